@@ -1,0 +1,3 @@
+//! Debug information: records in, bytes and fix-ups out.
+
+pub mod compress;

@@ -1,0 +1,1 @@
+//! Exports: directives in, each format's tables out.

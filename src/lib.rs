@@ -1,0 +1,11 @@
+//! A linker, and a library that lowers a compiler's exports, lines, frames and thread-locals.
+
+mod dwarf;
+mod exports;
+mod lowering;
+mod model;
+mod tls;
+
+pub use model::error::{Error, Result, Warning};
+pub use model::export::Export;
+pub use model::target::{Arch, Env, Format, Kind, Linkage, System, Target};

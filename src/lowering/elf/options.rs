@@ -1,0 +1,164 @@
+//! The settings that only ELF has. The defaults are those of `downhaul link`.
+
+use std::path::PathBuf;
+
+#[derive(Clone, Debug)]
+pub struct ElfOptions {
+    /// Whether the target is that of the first object, because the arguments named none.
+    pub infer_target: bool,
+    pub interpreter: Interpreter,
+    pub export_dynamic: bool,
+    /// Globs.
+    pub export_dynamic_symbols: Vec<String>,
+    pub dynamic_lists: Vec<PathBuf>,
+    pub version_scripts: Vec<PathBuf>,
+    /// Whether a version script may name a symbol that nothing defines.
+    pub allow_undefined_version: bool,
+    /// Archives, by file name or as `ALL`, whose symbols are not exported.
+    pub exclude_libs: Vec<String>,
+    pub symbolic: Symbolic,
+    /// For undefined symbols that objects use; by default an error, except in a shared library.
+    pub undefined_in_objects: Option<Complaint>,
+    /// For undefined symbols that shared libraries use; by default the same.
+    pub undefined_in_libraries: Option<Complaint>,
+    pub wrap: Vec<String>,
+    pub defsyms: Vec<Defsym>,
+    pub init: String,
+    pub fini: String,
+    /// `DT_FILTER` and `DT_AUXILIARY` entries.
+    pub filters: Vec<String>,
+    pub auxiliaries: Vec<String>,
+    pub gnu_hash: bool,
+    pub sysv_hash: bool,
+    pub build_id: BuildId,
+    pub eh_frame_hdr: bool,
+    pub gdb_index: bool,
+    pub emit_relocs: bool,
+    pub discard: Discard,
+    /// Whether instructions may be rewritten to shorter or faster ones.
+    pub relax: bool,
+    pub image_base: Option<u64>,
+    pub section_starts: Vec<(String, u64)>,
+    pub max_page_size: Option<u64>,
+    pub common_page_size: Option<u64>,
+    /// Whether code gets file pages of its own.
+    pub separate_code: bool,
+    pub relro: bool,
+    pub bind_now: bool,
+    pub exec_stack: bool,
+    pub stack_size: u64,
+    /// Whether the loader may be asked to relocate read-only sections.
+    pub text_relocations: bool,
+    pub copy_relocations: bool,
+    pub pack_relative_relocs: bool,
+    /// Whether a reference to `__start_X` or `__stop_X` leaves the sections named X open to collection.
+    pub start_stop_gc: bool,
+    /// `DT_RUNPATH` in place of `DT_RPATH`.
+    pub new_dtags: bool,
+    /// Further bits of `DT_FLAGS` and `DT_FLAGS_1`.
+    pub flags: u64,
+    pub flags_1: u64,
+    /// Bits of the architecture's `FEATURE_1_AND` property to set, whatever the inputs say.
+    pub force_features: u32,
+}
+
+impl Default for ElfOptions {
+    fn default() -> Self {
+        Self {
+            infer_target: false,
+            interpreter: Interpreter::Usual,
+            export_dynamic: false,
+            export_dynamic_symbols: Vec::new(),
+            dynamic_lists: Vec::new(),
+            version_scripts: Vec::new(),
+            allow_undefined_version: true,
+            exclude_libs: Vec::new(),
+            symbolic: Symbolic::None,
+            undefined_in_objects: None,
+            undefined_in_libraries: None,
+            wrap: Vec::new(),
+            defsyms: Vec::new(),
+            init: "_init".into(),
+            fini: "_fini".into(),
+            filters: Vec::new(),
+            auxiliaries: Vec::new(),
+            gnu_hash: true,
+            sysv_hash: false,
+            build_id: BuildId::None,
+            eh_frame_hdr: true,
+            gdb_index: false,
+            emit_relocs: false,
+            discard: Discard::Temporaries,
+            relax: true,
+            image_base: None,
+            section_starts: Vec::new(),
+            max_page_size: None,
+            common_page_size: None,
+            separate_code: false,
+            relro: true,
+            bind_now: false,
+            exec_stack: false,
+            stack_size: 0,
+            text_relocations: false,
+            copy_relocations: true,
+            pack_relative_relocs: false,
+            start_stop_gc: false,
+            new_dtags: true,
+            flags: 0,
+            flags_1: 0,
+            force_features: 0,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Interpreter {
+    /// That of the target's C runtime.
+    Usual,
+    Named(String),
+    /// The executable relocates itself, if it needs to.
+    None,
+}
+
+/// Which of a shared library's own definitions its code binds to, so that nothing can preempt them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Symbolic {
+    None,
+    NonWeakFunctions,
+    Functions,
+    NonWeak,
+    All,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Complaint {
+    Ignore,
+    Warn,
+    Fail,
+}
+
+/// `name = base + offset`, or `name = offset`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Defsym {
+    pub name: String,
+    pub base: Option<String>,
+    /// Wraps, so it may stand for a negative number.
+    pub offset: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum BuildId {
+    None,
+    /// This many bytes, at most 32, of a hash of the output.
+    Hash(usize),
+    Given(Vec<u8>),
+}
+
+/// Which local symbols stay out of the symbol table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Discard {
+    Nothing,
+    /// The assembler's `.L` labels.
+    Temporaries,
+    All,
+}

@@ -1,0 +1,129 @@
+//! A link's settings, whole and checked. The builder and every dialect end in this one type.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::elf::options::ElfOptions;
+use crate::dwarf::compress::Compression;
+use crate::model::export::Export;
+use crate::model::target::{Format, Kind, Linkage, Target};
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub target: Target,
+    pub format: Format,
+    pub kind: Kind,
+    /// Of an executable. One that is `Dynamic` or `Pie` needs no shared library.
+    pub linkage: Linkage,
+    pub inputs: Vec<Input>,
+    pub library_paths: Vec<PathBuf>,
+    pub sysroot: Option<PathBuf>,
+    pub output: PathBuf,
+    /// The name that a shared library records for itself; none is recorded without it.
+    pub name: Option<String>,
+    pub rpaths: Vec<String>,
+    /// A symbol or a number. Without it, an executable starts at its system's usual symbol.
+    pub entry: Option<String>,
+    /// Symbols that pull their archive member, are never collected, and must be defined.
+    pub keep: Vec<String>,
+    /// The same, but these may stay undefined.
+    pub undefined: Vec<String>,
+    pub exports: Vec<Export>,
+    pub def_files: Vec<PathBuf>,
+    pub gc_sections: bool,
+    pub allow_multiple_definition: bool,
+    pub strip: Strip,
+    pub compression: Compression,
+    /// Whether a shared library may use the thread-local models that call into the loader.
+    pub any_tls: bool,
+    pub interface: Option<PathBuf>,
+    pub map: Option<PathBuf>,
+    /// Lists for `Report::listing`.
+    pub listings: Listings,
+    pub fatal_warnings: bool,
+    pub elf: ElfOptions,
+}
+
+impl Plan {
+    /// A plan with no inputs and no option set.
+    pub fn new(target: Target, format: Format, kind: Kind, linkage: Linkage) -> Self {
+        Self {
+            target,
+            format,
+            kind,
+            linkage,
+            inputs: Vec::new(),
+            library_paths: Vec::new(),
+            sysroot: None,
+            output: PathBuf::new(),
+            name: None,
+            rpaths: Vec::new(),
+            entry: None,
+            keep: Vec::new(),
+            undefined: Vec::new(),
+            exports: Vec::new(),
+            def_files: Vec::new(),
+            gc_sections: false,
+            allow_multiple_definition: false,
+            strip: Strip::Nothing,
+            compression: Compression::None,
+            any_tls: false,
+            interface: None,
+            map: None,
+            listings: Listings::default(),
+            fatal_warnings: false,
+            elf: ElfOptions::default(),
+        }
+    }
+}
+
+/// One input, with the switches that were in force where it was named.
+#[derive(Clone, Debug)]
+pub struct Input {
+    pub source: Source,
+    pub mode: Mode,
+}
+
+#[derive(Clone, Debug)]
+pub enum Source {
+    File(PathBuf),
+    /// What follows `-l`: a library's short name, or `:` and a file name.
+    Library(OsString),
+    /// A file's contents, with the name that messages give it.
+    Bytes { name: String, bytes: Arc<Vec<u8>> },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Mode {
+    /// Take every member of an archive.
+    pub whole_archive: bool,
+    /// Record a shared library only if it is used.
+    pub as_needed: bool,
+    /// Take no shared library.
+    pub static_only: bool,
+    /// Take an object only if it is needed, like an archive's member.
+    pub lazy: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Strip {
+    Nothing,
+    Debug,
+    /// The symbol table too.
+    All,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Listings {
+    /// Each file that joins the link.
+    pub inputs: bool,
+    /// Each file that defines or uses one of these symbols.
+    pub symbols: Vec<String>,
+    /// Each section that is collected.
+    pub collected: bool,
+    /// The map.
+    pub map: bool,
+    /// A makefile rule to write, by which the output depends on every file read.
+    pub dependency_file: Option<PathBuf>,
+}

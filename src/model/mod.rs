@@ -1,0 +1,6 @@
+//! What every other layer speaks.
+
+pub mod error;
+pub mod export;
+pub mod names;
+pub mod target;

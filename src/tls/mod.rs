@@ -1,0 +1,1 @@
+//! Thread-locals: their models, the block, and each architecture's sequences.
