@@ -1,0 +1,79 @@
+//! Finds the place in the source that an address came from, for error messages.
+
+use gimli::{AttributeValue, Operation};
+
+use super::read::{self, Entry, Unit};
+
+/// `file:line` of the code at `address`, or of the variable that starts there.
+///
+/// A message is better off without its place than not given, so a damaged unit is passed over.
+pub fn source_of<'a>(sections: &dyn Fn(&str) -> &'a [u8], address: u64) -> Option<String> {
+    let dwarf = read::load(sections);
+    let mut headers = dwarf.units();
+    std::iter::from_fn(|| headers.next().ok()?).find_map(|header| {
+        let unit = dwarf.unit(header).ok()?;
+        let unit = unit.unit_ref(&dwarf);
+        let (file, line) = code_at(unit, address).or_else(|| variable_at(unit, address))?;
+        Some(format!("{}:{line}", file_name(unit, file)?))
+    })
+}
+
+/// The file's index and the line of the row that covers `address`.
+fn code_at(unit: Unit, address: u64) -> Option<(u64, u64)> {
+    let mut rows = unit.line_program.clone()?.rows();
+    let mut covering = None;
+    while let Some((_, row)) = rows.next_row().ok()? {
+        if row.address() > address && covering.is_some() {
+            return covering;
+        }
+        if row.end_sequence() || row.address() > address {
+            covering = None;
+        } else if let Some(line) = row.line() {
+            // Code that the compiler gave no line keeps that of the code before it.
+            covering = Some((row.file_index(), line.get()));
+        }
+    }
+    None
+}
+
+/// The file's index and the line at which the variable at `address` is declared.
+fn variable_at(unit: Unit, address: u64) -> Option<(u64, u64)> {
+    let mut entries = unit.entries();
+    while let Some(entry) = entries.next_dfs().ok()? {
+        if entry.tag() != gimli::DW_TAG_variable || address_of(unit, entry) != Some(address) {
+            continue;
+        }
+        // A definition states only what differs from its earlier declaration.
+        let declaration = match entry.attr_value(gimli::DW_AT_specification) {
+            Some(AttributeValue::UnitRef(offset)) => unit.entry(offset).ok(),
+            _ => None,
+        };
+        let number = |name| entry.attr(name).or_else(|| declaration.as_ref()?.attr(name))?.udata_value();
+        return Some((number(gimli::DW_AT_decl_file)?, number(gimli::DW_AT_decl_line)?));
+    }
+    None
+}
+
+fn address_of<'a>(unit: Unit<'_, 'a>, variable: &Entry<'a>) -> Option<u64> {
+    let expression = variable.attr(gimli::DW_AT_location)?.exprloc_value()?;
+    let mut operations = expression.operations(unit.encoding());
+    let address = match operations.next().ok()?? {
+        Operation::Address { address } => address,
+        Operation::AddressIndex { index } => unit.address(index).ok()?,
+        _ => return None,
+    };
+    // With more operations the address is the variable's value, or a step towards its place.
+    operations.next().ok()?.is_none().then_some(address)
+}
+
+/// The file's name as the compiler was given it, so relative to the folder that it ran in.
+fn file_name(unit: Unit, index: u64) -> Option<String> {
+    let header = unit.line_program.as_ref()?.header();
+    let file = header.file(index)?;
+    let name = unit.attr_string(file.path_name()).ok()?.to_string_lossy();
+    if file.directory_index() == 0 || name.starts_with('/') {
+        return Some(name.into_owned());
+    }
+    let folder = unit.attr_string(file.directory(header)?).ok()?.to_string_lossy();
+    Some(format!("{}/{name}", folder.trim_end_matches('/')))
+}
