@@ -8,4 +8,4 @@ mod tls;
 
 pub use model::error::{Error, Result, Warning};
 pub use model::export::Export;
-pub use model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
+pub use model::target::{Arch, CodeModel, Env, Format, Kind, Linkage, System, Target};

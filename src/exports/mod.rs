@@ -1,1 +1,7 @@
 //! Exports: directives in, each format's tables out.
+
+pub mod def;
+pub mod directive;
+mod glob;
+mod patterns;
+pub mod version_script;

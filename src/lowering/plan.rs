@@ -37,6 +37,8 @@ pub struct Plan {
     pub compression: Compression,
     /// Whether a shared library may use the thread-local models that call into the loader.
     pub any_tls: bool,
+    /// Whether the output says that it must not run without the processor's constant-time mode.
+    pub require_timing_mode: bool,
     pub interface: Option<PathBuf>,
     pub map: Option<PathBuf>,
     /// Lists for `Report::listing`.
@@ -69,6 +71,7 @@ impl Plan {
             strip: Strip::Nothing,
             compression: Compression::None,
             any_tls: false,
+            require_timing_mode: false,
             interface: None,
             map: None,
             listings: Listings::default(),
@@ -91,7 +94,10 @@ pub enum Source {
     /// What follows `-l`: a library's short name, or `:` and a file name.
     Library(OsString),
     /// A file's contents, with the name that messages give it.
-    Bytes { name: String, bytes: Arc<Vec<u8>> },
+    Bytes {
+        name: String,
+        bytes: Arc<Vec<u8>>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,6 +1,13 @@
 //! The export directive: one statement of an export, for every format.
 
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use super::error::{Error, Result};
+
 /// Asks for a symbol to be offered to other images. Whether it is code or data follows from its definition.
+///
+/// It parses from `NAME[=SYMBOL][,@ORDINAL][,NONAME][,PRIVATE][,FORWARD=LIBRARY.NAME]`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Export {
     /// The name that clients see.
@@ -18,4 +25,66 @@ pub enum Exported {
     Symbol(String),
     /// An export of another library, as `LIBRARY.NAME`.
     Forward(String),
+}
+
+/// An ordinal's digits, or what is wrong with them.
+pub fn parse_ordinal(digits: &str) -> Result<u16, String> {
+    let number = digits.parse().ok().or_else(|| super::text::c_number(digits)?.try_into().ok());
+    number.filter(|&ordinal| ordinal != 0).ok_or_else(|| format!("the ordinal `{digits}` is not from 1 to 65535"))
+}
+
+/// Whether a forwarder's text names both a library and one of its exports.
+pub fn is_forwarder(text: &str) -> bool {
+    text.rsplit_once('.').is_some_and(|(library, name)| !library.is_empty() && !name.is_empty())
+}
+
+impl FromStr for Export {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let wrong = |problem: &str| {
+            let syntax = "NAME[=SYMBOL][,@ORDINAL][,NONAME][,PRIVATE][,FORWARD=LIBRARY.NAME]";
+            Error::usage(format!("the export `{text}`: {problem}; write {syntax}"))
+        };
+        let mut parts = text.split(',').map(str::trim);
+        let head = parts.next().unwrap_or_default();
+        let (name, symbol) = head.split_once('=').map_or((head, head), |(name, symbol)| (name.trim(), symbol.trim()));
+        if name.is_empty() || symbol.is_empty() {
+            return Err(wrong("a name is missing"));
+        }
+        let source = Exported::Symbol(symbol.into());
+        let mut export = Self { name: name.into(), source, ordinal: None, noname: false, private: false };
+        for part in parts {
+            let (key, value) = part.split_once('=').map_or((part, None), |(key, value)| (key, Some(value)));
+            match (key.to_ascii_uppercase().as_str(), value) {
+                ("NONAME", None) => export.noname = true,
+                ("PRIVATE", None) => export.private = true,
+                ("FORWARD", _) if head != name || matches!(export.source, Exported::Forward(_)) => {
+                    return Err(wrong("it stands for two things"));
+                }
+                ("FORWARD", Some(to)) if is_forwarder(to) => export.source = Exported::Forward(to.into()),
+                (_, None) if key.starts_with('@') && export.ordinal.is_none() => {
+                    export.ordinal = Some(parse_ordinal(&key[1..]).map_err(|problem| wrong(&problem))?);
+                }
+                _ => return Err(wrong(&format!("`{part}` has no place in it"))),
+            }
+        }
+        Ok(export)
+    }
+}
+
+impl Display for Export {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)?;
+        match &self.source {
+            Exported::Symbol(symbol) if *symbol == self.name => {}
+            Exported::Symbol(symbol) => write!(f, "={symbol}")?,
+            Exported::Forward(to) => write!(f, ",FORWARD={to}")?,
+        }
+        if let Some(ordinal) = self.ordinal {
+            write!(f, ",@{ordinal}")?;
+        }
+        f.write_str(if self.noname { ",NONAME" } else { "" })?;
+        f.write_str(if self.private { ",PRIVATE" } else { "" })
+    }
 }

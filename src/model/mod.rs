@@ -1,6 +1,11 @@
 //! What every other layer speaks.
 
+pub mod catalog;
 pub mod error;
 pub mod export;
+pub mod limits;
 pub mod names;
 pub mod target;
+pub mod text;
+mod triple;
+pub mod words;

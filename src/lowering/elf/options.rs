@@ -45,7 +45,8 @@ pub struct ElfOptions {
     pub separate_code: bool,
     pub relro: bool,
     pub bind_now: bool,
-    pub exec_stack: bool,
+    /// Without it, the stack is executable only if an input asks for that.
+    pub exec_stack: Option<bool>,
     pub stack_size: u64,
     /// Whether the loader may be asked to relocate read-only sections.
     pub text_relocations: bool,
@@ -97,7 +98,7 @@ impl Default for ElfOptions {
             separate_code: false,
             relro: true,
             bind_now: false,
-            exec_stack: false,
+            exec_stack: None,
             stack_size: 0,
             text_relocations: false,
             copy_relocations: true,

@@ -1,0 +1,148 @@
+//! The lists of names in version scripts and dynamic lists: their grammar, and finding a symbol in them.
+
+use std::cell::OnceCell;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use super::glob::Glob;
+use crate::model::error::Result;
+use crate::model::names::demangle_cxx;
+use crate::model::text::{Class, Scanner, Syntax};
+
+pub const SYNTAX: Syntax =
+    Syntax { marks: &["{", "}", ";", ":"], joiners: &["::"], quotes: &['"'], line_comment: '#', block_comments: true };
+
+/// Which spelling of a symbol a pattern is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    C,
+    Cxx,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Pattern<'t> {
+    pub text: &'t str,
+    /// Quotes make wildcards plain.
+    pub quoted: bool,
+    pub language: Language,
+    /// Whether it stands under `local:`.
+    pub local: bool,
+}
+
+/// Reads what follows a `{`, and the `}` too.
+pub fn parse_block<'t>(scanner: &mut Scanner<'t>) -> Result<Vec<Pattern<'t>>> {
+    let mut patterns = Vec::new();
+    let mut local = false;
+    let mut languages = vec![Language::C];
+    while let Some(&language) = languages.last() {
+        if scanner.eat("}")? {
+            languages.pop();
+        } else if !scanner.eat(";")? {
+            let word = scanner.name("a symbol's name or `}`")?;
+            if (word.is("global") || word.is("local")) && scanner.eat(":")? {
+                local = word.is("local");
+            } else if word.is("extern") && scanner.peek().class == Class::Quoted {
+                languages.push(parse_language(scanner)?);
+                scanner.expect("{")?;
+            } else {
+                patterns.push(Pattern { text: word.text, quoted: word.class == Class::Quoted, language, local });
+                if !scanner.peek().is("}") {
+                    scanner.expect(";")?;
+                }
+            }
+        }
+    }
+    Ok(patterns)
+}
+
+fn parse_language(scanner: &mut Scanner<'_>) -> Result<Language> {
+    let name = scanner.take()?;
+    match name.text.to_ascii_uppercase().as_str() {
+        "C" => Ok(Language::C),
+        "C++" => Ok(Language::Cxx),
+        _ => Err(scanner.unexpected(name, r#"the language "C" or "C++""#)),
+    }
+}
+
+/// A symbol to look up. It is demangled at most once, and only if some pattern is for C++.
+pub struct Candidate<'n> {
+    name: &'n [u8],
+    demangled: OnceCell<Option<String>>,
+}
+
+impl<'n> Candidate<'n> {
+    pub fn new(name: &'n [u8]) -> Self {
+        Self { name, demangled: OnceCell::new() }
+    }
+
+    fn spelled(&self, language: Language) -> &[u8] {
+        match language {
+            Language::C => self.name,
+            Language::Cxx => {
+                self.demangled.get_or_init(|| demangle_cxx(self.name)).as_ref().map_or(self.name, String::as_bytes)
+            }
+        }
+    }
+}
+
+/// Patterns, each with a value.
+#[derive(Debug)]
+pub struct Patterns<T> {
+    /// By language. A name keeps the first value that it was given.
+    exact: [IndexMap<Box<[u8]>, T, RandomState>; 2],
+    globs: Vec<(Glob, Language, T)>,
+    /// Of the last lone `*`.
+    everything: Option<T>,
+}
+
+impl<T> Default for Patterns<T> {
+    fn default() -> Self {
+        Self { exact: Default::default(), globs: Vec::new(), everything: None }
+    }
+}
+
+impl<T: Copy + Ord> Patterns<T> {
+    pub fn add(&mut self, pattern: Pattern<'_>, value: T) {
+        let exact = &mut self.exact[pattern.language as usize];
+        if pattern.quoted || !pattern.text.contains(['*', '?', '[', '\\']) {
+            exact.entry(pattern.text.as_bytes().into()).or_insert(value);
+        } else if pattern.text == "*" {
+            self.everything = Some(value);
+        } else {
+            let glob = Glob::new(pattern.text);
+            match glob.literal() {
+                Some(name) => drop(exact.entry(name.into()).or_insert(value)),
+                None => self.globs.push((glob, pattern.language, value)),
+            }
+        }
+    }
+
+    /// The least value among the patterns that name the symbol outright.
+    pub fn exact(&self, symbol: &Candidate<'_>) -> Option<T> {
+        let tables = self.exact.iter().zip([Language::C, Language::Cxx]).filter(|(names, _)| !names.is_empty());
+        tables.filter_map(|(names, language)| names.get(symbol.spelled(language)).copied()).min()
+    }
+
+    /// The value of the last glob that matches, a lone `*` aside.
+    pub fn glob(&self, symbol: &Candidate<'_>) -> Option<T> {
+        self.globs.iter().rfind(|(glob, language, _)| glob.matches(symbol.spelled(*language))).map(|glob| glob.2)
+    }
+
+    pub fn everything(&self) -> Option<T> {
+        self.everything
+    }
+
+    pub fn contains(&self, symbol: &Candidate<'_>) -> bool {
+        self.everything.or_else(|| self.exact(symbol)).or_else(|| self.glob(symbol)).is_some()
+    }
+
+    /// The C names that are stated outright, in order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.exact[Language::C as usize].keys().filter_map(|name| str::from_utf8(name).ok())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.exact.iter().all(IndexMap::is_empty) && self.globs.is_empty() && self.everything.is_none()
+    }
+}

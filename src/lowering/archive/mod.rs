@@ -1,0 +1,3 @@
+//! Archives of objects.
+
+pub mod write;

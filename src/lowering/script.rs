@@ -1,0 +1,123 @@
+//! The linker scripts that stand in for libraries, such as glibc's `libc.so`.
+
+use std::path::PathBuf;
+
+use super::plan::{Input, Mode, Source};
+use crate::model::error::{Error, Result};
+use crate::model::text::{Class, Scanner, Syntax, Token, decode};
+
+const SYNTAX: Syntax = Syntax {
+    marks: &["(", ")", "{", "}", ",", ";"],
+    joiners: &[],
+    quotes: &['"'],
+    line_comment: '#',
+    block_comments: true,
+};
+
+/// Commands that decide where things lie.
+const PLACING: &[&str] = &["SECTIONS", "MEMORY", "PHDRS", "REGION_ALIAS", "INSERT", "OVERWRITE_SECTIONS"];
+
+/// The other commands that are not built, each with what does its job.
+const REPLACED: &[(&[&str], &str)] = &[
+    (&["ENTRY"], "use --entry"),
+    (&["VERSION"], "use --version-script"),
+    (&["OUTPUT"], "use -o"),
+    (&["INCLUDE", "STARTUP"], "name the file as an input"),
+    (&["PROVIDE", "PROVIDE_HIDDEN", "HIDDEN"], "use --defsym"),
+    (&["ASSERT", "NOCROSSREFS", "NOCROSSREFS_TO", "LD_FEATURE"], "remove it"),
+    (&["FORCE_COMMON_ALLOCATION", "INHIBIT_COMMON_ALLOCATION", "FORCE_GROUP_ALLOCATION"], "remove it"),
+];
+
+#[derive(Debug, Default)]
+pub struct Script {
+    pub inputs: Vec<Input>,
+    pub search_dirs: Vec<PathBuf>,
+    pub undefined: Vec<String>,
+}
+
+/// Reads an input that is nothing else that a link knows. Its inputs inherit `mode`.
+pub fn parse(bytes: &[u8], file: &str, mode: Mode) -> Result<Script> {
+    let foreign = || Error::input(file, "not an object, archive or script for this target; check it, or rebuild it");
+    if bytes.contains(&0) {
+        return Err(foreign());
+    }
+    let text = decode(bytes);
+    let mut scanner = Scanner::new(&text, file, &SYNTAX).map_err(|_| foreign())?;
+    let mut script = Script::default();
+    let mut is_script = false;
+    while !scanner.at_end() {
+        let command = scanner.take().map_err(|error| if is_script { error } else { foreign() })?;
+        if !script.command(command, &mut scanner, mode)? {
+            return Err(if is_script { scanner.unexpected(command, "a command such as GROUP") } else { foreign() });
+        }
+        is_script = true;
+    }
+    Ok(script)
+}
+
+impl Script {
+    /// Says whether the word was a command.
+    fn command(&mut self, command: Token<'_>, scanner: &mut Scanner<'_>, mode: Mode) -> Result<bool> {
+        match command.text {
+            ";" => {}
+            // Every archive is searched again as needed, so a group is a plain list.
+            "GROUP" | "INPUT" => self.inputs(scanner, mode)?,
+            "SEARCH_DIR" => self.search_dirs.extend(words(scanner)?.into_iter().map(PathBuf::from)),
+            "EXTERN" => self.undefined.extend(words(scanner)?.into_iter().map(String::from)),
+            // Each input is checked against the target by itself.
+            "OUTPUT_FORMAT" | "OUTPUT_ARCH" | "TARGET" => drop(words(scanner)?),
+            _ => return refusal(command, scanner).map_or(Ok(false), Err),
+        }
+        Ok(true)
+    }
+
+    fn inputs(&mut self, scanner: &mut Scanner<'_>, mode: Mode) -> Result<()> {
+        scanner.expect("(")?;
+        let mut depth = 1_usize;
+        while depth > 0 {
+            if scanner.eat(")")? {
+                depth -= 1;
+            } else if scanner.eat("AS_NEEDED")? {
+                scanner.expect("(")?;
+                depth += 1;
+            } else if !scanner.eat(",")? {
+                let name = scanner.name("a file's name or `)`")?;
+                let source = match name.text.strip_prefix("-l") {
+                    Some(library) if name.class == Class::Word => Source::Library(library.into()),
+                    _ => Source::File(name.text.into()),
+                };
+                self.inputs.push(Input { source, mode: Mode { as_needed: mode.as_needed || depth > 1, ..mode } });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `(a b, c)`
+fn words<'t>(scanner: &mut Scanner<'t>) -> Result<Vec<&'t str>> {
+    scanner.expect("(")?;
+    let mut words = Vec::new();
+    while !scanner.eat(")")? {
+        words.push(scanner.name("a name or `)`")?.text);
+        scanner.eat(",")?;
+    }
+    Ok(words)
+}
+
+/// The error for a command that GNU ld has and downhaul has not.
+fn refusal(command: Token<'_>, scanner: &mut Scanner<'_>) -> Option<Error> {
+    let rest: Vec<_> = std::iter::from_fn(|| scanner.take().ok().filter(|token| token.class != Class::End)).collect();
+    let assigns = command.text.contains('=') || rest.first().is_some_and(|next| next.text.starts_with('='));
+    let assignment = (assigns && rest.iter().any(|token| token.is(";"))).then_some(("an assignment", "use --defsym"));
+    let replaced = REPLACED.iter().find(|(names, _)| names.contains(&command.text)).map(|row| (command.text, row.1));
+    let places = |token: &Token<'_>| PLACING.contains(&token.text);
+    let refuse = |line, (what, way_out)| {
+        scanner.unsupported(line, format!("{what} in a linker script is not supported; {way_out}"))
+    };
+    let other = replaced.or(assignment);
+    // A whole script often opens with an entry or an assignment, but its layout is the greater obstacle.
+    match Some(command).filter(places).or(other.and(rest.iter().copied().find(places))) {
+        Some(placing) => Some(refuse(placing.line, (placing.text, "place sections with `downhaul link --layout`"))),
+        None => other.map(|other| refuse(command.line, other)),
+    }
+}

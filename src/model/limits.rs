@@ -1,0 +1,13 @@
+//! Limits far above real use. Past one, a link fails before it allocates. `docs/command-line.md` states them.
+
+/// How deep `@file`s, scripts and archives may nest.
+pub const MAX_NESTING: usize = 32;
+
+/// The bytes of an output file.
+pub const MAX_IMAGE_SIZE: u64 = 64 << 30;
+
+/// The alignment of a section, a symbol or a page.
+pub const MAX_ALIGNMENT: u64 = 1 << 30;
+
+/// The bytes of one compressed section, once decompressed.
+pub const MAX_DECOMPRESSED_SIZE: u64 = 16 << 30;

@@ -1,0 +1,194 @@
+//! Text inputs: their bytes, their words and their numbers.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use super::error::{Error, Result};
+
+/// A text input's bytes, less the byte-order mark that some editors put first.
+pub fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)
+}
+
+/// A text input as text, with no byte-order mark and with plain line ends.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    let text = String::from_utf8_lossy(without_bom(bytes));
+    if text.contains('\r') { text.replace("\r\n", "\n").into() } else { text }
+}
+
+/// A number as C spells it: decimal, hexadecimal after `0x`, or octal after `0`.
+pub fn c_number(word: &str) -> Option<u64> {
+    let (digits, radix) = match word.strip_prefix("0x").or(word.strip_prefix("0X")) {
+        Some(digits) => (digits, 16),
+        None => (word, if word.starts_with('0') { 8 } else { 10 }),
+    };
+    u64::from_str_radix(digits, radix).ok()
+}
+
+/// What sets one small language's words apart.
+pub struct Syntax {
+    /// Marks that are tokens by themselves, longest first.
+    pub marks: &'static [&'static str],
+    /// Pairs that stay inside a word, though they start with a mark.
+    pub joiners: &'static [&'static str],
+    pub quotes: &'static [char],
+    pub line_comment: char,
+    /// Whether `/* */` is a comment.
+    pub block_comments: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Word,
+    Quoted,
+    Mark,
+    End,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Token<'t> {
+    pub text: &'t str,
+    pub class: Class,
+    pub line: usize,
+}
+
+impl Token<'_> {
+    /// Whether this is that mark or keyword; quotes make any word a plain name.
+    pub fn is(&self, text: &str) -> bool {
+        self.class != Class::Quoted && self.text == text
+    }
+
+    pub fn is_name(&self) -> bool {
+        matches!(self.class, Class::Word | Class::Quoted)
+    }
+}
+
+/// Cuts a text into tokens, looking one ahead.
+pub struct Scanner<'t> {
+    rest: &'t str,
+    file: &'t str,
+    syntax: &'static Syntax,
+    line: usize,
+    ahead: Token<'t>,
+}
+
+impl<'t> Scanner<'t> {
+    pub fn new(text: &'t str, file: &'t str, syntax: &'static Syntax) -> Result<Self> {
+        let ahead = Token { text: "", class: Class::End, line: 1 };
+        let mut scanner = Self { rest: text, file, syntax, line: 1, ahead };
+        scanner.take()?;
+        Ok(scanner)
+    }
+
+    pub fn peek(&self) -> Token<'t> {
+        self.ahead
+    }
+
+    pub fn at_end(&self) -> bool {
+        self.ahead.class == Class::End
+    }
+
+    pub fn take(&mut self) -> Result<Token<'t>> {
+        let next = self.scan()?;
+        Ok(std::mem::replace(&mut self.ahead, next))
+    }
+
+    /// Takes that mark or keyword, if it is next.
+    pub fn eat(&mut self, text: &str) -> Result<bool> {
+        if self.ahead.is(text) { self.take().map(|_| true) } else { Ok(false) }
+    }
+
+    pub fn expect(&mut self, text: &str) -> Result<()> {
+        if self.eat(text)? { Ok(()) } else { Err(self.unexpected(self.ahead, format_args!("`{text}`"))) }
+    }
+
+    /// Takes a word, quoted or not. `what` says what it should stand for.
+    pub fn name(&mut self, what: &str) -> Result<Token<'t>> {
+        if self.ahead.is_name() { self.take() } else { Err(self.unexpected(self.ahead, what)) }
+    }
+
+    pub fn unexpected(&self, found: Token<'_>, wanted: impl Display) -> Error {
+        let shown: String = found.text.chars().take(60).flat_map(char::escape_debug).collect();
+        match found.class {
+            Class::End => self.error(found.line, format_args!("expected {wanted}, but the file ends")),
+            _ => self.error(found.line, format_args!("expected {wanted}, but found `{shown}`")),
+        }
+    }
+
+    pub fn error(&self, line: usize, message: impl Display) -> Error {
+        Error::input(format_args!("{}:{line}", self.file), message)
+    }
+
+    /// The error for what a file may well say, but downhaul does not do.
+    pub fn unsupported(&self, line: usize, message: impl Display) -> Error {
+        Error::unsupported(format_args!("{}:{line}: {message}", self.file))
+    }
+
+    fn scan(&mut self) -> Result<Token<'t>> {
+        self.skip_blanks()?;
+        let line = self.line;
+        let (text, class) = match self.rest.chars().next() {
+            None => return Ok(Token { text: "", class: Class::End, line: self.ahead.line }),
+            Some(quote) if self.syntax.quotes.contains(&quote) => {
+                let inside = &self.rest[1..];
+                let end = inside.find([quote, '\n']).filter(|&end| inside[end..].starts_with(quote));
+                let end = end.ok_or_else(|| self.error(line, "a quote is never closed"))?;
+                self.advance(end + 2);
+                (&inside[..end], Class::Quoted)
+            }
+            Some(_) => match self.word_length() {
+                0 => (self.advance(self.mark(self.rest.as_bytes()).map_or(1, str::len)), Class::Mark),
+                length => (self.advance(length), Class::Word),
+            },
+        };
+        Ok(Token { text, class, line })
+    }
+
+    fn skip_blanks(&mut self) -> Result<()> {
+        loop {
+            self.advance(self.rest.len() - self.rest.trim_ascii_start().len());
+            let length = if self.rest.starts_with(self.syntax.line_comment) {
+                self.rest.find('\n').unwrap_or(self.rest.len())
+            } else if self.syntax.block_comments && self.rest.starts_with("/*") {
+                self.rest[2..].find("*/").ok_or_else(|| self.error(self.line, "a comment is never closed"))? + 4
+            } else {
+                return Ok(());
+            };
+            self.advance(length);
+        }
+    }
+
+    /// Every byte that ends a word is ASCII, so the length falls between characters.
+    fn word_length(&self) -> usize {
+        let mut rest = self.rest.as_bytes();
+        while let [byte, tail @ ..] = rest {
+            let letter = char::from(*byte);
+            if letter.is_ascii_alphanumeric() || letter == '_' {
+                rest = tail;
+            } else if let Some(joiner) = self.syntax.joiners.iter().find(|joiner| rest.starts_with(joiner.as_bytes())) {
+                rest = &rest[joiner.len()..];
+            } else if letter.is_ascii_whitespace()
+                || letter == self.syntax.line_comment
+                || letter == '"'
+                || self.syntax.block_comments && rest.starts_with(b"/*")
+                || self.mark(rest).is_some()
+            {
+                break;
+            } else {
+                rest = tail;
+            }
+        }
+        self.rest.len() - rest.len()
+    }
+
+    fn mark(&self, at: &[u8]) -> Option<&'static str> {
+        self.syntax.marks.iter().copied().find(|mark| at.starts_with(mark.as_bytes()))
+    }
+
+    fn advance(&mut self, length: usize) -> &'t str {
+        let (taken, rest) = self.rest.split_at(length);
+        self.line += taken.bytes().filter(|&byte| byte == b'\n').count();
+        self.rest = rest;
+        taken
+    }
+}

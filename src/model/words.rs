@@ -1,0 +1,54 @@
+//! Enums that people spell with a word, and lists of them in messages.
+
+use std::fmt::Display;
+
+/// Gives an enum one spelling for each variant: to print, to parse and in JSON.
+macro_rules! spelled {
+    ($type:ident as $noun:literal { $($variant:ident = $word:literal),+ $(,)? }) => {
+        impl $type {
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant),+];
+        }
+
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(match self { $(Self::$variant => $word),+ })
+            }
+        }
+
+        impl std::str::FromStr for $type {
+            type Err = $crate::model::error::Error;
+
+            fn from_str(word: &str) -> Result<Self, Self::Err> {
+                match word {
+                    $($word => Ok(Self::$variant),)+
+                    _ => {
+                        let known = $crate::model::words::choices(Self::ALL);
+                        Err(Self::Err::usage(format!("unknown {} `{word}`; use {known}", $noun)))
+                    }
+                }
+            }
+        }
+
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                <String as serde::Deserialize>::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(crate) use spelled;
+
+/// `a, b or c`.
+pub fn choices<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let words: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    match words.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} or {last}", rest.join(", ")),
+        _ => words.concat(),
+    }
+}
