@@ -1,1 +1,51 @@
-fn main() {}
+//! The `downhaul` program: arguments in, library calls, exit status out.
+
+mod catalog;
+mod commands;
+mod link;
+mod report;
+
+use std::ffi::OsString;
+
+use downhaul::{Dialect, Link};
+use report::Failure;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() {
+    survive_file_size_limit();
+    // Unwinding removes any unfinished output, and the panic has already said where it was.
+    let outcome = std::panic::catch_unwind(run)
+        .unwrap_or_else(|_| Err(Failure::new(2, "internal error: a fault of downhaul's own; please report it")));
+    std::process::exit(outcome.map_or_else(Failure::report, |()| 0));
+}
+
+fn run() -> Result<(), Failure> {
+    let mut args = std::env::args_os();
+    let program = args.next().unwrap_or_default();
+    let mut args: Vec<OsString> = args.collect();
+    let dialect = match args.as_slice() {
+        [flag] if flag == "-flavor" => return Err(Failure::new(1, "-flavor needs gnu, link, darwin or wasm")),
+        [flag, flavor, ..] if flag == "-flavor" => {
+            let dialect = flavor.to_string_lossy().parse()?;
+            args.drain(..2);
+            Some(dialect)
+        }
+        _ => Dialect::of_program(program),
+    };
+    let Some(dialect) = dialect else { return commands::run(args) };
+    let link = Link::from_args(dialect, args)?;
+    report::print(link.banner())?;
+    link::write(&link, link.threads()).map(drop)
+}
+
+/// By default a write past `ulimit -f` kills the process, which would leave an unfinished file and no message.
+#[allow(unsafe_code)]
+fn survive_file_size_limit() {
+    // SAFETY: ignoring a signal installs no handler, and no other thread has started.
+    #[cfg(unix)]
+    unsafe {
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+    }
+}

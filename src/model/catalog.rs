@@ -105,6 +105,16 @@ pub const INTERPRETERS: &[(Arch, Env, &str)] = &[
     (Arch::Riscv64, Env::Musl, "/lib/ld-musl-riscv64.so.1"),
 ];
 
+/// The psABI's names for the ABIs of an architecture.
+pub fn abis(arch: Arch) -> &'static [&'static str] {
+    match arch {
+        Arch::X86_64 | Arch::Aarch64 => &["lp64"],
+        Arch::Riscv64 => &["lp64", "lp64f", "lp64d"],
+        Arch::Riscv32 => &["ilp32", "ilp32f", "ilp32d", "ilp32e"],
+        Arch::Arm64ec | Arch::Wasm32 | Arch::Spirv => &[],
+    }
+}
+
 pub fn find(system: System, arch: Arch) -> Option<&'static Row> {
     ROWS.iter().find(|row| (row.system, row.arch) == (system, arch))
 }

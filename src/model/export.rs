@@ -38,6 +38,8 @@ pub fn is_forwarder(text: &str) -> bool {
     text.rsplit_once('.').is_some_and(|(library, name)| !library.is_empty() && !name.is_empty())
 }
 
+super::words::as_text!(Export);
+
 impl FromStr for Export {
     type Err = Error;
 

@@ -3,6 +3,9 @@
 /// How deep `@file`s, scripts and archives may nest.
 pub const MAX_NESTING: usize = 32;
 
+/// How many `@file`s one command line may read.
+pub const MAX_RESPONSE_FILES: usize = 10_000;
+
 /// The bytes of an output file.
 pub const MAX_IMAGE_SIZE: u64 = 64 << 30;
 

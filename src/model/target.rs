@@ -6,7 +6,7 @@ use std::str::FromStr;
 use super::catalog::{self, INTERPRETERS, ROWS, Row};
 use super::error::{Error, Result};
 use super::triple;
-use super::words::{choices, spelled};
+use super::words::{as_text, choices, spelled};
 
 /// A processor architecture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -242,6 +242,8 @@ impl Target {
         catalog::find(self.system, self.arch).unwrap_or(&catalog::LINUX)
     }
 }
+
+as_text!(Target);
 
 impl FromStr for Target {
     type Err = Error;

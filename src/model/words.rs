@@ -29,6 +29,14 @@ macro_rules! spelled {
             }
         }
 
+        $crate::model::words::as_text!($type);
+    };
+}
+pub(crate) use spelled;
+
+/// Makes a type's JSON the text that it prints and parses.
+macro_rules! as_text {
+    ($type:ident) => {
         impl serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.collect_str(self)
@@ -42,7 +50,7 @@ macro_rules! spelled {
         }
     };
 }
-pub(crate) use spelled;
+pub(crate) use as_text;
 
 /// `a, b or c`.
 pub fn choices<T: Display>(items: impl IntoIterator<Item = T>) -> String {

@@ -1,0 +1,62 @@
+//! The program's own commands.
+
+use std::ffi::OsString;
+
+use clap::error::{ContextKind, ErrorKind};
+use clap::{CommandFactory, FromArgMatches, Parser};
+use downhaul::Dialect;
+
+use crate::report::{Failure, print};
+use crate::{catalog, link};
+
+const DIALECTS: &str = "\
+With `-flavor gnu` first, or under a name such as `ld`, downhaul takes GNU ld's arguments.
+
+Exit status: 0 done; 1 a wrong command line or input; 2 not supported, or a fault of downhaul's own;
+3 the machine refused a file or a write.";
+
+/// Commands, and flags of `link`, whose names are taken but that are not built.
+const RESERVED_COMMANDS: &[&str] = &["dump", "exports", "header", "verify", "diff"];
+const RESERVED_FLAGS: &[&str] = &["--isa", "--ext", "--layout", "--carrier", "--max-bytes", "--plan"];
+
+/// A linker that makes loadable, debuggable libraries and programs
+#[derive(Parser)]
+#[command(name = "downhaul", version, after_help = DIALECTS, args_override_self = true)]
+enum Command {
+    /// Link objects, archives, shared libraries and neutral objects
+    Link(Box<link::Arguments>),
+    /// List each target with its envs, formats, kinds, linkages and code models
+    Targets,
+    /// List each format and what downhaul does with it
+    Formats,
+}
+
+pub fn run(args: Vec<OsString>) -> Result<(), Failure> {
+    let args = Dialect::Gnu.expand(args)?;
+    let parsed = Command::command()
+        .try_get_matches_from(std::iter::once("downhaul".into()).chain(args))
+        .and_then(|matches| Ok((Command::from_arg_matches(&matches)?, matches)));
+    match parsed {
+        Ok((Command::Link(arguments), matches)) => {
+            arguments.run(matches.subcommand_matches("link").unwrap_or(&matches))
+        }
+        Ok((Command::Targets, _)) => print(&catalog::targets()),
+        Ok((Command::Formats, _)) => print(catalog::FORMATS),
+        Err(page) if !page.use_stderr() => print(&page.to_string()),
+        Err(page) if page.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+            Err(Failure::new(1, format!("name a command\n\n{page}")))
+        }
+        Err(error) => Err(refusal(&error)),
+    }
+}
+
+fn refusal(error: &clap::Error) -> Failure {
+    let reserved =
+        |kind, names: &[&str]| error.get(kind).map(ToString::to_string).filter(|name| names.contains(&&**name));
+    match reserved(ContextKind::InvalidSubcommand, RESERVED_COMMANDS)
+        .or(reserved(ContextKind::InvalidArg, RESERVED_FLAGS))
+    {
+        Some(name) => Failure::new(2, format!("`{name}` is not supported yet")),
+        None => Failure::new(1, error.to_string().trim_start_matches("error: ")),
+    }
+}

@@ -1,0 +1,72 @@
+//! `downhaul link`, and running any link.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+
+use clap::{ArgMatches, Args};
+use downhaul::{Link, Linked, Settings};
+
+use crate::report::{Failure, print, remark};
+
+/// More would only use up the machine's threads.
+const MAX_THREADS: usize = 256;
+
+/// Demangling recurses as deep as a name nests.
+const STACK_SIZE: usize = 8 << 20;
+
+#[derive(Args)]
+#[command(after_help = "An argument @FILE stands for the arguments in that file, quoted as for GNU ld.")]
+pub struct Arguments {
+    /// Objects, archives, shared libraries and neutral objects, in order
+    #[arg(value_name = "INPUT")]
+    files: Vec<OsString>,
+    /// A library to find in the library folders; `:NAME` is a whole file name
+    #[arg(short, long = "library", value_name = "NAME")]
+    libraries: Vec<OsString>,
+    #[command(flatten)]
+    settings: Settings,
+    /// Drop the sections that nothing uses (the default)
+    #[arg(long, overrides_with = "no_gc_sections")]
+    gc_sections: bool,
+    /// How many threads to use; by default, as many as the machine has
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Print the time that each phase took
+    #[arg(short, long)]
+    verbose: bool,
+}
+
+impl Arguments {
+    pub fn run(self, matches: &ArgMatches) -> Result<(), Failure> {
+        // Files and libraries arrive in separate lists, but their order decides which definition wins.
+        type Add = fn(Link, OsString) -> Link;
+        let placed = |id, names: Vec<OsString>, add: Add| {
+            matches.indices_of(id).into_iter().flatten().zip(names).map(move |(at, name)| (at, name, add))
+        };
+        let files = placed("files", self.files, Link::file);
+        let mut inputs: Vec<_> = files.chain(placed("libraries", self.libraries, Link::library)).collect();
+        inputs.sort_by_key(|&(at, ..)| at);
+        let link = inputs.into_iter().fold(Link::new(self.settings), |link, (_, name, add)| add(link, name));
+
+        let linked = write(&link, self.threads)?;
+        for (phase, time) in linked.times().filter(|_| self.verbose) {
+            remark(format_args!("{:9.1} ms  {phase}", time.as_secs_f64() * 1e3));
+        }
+        Ok(())
+    }
+}
+
+/// Runs a link on threads of its own, and prints what it has to say.
+pub fn write(link: &Link, threads: Option<NonZeroUsize>) -> Result<Linked, Failure> {
+    let threads = threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.min(MAX_THREADS)).stack_size(STACK_SIZE);
+    pool.use_current_thread()
+        .build_global()
+        .map_err(|error| Failure::new(3, format!("no thread can be started: {error}; try --threads=1")))?;
+    let linked = link.write()?;
+    for warning in linked.warnings() {
+        remark(format_args!("warning: {warning}"));
+    }
+    print(linked.listing())?;
+    Ok(linked)
+}

@@ -1,0 +1,131 @@
+//! GNU ld's command line, with the options that gold, lld and mold have added to it.
+
+mod help;
+mod keywords;
+mod options;
+mod values;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::Invocation;
+use super::table::{Parser, Style};
+use crate::lowering::elf::options::{Complaint, Interpreter};
+use crate::lowering::plan::{Input, Mode, Plan, Source};
+use crate::model::error::{Error, Result};
+use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
+
+/// `-omagic` names the output `magic`, and `-library` looks for `libibrary.so`.
+const STYLE: Style =
+    Style { prefixes: &["--", "-"], separator: b'=', short_prefix: Some("-"), greedy: b"ol", context: "" };
+
+struct State {
+    plan: Plan,
+    invocation: Invocation,
+    mode: Mode,
+    pushed: Vec<Mode>,
+    shared: bool,
+    pie: bool,
+    relocatable: bool,
+    /// Whether the arguments ask a question in place of a link.
+    only_asks: bool,
+    warn_unresolved: bool,
+    system_folders: bool,
+}
+
+pub fn parse(args: &[OsString]) -> Result<Invocation> {
+    let mut state = State::new();
+    Parser::new(&STYLE, options::TABLES).run(args, &mut state, State::file)?;
+    state.finish()
+}
+
+impl State {
+    fn new() -> Self {
+        let target = Target { system: System::Linux, arch: Arch::X86_64, env: Env::Gnu };
+        let mut plan = Plan::new(target, Format::Elf, Kind::Bin, Linkage::Dynamic);
+        plan.output = "a.out".into();
+        plan.any_tls = true;
+        plan.elf.infer_target = true;
+        plan.elf.sysv_hash = true;
+        Self {
+            plan,
+            invocation: Invocation::default(),
+            mode: Mode::default(),
+            pushed: Vec::new(),
+            shared: false,
+            pie: false,
+            relocatable: false,
+            only_asks: false,
+            warn_unresolved: false,
+            system_folders: true,
+        }
+    }
+
+    fn input(&mut self, source: Source) {
+        self.plan.inputs.push(Input { source, mode: self.mode });
+    }
+
+    fn file(&mut self, path: PathBuf) {
+        self.input(Source::File(path));
+    }
+
+    fn answer(&mut self, text: String) {
+        self.invocation.banner = text;
+        self.only_asks = true;
+    }
+
+    fn finish(mut self) -> Result<Invocation> {
+        if self.only_asks || self.plan.inputs.is_empty() && !self.invocation.banner.is_empty() {
+            return Ok(self.invocation);
+        }
+        self.settle_kind()?;
+        self.settle_complaints();
+        if self.system_folders {
+            self.plan.library_paths.extend(system_folders(self.plan.target.arch));
+        }
+        Ok(Invocation { plan: Some(self.plan), ..self.invocation })
+    }
+
+    fn settle_kind(&mut self) -> Result<()> {
+        let plan = &mut self.plan;
+        if self.relocatable && (self.shared || self.pie) {
+            return Err(Error::usage("-r makes an object, so it cannot go with -shared or -pie"));
+        }
+        // A compiler's flag that strays here, such as -fPIC, reads as -f.
+        if let Some(name) = plan.elf.auxiliaries.iter().chain(&plan.elf.filters).next().filter(|_| !self.shared) {
+            return Err(Error::usage(format!("-f or -F names `{name}` as a filter, which needs -shared")));
+        }
+        // -static holds only until -Bdynamic, so it decides the linkage only if it covers every input.
+        let is_static = !plan.inputs.is_empty() && plan.inputs.iter().all(|input| input.mode.static_only);
+        (plan.kind, plan.linkage) = match (self.relocatable, self.shared, self.pie) {
+            (true, ..) => (Kind::Object, Linkage::Static),
+            (_, true, _) => (Kind::Shared, Linkage::Pie),
+            (.., true) => (Kind::Bin, Linkage::Pie),
+            _ => (Kind::Bin, if is_static { Linkage::Static } else { Linkage::Dynamic }),
+        };
+        if is_static && plan.elf.interpreter == Interpreter::Usual {
+            plan.elf.interpreter = Interpreter::None;
+        }
+        if self.relocatable {
+            plan.inputs.iter_mut().for_each(|input| input.mode.static_only = true);
+        }
+        Ok(())
+    }
+
+    /// `--warn-unresolved-symbols` softens whatever would have been an error, wherever it stands.
+    fn settle_complaints(&mut self) {
+        let usual = if self.plan.kind == Kind::Bin { Complaint::Fail } else { Complaint::Ignore };
+        for complaint in [&mut self.plan.elf.undefined_in_objects, &mut self.plan.elf.undefined_in_libraries] {
+            if self.warn_unresolved && complaint.unwrap_or(usual) == Complaint::Fail {
+                *complaint = Some(Complaint::Warn);
+            }
+        }
+        self.plan.fatal_warnings &= !self.invocation.hide_warnings;
+    }
+}
+
+/// Where GNU ld looks last. Compilers leave `/usr/local/lib` to it.
+fn system_folders(arch: Arch) -> impl Iterator<Item = PathBuf> {
+    let leaves = [format!("lib/{arch}-linux-gnu"), "lib64".into(), "lib".into()];
+    leaves.into_iter().flat_map(|leaf| ["=/usr/local", "=", "=/usr"].map(|root| format!("{root}/{leaf}").into()))
+}

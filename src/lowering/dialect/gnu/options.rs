@@ -1,0 +1,183 @@
+//! The options. Each may have one dash or two.
+
+use std::num::NonZeroUsize;
+
+use super::{State, help, keywords, values};
+use crate::lowering::dialect::table::Action::{Checked, Flag, Ignored, IgnoredValue, Optional, Path, Refused, Text};
+use crate::lowering::dialect::table::Row;
+use crate::lowering::elf::options::{BuildId, Complaint, Discard, Interpreter, Symbolic};
+use crate::lowering::plan::{Source, Strip};
+
+pub const TABLES: &[&[Row<State>]] = &[INPUTS, OUTPUT, SYMBOLS, LOADING, CONTENTS, REPORTS, NO_EFFECT, UNBUILT];
+
+const INPUTS: &[Row<State>] = &[
+    ("l library", Path(|s, name| s.input(Source::Library(name.into())))),
+    ("L library-path", Path(|s, path| s.plan.library_paths.push(path))),
+    ("T script", Path(State::file)),
+    ("sysroot", Path(|s, path| s.plan.sysroot = Some(path).filter(|path| !path.as_os_str().is_empty()))),
+    ("nostdlib", Flag(|s| s.system_folders = false)),
+    ("Bstatic static dn non_shared", Flag(|s| s.mode.static_only = true)),
+    ("Bdynamic dy call_shared", Flag(|s| s.mode.static_only = false)),
+    ("as-needed", Flag(|s| s.mode.as_needed = true)),
+    ("no-as-needed", Flag(|s| s.mode.as_needed = false)),
+    ("whole-archive", Flag(|s| s.mode.whole_archive = true)),
+    ("no-whole-archive", Flag(|s| s.mode.whole_archive = false)),
+    ("start-lib", Flag(|s| s.mode.lazy = true)),
+    ("end-lib", Flag(|s| s.mode.lazy = false)),
+    ("push-state", Flag(|s| s.pushed.push(s.mode))),
+    ("pop-state", Optional("", values::pop_state)),
+    ("b format", Checked(values::elf_format)),
+];
+
+const OUTPUT: &[Row<State>] = &[
+    ("o output", Path(|s, path| s.plan.output = path)),
+    ("m", Checked(values::emulation)),
+    ("oformat", Checked(values::elf_format)),
+    ("shared Bshareable", Flag(|s| s.shared = true)),
+    ("pie pic-executable", Flag(|s| s.pie = true)),
+    ("no-pie no-pic-executable", Flag(|s| s.pie = false)),
+    ("r i relocatable Ur", Flag(|s| s.relocatable = true)),
+    ("e entry", Text(|s, name| s.plan.entry = Some(name))),
+    ("image-base", Checked(|s, value| value.number().map(|base| s.plan.elf.image_base = Some(base)))),
+    ("Ttext-segment", Checked(|s, value| values::address(value).map(|base| s.plan.elf.image_base = Some(base)))),
+    ("section-start", Checked(values::section_start)),
+    ("Ttext", Checked(|s, value| values::start(s, ".text", value))),
+    ("Tdata", Checked(|s, value| values::start(s, ".data", value))),
+    ("Tbss", Checked(|s, value| values::start(s, ".bss", value))),
+    ("threads", Optional("0", values::threads)),
+    ("thread-count", Checked(values::threads)),
+    ("no-threads", Flag(|s| s.invocation.threads = Some(NonZeroUsize::MIN))),
+    ("z", Checked(keywords::apply)),
+];
+
+const SYMBOLS: &[Row<State>] = &[
+    ("u undefined", Text(|s, name| s.plan.undefined.push(name))),
+    ("require-defined", Text(|s, name| s.plan.keep.push(name))),
+    ("wrap", Text(|s, name| s.plan.elf.wrap.push(name))),
+    ("defsym", Checked(|s, value| values::defsym(value).map(|defsym| s.plan.elf.defsyms.push(defsym)))),
+    ("allow-multiple-definition", Flag(|s| s.plan.allow_multiple_definition = true)),
+    ("no-allow-multiple-definition", Flag(|s| s.plan.allow_multiple_definition = false)),
+    ("no-undefined", Flag(|s| s.plan.elf.undefined_in_objects = Some(Complaint::Fail))),
+    ("allow-shlib-undefined", Flag(|s| s.plan.elf.undefined_in_libraries = Some(Complaint::Ignore))),
+    ("no-allow-shlib-undefined", Flag(|s| s.plan.elf.undefined_in_libraries = Some(Complaint::Fail))),
+    ("unresolved-symbols", Checked(values::unresolved_symbols)),
+    ("warn-unresolved-symbols", Flag(|s| s.warn_unresolved = true)),
+    ("error-unresolved-symbols", Flag(|s| s.warn_unresolved = false)),
+    ("E export-dynamic", Flag(|s| s.plan.elf.export_dynamic = true)),
+    ("no-export-dynamic", Flag(|s| s.plan.elf.export_dynamic = false)),
+    ("export-dynamic-symbol", Text(|s, glob| s.plan.elf.export_dynamic_symbols.push(glob))),
+    ("dynamic-list", Path(|s, path| s.plan.elf.dynamic_lists.push(path))),
+    ("version-script", Path(|s, path| s.plan.elf.version_scripts.push(path))),
+    ("undefined-version", Flag(|s| s.plan.elf.allow_undefined_version = true)),
+    ("no-undefined-version", Flag(|s| s.plan.elf.allow_undefined_version = false)),
+    ("exclude-libs", Text(|s, names| s.plan.elf.exclude_libs.extend(names.split([',', ':']).map(String::from)))),
+    ("Bsymbolic", Flag(|s| s.plan.elf.symbolic = Symbolic::All)),
+    ("Bsymbolic-functions", Flag(|s| s.plan.elf.symbolic = Symbolic::Functions)),
+    ("Bsymbolic-non-weak", Flag(|s| s.plan.elf.symbolic = Symbolic::NonWeak)),
+    ("Bsymbolic-non-weak-functions", Flag(|s| s.plan.elf.symbolic = Symbolic::NonWeakFunctions)),
+    ("Bno-symbolic", Flag(|s| s.plan.elf.symbolic = Symbolic::None)),
+];
+
+const LOADING: &[Row<State>] = &[
+    ("h soname", Text(|s, name| s.plan.name = Some(name))),
+    ("I dynamic-linker", Text(|s, path| s.plan.elf.interpreter = Interpreter::Named(path))),
+    ("no-dynamic-linker", Flag(|s| s.plan.elf.interpreter = Interpreter::None)),
+    ("rpath", Text(values::rpath)),
+    ("R", Checked(values::rpath_or_symbols)),
+    ("enable-new-dtags", Flag(|s| s.plan.elf.new_dtags = true)),
+    ("disable-new-dtags", Flag(|s| s.plan.elf.new_dtags = false)),
+    ("init", Text(|s, name| s.plan.elf.init = name)),
+    ("fini", Text(|s, name| s.plan.elf.fini = name)),
+    ("F filter", Text(|s, name| s.plan.elf.filters.push(name))),
+    ("f auxiliary", Text(|s, name| s.plan.elf.auxiliaries.push(name))),
+    ("hash-style", Checked(values::hash_style)),
+    ("pack-dyn-relocs", Checked(values::pack_dyn_relocs)),
+    ("require-timing-mode", Flag(|s| s.plan.require_timing_mode = true)),
+];
+
+const CONTENTS: &[Row<State>] = &[
+    ("gc-sections", Flag(|s| s.plan.gc_sections = true)),
+    ("no-gc-sections", Flag(|s| s.plan.gc_sections = false)),
+    ("s strip-all", Flag(|s| s.plan.strip = Strip::All)),
+    ("S strip-debug", Flag(|s| s.plan.strip = s.plan.strip.max(Strip::Debug))),
+    ("x discard-all", Flag(|s| s.plan.elf.discard = Discard::All)),
+    ("X discard-locals", Flag(|s| s.plan.elf.discard = Discard::Temporaries)),
+    ("discard-none", Flag(|s| s.plan.elf.discard = Discard::Nothing)),
+    ("q emit-relocs", Flag(|s| s.plan.elf.emit_relocs = true)),
+    ("relax", Flag(|s| s.plan.elf.relax = true)),
+    ("no-relax", Flag(|s| s.plan.elf.relax = false)),
+    ("eh-frame-hdr", Flag(|s| s.plan.elf.eh_frame_hdr = true)),
+    ("no-eh-frame-hdr", Flag(|s| s.plan.elf.eh_frame_hdr = false)),
+    ("gdb-index", Flag(|s| s.plan.elf.gdb_index = true)),
+    ("no-gdb-index", Flag(|s| s.plan.elf.gdb_index = false)),
+    ("build-id", Optional("sha1", |s, value| values::build_id(value).map(|id| s.plan.elf.build_id = id))),
+    ("no-build-id", Flag(|s| s.plan.elf.build_id = BuildId::None)),
+    ("compress-debug-sections", Checked(values::compression)),
+    ("sort-section", Checked(|_, value| value.only(&["alignment"]))),
+    ("orphan-handling", Checked(|_, value| value.only(&["place"]))),
+];
+
+const REPORTS: &[Row<State>] = &[
+    ("help", Flag(|s| s.answer(help::page()))),
+    ("version", Flag(|s| s.answer(help::VERSION.into()))),
+    ("v V", Flag(|s| s.invocation.banner = help::VERSION.into())),
+    ("t trace", Flag(|s| s.plan.listings.inputs = true)),
+    ("verbose", Optional("", values::verbose)),
+    ("y trace-symbol", Text(|s, name| s.plan.listings.symbols.push(name))),
+    ("print-gc-sections", Flag(|s| s.plan.listings.collected = true)),
+    ("no-print-gc-sections", Flag(|s| s.plan.listings.collected = false)),
+    ("M print-map", Flag(|s| s.plan.listings.map = true)),
+    ("Map", Path(|s, path| if path == *"-" { s.plan.listings.map = true } else { s.plan.map = Some(path) })),
+    ("dependency-file", Path(|s, path| s.plan.listings.dependency_file = Some(path))),
+    ("stats", Flag(|s| s.invocation.list_times = true)),
+    ("fatal-warnings", Flag(|s| s.plan.fatal_warnings = true)),
+    ("no-fatal-warnings", Flag(|s| s.plan.fatal_warnings = false)),
+    ("w no-warnings", Flag(|s| s.invocation.hide_warnings = true)),
+];
+
+const NO_EFFECT: &[Row<State>] = &[
+    // Optimisations of the output.
+    ("O icf keep-unique symbol-ordering-file call-graph-ordering-file spare-dynamic-tags G gpsize", IgnoredValue),
+    ("sort-common no-icf print-icf-sections no-print-icf-sections ignore-data-address-equality", Ignored),
+    ("ignore-function-address-equality call-graph-profile-sort no-call-graph-profile-sort", Ignored),
+    ("rosegment no-rosegment relax-gp no-relax-gp no-warn-symbol-ordering", Ignored),
+    // Optimisations of the link itself.
+    ("hash-size max-cache-size", IgnoredValue),
+    ("no-keep-memory reduce-memory-overheads fork no-fork mmap-output-file no-mmap-output-file", Ignored),
+    // These matter only to LTO code, and an input that holds nothing else is refused.
+    ("plugin plugin-opt mllvm thinlto-cache-dir thinlto-cache-policy thinlto-jobs lto-partitions", IgnoredValue),
+    ("flto flto-partition fno-lto fuse-ld lto-O0 lto-O1 lto-O2 lto-O3", Ignored),
+    // What is already so.
+    ("rpath-link", IgnoredValue),
+    ("( ) start-group end-group EL g Qy no-omagic no-nmagic no-copy-dt-needed-entries no-add-needed", Ignored),
+    ("check-sections no-check-sections gnu-unique no-apply-dynamic-relocs no-ld-generated-unwind-info", Ignored),
+    ("no-accept-unknown-input-arch strip-discarded warn-once warn-textrel warn-shared-textrel", Ignored),
+    ("no-warn-common no-warn-execstack no-warn-rwx-segments no-warn-mismatch no-warn-search-mismatch", Ignored),
+    ("no-warn-backrefs no-error-execstack no-error-rwx-segments no-fix-cortex-a53-843419", Ignored),
+    // How messages look.
+    ("error-limit", IgnoredValue),
+    ("demangle no-demangle color-diagnostics no-color-diagnostics", Ignored),
+];
+
+const REMOVE: &str = "leave it out";
+
+const UNBUILT: &[Row<State>] = &[
+    ("n nmagic N omagic dT default-script mri-script Trodata-segment Tldata-segment", Refused(values::USE_LAYOUT)),
+    ("unique enable-non-contiguous-regions print-memory-usage", Refused(values::USE_LAYOUT)),
+    ("copy-dt-needed-entries add-needed", Refused("name each library that the objects use")),
+    ("just-symbols", Refused("use --defsym")),
+    ("undefined-glob", Refused("name each symbol with --undefined")),
+    ("noinhibit-exec ignore-unresolved-symbol", Refused("use --warn-unresolved-symbols")),
+    ("retain-symbols-file default-symver default-imported-symver", Refused("use --version-script")),
+    ("export-dynamic-symbol-list", Refused("use --export-dynamic-symbol")),
+    ("dynamic-list-data dynamic-list-cpp-new dynamic-list-cpp-typeinfo", Refused("use --dynamic-list")),
+    ("out-implib", Refused("use `downhaul link --interface`")),
+    ("cref why-extract why-live print-archive-stats", Refused("use -Map or --trace-symbol")),
+    ("EB", Refused("every target is little-endian")),
+    ("d dc dp no-define-common force-group-allocation gc-keep-exported Bgroup audit depaudit", Refused(REMOVE)),
+    ("package-metadata apply-dynamic-relocs no-gnu-unique debug-names execute-only", Refused(REMOVE)),
+    ("fix-cortex-a53-843419 fix-cortex-a53-835769 accept-unknown-input-arch traditional-format", Refused(REMOVE)),
+    ("warn-common warn-backrefs warn-execstack warn-rwx-segments error-execstack error-rwx-segments", Refused(REMOVE)),
+    ("warn-section-align warn-constructors error-handling-script ld-generated-unwind-info", Refused(REMOVE)),
+    ("print-output-format print-sysroot reproduce shuffle-sections split-by-file split-by-reloc", Refused(REMOVE)),
+];

@@ -1,0 +1,182 @@
+//! The options whose values have a grammar of their own.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use super::{State, help};
+use crate::dwarf::compress::Compression;
+use crate::lowering::dialect::table::Value;
+use crate::lowering::elf::options::Complaint::{Fail, Ignore};
+use crate::lowering::elf::options::{BuildId, Defsym};
+use crate::model::error::{Error, Result};
+use crate::model::limits::MAX_ALIGNMENT;
+use crate::model::target::{Arch, Env, System, Target};
+use crate::model::text::c_number;
+
+pub const USE_LAYOUT: &str = "place sections with `downhaul link --layout`";
+
+pub const EMULATIONS: &[(&str, Target)] = &[
+    ("elf_x86_64", linux(Arch::X86_64)),
+    ("aarch64linux", linux(Arch::Aarch64)),
+    ("aarch64elf", linux(Arch::Aarch64)),
+    ("elf64lriscv", linux(Arch::Riscv64)),
+    ("elf32lriscv", Target { system: System::Freestanding, arch: Arch::Riscv32, env: Env::None }),
+];
+
+const fn linux(arch: Arch) -> Target {
+    Target { system: System::Linux, arch, env: Env::Gnu }
+}
+
+pub fn emulation(state: &mut State, value: Value<'_>) -> Result<()> {
+    if matches!(value.text, "i386pep" | "arm64pe" | "arm64ecpe") {
+        return Err(value.unsupported("MinGW's dialect is not built yet"));
+    }
+    state.plan.target = value.choose(EMULATIONS)?;
+    state.plan.elf.infer_target = false;
+    Ok(())
+}
+
+/// Each input is checked against the target by itself, so any of ELF's names will do.
+pub fn elf_format(_: &mut State, value: Value<'_>) -> Result<()> {
+    if value.text.starts_with("elf") || value.text == "default" {
+        Ok(())
+    } else {
+        Err(value.unsupported("use objcopy"))
+    }
+}
+
+pub fn pop_state(state: &mut State, _: Value<'_>) -> Result<()> {
+    state.mode = state.pushed.pop().ok_or_else(|| Error::usage("--pop-state has no --push-state before it"))?;
+    Ok(())
+}
+
+pub fn verbose(state: &mut State, _: Value<'_>) -> Result<()> {
+    state.invocation.banner = help::VERSION.into();
+    state.plan.listings.inputs = true;
+    Ok(())
+}
+
+/// Zero stands for as many as the machine has.
+pub fn threads(state: &mut State, value: Value<'_>) -> Result<()> {
+    state.invocation.threads = NonZeroUsize::new(value.parse()?);
+    Ok(())
+}
+
+pub fn rpath(state: &mut State, folder: String) {
+    if !state.plan.rpaths.contains(&folder) {
+        state.plan.rpaths.push(folder);
+    }
+}
+
+/// `-R` is `--just-symbols` for a file, and else `-rpath`.
+pub fn rpath_or_symbols(state: &mut State, value: Value<'_>) -> Result<()> {
+    if Path::new(value.text).is_file() {
+        return Err(value.unsupported("name a folder, or use --defsym"));
+    }
+    rpath(state, value.text.into());
+    Ok(())
+}
+
+pub fn hash_style(state: &mut State, value: Value<'_>) -> Result<()> {
+    let elf = &mut state.plan.elf;
+    (elf.gnu_hash, elf.sysv_hash) =
+        value.choose(&[("gnu", (true, false)), ("sysv", (false, true)), ("both", (true, true))])?;
+    Ok(())
+}
+
+pub fn pack_dyn_relocs(state: &mut State, value: Value<'_>) -> Result<()> {
+    value.only(&["none", "relr"])?;
+    state.plan.elf.pack_relative_relocs = value.text == "relr";
+    Ok(())
+}
+
+pub fn compression(state: &mut State, value: Value<'_>) -> Result<()> {
+    state.plan.compression = match value.text {
+        "zlib-gabi" => Compression::Zlib,
+        "zlib-gnu" => return Err(value.unsupported("use zlib")),
+        _ => value.parse()?,
+    };
+    Ok(())
+}
+
+pub fn unresolved_symbols(state: &mut State, value: Value<'_>) -> Result<()> {
+    let (in_objects, in_libraries) = value.choose(&[
+        ("report-all", (Fail, Fail)),
+        ("ignore-all", (Ignore, Ignore)),
+        ("ignore-in-object-files", (Ignore, Fail)),
+        ("ignore-in-shared-libs", (Fail, Ignore)),
+    ])?;
+    state.plan.elf.undefined_in_objects = Some(in_objects);
+    state.plan.elf.undefined_in_libraries = Some(in_libraries);
+    Ok(())
+}
+
+/// A style picks only the length. Even `uuid` is a hash, so that the same inputs give the same bytes.
+pub fn build_id(value: Value<'_>) -> Result<BuildId> {
+    let Some(digits) = value.text.strip_prefix("0x").or(value.text.strip_prefix("0X")) else {
+        let styles = [("none", 0), ("fast", 8), ("md5", 16), ("uuid", 16), ("sha1", 20), ("tree", 20), ("sha256", 32)];
+        return value.choose(&styles).map(|length| if length == 0 { BuildId::None } else { BuildId::Hash(length) });
+    };
+    let digits: Option<Vec<u32>> = digits.chars().filter(|c| !matches!(c, '-' | ':')).map(|c| c.to_digit(16)).collect();
+    let digits = digits.filter(|digits| !digits.is_empty() && digits.len() % 2 == 0);
+    let digits = digits.ok_or_else(|| value.wrong("expected pairs of hexadecimal digits"))?;
+    Ok(BuildId::Given(digits.chunks_exact(2).map(|pair| (pair[0] << 4 | pair[1]) as u8).collect()))
+}
+
+pub fn page(value: Value<'_>) -> Result<u64> {
+    let size = Some(value.number()?).filter(|size| size.is_power_of_two() && *size <= MAX_ALIGNMENT);
+    size.ok_or_else(|| value.wrong(format!("expected a power of two, up to the limit of {MAX_ALIGNMENT:#x}")))
+}
+
+/// An address is hexadecimal even without `0x`.
+fn hexadecimal(text: &str) -> Option<u64> {
+    u64::from_str_radix(text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text), 16).ok()
+}
+
+pub fn address(value: Value<'_>) -> Result<u64> {
+    hexadecimal(value.text).ok_or_else(|| value.wrong("expected a hexadecimal address"))
+}
+
+pub fn start(state: &mut State, section: &str, value: Value<'_>) -> Result<()> {
+    address(value).map(|address| place(state, section, address))
+}
+
+pub fn section_start(state: &mut State, value: Value<'_>) -> Result<()> {
+    let parts = value.text.rsplit_once('=').and_then(|(section, address)| Some((section, hexadecimal(address)?)));
+    let (section, address) = parts.ok_or_else(|| value.wrong("expected SECTION=ADDRESS, in hexadecimal"))?;
+    place(state, section, address);
+    Ok(())
+}
+
+fn place(state: &mut State, section: &str, address: u64) {
+    let starts = &mut state.plan.elf.section_starts;
+    starts.retain(|(earlier, _)| earlier != section);
+    starts.push((section.into(), address));
+}
+
+/// `NAME=` and a sum of numbers and at most one symbol.
+pub fn defsym(value: Value<'_>) -> Result<Defsym> {
+    let wrong = || value.wrong("expected NAME=VALUE, where the value is a sum of numbers and at most one symbol");
+    let parts = value.text.split_once('=').map(|(name, sum)| (name.trim(), sum.trim()));
+    let (name, sum) = parts.filter(|(name, _)| !name.is_empty()).ok_or_else(wrong)?;
+    let mut defsym = Defsym { name: name.into(), base: None, offset: 0 };
+    let terms = sum.replace('-', "+-");
+    for term in terms.strip_prefix('+').unwrap_or(&terms).split('+') {
+        let (negative, term) = term.strip_prefix('-').map_or((false, term.trim()), |term| (true, term.trim()));
+        let is_word = term.chars().all(|c| c.is_alphanumeric() || "_.$@".contains(c));
+        if let Some(number) = scaled(term) {
+            defsym.offset = defsym.offset.wrapping_add(if negative { number.wrapping_neg() } else { number });
+        } else if is_word && term.chars().next().is_none_or(|first| first.is_ascii_digit()) {
+            return Err(wrong());
+        } else if !is_word || negative || defsym.base.replace(term.into()).is_some() {
+            return Err(value.unsupported("use a sum of numbers and at most one symbol"));
+        }
+    }
+    Ok(defsym)
+}
+
+/// A number, which may end in `K` or `M`.
+fn scaled(term: &str) -> Option<u64> {
+    let by = |suffix: [char; 2], scale| c_number(term.strip_suffix(suffix)?)?.checked_mul(scale);
+    c_number(term).or_else(|| by(['K', 'k'], 1 << 10)).or_else(|| by(['M', 'm'], 1 << 20))
+}

@@ -1,0 +1,85 @@
+//! The command lines of other linkers. Each is a table of options that ends in a plan.
+
+mod gnu;
+mod response;
+mod table;
+
+use std::ffi::{OsStr, OsString};
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use super::plan::Plan;
+use crate::model::error::{Error, Result};
+use crate::model::words::spelled;
+
+/// A linker whose arguments [`Link::from_args`](crate::Link::from_args) takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Dialect {
+    /// GNU ld, and MinGW's with `-m i386pep`.
+    Gnu,
+    /// Microsoft's link.exe.
+    Link,
+    /// Apple's ld64.
+    Darwin,
+    /// wasm-ld.
+    Wasm,
+}
+
+spelled!(Dialect as "flavor" { Gnu = "gnu", Link = "link", Darwin = "darwin", Wasm = "wasm" });
+
+/// What a command line asks for.
+#[derive(Clone, Debug, Default)]
+pub struct Invocation {
+    /// There is none if the arguments only ask a question, such as `--version`.
+    pub plan: Option<Plan>,
+    /// The answer to any such question.
+    pub banner: String,
+    pub threads: Option<NonZeroUsize>,
+    pub hide_warnings: bool,
+    pub list_times: bool,
+}
+
+impl Dialect {
+    /// The dialect that a program's name stands for, as `x86_64-linux-gnu-ld`, `ld64.downhaul` and `link.exe` do.
+    pub fn of_program(path: impl AsRef<Path>) -> Option<Self> {
+        let name = path.as_ref().file_name()?.to_string_lossy().to_ascii_lowercase();
+        let says = |word: &str| name.split(['-', '.']).any(|part| part == word);
+        let hints = |word: &str| says("ld") && name.contains(word);
+        if says("ld64") || hints("darwin") {
+            Some(Self::Darwin)
+        } else if hints("wasm") {
+            Some(Self::Wasm)
+        } else {
+            says("ld").then_some(Self::Gnu).or(says("link").then_some(Self::Link))
+        }
+    }
+
+    /// Replaces each `@file` with the arguments in that file, read by this dialect's rules for quoting.
+    pub fn expand(self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Vec<OsString>> {
+        let args = args.into_iter().map(Into::into).collect();
+        match self {
+            Self::Link => Err(self.unbuilt()),
+            _ => response::expand(args, response::split_gnu),
+        }
+    }
+
+    pub(crate) fn parse(self, args: Vec<OsString>) -> Result<Invocation> {
+        match self {
+            Self::Gnu => gnu::parse(&self.expand(args)?),
+            _ => Err(self.unbuilt()),
+        }
+    }
+
+    fn unbuilt(self) -> Error {
+        Error::unsupported(format!("the `{self}` flavor is not supported yet; only `gnu` is"))
+    }
+}
+
+/// Part of an argument, or an argument from a file. On Unix any bytes may name a file.
+fn os_string(bytes: &[u8]) -> OsString {
+    #[cfg(unix)]
+    return <OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into();
+    #[cfg(not(unix))]
+    return OsStr::new(&*String::from_utf8_lossy(bytes)).into();
+}

@@ -1,0 +1,68 @@
+//! `@file` arguments.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::os_string;
+use crate::lowering::files;
+use crate::model::error::{Error, Result};
+use crate::model::limits::{MAX_NESTING, MAX_RESPONSE_FILES};
+use crate::model::text::without_bom;
+
+/// Cuts a file's text into arguments, or says what is wrong with it.
+pub type Split = fn(&[u8]) -> Result<Vec<OsString>, &'static str>;
+
+/// Apple's loader reads these; they name no file.
+const LOADER_PATHS: &[&str] = &["rpath", "loader_path", "executable_path"];
+
+pub fn expand(args: Vec<OsString>, split: Split) -> Result<Vec<OsString>> {
+    let mut expanded = Vec::with_capacity(args.len());
+    let mut open = vec![args.into_iter()];
+    let mut files_read = 0;
+    while let Some(innermost) = open.last_mut() {
+        let Some(arg) = innermost.next() else {
+            open.pop();
+            continue;
+        };
+        let path = arg.as_encoded_bytes().strip_prefix(b"@").map(|name| PathBuf::from(os_string(name)));
+        let Some(path) = path.filter(|path| !LOADER_PATHS.iter().any(|name| path.starts_with(name))) else {
+            expanded.push(arg);
+            continue;
+        };
+        let refuse = |problem: &str| Error::input(arg.display(), problem);
+        files_read += 1;
+        if open.len() > MAX_NESTING {
+            return Err(refuse(&format!("@files nest past the limit of {MAX_NESTING}; does one name itself?")));
+        } else if files_read > MAX_RESPONSE_FILES {
+            return Err(refuse(&format!("there are more @files than the limit of {MAX_RESPONSE_FILES}; join some")));
+        }
+        open.push(split(without_bom(&files::read(&path)?)).map_err(refuse)?.into_iter());
+    }
+    Ok(expanded)
+}
+
+/// Blanks part arguments, either quote holds them together, and a backslash makes the next byte plain.
+pub fn split_gnu(text: &[u8]) -> Result<Vec<OsString>, &'static str> {
+    let mut args = Vec::new();
+    let mut arg: Option<Vec<u8>> = None;
+    let mut quote = None;
+    let mut bytes = (0..text.len()).filter(|&at| !text[at..].starts_with(b"\r\n")).map(|at| text[at]);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            0 => return Err("not a list of arguments; save it as UTF-8 text"),
+            b'\\' => arg.get_or_insert_default().push(bytes.next().unwrap_or(byte)),
+            _ if quote == Some(byte) => quote = None,
+            b'"' | b'\'' if quote.is_none() => {
+                quote = Some(byte);
+                arg.get_or_insert_default();
+            }
+            _ if quote.is_none() && byte.is_ascii_whitespace() => args.extend(arg.take().as_deref().map(os_string)),
+            _ => arg.get_or_insert_default().push(byte),
+        }
+    }
+    if quote.is_some() {
+        return Err("a quote is never closed; close it, or put a backslash before it");
+    }
+    args.extend(arg.as_deref().map(os_string));
+    Ok(args)
+}

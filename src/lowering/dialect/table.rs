@@ -1,0 +1,176 @@
+//! The argument parser that every dialect shares. A dialect gives it rows, and a state for them to change.
+
+use std::ffi::{OsStr, OsString};
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use hashbrown::HashMap;
+
+use super::os_string;
+use crate::model::error::{Error, Result};
+use crate::model::text::c_number;
+use crate::model::words::choices;
+
+/// How a dialect spells its options.
+pub struct Style {
+    /// What starts an option, longest first.
+    pub prefixes: &'static [&'static str],
+    /// What joins a value to an option's name.
+    pub separator: u8,
+    /// The prefix after which an option of one letter may run into its value, as in `-lc`.
+    pub short_prefix: Option<&'static str>,
+    /// Options of one letter whose joined value is never read as the rest of a longer name.
+    pub greedy: &'static [u8],
+    /// What messages put before an option.
+    pub context: &'static str,
+}
+
+/// An option's names, parted by spaces, and what it does.
+pub type Row<S> = (&'static str, Action<S>);
+
+pub enum Action<S> {
+    Flag(fn(&mut S)),
+    /// Takes any path, joined or as the next argument.
+    Path(fn(&mut S, PathBuf)),
+    /// Likewise any text.
+    Text(fn(&mut S, String)),
+    /// Likewise a value that may be wrong.
+    Checked(fn(&mut S, Value<'_>) -> Result<()>),
+    /// Takes a joined value, and this one without it.
+    Optional(&'static str, fn(&mut S, Value<'_>) -> Result<()>),
+    /// Asks only for an optimisation or for what is already so. It may have a joined value.
+    Ignored,
+    /// Likewise, but it always has a value.
+    IgnoredValue,
+    /// Is not built. The text is the way out.
+    Refused(&'static str),
+}
+
+impl<S> Action<S> {
+    pub fn needs_value(&self) -> bool {
+        matches!(self, Self::Path(_) | Self::Text(_) | Self::Checked(_) | Self::IgnoredValue)
+    }
+}
+
+pub struct Parser<S: 'static> {
+    style: &'static Style,
+    actions: HashMap<&'static [u8], &'static Action<S>>,
+}
+
+/// An argument that names an option.
+struct Match<'a, S: 'static> {
+    /// With its prefix, as typed.
+    name: &'a [u8],
+    joined: Option<&'a [u8]>,
+    action: &'static Action<S>,
+}
+
+impl<S> Parser<S> {
+    pub fn new(style: &'static Style, tables: &[&'static [Row<S>]]) -> Self {
+        let rows = tables.iter().copied().flatten();
+        let named =
+            rows.flat_map(|(names, action)| names.split_whitespace().map(move |name| (name.as_bytes(), action)));
+        Self { style, actions: named.collect() }
+    }
+
+    /// Applies the arguments in order, and gives `input` each that is no option.
+    pub fn run(&self, args: &[OsString], state: &mut S, input: fn(&mut S, PathBuf)) -> Result<()> {
+        let mut args = args.iter();
+        while let Some(arg) = args.next() {
+            let bytes = arg.as_encoded_bytes();
+            match self.style.prefixes.iter().find(|prefix| bytes.starts_with(prefix.as_bytes())) {
+                None => input(state, arg.into()),
+                Some(prefix) => {
+                    let found = self.find(bytes, prefix).ok_or_else(|| self.unknown(arg))?;
+                    self.apply(&found, &mut args, state)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn find<'a>(&self, arg: &'a [u8], prefix: &str) -> Option<Match<'a, S>> {
+        let start = prefix.len();
+        let split = |end: usize, joined| {
+            Some(Match { name: &arg[..end], joined, action: *self.actions.get(arg.get(start..end)?)? })
+        };
+        let short = || {
+            let joined =
+                arg.get(start + 1..).filter(|rest| !rest.is_empty() && self.style.short_prefix == Some(prefix));
+            split(start + 1, Some(joined?)).filter(|short| short.action.needs_value())
+        };
+        let long = || match arg.iter().position(|&byte| byte == self.style.separator) {
+            // In `-L=lib` the sign belongs to the value.
+            Some(at) if at == start + 1 => None,
+            Some(at) => split(at, Some(&arg[at + 1..])),
+            None => split(arg.len(), None),
+        };
+        if self.style.greedy.contains(arg.get(start)?) { short().or_else(long) } else { long().or_else(short) }
+    }
+
+    fn apply(&self, found: &Match<'_, S>, rest: &mut std::slice::Iter<'_, OsString>, state: &mut S) -> Result<()> {
+        let option = &format!("{}{}", self.style.context, String::from_utf8_lossy(found.name));
+        let mut raw = || {
+            let raw = found.joined.map(os_string).or_else(|| rest.next().cloned());
+            raw.ok_or_else(|| Error::usage(format!("{option} needs a value")))
+        };
+        let utf8 = |raw: OsString| {
+            raw.into_string().map_err(|raw| Error::usage(format!("{option} {}: the value is not UTF-8", raw.display())))
+        };
+        match *found.action {
+            Action::Flag(_) if found.joined.is_some() => return Err(Error::usage(format!("{option} takes no value"))),
+            Action::Flag(set) => set(state),
+            Action::Path(set) => set(state, raw()?.into()),
+            Action::Text(set) => set(state, utf8(raw()?)?),
+            Action::Optional(text, set) if found.joined.is_none() => set(state, Value { option, text })?,
+            Action::Checked(set) | Action::Optional(_, set) => set(state, Value { option, text: &utf8(raw()?)? })?,
+            Action::Ignored => {}
+            Action::IgnoredValue => drop(raw()?),
+            Action::Refused(way_out) => {
+                return Err(Error::unsupported(format!("{option} is not supported; {way_out}")));
+            }
+        }
+        Ok(())
+    }
+
+    fn unknown(&self, arg: &OsStr) -> Error {
+        Error::usage(format!("unknown option {}{}; --help lists the options", self.style.context, arg.display()))
+    }
+}
+
+/// An option's value. Its errors name both.
+#[derive(Clone, Copy)]
+pub struct Value<'a> {
+    option: &'a str,
+    pub text: &'a str,
+}
+
+impl Value<'_> {
+    pub fn wrong(self, problem: impl Display) -> Error {
+        Error::usage(format!("{} {}: {problem}", self.option, self.text))
+    }
+
+    pub fn unsupported(self, way_out: impl Display) -> Error {
+        Error::unsupported(format!("{} {} is not supported; {way_out}", self.option, self.text))
+    }
+
+    pub fn number(self) -> Result<u64> {
+        c_number(self.text).ok_or_else(|| self.wrong("expected a number"))
+    }
+
+    pub fn parse<T: FromStr<Err: Display>>(self) -> Result<T> {
+        self.text.parse().map_err(|problem| self.wrong(problem))
+    }
+
+    /// What one of a few words stands for.
+    pub fn choose<T: Clone>(self, words: &[(&str, T)]) -> Result<T> {
+        let chosen = words.iter().find(|(word, _)| *word == self.text).map(|(_, meaning)| meaning.clone());
+        chosen.ok_or_else(|| self.wrong(format!("expected {}", choices(words.iter().map(|(word, _)| word)))))
+    }
+
+    /// Passes the words that ask for what is already so, and refuses the rest.
+    pub fn only(self, words: &[&str]) -> Result<()> {
+        if words.contains(&self.text) { Ok(()) } else { Err(self.unsupported(format!("use {}", choices(words)))) }
+    }
+}

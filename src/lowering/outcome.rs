@@ -1,0 +1,70 @@
+//! What a link hands back.
+
+use std::fmt::{self, Debug};
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use super::driver::{Product, Report};
+use crate::model::error::{Error, Result, Warning};
+
+/// A finished link: what it has to say and, after [`Link::run`](crate::Link::run), its files.
+pub struct Linked {
+    report: Report,
+}
+
+impl Linked {
+    pub(super) fn new(report: Report) -> Self {
+        Self { report }
+    }
+
+    /// The output's bytes. There are none after [`Link::write`](crate::Link::write).
+    pub fn bytes(&self) -> &[u8] {
+        self.files().next().map_or(&[], |(_, bytes)| bytes)
+    }
+
+    /// The output and then its companions, such as the interface and the map, each with the path that it was given.
+    pub fn files(&self) -> impl Iterator<Item = (&Path, &[u8])> {
+        self.report.products.iter().map(|product| (&*product.path, &*product.bytes))
+    }
+
+    /// Writes the files at their paths, taken from a folder that exists. Each is replaced in one step.
+    pub fn write_to(&self, folder: impl AsRef<Path>) -> Result<()> {
+        self.report.products.iter().try_for_each(|product| {
+            let path = folder.as_ref().join(&product.path);
+            replace(&path, product).map_err(|source| Error::Io { path, source })
+        })
+    }
+
+    /// What the link did as asked, but may not be what was meant.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.report.warnings
+    }
+
+    /// The text that a dialect's options, such as `--trace`, asked for.
+    pub fn listing(&self) -> &str {
+        &self.report.listing
+    }
+
+    /// How long each phase took. The phases' names are for people, and may change.
+    pub fn times(&self) -> impl Iterator<Item = (&str, Duration)> {
+        self.report.times.iter().copied()
+    }
+}
+
+fn replace(path: &Path, product: &Product) -> io::Result<()> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(if product.executable { 0o777 } else { 0o666 }));
+    let mut file = builder.tempfile_in(path.parent().unwrap_or(path))?;
+    file.write_all(&product.bytes)?;
+    file.persist(path).map(drop).map_err(|failure| failure.error)
+}
+
+/// Gives each file's size in place of its bytes.
+impl Debug for Linked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let files: Vec<_> = self.files().map(|(path, bytes)| (path, bytes.len())).collect();
+        f.debug_struct("Linked").field("files", &files).field("warnings", &self.warnings()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,161 @@
+//! The public way to ask for a link.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::dialect::{Dialect, Invocation};
+use super::driver::{self, Destination, Report};
+use super::outcome::Linked;
+use super::plan::{Input, Mode, Plan, Source};
+use super::settings::Settings;
+use crate::model::error::{Error, Result};
+use crate::model::export::Export;
+use crate::model::target::{Kind, Linkage, Target};
+
+/// A link to run: its settings, and its inputs in order.
+///
+/// Nothing is checked or read until it runs. It runs on the threads of the caller's rayon pool, and any number may
+/// run at once.
+///
+/// ```no_run
+/// use downhaul::Link;
+///
+/// let library = Link::shared("demo")
+///     .target("linux-x86_64".parse()?)
+///     .file("demo.o")
+///     .export("run=demo_run".parse()?)
+///     .run()?;
+/// library.write_to("build")?; // build/libdemo.so
+/// # Ok::<(), downhaul::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "a link does nothing until `run` or `write`"]
+pub struct Link {
+    settings: Settings,
+    /// The output's name, less the prefix and suffix that the target gives it.
+    stem: Option<String>,
+    /// What the settings and inputs add to, if the link came from a dialect's arguments.
+    invocation: Option<Invocation>,
+    inputs: Vec<Source>,
+}
+
+impl Link {
+    /// A link with these settings and no inputs.
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, stem: None, invocation: None, inputs: Vec::new() }
+    }
+
+    /// A link whose output is named as the target's own tools would name it: `libdemo.a` for a static `demo`.
+    pub fn named(name: impl Into<String>, kind: Kind) -> Self {
+        Self { stem: Some(name.into()), ..Self::new(Settings { kind: Some(kind), ..Settings::default() }) }
+    }
+
+    /// A shared library: `demo` gives `libdemo.so`, `libdemo.dylib` or `demo.dll`.
+    pub fn shared(name: impl Into<String>) -> Self {
+        Self::named(name, Kind::Shared)
+    }
+
+    /// An executable.
+    pub fn executable(name: impl Into<String>) -> Self {
+        Self::named(name, Kind::Bin)
+    }
+
+    /// The link that another linker's arguments ask for, less the program's name. It reads any `@file` at once.
+    ///
+    /// Inputs and settings may be added to it.
+    pub fn from_args(dialect: Dialect, args: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self> {
+        let invocation = dialect.parse(args.into_iter().map(Into::into).collect())?;
+        Ok(Self { invocation: Some(invocation), ..Self::new(Settings::default()) })
+    }
+
+    /// Sets what the link is for.
+    pub fn target(self, target: Target) -> Self {
+        self.configure(|settings| settings.target = Some(target))
+    }
+
+    /// Sets the output's path.
+    pub fn output(self, path: impl Into<PathBuf>) -> Self {
+        self.configure(|settings| settings.output = Some(path.into()))
+    }
+
+    /// Adds an export.
+    pub fn export(self, export: Export) -> Self {
+        self.configure(|settings| settings.exports.push(export))
+    }
+
+    /// Changes any of the settings.
+    pub fn configure(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+        change(&mut self.settings);
+        self
+    }
+
+    /// Adds an object, an archive, a shared library or a neutral object's JSON, from a file.
+    pub fn file(self, path: impl Into<PathBuf>) -> Self {
+        self.input(Source::File(path.into()))
+    }
+
+    /// Adds the same from memory, with the name that messages give it.
+    pub fn bytes(self, name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
+        self.input(Source::Bytes { name: name.into(), bytes: Arc::new(bytes.into()) })
+    }
+
+    /// Adds a library to find along [`Settings::library_paths`], as `-l` does.
+    pub fn library(self, name: impl Into<OsString>) -> Self {
+        self.input(Source::Library(name.into()))
+    }
+
+    /// What the arguments ask to see before the link, such as the version. After `--help` or `--version`, running
+    /// the link does nothing.
+    pub fn banner(&self) -> &str {
+        self.invocation.as_ref().map_or("", |invocation| &invocation.banner)
+    }
+
+    /// How many threads the arguments ask for. The pool is the caller's to make.
+    pub fn threads(&self) -> Option<NonZeroUsize> {
+        self.invocation.as_ref()?.threads
+    }
+
+    /// Links into memory, and writes no file.
+    pub fn run(&self) -> Result<Linked> {
+        self.link(Destination::Memory)
+    }
+
+    /// Links into the output's path. Each file is replaced in one step, and a failed link changes none.
+    pub fn write(&self) -> Result<Linked> {
+        self.link(Destination::Files)
+    }
+
+    fn input(mut self, source: Source) -> Self {
+        self.inputs.push(source);
+        self
+    }
+
+    fn link(&self, destination: Destination) -> Result<Linked> {
+        let Some(plan) = self.plan()? else { return Ok(Linked::new(Report::default())) };
+        let mut report = driver::run(&plan, destination)?;
+        if let Some(invocation) = &self.invocation {
+            report.warnings.retain(|_| !invocation.hide_warnings);
+            if invocation.list_times {
+                report.listing.extend(report.times.iter().map(|(phase, time)| format!("{phase}: {time:.1?}\n")));
+            }
+        }
+        Ok(Linked::new(report))
+    }
+
+    /// There is none if the arguments only ask a question.
+    pub(super) fn plan(&self) -> Result<Option<Plan>> {
+        let mut plan = match self.invocation.as_ref().map(|invocation| &invocation.plan) {
+            None => self.settings.plan(self.stem.as_deref())?,
+            Some(Some(plan)) => self.settings.amend(plan.clone())?,
+            Some(None) => return Ok(None),
+        };
+        let mode = Mode { static_only: plan.linkage == Linkage::Static, ..Mode::default() };
+        plan.inputs.extend(self.inputs.iter().map(|source| Input { source: source.clone(), mode }));
+        if plan.inputs.is_empty() {
+            return Err(Error::usage("no input files; name at least one"));
+        }
+        Ok(Some(plan))
+    }
+}

@@ -1,0 +1,191 @@
+//! The settings that every format has: the flags of `downhaul link`, the builder's fields and their JSON.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::plan::Plan;
+use crate::dwarf::compress::Compression;
+use crate::model::catalog;
+use crate::model::error::{Error, Result};
+use crate::model::export::Export;
+use crate::model::target::{CodeModel, Env, Format, Kind, Linkage, System, Target};
+use crate::model::words::spelled;
+
+/// Which thread-local models an ELF shared library may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TlsModels {
+    /// Only initial-exec, which never calls into the loader.
+    InitialExec,
+    /// Every model.
+    Any,
+}
+
+spelled!(TlsModels as "thread-local model" { InitialExec = "initial-exec", Any = "any" });
+spelled!(Compression as "compression" { None = "none", Zlib = "zlib", Zstd = "zstd" });
+
+/// A link's settings, less its inputs. Each field is a flag of `downhaul link` and a key in JSON.
+///
+/// A link needs `target`, `kind` and `output`. Whatever else is left out takes the target's default.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::Args), command(about = None, long_about = None))]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The file to make.
+    #[cfg_attr(feature = "cli", arg(short, long, required = true, value_name = "FILE"))]
+    pub output: Option<PathBuf>,
+    /// What to link for: SYSTEM-ARCHITECTURE, or an LLVM or Rust triple.
+    #[cfg_attr(feature = "cli", arg(short, long, required = true))]
+    pub target: Option<Target>,
+    /// What to make: bin, shared, static, module or object.
+    #[cfg_attr(feature = "cli", arg(short, long, required = true))]
+    pub kind: Option<Kind>,
+    /// The C runtime, which picks the interpreter: none, gnu, musl or msvc.
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub env: Option<Env>,
+    /// The output's format, where the target has several.
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub format: Option<Format>,
+    /// How an executable is loaded: pie, dynamic or static.
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub linkage: Option<Linkage>,
+    /// How far apart code and data may lie: small, medlow or medany.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "MODEL"))]
+    pub code_model: Option<CodeModel>,
+    /// The ABI, by its psABI's name, such as lp64d.
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub abi: Option<String>,
+    /// Folders in which to look for libraries, in order.
+    #[cfg_attr(feature = "cli", arg(short = 'L', long = "library-path", value_name = "FOLDER"))]
+    pub library_paths: Vec<PathBuf>,
+    /// The target's root folder, which a leading `=` in a library folder stands for.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FOLDER"))]
+    pub sysroot: Option<PathBuf>,
+    /// The symbol at which the output starts.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SYMBOL"))]
+    pub entry: Option<String>,
+    /// Symbols to keep, even if nothing uses them.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SYMBOL"))]
+    pub keep: Vec<String>,
+    /// Keep the sections that nothing uses.
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub no_gc_sections: bool,
+    /// A library's soname, install name or DLL name; by default, from the output's file name.
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub name: Option<String>,
+    /// Folders in which the loader looks for libraries.
+    #[cfg_attr(feature = "cli", arg(long = "rpath", value_name = "FOLDER"))]
+    pub rpaths: Vec<String>,
+    /// Exports, each as `NAME[=SYMBOL][,@ORDINAL][,NONAME][,PRIVATE][,FORWARD=LIBRARY.NAME]`.
+    #[cfg_attr(feature = "cli", arg(long = "export", value_name = "EXPORT"))]
+    pub exports: Vec<Export>,
+    /// Module-definition files that list exports.
+    #[cfg_attr(feature = "cli", arg(long = "def", value_name = "FILE"))]
+    pub def_files: Vec<PathBuf>,
+    /// Also write what clients link against: a stub library, a .tbd or an import library.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
+    pub interface: Option<PathBuf>,
+    /// Also write a map of where everything lies.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
+    pub map: Option<PathBuf>,
+    /// The thread-local models that an ELF shared library may use: initial-exec (the default) or any.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "MODELS"))]
+    pub tls: Option<TlsModels>,
+    /// How to compress debug sections: none (the default), zlib or zstd.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "METHOD"))]
+    pub compress_debug_sections: Option<Compression>,
+    /// Tell the runtime not to start without the processor's constant-time mode.
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub require_timing_mode: bool,
+}
+
+impl Settings {
+    /// Checks the settings against the catalog. `stem` names the output if nothing else does.
+    pub(super) fn plan(&self, stem: Option<&str>) -> Result<Plan> {
+        let missing = |what: &str| Error::usage(format!("the link has no {what}; state one"));
+        let target = self.target.ok_or_else(|| missing("target"))?;
+        let target = self.env.map_or(Ok(target), |env| target.with_env(env))?;
+        let kind = target.offered("kind", self.kind.ok_or_else(|| missing("kind"))?, target.kinds())?;
+        let format = target.offered("format", self.format.unwrap_or(target.formats()[0]), target.formats())?;
+        self.code_model.map(|model| target.offered("code model", model, target.code_models())).transpose()?;
+        self.abi.as_deref().map(|abi| target.offered("ABI", abi, catalog::abis(target.arch))).transpose()?;
+
+        let mut plan = Plan::new(target, format, kind, self.linkage(target, kind)?);
+        let usual = || stem.map(|stem| file_name(stem, &plan).into());
+        plan.output = self.output.clone().or_else(usual).ok_or_else(|| missing("output"))?;
+        plan.gc_sections = true;
+        if kind == Kind::Shared {
+            let folder = if format == Format::Macho { "@rpath/" } else { "" };
+            plan.name = plan.output.file_name().map(|name| format!("{folder}{}", name.display()));
+        }
+        self.add_to(&mut plan);
+        Ok(plan)
+    }
+
+    /// Adds the settings to a plan that a dialect's arguments made. Those alone say what it is for.
+    pub(super) fn amend(&self, mut plan: Plan) -> Result<Plan> {
+        let fixed = (self.kind, self.env, self.format, self.linkage, self.code_model, &self.abi);
+        if fixed != (None, None, None, None, None, &None) {
+            return Err(Error::usage("a link from arguments takes its kind, format, linkage and ABI from them alone"));
+        }
+        if let Some(target) = self.target.filter(|target| target.arch != plan.target.arch) {
+            return Err(Error::usage(format!("the arguments are for {}, not for {target}", plan.target)));
+        }
+        plan.output = self.output.clone().unwrap_or(plan.output);
+        self.add_to(&mut plan);
+        Ok(plan)
+    }
+
+    fn linkage(&self, target: Target, kind: Kind) -> Result<Linkage> {
+        match (kind, self.linkage) {
+            (Kind::Bin, Some(linkage)) => target.offered("linkage", linkage, target.linkages()).map_err(|error| {
+                let lacks_env = (target.system, target.env) == (System::Linux, Env::None);
+                if lacks_env { Error::usage(format!("{error}, or name a C runtime with --env")) } else { error }
+            }),
+            (Kind::Bin, None) => Ok(target.linkages().first().copied().unwrap_or(Linkage::Static)),
+            (_, Some(linkage)) => {
+                Err(Error::usage(format!("--linkage {linkage} is for the kind bin, not {kind}; leave it out")))
+            }
+            (Kind::Shared, None) => Ok(Linkage::Pie),
+            (_, None) => Ok(Linkage::Static),
+        }
+    }
+
+    fn add_to(&self, plan: &mut Plan) {
+        plan.library_paths.extend_from_slice(&self.library_paths);
+        plan.keep.extend_from_slice(&self.keep);
+        plan.rpaths.extend_from_slice(&self.rpaths);
+        plan.exports.extend_from_slice(&self.exports);
+        plan.def_files.extend_from_slice(&self.def_files);
+        plan.sysroot = self.sysroot.clone().or(plan.sysroot.take());
+        plan.entry = self.entry.clone().or(plan.entry.take());
+        plan.name = self.name.clone().or(plan.name.take());
+        plan.interface = self.interface.clone().or(plan.interface.take());
+        plan.map = self.map.clone().or(plan.map.take());
+        plan.any_tls = self.tls.map_or(plan.any_tls, |models| models == TlsModels::Any);
+        plan.compression = self.compress_debug_sections.unwrap_or(plan.compression);
+        plan.gc_sections &= !self.no_gc_sections;
+        plan.require_timing_mode |= self.require_timing_mode;
+    }
+}
+
+/// What the target's own tools would call the output.
+fn file_name(stem: &str, plan: &Plan) -> String {
+    let (prefix, suffix) = match (plan.kind, plan.format) {
+        (Kind::Static, Format::Coff) if plan.target.env != Env::Gnu => ("", ".lib"),
+        (Kind::Static, _) => ("lib", ".a"),
+        (_, Format::Spirv) => ("", ".spv"),
+        (Kind::Object, Format::Coff) => ("", ".obj"),
+        (Kind::Object, _) => ("", ".o"),
+        (Kind::Shared, Format::Coff) => ("", ".dll"),
+        (Kind::Shared, Format::Macho) => ("lib", ".dylib"),
+        (Kind::Shared, _) => ("lib", ".so"),
+        (_, Format::Coff) => ("", if plan.target.system == System::Uefi { ".efi" } else { ".exe" }),
+        (_, Format::Wasm) => ("", ".wasm"),
+        (_, Format::Flat) => ("", ".bin"),
+        (_, Format::Elf | Format::Macho) => ("", ""),
+    };
+    format!("{prefix}{stem}{suffix}")
+}
