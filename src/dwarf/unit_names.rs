@@ -90,6 +90,8 @@ struct Node<'a> {
     origin: Option<usize>,
     external: bool,
     defines: bool,
+    /// Whether its name is part of its children's, which that of a plain enumeration is not.
+    qualifies: bool,
 }
 
 /// What an entry's children lie in.
@@ -143,10 +145,10 @@ impl<'a> Outline<'a> {
             origin,
             external: entry.has_attr(gimli::DW_AT_external),
             defines: !is_declaration(entry),
+            qualifies: tag != gimli::DW_TAG_enumeration_type || entry.has_attr(gimli::DW_AT_enum_class),
         });
         match tag {
             gimli::DW_TAG_subprogram | gimli::DW_TAG_inlined_subroutine => Within::Function,
-            gimli::DW_TAG_enumeration_type if !entry.has_attr(gimli::DW_AT_enum_class) => within,
             _ if self.is_c() => within,
             _ => Within::Scope(Some(self.nodes.len() - 1)),
         }
@@ -168,7 +170,7 @@ impl<'a> Outline<'a> {
     fn name(&self, node: &Node<'a>, all: &[&Self]) -> Option<Name<'a>> {
         let kind = kind(node.tag)?;
         let (mut outline, mut at) = (self, node);
-        let (mut parts, mut own_name, mut external) = (Vec::new(), None, false);
+        let (mut parts, mut own_name, mut external, mut counts) = (Vec::new(), None, false, true);
         for _ in 0..MAX_STEPS {
             own_name = own_name.or(at.name);
             external |= parts.is_empty() && at.external;
@@ -177,6 +179,7 @@ impl<'a> Outline<'a> {
                 continue;
             }
             match own_name.take() {
+                _ if !counts => {}
                 Some(name) => parts.push(name),
                 None if at.tag == gimli::DW_TAG_namespace => parts.push(b"(anonymous namespace)"),
                 None if parts.is_empty() => return None,
@@ -184,6 +187,7 @@ impl<'a> Outline<'a> {
             }
             let Some(scope) = at.scope else { break };
             at = &outline.nodes[scope];
+            counts = at.qualifies;
         }
         parts.reverse();
         let text = if let [only] = parts[..] { only.into() } else { parts.join(&b"::"[..]).into() };
