@@ -120,3 +120,76 @@ fn name<'t>(scanner: &mut Scanner<'t>) -> Result<Token<'t>> {
     }
     Ok(token)
 }
+
+#[cfg(test)]
+mod tests {
+    use pretty_assertions::assert_eq;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::testing::{assert_refused, jumble, resaved, seeded};
+
+    const WHOLE: &str = r#"; The interface; it's "stable".
+LIBRARY demo-1.2.dll BASE=0x10000000
+DESCRIPTION 'A demo'
+VERSION 1.2
+HEAPSIZE 0x1000, 4096
+EXPORTS first
+  second @2 NONAME ; a comment
+  data
+  table DATA
+  text = text_v2 @ 4 PRIVATE
+  "VERSION"
+  "two words"=plain
+  ?area@Shape@@QEBANXZ @7
+  @fast@8
+  pid = kernel32.GetCurrentProcessId
+  inner == outer
+STACKSIZE 65536
+EXPORTS
+  last,@9,private
+"#;
+
+    #[test]
+    fn the_whole_grammar_reads_the_same_however_it_is_saved() {
+        let definitions = parse(WHOLE.as_bytes(), "x.def").unwrap();
+        assert_eq!(definitions.library.as_deref(), Some("demo-1.2.dll"));
+        assert_eq!(
+            definitions.exports.iter().map(Export::to_string).collect::<Vec<_>>().join(" | "),
+            "first | second,@2,NONAME | data | table | text=text_v2,@4,PRIVATE | VERSION | two words=plain | \
+             ?area@Shape@@QEBANXZ,@7 | @fast@8 | pid,FORWARD=kernel32.GetCurrentProcessId | outer=inner | last,@9,PRIVATE"
+        );
+        assert_eq!(parse(resaved(WHOLE).as_bytes(), "x.def").unwrap(), definitions);
+    }
+
+    #[test]
+    fn a_library_may_have_no_name() {
+        for text in ["LIBRARY\nEXPORTS f", "LIBRARY EXPORTS f", "library BASE=4096\nexports f"] {
+            let definitions = parse(text.as_bytes(), "x.def").unwrap();
+            assert_eq!((definitions.library, definitions.exports.len()), (None, 1), "{text}");
+        }
+    }
+
+    #[test]
+    fn errors_name_the_line() {
+        assert_refused(parse(b"EXPORTS\na\nb @70000", "x.def"), 1, &["x.def:3", "70000"]);
+        assert_refused(parse(b"\nEXPORT a", "x.def"), 1, &["x.def:2", "EXPORT`"]);
+        assert_refused(parse(b"EXPORTS\na =", "x.def"), 1, &["x.def:2", "file ends"]);
+        assert_refused(parse(b"EXPORTS\n\"a\nb", "x.def"), 1, &["x.def:2", "quote"]);
+        assert_refused(parse(b"EXPORTS a\nSECTIONS .x SHARED", "x.def"), 2, &["x.def:2", "SECTIONS"]);
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_text_gives_named_exports_or_names_the_file(
+            text in jumble(&["a", "é", "a.b", "@", "@1", "=", "==", ",", "\"", "'", ";", "DATA", "LIBRARY", "BASE"])
+        ) {
+            match parse(format!("EXPORTS {text}").as_bytes(), "x.def") {
+                Ok(definitions) => prop_assert!(definitions.exports.iter().all(|export| !export.name.is_empty())),
+                Err(error) => prop_assert!(error.to_string().starts_with("x.def:")),
+            }
+        }
+    }
+}

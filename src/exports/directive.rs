@@ -65,3 +65,51 @@ fn check_ordinals(exports: &[Export]) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::testing::{assert_refused, jumble, seeded};
+
+    fn merged(directives: &[&str]) -> Result<Vec<String>> {
+        let exports = directives.iter().map(|text| text.parse()).collect::<Result<_>>()?;
+        Ok(merge(exports)?.iter().map(Export::to_string).collect())
+    }
+
+    #[test]
+    fn directives_for_one_name_join_in_the_order_of_first_mention() {
+        let exports = merged(&["b", "a=x", "b,@2", "a=x,private", "b,NONAME", "c,FORWARD=lib.#9"]).unwrap();
+        assert_eq!(exports, ["b,@2,NONAME", "a=x,PRIVATE", "c,FORWARD=lib.#9"]);
+    }
+
+    #[test]
+    fn contradictions_name_both_sides() {
+        assert_refused(merged(&["fruit=apple", "fruit=pear"]), 1, &["fruit", "apple", "pear"]);
+        assert_refused(merged(&["fruit", "fruit,FORWARD=a.b"]), 1, &["fruit", "a.b"]);
+        assert_refused(merged(&["apple,@7", "pear,@7"]), 1, &["apple", "pear", "7"]);
+        assert_refused(merged(&["apple,@7", "apple,@8"]), 1, &["apple", "7", "8"]);
+        assert_refused(merged(&["pear,NONAME"]), 1, &["pear", "ordinal"]);
+    }
+
+    #[test]
+    fn a_malformed_directive_is_shown_with_the_syntax() {
+        for text in ["", "=a", "a=", "a,", "a,@0", "a,@65536", "a,@1,@2", "a,LOUD", "a,FORWARD=b", "a=b,FORWARD=c.d"] {
+            assert_refused(text.parse::<Export>(), 1, &[text, "NAME[=SYMBOL]"]);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn what_parses_prints_as_the_same_export(tail in jumble(&["=é", ",@7", ",NONAME", ",PRIVATE", ",FORWARD=a.b"])) {
+            for length in (0..tail.len()).filter(|&length| tail.is_char_boundary(length)) {
+                if let Ok(export) = format!("name{}", &tail[..length]).parse::<Export>() {
+                    prop_assert_eq!(export.to_string().parse::<Export>().unwrap(), export);
+                }
+            }
+        }
+    }
+}

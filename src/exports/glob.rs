@@ -91,3 +91,44 @@ fn class(pattern: &[u8]) -> Option<(Step, &[u8])> {
         ranges.push(range);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::testing::seeded;
+
+    #[test]
+    fn classes_and_escapes_are_the_shells() {
+        for (pattern, yes, no) in [
+            ("mode_[a-c]", "mode_b", "mode_d"),
+            ("[!a-c]x", "dx", "bx"),
+            ("[^a]", "b", "a"),
+            ("[]a]", "]", "b"),
+            ("[a-]", "-", "b"),
+            ("a[", "a[", "a"),
+            (r"a\*", "a*", "ab"),
+        ] {
+            assert!(Glob::new(pattern).matches(yes.as_bytes()), "{pattern}");
+            assert!(!Glob::new(pattern).matches(no.as_bytes()), "{pattern}");
+        }
+    }
+
+    fn by_definition(pattern: &[u8], name: &[u8]) -> bool {
+        match (pattern, name) {
+            ([b'*', rest @ ..], _) => (0..=name.len()).any(|taken| by_definition(rest, &name[taken..])),
+            ([one, rest @ ..], [byte, tail @ ..]) => (one == byte || *one == b'?') && by_definition(rest, tail),
+            _ => pattern.is_empty() && name.is_empty(),
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn stars_match_as_if_every_split_were_tried(pattern in "[ab*?]{0,6}", name in "[ab]{0,7}") {
+            prop_assert_eq!(Glob::new(&pattern).matches(name.as_bytes()), by_definition(pattern.as_bytes(), name.as_bytes()));
+        }
+    }
+}

@@ -165,3 +165,96 @@ impl NameSet {
         self.patterns.is_empty()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::Assignment::{Global, Local, Version as In};
+    use super::*;
+    use crate::model::testing::{assert_refused, jumble, resaved, seeded};
+
+    fn script(text: &str) -> Result<VersionScript> {
+        let mut script = VersionScript::default();
+        script.add(text.as_bytes(), "x.map").map(|()| script)
+    }
+
+    #[test]
+    fn a_name_beats_a_glob_and_a_glob_beats_a_star() {
+        let text = "# Comments of\nA { global: api_*; both; local: api_secret; tmp_*; *; };\n/* both\nkinds. */\n\
+                    B {\n  api_new*; tmp_kept; both; \"odd*\"; global; esc\\*; } A;\n";
+        for script in [script(text).unwrap(), script(&resaved(text)).unwrap()] {
+            assert_eq!(script.versions()[1], Version { name: "B".into(), parents: vec!["A".into()] });
+            let cases = [("api_old", In(0)), ("api_newer", In(1)), ("api_secret", Local), ("both", In(0))];
+            let more = [("tmp_kept", In(1)), ("tmp_x", Local), ("odd*", In(1)), ("odder", Local), ("global", In(1))];
+            for (name, assignment) in cases.into_iter().chain(more) {
+                assert_eq!(script.assign(name.as_bytes()), Some(assignment), "{name}");
+            }
+            assert_eq!(script.exact_names().collect::<Vec<_>>(), ["both", "tmp_kept", "odd*", "global", "esc*"]);
+        }
+    }
+
+    #[test]
+    fn a_local_glob_beats_a_global_star_and_silence_assigns_nothing() {
+        let script = script("{global:*;local:_*;};").unwrap();
+        assert_eq!([script.assign(b"a"), script.assign(b"_a")], [Some(Global), Some(Local)]);
+        assert_eq!(self::script("V { a; };").unwrap().assign(b"b"), None);
+    }
+
+    #[test]
+    fn cxx_patterns_match_names_as_gnu_ld_demangles_them() {
+        let text = r#"{ extern "C++" { geo::*; "f(int, char const*)"; vtable?for?geo::*; "typeinfo for geo::Box";
+                        non-virtual?thunk?to?geo::*; plain }; local: *; };"#;
+        let script = script(text).unwrap();
+        for name in ["_ZN3geo4areaEv", "_Z1fiPKc", "_ZTVN3geo3BoxE", "_ZTIN3geo3BoxE", "_ZThn8_N3geo3Box1fEv", "plain"]
+        {
+            assert_eq!(script.assign(name.as_bytes()), Some(Global), "{name}");
+        }
+        assert_eq!(script.assign(b"_Z1fi"), Some(Local));
+        assert_eq!(script.exact_names().count(), 0);
+    }
+
+    #[test]
+    fn only_a_versions_own_patterns_hide_what_symver_put_there() {
+        let script = script("A { global: kept; local: *; }; B { };").unwrap();
+        assert_eq!(
+            [script.hides_in(0, b"x"), script.hides_in(0, b"kept"), script.hides_in(1, b"x")],
+            [true, false, false]
+        );
+    }
+
+    #[test]
+    fn errors_name_the_line() {
+        assert_refused(script("A {\n a\n b; };"), 1, &["x.map:3", "`;`"]);
+        assert_refused(script("A { a; };\nA { b; };"), 1, &["x.map:2", "twice"]);
+        assert_refused(script("A { a; } Z;"), 1, &["x.map:1", "`Z`"]);
+        assert_refused(script("{ a; };\nA { b; };"), 1, &["x.map:2", "no name"]);
+        assert_refused(script("{ extern \"Ada\" { a; }; };"), 1, &["Ada"]);
+        assert_refused(script("A { a;\n/* b"), 1, &["x.map:2", "comment"]);
+        assert_refused(script(&format!("{{ {}", "extern \"C\" {".repeat(100_000))), 1, &["file ends"]);
+    }
+
+    #[test]
+    fn a_dynamic_list_is_a_set() {
+        let mut set = NameSet::default();
+        set.add_list(b"{ a; b*; }; { extern \"C++\" { geo::*; }; };", "x.list").unwrap();
+        set.add_glob("c?");
+        let names: [&[u8]; 5] = [b"a", b"bb", b"cc", b"_ZN3geo4areaEv", b"ab"];
+        assert_eq!(names.map(|name| set.contains(name)), [true, true, true, true, false]);
+        assert_refused(set.add_list(b"{ local: a; };", "x.list"), 1, &["x.list:1", "local"]);
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_text_gives_versions_that_exist_or_names_the_file(
+            text in jumble(&["a;", "*;", "[é;", "};", "B {", "local:", ":", "::", "extern \"C++\" {", "\"", "/*", "#"])
+        ) {
+            match script(&format!("A {{ {text} }};")) {
+                Ok(script) => prop_assert!(!matches!(script.assign(b"a"), Some(In(at)) if at >= script.versions().len())),
+                Err(error) => prop_assert!(error.to_string().starts_with("x.map:")),
+            }
+        }
+    }
+}

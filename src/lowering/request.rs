@@ -159,3 +159,72 @@ impl Link {
         Ok(Some(plan))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::testing::assert_refused;
+
+    fn plan(json: &str) -> Result<Plan> {
+        let settings =
+            serde_json::from_str(&format!(r#"{{"output": "out/libx.so", {json}}}"#)).map_err(Error::usage)?;
+        Link::new(settings).library("c").plan().map(Option::unwrap)
+    }
+
+    #[test]
+    fn what_is_left_out_takes_the_targets_default() {
+        let bare = plan(r#""target": "linux-x86_64", "kind": "bin""#).unwrap();
+        assert!(bare.linkage == Linkage::Static && bare.inputs[0].mode.static_only && bare.name.is_none());
+        let hosted = plan(r#""target": "linux-x86_64", "kind": "bin", "env": "musl""#).unwrap();
+        assert_eq!((hosted.linkage, hosted.target.interpreter()), (Linkage::Pie, Some("/lib/ld-musl-x86_64.so.1")));
+        let shared = plan(r#""target": "linux-x86_64", "kind": "shared""#).unwrap();
+        assert!(shared.gc_sections && !shared.any_tls && shared.name.as_deref() == Some("libx.so"));
+    }
+
+    #[test]
+    fn what_a_target_lacks_is_refused_with_what_it_has() {
+        for (json, parts) in [
+            (r#""kind": "bin", "linkage": "pie""#, ["pie", "use static"]),
+            (r#""kind": "shared", "linkage": "pie""#, ["pie", "shared"]),
+            (r#""kind": "module""#, ["module", "bin, shared, static or object"]),
+            (r#""kind": "bin", "format": "flat""#, ["flat", "elf"]),
+            (r#""kind": "bin", "code_model": "medany""#, ["medany", "small"]),
+            (r#""kind": "bin", "abi": "lp64d""#, ["lp64d", "use lp64"]),
+            (r#""kind": "bin", "colour": 1"#, ["unknown", "colour"]),
+        ] {
+            assert_refused(plan(&format!(r#""target": "linux-x86_64", {json}"#)), 1, &parts);
+        }
+        assert_refused(Link::shared("x").file("a.o").plan(), 1, &["no target"]);
+        assert_refused(Link::shared("x").target("linux-x86_64".parse().unwrap()).plan(), 1, &["no input"]);
+    }
+
+    #[test]
+    fn a_name_takes_the_targets_prefix_and_suffix() {
+        for (target, file) in
+            [("linux-x86_64", "libx.so"), ("darwin-aarch64", "libx.dylib"), ("windows-x86_64", "x.dll")]
+        {
+            let link = Link::shared("x").target(target.parse().unwrap()).file("a.o");
+            assert_eq!(link.plan().unwrap().unwrap().output, PathBuf::from(file));
+        }
+    }
+
+    #[test]
+    fn settings_come_back_from_their_json() {
+        let link = Link::shared("x").target("x86_64-linux-musl".parse().unwrap()).export("a=b,@3".parse().unwrap());
+        let json = serde_json::to_string(&link.settings).unwrap();
+        assert_eq!(serde_json::from_str::<Settings>(&json).unwrap(), link.settings);
+    }
+
+    #[test]
+    fn the_builder_adds_to_a_dialects_arguments() {
+        let link = Link::from_args(Dialect::Gnu, ["-shared", "-hx", "a.o", "--threads=3"]).unwrap();
+        let plan = link.clone().bytes("b.o", []).output("y").plan().unwrap().unwrap();
+        assert_eq!(
+            (plan.inputs.len(), plan.output, plan.name, plan.gc_sections),
+            (2, "y".into(), Some("x".into()), false)
+        );
+        assert_eq!(link.threads(), NonZeroUsize::new(3));
+        assert_refused(link.configure(|settings| settings.kind = Some(Kind::Bin)).plan(), 1, &["kind"]);
+        assert_refused(Link::from_args(Dialect::Darwin, ["a.o"]), 2, &["darwin"]);
+    }
+}

@@ -121,3 +121,65 @@ fn refusal(command: Token<'_>, scanner: &mut Scanner<'_>) -> Option<Error> {
         None => other.map(|other| refuse(command.line, other)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::testing::{assert_refused, jumble, resaved, seeded};
+
+    fn script(text: &str) -> Result<Script> {
+        parse(text.as_bytes(), "libx.so", Mode { static_only: true, ..Mode::default() })
+    }
+
+    #[test]
+    fn a_stand_in_for_a_library_lists_its_inputs() {
+        let text = "/* GNU ld script\n */\nOUTPUT_FORMAT(\"elf64-x86-64\", a, b)\nSEARCH_DIR(\"=/opt/lib\");\n\
+                    GROUP ( /lib/libc.so.6  AS_NEEDED ( ld.so, -lm ) \"my lib.a\" )\nINPUT(-l:x.a) EXTERN(f g)\n";
+        for script in [script(text).unwrap(), script(&resaved(text)).unwrap()] {
+            let inputs = script.inputs.iter().map(|input| format!("{:?} {}", input.source, input.mode.as_needed));
+            assert_eq!(
+                inputs.collect::<Vec<_>>().join(", "),
+                r#"File("/lib/libc.so.6") false, File("ld.so") true, Library("m") true, "#.to_owned()
+                    + r#"File("my lib.a") false, Library(":x.a") false"#
+            );
+            assert!(script.inputs.iter().all(|input| input.mode.static_only));
+            assert_eq!(
+                (script.search_dirs, script.undefined),
+                (vec!["=/opt/lib".into()], vec!["f".into(), "g".into()])
+            );
+        }
+    }
+
+    #[test]
+    fn a_script_that_places_sections_points_to_layouts() {
+        for text in ["SECTIONS { }", "ENTRY(go)\nMEMORY { }", "OUTPUT_ARCH(x) top = 0x1000;\nSECTIONS{}"] {
+            assert_refused(script(text), 2, &["libx.so:", "--layout"]);
+        }
+        assert_refused(script("a = b;"), 2, &["libx.so:1", "--defsym"]);
+        assert_refused(script("INPUT(a)\nVERSION { }"), 2, &["libx.so:2", "--version-script"]);
+    }
+
+    #[test]
+    fn anything_else_is_not_an_input() {
+        for text in ["int main() { return 0; }", "\x7fELF\0\0", "\"open", "key = value", "<html>"] {
+            assert_refused(script(text), 1, &["libx.so: not an object, archive or script"]);
+        }
+        assert_refused(script("GROUP(a\nb"), 1, &["libx.so:2", "file ends"]);
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_text_gives_inputs_or_names_the_file(
+            text in jumble(&["GROUP(", "AS_NEEDED(", "EXTERN(", "(", ")", ")", "a", "-l", "é", ",", ";", "=", "\"", "/*"])
+        ) {
+            match script(&text) {
+                Ok(script) => prop_assert!(script.inputs.iter().all(|input| input.mode.static_only)),
+                Err(error) => prop_assert!(error.to_string().starts_with("libx.so:")),
+            }
+        }
+    }
+}

@@ -6,6 +6,8 @@ pub mod export;
 pub mod limits;
 pub mod names;
 pub mod target;
+#[cfg(test)]
+pub mod testing;
 pub mod text;
 mod triple;
 pub mod words;

@@ -7,16 +7,17 @@ use super::target::{Arch, Env, System};
 /// The parts of a triple, if downhaul has a name for each. A triple may leave the C runtime unsaid.
 pub fn parse(name: &str) -> Option<(System, Arch, Option<Env>)> {
     let (arch, rest) = name.split_once('-')?;
-    // target-lexicon knows neither SPIR-V nor ARM64EC, nor the older names of two systems.
+    // target-lexicon knows neither SPIR-V nor ARM64EC, nor every spelling of a system and its version.
     if arch.starts_with("spirv") {
         let system = if rest.contains("vulkan") { System::Vulkan } else { System::Opencl };
         return Some((system, Arch::Spirv, None));
     }
-    let rest = rest.replace("mingw32", "windows-gnu").replace("macosx", "macos").replace("macos", "darwin");
-    let rest =
-        if rest.contains("darwin") { rest.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') } else { &rest };
+    let respelled = rest.replace("mingw32", "windows-gnu").replace("macosx", "darwin").replace("macos", "darwin");
+    let has_version = respelled.contains("darwin") || respelled.contains("msvc");
+    let rest = respelled.trim_end_matches(|c: char| has_version && (c.is_ascii_digit() || c == '.'));
     let is_ec = arch == "arm64ec";
-    let triple: Triple = format!("{}-{rest}", if is_ec { "aarch64" } else { arch }).parse().ok()?;
+    let triple: Triple =
+        format!("{}-{rest}", arch.replace("arm64ec", "aarch64").replace("wasm32v1", "wasm32")).parse().ok()?;
 
     let arch = match triple.architecture {
         _ if is_ec => Arch::Arm64ec,
@@ -47,4 +48,68 @@ pub fn parse(name: &str) -> Option<(System, Arch, Option<Env>)> {
         _ => return None,
     };
     Some((system, arch, env))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::model::target::Target;
+    use crate::model::testing::assert_refused;
+
+    #[test]
+    fn triples_name_the_catalogs_targets() {
+        for (triple, name) in [
+            ("x86_64-unknown-linux-gnu", "linux-x86_64-gnu"),
+            ("x86_64-linux-gnu", "linux-x86_64-gnu"),
+            ("x86_64-redhat-linux", "linux-x86_64-gnu"),
+            ("x86_64-unknown-linux-none", "linux-x86_64"),
+            ("aarch64-alpine-linux-musl", "linux-aarch64-musl"),
+            ("riscv64gc-unknown-linux-gnu", "linux-riscv64-gnu"),
+            ("x86_64-apple-darwin", "darwin-x86_64"),
+            ("arm64-apple-darwin23.4.0", "darwin-aarch64"),
+            ("arm64-apple-macos13.0", "darwin-aarch64"),
+            ("x86_64-apple-macosx10.15.0", "darwin-x86_64"),
+            ("x86_64-pc-windows-msvc", "windows-x86_64"),
+            ("x86_64-pc-windows-msvc19.33.0", "windows-x86_64"),
+            ("x86_64-w64-mingw32", "windows-x86_64-gnu"),
+            ("aarch64-pc-windows-gnullvm", "windows-aarch64-gnu"),
+            ("arm64ec-pc-windows-msvc", "windows-arm64ec"),
+            ("x86_64-unknown-uefi", "uefi-x86_64"),
+            ("x86_64-unknown-none", "freestanding-x86_64"),
+            ("aarch64-none-elf", "freestanding-aarch64"),
+            ("aarch64-unknown-none-softfloat", "freestanding-aarch64"),
+            ("riscv64-unknown-elf", "freestanding-riscv64"),
+            ("riscv32imac-unknown-none-elf", "freestanding-riscv32"),
+            ("wasm32-unknown-unknown", "freestanding-wasm32"),
+            ("wasm32v1-none", "freestanding-wasm32"),
+            ("wasm32-wasip1", "wasi-wasm32"),
+            ("wasm32-wasip1-threads", "wasi-wasm32"),
+            ("spirv-unknown-vulkan1.3", "vulkan-spirv"),
+            ("spirv64-unknown-unknown", "opencl-spirv"),
+        ] {
+            assert_eq!(
+                triple.parse::<Target>().map(|target| target.to_string()).ok().as_deref(),
+                Some(name),
+                "{triple}"
+            );
+        }
+    }
+
+    #[test]
+    fn every_target_parses_from_its_own_name() {
+        for target in
+            Target::all().flat_map(|target| target.envs().iter().map(move |&env| target.with_env(env).unwrap()))
+        {
+            assert_eq!(target.to_string().parse::<Target>().unwrap(), target);
+        }
+    }
+
+    #[test]
+    fn other_targets_are_refused_by_name() {
+        for name in ["", "linux", "x86_64-plan9", "i686-linux-gnu", "x86_64-linux-gnux32", "x86_64-unknown-freebsd"] {
+            assert_refused(name.parse::<Target>(), 1, &[name, "downhaul targets"]);
+        }
+        assert_refused("linux-vax".parse::<Target>(), 1, &["vax", "x86_64"]);
+        assert_refused("darwin-riscv64".parse::<Target>(), 1, &["riscv64", "x86_64 or aarch64"]);
+        assert_refused("linux-x86_64-msvc".parse::<Target>(), 1, &["msvc", "none, gnu or musl"]);
+    }
 }

@@ -48,3 +48,57 @@ fn definitions(bytes: &[u8], each: &mut dyn FnMut(&[u8]) -> io::Result<()>) -> i
     }
     Ok(true)
 }
+
+#[cfg(test)]
+mod tests {
+    use object::read::archive::ArchiveFile;
+    use object::write::{Object, Symbol, SymbolSection};
+    use object::{Architecture, BinaryFormat, Endianness, SymbolFlags, SymbolKind, SymbolScope};
+
+    use super::*;
+    use crate::model::testing::assert_refused;
+
+    fn sample() -> Vec<u8> {
+        let mut object = Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little);
+        for (name, scope, section) in [
+            ("offered", SymbolScope::Dynamic, SymbolSection::Absolute),
+            ("hidden", SymbolScope::Linkage, SymbolSection::Absolute),
+            ("local", SymbolScope::Compilation, SymbolSection::Absolute),
+            ("wanted", SymbolScope::Dynamic, SymbolSection::Undefined),
+        ] {
+            let (kind, flags) = (SymbolKind::Data, SymbolFlags::None);
+            object.add_symbol(Symbol {
+                name: name.into(),
+                value: 0,
+                size: 0,
+                kind,
+                scope,
+                weak: false,
+                section,
+                flags,
+            });
+        }
+        object.write().unwrap()
+    }
+
+    fn archive(name: &str, bytes: &[u8]) -> Result<Vec<u8>> {
+        write(&[Member { name: name.into(), bytes }], "linux-x86_64".parse()?)
+    }
+
+    #[test]
+    fn the_index_lists_what_members_define_for_others() {
+        let (name, object) = ("a name longer than sixteen bytes.o", sample());
+        let bytes = archive(name, &object).unwrap();
+        let file = ArchiveFile::parse(&*bytes).unwrap();
+        let index: Vec<_> = file.symbols().unwrap().unwrap().map(|symbol| symbol.unwrap().name()).collect();
+        assert_eq!(index, [&b"offered"[..], b"hidden"]);
+        let member = file.members().next().unwrap().unwrap();
+        assert_eq!((member.name(), member.date(), member.data(&*bytes).unwrap()), (name.as_bytes(), Some(0), &*object));
+    }
+
+    #[test]
+    fn a_damaged_member_or_name_is_refused() {
+        assert_refused(archive("cut.o", &sample()[..100]), 1, &["cut.o"]);
+        assert_refused(archive("a\nb.o", &sample()), 1, &["rename"]);
+    }
+}

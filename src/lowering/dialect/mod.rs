@@ -83,3 +83,21 @@ fn os_string(bytes: &[u8]) -> OsString {
     #[cfg(not(unix))]
     return OsStr::new(&*String::from_utf8_lossy(bytes)).into();
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Dialect;
+
+    #[test]
+    fn a_programs_name_picks_its_dialect() {
+        for (names, dialect) in [
+            ("ld /usr/bin/x86_64-linux-gnu-ld ld.downhaul ld.lld x86_64-w64-mingw32-ld.exe", Some(Dialect::Gnu)),
+            ("LINK.EXE downhaul-link", Some(Dialect::Link)),
+            ("ld64 ld64.downhaul arm64-apple-darwin23-ld", Some(Dialect::Darwin)),
+            ("wasm-ld", Some(Dialect::Wasm)),
+            ("downhaul downhaul.exe /opt/ld/downhaul downhaul-x86_64-linux-gnu downhaul-old", None),
+        ] {
+            names.split(' ').for_each(|name| assert_eq!(Dialect::of_program(name), dialect, "{name}"));
+        }
+    }
+}

@@ -66,3 +66,48 @@ pub fn split_gnu(text: &[u8]) -> Result<Vec<OsString>, &'static str> {
     args.extend(arg.as_deref().map(os_string));
     Ok(args)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::testing::{assert_refused, seeded};
+
+    #[test]
+    fn quotes_and_backslashes_are_gnus() {
+        let args = split_gnu(br#"a"b c"d 'it\'s' "'" x\ y "" \\"#).unwrap();
+        assert_eq!(args, ["ab cd", "it's", "'", "x y", "", "\\"]);
+        assert!(split_gnu(b"'open").is_err() && split_gnu(b"a\0").is_err());
+    }
+
+    #[test]
+    fn files_nest_up_to_a_limit() {
+        let folder = tempfile::tempdir().unwrap();
+        let at = |name: &str| format!("@{}", folder.path().join(name).display());
+        let write = |name: &str, text: String| std::fs::write(folder.path().join(name), text).unwrap();
+        let expand = |name: &str| expand(vec![at(name).into(), "@rpath/last".into()], split_gnu);
+
+        write("outer", format!("\u{feff}a\r\n{:?}\r\nd", at("inner")));
+        write("inner", "b\tc\n".into());
+        assert_eq!(expand("outer").unwrap(), ["a", "b", "c", "d", "@rpath/last"]);
+        assert_refused(expand("gone"), 1, &["gone"]);
+
+        write("loop", format!("{:?}", at("loop")));
+        assert_refused(expand("loop"), 1, &["loop", "limit of 32"]);
+        write("row", format!("{:?} ", at("inner")).repeat(101));
+        write("square", format!("{:?} ", at("row")).repeat(101));
+        assert_refused(expand("square"), 1, &["limit of 10000"]);
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_arguments_survive_quoting(args in prop::collection::vec(r#"[aé@ \t\n'"\\]{0,6}"#, 0..5)) {
+            let quoted = args.iter().map(|arg| format!("\"{}\"\r\n", arg.replace('\\', r"\\").replace('"', "\\\"")));
+            let split = split_gnu(quoted.collect::<String>().as_bytes()).unwrap();
+            prop_assert_eq!(split, args.iter().map(OsString::from).collect::<Vec<_>>());
+        }
+    }
+}

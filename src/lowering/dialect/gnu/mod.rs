@@ -3,6 +3,8 @@
 mod help;
 mod keywords;
 mod options;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use std::ffi::OsString;
