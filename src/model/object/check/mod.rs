@@ -1,0 +1,208 @@
+//! Refuses records that contradict each other. A problem is a phrase, to which the caller adds the place.
+
+mod debug;
+mod frame;
+mod types;
+
+use std::collections::HashSet;
+
+pub use self::debug::{description, lines, unit};
+pub use self::frame::frame;
+pub use self::types::{completion, ty};
+use super::Object;
+use super::register::Machine;
+use super::reloc::{Refers, Reloc, Relocation};
+use super::symbol::{Binding, Import, Library, Section, SectionKind, Splice, Symbol, SymbolKind};
+use crate::model::error::{Error, Result};
+use crate::model::export::{Export, Exported};
+use crate::model::target::Arch;
+
+pub type Checked = Result<(), String>;
+
+
+const MAX_ALIGN: u64 = 1 << 30;
+const MAX_ZEROS: u64 = 1 << 40;
+
+/// Returns the problem unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($problem:tt)+) => {
+        if !$condition {
+            return Err(format!($($problem)+));
+        }
+    };
+}
+use require;
+
+pub fn text(text: &str) -> Checked {
+    require!(!text.contains('\0'), "a name or a text holds a NUL, which no format can state");
+    Ok(())
+}
+
+pub fn name(name: &str) -> Checked {
+    require!(!name.is_empty(), "a name is empty");
+    text(name)
+}
+
+pub fn least_align(arch: Arch, kind: SectionKind) -> u64 {
+    if kind == SectionKind::Code { Machine::of(arch).instruction_align.into() } else { 1 }
+}
+
+pub fn undefined(symbol: &Symbol) -> Checked {
+    require!(symbol.place.is_none() && !symbol.generated, "it is defined twice; rename one");
+    require!(symbol.import.is_none(), "it is both imported and defined; rename the definition");
+    Ok(())
+}
+
+pub fn import(symbol: &Symbol, import: &Import) -> Checked {
+    require!(symbol.place.is_none() && !symbol.generated, "it is both imported and defined; rename the definition");
+    require!(symbol.import.as_ref().is_none_or(|old| old == import), "it is imported from two libraries or versions");
+    if let Library::Named(library) = &import.library {
+        name(library)?;
+    }
+    import.version.as_deref().map_or(Ok(()), name)
+}
+
+pub fn section(object: &Object, section: &Section) -> Checked {
+    let align = section.align;
+    require!(align.is_power_of_two() && align <= MAX_ALIGN, "align is {align}, not a power of two up to {MAX_ALIGN}");
+    require!(section.zeros <= MAX_ZEROS, "its size is past the limit of {MAX_ZEROS} bytes");
+    require!(u32::try_from(section.bytes.len()).is_ok(), "its size is past the limit of {} bytes", u32::MAX);
+    section.comdat.map(|leader| object.own(leader)).transpose()?;
+    section.relocations.iter().try_for_each(|each| relocation(object, section, each))?;
+    section.splices.iter().try_for_each(|each| splice(object, section, each))?;
+    overlaps(object, section)
+}
+
+pub fn relocation(object: &Object, section: &Section, relocation: &Relocation) -> Checked {
+    field(object, section, relocation)
+        .map_err(|problem| format!("the {} relocation at offset {}: {problem}", relocation.kind, relocation.offset))
+}
+
+fn field(object: &Object, section: &Section, &Relocation { offset, kind, symbol, addend }: &Relocation) -> Checked {
+    let (arch, symbol) = (object.arch, object.own(symbol)?);
+    let size = kind.size(arch).ok_or_else(|| format!("{arch} has no such kind"))?;
+    let (start, length) = (offset as usize, section.bytes.len());
+    require!(u64::from(offset) + u64::from(size) <= length as u64, "it runs past the end, at {length} bytes");
+    if !kind.is_data() {
+        require!(section.kind == SectionKind::Code, "it is for instructions; data takes abs64, abs32 or rel32");
+        require!(offset % u32::from(Machine::of(arch).instruction_align) == 0, "no instruction starts there");
+    }
+    let (name, refers) = (&symbol.name, kind.refers());
+    let thread_local = symbol.kind == SymbolKind::ThreadLocal;
+    if matches!(refers, Refers::ThreadLocal | Refers::ThreadLocalSlot) {
+        require!(thread_local, "{name} is not a thread-local");
+    } else {
+        let completes_auipc = matches!(arch, Arch::Riscv64 | Arch::Riscv32) && kind == Reloc::PageOffsetAdd;
+        require!(!thread_local || completes_auipc, "{name} is a thread-local; use tls_access or an accessor");
+    }
+    let through_slot = matches!(refers, Refers::Slot | Refers::ThreadLocalSlot);
+    require!(addend == 0 || !through_slot, "it takes no addend; add {addend} to the address once it is loaded");
+    require!(kind == Reloc::Abs64 || i32::try_from(addend).is_ok(), "the addend {addend} does not fit its field");
+    // Linkers rewrite this instruction, so it must be the one that they expect.
+    let is_mov = || matches!(section.bytes[..start], [.., 0x48 | 0x4c, 0x8b, operand] if operand & 0xc7 == 0x05);
+    require!(kind != Reloc::GotLoad || is_mov(), "it does not end a 64-bit `mov` from `[rip + ...]`; use got_pc32");
+    Ok(())
+}
+
+pub fn splice(object: &Object, section: &Section, &Splice { offset, size, variable, .. }: &Splice) -> Checked {
+    object.expect(variable, SymbolKind::ThreadLocal)?;
+    let length = section.bytes.len() as u64;
+    let align = u32::from(Machine::of(object.arch).instruction_align);
+    require!(section.kind == SectionKind::Code, "a thread-local access lies in data");
+    require!(
+        u64::from(offset) + u64::from(size) <= length,
+        "the thread-local access at offset {offset} runs past the end, at {length} bytes"
+    );
+    require!(offset % align == 0 && size % align == 0, "the thread-local access at offset {offset} splits an instruction");
+    Ok(())
+}
+
+/// No byte has two meanings.
+pub fn overlaps(object: &Object, section: &Section) -> Checked {
+    let fields = section.relocations.iter().map(|r| (r.offset, r.kind.size(object.arch).map_or(0, u32::from)));
+    let spans = fields.chain(section.splices.iter().map(|splice| (splice.offset, splice.size)));
+    let apart = |a: &(u32, u32), b: &(u32, u32)| a.0 + a.1 <= b.0;
+    if spans.clone().is_sorted_by(apart) {
+        return Ok(());
+    }
+    let mut spans: Vec<_> = spans.collect();
+    spans.sort_unstable();
+    match spans.windows(2).find(|pair| !apart(&pair[0], &pair[1])) {
+        Some(pair) => Err(format!("the relocations at offsets {} and {} overlap", pair[0].0, pair[1].0)),
+        None => Ok(()),
+    }
+}
+
+/// Checks a defined symbol and its records.
+pub fn symbol(object: &Object, symbol: &Symbol, section: &Section) -> Checked {
+    let (offset, size, length) = (symbol.place.map_or(0, |place| place.offset), symbol.size(), section.size());
+    require!(
+        offset.checked_add(size).is_some_and(|end| end <= length),
+        "its {size} bytes at offset {offset} run past the end of its section, at {length}"
+    );
+    let fits = match symbol.kind {
+        SymbolKind::Function => section.kind == SectionKind::Code,
+        SymbolKind::Data => !section.kind.is_thread_local(),
+        SymbolKind::ThreadLocal => section.kind.is_thread_local(),
+    };
+    require!(fits, "a {} cannot lie in a section of that kind", symbol.kind);
+    if symbol.kind == SymbolKind::Function {
+        require!(offset % least_align(object.arch, section.kind) == 0, "no instruction starts at offset {offset}");
+    } else {
+        require!(symbol.lines.is_empty() && symbol.frame.is_none(), "only a function has lines or a frame");
+    }
+    symbol.lines.iter().try_for_each(|each| lines(each, size))?;
+    symbol.frame.iter().try_for_each(|each| frame(object.arch, each, size))?;
+    if let Some(handler) = symbol.handler {
+        require!(symbol.frame.is_some(), "a personality needs a frame");
+        object.expect(handler.personality, SymbolKind::Function)?;
+        handler.data.map(|data| object.expect(data, SymbolKind::Data)).transpose()?;
+    }
+    symbol.description.iter().try_for_each(|each| description(object, symbol, each))
+}
+
+pub fn whole(object: &Object) -> Result<()> {
+    for (_, symbol) in object.symbols() {
+        binding(object, symbol).map_err(|problem| symbol.error(problem))?;
+    }
+    let leaders: HashSet<_> = object.sections.iter().filter_map(|section| section.comdat).collect();
+    for (id, leader) in object.symbols().filter(|(id, _)| !leaders.is_empty() && leaders.contains(id)) {
+        let leads = leader.place.is_some_and(|place| object.sections[place.section].comdat == Some(id));
+        if !leads || leader.binding == Binding::Local {
+            return Err(leader.error("it names a COMDAT group, so it must be defined in that group, and not be local"));
+        }
+    }
+    for each in &object.exports {
+        export(object, each).map_err(|problem| Error::record(format!("export {}", each.name.escape_debug()), problem))?;
+    }
+    types::cycles(object)
+}
+
+fn binding(object: &Object, symbol: &Symbol) -> Checked {
+    let defined = symbol.place.is_some() || symbol.generated;
+    require!(defined || symbol.binding != Binding::Local, "it is local, but this object does not define it");
+    require!(!symbol.hidden || symbol.import.is_none(), "it is hidden, so it cannot be imported");
+    if let Some(data) = symbol.handler.and_then(|handler| handler.data).map(|data| object.symbol(data)) {
+        require!(data.place.is_some(), "this object does not define its language-specific data, {}", data.name);
+    }
+    Ok(())
+}
+
+fn export(object: &Object, export: &Export) -> Checked {
+    name(&export.name)?;
+    require!(export.ordinal != Some(0), "ordinals start at 1");
+    require!(export.ordinal.is_some() || !export.noname, "noname needs an ordinal");
+    match &export.source {
+        Exported::Symbol(symbol) => {
+            name(symbol)?;
+            let local = object.find(symbol).is_some_and(|id| object.symbol(id).binding == Binding::Local);
+            require!(!local, "{symbol} is local; make it global");
+        }
+        Exported::Forward(to) => {
+            text(to)?;
+            let whole = to.rsplit_once('.').is_some_and(|(library, name)| !library.is_empty() && !name.is_empty());
+            require!(whole, "it forwards to {to:?}, which is not LIBRARY.NAME");
+        }
+    }
+    Ok(())
+}

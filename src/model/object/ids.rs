@@ -1,0 +1,90 @@
+//! Ids that know which object gave them out.
+
+use std::hash::{BuildHasher, RandomState};
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::error::{Error, Result};
+
+/// Tells objects apart. It is random, so that no counter is shared, and never reaches an output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tag(u32);
+
+impl Tag {
+    /// Of the ids in JSON, which mean the object around them.
+    const ENCLOSING: Self = Self(0);
+
+    pub fn fresh() -> Self {
+        Self(RandomState::new().hash_one(()) as u32 | 1)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "u32", into = "u32")]
+pub struct Id {
+    tag: Tag,
+    index: u32,
+}
+
+impl Id {
+    pub fn new(tag: Tag, index: usize) -> Result<Self> {
+        let past = |_| Error::record("object", "it has more than 4294967295 records of one kind; split it");
+        Ok(Self::known(tag, index.try_into().map_err(past)?))
+    }
+
+    pub fn known(tag: Tag, index: u32) -> Self {
+        Self { tag, index }
+    }
+
+    /// The record that this id names, if it is one of that object's.
+    pub fn within<'a, T>(self, tag: Tag, records: &'a [T], what: &str) -> Result<&'a T, String> {
+        if self.tag != tag && self.tag != Tag::ENCLOSING {
+            return Err(format!("the id of a {what} comes from another object; ask this one for it"));
+        }
+        records.get(self.index as usize).ok_or_else(|| format!("there is no {what} {}", self.index))
+    }
+}
+
+impl From<u32> for Id {
+    fn from(index: u32) -> Self {
+        Self { tag: Tag::ENCLOSING, index }
+    }
+}
+
+impl From<Id> for u32 {
+    fn from(id: Id) -> Self {
+        id.index
+    }
+}
+
+/// Names a symbol of one object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SymbolId(pub(super) Id);
+
+/// Names a type of one object. In JSON it is an index into `types`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct TypeId(#[cfg_attr(test, schemars(with = "u32"))] pub(super) Id);
+
+/// Names a compilation unit of one object. In JSON it is an index into `units`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct UnitId(#[cfg_attr(test, schemars(with = "u32"))] pub(super) Id);
+
+impl SymbolId {
+    pub(crate) fn index(self) -> usize {
+        self.0.index as usize
+    }
+}
+
+impl TypeId {
+    pub(crate) fn index(self) -> usize {
+        self.0.index as usize
+    }
+}
+
+impl UnitId {
+    pub(crate) fn index(self) -> usize {
+        self.0.index as usize
+    }
+}

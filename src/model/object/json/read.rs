@@ -1,0 +1,207 @@
+//! From JSON's names to the object's ids.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::records::{self, Document};
+use crate::model::error::{Error, Result};
+use crate::model::export::{Export, Exported};
+use crate::model::object::frame::Frame;
+use crate::model::object::ids::SymbolId;
+use crate::model::object::reloc::Relocation;
+use crate::model::object::source::Lines;
+use crate::model::object::symbol::{Handler, Import, Place, Section, SectionKind, Splice, Symbol, SymbolKind};
+use crate::model::object::types::natural_align;
+use crate::model::object::{Object, check};
+
+pub fn object(document: Document) -> Result<Object> {
+    let arch = document.arch.parse().map_err(|error| Error::record("arch", error))?;
+    let (needs_dit, dwarf_frames) = (document.needs_dit, document.dwarf_frames);
+    let object = Object { needs_dit, dwarf_frames, types: document.types, ..Object::for_arch(arch) };
+    let mut reader = Reader { object, sections: HashMap::default(), comdats: Vec::new() };
+    if document.unit.is_some() && !document.units.is_empty() {
+        return Err(Error::record("units", "give either unit or units"));
+    }
+    reader.each("units", document.unit.into_iter().chain(document.units), |r, unit| r.object.add_unit(unit))?;
+    reader.each("sources", document.sources, |r, source| r.object.embed_source(&source.file, &source.text))?;
+    reader.each("sections", document.sections, Reader::section)?;
+    reader.each("symbols", document.symbols, Reader::symbol)?;
+    let comdats = std::mem::take(&mut reader.comdats);
+    reader.each("sections", comdats.into_iter().enumerate(), Reader::comdat)?;
+    reader.each("relocations", document.relocations, Reader::relocation)?;
+    reader.each("imports", document.imports, Reader::import)?;
+    reader.each("exports", document.exports, Reader::export)?;
+    reader.each("constructors", document.constructors, |r, h| r.object.constructor(r.id(&h.function)?, h.priority))?;
+    reader.each("destructors", document.destructors, |r, h| r.object.destructor(r.id(&h.function)?, h.priority))?;
+    reader.each("tls_accesses", document.tls_accesses, Reader::tls_access)?;
+    reader.each("tls_accessors", document.tls_accessors, |r, accessor| {
+        r.object.tls_accessor(&accessor.function, r.id(&accessor.variable)?, accessor.model)
+    })?;
+    reader.each("lines", document.lines, Reader::lines)?;
+    reader.each("frames", document.frames, Reader::frame)?;
+    check_together(&reader.object)?;
+    Ok(reader.object)
+}
+
+/// Checks the records that JSON spreads over several lists.
+fn check_together(object: &Object) -> Result<()> {
+    for (index, ty) in object.types.iter().enumerate() {
+        check::ty(object, ty).map_err(|problem| ty.error(index, problem))?;
+    }
+    for (index, section) in object.sections.iter().enumerate() {
+        check::overlaps(object, section).map_err(|problem| Error::record(format!("sections[{index}]"), problem))?;
+    }
+    for (index, symbol) in object.symbols.iter().enumerate() {
+        let Some(place) = symbol.place else { continue };
+        let checked = check::symbol(object, symbol, &object.sections[place.section]);
+        checked.map_err(|problem| within("symbols", index, symbol.error(problem)))?;
+    }
+    object.check_whole()
+}
+
+/// A problem whose place is the record being read.
+fn here(problem: impl Display) -> Error {
+    Error::record("", problem)
+}
+
+fn within(list: &str, index: usize, error: Error) -> Error {
+    match error {
+        Error::Record { place, message } if place.is_empty() => Error::record(format!("{list}[{index}]"), message),
+        Error::Record { place, message } => Error::record(format!("{list}[{index}], {place}"), message),
+        other => other,
+    }
+}
+
+struct Reader {
+    object: Object,
+    sections: HashMap<String, usize>,
+    /// By section, until the symbols are known.
+    comdats: Vec<Option<String>>,
+}
+
+impl Reader {
+    fn each<T, U>(
+        &mut self,
+        list: &str,
+        records: impl IntoIterator<Item = T>,
+        read: impl Fn(&mut Self, T) -> Result<U>,
+    ) -> Result<()> {
+        for (index, record) in records.into_iter().enumerate() {
+            read(self, record).map_err(|error| within(list, index, error))?;
+        }
+        Ok(())
+    }
+
+    fn id(&self, name: &str) -> Result<SymbolId> {
+        self.object.find(name).ok_or_else(|| here(format!("no symbol is named {name:?}; add it to symbols")))
+    }
+
+    fn section_index(&self, name: &str) -> Result<usize> {
+        self.sections.get(name).copied().ok_or_else(|| here(format!("no section is named {name:?}")))
+    }
+
+    fn defined_function(&mut self, name: &str) -> Result<&mut Symbol> {
+        let id = self.id(name)?;
+        self.object.expect(id, SymbolKind::Function).map_err(here)?;
+        let symbol = self.object.symbol_mut(id);
+        if symbol.place.is_none() { Err(symbol.error("it has no section")) } else { Ok(symbol) }
+    }
+
+    fn section(&mut self, record: records::Section) -> Result<()> {
+        let records::Section { name, kind, align, bytes, size, comdat } = record;
+        if kind.is_zeroed() && !bytes.is_empty() {
+            return Err(here("a zeroed section has a size, and no bytes"));
+        }
+        if !kind.is_zeroed() && size.is_some() {
+            return Err(here("only a zeroed section has a size; give its bytes"));
+        }
+        let mut section = Section { zeros: size.unwrap_or(0), ..Section::new(kind, 0, bytes) };
+        section.align = align.unwrap_or(if kind == SectionKind::Code { 16 } else { natural_align(section.size()) });
+        check::section(&self.object, &section).map_err(here)?;
+        section.align = section.align.max(check::least_align(self.object.arch, kind));
+        if self.sections.insert(name, self.object.sections.len()).is_some() {
+            return Err(here("an earlier section has the same name"));
+        }
+        self.object.sections.push(Arc::new(section));
+        self.comdats.push(comdat);
+        Ok(())
+    }
+
+    fn comdat(&mut self, (section, leader): (usize, Option<String>)) -> Result<()> {
+        let leader = leader.map(|name| self.id(&name)).transpose()?;
+        Arc::make_mut(&mut self.object.sections[section]).comdat = leader;
+        Ok(())
+    }
+
+    fn symbol(&mut self, record: records::Symbol) -> Result<SymbolId> {
+        let records::Symbol { name, kind, section, offset, size, binding, hidden, debug } = record;
+        let section = section.map(|name| self.section_index(&name)).transpose()?;
+        let place = section.map(|section| Place { section, offset, size });
+        let symbol = Symbol { binding, hidden, place, description: debug, ..Symbol::new(name, kind) };
+        if place.is_none() && (offset != 0 || size != 0 || symbol.description.is_some()) {
+            return Err(symbol.error("it has an offset, a size or a description, but no section"));
+        }
+        if self.object.find(&symbol.name).is_some() {
+            return Err(symbol.error("an earlier symbol has the same name"));
+        }
+        self.object.add_symbol(symbol)
+    }
+
+    fn relocation(&mut self, record: records::Relocation) -> Result<()> {
+        let records::Relocation { section, offset, kind, symbol, addend } = record;
+        let (section, symbol) = (self.section_index(&section)?, self.id(&symbol)?);
+        let relocation = Relocation { offset, kind, symbol, addend };
+        check::relocation(&self.object, &self.object.sections[section], &relocation).map_err(here)?;
+        Arc::make_mut(&mut self.object.sections[section]).relocations.push(relocation);
+        Ok(())
+    }
+
+    fn import(&mut self, records::Import { symbol, library, version }: records::Import) -> Result<SymbolId> {
+        let kind = self.object.symbol(self.id(&symbol)?).kind;
+        self.object.add_import(&symbol, kind, Import { library, version })
+    }
+
+    fn export(&mut self, record: records::Export) -> Result<()> {
+        let records::Export { symbol, name, forward, ordinal, noname, private } = record;
+        let (name, source) = match (symbol, name, forward) {
+            (Some(symbol), name, None) => (name.unwrap_or_else(|| symbol.clone()), Exported::Symbol(symbol)),
+            (None, Some(name), Some(forward)) => (name, Exported::Forward(forward)),
+            _ => return Err(here("give either symbol, or name and forward")),
+        };
+        self.object.export(Export { name, source, ordinal, noname, private });
+        Ok(())
+    }
+
+    fn tls_access(&mut self, record: records::TlsAccess) -> Result<()> {
+        let records::TlsAccess { section, offset, size, variable, model } = record;
+        let (section, variable) = (self.section_index(&section)?, self.id(&variable)?);
+        let splice = Splice { offset, size, variable, model };
+        check::splice(&self.object, &self.object.sections[section], &splice).map_err(here)?;
+        Arc::make_mut(&mut self.object.sections[section]).splices.push(splice);
+        Ok(())
+    }
+
+    fn lines(&mut self, records::Lines { function, file, rows }: records::Lines) -> Result<()> {
+        let (function, lines) = (self.defined_function(&function)?, Lines { file, rows });
+        check::lines(&lines, function.size()).map_err(|problem| function.error(problem))?;
+        function.lines.push(lines);
+        Ok(())
+    }
+
+    fn frame(&mut self, record: records::Frame) -> Result<()> {
+        let records::Frame { function, prologue, epilogues, personality, lsda } = record;
+        let data = lsda.map(|name| self.id(&name)).transpose()?;
+        let handler = match personality {
+            Some(name) => Some(Handler { personality: self.id(&name)?, data }),
+            None if data.is_some() => return Err(here("lsda needs a personality")),
+            None => None,
+        };
+        let (arch, frame) = (self.object.arch, Frame { prologue, epilogues });
+        let function = self.defined_function(&function)?;
+        check::frame(arch, &frame, function.size()).map_err(|problem| function.error(problem))?;
+        function.handler = handler;
+        function.frame.replace(frame).map_or(Ok(()), |_| Err(function.error("it has two frames")))
+    }
+}

@@ -1,0 +1,236 @@
+//! The keys of `downhaul.object.v1`. Their comments are the published schema's descriptions.
+
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+use crate::model::object::frame::{Epilogue, Step};
+use crate::model::object::reloc::Reloc;
+use crate::model::object::scope::Description;
+use crate::model::object::source::{Line, Unit};
+use crate::model::object::symbol::{Binding, Library, SectionKind, SymbolKind, TlsModel};
+use crate::model::object::types::Type;
+
+/// Code and data with their exports, lines, types, frames and thread-locals, in no format's terms.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+#[cfg_attr(test, schemars(title = "downhaul.object.v1"))]
+pub struct Document {
+    pub schema: Schema,
+    /// An architecture that `downhaul targets` lists, such as `x86_64`.
+    pub arch: String,
+    /// Whether the code asks for data-independent timing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs_dit: bool,
+    /// Whether to state frames in `.debug_frame` too, where the format's own unwind data is not DWARF.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dwarf_frames: bool,
+    /// The only compilation unit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<Unit>,
+    /// The compilation units, in place of `unit`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub units: Vec<Unit>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<Source>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub types: Vec<Type>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sections: Vec<Section>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub symbols: Vec<Symbol>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub relocations: Vec<Relocation>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub imports: Vec<Import>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exports: Vec<Export>,
+    /// Functions to call when the image is loaded. Lower priorities run first, and those with none last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub constructors: Vec<Hook>,
+    /// Functions to call when the image is unloaded. Lower priorities run last, and those with none first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub destructors: Vec<Hook>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tls_accesses: Vec<TlsAccess>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tls_accessors: Vec<TlsAccessor>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lines: Vec<Lines>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub frames: Vec<Frame>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub enum Schema {
+    #[serde(rename = "downhaul.object.v1")]
+    V1,
+}
+
+/// The text of a source file, to go into the debug information.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    pub file: String,
+    pub text: String,
+}
+
+/// Bytes that are kept or collected together. Give each function its own to have it collected on its own.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Section {
+    /// Its handle within this object.
+    pub name: String,
+    pub kind: SectionKind,
+    /// A power of two. By default 16 for code, and for data its size rounded up, 16 at most.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub align: Option<u64>,
+    /// Two hexadecimal digits for each byte.
+    #[serde(default, with = "hex", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(test, schemars(with = "String", pattern("^([0-9a-fA-F]{2})*$")))]
+    pub bytes: Vec<u8>,
+    /// The size of a zeroed section, in place of `bytes`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
+    /// The symbol that names this section's COMDAT group, and is defined in it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comdat: Option<String>,
+}
+
+/// A function or a variable. With no `section` it is defined elsewhere.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Symbol {
+    /// The C name, or the mangled one.
+    pub name: String,
+    pub kind: SymbolKind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub section: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub offset: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub size: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub binding: Binding,
+    /// Whether the link itself must define it. Definitions are hidden already, unless they are exported.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hidden: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub debug: Option<Box<Description>>,
+}
+
+/// Makes the field at `offset` refer to exactly `symbol + addend`.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Relocation {
+    pub section: String,
+    pub offset: u32,
+    pub kind: Reloc,
+    pub symbol: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub addend: i64,
+}
+
+/// Says that a shared library provides an undefined symbol at run time. The link needs no file for that library.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Import {
+    pub symbol: String,
+    pub library: Library,
+    /// On ELF, a version such as `GLIBC_2.14`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+}
+
+/// Offers `symbol` to other images, or forwards `name` to another library.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Export {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub symbol: Option<String>,
+    /// The name that clients see; by default the symbol's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// `LIBRARY.NAME`, in place of `symbol`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forward: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ordinal: Option<u16>,
+    /// Whether a DLL exports it by ordinal alone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub noname: bool,
+    /// Whether it stays out of the import library.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub private: bool,
+}
+
+/// A function for the loader to call.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Hook {
+    pub function: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub priority: Option<u16>,
+}
+
+/// Room in code that downhaul fills with the target's way to a thread-local's address, padded with no-ops.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct TlsAccess {
+    pub section: String,
+    pub offset: u32,
+    pub size: u32,
+    pub variable: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model: TlsModel,
+}
+
+/// Has downhaul define an undefined `function` as `void *function(void)`, which returns the variable's address.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct TlsAccessor {
+    pub function: String,
+    pub variable: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model: TlsModel,
+}
+
+/// The rows of one function that lie in one file, in rising order of offset. A row holds until the next of any file.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Lines {
+    pub function: String,
+    pub file: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rows: Vec<Line>,
+}
+
+/// How a function builds its frame and takes it down. Offsets count from the function's start.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Frame {
+    pub function: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub prologue: Vec<Step>,
+    /// With none, downhaul states those that it recognises in the code.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub epilogues: Vec<Epilogue>,
+    /// The function that the unwinder calls in this frame.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub personality: Option<String>,
+    /// The symbol of the personality's language-specific data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lsda: Option<String>,
+}

@@ -1,0 +1,120 @@
+//! From the object's ids to JSON's names.
+
+use super::records::{self, Document, Schema};
+use crate::model::export::{Export, Exported};
+use crate::model::object::Object;
+use crate::model::object::ids::SymbolId;
+use crate::model::object::symbol::{Hook, Section, Symbol};
+
+pub fn document(object: &Object) -> Document {
+    let name = |id: SymbolId| object.symbol(id).name.clone();
+    let hook = |hook: &Hook| records::Hook { function: name(hook.function), priority: hook.priority };
+    let sections = || object.sections.iter().enumerate();
+    let symbols = || object.symbols.iter();
+    let source = |(file, text): (&String, &String)| records::Source { file: file.clone(), text: text.clone() };
+    let accessors = object.accessors.iter().map(|accessor| records::TlsAccessor {
+        function: name(accessor.function),
+        variable: name(accessor.variable),
+        model: accessor.model,
+    });
+    Document {
+        schema: Schema::V1,
+        arch: object.arch.to_string(),
+        needs_dit: object.needs_dit,
+        dwarf_frames: object.dwarf_frames,
+        unit: None,
+        units: object.units.clone(),
+        sources: object.sources.iter().map(source).collect(),
+        types: object.types.clone(),
+        sections: sections().map(|(index, each)| section(object, index, each)).collect(),
+        symbols: symbols().map(|each| symbol(each)).collect(),
+        relocations: sections().flat_map(|(index, each)| relocations(object, index, each)).collect(),
+        imports: symbols().filter_map(|each| import(each)).collect(),
+        exports: object.exports.iter().map(export).collect(),
+        constructors: object.constructors.iter().map(hook).collect(),
+        destructors: object.destructors.iter().map(hook).collect(),
+        tls_accesses: sections().flat_map(|(index, each)| tls_accesses(object, index, each)).collect(),
+        tls_accessors: accessors.collect(),
+        lines: symbols().flat_map(|each| lines(each)).collect(),
+        frames: symbols().filter_map(|each| frame(object, each)).collect(),
+    }
+}
+
+fn handle(section: usize) -> String {
+    format!("s{section}")
+}
+
+fn section(object: &Object, index: usize, section: &Section) -> records::Section {
+    records::Section {
+        name: handle(index),
+        kind: section.kind,
+        align: Some(section.align),
+        bytes: section.bytes.clone(),
+        size: section.kind.is_zeroed().then_some(section.zeros),
+        comdat: section.comdat.map(|leader| object.symbol(leader).name.clone()),
+    }
+}
+
+fn symbol(symbol: &Symbol) -> records::Symbol {
+    records::Symbol {
+        name: symbol.name.clone(),
+        kind: symbol.kind,
+        section: symbol.place.map(|place| handle(place.section)),
+        offset: symbol.place.map_or(0, |place| place.offset),
+        size: symbol.size(),
+        binding: symbol.binding,
+        hidden: symbol.hidden,
+        debug: symbol.description.clone(),
+    }
+}
+
+fn relocations(object: &Object, index: usize, section: &Section) -> impl Iterator<Item = records::Relocation> {
+    section.relocations.iter().map(move |relocation| records::Relocation {
+        section: handle(index),
+        offset: relocation.offset,
+        kind: relocation.kind,
+        symbol: object.symbol(relocation.symbol).name.clone(),
+        addend: relocation.addend,
+    })
+}
+
+fn tls_accesses(object: &Object, index: usize, section: &Section) -> impl Iterator<Item = records::TlsAccess> {
+    section.splices.iter().map(move |splice| records::TlsAccess {
+        section: handle(index),
+        offset: splice.offset,
+        size: splice.size,
+        variable: object.symbol(splice.variable).name.clone(),
+        model: splice.model,
+    })
+}
+
+fn import(symbol: &Symbol) -> Option<records::Import> {
+    let import = symbol.import.clone()?;
+    Some(records::Import { symbol: symbol.name.clone(), library: import.library, version: import.version })
+}
+
+fn export(export: &Export) -> records::Export {
+    let (symbol, forward) = match export.source.clone() {
+        Exported::Symbol(symbol) => (Some(symbol), None),
+        Exported::Forward(forward) => (None, Some(forward)),
+    };
+    let name = Some(export.name.clone()).filter(|name| Some(name) != symbol.as_ref());
+    records::Export { symbol, name, forward, ordinal: export.ordinal, noname: export.noname, private: export.private }
+}
+
+fn lines(symbol: &Symbol) -> impl Iterator<Item = records::Lines> {
+    let function = || symbol.name.clone();
+    symbol.lines.iter().cloned().map(move |lines| records::Lines { function: function(), file: lines.file, rows: lines.rows })
+}
+
+fn frame(object: &Object, symbol: &Symbol) -> Option<records::Frame> {
+    let frame = symbol.frame.clone()?;
+    let name = |id: SymbolId| object.symbol(id).name.clone();
+    Some(records::Frame {
+        function: symbol.name.clone(),
+        prologue: frame.prologue,
+        epilogues: frame.epilogues,
+        personality: symbol.handler.map(|handler| name(handler.personality)),
+        lsda: symbol.handler.and_then(|handler| handler.data).map(name),
+    })
+}

@@ -1,0 +1,300 @@
+//! The neutral object: what a compiler knows of its code, in no format's terms.
+//!
+//! Every record is checked as it is added, so an `Object` holds no id that it did not give out and no offset past an
+//! end. What only the whole can show is left to [`Object::check_whole`].
+
+mod check;
+pub mod definition;
+pub mod frame;
+pub mod ids;
+mod json;
+pub mod register;
+pub mod reloc;
+pub mod scope;
+pub mod source;
+pub mod symbol;
+pub mod types;
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use hashbrown::HashTable;
+
+use self::definition::Definition;
+use self::ids::{Id, SymbolId, Tag, TypeId, UnitId};
+use self::source::Unit;
+use self::symbol::{Accessor, Binding, Hook, Import, Library, Place, Section, Symbol, SymbolKind, TlsModel};
+use self::types::Type;
+use super::error::{Error, Result};
+use super::export::{Export, Exported};
+use super::target::{Arch, Target};
+
+/// Code and data with their exports, lines, types, frames and thread-locals, ready to link for any format.
+///
+/// Declare what functions refer to, build each [`Definition`] on any thread, and [`define`](Self::define) them in the
+/// order in which they are to lie.
+#[derive(Clone, Debug)]
+pub struct Object {
+    tag: Tag,
+    arch: Arch,
+    /// JSON names only an architecture.
+    pub(crate) target: Option<Target>,
+    needs_dit: bool,
+    pub(crate) dwarf_frames: bool,
+    // Shared, so that lowering can add to a copy of a large object at little cost.
+    pub(crate) sections: Vec<Arc<Section>>,
+    pub(crate) symbols: Vec<Arc<Symbol>>,
+    /// Each symbol's index, with the hash of its name.
+    names: HashTable<(u32, u32)>,
+    pub(crate) exports: Vec<Export>,
+    pub(crate) constructors: Vec<Hook>,
+    pub(crate) destructors: Vec<Hook>,
+    pub(crate) accessors: Vec<Accessor>,
+    pub(crate) units: Vec<Unit>,
+    pub(crate) types: Vec<Type>,
+    /// The text of source files, by path.
+    pub(crate) sources: BTreeMap<String, String>,
+}
+
+impl Object {
+    /// An empty object. It links for any target of the same architecture, unless it splices in thread-local access.
+    pub fn new(target: Target) -> Self {
+        Self { target: Some(target), ..Self::for_arch(target.arch) }
+    }
+
+    fn for_arch(arch: Arch) -> Self {
+        Self {
+            tag: Tag::fresh(),
+            arch,
+            target: None,
+            needs_dit: false,
+            dwarf_frames: false,
+            sections: Vec::new(),
+            symbols: Vec::new(),
+            names: HashTable::new(),
+            exports: Vec::new(),
+            constructors: Vec::new(),
+            destructors: Vec::new(),
+            accessors: Vec::new(),
+            units: Vec::new(),
+            types: Vec::new(),
+            sources: BTreeMap::new(),
+        }
+    }
+
+    /// The architecture of the object's code.
+    pub fn arch(&self) -> Arch {
+        self.arch
+    }
+
+    /// Whether the code asks for data-independent timing.
+    pub fn needs_dit(&self) -> bool {
+        self.needs_dit
+    }
+
+    /// Marks the code as constant-time: the linker leaves its instructions alone, and sets `__mach_dit_required`.
+    pub fn set_needs_dit(&mut self, needs_dit: bool) {
+        self.needs_dit = needs_dit;
+    }
+
+    /// Asks for frames in `.debug_frame` too, where the format's own unwind data is not DWARF.
+    pub fn set_dwarf_frames(&mut self, dwarf_frames: bool) {
+        self.dwarf_frames = dwarf_frames;
+    }
+
+    /// The id of a symbol that is defined here, earlier or later, or by another input. One name has one id.
+    pub fn declare(&mut self, name: &str, kind: SymbolKind) -> Result<SymbolId> {
+        match self.find_as(name, kind)? {
+            Some(id) => Ok(id),
+            None => self.add_symbol(Symbol::new(name.into(), kind)),
+        }
+    }
+
+    /// Declares a symbol that a shared library provides at run time. The link needs no file for that library.
+    pub fn import(&mut self, library: Library, name: &str, kind: SymbolKind) -> Result<SymbolId> {
+        self.add_import(name, kind, Import { library, version: None })
+    }
+
+    /// Like [`import`](Self::import), for one version of the symbol, such as `GLIBC_2.14`. Only ELF has versions.
+    pub fn import_version(&mut self, library: Library, name: &str, version: &str, kind: SymbolKind) -> Result<SymbolId> {
+        self.add_import(name, kind, Import { library, version: Some(version.into()) })
+    }
+
+    fn add_import(&mut self, name: &str, kind: SymbolKind, import: Import) -> Result<SymbolId> {
+        let id = self.declare(name, kind)?;
+        check::import(self.symbol(id), &import).map_err(|problem| self.symbol(id).error(problem))?;
+        self.symbol_mut(id).import = Some(import);
+        Ok(id)
+    }
+
+    /// Sets how a symbol resolves. A weak one that nothing defines has the address 0.
+    pub fn bind(&mut self, symbol: SymbolId, binding: Binding) -> Result<()> {
+        self.own(symbol).map_err(|problem| Error::record("binding", problem))?;
+        self.symbol_mut(symbol).binding = binding;
+        Ok(())
+    }
+
+    /// Promises that the link itself defines a declared symbol, so that it is never sought in a shared library.
+    /// Definitions are hidden already, unless they are exported.
+    pub fn hide(&mut self, symbol: SymbolId) -> Result<()> {
+        self.own(symbol).map_err(|problem| Error::record("hidden symbol", problem))?;
+        self.symbol_mut(symbol).hidden = true;
+        Ok(())
+    }
+
+    /// Adds a function or a variable, which is kept or collected on its own. After an error the object is as it was.
+    pub fn define(&mut self, definition: Definition) -> Result<SymbolId> {
+        let Definition { mut symbol, mut section, exported, leads_comdat } = definition;
+        section.align = section.align.max(check::least_align(self.arch, section.kind));
+        symbol.place = Some(Place { section: self.sections.len(), offset: 0, size: section.size() });
+        let checked = check::section(self, &section).and_then(|()| check::symbol(self, &symbol, &section));
+        checked.map_err(|problem| symbol.error(problem))?;
+        let id = match self.find_as(&symbol.name, symbol.kind)? {
+            None => self.add_symbol(symbol)?,
+            Some(id) => {
+                let declared = self.symbol(id);
+                check::undefined(declared).map_err(|problem| symbol.error(problem))?;
+                if symbol.binding == Binding::Global {
+                    symbol.binding = declared.binding;
+                }
+                *self.symbol_mut(id) = symbol;
+                id
+            }
+        };
+        if leads_comdat {
+            section.comdat = Some(id);
+        }
+        self.sections.push(Arc::new(section));
+        if exported {
+            let name = self.symbol(id).name.clone();
+            let source = Exported::Symbol(name.clone());
+            self.exports.push(Export { name, source, ordinal: None, noname: false, private: false });
+        }
+        Ok(id)
+    }
+
+    /// Exports a symbol under another name or with an ordinal, or forwards an export to another library.
+    pub fn export(&mut self, export: Export) {
+        self.exports.push(export);
+    }
+
+    /// Has the loader call a function when the image is loaded. Lower priorities run first, and `None` last.
+    pub fn constructor(&mut self, function: SymbolId, priority: Option<u16>) -> Result<()> {
+        self.expect(function, SymbolKind::Function).map_err(|problem| Error::record("constructor", problem))?;
+        self.constructors.push(Hook { function, priority });
+        Ok(())
+    }
+
+    /// Has the loader call a function when the image is unloaded. Lower priorities run last, and `None` first.
+    pub fn destructor(&mut self, function: SymbolId, priority: Option<u16>) -> Result<()> {
+        self.expect(function, SymbolKind::Function).map_err(|problem| Error::record("destructor", problem))?;
+        self.destructors.push(Hook { function, priority });
+        Ok(())
+    }
+
+    /// Has downhaul define `void *name(void)`, in the C convention, which returns the address of this thread's
+    /// `variable`. It serves a code generator that cannot splice in a [`tls_access`](Self::tls_access).
+    pub fn tls_accessor(&mut self, name: &str, variable: SymbolId, model: TlsModel) -> Result<SymbolId> {
+        let error = |problem| Error::record(format!("function {name}"), problem);
+        self.expect(variable, SymbolKind::ThreadLocal).map_err(error)?;
+        let function = self.declare(name, SymbolKind::Function)?;
+        check::undefined(self.symbol(function)).map_err(error)?;
+        self.symbol_mut(function).generated = true;
+        self.accessors.push(Accessor { function, variable, model });
+        Ok(function)
+    }
+
+    /// Adds a compilation unit. Definitions belong to the first unless they name another, and an object that adds
+    /// none has one, named after its first source file.
+    pub fn add_unit(&mut self, unit: Unit) -> Result<UnitId> {
+        check::unit(&unit).map_err(|problem| Error::record(format!("unit {}", unit.name), problem))?;
+        let id = UnitId(Id::new(self.tag, self.units.len())?);
+        self.units.push(unit);
+        Ok(id)
+    }
+
+    /// Puts the text of a source file into the debug information, for code that has no file on disk.
+    pub fn embed_source(&mut self, file: &str, text: &str) -> Result<()> {
+        let checked = check::name(file).and_then(|()| check::text(text));
+        checked.map_err(|problem| Error::record(format!("source {file}"), problem))?;
+        self.sources.insert(file.into(), text.into());
+        Ok(())
+    }
+
+    /// Adds a type. For a recursive one, add [`Type::opaque`] and [`complete`](Self::complete_type) it later.
+    pub fn add_type(&mut self, ty: Type) -> Result<TypeId> {
+        check::ty(self, &ty).map_err(|problem| ty.error(self.types.len(), problem))?;
+        let id = TypeId(Id::new(self.tag, self.types.len())?);
+        self.types.push(ty);
+        Ok(id)
+    }
+
+    /// Replaces an opaque type with its definition.
+    pub fn complete_type(&mut self, opaque: TypeId, ty: Type) -> Result<()> {
+        let checked = check::completion(self, opaque).and_then(|()| check::ty(self, &ty));
+        checked.map_err(|problem| ty.error(opaque.index(), problem))?;
+        self.types[opaque.index()] = ty;
+        Ok(())
+    }
+
+    /// Checks what no single record shows. Lowering starts with this.
+    pub(crate) fn check_whole(&self) -> Result<()> {
+        check::whole(self)
+    }
+
+    pub(crate) fn symbol(&self, id: SymbolId) -> &Symbol {
+        &self.symbols[id.index()]
+    }
+
+    pub(crate) fn symbol_mut(&mut self, id: SymbolId) -> &mut Symbol {
+        Arc::make_mut(&mut self.symbols[id.index()])
+    }
+
+    /// Every symbol, in the order of first mention.
+    pub(crate) fn symbols(&self) -> impl Iterator<Item = (SymbolId, &Symbol)> {
+        (0..).zip(&self.symbols).map(|(index, symbol)| (SymbolId(Id::known(self.tag, index)), &**symbol))
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Option<SymbolId> {
+        let hash = hash_name(name);
+        let found = self.names.find(spread(hash), |&(i, h)| h == hash && self.symbols[i as usize].name == name);
+        found.map(|&(index, _)| SymbolId(Id::known(self.tag, index)))
+    }
+
+    fn find_as(&self, name: &str, kind: SymbolKind) -> Result<Option<SymbolId>> {
+        let found = self.find(name);
+        match found.map(|id| self.symbol(id)) {
+            Some(symbol) if symbol.kind != kind => Err(symbol.error(format!("a {kind} has the same name; rename one"))),
+            _ => Ok(found),
+        }
+    }
+
+    /// Adds a symbol whose name is new.
+    fn add_symbol(&mut self, symbol: Symbol) -> Result<SymbolId> {
+        check::name(&symbol.name).map_err(|problem| symbol.error(problem))?;
+        let id = SymbolId(Id::new(self.tag, self.symbols.len())?);
+        let hash = hash_name(&symbol.name);
+        self.names.insert_unique(spread(hash), (id.index() as u32, hash), |&(_, hash)| spread(hash));
+        self.symbols.push(Arc::new(symbol));
+        Ok(id)
+    }
+
+    fn own(&self, id: SymbolId) -> Result<&Symbol, String> {
+        id.0.within(self.tag, &self.symbols, "symbol").map(|symbol| &**symbol)
+    }
+
+    pub(crate) fn expect(&self, id: SymbolId, kind: SymbolKind) -> Result<(), String> {
+        let symbol = self.own(id)?;
+        if symbol.kind == kind { Ok(()) } else { Err(format!("{} is a {}, not a {kind}", symbol.name, symbol.kind)) }
+    }
+}
+
+fn hash_name(name: &str) -> u32 {
+    foldhash::fast::FixedState::default().hash_one(name) as u32
+}
+
+/// The table looks at both ends of a hash.
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}

@@ -1,0 +1,144 @@
+//! References from bytes to symbols.
+
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+
+use super::ids::SymbolId;
+use crate::model::target::Arch;
+
+/// How a field refers to `symbol + addend`. What the field holds beforehand is overwritten.
+///
+/// On x86-64 a relocation's offset is where the field starts, and on AArch64 and RISC-V where the instruction does.
+/// On RISC-V an instruction that completes an `auipc` names the same symbol and addend, and comes after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reloc {
+    /// The address, in eight bytes.
+    Abs64,
+    /// The address, in four bytes.
+    Abs32,
+    /// The distance from the field itself, in four bytes, as in a jump table.
+    Rel32,
+    /// A call or a jump: `call` or `jmp`; `bl` or `b`; `auipc` with its `jalr`. It may go through a stub.
+    Call,
+    /// x86-64: the distance from the field's end, for an instruction's last four bytes. Where an immediate follows
+    /// the field, take its size from the addend.
+    Pc32,
+    /// x86-64: the last four bytes of a `mov` that loads the symbol's address, wherever that is defined.
+    GotLoad,
+    /// x86-64: the last four bytes of any other instruction that reads the symbol's address from memory.
+    GotPc32,
+    /// The upper part of the distance: `adrp`, or `auipc`.
+    Page,
+    /// The rest of the address, in an `add` or `addi`.
+    PageOffsetAdd,
+    /// The rest of the address, in a load or a store.
+    PageOffsetMemory,
+    /// The upper part of the distance to where the symbol's address is kept: `adrp`, or `auipc`.
+    GotPage,
+    /// The `ldr` or `ld` that then loads the address.
+    GotOffsetLoad,
+    /// ELF: the argument of `__tls_get_addr` for one variable: `@tlsgd`, or `%tls_gd_pcrel_hi`.
+    TlsGeneralDynamic,
+    /// ELF on x86-64: the argument of `__tls_get_addr` for the image's block: `@tlsld`.
+    TlsLocalDynamic,
+    /// ELF on x86-64: the variable's offset in that block: `@dtpoff`.
+    TlsBlockOffset,
+    /// ELF: where the offset from the thread pointer is kept: `@gottpoff`, `:gottprel:` or `%tls_ie_pcrel_hi`.
+    TlsInitialExec,
+    /// ELF: the `ldr` or `ld` that then loads that offset.
+    TlsInitialExecLoad,
+    /// ELF: the offset from the thread pointer: `@tpoff`, or its upper part, `:tprel_hi12:` or `%tprel_hi`.
+    TlsLocalExec,
+    /// ELF: the rest of that offset, in an `add` or `addi`.
+    TlsLocalExecAdd,
+    /// ELF: the variable's descriptor: `@tlsdesc`, `:tlsdesc:` or `%tlsdesc_hi`.
+    TlsDescriptor,
+    /// ELF: the load of the descriptor's function.
+    TlsDescriptorLoad,
+    /// ELF: the `add` or `addi` that completes the descriptor's address.
+    TlsDescriptorAdd,
+    /// ELF: the call of the descriptor's function. The offset is the instruction's, on x86-64 too.
+    TlsDescriptorCall,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Relocation {
+    /// From the section's start.
+    pub offset: u32,
+    pub kind: Reloc,
+    pub symbol: SymbolId,
+    pub addend: i64,
+}
+
+/// What a relocation's symbol may be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Refers {
+    /// Anything with one address.
+    Address,
+    /// The same, through a slot, so with no addend.
+    Slot,
+    ThreadLocal,
+    ThreadLocalSlot,
+}
+
+impl Reloc {
+    /// What the kind refers to, and the bytes that it covers on x86-64, AArch64, RISC-V and wasm; 0 where it is absent.
+    fn row(self) -> (Refers, [u8; 4]) {
+        use Refers::*;
+        match self {
+            Self::Abs64 => (Address, [8, 8, 8, 0]),
+            Self::Abs32 => (Address, [4, 4, 4, 4]),
+            Self::Rel32 => (Address, [4, 4, 4, 0]),
+            Self::Call => (Address, [4, 4, 8, 5]),
+            Self::Pc32 => (Address, [4, 0, 0, 0]),
+            Self::GotLoad | Self::GotPc32 => (Slot, [4, 0, 0, 0]),
+            Self::Page | Self::PageOffsetAdd | Self::PageOffsetMemory => (Address, [0, 4, 4, 0]),
+            Self::GotPage | Self::GotOffsetLoad => (Slot, [0, 4, 4, 0]),
+            Self::TlsGeneralDynamic => (ThreadLocalSlot, [4, 0, 4, 0]),
+            Self::TlsLocalDynamic => (ThreadLocalSlot, [4, 0, 0, 0]),
+            Self::TlsBlockOffset => (ThreadLocal, [4, 0, 0, 0]),
+            Self::TlsInitialExec | Self::TlsDescriptor => (ThreadLocalSlot, [4, 4, 4, 0]),
+            Self::TlsInitialExecLoad | Self::TlsDescriptorLoad | Self::TlsDescriptorAdd => (ThreadLocalSlot, [0, 4, 4, 0]),
+            Self::TlsLocalExec => (ThreadLocal, [4, 4, 4, 0]),
+            Self::TlsLocalExecAdd => (ThreadLocal, [0, 4, 4, 0]),
+            Self::TlsDescriptorCall => (ThreadLocalSlot, [2, 4, 4, 0]),
+        }
+    }
+
+    pub(crate) fn refers(self) -> Refers {
+        self.row().0
+    }
+
+    /// How many bytes it covers, if the architecture has it.
+    pub(crate) fn size(self, arch: Arch) -> Option<u8> {
+        let column = match arch {
+            Arch::X86_64 => 0,
+            Arch::Aarch64 | Arch::Arm64ec => 1,
+            Arch::Riscv64 | Arch::Riscv32 => 2,
+            Arch::Wasm32 => 3,
+            Arch::Spirv => return None,
+        };
+        Some(self.row().1[column]).filter(|&size| size > 0)
+    }
+
+    /// Whether the field is a number by itself, and no part of an instruction.
+    pub(crate) fn is_data(self) -> bool {
+        matches!(self, Self::Abs64 | Self::Abs32 | Self::Rel32)
+    }
+
+    /// Whether it fixes the distance to the symbol when linking, so that no other image can stand in for it.
+    pub(crate) fn is_direct(self) -> bool {
+        matches!(self, Self::Rel32 | Self::Pc32 | Self::Page | Self::PageOffsetAdd | Self::PageOffsetMemory)
+    }
+}
+
+/// The name that JSON gives it.
+impl Display for Reloc {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,200 @@
+//! What the source says of a definition: its name and type, and a function's variables and scopes.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::ids::{TypeId, UnitId};
+use super::json::is_default;
+use super::register::Register;
+use super::source::Position;
+
+/// What the source says of a function or a variable.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Description {
+    /// The name in the source, if it is not the symbol's. The symbol's becomes the linkage name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The first unit, unless this is given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<UnitId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub declared: Option<Position>,
+    /// A variable's type.
+    #[serde(default, rename = "type", skip_serializing_if = "Option::is_none")]
+    pub ty: Option<TypeId>,
+    /// What a function returns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub returns: Option<TypeId>,
+    /// Whether `returns` and the parameters are a function's whole signature. Giving `returns` implies it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prototyped: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub variadic: bool,
+    /// A function's parameters, in order, and the locals of its outermost scope.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variables: Vec<Variable>,
+    /// A function's blocks and inlined calls, each followed by those within it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scopes: Vec<ScopeRecord>,
+}
+
+/// Where a variable's value is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[non_exhaustive]
+pub enum Location {
+    /// In a register.
+    Register(Register),
+    /// In memory, at an offset from where the stack pointer stood before the call. The function needs a frame.
+    Cfa(i32),
+    /// In memory, at an offset from the stack pointer.
+    Stack(i32),
+    /// In memory, at an offset from the address in a register.
+    Memory {
+        /// What holds the address.
+        register: Register,
+        /// What to add to it.
+        offset: i32,
+    },
+    /// Nowhere, but known to be this.
+    Constant(i64),
+}
+
+/// A parameter or a local. With no location, a debugger shows it as optimized out.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+#[must_use]
+pub struct Variable {
+    pub(crate) name: String,
+    #[serde(rename = "type")]
+    pub(crate) ty: TypeId,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) parameter: bool,
+    /// The line that declares it, in the file of its function.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) line: u32,
+    /// Where it is throughout its scope.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) location: Option<Location>,
+    /// Or where it is in each part of the code.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) locations: Vec<Stay>,
+}
+
+/// Where a variable is from `start` up to `end`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Stay {
+    pub start: u32,
+    pub end: u32,
+    pub location: Location,
+}
+
+impl Variable {
+    /// A parameter. Its name may be empty.
+    pub fn parameter(name: impl Into<String>, ty: TypeId) -> Self {
+        Self { parameter: true, ..Self::local(name, ty) }
+    }
+
+    /// A local.
+    pub fn local(name: impl Into<String>, ty: TypeId) -> Self {
+        Self { name: name.into(), ty, parameter: false, line: 0, location: None, locations: Vec::new() }
+    }
+
+    /// Gives the line that declares it, in the file of its function.
+    pub fn line(self, line: u32) -> Self {
+        Self { line, ..self }
+    }
+
+    /// Says where it is throughout its scope.
+    pub fn at(self, location: Location) -> Self {
+        Self { location: Some(location), ..self }
+    }
+
+    /// Says where it is in a part of the code, for a variable that moves.
+    pub fn during(mut self, code: Range<u32>, location: Location) -> Self {
+        self.locations.push(Stay { start: code.start, end: code.end, location });
+        self
+    }
+}
+
+/// A lexical block or an inlined call, with the variables and the scopes within it.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Scope {
+    own: ScopeRecord,
+    /// Flat, so that no depth of nesting can exhaust the stack.
+    within: Vec<ScopeRecord>,
+}
+
+/// A lexical block or an inlined call.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Scope"))]
+#[serde(deny_unknown_fields)]
+pub struct ScopeRecord {
+    /// How many scopes lie around this one. It is within the nearest earlier scope of lesser depth.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub depth: usize,
+    /// Its code, in rising order.
+    pub ranges: Vec<Range<u32>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inlined: Option<Inlined>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variables: Vec<Variable>,
+}
+
+/// A call that was replaced by the function's body.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Inlined {
+    /// The function that was called.
+    pub name: String,
+    pub declared: Position,
+    pub called: Position,
+}
+
+impl Scope {
+    /// A lexical block, by its code, in rising order.
+    pub fn block(code: impl IntoIterator<Item = Range<u32>>) -> Self {
+        let own = ScopeRecord { depth: 0, ranges: code.into_iter().collect(), inlined: None, variables: Vec::new() };
+        Self { own, within: Vec::new() }
+    }
+
+    /// A call that was replaced by the body of the function `name`, which a debugger shows as a frame of its own.
+    /// `declared` is that function's file and line, and `called` is the call's file, line and column.
+    pub fn inlined(
+        name: impl Into<String>,
+        declared: (&str, u32),
+        called: (&str, u32, u32),
+        code: impl IntoIterator<Item = Range<u32>>,
+    ) -> Self {
+        let mut scope = Self::block(code);
+        let declared = Position { file: declared.0.into(), line: declared.1, column: 0 };
+        let called = Position { file: called.0.into(), line: called.1, column: called.2 };
+        scope.own.inlined = Some(Inlined { name: name.into(), declared, called });
+        scope
+    }
+
+    /// Adds a local, or a parameter of an inlined call.
+    pub fn variable(mut self, variable: Variable) -> Self {
+        self.own.variables.push(variable);
+        self
+    }
+
+    /// Adds a scope whose code lies within this one's.
+    pub fn scope(mut self, scope: Self) -> Self {
+        self.within.extend(scope.into_records().map(|record| ScopeRecord { depth: record.depth + 1, ..record }));
+        self
+    }
+
+    pub(super) fn into_records(self) -> impl Iterator<Item = ScopeRecord> {
+        [self.own].into_iter().chain(self.within)
+    }
+}

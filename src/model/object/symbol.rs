@@ -1,0 +1,226 @@
+//! Symbols, and the sections that hold their bytes.
+
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+
+use super::frame::Frame;
+use super::ids::SymbolId;
+use super::reloc::Relocation;
+use super::scope::Description;
+use super::source::Lines;
+use crate::model::error::Error;
+
+/// What a symbol names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SymbolKind {
+    /// Code.
+    Function,
+    /// A variable or a constant.
+    Data,
+    /// A variable of which each thread has its own.
+    ThreadLocal,
+}
+
+impl Display for SymbolKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Function => "function",
+            Self::Data => "variable",
+            Self::ThreadLocal => "thread-local",
+        })
+    }
+}
+
+/// Which inputs of a link see a symbol. Other images see only what is exported.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Binding {
+    /// All of them.
+    #[default]
+    Global,
+    /// This object alone.
+    Local,
+    /// All of them, but a global definition wins, and a reference may go unanswered.
+    Weak,
+}
+
+/// How code finds a thread-local. Formats that have only one way use it for every model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TlsModel {
+    /// At an offset that the loader fixes. It suits executables, and libraries whose thread-locals are small.
+    #[default]
+    InitialExec,
+    /// At an offset that the linker fixes, for an executable's own variables.
+    LocalExec,
+    /// By a call into the loader, for any variable in any image.
+    GeneralDynamic,
+    /// By a call into the loader, for an image's own variables.
+    LocalDynamic,
+    /// By a call through a descriptor, which preserves more registers.
+    Descriptor,
+}
+
+/// A shared library that need not be on the machine that links.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Library {
+    /// The target's C library.
+    C,
+    /// The part of the target's C library that holds `<math.h>`.
+    Math,
+    /// A library by the name that the loader knows: a soname, an install name, a DLL's name or a wasm module.
+    #[serde(untagged)]
+    Named(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Import {
+    pub library: Library,
+    pub version: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Symbol {
+    /// The C name, or the mangled one.
+    pub name: String,
+    pub kind: SymbolKind,
+    pub binding: Binding,
+    pub hidden: bool,
+    /// Whether lowering is to supply the definition.
+    pub generated: bool,
+    pub place: Option<Place>,
+    pub import: Option<Import>,
+    pub lines: Vec<Lines>,
+    pub frame: Option<Frame>,
+    pub handler: Option<Handler>,
+    pub description: Option<Box<Description>>,
+}
+
+impl Symbol {
+    pub fn new(name: String, kind: SymbolKind) -> Self {
+        Self {
+            name,
+            kind,
+            binding: Binding::Global,
+            hidden: false,
+            generated: false,
+            place: None,
+            import: None,
+            lines: Vec::new(),
+            frame: None,
+            handler: None,
+            description: None,
+        }
+    }
+
+    pub fn size(&self) -> u64 {
+        self.place.map_or(0, |place| place.size)
+    }
+
+    /// An error that names this symbol.
+    pub fn error(&self, problem: impl Display) -> Error {
+        Error::record(format!("{} {}", self.kind, self.name.escape_debug()), problem)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    pub section: usize,
+    pub offset: u64,
+    pub size: u64,
+}
+
+/// What the unwinder calls in a function's frame, and the language-specific data that it passes.
+#[derive(Clone, Copy, Debug)]
+pub struct Handler {
+    pub personality: SymbolId,
+    pub data: Option<SymbolId>,
+}
+
+/// What a section holds, which picks the format's own section.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum SectionKind {
+    /// Instructions.
+    Code,
+    /// Variables.
+    Data,
+    /// Constants. If they hold addresses, they become read-only once the loader has set those.
+    Rodata,
+    /// Variables that start as zeros.
+    Zeroed,
+    /// The first values of thread-locals.
+    ThreadData,
+    /// Thread-locals that start as zeros.
+    ThreadZeroed,
+}
+
+impl SectionKind {
+    pub fn is_zeroed(self) -> bool {
+        matches!(self, Self::Zeroed | Self::ThreadZeroed)
+    }
+
+    pub fn is_thread_local(self) -> bool {
+        matches!(self, Self::ThreadData | Self::ThreadZeroed)
+    }
+}
+
+/// Bytes that are kept or collected together.
+#[derive(Clone, Debug)]
+pub struct Section {
+    pub kind: SectionKind,
+    pub align: u64,
+    pub bytes: Vec<u8>,
+    /// The size of a zeroed section.
+    pub zeros: u64,
+    pub relocations: Vec<Relocation>,
+    pub splices: Vec<Splice>,
+    /// The symbol that names the section's COMDAT group, and is defined in it.
+    pub comdat: Option<SymbolId>,
+}
+
+impl Section {
+    pub fn new(kind: SectionKind, align: u64, bytes: Vec<u8>) -> Self {
+        Self { kind, align, bytes, zeros: 0, relocations: Vec::new(), splices: Vec::new(), comdat: None }
+    }
+
+    pub fn size(&self) -> u64 {
+        if self.kind.is_zeroed() { self.zeros } else { self.bytes.len() as u64 }
+    }
+}
+
+/// Room in code that lowering fills with the target's way to a thread-local's address.
+#[derive(Clone, Copy, Debug)]
+pub struct Splice {
+    pub offset: u32,
+    pub size: u32,
+    pub variable: SymbolId,
+    pub model: TlsModel,
+}
+
+/// A function that lowering defines, which returns a thread-local's address.
+#[derive(Clone, Copy, Debug)]
+pub struct Accessor {
+    pub function: SymbolId,
+    pub variable: SymbolId,
+    pub model: TlsModel,
+}
+
+/// A constructor or a destructor.
+#[derive(Clone, Copy, Debug)]
+pub struct Hook {
+    pub function: SymbolId,
+    pub priority: Option<u16>,
+}
