@@ -1,7 +1,11 @@
 //! Debug information: records in, bytes and fix-ups out.
 
 pub mod compress;
+pub mod frame;
 pub mod gdb_index;
+mod line;
 pub mod locate;
+pub mod output;
 mod read;
+pub mod unit;
 mod unit_names;

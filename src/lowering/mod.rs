@@ -5,6 +5,7 @@ pub mod dialect;
 pub mod driver;
 pub mod elf;
 pub mod files;
+pub mod neutral;
 pub mod outcome;
 pub mod plan;
 pub mod request;

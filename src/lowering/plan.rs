@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::elf::options::ElfOptions;
 use crate::dwarf::compress::Compression;
 use crate::model::export::Export;
+use crate::model::object::Object;
 use crate::model::target::{Format, Kind, Linkage, Target};
 
 #[derive(Clone, Debug)]
@@ -97,6 +98,11 @@ pub enum Source {
     Bytes {
         name: String,
         bytes: Arc<Vec<u8>>,
+    },
+    /// A neutral object, with the name that messages give it.
+    Object {
+        name: String,
+        object: Arc<Object>,
     },
 }
 

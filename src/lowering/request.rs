@@ -12,6 +12,7 @@ use super::plan::{Input, Mode, Plan, Source};
 use super::settings::Settings;
 use crate::model::error::{Error, Result};
 use crate::model::export::Export;
+use crate::model::object::Object;
 use crate::model::target::{Kind, Linkage, Target};
 
 /// A link to run: its settings, and its inputs in order.
@@ -89,6 +90,15 @@ impl Link {
     pub fn configure(mut self, change: impl FnOnce(&mut Settings)) -> Self {
         change(&mut self.settings);
         self
+    }
+
+    /// Adds a neutral object. If the link has no target yet, it takes the one that the object was made for.
+    pub fn object(mut self, object: impl Into<Arc<Object>>) -> Self {
+        let object = object.into();
+        self.settings.target = self.settings.target.or(object.target);
+        let unnamed = || format!("neutral object {}", self.inputs.len() + 1);
+        let name = object.units.first().map_or_else(unnamed, |unit| unit.name.clone());
+        self.input(Source::Object { name, object })
     }
 
     /// Adds an object, an archive, a shared library or a neutral object's JSON, from a file.

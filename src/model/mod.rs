@@ -5,6 +5,7 @@ pub mod error;
 pub mod export;
 pub mod limits;
 pub mod names;
+pub mod object;
 pub mod target;
 #[cfg(test)]
 pub mod testing;

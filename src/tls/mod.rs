@@ -1,1 +1,3 @@
 //! Thread-locals: their models, the block, and each architecture's sequences.
+
+pub mod access;

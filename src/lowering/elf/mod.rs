@@ -1,3 +1,4 @@
 //! ELF.
 
+pub mod emit;
 pub mod options;

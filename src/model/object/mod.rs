@@ -16,6 +16,7 @@ pub mod symbol;
 pub mod types;
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
@@ -117,7 +118,13 @@ impl Object {
     }
 
     /// Like [`import`](Self::import), for one version of the symbol, such as `GLIBC_2.14`. Only ELF has versions.
-    pub fn import_version(&mut self, library: Library, name: &str, version: &str, kind: SymbolKind) -> Result<SymbolId> {
+    pub fn import_version(
+        &mut self,
+        library: Library,
+        name: &str,
+        version: &str,
+        kind: SymbolKind,
+    ) -> Result<SymbolId> {
         self.add_import(name, kind, Import { library, version: Some(version.into()) })
     }
 
@@ -254,6 +261,22 @@ impl Object {
     /// Every symbol, in the order of first mention.
     pub(crate) fn symbols(&self) -> impl Iterator<Item = (SymbolId, &Symbol)> {
         (0..).zip(&self.symbols).map(|(index, symbol)| (SymbolId(Id::known(self.tag, index)), &**symbol))
+    }
+
+    /// The id of the symbol that has this index.
+    pub(crate) fn id_at(&self, index: usize) -> SymbolId {
+        SymbolId(Id::known(self.tag, index as u32))
+    }
+
+    /// An error that names the definition in which an offset of a section lies.
+    pub(crate) fn error_at(&self, section: usize, offset: u32, problem: impl Display) -> Error {
+        let within = |place: Place| {
+            u64::from(offset).checked_sub(place.offset).filter(|&at| place.section == section && at < place.size)
+        };
+        match self.symbols.iter().find_map(|symbol| Some((symbol, within(symbol.place?)?))) {
+            Some((symbol, at)) => symbol.error(format!("at offset {at}, {problem}")),
+            None => Error::record(format!("sections[{section}]"), format!("at offset {offset}, {problem}")),
+        }
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<SymbolId> {

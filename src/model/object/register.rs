@@ -99,8 +99,14 @@ const RISCV64: Machine = Machine {
     banks: [Bank::RiscvGeneral, Bank::RiscvFloat, Bank::Absent],
 };
 
-const VIRTUAL: Machine =
-    Machine { word: 4, instruction_align: 1, call_depth: 0, stack_pointer: 0, return_address: 0, banks: [Bank::Absent; 3] };
+const VIRTUAL: Machine = Machine {
+    word: 4,
+    instruction_align: 1,
+    call_depth: 0,
+    stack_pointer: 0,
+    return_address: 0,
+    banks: [Bank::Absent; 3],
+};
 
 impl Machine {
     pub const fn of(arch: Arch) -> &'static Self {

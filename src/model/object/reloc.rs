@@ -74,6 +74,21 @@ pub struct Relocation {
     pub addend: i64,
 }
 
+impl Relocation {
+    /// Zeroes the bits of an AArch64 instruction that the link fills in, since some linkers only set bits.
+    pub fn clear_field(&self, arch: Arch, section: &mut [u8]) {
+        use Reloc::*;
+        let mask: u32 = match self.kind {
+            _ if arch != Arch::Aarch64 || self.kind.is_data() => return,
+            TlsDescriptorCall => return,
+            Call => 0x03ff_ffff,
+            Page | GotPage | TlsInitialExec | TlsDescriptor => 0x60ff_ffe0,
+            _ => 0x003f_fc00,
+        };
+        section[self.offset as usize..].iter_mut().zip(mask.to_le_bytes()).for_each(|(byte, mask)| *byte &= !mask);
+    }
+}
+
 /// What a relocation's symbol may be.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Refers {
@@ -102,7 +117,9 @@ impl Reloc {
             Self::TlsLocalDynamic => (ThreadLocalSlot, [4, 0, 0, 0]),
             Self::TlsBlockOffset => (ThreadLocal, [4, 0, 0, 0]),
             Self::TlsInitialExec | Self::TlsDescriptor => (ThreadLocalSlot, [4, 4, 4, 0]),
-            Self::TlsInitialExecLoad | Self::TlsDescriptorLoad | Self::TlsDescriptorAdd => (ThreadLocalSlot, [0, 4, 4, 0]),
+            Self::TlsInitialExecLoad | Self::TlsDescriptorLoad | Self::TlsDescriptorAdd => {
+                (ThreadLocalSlot, [0, 4, 4, 0])
+            }
             Self::TlsLocalExec => (ThreadLocal, [4, 4, 4, 0]),
             Self::TlsLocalExecAdd => (ThreadLocal, [0, 4, 4, 0]),
             Self::TlsDescriptorCall => (ThreadLocalSlot, [2, 4, 4, 0]),
@@ -128,6 +145,11 @@ impl Reloc {
     /// Whether the field is a number by itself, and no part of an instruction.
     pub(crate) fn is_data(self) -> bool {
         matches!(self, Self::Abs64 | Self::Abs32 | Self::Rel32)
+    }
+
+    /// Whether the field holds an address, which the loader may have to set.
+    pub(crate) fn is_absolute(self) -> bool {
+        matches!(self, Self::Abs64 | Self::Abs32)
     }
 
     /// Whether it fixes the distance to the symbol when linking, so that no other image can stand in for it.

@@ -41,6 +41,21 @@ pub struct Description {
     pub scopes: Vec<ScopeRecord>,
 }
 
+impl Description {
+    /// Of a function that has only lines.
+    pub const NONE: &Self = &Self {
+        name: None,
+        unit: None,
+        declared: None,
+        ty: None,
+        returns: None,
+        prototyped: false,
+        variadic: false,
+        variables: Vec::new(),
+        scopes: Vec::new(),
+    };
+}
+
 /// Where a variable's value is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

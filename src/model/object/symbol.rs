@@ -25,6 +25,12 @@ pub enum SymbolKind {
     ThreadLocal,
 }
 
+impl SymbolKind {
+    pub(crate) fn is_thread_local(self) -> bool {
+        self == Self::ThreadLocal
+    }
+}
+
 impl Display for SymbolKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

@@ -22,7 +22,10 @@ pub fn lines(Lines { file, rows }: &Lines, size: u64) -> Checked {
     let mut earlier = 0;
     for row in rows {
         let (line, offset) = (row.line, row.offset);
-        require!(u64::from(offset) < size, "the row for line {line} is at offset {offset}, but the code ends at {size}");
+        require!(
+            u64::from(offset) < size,
+            "the row for line {line} is at offset {offset}, but the code ends at {size}"
+        );
         require!(offset >= earlier, "the row at offset {offset} follows one at {earlier}; sort the rows by offset");
         earlier = offset;
     }
@@ -30,7 +33,8 @@ pub fn lines(Lines { file, rows }: &Lines, size: u64) -> Checked {
 }
 
 pub fn description(object: &Object, symbol: &Symbol, description: &Description) -> Checked {
-    let Description { name: source_name, unit, declared, ty, returns, prototyped, variadic, variables, scopes } = description;
+    let Description { name: source_name, unit, declared, ty, returns, prototyped, variadic, variables, scopes } =
+        description;
     source_name.as_deref().map_or(Ok(()), name)?;
     declared.iter().try_for_each(|position| name(&position.file))?;
     if let Some(unit) = unit {
@@ -46,7 +50,8 @@ pub fn description(object: &Object, symbol: &Symbol, description: &Description) 
     require!(ty.is_none(), "a function has no type; give what it returns, and its parameters");
     require!(symbol.size() > 0, "it is described but has no code; give its size");
     for each in variables.iter().chain(scopes.iter().flat_map(|scope| &scope.variables)) {
-        variable(object, symbol, each).map_err(|problem| format!("variable {}: {problem}", each.name.escape_debug()))?;
+        variable(object, symbol, each)
+            .map_err(|problem| format!("variable {}: {problem}", each.name.escape_debug()))?;
     }
     nesting(scopes, symbol.size() as u32)
 }

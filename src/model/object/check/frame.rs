@@ -11,7 +11,11 @@ pub fn frame(arch: Arch, frame: &Frame, size: u64) -> Checked {
     require!(size > 0, "it has a frame but no code; give its size");
     let mut walk = Walk { machine, state: State::at_entry(machine), at: 0, limit: size };
     for step in &frame.prologue {
-        require!(builds(step), "the step that ends at {} takes the frame down, so it belongs in an epilogue", step.end());
+        require!(
+            builds(step),
+            "the step that ends at {} takes the frame down, so it belongs in an epilogue",
+            step.end()
+        );
         walk.take(step)?;
     }
     let mut free = walk.at;

@@ -14,13 +14,12 @@ use super::register::Machine;
 use super::reloc::{Refers, Reloc, Relocation};
 use super::symbol::{Binding, Import, Library, Section, SectionKind, Splice, Symbol, SymbolKind};
 use crate::model::error::{Error, Result};
-use crate::model::export::{Export, Exported};
+use crate::model::export::{Export, Exported, is_forwarder};
+use crate::model::limits::MAX_ALIGNMENT;
 use crate::model::target::Arch;
 
 pub type Checked = Result<(), String>;
 
-
-const MAX_ALIGN: u64 = 1 << 30;
 const MAX_ZEROS: u64 = 1 << 40;
 
 /// Returns the problem unless the condition holds.
@@ -64,7 +63,10 @@ pub fn import(symbol: &Symbol, import: &Import) -> Checked {
 
 pub fn section(object: &Object, section: &Section) -> Checked {
     let align = section.align;
-    require!(align.is_power_of_two() && align <= MAX_ALIGN, "align is {align}, not a power of two up to {MAX_ALIGN}");
+    require!(
+        align.is_power_of_two() && align <= MAX_ALIGNMENT,
+        "align is {align}, not a power of two up to {MAX_ALIGNMENT}"
+    );
     require!(section.zeros <= MAX_ZEROS, "its size is past the limit of {MAX_ZEROS} bytes");
     require!(u32::try_from(section.bytes.len()).is_ok(), "its size is past the limit of {} bytes", u32::MAX);
     section.comdat.map(|leader| object.own(leader)).transpose()?;
@@ -113,7 +115,10 @@ pub fn splice(object: &Object, section: &Section, &Splice { offset, size, variab
         u64::from(offset) + u64::from(size) <= length,
         "the thread-local access at offset {offset} runs past the end, at {length} bytes"
     );
-    require!(offset % align == 0 && size % align == 0, "the thread-local access at offset {offset} splits an instruction");
+    require!(
+        offset % align == 0 && size % align == 0,
+        "the thread-local access at offset {offset} splits an instruction"
+    );
     Ok(())
 }
 
@@ -173,7 +178,8 @@ pub fn whole(object: &Object) -> Result<()> {
         }
     }
     for each in &object.exports {
-        export(object, each).map_err(|problem| Error::record(format!("export {}", each.name.escape_debug()), problem))?;
+        export(object, each)
+            .map_err(|problem| Error::record(format!("export {}", each.name.escape_debug()), problem))?;
     }
     types::cycles(object)
 }
@@ -200,8 +206,7 @@ fn export(object: &Object, export: &Export) -> Checked {
         }
         Exported::Forward(to) => {
             text(to)?;
-            let whole = to.rsplit_once('.').is_some_and(|(library, name)| !library.is_empty() && !name.is_empty());
-            require!(whole, "it forwards to {to:?}, which is not LIBRARY.NAME");
+            require!(is_forwarder(to), "it forwards to {to:?}, which is not LIBRARY.NAME");
         }
     }
     Ok(())

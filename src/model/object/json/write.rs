@@ -104,7 +104,11 @@ fn export(export: &Export) -> records::Export {
 
 fn lines(symbol: &Symbol) -> impl Iterator<Item = records::Lines> {
     let function = || symbol.name.clone();
-    symbol.lines.iter().cloned().map(move |lines| records::Lines { function: function(), file: lines.file, rows: lines.rows })
+    symbol.lines.iter().cloned().map(move |lines| records::Lines {
+        function: function(),
+        file: lines.file,
+        rows: lines.rows,
+    })
 }
 
 fn frame(object: &Object, symbol: &Symbol) -> Option<records::Frame> {

@@ -1,0 +1,4 @@
+//! Unwind data.
+
+pub mod cfi;
+pub mod epilogue;

@@ -1,0 +1,154 @@
+//! Line records as a DWARF 5 line program: a sequence for each function, so that each can be dropped alone.
+//!
+//! gimli's writer cannot list a file twice, and binutils wants the unit's own as both 0 and 1.
+
+use std::collections::BTreeMap;
+
+use foldhash::fast::RandomState;
+use gimli::constants as dw;
+use indexmap::IndexSet;
+
+use super::output::{Output, Pending};
+use crate::model::object::ids::SymbolId;
+use crate::model::object::source::Line;
+use crate::model::object::symbol::Symbol;
+
+const LINE_BASE: i8 = -5;
+const LINE_RANGE: u8 = 14;
+const OPCODE_BASE: u8 = 13;
+const OPERAND_COUNTS: [u8; OPCODE_BASE as usize - 1] = [0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1];
+
+/// One unit's program. The header lists the files, so it is written last.
+pub struct Program<'a> {
+    word: u8,
+    /// From number 1.
+    files: IndexSet<&'a str, RandomState>,
+    /// The file last asked for, which is nearly always the next one too.
+    recent: (&'a str, u32),
+    body: Output,
+}
+
+/// The registers of DWARF's line machine that outlast a row.
+struct Registers {
+    file: u32,
+    row: Line,
+}
+
+impl<'a> Program<'a> {
+    pub fn new(main_file: &'a str, word: u8) -> Self {
+        let body = Output::new(gimli::SectionId::DebugLine);
+        Self { word, files: IndexSet::from_iter([main_file]), recent: (main_file, 1), body }
+    }
+
+    /// The number of a file, which this adds to the list.
+    pub fn file(&mut self, path: &'a str) -> u32 {
+        if self.recent.0 != path {
+            self.recent = (path, self.files.insert_full(path).0 as u32 + 1);
+        }
+        self.recent.1
+    }
+
+    pub fn add_function(&mut self, id: SymbolId, function: &'a Symbol) {
+        let size = function.size() as u32;
+        if let [only] = &function.lines[..] {
+            let file = self.file(&only.file);
+            return self.sequence(id, size, only.rows.iter().map(|&row| (file, row)));
+        }
+        let mut rows = Vec::new();
+        for lines in &function.lines {
+            let file = self.file(&lines.file);
+            rows.extend(lines.rows.iter().map(|&row| (file, row)));
+        }
+        rows.sort_by_key(|(_, row)| row.offset);
+        self.sequence(id, size, rows.into_iter());
+    }
+
+    fn sequence(&mut self, function: SymbolId, size: u32, rows: impl Iterator<Item = (u32, Line)>) {
+        let mut rows = rows.peekable();
+        if rows.peek().is_none() {
+            return;
+        }
+        let out = &mut self.body;
+        out.put(&[0, 1 + self.word, dw::DW_LNE_set_address.0]);
+        out.pending(self.word, Pending::Address(function), 0);
+        let mut registers = Registers { file: 1, row: Line::new(0, 1) };
+        rows.for_each(|(file, row)| registers.advance(out, file, row));
+        out.byte(dw::DW_LNS_advance_pc.0);
+        out.unsigned(size - registers.row.offset);
+        out.put(&[0, 1, dw::DW_LNE_end_sequence.0]);
+    }
+
+    /// Appends the program to `.debug_line`. `sources` holds the text of any file that is to be embedded.
+    pub fn write(self, directory: &str, sources: &BTreeMap<String, String>, out: &mut Output) {
+        let length = out.reserve();
+        out.put(&[5, 0, self.word, 0]);
+        let header_length = out.reserve();
+        out.put(&[1, 1, 1, LINE_BASE as u8, LINE_RANGE, OPCODE_BASE]);
+        out.put(&OPERAND_COUNTS);
+        columns(out, &[(dw::DW_LNCT_path, dw::DW_FORM_string)]);
+        out.byte(1);
+        out.text(directory);
+
+        // binutils gives up on a program that has the third column, so only those that use it do.
+        let embeds = self.files.iter().any(|&file| sources.contains_key(file));
+        let all = [
+            (dw::DW_LNCT_path, dw::DW_FORM_string),
+            (dw::DW_LNCT_directory_index, dw::DW_FORM_udata),
+            (dw::DW_LNCT_LLVM_source, dw::DW_FORM_string),
+        ];
+        columns(out, &all[..2 + usize::from(embeds)]);
+        out.unsigned(self.files.len() as u64 + 1);
+        for &file in self.files.first().into_iter().chain(&self.files) {
+            out.text(file);
+            out.byte(0);
+            if embeds {
+                out.text(sources.get(file).map_or("", String::as_str));
+            }
+        }
+        out.close(header_length);
+        out.append(&self.body);
+        out.close(length);
+    }
+}
+
+fn columns(out: &mut Output, columns: &[(dw::DwLnct, dw::DwForm)]) {
+    out.byte(columns.len() as u8);
+    for (content, form) in columns {
+        out.unsigned(content.0);
+        out.unsigned(form.0);
+    }
+}
+
+impl Registers {
+    fn advance(&mut self, out: &mut Output, file: u32, row: Line) {
+        for (opcode, old, new) in
+            [(dw::DW_LNS_set_file, self.file, file), (dw::DW_LNS_set_column, self.row.column, row.column)]
+        {
+            if old != new {
+                out.byte(opcode.0);
+                out.unsigned(new);
+            }
+        }
+        let flags = [
+            (dw::DW_LNS_negate_stmt, row.statement != self.row.statement),
+            (dw::DW_LNS_set_prologue_end, row.prologue_end),
+            (dw::DW_LNS_set_epilogue_begin, row.epilogue_begin),
+        ];
+        flags.into_iter().filter(|&(_, set)| set).for_each(|(opcode, _)| out.byte(opcode.0));
+
+        // One special opcode advances both the line and the address, if each is near.
+        let (mut lines, mut bytes) = (i64::from(row.line) - i64::from(self.row.line), row.offset - self.row.offset);
+        let base = i64::from(LINE_BASE);
+        if !(base..base + i64::from(LINE_RANGE)).contains(&lines) {
+            out.byte(dw::DW_LNS_advance_line.0);
+            out.signed(std::mem::take(&mut lines));
+        }
+        let opcode = OPCODE_BASE + (lines - base) as u8;
+        if bytes > u32::from((u8::MAX - opcode) / LINE_RANGE) {
+            out.byte(dw::DW_LNS_advance_pc.0);
+            out.unsigned(std::mem::take(&mut bytes));
+        }
+        out.byte(opcode + bytes as u8 * LINE_RANGE);
+        *self = Self { file, row };
+    }
+}

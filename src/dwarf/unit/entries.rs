@@ -1,0 +1,198 @@
+//! Writes debugging entries straight into `.debug_info`.
+//!
+//! gimli's writer first builds a tree, at several allocations an entry, and then recurses through it. Here an entry
+//! costs its bytes, and scopes may nest to any depth. Strings lie in line, so a link has none to merge or relocate.
+
+use foldhash::fast::RandomState;
+use gimli::SectionId;
+use gimli::constants::{self as dw, DwAt, DwForm, DwTag};
+use indexmap::IndexSet;
+
+use crate::dwarf::output::{Output, Pending};
+use crate::model::object::ids::SymbolId;
+use crate::model::object::register::Machine;
+use crate::model::object::scope::Location;
+
+#[derive(Clone, Copy)]
+pub enum Value<'a> {
+    /// The entry goes without this attribute.
+    Absent,
+    Present,
+    Number(u64),
+    Signed(i64),
+    /// A length of code.
+    Length(u32),
+    Text(&'a str),
+    /// An offset into a function.
+    Address(SymbolId, u32),
+    NoAddress,
+    Offset(SectionId, u32),
+    Entry(Later),
+    Expression(Expression),
+}
+
+/// An entry of the same unit that may not have been written yet.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Later {
+    Type(usize),
+    Inlined(usize),
+}
+
+#[derive(Clone, Copy)]
+pub enum Expression {
+    Cfa,
+    Location(Location),
+    Global(SymbolId),
+    /// With the size of its offset.
+    ThreadLocal(SymbolId, u8),
+}
+
+impl<'a> Value<'a> {
+    pub fn flag(set: bool) -> Self {
+        if set { Self::Present } else { Self::Absent }
+    }
+
+    /// An empty name is none.
+    pub fn name(name: &'a str) -> Self {
+        if name.is_empty() { Self::Absent } else { Self::Text(name) }
+    }
+
+    /// A line or a column, where 0 is none.
+    pub fn counted(number: u32) -> Self {
+        if number == 0 { Self::Absent } else { Self::Number(number.into()) }
+    }
+
+    fn form(&self) -> Option<DwForm> {
+        Some(match self {
+            Self::Absent => return None,
+            Self::Present => dw::DW_FORM_flag_present,
+            Self::Number(_) => dw::DW_FORM_udata,
+            Self::Signed(_) => dw::DW_FORM_sdata,
+            Self::Length(_) => dw::DW_FORM_data4,
+            Self::Text(_) => dw::DW_FORM_string,
+            Self::Address(..) | Self::NoAddress => dw::DW_FORM_addr,
+            Self::Offset(..) => dw::DW_FORM_sec_offset,
+            Self::Entry(_) => dw::DW_FORM_ref4,
+            Self::Expression(_) => dw::DW_FORM_exprloc,
+        })
+    }
+}
+
+/// The entries of all of an object's units, which share one table of abbreviations.
+pub struct Entries {
+    machine: &'static Machine,
+    pub info: Output,
+    /// Each as its tag and whether it has children, then each attribute and its form.
+    abbreviations: IndexSet<Vec<u16>, RandomState>,
+    scratch: Vec<u16>,
+    /// The reserved fields of references.
+    pub references: Vec<(usize, Later)>,
+}
+
+impl Entries {
+    pub fn new(machine: &'static Machine) -> Self {
+        let (info, abbreviations) = (Output::new(SectionId::DebugInfo), IndexSet::default());
+        Self { machine, info, abbreviations, scratch: Vec::new(), references: Vec::new() }
+    }
+
+    pub fn leaf(&mut self, tag: DwTag, attributes: &[(DwAt, Value<'_>)]) {
+        self.entry(tag, false, attributes);
+    }
+
+    /// One that has children needs an `end` after them.
+    pub fn entry(&mut self, tag: DwTag, has_children: bool, attributes: &[(DwAt, Value<'_>)]) {
+        self.scratch.clear();
+        self.scratch.extend([tag.0, has_children.into()]);
+        for (name, value) in attributes {
+            if let Some(form) = value.form() {
+                self.scratch.extend([name.0, form.0]);
+            }
+        }
+        let known = self.abbreviations.get_index_of(&self.scratch);
+        let index = known.unwrap_or_else(|| self.abbreviations.insert_full(self.scratch.clone()).0);
+        self.info.unsigned(index as u64 + 1);
+        attributes.iter().for_each(|&(_, value)| self.value(value));
+    }
+
+    pub fn end(&mut self) {
+        self.info.byte(0);
+    }
+
+    fn value(&mut self, value: Value<'_>) {
+        let (out, word) = (&mut self.info, self.machine.word);
+        match value {
+            Value::Absent | Value::Present => {}
+            Value::Number(number) => out.unsigned(number),
+            Value::Signed(number) => out.signed(number),
+            Value::Length(length) => out.put(&length.to_le_bytes()),
+            Value::Text(text) => out.text(text),
+            Value::Address(function, offset) => out.pending(word, Pending::Address(function), offset),
+            Value::NoAddress => out.put(&[0; 8][..word.into()]),
+            Value::Offset(section, offset) => out.pending(4, Pending::Offset(section), offset),
+            Value::Entry(later) => self.references.push((out.reserve(), later)),
+            Value::Expression(expression) => expression.write(self.machine, out),
+        }
+    }
+
+    /// `.debug_info` and `.debug_abbrev`.
+    pub fn finish(self) -> [Output; 2] {
+        let mut table = Output::new(SectionId::DebugAbbrev);
+        for (code, abbreviation) in (1u64..).zip(&self.abbreviations) {
+            table.unsigned(code);
+            abbreviation.iter().for_each(|&number| table.unsigned(number));
+            table.put(&[0, 0]);
+        }
+        table.byte(0);
+        [self.info, table]
+    }
+}
+
+impl Expression {
+    /// Writes it after its length.
+    pub fn write(self, machine: &Machine, out: &mut Output) {
+        let start = out.bytes.len();
+        out.byte(0);
+        match self {
+            Self::Cfa => out.byte(dw::DW_OP_call_frame_cfa.0),
+            Self::Location(location) => write_location(location, machine, out),
+            Self::Global(variable) => {
+                out.byte(dw::DW_OP_addr.0);
+                out.pending(machine.word, Pending::Address(variable), 0);
+            }
+            Self::ThreadLocal(variable, size) => {
+                out.byte(if size == 4 { dw::DW_OP_const4u } else { dw::DW_OP_const8u }.0);
+                out.pending(size, Pending::ThreadOffset(variable), 0);
+                out.byte(dw::DW_OP_form_tls_address.0);
+            }
+        }
+        // None is long enough to need a second byte.
+        out.bytes[start] = (out.bytes.len() - start - 1) as u8;
+    }
+}
+
+fn write_location(location: Location, machine: &Machine, out: &mut Output) {
+    let mut register = |short: dw::DwOp, long: dw::DwOp, number: u8| match number {
+        ..32 => out.byte(short.0 + number),
+        _ => out.put(&[long.0, number]),
+    };
+    match location {
+        Location::Register(holder) => register(dw::DW_OP_reg0, dw::DW_OP_regx, holder.dwarf()),
+        Location::Memory { register: base, offset } => {
+            register(dw::DW_OP_breg0, dw::DW_OP_bregx, base.dwarf());
+            out.signed(offset);
+        }
+        Location::Stack(offset) => {
+            register(dw::DW_OP_breg0, dw::DW_OP_bregx, machine.stack_pointer);
+            out.signed(offset);
+        }
+        Location::Cfa(offset) => {
+            out.byte(dw::DW_OP_fbreg.0);
+            out.signed(offset);
+        }
+        Location::Constant(value) => {
+            out.byte(dw::DW_OP_consts.0);
+            out.signed(value);
+            out.byte(dw::DW_OP_stack_value.0);
+        }
+    }
+}

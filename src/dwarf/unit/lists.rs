@@ -1,0 +1,74 @@
+//! Lists of ranges and of locations.
+//!
+//! Each item has an address of its own. With offsets from a base, those of a dropped function would count from the
+//! tombstone, and could land in live code.
+
+use std::ops::Range;
+
+use gimli::SectionId;
+use gimli::constants as dw;
+
+use super::entries::{Expression, Value};
+use crate::dwarf::output::{Output, Pending};
+use crate::model::object::ids::SymbolId;
+use crate::model::object::register::Machine;
+use crate::model::object::scope::Stay;
+
+pub struct Lists {
+    machine: &'static Machine,
+    ranges: Output,
+    locations: Output,
+}
+
+impl Lists {
+    pub fn new(machine: &'static Machine) -> Self {
+        Self {
+            machine,
+            ranges: Output::new(SectionId::DebugRngLists),
+            locations: Output::new(SectionId::DebugLocLists),
+        }
+    }
+
+    /// Adds a list of parts of functions.
+    pub fn ranges(&mut self, code: impl Iterator<Item = (SymbolId, Range<u32>)>) -> Value<'static> {
+        let (out, word) = (&mut self.ranges, self.machine.word);
+        let list = begin(out, word);
+        code.for_each(|(function, range)| item(out, dw::DW_RLE_start_length.0, word, function, range));
+        out.byte(dw::DW_RLE_end_of_list.0);
+        list
+    }
+
+    pub fn locations(&mut self, function: SymbolId, stays: &[Stay]) -> Value<'static> {
+        let (out, word) = (&mut self.locations, self.machine.word);
+        let list = begin(out, word);
+        for stay in stays.iter().filter(|stay| stay.start < stay.end) {
+            item(out, dw::DW_LLE_start_length.0, word, function, stay.start..stay.end);
+            Expression::Location(stay.location).write(self.machine, out);
+        }
+        out.byte(dw::DW_LLE_end_of_list.0);
+        list
+    }
+
+    /// The sections that are used.
+    pub fn finish(self) -> impl Iterator<Item = Output> {
+        [self.ranges, self.locations].into_iter().filter(|out| !out.bytes.is_empty()).map(|mut out| {
+            out.close(0);
+            out
+        })
+    }
+}
+
+/// Starts a list. The first one comes after the section's header.
+fn begin(out: &mut Output, word: u8) -> Value<'static> {
+    if out.bytes.is_empty() {
+        out.reserve();
+        out.put(&[5, 0, word, 0, 0, 0, 0, 0]);
+    }
+    Value::Offset(out.id, out.position())
+}
+
+fn item(out: &mut Output, kind: u8, word: u8, function: SymbolId, code: Range<u32>) {
+    out.byte(kind);
+    out.pending(word, Pending::Address(function), code.start);
+    out.unsigned(code.end - code.start);
+}

@@ -1,0 +1,112 @@
+//! The entries of types.
+
+use gimli::constants::{self as dw, DwTag};
+
+use super::entries::{Entries, Later, Value};
+use crate::model::object::Object;
+use crate::model::object::ids::TypeId;
+use crate::model::object::register::Machine;
+use crate::model::object::types::{Encoding, Enumerator, Member, Shape};
+
+/// DWARF says `void` by leaving the type out.
+pub fn reference(ty: Option<TypeId>) -> Value<'static> {
+    ty.map_or(Value::Absent, |ty| Value::Entry(Later::Type(ty.index())))
+}
+
+pub fn write(object: &Object, index: usize, out: &mut Entries) {
+    let ty = &object.types[index];
+    let name = (dw::DW_AT_name, Value::name(ty.name()));
+    let made_of = |ty| (dw::DW_AT_type, reference(ty));
+    let sized = |size| (dw::DW_AT_byte_size, Value::Number(size));
+    match ty.0 {
+        Shape::Base { encoding: kind, size, .. } => {
+            let encoding = (dw::DW_AT_encoding, Value::Number(encoding(kind).0.into()));
+            out.leaf(dw::DW_TAG_base_type, &[name, encoding, sized(size.into())]);
+        }
+        Shape::Pointer { to } => {
+            out.leaf(dw::DW_TAG_pointer_type, &[made_of(to), sized(Machine::of(object.arch()).word.into())]);
+        }
+        Shape::Const { of } => out.leaf(dw::DW_TAG_const_type, &[made_of(of)]),
+        Shape::Volatile { of } => out.leaf(dw::DW_TAG_volatile_type, &[made_of(of)]),
+        Shape::Typedef { of, .. } => out.leaf(dw::DW_TAG_typedef, &[name, made_of(of)]),
+        Shape::Array { of, count } => {
+            out.entry(dw::DW_TAG_array_type, true, &[made_of(Some(of))]);
+            out.leaf(dw::DW_TAG_subrange_type, &[(dw::DW_AT_count, count.map_or(Value::Absent, Value::Number))]);
+            out.end();
+        }
+        Shape::Enum { of, ref values, .. } => enumeration(object, ty.name(), of, values, out),
+        Shape::Function { returns, ref parameters, variadic } => function(returns, parameters, variadic, out),
+        Shape::Opaque { .. } => out.leaf(dw::DW_TAG_structure_type, &[name, (dw::DW_AT_declaration, Value::Present)]),
+        Shape::Struct { size, ref members, .. } => aggregate(dw::DW_TAG_structure_type, ty.name(), size, members, out),
+        Shape::Union { size, ref members, .. } => aggregate(dw::DW_TAG_union_type, ty.name(), size, members, out),
+    }
+}
+
+fn encoding(encoding: Encoding) -> dw::DwAte {
+    match encoding {
+        Encoding::Signed => dw::DW_ATE_signed,
+        Encoding::Unsigned => dw::DW_ATE_unsigned,
+        Encoding::Float => dw::DW_ATE_float,
+        Encoding::Complex => dw::DW_ATE_complex_float,
+        Encoding::Boolean => dw::DW_ATE_boolean,
+        Encoding::SignedChar => dw::DW_ATE_signed_char,
+        Encoding::UnsignedChar => dw::DW_ATE_unsigned_char,
+        Encoding::Unicode => dw::DW_ATE_UTF,
+    }
+}
+
+fn enumeration(object: &Object, name: &str, of: TypeId, values: &[Enumerator], out: &mut Entries) {
+    let (encoding, size) = object.base_of(of).unwrap_or((Encoding::Signed, 4));
+    let attributes = [
+        (dw::DW_AT_name, Value::name(name)),
+        (dw::DW_AT_type, reference(Some(of))),
+        (dw::DW_AT_byte_size, Value::Number(size.into())),
+    ];
+    out.entry(dw::DW_TAG_enumeration_type, !values.is_empty(), &attributes);
+    for &Enumerator { ref name, value } in values {
+        let value = match encoding {
+            Encoding::Signed | Encoding::SignedChar => Value::Signed(value),
+            _ => Value::Number(value as u64 & u64::MAX >> (64 - 8 * size.min(8))),
+        };
+        out.leaf(dw::DW_TAG_enumerator, &[(dw::DW_AT_name, Value::Text(name)), (dw::DW_AT_const_value, value)]);
+    }
+    if !values.is_empty() {
+        out.end();
+    }
+}
+
+fn function(returns: Option<TypeId>, parameters: &[TypeId], variadic: bool, out: &mut Entries) {
+    let has_children = variadic || !parameters.is_empty();
+    let attributes = [(dw::DW_AT_prototyped, Value::Present), (dw::DW_AT_type, reference(returns))];
+    out.entry(dw::DW_TAG_subroutine_type, has_children, &attributes);
+    for &parameter in parameters {
+        out.leaf(dw::DW_TAG_formal_parameter, &[(dw::DW_AT_type, reference(Some(parameter)))]);
+    }
+    if variadic {
+        out.leaf(dw::DW_TAG_unspecified_parameters, &[]);
+    }
+    if has_children {
+        out.end();
+    }
+}
+
+fn aggregate(tag: DwTag, name: &str, size: u64, members: &[Member], out: &mut Entries) {
+    let attributes = [(dw::DW_AT_name, Value::name(name)), (dw::DW_AT_byte_size, Value::Number(size))];
+    out.entry(tag, !members.is_empty(), &attributes);
+    for member in members {
+        let place = match member.bits {
+            Some(_) => (dw::DW_AT_data_bit_offset, Value::Number(member.offset * 8 + u64::from(member.bit_offset))),
+            None => (dw::DW_AT_data_member_location, Value::Number(member.offset)),
+        };
+        let attributes = [
+            (dw::DW_AT_name, Value::name(&member.name)),
+            (dw::DW_AT_type, reference(Some(member.ty))),
+            (dw::DW_AT_bit_size, Value::counted(member.bits.unwrap_or(0))),
+            place,
+        ];
+        out.leaf(dw::DW_TAG_member, &attributes);
+    }
+    if !members.is_empty() {
+        out.end();
+    }
+}

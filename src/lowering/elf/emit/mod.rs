@@ -1,0 +1,185 @@
+//! Writes a neutral object as a relocatable ELF object.
+
+mod file;
+mod relocations;
+mod symbols;
+
+use std::collections::BTreeMap;
+
+use foldhash::fast::RandomState;
+use gimli::SectionId;
+use indexmap::{IndexMap, IndexSet};
+use object::elf::{self, SectionFlags, SectionType};
+use object::write::elf::{Rel, SectionHeader};
+
+use self::file::File;
+use self::relocations::Numbering;
+use self::symbols::Symbols;
+use crate::dwarf::frame::cfi::{self, Table};
+use crate::dwarf::output::{Fixup, Output, Pending};
+use crate::dwarf::unit::{Conventions, describe};
+use crate::lowering::neutral::{self, Emitted, ExportStyle, Stated};
+use crate::model::error::Result;
+use crate::model::object::Object;
+use crate::model::object::ids::SymbolId;
+use crate::model::object::symbol::{Hook, Section, SectionKind};
+use crate::model::target::{Format, Target};
+
+/// Each section of the object becomes one of the file, so that a link collects it on its own.
+pub fn emit(object: &Object, target: Target, style: ExportStyle) -> Result<Emitted> {
+    let object = &*neutral::prepare(object, target, Format::Elf)?;
+    let numbering = Numbering::of(target)?;
+    let imports = neutral::imports(object, target)?;
+    let stated = Stated::new(object, style, Format::Elf)?;
+    let conventions = Conventions { thread_offset_size: numbering.thread_offset.map(|_| numbering.word) };
+    let framed: Vec<_> = object.symbols().filter(|(_, symbol)| symbol.frame.is_some()).map(|(id, _)| id).collect();
+    let (debug, frames) = rayon::join(|| describe(object, conventions), || cfi::table(object, &framed, Table::Runtime));
+    let mut records = debug?;
+    records.extend(Some(frames?).filter(|frames| !frames.bytes.is_empty()));
+
+    let handlers = framed.iter().filter_map(|&id| object.symbol(id).handler);
+    let personalities: IndexSet<_, RandomState> = handlers.map(|handler| handler.personality).collect();
+    let tables = pointer_tables(object, &personalities);
+    let groups = groups(object);
+    let mut file = File::new(&numbering, groups.len(), object.sections.len() + records.len() + tables.len() + 1);
+    let symbols = Symbols::write(object, &numbering, &stated, &imports, &mut file);
+    let mut emitter = Emitter { object, numbering: &numbering, file, symbols, records: &records, personalities };
+    emitter.sections(style, groups)?;
+    records.iter().for_each(|output| emitter.record(output));
+    tables.iter().for_each(|table| emitter.pointers(table));
+    emitter.file.section([".note.GNU-stack", ""], header(elf::SHT_PROGBITS, SectionFlags(0), 1), &[], []);
+    let exports = if style == ExportStyle::Directed { object.exports.clone() } else { Vec::new() };
+    Ok(Emitted { bytes: emitter.file.finish()?, exports, imports })
+}
+
+/// A section that holds only addresses.
+struct Pointers {
+    name: String,
+    kind: SectionType,
+    targets: Vec<SymbolId>,
+}
+
+/// The slots through which frames name their personalities, if there are any; then the lists of hooks.
+fn pointer_tables(object: &Object, personalities: &IndexSet<SymbolId, RandomState>) -> Vec<Pointers> {
+    let slots = Pointers {
+        name: ".data.rel.ro".into(),
+        kind: elf::SHT_PROGBITS,
+        targets: personalities.iter().copied().collect(),
+    };
+    let mut tables = Vec::from_iter(Some(slots).filter(|slots| !slots.targets.is_empty()));
+    let lists = [
+        (".init_array", elf::SHT_INIT_ARRAY, &object.constructors),
+        (".fini_array", elf::SHT_FINI_ARRAY, &object.destructors),
+    ];
+    for (stem, kind, hooks) in lists {
+        let mut by_priority = BTreeMap::<_, Vec<_>>::new();
+        hooks.iter().for_each(|&Hook { function, priority }| by_priority.entry(priority).or_default().push(function));
+        tables.extend(by_priority.into_iter().map(|(priority, targets)| Pointers {
+            name: priority.map_or(stem.into(), |priority| format!("{stem}.{priority:05}")),
+            kind,
+            targets,
+        }));
+    }
+    tables
+}
+
+/// Each COMDAT group by its leader, as yet with no members.
+fn groups(object: &Object) -> IndexMap<SymbolId, Vec<u32>, RandomState> {
+    object.sections.iter().filter_map(|section| Some((section.comdat?, Vec::new()))).collect()
+}
+
+fn header(sh_type: SectionType, sh_flags: SectionFlags, sh_addralign: u64) -> SectionHeader {
+    SectionHeader { sh_type, sh_flags, sh_addralign, ..SectionHeader::default() }
+}
+
+/// The start of a section's name, and its header.
+fn describe_section(section: &Section) -> (&'static str, SectionHeader) {
+    let (stem, flags) = match section.kind {
+        SectionKind::Code => (".text", elf::SHF_EXECINSTR),
+        SectionKind::Data => (".data", elf::SHF_WRITE),
+        SectionKind::Rodata if section.relocations.iter().any(|each| each.kind.is_absolute()) => {
+            (".data.rel.ro", elf::SHF_WRITE)
+        }
+        SectionKind::Rodata => (".rodata", SectionFlags(0)),
+        SectionKind::Zeroed => (".bss", elf::SHF_WRITE),
+        SectionKind::ThreadData => (".tdata", elf::SHF_WRITE | elf::SHF_TLS),
+        SectionKind::ThreadZeroed => (".tbss", elf::SHF_WRITE | elf::SHF_TLS),
+    };
+    let group = if section.comdat.is_some() { elf::SHF_GROUP } else { SectionFlags(0) };
+    let kind = if section.kind.is_zeroed() { elf::SHT_NOBITS } else { elf::SHT_PROGBITS };
+    (stem, SectionHeader { sh_size: section.size(), ..header(kind, elf::SHF_ALLOC | flags | group, section.align) })
+}
+
+/// Writes the sections with contents, in this order: the object's own, the DWARF records, and the pointer tables.
+struct Emitter<'a> {
+    object: &'a Object,
+    numbering: &'a Numbering,
+    file: File,
+    symbols: Symbols,
+    records: &'a [Output],
+    personalities: IndexSet<SymbolId, RandomState>,
+}
+
+impl Emitter<'_> {
+    fn sections(&mut self, style: ExportStyle, mut groups: IndexMap<SymbolId, Vec<u32>, RandomState>) -> Result<()> {
+        // Other linkers join sections of one name under -r, and their scripts and maps go by names.
+        let mut names = vec![""; if style == ExportStyle::Stated { self.object.sections.len() } else { 0 }];
+        for symbol in self.object.symbols.iter().rev().filter(|symbol| !symbol.name.starts_with("rel.ro")) {
+            if let Some(name) = symbol.place.and_then(|place| names.get_mut(place.section)) {
+                *name = &symbol.name;
+            }
+        }
+        let mut relocations = Vec::new();
+        for (index, section) in self.object.sections.iter().enumerate() {
+            let (stem, header) = describe_section(section);
+            self.numbering.translate(self.object, index, &self.symbols, &mut relocations)?;
+            let name = [stem, names.get(index).unwrap_or(&"")];
+            let (written, bytes) = self.file.section(name, header, &section.bytes, relocations.drain(..));
+            section.relocations.iter().for_each(|each| each.clear_field(self.object.arch(), bytes));
+            if let Some(members) = section.comdat.and_then(|leader| groups.get_mut(&leader)) {
+                members.extend(written.into_iter().flatten());
+            }
+        }
+        groups.iter().for_each(|(&leader, members)| self.file.group(self.symbols.own(leader), members));
+        Ok(())
+    }
+
+    fn record(&mut self, output: &Output) {
+        let Self { object, numbering, records, personalities, symbols, .. } = self;
+        let (flags, align) = if output.id == SectionId::EhFrame {
+            (elf::SHF_ALLOC, numbering.word.into())
+        } else {
+            (SectionFlags(0), 1)
+        };
+        let definition = |id| object.symbol(id).place.map_or((0, 0), |at| (Symbols::section(at.section), at.offset));
+        let after_own = |index| Symbols::section(object.sections.len() + index);
+        let relocations = output.fixups.iter().map(|&Fixup { offset, addend, size, value }| {
+            let (r_type, (r_sym, start)) = match value {
+                Pending::Address(id) => (numbering.absolute(size), definition(id)),
+                Pending::Distance(id) => (numbering.distance, definition(id)),
+                Pending::SlotDistance(id) => {
+                    let slot = personalities.get_index_of(&id).unwrap_or(0) as u64 * u64::from(numbering.word);
+                    (numbering.distance, (after_own(records.len()), slot))
+                }
+                Pending::ThreadOffset(id) => {
+                    let (r_type, bias) = numbering.thread_offset.unwrap_or_default();
+                    (r_type, (symbols.own(id), bias))
+                }
+                Pending::Offset(id) => {
+                    let index = records.iter().position(|other| other.id == id).unwrap_or(0);
+                    (numbering.absolute(size), (after_own(index), 0))
+                }
+            };
+            Rel { r_offset: offset.into(), r_sym, r_type, r_addend: (start + u64::from(addend)) as i64 }
+        });
+        self.file.section([output.id.name(), ""], header(elf::SHT_PROGBITS, flags, align), &output.bytes, relocations);
+    }
+
+    fn pointers(&mut self, Pointers { name, kind, targets }: &Pointers) {
+        let (word, r_type) = (u64::from(self.numbering.word), self.numbering.absolute(self.numbering.word));
+        let pointer = |(index, &id)| Rel { r_offset: index * word, r_sym: self.symbols.own(id), r_type, r_addend: 0 };
+        let (header, zeros) =
+            (header(*kind, elf::SHF_ALLOC | elf::SHF_WRITE, word), vec![0; targets.len() * word as usize]);
+        self.file.section([name, ""], header, &zeros, (0u64..).zip(targets).map(pointer));
+    }
+}

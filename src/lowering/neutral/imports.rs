@@ -1,0 +1,43 @@
+//! Imports, with the names by which the target's loader knows their libraries.
+
+use crate::model::error::Result;
+use crate::model::object::Object;
+use crate::model::object::symbol::{Library, SymbolKind};
+use crate::model::target::{Env, System, Target};
+
+/// A symbol that a shared library provides, though the link may have no file for that library.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Import {
+    /// A soname, an install name, a DLL's name or a wasm module.
+    pub library: String,
+    pub name: String,
+    pub version: Option<String>,
+    pub kind: SymbolKind,
+}
+
+pub fn imports(object: &Object, target: Target) -> Result<Vec<Import>> {
+    let imported = object.symbols.iter().filter_map(|symbol| Some((symbol, symbol.import.as_ref()?)));
+    let lowered = imported.map(|(symbol, import)| {
+        let library = library_name(&import.library, target).ok_or_else(|| {
+            symbol.error(format!("{target} has no shared C library; declare it, and link a static one"))
+        })?;
+        // musl has no versions, so that one object serves both C libraries.
+        let unversioned = target.env == Env::Musl && !matches!(import.library, Library::Named(_));
+        let version = import.version.clone().filter(|_| !unversioned);
+        Ok(Import { library: library.into(), name: symbol.name.clone(), version, kind: symbol.kind })
+    });
+    lowered.collect()
+}
+
+fn library_name(library: &Library, target: Target) -> Option<&str> {
+    Some(match (library, target.system, target.env) {
+        (Library::Named(name), ..) => name,
+        (_, System::Linux, Env::Musl) => "libc.so",
+        (Library::C, System::Linux, _) => "libc.so.6",
+        (Library::Math, System::Linux, _) => "libm.so.6",
+        (_, System::Darwin, _) => "/usr/lib/libSystem.B.dylib",
+        (_, System::Windows, Env::Gnu) => "msvcrt.dll",
+        (_, System::Windows, _) => "ucrtbase.dll",
+        _ => return None,
+    })
+}

@@ -1,0 +1,59 @@
+//! Turns all that a neutral object leaves to downhaul into plain definitions and relocations.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use crate::model::error::{Error, Result};
+use crate::model::object::Object;
+use crate::model::object::reloc::Relocation;
+use crate::model::object::symbol::{Section, Splice};
+use crate::model::target::{Format, Target};
+use crate::tls::access::{Operand, Sequence, accessor};
+
+/// The object, checked, with its accessors defined, its splices filled, and each section's relocations in order.
+pub fn prepare(object: &Object, target: Target, format: Format) -> Result<Cow<'_, Object>> {
+    let (found, wanted) = (object.arch(), target.arch);
+    if found != wanted {
+        return Err(Error::usage(format!(
+            "it is built for {found}, and the link is for {wanted}; rebuild it for {wanted}"
+        )));
+    }
+    object.check_whole()?;
+    let is_ready = |section: &Section| section.splices.is_empty() && section.relocations.is_sorted_by_key(|r| r.offset);
+    if object.accessors.is_empty() && object.sections.iter().all(|section| is_ready(section)) {
+        return Ok(Cow::Borrowed(object));
+    }
+    let mut object = object.clone();
+    for each in std::mem::take(&mut object.accessors) {
+        let function = object.symbol_mut(each.function);
+        function.generated = false;
+        let definition = accessor(&function.name, &each, format, wanted)?;
+        object.define(definition)?;
+    }
+    for index in 0..object.sections.len() {
+        if !is_ready(&object.sections[index]) {
+            for splice in std::mem::take(&mut Arc::make_mut(&mut object.sections[index]).splices) {
+                fill(&mut object, index, splice, format)?;
+            }
+            Arc::make_mut(&mut object.sections[index]).relocations.sort_by_key(|relocation| relocation.offset);
+        }
+    }
+    Ok(Cow::Owned(object))
+}
+
+fn fill(object: &mut Object, section: usize, splice: Splice, format: Format) -> Result<()> {
+    let (arch, Splice { offset, size, variable, model }) = (object.arch(), splice);
+    let sequence = Sequence::new(format, arch, model)?;
+    for &(at, kind, operand) in &sequence.fields {
+        let symbol = match operand {
+            Operand::Variable => variable,
+            Operand::Runtime(name, kind) => object.declare(name, kind)?,
+        };
+        let relocation = Relocation { offset: offset.saturating_add(at), kind, symbol, addend: 0 };
+        Arc::make_mut(&mut object.sections[section]).relocations.push(relocation);
+    }
+    let room = &mut Arc::make_mut(&mut object.sections[section]).bytes[offset as usize..][..size as usize];
+    sequence
+        .fill(arch, room)
+        .map_err(|problem| object.error_at(section, offset, format!("a thread-local access: {problem}")))
+}

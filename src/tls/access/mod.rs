@@ -1,0 +1,155 @@
+//! The instructions that find a thread-local, for producers that do not want to know them.
+
+mod accessor;
+mod elf;
+
+pub use self::accessor::accessor;
+use crate::model::error::{Error, Result};
+use crate::model::object::Object;
+use crate::model::object::definition::Definition;
+use crate::model::object::ids::SymbolId;
+use crate::model::object::register::Register;
+use crate::model::object::reloc::Reloc;
+use crate::model::object::symbol::{Splice, SymbolKind, TlsModel};
+use crate::model::target::{Arch, Format};
+
+/// One format's way to a thread-local's address.
+#[derive(Clone, Debug)]
+pub struct Sequence {
+    pub code: Vec<u8>,
+    pub fields: Vec<(u32, Reloc, Operand)>,
+    /// What it changes besides the result and the flags.
+    pub clobbers: Vec<Register>,
+    pub calls: bool,
+}
+
+/// What a field of a sequence refers to.
+#[derive(Clone, Copy, Debug)]
+pub enum Operand {
+    Variable,
+    /// A symbol that the loader or the runtime defines.
+    Runtime(&'static str, SymbolKind),
+}
+
+impl Sequence {
+    pub fn new(format: Format, arch: Arch, model: TlsModel) -> Result<Self> {
+        match (format, arch) {
+            (Format::Elf | Format::Flat, Arch::X86_64) => Ok(elf::x86_64(model)),
+            (Format::Elf | Format::Flat, Arch::Aarch64) => Ok(elf::aarch64(model)),
+            (Format::Elf | Format::Flat, Arch::Riscv64 | Arch::Riscv32) => Ok(elf::riscv(arch, model)),
+            _ => Err(Error::unsupported(format!("thread-local access is not built for {format} on {arch}"))),
+        }
+    }
+
+    fn empty() -> Self {
+        Self { code: Vec::new(), fields: Vec::new(), clobbers: Vec::new(), calls: false }
+    }
+
+    /// Adds instructions that need no relocation.
+    fn plain(mut self, code: impl AsRef<[u8]>) -> Self {
+        self.code.extend(code.as_ref());
+        self
+    }
+
+    /// Adds code that starts with a field.
+    fn field(mut self, code: impl AsRef<[u8]>, kind: Reloc, operand: Operand) -> Self {
+        self.fields.push((self.code.len() as u32, kind, operand));
+        self.plain(code)
+    }
+
+    /// Adds an instruction of four bytes, which may refer to the variable.
+    fn word(self, instruction: u32, kind: impl Into<Option<Reloc>>) -> Self {
+        match kind.into() {
+            Some(kind) => self.field(instruction.to_le_bytes(), kind, Operand::Variable),
+            None => self.plain(instruction.to_le_bytes()),
+        }
+    }
+
+    /// Adds an x86 instruction whose last four bytes refer to the variable.
+    fn ending(self, opcode: &[u8], kind: Reloc) -> Self {
+        self.plain(opcode).field([0; 4], kind, Operand::Variable)
+    }
+
+    /// Says that it changes the registers of these numbers, in a bank such as `Register::general`.
+    fn clobbering(mut self, arch: Arch, bank: fn(Arch, u8) -> Register, numbers: impl IntoIterator<Item = u8>) -> Self {
+        self.clobbers.extend(numbers.into_iter().map(|number| bank(arch, number)));
+        self
+    }
+
+    fn calling(self) -> Self {
+        Self { calls: true, ..self }
+    }
+
+    /// Writes it into the room for it, and fills the rest with instructions that do nothing.
+    pub fn fill(&self, arch: Arch, room: &mut [u8]) -> Result<(), String> {
+        let nop: &[u8] = match arch {
+            Arch::X86_64 => &[0x90],
+            Arch::Riscv64 | Arch::Riscv32 if room.len().is_multiple_of(4) => &[0x13, 0, 0, 0],
+            Arch::Riscv64 | Arch::Riscv32 => &[0x01, 0],
+            _ => &[0x1f, 0x20, 0x03, 0xd5],
+        };
+        if room.len() < self.code.len() {
+            return Err(format!("it has {} bytes of room, and this target needs {}", room.len(), self.code.len()));
+        }
+        room.iter_mut().zip(self.code.iter().chain(nop.iter().cycle())).for_each(|(byte, new)| *byte = *new);
+        Ok(())
+    }
+}
+
+/// Instructions that leave the address of this thread's copy of a variable in a register.
+///
+/// Put its [`bytes`](Self::bytes) in a function's code, and say where with [`Definition::splice`].
+#[derive(Clone, Debug)]
+pub struct TlsAccess {
+    arch: Arch,
+    variable: SymbolId,
+    model: TlsModel,
+    sequence: Sequence,
+}
+
+impl TlsAccess {
+    /// The instructions.
+    pub fn bytes(&self) -> &[u8] {
+        &self.sequence.code
+    }
+
+    /// The offset and kind of each field that the link fills in. [`Definition::splice`] adds their relocations.
+    pub fn fixups(&self) -> impl Iterator<Item = (u32, Reloc)> {
+        self.sequence.fields.iter().map(|&(offset, kind, _)| (offset, kind))
+    }
+
+    /// Where the address is afterwards: the register in which a C function returns a pointer.
+    pub fn result(&self) -> Register {
+        Register::general(self.arch, if matches!(self.arch, Arch::Riscv64 | Arch::Riscv32) { 10 } else { 0 })
+    }
+
+    /// The other registers that it may change. It may change the flags too.
+    pub fn clobbers(&self) -> &[Register] {
+        &self.sequence.clobbers
+    }
+
+    /// Whether it makes a call, so that the stack must be aligned for one, with nothing kept below the stack pointer.
+    pub fn calls(&self) -> bool {
+        self.sequence.calls
+    }
+}
+
+impl Object {
+    /// The way to a thread-local on the target that this object was made for.
+    pub fn tls_access(&self, variable: SymbolId, model: TlsModel) -> Result<TlsAccess> {
+        let error = |problem| Error::record("thread-local access", problem);
+        self.expect(variable, SymbolKind::ThreadLocal).map_err(error)?;
+        let target = self.target.ok_or_else(|| error("an object from JSON has no target; use tls_accessor".into()))?;
+        let sequence = Sequence::new(target.formats()[0], target.arch, model)?;
+        Ok(TlsAccess { arch: target.arch, variable, model, sequence })
+    }
+}
+
+impl Definition {
+    /// Says that the bytes of `access` lie at `offset` in this function's code.
+    pub fn splice(mut self, offset: u32, access: &TlsAccess) -> Self {
+        let TlsAccess { variable, model, .. } = *access;
+        self.section.splices.push(Splice { offset, size: access.bytes().len() as u32, variable, model });
+        self
+    }
+}
