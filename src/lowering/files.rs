@@ -1,13 +1,31 @@
 //! The only module that touches the file system.
 
-use std::io;
-use std::path::Path;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
+use memmap2::Mmap;
+use tempfile::NamedTempFile;
+
+use super::driver::{Destination, Product};
+use super::link::output::reserve;
 use crate::model::error::{Error, Result};
+
+/// A smaller file is read: that is as fast, and a process may hold only so many mappings.
+const SMALLEST_MAPPED: u64 = 16 << 10;
 
 /// Reads a small input whole.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).map_err(|error| unreadable(path, error))
+    fs::read(path).map_err(|error| unreadable(path, error))
+}
+
+pub fn exists(path: &Path) -> bool {
+    path.is_file()
+}
+
+pub fn lies_within(path: &Path, folder: &Path) -> bool {
+    matches!((path.canonicalize(), folder.canonicalize()), (Ok(path), Ok(folder)) if path.starts_with(&folder))
 }
 
 /// Naming a file that is not there is the user's mistake; any other refusal is the machine's.
@@ -18,4 +36,152 @@ fn unreadable(path: &Path, source: io::Error) -> Error {
         IsADirectory | NotADirectory | InvalidFilename | InvalidInput => Error::input(path.display(), source),
         _ => Error::Io { path: path.into(), source },
     }
+}
+
+/// Owns the bytes that a link borrows, until it ends.
+#[derive(Default)]
+pub struct Store {
+    opened: boxcar::Vec<(PathBuf, Contents)>,
+    held: boxcar::Vec<(PathBuf, Arc<Vec<u8>>)>,
+}
+
+enum Contents {
+    Mapped(Mmap),
+    Read(Vec<u8>),
+}
+
+impl Store {
+    pub fn open(&self, path: &Path) -> Result<(&Path, &[u8])> {
+        let contents = Contents::of(path).map_err(|error| unreadable(path, error))?;
+        Ok(match &self.opened[self.opened.push((path.into(), contents))] {
+            (path, Contents::Mapped(bytes)) => (path, bytes),
+            (path, Contents::Read(bytes)) => (path, bytes),
+        })
+    }
+
+    /// Keeps bytes that stand for a file of this name.
+    pub fn hold(&self, name: &str, bytes: Arc<Vec<u8>>) -> (&Path, &[u8]) {
+        let (path, bytes) = &self.held[self.held.push((name.into(), bytes))];
+        (path, bytes)
+    }
+
+    /// Keeps bytes that were made during the link.
+    pub fn keep(&self, bytes: Vec<u8>) -> &[u8] {
+        self.hold("", bytes.into()).1
+    }
+
+    /// Every file that was opened, sorted.
+    pub fn paths(&self) -> Vec<&Path> {
+        let mut paths: Vec<_> = self.opened.iter().map(|(_, (path, _))| path.as_path()).collect();
+        paths.sort();
+        paths.dedup();
+        paths
+    }
+}
+
+impl Contents {
+    #[allow(unsafe_code)]
+    fn of(path: &Path) -> io::Result<Self> {
+        let mut file = File::open(path)?;
+        let metadata = file.metadata()?;
+        if metadata.is_file() && metadata.len() >= SMALLEST_MAPPED {
+            // SAFETY: sound unless another process rewrites the file in place during the link. No portable call
+            // prevents that, and reading every input instead would cost more than the rest of the link.
+            return unsafe { Mmap::map(&file) }.map(Self::Mapped);
+        }
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        Ok(Self::Read(bytes))
+    }
+}
+
+/// A product that is being written. Dropping it leaves no trace.
+pub struct Staged {
+    path: PathBuf,
+    executable: bool,
+    body: Body,
+}
+
+enum Body {
+    /// Beside the path, to be renamed over it: a process that has the old file mapped keeps the old bytes.
+    Temporary(NamedTempFile),
+    /// For a device or a pipe, which is written to and never replaced.
+    Stream(Mutex<Vec<u8>>),
+    Memory(Mutex<Vec<u8>>),
+}
+
+impl Staged {
+    pub fn new(path: &Path, size: u64, executable: bool, destination: Destination) -> Result<Self> {
+        let zeros = || {
+            let mut bytes = Vec::new();
+            reserve(&mut bytes, size)?;
+            bytes.resize(size as usize, 0);
+            Ok::<_, Error>(Mutex::new(bytes))
+        };
+        let refused = |source| Error::Io { path: path.into(), source };
+        let body = match destination {
+            Destination::Memory => Body::Memory(zeros()?),
+            Destination::Files => match path.metadata() {
+                Ok(existing) if existing.is_dir() => return Err(refused(io::ErrorKind::IsADirectory.into())),
+                Ok(existing) if !existing.is_file() => Body::Stream(zeros()?),
+                _ => Body::Temporary(temporary(path, size, executable).map_err(refused)?),
+            },
+        };
+        Ok(Self { path: path.into(), executable, body })
+    }
+
+    pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        match &self.body {
+            Body::Temporary(file) => {
+                write_at(file.as_file(), offset, bytes).map_err(|source| Error::Io { path: self.path.clone(), source })
+            }
+            Body::Stream(all) | Body::Memory(all) => {
+                let mut all = all.lock().unwrap_or_else(PoisonError::into_inner);
+                let room = all.get_mut(offset as usize..offset as usize + bytes.len());
+                room.ok_or_else(|| Error::internal("a write lies past the output's end"))?.copy_from_slice(bytes);
+                Ok(())
+            }
+        }
+    }
+
+    /// Puts the product in its place, or returns it if that is memory.
+    pub fn commit(self) -> Result<Option<Product>> {
+        let Self { path, executable, body } = self;
+        let whole = |bytes: Mutex<Vec<u8>>| bytes.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let done = match body {
+            Body::Memory(bytes) => return Ok(Some(Product { path, bytes: whole(bytes), executable })),
+            Body::Stream(bytes) => fs::write(&path, whole(bytes)),
+            Body::Temporary(file) => file.persist(&path).map(drop).map_err(|failure| failure.error),
+        };
+        done.map(|()| None).map_err(|source| Error::Io { path, source })
+    }
+}
+
+fn temporary(path: &Path, size: u64, executable: bool) -> io::Result<NamedTempFile> {
+    let mut options = File::options();
+    options.write(true).create_new(true);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, if executable { 0o777 } else { 0o666 });
+    #[cfg(not(unix))]
+    let _ = executable;
+    let folder = path.parent().unwrap_or(path);
+    let file = tempfile::Builder::new().prefix(".downhaul-").make_in(folder, |path| options.open(path))?;
+    file.as_file().set_len(size)?;
+    Ok(file)
+}
+
+#[cfg(unix)]
+fn write_at(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    std::os::unix::fs::FileExt::write_all_at(file, bytes, offset)
+}
+
+#[cfg(windows)]
+fn write_at(file: &File, mut offset: u64, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match std::os::windows::fs::FileExt::seek_write(file, bytes, offset)? {
+            0 => return Err(io::ErrorKind::WriteZero.into()),
+            written => (offset, bytes) = (offset + written as u64, &bytes[written..]),
+        }
+    }
+    Ok(())
 }

@@ -1,0 +1,71 @@
+//! Garbage collection: which pieces can be reached from the roots.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::ids::{PerPiece, PieceId};
+
+/// With this much work waiting, a thread offers half of it to the others.
+const SHARE_AT: usize = 256;
+
+pub struct Live(PerPiece<AtomicBool>);
+
+impl Live {
+    /// Keeps everything. `counts` gives the number of pieces of each object.
+    pub fn all(counts: impl Iterator<Item = usize>) -> Self {
+        Self(PerPiece::new(counts, || AtomicBool::new(true)))
+    }
+
+    /// Keeps what can be reached. `roots` names some roots for each seed, and `edges` what a piece keeps alive.
+    pub fn reachable(
+        counts: impl Iterator<Item = usize>,
+        seeds: usize,
+        roots: impl Fn(usize, &mut Marker<'_>) + Sync,
+        edges: impl Fn(PieceId, &mut Marker<'_>) + Sync,
+    ) -> Self {
+        let live = Self(PerPiece::new(counts, || AtomicBool::new(false)));
+        rayon::scope(|scope| {
+            for seed in 0..seeds {
+                let (live, roots, edges) = (&live, &roots, &edges);
+                scope.spawn(move |scope| {
+                    let mut marker = Marker { live, waiting: Vec::new() };
+                    roots(seed, &mut marker);
+                    marker.drain(scope, edges);
+                });
+            }
+        });
+        live
+    }
+
+    #[inline]
+    pub fn has(&self, piece: PieceId) -> bool {
+        self.0[piece].load(Relaxed)
+    }
+}
+
+/// One thread's share of the marking.
+pub struct Marker<'s> {
+    live: &'s Live,
+    waiting: Vec<PieceId>,
+}
+
+impl<'s> Marker<'s> {
+    #[inline]
+    pub fn keep(&mut self, piece: PieceId) {
+        // Two threads may both find a piece unmarked. Visiting it twice is harmless, and cheaper than locking.
+        let mark = &self.live.0[piece];
+        if !mark.load(Relaxed) {
+            mark.store(true, Relaxed);
+            self.waiting.push(piece);
+        }
+    }
+
+    fn drain(mut self, scope: &rayon::Scope<'s>, edges: &'s (impl Fn(PieceId, &mut Marker<'_>) + Sync)) {
+        while let Some(piece) = self.waiting.pop() {
+            edges(piece, &mut self);
+            if self.waiting.len() >= SHARE_AT {
+                let half = Self { live: self.live, waiting: self.waiting.split_off(self.waiting.len() / 2) };
+                scope.spawn(move |scope| half.drain(scope, edges));
+            }
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Finds equal byte strings, on many threads, with the answer that one thread would give.
+//!
+//! Every string that is offered gets the next number, and the answer for it is the number of the first string equal
+//! to it. Strings are dealt by hash to shards; a shard belongs to one thread at a time and sees its strings in
+//! order. So nothing is locked, and "first" means what it says.
+
+use std::hash::{BuildHasher, Hasher};
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use hashbrown::hash_table::{self, HashTable};
+use rayon::prelude::*;
+
+use super::ids::running_totals;
+use crate::model::error::{Error, Result};
+
+const SHARDS: usize = 32;
+/// The strings that one task hashes.
+const HAND: usize = 1 << 11;
+/// The strings in flight at once: few enough that they are still in cache when they are compared.
+const ROUND: usize = 1 << 16;
+
+#[derive(Clone, Copy, Default)]
+struct Entry<'a> {
+    bytes: &'a [u8],
+    hash: u32,
+    number: u32,
+}
+
+impl<'a> Entry<'a> {
+    /// The entry, and its shard.
+    #[inline]
+    fn new(bytes: &'a [u8], number: u32) -> (Self, usize) {
+        let mut hasher = foldhash::quality::FixedState::default().build_hasher();
+        hasher.write(bytes);
+        let hash = hasher.finish();
+        (Self { bytes, hash: hash as u32, number }, (hash >> 32) as usize % SHARDS)
+    }
+
+    #[inline]
+    fn table_hash(&self) -> u64 {
+        u64::from(self.hash) << 32 | u64::from(self.hash)
+    }
+
+    #[inline]
+    fn equals(&self, other: &Entry<'_>) -> bool {
+        self.hash == other.hash && self.bytes == other.bytes
+    }
+}
+
+/// Some consecutive strings, sorted by shard.
+struct Hand<'a> {
+    entries: Vec<Entry<'a>>,
+    starts: [usize; SHARDS + 1],
+}
+
+impl<'a> Hand<'a> {
+    fn deal(strings: impl Iterator<Item = (Entry<'a>, usize)>) -> Self {
+        let mut hashed = Vec::with_capacity(HAND);
+        hashed.extend(strings);
+        let mut starts = [0; SHARDS + 1];
+        hashed.iter().for_each(|&(_, shard)| starts[shard + 1] += 1);
+        (0..SHARDS).for_each(|shard| starts[shard + 1] += starts[shard]);
+        let (mut entries, mut next) = (vec![Entry::default(); hashed.len()], starts);
+        for (entry, shard) in hashed {
+            entries[next[shard]] = entry;
+            next[shard] += 1;
+        }
+        Self { entries, starts }
+    }
+
+    fn shard(&self, shard: usize) -> &[Entry<'a>] {
+        &self.entries[self.starts[shard]..self.starts[shard + 1]]
+    }
+}
+
+#[derive(Default)]
+pub struct Interner<'a> {
+    shards: [HashTable<Entry<'a>>; SHARDS],
+    count: usize,
+}
+
+impl<'a> Interner<'a> {
+    /// Offers the strings of some lists with these lengths; `string(list, index)` gives one. For each string, in
+    /// order, returns the number of the first that equals it.
+    pub fn intern(
+        &mut self,
+        lengths: impl Iterator<Item = usize>,
+        string: impl Fn(usize, usize) -> &'a [u8] + Sync,
+    ) -> Result<Vec<u32>> {
+        let starts = running_totals(lengths);
+        let (base, total) = (self.count, starts.last().copied().unwrap_or(0));
+        self.count += total;
+        if self.count > i32::MAX as usize {
+            return Err(Error::usage("the inputs hold more names than the limit of 2^31; split the link"));
+        }
+        let firsts: Vec<_> = (base..self.count).map(|number| AtomicU32::new(number as u32)).collect();
+        for round in cut(0..total, ROUND) {
+            let deal = |range: Range<usize>| {
+                let places = places(&starts, range.clone());
+                Hand::deal(places.zip(range).map(|((list, at), n)| Entry::new(string(list, at), (base + n) as u32)))
+            };
+            let hands: Vec<_> = cut(round.clone(), HAND).collect::<Vec<_>>().into_par_iter().map(deal).collect();
+            let shards_per_task = if round.len() <= HAND { SHARDS } else { 1 };
+            self.shards.par_iter_mut().enumerate().with_min_len(shards_per_task).for_each(|(shard, table)| {
+                table.reserve(hands.iter().map(|hand| hand.shard(shard).len()).sum(), Entry::table_hash);
+                for entry in hands.iter().flat_map(|hand| hand.shard(shard)) {
+                    match table.entry(entry.table_hash(), |other| entry.equals(other), Entry::table_hash) {
+                        hash_table::Entry::Occupied(first) => {
+                            firsts[entry.number as usize - base].store(first.get().number, Relaxed);
+                        }
+                        hash_table::Entry::Vacant(room) => drop(room.insert(*entry)),
+                    }
+                }
+            });
+        }
+        Ok(firsts.into_iter().map(AtomicU32::into_inner).collect())
+    }
+
+    /// The number of the first string that equals this one.
+    pub fn find(&self, bytes: &[u8]) -> Option<u32> {
+        let (entry, shard) = Entry::new(bytes, 0);
+        self.shards[shard].find(entry.table_hash(), |other| entry.equals(other)).map(|first| first.number)
+    }
+}
+
+/// Cuts a range into ranges of at most this length.
+pub fn cut(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
+    range.clone().step_by(length).map(move |start| start..range.end.min(start + length))
+}
+
+/// The list, and the index within it, of each of these numbers.
+fn places(starts: &[usize], numbers: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+    let mut list = starts.partition_point(|&start| start <= numbers.start) - 1;
+    numbers.map(move |number| {
+        while starts[list + 1] <= number {
+            list += 1;
+        }
+        (list, number - starts[list])
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use pretty_assertions::assert_eq;
+
+    use super::*;
+
+    #[test]
+    fn answers_as_a_plain_map_would_across_rounds_and_calls() {
+        let strings: Vec<_> = (0..3 * ROUND as u64).map(|n| (n * n % 70_001).to_string().into_bytes()).collect();
+        let mut seen = HashMap::new();
+        let expected: Vec<u32> = strings.iter().zip(0..).map(|(text, n)| *seen.entry(text).or_insert(n)).collect();
+
+        let mut interner = Interner::default();
+        let mut firsts = Vec::new();
+        for call in strings.chunks(2 * ROUND + 5) {
+            let lists = [&call[..0], &call[..7], &call[7..7], &call[7..]];
+            let lengths = lists.iter().map(|list| list.len());
+            firsts.extend(interner.intern(lengths, |list, index| &lists[list][index]).unwrap());
+        }
+        assert_eq!(firsts, expected);
+        assert_eq!((interner.find(b"4"), interner.find(b"x")), (Some(2), None));
+    }
+}

@@ -1,0 +1,64 @@
+//! One run of a link: what it was asked, and what it has to show so far.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::time::Instant;
+
+use crate::lowering::driver::{Destination, Report};
+use crate::lowering::files::{Staged, Store};
+use crate::lowering::plan::Plan;
+use crate::model::error::{Error, Result, Warning};
+
+pub struct Job<'a> {
+    pub plan: &'a Plan,
+    pub store: &'a Store,
+    destination: Destination,
+    /// The output, then its companions.
+    staged: Vec<Staged>,
+    report: Report,
+    lap_start: Instant,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(plan: &'a Plan, store: &'a Store, destination: Destination) -> Self {
+        Self { plan, store, destination, staged: Vec::new(), report: Report::default(), lap_start: Instant::now() }
+    }
+
+    /// Records that a phase has just ended.
+    pub fn lap(&mut self, phase: &'static str) {
+        let now = Instant::now();
+        self.report.times.push((phase, now - std::mem::replace(&mut self.lap_start, now)));
+    }
+
+    pub fn warn(&mut self, message: impl Display) {
+        self.report.warnings.push(Warning::new(message));
+    }
+
+    /// Adds a line to what the plan asked to be listed.
+    pub fn list(&mut self, line: impl Display) {
+        self.report.listing += &format!("{line}\n");
+    }
+
+    /// Starts a product. It reaches its path only once the whole link has succeeded.
+    pub fn stage(&mut self, path: &Path, size: u64, executable: bool) -> Result<&Staged> {
+        Ok(self.staged.push_mut(Staged::new(path, size, executable, self.destination)?))
+    }
+
+    pub fn stage_bytes(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
+        self.stage(path, bytes.len() as u64, false)?.write_at(0, bytes)
+    }
+
+    pub fn finish(mut self) -> Result<Report> {
+        if self.plan.fatal_warnings && !self.report.warnings.is_empty() {
+            let warnings: Vec<_> = self.report.warnings.iter().map(Warning::to_string).collect();
+            return Err(Error::usage(format!("{}\n--fatal-warnings makes a warning an error", warnings.join("\n"))));
+        }
+        // The output goes last, so that a build tool that sees it changed finds its companions too.
+        for staged in std::mem::take(&mut self.staged).into_iter().rev() {
+            self.report.products.extend(staged.commit()?);
+        }
+        self.report.products.reverse();
+        self.lap("replace");
+        Ok(self.report)
+    }
+}

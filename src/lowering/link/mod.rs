@@ -1,0 +1,18 @@
+//! The phases that every format's link goes through.
+//!
+//! Each is a function from ids and closures to a value that later phases only read. A format's driver calls them
+//! in order and supplies what differs.
+
+pub mod collect;
+pub mod ids;
+pub mod inputs;
+pub mod intern;
+pub mod job;
+pub mod merge;
+pub mod output;
+pub mod pack;
+pub mod parallel;
+pub mod report;
+pub mod resolve;
+pub mod slots;
+pub mod winners;

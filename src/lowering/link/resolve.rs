@@ -1,0 +1,257 @@
+//! Gives each global name its id, and takes from archives the members that the link needs.
+//!
+//! A member is opened only once it is taken. That goes in waves: the files of one wave are opened in parallel, and
+//! what they need decides the next.
+
+use super::ids::{FileId, SymbolId};
+use super::intern::Interner;
+use super::parallel::try_map;
+use crate::model::error::Result;
+
+/// What a file has to do with a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Takes an archive member, if that is the way to a definition.
+    Needs,
+    /// Takes nothing and defines nothing.
+    Mentions,
+    /// Defines it for good: no member is taken for it.
+    Defines,
+    /// Defines it, but a member that comes earlier may be taken for it.
+    Provides,
+}
+
+/// A file's global names.
+#[derive(Default)]
+pub struct Mentions<'a> {
+    names: Vec<&'a [u8]>,
+    roles: Vec<Role>,
+}
+
+impl<'a> Mentions<'a> {
+    pub fn with_capacity(count: usize) -> Self {
+        Self { names: Vec::with_capacity(count), roles: Vec::with_capacity(count) }
+    }
+
+    /// Returns the mention's index.
+    #[inline]
+    pub fn push(&mut self, name: &'a [u8], role: Role) -> usize {
+        self.names.push(name);
+        self.roles.push(role);
+        self.names.len() - 1
+    }
+
+    /// The names that the file defines.
+    pub fn definitions(&self) -> impl Iterator<Item = &'a [u8]> {
+        let defined = |role: &Role| matches!(role, Role::Defines | Role::Provides);
+        self.names.iter().zip(&self.roles).filter(move |(_, role)| defined(role)).map(|(name, _)| *name)
+    }
+}
+
+/// Every global name of the link.
+#[derive(Default)]
+pub struct Names<'a> {
+    interner: Interner<'a>,
+    /// By the interner's number.
+    ids: Vec<SymbolId>,
+    names: Vec<&'a [u8]>,
+}
+
+impl<'a> Names<'a> {
+    /// The ids of the lists' names, in order.
+    fn intern(&mut self, lists: &[&[&'a [u8]]]) -> Result<&[SymbolId]> {
+        let firsts = self.interner.intern(lists.iter().map(|list| list.len()), |list, index| lists[list][index])?;
+        let start = self.ids.len();
+        self.ids.reserve(firsts.len());
+        self.names.reserve(firsts.len());
+        for (&name, first) in lists.iter().copied().flatten().zip(firsts) {
+            let id = self.ids.get(first as usize).copied().unwrap_or_else(|| {
+                self.names.push(name);
+                SymbolId::new(self.names.len() - 1)
+            });
+            self.ids.push(id);
+        }
+        Ok(&self.ids[start..])
+    }
+
+    pub fn find(&self, name: &[u8]) -> Option<SymbolId> {
+        self.interner.find(name).map(|number| self.ids[number as usize])
+    }
+
+    pub fn all(&self) -> &[&'a [u8]] {
+        &self.names
+    }
+}
+
+/// A file in the link, as its format read it.
+pub struct Taken<T> {
+    pub file: FileId,
+    pub contents: T,
+    /// The id of each of its mentions.
+    pub symbols: Vec<SymbolId>,
+    roles: Vec<Role>,
+}
+
+/// What decides whether a member is taken for a name.
+#[derive(Clone, Copy, Default)]
+struct Standing {
+    offered: Option<FileId>,
+    provided: Option<FileId>,
+    defined: bool,
+}
+
+impl Standing {
+    /// A linker that reads its inputs once, in order, takes the member if nothing has defined the name by the time it
+    /// has seen both the member and the need. So does this, except that a need also reaches back to an earlier
+    /// archive, and that no member is taken only to clash with a later definition.
+    fn member_for(self, needer: FileId) -> Option<FileId> {
+        let member = self.offered.filter(|_| !self.defined)?;
+        self.provided.is_none_or(|provider| provider > member.max(needer)).then_some(member)
+    }
+}
+
+pub struct Resolver<'a, T> {
+    names: Names<'a>,
+    /// Names that were first seen after the last offer have no entry.
+    standings: Vec<Standing>,
+    taken: Vec<Taken<T>>,
+    /// How many of `taken` have been held against the offers.
+    examined: usize,
+    is_taken: Vec<bool>,
+    /// The names that the settings need.
+    demands: Vec<SymbolId>,
+}
+
+impl<'a, T: Send> Resolver<'a, T> {
+    pub fn new() -> Self {
+        let (standings, taken, is_taken, demands) = Default::default();
+        Self { names: Names::default(), standings, taken, examined: 0, is_taken, demands }
+    }
+
+    /// States that each file, if taken, would define the name beside it.
+    pub fn offer(&mut self, offers: &[(&'a [u8], FileId)]) -> Result<()> {
+        let names: Vec<_> = offers.iter().map(|&(name, _)| name).collect();
+        let ids = self.names.intern(&[&names])?.to_vec();
+        self.standings.resize(self.names.names.len(), Standing::default());
+        for (id, &(_, file)) in ids.into_iter().zip(offers) {
+            keep_first(&mut self.standings[id.index()].offered, file);
+        }
+        self.examined = 0;
+        Ok(())
+    }
+
+    /// Gives ids to names from the settings, which count as coming before every file.
+    pub fn mention(&mut self, names: &[&'a [u8]], role: Role) -> Result<()> {
+        let ids = self.names.intern(&[names])?;
+        match role {
+            Role::Needs => self.demands.extend(ids),
+            Role::Mentions => {}
+            Role::Defines | Role::Provides => {
+                let count = self.standings.len();
+                ids.iter().filter(|id| id.index() < count).for_each(|id| self.standings[id.index()].defined = true);
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes these files, and then every member that they need.
+    pub fn take(
+        &mut self,
+        mut wave: Vec<FileId>,
+        open: impl Fn(FileId) -> Result<(T, Mentions<'a>)> + Sync + Send,
+    ) -> Result<()> {
+        loop {
+            wave.retain(|&file| self.claim(file));
+            let opened = try_map(wave.clone(), &open)?;
+            let lists: Vec<_> = opened.iter().map(|(_, mentions)| &mentions.names[..]).collect();
+            let mut ids = self.names.intern(&lists)?;
+            for (file, (contents, Mentions { roles, .. })) in wave.into_iter().zip(opened) {
+                let symbols = ids.split_off(..roles.len()).unwrap_or_default().to_vec();
+                self.taken.push(Taken { file, contents, symbols, roles });
+            }
+            wave = self.next_wave();
+            if wave.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The names, and the files in command-line order.
+    pub fn finish(mut self) -> (Names<'a>, Vec<Taken<T>>) {
+        self.taken.sort_by_key(|taken| taken.file);
+        (self.names, self.taken)
+    }
+
+    /// Whether the file was not taken before.
+    fn claim(&mut self, file: FileId) -> bool {
+        if self.is_taken.len() <= file.index() {
+            self.is_taken.resize(file.index() + 1, false);
+        }
+        !std::mem::replace(&mut self.is_taken[file.index()], true)
+    }
+
+    fn next_wave(&mut self) -> Vec<FileId> {
+        let mut needs: Vec<_> = self.demands.iter().map(|&id| (id, FileId(0))).collect();
+        for taken in &self.taken[std::mem::replace(&mut self.examined, self.taken.len())..] {
+            for (&id, role) in taken.symbols.iter().zip(&taken.roles) {
+                let Some(standing) = self.standings.get_mut(id.index()) else { continue };
+                match role {
+                    Role::Needs => needs.push((id, taken.file)),
+                    Role::Mentions => {}
+                    Role::Defines => standing.defined = true,
+                    Role::Provides => keep_first(&mut standing.provided, taken.file),
+                }
+            }
+        }
+        let member = |(id, needer): (SymbolId, FileId)| self.standings.get(id.index())?.member_for(needer);
+        let is_new = |file: &FileId| self.is_taken.get(file.index()) != Some(&true);
+        let mut wave: Vec<_> = needs.into_iter().filter_map(member).filter(is_new).collect();
+        wave.sort_unstable();
+        wave
+    }
+}
+
+fn keep_first(first: &mut Option<FileId>, file: FileId) {
+    *first = Some(first.map_or(file, |first| first.min(file)));
+}
+
+#[cfg(test)]
+mod tests {
+    use pretty_assertions::assert_eq;
+
+    use super::Role::{Defines, Needs, Provides};
+    use super::*;
+
+    const OBJECT: bool = false;
+    const MEMBER: bool = true;
+
+    fn taken(files: &[(bool, &[(&'static str, Role)])]) -> Vec<u32> {
+        let open = |file: FileId| {
+            let mut mentions = Mentions::default();
+            files[file.index()].1.iter().for_each(|&(name, role)| _ = mentions.push(name.as_bytes(), role));
+            Ok(((), mentions))
+        };
+        let (members, objects): (Vec<_>, _) = (0..files.len()).map(FileId::new).partition(|id| files[id.index()].0);
+        let mut resolver = Resolver::new();
+        for id in members {
+            resolver.offer(&open(id).unwrap().1.definitions().map(|name| (name, id)).collect::<Vec<_>>()).unwrap();
+        }
+        resolver.take(objects, open).unwrap();
+        resolver.finish().1.iter().map(|taken| taken.file.0).collect()
+    }
+
+    #[test]
+    fn members_are_taken_in_chains_and_backwards() {
+        let (b, a) = ([("b", Defines)], [("a", Defines), ("b", Needs)]);
+        assert_eq!(taken(&[(MEMBER, &b), (OBJECT, &[("a", Needs)]), (MEMBER, &a), (MEMBER, &a)]), [0, 1, 2]);
+    }
+
+    #[test]
+    fn a_provider_stops_a_member_only_if_it_is_seen_in_time() {
+        let (needs, member, provides) = ([("a", Needs)], [("a", Defines)], [("a", Provides)]);
+        assert_eq!(taken(&[(OBJECT, &needs), (MEMBER, &member), (OBJECT, &provides)]), [0, 1, 2]);
+        assert_eq!(taken(&[(OBJECT, &needs), (OBJECT, &provides), (MEMBER, &member)]), [0, 1]);
+        assert_eq!(taken(&[(MEMBER, &member), (OBJECT, &provides), (OBJECT, &needs)]), [1, 2]);
+        assert_eq!(taken(&[(OBJECT, &needs), (MEMBER, &member), (OBJECT, &member)]), [0, 2]);
+    }
+}

@@ -1,0 +1,49 @@
+//! Gives symbols their places in the tables that a link makes for them: addresses, stubs, thread-local offsets.
+
+use super::ids::SymbolId;
+
+/// `TABLES` tables, each of which lists a symbol at most once.
+pub struct Slots<const TABLES: usize> {
+    /// For each symbol, its row counted from 1, or 0. Few symbols have one, so most of these pages are never touched.
+    row_of: Vec<u32>,
+    /// A symbol's index in each table, counted from 1, or 0.
+    rows: Vec<[u32; TABLES]>,
+    tables: [Vec<SymbolId>; TABLES],
+}
+
+impl<const TABLES: usize> Slots<TABLES> {
+    /// Each request is for a place in the table with that number. Places are given in order of first request.
+    pub fn allocate(symbols: usize, requests: impl Iterator<Item = (SymbolId, usize)>) -> Self {
+        let (mut row_of, mut rows) = (vec![0; symbols], Vec::new());
+        let mut tables = [const { Vec::new() }; TABLES];
+        requests.for_each(|(symbol, table)| {
+            let row = &mut row_of[symbol.index()];
+            if *row == 0 {
+                rows.push([0; TABLES]);
+                *row = rows.len() as u32;
+            }
+            let index = &mut rows[*row as usize - 1][table];
+            if *index == 0 {
+                tables[table].push(symbol);
+                *index = tables[table].len() as u32;
+            }
+        });
+        Self { row_of, rows, tables }
+    }
+
+    #[inline]
+    pub fn index(&self, symbol: SymbolId, table: usize) -> Option<u64> {
+        let row = self.row_of.get(symbol.index())?.checked_sub(1)?;
+        self.rows[row as usize][table].checked_sub(1).map(u64::from)
+    }
+
+    /// Whether any table lists the symbol.
+    #[inline]
+    pub fn has(&self, symbol: SymbolId) -> bool {
+        self.row_of.get(symbol.index()).is_some_and(|&row| row != 0)
+    }
+
+    pub fn table(&self, table: usize) -> &[SymbolId] {
+        &self.tables[table]
+    }
+}
