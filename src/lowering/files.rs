@@ -70,6 +70,11 @@ impl Store {
         self.hold("", bytes.into()).1
     }
 
+    pub fn keep_names<'n>(&self, names: impl Iterator<Item = &'n str> + Clone) -> Vec<&[u8]> {
+        let mut all = self.keep(names.clone().collect::<String>().into());
+        names.filter_map(|name| all.split_off(..name.len())).collect()
+    }
+
     /// Every file that was opened, sorted.
     pub fn paths(&self) -> Vec<&Path> {
         let mut paths: Vec<_> = self.opened.iter().map(|(_, (path, _))| path.as_path()).collect();

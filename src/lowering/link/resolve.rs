@@ -141,17 +141,17 @@ impl<'a, T: Send> Resolver<'a, T> {
     }
 
     /// Gives ids to names from the settings, which count as coming before every file.
-    pub fn mention(&mut self, names: &[&'a [u8]], role: Role) -> Result<()> {
-        let ids = self.names.intern(&[names])?;
+    pub fn mention(&mut self, names: &[&'a [u8]], role: Role) -> Result<Vec<SymbolId>> {
+        let ids = self.names.intern(&[names])?.to_vec();
         match role {
-            Role::Needs => self.demands.extend(ids),
+            Role::Needs => self.demands.extend(&ids),
             Role::Mentions => {}
             Role::Defines | Role::Provides => {
                 let count = self.standings.len();
                 ids.iter().filter(|id| id.index() < count).for_each(|id| self.standings[id.index()].defined = true);
             }
         }
-        Ok(())
+        Ok(ids)
     }
 
     /// Takes these files, and then every member that they need.

@@ -1,0 +1,79 @@
+//! x86-64 stubs, and loads that need no slot.
+
+use super::{LazyStubs, Stub};
+use crate::model::field::{Around, Rewrite};
+
+pub const TRAP: u8 = 0xcc;
+pub const NOP: u8 = 0x90;
+
+const JUMP: &[u8] = &[0xe9];
+const JUMP_THROUGH: &[u8] = &[0xff, 0x25];
+const PUSH: &[u8] = &[0x68];
+const PUSH_FROM: &[u8] = &[0xff, 0x35];
+const BRANCH_TARGET: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
+
+pub const LAZY_STUBS: LazyStubs = LazyStubs {
+    header_size: 16,
+    entry_size: 16,
+    header,
+    entry: |out, stub| Code::at(stub.address, out).reaching(JUMP_THROUGH, stub.slot)?.call_loader(stub),
+    unbound: |stub| stub.address + 6,
+};
+
+/// For processors that check where indirect branches land.
+pub const GUARDED_LAZY_STUBS: LazyStubs = LazyStubs {
+    entry_size: 32,
+    entry: |out, stub| {
+        let code = Code::at(stub.address, out).bytes(BRANCH_TARGET).reaching(JUMP_THROUGH, stub.slot)?;
+        code.bytes(BRANCH_TARGET).call_loader(stub)?;
+        out.extend([TRAP; 8]);
+        Some(())
+    },
+    unbound: |stub| stub.address + 10,
+    ..LAZY_STUBS
+};
+
+fn header(out: &mut Vec<u8>, table: u64, slots: u64) -> Option<()> {
+    let code = Code::at(table, out).reaching(PUSH_FROM, slots + 8)?.reaching(JUMP_THROUGH, slots + 16)?;
+    code.bytes(&[0x0f, 0x1f, 0x40, 0]);
+    Some(())
+}
+
+/// Appends instructions, knowing where they will run.
+struct Code<'o> {
+    address: u64,
+    out: &'o mut Vec<u8>,
+}
+
+impl<'o> Code<'o> {
+    fn at(address: u64, out: &'o mut Vec<u8>) -> Self {
+        Self { address, out }
+    }
+
+    fn bytes(self, bytes: &[u8]) -> Self {
+        self.out.extend_from_slice(bytes);
+        Self { address: self.address + bytes.len() as u64, ..self }
+    }
+
+    /// An instruction that ends with its distance to `target`.
+    fn reaching(self, opcode: &[u8], target: u64) -> Option<Self> {
+        let distance = i32::try_from(target.wrapping_sub(self.address + opcode.len() as u64 + 4) as i64).ok()?;
+        Some(self.bytes(opcode).bytes(&distance.to_le_bytes()))
+    }
+
+    fn call_loader(self, stub: Stub) -> Option<()> {
+        self.bytes(PUSH).bytes(&(stub.index as u32).to_le_bytes()).reaching(JUMP, stub.table).map(drop)
+    }
+}
+
+/// Makes an instruction that reads an address from a slot compute that address instead.
+pub fn bypass_slot(code: Around<'_>) -> Option<Rewrite> {
+    match code.before {
+        // mov becomes lea.
+        [.., 0x8b, operands] if operands & 0xc7 == 0x05 => Some(Rewrite::new(-2, &[&[0x8d]])),
+        // A direct call is a byte shorter; a prefix keeps the return address where it was.
+        [.., 0xff, 0x15] => Some(Rewrite::new(-2, &[&[0x67, 0xe8]])),
+        [.., 0xff, 0x25] => Some(Rewrite::new(-2, &[JUMP, &[0; 4], &[NOP]]).with_field_at(-1)),
+        _ => None,
+    }
+}

@@ -1,0 +1,265 @@
+//! Decides what the image exports, under which versions, and which symbols the loader may bind elsewhere.
+
+use std::collections::HashMap;
+
+use object::elf;
+use rayon::prelude::*;
+
+use super::options::{Complaint, Symbolic};
+use super::program::Program;
+use super::read::object::Object;
+use super::read::split_version;
+use super::symbol::{Place, Symbol, Traits};
+use crate::exports::elf::Version;
+use crate::exports::version_script::{self, Assignment, NameSet, VersionScript};
+use crate::lowering::link::ids::SymbolId;
+use crate::lowering::link::job::Job;
+use crate::lowering::link::report::{Finding, near_miss, undefined};
+use crate::model::error::{Error, Result};
+use crate::model::export::{Export, Exported};
+use crate::model::names::{demangled, text};
+
+#[derive(Default)]
+pub struct Exports<'a> {
+    pub list: Vec<Offer<'a>>,
+    /// What `Version::Defined` indexes.
+    pub versions: Vec<version_script::Version>,
+}
+
+/// One exported name. A symbol may have several.
+#[derive(Clone, Copy)]
+pub struct Offer<'a> {
+    pub name: &'a [u8],
+    pub symbol: SymbolId,
+    pub version: Version<'a>,
+}
+
+/// The settings that say what is exported.
+struct Rules<'a> {
+    script: VersionScript,
+    /// Exported from an executable, and left preemptible in a library.
+    listed: NameSet,
+    /// What `.symver` says of a definition; nothing if it is there only to be given a version under another name.
+    stated: HashMap<SymbolId, Option<Version<'a>>, foldhash::fast::FixedState>,
+    /// By object: whether `--exclude-libs` covers it.
+    excluded: Vec<bool>,
+}
+
+pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export]) -> Result<()> {
+    let directed = directed(job, program, directives)?;
+    if program.shape.relocatable {
+        return state_in_visibility(program, &directed);
+    }
+    let mut rules = Rules::read(job, program)?;
+    let mut versions = rules.script.versions().to_vec();
+    rules.read_stated_versions(program, &mut versions)?;
+    directed.iter().for_each(|&(_, id)| program.globals[id.index()].traits |= Traits::DIRECTED);
+
+    let mut globals = std::mem::take(&mut program.globals);
+    let each = globals.par_iter_mut().with_min_len(1 << 10).enumerate();
+    let mut list: Vec<_> = each.filter_map(|(id, symbol)| rules.bind(program, SymbolId::new(id), symbol)).collect();
+    program.globals = globals;
+    for (name, id) in directed {
+        let same_name = program.names.find(name).filter(|other| program.globals[other.index()].is(Traits::EXPORTED));
+        match same_name {
+            Some(other) if other == id => continue,
+            Some(_) => return Err(exported_twice(program, name, id)),
+            None => {}
+        }
+        let version = match rules.script.assign(name) {
+            Some(Assignment::Version(index)) => Version::Defined { index, hidden: false },
+            _ => Version::None,
+        };
+        list.push(Offer { name, symbol: id, version });
+    }
+    for offer in &list {
+        let symbol = &mut program.globals[offer.symbol.index()];
+        // Only under its own name can a client replace it.
+        if !symbol.is(Traits::EXPORTED) && program.names.all()[offer.symbol.index()] == offer.name {
+            symbol.traits.remove(Traits::LOCALISED);
+            symbol.traits.insert(Traits::EXPORTED);
+            symbol.set_visibility(elf::STV_DEFAULT);
+            let preemptible = rules.is_preemptible(program, offer.name, &program.globals[offer.symbol.index()]);
+            program.globals[offer.symbol.index()].traits.set(Traits::PREEMPTIBLE, preemptible);
+        }
+    }
+    program.exports = Exports { list, versions };
+    rules.check_script_names(program)
+}
+
+/// Each directive's name and symbol.
+fn directed<'a>(job: &Job<'a>, program: &Program<'a>, directives: &[Export]) -> Result<Vec<(&'a [u8], SymbolId)>> {
+    let names = job.store.keep_names(directives.iter().map(|directive| &*directive.name));
+    let find = |directive: &Export| match &directive.source {
+        Exported::Symbol(symbol) => program.defined(symbol),
+        Exported::Forward(_) => None,
+    };
+    let ids: Vec<_> = directives.par_iter().with_min_len(1 << 10).map(find).collect();
+    let mut missing = Vec::new();
+    for (directive, _) in directives.iter().zip(&ids).filter(|(_, id)| id.is_none()) {
+        match &directive.source {
+            Exported::Symbol(symbol) => missing.push((symbol.as_str(), format!("the export {}", directive.name))),
+            Exported::Forward(to) => {
+                let name = &directive.name;
+                return Err(Error::unsupported(format!("ELF has no forwarders, and the export {name} forwards to {to}")));
+            }
+        }
+    }
+    let kept = job.plan.keep.iter().filter(|name| program.defined(name).is_none());
+    missing.extend(kept.map(|name| (name.as_str(), "the list of symbols to keep".to_owned())));
+    if missing.is_empty() {
+        return Ok(names.into_iter().zip(ids.into_iter().flatten()).collect());
+    }
+    let finding = |(index, (name, place)): (usize, (&'_ str, String))| {
+        let advice = (index < 3).then(|| near_miss(name.as_bytes(), program.defined_names())).flatten();
+        (name.as_bytes().to_vec(), place, advice)
+    };
+    let found: Vec<_> = missing.into_iter().enumerate().map(finding).collect();
+    let findings = found.iter().map(|(name, place, advice)| Finding { name, places: vec![place], advice: advice.clone() });
+    Err(undefined(&findings.collect::<Vec<_>>(), |place| place.to_string()))
+}
+
+fn exported_twice(program: &Program<'_>, name: &[u8], id: SymbolId) -> Error {
+    let (name, symbol) = (text(name), demangled(program.name(id)));
+    Error::usage(format!("{name} would be exported both as itself and for {symbol}; hide it, or choose another name"))
+}
+
+/// In a relocatable object, an export is a symbol of default visibility.
+fn state_in_visibility(program: &mut Program<'_>, directed: &[(&[u8], SymbolId)]) -> Result<()> {
+    for &(name, id) in directed {
+        let Some(own) = program.names.find(name) else { continue };
+        let (symbol, existing) = (program.globals[id.index()], program.globals[own.index()]);
+        if existing.is_defined() && (existing.place, existing.value) != (symbol.place, symbol.value) {
+            return Err(exported_twice(program, name, id));
+        }
+        program.globals[own.index()] = Symbol { other: symbol.other.with_visibility(elf::STV_DEFAULT), ..symbol };
+    }
+    Ok(())
+}
+
+impl<'a> Rules<'a> {
+    fn read(job: &Job<'a>, program: &Program<'a>) -> Result<Self> {
+        let options = &job.plan.elf;
+        let (mut script, mut listed) = (VersionScript::default(), NameSet::default());
+        for path in &options.version_scripts {
+            script.add(job.store.open(path)?.1, &path.display().to_string())?;
+        }
+        for path in &options.dynamic_lists {
+            listed.add_list(job.store.open(path)?.1, &path.display().to_string())?;
+        }
+        options.export_dynamic_symbols.iter().for_each(|glob| listed.add_glob(glob));
+        let is_excluded = |object: &Object<'_>| {
+            let archive = object.file.path.file_name().unwrap_or_default().to_string_lossy();
+            let names = |name: &String| name == "ALL" || *name == archive || archive.strip_suffix(".a") == Some(name);
+            object.file.member.is_some() && options.exclude_libs.iter().any(names)
+        };
+        Ok(Self { script, listed, stated: HashMap::default(), excluded: program.objects.iter().map(is_excluded).collect() })
+    }
+
+    fn read_stated_versions(&mut self, program: &Program<'a>, versions: &mut Vec<version_script::Version>) -> Result<()> {
+        for (object, &index) in program.objects.iter().flat_map(|it| it.versioned.iter().map(move |at| (it, at))) {
+            let (id, own) = (object.ids[index - object.first_global], object.own_symbol(index));
+            let is_here = |id: SymbolId| {
+                own.is_defined() && (program.globals[id.index()].place, program.globals[id.index()].value) == (own.place, own.value)
+            };
+            let (name, Some(version)) = split_version(object.symbol_name(index)) else { continue };
+            if !is_here(id) || version.is_empty() {
+                continue;
+            }
+            let hidden = program.name(id) != name;
+            let known = versions.iter().position(|known| known.name.as_bytes() == version);
+            let is_scripted = known.is_some_and(|index| index < self.script.versions().len());
+            let index = match known {
+                Some(index) => index,
+                None if own.visibility() == elf::STV_HIDDEN => continue,
+                None if program.shape.shared => {
+                    let (name, version) = (demangled(name), text(version));
+                    let message = format!("{name} has the version {version}; define that in a --version-script");
+                    return Err(Error::input(object.file, message));
+                }
+                None => {
+                    versions.push(version_script::Version { name: text(version).into(), parents: Vec::new() });
+                    versions.len() - 1
+                }
+            };
+            let is_hidden_by_script = is_scripted && self.script.hides_in(index, name);
+            self.stated.insert(id, (!is_hidden_by_script).then_some(Version::Defined { index, hidden }));
+            if let Some(plain) = program.names.find(name).filter(|&plain| hidden && is_here(plain)) {
+                self.stated.entry(plain).or_insert(None);
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets the symbol's traits, and returns its export if it has one.
+    fn bind(&self, program: &Program<'a>, id: SymbolId, symbol: &mut Symbol) -> Option<Offer<'a>> {
+        if !symbol.is_defined() {
+            bind_import(program, id, symbol);
+            return None;
+        }
+        let (options, name) = (&program.plan.elf, program.names.all()[id.index()]);
+        let Some((name, version)) = self.version(id, name, symbol) else {
+            symbol.traits |= Traits::LOCALISED;
+            return None;
+        };
+        let is_wanted = program.shape.shared || options.export_dynamic || symbol.is(Traits::SHARED);
+        if !(program.shape.has_dynamic_section() && (is_wanted || self.listed.contains(name))) {
+            return None;
+        }
+        symbol.traits |= Traits::EXPORTED;
+        symbol.traits.set(Traits::PREEMPTIBLE, self.is_preemptible(program, name, symbol));
+        Some(Offer { name, symbol: id, version })
+    }
+
+    /// The name and version under which a definition may be exported, unless it is to be local.
+    fn version(&self, id: SymbolId, name: &'a [u8], symbol: &Symbol) -> Option<(&'a [u8], Version<'a>)> {
+        let is_excluded = matches!(symbol.place, Place::Piece(piece) if self.excluded[piece.object.index()]);
+        if symbol.visibility() == elf::STV_HIDDEN || is_excluded {
+            return None;
+        }
+        if let Some(&stated) = self.stated.get(&id) {
+            return Some((split_version(name).0, stated?));
+        }
+        match self.script.assign(name) {
+            Some(Assignment::Local) => None,
+            Some(Assignment::Version(index)) => Some((name, Version::Defined { index, hidden: false })),
+            Some(Assignment::Global) | None => Some((name, Version::None)),
+        }
+    }
+
+    fn is_preemptible(&self, program: &Program<'_>, name: &[u8], symbol: &Symbol) -> bool {
+        let options = &program.plan.elf;
+        let is_bound_here = match options.symbolic {
+            // One copy in the whole process is the point of such a symbol.
+            _ if symbol.info.st_bind() == elf::STB_GNU_UNIQUE => false,
+            _ if !options.dynamic_lists.is_empty() => true,
+            Symbolic::None => false,
+            Symbolic::NonWeakFunctions => symbol.is_function() && !symbol.is_weak(),
+            Symbolic::Functions => symbol.is_function(),
+            Symbolic::NonWeak => !symbol.is_weak(),
+            Symbolic::All => true,
+        };
+        program.shape.shared && symbol.visibility() == elf::STV_DEFAULT && (!is_bound_here || self.listed.contains(name))
+    }
+
+    fn check_script_names(&self, program: &Program<'_>) -> Result<()> {
+        if program.plan.elf.allow_undefined_version {
+            return Ok(());
+        }
+        let versioned: Vec<_> = self.stated.keys().map(|&id| split_version(program.name(id)).0).collect();
+        let is_missing = |name: &&str| program.defined(name).is_none() && !versioned.contains(&name.as_bytes());
+        let advice = || Some("remove it from the script, or pass --undefined-version".to_owned());
+        let finding = |name| Finding { name, places: vec!["the version script"], advice: advice() };
+        let findings: Vec<_> = self.script.exact_names().filter(is_missing).map(str::as_bytes).map(finding).collect();
+        if findings.is_empty() { Ok(()) } else { Err(undefined(&findings, |place| place.to_string())) }
+    }
+}
+
+fn bind_import(program: &Program<'_>, id: SymbolId, symbol: &mut Symbol) {
+    // The loader can find neither a symbol that has to be in this image, nor a version of no known library.
+    let is_hopeless = symbol.place == Place::Undefined
+        && (symbol.visibility() != elf::STV_DEFAULT || program.names.all()[id.index()].contains(&b'@'));
+    symbol.traits.set(Traits::PREEMPTIBLE, program.shape.loaded && !is_hopeless);
+    let is_reported = is_hopeless || program.complaint(program.plan.elf.undefined_in_objects) != Complaint::Ignore;
+    symbol.traits.set(Traits::MISSING, symbol.place == Place::Undefined && is_reported);
+}

@@ -1,0 +1,106 @@
+//! The symbols that the linker defines when something refers to them: the edges of sections and of the image.
+
+use object::elf;
+use rayon::prelude::*;
+
+use super::program::Program;
+use super::symbol::{Place, Symbol, Traits};
+use crate::lowering::link::ids::SymbolId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Boundary<'a> {
+    /// The file header.
+    Header,
+    Start(&'a [u8]),
+    End(&'a [u8]),
+    EndOfCode,
+    /// The end of what the file holds, where zeroed data starts.
+    EndOfData,
+    EndOfImage,
+    /// What GOT-relative relocations count from.
+    Got,
+    /// The start of the thread-local block.
+    ThreadBlock,
+}
+
+use Boundary::{End, EndOfCode, EndOfData, EndOfImage, Got, Header, Start, ThreadBlock};
+
+const PRIVATE: &[(&str, Boundary<'_>)] = &[
+    ("__ehdr_start", Header),
+    ("__executable_start", Header),
+    ("__dso_handle", Header),
+    ("_GLOBAL_OFFSET_TABLE_", Got),
+    ("_TLS_MODULE_BASE_", ThreadBlock),
+    ("__GNU_EH_FRAME_HDR", Start(b".eh_frame_hdr")),
+    ("__preinit_array_start", Start(b".preinit_array")),
+    ("__preinit_array_end", End(b".preinit_array")),
+    ("__init_array_start", Start(b".init_array")),
+    ("__init_array_end", End(b".init_array")),
+    ("__fini_array_start", Start(b".fini_array")),
+    ("__fini_array_end", End(b".fini_array")),
+];
+
+/// An executable offers these to its libraries.
+const PUBLIC: &[(&str, Boundary<'_>)] = &[
+    ("etext", EndOfCode),
+    ("_etext", EndOfCode),
+    ("__etext", EndOfCode),
+    ("edata", EndOfData),
+    ("_edata", EndOfData),
+    ("__bss_start", EndOfData),
+    ("end", EndOfImage),
+    ("_end", EndOfImage),
+];
+
+const DYNAMIC: &[(&str, Boundary<'_>)] = &[("_DYNAMIC", Start(b".dynamic"))];
+
+/// With no dynamic section, the C library runs the resolvers of indirect functions from this list.
+const STATIC: &[(&str, Boundary<'_>)] =
+    &[("__rela_iplt_start", Start(b".rela.plt")), ("__rela_iplt_end", End(b".rela.plt"))];
+
+pub fn define(program: &mut Program<'_>) {
+    let public = if program.shape.shared { elf::STV_HIDDEN } else { elf::STV_DEFAULT };
+    let by_shape = if program.shape.has_dynamic_section() { DYNAMIC } else { STATIC };
+    for (table, visibility) in [(PRIVATE, elf::STV_HIDDEN), (by_shape, elf::STV_HIDDEN), (PUBLIC, public)] {
+        for &(name, boundary) in table {
+            if let Some(id) = program.names.find(name.as_bytes()).filter(|id| is_open(&program.globals[id.index()])) {
+                set(program, id, boundary, visibility);
+            }
+        }
+    }
+    let wanted = |(id, (symbol, name)): (usize, (&Symbol, &&'_ [u8]))| {
+        (is_open(symbol) && section_edge(name).is_some()).then_some(SymbolId::new(id))
+    };
+    let globals = program.globals.par_iter().zip(program.names.all()).with_min_len(1 << 14);
+    for id in globals.enumerate().filter_map(wanted).collect::<Vec<_>>() {
+        let Some((section, boundary)) = section_edge(program.name(id)) else { continue };
+        if program.objects.par_iter().any(|object| object.pieces().any(|(_, piece)| piece.name == section)) {
+            set(program, id, boundary, elf::STV_PROTECTED);
+        }
+    }
+}
+
+/// Whether the symbol is wanted, and no object defines it.
+fn is_open(symbol: &Symbol) -> bool {
+    match symbol.place {
+        Place::Undefined => symbol.is(Traits::USED | Traits::SHARED),
+        Place::Library { .. } => symbol.is(Traits::USED),
+        _ => false,
+    }
+}
+
+/// `__start_X` and `__stop_X` enclose the sections named X.
+fn section_edge(name: &[u8]) -> Option<(&[u8], Boundary<'_>)> {
+    let start = name.strip_prefix(b"__start_").map(|section| (section, Start(section)));
+    start.or_else(|| name.strip_prefix(b"__stop_").map(|section| (section, End(section))))
+}
+
+fn set<'a>(program: &mut Program<'a>, id: SymbolId, boundary: Boundary<'a>, visibility: elf::SymbolVisibility) {
+    let symbol = &mut program.globals[id.index()];
+    let kind = if boundary == ThreadBlock { elf::STT_TLS } else { elf::STT_NOTYPE };
+    let visibility = if symbol.is(Traits::HIDDEN) { elf::STV_HIDDEN } else { visibility };
+    let place = Place::Boundary(program.boundaries.len() as u32);
+    *symbol = Symbol { traits: symbol.traits, ..Symbol::new(place, kind, 0) };
+    symbol.set_visibility(visibility);
+    program.boundaries.push(boundary);
+}

@@ -1,0 +1,137 @@
+//! The inputs once every name is resolved: what all later phases read.
+
+use object::elf;
+
+use super::binding::Exports;
+use super::boundaries::Boundary;
+use super::machine::Machine;
+use super::options::{Complaint, Interpreter};
+use super::read::library::Library;
+use super::read::object::Object;
+use super::read::pieces::Piece;
+use super::read::properties::Properties;
+use super::symbol::{Place, Symbol, Traits};
+use crate::lowering::link::ids::{PieceId, SymbolId};
+use crate::lowering::link::inputs::Origin;
+use crate::lowering::link::resolve::Names;
+use crate::lowering::plan::Plan;
+use crate::model::target::{Kind, Linkage};
+
+pub struct Program<'a> {
+    pub plan: &'a Plan,
+    pub machine: &'static Machine,
+    pub shape: Shape,
+    /// The last is the linker's own.
+    pub objects: Vec<Object<'a>>,
+    pub libraries: Vec<Library<'a>>,
+    pub names: Names<'a>,
+    /// By id. Locals have the ids after these, and are read from their objects when they are wanted.
+    pub globals: Vec<Symbol>,
+    pub boundaries: Vec<Boundary<'a>>,
+    pub exports: Exports<'a>,
+    pub properties: Properties,
+    /// The symbols that the settings and scripts name.
+    pub roots: Vec<SymbolId>,
+}
+
+/// What kind of file is being made.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    pub relocatable: bool,
+    pub shared: bool,
+    /// Whether it may be loaded at any address.
+    pub movable: bool,
+    /// Whether a dynamic loader binds its symbols. An executable that is movable and has none relocates itself.
+    pub loaded: bool,
+}
+
+impl Shape {
+    pub fn new(plan: &Plan, has_libraries: bool) -> Self {
+        let (shared, pie) = (plan.kind == Kind::Shared, plan.kind == Kind::Bin && plan.linkage == Linkage::Pie);
+        let loaded = shared || has_libraries || (pie && plan.elf.interpreter != Interpreter::None);
+        Self { relocatable: plan.kind == Kind::Object, shared, movable: shared || pie, loaded }
+    }
+
+    pub fn has_dynamic_section(self) -> bool {
+        self.movable || self.loaded
+    }
+}
+
+impl<'a> Program<'a> {
+    #[inline]
+    pub fn object(&self, piece: PieceId) -> &Object<'a> {
+        &self.objects[piece.object.index()]
+    }
+
+    #[inline]
+    pub fn piece(&self, piece: PieceId) -> &Piece<'a> {
+        &self.object(piece).contents.pieces[piece.index as usize]
+    }
+
+    pub fn piece_counts(&self) -> impl Iterator<Item = usize> {
+        self.objects.iter().map(|object| object.contents.pieces.len())
+    }
+
+    /// One more than the highest id.
+    pub fn symbol_count(&self) -> usize {
+        self.objects.last().map_or(0, |own| own.first_local.index()) + 1
+    }
+
+    /// What an object means by its symbol with this index.
+    #[inline(always)]
+    pub fn referent(&self, object: &Object<'a>, index: usize) -> Option<(SymbolId, Symbol)> {
+        let id = object.symbol_id(index)?;
+        if index < object.first_global {
+            return Some((id, object.own_symbol(index)));
+        }
+        let mut symbol = self.globals[id.index()];
+        // Code that was compiled with the symbol hidden has no way to reach another definition. A neutral object's
+        // symbols are hidden only so that the directives alone decide what is exported.
+        if symbol.is(Traits::DIRECTED)
+            && object.syms[index].st_other.visibility() != elf::STV_DEFAULT
+            && object.file.origin != Origin::Neutral
+        {
+            symbol.traits.remove(Traits::PREEMPTIBLE);
+        }
+        Some((id, symbol))
+    }
+
+    pub fn symbol(&self, id: SymbolId) -> Symbol {
+        self.globals.get(id.index()).copied().unwrap_or_else(|| {
+            let (object, index) = self.owner_of_local(id);
+            object.own_symbol(index)
+        })
+    }
+
+    pub fn name(&self, id: SymbolId) -> &'a [u8] {
+        self.names.all().get(id.index()).copied().unwrap_or_else(|| {
+            let (object, index) = self.owner_of_local(id);
+            object.symbol_name(index)
+        })
+    }
+
+    fn owner_of_local(&self, id: SymbolId) -> (&Object<'a>, usize) {
+        let object = &self.objects[self.objects.partition_point(|object| object.first_local <= id) - 1];
+        (object, id.index() - object.first_local.index())
+    }
+
+    /// The global with this name, if this image defines it.
+    pub fn defined(&self, name: &str) -> Option<SymbolId> {
+        self.names.find(name.as_bytes()).filter(|id| self.globals[id.index()].is_defined())
+    }
+
+    pub fn defined_names(&self) -> impl Iterator<Item = &'a [u8]> {
+        let names = self.names.all().iter().zip(&self.globals);
+        names.filter(|(_, symbol)| symbol.place != Place::Undefined).map(|(&name, _)| name)
+    }
+
+    /// What an undefined symbol calls for, given what the settings say.
+    pub fn complaint(&self, stated: Option<Complaint>) -> Complaint {
+        stated.unwrap_or(if self.shape.shared { Complaint::Ignore } else { Complaint::Fail })
+    }
+
+    /// The name at which the image starts, which may also be a number.
+    pub fn entry(plan: &Plan) -> Option<&str> {
+        plan.entry.as_deref().or((plan.kind == Kind::Bin).then(|| plan.target.entry()))
+    }
+}

@@ -1,0 +1,89 @@
+//! An object's `.eh_frame`, as records that each follow their function.
+
+use object::elf;
+
+use super::object::Object;
+use super::pieces::{Companion, Reader};
+use super::{LE, Rela, damaged};
+use crate::dwarf::frame::records::{FUNCTION_POINTER, records};
+use crate::lowering::elf::symbol::Place;
+use crate::model::error::Result;
+
+/// Part of a piece, with the relocations that fall in it.
+#[derive(Clone, Copy)]
+pub struct Span<'a> {
+    pub piece: u32,
+    pub start: u32,
+    pub size: u32,
+    pub relocations: &'a [Rela],
+}
+
+pub type Cie<'a> = Span<'a>;
+
+pub struct Fde<'a> {
+    /// Its first relocation gives the function's address.
+    pub span: Span<'a>,
+    pub cie: u32,
+    /// The piece that it describes.
+    pub function: u32,
+}
+
+impl<'a> Span<'a> {
+    pub fn bytes(&self, object: &Object<'a>) -> &'a [u8] {
+        &object.contents.pieces[self.piece as usize].bytes[self.start as usize..][..self.size as usize]
+    }
+}
+
+pub fn read<'a>(object: &mut Object<'a>, reader: &Reader<'a>) -> Result<()> {
+    for index in 0..object.contents.pieces.len() {
+        let piece = &mut object.contents.pieces[index];
+        if piece.name == b".eh_frame" && piece.is(elf::SHF_ALLOC) {
+            piece.is_frames = true;
+            if !piece.relocations.is_sorted_by_key(offset) {
+                let mut sorted = piece.relocations.to_vec();
+                sorted.sort_by_key(offset);
+                piece.relocations = reader.keep(&sorted);
+            }
+            split(object, index as u32, reader).map_err(|problem| damaged(object.file, problem))?;
+        }
+    }
+    Ok(())
+}
+
+fn offset(relocation: &Rela) -> u64 {
+    relocation.r_offset.get(LE)
+}
+
+fn split<'a>(object: &mut Object<'a>, index: u32, reader: &Reader<'a>) -> Result<(), String> {
+    let piece = object.contents.pieces[index as usize];
+    u32::try_from(piece.bytes.len()).map_err(|_| ".eh_frame is larger than 4 GiB")?;
+    let (mut rest, first_cie) = (piece.relocations, object.contents.cies.len());
+    for record in records(piece.bytes) {
+        let record = record?;
+        let count = rest.iter().take_while(|relocation| offset(relocation) < record.range.end as u64).count();
+        let relocations = rest.split_off(..count).unwrap_or_default();
+        let span = Span { piece: index, start: record.range.start as u32, size: record.range.len() as u32, relocations };
+        let Some(cie) = record.cie else {
+            object.contents.cies.push(span);
+            continue;
+        };
+        let cie = object.contents.cies[first_cie..].binary_search_by_key(&cie, |cie| cie.start as usize);
+        let cie = first_cie + cie.map_err(|_| format!("the FDE at {:#x} has no CIE", span.start))?;
+        if let Some(function) = function(object, &span, reader) {
+            object.contents.add_companion(function, Companion::Fde(object.contents.fdes.len() as u32));
+            object.contents.fdes.push(Fde { span, cie: cie as u32, function });
+        }
+    }
+    Ok(())
+}
+
+/// The piece that an FDE describes, unless that is gone. An FDE for no bytes would hide the next function's.
+fn function<'a>(object: &Object<'a>, fde: &Span<'a>, reader: &Reader<'a>) -> Option<u32> {
+    let pointer = u64::from(fde.start) + FUNCTION_POINTER as u64;
+    let relocation = fde.relocations.first().filter(|relocation| offset(relocation) == pointer)?;
+    let Place::Piece(piece) = object.own_symbol(relocation.r_sym(LE, false) as usize).place else { return None };
+    let width = (reader.machine.row)(relocation.r_type(LE, false)).map_or(4, |row| row.field.size) as usize;
+    let length = fde.bytes(object).get(FUNCTION_POINTER + width..)?.get(..width)?;
+    let length_is_relocated = fde.relocations.iter().any(|other| offset(other) == pointer + width as u64);
+    (length_is_relocated || length.iter().any(|&byte| byte != 0)).then_some(piece.index)
+}

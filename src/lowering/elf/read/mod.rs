@@ -1,0 +1,94 @@
+//! Reads ELF inputs. Nothing is copied: tables and contents are borrowed from the file.
+
+pub mod frames;
+pub mod library;
+pub mod object;
+pub mod pieces;
+pub mod properties;
+
+use std::fmt::Display;
+
+use ::object::read::elf::FileHeader as _;
+use ::object::{LittleEndian, elf};
+
+use super::machine::Machine;
+use crate::lowering::link::inputs::File;
+use crate::model::error::{Error, Result};
+use crate::model::target::Arch;
+
+pub const LE: LittleEndian = LittleEndian;
+pub type FileHeader = elf::FileHeader64<LittleEndian>;
+pub type SectionHeader = elf::SectionHeader64<LittleEndian>;
+pub type Sym = elf::Sym64<LittleEndian>;
+pub type Rela = elf::Rela64<LittleEndian>;
+
+const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
+
+/// Bitcode counts, so that it is refused as what it is, and only if the link needs it.
+pub fn is_native(bytes: &[u8]) -> bool {
+    bytes.starts_with(&elf::ELFMAG) || bytes.starts_with(BITCODE_MAGIC)
+}
+
+/// The file's header, if it is for this machine.
+pub fn header<'a>(file: File<'a>, machine: &Machine) -> Result<&'a FileHeader> {
+    let found = match arch(file)? {
+        Ok(arch) if arch == machine.arch => return FileHeader::parse(file.bytes).map_err(|error| damaged(file, error)),
+        Ok(arch) => arch.to_string(),
+        Err(foreign) => foreign,
+    };
+    let wanted = machine.arch;
+    Err(Error::input(file, format!("it is built for {found}, and the link is for {wanted}; rebuild it for {wanted}")))
+}
+
+/// The file's architecture, or its name if it is not in the catalog.
+pub fn arch(file: File<'_>) -> Result<Result<Arch, String>> {
+    if file.bytes.starts_with(BITCODE_MAGIC) {
+        return Err(only_lto(file));
+    }
+    // The fields that matter lie at the same offsets in both classes.
+    let (header, _) = ::object::pod::from_bytes::<elf::FileHeader32<LittleEndian>>(file.bytes)
+        .map_err(|()| damaged(file, "it ends inside its header"))?;
+    let (machine, class) = (header.e_machine.get(LE), header.e_ident.class);
+    Ok(match (machine, class) {
+        _ if header.e_ident.data == elf::ELFDATA2MSB => Err("a big-endian machine".into()),
+        (elf::EM_X86_64, elf::ELFCLASS64) => Ok(Arch::X86_64),
+        (elf::EM_AARCH64, elf::ELFCLASS64) => Ok(Arch::Aarch64),
+        (elf::EM_RISCV, elf::ELFCLASS64) => Ok(Arch::Riscv64),
+        (elf::EM_RISCV, elf::ELFCLASS32) => Ok(Arch::Riscv32),
+        (elf::EM_X86_64, elf::ELFCLASS32) => Err("x32 (32-bit x86_64)".into()),
+        (elf::EM_386, _) => Err("i386 (i686, 32-bit x86)".into()),
+        (elf::EM_ARM, _) => Err("32-bit arm".into()),
+        _ => Err(format!("machine {machine:?} of class {class:?}")),
+    })
+}
+
+pub fn damaged(file: File<'_>, problem: impl Display) -> Error {
+    Error::input(file, format!("the file is damaged ({problem}); rebuild it"))
+}
+
+fn only_lto(file: File<'_>) -> Error {
+    Error::unsupported(format!(
+        "{file} holds only LTO code, and link-time optimisation is not built; \
+         recompile it without -flto, or with -ffat-lto-objects"
+    ))
+}
+
+/// The string that starts at this offset of a string table.
+#[inline]
+pub fn string(table: &[u8], offset: u32) -> Option<&[u8]> {
+    let rest = table.get(offset as usize..)?;
+    Some(&rest[..memchr::memchr(0, rest)?])
+}
+
+/// A name and the version that `.symver` put after it, which is the default one if it follows `@@`.
+pub fn split_version(name: &[u8]) -> (&[u8], Option<&[u8]>) {
+    match memchr::memchr(b'@', name) {
+        Some(at) => (&name[..at], Some(name[at + 1..].strip_prefix(b"@").unwrap_or(&name[at + 1..]))),
+        None => (name, None),
+    }
+}
+
+/// The name by which a definition is found: a default version also answers to the plain name.
+pub fn lookup_name(name: &[u8]) -> &[u8] {
+    memchr::memchr(b'@', name).filter(|&at| name.get(at + 1) == Some(&b'@')).map_or(name, |at| &name[..at])
+}

@@ -1,0 +1,212 @@
+//! A relocatable object's symbols and groups: all that resolution needs. Its sections are read afterwards.
+
+use std::collections::HashMap;
+
+use object::elf;
+use object::endian::U32;
+use object::read::elf::{FileHeader as _, SectionHeader as _};
+use object::{LittleEndian, Pod};
+
+use super::pieces::{Contents, Piece};
+use super::{FileHeader, LE, SectionHeader, Sym, damaged, lookup_name, only_lto, string};
+use crate::lowering::elf::symbol::{Place, Symbol, Traits};
+use crate::lowering::link::ids::{ObjectId, PieceId, SymbolId};
+use crate::lowering::link::inputs::File;
+use crate::lowering::link::resolve::{Mentions, Role};
+use crate::model::error::Result;
+
+/// The large code model's common symbols.
+const SHN_X86_64_LCOMMON: elf::SymbolSection = elf::SymbolSection(0xff02);
+
+pub struct Object<'a> {
+    pub file: File<'a>,
+    pub id: ObjectId,
+    pub flags: elf::FileFlags,
+    pub os_abi: elf::OsAbi,
+    pub headers: &'a [SectionHeader],
+    section_names: &'a [u8],
+    /// The sections that hold `section_names` and `strings`.
+    pub string_tables: [usize; 2],
+    pub syms: &'a [Sym],
+    strings: &'a [u8],
+    /// The section indexes that do not fit in a symbol.
+    wide_indexes: &'a [U32<LittleEndian>],
+    pub first_global: usize,
+    /// The ids of its globals, and then of its other mentions.
+    pub ids: Vec<SymbolId>,
+    /// The id of its first local; the rest follow.
+    pub first_local: SymbolId,
+    /// The globals whose names carry a version.
+    pub versioned: Vec<usize>,
+    pub groups: Vec<Group<'a>>,
+    /// Whether its code may be rewritten where that is only an optimisation.
+    pub relax: bool,
+    pub contents: Contents<'a>,
+}
+
+pub struct Group<'a> {
+    pub section: u32,
+    pub members: &'a [U32<LittleEndian>],
+    /// For a COMDAT group, the mention that names it.
+    pub signature: Option<u32>,
+}
+
+/// How names are changed as they are read.
+#[derive(Default)]
+pub struct Renaming<'a> {
+    /// Applies to undefined symbols.
+    pub wraps: HashMap<&'a [u8], &'a [u8], foldhash::fast::FixedState>,
+    /// Whether a default version is left in its symbol's name.
+    pub keep_versions: bool,
+}
+
+impl<'a> Object<'a> {
+    pub fn empty(file: File<'a>) -> Self {
+        Self {
+            file,
+            id: ObjectId(0),
+            flags: elf::FileFlags(0),
+            os_abi: elf::ELFOSABI_NONE,
+            headers: &[],
+            section_names: &[],
+            string_tables: [0; 2],
+            syms: &[],
+            strings: &[],
+            wide_indexes: &[],
+            first_global: 0,
+            ids: Vec::new(),
+            first_local: SymbolId(0),
+            versioned: Vec::new(),
+            groups: Vec::new(),
+            relax: true,
+            contents: Contents::default(),
+        }
+    }
+
+    pub fn open(file: File<'a>, header: &FileHeader, renaming: &Renaming<'a>) -> Result<(Self, Mentions<'a>)> {
+        let headers = header.section_headers(LE, file.bytes).map_err(|error| damaged(file, error))?;
+        let (flags, os_abi) = (header.e_flags(LE), header.e_ident.os_abi);
+        let mut object = Self { headers, flags, os_abi, ..Self::empty(file) };
+        if !headers.is_empty() {
+            object.string_tables[0] = header.shstrndx(LE, file.bytes).map_err(|error| damaged(file, error))? as usize;
+            object.section_names = object.table(object.string_tables[0])?;
+        }
+        let mut groups = Vec::new();
+        for (index, header) in headers.iter().enumerate() {
+            match header.sh_type(LE) {
+                elf::SHT_SYMTAB => {
+                    object.string_tables[1] = header.sh_link(LE) as usize;
+                    (object.syms, object.strings) = (object.table(index)?, object.table(object.string_tables[1])?);
+                    object.first_global = header.sh_info(LE) as usize;
+                }
+                elf::SHT_SYMTAB_SHNDX => object.wide_indexes = object.table(index)?,
+                elf::SHT_GROUP => groups.push(index),
+                _ => {}
+            }
+        }
+        let mut mentions = object.globals(renaming, groups.len())?;
+        object.groups = groups.into_iter().map(|index| object.group(index, &mut mentions)).collect::<Result<_>>()?;
+        Ok((object, mentions))
+    }
+
+    fn globals(&mut self, renaming: &Renaming<'a>, spare: usize) -> Result<Mentions<'a>> {
+        let globals = self.syms.get(self.first_global..).filter(|_| self.first_global > 0 || self.syms.is_empty());
+        let globals = globals.ok_or_else(|| damaged(self.file, "its count of local symbols is wrong"))?;
+        let mut mentions = Mentions::with_capacity(globals.len() + spare);
+        for (sym, index) in globals.iter().zip(self.first_global..) {
+            let rest = self.strings.get(sym.st_name.get(LE) as usize..).unwrap_or_default();
+            let Some(end) = memchr::memchr2(0, b'@', rest).filter(|_| sym.st_info.st_bind() != elf::STB_LOCAL) else {
+                return Err(damaged(self.file, format!("symbol {index} is no global with a name")));
+            };
+            let mut name = &rest[..end];
+            if rest[end] == b'@' {
+                self.versioned.push(index);
+                let whole = self.symbol_name(index);
+                name = if renaming.keep_versions { whole } else { lookup_name(whole) };
+            }
+            match sym.st_shndx.get(LE) {
+                elf::SHN_UNDEF => {
+                    let role = if sym.st_info.st_bind() == elf::STB_WEAK { Role::Mentions } else { Role::Needs };
+                    mentions.push(renaming.wraps.get(name).copied().unwrap_or(name), role)
+                }
+                elf::SHN_COMMON if name == b"__gnu_lto_slim" => return Err(only_lto(self.file)),
+                _ => mentions.push(name, Role::Defines),
+            };
+        }
+        Ok(mentions)
+    }
+
+    fn group(&self, section: usize, mentions: &mut Mentions<'a>) -> Result<Group<'a>> {
+        let symbol = self.headers[section].sh_info(LE) as usize;
+        let words = self.table::<U32<LittleEndian>>(section)?.split_first().filter(|_| symbol < self.syms.len());
+        let (flags, members) = words.ok_or_else(|| damaged(self.file, format!("group {section} has no signature")))?;
+        let signature = (flags.get(LE) & elf::GRP_COMDAT.0 != 0).then(|| {
+            let global = symbol.checked_sub(self.first_global);
+            global.unwrap_or_else(|| mentions.push(self.symbol_name(symbol), Role::Mentions)) as u32
+        });
+        Ok(Group { section: section as u32, members, signature })
+    }
+
+    /// A section's contents.
+    pub fn table<T: Pod>(&self, section: usize) -> Result<&'a [T]> {
+        let table = self.headers.get(section).and_then(|header| header.data_as_array(LE, self.file.bytes).ok());
+        table.ok_or_else(|| damaged(self.file, format!("section {section} does not fit the file")))
+    }
+
+    pub fn section_name(&self, header: &SectionHeader) -> Option<&'a [u8]> {
+        string(self.section_names, header.sh_name(LE))
+    }
+
+    /// A section's symbol goes by the section's name.
+    pub fn symbol_name(&self, index: usize) -> &'a [u8] {
+        let name = self.syms.get(index).and_then(|sym| match sym.st_info.st_type() {
+            elf::STT_SECTION => self.section_name(self.headers.get(self.section_of(index, sym))?),
+            _ => string(self.strings, sym.st_name.get(LE)),
+        });
+        name.unwrap_or_default()
+    }
+
+    #[inline]
+    fn section_of(&self, index: usize, sym: &Sym) -> usize {
+        match sym.st_shndx.get(LE) {
+            elf::SHN_XINDEX => self.wide_indexes.get(index).map_or(0, |wide| wide.get(LE) as usize),
+            section => section.0.into(),
+        }
+    }
+
+    /// The symbol as this object states it, whatever has become of its name.
+    #[inline]
+    pub fn own_symbol(&self, index: usize) -> Symbol {
+        let Some(sym) = self.syms.get(index) else { return Symbol::UNDEFINED };
+        let place = match sym.st_shndx.get(LE) {
+            elf::SHN_UNDEF => Place::Undefined,
+            elf::SHN_ABS => Place::Absolute,
+            elf::SHN_COMMON | SHN_X86_64_LCOMMON => Place::Common,
+            _ => self.contents.place_of(self.id, self.section_of(index, sym)),
+        };
+        let (value, size) = (sym.st_value.get(LE), sym.st_size.get(LE));
+        Symbol { place, info: sym.st_info, other: sym.st_other, traits: Traits::empty(), value, size }
+    }
+
+    /// The index and id of each global.
+    pub fn globals_ids(&self) -> impl Iterator<Item = (usize, SymbolId)> + Clone {
+        (self.first_global..self.syms.len()).zip(self.ids.iter().copied())
+    }
+
+    #[inline]
+    pub fn symbol_id(&self, index: usize) -> Option<SymbolId> {
+        match index.checked_sub(self.first_global) {
+            None => Some(SymbolId(self.first_local.0 + index as u32)),
+            Some(global) => (index < self.syms.len()).then(|| self.ids[global]),
+        }
+    }
+
+    #[inline]
+    pub fn piece_id(&self, index: u32) -> PieceId {
+        PieceId { object: self.id, index }
+    }
+
+    pub fn pieces(&self) -> impl Iterator<Item = (PieceId, &Piece<'a>)> {
+        self.contents.pieces.iter().zip(0..).map(|(piece, index)| (self.piece_id(index), piece))
+    }
+}

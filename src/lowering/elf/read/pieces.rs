@@ -1,0 +1,342 @@
+//! An object's sections, as the pieces that a link keeps or drops.
+
+use object::elf::{self, SectionFlags, SectionType};
+use object::endian::{I64, U64};
+use object::read::elf::SectionHeader as _;
+use object::{LittleEndian, pod};
+
+use super::frames::{self, Cie, Fde};
+use super::object::Object;
+use super::properties::Properties;
+use super::{LE, Rela, SectionHeader, damaged};
+use crate::dwarf::compress::{Compression, decompress};
+use crate::lowering::elf::machine::Machine;
+use crate::lowering::elf::symbol::Place;
+use crate::lowering::files::Store;
+use crate::lowering::link::ids::{ObjectId, PieceId};
+use crate::lowering::link::inputs::File;
+use crate::lowering::link::pack::Align;
+use crate::model::error::{Error, Result};
+use crate::model::limits::{MAX_ALIGNMENT, MAX_DECOMPRESSED_SIZE};
+use crate::model::names::text;
+
+const NONE: u32 = u32::MAX;
+/// In `piece_of`, while it is being built: the section is in a group that lost.
+const LOST: u32 = u32::MAX - 1;
+
+#[derive(Default)]
+pub struct Contents<'a> {
+    pub pieces: Vec<Piece<'a>>,
+    /// By section.
+    piece_of: Vec<u32>,
+    /// For sections of lost groups that debug information refers to, their twins in the groups that won. Sorted.
+    pub stand_ins: Vec<(u32, PieceId)>,
+    /// Linked lists, which start at `Piece::companions`.
+    companions: Vec<(Companion, u32)>,
+    pub cies: Vec<Cie<'a>>,
+    pub fdes: Vec<Fde<'a>>,
+    pub properties: Properties,
+    pub wants_executable_stack: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Piece<'a> {
+    pub name: &'a [u8],
+    /// A stream, unless `compression` is none.
+    pub bytes: &'a [u8],
+    pub relocations: &'a [Rela],
+    pub size: u64,
+    flags: u32,
+    pub kind: SectionType,
+    pub section: u32,
+    pub entry_size: u32,
+    companions: u32,
+    pub align: Align,
+    pub compression: Compression,
+    /// Whether it is of use only beside some other piece.
+    pub is_companion: bool,
+    /// Whether it is cut into frame records, which are linked in its place.
+    pub is_frames: bool,
+}
+
+/// What is kept whenever a piece is.
+#[derive(Clone, Copy)]
+pub enum Companion {
+    Piece(u32),
+    Fde(u32),
+}
+
+impl<'a> Piece<'a> {
+    pub fn new(name: &'a [u8], kind: SectionType, flags: SectionFlags, bytes: &'a [u8]) -> Self {
+        Self {
+            name,
+            bytes,
+            relocations: &[],
+            size: bytes.len() as u64,
+            flags: flags.0 as u32,
+            kind,
+            section: 0,
+            entry_size: 0,
+            companions: NONE,
+            align: Align::BYTE,
+            compression: Compression::None,
+            is_companion: false,
+            is_frames: false,
+        }
+    }
+
+    #[inline]
+    pub fn flags(&self) -> SectionFlags {
+        SectionFlags(self.flags.into())
+    }
+
+    #[inline]
+    pub fn is(&self, flags: SectionFlags) -> bool {
+        self.flags().intersects(flags)
+    }
+
+    /// Appends its `size` bytes.
+    #[inline]
+    pub fn copy(&self, file: File<'_>, out: &mut Vec<u8>) -> Result<()> {
+        match self.compression {
+            Compression::None if self.kind == elf::SHT_NOBITS => out.resize(out.len() + self.size as usize, 0),
+            Compression::None => out.extend_from_slice(self.bytes),
+            method => decompress(method, self.bytes, self.size, out)
+                .map_err(|error| damaged(file, format!("{} does not decompress: {error}", text(self.name))))?,
+        }
+        Ok(())
+    }
+
+    /// Whether it lists constructors or destructors in the old way, last first. The start files' lists, which hold
+    /// only end marks, do not count.
+    pub fn is_old_style_list(&self) -> bool {
+        let is = |stem| matches!(self.name.strip_prefix(stem), Some([] | [b'.', ..]));
+        (is(b".ctors") || is(b".dtors")) && !self.relocations.is_empty()
+    }
+}
+
+impl Contents<'_> {
+    #[inline]
+    pub fn piece_of(&self, section: usize) -> Option<u32> {
+        self.piece_of.get(section).copied().filter(|&piece| piece < LOST)
+    }
+
+    #[inline]
+    pub fn place_of(&self, object: ObjectId, section: usize) -> Place {
+        if let Some(index) = self.piece_of(section) {
+            return Place::Piece(PieceId { object, index });
+        }
+        let stand_in = self.stand_ins.binary_search_by_key(&section, |&(section, _)| section as usize);
+        stand_in.map_or(Place::Dropped, |at| Place::Piece(self.stand_ins[at].1))
+    }
+
+    pub fn add_companion(&mut self, of: u32, companion: Companion) {
+        let next = std::mem::replace(&mut self.pieces[of as usize].companions, self.companions.len() as u32);
+        self.companions.push((companion, next));
+        if let Companion::Piece(piece) = companion {
+            self.pieces[piece as usize].is_companion = true;
+        }
+    }
+
+    #[inline]
+    pub fn companions(&self, of: &Piece<'_>) -> impl Iterator<Item = Companion> {
+        let entry = |index: u32| self.companions.get(index as usize);
+        std::iter::successors(entry(of.companions), move |&&(_, next)| entry(next)).map(|&(companion, _)| companion)
+    }
+}
+
+/// What decides how sections are read.
+pub struct Reader<'a> {
+    pub machine: &'static Machine,
+    pub store: &'a Store,
+    pub relocatable: bool,
+    pub strip_debug: bool,
+}
+
+impl<'a> Reader<'a> {
+    /// `won` says which of the object's groups are in the link.
+    pub fn read(&self, object: &mut Object<'a>, won: impl Fn(usize) -> bool) -> Result<()> {
+        let mut contents = Contents { piece_of: vec![NONE; object.headers.len()], ..Contents::default() };
+        let lost = object.groups.iter().enumerate().filter(|&(index, _)| !won(index));
+        for section in lost.flat_map(|(_, group)| group.members.iter().map(|at| at.get(LE)).chain([group.section])) {
+            let entry = contents.piece_of.get_mut(section as usize);
+            *entry.ok_or_else(|| damaged(object.file, "a group lists a section that is not there"))? = LOST;
+        }
+        for (index, header) in object.headers.iter().enumerate() {
+            if contents.piece_of[index] != LOST
+                && let Some(piece) = self.piece(object, index, header, &mut contents)?
+            {
+                contents.piece_of[index] = contents.pieces.len() as u32;
+                contents.pieces.push(piece);
+            }
+        }
+        contents.pieces.shrink_to_fit();
+        for (index, header) in object.headers.iter().enumerate() {
+            self.connect(object, index, header, &mut contents)?;
+        }
+        for group in object.groups.iter().filter(|group| group.members.len() > 1 || self.relocatable) {
+            let sections = group.members.iter().map(|at| at.get(LE)).chain([group.section]);
+            join_in_a_ring(sections, &mut contents);
+        }
+        object.contents = contents;
+        if !self.relocatable {
+            frames::read(object, self)?;
+        }
+        Ok(())
+    }
+
+    fn piece(
+        &self,
+        object: &Object<'a>,
+        index: usize,
+        header: &SectionHeader,
+        contents: &mut Contents<'a>,
+    ) -> Result<Option<Piece<'a>>> {
+        let (kind, flags) = (header.sh_type(LE), header.sh_flags(LE));
+        match kind {
+            elf::SHT_NULL | elf::SHT_SYMTAB | elf::SHT_SYMTAB_SHNDX | elf::SHT_RELA | elf::SHT_REL | elf::SHT_CREL => {
+                return Ok(None);
+            }
+            // Each of these describes its own object, and would be wrong if it were joined with others.
+            SHT_LLVM_ADDRSIG | SHT_LLVM_CALL_GRAPH_PROFILE | SHT_GNU_SFRAME => return Ok(None),
+            elf::SHT_STRTAB if object.string_tables.contains(&index) => return Ok(None),
+            _ if !self.relocatable && (kind == elf::SHT_GROUP || flags.contains(elf::SHF_EXCLUDE)) => return Ok(None),
+            _ => {}
+        }
+        let name = object.section_name(header);
+        let name = name.ok_or_else(|| damaged(object.file, format!("section {index} has no name")))?;
+        let mut piece = Piece::new(name, kind, flags.without(elf::SHF_COMPRESSED), object.table(index)?);
+        (piece.section, piece.size) = (index as u32, header.sh_size(LE));
+        piece.entry_size = header.sh_entsize(LE).try_into().unwrap_or(0);
+        piece.align = alignment(object.file, name, header.sh_addralign(LE))?;
+        match name {
+            b".note.GNU-stack" => contents.wants_executable_stack |= flags.contains(elf::SHF_EXECINSTR),
+            b".note.gnu.property" => contents.properties.read(object, header)?,
+            b".note.gnu.build-id" | b".sframe" => {}
+            _ if flags.contains(elf::SHF_ALLOC | elf::SHF_COMPRESSED) => {
+                return Err(damaged(object.file, format!("{} is both loaded and compressed", text(name))));
+            }
+            _ if flags.contains(elf::SHF_ALLOC) => return Ok(Some(piece)),
+            _ if self.strip_debug && is_debug(name) => {}
+            _ if !self.relocatable && (name.starts_with(b".gnu.warning") || name.starts_with(b".note.GNU-")) => {}
+            _ => return self.unwrap_compressed(object.file, flags, piece).map(Some),
+        }
+        Ok(None)
+    }
+
+    /// Leaves the stream to be decompressed straight into the output, unless its strings are needed sooner.
+    fn unwrap_compressed(&self, file: File<'_>, flags: SectionFlags, mut piece: Piece<'a>) -> Result<Piece<'a>> {
+        let name = text(piece.name);
+        let bad_header = || damaged(file, format!("{name} has no compression header that is known"));
+        if flags.contains(elf::SHF_COMPRESSED) {
+            let (header, stream) =
+                pod::from_bytes::<elf::CompressionHeader64<LittleEndian>>(piece.bytes).map_err(|()| bad_header())?;
+            piece.compression = match header.ch_type.get(LE) {
+                elf::ELFCOMPRESS_ZLIB => Compression::Zlib,
+                elf::ELFCOMPRESS_ZSTD => Compression::Zstd,
+                _ => return Err(bad_header()),
+            };
+            (piece.bytes, piece.size) = (stream, header.ch_size.get(LE));
+            piece.align = alignment(file, piece.name, header.ch_addralign.get(LE))?;
+        } else if let Some(rest) = piece.name.strip_prefix(b".zdebug") {
+            let header = piece.bytes.strip_prefix(b"ZLIB").and_then(<[u8]>::split_first_chunk);
+            let (&size, stream) = header.ok_or_else(bad_header)?;
+            (piece.bytes, piece.size, piece.compression) = (stream, u64::from_be_bytes(size), Compression::Zlib);
+            piece.name = self.store.keep([b".debug", rest].concat());
+        } else {
+            return Ok(piece);
+        }
+        if piece.size > MAX_DECOMPRESSED_SIZE {
+            let (size, limit) = (piece.size, MAX_DECOMPRESSED_SIZE >> 30);
+            let message = format!("{name} claims {size} bytes, past the limit of {limit} GiB on a decompressed section");
+            return Err(Error::input(file, message));
+        }
+        if piece.is(elf::SHF_MERGE) {
+            let mut plain = Vec::new();
+            piece.copy(file, &mut plain)?;
+            (piece.bytes, piece.compression) = (self.store.keep(plain), Compression::None);
+        }
+        Ok(piece)
+    }
+
+    /// Gives a piece its relocations, or ties it to the piece that it describes.
+    fn connect(&self, object: &Object<'a>, index: usize, header: &SectionHeader, to: &mut Contents<'a>) -> Result<()> {
+        let kind = header.sh_type(LE);
+        if header.sh_flags(LE).contains(elf::SHF_LINK_ORDER) && header.sh_link(LE) != 0 {
+            match (to.piece_of(index), to.piece_of(header.sh_link(LE) as usize)) {
+                (Some(piece), Some(described)) => to.add_companion(described, Companion::Piece(piece)),
+                (Some(piece), None) => to.pieces[piece as usize].is_companion = true,
+                (None, _) => {}
+            }
+        }
+        if !matches!(kind, elf::SHT_RELA | elf::SHT_REL | elf::SHT_CREL) {
+            return Ok(());
+        }
+        let Some(piece) = to.piece_of(header.sh_info(LE) as usize) else { return Ok(()) };
+        let piece = &mut to.pieces[piece as usize];
+        if kind == elf::SHT_REL || piece.kind == elf::SHT_NOBITS || !piece.relocations.is_empty() {
+            return Err(damaged(object.file, format!("{} cannot take the relocations in section {index}", text(piece.name))));
+        }
+        piece.relocations = match kind {
+            elf::SHT_CREL => self.expand(header, object.file).map_err(|error| damaged(object.file, error))?,
+            _ => object.table(index)?,
+        };
+        if !self.relocatable && piece.is_old_style_list() {
+            self.reverse(piece);
+        }
+        Ok(())
+    }
+
+    fn expand(&self, header: &SectionHeader, file: File<'a>) -> object::Result<&'a [Rela]> {
+        let compact = header.crel(LE, file.bytes)?.into_iter().flat_map(|(relocations, _)| relocations);
+        let widen = |short: object::read::elf::Crel| Rela {
+            r_offset: U64::new(LE, short.r_offset),
+            r_info: Rela::r_info(LE, false, short.r_sym, short.r_type),
+            r_addend: I64::new(LE, short.r_addend),
+        };
+        Ok(self.keep(&compact.map(|short| short.map(widen)).collect::<object::Result<Vec<_>>>()?))
+    }
+
+    /// Puts an old-style list in the order of the array that it joins.
+    fn reverse(&self, piece: &mut Piece<'a>) {
+        let last = piece.size.wrapping_sub(self.machine.word);
+        let mirror = |old: &Rela| Rela { r_offset: U64::new(LE, last.wrapping_sub(old.r_offset.get(LE))), ..*old };
+        piece.relocations = self.keep(&piece.relocations.iter().rev().map(mirror).collect::<Vec<_>>());
+        piece.bytes = self.store.keep(piece.bytes.rchunks(self.machine.word as usize).flatten().copied().collect());
+    }
+
+    pub fn keep(&self, relocations: &[Rela]) -> &'a [Rela] {
+        pod::slice_from_all_bytes(self.store.keep(pod::bytes_of_slice(relocations).to_vec())).unwrap_or_default()
+    }
+}
+
+const SHT_LLVM_ADDRSIG: SectionType = SectionType(0x6fff_4c03);
+const SHT_LLVM_CALL_GRAPH_PROFILE: SectionType = SectionType(0x6fff_4c09);
+const SHT_GNU_SFRAME: SectionType = SectionType(0x6fff_fff4);
+
+/// A group's members are kept or collected together. One of debug sections alone is never collected.
+fn join_in_a_ring(sections: impl Iterator<Item = u32> + Clone, contents: &mut Contents<'_>) {
+    let pieces = sections.filter_map(|section| contents.piece_of(section as usize));
+    let is_loaded = |piece: u32| contents.pieces[piece as usize].is(elf::SHF_ALLOC);
+    if pieces.clone().nth(1).is_some() && pieces.clone().any(is_loaded) {
+        let pieces: Vec<_> = pieces.collect();
+        for (&piece, &next) in pieces.iter().zip(pieces.iter().cycle().skip(1)) {
+            contents.add_companion(piece, Companion::Piece(next));
+        }
+    }
+}
+
+pub fn is_debug(name: &[u8]) -> bool {
+    [&b".debug"[..], b".zdebug", b".stab"].iter().any(|prefix| name.starts_with(prefix))
+}
+
+pub fn alignment(file: File<'_>, name: &[u8], bytes: u64) -> Result<Align> {
+    if bytes > MAX_ALIGNMENT {
+        let (name, limit) = (text(name), MAX_ALIGNMENT >> 30);
+        Err(Error::input(file, format!("{name} asks for an alignment of {bytes}, past the limit of {limit} GiB")))
+    } else if bytes.count_ones() > 1 {
+        Err(damaged(file, format!("the alignment of {} is no power of two", text(name))))
+    } else {
+        Ok(Align::of(bytes))
+    }
+}

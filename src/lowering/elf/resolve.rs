@@ -1,0 +1,191 @@
+//! Decides which files and groups are in the link, and reads them.
+
+use std::path::Path;
+
+use object::elf;
+use object::read::elf::{FileHeader as _, SectionHeader as _};
+use rayon::prelude::*;
+
+use super::machine::Machine;
+use super::program::{Program, Shape};
+use super::read::library::Library;
+use super::read::object::{Group, Object, Renaming};
+use super::read::pieces::{Piece, Reader};
+use super::read::properties::Properties;
+use super::read::{self, LE};
+use crate::lowering::link::ids::{FileId, ObjectId, PieceId, SymbolId};
+use crate::lowering::link::inputs::{File, Inputs, Origin};
+use crate::lowering::link::job::Job;
+use crate::lowering::link::parallel::try_map;
+use crate::lowering::link::resolve::{Mentions, Resolver, Role};
+use crate::lowering::link::winners::{Claim, Rank, Winners};
+use crate::lowering::plan::{Mode, Plan, Strip};
+use crate::model::error::{Error, Result};
+use crate::model::export::Exported;
+use crate::model::target::{Kind, Linkage};
+
+const SIGNATURE: &str = concat!("Linker: downhaul ", env!("CARGO_PKG_VERSION"), "\0");
+
+enum Opened<'a> {
+    Object(Object<'a>),
+    Library(Library<'a>),
+}
+
+/// Gives a program whose globals have ids, and no definitions yet.
+pub fn take_files<'a>(job: &mut Job<'a>, machine: &'static Machine, inputs: &Inputs<'a>) -> Result<Program<'a>> {
+    let (plan, store) = (job.plan, job.store);
+    let renaming = renaming(job);
+    let open = |file: FileId| open(inputs.files[file.index()], plan, machine, &renaming);
+    let mut resolver = Resolver::new();
+    resolver.offer(&offers(inputs, |file| Ok(open(file)?.1))?)?;
+
+    let exported = inputs.exports.iter().filter_map(|export| match &export.source {
+        Exported::Symbol(name) => Some(name),
+        Exported::Forward(_) => None,
+    });
+    let bases = plan.elf.defsyms.iter().filter_map(|defsym| defsym.base.as_ref());
+    let named = plan.keep.iter().chain(&plan.undefined).chain(&inputs.undefined).chain(bases).chain(exported);
+    let needed = store.keep_names(named.map(String::as_str).chain(Program::entry(plan)));
+    let defsyms: Vec<_> = plan.elf.defsyms.iter().map(|defsym| defsym.name.as_bytes()).collect();
+    resolver.mention(&defsyms, Role::Defines)?;
+    let roots = resolver.mention(&needed, Role::Needs)?;
+    if plan.kind == Kind::Object {
+        resolver.mention(&store.keep_names(inputs.exports.iter().map(|export| &*export.name)), Role::Mentions)?;
+    }
+    resolver.take(inputs.select(|file| !file.mode.lazy), open)?;
+
+    let (names, taken) = resolver.finish();
+    let (mut objects, mut libraries) = (Vec::new(), Vec::new());
+    for taken in taken {
+        match taken.contents {
+            Opened::Object(object) => objects.push(Object { ids: taken.symbols, ..object }),
+            Opened::Library(mut library) => {
+                library.ids = taken.symbols;
+                libraries.push(library);
+            }
+        }
+    }
+    job.lap("resolve");
+
+    objects.push(own_object());
+    number(&mut objects, names.all().len(), plan.elf.relax)?;
+    let shape = Shape::new(plan, !libraries.is_empty());
+    let reader = Reader { machine, store, relocatable: shape.relocatable, strip_debug: plan.strip >= Strip::Debug };
+    read_sections(&mut objects, names.all().len(), &reader)?;
+    let stated = objects[..objects.len() - 1].iter().map(|object| &object.contents.properties);
+    let properties = Properties::combine(machine, stated, plan.elf.force_features);
+    let (globals, boundaries, exports) = Default::default();
+    job.lap("read");
+    Ok(Program { plan, machine, shape, objects, libraries, names, globals, boundaries, exports, properties, roots })
+}
+
+fn renaming<'a>(job: &Job<'a>) -> Renaming<'a> {
+    let mut renaming = Renaming { keep_versions: job.plan.kind == Kind::Object, ..Renaming::default() };
+    for name in &job.plan.elf.wrap {
+        let prefixed = |prefix: &str| job.store.keep(format!("{prefix}{name}").into());
+        renaming.wraps.extend([(name.as_bytes(), prefixed("__wrap_")), (prefixed("__real_"), name.as_bytes())]);
+    }
+    renaming
+}
+
+fn open<'a>(
+    file: File<'a>,
+    plan: &Plan,
+    machine: &Machine,
+    renaming: &Renaming<'a>,
+) -> Result<(Opened<'a>, Mentions<'a>)> {
+    let header = read::header(file, machine)?;
+    let is_static = plan.kind == Kind::Object || (plan.kind == Kind::Bin && plan.linkage == Linkage::Static);
+    match header.e_type(LE) {
+        elf::ET_REL => Object::open(file, header, renaming).map(|(object, names)| (Opened::Object(object), names)),
+        elf::ET_DYN if is_static || file.mode.static_only => {
+            Err(Error::input(file, "a static link cannot take a shared library; name its archive, or link dynamically"))
+        }
+        elf::ET_DYN => Library::open(file, header).map(|(library, names)| (Opened::Library(library), names)),
+        _ => Err(Error::input(file, "it is neither an object nor a shared library; link what it was made from")),
+    }
+}
+
+/// What each lazy file would define. One that no index speaks for has to be opened.
+fn offers<'a>(
+    inputs: &Inputs<'a>,
+    open: impl Fn(FileId) -> Result<Mentions<'a>> + Sync,
+) -> Result<Vec<(&'a [u8], FileId)>> {
+    let unindexed = inputs.select(|file| file.mode.lazy && file.origin != Origin::Indexed);
+    let found = try_map(unindexed, |file| Ok(open(file)?.definitions().map(|name| (name, file)).collect::<Vec<_>>()))?;
+    let indexed = inputs.offers.par_iter().with_min_len(1 << 12).map(|&(name, file)| (read::lookup_name(name), file));
+    let mut offers: Vec<_> = indexed.collect();
+    offers.extend(found.into_iter().flatten());
+    Ok(offers)
+}
+
+/// Holds the pieces that the linker adds, which are then placed like any others.
+fn own_object<'a>() -> Object<'a> {
+    let path = Path::new("<linker>");
+    let mut object = Object::empty(File { path, member: None, bytes: &[], mode: Mode::default(), origin: Origin::Named });
+    let mut comment = Piece::new(b".comment", elf::SHT_PROGBITS, elf::SHF_MERGE | elf::SHF_STRINGS, SIGNATURE.as_bytes());
+    comment.entry_size = 1;
+    object.contents.pieces.push(comment);
+    object
+}
+
+fn number(objects: &mut [Object<'_>], globals: usize, relax: bool) -> Result<()> {
+    let mut next = globals;
+    for (index, object) in objects.iter_mut().enumerate() {
+        (object.id, object.first_local, object.relax) = (ObjectId::new(index), SymbolId::new(next), relax);
+        next += object.first_global;
+    }
+    if next > i32::MAX as usize {
+        return Err(Error::usage("the inputs hold more symbols than the limit of 2^31; split the link"));
+    }
+    Ok(())
+}
+
+/// Of the COMDAT groups with one signature, the first is read and the rest are passed over.
+fn read_sections<'a>(objects: &mut [Object<'a>], names: usize, reader: &Reader<'a>) -> Result<()> {
+    let signature = |object: &Object<'_>, group: &Group<'_>| Some(object.ids[group.signature? as usize]);
+    let winners = Winners::choose(names, objects.len(), |file| {
+        let (object, rank) = (&objects[file], Rank(1));
+        let groups = object.groups.iter().enumerate();
+        groups.filter_map(move |(index, group)| Some(Claim { name: signature(object, group)?, rank, index }))
+    });
+    let rival = |object: &Object<'_>, index: usize| {
+        let winner = winners.of(signature(object, &object.groups[index])?)?;
+        ((winner.file, winner.index) != (object.id.index(), index)).then_some(winner)
+    };
+    let inputs = objects.len() - 1;
+    try_map(&mut objects[..inputs], |object| {
+        let won: Vec<_> = (0..object.groups.len()).map(|index| rival(object, index).is_none()).collect();
+        reader.read(object, |group| won[group])
+    })?;
+
+    let stand_ins = |object: &Object<'a>| {
+        let lost = object.groups.iter().enumerate().filter_map(|(index, group)| Some((group, rival(object, index)?)));
+        let twins = lost.flat_map(|(group, winner)| twins(object, group, &objects[winner.file], winner.index));
+        let mut twins: Vec<_> = twins.collect();
+        twins.sort_unstable();
+        twins
+    };
+    let stand_ins: Vec<_> = objects.par_iter().map(stand_ins).collect();
+    objects.iter_mut().zip(stand_ins).for_each(|(object, stand_ins)| object.contents.stand_ins = stand_ins);
+    Ok(())
+}
+
+/// Pairs the debug sections of a group that lost with the winner's. A unit imports a header's macros by pointing
+/// into such a group, and has to find them in the one that was kept.
+fn twins<'o>(
+    loser: &'o Object<'_>,
+    group: &'o Group<'_>,
+    winner: &'o Object<'_>,
+    winning_group: usize,
+) -> impl Iterator<Item = (u32, PieceId)> {
+    group.members.iter().filter_map(move |section| {
+        let header = loser.headers.get(section.get(LE) as usize)?;
+        (header.sh_type(LE) == elf::SHT_PROGBITS && !header.sh_flags(LE).contains(elf::SHF_ALLOC)).then_some(())?;
+        let name = loser.section_name(header)?;
+        let members = winner.groups[winning_group].members.iter();
+        let mut pieces = members.filter_map(|section| winner.contents.piece_of(section.get(LE) as usize));
+        let twin = pieces.find(|&piece| winner.contents.pieces[piece as usize].name == name)?;
+        Some((section.get(LE), winner.piece_id(twin)))
+    })
+}
