@@ -1,0 +1,146 @@
+//! ELF's roots and edges for garbage collection.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use indexmap::IndexMap;
+use object::elf;
+use rayon::prelude::*;
+
+use super::boundaries::Boundary;
+use super::program::Program;
+use super::read::object::Object;
+use super::read::pieces::{Companion, Piece};
+use super::read::{LE, Rela};
+use super::symbol::{Place, Symbol, Traits};
+use crate::lowering::link::collect::{Live, Marker};
+use crate::lowering::link::ids::PieceId;
+
+/// The exports that one task starts from.
+const EXPORTS_PER_SEED: usize = 1 << 12;
+
+struct Graph<'g, 'a> {
+    program: &'g Program<'a>,
+    /// The pieces that `__start_X` and `__stop_X` enclose, and whether they have been kept.
+    enclosed: IndexMap<&'a [u8], (Vec<PieceId>, AtomicBool)>,
+    /// By library.
+    is_used: Vec<AtomicBool>,
+}
+
+/// Returns the pieces that stay, and for each library whether one of them needs a symbol of it.
+pub fn mark(program: &Program<'_>) -> (Live, Vec<bool>) {
+    let is_used = program.libraries.iter().map(|_| AtomicBool::new(false)).collect();
+    let mut graph = Graph { program, enclosed: IndexMap::new(), is_used };
+    let live = if program.plan.gc_sections && !program.shape.relocatable {
+        graph.find_enclosed();
+        let (objects, exports) = (&program.objects, program.exports.list.chunks(EXPORTS_PER_SEED).collect::<Vec<_>>());
+        let roots = |seed: usize, marker: &mut Marker<'_>| match seed.checked_sub(objects.len()) {
+            None => objects[seed].pieces().filter(|(_, piece)| is_root(piece)).for_each(|(id, _)| marker.keep(id)),
+            Some(part) if part < exports.len() => {
+                exports[part].iter().for_each(|export| graph.keep(&program.globals[export.symbol.index()], marker));
+            }
+            Some(_) => graph.keep_named(marker),
+        };
+        let seeds = objects.len() + exports.len() + 1;
+        Live::reachable(program.piece_counts(), seeds, roots, |piece, marker| graph.follow(piece, marker))
+    } else {
+        program.globals.par_iter().with_min_len(1 << 14).for_each(|symbol| graph.note_import(symbol));
+        Live::all(program.piece_counts())
+    };
+    (live, graph.is_used.into_iter().map(AtomicBool::into_inner).collect())
+}
+
+/// What the loader or the C runtime finds without a symbol, and what only tools read.
+fn is_root(piece: &Piece<'_>) -> bool {
+    let has_stem = |stem: &&str| matches!(piece.name.strip_prefix(stem.as_bytes()), Some([] | [b'.', ..]));
+    match piece.kind {
+        _ if piece.is(elf::SHF_GNU_RETAIN) => true,
+        _ if !piece.is(elf::SHF_ALLOC) => !piece.is_companion,
+        _ if piece.name.starts_with(b".text") => false,
+        elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY | elf::SHT_PREINIT_ARRAY => true,
+        elf::SHT_NOTE => !piece.is_companion,
+        _ => {
+            matches!(piece.name, b".init" | b".fini" | b".jcr" | b".interp")
+                || [".ctors", ".dtors", ".init_array", ".fini_array", ".preinit_array"].iter().any(has_stem)
+        }
+    }
+}
+
+impl<'a> Graph<'_, 'a> {
+    fn find_enclosed(&mut self) {
+        let names = self.program.boundaries.iter().filter_map(|boundary| boundary.section());
+        self.enclosed = names.filter(|name| !name.starts_with(b".")).map(|name| (name, Default::default())).collect();
+        if self.enclosed.is_empty() {
+            return;
+        }
+        // A piece that describes another is kept by that one alone.
+        let index = |(id, piece): (PieceId, &Piece<'a>)| {
+            let is_candidate = !piece.name.starts_with(b".") && !piece.is(elf::SHF_LINK_ORDER);
+            Some((is_candidate.then(|| self.enclosed.get_index_of(piece.name))??, id))
+        };
+        let found: Vec<_> = self.program.objects.par_iter().flat_map_iter(|it| it.pieces().filter_map(index)).collect();
+        found.into_iter().for_each(|(index, id)| self.enclosed[index].0.push(id));
+    }
+
+    fn keep_named(&self, marker: &mut Marker<'_>) {
+        let (program, options) = (self.program, &self.program.plan.elf);
+        let aliases = options.defsyms.iter().map(|defsym| &defsym.name);
+        let named = [&options.init, &options.fini].into_iter().chain(aliases).filter_map(|name| program.defined(name));
+        named.chain(program.roots.iter().copied()).for_each(|id| self.keep(&program.globals[id.index()], marker));
+        // glibc finds its own sections only through their edges, and does not retain them.
+        let is_kept = |name: &&&[u8]| !options.start_stop_gc || name.starts_with(b"__libc_");
+        self.enclosed.keys().filter(is_kept).for_each(|name| self.keep_enclosed(name, marker));
+    }
+
+    fn keep_enclosed(&self, name: &[u8], marker: &mut Marker<'_>) {
+        if let Some((pieces, _)) = self.enclosed.get(name).filter(|(_, is_kept)| !is_kept.swap(true, Relaxed)) {
+            pieces.iter().for_each(|&piece| marker.keep(piece));
+        }
+    }
+
+    #[inline(always)]
+    fn keep(&self, symbol: &Symbol, marker: &mut Marker<'_>) {
+        match symbol.place {
+            Place::Piece(piece) => marker.keep(piece),
+            Place::Boundary(index) => {
+                let section = Boundary::section(self.program.boundaries[index as usize]);
+                section.into_iter().for_each(|name| self.keep_enclosed(name, marker));
+            }
+            _ => self.note_import(symbol),
+        }
+    }
+
+    fn note_import(&self, symbol: &Symbol) {
+        if let Place::Library { library, .. } = symbol.place
+            && symbol.is(Traits::STRONG)
+            && !self.is_used[library as usize].load(Relaxed)
+        {
+            self.is_used[library as usize].store(true, Relaxed);
+        }
+    }
+
+    fn follow(&self, id: PieceId, marker: &mut Marker<'_>) {
+        let (object, piece) = (self.program.object(id), self.program.piece(id));
+        if piece.is(elf::SHF_ALLOC) && !piece.is_frames {
+            self.keep_referents(object, piece.relocations, marker);
+        }
+        for companion in object.contents.companions(piece) {
+            match companion {
+                Companion::Piece(index) => marker.keep(object.piece_id(index)),
+                Companion::Fde(index) => {
+                    let fde = &object.contents.fdes[index as usize];
+                    self.keep_referents(object, &fde.span.relocations[1..], marker);
+                    self.keep_referents(object, object.contents.cies[fde.cie as usize].relocations, marker);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn keep_referents(&self, object: &Object<'a>, relocations: &[Rela], marker: &mut Marker<'_>) {
+        for relocation in relocations {
+            if let Some((_, symbol)) = self.program.referent(object, relocation.r_sym(LE, false) as usize) {
+                self.keep(&symbol, marker);
+            }
+        }
+    }
+}

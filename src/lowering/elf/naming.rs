@@ -1,0 +1,99 @@
+//! What sections' names mean: which output section a piece joins, and where that lies in the image.
+
+use object::elf::{self, SectionType};
+
+use super::made::Made;
+use super::program::Program;
+use super::read::pieces::Piece;
+use super::sections::{Section, SectionId};
+
+/// The order of a piece with no priority, after all those with one.
+pub const UNORDERED: u32 = 1 << 16;
+
+/// A piece named for one of these, then a dot, joins it. A longer name comes before its own stem.
+const STEMS: &[&str] = &[
+    ".text", ".rodata", ".data.rel.ro", ".data", ".bss.rel.ro", ".bss", ".gcc_except_table", ".tdata", ".tbss",
+    ".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors", ".ltext", ".lrodata", ".ldata", ".lbss",
+    ".srodata", ".sdata", ".sbss",
+];
+
+/// The loader writes to these, and then protects them.
+const RELRO: &[&str] = &[".data.rel.ro", ".bss.rel.ro", ".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors", ".jcr"];
+
+/// The name and type of the piece's output section, and its order there.
+#[inline]
+pub fn home<'a>(piece: &Piece<'a>) -> (&'a [u8], SectionType, u32) {
+    let split = |stem: &&'static str| match piece.name.strip_prefix(stem.as_bytes())? {
+        [] => Some((*stem, &[][..])),
+        [b'.', rest @ ..] => Some((*stem, rest)),
+        _ => None,
+    };
+    let Some((stem, rest)) = piece.is(elf::SHF_ALLOC).then(|| STEMS.iter().find_map(split)).flatten() else {
+        return (piece.name, piece.kind, UNORDERED);
+    };
+    let priority = || str::from_utf8(rest).ok()?.parse::<u16>().ok();
+    let (name, kind, priority) = match stem {
+        ".init_array" => (stem, elf::SHT_INIT_ARRAY, priority()),
+        ".fini_array" => (stem, elf::SHT_FINI_ARRAY, priority()),
+        ".preinit_array" => (stem, elf::SHT_PREINIT_ARRAY, None),
+        // The old lists run backwards, and so do their priorities.
+        ".ctors" if piece.is_old_style_list() => (".init_array", elf::SHT_INIT_ARRAY, priority().map(|it| !it)),
+        ".dtors" if piece.is_old_style_list() => (".fini_array", elf::SHT_FINI_ARRAY, priority().map(|it| !it)),
+        _ => (stem, piece.kind, None),
+    };
+    (name.as_bytes(), kind, priority.map_or(UNORDERED, u32::from))
+}
+
+/// The parts of an image, in their usual order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Zone {
+    /// In a relocatable object, a group comes before its members.
+    Groups,
+    /// With the notes, in the first page, which a core file keeps.
+    Interpreter,
+    Notes,
+    LoaderTables,
+    Constants,
+    Frames,
+    Code,
+    ThreadData,
+    ThreadZeros,
+    Relro,
+    RelroZeros,
+    RelroPadding,
+    Data,
+    Zeros,
+    /// Last, so that they push nothing else out of reach.
+    LargeZeros,
+    LargeConstants,
+    LargeCode,
+    LargeData,
+    Unloaded,
+}
+
+impl Zone {
+    pub fn of(program: &Program<'_>, id: SectionId, section: &Section<'_>) -> Self {
+        let pick = |filled, zeroed| if section.is_zeroed() { zeroed } else { filled };
+        let is_large = section.is(program.machine.large);
+        match Made::of(id) {
+            _ if section.kind == elf::SHT_GROUP => Self::Groups,
+            _ if !section.is(elf::SHF_ALLOC) => Self::Unloaded,
+            _ if section.name == b".interp" => Self::Interpreter,
+            Some(Made::GotPlt) if !program.plan.elf.bind_now => Self::Data,
+            Some(made) => made.zone(),
+            None if section.is(elf::SHF_TLS) => pick(Self::ThreadData, Self::ThreadZeros),
+            None if section.is(elf::SHF_EXECINSTR) => if is_large { Self::LargeCode } else { Self::Code },
+            None if section.is(elf::SHF_WRITE) && is_large => pick(Self::LargeData, Self::LargeZeros),
+            None if section.is(elf::SHF_WRITE) && RELRO.iter().any(|name| name.as_bytes() == section.name) => {
+                pick(Self::Relro, Self::RelroZeros)
+            }
+            None if section.is(elf::SHF_WRITE) => pick(Self::Data, Self::Zeros),
+            None if section.kind == elf::SHT_NOTE => Self::Notes,
+            None => if is_large { Self::LargeConstants } else { Self::Constants },
+        }
+    }
+
+    pub fn is_relro(self) -> bool {
+        (Self::ThreadData..=Self::RelroPadding).contains(&self)
+    }
+}

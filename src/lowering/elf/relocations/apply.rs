@@ -1,0 +1,107 @@
+//! Fills in the fields of a piece's bytes, as they are written.
+
+use object::elf;
+
+use super::decide::{Decision, Value};
+use super::refusal::Refusal;
+use super::{Base, Operand};
+use crate::dwarf::tombstone::tombstone;
+use crate::lowering::elf::image::{Image, Target};
+use crate::lowering::elf::read::object::Object;
+use crate::lowering::elf::read::{LE, Rela};
+use crate::lowering::elf::symbol::Place;
+use crate::lowering::link::ids::PieceId;
+use crate::model::error::Result;
+
+/// Part of a piece, on its way out.
+pub struct Window<'w> {
+    pub bytes: &'w mut [u8],
+    /// Where the bytes start, in the piece and in the image.
+    pub start: u64,
+    pub address: u64,
+}
+
+pub fn loaded<'a>(image: &Image<'_, 'a>, piece: PieceId, relocations: &'a [Rela], window: Window<'_>) -> Result<()> {
+    image.rules.each(piece, relocations, |relocation, decision| {
+        let mut at = relocation.r_offset.get(LE).wrapping_sub(window.start);
+        if let Some(rewrite) = &decision.rewrite {
+            rewrite.write(window.bytes, at)?;
+            at = at.wrapping_add_signed(rewrite.field.into());
+        }
+        let base = match decision.row.base {
+            Base::Zero => 0,
+            Base::Place => window.address.wrapping_add(at),
+            Base::Got => image.got_base(),
+        };
+        match operand(image, decision) {
+            Some(operand) => Ok(decision.row.field.write(window.bytes, at, operand.wrapping_sub(base))?),
+            None => Ok(decision.row.field.write(window.bytes, at, 0)?),
+        }
+    })
+}
+
+/// With its addend.
+#[inline(always)]
+fn operand(image: &Image<'_, '_>, decision: &Decision) -> Option<u64> {
+    let Decision { id, ref symbol, addend, .. } = *decision;
+    Some(match decision.value {
+        Value::Nothing | Value::Named => return None,
+        Value::Address | Value::Moved => image.address(id, symbol, addend),
+        Value::Entry(table) => image.entry(id, table).wrapping_add_signed(addend),
+        Value::Got => image.got_base().wrapping_add_signed(addend),
+        Value::Size => symbol.size.wrapping_add_signed(addend),
+        Value::ThreadOffset => image.thread_offset(symbol).wrapping_add_signed(addend),
+        Value::BlockOffset => image.block_offset(symbol).wrapping_add_signed(addend),
+    })
+}
+
+/// For debug information and other sections that are not loaded. Nothing here is left to the loader, and what
+/// describes dropped code gets a tombstone.
+pub fn unloaded<'a>(image: &Image<'_, 'a>, id: PieceId, relocations: &[Rela], window: Window<'_>) -> Result<()> {
+    let (program, object) = (image.program, image.program.object(id));
+    let tombstone = tombstone(program.piece(id).name, image.layout.zero_is_live);
+    // Long stretches name one symbol, that of the strings.
+    let mut last = (u32::MAX, None);
+    let mut apply = |relocation: &Rela| -> Result<(), Refusal> {
+        let row = (program.machine.row)(relocation.r_type(LE, false)).ok_or(Refusal::UnknownType)?;
+        let (index, addend) = (relocation.r_sym(LE, false), relocation.r_addend.get(LE));
+        if last.0 != index {
+            last = (index, described(image, object, index as usize)?);
+        }
+        let at = relocation.r_offset.get(LE).wrapping_sub(window.start);
+        let Some(target) = &last.1 else { return Ok(row.field.write_truncated(window.bytes, at, tombstone)?) };
+        let operand = match row.operand {
+            Operand::Address | Operand::Call => target.at(addend),
+            Operand::Nothing => return Ok(()),
+            Operand::BlockOffset => image.layout.tls.offset(target.at(addend)),
+            Operand::Got => image.got_base().wrapping_add_signed(addend),
+            Operand::Size => program.referent(object, index as usize).map_or(0, |(_, it)| it.size).wrapping_add_signed(addend),
+            Operand::Slot | Operand::Tls(_) => return Err(Refusal::NotLoaded),
+        };
+        let base = match row.base {
+            Base::Zero => 0,
+            Base::Place => window.address.wrapping_add(at),
+            Base::Got => image.got_base(),
+        };
+        Ok(row.field.write(window.bytes, at, operand.wrapping_sub(base))?)
+    };
+    relocations.iter().try_for_each(|it| apply(it).map_err(|refusal| refusal.explain(program, id, it)))
+}
+
+/// What the object's debug information means by a symbol, unless that is gone. A function that lost to another
+/// definition is still the one that is described.
+#[inline]
+fn described<'i, 'a>(image: &Image<'i, 'a>, object: &Object<'a>, index: usize) -> Result<Option<Target<'i, 'a>>, Refusal> {
+    let (_, mut symbol) = image.program.referent(object, index).ok_or(Refusal::NoSuchSymbol)?;
+    if index >= object.first_global {
+        let own = object.own_symbol(index);
+        if own.kind() == elf::STT_FUNC && own.place != Place::Undefined {
+            symbol = own;
+        }
+    }
+    Ok(match symbol.place {
+        Place::Dropped => None,
+        Place::Piece(piece) if !image.sections.has(piece) => None,
+        _ => Some(image.target(&symbol)),
+    })
+}

@@ -1,0 +1,222 @@
+//! What becomes of each relocation in a loaded section.
+
+use object::elf;
+
+use super::refusal::Refusal;
+use super::{Base, Goal, Operand, Relaxed, Row};
+use crate::lowering::elf::got::Table;
+use crate::lowering::elf::program::Program;
+use crate::lowering::elf::read::object::Object;
+use crate::lowering::elf::read::pieces::Piece;
+use crate::lowering::elf::read::{LE, Rela};
+use crate::lowering::elf::sections::Sections;
+use crate::lowering::elf::symbol::{Place, Symbol, Traits};
+use crate::lowering::link::ids::{PieceId, SymbolId};
+use crate::model::error::Result;
+use crate::model::field::{Around, Rewrite};
+use crate::tls::policy::Model;
+
+/// An image up to this size leaves room for the linker's tables within the reach of 32 bits.
+const NEAR_IMAGE: u64 = 3 << 29;
+
+#[derive(Clone, Copy)]
+pub struct Rules<'r, 'a> {
+    pub program: &'r Program<'a>,
+    /// Whether any instruction can reach any address in the image.
+    is_all_near: bool,
+}
+
+pub struct Decision {
+    pub id: SymbolId,
+    pub symbol: Symbol,
+    pub value: Value,
+    /// Its operand has given way to `value`.
+    pub row: &'static Row,
+    pub addend: i64,
+    pub rewrite: Option<Rewrite>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value {
+    Nothing,
+    Address,
+    /// An address to which the loader adds the image's base.
+    Moved,
+    /// An address that the loader looks up by name.
+    Named,
+    /// The address of the symbol's entry in a table.
+    Entry(Table),
+    Got,
+    Size,
+    ThreadOffset,
+    BlockOffset,
+}
+
+impl<'r, 'a> Rules<'r, 'a> {
+    pub fn new(program: &'r Program<'a>, sections: &Sections<'a>) -> Self {
+        let loaded = sections.list.iter().filter(|section| section.is(elf::SHF_ALLOC));
+        let size = loaded.fold(0u64, |sum, section| sum.saturating_add(section.size + section.align.bytes()));
+        Self { program, is_all_near: size < NEAR_IMAGE && program.plan.elf.section_starts.is_empty() }
+    }
+
+    /// Decides some relocations of a piece, in order.
+    #[inline(always)]
+    pub fn each(
+        &self,
+        id: PieceId,
+        relocations: &'a [Rela],
+        mut visit: impl FnMut(&'a Rela, &Decision) -> Result<(), Refusal>,
+    ) -> Result<()> {
+        let (object, piece) = (self.program.object(id), self.program.piece(id));
+        let mut rest = relocations;
+        while let Some(relocation) = rest.split_off_first() {
+            let refused = |refusal: Refusal| refusal.explain(self.program, id, relocation);
+            let decision = self.decide(object, piece, relocation).map_err(refused)?;
+            visit(relocation, &decision).map_err(refused)?;
+            // A rewrite may swallow the call that follows, and that call's relocation with it.
+            if let (Some(rewrite), Some(next)) = (&decision.rewrite, rest.first()) {
+                let distance = next.r_offset.get(LE).wrapping_sub(relocation.r_offset.get(LE));
+                rest = &rest[usize::from(distance != 0 && rewrite.covers(distance as i64))..];
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn decide(&self, object: &Object<'a>, piece: &Piece<'a>, relocation: &Rela) -> Result<Decision, Refusal> {
+        let row = (self.program.machine.row)(relocation.r_type(LE, false)).ok_or(Refusal::UnknownType)?;
+        let referent = self.program.referent(object, relocation.r_sym(LE, false) as usize);
+        let (id, symbol) = referent.ok_or(Refusal::NoSuchSymbol)?;
+        let addend = relocation.r_addend.get(LE);
+        let mut decision = Decision { id, symbol, value: Value::Nothing, row, addend, rewrite: None };
+        let is_thread_local = symbol.kind() == elf::STT_TLS;
+        decision.value = match row.operand {
+            Operand::Nothing => Value::Nothing,
+            // Exception tables outside a function's group outlive it, and are then never read.
+            _ if symbol.place == Place::Dropped && (piece.is_frames || piece.name.starts_with(b".gcc_except_table")) => {
+                Value::Nothing
+            }
+            _ if symbol.place == Place::Dropped => return Err(Refusal::Dropped),
+            Operand::Got => Value::Got,
+            Operand::Size => Value::Size,
+            Operand::Tls(model) => self.thread_local(object, piece, relocation, model, &mut decision)?,
+            Operand::BlockOffset if self.relaxes_tls(object) => Value::ThreadOffset,
+            Operand::BlockOffset => Value::BlockOffset,
+            _ if is_thread_local && symbol.place != Place::Undefined => return Err(Refusal::ThreadLocal),
+            Operand::Call if symbol.is(Traits::PREEMPTIBLE) => Value::Entry(Table::Stub),
+            Operand::Address if symbol.is(Traits::PREEMPTIBLE) => self.preemptible(piece, row, &symbol)?,
+            Operand::Call | Operand::Address => self.address(piece, row, &symbol)?,
+            Operand::Slot => match self.may_bypass_slot(object, &symbol)
+                && self.relax(piece, relocation, Goal::Direct, &mut decision)
+            {
+                true => Value::Address,
+                false => Value::Entry(Table::Address),
+            },
+        };
+        Ok(decision)
+    }
+
+    /// Whether the loader may be asked to fill in the field.
+    #[inline(always)]
+    fn is_open_to_loader(&self, piece: &Piece<'_>, row: &Row) -> bool {
+        row.base == Base::Zero
+            && u64::from(row.field.size) == self.program.machine.word
+            && (piece.is(elf::SHF_WRITE) || self.program.plan.elf.text_relocations)
+            && !piece.is_frames
+    }
+
+    #[inline(always)]
+    fn address(&self, piece: &Piece<'_>, row: &Row, symbol: &Symbol) -> Result<Value, Refusal> {
+        match (self.program.shape.movable, row.base, symbol.is_constant()) {
+            (true, Base::Zero, false) if self.is_open_to_loader(piece, row) => Ok(Value::Moved),
+            (true, Base::Zero, false) => Err(Refusal::NotPositionIndependent),
+            (true, Base::Place | Base::Got, true) if symbol.place == Place::Absolute => Err(Refusal::Absolute),
+            _ => Ok(Value::Address),
+        }
+    }
+
+    /// Code that takes an import's address as fixed gets one: the executable holds a copy of the variable, or a stub
+    /// that stands for the function, and every library is bound to that.
+    fn preemptible(&self, piece: &Piece<'_>, row: &Row, symbol: &Symbol) -> Result<Value, Refusal> {
+        let (shape, is_absolute) = (self.program.shape, row.base == Base::Zero);
+        match symbol.place {
+            _ if self.is_open_to_loader(piece, row) => Ok(Value::Named),
+            // Reported later, and better, as undefined.
+            Place::Undefined if !shape.shared || symbol.is(Traits::MISSING) => Ok(Value::Address),
+            _ if shape.movable && is_absolute => Err(Refusal::NotPositionIndependent),
+            Place::Library { library, index } if !shape.shared => {
+                let sym = &self.program.libraries[library as usize].syms[index as usize];
+                match symbol.is_function() {
+                    _ if sym.st_other.visibility() == elf::STV_PROTECTED => Err(Refusal::Protected),
+                    true => Ok(Value::Entry(Table::Canonical)),
+                    false if self.program.plan.elf.copy_relocations => Ok(Value::Entry(Table::Copy)),
+                    false => Err(Refusal::NoCopies),
+                }
+            }
+            _ if symbol.is(Traits::DIRECTED) && symbol.is_function() => Ok(Value::Address),
+            _ => Err(Refusal::Preemptible),
+        }
+    }
+
+    #[inline(always)]
+    fn may_bypass_slot(&self, object: &Object<'_>, symbol: &Symbol) -> bool {
+        // An executable that relocates itself runs some code before its slots are filled.
+        let is_required = self.program.shape.movable && !self.program.shape.loaded;
+        let is_wanted = is_required || (object.relax && self.is_all_near);
+        is_wanted && !symbol.is(Traits::PREEMPTIBLE) && !symbol.is_constant() && !symbol.is_indirect()
+    }
+
+    #[inline(always)]
+    fn relax(&self, piece: &Piece<'_>, relocation: &Rela, goal: Goal, decision: &mut Decision) -> bool {
+        let (kind, code) = (relocation.r_type(LE, false), Around::new(piece.bytes, relocation.r_offset.get(LE)));
+        let relaxed = code.and_then(|code| (self.program.machine.relax)(kind, decision.addend, code, goal));
+        let Some(Relaxed { rewrite, row, addend }) = relaxed else { return false };
+        (decision.rewrite, decision.row, decision.addend) = (Some(rewrite), row, addend);
+        true
+    }
+
+    /// With no loader there is nothing to call, so the dynamic models have to go.
+    fn relaxes_tls(&self, object: &Object<'_>) -> bool {
+        !self.program.shape.shared && (object.relax || !self.program.shape.loaded)
+    }
+
+    fn thread_local(
+        &self,
+        object: &Object<'_>,
+        piece: &Piece<'_>,
+        relocation: &Rela,
+        mut model: Model,
+        decision: &mut Decision,
+    ) -> Result<Value, Refusal> {
+        let (symbol, shared) = (decision.symbol, self.program.shape.shared);
+        let is_imported = matches!(symbol.place, Place::Library { .. });
+        let is_thread_local = match symbol.place {
+            Place::Piece(home) => self.program.piece(home).is(elf::SHF_TLS),
+            place => place == Place::Undefined || symbol.kind() == elf::STT_TLS,
+        };
+        if !is_thread_local && model != Model::LocalDynamic {
+            return Err(Refusal::NotThreadLocal);
+        } else if model == Model::LocalExec && (shared || is_imported) {
+            return Err(Refusal::LocalExec);
+        } else if shared && model.is_dynamic() && !self.program.plan.any_tls {
+            return Err(Refusal::Model(model));
+        }
+        let best = model.in_executable(symbol.is(Traits::PREEMPTIBLE));
+        if model != Model::LocalExec && best != model && self.relaxes_tls(object) && (object.relax || model.is_dynamic()) {
+            if self.relax(piece, relocation, Goal::Tls(best), decision) {
+                model = best;
+            } else if matches!(model, Model::LocalDynamic | Model::Descriptor) {
+                // The other relocations of these sequences are changed on trust.
+                return Err(Refusal::UnknownSequence);
+            }
+        }
+        Ok(match model {
+            _ if decision.row.field.size == 0 => Value::Nothing,
+            Model::GeneralDynamic => Value::Entry(Table::ModuleAndOffset),
+            Model::LocalDynamic => Value::Entry(Table::Module),
+            Model::Descriptor => Value::Entry(Table::Descriptor),
+            Model::InitialExec => Value::Entry(Table::ThreadOffset),
+            Model::LocalExec => Value::ThreadOffset,
+        })
+    }
+}

@@ -1,0 +1,141 @@
+//! Finds what the relocations need: slots, stubs, copies, work for the loader, and definitions that are missing.
+
+use indexmap::IndexMap;
+use object::elf;
+
+use super::Base;
+use super::decide::{Decision, Rules, Value};
+use crate::lowering::elf::frames::Frames;
+use crate::lowering::elf::got::{Slots, Table};
+use crate::lowering::elf::options::Complaint;
+use crate::lowering::elf::program::Program;
+use crate::lowering::elf::read::object::Object;
+use crate::lowering::elf::read::{LE, Rela};
+use crate::lowering::elf::report;
+use crate::lowering::elf::sections::Sections;
+use crate::lowering::elf::symbol::Traits;
+use crate::lowering::link::ids::{PieceId, SymbolId};
+use crate::lowering::link::job::Job;
+use crate::lowering::link::parallel::try_map_with;
+use crate::lowering::link::report::{Finding, near_miss, undefined};
+use crate::model::error::Result;
+
+/// The errors that get advice, which is slow to find.
+const ADVISED: usize = 3;
+
+/// A relocation, and the piece that it belongs to.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub piece: PieceId,
+    pub relocation: &'a Rela,
+}
+
+pub struct Needs<'a> {
+    pub slots: Slots,
+    /// The sites of `Value::Moved` and of `Value::Named`.
+    pub moved: Vec<Site<'a>>,
+    pub named: Vec<Site<'a>>,
+    /// Whether anything is counted from the GOT.
+    pub got: bool,
+}
+
+/// One object's share.
+#[derive(Default)]
+struct Found<'a> {
+    requests: Vec<(SymbolId, usize)>,
+    moved: Vec<Site<'a>>,
+    named: Vec<Site<'a>>,
+    missing: Vec<(SymbolId, Site<'a>)>,
+    got: bool,
+}
+
+pub fn scan<'a>(job: &mut Job<'_>, rules: Rules<'_, 'a>, sections: &Sections<'a>, frames: &Frames) -> Result<Needs<'a>> {
+    let program = rules.program;
+    let objects = if program.shape.relocatable { &[] } else { &program.objects[..] };
+    let found = try_map_with(objects, |requested: &mut Vec<u16>, object| {
+        requested.clear();
+        requested.resize(object.syms.len(), 0);
+        let loaded = object.pieces().filter(|(id, piece)| {
+            !piece.relocations.is_empty() && piece.is(elf::SHF_ALLOC) && !piece.is_frames && sections.has(*id)
+        });
+        let records = frames.records(object).map(|record| (object.piece_id(record.span.piece), record.others()));
+        let mut found = Found::default();
+        for (piece, relocations) in loaded.map(|(id, piece)| (id, piece.relocations)).chain(records) {
+            rules.each(piece, relocations, |relocation, decision| {
+                found.add(program, object, Site { piece, relocation }, decision, requested);
+                Ok(())
+            })?;
+        }
+        Ok(found)
+    })?;
+    report_missing(job, program, found.iter().flat_map(|found| &found.missing))?;
+    let slots = Slots::allocate(program.symbol_count(), found.iter().flat_map(|found| &found.requests).copied());
+    let join = |part: for<'f> fn(&'f Found<'a>) -> &'f [Site<'a>]| found.iter().map(part).collect::<Vec<_>>().concat();
+    let got = found.iter().any(|found| found.got);
+    Ok(Needs { slots, moved: join(|found| &found.moved), named: join(|found| &found.named), got })
+}
+
+impl<'a> Found<'a> {
+    /// `requested` has a bit for each table that each of the object's symbols has already been entered in.
+    #[inline(always)]
+    fn add(&mut self, program: &Program<'a>, object: &Object<'a>, site: Site<'a>, decision: &Decision, requested: &mut [u16]) {
+        let (id, symbol, index) = (decision.id, &decision.symbol, site.relocation.r_sym(LE, false) as usize);
+        let mut request = |id: SymbolId, table: Table| {
+            let bit = 1 << table as u16;
+            if requested[index] & bit == 0 {
+                requested[index] |= bit;
+                self.requests.push((id, table as usize));
+            }
+        };
+        match decision.value {
+            Value::Nothing => return,
+            Value::Moved => self.moved.push(site),
+            Value::Named => {
+                request(id, Table::Named);
+                self.named.push(site);
+            }
+            Value::Entry(Table::Module) => request(program.no_symbol(), Table::Module),
+            Value::Entry(Table::Canonical) => [Table::Stub, Table::Canonical].into_iter().for_each(|it| request(id, it)),
+            Value::Entry(table) => request(id, table),
+            Value::Got => self.got = true,
+            Value::Address | Value::Size | Value::ThreadOffset | Value::BlockOffset => {}
+        }
+        self.got |= decision.row.base == Base::Got;
+        if symbol.is_indirect() {
+            request(id, Table::Indirect);
+        }
+        if symbol.is(Traits::MISSING) && object.syms[index].st_info.st_bind() != elf::STB_WEAK {
+            self.missing.push((id, site));
+        }
+    }
+}
+
+fn report_missing<'s>(
+    job: &mut Job<'_>,
+    program: &Program<'_>,
+    missing: impl Iterator<Item = &'s (SymbolId, Site<'s>)>,
+) -> Result<()> {
+    let mut sites: IndexMap<SymbolId, Vec<Site<'_>>> = IndexMap::new();
+    missing.for_each(|&(id, site)| sites.entry(id).or_default().push(site));
+    if sites.is_empty() {
+        return Ok(());
+    }
+    let is_restricted = |id: &SymbolId| program.symbol(*id).visibility() != elf::STV_DEFAULT;
+    let is_fatal = program.complaint(program.plan.elf.undefined_in_objects) != Complaint::Warn;
+    let is_fatal = is_fatal || sites.keys().any(is_restricted);
+    let finding = |(index, (id, places))| {
+        let name = program.name(id);
+        let advice = match is_restricted(&id) {
+            true => Some("it is declared hidden or protected, so an object of this link has to define it".into()),
+            false => (index < ADVISED).then(|| near_miss(name, program.defined_names())).flatten(),
+        };
+        Finding { name, places, advice }
+    };
+    let findings: Vec<_> = sites.into_iter().enumerate().map(finding).collect();
+    let error = undefined(&findings, |site: &Site<'_>| report::site(program, site.piece, site.relocation.r_offset.get(LE)));
+    if is_fatal {
+        return Err(error);
+    }
+    job.warn(error);
+    Ok(())
+}

@@ -1,0 +1,128 @@
+//! The x86-64 psABI.
+
+use object::elf::{self, RelocationType};
+
+use super::Operand::{Address, BlockOffset, Call, Got, Size, Slot, Tls};
+use super::{Base, Goal, Relaxed, Row};
+use crate::lowering::arch::x86_64::{GUARDED_LAZY_STUBS, LAZY_STUBS, NOP, TRAP, bypass_slot};
+use crate::lowering::elf::machine::{LoaderTypes, Machine};
+use crate::model::field::{Around, Field};
+use crate::model::target::Arch;
+use crate::tls::block::Side;
+use crate::tls::policy::Model::{Descriptor, GeneralDynamic, InitialExec, LocalDynamic, LocalExec};
+use crate::tls::relax::x86_64 as sequences;
+
+pub static MACHINE: Machine = Machine {
+    arch: Arch::X86_64,
+    number: elf::EM_X86_64,
+    word: 8,
+    max_page_size: 4096,
+    common_page_size: 4096,
+    image_base: 0x40_0000,
+    trap: TRAP,
+    nop: NOP,
+    large: elf::SectionFlags(0x1000_0000),
+    tls: Side::Below,
+    features: elf::GNU_PROPERTY_X86_FEATURE_1_AND,
+    stubs: |features| if features & TRACKS_BRANCHES == 0 { &LAZY_STUBS } else { &GUARDED_LAZY_STUBS },
+    row,
+    name: |kind| elf::NAMES_R_X86_64.name(kind),
+    relax,
+    loader: LoaderTypes {
+        relative: elf::R_X86_64_RELATIVE,
+        address: elf::R_X86_64_64,
+        slot: elf::R_X86_64_GLOB_DAT,
+        jump_slot: elf::R_X86_64_JUMP_SLOT,
+        copy: elf::R_X86_64_COPY,
+        indirect: elf::R_X86_64_IRELATIVE,
+        module: elf::R_X86_64_DTPMOD64,
+        block_offset: elf::R_X86_64_DTPOFF64,
+        thread_offset: elf::R_X86_64_TPOFF64,
+        descriptor: elf::R_X86_64_TLSDESC,
+    },
+};
+
+/// The IBT feature.
+const TRACKS_BRANCHES: u32 = 1;
+
+// For instructions with the longer prefixes that reach 32 registers.
+const CODE_4_GOTPCRELX: RelocationType = RelocationType(43);
+const CODE_4_GOTTPOFF: RelocationType = RelocationType(44);
+const CODE_4_GOTPC32_TLSDESC: RelocationType = RelocationType(45);
+const CODE_6_GOTTPOFF: RelocationType = RelocationType(50);
+// Hints for collecting virtual functions.
+const GNU_VTINHERIT: RelocationType = RelocationType(250);
+const GNU_VTENTRY: RelocationType = RelocationType(251);
+
+const I32: Field = Field::signed(4);
+const I64: Field = Field::BITS64;
+const NEAR: &Row = &Row::new(Address, Base::Place, I32);
+const THREAD_OFFSET: &Row = &Row::new(Tls(LocalExec), Base::Zero, I32);
+const THREAD_SLOT: &Row = &Row::new(Tls(InitialExec), Base::Place, I32);
+
+fn row(kind: RelocationType) -> Option<&'static Row> {
+    macro_rules! row {
+        ($operand:expr, $base:ident, $field:expr) => {
+            const { &Row::new($operand, Base::$base, $field) }
+        };
+    }
+    Some(match kind {
+        elf::R_X86_64_NONE | GNU_VTINHERIT | GNU_VTENTRY => &Row::NOTHING,
+        elf::R_X86_64_64 => row!(Address, Zero, I64),
+        elf::R_X86_64_32 => row!(Address, Zero, Field::unsigned(4)),
+        elf::R_X86_64_32S => row!(Address, Zero, I32),
+        elf::R_X86_64_16 => row!(Address, Zero, Field::either(2)),
+        elf::R_X86_64_8 => row!(Address, Zero, Field::either(1)),
+        elf::R_X86_64_PC64 => row!(Address, Place, I64),
+        elf::R_X86_64_PC32 => NEAR,
+        elf::R_X86_64_PC16 => row!(Address, Place, Field::either(2)),
+        elf::R_X86_64_PC8 => row!(Address, Place, Field::signed(1)),
+        elf::R_X86_64_GOTOFF64 => row!(Address, Got, I64),
+        elf::R_X86_64_PLT32 => row!(Call, Place, I32),
+        elf::R_X86_64_PLTOFF64 => row!(Call, Got, I64),
+        elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX | CODE_4_GOTPCRELX => {
+            row!(Slot, Place, I32)
+        }
+        elf::R_X86_64_GOTPCREL64 => row!(Slot, Place, I64),
+        elf::R_X86_64_GOT32 => row!(Slot, Got, I32),
+        elf::R_X86_64_GOT64 | elf::R_X86_64_GOTPLT64 => row!(Slot, Got, I64),
+        elf::R_X86_64_GOTPC32 => row!(Got, Place, I32),
+        elf::R_X86_64_GOTPC64 => row!(Got, Place, I64),
+        elf::R_X86_64_SIZE32 => row!(Size, Zero, Field::unsigned(4)),
+        elf::R_X86_64_SIZE64 => row!(Size, Zero, I64),
+        elf::R_X86_64_TLSGD => row!(Tls(GeneralDynamic), Place, I32),
+        elf::R_X86_64_TLSLD => row!(Tls(LocalDynamic), Place, I32),
+        elf::R_X86_64_GOTPC32_TLSDESC | CODE_4_GOTPC32_TLSDESC => row!(Tls(Descriptor), Place, I32),
+        elf::R_X86_64_TLSDESC_CALL => row!(Tls(Descriptor), Zero, Field::NONE),
+        elf::R_X86_64_GOTTPOFF | CODE_4_GOTTPOFF | CODE_6_GOTTPOFF => THREAD_SLOT,
+        elf::R_X86_64_TPOFF32 => THREAD_OFFSET,
+        elf::R_X86_64_TPOFF64 => row!(Tls(LocalExec), Zero, I64),
+        elf::R_X86_64_DTPOFF32 => row!(BlockOffset, Zero, I32),
+        elf::R_X86_64_DTPOFF64 => row!(BlockOffset, Zero, I64),
+        _ => return None,
+    })
+}
+
+fn relax(kind: RelocationType, addend: i64, code: Around<'_>, goal: Goal) -> Option<Relaxed> {
+    // A distance counts from the end of its instruction, which is what the addend of -4 says. An offset does not.
+    let (row, new_addend) = match goal {
+        Goal::Direct => (NEAR, addend),
+        Goal::Tls(InitialExec) => (THREAD_SLOT, addend),
+        Goal::Tls(_) => (THREAD_OFFSET, addend.wrapping_add(4)),
+    };
+    let is_move = matches!(code.before, [.., 0x8b, _]);
+    let (rewrite, row) = match (kind, goal) {
+        // With another addend, the instruction reads part of the slot.
+        (_, Goal::Direct) if addend != -4 => return None,
+        (elf::R_X86_64_GOTPCRELX, Goal::Direct) => (bypass_slot(code)?, row),
+        (elf::R_X86_64_REX_GOTPCRELX | CODE_4_GOTPCRELX, Goal::Direct) if is_move => (bypass_slot(code)?, row),
+        (elf::R_X86_64_TLSGD, Goal::Tls(to)) => (sequences::general_dynamic(code, to)?, row),
+        (elf::R_X86_64_TLSLD, Goal::Tls(_)) => (sequences::local_dynamic(code)?, &Row::NOTHING),
+        (elf::R_X86_64_GOTTPOFF, Goal::Tls(_)) => (sequences::initial_exec(code)?, row),
+        (elf::R_X86_64_GOTPC32_TLSDESC, Goal::Tls(to)) => (sequences::descriptor_load(code, to, false)?, row),
+        (CODE_4_GOTPC32_TLSDESC, Goal::Tls(to)) => (sequences::descriptor_load(code, to, true)?, row),
+        (elf::R_X86_64_TLSDESC_CALL, Goal::Tls(_)) => (sequences::descriptor_call(code)?, &Row::NOTHING),
+        _ => return None,
+    };
+    Some(Relaxed { rewrite, row, addend: new_addend })
+}

@@ -1,0 +1,224 @@
+//! Gathers the pieces that stay into output sections, and gives each its offset there.
+
+use indexmap::IndexMap;
+use object::elf::{self, SectionFlags, SectionType};
+use rayon::prelude::*;
+
+use super::frames::Frames;
+use super::made::Made;
+use super::naming;
+use super::program::Program;
+use super::read::object::Object;
+use super::read::pieces::Piece;
+use crate::lowering::link::collect::Live;
+use crate::lowering::link::ids::{PerPiece, PieceId, id};
+use crate::lowering::link::merge::{Merged, Unit, merge};
+use crate::lowering::link::pack::{Align, Member, pack};
+use crate::lowering::link::parallel::try_map;
+use crate::model::error::Result;
+use crate::model::names::text;
+
+id! {
+    /// An output section. The linker's own come first; the order in the file is the layout's.
+    SectionId
+}
+
+const NONE: u32 = u32::MAX;
+const MERGE_FLAGS: SectionFlags = SectionFlags(elf::SHF_MERGE.0 | elf::SHF_STRINGS.0);
+
+pub struct Section<'a> {
+    pub name: &'a [u8],
+    pub kind: SectionType,
+    pub flags: SectionFlags,
+    pub align: Align,
+    pub entry_size: u64,
+    pub size: u64,
+    pub members: Vec<Member>,
+    /// The contents of one that the linker makes, if no address changes them.
+    pub bytes: Vec<u8>,
+}
+
+/// Where a piece went.
+#[derive(Clone, Copy)]
+pub struct Placement {
+    /// In the section. For a merged piece, where its pool starts.
+    pub offset: u64,
+    pub section: SectionId,
+    merged: u32,
+}
+
+pub struct Sections<'a> {
+    pub list: Vec<Section<'a>>,
+    placements: PerPiece<Placement>,
+    merged: Vec<Merged<'a>>,
+}
+
+/// Pieces with equal keys share a section.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key<'a> {
+    name: &'a [u8],
+    flags: u64,
+    entry_size: u32,
+    alone: Option<PieceId>,
+}
+
+type Gathered<'a> = IndexMap<Key<'a>, Section<'a>, foldhash::fast::FixedState>;
+
+impl<'a> Section<'a> {
+    pub fn new(name: &'a [u8], kind: SectionType, flags: SectionFlags) -> Self {
+        Self { name, kind, flags, align: Align::BYTE, entry_size: 0, size: 0, members: Vec::new(), bytes: Vec::new() }
+    }
+
+    pub fn is(&self, flags: SectionFlags) -> bool {
+        self.flags.intersects(flags)
+    }
+
+    /// Whether the file holds none of its bytes.
+    pub fn is_zeroed(&self) -> bool {
+        self.kind == elf::SHT_NOBITS
+    }
+
+    /// Access is the most that any member asks for; a claim about the contents holds only if all make it.
+    fn admit(&mut self, kind: SectionType, flags: SectionFlags, entry_size: u64) {
+        if self.is_zeroed() {
+            self.kind = kind;
+        }
+        let agrees = self.entry_size == entry_size && self.flags & MERGE_FLAGS == flags & MERGE_FLAGS;
+        self.flags |= flags;
+        if !agrees {
+            (self.flags, self.entry_size) = (self.flags.without(MERGE_FLAGS), 0);
+        }
+    }
+}
+
+impl<'a> Sections<'a> {
+    pub fn gather(program: &Program<'a>, live: &Live, frames: &Frames) -> Result<Self> {
+        let add = |mut gathered, object| {
+            gather(program, live, object, &mut gathered);
+            gathered
+        };
+        let parts: Vec<Gathered<'a>> = program.objects.par_iter().fold(Gathered::default, add).collect();
+        let mut all = Gathered::default();
+        for (key, mut part) in parts.into_iter().flatten() {
+            if let Some(section) = all.get_mut(&key) {
+                section.admit(part.kind, part.flags, part.entry_size);
+                section.members.append(&mut part.members);
+            } else {
+                all.insert(key, part);
+            }
+        }
+        let mut list: Vec<_> = Made::sections(program).chain(all.into_values()).collect();
+        let pools = try_map(&mut list, |section| {
+            let merged = if program.shape.relocatable { Vec::new() } else { merge_pools(program, section)? };
+            if !section.members.is_empty() {
+                (section.size, section.align) = pack(&text(section.name), &mut section.members)?;
+            }
+            Ok(merged)
+        })?;
+
+        let nowhere = Placement { offset: 0, section: SectionId(NONE), merged: NONE };
+        let mut sections = Self { list, placements: PerPiece::new(program.piece_counts(), || nowhere), merged: Vec::new() };
+        pools.into_iter().enumerate().for_each(|(index, merged)| sections.place(SectionId::new(index), merged));
+        for (piece, offset) in frames.pieces(program) {
+            sections.placements[piece] = Placement { offset, section: Made::Frames.id(), merged: NONE };
+        }
+        Ok(sections)
+    }
+
+    /// `merged` is for the section's last members.
+    fn place(&mut self, section: SectionId, merged: Vec<Merged<'a>>) {
+        let members = &self.list[section.index()].members;
+        let (plain, pooled) = members.split_at(members.len() - merged.len());
+        for member in plain {
+            self.placements[member.piece] = Placement { offset: member.offset, section, merged: NONE };
+        }
+        for (member, piece) in pooled.iter().zip(merged) {
+            let offset = member.offset - u64::from(piece.start);
+            self.placements[member.piece] = Placement { offset, section, merged: self.merged.len() as u32 };
+            self.merged.push(piece);
+        }
+    }
+
+    #[inline]
+    pub fn has(&self, piece: PieceId) -> bool {
+        self.placements[piece].section.0 != NONE
+    }
+
+    #[inline]
+    pub fn placement(&self, piece: PieceId) -> Placement {
+        self.placements[piece]
+    }
+
+    #[inline]
+    pub fn merged(&self, placement: Placement) -> Option<&Merged<'a>> {
+        self.merged.get(placement.merged as usize)
+    }
+
+    /// The first with this name that is loaded, preferring one that holds something.
+    pub fn find(&self, name: &[u8]) -> Option<SectionId> {
+        let named = self.list.iter().zip(0..).filter(|(section, _)| section.name == name && section.is(elf::SHF_ALLOC));
+        named.min_by_key(|(section, _)| section.size == 0).map(|(_, id)| SectionId(id))
+    }
+}
+
+impl<'a> std::ops::Index<SectionId> for Sections<'a> {
+    type Output = Section<'a>;
+
+    fn index(&self, id: SectionId) -> &Section<'a> {
+        &self.list[id.index()]
+    }
+}
+
+fn gather<'a>(program: &Program<'a>, live: &Live, object: &Object<'a>, gathered: &mut Gathered<'a>) {
+    let access = elf::SHF_ALLOC | elf::SHF_WRITE | elf::SHF_EXECINSTR | elf::SHF_TLS | program.machine.large;
+    let mut last = 0;
+    for (id, piece) in object.pieces().filter(|(id, piece)| live.has(*id) && !piece.is_frames) {
+        let (key, kind, flags, order) = if program.shape.relocatable {
+            // A later link has to be able to drop each of these on its own.
+            let is_alone = piece.is(elf::SHF_GROUP | elf::SHF_LINK_ORDER) || piece.kind == elf::SHT_GROUP;
+            let (name, flags) = (piece.name, piece.flags());
+            let key = Key { name, flags: flags.0, entry_size: piece.entry_size, alone: is_alone.then_some(id) };
+            (key, piece.kind, flags, naming::UNORDERED)
+        } else {
+            let (name, kind, order) = naming::home(piece);
+            let key = Key { name, flags: (piece.flags() & (elf::SHF_ALLOC | elf::SHF_TLS)).0, entry_size: 0, alone: None };
+            (key, kind, piece.flags() & (access | MERGE_FLAGS), order)
+        };
+        let entry_size = piece.entry_size.into();
+        if gathered.get_index(last).is_none_or(|(known, _)| *known != key) {
+            let entry = gathered.entry(key);
+            last = entry.index();
+            entry.or_insert_with(|| Section { entry_size, ..Section::new(key.name, kind, flags) });
+        }
+        let section = &mut gathered[last];
+        section.admit(kind, flags, entry_size);
+        section.members.push(Member { piece: id, size: piece.size, offset: 0, order, align: piece.align });
+    }
+}
+
+/// How a piece divides, if its equal parts may share storage.
+fn unit(piece: &Piece<'_>) -> Option<Unit> {
+    let is_plain = piece.relocations.is_empty() && !piece.is(elf::SHF_WRITE) && piece.kind != elf::SHT_NOBITS;
+    let divides = piece.entry_size != 0 && u32::try_from(piece.size).is_ok_and(|size| size % piece.entry_size == 0);
+    let unit = if piece.is(elf::SHF_STRINGS) { Unit::Strings } else { Unit::Constants };
+    (piece.is(elf::SHF_MERGE) && is_plain && divides).then(|| unit(piece.entry_size))
+}
+
+/// Merges the members that allow it, and orders them after the rest, pool by pool. Returns them in that order.
+fn merge_pools<'a>(program: &Program<'a>, section: &mut Section<'a>) -> Result<Vec<Merged<'a>>> {
+    let mut pools: IndexMap<(Unit, Align), Vec<usize>> = IndexMap::new();
+    for (index, member) in section.members.iter().enumerate() {
+        if let Some(unit) = unit(program.piece(member.piece)) {
+            pools.entry((unit, member.align)).or_default().push(index);
+        }
+    }
+    let mut all = Vec::new();
+    for (((unit, align), members), order) in pools.into_iter().zip(naming::UNORDERED + 1..) {
+        let pieces: Vec<_> = members.iter().map(|&index| program.piece(section.members[index].piece).bytes).collect();
+        for (index, merged) in members.into_iter().zip(merge(&pieces, unit, align.bytes())?) {
+            (section.members[index].size, section.members[index].order) = (merged.size.into(), order);
+            all.push(merged);
+        }
+    }
+    Ok(all)
+}
