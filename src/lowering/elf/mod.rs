@@ -1,4 +1,35 @@
-//! ELF.
+//! ELF. `driver` lists the phases in order.
 
 pub mod emit;
+mod binding;
+mod boundaries;
+mod carried;
+mod collect;
+mod contents;
+mod copies;
+mod definitions;
+pub mod driver;
+mod dynamic;
+mod dynsym;
+mod frames;
+mod got;
+mod image;
+mod interface;
+mod layout;
+mod libraries;
+mod listings;
+mod loader;
+mod machine;
+mod made;
+mod naming;
 pub mod options;
+mod program;
+mod read;
+mod relocations;
+mod report;
+mod resolve;
+mod sections;
+mod segments;
+mod symbol;
+mod symtab;
+mod write;

@@ -1,0 +1,85 @@
+//! The bytes of the sections that come from the inputs: copied, relocated and, if asked, compressed.
+
+use std::collections::HashMap;
+
+use object::elf;
+
+use super::image::Image;
+use super::read::pieces::is_debug;
+use super::relocations::apply::{self, Window};
+use super::sections::SectionId;
+use crate::dwarf::compress::{self, Compression, Compressor, SHARD_SIZE};
+use crate::dwarf::gdb_index;
+use crate::lowering::link::output::{CHUNK_SIZE, Chunk, render, reserve};
+use crate::lowering::link::pack::{Run, runs};
+use crate::lowering::link::parallel::{try_map, try_map_with};
+use crate::model::error::{Error, Result};
+
+/// The sections that a debugger's index is made from.
+const INDEXED: &[&str] = &[
+    ".debug_info", ".debug_types", ".debug_abbrev", ".debug_str", ".debug_str_offsets", ".debug_line_str", ".debug_addr",
+    ".debug_ranges", ".debug_rnglists", ".debug_aranges", ".debug_line", ".debug_gnu_pubnames", ".debug_gnu_pubtypes",
+];
+
+pub fn chunks<'i>(image: &'i Image<'_, '_>, id: SectionId, offset: u64) -> Vec<Chunk<'i>> {
+    let chunk = |run: Run<'i>| Chunk::new(offset + run.start, run.end - run.start, move |out| write(image, id, run, out));
+    runs(&image.sections[id].members, CHUNK_SIZE).map(chunk).collect()
+}
+
+fn write(image: &Image<'_, '_>, id: SectionId, run: Run<'_>, out: &mut Vec<u8>) -> Result<()> {
+    let (program, section, base) = (image.program, &image.sections[id], out.len());
+    let padding = match section.name {
+        b".init" | b".fini" => program.machine.nop,
+        _ if section.is(elf::SHF_EXECINSTR) => program.machine.trap,
+        _ => 0,
+    };
+    for member in run.members {
+        let (start, piece) = (base + (member.offset - run.start) as usize, program.piece(member.piece));
+        out.resize(start, padding);
+        match piece.is(elf::SHF_MERGE).then(|| image.sections.merged(image.sections.placement(member.piece))).flatten() {
+            Some(merged) => merged.write(out),
+            None => piece.copy(program.object(member.piece).file, out)?,
+        }
+        if !piece.relocations.is_empty() && !program.shape.relocatable {
+            let window = Window { bytes: &mut out[start..], start: 0, address: image.layout[id].address + member.offset };
+            let apply = if section.is(elf::SHF_ALLOC) { apply::loaded } else { apply::unloaded };
+            apply(image, member.piece, piece.relocations, window)?;
+        }
+    }
+    Ok(())
+}
+
+/// The stream of each debug section, in parts. No plain section is ever held whole.
+pub fn compress(image: &Image<'_, '_>) -> Result<HashMap<SectionId, Vec<Vec<u8>>>> {
+    let method = image.program.plan.compression;
+    let is_compressed = |id: &&SectionId| {
+        let section = &image.sections[**id];
+        method != Compression::None && is_debug(section.name) && !section.is(elf::SHF_ALLOC) && !section.is_zeroed()
+    };
+    let sections = image.layout.order.iter().filter(is_compressed);
+    let tasks: Vec<_> = sections.flat_map(|&id| runs(&image.sections[id].members, SHARD_SIZE).map(move |run| (id, run))).collect();
+    let shards = try_map_with(&tasks, |(compressor, plain): &mut (Compressor, Vec<u8>), &(id, run)| {
+        plain.clear();
+        reserve(plain, run.end - run.start)?;
+        write(image, id, run, plain)?;
+        compressor.shard(method, plain).map_err(Error::internal)
+    })?;
+    let mut shards = shards.into_iter();
+    let join = |tasks: &[(SectionId, Run<'_>)]| (tasks[0].0, compress::join(method, shards.by_ref().take(tasks.len()).collect()));
+    Ok(tasks.chunk_by(|a, b| a.0 == b.0).map(join).collect())
+}
+
+/// The contents of `.gdb_index`, or why the debug information cannot be indexed.
+pub fn gdb_index(image: &Image<'_, '_>) -> Result<Result<Vec<u8>, String>> {
+    let sections = try_map(INDEXED, |name| {
+        let (mut bytes, unloaded) = (Vec::new(), &image.layout.order[image.layout.loaded..]);
+        if let Some(&id) = unloaded.iter().find(|&&id| image.sections[id].name == name.as_bytes()) {
+            render(&chunks(image, id, 0), &mut bytes)?;
+        }
+        Ok(bytes)
+    })?;
+    if sections[0].is_empty() {
+        return Ok(Ok(Vec::new()));
+    }
+    Ok(gdb_index::build(&|name| INDEXED.iter().position(|&known| known == name).map_or(&[], |at| &sections[at][..])))
+}

@@ -1,0 +1,97 @@
+//! An ELF link, phase by phase.
+
+use super::frames::Frames;
+use super::got::Table;
+use super::image::Image;
+use super::layout::Layout;
+use super::machine::Machine;
+use super::made::Tables;
+use super::program::Program;
+use super::relocations::decide::Rules;
+use super::relocations::scan::scan;
+use super::sections::Sections;
+use super::{binding, boundaries, collect, definitions, interface, libraries, listings, read, resolve, write};
+use crate::lowering::archive;
+use crate::lowering::link::inputs::{Conventions, Inputs};
+use crate::lowering::link::job::Job;
+use crate::lowering::link::report::{Finding, near_miss, undefined};
+use crate::model::error::{Error, Result};
+use crate::model::target::{Kind, Target};
+use crate::model::text::c_number;
+use crate::tls::policy::static_block_warning;
+
+pub fn link(job: &mut Job<'_>) -> Result<()> {
+    let inputs = load(job)?;
+    let target = target(job, &inputs)?;
+    let machine = Machine::of(target.arch).ok_or_else(|| Error::unsupported(format!("linking for {target} is not built")))?;
+    if job.plan.kind == Kind::Static {
+        return archive::bundle(job, &inputs, |file| read::header(file, machine).map(drop));
+    }
+
+    let mut program = resolve::take_files(job, target, machine, &inputs)?;
+    definitions::choose(&mut program)?;
+    if !program.shape.relocatable {
+        boundaries::define(&mut program);
+    }
+    definitions::define_aliases(&mut program)?;
+    binding::bind(job, &mut program, &inputs.exports)?;
+    job.lap("bind");
+    let (live, used_libraries) = collect::mark(&program);
+    libraries::settle(job, &mut program, &used_libraries)?;
+    listings::trace(job, &program, &live);
+    job.lap("collect");
+
+    let frames = Frames::choose(&program, &live);
+    let mut sections = Sections::gather(&program, &live, &frames)?;
+    job.lap("merge and pack");
+    let rules = Rules::new(&program, &sections);
+    let needs = scan(job, rules, &sections, &frames)?;
+    job.lap("scan");
+    let tables = Tables::build(&program, needs, &frames, &mut sections)?;
+    let layout = Layout::new(&program, &sections)?;
+    let image = Image::new(rules, &sections, &frames, &tables, &layout);
+    job.lap("lay out");
+
+    if program.shape.shared && !job.plan.any_tls && !tables.slots.table(Table::ThreadOffset as usize).is_empty() {
+        static_block_warning(layout.tls.size).into_iter().for_each(|warning| job.warn(warning));
+    }
+    let entry = entry(job, &image)?;
+    write::write(job, &image, entry)?;
+    interface::write(job, &image)?;
+    listings::map(job, &image)
+}
+
+fn load<'a>(job: &mut Job<'a>) -> Result<Inputs<'a>> {
+    let conventions = Conventions {
+        shared_libraries: &[("lib", ".so")],
+        static_libraries: &[("lib", ".a")],
+        is_native: read::is_native,
+    };
+    let inputs = Inputs::load(job, &conventions)?;
+    job.lap("open");
+    Ok(inputs)
+}
+
+fn target(job: &Job<'_>, inputs: &Inputs<'_>) -> Result<Target> {
+    let (stated, files) = (job.plan.target, &inputs.files);
+    let first = files.iter().find(|file| !file.mode.lazy).or(files.first()).filter(|_| job.plan.elf.infer_target);
+    match first.map(|&file| read::arch(file)).transpose()? {
+        Some(Ok(arch)) if arch != stated.arch => Target::new(stated.system, arch)?.with_env(stated.env),
+        _ => Ok(stated),
+    }
+}
+
+fn entry(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<u64> {
+    let program = image.program;
+    let Some(name) = Program::entry(program.plan).filter(|_| !program.shape.relocatable) else { return Ok(0) };
+    if let Some(address) = program.defined(name).map(|id| image.address(id, &program.symbol(id), 0)).or(c_number(name)) {
+        return Ok(address);
+    }
+    let advice = near_miss(name.as_bytes(), program.defined_names()).or(Some("name another with --entry".into()));
+    let error = undefined(&[Finding { name: name.as_bytes(), places: vec!["the entry point"], advice }], |it| it.to_string());
+    if program.plan.elf.require_entry {
+        return Err(error);
+    }
+    job.warn(error);
+    Ok(image.sections.find(b".text").map_or(0, |text| image.layout[text].address))
+}

@@ -1,0 +1,184 @@
+//! The image once everything has its place: what the writers ask for addresses.
+
+use object::elf::{self, SymbolInfo};
+use object::write::elf::Sym;
+
+use super::boundaries::Boundary;
+use super::frames::Frames;
+use super::got::Table;
+use super::layout::Layout;
+use super::made::{Made, Tables};
+use super::program::Program;
+use super::relocations::decide::Rules;
+use super::sections::{SectionId, Sections};
+use super::symbol::{Place, Symbol, Traits};
+use crate::lowering::link::ids::{PieceId, SymbolId};
+use crate::lowering::link::merge::Merged;
+
+pub struct Image<'i, 'a> {
+    pub program: &'i Program<'a>,
+    pub rules: Rules<'i, 'a>,
+    pub sections: &'i Sections<'a>,
+    pub frames: &'i Frames,
+    pub tables: &'i Tables<'a>,
+    pub layout: &'i Layout,
+    /// The section index and the address of each of the program's boundaries.
+    boundaries: Vec<(u32, u64)>,
+}
+
+/// Where a symbol lies.
+pub enum Target<'i, 'a> {
+    Address(u64),
+    /// A merged section's own symbol, whose addend picks the string.
+    Pool { start: u64, value: u64, merged: &'i Merged<'a> },
+}
+
+impl Target<'_, '_> {
+    #[inline(always)]
+    pub fn at(&self, addend: i64) -> u64 {
+        match *self {
+            Self::Address(address) => address.wrapping_add_signed(addend),
+            Self::Pool { start, value, merged } => start.wrapping_add(merged.translate(value.wrapping_add_signed(addend))),
+        }
+    }
+}
+
+impl<'i, 'a> Image<'i, 'a> {
+    pub fn new(rules: Rules<'i, 'a>, sections: &'i Sections<'a>, frames: &'i Frames, tables: &'i Tables<'a>, layout: &'i Layout) -> Self {
+        let program = rules.program;
+        let boundaries = program.boundaries.iter().map(|&boundary| locate(boundary, sections, layout)).collect();
+        Self { program, rules, sections, frames, tables, layout, boundaries }
+    }
+
+    #[inline]
+    pub fn start(&self, made: Made) -> u64 {
+        self.layout[made.id()].address
+    }
+
+    pub fn got_base(&self) -> u64 {
+        self.start(Made::GotPlt)
+    }
+
+    /// Of a piece that stays.
+    #[inline]
+    pub fn piece_address(&self, piece: PieceId) -> u64 {
+        let placement = self.sections.placement(piece);
+        self.layout[placement.section].address + placement.offset
+    }
+
+    /// Where the symbol's definition lies; at 0, if that is not in this image.
+    #[inline(always)]
+    pub fn target(&self, symbol: &Symbol) -> Target<'i, 'a> {
+        Target::Address(match symbol.place {
+            Place::Piece(piece) if self.sections.has(piece) => {
+                let (start, value) = (self.piece_address(piece), symbol.value);
+                match self.sections.merged(self.sections.placement(piece)) {
+                    None => start.wrapping_add(value),
+                    Some(merged) if symbol.kind() == elf::STT_SECTION => return Target::Pool { start, value, merged },
+                    Some(merged) => start.wrapping_add(merged.translate(value)),
+                }
+            }
+            Place::Absolute => symbol.value,
+            Place::Boundary(index) => self.boundaries[index as usize].1.wrapping_add(symbol.value),
+            _ => 0,
+        })
+    }
+
+    /// The address that the program sees for the symbol.
+    #[inline(always)]
+    pub fn address(&self, id: SymbolId, symbol: &Symbol, addend: i64) -> u64 {
+        if symbol.is_indirect() && self.tables.slots.has(id) {
+            return self.entry(id, Table::Indirect).wrapping_add_signed(addend);
+        }
+        self.target(symbol).at(addend)
+    }
+
+    /// The address of the symbol's entry in a table, for which the scan has asked.
+    #[inline]
+    pub fn entry(&self, id: SymbolId, table: Table) -> u64 {
+        let (id, table) = match table {
+            Table::Copy => return self.copy(id).map_or(0, |(_, address)| address),
+            Table::Module => (self.program.no_symbol(), table),
+            Table::Canonical => (id, Table::Stub),
+            _ => (id, table),
+        };
+        let (made, offset) = self.tables.got.entry(table, self.tables.slots.index(id, table as usize).unwrap_or(0));
+        self.start(made) + offset
+    }
+
+    /// The section and address of the image's copy of a library's variable.
+    pub fn copy(&self, id: SymbolId) -> Option<(SectionId, u64)> {
+        self.tables.copies.homes.get(&id).map(|&(made, offset)| (made.id(), self.start(made) + offset))
+    }
+
+    pub fn block_offset(&self, symbol: &Symbol) -> u64 {
+        match symbol.place {
+            Place::Piece(_) => self.layout.tls.offset(self.target(symbol).at(0)),
+            _ => 0,
+        }
+    }
+
+    /// Once the block's base has been relaxed away, the variables' offsets count from the thread pointer itself.
+    pub fn thread_offset(&self, symbol: &Symbol) -> u64 {
+        match symbol.place {
+            Place::Piece(_) => self.layout.tls.offset_from_thread_pointer(self.target(symbol).at(0)),
+            _ => 0,
+        }
+    }
+
+    /// The symbol as a table of the output states it.
+    #[inline]
+    pub fn sym(&self, id: SymbolId, symbol: &Symbol, st_name: u32) -> Sym {
+        let (st_info, st_other, st_size) = (symbol.info, symbol.other, symbol.size);
+        let mut sym = Sym { section: None, st_name, st_info, st_other, st_shndx: elf::SHN_UNDEF, st_value: 0, st_size };
+        match symbol.place {
+            Place::Piece(piece) if self.sections.has(piece) => {
+                sym.section = Some(self.layout[self.sections.placement(piece).section].index);
+                sym.st_value = self.target(symbol).at(0);
+            }
+            Place::Boundary(index) => (sym.section, sym.st_value) = (Some(self.boundaries[index as usize].0), self.target(symbol).at(0)),
+            Place::Absolute => (sym.st_shndx, sym.st_value) = (elf::SHN_ABS, symbol.value),
+            Place::Common => (sym.st_shndx, sym.st_value) = (elf::SHN_COMMON, symbol.value),
+            _ => match self.copy(id) {
+                Some((section, address)) => {
+                    (sym.section, sym.st_value) = (Some(self.layout[section].index), address);
+                    sym.st_info = self.program.info_in_library(symbol).filter(|_| !symbol.is(Traits::STRONG)).unwrap_or(st_info);
+                }
+                None => {
+                    let is_canonical = self.tables.slots.index(id, Table::Canonical as usize).is_some();
+                    (sym.st_size, sym.st_value) = (0, if is_canonical { self.entry(id, Table::Canonical) } else { 0 });
+                }
+            },
+        }
+        if sym.section.is_some() && symbol.kind() == elf::STT_TLS && !self.program.shape.relocatable {
+            sym.st_value = self.layout.tls.offset(sym.st_value);
+        }
+        if symbol.is(Traits::LOCALISED) {
+            sym.st_info = SymbolInfo::new(elf::STB_LOCAL, symbol.kind());
+        }
+        sym
+    }
+}
+
+fn locate(boundary: Boundary<'_>, sections: &Sections<'_>, layout: &Layout) -> (u32, u64) {
+    let start = |id: SectionId| (layout[id].index, layout[id].address);
+    let end = |id: SectionId| (layout[id].index, layout[id].address + layout[id].size);
+    let last = |test: fn(&Sections<'_>, SectionId) -> bool| {
+        let loaded = layout.order[..layout.loaded].iter().copied().filter(|&id| !sections[id].is(elf::SHF_TLS));
+        loaded.filter(|&id| test(sections, id)).map(end).max_by_key(|&(_, address)| address)
+    };
+    let found = match boundary {
+        Boundary::Header => None,
+        Boundary::Start(name) => sections.find(name).map(start),
+        Boundary::End(name) => sections.find(name).map(end),
+        Boundary::EndOfCode => last(|sections, id| sections[id].is(elf::SHF_EXECINSTR)),
+        Boundary::EndOfData => last(|sections, id| !sections[id].is_zeroed()),
+        Boundary::EndOfImage => last(|_, _| true),
+        Boundary::Got => Some(start(Made::GotPlt.id())),
+        Boundary::ThreadBlock => {
+            let first = layout.order.iter().find(|&&id| sections[id].is(elf::SHF_TLS));
+            Some((first.map_or(1, |&id| layout[id].index), layout.tls.start))
+        }
+    };
+    found.unwrap_or((1, layout.base))
+}

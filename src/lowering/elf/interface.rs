@@ -1,0 +1,51 @@
+//! `--interface`: the stub that stands for the library in its clients' links.
+
+use object::elf::{self, SymbolInfo};
+
+use super::binding::Offer;
+use super::image::Image;
+use super::naming::Zone;
+use super::symbol::Place;
+use super::{dynsym, write};
+use crate::exports::elf::Entry;
+use crate::exports::elf::stub::{self, Definition, Home};
+use crate::lowering::link::job::Job;
+use crate::lowering::link::pack::Align;
+use crate::model::error::{Error, Result};
+
+pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
+    let Some(path) = &job.plan.interface else { return Ok(()) };
+    if !image.program.shape.shared {
+        return Err(Error::usage("on ELF only a shared library has an interface; leave out --interface"));
+    }
+    let entry = |offer: &Offer<'_>| definition(image, offer);
+    let exports = image.program.exports.list.iter();
+    let exports = exports.map(|it| Entry { name: it.name, version: it.version, is_findable: true, symbol: entry(it) });
+    job.stage_bytes(path, &stub::write(dynsym::request(image.program), &write::file_header(image, 0), exports.collect())?)
+}
+
+fn definition(image: &Image<'_, '_>, offer: &Offer<'_>) -> Definition {
+    let mut symbol = image.program.globals[offer.symbol.index()];
+    if symbol.visibility() == elf::STV_HIDDEN {
+        symbol.set_visibility(elf::STV_DEFAULT);
+    }
+    let (home, align) = match symbol.place {
+        Place::Piece(piece) => {
+            let id = image.sections.placement(piece).section;
+            let section = &image.sections[id];
+            let home = match section.is(elf::SHF_WRITE) && !Zone::of(image.program, id, section).is_relro() {
+                _ if section.is(elf::SHF_TLS) => Home::ThreadLocal,
+                _ if section.is(elf::SHF_EXECINSTR) && symbol.kind() != elf::STT_OBJECT => Home::Code,
+                true => Home::Writable,
+                false => Home::ReadOnly,
+            };
+            let align = Align::of(image.program.piece(piece).align.bytes() | symbol.value);
+            (home, if home == Home::Code { 1 } else { align.bytes() })
+        }
+        Place::Absolute => (Home::Constant, 1),
+        _ => (Home::Writable, 1),
+    };
+    let kind = if symbol.is_function() { elf::STT_FUNC } else { symbol.kind() };
+    let (info, address) = (SymbolInfo::new(symbol.info.st_bind(), kind), image.target(&symbol).at(0));
+    Definition { info, other: symbol.other, home, address, size: symbol.size, align }
+}

@@ -1,0 +1,255 @@
+//! Gives each section its address and its place in the file.
+//!
+//! A loader maps whole pages, so a segment's address has to agree with its file offset within a page. Segments follow
+//! each other in the file with no padding, and each steps to a fresh page of memory instead.
+
+use std::ops::Range;
+
+use object::elf::{self, ProgramFlags};
+use object::write::elf::ProgramHeader;
+
+use super::made::Made;
+use super::naming::Zone;
+use super::program::Program;
+use super::sections::{Section, SectionId, Sections};
+use super::segments;
+use crate::lowering::link::pack::{Align, within_limit};
+use crate::model::error::{Error, Result};
+use crate::model::names::text;
+use crate::tls::block::Block;
+
+pub struct Layout {
+    /// The sections that have a header, in the headers' order.
+    pub order: Vec<SectionId>,
+    /// How many of those are loaded. The rest get their file offsets as they are written.
+    pub loaded: usize,
+    spots: Vec<Spot>,
+    pub segments: Vec<ProgramHeader>,
+    /// The address of the file header.
+    pub base: u64,
+    /// Where the loaded part of the file ends.
+    pub end: u64,
+    pub tls: Block,
+    /// Whether code lies at address 0.
+    pub zero_is_live: bool,
+}
+
+/// An empty section has no header. It lies at the end of the one before it, and takes that one's index.
+#[derive(Clone, Copy, Default)]
+pub struct Spot {
+    pub address: u64,
+    pub offset: u64,
+    pub size: u64,
+    pub index: u32,
+}
+
+/// A loaded section, as the segments are worked out.
+#[derive(Clone, Copy)]
+pub struct Placed<'p, 'a> {
+    pub id: SectionId,
+    pub section: &'p Section<'a>,
+    pub zone: Zone,
+    pub align: Align,
+    stated: Option<u64>,
+    pub spot: Spot,
+}
+
+/// Sections that one segment maps.
+struct Load {
+    flags: ProgramFlags,
+    members: Range<usize>,
+    has_headers: bool,
+}
+
+impl std::ops::Index<SectionId> for Layout {
+    type Output = Spot;
+
+    #[inline]
+    fn index(&self, id: SectionId) -> &Spot {
+        &self.spots[id.index()]
+    }
+}
+
+impl Layout {
+    pub fn new(program: &Program<'_>, sections: &Sections<'_>) -> Result<Self> {
+        let (options, machine, shape) = (&program.plan.elf, program.machine, program.shape);
+        let base = options.image_base.unwrap_or(if shape.movable { 0 } else { machine.image_base });
+        // An address at or below the base leaves the headers no room. Only a loader would miss them.
+        let has_headers = shape.has_dynamic_section() || options.section_starts.iter().all(|&(_, start)| start > base);
+        let all = sorted(program, sections, has_headers);
+        let has_relro = options.relro && all.iter().any(|it| it.zone.is_relro() && it.zone != Zone::ThreadZeros && it.section.size != 0);
+        let is_shown = |it: &Placed<'_, '_>| match Made::of(it.id) {
+            Some(Made::RelroPadding) => has_relro && !shape.relocatable,
+            Some(Made::StackNote) => shape.relocatable,
+            made => it.section.size != 0 || (shape.relocatable && made.is_none()),
+        };
+        let mut shown: Vec<_> = all.iter().copied().filter(is_shown).collect();
+        for (placed, index) in shown.iter_mut().zip(1..) {
+            placed.spot = Spot { index, size: placed.section.size, ..Spot::default() };
+        }
+        let loaded = if shape.relocatable { 0 } else { shown.partition_point(|it| it.zone != Zone::Unloaded) };
+
+        let mut placer = Placer { program, address: base, offset: machine.encoder().file_header_size(), has_relro };
+        let segments = if shape.relocatable { Vec::new() } else { placer.place(&mut shown[..loaded], has_headers)? };
+        within_limit("the image", placer.offset)?;
+        let tls = segments.iter().find(|segment| segment.p_type == elf::PT_TLS);
+        let (start, size, align) = tls.map_or((0, 0, 1), |tls| (tls.p_vaddr, tls.p_memsz, tls.p_align));
+
+        let mut spots = vec![Spot::default(); sections.list.len()];
+        let (mut rest, mut last) = (shown.iter().peekable(), Spot { address: base, index: 1, ..Spot::default() });
+        for placed in &all {
+            let address = if placed.zone == Zone::Unloaded { 0 } else { last.address + last.size };
+            last = rest.next_if(|it| it.id == placed.id).map_or(Spot { address, size: 0, ..last }, |it| it.spot);
+            spots[placed.id.index()] = last;
+        }
+        Ok(Self {
+            order: shown.iter().map(|it| it.id).collect(),
+            zero_is_live: shown[..loaded].iter().any(|it| it.spot.address == 0 && it.section.is(elf::SHF_EXECINSTR)),
+            loaded,
+            spots,
+            segments,
+            base,
+            end: placer.offset,
+            tls: Block { start, size, align, side: machine.tls },
+        })
+    }
+}
+
+fn sorted<'p, 'a>(program: &Program<'_>, sections: &'p Sections<'a>, has_headers: bool) -> Vec<Placed<'p, 'a>> {
+    let starts = &program.plan.elf.section_starts;
+    let thread_local = sections.list.iter().filter(|section| section.is(elf::SHF_TLS));
+    let tls_align = thread_local.map(|section| section.align).max().unwrap_or_default();
+    let mut is_first_tls = true;
+    let place = |(section, id): (&'p Section<'a>, u32)| {
+        let (id, stated) = (SectionId(id), starts.iter().rfind(|(name, _)| name.as_bytes() == section.name));
+        let (zone, stated) = (Zone::of(program, id, section), stated.map(|&(_, start)| start));
+        Placed { id, section, zone, align: section.align, stated, spot: Spot::default() }
+    };
+    let mut all: Vec<_> = sections.list.iter().zip(0..).map(place).collect();
+    // Whoever states addresses expects the traditional order, in which constants follow the code.
+    let code = match has_headers {
+        _ if starts.is_empty() => Zone::Code,
+        true => Zone::LoaderTables,
+        false => Zone::Groups,
+    };
+    all.sort_by_key(|it| match it.zone {
+        Zone::Code => (code, true, code != Zone::Code && it.section.name != b".text", Align::BYTE),
+        Zone::Notes => (it.zone, false, false, it.align),
+        zone => (zone, false, false, Align::BYTE),
+    });
+    // The whole block is aligned as its strictest member is.
+    for placed in all.iter_mut().filter(|it| it.section.is(elf::SHF_TLS) && it.section.size != 0) {
+        if std::mem::take(&mut is_first_tls) {
+            placed.align = tls_align;
+        }
+    }
+    all
+}
+
+struct Placer<'p, 'a> {
+    program: &'p Program<'a>,
+    address: u64,
+    offset: u64,
+    has_relro: bool,
+}
+
+impl Placer<'_, '_> {
+    fn place(&mut self, sections: &mut [Placed<'_, '_>], has_headers: bool) -> Result<Vec<ProgramHeader>> {
+        let (loads, encoder) = (self.loads(sections, has_headers), self.program.machine.encoder());
+        let others = segments::choose(self.program, sections, self.has_relro);
+        let count = usize::from(has_headers) + loads.len() + others.len();
+        let table = self.offset..self.offset + count as u64 * encoder.program_header_size();
+        self.offset = table.end;
+
+        let mut placed: Vec<ProgramHeader> = Vec::new();
+        for load in &loads {
+            let follows_code = placed.last().is_some_and(|last| last.p_flags.contains(elf::PF_X));
+            placed.push(self.place_load(load, &mut sections[load.members.clone()], follows_code)?);
+        }
+        let mut by_address: Vec<_> = placed.into_iter().zip(&loads).collect();
+        by_address.sort_by_key(|(header, _)| header.p_vaddr);
+        for pair in by_address.windows(2).filter(|pair| pair[0].0.p_vaddr + pair[0].0.p_memsz > pair[1].0.p_vaddr) {
+            let name = |load: &Load| sections[load.members.clone()].first().filter(|_| !load.has_headers).map(|it| text(it.section.name));
+            let [low, high] = [0, 1].map(|at| name(pair[at].1).unwrap_or("the file's headers".into()));
+            return Err(Error::usage(format!(
+                "{high}, at {:#x}, overlaps the segment that starts with {low}; state another address, or --image-base",
+                pair[1].0.p_vaddr
+            )));
+        }
+        let base = by_address.iter().find(|(_, load)| load.has_headers).map(|(header, _)| header.p_vaddr);
+        let loads = by_address.into_iter().map(|(header, _)| header);
+        Ok(segments::finish(self.program, base.map(|base| (base, table)), loads, &others, sections))
+    }
+
+    /// A new segment starts wherever one mapping cannot serve.
+    fn loads(&self, sections: &[Placed<'_, '_>], has_headers: bool) -> Vec<Load> {
+        let mut loads = Vec::from_iter(has_headers.then_some(Load { flags: elf::PF_R, members: 0..0, has_headers }));
+        for (index, placed) in sections.iter().enumerate() {
+            let flags = segments::access(placed.section);
+            let follows = index.checked_sub(1).map(|before| &sections[before]).is_none_or(|before| {
+                let leaves_gap = before.section.is_zeroed() && before.zone != Zone::ThreadZeros;
+                !(leaves_gap && !placed.section.is_zeroed()) && !(self.has_relro && before.zone.is_relro() != placed.zone.is_relro())
+            });
+            match loads.last_mut() {
+                Some(load) if load.flags == flags && follows && placed.stated.is_none() => load.members.end = index + 1,
+                _ => loads.push(Load { flags, members: index..index + 1, has_headers: false }),
+            }
+        }
+        loads
+    }
+
+    fn place_load(&mut self, load: &Load, members: &mut [Placed<'_, '_>], follows_code: bool) -> Result<ProgramHeader> {
+        let (options, machine) = (&self.program.plan.elf, self.program.machine);
+        let page = Align::of(options.max_page_size.unwrap_or(machine.max_page_size));
+        let mut align = members.iter().map(|it| it.align).fold(page, Align::max);
+        if options.separate_code && (follows_code || load.flags.contains(elf::PF_X)) {
+            self.offset = page.up(self.offset);
+        }
+        let (p_vaddr, p_offset) = match members.first() {
+            _ if load.has_headers => {
+                align = if self.address == 0 { align } else { align.min(Align::of(self.address)) };
+                (self.address, 0)
+            }
+            Some(&Placed { stated: Some(start), .. }) => {
+                align = page;
+                (start, self.offset + start.wrapping_sub(self.offset) % page.bytes())
+            }
+            first => {
+                let offset = first.map_or(Align::BYTE, |first| first.align).min(page).up(self.offset);
+                (self.advance(self.aligned(self.address, align)?, offset % align.bytes())?, offset)
+            }
+        };
+        self.offset = self.offset.max(p_offset);
+        self.address = self.advance(p_vaddr, self.offset - p_offset)?;
+        // Each thread's zeros lie in its own block, and take no room in the image.
+        let mut thread_zeros = 0;
+        for placed in members {
+            let from = if placed.zone == Zone::ThreadZeros { self.address.max(thread_zeros) } else { self.address };
+            let address = placed.stated.map_or_else(|| self.aligned(from, placed.align), Ok)?;
+            if placed.zone == Zone::RelroPadding {
+                let page = Align::of(options.common_page_size.unwrap_or(machine.common_page_size)).min(page);
+                placed.spot.size = self.aligned(address, page)? - address;
+            }
+            let (offset, end) = (p_offset.saturating_add(address - p_vaddr), self.advance(address, placed.spot.size)?);
+            let is_in_file = !placed.section.is_zeroed() || placed.zone == Zone::ThreadZeros;
+            (placed.spot.address, placed.spot.offset) = (address, if is_in_file { offset } else { self.offset });
+            *(if placed.zone == Zone::ThreadZeros { &mut thread_zeros } else { &mut self.address }) = end;
+            if !placed.section.is_zeroed() {
+                self.offset = offset + placed.spot.size;
+                within_limit("the image", self.offset)?;
+            }
+        }
+        let (p_filesz, p_memsz, p_flags, p_align) = (self.offset - p_offset, self.address - p_vaddr, load.flags, align.bytes());
+        Ok(ProgramHeader { p_type: elf::PT_LOAD, p_flags, p_offset, p_vaddr, p_paddr: p_vaddr, p_filesz, p_memsz, p_align })
+    }
+
+    fn aligned(&self, address: u64, align: Align) -> Result<u64> {
+        self.advance(address, address.wrapping_neg() % align.bytes())
+    }
+
+    fn advance(&self, address: u64, size: u64) -> Result<u64> {
+        let last = u64::MAX >> (64 - 8 * self.program.machine.word);
+        let end = address.checked_add(size).filter(|&end| end <= last);
+        end.ok_or_else(|| Error::usage(format!("the image passes the last address, {last:#x}; state a lower one for it")))
+    }
+}

@@ -1,0 +1,57 @@
+//! What a link tells about itself on request: the map, and traces of files, symbols and collected sections.
+
+use std::collections::HashMap;
+
+use object::elf;
+
+use super::image::Image;
+use super::program::Program;
+use super::read::LE;
+use super::symbol::Place;
+use super::symtab::Symtab;
+use crate::lowering::link::collect::Live;
+use crate::lowering::link::job::Job;
+use crate::lowering::link::map::Map;
+use crate::model::error::Result;
+use crate::model::names::text;
+
+pub fn trace(job: &mut Job<'_>, program: &Program<'_>, live: &Live) {
+    let (listings, objects) = (&program.plan.listings, &program.objects[..program.objects.len() - 1]);
+    if listings.inputs {
+        let files = objects.iter().map(|object| object.file).chain(program.libraries.iter().map(|library| library.file));
+        files.for_each(|file| job.list(file));
+    }
+    for (name, id) in listings.symbols.iter().filter_map(|name| Some((name, program.names.find(name.as_bytes())?))) {
+        let in_objects = objects.iter().flat_map(|it| it.globals_ids().map(|(at, id)| (it.file, &it.syms[at], id)));
+        let in_libraries = program.libraries.iter().flat_map(|it| it.mentions().map(|(_, sym, id)| (it.file, sym, id)));
+        for (file, sym, _) in in_objects.chain(in_libraries).filter(|&(.., other)| other == id) {
+            let role = if sym.st_shndx.get(LE) == elf::SHN_UNDEF { "reference to" } else { "definition of" };
+            job.list(format_args!("{file}: {role} {name}"));
+        }
+    }
+    for object in objects.iter().filter(|_| listings.collected) {
+        for (_, piece) in object.pieces().filter(|&(id, piece)| !live.has(id) && !piece.is_frames) {
+            job.list(format_args!("removing unused section {} in {}", text(piece.name), object.file));
+        }
+    }
+}
+
+pub fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
+    let Some(mut map) = Map::wanted(job) else { return Ok(()) };
+    let (program, mut symbols) = (image.program, HashMap::<_, Vec<_>>::new());
+    Symtab::measure(image)?.each(|_, name, symbol| {
+        if let Place::Piece(piece) = symbol.place {
+            symbols.entry(piece).or_default().push((image.target(symbol).at(0), symbol.size, name));
+        }
+    });
+    for &id in &image.layout.order {
+        let (section, spot) = (&image.sections[id], image.layout[id]);
+        map.section(spot.address, spot.size, section.name);
+        for member in &section.members {
+            let (file, name) = (program.object(member.piece).file, program.piece(member.piece).name);
+            map.piece(spot.address + member.offset, member.size, file, name);
+            map.symbols(symbols.remove(&member.piece).unwrap_or_default());
+        }
+    }
+    map.finish(job)
+}

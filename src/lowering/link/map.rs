@@ -1,0 +1,42 @@
+//! The map: where each input and each symbol went, for people to read.
+
+use std::fmt::{Display, Write};
+
+use super::job::Job;
+use crate::model::error::Result;
+use crate::model::names::{demangled, text};
+
+pub struct Map(String);
+
+impl Map {
+    /// An empty map, if the plan asks for one.
+    pub fn wanted(job: &Job<'_>) -> Option<Self> {
+        let heading = || Self(format!("{:>16} {:>10} section / input / symbol\n", "address", "size"));
+        (job.plan.map.is_some() || job.plan.listings.map).then(heading)
+    }
+
+    pub fn section(&mut self, address: u64, size: u64, name: &[u8]) {
+        self.line(address, size, 0, text(name));
+    }
+
+    pub fn piece(&mut self, address: u64, size: u64, file: impl Display, name: &[u8]) {
+        self.line(address, size, 1, format_args!("{file}:({})", text(name)));
+    }
+
+    /// The address, size and name of each symbol in the last piece.
+    pub fn symbols(&mut self, mut symbols: Vec<(u64, u64, &[u8])>) {
+        symbols.sort_unstable();
+        symbols.into_iter().for_each(|(address, size, name)| self.line(address, size, 2, demangled(name)));
+    }
+
+    fn line(&mut self, address: u64, size: u64, depth: usize, what: impl Display) {
+        _ = writeln!(self.0, "{address:016x} {size:>10x} {:indent$}{what}", "", indent = 4 * depth);
+    }
+
+    pub fn finish(self, job: &mut Job<'_>) -> Result<()> {
+        if job.plan.listings.map {
+            job.list(self.0.trim_end());
+        }
+        job.plan.map.as_ref().map_or(Ok(()), |path| job.stage_bytes(path, self.0.as_bytes()))
+    }
+}
