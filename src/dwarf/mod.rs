@@ -7,5 +7,6 @@ mod line;
 pub mod locate;
 pub mod output;
 mod read;
+pub mod tombstone;
 pub mod unit;
 mod unit_names;

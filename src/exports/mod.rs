@@ -2,6 +2,7 @@
 
 pub mod def;
 pub mod directive;
+pub mod elf;
 mod glob;
 mod patterns;
 pub mod version_script;

@@ -141,8 +141,4 @@ impl<T: Copy + Ord> Patterns<T> {
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.exact[Language::C as usize].keys().filter_map(|name| str::from_utf8(name).ok())
     }
-
-    pub fn is_empty(&self) -> bool {
-        self.exact.iter().all(IndexMap::is_empty) && self.globs.is_empty() && self.everything.is_none()
-    }
 }

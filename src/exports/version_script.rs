@@ -122,10 +122,6 @@ impl VersionScript {
     pub fn exact_names(&self) -> impl Iterator<Item = &str> {
         self.global.names()
     }
-
-    pub fn is_empty(&self) -> bool {
-        self.versions.is_empty() && self.global.is_empty() && self.local.is_empty()
-    }
 }
 
 /// The symbols that dynamic lists and `--export-dynamic-symbol` name.
@@ -159,10 +155,6 @@ impl NameSet {
 
     pub fn contains(&self, name: &[u8]) -> bool {
         self.patterns.contains(&Candidate::new(name))
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.patterns.is_empty()
     }
 }
 

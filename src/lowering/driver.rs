@@ -1,10 +1,14 @@
 //! Runs a plan.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::elf;
+use super::files::Store;
+use super::link::job::Job;
 use super::plan::Plan;
 use crate::model::error::{Error, Result, Warning};
+use crate::model::target::Format;
 
 /// Where a link's products go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +38,24 @@ pub struct Product {
 }
 
 /// Links, on the threads of the caller's pool.
-pub fn run(_plan: &Plan, _destination: Destination) -> Result<Report> {
-    Err(Error::unsupported("linking is not built yet"))
+pub fn run(plan: &Plan, destination: Destination) -> Result<Report> {
+    let store = Store::default();
+    let mut job = Job::new(plan, &store, destination);
+    match plan.format {
+        _ if plan.require_timing_mode => return Err(Error::unsupported("--require-timing-mode is not built")),
+        Format::Elf => elf::driver::link(&mut job)?,
+        format => return Err(Error::unsupported(format!("linking {format} for {} is not built", plan.target))),
+    }
+    if let Some(path) = &plan.listings.dependency_file {
+        job.stage_bytes(path, make_rule(&plan.output, &store.paths()).as_bytes())?;
+    }
+    job.finish()
+}
+
+/// Each input also gets an empty rule, so that make goes on when one has been deleted.
+fn make_rule(output: &Path, inputs: &[&Path]) -> String {
+    let quote = |path: &Path| path.display().to_string().replace(' ', "\\ ").replace('#', "\\#").replace('$', "$$");
+    let needs: String = inputs.iter().map(|input| format!(" \\\n {}", quote(input))).collect();
+    let empty: String = inputs.iter().map(|input| format!("\n{}:\n", quote(input))).collect();
+    format!("{}:{needs}\n{empty}", quote(output))
 }

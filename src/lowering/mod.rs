@@ -1,10 +1,12 @@
 //! From inputs to a finished file.
 
+pub mod arch;
 pub mod archive;
 pub mod dialect;
 pub mod driver;
 pub mod elf;
 pub mod files;
+pub mod link;
 pub mod neutral;
 pub mod outcome;
 pub mod plan;

@@ -14,7 +14,11 @@ pub struct Field {
 pub enum Misfit {
     /// It does not lie within the bytes.
     Outside,
-    Range { value: i64, min: i64, max: i64 },
+    Range {
+        value: i64,
+        min: i64,
+        max: i64,
+    },
 }
 
 impl Field {

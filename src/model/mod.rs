@@ -3,6 +3,7 @@
 pub mod catalog;
 pub mod error;
 pub mod export;
+pub mod field;
 pub mod limits;
 pub mod names;
 pub mod object;

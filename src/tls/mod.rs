@@ -1,3 +1,6 @@
 //! Thread-locals: their models, the block, and each architecture's sequences.
 
 pub mod access;
+pub mod block;
+pub mod policy;
+pub mod relax;

@@ -1,6 +1,8 @@
 //! `.eh_frame_hdr`: the sorted table by which an unwinder finds a function's FDE.
 
-use gimli::constants::{DW_EH_PE_datarel, DW_EH_PE_omit, DW_EH_PE_pcrel, DW_EH_PE_sdata4, DW_EH_PE_sdata8, DW_EH_PE_udata4};
+use gimli::constants::{
+    DW_EH_PE_datarel, DW_EH_PE_omit, DW_EH_PE_pcrel, DW_EH_PE_sdata4, DW_EH_PE_sdata8, DW_EH_PE_udata4,
+};
 use rayon::prelude::*;
 
 const VERSION: u8 = 1;

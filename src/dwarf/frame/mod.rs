@@ -2,3 +2,5 @@
 
 pub mod cfi;
 pub mod epilogue;
+pub mod header;
+pub mod records;

@@ -22,8 +22,14 @@ const BLOOM_SHIFT: u32 = 26;
 pub enum Version<'a> {
     None,
     /// One of this image's own. A hidden one serves only the clients that were linked against it.
-    Defined { index: usize, hidden: bool },
-    Needed { library: &'a [u8], name: &'a [u8] },
+    Defined {
+        index: usize,
+        hidden: bool,
+    },
+    Needed {
+        library: &'a [u8],
+        name: &'a [u8],
+    },
 }
 
 /// A dynamic symbol, with whatever its caller knows it by.
@@ -107,7 +113,7 @@ impl<T: Copy + Send + Sync> Tables<T> {
             let bloom_bytes = u64::from(findable) * BLOOM_BITS_PER_SYMBOL / 8;
             let table = GnuHashTable {
                 bucket_count: buckets,
-                bloom_count: (bloom_bytes / encoder.relr_size() as u64).next_power_of_two() as u32,
+                bloom_count: (bloom_bytes / encoder.address_size()).next_power_of_two() as u32,
                 bloom_shift: BLOOM_SHIFT,
                 symbol_base: 1 + count - findable,
                 symbol_count: findable,

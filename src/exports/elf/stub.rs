@@ -54,7 +54,7 @@ pub fn write(request: Request<'_>, header: &FileHeader, mut exports: Vec<Entry<'
     let tables = Tables::build(Request { gnu_hash: false, sysv_hash: true, ..request }, &exports, strings)?;
 
     let encoder = request.encoder;
-    let headers_size = encoder.file_header_size() as u64 + u64::from(SEGMENTS) * encoder.program_header_size() as u64;
+    let headers_size = encoder.file_header_size() + u64::from(SEGMENTS) * encoder.program_header_size();
     let mut file = File { bytes: vec![0; headers_size as usize], names: Strings::default(), sections: Vec::new() };
     for (&(_, name, flags), home) in HOMES.iter().zip(homes) {
         file.add(name, SectionHeader { sh_flags: flags | elf::SHF_ALLOC, ..home }, &[]);
@@ -103,47 +103,69 @@ impl File {
             header.sh_addr = if header.sh_flags.contains(elf::SHF_ALLOC) { header.sh_offset } else { 0 };
         }
         self.bytes.extend_from_slice(bytes);
-        self.sections.push(header);
-        header.sh_offset
+        self.sections.push_mut(header).sh_offset
     }
 
     /// Returns the header of the dynamic section.
-    fn add_tables(&mut self, encoder: Encoder, tables: &Tables<Definition>, name: u32) -> object::write::Result<SectionHeader> {
+    fn add_tables(
+        &mut self,
+        encoder: Encoder,
+        tables: &Tables<Definition>,
+        name: u32,
+    ) -> object::write::Result<SectionHeader> {
         let mut symbols = Vec::new();
         encoder.null_symbol(&mut symbols);
         for &(st_name, Definition { info, other, home, address, size, .. }) in &tables.rows {
             let section = HOMES.iter().position(|&(known, ..)| known == home).map(|index| index as u32 + 1);
             let (st_info, st_other, st_value, st_size) = (info, other, address, size);
-            encoder.symbol(&mut symbols, &Sym { section, st_name, st_info, st_other, st_shndx: elf::SHN_ABS, st_value, st_size });
+            encoder.symbol(
+                &mut symbols,
+                &Sym { section, st_name, st_info, st_other, st_shndx: elf::SHN_ABS, st_value, st_size },
+            );
         }
         let mut entries = vec![
             (elf::DT_SONAME, name.into()),
             (elf::DT_STRTAB, self.add(".dynstr", encoder.dynstr_section_header(), &tables.strings)),
             (elf::DT_STRSZ, tables.strings.len() as u64),
             (elf::DT_SYMTAB, self.add(".dynsym", encoder.dynsym_section_header(STRINGS, 1), &symbols)),
-            (elf::DT_SYMENT, encoder.sym_size() as u64),
+            (elf::DT_SYMENT, encoder.sym_size()),
             (elf::DT_HASH, self.add(".hash", encoder.hash_section_header(SYMBOLS), &tables.sysv_hash)),
         ];
         let versions = &tables.versions;
         if versions.definition_count > 0 {
             let of_symbols = encoder.gnu_versym_section_header(SYMBOLS);
-            let definitions = encoder.gnu_verdef_section_header(STRINGS, versions.definition_count);
+            let definitions = encoder.gnu_verdef_section_header(STRINGS, versions.definition_count as u16);
             entries.push((elf::DT_VERSYM, self.add(".gnu.version", of_symbols, &versions.of_symbols)));
             entries.push((elf::DT_VERDEF, self.add(".gnu.version_d", definitions, &versions.definitions)));
             entries.push((elf::DT_VERDEFNUM, versions.definition_count.into()));
         }
         let mut dynamic = Vec::new();
-        entries.into_iter().chain([(elf::DT_NULL, 0)]).try_for_each(|(tag, value)| encoder.dynamic(&mut dynamic, tag, value))?;
+        entries
+            .into_iter()
+            .chain([(elf::DT_NULL, 0)])
+            .try_for_each(|(tag, value)| encoder.dynamic(&mut dynamic, tag, value))?;
         self.add(".dynamic", encoder.dynamic_section_header(STRINGS), &dynamic);
-        Ok(self.sections[self.sections.len() - 1])
+        Ok(self.sections[self.sections.len() - 1].clone())
     }
 
-    fn finish(mut self, encoder: Encoder, header: &FileHeader, dynamic: SectionHeader) -> object::write::Result<Vec<u8>> {
+    fn finish(
+        mut self,
+        encoder: Encoder,
+        header: &FileHeader,
+        dynamic: SectionHeader,
+    ) -> object::write::Result<Vec<u8>> {
         let segment = |p_type, p_flags, p_offset, p_vaddr, p_filesz, p_memsz, p_align| ProgramHeader {
-            p_type, p_flags, p_offset, p_vaddr, p_paddr: p_vaddr, p_filesz, p_memsz, p_align,
+            p_type,
+            p_flags,
+            p_offset,
+            p_vaddr,
+            p_paddr: p_vaddr,
+            p_filesz,
+            p_memsz,
+            p_align,
         };
         // A client puts its copy of a constant where it too is protected, and tells constants by their segment.
-        let (loaded, constants) = (self.bytes.len() as u64, self.sections[Home::ReadOnly as usize]);
+        let (loaded, constants) = (self.bytes.len() as u64, &self.sections[Home::ReadOnly as usize]);
         let SectionHeader { sh_offset, sh_size, sh_addralign, .. } = dynamic;
         let segments: [_; SEGMENTS as usize] = [
             segment(elf::PT_LOAD, elf::PF_R | elf::PF_W, 0, 0, loaded, loaded, PAGE),
@@ -155,7 +177,7 @@ impl File {
         self.bytes.resize(self.bytes.len().next_multiple_of(8), 0);
         let count = self.sections.len() as u32;
         let layout = FileHeaderLayout {
-            e_phoff: encoder.file_header_size() as u64,
+            e_phoff: encoder.file_header_size(),
             segment_num: SEGMENTS,
             e_shoff: self.bytes.len() as u64,
             section_num: count + 1,

@@ -32,6 +32,7 @@ pub struct Offer<'a> {
     pub name: &'a [u8],
     pub symbol: SymbolId,
     pub version: Version<'a>,
+    pub is_own_name: bool,
 }
 
 /// The settings that say what is exported.
@@ -70,12 +71,12 @@ pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export])
             Some(Assignment::Version(index)) => Version::Defined { index, hidden: false },
             _ => Version::None,
         };
-        list.push(Offer { name, symbol: id, version });
+        list.push(Offer { name, symbol: id, version, is_own_name: program.name(id) == name });
     }
     for offer in &list {
         let symbol = &mut program.globals[offer.symbol.index()];
         // Only under its own name can a client replace it.
-        if !symbol.is(Traits::EXPORTED) && program.names.all()[offer.symbol.index()] == offer.name {
+        if !symbol.is(Traits::EXPORTED) && offer.is_own_name {
             symbol.traits.remove(Traits::LOCALISED);
             symbol.traits.insert(Traits::EXPORTED);
             symbol.set_visibility(elf::STV_DEFAULT);
@@ -101,7 +102,9 @@ fn directed<'a>(job: &Job<'a>, program: &Program<'a>, directives: &[Export]) -> 
             Exported::Symbol(symbol) => missing.push((symbol.as_str(), format!("the export {}", directive.name))),
             Exported::Forward(to) => {
                 let name = &directive.name;
-                return Err(Error::unsupported(format!("ELF has no forwarders, and the export {name} forwards to {to}")));
+                return Err(Error::unsupported(format!(
+                    "ELF has no forwarders, and the export {name} forwards to {to}"
+                )));
             }
         }
     }
@@ -115,7 +118,8 @@ fn directed<'a>(job: &Job<'a>, program: &Program<'a>, directives: &[Export]) -> 
         (name.as_bytes().to_vec(), place, advice)
     };
     let found: Vec<_> = missing.into_iter().enumerate().map(finding).collect();
-    let findings = found.iter().map(|(name, place, advice)| Finding { name, places: vec![place], advice: advice.clone() });
+    let findings =
+        found.iter().map(|(name, place, advice)| Finding { name, places: vec![place], advice: advice.clone() });
     Err(undefined(&findings.collect::<Vec<_>>(), |place| place.to_string()))
 }
 
@@ -153,14 +157,24 @@ impl<'a> Rules<'a> {
             let names = |name: &String| name == "ALL" || *name == archive || archive.strip_suffix(".a") == Some(name);
             object.file.member.is_some() && options.exclude_libs.iter().any(names)
         };
-        Ok(Self { script, listed, stated: HashMap::default(), excluded: program.objects.iter().map(is_excluded).collect() })
+        Ok(Self {
+            script,
+            listed,
+            stated: HashMap::default(),
+            excluded: program.objects.iter().map(is_excluded).collect(),
+        })
     }
 
-    fn read_stated_versions(&mut self, program: &Program<'a>, versions: &mut Vec<version_script::Version>) -> Result<()> {
+    fn read_stated_versions(
+        &mut self,
+        program: &Program<'a>,
+        versions: &mut Vec<version_script::Version>,
+    ) -> Result<()> {
         for (object, &index) in program.objects.iter().flat_map(|it| it.versioned.iter().map(move |at| (it, at))) {
             let (id, own) = (object.ids[index - object.first_global], object.own_symbol(index));
             let is_here = |id: SymbolId| {
-                own.is_defined() && (program.globals[id.index()].place, program.globals[id.index()].value) == (own.place, own.value)
+                own.is_defined()
+                    && (program.globals[id.index()].place, program.globals[id.index()].value) == (own.place, own.value)
             };
             let (name, Some(version)) = split_version(object.symbol_name(index)) else { continue };
             if !is_here(id) || version.is_empty() {
@@ -208,7 +222,7 @@ impl<'a> Rules<'a> {
         }
         symbol.traits |= Traits::EXPORTED;
         symbol.traits.set(Traits::PREEMPTIBLE, self.is_preemptible(program, name, symbol));
-        Some(Offer { name, symbol: id, version })
+        Some(Offer { name, symbol: id, version, is_own_name: true })
     }
 
     /// The name and version under which a definition may be exported, unless it is to be local.
@@ -239,7 +253,9 @@ impl<'a> Rules<'a> {
             Symbolic::NonWeak => !symbol.is_weak(),
             Symbolic::All => true,
         };
-        program.shape.shared && symbol.visibility() == elf::STV_DEFAULT && (!is_bound_here || self.listed.contains(name))
+        program.shape.shared
+            && symbol.visibility() == elf::STV_DEFAULT
+            && (!is_bound_here || self.listed.contains(name))
     }
 
     fn check_script_names(&self, program: &Program<'_>) -> Result<()> {

@@ -23,6 +23,13 @@ pub enum Boundary<'a> {
     ThreadBlock,
 }
 
+impl<'a> Boundary<'a> {
+    /// The section that it is an edge of.
+    pub fn section(self) -> Option<&'a [u8]> {
+        if let Start(name) | End(name) = self { Some(name) } else { None }
+    }
+}
+
 use Boundary::{End, EndOfCode, EndOfData, EndOfImage, Got, Header, Start, ThreadBlock};
 
 const PRIVATE: &[(&str, Boundary<'_>)] = &[

@@ -35,7 +35,8 @@ impl<'c, 'i, 'a> Carried<'c, 'i, 'a> {
         let of_section = |&id: &SectionId| {
             let start = image.layout[id].address;
             let members = image.sections[id].members.iter();
-            let mut spans: Vec<_> = members.map(|it| (it.piece, program.piece(it.piece).relocations, start + it.offset)).collect();
+            let mut spans: Vec<_> =
+                members.map(|it| (it.piece, program.piece(it.piece).relocations, start + it.offset)).collect();
             for object in program.objects.iter().filter(|_| id == Made::Frames.id()) {
                 spans.extend(image.frames.records(object).map(|record| {
                     let shift = (start + record.offset).wrapping_sub(record.span.start.into());
@@ -45,7 +46,12 @@ impl<'c, 'i, 'a> Carried<'c, 'i, 'a> {
             spans.retain(|(_, relocations, _)| !relocations.is_empty());
             (!spans.is_empty()).then_some((id, spans))
         };
-        Self { image, spans: image.layout.order.iter().filter_map(of_section).collect(), first_index, symbols: symtab.indexes() }
+        Self {
+            image,
+            spans: image.layout.order.iter().filter_map(of_section).collect(),
+            first_index,
+            symbols: symtab.indexes(),
+        }
     }
 
     pub fn size(&self, spans: &[Span<'_>]) -> u64 {
@@ -57,7 +63,9 @@ impl<'c, 'i, 'a> Carried<'c, 'i, 'a> {
         let chunk = |&(piece, relocations, shift): &Span<'a>| {
             let size = self.size(&[(piece, relocations, shift)]);
             offset += size;
-            Chunk::new(offset - size, size, move |out| relocations.iter().try_for_each(|it| self.write(piece, it, shift, out)))
+            Chunk::new(offset - size, size, move |out| {
+                relocations.iter().try_for_each(|it| self.write(piece, it, shift, out))
+            })
         };
         self.spans[&id].iter().map(chunk).collect()
     }
@@ -83,7 +91,9 @@ impl<'c, 'i, 'a> Carried<'c, 'i, 'a> {
     /// The output's symbol and addend for one of an object's, unless what that names is gone.
     fn symbol(&self, object: &Object<'a>, index: usize, addend: i64) -> Option<(u32, i64)> {
         let image = self.image;
-        let Some((id, symbol)) = image.program.referent(object, index).filter(|_| index != 0) else { return Some((0, addend)) };
+        let Some((id, symbol)) = image.program.referent(object, index).filter(|_| index != 0) else {
+            return Some((0, addend));
+        };
         match symbol.place {
             Place::Piece(piece) if symbol.kind() == elf::STT_SECTION && image.sections.has(piece) => {
                 let spot = image.layout[image.sections.placement(piece).section];

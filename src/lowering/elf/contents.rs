@@ -17,12 +17,24 @@ use crate::model::error::{Error, Result};
 
 /// The sections that a debugger's index is made from.
 const INDEXED: &[&str] = &[
-    ".debug_info", ".debug_types", ".debug_abbrev", ".debug_str", ".debug_str_offsets", ".debug_line_str", ".debug_addr",
-    ".debug_ranges", ".debug_rnglists", ".debug_aranges", ".debug_line", ".debug_gnu_pubnames", ".debug_gnu_pubtypes",
+    ".debug_info",
+    ".debug_types",
+    ".debug_abbrev",
+    ".debug_str",
+    ".debug_str_offsets",
+    ".debug_line_str",
+    ".debug_addr",
+    ".debug_ranges",
+    ".debug_rnglists",
+    ".debug_aranges",
+    ".debug_line",
+    ".debug_gnu_pubnames",
+    ".debug_gnu_pubtypes",
 ];
 
 pub fn chunks<'i>(image: &'i Image<'_, '_>, id: SectionId, offset: u64) -> Vec<Chunk<'i>> {
-    let chunk = |run: Run<'i>| Chunk::new(offset + run.start, run.end - run.start, move |out| write(image, id, run, out));
+    let chunk =
+        |run: Run<'i>| Chunk::new(offset + run.start, run.end - run.start, move |out| write(image, id, run, out));
     runs(&image.sections[id].members, CHUNK_SIZE).map(chunk).collect()
 }
 
@@ -36,12 +48,14 @@ fn write(image: &Image<'_, '_>, id: SectionId, run: Run<'_>, out: &mut Vec<u8>) 
     for member in run.members {
         let (start, piece) = (base + (member.offset - run.start) as usize, program.piece(member.piece));
         out.resize(start, padding);
-        match piece.is(elf::SHF_MERGE).then(|| image.sections.merged(image.sections.placement(member.piece))).flatten() {
+        match piece.is(elf::SHF_MERGE).then(|| image.sections.merged(image.sections.placement(member.piece))).flatten()
+        {
             Some(merged) => merged.write(out),
             None => piece.copy(program.object(member.piece).file, out)?,
         }
         if !piece.relocations.is_empty() && !program.shape.relocatable {
-            let window = Window { bytes: &mut out[start..], start: 0, address: image.layout[id].address + member.offset };
+            let window =
+                Window { bytes: &mut out[start..], start: 0, address: image.layout[id].address + member.offset };
             let apply = if section.is(elf::SHF_ALLOC) { apply::loaded } else { apply::unloaded };
             apply(image, member.piece, piece.relocations, window)?;
         }
@@ -57,7 +71,8 @@ pub fn compress(image: &Image<'_, '_>) -> Result<HashMap<SectionId, Vec<Vec<u8>>
         method != Compression::None && is_debug(section.name) && !section.is(elf::SHF_ALLOC) && !section.is_zeroed()
     };
     let sections = image.layout.order.iter().filter(is_compressed);
-    let tasks: Vec<_> = sections.flat_map(|&id| runs(&image.sections[id].members, SHARD_SIZE).map(move |run| (id, run))).collect();
+    let tasks: Vec<_> =
+        sections.flat_map(|&id| runs(&image.sections[id].members, SHARD_SIZE).map(move |run| (id, run))).collect();
     let shards = try_map_with(&tasks, |(compressor, plain): &mut (Compressor, Vec<u8>), &(id, run)| {
         plain.clear();
         reserve(plain, run.end - run.start)?;
@@ -65,7 +80,9 @@ pub fn compress(image: &Image<'_, '_>) -> Result<HashMap<SectionId, Vec<Vec<u8>>
         compressor.shard(method, plain).map_err(Error::internal)
     })?;
     let mut shards = shards.into_iter();
-    let join = |tasks: &[(SectionId, Run<'_>)]| (tasks[0].0, compress::join(method, shards.by_ref().take(tasks.len()).collect()));
+    let join = |tasks: &[(SectionId, Run<'_>)]| {
+        (tasks[0].0, compress::join(method, shards.by_ref().take(tasks.len()).collect()))
+    };
     Ok(tasks.chunk_by(|a, b| a.0 == b.0).map(join).collect())
 }
 

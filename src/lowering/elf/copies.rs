@@ -34,7 +34,8 @@ impl Copies {
             let library = &program.libraries[number as usize];
             let sym = &library.syms[index as usize];
             let aliases = library.mentions().filter(|&(index, other, id)| {
-                (other.st_value(LE), other.st_shndx(LE), other.st_type()) == (sym.st_value(LE), sym.st_shndx(LE), sym.st_type())
+                (other.st_value(LE), other.st_shndx(LE), other.st_type())
+                    == (sym.st_value(LE), sym.st_shndx(LE), sym.st_type())
                     && program.globals[id.index()].place == Place::Library { library: number, index: index as u32 }
             });
             let names: Vec<_> = aliases.map(|(.., id)| id).chain([id]).collect();

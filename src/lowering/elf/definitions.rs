@@ -164,7 +164,9 @@ fn bind_versioned_references(program: &mut Program<'_>) {
         if let Some(&default) = defaults.get(&(name, Some(version))) {
             program.objects[object.index()].ids[mention] = default;
             program.globals[id.index()].traits = Traits::empty();
-        } else if let Some((library, index)) = libraries.find_map(|(at, it)| Some((at, it.find_version(name, version)?))) {
+        } else if let Some((library, index)) =
+            libraries.find_map(|(at, it)| Some((at, it.find_version(name, version)?)))
+        {
             program.globals[id.index()] = imported(program, library, index, traits);
         }
     }

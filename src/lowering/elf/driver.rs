@@ -1,5 +1,6 @@
 //! An ELF link, phase by phase.
 
+use super::emit::emit;
 use super::frames::Frames;
 use super::got::Table;
 use super::image::Image;
@@ -12,9 +13,10 @@ use super::relocations::scan::scan;
 use super::sections::Sections;
 use super::{binding, boundaries, collect, definitions, interface, libraries, listings, read, resolve, write};
 use crate::lowering::archive;
-use crate::lowering::link::inputs::{Conventions, Inputs};
+use crate::lowering::link::inputs::{Conventions, Inputs, Origin};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::report::{Finding, near_miss, undefined};
+use crate::lowering::neutral::ExportStyle;
 use crate::model::error::{Error, Result};
 use crate::model::target::{Kind, Target};
 use crate::model::text::c_number;
@@ -23,9 +25,15 @@ use crate::tls::policy::static_block_warning;
 pub fn link(job: &mut Job<'_>) -> Result<()> {
     let inputs = load(job)?;
     let target = target(job, &inputs)?;
-    let machine = Machine::of(target.arch).ok_or_else(|| Error::unsupported(format!("linking for {target} is not built")))?;
+    let machine =
+        Machine::of(target.arch).ok_or_else(|| Error::unsupported(format!("linking for {target} is not built")))?;
     if job.plan.kind == Kind::Static {
-        return archive::bundle(job, &inputs, |file| read::header(file, machine).map(drop));
+        return archive::bundle(job, &inputs, |file| read::object_header(file, machine));
+    }
+    if let ([file], Kind::Object, []) = (&inputs.files[..], job.plan.kind, &inputs.exports[..])
+        && file.origin == Origin::Neutral
+    {
+        return job.stage_bytes(&job.plan.output, file.bytes);
     }
 
     let mut program = resolve::take_files(job, target, machine, &inputs)?;
@@ -62,10 +70,14 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
 }
 
 fn load<'a>(job: &mut Job<'a>) -> Result<Inputs<'a>> {
+    let plan = job.plan;
+    let style =
+        if matches!(plan.kind, Kind::Static | Kind::Object) { ExportStyle::Stated } else { ExportStyle::Directed };
     let conventions = Conventions {
         shared_libraries: &[("lib", ".so")],
         static_libraries: &[("lib", ".a")],
         is_native: read::is_native,
+        lower: &|object| emit(object, plan.target, style),
     };
     let inputs = Inputs::load(job, &conventions)?;
     job.lap("open");
@@ -84,11 +96,13 @@ fn target(job: &Job<'_>, inputs: &Inputs<'_>) -> Result<Target> {
 fn entry(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<u64> {
     let program = image.program;
     let Some(name) = Program::entry(program.plan).filter(|_| !program.shape.relocatable) else { return Ok(0) };
-    if let Some(address) = program.defined(name).map(|id| image.address(id, &program.symbol(id), 0)).or(c_number(name)) {
+    if let Some(address) = program.defined(name).map(|id| image.address(id, &program.symbol(id), 0)).or(c_number(name))
+    {
         return Ok(address);
     }
     let advice = near_miss(name.as_bytes(), program.defined_names()).or(Some("name another with --entry".into()));
-    let error = undefined(&[Finding { name: name.as_bytes(), places: vec!["the entry point"], advice }], |it| it.to_string());
+    let error =
+        undefined(&[Finding { name: name.as_bytes(), places: vec!["the entry point"], advice }], |it| it.to_string());
     if program.plan.elf.require_entry {
         return Err(error);
     }

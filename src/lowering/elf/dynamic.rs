@@ -91,7 +91,8 @@ impl Dynamic {
             (elf::DT_FLAGS_1, flags_1),
         ];
         numbers.into_iter().filter(|&(_, number)| number != 0).for_each(|(tag, number)| self.number(tag, number));
-        let marks = [(elf::DT_TEXTREL, tables.fixes.touch_text), (elf::DT_DEBUG, !program.shape.shared), (elf::DT_NULL, true)];
+        let marks =
+            [(elf::DT_TEXTREL, tables.fixes.touch_text), (elf::DT_DEBUG, !program.shape.shared), (elf::DT_NULL, true)];
         marks.into_iter().filter(|&(_, applies)| applies).for_each(|(tag, _)| self.number(tag, 0));
         self.0.len() as u64 * encoder.dyn_size()
     }
@@ -120,6 +121,8 @@ fn flags(program: &Program<'_>, tables: &Tables<'_>) -> [u64; 2] {
         (elf::DF_SYMBOLIC.0, is_symbolic && !program.exports.list.iter().any(|offer| is_open(offer.symbol))),
     ];
     let flags_1 = [(elf::DF_1_NOW.0, options.bind_now), (elf::DF_1_PIE.0, shape.movable && !shape.shared)];
-    let all = |stated: u64, bits: &[(u64, bool)]| bits.iter().filter(|(_, is_set)| *is_set).fold(stated, |all, (bit, _)| all | bit);
+    let all = |stated: u64, bits: &[(u64, bool)]| {
+        bits.iter().filter(|(_, is_set)| *is_set).fold(stated, |all, (bit, _)| all | bit)
+    };
     [all(options.flags, &flags), all(options.flags_1, &flags_1)]
 }

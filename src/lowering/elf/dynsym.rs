@@ -26,18 +26,34 @@ pub struct DynamicSymbols {
 }
 
 impl DynamicSymbols {
-    pub fn new(program: &Program<'_>, slots: &Slots, copies: &Copies, is_packed: bool, strings: Strings) -> Result<Self> {
+    pub fn new(
+        program: &Program<'_>,
+        slots: &Slots,
+        copies: &Copies,
+        is_packed: bool,
+        strings: Strings,
+    ) -> Result<Self> {
         let import = |(index, symbol): (usize, &Symbol)| {
             let id = SymbolId::new(index);
             (symbol.is(Traits::PREEMPTIBLE) && !symbol.is_defined()).then_some(())?;
             let is_findable = copies.homes.contains_key(&id) || slots.index(id, Table::Canonical as usize).is_some();
             let name = || split_version(program.name(id)).0;
-            (is_findable || slots.has(id)).then(|| Entry { name: name(), version: needed(program, symbol), is_findable, symbol: (id, true) })
+            (is_findable || slots.has(id)).then(|| Entry {
+                name: name(),
+                version: needed(program, symbol),
+                is_findable,
+                symbol: (id, true),
+            })
         };
-        let mut entries: Vec<_> = program.globals.par_iter().with_min_len(1 << 12).enumerate().filter_map(import).collect();
+        let mut entries: Vec<_> =
+            program.globals.par_iter().with_min_len(1 << 12).enumerate().filter_map(import).collect();
         let is_glibc = |entry: &Entry<'_, _>| matches!(entry.version, Version::Needed { name, .. } if name.starts_with(b"GLIBC_2."));
         let libc = program.libraries.iter().find(|library| library.is_needed && library.name.starts_with(b"libc.so."));
-        let needs: Vec<_> = libc.filter(|_| is_packed && entries.iter().any(is_glibc)).map(|it| (it.name, RELR_VERSION)).into_iter().collect();
+        let needs: Vec<_> = libc
+            .filter(|_| is_packed && entries.iter().any(is_glibc))
+            .map(|it| (it.name, RELR_VERSION))
+            .into_iter()
+            .collect();
         entries.extend(program.exports.list.iter().map(|offer| {
             let symbol = (offer.symbol, offer.is_own_name);
             Entry { name: offer.name, version: offer.version, is_findable: true, symbol }
@@ -70,7 +86,8 @@ impl DynamicSymbols {
             // This image takes the stub for the function's address, so every other has to.
             if image.tables.slots.index(id, Table::Indirect as usize).is_some() {
                 (sym.st_info, sym.st_size) = (SymbolInfo::new(symbol.info.st_bind(), elf::STT_FUNC), 0);
-                (sym.section, sym.st_value) = (Some(image.layout[Made::Plt.id()].index), image.entry(id, Table::Indirect));
+                (sym.section, sym.st_value) =
+                    (Some(image.layout[Made::Plt.id()].index), image.entry(id, Table::Indirect));
             }
             encoder.symbol(out, &sym);
         });

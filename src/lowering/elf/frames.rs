@@ -121,7 +121,8 @@ impl Frames {
     pub fn write_header(&self, image: &Image<'_, '_>, out: &mut Vec<u8>) {
         let frames = image.start(Made::Frames);
         let entries = image.program.objects.par_iter().flat_map_iter(|object| {
-            let entry = move |record: Record<'_>| Some((function(image, object, record.function()?), frames + record.offset));
+            let entry =
+                move |record: Record<'_>| Some((function(image, object, record.function()?), frames + record.offset));
             self.records(object).filter_map(entry)
         });
         header::write(image.start(Made::FrameHeader), frames, entries.collect(), out);
@@ -132,7 +133,9 @@ impl Share {
     /// With the size of its FDEs alone, and its CIEs only marked.
     fn of(object: &Object<'_>, live: &Live) -> Self {
         let mut share = Self { cies: vec![None; object.contents.cies.len()], ..Self::default() };
-        for (fde, index) in object.contents.fdes.iter().zip(0..).filter(|(fde, _)| live.has(object.piece_id(fde.function))) {
+        for (fde, index) in
+            object.contents.fdes.iter().zip(0..).filter(|(fde, _)| live.has(object.piece_id(fde.function)))
+        {
             share.fdes.push(index);
             share.size += u64::from(fde.span.size);
             share.cies[fde.cie as usize] = Some(0);
@@ -155,7 +158,9 @@ fn write<'a>(image: &Image<'_, 'a>, object: &Object<'a>, record: &Record<'a>, ou
         bytes[CIE_POINTER..FUNCTION_POINTER].copy_from_slice(&distance.to_le_bytes());
         let (at, function) = (FUNCTION_POINTER as u64, function(image, object, relocation));
         let written = match (program.machine.row)(relocation.r_type(LE, false)) {
-            Some(row) if row.base == Base::Place => row.field.write(bytes, at, function.wrapping_sub(address + at)).map_err(Refusal::from),
+            Some(row) if row.base == Base::Place => {
+                row.field.write(bytes, at, function.wrapping_sub(address + at)).map_err(Refusal::from)
+            }
             Some(_) if program.shape.movable => Err(Refusal::NotPositionIndependent),
             Some(row) => row.field.write(bytes, at, function).map_err(Refusal::from),
             None => Err(Refusal::UnknownType),

@@ -30,7 +30,11 @@ pub struct Image<'i, 'a> {
 pub enum Target<'i, 'a> {
     Address(u64),
     /// A merged section's own symbol, whose addend picks the string.
-    Pool { start: u64, value: u64, merged: &'i Merged<'a> },
+    Pool {
+        start: u64,
+        value: u64,
+        merged: &'i Merged<'a>,
+    },
 }
 
 impl Target<'_, '_> {
@@ -38,13 +42,21 @@ impl Target<'_, '_> {
     pub fn at(&self, addend: i64) -> u64 {
         match *self {
             Self::Address(address) => address.wrapping_add_signed(addend),
-            Self::Pool { start, value, merged } => start.wrapping_add(merged.translate(value.wrapping_add_signed(addend))),
+            Self::Pool { start, value, merged } => {
+                start.wrapping_add(merged.translate(value.wrapping_add_signed(addend)))
+            }
         }
     }
 }
 
 impl<'i, 'a> Image<'i, 'a> {
-    pub fn new(rules: Rules<'i, 'a>, sections: &'i Sections<'a>, frames: &'i Frames, tables: &'i Tables<'a>, layout: &'i Layout) -> Self {
+    pub fn new(
+        rules: Rules<'i, 'a>,
+        sections: &'i Sections<'a>,
+        frames: &'i Frames,
+        tables: &'i Tables<'a>,
+        layout: &'i Layout,
+    ) -> Self {
         let program = rules.program;
         let boundaries = program.boundaries.iter().map(|&boundary| locate(boundary, sections, layout)).collect();
         Self { program, rules, sections, frames, tables, layout, boundaries }
@@ -136,13 +148,16 @@ impl<'i, 'a> Image<'i, 'a> {
                 sym.section = Some(self.layout[self.sections.placement(piece).section].index);
                 sym.st_value = self.target(symbol).at(0);
             }
-            Place::Boundary(index) => (sym.section, sym.st_value) = (Some(self.boundaries[index as usize].0), self.target(symbol).at(0)),
+            Place::Boundary(index) => {
+                (sym.section, sym.st_value) = (Some(self.boundaries[index as usize].0), self.target(symbol).at(0))
+            }
             Place::Absolute => (sym.st_shndx, sym.st_value) = (elf::SHN_ABS, symbol.value),
             Place::Common => (sym.st_shndx, sym.st_value) = (elf::SHN_COMMON, symbol.value),
             _ => match self.copy(id) {
                 Some((section, address)) => {
                     (sym.section, sym.st_value) = (Some(self.layout[section].index), address);
-                    sym.st_info = self.program.info_in_library(symbol).filter(|_| !symbol.is(Traits::STRONG)).unwrap_or(st_info);
+                    sym.st_info =
+                        self.program.info_in_library(symbol).filter(|_| !symbol.is(Traits::STRONG)).unwrap_or(st_info);
                 }
                 None => {
                     let is_canonical = self.tables.slots.index(id, Table::Canonical as usize).is_some();

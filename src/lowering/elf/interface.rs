@@ -21,7 +21,10 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     let entry = |offer: &Offer<'_>| definition(image, offer);
     let exports = image.program.exports.list.iter();
     let exports = exports.map(|it| Entry { name: it.name, version: it.version, is_findable: true, symbol: entry(it) });
-    job.stage_bytes(path, &stub::write(dynsym::request(image.program), &write::file_header(image, 0), exports.collect())?)
+    job.stage_bytes(
+        path,
+        &stub::write(dynsym::request(image.program), &write::file_header(image, 0), exports.collect())?,
+    )
 }
 
 fn definition(image: &Image<'_, '_>, offer: &Offer<'_>) -> Definition {

@@ -77,7 +77,8 @@ impl Layout {
         // An address at or below the base leaves the headers no room. Only a loader would miss them.
         let has_headers = shape.has_dynamic_section() || options.section_starts.iter().all(|&(_, start)| start > base);
         let all = sorted(program, sections, has_headers);
-        let has_relro = options.relro && all.iter().any(|it| it.zone.is_relro() && it.zone != Zone::ThreadZeros && it.section.size != 0);
+        let has_relro = options.relro
+            && all.iter().any(|it| it.zone.is_relro() && it.zone != Zone::ThreadZeros && it.section.size != 0);
         let is_shown = |it: &Placed<'_, '_>| match Made::of(it.id) {
             Some(Made::RelroPadding) => has_relro && !shape.relocatable,
             Some(Made::StackNote) => shape.relocatable,
@@ -169,7 +170,9 @@ impl Placer<'_, '_> {
         let mut by_address: Vec<_> = placed.into_iter().zip(&loads).collect();
         by_address.sort_by_key(|(header, _)| header.p_vaddr);
         for pair in by_address.windows(2).filter(|pair| pair[0].0.p_vaddr + pair[0].0.p_memsz > pair[1].0.p_vaddr) {
-            let name = |load: &Load| sections[load.members.clone()].first().filter(|_| !load.has_headers).map(|it| text(it.section.name));
+            let name = |load: &Load| {
+                sections[load.members.clone()].first().filter(|_| !load.has_headers).map(|it| text(it.section.name))
+            };
             let [low, high] = [0, 1].map(|at| name(pair[at].1).unwrap_or("the file's headers".into()));
             return Err(Error::usage(format!(
                 "{high}, at {:#x}, overlaps the segment that starts with {low}; state another address, or --image-base",
@@ -188,7 +191,8 @@ impl Placer<'_, '_> {
             let flags = segments::access(placed.section);
             let follows = index.checked_sub(1).map(|before| &sections[before]).is_none_or(|before| {
                 let leaves_gap = before.section.is_zeroed() && before.zone != Zone::ThreadZeros;
-                !(leaves_gap && !placed.section.is_zeroed()) && !(self.has_relro && before.zone.is_relro() != placed.zone.is_relro())
+                !(leaves_gap && !placed.section.is_zeroed())
+                    && !(self.has_relro && before.zone.is_relro() != placed.zone.is_relro())
             });
             match loads.last_mut() {
                 Some(load) if load.flags == flags && follows && placed.stated.is_none() => load.members.end = index + 1,
@@ -239,8 +243,18 @@ impl Placer<'_, '_> {
                 within_limit("the image", self.offset)?;
             }
         }
-        let (p_filesz, p_memsz, p_flags, p_align) = (self.offset - p_offset, self.address - p_vaddr, load.flags, align.bytes());
-        Ok(ProgramHeader { p_type: elf::PT_LOAD, p_flags, p_offset, p_vaddr, p_paddr: p_vaddr, p_filesz, p_memsz, p_align })
+        let (p_filesz, p_memsz, p_flags, p_align) =
+            (self.offset - p_offset, self.address - p_vaddr, load.flags, align.bytes());
+        Ok(ProgramHeader {
+            p_type: elf::PT_LOAD,
+            p_flags,
+            p_offset,
+            p_vaddr,
+            p_paddr: p_vaddr,
+            p_filesz,
+            p_memsz,
+            p_align,
+        })
     }
 
     fn aligned(&self, address: u64, align: Align) -> Result<u64> {
@@ -250,6 +264,8 @@ impl Placer<'_, '_> {
     fn advance(&self, address: u64, size: u64) -> Result<u64> {
         let last = u64::MAX >> (64 - 8 * self.program.machine.word);
         let end = address.checked_add(size).filter(|&end| end <= last);
-        end.ok_or_else(|| Error::usage(format!("the image passes the last address, {last:#x}; state a lower one for it")))
+        end.ok_or_else(|| {
+            Error::usage(format!("the image passes the last address, {last:#x}; state a lower one for it"))
+        })
     }
 }

@@ -31,7 +31,8 @@ pub fn settle(job: &mut Job<'_>, program: &mut Program<'_>, is_used: &[bool]) ->
     for library in program.libraries.iter().filter(|library| !library.is_needed) {
         for id in &library.ids {
             let symbol = &mut program.globals[id.index()];
-            if matches!(symbol.place, Place::Library { library, .. } if !program.libraries[library as usize].is_needed) {
+            if matches!(symbol.place, Place::Library { library, .. } if !program.libraries[library as usize].is_needed)
+            {
                 (symbol.place, symbol.size) = (Place::Undefined, 0);
             }
         }
@@ -47,7 +48,8 @@ fn check_requirements(job: &mut Job<'_>, program: &Program<'_>) -> Result<()> {
     }
     let is_present = |name: &&[u8]| program.libraries.iter().any(|library| library.name == *name);
     let mut findings = Vec::new();
-    for library in program.libraries.iter().filter(|library| library.is_needed && library.needs.iter().all(is_present)) {
+    for library in program.libraries.iter().filter(|library| library.is_needed && library.needs.iter().all(is_present))
+    {
         for id in library.requirements() {
             let symbol = &program.globals[id.index()];
             let is_provided = || program.libraries.iter().any(|other| other.defines(program.name(id)));

@@ -18,7 +18,8 @@ use crate::model::names::text;
 pub fn trace(job: &mut Job<'_>, program: &Program<'_>, live: &Live) {
     let (listings, objects) = (&program.plan.listings, &program.objects[..program.objects.len() - 1]);
     if listings.inputs {
-        let files = objects.iter().map(|object| object.file).chain(program.libraries.iter().map(|library| library.file));
+        let files =
+            objects.iter().map(|object| object.file).chain(program.libraries.iter().map(|library| library.file));
         files.for_each(|file| job.list(file));
     }
     for (name, id) in listings.symbols.iter().filter_map(|name| Some((name, program.names.find(name.as_bytes())?))) {

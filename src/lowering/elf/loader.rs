@@ -53,7 +53,8 @@ impl<'a> Fixes<'a> {
         let is_text = |site: &Site<'_>| !program.piece(site.piece).is(elf::SHF_WRITE);
         let touch_text = options.text_relocations && moved.iter().chain(&named).any(is_text);
         let fixed = got.words.iter().enumerate().filter_map(|(index, word)| Some((index, word.fix?)));
-        let (mut moved_words, rest): (Vec<_>, Vec<_>) = fixed.partition(|&(_, kind)| kind == program.machine.loader.relative);
+        let (mut moved_words, rest): (Vec<_>, Vec<_>) =
+            fixed.partition(|&(_, kind)| kind == program.machine.loader.relative);
 
         let mut places = Vec::new();
         if options.pack_relative_relocs {
@@ -92,22 +93,31 @@ impl<'a> Fixes<'a> {
         let size = encoder.rel_size(true);
         let moved = Chunk::rows(offset, size, &self.moved, move |site, out| {
             let (address, id, addend) = locate(image, site);
-            let referent = image.program.referent(image.program.object(site.piece), site.relocation.r_sym(LE, false) as usize);
+            let referent =
+                image.program.referent(image.program.object(site.piece), site.relocation.r_sym(LE, false) as usize);
             let value = referent.map_or(0, |(_, symbol)| image.address(id, &symbol, addend));
             write(image, out, types.relative, address, None, value);
         });
-        let others = Chunk::rows(offset + self.moved.len() as u64 * size, size, &self.others, move |fix, out| match *fix {
-            Fix::Site(site) => {
-                let (address, id, addend) = locate(image, &site);
-                write(image, out, types.address, address, Some(id), addend as u64);
-            }
-            Fix::Word(index) => {
-                let word = &image.tables.got.words[index];
-                let address = image.start(Made::Got) + index as u64 * image.program.machine.word;
-                write(image, out, word.fix.unwrap_or_default(), address, word.is_named.then_some(word.symbol), word.value(image));
-            }
-            Fix::Copy(id) => write(image, out, types.copy, image.copy(id).map_or(0, |(_, at)| at), Some(id), 0),
-        });
+        let others =
+            Chunk::rows(offset + self.moved.len() as u64 * size, size, &self.others, move |fix, out| match *fix {
+                Fix::Site(site) => {
+                    let (address, id, addend) = locate(image, &site);
+                    write(image, out, types.address, address, Some(id), addend as u64);
+                }
+                Fix::Word(index) => {
+                    let word = &image.tables.got.words[index];
+                    let address = image.start(Made::Got) + index as u64 * image.program.machine.word;
+                    write(
+                        image,
+                        out,
+                        word.fix.unwrap_or_default(),
+                        address,
+                        word.is_named.then_some(word.symbol),
+                        word.value(image),
+                    );
+                }
+                Fix::Copy(id) => write(image, out, types.copy, image.copy(id).map_or(0, |(_, at)| at), Some(id), 0),
+            });
         moved.chain(others)
     }
 }
@@ -148,7 +158,9 @@ fn pack(mut places: Vec<(SectionId, u64)>, word: u64) -> Vec<Packed> {
         packed.push(Packed::Address(section, offset));
         let mut next = offset.wrapping_add(word);
         loop {
-            let bit = |&(other, offset): &(SectionId, u64)| Some(offset.wrapping_sub(next) / word).filter(|&bit| other == section && bit < bits);
+            let bit = |&(other, offset): &(SectionId, u64)| {
+                Some(offset.wrapping_sub(next) / word).filter(|&bit| other == section && bit < bits)
+            };
             let bitmap = rest.iter().map_while(bit).fold(0u64, |bitmap, bit| bitmap | 1 << bit);
             if bitmap == 0 {
                 break;

@@ -128,15 +128,17 @@ impl Made {
             Self::Symbols => tables.symbols.iter().flat_map(|symbols| symbols.chunks(image, offset)).collect(),
             Self::Fixes => tables.fixes.chunks(image, offset).collect(),
             Self::StubFixes => whole(loader::write_for_stubs),
-            Self::PackedFixes => {
-                Chunk::rows(offset, machine.word, &tables.fixes.packed, |it, out| machine.push_word(out, it.word(image))).collect()
-            }
+            Self::PackedFixes => Chunk::rows(offset, machine.word, &tables.fixes.packed, |it, out| {
+                machine.push_word(out, it.word(image))
+            })
+            .collect(),
             Self::FrameHeader => whole(|image, out| image.frames.write_header(image, out)),
             Self::Frames => image.frames.chunks(image, offset).collect(),
             Self::Plt => vec![Chunk::new(offset, section.size, |out| tables.got.write_stubs(image, out))],
             Self::Dynamic => vec![Chunk::new(offset, section.size, |out| tables.dynamic.write(image, out))],
             Self::Got => {
-                Chunk::rows(offset, machine.word, &tables.got.words, |it, out| machine.push_word(out, it.value(image))).collect()
+                Chunk::rows(offset, machine.word, &tables.got.words, |it, out| machine.push_word(out, it.value(image)))
+                    .collect()
             }
             Self::GotPlt => whole(|image, out| image.tables.got.write_stub_slots(image, out)),
             _ => Chunk::slices(offset, &section.bytes).collect(),
@@ -156,7 +158,12 @@ pub struct Tables<'a> {
 
 impl<'a> Tables<'a> {
     /// Also gives each of the linker's sections its size. One that has none stays out of the file.
-    pub fn build(program: &Program<'a>, needs: Needs<'a>, frames: &Frames, sections: &mut Sections<'a>) -> Result<Self> {
+    pub fn build(
+        program: &Program<'a>,
+        needs: Needs<'a>,
+        frames: &Frames,
+        sections: &mut Sections<'a>,
+    ) -> Result<Self> {
         let Needs { slots, moved, named, got: counts_from_got } = needs;
         let (got, mut strings) = (Got::new(program, &slots), Strings::default());
         let copies = Copies::make(program, slots.table(Table::Copy as usize), sections)?;

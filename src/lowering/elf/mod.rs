@@ -1,6 +1,5 @@
 //! ELF. `driver` lists the phases in order.
 
-pub mod emit;
 mod binding;
 mod boundaries;
 mod carried;
@@ -11,6 +10,7 @@ mod definitions;
 pub mod driver;
 mod dynamic;
 mod dynsym;
+pub mod emit;
 mod frames;
 mod got;
 mod image;

@@ -12,13 +12,32 @@ pub const UNORDERED: u32 = 1 << 16;
 
 /// A piece named for one of these, then a dot, joins it. A longer name comes before its own stem.
 const STEMS: &[&str] = &[
-    ".text", ".rodata", ".data.rel.ro", ".data", ".bss.rel.ro", ".bss", ".gcc_except_table", ".tdata", ".tbss",
-    ".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors", ".ltext", ".lrodata", ".ldata", ".lbss",
-    ".srodata", ".sdata", ".sbss",
+    ".text",
+    ".rodata",
+    ".data.rel.ro",
+    ".data",
+    ".bss.rel.ro",
+    ".bss",
+    ".gcc_except_table",
+    ".tdata",
+    ".tbss",
+    ".init_array",
+    ".fini_array",
+    ".preinit_array",
+    ".ctors",
+    ".dtors",
+    ".ltext",
+    ".lrodata",
+    ".ldata",
+    ".lbss",
+    ".srodata",
+    ".sdata",
+    ".sbss",
 ];
 
 /// The loader writes to these, and then protects them.
-const RELRO: &[&str] = &[".data.rel.ro", ".bss.rel.ro", ".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors", ".jcr"];
+const RELRO: &[&str] =
+    &[".data.rel.ro", ".bss.rel.ro", ".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors", ".jcr"];
 
 /// The name and type of the piece's output section, and its order there.
 #[inline]
@@ -82,14 +101,26 @@ impl Zone {
             Some(Made::GotPlt) if !program.plan.elf.bind_now => Self::Data,
             Some(made) => made.zone(),
             None if section.is(elf::SHF_TLS) => pick(Self::ThreadData, Self::ThreadZeros),
-            None if section.is(elf::SHF_EXECINSTR) => if is_large { Self::LargeCode } else { Self::Code },
+            None if section.is(elf::SHF_EXECINSTR) => {
+                if is_large {
+                    Self::LargeCode
+                } else {
+                    Self::Code
+                }
+            }
             None if section.is(elf::SHF_WRITE) && is_large => pick(Self::LargeData, Self::LargeZeros),
             None if section.is(elf::SHF_WRITE) && RELRO.iter().any(|name| name.as_bytes() == section.name) => {
                 pick(Self::Relro, Self::RelroZeros)
             }
             None if section.is(elf::SHF_WRITE) => pick(Self::Data, Self::Zeros),
             None if section.kind == elf::SHT_NOTE => Self::Notes,
-            None => if is_large { Self::LargeConstants } else { Self::Constants },
+            None => {
+                if is_large {
+                    Self::LargeConstants
+                } else {
+                    Self::Constants
+                }
+            }
         }
     }
 

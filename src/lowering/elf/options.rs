@@ -6,6 +6,8 @@ use std::path::PathBuf;
 pub struct ElfOptions {
     /// Whether the target is that of the first object, because the arguments named none.
     pub infer_target: bool,
+    /// Whether an entry point that nothing defines is an error, and not a warning.
+    pub require_entry: bool,
     pub interpreter: Interpreter,
     pub export_dynamic: bool,
     /// Globs.
@@ -67,6 +69,7 @@ impl Default for ElfOptions {
     fn default() -> Self {
         Self {
             infer_target: false,
+            require_entry: true,
             interpreter: Interpreter::Usual,
             export_dynamic: false,
             export_dynamic_symbols: Vec::new(),

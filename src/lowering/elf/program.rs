@@ -15,10 +15,12 @@ use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::inputs::Origin;
 use crate::lowering::link::resolve::Names;
 use crate::lowering::plan::Plan;
-use crate::model::target::{Kind, Linkage};
+use crate::model::target::{Kind, Linkage, Target};
 
 pub struct Program<'a> {
     pub plan: &'a Plan,
+    /// The plan's, unless that left it to the inputs.
+    pub target: Target,
     pub machine: &'static Machine,
     pub shape: Shape,
     /// The last is the linker's own.
@@ -74,7 +76,12 @@ impl<'a> Program<'a> {
 
     /// One more than the highest id.
     pub fn symbol_count(&self) -> usize {
-        self.objects.last().map_or(0, |own| own.first_local.index()) + 1
+        self.no_symbol().index() + 1
+    }
+
+    /// An id for the entries that belong to the whole image.
+    pub fn no_symbol(&self) -> SymbolId {
+        self.objects.last().map_or(SymbolId(0), |own| own.first_local)
     }
 
     /// What an object means by its symbol with this index.
@@ -123,6 +130,20 @@ impl<'a> Program<'a> {
     pub fn defined_names(&self) -> impl Iterator<Item = &'a [u8]> {
         let names = self.names.all().iter().zip(&self.globals);
         names.filter(|(_, symbol)| symbol.place != Place::Undefined).map(|(&name, _)| name)
+    }
+
+    /// The binding and type that an import's own library gives it.
+    pub fn info_in_library(&self, symbol: &Symbol) -> Option<elf::SymbolInfo> {
+        let Place::Library { library, index } = symbol.place else { return None };
+        Some(self.libraries[library as usize].syms[index as usize].st_info)
+    }
+
+    pub fn carries_relocations(&self) -> bool {
+        self.shape.relocatable || self.plan.elf.emit_relocs
+    }
+
+    pub fn has_executable_stack(&self) -> bool {
+        self.plan.elf.exec_stack.unwrap_or_else(|| self.objects.iter().any(|it| it.contents.wants_executable_stack))
     }
 
     /// What an undefined symbol calls for, given what the settings say.

@@ -56,8 +56,10 @@ fn source(program: &Program<'_>, object: &Object<'_>, piece: PieceId, offset: u6
         false => 0,
     };
     let addresses: Vec<_> = object.contents.pieces.iter().map(place).collect();
-    let debug = object.contents.pieces.iter().filter(|it| is_debug(it.name) && !it.is(elf::SHF_GROUP) && !it.bytes.is_empty());
-    let sections: HashMap<_, _> = debug.filter_map(|it| Some((it.name, relocated(program, object, it, &addresses)?))).collect();
+    let debug =
+        object.contents.pieces.iter().filter(|it| is_debug(it.name) && !it.is(elf::SHF_GROUP) && !it.bytes.is_empty());
+    let sections: HashMap<_, _> =
+        debug.filter_map(|it| Some((it.name, relocated(program, object, it, &addresses)?))).collect();
     let section = |name: &str| sections.get(name.as_bytes()).map_or(&[][..], Vec::as_slice);
     locate::source_of(&section, addresses.get(piece.index as usize)?.wrapping_add(offset))
 }
@@ -66,7 +68,10 @@ fn relocated(program: &Program<'_>, object: &Object<'_>, piece: &Piece<'_>, addr
     let mut bytes = Vec::new();
     piece.copy(object.file, &mut bytes).ok()?;
     for relocation in piece.relocations {
-        let (row, symbol) = ((program.machine.row)(relocation.r_type(LE, false))?, object.own_symbol(relocation.r_sym(LE, false) as usize));
+        let (row, symbol) = (
+            (program.machine.row)(relocation.r_type(LE, false))?,
+            object.own_symbol(relocation.r_sym(LE, false) as usize),
+        );
         let value = match symbol.place {
             Place::Piece(home) if home.object == object.id => addresses[home.index as usize].wrapping_add(symbol.value),
             _ => u64::MAX / 2,

@@ -22,7 +22,7 @@ use crate::lowering::link::winners::{Claim, Rank, Winners};
 use crate::lowering::plan::{Mode, Plan, Strip};
 use crate::model::error::{Error, Result};
 use crate::model::export::Exported;
-use crate::model::target::{Kind, Linkage};
+use crate::model::target::{Kind, Linkage, Target};
 
 const SIGNATURE: &str = concat!("Linker: downhaul ", env!("CARGO_PKG_VERSION"), "\0");
 
@@ -32,7 +32,12 @@ enum Opened<'a> {
 }
 
 /// Gives a program whose globals have ids, and no definitions yet.
-pub fn take_files<'a>(job: &mut Job<'a>, machine: &'static Machine, inputs: &Inputs<'a>) -> Result<Program<'a>> {
+pub fn take_files<'a>(
+    job: &mut Job<'a>,
+    target: Target,
+    machine: &'static Machine,
+    inputs: &Inputs<'a>,
+) -> Result<Program<'a>> {
     let (plan, store) = (job.plan, job.store);
     let renaming = renaming(job);
     let open = |file: FileId| open(inputs.files[file.index()], plan, machine, &renaming);
@@ -58,17 +63,15 @@ pub fn take_files<'a>(job: &mut Job<'a>, machine: &'static Machine, inputs: &Inp
     let (mut objects, mut libraries) = (Vec::new(), Vec::new());
     for taken in taken {
         match taken.contents {
-            Opened::Object(object) => objects.push(Object { ids: taken.symbols, ..object }),
-            Opened::Library(mut library) => {
-                library.ids = taken.symbols;
-                libraries.push(library);
-            }
+            Opened::Object(object) => objects.push_mut(object).ids = taken.symbols,
+            Opened::Library(library) => libraries.push_mut(library).ids = taken.symbols,
         }
     }
     job.lap("resolve");
 
     objects.push(own_object());
-    number(&mut objects, names.all().len(), plan.elf.relax)?;
+    // Relocations that are carried over have to stay true to their code.
+    number(&mut objects, names.all().len(), plan.elf.relax && !plan.elf.emit_relocs)?;
     let shape = Shape::new(plan, !libraries.is_empty());
     let reader = Reader { machine, store, relocatable: shape.relocatable, strip_debug: plan.strip >= Strip::Debug };
     read_sections(&mut objects, names.all().len(), &reader)?;
@@ -76,7 +79,20 @@ pub fn take_files<'a>(job: &mut Job<'a>, machine: &'static Machine, inputs: &Inp
     let properties = Properties::combine(machine, stated, plan.elf.force_features);
     let (globals, boundaries, exports) = Default::default();
     job.lap("read");
-    Ok(Program { plan, machine, shape, objects, libraries, names, globals, boundaries, exports, properties, roots })
+    Ok(Program {
+        plan,
+        target,
+        machine,
+        shape,
+        objects,
+        libraries,
+        names,
+        globals,
+        boundaries,
+        exports,
+        properties,
+        roots,
+    })
 }
 
 fn renaming<'a>(job: &Job<'a>) -> Renaming<'a> {
@@ -122,8 +138,10 @@ fn offers<'a>(
 /// Holds the pieces that the linker adds, which are then placed like any others.
 fn own_object<'a>() -> Object<'a> {
     let path = Path::new("<linker>");
-    let mut object = Object::empty(File { path, member: None, bytes: &[], mode: Mode::default(), origin: Origin::Named });
-    let mut comment = Piece::new(b".comment", elf::SHT_PROGBITS, elf::SHF_MERGE | elf::SHF_STRINGS, SIGNATURE.as_bytes());
+    let mut object =
+        Object::empty(File { path, member: None, bytes: &[], mode: Mode::default(), origin: Origin::Named });
+    let mut comment =
+        Piece::new(b".comment", elf::SHT_PROGBITS, elf::SHF_MERGE | elf::SHF_STRINGS, SIGNATURE.as_bytes());
     comment.entry_size = 1;
     object.contents.pieces.push(comment);
     object

@@ -117,7 +117,8 @@ impl<'a> Sections<'a> {
         })?;
 
         let nowhere = Placement { offset: 0, section: SectionId(NONE), merged: NONE };
-        let mut sections = Self { list, placements: PerPiece::new(program.piece_counts(), || nowhere), merged: Vec::new() };
+        let mut sections =
+            Self { list, placements: PerPiece::new(program.piece_counts(), || nowhere), merged: Vec::new() };
         pools.into_iter().enumerate().for_each(|(index, merged)| sections.place(SectionId::new(index), merged));
         for (piece, offset) in frames.pieces(program) {
             sections.placements[piece] = Placement { offset, section: Made::Frames.id(), merged: NONE };
@@ -181,7 +182,8 @@ fn gather<'a>(program: &Program<'a>, live: &Live, object: &Object<'a>, gathered:
             (key, piece.kind, flags, naming::UNORDERED)
         } else {
             let (name, kind, order) = naming::home(piece);
-            let key = Key { name, flags: (piece.flags() & (elf::SHF_ALLOC | elf::SHF_TLS)).0, entry_size: 0, alone: None };
+            let key =
+                Key { name, flags: (piece.flags() & (elf::SHF_ALLOC | elf::SHF_TLS)).0, entry_size: 0, alone: None };
             (key, kind, piece.flags() & (access | MERGE_FLAGS), order)
         };
         let entry_size = piece.entry_size.into();

@@ -58,7 +58,10 @@ pub fn finish(
 ) -> Vec<ProgramHeader> {
     let own = table.map(|(base, range)| {
         let size = range.end - range.start;
-        ProgramHeader { p_align: program.machine.word, ..header(elf::PT_PHDR, range.start, base + range.start, size, size) }
+        ProgramHeader {
+            p_align: program.machine.word,
+            ..header(elf::PT_PHDR, range.start, base + range.start, size, size)
+        }
     });
     let (early, late): (Vec<_>, Vec<_>) = others
         .iter()

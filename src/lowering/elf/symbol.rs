@@ -26,7 +26,10 @@ pub enum Place {
     /// Waiting for room. Only a relocatable output leaves it so.
     Common,
     /// A shared library's symbol with this index.
-    Library { library: u32, index: u32 },
+    Library {
+        library: u32,
+        index: u32,
+    },
     /// The linker's own, by its index in `Program::boundaries`.
     Boundary(u32),
 }

@@ -51,7 +51,8 @@ impl<'s, 'i, 'a> Symtab<'s, 'i, 'a> {
             size
         };
         let sizes: Vec<_> = parts.par_iter().map(measure).collect();
-        let (entries, names) = (running_totals(sizes.iter().map(|size| size.0)), running_totals(sizes.iter().map(|size| size.1)));
+        let (entries, names) =
+            (running_totals(sizes.iter().map(|size| size.0)), running_totals(sizes.iter().map(|size| size.1)));
         let leading = 1 + if program.carries_relocations() { image.layout.order.len() } else { 0 };
         let symtab = Self { image, leading, parts, entries, names };
         if u32::try_from(symtab.names_size()).is_err() {
@@ -85,7 +86,12 @@ impl<'s, 'i, 'a> Symtab<'s, 'i, 'a> {
     }
 
     /// A table with a row of this size for each entry.
-    pub fn rows<'c>(&'c self, offset: u64, size: u64, write: impl Fn(&Sym, &mut Vec<u8>) + Copy + Send + Sync + 'c) -> Vec<Chunk<'c>> {
+    pub fn rows<'c>(
+        &'c self,
+        offset: u64,
+        size: u64,
+        write: impl Fn(&Sym, &mut Vec<u8>) + Copy + Send + Sync + 'c,
+    ) -> Vec<Chunk<'c>> {
         let (image, mut leading) = (self.image, Vec::new());
         for index in 0..self.leading as u32 {
             let kind = if index == 0 { elf::STT_NOTYPE } else { elf::STT_SECTION };
@@ -149,7 +155,8 @@ impl Part {
         };
         let lists_unused = !program.plan.gc_sections || program.carries_relocations();
         for (id, symbol) in range.clone().map(|index| (SymbolId::new(index), &program.globals[index])) {
-            let is_wanted = || symbol.is_defined() || image.tables.slots.has(id) || (lists_unused && symbol.is(Traits::USED));
+            let is_wanted =
+                || symbol.is_defined() || image.tables.slots.has(id) || (lists_unused && symbol.is(Traits::USED));
             if symbol.is(Traits::LOCALISED) == is_local && is_wanted() && stays(symbol) {
                 visit(id, program.names.all()[id.index()], symbol);
             }

@@ -31,12 +31,14 @@ struct File<'f, 'i, 'a> {
 
 pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, entry: u64) -> Result<()> {
     let (program, plan, layout) = (image.program, image.program.plan, image.layout);
-    let symtab = (plan.strip < Strip::All || program.carries_relocations()).then(|| Symtab::measure(image)).transpose()?;
+    let symtab =
+        (plan.strip < Strip::All || program.carries_relocations()).then(|| Symtab::measure(image)).transpose()?;
     // The symbol table comes next after the sections, then its names, and then any indexes that do not fit in it.
     let symtab_index = layout.order.len() as u32 + 1;
     let has_wide_indexes = symtab_index > elf::SHN_LORESERVE.into();
     let first_carried = symtab_index + 2 + u32::from(has_wide_indexes);
-    let carried = symtab.as_ref().filter(|_| program.carries_relocations()).map(|it| Carried::gather(image, it, first_carried));
+    let carried =
+        symtab.as_ref().filter(|_| program.carries_relocations()).map(|it| Carried::gather(image, it, first_carried));
     let mut streams = contents::compress(image)?;
     job.lap("measure and compress");
 
@@ -49,7 +51,11 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, entry: u64) -> Result<()>
     if plan.elf.gdb_index && !program.shape.relocatable {
         match contents::gdb_index(image)? {
             Ok(index) if index.is_empty() => {}
-            Ok(index) => file.bytes(b".gdb_index", SectionHeader { sh_type: elf::SHT_PROGBITS, sh_addralign: 4, ..Default::default() }, index),
+            Ok(index) => file.bytes(
+                b".gdb_index",
+                SectionHeader { sh_type: elf::SHT_PROGBITS, sh_addralign: 4, ..Default::default() },
+                index,
+            ),
             Err(problem) => job.warn(format!("no .gdb_index is written: {problem}")),
         }
     }
@@ -95,10 +101,18 @@ impl<'f, 'i, 'a> File<'f, 'i, 'a> {
     }
 
     fn bytes(&mut self, name: &[u8], header: SectionHeader, bytes: Vec<u8>) {
-        self.append(name, SectionHeader { sh_size: bytes.len() as u64, ..header }, |offset| vec![Chunk::bytes(offset, bytes)]);
+        self.append(name, SectionHeader { sh_size: bytes.len() as u64, ..header }, |offset| {
+            vec![Chunk::bytes(offset, bytes)]
+        });
     }
 
-    fn section(&mut self, id: SectionId, stream: Option<Vec<Vec<u8>>>, carried: Option<&Carried<'_, '_, 'a>>, symtab: u32) {
+    fn section(
+        &mut self,
+        id: SectionId,
+        stream: Option<Vec<Vec<u8>>>,
+        carried: Option<&Carried<'_, '_, 'a>>,
+        symtab: u32,
+    ) {
         let (image, section) = (self.image, &self.image.sections[id]);
         let mut header = header(image, id);
         if let (Some(carried), Some(first)) = (carried, section.members.first()) {
@@ -109,7 +123,9 @@ impl<'f, 'i, 'a> File<'f, 'i, 'a> {
                 return self.bytes(section.name, SectionHeader { sh_link: symtab, sh_info, ..header }, words);
             }
         }
-        let contents = |offset| Made::of(id).map_or_else(|| contents::chunks(image, id, offset), |made| made.chunks(image, offset));
+        let contents = |offset| {
+            Made::of(id).map_or_else(|| contents::chunks(image, id, offset), |made| made.chunks(image, offset))
+        };
         match stream {
             Some(stream) => self.compressed(section.name, header, stream),
             None if self.headers.len() < image.layout.loaded => self.add(section.name, header, contents),
@@ -121,9 +137,12 @@ impl<'f, 'i, 'a> File<'f, 'i, 'a> {
         let (machine, method) = (self.image.program.machine, self.image.program.plan.compression);
         let kind = if method == Compression::Zstd { elf::ELFCOMPRESS_ZSTD } else { elf::ELFCOMPRESS_ZLIB };
         let mut prefix = Vec::new();
-        [kind.0.into(), plain.sh_size, plain.sh_addralign].into_iter().for_each(|word| machine.push_word(&mut prefix, word));
+        [kind.0.into(), plain.sh_size, plain.sh_addralign]
+            .into_iter()
+            .for_each(|word| machine.push_word(&mut prefix, word));
         parts.insert(0, prefix);
-        let (sh_flags, sh_size) = (plain.sh_flags | elf::SHF_COMPRESSED, parts.iter().map(|part| part.len() as u64).sum());
+        let (sh_flags, sh_size) =
+            (plain.sh_flags | elf::SHF_COMPRESSED, parts.iter().map(|part| part.len() as u64).sum());
         self.append(name, SectionHeader { sh_flags, sh_size, sh_addralign: machine.word, ..plain }, |mut next| {
             let chunk = |part: Vec<u8>| {
                 let chunk = Chunk::bytes(next, part);

@@ -13,6 +13,7 @@ use super::winners::MAX_FILES;
 use crate::exports::{def, directive};
 use crate::lowering::archive::read::{self as archive, Archive};
 use crate::lowering::files::{self, Store};
+use crate::lowering::neutral::Emitted;
 use crate::lowering::plan::{Input, Mode, Plan, Source};
 use crate::lowering::script;
 use crate::model::error::{Error, Result};
@@ -28,13 +29,7 @@ pub struct Conventions<'c> {
     pub static_libraries: &'c [(&'c str, &'c str)],
     /// Whether these bytes are for the format's own reader.
     pub is_native: fn(&[u8]) -> bool,
-    pub lower: &'c (dyn Fn(&Object) -> Result<Lowered> + Sync),
-}
-
-/// A neutral object in the format's own terms.
-pub struct Lowered {
-    pub object: Vec<u8>,
-    pub exports: Vec<Export>,
+    pub lower: &'c (dyn Fn(&Object) -> Result<Emitted> + Sync),
 }
 
 /// An object, an archive's member or a shared library.
@@ -167,8 +162,8 @@ impl<'a> Loader<'a, '_> {
     }
 
     fn neutral(&self, name: &str, object: &Object, mode: Mode) -> Result<Inputs<'a>> {
-        let Lowered { object, exports } = (self.conventions.lower)(object).map_err(|error| in_file(name, error))?;
-        let (path, bytes) = self.store.hold(name, object.into());
+        let Emitted { bytes, exports, .. } = (self.conventions.lower)(object).map_err(|error| in_file(name, error))?;
+        let (path, bytes) = self.store.hold(name, bytes.into());
         let file = File { path, member: None, bytes, mode, origin: Origin::Neutral };
         Ok(Inputs { files: vec![file], exports, ..Inputs::default() })
     }
@@ -183,7 +178,9 @@ impl<'a> Loader<'a, '_> {
         for member in &archive.members {
             let (path, bytes) = match member.bytes {
                 Some(bytes) => (file.path, bytes),
-                None => self.store.open(&file.path.with_file_name(&*text(member.name))).map_err(|e| in_file(file, e))?,
+                None => {
+                    self.store.open(&file.path.with_file_name(&*text(member.name))).map_err(|e| in_file(file, e))?
+                }
             };
             let member = File { member: Some(member.name), bytes, mode, origin, ..file };
             let is_native = (self.conventions.is_native)(bytes);
@@ -196,7 +193,12 @@ impl<'a> Loader<'a, '_> {
             // Anything else is a compiler's own metadata, or the like.
         }
         for &(name, member) in &archive.index {
-            let damaged = || Error::input(file, format!("{} is not an object; rebuild the archive", text(archive.members[member].name)));
+            let damaged = || {
+                Error::input(
+                    file,
+                    format!("{} is not an object; rebuild the archive", text(archive.members[member].name)),
+                )
+            };
             inputs.offers.push((name, ids[member].ok_or_else(damaged)?));
         }
         Ok(inputs)
@@ -250,7 +252,10 @@ impl<'a> Loader<'a, '_> {
 
 fn check_nesting(file: File<'_>, depth: usize, things: &str) -> Result<()> {
     if depth >= MAX_NESTING {
-        return Err(Error::input(file, format!("{things} nest past the limit of {MAX_NESTING}; does one name itself?")));
+        return Err(Error::input(
+            file,
+            format!("{things} nest past the limit of {MAX_NESTING}; does one name itself?"),
+        ));
     }
     Ok(())
 }

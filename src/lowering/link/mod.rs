@@ -8,6 +8,7 @@ pub mod ids;
 pub mod inputs;
 pub mod intern;
 pub mod job;
+pub mod map;
 pub mod merge;
 pub mod output;
 pub mod pack;

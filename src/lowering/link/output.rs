@@ -36,6 +36,14 @@ impl<'a> Chunk<'a> {
         })
     }
 
+    /// Bytes that are already made, as chunks of a good size.
+    pub fn slices(offset: u64, bytes: &'a [u8]) -> impl Iterator<Item = Self> {
+        bytes
+            .chunks(CHUNK_SIZE as usize)
+            .zip(0..)
+            .map(move |(part, index)| Self::bytes(offset + index * CHUNK_SIZE, part))
+    }
+
     /// A table of rows of one size, as chunks of a good size.
     pub fn rows<T: Sync>(
         offset: u64,

@@ -43,7 +43,8 @@ const UNCLAIMED: u64 = u64::MAX;
 
 impl Winners {
     pub fn choose<I: Iterator<Item = Claim>>(names: usize, files: usize, claims: impl Fn(usize) -> I + Sync) -> Self {
-        let best: Vec<_> = (0..names).into_par_iter().with_min_len(1 << 16).map(|_| AtomicU64::new(UNCLAIMED)).collect();
+        let best: Vec<_> =
+            (0..names).into_par_iter().with_min_len(1 << 16).map(|_| AtomicU64::new(UNCLAIMED)).collect();
         let conflicts = |file: usize| {
             let best = &best;
             claims(file).filter_map(move |Claim { name, rank, index }| {

@@ -48,6 +48,7 @@ impl State {
         plan.output = "a.out".into();
         plan.any_tls = true;
         plan.elf.infer_target = true;
+        plan.elf.require_entry = false;
         plan.elf.sysv_hash = true;
         Self {
             plan,

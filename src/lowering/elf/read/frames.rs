@@ -62,7 +62,8 @@ fn split<'a>(object: &mut Object<'a>, index: u32, reader: &Reader<'a>) -> Result
         let record = record?;
         let count = rest.iter().take_while(|relocation| offset(relocation) < record.range.end as u64).count();
         let relocations = rest.split_off(..count).unwrap_or_default();
-        let span = Span { piece: index, start: record.range.start as u32, size: record.range.len() as u32, relocations };
+        let span =
+            Span { piece: index, start: record.range.start as u32, size: record.range.len() as u32, relocations };
         let Some(cie) = record.cie else {
             object.contents.cies.push(span);
             continue;

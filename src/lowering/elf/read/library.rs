@@ -117,6 +117,11 @@ impl<'a> Library<'a> {
         self.syms.iter().enumerate().position(is_it)
     }
 
+    /// Whether it defines the name, in any version.
+    pub fn defines(&self, name: &[u8]) -> bool {
+        self.syms.iter().any(|sym| !sym.is_undefined(LE) && string(self.strings, sym.st_name(LE)) == Some(name))
+    }
+
     /// No symbol states its alignment, so this is the most that it could be.
     pub fn alignment(&self, sym: &Sym) -> Align {
         let section = self.headers.get(usize::from(sym.st_shndx(LE).0)).map_or(16, |header| header.sh_addralign(LE));

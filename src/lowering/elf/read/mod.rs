@@ -40,6 +40,14 @@ pub fn header<'a>(file: File<'a>, machine: &Machine) -> Result<&'a FileHeader> {
     Err(Error::input(file, format!("it is built for {found}, and the link is for {wanted}; rebuild it for {wanted}")))
 }
 
+/// Refuses whatever is not a relocatable object for this machine.
+pub fn object_header(file: File<'_>, machine: &Machine) -> Result<()> {
+    match header(file, machine)?.e_type(LE) {
+        elf::ET_REL => Ok(()),
+        _ => Err(Error::input(file, "it is not a relocatable object; name the objects that it was made from")),
+    }
+}
+
 /// The file's architecture, or its name if it is not in the catalog.
 pub fn arch(file: File<'_>) -> Result<Result<Arch, String>> {
     if file.bytes.starts_with(BITCODE_MAGIC) {

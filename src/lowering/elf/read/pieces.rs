@@ -248,7 +248,8 @@ impl<'a> Reader<'a> {
         }
         if piece.size > MAX_DECOMPRESSED_SIZE {
             let (size, limit) = (piece.size, MAX_DECOMPRESSED_SIZE >> 30);
-            let message = format!("{name} claims {size} bytes, past the limit of {limit} GiB on a decompressed section");
+            let message =
+                format!("{name} claims {size} bytes, past the limit of {limit} GiB on a decompressed section");
             return Err(Error::input(file, message));
         }
         if piece.is(elf::SHF_MERGE) {
@@ -275,7 +276,10 @@ impl<'a> Reader<'a> {
         let Some(piece) = to.piece_of(header.sh_info(LE) as usize) else { return Ok(()) };
         let piece = &mut to.pieces[piece as usize];
         if kind == elf::SHT_REL || piece.kind == elf::SHT_NOBITS || !piece.relocations.is_empty() {
-            return Err(damaged(object.file, format!("{} cannot take the relocations in section {index}", text(piece.name))));
+            return Err(damaged(
+                object.file,
+                format!("{} cannot take the relocations in section {index}", text(piece.name)),
+            ));
         }
         piece.relocations = match kind {
             elf::SHT_CREL => self.expand(header, object.file).map_err(|error| damaged(object.file, error))?,

@@ -75,7 +75,9 @@ pub fn unloaded<'a>(image: &Image<'_, 'a>, id: PieceId, relocations: &[Rela], wi
             Operand::Nothing => return Ok(()),
             Operand::BlockOffset => image.layout.tls.offset(target.at(addend)),
             Operand::Got => image.got_base().wrapping_add_signed(addend),
-            Operand::Size => program.referent(object, index as usize).map_or(0, |(_, it)| it.size).wrapping_add_signed(addend),
+            Operand::Size => {
+                program.referent(object, index as usize).map_or(0, |(_, it)| it.size).wrapping_add_signed(addend)
+            }
             Operand::Slot | Operand::Tls(_) => return Err(Refusal::NotLoaded),
         };
         let base = match row.base {
@@ -91,7 +93,11 @@ pub fn unloaded<'a>(image: &Image<'_, 'a>, id: PieceId, relocations: &[Rela], wi
 /// What the object's debug information means by a symbol, unless that is gone. A function that lost to another
 /// definition is still the one that is described.
 #[inline]
-fn described<'i, 'a>(image: &Image<'i, 'a>, object: &Object<'a>, index: usize) -> Result<Option<Target<'i, 'a>>, Refusal> {
+fn described<'i, 'a>(
+    image: &Image<'i, 'a>,
+    object: &Object<'a>,
+    index: usize,
+) -> Result<Option<Target<'i, 'a>>, Refusal> {
     let (_, mut symbol) = image.program.referent(object, index).ok_or(Refusal::NoSuchSymbol)?;
     if index >= object.first_global {
         let own = object.own_symbol(index);

@@ -93,7 +93,9 @@ impl<'r, 'a> Rules<'r, 'a> {
         decision.value = match row.operand {
             Operand::Nothing => Value::Nothing,
             // Exception tables outside a function's group outlive it, and are then never read.
-            _ if symbol.place == Place::Dropped && (piece.is_frames || piece.name.starts_with(b".gcc_except_table")) => {
+            _ if symbol.place == Place::Dropped
+                && (piece.is_frames || piece.name.starts_with(b".gcc_except_table")) =>
+            {
                 Value::Nothing
             }
             _ if symbol.place == Place::Dropped => return Err(Refusal::Dropped),
@@ -202,7 +204,11 @@ impl<'r, 'a> Rules<'r, 'a> {
             return Err(Refusal::Model(model));
         }
         let best = model.in_executable(symbol.is(Traits::PREEMPTIBLE));
-        if model != Model::LocalExec && best != model && self.relaxes_tls(object) && (object.relax || model.is_dynamic()) {
+        if model != Model::LocalExec
+            && best != model
+            && self.relaxes_tls(object)
+            && (object.relax || model.is_dynamic())
+        {
             if self.relax(piece, relocation, Goal::Tls(best), decision) {
                 model = best;
             } else if matches!(model, Model::LocalDynamic | Model::Descriptor) {

@@ -64,7 +64,10 @@ impl Refusal {
             Self::Misfit(Misfit::Outside) => return damage("lies outside its section"),
             Self::NotLoaded => return damage(&format!("is {kind}, which only a loaded section can use")),
             Self::Model(model) => {
-                return Error::Relocation { site: report::site(program, piece, offset), message: model.refusal(&symbol) };
+                return Error::Relocation {
+                    site: report::site(program, piece, offset),
+                    message: model.refusal(&symbol),
+                };
             }
             Self::Misfit(Misfit::Range { value, min, max }) => format!(
                 "is out of range: {value} is not from {min} to {max}; recompile with a larger code model, such as \
@@ -78,14 +81,22 @@ impl Refusal {
                 format!("cannot be used in {output}, where another image may define the symbol; {recompile}")
             }
             Self::Absolute => format!("measures the distance to a fixed address, which {output} cannot; {recompile}"),
-            Self::Protected => "needs the symbol in the executable, and its library has protected it; recompile with -fPIC".into(),
+            Self::Protected => {
+                "needs the symbol in the executable, and its library has protected it; recompile with -fPIC".into()
+            }
             Self::NoCopies => "needs a copy relocation, which -z nocopyreloc forbids; recompile with -fPIC".into(),
-            Self::ThreadLocal => "takes a thread-local (TLS) symbol for an ordinary one; declare it thread-local".into(),
-            Self::NotThreadLocal => "takes an ordinary symbol for a thread-local (TLS) one; make the declarations agree".into(),
+            Self::ThreadLocal => {
+                "takes a thread-local (TLS) symbol for an ordinary one; declare it thread-local".into()
+            }
+            Self::NotThreadLocal => {
+                "takes an ordinary symbol for a thread-local (TLS) one; make the declarations agree".into()
+            }
             Self::LocalExec => "uses the local-exec model, which reaches only an executable's own thread-locals; \
                                 recompile with -fPIC or -ftls-model=initial-exec"
                 .into(),
-            Self::UnknownSequence => "is not in the code sequence that the psABI gives for it; use that sequence".into(),
+            Self::UnknownSequence => {
+                "is not in the code sequence that the psABI gives for it; use that sequence".into()
+            }
         };
         let message = format!("relocation {kind} against {symbol} {problem}");
         Error::Relocation { site: report::site(program, piece, offset), message }

@@ -49,7 +49,12 @@ struct Found<'a> {
     got: bool,
 }
 
-pub fn scan<'a>(job: &mut Job<'_>, rules: Rules<'_, 'a>, sections: &Sections<'a>, frames: &Frames) -> Result<Needs<'a>> {
+pub fn scan<'a>(
+    job: &mut Job<'_>,
+    rules: Rules<'_, 'a>,
+    sections: &Sections<'a>,
+    frames: &Frames,
+) -> Result<Needs<'a>> {
     let program = rules.program;
     let objects = if program.shape.relocatable { &[] } else { &program.objects[..] };
     let found = try_map_with(objects, |requested: &mut Vec<u16>, object| {
@@ -78,7 +83,14 @@ pub fn scan<'a>(job: &mut Job<'_>, rules: Rules<'_, 'a>, sections: &Sections<'a>
 impl<'a> Found<'a> {
     /// `requested` has a bit for each table that each of the object's symbols has already been entered in.
     #[inline(always)]
-    fn add(&mut self, program: &Program<'a>, object: &Object<'a>, site: Site<'a>, decision: &Decision, requested: &mut [u16]) {
+    fn add(
+        &mut self,
+        program: &Program<'a>,
+        object: &Object<'a>,
+        site: Site<'a>,
+        decision: &Decision,
+        requested: &mut [u16],
+    ) {
         let (id, symbol, index) = (decision.id, &decision.symbol, site.relocation.r_sym(LE, false) as usize);
         let mut request = |id: SymbolId, table: Table| {
             let bit = 1 << table as u16;
@@ -95,7 +107,9 @@ impl<'a> Found<'a> {
                 self.named.push(site);
             }
             Value::Entry(Table::Module) => request(program.no_symbol(), Table::Module),
-            Value::Entry(Table::Canonical) => [Table::Stub, Table::Canonical].into_iter().for_each(|it| request(id, it)),
+            Value::Entry(Table::Canonical) => {
+                [Table::Stub, Table::Canonical].into_iter().for_each(|it| request(id, it))
+            }
             Value::Entry(table) => request(id, table),
             Value::Got => self.got = true,
             Value::Address | Value::Size | Value::ThreadOffset | Value::BlockOffset => {}
@@ -132,7 +146,8 @@ fn report_missing<'s>(
         Finding { name, places, advice }
     };
     let findings: Vec<_> = sites.into_iter().enumerate().map(finding).collect();
-    let error = undefined(&findings, |site: &Site<'_>| report::site(program, site.piece, site.relocation.r_offset.get(LE)));
+    let error =
+        undefined(&findings, |site: &Site<'_>| report::site(program, site.piece, site.relocation.r_offset.get(LE)));
     if is_fatal {
         return Err(error);
     }
