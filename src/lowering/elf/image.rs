@@ -1,6 +1,6 @@
 //! The image once everything has its place: what the writers ask for addresses.
 
-use object::elf::{self, SymbolInfo};
+use object::elf;
 use object::write::elf::Sym;
 
 use super::boundaries::Boundary;
@@ -167,9 +167,6 @@ impl<'i, 'a> Image<'i, 'a> {
         }
         if sym.section.is_some() && symbol.kind() == elf::STT_TLS && !self.program.shape.relocatable {
             sym.st_value = self.layout.tls.offset(sym.st_value);
-        }
-        if symbol.is(Traits::LOCALISED) {
-            sym.st_info = SymbolInfo::new(elf::STB_LOCAL, symbol.kind());
         }
         sym
     }

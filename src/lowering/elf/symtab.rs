@@ -158,7 +158,8 @@ impl Part {
             let is_wanted =
                 || symbol.is_defined() || image.tables.slots.has(id) || (lists_unused && symbol.is(Traits::USED));
             if symbol.is(Traits::LOCALISED) == is_local && is_wanted() && stays(symbol) {
-                visit(id, program.names.all()[id.index()], symbol);
+                let info = if is_local { SymbolInfo::new(elf::STB_LOCAL, symbol.kind()) } else { symbol.info };
+                visit(id, program.names.all()[id.index()], &Symbol { info, ..*symbol });
             }
         }
     }
