@@ -3,10 +3,14 @@
 use std::io::{self, Cursor};
 
 use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, ObjectReader, write_archive_to_stream};
+use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSymbol};
 
 use crate::model::error::{Error, Result};
 use crate::model::target::{System, Target};
+
+const NAME_SIZE: usize = 16;
+const HEADER_SIZE: usize = size_of::<object::archive::Header>();
 
 pub struct Member<'a> {
     /// A file's name, with no folder.
@@ -24,11 +28,22 @@ pub fn write(members: &[Member<'_>], target: Target) -> Result<Vec<u8>> {
         System::Windows | System::Uefi => ArchiveKind::Coff,
         _ => ArchiveKind::Gnu,
     };
-    let members = members.iter().map(checked).collect::<Result<Vec<_>>>()?;
+    let mut checked = members.iter().map(checked).collect::<Result<Vec<_>>>()?;
+    // The crate pads a short name by characters and not by bytes, so such a name is put in afterwards.
+    let is_awkward = |name: &str| kind != ArchiveKind::Darwin && name.len() < NAME_SIZE && !name.is_ascii();
+    for member in checked.iter_mut().filter(|member| is_awkward(&member.member_name)) {
+        member.member_name = "_".repeat(member.member_name.len());
+    }
     let mut archive = Cursor::new(Vec::new());
-    write_archive_to_stream(&mut archive, &members, kind, false, None)
+    write_archive_to_stream(&mut archive, &checked, kind, false, None)
         .map_err(|error| Error::usage(format!("the archive cannot be written: {error}")))?;
-    Ok(archive.into_inner())
+    let mut archive = archive.into_inner();
+    let written = ArchiveFile::parse(&*archive).map_err(Error::internal)?.members().flatten();
+    let starts: Vec<_> = written.map(|member| member.file_range().0 as usize - HEADER_SIZE).collect();
+    for (member, start) in members.iter().zip(starts).filter(|(member, _)| is_awkward(&member.name)) {
+        archive[start..][..member.name.len()].copy_from_slice(member.name.as_bytes());
+    }
+    Ok(archive)
 }
 
 /// The writer's own errors do not say which member is at fault.

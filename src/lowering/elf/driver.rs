@@ -45,7 +45,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     binding::bind(job, &mut program, &inputs.exports)?;
     job.lap("bind");
     let (live, used_libraries) = collect::mark(&program);
-    libraries::settle(job, &mut program, &used_libraries)?;
+    libraries::settle(&mut program, &used_libraries);
     listings::trace(job, &program, &live);
     job.lap("collect");
 
@@ -54,6 +54,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     job.lap("merge and pack");
     let rules = Rules::new(&program, &sections);
     let needs = scan(job, rules, &sections, &frames)?;
+    libraries::check_requirements(job, &program)?;
     job.lap("scan");
     let tables = Tables::build(&program, needs, &frames, &mut sections)?;
     let layout = Layout::new(&program, &sections)?;

@@ -9,7 +9,7 @@ use crate::lowering::link::report::{Finding, undefined};
 use crate::model::error::Result;
 
 /// `is_used` says which libraries the objects need.
-pub fn settle(job: &mut Job<'_>, program: &mut Program<'_>, is_used: &[bool]) -> Result<()> {
+pub fn settle(program: &mut Program<'_>, is_used: &[bool]) {
     let Program { libraries, globals, .. } = program;
     libraries.iter_mut().zip(is_used).for_each(|(library, &is_used)| library.is_needed |= is_used);
     // A library that uses another without saying so relies on its client to load that one.
@@ -25,7 +25,6 @@ pub fn settle(job: &mut Job<'_>, program: &mut Program<'_>, is_used: &[bool]) ->
             }
         }
     }
-    check_requirements(job, program)?;
 
     // Only weak references, and code that was collected, still name the symbols of the rest.
     for library in program.libraries.iter().filter(|library| !library.is_needed) {
@@ -37,11 +36,10 @@ pub fn settle(job: &mut Job<'_>, program: &mut Program<'_>, is_used: &[bool]) ->
             }
         }
     }
-    Ok(())
 }
 
 /// A library is checked only if all that it needs is in the link: the others are not searched for.
-fn check_requirements(job: &mut Job<'_>, program: &Program<'_>) -> Result<()> {
+pub fn check_requirements(job: &mut Job<'_>, program: &Program<'_>) -> Result<()> {
     let complaint = program.complaint(program.plan.elf.undefined_in_libraries);
     if complaint == Complaint::Ignore {
         return Ok(());
