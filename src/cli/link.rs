@@ -31,7 +31,7 @@ pub struct Arguments {
     /// How many threads to use; by default, as many as the machine has
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
-    /// Print the time that each phase took
+    /// Print the time that each phase took, and the inputs that are marked as constant-time
     #[arg(short, long)]
     verbose: bool,
 }
@@ -49,6 +49,9 @@ impl Arguments {
         let link = inputs.into_iter().fold(Link::new(self.settings), |link, (_, name, add)| add(link, name));
 
         let linked = write(&link, self.threads)?;
+        for input in linked.marked_inputs().filter(|_| self.verbose) {
+            remark(format_args!("marked as constant-time: {input}"));
+        }
         for (phase, time) in linked.times().filter(|_| self.verbose) {
             remark(format_args!("{:9.1} ms  {phase}", time.as_secs_f64() * 1e3));
         }

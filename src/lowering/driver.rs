@@ -27,6 +27,8 @@ pub struct Report {
     pub warnings: Vec<Warning>,
     /// What `Plan::listings` asked for, for standard output.
     pub listing: String,
+    /// The inputs that ask for data-independent timing.
+    pub marked: Vec<String>,
     pub times: Vec<(&'static str, Duration)>,
 }
 
@@ -42,7 +44,6 @@ pub fn run(plan: &Plan, destination: Destination) -> Result<Report> {
     let store = Store::default();
     let mut job = Job::new(plan, &store, destination);
     match plan.format {
-        _ if plan.require_timing_mode => return Err(Error::unsupported("--require-timing-mode is not built")),
         Format::Elf => elf::driver::link(&mut job)?,
         format => return Err(Error::unsupported(format!("linking {format} for {} is not built", plan.target))),
     }

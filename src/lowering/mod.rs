@@ -13,3 +13,4 @@ pub mod plan;
 pub mod request;
 pub mod script;
 pub mod settings;
+pub mod timing;

@@ -46,6 +46,11 @@ impl Linked {
         &self.report.listing
     }
 
+    /// The objects in the link whose code asks for data-independent timing.
+    pub fn marked_inputs(&self) -> impl Iterator<Item = &str> {
+        self.report.marked.iter().map(String::as_str)
+    }
+
     /// How long each phase took. The phases' names are for people, and may change.
     pub fn times(&self) -> impl Iterator<Item = (&str, Duration)> {
         self.report.times.iter().copied()

@@ -1,5 +1,6 @@
 //! The code that a link writes or rewrites, by architecture.
 
+pub mod aarch64;
 pub mod x86_64;
 
 /// The code of a table of stubs, each of which jumps through a slot that the loader fills on the first call.

@@ -11,7 +11,7 @@ use super::program::Program;
 use super::relocations::decide::Rules;
 use super::relocations::scan::scan;
 use super::sections::Sections;
-use super::{binding, boundaries, collect, definitions, interface, libraries, listings, read, resolve, write};
+use super::{binding, boundaries, collect, definitions, interface, libraries, listings, read, resolve, timing, write};
 use crate::lowering::archive;
 use crate::lowering::link::inputs::{Conventions, Inputs, Origin};
 use crate::lowering::link::job::Job;
@@ -38,6 +38,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
 
     let mut program = resolve::take_files(job, target, machine, &inputs)?;
     definitions::choose(&mut program)?;
+    timing::define_cells(job, &mut program)?;
     if !program.shape.relocatable {
         boundaries::define(&mut program);
     }

@@ -32,4 +32,5 @@ mod sections;
 mod segments;
 mod symbol;
 mod symtab;
+mod timing;
 mod write;

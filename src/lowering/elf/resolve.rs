@@ -20,6 +20,7 @@ use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::resolve::{Mentions, Resolver, Role};
 use crate::lowering::link::winners::{Claim, Rank, Winners};
 use crate::lowering::plan::{Mode, Plan, Strip};
+use crate::lowering::timing;
 use crate::model::error::{Error, Result};
 use crate::model::export::Exported;
 use crate::model::target::{Kind, Linkage, Target};
@@ -54,6 +55,7 @@ pub fn take_files<'a>(
     let defsyms: Vec<_> = plan.elf.defsyms.iter().map(|defsym| defsym.name.as_bytes()).collect();
     resolver.mention(&defsyms, Role::Defines)?;
     let roots = resolver.mention(&needed, Role::Needs)?;
+    resolver.mention(&timing::CELLS.map(str::as_bytes), Role::Mentions)?;
     if plan.kind == Kind::Object {
         resolver.mention(&store.keep_names(inputs.exports.iter().map(|export| &*export.name)), Role::Mentions)?;
     }
@@ -150,7 +152,8 @@ fn own_object<'a>() -> Object<'a> {
 fn number(objects: &mut [Object<'_>], globals: usize, relax: bool) -> Result<()> {
     let mut next = globals;
     for (index, object) in objects.iter_mut().enumerate() {
-        (object.id, object.first_local, object.relax) = (ObjectId::new(index), SymbolId::new(next), relax);
+        (object.id, object.first_local) = (ObjectId::new(index), SymbolId::new(next));
+        object.relax = relax && !object.is_marked;
         next += object.first_global;
     }
     if next > i32::MAX as usize {

@@ -14,6 +14,7 @@ use super::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::ids::{SymbolId, running_totals};
 use crate::lowering::link::intern::cut;
 use crate::lowering::link::output::Chunk;
+use crate::lowering::timing::MARK;
 use crate::model::error::{Error, Result};
 
 const SYMBOLS_PER_PART: usize = 1 << 12;
@@ -144,7 +145,8 @@ impl Part {
                 for index in range.clone().filter(|&index| object.syms[index].st_info.st_type() != elf::STT_SECTION) {
                     let Some(symbol) = Some(object.own_symbol(index)).filter(stays) else { continue };
                     let name = object.symbol_name(index);
-                    if discard == Discard::Nothing || !name.starts_with(b".L") {
+                    let is_mark = object.is_marked && !program.shape.relocatable && name == MARK.as_bytes();
+                    if !is_mark && (discard == Discard::Nothing || !name.starts_with(b".L")) {
                         visit(SymbolId(object.first_local.0 + index as u32), name, &symbol);
                     }
                 }

@@ -39,6 +39,15 @@ impl<'a> Job<'a> {
         self.report.listing += &format!("{line}\n");
     }
 
+    /// Records that an object in the link asks for data-independent timing.
+    pub fn mark(&mut self, file: impl Display) {
+        self.report.marked.push(file.to_string());
+    }
+
+    pub fn marked(&self) -> &[String] {
+        &self.report.marked
+    }
+
     /// Starts a product. It reaches its path only once the whole link has succeeded.
     pub fn stage(&mut self, path: &Path, size: u64, executable: bool) -> Result<&Staged> {
         Ok(self.staged.push_mut(Staged::new(path, size, executable, self.destination)?))

@@ -6,13 +6,16 @@ use super::job::Job;
 use crate::model::error::Result;
 use crate::model::names::{demangled, text};
 
-pub struct Map(String);
+pub struct Map {
+    text: String,
+    rewrites: String,
+}
 
 impl Map {
     /// An empty map, if the plan asks for one.
     pub fn wanted(job: &Job<'_>) -> Option<Self> {
-        let heading = || Self(format!("{:>16} {:>10} section / input / symbol\n", "address", "size"));
-        (job.plan.map.is_some() || job.plan.listings.map).then(heading)
+        let heading = || format!("{:>16} {:>10} section / input / symbol\n", "address", "size");
+        (job.plan.map.is_some() || job.plan.listings.map).then(|| Self { text: heading(), rewrites: String::new() })
     }
 
     pub fn section(&mut self, address: u64, size: u64, name: &[u8]) {
@@ -29,14 +32,24 @@ impl Map {
         symbols.into_iter().for_each(|(address, size, name)| self.line(address, size, 2, demangled(name)));
     }
 
-    fn line(&mut self, address: u64, size: u64, depth: usize, what: impl Display) {
-        _ = writeln!(self.0, "{address:016x} {size:>10x} {:indent$}{what}", "", indent = 4 * depth);
+    /// A change to marked code, beyond filling in a field, that the link could not do without.
+    pub fn rewrite(&mut self, address: u64, site: impl Display, what: impl Display) {
+        _ = writeln!(self.rewrites, "{address:016x} {site}: {what}");
     }
 
-    pub fn finish(self, job: &mut Job<'_>) -> Result<()> {
-        if job.plan.listings.map {
-            job.list(self.0.trim_end());
+    fn line(&mut self, address: u64, size: u64, depth: usize, what: impl Display) {
+        _ = writeln!(self.text, "{address:016x} {size:>10x} {:indent$}{what}", "", indent = 4 * depth);
+    }
+
+    pub fn finish(mut self, job: &mut Job<'_>) -> Result<()> {
+        if !job.marked().is_empty() {
+            let (marked, rewrites) = (job.marked().join("\n"), &self.rewrites);
+            let rewrites = if rewrites.is_empty() { "none\n" } else { rewrites };
+            _ = write!(self.text, "\nmarked as constant-time:\n{marked}\n\nrewritten in marked code:\n{rewrites}");
         }
-        job.plan.map.as_ref().map_or(Ok(()), |path| job.stage_bytes(path, self.0.as_bytes()))
+        if job.plan.listings.map {
+            job.list(self.text.trim_end());
+        }
+        job.plan.map.as_ref().map_or(Ok(()), |path| job.stage_bytes(path, self.text.as_bytes()))
     }
 }

@@ -16,4 +16,5 @@ pub mod parallel;
 pub mod report;
 pub mod resolve;
 pub mod slots;
+pub mod thunks;
 pub mod winners;

@@ -77,8 +77,11 @@ pub struct Run<'m> {
 }
 
 /// Cuts packed members into runs of about this many bytes. The cuts depend on the inputs alone.
-pub fn runs(mut members: &[Member], length: u64) -> impl Iterator<Item = Run<'_>> {
-    let mut start = 0;
+pub fn runs(members: &[Member], length: u64) -> impl Iterator<Item = Run<'_>> {
+    runs_from(0, members, length)
+}
+
+pub fn runs_from(mut start: u64, mut members: &[Member], length: u64) -> impl Iterator<Item = Run<'_>> {
     std::iter::from_fn(move || {
         let count = members.partition_point(|member| member.end() <= start + length).max(1);
         let members = members.split_off(..count)?;

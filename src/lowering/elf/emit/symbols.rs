@@ -6,6 +6,7 @@ use object::write::elf::Sym;
 use super::file::{File, plain};
 use super::relocations::Numbering;
 use crate::lowering::neutral::{Import, Stated};
+use crate::lowering::timing::MARK;
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
 use crate::model::object::symbol::{Binding, SectionKind, Symbol, SymbolKind};
@@ -29,7 +30,7 @@ impl Symbols {
             file.symbol(&[&unit.name], None, absolute(elf::STT_FILE, 0));
         }
         if object.needs_dit() {
-            file.symbol(&["__mach_needs_dit"], None, absolute(elf::STT_NOTYPE, 1));
+            file.symbol(&[MARK], None, absolute(elf::STT_NOTYPE, 1));
         }
         let first_labels = labels(object, numbering, file);
 

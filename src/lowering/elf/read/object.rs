@@ -13,6 +13,7 @@ use crate::lowering::elf::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::ids::{ObjectId, PieceId, SymbolId};
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::resolve::{Mentions, Role};
+use crate::lowering::timing;
 use crate::model::error::Result;
 
 /// The large code model's common symbols.
@@ -41,6 +42,8 @@ pub struct Object<'a> {
     pub groups: Vec<Group<'a>>,
     /// Whether its code may be rewritten where that is only an optimisation.
     pub relax: bool,
+    /// Whether its code asks for data-independent timing.
+    pub is_marked: bool,
     pub contents: Contents<'a>,
 }
 
@@ -79,6 +82,7 @@ impl<'a> Object<'a> {
             versioned: Vec::new(),
             groups: Vec::new(),
             relax: true,
+            is_marked: false,
             contents: Contents::default(),
         }
     }
@@ -105,6 +109,7 @@ impl<'a> Object<'a> {
             }
         }
         let mut mentions = object.globals(renaming, groups.len())?;
+        object.is_marked = object.find_mark()?;
         object.groups = groups.into_iter().map(|index| object.group(index, &mut mentions)).collect::<Result<_>>()?;
         Ok((object, mentions))
     }
@@ -134,6 +139,17 @@ impl<'a> Object<'a> {
             };
         }
         Ok(mentions)
+    }
+
+    fn find_mark(&self) -> Result<bool> {
+        let mut is_marked = false;
+        for (index, sym) in self.syms[..self.first_global].iter().enumerate() {
+            if self.strings.get(sym.st_name.get(LE) as usize..).is_some_and(timing::may_be_reserved) {
+                let absolute = (sym.st_shndx.get(LE) == elf::SHN_ABS).then(|| sym.st_value.get(LE));
+                is_marked |= timing::is_mark(self.file, self.symbol_name(index), absolute)?;
+            }
+        }
+        Ok(is_marked)
     }
 
     fn group(&self, section: usize, mentions: &mut Mentions<'a>) -> Result<Group<'a>> {

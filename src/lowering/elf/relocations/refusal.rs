@@ -73,6 +73,9 @@ impl Refusal {
                 "is out of range: {value} is not from {min} to {max}; recompile with a larger code model, such as \
                  -mcmodel=medium or -mcmodel=large, or place the sections closer"
             ),
+            Self::Misfit(Misfit::Unaligned { value, multiple }) => format!(
+                "needs a multiple of {multiple}, and gets {value:#x}; align the symbol as its declaration promises"
+            ),
             Self::Dropped => "leads into a discarded section, such as a group that another object also has; \
                               rebuild both objects with one compiler and the same options"
                 .into(),

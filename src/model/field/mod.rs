@@ -1,0 +1,220 @@
+//! The places in code and data that a link fills in.
+
+pub mod aarch64;
+
+/// How a number is stored. Fields belong to an architecture; each format numbers them in its own way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Field {
+    /// In bytes.
+    pub size: u8,
+    pub min: i64,
+    pub max: i64,
+    /// The low bits that have to be 0.
+    zeros: u8,
+    form: Form,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Form {
+    /// All of its bytes, lowest first.
+    Whole,
+    /// Some bits of an instruction.
+    Bits(&'static [Bits]),
+    /// The same, for the number's low 12 bits alone.
+    PageOffset(&'static [Bits]),
+    /// The same, in an instruction that becomes `movz` or `movn` by the number's sign.
+    SignedMove(&'static [Bits]),
+}
+
+/// `count` bits of a number, from bit `from` up, which lie at bit `to` of an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Bits {
+    from: u8,
+    count: u8,
+    to: u8,
+}
+
+impl Bits {
+    const fn new(from: u8, count: u8, to: u8) -> Self {
+        Self { from, count, to }
+    }
+
+    fn mask(self) -> u64 {
+        (1 << self.count) - 1
+    }
+
+    fn store(runs: &[Self], old: u64, value: u64) -> u64 {
+        runs.iter().fold(old, |word, run| word & !(run.mask() << run.to) | (value >> run.from & run.mask()) << run.to)
+    }
+}
+
+/// Why a field could not be written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Misfit {
+    /// It does not lie within the bytes.
+    Outside,
+    Range {
+        value: i64,
+        min: i64,
+        max: i64,
+    },
+    /// The field has no room for the value's low bits.
+    Unaligned {
+        value: i64,
+        multiple: u64,
+    },
+}
+
+impl Field {
+    /// Takes any value and stores none.
+    pub const NONE: Self = Self { size: 0, ..Self::BITS64 };
+    pub const BITS64: Self = Self::signed(8);
+
+    pub const fn signed(size: u8) -> Self {
+        let unused = 64 - 8 * size;
+        Self { size, min: i64::MIN >> unused, max: i64::MAX >> unused, zeros: 0, form: Form::Whole }
+    }
+
+    pub const fn unsigned(size: u8) -> Self {
+        Self { min: 0, max: (1 << (8 * size)) - 1, ..Self::signed(size) }
+    }
+
+    /// For a number that its reader may take as signed or not.
+    pub const fn either(size: u8) -> Self {
+        Self { min: Self::signed(size).min, ..Self::unsigned(size) }
+    }
+
+    /// Part of an instruction of four bytes. It takes any value.
+    const fn bits(runs: &'static [Bits]) -> Self {
+        Self { size: 4, form: Form::Bits(runs), ..Self::BITS64 }
+    }
+
+    /// The same field, for signed numbers of this many bits.
+    pub const fn within_signed(self, bits: u8) -> Self {
+        Self { min: i64::MIN >> (64 - bits), max: i64::MAX >> (64 - bits), ..self }
+    }
+
+    pub const fn within_unsigned(self, bits: u8) -> Self {
+        Self { min: 0, max: (1 << bits) - 1, ..self }
+    }
+
+    const fn multiple_of(self, bytes: u8) -> Self {
+        Self { zeros: bytes - 1, ..self }
+    }
+
+    #[inline(always)]
+    pub fn reaches(&self, value: u64) -> bool {
+        (self.min..=self.max).contains(&(value as i64))
+    }
+
+    /// The number that the field holds, for formats that keep an addend there.
+    pub fn read(&self, bytes: &[u8], at: u64) -> Result<i64, Misfit> {
+        let word = self.load(bytes, at)?;
+        let (value, bits) = match self.form {
+            Form::Whole => (word, 8 * self.size),
+            Form::Bits(runs) | Form::PageOffset(runs) | Form::SignedMove(runs) => {
+                runs.iter().fold((0, 0), |(value, bits), run| {
+                    (value | (word >> run.to & run.mask()) << run.from, bits.max(run.from + run.count))
+                })
+            }
+        };
+        let is_signed = self.min < 0 && self.min != i64::MIN;
+        Ok(if is_signed { (value as i64) << (64 - bits) >> (64 - bits) } else { value as i64 })
+    }
+
+    fn load(&self, bytes: &[u8], at: u64) -> Result<u64, Misfit> {
+        let held = bytes.get(at as usize..).and_then(|rest| rest.get(..self.size.into())).ok_or(Misfit::Outside)?;
+        Ok(held.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)))
+    }
+
+    #[inline(always)]
+    pub fn write(&self, bytes: &mut [u8], at: u64, value: u64) -> Result<(), Misfit> {
+        if !self.reaches(value) {
+            return Err(Misfit::Range { value: value as i64, min: self.min, max: self.max });
+        }
+        self.write_truncated(bytes, at, value)
+    }
+
+    #[inline(always)]
+    pub fn write_truncated(&self, bytes: &mut [u8], at: u64, value: u64) -> Result<(), Misfit> {
+        let value = if matches!(self.form, Form::Whole) { value } else { self.merge(bytes, at, value)? };
+        let rest = bytes.get_mut(at as usize..).ok_or(Misfit::Outside)?;
+        // Spelling out the usual sizes makes each a single store.
+        match self.size {
+            4 => *rest.first_chunk_mut().ok_or(Misfit::Outside)? = (value as u32).to_le_bytes(),
+            8 => *rest.first_chunk_mut().ok_or(Misfit::Outside)? = value.to_le_bytes(),
+            size => {
+                let room = rest.get_mut(..size.into()).ok_or(Misfit::Outside)?;
+                room.iter_mut().zip(value.to_le_bytes()).for_each(|(byte, new)| *byte = new);
+            }
+        }
+        Ok(())
+    }
+
+    /// What the field's bytes become, when some of what they hold stays.
+    fn merge(&self, bytes: &[u8], at: u64, value: u64) -> Result<u64, Misfit> {
+        const MOVZ: u64 = 1 << 30;
+        if value & u64::from(self.zeros) != 0 {
+            return Err(Misfit::Unaligned { value: value as i64, multiple: u64::from(self.zeros) + 1 });
+        }
+        let old = self.load(bytes, at)?;
+        Ok(match self.form {
+            Form::Whole => value,
+            Form::Bits(runs) => Bits::store(runs, old, value),
+            Form::PageOffset(runs) => Bits::store(runs, old, value & 0xfff),
+            Form::SignedMove(runs) if (value as i64) < 0 => Bits::store(runs, old & !MOVZ, !value),
+            Form::SignedMove(runs) => Bits::store(runs, old | MOVZ, value),
+        })
+    }
+}
+
+/// New instructions for those around a field. Offsets count from that field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rewrite {
+    start: i8,
+    length: u8,
+    bytes: [u8; 24],
+    /// Where the field lies afterwards.
+    pub field: i8,
+}
+
+impl Rewrite {
+    pub fn new(start: i8, parts: &[&[u8]]) -> Self {
+        let mut rewrite = Self { start, length: 0, bytes: [0; _], field: 0 };
+        for (byte, &new) in rewrite.bytes.iter_mut().zip(parts.iter().copied().flatten()) {
+            *byte = new;
+            rewrite.length += 1;
+        }
+        rewrite
+    }
+
+    pub fn with_field_at(self, field: i8) -> Self {
+        Self { field, ..self }
+    }
+
+    /// Whether the new instructions replace the byte at this offset.
+    pub fn covers(&self, offset: i64) -> bool {
+        (i64::from(self.start)..i64::from(self.start) + i64::from(self.length)).contains(&offset)
+    }
+
+    pub fn write(&self, code: &mut [u8], at: u64) -> Result<(), Misfit> {
+        let rest = code.get_mut(at.wrapping_add_signed(self.start.into()) as usize..);
+        let room = rest.and_then(|rest| rest.get_mut(..self.length.into())).ok_or(Misfit::Outside)?;
+        room.copy_from_slice(&self.bytes[..self.length.into()]);
+        Ok(())
+    }
+}
+
+/// The code around a field, for telling which instructions it is part of.
+#[derive(Clone, Copy)]
+pub struct Around<'a> {
+    pub before: &'a [u8],
+    /// From the field's first byte.
+    pub after: &'a [u8],
+}
+
+impl<'a> Around<'a> {
+    pub fn new(code: &'a [u8], at: u64) -> Option<Self> {
+        code.split_at_checked(at as usize).map(|(before, after)| Self { before, after })
+    }
+}
