@@ -8,6 +8,7 @@ mod tls;
 
 pub use dwarf::compress::Compression;
 pub use lowering::dialect::Dialect;
+pub use lowering::dump::Dump;
 pub use lowering::outcome::Linked;
 pub use lowering::request::Link;
 pub use lowering::settings::{Settings, TlsModels};

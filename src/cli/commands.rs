@@ -7,7 +7,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use downhaul::Dialect;
 
 use crate::report::{Failure, print};
-use crate::{catalog, link};
+use crate::{catalog, dump, link};
 
 const DIALECTS: &str = "\
 With `-flavor gnu` first, or under a name such as `ld`, downhaul takes GNU ld's arguments.
@@ -16,7 +16,7 @@ Exit status: 0 done; 1 a wrong command line or input; 2 not supported, or a faul
 3 the machine refused a file or a write.";
 
 /// Commands, and flags of `link`, whose names are taken but that are not built.
-const RESERVED_COMMANDS: &[&str] = &["dump", "exports", "header", "verify", "diff"];
+const RESERVED_COMMANDS: &[&str] = &["exports", "header", "verify", "diff"];
 const RESERVED_FLAGS: &[&str] = &["--isa", "--ext", "--layout", "--carrier", "--max-bytes", "--plan"];
 
 /// A linker that makes loadable, debuggable libraries and programs
@@ -25,9 +25,13 @@ const RESERVED_FLAGS: &[&str] = &["--isa", "--ext", "--layout", "--carrier", "--
 enum Command {
     /// Link objects, archives, shared libraries and neutral objects
     Link(Box<link::Arguments>),
+    /// Print an object, an image or an archive; name its format; or write it back from its model
+    Dump(dump::Arguments),
     /// List each target with its envs, formats, kinds, linkages and code models
+    #[command(after_help = "Example:\n  downhaul targets | grep wasm32")]
     Targets,
     /// List each format and what downhaul does with it
+    #[command(after_help = "Example:\n  downhaul formats | grep macho")]
     Formats,
 }
 
@@ -40,6 +44,7 @@ pub fn run(args: Vec<OsString>) -> Result<(), Failure> {
         Ok((Command::Link(arguments), matches)) => {
             arguments.run(matches.subcommand_matches("link").unwrap_or(&matches))
         }
+        Ok((Command::Dump(arguments), _)) => arguments.run(),
         Ok((Command::Targets, _)) => print(&catalog::targets()),
         Ok((Command::Formats, _)) => print(catalog::FORMATS),
         Err(page) if !page.use_stderr() => print(&page.to_string()),

@@ -14,8 +14,15 @@ const MAX_THREADS: usize = 256;
 /// Demangling recurses as deep as a name nests.
 const STACK_SIZE: usize = 8 << 20;
 
+const AFTER_HELP: &str = "\
+An argument @FILE stands for the arguments in that file, quoted as for GNU ld.
+
+Examples:
+  downhaul link demo.o runtime.a -o libdemo.so -t linux-x86_64 -k shared --export run
+  downhaul link kernel.spv maths.spv -o all.spv -t opencl-spirv -k module";
+
 #[derive(Args)]
-#[command(after_help = "An argument @FILE stands for the arguments in that file, quoted as for GNU ld.")]
+#[command(after_help = AFTER_HELP)]
 pub struct Arguments {
     /// Objects, archives, shared libraries and neutral objects, in order
     #[arg(value_name = "INPUT")]

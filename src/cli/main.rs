@@ -2,6 +2,7 @@
 
 mod catalog;
 mod commands;
+mod dump;
 mod link;
 mod report;
 

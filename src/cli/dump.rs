@@ -1,0 +1,52 @@
+//! `downhaul dump`.
+
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+
+use clap::Args;
+use downhaul::{Dump, Error};
+
+use crate::report::{Failure, print};
+
+const EXAMPLES: &str = "\
+Examples:
+  downhaul dump libdemo.so --decode
+  downhaul dump demo.dll --json | jq -r '.exports[].name'
+  downhaul dump demo.o --rewrite copy.o";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// An object, an image or an archive
+    file: PathBuf,
+    /// Print only its format: elf, coff, macho, wasm, spirv or ar
+    #[arg(long, conflicts_with = "json")]
+    format_only: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Write the file back from its model, and print nothing unless another flag asks
+    #[arg(long, value_name = "OUT")]
+    rewrite: Option<PathBuf>,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<(), Failure> {
+        let dump = Dump::file(self.file);
+        if let Some(path) = &self.rewrite {
+            std::fs::write(path, dump.rewrite()?)
+                .map_err(|error| Failure::new(3, format!("{}: {error}", path.display())))?;
+        }
+        let printed = match () {
+            () if self.format_only => return print(&format!("{}\n", dump.format()?)),
+            () if self.json => dump.write_json(io::stdout().lock()),
+            () if self.rewrite.is_none() => dump.write_text(io::stdout().lock()),
+            () => Ok(()),
+        };
+        match printed {
+            // The reader has left, as `head` does.
+            Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => Ok(()),
+            other => Ok(other?),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Reads any object, image or archive into one model, to print it or to write it back. No link uses this.
+
+mod archive;
+mod coff;
+mod elf;
+mod field;
+mod json;
+mod macho;
+mod model;
+mod spirv;
+mod text;
+mod wasm;
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use model::{Part, Span};
+
+use super::files;
+use super::spirv::grammar::is_spirv;
+use crate::model::error::{Error, Result};
+use crate::model::limits::MAX_NESTING;
+
+/// An object, an image or an archive of any format, to print or to write back.
+///
+/// Each method reads the file whole, and fails if it is damaged.
+///
+/// ```no_run
+/// downhaul::Dump::file("libdemo.so").decode(true).write_text(std::io::stdout())?;
+/// # Ok::<(), downhaul::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Dump {
+    path: PathBuf,
+    bytes: Option<Arc<Vec<u8>>>,
+}
+
+impl Dump {
+    /// Of the file at a path.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), bytes: None }
+    }
+
+    /// Of a file's contents, with the name that the dump and any error give it.
+    pub fn bytes(name: &str, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { bytes: Some(Arc::new(bytes.into())), ..Self::file(name) }
+    }
+
+    /// One of `elf`, `coff`, `macho`, `wasm`, `spirv` and `ar`.
+    pub fn format(&self) -> Result<&'static str> {
+        self.with_model(|part| Ok(part.format))
+    }
+
+    /// Prints the headers, sections, symbols, relocations, exports and imports. Control characters are escaped.
+    pub fn write_text(&self, out: impl Write) -> Result<()> {
+        self.print(out, |part, out| text::write(part, &text::printable(part.name.bytes()), out))
+    }
+
+    /// Prints the same as JSON, in the schema `downhaul.dump.v1`.
+    pub fn write_json(&self, out: impl Write) -> Result<()> {
+        self.print(out, json::write)
+    }
+
+    /// Encodes the headers, tables, symbols and relocations again from their fields, which gives the file's own bytes.
+    pub fn rewrite(&self) -> Result<Vec<u8>> {
+        self.with_model(|part| {
+            let mut bytes = vec![0; part.span.bytes.len()];
+            part.write(&mut bytes);
+            Ok(bytes)
+        })
+    }
+
+    fn print(&self, out: impl Write, write: impl Fn(&Part, &mut dyn Write) -> io::Result<()>) -> Result<()> {
+        let mut out = BufWriter::with_capacity(64 << 10, out);
+        self.with_model(|part| {
+            write(part, &mut out)
+                .and_then(|()| out.flush())
+                .map_err(|source| Error::Io { path: "the output".into(), source })
+        })
+    }
+
+    fn with_model<T>(&self, then: impl FnOnce(&Part) -> Result<T>) -> Result<T> {
+        let bytes = self.bytes.clone().map_or_else(|| files::read(&self.path).map(Arc::new), Ok)?;
+        let name = self.path.as_os_str().as_encoded_bytes();
+        let path = text::printable(name);
+        let part = self.read(name, Span { at: 0, bytes: &bytes }, &path, 0)?;
+        then(&part.ok_or_else(|| {
+            Error::input(path, "it is not an object, an image or an archive; `downhaul formats` lists those")
+        })?)
+    }
+
+    /// Gives nothing for bytes of no known format. `path` names them in errors.
+    fn read<'a>(&self, name: &'a [u8], span: Span<'a>, path: &str, depth: usize) -> Result<Option<Part<'a>>> {
+        type Reader = for<'b> fn(&mut Part<'b>) -> model::Reading<Vec<(&'b [u8], Span<'b>)>>;
+        let (format, read): (_, Reader) = match span.bytes {
+            [0x7f, b'E', b'L', b'F', ..] => ("elf", |part| elf::read(part).map(|()| Vec::new())),
+            [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] | [0xfe, 0xed, 0xfa, 0xce | 0xcf, ..] => {
+                ("macho", |part| macho::read(part).map(|()| Vec::new()))
+            }
+            // A Java class has the same magic number, and then a version of 45 or more.
+            [0xca, 0xfe, 0xba, 0xbe | 0xbf, 0, 0, 0, 0..45, ..] => ("macho", macho::slices),
+            [0, b'a', b's', b'm', _, _, 1, 0, ..] if depth == 0 => {
+                return Err(Error::unsupported(format!(
+                    "{path}: a WebAssembly component is not supported; dump its modules"
+                )));
+            }
+            [0, b'a', b's', b'm', 1, ..] => ("wasm", |part| wasm::read(part).map(|()| Vec::new())),
+            bytes if bytes.starts_with(b"!<arch>\n") || bytes.starts_with(b"!<thin>\n") => ("ar", archive::read),
+            bytes if is_spirv(bytes) => ("spirv", |part| spirv::read(part).map(|_| Vec::new())),
+            bytes if coff::is_coff(bytes) => ("coff", |part| coff::read(part).map(|()| Vec::new())),
+            _ => return Ok(None),
+        };
+        if depth > MAX_NESTING {
+            return Err(Error::input(path, format!("archives nest past the limit of {MAX_NESTING}; unpack some")));
+        }
+        let mut part = Part::new(format, name.into(), span);
+        let damaged =
+            |fault| Error::input(path, format!("{fault}; the file is damaged or cut short, so build it again"));
+        for (name, span) in read(&mut part).map_err(damaged)? {
+            part.members.extend(self.read(name, span, &format!("{path}({})", text::printable(name)), depth + 1)?);
+        }
+        Ok(Some(part))
+    }
+}

@@ -1,0 +1,151 @@
+//! SPIR-V: the instructions, and the sections, symbols, exports and imports that they amount to.
+
+use std::collections::HashMap;
+
+use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind as Kind};
+use rspirv::spirv::{self, Decoration, LinkageType, Op};
+
+use super::field::{KIND, NAME, OFFSET, SIZE, WORD, layouts};
+use super::model::{Part, Reading};
+use crate::lowering::spirv::grammar::{Grammar, Instruction, Problem, Section, Word};
+
+layouts! {
+    HEADER { _magic: U32, version: U32 => Hex, generator: U32 => Hex, bound: U32, schema: U32 }
+    INSTRUCTION {
+        op: Bits(4, 0, 16) => Named(|opcode, _| Some(INSTRUCTION_TABLE.lookup_opcode(opcode as u32)?.opname)),
+        _count: Bits(4, 16, 16),
+    }
+    ID { id: U32 }
+    OPERANDS { operands: Terminated }
+}
+
+/// An instruction that the grammar knows, between two offsets.
+pub struct Placed {
+    pub start: u64,
+    pub end: u64,
+    pub instruction: Instruction,
+}
+
+pub fn read(part: &mut Part) -> Reading<Vec<Placed>> {
+    let mut rest = part.span;
+    part.style.big_endian = rest.bytes.first() == Some(&7);
+    part.single("header", &mut rest, HEADER)?;
+    let (mut table, mut grammar, mut all) = (part.table("instructions", b""), Grammar::default(), Vec::new());
+    while !rest.is_empty() {
+        let start = rest.at - part.span.at;
+        let [opcode, count @ (1..)] =
+            table.start()?.note(OFFSET, start).read(&mut rest, INSTRUCTION)?.numbers(["op", "_count"])
+        else {
+            return Err(table.fault("it has a length of zero"));
+        };
+        let values = (1..count).map(|_| Ok(table.next(&mut rest, WORD)? as u32)).collect::<Reading<Vec<_>>>()?;
+        match grammar.read(opcode as u32, &values) {
+            Ok(instruction) => {
+                instruction.result().map(|id| table.note(ID, u64::from(id)));
+                table.note(OPERANDS, operands(&instruction));
+                all.push(Placed { start, end: start + count * 4, instruction });
+            }
+            Err(Problem::Unknown(_)) => {
+                _ = table.note(OPERANDS, values.iter().map(u32::to_string).collect::<Vec<_>>().join(" "))
+            }
+            Err(Problem::Damaged(damage)) => return Err(table.fault(damage)),
+        }
+    }
+    let count = |op| all.iter().filter(|placed| placed.instruction.op == op).count();
+    if count(Op::MemoryModel) == 0 || count(Op::Function) != count(Op::FunctionEnd) {
+        return Err(table.fault("the module ends before its memory model, or within a function"));
+    }
+    outline(part, &all)?;
+    part.add([table]);
+    Ok(all)
+}
+
+fn operands(instruction: &Instruction) -> Vec<u8> {
+    let mut text = Vec::new();
+    let continues = |a: &Word, _: &Word| a.kind == Kind::LiteralString && !a.value.to_le_bytes().contains(&0);
+    for words in instruction.words.chunk_by(continues).filter(|words| words[0].kind != Kind::IdResult) {
+        let Word { kind, value } = words[0];
+        text.extend((!text.is_empty()).then_some(b' '));
+        if kind == Kind::LiteralString {
+            let bytes = words.iter().flat_map(|word| word.value.to_le_bytes()).take_while(|&byte| byte != 0);
+            text.extend([b'"'].into_iter().chain(bytes).chain([b'"']));
+        } else {
+            let sigil = if words[0].is_id() { "%" } else { "" };
+            text.extend(enumerant(kind, value).unwrap_or_else(|| format!("{sigil}{value}")).bytes());
+        }
+    }
+    text
+}
+
+fn enumerant(kind: Kind, value: u32) -> Option<String> {
+    macro_rules! one_of {
+        ($($kind:ident)*) => {
+            match kind {
+                $(Kind::$kind => spirv::$kind::from_u32(value).map(|known| format!("{known:?}")),)*
+                _ => None,
+            }
+        };
+    }
+    one_of! {
+        Capability AddressingModel MemoryModel ExecutionModel ExecutionMode SourceLanguage StorageClass Decoration
+        BuiltIn LinkageType FunctionParameterAttribute Dim ImageFormat AccessQualifier GroupOperation
+    }
+}
+
+/// The name of each id: that of its linkage or its entry point, or else the one for debuggers.
+pub fn names(all: &[Placed]) -> HashMap<u32, Vec<u8>> {
+    let mut names = HashMap::new();
+    for Placed { instruction, .. } in all {
+        match instruction.op {
+            Op::Name | Op::String => _ = names.entry(instruction.at(0)).or_insert_with(|| instruction.text()),
+            Op::EntryPoint => _ = names.insert(instruction.at(1), instruction.text()),
+            _ if instruction.is_decoration(Decoration::LinkageAttributes) => {
+                _ = names.insert(instruction.at(0), instruction.text())
+            }
+            _ => {}
+        }
+    }
+    names
+}
+
+fn outline(part: &mut Part, all: &[Placed]) -> Reading {
+    let [mut sections, mut symbols, mut exports, mut imports] =
+        ["sections", "symbols", "exports", "imports"].map(|kind| part.table(kind, b""));
+    let (mut names, mut kinds, mut extents) = (names(all), HashMap::new(), Vec::<(Section, u64, u64)>::new());
+    for Placed { start, end, instruction } in all {
+        let section = Section::of(instruction.op);
+        match extents.last_mut() {
+            Some(last) if last.0 >= section => last.2 = *end,
+            _ => extents.push((section, *start, *end)),
+        }
+        let kind = match instruction.op {
+            Op::Function => "function",
+            _ if instruction.is_variable() && instruction.at(2) != spirv::StorageClass::Function as u32 => "data",
+            _ => continue,
+        };
+        let id = instruction.at(1);
+        symbols
+            .start()?
+            .note(ID, u64::from(id))
+            .note(OFFSET, *start)
+            .note(KIND, kind)
+            .note(NAME, names.remove(&id).unwrap_or_default());
+        kinds.insert(id, kind);
+    }
+    for (section, start, end) in extents {
+        sections.numbered(0)?.note(NAME, format!("{section:?}")).note(OFFSET, start).note(SIZE, end - start);
+    }
+    for Placed { instruction, .. } in all {
+        let (table, id, kind) = match instruction.first(Kind::LinkageType) {
+            Some(linkage) => {
+                let table = if linkage == LinkageType::Import as u32 { &mut imports } else { &mut exports };
+                (table, instruction.at(0), kinds.get(&instruction.at(0)).copied().unwrap_or_default())
+            }
+            None if instruction.op == Op::EntryPoint => (&mut exports, instruction.at(1), "entry_point"),
+            None => continue,
+        };
+        table.start()?.note(ID, u64::from(id)).note(KIND, kind).note(NAME, instruction.text());
+    }
+    part.add([sections, symbols, exports, imports]);
+    Ok(())
+}

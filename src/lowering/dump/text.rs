@@ -1,0 +1,194 @@
+//! Prints the model for people.
+
+use std::io::{self, Write};
+
+use super::field::{Look, Value};
+use super::model::{Cell, Part, Table};
+
+/// A longer value pushes the rest of its own line along.
+const WIDEST_COLUMN: usize = 40;
+
+/// Records with more columns between them than this are too unlike for a grid.
+const MOST_COLUMNS: usize = 15;
+
+/// Whether a character could move a terminal's cursor, or reorder the text around it.
+pub fn is_unsafe(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// A name with all that is unsafe, or not UTF-8, escaped.
+pub fn printable(name: &[u8]) -> String {
+    let mut text = Vec::new();
+    push_printable(name, &mut text);
+    String::from_utf8(text).unwrap_or_default()
+}
+
+/// Whether no byte of a name needs an escape, in text or in JSON. It has no early exit, so that it is vectorised.
+pub fn is_plain(name: &[u8]) -> bool {
+    name.iter().fold(true, |plain, &byte| plain & (b' '..=b'~').contains(&byte) & (byte != b'\\') & (byte != b'"'))
+}
+
+fn push_printable(name: &[u8], out: &mut Vec<u8>) {
+    if is_plain(name) {
+        return out.extend_from_slice(name);
+    }
+    for chunk in name.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            let mut room = [0; 4];
+            let bytes = character.encode_utf8(&mut room).as_bytes();
+            if is_unsafe(character) { out.extend(bytes.escape_ascii()) } else { out.extend_from_slice(bytes) }
+        }
+        out.extend(chunk.invalid().escape_ascii());
+    }
+}
+
+pub fn push_number<const BASE: u64>(mut number: u64, out: &mut Vec<u8>) {
+    let (mut digits, mut start) = ([0; 20], 20);
+    while start == 20 || number != 0 {
+        start -= 1;
+        digits[start] = b"0123456789abcdef"[(number % BASE) as usize];
+        number /= BASE;
+    }
+    out.extend_from_slice(&digits[start..]);
+}
+
+fn push_hex(number: u64, out: &mut Vec<u8>) {
+    out.extend_from_slice(b"0x");
+    push_number::<16>(number, out);
+}
+
+/// Appends a cell's value. Flags are joined by `|`.
+pub fn push_value(cell: &Cell, machine: u32, out: &mut Vec<u8>) {
+    let (number, start) = (cell.value.number(), out.len());
+    match (&cell.value, cell.field.look) {
+        (Value::Bytes(_) | Value::Made(_), Look::Hex) => {
+            for &byte in cell.value.bytes() {
+                [byte >> 4, byte & 15].into_iter().for_each(|digit| push_number::<16>(digit.into(), out));
+            }
+        }
+        (Value::Bytes(_) | Value::Made(_), _) => push_printable(cell.value.bytes(), out),
+        (_, Look::Signed) if (number as i64) < 0 => {
+            out.push(b'-');
+            push_number::<10>(number.wrapping_neg(), out);
+        }
+        (_, Look::Plain | Look::Signed) => push_number::<10>(number, out),
+        (_, Look::Hex) => push_hex(number, out),
+        (_, Look::Named(name)) => match name(number, machine) {
+            Some(name) => out.extend_from_slice(name.as_bytes()),
+            None => push_hex(number, out),
+        },
+        (_, Look::Flags(names)) => {
+            let unnamed = names(number, machine, &mut |name| out.extend(name.bytes().chain(*b"|")));
+            if unnamed != 0 { push_hex(unnamed, out) } else { out.truncate(start.max(out.len().saturating_sub(1))) }
+        }
+    }
+}
+
+/// Prints a part and its members. `path` names it.
+pub fn write(part: &Part, path: &str, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "{path}: {}", part.format)?;
+    for table in part.tables.iter().filter(|table| !table.kind.starts_with('_')) {
+        write!(out, "\n{}", table.kind.replace('_', " "))?;
+        if !table.title.is_empty() {
+            write!(out, " in {}", printable(table.title))?;
+        }
+        if table.kind.ends_with("header") {
+            writeln!(out)?;
+            write_fields(table, out)?;
+        } else {
+            writeln!(out, " ({})", table.len())?;
+            let columns = columns(table);
+            if columns.len() > MOST_COLUMNS { write_list(table, out) } else { write_grid(table, &columns, out) }?;
+        }
+    }
+    for member in &part.members {
+        writeln!(out)?;
+        write(member, &format!("{path}({})", printable(member.name.bytes())), out)?;
+    }
+    Ok(())
+}
+
+pub fn shown<'t, 'a>(cells: &'t [Cell<'a>]) -> impl Iterator<Item = &'t Cell<'a>> {
+    cells.iter().filter(|cell| cell.field.is_shown())
+}
+
+fn end_line(line: &mut Vec<u8>, out: &mut dyn Write) -> io::Result<()> {
+    line.truncate(line.trim_ascii_end().len());
+    line.push(b'\n');
+    out.write_all(line).map(|()| line.clear())
+}
+
+/// One record, with a line for each field.
+fn write_fields(table: &Table, out: &mut dyn Write) -> io::Result<()> {
+    let width = shown(&table.cells).map(|cell| cell.field.name.len()).max().unwrap_or(0);
+    let mut line = Vec::new();
+    for cell in shown(&table.cells) {
+        write!(line, "  {:width$}  ", cell.field.name)?;
+        push_value(cell, table.style.machine, &mut line);
+        end_line(&mut line, out)?;
+    }
+    Ok(())
+}
+
+/// A line for each record, with its fields' names.
+fn write_list(table: &Table, out: &mut dyn Write) -> io::Result<()> {
+    let mut line = Vec::new();
+    for record in table.records() {
+        line.push(b' ');
+        for cell in shown(record.0) {
+            write!(line, " {}=", cell.field.name)?;
+            push_value(cell, table.style.machine, &mut line);
+        }
+        end_line(&mut line, out)?;
+    }
+    Ok(())
+}
+
+/// The name and the width of each column. Long text comes last, where it disturbs no other.
+fn columns(table: &Table) -> Vec<(&'static str, usize)> {
+    let (mut columns, mut value) = (Vec::<(&str, usize)>::new(), Vec::new());
+    for record in table.records() {
+        let mut next = 0;
+        for cell in shown(record.0) {
+            let name = cell.field.name;
+            let column =
+                (next..columns.len()).chain(0..next).find(|&column| columns[column].0 == name).unwrap_or_else(|| {
+                    columns.insert(next, (name, name.len()));
+                    next
+                });
+            value.clear();
+            push_value(cell, table.style.machine, &mut value);
+            columns[column].1 = columns[column].1.max(value.len().min(WIDEST_COLUMN));
+            next = column + 1;
+        }
+    }
+    columns.sort_by_key(|&(name, _)| match name {
+        "index" => 0,
+        "name" if matches!(table.kind, "sections" | "segments") => 1,
+        "flags" => 3,
+        "name" | "symbol" => 4,
+        _ => 2,
+    });
+    columns
+}
+
+fn write_grid(table: &Table, columns: &[(&'static str, usize)], out: &mut dyn Write) -> io::Result<()> {
+    let mut line = Vec::new();
+    for (name, width) in columns {
+        write!(line, "  {name:width$}")?;
+    }
+    end_line(&mut line, out)?;
+    for record in table.records() {
+        for &(name, width) in columns {
+            line.extend_from_slice(b"  ");
+            let end = line.len() + width;
+            if let Some(cell) = record.0.iter().find(|cell| cell.field.name == name) {
+                push_value(cell, table.style.machine, &mut line);
+            }
+            line.resize(line.len().max(end), b' ');
+        }
+        end_line(&mut line, out)?;
+    }
+    Ok(())
+}

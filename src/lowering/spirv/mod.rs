@@ -1,0 +1,3 @@
+//! SPIR-V.
+
+pub mod grammar;
