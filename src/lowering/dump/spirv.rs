@@ -7,7 +7,7 @@ use rspirv::spirv::{self, Decoration, LinkageType, Op};
 
 use super::field::{KIND, NAME, OFFSET, SIZE, WORD, layouts};
 use super::model::{Part, Reading};
-use crate::lowering::spirv::grammar::{Grammar, Instruction, Problem, Section, Word};
+use crate::lowering::spirv::grammar::{Grammar, Instruction, Problem, Section, Word, enumerant};
 
 layouts! {
     HEADER { _magic: U32, version: U32 => Hex, generator: U32 => Hex, bound: U32, schema: U32 }
@@ -71,29 +71,14 @@ fn operands(instruction: &Instruction) -> Vec<u8> {
             text.extend([b'"'].into_iter().chain(bytes).chain([b'"']));
         } else {
             let sigil = if words[0].is_id() { "%" } else { "" };
-            text.extend(enumerant(kind, value).unwrap_or_else(|| format!("{sigil}{value}")).bytes());
+            text.extend(enumerant(words[0]).unwrap_or_else(|| format!("{sigil}{value}")).bytes());
         }
     }
     text
 }
 
-fn enumerant(kind: Kind, value: u32) -> Option<String> {
-    macro_rules! one_of {
-        ($($kind:ident)*) => {
-            match kind {
-                $(Kind::$kind => spirv::$kind::from_u32(value).map(|known| format!("{known:?}")),)*
-                _ => None,
-            }
-        };
-    }
-    one_of! {
-        Capability AddressingModel MemoryModel ExecutionModel ExecutionMode SourceLanguage StorageClass Decoration
-        BuiltIn LinkageType FunctionParameterAttribute Dim ImageFormat AccessQualifier GroupOperation
-    }
-}
-
 /// The name of each id: that of its linkage or its entry point, or else the one for debuggers.
-pub fn names(all: &[Placed]) -> HashMap<u32, Vec<u8>> {
+fn names(all: &[Placed]) -> HashMap<u32, Vec<u8>> {
     let mut names = HashMap::new();
     for Placed { instruction, .. } in all {
         match instruction.op {

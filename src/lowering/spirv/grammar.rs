@@ -11,6 +11,8 @@ use rspirv::spirv::{self, Op};
 
 pub type Id = u32;
 
+pub const VERSION_1_4: u32 = 0x1_0400;
+
 pub fn is_spirv(bytes: &[u8]) -> bool {
     bytes.starts_with(&spirv::MAGIC_NUMBER.to_le_bytes()) || bytes.starts_with(&spirv::MAGIC_NUMBER.to_be_bytes())
 }
@@ -77,6 +79,24 @@ impl Word {
 }
 
 impl Instruction {
+    pub fn new(op: Op, operands: impl IntoIterator<Item = (Kind, u32)>) -> Self {
+        Self { op, words: operands.into_iter().map(|(kind, value)| Word { kind, value }).collect() }
+    }
+
+    /// Its words, with each id as `number` gives it.
+    pub fn encoded(&self, number: impl Fn(Id) -> Id) -> impl Iterator<Item = u32> {
+        let operands = self.words.iter().map(move |word| if word.is_id() { number(word.value) } else { word.value });
+        std::iter::once((self.words.len() as u32 + 1) << 16 | self.op as u32).chain(operands)
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = Id> {
+        self.words.iter().filter(|word| word.is_id()).map(|word| word.value)
+    }
+
+    pub fn rename(&mut self, mut new: impl FnMut(Id) -> Id) {
+        self.words.iter_mut().filter(|word| word.is_id()).for_each(|word| word.value = new(word.value));
+    }
+
     /// An operand's word, or zero.
     pub fn at(&self, index: usize) -> u32 {
         self.words.get(index).map_or(0, |word| word.value)
@@ -102,6 +122,28 @@ impl Instruction {
 
     pub fn is_variable(&self) -> bool {
         matches!(self.op, Op::Variable | Op::UntypedVariableKHR)
+    }
+}
+
+/// A string as operands.
+pub fn string(text: &[u8]) -> Vec<(Kind, u32)> {
+    let padded = [text, &[0; 4]].concat();
+    padded.as_chunks().0.iter().map(|&bytes| (Kind::LiteralString, u32::from_le_bytes(bytes))).collect()
+}
+
+/// The name of an operand's value, for the kinds that people look for.
+pub fn enumerant(Word { kind, value }: Word) -> Option<String> {
+    macro_rules! one_of {
+        ($($kind:ident)*) => {
+            match kind {
+                $(Kind::$kind => spirv::$kind::from_u32(value).map(|known| format!("{known:?}")),)*
+                _ => None,
+            }
+        };
+    }
+    one_of! {
+        Capability AddressingModel MemoryModel ExecutionModel ExecutionMode SourceLanguage StorageClass Decoration
+        BuiltIn LinkageType FunctionParameterAttribute Dim ImageFormat AccessQualifier GroupOperation
     }
 }
 
