@@ -1,9 +1,13 @@
 //! Finds tools and runs programs. A test file takes this in with `pub mod common;`.
 
+mod debuggers;
+
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
+
+pub use self::debuggers::{Machine, assert_in_order};
 
 /// The program under test.
 pub const DOWNHAUL: &str = env!("CARGO_BIN_EXE_downhaul");

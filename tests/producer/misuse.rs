@@ -1,0 +1,160 @@
+//! A producer's mistakes are errors that name the place.
+
+use downhaul::{
+    Arch, Binding, Definition, Encoding, Error, Frame, Kind, Library, Link, Location, Member, Object, Register, Reloc,
+    Scope, SymbolKind, TlsModel, Type, Variable,
+};
+use proptest::prelude::*;
+use serde_json::Value;
+
+use crate::read_back::{any_object, seeded};
+use crate::{Machine, assert_refused, calling, library, returning, words, x86_object};
+
+#[test]
+fn an_offset_past_the_end_names_the_function() {
+    let mut object = x86_object();
+    let other = object.declare("other", SymbolKind::Function).unwrap();
+    let int = object.add_type(Type::base("int", Encoding::Signed, 4)).unwrap();
+    let variable = object.declare("variable", SymbolKind::ThreadLocal).unwrap();
+    let access = object.tls_access(variable, TlsModel::InitialExec).unwrap();
+    for wrong in [
+        calling("f").relocation(5, Reloc::Call, other, 0),
+        calling("f").relocation(u32::MAX, Reloc::Call, other, 0),
+        calling("f").lines("a.toy", [(0, 1), (8, 2)]),
+        calling("f").frame(Frame::new().push(9, Register::RBX)),
+        calling("f").scope(Scope::block([0..1, 4..9])),
+        calling("f").variable(Variable::local("x", int).during(2..9, Location::Constant(1))),
+        calling("f").splice(0, &access),
+    ] {
+        let error = object.define(wrong).unwrap_err();
+        assert!(matches!(&error, Error::Record { place, .. } if place == "function f"), "{error}");
+    }
+    object.define(calling("f")).expect("a refused definition should leave no trace");
+}
+
+#[test]
+fn an_id_of_another_object_is_refused() {
+    let (mut object, mut other) = (x86_object(), x86_object());
+    let [(_, _), (symbol, ty)] = [&mut object, &mut other]
+        .map(|each| (each.declare("g", SymbolKind::Function).unwrap(), each.add_type(Type::pointer(None)).unwrap()));
+    assert_refused(
+        object.define(calling("f").relocation(2, Reloc::Call, symbol, 0)),
+        &["function f", "another object"],
+    );
+    assert_refused(object.define(calling("f").returns(ty)), &["function f", "another object"]);
+    assert_refused(object.add_type(Type::pointer(ty)), &["another object"]);
+    assert_refused(object.constructor(symbol, None), &["constructor", "another object"]);
+}
+
+#[test]
+fn a_frame_must_balance() {
+    let pushed = || Frame::new().push(1, Register::RBX);
+    for (frame, problem) in [
+        (pushed().epilogue(6..8), "leaves 8 bytes"),
+        (pushed().epilogue(6..8).shrink(7, 8), "leaves a register saved"),
+        (pushed().epilogue(6..8).pop(7, Register::RBP), "rbp, which is not saved"),
+        (pushed().epilogue(5..8).pop(6, Register::RBX).shrink(7, 8), "more stack than it took"),
+        (pushed().set_frame(4, Register::RBP, 0), "overwrites rbp"),
+        (Frame::new().push(1, Register::X29), "no register x29"),
+        (Frame::new().push(1, Register::general(Arch::X86_64, 200)), "no register"),
+        (Frame::new().sign_return(4), "aarch64"),
+    ] {
+        assert_refused(x86_object().define(calling("f").frame(frame)), &["function f", problem]);
+    }
+}
+
+#[test]
+fn names_and_kinds_must_agree() {
+    let mut object = x86_object();
+    let variable = object.define(Definition::zeroed_thread_local("t", 4)).unwrap();
+    object.define(returning("f", 1)).unwrap();
+    assert_refused(object.define(returning("f", 2)), &["function f", "twice"]);
+    assert_refused(object.declare("f", SymbolKind::Data), &["function f", "variable"]);
+    assert_refused(object.import(Library::C, "f", SymbolKind::Function), &["function f", "imported and defined"]);
+    assert_refused(object.define(returning("a\0b", 1)), &["NUL"]);
+    assert_refused(object.define(calling("g").relocation(2, Reloc::Pc32, variable, 0)), &["function g", "tls_access"]);
+    object.define(returning("own", 1).binding(Binding::Local).export()).unwrap();
+    assert_refused(library(object).run(), &["export own", "local"]);
+}
+
+#[test]
+fn a_type_cannot_hold_itself() {
+    let mut object = x86_object();
+    let node = object.add_type(Type::opaque("Node")).unwrap();
+    object.complete_type(node, Type::structure("Node", 8, [Member::new("next", node, 0)])).unwrap();
+    assert_refused(library(object).run(), &["Node", "holds itself"]);
+}
+
+#[test]
+fn a_direct_reference_to_exported_data_names_got_load() {
+    let reader = |exported: bool| {
+        let (mut object, data) = (x86_object(), Definition::data("bias", [1, 0, 0, 0]));
+        let bias = object.define(if exported { data.export() } else { data }).unwrap();
+        let code = Definition::function("read_bias", [0x8b, 0x05, 0, 0, 0, 0, 0xc3]);
+        object.define(code.relocation(2, Reloc::Pc32, bias, 0).export()).unwrap();
+        object
+    };
+    let parts = ["read_bias", "bias", "got_load"];
+    assert_refused(library(reader(true)).run(), &parts);
+    assert_refused(library(reader(false)).export("other=bias".parse().unwrap()).run(), &parts);
+    library(reader(false)).run().unwrap();
+    // Nothing takes the place of an executable's own data.
+    Link::executable("test")
+        .object(reader(true))
+        .configure(|settings| settings.entry = Some("read_bias".into()))
+        .run()
+        .unwrap();
+}
+
+#[test]
+fn a_direct_reference_to_imported_data_names_got_load() {
+    let mut object = x86_object();
+    let environ = object.import(Library::C, "environ", SymbolKind::Data).unwrap();
+    let code = Definition::function("first", [0x48, 0x8b, 0x05, 0, 0, 0, 0, 0xc3]);
+    object.define(code.relocation(3, Reloc::Pc32, environ, 0).export()).unwrap();
+    assert_refused(library(object).run(), &["first", "environ", "got_load"]);
+}
+
+#[test]
+fn half_of_a_riscv_pair_is_refused() {
+    let mut object = Object::new(Machine::RISCV64.target());
+    let data = object.define(Definition::zeroed("data", 8)).unwrap();
+    object
+        .define(Definition::function("f", words(&[0x0005_0513])).relocation(0, Reloc::PageOffsetAdd, data, 0))
+        .unwrap();
+    assert_refused(Link::named("f", Kind::Object).object(object).run(), &["function f", "follows no page"]);
+}
+
+/// Replaces the `nth` number of a document, counting down.
+fn replace_number(value: &mut Value, nth: &mut isize, new: i64) {
+    match value {
+        Value::Number(number) => {
+            if *nth == 0 {
+                *number = new.into();
+            }
+            *nth -= 1;
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| replace_number(item, nth, new)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| replace_number(field, nth, new)),
+        _ => {}
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(512))]
+
+    #[test]
+    fn a_wrong_number_links_or_is_refused_as_the_inputs_fault(
+        object in any_object(),
+        nth: prop::sample::Index,
+        new in prop::sample::select(&[0, 1, 3, 8, 255, -1, -8, i32::MIN.into(), i32::MAX.into(), u32::MAX.into(), i64::MAX][..]),
+    ) {
+        let (mut json, mut count): (Value, _) = (serde_json::from_str(&object.to_json().unwrap()).unwrap(), -1);
+        replace_number(&mut json, &mut count, 0);
+        replace_number(&mut json, &mut (nth.index((-1 - count) as usize) as isize), new);
+        let link = Link::named("test", Kind::Object).target(Machine::X86_64.target()).bytes("test.json", json.to_string());
+        if let Err(error) = link.run() {
+            prop_assert!(error.exit_status() == 1 && error.to_string().contains("test.json"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! toyc's library under real loaders and debuggers.
+
+pub mod common;
+#[path = "../examples/toyc/compiler/mod.rs"]
+mod toyc;
+
+use std::path::Path;
+
+use common::{Machine, Scratch, assert_in_order, repository};
+use downhaul::{Link, Object};
+use pretty_assertions::assert_eq;
+
+const CLIENT: &str = r#"
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+int64_t fib(int64_t), additions(void), show(int64_t);
+static void *other(void *out) { fib(3); *(int64_t *)out = additions(); return 0; }
+int main(void) {
+  pthread_t thread;
+  int64_t theirs;
+  show(fib(10));
+  pthread_create(&thread, 0, other, &theirs);
+  pthread_join(thread, 0);
+  printf(" %lld %lld %lld", (long long)fib(90), (long long)additions(), (long long)theirs);
+}
+"#;
+
+fn demo(target: &str) -> Object {
+    let (folder, text) = (repository().join("examples/toyc"), include_str!("../examples/toyc/demo.toy"));
+    toyc::compile(&folder, Path::new("demo.toy"), text, target.parse().unwrap()).unwrap()
+}
+
+/// A folder with the library and a program `main` that calls it.
+fn built(machine: &Machine) -> Scratch {
+    let scratch = Scratch::default();
+    Link::shared("demo").object(demo(machine.target)).run().unwrap().write_to(scratch.path("")).unwrap();
+    scratch.write("main.c", CLIENT);
+    scratch.run(&format!("{} -g -pthread main.c libdemo.so -Wl,-rpath,\"$PWD\" -o main", machine.compiler));
+    scratch
+}
+
+fn runs_on(machine: &Machine) {
+    assert_eq!(built(machine).run(&format!("{} ./main", machine.runner)), "55 2880067194370816120 100 3");
+}
+
+fn debugs_on(machine: &Machine) {
+    let scratch = built(machine);
+    scratch.run("llvm-dwarfdump --verify libdemo.so");
+    let commands = [
+        "break fib",
+        "continue",
+        "next",
+        "break demo.toy:21 if left == 4",
+        "continue",
+        "print pair",
+        "print pair.current",
+        "print calls",
+        "step",
+        "backtrace",
+        "finish",
+        "next",
+        "info locals",
+        "print steps",
+    ];
+    let expected = [
+        "fib (n=10) at ",
+        "16\t    var pair: Pair;",
+        "17\t    var left = n;",
+        "21\t        var next = add(",
+        "= {previous = 8, current = 13}",
+        "= 13\n",
+        "= 1\n",
+        "#0  add (a=8, b=13) at ",
+        "demo.toy:11\n#1 ",
+        " in fib (n=10) at ",
+        "demo.toy:21\n#2 ",
+        " in main () at main.c:10",
+        "Value returned is $4 = 21",
+        "next = 21",
+        "left = 4",
+    ];
+    let answers = machine.gdb(&scratch, &commands[..commands.len() - usize::from(machine.is_emulated())]);
+    assert_in_order(&answers, &expected);
+    // Through the emulator's stub, gdb cannot find a thread's storage.
+    assert!(machine.is_emulated() || answers.contains("= 107\n"), "{answers}");
+    machine.assert_unwinds_everywhere(&scratch, "fib");
+}
+
+#[test]
+#[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), ignore = "needs x86-64 Linux")]
+fn the_library_runs() {
+    runs_on(&Machine::X86_64);
+}
+
+#[test]
+#[ignore = "needs gdb and llvm"]
+fn gdb_steps_and_prints() {
+    debugs_on(&Machine::X86_64);
+}
+
+#[test]
+#[ignore = "needs qemu-user, gdb-multiarch, llvm and gcc for aarch64"]
+fn the_library_runs_and_debugs_on_aarch64() {
+    runs_on(&Machine::AARCH64);
+    debugs_on(&Machine::AARCH64);
+}
+
+#[test]
+#[ignore = "needs qemu-user, gdb-multiarch, llvm and gcc for riscv64"]
+fn the_library_runs_and_debugs_on_riscv64() {
+    runs_on(&Machine::RISCV64);
+    debugs_on(&Machine::RISCV64);
+}
+
+#[test]
+#[ignore = "needs lldb"]
+fn lldb_steps_and_prints() {
+    let commands = [
+        "breakpoint set -n fib",
+        "run",
+        "next",
+        "breakpoint set -f demo.toy -l 21 -c left==4",
+        "continue",
+        "frame variable n left pair.current",
+        "target variable calls steps",
+        "step",
+        "bt",
+    ];
+    let expected = [
+        "libdemo.so`fib(n=10) at demo.toy:16:5",
+        "libdemo.so`fib(n=10) at demo.toy:17:5",
+        "libdemo.so`fib(n=10) at demo.toy:21:9",
+        "(long long) n = 10\n(long long) left = 4\n(long long) pair.current = 13",
+        "(long long) calls = 1\n(long long) steps = 106",
+        "(lldb) bt",
+        "libdemo.so`add(a=8, b=13) at demo.toy:11:5",
+        "libdemo.so`fib(n=10) at demo.toy:21:9",
+        "main`main at main.c:10",
+    ];
+    assert_in_order(&built(&Machine::X86_64).lldb(&commands), &expected);
+}
+
+#[test]
+fn its_json_links_to_the_same_bytes() {
+    let (object, link) = (demo("linux-x86_64"), Link::shared("demo").target("linux-x86_64".parse().unwrap()));
+    let through_json = link.clone().bytes("demo.json", object.to_json().unwrap()).run().unwrap();
+    assert!(link.object(object).run().unwrap().bytes() == through_json.bytes());
+}
+
+#[test]
+fn every_back_end_gives_a_valid_object() {
+    for system in ["linux", "darwin", "windows"] {
+        for arch in ["x86_64", "aarch64"] {
+            let json = demo(&format!("{system}-{arch}")).to_json().unwrap();
+            assert_eq!(Object::from_json(json.as_bytes()).unwrap().to_json().unwrap(), json);
+        }
+    }
+}
+
+#[test]
+fn a_mistake_in_the_source_is_placed() {
+    let error = toyc::compile(Path::new(""), Path::new("a.toy"), "fn f() {\n  x = 1;\n}", Machine::X86_64.target());
+    assert_eq!(error.unwrap_err().to_string(), "a.toy:2:3: there is no such variable as x");
+}
