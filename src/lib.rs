@@ -26,3 +26,8 @@ pub use model::object::symbol::{Binding, Library, SymbolKind, TlsModel};
 pub use model::object::types::{Encoding, Member, Type};
 pub use model::target::{Arch, CodeModel, Env, Format, Kind, Linkage, System, Target};
 pub use tls::access::TlsAccess;
+
+/// Runs the guide's code.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/producers.md")]
+struct Guide;

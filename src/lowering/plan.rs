@@ -49,6 +49,11 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Whether the output can use no shared library.
+    pub fn is_static(&self) -> bool {
+        self.kind == Kind::Object || (self.kind == Kind::Bin && self.linkage == Linkage::Static)
+    }
+
     /// A plan with no inputs and no option set.
     pub fn new(target: Target, format: Format, kind: Kind, linkage: Linkage) -> Self {
         Self {

@@ -147,7 +147,7 @@ proptest! {
     fn a_wrong_number_links_or_is_refused_as_the_inputs_fault(
         object in any_object(),
         nth: prop::sample::Index,
-        new in prop::sample::select(&[0, 1, 3, 8, 255, -1, -8, i32::MIN.into(), i32::MAX.into(), u32::MAX.into(), i64::MAX][..]),
+        new in prop::sample::select(vec![0, 1, 3, 8, 255, -1, -8, i32::MIN.into(), i32::MAX.into(), u32::MAX.into(), i64::MAX]),
     ) {
         let (mut json, mut count): (Value, _) = (serde_json::from_str(&object.to_json().unwrap()).unwrap(), -1);
         replace_number(&mut json, &mut count, 0);

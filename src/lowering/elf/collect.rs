@@ -111,8 +111,9 @@ impl<'a> Graph<'_, 'a> {
 
     fn note_import(&self, symbol: &Symbol) {
         if let Place::Library { library, .. } = symbol.place
-            && symbol.is(Traits::STRONG)
             && !self.is_used[library as usize].load(Relaxed)
+            // A weak import still asks for the library that it names.
+            && (symbol.is(Traits::STRONG) || self.program.libraries[library as usize].is_stand_in())
         {
             self.is_used[library as usize].store(true, Relaxed);
         }

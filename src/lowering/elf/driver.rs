@@ -11,7 +11,7 @@ use super::program::Program;
 use super::relocations::decide::Rules;
 use super::relocations::scan::scan;
 use super::sections::Sections;
-use super::{binding, boundaries, collect, definitions, interface, libraries, listings, read, resolve, timing, write};
+use super::{binding, boundaries, collect, definitions, imports, interface, libraries, listings, read, resolve, timing, write};
 use crate::lowering::archive;
 use crate::lowering::link::inputs::{Conventions, Inputs, Origin};
 use crate::lowering::link::job::Job;
@@ -23,7 +23,7 @@ use crate::model::text::c_number;
 use crate::tls::policy::static_block_warning;
 
 pub fn link(job: &mut Job<'_>) -> Result<()> {
-    let inputs = load(job)?;
+    let mut inputs = load(job)?;
     let target = target(job, &inputs)?;
     let machine =
         Machine::of(target.arch).ok_or_else(|| Error::unsupported(format!("linking for {target} is not built")))?;
@@ -36,6 +36,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
         return job.stage_bytes(&job.plan.output, file.bytes);
     }
 
+    imports::add_stubs(job, machine, &mut inputs)?;
     let mut program = resolve::take_files(job, target, machine, &inputs)?;
     definitions::choose(&mut program)?;
     timing::define_cells(job, &mut program)?;
@@ -54,7 +55,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     let mut sections = Sections::gather(&program, &live, &frames)?;
     job.lap("merge and pack");
     let rules = Rules::new(&program, &sections);
-    let needs = scan(job, rules, &sections, &frames)?;
+    let needs = scan(job, rules, &sections, &frames).map_err(|error| imports::explain(error, job, &inputs.imports))?;
     libraries::check_requirements(job, &program)?;
     job.lap("scan");
     let tables = Tables::build(&program, needs, &frames, &mut sections)?;

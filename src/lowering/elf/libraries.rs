@@ -44,7 +44,7 @@ pub fn check_requirements(job: &mut Job<'_>, program: &Program<'_>) -> Result<()
     if complaint == Complaint::Ignore {
         return Ok(());
     }
-    let is_present = |name: &&[u8]| program.libraries.iter().any(|library| library.name == *name);
+    let is_present = |name: &&[u8]| program.libraries.iter().any(|it| it.name == *name && !it.is_stand_in());
     let mut findings = Vec::new();
     for library in program.libraries.iter().filter(|library| library.is_needed && library.needs.iter().all(is_present))
     {

@@ -14,6 +14,7 @@ pub mod emit;
 mod frames;
 mod got;
 mod image;
+mod imports;
 mod interface;
 mod layout;
 mod libraries;

@@ -23,7 +23,7 @@ use crate::lowering::plan::{Mode, Plan, Strip};
 use crate::lowering::timing;
 use crate::model::error::{Error, Result};
 use crate::model::export::Exported;
-use crate::model::target::{Kind, Linkage, Target};
+use crate::model::target::{Kind, Target};
 
 const SIGNATURE: &str = concat!("Linker: downhaul ", env!("CARGO_PKG_VERSION"), "\0");
 
@@ -113,10 +113,9 @@ fn open<'a>(
     renaming: &Renaming<'a>,
 ) -> Result<(Opened<'a>, Mentions<'a>)> {
     let header = read::header(file, machine)?;
-    let is_static = plan.kind == Kind::Object || (plan.kind == Kind::Bin && plan.linkage == Linkage::Static);
     match header.e_type(LE) {
         elf::ET_REL => Object::open(file, header, renaming).map(|(object, names)| (Opened::Object(object), names)),
-        elf::ET_DYN if is_static || file.mode.static_only => {
+        elf::ET_DYN if plan.is_static() || file.mode.static_only => {
             Err(Error::input(file, "a static link cannot take a shared library; name its archive, or link dynamically"))
         }
         elf::ET_DYN => Library::open(file, header).map(|(library, names)| (Opened::Library(library), names)),

@@ -13,7 +13,7 @@ use super::winners::MAX_FILES;
 use crate::exports::{def, directive};
 use crate::lowering::archive::read::{self as archive, Archive};
 use crate::lowering::files::{self, Store};
-use crate::lowering::neutral::Emitted;
+use crate::lowering::neutral::{Emitted, Import};
 use crate::lowering::plan::{Input, Mode, Plan, Source};
 use crate::lowering::script;
 use crate::model::error::{Error, Result};
@@ -49,6 +49,8 @@ pub enum Origin {
     Searched,
     /// Lowered from a neutral object.
     Neutral,
+    /// Made from neutral objects' imports. It lists only those, and knows no sizes.
+    Imports,
     /// A member that its archive's index speaks for.
     Indexed,
     /// A member of an archive with no index.
@@ -72,6 +74,8 @@ pub struct Inputs<'a> {
     pub offers: Vec<(&'a [u8], FileId)>,
     /// Every export directive, merged.
     pub exports: Vec<Export>,
+    /// What neutral objects take from shared libraries that the link may have no file for.
+    pub imports: Vec<Import>,
     /// The names that scripts ask for.
     pub undefined: Vec<String>,
 }
@@ -105,6 +109,7 @@ impl<'a> Inputs<'a> {
         self.offers.extend(other.offers.into_iter().map(|(name, file)| (name, FileId::new(base + file.index()))));
         self.files.extend(other.files);
         self.exports.extend(other.exports);
+        self.imports.extend(other.imports);
         self.undefined.extend(other.undefined);
     }
 
@@ -162,10 +167,10 @@ impl<'a> Loader<'a, '_> {
     }
 
     fn neutral(&self, name: &str, object: &Object, mode: Mode) -> Result<Inputs<'a>> {
-        let Emitted { bytes, exports, .. } = (self.conventions.lower)(object).map_err(|error| in_file(name, error))?;
+        let Emitted { bytes, exports, imports } = (self.conventions.lower)(object).map_err(|error| in_file(name, error))?;
         let (path, bytes) = self.store.hold(name, bytes.into());
         let file = File { path, member: None, bytes, mode, origin: Origin::Neutral };
-        Ok(Inputs { files: vec![file], exports, ..Inputs::default() })
+        Ok(Inputs { files: vec![file], exports, imports, ..Inputs::default() })
     }
 
     fn archive(&self, file: File<'a>, depth: usize) -> Result<Inputs<'a>> {

@@ -142,6 +142,34 @@ impl Reloc {
         Some(self.row().1[column]).filter(|&size| size > 0)
     }
 
+    /// Where instructions have a fixed size: the one that it completes, as its name, a mask and the bits under that.
+    pub(crate) fn instruction(self, arch: Arch) -> Option<(&'static str, u64, u64)> {
+        use Reloc::*;
+        Some(match arch {
+            Arch::Aarch64 | Arch::Arm64ec => match self {
+                Call => ("`bl` or `b`", 0x7c00_0000, 0x1400_0000),
+                Page | GotPage | TlsInitialExec | TlsDescriptor => ("`adrp`", 0x9f00_0000, 0x9000_0000),
+                PageOffsetAdd | TlsLocalExecAdd | TlsDescriptorAdd => ("`add`", 0x7fc0_0000, 0x1100_0000),
+                TlsLocalExec => ("`add` with `lsl 12`", 0x7fc0_0000, 0x1140_0000),
+                PageOffsetMemory => ("a load or a store with an unsigned offset", 0x3b00_0000, 0x3900_0000),
+                GotOffsetLoad | TlsInitialExecLoad | TlsDescriptorLoad => ("a 64-bit `ldr`", 0xffc0_0000, 0xf940_0000),
+                TlsDescriptorCall => ("`blr`", 0xffff_fc1f, 0xd63f_0000),
+                _ => return None,
+            },
+            Arch::Riscv64 | Arch::Riscv32 => match self {
+                Call => ("`auipc` and `jalr`", 0x707f_0000_007f, 0x0067_0000_0017),
+                Page | GotPage | TlsGeneralDynamic | TlsInitialExec | TlsDescriptor => ("`auipc`", 0x7f, 0x17),
+                PageOffsetAdd | TlsLocalExecAdd | TlsDescriptorAdd => ("`addi`", 0x707f, 0x13),
+                TlsLocalExec => ("`lui`", 0x7f, 0x37),
+                PageOffsetMemory => ("a load or a store that is not compressed", 0x5b, 0x03),
+                GotOffsetLoad | TlsInitialExecLoad | TlsDescriptorLoad => ("a load", 0x7f, 0x03),
+                TlsDescriptorCall => ("`jalr`", 0x707f, 0x67),
+                _ => return None,
+            },
+            _ => return None,
+        })
+    }
+
     /// Whether the field is a number by itself, and no part of an instruction.
     pub(crate) fn is_data(self) -> bool {
         matches!(self, Self::Abs64 | Self::Abs32 | Self::Rel32)

@@ -91,6 +91,11 @@ impl<'a> Library<'a> {
         Ok((library, is_executable))
     }
 
+    /// Whether all that is known of it is what neutral objects import from it.
+    pub fn is_stand_in(&self) -> bool {
+        self.file.origin == Origin::Imports
+    }
+
     /// Each symbol that it mentions, with its index and id.
     pub fn mentions(&self) -> impl Iterator<Item = (usize, &'a Sym, SymbolId)> {
         self.mentioned.iter().zip(&self.ids).map(|(&index, &id)| (index as usize, &self.syms[index as usize], id))

@@ -147,10 +147,12 @@ impl<'r, 'a> Rules<'r, 'a> {
             Place::Undefined if !shape.shared || symbol.is(Traits::MISSING) => Ok(Value::Address),
             _ if shape.movable && is_absolute => Err(Refusal::NotPositionIndependent),
             Place::Library { library, index } if !shape.shared => {
-                let sym = &self.program.libraries[library as usize].syms[index as usize];
+                let library = &self.program.libraries[library as usize];
+                let sym = &library.syms[index as usize];
                 match symbol.is_function() {
                     _ if sym.st_other.visibility() == elf::STV_PROTECTED => Err(Refusal::Protected),
                     true => Ok(Value::Entry(Table::Canonical)),
+                    false if library.is_stand_in() => Err(Refusal::UnknownSize),
                     false if self.program.plan.elf.copy_relocations => Ok(Value::Entry(Table::Copy)),
                     false => Err(Refusal::NoCopies),
                 }

@@ -24,6 +24,8 @@ pub enum Refusal {
     Absolute,
     Protected,
     NoCopies,
+    /// It needs a copy of a variable whose library the link has no file for.
+    UnknownSize,
     /// It needs a table, and lies in a section that is not loaded.
     NotLoaded,
     ThreadLocal,
@@ -88,6 +90,9 @@ impl Refusal {
                 "needs the symbol in the executable, and its library has protected it; recompile with -fPIC".into()
             }
             Self::NoCopies => "needs a copy relocation, which -z nocopyreloc forbids; recompile with -fPIC".into(),
+            Self::UnknownSize => {
+                format!("needs a copy of the variable, and an import has no size; link its library, or {recompile}")
+            }
             Self::ThreadLocal => {
                 "takes a thread-local (TLS) symbol for an ordinary one; declare it thread-local".into()
             }

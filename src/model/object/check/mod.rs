@@ -103,6 +103,10 @@ fn field(object: &Object, section: &Section, &Relocation { offset, kind, symbol,
     // Linkers rewrite this instruction, so it must be the one that they expect.
     let is_mov = || matches!(section.bytes[..start], [.., 0x48 | 0x4c, 0x8b, operand] if operand & 0xc7 == 0x05);
     require!(kind != Reloc::GotLoad || is_mov(), "it does not end a 64-bit `mov` from `[rip + ...]`; use got_pc32");
+    if let Some((instruction, mask, bits)) = kind.instruction(arch) {
+        let found = section.bytes[start..][..size.into()].iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+        require!(found & mask == bits, "it is for {instruction}, and the code there is {found:#010x}");
+    }
     Ok(())
 }
 
