@@ -2,11 +2,14 @@
 
 #[path = "../common/mod.rs"]
 pub mod common;
+mod cranelift;
 mod debugging;
 mod misuse;
 mod read_back;
 mod running;
 mod thread_locals;
+#[path = "../../examples/toyc/compiler/frame.rs"]
+pub mod toyc_frame;
 
 use std::fmt::Debug;
 

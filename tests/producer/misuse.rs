@@ -112,7 +112,36 @@ fn a_direct_reference_to_imported_data_names_got_load() {
     let environ = object.import(Library::C, "environ", SymbolKind::Data).unwrap();
     let code = Definition::function("first", [0x48, 0x8b, 0x05, 0, 0, 0, 0, 0xc3]);
     object.define(code.relocation(3, Reloc::Pc32, environ, 0).export()).unwrap();
-    assert_refused(library(object).run(), &["first", "environ", "got_load"]);
+    assert_refused(library(object.clone()).run(), &["first", "environ", "got_load"]);
+    // An executable would need a copy of it, of a size that nobody has told.
+    let executable = Link::executable("test").target("linux-x86_64-gnu".parse().unwrap()).object(object);
+    let executable = executable.configure(|settings| settings.entry = Some("first".into()));
+    assert_refused(executable.run(), &["first", "environ", "got_load"]);
+}
+
+#[test]
+fn a_static_executable_says_why_an_import_is_missing() {
+    let mut object = x86_object();
+    let exit = object.import_version(Library::C, "exit", "GLIBC_2.2.5", SymbolKind::Function).unwrap();
+    object.define(calling("_start").relocation(2, Reloc::Call, exit, 0)).unwrap();
+    assert_refused(Link::executable("test").object(object).run(), &["_start", "exit", "libc.so.6", "--env gnu"]);
+}
+
+#[test]
+fn a_relocation_on_another_instruction_is_refused() {
+    // b.eq; adr x0; ldur x0, [x0]; jal ra, and a nop; lui a0
+    for (machine, code, kind, wanted) in [
+        (Machine::AARCH64, &[0x5400_0000][..], Reloc::Call, "`bl` or `b`"),
+        (Machine::AARCH64, &[0x1000_0000], Reloc::Page, "`adrp`"),
+        (Machine::AARCH64, &[0xf840_0000], Reloc::PageOffsetMemory, "unsigned offset"),
+        (Machine::RISCV64, &[0xef, 0x13], Reloc::Call, "`auipc` and `jalr`"),
+        (Machine::RISCV64, &[0x537], Reloc::GotPage, "`auipc`"),
+    ] {
+        let mut object = Object::new(machine.target());
+        let other = object.declare("other", SymbolKind::Function).unwrap();
+        let wrong = Definition::function("f", words(code)).relocation(0, kind, other, 0);
+        assert_refused(object.define(wrong), &["function f", wanted]);
+    }
 }
 
 #[test]

@@ -118,6 +118,44 @@ fn an_executable_needs_no_c_library_on_disk() {
 }
 
 #[test]
+fn an_import_names_its_library_only_if_kept_code_uses_it() {
+    let mut object = x86_object();
+    let mut import = |library: &str, name, kind| object.import(Library::Named(library.into()), name, kind).unwrap();
+    let [optional, absent] = ["optional", "absent"].map(|name| import("libweak.so", name, SymbolKind::Function));
+    let (local, dropped) =
+        (import("libtls.so", "local", SymbolKind::ThreadLocal), import("libno.so", "dropped", SymbolKind::Function));
+    for (name, symbol) in [("optional_at", optional), ("absent_at", absent)] {
+        object.bind(symbol, Binding::Weak).unwrap();
+        object.define(address_of(name, symbol)).unwrap();
+    }
+    object.define(jumping("unused", dropped)).unwrap();
+    object.tls_accessor("local_at", local, Default::default()).unwrap();
+    object.export("local_at".parse().unwrap());
+
+    let scratch = Scratch::default();
+    library(object).run().unwrap().write_to(scratch.path("")).unwrap();
+    scratch.write("weak.c", "void optional(void) {}");
+    scratch.write("tls.c", "__thread int local = 9;");
+    let client = r#"void *optional_at(void), *absent_at(void); int *local_at(void), printf(const char *, ...);
+        int main(void) { printf("%d %d %d", !optional_at(), !absent_at(), *local_at()); }"#;
+    scratch.write("main.c", client);
+    let script = "for name in weak tls; do cc -shared -fPIC $name.c -o lib$name.so; done
+        export LD_LIBRARY_PATH=.; cc main.c libtest.so -o main; ./main";
+    assert_eq!(scratch.run(script), "0 1 9");
+}
+
+#[test]
+fn a_definition_in_the_link_takes_an_imports_place() {
+    let (mut object, mut other) = (x86_object(), x86_object());
+    let seven = object.import(Library::Named("libabsent.so".into()), "seven", SymbolKind::Function).unwrap();
+    object.define(jumping("through", seven).export()).unwrap();
+    other.define(returning("seven", 7)).unwrap();
+    let archive = Link::named("other", Kind::Static).object(other).run().unwrap();
+    let client = r#"int through(void); int main(void) { printf("%d", through()); }"#;
+    assert_eq!(prints(HOST, library(object).bytes("libother.a", archive.bytes()), client), "7");
+}
+
+#[test]
 fn the_unwinder_calls_a_personality_with_its_data() {
     let mut object = x86_object();
     let [routine, raise] = ["routine", "raise_it"].map(|name| object.declare(name, SymbolKind::Function).unwrap());

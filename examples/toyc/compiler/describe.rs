@@ -1,20 +1,17 @@
-//! Tells downhaul what Cranelift made: relocations, the frame, lines and variables.
+//! Tells downhaul what Cranelift made: relocations, lines and variables.
 
 use std::ops::Range;
 
 use cranelift_codegen::binemit::Reloc as Kind;
 use cranelift_codegen::entity::EntityRef;
 use cranelift_codegen::ir::ExternalName;
-use cranelift_codegen::isa::unwind::UnwindInst;
-use cranelift_codegen::{CompiledCode, FinalizedMachReloc, FinalizedRelocTarget, RealReg, RegClass};
-use downhaul::{Arch, Definition, Frame, Line, Location, Register, Reloc, Scope, SymbolId, TypeId, Variable};
+use cranelift_codegen::{CompiledCode, FinalizedMachReloc, FinalizedRelocTarget};
+use downhaul::{Definition, Line, Location, Reloc, Scope, SymbolId, TypeId, Variable};
 
+use super::frame::{FRAME_RECORD, frame};
 use super::syntax::Function;
 use super::translate::{Local, Notes, Region};
 use super::{Program, Result};
-
-/// The return address and the caller's frame pointer lie between the CFA and the frame pointer.
-const FRAME_RECORD: i32 = 16;
 
 pub fn definition(
     program: &Program<'_>,
@@ -73,53 +70,6 @@ fn relocation(
         other => return Err(format!("toyc has no use for the relocation {other}").into()),
     };
     Ok((kind, symbol, this.addend + bias))
-}
-
-/// Cranelift tells of no epilogues, so downhaul finds them.
-fn frame(arch: Arch, steps: &[(u32, UnwindInst)]) -> Result<Frame> {
-    let register = |register: RealReg| match register.class() {
-        RegClass::Int => Register::general(arch, register.hw_enc()),
-        RegClass::Float | RegClass::Vector => Register::float(arch, register.hw_enc()),
-    };
-    let (mut frame, mut saves_start) = (Frame::new(), 0);
-    // AArch64 saves two registers with one instruction.
-    for group in steps
-        .chunk_by(|a, b| a.0 == b.0 && matches!((&a.1, &b.1), (UnwindInst::SaveReg { .. }, UnwindInst::SaveReg { .. })))
-    {
-        let (end, ref step) = group[0];
-        frame = match *step {
-            UnwindInst::PushFrameRegs { .. } => push_frame_record(arch, frame, end),
-            UnwindInst::DefineNewFrame { offset_downward_to_clobbers: size, .. } => {
-                saves_start = -FRAME_RECORD - size as i32;
-                frame
-            }
-            UnwindInst::SaveReg { clobber_offset, .. } => {
-                let saved = group.iter().filter_map(|(_, step)| match *step {
-                    UnwindInst::SaveReg { reg, .. } => Some(register(reg)),
-                    _ => None,
-                });
-                let grow = if arch == Arch::Aarch64 { 16 } else { 0 };
-                frame.save(end, saved.collect::<Vec<_>>(), saves_start + clobber_offset as i32, grow)
-            }
-            UnwindInst::StackAlloc { size } => frame.grow(end, size),
-            UnwindInst::Aarch64SetPointerAuth { return_addresses: true } => frame.sign_return(end),
-            UnwindInst::Aarch64SetPointerAuth { return_addresses: false } => frame,
-            UnwindInst::RegStackOffset { .. } => return Err("toyc has no back end that saves the stack pointer".into()),
-        };
-    }
-    Ok(frame)
-}
-
-/// The instructions that store the frame record up to `end`, and the next one, which points to it.
-fn push_frame_record(arch: Arch, frame: Frame, end: u32) -> Frame {
-    match arch {
-        Arch::X86_64 => frame.push(end, Register::RBP).set_frame(end + 3, Register::RBP, 0),
-        Arch::Aarch64 => frame.save(end, [Register::X29, Register::X30], -16, 16).set_frame(end + 4, Register::X29, 0),
-        _ => {
-            let frame = frame.grow(end - 8, 16).save(end - 4, [Register::RA], -8, 0).save(end, [Register::S0], -16, 0);
-            frame.set_frame(end + 4, Register::S0, 0)
-        }
-    }
 }
 
 /// The code in runs, each with the byte of the source at which its statement starts.

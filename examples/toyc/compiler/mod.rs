@@ -1,6 +1,7 @@
 //! From source text to a neutral object.
 
 mod describe;
+mod frame;
 mod syntax;
 mod translate;
 

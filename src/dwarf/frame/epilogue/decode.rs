@@ -63,6 +63,9 @@ fn signed_bits(instruction: u32, low: u32, count: u32) -> i32 {
 fn x86_exit(code: &[u8]) -> Option<Exit> {
     match code {
         [0xc3, ..] => Some(Exit { size: 1, field: None }),
+        // ret n, and a jump through r10 or r11. These are narrow, so as not to match across two other instructions.
+        [0xc2, low, ..8, ..] if low % 8 == 0 => Some(Exit { size: 3, field: None }),
+        [0x41, 0xff, 0xe2 | 0xe3, ..] => Some(Exit { size: 3, field: None }),
         [0xe9, _, _, _, _, ..] => Some(Exit { size: 5, field: Some(1) }),
         _ => None,
     }
@@ -90,6 +93,8 @@ fn aarch64_exit(code: &[u8]) -> Option<Exit> {
     match u32::from_le_bytes(*code.first_chunk()?) {
         // ret, retaa, retab
         0xd65f_03c0 | 0xd65f_0bff | 0xd65f_0fff => Some(Exit { size: 4, field: None }),
+        // br
+        word if word & !0x3e0 == 0xd61f_0000 => Some(Exit { size: 4, field: None }),
         // b
         0x1400_0000..0x1800_0000 => Some(Exit { size: 4, field: Some(0) }),
         _ => None,
@@ -137,8 +142,9 @@ fn aarch64_load(word: u32) -> Option<Undo> {
 
 fn riscv_exit(code: &[u8]) -> Option<Exit> {
     match code {
-        [0x67, 0x80, 0, 0, ..] => Some(Exit { size: 4, field: None }),
-        [0x82, 0x80, ..] => Some(Exit { size: 2, field: None }),
+        // jr and c.jr, which through ra are returns
+        [0x67, 0 | 0x80, ..0x10, 0, ..] => Some(Exit { size: 4, field: None }),
+        [0x02 | 0x82, 0x80..0x90, ..] => Some(Exit { size: 2, field: None }),
         // auipc, and a jalr that links no register
         &[auipc, _, _, _, 0x67, link, _, _, ..] if auipc & 0x7f == 0x17 && link & 0x7f == 0 => {
             Some(Exit { size: 8, field: Some(0) })

@@ -38,7 +38,7 @@ pub fn epilogues(object: &Object, function: SymbolId) -> Cow<'_, [Epilogue]> {
     for at in (free..code.len()).step_by(machine.instruction_align.into()) {
         let leaves = (decoder.exit)(&code[at..]).filter(|exit| exit.field.is_none_or(|field| is_call(at + field)));
         if let Some(exit) = leaves.filter(|_| at >= free)
-            && let Some((start, steps)) = search.back_from(at, free)
+            && let Some((start, steps)) = search.back_from(at, free, false).or_else(|| search.back_from(at, free, true))
         {
             free = at + exit.size;
             found.push(Epilogue { start: start as u32, end: free as u32, steps });
@@ -68,7 +68,9 @@ struct Run {
 
 impl Search<'_> {
     /// The start and the steps of the epilogue whose last instruction is at `exit`.
-    fn back_from(&self, exit: usize, floor: usize) -> Option<(usize, Vec<Step>)> {
+    ///
+    /// Where a convention has the callee drop its arguments, the last move of the stack pointer is no part of the frame.
+    fn back_from(&self, exit: usize, floor: usize, mut drops_arguments: bool) -> Option<(usize, Vec<Step>)> {
         let depth = Some(self.machine.call_depth.into());
         let mut run = Run { start: exit, steps: Vec::new(), depth, restored: Vec::new(), authenticates: false };
         while let Some(depth) = run.depth {
@@ -76,8 +78,14 @@ impl Search<'_> {
             let mut readings = self.decoder.sizes.iter().filter_map(|&size| {
                 Some((size, (self.decoder.undo)(before.get(before.len().checked_sub(size)?..)?, self.machine)?))
             });
-            let Some((size, undo)) = readings.find(|(_, undo)| self.agrees(&run, depth, undo)) else { break };
-            self.prepend(&mut run, depth, undo);
+            let is_drop = |undo: &Undo| drops_arguments && run.restored.is_empty() && matches!(undo, Undo::Shrink(_));
+            let fits = |(_, undo): &(_, Undo)| is_drop(undo) || self.agrees(&run, depth, undo);
+            let Some((size, undo)) = readings.find(fits) else { break };
+            if is_drop(&undo) {
+                drops_arguments = false;
+            } else {
+                self.prepend(&mut run, depth, undo);
+            }
             run.start -= size;
         }
         self.complete(run)
