@@ -167,7 +167,8 @@ impl<'a> Loader<'a, '_> {
     }
 
     fn neutral(&self, name: &str, object: &Object, mode: Mode) -> Result<Inputs<'a>> {
-        let Emitted { bytes, exports, imports } = (self.conventions.lower)(object).map_err(|error| in_file(name, error))?;
+        let Emitted { bytes, exports, imports } =
+            (self.conventions.lower)(object).map_err(|error| in_file(name, error))?;
         let (path, bytes) = self.store.hold(name, bytes.into());
         let file = File { path, member: None, bytes, mode, origin: Origin::Neutral };
         Ok(Inputs { files: vec![file], exports, imports, ..Inputs::default() })
