@@ -22,7 +22,8 @@ int main(void) {
   show(fib(10));
   pthread_create(&thread, 0, other, &theirs);
   pthread_join(thread, 0);
-  printf(" %lld %lld %lld", (long long)fib(90), (long long)additions(), (long long)theirs);
+  printf(" %lld", (long long)fib(90));
+  printf(" %lld %lld", (long long)additions(), (long long)theirs);
 }
 "#;
 

@@ -14,7 +14,9 @@ fn verified(object: Object, client: &str) -> Scratch {
     let scratch = with_client(HOST, library(object), client);
     let report =
         scratch.run("llvm-dwarfdump --verify libtest.so 2>&1; readelf --debug-dump libtest.so 2>&1 >/dev/null");
-    assert!(!report.to_lowercase().contains("warning"), "{report}");
+    // As with gcc, a unit's own file is listed as both 0 and 1, for the sake of binutils.
+    let mut warnings = report.lines().filter(|line| line.to_lowercase().contains("warning"));
+    assert!(warnings.all(|line| line.ends_with("file_names[1] is a duplicate of file_names[0]")), "{report}");
     scratch
 }
 
@@ -113,7 +115,7 @@ fn units_have_their_own_language_files_and_types() {
     let mangled = returning("_Z6answerv", 42).source_name("answer").returns(int).unit(second);
     object.define(mangled.lines("second.cc", [(0, 8)]).export()).unwrap();
     let scratch = verified(object, "int _Z6answerv(void); int main(void) { return _Z6answerv(); }");
-    let answers = HOST.gdb(&scratch, &["break answer", "continue", "show language", "finish"]);
+    let answers = HOST.gdb(&scratch, &["break second.cc:answer", "continue", "show language", "finish"]);
     assert_in_order(&answers, &["answer () at ", "second.cc:8", "currently c++", "= 42"]);
     let places = scratch.run("addr2line -fe libtest.so $(nm -D libtest.so | awk '$2 == \"T\" { print $1 }')");
     assert_in_order(&places, &["_Z6answerv\n/other/second.cc:8\nplain\n/src/first.c:3"]);
@@ -127,7 +129,10 @@ fn lines_alone_give_breakpoints_and_embedded_text_is_shown() {
     object.define(returning("seven", 7).lines("<repl>", [(0, 1), (5, 2)]).export()).unwrap();
     let scratch = with_client(HOST, library(object), "int seven(void); int main(void) { return seven(); }");
     scratch.run("llvm-dwarfdump --verify libtest.so");
-    assert_in_order(&scratch.lldb(&["breakpoint set -f <repl> -l 2", "run"]), &["seven at <repl>:2", "return 3 + 4"]);
+    assert_in_order(
+        &scratch.lldb(&["breakpoint set -f <repl> -l 2", "run", "source list -n seven"]),
+        &["seven at <repl>:2", "return 3 + 4"],
+    );
     assert_in_order(&HOST.gdb(&scratch, &["break '<repl>':2", "continue"]), &["seven () at ", "<repl>:2"]);
 }
 

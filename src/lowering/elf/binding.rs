@@ -32,7 +32,8 @@ pub struct Offer<'a> {
     pub name: &'a [u8],
     pub symbol: SymbolId,
     pub version: Version<'a>,
-    pub is_own_name: bool,
+    /// Whether the image's own references ask the loader for this name.
+    pub is_primary: bool,
 }
 
 /// The settings that say what is exported.
@@ -71,17 +72,20 @@ pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export])
             Some(Assignment::Version(index)) => Version::Defined { index, hidden: false },
             _ => Version::None,
         };
-        list.push(Offer { name, symbol: id, version, is_own_name: program.name(id) == name });
+        list.push(Offer { name, symbol: id, version, is_primary: program.name(id) == name });
     }
-    for offer in &list {
-        let symbol = &mut program.globals[offer.symbol.index()];
-        // Only under its own name can a client replace it.
-        if !symbol.is(Traits::EXPORTED) && offer.is_own_name {
-            symbol.traits.remove(Traits::LOCALISED);
-            symbol.traits.insert(Traits::EXPORTED);
-            symbol.set_visibility(elf::STV_DEFAULT);
-            let preemptible = rules.is_preemptible(program, offer.name, &program.globals[offer.symbol.index()]);
-            program.globals[offer.symbol.index()].traits.set(Traits::PREEMPTIBLE, preemptible);
+    // A client replaces a symbol under one name only: its own if that is exported. Else a renamed variable takes its
+    // first, since the library has to follow the client's copy of it.
+    for is_renamed in [false, true] {
+        for offer in list.iter_mut().filter(|offer| offer.is_primary != is_renamed) {
+            let mut symbol = program.globals[offer.symbol.index()];
+            if !symbol.is(Traits::EXPORTED) && (!is_renamed || symbol.kind() == elf::STT_OBJECT) {
+                symbol.traits.remove(Traits::LOCALISED);
+                symbol.traits.insert(Traits::EXPORTED);
+                symbol.set_visibility(elf::STV_DEFAULT);
+                symbol.traits.set(Traits::PREEMPTIBLE, rules.is_preemptible(program, offer.name, &symbol));
+                (program.globals[offer.symbol.index()], offer.is_primary) = (symbol, true);
+            }
         }
     }
     program.exports = Exports { list, versions };
@@ -222,7 +226,7 @@ impl<'a> Rules<'a> {
         }
         symbol.traits |= Traits::EXPORTED;
         symbol.traits.set(Traits::PREEMPTIBLE, self.is_preemptible(program, name, symbol));
-        Some(Offer { name, symbol: id, version, is_own_name: true })
+        Some(Offer { name, symbol: id, version, is_primary: true })
     }
 
     /// The name and version under which a definition may be exported, unless it is to be local.

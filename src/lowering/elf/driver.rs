@@ -11,7 +11,9 @@ use super::program::Program;
 use super::relocations::decide::Rules;
 use super::relocations::scan::scan;
 use super::sections::Sections;
-use super::{binding, boundaries, collect, definitions, imports, interface, libraries, listings, read, resolve, timing, write};
+use super::{
+    binding, boundaries, collect, definitions, imports, interface, libraries, listings, read, resolve, timing, write,
+};
 use crate::lowering::archive;
 use crate::lowering::link::inputs::{Conventions, Inputs, Origin};
 use crate::lowering::link::job::Job;

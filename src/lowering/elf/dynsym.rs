@@ -55,14 +55,14 @@ impl DynamicSymbols {
             .into_iter()
             .collect();
         entries.extend(program.exports.list.iter().map(|offer| {
-            let symbol = (offer.symbol, offer.is_own_name);
+            let symbol = (offer.symbol, offer.is_primary);
             Entry { name: offer.name, version: offer.version, is_findable: true, symbol }
         }));
 
         let tables = Tables::build(Request { needs: &needs, ..request(program) }, &entries, strings)?;
         let mut indexes = vec![0; program.globals.len()];
-        for (&(_, (id, is_own_name)), index) in tables.rows.iter().zip(1..) {
-            if is_own_name && slots.has(id) || copies.homes.contains_key(&id) {
+        for (&(_, (id, is_primary)), index) in tables.rows.iter().zip(1..) {
+            if is_primary && slots.has(id) || copies.homes.contains_key(&id) {
                 indexes[id.index()] = index;
             }
         }

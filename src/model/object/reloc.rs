@@ -179,11 +179,6 @@ impl Reloc {
     pub(crate) fn is_absolute(self) -> bool {
         matches!(self, Self::Abs64 | Self::Abs32)
     }
-
-    /// Whether it fixes the distance to the symbol when linking, so that no other image can stand in for it.
-    pub(crate) fn is_direct(self) -> bool {
-        matches!(self, Self::Rel32 | Self::Pc32 | Self::Page | Self::PageOffsetAdd | Self::PageOffsetMemory)
-    }
 }
 
 /// The name that JSON gives it.

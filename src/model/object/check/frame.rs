@@ -60,7 +60,7 @@ impl Walk {
     fn advance(&mut self, to: u32) -> Checked {
         let (at, limit) = (self.at, self.limit);
         require!(at <= to && u64::from(to) <= limit, "a frame step ends at {to}, but must end from {at} to {limit}");
-        require!(to % u32::from(self.machine.instruction_align) == 0, "no instruction of the frame ends at {to}");
+        require!(to.is_multiple_of(self.machine.instruction_align.into()), "no instruction of the frame ends at {to}");
         self.at = to;
         Ok(())
     }
