@@ -22,7 +22,7 @@ pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + S
 /// What every function needs to know of the program around it.
 struct Program<'a> {
     file: &'a str,
-    text: &'a str,
+    line_starts: Vec<usize>,
     target: Target,
     isa: OwnedTargetIsa,
     int: TypeId,
@@ -46,7 +46,8 @@ pub fn compile(directory: &Path, file: &Path, text: &str, target: Target) -> Res
     object.add_unit(Unit::new(file).directory(directory.to_string_lossy()).producer("toyc"))?;
     let int = object.add_type(Type::base("long long", Encoding::Signed, 8))?;
     let (structs, names) = Default::default();
-    let mut program = Program { file, text, target, isa: back_end(target)?, int, structs, names };
+    let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+    let mut program = Program { file, line_starts, target, isa: back_end(target)?, int, structs, names };
 
     let items = syntax::parse(text).map_err(|problem| program.explain(problem))?;
     for (at, item) in &items {
@@ -118,8 +119,8 @@ impl<'a> Program<'a> {
 
     /// The line and column of a byte of the source.
     fn position(&self, at: usize) -> (u32, u32) {
-        let lines = self.text[..at].split('\n');
-        (lines.clone().count() as u32, lines.last().map_or(0, str::len) as u32 + 1)
+        let line = self.line_starts.partition_point(|&start| start <= at);
+        (line as u32, (at - self.line_starts[line - 1]) as u32 + 1)
     }
 
     fn explain(&self, Problem(at, message): Problem) -> String {
