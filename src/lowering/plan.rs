@@ -7,8 +7,9 @@ use std::sync::Arc;
 use super::elf::options::ElfOptions;
 use crate::dwarf::compress::Compression;
 use crate::model::export::Export;
+use crate::model::isa::Isa;
 use crate::model::object::Object;
-use crate::model::target::{Format, Kind, Linkage, Target};
+use crate::model::target::{CodeModel, Format, Kind, Linkage, Target};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -17,6 +18,10 @@ pub struct Plan {
     pub kind: Kind,
     /// Of an executable. One that is `Dynamic` or `Pie` needs no shared library.
     pub linkage: Linkage,
+    /// What the settings narrow the target to, where they do.
+    pub abi: Option<String>,
+    pub isa: Option<Isa>,
+    pub code_model: Option<CodeModel>,
     pub inputs: Vec<Input>,
     pub library_paths: Vec<PathBuf>,
     pub sysroot: Option<PathBuf>,
@@ -61,6 +66,9 @@ impl Plan {
             format,
             kind,
             linkage,
+            abi: None,
+            isa: None,
+            code_model: None,
             inputs: Vec::new(),
             library_paths: Vec::new(),
             sysroot: None,

@@ -9,6 +9,7 @@ use crate::dwarf::compress::Compression;
 use crate::model::catalog;
 use crate::model::error::{Error, Result};
 use crate::model::export::Export;
+use crate::model::isa::Isa;
 use crate::model::target::{CodeModel, Env, Format, Kind, Linkage, System, Target};
 use crate::model::words::spelled;
 
@@ -57,6 +58,12 @@ pub struct Settings {
     /// The ABI, by its psABI's name, such as lp64d.
     #[cfg_attr(feature = "cli", arg(long))]
     pub abi: Option<String>,
+    /// The most that the inputs may need of the processor, such as x86-64-v2, armv8.4-a or rv64imac.
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub isa: Option<String>,
+    /// Extensions that the inputs may need besides, such as bti or zba.
+    #[cfg_attr(feature = "cli", arg(long = "ext", value_name = "EXTENSION"))]
+    pub extensions: Vec<String>,
     /// Folders in which to look for libraries, in order.
     #[cfg_attr(feature = "cli", arg(short = 'L', long = "library-path", value_name = "FOLDER"))]
     pub library_paths: Vec<PathBuf>,
@@ -116,6 +123,12 @@ impl Settings {
         let usual = || stem.map(|stem| file_name(stem, &plan).into());
         plan.output = self.output.clone().or_else(usual).ok_or_else(|| missing("output"))?;
         plan.gc_sections = true;
+        (plan.abi, plan.code_model) = (self.abi.clone(), self.code_model);
+        if self.isa.is_some() || !self.extensions.is_empty() {
+            plan.isa = Some(Isa::new(target.arch, self.isa.as_deref(), &self.extensions)?);
+        }
+        // The one processor that has the erratum is older.
+        plan.elf.fix_erratum_843419 = plan.isa.as_ref().is_none_or(|isa| !isa.has("armv8.1-a"));
         if kind == Kind::Shared {
             let folder = if format == Format::Macho { "@rpath/" } else { "" };
             plan.name = plan.output.file_name().map(|name| format!("{folder}{}", name.display()));
@@ -126,9 +139,11 @@ impl Settings {
 
     /// Adds the settings to a plan that a dialect's arguments made. Those alone say what it is for.
     pub(super) fn amend(&self, mut plan: Plan) -> Result<Plan> {
-        let fixed = (self.kind, self.env, self.format, self.linkage, self.code_model, &self.abi);
-        if fixed != (None, None, None, None, None, &None) {
-            return Err(Error::usage("a link from arguments takes its kind, format, linkage and ABI from them alone"));
+        let fixed = (self.kind, self.env, self.format, self.linkage, self.code_model, &self.abi, &self.isa);
+        if fixed != (None, None, None, None, None, &None, &None) || !self.extensions.is_empty() {
+            return Err(Error::usage(
+                "a link from arguments takes its kind, format, linkage, ABI and ISA from them alone",
+            ));
         }
         if let Some(target) = self.target.filter(|target| target.arch != plan.target.arch) {
             return Err(Error::usage(format!("the arguments are for {}, not for {target}", plan.target)));

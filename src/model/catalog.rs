@@ -105,6 +105,14 @@ pub const INTERPRETERS: &[(Arch, Env, &str)] = &[
     (Arch::Riscv64, Env::Musl, "/lib/ld-musl-riscv64.so.1"),
 ];
 
+/// Those that differ for an ABI other than the usual one.
+pub const ABI_INTERPRETERS: &[(&str, Env, &str)] = &[
+    ("lp64", Env::Gnu, "/lib/ld-linux-riscv64-lp64.so.1"),
+    ("lp64f", Env::Gnu, "/lib/ld-linux-riscv64-lp64f.so.1"),
+    ("lp64", Env::Musl, "/lib/ld-musl-riscv64-sf.so.1"),
+    ("lp64f", Env::Musl, "/lib/ld-musl-riscv64-sp.so.1"),
+];
+
 /// The psABI's names for the ABIs of an architecture.
 pub fn abis(arch: Arch) -> &'static [&'static str] {
     match arch {

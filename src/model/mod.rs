@@ -4,6 +4,7 @@ pub mod catalog;
 pub mod error;
 pub mod export;
 pub mod field;
+pub mod isa;
 pub mod limits;
 pub mod names;
 pub mod object;

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use super::catalog::{self, INTERPRETERS, ROWS, Row};
+use super::catalog::{self, ABI_INTERPRETERS, INTERPRETERS, ROWS, Row};
 use super::error::{Error, Result};
 use super::triple;
 use super::words::{as_text, choices, spelled};
@@ -213,10 +213,11 @@ impl Target {
         self.row().code_models
     }
 
-    /// The loader that an ELF executable names.
-    pub(crate) fn interpreter(self) -> Option<&'static str> {
+    /// The loader that an ELF executable names. `abi` is given where the architecture has several.
+    pub(crate) fn interpreter(self, abi: Option<&str>) -> Option<&'static str> {
+        let special = ABI_INTERPRETERS.iter().find(|row| (Some(row.0), row.1) == (abi, self.env));
         let row = INTERPRETERS.iter().find(|row| (System::Linux, row.0, row.1) == (self.system, self.arch, self.env));
-        row.map(|row| row.2)
+        special.map(|row| row.2).or(row.map(|row| row.2))
     }
 
     /// The symbol at which an executable starts.

@@ -5,6 +5,8 @@
 pub enum Side {
     /// It ends at the thread pointer.
     Below,
+    /// It follows the thread pointer, after some bytes that the runtime keeps.
+    Above { reserved: u64 },
 }
 
 /// The template from which each thread's copy is made.
@@ -25,6 +27,7 @@ impl Block {
     pub fn offset_from_thread_pointer(&self, address: u64) -> u64 {
         match self.side {
             Side::Below => self.offset(address).wrapping_sub(self.size.next_multiple_of(self.align)),
+            Side::Above { reserved } => self.offset(address).wrapping_add(reserved.next_multiple_of(self.align)),
         }
     }
 }

@@ -1,48 +1,99 @@
 //! AArch64 stubs and thunks. They use only x16 and x17, which any call may lose.
 
-use crate::model::field::Field;
-use crate::model::field::aarch64::{ADRP, LOW12, page, scaled_low12};
+use super::{Detours, LazyStubs, Stub, Words};
+use crate::model::field::aarch64::{ADRP, BRANCH26, LOW12, page, scaled_low12};
 
+pub const NOP: u32 = 0xd503_201f;
+const BRANCH: u32 = 0x1400_0000;
+/// `bti c`, at which an indirect call may land.
+const LANDING: u32 = 0xd503_245f;
 const ADRP_X16: u32 = 0x9000_0010;
 const ADD_X16: u32 = 0x9100_0210;
 const LOAD_X16: u32 = 0xf940_0210;
 const JUMP_X16: u32 = 0xd61f_0200;
+const LOAD_X17: u32 = 0xf940_0211;
+const JUMP_X17: u32 = 0xd61f_0220;
 
 /// Of either kind of jump.
 pub const JUMP_SIZE: u64 = 12;
 
 /// Appends code, to run at `address`, that jumps anywhere within 4 GiB. It gives nothing if `target` is further.
 pub fn jump(out: &mut Vec<u8>, address: u64, target: u64) -> Option<()> {
-    Code { address, out }.page_of(target)?.with(ADD_X16, LOW12, target)?.word(JUMP_X16);
+    page_of(Words::at(address, out), target)?.with(ADD_X16, LOW12, target)?.word(JUMP_X16);
     Some(())
 }
 
 /// The same, to the address that a slot holds.
 pub fn jump_through(out: &mut Vec<u8>, address: u64, slot: u64) -> Option<()> {
-    Code { address, out }.page_of(slot)?.with(LOAD_X16, scaled_low12(3), slot)?.word(JUMP_X16);
+    page_of(Words::at(address, out), slot)?.with(LOAD_X16, scaled_low12(3), slot)?.word(JUMP_X16);
     Some(())
 }
 
-/// Appends instructions, knowing where they will run.
-struct Code<'o> {
-    address: u64,
-    out: &'o mut Vec<u8>,
+fn page_of(code: Words<'_>, target: u64) -> Option<Words<'_>> {
+    let distance = target.wrapping_sub(page(code.address));
+    code.with(ADRP_X16, ADRP, distance)
 }
 
-impl Code<'_> {
-    fn word(self, instruction: u32) -> Self {
-        self.out.extend(instruction.to_le_bytes());
-        Self { address: self.address.wrapping_add(4), ..self }
+/// With `GUARDED`, a stub may be called through a pointer where branch targets are checked. With `SIGNED`, it
+/// authenticates what its slot holds.
+pub const fn lazy_stubs<const GUARDED: bool, const SIGNED: bool>() -> LazyStubs {
+    const SAVE_X16_AND_X30: u32 = 0xa9bf_7bf0;
+    const AUTHENTICATE_X17: u32 = 0xd503_219f;
+    LazyStubs {
+        header_size: 32,
+        entry_size: if GUARDED || SIGNED { 24 } else { 16 },
+        reserved_slots: 3,
+        header: |out, table, slots| {
+            let code = Words::at(table, out).word(if GUARDED { LANDING } else { NOP }).word(SAVE_X16_AND_X30);
+            load_slot(code, slots + 16)?.word(JUMP_X17).word(NOP).word(NOP);
+            Some(())
+        },
+        entry: |out, Stub { address, slot, .. }| {
+            let code = load_slot(Words::at(address, out).word_if(GUARDED, LANDING), slot)?;
+            code.word_if(SIGNED, AUTHENTICATE_X17).word(JUMP_X17).word_if(GUARDED != SIGNED, NOP);
+            Some(())
+        },
+        unbound: |stub| stub.table,
     }
+}
 
-    fn with(self, instruction: u32, field: Field, value: u64) -> Option<Self> {
-        let mut bytes = instruction.to_le_bytes();
-        field.write(&mut bytes, 0, value).ok()?;
-        Some(self.word(u32::from_le_bytes(bytes)))
-    }
+/// The loader tells the stubs apart by the slot's address, in x16.
+fn load_slot(code: Words<'_>, slot: u64) -> Option<Words<'_>> {
+    page_of(code, slot)?.with(LOAD_X17, scaled_low12(3), slot)?.with(ADD_X16, LOW12, slot)
+}
 
-    fn page_of(self, target: u64) -> Option<Self> {
-        let distance = target.wrapping_sub(page(self.address));
-        self.with(ADRP_X16, ADRP, distance)
-    }
+pub const DETOURS: Detours = Detours {
+    size: 16,
+    reach: &BRANCH26,
+    jump,
+    jump_anywhere: |out, target| {
+        const LOAD_X16_FROM_8_AHEAD: u32 = 0x5800_0050;
+        Words::at(0, out).word(LOAD_X16_FROM_8_AHEAD).word(JUMP_X16).word(target as u32).word((target >> 32) as u32);
+    },
+    branch: |out, address, target| {
+        Words::at(address, out).with(BRANCH, BRANCH26, target.wrapping_sub(address)).map(drop)
+    },
+    landing: LANDING,
+    // `bti c`, `bti j`, `bti jc`, `paciasp` and `pacibsp`
+    is_landing: |it| matches!(it, LANDING | 0xd503_249f | 0xd503_24df | 0xd503_233f | 0xd503_237f),
+    hazards,
+};
+
+/// Cortex-A53's erratum 843419: after an `adrp` in the last two places of a page, a memory access, and perhaps one more
+/// instruction, an access through the `adrp`'s register may go astray. Gives each `adrp`'s offset, and that access's.
+fn hazards(code: &[u8], address: u64) -> Vec<(u64, u64)> {
+    let word = |at: u64| Some(u32::from_le_bytes(*code.get(at as usize..)?.first_chunk()?));
+    let hazard = |at: u64| {
+        let register = word(at).filter(|adrp| adrp & 0x9f00_0000 == 0x9000_0000)? & 31;
+        word(at + 4).filter(|access| access & 0x0a00_0000 == 0x0800_0000 && access & 0x3a40_0000 != 0x2840_0000)?;
+        let uses_page = |access: u32| access & 0x3b00_0000 == 0x3900_0000 && access >> 5 & 31 == register;
+        let is_branch = |it: u32| it & 0x1c00_0000 == 0x1400_0000 && it >> 24 != 0xd5;
+        let third = word(at + 8)?;
+        let last = if uses_page(third) { 8 } else { (!is_branch(third) && uses_page(word(at + 12)?)).then_some(12)? };
+        Some((at, at + last))
+    };
+    let places = |end: u64| (end.wrapping_sub(address) % 4096..code.len() as u64).step_by(4096);
+    let mut found: Vec<_> = places(0xff8).chain(places(0xffc)).filter_map(hazard).collect();
+    found.sort_unstable();
+    found
 }

@@ -15,6 +15,7 @@ const BRANCH_TARGET: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
 pub const LAZY_STUBS: LazyStubs = LazyStubs {
     header_size: 16,
     entry_size: 16,
+    reserved_slots: 3,
     header,
     entry: |out, stub| Code::at(stub.address, out).reaching(JUMP_THROUGH, stub.slot)?.call_loader(stub),
     unbound: |stub| stub.address + 6,

@@ -19,6 +19,8 @@ pub enum Boundary<'a> {
     EndOfImage,
     /// What GOT-relative relocations count from.
     Got,
+    /// The middle of what one register reaches of the small data.
+    GlobalPointer,
     /// The start of the thread-local block.
     ThreadBlock,
 }
@@ -30,13 +32,14 @@ impl<'a> Boundary<'a> {
     }
 }
 
-use Boundary::{End, EndOfCode, EndOfData, EndOfImage, Got, Header, Start, ThreadBlock};
+use Boundary::{End, EndOfCode, EndOfData, EndOfImage, GlobalPointer, Got, Header, Start, ThreadBlock};
 
 const PRIVATE: &[(&str, Boundary<'_>)] = &[
     ("__ehdr_start", Header),
     ("__executable_start", Header),
     ("__dso_handle", Header),
     ("_GLOBAL_OFFSET_TABLE_", Got),
+    ("__global_pointer$", GlobalPointer),
     ("_TLS_MODULE_BASE_", ThreadBlock),
     ("__GNU_EH_FRAME_HDR", Start(b".eh_frame_hdr")),
     ("__preinit_array_start", Start(b".preinit_array")),

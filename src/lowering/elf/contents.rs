@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use object::elf;
 
+use super::detours;
 use super::image::Image;
 use super::read::pieces::is_debug;
 use super::relocations::apply::{self, Window};
@@ -35,18 +36,19 @@ const INDEXED: &[&str] = &[
 pub fn chunks<'i>(image: &'i Image<'_, '_>, id: SectionId, offset: u64) -> Vec<Chunk<'i>> {
     let chunk =
         |run: Run<'i>| Chunk::new(offset + run.start, run.end - run.start, move |out| write(image, id, run, out));
-    runs(&image.sections[id].members, CHUNK_SIZE).map(chunk).collect()
+    let section = &image.sections[id];
+    section.detours.runs(&section.members, CHUNK_SIZE).map(chunk).chain(detours::chunks(image, id, offset)).collect()
 }
 
 fn write(image: &Image<'_, '_>, id: SectionId, run: Run<'_>, out: &mut Vec<u8>) -> Result<()> {
     let (program, section, base) = (image.program, &image.sections[id], out.len());
-    let padding = match section.name {
-        b".init" | b".fini" => program.machine.nop,
-        _ if section.is(elf::SHF_EXECINSTR) => program.machine.trap,
-        _ => 0,
-    };
+    let padding = if section.is(elf::SHF_EXECINSTR) { program.machine.trap } else { 0 };
+    let is_run_through = matches!(section.name, b".init" | b".fini");
     for member in run.members {
         let (start, piece) = (base + (member.offset - run.start) as usize, program.piece(member.piece));
+        if is_run_through {
+            out.extend(program.machine.nop.iter().cycle().take(start - out.len()));
+        }
         out.resize(start, padding);
         match piece.is(elf::SHF_MERGE).then(|| image.sections.merged(image.sections.placement(member.piece))).flatten()
         {
@@ -60,7 +62,7 @@ fn write(image: &Image<'_, '_>, id: SectionId, run: Run<'_>, out: &mut Vec<u8>) 
             apply(image, member.piece, piece.relocations, window)?;
         }
     }
-    Ok(())
+    detours::divert(image, id, run, &mut out[base..])
 }
 
 /// The stream of each debug section, in parts. No plain section is ever held whole.

@@ -13,7 +13,7 @@ use super::read::object::Object;
 use super::read::pieces::{Piece, alignment};
 use super::read::{LE, split_version};
 use super::report;
-use super::symbol::{Place, Symbol, Traits};
+use super::symbol::{Place, Symbol, Traits, VARIANT_CALL};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::pack::Align;
 use crate::lowering::link::report::{Finding, duplicate};
@@ -106,6 +106,7 @@ fn traits(program: &Program<'_>) -> Vec<AtomicU16> {
             };
             traits.set(Traits::STRONG, sym.st_bind() != elf::STB_WEAK);
             traits.set(Traits::THREAD_LOCAL, sym.st_type() == elf::STT_TLS);
+            traits.set(Traits::VARIANT, sym.st_other.0 & VARIANT_CALL != 0);
             add(id, traits);
         }
     });
@@ -125,6 +126,9 @@ fn global(program: &Program<'_>, winner: Option<Winner>, traits: Traits) -> Symb
         }
     };
     symbol.traits = traits;
+    if traits.contains(Traits::VARIANT) {
+        symbol.other.0 |= VARIANT_CALL;
+    }
     if is_restricted {
         symbol.set_visibility(if traits.contains(Traits::HIDDEN) { elf::STV_HIDDEN } else { elf::STV_PROTECTED });
     }
@@ -140,7 +144,8 @@ fn imported(program: &Program<'_>, library: usize, index: usize, traits: Traits)
     let sym = &program.libraries[library].syms[index];
     let kind = if sym.st_type() == elf::STT_GNU_IFUNC { elf::STT_FUNC } else { sym.st_type() };
     let place = Place::Library { library: library as u32, index: index as u32 };
-    Symbol { info: reference(kind, traits), traits, size: sym.st_size(LE), ..Symbol::new(place, kind, 0) }
+    let other = elf::SymbolOther(sym.st_other.0 & VARIANT_CALL);
+    Symbol { info: reference(kind, traits), other, traits, size: sym.st_size(LE), ..Symbol::new(place, kind, 0) }
 }
 
 /// A reference to `f@V1` is met by `f@@V1` too, or by that version in a library. Such references are few, so they are

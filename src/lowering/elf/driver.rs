@@ -12,7 +12,8 @@ use super::relocations::decide::Rules;
 use super::relocations::scan::scan;
 use super::sections::Sections;
 use super::{
-    binding, boundaries, collect, definitions, imports, interface, libraries, listings, read, resolve, timing, write,
+    binding, boundaries, collect, definitions, detours, imports, interface, libraries, listings, read, resolve, shrink,
+    timing, write,
 };
 use crate::lowering::archive;
 use crate::lowering::link::inputs::{Conventions, Inputs, Origin};
@@ -20,7 +21,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::report::{Finding, near_miss, undefined};
 use crate::lowering::neutral::ExportStyle;
 use crate::model::error::{Error, Result};
-use crate::model::target::{Kind, Target};
+use crate::model::target::{Kind, System, Target};
 use crate::model::text::c_number;
 use crate::tls::policy::static_block_warning;
 
@@ -30,7 +31,8 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     let machine =
         Machine::of(target.arch).ok_or_else(|| Error::unsupported(format!("linking for {target} is not built")))?;
     if job.plan.kind == Kind::Static {
-        return archive::bundle(job, &inputs, |file| read::object_header(file, machine));
+        let store = job.store;
+        return archive::bundle(job, &inputs, |file| read::object_header(file, machine, store));
     }
     if let ([file], Kind::Object, []) = (&inputs.files[..], job.plan.kind, &inputs.exports[..])
         && file.origin == Origin::Neutral
@@ -56,12 +58,22 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     let frames = Frames::choose(&program, &live);
     let mut sections = Sections::gather(&program, &live, &frames)?;
     job.lap("merge and pack");
+    if let Some(shorten) = machine.shorten.filter(|_| !program.shape.relocatable) {
+        let rules = Rules::new(&program, &sections);
+        let needs =
+            scan(job, rules, &sections, &frames).map_err(|error| imports::explain(error, job, &inputs.imports))?;
+        let tables = Tables::build(&program, needs, &frames, &mut sections)?;
+        let layout = Layout::on_trial(&program, &sections)?;
+        let shrunk = shrink::plan(&Image::new(rules, &sections, &frames, &tables, &layout), shorten)?;
+        shrink::apply(job.store, &shrunk, &mut program, &mut sections)?;
+        job.lap("shrink");
+    }
     let rules = Rules::new(&program, &sections);
     let needs = scan(job, rules, &sections, &frames).map_err(|error| imports::explain(error, job, &inputs.imports))?;
     libraries::check_requirements(job, &program)?;
     job.lap("scan");
     let tables = Tables::build(&program, needs, &frames, &mut sections)?;
-    let layout = Layout::new(&program, &sections)?;
+    let layout = detours::lay_out(rules, &mut sections, &frames, &tables)?;
     let image = Image::new(rules, &sections, &frames, &tables, &layout);
     job.lap("lay out");
 
@@ -93,7 +105,10 @@ fn target(job: &Job<'_>, inputs: &Inputs<'_>) -> Result<Target> {
     let (stated, files) = (job.plan.target, &inputs.files);
     let first = files.iter().find(|file| !file.mode.lazy).or(files.first()).filter(|_| job.plan.elf.infer_target);
     match first.map(|&file| read::arch(file)).transpose()? {
-        Some(Ok(arch)) if arch != stated.arch => Target::new(stated.system, arch)?.with_env(stated.env),
+        Some(Ok(arch)) if arch != stated.arch => match Target::new(stated.system, arch) {
+            Ok(target) => target.with_env(stated.env),
+            Err(_) => Target::new(System::Freestanding, arch),
+        },
         _ => Ok(stated),
     }
 }

@@ -91,6 +91,7 @@ impl Dynamic {
             (elf::DT_FLAGS_1, flags_1),
         ];
         numbers.into_iter().filter(|&(_, number)| number != 0).for_each(|(tag, number)| self.number(tag, number));
+        tables.got.tags.iter().for_each(|&tag| self.number(tag, 0));
         let marks =
             [(elf::DT_TEXTREL, tables.fixes.touch_text), (elf::DT_DEBUG, !program.shape.shared), (elf::DT_NULL, true)];
         marks.into_iter().filter(|&(_, applies)| applies).for_each(|(tag, _)| self.number(tag, 0));

@@ -1,11 +1,11 @@
 //! The global offset table, and the stubs that jump through its second part.
 
-use object::elf::RelocationType;
+use object::elf::{DynamicTag, RelocationType};
 
 use super::image::Image;
 use super::made::Made;
 use super::program::Program;
-use super::symbol::Traits;
+use super::symbol::{Traits, VARIANT_CALL};
 use crate::lowering::arch::{LazyStubs, Stub};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::slots;
@@ -32,8 +32,6 @@ pub enum Table {
 
 pub type Slots = slots::Slots<{ Table::Named as usize + 1 }>;
 
-/// The slots before the first stub's, which belong to the loader.
-const RESERVED_SLOTS: u64 = 3;
 /// The loader numbers the executable's block first.
 const EXECUTABLE_MODULE: u64 = 1;
 
@@ -73,6 +71,8 @@ pub struct Got {
     pub stubs: Vec<SymbolId>,
     pub named_stubs: usize,
     code: &'static LazyStubs,
+    /// What the dynamic section says of the stubs.
+    pub tags: Vec<DynamicTag>,
     word: u64,
 }
 
@@ -88,8 +88,11 @@ impl Got {
         });
         let [named, indirect] = [Table::Stub, Table::Indirect].map(|table| slots.table(table as usize));
         let machine = program.machine;
-        let code = (machine.stubs)(program.properties.features(machine));
-        Self { words, starts, stubs: [named, indirect].concat(), named_stubs: named.len(), code, word: machine.word }
+        let (code, tags) = (machine.stubs)(program.checks_branch_targets(), program.plan.elf.signed_stubs);
+        let is_variant = |id: &SymbolId| program.symbol(*id).other.0 & VARIANT_CALL != 0;
+        let tags = tags.iter().copied().chain(machine.variant_calls.filter(|_| named.iter().any(is_variant))).collect();
+        let (stubs, named_stubs) = ([named, indirect].concat(), named.len());
+        Self { words, starts, stubs, named_stubs, code, tags, word: machine.word }
     }
 
     /// The section and offset of the entry with this index in one of the tables that lie here.
@@ -111,11 +114,12 @@ impl Got {
     }
 
     pub fn stub_slots_size(&self) -> u64 {
-        (RESERVED_SLOTS + self.stubs.len() as u64) * self.word
+        (self.code.reserved_slots + self.stubs.len() as u64) * self.word
     }
 
     pub fn stub(&self, image: &Image<'_, '_>, index: u64) -> Stub {
-        let (table, slot) = (image.start(Made::Plt), image.start(Made::GotPlt) + (RESERVED_SLOTS + index) * self.word);
+        let (table, slot) =
+            (image.start(Made::Plt), image.start(Made::GotPlt) + (self.code.reserved_slots + index) * self.word);
         Stub { table, index, address: table + self.stub_offset(index), slot }
     }
 
@@ -128,8 +132,8 @@ impl Got {
     pub fn write_stub_slots(&self, image: &Image<'_, '_>, out: &mut Vec<u8>) {
         let dynamic = if image.program.shape.has_dynamic_section() { image.start(Made::Dynamic) } else { 0 };
         let unbound = (0..self.stubs.len() as u64).map(|index| (self.code.unbound)(self.stub(image, index)));
-        let reserved: [_; RESERVED_SLOTS as usize] = [dynamic, 0, 0];
-        reserved.into_iter().chain(unbound).for_each(|word| image.program.machine.push_word(out, word));
+        let reserved = (0..self.code.reserved_slots).map(|index| if index == 0 { dynamic } else { 0 });
+        reserved.chain(unbound).for_each(|word| image.program.machine.push_word(out, word));
     }
 }
 
@@ -156,7 +160,8 @@ impl Word {
             _ if self.is_named => 0,
             Holds::Address => image.address(self.symbol, &symbol, 0),
             Holds::ThreadOffset if self.fix.is_none() => image.thread_offset(&symbol),
-            Holds::ThreadOffset | Holds::BlockOffset | Holds::Descriptor => image.block_offset(&symbol),
+            Holds::ThreadOffset | Holds::Descriptor => image.block_offset(&symbol),
+            Holds::BlockOffset => image.block_offset(&symbol).wrapping_sub(image.program.machine.block_bias),
             Holds::Module if self.fix.is_none() => EXECUTABLE_MODULE,
             Holds::Module | Holds::Nothing => 0,
         }

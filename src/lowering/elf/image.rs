@@ -58,7 +58,8 @@ impl<'i, 'a> Image<'i, 'a> {
         layout: &'i Layout,
     ) -> Self {
         let program = rules.program;
-        let boundaries = program.boundaries.iter().map(|&boundary| locate(boundary, sections, layout)).collect();
+        let boundaries =
+            program.boundaries.iter().map(|&boundary| locate(program, boundary, sections, layout)).collect();
         Self { program, rules, sections, frames, tables, layout, boundaries }
     }
 
@@ -68,7 +69,7 @@ impl<'i, 'a> Image<'i, 'a> {
     }
 
     pub fn got_base(&self) -> u64 {
-        self.start(Made::GotPlt)
+        self.start(self.program.machine.got)
     }
 
     /// Of a piece that stays.
@@ -172,7 +173,7 @@ impl<'i, 'a> Image<'i, 'a> {
     }
 }
 
-fn locate(boundary: Boundary<'_>, sections: &Sections<'_>, layout: &Layout) -> (u32, u64) {
+fn locate(program: &Program<'_>, boundary: Boundary<'_>, sections: &Sections<'_>, layout: &Layout) -> (u32, u64) {
     let start = |id: SectionId| (layout[id].index, layout[id].address);
     let end = |id: SectionId| (layout[id].index, layout[id].address + layout[id].size);
     let last = |test: fn(&Sections<'_>, SectionId) -> bool| {
@@ -186,7 +187,11 @@ fn locate(boundary: Boundary<'_>, sections: &Sections<'_>, layout: &Layout) -> (
         Boundary::EndOfCode => last(|sections, id| sections[id].is(elf::SHF_EXECINSTR)),
         Boundary::EndOfData => last(|sections, id| !sections[id].is_zeroed()),
         Boundary::EndOfImage => last(|_, _| true),
-        Boundary::Got => Some(start(Made::GotPlt.id())),
+        Boundary::Got => Some(start(program.machine.got.id())),
+        Boundary::GlobalPointer => {
+            let (index, address) = sections.find(b".sdata").or(sections.find(b".data")).map_or((1, layout.base), start);
+            Some((index, address.wrapping_add(0x800)))
+        }
         Boundary::ThreadBlock => {
             let first = layout.order.iter().find(|&&id| sections[id].is(elf::SHF_TLS));
             Some((first.map_or(1, |&id| layout[id].index), layout.tls.start))

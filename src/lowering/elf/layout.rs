@@ -72,11 +72,20 @@ impl std::ops::Index<SectionId> for Layout {
 
 impl Layout {
     pub fn new(program: &Program<'_>, sections: &Sections<'_>) -> Result<Self> {
+        Self::with_starts(program, sections, &program.plan.elf.section_starts)
+    }
+
+    /// As if no address were stated, since code that is yet to shrink may not fit between them.
+    pub fn on_trial(program: &Program<'_>, sections: &Sections<'_>) -> Result<Self> {
+        Self::with_starts(program, sections, &[])
+    }
+
+    fn with_starts(program: &Program<'_>, sections: &Sections<'_>, starts: &[(String, u64)]) -> Result<Self> {
         let (options, machine, shape) = (&program.plan.elf, program.machine, program.shape);
         let base = options.image_base.unwrap_or(if shape.movable { 0 } else { machine.image_base });
         // An address at or below the base leaves the headers no room. Only a loader would miss them.
-        let has_headers = shape.has_dynamic_section() || options.section_starts.iter().all(|&(_, start)| start > base);
-        let all = sorted(program, sections, has_headers);
+        let has_headers = shape.has_dynamic_section() || starts.iter().all(|&(_, start)| start > base);
+        let all = sorted(program, sections, starts, has_headers);
         let has_relro = options.relro
             && all.iter().any(|it| it.zone.is_relro() && it.zone != Zone::ThreadZeros && it.section.size != 0);
         let is_shown = |it: &Placed<'_, '_>| match Made::of(it.id) {
@@ -116,8 +125,12 @@ impl Layout {
     }
 }
 
-fn sorted<'p, 'a>(program: &Program<'_>, sections: &'p Sections<'a>, has_headers: bool) -> Vec<Placed<'p, 'a>> {
-    let starts = &program.plan.elf.section_starts;
+fn sorted<'p, 'a>(
+    program: &Program<'_>,
+    sections: &'p Sections<'a>,
+    starts: &[(String, u64)],
+    has_headers: bool,
+) -> Vec<Placed<'p, 'a>> {
     let thread_local = sections.list.iter().filter(|section| section.is(elf::SHF_TLS));
     let tls_align = thread_local.map(|section| section.align).max().unwrap_or_default();
     let mut is_first_tls = true;

@@ -9,6 +9,7 @@ use super::program::Program;
 use super::read::LE;
 use super::symbol::Place;
 use super::symtab::Symtab;
+use super::timing;
 use crate::lowering::link::collect::Live;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::map::Map;
@@ -54,5 +55,6 @@ pub fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
             map.symbols(symbols.remove(&member.piece).unwrap_or_default());
         }
     }
+    timing::list_rewrites(image, &mut map)?;
     map.finish(job)
 }

@@ -1,11 +1,15 @@
 //! What ELF's processor supplements each say differently.
 
 use object::LittleEndian;
-use object::elf::{self, GnuPropertyType, RelocationType};
+use object::elf::{self, DynamicTag, GnuPropertyType, RelocationType};
 use object::write::elf::Encoder;
 
-use super::relocations::{Goal, Relaxed, Row, x86_64};
-use crate::lowering::arch::LazyStubs;
+use super::declared::{Agreed, Declarations};
+use super::made::Made;
+use super::relocations::{Goal, Relaxed, Row, aarch64, riscv, x86_64};
+use super::shrink::Shorten;
+use crate::lowering::arch::{Detours, LazyStubs};
+use crate::model::error::Result;
 use crate::model::field::Around;
 use crate::model::target::Arch;
 use crate::tls::block::Side;
@@ -22,17 +26,33 @@ pub struct Machine {
     pub image_base: u64,
     /// Fills the gaps in code, and those in `.init` and `.fini`, which are run through.
     pub trap: u8,
-    pub nop: u8,
+    pub nop: &'static [u8],
     /// Marks a section that may lie out of the reach of ordinary code.
     pub large: elf::SectionFlags,
+    /// The compilers' flags for code that reaches further.
+    pub wider_models: &'static str,
     pub tls: Side,
+    /// How far into a thread-local block its offsets count from.
+    pub block_bias: u64,
     /// The property that lists what every input is ready for.
     pub features: GnuPropertyType,
-    pub stubs: fn(features: u32) -> &'static LazyStubs,
+    /// Those of its bits that the linker's own code is ready for too.
+    pub known_features: u32,
+    /// The code, and the entries by which the dynamic section tells of it.
+    pub stubs: fn(is_guarded: bool, is_signed: bool) -> (&'static LazyStubs, &'static [DynamicTag]),
+    /// Tells the loader that some stub's function keeps more registers than it would.
+    pub variant_calls: Option<DynamicTag>,
+    /// The section that GOT-relative relocations count from.
+    pub got: Made,
+    /// Whether an addend is added to a slot's address. Else it would be added to what the slot holds.
+    pub adds_to_slots: bool,
     pub row: fn(RelocationType) -> Option<&'static Row>,
     pub name: fn(RelocationType) -> Option<&'static str>,
     /// Gives nothing if the code is not of a form that can reach the goal.
     pub relax: fn(RelocationType, i64, Around<'_>, Goal) -> Option<Relaxed>,
+    pub detours: Option<&'static Detours>,
+    pub shorten: Option<Shorten>,
+    pub agree: fn(&Declarations<'_, '_>) -> Result<Agreed>,
     pub loader: LoaderTypes,
 }
 
@@ -52,7 +72,8 @@ pub struct LoaderTypes {
 
 impl Machine {
     pub fn of(arch: Arch) -> Option<&'static Self> {
-        [&x86_64::MACHINE].into_iter().find(|machine| machine.arch == arch)
+        let all = [&x86_64::MACHINE, &aarch64::MACHINE, &riscv::MACHINE64, &riscv::MACHINE32];
+        all.into_iter().find(|machine| machine.arch == arch)
     }
 
     pub fn encoder(&self) -> Encoder<LittleEndian> {

@@ -177,7 +177,8 @@ impl<'a> Tables<'a> {
             let section = &mut sections.list[made.id().index()];
             (section.size, section.bytes) = (bytes.len() as u64, bytes);
         }
-        let has_got = counts_from_got || program.boundaries.contains(&Boundary::Got) || !tables.got.stubs.is_empty();
+        let counts_from_got = counts_from_got || program.boundaries.contains(&Boundary::Got);
+        let has_got = (counts_from_got && program.machine.got == Made::GotPlt) || !tables.got.stubs.is_empty();
         let has_header = program.plan.elf.eh_frame_hdr && frames.size() != 0;
         let rows = |made: Made, count: usize| (made, sections[made.id()].entry_size * count as u64);
         let sizes = [
@@ -233,7 +234,7 @@ fn interpreter<'a>(program: &Program<'a>) -> Result<Option<&'a str>> {
         _ if program.shape.shared || !program.shape.loaded => Ok(None),
         Interpreter::None => Ok(None),
         Interpreter::Named(path) => Ok(Some(path)),
-        Interpreter::Usual => target.interpreter().map(Some).ok_or_else(|| {
+        Interpreter::Usual => target.interpreter(program.abi).map(Some).ok_or_else(|| {
             Error::usage(format!("{target} has no loader for shared libraries; name a C runtime with --env"))
         }),
     }

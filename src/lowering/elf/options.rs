@@ -63,6 +63,10 @@ pub struct ElfOptions {
     pub flags_1: u64,
     /// Bits of the architecture's `FEATURE_1_AND` property to set, whatever the inputs say.
     pub force_features: u32,
+    /// Whether stubs authenticate the addresses that the loader gives them.
+    pub signed_stubs: bool,
+    /// Whether to keep AArch64 code clear of that erratum of the Cortex-A53.
+    pub fix_erratum_843419: bool,
 }
 
 impl Default for ElfOptions {
@@ -111,6 +115,8 @@ impl Default for ElfOptions {
             flags: 0,
             flags_1: 0,
             force_features: 0,
+            signed_stubs: false,
+            fix_erratum_843419: false,
         }
     }
 }

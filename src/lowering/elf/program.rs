@@ -32,6 +32,9 @@ pub struct Program<'a> {
     pub boundaries: Vec<Boundary<'a>>,
     pub exports: Exports<'a>,
     pub properties: Properties,
+    pub flags: elf::FileFlags,
+    /// Where the architecture has several.
+    pub abi: Option<&'static str>,
     /// The symbols that the settings and scripts name.
     pub roots: Vec<SymbolId>,
 }
@@ -140,6 +143,16 @@ impl<'a> Program<'a> {
 
     pub fn carries_relocations(&self) -> bool {
         self.shape.relocatable || self.plan.elf.emit_relocs
+    }
+
+    /// Whether an indirect branch has to land on an instruction that expects one.
+    pub fn checks_branch_targets(&self) -> bool {
+        self.properties.get(self.machine.features) & 1 != 0
+    }
+
+    /// Whether the linker alone decides where sections lie.
+    pub fn has_usual_layout(&self) -> bool {
+        self.plan.elf.section_starts.is_empty()
     }
 
     pub fn has_executable_stack(&self) -> bool {

@@ -76,7 +76,7 @@ fn relocated(program: &Program<'_>, object: &Object<'_>, piece: &Piece<'_>, addr
             Place::Piece(home) if home.object == object.id => addresses[home.index as usize].wrapping_add(symbol.value),
             _ => u64::MAX / 2,
         };
-        if row.operand == Operand::Address {
+        if matches!(row.operand, Operand::Address | Operand::Term) {
             let value = value.wrapping_add_signed(relocation.r_addend.get(LE));
             row.field.write_truncated(&mut bytes, relocation.r_offset.get(LE), value).ok()?;
         }

@@ -6,13 +6,15 @@ use object::elf;
 use object::read::elf::{FileHeader as _, SectionHeader as _};
 use rayon::prelude::*;
 
+use super::declared::{Agreed, Declarations};
 use super::machine::Machine;
 use super::program::{Program, Shape};
 use super::read::library::Library;
 use super::read::object::{Group, Object, Renaming};
-use super::read::pieces::{Piece, Reader};
+use super::read::pieces::{Piece, Reader, SHT_ATTRIBUTES};
 use super::read::properties::Properties;
 use super::read::{self, LE};
+use crate::lowering::files::Store;
 use crate::lowering::link::ids::{FileId, ObjectId, PieceId, SymbolId};
 use crate::lowering::link::inputs::{File, Inputs, Origin};
 use crate::lowering::link::job::Job;
@@ -41,7 +43,7 @@ pub fn take_files<'a>(
 ) -> Result<Program<'a>> {
     let (plan, store) = (job.plan, job.store);
     let renaming = renaming(job);
-    let open = |file: FileId| open(inputs.files[file.index()], plan, machine, &renaming);
+    let open = |file: FileId| open(inputs.files[file.index()], plan, machine, store, &renaming);
     let mut resolver = Resolver::new();
     resolver.offer(&offers(inputs, |file| Ok(open(file)?.1))?)?;
 
@@ -79,6 +81,12 @@ pub fn take_files<'a>(
     read_sections(&mut objects, names.all().len(), &reader)?;
     let stated = objects[..objects.len() - 1].iter().map(|object| &object.contents.properties);
     let properties = Properties::combine(machine, stated, plan.elf.force_features);
+    let declarations =
+        Declarations { plan, arch: target.arch, objects: &objects[..objects.len() - 1], libraries: &libraries };
+    let Agreed { flags, abi, attributes } = (machine.agree)(&declarations)?;
+    if let (Some((name, bytes)), Some(own)) = (attributes, objects.last_mut()) {
+        own.contents.pieces.push(Piece::new(name, SHT_ATTRIBUTES, elf::SectionFlags(0), store.keep(bytes)));
+    }
     let (globals, boundaries, exports) = Default::default();
     job.lap("read");
     Ok(Program {
@@ -93,6 +101,8 @@ pub fn take_files<'a>(
         boundaries,
         exports,
         properties,
+        flags,
+        abi,
         roots,
     })
 }
@@ -110,13 +120,17 @@ fn open<'a>(
     file: File<'a>,
     plan: &Plan,
     machine: &Machine,
+    store: &'a Store,
     renaming: &Renaming<'a>,
 ) -> Result<(Opened<'a>, Mentions<'a>)> {
-    let header = read::header(file, machine)?;
+    let (file, header) = read::header(file, machine, store)?;
     match header.e_type(LE) {
         elf::ET_REL => Object::open(file, header, renaming).map(|(object, names)| (Opened::Object(object), names)),
         elf::ET_DYN if plan.is_static() || file.mode.static_only => {
             Err(Error::input(file, "a static link cannot take a shared library; name its archive, or link dynamically"))
+        }
+        elf::ET_DYN if machine.word == 4 => {
+            Err(Error::unsupported(format!("{file} is a 32-bit shared library, and linking against one is not built")))
         }
         elf::ET_DYN => Library::open(file, header).map(|(library, names)| (Opened::Library(library), names)),
         _ => Err(Error::input(file, "it is neither an object nor a shared library; link what it was made from")),

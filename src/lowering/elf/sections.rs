@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use object::elf::{self, SectionFlags, SectionType};
 use rayon::prelude::*;
 
+use super::detours::Detour;
 use super::frames::Frames;
 use super::made::Made;
 use super::naming;
@@ -15,6 +16,7 @@ use crate::lowering::link::ids::{PerPiece, PieceId, id};
 use crate::lowering::link::merge::{Merged, Unit, merge};
 use crate::lowering::link::pack::{Align, Member, pack};
 use crate::lowering::link::parallel::try_map;
+use crate::lowering::link::thunks::{Branch, Thunks};
 use crate::model::error::Result;
 use crate::model::names::text;
 
@@ -36,6 +38,9 @@ pub struct Section<'a> {
     pub members: Vec<Member>,
     /// The contents of one that the linker makes, if no address changes them.
     pub bytes: Vec<u8>,
+    pub detours: Thunks<Detour>,
+    /// Its instructions that are run elsewhere.
+    pub stand_ins: Vec<Branch<Detour>>,
 }
 
 /// Where a piece went.
@@ -66,7 +71,8 @@ type Gathered<'a> = IndexMap<Key<'a>, Section<'a>, foldhash::fast::FixedState>;
 
 impl<'a> Section<'a> {
     pub fn new(name: &'a [u8], kind: SectionType, flags: SectionFlags) -> Self {
-        Self { name, kind, flags, align: Align::BYTE, entry_size: 0, size: 0, members: Vec::new(), bytes: Vec::new() }
+        let (align, entry_size, size, members, bytes, stand_ins) = Default::default();
+        Self { name, kind, flags, align, entry_size, size, members, bytes, detours: Thunks::new(0), stand_ins }
     }
 
     pub fn is(&self, flags: SectionFlags) -> bool {
@@ -124,6 +130,41 @@ impl<'a> Sections<'a> {
             sections.placements[piece] = Placement { offset, section: Made::Frames.id(), merged: NONE };
         }
         Ok(sections)
+    }
+
+    /// Takes note that pieces of code have changed their sizes, and empties the linker's own sections.
+    pub fn repack(&mut self, program: &Program<'a>) -> Result<()> {
+        for index in 0..self.list.len() {
+            let section = &mut self.list[index];
+            if section.is(elf::SHF_EXECINSTR) && !section.members.is_empty() {
+                for member in section.members.iter_mut().filter(|it| self.placements[it.piece].merged == NONE) {
+                    (member.size, member.align) = (program.piece(member.piece).size, program.piece(member.piece).align);
+                }
+                (section.size, section.align) = pack(&text(section.name), &mut section.members)?;
+                self.follow_members(SectionId::new(index));
+            }
+        }
+        self.list.iter_mut().zip(Made::sections(program)).for_each(|(section, empty)| *section = empty);
+        Ok(())
+    }
+
+    /// Gives these branches their detours, of this size. Returns whether the section has grown.
+    pub fn serve(&mut self, id: SectionId, branches: &[Branch<Detour>], size: u64) -> Result<bool> {
+        let section = &mut self.list[id.index()];
+        if section.detours.islands().is_empty() {
+            section.detours = Thunks::new(size);
+        }
+        let Some(grown) = section.detours.serve(branches, &mut section.members)? else { return Ok(false) };
+        (section.size, section.align) = (grown, section.align.max(Align::of(size)));
+        self.follow_members(id);
+        Ok(true)
+    }
+
+    fn follow_members(&mut self, id: SectionId) {
+        for member in &self.list[id.index()].members {
+            let start = self.merged(self.placements[member.piece]).map_or(0, |merged| merged.start.into());
+            self.placements[member.piece].offset = member.offset.wrapping_sub(start);
+        }
     }
 
     /// `merged` is for the section's last members.

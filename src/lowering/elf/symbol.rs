@@ -5,6 +5,9 @@ use object::elf::{self, SymbolInfo, SymbolOther, SymbolType, SymbolVisibility};
 
 use crate::lowering::link::ids::PieceId;
 
+/// In `st_other`: the function has a calling convention of its own, which binding on the first call would break.
+pub const VARIANT_CALL: u8 = 0x80;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Symbol {
     pub place: Place,
@@ -56,6 +59,8 @@ bitflags! {
         const LOCALISED = 1 << 9;
         /// It is undefined, and a reference to it is to be reported.
         const MISSING = 1 << 10;
+        /// Some object marks it with `VARIANT_CALL`.
+        const VARIANT = 1 << 15;
     }
 }
 

@@ -80,8 +80,7 @@ pub fn file_header(image: &Image<'_, '_>, e_entry: u64) -> FileHeader {
     };
     let mut stated = program.objects.iter().map(|object| object.os_abi);
     let os_abi = stated.find(|&abi| abi != elf::ELFOSABI_NONE).unwrap_or(elf::ELFOSABI_NONE);
-    let e_flags = program.objects.iter().fold(elf::FileFlags(0), |all, object| all | object.flags);
-    FileHeader { os_abi, abi_version: 0, e_type, e_machine: program.machine.number, e_entry, e_flags }
+    FileHeader { os_abi, abi_version: 0, e_type, e_machine: program.machine.number, e_entry, e_flags: program.flags }
 }
 
 impl<'f, 'i, 'a> File<'f, 'i, 'a> {

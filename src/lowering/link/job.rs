@@ -31,7 +31,10 @@ impl<'a> Job<'a> {
     }
 
     pub fn warn(&mut self, message: impl Display) {
-        self.report.warnings.push(Warning::new(message));
+        let warning = Warning::new(message);
+        if self.report.warnings.last() != Some(&warning) {
+            self.report.warnings.push(warning);
+        }
     }
 
     /// Adds a line to what the plan asked to be listed.

@@ -1,6 +1,9 @@
 //! The places in code and data that a link fills in.
 
 pub mod aarch64;
+pub mod riscv;
+
+use riscv::Term;
 
 /// How a number is stored. Fields belong to an architecture; each format numbers them in its own way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +27,14 @@ enum Form {
     PageOffset(&'static [Bits]),
     /// The same, in an instruction that becomes `movz` or `movn` by the number's sign.
     SignedMove(&'static [Bits]),
+    /// The same, after an instruction whose top 20 bits are the number's, rounded.
+    Rounded(&'static [Bits]),
+    /// The low bits of its bytes, which the number is combined with.
+    Term {
+        bits: u8,
+        term: Term,
+    },
+    LebTerm(Term),
 }
 
 /// `count` bits of a number, from bit `from` up, which lie at bit `to` of an instruction.
@@ -40,7 +51,7 @@ impl Bits {
     }
 
     fn mask(self) -> u64 {
-        (1 << self.count) - 1
+        u64::MAX >> (64 - self.count)
     }
 
     fn store(runs: &[Self], old: u64, value: u64) -> u64 {
@@ -102,6 +113,12 @@ impl Field {
         Self { zeros: bytes - 1, ..self }
     }
 
+    /// Whether it is a plain number of this many bytes.
+    #[inline(always)]
+    pub fn is_word(&self, size: u64) -> bool {
+        u64::from(self.size) == size && matches!(self.form, Form::Whole)
+    }
+
     #[inline(always)]
     pub fn reaches(&self, value: u64) -> bool {
         (self.min..=self.max).contains(&(value as i64))
@@ -111,7 +128,7 @@ impl Field {
     pub fn read(&self, bytes: &[u8], at: u64) -> Result<i64, Misfit> {
         let word = self.load(bytes, at)?;
         let (value, bits) = match self.form {
-            Form::Whole => (word, 8 * self.size),
+            Form::Whole | Form::Rounded(_) | Form::Term { .. } | Form::LebTerm(_) => (word, 8 * self.size),
             Form::Bits(runs) | Form::PageOffset(runs) | Form::SignedMove(runs) => {
                 runs.iter().fold((0, 0), |(value, bits), run| {
                     (value | (word >> run.to & run.mask()) << run.from, bits.max(run.from + run.count))
@@ -137,7 +154,11 @@ impl Field {
 
     #[inline(always)]
     pub fn write_truncated(&self, bytes: &mut [u8], at: u64, value: u64) -> Result<(), Misfit> {
-        let value = if matches!(self.form, Form::Whole) { value } else { self.merge(bytes, at, value)? };
+        if matches!(self.form, Form::Whole) { self.store(bytes, at, value) } else { self.merge(bytes, at, value) }
+    }
+
+    #[inline(always)]
+    fn store(&self, bytes: &mut [u8], at: u64, value: u64) -> Result<(), Misfit> {
         let rest = bytes.get_mut(at as usize..).ok_or(Misfit::Outside)?;
         // Spelling out the usual sizes makes each a single store.
         match self.size {
@@ -151,20 +172,26 @@ impl Field {
         Ok(())
     }
 
-    /// What the field's bytes become, when some of what they hold stays.
-    fn merge(&self, bytes: &[u8], at: u64, value: u64) -> Result<u64, Misfit> {
+    /// Writes a field in which some of what the bytes hold stays.
+    fn merge(&self, bytes: &mut [u8], at: u64, value: u64) -> Result<(), Misfit> {
         const MOVZ: u64 = 1 << 30;
         if value & u64::from(self.zeros) != 0 {
             return Err(Misfit::Unaligned { value: value as i64, multiple: u64::from(self.zeros) + 1 });
         }
         let old = self.load(bytes, at)?;
-        Ok(match self.form {
+        let new = match self.form {
             Form::Whole => value,
             Form::Bits(runs) => Bits::store(runs, old, value),
             Form::PageOffset(runs) => Bits::store(runs, old, value & 0xfff),
             Form::SignedMove(runs) if (value as i64) < 0 => Bits::store(runs, old & !MOVZ, !value),
             Form::SignedMove(runs) => Bits::store(runs, old | MOVZ, value),
-        })
+            Form::Rounded(runs) => {
+                Bits::store(runs, Bits::store(&[Bits::new(12, 20, 12)], old, value.wrapping_add(0x800)), value)
+            }
+            Form::Term { bits, term } => Bits::store(&[Bits::new(0, bits, 0)], old, term.apply(old, value)),
+            Form::LebTerm(term) => return term.apply_to_leb(&mut bytes[at as usize..], value).ok_or(Misfit::Outside),
+        };
+        self.store(bytes, at, new)
     }
 }
 
@@ -185,6 +212,13 @@ impl Rewrite {
             *byte = new;
             rewrite.length += 1;
         }
+        rewrite
+    }
+
+    /// Instructions of four bytes, from the field on.
+    pub fn words(words: &[u32]) -> Self {
+        let mut rewrite = Self { length: 4 * words.len() as u8, ..Self::new(0, &[]) };
+        rewrite.bytes.as_chunks_mut().0.iter_mut().zip(words).for_each(|(bytes, word)| *bytes = word.to_le_bytes());
         rewrite
     }
 
@@ -216,5 +250,12 @@ pub struct Around<'a> {
 impl<'a> Around<'a> {
     pub fn new(code: &'a [u8], at: u64) -> Option<Self> {
         code.split_at_checked(at as usize).map(|(before, after)| Self { before, after })
+    }
+
+    /// An instruction of four bytes, counted from the field's.
+    pub fn word(&self, index: isize) -> Option<u32> {
+        let (bytes, distance) = (if index < 0 { self.before } else { self.after }, 4 * index.unsigned_abs());
+        let at = if index < 0 { bytes.len().checked_sub(distance)? } else { distance };
+        Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?))
     }
 }

@@ -20,8 +20,14 @@ pub const EMULATIONS: &[(&str, Target)] = &[
     ("aarch64linux", linux(Arch::Aarch64)),
     ("aarch64elf", linux(Arch::Aarch64)),
     ("elf64lriscv", linux(Arch::Riscv64)),
-    ("elf32lriscv", Target { system: System::Freestanding, arch: Arch::Riscv32, env: Env::None }),
+    ("elf64lriscv_lp64", linux(Arch::Riscv64)),
+    ("elf64lriscv_lp64f", linux(Arch::Riscv64)),
+    ("elf32lriscv", RISCV32),
+    ("elf32lriscv_ilp32", RISCV32),
+    ("elf32lriscv_ilp32f", RISCV32),
 ];
+
+const RISCV32: Target = Target { system: System::Freestanding, arch: Arch::Riscv32, env: Env::None };
 
 const fn linux(arch: Arch) -> Target {
     Target { system: System::Linux, arch, env: Env::Gnu }

@@ -39,11 +39,7 @@ pub fn read<'a>(object: &mut Object<'a>, reader: &Reader<'a>) -> Result<()> {
         let piece = &mut object.contents.pieces[index];
         if piece.name == b".eh_frame" && piece.is(elf::SHF_ALLOC) {
             piece.is_frames = true;
-            if !piece.relocations.is_sorted_by_key(offset) {
-                let mut sorted = piece.relocations.to_vec();
-                sorted.sort_by_key(offset);
-                piece.relocations = reader.keep(&sorted);
-            }
+            reader.sort(piece);
             split(object, index as u32, reader).map_err(|problem| damaged(object.file, problem))?;
         }
     }

@@ -96,6 +96,10 @@ impl<'a> Library<'a> {
         self.file.origin == Origin::Imports
     }
 
+    pub fn flags(&self) -> elf::FileFlags {
+        self.header.e_flags(LE)
+    }
+
     /// Each symbol that it mentions, with its index and id.
     pub fn mentions(&self) -> impl Iterator<Item = (usize, &'a Sym, SymbolId)> {
         self.mentioned.iter().zip(&self.ids).map(|(&index, &id)| (index as usize, &self.syms[index as usize], id))

@@ -5,13 +5,15 @@ pub mod library;
 pub mod object;
 pub mod pieces;
 pub mod properties;
+mod widen;
 
 use std::fmt::Display;
 
 use ::object::read::elf::FileHeader as _;
-use ::object::{LittleEndian, elf};
+use ::object::{LittleEndian, Pod, elf, pod};
 
 use super::machine::Machine;
+use crate::lowering::files::Store;
 use crate::lowering::link::inputs::File;
 use crate::model::error::{Error, Result};
 use crate::model::target::Arch;
@@ -29,10 +31,15 @@ pub fn is_native(bytes: &[u8]) -> bool {
     bytes.starts_with(&elf::ELFMAG) || bytes.starts_with(BITCODE_MAGIC)
 }
 
-/// The file's header, if it is for this machine.
-pub fn header<'a>(file: File<'a>, machine: &Machine) -> Result<&'a FileHeader> {
+/// The file in its 64-bit form and its header, if it is for this machine.
+pub fn header<'a>(mut file: File<'a>, machine: &Machine, store: &'a Store) -> Result<(File<'a>, &'a FileHeader)> {
     let found = match arch(file)? {
-        Ok(arch) if arch == machine.arch => return FileHeader::parse(file.bytes).map_err(|error| damaged(file, error)),
+        Ok(arch) if arch == machine.arch => {
+            if machine.word == 4 {
+                file.bytes = store.keep(widen::widen(file.bytes).map_err(|problem| damaged(file, problem))?);
+            }
+            return Ok((file, FileHeader::parse(file.bytes).map_err(|error| damaged(file, error))?));
+        }
         Ok(arch) => arch.to_string(),
         Err(foreign) => foreign,
     };
@@ -41,8 +48,8 @@ pub fn header<'a>(file: File<'a>, machine: &Machine) -> Result<&'a FileHeader> {
 }
 
 /// Refuses whatever is not a relocatable object for this machine.
-pub fn object_header(file: File<'_>, machine: &Machine) -> Result<()> {
-    match header(file, machine)?.e_type(LE) {
+pub fn object_header(file: File<'_>, machine: &Machine, store: &Store) -> Result<()> {
+    match header(file, machine, store)?.1.e_type(LE) {
         elf::ET_REL => Ok(()),
         _ => Err(Error::input(file, "it is not a relocatable object; name the objects that it was made from")),
     }
@@ -79,6 +86,11 @@ fn only_lto(file: File<'_>) -> Error {
         "{file} holds only LTO code, and link-time optimisation is not built; \
          recompile it without -flto, or with -ffat-lto-objects"
     ))
+}
+
+/// A table that takes the place of one of an input's.
+pub fn keep<'a, T: Pod>(store: &'a Store, table: &[T]) -> &'a [T] {
+    pod::slice_from_all_bytes(store.keep(pod::bytes_of_slice(table).to_vec())).unwrap_or_default()
 }
 
 /// The string that starts at this offset of a string table.

@@ -8,7 +8,7 @@ use object::{LittleEndian, pod};
 use super::frames::{self, Cie, Fde};
 use super::object::Object;
 use super::properties::Properties;
-use super::{LE, Rela, SectionHeader, damaged};
+use super::{LE, Rela, SectionHeader, damaged, keep};
 use crate::dwarf::compress::{Compression, decompress};
 use crate::lowering::elf::machine::Machine;
 use crate::lowering::elf::symbol::Place;
@@ -36,6 +36,9 @@ pub struct Contents<'a> {
     pub cies: Vec<Cie<'a>>,
     pub fdes: Vec<Fde<'a>>,
     pub properties: Properties,
+    pub attributes: &'a [u8],
+    /// In marked code, where padding was taken out.
+    pub trimmed: Vec<(PieceId, u64)>,
     pub wants_executable_stack: bool,
 }
 
@@ -199,6 +202,10 @@ impl<'a> Reader<'a> {
             }
             // Each of these describes its own object, and would be wrong if it were joined with others.
             SHT_LLVM_ADDRSIG | SHT_LLVM_CALL_GRAPH_PROFILE | SHT_GNU_SFRAME => return Ok(None),
+            SHT_ATTRIBUTES => {
+                contents.attributes = object.table(index)?;
+                return Ok(None);
+            }
             elf::SHT_STRTAB if object.string_tables.contains(&index) => return Ok(None),
             _ if !self.relocatable && (kind == elf::SHT_GROUP || flags.contains(elf::SHF_EXCLUDE)) => return Ok(None),
             _ => {}
@@ -211,8 +218,8 @@ impl<'a> Reader<'a> {
         piece.align = alignment(object.file, name, header.sh_addralign(LE))?;
         match name {
             b".note.GNU-stack" => contents.wants_executable_stack |= flags.contains(elf::SHF_EXECINSTR),
-            b".note.gnu.property" => contents.properties.read(object, header)?,
-            b".note.gnu.build-id" | b".sframe" => {}
+            b".note.gnu.property" if self.machine.word == 8 => contents.properties.read(object, header)?,
+            b".note.gnu.property" | b".note.gnu.build-id" | b".sframe" => {}
             _ if flags.contains(elf::SHF_ALLOC | elf::SHF_COMPRESSED) => {
                 return Err(damaged(object.file, format!("{} is both loaded and compressed", text(name))));
             }
@@ -285,6 +292,9 @@ impl<'a> Reader<'a> {
             elf::SHT_CREL => self.expand(header, object.file).map_err(|error| damaged(object.file, error))?,
             _ => object.table(index)?,
         };
+        if self.machine.shorten.is_some() && piece.is(elf::SHF_ALLOC) {
+            self.sort(piece);
+        }
         if !self.relocatable && piece.is_old_style_list() {
             self.reverse(piece);
         }
@@ -298,22 +308,30 @@ impl<'a> Reader<'a> {
             r_info: Rela::r_info(LE, false, short.r_sym, short.r_type),
             r_addend: I64::new(LE, short.r_addend),
         };
-        Ok(self.keep(&compact.map(|short| short.map(widen)).collect::<object::Result<Vec<_>>>()?))
+        Ok(keep(self.store, &compact.map(|short| short.map(widen)).collect::<object::Result<Vec<_>>>()?))
     }
 
     /// Puts an old-style list in the order of the array that it joins.
     fn reverse(&self, piece: &mut Piece<'a>) {
         let last = piece.size.wrapping_sub(self.machine.word);
         let mirror = |old: &Rela| Rela { r_offset: U64::new(LE, last.wrapping_sub(old.r_offset.get(LE))), ..*old };
-        piece.relocations = self.keep(&piece.relocations.iter().rev().map(mirror).collect::<Vec<_>>());
+        piece.relocations = keep(self.store, &piece.relocations.iter().rev().map(mirror).collect::<Vec<_>>());
         piece.bytes = self.store.keep(piece.bytes.rchunks(self.machine.word as usize).flatten().copied().collect());
     }
 
-    pub fn keep(&self, relocations: &[Rela]) -> &'a [Rela] {
-        pod::slice_from_all_bytes(self.store.keep(pod::bytes_of_slice(relocations).to_vec())).unwrap_or_default()
+    /// Puts its relocations in the order of their places.
+    pub fn sort(&self, piece: &mut Piece<'a>) {
+        let offset = |relocation: &Rela| relocation.r_offset.get(LE);
+        if !piece.relocations.is_sorted_by_key(offset) {
+            let mut sorted = piece.relocations.to_vec();
+            sorted.sort_by_key(offset);
+            piece.relocations = keep(self.store, &sorted);
+        }
     }
 }
 
+/// Every architecture that has attributes numbers them alike.
+pub const SHT_ATTRIBUTES: SectionType = elf::SHT_RISCV_ATTRIBUTES;
 const SHT_LLVM_ADDRSIG: SectionType = SectionType(0x6fff_4c03);
 const SHT_LLVM_CALL_GRAPH_PROFILE: SectionType = SectionType(0x6fff_4c09);
 const SHT_GNU_SFRAME: SectionType = SectionType(0x6fff_fff4);

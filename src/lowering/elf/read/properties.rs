@@ -39,7 +39,7 @@ impl Properties {
             *bits = match kind {
                 0xb000_8000..=0xb000_ffff | 0xc000_8000..=0xc000_ffff => each.fold(0, |all, one| all | one),
                 0xb000_0000..=0xb000_7fff => each.fold(!0, |all, one| all & one),
-                _ if kind == machine.features.0 => each.fold(!0, |all, one| all & one),
+                _ if kind == machine.features.0 => each.fold(machine.known_features, |all, one| all & one),
                 _ => 0,
             };
         }
@@ -48,8 +48,8 @@ impl Properties {
         Self(combined)
     }
 
-    pub fn features(&self, machine: &Machine) -> u32 {
-        self.0.get(&machine.features.0).copied().unwrap_or(0)
+    pub fn get(&self, kind: elf::GnuPropertyType) -> u32 {
+        self.0.get(&kind.0).copied().unwrap_or(0)
     }
 
     /// Empty if there is nothing to say.

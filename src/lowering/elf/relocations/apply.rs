@@ -4,14 +4,16 @@ use object::elf;
 
 use super::decide::{Decision, Value};
 use super::refusal::Refusal;
-use super::{Base, Operand};
+use super::{Base, Operand, label};
 use crate::dwarf::tombstone::tombstone;
+use crate::lowering::elf::detours;
 use crate::lowering::elf::image::{Image, Target};
 use crate::lowering::elf::read::object::Object;
 use crate::lowering::elf::read::{LE, Rela};
-use crate::lowering::elf::symbol::Place;
+use crate::lowering::elf::symbol::{Place, Symbol};
 use crate::lowering::link::ids::PieceId;
 use crate::model::error::Result;
+use crate::model::field::aarch64::page;
 
 /// Part of a piece, on its way out.
 pub struct Window<'w> {
@@ -28,21 +30,43 @@ pub fn loaded<'a>(image: &Image<'_, 'a>, piece: PieceId, relocations: &'a [Rela]
             rewrite.write(window.bytes, at)?;
             at = at.wrapping_add_signed(rewrite.field.into());
         }
-        let base = match decision.row.base {
-            Base::Zero => 0,
-            Base::Place => window.address.wrapping_add(at),
-            Base::Got => image.got_base(),
-        };
-        match operand(image, decision) {
-            Some(operand) => Ok(decision.row.field.write(window.bytes, at, operand.wrapping_sub(base))?),
-            None => Ok(decision.row.field.write(window.bytes, at, 0)?),
-        }
+        let base = base(image, decision.row.base, piece, relocation, window.address.wrapping_add(at));
+        let field = &decision.row.field;
+        let value = operand(image, decision).map_or(0, |operand| operand.wrapping_sub(base));
+        field.write(window.bytes, at, value).or_else(|misfit| {
+            let thunk = detours::thunk(image, piece, relocation.r_offset.get(LE), decision).ok_or(misfit)?;
+            Ok(field.write(window.bytes, at, thunk.wrapping_sub(base))?)
+        })
     })
+}
+
+#[inline(always)]
+fn base(image: &Image<'_, '_>, base: Base, piece: PieceId, relocation: &Rela, place: u64) -> u64 {
+    match base {
+        Base::Zero | Base::OwnPage => 0,
+        Base::Place => place,
+        Base::Page => page(place),
+        Base::Got | Base::GotPage | Base::Label => rare_base(image, base, piece, relocation),
+    }
+}
+
+#[inline(never)]
+fn rare_base(image: &Image<'_, '_>, base: Base, piece: PieceId, relocation: &Rela) -> u64 {
+    match base {
+        Base::Label => {
+            let referent = image.program.referent(image.program.object(piece), relocation.r_sym(LE, false) as usize);
+            referent.map_or(0, |(_, symbol)| {
+                image.target(&Symbol { value: label(&symbol, relocation.r_addend.get(LE)).0, ..symbol }).at(0)
+            })
+        }
+        Base::GotPage => page(image.got_base()),
+        _ => image.got_base(),
+    }
 }
 
 /// With its addend.
 #[inline(always)]
-fn operand(image: &Image<'_, '_>, decision: &Decision) -> Option<u64> {
+pub fn operand(image: &Image<'_, '_>, decision: &Decision) -> Option<u64> {
     let Decision { id, ref symbol, addend, .. } = *decision;
     Some(match decision.value {
         Value::Nothing | Value::Named => return None,
@@ -71,20 +95,16 @@ pub fn unloaded<'a>(image: &Image<'_, 'a>, id: PieceId, relocations: &[Rela], wi
         let at = relocation.r_offset.get(LE).wrapping_sub(window.start);
         let Some(target) = &last.1 else { return Ok(row.field.write_truncated(window.bytes, at, tombstone)?) };
         let operand = match row.operand {
-            Operand::Address | Operand::Call => target.at(addend),
+            Operand::Address | Operand::Call | Operand::Term => target.at(addend),
             Operand::Nothing => return Ok(()),
-            Operand::BlockOffset => image.layout.tls.offset(target.at(addend)),
+            Operand::BlockOffset => image.layout.tls.offset(target.at(addend)).wrapping_sub(program.machine.block_bias),
             Operand::Got => image.got_base().wrapping_add_signed(addend),
             Operand::Size => {
                 program.referent(object, index as usize).map_or(0, |(_, it)| it.size).wrapping_add_signed(addend)
             }
-            Operand::Slot | Operand::Tls(_) => return Err(Refusal::NotLoaded),
+            Operand::Slot | Operand::Tls(_) | Operand::Paired => return Err(Refusal::NotLoaded),
         };
-        let base = match row.base {
-            Base::Zero => 0,
-            Base::Place => window.address.wrapping_add(at),
-            Base::Got => image.got_base(),
-        };
+        let base = base(image, row.base, id, relocation, window.address.wrapping_add(at));
         Ok(row.field.write(window.bytes, at, operand.wrapping_sub(base))?)
     };
     relocations.iter().try_for_each(|it| apply(it).map_err(|refusal| refusal.explain(program, id, it)))

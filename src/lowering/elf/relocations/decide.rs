@@ -100,6 +100,8 @@ impl<'r, 'a> Rules<'r, 'a> {
             }
             _ if symbol.place == Place::Dropped => return Err(Refusal::Dropped),
             Operand::Got => Value::Got,
+            Operand::Term => Value::Address,
+            Operand::Paired => return self.paired(object, piece, relocation, decision),
             Operand::Size => Value::Size,
             Operand::Tls(model) => self.thread_local(object, piece, relocation, model, &mut decision)?,
             Operand::BlockOffset if self.relaxes_tls(object) => Value::ThreadOffset,
@@ -108,6 +110,9 @@ impl<'r, 'a> Rules<'r, 'a> {
             Operand::Call if symbol.is(Traits::PREEMPTIBLE) => Value::Entry(Table::Stub),
             Operand::Address if symbol.is(Traits::PREEMPTIBLE) => self.preemptible(piece, row, &symbol)?,
             Operand::Call | Operand::Address => self.address(piece, row, &symbol)?,
+            Operand::Slot if !self.program.machine.adds_to_slots && addend != 0 && !row.field.is_word(4) => {
+                return Err(Refusal::SlotAddend);
+            }
             Operand::Slot => match self.may_bypass_slot(object, &symbol)
                 && self.relax(piece, relocation, Goal::Direct, &mut decision)
             {
@@ -115,6 +120,39 @@ impl<'r, 'a> Rules<'r, 'a> {
                 false => Value::Entry(Table::Address),
             },
         };
+        if symbol.place == Place::Undefined && decision.value == Value::Address {
+            self.relax(piece, relocation, Goal::Absent, &mut decision);
+        }
+        Ok(decision)
+    }
+
+    /// For a relocation out of its turn.
+    #[inline(never)]
+    pub fn decide_one(&self, id: PieceId, relocation: &Rela) -> Result<Decision, Refusal> {
+        self.decide(self.program.object(id), self.program.piece(id), relocation)
+    }
+
+    /// The low part of an address follows its high part, into whatever that has been rewritten to.
+    #[inline(never)]
+    fn paired(&self, object: &Object<'a>, piece: &Piece<'a>, low: &Rela, own: Decision) -> Result<Decision, Refusal> {
+        let Place::Piece(home) = own.symbol.place else { return Err(Refusal::Unpaired) };
+        let (label, addend) = super::label(&own.symbol, own.addend);
+        let all = self.program.piece(home).relocations;
+        let there = all[all.partition_point(|it| it.r_offset.get(LE) < label)..].iter();
+        let is_high =
+            |it: &&Rela| (self.program.machine.row)(it.r_type(LE, false)).is_some_and(|it| it.base == Base::Place);
+        let high =
+            there.take_while(|it| it.r_offset.get(LE) == label).find(is_high).filter(|_| home.object == object.id);
+        let high = self.decide_one(home, high.ok_or(Refusal::Unpaired)?)?;
+        let mut decision = Decision { row: own.row, addend: high.addend.wrapping_add(addend), rewrite: None, ..high };
+        let goal = match high.value {
+            Value::ThreadOffset => Goal::Tls(Model::LocalExec),
+            Value::Entry(Table::ThreadOffset) => Goal::Tls(Model::InitialExec),
+            _ => Goal::Absent,
+        };
+        if high.rewrite.is_some() && !self.relax(piece, low, goal, &mut decision) {
+            return Err(Refusal::UnknownSequence);
+        }
         Ok(decision)
     }
 
@@ -122,7 +160,7 @@ impl<'r, 'a> Rules<'r, 'a> {
     #[inline(always)]
     fn is_open_to_loader(&self, piece: &Piece<'_>, row: &Row) -> bool {
         row.base == Base::Zero
-            && u64::from(row.field.size) == self.program.machine.word
+            && row.field.is_word(self.program.machine.word)
             && (piece.is(elf::SHF_WRITE) || self.program.plan.elf.text_relocations)
             && !piece.is_frames
     }
@@ -132,7 +170,9 @@ impl<'r, 'a> Rules<'r, 'a> {
         match (self.program.shape.movable, row.base, symbol.is_constant()) {
             (true, Base::Zero, false) if self.is_open_to_loader(piece, row) => Ok(Value::Moved),
             (true, Base::Zero, false) => Err(Refusal::NotPositionIndependent),
-            (true, Base::Place | Base::Got, true) if symbol.place == Place::Absolute => Err(Refusal::Absolute),
+            (true, Base::Place | Base::Got | Base::Page, true) if symbol.place == Place::Absolute => {
+                Err(Refusal::Absolute)
+            }
             _ => Ok(Value::Address),
         }
     }

@@ -33,6 +33,11 @@ pub enum Refusal {
     LocalExec,
     Model(Model),
     UnknownSequence,
+    /// No relocation lies at its label.
+    Unpaired,
+    /// It wants a slot that holds the symbol's address plus an addend.
+    SlotAddend,
+    NoRoomToAlign,
 }
 
 impl From<Misfit> for Refusal {
@@ -64,6 +69,8 @@ impl Refusal {
             Self::UnknownType => return damage(&format!("is of {kind}, which no object can use")),
             Self::NoSuchSymbol => return damage("names a symbol that is not there"),
             Self::Misfit(Misfit::Outside) => return damage("lies outside its section"),
+            Self::Unpaired => return damage(&format!("is {kind}, and no high part lies at its label")),
+            Self::NoRoomToAlign => return damage("has too few nops to align the code after it"),
             Self::NotLoaded => return damage(&format!("is {kind}, which only a loaded section can use")),
             Self::Model(model) => {
                 return Error::Relocation {
@@ -73,7 +80,8 @@ impl Refusal {
             }
             Self::Misfit(Misfit::Range { value, min, max }) => format!(
                 "is out of range: {value} is not from {min} to {max}; recompile with a larger code model, such as \
-                 -mcmodel=medium or -mcmodel=large, or place the sections closer"
+                 {}, or place the sections closer",
+                program.machine.wider_models
             ),
             Self::Misfit(Misfit::Unaligned { value, multiple }) => format!(
                 "needs a multiple of {multiple}, and gets {value:#x}; align the symbol as its declaration promises"
@@ -102,6 +110,7 @@ impl Refusal {
             Self::LocalExec => "uses the local-exec model, which reaches only an executable's own thread-locals; \
                                 recompile with -fPIC or -ftls-model=initial-exec"
                 .into(),
+            Self::SlotAddend => "has an addend, which a GOT slot cannot take; add it after the load".into(),
             Self::UnknownSequence => {
                 "is not in the code sequence that the psABI gives for it; use that sequence".into()
             }

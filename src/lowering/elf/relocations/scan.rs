@@ -118,7 +118,10 @@ impl<'a> Found<'a> {
         if symbol.is_indirect() {
             request(id, Table::Indirect);
         }
-        if symbol.is(Traits::MISSING) && object.syms[index].st_info.st_bind() != elf::STB_WEAK {
+        if symbol.is(Traits::MISSING)
+            && object.syms[index].st_info.st_bind() != elf::STB_WEAK
+            && object.symbol_id(index) == Some(id)
+        {
             self.missing.push((id, site));
         }
     }

@@ -3,9 +3,11 @@
 use object::elf::{self, RelocationType};
 
 use super::Operand::{Address, BlockOffset, Call, Got, Size, Slot, Tls};
-use super::{Base, Goal, Relaxed, Row};
+use super::{Base, Goal, Relaxed, Row, row};
 use crate::lowering::arch::x86_64::{GUARDED_LAZY_STUBS, LAZY_STUBS, NOP, TRAP, bypass_slot};
+use crate::lowering::elf::declared;
 use crate::lowering::elf::machine::{LoaderTypes, Machine};
+use crate::lowering::elf::made::Made;
 use crate::model::field::{Around, Field};
 use crate::model::target::Arch;
 use crate::tls::block::Side;
@@ -20,14 +22,23 @@ pub static MACHINE: Machine = Machine {
     common_page_size: 4096,
     image_base: 0x40_0000,
     trap: TRAP,
-    nop: NOP,
+    nop: &[NOP],
     large: elf::SectionFlags(0x1000_0000),
+    wider_models: "-mcmodel=medium or -mcmodel=large",
     tls: Side::Below,
+    block_bias: 0,
     features: elf::GNU_PROPERTY_X86_FEATURE_1_AND,
-    stubs: |features| if features & TRACKS_BRANCHES == 0 { &LAZY_STUBS } else { &GUARDED_LAZY_STUBS },
+    known_features: !0,
+    stubs: |is_guarded, _| (if is_guarded { &GUARDED_LAZY_STUBS } else { &LAZY_STUBS }, &[]),
+    variant_calls: None,
+    got: Made::GotPlt,
+    adds_to_slots: true,
     row,
     name: |kind| elf::NAMES_R_X86_64.name(kind),
     relax,
+    detours: None,
+    shorten: None,
+    agree: declared::x86_64,
     loader: LoaderTypes {
         relative: elf::R_X86_64_RELATIVE,
         address: elf::R_X86_64_64,
@@ -41,9 +52,6 @@ pub static MACHINE: Machine = Machine {
         descriptor: elf::R_X86_64_TLSDESC,
     },
 };
-
-/// The IBT feature.
-const TRACKS_BRANCHES: u32 = 1;
 
 // For instructions with the longer prefixes that reach 32 registers.
 const CODE_4_GOTPCRELX: RelocationType = RelocationType(43);
@@ -61,11 +69,6 @@ const THREAD_OFFSET: &Row = &Row::new(Tls(LocalExec), Base::Zero, I32);
 const THREAD_SLOT: &Row = &Row::new(Tls(InitialExec), Base::Place, I32);
 
 fn row(kind: RelocationType) -> Option<&'static Row> {
-    macro_rules! row {
-        ($operand:expr, $base:ident, $field:expr) => {
-            const { &Row::new($operand, Base::$base, $field) }
-        };
-    }
     Some(match kind {
         elf::R_X86_64_NONE | GNU_VTINHERIT | GNU_VTENTRY => &Row::NOTHING,
         elf::R_X86_64_64 => row!(Address, Zero, I64),
@@ -106,6 +109,7 @@ fn row(kind: RelocationType) -> Option<&'static Row> {
 fn relax(kind: RelocationType, addend: i64, code: Around<'_>, goal: Goal) -> Option<Relaxed> {
     // A distance counts from the end of its instruction, which is what the addend of -4 says. An offset does not.
     let (row, new_addend) = match goal {
+        Goal::Absent => return None,
         Goal::Direct => (NEAR, addend),
         Goal::Tls(InitialExec) => (THREAD_SLOT, addend),
         Goal::Tls(_) => (THREAD_OFFSET, addend.wrapping_add(4)),

@@ -1,0 +1,223 @@
+//! The code that a link adds among its inputs' code: thunks for far branches, and stand-ins for instructions that
+//! some processor would run wrongly where they lie.
+
+use object::elf;
+use rayon::prelude::*;
+
+use super::frames::Frames;
+use super::got::Table;
+use super::image::Image;
+use super::layout::Layout;
+use super::made::Tables;
+use super::read::LE;
+use super::relocations::Operand;
+use super::relocations::apply::{self, Window};
+use super::relocations::decide::{Decision, Rules, Value};
+use super::sections::{SectionId, Sections};
+use super::symbol::Place;
+use crate::lowering::arch::Detours;
+use crate::lowering::link::ids::{PieceId, SymbolId};
+use crate::lowering::link::output::Chunk;
+use crate::lowering::link::pack::{Member, Run};
+use crate::lowering::link::parallel::try_map;
+use crate::lowering::link::thunks::{Branch, settle};
+use crate::model::error::{Error, Result};
+use crate::model::names::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Detour {
+    /// Jumps to a symbol, or to its stub.
+    Jump { id: SymbolId, addend: i64, is_to_stub: bool },
+    /// Lets a jump land, and branches to a piece's code that would not.
+    Landing(PieceId, u64),
+    /// Runs a piece's instruction, and branches to the next.
+    StandIn(PieceId, u64),
+}
+
+/// Lays the image out, with every detour that it needs.
+pub fn lay_out<'a>(
+    rules: Rules<'_, 'a>,
+    sections: &mut Sections<'a>,
+    frames: &Frames,
+    tables: &Tables<'a>,
+) -> Result<Layout> {
+    let program = rules.program;
+    let mut layout = Layout::new(program, sections)?;
+    let Some(code) = program.machine.detours.filter(|_| !program.shape.relocatable) else { return Ok(layout) };
+    settle(|| {
+        let mut needed = needed(&Image::new(rules, sections, frames, tables, &layout), code)?;
+        needed.sort_by_key(|(id, branch)| (*id, branch.offset));
+        sections.list.iter_mut().for_each(|section| section.stand_ins.clear());
+        let mut has_grown = false;
+        for needed in needed.chunk_by(|a, b| a.0 == b.0) {
+            let (id, branches): (_, Vec<_>) = (needed[0].0, needed.iter().map(|&(_, branch)| branch).collect());
+            has_grown |= sections.serve(id, &branches, code.size)?;
+            let stand_ins = branches.into_iter().filter(|branch| matches!(branch.target, Detour::StandIn(..)));
+            sections.list[id.index()].stand_ins.extend(stand_ins);
+        }
+        if has_grown {
+            layout = Layout::new(program, sections)?;
+        }
+        Ok(has_grown)
+    })?;
+    Ok(layout)
+}
+
+fn needed(image: &Image<'_, '_>, code: &'static Detours) -> Result<Vec<(SectionId, Branch<Detour>)>> {
+    let (program, layout) = (image.program, image.layout);
+    let loaded = &layout.order[..layout.loaded];
+    let start = loaded.iter().map(|&id| layout[id].address).min().unwrap_or(0);
+    let may_be_far = loaded.iter().any(|&id| !code.reach.reaches(layout[id].address + layout[id].size - start))
+        || program.globals.par_iter().with_min_len(1 << 16).any(|symbol| symbol.place == Place::Absolute);
+    let sections = loaded.iter().map(|&id| &image.sections[id]).filter(|section| section.is(elf::SHF_EXECINSTR));
+    let members: Vec<_> = sections.flat_map(|section| section.members.chunks(1 << 10)).collect();
+    let found = try_map(members, |members| {
+        let mut found = Vec::new();
+        for &Member { piece, .. } in members {
+            let relocations = if may_be_far { program.piece(piece).relocations } else { &[] };
+            image.rules.each(piece, relocations, |relocation, decision| {
+                let offset = relocation.r_offset.get(LE);
+                if let Some(jump) = far_jump(image, piece, offset, decision) {
+                    found.push(branch(image, code, piece, offset, jump));
+                    found.extend(landing(image, code, jump));
+                }
+                Ok(())
+            })?;
+            let stand_in = |offset| branch(image, code, piece, offset, Detour::StandIn(piece, offset));
+            found.extend(hazards(image, code, piece).map(stand_in));
+        }
+        Ok(found)
+    })?;
+    Ok(found.concat())
+}
+
+fn branch(
+    image: &Image<'_, '_>,
+    code: &Detours,
+    piece: PieceId,
+    at: u64,
+    target: Detour,
+) -> (SectionId, Branch<Detour>) {
+    let placement = image.sections.placement(piece);
+    (placement.section, Branch { offset: placement.offset.saturating_add(at), field: code.reach, target })
+}
+
+fn address(image: &Image<'_, '_>, (id, branch): &(SectionId, Branch<Detour>)) -> Option<u64> {
+    Some(image.layout[*id].address + image.sections[*id].detours.find(branch)?)
+}
+
+/// The jump that a branch needs, if it is of the kind that may take one.
+fn far_jump(image: &Image<'_, '_>, piece: PieceId, offset: u64, decision: &Decision) -> Option<Detour> {
+    let Decision { id, addend, row, value, .. } = *decision;
+    let is_inside = offset < image.program.piece(piece).size;
+    (row.operand == Operand::Call && is_inside && row.field == *image.program.machine.detours?.reach).then_some(())?;
+    let distance = apply::operand(image, decision)?.wrapping_sub(image.piece_address(piece) + offset);
+    (!row.field.reaches(distance)).then_some(Detour::Jump {
+        id,
+        addend,
+        is_to_stub: value == Value::Entry(Table::Stub),
+    })
+}
+
+/// The address of the thunk that a relocation goes through, if it goes through one.
+#[cold]
+pub fn thunk(image: &Image<'_, '_>, piece: PieceId, offset: u64, decision: &Decision) -> Option<u64> {
+    let jump = far_jump(image, piece, offset, decision)?;
+    address(image, &branch(image, image.program.machine.detours?, piece, offset, jump))
+}
+
+/// A function that is only ever called directly has no landing of its own.
+fn landing(image: &Image<'_, '_>, code: &Detours, jump: Detour) -> Option<(SectionId, Branch<Detour>)> {
+    let program = image.program;
+    let Detour::Jump { id, addend, is_to_stub: false } = jump else { return None };
+    let symbol = Some(program.symbol(id)).filter(|symbol| program.checks_branch_targets() && !symbol.is_indirect())?;
+    let (Place::Piece(piece), offset) = (symbol.place, symbol.value.wrapping_add_signed(addend)) else { return None };
+    let first = u32::from_le_bytes(*program.piece(piece).bytes.get(offset as usize..)?.first_chunk()?);
+    let is_code = program.piece(piece).is(elf::SHF_EXECINSTR) && !program.piece(piece).is_frames;
+    (is_code && image.sections.has(piece) && !(code.is_landing)(first))
+        .then(|| branch(image, code, piece, offset, Detour::Landing(piece, offset)))
+}
+
+/// The offsets of the instructions that need a stand-in.
+fn hazards(image: &Image<'_, '_>, code: &Detours, id: PieceId) -> impl Iterator<Item = u64> {
+    let (object, piece) = (image.program.object(id), image.program.piece(id));
+    let bytes = if image.program.plan.elf.fix_erratum_843419 && !piece.is(elf::SHF_MERGE) { piece.bytes } else { &[] };
+    // Mapping symbols say where data lies among the code.
+    let is_code = move |&(start, last): &(u64, u64)| {
+        let locals = (0..object.first_global).map(|index| (index, object.own_symbol(index)));
+        let marks = locals.filter(|(_, symbol)| symbol.place == Place::Piece(id) && symbol.value <= last);
+        let marks = marks.filter_map(|(index, symbol)| match object.symbol_name(index) {
+            [b'$', kind @ (b'x' | b'd')] | [b'$', kind @ (b'x' | b'd'), b'.', ..] => Some((symbol.value, *kind)),
+            _ => None,
+        });
+        marks.max().is_none_or(|(from, kind)| kind == b'x' && from <= start)
+    };
+    (code.hazards)(bytes, image.piece_address(id)).into_iter().filter(is_code).map(|(_, last)| last)
+}
+
+/// Puts a branch in the place of each instruction that has a stand-in. `bytes` are those of the run.
+pub fn divert(image: &Image<'_, '_>, id: SectionId, run: Run<'_>, bytes: &mut [u8]) -> Result<()> {
+    let (section, start) = (&image.sections[id], image.layout[id].address);
+    for branch in section.stand_ins.iter().filter(|branch| (run.start..run.end).contains(&branch.offset)) {
+        let mut diverted = || {
+            let (mut new, target) = (Vec::new(), address(image, &(id, *branch))?);
+            (image.program.machine.detours?.branch)(&mut new, start + branch.offset, target)?;
+            bytes.get_mut((branch.offset - run.start) as usize..)?.get_mut(..new.len())?.copy_from_slice(&new);
+            Some(())
+        };
+        diverted().ok_or_else(|| out_of_reach(image, id, start + branch.offset))?;
+    }
+    Ok(())
+}
+
+/// The islands of a section that starts at `offset` in the file.
+pub fn chunks<'i>(image: &'i Image<'_, '_>, id: SectionId, offset: u64) -> impl Iterator<Item = Chunk<'i>> {
+    let (detours, machine) = (&image.sections[id].detours, image.program.machine);
+    detours.islands().iter().zip(machine.detours.into_iter().cycle()).map(move |(island, code)| {
+        Chunk::new(offset + island.start, detours.end(island) - island.start, move |out| {
+            out.resize(out.len() + (island.offset - island.start) as usize, machine.trap);
+            island.targets.iter().zip(0..).try_for_each(|(&detour, index)| {
+                let (at, end) =
+                    (image.layout[id].address + island.offset + index * code.size, out.len() + code.size as usize);
+                write(image, code, detour, at, out)?.ok_or_else(|| out_of_reach(image, id, at))?;
+                out.resize(end, machine.trap);
+                Ok(())
+            })
+        })
+    })
+}
+
+fn write(image: &Image<'_, '_>, code: &Detours, detour: Detour, at: u64, out: &mut Vec<u8>) -> Result<Option<()>> {
+    let program = image.program;
+    Ok(match detour {
+        Detour::Jump { id, addend, is_to_stub } => {
+            let target = match landing(image, code, detour) {
+                Some(landing) => address(image, &landing),
+                None if is_to_stub => Some(image.entry(id, Table::Stub).wrapping_add_signed(addend)),
+                None => Some(image.address(id, &program.symbol(id), addend)),
+            };
+            let anywhere = |out: &mut _, target| (!program.shape.movable).then(|| (code.jump_anywhere)(out, target));
+            target.and_then(|target| (code.jump)(out, at, target).or_else(|| anywhere(out, target)))
+        }
+        Detour::Landing(piece, offset) => {
+            out.extend(code.landing.to_le_bytes());
+            (code.branch)(out, at + 4, image.piece_address(piece) + offset)
+        }
+        Detour::StandIn(id, offset) => {
+            let (piece, start) = (program.piece(id), out.len());
+            out.extend_from_slice(&piece.bytes[offset as usize..][..4]);
+            for relocation in piece.relocations.chunks(1).filter(|it| it[0].r_offset.get(LE) == offset) {
+                apply::loaded(image, id, relocation, Window { bytes: &mut out[start..], start: offset, address: at })?;
+            }
+            (code.branch)(out, at + 4, image.piece_address(id) + offset + 4)
+        }
+    })
+}
+
+fn out_of_reach(image: &Image<'_, '_>, id: SectionId, address: u64) -> Error {
+    Error::usage(format!(
+        "the linker's branch at {address:#x} in {} cannot reach its target; place the sections closer, or split \
+         the input with -ffunction-sections",
+        text(image.sections[id].name)
+    ))
+}

@@ -1,0 +1,247 @@
+//! The AArch64 psABI.
+
+use object::elf::{self, DynamicTag, RelocationType};
+
+use super::Operand::{Address, BlockOffset, Call, Slot, Tls};
+use super::{Base, Goal, Relaxed, Row, row};
+use crate::lowering::arch::LazyStubs;
+use crate::lowering::arch::aarch64::{DETOURS, NOP, lazy_stubs};
+use crate::lowering::elf::declared;
+use crate::lowering::elf::machine::{LoaderTypes, Machine};
+use crate::lowering::elf::made::Made;
+use crate::model::field::aarch64::{
+    ADR, ADRP, BRANCH14, BRANCH19, BRANCH26, HIGH12, LOW12, SCALED15, keeping_move, scaled_low12, signed_move,
+    unsigned_move,
+};
+use crate::model::field::{Around, Field, Rewrite};
+use crate::model::target::Arch;
+use crate::tls::block::Side;
+use crate::tls::policy::Model::{self, Descriptor, GeneralDynamic, InitialExec, LocalDynamic, LocalExec};
+use crate::tls::relax::aarch64::{self as sequences, Step};
+
+pub static MACHINE: Machine = Machine {
+    arch: Arch::Aarch64,
+    number: elf::EM_AARCH64,
+    word: 8,
+    max_page_size: 64 << 10,
+    common_page_size: 4096,
+    image_base: 0x40_0000,
+    trap: 0,
+    nop: &NOP.to_le_bytes(),
+    large: elf::SectionFlags(0),
+    wider_models: "-mcmodel=large or -fPIC",
+    tls: Side::Above { reserved: 16 },
+    block_bias: 0,
+    features: elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND,
+    known_features: !0,
+    stubs,
+    variant_calls: Some(elf::DT_AARCH64_VARIANT_PCS),
+    got: Made::Got,
+    adds_to_slots: false,
+    row,
+    name: |kind| elf::NAMES_R_AARCH64.name(kind),
+    relax,
+    detours: Some(&DETOURS),
+    shorten: None,
+    agree: declared::aarch64,
+    loader: LoaderTypes {
+        relative: elf::R_AARCH64_RELATIVE,
+        address: elf::R_AARCH64_ABS64,
+        slot: elf::R_AARCH64_GLOB_DAT,
+        jump_slot: elf::R_AARCH64_JUMP_SLOT,
+        copy: elf::R_AARCH64_COPY,
+        indirect: elf::R_AARCH64_IRELATIVE,
+        module: elf::R_AARCH64_TLS_DTPMOD,
+        block_offset: elf::R_AARCH64_TLS_DTPREL,
+        thread_offset: elf::R_AARCH64_TLS_TPREL,
+        descriptor: elf::R_AARCH64_TLSDESC,
+    },
+};
+
+fn stubs(is_guarded: bool, is_signed: bool) -> (&'static LazyStubs, &'static [DynamicTag]) {
+    match (is_guarded, is_signed) {
+        (false, false) => (&const { lazy_stubs::<false, false>() }, &[]),
+        (true, false) => (&const { lazy_stubs::<true, false>() }, &[elf::DT_AARCH64_BTI_PLT]),
+        (false, true) => (&const { lazy_stubs::<false, true>() }, &[elf::DT_AARCH64_PAC_PLT]),
+        (true, true) => (&const { lazy_stubs::<true, true>() }, &[elf::DT_AARCH64_BTI_PLT, elf::DT_AARCH64_PAC_PLT]),
+    }
+}
+
+/// An offset that has no higher part.
+const fn all_in_low12(scale: usize) -> Field {
+    scaled_low12(scale).within_unsigned(12)
+}
+
+fn row(kind: RelocationType) -> Option<&'static Row> {
+    Some(match kind {
+        elf::R_AARCH64_NONE | RelocationType(256) => &Row::NOTHING,
+        elf::R_AARCH64_ABS64 => row!(Address, Zero, Field::BITS64),
+        elf::R_AARCH64_ABS32 => row!(Address, Zero, Field::either(4)),
+        elf::R_AARCH64_ABS16 => row!(Address, Zero, Field::either(2)),
+        elf::R_AARCH64_PREL64 => row!(Address, Place, Field::BITS64),
+        elf::R_AARCH64_PREL32 => row!(Address, Place, Field::either(4)),
+        elf::R_AARCH64_PREL16 => row!(Address, Place, Field::either(2)),
+        elf::R_AARCH64_PLT32 => row!(Call, Place, Field::signed(4)),
+        elf::R_AARCH64_CALL26 | elf::R_AARCH64_JUMP26 => row!(Call, Place, BRANCH26),
+        elf::R_AARCH64_CONDBR19 => row!(Call, Place, BRANCH19),
+        elf::R_AARCH64_TSTBR14 => row!(Call, Place, BRANCH14),
+        elf::R_AARCH64_LD_PREL_LO19 => row!(Address, Place, BRANCH19),
+        elf::R_AARCH64_ADR_PREL_LO21 => row!(Address, Place, ADR),
+        elf::R_AARCH64_ADR_PREL_PG_HI21 => row!(Address, Page, ADRP),
+        elf::R_AARCH64_ADR_PREL_PG_HI21_NC => row!(Address, Page, ADRP.within_signed(64)),
+        elf::R_AARCH64_ADD_ABS_LO12_NC | elf::R_AARCH64_LDST8_ABS_LO12_NC => row!(Address, OwnPage, LOW12),
+        elf::R_AARCH64_LDST16_ABS_LO12_NC => row!(Address, OwnPage, scaled_low12(1)),
+        elf::R_AARCH64_LDST32_ABS_LO12_NC => row!(Address, OwnPage, scaled_low12(2)),
+        elf::R_AARCH64_LDST64_ABS_LO12_NC => row!(Address, OwnPage, scaled_low12(3)),
+        elf::R_AARCH64_LDST128_ABS_LO12_NC => row!(Address, OwnPage, scaled_low12(4)),
+        elf::R_AARCH64_MOVW_UABS_G0 => row!(Address, Zero, unsigned_move(0)),
+        elf::R_AARCH64_MOVW_UABS_G1 => row!(Address, Zero, unsigned_move(1)),
+        elf::R_AARCH64_MOVW_UABS_G2 => row!(Address, Zero, unsigned_move(2)),
+        elf::R_AARCH64_MOVW_UABS_G3 => row!(Address, Zero, unsigned_move(3)),
+        elf::R_AARCH64_MOVW_UABS_G0_NC => row!(Address, Zero, keeping_move(0)),
+        elf::R_AARCH64_MOVW_UABS_G1_NC => row!(Address, Zero, keeping_move(1)),
+        elf::R_AARCH64_MOVW_UABS_G2_NC => row!(Address, Zero, keeping_move(2)),
+        elf::R_AARCH64_MOVW_SABS_G0 => row!(Address, Zero, signed_move(0)),
+        elf::R_AARCH64_MOVW_SABS_G1 => row!(Address, Zero, signed_move(1)),
+        elf::R_AARCH64_MOVW_SABS_G2 => row!(Address, Zero, signed_move(2)),
+        elf::R_AARCH64_MOVW_PREL_G0 => row!(Address, Place, signed_move(0)),
+        elf::R_AARCH64_MOVW_PREL_G1 => row!(Address, Place, signed_move(1)),
+        elf::R_AARCH64_MOVW_PREL_G2 => row!(Address, Place, signed_move(2)),
+        elf::R_AARCH64_MOVW_PREL_G3 => row!(Address, Place, signed_move(3)),
+        elf::R_AARCH64_MOVW_PREL_G0_NC => row!(Address, Place, keeping_move(0)),
+        elf::R_AARCH64_MOVW_PREL_G1_NC => row!(Address, Place, keeping_move(1)),
+        elf::R_AARCH64_MOVW_PREL_G2_NC => row!(Address, Place, keeping_move(2)),
+        elf::R_AARCH64_GOTREL64 => row!(Address, Got, Field::BITS64),
+        elf::R_AARCH64_GOTREL32 => row!(Address, Got, Field::signed(4)),
+        elf::R_AARCH64_ADR_GOT_PAGE => row!(Slot, Page, ADRP),
+        elf::R_AARCH64_LD64_GOT_LO12_NC => row!(Slot, OwnPage, scaled_low12(3)),
+        elf::R_AARCH64_GOT_LD_PREL19 => row!(Slot, Place, BRANCH19),
+        elf::R_AARCH64_GOTPCREL32 => row!(Slot, Place, Field::signed(4)),
+        elf::R_AARCH64_LD64_GOTOFF_LO15 => row!(Slot, Got, SCALED15),
+        elf::R_AARCH64_LD64_GOTPAGE_LO15 => row!(Slot, GotPage, SCALED15),
+        elf::R_AARCH64_MOVW_GOTOFF_G0 => row!(Slot, Got, signed_move(0)),
+        elf::R_AARCH64_MOVW_GOTOFF_G1 => row!(Slot, Got, signed_move(1)),
+        elf::R_AARCH64_MOVW_GOTOFF_G2 => row!(Slot, Got, signed_move(2)),
+        elf::R_AARCH64_MOVW_GOTOFF_G3 => row!(Slot, Got, signed_move(3)),
+        elf::R_AARCH64_MOVW_GOTOFF_G0_NC => row!(Slot, Got, keeping_move(0)),
+        elf::R_AARCH64_MOVW_GOTOFF_G1_NC => row!(Slot, Got, keeping_move(1)),
+        elf::R_AARCH64_MOVW_GOTOFF_G2_NC => row!(Slot, Got, keeping_move(2)),
+        _ => return thread_local_row(kind),
+    })
+}
+
+fn thread_local_row(kind: RelocationType) -> Option<&'static Row> {
+    Some(match kind {
+        elf::R_AARCH64_TLSGD_ADR_PREL21 => row!(Tls(GeneralDynamic), Place, ADR),
+        elf::R_AARCH64_TLSGD_ADR_PAGE21 => row!(Tls(GeneralDynamic), Page, ADRP),
+        elf::R_AARCH64_TLSGD_ADD_LO12_NC => row!(Tls(GeneralDynamic), OwnPage, LOW12),
+        elf::R_AARCH64_TLSGD_MOVW_G1 => row!(Tls(GeneralDynamic), Got, signed_move(1)),
+        elf::R_AARCH64_TLSGD_MOVW_G0_NC => row!(Tls(GeneralDynamic), Got, keeping_move(0)),
+        elf::R_AARCH64_TLSLD_ADR_PREL21 => row!(Tls(LocalDynamic), Place, ADR),
+        elf::R_AARCH64_TLSLD_ADR_PAGE21 => row!(Tls(LocalDynamic), Page, ADRP),
+        elf::R_AARCH64_TLSLD_ADD_LO12_NC => row!(Tls(LocalDynamic), OwnPage, LOW12),
+        elf::R_AARCH64_TLS_DTPREL => row!(BlockOffset, Zero, Field::BITS64),
+        elf::R_AARCH64_TLSLD_MOVW_DTPREL_G2 => row!(BlockOffset, Zero, signed_move(2)),
+        elf::R_AARCH64_TLSLD_MOVW_DTPREL_G1 => row!(BlockOffset, Zero, signed_move(1)),
+        elf::R_AARCH64_TLSLD_MOVW_DTPREL_G0 => row!(BlockOffset, Zero, signed_move(0)),
+        elf::R_AARCH64_TLSLD_MOVW_DTPREL_G1_NC => row!(BlockOffset, Zero, keeping_move(1)),
+        elf::R_AARCH64_TLSLD_MOVW_DTPREL_G0_NC => row!(BlockOffset, Zero, keeping_move(0)),
+        elf::R_AARCH64_TLSLD_ADD_DTPREL_HI12 => row!(BlockOffset, Zero, HIGH12),
+        elf::R_AARCH64_TLSLD_ADD_DTPREL_LO12 => row!(BlockOffset, Zero, all_in_low12(0)),
+        elf::R_AARCH64_TLSLD_LDST8_DTPREL_LO12 => row!(BlockOffset, Zero, all_in_low12(0)),
+        elf::R_AARCH64_TLSLD_LDST16_DTPREL_LO12 => row!(BlockOffset, Zero, all_in_low12(1)),
+        elf::R_AARCH64_TLSLD_LDST32_DTPREL_LO12 => row!(BlockOffset, Zero, all_in_low12(2)),
+        elf::R_AARCH64_TLSLD_LDST64_DTPREL_LO12 => row!(BlockOffset, Zero, all_in_low12(3)),
+        elf::R_AARCH64_TLSLD_LDST128_DTPREL_LO12 => row!(BlockOffset, Zero, all_in_low12(4)),
+        elf::R_AARCH64_TLSLD_ADD_DTPREL_LO12_NC => row!(BlockOffset, Zero, LOW12),
+        elf::R_AARCH64_TLSLD_LDST8_DTPREL_LO12_NC => row!(BlockOffset, Zero, LOW12),
+        elf::R_AARCH64_TLSLD_LDST16_DTPREL_LO12_NC => row!(BlockOffset, Zero, scaled_low12(1)),
+        elf::R_AARCH64_TLSLD_LDST32_DTPREL_LO12_NC => row!(BlockOffset, Zero, scaled_low12(2)),
+        elf::R_AARCH64_TLSLD_LDST64_DTPREL_LO12_NC => row!(BlockOffset, Zero, scaled_low12(3)),
+        elf::R_AARCH64_TLSLD_LDST128_DTPREL_LO12_NC => row!(BlockOffset, Zero, scaled_low12(4)),
+        elf::R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21 => row!(Tls(InitialExec), Page, ADRP),
+        elf::R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC => row!(Tls(InitialExec), OwnPage, scaled_low12(3)),
+        elf::R_AARCH64_TLSIE_LD_GOTTPREL_PREL19 => row!(Tls(InitialExec), Place, BRANCH19),
+        elf::R_AARCH64_TLSIE_MOVW_GOTTPREL_G1 => row!(Tls(InitialExec), Got, signed_move(1)),
+        elf::R_AARCH64_TLSIE_MOVW_GOTTPREL_G0_NC => row!(Tls(InitialExec), Got, keeping_move(0)),
+        elf::R_AARCH64_TLSLE_MOVW_TPREL_G2 => row!(Tls(LocalExec), Zero, signed_move(2)),
+        elf::R_AARCH64_TLSLE_MOVW_TPREL_G1 => row!(Tls(LocalExec), Zero, signed_move(1)),
+        elf::R_AARCH64_TLSLE_MOVW_TPREL_G0 => row!(Tls(LocalExec), Zero, signed_move(0)),
+        elf::R_AARCH64_TLSLE_MOVW_TPREL_G1_NC => row!(Tls(LocalExec), Zero, keeping_move(1)),
+        elf::R_AARCH64_TLSLE_MOVW_TPREL_G0_NC => row!(Tls(LocalExec), Zero, keeping_move(0)),
+        elf::R_AARCH64_TLSLE_ADD_TPREL_HI12 => row!(Tls(LocalExec), Zero, HIGH12),
+        elf::R_AARCH64_TLSLE_ADD_TPREL_LO12 => row!(Tls(LocalExec), Zero, all_in_low12(0)),
+        elf::R_AARCH64_TLSLE_LDST8_TPREL_LO12 => row!(Tls(LocalExec), Zero, all_in_low12(0)),
+        elf::R_AARCH64_TLSLE_LDST16_TPREL_LO12 => row!(Tls(LocalExec), Zero, all_in_low12(1)),
+        elf::R_AARCH64_TLSLE_LDST32_TPREL_LO12 => row!(Tls(LocalExec), Zero, all_in_low12(2)),
+        elf::R_AARCH64_TLSLE_LDST64_TPREL_LO12 => row!(Tls(LocalExec), Zero, all_in_low12(3)),
+        elf::R_AARCH64_TLSLE_LDST128_TPREL_LO12 => row!(Tls(LocalExec), Zero, all_in_low12(4)),
+        elf::R_AARCH64_TLSLE_ADD_TPREL_LO12_NC => row!(Tls(LocalExec), Zero, LOW12),
+        elf::R_AARCH64_TLSLE_LDST8_TPREL_LO12_NC => row!(Tls(LocalExec), Zero, LOW12),
+        elf::R_AARCH64_TLSLE_LDST16_TPREL_LO12_NC => row!(Tls(LocalExec), Zero, scaled_low12(1)),
+        elf::R_AARCH64_TLSLE_LDST32_TPREL_LO12_NC => row!(Tls(LocalExec), Zero, scaled_low12(2)),
+        elf::R_AARCH64_TLSLE_LDST64_TPREL_LO12_NC => row!(Tls(LocalExec), Zero, scaled_low12(3)),
+        elf::R_AARCH64_TLSLE_LDST128_TPREL_LO12_NC => row!(Tls(LocalExec), Zero, scaled_low12(4)),
+        elf::R_AARCH64_TLSDESC_ADR_PAGE21 => row!(Tls(Descriptor), Page, ADRP),
+        elf::R_AARCH64_TLSDESC_LD64_LO12 => row!(Tls(Descriptor), OwnPage, scaled_low12(3)),
+        elf::R_AARCH64_TLSDESC_ADD_LO12 => row!(Tls(Descriptor), OwnPage, LOW12),
+        elf::R_AARCH64_TLSDESC_LD_PREL19 => row!(Tls(Descriptor), Place, BRANCH19),
+        elf::R_AARCH64_TLSDESC_ADR_PREL21 => row!(Tls(Descriptor), Place, ADR),
+        elf::R_AARCH64_TLSDESC_OFF_G1 => row!(Tls(Descriptor), Got, signed_move(1)),
+        elf::R_AARCH64_TLSDESC_OFF_G0_NC => row!(Tls(Descriptor), Got, keeping_move(0)),
+        elf::R_AARCH64_TLSDESC_LDR | elf::R_AARCH64_TLSDESC_ADD | elf::R_AARCH64_TLSDESC_CALL => {
+            row!(Tls(Descriptor), Zero, Field::NONE)
+        }
+        _ => return None,
+    })
+}
+
+fn relax(kind: RelocationType, addend: i64, code: Around<'_>, goal: Goal) -> Option<Relaxed> {
+    let (rewrite, kind) = match goal {
+        Goal::Direct => return None,
+        Goal::Absent => absent(kind, code)?,
+        Goal::Tls(to) => thread_local(kind, code, to)?,
+    };
+    Some(Relaxed { rewrite, row: row(kind)?, addend })
+}
+
+/// A branch to nothing goes on to the next instruction. Its address is 0, which may be further than a page reaches.
+fn absent(kind: RelocationType, code: Around<'_>) -> Option<(Rewrite, RelocationType)> {
+    const MOVE_ZERO: u32 = 0xd280_0000;
+    let instruction = match kind {
+        elf::R_AARCH64_CALL26 | elf::R_AARCH64_JUMP26 | elf::R_AARCH64_CONDBR19 | elf::R_AARCH64_TSTBR14 => NOP,
+        elf::R_AARCH64_ADR_PREL_PG_HI21 | elf::R_AARCH64_ADR_PREL_LO21 => MOVE_ZERO | code.word(0)? & 31,
+        _ => return None,
+    };
+    Some((Rewrite::words(&[instruction]), elf::R_AARCH64_NONE))
+}
+
+fn thread_local(kind: RelocationType, code: Around<'_>, to: Model) -> Option<(Rewrite, RelocationType)> {
+    let (from, step) = match kind {
+        elf::R_AARCH64_TLSGD_ADR_PAGE21 => (GeneralDynamic, Step::First),
+        elf::R_AARCH64_TLSGD_ADD_LO12_NC => (GeneralDynamic, Step::Second),
+        elf::R_AARCH64_TLSLD_ADR_PAGE21 => (LocalDynamic, Step::First),
+        elf::R_AARCH64_TLSLD_ADD_LO12_NC => (LocalDynamic, Step::Second),
+        elf::R_AARCH64_TLSDESC_ADR_PAGE21 | elf::R_AARCH64_TLSDESC_OFF_G1 => (Descriptor, Step::First),
+        elf::R_AARCH64_TLSDESC_LD64_LO12 | elf::R_AARCH64_TLSDESC_OFF_G0_NC => (Descriptor, Step::Second),
+        elf::R_AARCH64_TLSDESC_LD_PREL19 => (Descriptor, Step::NearFirst),
+        elf::R_AARCH64_TLSDESC_ADR_PREL21 => (Descriptor, Step::NearSecond),
+        elf::R_AARCH64_TLSDESC_ADD_LO12
+        | elf::R_AARCH64_TLSDESC_LDR
+        | elf::R_AARCH64_TLSDESC_ADD
+        | elf::R_AARCH64_TLSDESC_CALL => (Descriptor, Step::Spare),
+        _ => return None,
+    };
+    let kind = match (step, to) {
+        _ if from == LocalDynamic => elf::R_AARCH64_NONE,
+        (Step::First | Step::NearFirst, LocalExec) => elf::R_AARCH64_TLSLE_MOVW_TPREL_G1,
+        (Step::Second | Step::NearSecond, LocalExec) => elf::R_AARCH64_TLSLE_MOVW_TPREL_G0_NC,
+        (Step::First, _) => elf::R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21,
+        (Step::Second, _) => elf::R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC,
+        (Step::NearFirst, _) => elf::R_AARCH64_TLSIE_LD_GOTTPREL_PREL19,
+        (Step::NearSecond | Step::Spare, _) => elf::R_AARCH64_NONE,
+    };
+    let rewrite =
+        if from == Descriptor { sequences::descriptor(step, to) } else { sequences::call(code, step, from, to)? };
+    Some((rewrite, kind))
+}
