@@ -186,7 +186,7 @@ mod tests {
         let bare = plan(r#""target": "linux-x86_64", "kind": "bin""#).unwrap();
         assert!(bare.linkage == Linkage::Static && bare.inputs[0].mode.static_only && bare.name.is_none());
         let hosted = plan(r#""target": "linux-x86_64", "kind": "bin", "env": "musl""#).unwrap();
-        assert_eq!((hosted.linkage, hosted.target.interpreter()), (Linkage::Pie, Some("/lib/ld-musl-x86_64.so.1")));
+        assert_eq!((hosted.linkage, hosted.target.interpreter(None)), (Linkage::Pie, Some("/lib/ld-musl-x86_64.so.1")));
         let shared = plan(r#""target": "linux-x86_64", "kind": "shared""#).unwrap();
         assert!(shared.gc_sections && !shared.any_tls && shared.name.as_deref() == Some("libx.so"));
     }
