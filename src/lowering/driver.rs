@@ -44,7 +44,7 @@ pub fn run(plan: &Plan, destination: Destination) -> Result<Report> {
     let store = Store::default();
     let mut job = Job::new(plan, &store, destination);
     match plan.format {
-        Format::Elf => elf::driver::link(&mut job)?,
+        Format::Elf | Format::Flat => elf::driver::link(&mut job)?,
         Format::Spirv => spirv::driver::link(&mut job)?,
         format => return Err(Error::unsupported(format!("linking {format} for {} is not built", plan.target))),
     }

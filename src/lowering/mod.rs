@@ -2,6 +2,7 @@
 
 pub mod arch;
 pub mod archive;
+pub mod board;
 pub mod dialect;
 pub mod driver;
 pub mod dump;

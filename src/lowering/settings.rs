@@ -67,7 +67,7 @@ pub struct Settings {
     /// Folders in which to look for libraries, in order.
     #[cfg_attr(feature = "cli", arg(short = 'L', long = "library-path", value_name = "FOLDER"))]
     pub library_paths: Vec<PathBuf>,
-    /// The target's root folder, which a leading `=` in a library folder stands for.
+    /// The target's root folder. Its library folders are searched last, and a leading `=` in a folder stands for it.
     #[cfg_attr(feature = "cli", arg(long, value_name = "FOLDER"))]
     pub sysroot: Option<PathBuf>,
     /// The symbol at which the output starts.
@@ -91,6 +91,9 @@ pub struct Settings {
     /// Module-definition files that list exports.
     #[cfg_attr(feature = "cli", arg(long = "def", value_name = "FILE"))]
     pub def_files: Vec<PathBuf>,
+    /// A file that states the memory's regions, and where sections lie.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
+    pub layout: Option<PathBuf>,
     /// Also write what clients link against: a stub library, a .tbd or an import library.
     #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
     pub interface: Option<PathBuf>,
@@ -129,11 +132,16 @@ impl Settings {
         }
         // The one processor that has the erratum is older.
         plan.elf.fix_erratum_843419 = plan.isa.as_ref().is_none_or(|isa| !isa.has("armv8.1-a"));
+        plan.elf.relro = target.system != System::Freestanding;
         if kind == Kind::Shared {
             let folder = if format == Format::Macho { "@rpath/" } else { "" };
             plan.name = plan.output.file_name().map(|name| format!("{folder}{}", name.display()));
         }
         self.add_to(&mut plan);
+        if self.sysroot.is_some() {
+            plan.library_paths.extend(target.library_folders());
+        }
+        check_placement(&plan)?;
         Ok(plan)
     }
 
@@ -150,6 +158,7 @@ impl Settings {
         }
         plan.output = self.output.clone().unwrap_or(plan.output);
         self.add_to(&mut plan);
+        check_placement(&plan)?;
         Ok(plan)
     }
 
@@ -175,6 +184,7 @@ impl Settings {
         plan.exports.extend_from_slice(&self.exports);
         plan.def_files.extend_from_slice(&self.def_files);
         plan.sysroot = self.sysroot.clone().or(plan.sysroot.take());
+        plan.layout = self.layout.clone().or(plan.layout.take());
         plan.entry = self.entry.clone().or(plan.entry.take());
         plan.name = self.name.clone().or(plan.name.take());
         plan.interface = self.interface.clone().or(plan.interface.take());
@@ -183,6 +193,21 @@ impl Settings {
         plan.compression = self.compress_debug_sections.unwrap_or(plan.compression);
         plan.gc_sections &= !self.no_gc_sections;
         plan.require_timing_mode |= self.require_timing_mode;
+    }
+}
+
+/// Refuses a layout or a flat image where it can mean nothing.
+fn check_placement(plan: &Plan) -> Result<()> {
+    let Plan { kind, format, .. } = *plan;
+    let has_addresses = matches!(format, Format::Elf | Format::Flat) && matches!(kind, Kind::Bin | Kind::Shared);
+    if format == Format::Flat && kind != Kind::Bin {
+        Err(Error::usage(format!("the format flat is for the kind bin, not {kind}; leave out --format")))
+    } else if format == Format::Flat && plan.compression != Compression::None {
+        Err(Error::unsupported("the format flat has no debug sections to compress"))
+    } else if plan.layout.is_some() && !has_addresses {
+        Err(Error::usage(format!("--layout places an elf or flat image, not a {format} {kind}; leave it out")))
+    } else {
+        Ok(())
     }
 }
 

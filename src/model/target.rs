@@ -1,6 +1,7 @@
 //! What a link is for.
 
 use std::fmt::{self, Display};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use super::catalog::{self, ABI_INTERPRETERS, INTERPRETERS, ROWS, Row};
@@ -218,6 +219,18 @@ impl Target {
         let special = ABI_INTERPRETERS.iter().find(|row| (Some(row.0), row.1) == (abi, self.env));
         let row = INTERPRETERS.iter().find(|row| (System::Linux, row.0, row.1) == (self.system, self.arch, self.env));
         special.map(|row| row.2).or(row.map(|row| row.2))
+    }
+
+    /// Where libraries are looked for last. `=` stands for the system's root. Compilers leave `/usr/local/lib` to this.
+    pub(crate) fn library_folders(self) -> impl Iterator<Item = PathBuf> {
+        let Self { system, arch, env } = self;
+        let own = match (system, env) {
+            (System::Linux, Env::Musl) => format!("lib/{arch}-linux-musl"),
+            (System::Linux, _) => format!("lib/{arch}-linux-gnu"),
+            _ => format!("lib/{arch}-{system}"),
+        };
+        let leaves = [own, "lib64".into(), "lib".into()].into_iter();
+        leaves.flat_map(|leaf| ["=/usr/local", "=", "=/usr"].map(|root| format!("{root}/{leaf}").into()))
     }
 
     /// The symbol at which an executable starts.

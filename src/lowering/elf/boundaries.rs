@@ -3,7 +3,10 @@
 use object::elf;
 use rayon::prelude::*;
 
+use super::made::Made;
+use super::naming;
 use super::program::Program;
+use super::read::pieces::Piece;
 use super::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::ids::SymbolId;
 
@@ -13,6 +16,8 @@ pub enum Boundary<'a> {
     Header,
     Start(&'a [u8]),
     End(&'a [u8]),
+    /// An edge of an output section, by any name.
+    Address(&'a [u8], Edge),
     EndOfCode,
     /// The end of what the file holds, where zeroed data starts.
     EndOfData,
@@ -24,6 +29,21 @@ pub enum Boundary<'a> {
     /// The start of the thread-local block.
     ThreadBlock,
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edge {
+    RunStart,
+    RunStop,
+    LoadStart,
+    LoadStop,
+}
+
+pub const ADDRESS_FAMILIES: [(&str, Edge); 4] = [
+    ("__run_start_", Edge::RunStart),
+    ("__run_stop_", Edge::RunStop),
+    ("__load_start_", Edge::LoadStart),
+    ("__load_stop_", Edge::LoadStop),
+];
 
 impl<'a> Boundary<'a> {
     /// The section that it is an edge of.
@@ -79,15 +99,34 @@ pub fn define(program: &mut Program<'_>) {
         }
     }
     let wanted = |(id, (symbol, name)): (usize, (&Symbol, &&'_ [u8]))| {
-        (is_open(symbol) && section_edge(name).is_some()).then_some(SymbolId::new(id))
+        (is_open(symbol) && (section_edge(name).is_some() || address(name).is_some())).then_some(SymbolId::new(id))
     };
     let globals = program.globals.par_iter().zip(program.names.all()).with_min_len(1 << 14);
     for id in globals.enumerate().filter_map(wanted).collect::<Vec<_>>() {
+        if let Some((section, edge)) = address(program.name(id)) {
+            define_address(program, id, section, edge);
+        }
         let Some((section, boundary)) = section_edge(program.name(id)) else { continue };
         if program.objects.par_iter().any(|object| object.pieces().any(|(_, piece)| piece.name == section)) {
             set(program, id, boundary, elf::STV_PROTECTED);
         }
     }
+}
+
+/// The section and edge that a symbol of the four families stands for.
+pub fn address(name: &[u8]) -> Option<(&[u8], Edge)> {
+    ADDRESS_FAMILIES.iter().find_map(|&(prefix, edge)| Some((name.strip_prefix(prefix.as_bytes())?, edge)))
+}
+
+fn define_address<'a>(program: &mut Program<'a>, id: SymbolId, section: &'a [u8], edge: Edge) {
+    let joins = |piece: &Piece<'_>| piece.is(elf::SHF_ALLOC) && naming::home(program, piece).0 == section;
+    if Made::has_name(section) || program.objects.par_iter().any(|object| object.contents.pieces.iter().any(joins)) {
+        return set(program, id, Boundary::Address(section, edge), elf::STV_HIDDEN);
+    }
+    // It is about this image, so no loader is asked for it.
+    let symbol = &mut program.globals[id.index()];
+    symbol.place = Place::Undefined;
+    symbol.set_visibility(elf::STV_HIDDEN);
 }
 
 /// Whether the symbol is wanted, and no object defines it.

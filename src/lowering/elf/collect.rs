@@ -7,6 +7,7 @@ use object::elf;
 use rayon::prelude::*;
 
 use super::boundaries::Boundary;
+use super::naming;
 use super::program::Program;
 use super::read::object::Object;
 use super::read::pieces::{Companion, Piece};
@@ -83,12 +84,30 @@ impl<'a> Graph<'_, 'a> {
 
     fn keep_named(&self, marker: &mut Marker<'_>) {
         let (program, options) = (self.program, &self.program.plan.elf);
+        self.keep_placed(marker);
         let aliases = options.defsyms.iter().map(|defsym| &defsym.name);
         let named = [&options.init, &options.fini].into_iter().chain(aliases).filter_map(|name| program.defined(name));
         named.chain(program.roots.iter().copied()).for_each(|id| self.keep(&program.globals[id.index()], marker));
         // glibc finds its own sections only through their edges, and does not retain them.
         let is_kept = |name: &&&[u8]| !options.start_stop_gc || name.starts_with(b"__libc_");
         self.enclosed.keys().filter(is_kept).for_each(|name| self.keep_enclosed(name, marker));
+    }
+
+    /// The sections whose addresses are asked for, and the unusual ones that a layout gives a place of their own.
+    fn keep_placed(&self, marker: &mut Marker<'_>) {
+        let program = self.program;
+        let section =
+            |boundary: &Boundary<'a>| if let Boundary::Address(name, _) = boundary { Some(*name) } else { None };
+        let asked: Vec<_> = program.boundaries.iter().filter_map(section).collect();
+        let objects = if asked.is_empty() && program.board.is_none() { &[] } else { &program.objects[..] };
+        for (id, piece) in objects.iter().flat_map(Object::pieces).filter(|(_, it)| !it.is(elf::SHF_LINK_ORDER)) {
+            let (home, ..) = naming::home(program, piece);
+            if asked.contains(&home)
+                || program.board.as_ref().is_some_and(|it| it.singles_out(home) && !naming::is_stem(home))
+            {
+                marker.keep(id);
+            }
+        }
     }
 
     fn keep_enclosed(&self, name: &[u8], marker: &mut Marker<'_>) {

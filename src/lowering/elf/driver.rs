@@ -12,8 +12,8 @@ use super::relocations::decide::Rules;
 use super::relocations::scan::scan;
 use super::sections::Sections;
 use super::{
-    binding, boundaries, collect, definitions, detours, imports, interface, libraries, listings, read, resolve, shrink,
-    timing, write,
+    binding, boundaries, collect, definitions, detours, flat, imports, interface, libraries, listings, read, resolve,
+    shrink, timing, write,
 };
 use crate::lowering::archive;
 use crate::lowering::link::inputs::{Conventions, Inputs, Origin};
@@ -21,7 +21,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::report::{Finding, near_miss, undefined};
 use crate::lowering::neutral::ExportStyle;
 use crate::model::error::{Error, Result};
-use crate::model::target::{Kind, System, Target};
+use crate::model::target::{Format, Kind, System, Target};
 use crate::model::text::c_number;
 use crate::tls::policy::static_block_warning;
 
@@ -81,7 +81,10 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
         static_block_warning(layout.tls.size).into_iter().for_each(|warning| job.warn(warning));
     }
     let entry = entry(job, &image)?;
-    write::write(job, &image, entry)?;
+    match &program.board {
+        Some(board) if job.plan.format == Format::Flat => flat::write(job, &image, board)?,
+        _ => write::write(job, &image, entry)?,
+    }
     interface::write(job, &image)?;
     listings::map(job, &image)
 }

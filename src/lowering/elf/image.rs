@@ -3,7 +3,7 @@
 use object::elf;
 use object::write::elf::Sym;
 
-use super::boundaries::Boundary;
+use super::boundaries::{Boundary, Edge};
 use super::frames::Frames;
 use super::got::Table;
 use super::layout::Layout;
@@ -184,6 +184,11 @@ fn locate(program: &Program<'_>, boundary: Boundary<'_>, sections: &Sections<'_>
         Boundary::Header => None,
         Boundary::Start(name) => sections.find(name).map(start),
         Boundary::End(name) => sections.find(name).map(end),
+        Boundary::Address(name, edge) => sections.find(name).map(|id| {
+            let (index, run) = if matches!(edge, Edge::RunStart | Edge::LoadStart) { start(id) } else { end(id) };
+            let is_load = matches!(edge, Edge::LoadStart | Edge::LoadStop);
+            (index, run.wrapping_add(if is_load { layout[id].load_shift } else { 0 }))
+        }),
         Boundary::EndOfCode => last(|sections, id| sections[id].is(elf::SHF_EXECINSTR)),
         Boundary::EndOfData => last(|sections, id| !sections[id].is_zeroed()),
         Boundary::EndOfImage => last(|_, _| true),

@@ -12,10 +12,12 @@ use super::made::Made;
 use super::naming::Zone;
 use super::program::Program;
 use super::sections::{Section, SectionId, Sections};
-use super::segments;
+use super::{board, segments};
+use crate::lowering::board::Board;
 use crate::lowering::link::pack::{Align, within_limit};
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
+use crate::model::target::{CodeModel, Format};
 use crate::tls::block::Block;
 
 pub struct Layout {
@@ -41,6 +43,14 @@ pub struct Spot {
     pub offset: u64,
     pub size: u64,
     pub index: u32,
+    /// From where it runs to where its bytes lie.
+    pub load_shift: u64,
+}
+
+impl Spot {
+    pub fn load_address(&self) -> u64 {
+        self.address.wrapping_add(self.load_shift)
+    }
 }
 
 /// A loaded section, as the segments are worked out.
@@ -72,21 +82,68 @@ impl std::ops::Index<SectionId> for Layout {
 
 impl Layout {
     pub fn new(program: &Program<'_>, sections: &Sections<'_>) -> Result<Self> {
-        Self::with_starts(program, sections, &program.plan.elf.section_starts)
+        let layout = Self::placed(program, sections, &program.plan.elf.section_starts, program.board.as_ref())?;
+        if let Some(board) = program.board.as_ref().filter(|_| program.plan.format == Format::Elf) {
+            board.padded(layout.segments.iter().filter(|it| it.p_type == elf::PT_LOAD).map(|it| it.p_filesz).sum())?;
+        }
+        program.plan.code_model.map_or(Ok(()), |model| layout.check_reach(program, sections, model))?;
+        Ok(layout)
     }
 
     /// As if no address were stated, since code that is yet to shrink may not fit between them.
     pub fn on_trial(program: &Program<'_>, sections: &Sections<'_>) -> Result<Self> {
-        Self::with_starts(program, sections, &[])
+        Self::placed(program, sections, &[], None)
     }
 
-    fn with_starts(program: &Program<'_>, sections: &Sections<'_>, starts: &[(String, u64)]) -> Result<Self> {
+    /// Refuses an image that does not lie as its code model promises.
+    fn check_reach(&self, program: &Program<'_>, sections: &Sections<'_>, model: CodeModel) -> Result<()> {
+        const REACH: u64 = 1 << 31;
+        let loaded = || self.order[..self.loaded].iter().copied();
+        let lowest = loaded().map(|id| self[id].address).min().unwrap_or(0);
+        let is_beyond = |&id: &SectionId| match (model, self[id].address + self[id].size) {
+            _ if program.machine.word == 4 => false,
+            (CodeModel::Medlow, end) => end > REACH && self[id].address < REACH.wrapping_neg(),
+            (_, end) => end - lowest > program.machine.reach,
+        };
+        loaded().find(is_beyond).map_or(Ok(()), |id| {
+            let (name, address) = (text(sections[id].name), self[id].address);
+            let way_out = if model == CodeModel::Medlow {
+                "place it lower, or use medany"
+            } else {
+                "place it closer to the rest"
+            };
+            Err(Error::usage(format!(
+                "{name}, at {address:#x}, is out of the reach of the code model {model}; {way_out}"
+            )))
+        })
+    }
+
+    fn placed(
+        program: &Program<'_>,
+        sections: &Sections<'_>,
+        starts: &[(String, u64)],
+        board: Option<&Board>,
+    ) -> Result<Self> {
         let (options, machine, shape) = (&program.plan.elf, program.machine, program.shape);
-        let base = options.image_base.unwrap_or(if shape.movable { 0 } else { machine.image_base });
+        let stated_base = board.and_then(Board::base).or(options.image_base);
+        let mut base = stated_base.unwrap_or(if shape.movable { 0 } else { machine.image_base });
         // An address at or below the base leaves the headers no room. Only a loader would miss them.
         let has_headers = shape.has_dynamic_section() || starts.iter().all(|&(_, start)| start > base);
-        let all = sorted(program, sections, starts, has_headers);
+        let in_charge = board.filter(|board| board::is_in_charge(program, board));
+        // Whoever states addresses expects the traditional order, in which constants follow the code.
+        let code = match has_headers {
+            _ if in_charge.is_some() => Zone::Groups,
+            _ if starts.is_empty() => Zone::Code,
+            true => Zone::LoaderTables,
+            false => Zone::Groups,
+        };
+        let mut all = sorted(program, sections, starts, code);
+        board.map_or(Ok(()), |board| board::order(program, board, &mut all))?;
+        if let Some(board) = in_charge {
+            base = board::place(program, board, &mut all)?;
+        }
         let has_relro = options.relro
+            && in_charge.is_none()
             && all.iter().any(|it| it.zone.is_relro() && it.zone != Zone::ThreadZeros && it.section.size != 0);
         let is_shown = |it: &Placed<'_, '_>| match Made::of(it.id) {
             Some(Made::RelroPadding) => has_relro && !shape.relocatable,
@@ -95,21 +152,27 @@ impl Layout {
         };
         let mut shown: Vec<_> = all.iter().copied().filter(is_shown).collect();
         for (placed, index) in shown.iter_mut().zip(1..) {
-            placed.spot = Spot { index, size: placed.section.size, ..Spot::default() };
+            placed.spot = Spot { index, size: placed.section.size, ..placed.spot };
         }
         let loaded = if shape.relocatable { 0 } else { shown.partition_point(|it| it.zone != Zone::Unloaded) };
 
         let mut placer = Placer { program, address: base, offset: machine.encoder().file_header_size(), has_relro };
-        let segments = if shape.relocatable { Vec::new() } else { placer.place(&mut shown[..loaded], has_headers)? };
-        within_limit("the image", placer.offset)?;
+        let (segments, end) = match in_charge {
+            _ if shape.relocatable => (Vec::new(), placer.offset),
+            Some(_) => board::segments(program, &mut shown[..loaded])?,
+            None => (placer.place(&mut shown[..loaded], has_headers)?, placer.offset),
+        };
+        within_limit("the image", end)?;
         let tls = segments.iter().find(|segment| segment.p_type == elf::PT_TLS);
         let (start, size, align) = tls.map_or((0, 0, 1), |tls| (tls.p_vaddr, tls.p_memsz, tls.p_align));
 
         let mut spots = vec![Spot::default(); sections.list.len()];
         let (mut rest, mut last) = (shown.iter().peekable(), Spot { address: base, index: 1, ..Spot::default() });
         for placed in &all {
-            let address = if placed.zone == Zone::Unloaded { 0 } else { last.address + last.size };
-            last = rest.next_if(|it| it.id == placed.id).map_or(Spot { address, size: 0, ..last }, |it| it.spot);
+            let is_placed = placed.zone == Zone::Unloaded || in_charge.is_some();
+            let address = if is_placed { placed.spot.address } else { last.address + last.size };
+            let empty = Spot { address, size: 0, load_shift: placed.spot.load_shift, ..last };
+            last = rest.next_if(|it| it.id == placed.id).map_or(empty, |it| it.spot);
             spots[placed.id.index()] = last;
         }
         Ok(Self {
@@ -119,17 +182,18 @@ impl Layout {
             spots,
             segments,
             base,
-            end: placer.offset,
+            end,
             tls: Block { start, size, align, side: machine.tls },
         })
     }
 }
 
+/// `code` is the zone that the code follows.
 fn sorted<'p, 'a>(
     program: &Program<'_>,
     sections: &'p Sections<'a>,
     starts: &[(String, u64)],
-    has_headers: bool,
+    code: Zone,
 ) -> Vec<Placed<'p, 'a>> {
     let thread_local = sections.list.iter().filter(|section| section.is(elf::SHF_TLS));
     let tls_align = thread_local.map(|section| section.align).max().unwrap_or_default();
@@ -140,12 +204,6 @@ fn sorted<'p, 'a>(
         Placed { id, section, zone, align: section.align, stated, spot: Spot::default() }
     };
     let mut all: Vec<_> = sections.list.iter().zip(0..).map(place).collect();
-    // Whoever states addresses expects the traditional order, in which constants follow the code.
-    let code = match has_headers {
-        _ if starts.is_empty() => Zone::Code,
-        true => Zone::LoaderTables,
-        false => Zone::Groups,
-    };
     all.sort_by_key(|it| match it.zone {
         Zone::Code => (code, true, code != Zone::Code && it.section.name != b".text", Align::BYTE),
         Zone::Notes => (it.zone, false, false, it.align),

@@ -49,6 +49,12 @@ pub fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     for &id in &image.layout.order {
         let (section, spot) = (&image.sections[id], image.layout[id]);
         map.section(spot.address, spot.size, section.name);
+        if spot.load_shift != 0 {
+            map.note(spot.load_address(), spot.size, "(loaded here)");
+        }
+        for island in section.detours.islands() {
+            map.note(spot.address + island.offset, section.detours.end(island) - island.offset, "(thunks)");
+        }
         for member in &section.members {
             let (file, name) = (program.object(member.piece).file, program.piece(member.piece).name);
             map.piece(spot.address + member.offset, member.size, file, name);

@@ -29,6 +29,8 @@ pub struct Machine {
     pub nop: &'static [u8],
     /// Marks a section that may lie out of the reach of ordinary code.
     pub large: elf::SectionFlags,
+    /// How far apart ordinary code and its data may lie.
+    pub reach: u64,
     /// The compilers' flags for code that reaches further.
     pub wider_models: &'static str,
     pub tls: Side,

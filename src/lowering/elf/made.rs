@@ -84,6 +84,10 @@ impl Made {
         ALL.get(id.index()).map(|description| description.made)
     }
 
+    pub fn has_name(name: &[u8]) -> bool {
+        ALL.iter().any(|description| description.name.as_bytes() == name)
+    }
+
     pub fn zone(self) -> Zone {
         ALL[self as usize].zone
     }

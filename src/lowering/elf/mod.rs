@@ -1,6 +1,7 @@
 //! ELF. `driver` lists the phases in order.
 
 mod binding;
+mod board;
 mod boundaries;
 mod carried;
 mod collect;
@@ -13,6 +14,7 @@ pub mod driver;
 mod dynamic;
 mod dynsym;
 pub mod emit;
+mod flat;
 mod frames;
 mod got;
 mod image;

@@ -2,6 +2,7 @@
 
 use object::elf::{self, SectionType};
 
+use super::board;
 use super::made::Made;
 use super::program::Program;
 use super::read::pieces::Piece;
@@ -41,7 +42,20 @@ const RELRO: &[&str] =
 
 /// The name and type of the piece's output section, and its order there.
 #[inline]
-pub fn home<'a>(piece: &Piece<'a>) -> (&'a [u8], SectionType, u32) {
+pub fn home<'a>(program: &Program<'_>, piece: &Piece<'a>) -> (&'a [u8], SectionType, u32) {
+    let (name, kind, order) = usual_home(piece);
+    match &program.board {
+        Some(layout) if piece.is(elf::SHF_ALLOC) => (board::home(layout, piece, name), kind, order),
+        _ => (name, kind, order),
+    }
+}
+
+pub fn is_stem(name: &[u8]) -> bool {
+    STEMS.iter().any(|stem| stem.as_bytes() == name)
+}
+
+#[inline]
+fn usual_home<'a>(piece: &Piece<'a>) -> (&'a [u8], SectionType, u32) {
     let split = |stem: &&'static str| match piece.name.strip_prefix(stem.as_bytes())? {
         [] => Some((*stem, &[][..])),
         [b'.', rest @ ..] => Some((*stem, rest)),

@@ -11,6 +11,7 @@ use super::read::object::Object;
 use super::read::pieces::Piece;
 use super::read::properties::Properties;
 use super::symbol::{Place, Symbol, Traits};
+use crate::lowering::board::Board;
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::inputs::Origin;
 use crate::lowering::link::resolve::Names;
@@ -32,6 +33,7 @@ pub struct Program<'a> {
     pub boundaries: Vec<Boundary<'a>>,
     pub exports: Exports<'a>,
     pub properties: Properties,
+    pub board: Option<Board>,
     pub flags: elf::FileFlags,
     /// Where the architecture has several.
     pub abi: Option<&'static str>,
@@ -152,7 +154,7 @@ impl<'a> Program<'a> {
 
     /// Whether the linker alone decides where sections lie.
     pub fn has_usual_layout(&self) -> bool {
-        self.plan.elf.section_starts.is_empty()
+        self.plan.elf.section_starts.is_empty() && self.board.is_none()
     }
 
     pub fn has_executable_stack(&self) -> bool {

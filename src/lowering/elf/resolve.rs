@@ -6,6 +6,7 @@ use object::elf;
 use object::read::elf::{FileHeader as _, SectionHeader as _};
 use rayon::prelude::*;
 
+use super::board;
 use super::declared::{Agreed, Declarations};
 use super::machine::Machine;
 use super::program::{Program, Shape};
@@ -87,6 +88,7 @@ pub fn take_files<'a>(
     if let (Some((name, bytes)), Some(own)) = (attributes, objects.last_mut()) {
         own.contents.pieces.push(Piece::new(name, SHT_ATTRIBUTES, elf::SectionFlags(0), store.keep(bytes)));
     }
+    let board = board::read(job, &names)?;
     let (globals, boundaries, exports) = Default::default();
     job.lap("read");
     Ok(Program {
@@ -101,6 +103,7 @@ pub fn take_files<'a>(
         boundaries,
         exports,
         properties,
+        board,
         flags,
         abi,
         roots,

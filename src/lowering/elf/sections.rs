@@ -222,7 +222,7 @@ fn gather<'a>(program: &Program<'a>, live: &Live, object: &Object<'a>, gathered:
             let key = Key { name, flags: flags.0, entry_size: piece.entry_size, alone: is_alone.then_some(id) };
             (key, piece.kind, flags, naming::UNORDERED)
         } else {
-            let (name, kind, order) = naming::home(piece);
+            let (name, kind, order) = naming::home(program, piece);
             let key =
                 Key { name, flags: (piece.flags() & (elf::SHF_ALLOC | elf::SHF_TLS)).0, entry_size: 0, alone: None };
             (key, kind, piece.flags() & (access | MERGE_FLAGS), order)

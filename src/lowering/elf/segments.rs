@@ -85,6 +85,7 @@ fn cover(program: &Program<'_>, kind: ProgramType, sections: &[Placed<'_, '_>]) 
     let in_file = sections.iter().rfind(|it| !it.section.is_zeroed()).map_or(0, reach);
     ProgramHeader {
         p_flags: if kind == elf::PT_DYNAMIC { access(first.section) } else { elf::PF_R },
+        p_paddr: first.spot.load_address(),
         p_align: if kind == elf::PT_GNU_RELRO { 1 } else { first.align.bytes() },
         ..header(kind, first.spot.offset, first.spot.address, in_file, reach(last))
     }

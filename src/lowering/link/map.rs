@@ -22,6 +22,11 @@ impl Map {
         self.line(address, size, 0, text(name));
     }
 
+    /// Something else about the last section.
+    pub fn note(&mut self, address: u64, size: u64, what: &str) {
+        self.line(address, size, 1, what);
+    }
+
     pub fn piece(&mut self, address: u64, size: u64, file: impl Display, name: &[u8]) {
         self.line(address, size, 1, format_args!("{file}:({})", text(name)));
     }

@@ -84,7 +84,7 @@ impl State {
         self.settle_kind()?;
         self.settle_complaints();
         if self.system_folders {
-            self.plan.library_paths.extend(system_folders(self.plan.target.arch));
+            self.plan.library_paths.extend(self.plan.target.library_folders());
         }
         Ok(Invocation { plan: Some(self.plan), ..self.invocation })
     }
@@ -125,10 +125,4 @@ impl State {
         }
         self.plan.fatal_warnings &= !self.invocation.hide_warnings;
     }
-}
-
-/// Where GNU ld looks last. Compilers leave `/usr/local/lib` to it.
-fn system_folders(arch: Arch) -> impl Iterator<Item = PathBuf> {
-    let leaves = [format!("lib/{arch}-linux-gnu"), "lib64".into(), "lib".into()];
-    leaves.into_iter().flat_map(|leaf| ["=/usr/local", "=", "=/usr"].map(|root| format!("{root}/{leaf}").into()))
 }

@@ -29,6 +29,7 @@ pub static MACHINE: Machine = Machine {
     trap: 0,
     nop: &NOP.to_le_bytes(),
     large: elf::SectionFlags(0),
+    reach: 4 << 30,
     wider_models: "-mcmodel=large or -fPIC",
     tls: Side::Above { reserved: 16 },
     block_bias: 0,

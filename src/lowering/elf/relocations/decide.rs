@@ -56,7 +56,7 @@ impl<'r, 'a> Rules<'r, 'a> {
     pub fn new(program: &'r Program<'a>, sections: &Sections<'a>) -> Self {
         let loaded = sections.list.iter().filter(|section| section.is(elf::SHF_ALLOC));
         let size = loaded.fold(0u64, |sum, section| sum.saturating_add(section.size + section.align.bytes()));
-        Self { program, is_all_near: size < NEAR_IMAGE && program.plan.elf.section_starts.is_empty() }
+        Self { program, is_all_near: size < NEAR_IMAGE && program.has_usual_layout() }
     }
 
     /// Decides some relocations of a piece, in order.

@@ -5,6 +5,7 @@ use object::elf;
 
 use super::Base;
 use super::decide::{Decision, Rules, Value};
+use crate::lowering::elf::boundaries;
 use crate::lowering::elf::frames::Frames;
 use crate::lowering::elf::got::{Slots, Table};
 use crate::lowering::elf::options::Complaint;
@@ -19,6 +20,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map_with;
 use crate::lowering::link::report::{Finding, near_miss, undefined};
 use crate::model::error::Result;
+use crate::model::names::text;
 
 /// The errors that get advice, which is slow to find.
 const ADVISED: usize = 3;
@@ -143,6 +145,9 @@ fn report_missing<'s>(
     let finding = |(index, (id, places))| {
         let name = program.name(id);
         let advice = match is_restricted(&id) {
+            _ if let Some((section, _)) = boundaries::address(name) => {
+                Some(format!("the image has no section {}; to read 0 then, declare the symbol weak", text(section)))
+            }
             true => Some("it is declared hidden or protected, so an object of this link has to define it".into()),
             false => (index < ADVISED).then(|| near_miss(name, program.defined_names())).flatten(),
         };

@@ -24,6 +24,7 @@ pub static MACHINE: Machine = Machine {
     trap: TRAP,
     nop: &[NOP],
     large: elf::SectionFlags(0x1000_0000),
+    reach: 2 << 30,
     wider_models: "-mcmodel=medium or -mcmodel=large",
     tls: Side::Below,
     block_bias: 0,

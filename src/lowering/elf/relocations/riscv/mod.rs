@@ -37,6 +37,7 @@ const fn machine<const WORD: u8>() -> Machine {
         trap: 0,
         nop: &SHORT_NOP,
         large: elf::SectionFlags(0),
+        reach: 2 << 30,
         wider_models: "-mcmodel=medany",
         tls: Side::Above { reserved: 0 },
         block_bias: 0x800,

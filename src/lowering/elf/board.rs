@@ -1,0 +1,140 @@
+//! An image that a layout file places: which sections it has, their order, and the segments that result.
+
+use object::elf;
+use object::write::elf::ProgramHeader;
+
+use super::boundaries::ADDRESS_FAMILIES;
+use super::layout::Placed;
+use super::naming::{self, Zone};
+use super::program::Program;
+use super::read::pieces::Piece;
+use super::segments;
+use crate::lowering::board::place::{Item, Space};
+use crate::lowering::board::{Access, Board};
+use crate::lowering::link::job::Job;
+use crate::lowering::link::pack::{Align, within_limit};
+use crate::lowering::link::resolve::Names;
+use crate::model::error::{Error, Result};
+use crate::model::names::text;
+use crate::model::target::{Format, System};
+
+/// Start-up code that copies `.data` and clears `.bss` would miss these, so they join those unless they are named.
+const SMALL_DATA: [(&str, &str); 3] = [(".sdata", ".data"), (".sbss", ".bss"), (".srodata", ".rodata")];
+
+/// A flat image has a layout even if no file states one.
+pub fn read(job: &Job<'_>, names: &Names<'_>) -> Result<Option<Board>> {
+    let is_flat = job.plan.format == Format::Flat;
+    let mut board = match &job.plan.layout {
+        Some(path) => Board::parse(job.store.open(path)?.1, &path.display().to_string(), is_flat)?,
+        None if is_flat => Board::default(),
+        None => return Ok(None),
+    };
+    for (small, _) in SMALL_DATA {
+        if ADDRESS_FAMILIES.iter().any(|(prefix, _)| names.find(format!("{prefix}{small}").as_bytes()).is_some()) {
+            board.name(small.as_bytes());
+        }
+    }
+    Ok(Some(board))
+}
+
+/// Whether the layout alone places the image. Else it only orders the sections of an ordinary one.
+pub fn is_in_charge(program: &Program<'_>, board: &Board) -> bool {
+    program.target.system == System::Freestanding || board.has_regions()
+}
+
+/// A name in the layout also gathers the pieces named for it and a dot, as `.text` does.
+pub fn home<'a>(board: &Board, piece: &Piece<'a>, usual: &'a [u8]) -> &'a [u8] {
+    let shortest = if naming::is_stem(usual) { usual.len() } else { 1 };
+    let ends = (shortest..=piece.name.len()).rev().filter(|&end| piece.name.get(end).is_none_or(|&next| next == b'.'));
+    let named = ends.map(|end| &piece.name[..end]).find(|name| board.names(name));
+    let larger = SMALL_DATA.iter().find(|(small, _)| small.as_bytes() == usual).map(|(_, larger)| larger.as_bytes());
+    named.or(larger).unwrap_or(usual)
+}
+
+/// The thread-local sections stay together.
+fn name_in_layout<'a>(placed: &Placed<'_, 'a>) -> &'a [u8] {
+    if placed.section.is(elf::SHF_TLS) { b".tdata" } else { placed.section.name }
+}
+
+pub fn order(program: &Program<'_>, board: &Board, all: &mut [Placed<'_, '_>]) -> Result<()> {
+    let line = |placed: &Placed<'_, '_>| board.order(name_in_layout(placed)).filter(|_| placed.zone != Zone::Unloaded);
+    let protected = all.iter().filter(|it| it.zone.is_relro() && !is_in_charge(program, board));
+    if let Some((name, line)) = protected.filter_map(|it| Some((text(it.section.name), line(it)?))).next() {
+        return Err(board.error(line, format!("{name} has to lie with what the loader protects; remove this line")));
+    }
+    all.sort_by_key(|placed| line(placed).unwrap_or(usize::MAX));
+    Ok(())
+}
+
+/// Gives every loaded section its addresses, and returns the image's base.
+pub fn place(program: &Program<'_>, board: &Board, all: &mut [Placed<'_, '_>]) -> Result<u64> {
+    let (machine, is_bare) = (program.machine, program.target.system == System::Freestanding);
+    if program.shape.has_dynamic_section() {
+        return Err(Error::usage("regions are for an image at a fixed address with no loader; use --linkage static"));
+    }
+    let items = all.iter().take_while(|placed| placed.zone != Zone::Unloaded).map(|placed| {
+        let (section, mut access) = (placed.section, Access::empty());
+        access.set(if section.is(elf::SHF_EXECINSTR) { Access::RUN } else { Access::READ }, true);
+        // With no loader, nothing writes to what only a loader would.
+        let is_constant = is_bare && (placed.zone == Zone::Relro || section.name == b".got.plt");
+        access.set(Access::WRITE, section.is(elf::SHF_WRITE | elf::SHF_TLS) && !is_constant);
+        let size = if placed.zone == Zone::ThreadZeros { 0 } else { section.size };
+        Item { name: name_in_layout(placed), size, align: placed.align, access, has_bytes: !section.is_zeroed() }
+    });
+    let space = Space {
+        usual_base: if program.plan.format == Format::Flat { 0 } else { machine.image_base },
+        end: if machine.word == 8 { u64::MAX } else { 1 << 32 },
+        page: if is_bare { Align::BYTE } else { Align::of(machine.max_page_size) },
+    };
+    let (base, homes) = board.place(&items.collect::<Vec<_>>(), &space)?;
+    let mut thread_end = 0;
+    for (placed, home) in all.iter_mut().zip(homes) {
+        (placed.spot.address, placed.spot.load_shift) = (home.run, home.load.wrapping_sub(home.run));
+        if placed.zone == Zone::ThreadZeros {
+            placed.spot.address = placed.align.up(if thread_end == 0 { home.run } else { thread_end });
+        }
+        if placed.section.is(elf::SHF_TLS) && placed.section.size != 0 {
+            let end = placed.spot.address.checked_add(placed.section.size);
+            thread_end =
+                end.ok_or_else(|| Error::usage("the thread-locals pass the last address; place them lower"))?;
+        }
+    }
+    Ok(base)
+}
+
+/// Gives placed sections their offsets, after the headers. Returns the segments, and where their bytes end.
+pub fn segments(program: &Program<'_>, sections: &mut [Placed<'_, '_>]) -> Result<(Vec<ProgramHeader>, u64)> {
+    let (machine, encoder) = (program.machine, program.machine.encoder());
+    let mut order: Vec<_> = (0..sections.len()).filter(|&index| sections[index].zone != Zone::ThreadZeros).collect();
+    order.sort_by_key(|&index| sections[index].spot.address);
+    let follows = |before: &Placed<'_, '_>, after: &Placed<'_, '_>| {
+        (segments::access(before.section), before.spot.load_shift)
+            == (segments::access(after.section), after.spot.load_shift)
+            && after.spot.address == after.align.up(before.spot.address + before.spot.size)
+            && (after.section.is_zeroed() || !before.section.is_zeroed())
+    };
+    let runs: Vec<_> = order.chunk_by(|&before, &after| follows(&sections[before], &sections[after])).collect();
+    let others = segments::choose(program, sections, false);
+    let mut end = encoder.file_header_size() + (runs.len() + others.len()) as u64 * encoder.program_header_size();
+    let p_align =
+        if program.target.system == System::Freestanding { machine.common_page_size } else { machine.max_page_size };
+
+    let mut loads = Vec::new();
+    for run in runs {
+        let Placed { spot, section, .. } = sections[run[0]];
+        let (p_vaddr, p_paddr, p_flags) = (spot.address, spot.load_address(), segments::access(section));
+        let (p_offset, mut p_memsz) = (end + p_vaddr.wrapping_sub(end) % p_align, 0);
+        end = p_offset;
+        for &index in run {
+            let Placed { spot, section, .. } = &mut sections[index];
+            p_memsz = spot.address + spot.size - p_vaddr;
+            spot.offset = if section.is_zeroed() { end } else { p_offset + (spot.address - p_vaddr) };
+            end = if section.is_zeroed() { end } else { spot.offset + spot.size };
+            within_limit("the image", end)?;
+        }
+        let (p_type, p_filesz) = (elf::PT_LOAD, end - p_offset);
+        loads.push(ProgramHeader { p_type, p_flags, p_offset, p_vaddr, p_paddr, p_filesz, p_memsz, p_align });
+    }
+    sections.iter_mut().filter(|it| it.zone == Zone::ThreadZeros).for_each(|it| it.spot.offset = end);
+    Ok((segments::finish(program, None, loads.into_iter(), &others, sections), end))
+}
