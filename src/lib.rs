@@ -21,6 +21,7 @@ pub use model::object::ids::{SymbolId, TypeId, UnitId};
 pub use model::object::register::Register;
 pub use model::object::reloc::Reloc;
 pub use model::object::scope::{Location, Scope, Variable};
+pub use model::object::signature::ValueType;
 pub use model::object::source::{Language, Line, Unit};
 pub use model::object::symbol::{Binding, Library, SymbolKind, TlsModel};
 pub use model::object::types::{Encoding, Member, Type};

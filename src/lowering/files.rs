@@ -43,6 +43,7 @@ fn unreadable(path: &Path, source: io::Error) -> Error {
 pub struct Store {
     opened: boxcar::Vec<(PathBuf, Contents)>,
     held: boxcar::Vec<(PathBuf, Arc<Vec<u8>>)>,
+    texts: boxcar::Vec<String>,
 }
 
 enum Contents {
@@ -68,6 +69,10 @@ impl Store {
     /// Keeps bytes that were made during the link.
     pub fn keep(&self, bytes: Vec<u8>) -> &[u8] {
         self.hold("", bytes.into()).1
+    }
+
+    pub fn keep_text(&self, text: String) -> &str {
+        &self.texts[self.texts.push(text)]
     }
 
     pub fn keep_names<'n>(&self, names: impl Iterator<Item = &'n str> + Clone) -> Vec<&[u8]> {

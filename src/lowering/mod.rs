@@ -17,3 +17,4 @@ pub mod script;
 pub mod settings;
 pub mod spirv;
 pub mod timing;
+pub mod wasm;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::elf::options::ElfOptions;
+use super::wasm::options::WasmOptions;
 use crate::dwarf::compress::Compression;
 use crate::model::export::Export;
 use crate::model::isa::Isa;
@@ -52,6 +53,7 @@ pub struct Plan {
     pub listings: Listings,
     pub fatal_warnings: bool,
     pub elf: ElfOptions,
+    pub wasm: WasmOptions,
 }
 
 impl Plan {
@@ -93,6 +95,7 @@ impl Plan {
             listings: Listings::default(),
             fatal_warnings: false,
             elf: ElfOptions::default(),
+            wasm: WasmOptions::default(),
         }
     }
 }
@@ -153,4 +156,19 @@ pub struct Listings {
     pub map: bool,
     /// A makefile rule to write, by which the output depends on every file read.
     pub dependency_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Complaint {
+    Ignore,
+    Warn,
+    Fail,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum BuildId {
+    None,
+    /// This many bytes, at most 32, of a hash of the output.
+    Hash(usize),
+    Given(Vec<u8>),
 }

@@ -189,6 +189,16 @@ fn write_location(location: Location, machine: &Machine, out: &mut Output) {
             out.byte(dw::DW_OP_fbreg.0);
             out.signed(offset);
         }
+        Location::Local(local) | Location::LocalMemory { local, .. } => {
+            out.put(&[dw::DW_OP_WASM_location.0, 0]);
+            out.unsigned(local);
+            if let Location::LocalMemory { offset, .. } = location {
+                out.byte(dw::DW_OP_plus_uconst.0);
+                out.unsigned(offset);
+            } else {
+                out.byte(dw::DW_OP_stack_value.0);
+            }
+        }
         Location::Constant(value) => {
             out.byte(dw::DW_OP_consts.0);
             out.signed(value);

@@ -6,6 +6,7 @@ use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, Ob
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSymbol};
 
+use crate::lowering::wasm;
 use crate::model::error::{Error, Result};
 use crate::model::target::{System, Target};
 
@@ -57,6 +58,9 @@ fn checked<'a>(member: &Member<'a>) -> Result<NewArchiveMember<'a>> {
 }
 
 fn definitions(bytes: &[u8], each: &mut dyn FnMut(&[u8]) -> io::Result<()>) -> io::Result<bool> {
+    if wasm::read::is_wasm(bytes) {
+        return wasm::read::definitions(bytes).map_err(io::Error::other)?.into_iter().try_for_each(each).map(|()| true);
+    }
     let file = object::File::parse(bytes).map_err(io::Error::other)?;
     for symbol in file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined()) {
         each(symbol.name_bytes().map_err(io::Error::other)?)?;

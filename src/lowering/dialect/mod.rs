@@ -67,12 +67,13 @@ impl Dialect {
     pub(crate) fn parse(self, args: Vec<OsString>) -> Result<Invocation> {
         match self {
             Self::Gnu => gnu::parse(&self.expand(args)?),
+            Self::Wasm => gnu::wasm::parse(&self.expand(args)?),
             _ => Err(self.unbuilt()),
         }
     }
 
     fn unbuilt(self) -> Error {
-        Error::unsupported(format!("the `{self}` flavor is not supported yet; only `gnu` is"))
+        Error::unsupported(format!("the `{self}` flavor is not supported yet; only `gnu` and `wasm` are"))
     }
 }
 

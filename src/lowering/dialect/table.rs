@@ -68,7 +68,10 @@ struct Match<'a, S: 'static> {
 
 impl<S> Parser<S> {
     pub fn new(style: &'static Style, tables: &[&'static [Row<S>]]) -> Self {
-        let rows = tables.iter().copied().flatten();
+        Self::of(style, tables.iter().copied().flatten())
+    }
+
+    pub fn of(style: &'static Style, rows: impl Iterator<Item = &'static Row<S>>) -> Self {
         let named =
             rows.flat_map(|(names, action)| names.split_whitespace().map(move |name| (name.as_bytes(), action)));
         Self { style, actions: named.collect() }
@@ -146,7 +149,11 @@ pub struct Value<'a> {
     pub text: &'a str,
 }
 
-impl Value<'_> {
+impl<'a> Value<'a> {
+    pub fn part(self, text: &'a str) -> Self {
+        Self { text, ..self }
+    }
+
     pub fn wrong(self, problem: impl Display) -> Error {
         Error::usage(format!("{} {}: {problem}", self.option, self.text))
     }

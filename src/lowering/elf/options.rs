@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+pub use crate::lowering::plan::{BuildId, Complaint};
+
 #[derive(Clone, Debug)]
 pub struct ElfOptions {
     /// Whether the target is that of the first object, because the arguments named none.
@@ -140,13 +142,6 @@ pub enum Symbolic {
     All,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Complaint {
-    Ignore,
-    Warn,
-    Fail,
-}
-
 /// `name = base + offset`, or `name = offset`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Defsym {
@@ -154,14 +149,6 @@ pub struct Defsym {
     pub base: Option<String>,
     /// Wraps, so it may stand for a negative number.
     pub offset: u64,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum BuildId {
-    None,
-    /// This many bytes, at most 32, of a hash of the output.
-    Hash(usize),
-    Given(Vec<u8>),
 }
 
 /// Which local symbols stay out of the symbol table.

@@ -6,7 +6,7 @@ use crate::model::error::Error;
 use crate::model::names::{demangled, text};
 
 /// An error describes this many symbols, and this many places for each; it counts the rest.
-const SYMBOLS_SHOWN: usize = 20;
+pub const SYMBOLS_SHOWN: usize = 20;
 const PLACES_SHOWN: usize = 3;
 
 /// A symbol, and the places where it is at fault.

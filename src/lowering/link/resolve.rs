@@ -176,6 +176,10 @@ impl<'a, T: Send> Resolver<'a, T> {
         }
     }
 
+    pub fn names(&self) -> &Names<'a> {
+        &self.names
+    }
+
     /// The names, and the files in command-line order.
     pub fn finish(mut self) -> (Names<'a>, Vec<Taken<T>>) {
         self.taken.sort_by_key(|taken| taken.file);

@@ -4,6 +4,7 @@ use super::frame::Frame;
 use super::ids::{SymbolId, TypeId, UnitId};
 use super::reloc::{Reloc, Relocation};
 use super::scope::{Description, Scope, Variable};
+use super::signature::{Signature, ValueType};
 use super::source::{Line, Lines, Position};
 use super::symbol::{Binding, Handler, Section, SectionKind, Symbol, SymbolKind};
 use super::types::natural_align;
@@ -22,6 +23,9 @@ pub struct Definition {
 
 impl Definition {
     /// A function, aligned to 16 bytes. `name` is the symbol's: a C name, or a mangled one.
+    ///
+    /// On wasm the code is a body less its size: the locals, the instructions and `end`. It needs a
+    /// [`signature`](Self::signature).
     pub fn function(name: impl Into<String>, code: impl Into<Vec<u8>>) -> Self {
         Self::new(name.into(), SymbolKind::Function, Section::new(SectionKind::Code, 16, code.into()))
     }
@@ -64,6 +68,12 @@ impl Definition {
     /// Sets the alignment, a power of two.
     pub fn align(mut self, align: u64) -> Self {
         self.section.align = align;
+        self
+    }
+
+    /// Says what a wasm function takes and returns.
+    pub fn signature(mut self, parameters: &[ValueType], results: &[ValueType]) -> Self {
+        self.symbol.signature = Some(Signature::new(parameters, results));
         self
     }
 

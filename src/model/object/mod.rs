@@ -11,6 +11,7 @@ mod json;
 pub mod register;
 pub mod reloc;
 pub mod scope;
+pub mod signature;
 pub mod source;
 pub mod symbol;
 pub mod types;
@@ -24,6 +25,7 @@ use hashbrown::HashTable;
 
 use self::definition::Definition;
 use self::ids::{Id, SymbolId, Tag, TypeId, UnitId};
+use self::signature::{Signature, ValueType};
 use self::source::Unit;
 use self::symbol::{Accessor, Binding, Hook, Import, Library, Place, Section, Symbol, SymbolKind, TlsModel};
 use self::types::Type;
@@ -135,6 +137,15 @@ impl Object {
         Ok(id)
     }
 
+    /// Says what a declared wasm function takes and returns. Code cannot call one without that.
+    pub fn set_signature(&mut self, function: SymbolId, parameters: &[ValueType], results: &[ValueType]) -> Result<()> {
+        self.own(function).map_err(|problem| Error::record("signature", problem))?;
+        let (symbol, signature) = (self.symbol(function), Signature::new(parameters, results));
+        check::signature(self.arch, symbol, &signature).map_err(|problem| symbol.error(problem))?;
+        self.symbol_mut(function).signature = Some(signature);
+        Ok(())
+    }
+
     /// Sets how a symbol resolves. A weak one that nothing defines has the address 0.
     pub fn bind(&mut self, symbol: SymbolId, binding: Binding) -> Result<()> {
         self.own(symbol).map_err(|problem| Error::record("binding", problem))?;
@@ -162,6 +173,10 @@ impl Object {
             Some(id) => {
                 let declared = self.symbol(id);
                 check::undefined(declared).map_err(|problem| symbol.error(problem))?;
+                if let Some(signature) = &declared.signature {
+                    check::signature(self.arch, &symbol, signature).map_err(|problem| symbol.error(problem))?;
+                    symbol.signature = Some(signature.clone());
+                }
                 if symbol.binding == Binding::Global {
                     symbol.binding = declared.binding;
                 }

@@ -11,6 +11,7 @@ use crate::model::target::Arch;
 ///
 /// On x86-64 a relocation's offset is where the field starts, and on AArch64 and RISC-V where the instruction does.
 /// On RISC-V an instruction that completes an `auipc` names the same symbol and addend, and comes after it.
+/// On wasm the offset is where the field starts, and an instruction's operand takes five bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
@@ -18,7 +19,7 @@ use crate::model::target::Arch;
 pub enum Reloc {
     /// The address, in eight bytes.
     Abs64,
-    /// The address, in four bytes.
+    /// The address, in four bytes. On wasm, a function's is its place in the table.
     Abs32,
     /// The distance from the field itself, in four bytes, as in a jump table.
     Rel32,
@@ -45,7 +46,8 @@ pub enum Reloc {
     TlsGeneralDynamic,
     /// ELF on x86-64: the argument of `__tls_get_addr` for the image's block: `@tlsld`.
     TlsLocalDynamic,
-    /// ELF on x86-64: the variable's offset in that block: `@dtpoff`.
+    /// ELF on x86-64: the variable's offset in that block: `@dtpoff`. wasm: its offset from `__tls_base`, in an
+    /// `i32.const`.
     TlsBlockOffset,
     /// ELF: where the offset from the thread pointer is kept: `@gottpoff`, `:gottprel:` or `%tls_ie_pcrel_hi`.
     TlsInitialExec,
@@ -63,6 +65,14 @@ pub enum Reloc {
     TlsDescriptorAdd,
     /// ELF: the call of the descriptor's function. The offset is the instruction's, on x86-64 too.
     TlsDescriptorCall,
+    /// wasm: the address, in an `i32.const`.
+    I32Const,
+    /// wasm: a variable's address, as the offset of a load or a store.
+    MemoryOffset,
+    /// wasm: a mutable `i32` global such as `__stack_pointer`, in `global.get` or `global.set`. Declare it as data.
+    Global,
+    /// wasm: the type of a `call_indirect`, as that of any function with the same signature. The table is number 0.
+    Signature,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -115,7 +125,7 @@ impl Reloc {
             Self::GotPage | Self::GotOffsetLoad => (Slot, [0, 4, 4, 0]),
             Self::TlsGeneralDynamic => (ThreadLocalSlot, [4, 0, 4, 0]),
             Self::TlsLocalDynamic => (ThreadLocalSlot, [4, 0, 0, 0]),
-            Self::TlsBlockOffset => (ThreadLocal, [4, 0, 0, 0]),
+            Self::TlsBlockOffset => (ThreadLocal, [4, 0, 0, 5]),
             Self::TlsInitialExec | Self::TlsDescriptor => (ThreadLocalSlot, [4, 4, 4, 0]),
             Self::TlsInitialExecLoad | Self::TlsDescriptorLoad | Self::TlsDescriptorAdd => {
                 (ThreadLocalSlot, [0, 4, 4, 0])
@@ -123,6 +133,7 @@ impl Reloc {
             Self::TlsLocalExec => (ThreadLocal, [4, 4, 4, 0]),
             Self::TlsLocalExecAdd => (ThreadLocal, [0, 4, 4, 0]),
             Self::TlsDescriptorCall => (ThreadLocalSlot, [2, 4, 4, 0]),
+            Self::I32Const | Self::MemoryOffset | Self::Global | Self::Signature => (Address, [0, 0, 0, 5]),
         }
     }
 

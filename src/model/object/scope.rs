@@ -75,6 +75,15 @@ pub enum Location {
         /// What to add to it.
         offset: i32,
     },
+    /// In a wasm local, by its index. The parameters are the first.
+    Local(u32),
+    /// In memory, at an offset from the address in a wasm local.
+    LocalMemory {
+        /// What holds the address.
+        local: u32,
+        /// What to add to it.
+        offset: u32,
+    },
     /// Nowhere, but known to be this.
     Constant(i64),
 }

@@ -8,6 +8,7 @@ use super::frame::Frame;
 use super::ids::SymbolId;
 use super::reloc::Relocation;
 use super::scope::Description;
+use super::signature::Signature;
 use super::source::Lines;
 use crate::model::error::Error;
 
@@ -107,6 +108,7 @@ pub struct Symbol {
     pub generated: bool,
     pub place: Option<Place>,
     pub import: Option<Import>,
+    pub signature: Option<Box<Signature>>,
     pub lines: Vec<Lines>,
     pub frame: Option<Frame>,
     pub handler: Option<Handler>,
@@ -123,6 +125,7 @@ impl Symbol {
             generated: false,
             place: None,
             import: None,
+            signature: None,
             lines: Vec::new(),
             frame: None,
             handler: None,

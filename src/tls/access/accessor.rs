@@ -5,6 +5,7 @@ use crate::model::error::Result;
 use crate::model::object::definition::Definition;
 use crate::model::object::frame::Frame;
 use crate::model::object::register::Register;
+use crate::model::object::signature::ValueType;
 use crate::model::object::symbol::{Accessor, Splice};
 use crate::model::target::{Arch, Format};
 
@@ -16,6 +17,12 @@ pub fn accessor(
     arch: Arch,
 ) -> Result<Definition> {
     let sequence = Sequence::new(format, arch, model)?;
+    if arch == Arch::Wasm32 {
+        // No locals come before the sequence, and `end` comes after it.
+        let mut definition = Definition::function(name, [&[0], &sequence.code[..], &[0x0b]].concat());
+        definition.section.splices.push(Splice { offset: 1, size: sequence.code.len() as u32, variable, model });
+        return Ok(definition.signature(&[], &[ValueType::I32]));
+    }
     let (prologue, frame, epilogue) = if sequence.calls { frame(arch) } else { Default::default() };
     let ret = match arch {
         Arch::X86_64 => vec![0xc3],

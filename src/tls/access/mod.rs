@@ -37,8 +37,17 @@ impl Sequence {
             (Format::Elf | Format::Flat, Arch::X86_64) => Ok(elf::x86_64(model)),
             (Format::Elf | Format::Flat, Arch::Aarch64) => Ok(elf::aarch64(model)),
             (Format::Elf | Format::Flat, Arch::Riscv64 | Arch::Riscv32) => Ok(elf::riscv(arch, model)),
+            (Format::Wasm, _) => Ok(Self::wasm()),
             _ => Err(Error::unsupported(format!("thread-local access is not built for {format} on {arch}"))),
         }
+    }
+
+    /// `global.get __tls_base; i32.const offset; i32.add`
+    fn wasm() -> Self {
+        const PADDED_ZERO: [u8; 5] = [0x80, 0x80, 0x80, 0x80, 0];
+        let base = Operand::Runtime("__tls_base", SymbolKind::Data);
+        let start = Self::empty().plain([0x23]).field(PADDED_ZERO, Reloc::Global, base);
+        start.plain([0x41]).field(PADDED_ZERO, Reloc::TlsBlockOffset, Operand::Variable).plain([0x6a])
     }
 
     fn empty() -> Self {
@@ -84,6 +93,7 @@ impl Sequence {
     pub fn fill(&self, arch: Arch, room: &mut [u8]) -> Result<(), String> {
         let nop: &[u8] = match arch {
             Arch::X86_64 => &[0x90],
+            Arch::Wasm32 => &[0x01],
             Arch::Riscv64 | Arch::Riscv32 if room.len().is_multiple_of(4) => &[0x13, 0, 0, 0],
             Arch::Riscv64 | Arch::Riscv32 => &[0x01, 0],
             _ => &[0x1f, 0x20, 0x03, 0xd5],
@@ -118,7 +128,8 @@ impl TlsAccess {
         self.sequence.fields.iter().map(|&(offset, kind, _)| (offset, kind))
     }
 
-    /// Where the address is afterwards: the register in which a C function returns a pointer.
+    /// Where the address is afterwards: the register in which a C function returns a pointer. wasm has no
+    /// registers, and leaves it on the stack.
     pub fn result(&self) -> Register {
         Register::general(self.arch, if matches!(self.arch, Arch::Riscv64 | Arch::Riscv32) { 10 } else { 0 })
     }

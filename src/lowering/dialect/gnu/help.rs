@@ -10,19 +10,27 @@ pub const VERSION: &str = concat!("downhaul v", env!("CARGO_PKG_VERSION"), " (co
 const TARGETS: &str = "downhaul: supported targets: elf64-x86-64\ndownhaul: supported emulations: elf_x86_64\n";
 
 pub fn page() -> String {
-    let section = |wanted: fn(&Action<State>) -> bool| {
-        let options = options::TABLES.iter().copied().flatten().filter(|row| wanted(&row.1));
-        let keywords = keywords::ROWS.iter().filter(|row| wanted(&row.1));
-        let options = options.map(|row| line(row, " VALUE", |name| if name.len() == 1 { "-" } else { "--" }));
-        options.chain(keywords.map(|row| line(row, "=VALUE", |_| "-z "))).collect::<String>()
-    };
-    let built = section(|action| !matches!(action, Action::Ignored | Action::IgnoredValue | Action::Refused(_)));
-    let ignored = section(|action| matches!(action, Action::Ignored | Action::IgnoredValue));
+    let (built, ignored) = lists(options::TABLES.iter().copied().flatten(), keywords::ROWS.iter());
     format!(
         "Usage: ld [OPTION]... FILE...\n\n\
          These options mean what they mean to GNU ld, with one dash or two:\n{built}\n\
          These are accepted, and have no effect:\n{ignored}\n{TARGETS}"
     )
+}
+
+/// The options that are built, and those that have no effect.
+pub fn lists(
+    options: impl Iterator<Item = &'static Row<State>> + Clone,
+    keywords: impl Iterator<Item = &'static Row<State>> + Clone,
+) -> (String, String) {
+    let section = |wanted: fn(&Action<State>) -> bool| {
+        let (options, keywords) =
+            (options.clone().filter(|row| wanted(&row.1)), keywords.clone().filter(|row| wanted(&row.1)));
+        let options = options.map(|row| line(row, " VALUE", |name| if name.len() == 1 { "-" } else { "--" }));
+        options.chain(keywords.map(|row| line(row, "=VALUE", |_| "-z "))).collect::<String>()
+    };
+    let built = section(|action| !matches!(action, Action::Ignored | Action::IgnoredValue | Action::Refused(_)));
+    (built, section(|action| matches!(action, Action::Ignored | Action::IgnoredValue)))
 }
 
 fn line((names, action): &Row<State>, value: &str, prefix: fn(&str) -> &'static str) -> String {

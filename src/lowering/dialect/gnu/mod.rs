@@ -6,6 +6,7 @@ mod options;
 #[cfg(test)]
 mod tests;
 mod values;
+pub mod wasm;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -77,8 +78,12 @@ impl State {
         self.only_asks = true;
     }
 
+    fn is_question(&self) -> bool {
+        self.only_asks || self.plan.inputs.is_empty() && !self.invocation.banner.is_empty()
+    }
+
     fn finish(mut self) -> Result<Invocation> {
-        if self.only_asks || self.plan.inputs.is_empty() && !self.invocation.banner.is_empty() {
+        if self.is_question() {
             return Ok(self.invocation);
         }
         self.settle_kind()?;

@@ -10,6 +10,7 @@ use crate::model::object::register::Machine;
 use crate::model::object::scope::{Description, Location, ScopeRecord, Stay, Variable};
 use crate::model::object::source::{Lines, Unit};
 use crate::model::object::symbol::{Symbol, SymbolKind};
+use crate::model::target::Arch;
 
 pub fn unit(unit: &Unit) -> Checked {
     name(&unit.name)?;
@@ -70,6 +71,9 @@ fn variable(object: &Object, function: &Symbol, variable: &Variable) -> Checked 
             Location::Register(register) | Location::Memory { register, .. } => machine.check(register)?,
             Location::Cfa(_) => require!(function.frame.is_some(), "only a frame says where the CFA is; give one"),
             Location::Stack(_) => require!(machine.has_frames(), "{} has no stack pointer", object.arch),
+            Location::Local(_) | Location::LocalMemory { .. } => {
+                require!(object.arch == Arch::Wasm32, "only wasm has locals");
+            }
             Location::Constant(_) => {}
         }
     }

@@ -12,6 +12,7 @@ pub use self::types::{completion, ty};
 use super::Object;
 use super::register::Machine;
 use super::reloc::{Refers, Reloc, Relocation};
+use super::signature::Signature;
 use super::symbol::{Binding, Import, Library, Section, SectionKind, Splice, Symbol, SymbolKind};
 use crate::model::error::{Error, Result};
 use crate::model::export::{Export, Exported, is_forwarder};
@@ -59,6 +60,12 @@ pub fn import(symbol: &Symbol, import: &Import) -> Checked {
         name(library)?;
     }
     import.version.as_deref().map_or(Ok(()), name)
+}
+
+pub fn signature(arch: Arch, symbol: &Symbol, signature: &Signature) -> Checked {
+    require!(arch == Arch::Wasm32 && symbol.kind == SymbolKind::Function, "only a wasm function has a signature");
+    require!(symbol.signature.as_deref().is_none_or(|old| old == signature), "it has two signatures; keep one");
+    Ok(())
 }
 
 pub fn section(object: &Object, section: &Section) -> Checked {
@@ -160,6 +167,7 @@ pub fn symbol(object: &Object, symbol: &Symbol, section: &Section) -> Checked {
     } else {
         require!(symbol.lines.is_empty() && symbol.frame.is_none(), "only a function has lines or a frame");
     }
+    symbol.signature.iter().try_for_each(|each| signature(object.arch, symbol, each))?;
     symbol.lines.iter().try_for_each(|each| lines(each, size))?;
     symbol.frame.iter().try_for_each(|each| frame(object.arch, each, size))?;
     if let Some(handler) = symbol.handler {

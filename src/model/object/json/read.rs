@@ -136,10 +136,13 @@ impl Reader {
     }
 
     fn symbol(&mut self, record: records::Symbol) -> Result<SymbolId> {
-        let records::Symbol { name, kind, section, offset, size, binding, hidden, debug } = record;
+        let records::Symbol { name, kind, section, offset, size, binding, hidden, signature, debug } = record;
         let section = section.map(|name| self.section_index(&name)).transpose()?;
         let place = section.map(|section| Place { section, offset, size });
-        let symbol = Symbol { binding, hidden, place, description: debug, ..Symbol::new(name, kind) };
+        let symbol = Symbol { binding, hidden, place, signature, description: debug, ..Symbol::new(name, kind) };
+        if let Some(signature) = &symbol.signature {
+            check::signature(self.object.arch, &symbol, signature).map_err(|problem| symbol.error(problem))?;
+        }
         if place.is_none() && (offset != 0 || size != 0 || symbol.description.is_some()) {
             return Err(symbol.error("it has an offset, a size or a description, but no section"));
         }

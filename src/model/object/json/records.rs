@@ -6,6 +6,7 @@ use super::is_default;
 use crate::model::object::frame::{Epilogue, Step};
 use crate::model::object::reloc::Reloc;
 use crate::model::object::scope::Description;
+use crate::model::object::signature::Signature;
 use crate::model::object::source::{Line, Unit};
 use crate::model::object::symbol::{Binding, Library, SectionKind, SymbolKind, TlsModel};
 use crate::model::object::types::Type;
@@ -119,6 +120,9 @@ pub struct Symbol {
     /// Whether the link itself must define it. Definitions are hidden already, unless they are exported.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hidden: bool,
+    /// Of a wasm function that is defined or called.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Box<Signature>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub debug: Option<Box<Description>>,
 }

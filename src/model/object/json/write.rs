@@ -64,6 +64,7 @@ fn symbol(symbol: &Symbol) -> records::Symbol {
         size: symbol.size(),
         binding: symbol.binding,
         hidden: symbol.hidden,
+        signature: symbol.signature.clone(),
         debug: symbol.description.clone(),
     }
 }

@@ -1,0 +1,128 @@
+//! Decides what each object's symbols stand for: a definition, an import, nothing, or a stub that traps.
+
+use foldhash::{HashMap, HashSet};
+use wasmparser::SymbolFlags;
+
+use super::object::{Binding, Object, Piece, Space, Symbol, Target};
+use super::program::Program;
+use super::report;
+use super::resolve::stated_import;
+use crate::lowering::files;
+use crate::lowering::link::ids::{ObjectId, SymbolId};
+use crate::lowering::link::inputs::Inputs;
+use crate::lowering::link::parallel::try_map;
+use crate::model::error::{Error, Result};
+use crate::model::names::demangled;
+use crate::model::text::decode;
+
+/// A size, no locals, `unreachable` and `end`.
+const TRAP: &[u8] = &[3, 0, 0x00, 0x0b];
+
+pub fn bind<'a>(program: &mut Program<'a>, inputs: &Inputs<'a>) -> Result<()> {
+    let binder = Binder { program, listed: listed_imports(program, inputs)?, wraps: wraps(program) };
+    let bound = try_map(&program.objects, |object| binder.object(object))?;
+    for (object, (bindings, stubs)) in program.objects.iter_mut().zip(bound) {
+        object.bindings = bindings;
+        object.pieces.extend(stubs);
+    }
+    Ok(())
+}
+
+/// Besides the lists that the settings name, `libx.imports` speaks for the `libx.a` beside it.
+fn listed_imports(program: &Program<'_>, inputs: &Inputs<'_>) -> Result<HashSet<SymbolId>> {
+    let mut archives: Vec<_> = inputs.files.iter().filter(|it| it.member.is_some()).map(|it| it.path).collect();
+    archives.dedup_by_key(|path| path.as_os_str());
+    let beside = archives.iter().map(|path| path.with_extension("imports")).filter(|path| files::exists(path));
+    let mut listed = HashSet::default();
+    for path in program.options.import_lists.iter().cloned().chain(beside) {
+        let text = decode(program.store.open(&path)?.1);
+        listed.extend(text.lines().filter_map(|line| program.names.find(line.trim().as_bytes())));
+    }
+    Ok(listed)
+}
+
+fn wraps(program: &Program<'_>) -> HashMap<SymbolId, SymbolId> {
+    let find = |prefix: &str, name: &str| program.names.find(format!("{prefix}{name}").as_bytes());
+    let pairs = |name| [("", "__wrap_"), ("__real_", "")].map(|(from, to)| find(from, name).zip(find(to, name)));
+    program.options.wrap.iter().flat_map(|name| pairs(name.as_str())).flatten().collect()
+}
+
+struct Binder<'p, 'a> {
+    program: &'p Program<'a>,
+    listed: HashSet<SymbolId>,
+    wraps: HashMap<SymbolId, SymbolId>,
+}
+
+impl<'a> Binder<'_, 'a> {
+    /// The bindings, and the stubs that they add to the object's pieces.
+    fn object(&self, object: &Object<'a>) -> Result<(Vec<Binding>, Vec<Piece<'a>>)> {
+        let (mut bindings, mut stubs) = (Vec::with_capacity(object.symbols.len()), Vec::new());
+        for symbol in &object.symbols {
+            let target = self.target(object, symbol)?;
+            let stub = object.piece_of(symbol).filter(|_| symbol.called).and_then(|own| {
+                let why = match target.piece() {
+                    Some(callee) if self.program.signature(callee) == object.signature(own) => return None,
+                    Some(_) => "signature_mismatch",
+                    None => "undefined",
+                };
+                let name = self.program.store.keep_text(format!("{why}:{}", symbol.name));
+                stubs.push(Piece { signature: own.signature, ..Piece::new(Space::Function, name, TRAP) });
+                Some((object.pieces.len() + stubs.len() - 1) as u32)
+            });
+            bindings.push(Binding { target, stub });
+        }
+        Ok((bindings, stubs))
+    }
+
+    fn target(&self, object: &Object<'a>, symbol: &Symbol<'a>) -> Result<Target> {
+        if !symbol.is_global() {
+            return Ok(if object.defines(symbol) { object.own_target(symbol) } else { Target::Missing });
+        }
+        let id = self.wraps.get(&symbol.id).copied().unwrap_or(symbol.id);
+        let Some((home, winner)) = self.program.winner(id) else { return Ok(Target::Missing) };
+        if !std::ptr::eq(symbol, winner) {
+            agree((object, symbol), (home, winner))?;
+        }
+        if home.defines(winner) || self.is_imported(home, winner) {
+            return Ok(home.own_target(winner));
+        }
+        let may_be_null = symbol.flags.contains(SymbolFlags::UNDEFINED | SymbolFlags::BINDING_WEAK)
+            && matches!(symbol.space, Space::Function | Space::Data);
+        Ok(if may_be_null { Target::Absolute(0) } else { Target::Missing })
+    }
+
+    /// A function that is only ever referred to weakly is null, since a missing import would stop the module loading.
+    fn is_imported(&self, home: &Object<'_>, symbol: &Symbol<'_>) -> bool {
+        let is_optional = symbol.space == Space::Function && symbol.is(SymbolFlags::BINDING_WEAK);
+        let can_be = symbol.is(SymbolFlags::UNDEFINED) && symbol.space != Space::Data && !is_optional;
+        let allowed = || self.program.options.import_undefined || self.listed.contains(&symbol.id);
+        can_be && (stated_import(home, symbol).is_some() || allowed())
+    }
+}
+
+/// Refuses two uses of a name that no valid module could hold together.
+fn agree((object, symbol): (&Object<'_>, &Symbol<'_>), (home, winner): (&Object<'_>, &Symbol<'_>)) -> Result<()> {
+    let clash = |here: String, there: String| {
+        let name = demangled(symbol.name.as_bytes());
+        Err(Error::input(object.file, format!("{name} is {here} here, and {there} in {}; make them agree", home.file)))
+    };
+    if symbol.space != winner.space {
+        return clash(format!("a {}", symbol.space), format!("a {}", winner.space));
+    }
+    if let Some(there) = stated_import(home, winner)
+        && let Some(here) = stated_import(object, symbol).filter(|&here| here != there)
+    {
+        let import = |(module, field)| format!("the import {module}.{field}");
+        return clash(import(here), import(there));
+    }
+    if let (Space::Table | Space::Global | Space::Tag, Some(here), Some(there)) =
+        (symbol.space, object.piece_of(symbol), home.piece_of(winner))
+        && home.id != ObjectId(0)
+    {
+        let (here, there) = (report::type_of(object, here), report::type_of(home, there));
+        if here != there {
+            return clash(format!("a {} of type {here}", symbol.space), format!("one of type {there}"));
+        }
+    }
+    Ok(())
+}

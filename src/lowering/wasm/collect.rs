@@ -1,0 +1,111 @@
+//! Marks the pieces that the module keeps.
+//!
+//! An object has one piece more here, which stands for the object itself. Any of its definitions keeps that, and that
+//! keeps its constructors and retained segments. So an archive's member runs no constructor unless it is used.
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+use wasmparser::SymbolFlags;
+
+use super::exports::Exports;
+use super::made::{self, CALL_DESTRUCTORS, Made};
+use super::object::{Object, Piece, Space, Target, Traits};
+use super::program::Program;
+use super::relocations::Operand;
+use crate::lowering::link::collect::{Live, Marker};
+use crate::lowering::link::ids::{ObjectId, PieceId};
+
+pub fn mark(program: &mut Program<'_>, exports: &Exports<'_>, named: &[String]) {
+    let live = reachable(program, exports, named);
+    program.objects.par_iter_mut().for_each(|object| {
+        object.is_present = live.has(whole(object));
+        for (piece, index) in object.pieces.iter_mut().zip(0..) {
+            let is_kept = piece.space == Space::Section || live.has(PieceId { object: object.id, index });
+            piece.traits.set(Traits::KEPT, is_kept && !piece.is(Traits::DISCARDED));
+        }
+    });
+}
+
+fn whole(object: &Object<'_>) -> PieceId {
+    object.piece_id(object.pieces.len() as u32)
+}
+
+fn keep(marker: &mut Marker<'_>, target: Target) {
+    target.piece().into_iter().for_each(|piece| marker.keep(piece));
+}
+
+fn reachable(program: &Program<'_>, exports: &Exports<'_>, named: &[String]) -> Live {
+    let (objects, bounded) = (&program.objects, bounded_segments(program));
+    let roots = |seed: usize, marker: &mut Marker<'_>| match objects.get(seed) {
+        Some(object) => object_roots(program, object, marker),
+        None => {
+            // Debuggers and tools that rewrite modules look for it.
+            marker.keep(Made::StackPointer.piece());
+            exports.values().for_each(|&target| keep(marker, target));
+            let ends_runs = !program.constructors_are_called && Program::is_command(program.plan);
+            let names = program.plan.keep.iter().chain(&program.plan.undefined).chain(named).map(String::as_str);
+            let definitions =
+                names.chain(ends_runs.then_some(CALL_DESTRUCTORS)).filter_map(|it| program.definition(it));
+            definitions.for_each(|(object, symbol)| keep(marker, object.own_target(symbol)));
+        }
+    };
+    let edges = |id: PieceId, marker: &mut Marker<'_>| {
+        let object = program.object(id);
+        let Some(piece) = object.pieces.get(id.index as usize) else { return object_edges(object, marker) };
+        piece_edges(object, piece, marker);
+        let segments = made::bounded(piece).and_then(|name| bounded.get(name));
+        segments.into_iter().flatten().for_each(|&segment| marker.keep(segment));
+    };
+    Live::reachable(objects.iter().map(|object| object.pieces.len() + 1), objects.len() + 1, roots, edges)
+}
+
+fn object_roots(program: &Program<'_>, object: &Object<'_>, marker: &mut Marker<'_>) {
+    let keeps_all = !program.plan.gc_sections && object.id != ObjectId(0);
+    if keeps_all || !object.file.mode.lazy {
+        marker.keep(whole(object));
+    }
+    for (symbol, binding) in object.symbols.iter().zip(&object.bindings) {
+        if keeps_all || symbol.is(SymbolFlags::NO_STRIP) {
+            keep(marker, binding.target);
+        }
+    }
+    if keeps_all {
+        let segments = object.pieces().filter(|(_, piece)| piece.space == Space::Data && !piece.is(Traits::DISCARDED));
+        segments.for_each(|(id, _)| marker.keep(id));
+    }
+}
+
+fn object_edges(object: &Object<'_>, marker: &mut Marker<'_>) {
+    for constructor in &object.constructors {
+        keep(marker, object.bindings[constructor.symbol_index as usize].target);
+    }
+    let retained = object.pieces().filter(|(_, piece)| piece.is(Traits::RETAINED) && !piece.is(Traits::DISCARDED));
+    retained.for_each(|(id, _)| marker.keep(id));
+}
+
+#[inline]
+fn piece_edges(object: &Object<'_>, piece: &Piece<'_>, marker: &mut Marker<'_>) {
+    if !piece.is(Traits::IMPORT) {
+        marker.keep(whole(object));
+    }
+    for relocation in object.relocations_of(piece) {
+        match relocation.operand {
+            Operand::Type => {}
+            Operand::Function => keep(marker, object.callee(relocation.index)),
+            _ => keep(marker, object.bindings[relocation.index as usize].target),
+        }
+    }
+}
+
+/// The segments that lie between each `__start_` and `__stop_`, which a use of either keeps.
+fn bounded_segments<'a>(program: &Program<'a>) -> HashMap<&'a str, Vec<PieceId>> {
+    let names = program.objects[0].pieces.iter().filter_map(made::bounded);
+    let mut bounded: HashMap<_, _> = names.map(|name| (name, Vec::new())).collect();
+    if !bounded.is_empty() {
+        let pieces = program.inputs().iter().flat_map(Object::pieces);
+        for (id, piece) in pieces.filter(|(_, piece)| piece.space == Space::Data && !piece.is(Traits::DISCARDED)) {
+            bounded.get_mut(piece.name).into_iter().for_each(|segments| segments.push(id));
+        }
+    }
+    bounded
+}

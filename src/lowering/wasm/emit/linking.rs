@@ -1,0 +1,111 @@
+//! Writes the `linking` section. wasm-encoder has only its symbols, and not those of sections.
+
+use std::ops::Range;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use wasm_encoder::Encode;
+use wasmparser::{SegmentFlags, SymbolFlags};
+
+use super::numbers::{Numbers, Role};
+use crate::lowering::neutral::Stated;
+use crate::lowering::wasm::encode::List;
+use crate::model::error::Result;
+use crate::model::object::Object;
+use crate::model::object::ids::SymbolId;
+use crate::model::object::symbol::{Binding, SectionKind};
+
+const VERSION: u8 = 2;
+const SEGMENT_INFO: u8 = 5;
+const INIT_FUNCS: u8 = 6;
+const COMDAT_INFO: u8 = 7;
+const SYMBOL_TABLE: u8 = 8;
+
+const FUNCTION_SYMBOL: u8 = 0;
+const DATA_SYMBOL: u8 = 1;
+const GLOBAL_SYMBOL: u8 = 2;
+const SECTION_SYMBOL: u8 = 3;
+const DATA_MEMBER: u8 = 0;
+const FUNCTION_MEMBER: u8 = 1;
+
+/// The symbols are the object's own, then one for each of the debug sections with these indices, then the aliases.
+pub fn section(object: &Object, numbers: &Numbers, stated: &Stated, debug: Range<u32>) -> Result<Vec<u8>> {
+    let mut symbols = List::of(object.symbols().zip(&stated.visible), |((id, own), &exported), out| {
+        symbol(object, numbers, (id, &own.name, exported), out);
+    });
+    for section in debug {
+        let out = symbols.item();
+        out.push(SECTION_SYMBOL);
+        [SymbolFlags::BINDING_LOCAL.bits(), section].iter().for_each(|number| number.encode(out));
+    }
+    stated.aliases.iter().for_each(|(name, id)| symbol(object, numbers, (*id, name, true), symbols.item()));
+    let constructors = List::of(&object.constructors, |hook, out| {
+        hook.priority.map_or(u32::from(u16::MAX), u32::from).encode(out);
+        hook.function.index().encode(out);
+    });
+    let mut out = vec![VERSION];
+    symbols.section(SYMBOL_TABLE, &mut out)?;
+    segments(object, numbers).section(SEGMENT_INFO, &mut out)?;
+    constructors.section(INIT_FUNCS, &mut out)?;
+    groups(object, numbers).section(COMDAT_INFO, &mut out)?;
+    Ok(out)
+}
+
+fn symbol(object: &Object, numbers: &Numbers, (id, name, exported): (SymbolId, &str, bool), out: &mut Vec<u8>) {
+    let symbol = object.symbol(id);
+    let mut flags = if exported { SymbolFlags::EXPORTED } else { SymbolFlags::VISIBILITY_HIDDEN };
+    flags.set(SymbolFlags::BINDING_WEAK, symbol.binding == Binding::Weak);
+    flags.set(SymbolFlags::BINDING_LOCAL, symbol.binding == Binding::Local);
+    flags.set(SymbolFlags::UNDEFINED, symbol.place.is_none());
+    flags.set(SymbolFlags::EXPLICIT_NAME, symbol.import.is_some());
+    flags.set(SymbolFlags::TLS, symbol.kind.is_thread_local());
+    let (kind, index) = match numbers.roles[id.index()] {
+        Role::Function { index, .. } => (FUNCTION_SYMBOL, Some(index)),
+        Role::Global(index) => (GLOBAL_SYMBOL, Some(index)),
+        Role::Data => (DATA_SYMBOL, None),
+    };
+    out.push(kind);
+    flags.bits().encode(out);
+    index.iter().for_each(|index| index.encode(out));
+    if index.is_none() || symbol.place.is_some() || symbol.import.is_some() {
+        name.encode(out);
+    }
+    if let Some((place, segment)) = symbol.place.and_then(|place| Some((place, numbers.segment(place.section)?))) {
+        [segment as u64, place.offset, place.size].iter().for_each(|number| number.encode(out));
+    }
+}
+
+fn segments(object: &Object, numbers: &Numbers) -> List {
+    List::of(&numbers.segments, |&(index, _), out| {
+        let section = &object.sections[index];
+        let stem = match section.kind {
+            SectionKind::Code | SectionKind::Rodata => ".rodata",
+            SectionKind::Data => ".data",
+            SectionKind::Zeroed => ".bss",
+            SectionKind::ThreadData => ".tdata",
+            SectionKind::ThreadZeroed => ".tbss",
+        };
+        format!("{stem}.{index}").encode(out);
+        section.align.ilog2().encode(out);
+        (if section.kind.is_thread_local() { SegmentFlags::TLS.bits() } else { 0 }).encode(out);
+    })
+}
+
+fn groups(object: &Object, numbers: &Numbers) -> List {
+    let functions =
+        numbers.functions.iter().zip(numbers.imported..).map(|(it, index)| (it.section, FUNCTION_MEMBER, index));
+    let segments = numbers.segments.iter().zip(0..).map(|(&(section, _), index)| (section, DATA_MEMBER, index));
+    let mut groups = IndexMap::<_, List, RandomState>::default();
+    for (section, kind, index) in functions.chain(segments) {
+        if let Some(leader) = object.sections[section].comdat {
+            let out = groups.entry(leader).or_default().item();
+            out.push(kind);
+            index.encode(out);
+        }
+    }
+    List::of(groups, |(leader, members), out| {
+        object.symbol(leader).name.encode(out);
+        out.push(0);
+        members.encode(out);
+    })
+}

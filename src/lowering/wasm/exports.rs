@@ -1,0 +1,116 @@
+//! Gathers what the module exports, from every source of directives.
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use rayon::prelude::*;
+use wasmparser::SymbolFlags;
+
+use super::features::Features;
+use super::made::{FUNCTION_TABLE, Made};
+use super::object::{Object, Space, Symbol, Target};
+use super::program::Program;
+use super::report;
+use crate::lowering::link::ids::ObjectId;
+use crate::lowering::link::job::Job;
+use crate::lowering::link::report::undefined;
+use crate::lowering::plan::Complaint;
+use crate::model::error::{Error, Result};
+use crate::model::export::{Export, Exported};
+
+/// By the name that the host sees. The memory is not among them.
+pub type Exports<'e> = IndexMap<&'e str, Target, RandomState>;
+
+pub fn refuse_forwarders(directives: &[Export]) -> Result<()> {
+    match directives.iter().find(|export| matches!(export.source, Exported::Forward(_))) {
+        Some(Export { name, .. }) => Err(Error::unsupported(format!(
+            "the export {name} is a forwarder, which wasm lacks; export a function that calls the import"
+        ))),
+        None => Ok(()),
+    }
+}
+
+pub fn gather<'e, 'a: 'e>(
+    job: &mut Job<'_>,
+    program: &Program<'a>,
+    features: &Features<'_>,
+    directives: &'e [Export],
+) -> Result<Exports<'e>> {
+    let (plan, options) = (program.plan, program.options);
+    let mut all: Vec<(&str, Target)> = Vec::new();
+    let (mut required, mut wanted) = (Vec::new(), Vec::new());
+    let entry = Program::entry(plan);
+    for name in entry.into_iter().chain(options.exported.iter().map(String::as_str)) {
+        match program.definition(name) {
+            Some((object, symbol)) => all.push(as_stated(object, symbol)),
+            None if Some(name) == entry => required.push((name, "the entry point; name another, or ask for none")),
+            None => wanted.push((name, "--export")),
+        }
+    }
+    for Export { name, source, .. } in directives {
+        let Exported::Symbol(source) = source else { continue };
+        match program.definition(source) {
+            Some((object, symbol)) => all.push((name, object.own_target(symbol))),
+            None => required.push((source, "an export")),
+        }
+    }
+    required.extend(plan.keep.iter().filter(|name| program.definition(name).is_none()).map(|name| (&**name, "--keep")));
+    match options.unresolved {
+        Complaint::Fail => required.append(&mut wanted),
+        Complaint::Warn if !wanted.is_empty() => job.warn(missing(program, &wanted)),
+        _ => {}
+    }
+    if !required.is_empty() {
+        return Err(missing(program, &required));
+    }
+    if let Some((object, symbol)) = entry.and_then(|name| program.definition(name))
+        && symbol.space != Space::Function
+    {
+        return Err(Error::input(object.file, format!("the entry point {} is no function; name one", symbol.name)));
+    }
+
+    let optional = options.exported_if_defined.iter().filter_map(|name| program.definition(name));
+    all.extend(optional.map(|(object, symbol)| as_stated(object, symbol)));
+    all.extend(options.export_table.then_some((FUNCTION_TABLE, Target::Piece(Made::Table.piece(), 0))));
+    all.par_extend(program.objects.par_iter().flat_map_iter(|object| {
+        let exported = program.definitions_in(object).filter(|symbol| is_offered(program, features, object, symbol));
+        exported.map(|symbol| as_stated(object, symbol))
+    }));
+    merge(all, options.memory.export_name())
+}
+
+/// Whether a definition is exported with no directive naming it.
+fn is_offered(program: &Program<'_>, features: &Features<'_>, object: &Object<'_>, symbol: &Symbol<'_>) -> bool {
+    let options = program.options;
+    if object.id != ObjectId(0) {
+        let is_visible = options.export_dynamic && !symbol.is(SymbolFlags::VISIBILITY_HIDDEN);
+        return symbol.is(SymbolFlags::EXPORTED) || options.export_all || is_visible;
+    }
+    let is = |made: Made| symbol.piece == Some(made as u32);
+    if is(Made::StackPointer) {
+        return (options.export_all || options.export_dynamic) && features.has("mutable-globals");
+    }
+    let is_for_threads = is(Made::ThreadBase) || is(Made::ThreadSize) || is(Made::ThreadAlign);
+    options.export_all && !is(Made::Table) && (options.memory.shared || !is_for_threads)
+}
+
+/// A definition, under the name that its object gives it.
+fn as_stated<'a>(object: &Object<'a>, symbol: &Symbol<'a>) -> (&'a str, Target) {
+    let piece = symbol.piece.filter(|_| symbol.space == Space::Function && symbol.is(SymbolFlags::EXPORTED));
+    let stated = piece.and_then(|piece| object.export_names.binary_search_by_key(&piece, |&(piece, _)| piece).ok());
+    (stated.map_or(symbol.name, |at| object.export_names[at].1), object.own_target(symbol))
+}
+
+fn merge<'e>(all: Vec<(&'e str, Target)>, memory: Option<&str>) -> Result<Exports<'e>> {
+    let mut exports = Exports::with_capacity_and_hasher(all.len(), RandomState::default());
+    for (name, target) in all {
+        if *exports.entry(name).or_insert(target) != target || Some(name) == memory {
+            return Err(Error::usage(format!("the export `{name}` stands for two things; rename one")));
+        }
+    }
+    Ok(exports)
+}
+
+fn missing(program: &Program<'_>, names: &[(&str, &str)]) -> Error {
+    let findings = report::missing(program, names.iter().map(|&(name, place)| (name, vec![place])));
+    undefined(&findings, |place| place.to_string())
+}

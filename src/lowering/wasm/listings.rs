@@ -1,0 +1,61 @@
+//! What a link tells about itself on request: the map, and traces of files, symbols and collected pieces.
+
+use foldhash::HashMap;
+use wasmparser::SymbolFlags;
+
+use super::image::Image;
+use super::joined::Joined;
+use super::object::{Space, Traits};
+use super::program::Program;
+use crate::lowering::link::job::Job;
+use crate::lowering::link::map::Map;
+use crate::model::error::Result;
+
+pub fn trace(job: &mut Job<'_>, program: &Program<'_>) {
+    let (listings, objects) = (&program.plan.listings, program.inputs());
+    objects.iter().filter(|_| listings.inputs).for_each(|object| job.list(object.file));
+    for (name, object) in listings.symbols.iter().flat_map(|name| objects.iter().map(move |object| (name, object))) {
+        for symbol in object.symbols.iter().filter(|symbol| symbol.is_global() && symbol.name == name) {
+            let role = if symbol.is(SymbolFlags::UNDEFINED) { "reference to" } else { "definition of" };
+            job.list(format_args!("{}: {role} {name}", object.file));
+        }
+    }
+    for object in objects.iter().filter(|_| listings.collected) {
+        for piece in object.pieces.iter().filter(|piece| !piece.is(Traits::KEPT | Traits::IMPORT | Traits::DISCARDED)) {
+            job.list(format_args!("removing unused {} {} in {}", piece.space, piece.name, object.file));
+        }
+    }
+}
+
+/// Code is listed by its offsets in the code section, and data by its addresses.
+pub fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
+    let Some(mut map) = Map::wanted(job) else { return Ok(()) };
+    let (program, mut symbols) = (image.program, HashMap::<_, Vec<_>>::default());
+    for object in &program.objects {
+        for symbol in object.symbols.iter().filter(|symbol| object.defines(symbol)) {
+            let (target, piece) = (object.own_target(symbol), object.piece_of(symbol));
+            let start = match symbol.space {
+                Space::Function => piece.and_then(|piece| image.code_offset(piece)),
+                Space::Data => program.place(target),
+                _ => None,
+            };
+            let prefix = piece.filter(|piece| piece.space == Space::Function).map_or(0, |piece| piece.size_prefix());
+            if let (Some(piece), Some(start)) = (target.piece(), start) {
+                let size = symbol.size.saturating_sub(prefix);
+                symbols.entry(piece).or_default().push((start.into(), size.into(), symbol.name.as_bytes()));
+            }
+        }
+    }
+    let mut list = |start: u32, joined: &Joined<'_>| {
+        map.section(start.into(), joined.size.into(), joined.name.as_bytes());
+        for member in &joined.members {
+            let (file, name) = (program.object(member.piece).file, program.piece(member.piece).name);
+            map.piece(u64::from(start) + member.offset, member.size, file, name.as_bytes());
+            map.symbols(symbols.remove(&member.piece).unwrap_or_default());
+        }
+    };
+    list(image.code_start, &image.code);
+    image.memory.segments.iter().for_each(|segment| list(segment.address, &segment.contents));
+    image.sections.iter().for_each(|section| list(0, section));
+    map.finish(job)
+}

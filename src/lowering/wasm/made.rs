@@ -1,0 +1,118 @@
+//! The linker's own object. Its symbols give way to any input's, and are left out unless something uses them.
+
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+use wasmparser::SymbolFlags;
+
+use super::encode::{FUNCTION_TYPE, I32, PROCEDURE};
+use super::object::{Object, Piece, Space, Symbol, Traits};
+use super::options::{USUAL_MODULE, WasmOptions};
+use crate::lowering::link::ids::{ObjectId, PieceId};
+use crate::lowering::link::inputs::{File, Origin};
+use crate::lowering::link::job::Job;
+use crate::lowering::link::resolve::Names;
+use crate::lowering::plan::Mode;
+use crate::lowering::timing;
+
+pub const FUNCTION_TABLE: &str = "__indirect_function_table";
+pub const CALL_CONSTRUCTORS: &str = "__wasm_call_ctors";
+/// The C library defines this one.
+pub const CALL_DESTRUCTORS: &str = "__wasm_call_dtors";
+pub const START_PREFIX: &str = "__start_";
+const STOP_PREFIX: &str = "__stop_";
+
+macro_rules! made {
+    ($($variant:ident $space:ident $name:expr,)*) => {
+        #[derive(Clone, Copy, PartialEq, Eq)]
+        pub enum Made { $($variant,)* }
+
+        const ROWS: &[(Space, &str)] = &[$((Space::$space, $name),)*];
+    };
+}
+
+made! {
+    CallConstructors Function CALL_CONSTRUCTORS,
+    InitThread Function "__wasm_init_tls",
+    Table Table FUNCTION_TABLE,
+    StackPointer Global "__stack_pointer",
+    ThreadBase Global "__tls_base",
+    ThreadSize Global "__tls_size",
+    ThreadAlign Global "__tls_align",
+    MemoryBase Global "__memory_base",
+    TableBase Global "__table_base",
+    Handle Data "__dso_handle",
+    DataStart Data "__global_base",
+    DataEnd Data "__data_end",
+    StackLow Data "__stack_low",
+    StackHigh Data "__stack_high",
+    HeapStart Data "__heap_base",
+    HeapEnd Data "__heap_end",
+    FirstPageEnd Data "__wasm_first_page_end",
+}
+
+impl Made {
+    pub fn piece(self) -> PieceId {
+        PieceId { object: ObjectId(0), index: self as u32 }
+    }
+}
+
+/// Its symbols have no ids yet, and its pieces no contents.
+pub fn object<'a>(options: &WasmOptions) -> Object<'a> {
+    let path = "<linker>".as_ref();
+    let mut own = Object::new(File { path, member: None, bytes: &[], mode: Mode::default(), origin: Origin::Named });
+    own.types = vec![PROCEDURE, &[FUNCTION_TYPE, 1, I32, 0]];
+    ROWS.iter().for_each(|&(space, name)| _ = define(&mut own, name, piece(space, name)));
+    own.pieces[Made::InitThread as usize].signature = 1;
+    if !options.memory.shared {
+        own.symbols.remove(Made::InitThread as usize);
+    }
+    if options.import_table {
+        own.imports.push((USUAL_MODULE, FUNCTION_TABLE));
+        own.pieces[Made::Table as usize].traits = Traits::IMPORT;
+    }
+    own
+}
+
+fn piece(space: Space, name: &str) -> Piece<'_> {
+    Piece {
+        traits: if space == Space::Data { Traits::MARKER } else { Traits::empty() },
+        ..Piece::new(space, name, &[])
+    }
+}
+
+fn define<'a, 'o>(own: &'o mut Object<'a>, name: &'a str, piece: Piece<'a>) -> &'o mut Symbol<'a> {
+    let (space, piece) = (piece.space, own.add_piece(piece));
+    own.symbols.push_mut(Symbol::new(space, name, SymbolFlags::VISIBILITY_HIDDEN, Some(piece.index)))
+}
+
+/// Defines `__start_x` and `__stop_x`, where they are mentioned, for each segment `x` that C can name.
+pub fn define_boundaries<'a>(job: &Job<'a>, objects: &mut [Object<'a>], names: &Names<'a>) {
+    let pieces = objects[1..].iter().flat_map(|object| &object.pieces);
+    let segments = pieces.filter(|piece| piece.space == Space::Data && !piece.is(Traits::THREAD_LOCAL));
+    let is_identifier = |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let segments: IndexSet<_, RandomState> = segments.map(|piece| piece.name).filter(is_identifier).collect();
+    for name in segments.iter().flat_map(|segment| [START_PREFIX, STOP_PREFIX].map(|end| format!("{end}{segment}"))) {
+        if let Some(id) = names.find(name.as_bytes()) {
+            let name = job.store.keep_text(name);
+            define(&mut objects[0], name, piece(Space::Data, name)).id = id;
+        }
+    }
+}
+
+/// The segment whose start or end a piece of the linker's marks.
+pub fn bounded<'a>(piece: &Piece<'a>) -> Option<&'a str> {
+    let segment = piece.name.strip_prefix(START_PREFIX).or(piece.name.strip_prefix(STOP_PREFIX));
+    segment.filter(|_| piece.is(Traits::MARKER))
+}
+
+/// Defines the constant-time cells.
+pub fn define_cells<'a>(job: &mut Job<'a>, objects: &mut [Object<'a>], names: &Names<'a>) {
+    objects.iter().filter(|object| object.is_marked).for_each(|object| job.mark(object.file));
+    for cell in timing::cells(job, |name| names.find(name.as_bytes()).is_some()) {
+        let piece = Piece { traits: Traits::RETAINED, ..Piece::new(Space::Data, ".rodata", cell.bytes) };
+        match names.find(cell.name.as_bytes()) {
+            Some(id) => define(&mut objects[0], cell.name, piece).id = id,
+            None => _ = objects[0].add_piece(piece),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Everything that was taken into a link.
+
+use super::object::{Object, Piece, Symbol, Target, Traits};
+use super::options::WasmOptions;
+use crate::lowering::files::Store;
+use crate::lowering::link::ids::{PieceId, SymbolId};
+use crate::lowering::link::merge::Merged;
+use crate::lowering::link::resolve::Names;
+use crate::lowering::link::winners::Winners;
+use crate::lowering::plan::Plan;
+use crate::model::target::Kind;
+
+pub struct Program<'a> {
+    pub plan: &'a Plan,
+    pub options: &'a WasmOptions,
+    pub store: &'a Store,
+    /// The linker's own, and then the inputs.
+    pub objects: Vec<Object<'a>>,
+    pub names: Names<'a>,
+    /// For each name, the symbol that defines it or else the one that says best how to import it.
+    pub winners: Winners,
+    pub merged: Vec<Merged<'a>>,
+    /// Whether an input or the host runs the constructors, so that the linker need not.
+    pub constructors_are_called: bool,
+}
+
+impl<'a> Program<'a> {
+    pub fn entry(plan: &Plan) -> Option<&str> {
+        plan.entry.as_deref().or((plan.kind == Kind::Bin).then_some("_start"))
+    }
+
+    /// Whether each call from the host is a whole run of the program.
+    pub fn is_command(plan: &Plan) -> bool {
+        plan.kind == Kind::Bin || plan.wasm.always_command
+    }
+
+    pub fn inputs(&self) -> &[Object<'a>] {
+        &self.objects[1..]
+    }
+
+    #[inline]
+    pub fn object(&self, piece: PieceId) -> &Object<'a> {
+        &self.objects[piece.object.index()]
+    }
+
+    #[inline]
+    pub fn piece(&self, piece: PieceId) -> &Piece<'a> {
+        &self.object(piece).pieces[piece.index as usize]
+    }
+
+    pub fn piece_mut(&mut self, piece: PieceId) -> &mut Piece<'a> {
+        &mut self.objects[piece.object.index()].pieces[piece.index as usize]
+    }
+
+    pub fn signature(&self, piece: PieceId) -> &'a [u8] {
+        self.object(piece).signature(self.piece(piece))
+    }
+
+    #[inline]
+    pub fn winner(&self, id: SymbolId) -> Option<(&Object<'a>, &Symbol<'a>)> {
+        let winner = self.winners.of(id)?;
+        Some((&self.objects[winner.file], &self.objects[winner.file].symbols[winner.index]))
+    }
+
+    pub fn definition(&self, name: &str) -> Option<(&Object<'a>, &Symbol<'a>)> {
+        self.winner(self.names.find(name.as_bytes())?).filter(|(object, symbol)| object.defines(symbol))
+    }
+
+    /// The symbols that won their names, in the inputs' order.
+    pub fn definitions(&self) -> impl Iterator<Item = (&Object<'a>, &Symbol<'a>)> {
+        self.objects.iter().flat_map(|object| self.definitions_in(object).map(move |symbol| (object, symbol)))
+    }
+
+    pub fn definitions_in<'o>(&'o self, object: &'o Object<'a>) -> impl Iterator<Item = &'o Symbol<'a>> {
+        let won = |symbol: &Symbol<'_>| self.winner(symbol.id).is_some_and(|(_, winner)| std::ptr::eq(winner, symbol));
+        object.symbols.iter().filter(move |symbol| symbol.is_global() && object.defines(symbol) && won(symbol))
+    }
+
+    pub fn is(&self, target: Target, traits: Traits) -> bool {
+        target.piece().is_some_and(|piece| self.piece(piece).is(traits))
+    }
+
+    /// An index, an address or an offset in a section. What is not in the output has none.
+    #[inline]
+    pub fn place(&self, target: Target) -> Option<u32> {
+        let (piece, offset) = match target {
+            Target::Piece(piece, offset) => (self.piece(piece), offset),
+            Target::Absolute(address) => return Some(address),
+            Target::Missing => return None,
+        };
+        let offset = piece.merged.map_or(offset, |index| self.merged[index as usize].translate(offset.into()) as u32);
+        piece.is(Traits::KEPT).then_some(piece.place.wrapping_add(offset))
+    }
+}

@@ -1,0 +1,105 @@
+//! Reads a relocatable object, and checks every index and offset in it that a link will follow.
+
+mod linking;
+mod relocations;
+mod sections;
+
+use std::fmt::Display;
+
+use wasmparser::BinaryReader;
+
+pub use self::relocations::section_relocations;
+use self::sections::Sections;
+use super::encode::HEADER;
+use super::object::Object;
+use crate::lowering::link::inputs::{File, Origin};
+use crate::lowering::plan::Mode;
+use crate::model::error::{Error, Result};
+
+const MAGIC: &[u8] = b"\0asm";
+const BITCODE: &[u8] = b"BC\xc0\xde";
+const ELF: &[u8] = b"\x7fELF";
+
+pub type Parsed<T> = std::result::Result<T, Fault>;
+
+/// What is wrong with a file that has yet to be named.
+pub struct Fault(Box<(Problem, String)>);
+
+enum Problem {
+    Damaged,
+    Unsuitable,
+    Unbuilt,
+}
+
+#[cold]
+pub fn damaged(message: impl Display) -> Fault {
+    Fault(Box::new((Problem::Damaged, message.to_string())))
+}
+
+fn unsuitable(message: impl Display) -> Fault {
+    Fault(Box::new((Problem::Unsuitable, message.to_string())))
+}
+
+fn unbuilt(message: impl Display) -> Fault {
+    Fault(Box::new((Problem::Unbuilt, message.to_string())))
+}
+
+impl From<wasmparser::Error> for Fault {
+    #[cold]
+    fn from(error: wasmparser::Error) -> Self {
+        damaged(error)
+    }
+}
+
+impl Fault {
+    pub fn of(self, file: impl Display) -> Error {
+        match *self.0 {
+            (Problem::Damaged, message) => Error::input(file, format!("the object is damaged: {message}; rebuild it")),
+            (Problem::Unsuitable, message) => Error::input(file, message),
+            (Problem::Unbuilt, message) => Error::unsupported(format!("{file}: {message}")),
+        }
+    }
+}
+
+pub fn is_wasm(bytes: &[u8]) -> bool {
+    bytes.starts_with(MAGIC)
+}
+
+/// Objects of the kinds that stray into a wasm link count too, so that one that is needed gets a clear answer.
+pub fn is_object(bytes: &[u8]) -> bool {
+    [MAGIC, BITCODE, ELF].iter().any(|magic| bytes.starts_with(magic))
+}
+
+pub(super) fn object(file: File<'_>) -> Result<Object<'_>> {
+    parse(file).map_err(|fault| fault.of(file))
+}
+
+/// The global names that an object defines.
+pub fn definitions(bytes: &[u8]) -> Result<Vec<&[u8]>> {
+    let file = File { path: "the member".as_ref(), member: None, bytes, mode: Mode::default(), origin: Origin::Named };
+    Ok(object(file)?.mentions().definitions().collect())
+}
+
+fn parse(file: File<'_>) -> Parsed<Object<'_>> {
+    let Some(body) = file.bytes.strip_prefix(HEADER) else { return Err(stranger(file.bytes)) };
+    if u32::try_from(file.bytes.len()).is_err() {
+        return Err(unsuitable("it is larger than wasm32's limit of 4 GiB; split it"));
+    }
+    let mut object = Object::new(file);
+    let mut sections = Sections::read(BinaryReader::new(body, HEADER.len() as u64), &mut object)?;
+    let linking = sections.linking.take();
+    let linking = linking.ok_or_else(|| unsuitable("it is a linked module or cut short; link whole objects"))?;
+    linking::read(linking, &sections, &mut object)?;
+    relocations::read(&sections, &mut object)?;
+    Ok(object)
+}
+
+fn stranger(bytes: &[u8]) -> Fault {
+    if bytes.starts_with(BITCODE) {
+        unbuilt("it is LLVM bitcode, and link-time optimisation is not supported; compile it without -flto")
+    } else if bytes.starts_with(ELF) {
+        unsuitable("it is an ELF file, and the link is for wasm32; rebuild it for wasm32")
+    } else {
+        unsuitable("it is not a core module of version 1; link relocatable objects")
+    }
+}

@@ -1,0 +1,160 @@
+//! Finds what the kept pieces need of the link: types, table slots and globals, and symbols that are not there.
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use super::object::{Object, Piece, Space, Target, Traits};
+use super::program::Program;
+use super::relocations::{Field, Operand, Relocation};
+use super::{read, report};
+use crate::lowering::link::ids::PieceId;
+use crate::lowering::link::job::Job;
+use crate::lowering::link::parallel::try_map;
+use crate::lowering::link::report::undefined;
+use crate::lowering::plan::Complaint;
+use crate::model::error::{Error, Result};
+use crate::model::names::demangled;
+
+/// The instruction that makes a reference to a function, which the module has to declare in some table.
+const REF_FUNC: u8 = 0xd2;
+
+/// What one object needs.
+#[derive(Default)]
+pub struct Needs {
+    /// Which of its types are used.
+    pub types: Vec<bool>,
+    /// The functions whose address it takes.
+    pub slots: Vec<PieceId>,
+    /// What position-independent code expects a global to hold the address of.
+    pub globals: Vec<Target>,
+    /// Each use of an undefined symbol: the symbol, the piece and the offset.
+    missing: Vec<(u32, PieceId, u32)>,
+}
+
+pub fn scan(job: &mut Job<'_>, program: &Program<'_>) -> Result<Vec<Needs>> {
+    let needs = try_map(&program.objects, |object| Scanner::new(program, object).run())?;
+    report_missing(job, program, &needs)?;
+    program.inputs().iter().for_each(|object| warn_of_mismatches(job, program, object));
+    Ok(needs)
+}
+
+struct Scanner<'p, 'a> {
+    program: &'p Program<'a>,
+    object: &'p Object<'a>,
+    needs: Needs,
+}
+
+impl<'p, 'a> Scanner<'p, 'a> {
+    fn new(program: &'p Program<'a>, object: &'p Object<'a>) -> Self {
+        Self { program, object, needs: Needs { types: vec![false; object.types.len()], ..Needs::default() } }
+    }
+
+    fn run(mut self) -> Result<Needs> {
+        let object = self.object;
+        for (id, piece) in object.kept() {
+            if piece.space.has_signature() {
+                self.needs.types[piece.signature as usize] = true;
+            }
+            object.relocations_of(piece).iter().try_for_each(|relocation| self.relocation(id, piece, relocation))?;
+            if piece.space == Space::Section && !piece.name.starts_with(".debug_") {
+                self.section(piece)?;
+            }
+        }
+        Ok(self.needs)
+    }
+
+    /// A custom section keeps nothing alive, but may hold pointers to functions that are.
+    fn section(&mut self, piece: &Piece<'_>) -> Result<()> {
+        let (program, object) = (self.program, self.object);
+        let scanned = read::section_relocations(object, piece, |Relocation { operand, index, .. }| {
+            let target = (operand == Operand::Slot).then(|| object.bindings[index as usize].target);
+            self.needs.slots.extend(target.filter(|&target| program.is(target, Traits::KEPT)).and_then(Target::piece));
+        });
+        scanned.map_err(|fault| fault.of(object.file))
+    }
+
+    #[inline]
+    fn relocation(&mut self, id: PieceId, piece: &Piece<'_>, relocation: &Relocation) -> Result<()> {
+        let &Relocation { offset, index, operand, field, .. } = relocation;
+        if operand == Operand::Type {
+            self.needs.types[index as usize] = true;
+            return Ok(());
+        }
+        let target = self.object.bindings[index as usize].target;
+        if target == Target::Missing {
+            self.needs.missing.push((index, id, offset));
+        }
+        match operand {
+            Operand::Slot | Operand::SlotFromBase => self.needs.slots.extend(target.piece()),
+            Operand::Function if field == Field::Unsigned && piece.bytes[..offset as usize].ends_with(&[REF_FUNC]) => {
+                self.needs.slots.extend(self.object.callee(index).piece());
+            }
+            Operand::Global => match self.object.symbols[index as usize].space {
+                Space::Global => {}
+                space => {
+                    self.needs.globals.push(target);
+                    self.needs.slots.extend(target.piece().filter(|_| space == Space::Function));
+                }
+            },
+            Operand::Address | Operand::AddressFromBase | Operand::ThreadOffset => {
+                return self.check_threads(piece, relocation, target);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// With one thread, a thread-local is a variable like any other. With more, code has to know which it is.
+    #[inline]
+    fn check_threads(&self, piece: &Piece<'_>, relocation: &Relocation, target: Target) -> Result<()> {
+        let expects_local = relocation.operand == Operand::ThreadOffset;
+        let home = target.piece().filter(|_| self.program.options.memory.shared);
+        let Some(home) = home.filter(|_| self.program.is(target, Traits::THREAD_LOCAL) != expects_local) else {
+            return Ok(());
+        };
+        let name = demangled(self.object.symbols[relocation.index as usize].name.as_bytes());
+        let (here, there) = if expects_local { ("", " not") } else { (" not", "") };
+        let file = self.program.object(home).file;
+        let message = format!("{name} is{here} thread-local here, but is{there} in {file}; declare both alike");
+        Err(Error::Relocation { site: report::site(self.object, piece, relocation.offset), message })
+    }
+}
+
+fn report_missing(job: &mut Job<'_>, program: &Program<'_>, needs: &[Needs]) -> Result<()> {
+    let (mut errors, mut warnings) = <(IndexMap<_, Vec<_>, RandomState>, IndexMap<_, _, _>)>::default();
+    for &(index, piece, offset) in needs.iter().flat_map(|needs| &needs.missing) {
+        let symbol = &program.object(piece).symbols[index as usize];
+        let can_be_null = matches!(symbol.space, Space::Function | Space::Data);
+        let list = match program.options.unresolved {
+            Complaint::Ignore if can_be_null => continue,
+            Complaint::Warn if can_be_null => &mut warnings,
+            _ => &mut errors,
+        };
+        list.entry(symbol.name).or_default().push((piece, offset));
+    }
+    let error = |list: IndexMap<_, _, _>| {
+        let site =
+            |&(piece, offset): &(PieceId, u32)| report::site(program.object(piece), program.piece(piece), offset);
+        (!list.is_empty()).then(|| undefined(&report::missing(program, list.into_iter()), site))
+    };
+    error(warnings).into_iter().for_each(|warning| job.warn(warning));
+    error(errors).map_or(Ok(()), Err)
+}
+
+fn warn_of_mismatches(job: &mut Job<'_>, program: &Program<'_>, object: &Object<'_>) {
+    for (symbol, binding) in object.symbols.iter().zip(&object.bindings) {
+        let stub = binding.stub.map(|stub| &object.pieces[stub as usize]).filter(|stub| stub.is(Traits::KEPT));
+        if let (Some(stub), Some(callee)) = (stub, binding.target.piece()) {
+            let home = program.object(callee);
+            job.warn(format_args!(
+                "function signature mismatch: {}\n  called as {} in {}\n  but it is {} in {}\n\
+                 The call will trap. Correct the declaration.",
+                demangled(symbol.name.as_bytes()),
+                report::type_of(object, stub),
+                object.file,
+                report::type_of(home, program.piece(callee)),
+                home.file,
+            ));
+        }
+    }
+}
