@@ -1,6 +1,6 @@
 //! The code that the linker writes: it loads data, sets up a thread, and runs constructors.
 
-use wasm_encoder::{BlockType, InstructionSink, MemArg};
+use wasm_encoder::{BlockType, InstructionSink, MemArg, MemArgTarget};
 
 use super::encode::{PROCEDURE, body};
 use super::exports::Exports;
@@ -18,7 +18,7 @@ use crate::model::target::System;
 
 /// By WASI's convention, the host calls this export before any other.
 const INITIALIZE: &str = "_initialize";
-const WORD: MemArg = MemArg { offset: 0, align: 2, memory_index: 0 };
+const WORD: MemArg = MemArg { offset: 0, align: 2, target: MemArgTarget::Memory(0), ordering: None };
 /// The states of the flag in a shared memory, after 0.
 const LOADING: i32 = 1;
 const LOADED: i32 = 2;
