@@ -10,7 +10,7 @@ elf     ELF                         on x86_64, links executables, shared librari
 ar      archives                    reads them, thin ones too, and writes them with an index
 coff    COFF objects and PE images  nothing yet
 macho   Mach-O                      nothing yet
-wasm    WebAssembly                 nothing yet
+wasm    WebAssembly                 links modules for wasm32, and writes neutral objects
 spirv   SPIR-V                      nothing yet
 flat    the sections' bytes alone   nothing yet
 ";
@@ -18,7 +18,7 @@ flat    the sections' bytes alone   nothing yet
 const NOTES: &str = "
 The first env, format, linkage and code model of each target is its default.
 With the env none, a Linux executable is static.
-A link is built for ELF on x86_64; any other exits with status 2.
+A link is built for ELF on x86_64 and for wasm; any other exits with status 2.
 ";
 
 pub fn targets() -> String {
