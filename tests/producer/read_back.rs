@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use downhaul::{
-    Arch, Definition, Encoding, Frame, Line, Link, Location, Object, Register, Reloc, Scope, Type, Variable,
+    Arch, Definition, Encoding, Frame, Library, Line, Link, Location, Object, Register, Reloc, Scope, SymbolKind, Type,
+    Variable,
 };
 use gimli::{CfaRule, EndianSlice, LittleEndian, RegisterRule, UnwindSection};
 use object::read::elf::ElfFile64;
@@ -261,6 +262,18 @@ proptest! {
         let alone = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| link.run()).unwrap();
         prop_assert!(library(object).run().unwrap().bytes() == alone.bytes());
     }
+}
+
+#[test]
+fn a_library_named_like_a_keyword_comes_back_from_json() {
+    let mut object = x86_object();
+    let import = object.import(Library::Named("math".into()), "f", SymbolKind::Function).unwrap();
+    object.define(Definition::data("p", [0; 8]).relocation(0, Reloc::Abs64, import, 0).export()).unwrap();
+    let again = Object::from_json(object.to_json().unwrap().as_bytes()).unwrap();
+    assert!(
+        library(again).target(Machine::X86_64.target()).run().unwrap().bytes()
+            == library(object).run().unwrap().bytes()
+    );
 }
 
 #[test]

@@ -77,9 +77,7 @@ pub enum TlsModel {
 }
 
 /// A shared library that need not be on the machine that links.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Library {
     /// The target's C library.
@@ -87,7 +85,6 @@ pub enum Library {
     /// The part of the target's C library that holds `<math.h>`.
     Math,
     /// A library by the name that the loader knows: a soname, an install name, a DLL's name or a wasm module.
-    #[serde(untagged)]
     Named(String),
 }
 

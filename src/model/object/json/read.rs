@@ -163,7 +163,7 @@ impl Reader {
 
     fn import(&mut self, records::Import { symbol, library, version }: records::Import) -> Result<SymbolId> {
         let kind = self.object.symbol(self.id(&symbol)?).kind;
-        self.object.add_import(&symbol, kind, Import { library, version })
+        self.object.add_import(&symbol, kind, Import { library: library.into(), version })
     }
 
     fn export(&mut self, record: records::Export) -> Result<()> {

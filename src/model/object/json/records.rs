@@ -8,7 +8,7 @@ use crate::model::object::reloc::Reloc;
 use crate::model::object::scope::Description;
 use crate::model::object::signature::Signature;
 use crate::model::object::source::{Line, Unit};
-use crate::model::object::symbol::{Binding, Library, SectionKind, SymbolKind, TlsModel};
+use crate::model::object::symbol::{self, Binding, SectionKind, SymbolKind, TlsModel};
 use crate::model::object::types::Type;
 
 /// Code and data with their exports, lines, types, frames and thread-locals, in no format's terms.
@@ -150,6 +150,43 @@ pub struct Import {
     /// On ELF, a version such as `GLIBC_2.14`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+}
+
+/// A shared library that need not be on the machine that links.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Library {
+    /// The target's C library.
+    C,
+    /// The part of the target's C library that holds `<math.h>`.
+    Math,
+    /// For a library whose own name is `c` or `math`.
+    Named(String),
+    /// The name that the loader knows: a soname, an install name, a DLL's name or a wasm module.
+    #[serde(untagged)]
+    Plain(String),
+}
+
+impl From<Library> for symbol::Library {
+    fn from(library: Library) -> Self {
+        match library {
+            Library::C => Self::C,
+            Library::Math => Self::Math,
+            Library::Named(name) | Library::Plain(name) => Self::Named(name),
+        }
+    }
+}
+
+impl From<symbol::Library> for Library {
+    fn from(library: symbol::Library) -> Self {
+        match library {
+            symbol::Library::C => Self::C,
+            symbol::Library::Math => Self::Math,
+            symbol::Library::Named(name) if name == "c" || name == "math" => Self::Named(name),
+            symbol::Library::Named(name) => Self::Plain(name),
+        }
+    }
 }
 
 /// Offers `symbol` to other images, or forwards `name` to another library.

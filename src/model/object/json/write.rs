@@ -91,7 +91,7 @@ fn tls_accesses(object: &Object, index: usize, section: &Section) -> impl Iterat
 
 fn import(symbol: &Symbol) -> Option<records::Import> {
     let import = symbol.import.clone()?;
-    Some(records::Import { symbol: symbol.name.clone(), library: import.library, version: import.version })
+    Some(records::Import { symbol: symbol.name.clone(), library: import.library.into(), version: import.version })
 }
 
 fn export(export: &Export) -> records::Export {
