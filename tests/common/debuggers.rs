@@ -56,7 +56,8 @@ impl Machine {
              until [[ -S gdb.socket ]]; do kill -0 $!; sleep 0.1; done
              timeout 300 gdb-multiarch -nx -batch -ex 'set sysroot {root}' -ex \"set solib-search-path $PWD\" \
                -ex 'target remote gdb.socket' -ex 'tbreak main' -ex continue -x commands.gdb ./main 2>&1",
-            self.runner
+            // Through qemu's stub, gdb cannot learn which bits of an address are its signature.
+            self.runner.replace("pauth-impdef=on", "pauth=off")
         ))
     }
 

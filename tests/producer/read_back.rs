@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use downhaul::{
-    Arch, Definition, Encoding, Frame, Library, Line, Link, Location, Object, Register, Reloc, Scope, SymbolKind, Type,
-    Variable,
+    Arch, Definition, Encoding, Frame, Kind, Library, Line, Link, Location, Object, Register, Reloc, Scope, SymbolKind,
+    Type, Variable,
 };
 use gimli::{CfaRule, EndianSlice, LittleEndian, RegisterRule, UnwindSection};
 use object::read::elf::ElfFile64;
@@ -12,7 +12,7 @@ use object::{Object as _, ObjectSection, ObjectSymbol};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::{Machine, library, x86_object};
+use crate::{Machine, library, words, x86_object};
 
 const FILES: [&str; 3] = ["main.toy", "lib/util.toy", "/usr/include/toy/prelude.toy"];
 /// The callee-saved registers: the numbers that instructions encode, and DWARF's.
@@ -261,6 +261,32 @@ proptest! {
         let link = Link::shared("test").target(Machine::X86_64.target()).bytes("test.json", object.to_json().unwrap());
         let alone = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| link.run()).unwrap();
         prop_assert!(library(object).run().unwrap().bytes() == alone.bytes());
+    }
+}
+
+#[test]
+fn a_return_address_is_signed_from_paciasp_to_each_autiasp() {
+    let (paciasp, stp, ldp, autiasp, ret) = (0xd503_233f, 0xa9bf_7bfd, 0xa8c1_7bfd, 0xd503_23bf, 0xd65f_03c0);
+    let code = words(&[paciasp, stp, ldp, autiasp, ret, ldp, autiasp, ret]);
+    let found = Frame::new().sign_return(4).save(8, [Register::X29, Register::X30], -16, 16);
+    let stated = [8, 20].into_iter().fold(found.clone(), |frame, at| {
+        frame.epilogue(at..at + 12).restore(at + 4, [Register::X29, Register::X30], 16).authenticate_return(at + 8)
+    });
+    for frame in [found, stated] {
+        let mut object = Object::new(Machine::AARCH64.target());
+        object.define(Definition::function("f", &*code).frame(frame)).unwrap();
+        let linked = Link::named("f", Kind::Object).object(object).run().unwrap();
+        let mut frames = gimli::EhFrame::from(Image(ElfFile64::parse(linked.bytes()).unwrap()).section(".eh_frame").1);
+        frames.set_vendor(gimli::Vendor::AArch64);
+        let (bases, mut context) = (gimli::BaseAddresses::default().set_eh_frame(0), gimli::UnwindContext::new());
+        let mut entries = frames.entries(&bases);
+        let Some(gimli::CieOrFde::Fde(entry)) = entries.next().and_then(|_| entries.next()).unwrap() else { panic!() };
+        let entry = entry.parse(UnwindSection::cie_from_offset).unwrap();
+        let is_signed = |index: u64| {
+            let row = entry.unwind_info_for_address(&frames, &bases, &mut context, entry.initial_address() + 4 * index);
+            row.unwrap().register(gimli::AArch64::RA_SIGN_STATE) == Some(RegisterRule::Constant(1))
+        };
+        assert_eq!((0..8).map(is_signed).collect::<Vec<_>>(), [false, true, true, true, false, true, true, false]);
     }
 }
 

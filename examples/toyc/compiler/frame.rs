@@ -48,8 +48,10 @@ fn push_frame_record(arch: Arch, frame: Frame, end: u32) -> Frame {
         Arch::X86_64 => frame.push(end, Register::RBP).set_frame(end + 3, Register::RBP, 0),
         Arch::Aarch64 => frame.save(end, [Register::X29, Register::X30], -16, 16).set_frame(end + 4, Register::X29, 0),
         _ => {
-            let frame = frame.grow(end - 8, 16).save(end - 4, [Register::RA], -8, 0).save(end, [Register::S0], -16, 0);
-            frame.set_frame(end + 4, Register::S0, 0)
+            // These open the function, and are all compressed or all not.
+            let size = end / 3;
+            let frame = frame.grow(size, 16).save(2 * size, [Register::RA], -8, 0).save(end, [Register::S0], -16, 0);
+            frame.set_frame(end + size, Register::S0, 0)
         }
     }
 }

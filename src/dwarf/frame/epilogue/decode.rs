@@ -108,8 +108,8 @@ fn aarch64_undo(instruction: &[u8], _: &Machine) -> Option<Undo> {
     let immediate = bits(word, 10, 12) << (12 * bits(word, 22, 1));
     let reset = |offset| Undo::Reset { base: Register::general(Arch::Aarch64, source as u8), offset };
     match (word >> 23, target, source) {
-        // autiasp, autibsp
-        _ if word & !0x40 == 0xd503_23bf => Some(Undo::Authenticate),
+        // autiaz, autiasp, autibz, autibsp
+        _ if word & !0x60 == 0xd503_239f => Some(Undo::Authenticate),
         // add and sub, with an immediate
         (0x122, SP, SP) => Some(Undo::Shrink(immediate)),
         (0x122, SP, _) => Some(reset(immediate as i32)),
