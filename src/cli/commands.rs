@@ -7,7 +7,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use downhaul::Dialect;
 
 use crate::report::{Failure, print};
-use crate::{catalog, dump, link};
+use crate::{catalog, dump, interface, link};
 
 const DIALECTS: &str = "\
 With `-flavor gnu` first, or under a name such as `ld`, downhaul takes GNU ld's arguments.
@@ -15,9 +15,8 @@ With `-flavor gnu` first, or under a name such as `ld`, downhaul takes GNU ld's 
 Exit status: 0 done; 1 a wrong command line or input; 2 not supported, or a fault of downhaul's own;
 3 the machine refused a file or a write.";
 
-/// Commands, and flags of `link`, whose names are taken but that are not built.
-const RESERVED_COMMANDS: &[&str] = &["exports", "header", "verify", "diff"];
-const RESERVED_FLAGS: &[&str] = &["--isa", "--ext", "--layout", "--carrier", "--max-bytes", "--plan"];
+/// Flags of `link` whose names are taken but that are not built.
+const RESERVED_FLAGS: &[&str] = &["--isa", "--ext", "--layout"];
 
 /// A linker that makes loadable, debuggable libraries and programs
 #[derive(Parser)]
@@ -27,6 +26,14 @@ enum Command {
     Link(Box<link::Arguments>),
     /// Print an object, an image or an archive; name its format; or write it back from its model
     Dump(dump::Arguments),
+    /// List a library's exports
+    Exports(interface::Exports),
+    /// Write a library's C header, from its own DWARF
+    Header(interface::Header),
+    /// Link again from a carrier, and check that every byte comes out the same
+    Verify(interface::Verify),
+    /// Show what differs between two libraries, or two carriers
+    Diff(interface::Diff),
     /// List each target with its envs, formats, kinds, linkages and code models
     #[command(after_help = "Example:\n  downhaul targets | grep wasm32")]
     Targets,
@@ -45,6 +52,10 @@ pub fn run(args: Vec<OsString>) -> Result<(), Failure> {
             arguments.run(matches.subcommand_matches("link").unwrap_or(&matches))
         }
         Ok((Command::Dump(arguments), _)) => arguments.run(),
+        Ok((Command::Exports(arguments), _)) => arguments.run(),
+        Ok((Command::Header(arguments), _)) => arguments.run(),
+        Ok((Command::Verify(arguments), _)) => arguments.run(),
+        Ok((Command::Diff(arguments), _)) => arguments.run(),
         Ok((Command::Targets, _)) => print(&catalog::targets()),
         Ok((Command::Formats, _)) => print(catalog::FORMATS),
         Err(page) if !page.use_stderr() => print(&page.to_string()),
@@ -56,11 +67,7 @@ pub fn run(args: Vec<OsString>) -> Result<(), Failure> {
 }
 
 fn refusal(error: &clap::Error) -> Failure {
-    let reserved =
-        |kind, names: &[&str]| error.get(kind).map(ToString::to_string).filter(|name| names.contains(&&**name));
-    match reserved(ContextKind::InvalidSubcommand, RESERVED_COMMANDS)
-        .or(reserved(ContextKind::InvalidArg, RESERVED_FLAGS))
-    {
+    match error.get(ContextKind::InvalidArg).map(ToString::to_string).filter(|name| RESERVED_FLAGS.contains(&&**name)) {
         Some(name) => Failure::new(2, format!("`{name}` is not supported yet")),
         None => Failure::new(1, error.to_string().trim_start_matches("error: ")),
     }

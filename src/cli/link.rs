@@ -2,8 +2,9 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 
-use clap::{ArgMatches, Args};
+use clap::{Arg, ArgMatches, Args};
 use downhaul::{Link, Linked, Settings};
 
 use crate::report::{Failure, print, remark};
@@ -19,10 +20,12 @@ An argument @FILE stands for the arguments in that file, quoted as for GNU ld.
 
 Examples:
   downhaul link demo.o runtime.a -o libdemo.so -t linux-x86_64 -k shared --export run
+  downhaul link --plan plan.json -o build/libdemo.so --carrier build/build.json
   downhaul link kernel.spv maths.spv -o all.spv -t opencl-spirv -k module";
 
 #[derive(Args)]
 #[command(after_help = AFTER_HELP)]
+#[command(mut_arg("output", unless_planned), mut_arg("target", unless_planned), mut_arg("kind", unless_planned))]
 pub struct Arguments {
     /// Objects, archives, shared libraries and neutral objects, in order
     #[arg(value_name = "INPUT")]
@@ -30,6 +33,9 @@ pub struct Arguments {
     /// A library to find in the library folders; `:NAME` is a whole file name
     #[arg(short, long = "library", value_name = "NAME")]
     libraries: Vec<OsString>,
+    /// Take the inputs and settings from JSON, such as a carrier's `plan`; other flags may then only give paths
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["files", "libraries", "gc_sections"])]
+    plan: Option<PathBuf>,
     #[command(flatten)]
     settings: Settings,
     /// Drop the sections that nothing uses (the default)
@@ -53,7 +59,10 @@ impl Arguments {
         let files = placed("files", self.files, Link::file);
         let mut inputs: Vec<_> = files.chain(placed("libraries", self.libraries, Link::library)).collect();
         inputs.sort_by_key(|&(at, ..)| at);
-        let link = inputs.into_iter().fold(Link::new(self.settings), |link, (_, name, add)| add(link, name));
+        let link = match &self.plan {
+            Some(path) => planned(path, self.settings)?,
+            None => inputs.into_iter().fold(Link::new(self.settings), |link, (_, name, add)| add(link, name)),
+        };
 
         let linked = write(&link, self.threads)?;
         for input in linked.marked_inputs().filter(|_| self.verbose) {
@@ -66,13 +75,46 @@ impl Arguments {
     }
 }
 
-/// Runs a link on threads of its own, and prints what it has to say.
-pub fn write(link: &Link, threads: Option<NonZeroUsize>) -> Result<Linked, Failure> {
+fn unless_planned(flag: Arg) -> Arg {
+    flag.required(false).required_unless_present("plan")
+}
+
+/// A carrier's plan holds no folder, so flags may say where things lie.
+fn planned(path: &Path, mut flags: Settings) -> Result<Link, Failure> {
+    let link = Link::from_plan_file(path)?.configure(|plan| {
+        plan.library_paths.splice(..0, flags.library_paths.drain(..));
+        plan.max_bytes = flags.max_bytes.take().or(plan.max_bytes);
+        for (stated, flag) in [
+            (&mut plan.output, &mut flags.output),
+            (&mut plan.interface, &mut flags.interface),
+            (&mut plan.map, &mut flags.map),
+            (&mut plan.carrier, &mut flags.carrier),
+            (&mut plan.sysroot, &mut flags.sysroot),
+        ] {
+            *stated = flag.take().or(stated.take());
+        }
+    });
+    if flags != Settings::default() {
+        let others = "-o, -L, --sysroot, --interface, --map, --carrier and --max-bytes";
+        return Err(Failure::new(
+            1,
+            format!("--plan takes the place of every setting but {others}; state it in the plan"),
+        ));
+    }
+    Ok(link)
+}
+
+pub fn start_threads(threads: Option<NonZeroUsize>) -> Result<(), Failure> {
     let threads = threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.min(MAX_THREADS)).stack_size(STACK_SIZE);
     pool.use_current_thread()
         .build_global()
-        .map_err(|error| Failure::new(3, format!("no thread can be started: {error}; try --threads=1")))?;
+        .map_err(|error| Failure::new(3, format!("no thread can be started: {error}; try --threads=1")))
+}
+
+/// Runs a link on threads of its own, and prints what it has to say.
+pub fn write(link: &Link, threads: Option<NonZeroUsize>) -> Result<Linked, Failure> {
+    start_threads(threads)?;
     let linked = link.write()?;
     for warning in linked.warnings() {
         remark(format_args!("warning: {warning}"));

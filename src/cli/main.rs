@@ -3,6 +3,7 @@
 mod catalog;
 mod commands;
 mod dump;
+mod interface;
 mod link;
 mod report;
 

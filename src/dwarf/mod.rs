@@ -6,6 +6,7 @@ pub mod gdb_index;
 mod line;
 pub mod locate;
 pub mod output;
+pub mod prototypes;
 mod read;
 pub mod tombstone;
 pub mod unit;

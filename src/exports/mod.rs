@@ -1,5 +1,6 @@
 //! Exports: directives in, each format's tables out.
 
+pub mod c;
 pub mod def;
 pub mod directive;
 pub mod elf;

@@ -40,9 +40,8 @@ pub struct Product {
 }
 
 /// Links, on the threads of the caller's pool.
-pub fn run(plan: &Plan, destination: Destination) -> Result<Report> {
-    let store = Store::default();
-    let mut job = Job::new(plan, &store, destination);
+pub fn run(plan: &Plan, store: &Store, destination: Destination) -> Result<Report> {
+    let mut job = Job::new(plan, store, destination);
     match plan.format {
         Format::Elf | Format::Flat => elf::driver::link(&mut job)?,
         Format::Wasm => wasm::driver::link(&mut job)?,

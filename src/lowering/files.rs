@@ -9,6 +9,7 @@ use memmap2::Mmap;
 use tempfile::NamedTempFile;
 
 use super::driver::{Destination, Product};
+use super::journal::{Recording, Replay};
 use super::link::output::reserve;
 use crate::model::error::{Error, Result};
 
@@ -18,10 +19,6 @@ const SMALLEST_MAPPED: u64 = 16 << 10;
 /// Reads a small input whole.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).map_err(|error| unreadable(path, error))
-}
-
-pub fn exists(path: &Path) -> bool {
-    path.is_file()
 }
 
 pub fn lies_within(path: &Path, folder: &Path) -> bool {
@@ -44,6 +41,10 @@ pub struct Store {
     opened: boxcar::Vec<(PathBuf, Contents)>,
     held: boxcar::Vec<(PathBuf, Arc<Vec<u8>>)>,
     texts: boxcar::Vec<String>,
+    /// Notes each file that is read.
+    pub recording: Option<Recording>,
+    /// Stands in for the disk.
+    pub replay: Option<Replay>,
 }
 
 enum Contents {
@@ -52,16 +53,38 @@ enum Contents {
 }
 
 impl Store {
+    pub fn for_carrier(replay: Option<Replay>) -> Self {
+        Self { recording: Some(Recording::default()), replay, ..Self::default() }
+    }
+
+    pub fn exists(&self, path: &Path) -> bool {
+        self.replay.as_ref().map_or_else(|| path.is_file(), |replay| replay.holds(path))
+    }
+
     pub fn open(&self, path: &Path) -> Result<(&Path, &[u8])> {
+        if let Some(replay) = &self.replay {
+            let (path, bytes) = replay.read(path)?;
+            return self.supply(path, bytes);
+        }
         let contents = Contents::of(path).map_err(|error| unreadable(path, error))?;
-        Ok(match &self.opened[self.opened.push((path.into(), contents))] {
-            (path, Contents::Mapped(bytes)) => (path, bytes),
-            (path, Contents::Read(bytes)) => (path, bytes),
-        })
+        match &self.opened[self.opened.push((path.into(), contents))] {
+            (path, Contents::Mapped(bytes)) => self.noted(path, bytes),
+            (path, Contents::Read(bytes)) => self.noted(path, bytes),
+        }
+    }
+
+    /// Takes an input that is already in memory.
+    pub fn supply(&self, name: impl Into<PathBuf>, bytes: Arc<Vec<u8>>) -> Result<(&Path, &[u8])> {
+        let (path, bytes) = self.hold(name, bytes);
+        self.noted(path, bytes)
+    }
+
+    fn noted<'a>(&self, path: &'a Path, bytes: &'a [u8]) -> Result<(&'a Path, &'a [u8])> {
+        self.recording.iter().try_for_each(|recording| recording.note(path, bytes)).map(|()| (path, bytes))
     }
 
     /// Keeps bytes that stand for a file of this name.
-    pub fn hold(&self, name: &str, bytes: Arc<Vec<u8>>) -> (&Path, &[u8]) {
+    pub fn hold(&self, name: impl Into<PathBuf>, bytes: Arc<Vec<u8>>) -> (&Path, &[u8]) {
         let (path, bytes) = &self.held[self.held.push((name.into(), bytes))];
         (path, bytes)
     }

@@ -8,6 +8,8 @@ pub mod driver;
 pub mod dump;
 pub mod elf;
 pub mod files;
+pub mod interface;
+pub mod journal;
 pub mod link;
 pub mod neutral;
 pub mod outcome;

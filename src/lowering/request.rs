@@ -2,11 +2,14 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::dialect::{Dialect, Invocation};
 use super::driver::{self, Destination, Report};
+use super::files::{self, Store};
+use super::interface::carrier;
+use super::interface::plan::StatedPlan;
 use super::outcome::Linked;
 use super::plan::{Input, Mode, Plan, Source};
 use super::settings::Settings;
@@ -14,6 +17,7 @@ use crate::model::error::{Error, Result};
 use crate::model::export::Export;
 use crate::model::object::Object;
 use crate::model::target::{Kind, Linkage, Target};
+use crate::model::text::without_bom;
 
 /// A link to run: its settings, and its inputs in order.
 ///
@@ -69,6 +73,24 @@ impl Link {
     pub fn from_args(dialect: Dialect, args: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self> {
         let invocation = dialect.parse(args.into_iter().map(Into::into).collect())?;
         Ok(Self { invocation: Some(invocation), ..Self::new(Settings::default()) })
+    }
+
+    /// The link that a plan's JSON states, as a carrier holds it: the keys of [`Settings`], and `inputs`.
+    ///
+    /// Inputs and settings may be added to it.
+    pub fn from_plan(json: &[u8]) -> Result<Self> {
+        let json = serde_json::from_slice(without_bom(json)).map_err(|error| Error::record("plan", error))?;
+        Ok(Self::stated(&StatedPlan::parse(json)?))
+    }
+
+    /// The same from a file. Its relative paths start from the current folder, as those of flags do.
+    pub fn from_plan_file(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        Self::from_plan(&files::read(path)?).map_err(|error| Error::input(path.display(), error))
+    }
+
+    pub(super) fn stated(plan: &StatedPlan) -> Self {
+        Self { inputs: plan.sources(), ..Self::new(plan.settings.clone()) }
     }
 
     /// Sets what the link is for.
@@ -144,7 +166,16 @@ impl Link {
 
     fn link(&self, destination: Destination) -> Result<Linked> {
         let Some(plan) = self.plan()? else { return Ok(Linked::new(Report::default())) };
-        let mut report = driver::run(&plan, destination)?;
+        let mut report = match (&self.settings.carrier, self.settings.max_bytes) {
+            (None, None) => driver::run(&plan, &Store::default(), destination)?,
+            (None, Some(_)) => {
+                return Err(Error::usage("--max-bytes limits a carrier; add --carrier, or leave it out"));
+            }
+            (Some(path), _) if self.invocation.is_none() => carrier::link(&self.settings, plan, path, destination)?,
+            (Some(_), _) => {
+                return Err(Error::unsupported("a carrier of a link from a dialect's arguments is not built"));
+            }
+        };
         if let Some(invocation) = &self.invocation {
             report.warnings.retain(|_| !invocation.hide_warnings);
             if invocation.list_times {

@@ -31,6 +31,7 @@ spelled!(Compression as "compression" { None = "none", Zlib = "zlib", Zstd = "zs
 /// A link needs `target`, `kind` and `output`. Whatever else is left out takes the target's default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::Args), command(about = None, long_about = None))]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Settings {
@@ -100,6 +101,12 @@ pub struct Settings {
     /// Also write a map of where everything lies.
     #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
     pub map: Option<PathBuf>,
+    /// Also write a carrier: one record of the inputs and the outputs, from which `verify` links again.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
+    pub carrier: Option<PathBuf>,
+    /// The most bytes that the carrier may take; by default 16 MiB.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
+    pub max_bytes: Option<u64>,
     /// The thread-local models that an ELF shared library may use: initial-exec (the default) or any.
     #[cfg_attr(feature = "cli", arg(long, value_name = "MODELS"))]
     pub tls: Option<TlsModels>,

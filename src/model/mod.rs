@@ -1,9 +1,11 @@
 //! What every other layer speaks.
 
+pub mod c_types;
 pub mod catalog;
 pub mod error;
 pub mod export;
 pub mod field;
+pub mod interface;
 pub mod isa;
 pub mod limits;
 pub mod names;

@@ -29,3 +29,15 @@ pub fn assert_refused<T: std::fmt::Debug>(result: Result<T>, status: u8, parts: 
     assert_eq!(error.exit_status(), status, "{error}");
     assert!(parts.iter().all(|part| error.to_string().contains(part)), "`{error}` should hold {parts:?}");
 }
+
+/// Checks a schema against its file in `docs/schemas`, which `UPDATE_SCHEMAS=1` rewrites.
+#[track_caller]
+pub fn assert_published(name: &str, schema: &schemars::Schema) {
+    let path = format!("{}/docs/schemas/{name}.v1.json", env!("CARGO_MANIFEST_DIR"));
+    let schema = serde_json::to_string_pretty(schema).unwrap() + "\n";
+    if std::env::var_os("UPDATE_SCHEMAS").is_some() {
+        std::fs::write(&path, &schema).unwrap();
+    }
+    let published = std::fs::read_to_string(path).unwrap().replace("\r\n", "\n");
+    pretty_assertions::assert_eq!(published, schema, "run this test with UPDATE_SCHEMAS=1");
+}

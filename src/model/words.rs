@@ -29,14 +29,25 @@ macro_rules! spelled {
             }
         }
 
-        $crate::model::words::as_text!($type);
+        $crate::model::words::as_text!($type, "enum": [$($word),+]);
     };
 }
 pub(crate) use spelled;
 
 /// Makes a type's JSON the text that it prints and parses.
 macro_rules! as_text {
-    ($type:ident) => {
+    ($type:ident $(, $($schema:tt)+)?) => {
+        #[cfg(test)]
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({"type": "string" $(, $($schema)+)?})
+            }
+        }
+
         impl serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.collect_str(self)

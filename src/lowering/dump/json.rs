@@ -6,7 +6,8 @@ use indexmap::IndexSet;
 
 use super::field::{Look, Value};
 use super::model::{Cell, Part, Record, Table};
-use super::text::{is_plain, is_unsafe, push_number, push_value, shown};
+use super::text::{push_number, push_value, shown};
+use crate::model::names::{is_plain, is_unsafe};
 
 /// These keys are there for every file, so that a script need not know the format.
 const ALWAYS: [&str; 5] = ["sections", "symbols", "relocations", "exports", "imports"];

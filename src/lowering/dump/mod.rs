@@ -21,6 +21,7 @@ use super::files;
 use super::spirv::grammar::is_spirv;
 use crate::model::error::{Error, Result};
 use crate::model::limits::MAX_NESTING;
+use crate::model::names::printable;
 
 /// An object, an image or an archive of any format, to print or to write back.
 ///
@@ -55,7 +56,7 @@ impl Dump {
 
     /// Prints the headers, sections, symbols, relocations, exports and imports. Control characters are escaped.
     pub fn write_text(&self, out: impl Write) -> Result<()> {
-        self.print(out, |part, out| text::write(part, &text::printable(part.name.bytes()), out))
+        self.print(out, |part, out| text::write(part, &printable(part.name.bytes()), out))
     }
 
     /// Prints the same as JSON, in the schema `downhaul.dump.v1`.
@@ -84,7 +85,7 @@ impl Dump {
     fn with_model<T>(&self, then: impl FnOnce(&Part) -> Result<T>) -> Result<T> {
         let bytes = self.bytes.clone().map_or_else(|| files::read(&self.path).map(Arc::new), Ok)?;
         let name = self.path.as_os_str().as_encoded_bytes();
-        let path = text::printable(name);
+        let path = printable(name);
         let part = self.read(name, Span { at: 0, bytes: &bytes }, &path, 0)?;
         then(&part.ok_or_else(|| {
             Error::input(path, "it is not an object, an image or an archive; `downhaul formats` lists those")
@@ -119,7 +120,7 @@ impl Dump {
         let damaged =
             |fault| Error::input(path, format!("{fault}; the file is damaged or cut short, so build it again"));
         for (name, span) in read(&mut part).map_err(damaged)? {
-            part.members.extend(self.read(name, span, &format!("{path}({})", text::printable(name)), depth + 1)?);
+            part.members.extend(self.read(name, span, &format!("{path}({})", printable(name)), depth + 1)?);
         }
         Ok(Some(part))
     }

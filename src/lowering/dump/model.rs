@@ -4,7 +4,7 @@
 use std::fmt::Display;
 
 use super::field::{Field, INDEX, Layout, Style, Value};
-use super::text::printable;
+use crate::model::names::printable;
 
 /// A fault is the text that names the place and the damage.
 pub type Reading<T = ()> = Result<T, String>;

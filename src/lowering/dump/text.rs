@@ -4,44 +4,13 @@ use std::io::{self, Write};
 
 use super::field::{Look, Value};
 use super::model::{Cell, Part, Table};
+use crate::model::names::{printable, push_printable};
 
 /// A longer value pushes the rest of its own line along.
 const WIDEST_COLUMN: usize = 40;
 
 /// Records with more columns between them than this are too unlike for a grid.
 const MOST_COLUMNS: usize = 15;
-
-/// Whether a character could move a terminal's cursor, or reorder the text around it.
-pub fn is_unsafe(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// A name with all that is unsafe, or not UTF-8, escaped.
-pub fn printable(name: &[u8]) -> String {
-    let mut text = Vec::new();
-    push_printable(name, &mut text);
-    String::from_utf8(text).unwrap_or_default()
-}
-
-/// Whether no byte of a name needs an escape, in text or in JSON. It has no early exit, so that it is vectorised.
-pub fn is_plain(name: &[u8]) -> bool {
-    name.iter().fold(true, |plain, &byte| plain & (b' '..=b'~').contains(&byte) & (byte != b'\\') & (byte != b'"'))
-}
-
-fn push_printable(name: &[u8], out: &mut Vec<u8>) {
-    if is_plain(name) {
-        return out.extend_from_slice(name);
-    }
-    for chunk in name.utf8_chunks() {
-        for character in chunk.valid().chars() {
-            let mut room = [0; 4];
-            let bytes = character.encode_utf8(&mut room).as_bytes();
-            if is_unsafe(character) { out.extend(bytes.escape_ascii()) } else { out.extend_from_slice(bytes) }
-        }
-        out.extend(chunk.invalid().escape_ascii());
-    }
-}
 
 pub fn push_number<const BASE: u64>(mut number: u64, out: &mut Vec<u8>) {
     let (mut digits, mut start) = ([0; 20], 20);

@@ -135,10 +135,10 @@ struct Loader<'a, 'c> {
 
 impl<'a> Loader<'a, '_> {
     fn load_all(&self, inputs: &[Input], scope: &Scope<'_>) -> Result<Vec<Inputs<'a>>> {
-        let parts = match scope.script {
-            None => try_map(inputs, |input| self.load(input, scope))?,
-            // In order, so that a script that names itself twice fails before it has multiplied.
-            Some(_) => inputs.iter().map(|input| self.load(input, scope)).collect::<Result<_>>()?,
+        let parts = match (scope.script, &self.store.recording) {
+            (None, None) => try_map(inputs, |input| self.load(input, scope))?,
+            // In order: a carrier lists them so, and a script that names itself twice fails before it has multiplied.
+            _ => inputs.iter().map(|input| self.load(input, scope)).collect::<Result<_>>()?,
         };
         Ok(parts.into_iter().flatten().collect())
     }
@@ -150,7 +150,7 @@ impl<'a> Loader<'a, '_> {
                 (self.store.open(&path)?, origin)
             }
             Source::Library(name) => (self.store.open(&self.search(name, input.mode, scope)?)?, Origin::Searched),
-            Source::Bytes { name, bytes } => (self.store.hold(name, bytes.clone()), Origin::Named),
+            Source::Bytes { name, bytes } => (self.store.supply(name, bytes.clone())?, Origin::Named),
             Source::Object { name, object } => return Ok(vec![self.neutral(name, object, input.mode)?]),
         };
         let file = File { path, member: None, bytes, mode: input.mode, origin };
@@ -229,7 +229,7 @@ impl<'a> Loader<'a, '_> {
         }
         let near = [(self.rooted(path), Origin::Named), (script.with_file_name(path), Origin::Searched)];
         let far = scope.paths.iter().map(|folder| (self.rooted(folder).join(path), Origin::Searched));
-        near.into_iter().chain(far).find(|(path, _)| files::exists(path)).unwrap_or((path.into(), Origin::Named))
+        near.into_iter().chain(far).find(|(path, _)| self.store.exists(path)).unwrap_or((path.into(), Origin::Named))
     }
 
     fn search(&self, name: &OsStr, mode: Mode, scope: &Scope<'_>) -> Result<PathBuf> {
@@ -241,7 +241,7 @@ impl<'a> Loader<'a, '_> {
         };
         let folders = scope.paths.iter().map(|folder| self.rooted(folder));
         let mut paths = folders.flat_map(|folder| names.iter().map(move |name| folder.join(name)));
-        paths.find(|path| files::exists(path)).ok_or_else(|| {
+        paths.find(|path| self.store.exists(path)).ok_or_else(|| {
             let names = names.join(" or ".as_ref());
             let message = format!("no library folder holds {}; add its folder with -L", names.display());
             Error::input(format!("-l{}", name.display()), message)

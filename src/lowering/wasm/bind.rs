@@ -7,7 +7,6 @@ use super::object::{Binding, Object, Piece, Space, Symbol, Target};
 use super::program::Program;
 use super::report;
 use super::resolve::stated_import;
-use crate::lowering::files;
 use crate::lowering::link::ids::{ObjectId, SymbolId};
 use crate::lowering::link::inputs::Inputs;
 use crate::lowering::link::parallel::try_map;
@@ -32,7 +31,7 @@ pub fn bind<'a>(program: &mut Program<'a>, inputs: &Inputs<'a>) -> Result<()> {
 fn listed_imports(program: &Program<'_>, inputs: &Inputs<'_>) -> Result<HashSet<SymbolId>> {
     let mut archives: Vec<_> = inputs.files.iter().filter(|it| it.member.is_some()).map(|it| it.path).collect();
     archives.dedup_by_key(|path| path.as_os_str());
-    let beside = archives.iter().map(|path| path.with_extension("imports")).filter(|path| files::exists(path));
+    let beside = archives.iter().map(|path| path.with_extension("imports")).filter(|path| program.store.exists(path));
     let mut listed = HashSet::default();
     for path in program.options.import_lists.iter().cloned().chain(beside) {
         let text = decode(program.store.open(&path)?.1);

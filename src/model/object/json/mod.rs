@@ -32,16 +32,8 @@ pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use std::{env, fs};
-
     #[test]
     fn the_published_schema_is_current() {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/schemas/object.v1.json");
-        let schema = serde_json::to_string_pretty(&schemars::schema_for!(super::records::Document)).unwrap() + "\n";
-        if env::var_os("UPDATE_SCHEMAS").is_some() {
-            fs::write(path, &schema).unwrap();
-        }
-        let published = fs::read_to_string(path).unwrap().replace("\r\n", "\n");
-        pretty_assertions::assert_eq!(published, schema, "run this test with UPDATE_SCHEMAS=1");
+        crate::model::testing::assert_published("object", &schemars::schema_for!(super::records::Document));
     }
 }

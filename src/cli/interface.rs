@@ -1,0 +1,124 @@
+//! `downhaul exports`, `header`, `verify` and `diff`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use downhaul::{Carrier, Interface};
+
+use crate::link::start_threads;
+use crate::report::{Failure, print, remark};
+
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  downhaul exports libdemo.so
+  downhaul exports demo.dll --json | jq -r '.exports[].name'")]
+pub struct Exports {
+    /// An ELF, Mach-O, PE or wasm library
+    library: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Exports {
+    pub fn run(self) -> Result<(), Failure> {
+        let exports = Interface::file(self.library).exports()?;
+        print(&if self.json { exports.to_json() } else { exports.to_string() })
+    }
+}
+
+#[derive(Args)]
+#[command(after_help = "\
+An export that cannot be declared exactly is listed in a comment, with the reason.
+
+Examples:
+  downhaul header libdemo.so -o demo.h
+  downhaul header libdemo.so --json | jq '.exports[] | select(.status == \"excluded\")'")]
+pub struct Header {
+    /// An ELF, Mach-O, PE or wasm library, built with DWARF
+    library: PathBuf,
+    /// Write the header to a file, in place of printing it
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Print JSON: the header, and what became of each export
+    #[arg(long)]
+    json: bool,
+}
+
+impl Header {
+    pub fn run(self) -> Result<(), Failure> {
+        let header = Interface::file(self.library).header()?;
+        self.output.iter().try_for_each(|path| header.write_to(path))?;
+        match (self.json, self.output) {
+            (true, _) => print(&header.to_json()),
+            (false, None) => print(&header.text),
+            (false, Some(_)) => Ok(()),
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(after_help = "\
+It reads no other file and writes none. Exit status: 0 the same bytes; 1 any other carrier;
+2 another version of downhaul made it, and this one makes other bytes.
+
+Example:
+  downhaul link demo.o -o libdemo.so -t linux-x86_64 -k shared --carrier build.json
+  downhaul verify build.json")]
+pub struct Verify {
+    /// What `link --carrier` wrote
+    carrier: PathBuf,
+    /// Print JSON: the carrier less its files' bytes
+    #[arg(long)]
+    json: bool,
+    /// The most bytes that the JSON may take; by default 1 MiB
+    #[arg(long, value_name = "N")]
+    max_bytes: Option<u64>,
+}
+
+impl Verify {
+    pub fn run(self) -> Result<(), Failure> {
+        start_threads(None)?;
+        let carrier = Carrier::verify_file(self.carrier)?;
+        print(&if self.json { carrier.summary(self.max_bytes)? } else { carrier.to_string() })
+    }
+}
+
+#[derive(Args)]
+#[command(after_help = "\
+An export has changed when its kind, its prototype, a type that it reaches or, between DLLs, its ordinal has.
+
+Examples:
+  downhaul diff release/libdemo.so build/libdemo.so --exit-code
+  downhaul diff release/build.json build/build.json --json")]
+pub struct Diff {
+    /// A library of any format, or a carrier
+    old: PathBuf,
+    /// Another library, or another carrier
+    new: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Exit with status 1 if an export was removed or has changed
+    #[arg(long)]
+    exit_code: bool,
+    /// The most bytes that the JSON may take; by default 8 MiB
+    #[arg(long, value_name = "N")]
+    max_bytes: Option<u64>,
+}
+
+impl Diff {
+    pub fn run(self) -> Result<(), Failure> {
+        start_threads(None)?;
+        let delta = Interface::file(self.old).diff(&Interface::file(self.new))?;
+        delta.warnings().iter().for_each(|warning| remark(format_args!("warning: {warning}")));
+        print(&if self.json { delta.to_json(self.max_bytes)? } else { delta.to_string() })?;
+        match (delta.exports.removed.len(), delta.exports.changed.len()) {
+            (removed, changed) if self.exit_code && removed + changed > 0 => {
+                Err(Failure::new(1, format!("exports removed: {removed}; changed: {changed}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}

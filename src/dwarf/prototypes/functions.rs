@@ -1,0 +1,117 @@
+//! The types of functions and of variables.
+
+use gimli::AttributeValue;
+use gimli::constants as dw;
+
+use super::Reading;
+use super::types::{Reader, va_list};
+use super::units::{At, Dialect, Die};
+use crate::model::c_types::{CType, Class, Function, Name, Qualifiers, Ty, Typedef};
+
+impl<'a> Reader<'_, 'a> {
+    /// The type of the function or variable at an entry, if the DWARF states it.
+    pub(super) fn definition(&mut self, at: At) -> Reading<Option<Ty>> {
+        let lineage = self.units.lineage(at)?;
+        let stated = lineage.iter().find(|die| die.entry.has_attr(dw::DW_AT_type));
+        let stated = stated.map(|die| self.type_of(die)).transpose()?;
+        // A concrete instance lists only the parameters that survived, in any order.
+        let Some(source) = lineage.iter().find(|die| !die.entry.has_attr(dw::DW_AT_abstract_origin)) else {
+            return Ok(None);
+        };
+        if source.entry.tag != dw::DW_TAG_subprogram {
+            return Ok(stated.filter(|&ty| self.types.resolve(ty) != Ty::VOID));
+        }
+        let convention = lineage.iter().find_map(convention);
+        let function =
+            Function { returns: self.unqualified(stated.unwrap_or(Ty::VOID)), convention, ..self.parameters(source)? };
+        let is_stated = match self.units.dialect(source.at) {
+            _ if lineage.iter().any(|die| die.flag(dw::DW_AT_prototyped)) => true,
+            Dialect::Other => false,
+            _ if !self.index.is_typed[source.at.unit] => false,
+            // The callers of an old-style definition pass promoted arguments, which it does not describe.
+            Dialect::C => !function.is_variadic && !function.parameters.iter().any(|&(_, ty)| self.is_promoted(ty)),
+            Dialect::Cpp | Dialect::Rust => true,
+        };
+        Ok(is_stated.then(|| self.add(CType::Function(function.into()))))
+    }
+
+    pub(super) fn function_type(&mut self, die: &Die<'_, 'a>) -> Reading<Function> {
+        let returns = self.type_of(die)?;
+        Ok(Function { returns: self.unqualified(returns), convention: convention(die), ..self.parameters(die)? })
+    }
+
+    /// Adds what only the name of a pointer to it says, as in `unsafe extern "C" fn(i32, ...)`.
+    pub(super) fn rust_function(&mut self, ty: Ty, pointer_name: &str) -> Ty {
+        let CType::Function(function) = &self.types[ty] else { return ty };
+        let (head, rest) = pointer_name.split_once("fn(").unwrap_or_default();
+        let is_c = ["\"C\"", "\"C-unwind\"", "\"cdecl\""].iter().any(|abi| head.contains(abi))
+            || head.contains("\"system\"") && self.types.model.pointer == 8;
+        let mut depth = 1;
+        let closes = |character| {
+            depth += i32::from(character == '(') - i32::from(character == ')');
+            depth == 0
+        };
+        self.add(CType::Function(Box::new(Function {
+            returns: function.returns,
+            parameters: function.parameters.clone(),
+            is_variadic: rest.split(closes).next().is_some_and(|parameters| parameters.ends_with("...")),
+            convention: (!is_c).then_some(dw::DW_CC_nocall.0),
+        })))
+    }
+
+    fn parameters(&mut self, die: &Die<'_, 'a>) -> Reading<Function> {
+        let mut function = Function { returns: Ty::VOID, parameters: Vec::new(), is_variadic: false, convention: None };
+        self.units.each_child(die.at, |child| {
+            match child.entry.tag {
+                dw::DW_TAG_unspecified_parameters => function.is_variadic = true,
+                dw::DW_TAG_formal_parameter => {
+                    function.parameters.push((self.intern(child.name()), self.parameter(child)?))
+                }
+                dw::DW_TAG_GNU_formal_parameter_pack => {
+                    function.parameters.push((Name::default(), self.foreign("pack", &[])))
+                }
+                _ => {}
+            }
+            Ok(())
+        })?;
+        Ok(function)
+    }
+
+    fn parameter(&mut self, die: &Die<'_, 'a>) -> Reading<Ty> {
+        let stated = self.type_of(die)?;
+        let ty = self.unqualified(stated);
+        let is_va_list = |to| matches!(&self.types[self.types.resolve(to)], CType::Record(record) if record.label.name.ends_with("__va_list_tag"));
+        Ok(match self.types[ty] {
+            // Where `va_list` is an array, a parameter is described as what it decays to.
+            CType::Pointer(to) if is_va_list(to) => {
+                self.add(CType::Typedef(Typedef { label: va_list(), of: ty, align: None }.into()))
+            }
+            CType::Array(..) if self.units.dialect(die.at) == Dialect::Rust => self.foreign("by value", &[ty]),
+            _ if self.types.resolve(ty) == Ty::VOID => self.foreign("untyped", &[]),
+            _ => ty,
+        })
+    }
+
+    /// A parameter's or a result's own qualifiers are no part of the function's type.
+    fn unqualified(&mut self, ty: Ty) -> Ty {
+        match self.types[ty] {
+            CType::Qualified(qualifiers, of) if !qualifiers.contains(Qualifiers::ATOMIC) => of,
+            _ => ty,
+        }
+    }
+
+    fn is_promoted(&self, ty: Ty) -> bool {
+        match &self.types[self.types.resolve(ty)] {
+            CType::Scalar(scalar) => scalar.size < if scalar.class == Class::Float { 8 } else { 4 },
+            CType::Enum(enumeration) => enumeration.base.size < 4,
+            _ => false,
+        }
+    }
+}
+
+fn convention(die: &Die) -> Option<u8> {
+    match die.value(dw::DW_AT_calling_convention)? {
+        AttributeValue::CallingConvention(convention) if convention != dw::DW_CC_normal => Some(convention.0),
+        _ => None,
+    }
+}

@@ -1,0 +1,156 @@
+//! One pass over the outline of every unit, for what cannot be found by following references.
+
+use foldhash::HashMap;
+use gimli::constants as dw;
+use gimli::{AttributeValue, Operation};
+
+use super::units::{At, Dialect, Die, Units};
+use super::{Fault, Reading};
+use crate::model::c_types::Name;
+use crate::model::interface::ExportKind;
+use crate::model::limits::MAX_TYPE_NESTING;
+use crate::model::names::text;
+
+/// A function or a variable that a unit defines.
+pub struct Definition<'a> {
+    pub at: At,
+    pub kind: ExportKind,
+    pub symbol: &'a [u8],
+    pub is_external: bool,
+    /// Its compiler folds equal functions into one, and describes only that one.
+    pub may_stand_for_others: bool,
+    /// Where each part of it starts. Empty if it was inlined everywhere, folded into another or collected.
+    pub addresses: Vec<u64>,
+}
+
+#[derive(Default)]
+pub struct Index<'a> {
+    pub definitions: Vec<Definition<'a>>,
+    /// For the types that lie in a namespace or a class.
+    pub scopes: HashMap<At, Name>,
+    /// By scope and name: a struct's first definition, with its size and line, unless another differs in those.
+    tags: HashMap<(Name, &'a [u8]), Option<(At, [Option<u64>; 2])>>,
+    /// By unit: whether it states types. One that holds only lines describes every function as `void f(void)`.
+    pub is_typed: Vec<bool>,
+}
+
+impl<'a> Index<'a> {
+    pub fn read(units: &Units<'_, 'a>) -> Reading<Self> {
+        let mut index = Self::default();
+        for unit in 0..units.count() {
+            let root = units.die(At { unit, offset: units.unit(unit).root_offset().0 })?;
+            let producer = text(root.text(dw::DW_AT_producer).unwrap_or_default());
+            index.is_typed.push(asked_for_types(&producer));
+            // With lines alone, clang does not say what is external.
+            index.walk(units, root.at, &Name::default(), producer.contains("clang version"), 0)?;
+        }
+        Ok(index)
+    }
+
+    pub fn definition_of(&self, scope: &Name, name: &'a [u8]) -> Option<At> {
+        self.tags.get(&(scope.clone(), name))?.map(|(at, _)| at)
+    }
+
+    fn walk(&mut self, units: &Units<'_, 'a>, parent: At, scope: &Name, is_clang: bool, depth: usize) -> Reading<()> {
+        if depth > MAX_TYPE_NESTING {
+            return Err(Fault::TooDeep);
+        }
+        units.each_child(parent, |die| {
+            let tag = die.entry.tag;
+            self.is_typed[parent.unit] |= tag == dw::DW_TAG_base_type
+                || die.entry.has_attr(dw::DW_AT_type)
+                || is_clang && die.flag(dw::DW_AT_external);
+            let is_record = matches!(tag, dw::DW_TAG_structure_type | dw::DW_TAG_union_type | dw::DW_TAG_class_type);
+            if !scope.is_empty() && (is_record || matches!(tag, dw::DW_TAG_typedef | dw::DW_TAG_enumeration_type)) {
+                self.scopes.insert(die.at, scope.clone());
+            }
+            match tag {
+                _ if die.flag(dw::DW_AT_declaration) && !is_record => {}
+                dw::DW_TAG_subprogram | dw::DW_TAG_variable => self.definitions.extend(definition(units, die)?),
+                _ if is_record && !die.flag(dw::DW_AT_declaration) => self.add_tag(scope, die),
+                _ => {}
+            }
+            let holds_names = is_record && units.dialect(parent) != Dialect::C;
+            if die.entry.has_children && (holds_names || matches!(tag, dw::DW_TAG_namespace | dw::DW_TAG_module)) {
+                self.walk(units, die.at, &inner_scope(scope, die.name()), is_clang, depth + 1)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn add_tag(&mut self, scope: &Name, die: &Die<'_, 'a>) {
+        let marks = [dw::DW_AT_byte_size, dw::DW_AT_decl_line].map(|name| die.number(name));
+        let known = self.tags.entry((scope.clone(), die.name())).or_insert(Some((die.at, marks)));
+        *known = known.filter(|&(_, first)| first == marks);
+    }
+}
+
+/// A scope only tells types apart, so a long one is kept as its hash.
+fn inner_scope(outer: &str, name: &[u8]) -> Name {
+    let scope = format!("{outer}{}::", text(name));
+    if scope.len() > 256 { blake3::hash(scope.as_bytes()).to_hex().as_str().into() } else { scope.into() }
+}
+
+/// GCC lists its options. A `-g` with no level does not lower one that was stated.
+fn asked_for_types(producer: &str) -> bool {
+    let is_level = |option: &&str| matches!(option.trim_end_matches(['0', '1', '2', '3']), "-g" | "-ggdb");
+    let level = producer.split(' ').rfind(is_level);
+    producer.starts_with("GNU C") && level.is_some_and(|level| !level.ends_with(['0', '1']))
+}
+
+fn definition<'a>(units: &Units<'_, 'a>, die: &Die<'_, 'a>) -> Reading<Option<Definition<'a>>> {
+    let lineage = units.lineage(die.at)?;
+    let inherited = |name| lineage.iter().find_map(|die| die.text(name));
+    let symbol = [dw::DW_AT_linkage_name, dw::DW_AT_MIPS_linkage_name, dw::DW_AT_name].into_iter().find_map(inherited);
+    let (Some(symbol), Some(origin)) = (symbol, lineage.last()) else { return Ok(None) };
+    let (kind, mut addresses) = match die.entry.tag {
+        dw::DW_TAG_subprogram => (ExportKind::Function, code(die)?),
+        _ => storage(die),
+    };
+    // What a linker leaves where the code or the data has gone.
+    addresses.retain(|&address| kind == ExportKind::Tls || address != 0 && !die.unit.is_tombstone_address(address));
+    Ok(Some(Definition {
+        at: die.at,
+        kind,
+        symbol,
+        is_external: lineage.iter().any(|die| die.flag(dw::DW_AT_external)),
+        may_stand_for_others: units.dialect(origin.at) == Dialect::Rust,
+        addresses,
+    }))
+}
+
+fn code(function: &Die) -> Reading<Vec<u64>> {
+    let mut starts = Vec::new();
+    if let Some(start) = function.value(dw::DW_AT_low_pc) {
+        starts.extend(function.unit.attr_address(start)?);
+    } else if let Some(ranges) = function.value(dw::DW_AT_ranges) {
+        // The entry is in the first range, or in the second if the cold part comes first.
+        for range in function.unit.attr_ranges(ranges)?.into_iter().flatten().take(2) {
+            starts.push(range?.begin);
+        }
+    }
+    Ok(starts)
+}
+
+fn storage(variable: &Die) -> (ExportKind, Vec<u64>) {
+    let Some(AttributeValue::Exprloc(expression)) = variable.value(dw::DW_AT_location) else {
+        return (ExportKind::Data, Vec::new());
+    };
+    let operations: Vec<_> = expression.operations(variable.unit.encoding()).take(4).map_while(Result::ok).collect();
+    let operand = |operation: &Operation<_>| match *operation {
+        Operation::Address { address: value } | Operation::UnsignedConstant { value } => Some(value),
+        Operation::AddressIndex { index } | Operation::ConstantIndex { index } => variable.unit.address(index).ok(),
+        _ => None,
+    };
+    let (kind, address) = match &operations[..] {
+        [place @ (Operation::Address { .. } | Operation::AddressIndex { .. })]
+        | [Operation::WasmGlobal { .. }, place, Operation::Plus] => (ExportKind::Data, operand(place)),
+        [place, Operation::TLS] => (ExportKind::Tls, operand(place)),
+        // LLVM merges neighbouring variables into one block.
+        [place, Operation::PlusConstant { value }] => {
+            (ExportKind::Data, operand(place).map(|at| at.wrapping_add(*value)))
+        }
+        _ => (ExportKind::Data, None),
+    };
+    (kind, Vec::from_iter(address))
+}

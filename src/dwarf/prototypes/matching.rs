@@ -1,0 +1,62 @@
+//! Which definition stands behind each export.
+//!
+//! Neither a name nor an address is proof alone. An export may be renamed, a static function may share its name, and a
+//! linker may fold functions of different types into one. Where the two clues disagree and nothing settles it, the
+//! export gets no definition.
+
+use foldhash::HashMap;
+
+use super::index::Definition;
+use crate::model::interface::{ExportKind, Offer};
+
+type Candidates<'d, 'a> = Vec<&'d Definition<'a>>;
+
+pub fn pair<'d, 'a>(offers: &[Offer], definitions: &'d [Definition<'a>]) -> Vec<Option<&'d Definition<'a>>> {
+    let exported: HashMap<_, _> = offers.iter().map(|offer| (offer.name.as_bytes(), offer.address)).collect();
+    let mut by_name: HashMap<_, Candidates> = HashMap::default();
+    let mut by_address: HashMap<_, Candidates> = HashMap::default();
+    for definition in definitions {
+        if definition.is_external && exported.contains_key(definition.symbol) {
+            by_name.entry(definition.symbol).or_default().push(definition);
+        }
+        for &address in &definition.addresses {
+            by_address.entry((definition.kind as u8, address)).or_default().push(definition);
+        }
+    }
+    // Several units may describe the one copy of an inline function.
+    by_address.values_mut().for_each(|here| here.dedup_by_key(|definition| definition.symbol));
+
+    let choose = |offer: &Offer| {
+        let is_code = |kind| kind == ExportKind::Function;
+        let named = by_name.get(offer.name.as_bytes()).into_iter().flatten().copied();
+        let named: Candidates = named.filter(|definition| is_code(definition.kind) == is_code(offer.kind)).collect();
+        let is_there = |definition: &&Definition| offer.address.is_some_and(|at| definition.addresses.contains(&at));
+        if let Some(exact) = named.iter().copied().find(is_there) {
+            return Some(exact);
+        }
+        // Formats and compilers differ in what they give as a thread-local's place.
+        let is_placeless = |definition: &&Definition| definition.addresses.is_empty() || offer.kind == ExportKind::Tls;
+        let placeless = named.first().copied().filter(|_| named.iter().all(is_placeless));
+        let here = offer.address.and_then(|address| by_address.get(&(offer.kind as u8, address)));
+        let here = here.map_or(&[][..], Vec::as_slice);
+        let is_exported_here = |definition: &Definition| exported.get(definition.symbol) == Some(&offer.address);
+        match (placeless, here) {
+            // Either it was folded into that one, or it was collected and that one was renamed.
+            (Some(_), [other]) if other.is_external && !is_exported_here(other) && is_code(offer.kind) => None,
+            (Some(folded), _) => Some(folded).filter(|_| offer.kind != ExportKind::Tls || here.is_empty()),
+            (None, [only]) if only.may_stand_for_others && (is_exported_here(only) || is_mangled(only.symbol)) => None,
+            (None, [only]) => Some(*only).filter(|only| is_code(offer.kind) || only.is_external && !is_marker(offer)),
+            (None, _) => None,
+        }
+    };
+    offers.iter().map(|offer| choose(offer).filter(|_| offer.kind != ExportKind::Forwarder)).collect()
+}
+
+fn is_mangled(symbol: &[u8]) -> bool {
+    symbol.starts_with(b"_Z") || symbol.starts_with(b"_R")
+}
+
+/// A symbol such as `__data_start` lies where a variable does, and is not that variable.
+fn is_marker(offer: &Offer) -> bool {
+    offer.size.map_or(offer.name.starts_with("__"), |size| size == 0)
+}

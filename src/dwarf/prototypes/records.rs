@@ -1,0 +1,145 @@
+//! Structs, classes and unions.
+
+use gimli::constants as dw;
+use gimli::{AttributeValue, Operation};
+
+use super::Reading;
+use super::types::Reader;
+use super::units::{At, Dialect, Die};
+use crate::model::c_types::{CType, Class, Member, Quirks, Record, Ty};
+
+impl<'a> Reader<'_, 'a> {
+    /// Its members are read later, since they may lead back to it.
+    pub(super) fn record(&mut self, die: &Die<'_, 'a>) -> Reading<Ty> {
+        let label = self.label(die);
+        let size = die.number(dw::DW_AT_byte_size).filter(|_| !die.flag(dw::DW_AT_declaration));
+        let is_option = &*label.scope == "core::option::" && size == Some(self.types.model.pointer);
+        if is_option && let Some(pointer) = self.nullable(die)? {
+            return Ok(pointer);
+        }
+        let (is_union, align) = (die.entry.tag == dw::DW_TAG_union_type, die.number(dw::DW_AT_alignment));
+        let record =
+            Record { label, is_union, size, align, members: Vec::new(), quirks: Quirks::empty(), defined_as: None };
+        let ty = self.add(CType::Record(record.into()));
+        self.waiting.push((ty, die.at));
+        Ok(ty)
+    }
+
+    /// Rust promises that an `Option` of a reference, a box or a function is that pointer, with null for `None`.
+    fn nullable(&mut self, option: &Die<'_, 'a>) -> Reading<Option<Ty>> {
+        let mut payload = Ty::VOID;
+        self.units.each_child(option.at, |variant| match variant.name() {
+            b"Some" => self.units.each_child(variant.at, |field| self.type_of(field).map(|ty| payload = ty)),
+            _ => Ok(()),
+        })?;
+        Ok(matches!(self.types[payload], CType::Pointer(_)).then_some(payload))
+    }
+
+    pub(super) fn fill(&mut self, ty: Ty, at: At) -> Reading<()> {
+        let die = self.units.die(at)?;
+        let (mut members, mut quirks, mut defined_as) = (Vec::new(), Quirks::empty(), None);
+        if !die.flag(dw::DW_AT_declaration) {
+            quirks = self.contents(&die, at, &mut members)?;
+        } else if !die.name().is_empty() {
+            let definition =
+                self.index.definition_of(&self.index.scopes.get(&at).cloned().unwrap_or_default(), die.name());
+            defined_as = definition.map(|at| self.type_at(at)).transpose()?;
+        }
+        if self.units.dialect(at) == Dialect::Rust {
+            quirks |= self.rust_quirks(&die, &mut members);
+        }
+        if let CType::Record(record) = &mut self.types[ty] {
+            (record.members, record.quirks, record.defined_as) = (members, quirks, defined_as);
+        }
+        Ok(())
+    }
+
+    fn contents(&mut self, record: &Die<'_, 'a>, parent: At, members: &mut Vec<Member>) -> Reading<Quirks> {
+        let passing = record.value(dw::DW_AT_calling_convention);
+        let is = |convention| passing == Some(AttributeValue::CallingConvention(convention));
+        // On Windows any constructor changes how a class is returned.
+        let is_plain = is(dw::DW_CC_pass_by_value) && !self.types.model.is_windows;
+        let mut quirks = if is(dw::DW_CC_pass_by_reference) { Quirks::NOT_PASSED_AS_C } else { Quirks::empty() };
+        let class_name = record.name().split(|&byte| byte == b'<').next().unwrap_or_default();
+        self.units.each_child(parent, |child| {
+            match child.entry.tag {
+                dw::DW_TAG_member if child.flag(dw::DW_AT_declaration) => {}
+                dw::DW_TAG_member | dw::DW_TAG_inheritance => {
+                    let (member, is_placed) = self.member(child)?;
+                    let is_added = child.entry.tag == dw::DW_TAG_inheritance || child.flag(dw::DW_AT_artificial);
+                    if is_added || !is_placed || child.is_named_elsewhere() {
+                        quirks |= Quirks::FOREIGN;
+                    }
+                    // An unnamed bit-field is padding, which most compilers do not describe.
+                    members.extend((!member.name.is_empty() || member.width.is_none()).then_some(member));
+                }
+                dw::DW_TAG_variant_part => {
+                    quirks |= Quirks::FOREIGN;
+                    self.variants(child, members)?;
+                }
+                dw::DW_TAG_subprogram if !is_plain && !child.flag(dw::DW_AT_artificial) => {
+                    let name = child.name();
+                    let is_special = name == class_name || name.starts_with(b"~") || name == b"operator=";
+                    if is_special && self.units.dialect(parent) == Dialect::Cpp {
+                        quirks |= Quirks::NOT_PASSED_AS_C;
+                    }
+                }
+                _ => {}
+            }
+            Ok(())
+        })?;
+        Ok(quirks)
+    }
+
+    /// Lists what each variant holds, so that a change to one is seen.
+    fn variants(&mut self, part: &Die<'_, 'a>, members: &mut Vec<Member>) -> Reading<()> {
+        self.units.each_child(part.at, |variant| {
+            self.units.each_child(variant.at, |field| self.member(field).map(|(member, _)| members.push(member)))
+        })
+    }
+
+    /// Also says whether its place is a fixed one.
+    fn member(&mut self, die: &Die<'_, 'a>) -> Reading<(Member, bool)> {
+        let (ty, width) = (self.type_of(die)?, die.number(dw::DW_AT_bit_size));
+        let byte = match die.value(dw::DW_AT_data_member_location) {
+            None => Some(0),
+            Some(AttributeValue::Exprloc(expression)) => match expression.operations(die.unit.encoding()).next() {
+                Ok(Some(Operation::PlusConstant { value })) => Some(value),
+                _ => None,
+            },
+            Some(constant) => constant.udata_value(),
+        };
+        let start = byte.and_then(|byte| byte.checked_mul(8));
+        let offset = match die.value(dw::DW_AT_bit_offset) {
+            // Before DWARF 4, it is counted down from the top of a unit of storage, and may be negative.
+            Some(from_top) => (|| {
+                let from_top = from_top.udata_value().or(from_top.sdata_value().map(|bits| bits as u64))?;
+                let top = start?.checked_add(die.number(dw::DW_AT_byte_size)?.checked_mul(8)?)?;
+                top.wrapping_sub(from_top).checked_sub(width?)
+            })(),
+            None => die.number(dw::DW_AT_data_bit_offset).or(start),
+        };
+        let (name, align) = (self.intern(die.name()), die.number(dw::DW_AT_alignment));
+        Ok((Member { name, ty, offset: offset.unwrap_or(0), width, align }, offset.is_some()))
+    }
+
+    /// DWARF does not state a `repr`, so this goes by what shows.
+    fn rust_quirks(&self, record: &Die<'_, 'a>, members: &mut Vec<Member>) -> Quirks {
+        members.retain(|member| match &self.types[member.ty] {
+            CType::Record(marker) => marker.size != Some(0),
+            _ => member.ty != Ty::VOID,
+        });
+        let mut quirks = Quirks::empty();
+        // Slices, trait objects and tuples have no fixed layout.
+        quirks.set(Quirks::FOREIGN, matches!(record.name(), [b'&' | b'*' | b'(', ..]));
+        let align = record.number(dw::DW_AT_alignment);
+        quirks.set(Quirks::PACKED, align.is_some() && members.iter().any(|member| member.align > align));
+        // A transparent wrapper travels as what it wraps, and on these targets a C struct of one member does not.
+        if let [only] = &members[..] {
+            let is_float = matches!(self.types[only.ty], CType::Scalar(scalar) if scalar.class == Class::Float);
+            quirks.set(Quirks::NOT_PASSED_AS_C, is_float && self.types.model.is_windows);
+        }
+        members.iter_mut().for_each(|member| member.align = None);
+        quirks
+    }
+}

@@ -1,0 +1,232 @@
+//! Turns the entries of types into C's types, each once.
+
+use foldhash::HashMap;
+use gimli::AttributeValue;
+use gimli::constants as dw;
+
+use super::index::Index;
+use super::units::{At, Dialect, Die, Units};
+use super::{Fault, Reading};
+use crate::model::c_types::{CType, CTypes, Class, DataModel, Label, Name, Qualifiers, Scalar, Ty, Typedef};
+use crate::model::limits::MAX_TYPE_NESTING;
+use crate::model::names::text;
+
+/// How many parts a type may have when spelled out, each record counting as one.
+const MAX_PARTS: usize = 4096;
+
+pub struct Reader<'r, 'a> {
+    pub units: &'r Units<'r, 'a>,
+    pub index: &'r Index<'a>,
+    pub types: CTypes,
+    /// The records whose members are still to be read.
+    pub waiting: Vec<(Ty, At)>,
+    known: HashMap<At, Ty>,
+    /// By `Ty`: how deep it nests, and how many parts it has.
+    bulk: Vec<(usize, usize)>,
+    depth: usize,
+    names: HashMap<&'a [u8], Name>,
+    /// By unit and file.
+    system_files: HashMap<(usize, u64), bool>,
+}
+
+impl<'r, 'a> Reader<'r, 'a> {
+    pub fn new(units: &'r Units<'r, 'a>, index: &'r Index<'a>, model: DataModel) -> Self {
+        let (waiting, known, names, system_files) = Default::default();
+        Self {
+            units,
+            index,
+            types: CTypes::new(model),
+            waiting,
+            known,
+            bulk: vec![(1, 1)],
+            depth: 0,
+            names,
+            system_files,
+        }
+    }
+
+    pub fn finish(mut self) -> Reading<CTypes> {
+        while let Some((record, at)) = self.waiting.pop() {
+            self.fill(record, at)?;
+        }
+        Ok(self.types)
+    }
+
+    pub fn intern(&mut self, name: &'a [u8]) -> Name {
+        self.names.entry(name).or_insert_with(|| text(name).into()).clone()
+    }
+
+    pub fn add(&mut self, ty: CType) -> Ty {
+        let (ty, mut height, mut parts) = (self.types.add(ty), 0, 0);
+        self.types.each_part(ty, |part| {
+            let (part_height, part_count) = self.bulk[part.index()];
+            (height, parts) = (height.max(part_height), parts + part_count);
+        });
+        if height >= MAX_TYPE_NESTING || parts >= MAX_PARTS {
+            (self.types[ty], height, parts) = (CType::Foreign("a type too large to spell".into(), [].into()), 0, 0);
+        }
+        self.bulk.push((height + 1, parts + 1));
+        ty
+    }
+
+    pub fn foreign(&mut self, description: impl Into<Name>, parts: &[Ty]) -> Ty {
+        self.add(CType::Foreign(description.into(), parts.into()))
+    }
+
+    /// The type that an entry has, or is made of.
+    pub fn type_of(&mut self, die: &Die<'_, 'a>) -> Reading<Ty> {
+        self.follow(die, dw::DW_AT_type)
+    }
+
+    fn follow(&mut self, die: &Die<'_, 'a>, attribute: dw::DwAt) -> Reading<Ty> {
+        match die.value(attribute).map(|reference| self.units.target(die.at, reference)) {
+            None => Ok(Ty::VOID),
+            Some(None) => Ok(self.foreign("a type in another file", &[])),
+            Some(Some(at)) => self.type_at(at),
+        }
+    }
+
+    pub fn type_at(&mut self, at: At) -> Reading<Ty> {
+        if let Some(&ty) = self.known.get(&at) {
+            return Ok(ty);
+        }
+        if self.depth >= MAX_TYPE_NESTING {
+            return Err(Fault::TooDeep);
+        }
+        self.depth += 1;
+        let ty = self.convert(&self.units.die(at)?)?;
+        self.depth -= 1;
+        self.known.insert(at, ty);
+        Ok(ty)
+    }
+
+    fn convert(&mut self, die: &Die<'_, 'a>) -> Reading<Ty> {
+        let is_rust = self.units.dialect(die.at) == Dialect::Rust;
+        let qualifier = match die.entry.tag {
+            dw::DW_TAG_const_type => Qualifiers::CONST,
+            dw::DW_TAG_volatile_type => Qualifiers::VOLATILE,
+            dw::DW_TAG_restrict_type => Qualifiers::RESTRICT,
+            dw::DW_TAG_atomic_type => Qualifiers::ATOMIC,
+            _ => Qualifiers::empty(),
+        };
+        let ty = match die.entry.tag {
+            _ if die.entry.has_attr(dw::DW_AT_signature) => return self.follow(die, dw::DW_AT_signature),
+            _ if die.is_named_elsewhere() => return Ok(self.foreign("a type in another file", &[])),
+            _ if !qualifier.is_empty() => return self.type_of(die).map(|of| self.qualify(qualifier, of)),
+            dw::DW_TAG_base_type if is_rust && matches!(die.name(), b"()" | b"!") => return Ok(Ty::VOID),
+            dw::DW_TAG_enumeration_type if is_rust && die.name() == b"c_void" => return Ok(Ty::VOID),
+            dw::DW_TAG_structure_type | dw::DW_TAG_class_type | dw::DW_TAG_union_type => return self.record(die),
+            dw::DW_TAG_array_type => return self.array(die),
+            dw::DW_TAG_base_type => self.base_type(die),
+            dw::DW_TAG_enumeration_type => self.enumeration(die)?,
+            dw::DW_TAG_subroutine_type => CType::Function(self.function_type(die)?.into()),
+            dw::DW_TAG_pointer_type if is_rust => self.rust_pointer(die)?,
+            dw::DW_TAG_pointer_type => CType::Pointer(self.type_of(die)?),
+            dw::DW_TAG_typedef => {
+                let (mut label, align) = (self.label(die), die.number(dw::DW_AT_alignment));
+                if matches!(&*label.name, "__builtin_va_list" | "__gnuc_va_list") {
+                    label = va_list();
+                }
+                CType::Typedef(Typedef { label, of: self.type_of(die)?, align }.into())
+            }
+            tag => {
+                let kind =
+                    tag.static_string().unwrap_or("unknown").trim_start_matches("DW_TAG_").trim_end_matches("_type");
+                let of = self.type_of(die)?;
+                return Ok(self.foreign(kind, Vec::from_iter((of != Ty::VOID).then_some(of)).as_slice()));
+            }
+        };
+        Ok(self.add(ty))
+    }
+
+    fn qualify(&mut self, qualifiers: Qualifiers, of: Ty) -> Ty {
+        let ty = match self.types[of] {
+            CType::Qualified(others, of) => CType::Qualified(qualifiers | others, of),
+            CType::Array(element, count) => CType::Array(self.qualify(qualifiers, element), count),
+            CType::Function(_) => return of,
+            _ => CType::Qualified(qualifiers, of),
+        };
+        self.add(ty)
+    }
+
+    /// rustc says in a pointer's name what C says in its type.
+    fn rust_pointer(&mut self, die: &Die<'_, 'a>) -> Reading<CType> {
+        let (name, mut to) = (text(die.name()), self.type_of(die)?);
+        match self.types[to] {
+            CType::Function(_) => to = self.rust_function(to, &name),
+            // `c_char` is `i8` by the time that it is described.
+            CType::Scalar(byte @ Scalar { class: Class::Signed, size: 1, .. }) if self.types.model.char_is_signed => {
+                to = self.add(CType::Scalar(Scalar { spelling: "char", ..byte }));
+            }
+            _ => {}
+        }
+        let is_const = name.starts_with("*const ") || name.starts_with('&') && !name.starts_with("&mut ");
+        Ok(CType::Pointer(if is_const { self.qualify(Qualifiers::CONST, to) } else { to }))
+    }
+
+    fn array(&mut self, die: &Die<'_, 'a>) -> Reading<Ty> {
+        let (element, mut counts) = (self.type_of(die)?, Vec::new());
+        self.units.each_child(die.at, |range| {
+            let first = range.number(dw::DW_AT_lower_bound).unwrap_or(0);
+            // An empty array's last index is -1, in a form of any width.
+            let last = match range.value(dw::DW_AT_upper_bound) {
+                Some(AttributeValue::Sdata(-1) | AttributeValue::Data4(u32::MAX)) => Some(u64::MAX),
+                _ => range.number(dw::DW_AT_upper_bound),
+            };
+            let count = range.number(dw::DW_AT_count).filter(|&count| count != u64::MAX);
+            counts.push(count.or(last.map(|last| last.wrapping_sub(first).wrapping_add(1))));
+            Ok(())
+        })?;
+        let is_strided = die.entry.has_attr(dw::DW_AT_byte_stride) || die.entry.has_attr(dw::DW_AT_bit_stride);
+        let array = counts.iter().rev().fold(element, |of, &count| self.add(CType::Array(of, count)));
+        Ok(match die.flag(dw::DW_AT_GNU_vector) {
+            true => self.foreign("vector", &[array]),
+            false if is_strided || counts.is_empty() => self.foreign("array", &[array]),
+            false => array,
+        })
+    }
+
+    pub fn label(&mut self, die: &Die<'_, 'a>) -> Label {
+        let is_system = match die.value(dw::DW_AT_decl_file) {
+            Some(AttributeValue::FileIndex(file)) => {
+                let look = || file_path(die, file).is_some_and(|path| is_system_header(&path));
+                *self.system_files.entry((die.at.unit, file)).or_insert_with(look)
+            }
+            _ => false,
+        };
+        let name = self.intern(die.name());
+        Label {
+            scope: self.index.scopes.get(&die.at).cloned().unwrap_or_default(),
+            line: die.number(dw::DW_AT_decl_line).unwrap_or(0),
+            is_system: is_system || name.starts_with("__") && name.contains("_va_list"),
+            name,
+        }
+    }
+}
+
+pub fn va_list() -> Label {
+    Label { name: "va_list".into(), scope: Name::default(), line: 0, is_system: true }
+}
+
+fn file_path(die: &Die, file: u64) -> Option<String> {
+    let (unit, header) = (die.unit, die.unit.line_program.as_ref()?.header());
+    let file = header.file(file)?;
+    let [folder, name] = [file.directory(header), Some(file.path_name())].map(|part| unit.attr_string(part?).ok());
+    let parts =
+        [unit.comp_dir, folder, name].map(|part| text(part.map_or(&[], |part| part.slice())).replace('\\', "/"));
+    let is_absolute = |part: &String| part.starts_with('/') || part.get(1..3) == Some(":/");
+    Some(parts[parts.iter().rposition(is_absolute).unwrap_or(0)..].join("/"))
+}
+
+/// DWARF does not mark a system header, but toolchains keep theirs in a few kinds of place.
+fn is_system_header(path: &str) -> bool {
+    let folders: Vec<_> = path.split('/').collect();
+    let is_root = |folder: &str| {
+        matches!(folder, "usr" | "libc" | "ucrt64" | "clang64")
+            || ["mingw", "sysroot", "musl", "-linux-gnu"].iter().any(|word| folder.contains(word))
+    };
+    folders.windows(2).any(|pair| pair[1] == "include" && is_root(pair[0]))
+        || ["/lib/gcc", "/lib/clang/", "/lib64/gcc/", "/Windows Kits/", "/MSVC/"]
+            .iter()
+            .any(|place| path.contains(place))
+}

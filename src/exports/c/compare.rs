@@ -1,0 +1,280 @@
+//! Finds which exports have changed between two libraries, and what in their types has.
+//!
+//! The two graphs of types are walked side by side. Each pair of typedefs, enums or records that meet is compared
+//! once, by itself alone; a difference then spreads back to everything that reaches the pair.
+
+use std::borrow::Cow;
+use std::collections::{BTreeSet, VecDeque};
+
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use super::spell::Speller;
+use crate::model::c_types::{CType, CTypes, Enum, Member, Qualifiers, Quirks, Record, Ty};
+use crate::model::interface::{Described, ExportKind, Offer, Surface};
+
+pub type Export = (Offer, Option<Described>);
+
+/// How many pairs there may be for each type. Real libraries have fewer than one.
+const MAX_PAIRS_PER_TYPE: usize = 32;
+
+/// Lines that are gone, and lines that are new.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Edit {
+    pub before: Vec<String>,
+    pub after: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Change {
+    /// In the export itself.
+    Own(Edit),
+    /// In a type, of which this is the nearest.
+    Reaches(String),
+}
+
+pub struct Findings {
+    /// For each of the exports that were given.
+    pub exports: Vec<Option<Change>>,
+    pub types: BTreeSet<(String, Edit)>,
+}
+
+/// Gives nothing if the types meet in more pairs than any real libraries' do.
+pub fn compare(old: &Surface, new: &Surface, exports: &[(&Export, &Export)]) -> Option<Findings> {
+    let mut walk = Walk { old: &old.types, new: &new.types, pairs: IndexMap::default(), reached: Vec::new() };
+    let own: Vec<_> =
+        exports.iter().map(|(old, new)| (walk.export(old, new), std::mem::take(&mut walk.reached))).collect();
+    let (mut types, mut causes, mut waiting) = (BTreeSet::new(), Vec::new(), VecDeque::new());
+    while let Some((&(a, b), pair)) = walk.pairs.get_index(causes.len()) {
+        let (index, title) = (causes.len(), pair.title.clone());
+        (index / MAX_PAIRS_PER_TYPE <= old.types.count() + new.types.count()).then_some(())?;
+        let edit = walk.definitions(a, b, &title);
+        std::mem::take(&mut walk.reached).into_iter().for_each(|reached| walk.pairs[reached].users.push(index));
+        causes.push((edit != Edit::default()).then_some((0, index)));
+        if edit != Edit::default() {
+            types.insert((title.into_owned(), edit));
+            waiting.push_back((0, index, index));
+        }
+    }
+    while let Some((distance, cause, pair)) = waiting.pop_front() {
+        for &user in &walk.pairs[pair].users {
+            if causes[user].is_none() {
+                causes[user] = Some((distance + 1, cause));
+                waiting.push_back((distance + 1, cause, user));
+            }
+        }
+    }
+    let change = |(edit, reached): (Edit, Vec<usize>)| match reached.iter().filter_map(|&pair| causes[pair]).min() {
+        _ if edit != Edit::default() => Some(Change::Own(edit)),
+        nearest => nearest.map(|(_, cause)| Change::Reaches(walk.pairs[cause].title.to_string())),
+    };
+    Some(Findings { exports: own.into_iter().map(change).collect(), types })
+}
+
+/// An export as its source declares it, or its kind and name if that is not known.
+pub fn show_export(types: &CTypes, (offer, described): &Export) -> String {
+    match described.as_ref().and_then(|described| described.ty) {
+        Some(ty) => show(types, |c| c.export(ty, &offer.name, offer.kind == ExportKind::Tls)),
+        None => format!("{} ({})", offer.name, offer.kind),
+    }
+}
+
+fn show(types: &CTypes, with: impl FnOnce(&Speller) -> String) -> String {
+    with(&Speller {
+        types,
+        name_of: &|ty| Some(title(types, ty).unwrap_or("{...}".into())),
+        may_name_parameter: &|_| true,
+    })
+}
+
+fn title(types: &CTypes, ty: Ty) -> Option<Cow<'_, str>> {
+    let (keyword, name) = match &types[ty] {
+        CType::Typedef(typedef) => return Some(Cow::Borrowed(&typedef.label.name)),
+        CType::Enum(enumeration) => ("enum", &enumeration.label.name),
+        CType::Record(record) => (record.keyword(), &record.label.name),
+        _ => return None,
+    };
+    (!name.is_empty()).then(|| format!("{keyword} {name}").into())
+}
+
+struct Pair<'t> {
+    title: Cow<'t, str>,
+    users: Vec<usize>,
+}
+
+struct Walk<'t> {
+    old: &'t CTypes,
+    new: &'t CTypes,
+    pairs: IndexMap<(Ty, Ty), Pair<'t>, RandomState>,
+    /// The pairs that were met since this was last emptied.
+    reached: Vec<usize>,
+}
+
+impl Edit {
+    fn note<T: PartialEq>(&mut self, old: T, new: T, line: impl Fn(T) -> String) {
+        if old != new {
+            self.before.push(line(old));
+            self.after.push(line(new));
+        }
+    }
+}
+
+impl<'t> Walk<'t> {
+    fn export(&mut self, old: &Export, new: &Export) -> Edit {
+        let mut edit = Edit::default();
+        let [a, b] = [old, new].map(|(_, described)| described.as_ref().and_then(|described| described.ty));
+        if old.0.kind != new.0.kind || a.zip(b).is_some_and(|(a, b)| !self.alike(a, b, &|| old.0.name.clone())) {
+            edit = Edit { before: vec![show_export(self.old, old)], after: vec![show_export(self.new, new)] };
+        } else if let (None, Some(old_size @ 1..), Some(new_size @ 1..)) = (a.and(b), old.0.size, new.0.size) {
+            edit.note(old_size, new_size, |size| format!("size {size}"));
+        }
+        if let (Some(old), Some(new)) = (old.0.ordinal, new.0.ordinal) {
+            edit.note(old, new, |ordinal| format!("ordinal {ordinal}"));
+        }
+        edit
+    }
+
+    /// Whether two types are spelled the same. `user` names what has them, for a type with no name of its own.
+    fn alike(&mut self, a: Ty, b: Ty, user: &dyn Fn() -> String) -> bool {
+        let (old, new) = (self.old, self.new);
+        let ((a, a_qualifiers, a_alias), (b, b_qualifiers, b_alias)) = (bare(old, a), bare(new, b));
+        let is_alike = match (&old[a], &new[b]) {
+            _ if a_alias == Some("va_list") && a_alias == b_alias => true,
+            (CType::Void, CType::Void) => true,
+            (CType::Scalar(a), CType::Scalar(b)) => {
+                // `int64_t` is `long` on one system and `long long` on the next.
+                let is_by_width =
+                    a_alias.or(b_alias).is_some() || a.spelling.ends_with("_t") || b.spelling.ends_with("_t");
+                a.size == b.size && (a.spelling == b.spelling || is_by_width && a.class == b.class)
+            }
+            (CType::Pointer(a), CType::Pointer(b)) => self.alike(*a, *b, user),
+            (CType::Array(a, a_count), CType::Array(b, b_count)) => self.alike(*a, *b, user) && a_count == b_count,
+            (CType::Function(a), CType::Function(b)) => {
+                self.all_alike(a.types(), b.types(), user)
+                    && (a.parameters.len(), a.is_variadic, a.convention)
+                        == (b.parameters.len(), b.is_variadic, b.convention)
+            }
+            (CType::Foreign(a_kind, a), CType::Foreign(b_kind, b)) => {
+                self.all_alike(a.iter().copied(), b.iter().copied(), user) && (a_kind, a.len()) == (b_kind, b.len())
+            }
+            (CType::Typedef(x), CType::Typedef(y)) => x.label.name == y.label.name && self.meet(a, b, user),
+            (CType::Enum(x), CType::Enum(y)) => x.label.name == y.label.name && self.meet(a, b, user),
+            (CType::Record(x), CType::Record(y)) => {
+                (&x.label.name, x.is_union) == (&y.label.name, y.is_union)
+                    && self.meet(x.defined_as.unwrap_or(a), y.defined_as.unwrap_or(b), user)
+            }
+            _ => false,
+        };
+        is_alike && a_qualifiers == b_qualifiers
+    }
+
+    /// It goes on past a difference, to find the others.
+    fn all_alike(
+        &mut self,
+        a: impl Iterator<Item = Ty>,
+        b: impl Iterator<Item = Ty>,
+        user: &dyn Fn() -> String,
+    ) -> bool {
+        a.zip(b).filter(|&(a, b)| !self.alike(a, b, user)).count() == 0
+    }
+
+    fn meet(&mut self, a: Ty, b: Ty, user: &dyn Fn() -> String) -> bool {
+        let entry = self.pairs.entry((a, b));
+        self.reached.push(entry.index());
+        entry.or_insert_with(|| Pair { title: title(self.old, a).unwrap_or_else(|| user().into()), users: Vec::new() });
+        true
+    }
+
+    fn definitions(&mut self, a: Ty, b: Ty, title: &str) -> Edit {
+        let (old, new, mut edit) = (self.old, self.new, Edit::default());
+        match (&old[a], &new[b]) {
+            (CType::Typedef(a), CType::Typedef(b)) => {
+                if !self.alike(a.of, b.of, &|| title.into()) {
+                    edit.before.push(show(old, |c| format!("typedef {};", c.declare(a.of, title))));
+                    edit.after.push(show(new, |c| format!("typedef {};", c.declare(b.of, title))));
+                }
+                edit.note(a.align, b.align, alignment);
+            }
+            (CType::Enum(a), CType::Enum(b)) => {
+                edit.note(a.base.size, b.base.size, |size| format!("size {size}"));
+                if a.values != b.values {
+                    edit.before.extend(enumerators_missing(a, b));
+                    edit.after.extend(enumerators_missing(b, a));
+                }
+            }
+            // Whether a unit sees a definition is no part of the interface.
+            (CType::Record(a), CType::Record(b)) if a.size.and(b.size).is_some() => {
+                self.records(a, b, title, &mut edit)
+            }
+            _ => {}
+        }
+        edit
+    }
+
+    fn records(&mut self, a: &Record, b: &Record, title: &str, edit: &mut Edit) {
+        edit.note(a.size, b.size, |size| format!("size {}", size.unwrap_or(0)));
+        edit.note(a.align, b.align, alignment);
+        if self.old.model.is_windows == self.new.model.is_windows {
+            let [a, b] = [a, b].map(|record| record.quirks.contains(Quirks::NOT_PASSED_AS_C));
+            edit.note(a, b, |is_special| {
+                format!("{} as a C struct is", if is_special { "not passed" } else { "passed" })
+            });
+        }
+        let mut by_name: HashMap<&str, VecDeque<usize>> = HashMap::default();
+        b.members
+            .iter()
+            .enumerate()
+            .for_each(|(index, member)| by_name.entry(&member.name).or_default().push_back(index));
+        let mut is_kept = vec![false; b.members.len()];
+        for member in &a.members {
+            let user = || if member.name.is_empty() { title.into() } else { format!("{title:.200}.{}", member.name) };
+            let same = by_name.get_mut(&*member.name).and_then(VecDeque::pop_front).filter(|&index| {
+                let other = &b.members[index];
+                self.alike(member.ty, other.ty, &user) && (member.offset, member.width) == (other.offset, other.width)
+            });
+            match same {
+                Some(index) => is_kept[index] = true,
+                None => edit.before.push(show_member(self.old, member)),
+            }
+        }
+        edit.after.extend(
+            b.members
+                .iter()
+                .zip(is_kept)
+                .filter(|(_, is_kept)| !is_kept)
+                .map(|(member, _)| show_member(self.new, member)),
+        );
+    }
+}
+
+/// Looks through qualifiers and the C library's typedefs, and gives the outermost of those.
+fn bare(types: &CTypes, mut ty: Ty) -> (Ty, Qualifiers, Option<&str>) {
+    let (mut qualifiers, mut alias) = (Qualifiers::empty(), None);
+    loop {
+        match &types[ty] {
+            CType::Qualified(more, of) => (ty, qualifiers) = (*of, qualifiers | *more),
+            CType::Typedef(typedef) if typedef.label.is_system => {
+                (ty, alias) = (typedef.of, alias.or(Some(&*typedef.label.name)))
+            }
+            _ => return (ty, qualifiers, alias),
+        }
+    }
+}
+
+fn alignment(align: Option<u64>) -> String {
+    align.map_or("the usual alignment".into(), |align| format!("alignment {align}"))
+}
+
+fn enumerators_missing(of: &Enum, from: &Enum) -> impl Iterator<Item = String> {
+    let kept: foldhash::HashSet<_> = from.values.iter().collect();
+    of.values.iter().filter(move |value| !kept.contains(value)).map(|(name, value)| format!("{name} = {value}"))
+}
+
+fn show_member(types: &CTypes, member: &Member) -> String {
+    let declaration = show(types, |c| c.declare(member.ty, &member.name));
+    match member.width {
+        Some(width) => format!("{declaration} : {width};  /* at bit {} */", member.offset),
+        None => format!("{declaration};  /* at byte {} */", member.offset / 8),
+    }
+}

@@ -1,0 +1,220 @@
+//! Writes the types that a header's declarations need, each after those that it needs itself.
+
+use std::borrow::Cow;
+use std::collections::{BTreeSet, VecDeque};
+
+use foldhash::{HashMap, HashSet};
+
+use super::identity::Id;
+use super::names::{Names, is_free, legal};
+use super::spell::Speller;
+use super::standard::{is_cpp_keyword, tag_header, typedef_header};
+use super::support::{Need, Support};
+use crate::model::c_types::{CType, CTypes, Record, Ty, Typedef};
+
+/// What a type with no tag is named after.
+#[derive(Clone, Copy)]
+pub enum Hint<'h> {
+    /// The typedef that stands for exactly it.
+    Typedef(&'h str),
+    /// What has it in its type.
+    User(&'h str),
+}
+
+pub struct Definitions<'t> {
+    pub support: Support<'t>,
+    pub includes: BTreeSet<&'static str>,
+    /// Every struct and union, incomplete.
+    pub forward: String,
+    pub body: String,
+    pub(super) types: &'t CTypes,
+    pub(super) names: Names,
+    /// The type that each tag stands for; none where several want it.
+    pub(super) tags: HashMap<String, Option<Id>>,
+    /// What each typedef, enum and record is called, by `key`.
+    pub(super) spellings: HashMap<(Id, &'t str), String>,
+    completed: HashSet<Id>,
+    /// Records that are named, and worth completing.
+    waiting: VecDeque<Ty>,
+}
+
+impl<'t> Definitions<'t> {
+    pub fn new(support: Support<'t>, exports: impl Iterator<Item = String>) -> Self {
+        let (types, mut names, mut tags) = (support.types, Names::default(), HashMap::default());
+        names.ordinary.extend(exports);
+        for &ty in &support.identities.reached {
+            let label = match &types[ty] {
+                CType::Record(record) => &record.label,
+                CType::Enum(enumeration) => &enumeration.label,
+                CType::Typedef(typedef) => &typedef.label,
+                _ => continue,
+            };
+            if !matches!(types[ty], CType::Typedef(_)) {
+                let id = Some(support.identities.id(ty));
+                tags.entry(legal(&label.name)).and_modify(|several| *several = None).or_insert(id);
+            }
+            names.avoided.insert(label.name.to_string());
+        }
+        let (includes, forward, body, spellings, completed, waiting) = Default::default();
+        Self { support, includes, forward, body, types, names, tags, spellings, completed, waiting }
+    }
+
+    /// Completes what was only pointed to, where that can be done.
+    pub fn finish(&mut self) {
+        while let Some(ty) = self.waiting.pop_front() {
+            if self.support.judge(ty, Need::Contents).is_ok() {
+                self.provide(ty, Need::Contents, Hint::User(""));
+            }
+        }
+    }
+
+    pub fn spell<T>(&self, with: impl FnOnce(&Speller) -> T) -> T {
+        let name_of = |ty| self.spellings.get(&self.key(ty)).map(|name| Cow::Borrowed(&**name));
+        // A parameter's name would hide a typedef from the parameters after it.
+        let may_name_parameter =
+            |name: &str| is_free(name) && !is_cpp_keyword(name) && !self.names.typedefs.contains(name);
+        with(&Speller { types: self.types, name_of: &name_of, may_name_parameter: &may_name_parameter })
+    }
+
+    pub(super) fn key(&self, ty: Ty) -> (Id, &'t str) {
+        (
+            self.support.identities.id(ty),
+            if let CType::Typedef(typedef) = &self.types[ty] { &typedef.label.name } else { "" },
+        )
+    }
+
+    /// The type has been judged to meet this need.
+    pub fn provide(&mut self, ty: Ty, need: Need, hint: Hint) {
+        let types = self.types;
+        let (Hint::Typedef(user) | Hint::User(user)) = hint;
+        match &types[ty] {
+            CType::Void | CType::Foreign(..) => {}
+            CType::Scalar(scalar) => self.includes.extend(typedef_header(scalar.spelling, false)),
+            CType::Pointer(to) => self.provide(*to, Need::Name, Hint::User(user)),
+            CType::Qualified(_, of) => self.provide(*of, need, Hint::User(user)),
+            CType::Array(of, _) => self.provide(*of, Need::Contents, Hint::User(user)),
+            CType::Function(function) => function.types().for_each(|ty| self.provide(ty, Need::Name, Hint::User(user))),
+            CType::Typedef(_) | CType::Record(_) if let Some(header) = self.support.header_of(ty) => {
+                self.include(ty, need, header)
+            }
+            CType::Typedef(typedef) => self.typedef(ty, typedef, need),
+            CType::Enum(enumeration) if !self.spellings.contains_key(&self.key(ty)) => {
+                self.enumeration(ty, enumeration, hint)
+            }
+            CType::Enum(_) => {}
+            CType::Record(record) => {
+                self.announce(ty, record, hint);
+                if need == Need::Contents && self.completed.insert(self.support.identities.id(ty)) {
+                    self.record(ty);
+                }
+            }
+        }
+    }
+
+    fn include(&mut self, ty: Ty, need: Need, header: &'static str) {
+        let name = match &self.types[ty] {
+            CType::Typedef(typedef) => typedef.label.name.to_string(),
+            CType::Record(record) => format!("{} {}", record.keyword(), record.label.name),
+            _ => return,
+        };
+        self.includes.insert(header);
+        // A client's C library, or its feature macros, may differ from the library's.
+        let is_record = matches!(self.types[self.types.resolve(ty)], CType::Record(_));
+        if need == Need::Contents
+            && is_record
+            && self.completed.insert(self.support.identities.id(ty))
+            && let Some(extent) = self.support.extent(ty)
+        {
+            self.body += &assertion(&format!("sizeof({name})"), extent.size);
+        }
+        self.spellings.insert(self.key(ty), name);
+    }
+
+    fn typedef(&mut self, ty: Ty, typedef: &'t Typedef, need: Need) {
+        let Typedef { label, of, align } = typedef;
+        if !self.spellings.contains_key(&self.key(ty)) {
+            self.provide(*of, Need::Name, Hint::Typedef(&label.name));
+        }
+        if !self.spellings.contains_key(&self.key(ty)) && (!label.is_system || self.may_repeat(typedef)) {
+            let is_exact = !matches!(self.types[*of], CType::Qualified(..));
+            let tag = self.tags.get(&legal(&label.name));
+            let is_a_tag = tag.is_some_and(|&id| !is_exact || id != Some(self.support.identities.id(ty)));
+            let name = if is_a_tag {
+                self.names.invent(&format!("{}_type", label.name))
+            } else {
+                self.names.ordinary(&label.name)
+            };
+            self.body += &format!("typedef {}{};\n", self.spell(|c| c.declare(*of, &name)), attributes(false, *align));
+            // Only C++ objects to the source's name, so C still gets it.
+            if is_free(&label.name) && self.names.ordinary.insert(label.name.to_string()) {
+                self.body += &either(&format!("typedef {name} {};\n", label.name), "");
+            }
+            self.names.typedefs.insert(name.clone());
+            self.spellings.insert(self.key(ty), name);
+        }
+        if need == Need::Contents {
+            self.provide(*of, need, Hint::Typedef(&label.name));
+        }
+    }
+
+    /// A second typedef is legal if it is of the very same type. Any other of the C library's is looked through.
+    fn may_repeat(&self, typedef: &Typedef) -> bool {
+        let mut base = self.types.resolve(typedef.of);
+        while let CType::Pointer(to) = self.types[base] {
+            base = self.types.resolve(to);
+        }
+        let name = &typedef.label.name;
+        let is_public =
+            is_free(name) && !is_cpp_keyword(name) && !name.starts_with('_') && typedef.label.scope.is_empty();
+        typedef.align.is_some()
+            || is_public && matches!(self.types[base], CType::Void | CType::Scalar(_) | CType::Record(_))
+    }
+
+    pub(super) fn tag(&mut self, ty: Ty, own: &str, hint: Hint) -> String {
+        let is_unused =
+            |name: &str| is_free(name) && !self.tags.contains_key(name) && !self.names.ordinary.contains(name);
+        let tag = match hint {
+            _ if !own.is_empty() => self.names.tag(own),
+            Hint::Typedef(name) if is_unused(name) && tag_header(name, false).is_none() => self.names.tag(name),
+            Hint::Typedef(user) | Hint::User(user) => self.names.invent(&format!("{user}_tag")),
+        };
+        self.tags.entry(tag.clone()).or_insert(Some(self.support.identities.id(ty)));
+        tag
+    }
+
+    fn announce(&mut self, ty: Ty, record: &Record, hint: Hint) {
+        if self.spellings.contains_key(&self.key(ty)) {
+            return;
+        }
+        let name = &record.label.name;
+        let would_redefine = tag_header(name, false).is_some()
+            && self.support.identities.definition(ty).is_some_and(|own| !own.label.is_system);
+        let tag = if would_redefine { self.names.invent(&format!("{name}_")) } else { self.tag(ty, name, hint) };
+        let spelling = format!("{} {tag}", record.keyword());
+        self.forward += &format!("{spelling};\n");
+        self.spellings.insert(self.key(ty), spelling);
+        self.waiting.push_back(ty);
+    }
+}
+
+/// Lines that differ between C and C++.
+pub fn either(c: &str, cpp: &str) -> String {
+    match cpp {
+        _ if c == cpp => c.into(),
+        "" => format!("#ifndef __cplusplus\n{c}#endif\n"),
+        _ => format!("#ifndef __cplusplus\n{c}#else\n{cpp}#endif\n"),
+    }
+}
+
+pub fn assertion(measure: &str, value: u64) -> String {
+    format!("_Static_assert({measure} == {value}, \"the library's layout\");\n")
+}
+
+pub fn attributes(is_packed: bool, align: Option<u64>) -> String {
+    let all: Vec<_> = is_packed
+        .then(|| "__packed__".into())
+        .into_iter()
+        .chain(align.map(|align| format!("__aligned__({align})")))
+        .collect();
+    if all.is_empty() { String::new() } else { format!(" __attribute__(({}))", all.join(", ")) }
+}

@@ -1,0 +1,107 @@
+//! The C header: which exports it admits, and its text.
+
+use super::definitions::{Definitions, Hint, either};
+use super::identity::Identities;
+use super::names::{inert, is_free, is_word_character};
+use super::standard::is_cpp_keyword;
+use super::support::{Need, Support};
+use crate::model::c_types::{CType, Ty};
+use crate::model::interface::{Described, Exclusion, ExportKind, Offer, Surface};
+use crate::model::names::demangle_cxx;
+
+/// C11's keywords, with what they stand for in C++ while the header is read.
+const IN_CPP: [(&str, &str); 5] = [
+    ("_Alignof", " alignof"),
+    ("_Atomic", "(type) std::atomic<type>"),
+    ("_Bool", " bool"),
+    ("_Static_assert", " static_assert"),
+    ("_Thread_local", " thread_local"),
+];
+
+const PREAMBLE: &str = "/* A library's exports, as its DWARF describes them. Written by downhaul. */\n";
+
+/// Returns the text and, for each export, its declaration or why it has none.
+pub fn write(surface: &Surface) -> (String, Vec<Result<String, Exclusion>>) {
+    let Surface { exports, types } = surface;
+    let stated: Vec<_> = exports.iter().map(|(offer, described)| stated_type(offer, described.as_ref())).collect();
+    let mut support = Support::new(Identities::new(types, stated.iter().flatten().copied().collect()));
+    let admitted: Vec<_> = stated.into_iter().map(|ty| ty.and_then(|ty| support.admit(ty).map(|()| ty))).collect();
+    let offers = || exports.iter().map(|(offer, _)| offer).zip(&admitted);
+    let names = || offers().filter(|(_, verdict)| verdict.is_ok()).map(|(offer, _)| offer.name.clone());
+
+    let mut definitions = Definitions::new(support, names());
+    for (offer, &ty) in offers().filter_map(|(offer, verdict)| Some((offer, verdict.as_ref().ok()?))) {
+        let used: Vec<_> =
+            if let CType::Function(function) = &types[ty] { function.types().collect() } else { vec![ty] };
+        used.into_iter().for_each(|ty| definitions.provide(ty, Need::Contents, Hint::User(&offer.name)));
+    }
+    definitions.finish();
+
+    let declare = |offer: &Offer, ty| definitions.spell(|c| c.export(ty, &offer.name, offer.kind == ExportKind::Tls));
+    let rows: Vec<_> = offers().map(|(offer, verdict)| verdict.map(|ty| declare(offer, ty))).collect();
+    let (mut declarations, mut excluded) = (String::new(), String::new());
+    for ((offer, _), row) in exports.iter().zip(&rows) {
+        match row {
+            Ok(declaration) => declarations += &declared(offer, declaration, types.model.is_windows),
+            Err(reason) => excluded += &format!("/* Excluded ({reason}): {} */\n", inert(&offer.name)),
+        }
+    }
+
+    let Definitions { mut includes, forward, body, .. } = definitions;
+    let code = paragraphs(&[forward, body, declarations]);
+    includes.extend(code.contains("offsetof(").then_some("stddef.h"));
+    let includes = includes.iter().map(|header| format!("#include <{header}>\n")).collect();
+    let guard = format!(
+        "DOWNHAUL_{:.16}_H",
+        blake3::hash(names().collect::<Vec<_>>().join(" ").as_bytes()).to_hex().to_uppercase()
+    );
+    let (open, close) = brackets(&code);
+    let head = format!("{PREAMBLE}#ifndef {guard}\n#define {guard}\n");
+    (paragraphs(&[head, includes, open, code, close, excluded, "#endif\n".into()]), rows)
+}
+
+fn stated_type(offer: &Offer, described: Option<&Described>) -> Result<Ty, Exclusion> {
+    let name = &offer.name;
+    let is_mangled =
+        demangle_cxx(name.as_bytes()).is_some() || name.starts_with("_R") && rustc_demangle::try_demangle(name).is_ok();
+    match offer.unreachable {
+        Some(reason) => Err(reason),
+        None if offer.kind == ExportKind::Forwarder => Err(Exclusion::Forwarder),
+        None if is_mangled || !is_free(name) => Err(Exclusion::NotCName),
+        None => described.ok_or(Exclusion::NoDebugInfo)?.ty.ok_or(Exclusion::NoPrototype),
+    }
+}
+
+fn declared(offer: &Offer, declaration: &str, is_windows: bool) -> String {
+    let import = if is_windows && offer.kind == ExportKind::Data { "DOWNHAUL_IMPORT " } else { "" };
+    let line = format!("{import}{declaration}\n");
+    either(&line, if is_cpp_keyword(&offer.name) || offer.name == "main" { "" } else { &line })
+}
+
+/// What makes C11 readable as C++, and what undoes that. Each is there only if the code needs it.
+fn brackets(code: &str) -> (String, String) {
+    let words: foldhash::HashSet<_> = code.split(|character| !is_word_character(character)).collect();
+    let (mut open, mut close) = ("#ifdef __cplusplus\n".to_owned(), "#ifdef __cplusplus\n}\n".to_owned());
+    if words.contains("_Atomic") {
+        open += "extern \"C++\" {\n#include <atomic>\n}\n";
+    }
+    for (keyword, meaning) in IN_CPP.iter().filter(|(keyword, _)| words.contains(keyword)) {
+        open += &format!("#pragma push_macro(\"{keyword}\")\n#undef {keyword}\n#define {keyword}{meaning}\n");
+        close += &format!("#pragma pop_macro(\"{keyword}\")\n");
+    }
+    open += "extern \"C\" {\n#endif\n";
+    close += "#endif\n";
+    // MinGW's linkers import data unasked, and its compiler objects when a client declares it again without this.
+    if words.contains("DOWNHAUL_IMPORT") {
+        open +=
+            "#ifdef _MSC_VER\n#define DOWNHAUL_IMPORT __declspec(dllimport)\n#else\n#define DOWNHAUL_IMPORT\n#endif\n";
+        close += "#undef DOWNHAUL_IMPORT\n";
+    }
+    (open, close)
+}
+
+fn paragraphs(parts: &[String]) -> String {
+    let parts =
+        parts.iter().map(|part| part.trim_matches('\n').replace("\n\n\n", "\n\n")).filter(|part| !part.is_empty());
+    parts.map(|part| part + "\n").collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,201 @@
+//! Finds a C definition that lays a record out as its DWARF says.
+//!
+//! DWARF gives offsets, but not the packing or the unnamed bit-fields that led to them. So the compiler's rules are
+//! run on the members, first plain and then packed, with unnamed bit-fields in the gaps. A definition is written only
+//! if every bit lands in its place.
+
+use crate::model::c_types::{DataModel, Member, Quirks, Record};
+
+/// No real type comes near these, and sums of them in bits cannot overflow.
+pub const MAX_SIZE: u64 = 1 << 48;
+const MAX_ALIGN: u64 = 1 << 28;
+const MAX_FILLERS: usize = 256;
+
+/// What a type's container needs to know of it.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub size: u64,
+    pub align: u64,
+    pub has_float: bool,
+    /// It ends in a flexible array.
+    pub is_open: bool,
+    /// As an argument, it travels as it does in the library.
+    pub is_passable: bool,
+}
+
+pub enum Slot {
+    /// The index of a member, and any alignment that it must state.
+    Member(usize, Option<u64>),
+    /// An unnamed bit-field: its type's size, and its width.
+    Filler(u64, u64),
+}
+
+pub struct Arrangement {
+    pub slots: Vec<Slot>,
+    pub is_packed: bool,
+    /// What the record itself must state.
+    pub align: Option<u64>,
+    pub extent: Extent,
+}
+
+pub fn is_alignment(align: u64) -> bool {
+    align.is_power_of_two() && align <= MAX_ALIGN
+}
+
+/// `extents` are those of the members' types.
+pub fn arrange(record: &Record, extents: &[Extent], model: DataModel) -> Option<Arrangement> {
+    let size = record.size.filter(|&size| size != 0 && size <= MAX_SIZE)?;
+    let (last, others) = extents.split_last()?;
+    let fits = |(member, extent): (&Member, &Extent)| {
+        member.offset <= 8 * size
+            && member.align.is_none_or(is_alignment)
+            && member.width.is_none_or(|width| (1..=8 * extent.size).contains(&width))
+    };
+    let is_sound = record.members.iter().zip(extents).all(fits)
+        && record.align.is_none_or(is_alignment)
+        && !others.iter().any(|extent| extent.is_open)
+        && !(last.is_open && (record.is_union || others.is_empty()));
+    let widest = extents.iter().map(|extent| extent.align).max()?;
+    let attempt = |is_packed| {
+        let packer = Packer {
+            is_packed,
+            is_windows: model.is_windows,
+            widest,
+            cursor: Cursor::default(),
+            slots: Vec::new(),
+            fillers: 0,
+        };
+        packer.run(record, extents, size)
+    };
+    let ways = [false, true]
+        .into_iter()
+        .filter(|&is_packed| is_sound && (is_packed || !record.quirks.contains(Quirks::PACKED)));
+    ways.into_iter().find_map(attempt)
+}
+
+/// How far a struct is filled, in bits.
+#[derive(Clone, Copy, Default)]
+struct Cursor {
+    next: u64,
+    /// On Windows: the size and the end of the unit that bit-fields of that size are sharing.
+    unit: Option<(u64, u64)>,
+}
+
+impl Cursor {
+    fn end(self) -> u64 {
+        self.unit.map_or(self.next, |(_, end)| end)
+    }
+}
+
+struct Packer {
+    is_packed: bool,
+    is_windows: bool,
+    /// The greatest alignment among the members' types.
+    widest: u64,
+    cursor: Cursor,
+    slots: Vec<Slot>,
+    fillers: usize,
+}
+
+impl Packer {
+    fn run(mut self, record: &Record, extents: &[Extent], size: u64) -> Option<Arrangement> {
+        let (mut align, mut end) = (1, 0);
+        for (index, (member, extent)) in record.members.iter().zip(extents).enumerate() {
+            if record.is_union {
+                self.cursor = Some(Cursor::default()).filter(|_| member.offset == 0)?;
+            }
+            align = align.max(self.member(index, member, extent)?);
+            end = end.max(self.cursor.end().div_ceil(8));
+        }
+        // `#pragma pack` leaves a record some of its alignment.
+        let least = align.max(record.align.unwrap_or(1));
+        let whole = self.alignments(least, self.widest).find(|&whole| end.next_multiple_of(whole) == size);
+        let is_open = extents.last()?.is_open;
+        if whole.is_none() {
+            (end < size && size.is_multiple_of(least) && !record.is_union && !is_open).then_some(())?;
+            while self.cursor.end().div_ceil(8).next_multiple_of(least) < size {
+                self.fill(8 * size, None)?;
+            }
+        }
+        let (whole, has_float) = (whole.unwrap_or(least), extents.iter().any(|extent| extent.has_float));
+        let is_passable = !record.quirks.contains(Quirks::NOT_PASSED_AS_C)
+            && extents.iter().all(|extent| extent.is_passable)
+            // What the source had in a gap decides which registers a small record's floats take.
+            && !(self.fillers > 0 && has_float && size <= 64);
+        let extent = Extent { size, align: whole, has_float, is_open, is_passable };
+        Some(Arrangement {
+            slots: self.slots,
+            is_packed: self.is_packed,
+            align: (whole > align).then_some(whole),
+            extent,
+        })
+    }
+
+    /// Returns the alignment that it gives the record.
+    fn member(&mut self, index: usize, member: &Member, extent: &Extent) -> Option<u64> {
+        let usual = if self.is_packed { 1 } else { extent.align };
+        // C and C++ share no way to align a bit-field or a member with no name.
+        let may_state = member.width.is_none() && !member.name.is_empty();
+        let stated = member.align.filter(|&align| may_state && member.offset.is_multiple_of(8 * align));
+        let least = usual.max(stated.unwrap_or(1));
+        loop {
+            let most = if may_state { extent.align } else { 1 };
+            let placed = |align| (align, self.place(extent.size, align, member.width));
+            if let Some((align, (_, after))) =
+                self.alignments(least, most).map(placed).find(|(_, (at, _))| *at == member.offset)
+            {
+                self.cursor = after;
+                self.slots.push(Slot::Member(index, (align > usual).then_some(align)));
+                return Some(align);
+            }
+            if placed(least).1.0 > member.offset {
+                return None;
+            }
+            self.fill(member.offset, member.width.map(|_| extent.size))?;
+        }
+    }
+
+    /// Only in a packed record is there a choice.
+    fn alignments(&self, least: u64, most: u64) -> impl Iterator<Item = u64> + use<> {
+        let most = if self.is_packed { most } else { least };
+        std::iter::successors(Some(least), move |&align| (align < most).then_some(2 * align))
+    }
+
+    /// Where a compiler puts the next member, and how far the struct is then filled.
+    fn place(&self, size: u64, align: u64, width: Option<u64>) -> (u64, Cursor) {
+        let Cursor { next, unit } = self.cursor;
+        let fresh = self.cursor.end().next_multiple_of(8 * align);
+        let (at, unit) = match (width, unit) {
+            (None, _) => (fresh, None),
+            (Some(width), Some((shared, end))) if shared == size && next + width <= end => (next, unit),
+            (Some(_), _) if self.is_windows => (fresh, Some((size, fresh + 8 * size))),
+            (Some(width), _) if self.is_packed || next % (8 * align) + width <= 8 * size => (next, None),
+            (Some(_), _) => (fresh, None),
+        };
+        (at, Cursor { next: at + width.unwrap_or(8 * size), unit })
+    }
+
+    /// Adds one unnamed bit-field that ends no later than `goal`, where a bit-field of size `coming` may start.
+    fn fill(&mut self, goal: u64, coming: Option<u64>) -> Option<()> {
+        let Cursor { next, unit } = self.cursor;
+        let rest_of_unit = unit.map(|(size, end)| (size, end.min(goal).saturating_sub(next)));
+        let lead_in = coming.map(|size| (size, goal.saturating_sub(next).min(goal % (8 * size))));
+        let lead_in = lead_in.filter(|&(size, width)| self.filler(size, width).is_some_and(|after| after.next == goal));
+        let whole = [8, 4, 2]
+            .map(|size| (size, 8 * size))
+            .into_iter()
+            .filter(|&(size, width)| size <= self.widest && next.is_multiple_of(width));
+        let rest_of_byte = (1, goal.saturating_sub(next).min(8 - next % 8));
+        let mut choices = rest_of_unit.into_iter().chain(lead_in).chain(whole).chain([rest_of_byte]);
+        let (slot, after) = choices.find_map(|(size, width)| {
+            Some((Slot::Filler(size, width), self.filler(size, width).filter(|after| after.next <= goal)?))
+        })?;
+        (self.cursor, self.fillers) = (after, self.fillers + 1);
+        self.slots.push(slot);
+        (self.fillers <= MAX_FILLERS).then_some(())
+    }
+
+    fn filler(&self, size: u64, width: u64) -> Option<Cursor> {
+        (width != 0 && size <= 8).then(|| self.place(size, if self.is_packed { 1 } else { size }, Some(width)).1)
+    }
+}

@@ -1,0 +1,208 @@
+//! The public way to ask about a finished library.
+
+use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::carrier::{Carrier, is_carrier};
+use super::delta::Delta;
+use super::image::Image;
+use super::json::{canonical, schema_name};
+use crate::exports::c::header;
+use crate::lowering::driver::Destination;
+use crate::lowering::files::{Staged, Store};
+use crate::model::error::{Error, Result};
+use crate::model::interface::{Exclusion, ExportKind, Surface};
+use crate::model::names::printable;
+
+/// A library of any format, from any linker. Each method reads it anew.
+///
+/// ```no_run
+/// use downhaul::Interface;
+///
+/// let new = Interface::file("build/libdemo.so");
+/// new.header()?.write_to("build/demo.h")?;
+/// let delta = Interface::file("release/libdemo.so").diff(&new)?;
+/// assert!(delta.exports.removed.is_empty(), "{delta}");
+/// # Ok::<(), downhaul::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Interface {
+    path: PathBuf,
+    bytes: Option<Arc<Vec<u8>>>,
+}
+
+impl Interface {
+    /// Of the file at a path.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), bytes: None }
+    }
+
+    /// Of a file's contents, with the name that messages give it.
+    pub fn bytes(name: &str, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { bytes: Some(Arc::new(bytes.into())), ..Self::file(name) }
+    }
+
+    /// Lists what it exports. This needs no debug information.
+    pub fn exports(&self) -> Result<Exports> {
+        self.with_bytes(|file, bytes| {
+            let offers = Image::read(file, bytes)?.offers.into_iter();
+            let rows = offers.map(|offer| ExportRow {
+                name: offer.name,
+                kind: offer.kind,
+                ordinal: offer.ordinal,
+                forward: offer.forward,
+            });
+            Ok(Exports { schema: ExportsSchema::V1, exports: rows.collect() })
+        })
+    }
+
+    /// Writes a C header from its DWARF.
+    pub fn header(&self) -> Result<Header> {
+        self.with_bytes(|file, bytes| Ok(Header::of(&surface(file, bytes)?)))
+    }
+
+    /// Compares it with a newer library, which may be of another format.
+    ///
+    /// Both may instead be carriers, which are verified first.
+    pub fn diff(&self, new: &Self) -> Result<Delta> {
+        let is_carrier = |interface: &Self| interface.with_bytes(|_, bytes| Ok(is_carrier(bytes)));
+        match (is_carrier(self)?, is_carrier(new)?) {
+            (true, true) => Delta::of_carriers(&self.with_bytes(Carrier::open)?, &new.with_bytes(Carrier::open)?),
+            (false, false) => Delta::of_libraries(&self.with_bytes(surface)?, &new.with_bytes(surface)?),
+            (is_old, _) => {
+                let (carrier, other) = if is_old { (self, new) } else { (new, self) };
+                let message = format!(
+                    "it is not a carrier, as {} is; name two carriers or two libraries",
+                    carrier.path.display()
+                );
+                Err(Error::input(other.path.display(), message))
+            }
+        }
+    }
+
+    fn with_bytes<T>(&self, then: impl FnOnce(&str, &[u8]) -> Result<T>) -> Result<T> {
+        let (store, file) = (Store::default(), self.path.display().to_string());
+        match &self.bytes {
+            Some(bytes) => then(&file, bytes),
+            None => then(&file, store.open(&self.path)?.1),
+        }
+    }
+}
+
+pub(super) fn surface(file: &str, bytes: &[u8]) -> Result<Surface> {
+    Image::read(file, bytes)?.describe(file)
+}
+
+schema_name!(ExportsSchema = "downhaul.exports.v1");
+schema_name!(HeaderSchema = "downhaul.c-header.v1");
+
+/// What a library exports. It displays as a table.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Exports {
+    schema: ExportsSchema,
+    /// By name.
+    pub exports: Vec<ExportRow>,
+}
+
+/// One export.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct ExportRow {
+    /// Its C name; or `@` and its ordinal, if it has no name.
+    pub name: String,
+    /// What stands behind it.
+    pub kind: ExportKind,
+    /// In a DLL.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ordinal: Option<u16>,
+    /// Of a forwarder, as `LIBRARY.NAME`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forward: Option<String>,
+}
+
+impl Exports {
+    /// In the schema `downhaul.exports.v1`.
+    pub fn to_json(&self) -> String {
+        canonical(self)
+    }
+}
+
+impl Display for Exports {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let has_ordinals = self.exports.iter().any(|row| row.ordinal.is_some());
+        writeln!(f, "KIND       {}NAME", if has_ordinals { "ORDINAL  " } else { "" })?;
+        for ExportRow { name, kind, ordinal, forward } in &self.exports {
+            let ordinal = ordinal.map(|ordinal| format!("{ordinal:<9}")).unwrap_or_default();
+            let forward = forward.as_ref().map(|to| format!(" -> {}", printable(to))).unwrap_or_default();
+            writeln!(f, "{kind:11}{ordinal}{}{forward}", printable(name))?;
+        }
+        Ok(())
+    }
+}
+
+/// A C header for a library, and what became of each export.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Header {
+    schema: HeaderSchema,
+    /// C11 that is also C++.
+    #[serde(rename = "header")]
+    pub text: String,
+    /// By name.
+    pub exports: Vec<HeaderRow>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
+#[serde(rename_all = "snake_case")]
+enum Status {
+    Admitted,
+    Excluded,
+}
+
+/// An export that is admitted with its prototype, or excluded with a reason.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct HeaderRow {
+    /// Its C name; or `@` and its ordinal, if it has no name.
+    pub name: String,
+    status: Status,
+    /// The definition behind it, if the DWARF tells.
+    pub symbol: Option<String>,
+    /// Its declaration in the header, if it is admitted.
+    pub prototype: Option<String>,
+    /// Why it is excluded, if it is.
+    pub reason: Option<Exclusion>,
+}
+
+impl Header {
+    pub(super) fn of(surface: &Surface) -> Self {
+        let (text, verdicts) = header::write(surface);
+        let rows = surface.exports.iter().zip(verdicts).map(|((offer, described), verdict)| HeaderRow {
+            name: offer.name.clone(),
+            status: if verdict.is_ok() { Status::Admitted } else { Status::Excluded },
+            symbol: described.as_ref().map(|described| described.symbol.to_string()),
+            reason: verdict.as_ref().err().copied(),
+            prototype: verdict.ok(),
+        });
+        Self { schema: HeaderSchema::V1, text, exports: rows.collect() }
+    }
+
+    /// In the schema `downhaul.c-header.v1`.
+    pub fn to_json(&self) -> String {
+        canonical(self)
+    }
+
+    /// Writes the text to a file, which is replaced in one step.
+    pub fn write_to(&self, path: impl AsRef<Path>) -> Result<()> {
+        let file = Staged::new(path.as_ref(), self.text.len() as u64, false, Destination::Files)?;
+        file.write_at(0, self.text.as_bytes())?;
+        file.commit().map(drop)
+    }
+}

@@ -1,0 +1,85 @@
+//! What a link reads, kept for a carrier; and the same files served again, to a link that reads no disk.
+//!
+//! A carrier knows a file by its name alone. Where files of one name differ, it holds one for each time that the name
+//! was read, in order. A link with a journal therefore opens its files one after another.
+
+use std::collections::{HashMap, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::model::error::{Error, Result};
+
+#[derive(Clone)]
+pub struct Retained {
+    pub name: String,
+    pub bytes: Arc<Vec<u8>>,
+}
+
+/// A file's name, less its folder.
+pub fn bare_name(path: &Path) -> Result<&str> {
+    let name = path.file_name().and_then(|name| name.to_str());
+    name.ok_or_else(|| Error::input(path.display(), "a carrier holds only files whose names are UTF-8; rename it"))
+}
+
+#[derive(Default)]
+pub struct Recording(Mutex<Reads>);
+
+#[derive(Default)]
+struct Reads {
+    all: Vec<Retained>,
+    /// The different contents that each name has had.
+    contents: HashMap<String, Vec<Arc<Vec<u8>>>>,
+}
+
+impl Recording {
+    pub fn note(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        let (name, mut reads) = (bare_name(path)?.to_owned(), lock(&self.0));
+        let known = reads.contents.entry(name.clone()).or_default();
+        let same = known.iter().find(|other| ***other == bytes).cloned();
+        let bytes = same.unwrap_or_else(|| known.push_mut(Arc::new(bytes.into())).clone());
+        reads.all.push(Retained { name, bytes });
+        Ok(())
+    }
+
+    pub fn take(&self) -> Vec<Retained> {
+        let Reads { mut all, mut contents } = std::mem::take(&mut *lock(&self.0));
+        all.retain(|file| match contents.get(&file.name).map(Vec::len) {
+            Some(1) => contents.remove(&file.name).is_some(),
+            count => count.is_some(),
+        });
+        all
+    }
+}
+
+pub struct Replay {
+    /// For each name, the files still to be read. The last of them answers any number of times.
+    waiting: Mutex<HashMap<String, VecDeque<Arc<Vec<u8>>>>>,
+    /// The size of the largest product that the carrier has room for.
+    pub room: u64,
+}
+
+impl Replay {
+    pub fn new(files: &[Retained], room: u64) -> Self {
+        let mut waiting = HashMap::<_, VecDeque<_>>::new();
+        files.iter().for_each(|file| waiting.entry(file.name.clone()).or_default().push_back(file.bytes.clone()));
+        Self { waiting: waiting.into(), room }
+    }
+
+    pub fn holds(&self, path: &Path) -> bool {
+        bare_name(path).is_ok_and(|name| lock(&self.waiting).contains_key(name))
+    }
+
+    /// The bytes, and a path that tells them from others of their name.
+    pub fn read(&self, path: &Path) -> Result<(PathBuf, Arc<Vec<u8>>)> {
+        let (name, mut waiting) = (bare_name(path)?, lock(&self.waiting));
+        let next = waiting.get_mut(name).and_then(|files| match files.len() {
+            1 => Some((name.into(), files.front()?.clone())),
+            left => Some((format!("{left}/{name}").into(), files.pop_front()?)),
+        });
+        next.ok_or_else(|| Error::input(name, "the carrier holds no such file"))
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,231 @@
+//! The types that a library's exports reach, in C's terms, whichever language made them.
+//!
+//! Each compilation unit has its own copy of a type. Only a record's members may lead back to where they started: any
+//! other type is made of earlier ones, and is small enough to walk by recursion.
+
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+/// Empty for what has no name.
+pub type Name = Arc<str>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Ty(u32);
+
+impl Ty {
+    pub const VOID: Self = Self(0);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Debug)]
+pub enum CType {
+    Void,
+    Scalar(Scalar),
+    Pointer(Ty),
+    /// Never of an array, whose elements take the qualifiers, nor of another `Qualified`.
+    Qualified(Qualifiers, Ty),
+    Array(Ty, Option<u64>),
+    Function(Box<Function>),
+    Typedef(Box<Typedef>),
+    Enum(Box<Enum>),
+    Record(Box<Record>),
+    /// What C cannot state, with a description and the types that it is made of.
+    Foreign(Name, Box<[Ty]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scalar {
+    /// C's keywords, or a standard typedef.
+    pub spelling: &'static str,
+    pub class: Class,
+    pub size: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Class {
+    Signed,
+    Unsigned,
+    Boolean,
+    Float,
+    Complex,
+}
+
+impl Scalar {
+    pub fn is_integer(self) -> bool {
+        !matches!(self.class, Class::Float | Class::Complex)
+    }
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub struct Qualifiers: u8 {
+        const CONST = 1;
+        const VOLATILE = 2;
+        const RESTRICT = 4;
+        const ATOMIC = 8;
+    }
+}
+
+#[derive(Debug)]
+pub struct Function {
+    pub returns: Ty,
+    pub parameters: Vec<(Name, Ty)>,
+    /// With no parameters, this is C's `()`.
+    pub is_variadic: bool,
+    /// DWARF's number for a calling convention other than C's.
+    pub convention: Option<u8>,
+}
+
+/// How the source declares a type.
+#[derive(Clone, Debug)]
+pub struct Label {
+    pub name: Name,
+    /// The namespaces and classes around it.
+    pub scope: Name,
+    /// Tells one type that has no name from another of the same shape.
+    pub line: u64,
+    /// Whether a header of the C library or of the compiler declares it.
+    pub is_system: bool,
+}
+
+#[derive(Debug)]
+pub struct Typedef {
+    pub label: Label,
+    pub of: Ty,
+    pub align: Option<u64>,
+}
+
+#[derive(Debug)]
+pub struct Enum {
+    pub label: Label,
+    pub base: Scalar,
+    /// Whether the enumerators' names lie within the enum's, and not beside it.
+    pub is_scoped: bool,
+    pub values: Vec<(Name, i128)>,
+}
+
+#[derive(Debug)]
+pub struct Record {
+    pub label: Label,
+    pub is_union: bool,
+    /// There is none where it is only declared.
+    pub size: Option<u64>,
+    pub align: Option<u64>,
+    pub members: Vec<Member>,
+    pub quirks: Quirks,
+    /// Of one that is only declared: the definition that the library's other units agree on.
+    pub defined_as: Option<Ty>,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub struct Quirks: u8 {
+        /// It has what no C struct has, such as a base class or variants.
+        const FOREIGN = 1;
+        /// As an argument or a result, it may not travel as a C struct does.
+        const NOT_PASSED_AS_C = 2;
+        const PACKED = 4;
+    }
+}
+
+#[derive(Debug)]
+pub struct Member {
+    pub name: Name,
+    pub ty: Ty,
+    /// In bits.
+    pub offset: u64,
+    /// Of a bit-field.
+    pub width: Option<u64>,
+    pub align: Option<u64>,
+}
+
+/// What a target's C compilers agree on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DataModel {
+    pub pointer: u64,
+    /// The alignment of a scalar of 8 or 12 bytes.
+    pub wide_align: u64,
+    /// Windows has a `long` of 4 bytes, and its own rules for bit-fields.
+    pub is_windows: bool,
+    pub char_is_signed: bool,
+}
+
+#[derive(Debug)]
+pub struct CTypes {
+    pub model: DataModel,
+    all: Vec<CType>,
+}
+
+impl CTypes {
+    pub fn new(model: DataModel) -> Self {
+        Self { model, all: vec![CType::Void] }
+    }
+
+    pub fn add(&mut self, ty: CType) -> Ty {
+        self.all.push(ty);
+        Ty(self.all.len() as u32 - 1)
+    }
+
+    pub fn count(&self) -> usize {
+        self.all.len()
+    }
+
+    /// Looks through typedefs and qualifiers.
+    pub fn resolve(&self, mut ty: Ty) -> Ty {
+        loop {
+            ty = match &self[ty] {
+                CType::Typedef(typedef) => typedef.of,
+                CType::Qualified(_, of) => *of,
+                _ => return ty,
+            }
+        }
+    }
+
+    /// The types that one is directly made of.
+    pub fn each_part(&self, ty: Ty, mut visit: impl FnMut(Ty)) {
+        match &self[ty] {
+            CType::Void | CType::Scalar(_) | CType::Enum(_) => {}
+            CType::Pointer(of) | CType::Qualified(_, of) | CType::Array(of, _) => visit(*of),
+            CType::Typedef(typedef) => visit(typedef.of),
+            CType::Function(function) => function.types().for_each(visit),
+            CType::Record(record) => record.members.iter().for_each(|member| visit(member.ty)),
+            CType::Foreign(_, parts) => parts.iter().copied().for_each(visit),
+        }
+    }
+}
+
+impl Default for CTypes {
+    fn default() -> Self {
+        Self::new(DataModel::default())
+    }
+}
+
+impl Function {
+    /// The result's type, then each parameter's.
+    pub fn types(&self) -> impl Iterator<Item = Ty> {
+        std::iter::once(self.returns).chain(self.parameters.iter().map(|&(_, ty)| ty))
+    }
+}
+
+impl Record {
+    pub fn keyword(&self) -> &'static str {
+        if self.is_union { "union" } else { "struct" }
+    }
+}
+
+impl Index<Ty> for CTypes {
+    type Output = CType;
+
+    fn index(&self, ty: Ty) -> &CType {
+        &self.all[ty.index()]
+    }
+}
+
+impl IndexMut<Ty> for CTypes {
+    fn index_mut(&mut self, ty: Ty) -> &mut CType {
+        &mut self.all[ty.index()]
+    }
+}
