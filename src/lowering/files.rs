@@ -112,6 +112,28 @@ impl Store {
     }
 }
 
+impl Drop for Store {
+    /// Unmapping goes page by page, and one mapping at a time. Giving the pages back first can use every thread.
+    #[allow(unsafe_code)]
+    fn drop(&mut self) {
+        #[cfg(target_os = "linux")]
+        {
+            use rayon::prelude::*;
+            const PART: usize = 4 << 20;
+            let maps = self.opened.iter().filter_map(|(_, (_, contents))| match contents {
+                Contents::Mapped(map) if map.len() >= PART / 16 => Some(map),
+                _ => None,
+            });
+            let parts: Vec<_> = maps.flat_map(|map| (0..map.len()).step_by(PART).map(move |at| (map, at))).collect();
+            parts.into_par_iter().with_max_len(1).for_each(|(map, at)| {
+                let (advice, length) = (memmap2::UncheckedAdvice::DontNeed, PART.min(map.len() - at));
+                // SAFETY: the store is being dropped, so nothing borrows from the mapping.
+                _ = unsafe { map.unchecked_advise_range(advice, at, length) };
+            });
+        }
+    }
+}
+
 impl Contents {
     #[allow(unsafe_code)]
     fn of(path: &Path) -> io::Result<Self> {

@@ -1,5 +1,6 @@
 //! ELF's dynamic symbols: their order and names, the hash tables that find them, and their versions.
 
+mod hash;
 pub mod stub;
 mod versions;
 
@@ -8,7 +9,7 @@ use object::elf;
 use object::write::elf::GnuHashTable;
 use rayon::prelude::*;
 
-pub use self::versions::VersionTables;
+pub use self::versions::{Needs, Version, VersionTables};
 use super::version_script;
 use crate::model::error::{Error, Result};
 
@@ -18,25 +19,11 @@ const SYMBOLS_PER_BUCKET: u32 = 4;
 const BLOOM_BITS_PER_SYMBOL: u64 = 12;
 const BLOOM_SHIFT: u32 = 26;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Version<'a> {
-    None,
-    /// One of this image's own. A hidden one serves only the clients that were linked against it.
-    Defined {
-        index: usize,
-        hidden: bool,
-    },
-    Needed {
-        library: &'a [u8],
-        name: &'a [u8],
-    },
-}
-
 /// A dynamic symbol, with whatever its caller knows it by.
 #[derive(Clone, Copy)]
 pub struct Entry<'a, T> {
     pub name: &'a [u8],
-    pub version: Version<'a>,
+    pub version: Version,
     /// Whether a loader that looks for this name is to find it here.
     pub is_findable: bool,
     pub symbol: T,
@@ -67,63 +54,110 @@ pub struct Request<'r> {
     /// The image's own name, which is its base version.
     pub name: &'r [u8],
     pub versions: &'r [version_script::Version],
-    /// Libraries and versions that are needed although no symbol names them.
-    pub needs: &'r [(&'r [u8], &'r [u8])],
     pub gnu_hash: bool,
     pub sysv_hash: bool,
 }
 
+/// A symbol of the table.
+#[derive(Clone, Copy)]
+pub struct Row<T> {
+    /// In the string table.
+    pub name: u32,
+    hash: u32,
+    pub version: Version,
+    pub symbol: T,
+}
+
 /// Everything about the dynamic symbols that does not depend on an address.
 pub struct Tables<T> {
-    /// Each symbol's name in `strings`, in the order of the table, after its null entry.
-    pub rows: Vec<(u32, T)>,
+    encoder: Encoder,
+    /// In the order of the table, after its null entry.
+    pub rows: Vec<Row<T>>,
+    /// The start of the string table. The symbols' names follow in the order given, in which they also lie in the
+    /// inputs; they are most of a large table, and are not copied here.
     pub strings: Vec<u8>,
-    pub gnu_hash: Vec<u8>,
+    /// By entry, where its name starts; and then the string table's size.
+    pub name_starts: Vec<u32>,
+    gnu_hash: Option<GnuHashTable>,
     pub sysv_hash: Vec<u8>,
     pub versions: VersionTables,
 }
 
 impl<T: Copy + Send + Sync> Tables<T> {
-    /// `strings` holds those that the dynamic section names.
-    pub fn build(request: Request<'_>, entries: &[Entry<'_, T>], mut strings: Strings) -> Result<Self> {
-        let findable = entries.iter().filter(|entry| entry.is_findable).count() as u32;
+    /// `entry` gives each of `count` symbols. `strings` holds those that the dynamic section names.
+    pub fn build<'a>(
+        request: Request<'_>,
+        count: usize,
+        entry: impl Fn(usize) -> Entry<'a, T> + Sync,
+        needs: &Needs<'_>,
+        mut strings: Strings,
+    ) -> Result<Self> {
+        let (encoder, versions) = (request.encoder, VersionTables::build(request, needs, &mut strings)?);
+        let entries = || (0..count).into_par_iter().with_min_len(1 << 11).map(&entry);
+        let findable = entries().filter(|entry| entry.is_findable).count() as u32;
         let buckets = (findable / SYMBOLS_PER_BUCKET).max(1);
         // The GNU table covers the end of the symbol table, sorted by bucket.
-        let key = |(index, entry): (usize, &Entry<'_, T>)| {
-            let hash = elf::gnu_hash(entry.name);
-            (u64::from(if entry.is_findable { hash % buckets + 1 } else { 0 }) << 32 | index as u64, hash)
+        let key = |entry: Entry<'_, T>| {
+            let hash = hash::gnu_hash(entry.name);
+            (if entry.is_findable { hash % buckets + 1 } else { 0 }, hash)
         };
-        let mut order: Vec<_> = entries.par_iter().with_min_len(1 << 10).enumerate().map(key).collect();
-        order.par_sort_unstable_by_key(|&(key, _)| key);
-        let sorted = |position: usize| &entries[order[position].0 as u32 as usize];
-
-        // Names are laid down in the order given, in which they also lie in the inputs.
-        strings.0.reserve(entries.iter().map(|entry| entry.name.len() + 1).sum());
-        let names: Vec<_> = entries.iter().map(|entry| strings.add(entry.name)).collect();
-        let row = |&(key, _): &(u64, u32)| (names[key as u32 as usize], entries[key as u32 as usize].symbol);
+        let (keys, hashes): (Vec<_>, Vec<_>) = entries().map(key).unzip();
+        let lengths = (0..count).map(|index| entry(index).name.len() + 1);
+        let (order, name_starts) =
+            rayon::join(move || hash::order_by(&keys, buckets + 1), || name_starts(strings.0.len(), lengths));
+        let name_starts = name_starts?;
+        let row = |&index: &u32| {
+            let Entry { version, symbol, .. } = entry(index as usize);
+            Row { name: name_starts[index as usize], hash: hashes[index as usize], version, symbol }
+        };
         let rows = order.par_iter().with_min_len(1 << 12).map(row).collect();
-        let versions = VersionTables::build(request, (0..entries.len()).map(|at| sorted(at).version), &mut strings)?;
-        if u32::try_from(strings.0.len()).is_err() {
-            return Err(Error::usage("the dynamic symbols' names pass the limit of 4 GiB; export fewer"));
-        }
 
-        let (encoder, count) = (request.encoder, entries.len() as u32);
-        let (mut gnu_hash, mut sysv_hash) = (Vec::new(), Vec::new());
-        if request.gnu_hash {
-            let bloom_bytes = u64::from(findable) * BLOOM_BITS_PER_SYMBOL / 8;
-            let table = GnuHashTable {
-                bucket_count: buckets,
-                bloom_count: (bloom_bytes / encoder.address_size()).next_power_of_two() as u32,
-                bloom_shift: BLOOM_SHIFT,
-                symbol_base: 1 + count - findable,
-                symbol_count: findable,
-            };
-            encoder.gnu_hash_table(&mut gnu_hash, &table, |index| order[(count - findable + index) as usize].1);
-        }
+        let (count, bloom_bytes) = (count as u32, u64::from(findable) * BLOOM_BITS_PER_SYMBOL / 8);
+        let gnu_hash = request.gnu_hash.then(|| GnuHashTable {
+            bucket_count: buckets,
+            bloom_count: (bloom_bytes / encoder.address_size()).next_power_of_two() as u32,
+            bloom_shift: BLOOM_SHIFT,
+            symbol_base: 1 + count - findable,
+            symbol_count: findable,
+        });
+        let mut sysv_hash = Vec::new();
         if request.sysv_hash {
-            let hash = |index: u32| Some(elf::hash(sorted(index.checked_sub(1)? as usize).name));
+            let hashes: Vec<_> = entries().map(|entry| elf::hash(entry.name)).collect();
+            let hash = |index: u32| Some(hashes[order[index.checked_sub(1)? as usize] as usize]);
             encoder.hash_table(&mut sysv_hash, count | 1, count + 1, hash);
         }
-        Ok(Self { rows, strings: strings.0, gnu_hash, sysv_hash, versions })
+        Ok(Self { encoder, rows, strings: strings.0, name_starts, gnu_hash, sysv_hash, versions })
     }
+
+    pub fn strings_size(&self) -> u64 {
+        self.name_starts[self.rows.len()].into()
+    }
+
+    pub fn gnu_hash_size(&self) -> u64 {
+        let size = |it: &GnuHashTable| self.encoder.gnu_hash_size(it.bloom_count, it.bucket_count, it.symbol_count);
+        self.gnu_hash.as_ref().map_or(0, size)
+    }
+
+    pub fn write_gnu_hash(&self, out: &mut Vec<u8>) {
+        if let Some(table) = &self.gnu_hash {
+            let findable = &self.rows[table.symbol_base as usize - 1..];
+            self.encoder.gnu_hash_table(out, table, |index| findable[index as usize].hash);
+        }
+    }
+
+    /// Each symbol's version, the null entry's too.
+    pub fn write_versions(&self, out: &mut Vec<u8>) {
+        let versions = self.rows.iter().map(|row| row.version);
+        [Version::LOCAL].into_iter().chain(versions).for_each(|version| version.write(self.encoder, out));
+    }
+}
+
+fn name_starts(first: usize, lengths: impl ExactSizeIterator<Item = usize>) -> Result<Vec<u32>> {
+    let (mut starts, mut end) = (Vec::with_capacity(lengths.len() + 1), 0);
+    for length in [first].into_iter().chain(lengths) {
+        end += length;
+        let too_long = |_| Error::usage("the dynamic symbols' names pass the limit of 4 GiB; export fewer");
+        starts.push(u32::try_from(end).map_err(too_long)?);
+    }
+    Ok(starts)
 }

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use object::elf::{self, SectionFlags, SymbolInfo, SymbolOther};
 use object::write::elf::{FileHeader, FileHeaderLayout, ProgramHeader, SectionHeader, Sym};
 
-use super::{Encoder, Entry, Request, Strings, Tables};
+use super::{Encoder, Entry, Needs, Request, Row, Strings, Tables};
 use crate::model::error::{Error, Result};
 
 /// What a client's link has to know about an export.
@@ -51,7 +51,9 @@ pub fn write(request: Request<'_>, header: &FileHeader, mut exports: Vec<Entry<'
     let homes = assign_addresses(&mut exports);
     let mut strings = Strings::default();
     let name = strings.add(request.name);
-    let tables = Tables::build(Request { gnu_hash: false, sysv_hash: true, ..request }, &exports, strings)?;
+    let request = Request { gnu_hash: false, sysv_hash: true, ..request };
+    let mut tables = Tables::build(request, exports.len(), |index| exports[index], &Needs::new(request), strings)?;
+    tables.strings.extend(exports.iter().flat_map(|export| export.name.iter().chain(&[0])));
 
     let encoder = request.encoder;
     let headers_size = encoder.file_header_size() + u64::from(SEGMENTS) * encoder.program_header_size();
@@ -115,7 +117,7 @@ impl File {
     ) -> object::write::Result<SectionHeader> {
         let mut symbols = Vec::new();
         encoder.null_symbol(&mut symbols);
-        for &(st_name, Definition { info, other, home, address, size, .. }) in &tables.rows {
+        for &Row { name: st_name, symbol: Definition { info, other, home, address, size, .. }, .. } in &tables.rows {
             let section = HOMES.iter().position(|&(known, ..)| known == home).map(|index| index as u32 + 1);
             let (st_info, st_other, st_value, st_size) = (info, other, address, size);
             encoder.symbol(
@@ -133,9 +135,10 @@ impl File {
         ];
         let versions = &tables.versions;
         if versions.definition_count > 0 {
-            let of_symbols = encoder.gnu_versym_section_header(SYMBOLS);
+            let (of_symbols, mut rows) = (encoder.gnu_versym_section_header(SYMBOLS), Vec::new());
+            tables.write_versions(&mut rows);
             let definitions = encoder.gnu_verdef_section_header(STRINGS, versions.definition_count as u16);
-            entries.push((elf::DT_VERSYM, self.add(".gnu.version", of_symbols, &versions.of_symbols)));
+            entries.push((elf::DT_VERSYM, self.add(".gnu.version", of_symbols, &rows)));
             entries.push((elf::DT_VERDEF, self.add(".gnu.version_d", definitions, &versions.definitions)));
             entries.push((elf::DT_VERDEFNUM, versions.definition_count.into()));
         }

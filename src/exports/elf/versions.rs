@@ -4,60 +4,80 @@ use indexmap::IndexMap;
 use object::elf::{self, VersionFlags, VersionIndex};
 use object::write::elf::{Verdef, Vernaux, Verneed};
 
-use super::{Request, Strings, Version};
+use super::{Encoder, Request, Strings};
 use crate::model::error::{Error, Result};
 
 /// 0 stands for a local symbol, and 1 for the image itself.
 const FIRST_INDEX: usize = 2;
 const LAST_INDEX: usize = 0x7fff;
 
-/// All are empty if no symbol has a version.
+/// A symbol's version.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Version(u16);
+
+impl Version {
+    pub(super) const LOCAL: Self = Self(0);
+    pub const NONE: Self = Self(1);
+    const HIDDEN: u16 = 0x8000;
+
+    /// One of this image's own. A hidden one serves only the clients that were linked against it.
+    pub fn defined(index: usize, hidden: bool) -> Self {
+        Self((FIRST_INDEX + index) as u16 | if hidden { Self::HIDDEN } else { 0 })
+    }
+
+    pub(super) fn write(self, encoder: Encoder, out: &mut Vec<u8>) {
+        encoder.gnu_versym(out, VersionIndex(self.0 & !Self::HIDDEN).versym(self.0 & Self::HIDDEN != 0));
+    }
+}
+
+/// The versions that an image needs of other libraries.
+pub struct Needs<'a> {
+    /// By library and by name, each one's index.
+    indexes: IndexMap<&'a [u8], IndexMap<&'a [u8], usize>>,
+    last: usize,
+}
+
+impl<'a> Needs<'a> {
+    /// They are numbered after the image's own.
+    pub fn new(request: Request<'_>) -> Self {
+        Self { indexes: IndexMap::new(), last: FIRST_INDEX + request.versions.len() - 1 }
+    }
+
+    pub fn add(&mut self, library: &'a [u8], name: &'a [u8]) -> Version {
+        Version(*self.indexes.entry(library).or_default().entry(name).or_insert_with(|| {
+            self.last += 1;
+            self.last
+        }) as u16)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'a [u8]> {
+        self.indexes.values().flat_map(IndexMap::keys).copied()
+    }
+}
+
 #[derive(Default)]
 pub struct VersionTables {
-    pub of_symbols: Vec<u8>,
     pub definitions: Vec<u8>,
     pub definition_count: u32,
     pub needs: Vec<u8>,
     pub need_count: u32,
 }
 
-/// By library and by name, the index of each version that is needed.
-type Needs<'a> = IndexMap<&'a [u8], IndexMap<&'a [u8], usize>>;
-
 impl VersionTables {
-    pub fn build<'a>(
-        request: Request<'a>,
-        symbols: impl Iterator<Item = Version<'a>>,
-        strings: &mut Strings,
-    ) -> Result<Self> {
-        let (mut tables, mut needs) = (Self::default(), Needs::new());
-        let mut last = FIRST_INDEX + request.versions.len() - 1;
-        let mut need = |library, name| {
-            *needs.entry(library).or_default().entry(name).or_insert_with(|| {
-                last += 1;
-                last
-            })
-        };
-        request.encoder.gnu_versym(&mut tables.of_symbols, VersionIndex(0).versym(false));
-        for version in symbols {
-            let (index, hidden) = match version {
-                Version::None => (1, false),
-                Version::Defined { index, hidden } => (FIRST_INDEX + index, hidden),
-                Version::Needed { library, name } => (need(library, name), false),
-            };
-            request.encoder.gnu_versym(&mut tables.of_symbols, VersionIndex(index as u16).versym(hidden));
-        }
-        request.needs.iter().for_each(|&(library, name)| _ = need(library, name));
-        if last > LAST_INDEX {
+    pub fn build(request: Request<'_>, needs: &Needs<'_>, strings: &mut Strings) -> Result<Self> {
+        if needs.last > LAST_INDEX {
             return Err(Error::usage(format!("the image has more symbol versions than ELF's limit of {LAST_INDEX}")));
-        } else if last < FIRST_INDEX {
-            return Ok(Self::default());
         }
+        let mut tables = Self::default();
         if !request.versions.is_empty() {
             tables.define(request, strings);
         }
-        tables.require(request, &needs, strings);
+        tables.require(request, needs, strings);
         Ok(tables)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.definition_count + self.need_count == 0
     }
 
     fn define(&mut self, request: Request<'_>, strings: &mut Strings) {
@@ -81,7 +101,7 @@ impl VersionTables {
     }
 
     fn require(&mut self, request: Request<'_>, needs: &Needs<'_>, strings: &mut Strings) {
-        let (encoder, out) = (request.encoder, &mut self.needs);
+        let (encoder, out, needs) = (request.encoder, &mut self.needs, &needs.indexes);
         self.need_count = needs.len() as u32;
         for ((library, versions), count) in needs.iter().zip(1..) {
             let (aux_count, file) = (versions.len() as u16, strings.add(library));

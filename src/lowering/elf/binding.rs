@@ -14,6 +14,7 @@ use crate::exports::elf::Version;
 use crate::exports::version_script::{self, Assignment, NameSet, VersionScript};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
+use crate::lowering::link::parallel::gather;
 use crate::lowering::link::report::{Finding, near_miss, undefined};
 use crate::model::error::{Error, Result};
 use crate::model::export::{Export, Exported};
@@ -22,27 +23,27 @@ use crate::model::names::{demangled, text};
 #[derive(Default)]
 pub struct Exports<'a> {
     pub list: Vec<Offer<'a>>,
-    /// What `Version::Defined` indexes.
+    /// What `Version::defined` indexes.
     pub versions: Vec<version_script::Version>,
 }
 
 /// One exported name. A symbol may have several.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Offer<'a> {
     pub name: &'a [u8],
     pub symbol: SymbolId,
-    pub version: Version<'a>,
+    pub version: Version,
     /// Whether the image's own references ask the loader for this name.
     pub is_primary: bool,
 }
 
 /// The settings that say what is exported.
-struct Rules<'a> {
+struct Rules {
     script: VersionScript,
     /// Exported from an executable, and left preemptible in a library.
     listed: NameSet,
     /// What `.symver` says of a definition; nothing if it is there only to be given a version under another name.
-    stated: HashMap<SymbolId, Option<Version<'a>>, foldhash::fast::FixedState>,
+    stated: HashMap<SymbolId, Option<Version>, foldhash::fast::FixedState>,
     /// By object: whether `--exclude-libs` covers it.
     excluded: Vec<bool>,
 }
@@ -59,8 +60,14 @@ pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export])
 
     let mut globals = std::mem::take(&mut program.globals);
     let each = globals.par_iter_mut().with_min_len(1 << 10).enumerate();
-    let mut list: Vec<_> = each.filter_map(|(id, symbol)| rules.bind(program, SymbolId::new(id), symbol)).collect();
+    let bound: Vec<_> = each.map(|(id, symbol)| rules.bind(program, SymbolId::new(id), symbol)).collect();
     program.globals = globals;
+    let mut list = gather(bound.len(), directed.len(), |index| {
+        let (symbol, version, name) = (SymbolId::new(index), bound[index]?, program.names.all()[index]);
+        let name = if rules.stated.contains_key(&symbol) { split_version(name).0 } else { name };
+        Some(Offer { name, symbol, version, is_primary: true })
+    });
+    let undirected = list.len();
     for (name, id) in directed {
         let same_name = program.names.find(name).filter(|other| program.globals[other.index()].is(Traits::EXPORTED));
         match same_name {
@@ -69,15 +76,15 @@ pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export])
             None => {}
         }
         let version = match rules.script.assign(name) {
-            Some(Assignment::Version(index)) => Version::Defined { index, hidden: false },
-            _ => Version::None,
+            Some(Assignment::Version(index)) => Version::defined(index, false),
+            _ => Version::NONE,
         };
         list.push(Offer { name, symbol: id, version, is_primary: program.name(id) == name });
     }
     // A client replaces a symbol under one name only: its own if that is exported. Else a renamed variable takes its
     // first, since the library has to follow the client's copy of it.
     for is_renamed in [false, true] {
-        for offer in list.iter_mut().filter(|offer| offer.is_primary != is_renamed) {
+        for offer in list[undirected..].iter_mut().filter(|offer| offer.is_primary != is_renamed) {
             let mut symbol = program.globals[offer.symbol.index()];
             if !symbol.is(Traits::EXPORTED) && (!is_renamed || symbol.kind() == elf::STT_OBJECT) {
                 symbol.traits.remove(Traits::LOCALISED);
@@ -145,8 +152,8 @@ fn state_in_visibility(program: &mut Program<'_>, directed: &[(&[u8], SymbolId)]
     Ok(())
 }
 
-impl<'a> Rules<'a> {
-    fn read(job: &Job<'a>, program: &Program<'a>) -> Result<Self> {
+impl Rules {
+    fn read(job: &Job<'_>, program: &Program<'_>) -> Result<Self> {
         let options = &job.plan.elf;
         let (mut script, mut listed) = (VersionScript::default(), NameSet::default());
         for path in &options.version_scripts {
@@ -171,7 +178,7 @@ impl<'a> Rules<'a> {
 
     fn read_stated_versions(
         &mut self,
-        program: &Program<'a>,
+        program: &Program<'_>,
         versions: &mut Vec<version_script::Version>,
     ) -> Result<()> {
         for (object, &index) in program.objects.iter().flat_map(|it| it.versioned.iter().map(move |at| (it, at))) {
@@ -201,7 +208,7 @@ impl<'a> Rules<'a> {
                 }
             };
             let is_hidden_by_script = is_scripted && self.script.hides_in(index, name);
-            self.stated.insert(id, (!is_hidden_by_script).then_some(Version::Defined { index, hidden }));
+            self.stated.insert(id, (!is_hidden_by_script).then_some(Version::defined(index, hidden)));
             if let Some(plain) = program.names.find(name).filter(|&plain| hidden && is_here(plain)) {
                 self.stated.entry(plain).or_insert(None);
             }
@@ -209,8 +216,8 @@ impl<'a> Rules<'a> {
         Ok(())
     }
 
-    /// Sets the symbol's traits, and returns its export if it has one.
-    fn bind(&self, program: &Program<'a>, id: SymbolId, symbol: &mut Symbol) -> Option<Offer<'a>> {
+    /// Sets the symbol's traits, and returns its version if it is exported.
+    fn bind(&self, program: &Program<'_>, id: SymbolId, symbol: &mut Symbol) -> Option<Version> {
         if !symbol.is_defined() {
             bind_import(program, id, symbol);
             return None;
@@ -226,11 +233,11 @@ impl<'a> Rules<'a> {
         }
         symbol.traits |= Traits::EXPORTED;
         symbol.traits.set(Traits::PREEMPTIBLE, self.is_preemptible(program, name, symbol));
-        Some(Offer { name, symbol: id, version, is_primary: true })
+        Some(version)
     }
 
     /// The name and version under which a definition may be exported, unless it is to be local.
-    fn version(&self, id: SymbolId, name: &'a [u8], symbol: &Symbol) -> Option<(&'a [u8], Version<'a>)> {
+    fn version<'a>(&self, id: SymbolId, name: &'a [u8], symbol: &Symbol) -> Option<(&'a [u8], Version)> {
         let is_excluded = matches!(symbol.place, Place::Piece(piece) if self.excluded[piece.object.index()]);
         if symbol.visibility() == elf::STV_HIDDEN || is_excluded {
             return None;
@@ -240,8 +247,8 @@ impl<'a> Rules<'a> {
         }
         match self.script.assign(name) {
             Some(Assignment::Local) => None,
-            Some(Assignment::Version(index)) => Some((name, Version::Defined { index, hidden: false })),
-            Some(Assignment::Global) | None => Some((name, Version::None)),
+            Some(Assignment::Version(index)) => Some((name, Version::defined(index, false))),
+            Some(Assignment::Global) | None => Some((name, Version::NONE)),
         }
     }
 

@@ -16,6 +16,7 @@ use super::report;
 use super::symbol::{Place, Symbol, Traits, VARIANT_CALL};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::pack::Align;
+use crate::lowering::link::parallel::filled;
 use crate::lowering::link::report::{Finding, duplicate};
 use crate::lowering::link::winners::{Claim, Rank, Winner, Winners};
 use crate::model::error::{Error, Result};
@@ -89,7 +90,7 @@ fn refuse_duplicates(program: &Program<'_>, conflicts: &[SymbolId]) -> Result<()
 }
 
 fn traits(program: &Program<'_>) -> Vec<AtomicU16> {
-    let all: Vec<_> = program.names.all().iter().map(|_| AtomicU16::new(0)).collect();
+    let all = filled(program.names.all().len(), AtomicU16::default);
     let add = |id: SymbolId, traits: Traits| {
         // Most mentions add nothing, and a plain load leaves the cache line shared.
         if all[id.index()].load(Relaxed) & traits.bits() != traits.bits() {

@@ -1,8 +1,12 @@
 //! The dynamic symbol table: the image's exports, and the imports that the loader is asked for.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use object::elf::{self, SymbolInfo};
+use object::write::elf::Sym;
 use rayon::prelude::*;
 
+use super::binding::Offer;
 use super::copies::Copies;
 use super::got::{Slots, Table};
 use super::image::Image;
@@ -10,89 +14,136 @@ use super::made::Made;
 use super::program::Program;
 use super::read::split_version;
 use super::symbol::{Place, Symbol, Traits};
-use crate::exports::elf::{Entry, Request, Strings, Tables, Version};
+use crate::exports::elf::{Entry, Needs, Request, Row, Strings, Tables, Version};
 use crate::lowering::link::ids::SymbolId;
+use crate::lowering::link::intern::cut;
 use crate::lowering::link::output::Chunk;
+use crate::lowering::link::parallel::filled;
 use crate::model::error::Result;
 
 /// glibc defines this version once it understands packed relocations, so that an older one refuses the image.
 const RELR_VERSION: &[u8] = b"GLIBC_ABI_DT_RELR";
 
-pub struct DynamicSymbols {
-    /// Beside each symbol, whether this is its own name.
-    pub tables: Tables<(SymbolId, bool)>,
+/// The names that one chunk holds.
+const NAMES_PER_CHUNK: usize = 1 << 12;
+/// The symbols that are fetched together.
+const BATCH: usize = 64;
+
+pub struct DynamicSymbols<'a> {
+    pub tables: Tables<SymbolId>,
+    imports: Vec<Entry<'a, SymbolId>>,
     /// By global.
-    indexes: Vec<u32>,
+    indexes: Vec<AtomicU32>,
 }
 
-impl DynamicSymbols {
+impl<'a> DynamicSymbols<'a> {
     pub fn new(
-        program: &Program<'_>,
+        program: &Program<'a>,
         slots: &Slots,
         copies: &Copies,
         is_packed: bool,
         strings: Strings,
     ) -> Result<Self> {
-        let import = |(index, symbol): (usize, &Symbol)| {
-            let id = SymbolId::new(index);
-            (symbol.is(Traits::PREEMPTIBLE) && !symbol.is_defined()).then_some(())?;
-            let is_findable = copies.homes.contains_key(&id) || slots.index(id, Table::Canonical as usize).is_some();
-            let name = || split_version(program.name(id)).0;
-            (is_findable || slots.has(id)).then(|| Entry {
-                name: name(),
-                version: needed(program, symbol),
-                is_findable,
-                symbol: (id, true),
-            })
-        };
-        let mut entries: Vec<_> =
-            program.globals.par_iter().with_min_len(1 << 12).enumerate().filter_map(import).collect();
-        let is_glibc = |entry: &Entry<'_, _>| matches!(entry.version, Version::Needed { name, .. } if name.starts_with(b"GLIBC_2."));
+        let request = request(program);
+        let mut needs = Needs::new(request);
+        let imports = imports(program, slots, copies, &mut needs);
         let libc = program.libraries.iter().find(|library| library.is_needed && library.name.starts_with(b"libc.so."));
-        let needs: Vec<_> = libc
-            .filter(|_| is_packed && entries.iter().any(is_glibc))
-            .map(|it| (it.name, RELR_VERSION))
-            .into_iter()
-            .collect();
-        entries.extend(program.exports.list.iter().map(|offer| {
-            let symbol = (offer.symbol, offer.is_primary);
-            Entry { name: offer.name, version: offer.version, is_findable: true, symbol }
-        }));
-
-        let tables = Tables::build(Request { needs: &needs, ..request(program) }, &entries, strings)?;
-        let mut indexes = vec![0; program.globals.len()];
-        for (&(_, (id, is_primary)), index) in tables.rows.iter().zip(1..) {
-            if is_primary && slots.has(id) || copies.homes.contains_key(&id) {
-                indexes[id.index()] = index;
-            }
+        if let Some(libc) = libc.filter(|_| is_packed && needs.names().any(|name| name.starts_with(b"GLIBC_2."))) {
+            needs.add(libc.name, RELR_VERSION);
         }
-        Ok(Self { tables, indexes })
+        let exports = &program.exports.list;
+        let count = imports.len() + exports.len();
+        let tables = Tables::build(request, count, |index| entry(&imports, exports, index), &needs, strings)?;
+
+        // A row is known by its name's offset, which rises from entry to entry.
+        let secondary = exports.par_iter().zip(&tables.name_starts[imports.len()..]).with_min_len(1 << 14);
+        let secondary: Vec<_> = secondary.filter(|(offer, _)| !offer.is_primary).map(|(_, &name)| name).collect();
+        let indexes = filled(program.globals.len(), AtomicU32::default);
+        tables.rows.par_iter().enumerate().with_min_len(1 << 12).for_each(|(index, row)| {
+            if secondary.binary_search(&row.name).is_err() {
+                indexes[row.symbol.index()].store(index as u32 + 1, Relaxed);
+            }
+        });
+        Ok(Self { tables, imports, indexes })
     }
 
     /// Of a symbol that a relocation names.
     pub fn index(&self, id: SymbolId) -> u32 {
-        self.indexes.get(id.index()).copied().unwrap_or(0)
+        self.indexes.get(id.index()).map_or(0, |index| index.load(Relaxed))
     }
 
     pub fn chunks<'i>(&'i self, image: &'i Image<'_, '_>, offset: u64) -> impl Iterator<Item = Chunk<'i>> {
         let encoder = image.program.machine.encoder();
         let size = encoder.sym_size();
-        let rows = Chunk::rows(offset + size, size, &self.tables.rows, move |&(name, (id, _)), out| {
-            let mut symbol = image.program.globals[id.index()];
-            if symbol.visibility() == elf::STV_HIDDEN {
-                symbol.set_visibility(elf::STV_DEFAULT);
+        let rows = Chunk::row_groups(offset + size, size, &self.tables.rows, move |rows, out| {
+            // The table's order scatters the symbols. In a short loop of their own, the cache misses overlap.
+            for rows in rows.chunks(BATCH) {
+                let mut symbols = [Symbol::UNDEFINED; BATCH];
+                symbols.iter_mut().zip(rows).for_each(|(it, row)| *it = image.program.globals[row.symbol.index()]);
+                rows.iter().zip(symbols).for_each(|(row, symbol)| _ = encoder.symbol(out, &sym(image, row, symbol)));
             }
-            let mut sym = image.sym(id, &symbol, name);
-            // This image takes the stub for the function's address, so every other has to.
-            if image.tables.slots.index(id, Table::Indirect as usize).is_some() {
-                (sym.st_info, sym.st_size) = (SymbolInfo::new(symbol.info.st_bind(), elf::STT_FUNC), 0);
-                (sym.section, sym.st_value) =
-                    (Some(image.layout[Made::Plt.id()].index), image.entry(id, Table::Indirect));
-            }
-            encoder.symbol(out, &sym);
         });
         rows.chain([Chunk::bytes(offset, vec![0; size as usize])])
     }
+
+    pub fn names<'i>(&'i self, program: &'i Program<'a>, offset: u64) -> impl Iterator<Item = Chunk<'i>> {
+        let starts = &self.tables.name_starts;
+        let names = cut(0..self.tables.rows.len(), NAMES_PER_CHUNK).map(move |range| {
+            let (start, end) = (u64::from(starts[range.start]), u64::from(starts[range.end]));
+            Chunk::new(offset + start, end - start, move |out| {
+                for index in range.clone() {
+                    out.extend_from_slice(entry(&self.imports, &program.exports.list, index).name);
+                    out.push(0);
+                }
+                Ok(())
+            })
+        });
+        names.chain(Chunk::slices(offset, &self.tables.strings))
+    }
+}
+
+/// The imports come first.
+#[inline]
+fn entry<'a>(imports: &[Entry<'a, SymbolId>], exports: &[Offer<'a>], index: usize) -> Entry<'a, SymbolId> {
+    imports.get(index).copied().unwrap_or_else(|| {
+        let Offer { name, version, symbol, .. } = exports[index - imports.len()];
+        Entry { name, version, is_findable: true, symbol }
+    })
+}
+
+fn imports<'a>(
+    program: &Program<'a>,
+    slots: &Slots,
+    copies: &Copies,
+    needs: &mut Needs<'a>,
+) -> Vec<Entry<'a, SymbolId>> {
+    let is_import = |&(id, symbol): &(SymbolId, &Symbol)| {
+        symbol.is(Traits::PREEMPTIBLE) && !symbol.is_defined() && (slots.has(id) || copies.homes.contains_key(&id))
+    };
+    let globals = program.globals.par_iter().with_min_len(1 << 14).enumerate();
+    let imports: Vec<_> = globals.map(|(index, symbol)| (SymbolId::new(index), symbol)).filter(is_import).collect();
+    let entry = |(id, symbol)| Entry {
+        name: split_version(program.name(id)).0,
+        version: needed(program, symbol).map_or(Version::NONE, |(library, name)| needs.add(library, name)),
+        is_findable: copies.homes.contains_key(&id) || slots.index(id, Table::Canonical as usize).is_some(),
+        symbol: id,
+    };
+    imports.into_iter().map(entry).collect()
+}
+
+#[inline]
+fn sym(image: &Image<'_, '_>, row: &Row<SymbolId>, mut symbol: Symbol) -> Sym {
+    if symbol.visibility() == elf::STV_HIDDEN {
+        symbol.set_visibility(elf::STV_DEFAULT);
+    }
+    let mut sym = image.sym(row.symbol, &symbol, row.name);
+    // This image takes the stub for the function's address, so every other has to.
+    if symbol.is_indirect() && image.tables.slots.index(row.symbol, Table::Indirect as usize).is_some() {
+        (sym.st_info, sym.st_size) = (SymbolInfo::new(symbol.info.st_bind(), elf::STT_FUNC), 0);
+        (sym.section, sym.st_value) =
+            (Some(image.layout[Made::Plt.id()].index), image.entry(row.symbol, Table::Indirect));
+    }
+    sym
 }
 
 pub fn request<'p>(program: &'p Program<'_>) -> Request<'p> {
@@ -102,14 +153,14 @@ pub fn request<'p>(program: &'p Program<'_>) -> Request<'p> {
         encoder: program.machine.encoder(),
         name: plan.name.as_ref().map_or(file_name, String::as_bytes),
         versions: &program.exports.versions,
-        needs: &[],
         gnu_hash: plan.elf.gnu_hash,
         sysv_hash: plan.elf.sysv_hash,
     }
 }
 
-fn needed<'a>(program: &Program<'a>, symbol: &Symbol) -> Version<'a> {
-    let Place::Library { library, index } = symbol.place else { return Version::None };
+/// The library and the version that an import is bound to.
+fn needed<'a>(program: &Program<'a>, symbol: &Symbol) -> Option<(&'a [u8], &'a [u8])> {
+    let Place::Library { library, index } = symbol.place else { return None };
     let library = &program.libraries[library as usize];
-    library.version(index as usize).map_or(Version::None, |name| Version::Needed { library: library.name, name })
+    Some((library.name, library.version(index as usize)?))
 }

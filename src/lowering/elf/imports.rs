@@ -47,14 +47,14 @@ fn write(library: &str, symbols: &Symbols<'_>, machine: &Machine) -> Result<Vec<
         let (info, other) = (SymbolInfo::new(elf::STB_GLOBAL, kind), SymbolOther::default());
         // Hidden, so that a reference that names no version is not given this one.
         let version = version.and_then(|version| names.get_index_of(version));
-        let version = version.map_or(Version::None, |index| Version::Defined { index, hidden: true });
+        let version = version.map_or(Version::NONE, |index| Version::defined(index, true));
         let symbol = Definition { info, other, home, address, size: 0, align: 1 };
         Entry { name: name.as_bytes(), version, is_findable: true, symbol }
     });
     let version = |&name: &&str| version_script::Version { name: name.into(), parents: Vec::new() };
     let versions: Vec<_> = names.iter().map(version).collect();
     let (encoder, name) = (machine.encoder(), library.as_bytes());
-    let request = Request { encoder, name, versions: &versions, needs: &[], gnu_hash: false, sysv_hash: false };
+    let request = Request { encoder, name, versions: &versions, gnu_hash: false, sysv_hash: false };
     stub::write(request, &FileHeader { e_machine: machine.number, ..FileHeader::default() }, entries.collect())
 }
 

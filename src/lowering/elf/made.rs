@@ -130,6 +130,13 @@ impl Made {
         };
         match self {
             Self::Symbols => tables.symbols.iter().flat_map(|symbols| symbols.chunks(image, offset)).collect(),
+            Self::Strings => tables.symbols.iter().flat_map(|symbols| symbols.names(image.program, offset)).collect(),
+            Self::GnuHash => {
+                whole(|image, out| image.tables.symbols.iter().for_each(|it| it.tables.write_gnu_hash(out)))
+            }
+            Self::Versions => {
+                whole(|image, out| image.tables.symbols.iter().for_each(|it| it.tables.write_versions(out)))
+            }
             Self::Fixes => tables.fixes.chunks(image, offset).collect(),
             Self::StubFixes => whole(loader::write_for_stubs),
             Self::PackedFixes => Chunk::rows(offset, machine.word, &tables.fixes.packed, |it, out| {
@@ -156,7 +163,7 @@ pub struct Tables<'a> {
     pub got: Got,
     pub copies: Copies,
     pub fixes: Fixes<'a>,
-    pub symbols: Option<DynamicSymbols>,
+    pub symbols: Option<DynamicSymbols<'a>>,
     pub dynamic: Dynamic,
 }
 
@@ -185,8 +192,12 @@ impl<'a> Tables<'a> {
         let has_got = (counts_from_got && program.machine.got == Made::GotPlt) || !tables.got.stubs.is_empty();
         let has_header = program.plan.elf.eh_frame_hdr && frames.size() != 0;
         let rows = |made: Made, count: usize| (made, sections[made.id()].entry_size * count as u64);
+        let symbols = tables.symbols.as_ref().map(|symbols| &symbols.tables);
         let sizes = [
-            rows(Made::Symbols, tables.symbols.as_ref().map_or(0, |symbols| symbols.tables.rows.len() + 1)),
+            rows(Made::Symbols, symbols.map_or(0, |it| it.rows.len() + 1)),
+            rows(Made::Versions, symbols.filter(|it| !it.versions.is_empty()).map_or(0, |it| it.rows.len() + 1)),
+            (Made::Strings, symbols.map_or(0, |it| it.strings_size())),
+            (Made::GnuHash, symbols.map_or(0, |it| it.gnu_hash_size())),
             rows(Made::Fixes, tables.fixes.count()),
             rows(Made::StubFixes, tables.got.stubs.len()),
             rows(Made::PackedFixes, tables.fixes.packed.len()),
@@ -220,9 +231,6 @@ impl<'a> Tables<'a> {
         if let Some(DynamicSymbols { tables, .. }) = &mut self.symbols {
             let parts = [
                 (Made::SysvHash, &mut tables.sysv_hash),
-                (Made::GnuHash, &mut tables.gnu_hash),
-                (Made::Strings, &mut tables.strings),
-                (Made::Versions, &mut tables.versions.of_symbols),
                 (Made::OwnVersions, &mut tables.versions.definitions),
                 (Made::NeededVersions, &mut tables.versions.needs),
             ];

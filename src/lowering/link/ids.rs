@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use rayon::prelude::*;
+use super::parallel::filled;
 
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
@@ -54,9 +54,7 @@ impl<T: Send> PerPiece<T> {
     /// `counts` gives the number of pieces of each object.
     pub fn new(counts: impl Iterator<Item = usize>, value: impl Fn() -> T + Sync) -> Self {
         let starts = running_totals(counts);
-        let total = starts.last().copied().unwrap_or(0);
-        let values = (0..total).into_par_iter().with_min_len(1 << 16).map(|_| value()).collect();
-        Self { starts, values }
+        Self { values: filled(starts.last().copied().unwrap_or(0), value), starts }
     }
 }
 

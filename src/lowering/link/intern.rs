@@ -94,7 +94,8 @@ impl<'a> Interner<'a> {
         if self.count > i32::MAX as usize {
             return Err(Error::usage("the inputs hold more names than the limit of 2^31; split the link"));
         }
-        let firsts: Vec<_> = (base..self.count).map(|number| AtomicU32::new(number as u32)).collect();
+        let numbers = (base..self.count).into_par_iter().with_min_len(ROUND);
+        let firsts: Vec<_> = numbers.map(|number| AtomicU32::new(number as u32)).collect();
         for round in cut(0..total, ROUND) {
             let deal = |range: Range<usize>| {
                 let places = places(&starts, range.clone());

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::ids::running_totals;
 use super::intern::Interner;
+use super::parallel::split;
 use crate::model::error::{Error, Result};
 
 /// How a piece divides into fragments.
@@ -42,7 +43,7 @@ pub struct Merged<'a> {
 
 /// Merges the pieces, none of which may be larger than 4 GiB. Each fragment is aligned to `align`.
 pub fn merge<'a>(pieces: &[&'a [u8]], unit: Unit, align: u64) -> Result<Vec<Merged<'a>>> {
-    let mut pieces: Vec<_> = pieces.par_iter().map(|bytes| Merged::split(bytes, unit)).collect();
+    let mut pieces: Vec<_> = pieces.par_iter().with_max_len(1).map(|bytes| Merged::split(bytes, unit)).collect();
     let counts = || pieces.iter().map(|piece| piece.fragments.len() - 1);
     let numbers = running_totals(counts());
     let firsts = Interner::default().intern(counts(), |piece, index| pieces[piece].fragment(index))?;
@@ -64,8 +65,7 @@ pub fn merge<'a>(pieces: &[&'a [u8]], unit: Unit, align: u64) -> Result<Vec<Merg
 
     // A repeat's entry holds the place of the next new fragment, and is never read.
     let mut places = vec![0; firsts.len()];
-    let mut rest = &mut places[..];
-    let parts: Vec<_> = numbers.windows(2).filter_map(|pair| rest.split_off_mut(..pair[1] - pair[0])).collect();
+    let parts = split(&mut places, numbers.windows(2).map(|pair| pair[1] - pair[0]));
     parts.into_par_iter().zip(&pieces).enumerate().for_each(|(index, (places, piece))| {
         let mut next = piece.start;
         for (index, (&first, number)) in firsts_of(index).enumerate() {

@@ -10,6 +10,7 @@ pub mod intern;
 pub mod job;
 pub mod map;
 pub mod merge;
+mod names;
 pub mod output;
 pub mod pack;
 pub mod parallel;

@@ -51,10 +51,20 @@ impl<'a> Chunk<'a> {
         rows: &'a [T],
         write: impl Fn(&T, &mut Vec<u8>) + Copy + Send + Sync + 'a,
     ) -> impl Iterator<Item = Self> {
+        Self::row_groups(offset, row_size, rows, move |rows, out| rows.iter().for_each(|row| write(row, out)))
+    }
+
+    /// The same, for a writer that takes many rows at once.
+    pub fn row_groups<T: Sync>(
+        offset: u64,
+        row_size: u64,
+        rows: &'a [T],
+        write: impl Fn(&[T], &mut Vec<u8>) + Copy + Send + Sync + 'a,
+    ) -> impl Iterator<Item = Self> {
         let count = CHUNK_SIZE / row_size;
         rows.chunks(count as usize).zip(0..).map(move |(rows, index)| {
             Self::new(offset + index * count * row_size, rows.len() as u64 * row_size, move |out| {
-                rows.iter().for_each(|row| write(row, out));
+                write(rows, out);
                 Ok(())
             })
         })

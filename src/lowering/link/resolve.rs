@@ -1,10 +1,10 @@
-//! Gives each global name its id, and takes from archives the members that the link needs.
+//! Takes from archives the members that the link needs.
 //!
 //! A member is opened only once it is taken. That goes in waves: the files of one wave are opened in parallel, and
 //! what they need decides the next.
 
 use super::ids::{FileId, SymbolId};
-use super::intern::Interner;
+pub use super::names::Names;
 use super::parallel::try_map;
 use crate::model::error::Result;
 
@@ -45,41 +45,6 @@ impl<'a> Mentions<'a> {
     pub fn definitions(&self) -> impl Iterator<Item = &'a [u8]> {
         let defined = |role: &Role| matches!(role, Role::Defines | Role::Provides);
         self.names.iter().zip(&self.roles).filter(move |(_, role)| defined(role)).map(|(name, _)| *name)
-    }
-}
-
-/// Every global name of the link.
-#[derive(Default)]
-pub struct Names<'a> {
-    interner: Interner<'a>,
-    /// By the interner's number.
-    ids: Vec<SymbolId>,
-    names: Vec<&'a [u8]>,
-}
-
-impl<'a> Names<'a> {
-    /// The ids of the lists' names, in order.
-    fn intern(&mut self, lists: &[&[&'a [u8]]]) -> Result<&[SymbolId]> {
-        let firsts = self.interner.intern(lists.iter().map(|list| list.len()), |list, index| lists[list][index])?;
-        let start = self.ids.len();
-        self.ids.reserve(firsts.len());
-        self.names.reserve(firsts.len());
-        for (&name, first) in lists.iter().copied().flatten().zip(firsts) {
-            let id = self.ids.get(first as usize).copied().unwrap_or_else(|| {
-                self.names.push(name);
-                SymbolId::new(self.names.len() - 1)
-            });
-            self.ids.push(id);
-        }
-        Ok(&self.ids[start..])
-    }
-
-    pub fn find(&self, name: &[u8]) -> Option<SymbolId> {
-        self.interner.find(name).map(|number| self.ids[number as usize])
-    }
-
-    pub fn all(&self) -> &[&'a [u8]] {
-        &self.names
     }
 }
 
@@ -131,8 +96,8 @@ impl<'a, T: Send> Resolver<'a, T> {
     /// States that each file, if taken, would define the name beside it.
     pub fn offer(&mut self, offers: &[(&'a [u8], FileId)]) -> Result<()> {
         let names: Vec<_> = offers.iter().map(|&(name, _)| name).collect();
-        let ids = self.names.intern(&[&names])?.to_vec();
-        self.standings.resize(self.names.names.len(), Standing::default());
+        let ids = self.names.intern_list(&names)?;
+        self.standings.resize(self.names.all().len(), Standing::default());
         for (id, &(_, file)) in ids.into_iter().zip(offers) {
             keep_first(&mut self.standings[id.index()].offered, file);
         }
@@ -142,7 +107,7 @@ impl<'a, T: Send> Resolver<'a, T> {
 
     /// Gives ids to names from the settings, which count as coming before every file.
     pub fn mention(&mut self, names: &[&'a [u8]], role: Role) -> Result<Vec<SymbolId>> {
-        let ids = self.names.intern(&[names])?.to_vec();
+        let ids = self.names.intern_list(names)?;
         match role {
             Role::Needs => self.demands.extend(&ids),
             Role::Mentions => {}
@@ -164,9 +129,8 @@ impl<'a, T: Send> Resolver<'a, T> {
             wave.retain(|&file| self.claim(file));
             let opened = try_map(wave.clone(), &open)?;
             let lists: Vec<_> = opened.iter().map(|(_, mentions)| &mentions.names[..]).collect();
-            let mut ids = self.names.intern(&lists)?;
-            for (file, (contents, Mentions { roles, .. })) in wave.into_iter().zip(opened) {
-                let symbols = ids.split_off(..roles.len()).unwrap_or_default().to_vec();
+            let ids = self.names.intern(&lists)?;
+            for ((file, (contents, Mentions { roles, .. })), symbols) in wave.into_iter().zip(opened).zip(ids) {
                 self.taken.push(Taken { file, contents, symbols, roles });
             }
             wave = self.next_wave();

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::ids::SymbolId;
+use super::parallel::filled;
 
 /// The lowest rank wins, and among equals the earliest file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,8 +44,7 @@ const UNCLAIMED: u64 = u64::MAX;
 
 impl Winners {
     pub fn choose<I: Iterator<Item = Claim>>(names: usize, files: usize, claims: impl Fn(usize) -> I + Sync) -> Self {
-        let best: Vec<_> =
-            (0..names).into_par_iter().with_min_len(1 << 16).map(|_| AtomicU64::new(UNCLAIMED)).collect();
+        let best = filled(names, || AtomicU64::new(UNCLAIMED));
         let conflicts = |file: usize| {
             let best = &best;
             claims(file).filter_map(move |Claim { name, rank, index }| {

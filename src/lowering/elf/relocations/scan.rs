@@ -17,7 +17,7 @@ use crate::lowering::elf::sections::Sections;
 use crate::lowering::elf::symbol::Traits;
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::job::Job;
-use crate::lowering::link::parallel::try_map_with;
+use crate::lowering::link::parallel::{concat, try_map_with};
 use crate::lowering::link::report::{Finding, near_miss, undefined};
 use crate::model::error::Result;
 use crate::model::names::text;
@@ -77,7 +77,7 @@ pub fn scan<'a>(
     })?;
     report_missing(job, program, found.iter().flat_map(|found| &found.missing))?;
     let slots = Slots::allocate(program.symbol_count(), found.iter().flat_map(|found| &found.requests).copied());
-    let join = |part: for<'f> fn(&'f Found<'a>) -> &'f [Site<'a>]| found.iter().map(part).collect::<Vec<_>>().concat();
+    let join = |part: for<'f> fn(&'f Found<'a>) -> &'f [Site<'a>]| concat(&found.iter().map(part).collect::<Vec<_>>());
     let got = found.iter().any(|found| found.got);
     Ok(Needs { slots, moved: join(|found| &found.moved), named: join(|found| &found.named), got })
 }
