@@ -4,7 +4,7 @@ use object::elf;
 
 use super::decide::{Decision, Value};
 use super::refusal::Refusal;
-use super::{Base, Operand, label};
+use super::{Base, Operand, Row, label};
 use crate::dwarf::tombstone::tombstone;
 use crate::lowering::elf::detours;
 use crate::lowering::elf::image::{Image, Target};
@@ -84,16 +84,17 @@ pub fn operand(image: &Image<'_, '_>, decision: &Decision) -> Option<u64> {
 pub fn unloaded<'a>(image: &Image<'_, 'a>, id: PieceId, relocations: &[Rela], window: Window<'_>) -> Result<()> {
     let (program, object) = (image.program, image.program.object(id));
     let tombstone = tombstone(program.piece(id).name, image.layout.zero_is_live);
-    // Long stretches name one symbol, that of the strings.
-    let mut last = (u32::MAX, None);
+    // Long stretches have one type and name one symbol, that of the strings.
+    let mut last = (None, &Row::NOTHING, None);
     let mut apply = |relocation: &Rela| -> Result<(), Refusal> {
-        let row = (program.machine.row)(relocation.r_type(LE, false)).ok_or(Refusal::UnknownType)?;
         let (index, addend) = (relocation.r_sym(LE, false), relocation.r_addend.get(LE));
-        if last.0 != index {
-            last = (index, described(image, object, index as usize)?);
+        if last.0 != Some(relocation.r_info) {
+            let row = (program.machine.row)(relocation.r_type(LE, false)).ok_or(Refusal::UnknownType)?;
+            last = (Some(relocation.r_info), row, described(image, object, index as usize)?);
         }
+        let row = last.1;
         let at = relocation.r_offset.get(LE).wrapping_sub(window.start);
-        let Some(target) = &last.1 else { return Ok(row.field.write_truncated(window.bytes, at, tombstone)?) };
+        let Some(target) = &last.2 else { return Ok(row.field.write_truncated(window.bytes, at, tombstone)?) };
         let operand = match row.operand {
             Operand::Address | Operand::Call | Operand::Term => target.at(addend),
             Operand::Nothing => return Ok(()),

@@ -52,6 +52,17 @@ pub enum Value {
     BlockOffset,
 }
 
+impl Decision {
+    const NOTHING: Self = Self {
+        id: SymbolId(0),
+        symbol: Symbol::UNDEFINED,
+        value: Value::Nothing,
+        row: &Row::NOTHING,
+        addend: 0,
+        rewrite: None,
+    };
+}
+
 impl<'r, 'a> Rules<'r, 'a> {
     pub fn new(program: &'r Program<'a>, sections: &Sections<'a>) -> Self {
         let loaded = sections.list.iter().filter(|section| section.is(elf::SHF_ALLOC));
@@ -68,10 +79,10 @@ impl<'r, 'a> Rules<'r, 'a> {
         mut visit: impl FnMut(&'a Rela, &Decision) -> Result<(), Refusal>,
     ) -> Result<()> {
         let (object, piece) = (self.program.object(id), self.program.piece(id));
-        let mut rest = relocations;
+        let (mut rest, mut decision) = (relocations, Decision::NOTHING);
         while let Some(relocation) = rest.split_off_first() {
             let refused = |refusal: Refusal| refusal.explain(self.program, id, relocation);
-            let decision = self.decide(object, piece, relocation).map_err(refused)?;
+            self.decide(object, piece, relocation, &mut decision).map_err(refused)?;
             visit(relocation, &decision).map_err(refused)?;
             // A rewrite may swallow the call that follows, and that call's relocation with it.
             if let (Some(rewrite), Some(next)) = (&decision.rewrite, rest.first()) {
@@ -82,13 +93,21 @@ impl<'r, 'a> Rules<'r, 'a> {
         Ok(())
     }
 
+    /// Fills the decision in where it lies. Moving one that was just written field by field stalls the processor.
     #[inline(always)]
-    fn decide(&self, object: &Object<'a>, piece: &Piece<'a>, relocation: &Rela) -> Result<Decision, Refusal> {
+    fn decide(
+        &self,
+        object: &Object<'a>,
+        piece: &Piece<'a>,
+        relocation: &Rela,
+        decision: &mut Decision,
+    ) -> Result<(), Refusal> {
         let row = (self.program.machine.row)(relocation.r_type(LE, false)).ok_or(Refusal::UnknownType)?;
         let referent = self.program.referent(object, relocation.r_sym(LE, false) as usize);
         let (id, symbol) = referent.ok_or(Refusal::NoSuchSymbol)?;
         let addend = relocation.r_addend.get(LE);
-        let mut decision = Decision { id, symbol, value: Value::Nothing, row, addend, rewrite: None };
+        (decision.id, decision.symbol, decision.row, decision.addend, decision.rewrite) =
+            (id, symbol, row, addend, None);
         let is_thread_local = symbol.kind() == elf::STT_TLS;
         decision.value = match row.operand {
             Operand::Nothing => Value::Nothing,
@@ -103,7 +122,7 @@ impl<'r, 'a> Rules<'r, 'a> {
             Operand::Term => Value::Address,
             Operand::Paired => return self.paired(object, piece, relocation, decision),
             Operand::Size => Value::Size,
-            Operand::Tls(model) => self.thread_local(object, piece, relocation, model, &mut decision)?,
+            Operand::Tls(model) => self.thread_local(object, piece, relocation, model, decision)?,
             Operand::BlockOffset if self.relaxes_tls(object) => Value::ThreadOffset,
             Operand::BlockOffset => Value::BlockOffset,
             _ if is_thread_local && symbol.place != Place::Undefined => return Err(Refusal::ThreadLocal),
@@ -113,30 +132,37 @@ impl<'r, 'a> Rules<'r, 'a> {
             Operand::Slot if !self.program.machine.adds_to_slots && addend != 0 && !row.field.is_word(4) => {
                 return Err(Refusal::SlotAddend);
             }
-            Operand::Slot => match self.may_bypass_slot(object, &symbol)
-                && self.relax(piece, relocation, Goal::Direct, &mut decision)
-            {
-                true => Value::Address,
-                false => Value::Entry(Table::Address),
-            },
+            Operand::Slot => {
+                match self.may_bypass_slot(object, &symbol) && self.relax(piece, relocation, Goal::Direct, decision) {
+                    true => Value::Address,
+                    false => Value::Entry(Table::Address),
+                }
+            }
         };
         if symbol.place == Place::Undefined && decision.value == Value::Address {
-            self.relax(piece, relocation, Goal::Absent, &mut decision);
+            self.relax(piece, relocation, Goal::Absent, decision);
         }
-        Ok(decision)
+        Ok(())
     }
 
     /// For a relocation out of its turn.
     #[inline(never)]
     pub fn decide_one(&self, id: PieceId, relocation: &Rela) -> Result<Decision, Refusal> {
-        self.decide(self.program.object(id), self.program.piece(id), relocation)
+        let mut decision = Decision::NOTHING;
+        self.decide(self.program.object(id), self.program.piece(id), relocation, &mut decision).map(|()| decision)
     }
 
     /// The low part of an address follows its high part, into whatever that has been rewritten to.
     #[inline(never)]
-    fn paired(&self, object: &Object<'a>, piece: &Piece<'a>, low: &Rela, own: Decision) -> Result<Decision, Refusal> {
-        let Place::Piece(home) = own.symbol.place else { return Err(Refusal::Unpaired) };
-        let (label, addend) = super::label(&own.symbol, own.addend);
+    fn paired(
+        &self,
+        object: &Object<'a>,
+        piece: &Piece<'a>,
+        low: &Rela,
+        decision: &mut Decision,
+    ) -> Result<(), Refusal> {
+        let Place::Piece(home) = decision.symbol.place else { return Err(Refusal::Unpaired) };
+        let (label, addend) = super::label(&decision.symbol, decision.addend);
         let all = self.program.piece(home).relocations;
         let there = all[all.partition_point(|it| it.r_offset.get(LE) < label)..].iter();
         let is_high =
@@ -144,16 +170,16 @@ impl<'r, 'a> Rules<'r, 'a> {
         let high =
             there.take_while(|it| it.r_offset.get(LE) == label).find(is_high).filter(|_| home.object == object.id);
         let high = self.decide_one(home, high.ok_or(Refusal::Unpaired)?)?;
-        let mut decision = Decision { row: own.row, addend: high.addend.wrapping_add(addend), rewrite: None, ..high };
+        *decision = Decision { row: decision.row, addend: high.addend.wrapping_add(addend), rewrite: None, ..high };
         let goal = match high.value {
             Value::ThreadOffset => Goal::Tls(Model::LocalExec),
             Value::Entry(Table::ThreadOffset) => Goal::Tls(Model::InitialExec),
             _ => Goal::Absent,
         };
-        if high.rewrite.is_some() && !self.relax(piece, low, goal, &mut decision) {
+        if high.rewrite.is_some() && !self.relax(piece, low, goal, decision) {
             return Err(Refusal::UnknownSequence);
         }
-        Ok(decision)
+        Ok(())
     }
 
     /// Whether the loader may be asked to fill in the field.
