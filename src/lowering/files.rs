@@ -54,7 +54,9 @@ enum Contents {
 
 impl Store {
     pub fn for_carrier(replay: Option<Replay>) -> Self {
-        Self { recording: Some(Recording::default()), replay, ..Self::default() }
+        let mut store = Self::default();
+        (store.recording, store.replay) = (Some(Recording::default()), replay);
+        store
     }
 
     pub fn exists(&self, path: &Path) -> bool {
