@@ -10,6 +10,7 @@ mod running;
 mod thread_locals;
 #[path = "../../examples/toyc/compiler/frame.rs"]
 pub mod toyc_frame;
+mod wasm;
 
 use std::fmt::Debug;
 

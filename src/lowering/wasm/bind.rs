@@ -1,6 +1,7 @@
 //! Decides what each object's symbols stand for: a definition, an import, nothing, or a stub that traps.
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 use wasmparser::SymbolFlags;
 
 use super::object::{Binding, Object, Piece, Space, Symbol, Target};
@@ -18,7 +19,8 @@ use crate::model::text::decode;
 const TRAP: &[u8] = &[3, 0, 0x00, 0x0b];
 
 pub fn bind<'a>(program: &mut Program<'a>, inputs: &Inputs<'a>) -> Result<()> {
-    let binder = Binder { program, listed: listed_imports(program, inputs)?, wraps: wraps(program) };
+    let listed = listed_imports(program, inputs)?;
+    let binder = Binder { program, imports: imports(program, &listed), wraps: wraps(program) };
     let bound = try_map(&program.objects, |object| binder.object(object))?;
     for (object, (bindings, stubs)) in program.objects.iter_mut().zip(bound) {
         object.bindings = bindings;
@@ -40,6 +42,28 @@ fn listed_imports(program: &Program<'_>, inputs: &Inputs<'_>) -> Result<HashSet<
     Ok(listed)
 }
 
+/// The import that stands for each undefined name. Names for the same import share it, as some tools demand.
+fn imports(program: &Program<'_>, listed: &HashSet<SymbolId>) -> HashMap<SymbolId, Target> {
+    let import = |id: SymbolId| {
+        let (home, symbol) = program.winner(id).filter(|(_, symbol)| symbol.is(SymbolFlags::UNDEFINED))?;
+        let piece = home.piece_of(symbol)?;
+        // A function that is only ever referred to weakly is null, since a missing import stops the module loading.
+        let is_optional = symbol.space == Space::Function && symbol.is(SymbolFlags::BINDING_WEAK);
+        let is_allowed = program.options.import_undefined || listed.contains(&id);
+        let ty = if symbol.space.has_signature() { home.signature(piece) } else { piece.bytes };
+        let identity = (symbol.space, home.imports[piece.detail as usize], ty);
+        (!is_optional && (is_allowed || stated_import(home, symbol).is_some())).then_some((
+            id,
+            identity,
+            home.own_target(symbol),
+        ))
+    };
+    let ids = (0..program.names.all().len()).into_par_iter().with_min_len(1 << 12).map(SymbolId::new);
+    let mut firsts = HashMap::default();
+    let all: Vec<_> = ids.filter_map(import).collect();
+    all.into_iter().map(|(id, identity, target)| (id, *firsts.entry(identity).or_insert(target))).collect()
+}
+
 fn wraps(program: &Program<'_>) -> HashMap<SymbolId, SymbolId> {
     let find = |prefix: &str, name: &str| program.names.find(format!("{prefix}{name}").as_bytes());
     let pairs = |name| [("", "__wrap_"), ("__real_", "")].map(|(from, to)| find(from, name).zip(find(to, name)));
@@ -48,7 +72,7 @@ fn wraps(program: &Program<'_>) -> HashMap<SymbolId, SymbolId> {
 
 struct Binder<'p, 'a> {
     program: &'p Program<'a>,
-    listed: HashSet<SymbolId>,
+    imports: HashMap<SymbolId, Target>,
     wraps: HashMap<SymbolId, SymbolId>,
 }
 
@@ -82,20 +106,12 @@ impl<'a> Binder<'_, 'a> {
         if !std::ptr::eq(symbol, winner) {
             agree((object, symbol), (home, winner))?;
         }
-        if home.defines(winner) || self.is_imported(home, winner) {
+        if home.defines(winner) {
             return Ok(home.own_target(winner));
         }
         let may_be_null = symbol.flags.contains(SymbolFlags::UNDEFINED | SymbolFlags::BINDING_WEAK)
             && matches!(symbol.space, Space::Function | Space::Data);
-        Ok(if may_be_null { Target::Absolute(0) } else { Target::Missing })
-    }
-
-    /// A function that is only ever referred to weakly is null, since a missing import would stop the module loading.
-    fn is_imported(&self, home: &Object<'_>, symbol: &Symbol<'_>) -> bool {
-        let is_optional = symbol.space == Space::Function && symbol.is(SymbolFlags::BINDING_WEAK);
-        let can_be = symbol.is(SymbolFlags::UNDEFINED) && symbol.space != Space::Data && !is_optional;
-        let allowed = || self.program.options.import_undefined || self.listed.contains(&symbol.id);
-        can_be && (stated_import(home, symbol).is_some() || allowed())
+        Ok(self.imports.get(&id).copied().unwrap_or(if may_be_null { Target::Absolute(0) } else { Target::Missing }))
     }
 }
 

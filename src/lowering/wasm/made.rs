@@ -101,8 +101,8 @@ pub fn define_boundaries<'a>(job: &Job<'a>, objects: &mut [Object<'a>], names: &
 
 /// The segment whose start or end a piece of the linker's marks.
 pub fn bounded<'a>(piece: &Piece<'a>) -> Option<&'a str> {
-    let segment = piece.name.strip_prefix(START_PREFIX).or(piece.name.strip_prefix(STOP_PREFIX));
-    segment.filter(|_| piece.is(Traits::MARKER))
+    let name = piece.is(Traits::MARKER).then_some(piece.name)?;
+    name.strip_prefix(START_PREFIX).or(name.strip_prefix(STOP_PREFIX))
 }
 
 /// Defines the constant-time cells.

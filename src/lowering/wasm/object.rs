@@ -12,7 +12,7 @@ use crate::lowering::link::pack::Align;
 use crate::lowering::link::resolve::{Mentions, Role};
 
 /// What a piece is, and so what numbers it. The first four are the index spaces of a module.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {
     Function,
     Table,

@@ -98,7 +98,8 @@ fn discard(plan: &Plan, objects: &mut [Object<'_>]) -> Result<()> {
     objects.par_iter_mut().zip(starts).for_each(|(object, start)| {
         let lost = object.groups.iter().zip(start..).filter(|&(_, number)| firsts[number] as usize != number);
         for &piece in lost.flat_map(|(group, _)| &group.pieces) {
-            object.pieces[piece as usize].traits |= Traits::DISCARDED;
+            let piece = &mut object.pieces[piece as usize];
+            piece.traits.set(Traits::DISCARDED, !piece.is(Traits::IMPORT));
         }
         if plan.strip >= Strip::Debug {
             let stripped = object.pieces.iter_mut().filter(|it| it.space == Space::Section && is_stripped(it.name));

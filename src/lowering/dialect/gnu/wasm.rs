@@ -141,3 +141,51 @@ fn import_memory(state: &mut State, value: Value<'_>) -> Result<()> {
     memory(state).import = Some((module.into(), field.into()));
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use pretty_assertions::assert_eq;
+
+    use super::*;
+    use crate::model::testing::assert_refused;
+
+    fn plan(line: &str) -> Result<Plan> {
+        parse(&line.split(' ').map(OsString::from).collect::<Vec<_>>()).map(|invocation| invocation.plan.unwrap())
+    }
+
+    #[test]
+    fn every_shared_option_is_found() {
+        assert_eq!(rows().count(), SHARED.split_whitespace().count() + ROWS.len());
+    }
+
+    #[test]
+    fn the_manual_lists_every_option_that_has_no_effect() {
+        let manual = include_str!("../../../../docs/wasm.md");
+        let listed: HashSet<_> = manual.split('`').map(|code| code.trim_start_matches('-')).collect();
+        let ignored = rows().filter(|row| matches!(row.1, Ignored | IgnoredValue)).flat_map(|row| row.0.split(' '));
+        assert_eq!(ignored.filter(|name| !listed.contains(name)).collect::<Vec<_>>(), [""; 0]);
+    }
+
+    #[test]
+    fn a_memory_is_exported_unless_it_is_only_imported() {
+        let names = |line| {
+            let memory = plan(line).unwrap().wasm.memory;
+            (memory.export_name().map(String::from), memory.import.map(|(module, field)| format!("{module}.{field}")))
+        };
+        assert_eq!(names("a.o"), (Some("memory".into()), None));
+        assert_eq!(names("a.o --import-memory"), (None, Some("env.memory".into())));
+        assert_eq!(names("a.o --import-memory=js,mem --export-memory=m"), (Some("m".into()), Some("js.mem".into())));
+    }
+
+    #[test]
+    fn what_is_not_built_or_is_wrong_is_named() {
+        for option in ["-shared", "--pie", "-r", "--emit-relocs"] {
+            assert_refused(plan(option), 2, &[option]);
+        }
+        assert_refused(plan("-mwasm64"), 2, &["wasm64"]);
+        assert_refused(plan("-z stack-size=big"), 1, &["-z", "big"]);
+        assert_refused(plan("--eh-frame-hdr"), 1, &["unknown option --eh-frame-hdr"]);
+    }
+}

@@ -8,6 +8,7 @@ use wasmparser::{
 };
 
 use super::{Parsed, damaged, unbuilt};
+use crate::lowering::link::pack::Align;
 use crate::lowering::timing::MARK;
 use crate::lowering::wasm::encode::FUNCTION_TYPE;
 use crate::lowering::wasm::object::{Object, Piece, Space, Traits};
@@ -223,6 +224,8 @@ impl<'a> Reader<'a, '_> {
                 let piece = self.add(Space::Section, contents.read_bytes(contents.bytes_remaining())?);
                 (piece.name, piece.detail) = (name, detail);
                 piece.traits.set(Traits::STRINGS, matches!(name, ".debug_str" | ".debug_line_str"));
+                // llvm-cov reads each object's records at a multiple of 8.
+                piece.align = Align::of(if matches!(name, "__llvm_covfun" | "__llvm_covmap") { 8 } else { 1 });
                 return Ok(Section::Custom(detail));
             }
         }
