@@ -6,7 +6,7 @@ mod toyc;
 
 use std::path::Path;
 
-use common::{Machine, Scratch, assert_in_order, repository};
+use common::{Mac, Machine, Scratch, assert_in_order, repository};
 use downhaul::{Link, Object};
 use pretty_assertions::assert_eq;
 
@@ -140,6 +140,32 @@ fn lldb_steps_and_prints() {
         "main`main at main.c:10",
     ];
     assert_in_order(&built(&Machine::X86_64).lldb(&commands), &expected);
+}
+
+#[test]
+#[ignore = "needs clang, ld64, unicorn and lldb"]
+fn the_dylib_runs_and_lldb_finds_its_lines_types_and_variables() {
+    for mac in Mac::BOTH {
+        let scratch = Scratch::default();
+        Link::shared("demo").object(demo(&mac.target().to_string())).run().unwrap().write_to(scratch.path("")).unwrap();
+        scratch.write("main.c", CLIENT);
+        let printed = mac.run(&scratch, "compile main.c; apple_program main main.o libdemo.dylib; macho-run main");
+        assert_eq!(printed, "55 2880067194370816120 100 3");
+        let questions =
+            "'breakpoint set -f demo.toy -l 21' 'type lookup Pair' 'target variable calls' 'image lookup -vn fib'";
+        let answers = mac.run(
+            &scratch,
+            &format!("llvm-dwarfdump --verify libdemo.dylib; debugger libdemo.dylib {questions}; cat lldb.txt"),
+        );
+        let expected = [
+            "libdemo.dylib`fib + ",
+            " at demo.toy:21:9",
+            "long long current;",
+            "(long long) calls = 0",
+            r#"name = "fib""#,
+        ];
+        assert_in_order(&answers, &expected);
+    }
 }
 
 #[test]

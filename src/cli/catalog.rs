@@ -9,7 +9,7 @@ FORMAT  WHAT IT IS                  WHAT DOWNHAUL DOES WITH IT
 elf     ELF                         on x86_64, links executables, shared libraries and objects
 ar      archives                    reads them, thin ones too, and writes them with an index
 coff    COFF objects and PE images  nothing yet
-macho   Mach-O                      nothing yet
+macho   Mach-O                      links dylibs, bundles and programs, and writes neutral objects
 wasm    WebAssembly                 links modules for wasm32, and writes neutral objects
 spirv   SPIR-V                      nothing yet
 flat    the sections' bytes alone   nothing yet
@@ -18,7 +18,7 @@ flat    the sections' bytes alone   nothing yet
 const NOTES: &str = "
 The first env, format, linkage and code model of each target is its default.
 With the env none, a Linux executable is static.
-A link is built for ELF on x86_64 and for wasm; any other exits with status 2.
+A link is built for ELF on x86_64, for Mach-O and for wasm; any other exits with status 2.
 ";
 
 pub fn targets() -> String {

@@ -18,6 +18,25 @@ pub fn source_of<'a>(sections: &dyn Fn(&str) -> &'a [u8], address: u64) -> Optio
     })
 }
 
+/// The path of the first unit's source file.
+pub fn first_source<'a>(sections: &dyn Fn(&str) -> &'a [u8]) -> Option<String> {
+    // Only the unit's first entry is wanted, and not its line program.
+    let dwarf = read::load(sections);
+    let header = dwarf.units().next().ok()??;
+    let abbreviations = dwarf.abbreviations(&header).ok()?;
+    let mut entries = header.entries(&abbreviations);
+    let root = entries.next_dfs().ok()??;
+    let string = |name| match (root.attr_value(name)?, root.attr_value(gimli::DW_AT_str_offsets_base)) {
+        (AttributeValue::DebugStrOffsetsIndex(index), Some(AttributeValue::DebugStrOffsetsBase(base))) => {
+            dwarf.string(dwarf.debug_str_offsets.get_str_offset(header.format(), base, index).ok()?).ok()
+        }
+        (value, _) => dwarf.attr_line_string(value).ok(),
+    };
+    let name = string(gimli::DW_AT_name)?.to_string_lossy();
+    let folder = string(gimli::DW_AT_comp_dir).filter(|_| !name.starts_with('/'));
+    Some(folder.map_or(name.to_string(), |folder| format!("{}/{name}", folder.to_string_lossy().trim_end_matches('/'))))
+}
+
 /// The file's index and the line of the row that covers `address`.
 fn code_at(unit: Unit, address: u64) -> Option<(u64, u64)> {
     let mut rows = unit.line_program.clone()?.rows();

@@ -5,6 +5,7 @@ pub mod frame;
 pub mod gdb_index;
 mod line;
 pub mod locate;
+pub mod offsets;
 pub mod output;
 pub mod prototypes;
 mod read;

@@ -5,5 +5,6 @@ pub mod def;
 pub mod directive;
 pub mod elf;
 mod glob;
+pub mod macho;
 mod patterns;
 pub mod version_script;

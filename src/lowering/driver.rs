@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::files::Store;
 use super::link::job::Job;
 use super::plan::Plan;
-use super::{elf, spirv, wasm};
+use super::{elf, macho, spirv, wasm};
 use crate::model::error::{Error, Result, Warning};
 use crate::model::target::Format;
 
@@ -45,6 +45,7 @@ pub fn run(plan: &Plan, store: &Store, destination: Destination) -> Result<Repor
     match plan.format {
         Format::Elf | Format::Flat => elf::driver::link(&mut job)?,
         Format::Wasm => wasm::driver::link(&mut job)?,
+        Format::Macho => macho::driver::link(&mut job)?,
         Format::Spirv => spirv::driver::link(&mut job)?,
         format => return Err(Error::unsupported(format!("linking {format} for {} is not built", plan.target))),
     }

@@ -21,6 +21,20 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).map_err(|error| unreadable(path, error))
 }
 
+pub fn is_folder(path: &Path) -> bool {
+    path.is_dir()
+}
+
+pub fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.into())
+}
+
+/// In seconds since 1970; 0 if it is not known.
+pub fn modified(path: &Path) -> u64 {
+    let time = path.metadata().and_then(|metadata| metadata.modified()).ok();
+    time.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok()).map_or(0, |age| age.as_secs())
+}
+
 pub fn lies_within(path: &Path, folder: &Path) -> bool {
     matches!((path.canonicalize(), folder.canonicalize()), (Ok(path), Ok(folder)) if path.starts_with(&folder))
 }

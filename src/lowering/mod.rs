@@ -11,6 +11,7 @@ pub mod files;
 pub mod interface;
 pub mod journal;
 pub mod link;
+pub mod macho;
 pub mod neutral;
 pub mod outcome;
 pub mod plan;

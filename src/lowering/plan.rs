@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::elf::options::ElfOptions;
+use super::macho::options::MachoOptions;
 use super::wasm::options::WasmOptions;
 use crate::dwarf::compress::Compression;
 use crate::model::export::Export;
@@ -54,6 +55,7 @@ pub struct Plan {
     pub fatal_warnings: bool,
     pub elf: ElfOptions,
     pub wasm: WasmOptions,
+    pub macho: MachoOptions,
 }
 
 impl Plan {
@@ -96,6 +98,7 @@ impl Plan {
             fatal_warnings: false,
             elf: ElfOptions::default(),
             wasm: WasmOptions::default(),
+            macho: MachoOptions::default(),
         }
     }
 }
@@ -134,6 +137,26 @@ pub struct Mode {
     pub static_only: bool,
     /// Take an object only if it is needed, like an archive's member.
     pub lazy: bool,
+    pub bond: Bond,
+}
+
+/// How the output depends on a library.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Bond {
+    #[default]
+    Plain,
+    /// It may be missing at run time.
+    Weak,
+    /// It is loaded even if nothing is taken from it.
+    Needed,
+    /// Its exports are the output's too.
+    Reexported,
+    /// It depends on the output in turn.
+    Upward,
+    /// It is the program that loads the output.
+    Host,
+    /// It is an archive whose symbols are not to be exported.
+    Hidden,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

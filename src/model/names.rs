@@ -50,6 +50,9 @@ pub fn demangled(name: &[u8]) -> String {
     let text = text(name);
     match rustc_demangle::try_demangle(&text) {
         Ok(rust) => format!("{rust:#}"),
-        Err(_) => demangle_cxx(name).unwrap_or_else(|| text.into_owned()),
+        // Mach-O puts an underscore before every name.
+        Err(_) => {
+            demangle_cxx(name).or_else(|| demangle_cxx(name.strip_prefix(b"_")?)).unwrap_or_else(|| text.into_owned())
+        }
     }
 }

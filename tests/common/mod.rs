@@ -1,6 +1,7 @@
 //! Finds tools and runs programs. A test file takes this in with `pub mod common;`.
 
 mod debuggers;
+mod mac;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 pub use self::debuggers::{Machine, assert_in_order};
+pub use self::mac::Mac;
 
 /// The program under test.
 pub const DOWNHAUL: &str = env!("CARGO_BIN_EXE_downhaul");

@@ -4,6 +4,7 @@
 pub mod common;
 mod cranelift;
 mod debugging;
+mod macos;
 mod misuse;
 mod read_back;
 mod running;

@@ -24,6 +24,8 @@ const RELATIVE: dw::DwEhPe = dw::DwEhPe(dw::DW_EH_PE_pcrel.0 | dw::DW_EH_PE_sdat
 pub enum Table {
     /// `.eh_frame`, for the running program. Its pointers are four-byte distances.
     Runtime,
+    /// The same with distances of a whole word, which is all that some linkers for Mach-O read.
+    WideRuntime,
     /// `.debug_frame`, for debuggers. It holds addresses, and no personalities.
     Debugger,
 }
@@ -40,7 +42,7 @@ pub fn table(object: &Object, functions: &[SymbolId], table: Table) -> Result<Ou
 
 impl Table {
     fn id(self) -> SectionId {
-        if self == Self::Runtime { SectionId::EhFrame } else { SectionId::DebugFrame }
+        if self == Self::Debugger { SectionId::DebugFrame } else { SectionId::EhFrame }
     }
 }
 
@@ -52,7 +54,7 @@ fn shard(object: &Object, functions: &[SymbolId], kind: Table) -> Result<Output>
     for &id in functions {
         let function = object.symbol(id);
         let Some(frame) = &function.frame else { continue };
-        let handler = function.handler.filter(|_| kind == Table::Runtime);
+        let handler = function.handler.filter(|_| kind != Table::Debugger);
         let data = handler.and_then(|handler| handler.data).map(address);
         let common = Common {
             personality: handler.map(|handler| address(handler.personality)),
@@ -93,11 +95,12 @@ impl Common {
         if depth > 0 {
             entry.add_instruction(Rule::Offset(return_address, -depth));
         }
-        if kind == Table::Runtime {
-            entry.fde_address_encoding = RELATIVE;
+        let distance = if kind == Table::WideRuntime { dw::DW_EH_PE_pcrel } else { RELATIVE };
+        if kind != Table::Debugger {
+            entry.fde_address_encoding = distance;
         }
         entry.personality = self.personality.map(|routine| (RELATIVE | dw::DW_EH_PE_indirect, routine));
-        entry.lsda_encoding = self.has_data.then_some(RELATIVE);
+        entry.lsda_encoding = self.has_data.then_some(distance);
         entry.signal_trampoline = self.key_b;
         entry
     }
@@ -172,7 +175,7 @@ fn take(machine: &Machine, before: State, step: &Step, add: &mut impl FnMut(u32,
 
 fn write(object: &Object, table: &FrameTable, kind: Table) -> gimli::write::Result<Output> {
     let sink = Sink { object, bytes: EndianVec::new(LittleEndian), fixups: Vec::new() };
-    let Sink { bytes, fixups, .. } = if kind == Table::Runtime {
+    let Sink { bytes, fixups, .. } = if kind != Table::Debugger {
         let mut section = gimli::write::EhFrame(sink);
         table.write_eh_frame(&mut section).map(|()| section.0)?
     } else {
@@ -204,7 +207,9 @@ impl RelocateWriter for Sink<'_> {
         let value = match (target, eh_pe) {
             (RelocationTarget::Section(section), _) => Pending::Offset(section),
             (RelocationTarget::Symbol(index), None) => Pending::Address(self.object.id_at(index)),
-            (RelocationTarget::Symbol(index), Some(RELATIVE)) => Pending::Distance(self.object.id_at(index)),
+            (RelocationTarget::Symbol(index), Some(RELATIVE | dw::DW_EH_PE_pcrel)) => {
+                Pending::Distance(self.object.id_at(index))
+            }
             (RelocationTarget::Symbol(index), Some(_)) => Pending::SlotDistance(self.object.id_at(index)),
         };
         self.fixups.push(Fixup { offset: offset as u32, addend: addend as u32, size, value });

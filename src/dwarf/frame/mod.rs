@@ -1,6 +1,7 @@
 //! Unwind data.
 
 pub mod cfi;
+pub mod compact;
 pub mod epilogue;
 pub mod header;
 pub mod records;

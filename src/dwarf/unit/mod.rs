@@ -29,6 +29,9 @@ use crate::model::object::symbol::{Symbol, SymbolKind};
 pub struct Conventions {
     /// The size of a `Pending::ThreadOffset`. With none, thread-locals get no location, and gdb goes by their symbols.
     pub thread_offset_size: Option<u8>,
+    /// Whether each unit names a table of addresses, though it uses none. dsymutil rewrites lists of ranges to use
+    /// one, and does not add the attribute.
+    pub address_table: bool,
 }
 
 /// The `.debug_*` sections of an object that has passed `check_whole`; none if it says nothing of its source.
@@ -59,7 +62,9 @@ pub fn describe(object: &Object, conventions: Conventions) -> Result<Vec<Output>
         // The first unit has every type, so that a debugger can cast to one that nothing uses.
         writer.unit(unit, members, if index == 0 { object.types.len() } else { 0 }, &mut lines);
     }
-    entries.finish().into_iter().chain([lines]).chain(lists.finish()).map(Output::checked).collect()
+    let empty_table = || Output { bytes: vec![4, 0, 0, 0, 5, 0, machine.word, 0], ..Output::new(SectionId::DebugAddr) };
+    let addresses = conventions.address_table.then(empty_table);
+    entries.finish().into_iter().chain([lines]).chain(lists.finish()).chain(addresses).map(Output::checked).collect()
 }
 
 fn is_described(symbol: &Symbol) -> bool {
@@ -96,6 +101,8 @@ impl Writer<'_, '_> {
         } else {
             (Value::Absent, Value::Absent)
         };
+        let addresses =
+            if self.conventions.address_table { Value::Offset(SectionId::DebugAddr, 8) } else { Value::Absent };
         // binutils would take an empty directory for the root.
         let directory = if unit.directory.is_empty() { "." } else { &unit.directory };
         let attributes = [
@@ -106,6 +113,7 @@ impl Writer<'_, '_> {
             (dw::DW_AT_stmt_list, Value::Offset(SectionId::DebugLine, lines.position())),
             (dw::DW_AT_low_pc, base),
             (dw::DW_AT_ranges, ranges),
+            (dw::DW_AT_addr_base, addresses),
         ];
         let has_children = !members.is_empty() || types > 0;
         self.entries.entry(dw::DW_TAG_compile_unit, has_children, &attributes);

@@ -1,6 +1,7 @@
 //! Archives of objects.
 
 pub mod read;
+pub mod universal;
 pub mod write;
 
 use std::path::Path;

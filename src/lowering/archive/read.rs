@@ -13,6 +13,7 @@ pub struct Member<'a> {
     pub name: &'a [u8],
     /// A thin archive holds none: there, the name is a path from the archive's folder.
     pub bytes: Option<&'a [u8]>,
+    pub date: Option<u64>,
 }
 
 pub fn is_archive(bytes: &[u8]) -> bool {
@@ -28,7 +29,8 @@ impl<'a> Archive<'a> {
         for member in archive.members() {
             let member = member.map_err(|error| damaged(&error))?;
             let contents = (!member.is_thin()).then(|| member.data(bytes)).transpose();
-            members.push(Member { name: member.name(), bytes: contents.map_err(|error| damaged(&error))? });
+            let contents = contents.map_err(|error| damaged(&error))?;
+            members.push(Member { name: member.name(), bytes: contents, date: member.date() });
             headers.push(member.header().and_then(|header| bytes.element_offset(&header.name[0])));
         }
         let symbols = if with_index { archive.symbols().map_err(|error| damaged(&error))? } else { None };

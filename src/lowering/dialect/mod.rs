@@ -1,5 +1,6 @@
 //! The command lines of other linkers. Each is a table of options that ends in a plan.
 
+mod darwin;
 mod gnu;
 mod response;
 mod table;
@@ -68,12 +69,13 @@ impl Dialect {
         match self {
             Self::Gnu => gnu::parse(&self.expand(args)?),
             Self::Wasm => gnu::wasm::parse(&self.expand(args)?),
+            Self::Darwin => darwin::parse(&self.expand(args)?),
             _ => Err(self.unbuilt()),
         }
     }
 
     fn unbuilt(self) -> Error {
-        Error::unsupported(format!("the `{self}` flavor is not supported yet; only `gnu` and `wasm` are"))
+        Error::unsupported(format!("the `{self}` flavor is not supported yet"))
     }
 }
 

@@ -26,7 +26,7 @@ pub struct Style {
     pub context: &'static str,
 }
 
-/// An option's names, parted by spaces, and what it does.
+/// An option's names, parted by spaces, and what it does. A name that ends in `*` runs into its value.
 pub type Row<S> = (&'static str, Action<S>);
 
 pub enum Action<S> {
@@ -37,6 +37,8 @@ pub enum Action<S> {
     Text(fn(&mut S, String)),
     /// Likewise a value that may be wrong.
     Checked(fn(&mut S, Value<'_>) -> Result<()>),
+    /// Takes the next few arguments.
+    Several(usize, fn(&mut S, &[Value<'_>]) -> Result<()>),
     /// Takes a joined value, and this one without it.
     Optional(&'static str, fn(&mut S, Value<'_>) -> Result<()>),
     /// Asks only for an optimisation or for what is already so. It may have a joined value.
@@ -85,7 +87,8 @@ impl<S> Parser<S> {
             match self.style.prefixes.iter().find(|prefix| bytes.starts_with(prefix.as_bytes())) {
                 None => input(state, arg.into()),
                 Some(prefix) => {
-                    let found = self.find(bytes, prefix).ok_or_else(|| self.unknown(arg))?;
+                    let found = self.find(bytes, prefix).or_else(|| self.find_stem(bytes, prefix));
+                    let found = found.ok_or_else(|| self.unknown(arg))?;
                     self.apply(&found, &mut args, state)?;
                 }
             }
@@ -112,6 +115,14 @@ impl<S> Parser<S> {
         if self.style.greedy.contains(arg.get(start)?) { short().or_else(long) } else { long().or_else(short) }
     }
 
+    fn find_stem<'a>(&self, arg: &'a [u8], prefix: &str) -> Option<Match<'a, S>> {
+        let stems = self.actions.iter().filter_map(|(name, &action)| {
+            let joined = arg[prefix.len()..].strip_prefix(name.strip_suffix(b"*")?)?;
+            Some(Match { name: &arg[..arg.len() - joined.len()], joined: Some(joined), action })
+        });
+        stems.max_by_key(|found| found.name.len())
+    }
+
     fn apply(&self, found: &Match<'_, S>, rest: &mut std::slice::Iter<'_, OsString>, state: &mut S) -> Result<()> {
         let option = &format!("{}{}", self.style.context, String::from_utf8_lossy(found.name));
         let mut raw = || {
@@ -128,6 +139,11 @@ impl<S> Parser<S> {
             Action::Text(set) => set(state, utf8(raw()?)?),
             Action::Optional(text, set) if found.joined.is_none() => set(state, Value { option, text })?,
             Action::Checked(set) | Action::Optional(_, set) => set(state, Value { option, text: &utf8(raw()?)? })?,
+            Action::Several(count, set) => {
+                let missing = |_| Error::usage(format!("{option} needs {count} values"));
+                let texts = (0..count).map(|_| utf8(raw().map_err(missing)?)).collect::<Result<Vec<_>>>()?;
+                set(state, &texts.iter().map(|text| Value { option, text }).collect::<Vec<_>>())?;
+            }
             Action::Ignored => {}
             Action::IgnoredValue => drop(raw()?),
             Action::Refused(way_out) => {

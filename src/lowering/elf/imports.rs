@@ -31,7 +31,7 @@ pub fn add_stubs<'a>(job: &Job<'a>, machine: &Machine, inputs: &mut Inputs<'a>) 
         }
         let (path, bytes) = job.store.hold(library, write(library, &symbols, machine)?.into());
         let mode = Mode { as_needed: true, ..Mode::default() };
-        inputs.files.push(File { path, member: None, bytes, mode, origin: Origin::Imports });
+        inputs.files.push(File { path, member: None, date: None, bytes, mode, origin: Origin::Imports });
     }
     Ok(())
 }

@@ -1,7 +1,5 @@
 //! Decides which files and groups are in the link, and reads them.
 
-use std::path::Path;
-
 use object::elf;
 use object::read::elf::{FileHeader as _, SectionHeader as _};
 use rayon::prelude::*;
@@ -22,7 +20,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::resolve::{Mentions, Resolver, Role};
 use crate::lowering::link::winners::{Claim, Rank, Winners};
-use crate::lowering::plan::{Mode, Plan, Strip};
+use crate::lowering::plan::{Plan, Strip};
 use crate::lowering::timing;
 use crate::model::error::{Error, Result};
 use crate::model::export::Exported;
@@ -155,9 +153,7 @@ fn offers<'a>(
 
 /// Holds the pieces that the linker adds, which are then placed like any others.
 fn own_object<'a>() -> Object<'a> {
-    let path = Path::new("<linker>");
-    let mut object =
-        Object::empty(File { path, member: None, bytes: &[], mode: Mode::default(), origin: Origin::Named });
+    let mut object = Object::empty(File::made("<linker>"));
     let mut comment =
         Piece::new(b".comment", elf::SHT_PROGBITS, elf::SHF_MERGE | elf::SHF_STRINGS, SIGNATURE.as_bytes());
     comment.entry_size = 1;

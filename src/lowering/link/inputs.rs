@@ -12,6 +12,7 @@ use super::parallel::try_map;
 use super::winners::MAX_FILES;
 use crate::exports::{def, directive};
 use crate::lowering::archive::read::{self as archive, Archive};
+use crate::lowering::archive::universal;
 use crate::lowering::files::{self, Store};
 use crate::lowering::neutral::{Emitted, Import};
 use crate::lowering::plan::{Input, Mode, Plan, Source};
@@ -37,6 +38,8 @@ pub struct Conventions<'c> {
 pub struct File<'a> {
     pub path: &'a Path,
     pub member: Option<&'a [u8]>,
+    /// When a member was last changed, as its archive says.
+    pub date: Option<u64>,
     pub bytes: &'a [u8],
     pub mode: Mode,
     pub origin: Origin,
@@ -55,6 +58,13 @@ pub enum Origin {
     Indexed,
     /// A member of an archive with no index.
     Unindexed,
+}
+
+impl File<'static> {
+    /// Stands for the source of what the link makes itself.
+    pub fn made(name: &'static str) -> Self {
+        Self { path: name.as_ref(), member: None, date: None, bytes: &[], mode: Mode::default(), origin: Origin::Named }
+    }
 }
 
 impl Display for File<'_> {
@@ -102,6 +112,16 @@ impl<'a> Inputs<'a> {
         }
         inputs.exports = directive::merge(inputs.exports)?;
         Ok(inputs)
+    }
+
+    /// Adds an input that an object asks for, unless it is a library that no folder holds.
+    pub fn add_if_found(&mut self, job: &Job<'a>, conventions: &Conventions<'_>, input: &Input) -> Result<()> {
+        let loader = Loader { plan: job.plan, store: job.store, conventions };
+        let scope = Scope { paths: job.plan.library_paths.clone(), script: None, depth: 0 };
+        if !matches!(&input.source, Source::Library(name) if loader.search(name, input.mode, &scope).is_err()) {
+            loader.load(input, &scope)?.into_iter().for_each(|part| self.append(part));
+        }
+        Ok(())
     }
 
     fn append(&mut self, other: Self) {
@@ -153,7 +173,8 @@ impl<'a> Loader<'a, '_> {
             Source::Bytes { name, bytes } => (self.store.supply(name, bytes.clone())?, Origin::Named),
             Source::Object { name, object } => return Ok(vec![self.neutral(name, object, input.mode)?]),
         };
-        let file = File { path, member: None, bytes, mode: input.mode, origin };
+        let bytes = universal::slice(bytes, self.plan.target.arch).map_err(|it| Error::input(path.display(), it))?;
+        let file = File { path, member: None, date: None, bytes, mode: input.mode, origin };
         if (self.conventions.is_native)(bytes) {
             Ok(vec![Inputs { files: vec![file], ..Inputs::default() }])
         } else if archive::is_archive(bytes) {
@@ -170,7 +191,7 @@ impl<'a> Loader<'a, '_> {
         let Emitted { bytes, exports, imports } =
             (self.conventions.lower)(object).map_err(|error| in_file(name, error))?;
         let (path, bytes) = self.store.hold(name, bytes.into());
-        let file = File { path, member: None, bytes, mode, origin: Origin::Neutral };
+        let file = File { path, member: None, date: None, bytes, mode, origin: Origin::Neutral };
         Ok(Inputs { files: vec![file], exports, imports, ..Inputs::default() })
     }
 
@@ -188,7 +209,7 @@ impl<'a> Loader<'a, '_> {
                     self.store.open(&file.path.with_file_name(&*text(member.name))).map_err(|e| in_file(file, e))?
                 }
             };
-            let member = File { member: Some(member.name), bytes, mode, origin, ..file };
+            let member = File { member: Some(member.name), date: member.date, bytes, mode, origin, ..file };
             let is_native = (self.conventions.is_native)(bytes);
             ids.push(is_native.then_some(FileId::new(inputs.files.len())));
             if is_native {

@@ -98,18 +98,26 @@ pub fn reserve(buffer: &mut Vec<u8>, size: u64) -> Result<()> {
 }
 
 /// Writes the chunks. With `hash`, returns a digest of them all that no thread count changes.
-pub fn write(mut chunks: Vec<Chunk<'_>>, file: &Staged, hash: bool) -> Result<Option<[u8; 32]>> {
-    chunks.retain(|chunk| chunk.size != 0);
-    chunks.sort_by_key(|chunk| chunk.offset);
-    let digests = try_map_with(&batches(&chunks), |buffer, batch| {
-        render(batch, buffer)?;
-        let digest = hash.then(|| blake3::hash(buffer));
-        file.write_at(batch[0].offset, buffer)?;
-        Ok(digest)
-    })?;
+pub fn write(chunks: Vec<Chunk<'_>>, file: &Staged, hash: bool) -> Result<Option<[u8; 32]>> {
+    let digests = write_with(chunks, file, |_, bytes| hash.then(|| blake3::hash(bytes)))?;
     let mut hasher = blake3::Hasher::new();
     digests.iter().flatten().for_each(|digest| _ = hasher.update(digest.as_bytes()));
     Ok(hash.then(|| hasher.finalize().into()))
+}
+
+/// Writes the chunks, and returns what `see` makes of each batch's offset and bytes, in order.
+pub fn write_with<T: Send>(
+    mut chunks: Vec<Chunk<'_>>,
+    file: &Staged,
+    see: impl Fn(u64, &[u8]) -> T + Sync,
+) -> Result<Vec<T>> {
+    chunks.retain(|chunk| chunk.size != 0);
+    chunks.sort_by_key(|chunk| chunk.offset);
+    try_map_with(&batches(&chunks), |buffer, batch| {
+        render(batch, buffer)?;
+        let seen = see(batch[0].offset, buffer);
+        file.write_at(batch[0].offset, buffer).map(|()| seen)
+    })
 }
 
 fn batches<'c, 'a>(mut chunks: &'c [Chunk<'a>]) -> Vec<&'c [Chunk<'a>]> {

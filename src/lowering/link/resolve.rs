@@ -85,12 +85,23 @@ pub struct Resolver<'a, T> {
     is_taken: Vec<bool>,
     /// The names that the settings need.
     demands: Vec<SymbolId>,
+    first_come: bool,
 }
 
 impl<'a, T: Send> Resolver<'a, T> {
     pub fn new() -> Self {
         let (standings, taken, is_taken, demands) = Default::default();
-        Self { names: Names::default(), standings, taken, examined: 0, is_taken, demands }
+        Self { names: Names::default(), standings, taken, examined: 0, is_taken, demands, first_come: false }
+    }
+
+    /// Has the earlier of a member and a provider win, wherever the need for the name lies.
+    pub fn first_come(self) -> Self {
+        Self { first_come: true, ..self }
+    }
+
+    /// The files so far, in the order in which they were taken.
+    pub fn taken(&self) -> &[Taken<T>] {
+        &self.taken
     }
 
     /// States that each file, if taken, would define the name beside it.
@@ -164,7 +175,7 @@ impl<'a, T: Send> Resolver<'a, T> {
             for (&id, role) in taken.symbols.iter().zip(&taken.roles) {
                 let Some(standing) = self.standings.get_mut(id.index()) else { continue };
                 match role {
-                    Role::Needs => needs.push((id, taken.file)),
+                    Role::Needs => needs.push((id, if self.first_come { FileId(0) } else { taken.file })),
                     Role::Mentions => {}
                     Role::Defines => standing.defined = true,
                     Role::Provides => keep_first(&mut standing.provided, taken.file),

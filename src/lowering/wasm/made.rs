@@ -8,10 +8,9 @@ use super::encode::{FUNCTION_TYPE, I32, PROCEDURE};
 use super::object::{Object, Piece, Space, Symbol, Traits};
 use super::options::{USUAL_MODULE, WasmOptions};
 use crate::lowering::link::ids::{ObjectId, PieceId};
-use crate::lowering::link::inputs::{File, Origin};
+use crate::lowering::link::inputs::File;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::resolve::Names;
-use crate::lowering::plan::Mode;
 use crate::lowering::timing;
 
 pub const FUNCTION_TABLE: &str = "__indirect_function_table";
@@ -58,8 +57,7 @@ impl Made {
 
 /// Its symbols have no ids yet, and its pieces no contents.
 pub fn object<'a>(options: &WasmOptions) -> Object<'a> {
-    let path = "<linker>".as_ref();
-    let mut own = Object::new(File { path, member: None, bytes: &[], mode: Mode::default(), origin: Origin::Named });
+    let mut own = Object::new(File::made("<linker>"));
     own.types = vec![PROCEDURE, &[FUNCTION_TYPE, 1, I32, 0]];
     ROWS.iter().for_each(|&(space, name)| _ = define(&mut own, name, piece(space, name)));
     own.pieces[Made::InitThread as usize].signature = 1;

@@ -73,6 +73,10 @@ pub enum Reloc {
     Global,
     /// wasm: the type of a `call_indirect`, as that of any function with the same signature. The table is number 0.
     Signature,
+    /// Mach-O: where the address of the variable's descriptor is kept: `@TLVP` in a `mov`, or `@TLVPPAGE`.
+    TlsVariable,
+    /// Mach-O: the `ldr` that then loads that address.
+    TlsVariableLoad,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -92,7 +96,7 @@ impl Relocation {
             _ if arch != Arch::Aarch64 || self.kind.is_data() => return,
             TlsDescriptorCall => return,
             Call => 0x03ff_ffff,
-            Page | GotPage | TlsInitialExec | TlsDescriptor => 0x60ff_ffe0,
+            Page | GotPage | TlsInitialExec | TlsDescriptor | TlsVariable => 0x60ff_ffe0,
             _ => 0x003f_fc00,
         };
         section[self.offset as usize..].iter_mut().zip(mask.to_le_bytes()).for_each(|(byte, mask)| *byte &= !mask);
@@ -132,6 +136,8 @@ impl Reloc {
             }
             Self::TlsLocalExec => (ThreadLocal, [4, 4, 4, 0]),
             Self::TlsLocalExecAdd => (ThreadLocal, [0, 4, 4, 0]),
+            Self::TlsVariable => (ThreadLocalSlot, [4, 4, 0, 0]),
+            Self::TlsVariableLoad => (ThreadLocalSlot, [0, 4, 0, 0]),
             Self::TlsDescriptorCall => (ThreadLocalSlot, [2, 4, 4, 0]),
             Self::I32Const | Self::MemoryOffset | Self::Global | Self::Signature => (Address, [0, 0, 0, 5]),
         }
@@ -159,11 +165,13 @@ impl Reloc {
         Some(match arch {
             Arch::Aarch64 | Arch::Arm64ec => match self {
                 Call => ("`bl` or `b`", 0x7c00_0000, 0x1400_0000),
-                Page | GotPage | TlsInitialExec | TlsDescriptor => ("`adrp`", 0x9f00_0000, 0x9000_0000),
+                Page | GotPage | TlsInitialExec | TlsDescriptor | TlsVariable => ("`adrp`", 0x9f00_0000, 0x9000_0000),
                 PageOffsetAdd | TlsLocalExecAdd | TlsDescriptorAdd => ("`add`", 0x7fc0_0000, 0x1100_0000),
                 TlsLocalExec => ("`add` with `lsl 12`", 0x7fc0_0000, 0x1140_0000),
                 PageOffsetMemory => ("a load or a store with an unsigned offset", 0x3b00_0000, 0x3900_0000),
-                GotOffsetLoad | TlsInitialExecLoad | TlsDescriptorLoad => ("a 64-bit `ldr`", 0xffc0_0000, 0xf940_0000),
+                GotOffsetLoad | TlsInitialExecLoad | TlsDescriptorLoad | TlsVariableLoad => {
+                    ("a 64-bit `ldr`", 0xffc0_0000, 0xf940_0000)
+                }
                 TlsDescriptorCall => ("`blr`", 0xffff_fc1f, 0xd63f_0000),
                 _ => return None,
             },

@@ -2,6 +2,7 @@
 
 mod accessor;
 mod elf;
+mod macho;
 
 pub use self::accessor::accessor;
 use crate::model::error::{Error, Result};
@@ -38,6 +39,8 @@ impl Sequence {
             (Format::Elf | Format::Flat, Arch::Aarch64) => Ok(elf::aarch64(model)),
             (Format::Elf | Format::Flat, Arch::Riscv64 | Arch::Riscv32) => Ok(elf::riscv(arch, model)),
             (Format::Wasm, _) => Ok(Self::wasm()),
+            (Format::Macho, Arch::X86_64) => Ok(macho::x86_64()),
+            (Format::Macho, Arch::Aarch64) => Ok(macho::aarch64()),
             _ => Err(Error::unsupported(format!("thread-local access is not built for {format} on {arch}"))),
         }
     }

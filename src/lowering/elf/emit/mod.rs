@@ -31,7 +31,8 @@ pub fn emit(object: &Object, target: Target, style: ExportStyle) -> Result<Emitt
     let numbering = Numbering::of(target)?;
     let imports = neutral::imports(object, target)?;
     let stated = Stated::new(object, style, Format::Elf)?;
-    let conventions = Conventions { thread_offset_size: numbering.thread_offset.map(|_| numbering.word) };
+    let conventions =
+        Conventions { thread_offset_size: numbering.thread_offset.map(|_| numbering.word), address_table: false };
     let framed: Vec<_> = object.symbols().filter(|(_, symbol)| symbol.frame.is_some()).map(|(id, _)| id).collect();
     let (debug, frames) = rayon::join(|| describe(object, conventions), || cfi::table(object, &framed, Table::Runtime));
     let mut records = debug?;

@@ -33,8 +33,10 @@ pub fn emit(object: &Object, target: Target, style: ExportStyle) -> Result<Emitt
         let name = &object.symbol(hook.function).name;
         return Err(Error::unsupported(format!("wasm has no destructors; have a constructor pass {name} to atexit")));
     }
-    let (numbers, debug) =
-        rayon::join(|| Numbers::new(object), || describe(object, Conventions { thread_offset_size: None }));
+    let (numbers, debug) = rayon::join(
+        || Numbers::new(object),
+        || describe(object, Conventions { thread_offset_size: None, address_table: false }),
+    );
     let (numbers, debug) = (numbers?, debug?);
     let mut emitter = Emitter {
         object,

@@ -12,8 +12,7 @@ pub use self::relocations::section_relocations;
 use self::sections::Sections;
 use super::encode::HEADER;
 use super::object::Object;
-use crate::lowering::link::inputs::{File, Origin};
-use crate::lowering::plan::Mode;
+use crate::lowering::link::inputs::File;
 use crate::model::error::{Error, Result};
 
 const MAGIC: &[u8] = b"\0asm";
@@ -76,7 +75,7 @@ pub(super) fn object(file: File<'_>) -> Result<Object<'_>> {
 
 /// The global names that an object defines.
 pub fn definitions(bytes: &[u8]) -> Result<Vec<&[u8]>> {
-    let file = File { path: "the member".as_ref(), member: None, bytes, mode: Mode::default(), origin: Origin::Named };
+    let file = File { bytes, ..File::made("the member") };
     Ok(object(file)?.mentions().definitions().collect())
 }
 

@@ -1,0 +1,207 @@
+//! Apple's compact unwind data: a word that describes a function's frame, and the table of those words.
+//!
+//! A word describes only the function's body, and only frames that save registers in the platform's usual order. Any
+//! other frame gets a word that points into `__eh_frame`.
+
+use foldhash::fast::RandomState;
+use indexmap::{IndexMap, IndexSet};
+
+use crate::model::object::frame::{Frame, State, Step, slots};
+use crate::model::object::register::{Machine, Register};
+use crate::model::target::Arch;
+
+pub const HAS_LSDA: u32 = 1 << 30;
+/// The personality's place in the table, counted from 1.
+pub const PERSONALITY: u32 = 3 << 28;
+pub const MOST_PERSONALITIES: usize = 3;
+const MODE: u32 = 0xf << 24;
+/// In a word of the DWARF mode: where the FDE lies.
+pub const FDE_OFFSET: u32 = (1 << 24) - 1;
+
+const X86_64_RBP: u32 = 1 << 24;
+const FRAMELESS: u32 = 2 << 24;
+/// The frame's size is read from the function's own code.
+const X86_64_SIZE_IN_CODE: u32 = 3 << 24;
+const ARM64_X29: u32 = 4 << 24;
+
+pub fn dwarf_mode(arch: Arch) -> u32 {
+    if arch == Arch::X86_64 { 4 << 24 } else { 3 << 24 }
+}
+
+pub fn needs_dwarf(arch: Arch, word: u32) -> bool {
+    word & MODE == dwarf_mode(arch)
+}
+
+/// Whether one row with this word can serve a run of functions.
+pub fn is_shareable(arch: Arch, word: u32) -> bool {
+    word & HAS_LSDA == 0 && !needs_dwarf(arch, word) && (arch, word & MODE) != (Arch::X86_64, X86_64_SIZE_IN_CODE)
+}
+
+/// The word for a neutral frame, if there is one.
+pub fn encode(arch: Arch, frame: &Frame) -> Option<u32> {
+    let machine = Machine::of(arch);
+    let body = frame.prologue.iter().fold(State::at_entry(machine), State::after);
+    let mut saved = Vec::new();
+    for step in &frame.prologue {
+        if let Step::Save { registers, cfa_offset, .. } = step {
+            saved.extend(slots(machine, registers, *cfa_offset).map(|(register, offset)| (-offset, register)));
+        }
+    }
+    saved.sort_by_key(|&(below, _)| below);
+    match arch {
+        _ if body.signed => None,
+        Arch::X86_64 => x86_64(body, &saved),
+        _ => arm64(body, &saved),
+    }
+}
+
+/// `saved` lists how far below the CFA each register lies, the nearest first.
+fn x86_64(body: State, saved: &[(i64, Register)]) -> Option<u32> {
+    // rbx, r12 to r15 and rbp, by their numbers in DWARF.
+    let number = |register: Register| [3, 12, 13, 14, 15, 6].iter().position(|&it| it == register.dwarf());
+    match (body.base, saved) {
+        (Some((Register::RBP, 16)), [(16, Register::RBP), others @ ..]) => {
+            // Five slots, upward from the lowest, whose distance from rbp the word holds.
+            let lowest = others.last().map_or(16, |&(below, _)| below);
+            let word = X86_64_RBP | u32::from(u8::try_from((lowest - 16) / 8).ok()?) << 16;
+            others.iter().try_fold(word, |word, &(below, register)| {
+                let slot = Some((lowest - below) / 8).filter(|&slot| slot < 5 && below % 8 == 0)?;
+                Some(word | (number(register)? as u32 + 1) << (3 * slot))
+            })
+        }
+        (None, _) if body.depth % 8 == 0 && saved.iter().zip(2..).all(|(&(below, _), slot)| below == 8 * slot) => {
+            // The order of the pushes, lowest first, as a number whose digits choose among the registers still left.
+            let (mut left, mut order) = (vec![0, 1, 2, 3, 4, 5], 0);
+            for &(_, register) in saved.iter().rev() {
+                let digit = left.iter().position(|&it| Some(it) == number(register))?;
+                order = order * left.len() + digit;
+                left.remove(digit);
+            }
+            let size = u32::from(u8::try_from(body.depth / 8).ok()?);
+            Some(FRAMELESS | size << 16 | (saved.len() as u32) << 10 | order as u32)
+        }
+        _ => None,
+    }
+}
+
+fn arm64(body: State, saved: &[(i64, Register)]) -> Option<u32> {
+    let is_packed = saved.iter().zip(1..).all(|(&(below, _), slot)| below == 8 * slot);
+    let (word, pairs) = match (body.base, saved) {
+        _ if !is_packed => return None,
+        (Some((Register::X29, 16)), [(_, Register::X30), (_, Register::X29), pairs @ ..]) => (ARM64_X29, pairs),
+        (None, _) if body.depth % 16 == 0 && body.depth < 1 << 16 => {
+            (FRAMELESS | (body.depth as u32 / 16) << 12, saved)
+        }
+        _ => return None,
+    };
+    // x19 to x28, and then d8 to d15, in rising pairs.
+    let mut bits = 0;
+    for pair in pairs.chunks(2) {
+        let bit = match *pair {
+            [(_, first), (_, second)] if second.dwarf() == first.dwarf() + 1 => match first.dwarf() {
+                number @ (19 | 21 | 23 | 25 | 27) => 1 << ((number - 19) / 2),
+                number @ (72 | 74 | 76 | 78) => 0x100 << ((number - 72) / 2),
+                _ => return None,
+            },
+            _ => return None,
+        };
+        bits = (bit > bits).then_some(bits | bit)?;
+    }
+    Some(word | bits)
+}
+
+/// Holds from its start to the next row's. Places are offsets from the image's header.
+#[derive(Clone, Copy)]
+pub struct Row {
+    pub start: u32,
+    pub word: u32,
+    pub lsda: u32,
+}
+
+/// An entry names its word in one byte: first come those that all pages share, and then the page's own.
+const MOST_COMMON: usize = 127;
+const MOST_WORDS: usize = 256;
+/// The entries and own words that fill 4 KiB after a page's header.
+const PAGE_ROOM: usize = (4096 - 12) / 4;
+const COMPRESSED_PAGE: u32 = 3;
+
+/// `__unwind_info`, for sorted rows, the last of which holds until `end`. `personalities` are the places of pointers.
+pub fn table(rows: &[Row], end: u32, personalities: &[u32]) -> Vec<u8> {
+    let common = common_words(rows);
+    let (mut index, mut lsdas, mut pages) = (Vec::new(), Vec::new(), Vec::new());
+    let mut rest = rows;
+    while let Some(first) = rest.first() {
+        index.push([first.start, pages.len() as u32, lsdas.len() as u32]);
+        let (done, later) = rest.split_at(page(rest, &common, &mut pages));
+        lsdas.extend(done.iter().filter(|row| row.word & HAS_LSDA != 0).flat_map(|row| [row.start, row.lsda]));
+        rest = later;
+    }
+    let counts = [common.len(), personalities.len(), index.len() + 1].map(|count| count as u32);
+    let starts = [7, 7 + counts[0], 7 + counts[0] + counts[1]];
+    let lsdas_at = starts[2] + 3 * counts[2];
+    let pages_at = lsdas_at + lsdas.len() as u32;
+    let mut words = vec![1];
+    words.extend(starts.into_iter().zip(counts).flat_map(|(start, count)| [4 * start, count]));
+    words.extend(common.iter().chain(personalities));
+    words.extend(index.iter().flat_map(|&[start, page, lsda]| [start, 4 * (pages_at + page), 4 * (lsdas_at + lsda)]));
+    words.extend([end, 0, 4 * pages_at]);
+    words.iter().chain(&lsdas).chain(&pages).flat_map(|word| word.to_le_bytes()).collect()
+}
+
+fn common_words(rows: &[Row]) -> IndexSet<u32, RandomState> {
+    let mut uses = IndexMap::<_, usize, RandomState>::default();
+    rows.iter().for_each(|row| *uses.entry(row.word).or_default() += 1);
+    uses.retain(|_, count| *count > 1);
+    uses.sort_by(|_, a, _, b| b.cmp(a));
+    uses.into_keys().take(MOST_COMMON).collect()
+}
+
+/// Writes as many rows as fit a page, and returns their number.
+fn page(rows: &[Row], common: &IndexSet<u32, RandomState>, out: &mut Vec<u32>) -> usize {
+    let (mut own, mut entries) = (IndexSet::<_, RandomState>::default(), Vec::new());
+    for row in rows {
+        let distance = row.start.wrapping_sub(rows[0].start);
+        if distance >> 24 != 0 || entries.len() + own.len() + 2 > PAGE_ROOM || common.len() + own.len() == MOST_WORDS {
+            break;
+        }
+        let number = common.get_index_of(&row.word).unwrap_or_else(|| common.len() + own.insert_full(row.word).0);
+        entries.push((number as u32) << 24 | distance);
+    }
+    let (count, own_count) = (entries.len() as u32, own.len() as u32);
+    out.extend([COMPRESSED_PAGE, 12 | count << 16, (12 + 4 * count) | own_count << 16]);
+    out.extend(entries.iter().chain(&own));
+    entries.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The words are those that clang gives the same prologues.
+    #[test]
+    fn frames_in_the_usual_order_have_a_word() {
+        let r = |number| Register::general(Arch::X86_64, number);
+        let framed = Frame::new().push(1, Register::RBP).set_frame(4, Register::RBP, 0);
+        let pushes = |frame: Frame| frame.push(6, r(15)).push(8, r(14)).push(9, Register::RBX);
+        for (frame, word) in [
+            (Frame::new(), Some(0x0201_0000)),
+            (pushes(framed.clone()), Some(0x0103_0161)),
+            (pushes(Frame::new()), Some(0x0204_0c0a)),
+            (Frame::new().grow(7, 4096), None),
+            (framed.push(5, r(7)), None),
+        ] {
+            assert_eq!(encode(Arch::X86_64, &frame), word, "{frame:?}");
+        }
+
+        let (x, d) = (|n| Register::general(Arch::Aarch64, n), |n| Register::float(Arch::Aarch64, n));
+        let framed = Frame::new().save(4, [x(29), x(30)], -16, 16).set_frame(8, x(29), 0);
+        for (frame, word) in [
+            (Frame::new().grow(4, 32), Some(0x0200_2000)),
+            (framed.clone().save(12, [x(20), x(19)], -32, 16).save(16, [d(9), d(8)], -48, 16), Some(0x0400_0101)),
+            (framed.save(12, [x(19), x(20)], -32, 16), None),
+            (Frame::new().save(4, [x(29), x(30)], -16, 16), None),
+        ] {
+            assert_eq!(encode(Arch::Aarch64, &frame), word, "{frame:?}");
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! What a Mach-O library offers: its identity and its names, as a trie or as a text stub.
+
+pub mod list;
+pub mod sort;
+pub mod tbd;
+pub mod trie;
+mod yaml;
+
+use object::macho::Version;
+
+pub const SYSTEM_LIBRARY: &str = "/usr/lib/libSystem.B.dylib";
+
+/// What `LC_ID_DYLIB` holds, and each client copies.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Identity {
+    pub install_name: String,
+    pub current: Version,
+    pub compatibility: Version,
+}
+
+impl Identity {
+    /// One that any version of the library satisfies.
+    pub fn named(install_name: impl Into<String>) -> Self {
+        Self { install_name: install_name.into(), ..Self::default() }
+    }
+}
+
+/// What a client must know of an export, besides its name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Nature {
+    pub weak: bool,
+    pub thread_local: bool,
+}
+
+/// One library, as its clients see it.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Interface {
+    pub identity: Identity,
+    /// The install names of the libraries whose exports it passes on.
+    pub reexports: Vec<String>,
+    /// Neither a trie nor a stub holds every name whole, so they are spelled out here, end to end.
+    pub names: Vec<u8>,
+    /// Each name's length.
+    pub symbols: Vec<(usize, Nature)>,
+}
+
+impl Interface {
+    pub fn add(&mut self, prefix: &str, name: &[u8], nature: Nature) {
+        self.names.extend_from_slice(prefix.as_bytes());
+        self.names.extend_from_slice(name);
+        self.symbols.push((prefix.len() + name.len(), nature));
+    }
+}
+
+/// Pairs an interface's symbols with its names, wherever those are kept by now.
+pub fn spelled<'n>(mut names: &'n [u8], symbols: &[(usize, Nature)]) -> impl Iterator<Item = (&'n [u8], Nature)> {
+    symbols.iter().filter_map(move |&(length, nature)| Some((names.split_off(..length)?, nature)))
+}
+
+/// Reads `X[.Y[.Z]]`.
+pub fn parse_version(text: &str) -> Option<Version> {
+    let mut parts = text.split('.');
+    let major = parts.next()?.parse().ok()?;
+    let mut small = || parts.next().map_or(Some(0), |part| part.parse().ok());
+    let version = Version::new(major, small()?, small()?);
+    parts.next().is_none().then_some(version)
+}
+
+pub fn version_text(version: Version) -> String {
+    format!("{}.{}.{}", version.major(), version.minor(), version.update())
+}

@@ -1,0 +1,198 @@
+//! Text stubs, which stand in for libraries in an SDK: YAML up to version 4, and JSON in version 5.
+
+use std::fmt::Write;
+
+use object::macho::Version;
+use serde_json::Value;
+
+use super::yaml::{self, Group, quoted};
+use super::{Identity, Interface, Nature, parse_version, spelled, version_text};
+use crate::model::error::{Error, Result};
+use crate::model::names::text;
+use crate::model::target::Arch;
+use crate::model::text::{decode, without_bom};
+
+const USUAL_VERSION: Version = Version(1 << 16);
+
+pub fn is_stub(bytes: &[u8]) -> bool {
+    let bytes = without_bom(bytes).trim_ascii_start();
+    // Writers sort the keys, or put the version first.
+    let first_key = bytes.strip_prefix(b"{").map_or(&[][..], <[u8]>::trim_ascii_start);
+    let keys = [r#""tapi_tbd_version""#, r#""main_library""#, r#""libraries""#];
+    bytes.starts_with(b"---") || keys.iter().any(|key| first_key.starts_with(key.as_bytes()))
+}
+
+/// The library that a stub describes, and then those of its re-exports that it includes.
+pub fn parse(bytes: &[u8], file: &str, arch: Arch) -> Result<Vec<Interface>> {
+    let text = decode(bytes);
+    let libraries = if text.trim_start().starts_with('{') { json(&text, arch) } else { yaml(&text, arch) };
+    let libraries = libraries.map_err(|problem| Error::input(file, format!("{problem}; get the stub again")))?;
+    match libraries.first() {
+        Some((_, true)) => Ok(libraries.into_iter().map(|(interface, _)| interface).collect()),
+        _ => Err(Error::input(file, format!("it describes no library for macOS on {arch}; use another SDK"))),
+    }
+}
+
+/// The architectures whose libraries serve this one, the best first. Recent SDKs list only arm64e.
+fn arch_names(arch: Arch) -> &'static [&'static str] {
+    if arch == Arch::X86_64 { &["x86_64"] } else { &["arm64", "arm64e"] }
+}
+
+/// The one of a library's targets that a link uses. Any other is passed over, known or not.
+fn choose<'t>(targets: impl Iterator<Item = &'t str> + Clone, arch: Arch) -> Option<&'t str> {
+    let is_for = |target: &str, name: &str| matches!(target.strip_prefix(name), Some("" | "-macos"));
+    arch_names(arch).iter().find_map(|name| targets.clone().find(|target| is_for(target, name)))
+}
+
+fn identity(name: Option<&str>, current: Option<&str>, compatibility: Option<&str>) -> Result<Identity, String> {
+    let version = |text: Option<&str>| {
+        text.map_or(Ok(USUAL_VERSION), |text| parse_version(text).ok_or_else(|| format!("`{text}` is no version")))
+    };
+    let install_name = name.ok_or("a library has no install name")?.into();
+    Ok(Identity { install_name, current: version(current)?, compatibility: version(compatibility)? })
+}
+
+/// Adds a word of the list with this key, in any version's spelling.
+fn add(interface: &mut Interface, key: &str, word: &str) {
+    let plain = Nature::default();
+    let (prefixes, nature): (&[&str], _) = match key {
+        "symbols" | "global" => (&[""], plain),
+        "weak-symbols" | "weak-def-symbols" | "weak" => (&[""], Nature { weak: true, ..plain }),
+        "thread-local-symbols" | "thread_local" => (&[""], Nature { thread_local: true, ..plain }),
+        "objc-classes" | "objc_class" => (&["_OBJC_CLASS_$_", "_OBJC_METACLASS_$_"], plain),
+        "objc-eh-types" | "objc_eh_type" => (&["_OBJC_EHTYPE_$_"], plain),
+        "objc-ivars" | "objc_ivar" => (&["_OBJC_IVAR_$_"], plain),
+        "re-exports" | "libraries" | "names" => return interface.reexports.push(word.into()),
+        _ => return,
+    };
+    prefixes.iter().for_each(|prefix| interface.add(prefix, word.as_bytes(), nature));
+}
+
+/// Each library, and whether it is for the target.
+fn yaml(text: &str, arch: Arch) -> Result<Vec<(Interface, bool)>, String> {
+    fn targets<'g>(group: &'g Group<'_>) -> impl Iterator<Item = &'g str> + Clone {
+        group.list("targets").iter().chain(group.list("archs")).map(|word| &**word)
+    }
+    if !matches!(text.trim_start().lines().next().map(str::trim_end), Some("--- !tapi-tbd" | "--- !tapi-tbd-v3")) {
+        return Err("it is no text stub of version 3, 4 or 5".into());
+    }
+    let library = |document: &Group<'_>| {
+        let [name, current, oldest] =
+            ["install-name", "current-version", "compatibility-version"].map(|key| document.word(key));
+        let mut interface = Interface { identity: identity(name, current, oldest)?, ..Interface::default() };
+        let is_macos = matches!(document.word("platform"), None | Some("macosx" | "zippered"));
+        let target = choose(targets(document), arch).filter(|_| is_macos);
+        for (heading, group) in &document.groups {
+            let is_offered = matches!(*heading, "exports" | "reexports" | "re-exports" | "reexported-libraries");
+            if is_offered && targets(group).any(|each| Some(each) == target) {
+                group.lists.iter().for_each(|(key, words)| words.iter().for_each(|it| add(&mut interface, key, it)));
+            }
+        }
+        Ok((interface, target.is_some()))
+    };
+    yaml::documents(text).map_err(|line| format!("line {line} cannot be read"))?.iter().map(library).collect()
+}
+
+fn json(text: &str, arch: Arch) -> Result<Vec<(Interface, bool)>, String> {
+    fn items(list: &Value) -> std::slice::Iter<'_, Value> {
+        list.as_array().map_or(&[][..], Vec::as_slice).iter()
+    }
+    let stub: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    if stub["tapi_tbd_version"] != 5 {
+        return Err("it is no text stub of version 3, 4 or 5".into());
+    }
+    let library = |library: &Value| {
+        let target = choose(items(&library["target_info"]).filter_map(|info| info["target"].as_str()), arch);
+        let applies = |group: &&Value| {
+            group.get("targets").is_none_or(|targets| items(targets).any(|each| each.as_str() == target))
+        };
+        let groups = |heading: &str| items(&library[heading]).filter(applies);
+        let word = |heading: &str, key: &str| groups(heading).next()?[key].as_str();
+        let versions = ["current_versions", "compatibility_versions"].map(|heading| word(heading, "version"));
+        let identity = identity(word("install_names", "name"), versions[0], versions[1])?;
+        let mut interface = Interface { identity, ..Interface::default() };
+        let symbols = groups("exported_symbols").chain(groups("reexported_symbols"));
+        let lists = symbols.flat_map(|group| [&group["text"], &group["data"]]).chain(groups("reexported_libraries"));
+        for (key, words) in lists.filter_map(Value::as_object).flatten().filter(|_| target.is_some()) {
+            items(words).filter_map(Value::as_str).for_each(|word| add(&mut interface, key, word));
+        }
+        Ok((interface, target.is_some()))
+    };
+    [&stub["main_library"]].into_iter().chain(items(&stub["libraries"])).map(library).collect()
+}
+
+/// A stub of version 4, which every linker since 2020 reads.
+pub fn write(interface: &Interface, arch: Arch) -> Result<String> {
+    let word = |name: &[u8]| match str::from_utf8(name) {
+        Ok(word) if !word.contains(char::is_control) => Ok(quoted(word)),
+        _ => Err(Error::usage(format!("a text stub cannot hold the name {}; rename it", text(name).escape_debug()))),
+    };
+    let (identity, targets) = (&interface.identity, format!("targets: [ {}-macos ]", arch_names(arch)[0]));
+    let mut out = format!("--- !tapi-tbd\ntbd-version: 4\n{targets}\n");
+    _ = writeln!(out, "install-name: {}", word(identity.install_name.as_bytes())?);
+    _ = writeln!(out, "current-version: {}", version_text(identity.current));
+    _ = writeln!(out, "compatibility-version: {}", version_text(identity.compatibility));
+    let list = |out: &mut String, key: &str, names: &mut dyn Iterator<Item = &[u8]>| {
+        let words = names.map(word).collect::<Result<Vec<_>>>()?;
+        if !words.is_empty() {
+            _ = writeln!(out, "    {key}: [\n      {} ]", words.join(",\n      "));
+        }
+        Ok::<_, Error>(())
+    };
+    if !interface.reexports.is_empty() {
+        _ = writeln!(out, "reexported-libraries:\n  - {targets}");
+        list(&mut out, "libraries", &mut interface.reexports.iter().map(String::as_bytes))?;
+    }
+    if !interface.symbols.is_empty() {
+        _ = writeln!(out, "exports:\n  - {targets}");
+    }
+    let keys = ["symbols", "weak-symbols", "thread-local-symbols"];
+    for key in keys {
+        let belongs = |nature: Nature| keys[if nature.thread_local { 2 } else { nature.weak.into() }] == key;
+        let symbols = spelled(&interface.names, &interface.symbols);
+        list(&mut out, key, &mut symbols.filter(|&(_, nature)| belongs(nature)).map(|(name, _)| name))?;
+    }
+    Ok(out + "...\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use pretty_assertions::assert_eq;
+
+    use super::*;
+    use crate::model::testing::assert_refused;
+
+    const THREE: &str = "--- !tapi-tbd-v3\narchs: [ x86_64, arm64 ]\nplatform: macosx\ninstall-name: /usr/lib/liba.dylib\n\
+        current-version: 2.1\nexports:\n  - archs: [ arm64 ]\n    re-exports: [ /b ]\n    symbols: [ _a,\n  # note\n   \
+        'it''s' ]\n    objc-classes:\n      - C\n    weak-def-symbols: [ _w ]\n  - archs: [ x86_64 ]\n    symbols: [ _x ]\n...\n";
+    const FIVE: &str = r#"{"main_library": {"target_info": [{"target": "arm64e.x1-macos"}, {"target": "arm64e-macos"}],
+        "install_names": [{"name": "/usr/lib/liba.dylib"}], "current_versions": [{"version": "2.1"}],
+        "reexported_libraries": [{"names": ["/b"]}],
+        "exported_symbols": [{"text": {"global": ["_a", "it's"]}, "data": {"objc_class": ["C"], "weak": ["_w"]}},
+          {"targets": ["arm64e.x1-macos"], "text": {"global": ["_x"]}}]}, "tapi_tbd_version": 5}"#;
+
+    fn sample() -> Interface {
+        let identity = identity(Some("/usr/lib/liba.dylib"), Some("2.1"), None).unwrap();
+        let mut interface = Interface { identity, reexports: vec!["/b".into()], ..Interface::default() };
+        for name in ["_a", "it's", "_OBJC_CLASS_$_C", "_OBJC_METACLASS_$_C", "_w"] {
+            interface.add("", name.as_bytes(), Nature { weak: name == "_w", thread_local: false });
+        }
+        interface
+    }
+
+    #[test]
+    fn every_version_reads_alike_however_it_was_saved() {
+        for text in [THREE, FIVE, &write(&sample(), Arch::Aarch64).unwrap()] {
+            for text in [text.to_owned(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
+                assert!(is_stub(text.as_bytes()));
+                assert_eq!(parse(text.as_bytes(), "a.tbd", Arch::Aarch64).unwrap(), [sample()]);
+            }
+        }
+    }
+
+    #[test]
+    fn a_stub_that_is_cut_or_for_another_target_is_refused() {
+        assert_refused(parse(FIVE.as_bytes(), "a.tbd", Arch::X86_64), 1, &["a.tbd", "x86_64"]);
+        assert_refused(parse(&THREE.as_bytes()[..30], "a.tbd", Arch::X86_64), 1, &["a.tbd", "line 2"]);
+    }
+}

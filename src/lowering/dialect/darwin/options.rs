@@ -1,0 +1,189 @@
+//! The options.
+
+use super::{State, VERSION, help, values};
+use crate::lowering::dialect::table::Action::{Checked, Flag, Ignored, IgnoredValue, Path, Refused, Several, Text};
+use crate::lowering::dialect::table::Row;
+use crate::lowering::macho::options::Undefined;
+use crate::lowering::plan::{Bond, Source, Strip};
+use crate::model::target::{Kind, Linkage};
+
+pub const TABLES: &[&[Row<State>]] =
+    &[INPUTS, OUTPUT, SYMBOLS, LOADING, SECTIONS, DEBUGGING, REPORTS, NO_EFFECT, UNBUILT];
+
+const INPUTS: &[Row<State>] = &[
+    ("l l*", Path(|s, name| s.library(name, Bond::Plain))),
+    ("weak-l*", Path(|s, name| s.library(name, Bond::Weak))),
+    ("needed-l*", Path(|s, name| s.library(name, Bond::Needed))),
+    ("reexport-l*", Path(|s, name| s.library(name, Bond::Reexported))),
+    ("upward-l*", Path(|s, name| s.library(name, Bond::Upward))),
+    ("hidden-l*", Path(|s, name| s.library(name, Bond::Hidden))),
+    ("weak_library", Path(|s, path| s.file(path, Bond::Weak))),
+    ("needed_library", Path(|s, path| s.file(path, Bond::Needed))),
+    ("reexport_library", Path(|s, path| s.file(path, Bond::Reexported))),
+    ("upward_library", Path(|s, path| s.file(path, Bond::Upward))),
+    ("load_hidden", Path(|s, path| s.file(path, Bond::Hidden))),
+    ("bundle_loader", Path(|s, path| s.file(path, Bond::Host))),
+    ("framework", Text(|s, name| s.framework(name, Bond::Plain))),
+    ("weak_framework", Text(|s, name| s.framework(name, Bond::Weak))),
+    ("needed_framework", Text(|s, name| s.framework(name, Bond::Needed))),
+    ("reexport_framework", Text(|s, name| s.framework(name, Bond::Reexported))),
+    ("upward_framework", Text(|s, name| s.framework(name, Bond::Upward))),
+    ("force_load", Path(|s, path| s.input(Source::File(path), Bond::Plain).whole_archive = true)),
+    ("all_load", Flag(|s| s.all_load = true)),
+    ("noall_load", Flag(|s| s.all_load = false)),
+    ("ObjC", Flag(|s| s.plan.macho.load_objc = true)),
+    ("filelist", Checked(values::file_list)),
+    ("L L*", Path(|s, path| s.plan.library_paths.push(path))),
+    ("F F*", Path(|s, path| s.plan.macho.framework_paths.push(path))),
+    ("Z", Flag(|s| s.system_folders = false)),
+    ("syslibroot", Path(|s, path| s.roots.push(path))),
+    ("dylib_file", Checked(values::dylib_file)),
+    ("ignore_auto_link", Flag(|s| s.plan.macho.ignore_linker_options = true)),
+];
+
+const OUTPUT: &[Row<State>] = &[
+    ("o", Path(|s, path| s.plan.output = path)),
+    ("arch", Checked(values::arch)),
+    ("platform_version", Several(3, values::platform_version)),
+    ("macos_version_min macosx_version_min", Checked(values::oldest)),
+    ("sdk_version", Checked(values::sdk)),
+    ("execute", Flag(|s| (s.plan.kind, s.plan.macho.bundle) = (Kind::Bin, false))),
+    ("dylib", Flag(|s| (s.plan.kind, s.plan.macho.bundle) = (Kind::Shared, false))),
+    ("bundle", Flag(|s| (s.plan.kind, s.plan.macho.bundle) = (Kind::Shared, true))),
+    ("static", Flag(|s| s.plan.linkage = Linkage::Static)),
+    ("pie", Flag(|s| s.plan.linkage = Linkage::Pie)),
+    ("no_pie", Flag(|s| s.plan.linkage = Linkage::Dynamic)),
+    ("e", Text(|s, name| s.plan.macho.entry = Some(name))),
+    ("install_name dylib_install_name", Text(|s, name| s.plan.name = Some(name))),
+    ("final_output", Text(|s, name| s.final_output = Some(name))),
+    (
+        "current_version dylib_current_version",
+        Checked(|s, it| values::version(it).map(|it| s.plan.macho.current_version = it)),
+    ),
+    (
+        "compatibility_version dylib_compatibility_version",
+        Checked(|s, it| values::version(it).map(|it| s.plan.macho.compatibility_version = it)),
+    ),
+    ("source_version", Checked(values::source_version)),
+    ("umbrella", Text(|s, name| s.plan.macho.umbrella = Some(name))),
+    ("allowable_client", Text(|s, name| s.plan.macho.clients.push(name))),
+    ("threads", Checked(|s, it| it.parse().map(|count| s.invocation.threads = Some(count)))),
+    ("require-timing-mode", Flag(|s| s.plan.require_timing_mode = true)),
+];
+
+const SYMBOLS: &[Row<State>] = &[
+    ("exported_symbol", Text(|s, name| s.plan.macho.exported.get_or_insert_default().patterns.push(name))),
+    ("exported_symbols_list", Path(|s, path| s.plan.macho.exported.get_or_insert_default().files.push(path))),
+    ("no_exported_symbols", Flag(|s| s.plan.macho.exported = Some(Default::default()))),
+    ("unexported_symbol", Text(|s, name| s.plan.macho.unexported.patterns.push(name))),
+    ("unexported_symbols_list", Path(|s, path| s.plan.macho.unexported.files.push(path))),
+    ("reexported_symbols_list", Path(|s, path| s.plan.macho.reexported.files.push(path))),
+    ("export_dynamic", Flag(|s| s.plan.macho.export_dynamic = true)),
+    ("u", Text(|s, name| s.plan.macho.required.push(name))),
+    ("U", Text(|s, name| s.plan.macho.looked_up.push(name))),
+    ("undefined", Checked(|s, value| value.choose(TREATMENTS).map(|it| s.plan.macho.undefined = it))),
+    ("alias", Several(2, |s, names| Ok(s.plan.macho.aliases.push((names[0].text.into(), names[1].text.into()))))),
+    ("flat_namespace", Flag(|s| s.plan.macho.flat_namespace = true)),
+    ("twolevel_namespace", Flag(|s| s.plan.macho.flat_namespace = false)),
+    ("weak_reference_mismatches", Checked(|_, value| value.only(&["non-weak"]))),
+    ("commons", Checked(|_, value| value.only(&["ignore_dylibs"]))),
+    ("dead_strip", Flag(|s| s.plan.gc_sections = true)),
+];
+
+const TREATMENTS: &[(&str, Undefined)] = &[
+    ("error", Undefined::Fail),
+    ("warning", Undefined::Warn),
+    ("suppress", Undefined::LookUp),
+    ("dynamic_lookup", Undefined::LookUp),
+];
+
+const LOADING: &[Row<State>] = &[
+    ("rpath", Text(|s, path| s.plan.rpaths.push(path))),
+    ("dead_strip_dylibs", Flag(|s| s.strip_dylibs = true)),
+    ("mark_dead_strippable_dylib", Flag(|s| s.plan.macho.dead_strippable = true)),
+    ("application_extension", Flag(|s| s.plan.macho.application_extension = true)),
+    ("no_application_extension", Flag(|s| s.plan.macho.application_extension = false)),
+    ("fixup_chains", Flag(|s| s.plan.macho.chained_fixups = Some(true))),
+    ("no_fixup_chains", Flag(|s| s.plan.macho.chained_fixups = Some(false))),
+    ("bind_at_load", Flag(|s| s.plan.macho.bind_at_load = true)),
+    ("adhoc_codesign", Flag(|s| s.plan.macho.sign = Some(true))),
+    ("no_adhoc_codesign", Flag(|s| s.plan.macho.sign = Some(false))),
+    ("headerpad", Checked(|s, it| values::size(it, 1 << 24).map(|size| s.plan.macho.header_pad = Some(size)))),
+    ("headerpad_max_install_names", Flag(|s| s.plan.macho.pad_for_paths = true)),
+    ("pagezero_size", Checked(|s, it| values::size(it, 1 << 46).map(|size| s.plan.macho.page_zero_size = Some(size)))),
+    ("stack_size", Checked(values::stack_size)),
+    ("read_only_relocs", Checked(|_, value| value.only(&["error"]))),
+];
+
+const SECTIONS: &[Row<State>] = &[
+    ("data_const", Flag(|s| s.plan.macho.data_const = Some(true))),
+    ("no_data_const", Flag(|s| s.plan.macho.data_const = Some(false))),
+    ("sectcreate segcreate", Several(3, values::create)),
+    ("add_empty_section", Several(2, values::create)),
+    ("sectalign", Several(3, values::align)),
+    ("rename_section", Several(4, values::rename_section)),
+    ("rename_segment", Several(2, |s, names| values::names(names).map(|names| s.plan.macho.segment_names.push(names)))),
+    ("segprot", Several(3, values::protection)),
+    ("order_file", Path(|s, path| s.plan.macho.order_files.push(path))),
+];
+
+const DEBUGGING: &[Row<State>] = &[
+    ("S", Flag(|s| s.plan.strip = Strip::Debug)),
+    ("x", Flag(|s| s.plan.macho.omit_locals = true)),
+    ("s", Flag(|s| (s.plan.strip, s.plan.macho.omit_locals) = (Strip::Debug, true))),
+    ("oso_prefix", Path(|s, path| s.debug_map.prefix = Some(path))),
+    ("reproducible", Flag(|s| s.debug_map.omit_times = true)),
+    ("add_ast_path", Path(|s, path| s.debug_map.modules.push(path))),
+    ("no_uuid", Flag(|s| s.plan.macho.omit_uuid = true)),
+    ("function_starts", Flag(|s| s.plan.macho.omit_function_starts = false)),
+    ("no_function_starts", Flag(|s| s.plan.macho.omit_function_starts = true)),
+    ("data_in_code_info", Flag(|s| s.plan.macho.omit_data_in_code = false)),
+    ("no_data_in_code_info", Flag(|s| s.plan.macho.omit_data_in_code = true)),
+];
+
+const REPORTS: &[Row<State>] = &[
+    ("map", Path(|s, path| s.plan.map = Some(path))),
+    ("dependency_info", Path(|s, path| s.plan.macho.dependency_info = Some(path))),
+    ("t", Flag(|s| s.plan.listings.inputs = true)),
+    ("print_statistics", Flag(|s| s.invocation.list_times = true)),
+    ("w", Flag(|s| s.invocation.hide_warnings = true)),
+    ("fatal_warnings", Flag(|s| s.plan.fatal_warnings = true)),
+    ("v", Flag(|s| s.invocation.banner = VERSION.into())),
+    ("version", Flag(|s| s.answer(VERSION.into()))),
+    ("help", Flag(|s| s.answer(help()))),
+];
+
+const NO_EFFECT: &[Row<State>] = &[
+    ("dynamic demangle search_paths_first single_module arch_multiple arch_errors_fatal no_implicit_dylibs", Ignored),
+    ("O* deduplicate no_deduplicate icf=* ignore_optimization_hints no_objc_category_merging objc_stubs_fast", Ignored),
+    ("init_offsets no_init_offsets no_objc_relative_method_lists objc_relative_method_lists const_selrefs", Ignored),
+    (
+        "no_warn_duplicate_libraries no_warn_inits no_warn_eh_frame_too_large warn_duplicate_libraries debug_variant",
+        Ignored,
+    ),
+    ("ld_classic ld64 ld_new prebind noprebind no_dead_strip_inits_and_terms force_cpusubtype_ALL", Ignored),
+    ("lto_library mllvm mcpu object_path_lto cache_path_lto prune_interval_lto prune_after_lto", IgnoredValue),
+    ("max_relative_cache_size_lto objc_abi_version multiply_defined multiply_defined_unused client_name", IgnoredValue),
+];
+
+const UNBUILT: &[Row<State>] = &[
+    ("r keep_private_externs", Refused("make an archive of the objects")),
+    ("preload kext dylinker", Refused("only programs, dylibs and bundles are linked")),
+    ("ios_version_min iphoneos_version_min ios_simulator_version_min", Refused("only macOS is linked for")),
+    ("tvos_version_min watchos_version_min maccatalyst_version_min", Refused("only macOS is linked for")),
+    ("bitcode_bundle", Refused("leave it out: Apple no longer takes bitcode")),
+    ("image_base seg1addr segaddr segalign", Refused("leave it out: dyld chooses the address")),
+    ("init", Refused("make the function a constructor")),
+    ("interposable interposable_list force_flat_namespace", Refused("use -flat_namespace")),
+    ("sub_library sub_umbrella", Refused("use -reexport_library or -reexport_framework")),
+    ("search_dylibs_first", Refused("name the library by its path")),
+    ("alias_list", Refused("use -alias")),
+    (
+        "no_compact_unwind keep_dwarf_unwind",
+        Refused("leave it out: each frame keeps the form that its object gives it"),
+    ),
+    ("random_uuid", Refused("leave it out: the UUID follows from the contents")),
+    ("non_global_symbols_strip_list non_global_symbols_no_strip_list", Refused("use -x, or strip")),
+    ("why_live why_load whyload", Refused("use -map or -t")),
+    ("allow_stack_execute allow_heap_execute no_weak_imports no_weak_exports", Refused("leave it out")),
+];

@@ -1,0 +1,135 @@
+//! The values of options.
+
+use std::path::Path;
+
+use object::macho::{self, Version, VmProt};
+
+use super::State;
+use crate::exports::macho::parse_version;
+use crate::lowering::dialect::table::Value;
+use crate::lowering::files::{self, Store};
+use crate::lowering::plan::Bond;
+use crate::model::error::Result;
+use crate::model::limits::MAX_ALIGNMENT;
+use crate::model::target::Arch;
+use crate::model::text::decode;
+
+const LARGEST_PAGE: u64 = 16 << 10;
+
+pub fn arch(state: &mut State, value: Value<'_>) -> Result<()> {
+    value.only(&["arm64", "x86_64"])?;
+    state.plan.target.arch = if value.text == "arm64" { Arch::Aarch64 } else { Arch::X86_64 };
+    state.has_arch = true;
+    Ok(())
+}
+
+pub fn version(value: Value<'_>) -> Result<Version> {
+    parse_version(value.text).ok_or_else(|| value.wrong("expected X[.Y[.Z]], up to 65535.255.255"))
+}
+
+pub fn platform_version(state: &mut State, values: &[Value<'_>]) -> Result<()> {
+    if !matches!(&*values[0].text.to_ascii_lowercase(), "macos" | "macosx" | "1") {
+        return Err(values[0].unsupported("only macOS is linked for"));
+    }
+    state.plan.macho.versions = Some((version(values[1])?, version(values[2])?));
+    Ok(())
+}
+
+pub fn oldest(state: &mut State, value: Value<'_>) -> Result<()> {
+    let (versions, oldest) = (&mut state.plan.macho.versions, version(value)?);
+    *versions = Some((oldest, versions.map_or(oldest, |(_, sdk)| sdk.max(oldest))));
+    Ok(())
+}
+
+pub fn sdk(state: &mut State, value: Value<'_>) -> Result<()> {
+    let (versions, sdk) = (&mut state.plan.macho.versions, version(value)?);
+    *versions = Some((versions.map_or(sdk, |(oldest, _)| oldest), sdk));
+    Ok(())
+}
+
+/// `A[.B[.C[.D[.E]]]]`, in 24 bits and four times 10.
+pub fn source_version(state: &mut State, value: Value<'_>) -> Result<()> {
+    let mut parts = value.text.split('.');
+    let mut next = |packed: u64, bits: u32| {
+        Some(packed << bits | parts.next().unwrap_or("0").parse().ok().filter(|it: &u64| it >> bits == 0)?)
+    };
+    let packed = [24, 10, 10, 10, 10].into_iter().try_fold(0, &mut next).filter(|_| parts.next().is_none());
+    state.plan.macho.source_version =
+        Some(packed.ok_or_else(|| value.wrong("expected up to five numbers, parted by dots"))?);
+    Ok(())
+}
+
+/// ld64 reads every size as hexadecimal.
+pub fn size(value: Value<'_>, most: u64) -> Result<u64> {
+    let digits = value.text.strip_prefix("0x").or(value.text.strip_prefix("0X")).unwrap_or(value.text);
+    let size = u64::from_str_radix(digits, 16).ok().filter(|&size| size <= most);
+    size.ok_or_else(|| value.wrong(format!("expected a hexadecimal number, up to {most:#x}")))
+}
+
+pub fn stack_size(state: &mut State, value: Value<'_>) -> Result<()> {
+    size(value, 1 << 40).map(|size| state.plan.macho.stack_size = size.next_multiple_of(LARGEST_PAGE))
+}
+
+/// `FILE[,FOLDER]`: a path on each line, from the folder.
+pub fn file_list(state: &mut State, value: Value<'_>) -> Result<()> {
+    let parts = value.text.rsplit_once(',').filter(|_| !Store::default().exists(value.text.as_ref()));
+    let (list, folder) = parts.unwrap_or((value.text, ""));
+    let bytes = files::read(list.as_ref())?;
+    decode(&bytes)
+        .lines()
+        .filter(|line| !line.is_empty())
+        .for_each(|line| state.file(Path::new(folder).join(line), Bond::Plain));
+    Ok(())
+}
+
+pub fn dylib_file(state: &mut State, value: Value<'_>) -> Result<()> {
+    let (name, path) = value.text.split_once(':').ok_or_else(|| value.wrong("expected INSTALL_NAME:PATH"))?;
+    state.plan.macho.library_files.push((name.into(), path.into()));
+    Ok(())
+}
+
+/// The first two values, as names of segments or sections.
+pub fn names(values: &[Value<'_>]) -> Result<(String, String)> {
+    Ok((name(values[0])?, name(values[1])?))
+}
+
+fn name(value: Value<'_>) -> Result<String> {
+    match value.text {
+        "__PAGEZERO" | "__LINKEDIT" => Err(value.wrong("only the linker fills that segment")),
+        name if (1..=16).contains(&name.len()) => Ok(name.into()),
+        _ => Err(value.wrong("a name takes 1 to 16 bytes")),
+    }
+}
+
+pub fn create(state: &mut State, values: &[Value<'_>]) -> Result<()> {
+    names(values).map(|name| state.plan.macho.created.push((name, values.get(2).map(|path| path.text.into()))))
+}
+
+pub fn align(state: &mut State, values: &[Value<'_>]) -> Result<()> {
+    let align = Some(size(values[2], MAX_ALIGNMENT)?).filter(|align| align.is_power_of_two());
+    state
+        .plan
+        .macho
+        .alignments
+        .push((names(values)?, align.ok_or_else(|| values[2].wrong("expected a power of two"))?));
+    Ok(())
+}
+
+pub fn rename_section(state: &mut State, values: &[Value<'_>]) -> Result<()> {
+    state.plan.macho.section_names.push((names(values)?, names(&values[2..])?));
+    Ok(())
+}
+
+pub fn protection(state: &mut State, values: &[Value<'_>]) -> Result<()> {
+    let parse = |value: Value<'_>| {
+        value.text.chars().try_fold(VmProt(0), |all, letter| match letter.to_ascii_lowercase() {
+            'r' => Ok(all | macho::VM_PROT_READ),
+            'w' => Ok(all | macho::VM_PROT_WRITE),
+            'x' => Ok(all | macho::VM_PROT_EXECUTE),
+            '-' => Ok(all),
+            _ => Err(value.wrong("expected some of r, w, x and -")),
+        })
+    };
+    state.plan.macho.protections.push((name(values[0])?, [parse(values[1])?, parse(values[2])?]));
+    Ok(())
+}

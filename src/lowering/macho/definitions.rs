@@ -1,0 +1,158 @@
+//! Chooses each global symbol's definition.
+
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+use indexmap::IndexMap;
+use object::macho;
+use rayon::iter::Either;
+use rayon::prelude::*;
+
+use super::program::Program;
+use super::read::LE;
+use super::read::object::{Entry, Nlist, Object};
+use super::report;
+use super::resolve::Provider;
+use super::symbol::{Flags, Place, Symbol};
+use crate::lowering::link::ids::SymbolId;
+use crate::lowering::link::report::{Finding, duplicate};
+use crate::lowering::link::winners::{Claim, Rank, Winner, Winners};
+use crate::lowering::plan::Bond;
+use crate::model::error::{Error, Result};
+
+const WEAK: Rank = Rank(1);
+const COMMON: Rank = Rank(2);
+const EXPLICIT_IMPORT: Rank = Rank(3);
+const IMPORT: Rank = Rank(4);
+const WEAK_IMPORT: Rank = Rank(5);
+
+// What is true of a name if it is true in any file.
+const USED: u8 = 1;
+const NEEDED: u8 = 1 << 1;
+const VISIBLE: u8 = 1 << 2;
+const SHARED: u8 = 1 << 3;
+const WEAK_IN_LIBRARY: u8 = 1 << 4;
+
+pub fn choose(program: &mut Program<'_>, providers: &[Provider]) -> Result<()> {
+    let (objects, count) = (&program.objects, program.names.all().len());
+    let facts: Vec<_> = (0..count).map(|_| AtomicU8::new(0)).collect();
+    let note = |id: SymbolId, bits: u8| {
+        if bits & !facts[id.index()].load(Relaxed) != 0 {
+            facts[id.index()].fetch_or(bits, Relaxed);
+        }
+    };
+    let claims = |file: usize| match objects.get(file) {
+        Some(object) => Either::Left(object.globals().filter_map(move |(index, sym, name)| {
+            let (rank, facts) = standing(object, index, sym);
+            note(name, facts);
+            Some(Claim { name, rank: rank?, index })
+        })),
+        None => {
+            let Provider { ids, symbols, is_explicit } = &providers[file - objects.len()];
+            Either::Right(ids.iter().zip(symbols).enumerate().map(move |(index, (&name, (nature, _)))| {
+                note(name, if nature.weak { WEAK_IN_LIBRARY } else { 0 });
+                let rank = if nature.weak { WEAK_IMPORT } else { IMPORT };
+                Claim { name, rank: if *is_explicit { EXPLICIT_IMPORT } else { rank }, index }
+            }))
+        }
+    };
+    let winners = Winners::choose(count, objects.len() + providers.len(), claims);
+    if !winners.conflicts.is_empty() {
+        return Err(duplicates(program, &winners.conflicts));
+    }
+    let symbol = |(index, facts): (usize, &AtomicU8)| {
+        let winner = winners.of(SymbolId::new(index));
+        merged(winner.map_or(Symbol::default(), |winner| won(program, providers, winner)), facts.load(Relaxed))
+    };
+    program.globals = facts.par_iter().enumerate().with_min_len(1 << 12).map(symbol).collect();
+    widen_commons(program, &winners);
+    Ok(())
+}
+
+/// An entry's claim to its name, and what it makes true of that.
+#[inline]
+fn standing(object: &Object<'_>, index: usize, sym: &Nlist) -> (Option<Rank>, u8) {
+    let desc = sym.n_desc.get(LE);
+    match Entry::of(sym) {
+        Entry::Reference | Entry::Stab => (None, if desc.contains(macho::N_WEAK_REF) { USED } else { USED | NEEDED }),
+        Entry::Common => (Some(COMMON), 0),
+        Entry::Definition if sym.n_type.typ() == macho::N_SECT && object.home(index).is_none() => (None, 0),
+        Entry::Definition if desc.contains(macho::N_WEAK_DEF) => match own(object, index) {
+            symbol if symbol.is(Flags::HIDDEN) => (Some(WEAK), 0),
+            symbol => (Some(WEAK), if symbol.is(Flags::UNSHARED) { VISIBLE } else { VISIBLE | SHARED }),
+        },
+        Entry::Definition | Entry::Alias => (Some(Rank::EXCLUSIVE), 0),
+    }
+}
+
+#[inline]
+fn own(object: &Object<'_>, index: usize) -> Symbol {
+    let mut symbol = object.own_symbol(index);
+    if object.file.mode.bond == Bond::Hidden {
+        symbol.flags |= Flags::HIDDEN;
+    }
+    symbol
+}
+
+fn won(program: &Program<'_>, providers: &[Provider], Winner { file, index }: Winner) -> Symbol {
+    if let Some(object) = program.objects.get(file) {
+        return own(object, index);
+    }
+    let (nature, library) = providers[file - program.objects.len()].symbols[index];
+    let mut flags = Flags::empty();
+    flags.set(Flags::WEAK, nature.weak);
+    flags.set(Flags::THREAD_LOCAL, nature.thread_local);
+    flags.set(Flags::OPTIONAL, program.libraries[library as usize].weak);
+    Symbol { place: Place::Library(library), flags }
+}
+
+fn merged(mut symbol: Symbol, facts: u8) -> Symbol {
+    let is_own = !symbol.is_import() && symbol.place != Place::Undefined;
+    symbol.flags.set(Flags::USED, facts & USED != 0);
+    if !is_own && facts & (USED | NEEDED) == USED {
+        symbol.flags |= Flags::OPTIONAL;
+    } else if is_own && symbol.is(Flags::WEAK) {
+        // Of equal copies, the most visible one speaks for all.
+        symbol.flags.set(Flags::HIDDEN, facts & VISIBLE == 0);
+        symbol.flags.set(Flags::UNSHARED, facts & SHARED == 0);
+    } else if is_own && facts & WEAK_IN_LIBRARY != 0 {
+        symbol.flags |= Flags::OVERRIDES;
+    }
+    symbol
+}
+
+/// The common symbol that wins takes the largest size and alignment that any object gives it.
+fn widen_commons(program: &mut Program<'_>, winners: &Winners) {
+    let objects = &program.objects;
+    let is_common =
+        |file: usize, index: usize| objects.get(file).is_some_and(|it| Entry::of(&it.syms[index]) == Entry::Common);
+    let mut wanted = Vec::new();
+    for object in objects.iter().filter(|it| it.sections.last().is_some_and(|last| last.name == b"__common")) {
+        for (index, _, id) in object.globals().filter(|(_, sym, _)| Entry::of(sym) == Entry::Common) {
+            if let (Some(winner), Some((own, _))) = (program.globals[id.index()].piece(), object.home(index))
+                && winners.of(id).is_some_and(|winner| is_common(winner.file, winner.index))
+            {
+                wanted.push((winner, object.pieces[own as usize].size, object.pieces[own as usize].align));
+            }
+        }
+    }
+    for (winner, size, align) in wanted {
+        let piece = &mut program.objects[winner.object.index()].pieces[winner.index as usize];
+        (piece.size, piece.align) = (piece.size.max(size), piece.align.max(align));
+    }
+}
+
+fn duplicates(program: &Program<'_>, conflicts: &[SymbolId]) -> Error {
+    let finding = |&id: &SymbolId| (id, Finding { name: program.name(id), places: Vec::new(), advice: None });
+    let mut findings: IndexMap<_, _> = conflicts.iter().map(finding).collect();
+    for object in &program.objects {
+        for (index, sym, id) in object.globals() {
+            if let Some(finding) =
+                findings.get_mut(&id).filter(|_| standing(object, index, sym).0 == Some(Rank::EXCLUSIVE))
+            {
+                finding.places.push((object, index));
+            }
+        }
+    }
+    let findings: Vec<_> = findings.into_values().collect();
+    duplicate(&findings, |&(object, index)| report::definition(object, index))
+}

@@ -1,0 +1,77 @@
+//! Neutral frames as entries of `__compact_unwind`, with an FDE for each that no word describes.
+
+use object::macho;
+
+use super::file::{File, Group};
+use super::symbols::Symbols;
+use super::{Emitter, against};
+use crate::dwarf::frame::cfi::{self, Table};
+use crate::dwarf::frame::compact::{self, HAS_LSDA};
+use crate::dwarf::output::{Fixup, Output, Pending};
+use crate::lowering::macho::read::frames::{ENTRY_SIZE, LSDA_AT, PERSONALITY_AT};
+use crate::model::error::Result;
+use crate::model::object::Object;
+use crate::model::object::ids::SymbolId;
+use crate::model::target::Arch;
+
+pub struct Frames {
+    words: Vec<(SymbolId, Option<u32>)>,
+    records: Output,
+}
+
+impl Frames {
+    pub fn new(object: &Object) -> Result<Self> {
+        let framed = object
+            .symbols()
+            .filter_map(|(id, symbol)| Some((id, symbol.frame.as_ref().filter(|_| symbol.size() != 0)?)));
+        let words: Vec<_> = framed.map(|(id, frame)| (id, compact::encode(object.arch(), frame))).collect();
+        let others: Vec<_> = words.iter().filter(|(_, word)| word.is_none()).map(|&(id, _)| id).collect();
+        Ok(Self { words, records: cfi::table(object, &others, Table::WideRuntime)? })
+    }
+
+    pub fn reserve(&self, file: &mut File) {
+        file.add(Group::Entries, 8, &vec![0; ENTRY_SIZE * self.words.len()]);
+        file.add(Group::Records, 8, &self.records.bytes);
+    }
+
+    pub fn write(&self, emitter: &mut Emitter<'_>, symbols: &Symbols) -> Result<()> {
+        let object = emitter.object;
+        let own = |emitter: &Emitter<'_>, id| {
+            emitter
+                .spot(id)
+                .ok_or_else(|| object.symbol(id).error("on Mach-O, a frame's data lies in its own object; define it"))
+        };
+        for (&(id, word), start) in self.words.iter().zip((0..).step_by(ENTRY_SIZE)) {
+            let (function, at) = (object.symbol(id), |field: u32| (Group::Entries, start + u64::from(field)));
+            let handler = function.handler.filter(|_| word.is_some());
+            let data = handler.and_then(|handler| handler.data).map(|data| own(emitter, data)).transpose()?;
+            let word = word.unwrap_or(compact::dwarf_mode(object.arch())) | if data.is_some() { HAS_LSDA } else { 0 };
+            emitter.file.local_pointer(at(0), own(emitter, id)?);
+            emitter.file.put(at(8), 8, function.size() | u64::from(word) << 32);
+            handler
+                .into_iter()
+                .for_each(|handler| emitter.file.pointer(at(PERSONALITY_AT), symbols.index(handler.personality)));
+            data.into_iter().for_each(|data| emitter.file.local_pointer(at(LSDA_AT), data));
+        }
+        for &Fixup { offset, addend, size, value } in &self.records.fixups {
+            let at = (Group::Records, offset.into());
+            match value {
+                // Linkers read these distances, and need no relocation for them.
+                Pending::Distance(id) => {
+                    let target = emitter.file.address(own(emitter, id)?) + u64::from(addend);
+                    emitter.file.put(at, size, target.wrapping_sub(emitter.file.address(at)));
+                }
+                Pending::SlotDistance(id) => {
+                    let (r_type, bias) = match object.arch() {
+                        Arch::X86_64 => (macho::X86_64_RELOC_GOT, 4),
+                        _ => (macho::ARM64_RELOC_POINTER_TO_GOT, 0),
+                    };
+                    emitter.file.put(at, size, bias);
+                    emitter.file.relocate(at.0, [against(at.1, symbols.index(id), r_type, 2, true)]);
+                }
+                _ => emitter.file.put(at, size, addend.into()),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,147 @@
+//! Writes a neutral object as a relocatable Mach-O object.
+
+mod file;
+mod frames;
+mod hooks;
+mod relocations;
+mod symbols;
+
+use object::macho;
+
+use self::file::{File, Group};
+use self::symbols::Symbols;
+use super::dwarf::section_name;
+use crate::dwarf::output::{Fixup, Output, Pending};
+use crate::dwarf::unit::{Conventions, describe};
+use crate::lowering::neutral::{self, Emitted, ExportStyle, Stated};
+use crate::model::error::Result;
+use crate::model::object::Object;
+use crate::model::object::ids::SymbolId;
+use crate::model::object::symbol::{Section, SectionKind};
+use crate::model::target::{Format, Target};
+
+/// A thread-local's descriptor: dyld's function, a key, and the offset in each thread's block.
+const DESCRIPTOR_SIZE: u64 = 24;
+
+/// A group, and an offset in it.
+type Spot = (Group, u64);
+
+struct Emitter<'a> {
+    object: &'a Object,
+    file: File,
+    /// Of each of the object's sections.
+    spots: Vec<Spot>,
+    /// The thread-locals that the object defines, in order.
+    descriptors: Vec<SymbolId>,
+}
+
+/// Each section of the object becomes a stretch that starts with a symbol, so that a link collects it on its own.
+pub fn emit(object: &Object, target: Target, style: ExportStyle) -> Result<Emitted> {
+    let prepared = neutral::prepare(object, target, Format::Macho)?;
+    let object = &*hooks::add_runtime(prepared)?;
+    let imports = neutral::imports(object, target)?;
+    let stated = Stated::new(object, style, Format::Macho)?;
+    let conventions = Conventions { thread_offset_size: Some(8), address_table: true };
+    let (debug, frames) = rayon::join(|| describe(object, conventions), || frames::Frames::new(object));
+    let (debug, frames) = (debug?, frames?);
+
+    let mut emitter = Emitter::new(object);
+    let constructors = hooks::constructors(object);
+    emitter.file.add(Group::Constructors, 8, &vec![0; 8 * constructors.len()]);
+    frames.reserve(&mut emitter.file);
+    let debug: Vec<_> =
+        debug.iter().map(|it| (emitter.file.add_debug(section_name(it.id.name()), &it.bytes), it)).collect();
+    emitter.file.lay_out()?;
+
+    let symbols = Symbols::write(&emitter, &stated);
+    (0..object.sections.len()).try_for_each(|index| emitter.relocate(index, &symbols))?;
+    for (offset, id) in (0..).step_by(8).zip(constructors) {
+        emitter.file.pointer((Group::Constructors, offset), symbols.index(id));
+    }
+    emitter.fill_descriptors(&symbols);
+    frames.write(&mut emitter, &symbols)?;
+    debug.into_iter().for_each(|(group, output)| emitter.fill_debug(group, output));
+    let exports = if style == ExportStyle::Directed { object.exports.clone() } else { Vec::new() };
+    Ok(Emitted { bytes: emitter.file.finish(object.arch(), symbols)?, exports, imports })
+}
+
+fn group(section: &Section) -> Group {
+    match section.kind {
+        SectionKind::Code => Group::Text,
+        SectionKind::Data => Group::Data,
+        SectionKind::Rodata if section.relocations.iter().any(|each| each.kind.is_absolute()) => Group::Pointers,
+        SectionKind::Rodata => Group::Constants,
+        SectionKind::Zeroed => Group::Zeros,
+        SectionKind::ThreadData => Group::ThreadData,
+        SectionKind::ThreadZeroed => Group::ThreadZeros,
+    }
+}
+
+impl<'a> Emitter<'a> {
+    fn new(object: &'a Object) -> Self {
+        // A symbol at a section's very end would pass for the start of the next.
+        let mut is_open: Vec<_> = object.sections.iter().map(|section| section.size() == 0).collect();
+        for place in object.symbols.iter().filter_map(|symbol| symbol.place) {
+            is_open[place.section] |= place.offset == object.sections[place.section].size();
+        }
+        let mut file = File::new();
+        let add = |(section, is_open): (&std::sync::Arc<Section>, bool)| {
+            let spot = file.add(group(section), section.align, &section.bytes);
+            file.extend(spot.0, section.size() - section.bytes.len() as u64 + if is_open { 4 } else { 0 });
+            spot
+        };
+        let spots = object.sections.iter().zip(is_open).map(add).collect();
+        let own = object.symbols().filter(|(_, symbol)| symbol.kind.is_thread_local() && symbol.place.is_some());
+        let descriptors: Vec<_> = own.map(|(id, _)| id).collect();
+        file.add(Group::Descriptors, 8, &vec![0; DESCRIPTOR_SIZE as usize * descriptors.len()]);
+        Self { object, file, spots, descriptors }
+    }
+
+    /// Of a definition's bytes.
+    fn contents(&self, id: SymbolId) -> Option<Spot> {
+        let place = self.object.symbol(id).place?;
+        Some((self.spots[place.section].0, self.spots[place.section].1 + place.offset))
+    }
+
+    /// Of what a symbol names: for a thread-local, that is its descriptor.
+    fn spot(&self, id: SymbolId) -> Option<Spot> {
+        match self.descriptors.binary_search_by_key(&id.index(), |id| id.index()) {
+            Ok(index) => Some((Group::Descriptors, DESCRIPTOR_SIZE * index as u64)),
+            Err(_) => self.contents(id),
+        }
+    }
+
+    fn fill_descriptors(&mut self, symbols: &Symbols) {
+        let Some(bootstrap) = self.object.find(hooks::BOOTSTRAP) else { return };
+        for (index, offset) in (0..self.descriptors.len()).zip((0..).step_by(DESCRIPTOR_SIZE as usize)) {
+            self.file.pointer((Group::Descriptors, offset), symbols.index(bootstrap));
+            self.file.pointer((Group::Descriptors, offset + 16), symbols.first_value(index));
+        }
+    }
+
+    /// Offsets between debug sections take no relocation, and addresses are relocated against their sections.
+    fn fill_debug(&mut self, group: Group, output: &Output) {
+        for &Fixup { offset, addend, size, value } in &output.fixups {
+            let at = (group, offset.into());
+            match value {
+                Pending::Address(id) | Pending::ThreadOffset(id) => {
+                    self.spot(id)
+                        .into_iter()
+                        .for_each(|(home, start)| self.file.local_pointer(at, (home, start + u64::from(addend))));
+                }
+                _ => self.file.put(at, size, addend.into()),
+            }
+        }
+    }
+}
+
+/// The entry of a relocation that names a symbol.
+fn against(
+    offset: u64,
+    symbol: u32,
+    r_type: macho::RelocationType,
+    r_length: u8,
+    r_pcrel: bool,
+) -> macho::RelocationInfo {
+    macho::RelocationInfo { r_address: offset as u32, r_symbolnum: symbol, r_pcrel, r_length, r_extern: true, r_type }
+}

@@ -1,0 +1,73 @@
+//! Branch islands, for arm64 code that is larger than a branch can cross.
+
+use rayon::prelude::*;
+
+use super::apply::branch;
+use super::image::Image;
+use super::read::pieces::is_code;
+use super::read::relocations::Kind;
+use super::sections::{SectionId, Sections};
+use super::stubs::OUT_OF_REACH;
+use crate::lowering::arch::aarch64::{self, JUMP_SIZE};
+use crate::lowering::link::ids::SymbolId;
+use crate::lowering::link::output::Chunk;
+use crate::lowering::link::pack::{Align, Member};
+use crate::lowering::link::thunks::{Branch, Island};
+use crate::model::error::{Error, Result};
+use crate::model::field::aarch64::BRANCH26;
+use crate::model::target::Arch;
+
+type Far = Vec<(SectionId, Vec<Branch<(SymbolId, i64)>>)>;
+
+/// The branches of each section that fall short of their targets.
+pub fn far_branches(image: &Image<'_, '_>) -> Far {
+    let code = || image.sections.iter().filter(|(_, output)| is_code(output.flags));
+    let end = code().map(|(id, output)| image.layout[id].address + output.size).max().unwrap_or(image.layout.base);
+    if image.program.shape.arch != Arch::Aarch64 || BRANCH26.reaches(end - image.layout.base) {
+        return Far::new();
+    }
+    code()
+        .map(|(id, output)| (id, output.members.par_iter().flat_map_iter(|it| short(image, id, it)).collect()))
+        .collect()
+}
+
+/// Those of one member.
+pub fn short(
+    image: &Image<'_, '_>,
+    section: SectionId,
+    member: &Member,
+) -> impl Iterator<Item = Branch<(SymbolId, i64)>> {
+    let (object, piece) = image.program.piece(member.piece);
+    object.relocations(piece).iter().filter(|relocation| relocation.kind == Kind::Branch).filter_map(
+        move |relocation| {
+            let (id, offset) =
+                (object.id_of(relocation.referent.index()), member.offset + u64::from(relocation.offset));
+            let distance = image
+                .callee(id)
+                .wrapping_add_signed(relocation.addend)
+                .wrapping_sub(image.layout[section].address + offset);
+            (!BRANCH26.reaches(distance)).then(|| branch(offset, id, relocation.addend))
+        },
+    )
+}
+
+/// Returns whether any section grew.
+pub fn serve(sections: &mut Sections<'_>, far: Far) -> Result<bool> {
+    let mut has_grown = false;
+    for (id, branches) in far {
+        let output = &mut sections[id];
+        if let Some(size) = output.thunks.serve(&branches, &mut output.members)? {
+            (output.size, output.align, has_grown) = (size, output.align.max(Align::of(JUMP_SIZE)), true);
+        }
+    }
+    Ok(has_grown)
+}
+
+pub fn chunk<'c>(image: &'c Image<'_, '_>, section: SectionId, island: &'c Island<(SymbolId, i64)>) -> Chunk<'c> {
+    let spot = image.layout[section];
+    Chunk::new(spot.offset + island.offset, island.targets.len() as u64 * JUMP_SIZE, move |out| {
+        let addresses = (spot.address + island.offset..).step_by(JUMP_SIZE as usize);
+        let jump = |(&(id, addend), address)| aarch64::jump(out, address, image.callee(id).wrapping_add_signed(addend));
+        island.targets.iter().zip(addresses).try_for_each(jump).ok_or_else(|| Error::usage(OUT_OF_REACH))
+    })
+}

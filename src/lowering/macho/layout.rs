@@ -1,0 +1,124 @@
+//! Gives segments, sections and pieces their addresses and their places in the file.
+
+use std::ops::{Index, Range};
+
+use indexmap::IndexMap;
+use object::macho::{self, VmProt};
+
+use super::naming::{section_rank, segment_rank};
+use super::program::Program;
+use super::read::pieces::is_zeroed;
+use super::sections::{SectionId, Sections};
+use crate::lowering::link::ids::PerPiece;
+use crate::lowering::link::pack::{Align, within_limit};
+use crate::model::error::{Error, Result};
+
+/// So that a pointer that was cut to 32 bits leads nowhere.
+const PAGE_ZERO_SIZE: u64 = 1 << 32;
+
+#[derive(Clone, Default)]
+pub struct Segment<'a> {
+    pub name: &'a [u8],
+    pub address: u64,
+    pub size: u64,
+    pub offset: u64,
+    pub file_size: u64,
+    pub protection: [VmProt; 2],
+    /// Within `Layout::order`.
+    pub sections: Range<usize>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Spot {
+    pub address: u64,
+    pub offset: u64,
+    /// As symbols name it, from 1.
+    pub number: u8,
+}
+
+pub struct Layout<'a> {
+    /// The last is `__LINKEDIT`, as yet with no size.
+    pub segments: Vec<Segment<'a>>,
+    pub order: Vec<SectionId>,
+    spots: Vec<Spot>,
+    /// The header's address.
+    pub base: u64,
+    /// Where each thread's block is copied from.
+    pub block: u64,
+}
+
+impl<'a> Layout<'a> {
+    /// `room` is what the header takes.
+    pub fn new(program: &Program<'_>, sections: &Sections<'a>, room: u64) -> Result<Self> {
+        if sections.all.len() > macho::MAX_SECT.into() {
+            return Err(Error::usage("the image would have more sections than the limit of 255; join some"));
+        }
+        let mut groups = IndexMap::<_, Vec<_>>::from([(&b"__TEXT"[..], Vec::new())]);
+        sections.iter().for_each(|(id, output)| groups.entry(output.segment).or_default().push(id));
+        groups.sort_by_key(|name, _| segment_rank(name));
+        let page = Align::of(program.shape.page_size());
+        let zero_size = program.options.page_zero_size.unwrap_or(PAGE_ZERO_SIZE);
+        let base = if program.shape.is_program() { page.up(zero_size) } else { 0 };
+        let segments =
+            Vec::from_iter((base != 0).then(|| Segment { name: b"__PAGEZERO", size: base, ..Segment::default() }));
+        let mut layout =
+            Self { segments, order: Vec::new(), spots: vec![Spot::default(); sections.all.len()], base, block: 0 };
+        let (mut address, mut offset) = (base, 0);
+        for (name, mut ids) in groups {
+            ids.sort_by_key(|&id| section_rank(sections[id].name, sections[id].flags));
+            let (first, mut size) = (layout.order.len(), if name == b"__TEXT" { room } else { 0 });
+            let mut file_size = size;
+            for id in ids {
+                let start = sections[id].align.up(address + size) - address;
+                size = start + sections[id].size;
+                within_limit("the image", address - base + size)?;
+                file_size = if is_zeroed(sections[id].flags) { file_size } else { size };
+                layout.order.push(id);
+                layout.spots[id.index()] =
+                    Spot { address: address + start, offset: offset + start, number: layout.order.len() as u8 };
+            }
+            // Even an empty segment takes a page, so that its address is its own.
+            let (size, file_size) = (page.up(size.max(1)), page.up(file_size));
+            let (protection, sections) = (sections.protection(program, name), first..layout.order.len());
+            layout.segments.push(Segment { name, address, size, offset, file_size, protection, sections });
+            (address, offset) = (address + size, offset + file_size);
+        }
+        let protection = [macho::VM_PROT_READ; 2];
+        layout.segments.push(Segment { name: b"__LINKEDIT", address, offset, protection, ..Segment::default() });
+        let in_block = |id: &&SectionId| {
+            matches!(sections[**id].flags.typ(), macho::S_THREAD_LOCAL_REGULAR | macho::S_THREAD_LOCAL_ZEROFILL)
+        };
+        layout.block = layout.order.iter().find(in_block).map_or(0, |&id| layout[id].address);
+        Ok(layout)
+    }
+
+    /// Of every piece; 0 for one that the image lacks.
+    pub fn addresses(&self, program: &Program<'_>, sections: &Sections<'_>) -> PerPiece<u64> {
+        let mut addresses = PerPiece::new(program.piece_counts(), || 0);
+        for (id, output) in sections.iter() {
+            let start = self[id].address;
+            output.members.iter().for_each(|member| addresses[member.piece] = start + member.offset);
+            output.repeats.iter().for_each(|&(repeat, first)| addresses[repeat] = addresses[first]);
+        }
+        addresses
+    }
+
+    pub fn linkedit(&self) -> &Segment<'a> {
+        &self.segments[self.segments.len() - 1]
+    }
+
+    /// The index of the segment that holds an address of the image, and the offset in it.
+    pub fn locate(&self, address: u64) -> (usize, u64) {
+        let index = self.segments.partition_point(|segment| segment.address <= address).saturating_sub(1);
+        (index, address - self.segments[index].address)
+    }
+}
+
+impl Index<SectionId> for Layout<'_> {
+    type Output = Spot;
+
+    #[inline]
+    fn index(&self, id: SectionId) -> &Spot {
+        &self.spots[id.index()]
+    }
+}

@@ -1,0 +1,144 @@
+//! The symbols and sections that the linker supplies, and the further names that symbols are given.
+
+use object::macho;
+
+use super::binding::Wishes;
+use super::program::{Boundary, Program};
+use super::read::pieces::Section;
+use super::symbol::{Flags, Place, Symbol};
+use crate::lowering::link::ids::{PieceId, SymbolId};
+use crate::lowering::link::job::Job;
+use crate::lowering::link::pack::Align;
+use crate::lowering::timing;
+use crate::model::error::{Error, Result};
+use crate::model::names::text;
+
+pub const PROGRAM_HEADER: &[u8] = b"__mh_execute_header";
+
+/// In `__objc_imageinfo`: that categories have class properties, and the version of Swift's ABI.
+const CLASS_PROPERTIES: u32 = 1 << 6;
+const SWIFT_ABI: u32 = 0xff << 8;
+
+pub fn define<'a>(job: &mut Job<'a>, program: &mut Program<'a>, wishes: &Wishes<'a>) -> Result<()> {
+    headers(program);
+    boundaries(program)?;
+    cells(job, program);
+    objc_image_info(job, program)?;
+    for ((segment, name), path) in &program.options.created {
+        let bytes = path.as_ref().map_or(Ok(&[][..]), |path| job.store.open(path).map(|(_, bytes)| bytes))?;
+        if bytes.len() > u32::MAX as usize {
+            return Err(Error::usage(format!("the section {segment},{name} is past the limit of 4 GiB")));
+        }
+        add(program, segment.as_bytes(), name.as_bytes(), Align::BYTE, bytes);
+    }
+    aliases(program, wishes)
+}
+
+fn add<'a>(program: &mut Program<'a>, segment: &'a [u8], name: &'a [u8], align: Align, bytes: &'a [u8]) -> PieceId {
+    let own = program.objects.len() - 1;
+    program.objects[own].add_section(Section::new(segment, name, macho::S_REGULAR.into(), align, bytes))
+}
+
+/// Defines a name, unless an object does.
+fn provide(program: &mut Program<'_>, name: &[u8], symbol: Symbol) -> Option<SymbolId> {
+    let id = program.names.find(name)?;
+    let old = &mut program.globals[id.index()];
+    (old.place == Place::Undefined || old.is_import()).then(|| *old = symbol).map(|()| id)
+}
+
+fn headers(program: &mut Program<'_>) {
+    let hidden = Symbol::hidden(Place::Header);
+    provide(program, b"___dso_handle", hidden);
+    let listed = match program.shape.file_type {
+        macho::MH_DYLIB => provide(program, b"__mh_dylib_header", hidden),
+        macho::MH_BUNDLE => provide(program, b"__mh_bundle_header", hidden),
+        _ => provide(program, PROGRAM_HEADER, Symbol { place: Place::Header, flags: Flags::REFERENCED_DYNAMICALLY }),
+    };
+    program.made.extend(listed);
+}
+
+/// `section$start$SEGMENT$SECTION`, `segment$end$SEGMENT` and the like.
+fn boundaries(program: &mut Program<'_>) -> Result<()> {
+    let all = program.globals.iter_mut().zip(program.names.all());
+    for (symbol, name) in all.filter(|(symbol, _)| symbol.place == Place::Undefined && symbol.is(Flags::USED)) {
+        let (side, segment, section) = match name.splitn(4, |&byte| byte == b'$').collect::<Vec<_>>()[..] {
+            [b"section", side @ (b"start" | b"end"), segment, section] => (side, segment, Some(section)),
+            [b"segment", side @ (b"start" | b"end"), segment] => (side, segment, None),
+            _ => continue,
+        };
+        if segment.len().max(section.map_or(0, <[u8]>::len)) > 16 || matches!(segment, b"__PAGEZERO" | b"__LINKEDIT") {
+            return Err(Error::usage(format!("{} names a section that no image can have; rename it", text(name))));
+        }
+        *symbol = Symbol::hidden(Place::Boundary(program.boundaries.len() as u32));
+        program.boundaries.push(Boundary { segment, section, is_end: side == b"end" });
+    }
+    Ok(())
+}
+
+fn cells(job: &mut Job<'_>, program: &mut Program<'_>) {
+    program.objects.iter().filter(|object| object.marked).for_each(|object| job.mark(object.file));
+    let spelled = |name: &str| format!("_{name}").into_bytes();
+    let is_used = |name: &str| program.names.find(&spelled(name)).is_some_and(|id| program.symbol(id).is(Flags::USED));
+    for cell in timing::cells(job, is_used) {
+        let piece = add(program, b"__TEXT", b"__const", Align::BYTE, cell.bytes);
+        let id = provide(program, &spelled(cell.name), Symbol::hidden(Place::Piece(piece, 0)));
+        program.made.extend(id);
+    }
+}
+
+/// Each Objective-C or Swift object says what its metadata is like, and the runtime reads one such record.
+fn objc_image_info<'a>(job: &Job<'a>, program: &mut Program<'a>) -> Result<()> {
+    let mut merged = None;
+    for object in &program.objects {
+        let Some(section) = object.sections.iter().find(|section| section.name == b"__objc_imageinfo") else {
+            continue;
+        };
+        let [0, 0, 0, 0, a, b, c, d] = *section.bytes else {
+            return Err(Error::input(object.file, "its __objc_imageinfo is of no known version; rebuild it"));
+        };
+        let (new, old) = (u32::from_le_bytes([a, b, c, d]), merged.unwrap_or(CLASS_PROPERTIES));
+        if old & SWIFT_ABI != 0 && new & SWIFT_ABI != 0 && (old ^ new) & SWIFT_ABI != 0 {
+            return Err(Error::input(
+                object.file,
+                "it is for another Swift ABI than the objects before it; rebuild it",
+            ));
+        }
+        merged = Some(old & new & CLASS_PROPERTIES | (old & !0xff).max(new & !0xff));
+    }
+    if let Some(flags) = merged {
+        let bytes = job.store.keep((u64::from(flags) << 32).to_le_bytes().into());
+        add(program, b"__DATA", b"__objc_imageinfo", Align::of(4), bytes);
+    }
+    Ok(())
+}
+
+fn aliases(program: &mut Program<'_>, wishes: &Wishes<'_>) -> Result<()> {
+    let stated =
+        wishes.aliases.iter().filter_map(|&(old, new)| Some((program.names.find(new)?, program.names.find(old)?)));
+    let own = program.objects.iter().flat_map(|it| it.alias_targets().map(|(index, target)| (it.id_of(index), target)));
+    let mut waiting: Vec<_> = stated.chain(own).collect();
+    if let Some(&(alias, _)) = waiting.iter().find(|(alias, _)| program.symbol(*alias).piece().is_some()) {
+        return Err(Error::usage(format!("the alias {} is already defined; rename it", text(program.name(alias)))));
+    }
+    // One alias may stand for another.
+    while let Some(&(alias, target)) = waiting.first() {
+        let count = waiting.len();
+        waiting.retain(|&(alias, target)| {
+            let Symbol { place, flags } = program.symbol(target);
+            let is_ready = !matches!(place, Place::Undefined | Place::Library(_));
+            if is_ready {
+                let (new, kind) = (&mut program.globals[alias.index()], Flags::THREAD_LOCAL | Flags::THREAD_DATA);
+                *new = Symbol { place, flags: flags & kind | new.flags & Flags::HIDDEN };
+                program.made.push(alias);
+            }
+            !is_ready
+        });
+        if waiting.len() == count {
+            let [alias, target] = [alias, target].map(|id| text(program.name(id)));
+            return Err(Error::usage(format!(
+                "the alias {alias} stands for {target}, which no object defines; add one"
+            )));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,35 @@
+//! Mach-O, for macOS.
+
+mod apply;
+mod binding;
+mod chains;
+mod collect;
+mod commands;
+mod debug_map;
+mod definitions;
+pub mod driver;
+mod dwarf;
+mod emit;
+mod image;
+mod islands;
+mod layout;
+mod linkedit;
+mod listings;
+mod made;
+mod naming;
+mod opcodes;
+pub mod options;
+mod program;
+mod read;
+mod report;
+mod resolve;
+mod route;
+mod scan;
+pub mod search;
+mod sections;
+mod signature;
+mod stubs;
+mod symbol;
+mod symtab;
+mod unwind;
+mod write;

@@ -1,0 +1,110 @@
+//! The settings that only a Mach-O link has. Symbols are named here as objects spell them, with the underscore.
+
+use std::path::PathBuf;
+
+use object::macho::{Version, VmProt};
+
+/// A segment's name, and the name of a section in it.
+pub type SectionName = (String, String);
+
+#[derive(Clone, Debug, Default)]
+pub struct MachoOptions {
+    /// Whether the architecture is to be the first object's.
+    pub infer_target: bool,
+    /// Whether a shared library is a bundle, which is only ever opened by `dlopen`.
+    pub bundle: bool,
+    /// The oldest macOS that runs the output, and the SDK's version. By default, the newest that an object states.
+    pub versions: Option<(Version, Version)>,
+    pub current_version: Version,
+    pub compatibility_version: Version,
+    pub source_version: Option<u64>,
+    /// The framework that alone may link against this one, and the other clients that may.
+    pub umbrella: Option<String>,
+    pub clients: Vec<String>,
+
+    pub framework_paths: Vec<PathBuf>,
+    /// Where to find re-exported libraries, by their install names.
+    pub library_files: Vec<(String, PathBuf)>,
+    pub ignore_linker_options: bool,
+    /// Whether every archive member that holds Objective-C or Swift metadata is taken.
+    pub load_objc: bool,
+
+    pub entry: Option<String>,
+    /// Symbols that must be defined, and are kept.
+    pub required: Vec<String>,
+    /// Each an existing symbol, and a further name for it.
+    pub aliases: Vec<(String, String)>,
+    /// With this list, nothing else is exported.
+    pub exported: Option<Listed>,
+    pub unexported: Listed,
+    pub reexported: Listed,
+    /// Whether a program's exports are kept though it does not use them.
+    pub export_dynamic: bool,
+    pub undefined: Undefined,
+    /// Symbols that are left to dyld if nothing defines them.
+    pub looked_up: Vec<String>,
+    /// Whether a weak reference that nothing defines is undefined like any other, rather than null.
+    pub define_weak_references: bool,
+    pub flat_namespace: bool,
+
+    /// By default from macOS 12 on.
+    pub chained_fixups: Option<bool>,
+    pub bind_at_load: bool,
+    /// By default on arm64, which runs nothing unsigned.
+    pub sign: Option<bool>,
+    /// By default from macOS 10.15 on.
+    pub data_const: Option<bool>,
+    pub application_extension: bool,
+    pub dead_strippable: bool,
+    pub header_pad: Option<u64>,
+    /// Whether the header has room for every library's path to grow to the longest.
+    pub pad_for_paths: bool,
+    pub page_zero_size: Option<u64>,
+    pub stack_size: u64,
+    pub omit_uuid: bool,
+    pub omit_function_starts: bool,
+    pub omit_data_in_code: bool,
+    pub omit_locals: bool,
+
+    /// Sections to make, each from a file or empty.
+    pub created: Vec<(SectionName, Option<PathBuf>)>,
+    pub alignments: Vec<(SectionName, u64)>,
+    pub section_names: Vec<(SectionName, SectionName)>,
+    pub segment_names: Vec<(String, String)>,
+    /// A segment's most and first permissions.
+    pub protections: Vec<(String, [VmProt; 2])>,
+    /// Lists of symbols to place first.
+    pub order_files: Vec<PathBuf>,
+
+    /// With this, the image points to its objects for their DWARF. Without, it carries that itself.
+    pub debug_map: Option<DebugMap>,
+    /// A file to write that lists what the link read, in Xcode's form.
+    pub dependency_info: Option<PathBuf>,
+}
+
+/// Names and patterns, given one by one or in files.
+#[derive(Clone, Debug, Default)]
+pub struct Listed {
+    pub patterns: Vec<String>,
+    pub files: Vec<PathBuf>,
+}
+
+/// What becomes of a symbol that nothing defines.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Undefined {
+    #[default]
+    Fail,
+    /// A warning, and then as `LookUp`.
+    Warn,
+    /// dyld looks for it in every image.
+    LookUp,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct DebugMap {
+    /// What to take off the front of the objects' paths.
+    pub prefix: Option<PathBuf>,
+    pub omit_times: bool,
+    /// Swift's modules, for its debugger.
+    pub modules: Vec<PathBuf>,
+}

@@ -1,0 +1,190 @@
+//! The objects, libraries and symbols of one link.
+
+use indexmap::IndexMap;
+use object::macho::{self, Version};
+
+use super::options::MachoOptions;
+use super::read::object::Object;
+use super::read::pieces::Piece;
+use super::read::relocations::Referent;
+use super::symbol::{Flags, Place, Symbol};
+use crate::exports::macho::Identity;
+use crate::lowering::link::ids::{PieceId, SymbolId};
+use crate::lowering::link::resolve::Names;
+use crate::lowering::plan::Plan;
+use crate::model::target::{Arch, Kind, Linkage};
+
+/// The first macOS for arm64, and the oldest that a link is for if nothing says otherwise.
+pub const USUAL_OLDEST: Version = Version(11 << 16);
+pub const FIRST_WITH_CHAINS: Version = Version(12 << 16);
+const FIRST_WITH_DATA_CONST: Version = Version(10 << 16 | 15 << 8);
+
+pub struct Program<'a> {
+    pub plan: &'a Plan,
+    pub options: &'a MachoOptions,
+    pub shape: Shape,
+    pub names: Names<'a>,
+    /// By id.
+    pub globals: Vec<Symbol>,
+    /// The last is the linker's own.
+    pub objects: Vec<Object<'a>>,
+    /// By install name, in the order in which they were named.
+    pub libraries: IndexMap<String, Library>,
+    pub boundaries: Vec<Boundary<'a>>,
+    /// The symbols that no object's own entry defines: aliases, and the linker's.
+    pub made: Vec<SymbolId>,
+    /// The exports that are not simply a definition under its own name.
+    pub offers: Vec<Offer<'a>>,
+    /// What the settings keep alive.
+    pub roots: Vec<SymbolId>,
+    pub entry: Option<SymbolId>,
+}
+
+/// What kind of image it is.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub arch: Arch,
+    pub file_type: macho::FileType,
+    /// Whether dyld loads it, and whether at any address.
+    pub dynamic: bool,
+    pub slides: bool,
+    pub oldest: Version,
+    pub sdk: Version,
+    pub chained: bool,
+    pub signed: bool,
+    pub data_const: bool,
+}
+
+#[derive(Default)]
+pub struct Library {
+    /// For messages.
+    pub file: String,
+    pub identity: Identity,
+    pub weak: bool,
+    pub reexported: bool,
+    pub upward: bool,
+    /// Whether it is the program that loads this bundle.
+    pub host: bool,
+    /// Whether it is loaded even if nothing is taken from it.
+    pub needed: bool,
+    /// Its number among those that the image loads, from 1; or 0.
+    pub ordinal: u32,
+}
+
+/// The start or end of a segment, or of a section in it.
+pub struct Boundary<'a> {
+    pub segment: &'a [u8],
+    pub section: Option<&'a [u8]>,
+    pub is_end: bool,
+}
+
+pub struct Offer<'a> {
+    pub name: &'a [u8],
+    /// The symbol behind it.
+    pub id: SymbolId,
+    pub symbol: Symbol,
+}
+
+impl Shape {
+    pub fn new(plan: &Plan, arch: Arch, objects: &[Object<'_>]) -> Self {
+        let stated = objects.iter().filter_map(|object| object.versions);
+        let newest = stated.reduce(|a, b| (a.0.max(b.0), a.1.max(b.1))).map(|(oldest, sdk)| (oldest, sdk.max(oldest)));
+        let (oldest, sdk) = plan.macho.versions.or(newest).unwrap_or((USUAL_OLDEST, USUAL_OLDEST));
+        let oldest = if arch == Arch::X86_64 { oldest } else { oldest.max(USUAL_OLDEST) };
+        let file_type = match plan.kind {
+            Kind::Bin => macho::MH_EXECUTE,
+            _ if plan.macho.bundle => macho::MH_BUNDLE,
+            _ => macho::MH_DYLIB,
+        };
+        let (dynamic, slides) = (plan.linkage != Linkage::Static, plan.linkage == Linkage::Pie);
+        // What dyld is left to look up may be missing until it is called, which only the older form allows.
+        let all_known = plan.macho.undefined == Default::default();
+        let chained = slides && plan.macho.chained_fixups.unwrap_or(oldest >= FIRST_WITH_CHAINS && all_known);
+        let signed = plan.macho.sign.unwrap_or(arch == Arch::Aarch64);
+        let data_const = dynamic && plan.macho.data_const.unwrap_or(oldest >= FIRST_WITH_DATA_CONST);
+        Self { arch, file_type, dynamic, slides, oldest, sdk, chained, signed, data_const }
+    }
+
+    pub fn is_program(&self) -> bool {
+        self.file_type == macho::MH_EXECUTE
+    }
+
+    pub fn page_size(&self) -> u64 {
+        if self.arch == Arch::X86_64 { 4 << 10 } else { 16 << 10 }
+    }
+}
+
+impl<'a> Program<'a> {
+    #[inline]
+    pub fn object(&self, piece: PieceId) -> &Object<'a> {
+        &self.objects[piece.object.index()]
+    }
+
+    #[inline]
+    pub fn piece(&self, id: PieceId) -> (&Object<'a>, &Piece) {
+        let object = self.object(id);
+        (object, &object.pieces[id.index as usize])
+    }
+
+    pub fn piece_counts(&self) -> impl Iterator<Item = usize> {
+        self.objects.iter().map(|object| object.pieces.len())
+    }
+
+    /// The ids, of global symbols and of every object's other referents.
+    pub fn id_count(&self) -> usize {
+        self.objects.last().map_or(0, |own| own.first_local as usize + own.referents())
+    }
+
+    /// What an object's referent stands for in this link.
+    #[inline]
+    pub fn resolve(&self, object: &Object<'_>, referent: Referent) -> (SymbolId, Symbol) {
+        let id = object.id_of(referent.index());
+        (id, self.globals.get(id.index()).copied().unwrap_or_else(|| object.own_symbol(referent.index())))
+    }
+
+    fn owner(&self, local: SymbolId) -> (&Object<'a>, usize) {
+        let object = &self.objects[self.objects.partition_point(|object| object.first_local <= local.0) - 1];
+        (object, (local.0 - object.first_local) as usize)
+    }
+
+    pub fn symbol(&self, id: SymbolId) -> Symbol {
+        self.globals.get(id.index()).copied().unwrap_or_else(|| {
+            let (object, referent) = self.owner(id);
+            object.own_symbol(referent)
+        })
+    }
+
+    #[inline]
+    pub fn name(&self, id: SymbolId) -> &'a [u8] {
+        self.names.all().get(id.index()).copied().unwrap_or_else(|| {
+            let (object, referent) = self.owner(id);
+            object.name(referent)
+        })
+    }
+
+    pub fn defined_names(&self) -> impl Iterator<Item = &'a [u8]> {
+        let all = self.names.all().iter().zip(&self.globals);
+        all.filter(|(_, symbol)| symbol.place != Place::Undefined).map(|(name, _)| *name)
+    }
+
+    /// The libraries that the image loads, in order.
+    pub fn loaded(&self) -> impl Iterator<Item = &Library> {
+        self.libraries.values().filter(|library| library.ordinal != 0)
+    }
+
+    /// Where dyld is to look for a symbol, coalescing aside.
+    pub fn ordinal(&self, symbol: Symbol) -> macho::BindDylib {
+        match symbol.place {
+            Place::Library(index) if !self.options.flat_namespace => match &self.libraries[index as usize] {
+                Library { host: true, .. } => macho::BIND_SPECIAL_DYLIB_MAIN_EXECUTABLE,
+                library => macho::BindDylib(library.ordinal as i32),
+            },
+            _ => macho::BIND_SPECIAL_DYLIB_FLAT_LOOKUP,
+        }
+    }
+
+    /// The global symbols with any of these flags.
+    pub fn having(&self, flags: Flags) -> impl Iterator<Item = (SymbolId, &Symbol)> {
+        (0..).map(SymbolId).zip(&self.globals).filter(move |(_, symbol)| symbol.is(flags))
+    }
+}

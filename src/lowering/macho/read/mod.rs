@@ -1,0 +1,126 @@
+//! Reads Mach-O files. Whatever later phases index with is checked here.
+
+pub mod frames;
+pub mod library;
+pub mod object;
+pub mod pieces;
+pub mod relocations;
+
+use std::fmt::Display;
+
+use ::object::read::macho::{LoadCommandData, MachHeader};
+use ::object::{LittleEndian, macho};
+
+use crate::exports::macho::tbd;
+use crate::lowering::link::inputs::File;
+use crate::model::error::{Error, Result};
+use crate::model::target::Arch;
+
+pub const LE: LittleEndian = LittleEndian;
+pub type Header = macho::MachHeader64<LittleEndian>;
+pub type Command<'a> = LoadCommandData<'a, LittleEndian>;
+
+const BITCODE: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
+
+/// What is wrong with a file, less its name.
+pub struct Damage(String);
+
+impl<T: Display> From<T> for Damage {
+    fn from(problem: T) -> Self {
+        Self(problem.to_string())
+    }
+}
+
+impl Damage {
+    pub fn of(self, file: impl Display) -> Error {
+        Error::input(file, format!("{}; rebuild it", self.0))
+    }
+}
+
+pub fn is_native(bytes: &[u8]) -> bool {
+    matches!(bytes, [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..]) || is_bitcode(bytes) || tbd::is_stub(bytes)
+}
+
+fn is_bitcode(bytes: &[u8]) -> bool {
+    BITCODE.iter().any(|magic| bytes.starts_with(magic))
+}
+
+pub fn is_library(file: File<'_>) -> bool {
+    tbd::is_stub(file.bytes) || Header::parse(file.bytes, 0).is_ok_and(|it| it.filetype(LE) != macho::MH_OBJECT)
+}
+
+pub fn cpu(arch: Arch) -> (macho::CpuType, macho::CpuSubtype) {
+    match arch {
+        Arch::X86_64 => (macho::CPU_TYPE_X86_64, macho::CPU_SUBTYPE_X86_64_ALL.into()),
+        _ => (macho::CPU_TYPE_ARM64, macho::CPU_SUBTYPE_ARM64_ALL.into()),
+    }
+}
+
+/// The architecture of a file that is for one of ours.
+pub fn arch(bytes: &[u8]) -> Option<Arch> {
+    let found = Header::parse(bytes, 0).ok()?.cputype(LE);
+    [Arch::X86_64, Arch::Aarch64].into_iter().find(|&arch| cpu(arch).0 == found)
+}
+
+/// The header and the load commands of a file for macOS on this architecture.
+pub fn open<'a>(file: File<'a>, wanted: Arch) -> Result<(&'a Header, Vec<Command<'a>>)> {
+    if is_bitcode(file.bytes) {
+        let way_out = "link-time optimisation is not built; compile it without -flto";
+        return Err(Error::unsupported(format!("{file} is LLVM bitcode, and {way_out}")));
+    }
+    let other = |found: &dyn Display, wanted: &dyn Display| {
+        Error::input(file, format!("it is built for {found}, and the link is for {wanted}; rebuild it for {wanted}"))
+    };
+    if file.bytes.first() == Some(&0xce) {
+        return Err(other(&"a 32-bit processor", &wanted));
+    }
+    let (header, commands) = commands(file.bytes).map_err(|damage| damage.of(file))?;
+    let is_arm64e = header.cpusubtype(LE).0 as u8 == macho::CPU_SUBTYPE_ARM64E.0 as u8;
+    match arch(file.bytes) {
+        None => return Err(other(&format_args!("{:?}", header.cputype(LE)), &wanted)),
+        Some(found) if found != wanted => return Err(other(&found, &wanted)),
+        Some(Arch::Aarch64) if is_arm64e && header.filetype(LE) == macho::MH_OBJECT => {
+            return Err(other(&"arm64e", &wanted));
+        }
+        Some(_) => {}
+    }
+    // A library may serve several platforms.
+    let platforms: Vec<_> = commands.iter().filter_map(platform).collect();
+    match platforms.first().filter(|_| !platforms.contains(&macho::PLATFORM_MACOS)) {
+        Some(platform) => Err(other(&format_args!("{platform:?}"), &"macOS")),
+        None => Ok((header, commands)),
+    }
+}
+
+fn commands(bytes: &[u8]) -> Result<(&Header, Vec<Command<'_>>), Damage> {
+    let header = Header::parse(bytes, 0)?;
+    Ok((header, header.load_commands(LE, bytes, 0)?.collect::<Result<_, _>>()?))
+}
+
+fn platform(command: &Command<'_>) -> Option<macho::Platform> {
+    match command.cmd() {
+        macho::LC_BUILD_VERSION => Some(command.data::<macho::BuildVersionCommand<_>>().ok()?.platform.get(LE)),
+        macho::LC_VERSION_MIN_MACOSX => Some(macho::PLATFORM_MACOS),
+        macho::LC_VERSION_MIN_IPHONEOS => Some(macho::PLATFORM_IOS),
+        macho::LC_VERSION_MIN_TVOS => Some(macho::PLATFORM_TVOS),
+        macho::LC_VERSION_MIN_WATCHOS => Some(macho::PLATFORM_WATCHOS),
+        _ => None,
+    }
+}
+
+/// Up to the first zero, or all of them.
+#[inline]
+pub fn until_zero(bytes: &[u8]) -> &[u8] {
+    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
+}
+
+/// The bytes at an offset that a file states.
+fn part<'a>(bytes: &'a [u8], offset: u32, size: u64, what: &str) -> Result<&'a [u8], Damage> {
+    let part = bytes.get(offset as usize..).and_then(|rest| rest.get(..size.try_into().ok()?));
+    part.or((size == 0).then_some(&[])).ok_or_else(|| format!("{what} lies past the file's end").into())
+}
+
+fn table<'a, T: ::object::Pod>(bytes: &'a [u8], offset: u32, count: u32, what: &str) -> Result<&'a [T], Damage> {
+    let bytes = part(bytes, offset, u64::from(count) * size_of::<T>() as u64, what)?;
+    ::object::pod::slice_from_all_bytes(bytes).map_err(|()| format!("{what} is misaligned").into())
+}

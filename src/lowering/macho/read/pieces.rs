@@ -1,0 +1,308 @@
+//! Sections, and how they divide into the pieces that a link keeps or drops.
+
+use std::ops::Range;
+
+use object::LittleEndian;
+use object::macho::{self, SectionFlags};
+
+use super::object::{Entry, NOWHERE, Object};
+use super::relocations::Referent;
+use super::{Damage, LE, part, table, until_zero};
+use crate::dwarf::frame::records::records;
+use crate::lowering::link::ids::PieceId;
+use crate::lowering::link::pack::Align;
+use crate::lowering::macho::symbol::Flags;
+use crate::model::limits::MAX_ALIGNMENT;
+use crate::model::names::text;
+
+/// As in ld64. dyld slides an image by pages, so more would only waste room.
+pub const MOST_ALIGNMENT: u64 = 1 << 15;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    /// Divided at its symbols, if the object allows that.
+    Plain,
+    /// Strings, of which equal ones are stored once.
+    Strings,
+    /// Likewise constants of this size.
+    Constants(u32),
+    /// `__eh_frame`, divided into its records.
+    Frames,
+    /// Part of the `__DWARF` segment. It has no pieces.
+    Debug,
+    /// For the linker alone. It has no pieces.
+    Notes,
+}
+
+pub struct Section<'a> {
+    pub segment: &'a [u8],
+    pub name: &'a [u8],
+    pub flags: SectionFlags,
+    pub class: Class,
+    pub address: u64,
+    pub size: u32,
+    pub align: Align,
+    /// A section of zeros has none.
+    pub bytes: &'a [u8],
+    pub relocations: &'a [macho::Relocation<LittleEndian>],
+    pub pieces: Range<u32>,
+    /// What lying here makes a symbol.
+    pub symbol_flags: Flags,
+}
+
+pub struct Piece {
+    /// In its section.
+    pub start: u32,
+    pub size: u32,
+    pub relocations: Range<u32>,
+    /// The first of the object's frames that may be this piece's.
+    pub first_frame: u32,
+    pub section: u16,
+    pub align: Align,
+    /// Whether it holds a symbol that is never to be collected.
+    pub is_kept: bool,
+}
+
+pub fn is_zeroed(flags: SectionFlags) -> bool {
+    matches!(flags.typ(), macho::S_ZEROFILL | macho::S_GB_ZEROFILL | macho::S_THREAD_LOCAL_ZEROFILL)
+}
+
+pub fn is_code(flags: SectionFlags) -> bool {
+    flags.intersects(macho::S_ATTR_PURE_INSTRUCTIONS | macho::S_ATTR_SOME_INSTRUCTIONS) && !is_zeroed(flags)
+}
+
+impl<'a> Section<'a> {
+    pub fn new(segment: &'a [u8], name: &'a [u8], flags: SectionFlags, align: Align, bytes: &'a [u8]) -> Self {
+        let symbol_flags = match flags.typ() {
+            macho::S_THREAD_LOCAL_VARIABLES => Flags::THREAD_LOCAL,
+            macho::S_THREAD_LOCAL_REGULAR | macho::S_THREAD_LOCAL_ZEROFILL => Flags::THREAD_DATA,
+            _ => Flags::empty(),
+        };
+        let (class, size) = (Class::Plain, bytes.len() as u32);
+        Self {
+            segment,
+            name,
+            flags,
+            class,
+            address: 0,
+            size,
+            align,
+            bytes,
+            relocations: &[],
+            pieces: 0..0,
+            symbol_flags,
+        }
+    }
+
+    pub(super) fn read(header: &'a macho::Section64<LittleEndian>, file: &'a [u8]) -> Result<Self, Damage> {
+        let (segment, name, flags) = (until_zero(&header.segname), until_zero(&header.sectname), header.flags.get(LE));
+        let wrong = |problem: &str| Damage::from(format!("the section {},{} {problem}", text(segment), text(name)));
+        let (address, size) = (header.addr.get(LE), header.size.get(LE));
+        if size > u32::MAX.into() || address.checked_add(size).is_none() {
+            return Err(wrong("is past the limit of 4 GiB"));
+        }
+        let align = 1u64.checked_shl(header.align.get(LE)).filter(|&align| align <= MAX_ALIGNMENT);
+        let align = Align::of(align.ok_or_else(|| wrong("is aligned past the limit of 1 GiB"))?);
+        let bytes = if is_zeroed(flags) { &[] } else { part(file, header.offset.get(LE), size, "a section")? };
+        let relocations = table(file, header.reloff.get(LE), header.nreloc.get(LE), "a list of relocations")?;
+        let class = match (segment, name, flags.typ()) {
+            (b"__DWARF", ..) => Class::Debug,
+            (b"__LD" | b"__LLVM", ..) | (_, b"__llvm_addrsig" | b"__objc_imageinfo", _) => Class::Notes,
+            _ if flags.contains(macho::S_ATTR_DEBUG) => Class::Notes,
+            (b"__PAGEZERO" | b"__LINKEDIT", ..) => return Err(wrong("lies in a segment that the linker makes")),
+            (b"__TEXT", b"__eh_frame", _) => Class::Frames,
+            (.., macho::S_NON_LAZY_SYMBOL_POINTERS | macho::S_LAZY_SYMBOL_POINTERS | macho::S_SYMBOL_STUBS)
+            | (.., macho::S_LAZY_DYLIB_SYMBOL_POINTERS | macho::S_THREAD_LOCAL_VARIABLE_POINTERS)
+            | (.., macho::S_DTRACE_DOF | macho::SectionType(0x16..)) => {
+                return Err(wrong(&format!("is of the type {:?}, which only the linker makes", flags.typ())));
+            }
+            _ if !relocations.is_empty() => Class::Plain,
+            (.., macho::S_CSTRING_LITERALS) => Class::Strings,
+            (.., macho::S_4BYTE_LITERALS) => Class::Constants(4),
+            (.., macho::S_8BYTE_LITERALS) => Class::Constants(8),
+            (.., macho::S_16BYTE_LITERALS) => Class::Constants(16),
+            _ => Class::Plain,
+        };
+        Ok(Self { class, address, size: size as u32, relocations, ..Self::new(segment, name, flags, align, bytes) })
+    }
+
+    pub fn is_literal(&self) -> bool {
+        matches!(self.class, Class::Strings | Class::Constants(_))
+    }
+}
+
+/// A symbol's section, offset and index, packed so that one sort puts them in order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Label(u64);
+
+impl Label {
+    fn new(section: usize, offset: u64, index: usize) -> Self {
+        Self((section as u64) << 56 | offset << 24 | index as u64)
+    }
+
+    fn section(self) -> usize {
+        (self.0 >> 56) as usize
+    }
+
+    fn offset(self) -> u32 {
+        (self.0 >> 24) as u32
+    }
+
+    fn index(self) -> usize {
+        self.0 as usize % Referent::LIMIT
+    }
+}
+
+impl<'a> Object<'a> {
+    /// Makes the pieces, and finds each symbol's. The flags say whether data and code may be divided at symbols.
+    pub(super) fn split(&mut self, data: bool, code: bool) -> Result<(), Damage> {
+        let labels = self.labels()?;
+        self.homes = vec![NOWHERE; self.syms.len()];
+        self.pieces.reserve(labels.len() + self.sections.len());
+        let mut rest = &labels[..];
+        for index in 0..self.sections.len() {
+            let own = rest.split_off(..rest.partition_point(|label| label.section() == index)).unwrap_or_default();
+            let divisible = if is_code(self.sections[index].flags) { code } else { data };
+            self.split_section(index, if divisible { own } else { &[] })?;
+            self.house(index, own);
+        }
+        self.add_commons()?;
+        if self.referents() > Referent::LIMIT {
+            return Err("it has more symbols and strings than the limit of 2^24".into());
+        }
+        Ok(())
+    }
+
+    fn labels(&self) -> Result<Vec<Label>, Damage> {
+        let mut labels = Vec::with_capacity(self.syms.len());
+        for (index, sym) in self.syms.iter().enumerate() {
+            if sym.n_type.typ() == macho::N_SECT && !sym.n_type.is_stab() {
+                let number = usize::from(sym.n_sect).wrapping_sub(1);
+                let inside =
+                    |it: &Section<'_>| sym.n_value.get(LE).checked_sub(it.address).filter(|&at| at <= it.size.into());
+                let outside = || format!("the symbol {} lies outside its section", text(self.name(index)));
+                labels.push(Label::new(number, self.sections.get(number).and_then(inside).ok_or_else(outside)?, index));
+            }
+        }
+        labels.sort_unstable();
+        Ok(labels)
+    }
+
+    fn split_section(&mut self, index: usize, labels: &[Label]) -> Result<(), Damage> {
+        let (section, pieces) = (&mut self.sections[index], &mut self.pieces);
+        let (first, align, size) = (pieces.len() as u32, section.align.min(Align::of(MOST_ALIGNMENT)), section.size);
+        let mut add = |start: u32, end: u32| {
+            // No more is known of a piece's needs than where the compiler put it.
+            let align = if start == 0 { align } else { align.min(Align::of(start.into())) };
+            pieces.push(Piece::new(index, start..end, align));
+        };
+        let mut start = 0;
+        let mut cut = |at: u32| {
+            if start < at && at < size {
+                add(std::mem::replace(&mut start, at), at);
+            }
+        };
+        match section.class {
+            Class::Debug | Class::Notes => return Ok(()),
+            Class::Strings => memchr::memchr_iter(0, section.bytes).for_each(|at| cut(at as u32 + 1)),
+            Class::Constants(width) => (0..size).step_by(width as usize).for_each(cut),
+            Class::Frames => {
+                for record in records(section.bytes) {
+                    let range = record?.range;
+                    [range.start, range.end].into_iter().for_each(|at| cut(at as u32));
+                }
+            }
+            Class::Plain => {
+                let starts =
+                    labels.iter().filter(|it| !self.syms[it.index()].n_desc.get(LE).contains(macho::N_ALT_ENTRY));
+                starts.for_each(|label| cut(label.offset()));
+            }
+        }
+        add(start, size);
+        section.pieces = first..pieces.len() as u32;
+        Ok(())
+    }
+
+    fn house(&mut self, section: usize, labels: &[Label]) {
+        let Range { start: mut piece, end } = self.sections[section].pieces;
+        for label in labels.iter().filter(|_| end != 0) {
+            while piece + 1 < end && self.pieces[piece as usize + 1].start <= label.offset() {
+                piece += 1;
+            }
+            self.homes[label.index()] = piece;
+            let Piece { start, size, .. } = self.pieces[piece as usize];
+            if (start + 1..start + size).contains(&label.offset()) && !self.is_label(label.index()) {
+                self.inner.push((piece, label.offset() - start));
+            }
+            let desc = self.syms[label.index()].n_desc.get(LE);
+            self.pieces[piece as usize].is_kept |=
+                desc.intersects(macho::N_NO_DEAD_STRIP | macho::REFERENCED_DYNAMICALLY);
+        }
+    }
+
+    /// Gives each common symbol a piece, which is used if the symbol wins.
+    fn add_commons(&mut self) -> Result<(), Damage> {
+        let (first, section) = (self.pieces.len() as u32, self.sections.len());
+        for (index, sym) in self.syms.iter().enumerate().filter(|(_, sym)| Entry::of(sym) == Entry::Common) {
+            let too_large = |_| format!("the common symbol {} is past the limit of 4 GiB", text(self.name(index)));
+            let size = u32::try_from(sym.n_value.get(LE)).map_err(too_large)?;
+            let align = match sym.n_desc.get(LE).common_alignment() {
+                0 => u64::from(size).next_power_of_two().min(MOST_ALIGNMENT),
+                power => 1 << power,
+            };
+            self.homes[index] = self.pieces.len() as u32;
+            self.pieces.push(Piece::new(section, 0..size, Align::of(align)));
+        }
+        if self.pieces.len() as u32 > first {
+            let commons = Section::new(b"__DATA", b"__common", macho::S_ZEROFILL.into(), Align::BYTE, &[]);
+            self.sections.push(Section { pieces: first..self.pieces.len() as u32, ..commons });
+        }
+        Ok(())
+    }
+
+    /// Adds a section that the linker makes, as one piece.
+    pub fn add_section(&mut self, section: Section<'a>) -> PieceId {
+        let index = self.pieces.len() as u32;
+        self.pieces.push(Piece { is_kept: true, ..Piece::new(self.sections.len(), 0..section.size, section.align) });
+        self.sections.push(Section { pieces: index..index + 1, ..section });
+        self.piece_id(index)
+    }
+
+    #[inline]
+    pub fn section_of(&self, piece: &Piece) -> &Section<'a> {
+        &self.sections[usize::from(piece.section)]
+    }
+
+    /// In the object's own layout.
+    #[inline]
+    pub fn address(&self, piece: &Piece) -> u64 {
+        self.section_of(piece).address + u64::from(piece.start)
+    }
+
+    /// A piece of zeros has none.
+    #[inline]
+    pub fn bytes(&self, piece: &Piece) -> &'a [u8] {
+        self.section_of(piece).bytes.get(piece.start as usize..(piece.start + piece.size) as usize).unwrap_or_default()
+    }
+
+    /// The piece of a section that holds an address, or else the nearest, and the distance from its start.
+    pub fn locate(&self, section: &Section<'_>, address: u64) -> Option<(u32, i64)> {
+        let offset = address.wrapping_sub(section.address) as i64;
+        let pieces = &self.pieces[section.pieces.start as usize..section.pieces.end as usize];
+        let index = pieces.partition_point(|piece| i64::from(piece.start) <= offset).saturating_sub(1);
+        Some((section.pieces.start + index as u32, offset.wrapping_sub(pieces.get(index)?.start.into())))
+    }
+
+    /// Likewise, in whichever section holds the address.
+    pub fn locate_anywhere(&self, address: u64) -> Option<(u32, i64)> {
+        let holds = |it: &&Section<'_>| address.wrapping_sub(it.address) < it.size.into();
+        self.locate(self.sections.iter().find(holds)?, address)
+    }
+}
+
+impl Piece {
+    fn new(section: usize, Range { start, end }: Range<u32>, align: Align) -> Self {
+        let (size, section) = (end - start, section as u16);
+        Self { start, size, relocations: 0..0, first_frame: u32::MAX, section, align, is_kept: false }
+    }
+}

@@ -1,0 +1,45 @@
+//! Says where in the inputs something lies: the file, the function and, with DWARF, the line.
+
+use super::dwarf::section_name;
+use super::program::Program;
+use super::read::object::Object;
+use super::read::pieces::is_code;
+use super::read::relocations::Relocation;
+use crate::dwarf::locate;
+use crate::lowering::link::ids::PieceId;
+use crate::model::error::Error;
+use crate::model::names::{demangled, text};
+
+/// Of a byte of a piece.
+pub fn site(program: &Program<'_>, piece: PieceId, offset: u32) -> String {
+    let object = program.object(piece);
+    let start =
+        |index: usize| Some((object.home(index).filter(|home| home.0 == piece.index && home.1 <= offset)?.1, index));
+    let owner = (0..object.syms.len()).filter(|&index| !object.is_label(index)).filter_map(start).max();
+    let name = owner.map(|(_, index)| format!(" in {}", demangled(object.name(index)))).unwrap_or_default();
+    format!("{}{name}{}", object.file, place(object, piece.index, offset, owner.map_or(offset, |(start, _)| start)))
+}
+
+pub fn definition(object: &Object<'_>, index: usize) -> String {
+    let place = object.home(index).map(|(piece, offset)| place(object, piece, offset, offset));
+    format!("{}{}", object.file, place.unwrap_or_default())
+}
+
+/// An error about what a relocation refers to.
+pub fn refusal(program: &Program<'_>, piece: PieceId, relocation: &Relocation, problem: &str) -> Error {
+    let name = match program.object(piece).name(relocation.referent.index()) {
+        [] => "a local label".into(),
+        name => demangled(name),
+    };
+    Error::Relocation { site: site(program, piece, relocation.offset), message: format!("{name} {problem}") }
+}
+
+/// A variable's line is found from its `start`. An object's DWARF already holds the object's own addresses.
+fn place(object: &Object<'_>, piece: u32, offset: u32, start: u32) -> String {
+    let piece = &object.pieces[piece as usize];
+    let section = object.section_of(piece);
+    let debug = |name: &str| object.debug(section_name(name).as_bytes()).map_or(&[][..], |section| section.bytes);
+    let address = object.address(piece) + u64::from(if is_code(section.flags) { offset } else { start });
+    let source = locate::source_of(&debug, address).map(|source| format!(" at {source}")).unwrap_or_default();
+    format!("{source} ({},{}+{:#x})", text(section.segment), text(section.name), piece.start + offset)
+}

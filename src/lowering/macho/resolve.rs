@@ -1,0 +1,188 @@
+//! Takes files into the link: those named, the members that they need, and the libraries that they ask for.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+
+use super::binding::Wishes;
+use super::program::{Library, Program, Shape, USUAL_OLDEST};
+use super::read::library::{Offers, Reader};
+use super::read::object::Object;
+use super::read::pieces::MOST_ALIGNMENT;
+use super::{read, search};
+use crate::exports::macho::{Identity, Nature};
+use crate::lowering::link::ids::{FileId, ObjectId, SymbolId};
+use crate::lowering::link::inputs::{Conventions, File, Inputs, Origin};
+use crate::lowering::link::job::Job;
+use crate::lowering::link::parallel::try_map;
+use crate::lowering::link::resolve::{Resolver, Role, Taken};
+use crate::lowering::neutral::Import;
+use crate::lowering::plan::{Bond, Input, Mode, Source};
+use crate::model::error::{Error, Result};
+use crate::model::names::text;
+use crate::model::object::symbol::SymbolKind;
+use crate::model::target::Arch;
+
+enum Contents<'a> {
+    Object(Box<Object<'a>>),
+    Library(Offers),
+}
+
+/// The symbols of one library file, or of neutral objects' imports.
+#[derive(Default)]
+pub struct Provider {
+    pub ids: Vec<SymbolId>,
+    /// For each: what it is, and which of the program's libraries has it.
+    pub symbols: Vec<(Nature, u32)>,
+    /// Whether its library was named along with each symbol, so that no other will do.
+    pub is_explicit: bool,
+}
+
+pub fn take_files<'a>(
+    job: &mut Job<'a>,
+    arch: Arch,
+    inputs: &mut Inputs<'a>,
+    conventions: &Conventions<'_>,
+    wishes: &Wishes<'a>,
+) -> Result<(Program<'a>, Vec<Provider>)> {
+    let (plan, options) = (job.plan, &job.plan.macho);
+    let mut resolver = Resolver::new().first_come();
+    let (mut files, mut offers, mut asked) = (0, 0, HashSet::new());
+    let imported: Vec<_> = inputs.imports.iter().map(|import| format!("_{}", import.name)).collect();
+    let imported = job.store.keep_names(imported.iter().map(String::as_str));
+    let mut import_ids = Vec::new();
+    while files < inputs.files.len() || files == 0 {
+        let is_new = |id: &FileId| id.index() >= files;
+        resolver.offer(&inputs.offers[offers..])?;
+        let unindexed = inputs.select(|file| file.mode.lazy && file.origin != Origin::Indexed);
+        resolver.offer(&definitions(inputs, unindexed.into_iter().filter(is_new).collect(), arch)?)?;
+        if files == 0 {
+            wishes.mentions().try_for_each(|(names, role)| resolver.mention(&names, role).map(drop))?;
+            import_ids = resolver.mention(&imported, Role::Mentions)?;
+        }
+        let is_wanted = |file: &File<'a>| !file.mode.lazy || options.load_objc && holds_objc(*file, arch);
+        let wave = inputs.select(is_wanted).into_iter().filter(is_new).collect();
+        (files, offers) = (inputs.files.len().max(1), inputs.offers.len());
+
+        let oldest = options.versions.map_or(USUAL_OLDEST, |(oldest, _)| oldest);
+        let reader = Reader { plan, store: job.store, arch, oldest, files: &inputs.files };
+        resolver.take(wave, |id| match inputs.files[id.index()] {
+            file if read::is_library(file) => reader.read(file).map(|(it, names)| (Contents::Library(it), names)),
+            file => Object::read(file, arch, options.debug_map.is_none())
+                .map(|(it, names)| (Contents::Object(Box::new(it)), names)),
+        })?;
+        for source in requests(job, resolver.taken(), &mut asked) {
+            let input = Input { source, mode: Mode { as_needed: true, ..Mode::default() } };
+            inputs.add_if_found(job, conventions, &input)?;
+        }
+    }
+    job.lap("read and resolve");
+    let (names, taken) = resolver.finish();
+    let (mut objects, mut libraries, mut providers) = (Vec::new(), IndexMap::new(), Vec::new());
+    let mut next_id = names.all().len();
+    let own = (FileId(0), Contents::Object(Box::new(Object::empty(File::made("<linker>"), arch))), Vec::new());
+    for (file, contents, symbols) in taken.into_iter().map(|it| (it.file, it.contents, it.symbols)).chain([own]) {
+        match contents {
+            Contents::Library(offers) => {
+                providers.push(add_library(&mut libraries, inputs.files[file.index()], offers, symbols))
+            }
+            Contents::Object(mut object) => {
+                for section in object.sections.iter().filter(|section| section.align.bytes() > MOST_ALIGNMENT) {
+                    job.warn(format_args!(
+                        "{}: {} is aligned only to {MOST_ALIGNMENT}",
+                        object.file,
+                        text(section.name)
+                    ));
+                }
+                let first = next_id as u32;
+                next_id += object.referents();
+                if next_id > i32::MAX as usize {
+                    return Err(Error::usage("the inputs hold more symbols than the limit of 2^31; split the link"));
+                }
+                object.join(ObjectId::new(objects.len()), symbols, first);
+                objects.push(*object);
+            }
+        }
+    }
+    let import = |import: &Import| {
+        let nature = Nature { weak: false, thread_local: import.kind == SymbolKind::ThreadLocal };
+        (nature, library(&mut libraries, &import.library, Identity::named(&import.library)))
+    };
+    providers.push(Provider {
+        ids: import_ids,
+        symbols: inputs.imports.iter().map(import).collect(),
+        is_explicit: true,
+    });
+    let shape = Shape::new(plan, arch, &objects);
+    let (globals, boundaries, made, offers, roots, entry) = Default::default();
+    let program =
+        Program { plan, options, shape, names, globals, objects, libraries, boundaries, made, offers, roots, entry };
+    Ok((program, providers))
+}
+
+/// What members define, where no index says so.
+fn definitions<'a>(inputs: &Inputs<'a>, members: Vec<FileId>, arch: Arch) -> Result<Vec<(&'a [u8], FileId)>> {
+    let defined = |id: FileId| {
+        let (_, mentions, _) = Object::outline(inputs.files[id.index()], arch)?;
+        Ok(mentions.definitions().map(|name| (name, id)).collect::<Vec<_>>())
+    };
+    Ok(try_map(members, defined)?.concat())
+}
+
+/// Classes and categories are found by name at run time, so no symbol need lead to them.
+fn holds_objc(file: File<'_>, arch: Arch) -> bool {
+    let is_metadata =
+        |name: &[u8]| matches!(name, b"__objc_classlist" | b"__objc_catlist") || name.starts_with(b"__swift");
+    Object::outline(file, arch)
+        .is_ok_and(|(object, ..)| object.sections.iter().any(|section| is_metadata(section.name)))
+}
+
+/// The libraries and frameworks that objects ask for, and have not before. They are hints: one may be missing.
+fn requests<'a>(job: &mut Job<'_>, taken: &[Taken<Contents<'a>>], asked: &mut HashSet<Vec<&'a [u8]>>) -> Vec<Source> {
+    let (plan, mut sources) = (job.plan, Vec::new());
+    for taken in taken.iter().filter(|_| !plan.macho.ignore_linker_options) {
+        let Contents::Object(object) = &taken.contents else { continue };
+        for words in object.linker_options.iter().filter(|&words| asked.insert(words.clone())) {
+            match words[..] {
+                [[b'-', b'l', name @ ..]] => sources.push(Source::Library(text(name).into_owned().into())),
+                [b"-framework", name] => {
+                    sources.extend(search::framework(plan, job.store, &text(name)).map(Source::File))
+                }
+                _ => {
+                    job.warn(format_args!("{}: its linker option {} is ignored", object.file, text(&words.join(&b' '))))
+                }
+            }
+        }
+    }
+    sources
+}
+
+/// The index of the library with this install name.
+pub fn library(libraries: &mut IndexMap<String, Library>, file: &str, identity: Identity) -> u32 {
+    let entry = libraries.entry(identity.install_name.clone());
+    let index = entry.index();
+    entry.or_insert_with(|| Library { file: file.into(), identity, ..Library::default() });
+    index as u32
+}
+
+/// A library that is named twice has the bonds of both mentions.
+fn add_library(
+    libraries: &mut IndexMap<String, Library>,
+    file: File<'_>,
+    offers: Offers,
+    ids: Vec<SymbolId>,
+) -> Provider {
+    let (Offers { identities, mut symbols, is_strippable }, bond) = (offers, file.mode.bond);
+    let indices: Vec<_> =
+        identities.into_iter().map(|identity| library(libraries, &file.to_string(), identity)).collect();
+    indices.iter().for_each(|&index| libraries[index as usize].weak |= bond == Bond::Weak);
+    if let Some(&index) = indices.first() {
+        let library = &mut libraries[index as usize];
+        library.reexported |= bond == Bond::Reexported;
+        library.upward |= bond == Bond::Upward;
+        library.host |= bond == Bond::Host;
+        library.needed |= matches!(bond, Bond::Needed | Bond::Reexported) || !(file.mode.as_needed || is_strippable);
+    }
+    symbols.iter_mut().for_each(|(_, library)| *library = indices[*library as usize]);
+    Provider { ids, symbols, is_explicit: false }
+}
