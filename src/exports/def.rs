@@ -23,9 +23,22 @@ const STATEMENTS: &[&str] = &[
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Definitions {
-    /// What `LIBRARY` or `NAME` says, as written.
-    pub library: Option<String>,
+    pub image: Image,
     pub exports: Vec<Export>,
+}
+
+/// What only a PE image has a use for.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Image {
+    /// What `LIBRARY` or `NAME` says, as written.
+    pub name: Option<String>,
+    pub base: Option<u64>,
+    pub version: Option<[u16; 2]>,
+    /// The bytes that are reserved, and those that are committed.
+    pub stack: Option<(u64, Option<u64>)>,
+    pub heap: Option<(u64, Option<u64>)>,
+    /// The forwarders that are said to be data. No definition tells that of them.
+    pub forwarded_data: Vec<String>,
 }
 
 pub fn parse(bytes: &[u8], file: &str) -> Result<Definitions> {
@@ -37,18 +50,18 @@ pub fn parse(bytes: &[u8], file: &str) -> Result<Definitions> {
         match keyword.text.to_ascii_uppercase().as_str() {
             "EXPORTS" => {
                 while !scanner.at_end() && !is_statement(scanner.peek()) {
-                    definitions.exports.push(export(&mut scanner)?);
+                    definitions.exports.push(export(&mut scanner, &mut definitions.image)?);
                 }
             }
-            "LIBRARY" | "NAME" => definitions.library = image_name(&mut scanner, keyword.line)?,
-            // These fill fields that only a PE header has.
-            "DESCRIPTION" | "VERSION" => drop(scanner.name("a value")?),
-            "HEAPSIZE" | "STACKSIZE" => {
-                number(&mut scanner)?;
-                if scanner.eat(",")? {
-                    number(&mut scanner)?;
-                }
+            "LIBRARY" | "NAME" => image_name(&mut scanner, keyword.line, &mut definitions.image)?,
+            "DESCRIPTION" => drop(scanner.name("a text")?),
+            "VERSION" => {
+                let token = scanner.take()?;
+                let stated = version(token.text).ok_or_else(|| scanner.unexpected(token, "a version, such as 1.2"))?;
+                definitions.image.version = Some(stated);
             }
+            "HEAPSIZE" => definitions.image.heap = Some(sizes(&mut scanner)?),
+            "STACKSIZE" => definitions.image.stack = Some(sizes(&mut scanner)?),
             "SECTIONS" | "SEGMENTS" | "IMPORTS" => {
                 return Err(scanner.unsupported(keyword.line, format!("{} is not supported; remove it", keyword.text)));
             }
@@ -63,15 +76,27 @@ fn is_statement(token: Token<'_>) -> bool {
 }
 
 /// `[name] [BASE=address]`
-fn image_name(scanner: &mut Scanner<'_>, line: usize) -> Result<Option<String>> {
+fn image_name(scanner: &mut Scanner<'_>, line: usize, image: &mut Image) -> Result<()> {
     let next = scanner.peek();
     let is_named = next.line == line && next.is_name() && !next.is("BASE") && !is_statement(next);
-    let name = if is_named { Some(scanner.take()?.text.into()) } else { None };
+    image.name = if is_named { Some(scanner.take()?.text.into()) } else { None };
     if scanner.eat("BASE")? {
         scanner.expect("=")?;
-        number(scanner)?;
+        image.base = Some(number(scanner)?);
     }
-    Ok(name)
+    image.name.take_if(|name| name.is_empty());
+    Ok(())
+}
+
+/// `major[.minor]`, which may go on.
+pub fn version(text: &str) -> Option<[u16; 2]> {
+    let mut parts = text.split('.').map(|part| part.parse().ok());
+    Some([parts.next()??, parts.next().unwrap_or(Some(0))?])
+}
+
+/// `reserve[,commit]`
+fn sizes(scanner: &mut Scanner<'_>) -> Result<(u64, Option<u64>)> {
+    Ok((number(scanner)?, scanner.eat(",")?.then(|| number(scanner)).transpose()?))
 }
 
 fn number(scanner: &mut Scanner<'_>) -> Result<u64> {
@@ -80,7 +105,7 @@ fn number(scanner: &mut Scanner<'_>) -> Result<u64> {
 }
 
 /// `name[=symbol|=library.name] [@ordinal] [NONAME] [DATA] [CONSTANT] [PRIVATE] [==table_name]`
-fn export(scanner: &mut Scanner<'_>) -> Result<Export> {
+fn export(scanner: &mut Scanner<'_>, image: &mut Image) -> Result<Export> {
     let head = name(scanner)?;
     let source = match scanner.eat("=")?.then(|| name(scanner)).transpose()? {
         Some(to) if is_forwarder(to.text) => Exported::Forward(to.text.into()),
@@ -93,6 +118,7 @@ fn export(scanner: &mut Scanner<'_>) -> Result<Export> {
         match next.text.to_ascii_uppercase().as_str() {
             "NONAME" => export.noname = true,
             "PRIVATE" => export.private = true,
+            "DATA" if matches!(export.source, Exported::Forward(_)) => image.forwarded_data.push(export.name.clone()),
             // Code or data follows from the definition.
             "DATA" | "CONSTANT" | "," => {}
             "==" => {
@@ -153,7 +179,8 @@ EXPORTS
     #[test]
     fn the_whole_grammar_reads_the_same_however_it_is_saved() {
         let definitions = parse(WHOLE.as_bytes(), "x.def").unwrap();
-        assert_eq!(definitions.library.as_deref(), Some("demo-1.2.dll"));
+        assert_eq!(definitions.image.name.as_deref(), Some("demo-1.2.dll"));
+        assert_eq!((definitions.image.version, definitions.image.heap), (Some([1, 2]), Some((4096, Some(4096)))));
         assert_eq!(
             definitions.exports.iter().map(Export::to_string).collect::<Vec<_>>().join(" | "),
             "first | second,@2,NONAME | data | table | text=text_v2,@4,PRIVATE | VERSION | two words=plain | \
@@ -166,7 +193,7 @@ EXPORTS
     fn a_library_may_have_no_name() {
         for text in ["LIBRARY\nEXPORTS f", "LIBRARY EXPORTS f", "library BASE=4096\nexports f"] {
             let definitions = parse(text.as_bytes(), "x.def").unwrap();
-            assert_eq!((definitions.library, definitions.exports.len()), (None, 1), "{text}");
+            assert_eq!((definitions.image.name, definitions.exports.len()), (None, 1), "{text}");
         }
     }
 

@@ -7,4 +7,5 @@ pub mod elf;
 mod glob;
 pub mod macho;
 mod patterns;
+pub mod pe;
 pub mod version_script;

@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::files::Store;
 use super::link::job::Job;
 use super::plan::Plan;
-use super::{elf, macho, spirv, wasm};
-use crate::model::error::{Error, Result, Warning};
+use super::{elf, macho, pe, spirv, wasm};
+use crate::model::error::{Result, Warning};
 use crate::model::target::Format;
 
 /// Where a link's products go.
@@ -46,8 +46,8 @@ pub fn run(plan: &Plan, store: &Store, destination: Destination) -> Result<Repor
         Format::Elf | Format::Flat => elf::driver::link(&mut job)?,
         Format::Wasm => wasm::driver::link(&mut job)?,
         Format::Macho => macho::driver::link(&mut job)?,
+        Format::Coff => pe::driver::link(&mut job)?,
         Format::Spirv => spirv::driver::link(&mut job)?,
-        format => return Err(Error::unsupported(format!("linking {format} for {} is not built", plan.target))),
     }
     if let Some(path) = &plan.listings.dependency_file {
         job.stage_bytes(path, make_rule(&plan.output, &store.paths()).as_bytes())?;

@@ -1,5 +1,6 @@
 //! The only module that touches the file system.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -75,6 +76,22 @@ impl Store {
 
     pub fn exists(&self, path: &Path) -> bool {
         self.replay.as_ref().map_or_else(|| path.is_file(), |replay| replay.holds(path))
+    }
+
+    /// Finds a file as Windows' tools do: here, then in each folder, and with its name in any case if need be.
+    pub fn find_in_any_case(&self, name: &Path, folders: &[PathBuf]) -> Option<PathBuf> {
+        let paths = || [name.into()].into_iter().chain(folders.iter().map(|folder| folder.join(name)));
+        let respelled = |path: PathBuf| {
+            let (wanted, names) = (path.file_name()?, self.names_beside(&path)?.into_iter());
+            names.filter(|name| name.eq_ignore_ascii_case(wanted)).min().map(|name| path.with_file_name(name))
+        };
+        paths().find(|path| self.exists(path)).or_else(|| paths().find_map(respelled))
+    }
+
+    fn names_beside(&self, path: &Path) -> Option<Vec<OsString>> {
+        let on_disk =
+            || fs::read_dir(path.with_file_name(".")).ok().map(|all| all.flatten().map(|it| it.file_name()).collect());
+        self.replay.as_ref().map(Replay::names).or_else(on_disk)
     }
 
     pub fn open(&self, path: &Path) -> Result<(&Path, &[u8])> {

@@ -4,6 +4,7 @@
 //! was read, in order. A link with a journal therefore opens its files one after another.
 
 use std::collections::{HashMap, VecDeque};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -67,6 +68,10 @@ impl Replay {
 
     pub fn holds(&self, path: &Path) -> bool {
         bare_name(path).is_ok_and(|name| lock(&self.waiting).contains_key(name))
+    }
+
+    pub fn names(&self) -> Vec<OsString> {
+        lock(&self.waiting).keys().map(Into::into).collect()
     }
 
     /// The bytes, and a path that tells them from others of their name.

@@ -14,6 +14,7 @@ pub mod link;
 pub mod macho;
 pub mod neutral;
 pub mod outcome;
+pub mod pe;
 pub mod plan;
 pub mod request;
 pub mod script;

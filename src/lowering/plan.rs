@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::elf::options::ElfOptions;
 use super::macho::options::MachoOptions;
+use super::pe::options::PeOptions;
 use super::wasm::options::WasmOptions;
 use crate::dwarf::compress::Compression;
 use crate::model::export::Export;
@@ -56,6 +57,7 @@ pub struct Plan {
     pub elf: ElfOptions,
     pub wasm: WasmOptions,
     pub macho: MachoOptions,
+    pub pe: PeOptions,
 }
 
 impl Plan {
@@ -99,6 +101,7 @@ impl Plan {
             elf: ElfOptions::default(),
             wasm: WasmOptions::default(),
             macho: MachoOptions::default(),
+            pe: PeOptions::default(),
         }
     }
 }

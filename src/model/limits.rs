@@ -9,6 +9,9 @@ pub const MAX_RESPONSE_FILES: usize = 10_000;
 /// The bytes of an output file.
 pub const MAX_IMAGE_SIZE: u64 = 64 << 30;
 
+/// The bytes of a PE image, in memory and as a file: the format's own limit.
+pub const MAX_PE_SIZE: u64 = 2 << 30;
+
 /// The alignment of a section, a symbol or a page.
 pub const MAX_ALIGNMENT: u64 = 1 << 30;
 

@@ -2,5 +2,6 @@
 
 pub mod access;
 pub mod block;
+pub mod pe;
 pub mod policy;
 pub mod relax;

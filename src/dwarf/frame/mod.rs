@@ -5,3 +5,4 @@ pub mod compact;
 pub mod epilogue;
 pub mod header;
 pub mod records;
+pub mod windows;

@@ -4,8 +4,10 @@ use std::io::{self, Cursor};
 
 use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, ObjectReader, write_archive_to_stream};
 use object::read::archive::ArchiveFile;
+use object::read::coff::{ImportFile, ImportType};
 use object::{Object, ObjectSymbol};
 
+use crate::exports::pe::SLOT_PREFIX;
 use crate::lowering::wasm;
 use crate::model::error::{Error, Result};
 use crate::model::target::{System, Target};
@@ -60,6 +62,10 @@ fn checked<'a>(member: &Member<'a>) -> Result<NewArchiveMember<'a>> {
 fn definitions(bytes: &[u8], each: &mut dyn FnMut(&[u8]) -> io::Result<()>) -> io::Result<bool> {
     if wasm::read::is_wasm(bytes) {
         return wasm::read::definitions(bytes).map_err(io::Error::other)?.into_iter().try_for_each(each).map(|()| true);
+    }
+    if let Ok(import) = ImportFile::parse(bytes) {
+        each(&[SLOT_PREFIX, import.symbol()].concat())?;
+        return if import.import_type() == ImportType::Data { Ok(true) } else { each(import.symbol()).map(|()| true) };
     }
     let file = object::File::parse(bytes).map_err(io::Error::other)?;
     for symbol in file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined()) {

@@ -2,6 +2,7 @@
 
 mod darwin;
 mod gnu;
+mod link;
 mod response;
 mod table;
 
@@ -10,7 +11,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use super::plan::Plan;
-use crate::model::error::{Error, Result};
+use crate::model::error::Result;
 use crate::model::words::spelled;
 
 /// A linker whose arguments [`Link::from_args`](crate::Link::from_args) takes.
@@ -60,7 +61,7 @@ impl Dialect {
     pub fn expand(self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Vec<OsString>> {
         let args = args.into_iter().map(Into::into).collect();
         match self {
-            Self::Link => Err(self.unbuilt()),
+            Self::Link => response::expand(args, link::split),
             _ => response::expand(args, response::split_gnu),
         }
     }
@@ -70,12 +71,8 @@ impl Dialect {
             Self::Gnu => gnu::parse(&self.expand(args)?),
             Self::Wasm => gnu::wasm::parse(&self.expand(args)?),
             Self::Darwin => darwin::parse(&self.expand(args)?),
-            _ => Err(self.unbuilt()),
+            Self::Link => link::parse(&self.expand(args)?),
         }
-    }
-
-    fn unbuilt(self) -> Error {
-        Error::unsupported(format!("the `{self}` flavor is not supported yet"))
     }
 }
 

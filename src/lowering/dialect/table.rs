@@ -96,6 +96,18 @@ impl<S> Parser<S> {
         Ok(())
     }
 
+    /// Applies one argument whose value, if it has one, is joined to it. Returns whether it names an option.
+    pub fn apply_in_any_case(&self, arg: &OsStr, state: &mut S) -> Result<bool> {
+        let bytes = arg.as_encoded_bytes();
+        let mut parts = bytes.splitn(2, |&byte| byte == self.style.separator);
+        let (name, joined) = (parts.next().unwrap_or_default(), parts.next());
+        let key = self.style.prefixes.iter().find_map(|prefix| name.strip_prefix(prefix.as_bytes()));
+        let Some(action) = key.and_then(|key| self.actions.get(&key.to_ascii_lowercase()[..])) else {
+            return Ok(false);
+        };
+        self.apply(&Match { name, joined, action }, &mut [].iter(), state).map(|()| true)
+    }
+
     fn find<'a>(&self, arg: &'a [u8], prefix: &str) -> Option<Match<'a, S>> {
         let start = prefix.len();
         let split = |end: usize, joined| {

@@ -9,12 +9,13 @@ use super::image::Image;
 use super::read::pieces::is_debug;
 use super::relocations::apply::{self, Window};
 use super::sections::SectionId;
-use crate::dwarf::compress::{self, Compression, Compressor, SHARD_SIZE};
+use crate::dwarf::compress::Compression;
 use crate::dwarf::gdb_index;
-use crate::lowering::link::output::{CHUNK_SIZE, Chunk, render, reserve};
-use crate::lowering::link::pack::{Run, runs};
-use crate::lowering::link::parallel::{try_map, try_map_with};
-use crate::model::error::{Error, Result};
+use crate::lowering::link::compress::streams;
+use crate::lowering::link::output::{CHUNK_SIZE, Chunk, render};
+use crate::lowering::link::pack::Run;
+use crate::lowering::link::parallel::try_map;
+use crate::model::error::Result;
 
 /// The sections that a debugger's index is made from.
 const INDEXED: &[&str] = &[
@@ -65,27 +66,18 @@ fn write(image: &Image<'_, '_>, id: SectionId, run: Run<'_>, out: &mut Vec<u8>) 
     detours::divert(image, id, run, &mut out[base..])
 }
 
-/// The stream of each debug section, in parts. No plain section is ever held whole.
+/// The stream of each debug section, in parts.
 pub fn compress(image: &Image<'_, '_>) -> Result<HashMap<SectionId, Vec<Vec<u8>>>> {
     let method = image.program.plan.compression;
     let is_compressed = |id: &&SectionId| {
         let section = &image.sections[**id];
         method != Compression::None && is_debug(section.name) && !section.is(elf::SHF_ALLOC) && !section.is_zeroed()
     };
-    let sections = image.layout.order.iter().filter(is_compressed);
-    let tasks: Vec<_> =
-        sections.flat_map(|&id| runs(&image.sections[id].members, SHARD_SIZE).map(move |run| (id, run))).collect();
-    let shards = try_map_with(&tasks, |(compressor, plain): &mut (Compressor, Vec<u8>), &(id, run)| {
-        plain.clear();
-        reserve(plain, run.end - run.start)?;
-        write(image, id, run, plain)?;
-        compressor.shard(method, plain).map_err(Error::internal)
-    })?;
-    let mut shards = shards.into_iter();
-    let join = |tasks: &[(SectionId, Run<'_>)]| {
-        (tasks[0].0, compress::join(method, shards.by_ref().take(tasks.len()).collect()))
-    };
-    Ok(tasks.chunk_by(|a, b| a.0 == b.0).map(join).collect())
+    let ids = image.layout.order.iter().filter(is_compressed).filter(|&&id| !image.sections[id].members.is_empty());
+    let ids: Vec<_> = ids.copied().collect();
+    let members: Vec<_> = ids.iter().map(|&id| &image.sections[id].members[..]).collect();
+    let streams = streams(method, &members, |index, run, out| write(image, ids[index], run, out))?;
+    Ok(ids.into_iter().zip(streams).collect())
 }
 
 /// The contents of `.gdb_index`, or why the debug information cannot be indexed.

@@ -15,7 +15,7 @@ use super::read::properties::Properties;
 use super::read::{self, LE};
 use crate::lowering::files::Store;
 use crate::lowering::link::ids::{FileId, ObjectId, PieceId, SymbolId};
-use crate::lowering::link::inputs::{File, Inputs, Origin};
+use crate::lowering::link::inputs::{File, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::resolve::{Mentions, Resolver, Role};
@@ -44,7 +44,7 @@ pub fn take_files<'a>(
     let renaming = renaming(job);
     let open = |file: FileId| open(inputs.files[file.index()], plan, machine, store, &renaming);
     let mut resolver = Resolver::new();
-    resolver.offer(&offers(inputs, |file| Ok(open(file)?.1))?)?;
+    resolver.offer(&offers(inputs, |file| Ok(self::open(file, plan, machine, store, &renaming)?.1))?)?;
 
     let exported = inputs.exports.iter().filter_map(|export| match &export.source {
         Exported::Symbol(name) => Some(name),
@@ -138,16 +138,14 @@ fn open<'a>(
     }
 }
 
-/// What each lazy file would define. One that no index speaks for has to be opened.
+/// What each lazy file would define.
 fn offers<'a>(
     inputs: &Inputs<'a>,
-    open: impl Fn(FileId) -> Result<Mentions<'a>> + Sync,
+    open: impl Fn(File<'a>) -> Result<Mentions<'a>> + Sync,
 ) -> Result<Vec<(&'a [u8], FileId)>> {
-    let unindexed = inputs.select(|file| file.mode.lazy && file.origin != Origin::Indexed);
-    let found = try_map(unindexed, |file| Ok(open(file)?.definitions().map(|name| (name, file)).collect::<Vec<_>>()))?;
     let indexed = inputs.offers.par_iter().with_min_len(1 << 12).map(|&(name, file)| (read::lookup_name(name), file));
     let mut offers: Vec<_> = indexed.collect();
-    offers.extend(found.into_iter().flatten());
+    offers.extend(inputs.unindexed_offers(0, open)?);
     Ok(offers)
 }
 

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::ids::FileId;
 use super::job::Job;
 use super::parallel::try_map;
+use super::resolve::Mentions;
 use super::winners::MAX_FILES;
 use crate::exports::{def, directive};
 use crate::lowering::archive::read::{self as archive, Archive};
@@ -88,28 +89,20 @@ pub struct Inputs<'a> {
     pub imports: Vec<Import>,
     /// The names that scripts ask for.
     pub undefined: Vec<String>,
+    /// What `.def` files say besides their exports.
+    pub images: Vec<def::Image>,
 }
 
 impl<'a> Inputs<'a> {
     pub fn load(job: &Job<'a>, conventions: &Conventions<'_>) -> Result<Self> {
-        let loader = Loader { plan: job.plan, store: job.store, conventions };
-        let scope = Scope { paths: job.plan.library_paths.clone(), script: None, depth: 0 };
         let mut inputs = Self { exports: job.plan.exports.clone(), ..Self::default() };
         for path in &job.plan.def_files {
             let (path, bytes) = job.store.open(path)?;
-            inputs.exports.extend(def::parse(bytes, &path.display().to_string())?.exports);
+            let def::Definitions { image, exports } = def::parse(bytes, &path.display().to_string())?;
+            inputs.exports.extend(exports);
+            inputs.images.push(image);
         }
-        // The first mention of an archive already offers all that a later one could.
-        let mut archives = HashSet::new();
-        for part in loader.load_all(&job.plan.inputs, &scope)? {
-            let lazy_member = part.files.first().filter(|file| file.member.is_some() && file.mode.lazy);
-            if lazy_member.is_none_or(|file| archives.insert((file.path, part.offers.len()))) {
-                inputs.append(part);
-            }
-        }
-        if inputs.files.len() > MAX_FILES {
-            return Err(Error::usage(format!("the link has more files than the limit of {MAX_FILES}; split it")));
-        }
+        inputs.extend(job, conventions, &job.plan.inputs)?;
         inputs.exports = directive::merge(inputs.exports)?;
         Ok(inputs)
     }
@@ -122,6 +115,36 @@ impl<'a> Inputs<'a> {
             loader.load(input, &scope)?.into_iter().for_each(|part| self.append(part));
         }
         Ok(())
+    }
+
+    /// Adds more, such as the libraries that objects ask for.
+    pub fn extend(&mut self, job: &Job<'a>, conventions: &Conventions<'_>, more: &[Input]) -> Result<()> {
+        let loader = Loader { plan: job.plan, store: job.store, conventions };
+        let scope = Scope { paths: job.plan.library_paths.clone(), script: None, depth: 0 };
+        // The first mention of an archive already offers all that a later one could.
+        let mut archives = HashSet::new();
+        for part in loader.load_all(more, &scope)? {
+            let lazy_member = part.files.first().filter(|file| file.member.is_some() && file.mode.lazy);
+            if lazy_member.is_none_or(|file| archives.insert((file.path, part.offers.len()))) {
+                self.append(part);
+            }
+        }
+        if self.files.len() > MAX_FILES {
+            return Err(Error::usage(format!("the link has more files than the limit of {MAX_FILES}; split it")));
+        }
+        Ok(())
+    }
+
+    /// What each lazy file from the `first` on would define, if no index speaks for it. Those have to be opened.
+    pub fn unindexed_offers(
+        &self,
+        first: usize,
+        open: impl Fn(File<'a>) -> Result<Mentions<'a>> + Sync,
+    ) -> Result<impl Iterator<Item = (&'a [u8], FileId)>> {
+        let mut unindexed = self.select(|file| file.mode.lazy && file.origin != Origin::Indexed);
+        unindexed.retain(|file| file.index() >= first);
+        let offers = |id: FileId| Ok(open(self.files[id.index()])?.definitions().map(|name| (name, id)).collect());
+        Ok(try_map::<_, Vec<_>>(unindexed, offers)?.into_iter().flatten())
     }
 
     fn append(&mut self, other: Self) {

@@ -155,6 +155,11 @@ impl<'a, T: Send> Resolver<'a, T> {
         &self.names
     }
 
+    /// The files so far, in the order in which they were taken.
+    pub fn taken_mut(&mut self) -> &mut [Taken<T>] {
+        &mut self.taken
+    }
+
     /// The names, and the files in command-line order.
     pub fn finish(mut self) -> (Names<'a>, Vec<Taken<T>>) {
         self.taken.sort_by_key(|taken| taken.file);

@@ -1,6 +1,7 @@
 //! The instructions that find a thread-local, for producers that do not want to know them.
 
 mod accessor;
+mod coff;
 mod elf;
 mod macho;
 
@@ -41,6 +42,8 @@ impl Sequence {
             (Format::Wasm, _) => Ok(Self::wasm()),
             (Format::Macho, Arch::X86_64) => Ok(macho::x86_64()),
             (Format::Macho, Arch::Aarch64) => Ok(macho::aarch64()),
+            (Format::Coff, Arch::X86_64) => Ok(coff::x86_64()),
+            (Format::Coff, Arch::Aarch64) => Ok(coff::aarch64()),
             _ => Err(Error::unsupported(format!("thread-local access is not built for {format} on {arch}"))),
         }
     }

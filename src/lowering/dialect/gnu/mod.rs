@@ -2,6 +2,7 @@
 
 mod help;
 mod keywords;
+mod mingw;
 mod options;
 #[cfg(test)]
 mod tests;
@@ -38,7 +39,13 @@ struct State {
 
 pub fn parse(args: &[OsString]) -> Result<Invocation> {
     let mut state = State::new();
-    Parser::new(&STYLE, options::TABLES).run(args, &mut state, State::file)?;
+    match mingw::emulation(args) {
+        Some(arch) => {
+            (state.plan, state.system_folders) = (mingw::plan(arch), false);
+            Parser::new(&STYLE, &[options::TABLES, mingw::TABLES].concat()).run(args, &mut state, mingw::file)?;
+        }
+        None => Parser::new(&STYLE, options::TABLES).run(args, &mut state, State::file)?,
+    }
     state.finish()
 }
 
@@ -109,6 +116,8 @@ impl State {
             (true, ..) => (Kind::Object, Linkage::Static),
             (_, true, _) => (Kind::Shared, Linkage::Pie),
             (.., true) => (Kind::Bin, Linkage::Pie),
+            // Even a static MinGW program imports from the system.
+            _ if plan.format == Format::Coff => (Kind::Bin, Linkage::Pie),
             _ => (Kind::Bin, if is_static { Linkage::Static } else { Linkage::Dynamic }),
         };
         if is_static && plan.elf.interpreter == Interpreter::Usual {

@@ -34,8 +34,8 @@ const fn linux(arch: Arch) -> Target {
 }
 
 pub fn emulation(state: &mut State, value: Value<'_>) -> Result<()> {
-    if matches!(value.text, "i386pep" | "arm64pe" | "arm64ecpe") {
-        return Err(value.unsupported("MinGW's dialect is not built yet"));
+    if matches!(value.text, "i386pe" | "thumb2pe") {
+        return Err(value.unsupported("use i386pep or arm64pe"));
     }
     state.plan.target = value.choose(EMULATIONS)?;
     state.plan.elf.infer_target = false;

@@ -1,0 +1,192 @@
+//! ARM64's `.xdata` record.
+//!
+//! Each instruction of a prologue or an epilogue has exactly one code, since the unwinder skips as many codes as
+//! instructions have run. An epilogue's codes are those of the prologue instructions that it undoes.
+
+use super::Function;
+use crate::model::object::frame::{Epilogue, State, Step, slots};
+use crate::model::object::register::{Bank, Machine, Register};
+use crate::model::target::Arch;
+
+const MACHINE: &Machine = Machine::of(Arch::Aarch64);
+const MAX_FUNCTION: u64 = (1 << 20) - 4;
+const MAX_CODES: usize = 255 * 4;
+
+const SET_FP: u32 = 0xe1;
+const ADD_FP: u32 = 0xe200;
+const NOP: u32 = 0xe3;
+const END: u32 = 0xe4;
+const SAVE_ANY_REG: u32 = 0xe7_0000;
+const PAC_SIGN_LR: u32 = 0xfc;
+
+/// Each register that a frame saves, with its offset from the CFA.
+type Homes = [(Register, i64)];
+
+pub fn encode(Function { frame, epilogues, size, has_handler }: Function<'_>) -> Result<Vec<u8>, String> {
+    if size > MAX_FUNCTION {
+        return Err(format!("it takes {size} bytes, past Windows' limit of {MAX_FUNCTION} for one frame; split it"));
+    }
+    let saves = frame.prologue.iter().flat_map(|step| match step {
+        Step::Save { registers, cfa_offset, .. } => slots(MACHINE, registers, *cfa_offset),
+        _ => slots(MACHINE, &[], 0),
+    });
+    let homes: Vec<_> = saves.collect();
+    let (prologue, body) = codes(&frame.prologue, 0, State::at_entry(MACHINE), &homes)?;
+    let mut all = bytes(prologue.into_iter().rev());
+    let mut scopes = Vec::new();
+    for &Epilogue { start, end, ref steps } in epilogues {
+        let (mut codes, _) = codes(steps, start, body, &homes)?;
+        // The return itself is the end.
+        codes.resize(codes.len().max((end - start) as usize / 4 - 1), NOP);
+        let bytes = bytes(codes.into_iter());
+        let index = memchr::memmem::find(&all, &bytes).unwrap_or_else(|| {
+            all.extend(&bytes);
+            all.len() - bytes.len()
+        });
+        scopes.push(start / 4 | (index as u32) << 22);
+        if all.len() > MAX_CODES {
+            break;
+        }
+    }
+    if all.len() > MAX_CODES || scopes.len() > u16::MAX.into() {
+        return Err(format!("it passes Windows' limit of {MAX_CODES} bytes of unwind codes, or of 65535 epilogues"));
+    }
+    all.resize(all.len().next_multiple_of(4), NOP as u8);
+    let (start, count, words) =
+        (size as u32 / 4 | u32::from(has_handler) << 20, scopes.len() as u32, all.len() as u32 / 4);
+    let header =
+        if count.max(words) < 32 { vec![start | count << 22 | words << 27] } else { vec![start, count | words << 16] };
+    Ok(header.into_iter().chain(scopes).flat_map(u32::to_le_bytes).chain(all).collect())
+}
+
+/// A code is as long as its number is, highest byte first.
+fn bytes(codes: impl Iterator<Item = u32>) -> Vec<u8> {
+    let bytes = |code: u32| code.to_be_bytes().into_iter().skip((code | 1).leading_zeros() as usize / 8);
+    codes.chain([END]).flat_map(bytes).collect()
+}
+
+/// One code for each instruction from `start` to the last step, and the state after them.
+fn codes(steps: &[Step], start: u32, mut state: State, homes: &Homes) -> Result<(Vec<u32>, State), String> {
+    let mut codes = Vec::new();
+    for steps in steps.chunk_by(|a, b| a.end() == b.end()) {
+        let (end, after) = (steps[0].end(), steps.iter().fold(state, State::after));
+        // What ends where an epilogue starts has been done already.
+        if let Some(index) = ((end - start) as usize / 4).checked_sub(1) {
+            let problem = |what| format!("Windows has no unwind code for the instruction that ends at {end}: {what}");
+            codes.resize(index, NOP);
+            codes.push(code(steps, state, after, homes).map_err(problem)?);
+        }
+        state = after;
+    }
+    Ok((codes, state))
+}
+
+fn code(steps: &[Step], before: State, after: State, homes: &Homes) -> Result<u32, &'static str> {
+    let is_plain = |step: &Step| {
+        matches!(step, Step::Save { .. } | Step::Restore { .. } | Step::Grow { .. } | Step::Shrink { .. })
+    };
+    match *steps {
+        [Step::SetFrame { register: Register::X29, offset, .. }] => frame_pointer(offset.into()),
+        [Step::SetFrame { .. }] => Err("only x29 can be the frame register"),
+        [Step::ResetStack { offset, .. }] => frame_pointer(-i64::from(offset)),
+        [Step::SignReturn { key_b: false, .. }] => Err("sign the return address with key B"),
+        [Step::SignReturn { .. } | Step::AuthenticateReturn { .. }] => Ok(PAC_SIGN_LR),
+        _ if steps.iter().all(is_plain) => {
+            let (moved, depth) = (after.depth.abs_diff(before.depth) as u32, after.depth.max(before.depth));
+            let changed =
+                homes.iter().filter(|&&(register, _)| before.has_saved(register) != after.has_saved(register));
+            let mut changed: Vec<_> = changed.map(|&(register, offset)| (register, depth + offset)).collect();
+            changed.sort_by_key(|&(_, offset)| offset);
+            match changed[..] {
+                [] => allocation(moved),
+                [(first, offset)] => save(first, None, offset, moved),
+                [(first, offset), (second, next)] if next == offset + i64::from(MACHINE.size(first)) => {
+                    save(first, Some(second), offset, moved)
+                }
+                _ => Err("it moves more than two registers, or two that lie apart"),
+            }
+        }
+        _ => Err("it does two things"),
+    }
+}
+
+/// x29 lies `offset` above the stack pointer.
+fn frame_pointer(offset: i64) -> Result<u32, &'static str> {
+    match (offset / 8, offset % 8) {
+        (0, 0) => Ok(SET_FP),
+        (words @ 1..256, 0) => Ok(ADD_FP | words as u32),
+        _ => Err("x29 must lie above the stack pointer by a multiple of 8, up to the limit of 2040"),
+    }
+}
+
+fn allocation(bytes: u32) -> Result<u32, &'static str> {
+    match (bytes / 16, bytes % 16) {
+        (units @ ..0x20, 0) => Ok(units),
+        (units @ ..0x800, 0) => Ok(0xc000 | units),
+        (units @ ..0x100_0000, 0) => Ok(0xe000_0000 | units),
+        _ => Err("the stack pointer must move by a multiple of 16, below the limit of 256 MiB"),
+    }
+}
+
+/// A store at `offset` above the stack pointer, which the same instruction may have `moved`.
+fn save(first: Register, second: Option<Register>, offset: i64, moved: u32) -> Result<u32, &'static str> {
+    const FAR: &str = "it is unaligned, or past the limit of 504 bytes above the stack pointer";
+    let offset = u32::try_from(offset).ok().filter(|&offset| offset == 0 || moved == 0).ok_or(FAR)?;
+    let (number, moves) = (u32::from(first.number), moved != 0);
+    let is_next = second.is_some_and(|second| (second.bank, second.number) == (first.bank, first.number + 1));
+    // An amount is in `bits` bits, and one that moves the stack pointer is counted from 1.
+    let amount = |scale: u32, bits: u32| {
+        let bytes = offset + moved;
+        (bytes % scale == 0).then(|| bytes / scale - u32::from(moves)).filter(|amount| amount >> bits == 0)
+    };
+    let short = match (first.bank, number, second, moves) {
+        (Bank::ArmGeneral, 29, Some(_), _) if is_next => Some((if moves { 0x80 } else { 0x40 }, 0, 6)),
+        (Bank::ArmGeneral, 19..=28, Some(_), _) if is_next => {
+            Some((if moves { 0xcc00 } else { 0xc800 }, number - 19, 6))
+        }
+        (Bank::ArmGeneral, 19 | 21 | 23 | 25 | 27, Some(Register::X30), false) => Some((0xd600, (number - 19) / 2, 6)),
+        (Bank::ArmGeneral, 19.., None, false) => Some((0xd000, number - 19, 6)),
+        (Bank::ArmGeneral, 19.., None, true) => Some((0xd400, number - 19, 5)),
+        (Bank::ArmDouble, 8..=14, Some(_), _) if is_next => Some((if moves { 0xda00 } else { 0xd800 }, number - 8, 6)),
+        (Bank::ArmDouble, 8..=15, None, false) => Some((0xdc00, number - 8, 6)),
+        (Bank::ArmDouble, 8..=15, None, true) => Some((0xde00, number - 8, 5)),
+        _ => None,
+    };
+    if let Some(code) = short.and_then(|(code, register, bits)| Some(code | register << bits | amount(8, bits)?)) {
+        return Ok(code);
+    } else if second.is_some() && !is_next {
+        return Err("a pair must be two registers in a row, or one of x19, x21, ... with x30");
+    }
+    let bank = u32::from(first.bank == Bank::ArmDouble) | u32::from(first.bank == Bank::ArmVector) << 1;
+    let amount = amount(if moves || is_next || first.bank == Bank::ArmVector { 16 } else { 8 }, 6).ok_or(FAR)?;
+    Ok(SAVE_ANY_REG | u32::from(is_next) << 14 | u32::from(moves) << 13 | number << 8 | bank << 6 | amount)
+}
+
+#[cfg(test)]
+mod tests {
+    use pretty_assertions::assert_eq;
+
+    use super::*;
+    use crate::model::object::frame::Frame;
+
+    const RECORD: [Register; 2] = [Register::X29, Register::X30];
+
+    fn encoded(frame: Frame) -> Result<String, String> {
+        encode(Function { frame: &frame, epilogues: &frame.epilogues, size: 64, has_handler: false }).map(hex::encode)
+    }
+
+    #[test]
+    fn an_epilogue_shares_the_prologues_codes_and_gaps_are_nops() {
+        let frame = Frame::new().save(4, RECORD, -16, 16).set_frame(12, Register::X29, 0).grow(16, 4096);
+        let frame = frame.epilogue(48..64).reset_stack(52, 0).restore(60, RECORD, 16);
+        assert_eq!(encoded(frame).unwrap(), "100040100c008000c100e1e381e4e3e3");
+    }
+
+    #[test]
+    fn what_has_no_code_is_refused() {
+        let pair = [19, 21].map(|number| Register::general(Arch::Aarch64, number));
+        assert!(encoded(Frame::new().save(4, pair, -16, 16)).unwrap_err().contains("in a row"));
+        assert!(encoded(Frame::new().grow(4, 8)).unwrap_err().contains("multiple of 16"));
+        assert!(encoded(Frame::new().sign_return(4)).unwrap_err().contains("key B"));
+    }
+}

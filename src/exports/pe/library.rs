@@ -1,0 +1,138 @@
+//! The import library: an archive with a short record for each export.
+//!
+//! Its three other members hold the DLL's descriptor and the ends of its tables, for the linkers that want them. The
+//! index is the one that every archive has: Microsoft's second one is optional, and cannot number so many members.
+
+use std::io::{Cursor, Write};
+
+use ar_archive_writer::{MachineTypes, write_import_library};
+use object::archive::MAGIC;
+use object::pe;
+use object::read::archive::ArchiveFile;
+
+use super::SLOT_PREFIX;
+use super::table::{Row, Table};
+use crate::model::error::{Error, Result};
+
+const HEADER_SIZE: usize = 60;
+const RECORD_SIZE: usize = size_of::<pe::ImportObjectHeader>();
+
+/// The parts that, end to end, are the archive.
+pub fn write(table: &Table<'_>, machine: pe::Machine) -> Result<[Vec<u8>; 3]> {
+    let frame = frame(table.library, machine)?;
+    let (long_names, member_name) = match table.library.len() {
+        ..16 => (String::new(), format!("{}/", table.library)),
+        _ => (format!("{}/\n", table.library), "/0".into()),
+    };
+    let mut members = Members { name: member_name, header: (usize::MAX, Vec::new()), bytes: Vec::new() };
+    let rows = || table.rows.iter().filter(|row| !row.offer.export.private);
+    let text_size: usize = rows().map(|row| row.offer.export.name.len()).sum();
+    members.bytes.reserve(text_size + table.rows.len() * (HEADER_SIZE + RECORD_SIZE + table.library.len() + 3) + 2048);
+    let (mut offsets, mut names) = (Vec::new(), Vec::with_capacity(2 * text_size + 8 * table.rows.len() + 256));
+    let mut list = |offset: usize, parts: [&[u8]; 2]| {
+        offsets.push(offset);
+        [parts[0], parts[1], b"\0"].into_iter().for_each(|part| names.extend_from_slice(part));
+    };
+    for (symbol, bytes) in &frame {
+        list(members.add(&[bytes]), [b"", symbol]);
+    }
+    let mut hint = 0;
+    for row in &table.rows {
+        let (export, library) = (row.offer.export, table.library.as_bytes());
+        if !export.private {
+            let (name, record) = (export.name.as_bytes(), record(row, hint, library, machine));
+            let offset = members.add(&[object::bytes_of(&record), name, b"\0", library, b"\0"]);
+            list(offset, [SLOT_PREFIX, name]);
+            if !row.offer.is_data {
+                list(offset, [b"", name]);
+            }
+        }
+        hint += u16::from(!export.noname);
+    }
+
+    names.resize(names.len().next_multiple_of(2), 0);
+    let mut start = [&MAGIC[..], &header("/", 4 + 4 * offsets.len() + names.len())].concat();
+    let index_size = names.len();
+    if !long_names.is_empty() {
+        names.extend([header("//", long_names.len()), long_names.into()].concat());
+        names.resize(index_size + (names.len() - index_size).next_multiple_of(2), b'\n');
+    }
+    let base = start.len() + 4 + 4 * offsets.len() + names.len();
+    if base + members.bytes.len() > u32::MAX as usize {
+        return Err(Error::usage("the import library is past the limit of 4 GiB; shorten the exports' names"));
+    }
+    let words = [offsets.len()].into_iter().chain(offsets.iter().map(|offset| base + offset));
+    words.for_each(|word| start.extend((word as u32).to_be_bytes()));
+    Ok([start, names, members.bytes])
+}
+
+fn record(row: &Row<'_>, hint: u16, library: &[u8], machine: pe::Machine) -> pe::ImportObjectHeader {
+    let export = row.offer.export;
+    let (by, number) =
+        if export.noname { (pe::IMPORT_OBJECT_ORDINAL, row.ordinal) } else { (pe::IMPORT_OBJECT_NAME, hint) };
+    let kind = if row.offer.is_data { pe::IMPORT_OBJECT_DATA } else { pe::IMPORT_OBJECT_CODE };
+    pe::ImportObjectHeader {
+        sig1: pe::IMAGE_FILE_MACHINE_UNKNOWN.into(),
+        sig2: pe::IMPORT_OBJECT_HDR_SIG2.into(),
+        version: 0.into(),
+        machine: machine.into(),
+        time_date_stamp: 0.into(),
+        size_of_data: ((export.name.len() + library.len() + 2) as u32).into(),
+        ordinal_or_hint: number.into(),
+        name_type: pe::ImportObjectFlags::new(kind, by).into(),
+    }
+}
+
+/// The three members that do not depend on the exports, each with the symbol that it defines.
+fn frame(library: &str, machine: pe::Machine) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
+    if library.trim_matches('.').is_empty() || library.contains(['/', '\\', '\n', '\0']) {
+        return Err(Error::usage(format!("no DLL can be named {library:?}; give it a file's name, with no folder")));
+    }
+    let machine = if machine == pe::IMAGE_FILE_MACHINE_ARM64 { MachineTypes::ARM64 } else { MachineTypes::AMD64 };
+    let mut empty = Cursor::new(Vec::new());
+    write_import_library(&mut empty, library, &[], machine, false, false, &[]).map_err(Error::internal)?;
+    let bytes = &empty.get_ref()[..];
+    let read = || {
+        let archive = ArchiveFile::parse(bytes)?;
+        let mut symbols = archive.symbols()?.into_iter().flatten().collect::<object::Result<Vec<_>>>()?;
+        symbols.sort_by_key(|symbol| symbol.offset().0);
+        symbols
+            .iter()
+            .map(|it| Ok((it.name().into(), archive.member(it.offset())?.data(bytes)?.into())))
+            .collect::<object::Result<_>>()
+    };
+    read().map_err(Error::internal)
+}
+
+struct Members {
+    name: String,
+    /// The last header, with the size that it states.
+    header: (usize, Vec<u8>),
+    bytes: Vec<u8>,
+}
+
+impl Members {
+    /// Returns the member's offset.
+    fn add(&mut self, parts: &[&[u8]]) -> usize {
+        const SIZE_FIELD: std::ops::Range<usize> = 48..58;
+        let (offset, size) = (self.bytes.len(), parts.iter().map(|part| part.len()).sum());
+        if self.header.1.is_empty() {
+            self.header = (size, header(&self.name, size));
+        } else if std::mem::replace(&mut self.header.0, size) != size {
+            self.header.1[SIZE_FIELD].fill(b' ');
+            _ = write!(&mut self.header.1[SIZE_FIELD], "{size}");
+        }
+        self.bytes.extend_from_slice(&self.header.1);
+        parts.iter().for_each(|part| self.bytes.extend_from_slice(part));
+        self.bytes.resize(self.bytes.len().next_multiple_of(2), b'\n');
+        offset
+    }
+}
+
+/// With no date and no owner.
+fn header(name: &str, size: usize) -> Vec<u8> {
+    let mut header = Vec::from(name);
+    header.resize(16, b' ');
+    _ = writeln!(header, "{0:<12}{0:<6}{0:<6}{1:<8}{size:<10}`", 0, 644);
+    header
+}

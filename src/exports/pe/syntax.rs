@@ -1,0 +1,62 @@
+//! `NAME[=SYMBOL|=LIBRARY.NAME][,@ORDINAL][,NONAME][,DATA][,PRIVATE]`, as `/EXPORT` takes it.
+
+use super::Offer;
+use crate::model::export::{Export, Exported, is_forwarder, parse_ordinal};
+
+/// The export, and whether it is said to be data.
+pub fn parse(text: &str) -> Result<(Export, bool), String> {
+    let mut parts = text.split(',');
+    let head = parts.next().unwrap_or_default();
+    let (name, source) = match head.split_once('=') {
+        Some((name, to)) if is_forwarder(to) => (name, Exported::Forward(to.into())),
+        Some((name, symbol)) => (name, Exported::Symbol(symbol.into())),
+        None => (head, Exported::Symbol(head.into())),
+    };
+    if name.is_empty() || head.ends_with('=') {
+        return Err("a name is missing".into());
+    }
+    let (mut export, mut is_data) =
+        (Export { name: name.into(), source, ordinal: None, noname: false, private: false }, false);
+    for part in parts {
+        match part.to_ascii_uppercase().as_str() {
+            "NONAME" => export.noname = true,
+            "PRIVATE" => export.private = true,
+            "DATA" | "CONSTANT" => is_data = true,
+            _ => {
+                let digits =
+                    part.strip_prefix('@').ok_or("expected @ORDINAL, NONAME, DATA or PRIVATE after a comma")?;
+                export.ordinal = Some(parse_ordinal(digits)?);
+            }
+        }
+    }
+    Ok((export, is_data))
+}
+
+/// The directive for an object to hold, unless the syntax cannot carry its names. GNU ld reads only `lower_case`.
+pub fn directive(Offer { export, is_data }: Offer<'_>, lower_case: bool) -> Option<String> {
+    let (Exported::Symbol(to) | Exported::Forward(to)) = &export.source;
+    let is_plain = matches!(&export.source, Exported::Symbol(symbol) if *symbol == export.name);
+    let head = if is_plain { to.clone() } else { format!("{}={to}", export.name) };
+    let ordinal = export.ordinal.map(|ordinal| format!(",@{ordinal}")).unwrap_or_default();
+    let words = [(export.noname, ",NONAME"), (is_data, ",DATA"), (export.private, ",PRIVATE")];
+    let tail: String = words.into_iter().filter_map(|(holds, word)| holds.then_some(word)).collect();
+    let (key, tail) = if lower_case { ("-export", tail.to_ascii_lowercase()) } else { ("/EXPORT", tail) };
+    let reads_back = parse(&format!("{head}{ordinal}{tail}")).is_ok_and(|(back, _)| back == *export);
+    (reads_back && !head.contains(['"', '\\', '\n', '\r'])).then(|| format!(" {key}:\"{head}\"{ordinal}{tail}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use pretty_assertions::assert_eq;
+
+    use super::*;
+
+    #[test]
+    fn a_directive_is_written_only_if_it_reads_back() {
+        let written = |text: &str| directive(Offer { export: &text.parse().unwrap(), is_data: true }, false);
+        assert_eq!(written("a=b,@3,NONAME").unwrap(), r#" /EXPORT:"a=b",@3,NONAME,DATA"#);
+        assert_eq!(written("a,FORWARD=lib.#9").unwrap(), r#" /EXPORT:"a=lib.#9",DATA"#);
+        assert_eq!((written("a=not.forwarded"), written("a\"b")), (None, None));
+        assert!(["", "=a", "a=", "a,@0", "a,LOUD"].into_iter().all(|text| parse(text).is_err()));
+    }
+}

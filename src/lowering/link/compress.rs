@@ -1,0 +1,26 @@
+//! Compresses sections a shard at a time, so that no plain section is ever held whole.
+
+use super::output::reserve;
+use super::pack::{Member, Run, runs};
+use super::parallel::try_map_with;
+use crate::dwarf::compress::{Compression, Compressor, SHARD_SIZE, join};
+use crate::model::error::{Error, Result};
+
+/// The stream of each section, in parts. `write` appends a run of the section with that index.
+pub fn streams(
+    method: Compression,
+    sections: &[&[Member]],
+    write: impl Fn(usize, Run<'_>, &mut Vec<u8>) -> Result<()> + Sync,
+) -> Result<Vec<Vec<Vec<u8>>>> {
+    let tasks = sections.iter().enumerate().flat_map(|(index, it)| runs(it, SHARD_SIZE).map(move |run| (index, run)));
+    let tasks: Vec<_> = tasks.collect();
+    let shards = try_map_with(&tasks, |(compressor, plain): &mut (Compressor, Vec<u8>), &(index, run)| {
+        plain.clear();
+        reserve(plain, run.end - run.start)?;
+        write(index, run, plain)?;
+        compressor.shard(method, plain).map_err(Error::internal)
+    })?;
+    let mut by_section: Vec<_> = sections.iter().map(|_| Vec::new()).collect();
+    tasks.iter().zip(shards).for_each(|(&(index, _), shard)| by_section[index].push(shard));
+    Ok(by_section.into_iter().map(|shards| join(method, shards)).collect())
+}

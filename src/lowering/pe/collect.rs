@@ -1,0 +1,86 @@
+//! Finds the pieces that the image needs, and the names that those use but no piece defines.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use super::program::{Program, Symbol};
+use super::read::object::{Entry, Object};
+use super::read::piece::{Class, Hold, Piece, Relocation, State};
+use crate::lowering::link::collect::{Live, Marker};
+use crate::lowering::link::ids::{PieceId, SymbolId};
+
+struct Walk<'w, 'a> {
+    program: &'w Program<'a>,
+    /// By name.
+    is_pending: Vec<AtomicBool>,
+}
+
+/// Marks the live pieces, and returns the names in use that are undefined or have yet to be made.
+pub fn mark(program: &mut Program<'_>, roots: &[SymbolId]) -> Vec<SymbolId> {
+    let walk = Walk { program, is_pending: program.globals.iter().map(|_| AtomicBool::new(false)).collect() };
+    let seed = |index: usize, marker: &mut Marker<'_>| match program.objects.get(index) {
+        Some(object) => {
+            object.numbered_pieces().filter(|(_, piece)| walk.is_root(piece)).for_each(|(id, _)| marker.keep(id));
+        }
+        None => roots.iter().for_each(|&id| walk.name(id, marker)),
+    };
+    let seeds = program.objects.len() + 1;
+    let live = Live::reachable(program.piece_counts(), seeds, seed, |piece, marker| walk.piece(piece, marker));
+    let pending = walk.is_pending.iter().zip(0..).filter(|(is_pending, _)| is_pending.load(Relaxed));
+    let pending = pending.map(|(_, id)| SymbolId(id)).collect();
+    program.objects.par_iter_mut().for_each(|Object { id, pieces, .. }| {
+        for (piece, index) in pieces.iter_mut().zip(0..) {
+            if piece.state == State::Unused && live.has(PieceId { object: *id, index }) {
+                piece.state = State::Live;
+            }
+        }
+    });
+    program.is_collected = true;
+    pending
+}
+
+impl Walk<'_, '_> {
+    #[inline]
+    fn is_root(&self, piece: &Piece<'_>) -> bool {
+        piece.hold == Hold::Always || (piece.hold == Hold::Use && !self.program.plan.gc_sections)
+    }
+
+    fn piece(&self, id: PieceId, marker: &mut Marker<'_>) {
+        let (object, piece) = (self.program.object(id), self.program.piece(id));
+        if piece.state == State::Discarded {
+            return;
+        }
+        object.followers(piece).for_each(|follower| marker.keep(object.piece_id(follower)));
+        if piece.class == Class::Loaded {
+            self.relocations(object, piece.relocations, marker);
+        }
+        object.frames_of(piece).for_each(|frame| self.relocations(object, frame.relocations, marker));
+    }
+
+    #[inline]
+    fn relocations(&self, object: &Object<'_>, relocations: &[Relocation], marker: &mut Marker<'_>) {
+        for relocation in relocations {
+            match object.entry(relocation) {
+                Entry::Local { piece, .. } => marker.keep(object.piece_id(piece)),
+                Entry::Global(mention) => self.name(object.ids[mention as usize], marker),
+                Entry::Absolute(_) | Entry::Nothing => {}
+            }
+        }
+    }
+
+    #[inline]
+    fn name(&self, id: SymbolId, marker: &mut Marker<'_>) {
+        match self.program.globals[id.index()] {
+            Symbol::At(piece, _) => marker.keep(piece),
+            Symbol::Absolute(_) | Symbol::Base => {}
+            _ if self.is_pending[id.index()].load(Relaxed) => {}
+            symbol => {
+                self.is_pending[id.index()].store(true, Relaxed);
+                if let Symbol::PointerTo(other) | Symbol::Through(other) = symbol {
+                    self.name(other, marker);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The bytes of the sections: copied, relocated and, if asked, compressed.
+
+use object::pe;
+
+use super::image::Image;
+use super::sections::Section;
+use crate::dwarf::compress::Compression;
+use crate::lowering::arch::aarch64;
+use crate::lowering::link::compress::streams;
+use crate::lowering::link::output::{CHUNK_SIZE, Chunk};
+use crate::lowering::link::pack::{Member, Run};
+use crate::model::error::{Error, Result};
+
+/// The members that the file holds: the loader supplies the zeros at a section's end.
+fn stored<'s>(image: Image<'_, '_>, section: &'s Section<'_>) -> &'s [Member] {
+    let is_stored =
+        |it: &Member| it.size != 0 && !image.program.piece(it.piece).is(pe::IMAGE_SCN_CNT_UNINITIALIZED_DATA);
+    match section.thunks.islands() {
+        [] => &section.members[..section.members.iter().rposition(is_stored).map_or(0, |last| last + 1)],
+        _ => &section.members,
+    }
+}
+
+pub fn stored_size(image: Image<'_, '_>, section: &Section<'_>) -> u64 {
+    if section.thunks.islands().is_empty() {
+        stored(image, section).last().map_or(0, Member::end)
+    } else {
+        section.size
+    }
+}
+
+pub fn chunks<'i>(image: Image<'i, '_>, section: &'i Section<'_>, offset: u64) -> Vec<Chunk<'i>> {
+    let chunk =
+        |run: Run<'i>| Chunk::new(offset + run.start, run.end - run.start, move |out| write(image, section, run, out));
+    let islands = section.thunks.islands().iter().map(|island| {
+        Chunk::new(offset + island.offset, section.thunks.end(island) - island.offset, move |out| {
+            let addresses = (section.address + island.offset..).step_by(aarch64::JUMP_SIZE as usize);
+            let mut thunks = island.targets.iter().zip(addresses);
+            let written =
+                thunks.try_for_each(|(&(symbol, addend), at)| aarch64::jump(out, at, image.locate(symbol, addend)?.1));
+            written.ok_or_else(|| Error::usage("a branch leads outside the image"))
+        })
+    });
+    section.thunks.runs(stored(image, section), CHUNK_SIZE).map(chunk).chain(islands).collect()
+}
+
+fn write(image: Image<'_, '_>, section: &Section<'_>, run: Run<'_>, out: &mut Vec<u8>) -> Result<()> {
+    let (program, base) = (image.program, out.len());
+    for member in run.members {
+        let (start, piece) = (base + (member.offset - run.start) as usize, program.piece(member.piece));
+        out.resize(start, if piece.is_code() { program.machine.trap } else { 0 });
+        if !section.pool.is_empty() {
+            section.pool[image.sections.spots[member.piece].offset as usize].write(out);
+            continue;
+        }
+        out.extend_from_slice(piece.bytes);
+        out.resize(start + member.size as usize, 0);
+        if !piece.relocations.is_empty() {
+            image.relocate(member.piece, &mut out[start..], section.address + member.offset)?;
+        }
+    }
+    Ok(())
+}
+
+/// Each of these sections as a `.zdebug_` section has it, in parts.
+pub fn compress(image: Image<'_, '_>, sections: &[&Section<'_>]) -> Result<Vec<Vec<Vec<u8>>>> {
+    let members: Vec<_> = sections.iter().map(|section| &section.members[..]).collect();
+    let mut streams = streams(Compression::Zlib, &members, |index, run, out| write(image, sections[index], run, out))?;
+    for (stream, section) in streams.iter_mut().zip(sections) {
+        stream.insert(0, [&b"ZLIB"[..], &section.size.to_be_bytes()].concat());
+    }
+    Ok(streams)
+}

@@ -1,0 +1,173 @@
+//! Decides what each name stands for.
+//!
+//! In order of precedence: a definition, a common, an import, what the link supplies, a weak external's default, an
+//! alternate name, and last the other spelling of an import's name.
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use object::read::coff::ImportType;
+use rayon::prelude::*;
+
+use super::program::{Program, Symbol};
+use super::read::object::{Entry, External, Object};
+use super::read::piece::{Hold, Piece, State, ZEROED};
+use super::requests::Requests;
+use super::resolve::Resolved;
+use super::{pseudo, report, supplied};
+use crate::exports::pe::SLOT_PREFIX;
+use crate::lowering::link::ids::SymbolId;
+use crate::lowering::link::report::{Finding, duplicate};
+use crate::lowering::link::winners::{Claim, Rank, Winners};
+use crate::model::error::Result;
+use crate::model::limits::MAX_NESTING;
+use crate::model::names::text;
+
+pub fn choose(program: &mut Program<'_>, resolved: &Resolved) -> Result<()> {
+    let objects = &program.objects;
+    let winners = Winners::choose(program.names.all().len(), objects.len(), |file| {
+        let rank = if objects[file].is_import { Rank(1) } else { Rank::EXCLUSIVE };
+        definitions(&objects[file]).map(move |(index, name, _)| Claim { name, rank, index })
+    });
+    let chosen = |id: usize| {
+        let winner = winners.of(SymbolId::new(id))?;
+        own_symbol(&objects[winner.file], objects[winner.file].externals[winner.index])
+    };
+    let ids = (0..program.names.all().len()).into_par_iter().with_min_len(1 << 12);
+    program.globals = ids.map(|id| chosen(id).unwrap_or(Symbol::Undefined)).collect();
+    if !program.plan.allow_multiple_definition {
+        refuse_duplicates(program, &winners.conflicts)?;
+    }
+    let tentative = program.objects.par_iter().flat_map_iter(|object| {
+        let is_tentative = |it: &External| matches!(it, External::Common { .. } | External::Weak { .. });
+        object.globals().filter(move |(_, it, _)| is_tentative(it)).map(|(_, it, id)| (object.id.index(), it, id))
+    });
+    let tentative: Vec<_> = tentative.collect();
+    commons(program, &tentative, &resolved.requests);
+    imports(program, &resolved.import_names);
+    supplied::define(program, &resolved.cells);
+    aliases(program, &tentative);
+    other_spellings(program, &resolved.unmet);
+    Ok(())
+}
+
+#[inline]
+fn own_symbol(object: &Object<'_>, external: External) -> Option<Symbol> {
+    match external {
+        External::Defined { piece, value, .. } if object.pieces[piece as usize].state != State::Discarded => {
+            Some(Symbol::At(object.piece_id(piece), value))
+        }
+        External::Absolute(value) => Some(Symbol::Absolute(value)),
+        _ => None,
+    }
+}
+
+fn definitions(object: &Object<'_>) -> impl Iterator<Item = (usize, SymbolId, Symbol)> {
+    object.globals().filter_map(|(index, external, id)| Some((index, id, own_symbol(object, external)?)))
+}
+
+fn refuse_duplicates(program: &Program<'_>, conflicts: &[SymbolId]) -> Result<()> {
+    let finding = |&id: &SymbolId| Finding { name: program.name(id), places: Vec::new(), advice: None };
+    let mut findings: Vec<_> = conflicts.iter().map(finding).collect();
+    for object in program.objects.iter().filter(|object| !conflicts.is_empty() && !object.is_import) {
+        for (_, id, symbol) in definitions(object) {
+            conflicts.binary_search(&id).into_iter().for_each(|at| findings[at].places.push((object, symbol)));
+        }
+    }
+    // Equal constants agree.
+    findings.retain(|it| it.places.windows(2).any(|pair| pair[0].1 != pair[1].1 || pair[0].1.piece().is_some()));
+    let describe = |&(object, symbol): &(&Object<'_>, Symbol)| report::definition(program, object, symbol);
+    if findings.is_empty() { Ok(()) } else { Err(duplicate(&findings, describe)) }
+}
+
+fn fill(program: &mut Program<'_>, id: SymbolId, symbol: Symbol) {
+    if program.globals[id.index()] == Symbol::Undefined {
+        program.globals[id.index()] = symbol;
+    }
+}
+
+/// An object's index, a common or a weak external in it, and that one's name.
+type Tentative = (usize, External, SymbolId);
+
+fn commons(program: &mut Program<'_>, tentative: &[Tentative], requests: &Requests) {
+    let mut sizes = IndexMap::<_, u32, RandomState>::default();
+    for &(_, external, id) in tentative.iter().filter(|(.., id)| program.globals[id.index()] == Symbol::Undefined) {
+        if let External::Common { size } = external {
+            sizes.entry(id).and_modify(|largest| *largest = size.max(*largest)).or_insert(size);
+        }
+    }
+    for (id, size) in sizes {
+        let piece = Piece::new(b".bss", ZEROED, size.min(32).next_power_of_two().into(), &[]);
+        let stated = requests.common_aligns.get(&*text(program.name(id))).copied().unwrap_or_default();
+        let piece = program.add(Piece { size, align: piece.align.max(stated), hold: Hold::Use, ..piece });
+        program.globals[id.index()] = Symbol::start(piece);
+    }
+}
+
+fn imports(program: &mut Program<'_>, names: &[SymbolId]) {
+    let symbols = program.imports.iter().zip(0..).flat_map(|(import, index)| {
+        let plain = match import.kind {
+            ImportType::Code => Some(Symbol::Stub(index)),
+            ImportType::Const => Some(Symbol::Slot(index)),
+            ImportType::Data => None,
+        };
+        [Symbol::Slot(index)].into_iter().chain(plain)
+    });
+    symbols.collect::<Vec<_>>().into_iter().zip(names).for_each(|(symbol, &id)| fill(program, id, symbol));
+}
+
+/// What stands in for a name.
+#[derive(Clone, Copy)]
+enum Alias {
+    Name(SymbolId),
+    Symbol(Symbol),
+}
+
+fn aliases(program: &mut Program<'_>, tentative: &[Tentative]) {
+    let weak = tentative.iter().filter_map(|&(object, external, id)| {
+        let (object, External::Weak { default }) = (&program.objects[object], external) else { return None };
+        let alias = match object.entries[default as usize] {
+            Entry::Global(mention) => Alias::Name(object.ids[mention as usize]),
+            Entry::Local { piece, .. } if object.pieces[piece as usize].state == State::Discarded => return None,
+            entry => Alias::Symbol(program.symbol(object, entry)),
+        };
+        Some((id, alias))
+    });
+    let find = |name: &String| program.names.find(name.as_bytes());
+    let alternates =
+        program.options.alternates.iter().filter_map(|(from, to)| Some((find(from)?, Alias::Name(find(to)?))));
+    let mut all: Vec<_> = weak.chain(alternates).collect();
+    // A weak reference is a weak external whose default is 0, and gives way to any other.
+    all.sort_by_key(|(_, alias)| matches!(alias, Alias::Symbol(Symbol::Absolute(_))));
+    let mut first = IndexMap::<_, _, RandomState>::default();
+    all.into_iter().for_each(|(id, alias)| _ = first.entry(id).or_insert(alias));
+    for &id in first.keys() {
+        let step = |alias: &Alias| match *alias {
+            Alias::Name(id) if program.globals[id.index()] == Symbol::Undefined => first.get(&id).copied(),
+            Alias::Name(id) => Some(Alias::Symbol(program.globals[id.index()])),
+            Alias::Symbol(_) => None,
+        };
+        if let Some(Alias::Symbol(symbol)) = std::iter::successors(Some(Alias::Name(id)), step).take(MAX_NESTING).last()
+        {
+            program.globals[id.index()] = symbol;
+        }
+    }
+}
+
+fn other_spellings(program: &mut Program<'_>, unmet: &[SymbolId]) {
+    for &id in unmet {
+        let name = program.name(id);
+        let known = |name: &[u8]| {
+            let is_real = |id: &SymbolId| matches!(program.globals[id.index()], Symbol::At(..) | Symbol::Slot(_));
+            program.names.find(name).filter(is_real)
+        };
+        match (program.globals[id.index()], name.strip_prefix(SLOT_PREFIX)) {
+            (Symbol::Undefined, Some(plain)) => {
+                known(plain).into_iter().for_each(|plain| program.globals[id.index()] = Symbol::PointerTo(plain));
+            }
+            (Symbol::Undefined, None) if program.options.auto_import != Some(false) => {
+                known(&[SLOT_PREFIX, name].concat()).into_iter().for_each(|slot| pseudo::import(program, id, slot));
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The pieces that a link makes. They have ordinary relocations, so every later phase treats them like an input's.
+
+use object::pe::{RelocationType, SectionFlags};
+
+use super::machine::Stub;
+use super::program::{Program, Symbol};
+use super::read::frames;
+use super::read::object::{Entry, Object};
+use super::read::piece::{Class, Piece, Relocation, State};
+use crate::lowering::link::ids::{ObjectId, PieceId, SymbolId};
+use crate::model::error::{Error, Result};
+use crate::model::names::text;
+
+/// The contents of a piece, as they are written.
+pub struct Draft {
+    pub piece: PieceId,
+    pub bytes: Vec<u8>,
+    fields: Vec<(u32, Option<RelocationType>, u8, Symbol)>,
+}
+
+impl Draft {
+    /// Where the next byte will lie.
+    pub fn here(&self) -> Symbol {
+        Symbol::At(self.piece, self.bytes.len() as u32)
+    }
+
+    pub fn put(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {
+        self.bytes.extend_from_slice(bytes.as_ref());
+        self
+    }
+
+    pub fn word(&mut self, word: u32) -> &mut Self {
+        self.put(word.to_le_bytes())
+    }
+
+    pub fn address(&mut self, symbol: Symbol) -> &mut Self {
+        self.fields.push((self.bytes.len() as u32, None, 8, symbol));
+        self.put([0; 8])
+    }
+
+    /// One that counts from the image's base.
+    pub fn relative(&mut self, symbol: Symbol) -> &mut Self {
+        self.fields.push((self.bytes.len() as u32, None, 4, symbol));
+        self.word(0)
+    }
+
+    /// Appends code, and returns where it starts.
+    pub fn code(&mut self, code: &[u8], fields: impl IntoIterator<Item = (u32, RelocationType, Symbol)>) -> Symbol {
+        let (start, at) = (self.here(), self.bytes.len() as u32);
+        self.fields.extend(fields.into_iter().map(|(offset, kind, symbol)| (at + offset, Some(kind), 0, symbol)));
+        self.put(code);
+        start
+    }
+
+    pub fn stub(&mut self, stub: &Stub, operands: &[Symbol]) -> Symbol {
+        self.code(stub.code, stub.fields.iter().map(|&(offset, kind, operand)| (offset, kind, operands[operand])))
+    }
+}
+
+impl<'a> Program<'a> {
+    fn own(&mut self) -> &mut Object<'a> {
+        let last = self.objects.len() - 1;
+        &mut self.objects[last]
+    }
+
+    pub fn add(&mut self, piece: Piece<'a>) -> PieceId {
+        let (object, state) = (ObjectId::new(self.objects.len() - 1), self.is_collected.then_some(State::Live));
+        self.own().pieces.push(Piece { state: state.unwrap_or(State::Unused), ..piece });
+        PieceId { object, index: self.own().pieces.len() as u32 - 1 }
+    }
+
+    /// Makes room for zeros, or for bytes that are known only after the layout.
+    pub fn reserve(&mut self, name: &'a [u8], flags: SectionFlags, align: u64, size: usize) -> Result<PieceId> {
+        Ok(self.add(Piece { size: piece_size(name, size)?, ..Piece::new(name, flags, align, &[]) }))
+    }
+
+    /// Starts a piece, which others may refer to before it is finished.
+    pub fn draft(&mut self, name: &'a [u8], flags: SectionFlags, align: u64) -> Draft {
+        Draft { piece: self.add(Piece::new(name, flags, align, &[])), bytes: Vec::new(), fields: Vec::new() }
+    }
+
+    pub fn finish(&mut self, Draft { piece, bytes, fields }: Draft) -> Result<Symbol> {
+        let mut relocations = Vec::with_capacity(fields.len() * size_of::<Relocation>());
+        for (offset, kind, size, symbol) in fields {
+            let kind = kind.unwrap_or(if size == 8 { self.machine.address } else { self.machine.relative_address });
+            let id = SymbolId::new(self.globals.len());
+            self.globals.push(symbol);
+            let own = self.own();
+            let row = own.entries.len() as u32;
+            own.entries.push(Entry::Global(row));
+            own.ids.push(id);
+            let relocation =
+                Relocation { virtual_address: offset.into(), symbol_table_index: row.into(), typ: kind.into() };
+            relocations.extend_from_slice(object::bytes_of(&relocation));
+        }
+        let relocations = object::slice_from_all_bytes(self.store.keep(relocations)).unwrap_or_default();
+        let (size, bytes) = (piece_size(self.piece(piece).name, bytes.len())?, self.store.keep(bytes));
+        *self.piece_mut(piece) = Piece { bytes, relocations, size, ..*self.piece(piece) };
+        Ok(Symbol::start(piece))
+    }
+
+    /// Finishes entries for the function table.
+    pub fn finish_frames(&mut self, draft: Draft) -> Result<()> {
+        let (piece, arch) = (draft.piece, self.machine.arch);
+        self.finish(draft)?;
+        self.piece_mut(piece).class = Class::Frames;
+        frames::divide(self.own(), piece.index as usize, arch)
+    }
+
+    /// Changes some bytes of what a symbol names, if it has so many.
+    pub fn patch(&mut self, symbol: Symbol, offset: usize, new: &[u8]) -> Option<()> {
+        let Symbol::At(piece, start) = symbol else { return None };
+        let mut bytes = self.piece(piece).bytes.to_vec();
+        bytes.get_mut(start as usize + offset..)?.get_mut(..new.len())?.copy_from_slice(new);
+        self.piece_mut(piece).bytes = self.store.keep(bytes);
+        Some(())
+    }
+}
+
+fn piece_size(name: &[u8], size: usize) -> Result<u32> {
+    super::image::within_limit(text(name), size as u64).map_err(Error::usage)
+}

@@ -1,0 +1,166 @@
+//! A PE link, phase by phase.
+
+use std::path::Path;
+
+use super::emit::emit;
+use super::exports::Exports;
+use super::image::Image;
+use super::machine::Machine;
+use super::made::Made;
+use super::program::{Program, Symbol};
+use super::resolve::Resolved;
+use super::sections::Sections;
+use super::{collect, comdat, definitions, delay, guard, imports, listings, manifest, pseudo, read, report, resolve};
+use super::{resources, threads, thunks, write};
+use crate::dwarf::compress::Compression;
+use crate::exports::pe::library;
+use crate::exports::pe::table::Table;
+use crate::lowering::archive;
+use crate::lowering::link::ids::SymbolId;
+use crate::lowering::link::inputs::{Conventions, Inputs, Origin};
+use crate::lowering::link::job::Job;
+use crate::lowering::link::output::{self, Chunk};
+use crate::lowering::neutral::ExportStyle;
+use crate::model::error::{Error, Result};
+use crate::model::target::{Arch, Kind};
+
+pub fn link(job: &mut Job<'_>) -> Result<()> {
+    let plan = job.plan;
+    machine(plan.target.arch)?;
+    if plan.compression == Compression::Zstd {
+        return Err(Error::unsupported("no debugger reads zstd in a PE image; use zlib"));
+    }
+    let is_image = !matches!(plan.kind, Kind::Static | Kind::Object);
+    let conventions = Conventions {
+        shared_libraries: &[("lib", ".dll.a"), ("", ".dll.a")],
+        static_libraries: &[("lib", ".a"), ("", ".lib"), ("lib", ".lib"), ("lib", ".dll"), ("", ".dll")],
+        is_native: |bytes| read::sort(bytes).is_some(),
+        lower: &|object| emit(object, plan.target, if is_image { ExportStyle::Directed } else { ExportStyle::Stated }),
+    };
+    let inputs = Inputs::load(job, &conventions)?;
+    job.lap("open");
+    let stated = inputs.files.iter().filter(|_| plan.pe.infer_target).find_map(|&file| read::arch(file));
+    let machine = machine(stated.transpose()?.unwrap_or(plan.target.arch))?;
+    match (plan.kind, &inputs.files[..]) {
+        (Kind::Static, _) => archive::bundle(job, &inputs, |file| read::check_member(file, machine)),
+        (Kind::Object, [file]) if file.origin == Origin::Neutral && inputs.exports.is_empty() => {
+            job.stage_bytes(&plan.output, file.bytes)
+        }
+        (Kind::Object, _) => {
+            Err(Error::unsupported("a COFF object is made from one neutral object alone; use an archive"))
+        }
+        _ => {
+            let (program, resolved) = resolve::take_files(job, machine, inputs, &conventions)?;
+            job.lap("resolve");
+            link_image(job, program, resolved)
+        }
+    }
+}
+
+fn machine(arch: Arch) -> Result<&'static Machine> {
+    Machine::of(arch).ok_or_else(|| Error::unsupported(format!("linking for {arch} is not built")))
+}
+
+fn link_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, mut resolved: Resolved) -> Result<()> {
+    let program = &mut program;
+    comdat::select(program);
+    definitions::choose(program, &resolved)?;
+    let exports = Exports::bind(program, &mut resolved.requests)?;
+    job.lap("bind");
+
+    let required = required(program, &resolved);
+    let pending = collect::mark(program, &roots(program, &resolved, &required, &exports));
+    listings::trace(job, program);
+    job.lap("collect");
+
+    imports::make(job, program, &pending)?;
+    let thread_directory = threads::directory(program, &pending)?;
+    require_definitions(job, program, &pending, &required, &resolved)?;
+    pseudo::list(program, &pending)?;
+    manifest::embed(program)?;
+    resources::make(program)?;
+    let table = Table::new(&resolved.requests.name, exports.offers(program)?.into_iter())?;
+    let entry = resolved.requests.entry.as_ref().map(|name| program.find(name));
+    let mut made = Made::reserve(program, entry, &exports, &table)?;
+    (made.thread_directory, made.load_config) = (thread_directory, guard::load_config(job, program)?);
+    job.lap("make tables");
+
+    let mut sections = Sections::gather(program)?;
+    thunks::place(program, &mut sections)?;
+    made.fill(program, &sections, &exports, &table)?;
+    job.lap("lay out");
+
+    let (image, interface) = (Image::new(program, &sections), interface_path(program, &table));
+    let (written, library) = rayon::join(
+        || write::write(job, image, &made),
+        || interface.map(|_| library::write(&table, program.machine.number)).transpose(),
+    );
+    written?;
+    interface.zip(library?).map_or(Ok(()), |(path, parts)| stage_parts(job, path, &parts))?;
+    if let Some(path) = &program.options.output_def {
+        job.stage_bytes(path, table.definitions().as_bytes())?;
+    }
+    if let Some(option) = &program.options.wants_pdb {
+        job.warn(format!("{option} asks for a PDB, and none is written; for debug information, compile with DWARF"));
+    }
+    manifest::write(job, program)?;
+    listings::map(job, image)
+}
+
+/// The names that the settings need defined, each with what needs it.
+fn required(program: &Program<'_>, resolved: &Resolved) -> Vec<(SymbolId, &'static str)> {
+    let kept = resolved.requests.roots.iter().filter(|(_, is_required)| *is_required);
+    let entry = resolved.requests.entry.iter().map(|name| (name, "the entry point"));
+    let named = entry.chain(kept.map(|(name, _)| (name, "a request to keep it")));
+    named.filter_map(|(name, what)| Some((program.names.find(name.as_bytes())?, what))).collect()
+}
+
+fn roots(
+    program: &Program<'_>,
+    resolved: &Resolved,
+    required: &[(SymbolId, &str)],
+    exports: &Exports,
+) -> Vec<SymbolId> {
+    let helper = (!program.options.delay_loaded.is_empty()).then_some(delay::HELPER);
+    let own = [guard::LOAD_CONFIG, crate::tls::pe::DIRECTORY, crate::tls::pe::INDEX].into_iter().chain(helper);
+    let optional = own.chain(resolved.requests.roots.iter().map(|(name, _)| &**name));
+    let defined = optional.filter_map(|name| program.names.find(name.as_bytes()));
+    let defined = defined.filter(|id| program.globals[id.index()] != Symbol::Undefined);
+    required.iter().map(|&(id, _)| id).chain(defined).chain(exports.symbols.iter().flatten().copied()).collect()
+}
+
+fn require_definitions(
+    job: &mut Job<'_>,
+    program: &mut Program<'_>,
+    pending: &[SymbolId],
+    required: &[(SymbolId, &'static str)],
+    resolved: &Resolved,
+) -> Result<()> {
+    let missing: Vec<_> =
+        pending.iter().copied().filter(|id| program.globals[id.index()] == Symbol::Undefined).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let error = report::undefined_symbols(program, &missing, required, &resolved.missing_libraries);
+    if !program.options.allow_undefined {
+        return Err(error);
+    }
+    job.warn(error);
+    missing.iter().for_each(|id| program.globals[id.index()] = Symbol::Absolute(0));
+    Ok(())
+}
+
+/// link.exe writes an import library only if there are exports.
+fn interface_path<'p>(program: &'p Program<'_>, table: &Table<'_>) -> Option<&'p Path> {
+    let usual = program.options.usual_interface.as_deref().filter(|_| !table.rows.is_empty());
+    program.plan.interface.as_deref().or(usual)
+}
+
+fn stage_parts(job: &mut Job<'_>, path: &Path, parts: &[Vec<u8>]) -> Result<()> {
+    let (mut chunks, mut size) = (Vec::new(), 0);
+    for part in parts {
+        chunks.extend(Chunk::slices(size, part));
+        size += part.len() as u64;
+    }
+    output::write(chunks, job.stage(path, size, false)?, false).map(drop)
+}

@@ -1,0 +1,118 @@
+//! Binds export directives to definitions, and finds what MinGW exports unasked.
+
+use std::path::Path;
+
+use hashbrown::HashSet;
+use rayon::prelude::*;
+
+use super::options::Habits;
+use super::program::{Program, Symbol};
+use super::read::object::{External, Object};
+use super::requests::Requests;
+use crate::exports::directive;
+use crate::exports::pe::{Offer, automatic};
+use crate::exports::version_script::{Assignment, VersionScript};
+use crate::lowering::link::ids::SymbolId;
+use crate::lowering::link::parallel::try_map;
+use crate::lowering::link::report::{Finding, near_miss, undefined};
+use crate::model::error::{Error, Result};
+use crate::model::export::{Export, Exported};
+use crate::tls::pe::TEMPLATE;
+
+pub struct Exports {
+    pub list: Vec<Export>,
+    /// What each stands for, unless it is a forwarder.
+    pub symbols: Vec<Option<SymbolId>>,
+}
+
+impl Exports {
+    pub fn bind(program: &Program<'_>, requests: &mut Requests) -> Result<Self> {
+        let mut list = std::mem::take(&mut requests.exports);
+        let is_usual = program.options.habits == Habits::Mingw && program.is_dll() && list.is_empty();
+        if program.options.automatic.wanted.unwrap_or(is_usual) {
+            let stated: HashSet<_> = list.iter().map(|export| &*export.name).collect();
+            let unasked = unasked(program, stated)?;
+            list.extend(unasked);
+        } else if !requests.has_new_exports {
+            return Self::of(program, list);
+        }
+        Self::of(program, directive::merge(list)?)
+    }
+
+    fn of(program: &Program<'_>, list: Vec<Export>) -> Result<Self> {
+        let id = |export: &Export| match &export.source {
+            Exported::Symbol(name) => program.names.find(name.as_bytes()),
+            Exported::Forward(_) => None,
+        };
+        let symbols: Vec<_> = list.par_iter().with_min_len(1 << 10).map(id).collect();
+        let bound = list.iter().zip(&symbols).filter_map(|(export, id)| Some((export, (*id)?)));
+        let missing =
+            bound.filter(|(_, id)| matches!(program.globals[id.index()], Symbol::Undefined | Symbol::Through(_)));
+        let finding = |(index, (export, id)): (usize, (&Export, SymbolId))| {
+            let name = program.name(id);
+            let advice =
+                (index == 0).then(|| near_miss(name, program.defined_names().filter(|it| *it != name))).flatten();
+            Finding { name, places: vec![format!("the export {}", export.name)], advice }
+        };
+        let findings: Vec<_> = missing.enumerate().map(finding).collect();
+        if findings.is_empty() { Ok(Self { list, symbols }) } else { Err(undefined(&findings, String::clone)) }
+    }
+
+    /// Once every symbol has been made.
+    pub fn offers(&self, program: &Program<'_>) -> Result<Vec<Offer<'_>>> {
+        let forwarded_data: HashSet<_> = program.options.forwarded_data.iter().collect();
+        try_map(self.list.par_iter().zip(&self.symbols).with_min_len(1 << 10), |(export, id)| {
+            let refuse =
+                |what| Err(Error::usage(format!("the export {} is {what}, which PE cannot export", export.name)));
+            let is_data = match id.map(|id| program.globals[id.index()]) {
+                None => forwarded_data.contains(&export.name),
+                Some(Symbol::Absolute(_)) => return refuse("a constant or a weak reference"),
+                Some(symbol) if is_thread_local(program, symbol) => return refuse("a thread-local"),
+                Some(symbol) => !program.is_code(symbol),
+            };
+            Ok(Offer { export, is_data })
+        })
+    }
+}
+
+fn is_thread_local(program: &Program<'_>, symbol: Symbol) -> bool {
+    symbol.piece().map(|piece| program.piece(piece)).is_some_and(|piece| !piece.is_code() && piece.stem() == TEMPLATE)
+}
+
+fn unasked<'e>(program: &'e Program<'_>, mut excluded: HashSet<&'e str>) -> Result<Vec<Export>> {
+    let options = &program.options.automatic;
+    excluded.extend(options.excluded_symbols.iter().map(String::as_str));
+    let mut script = VersionScript::default();
+    for path in &options.version_scripts {
+        script.add(program.store.open(path)?.1, &path.display().to_string())?;
+    }
+    let export = |object: &Object<'_>, external: External, id: SymbolId| {
+        let symbol = program.globals[id.index()];
+        let is_own = match external {
+            External::Common { .. } => symbol.piece().is_some(),
+            External::Defined { .. } | External::Weak { .. } => symbol.piece().is_some_and(|it| it.object == object.id),
+            _ => false,
+        };
+        let name = is_own.then(|| str::from_utf8(program.name(id)).ok())??;
+        let is_hidden = automatic::is_runtime_symbol(name)
+            || excluded.contains(name)
+            || is_thread_local(program, symbol)
+            || script.assign(name.as_bytes()) == Some(Assignment::Local);
+        let source = Exported::Symbol(name.into());
+        (!is_hidden).then(|| Export { name: name.into(), source, ordinal: None, noname: false, private: false })
+    };
+    let objects = program.inputs().par_iter().filter(|object| is_users(program, object));
+    Ok(objects.flat_map_iter(|it| it.globals().filter_map(move |(_, external, id)| export(it, external, id))).collect())
+}
+
+fn is_users(program: &Program<'_>, object: &Object<'_>) -> bool {
+    let name = object.file.path.file_name().unwrap_or_default().to_string_lossy();
+    let names =
+        |stated: &String| stated == "ALL" || *stated == name || Path::new(&*name).file_stem() == Some(stated.as_ref());
+    match object.file.member {
+        _ if object.is_import => false,
+        None => !automatic::is_start_file(&name),
+        Some(_) if program.options.automatic.excluded_archives.iter().any(names) => false,
+        Some(_) => object.file.mode.whole_archive || !automatic::is_runtime_archive(&name),
+    }
+}

@@ -1,0 +1,58 @@
+//! What a link writes for people: the map, and the lists that options ask for.
+
+use super::image::Image;
+use super::program::Program;
+use super::read::object::External;
+use super::read::piece::{Class, Hold, State};
+use super::symtab::Symtab;
+use super::{report, thunks};
+use crate::lowering::link::job::Job;
+use crate::lowering::link::map::Map;
+use crate::model::error::Result;
+use crate::model::names::text;
+
+pub fn trace(job: &mut Job<'_>, program: &Program<'_>) {
+    let listings = &job.plan.listings;
+    for (name, id) in listings.symbols.iter().filter_map(|name| Some((name, program.names.find(name.as_bytes())?))) {
+        for object in program.inputs() {
+            for (_, external, _) in object.globals().filter(|&(.., mentioned)| mentioned == id) {
+                let role = if external == External::Undefined { "reference to" } else { "definition of" };
+                job.list(format_args!("{}: {role} {name}", object.file));
+            }
+        }
+    }
+    for object in program.inputs().iter().filter(|_| listings.collected) {
+        let collected = object
+            .pieces
+            .iter()
+            .filter(|it| (it.state, it.class, it.hold) == (State::Unused, Class::Loaded, Hold::Use));
+        for piece in collected.filter(|piece| piece.size != 0) {
+            job.list(format_args!("removing unused section {}:({})", object.file, text(piece.name)));
+        }
+    }
+}
+
+pub fn map(job: &mut Job<'_>, image: Image<'_, '_>) -> Result<()> {
+    let Some(mut map) = Map::wanted(job) else { return Ok(()) };
+    let (program, symtab) = (image.program, Symtab::gather(image));
+    let mut symbols: Vec<_> = symtab.all().collect();
+    symbols.sort_by_key(|symbol| (symbol.section, symbol.offset));
+    let mut symbols = symbols.into_iter().peekable();
+    for section in image.loaded() {
+        let start = image.base + section.address;
+        map.section(start, section.size, section.name);
+        for member in section.members.iter().filter(|member| member.size != 0) {
+            let object = program.object(member.piece);
+            map.piece(start + member.offset, member.size, object.file, program.piece(member.piece).name);
+            let is_passed =
+                |it: &&super::symtab::Listed<'_>| (it.section, it.offset.into()) < (section.number, member.end());
+            let inside = std::iter::from_fn(|| symbols.next_if(is_passed)).filter(|it| it.section == section.number);
+            map.symbols(inside.map(|symbol| (start + u64::from(symbol.offset), 0, symbol.name)).collect());
+            for branch in thunks::short_branches(image, section, member).filter(|_| object.is_marked) {
+                let site = report::site(program, member.piece, (branch.offset - member.offset) as u32);
+                map.rewrite(start + branch.offset, site, "the branch goes through a thunk");
+            }
+        }
+    }
+    map.finish(job)
+}

@@ -1,0 +1,170 @@
+//! What differs between architectures: relocation types, and the code that a link adds.
+
+use object::pe::{self, RelocationType};
+
+use crate::lowering::arch::x86_64::TRAP;
+use crate::model::field::Field;
+use crate::model::field::aarch64::{ADR, ADRP, BRANCH14, BRANCH19, BRANCH26, HIGH12};
+use crate::model::target::Arch;
+
+pub struct Machine {
+    pub arch: Arch,
+    pub number: pe::Machine,
+    /// Fills the gaps in code.
+    pub trap: u8,
+    /// The types for a whole address, for one that counts from the image's base, and for one from its section's.
+    pub address: RelocationType,
+    pub relative_address: RelocationType,
+    pub section_offset: RelocationType,
+    /// By type.
+    rows: &'static [Option<Row>],
+    /// Jumps to the address in a slot.
+    pub import_stub: Stub,
+    /// A TLS callback that jumps to a function when it is called for one reason.
+    pub hook_stub: fn(reason: u8) -> Vec<u8>,
+    pub hook_field: (u32, RelocationType),
+}
+
+/// Code, with the offset and type of each field and the index of the operand that it refers to.
+pub struct Stub {
+    pub code: &'static [u8],
+    pub fields: &'static [(u32, RelocationType, usize)],
+}
+
+/// What a relocation does: it measures a symbol from a base, and adds that to what its field holds.
+#[derive(Clone, Copy)]
+pub struct Row {
+    pub base: Base,
+    pub shape: Shape,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Base {
+    Zero,
+    Image,
+    /// This many bytes after the field's start.
+    Place(u8),
+    Page,
+    Section,
+    /// It takes the number of the symbol's section, and no address.
+    SectionNumber,
+}
+
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Nothing,
+    Long,
+    /// Four bytes, with their range.
+    Word(&'static Field),
+    /// One that a thunk can extend.
+    Branch(&'static Field),
+    /// The field, and the one that its addend is read as.
+    Bits(&'static Field, &'static Field),
+    /// An offset in a page, scaled as the instruction says.
+    Low12,
+}
+
+const SIGNED: Shape = Shape::Word(&Field::signed(4));
+const UNSIGNED: Shape = Shape::Word(&Field::unsigned(4));
+const EITHER: Shape = Shape::Word(&Field::either(4));
+const SHORT: Shape = Shape::Bits(&Field::unsigned(2), &Field::unsigned(2));
+
+const fn row(base: Base, shape: Shape) -> Option<Row> {
+    Some(Row { base, shape })
+}
+
+const X86_64: Machine = Machine {
+    arch: Arch::X86_64,
+    number: pe::IMAGE_FILE_MACHINE_AMD64,
+    trap: TRAP,
+    address: pe::IMAGE_REL_AMD64_ADDR64,
+    relative_address: pe::IMAGE_REL_AMD64_ADDR32NB,
+    section_offset: pe::IMAGE_REL_AMD64_SECREL,
+    rows: &[
+        row(Base::Image, Shape::Nothing), // ABSOLUTE
+        row(Base::Zero, Shape::Long),     // ADDR64
+        row(Base::Zero, UNSIGNED),        // ADDR32
+        row(Base::Image, EITHER),         // ADDR32NB
+        row(Base::Place(4), SIGNED),      // REL32, then REL32_1 to REL32_5
+        row(Base::Place(5), SIGNED),
+        row(Base::Place(6), SIGNED),
+        row(Base::Place(7), SIGNED),
+        row(Base::Place(8), SIGNED),
+        row(Base::Place(9), SIGNED),
+        row(Base::SectionNumber, SHORT), // SECTION
+        row(Base::Section, EITHER),      // SECREL
+    ],
+    // jmp [slot]
+    import_stub: Stub { code: &[0xff, 0x25, 0, 0, 0, 0, TRAP, TRAP], fields: &[(2, pe::IMAGE_REL_AMD64_REL32, 0)] },
+    // cmp edx, reason; je function; ret
+    hook_stub: |reason| vec![0x83, 0xfa, reason, 0x0f, 0x84, 0, 0, 0, 0, 0xc3],
+    hook_field: (5, pe::IMAGE_REL_AMD64_REL32),
+};
+
+const AARCH64: Machine = Machine {
+    arch: Arch::Aarch64,
+    number: pe::IMAGE_FILE_MACHINE_ARM64,
+    trap: 0,
+    address: pe::IMAGE_REL_ARM64_ADDR64,
+    relative_address: pe::IMAGE_REL_ARM64_ADDR32NB,
+    section_offset: pe::IMAGE_REL_ARM64_SECREL,
+    rows: &[
+        row(Base::Image, Shape::Nothing),                  // ABSOLUTE
+        row(Base::Zero, UNSIGNED),                         // ADDR32
+        row(Base::Image, EITHER),                          // ADDR32NB
+        row(Base::Place(0), Shape::Branch(&BRANCH26)),     // BRANCH26
+        row(Base::Page, Shape::Bits(&ADRP, &ADR)),         // PAGEBASE_REL21
+        row(Base::Place(0), Shape::Bits(&ADR, &ADR)),      // REL21
+        row(Base::Zero, Shape::Low12),                     // PAGEOFFSET_12A
+        row(Base::Zero, Shape::Low12),                     // PAGEOFFSET_12L
+        row(Base::Section, EITHER),                        // SECREL
+        row(Base::Section, Shape::Low12),                  // SECREL_LOW12A
+        row(Base::Section, Shape::Bits(&HIGH12, &HIGH12)), // SECREL_HIGH12A
+        row(Base::Section, Shape::Low12),                  // SECREL_LOW12L
+        None,                                              // TOKEN
+        row(Base::SectionNumber, SHORT),                   // SECTION
+        row(Base::Zero, Shape::Long),                      // ADDR64
+        row(Base::Place(0), Shape::Branch(&BRANCH19)),     // BRANCH19
+        row(Base::Place(0), Shape::Branch(&BRANCH14)),     // BRANCH14
+        row(Base::Place(4), SIGNED),                       // REL32
+    ],
+    // adrp x16, slot; ldr x16, [x16, slot]; br x16
+    import_stub: Stub {
+        code: instructions![0x9000_0010, 0xf940_0210, 0xd61f_0200],
+        fields: &[(0, pe::IMAGE_REL_ARM64_PAGEBASE_REL21, 0), (4, pe::IMAGE_REL_ARM64_PAGEOFFSET_12L, 0)],
+    },
+    // cmp w1, reason; b.ne 1f; b function; 1: ret
+    hook_stub: |reason| {
+        [0x7100_003f | u32::from(reason) << 10, 0x5400_0041, 0x1400_0000, 0xd65f_03c0].map(u32::to_le_bytes).concat()
+    },
+    hook_field: (8, pe::IMAGE_REL_ARM64_BRANCH26),
+};
+
+/// The bytes of AArch64 instructions.
+macro_rules! instructions {
+    ($($word:expr),* $(,)?) => { [$(u32::to_le_bytes($word)),*].as_flattened() };
+}
+pub(super) use instructions;
+
+impl Machine {
+    pub fn of(arch: Arch) -> Option<&'static Self> {
+        [&X86_64, &AARCH64].into_iter().find(|machine| machine.arch == arch)
+    }
+
+    #[inline]
+    pub fn row(&self, kind: RelocationType) -> Option<&'static Row> {
+        self.rows.get(usize::from(kind.0))?.as_ref()
+    }
+}
+
+impl Row {
+    /// The size of the address that it stores, which has to follow the image when that is moved.
+    #[inline]
+    pub fn address_size(&self) -> Option<u8> {
+        match (self.base, self.shape) {
+            (Base::Zero, Shape::Long) => Some(8),
+            (Base::Zero, Shape::Word(_)) => Some(4),
+            _ => None,
+        }
+    }
+}

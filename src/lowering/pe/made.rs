@@ -1,0 +1,156 @@
+//! The tables that hold sorted or very many addresses. Room is made for them first, and they are filled after layout.
+
+use object::pe;
+use rayon::prelude::*;
+
+use super::exports::Exports;
+use super::image::Image;
+use super::program::{Program, Symbol};
+use super::read::frames::Frame;
+use super::read::object::Object;
+use super::read::piece::{CONSTANT, State};
+use super::read::{LE, damaged, number};
+use super::sections::Sections;
+use super::{guard, headers};
+use crate::dwarf::frame::windows::entry_size;
+use crate::exports::pe::table::Table;
+use crate::lowering::link::ids::PieceId;
+use crate::lowering::link::parallel::try_map;
+use crate::model::error::{Error, Result};
+
+pub const EXPORTS: &[u8] = b".edata";
+pub const FRAMES: &[u8] = b".pdata";
+
+/// A record that names no PDB, with room for the id.
+const BUILD_ID: &[u8] = b"RSDS\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\x01\0\0\0\0";
+pub const BUILD_ID_SIZE: usize = 16;
+
+pub struct Made {
+    pub entry: Option<Symbol>,
+    pub thread_directory: Option<Symbol>,
+    pub load_config: Option<(Symbol, u32)>,
+    pub debug_directory: Option<PieceId>,
+    /// The kind and the piece of each record that it lists.
+    debug_records: Vec<(pe::DebugType, PieceId)>,
+    exports: Option<PieceId>,
+    frames: Option<PieceId>,
+    guard_tables: Vec<guard::Table>,
+}
+
+impl Made {
+    pub fn reserve(
+        program: &mut Program<'_>,
+        entry: Option<Symbol>,
+        exports: &Exports,
+        table: &Table<'_>,
+    ) -> Result<Self> {
+        let exported = exports.symbols.iter().flatten().map(|id| program.globals[id.index()]);
+        let reached: Vec<_> = exported.chain(entry).take_while(|_| program.options.guard.calls).collect();
+        let guard_tables = guard::tables(program, reached.into_iter())?;
+        let exports =
+            (!table.rows.is_empty()).then(|| program.reserve(EXPORTS, CONSTANT, 4, table.size())).transpose()?;
+        let count: usize = program.objects.par_iter().map(|object| live_frames(object).count()).sum();
+        let size = count * entry_size(program.machine.arch) as usize;
+        let frames = (count != 0).then(|| program.reserve(FRAMES, CONSTANT, 4, size)).transpose()?;
+
+        let header = &program.options.header;
+        let records = [
+            (header.build_id, pe::IMAGE_DEBUG_TYPE_CODEVIEW, BUILD_ID),
+            (header.shadow_stack, pe::IMAGE_DEBUG_TYPE_EX_DLLCHARACTERISTICS, &[1, 0, 0, 0]),
+        ];
+        let mut debug_records = Vec::new();
+        for (_, kind, bytes) in records.into_iter().filter(|(is_wanted, ..)| *is_wanted) {
+            debug_records.push((kind, program.add(super::read::piece::Piece::new(b".rdata", CONSTANT, 4, bytes))));
+        }
+        let size = debug_records.len() * size_of::<pe::ImageDebugDirectory>();
+        let debug_directory = (size != 0).then(|| program.reserve(b".rdata", CONSTANT, 4, size)).transpose()?;
+        let (thread_directory, load_config) = (None, None);
+        Ok(Self { entry, thread_directory, load_config, debug_directory, debug_records, exports, frames, guard_tables })
+    }
+
+    pub fn fill(
+        &self,
+        program: &mut Program<'_>,
+        sections: &Sections<'_>,
+        exports: &Exports,
+        table: &Table<'_>,
+    ) -> Result<()> {
+        let image = Image::new(program, sections);
+        let export_table = |piece| {
+            if sections.ends(EXPORTS) != Some([piece; 2]) {
+                return Err(Error::usage("an input holds an export table already; state all exports in one way"));
+            }
+            let address =
+                |index: usize| exports.symbols[index].map_or(0, |id| image.address(program.globals[id.index()]));
+            Ok((piece, table.bytes(image.address(Symbol::start(piece)), address)))
+        };
+        let (exports, frames) = rayon::join(
+            || self.exports.map(export_table).transpose(),
+            || self.frames.map(|piece| Ok::<_, Error>((piece, function_table(image)?))).transpose(),
+        );
+        let guard_tables = self.guard_tables.iter().map(|(piece, rows)| {
+            let mut addresses: Vec<_> = rows.iter().map(|&symbol| image.address(symbol)).collect();
+            addresses.sort_unstable();
+            (*piece, addresses.into_iter().flat_map(u32::to_le_bytes).collect())
+        });
+        let debug = self.debug_directory.map(|piece| (piece, self.debug_directory(image)));
+        for (piece, bytes) in guard_tables.chain(exports?).chain(frames?).chain(debug).collect::<Vec<_>>() {
+            program.piece_mut(piece).bytes = program.store.keep(bytes);
+        }
+        Ok(())
+    }
+
+    fn debug_directory(&self, image: Image<'_, '_>) -> Vec<u8> {
+        let entry = |&(kind, piece): &(pe::DebugType, PieceId)| {
+            let ([address, size], stamp) = (image.span([piece; 2]), image.program.options.header.time_stamp);
+            [0, stamp, 0, kind.0, size, address, headers::file_offset(image, address)]
+        };
+        self.debug_records.iter().flat_map(entry).flat_map(u32::to_le_bytes).collect()
+    }
+
+    /// Where in the file it goes.
+    pub fn build_id(&self, image: Image<'_, '_>) -> Option<u64> {
+        let &(_, piece) = self.debug_records.iter().find(|(kind, _)| *kind == pe::IMAGE_DEBUG_TYPE_CODEVIEW)?;
+        Some(headers::file_offset(image, image.address(Symbol::At(piece, 4))).into())
+    }
+}
+
+fn live_frames<'o, 'a>(object: &'o Object<'a>) -> impl Iterator<Item = &'o Frame<'a>> {
+    let state = |piece: u32| object.pieces[piece as usize].state;
+    object
+        .frames
+        .iter()
+        .filter(move |frame| state(frame.owner) == State::Live && state(frame.piece) != State::Discarded)
+}
+
+/// The unwinder searches it by address.
+fn function_table(image: Image<'_, '_>) -> Result<Vec<u8>> {
+    let words = entry_size(image.program.machine.arch) as usize / 4;
+    let entries = try_map(&image.program.objects, |object| {
+        let damaged = || damaged(object.file, "an entry of .pdata refers to what is not in the image");
+        live_frames(object)
+            .map(|frame| entry(image, object, frame, words).ok_or_else(damaged))
+            .collect::<Result<Vec<_>>>()
+    })?;
+    let mut entries = entries.concat();
+    // A stable sort is quick on what is nearly in order.
+    entries.sort_by_key(|entry| entry[0]);
+    let mut out = Vec::with_capacity(entries.len() * words * 4);
+    entries.iter().flat_map(|entry| &entry[..words]).for_each(|word| out.extend(word.to_le_bytes()));
+    Ok(out)
+}
+
+fn entry(image: Image<'_, '_>, object: &Object<'_>, frame: &Frame<'_>, words: usize) -> Option<[u32; 3]> {
+    let (program, bytes) = (image.program, object.pieces[frame.piece as usize].bytes);
+    let mut entry = [0; 3];
+    for (index, word) in entry[..words].iter_mut().enumerate() {
+        *word = number::<4>(bytes, frame.offset as usize + 4 * index)?;
+    }
+    for relocation in frame.relocations {
+        let word = entry.get_mut((relocation.virtual_address.get(LE) - frame.offset) as usize / 4)?;
+        let locate = |symbol| image.locate(symbol, (*word).into());
+        *word = locate(program.own_target(object, relocation)).or_else(|| locate(program.target(object, relocation)))?.1
+            as u32;
+    }
+    Some(entry)
+}

@@ -1,0 +1,36 @@
+//! PE/COFF: DLLs, executables and UEFI images, from COFF objects.
+
+mod collect;
+mod comdat;
+mod contents;
+mod definitions;
+mod delay;
+mod draft;
+pub mod driver;
+mod emit;
+mod entry;
+mod exports;
+mod guard;
+mod headers;
+mod image;
+mod imports;
+mod listings;
+mod machine;
+mod made;
+mod manifest;
+pub mod options;
+mod program;
+mod pseudo;
+pub mod read;
+mod records;
+mod relocations;
+mod report;
+mod requests;
+mod resolve;
+mod resources;
+mod sections;
+mod supplied;
+mod symtab;
+mod threads;
+mod thunks;
+mod write;

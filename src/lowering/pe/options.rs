@@ -1,0 +1,273 @@
+//! What a link can ask of a PE image, and the syntax that link.exe's options share with objects' directives.
+
+use std::path::PathBuf;
+
+use object::pe::{self, DllFlags, FileFlags, SectionFlags, Subsystem};
+
+use crate::exports::def;
+use crate::model::export::{Export, Exported};
+use crate::model::text::c_number;
+
+/// Whose defaults a link has, where linkers differ.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Habits {
+    #[default]
+    Own,
+    Link,
+    Mingw,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PeOptions {
+    pub habits: Habits,
+    /// Whether the first object says which architecture the link is for.
+    pub infer_target: bool,
+    pub no_entry: bool,
+    pub header: Header,
+    pub default_libraries: Vec<String>,
+    pub no_default_libraries: bool,
+    /// Default libraries that are passed over.
+    pub excluded_libraries: Vec<String>,
+    /// A name that nothing may define, and the one that then stands for it.
+    pub alternates: Vec<(String, String)>,
+    pub wrap: Vec<String>,
+    /// A section, and the one that takes it in.
+    pub merges: Vec<(String, String)>,
+    pub section_rules: Vec<SectionRule>,
+    /// The DLLs that are loaded on first use.
+    pub delay_loaded: Vec<String>,
+    pub automatic: Automatic,
+    /// Whether a DLL's variable may be used without `dllimport`. By default, with MinGW's runtime.
+    pub auto_import: Option<bool>,
+    /// The forwarders that are said to be data.
+    pub forwarded_data: Vec<String>,
+    pub allow_undefined: bool,
+    /// Whether the symbol table is left out, though debug sections stay.
+    pub no_symbols: bool,
+    pub output_def: Option<PathBuf>,
+    /// Where the import library goes if the image has exports, and `Plan::interface` names no place.
+    pub usual_interface: Option<PathBuf>,
+    pub manifest: Manifest,
+    /// Whether the image lists the targets of indirect calls, for Control Flow Guard.
+    pub guard: Guard,
+    /// The option that asked for a PDB.
+    pub wants_pdb: Option<String>,
+}
+
+impl PeOptions {
+    pub fn note_export(&mut self, export: &Export, is_data: bool) {
+        if is_data && matches!(export.source, Exported::Forward(_)) {
+            self.forwarded_data.push(export.name.clone());
+        }
+    }
+}
+
+/// Which globals MinGW exports unasked.
+#[derive(Clone, Debug, Default)]
+pub struct Automatic {
+    /// By default, only a DLL that names no export does.
+    pub wanted: Option<bool>,
+    pub excluded_symbols: Vec<String>,
+    /// Archives by their file names, or `ALL`.
+    pub excluded_archives: Vec<String>,
+    pub version_scripts: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Guard {
+    pub calls: bool,
+    pub long_jumps: bool,
+    pub continuations: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Manifest {
+    pub home: ManifestHome,
+    pub file: Option<PathBuf>,
+    pub inputs: Vec<PathBuf>,
+    /// The attributes of each assembly that the image depends on.
+    pub dependencies: Vec<String>,
+    /// The attributes of the privileges that it asks for: empty for none at all.
+    pub privileges: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ManifestHome {
+    #[default]
+    Nowhere,
+    Beside,
+    /// With its resource number, if that is not the usual one.
+    Embedded(Option<u16>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Header {
+    pub subsystem: Option<Subsystem>,
+    pub subsystem_version: [Option<u16>; 2],
+    pub os_version: [Option<u16>; 2],
+    pub image_version: Option<[u16; 2]>,
+    pub image_base: Option<u64>,
+    pub stack: Option<Sizes>,
+    pub heap: Option<Sizes>,
+    pub section_align: u32,
+    pub file_align: u32,
+    pub dll_flags: DllFlags,
+    pub file_flags: FileFlags,
+    /// Whether base relocations are left out.
+    pub fixed: bool,
+    pub time_stamp: u32,
+    pub checksum: bool,
+    pub build_id: bool,
+    /// Whether the image says that it works with a shadow stack.
+    pub shadow_stack: bool,
+    pub dependent_load_flags: Option<u16>,
+}
+
+impl Default for Header {
+    fn default() -> Self {
+        Self {
+            subsystem: None,
+            subsystem_version: [None; 2],
+            os_version: [None; 2],
+            image_version: None,
+            image_base: None,
+            stack: None,
+            heap: None,
+            section_align: 4096,
+            file_align: 512,
+            dll_flags: pe::IMAGE_DLLCHARACTERISTICS_DYNAMIC_BASE
+                | pe::IMAGE_DLLCHARACTERISTICS_HIGH_ENTROPY_VA
+                | pe::IMAGE_DLLCHARACTERISTICS_NX_COMPAT
+                | pe::IMAGE_DLLCHARACTERISTICS_TERMINAL_SERVER_AWARE,
+            file_flags: pe::IMAGE_FILE_EXECUTABLE_IMAGE | pe::IMAGE_FILE_LARGE_ADDRESS_AWARE,
+            fixed: false,
+            time_stamp: 0,
+            checksum: false,
+            build_id: false,
+            shadow_stack: false,
+            dependent_load_flags: None,
+        }
+    }
+}
+
+impl Header {
+    pub fn set_dll_flag(&mut self, flag: DllFlags, on: bool) {
+        self.dll_flags = if on { self.dll_flags.with(flag) } else { self.dll_flags.without(flag) };
+    }
+
+    pub fn set_file_flag(&mut self, flag: FileFlags, on: bool) {
+        self.file_flags = if on { self.file_flags.with(flag) } else { self.file_flags.without(flag) };
+    }
+
+    /// `NAME[,MAJOR[.MINOR]]`, or with the colon that MinGW uses.
+    pub fn set_subsystem(&mut self, text: &str) -> Parsed<()> {
+        let (name, stated) = text.split_once([',', ':']).map_or((text, None), |(name, rest)| (name, Some(rest)));
+        let known = SUBSYSTEMS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|row| row.1);
+        let subsystem = known.or(name.parse().ok().map(Subsystem));
+        self.subsystem = Some(subsystem.ok_or("expected console, windows, native or a kind of efi_ image")?);
+        if let Some(stated) = stated {
+            self.subsystem_version = version(stated)?.map(Some);
+        }
+        Ok(())
+    }
+}
+
+const SUBSYSTEMS: &[(&str, Subsystem)] = &[
+    ("console", pe::IMAGE_SUBSYSTEM_WINDOWS_CUI),
+    ("windows", pe::IMAGE_SUBSYSTEM_WINDOWS_GUI),
+    ("native", pe::IMAGE_SUBSYSTEM_NATIVE),
+    ("posix", pe::IMAGE_SUBSYSTEM_POSIX_CUI),
+    ("xbox", pe::IMAGE_SUBSYSTEM_XBOX),
+    ("boot_application", pe::IMAGE_SUBSYSTEM_WINDOWS_BOOT_APPLICATION),
+    ("efi_application", pe::IMAGE_SUBSYSTEM_EFI_APPLICATION),
+    ("efi_boot_service_driver", pe::IMAGE_SUBSYSTEM_EFI_BOOT_SERVICE_DRIVER),
+    ("efi_runtime_driver", pe::IMAGE_SUBSYSTEM_EFI_RUNTIME_DRIVER),
+    ("efi_rom", pe::IMAGE_SUBSYSTEM_EFI_ROM),
+];
+
+/// A value, or what is wrong with its text.
+pub type Parsed<T> = Result<T, &'static str>;
+
+/// The bytes that are reserved, and those that are committed.
+pub type Sizes = (u64, Option<u64>);
+
+/// `RESERVE[,COMMIT]`
+pub fn sizes(text: &str) -> Parsed<Sizes> {
+    let number = |text: &str| c_number(text.trim()).ok_or("expected a number, or two with a comma between");
+    match text.split_once(',') {
+        Some((reserve, commit)) => Ok((number(reserve)?, Some(number(commit)?))),
+        None => Ok((number(text)?, None)),
+    }
+}
+
+/// `MAJOR[.MINOR]`
+pub fn version(text: &str) -> Parsed<[u16; 2]> {
+    def::version(text).ok_or("expected a version, such as 6.2")
+}
+
+pub fn image_base(text: &str) -> Parsed<u64> {
+    let base = c_number(text).filter(|base| base.is_multiple_of(1 << 16));
+    base.ok_or("expected an address that is a multiple of 0x10000")
+}
+
+/// `FROM=TO`
+pub fn pair(text: &str) -> Parsed<(String, String)> {
+    let parts = text.split_once('=').filter(|(from, to)| !from.is_empty() && !to.is_empty());
+    parts.map(|(from, to)| (from.into(), to.into())).ok_or("expected two names with `=` between")
+}
+
+pub fn alignment(text: &str) -> Parsed<u32> {
+    let align = c_number(text).filter(|align| align.is_power_of_two() && (4..=1 << 24).contains(align));
+    align.map(|align| align as u32).ok_or("expected a power of two, from 4 to 0x1000000")
+}
+
+/// Changes a section's attributes.
+#[derive(Clone, Debug)]
+pub struct SectionRule {
+    pub name: String,
+    pub set: SectionFlags,
+    pub clear: SectionFlags,
+    pub align: u32,
+}
+
+pub const ACCESS: SectionFlags = pe::IMAGE_SCN_MEM_READ.with(pe::IMAGE_SCN_MEM_WRITE).with(pe::IMAGE_SCN_MEM_EXECUTE);
+
+impl SectionRule {
+    /// `NAME,[[!]{DEKPRSW}][,ALIGN=N]`
+    pub fn parse(text: &str) -> Parsed<Self> {
+        let (name, parts) = text.split_once(',').ok_or("expected a section's name, a comma and its attributes")?;
+        let mut rule = Self { name: name.into(), set: SectionFlags(0), clear: SectionFlags(0), align: 1 };
+        for part in parts.to_ascii_uppercase().split(',') {
+            match part.strip_prefix("ALIGN=") {
+                Some(number) => rule.align = alignment(&number.to_ascii_lowercase())?,
+                None => rule.add_letters(part)?,
+            }
+        }
+        Ok(rule)
+    }
+
+    fn add_letters(&mut self, letters: &str) -> Parsed<()> {
+        let mut negated = false;
+        for letter in letters.chars() {
+            let (flag, on) = match letter {
+                '!' => {
+                    negated = true;
+                    continue;
+                }
+                'D' => (pe::IMAGE_SCN_MEM_DISCARDABLE, !negated),
+                'E' => (pe::IMAGE_SCN_MEM_EXECUTE, !negated),
+                'K' => (pe::IMAGE_SCN_MEM_NOT_CACHED, negated),
+                'P' => (pe::IMAGE_SCN_MEM_NOT_PAGED, negated),
+                'R' => (pe::IMAGE_SCN_MEM_READ, !negated),
+                'S' => (pe::IMAGE_SCN_MEM_SHARED, !negated),
+                'W' => (pe::IMAGE_SCN_MEM_WRITE, !negated),
+                _ => return Err("the attributes are letters from DEKPRSW, each perhaps after `!`"),
+            };
+            // To grant one kind of access is to state them all.
+            self.clear.insert(if on && ACCESS.contains(flag) { ACCESS } else { flag });
+            self.set.insert(if on { flag } else { SectionFlags(0) });
+            negated = false;
+        }
+        Ok(())
+    }
+}

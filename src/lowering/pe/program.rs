@@ -1,0 +1,136 @@
+//! All that has joined a link, and what each name stands for.
+
+use super::machine::Machine;
+use super::options::{Habits, PeOptions};
+use super::read::LE;
+use super::read::import::Import;
+use super::read::object::{Entry, Object};
+use super::read::piece::{Piece, Relocation};
+use super::read::resource::Resource;
+use crate::lowering::files::Store;
+use crate::lowering::link::ids::{PieceId, SymbolId};
+use crate::lowering::link::resolve::Names;
+use crate::lowering::plan::Plan;
+use crate::model::target::{Env, Kind};
+
+pub struct Program<'a> {
+    pub plan: &'a Plan,
+    pub store: &'a Store,
+    pub machine: &'static Machine,
+    /// The plan's, with what `.def` files and objects' directives add.
+    pub options: PeOptions,
+    /// In order. The last holds the pieces that the link makes.
+    pub objects: Vec<Object<'a>>,
+    pub imports: Vec<Import<'a>>,
+    pub resources: Vec<Resource<'a>>,
+    pub names: Names<'a>,
+    /// By name, and then the symbols that the link's own pieces refer to.
+    pub globals: Vec<Symbol>,
+    /// Whether `collect` has run, so that whatever is added now is live.
+    pub is_collected: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Symbol {
+    Undefined,
+    At(PieceId, u32),
+    Absolute(u32),
+    /// The image's first byte.
+    Base,
+    /// The slot of an import, by its index, or the stub that jumps through it. These are made once they are used.
+    Slot(u32),
+    Stub(u32),
+    /// A slot for something that was compiled as an import, but is defined here. It too is made once it is used.
+    PointerTo(SymbolId),
+    /// A DLL's variable that is used as if it were here. It stands for this slot until the runtime corrects that.
+    Through(SymbolId),
+}
+
+impl Symbol {
+    pub fn start(piece: PieceId) -> Self {
+        Self::At(piece, 0)
+    }
+
+    pub fn piece(self) -> Option<PieceId> {
+        if let Self::At(piece, _) = self { Some(piece) } else { None }
+    }
+}
+
+/// Whether a link follows GNU ld where that and link.exe differ.
+pub fn is_mingw(plan: &Plan) -> bool {
+    plan.pe.habits == Habits::Mingw || plan.target.env == Env::Gnu
+}
+
+impl<'a> Program<'a> {
+    pub fn is_dll(&self) -> bool {
+        self.plan.kind == Kind::Shared
+    }
+
+    /// The objects that were read.
+    pub fn inputs(&self) -> &[Object<'a>] {
+        &self.objects[..self.objects.len() - 1]
+    }
+
+    pub fn piece_counts(&self) -> impl Iterator<Item = usize> {
+        self.objects.iter().map(|object| object.pieces.len())
+    }
+
+    #[inline]
+    pub fn object(&self, piece: PieceId) -> &Object<'a> {
+        &self.objects[piece.object.index()]
+    }
+
+    #[inline]
+    pub fn piece(&self, piece: PieceId) -> &Piece<'a> {
+        &self.object(piece).pieces[piece.index as usize]
+    }
+
+    pub fn piece_mut(&mut self, piece: PieceId) -> &mut Piece<'a> {
+        &mut self.objects[piece.object.index()].pieces[piece.index as usize]
+    }
+
+    pub fn name(&self, id: SymbolId) -> &'a [u8] {
+        self.names.all().get(id.index()).copied().unwrap_or_default()
+    }
+
+    pub fn find(&self, name: impl AsRef<[u8]>) -> Symbol {
+        self.names.find(name.as_ref()).map_or(Symbol::Undefined, |id| self.globals[id.index()])
+    }
+
+    /// Sets what a name stands for, if anything has mentioned it.
+    pub fn define(&mut self, name: impl AsRef<[u8]>, symbol: Symbol) {
+        if let Some(id) = self.names.find(name.as_ref()) {
+            self.globals[id.index()] = symbol;
+        }
+    }
+
+    pub fn defined_names(&self) -> impl Iterator<Item = &'a [u8]> {
+        let named = self.names.all().iter().zip(&self.globals);
+        named.filter(|(_, symbol)| **symbol != Symbol::Undefined).map(|(name, _)| *name)
+    }
+
+    pub fn is_code(&self, symbol: Symbol) -> bool {
+        symbol.piece().is_some_and(|piece| self.piece(piece).is_code())
+    }
+
+    #[inline]
+    pub fn symbol(&self, object: &Object<'_>, entry: Entry) -> Symbol {
+        match entry {
+            Entry::Local { piece, value } => Symbol::At(object.piece_id(piece), value),
+            Entry::Global(mention) => self.globals[object.ids[mention as usize].index()],
+            Entry::Absolute(value) => Symbol::Absolute(value),
+            Entry::Nothing => Symbol::Undefined,
+        }
+    }
+
+    #[inline]
+    pub fn target(&self, object: &Object<'_>, relocation: &Relocation) -> Symbol {
+        self.symbol(object, object.entry(relocation))
+    }
+
+    /// For what describes an object's own code, even where another's has won the name.
+    #[inline]
+    pub fn own_target(&self, object: &Object<'_>, relocation: &Relocation) -> Symbol {
+        self.symbol(object, object.own_entry(relocation.symbol_table_index.get(LE)))
+    }
+}

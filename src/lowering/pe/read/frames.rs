@@ -1,0 +1,44 @@
+//! Divides `.pdata` into its entries, so that each is kept exactly when its function is.
+//!
+//! Compilers tie the two together in three ways, or not at all. The entry's first relocation always tells.
+
+use super::object::{Entry, Object};
+use super::piece::{Class, Relocation};
+use super::{LE, damaged};
+use crate::dwarf::frame::windows;
+use crate::model::error::Result;
+use crate::model::target::Arch;
+
+/// An entry of the function table.
+pub struct Frame<'a> {
+    pub relocations: &'a [Relocation],
+    /// Where it lies.
+    pub piece: u32,
+    pub offset: u32,
+    /// The piece that keeps it, and that piece's next frame.
+    pub owner: u32,
+    pub next: u32,
+}
+
+pub fn divide(object: &mut Object<'_>, index: usize, arch: Arch) -> Result<()> {
+    let (piece, size) = (&object.pieces[index], windows::entry_size(arch));
+    if piece.class != Class::Frames {
+        return Ok(());
+    }
+    let (bytes, offset) = (piece.bytes, |relocation: &Relocation| relocation.virtual_address.get(LE));
+    let mut last = None;
+    for relocations in piece.relocations.chunk_by(|a, b| offset(a) / size == offset(b) / size) {
+        let start = offset(&relocations[0]) / size * size;
+        let is_whole = bytes.len() as u64 >= u64::from(start) + u64::from(size) && last.replace(start) < Some(start);
+        let function = relocations.iter().find(|relocation| offset(relocation) == start).filter(|_| is_whole);
+        let function = function.ok_or_else(|| damaged(object.file, "an entry of .pdata names no function"))?;
+        // An entry for another object's function stays for as long as its own section does.
+        let owner = match object.own_entry(function.symbol_table_index.get(LE)) {
+            Entry::Local { piece, .. } => piece,
+            _ => index as u32,
+        };
+        let next = std::mem::replace(&mut object.pieces[owner as usize].first_frame, object.frames.len() as u32);
+        object.frames.push(Frame { relocations, piece: index as u32, offset: start, owner, next });
+    }
+    Ok(())
+}

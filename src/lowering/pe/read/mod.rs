@@ -1,0 +1,114 @@
+//! Reads COFF objects, import libraries' members, DLLs and resources.
+
+pub mod directives;
+pub mod frames;
+pub mod import;
+pub mod object;
+pub mod piece;
+pub mod resource;
+pub mod table;
+
+use std::fmt::Display;
+
+pub use ::object::LittleEndian as LE;
+use ::object::pe;
+use ::object::read::pe::PeFile64;
+
+use super::machine::Machine;
+use crate::lowering::link::inputs::File;
+use crate::model::error::{Error, Result};
+use crate::model::target::Arch;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sort {
+    Object,
+    /// An object with room for more than 65,279 sections.
+    BigObject,
+    /// One export of a DLL, in an import library's short form.
+    Import,
+    Image,
+    Resources,
+    /// A compiler's own form of code, for link-time optimisation.
+    Intermediate,
+}
+
+/// The empty entry with which a `.res` file starts.
+const RESOURCES: &[u8] = b"\0\0\0\0\x20\0\0\0\xff\xff\0\0\xff\xff\0\0";
+
+/// An object has no magic number: it starts with its machine's.
+const MACHINES: &[(pe::Machine, &str)] = &[
+    (pe::IMAGE_FILE_MACHINE_UNKNOWN, "any machine"),
+    (pe::IMAGE_FILE_MACHINE_AMD64, "x86_64"),
+    (pe::IMAGE_FILE_MACHINE_ARM64, "aarch64"),
+    (pe::IMAGE_FILE_MACHINE_ARM64EC, "arm64ec"),
+    (pe::IMAGE_FILE_MACHINE_ARM64X, "arm64x"),
+    (pe::IMAGE_FILE_MACHINE_I386, "32-bit x86"),
+    (pe::IMAGE_FILE_MACHINE_ARMNT, "32-bit Arm"),
+];
+
+pub fn sort(bytes: &[u8]) -> Option<Sort> {
+    Some(match bytes {
+        _ if bytes.starts_with(RESOURCES) => Sort::Resources,
+        [b'M', b'Z', ..] => Sort::Image,
+        [b'B', b'C', 0xc0, 0xde, ..] => Sort::Intermediate,
+        [0, 0, 0xff, 0xff, 0, 0, ..] => Sort::Import,
+        _ if bytes.get(12..28) == Some(&pe::ANON_OBJECT_HEADER_BIGOBJ_CLASS_ID.0) => Sort::BigObject,
+        [0, 0, 0xff, 0xff, ..] => Sort::Intermediate,
+        _ => MACHINES.iter().any(|row| bytes.starts_with(&row.0.0.to_le_bytes())).then_some(Sort::Object)?,
+    })
+}
+
+/// The machine that a file is for, unless any will do.
+fn machine_number(bytes: &[u8]) -> Option<pe::Machine> {
+    let at = |offset: usize| Some(pe::Machine(u16::from_le_bytes(*bytes.get(offset..)?.first_chunk()?)));
+    let number = match sort(bytes)? {
+        Sort::Object => at(0),
+        Sort::BigObject | Sort::Import => at(6),
+        Sort::Image => PeFile64::parse(bytes).ok().map(|image| image.nt_headers().file_header.machine.get(LE)),
+        Sort::Resources | Sort::Intermediate => None,
+    };
+    number.filter(|&number| number != pe::IMAGE_FILE_MACHINE_UNKNOWN)
+}
+
+fn machine_name(number: pe::Machine) -> String {
+    let known = MACHINES.iter().find(|row| row.0 == number);
+    known.map_or_else(|| format!("machine {:#x}", number.0), |row| row.1.into())
+}
+
+/// The architecture of a file that states one.
+pub fn arch(file: File<'_>) -> Option<Result<Arch>> {
+    let name = machine_name(machine_number(file.bytes)?);
+    Some(name.parse().map_err(|_| Error::unsupported(format!("{file}: linking for {name} is not built"))))
+}
+
+/// What a file is, if it can join a link for this machine.
+pub fn check(file: File<'_>, machine: &Machine) -> Result<Sort> {
+    if let Some(number) = machine_number(file.bytes).filter(|&number| number != machine.number) {
+        let (found, wanted) = (machine_name(number), machine.arch);
+        let message = format!("it is built for {found}, and the link is for {wanted}; rebuild it for {wanted}");
+        return Err(Error::input(file, message));
+    }
+    sort(file.bytes).filter(|&sort| sort != Sort::Intermediate).ok_or_else(|| {
+        Error::unsupported(format!("{file}: link-time optimisation is not built; compile it without -flto or /GL"))
+    })
+}
+
+/// Whether a file can be a member of an archive.
+pub fn check_member(file: File<'_>, machine: &Machine) -> Result<()> {
+    match check(file, machine)? {
+        Sort::Image | Sort::Resources => Err(Error::input(file, "an archive holds only objects; name it in the link")),
+        _ => Ok(()),
+    }
+}
+
+pub fn damaged(file: File<'_>, problem: impl Display) -> Error {
+    Error::input(file, format!("the file is damaged ({problem}); rebuild it"))
+}
+
+/// The number of `N` bytes at an offset.
+#[inline]
+pub fn number<const N: usize>(bytes: &[u8], at: usize) -> Option<u32> {
+    let mut word = [0; 4];
+    word[..N].copy_from_slice(bytes.get(at..)?.first_chunk::<N>()?);
+    Some(u32::from_le_bytes(word))
+}

@@ -1,0 +1,300 @@
+//! A COFF object, as a link holds it.
+
+use hashbrown::HashMap;
+use object::pe;
+
+use super::directives::{self, Directive};
+use super::frames::{self, Frame};
+use super::piece::{Class, END, Hold, Piece, Reader, Relocation, State};
+use super::table::{Row, Table};
+use super::{LE, Sort, damaged, number};
+use crate::lowering::link::ids::{ObjectId, PieceId, SymbolId};
+use crate::lowering::link::inputs::{File, Origin};
+use crate::lowering::link::resolve::{Mentions, Role};
+use crate::lowering::pe::machine::Machine;
+use crate::lowering::timing;
+use crate::model::error::{Error, Result};
+
+pub struct Object<'a> {
+    pub file: File<'a>,
+    pub id: ObjectId,
+    pub table: Table<'a>,
+    /// By section.
+    pub pieces: Vec<Piece<'a>>,
+    /// By row of the symbol table.
+    pub entries: Vec<Entry>,
+    /// By mention: what this object says of the name, and the name's id.
+    pub externals: Vec<External>,
+    pub ids: Vec<SymbolId>,
+    pub frames: Vec<Frame<'a>>,
+    pub directives: Vec<Directive<'a>>,
+    /// The value of `@feat.00`, in which a compiler states what the code is ready for.
+    pub features: u32,
+    /// Whether it is a member of an import library in the long form.
+    pub is_import: bool,
+    /// Whether it asks for data-independent timing.
+    pub is_marked: bool,
+}
+
+/// What a relocation finds in a row of the symbol table.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Entry {
+    Nothing,
+    /// By its mention.
+    Global(u32),
+    Local {
+        piece: u32,
+        value: u32,
+    },
+    Absolute(u32),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum External {
+    Undefined,
+    Defined {
+        piece: u32,
+        value: u32,
+        leads: bool,
+    },
+    /// Names a COMDAT that has no symbol, as GNU as writes them.
+    Signature {
+        piece: u32,
+    },
+    Absolute(u32),
+    Common {
+        size: u32,
+    },
+    /// Stands for the symbol in that row, unless something defines it.
+    Weak {
+        default: u32,
+    },
+}
+
+pub struct Opener<'a> {
+    pub reader: Reader<'a>,
+    pub machine: &'static Machine,
+    pub is_mingw: bool,
+    /// What undefined names stand for.
+    pub wraps: HashMap<&'a [u8], &'a [u8]>,
+}
+
+impl<'a> Object<'a> {
+    pub fn empty(file: File<'a>) -> Self {
+        let (id, table, pieces, entries, externals, ids, frames, directives) = Default::default();
+        let (features, is_import, is_marked) = Default::default();
+        Self { file, id, table, pieces, entries, externals, ids, frames, directives, features, is_import, is_marked }
+    }
+
+    pub fn open(file: File<'a>, sort: Sort, opener: &Opener<'a>) -> Result<(Self, Mentions<'a>)> {
+        let table = Table::parse(file.bytes, sort).map_err(|problem| damaged(file, problem))?;
+        let mut object = Self { table, entries: vec![Entry::Nothing; table.len()], ..Self::empty(file) };
+        object.pieces.reserve_exact(table.headers.len());
+        for header in table.headers {
+            let piece = opener.reader.piece(file, &table, header, opener.is_mingw || file.origin == Origin::Neutral)?;
+            if piece.class == Class::Directives {
+                object.directives.extend(directives::parse(file, piece.bytes)?);
+            }
+            object.is_import |= piece.name == b".idata$5" && file.member.is_some();
+            object.pieces.push(piece);
+        }
+        let mentions = object.read_symbols(opener)?;
+        for index in 0..object.pieces.len() {
+            frames::divide(&mut object, index, opener.machine.arch)?;
+        }
+        Ok((object, mentions))
+    }
+
+    fn read_symbols(&mut self, opener: &Opener<'a>) -> Result<Mentions<'a>> {
+        let (mut mentions, mut weak) = (Mentions::default(), Vec::new());
+        for row in self.table.rows() {
+            self.entries[row.index] = match row.class {
+                pe::IMAGE_SYM_CLASS_EXTERNAL => self.external(&row, opener, &mut mentions)?,
+                // What it asks of the link depends on its default, which may come later.
+                pe::IMAGE_SYM_CLASS_WEAK_EXTERNAL => {
+                    weak.push(row);
+                    Entry::Nothing
+                }
+                _ => self.local(&row)?,
+            };
+        }
+        for row in weak {
+            let stated = number::<4>(row.aux, 0).filter(|&default| (default as usize) < self.entries.len());
+            let default = stated.ok_or_else(|| damaged(self.file, "a weak external has no default"))?;
+            let role = match self.own_entry(default) {
+                _ if number::<4>(row.aux, 4) == Some(pe::IMAGE_WEAK_EXTERN_SEARCH_LIBRARY.0) => Role::Needs,
+                Entry::Absolute(_) => Role::Mentions,
+                _ => Role::Provides,
+            };
+            if role == Role::Provides {
+                self.check_definition(self.name(&row)?)?;
+            }
+            self.entries[row.index] = self.mention(self.name(&row)?, External::Weak { default }, role, &mut mentions);
+        }
+        self.sign_leaderless(&mut mentions, opener.is_mingw);
+        Ok(mentions)
+    }
+
+    fn name(&self, row: &Row<'a>) -> Result<&'a [u8]> {
+        self.table.name(row).ok_or_else(|| damaged(self.file, "a symbol's name is out of place"))
+    }
+
+    fn mention(&mut self, name: &'a [u8], external: External, role: Role, mentions: &mut Mentions<'a>) -> Entry {
+        self.externals.push(external);
+        Entry::Global(mentions.push(name, role) as u32)
+    }
+
+    fn external(&mut self, row: &Row<'a>, opener: &Opener<'a>, mentions: &mut Mentions<'a>) -> Result<Entry> {
+        let mut name = self.name(row)?;
+        // A weak symbol's default has a name only because it must, and two objects may well choose the same.
+        if name.starts_with(b".weak.") && row.section != 0 {
+            return self.local(row);
+        }
+        let (external, role) = match self.home(row)? {
+            Entry::Local { piece, value } => {
+                let home = &mut self.pieces[piece as usize];
+                let leads = home.selection.0 != 0 && !std::mem::replace(&mut home.has_leader, true);
+                (External::Defined { piece, value, leads }, Role::Defines)
+            }
+            Entry::Absolute(value) => (External::Absolute(value), Role::Defines),
+            _ if name == b"__gnu_lto_slim" => {
+                let message = "link-time optimisation is not built; compile it without -flto";
+                return Err(Error::unsupported(format!("{}: {message}", self.file)));
+            }
+            _ if row.value != 0 => (External::Common { size: row.value }, Role::Defines),
+            _ => {
+                name = opener.wraps.get(name).copied().unwrap_or(name);
+                (External::Undefined, Role::Needs)
+            }
+        };
+        if role == Role::Defines {
+            self.check_definition(name)?;
+        }
+        Ok(self.mention(name, external, role, mentions))
+    }
+
+    fn check_definition(&mut self, name: &[u8]) -> Result<()> {
+        // Beside an import library's short members lie the ends of their tables, and the link makes its own.
+        if name.starts_with(b"__IMPORT_DESCRIPTOR_")
+            || name.starts_with(b"__NULL_IMPORT_DESCRIPTOR")
+            || name.ends_with(b"_NULL_THUNK_DATA")
+        {
+            let tables = self.pieces.iter_mut().filter(|piece| piece.stem() == b".idata");
+            tables.for_each(|piece| piece.state = State::Discarded);
+        }
+        if timing::may_be_reserved(name) { timing::refuse_global(self.file, name) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn home(&self, row: &Row<'_>) -> Result<Entry> {
+        match row.section {
+            -1 => Ok(Entry::Absolute(row.value)),
+            ..=0 => Ok(Entry::Nothing),
+            section if section as usize > self.pieces.len() => Err(damaged(self.file, "a symbol is in no section")),
+            section => Ok(Entry::Local { piece: section as u32 - 1, value: row.value }),
+        }
+    }
+
+    #[inline]
+    fn local(&mut self, row: &Row<'a>) -> Result<Entry> {
+        let entry = self.home(row)?;
+        match entry {
+            Entry::Local { piece, .. } if row.is_section() => self.read_comdat(row, piece)?,
+            Entry::Absolute(value) if self.name(row)? == b"@feat.00" => self.features = value,
+            Entry::Absolute(value) => {
+                self.is_marked |= timing::is_mark(self.file, self.name(row)?, Some(value.into()))?
+            }
+            Entry::Local { .. } if timing::may_be_reserved(self.table.name_start(row)) => {
+                timing::is_mark(self.file, self.name(row)?, None)?;
+            }
+            _ => {}
+        }
+        Ok(entry)
+    }
+
+    fn read_comdat(&mut self, row: &Row<'_>, index: u32) -> Result<()> {
+        let piece = self.pieces[index as usize];
+        let is_new = piece.is(pe::IMAGE_SCN_LNK_COMDAT) && piece.selection.0 == 0;
+        let Some((selection, leader)) = self.table.comdat(row).filter(|_| is_new) else { return Ok(()) };
+        let piece = &mut self.pieces[index as usize];
+        piece.selection = selection;
+        if selection == pe::IMAGE_COMDAT_SELECT_ASSOCIATIVE {
+            (piece.hold, piece.has_leader) = (Hold::Need, true);
+            let leader = self.pieces.get_mut((leader as usize).wrapping_sub(1));
+            let leader = leader.ok_or_else(|| damaged(self.file, "an associative section goes with no section"))?;
+            let next = std::mem::replace(&mut leader.first_follower, index);
+            self.pieces[index as usize].next_follower = next;
+        }
+        Ok(())
+    }
+
+    /// GNU as ties nothing to a function: it relies on the names of COMDATs that have no symbol. Unwind data needs no
+    /// such help, since only its own function's entry uses it.
+    fn sign_leaderless(&mut self, mentions: &mut Mentions<'a>, is_mingw: bool) {
+        for index in 0..self.pieces.len() {
+            let piece = &mut self.pieces[index];
+            if piece.selection != pe::IMAGE_COMDAT_SELECT_ANY || piece.has_leader {
+                continue;
+            }
+            match (piece.name, piece.split_name()) {
+                (_, (b".xdata" | b".pdata" | b".gcc_except_table", _)) => piece.hold = Hold::Need,
+                (_, (_, [])) => {}
+                _ if piece.is_ordinary() || !is_mingw => {}
+                (name, _) => {
+                    _ = self.mention(name, External::Signature { piece: index as u32 }, Role::Mentions, mentions)
+                }
+            }
+        }
+    }
+
+    #[inline]
+    pub fn entry(&self, relocation: &Relocation) -> Entry {
+        self.entries.get(relocation.symbol_table_index.get(LE) as usize).copied().unwrap_or(Entry::Nothing)
+    }
+
+    /// What a row stands for by this object's word alone, whichever definition wins its name.
+    #[inline]
+    pub fn own_entry(&self, row: u32) -> Entry {
+        match self.entries.get(row as usize).copied().unwrap_or(Entry::Nothing) {
+            entry @ Entry::Global(mention) => match self.externals.get(mention as usize) {
+                Some(&External::Defined { piece, value, .. }) => Entry::Local { piece, value },
+                Some(&External::Absolute(value)) => Entry::Absolute(value),
+                _ => entry,
+            },
+            entry => entry,
+        }
+    }
+
+    #[inline]
+    pub fn piece_id(&self, index: u32) -> PieceId {
+        PieceId { object: self.id, index }
+    }
+
+    pub fn numbered_pieces(&self) -> impl Iterator<Item = (PieceId, &Piece<'a>)> {
+        self.pieces.iter().zip(0..).map(|(piece, index)| (self.piece_id(index), piece))
+    }
+
+    /// Each mention: its index, what is said of it, and its name's id.
+    pub fn globals(&self) -> impl Iterator<Item = (usize, External, SymbolId)> {
+        self.externals.iter().zip(&self.ids).enumerate().map(|(index, (&external, &id))| (index, external, id))
+    }
+
+    pub fn followers(&self, piece: &Piece<'_>) -> impl Iterator<Item = u32> {
+        let listed = |index: u32| Some(index).filter(|&index| index != END);
+        std::iter::successors(listed(piece.first_follower), move |&at| listed(self.pieces[at as usize].next_follower))
+    }
+
+    pub fn frames_of(&self, piece: &Piece<'_>) -> impl Iterator<Item = &Frame<'a>> {
+        std::iter::successors(self.frames.get(piece.first_frame as usize), |frame| self.frames.get(frame.next as usize))
+    }
+
+    /// Drops a piece, and all that follow it.
+    pub fn discard(&mut self, piece: u32) {
+        let mut waiting = vec![piece];
+        while let Some(index) = waiting.pop() {
+            if std::mem::replace(&mut self.pieces[index as usize].state, State::Discarded) != State::Discarded {
+                waiting.extend(self.followers(&self.pieces[index as usize]));
+            }
+        }
+    }
+}

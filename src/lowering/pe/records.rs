@@ -1,0 +1,48 @@
+//! The records that objects and images share: a section's header, and a symbol's row.
+
+use object::pe::{self, ImageSectionHeader, SectionFlags, SymbolClass};
+
+use super::read::table::SHORT_NAME;
+
+/// A header with no sizes or offsets. A long name is added to the strings, which must hold less than 10 MB so far.
+pub fn section_header(name: &[u8], flags: SectionFlags, strings: &mut Vec<u8>) -> ImageSectionHeader {
+    let mut header = ImageSectionHeader { characteristics: flags.into(), ..ImageSectionHeader::default() };
+    let reference = (name.len() > SHORT_NAME).then(|| format!("/{}", strings.len()));
+    if reference.is_some() {
+        strings.extend(name.iter().chain(b"\0"));
+    }
+    let stated = reference.as_ref().map_or(name, String::as_bytes);
+    header.name.iter_mut().zip(stated).for_each(|(byte, new)| *byte = *new);
+    header
+}
+
+#[derive(Clone, Copy)]
+pub struct SymbolRow {
+    pub value: u32,
+    pub section: i32,
+    pub is_function: bool,
+    pub class: SymbolClass,
+    pub aux_count: u8,
+}
+
+impl SymbolRow {
+    /// `long_name_at` is where in the string table the name lies, if it is long.
+    #[inline]
+    pub fn write(self, out: &mut Vec<u8>, name: &[u8], long_name_at: u32, is_big: bool) {
+        let mut row = [0; pe::IMAGE_SIZEOF_SYMBOL_EX];
+        match name.len() {
+            length @ ..=SHORT_NAME => row[..length].copy_from_slice(name),
+            _ => row[4..8].copy_from_slice(&long_name_at.to_le_bytes()),
+        }
+        row[8..12].copy_from_slice(&self.value.to_le_bytes());
+        row[12..16].copy_from_slice(&self.section.to_le_bytes());
+        let row = &mut row[..row_size(is_big)];
+        let tail = row.len() - 4;
+        row[tail..].copy_from_slice(&[u8::from(self.is_function) << 5, 0, self.class.0, self.aux_count]);
+        out.extend_from_slice(row);
+    }
+}
+
+pub fn row_size(is_big: bool) -> usize {
+    if is_big { pe::IMAGE_SIZEOF_SYMBOL_EX } else { pe::IMAGE_SIZEOF_SYMBOL }
+}

@@ -1,0 +1,192 @@
+//! Applies relocations, and lists those that the loader has to repeat if it moves the image.
+
+use object::pe;
+use rayon::prelude::*;
+
+use super::image::{Image, PAGE};
+use super::machine::{Base, Row, Shape};
+use super::program::{Symbol, is_mingw};
+use super::read::piece::{Class, Relocation};
+use super::read::{LE, damaged};
+use super::report;
+use crate::dwarf::tombstone::tombstone;
+use crate::lowering::link::ids::PieceId;
+use crate::lowering::link::output::CHUNK_SIZE;
+use crate::lowering::link::pack::runs;
+use crate::lowering::link::thunks::Branch;
+use crate::model::error::{Error, Result};
+use crate::model::field::aarch64::{low12_of, page};
+use crate::model::field::{Field, Misfit};
+use crate::model::names::text;
+
+/// COFF keeps it in the field.
+#[inline(always)]
+pub fn addend(row: &Row, bytes: &[u8], at: u64) -> Result<i64, Misfit> {
+    let rest = || bytes.get(at as usize..).unwrap_or_default();
+    match row.shape {
+        Shape::Word(_) => rest().first_chunk().map(|&word| i32::from_le_bytes(word).into()).ok_or(Misfit::Outside),
+        Shape::Long => rest().first_chunk().map(|&long| i64::from_le_bytes(long)).ok_or(Misfit::Outside),
+        Shape::Branch(field) | Shape::Bits(_, field) => field.read(bytes, at),
+        Shape::Low12 => low12_of(bytes, at)?.read(bytes, at),
+        Shape::Nothing => Ok(0),
+    }
+}
+
+#[inline(always)]
+fn store(row: &Row, bytes: &mut [u8], at: u64, value: u64, is_checked: bool) -> Result<(), Misfit> {
+    match row.shape {
+        Shape::Word(field) if !is_checked || field.reaches(value) => Field::signed(4).write_truncated(bytes, at, value),
+        Shape::Long => Field::BITS64.write_truncated(bytes, at, value),
+        Shape::Word(field) | Shape::Branch(field) | Shape::Bits(field, _) if is_checked => {
+            field.write(bytes, at, value)
+        }
+        Shape::Word(field) | Shape::Branch(field) | Shape::Bits(field, _) => field.write_truncated(bytes, at, value),
+        Shape::Low12 => low12_of(bytes, at)?.write(bytes, at, value),
+        Shape::Nothing => Ok(()),
+    }
+}
+
+/// Why a relocation was not applied.
+enum Fault {
+    UnknownType,
+    Misfit(Misfit),
+    Dropped,
+}
+
+impl From<Misfit> for Fault {
+    fn from(misfit: Misfit) -> Self {
+        Self::Misfit(misfit)
+    }
+}
+
+impl Image<'_, '_> {
+    /// Relocates a piece's bytes, which lie at `address`.
+    pub fn relocate(&self, id: PieceId, bytes: &mut [u8], address: u64) -> Result<()> {
+        let (program, object, piece) = (self.program, self.program.object(id), self.program.piece(id));
+        if piece.class == Class::Debug {
+            let tombstone = tombstone(piece.stem(), self.base == 0);
+            for relocation in piece.relocations {
+                match self.apply(id, relocation, program.own_target(object, relocation), bytes, address, false) {
+                    Ok(()) => {}
+                    Err(Fault::Dropped) => self.bury(relocation, bytes, tombstone),
+                    Err(fault) => return Err(self.refusal(id, relocation, fault)),
+                }
+            }
+            return Ok(());
+        }
+        for relocation in piece.relocations {
+            let target = program.target(object, relocation);
+            // A call to a weak function that is absent never runs, and cannot reach address 0.
+            match self.apply(id, relocation, target, bytes, address, !matches!(target, Symbol::Absolute(_))) {
+                Ok(()) => {}
+                // GCC puts an inline function's jump tables with the object's other constants.
+                Err(Fault::Dropped) if is_mingw(program.plan) && target.piece().is_some() => {}
+                Err(fault) => return Err(self.refusal(id, relocation, fault)),
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn apply(
+        &self,
+        piece: PieceId,
+        relocation: &Relocation,
+        target: Symbol,
+        bytes: &mut [u8],
+        address: u64,
+        is_checked: bool,
+    ) -> Result<(), Fault> {
+        let row = self.program.machine.row(relocation.typ.get(LE)).ok_or(Fault::UnknownType)?;
+        let at = u64::from(relocation.virtual_address.get(LE));
+        let (addend, place) = (addend(row, bytes, at)?, address + at);
+        let Some((section, to)) = self.locate(target, addend) else {
+            return if matches!(row.shape, Shape::Nothing) { Ok(()) } else { Err(Fault::Dropped) };
+        };
+        let mut value = match row.base {
+            Base::Section => to.wrapping_sub(section.map_or(self.base.wrapping_neg(), |section| section.address)),
+            Base::Zero => to.wrapping_add(self.base),
+            Base::Place(length) => to.wrapping_sub(place + u64::from(length)),
+            Base::Image => to,
+            Base::Page => to.wrapping_sub(page(place)),
+            Base::SectionNumber => section.map_or(0, |section| section.number.into()),
+        };
+        if let Shape::Branch(field) = row.shape
+            && !field.reaches(value)
+            && let Some((home, offset)) = self.sections.locate(piece, at)
+            && let Some(thunk) = home.thunks.find(&Branch { offset, field, target: (target, addend) })
+        {
+            value = thunk.wrapping_sub(offset);
+        }
+        Ok(store(row, bytes, at, value, is_checked)?)
+    }
+
+    /// An addend alone is an address below the image, so it can stay, unless it would end a list.
+    fn bury(&self, relocation: &Relocation, bytes: &mut [u8], tombstone: u64) {
+        let row = self.program.machine.row(relocation.typ.get(LE));
+        if let Some(row) = row.filter(|row| tombstone != 0 && row.address_size().is_some()) {
+            _ = store(row, bytes, relocation.virtual_address.get(LE).into(), tombstone, false);
+        }
+    }
+
+    #[cold]
+    fn refusal(&self, piece: PieceId, relocation: &Relocation, fault: Fault) -> Error {
+        let (program, object, kind) = (self.program, self.program.object(piece), relocation.typ.get(LE));
+        let (name, section) = (report::target_name(program, object, relocation), text(program.piece(piece).name));
+        let message = match fault {
+            Fault::UnknownType => {
+                return damaged(object.file, format_args!("{section} has a relocation of type {}", kind.0));
+            }
+            Fault::Misfit(Misfit::Outside) => {
+                return damaged(object.file, format_args!("a relocation lies outside {section}"));
+            }
+            Fault::Dropped if program.target(object, relocation).piece().is_none() => {
+                return damaged(object.file, format_args!("a relocation in {section} names no symbol"));
+            }
+            Fault::Dropped => {
+                format!("it refers to {name}, whose section is not in the image; refer to a global symbol")
+            }
+            Fault::Misfit(Misfit::Unaligned { multiple, .. }) => {
+                format!("{name} is not aligned to {multiple}; align it")
+            }
+            Fault::Misfit(Misfit::Range { value, min, max }) => {
+                let advice = match program.machine.row(kind).and_then(Row::address_size) {
+                    Some(_) => "compile it to be position-independent, or give the image a base below 2 GiB",
+                    None => "move the two closer",
+                };
+                format!("the reference to {name} is out of range: {value} is not from {min} to {max}; {advice}")
+            }
+        };
+        Error::Relocation { site: report::site(program, piece, relocation.virtual_address.get(LE)), message }
+    }
+
+    /// The contents of `.reloc`: for each page, the offsets of the addresses in it.
+    pub fn base_relocations(&self) -> Vec<u8> {
+        let program = self.program;
+        let runs =
+            self.loaded().flat_map(|section| runs(&section.members, CHUNK_SIZE).map(|run| (section.address, run)));
+        let members = runs.collect::<Vec<_>>().into_par_iter().flat_map_iter(|(start, run)| {
+            run.members.iter().flat_map(move |member| {
+                let object = program.object(member.piece);
+                program.piece(member.piece).relocations.iter().filter_map(move |relocation| {
+                    let size = program.machine.row(relocation.typ.get(LE))?.address_size()?;
+                    let target =
+                        Some(program.target(object, relocation)).filter(|it| !matches!(it, Symbol::Absolute(_)))?;
+                    let address = ((start + member.offset) as u32).wrapping_add(relocation.virtual_address.get(LE));
+                    let kind = if size == 8 { pe::IMAGE_REL_BASED_DIR64 } else { pe::IMAGE_REL_BASED_HIGHLOW };
+                    self.locate(target, 0).map(|_| (address, kind.0))
+                })
+            })
+        });
+        let mut places: Vec<_> = members.collect();
+        places.sort_unstable();
+        let mut out = Vec::with_capacity(3 * places.len());
+        for block in places.chunk_by(|a, b| a.0 / PAGE == b.0 / PAGE) {
+            let size = 8 + 2 * block.len().next_multiple_of(2) as u32;
+            out.extend([block[0].0 / PAGE * PAGE, size].into_iter().flat_map(u32::to_le_bytes));
+            out.extend(block.iter().flat_map(|&(address, kind)| (kind << 12 | (address % PAGE) as u16).to_le_bytes()));
+            out.resize(out.len().next_multiple_of(4), 0);
+        }
+        out
+    }
+}

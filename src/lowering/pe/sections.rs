@@ -1,0 +1,224 @@
+//! Sorts the live pieces into output sections, and packs them.
+//!
+//! What precedes a `$` in a piece's name picks its section, and the rest its place there. Runtimes rely on that to
+//! bracket lists, as `.CRT$XCA` and `.CRT$XCZ` do.
+
+use foldhash::fast::RandomState;
+use hashbrown::HashMap;
+use indexmap::{IndexMap, IndexSet};
+use object::pe::{self, SectionFlags};
+use rayon::prelude::*;
+
+use super::program::{Program, Symbol, is_mingw};
+use super::read::object::Object;
+use super::read::piece::{CODE, CONSTANT, Class, DATA, DISCARDABLE, Edge, Piece};
+use super::{imports, pseudo};
+use crate::lowering::arch::aarch64::JUMP_SIZE;
+use crate::lowering::link::ids::{PerPiece, PieceId};
+use crate::lowering::link::merge::{Merged, Unit, merge};
+use crate::lowering::link::pack::{Align, Member, pack};
+use crate::lowering::link::parallel::try_map;
+use crate::lowering::link::thunks::Thunks;
+use crate::model::error::{Error, Result};
+use crate::model::limits::MAX_NESTING;
+use crate::model::names::text;
+
+/// What of a piece's flags an image states.
+const KEPT: SectionFlags = SectionFlags(0xfe00_00e0);
+const ZEROS: SectionFlags = pe::IMAGE_SCN_CNT_UNINITIALIZED_DATA;
+
+const TO_CONSTANTS: [&[u8]; 8] =
+    [b".xdata", b".edata", b".CRT", b".ctors", b".dtors", b".gcc_except_table", b".00cfg", pseudo::SECTION];
+
+pub struct Section<'a> {
+    pub name: &'a [u8],
+    pub flags: SectionFlags,
+    pub is_debug: bool,
+    pub members: Vec<Member>,
+    /// By member, if the section is a pool of strings.
+    pub pool: Vec<Merged<'a>>,
+    pub thunks: Thunks<(Symbol, i64)>,
+    pub size: u64,
+    pub align: Align,
+    /// From the image's base.
+    pub address: u64,
+    /// Counted from 1. An empty section has no header, and takes the number of the one before.
+    pub number: u16,
+}
+
+/// Where a piece went.
+#[derive(Clone, Copy)]
+pub struct Spot {
+    /// Out of range if it was dropped.
+    pub section: u32,
+    /// In a pool, its index.
+    pub offset: u32,
+}
+
+pub struct Sections<'a> {
+    /// Those that are loaded, and then the debug sections.
+    pub all: Vec<Section<'a>>,
+    pub spots: PerPiece<Spot>,
+    /// The first and the last piece of each name.
+    ends: HashMap<(&'a [u8], &'a [u8]), [PieceId; 2]>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Key<'a> {
+    stem: &'a [u8],
+    edge: Edge,
+    suffix: &'a [u8],
+}
+
+/// One object's pieces of one name.
+struct Group<'o, 'a> {
+    object: &'o Object<'a>,
+    key: Key<'a>,
+    flags: SectionFlags,
+    is_debug: bool,
+    members: Vec<Member>,
+}
+
+impl<'a> Sections<'a> {
+    pub fn gather(program: &Program<'a>) -> Result<Self> {
+        let merges = merges(program);
+        let mut by_section = IndexMap::<_, Vec<_>, RandomState>::default();
+        for group in program.objects.par_iter().flat_map_iter(|it| groups(program, it)).collect::<Vec<_>>() {
+            let name = if group.is_debug { group.key.stem } else { section_of(&merges, group.key.stem)? };
+            by_section.entry((name, group.is_debug)).or_default().push(group);
+        }
+        let by_section: Vec<_> = by_section.into_iter().collect();
+        let built = try_map(by_section, |((name, _), groups)| Section::new(program, name, groups))?;
+        let (mut all, ends): (Vec<_>, Vec<_>) = built.into_iter().unzip();
+        all.sort_by_key(|section| (section.rank(), section.name));
+        let spots = PerPiece::new(program.piece_counts(), || Spot { section: u32::MAX, offset: 0 });
+        let mut sections = Self { all, spots, ends: ends.into_iter().flatten().collect() };
+        (0..sections.all.len()).for_each(|index| sections.note_spots(index));
+        Ok(sections)
+    }
+
+    pub fn note_spots(&mut self, index: usize) {
+        let section = &self.all[index];
+        for (member, at) in section.members.iter().zip(0..) {
+            let offset = if section.pool.is_empty() { member.offset as u32 } else { at };
+            self.spots[member.piece] = Spot { section: index as u32, offset };
+        }
+    }
+
+    /// The section of a byte of a piece, and its offset there.
+    #[inline]
+    pub fn locate(&self, piece: PieceId, offset: u64) -> Option<(&Section<'a>, u64)> {
+        let spot = self.spots[piece];
+        let section = self.all.get(spot.section as usize)?;
+        Some(match section.pool.get(spot.offset as usize) {
+            Some(merged) => (section, merged.translate(offset)),
+            None => (section, offset.wrapping_add(spot.offset.into())),
+        })
+    }
+
+    /// The first and the last of the pieces with this name.
+    pub fn ends(&self, name: &'a [u8]) -> Option<[PieceId; 2]> {
+        self.ends.get(&Piece::new(name, DATA, 1, &[]).split_name()).copied()
+    }
+}
+
+fn groups<'o, 'a>(program: &Program<'a>, object: &'o Object<'a>) -> impl Iterator<Item = Group<'o, 'a>> + use<'o, 'a> {
+    let (mut groups, is_mingw) = (IndexMap::<_, Group<'_, '_>, RandomState>::default(), is_mingw(program.plan));
+    for (id, piece) in object.numbered_pieces().filter(|(_, piece)| piece.is_placed()) {
+        let ((stem, suffix), is_debug) = (piece.split_name(), piece.class == Class::Debug);
+        // MinGW's compilers name such a piece after its symbol, and mean no order by it.
+        let is_unordered =
+            is_debug || (is_mingw && piece.is(pe::IMAGE_SCN_LNK_COMDAT) && Piece::is_ordinary_stem(stem));
+        let key = Key { stem, edge: piece.edge, suffix: if is_unordered { &[] } else { suffix } };
+        let new = || Group { object, key, flags: SectionFlags(0), is_debug, members: Vec::new() };
+        let group = groups.entry(key).or_insert_with(new);
+        group.flags |= piece.flags & KEPT;
+        group.members.push(Member { piece: id, size: piece.size.into(), offset: 0, order: 0, align: piece.align });
+    }
+    groups.into_values()
+}
+
+/// The first word on a section counts.
+fn merges<'a>(program: &Program<'a>) -> HashMap<&'a [u8], &'a [u8]> {
+    let stated = program.store.keep_names(program.options.merges.iter().flat_map(|(from, to)| [&**from, &**to]));
+    let stated = stated.as_chunks().0.iter().map(|&[from, to]| (from, to));
+    // GNU dlltool's delay libraries write to their own slots.
+    let constants = TO_CONSTANTS.into_iter().chain((!is_mingw(program.plan)).then_some(&b".idata"[..]));
+    let usual = constants.map(|from| (from, &b".rdata"[..])).chain([(&b".bss"[..], &b".data"[..])]);
+    stated.chain(usual).collect::<Vec<_>>().into_iter().rev().collect()
+}
+
+fn section_of<'a>(merges: &HashMap<&'a [u8], &'a [u8]>, stem: &'a [u8]) -> Result<&'a [u8]> {
+    let chain = std::iter::successors(Some(stem), |name| merges.get(name).copied().filter(|next| next != name));
+    let last = chain.take(MAX_NESTING + 1).enumerate().last().filter(|&(steps, _)| steps < MAX_NESTING);
+    last.map(|(_, name)| name)
+        .ok_or_else(|| Error::usage(format!("{} is merged in a circle; remove a /MERGE", text(stem))))
+}
+
+type Ends<'a> = Vec<((&'a [u8], &'a [u8]), [PieceId; 2])>;
+
+impl<'a> Section<'a> {
+    fn new(program: &Program<'a>, name: &'a [u8], mut groups: Vec<Group<'_, 'a>>) -> Result<(Self, Ends<'a>)> {
+        let paths = groups.iter().filter(|it| it.key.stem == imports::STEM).map(|it| it.object.file.path);
+        let archives: IndexSet<_, RandomState> = paths.collect();
+        groups.sort_by_cached_key(|Group { object, key, .. }| {
+            // The members of a long import library are named so that a DLL's head, entries and tail sort in order.
+            let import =
+                (key.stem == imports::STEM).then(|| (archives.get_index_of(object.file.path), object.file.member));
+            (key.stem == b".bss", key.stem != name, *key, import)
+        });
+        let ends = groups.chunk_by(|a, b| a.key == b.key).filter(|same| !Piece::is_ordinary_stem(same[0].key.stem));
+        let ends = ends.filter_map(|same| {
+            let (first, last) = (same.first()?, same.last()?);
+            Some(((first.key.stem, first.key.suffix), [first.members.first()?.piece, last.members.last()?.piece]))
+        });
+        let (ends, is_debug, mut flags) = (ends.collect(), groups[0].is_debug, flags(name, &groups));
+        let mut members = Vec::with_capacity(groups.iter().map(|group| group.members.len()).sum());
+        groups.into_iter().for_each(|group| members.extend(group.members));
+
+        let pieces = || members.iter().map(|member| program.piece(member.piece));
+        let is_pool = is_debug && matches!(name, b".debug_str" | b".debug_line_str");
+        let pool = match is_pool && pieces().all(|piece| piece.relocations.is_empty()) {
+            true => merge(&pieces().map(|piece| piece.bytes).collect::<Vec<_>>(), Unit::Strings(1), 1)?,
+            false => Vec::new(),
+        };
+        members.iter_mut().zip(&pool).for_each(|(member, merged)| member.size = merged.size.into());
+        let (size, mut align) = pack(&text(name), &mut members)?;
+        for rule in program.options.section_rules.iter().filter(|rule| rule.name.as_bytes() == name) {
+            (flags, align) = (flags.without(rule.clear).with(rule.set), align.max(Align::of(rule.align.into())));
+        }
+        let thunks = Thunks::new(JUMP_SIZE);
+        Ok((Self { name, flags, is_debug, members, pool, thunks, size, align, address: 0, number: 0 }, ends))
+    }
+
+    fn rank(&self) -> u8 {
+        match self.name {
+            _ if self.is_debug => 8,
+            b".text" => 0,
+            _ if self.flags.contains(pe::IMAGE_SCN_MEM_EXECUTE) => 1,
+            b".rdata" => 2,
+            b".data" => 3,
+            b".pdata" => 4,
+            // Tools that edit resources move whatever follows them.
+            b".rsrc" => 6,
+            _ if self.flags.contains(pe::IMAGE_SCN_MEM_DISCARDABLE) => 7,
+            _ => 5,
+        }
+    }
+}
+
+/// What is merged into a section takes on that section's access.
+fn flags(name: &[u8], groups: &[Group<'_, '_>]) -> SectionFlags {
+    let join = |all: SectionFlags, group: &Group<'_, '_>| all | group.flags;
+    let own = groups.iter().filter(|group| group.key.stem == name).fold(SectionFlags(0), join);
+    let flags = match name {
+        _ if groups[0].is_debug => DISCARDABLE,
+        b".text" => own | CODE,
+        b".rdata" => own | CONSTANT,
+        b".data" => own | DATA,
+        _ if own.0 == 0 => groups.iter().fold(own, join),
+        _ => own,
+    };
+    let has_bytes = flags.intersects(pe::IMAGE_SCN_CNT_CODE | pe::IMAGE_SCN_CNT_INITIALIZED_DATA);
+    if has_bytes { flags.without(ZEROS) } else { flags }
+}
