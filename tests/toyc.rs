@@ -142,6 +142,81 @@ fn lldb_steps_and_prints() {
     assert_in_order(&built(&Machine::X86_64).lldb(&commands), &expected);
 }
 
+/// The client takes over the DLL's import of `putchar`, and walks the stack from there.
+const WINDOWS_CLIENT: &str = r#"
+#include "check.h"
+long long fib(long long), additions(void), show(long long);
+static DWORD other(void *out) { fib(3); *(long long *)out = additions(); return 0; }
+static int walk(int digit) {
+  void *frames[8];
+  DWORD64 base;
+  int main(void), depth = 0;
+  CaptureStackBackTrace(1, 8, frames, 0);
+  while (RtlLookupFunctionEntry((DWORD64)frames[depth], &base, 0) && base == (DWORD64)GetModuleHandleA("demo.dll")) depth++;
+  CHECK(RtlLookupFunctionEntry((DWORD64)frames[depth], &base, 0)->BeginAddress + base == (DWORD64)main);
+  return printf("%c:%d ", digit, depth);
+}
+int main(void) {
+  char *dll = (char *)GetModuleHandleA("demo.dll");
+  IMAGE_NT_HEADERS *headers = (void *)(dll + ((IMAGE_DOS_HEADER *)dll)->e_lfanew);
+  void **slot = (void *)(dll + headers->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_IAT].VirtualAddress);
+  DWORD old;
+  long long theirs;
+  CHECK(*slot == GetProcAddress(GetModuleHandleA("ucrtbase.dll"), "putchar") && VirtualProtect(slot, 8, PAGE_READWRITE, &old));
+  *slot = walk;
+  show(fib(12));
+  WaitForSingleObject(CreateThread(0, 0, other, &theirs, 0, 0), INFINITE);
+  printf("%lld %lld", additions(), theirs);
+}
+"#;
+
+fn dll(target: &str) -> Scratch {
+    let (scratch, link) = (Scratch::default(), Link::shared("demo").object(demo(target)));
+    let link = link.configure(|settings| settings.interface = Some("demo.lib".into()));
+    link.run().unwrap().write_to(scratch.path("")).unwrap();
+    scratch.with_cases("well_formed demo.dll; dwarf_verifies demo.dll");
+    scratch
+}
+
+#[test]
+#[ignore = "needs wine, llvm, python and MinGW's gcc"]
+fn the_dll_runs_on_two_threads_and_its_stack_is_walked() {
+    let scratch = dll("windows-x86_64");
+    scratch.write("main.c", WINDOWS_CLIENT);
+    assert_eq!(scratch.under_wine("main.c demo.lib"), "1:3 4:2 4:1 12 3");
+}
+
+/// Calls `fib(10)` and then `additions()`, with a thread's block where the TLS directory says that it is sought.
+const EMULATOR: &str = "
+import lief, struct, unicorn, unicorn.arm64_const as arm
+cpu, image = unicorn.Uc(unicorn.UC_ARCH_ARM64, unicorn.UC_MODE_ARM), lief.PE.parse('demo.dll')
+base, thread, blocks, block = image.optional_header.imagebase, 0x10000, 0x11000, 0x12000
+cpu.mem_map(base, 0x100000)
+cpu.mem_map(thread, 0x10000)
+for s in image.sections: cpu.mem_write(base + s.virtual_address, bytes(s.content))
+for at, value in (thread + 0x58, blocks), (blocks + 24, block): cpu.mem_write(at, struct.pack('<Q', value))
+cpu.mem_write(image.tls.addressof_index, bytes([3]))
+cpu.mem_write(block, bytes(image.tls.data_template))
+exports = {e.name: base + e.address for e in image.get_export().entries}
+for name in 'fib', 'additions':
+    for register, value in (arm.UC_ARM64_REG_X0, 10), (arm.UC_ARM64_REG_X18, thread), (arm.UC_ARM64_REG_SP, 0x20000), (arm.UC_ARM64_REG_LR, thread):
+        cpu.reg_write(register, value)
+    cpu.emu_start(exports[name], thread, count=10000)
+    print(cpu.reg_read(arm.UC_ARM64_REG_X0))
+";
+
+#[test]
+#[ignore = "needs llvm, and python with lief and unicorn"]
+fn the_dll_for_aarch64_computes_and_states_its_frames() {
+    let scratch = dll("windows-aarch64");
+    scratch.write("emulate.py", EMULATOR);
+    assert_eq!(scratch.run("python emulate.py"), "55\n10\n");
+    assert_in_order(
+        &scratch.run("llvm-readobj --unwind demo.dll"),
+        &["Prologue", "mov fp, sp", "stp x29, x30", "Epilogue"],
+    );
+}
+
 #[test]
 #[ignore = "needs clang, ld64, unicorn and lldb"]
 fn the_dylib_runs_and_lldb_finds_its_lines_types_and_variables() {

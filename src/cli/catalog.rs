@@ -8,8 +8,8 @@ pub const FORMATS: &str = "\
 FORMAT  WHAT IT IS                  WHAT DOWNHAUL DOES WITH IT
 elf     ELF                         on x86_64, links executables, shared libraries and objects
 ar      archives                    reads them, thin ones too, and writes them with an index
-coff    COFF objects and PE images  nothing yet
 macho   Mach-O                      links dylibs, bundles and programs, and writes neutral objects
+coff    COFF objects and PE images  links DLLs, executables and UEFI images; writes objects and import libraries
 wasm    WebAssembly                 links modules for wasm32, and writes neutral objects
 spirv   SPIR-V                      nothing yet
 flat    the sections' bytes alone   nothing yet

@@ -76,4 +76,21 @@ impl Scratch {
     pub fn run(&self, line: &str) -> String {
         output(command("bash").args(["-euo", "pipefail", "-c", line]).env("DOWNHAUL", DOWNHAUL).current_dir(&self.0))
     }
+
+    /// Runs a line that may call the helpers of the Windows cases, and include their `check.h`.
+    #[track_caller]
+    pub fn with_cases(&self, line: &str) -> String {
+        let folder = repository().join("tests/acceptance/support");
+        let helpers =
+            ["lib", "pe", "neutral"].map(|name| format!("source {:?}; ", folder.join(format!("{name}.bash"))));
+        self.run(&format!("LD_GNU=$DOWNHAUL; {}{line}", helpers.concat()))
+    }
+
+    /// What a program prints under Wine, once MinGW's gcc has built it from these arguments.
+    #[track_caller]
+    pub fn under_wine(&self, arguments: &str) -> String {
+        self.with_cases(&format!(
+            "x86_64-w64-mingw32-gcc {arguments} -o main.exe; under_wine wine main.exe; cat out.txt"
+        ))
+    }
 }

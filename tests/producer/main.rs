@@ -12,6 +12,7 @@ mod thread_locals;
 #[path = "../../examples/toyc/compiler/frame.rs"]
 pub mod toyc_frame;
 mod wasm;
+mod windows;
 
 use std::fmt::Debug;
 

@@ -142,7 +142,7 @@ fn quoted(name: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use object::read::pe::{ExportTable, ExportTarget};
+    use object::read::pe::{ExportOrdinal, ExportTable, ExportTarget};
     use pretty_assertions::assert_eq;
     use proptest::prelude::*;
 
@@ -171,7 +171,7 @@ mod tests {
                 let by_name = names.iter().find(|(name, _)| *name == export.name.as_bytes());
                 assert_eq!(by_name.is_none(), export.noname);
                 let by_name = by_name.map(|&(_, slot)| read.target_by_index(slot));
-                for target in by_name.into_iter().chain(export.ordinal.map(|it| read.target_by_ordinal(it.into()))) {
+                for target in by_name.into_iter().chain(export.ordinal.map(|it| read.target_by_ordinal(ExportOrdinal(it)))) {
                     match (target.unwrap(), &export.source) {
                         (ExportTarget::Address(found), Exported::Symbol(_)) => assert_eq!(found, address),
                         (ExportTarget::ForwardByName(b"lib", b"f"), Exported::Forward(_)) => {}

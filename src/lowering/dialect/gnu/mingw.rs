@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use object::pe::{self, DllFlags};
 
-use super::State;
+use super::{State, help, options};
 use crate::lowering::dialect::table::Action::{Checked, Flag, Ignored, IgnoredValue, Optional, Path, Refused, Text};
 use crate::lowering::dialect::table::{Row, Value};
 use crate::lowering::pe::options::{Habits, Header, Parsed, alignment, image_base, sizes};
@@ -20,6 +20,7 @@ const EMULATIONS: [(&str, Arch); 4] =
 
 const OUTPUT: &[Row<State>] = &[
     ("m", Checked(|s, value| value.choose(&EMULATIONS).map(|arch| s.plan.target.arch = arch))),
+    ("help", Flag(|s| s.answer(page()))),
     ("dll", Flag(|s| s.shared = true)),
     ("out-implib", Path(|s, path| s.plan.interface = Some(path))),
     ("output-def", Path(|s, path| s.plan.pe.output_def = Some(path))),
@@ -94,7 +95,7 @@ const OTHERS: &[Row<State>] = &[
     ("kill-at add-stdcall-alias enable-stdcall-fixup disable-stdcall-fixup warn-duplicate-exports", Ignored),
     // PE has no use for these, and GNU ld takes them all the same.
     ("h soname rpath hash-style I dynamic-linker", IgnoredValue),
-    ("E export-dynamic pie pic-executable no-pie no-undefined as-needed no-as-needed eh-frame-hdr Bsymbolic", Ignored),
+    ("E export-dynamic pie pic-executable no-pie no-undefined eh-frame-hdr Bsymbolic", Ignored),
     ("insert-timestamp", Refused("the same inputs give the same bytes")),
     (
         "exclude-modules-for-implib dll-search-prefix base-file compat-implib leading-underscore",
@@ -125,6 +126,20 @@ pub fn plan(arch: Arch) -> Plan {
     let mut plan = Plan::new(target, Format::Coff, Kind::Bin, Linkage::Pie);
     (plan.output, plan.pe.habits) = ("a.exe".into(), Habits::Mingw);
     plan
+}
+
+/// libtool looks here for `auto-import`.
+fn page() -> String {
+    let own = || TABLES.iter().copied().flatten();
+    let is_kept =
+        |row: &&Row<State>| !own().any(|(names, _)| names.split(' ').any(|it| row.0.split(' ').any(|name| name == it)));
+    let (built, ignored) =
+        help::lists(own().chain(options::TABLES.iter().copied().flatten().filter(is_kept)), [].iter());
+    format!(
+        "Usage: ld -m i386pep|arm64pe [OPTION]... FILE...\n\n\
+         These options mean what they mean to MinGW's ld, with one dash or two:\n{built}\n\
+         These are accepted, and have no effect:\n{ignored}"
+    )
 }
 
 /// A `.def` file stands among the objects.

@@ -133,7 +133,8 @@ mod tests {
                 let doubled = |part: &str| part.to_owned() + &part[part.trim_end_matches('\\').len()..];
                 format!("\"{}\"\r\n", arg.split('"').map(doubled).collect::<Vec<_>>().join("\\\""))
             };
-            prop_assert_eq!(words(&args.iter().map(quoted).collect::<String>()).collect::<Vec<_>>(), args);
+            let text: String = args.iter().map(quoted).collect();
+            prop_assert_eq!(words(&text).collect::<Vec<_>>(), args);
         }
     }
 }
