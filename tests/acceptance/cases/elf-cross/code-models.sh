@@ -34,7 +34,7 @@ works '-shared -pie -static' $gcc -fpic -mtls-dialect=trad
 works '-shared -pie' $gcc -fPIC -mcmodel=tiny
 works '-no-pie -static' $gcc -fno-pie -mcmodel=large
 works '-shared -pie' "${clang[@]}" -fPIC -mllvm -aarch64-elf-ldtls-generation
-works -no-pie "${clang[@]}" -fno-pie -mcmodel=large -mtls-size=48
+works -no-pie "${clang[@]}" -fno-pie -mcmodel=large -ftls-model=local-exec -mtls-size=48
 works -no-pie "${clang[@]}" -fno-pie -mcmodel=tiny -mtls-size=12
 
 arch=riscv64 gcc=riscv64-linux-gnu-gcc clang=(clang --target=riscv64-linux-gnu -march=rv64gc)

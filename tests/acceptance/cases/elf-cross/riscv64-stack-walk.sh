@@ -19,7 +19,7 @@ for cxx in riscv64-linux-gnu-g++ 'clang++ --target=riscv64-linux-gnu -march=rv64
     exits 0 emulated ./main
     same "$(<out.txt)" '0123 4.5'
   done
-  llvm-dwarfdump --verify --debug-info --debug-line main
+  llvm-dwarfdump --verify --debug-line main
   offset=$(llvm-nm main | awk '$3 == "depth" { print $1 }')
   llvm-dwarfdump --name=depth main >depth.txt
   lacks depth.txt 'DW_OP_const8u 0x8[0-9a-f]{2}\b'

@@ -9,7 +9,7 @@ fn main() {
     print!("{failed} {}", COUNT.get());
 }
 E2
-"$CACHE/rust/bin/rustc" --sysroot "$CACHE/rust-arm" --target aarch64-unknown-linux-gnu -g -Clinker=aarch64-linux-gnu-gcc \
+"$CACHE/rust-arm/bin/rustc" --target aarch64-unknown-linux-gnu -g -Clinker=aarch64-linux-gnu-gcc \
   -Clink-arg=-B"$LD_DIR" main.rs
 RUST_BACKTRACE=1 exits 0 eval 'emulated ./main 2>trace.txt'
 same "$(<out.txt)" 'true 42'

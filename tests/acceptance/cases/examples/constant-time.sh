@@ -1,10 +1,7 @@
 # In C and in Rust, the example has DIT on in each thread where the processor has it, and refuses only on request.
 type aarch64-linux-gnu-gcc qemu-aarch64
-mkdir bin
-printf '#!/bin/sh\nexec "%s" --sysroot "%s" "$@"\n' "$CACHE/rust/bin/rustc" "$CACHE/rust-arm" >bin/rustc
-chmod +x bin/rustc
 for language in c rust; do
-  PATH=$PWD/bin:$PATH exits 0 "$ACCEPTANCE/../../examples/constant-time/run" $language .
+  PATH=$CACHE/rust-arm/bin:$PATH exits 0 "$ACCEPTANCE/../../examples/constant-time/run" $language .
   same "$(<out.txt)" 'on max:
 barley is wrong, with DIT on
 sesame is right, with DIT on
