@@ -8,7 +8,7 @@ use super::link::job::Job;
 use super::plan::Plan;
 use super::{elf, macho, pe, spirv, wasm};
 use crate::model::error::{Result, Warning};
-use crate::model::target::Format;
+use crate::model::target::{Format, Kind};
 
 /// Where a link's products go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +42,9 @@ pub struct Product {
 /// Links, on the threads of the caller's pool.
 pub fn run(plan: &Plan, store: &Store, destination: Destination) -> Result<Report> {
     let mut job = Job::new(plan, store, destination);
+    if plan.require_timing_mode && matches!(plan.kind, Kind::Static | Kind::Object) {
+        job.warn("only an image has the cell that --require-timing-mode sets; give the flag to the final link");
+    }
     match plan.format {
         Format::Elf | Format::Flat => elf::driver::link(&mut job)?,
         Format::Wasm => wasm::driver::link(&mut job)?,

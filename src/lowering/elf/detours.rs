@@ -2,7 +2,6 @@
 //! some processor would run wrongly where they lie.
 
 use object::elf;
-use rayon::prelude::*;
 
 use super::frames::Frames;
 use super::got::Table;
@@ -67,8 +66,9 @@ fn needed(image: &Image<'_, '_>, code: &'static Detours) -> Result<Vec<(SectionI
     let (program, layout) = (image.program, image.layout);
     let loaded = &layout.order[..layout.loaded];
     let start = loaded.iter().map(|&id| layout[id].address).min().unwrap_or(0);
-    let may_be_far = loaded.iter().any(|&id| !code.reach.reaches(layout[id].address + layout[id].size - start))
-        || program.globals.par_iter().with_min_len(1 << 16).any(|symbol| symbol.place == Place::Absolute);
+    // Code at a fixed address may branch to any other.
+    let may_be_far = !program.shape.movable
+        || loaded.iter().any(|&id| !code.reach.reaches(layout[id].address + layout[id].size - start));
     let sections = loaded.iter().map(|&id| &image.sections[id]).filter(|section| section.is(elf::SHF_EXECINSTR));
     let members: Vec<_> = sections.flat_map(|section| section.members.chunks(1 << 10)).collect();
     let found = try_map(members, |members| {

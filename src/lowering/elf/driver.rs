@@ -12,8 +12,8 @@ use super::relocations::decide::Rules;
 use super::relocations::scan::scan;
 use super::sections::Sections;
 use super::{
-    binding, boundaries, collect, definitions, detours, flat, imports, interface, libraries, listings, read, resolve,
-    shrink, timing, write,
+    binding, boundaries, collect, declared, definitions, detours, flat, imports, interface, libraries, listings, read,
+    resolve, shrink, timing, write,
 };
 use crate::lowering::archive;
 use crate::lowering::link::inputs::{Conventions, Inputs, Origin};
@@ -36,6 +36,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     }
     if let ([file], Kind::Object, []) = (&inputs.files[..], job.plan.kind, &inputs.exports[..])
         && file.origin == Origin::Neutral
+        && job.plan.abi.is_none()
     {
         return job.stage_bytes(&job.plan.output, file.bytes);
     }
@@ -75,6 +76,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     let tables = Tables::build(&program, needs, &frames, &mut sections)?;
     let layout = detours::lay_out(rules, &mut sections, &frames, &tables)?;
     let image = Image::new(rules, &sections, &frames, &tables, &layout);
+    declared::check_code_model(&image)?;
     job.lap("lay out");
 
     if program.shape.shared && !job.plan.any_tls && !tables.slots.table(Table::ThreadOffset as usize).is_empty() {

@@ -17,7 +17,7 @@ use crate::lowering::board::Board;
 use crate::lowering::link::pack::{Align, within_limit};
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
-use crate::model::target::{CodeModel, Format};
+use crate::model::target::Format;
 use crate::tls::block::Block;
 
 pub struct Layout {
@@ -86,36 +86,12 @@ impl Layout {
         if let Some(board) = program.board.as_ref().filter(|_| program.plan.format == Format::Elf) {
             board.padded(layout.segments.iter().filter(|it| it.p_type == elf::PT_LOAD).map(|it| it.p_filesz).sum())?;
         }
-        program.plan.code_model.map_or(Ok(()), |model| layout.check_reach(program, sections, model))?;
         Ok(layout)
     }
 
     /// As if no address were stated, since code that is yet to shrink may not fit between them.
     pub fn on_trial(program: &Program<'_>, sections: &Sections<'_>) -> Result<Self> {
         Self::placed(program, sections, &[], None)
-    }
-
-    /// Refuses an image that does not lie as its code model promises.
-    fn check_reach(&self, program: &Program<'_>, sections: &Sections<'_>, model: CodeModel) -> Result<()> {
-        const REACH: u64 = 1 << 31;
-        let loaded = || self.order[..self.loaded].iter().copied();
-        let lowest = loaded().map(|id| self[id].address).min().unwrap_or(0);
-        let is_beyond = |&id: &SectionId| match (model, self[id].address + self[id].size) {
-            _ if program.machine.word == 4 => false,
-            (CodeModel::Medlow, end) => end > REACH && self[id].address < REACH.wrapping_neg(),
-            (_, end) => end - lowest > program.machine.reach,
-        };
-        loaded().find(is_beyond).map_or(Ok(()), |id| {
-            let (name, address) = (text(sections[id].name), self[id].address);
-            let way_out = if model == CodeModel::Medlow {
-                "place it lower, or use medany"
-            } else {
-                "place it closer to the rest"
-            };
-            Err(Error::usage(format!(
-                "{name}, at {address:#x}, is out of the reach of the code model {model}; {way_out}"
-            )))
-        })
     }
 
     fn placed(

@@ -218,6 +218,8 @@ fn gather<'a>(program: &Program<'a>, live: &Live, object: &Object<'a>, gathered:
         let (key, kind, flags, order) = if program.shape.relocatable {
             // A later link has to be able to drop each of these on its own.
             let is_alone = piece.is(elf::SHF_GROUP | elf::SHF_LINK_ORDER) || piece.kind == elf::SHT_GROUP;
+            // Or to align it again, after the code before it has shrunk.
+            let is_alone = is_alone || (program.machine.shorten.is_some() && piece.is(elf::SHF_EXECINSTR));
             let (name, flags) = (piece.name, piece.flags());
             let key = Key { name, flags: flags.0, entry_size: piece.entry_size, alone: is_alone.then_some(id) };
             (key, piece.kind, flags, naming::UNORDERED)

@@ -5,11 +5,14 @@ pub mod riscv;
 
 use object::elf;
 
+use super::image::Image;
 use super::read::library::Library;
 use super::read::object::Object;
+use super::sections::SectionId;
 use crate::lowering::plan::Plan;
 use crate::model::error::{Error, Result};
-use crate::model::target::Arch;
+use crate::model::names::text;
+use crate::model::target::{Arch, CodeModel};
 
 pub struct Declarations<'d, 'a> {
     pub plan: &'d Plan,
@@ -60,4 +63,21 @@ pub fn x86_64(all: &Declarations<'_, '_>) -> Result<Agreed> {
 /// The linker's stubs use these only if the inputs do.
 pub fn aarch64(all: &Declarations<'_, '_>) -> Result<Agreed> {
     all.check_properties(&[elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND], &["bti", "pauth", "gcs"])
+}
+
+/// Refuses an image that does not lie as `--code-model` promises. Addresses of 32 bits wrap, and so reach everywhere.
+pub fn check_code_model(image: &Image<'_, '_>) -> Result<()> {
+    const LOW: u64 = 1 << 31;
+    let (program, layout) = (image.program, image.layout);
+    let Some(model) = program.plan.code_model.filter(|_| program.machine.word == 8) else { return Ok(()) };
+    let loaded = || layout.order[..layout.loaded].iter().copied();
+    let lowest = loaded().map(|id| layout[id].address).min().unwrap_or(0);
+    let is_beyond = |&id: &SectionId| match (model, layout[id].address + layout[id].size) {
+        (CodeModel::Medlow, end) => end > LOW && layout[id].address < LOW.wrapping_neg(),
+        (_, end) => end - lowest > program.machine.reach,
+    };
+    let Some(id) = loaded().find(is_beyond) else { return Ok(()) };
+    let (name, address) = (text(image.sections[id].name), layout[id].address);
+    let way_out = if model == CodeModel::Medlow { "lower, or use medany" } else { "closer to the rest" };
+    Err(Error::usage(format!("{name}, at {address:#x}, is out of the code model {model}'s reach; place it {way_out}")))
 }

@@ -90,7 +90,7 @@ pub fn unloaded<'a>(image: &Image<'_, 'a>, id: PieceId, relocations: &[Rela], wi
         let (index, addend) = (relocation.r_sym(LE, false), relocation.r_addend.get(LE));
         if last.0 != Some(relocation.r_info) {
             let row = (program.machine.row)(relocation.r_type(LE, false)).ok_or(Refusal::UnknownType)?;
-            last = (Some(relocation.r_info), row, described(image, object, index as usize)?);
+            last = (Some(relocation.r_info), row, described(image, object, index as usize, row)?);
         }
         let row = last.1;
         let at = relocation.r_offset.get(LE).wrapping_sub(window.start);
@@ -118,6 +118,7 @@ fn described<'i, 'a>(
     image: &Image<'i, 'a>,
     object: &Object<'a>,
     index: usize,
+    row: &Row,
 ) -> Result<Option<Target<'i, 'a>>, Refusal> {
     let (_, mut symbol) = image.program.referent(object, index).ok_or(Refusal::NoSuchSymbol)?;
     if index >= object.first_global {
@@ -129,6 +130,10 @@ fn described<'i, 'a>(
     Ok(match symbol.place {
         Place::Dropped => None,
         Place::Piece(piece) if !image.sections.has(piece) => None,
+        // clang asks for a thread-local's offset as if it were an address.
+        _ if symbol.kind() == elf::STT_TLS && row.operand == Operand::Address => {
+            Some(Target::Address(image.block_offset(&symbol)))
+        }
         _ => Some(image.target(&symbol)),
     })
 }

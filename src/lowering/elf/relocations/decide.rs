@@ -139,7 +139,8 @@ impl<'r, 'a> Rules<'r, 'a> {
                 }
             }
         };
-        if symbol.place == Place::Undefined && decision.value == Value::Address {
+        // Symbol 0 is not absent: with it, the addend is the address.
+        if symbol.place == Place::Undefined && decision.value == Value::Address && relocation.r_sym(LE, false) != 0 {
             self.relax(piece, relocation, Goal::Absent, decision);
         }
         Ok(())

@@ -31,3 +31,10 @@ for variant in '64 lp64 163' '32 ilp32 83'; do
   llvm-objdump -d program >code.txt
   lacks code.txt lui
 done
+
+# Code that -r puts after code that will shrink keeps its alignment.
+assemble_for riscv64-unknown-elf first -march=rv64imac -mrelax <<<'.globl _start; _start: call aligned'
+assemble_for riscv64-unknown-elf second -march=rv64imac -mno-relax <<<'.globl aligned; .balign 64; aligned: ret'
+"$LD_GNU" -r first.o second.o -o both.o
+"$LD_GNU" both.o -o program
+(($(llvm-nm program | awk '$3 == "aligned" { print "0x" $1 }') % 64 == 0))
