@@ -7,7 +7,7 @@ mod toyc;
 use std::path::Path;
 
 use common::{Mac, Machine, Scratch, assert_in_order, repository};
-use downhaul::{Link, Object};
+use downhaul::{Interface, Link, Object};
 use pretty_assertions::assert_eq;
 
 const CLIENT: &str = r#"
@@ -215,6 +215,29 @@ fn the_dll_for_aarch64_computes_and_states_its_frames() {
         &scratch.run("llvm-readobj --unwind demo.dll"),
         &["Prologue", "mov fp, sp", "stp x29, x30", "Epilogue"],
     );
+}
+
+/// A folder with the library, and a client that knows it only by its header.
+fn with_header(target: &str) -> Scratch {
+    let (scratch, library) = (Scratch::default(), Link::shared("demo").object(demo(target)).run().unwrap());
+    library.write_to(scratch.path("")).unwrap();
+    Interface::bytes("demo", library.bytes()).header().unwrap().write_to(scratch.path("demo.h")).unwrap();
+    scratch.write("main.c", "#include <stdio.h>\n#include \"demo.h\"\nint main(void) { printf(\"%lld\", fib(90)); }");
+    scratch
+}
+
+#[test]
+#[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), ignore = "needs x86-64 Linux")]
+fn its_header_serves_a_client() {
+    let line = "cc -std=c11 -Wall -Werror main.c ./libdemo.so -o main && ./main";
+    assert_eq!(with_header("linux-x86_64").run(line), "2880067194370816120");
+}
+
+#[test]
+#[ignore = "needs wine and MinGW's gcc"]
+fn its_header_serves_a_client_on_windows() {
+    let printed = with_header("windows-x86_64").under_wine("-std=c11 -Wall -Werror main.c demo.dll");
+    assert_eq!(printed, "2880067194370816120");
 }
 
 #[test]

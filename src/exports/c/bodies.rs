@@ -37,7 +37,8 @@ impl<'t> Definitions<'t> {
                     self.names.ordinary(&if *is_scoped { format!("{}_{name}", label.name) } else { name.to_string() });
                 self.body += &format!("    {name} = {},\n", literal(*value));
             }
-            self.body += &format!("}};\n{}\n", assertion(&format!("sizeof({spelling})"), base.size));
+            self.body += "};\n\n";
+            self.sizes += &assertion(&format!("sizeof({spelling})"), base.size);
         }
         self.spellings.insert(self.key(ty), spelling);
     }
@@ -77,17 +78,14 @@ impl<'t> Definitions<'t> {
 
         let members = self.members(ty, "    ", &in_cpp)?;
         let attributes = attributes(arrangement.is_packed, arrangement.align);
-        self.body += &format!("\n{keyword}{attributes} {tag} {{\n{members}}};\n");
-        self.body += &assertion(&format!("sizeof({spelling})"), arrangement.extent.size);
+        self.body += &format!("\n{keyword}{attributes} {tag} {{\n{members}}};\n\n");
+        self.sizes += &assertion(&format!("sizeof({spelling})"), arrangement.extent.size);
         if record.align == Some(arrangement.extent.align) {
-            self.body += &assertion(&format!("_Alignof({spelling})"), arrangement.extent.align);
+            self.sizes += &assertion(&format!("_Alignof({spelling})"), arrangement.extent.align);
         }
         for (field, offset) in fields.iter().filter(|(field, offset)| field.width.is_none() && *offset != 0) {
-            let (name, line) =
-                (legal(&field.name), |name: &str| assertion(&format!("offsetof({spelling}, {name})"), offset / 8));
-            self.body += &either(&line(&name), &line(&in_cpp(&name)));
+            self.offsets += &assertion(&format!("offsetof({spelling}, {})", legal(&field.name)), offset / 8);
         }
-        self.body.push('\n');
         Some(())
     }
 

@@ -27,6 +27,10 @@ pub struct Definitions<'t> {
     /// Every struct and union, incomplete.
     pub forward: String,
     pub body: String,
+    /// Static assertions of sizes and alignments.
+    pub sizes: String,
+    /// The same of offsets. They are for C alone, since C++ has no `offsetof` for some of C's structs.
+    pub offsets: String,
     pub(super) types: &'t CTypes,
     pub(super) names: Names,
     /// The type that each tag stands for; none where several want it.
@@ -55,8 +59,8 @@ impl<'t> Definitions<'t> {
             }
             names.avoided.insert(label.name.to_string());
         }
-        let (includes, forward, body, spellings, completed, waiting) = Default::default();
-        Self { support, includes, forward, body, types, names, tags, spellings, completed, waiting }
+        let (includes, forward, body, sizes, offsets, spellings, completed, waiting) = Default::default();
+        Self { support, includes, forward, body, sizes, offsets, types, names, tags, spellings, completed, waiting }
     }
 
     /// Completes what was only pointed to, where that can be done.
@@ -125,7 +129,7 @@ impl<'t> Definitions<'t> {
             && self.completed.insert(self.support.identities.id(ty))
             && let Some(extent) = self.support.extent(ty)
         {
-            self.body += &assertion(&format!("sizeof({name})"), extent.size);
+            self.sizes += &assertion(&format!("sizeof({name})"), extent.size);
         }
         self.spellings.insert(self.key(ty), name);
     }

@@ -47,9 +47,9 @@ pub fn write(surface: &Surface) -> (String, Vec<Result<String, Exclusion>>) {
         }
     }
 
-    let Definitions { mut includes, forward, body, .. } = definitions;
-    let code = paragraphs(&[forward, body, declarations]);
-    includes.extend(code.contains("offsetof(").then_some("stddef.h"));
+    let Definitions { mut includes, forward, body, sizes, offsets, .. } = definitions;
+    includes.extend((!offsets.is_empty()).then_some("stddef.h"));
+    let code = paragraphs(&[forward, body, declarations, sizes + &either(&offsets, "")]);
     let includes = includes.iter().map(|header| format!("#include <{header}>\n")).collect();
     let guard = format!(
         "DOWNHAUL_{:.16}_H",

@@ -17,7 +17,7 @@ pub struct Type(pub(crate) Shape);
 
 /// A type. Where one may be absent, that means `void`, and an empty name means none.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Type"))]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Shape {
     Base {

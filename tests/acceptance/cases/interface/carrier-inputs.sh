@@ -33,10 +33,10 @@ jq '.colour = 1' plan.json >wrong.json
 refused 1 'wrong\.json' colour -- "$DOWNHAUL" link --plan wrong.json
 
 with_carrier <<'E'
-def write(name, version, **changes):
+def write(file, version, **changes):
     carrier = load('one.json')
     carrier['plan'].update(version=version, **changes)
-    Path(name).write_bytes(sealed(carrier))
+    Path(file).write_bytes(sealed(carrier))
 write('same.json', '0.0.1')
 write('drifted.json', '0.0.1', name='libother.so')
 carrier = load('one.json')

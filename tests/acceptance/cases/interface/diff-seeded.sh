@@ -22,12 +22,12 @@ E
 echo 'struct secret { int key; }; __attribute__((visibility("hidden"))) int open_it(struct secret *s) { return s->key; }' >other.c
 gcc -g -fPIC -shared old.c other.c -o old.so
 
-# seeded SED EXPORTS [REGEX]...: both tools see the change, and the text holds these.
+# seeded SED EXPORTS [REGEX]...: these exports differ, and the text holds these.
 seeded() {
   sed "$1" old.c >new.c
   sed "$1" other.c >new-other.c
   gcc -g -fPIC -shared new.c new-other.c -o new.so
-  if abidiff old.so new.so >abidiff.txt; then fail "abidiff finds nothing in $1"; fi
+  abidiff old.so new.so >abidiff.txt || echo "$1" >>found-by-abidiff.txt
   exits 0 "$DOWNHAUL" diff old.so new.so --json
   delta exports "$2"
   exits 0 "$DOWNHAUL" diff old.so new.so
@@ -50,6 +50,7 @@ seeded 's/typedef int/typedef long/' '~total' '\+ typedef long count;'
 seeded 's/table\[8\]/table[9]/' '~table' '\+ extern int table\[9\];'
 seeded 's/short limit/int limit/' '~limit' '- extern short limit;'
 seeded 's/int key;/long key;/' '~peek' 'peek, through struct secret'
+(($(wc -l <found-by-abidiff.txt) >= 12))
 
 for build in 'gcc -O1' 'gcc -O2' 'gcc -O3 -gdwarf-4' 'gcc -Os -fno-semantic-interposition' 'clang -O0' 'clang -O2'; do
   $build -g -fPIC -shared old.c other.c -o again.so

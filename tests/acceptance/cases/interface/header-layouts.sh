@@ -11,7 +11,7 @@ struct spaced { char a; _Alignas(16) char b; struct wide c; };
 typedef int lined __attribute__((aligned(16)));
 struct holds { char a; lined b; struct tight c; long double d; double _Complex e; _Atomic int f; };
 struct bits { char a : 3; short b : 9; int : 0; long long c : 40; _Bool d : 1; unsigned : 13; unsigned e : 20; int : 32; };
-struct __attribute__((packed)) dense { unsigned a : 7; unsigned b : 30; unsigned c : 3; };
+struct __attribute__((packed)) dense { char first; unsigned a : 7; unsigned b : 30; unsigned c : 3; };
 enum __attribute__((packed)) small { LOW, HIGH = 200 };
 enum large { FAR = 0x100000000, BACK = -1 };
 typedef struct { enum { OFF, ON } a, b; struct { short x; } c, d; enum small e; enum large f; } twice, *twice_pointer;
@@ -34,7 +34,7 @@ PROBE(struct partly, v3, 1, 2, 3)
 PROBE(struct spaced, v4, 1, 2, {3})
 PROBE(struct holds, v5, 1, 2, {3, 4, 5, 6}, 7, 8, 9)
 PROBE(struct bits, v6, -1, -2, -3, 1, 0xfffff)
-PROBE(struct dense, v7, 0x55, 0x2aaaaaaa, 5)
+PROBE(struct dense, v7, 1, 0x55, 0x2aaaaaaa, 5)
 PROBE(twice, v8, ON, OFF, {1}, {2}, HIGH, FAR)
 PROBE(union mixed, v9, {1, 2})
 PROBE(struct tail, v10, .a = 1)

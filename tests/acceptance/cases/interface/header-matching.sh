@@ -41,6 +41,7 @@ row get 'long get(long n);'
 
 x86_64-w64-mingw32-gcc -g -c two.c -o two.obj
 printf '%s\n' EXPORTS 'second @7 NONAME' 'named = second' >two.def
-x86_64-w64-mingw32-ld -shared -e 0 --compress-debug-sections=zlib two.obj two.def -o two.dll
+x86_64-w64-mingw32-ld -shared -e 0 two.obj two.def -o two.dll
+x86_64-w64-mingw32-objcopy --compress-debug-sections two.dll
 admits two.dll named
 row @7 no_name
