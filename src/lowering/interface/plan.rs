@@ -89,8 +89,8 @@ impl StatedPlan {
         let searches = settings.sysroot.take().is_some() || !settings.library_paths.is_empty();
         settings.library_paths = Vec::from_iter(searches.then(|| ".".into()));
         (settings.map, settings.carrier, settings.max_bytes) = (None, None, None);
-        let mut files: Vec<_> =
-            settings.output.iter_mut().chain(&mut settings.interface).chain(&mut settings.def_files).collect();
+        let named = [&mut settings.output, &mut settings.interface, &mut settings.layout];
+        let mut files: Vec<_> = named.into_iter().flatten().chain(&mut settings.def_files).collect();
         for input in &mut self.inputs {
             match input {
                 StatedInput::File(path) => files.push(path),
