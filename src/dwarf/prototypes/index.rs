@@ -30,7 +30,8 @@ pub struct Index<'a> {
     pub scopes: HashMap<At, Name>,
     /// By scope and name: a struct's first definition, with its size and line, unless another differs in those.
     tags: HashMap<(Name, &'a [u8]), Option<(At, [Option<u64>; 2])>>,
-    /// By unit: whether it states types. One that holds only lines describes every function as `void f(void)`.
+    /// By unit: whether a result or a parameter that it leaves out is not there. One that holds only lines, or whose
+    /// producer states what it pleases, would make any function `void f(void)`.
     pub is_typed: Vec<bool>,
 }
 
@@ -43,6 +44,7 @@ impl<'a> Index<'a> {
             index.is_typed.push(asked_for_types(&producer));
             // With lines alone, clang does not say what is external.
             index.walk(units, root.at, &Name::default(), producer.contains("clang version"), 0)?;
+            index.is_typed[unit] &= producer.starts_with("GNU ") || producer.contains("clang") || producer.contains("rustc");
         }
         Ok(index)
     }

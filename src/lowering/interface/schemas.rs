@@ -32,7 +32,8 @@ fn summary() -> Value {
 
 #[test]
 fn the_published_schemas_are_current() {
-    let plan = schemars::schema_for!(StatedPlan).into();
+    let mut plan = Value::from(schemars::schema_for!(StatedPlan));
+    plan["additionalProperties"] = false.into();
     let (exports, header, delta, carrier) =
         (written::<Exports>(), written::<Header>(), written::<Delta>(), with_plan(written::<Record>()));
     for (name, mut schema) in [
