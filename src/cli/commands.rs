@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use clap::error::{ContextKind, ErrorKind};
+use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
 use downhaul::Dialect;
 
@@ -14,9 +14,6 @@ With `-flavor gnu` first, or under a name such as `ld`, downhaul takes GNU ld's 
 
 Exit status: 0 done; 1 a wrong command line or input; 2 not supported, or a fault of downhaul's own;
 3 the machine refused a file or a write.";
-
-/// Flags of `link` whose names are taken but that are not built.
-const RESERVED_FLAGS: &[&str] = &["--isa", "--ext", "--layout"];
 
 /// A linker that makes loadable, debuggable libraries and programs
 #[derive(Parser)]
@@ -62,13 +59,6 @@ pub fn run(args: Vec<OsString>) -> Result<(), Failure> {
         Err(page) if page.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
             Err(Failure::new(1, format!("name a command\n\n{page}")))
         }
-        Err(error) => Err(refusal(&error)),
-    }
-}
-
-fn refusal(error: &clap::Error) -> Failure {
-    match error.get(ContextKind::InvalidArg).map(ToString::to_string).filter(|name| RESERVED_FLAGS.contains(&&**name)) {
-        Some(name) => Failure::new(2, format!("`{name}` is not supported yet")),
-        None => Failure::new(1, error.to_string().trim_start_matches("error: ")),
+        Err(error) => Err(Failure::new(1, error.to_string().trim_start_matches("error: "))),
     }
 }

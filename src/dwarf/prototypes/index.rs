@@ -44,7 +44,8 @@ impl<'a> Index<'a> {
             index.is_typed.push(asked_for_types(&producer));
             // With lines alone, clang does not say what is external.
             index.walk(units, root.at, &Name::default(), producer.contains("clang version"), 0)?;
-            index.is_typed[unit] &= producer.starts_with("GNU ") || producer.contains("clang") || producer.contains("rustc");
+            index.is_typed[unit] &=
+                producer.starts_with("GNU ") || producer.contains("clang") || producer.contains("rustc");
         }
         Ok(index)
     }

@@ -7,7 +7,6 @@ use super::standard::is_cpp_keyword;
 use super::support::{Need, Support};
 use crate::model::c_types::{CType, Ty};
 use crate::model::interface::{Described, Exclusion, ExportKind, Offer, Surface};
-use crate::model::names::demangle_cxx;
 
 /// C11's keywords, with what they stand for in C++ while the header is read.
 const IN_CPP: [(&str, &str); 5] = [
@@ -62,8 +61,7 @@ pub fn write(surface: &Surface) -> (String, Vec<Result<String, Exclusion>>) {
 
 fn stated_type(offer: &Offer, described: Option<&Described>) -> Result<Ty, Exclusion> {
     let name = &offer.name;
-    let is_mangled =
-        demangle_cxx(name.as_bytes()).is_some() || name.starts_with("_R") && rustc_demangle::try_demangle(name).is_ok();
+    let is_mangled = name.starts_with("_Z") || name.starts_with("_R") && rustc_demangle::try_demangle(name).is_ok();
     match offer.unreachable {
         Some(reason) => Err(reason),
         None if offer.kind == ExportKind::Forwarder => Err(Exclusion::Forwarder),

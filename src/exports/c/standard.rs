@@ -103,7 +103,9 @@ pub fn is_reserved(word: &str) -> bool {
     static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| C_KEYWORDS.split(' ').chain(MACROS.split(' ')).collect());
     WORDS.contains(word)
         || word.starts_with("__") && word.ends_with("__")
-        || ["__builtin_", "__has_", "__is_", "DOWNHAUL_"].iter().any(|prefix| word.starts_with(prefix))
+        || ["__atomic_", "__builtin_", "__has_", "__is_", "__sync_", "DOWNHAUL_"]
+            .iter()
+            .any(|prefix| word.starts_with(prefix))
 }
 
 pub fn is_cpp_keyword(word: &str) -> bool {
