@@ -229,7 +229,7 @@ fn with_header(target: &str) -> Scratch {
 #[test]
 #[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), ignore = "needs x86-64 Linux")]
 fn its_header_serves_a_client() {
-    let line = "cc -std=c11 -Wall -Werror main.c ./libdemo.so -o main && ./main";
+    let line = "cc -std=c11 -Wall -Werror main.c libdemo.so -o main && LD_LIBRARY_PATH=. ./main";
     assert_eq!(with_header("linux-x86_64").run(line), "2880067194370816120");
 }
 

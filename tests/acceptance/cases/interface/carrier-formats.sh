@@ -4,7 +4,9 @@ echo 'struct pair { int a; long long b; }; int total = 1; int add(struct pair *p
 mkdir in out
 # carried FORMAT OUTPUT ARG...
 carried() {
-  cc_for "$1" -gdwarf lib.c -o in/lib.o
+  local flags=(-gdwarf)
+  [[ $1 != elf ]] || flags+=(-fPIC)
+  cc_for "$1" "${flags[@]}" lib.c -o in/lib.o
   "$DOWNHAUL" link in/lib.o -o "out/$2" --carrier "$2.json" "${@:3}"
   rm in/lib.o
   exits 0 "$DOWNHAUL" verify "$2.json"
