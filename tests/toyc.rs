@@ -85,6 +85,8 @@ fn debugs_on(machine: &Machine) {
     assert_in_order(&answers, &expected);
     // Through the emulator's stub, gdb cannot find a thread's storage.
     assert!(machine.is_emulated() || answers.contains("= 107\n"), "{answers}");
+    let location = scratch.run("llvm-dwarfdump --name steps libdemo.so");
+    assert!(location.contains("(DW_OP_const8u 0x0, DW_OP_form_tls_address)"), "{location}");
     machine.assert_unwinds_everywhere(&scratch, "fib");
 }
 

@@ -291,6 +291,21 @@ fn a_return_address_is_signed_from_paciasp_to_each_autiasp() {
 }
 
 #[test]
+fn a_riscv_object_states_the_abi_that_the_link_names() {
+    use object::elf::{EF_RISCV_FLOAT_ABI_DOUBLE as DOUBLE, EF_RISCV_FLOAT_ABI_SINGLE as SINGLE, EF_RISCV_RVC};
+    for (target, abi, flags) in [
+        ("linux-riscv64", None, DOUBLE | EF_RISCV_RVC),
+        ("linux-riscv64", Some("lp64f"), SINGLE | EF_RISCV_RVC),
+        ("freestanding-riscv64", Some("lp64d"), DOUBLE),
+    ] {
+        let link = Link::named("f", Kind::Object).object(Object::new(target.parse().unwrap()));
+        let linked = link.configure(|settings| settings.abi = abi.map(Into::into)).run().unwrap();
+        let image = Image(ElfFile64::parse(linked.bytes()).unwrap());
+        assert_eq!(image.0.elf_header().e_flags.get(object::LittleEndian), flags, "{target} {abi:?}");
+    }
+}
+
+#[test]
 fn a_library_named_like_a_keyword_comes_back_from_json() {
     let mut object = x86_object();
     let import = object.import(Library::Named("math".into()), "f", SymbolKind::Function).unwrap();

@@ -99,7 +99,7 @@ fn load<'a>(job: &mut Job<'a>) -> Result<Inputs<'a>> {
         shared_libraries: &[("lib", ".so")],
         static_libraries: &[("lib", ".a")],
         is_native: read::is_native,
-        lower: &|object| emit(object, plan.target, style),
+        lower: &|object| emit(object, plan.target, plan.abi.as_deref(), style),
     };
     let inputs = Inputs::load(job, &conventions)?;
     job.lap("open");

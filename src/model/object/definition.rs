@@ -109,14 +109,15 @@ impl Definition {
 
     /// Maps a function's code to lines of a file, in rising order of offset. A row holds until the next one of any
     /// file, so call this once for each file that the function draws on.
-    pub fn lines(mut self, file: impl Into<String>, rows: impl IntoIterator<Item = impl Into<Line>>) -> Self {
-        self.symbol.lines.push(Lines { file: file.into(), rows: rows.into_iter().map(Into::into).collect() });
+    pub fn lines(mut self, file: impl AsRef<str>, rows: impl IntoIterator<Item = impl Into<Line>>) -> Self {
+        let rows = rows.into_iter().map(Into::into).collect();
+        self.symbol.lines.push(Lines { file: file.as_ref().into(), rows });
         self
     }
 
     /// Says how to walk the stack through a function. A leaf that saves nothing has an empty frame.
     pub fn frame(mut self, frame: Frame) -> Self {
-        self.symbol.frame = Some(frame);
+        self.symbol.frame = Some(frame.into());
         self
     }
 

@@ -12,7 +12,7 @@ use super::register::{Machine, Register};
 /// Each step says what one instruction does, and `end` is the offset at which that instruction ends. Steps belong to
 /// the prologue until [`epilogue`](Self::epilogue) is called. The *CFA* is where the stack pointer stood before the
 /// call.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Frame {
     pub(crate) prologue: Vec<Step>,
@@ -20,7 +20,7 @@ pub struct Frame {
 }
 
 /// The instructions from `start` up to `end` take the frame down and leave the function.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Epilogue {
@@ -31,7 +31,7 @@ pub struct Epilogue {
 }
 
 /// What the instruction that ends at `end` does. One that does two things has two steps.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "op", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Step {

@@ -18,12 +18,14 @@ pub mod types;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use hashbrown::HashTable;
 
 use self::definition::Definition;
+use self::frame::Frame;
 use self::ids::{Id, SymbolId, Tag, TypeId, UnitId};
 use self::signature::{Signature, ValueType};
 use self::source::Unit;
@@ -50,6 +52,9 @@ pub struct Object {
     pub(crate) symbols: Vec<Arc<Symbol>>,
     /// Each symbol's index, with the hash of its name.
     names: HashTable<(u32, u32)>,
+    /// What most functions have in common with others is held once.
+    files: HashSet<Arc<str>>,
+    frames: HashSet<Arc<Frame>>,
     pub(crate) exports: Vec<Export>,
     pub(crate) constructors: Vec<Hook>,
     pub(crate) destructors: Vec<Hook>,
@@ -76,6 +81,8 @@ impl Object {
             sections: Vec::new(),
             symbols: Vec::new(),
             names: HashTable::new(),
+            files: HashSet::default(),
+            frames: HashSet::default(),
             exports: Vec::new(),
             constructors: Vec::new(),
             destructors: Vec::new(),
@@ -168,6 +175,8 @@ impl Object {
         symbol.place = Some(Place { section: self.sections.len(), offset: 0, size: section.size() });
         let checked = check::section(self, &section).and_then(|()| check::symbol(self, &symbol, &section));
         checked.map_err(|problem| symbol.error(problem))?;
+        symbol.lines.iter_mut().for_each(|lines| share(&mut self.files, &mut lines.file));
+        symbol.frame.iter_mut().for_each(|frame| share(&mut self.frames, frame));
         let id = match self.find_as(&symbol.name, symbol.kind)? {
             None => self.add_symbol(symbol)?,
             Some(id) => {
@@ -325,6 +334,14 @@ impl Object {
     pub(crate) fn expect(&self, id: SymbolId, kind: SymbolKind) -> Result<(), String> {
         let symbol = self.own(id)?;
         if symbol.kind == kind { Ok(()) } else { Err(format!("{} is a {}, not a {kind}", symbol.name, symbol.kind)) }
+    }
+}
+
+/// Replaces a value with an equal one that was seen before.
+fn share<T: Eq + Hash + ?Sized>(seen: &mut HashSet<Arc<T>>, value: &mut Arc<T>) {
+    match seen.get(value) {
+        Some(earlier) => *value = earlier.clone(),
+        None => _ = seen.insert(value.clone()),
     }
 }
 

@@ -1,5 +1,7 @@
 //! Compilation units and line records.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::json::is_default;
@@ -149,7 +151,7 @@ impl From<(u32, u32, u32)> for Line {
 /// The rows of one function that lie in one file, in rising order of offset.
 #[derive(Clone, Debug)]
 pub struct Lines {
-    pub file: String,
+    pub file: Arc<str>,
     pub rows: Vec<Line>,
 }
 

@@ -1,8 +1,10 @@
 //! Symbols, and the sections that hold their bytes.
 
 use std::fmt::{self, Display};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::frame::Frame;
 use super::ids::SymbolId;
@@ -106,8 +108,8 @@ pub struct Symbol {
     pub place: Option<Place>,
     pub import: Option<Import>,
     pub signature: Option<Box<Signature>>,
-    pub lines: Vec<Lines>,
-    pub frame: Option<Frame>,
+    pub lines: SmallVec<[Lines; 1]>,
+    pub frame: Option<Arc<Frame>>,
     pub handler: Option<Handler>,
     pub description: Option<Box<Description>>,
 }
@@ -123,7 +125,7 @@ impl Symbol {
             place: None,
             import: None,
             signature: None,
-            lines: Vec::new(),
+            lines: SmallVec::new(),
             frame: None,
             handler: None,
             description: None,
@@ -191,7 +193,7 @@ pub struct Section {
     pub bytes: Vec<u8>,
     /// The size of a zeroed section.
     pub zeros: u64,
-    pub relocations: Vec<Relocation>,
+    pub relocations: SmallVec<[Relocation; 2]>,
     pub splices: Vec<Splice>,
     /// The symbol that names the section's COMDAT group, and is defined in it.
     pub comdat: Option<SymbolId>,
@@ -199,7 +201,7 @@ pub struct Section {
 
 impl Section {
     pub fn new(kind: SectionKind, align: u64, bytes: Vec<u8>) -> Self {
-        Self { kind, align, bytes, zeros: 0, relocations: Vec::new(), splices: Vec::new(), comdat: None }
+        Self { kind, align, bytes, zeros: 0, relocations: SmallVec::new(), splices: Vec::new(), comdat: None }
     }
 
     pub fn size(&self) -> u64 {

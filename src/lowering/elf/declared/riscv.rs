@@ -15,8 +15,17 @@ const ABI_BITS: u32 = 0xe;
 const ABIS64: [&str; 8] = ["lp64", "lp64f", "lp64d", "lp64q", "lp64e", "lp64ef", "lp64ed", "lp64eq"];
 const ABIS32: [&str; 8] = ["ilp32", "ilp32f", "ilp32d", "ilp32q", "ilp32e", "ilp32ef", "ilp32ed", "ilp32eq"];
 
+fn abis(arch: Arch) -> [&'static str; 8] {
+    if arch == Arch::Riscv64 { ABIS64 } else { ABIS32 }
+}
+
+/// The flags that name an ABI.
+pub fn flags(arch: Arch, abi: &str) -> Option<FileFlags> {
+    abis(arch).iter().position(|&known| known == abi).map(|index| FileFlags(2 * index as u32))
+}
+
 pub fn agree(all: &Declarations<'_, '_>) -> Result<Agreed> {
-    let abis = if all.arch == Arch::Riscv64 { ABIS64 } else { ABIS32 };
+    let abis = abis(all.arch);
     let abi_of = |flags: FileFlags| (flags.0 & ABI_BITS) as usize / 2;
     // Data made by objcopy states no ABI, and the producer of a neutral object answers for its own.
     let has_abi = |object: &&Object<'_>| {

@@ -66,6 +66,15 @@ impl File {
         file
     }
 
+    /// Makes room at once, since growing copies a large file several times. `size` is of contents and relocations.
+    pub fn reserve(&mut self, symbols: usize, size: usize) {
+        let (contents, header) = (self.content_count(), self.encoder.section_header_size() as usize);
+        let symbols = (symbols + contents) * self.encoder.sym_size() as usize;
+        self.symbols.reserve(symbols);
+        self.headers[1..].iter_mut().for_each(|headers| headers.reserve(contents * header));
+        self.bytes.reserve(size + 2 * symbols + 2 * contents * header);
+    }
+
     pub fn content_count(&self) -> usize {
         self.content_count as usize
     }

@@ -15,6 +15,7 @@ use object::write::elf::{Rel, SectionHeader};
 use self::file::File;
 use self::relocations::Numbering;
 use self::symbols::Symbols;
+use super::read::Rela;
 use crate::dwarf::frame::cfi::{self, Table};
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::dwarf::unit::{Conventions, describe};
@@ -23,16 +24,18 @@ use crate::model::error::Result;
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
 use crate::model::object::symbol::{Hook, Section, SectionKind};
-use crate::model::target::{Format, Target};
+use crate::model::target::{Arch, Format, Target};
 
 /// Each section of the object becomes one of the file, so that a link collects it on its own.
-pub fn emit(object: &Object, target: Target, style: ExportStyle) -> Result<Emitted> {
+pub fn emit(object: &Object, target: Target, abi: Option<&str>, style: ExportStyle) -> Result<Emitted> {
     let object = &*neutral::prepare(object, target, Format::Elf)?;
-    let numbering = Numbering::of(target)?;
+    let numbering = Numbering::of(target, abi)?;
     let imports = neutral::imports(object, target)?;
     let stated = Stated::new(object, style, Format::Elf)?;
+    // Other linkers take no thread-local's offset in AArch64's debug sections.
+    let locates_thread_locals = style == ExportStyle::Directed || target.arch != Arch::Aarch64;
     let conventions =
-        Conventions { thread_offset_size: numbering.thread_offset.map(|_| numbering.word), address_table: false };
+        Conventions { thread_offset_size: locates_thread_locals.then_some(numbering.word), address_table: false };
     let framed: Vec<_> = object.symbols().filter(|(_, symbol)| symbol.frame.is_some()).map(|(id, _)| id).collect();
     let (debug, frames) = rayon::join(|| describe(object, conventions), || cfi::table(object, &framed, Table::Runtime));
     let mut records = debug?;
@@ -43,6 +46,10 @@ pub fn emit(object: &Object, target: Target, style: ExportStyle) -> Result<Emitt
     let tables = pointer_tables(object, &personalities);
     let groups = groups(object);
     let mut file = File::new(&numbering, groups.len(), object.sections.len() + records.len() + tables.len() + 1);
+    let own = object.sections.iter().map(|section| (section.bytes.len(), section.relocations.len()));
+    let parts = own.chain(records.iter().map(|output| (output.bytes.len(), output.fixups.len())));
+    let size = parts.map(|(bytes, relocations)| bytes.next_multiple_of(8) + relocations * size_of::<Rela>()).sum();
+    file.reserve(object.symbols.len() + 3, size);
     let symbols = Symbols::write(object, &numbering, &stated, &imports, &mut file);
     let mut emitter = Emitter { object, numbering: &numbering, file, symbols, records: &records, personalities };
     emitter.sections(style, groups)?;
@@ -163,7 +170,7 @@ impl Emitter<'_> {
                     (numbering.distance, (after_own(records.len()), slot))
                 }
                 Pending::ThreadOffset(id) => {
-                    let (r_type, bias) = numbering.thread_offset.unwrap_or_default();
+                    let (r_type, bias) = numbering.thread_offset;
                     (r_type, (symbols.own(id), bias))
                 }
                 Pending::Offset(id) => {

@@ -5,6 +5,7 @@ use object::elf::{self, FileFlags, RelocationType};
 use object::write::elf::Rel;
 
 use super::symbols::Symbols;
+use crate::lowering::elf::declared::riscv;
 use crate::model::error::{Error, Result};
 use crate::model::object::Object;
 use crate::model::object::register::Machine;
@@ -22,12 +23,13 @@ pub struct Numbering {
     absolute: [RelocationType; 2],
     pub distance: RelocationType,
     /// For debuggers: a thread-local's offset in its block, with the addend that cancels any bias.
-    pub thread_offset: Option<(RelocationType, u64)>,
+    pub thread_offset: (RelocationType, u64),
     number: Number,
 }
 
 impl Numbering {
-    pub fn of(target: Target) -> Result<Self> {
+    /// With no `abi`, RISC-V's is the system's usual one.
+    pub fn of(target: Target, abi: Option<&str>) -> Result<Self> {
         let (word, flags) = (Machine::of(target.arch).word, FileFlags(0));
         Ok(match target.arch {
             Arch::X86_64 => Self {
@@ -36,7 +38,7 @@ impl Numbering {
                 word,
                 absolute: [elf::R_X86_64_32, elf::R_X86_64_64],
                 distance: elf::R_X86_64_PC32,
-                thread_offset: Some((elf::R_X86_64_DTPOFF64, 0)),
+                thread_offset: (elf::R_X86_64_DTPOFF64, 0),
                 number: x86_64,
             },
             Arch::Aarch64 => Self {
@@ -45,24 +47,19 @@ impl Numbering {
                 word,
                 absolute: [elf::R_AARCH64_ABS32, elf::R_AARCH64_ABS64],
                 distance: elf::R_AARCH64_PREL32,
-                // Other linkers take no such relocation in an object.
-                thread_offset: None,
+                thread_offset: (elf::R_AARCH64_TLS_DTPREL, 0),
                 number: aarch64,
             },
             Arch::Riscv64 | Arch::Riscv32 => Self {
                 machine: elf::EM_RISCV,
-                flags: if target.system == System::Linux {
-                    elf::EF_RISCV_RVC | elf::EF_RISCV_FLOAT_ABI_DOUBLE
-                } else {
-                    flags
+                flags: match (abi.and_then(|abi| riscv::flags(target.arch, abi)), target.system) {
+                    (stated, System::Linux) => stated.unwrap_or(elf::EF_RISCV_FLOAT_ABI_DOUBLE) | elf::EF_RISCV_RVC,
+                    (stated, _) => stated.unwrap_or(flags),
                 },
                 word,
                 absolute: [elf::R_RISCV_32, elf::R_RISCV_64],
                 distance: elf::R_RISCV_32_PCREL,
-                thread_offset: Some((
-                    if word == 8 { elf::R_RISCV_TLS_DTPREL64 } else { elf::R_RISCV_TLS_DTPREL32 },
-                    0x800,
-                )),
+                thread_offset: (if word == 8 { elf::R_RISCV_TLS_DTPREL64 } else { elf::R_RISCV_TLS_DTPREL32 }, 0x800),
                 number: riscv,
             },
             arch => return Err(Error::usage(format!("ELF has no architecture {arch}"))),

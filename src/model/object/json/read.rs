@@ -187,7 +187,7 @@ impl Reader {
     }
 
     fn lines(&mut self, records::Lines { function, file, rows }: records::Lines) -> Result<()> {
-        let (function, lines) = (self.defined_function(&function)?, Lines { file, rows });
+        let (function, lines) = (self.defined_function(&function)?, Lines { file: file.into(), rows });
         check::lines(&lines, function.size()).map_err(|problem| function.error(problem))?;
         function.lines.push(lines);
         Ok(())
@@ -205,6 +205,6 @@ impl Reader {
         let function = self.defined_function(&function)?;
         check::frame(arch, &frame, function.size()).map_err(|problem| function.error(problem))?;
         function.handler = handler;
-        function.frame.replace(frame).map_or(Ok(()), |_| Err(function.error("it has two frames")))
+        function.frame.replace(frame.into()).map_or(Ok(()), |_| Err(function.error("it has two frames")))
     }
 }

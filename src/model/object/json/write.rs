@@ -107,13 +107,13 @@ fn lines(symbol: &Symbol) -> impl Iterator<Item = records::Lines> {
     let function = || symbol.name.clone();
     symbol.lines.iter().cloned().map(move |lines| records::Lines {
         function: function(),
-        file: lines.file,
+        file: lines.file.to_string(),
         rows: lines.rows,
     })
 }
 
 fn frame(object: &Object, symbol: &Symbol) -> Option<records::Frame> {
-    let frame = symbol.frame.clone()?;
+    let frame = symbol.frame.as_deref()?.clone();
     let name = |id: SymbolId| object.symbol(id).name.clone();
     Some(records::Frame {
         function: symbol.name.clone(),
