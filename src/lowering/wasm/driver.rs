@@ -94,6 +94,6 @@ fn load<'a>(job: &mut Job<'a>) -> Result<Inputs<'a>> {
 fn relocatable(job: &mut Job<'_>, inputs: &Inputs<'_>) -> Result<()> {
     match (&inputs.files[..], &inputs.exports[..]) {
         ([file], []) if file.origin == Origin::Neutral => job.stage_bytes(&job.plan.output, file.bytes),
-        _ => Err(Error::unsupported("a wasm object is made from one neutral object alone; make an archive of several")),
+        _ => Err(Error::unsupported("a wasm object is one neutral object with its own exports; use -k static")),
     }
 }

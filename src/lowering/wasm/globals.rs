@@ -6,7 +6,7 @@ use wasm_encoder::{RefType, TableType};
 
 use super::encode::{encoded, global};
 use super::exports::Exports;
-use super::made::Made;
+use super::made::{FUNCTION_TABLE, Made};
 use super::memory::Memory;
 use super::numbering::Numbering;
 use super::object::{Piece, Space, Target, Traits};
@@ -53,12 +53,18 @@ pub fn add_holders<'a>(program: &mut Program<'a>, numbering: &mut Numbering<'a>,
 
 /// Turns each export of data into one of an immutable global that holds its address. Where threads share the memory,
 /// a thread-local has no one address, so its global holds its offset from `__tls_base`.
+///
+/// Only now is it known whether there is a function table for `--export-all` to export.
 pub fn add_exported<'a>(
     program: &mut Program<'a>,
     numbering: &mut Numbering<'a>,
     memory: &Memory<'a>,
     exports: &mut Exports<'_>,
 ) {
+    let table = Target::Piece(Made::Table.piece(), 0);
+    if program.options.export_all && !program.options.import_table && program.is(table, Traits::KEPT) {
+        exports.entry(FUNCTION_TABLE).or_insert(table);
+    }
     let thread_base = memory.thread_block().filter(|_| program.options.memory.shared).map_or(0, |block| block.address);
     for target in exports.values_mut() {
         if target.piece().is_none_or(|piece| program.piece(piece).space == Space::Data) {

@@ -33,14 +33,13 @@ pub fn resolve<'a>(job: &mut Job<'a>, inputs: &Inputs<'a>) -> Result<Program<'a>
     let named = plan.keep.iter().chain(&plan.undefined).chain(&inputs.undefined).chain(&plan.wasm.exported);
     let needed = named.chain(exported).map(String::as_str).chain(Program::entry(plan));
     resolver.mention(&store.keep_names(needed), Role::Needs)?;
+    resolver.mention(&store.keep_names(plan.wasm.exported_if_defined.iter().map(String::as_str)), Role::Mentions)?;
     resolver.take(inputs.select(|file| !file.mode.lazy), open)?;
 
     let is_known = |resolver: &Resolver<'_, _>, name: &str| resolver.names().find(name.as_bytes()).is_some();
     let wrapped = plan.wasm.wrap.iter().filter(|name| is_known(&resolver, name));
     let mut more: Vec<_> = wrapped.flat_map(|name| [name.clone(), format!("__wrap_{name}")]).collect();
-    let constructors_are_called = is_known(&resolver, CALL_CONSTRUCTORS)
-        || plan.wasm.export_all
-        || plan.wasm.exported_if_defined.iter().any(|name| name == CALL_CONSTRUCTORS);
+    let constructors_are_called = is_known(&resolver, CALL_CONSTRUCTORS) || plan.wasm.export_all;
     if !constructors_are_called && Program::is_command(plan) {
         more.push(CALL_DESTRUCTORS.into());
     }
