@@ -59,9 +59,10 @@ impl Dialect {
 
     /// Replaces each `@file` with the arguments in that file, read by this dialect's rules for quoting.
     pub fn expand(self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Vec<OsString>> {
-        let args = args.into_iter().map(Into::into).collect();
+        let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
         match self {
             Self::Link => response::expand(args, link::split),
+            Self::Wasm if args.iter().any(|arg| arg == "--rsp-quoting=windows") => response::expand(args, link::split),
             _ => response::expand(args, response::split_gnu),
         }
     }

@@ -45,21 +45,22 @@ impl Image<'_, '_> {
     }
 
     fn relocate(&self, object: &Object<'_>, piece: &Piece<'_>, bytes: &mut [u8]) -> Result<()> {
-        let mut apply = |relocation: &Relocation, absent: u32| {
-            let value = self.value(object, piece, relocation).unwrap_or(absent);
-            relocation.field.write(&mut bytes[relocation.offset as usize..], value);
-        };
         if piece.space != Space::Section {
-            object.relocations_of(piece).iter().for_each(|relocation| apply(relocation, 0));
+            for each in object.relocations_of(piece) {
+                each.field.write(&mut bytes[each.offset as usize..], self.value(object, piece, each).unwrap_or(0));
+            }
             return Ok(());
         }
         // Offset 0 is not code, but a debugger would add to it and arrive in code.
         let absent = tombstone(piece.name.as_bytes(), true) as u32;
-        read::section_relocations(object, piece, |it| apply(&it, absent)).map_err(|fault| fault.of(object.file))
+        let applied = read::section_relocations(object, piece, |each| {
+            each.field.write(&mut bytes[each.offset as usize..], self.value(object, piece, &each).unwrap_or(absent));
+        });
+        applied.map_err(|fault| fault.of(object.file))
     }
 
     /// There is none if the operand is not in the output.
-    #[inline]
+    #[inline(always)]
     fn value(&self, object: &Object<'_>, piece: &Piece<'_>, relocation: &Relocation) -> Option<u32> {
         let (program, &Relocation { offset, index, addend, operand, .. }) = (self.program, relocation);
         let (target, addend) = (|| object.bindings[index as usize].target, addend as u32);
@@ -96,6 +97,6 @@ impl Image<'_, '_> {
     pub fn code_offset(&self, function: &Piece<'_>) -> Option<u32> {
         let index = (function.place as usize).checked_sub(self.numbering.imported(Space::Function).len());
         let member = &self.code.members[index.filter(|_| function.is(Traits::KEPT))?];
-        Some((member.offset as u32).wrapping_add(self.code_start + function.size_prefix()))
+        Some((member.offset as u32).wrapping_add(self.code_start + u32::from(function.size_prefix)))
     }
 }

@@ -39,7 +39,7 @@ pub fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
                 Space::Data => program.place(target),
                 _ => None,
             };
-            let prefix = piece.filter(|piece| piece.space == Space::Function).map_or(0, |piece| piece.size_prefix());
+            let prefix = piece.map_or(0, |piece| piece.size_prefix.into());
             if let (Some(piece), Some(start)) = (target.piece(), start) {
                 let size = symbol.size.saturating_sub(prefix);
                 symbols.entry(piece).or_default().push((start.into(), size.into(), symbol.name.as_bytes()));

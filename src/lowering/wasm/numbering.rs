@@ -91,7 +91,8 @@ impl<'a> Numbering<'a> {
         let signature = program.objects[0].types.len() as u32;
         program.objects[0].types.push(ty);
         self.type_indices[0].push(Some(self.types.insert_full(ty).0 as u32));
-        let piece = Piece { signature, ..Piece::new(Space::Function, name, program.store.keep(body)) };
+        let mut piece = Piece { signature, ..Piece::new(Space::Function, name, &[]) };
+        piece.set_body(program.store.keep(body));
         self.add(program, piece)
     }
 }

@@ -73,6 +73,8 @@ pub struct Piece<'a> {
     pub place: u32,
     /// For shared strings, where `Program::merged` says what became of them.
     pub merged: Option<u32>,
+    /// How many bytes state a function's size. Code offsets count from after them.
+    pub size_prefix: u8,
     pub space: Space,
     pub align: Align,
     pub traits: Traits,
@@ -81,7 +83,7 @@ pub struct Piece<'a> {
 impl<'a> Piece<'a> {
     pub fn new(space: Space, name: &'a str, bytes: &'a [u8]) -> Self {
         let (start, relocations, signature, detail, place, merged, align, traits) = Default::default();
-        Self { name, bytes, start, relocations, signature, detail, place, merged, space, align, traits }
+        Self { name, bytes, start, relocations, signature, detail, place, merged, size_prefix: 0, space, align, traits }
     }
 
     #[inline]
@@ -89,9 +91,10 @@ impl<'a> Piece<'a> {
         self.traits.intersects(traits)
     }
 
-    /// How many bytes state a function's size. Code offsets count from after them.
-    pub fn size_prefix(&self) -> u32 {
-        self.bytes.iter().position(|&byte| byte < 0x80).map_or(0, |last| last as u32 + 1)
+    /// Gives a function its size and body.
+    pub fn set_body(&mut self, bytes: &'a [u8]) {
+        self.bytes = bytes;
+        self.size_prefix = bytes.iter().position(|&byte| byte < 0x80).map_or(0, |last| last as u8 + 1);
     }
 }
 

@@ -81,7 +81,7 @@ impl<'a> Program<'a> {
     }
 
     /// An index, an address or an offset in a section. What is not in the output has none.
-    #[inline]
+    #[inline(always)]
     pub fn place(&self, target: Target) -> Option<u32> {
         let (piece, offset) = match target {
             Target::Piece(piece, offset) => (self.piece(piece), offset),

@@ -115,7 +115,7 @@ pub struct Relocation {
 }
 
 impl Relocation {
-    #[inline]
+    #[inline(always)]
     pub fn read(reader: &mut BinaryReader<'_>) -> Parsed<Self> {
         let kind = reader.read_u8()?;
         let Some(&Some((operand, field))) = KINDS.get(usize::from(kind)) else {

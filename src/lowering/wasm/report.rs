@@ -16,7 +16,7 @@ pub fn site(object: &Object<'_>, piece: &Piece<'_>, offset: u32) -> String {
 }
 
 pub fn definition(object: &Object<'_>, symbol: &Symbol<'_>) -> String {
-    let source = object.piece_of(symbol).map(|piece| source(object, piece, piece.size_prefix()));
+    let source = object.piece_of(symbol).map(|piece| source(object, piece, piece.size_prefix.into()));
     format!("{}{}", object.file, source.unwrap_or_default())
 }
 

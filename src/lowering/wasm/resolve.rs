@@ -9,10 +9,9 @@ use super::options::USUAL_MODULE;
 use super::program::Program;
 use super::{read, report};
 use crate::lowering::link::ids::{FileId, ObjectId, SymbolId, running_totals};
-use crate::lowering::link::inputs::{Inputs, Origin};
+use crate::lowering::link::inputs::{File, Inputs};
 use crate::lowering::link::intern::Interner;
 use crate::lowering::link::job::Job;
-use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::report::{Finding, duplicate};
 use crate::lowering::link::resolve::{Mentions, Resolver, Role};
 use crate::lowering::link::winners::{Claim, Rank, Winners};
@@ -23,9 +22,11 @@ use crate::model::export::Exported;
 
 pub fn resolve<'a>(job: &mut Job<'a>, inputs: &Inputs<'a>) -> Result<Program<'a>> {
     let (plan, store) = (job.plan, job.store);
-    let open = |file: FileId| open(inputs, file);
+    let offered = |file: File<'a>| if read::is_wasm(file.bytes) { Ok(open(file)?.1) } else { Ok(Mentions::default()) };
+    let offers: Vec<_> = inputs.offers.iter().copied().chain(inputs.unindexed_offers(0, offered)?).collect();
+    let open = |file: FileId| open(inputs.files[file.index()]);
     let mut resolver = Resolver::new();
-    resolver.offer(&offers(inputs)?)?;
+    resolver.offer(&offers)?;
     let exported = inputs.exports.iter().filter_map(|export| match &export.source {
         Exported::Symbol(name) => Some(name),
         Exported::Forward(_) => None,
@@ -66,20 +67,14 @@ pub fn resolve<'a>(job: &mut Job<'a>, inputs: &Inputs<'a>) -> Result<Program<'a>
     Ok(program)
 }
 
-fn open<'a>(inputs: &Inputs<'a>, file: FileId) -> Result<(Object<'a>, Mentions<'a>)> {
-    let object = read::object(inputs.files[file.index()])?;
+fn open(file: File<'_>) -> Result<(Object<'_>, Mentions<'_>)> {
+    let object = read::object(file)?;
     let defined = object.symbols.iter().filter(|symbol| !symbol.is(SymbolFlags::UNDEFINED));
     for name in defined.map(|symbol| symbol.name.as_bytes()).filter(|name| timing::may_be_reserved(name)) {
         timing::refuse_global(object.file, name)?;
     }
     let mentions = object.mentions();
     Ok((object, mentions))
-}
-
-fn offers<'a>(inputs: &Inputs<'a>) -> Result<Vec<(&'a [u8], FileId)>> {
-    let unindexed = inputs.select(|it| it.mode.lazy && it.origin != Origin::Indexed && read::is_wasm(it.bytes));
-    let offers = |file| Ok(open(inputs, file)?.1.definitions().map(|name| (name, file)).collect::<Vec<_>>());
-    Ok(inputs.offers.iter().copied().chain(try_map(unindexed, offers)?.into_iter().flatten()).collect())
 }
 
 fn number((index, (mut object, ids)): (usize, (Object<'_>, Vec<SymbolId>))) -> Object<'_> {

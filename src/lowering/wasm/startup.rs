@@ -69,8 +69,11 @@ impl Startup {
         exports: &mut Exports<'_>,
     ) -> Result<Option<u32>> {
         let call_constructors = Made::CallConstructors.piece();
-        program.piece_mut(call_constructors).bytes = program.store.keep(self.call_constructors(program));
-        program.piece_mut(Made::InitThread.piece()).bytes = program.store.keep(init_thread(program, memory, holders));
+        let bodies = [self.call_constructors(program), init_thread(program, memory, holders)];
+        for (piece, body) in [call_constructors, Made::InitThread.piece()].into_iter().zip(bodies) {
+            let body = program.store.keep(body);
+            program.piece_mut(piece).set_body(body);
+        }
         if self.duty == Duty::Wrap {
             exports.values_mut().for_each(|target| self.wrap(program, numbering, target));
         }

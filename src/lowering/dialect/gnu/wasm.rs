@@ -23,7 +23,7 @@ const ROWS: &[Row<State>] = &[
     ("help", Flag(|s| s.answer(page()))),
     ("m", Checked(|_, value| value.only(&["wasm32"]))),
     ("z", Checked(keyword)),
-    ("rsp-quoting", Checked(|_, value| value.only(&["posix"]))),
+    ("rsp-quoting", Checked(|_, value| value.only(&["posix", "windows"]))),
     ("no-entry", Flag(|s| (s.plan.kind, s.plan.entry) = (Kind::Module, None))),
     ("export", Text(|s, name| s.plan.wasm.exported.push(name))),
     ("export-if-defined", Text(|s, name| s.plan.wasm.exported_if_defined.push(name))),

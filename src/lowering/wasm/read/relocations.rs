@@ -68,7 +68,7 @@ pub fn section_relocations(object: &Object<'_>, piece: &Piece<'_>, mut each: imp
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 fn checked(contents: &mut BinaryReader<'_>, object: &Object<'_>) -> Parsed<Relocation> {
     let relocation = Relocation::read(contents)?;
     let Relocation { offset, index, operand, .. } = relocation;

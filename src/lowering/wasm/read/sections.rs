@@ -187,7 +187,8 @@ impl<'a> Reader<'a, '_> {
             item.read_reader()?;
             let piece = this.spaces[Space::Function as usize].get_mut(imported + this.bodies);
             let piece = piece.ok_or_else(|| damaged("it has more bodies than functions"))?;
-            (piece.start, piece.bytes) = (start as u32, &all[start..item.current_position()]);
+            piece.start = start as u32;
+            piece.set_body(&all[start..item.current_position()]);
             this.bodies += 1;
             Ok(())
         })?;
