@@ -1,6 +1,6 @@
 //! AArch64 stubs and thunks. They use only x16 and x17, which any call may lose.
 
-use super::{Detours, LazyStubs, Stub, Words};
+use super::{Detours, Hazard, LazyStubs, Stub, Words};
 use crate::model::field::aarch64::{ADRP, BRANCH26, LOW12, page, scaled_low12};
 
 pub const NOP: u32 = 0xd503_201f;
@@ -80,8 +80,8 @@ pub const DETOURS: Detours = Detours {
 };
 
 /// Cortex-A53's erratum 843419: after an `adrp` in the last two places of a page, a memory access, and perhaps one more
-/// instruction, an access through the `adrp`'s register may go astray. Gives each `adrp`'s offset, and that access's.
-fn hazards(code: &[u8], address: u64) -> Vec<(u64, u64)> {
+/// instruction, an access through the `adrp`'s register may go astray.
+fn hazards(code: &[u8], address: u64) -> Vec<Hazard> {
     let word = |at: u64| Some(u32::from_le_bytes(*code.get(at as usize..)?.first_chunk()?));
     let hazard = |at: u64| {
         let register = word(at).filter(|adrp| adrp & 0x9f00_0000 == 0x9000_0000)? & 31;

@@ -43,10 +43,12 @@ pub struct Detours {
     /// Where branch targets are checked, a jump has to land on such an instruction.
     pub landing: u32,
     pub is_landing: fn(u32) -> bool,
-    /// For each sequence that some processor runs wrongly at this address: its offset, and that of the instruction
-    /// that has to be moved.
-    pub hazards: fn(code: &[u8], address: u64) -> Vec<(u64, u64)>,
+    /// The sequences that some processor runs wrongly at this address.
+    pub hazards: fn(code: &[u8], address: u64) -> Vec<Hazard>,
 }
+
+/// The offset of a sequence, and that of its instruction that has to be moved.
+pub type Hazard = (u64, u64);
 
 /// Appends instructions of four bytes, knowing where they will run.
 struct Words<'o> {

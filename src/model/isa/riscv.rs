@@ -84,7 +84,7 @@ mod tests {
     fn names_and_versions_are_told_apart() {
         let again = |spelling| parse(spelling).map(|(arch, extensions)| spell(arch, &extensions));
         assert_eq!(again("rv64imac_zifencei").unwrap(), "rv64i_m_a_c_zifencei");
-        assert_eq!(again("rv32i2m2p1pzve32x1p0_zvl128b_zcmp1").unwrap(), "rv32i2p0_m2p1_p_zve32x_zvl128b_zcmp1p0");
+        assert_eq!(again("rv32i2m2p1pzve32x1p0_zvl128b_zcmp1").unwrap(), "rv32i2p0_m2p1_p_zve32x1p0_zvl128b_zcmp1p0");
         assert_eq!([again("rv64"), again("rv128i"), again("rv64iw"), again("rv64ié")], [const { None }; 4]);
     }
 }
