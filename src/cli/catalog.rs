@@ -6,19 +6,21 @@ use downhaul::Target;
 
 pub const FORMATS: &str = "\
 FORMAT  WHAT IT IS                  WHAT DOWNHAUL DOES WITH IT
-elf     ELF                         on x86_64, links executables, shared libraries and objects
+elf     ELF                         links executables, shared libraries and objects
 ar      archives                    reads them, thin ones too, and writes them with an index
 macho   Mach-O                      links dylibs, bundles and programs, and writes neutral objects
 coff    COFF objects and PE images  links DLLs, executables and UEFI images; writes objects and import libraries
 wasm    WebAssembly                 links modules for wasm32, and writes neutral objects
-spirv   SPIR-V                      nothing yet
-flat    the sections' bytes alone   nothing yet
+spirv   SPIR-V                      links modules and objects for Vulkan and OpenCL
+flat    the sections' bytes alone   links images for boot code and firmware
+
+`downhaul dump` reads every format but flat.
 ";
 
 const NOTES: &str = "
 The first env, format, linkage and code model of each target is its default.
 With the env none, a Linux executable is static.
-A link is built for ELF on x86_64, for Mach-O and for wasm; any other exits with status 2.
+A link for windows-arm64ec exits with status 2.
 ";
 
 pub fn targets() -> String {

@@ -13,7 +13,10 @@ const DIALECTS: &str = "\
 With `-flavor gnu` first, or under a name such as `ld`, downhaul takes GNU ld's arguments.
 
 Exit status: 0 done; 1 a wrong command line or input; 2 not supported, or a fault of downhaul's own;
-3 the machine refused a file or a write.";
+3 the machine refused a file or a write.
+
+Example:
+  downhaul help link";
 
 /// A linker that makes loadable, debuggable libraries and programs
 #[derive(Parser)]

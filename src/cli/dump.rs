@@ -25,6 +25,9 @@ pub struct Arguments {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Also print lines and frames, as a neutral object states them
+    #[arg(long, conflicts_with = "format_only")]
+    decode: bool,
     /// Write the file back from its model, and print nothing unless another flag asks
     #[arg(long, value_name = "OUT")]
     rewrite: Option<PathBuf>,
@@ -32,15 +35,14 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<(), Failure> {
-        let dump = Dump::file(self.file);
+        let dump = Dump::file(self.file).decode(self.decode);
         if let Some(path) = &self.rewrite {
-            std::fs::write(path, dump.rewrite()?)
-                .map_err(|error| Failure::new(3, format!("{}: {error}", path.display())))?;
+            dump.rewrite_to(path)?;
         }
         let printed = match () {
             () if self.format_only => return print(&format!("{}\n", dump.format()?)),
             () if self.json => dump.write_json(io::stdout().lock()),
-            () if self.rewrite.is_none() => dump.write_text(io::stdout().lock()),
+            () if self.decode || self.rewrite.is_none() => dump.write_text(io::stdout().lock()),
             () => Ok(()),
         };
         match printed {

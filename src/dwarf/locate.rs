@@ -14,7 +14,7 @@ pub fn source_of<'a>(sections: &dyn Fn(&str) -> &'a [u8], address: u64) -> Optio
         let unit = dwarf.unit(header).ok()?;
         let unit = unit.unit_ref(&dwarf);
         let (file, line) = code_at(unit, address).or_else(|| variable_at(unit, address))?;
-        Some(format!("{}:{line}", file_name(unit, file)?))
+        Some(format!("{}:{line}", read::file_name(unit, file)?))
     })
 }
 
@@ -83,16 +83,4 @@ fn address_of<'a>(unit: Unit<'_, 'a>, variable: &Entry<'a>) -> Option<u64> {
     };
     // With more operations the address is the variable's value, or a step towards its place.
     operations.next().ok()?.is_none().then_some(address)
-}
-
-/// The file's name as the compiler was given it, so relative to the folder that it ran in.
-fn file_name(unit: Unit, index: u64) -> Option<String> {
-    let header = unit.line_program.as_ref()?.header();
-    let file = header.file(index)?;
-    let name = unit.attr_string(file.path_name()).ok()?.to_string_lossy();
-    if file.directory_index() == 0 || name.starts_with('/') {
-        return Some(name.into_owned());
-    }
-    let folder = unit.attr_string(file.directory(header)?).ok()?.to_string_lossy();
-    Some(format!("{}/{name}", folder.trim_end_matches('/')))
 }

@@ -16,3 +16,15 @@ pub fn load<'a>(sections: &dyn Fn(&str) -> &'a [u8]) -> Dwarf<'a> {
     let Ok(dwarf) = Dwarf::load(|id| Ok::<_, Infallible>(slice(sections(id.name()))));
     dwarf
 }
+
+/// The file's name as the compiler was given it, so relative to the folder that it ran in.
+pub fn file_name(unit: Unit, index: u64) -> Option<String> {
+    let header = unit.line_program.as_ref()?.header();
+    let file = header.file(index)?;
+    let name = unit.attr_string(file.path_name()).ok()?.to_string_lossy();
+    if file.directory_index() == 0 || name.starts_with('/') {
+        return Some(name.into_owned());
+    }
+    let folder = unit.attr_string(file.directory(header)?).ok()?.to_string_lossy();
+    Some(format!("{}/{name}", folder.trim_end_matches('/')))
+}

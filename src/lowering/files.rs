@@ -36,6 +36,14 @@ pub fn modified(path: &Path) -> u64 {
     time.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok()).map_or(0, |age| age.as_secs())
 }
 
+pub fn is_executable(path: &Path) -> bool {
+    #[cfg(unix)]
+    let has_bit = |metadata: fs::Metadata| std::os::unix::fs::MetadataExt::mode(&metadata) & 0o100 != 0;
+    #[cfg(not(unix))]
+    let has_bit = |_| false;
+    path.metadata().is_ok_and(has_bit)
+}
+
 pub fn lies_within(path: &Path, folder: &Path) -> bool {
     matches!((path.canonicalize(), folder.canonicalize()), (Ok(path), Ok(folder)) if path.starts_with(&folder))
 }

@@ -20,5 +20,6 @@ pub mod request;
 pub mod script;
 pub mod settings;
 pub mod spirv;
+pub mod stored;
 pub mod timing;
 pub mod wasm;

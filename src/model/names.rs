@@ -20,9 +20,14 @@ pub fn printable(name: impl AsRef<[u8]>) -> String {
     String::from_utf8(text).unwrap_or_default()
 }
 
-/// Whether no byte of a name needs an escape, in text or in JSON. It has no early exit, so that it is vectorised.
+/// Whether no byte of a name needs an escape, in text or in JSON. Blocks of one size, with no early exit, are vectorised.
 pub fn is_plain(name: &[u8]) -> bool {
-    name.iter().fold(true, |plain, &byte| plain & (b' '..=b'~').contains(&byte) & (byte != b'\\') & (byte != b'"'))
+    let is_odd = |byte: u8| (byte.wrapping_sub(b' ') > b'~' - b' ') | (byte == b'\\') | (byte == b'"');
+    let passes = |block: &[u8; 16]| block.iter().fold(0, |odd, &byte| odd | u8::from(is_odd(byte))) == 0;
+    match name.last_chunk() {
+        Some(last) => passes(last) && name.as_chunks().0.iter().all(passes),
+        None => !name.iter().copied().any(is_odd),
+    }
 }
 
 pub fn push_printable(name: &[u8], out: &mut Vec<u8>) {

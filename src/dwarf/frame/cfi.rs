@@ -72,7 +72,7 @@ fn shard(object: &Object, functions: &[SymbolId], kind: Table) -> Result<Output>
     }
     let mut out = write(object, &table, kind).map_err(Error::internal)?;
     if any_key_b {
-        mark_key_b(&mut out);
+        swap_augmentation(&mut out.bytes, kind, b'S', b'B');
     }
     Ok(out)
 }
@@ -106,16 +106,15 @@ impl Common {
     }
 }
 
-/// gimli cannot write the augmentation `B`, so `S`, which also has no data, has stood in for it.
-fn mark_key_b(table: &mut Output) {
-    let cie_id = if table.id == SectionId::EhFrame { [0; 4] } else { [0xff; 4] };
-    let mut rest = &mut table.bytes[..];
+/// gimli does not know the augmentation `B`, for key B, so `S`, which also has no data, stands in for it.
+pub fn swap_augmentation(mut rest: &mut [u8], table: Table, from: u8, to: u8) {
+    let cie_id = if table == Table::Runtime { [0; 4] } else { [0xff; 4] };
     while let Some(&length) = rest.first_chunk()
-        && let Some(record) = rest.split_off_mut(..4 + u32::from_le_bytes(length) as usize)
+        && let Some(record) = rest.split_off_mut(..(u32::from_le_bytes(length) as usize).saturating_add(4))
     {
-        if record[4..8] == cie_id {
-            let augmentation = record[9..].iter_mut().take_while(|letter| **letter != 0);
-            augmentation.filter(|letter| **letter == b'S').for_each(|letter| *letter = b'B');
+        if record.get(4..8) == Some(&cie_id) {
+            let augmentation = record.iter_mut().skip(9).take_while(|letter| **letter != 0);
+            augmentation.filter(|letter| **letter == from).for_each(|letter| *letter = to);
         }
     }
 }

@@ -197,8 +197,13 @@ impl Field {
 }
 
 fn load(bytes: &[u8], style: Style) -> u64 {
-    let append = |number: u64, byte: &u8| number << 8 | u64::from(*byte);
-    if style.big_endian { bytes.iter().fold(0, append) } else { bytes.iter().rev().fold(0, append) }
+    let number = match *bytes {
+        [a] => a.into(),
+        [a, b] => u16::from_le_bytes([a, b]).into(),
+        [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+        _ => bytes.first_chunk().map_or(0, |&all| u64::from_le_bytes(all)),
+    };
+    if style.big_endian { number.swap_bytes() >> (64 - 8 * bytes.len()) } else { number }
 }
 
 fn store(number: u64, room: &mut [u8], style: Style) {

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use indexmap::IndexSet;
+use serde::Serialize;
 
 use super::field::{Look, Value};
 use super::model::{Cell, Part, Record, Table};
@@ -28,9 +29,8 @@ fn write_part(part: &Part, out: &mut dyn Write) -> io::Result<()> {
         let is_list = !kind.ends_with("header");
         write!(line, ",\n\"{kind}\":{}", if is_list { "[" } else { "" })?;
         let tables = part.tables.iter().filter(|table| table.kind == kind);
-        for (index, (table, record)) in
-            tables.flat_map(|table| table.records().map(move |record| (table, record))).enumerate()
-        {
+        let records = tables.flat_map(|table| table.records().map(move |record| (table, record)));
+        for (index, (table, record)) in records.take(if is_list { usize::MAX } else { 1 }).enumerate() {
             line.extend_from_slice(if index == 0 { b"\n" } else { b",\n" });
             push_record(table, record, &mut line);
             out.write_all(&line)?;
@@ -39,12 +39,26 @@ fn write_part(part: &Part, out: &mut dyn Write) -> io::Result<()> {
         line.extend(is_list.then_some(b']'));
     }
     out.write_all(&line)?;
+    if let Some(decoded) = &part.decoded {
+        write_records("lines", &decoded.lines, out)?;
+        write_records("frames", &decoded.frames, out)?;
+    }
     out.write_all(b",\n\"members\":[")?;
     for (index, member) in part.members.iter().enumerate() {
         out.write_all(if index == 0 { b"\n{" } else { b",\n{" })?;
         write_part(member, out)?;
     }
     out.write_all(b"]}")
+}
+
+fn write_records(key: &str, records: &[impl Serialize], out: &mut dyn Write) -> io::Result<()> {
+    write!(out, ",\n\"{key}\":[")?;
+    for (index, record) in records.iter().enumerate() {
+        let mut line = if index == 0 { b"\n".to_vec() } else { b",\n".to_vec() };
+        serde_json::to_string(record)?.chars().for_each(|character| push_character(character, &mut line));
+        out.write_all(&line)?;
+    }
+    out.write_all(b"]")
 }
 
 fn push_record(table: &Table, record: Record, out: &mut Vec<u8>) {
@@ -98,10 +112,17 @@ fn push_string(name: &[u8], out: &mut Vec<u8>) {
         for character in String::from_utf8_lossy(name).chars() {
             match character {
                 '"' | '\\' => out.extend([b'\\', character as u8]),
-                _ if is_unsafe(character) => out.extend(format!("\\u{:04x}", u32::from(character)).bytes()),
-                _ => out.extend(character.encode_utf8(&mut [0; 4]).bytes()),
+                _ => push_character(character, out),
             }
         }
     }
     out.push(b'"');
+}
+
+fn push_character(character: char, out: &mut Vec<u8>) {
+    if is_unsafe(character) {
+        out.extend(format!("\\u{:04x}", u32::from(character)).bytes());
+    } else {
+        out.extend(character.encode_utf8(&mut [0; 4]).bytes());
+    }
 }

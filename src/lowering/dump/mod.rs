@@ -2,22 +2,26 @@
 
 mod archive;
 mod coff;
+mod decode;
 mod elf;
 mod field;
 mod json;
 mod macho;
 mod model;
 mod spirv;
+#[cfg(test)]
+mod tests;
 mod text;
 mod wasm;
 
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use model::{Part, Span};
 
-use super::files;
+use super::driver::Destination;
+use super::files::{self, Staged, Store};
 use super::spirv::grammar::is_spirv;
 use crate::model::error::{Error, Result};
 use crate::model::limits::MAX_NESTING;
@@ -36,17 +40,23 @@ use crate::model::names::printable;
 pub struct Dump {
     path: PathBuf,
     bytes: Option<Arc<Vec<u8>>>,
+    decode: bool,
 }
 
 impl Dump {
     /// Of the file at a path.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), bytes: None }
+        Self { path: path.into(), bytes: None, decode: false }
     }
 
     /// Of a file's contents, with the name that the dump and any error give it.
     pub fn bytes(name: &str, bytes: impl Into<Vec<u8>>) -> Self {
         Self { bytes: Some(Arc::new(bytes.into())), ..Self::file(name) }
+    }
+
+    /// Sets whether to print lines and frames too, as a neutral object states them.
+    pub fn decode(self, decode: bool) -> Self {
+        Self { decode, ..self }
     }
 
     /// One of `elf`, `coff`, `macho`, `wasm`, `spirv` and `ar`.
@@ -73,8 +83,17 @@ impl Dump {
         })
     }
 
+    /// The same, to a file that is replaced in one step.
+    pub fn rewrite_to(&self, path: impl AsRef<Path>) -> Result<()> {
+        let bytes = self.rewrite()?;
+        let executable = self.bytes.is_none() && files::is_executable(&self.path);
+        let staged = Staged::new(path.as_ref(), bytes.len() as u64, executable, Destination::Files)?;
+        staged.write_at(0, &bytes)?;
+        staged.commit().map(drop)
+    }
+
     fn print(&self, out: impl Write, write: impl Fn(&Part, &mut dyn Write) -> io::Result<()>) -> Result<()> {
-        let mut out = BufWriter::with_capacity(64 << 10, out);
+        let mut out = BufWriter::with_capacity(text::BUFFER_SIZE, out);
         self.with_model(|part| {
             write(part, &mut out)
                 .and_then(|()| out.flush())
@@ -83,10 +102,11 @@ impl Dump {
     }
 
     fn with_model<T>(&self, then: impl FnOnce(&Part) -> Result<T>) -> Result<T> {
-        let bytes = self.bytes.clone().map_or_else(|| files::read(&self.path).map(Arc::new), Ok)?;
+        let store = Store::default();
+        let bytes = self.bytes.as_ref().map_or_else(|| Ok::<_, Error>(store.open(&self.path)?.1), |bytes| Ok(bytes))?;
         let name = self.path.as_os_str().as_encoded_bytes();
         let path = printable(name);
-        let part = self.read(name, Span { at: 0, bytes: &bytes }, &path, 0)?;
+        let part = self.read(name, Span { at: 0, bytes }, &path, 0)?;
         then(&part.ok_or_else(|| {
             Error::input(path, "it is not an object, an image or an archive; `downhaul formats` lists those")
         })?)
@@ -109,7 +129,7 @@ impl Dump {
             }
             [0, b'a', b's', b'm', 1, ..] => ("wasm", |part| wasm::read(part).map(|()| Vec::new())),
             bytes if bytes.starts_with(b"!<arch>\n") || bytes.starts_with(b"!<thin>\n") => ("ar", archive::read),
-            bytes if is_spirv(bytes) => ("spirv", |part| spirv::read(part).map(|_| Vec::new())),
+            bytes if is_spirv(bytes) => ("spirv", |part| spirv::read(part).map(|()| Vec::new())),
             bytes if coff::is_coff(bytes) => ("coff", |part| coff::read(part).map(|()| Vec::new())),
             _ => return Ok(None),
         };
@@ -121,6 +141,10 @@ impl Dump {
             |fault| Error::input(path, format!("{fault}; the file is damaged or cut short, so build it again"));
         for (name, span) in read(&mut part).map_err(damaged)? {
             part.members.extend(self.read(name, span, &format!("{path}({})", printable(name)), depth + 1)?);
+        }
+        if self.decode {
+            let big_endian = || Error::unsupported(format!("{path}: decoding a big-endian file is not supported"));
+            part.decoded = Some(decode::decode(&part).map_err(damaged)?.ok_or_else(big_endian)?);
         }
         Ok(Some(part))
     }

@@ -3,6 +3,7 @@
 
 use std::fmt::Display;
 
+use super::decode::Records;
 use super::field::{Field, INDEX, Layout, Style, Value};
 use crate::model::names::printable;
 
@@ -24,6 +25,8 @@ pub struct Part<'a> {
     pub style: Style,
     pub tables: Vec<Table<'a>>,
     pub members: Vec<Part<'a>>,
+    /// Its lines and frames, if they were asked for.
+    pub decoded: Option<Records>,
     /// How many more records there may be. Tables that overlap, or counts that repeat, could otherwise fill any memory.
     allowance: usize,
 }
@@ -77,7 +80,16 @@ impl<'a> Span<'a> {
 impl<'a> Part<'a> {
     pub fn new(format: &'static str, name: Value<'a>, span: Span<'a>) -> Self {
         let allowance = span.bytes.len().saturating_mul(2).saturating_add(1 << 12);
-        Self { format, name, span, style: Style::default(), tables: Vec::new(), members: Vec::new(), allowance }
+        Self {
+            format,
+            name,
+            span,
+            style: Style::default(),
+            tables: Vec::new(),
+            members: Vec::new(),
+            decoded: None,
+            allowance,
+        }
     }
 
     /// An empty table, to `add` once it is read.
@@ -164,6 +176,12 @@ impl<'a> Table<'a> {
     /// A number of the last record.
     pub fn number(&self, name: &str) -> u64 {
         self.last().number(name)
+    }
+
+    /// Makes room at once, since growing by steps copies a large table several times.
+    pub fn reserve(&mut self, records: u64, cells_each: usize) {
+        self.starts.reserve(records as usize);
+        self.cells.reserve(records as usize * cells_each);
     }
 
     /// Starts a record.

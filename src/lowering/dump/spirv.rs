@@ -2,12 +2,16 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexMap;
 use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind as Kind};
 use rspirv::spirv::{self, Decoration, LinkageType, Op};
 
+use super::decode::Lines;
 use super::field::{KIND, NAME, OFFSET, SIZE, WORD, layouts};
 use super::model::{Part, Reading};
-use crate::lowering::spirv::grammar::{Grammar, Instruction, Problem, Section, Word, enumerant};
+use crate::lowering::spirv::grammar::{Grammar, Instruction, Problem, Section, Word, enumerant, follow_line};
+use crate::model::names::text;
+use crate::model::object::source::Line;
 
 layouts! {
     HEADER { _magic: U32, version: U32 => Hex, generator: U32 => Hex, bound: U32, schema: U32 }
@@ -20,13 +24,17 @@ layouts! {
 }
 
 /// An instruction that the grammar knows, between two offsets.
-pub struct Placed {
-    pub start: u64,
-    pub end: u64,
-    pub instruction: Instruction,
+struct Placed {
+    start: u64,
+    end: u64,
+    instruction: Instruction,
 }
 
-pub fn read(part: &mut Part) -> Reading<Vec<Placed>> {
+pub fn read(part: &mut Part) -> Reading {
+    instructions(part).map(drop)
+}
+
+fn instructions(part: &mut Part) -> Reading<Vec<Placed>> {
     let mut rest = part.span;
     part.style.big_endian = rest.bytes.first() == Some(&7);
     part.single("header", &mut rest, HEADER)?;
@@ -58,6 +66,35 @@ pub fn read(part: &mut Part) -> Reading<Vec<Placed>> {
     outline(part, &all)?;
     part.add([table]);
     Ok(all)
+}
+
+/// The rows of each function's `OpLine`s. An offset counts bytes from its `OpFunction`.
+pub fn lines(part: &Part) -> Reading<Vec<Lines>> {
+    let all = instructions(&mut Part::new(part.format, part.name.clone(), part.span))?;
+    let (names, mut groups) = (names(&all), IndexMap::<_, Vec<_>>::new());
+    let (mut function, mut line, mut stated) = (None, None, None);
+    for Placed { start, instruction, .. } in &all {
+        match instruction.op {
+            Op::Function => (function, stated) = (Some((instruction.at(1), *start)), None),
+            Op::FunctionEnd => function = None,
+            _ => {}
+        }
+        if let Some((id, first)) =
+            function.filter(|_| !matches!(instruction.op, Op::Line | Op::NoLine) && line != stated)
+        {
+            let [file, number, column] =
+                [0, 1, 2].map(|index| line.as_ref().map_or(0, |line: &Instruction| line.at(index)));
+            let file = stated.filter(|_| line.is_none()).map_or(file, |earlier| earlier.at(0));
+            groups.entry((id, file)).or_default().push(Line::new((start - first) as u32, number).column(column));
+            stated = line.clone();
+        }
+        follow_line(&mut line, instruction);
+    }
+    let name = |id: u32| names.get(&id).map_or_else(|| format!("%{id}"), |name| text(name).into_owned());
+    Ok(groups
+        .into_iter()
+        .map(|((function, file), rows)| Lines { function: name(function), file: name(file), rows })
+        .collect())
 }
 
 fn operands(instruction: &Instruction) -> Vec<u8> {

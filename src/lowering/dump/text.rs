@@ -2,9 +2,12 @@
 
 use std::io::{self, Write};
 
+use super::decode;
 use super::field::{Look, Value};
 use super::model::{Cell, Part, Table};
 use crate::model::names::{printable, push_printable};
+
+pub const BUFFER_SIZE: usize = 64 << 10;
 
 /// A longer value pushes the rest of its own line along.
 const WIDEST_COLUMN: usize = 40;
@@ -71,6 +74,7 @@ pub fn write(part: &Part, path: &str, out: &mut dyn Write) -> io::Result<()> {
             if columns.len() > MOST_COLUMNS { write_list(table, out) } else { write_grid(table, &columns, out) }?;
         }
     }
+    part.decoded.iter().try_for_each(|decoded| decode::text::write(decoded, out))?;
     for member in &part.members {
         writeln!(out)?;
         write(member, &format!("{path}({})", printable(member.name.bytes())), out)?;
@@ -114,25 +118,53 @@ fn write_list(table: &Table, out: &mut dyn Write) -> io::Result<()> {
     Ok(())
 }
 
-/// The name and the width of each column. Long text comes last, where it disturbs no other.
-fn columns(table: &Table) -> Vec<(&'static str, usize)> {
-    let (mut columns, mut value) = (Vec::<(&str, usize)>::new(), Vec::new());
+struct Column {
+    name: &'static str,
+    width: usize,
+    /// The last number that was measured.
+    measured: Option<u64>,
+}
+
+impl Column {
+    fn holds(&self, cell: &Cell) -> bool {
+        std::ptr::eq(self.name, cell.field.name) || self.name == cell.field.name
+    }
+
+    /// Spells the value only if it might be the widest. Text counts without its escapes.
+    fn fit(&mut self, cell: &Cell, machine: u32, scratch: &mut Vec<u8>) {
+        let number = Some(cell.value.number());
+        let width = match (&cell.value, cell.field.look) {
+            (Value::Bytes(_) | Value::Made(_), look) => cell.value.bytes().len() << u8::from(matches!(look, Look::Hex)),
+            (_, Look::Plain | Look::Hex) if number < self.measured => return,
+            _ if number == self.measured => return,
+            _ => {
+                self.measured = number;
+                scratch.clear();
+                push_value(cell, machine, scratch);
+                scratch.len()
+            }
+        };
+        self.width = self.width.max(width.min(WIDEST_COLUMN));
+    }
+}
+
+/// Long text comes last, where it disturbs no other.
+fn columns(table: &Table) -> Vec<Column> {
+    let (mut columns, mut scratch) = (Vec::<Column>::new(), Vec::new());
     for record in table.records() {
         let mut next = 0;
         for cell in shown(record.0) {
-            let name = cell.field.name;
-            let column =
-                (next..columns.len()).chain(0..next).find(|&column| columns[column].0 == name).unwrap_or_else(|| {
-                    columns.insert(next, (name, name.len()));
+            let index =
+                (next..columns.len()).chain(0..next).find(|&index| columns[index].holds(cell)).unwrap_or_else(|| {
+                    columns
+                        .insert(next, Column { name: cell.field.name, width: cell.field.name.len(), measured: None });
                     next
                 });
-            value.clear();
-            push_value(cell, table.style.machine, &mut value);
-            columns[column].1 = columns[column].1.max(value.len().min(WIDEST_COLUMN));
-            next = column + 1;
+            columns[index].fit(cell, table.style.machine, &mut scratch);
+            next = index + 1;
         }
     }
-    columns.sort_by_key(|&(name, _)| match name {
+    columns.sort_by_key(|column| match column.name {
         "index" => 0,
         "name" if matches!(table.kind, "sections" | "segments") => 1,
         "flags" => 3,
@@ -142,22 +174,30 @@ fn columns(table: &Table) -> Vec<(&'static str, usize)> {
     columns
 }
 
-fn write_grid(table: &Table, columns: &[(&'static str, usize)], out: &mut dyn Write) -> io::Result<()> {
+fn write_grid(table: &Table, columns: &[Column], out: &mut dyn Write) -> io::Result<()> {
     let mut line = Vec::new();
-    for (name, width) in columns {
+    for Column { name, width, .. } in columns {
         write!(line, "  {name:width$}")?;
     }
     end_line(&mut line, out)?;
+    let mut lines = line;
     for record in table.records() {
-        for &(name, width) in columns {
-            line.extend_from_slice(b"  ");
-            let end = line.len() + width;
-            if let Some(cell) = record.0.iter().find(|cell| cell.field.name == name) {
-                push_value(cell, table.style.machine, &mut line);
+        // Padding is added only where a value follows it.
+        let mut start = lines.len() + 2;
+        for column in columns {
+            if let Some(cell) = record.0.iter().find(|cell| column.holds(cell)) {
+                lines.resize(start, b' ');
+                push_value(cell, table.style.machine, &mut lines);
             }
-            line.resize(line.len().max(end), b' ');
+            start = lines.len().max(start + column.width) + 2;
         }
-        end_line(&mut line, out)?;
+        while lines.pop_if(|last| *last == b' ').is_some() {}
+        lines.push(b'\n');
+        // So many at once pass the writer's own buffer by.
+        if lines.len() >= BUFFER_SIZE {
+            out.write_all(&lines)?;
+            lines.clear();
+        }
     }
-    Ok(())
+    out.write_all(&lines)
 }

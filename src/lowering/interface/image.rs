@@ -1,22 +1,20 @@
 //! Reads a finished library's export table and finds its DWARF, in any format.
 
-use std::borrow::Cow;
 use std::fmt::Display;
 use std::ops::Range;
 
 use foldhash::HashMap;
 use object::{
-    Architecture, BinaryFormat, CompressionFormat, ExportFlags, ExportTarget, FileKind, NameOrOrdinal, Object,
-    ObjectKind, ObjectSection, ObjectSymbol, SectionFlags, elf, macho, pe,
+    Architecture, BinaryFormat, ExportFlags, ExportTarget, FileKind, NameOrOrdinal, Object, ObjectKind, ObjectSection,
+    ObjectSymbol, SectionFlags, elf, macho, pe,
 };
 
 use super::wasm;
-use crate::dwarf::compress::{Compression, decompress};
 use crate::dwarf::prototypes::{SECTIONS, describe};
+use crate::lowering::stored::Stored;
 use crate::model::c_types::DataModel;
 use crate::model::error::{Error, Result};
 use crate::model::interface::{Exclusion, ExportKind, Offer, Surface};
-use crate::model::limits::MAX_DECOMPRESSED_SIZE;
 use crate::model::names::text;
 
 /// Names share their bytes in a table, but no real ones take this many times their file's size when spelled out.
@@ -26,17 +24,9 @@ pub struct Image<'a> {
     /// By name, each once.
     pub offers: Vec<Offer>,
     pub model: DataModel,
-    pub sections: Vec<DebugSection<'a>>,
+    /// By their names in `SECTIONS`.
+    pub sections: Vec<(&'static str, Stored<'a>)>,
     pub is_little_endian: bool,
-}
-
-pub struct DebugSection<'a> {
-    /// One of `SECTIONS`.
-    pub name: &'static str,
-    pub method: Compression,
-    pub bytes: &'a [u8],
-    /// Once decompressed.
-    pub size: u64,
 }
 
 pub fn damaged(file: &str, problem: impl Display) -> Error {
@@ -93,47 +83,21 @@ impl<'a> Image<'a> {
         if !self.is_little_endian && !self.sections.is_empty() {
             return Err(Error::unsupported(format!("{file}: the DWARF of a big-endian library is not supported")));
         }
-        let plain = self.sections.iter().map(|section| Ok((section.name, section.contents(file)?)));
+        let plain = self.sections.iter().map(|(name, stored)| {
+            Ok((*name, stored.contents().map_err(|problem| damaged(file, format!("{name} {problem}")))?))
+        });
         let plain = plain.collect::<Result<HashMap<_, _>>>()?;
         describe(&|name| plain.get(name).map_or(&[], |bytes| bytes), self.model, self.offers)
             .map_err(|fault| Error::input(file, fault))
     }
 }
 
-impl<'a> DebugSection<'a> {
-    fn contents(&self, file: &str) -> Result<Cow<'a, [u8]>> {
-        let (&Self { name, method, bytes, size }, mut plain) = (self, Vec::new());
-        match method {
-            Compression::None => Ok(bytes.into()),
-            _ if size > MAX_DECOMPRESSED_SIZE => {
-                let limit = MAX_DECOMPRESSED_SIZE >> 30;
-                Err(Error::input(
-                    file,
-                    format!("{name} claims {size} bytes, past the limit of {limit} GiB on a decompressed section"),
-                ))
-            }
-            _ => match decompress(method, bytes, size, &mut plain) {
-                Ok(()) => Ok(plain.into()),
-                Err(error) => Err(damaged(file, format!("{name} does not decompress: {error}"))),
-            },
-        }
-    }
-}
-
-fn debug_section<'a>(image: &object::File<'a>, name: &'static str) -> object::Result<Option<DebugSection<'a>>> {
+fn debug_section<'a>(
+    image: &object::File<'a>,
+    name: &'static str,
+) -> object::Result<Option<(&'static str, Stored<'a>)>> {
     let packed = || image.section_by_name(&name.replacen('.', ".z", 1));
-    let Some(section) = image.section_by_name(name).or_else(packed) else { return Ok(None) };
-    let stored = section.compressed_data()?;
-    let gnu_header = stored.data.strip_prefix(b"ZLIB").and_then(<[u8]>::split_first_chunk);
-    let (method, bytes, size) = match (stored.format, gnu_header) {
-        (CompressionFormat::None, Some((size, stream))) if section.name()?.contains("zdebug") => {
-            (Compression::Zlib, stream, u64::from_be_bytes(*size))
-        }
-        (CompressionFormat::None, _) => (Compression::None, stored.data, 0),
-        (CompressionFormat::Zstandard, _) => (Compression::Zstd, stored.data, stored.uncompressed_size),
-        _ => (Compression::Zlib, stored.data, stored.uncompressed_size),
-    };
-    Ok(Some(DebugSection { name, method, bytes, size }))
+    image.section_by_name(name).or_else(packed).map(|section| Ok((name, Stored::of(&section)?))).transpose()
 }
 
 fn data_model(image: &object::File) -> DataModel {

@@ -8,9 +8,9 @@ use wasmparser::{
     Payload, SymbolFlags, TypeRef,
 };
 
-use super::image::{DebugSection, Image, damaged, not_linked};
-use crate::dwarf::compress::Compression;
+use super::image::{Image, damaged, not_linked};
 use crate::dwarf::prototypes::SECTIONS;
+use crate::lowering::stored::Stored;
 use crate::model::c_types::DataModel;
 use crate::model::error::Result;
 use crate::model::interface::{ExportKind, Offer};
@@ -27,7 +27,7 @@ struct Module<'a> {
     globals: Vec<Option<u64>>,
     function_names: BTreeMap<u32, &'a str>,
     thread_locals: HashSet<&'a str>,
-    sections: Vec<DebugSection<'a>>,
+    sections: Vec<(&'static str, Stored<'a>)>,
 }
 
 pub fn read<'a>(file: &str, bytes: &'a [u8]) -> Result<Image<'a>> {
@@ -121,12 +121,7 @@ impl<'a> Module<'a> {
             }
             _ => {
                 let name = SECTIONS.iter().find(|&&name| name == section.name());
-                self.sections.extend(name.map(|name| DebugSection {
-                    name,
-                    method: Compression::None,
-                    bytes: section.data(),
-                    size: 0,
-                }));
+                self.sections.extend(name.map(|&name| (name, Stored::plain(section.data()))));
             }
         }
         Ok(())

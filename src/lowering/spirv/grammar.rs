@@ -125,6 +125,15 @@ impl Instruction {
     }
 }
 
+/// Updates the `OpLine` that holds, past one more instruction.
+pub fn follow_line(line: &mut Option<Instruction>, instruction: &Instruction) {
+    match instruction.op {
+        Op::Line => *line = Some(instruction.clone()),
+        op if op == Op::NoLine || grammar::reflect::is_block_terminator(op) => *line = None,
+        _ => {}
+    }
+}
+
 /// A string as operands.
 pub fn string(text: &[u8]) -> Vec<(Kind, u32)> {
     let padded = [text, &[0; 4]].concat();

@@ -15,5 +15,7 @@ mod module;
 mod preamble;
 mod read;
 mod resolve;
+#[cfg(test)]
+mod tests;
 mod workgroup;
 mod write;

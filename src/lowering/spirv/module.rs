@@ -1,6 +1,6 @@
 //! A module as a list of items, each of which a link keeps, merges or drops whole.
 
-use rspirv::grammar::{OperandKind as Kind, reflect};
+use rspirv::grammar::OperandKind as Kind;
 use rspirv::spirv::{Decoration, LinkageType, Op};
 
 use super::grammar::{Id, Instruction, Section};
@@ -136,14 +136,5 @@ impl<'m> Homes<'m> {
     /// The instruction that defines an id, if it is of this kind.
     pub fn get(&self, id: Id, op: Op) -> Option<&'m Instruction> {
         self.item(id).map(|item| &item.head).filter(|head| head.op == op)
-    }
-}
-
-/// Updates the `OpLine` that holds, past one more instruction.
-pub fn follow_line(line: &mut Option<Instruction>, instruction: &Instruction) {
-    match instruction.op {
-        Op::Line => *line = Some(instruction.clone()),
-        op if op == Op::NoLine || reflect::is_block_terminator(op) => *line = None,
-        _ => {}
     }
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use rspirv::spirv::{Decoration, LinkageType, MAGIC_NUMBER, Op};
 
-use super::grammar::{Grammar, Id, Instruction, Problem, Section, Word};
-use super::module::{Item, Module, follow_line};
+use super::grammar::{Grammar, Id, Instruction, Problem, Section, Word, follow_line};
+use super::module::{Item, Module};
 use crate::lowering::link::ids::FileId;
 use crate::lowering::link::inputs::File;
 use crate::model::error::{Error, Result};
@@ -156,8 +156,8 @@ fn retarget(decoration: &Instruction, target: &[Word]) -> Instruction {
 
 fn attach(module: &mut Module, remarks: Vec<Instruction>) -> Result<(), Problem> {
     let homes = module.homes();
-    let needed = module.items.iter().flat_map(Item::needs).chain(remarks.iter().flat_map(Instruction::ids));
-    if { needed }.any(|id| homes.index(id).is_none()) {
+    let is_homeless = |id| homes.index(id).is_none();
+    if module.items.iter().flat_map(Item::needs).chain(remarks.iter().flat_map(Instruction::ids)).any(is_homeless) {
         return damaged("a decoration group is used as a value");
     }
     let indexes: Vec<_> = remarks.iter().filter_map(|remark| homes.index(remark.at(0))).collect();

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use rspirv::spirv::{MAGIC_NUMBER, Op};
 
-use super::grammar::{Id, Instruction, Section};
-use super::module::{Item, Module, follow_line};
+use super::grammar::{Id, Instruction, Section, follow_line};
+use super::module::{Item, Module};
 use crate::lowering::link::inputs::Inputs;
 use crate::model::error::{Error, Result};
 use crate::model::names::demangled;

@@ -191,6 +191,12 @@ impl Register {
         }
     }
 
+    /// The register that has a number in DWARF. Of AArch64's `v8` that is `d8`.
+    pub(crate) fn from_dwarf(arch: Arch, number: u16) -> Option<Self> {
+        let mut all = (0..32).flat_map(|number| [Self::general(arch, number), Self::float(arch, number)]);
+        all.find(|register| u16::from(register.dwarf()) == number && register.exists())
+    }
+
     fn names(self) -> Option<&'static Names> {
         NAMES.iter().find(|(bank, _)| *bank == self.bank).map(|(_, names)| names)
     }

@@ -12,12 +12,70 @@ const MACHINE: &Machine = Machine::of(Arch::Aarch64);
 const MAX_FUNCTION: u64 = (1 << 20) - 4;
 const MAX_CODES: usize = 255 * 4;
 
-const SET_FP: u32 = 0xe1;
-const ADD_FP: u32 = 0xe200;
-const NOP: u32 = 0xe3;
-const END: u32 = 0xe4;
-const SAVE_ANY_REG: u32 = 0xe7_0000;
-const PAC_SIGN_LR: u32 = 0xfc;
+pub const SET_FP: u32 = 0xe1;
+pub const ADD_FP: u32 = 0xe200;
+pub const NOP: u32 = 0xe3;
+pub const END: u32 = 0xe4;
+pub const SAVE_ANY_REG: u32 = 0xe7_0000;
+pub const PAC_SIGN_LR: u32 = 0xfc;
+
+/// The codes that move the stack pointer, and how many bits each has for the amount.
+pub const ALLOCATIONS: [(u32, u32); 3] = [(0, 5), (0xc000, 11), (0xe000_0000, 24)];
+
+/// A code for saving callee-saved registers. Its lowest `bits` are the amount, and those above choose the register.
+pub struct Form {
+    pub code: u32,
+    pub bits: u32,
+    /// Whether it moves the stack pointer.
+    pub moves: bool,
+    /// The first register that it can name, and how many choices it has.
+    first: Register,
+    count: u32,
+    second: Second,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Second {
+    None,
+    Next,
+    Link,
+}
+
+pub const SAVES: [Form; 11] = {
+    const fn form(code: u32, bits: u32, moves: bool, (first, count): (Register, u32), second: Second) -> Form {
+        Form { code, bits, moves, first, count, second }
+    }
+    let (x19, d8) = (Register::general(Arch::Aarch64, 19), Register::float(Arch::Aarch64, 8));
+    [
+        form(0x40, 6, false, (Register::X29, 1), Second::Next),
+        form(0x80, 6, true, (Register::X29, 1), Second::Next),
+        form(0xc800, 6, false, (x19, 10), Second::Next),
+        form(0xcc00, 6, true, (x19, 10), Second::Next),
+        form(0xd000, 6, false, (x19, 12), Second::None),
+        form(0xd400, 5, true, (x19, 12), Second::None),
+        form(0xd600, 6, false, (x19, 5), Second::Link),
+        form(0xd800, 6, false, (d8, 7), Second::Next),
+        form(0xda00, 6, true, (d8, 7), Second::Next),
+        form(0xdc00, 6, false, (d8, 8), Second::None),
+        form(0xde00, 5, true, (d8, 8), Second::None),
+    ]
+};
+
+impl Form {
+    pub fn register_bits(&self) -> u32 {
+        self.count.next_power_of_two().ilog2()
+    }
+
+    /// What one of its choices saves.
+    pub fn registers(&self, choice: u32) -> (Register, Option<Register>) {
+        let nth = |index: u32| Register { number: self.first.number + index as u8, ..self.first };
+        match self.second {
+            Second::None => (nth(choice), None),
+            Second::Next => (nth(choice), Some(nth(choice + 1))),
+            Second::Link => (nth(2 * choice), Some(Register::X30)),
+        }
+    }
+}
 
 /// Each register that a frame saves, with its offset from the CFA.
 type Homes = [(Register, i64)];
@@ -120,12 +178,10 @@ fn frame_pointer(offset: i64) -> Result<u32, &'static str> {
 }
 
 fn allocation(bytes: u32) -> Result<u32, &'static str> {
-    match (bytes / 16, bytes % 16) {
-        (units @ ..0x20, 0) => Ok(units),
-        (units @ ..0x800, 0) => Ok(0xc000 | units),
-        (units @ ..0x100_0000, 0) => Ok(0xe000_0000 | units),
-        _ => Err("the stack pointer must move by a multiple of 16, below the limit of 256 MiB"),
-    }
+    let units = bytes / 16;
+    let form = ALLOCATIONS.into_iter().find(|(_, bits)| bytes.is_multiple_of(16) && units >> bits == 0);
+    form.map(|(code, _)| code | units)
+        .ok_or("the stack pointer must move by a multiple of 16, below the limit of 256 MiB")
 }
 
 /// A store at `offset` above the stack pointer, which the same instruction may have `moved`.
@@ -139,20 +195,11 @@ fn save(first: Register, second: Option<Register>, offset: i64, moved: u32) -> R
         let bytes = offset + moved;
         (bytes % scale == 0).then(|| bytes / scale - u32::from(moves)).filter(|amount| amount >> bits == 0)
     };
-    let short = match (first.bank, number, second, moves) {
-        (Bank::ArmGeneral, 29, Some(_), _) if is_next => Some((if moves { 0x80 } else { 0x40 }, 0, 6)),
-        (Bank::ArmGeneral, 19..=28, Some(_), _) if is_next => {
-            Some((if moves { 0xcc00 } else { 0xc800 }, number - 19, 6))
-        }
-        (Bank::ArmGeneral, 19 | 21 | 23 | 25 | 27, Some(Register::X30), false) => Some((0xd600, (number - 19) / 2, 6)),
-        (Bank::ArmGeneral, 19.., None, false) => Some((0xd000, number - 19, 6)),
-        (Bank::ArmGeneral, 19.., None, true) => Some((0xd400, number - 19, 5)),
-        (Bank::ArmDouble, 8..=14, Some(_), _) if is_next => Some((if moves { 0xda00 } else { 0xd800 }, number - 8, 6)),
-        (Bank::ArmDouble, 8..=15, None, false) => Some((0xdc00, number - 8, 6)),
-        (Bank::ArmDouble, 8..=15, None, true) => Some((0xde00, number - 8, 5)),
-        _ => None,
+    let short = |form: &Form| {
+        let choice = (0..form.count).find(|&choice| form.registers(choice) == (first, second))?;
+        Some(form.code | choice << form.bits | amount(8, form.bits)?)
     };
-    if let Some(code) = short.and_then(|(code, register, bits)| Some(code | register << bits | amount(8, bits)?)) {
+    if let Some(code) = SAVES.iter().filter(|form| form.moves == moves).find_map(short) {
         return Ok(code);
     } else if second.is_some() && !is_next {
         return Err("a pair must be two registers in a row, or one of x19, x21, ... with x30");

@@ -3,6 +3,7 @@
 //! Both architectures list what the prologue does, last instruction first, and the unwinder undoes the list.
 
 mod aarch64;
+pub mod read;
 mod x86_64;
 
 use crate::model::object::frame::{Epilogue, Frame};

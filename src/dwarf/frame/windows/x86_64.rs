@@ -13,13 +13,13 @@ const MACHINE: &Machine = Machine::of(Arch::X86_64);
 const MAX_PROLOGUE: u32 = 255;
 const MAX_FRAME_OFFSET: i64 = 240;
 
-const PUSH_NONVOL: u8 = 0;
-const ALLOC_LARGE: u8 = 1;
-const ALLOC_SMALL: u8 = 2;
-const SET_FPREG: u8 = 3;
+pub const PUSH_NONVOL: u8 = 0;
+pub const ALLOC_LARGE: u8 = 1;
+pub const ALLOC_SMALL: u8 = 2;
+pub const SET_FPREG: u8 = 3;
 /// The code after each of these takes an offset of four bytes, unscaled.
-const SAVE_NONVOL: u8 = 4;
-const SAVE_XMM128: u8 = 8;
+pub const SAVE_NONVOL: u8 = 4;
+pub const SAVE_XMM128: u8 = 8;
 
 /// Version 1, and the flags that have the handler called both to search and to unwind.
 const VERSION: u8 = 1;

@@ -23,6 +23,7 @@ pub fn plain<'a>(part: &mut Part<'a>, section: &Section<'a>, symbols: &[&'a [u8]
         true => RELOCATION_64,
         false => RELOCATION_32,
     };
+    table.reserve(rest.len() / 24, 5);
     while !rest.is_empty() {
         let symbol = table.record(&mut rest, layout)?.number("symbol_index");
         if section.kind == elf::SHT_RELA {

@@ -32,6 +32,7 @@ pub fn read<'a>(part: &mut Part<'a>, sections: &[Section<'a>]) -> Reading<Vec<Ve
         }
         let companion = |kind| companions.get(&(index as u64, kind)).copied();
         let (mut table, mut rest) = (part.table("symbols", section.name), section.contents);
+        table.reserve(rest.len() / 24, 13);
         let mut version_numbers = companion(elf::SHT_GNU_VERSYM);
         while !rest.is_empty() {
             let extended = companion(elf::SHT_SYMTAB_SHNDX).unwrap_or_default().from(table.len() * 4);

@@ -128,6 +128,8 @@ impl<'a> Loader<'_, 'a> {
         let base = self.segments.iter().find(|(_, bytes)| !bytes.is_empty()).map_or(0, |segment| segment.0);
         let code = sections.records().filter(|section| section.number("flags") & 0x8000_0400 != 0);
         let code: Vec<_> = code.take(255).map(|section| section.numbers(["address", "size"])).collect();
+        // Names share their starts, so a small trie could spell more than any memory holds.
+        let mut room = trie.bytes.len().saturating_mul(1 << 10);
         // Each node to visit, with the length of its parent's name and the label that leads to it.
         let (mut pending, mut seen, mut name) =
             (Vec::from_iter((!trie.is_empty()).then_some((0, 0, &[][..]))), HashSet::new(), Vec::new());
@@ -163,6 +165,7 @@ impl<'a> Loader<'_, 'a> {
                         table.read(&mut export, RESOLVER)?;
                     }
                 }
+                room = room.checked_sub(name.len()).ok_or_else(|| table.fault("the names are past any real length"))?;
                 table.note(NAME, name.clone());
             }
             let first = pending.len();

@@ -3,6 +3,8 @@
 //! A word describes only the function's body, and only frames that save registers in the platform's usual order. Any
 //! other frame gets a word that points into `__eh_frame`.
 
+pub mod read;
+
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
@@ -23,6 +25,12 @@ const FRAMELESS: u32 = 2 << 24;
 /// The frame's size is read from the function's own code.
 const X86_64_SIZE_IN_CODE: u32 = 3 << 24;
 const ARM64_X29: u32 = 4 << 24;
+
+/// The registers that a word can name, by their numbers in DWARF: rbx, r12 to r15 and rbp.
+const X86_64_SAVED: [u8; 6] = [3, 12, 13, 14, 15, 6];
+/// The bit of each pair and its first register: x19 to x28, and then d8 to d15.
+const ARM64_PAIRS: [(u32, u8); 9] =
+    [(1, 19), (2, 21), (4, 23), (8, 25), (0x10, 27), (0x100, 72), (0x200, 74), (0x400, 76), (0x800, 78)];
 
 pub fn dwarf_mode(arch: Arch) -> u32 {
     if arch == Arch::X86_64 { 4 << 24 } else { 3 << 24 }
@@ -57,8 +65,7 @@ pub fn encode(arch: Arch, frame: &Frame) -> Option<u32> {
 
 /// `saved` lists how far below the CFA each register lies, the nearest first.
 fn x86_64(body: State, saved: &[(i64, Register)]) -> Option<u32> {
-    // rbx, r12 to r15 and rbp, by their numbers in DWARF.
-    let number = |register: Register| [3, 12, 13, 14, 15, 6].iter().position(|&it| it == register.dwarf());
+    let number = |register: Register| X86_64_SAVED.iter().position(|&it| it == register.dwarf());
     match (body.base, saved) {
         (Some((Register::RBP, 16)), [(16, Register::RBP), others @ ..]) => {
             // Five slots, upward from the lowest, whose distance from rbp the word holds.
@@ -94,17 +101,11 @@ fn arm64(body: State, saved: &[(i64, Register)]) -> Option<u32> {
         }
         _ => return None,
     };
-    // x19 to x28, and then d8 to d15, in rising pairs.
     let mut bits = 0;
     for pair in pairs.chunks(2) {
-        let bit = match *pair {
-            [(_, first), (_, second)] if second.dwarf() == first.dwarf() + 1 => match first.dwarf() {
-                number @ (19 | 21 | 23 | 25 | 27) => 1 << ((number - 19) / 2),
-                number @ (72 | 74 | 76 | 78) => 0x100 << ((number - 72) / 2),
-                _ => return None,
-            },
-            _ => return None,
-        };
+        let &[(_, first), (_, second)] = pair else { return None };
+        let is_this = |&(_, number): &(u32, u8)| [first.dwarf(), second.dwarf()] == [number, number + 1];
+        let (bit, _) = ARM64_PAIRS.into_iter().find(is_this)?;
         bits = (bit > bits).then_some(bits | bit)?;
     }
     Some(word | bits)

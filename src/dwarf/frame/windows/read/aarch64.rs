@@ -1,0 +1,196 @@
+//! Reads ARM64's `.xdata` record back, and the packed word that may stand for one.
+
+use crate::dwarf::frame::decoded::{CONTINUES, Stop, foreign};
+use crate::dwarf::frame::windows::aarch64::{ADD_FP, ALLOCATIONS, END, NOP, PAC_SIGN_LR, SAVE_ANY_REG, SAVES, SET_FP};
+use crate::model::object::frame::{Epilogue, Frame, Step};
+use crate::model::object::register::{Bank, Machine, Register};
+use crate::model::target::Arch;
+
+const SAVE_R19R20_X: u32 = 0x20;
+const END_CHAINED: u32 = 0xe5;
+const SAVE_NEXT: u32 = 0xe6;
+
+/// What an instruction of a prologue does.
+#[derive(Clone)]
+enum Code {
+    Allocate(u32),
+    /// At `offset` above the stack pointer, which it has `moved`.
+    Save {
+        registers: Vec<Register>,
+        offset: u32,
+        moved: u32,
+    },
+    /// The pair after that of the instruction before.
+    SaveNext,
+    FramePointer(u32),
+    Sign,
+    Other,
+}
+
+pub fn decode(record: &[u8], frame: &mut Frame) -> Result<(), Stop> {
+    let mut words = record.as_chunks().0;
+    let mut next = || words.split_off_first().map(|&word| u32::from_le_bytes(word)).ok_or(Stop::Damaged);
+    let header = next()?;
+    let (count, code_words) = match header >> 22 {
+        0 => next().map(|word| (word & 0xffff, word >> 16 & 0xff))?,
+        counts => (counts & 31, counts >> 5),
+    };
+    // With this bit there is one epilogue, at the end, and the count tells where its codes lie.
+    let is_single = header >> 21 & 1 != 0;
+    let scopes = (0..if is_single { 0 } else { count }).map(|_| next()).collect::<Result<Vec<_>, _>>()?;
+    let bytes = words.get(..code_words as usize).ok_or(Stop::Damaged)?.as_flattened();
+    frame.prologue = prologue(codes(bytes, 0)?);
+    if is_single {
+        frame.epilogues.push(last_epilogue(codes(bytes, count)?, 4 * (header & 0x3_ffff)));
+    }
+    for scope in scopes {
+        frame.epilogues.push(epilogue(codes(bytes, scope >> 22)?, 4 * (scope & 0x3_ffff)));
+    }
+    Ok(())
+}
+
+/// The codes from an index to the next end, in the order of a prologue's instructions.
+fn codes(bytes: &[u8], index: u32) -> Result<Vec<Code>, Stop> {
+    let (mut rest, mut codes) = (bytes.get(index as usize..).unwrap_or_default(), Vec::new());
+    loop {
+        let size = match rest.first() {
+            Some(0xc0..0xe0 | 0xe2) => 2,
+            Some(0xe7) => 3,
+            Some(0xe0) => 4,
+            _ => 1,
+        };
+        match rest.split_off(..size).ok_or(Stop::Damaged)?.iter().fold(0, |code, &byte| code << 8 | u32::from(byte)) {
+            END => break,
+            END_CHAINED => return foreign(CONTINUES),
+            number => codes.push(
+                code(number).map_or_else(|| foreign(format!("its unwind code {number:#x} has no neutral step")), Ok)?,
+            ),
+        }
+    }
+    codes.reverse();
+    for index in 1..codes.len() {
+        if let [Code::Save { registers, offset, .. }, Code::SaveNext] = &codes[index - 1..=index] {
+            let first = match registers[0] {
+                Register { bank: Bank::ArmGeneral, number: 27 } => Register::float(Arch::Aarch64, 8),
+                last => Register { number: last.number.wrapping_add(2), ..last },
+            };
+            let offset = offset + 2 * u32::from(Machine::of(Arch::Aarch64).size(first));
+            codes[index] = Code::Save { registers: run(first, 2), offset, moved: 0 };
+        }
+    }
+    Ok(codes)
+}
+
+fn run(first: Register, count: u32) -> Vec<Register> {
+    (0..count).map(|index| Register { number: first.number.wrapping_add(index as u8), ..first }).collect()
+}
+
+fn code(number: u32) -> Option<Code> {
+    let low = |bits: u32| number & ((1 << bits) - 1);
+    let save = |registers, amount: u32, scale: u32, moves| match moves {
+        true => Code::Save { registers, offset: 0, moved: (amount + 1) * scale },
+        false => Code::Save { registers, offset: amount * scale, moved: 0 },
+    };
+    if let Some(&(_, bits)) = ALLOCATIONS.iter().find(|&&(code, bits)| number - low(bits) == code) {
+        return Some(Code::Allocate(16 * low(bits)));
+    } else if let Some(form) = SAVES.iter().find(|form| number - low(form.bits + form.register_bits()) == form.code) {
+        let (first, second) = form.registers((number - form.code) >> form.bits);
+        return Some(save([first].into_iter().chain(second).collect(), low(form.bits), 8, form.moves));
+    }
+    Some(match number {
+        SET_FP => Code::FramePointer(0),
+        NOP => Code::Other,
+        SAVE_NEXT => Code::SaveNext,
+        PAC_SIGN_LR => Code::Sign,
+        _ if number - low(8) == ADD_FP => Code::FramePointer(8 * low(8)),
+        _ if number - low(5) == SAVE_R19R20_X => {
+            Code::Save { registers: run(Register::general(Arch::Aarch64, 19), 2), offset: 0, moved: 8 * low(5) }
+        }
+        _ if number - low(15) == SAVE_ANY_REG => {
+            let bank = *[Bank::ArmGeneral, Bank::ArmDouble, Bank::ArmVector].get(low(8) as usize >> 6)?;
+            let (count, moves) = (1 + (low(15) >> 14), low(14) >> 13 != 0);
+            let scale = if moves || count == 2 || bank == Bank::ArmVector { 16 } else { 8 };
+            save(run(Register { bank, number: (low(13) >> 8) as u8 }, count), low(6), scale, moves)
+        }
+        _ => return None,
+    })
+}
+
+/// The word tells how many registers a prologue of a fixed shape saves.
+pub fn decode_packed(word: u32, frame: &mut Frame) -> Result<(), Stop> {
+    let field = |low: u32, bits: u32| word >> low & ((1 << bits) - 1);
+    if field(0, 2) != 1 {
+        return foreign(CONTINUES);
+    }
+    let (float_count, homes_arguments, link) = (field(13, 3), field(20, 1) != 0, field(21, 2));
+    let mut generals = run(Register::general(Arch::Aarch64, 19), field(16, 4));
+    generals.extend((link == 1).then_some(Register::X30));
+    let floats = run(Register::float(Arch::Aarch64, 8), float_count + u32::from(float_count > 0));
+    let saved = (8 * (generals.len() + floats.len()) as u32 + 64 * u32::from(homes_arguments)).next_multiple_of(16);
+    let locals = (16 * field(23, 9)).checked_sub(saved).ok_or(Stop::Damaged)?;
+
+    let (mut codes, mut offset, mut unmoved) = (Vec::from_iter((link == 2).then_some(Code::Sign)), 0, saved);
+    // No code both moves the stack pointer and stores x19 with x30.
+    if link == 1 && generals.len() == 2 {
+        codes.push(Code::Allocate(std::mem::take(&mut unmoved)));
+    }
+    for registers in generals.chunks(2).chain(floats.chunks(2)) {
+        codes.push(Code::Save { registers: registers.into(), offset, moved: std::mem::take(&mut unmoved) });
+        offset += 8 * registers.len() as u32;
+    }
+    if homes_arguments {
+        codes.extend([
+            if unmoved == 0 { Code::Other } else { Code::Allocate(unmoved) },
+            Code::Other,
+            Code::Other,
+            Code::Other,
+        ]);
+    }
+    let pushed = if link >= 2 && locals <= 512 { locals } else { 0 };
+    let (first, rest) = ((locals - pushed).min(4080), locals.saturating_sub(4080));
+    codes.extend([first, rest].into_iter().filter(|&bytes| bytes != 0).map(Code::Allocate));
+    if link >= 2 {
+        codes
+            .extend([Code::Save { registers: run(Register::X29, 2), offset: 0, moved: pushed }, Code::FramePointer(0)]);
+    }
+    frame.prologue = prologue(codes.clone());
+    codes.retain(|code| !matches!(code, Code::Other | Code::FramePointer(_)));
+    frame.epilogues.push(last_epilogue(codes, 4 * field(2, 11)));
+    Ok(())
+}
+
+fn prologue(codes: Vec<Code>) -> Vec<Step> {
+    let mut depth = 0_i32;
+    let step = |(code, end)| match code {
+        Code::Allocate(bytes) => {
+            depth = depth.wrapping_add_unsigned(bytes);
+            Some(Step::Grow { end, bytes })
+        }
+        Code::Save { registers, offset, moved } => {
+            depth = depth.wrapping_add_unsigned(moved);
+            Some(Step::Save { end, registers, cfa_offset: (offset as i32).wrapping_sub(depth), grow: moved })
+        }
+        Code::FramePointer(offset) => Some(Step::SetFrame { end, register: Register::X29, offset }),
+        Code::Sign => Some(Step::SignReturn { end, key_b: true }),
+        Code::SaveNext | Code::Other => None,
+    };
+    codes.into_iter().zip((4..).step_by(4)).filter_map(step).collect()
+}
+
+/// The return follows the codes.
+fn epilogue(codes: Vec<Code>, start: u32) -> Epilogue {
+    let step = |(code, end)| match code {
+        Code::Allocate(bytes) => Some(Step::Shrink { end, bytes }),
+        Code::Save { registers, moved, .. } => Some(Step::Restore { end, registers, shrink: moved }),
+        Code::FramePointer(offset) => Some(Step::ResetStack { end, offset: -(offset as i32) }),
+        Code::Sign => Some(Step::AuthenticateReturn { end }),
+        Code::SaveNext | Code::Other => None,
+    };
+    let end = start + 4 * codes.len() as u32 + 4;
+    Epilogue { start, end, steps: codes.into_iter().rev().zip((start + 4..).step_by(4)).filter_map(step).collect() }
+}
+
+fn last_epilogue(codes: Vec<Code>, size: u32) -> Epilogue {
+    let start = size.saturating_sub(4 * codes.len() as u32 + 4);
+    epilogue(codes, start)
+}

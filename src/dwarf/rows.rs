@@ -1,0 +1,75 @@
+//! Reads line tables back into neutral rows, and the names of the functions that they describe.
+
+use std::collections::HashMap;
+use std::num::NonZeroU64;
+use std::rc::Rc;
+
+use gimli::{ColumnType, UnitType};
+
+use super::read::{self, Dwarf, Unit};
+use crate::model::object::source::Line;
+
+/// A row whose `line.offset` is not yet known.
+pub struct Row {
+    pub address: u64,
+    pub file: Rc<str>,
+    pub line: Line,
+}
+
+#[derive(Default)]
+pub struct Rows {
+    /// Each covers adjacent code.
+    pub sequences: Vec<Vec<Row>>,
+    /// Each function's address and name.
+    pub functions: Vec<(u64, String)>,
+}
+
+/// A fault is given with the offset of its unit.
+pub fn read(dwarf: &Dwarf<'_>) -> Result<Rows, (usize, gimli::Error)> {
+    let (mut all, mut headers, mut offset) = (Rows::default(), dwarf.units(), 0);
+    while let Some(header) = headers.next().map_err(|error| (offset, error))? {
+        let start = offset;
+        offset += header.length_including_self();
+        // A unit of types shares another's line table.
+        if !matches!(header.type_(), UnitType::Type { .. }) {
+            dwarf.unit(header).and_then(|unit| all.add(unit.unit_ref(dwarf))).map_err(|error| (start, error))?;
+        }
+    }
+    Ok(all)
+}
+
+impl Rows {
+    fn add(&mut self, unit: Unit<'_, '_>) -> gimli::Result<()> {
+        let mut entries = unit.entries();
+        while let Some(entry) = entries.next_dfs()? {
+            let name = entry.attr_value(gimli::DW_AT_linkage_name).or_else(|| entry.attr_value(gimli::DW_AT_name));
+            if let (gimli::DW_TAG_subprogram, Some(name), Some(start)) =
+                (entry.tag(), name, entry.attr_value(gimli::DW_AT_low_pc))
+                && let (Ok(name), Some(start)) = (unit.attr_string(name), unit.attr_address(start)?)
+            {
+                self.functions.push((start, name.to_string_lossy().into_owned()));
+            }
+        }
+        let Some(program) = unit.line_program.clone() else { return Ok(()) };
+        let (mut rows, mut files, mut sequence) = (program.rows(), HashMap::new(), Vec::<Row>::new());
+        while let Some((_, row)) = rows.next_row()? {
+            let (address, index) = (row.address(), row.file_index());
+            if row.end_sequence() {
+                // A row at the very end describes no code.
+                sequence.retain(|row| row.address < address);
+                self.sequences.push(std::mem::take(&mut sequence));
+                continue;
+            }
+            let file = files.entry(index).or_insert_with(|| Rc::from(read::file_name(unit, index).unwrap_or_default()));
+            let line = Line {
+                column: if let ColumnType::Column(column) = row.column() { column.get() as u32 } else { 0 },
+                statement: row.is_stmt(),
+                prologue_end: row.prologue_end(),
+                epilogue_begin: row.epilogue_begin(),
+                ..Line::new(0, row.line().map_or(0, NonZeroU64::get) as u32)
+            };
+            sequence.push(Row { address, file: Rc::clone(file), line });
+        }
+        Ok(())
+    }
+}
