@@ -68,7 +68,7 @@ fn thread_locals_hooks_and_imports_need_no_runtime_and_no_import_library() {
 fn slots_weak_symbols_and_comdats_resolve_across_objects() {
     let mut objects = [windows_object(), windows_object()];
     for (object, value) in objects.iter_mut().zip(1..) {
-        object.define(calling("inline").comdat()).unwrap();
+        object.define(returning("inline", value).comdat()).unwrap();
         object.define(returning("weak", value).binding(Binding::Weak).export()).unwrap();
     }
     let [mut first, mut second] = objects;

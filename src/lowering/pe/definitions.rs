@@ -157,7 +157,9 @@ fn other_spellings(program: &mut Program<'_>, unmet: &[SymbolId]) {
     for &id in unmet {
         let name = program.name(id);
         let known = |name: &[u8]| {
-            let is_real = |id: &SymbolId| matches!(program.globals[id.index()], Symbol::At(..) | Symbol::Slot(_));
+            let is_real = |id: &SymbolId| {
+                matches!(program.globals[id.index()], Symbol::At(..) | Symbol::Slot(_) | Symbol::Stub(_))
+            };
             program.names.find(name).filter(is_real)
         };
         match (program.globals[id.index()], name.strip_prefix(SLOT_PREFIX)) {

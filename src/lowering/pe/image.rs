@@ -14,6 +14,7 @@ use crate::model::names::text;
 
 /// Higher numbers in a symbol have other meanings. One is left for the base relocations.
 const MAX_SECTIONS: usize = 0xfefe;
+const MAX_BASE: u64 = MAX_PE_SIZE.wrapping_neg() - (1 << 16);
 pub const PAGE: u32 = 4096;
 
 /// A program that has been laid out.
@@ -36,6 +37,14 @@ pub fn lay_out(program: &Program<'_>, sections: &mut Sections<'_>) -> Result<()>
     let page = Align::of(program.options.header.section_align.into());
     if sections.all.len() > MAX_SECTIONS {
         return Err(Error::usage(format!("the image has more sections than PE's limit of {MAX_SECTIONS}; merge some")));
+    }
+    if let Some(base) = program.options.header.image_base.filter(|base| base % (1 << 16) != 0 || *base > MAX_BASE) {
+        return Err(Error::usage(format!(
+            "no image can lie at {base:#x}; use a multiple of 0x10000, up to {MAX_BASE:#x}"
+        )));
+    }
+    for section in &sections.all {
+        within_limit(text(section.name), section.size).map_err(Error::usage)?;
     }
     let (mut end, mut number) = (super::headers::size(sections), 0);
     for section in sections.all.iter_mut().filter(|section| !section.is_debug) {

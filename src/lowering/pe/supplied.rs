@@ -11,7 +11,7 @@ const BASES: [&str; 2] = ["__ImageBase", "__image_base__"];
 
 /// Fields of Microsoft's load configuration, for tables that no link here makes.
 const ZEROS: &str = "__enclave_config __volatile_metadata __safe_se_handler_table __safe_se_handler_count \
-    __dynamic_value_reloc_table __guard_check_icall_a64n_fptr __chpe_metadata";
+    __dynamic_value_reloc_table";
 
 /// Symbols at the two ends of a section's pieces, and what lies there.
 struct Bounds {
@@ -65,10 +65,11 @@ pub fn define(program: &mut Program<'_>, cells: &[Cell]) {
     BASES.into_iter().for_each(|name| supply(program, name, Symbol::Base));
     zeros().for_each(|name| supply(program, name, Symbol::Absolute(0)));
     for Bounds { section, flags, names, bytes } in BOUNDS {
+        // Padding before a list's end would be read as part of it.
         let end = |edge, bytes: &'static [u8]| Piece {
             edge,
             hold: Hold::Need,
-            ..Piece::new(section, flags, if flags == CONSTANT { 8 } else { 1 }, bytes)
+            ..Piece::new(section, flags, bytes.len().max(4) as u64, bytes)
         };
         let last = program.add(end(Edge::Last, bytes[1]));
         let first = program.add(Piece { first_follower: last.index, ..end(Edge::First, bytes[0]) });

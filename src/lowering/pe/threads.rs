@@ -15,8 +15,7 @@ use crate::tls::pe::{
 /// Returns the directory, if the image has one.
 pub fn directory(program: &mut Program<'_>, pending: &[SymbolId]) -> Result<Option<Symbol>> {
     let special = program.objects.par_iter().flat_map_iter(|object| {
-        let is_special =
-            |piece: &Piece<'_>| matches!(piece.name, [b'.', b't', b'l', ..] | [b'.', b'C' | b'd', b'R' | b't', ..]);
+        let is_special = |piece: &Piece<'_>| matches!(piece.stem(), TEMPLATE | b".CRT" | b".dtors");
         let pieces = object.numbered_pieces().filter(move |(_, piece)| piece.is_live() && is_special(piece));
         pieces.filter(|(_, piece)| piece.class == Class::Loaded).map(|(id, _)| id)
     });

@@ -91,20 +91,19 @@ const HEADER: &[Row<State>] = &[
 const OTHERS: &[Row<State>] = &[
     // What is already so, or what matters only to 32-bit x86.
     ("no-insert-timestamp enable-runtime-pseudo-reloc enable-runtime-pseudo-reloc-v2 no-leading-underscore", Ignored),
-    ("enable-auto-image-base disable-auto-image-base enable-long-section-names disable-long-section-names", Ignored),
+    ("enable-auto-image-base disable-auto-image-base enable-long-section-names", Ignored),
     ("kill-at add-stdcall-alias enable-stdcall-fixup disable-stdcall-fixup warn-duplicate-exports", Ignored),
     // PE has no use for these, and GNU ld takes them all the same.
     ("h soname rpath hash-style I dynamic-linker", IgnoredValue),
     ("E export-dynamic pie pic-executable no-pie no-undefined eh-frame-hdr Bsymbolic", Ignored),
+    ("disable-long-section-names", Refused("use -S")),
+    ("defsym", Refused("define the symbol in an object")),
     ("insert-timestamp", Refused("the same inputs give the same bytes")),
     (
         "exclude-modules-for-implib dll-search-prefix base-file compat-implib leading-underscore",
         Refused("leave it out"),
     ),
-    (
-        "z defsym section-start Ttext Tdata Tbss Ttext-segment q emit-relocs gdb-index init fini",
-        Refused("it is for ELF"),
-    ),
+    ("z section-start Ttext Tdata Tbss Ttext-segment q emit-relocs gdb-index init fini", Refused("it is for ELF")),
     (
         "F filter f auxiliary dynamic-list export-dynamic-symbol pack-dyn-relocs unresolved-symbols",
         Refused("it is for ELF"),

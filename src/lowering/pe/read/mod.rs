@@ -35,6 +35,9 @@ pub enum Sort {
 /// The empty entry with which a `.res` file starts.
 const RESOURCES: &[u8] = b"\0\0\0\0\x20\0\0\0\xff\xff\0\0\xff\xff\0\0";
 
+/// The class of what Microsoft's compiler writes under `/GL`.
+const WHOLE_PROGRAM: &[u8] = b"\x38\xfe\xb3\x0c\xa5\xd9\xab\x4d\xac\x9b\xd6\xb6\x22\x26\x53\xc2";
+
 /// An object has no magic number: it starts with its machine's.
 const MACHINES: &[(pe::Machine, &str)] = &[
     (pe::IMAGE_FILE_MACHINE_UNKNOWN, "any machine"),
@@ -51,9 +54,9 @@ pub fn sort(bytes: &[u8]) -> Option<Sort> {
         _ if bytes.starts_with(RESOURCES) => Sort::Resources,
         [b'M', b'Z', ..] => Sort::Image,
         [b'B', b'C', 0xc0, 0xde, ..] => Sort::Intermediate,
-        [0, 0, 0xff, 0xff, 0, 0, ..] => Sort::Import,
         _ if bytes.get(12..28) == Some(&pe::ANON_OBJECT_HEADER_BIGOBJ_CLASS_ID.0) => Sort::BigObject,
-        [0, 0, 0xff, 0xff, ..] => Sort::Intermediate,
+        _ if bytes.get(12..28) == Some(WHOLE_PROGRAM) => Sort::Intermediate,
+        [0, 0, 0xff, 0xff, ..] => Sort::Import,
         _ => MACHINES.iter().any(|row| bytes.starts_with(&row.0.0.to_le_bytes())).then_some(Sort::Object)?,
     })
 }
@@ -77,7 +80,8 @@ fn machine_name(number: pe::Machine) -> String {
 
 /// The architecture of a file that states one.
 pub fn arch(file: File<'_>) -> Option<Result<Arch>> {
-    let name = machine_name(machine_number(file.bytes)?);
+    let number = machine_number(file.bytes)?;
+    let name = MACHINES.iter().find(|row| row.0 == number)?.1;
     Some(name.parse().map_err(|_| Error::unsupported(format!("{file}: linking for {name} is not built"))))
 }
 
