@@ -166,6 +166,10 @@ impl Drop for Store {
                 _ => None,
             });
             let parts: Vec<_> = maps.flat_map(|map| (0..map.len()).step_by(PART).map(move |at| (map, at))).collect();
+            // Reading arguments drops a store too, before the caller has made its pool.
+            if parts.is_empty() {
+                return;
+            }
             parts.into_par_iter().with_max_len(1).for_each(|(map, at)| {
                 let (advice, length) = (memmap2::UncheckedAdvice::DontNeed, PART.min(map.len() - at));
                 // SAFETY: the store is being dropped, so nothing borrows from the mapping.
