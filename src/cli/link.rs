@@ -25,7 +25,7 @@ Examples:
 
 #[derive(Args)]
 #[command(after_help = AFTER_HELP)]
-#[command(mut_arg("output", unless_planned), mut_arg("target", unless_planned), mut_arg("kind", unless_planned))]
+#[command(mut_args(unless_planned))]
 pub struct Arguments {
     /// Objects, archives, shared libraries and neutral objects, in order
     #[arg(value_name = "INPUT")]
@@ -76,7 +76,7 @@ impl Arguments {
 }
 
 fn unless_planned(flag: Arg) -> Arg {
-    flag.required(false).required_unless_present("plan")
+    if flag.is_required_set() { flag.required(false).required_unless_present("plan") } else { flag }
 }
 
 /// A carrier's plan holds no folder, so flags may say where things lie.

@@ -216,7 +216,8 @@ impl Placer<'_, '_> {
         }
         let mut by_address: Vec<_> = placed.into_iter().zip(&loads).collect();
         by_address.sort_by_key(|(header, _)| header.p_vaddr);
-        for pair in by_address.windows(2).filter(|pair| pair[0].0.p_vaddr + pair[0].0.p_memsz > pair[1].0.p_vaddr) {
+        if let Some(pair) = by_address.windows(2).find(|pair| pair[0].0.p_vaddr + pair[0].0.p_memsz > pair[1].0.p_vaddr)
+        {
             let name = |load: &Load| {
                 sections[load.members.clone()].first().filter(|_| !load.has_headers).map(|it| text(it.section.name))
             };
@@ -238,8 +239,8 @@ impl Placer<'_, '_> {
             let flags = segments::access(placed.section);
             let follows = index.checked_sub(1).map(|before| &sections[before]).is_none_or(|before| {
                 let leaves_gap = before.section.is_zeroed() && before.zone != Zone::ThreadZeros;
-                !(leaves_gap && !placed.section.is_zeroed())
-                    && !(self.has_relro && before.zone.is_relro() != placed.zone.is_relro())
+                let crosses_relro = self.has_relro && before.zone.is_relro() != placed.zone.is_relro();
+                !crosses_relro && (!leaves_gap || placed.section.is_zeroed())
             });
             match loads.last_mut() {
                 Some(load) if load.flags == flags && follows && placed.stated.is_none() => load.members.end = index + 1,

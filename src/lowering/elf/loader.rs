@@ -60,7 +60,9 @@ impl<'a> Fixes<'a> {
         if options.pack_relative_relocs {
             let is_aligned = |site: &mut Site<'_>| {
                 let piece = program.piece(site.piece);
-                piece.is(elf::SHF_WRITE) && piece.align.bytes() >= word && site.relocation.r_offset.get(LE) % word == 0
+                piece.is(elf::SHF_WRITE)
+                    && piece.align.bytes() >= word
+                    && site.relocation.r_offset.get(LE).is_multiple_of(word)
             };
             places.extend(moved.extract_if(.., is_aligned).map(|site| {
                 let placement = sections.placement(site.piece);

@@ -29,8 +29,8 @@ use crate::model::target::{Kind, Target};
 const SIGNATURE: &str = concat!("Linker: downhaul ", env!("CARGO_PKG_VERSION"), "\0");
 
 enum Opened<'a> {
-    Object(Object<'a>),
-    Library(Library<'a>),
+    Object(Box<Object<'a>>),
+    Library(Box<Library<'a>>),
 }
 
 /// Gives a program whose globals have ids, and no definitions yet.
@@ -66,8 +66,8 @@ pub fn take_files<'a>(
     let (mut objects, mut libraries) = (Vec::new(), Vec::new());
     for taken in taken {
         match taken.contents {
-            Opened::Object(object) => objects.push_mut(object).ids = taken.symbols,
-            Opened::Library(library) => libraries.push_mut(library).ids = taken.symbols,
+            Opened::Object(object) => objects.push_mut(*object).ids = taken.symbols,
+            Opened::Library(library) => libraries.push_mut(*library).ids = taken.symbols,
         }
     }
     job.lap("resolve");
@@ -126,14 +126,16 @@ fn open<'a>(
 ) -> Result<(Opened<'a>, Mentions<'a>)> {
     let (file, header) = read::header(file, machine, store)?;
     match header.e_type(LE) {
-        elf::ET_REL => Object::open(file, header, renaming).map(|(object, names)| (Opened::Object(object), names)),
+        elf::ET_REL => {
+            Object::open(file, header, renaming).map(|(object, names)| (Opened::Object(object.into()), names))
+        }
         elf::ET_DYN if plan.is_static() || file.mode.static_only => {
             Err(Error::input(file, "a static link cannot take a shared library; name its archive, or link dynamically"))
         }
         elf::ET_DYN if machine.word == 4 => {
             Err(Error::unsupported(format!("{file} is a 32-bit shared library, and linking against one is not built")))
         }
-        elf::ET_DYN => Library::open(file, header).map(|(library, names)| (Opened::Library(library), names)),
+        elf::ET_DYN => Library::open(file, header).map(|(library, names)| (Opened::Library(library.into()), names)),
         _ => Err(Error::input(file, "it is neither an object nor a shared library; link what it was made from")),
     }
 }

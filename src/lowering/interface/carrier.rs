@@ -87,7 +87,7 @@ impl Carrier {
         let drift = match cause {
             Some(cause) if version == env!("CARGO_PKG_VERSION") => return Err(refuse(&cause)),
             cause => cause.map(|cause| {
-                Warning::new(printable(&format!("{file}: downhaul {version} made it, and in this version {cause}")))
+                Warning::new(printable(format!("{file}: downhaul {version} made it, and in this version {cause}")))
             }),
         };
         Ok(Self { file: file.into(), record, drift })

@@ -89,7 +89,10 @@ impl<'p, 'a> Dwarf<'p, 'a> {
                 .filter_map(|(object, part)| Some((object, part.as_ref()?)));
             parts.map(move |(object, part)| {
                 Chunk::new(image.layout[*home].offset + part.start, part.size(), move |out| match &part.merged {
-                    Some(merged) => Ok(merged.write(out)),
+                    Some(merged) => {
+                        merged.write(out);
+                        Ok(())
+                    }
                     None => {
                         self.write(image, object, joined, part.section, out).map_err(|damage| damage.of(object.file))
                     }

@@ -190,7 +190,10 @@ impl<'p, 'a> Symtab<'p, 'a> {
     /// `entries` and `strings` are where those start in the file.
     pub fn chunks(&self, entries: u64, strings: u64) -> Vec<Chunk<'_>> {
         let chunk = |offset, size, fill: fn(&Self, &Object<'a>, &Part, &mut Vec<u8>), object: &'p Object<'a>| {
-            Chunk::new(offset, size, move |out| Ok(fill(self, object, &self.parts[object.id.index()], out)))
+            Chunk::new(offset, size, move |out| {
+                fill(self, object, &self.parts[object.id.index()], out);
+                Ok(())
+            })
         };
         let mut chunks = vec![Chunk::bytes(strings, FIRST_STRINGS)];
         for (object, Part { before, own, .. }) in self.image.program.objects.iter().zip(&self.parts) {

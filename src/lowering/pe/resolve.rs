@@ -28,7 +28,7 @@ use crate::model::error::Result;
 use crate::model::object::symbol::SymbolKind;
 
 enum Opened<'a> {
-    Object(Object<'a>),
+    Object(Box<Object<'a>>),
     Imports(Vec<Import<'a>>),
     Resources(Vec<Resource<'a>>),
 }
@@ -115,7 +115,7 @@ fn open<'a>(file: File<'a>, opener: &Opener<'a>) -> Result<(Opened<'a>, Mentions
         Sort::Import => import::member(file, opener.reader.store).map(imports),
         Sort::Image => import::image(file, opener.reader.store).map(imports),
         Sort::Resources => Ok((Opened::Resources(resource::from_file(file)?), Mentions::default())),
-        sort => Object::open(file, sort, opener).map(|(object, mentions)| (Opened::Object(object), mentions)),
+        sort => Object::open(file, sort, opener).map(|(object, mentions)| (Opened::Object(object.into()), mentions)),
     }
 }
 
@@ -252,7 +252,7 @@ impl<'a> Gather<'_, 'a> {
             match taken.contents {
                 Opened::Object(object) => {
                     resources.extend(resource::from_object(&object)?);
-                    objects.push(Object { id: ObjectId::new(objects.len()), ids: taken.symbols, ..object });
+                    objects.push(Object { id: ObjectId::new(objects.len()), ids: taken.symbols, ..*object });
                 }
                 Opened::Imports(more) => {
                     imports.extend(more);

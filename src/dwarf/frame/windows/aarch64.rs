@@ -101,7 +101,7 @@ pub fn encode(Function { frame, epilogues, size, has_handler }: Function<'_>) ->
             all.extend(&bytes);
             all.len() - bytes.len()
         });
-        scopes.push(start / 4 | (index as u32) << 22);
+        scopes.push((start / 4) | ((index as u32) << 22));
         if all.len() > MAX_CODES {
             break;
         }
@@ -111,7 +111,7 @@ pub fn encode(Function { frame, epilogues, size, has_handler }: Function<'_>) ->
     }
     all.resize(all.len().next_multiple_of(4), NOP as u8);
     let (start, count, words) =
-        (size as u32 / 4 | u32::from(has_handler) << 20, scopes.len() as u32, all.len() as u32 / 4);
+        ((size as u32 / 4) | (u32::from(has_handler) << 20), scopes.len() as u32, all.len() as u32 / 4);
     let header =
         if count.max(words) < 32 { vec![start | count << 22 | words << 27] } else { vec![start, count | words << 16] };
     Ok(header.into_iter().chain(scopes).flat_map(u32::to_le_bytes).chain(all).collect())
@@ -193,7 +193,7 @@ fn save(first: Register, second: Option<Register>, offset: i64, moved: u32) -> R
     // An amount is in `bits` bits, and one that moves the stack pointer is counted from 1.
     let amount = |scale: u32, bits: u32| {
         let bytes = offset + moved;
-        (bytes % scale == 0).then(|| bytes / scale - u32::from(moves)).filter(|amount| amount >> bits == 0)
+        bytes.is_multiple_of(scale).then(|| bytes / scale - u32::from(moves)).filter(|amount| amount >> bits == 0)
     };
     let short = |form: &Form| {
         let choice = (0..form.count).find(|&choice| form.registers(choice) == (first, second))?;

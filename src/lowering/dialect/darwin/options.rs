@@ -82,7 +82,13 @@ const SYMBOLS: &[Row<State>] = &[
     ("u", Text(|s, name| s.plan.macho.required.push(name))),
     ("U", Text(|s, name| s.plan.macho.looked_up.push(name))),
     ("undefined", Checked(|s, value| value.choose(TREATMENTS).map(|it| s.plan.macho.undefined = it))),
-    ("alias", Several(2, |s, names| Ok(s.plan.macho.aliases.push((names[0].text.into(), names[1].text.into()))))),
+    (
+        "alias",
+        Several(2, |s, names| {
+            s.plan.macho.aliases.push((names[0].text.into(), names[1].text.into()));
+            Ok(())
+        }),
+    ),
     ("flat_namespace", Flag(|s| s.plan.macho.flat_namespace = true)),
     ("twolevel_namespace", Flag(|s| s.plan.macho.flat_namespace = false)),
     ("weak_reference_mismatches", Checked(|_, value| value.only(&["non-weak"]))),

@@ -25,8 +25,20 @@ const OUTPUT: &[Row<State>] = &[
     ("out-implib", Path(|s, path| s.plan.interface = Some(path))),
     ("output-def", Path(|s, path| s.plan.pe.output_def = Some(path))),
     ("delayload", Text(|s, name| s.plan.pe.delay_loaded.push(name))),
-    ("pdb", Optional("", |s, _| Ok(s.plan.pe.wants_pdb = Some("--pdb".into())))),
-    ("build-id", Optional("md5", |s, value| Ok(s.plan.pe.header.build_id = value.text != "none"))),
+    (
+        "pdb",
+        Optional("", |s, _| {
+            s.plan.pe.wants_pdb = Some("--pdb".into());
+            Ok(())
+        }),
+    ),
+    (
+        "build-id",
+        Optional("md5", |s, value| {
+            s.plan.pe.header.build_id = value.text != "none";
+            Ok(())
+        }),
+    ),
     ("no-build-id", Flag(|s| s.plan.pe.header.build_id = false)),
     ("guard-cf", Flag(|s| (s.plan.pe.guard.calls, s.plan.pe.guard.long_jumps) = (true, true))),
     ("no-guard-cf", Flag(|s| s.plan.pe.guard.calls = false)),
