@@ -19,7 +19,7 @@ def is_fast(program: str, rounds: int, scratch: Path) -> bool:
     peer = ["llvm-readobj", "--sections", "--symbols", "--dyn-symbols", "--relocations", library]
     pairs = {"text": ([], []), "JSON": (["--json"], ["--elf-output-style=JSON"])}
     print(f"{Path(library).name:<20}  wall ms   cpu ms   RSS MB    x time")
-    ratios = []
+    ratios: list[float] = []
     for form, (flags, peer_flags) in pairs.items():
         runners = [Runner("downhaul", [program, "dump", library, *flags], 60), Runner("llvm-readobj", peer + peer_flags, 60)]
         for _ in range(rounds):

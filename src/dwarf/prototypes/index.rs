@@ -23,15 +23,16 @@ pub struct Definition<'a> {
     pub addresses: Vec<u64>,
 }
 
-type SizeAndLine = [Option<u64>; 2];
+/// A struct's first definition, with its size and line.
+type First = (At, [Option<u64>; 2]);
 
 #[derive(Default)]
 pub struct Index<'a> {
     pub definitions: Vec<Definition<'a>>,
     /// For the types that lie in a namespace or a class.
     pub scopes: HashMap<At, Name>,
-    /// By scope and name: a struct's first definition, with its size and line, unless another differs in those.
-    tags: HashMap<(Name, &'a [u8]), Option<(At, SizeAndLine)>>,
+    /// By scope and name; nothing if another definition differs in size or line.
+    tags: HashMap<(Name, &'a [u8]), Option<First>>,
     /// By unit: whether a result or a parameter that it leaves out is not there. One that holds only lines, or whose
     /// producer states what it pleases, would make any function `void f(void)`.
     pub is_typed: Vec<bool>,

@@ -1,4 +1,4 @@
-# /GUARD:CF lists the functions whose address is taken, in the load configuration; /CETCOMPAT and load flags are stated.
+# With /GUARD:CF the load configuration lists the functions whose address is taken; /CETCOMPAT and load flags are stated.
 source "$ACCEPTANCE/support/pe.bash"
 cat >config.s <<'END'
 .section .rdata,"dr"
