@@ -7,6 +7,7 @@ use object::macho;
 use rayon::prelude::*;
 
 use super::made::PROGRAM_HEADER;
+use super::objc::SEND;
 use super::options::{Listed, Undefined};
 use super::program::{Offer, Program};
 use super::resolve::{self, Provider};
@@ -90,7 +91,7 @@ impl<'a> Wishes<'a> {
             exported,
             unexported: read(&options.unexported)?,
             reexported: literal(&read(&options.reexported)?),
-            own: [from_c(&mut CELLS.into_iter()), vec![BINDER, PROGRAM_HEADER]].concat(),
+            own: [from_c(&mut CELLS.into_iter()), vec![BINDER, PROGRAM_HEADER, SEND]].concat(),
         })
     }
 
@@ -118,7 +119,7 @@ pub fn bind<'a>(
     wishes: &Wishes<'a>,
     providers: &[Provider],
 ) -> Result<()> {
-    leave_undefined(job, program)?;
+    leave_undefined(job, program);
     require(program, wishes)?;
     let is_shown = |symbol: &Symbol, name: &[u8]| {
         let is_listed = wishes.exported.as_ref().map_or(!symbol.is(Flags::UNSHARED), |list| list.contains(name));
@@ -138,18 +139,12 @@ pub fn bind<'a>(
 }
 
 /// Settles the symbols that may go without a definition.
-fn leave_undefined(job: &mut Job<'_>, program: &mut Program<'_>) -> Result<()> {
+fn leave_undefined(job: &mut Job<'_>, program: &mut Program<'_>) {
     let options = program.options;
     let looked_up: HashSet<_> = options.looked_up.iter().map(String::as_bytes).collect();
     let all = program.globals.iter_mut().zip(program.names.all());
     for (symbol, name) in all.filter(|(symbol, _)| symbol.place == Place::Undefined && symbol.is(Flags::USED)) {
-        if name.starts_with(b"_objc_msgSend$") {
-            let way_out = "compile with -fno-objc-msgsend-selector-stubs";
-            return Err(Error::unsupported(format!(
-                "stubs for selectors, such as {}, are not built; {way_out}",
-                text(name)
-            )));
-        } else if options.undefined != Undefined::Fail || looked_up.contains(name) {
+        if options.undefined != Undefined::Fail || looked_up.contains(name) {
             symbol.place = Place::LookedUp;
             if options.undefined == Undefined::Warn {
                 job.warn(format_args!("undefined symbol: {}", demangled(name)));
@@ -158,7 +153,6 @@ fn leave_undefined(job: &mut Job<'_>, program: &mut Program<'_>) -> Result<()> {
             *symbol = Symbol::hidden(Place::Absolute([0; 8]));
         }
     }
-    Ok(())
 }
 
 fn require(program: &mut Program<'_>, wishes: &Wishes<'_>) -> Result<()> {

@@ -3,6 +3,7 @@
 use object::macho;
 
 use super::binding::Wishes;
+use super::objc;
 use super::program::{Boundary, Program};
 use super::read::pieces::Section;
 use super::symbol::{Flags, Place, Symbol};
@@ -15,15 +16,12 @@ use crate::model::names::text;
 
 pub const PROGRAM_HEADER: &[u8] = b"__mh_execute_header";
 
-/// In `__objc_imageinfo`: that categories have class properties, and the version of Swift's ABI.
-const CLASS_PROPERTIES: u32 = 1 << 6;
-const SWIFT_ABI: u32 = 0xff << 8;
-
 pub fn define<'a>(job: &mut Job<'a>, program: &mut Program<'a>, wishes: &Wishes<'a>) -> Result<()> {
     headers(program);
     boundaries(program)?;
     cells(job, program);
-    objc_image_info(job, program)?;
+    objc::image_info(job, program)?;
+    objc::selector_stubs(job, program);
     for ((segment, name), path) in &program.options.created {
         let bytes = path.as_ref().map_or(Ok(&[][..]), |path| job.store.open(path).map(|(_, bytes)| bytes))?;
         if bytes.len() > u32::MAX as usize {
@@ -34,9 +32,10 @@ pub fn define<'a>(job: &mut Job<'a>, program: &mut Program<'a>, wishes: &Wishes<
     aliases(program, wishes)
 }
 
-fn add<'a>(program: &mut Program<'a>, segment: &'a [u8], name: &'a [u8], align: Align, bytes: &'a [u8]) -> PieceId {
+/// Adds a section that is never collected.
+pub fn add<'a>(program: &mut Program<'a>, segment: &'a [u8], name: &'a [u8], align: Align, bytes: &'a [u8]) -> PieceId {
     let own = program.objects.len() - 1;
-    program.objects[own].add_section(Section::new(segment, name, macho::S_REGULAR.into(), align, bytes))
+    program.objects[own].add_section(Section::new(segment, name, macho::S_ATTR_NO_DEAD_STRIP, align, bytes), &[])
 }
 
 /// Defines a name, unless an object does.
@@ -84,32 +83,6 @@ fn cells(job: &mut Job<'_>, program: &mut Program<'_>) {
         let id = provide(program, &spelled(cell.name), Symbol::hidden(Place::Piece(piece, 0)));
         program.made.extend(id);
     }
-}
-
-/// Each Objective-C or Swift object says what its metadata is like, and the runtime reads one such record.
-fn objc_image_info<'a>(job: &Job<'a>, program: &mut Program<'a>) -> Result<()> {
-    let mut merged = None;
-    for object in &program.objects {
-        let Some(section) = object.sections.iter().find(|section| section.name == b"__objc_imageinfo") else {
-            continue;
-        };
-        let [0, 0, 0, 0, a, b, c, d] = *section.bytes else {
-            return Err(Error::input(object.file, "its __objc_imageinfo is of no known version; rebuild it"));
-        };
-        let (new, old) = (u32::from_le_bytes([a, b, c, d]), merged.unwrap_or(CLASS_PROPERTIES));
-        if old & SWIFT_ABI != 0 && new & SWIFT_ABI != 0 && (old ^ new) & SWIFT_ABI != 0 {
-            return Err(Error::input(
-                object.file,
-                "it is for another Swift ABI than the objects before it; rebuild it",
-            ));
-        }
-        merged = Some(old & new & CLASS_PROPERTIES | (old & !0xff).max(new & !0xff));
-    }
-    if let Some(flags) = merged {
-        let bytes = job.store.keep((u64::from(flags) << 32).to_le_bytes().into());
-        add(program, b"__DATA", b"__objc_imageinfo", Align::of(4), bytes);
-    }
-    Ok(())
 }
 
 fn aliases(program: &mut Program<'_>, wishes: &Wishes<'_>) -> Result<()> {

@@ -17,6 +17,7 @@ mod linkedit;
 mod listings;
 mod made;
 mod naming;
+mod objc;
 mod opcodes;
 pub mod options;
 mod program;

@@ -65,6 +65,8 @@ pub struct MachoOptions {
     pub omit_function_starts: bool,
     pub omit_data_in_code: bool,
     pub omit_locals: bool,
+    /// Whether every FDE is kept, in place of `__unwind_info`.
+    pub omit_compact_unwind: bool,
 
     /// Sections to make, each from a file or empty.
     pub created: Vec<(SectionName, Option<PathBuf>)>,

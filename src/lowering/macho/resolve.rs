@@ -9,7 +9,7 @@ use super::program::{Library, Program, Shape, USUAL_OLDEST};
 use super::read::library::{Offers, Reader};
 use super::read::object::Object;
 use super::read::pieces::MOST_ALIGNMENT;
-use super::{read, search};
+use super::{objc, read, search};
 use crate::exports::macho::{Identity, Nature};
 use crate::lowering::link::ids::{FileId, ObjectId, SymbolId};
 use crate::lowering::link::inputs::{Conventions, File, Inputs, Origin};
@@ -60,7 +60,7 @@ pub fn take_files<'a>(
             wishes.mentions().try_for_each(|(names, role)| resolver.mention(&names, role).map(drop))?;
             import_ids = resolver.mention(&imported, Role::Mentions)?;
         }
-        let is_wanted = |file: &File<'a>| !file.mode.lazy || options.load_objc && holds_objc(*file, arch);
+        let is_wanted = |file: &File<'a>| !file.mode.lazy || options.load_objc && objc::holds_metadata(*file, arch);
         let wave = inputs.select(is_wanted).into_iter().filter(is_new).collect();
         (files, offers) = (inputs.files.len().max(1), inputs.offers.len());
 
@@ -68,8 +68,7 @@ pub fn take_files<'a>(
         let reader = Reader { plan, store: job.store, arch, oldest, files: &inputs.files };
         resolver.take(wave, |id| match inputs.files[id.index()] {
             file if read::is_library(file) => reader.read(file).map(|(it, names)| (Contents::Library(it), names)),
-            file => Object::read(file, arch, options.debug_map.is_none())
-                .map(|(it, names)| (Contents::Object(Box::new(it)), names)),
+            file => Object::read(file, arch, options).map(|(it, names)| (Contents::Object(Box::new(it)), names)),
         })?;
         for source in requests(job, resolver.taken(), &mut asked) {
             let input = Input { source, mode: Mode { as_needed: true, ..Mode::default() } };
@@ -127,14 +126,6 @@ fn definitions<'a>(inputs: &Inputs<'a>, members: Vec<FileId>, arch: Arch) -> Res
         Ok(mentions.definitions().map(|name| (name, id)).collect::<Vec<_>>())
     };
     Ok(try_map(members, defined)?.concat())
-}
-
-/// Classes and categories are found by name at run time, so no symbol need lead to them.
-fn holds_objc(file: File<'_>, arch: Arch) -> bool {
-    let is_metadata =
-        |name: &[u8]| matches!(name, b"__objc_classlist" | b"__objc_catlist") || name.starts_with(b"__swift");
-    Object::outline(file, arch)
-        .is_ok_and(|(object, ..)| object.sections.iter().any(|section| is_metadata(section.name)))
 }
 
 /// The libraries and frameworks that objects ask for, and have not before. They are hints: one may be missing.

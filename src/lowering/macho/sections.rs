@@ -131,7 +131,7 @@ impl<'a> Sections<'a> {
     /// Of a live piece.
     #[inline]
     pub fn home(&self, program: &Program<'_>, piece: PieceId) -> SectionId {
-        self.homes[piece.object.index()][usize::from(program.piece(piece).1.section)]
+        self.homes[piece.object.index()][program.piece(piece).1.section as usize]
     }
 
     pub fn protection(&self, program: &Program<'_>, segment: &[u8]) -> [VmProt; 2] {
@@ -206,7 +206,7 @@ fn output_flags(input: SectionFlags) -> SectionFlags {
     } else {
         SectionFlags(0)
     };
-    kind | (code | input & macho::S_ATTR_NO_DEAD_STRIP)
+    kind | code
 }
 
 /// Zeros take the type of what they are joined to; other types that differ give a plain section.

@@ -31,7 +31,7 @@ pub struct Unwind {
 impl Unwind {
     pub fn new<'a>(program: &Program<'a>, sections: &mut Sections<'a>) -> Result<Self> {
         let mut unwind = Self { personalities: Vec::new(), section: None, changes: Vec::new() };
-        if program.objects.iter().all(|object| object.frames.is_empty()) {
+        if program.options.omit_compact_unwind || program.objects.iter().all(|object| object.frames.is_empty()) {
             return Ok(unwind);
         }
         for (id, output) in sections.iter().filter(|(_, output)| is_code(output.flags)) {

@@ -4,6 +4,7 @@ pub mod frames;
 pub mod library;
 pub mod object;
 pub mod pieces;
+mod records;
 pub mod relocations;
 
 use std::fmt::Display;

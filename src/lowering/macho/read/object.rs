@@ -11,6 +11,7 @@ use super::{Command, Damage, LE, part, table, until_zero};
 use crate::lowering::link::ids::{ObjectId, PieceId, SymbolId};
 use crate::lowering::link::inputs::{File, Origin};
 use crate::lowering::link::resolve::{Mentions, Role};
+use crate::lowering::macho::options::MachoOptions;
 use crate::lowering::macho::symbol::{Flags, Place, Symbol};
 use crate::lowering::timing;
 use crate::model::error::{Error, Result};
@@ -118,14 +119,16 @@ impl<'a> Object<'a> {
         Ok((object, mentions, header.flags(LE)))
     }
 
-    /// `carry_dwarf` says that the image is to hold the object's debug information.
-    pub fn read(file: File<'a>, arch: Arch, carry_dwarf: bool) -> Result<(Self, Mentions<'a>)> {
+    pub fn read(file: File<'a>, arch: Arch, options: &MachoOptions) -> Result<(Self, Mentions<'a>)> {
         let (mut object, mentions, flags) = Self::outline(file, arch)?;
         let divisible = flags.contains(macho::MH_SUBSECTIONS_VIA_SYMBOLS);
         // A compiler's line programs and lists step from one function to the next with no relocation.
-        let spans_functions = carry_dwarf && file.origin != Origin::Neutral && object.debug(b"__debug_line").is_some();
+        let spans_functions =
+            options.debug_map.is_none() && file.origin != Origin::Neutral && object.debug(b"__debug_line").is_some();
         let read = object.split(divisible, divisible && !spans_functions);
-        let read = read.and_then(|()| object.read_relocations()).and_then(|()| object.read_frames());
+        let read = read
+            .and_then(|()| object.read_relocations())
+            .and_then(|()| object.read_frames(!options.omit_compact_unwind));
         read.map_err(|damage| damage.of(file))?;
         object.marked = object.find_mark()?;
         Ok((object, mentions))
@@ -232,6 +235,14 @@ impl<'a> Object<'a> {
         for index in (self.first_global..self.syms.len()).filter(|&index| !is_global(&self.syms[index])) {
             self.ids[index - self.first_global] = SymbolId(first_local + index as u32);
         }
+    }
+
+    /// Gives the linker's own object, which has no symbols, one referent for a global symbol.
+    pub fn refer_to(&mut self, id: SymbolId) -> Referent {
+        static UNDEFINED: [u8; size_of::<Nlist>()] = [0, 0, 0, 0, macho::N_EXT.0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
+        self.syms = object::pod::slice_from_all_bytes(&UNDEFINED).unwrap_or_default();
+        (self.strings, self.homes, self.ids) = (&[0], vec![NOWHERE], vec![id]);
+        Referent::new(0)
     }
 
     /// How many referents it has.

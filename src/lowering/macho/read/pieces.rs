@@ -6,7 +6,7 @@ use object::LittleEndian;
 use object::macho::{self, SectionFlags};
 
 use super::object::{Entry, NOWHERE, Object};
-use super::relocations::Referent;
+use super::relocations::{Referent, Relocation};
 use super::{Damage, LE, part, table, until_zero};
 use crate::dwarf::frame::records::records;
 use crate::lowering::link::ids::PieceId;
@@ -57,7 +57,7 @@ pub struct Piece {
     pub relocations: Range<u32>,
     /// The first of the object's frames that may be this piece's.
     pub first_frame: u32,
-    pub section: u16,
+    pub section: u32,
     pub align: Align,
     /// Whether it holds a symbol that is never to be collected.
     pub is_kept: bool,
@@ -261,16 +261,18 @@ impl<'a> Object<'a> {
     }
 
     /// Adds a section that the linker makes, as one piece.
-    pub fn add_section(&mut self, section: Section<'a>) -> PieceId {
-        let index = self.pieces.len() as u32;
-        self.pieces.push(Piece { is_kept: true, ..Piece::new(self.sections.len(), 0..section.size, section.align) });
+    pub fn add_section(&mut self, section: Section<'a>, relocations: &[Relocation]) -> PieceId {
+        let (index, first) = (self.pieces.len() as u32, self.relocations.len() as u32);
+        self.relocations.extend(relocations);
+        let relocations = first..self.relocations.len() as u32;
+        self.pieces.push(Piece { relocations, ..Piece::new(self.sections.len(), 0..section.size, section.align) });
         self.sections.push(Section { pieces: index..index + 1, ..section });
         self.piece_id(index)
     }
 
     #[inline]
     pub fn section_of(&self, piece: &Piece) -> &Section<'a> {
-        &self.sections[usize::from(piece.section)]
+        &self.sections[piece.section as usize]
     }
 
     /// In the object's own layout.
@@ -302,7 +304,7 @@ impl<'a> Object<'a> {
 
 impl Piece {
     fn new(section: usize, Range { start, end }: Range<u32>, align: Align) -> Self {
-        let (size, section) = (end - start, section as u16);
+        let (size, section) = (end - start, section as u32);
         Self { start, size, relocations: 0..0, first_frame: u32::MAX, section, align, is_kept: false }
     }
 }

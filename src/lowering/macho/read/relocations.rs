@@ -101,6 +101,11 @@ impl Object<'_> {
     }
 
     #[inline]
+    pub fn piece_referent(&self, piece: u32) -> Referent {
+        Referent::new(self.syms.len() + piece as usize)
+    }
+
+    #[inline]
     pub fn relocations(&self, piece: &Piece) -> &[Relocation] {
         &self.relocations[piece.relocations.start as usize..piece.relocations.end as usize]
     }

@@ -20,9 +20,20 @@ for t in $ARCHS; do
   target $t
   compile thing.m more.m
   llvm-libtool-darwin -static more.o -o libmore.a
-  dylib ours.dylib thing.o -L. -lmore -lobjc -ObjC -dead_strip
+  dylib ours.dylib -no_fixup_chains thing.o -L. -lmore -lobjc -ObjC -dead_strip
   apple_dylib theirs.dylib thing.o -L. -lmore -lobjc -ObjC -dead_strip
   same "$(metadata ours.dylib)" "$(metadata theirs.dylib)"
   llvm-objdump --macho --objc-meta-data ours.dylib >metadata.txt
   has metadata.txt __objc_catlist ' Thing$'
+done
+
+# A selector's stub passes that selector on.
+echo 'int objc_msgSend(void *self, const char *selector) { return selector[1]; }' >runtime.c
+echo 'int send(void *) __asm__("_objc_msgSend$size"); int ask(void) { return send(0); }' >ask.c
+for t in $ARCHS; do
+  target $t
+  compile -w runtime.c ask.c
+  dylib libruntime.dylib runtime.o
+  dylib libask.dylib ask.o libruntime.dylib -rpath @loader_path -dead_strip
+  prints 105 libask.dylib _ask
 done
