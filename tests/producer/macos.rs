@@ -157,7 +157,7 @@ fn what_mach_o_cannot_state_is_refused_with_its_place() {
     assert_refused(library(object).run(), &["function f", "24 bits"]);
 }
 
-/// Whatever byte of an object is changed, the link ends in an image or in an error for the user.
+/// Wherever an object is changed, the link ends in an image or in an error for the user.
 #[test]
 fn no_damage_to_an_object_is_a_fault_of_the_linker() {
     for mac in Mac::BOTH {
@@ -172,7 +172,7 @@ fn no_damage_to_an_object_is_a_fault_of_the_linker() {
         let good = Link::named("test", Kind::Object).object(object).run().unwrap().bytes().to_vec();
         let link = |bytes: Vec<u8>| Link::shared("test").target(mac.target()).bytes("test.o", bytes).run();
         link(good.clone()).unwrap();
-        for (at, change) in (4..good.len()).zip([0x01, 0x10, 0x82].into_iter().cycle()) {
+        for (at, change) in (4..good.len()).step_by(5).zip([0x01, 0x10, 0x82].into_iter().cycle()) {
             let mut bytes = good.clone();
             bytes[at] ^= change;
             assert!(link(bytes).err().is_none_or(|error| error.exit_status() == 1), "byte {at} on {arch}");

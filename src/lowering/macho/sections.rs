@@ -171,6 +171,9 @@ impl<'a> Output<'a> {
         }
         output.share(&literals)?;
         (output.size, output.align) = pack(&text(name.1), &mut output.members)?;
+        if name.1 == b"__eh_frame" {
+            output.align = Align::of(8);
+        }
         Ok(output)
     }
 

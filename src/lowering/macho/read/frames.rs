@@ -103,6 +103,8 @@ impl<'a> Object<'a> {
     fn read_entries(&self, section: &Section<'_>, frames: &mut Vec<Frame>) -> Result<(), Damage> {
         let mut rows = Vec::with_capacity(section.relocations.len());
         self.decode(section, &mut rows)?;
+        // ld64 -r lists some of them twice.
+        rows.dedup_by_key(|row| row.offset);
         let mut rows = rows.into_iter().peekable();
         frames.reserve(section.bytes.len() / ENTRY_SIZE);
         for (entry, at) in section.bytes.as_chunks::<ENTRY_SIZE>().0.iter().zip((0..).step_by(ENTRY_SIZE)) {
