@@ -140,6 +140,8 @@ pub struct Mode {
     pub static_only: bool,
     /// Take an object only if it is needed, like an archive's member.
     pub lazy: bool,
+    /// Take a file's bytes as data, whatever they are.
+    pub raw: bool,
     pub bond: Bond,
 }
 

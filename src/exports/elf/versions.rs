@@ -25,6 +25,11 @@ impl Version {
         Self((FIRST_INDEX + index) as u16 | if hidden { Self::HIDDEN } else { 0 })
     }
 
+    /// That of the clients which were linked before the image had versions.
+    pub fn base(hidden: bool) -> Self {
+        Self(Self::NONE.0 | if hidden { Self::HIDDEN } else { 0 })
+    }
+
     pub(super) fn write(self, encoder: Encoder, out: &mut Vec<u8>) {
         encoder.gnu_versym(out, VersionIndex(self.0 & !Self::HIDDEN).versym(self.0 & Self::HIDDEN != 0));
     }

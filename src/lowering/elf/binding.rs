@@ -119,7 +119,8 @@ fn directed<'a>(job: &Job<'a>, program: &Program<'a>, directives: &[Export]) -> 
             }
         }
     }
-    let kept = job.plan.keep.iter().filter(|name| program.defined(name).is_none());
+    let place = |name: &str| program.names.find(name.as_bytes()).map(|id| program.globals[id.index()].place);
+    let kept = job.plan.keep.iter().filter(|name| place(name).is_none_or(|place| place == Place::Undefined));
     missing.extend(kept.map(|name| (name.as_str(), "the list of symbols to keep".to_owned())));
     if missing.is_empty() {
         return Ok(names.into_iter().zip(ids.into_iter().flatten()).collect());
@@ -159,7 +160,7 @@ impl Rules {
         for path in &options.version_scripts {
             script.add(job.store.open(path)?.1, &path.display().to_string())?;
         }
-        for path in &options.dynamic_lists {
+        for path in options.dynamic_lists.iter().chain(&options.export_dynamic_lists) {
             listed.add_list(job.store.open(path)?.1, &path.display().to_string())?;
         }
         options.export_dynamic_symbols.iter().for_each(|glob| listed.add_glob(glob));
@@ -188,14 +189,15 @@ impl Rules {
                     && (program.globals[id.index()].place, program.globals[id.index()].value) == (own.place, own.value)
             };
             let (name, Some(version)) = split_version(object.symbol_name(index)) else { continue };
-            if !is_here(id) || version.is_empty() {
+            if !is_here(id) {
                 continue;
             }
             let hidden = program.name(id) != name;
             let known = versions.iter().position(|known| known.name.as_bytes() == version);
             let is_scripted = known.is_some_and(|index| index < self.script.versions().len());
             let index = match known {
-                Some(index) => index,
+                _ if version.is_empty() => None,
+                Some(index) => Some(index),
                 None if own.visibility() == elf::STV_HIDDEN => continue,
                 None if program.shape.shared => {
                     let (name, version) = (demangled(name), text(version));
@@ -204,11 +206,12 @@ impl Rules {
                 }
                 None => {
                     versions.push(version_script::Version { name: text(version).into(), parents: Vec::new() });
-                    versions.len() - 1
+                    Some(versions.len() - 1)
                 }
             };
-            let is_hidden_by_script = is_scripted && self.script.hides_in(index, name);
-            self.stated.insert(id, (!is_hidden_by_script).then_some(Version::defined(index, hidden)));
+            let is_hidden_by_script = is_scripted && index.is_some_and(|index| self.script.hides_in(index, name));
+            let version = index.map_or(Version::base(hidden), |index| Version::defined(index, hidden));
+            self.stated.insert(id, (!is_hidden_by_script).then_some(version));
             if let Some(plain) = program.names.find(name).filter(|&plain| hidden && is_here(plain)) {
                 self.stated.entry(plain).or_insert(None);
             }

@@ -140,7 +140,8 @@ impl<'a> Graph<'_, 'a> {
 
     fn follow(&self, id: PieceId, marker: &mut Marker<'_>) {
         let (object, piece) = (self.program.object(id), self.program.piece(id));
-        if piece.is(elf::SHF_ALLOC) && !piece.is_frames {
+        // Tracers read a probe's note from the file, and need the addresses in it to be real.
+        if (piece.is(elf::SHF_ALLOC) && !piece.is_frames) || piece.name == b".note.stapsdt" {
             self.keep_referents(object, piece.relocations, marker);
         }
         for companion in object.contents.companions(piece) {

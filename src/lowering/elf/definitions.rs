@@ -10,12 +10,10 @@ use rayon::prelude::*;
 
 use super::program::Program;
 use super::read::object::Object;
-use super::read::pieces::{Piece, alignment};
 use super::read::{LE, split_version};
-use super::report;
 use super::symbol::{Place, Symbol, Traits, VARIANT_CALL};
+use super::{commons, report};
 use crate::lowering::link::ids::SymbolId;
-use crate::lowering::link::pack::Align;
 use crate::lowering::link::parallel::filled;
 use crate::lowering::link::report::{Finding, duplicate};
 use crate::lowering::link::winners::{Claim, Rank, Winner, Winners};
@@ -48,7 +46,7 @@ pub fn choose(program: &mut Program<'_>) -> Result<()> {
     if !program.shape.relocatable {
         bind_versioned_references(program);
     }
-    place_commons(program)
+    commons::place(program)
 }
 
 fn claims(object: &Object<'_>) -> impl Iterator<Item = Claim> {
@@ -176,41 +174,6 @@ fn bind_versioned_references(program: &mut Program<'_>) {
             program.globals[id.index()] = imported(program, library, index, traits);
         }
     }
-}
-
-/// A common symbol gets the largest size and alignment that any object asks for, in a piece of its own.
-fn place_commons(program: &mut Program<'_>) -> Result<()> {
-    let is_common = |symbol: &Symbol| symbol.place == Place::Common;
-    if !program.globals.par_iter().with_min_len(1 << 16).any(is_common) {
-        return Ok(());
-    }
-    let mut commons: IndexMap<SymbolId, (u64, Align)> = IndexMap::new();
-    for object in &program.objects {
-        for (index, id) in object.globals_ids().filter(|(_, id)| is_common(&program.globals[id.index()])) {
-            if let Some(symbol) = Some(object.own_symbol(index)).filter(is_common) {
-                let (size, align) = commons.entry(id).or_default();
-                *size = symbol.size.max(*size);
-                *align = alignment(object.file, program.name(id), symbol.value)?.max(*align);
-            }
-        }
-    }
-    let Some(own) = program.objects.last_mut() else { return Ok(()) };
-    for (id, (size, align)) in commons {
-        let symbol = &mut program.globals[id.index()];
-        (symbol.size, symbol.value) = (size, align.bytes());
-        if !program.shape.relocatable {
-            let (name, tls, kind) = match symbol.kind() {
-                elf::STT_TLS => (&b".tbss"[..], elf::SHF_TLS, elf::STT_TLS),
-                _ => (&b".bss"[..], elf::SectionFlags(0), elf::STT_OBJECT),
-            };
-            let mut piece = Piece::new(name, elf::SHT_NOBITS, elf::SHF_ALLOC | elf::SHF_WRITE | tls, &[]);
-            (piece.size, piece.align) = (size, align);
-            (symbol.place, symbol.value) = (Place::Piece(own.piece_id(own.contents.pieces.len() as u32)), 0);
-            symbol.info = SymbolInfo::new(symbol.info.st_bind(), kind);
-            own.contents.pieces.push(piece);
-        }
-    }
-    Ok(())
 }
 
 /// `--defsym`, which overrides any other definition. One may build on another that is given later.

@@ -1,6 +1,6 @@
 //! An ELF link, phase by phase.
 
-use super::emit::emit;
+use super::emit::{emit, wrap};
 use super::frames::Frames;
 use super::got::Table;
 use super::image::Image;
@@ -13,7 +13,7 @@ use super::relocations::scan::scan;
 use super::sections::Sections;
 use super::{
     binding, boundaries, collect, declared, definitions, detours, flat, imports, interface, libraries, listings, read,
-    resolve, shrink, timing, write,
+    resolve, shrink, timing, warnings, write,
 };
 use crate::lowering::archive;
 use crate::lowering::link::inputs::{Conventions, Inputs, Origin};
@@ -30,6 +30,9 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     let target = target(job, &inputs)?;
     let machine =
         Machine::of(target.arch).ok_or_else(|| Error::unsupported(format!("linking for {target} is not built")))?;
+    for file in inputs.files.iter_mut().filter(|file| file.mode.raw) {
+        file.bytes = job.store.keep(wrap(file.path, file.bytes, target, job.plan.abi.as_deref())?);
+    }
     if job.plan.kind == Kind::Static {
         let store = job.store;
         return archive::bundle(job, &inputs, |file| read::object_header(file, machine, store));
@@ -82,6 +85,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     if program.shape.shared && !job.plan.any_tls && !tables.slots.table(Table::ThreadOffset as usize).is_empty() {
         static_block_warning(layout.tls.size).into_iter().for_each(|warning| job.warn(warning));
     }
+    warnings::report(job, &image)?;
     let entry = entry(job, &image)?;
     match &program.board {
         Some(board) if job.plan.format == Format::Flat => flat::write(job, &image, board)?,
@@ -99,6 +103,7 @@ fn load<'a>(job: &mut Job<'a>) -> Result<Inputs<'a>> {
         shared_libraries: &[("lib", ".so")],
         static_libraries: &[("lib", ".a")],
         is_native: read::is_native,
+        is_foreign: &|file| !plan.elf.infer_target && read::arch(file).is_ok_and(|arch| arch != Ok(plan.target.arch)),
         lower: &|object| emit(object, plan.target, plan.abi.as_deref(), style),
     };
     let inputs = Inputs::load(job, &conventions)?;
@@ -107,8 +112,8 @@ fn load<'a>(job: &mut Job<'a>) -> Result<Inputs<'a>> {
 }
 
 fn target(job: &Job<'_>, inputs: &Inputs<'_>) -> Result<Target> {
-    let (stated, files) = (job.plan.target, &inputs.files);
-    let first = files.iter().find(|file| !file.mode.lazy).or(files.first()).filter(|_| job.plan.elf.infer_target);
+    let (stated, mut files) = (job.plan.target, inputs.files.iter().filter(|file| !file.mode.raw));
+    let first = files.clone().find(|file| !file.mode.lazy).or(files.next()).filter(|_| job.plan.elf.infer_target);
     match first.map(|&file| read::arch(file)).transpose()? {
         Some(Ok(arch)) if arch != stated.arch => match Target::new(stated.system, arch) {
             Ok(target) => target.with_env(stated.env),

@@ -9,6 +9,7 @@ use super::got::Table;
 use super::layout::Layout;
 use super::made::{Made, Tables};
 use super::program::Program;
+use super::read::object::SHN_X86_64_LCOMMON;
 use super::relocations::decide::Rules;
 use super::sections::{SectionId, Sections};
 use super::symbol::{Place, Symbol, Traits};
@@ -153,7 +154,10 @@ impl<'i, 'a> Image<'i, 'a> {
                 (sym.section, sym.st_value) = (Some(self.boundaries[index as usize].0), self.target(symbol).at(0))
             }
             Place::Absolute => (sym.st_shndx, sym.st_value) = (elf::SHN_ABS, symbol.value),
-            Place::Common => (sym.st_shndx, sym.st_value) = (elf::SHN_COMMON, symbol.value),
+            Place::Common => {
+                sym.st_shndx = if symbol.is(Traits::LARGE) { SHN_X86_64_LCOMMON } else { elf::SHN_COMMON };
+                sym.st_value = symbol.value;
+            }
             _ => match self.copy(id) {
                 Some((section, address)) => {
                     (sym.section, sym.st_value) = (Some(self.layout[section].index), address);

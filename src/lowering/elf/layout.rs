@@ -103,8 +103,9 @@ impl Layout {
         let (options, machine, shape) = (&program.plan.elf, program.machine, program.shape);
         let stated_base = board.and_then(Board::base).or(options.image_base);
         let mut base = stated_base.unwrap_or(if shape.movable { 0 } else { machine.image_base });
-        // An address at or below the base leaves the headers no room. Only a loader would miss them.
-        let has_headers = shape.has_dynamic_section() || starts.iter().all(|&(_, start)| start > base);
+        // An address at or below the base leaves the headers no room. Only a loader or a C library would miss them.
+        let reads_headers = shape.has_dynamic_section() || program.defined("__libc_start_main").is_some();
+        let has_headers = reads_headers || starts.iter().all(|&(_, start)| start > base);
         let in_charge = board.filter(|board| board::is_in_charge(program, board));
         // Whoever states addresses expects the traditional order, in which constants follow the code.
         let code = match has_headers {

@@ -14,6 +14,8 @@ pub struct ElfOptions {
     pub export_dynamic: bool,
     /// Globs.
     pub export_dynamic_symbols: Vec<String>,
+    /// Files that list more of them.
+    pub export_dynamic_lists: Vec<PathBuf>,
     pub dynamic_lists: Vec<PathBuf>,
     pub version_scripts: Vec<PathBuf>,
     /// Whether a version script may name a symbol that nothing defines.
@@ -39,6 +41,13 @@ pub struct ElfOptions {
     pub gdb_index: bool,
     pub emit_relocs: bool,
     pub discard: Discard,
+    /// A file that lists the only definitions that the symbol table is to hold.
+    pub retained_symbols: Option<PathBuf>,
+    /// The JSON that says which package the image belongs to.
+    pub package: Option<Vec<u8>>,
+    pub warn_common: bool,
+    pub executable_stack: Hazard,
+    pub writable_code: Hazard,
     /// Whether instructions may be rewritten to shorter or faster ones.
     pub relax: bool,
     pub image_base: Option<u64>,
@@ -65,6 +74,8 @@ pub struct ElfOptions {
     pub flags_1: u64,
     /// Bits of the architecture's `FEATURE_1_AND` property to set, whatever the inputs say.
     pub force_features: u32,
+    /// Bits of the `ISA_1_NEEDED` property to set.
+    pub x86_64_levels: u32,
     /// Whether stubs authenticate the addresses that the loader gives them.
     pub signed_stubs: bool,
     /// Whether to keep AArch64 code clear of that erratum of the Cortex-A53.
@@ -79,6 +90,7 @@ impl Default for ElfOptions {
             interpreter: Interpreter::Usual,
             export_dynamic: false,
             export_dynamic_symbols: Vec::new(),
+            export_dynamic_lists: Vec::new(),
             dynamic_lists: Vec::new(),
             version_scripts: Vec::new(),
             allow_undefined_version: true,
@@ -99,6 +111,11 @@ impl Default for ElfOptions {
             gdb_index: false,
             emit_relocs: false,
             discard: Discard::Temporaries,
+            retained_symbols: None,
+            package: None,
+            warn_common: false,
+            executable_stack: Hazard::default(),
+            writable_code: Hazard::default(),
             relax: true,
             image_base: None,
             section_starts: Vec::new(),
@@ -117,6 +134,7 @@ impl Default for ElfOptions {
             flags: 0,
             flags_1: 0,
             force_features: 0,
+            x86_64_levels: 0,
             signed_stubs: false,
             fix_erratum_843419: false,
         }
@@ -158,4 +176,12 @@ pub enum Discard {
     /// The assembler's `.L` labels.
     Temporaries,
     All,
+}
+
+/// How to report something that makes an image easier to attack.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Hazard {
+    /// Unless this is stated, it is reported only if that is fatal.
+    pub is_reported: Option<bool>,
+    pub is_fatal: bool,
 }

@@ -1,5 +1,7 @@
 //! The inputs once every name is resolved: what all later phases read.
 
+use std::collections::HashSet;
+
 use object::elf;
 
 use super::binding::Exports;
@@ -39,6 +41,8 @@ pub struct Program<'a> {
     pub abi: Option<&'static str>,
     /// The symbols that the settings and scripts name.
     pub roots: Vec<SymbolId>,
+    /// The only definitions that the symbol table lists, if the settings name some.
+    pub retained: Option<HashSet<&'a [u8]>>,
 }
 
 /// What kind of file is being made.

@@ -4,19 +4,20 @@ use object::elf;
 use object::read::elf::{FileHeader as _, SectionHeader as _};
 use rayon::prelude::*;
 
-use super::board;
 use super::declared::{Agreed, Declarations};
 use super::machine::Machine;
 use super::program::{Program, Shape};
 use super::read::library::Library;
 use super::read::object::{Group, Object, Renaming};
 use super::read::pieces::{Piece, Reader, SHT_ATTRIBUTES};
-use super::read::properties::Properties;
+use super::read::properties::{Properties, note};
 use super::read::{self, LE};
+use super::{board, commons};
 use crate::lowering::files::Store;
 use crate::lowering::link::ids::{FileId, ObjectId, PieceId, SymbolId};
 use crate::lowering::link::inputs::{File, Inputs};
 use crate::lowering::link::job::Job;
+use crate::lowering::link::pack::Align;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::resolve::{Mentions, Resolver, Role};
 use crate::lowering::link::winners::{Claim, Rank, Winners};
@@ -25,8 +26,10 @@ use crate::lowering::timing;
 use crate::model::error::{Error, Result};
 use crate::model::export::Exported;
 use crate::model::target::{Kind, Target};
+use crate::model::text::decode;
 
 const SIGNATURE: &str = concat!("Linker: downhaul ", env!("CARGO_PKG_VERSION"), "\0");
+const NT_FDO_PACKAGING_METADATA: elf::NoteType = elf::NoteType(0xcafe_1a7e);
 
 enum Opened<'a> {
     Object(Box<Object<'a>>),
@@ -44,7 +47,8 @@ pub fn take_files<'a>(
     let renaming = renaming(job);
     let open = |file: FileId| open(inputs.files[file.index()], plan, machine, store, &renaming);
     let mut resolver = Resolver::new();
-    resolver.offer(&offers(inputs, |file| Ok(self::open(file, plan, machine, store, &renaming)?.1))?)?;
+    let offers = offers(inputs, |file| Ok(self::open(file, plan, machine, store, &renaming)?.1))?;
+    resolver.offer(&offers)?;
 
     let exported = inputs.exports.iter().filter_map(|export| match &export.source {
         Exported::Symbol(name) => Some(name),
@@ -60,7 +64,20 @@ pub fn take_files<'a>(
     if plan.kind == Kind::Object {
         resolver.mention(&store.keep_names(inputs.exports.iter().map(|export| &*export.name)), Role::Mentions)?;
     }
-    resolver.take(inputs.select(|file| !file.mode.lazy), open)?;
+    let mut wave = inputs.select(|file| !file.mode.lazy);
+    loop {
+        resolver.take(wave, open)?;
+        let objects = resolver.taken().iter().filter_map(|taken| match &taken.contents {
+            Opened::Object(object) => Some((taken.file, &**object)),
+            Opened::Library(_) => None,
+        });
+        let member = |file| Ok(if let Opened::Object(object) = open(file)?.0 { Some(*object) } else { None });
+        wave = commons::initialisers(objects, &offers, member)?;
+        if wave.is_empty() {
+            break;
+        }
+    }
+    drop(offers);
 
     let (names, taken) = resolver.finish();
     let (mut objects, mut libraries) = (Vec::new(), Vec::new());
@@ -72,14 +89,14 @@ pub fn take_files<'a>(
     }
     job.lap("resolve");
 
-    objects.push(own_object());
+    objects.push(own_object(job));
     // Relocations that are carried over have to stay true to their code.
     number(&mut objects, names.all().len(), plan.elf.relax && !plan.elf.emit_relocs)?;
     let shape = Shape::new(plan, !libraries.is_empty());
     let reader = Reader { machine, store, relocatable: shape.relocatable, strip_debug: plan.strip >= Strip::Debug };
     read_sections(&mut objects, names.all().len(), &reader)?;
     let stated = objects[..objects.len() - 1].iter().map(|object| &object.contents.properties);
-    let properties = Properties::combine(machine, stated, plan.elf.force_features);
+    let properties = Properties::combine(machine, stated, &plan.elf);
     let declarations =
         Declarations { plan, arch: target.arch, objects: &objects[..objects.len() - 1], libraries: &libraries };
     let Agreed { flags, abi, attributes } = (machine.agree)(&declarations)?;
@@ -87,6 +104,10 @@ pub fn take_files<'a>(
         own.contents.pieces.push(Piece::new(name, SHT_ATTRIBUTES, elf::SectionFlags(0), store.keep(bytes)));
     }
     let board = board::read(job, &names)?;
+    let retained =
+        plan.elf.retained_symbols.as_ref().map(|path| store.open(path)).transpose()?.map(|(_, bytes)| {
+            store.keep_text(decode(bytes).into()).split_ascii_whitespace().map(str::as_bytes).collect()
+        });
     let (globals, boundaries, exports) = Default::default();
     job.lap("read");
     Ok(Program {
@@ -105,6 +126,7 @@ pub fn take_files<'a>(
         flags,
         abi,
         roots,
+        retained,
     })
 }
 
@@ -152,12 +174,17 @@ fn offers<'a>(
 }
 
 /// Holds the pieces that the linker adds, which are then placed like any others.
-fn own_object<'a>() -> Object<'a> {
+fn own_object<'a>(job: &Job<'a>) -> Object<'a> {
     let mut object = Object::empty(File::made("<linker>"));
     let mut comment =
         Piece::new(b".comment", elf::SHT_PROGBITS, elf::SHF_MERGE | elf::SHF_STRINGS, SIGNATURE.as_bytes());
     comment.entry_size = 1;
     object.contents.pieces.push(comment);
+    if let Some(package) = &job.plan.elf.package {
+        let bytes = job.store.keep(note(*b"FDO\0", NT_FDO_PACKAGING_METADATA, &[package, &[0][..]].concat()));
+        let piece = object.contents.pieces.push_mut(Piece::new(b".note.package", elf::SHT_NOTE, elf::SHF_ALLOC, bytes));
+        piece.align = Align::of(4);
+    }
     object
 }
 

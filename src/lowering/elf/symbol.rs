@@ -59,6 +59,8 @@ bitflags! {
         const LOCALISED = 1 << 9;
         /// It is undefined, and a reference to it is to be reported.
         const MISSING = 1 << 10;
+        /// It is common, and may lie beyond the reach of 32 bits.
+        const LARGE = 1 << 11;
         /// Some object marks it with `VARIANT_CALL`.
         const VARIANT = 1 << 15;
     }

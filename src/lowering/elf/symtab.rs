@@ -134,6 +134,12 @@ impl Part {
     fn each<'a>(&self, image: &Image<'_, 'a>, mut visit: impl FnMut(SymbolId, &'a [u8], &Symbol)) {
         let program = image.program;
         let discard = if program.carries_relocations() { Discard::Nothing } else { program.plan.elf.discard };
+        let retained = program.retained.as_ref().filter(|_| !program.carries_relocations());
+        let mut visit = |id, name, symbol: &Symbol| {
+            if retained.is_none_or(|names| !symbol.is_defined() || names.contains(name)) {
+                visit(id, name, symbol);
+            }
+        };
         let stays = |symbol: &Symbol| match symbol.place {
             Place::Piece(piece) => image.sections.has(piece),
             place => place != Place::Dropped,

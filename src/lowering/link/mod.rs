@@ -9,6 +9,7 @@ pub mod ids;
 pub mod inputs;
 pub mod intern;
 pub mod job;
+mod load;
 pub mod map;
 pub mod merge;
 mod names;

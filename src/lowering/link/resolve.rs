@@ -13,6 +13,8 @@ use crate::model::error::Result;
 pub enum Role {
     /// Takes an archive member, if that is the way to a definition.
     Needs,
+    /// The same, but a file that only provides the name will not do.
+    NeedsDefined,
     /// Takes nothing and defines nothing.
     Mentions,
     /// Defines it for good: no member is taken for it.
@@ -66,11 +68,15 @@ struct Standing {
 }
 
 impl Standing {
+    fn member(self) -> Option<FileId> {
+        self.offered.filter(|_| !self.defined)
+    }
+
     /// A linker that reads its inputs once, in order, takes the member if nothing has defined the name by the time it
     /// has seen both the member and the need. So does this, except that a need also reaches back to an earlier
     /// archive, and that no member is taken only to clash with a later definition.
     fn member_for(self, needer: FileId) -> Option<FileId> {
-        let member = self.offered.filter(|_| !self.defined)?;
+        let member = self.member()?;
         self.provided.is_none_or(|provider| provider > member.max(needer)).then_some(member)
     }
 }
@@ -120,7 +126,7 @@ impl<'a, T: Send> Resolver<'a, T> {
     pub fn mention(&mut self, names: &[&'a [u8]], role: Role) -> Result<Vec<SymbolId>> {
         let ids = self.names.intern_list(names)?;
         match role {
-            Role::Needs => self.demands.extend(&ids),
+            Role::Needs | Role::NeedsDefined => self.demands.extend(&ids),
             Role::Mentions => {}
             Role::Defines | Role::Provides => {
                 let count = self.standings.len();
@@ -176,11 +182,13 @@ impl<'a, T: Send> Resolver<'a, T> {
 
     fn next_wave(&mut self) -> Vec<FileId> {
         let mut needs: Vec<_> = self.demands.iter().map(|&id| (id, FileId(0))).collect();
+        let mut own = Vec::new();
         for taken in &self.taken[std::mem::replace(&mut self.examined, self.taken.len())..] {
             for (&id, role) in taken.symbols.iter().zip(&taken.roles) {
                 let Some(standing) = self.standings.get_mut(id.index()) else { continue };
                 match role {
                     Role::Needs => needs.push((id, if self.first_come { FileId(0) } else { taken.file })),
+                    Role::NeedsDefined => own.push(id),
                     Role::Mentions => {}
                     Role::Defines => standing.defined = true,
                     Role::Provides => keep_first(&mut standing.provided, taken.file),
@@ -189,7 +197,8 @@ impl<'a, T: Send> Resolver<'a, T> {
         }
         let member = |(id, needer): (SymbolId, FileId)| self.standings.get(id.index())?.member_for(needer);
         let is_new = |file: &FileId| self.is_taken.get(file.index()) != Some(&true);
-        let mut wave: Vec<_> = needs.into_iter().filter_map(member).filter(is_new).collect();
+        let own = own.into_iter().filter_map(|id| self.standings[id.index()].member());
+        let mut wave: Vec<_> = needs.into_iter().filter_map(member).chain(own).filter(is_new).collect();
         wave.sort_unstable();
         wave
     }

@@ -33,6 +33,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
         shared_libraries: &[("lib", ".tbd"), ("lib", ".dylib"), ("lib", ".so")],
         static_libraries: &[("lib", ".a")],
         is_native: read::is_native,
+        is_foreign: &|_| false,
         lower: &|object| emit(object, plan.target, style),
     };
     let mut inputs = Inputs::load(job, &conventions)?;

@@ -35,6 +35,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
         shared_libraries: &[("lib", ".dll.a"), ("", ".dll.a")],
         static_libraries: &[("lib", ".a"), ("", ".lib"), ("lib", ".lib"), ("lib", ".dll"), ("", ".dll")],
         is_native: |bytes| read::sort(bytes).is_some(),
+        is_foreign: &|_| false,
         lower: &|object| emit(object, plan.target, if is_image { ExportStyle::Directed } else { ExportStyle::Stated }),
     };
     let inputs = Inputs::load(job, &conventions)?;

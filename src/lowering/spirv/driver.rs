@@ -19,6 +19,7 @@ const CONVENTIONS: Conventions<'static> = Conventions {
     shared_libraries: &[],
     static_libraries: &[("lib", ".a"), ("lib", ".spv")],
     is_native: is_spirv,
+    is_foreign: &|_| false,
     lower: &|_| Err(Error::unsupported("a neutral object is not supported for SPIR-V; give a SPIR-V module")),
 };
 

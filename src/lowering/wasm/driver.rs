@@ -84,6 +84,7 @@ fn load<'a>(job: &mut Job<'a>) -> Result<Inputs<'a>> {
         shared_libraries: &[],
         static_libraries: &[("lib", ".a")],
         is_native: read::is_object,
+        is_foreign: &|_| false,
         lower: &|object| emit(object, plan.target, style),
     };
     let inputs = Inputs::load(job, &conventions)?;

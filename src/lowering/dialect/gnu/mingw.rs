@@ -120,6 +120,8 @@ const OTHERS: &[Row<State>] = &[
         "F filter f auxiliary dynamic-list export-dynamic-symbol pack-dyn-relocs unresolved-symbols",
         Refused("it is for ELF"),
     ),
+    ("export-dynamic-symbol-list retain-symbols-file package-metadata warn-common", Refused("it is for ELF")),
+    ("warn-execstack error-execstack warn-rwx-segments error-rwx-segments", Refused("it is for ELF")),
 ];
 
 /// The architecture, if the arguments choose one of MinGW's emulations.

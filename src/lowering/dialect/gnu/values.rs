@@ -51,6 +51,35 @@ pub fn elf_format(_: &mut State, value: Value<'_>) -> Result<()> {
     }
 }
 
+pub fn input_format(state: &mut State, value: Value<'_>) -> Result<()> {
+    state.mode.raw = value.text == "binary";
+    if state.mode.raw { Ok(()) } else { elf_format(state, value) }
+}
+
+/// `%` and two hexadecimal digits stand for a byte, so that the JSON gets past shells and `-Wl,`. So do a few names.
+pub fn package(state: &mut State, value: Value<'_>) -> Result<()> {
+    let names =
+        [("%[comma]", "%2c"), ("%[lbrace]", "%7b"), ("%[quot]", "%22"), ("%[rbrace]", "%7d"), ("%[space]", "%20")];
+    let text = names.iter().fold(value.text.to_owned(), |text, (name, code)| text.replace(name, code));
+    let (mut rest, mut json) = (text.as_bytes(), Vec::new());
+    while let Some(&byte) = rest.split_off_first() {
+        let digit = |at: usize| char::from(*rest.get(at)?).to_digit(16);
+        match (byte, digit(0).zip(digit(1))) {
+            (b'%', Some((high, low))) => {
+                json.push((high << 4 | low) as u8);
+                rest = &rest[2..];
+            }
+            _ => json.push(byte),
+        }
+    }
+    if !json.is_empty() {
+        serde_json::from_slice::<serde_json::Value>(&json)
+            .map_err(|error| value.wrong(format!("expected JSON: {error}")))?;
+    }
+    state.plan.elf.package = Some(json).filter(|json| !json.is_empty());
+    Ok(())
+}
+
 pub fn pop_state(state: &mut State, _: Value<'_>) -> Result<()> {
     state.mode = state.pushed.pop().ok_or_else(|| Error::usage("--pop-state has no --push-state before it"))?;
     Ok(())

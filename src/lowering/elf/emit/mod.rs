@@ -5,14 +5,15 @@ mod relocations;
 mod symbols;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use foldhash::fast::RandomState;
 use gimli::SectionId;
 use indexmap::{IndexMap, IndexSet};
 use object::elf::{self, SectionFlags, SectionType};
-use object::write::elf::{Rel, SectionHeader};
+use object::write::elf::{Rel, SectionHeader, Sym};
 
-use self::file::File;
+use self::file::{File, plain};
 use self::relocations::Numbering;
 use self::symbols::Symbols;
 use super::read::Rela;
@@ -58,6 +59,19 @@ pub fn emit(object: &Object, target: Target, abi: Option<&str>, style: ExportSty
     emitter.file.section([".note.GNU-stack", ""], header(elf::SHT_PROGBITS, SectionFlags(0), 1), &[], []);
     let exports = if style == ExportStyle::Directed { object.exports.clone() } else { Vec::new() };
     Ok(Emitted { bytes: emitter.file.finish()?, exports, imports })
+}
+
+/// An object whose data are a file's bytes, between symbols that are named for its path.
+pub fn wrap(path: &Path, bytes: &[u8], target: Target, abi: Option<&str>) -> Result<Vec<u8>> {
+    let letter = |&byte: &u8| if byte.is_ascii_alphanumeric() { char::from(byte) } else { '_' };
+    let name: String = path.as_os_str().as_encoded_bytes().iter().map(letter).collect();
+    let (mut file, size) = (File::new(&Numbering::of(target, abi)?, 0, 1), bytes.len() as u64);
+    let symbol = Sym { st_shndx: elf::SHN_ABS, ..plain(elf::STB_GLOBAL, elf::STT_NOTYPE) };
+    for (suffix, section, st_value) in [("_start", Some(0), 0), ("_end", Some(0), size), ("_size", None, size)] {
+        file.symbol(&["_binary_", &name, suffix], section, Sym { st_value, ..symbol });
+    }
+    file.section([".data", ""], header(elf::SHT_PROGBITS, elf::SHF_ALLOC | elf::SHF_WRITE, 1), bytes, []);
+    file.finish()
 }
 
 /// A section that holds only addresses.

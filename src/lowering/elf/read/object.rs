@@ -17,7 +17,7 @@ use crate::lowering::timing;
 use crate::model::error::Result;
 
 /// The large code model's common symbols.
-const SHN_X86_64_LCOMMON: elf::SymbolSection = elf::SymbolSection(0xff02);
+pub const SHN_X86_64_LCOMMON: elf::SymbolSection = elf::SymbolSection(0xff02);
 
 pub struct Object<'a> {
     pub file: File<'a>,
@@ -39,6 +39,8 @@ pub struct Object<'a> {
     pub first_local: SymbolId,
     /// The globals whose names carry a version.
     pub versioned: Vec<usize>,
+    /// The common symbols.
+    pub commons: Vec<usize>,
     pub groups: Vec<Group<'a>>,
     /// Whether its code may be rewritten where that is only an optimisation.
     pub relax: bool,
@@ -80,6 +82,7 @@ impl<'a> Object<'a> {
             ids: Vec::new(),
             first_local: SymbolId(0),
             versioned: Vec::new(),
+            commons: Vec::new(),
             groups: Vec::new(),
             relax: true,
             is_marked: false,
@@ -131,10 +134,18 @@ impl<'a> Object<'a> {
             }
             match sym.st_shndx.get(LE) {
                 elf::SHN_UNDEF => {
-                    let role = if sym.st_info.st_bind() == elf::STB_WEAK { Role::Mentions } else { Role::Needs };
+                    let role = match (sym.st_info.st_bind(), sym.st_other.visibility()) {
+                        (elf::STB_WEAK, _) => Role::Mentions,
+                        (_, elf::STV_DEFAULT) => Role::Needs,
+                        _ => Role::NeedsDefined,
+                    };
                     mentions.push(renaming.wraps.get(name).copied().unwrap_or(name), role)
                 }
                 elf::SHN_COMMON if name == b"__gnu_lto_slim" => return Err(only_lto(self.file)),
+                elf::SHN_COMMON | SHN_X86_64_LCOMMON => {
+                    self.commons.push(index);
+                    mentions.push(name, Role::Defines)
+                }
                 _ => mentions.push(name, Role::Defines),
             };
         }

@@ -166,6 +166,12 @@ impl<'a> Reader<'a> {
             *entry.ok_or_else(|| damaged(object.file, "a group lists a section that is not there"))? = LOST;
         }
         for (index, header) in object.headers.iter().enumerate() {
+            // What describes a section that lost goes with it, though some compilers leave it out of the group.
+            if header.sh_flags(LE).contains(elf::SHF_LINK_ORDER)
+                && contents.piece_of.get(header.sh_link(LE) as usize) == Some(&LOST)
+            {
+                contents.piece_of[index] = LOST;
+            }
             if contents.piece_of[index] != LOST
                 && let Some(piece) = self.piece(object, index, header, &mut contents)?
             {

@@ -8,7 +8,9 @@ use object::read::elf::SectionHeader as _;
 use super::object::Object;
 use super::{LE, SectionHeader, damaged};
 use crate::lowering::elf::machine::Machine;
+use crate::lowering::elf::options::ElfOptions;
 use crate::model::error::Result;
+use crate::model::target::Arch;
 
 /// The properties that are sets of 32 bits, by type.
 #[derive(Default)]
@@ -32,7 +34,7 @@ impl Properties {
 
     /// A bit that says "ready for" holds if it does in every object; one that says "needs", if it does in any. A
     /// type's range tells which it is.
-    pub fn combine<'p>(machine: &Machine, all: impl Iterator<Item = &'p Self> + Clone, forced: u32) -> Self {
+    pub fn combine<'p>(machine: &Machine, all: impl Iterator<Item = &'p Self> + Clone, options: &ElfOptions) -> Self {
         let mut combined: BTreeMap<_, _> = all.clone().flat_map(|one| &one.0).map(|(&kind, _)| (kind, 0)).collect();
         for (&kind, bits) in &mut combined {
             let each = all.clone().map(|one| one.0.get(&kind).copied().unwrap_or(0));
@@ -43,7 +45,10 @@ impl Properties {
                 _ => 0,
             };
         }
-        *combined.entry(machine.features.0).or_default() |= forced;
+        *combined.entry(machine.features.0).or_default() |= options.force_features;
+        if machine.arch == Arch::X86_64 {
+            *combined.entry(elf::GNU_PROPERTY_X86_ISA_1_NEEDED.0).or_default() |= options.x86_64_levels;
+        }
         combined.retain(|_, bits| *bits != 0);
         Self(combined)
     }
@@ -67,8 +72,12 @@ impl Properties {
 pub const NOTE_HEADER_SIZE: u64 = 16;
 
 pub fn gnu_note(kind: elf::NoteType, body: &[u8]) -> Vec<u8> {
+    note(*b"GNU\0", kind, body)
+}
+
+pub fn note(owner: [u8; 4], kind: elf::NoteType, body: &[u8]) -> Vec<u8> {
     let header = [4, body.len() as u32, kind.0].map(u32::to_le_bytes);
-    let mut note = [header.as_flattened(), b"GNU\0", body].concat();
+    let mut note = [header.as_flattened(), &owner, body].concat();
     note.resize(note.len().next_multiple_of(4), 0);
     note
 }

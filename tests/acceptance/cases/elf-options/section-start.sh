@@ -15,3 +15,8 @@ as -o start.o <<<'.globl begin; begin: mov value, %edi; mov $60, %eax; syscall; 
 exits 9 ./bare
 nm bare >symbols.txt
 has symbols.txt '^0*500000 T begin' '^0*700000 d value'
+
+# A C library reads the program's headers, so they stay loaded though the code lies below them.
+echo 'int main(void) { return 4; }' >low.c
+link -static low.c -Wl,-Ttext=0x100000 -o low
+exits 4 ./low

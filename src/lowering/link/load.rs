@@ -1,0 +1,210 @@
+//! Finds what one input names, and opens it: a library along the paths, an archive's members, a script's inputs.
+
+use std::ffi::{OsStr, OsString};
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use super::ids::FileId;
+use super::inputs::{Conventions, File, Inputs, Origin};
+use super::parallel::try_map;
+use crate::lowering::archive::read::{self as archive, Archive};
+use crate::lowering::archive::universal;
+use crate::lowering::files::{self, Store};
+use crate::lowering::neutral::Emitted;
+use crate::lowering::plan::{Input, Mode, Plan, Source};
+use crate::lowering::script;
+use crate::model::error::{Error, Result};
+use crate::model::limits::MAX_NESTING;
+use crate::model::names::text;
+use crate::model::object::Object;
+
+/// Where names are looked up.
+pub struct Scope<'a> {
+    pub paths: Vec<PathBuf>,
+    /// The script that names the inputs.
+    pub script: Option<&'a Path>,
+    pub depth: usize,
+}
+
+pub struct Loader<'a, 'c> {
+    pub plan: &'a Plan,
+    pub store: &'a Store,
+    pub conventions: &'c Conventions<'c>,
+}
+
+impl<'a> Loader<'a, '_> {
+    pub fn load_all(&self, inputs: &[Input], scope: &Scope<'_>) -> Result<Vec<Inputs<'a>>> {
+        let parts = match (scope.script, &self.store.recording) {
+            (None, None) => try_map(inputs, |input| self.load(input, scope))?,
+            // In order: a carrier lists them so, and a script that names itself twice fails before it has multiplied.
+            _ => inputs.iter().map(|input| self.load(input, scope)).collect::<Result<_>>()?,
+        };
+        Ok(parts.into_iter().flatten().collect())
+    }
+
+    pub fn load(&self, input: &Input, scope: &Scope<'_>) -> Result<Vec<Inputs<'a>>> {
+        let mode = input.mode;
+        match &input.source {
+            Source::File(path) => {
+                let (path, origin) = self.locate(path, scope);
+                self.file(self.store.open(&path)?, mode, origin, scope)
+            }
+            Source::Library(name) => self.library(name, mode, scope),
+            Source::Bytes { name, bytes } => {
+                self.file(self.store.supply(name, bytes.clone())?, mode, Origin::Named, scope)
+            }
+            Source::Object { name, object } => Ok(vec![self.neutral(name, object, mode)?]),
+        }
+    }
+
+    /// The first that is for this machine. Failing that, the first of all, which is refused if the link needs it.
+    fn library(&self, name: &OsStr, mode: Mode, scope: &Scope<'_>) -> Result<Vec<Inputs<'a>>> {
+        let (names, mut foreign) = (self.library_names(name, mode), None);
+        for path in self.search(&names, scope) {
+            let parts = self.file(self.store.open(&path)?, mode, Origin::Searched, scope)?;
+            if !parts.iter().find_map(|part| part.files.first().copied()).is_some_and(self.conventions.is_foreign) {
+                return Ok(parts);
+            }
+            foreign.get_or_insert(parts);
+        }
+        foreign.ok_or_else(|| {
+            let names = names.join(" or ".as_ref());
+            let message = format!("no library folder holds {}; add its folder with -L", names.display());
+            Error::input(format!("-l{}", name.display()), message)
+        })
+    }
+
+    fn file(
+        &self,
+        (path, bytes): (&'a Path, &'a [u8]),
+        mode: Mode,
+        origin: Origin,
+        scope: &Scope<'_>,
+    ) -> Result<Vec<Inputs<'a>>> {
+        let whole = File { path, member: None, date: None, bytes, mode, origin };
+        if mode.raw {
+            return Ok(vec![Inputs { files: vec![whole], ..Inputs::default() }]);
+        }
+        let bytes = universal::slice(bytes, self.plan.target.arch).map_err(|it| Error::input(path.display(), it))?;
+        let file = File { bytes, ..whole };
+        if (self.conventions.is_native)(bytes) {
+            Ok(vec![Inputs { files: vec![file], ..Inputs::default() }])
+        } else if archive::is_archive(bytes) {
+            Ok(vec![self.archive(file, 0)?])
+        } else if bytes.iter().find(|byte| byte.is_ascii_graphic()) == Some(&b'{') {
+            let object = Object::from_json(bytes).map_err(|error| in_file(file, error))?;
+            Ok(vec![self.neutral(&file.to_string(), &object, mode)?])
+        } else {
+            self.script(file, scope)
+        }
+    }
+
+    fn neutral(&self, name: &str, object: &Object, mode: Mode) -> Result<Inputs<'a>> {
+        let Emitted { bytes, exports, imports } =
+            (self.conventions.lower)(object).map_err(|error| in_file(name, error))?;
+        let (path, bytes) = self.store.hold(name, bytes.into());
+        let file = File { path, member: None, date: None, bytes, mode, origin: Origin::Neutral };
+        Ok(Inputs { files: vec![file], exports, imports, ..Inputs::default() })
+    }
+
+    fn archive(&self, file: File<'a>, depth: usize) -> Result<Inputs<'a>> {
+        check_nesting(file, depth, "archives")?;
+        let mode = Mode { lazy: !file.mode.whole_archive, ..file.mode };
+        let archive = Archive::parse(file.bytes, mode.lazy).map_err(|problem| Error::input(file, problem))?;
+        let origin = if archive.index.is_empty() { Origin::Unindexed } else { Origin::Indexed };
+        let mut inputs = Inputs::default();
+        let mut ids = Vec::with_capacity(archive.members.len());
+        for member in &archive.members {
+            let (path, bytes) = match member.bytes {
+                Some(bytes) => (file.path, bytes),
+                None => {
+                    self.store.open(&file.path.with_file_name(&*text(member.name))).map_err(|e| in_file(file, e))?
+                }
+            };
+            let member = File { member: Some(member.name), date: member.date, bytes, mode, origin, ..file };
+            let is_native = (self.conventions.is_native)(bytes);
+            ids.push(is_native.then_some(FileId::new(inputs.files.len())));
+            if is_native {
+                inputs.files.push(member);
+            } else if archive::is_archive(bytes) {
+                inputs.append(self.archive(File { path, mode: file.mode, ..member }, depth + 1)?);
+            }
+            // Anything else is a compiler's own metadata, or the like.
+        }
+        for &(name, member) in &archive.index {
+            let damaged = || {
+                Error::input(
+                    file,
+                    format!("{} is not an object; rebuild the archive", text(archive.members[member].name)),
+                )
+            };
+            inputs.offers.push((name, ids[member].ok_or_else(damaged)?));
+        }
+        Ok(inputs)
+    }
+
+    fn script(&self, file: File<'a>, scope: &Scope<'_>) -> Result<Vec<Inputs<'a>>> {
+        check_nesting(file, scope.depth, "scripts")?;
+        let script = script::parse(file.bytes, &file.to_string(), file.mode)?;
+        let paths = [scope.paths.clone(), script.search_dirs].concat();
+        let scope = Scope { paths, script: Some(file.path), depth: scope.depth + 1 };
+        let mut parts = self.load_all(&script.inputs, &scope)?;
+        parts.push(Inputs { undefined: script.undefined, ..Inputs::default() });
+        Ok(parts)
+    }
+
+    /// A script's files lie in the system root if the script does; else beside it, here, or along the library paths.
+    fn locate(&self, path: &Path, scope: &Scope<'_>) -> (PathBuf, Origin) {
+        let Some(script) = scope.script else { return (path.into(), Origin::Named) };
+        let root = self.plan.sysroot.as_deref().filter(|root| files::lies_within(script, root));
+        if let Ok(inside) = path.strip_prefix("/") {
+            return (root.map_or(path.into(), |root| root.join(inside)), Origin::Named);
+        }
+        let near = [(self.rooted(path), Origin::Named), (script.with_file_name(path), Origin::Searched)];
+        let far = scope.paths.iter().map(|folder| (self.rooted(folder).join(path), Origin::Searched));
+        near.into_iter().chain(far).find(|(path, _)| self.store.exists(path)).unwrap_or((path.into(), Origin::Named))
+    }
+
+    pub fn library_names(&self, name: &OsStr, mode: Mode) -> Vec<OsString> {
+        let shared = if mode.static_only { &[] } else { self.conventions.shared_libraries };
+        let spell = |&(prefix, suffix): &(&str, &str)| [prefix.as_ref(), name, suffix.as_ref()].into_iter().collect();
+        match name.to_str().and_then(|name| name.strip_prefix(':')) {
+            Some(exact) => vec![exact.into()],
+            None => shared.iter().chain(self.conventions.static_libraries).map(spell).collect(),
+        }
+    }
+
+    /// The files of these names along the library paths.
+    pub fn search(&self, names: &[OsString], scope: &Scope<'_>) -> impl Iterator<Item = PathBuf> {
+        let folders = scope.paths.iter().map(|folder| self.rooted(folder));
+        let paths = folders.flat_map(|folder| names.iter().map(move |name| folder.join(name)));
+        paths.filter(|path| self.store.exists(path))
+    }
+
+    /// A leading `=` or `$SYSROOT` stands for the system root.
+    fn rooted(&self, path: &Path) -> PathBuf {
+        let inside = path.to_str().and_then(|path| path.strip_prefix('=').or(path.strip_prefix("$SYSROOT")));
+        let root = self.plan.sysroot.as_deref().unwrap_or("/".as_ref());
+        inside.map_or(path.into(), |inside| root.join(inside.trim_start_matches('/')))
+    }
+}
+
+fn check_nesting(file: File<'_>, depth: usize, things: &str) -> Result<()> {
+    if depth >= MAX_NESTING {
+        return Err(Error::input(
+            file,
+            format!("{things} nest past the limit of {MAX_NESTING}; does one name itself?"),
+        ));
+    }
+    Ok(())
+}
+
+/// Adds a file's name to an error about something inside it.
+fn in_file(file: impl Display, error: Error) -> Error {
+    match error {
+        Error::Record { place, message } => Error::record(format!("{file}: {place}"), message),
+        Error::Usage { .. } | Error::Input { .. } => Error::input(file, error),
+        Error::Unsupported { message } => Error::unsupported(format!("{file}: {message}")),
+        other => other,
+    }
+}
