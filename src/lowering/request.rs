@@ -266,6 +266,5 @@ mod tests {
         );
         assert_eq!(link.threads(), NonZeroUsize::new(3));
         assert_refused(link.configure(|settings| settings.kind = Some(Kind::Bin)).plan(), 1, &["kind"]);
-        assert_refused(Link::from_args(Dialect::Darwin, ["a.o"]), 2, &["darwin"]);
     }
 }

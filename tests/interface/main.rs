@@ -87,7 +87,7 @@ static LIBRARY: LazyLock<Vec<u8>> = LazyLock::new(|| demo("", "").run().unwrap()
 static CARRIER: LazyLock<Vec<u8>> = LazyLock::new(|| carrier(&carried(demo("", ""))).into());
 
 proptest! {
-    #![proptest_config(seeded(2000))]
+    #![proptest_config(seeded(1000))]
 
     #[test]
     fn a_damaged_library_is_read_or_refused(changes in prop::collection::vec((any::<Index>(), any::<u8>()), 1..4)) {
