@@ -151,7 +151,7 @@ mod tests {
     use crate::model::export::Export;
     use crate::model::testing::seeded;
 
-    const DIRECTIVE: &str = "[abA]{1,3}(=x|,FORWARD=lib.f)?(,@([1-9]|6553[3-5])(,NONAME)?)?(,PRIVATE)?";
+    const DIRECTIVE: &str = "[abA]{1,3}(=x|,FORWARD=lib[.]f)?(,@([1-9]|6553[3-5])(,NONAME)?)?(,PRIVATE)?";
 
     proptest! {
         #![proptest_config(seeded())]
