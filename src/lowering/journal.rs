@@ -4,7 +4,7 @@
 //! was read, in order. A link with a journal therefore opens its files one after another.
 
 use std::collections::{HashMap, VecDeque};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -30,6 +30,15 @@ struct Reads {
     all: Vec<Retained>,
     /// The different contents that each name has had.
     contents: HashMap<String, Vec<Arc<Vec<u8>>>>,
+    searches: Vec<Search>,
+}
+
+struct Search {
+    /// What followed `-l`.
+    library: OsString,
+    /// The file names that it stands for, best first.
+    names: Vec<OsString>,
+    found: PathBuf,
 }
 
 impl Recording {
@@ -42,8 +51,21 @@ impl Recording {
         Ok(())
     }
 
+    pub fn note_search(&self, library: &OsStr, names: &[OsString], found: &Path) {
+        lock(&self.0).searches.push(Search { library: library.into(), names: names.into(), found: found.into() });
+    }
+
+    /// The file that `-l` found, if it would find another among all those that were read.
+    pub fn shadowed(&self, library: &str) -> Option<String> {
+        let reads = lock(&self.0);
+        let search = reads.searches.iter().find(|search| search.library == library)?;
+        let found = bare_name(&search.found).ok()?;
+        let mut names = search.names.iter().filter_map(|name| bare_name(name.as_ref()).ok());
+        (names.find(|name| reads.contents.contains_key(*name))? != found).then(|| found.into())
+    }
+
     pub fn take(&self) -> Vec<Retained> {
-        let Reads { mut all, mut contents } = std::mem::take(&mut *lock(&self.0));
+        let Reads { mut all, mut contents, .. } = std::mem::take(&mut *lock(&self.0));
         all.retain(|file| match contents.get(&file.name).map(Vec::len) {
             Some(1) => contents.remove(&file.name).is_some(),
             count => count.is_some(),

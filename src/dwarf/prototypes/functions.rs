@@ -81,11 +81,14 @@ impl<'a> Reader<'_, 'a> {
         let stated = self.type_of(die)?;
         let ty = self.unqualified(stated);
         let is_va_list = |to| matches!(&self.types[self.types.resolve(to)], CType::Record(record) if record.label.name.ends_with("__va_list_tag"));
-        Ok(match self.types[ty] {
+        let is_bare_va_list = match &self.types[ty] {
             // Where `va_list` is an array, a parameter is described as what it decays to.
-            CType::Pointer(to) if is_va_list(to) => {
-                self.add(CType::Typedef(Typedef { label: va_list(), of: ty, align: None }.into()))
-            }
+            CType::Pointer(to) => is_va_list(*to),
+            CType::Record(record) => &*record.label.name == "__va_list",
+            _ => false,
+        };
+        Ok(match self.types[ty] {
+            _ if is_bare_va_list => self.add(CType::Typedef(Typedef { label: va_list(), of: ty, align: None }.into())),
             CType::Array(..) if self.units.dialect(die.at) == Dialect::Rust => self.foreign("by value", &[ty]),
             _ if self.types.resolve(ty) == Ty::VOID => self.foreign("untyped", &[]),
             _ => ty,

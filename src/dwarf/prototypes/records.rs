@@ -66,7 +66,9 @@ impl<'a> Reader<'_, 'a> {
                 dw::DW_TAG_member if child.flag(dw::DW_AT_declaration) => {}
                 dw::DW_TAG_member | dw::DW_TAG_inheritance => {
                     let (member, is_placed) = self.member(child)?;
-                    let is_added = child.entry.tag == dw::DW_TAG_inheritance || child.flag(dw::DW_AT_artificial);
+                    // GCC calls the members of Arm's `va_list` artificial, though C has them.
+                    let is_added = child.entry.tag == dw::DW_TAG_inheritance
+                        || child.flag(dw::DW_AT_artificial) && class_name != b"__va_list";
                     if is_added || !is_placed || child.is_named_elsewhere() {
                         quirks |= Quirks::FOREIGN;
                     }

@@ -88,6 +88,9 @@ impl Board {
         let misshapen = || format!("expected `{key} = {form}`");
         match (key, &fields[..]) {
             _ if fields.contains(&"") => Err(misshapen()),
+            (_, &[section, ..]) if form.starts_with("SECTION") && section.contains(is_foreign_to_names) => {
+                Err(format!("{} is no section's name; write one name, with no quotes, `*` or `;`", shown(section)))
+            }
             ("region", &[name, origin, length, access]) => self.add_region(name, [origin, length], access, line),
             ("run-region" | "load-region", &[section, region]) => {
                 let unknown = || format!("there is no region {}; state it with `region =`", shown(region));
@@ -143,6 +146,14 @@ impl Board {
         self.rules.contains_key(section)
     }
 
+    /// Each section that the file names, with a line that does.
+    pub fn named(&self) -> impl Iterator<Item = (&[u8], usize)> {
+        self.rules.iter().filter_map(|(name, rule)| {
+            let line = rule.order.or(rule.run.or(rule.load).map(|it| it.line)).or(rule.offset.map(|it| it.line));
+            Some((&name[..], line?))
+        })
+    }
+
     fn rule(&self, section: &[u8]) -> Rule {
         self.rules.get(section).copied().unwrap_or_default()
     }
@@ -181,6 +192,11 @@ impl Board {
     pub fn error(&self, line: usize, problem: impl Display) -> Error {
         Error::input(format_args!("{}:{line}", self.file), problem)
     }
+}
+
+/// Habits from linker scripts. A name with one would match nothing, and so lose its section in silence.
+fn is_foreign_to_names(mark: char) -> bool {
+    mark.is_whitespace() || "\"'*;()".contains(mark)
 }
 
 fn set<T: PartialEq>(slot: &mut Option<Stated<T>>, value: T, line: usize) -> Result<(), String> {

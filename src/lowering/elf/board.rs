@@ -1,5 +1,7 @@
 //! An image that a layout file places: which sections it has, their order, and the segments that result.
 
+use std::collections::BTreeSet;
+
 use object::elf;
 use object::write::elf::ProgramHeader;
 
@@ -7,12 +9,14 @@ use super::boundaries::ADDRESS_FAMILIES;
 use super::layout::Placed;
 use super::naming::{self, Zone};
 use super::program::Program;
+use super::read::object::Object;
 use super::read::pieces::Piece;
 use super::segments;
 use crate::lowering::board::place::{Item, Space};
 use crate::lowering::board::{Access, Board};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::pack::{Align, within_limit};
+use crate::lowering::link::report::near_miss;
 use crate::lowering::link::resolve::Names;
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
@@ -35,6 +39,18 @@ pub fn read(job: &Job<'_>, names: &Names<'_>) -> Result<Option<Board>> {
         }
     }
     Ok(Some(board))
+}
+
+/// A name that no input has is passed over, since images may share a layout. But one that nearly matches is a slip.
+pub fn warn_of_slips(job: &mut Job<'_>, program: &Program<'_>, board: &Board) {
+    let pieces = program.objects.iter().flat_map(Object::pieces).filter(|(_, piece)| piece.is(elf::SHF_ALLOC));
+    let homes: BTreeSet<_> = pieces.map(|(_, piece)| naming::home(program, piece).0).collect();
+    let likely = || homes.iter().copied().filter(|home| !board.names(home) || naming::is_stem(home));
+    for (name, line) in board.named().filter(|(name, _)| !homes.contains(name) && !naming::is_stem(name)) {
+        if let Some(advice) = near_miss(name, likely()).or_else(|| near_miss(&[b".", name].concat(), likely())) {
+            job.warn(board.error(line, format!("no input has a section {}; {advice}", text(name))));
+        }
+    }
 }
 
 /// Whether the layout alone places the image. Else it only orders the sections of an ordinary one.

@@ -12,8 +12,8 @@ use super::relocations::decide::Rules;
 use super::relocations::scan::scan;
 use super::sections::Sections;
 use super::{
-    binding, boundaries, collect, declared, definitions, detours, flat, imports, interface, libraries, listings, read,
-    resolve, shrink, timing, warnings, write,
+    binding, board, boundaries, collect, declared, definitions, detours, flat, imports, interface, libraries, listings,
+    read, resolve, shrink, timing, warnings, write,
 };
 use crate::lowering::archive;
 use crate::lowering::link::inputs::{Conventions, Inputs, Origin};
@@ -53,6 +53,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     }
     definitions::define_aliases(&mut program)?;
     binding::bind(job, &mut program, &inputs.exports)?;
+    program.board.iter().for_each(|layout| board::warn_of_slips(job, &program, layout));
     job.lap("bind");
     let (live, used_libraries) = collect::mark(&program);
     libraries::settle(&mut program, &used_libraries);

@@ -66,6 +66,12 @@ impl<'a> Image<'a> {
         if image.format() == BinaryFormat::Elf && image.sections().next().is_none() {
             return Err(Error::input(file, "its section headers have been removed; name a copy that has them"));
         }
+        if image.section_by_name(".dynsym").is_some_and(|table| table.file_range().is_none()) {
+            return Err(Error::input(
+                file,
+                "it holds a library's debug information, but not its exports; join the two with eu-unstrip",
+            ));
+        }
         let sections = SECTIONS.iter().filter_map(|name| debug_section(&image, name).transpose());
         Ok(Self {
             offers: offers(file, &image, bytes.len().saturating_mul(MAX_EXPANSION))?,

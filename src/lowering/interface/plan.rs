@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::json::to_value;
-use crate::lowering::journal::bare_name;
+use crate::lowering::journal::{Recording, bare_name};
 use crate::lowering::plan::Source;
 use crate::lowering::settings::Settings;
 use crate::model::error::{Error, Result};
@@ -81,6 +81,17 @@ impl StatedPlan {
             StatedInput::Library(name) => Source::Library(name.into()),
         };
         self.inputs.iter().map(source).collect()
+    }
+
+    /// Names in full each library that, in one folder with the link's other files, `-l` would not find again.
+    pub fn pin_libraries(&mut self, recording: &Recording) {
+        for input in &mut self.inputs {
+            if let StatedInput::Library(name) = input
+                && let Some(file) = recording.shadowed(name)
+            {
+                *name = format!(":{file}");
+            }
+        }
     }
 
     /// The same link, run in one folder that holds all its files, and less what a carrier does not hold.

@@ -63,6 +63,7 @@ impl<'a> Loader<'a, '_> {
         for path in self.search(&names, scope) {
             let parts = self.file(self.store.open(&path)?, mode, Origin::Searched, scope)?;
             if !parts.iter().find_map(|part| part.files.first().copied()).is_some_and(self.conventions.is_foreign) {
+                self.store.recording.iter().for_each(|recording| recording.note_search(name, &names, &path));
                 return Ok(parts);
             }
             foreign.get_or_insert(parts);

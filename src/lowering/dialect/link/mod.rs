@@ -16,6 +16,7 @@ use crate::lowering::pe::read::directives::words;
 use crate::lowering::plan::{Input, Mode, Plan, Source, Strip};
 use crate::model::error::{Error, Result};
 use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
+use crate::model::text::utf16;
 
 const STYLE: Style = Style { prefixes: &["/", "-"], separator: b':', short_prefix: None, greedy: b"", context: "" };
 
@@ -57,14 +58,7 @@ pub fn parse(args: &[OsString]) -> Result<Invocation> {
 
 /// Microsoft's tools write these in UTF-16 as often as not.
 pub fn split(bytes: &[u8]) -> Result<Vec<OsString>, &'static str> {
-    let wide = |units: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&units.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
-    };
-    let text = match bytes {
-        [0xff, 0xfe, units @ ..] => wide(units, u16::from_le_bytes),
-        [0xfe, 0xff, units @ ..] => wide(units, u16::from_be_bytes),
-        _ => String::from_utf8(bytes.into()).ok(),
-    };
+    let text = utf16(bytes).or_else(|| String::from_utf8(bytes.into()).ok());
     let text =
         text.filter(|text| !text.contains('\0')).ok_or("not a list of arguments; save it as UTF-8 or UTF-16 text")?;
     Ok(words(&text).map(|word| word.into_owned().into()).collect())
