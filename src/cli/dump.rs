@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use downhaul::{Dump, Error};
 
+use crate::link::start_threads;
 use crate::report::{Failure, print};
 
 const EXAMPLES: &str = "\
@@ -35,6 +36,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<(), Failure> {
+        start_threads(None)?;
         let dump = Dump::file(self.file).decode(self.decode);
         if let Some(path) = &self.rewrite {
             dump.rewrite_to(path)?;

@@ -1,13 +1,24 @@
 //! Prints the model for people.
 
 use std::io::{self, Write};
+use std::ops::Range;
+
+use rayon::prelude::*;
 
 use super::decode;
 use super::field::{Look, Value};
 use super::model::{Cell, Part, Table};
+use crate::lowering::link::intern::cut;
 use crate::model::names::{printable, push_printable};
 
 pub const BUFFER_SIZE: usize = 64 << 10;
+
+/// The rows that one task spells, and the rows that are held before any is written.
+const BLOCK: usize = 1 << 10;
+const ROUND: usize = 1 << 14;
+
+/// The bytes of a block that are held at once, however long its names are.
+const MOST_HELD: usize = 1 << 20;
 
 /// A longer value pushes the rest of its own line along.
 const WIDEST_COLUMN: usize = 40;
@@ -60,7 +71,8 @@ pub fn push_value(cell: &Cell, machine: u32, out: &mut Vec<u8>) {
 /// Prints a part and its members. `path` names it.
 pub fn write(part: &Part, path: &str, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{path}: {}", part.format)?;
-    for table in part.tables.iter().filter(|table| !table.kind.starts_with('_')) {
+    let tables = part.tables.par_iter().filter(|table| !table.kind.starts_with('_'));
+    for (table, columns) in tables.map(|table| (table, columns(table))).collect::<Vec<_>>() {
         write!(out, "\n{}", table.kind.replace('_', " "))?;
         if !table.title.is_empty() {
             write!(out, " in {}", printable(table.title))?;
@@ -70,7 +82,6 @@ pub fn write(part: &Part, path: &str, out: &mut dyn Write) -> io::Result<()> {
             write_fields(table, out)?;
         } else {
             writeln!(out, " ({})", table.len())?;
-            let columns = columns(table);
             if columns.len() > MOST_COLUMNS { write_list(table, out) } else { write_grid(table, &columns, out) }?;
         }
     }
@@ -180,8 +191,23 @@ fn write_grid(table: &Table, columns: &[Column], out: &mut dyn Write) -> io::Res
         write!(line, "  {name:width$}")?;
     }
     end_line(&mut line, out)?;
-    let mut lines = line;
-    for record in table.records() {
+    for round in cut(0..table.len() as usize, ROUND) {
+        let mut blocks: Vec<_> = cut(round, BLOCK).collect();
+        let starts: Vec<_> = blocks.par_iter_mut().map(|rows| spell(table, columns, rows)).collect();
+        for (start, mut rest) in starts.into_iter().zip(blocks) {
+            out.write_all(&start)?;
+            while !rest.is_empty() {
+                out.write_all(&spell(table, columns, &mut rest))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Takes rows from the front of `rows`, and gives their lines.
+fn spell(table: &Table, columns: &[Column], rows: &mut Range<usize>) -> Vec<u8> {
+    let mut lines = Vec::with_capacity(rows.len() * 128);
+    for record in rows.filter_map(|index| table.get(index as u64)) {
         // Padding is added only where a value follows it.
         let mut start = lines.len() + 2;
         for column in columns {
@@ -193,11 +219,9 @@ fn write_grid(table: &Table, columns: &[Column], out: &mut dyn Write) -> io::Res
         }
         while lines.pop_if(|last| *last == b' ').is_some() {}
         lines.push(b'\n');
-        // So many at once pass the writer's own buffer by.
-        if lines.len() >= BUFFER_SIZE {
-            out.write_all(&lines)?;
-            lines.clear();
+        if lines.len() >= MOST_HELD {
+            break;
         }
     }
-    out.write_all(&lines)
+    lines
 }
