@@ -118,7 +118,8 @@ fn starting(system: &str) -> downhaul::Result<Object> {
     let seed = object.import(Library::Named("host".into()), "seed", SymbolKind::Function)?;
     object.set_signature(seed, &[], &[I32])?;
     object.define(Definition::thread_local("before", [1; 8]).export())?;
-    let mine = object.define(Definition::zeroed_thread_local("mine", 4))?;
+    let int = object.add_type(Type::base("int", Encoding::Signed, 4))?;
+    let mine = object.define(Definition::zeroed_thread_local("mine", 4).ty(int))?;
     let access = object.tls_access(mine, TlsModel::default())?;
     let setup = Body::new().plain(access.bytes()).field(&[CALL], Reloc::Call, seed).plain(&[STORE, 2, 0]);
     let setup = object.define(setup.untyped("setup").signature(&[], &[]).splice(1, &access).comdat())?;
@@ -138,6 +139,33 @@ fn a_modules_constructors_run_once_as_its_system_expects() {
     for (system, start) in [("freestanding", "eq(calls, 1);"), ("wasi", "eq(calls, 0); m._initialize();")] {
         let printed = with_module(module(starting(system).unwrap()), &in_node(&format!("{load} {start} {report}")));
         assert_eq!(printed, "65537 65537 1 1010101\n");
+    }
+}
+
+#[test]
+#[ignore = "needs wasm-ld and llvm"]
+fn a_thread_local_is_located_whichever_linker_takes_it() {
+    let location = "dwarf_ok test.wasm; llvm-dwarfdump --name mine test.wasm | grep -o 'DW_OP.*plus'";
+    // `__tls_base` follows the stack pointer, and `mine` follows `before`.
+    let expected = "DW_OP_WASM_location 0x3 0x1, DW_OP_addr 0x8, DW_OP_plus\n";
+    assert_eq!(with_module(module(starting("freestanding").unwrap()), location), expected);
+    let link = Link::named("test", Kind::Object).object(starting("freestanding").unwrap());
+    assert_eq!(with_module(link, &format!("wasm-ld --no-entry test.o -o test.wasm; {location}")), expected);
+}
+
+#[test]
+fn a_relocation_on_the_wrong_instruction_is_refused() {
+    for (opcode, kind, wanted) in [
+        (CONST, Reloc::Call, "`call`"),
+        (CALL, Reloc::I32Const, "`i32.const`"),
+        (LOCAL_GET, Reloc::Global, "`global.get`"),
+        (CALL, Reloc::Signature, "indirect call"),
+        (CONST, Reloc::Abs32, "i32_const"),
+    ] {
+        let mut object = empty("freestanding");
+        let other = object.declare("other", SymbolKind::Function).unwrap();
+        let refused = object.define(Body::new().field(&[opcode], kind, other).function("f", 0));
+        assert_refused(refused, &["function f", "offset 2", wanted]);
     }
 }
 

@@ -2,9 +2,9 @@
 
 use gimli::constants::{self as dw, DwAt};
 
-use super::Writer;
 use super::entries::{Expression, Later, Value};
 use super::types::reference;
+use super::{ThreadLocals, Writer};
 use crate::model::object::ids::SymbolId;
 use crate::model::object::scope::{Description, ScopeRecord, Variable};
 use crate::model::object::symbol::{Binding, Symbol, SymbolKind};
@@ -36,9 +36,11 @@ impl<'a> Writer<'a, '_> {
         let location = match symbol.kind {
             SymbolKind::Function => return self.function(id, description, naming, file),
             SymbolKind::Data => Some(Expression::Global(id)),
-            SymbolKind::ThreadLocal => {
-                self.conventions.thread_offset_size.map(|size| Expression::ThreadLocal(id, size))
-            }
+            SymbolKind::ThreadLocal => match self.conventions.thread_locals {
+                ThreadLocals::Unlocated => None,
+                ThreadLocals::Offset(size) => Some(Expression::ThreadLocal(id, size)),
+                ThreadLocals::FromGlobal(base) => Some(Expression::FromGlobal(id, base)),
+            },
         };
         let ty = (dw::DW_AT_type, reference(description.ty));
         let location = (dw::DW_AT_location, location.map_or(Value::Absent, Value::Expression));

@@ -13,6 +13,9 @@ use crate::model::object::ids::SymbolId;
 use crate::model::object::register::Machine;
 use crate::model::object::scope::Location;
 
+/// The kind of `DW_OP_WASM_location` whose operand is a global's index, in four bytes.
+const RELOCATABLE_GLOBAL: u8 = 3;
+
 #[derive(Clone, Copy)]
 pub enum Value<'a> {
     /// The entry goes without this attribute.
@@ -45,6 +48,8 @@ pub enum Expression {
     Global(SymbolId),
     /// With the size of its offset.
     ThreadLocal(SymbolId, u8),
+    /// A thread-local, with the wasm global that holds its block's address.
+    FromGlobal(SymbolId, SymbolId),
 }
 
 impl<'a> Value<'a> {
@@ -163,6 +168,13 @@ impl Expression {
                 out.byte(if size == 4 { dw::DW_OP_const4u } else { dw::DW_OP_const8u }.0);
                 out.pending(size, Pending::ThreadOffset(variable), 0);
                 out.byte(dw::DW_OP_form_tls_address.0);
+            }
+            Self::FromGlobal(variable, base) => {
+                out.put(&[dw::DW_OP_WASM_location.0, RELOCATABLE_GLOBAL]);
+                out.pending(4, Pending::Address(base), 0);
+                out.byte(dw::DW_OP_addr.0);
+                out.pending(machine.word, Pending::ThreadOffset(variable), 0);
+                out.byte(dw::DW_OP_plus.0);
             }
         }
         // None is long enough to need a second byte.

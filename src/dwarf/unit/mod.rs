@@ -27,11 +27,21 @@ use crate::model::object::symbol::{Symbol, SymbolKind};
 /// What differs between formats.
 #[derive(Clone, Copy)]
 pub struct Conventions {
-    /// The size of a `Pending::ThreadOffset`. With none, thread-locals get no location, and gdb goes by their symbols.
-    pub thread_offset_size: Option<u8>,
+    pub thread_locals: ThreadLocals,
     /// Whether each unit names a table of addresses, though it uses none. dsymutil rewrites lists of ranges to use
     /// one, and does not add the attribute.
     pub address_table: bool,
+}
+
+/// How a debugger finds a thread-local.
+#[derive(Clone, Copy)]
+pub enum ThreadLocals {
+    /// It gets no location, and gdb goes by its symbol.
+    Unlocated,
+    /// By a `Pending::ThreadOffset` of this size.
+    Offset(u8),
+    /// By such an offset from what this wasm global holds.
+    FromGlobal(SymbolId),
 }
 
 /// The `.debug_*` sections of an object that has passed `check_whole`; none if it says nothing of its source.

@@ -64,6 +64,16 @@ fn imports(program: &Program<'_>, listed: &HashSet<SymbolId>) -> HashMap<SymbolI
     all.into_iter().map(|(id, identity, target)| (id, *firsts.entry(identity).or_insert(target))).collect()
 }
 
+/// The name that a symbol asks for, once `--wrap` has had its say.
+pub fn wrapped_name<'a>(program: &Program<'a>, symbol: &Symbol<'a>) -> &'a str {
+    let is_wrapped = |name: &str| symbol.is_global() && program.options.wrap.iter().any(|wrapped| wrapped == name);
+    match symbol.name.strip_prefix("__real_") {
+        Some(real) if is_wrapped(real) => real,
+        _ if is_wrapped(symbol.name) => program.store.keep_text(format!("__wrap_{}", symbol.name)),
+        _ => symbol.name,
+    }
+}
+
 fn wraps(program: &Program<'_>) -> HashMap<SymbolId, SymbolId> {
     let find = |prefix: &str, name: &str| program.names.find(format!("{prefix}{name}").as_bytes());
     let pairs = |name| [("", "__wrap_"), ("__real_", "")].map(|(from, to)| find(from, name).zip(find(to, name)));

@@ -9,7 +9,7 @@ use super::program::Program;
 use crate::model::error::{Error, Result};
 
 /// What the code that shares a memory between threads is made of.
-const FOR_THREADS: [&str; 2] = ["atomics", "bulk-memory"];
+pub const FOR_THREADS: [&str; 2] = ["atomics", "bulk-memory"];
 /// A compiler forbids one of these once it has turned atomics or thread-locals into plain code.
 const AGAINST_THREADS: [&str; 2] = ["atomics", "shared-mem"];
 
@@ -54,10 +54,14 @@ impl<'a> Features<'a> {
 
     /// The contents of `target_features`, if there are any.
     pub fn section(&self) -> Option<Vec<u8>> {
-        let list = List::of(&self.0, |name, out| {
-            out.push(b'+');
-            name.encode(out);
-        });
-        (list.count != 0).then(|| encoded(list))
+        (!self.0.is_empty()).then(|| encoded(used(self.0.iter().copied())))
     }
+}
+
+/// Lists features as `target_features` does those that are in use.
+pub fn used<'n>(names: impl IntoIterator<Item = &'n str>) -> List {
+    List::of(names, |name, out| {
+        out.push(b'+');
+        name.encode(out);
+    })
 }

@@ -14,6 +14,7 @@ use crate::lowering::link::resolve::Names;
 use crate::lowering::timing;
 
 pub const FUNCTION_TABLE: &str = "__indirect_function_table";
+pub const THREAD_BASE: &str = "__tls_base";
 pub const CALL_CONSTRUCTORS: &str = "__wasm_call_ctors";
 /// The C library defines this one.
 pub const CALL_DESTRUCTORS: &str = "__wasm_call_dtors";
@@ -34,7 +35,7 @@ made! {
     InitThread Function "__wasm_init_tls",
     Table Table FUNCTION_TABLE,
     StackPointer Global "__stack_pointer",
-    ThreadBase Global "__tls_base",
+    ThreadBase Global THREAD_BASE,
     ThreadSize Global "__tls_size",
     ThreadAlign Global "__tls_align",
     MemoryBase Global "__memory_base",

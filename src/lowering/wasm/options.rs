@@ -12,7 +12,7 @@ pub const USUAL_MEMORY: &str = "memory";
 pub struct WasmOptions {
     /// Symbols to export under the names that their objects give them.
     pub exported: Vec<String>,
-    /// The same, but these may be undefined, and take no archive member.
+    /// The same, but these may be undefined.
     pub exported_if_defined: Vec<String>,
     /// Export every symbol that is not hidden.
     pub export_dynamic: bool,

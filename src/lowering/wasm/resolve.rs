@@ -32,9 +32,9 @@ pub fn resolve<'a>(job: &mut Job<'a>, inputs: &Inputs<'a>) -> Result<Program<'a>
         Exported::Forward(_) => None,
     });
     let named = plan.keep.iter().chain(&plan.undefined).chain(&inputs.undefined).chain(&plan.wasm.exported);
+    let named = named.chain(&plan.wasm.exported_if_defined);
     let needed = named.chain(exported).map(String::as_str).chain(Program::entry(plan));
     resolver.mention(&store.keep_names(needed), Role::Needs)?;
-    resolver.mention(&store.keep_names(plan.wasm.exported_if_defined.iter().map(String::as_str)), Role::Mentions)?;
     resolver.take(inputs.select(|file| !file.mode.lazy), open)?;
 
     let is_known = |resolver: &Resolver<'_, _>, name: &str| resolver.names().find(name.as_bytes()).is_some();

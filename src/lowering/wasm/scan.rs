@@ -2,11 +2,12 @@
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
+use wasmparser::SymbolFlags;
 
 use super::object::{Object, Piece, Space, Target, Traits};
 use super::program::Program;
 use super::relocations::{Field, Operand, Relocation};
-use super::{read, report};
+use super::{bind, read, report};
 use crate::lowering::link::ids::PieceId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
@@ -124,13 +125,14 @@ fn report_missing(job: &mut Job<'_>, program: &Program<'_>, needs: &[Needs]) -> 
     let (mut errors, mut warnings) = <(IndexMap<_, Vec<_>, RandomState>, IndexMap<_, _, _>)>::default();
     for &(index, piece, offset) in needs.iter().flat_map(|needs| &needs.missing) {
         let symbol = &program.object(piece).symbols[index as usize];
-        let can_be_null = matches!(symbol.space, Space::Function | Space::Data);
+        // A thread-local's offset of 0 would be another's.
+        let can_be_null = matches!(symbol.space, Space::Function | Space::Data) && !symbol.is(SymbolFlags::TLS);
         let list = match program.options.unresolved {
             Complaint::Ignore if can_be_null => continue,
             Complaint::Warn if can_be_null => &mut warnings,
             _ => &mut errors,
         };
-        list.entry(symbol.name).or_default().push((piece, offset));
+        list.entry(bind::wrapped_name(program, symbol)).or_default().push((piece, offset));
     }
     let error = |list: IndexMap<_, _, _>| {
         let site =

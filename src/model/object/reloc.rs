@@ -189,6 +189,18 @@ impl Reloc {
         })
     }
 
+    /// On wasm: the instruction whose first operand it is, as its name and the opcodes that will do. The offset of a
+    /// load or a store comes after other operands, so nothing tells its instruction.
+    pub(crate) fn wasm_opcodes(self) -> Option<(&'static str, &'static [u8])> {
+        Some(match self {
+            Self::Call => ("`call`, `return_call` or `ref.func`", &[0x10, 0x12, 0xd2]),
+            Self::I32Const | Self::TlsBlockOffset => ("`i32.const`", &[0x41]),
+            Self::Global => ("`global.get` or `global.set`", &[0x23, 0x24]),
+            Self::Signature => ("an indirect call or a block", &[0x11, 0x13, 0x14, 0x15, 0x02, 0x03, 0x04, 0x06, 0x1f]),
+            _ => return None,
+        })
+    }
+
     /// Whether the field is a number by itself, and no part of an instruction.
     pub(crate) fn is_data(self) -> bool {
         matches!(self, Self::Abs64 | Self::Abs32 | Self::Rel32)

@@ -53,7 +53,8 @@ const ROWS: &[Row<State>] = &[
     ("import-table", Flag(|s| s.plan.wasm.import_table = true)),
     ("export-table", Flag(|s| s.plan.wasm.export_table = true)),
     ("growable-table", Flag(|s| s.plan.wasm.growable_table = true)),
-    ("table-base", Checked(|s, value| value.parse().map(|base| s.plan.wasm.table_base = base))),
+    // Slot 0 is the null pointer, so 0 states no base.
+    ("table-base", Checked(|s, value| value.parse().map(|base: u32| s.plan.wasm.table_base = base.max(1)))),
     ("features", Text(|s, list| s.plan.wasm.features = Some(features(&list).collect()))),
     ("extra-features", Text(|s, list| s.plan.wasm.extra_features.extend(features(&list)))),
     ("check-features", Flag(|s| s.plan.wasm.check_features = true)),

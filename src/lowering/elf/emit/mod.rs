@@ -19,7 +19,7 @@ use self::symbols::Symbols;
 use super::read::Rela;
 use crate::dwarf::frame::cfi::{self, Table};
 use crate::dwarf::output::{Fixup, Output, Pending};
-use crate::dwarf::unit::{Conventions, describe};
+use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Stated};
 use crate::model::error::Result;
 use crate::model::object::Object;
@@ -35,8 +35,9 @@ pub fn emit(object: &Object, target: Target, abi: Option<&str>, style: ExportSty
     let stated = Stated::new(object, style, Format::Elf)?;
     // Other linkers take no thread-local's offset in AArch64's debug sections.
     let locates_thread_locals = style == ExportStyle::Directed || target.arch != Arch::Aarch64;
-    let conventions =
-        Conventions { thread_offset_size: locates_thread_locals.then_some(numbering.word), address_table: false };
+    let thread_locals =
+        if locates_thread_locals { ThreadLocals::Offset(numbering.word) } else { ThreadLocals::Unlocated };
+    let conventions = Conventions { thread_locals, address_table: false };
     let framed: Vec<_> = object.symbols().filter(|(_, symbol)| symbol.frame.is_some()).map(|(id, _)| id).collect();
     let (debug, frames) = rayon::join(|| describe(object, conventions), || cfi::table(object, &framed, Table::Runtime));
     let mut records = debug?;

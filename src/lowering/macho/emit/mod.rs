@@ -12,7 +12,7 @@ use self::file::{File, Group};
 use self::symbols::Symbols;
 use super::dwarf::section_name;
 use crate::dwarf::output::{Fixup, Output, Pending};
-use crate::dwarf::unit::{Conventions, describe};
+use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Stated};
 use crate::model::error::Result;
 use crate::model::object::Object;
@@ -41,7 +41,7 @@ pub fn emit(object: &Object, target: Target, style: ExportStyle) -> Result<Emitt
     let object = &*hooks::add_runtime(prepared)?;
     let imports = neutral::imports(object, target)?;
     let stated = Stated::new(object, style, Format::Macho)?;
-    let conventions = Conventions { thread_offset_size: Some(8), address_table: true };
+    let conventions = Conventions { thread_locals: ThreadLocals::Offset(8), address_table: true };
     let (debug, frames) = rayon::join(|| describe(object, conventions), || frames::Frames::new(object));
     let (debug, frames) = (debug?, frames?);
 

@@ -12,7 +12,7 @@ use super::machine::Machine;
 use super::read::piece::{CODE, CONSTANT, DATA, DISCARDABLE, ZEROED};
 use crate::dwarf::frame::cfi::{self, Table};
 use crate::dwarf::output::{Fixup, Output, Pending};
-use crate::dwarf::unit::{Conventions, describe};
+use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
 use crate::exports::directive;
 use crate::exports::pe::{Offer, syntax};
 use crate::lowering::neutral::{self, Emitted, ExportStyle};
@@ -42,7 +42,8 @@ pub fn emit(object: &Object, target: Target, style: ExportStyle) -> Result<Emitt
     let machine = Machine::of(target.arch).ok_or_else(|| Error::unsupported(format!("{target} is not built")))?;
     let framed: Vec<_> = object.symbols().filter(|(_, symbol)| symbol.frame.is_some()).map(|(id, _)| id).collect();
     let debug = || {
-        let mut records = describe(object, Conventions { thread_offset_size: Some(4), address_table: false })?;
+        let conventions = Conventions { thread_locals: ThreadLocals::Offset(4), address_table: false };
+        let mut records = describe(object, conventions)?;
         records.extend(object.dwarf_frames.then(|| cfi::table(object, &framed, Table::Debugger)).transpose()?);
         Ok::<_, Error>(records)
     };

@@ -7,11 +7,12 @@ use wasm_encoder::{Encode, ExportKind, SectionId};
 
 use self::numbers::{Function, Numbers, Role};
 use super::encode::{FUNCREF, HEADER, I32, List, constant, custom_section, encoded, within_limit};
-use super::made::FUNCTION_TABLE;
+use super::features::{self, FOR_THREADS};
+use super::made::{FUNCTION_TABLE, THREAD_BASE};
 use super::options::{MemoryOptions, USUAL_MODULE};
 use super::relocations::{Field, Operand, Relocation};
 use crate::dwarf::output::{Fixup, Output, Pending};
-use crate::dwarf::unit::{Conventions, describe};
+use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
 use crate::lowering::link::output::reserve;
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Stated};
 use crate::lowering::timing::MARK;
@@ -22,7 +23,11 @@ use crate::model::object::symbol::{Library, SymbolKind};
 use crate::model::target::{Format, Target};
 
 pub fn emit(object: &Object, target: Target, style: ExportStyle) -> Result<Emitted> {
-    let object = &*neutral::prepare(object, target, Format::Wasm)?;
+    let mut object = neutral::prepare(object, target, Format::Wasm)?;
+    let has_thread_locals = object.sections.iter().any(|section| section.kind.is_thread_local());
+    let thread_base = has_thread_locals.then(|| object.to_mut().declare(THREAD_BASE, SymbolKind::Data)).transpose()?;
+    let thread_locals = thread_base.map_or(ThreadLocals::Unlocated, ThreadLocals::FromGlobal);
+    let object = &*object;
     let imports = neutral::imports(object, target)?;
     let stated = Stated::new(object, style, Format::Wasm)?;
     if let Some(name) = stated.foreign.first() {
@@ -34,8 +39,8 @@ pub fn emit(object: &Object, target: Target, style: ExportStyle) -> Result<Emitt
         return Err(Error::unsupported(format!("wasm has no destructors; have a constructor pass {name} to atexit")));
     }
     let (numbers, debug) = rayon::join(
-        || Numbers::new(object),
-        || describe(object, Conventions { thread_offset_size: None, address_table: false }),
+        || Numbers::new(object, thread_base),
+        || describe(object, Conventions { thread_locals, address_table: false }),
     );
     let (numbers, debug) = (numbers?, debug?);
     let mut emitter = Emitter {
@@ -56,6 +61,10 @@ pub fn emit(object: &Object, target: Target, style: ExportStyle) -> Result<Emitt
     let linking = linking::section(object, &numbers, &stated, first_debug..first_debug + debug.len() as u32)?;
     custom_section("linking", &linking, &mut out)?;
     relocations.iter().try_for_each(|(name, contents)| custom_section(name, contents, &mut out))?;
+    // Other linkers take thread-locals only where these features are in use.
+    if has_thread_locals && style == ExportStyle::Stated {
+        custom_section("target_features", &encoded(features::used(FOR_THREADS)), &mut out)?;
+    }
     if object.needs_dit() {
         custom_section(MARK, &[], &mut out)?;
     }
@@ -195,7 +204,12 @@ impl Emitter<'_> {
                 Pending::Address(id) if self.object.symbol(id).kind == SymbolKind::Function => {
                     (Operand::CodeOffset, id.index(), self.numbers.body(id).map_or(0, |body| self.code[body]))
                 }
-                Pending::Address(id) => (Operand::Address, id.index(), self.numbers.address(self.object.symbol(id))),
+                Pending::Address(id) if let Role::Global(index) = self.numbers.roles[id.index()] => {
+                    (Operand::Global, id.index(), index)
+                }
+                Pending::Address(id) | Pending::ThreadOffset(id) => {
+                    (Operand::Address, id.index(), self.numbers.address(self.object.symbol(id)))
+                }
                 Pending::Offset(id) => {
                     let section = all.iter().position(|other| other.id == id).unwrap_or(0);
                     (Operand::SectionOffset, self.object.symbols.len() + section, 0)

@@ -50,9 +50,10 @@ pub struct Numbers {
 }
 
 impl Numbers {
-    pub fn new(object: &Object) -> Result<Self> {
+    pub fn new(object: &Object, thread_base: Option<SymbolId>) -> Result<Self> {
         let mut numbers = Self::default();
         let mut is_global = vec![false; object.symbols.len()];
+        thread_base.into_iter().for_each(|base| is_global[base.index()] = true);
         for relocation in object.sections.iter().flat_map(|section| &section.relocations) {
             is_global[relocation.symbol.index()] |= relocation.kind == Reloc::Global;
             numbers.uses_table |= relocation.kind == Reloc::Signature;

@@ -114,6 +114,13 @@ fn field(object: &Object, section: &Section, &Relocation { offset, kind, symbol,
         let found = section.bytes[start..][..size.into()].iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
         require!(found & mask == bits, "it is for {instruction}, and the code there is {found:#010x}");
     }
+    if arch == Arch::Wasm32 {
+        require!(!kind.is_data() || section.kind != SectionKind::Code, "it is for data; code takes i32_const");
+        if let Some((instruction, opcodes)) = kind.wasm_opcodes() {
+            let follows = section.bytes[..start].last().is_some_and(|opcode| opcodes.contains(opcode));
+            require!(follows, "it does not follow the opcode of {instruction}; give the offset of the operand");
+        }
+    }
     Ok(())
 }
 

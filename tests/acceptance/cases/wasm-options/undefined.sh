@@ -14,11 +14,21 @@ link() { "$LD_WASM" --no-entry a.o --export=run "$@"; }
 exits 1 link -o none.wasm
 has err.txt 'plain' 'a\.o in run at a\.c:3'
 link libwrap.a --wrap=plain -o wrapped.wasm
+exits 1 link plain.o --wrap=plain -o none.wasm
+has err.txt 'undefined symbol: __wrap_plain'
+exits 1 link wrap.o --wrap=plain -o none.wasm
+has err.txt 'undefined symbol: plain'
+echo 'extern _Thread_local int absent; int plain(int x) { return absent = x; }' >local.c
+bare_cc -matomics -mbulk-memory local.c
+exits 1 link local.o --allow-undefined -o none.wasm
+has err.txt 'undefined symbol: absent'
+"$LD_WASM" --no-entry libwrap.a --export-if-defined={plain,absent} -o optional.wasm
 exits 0 link --warn-unresolved-symbols -o warned.wasm
 has err.txt 'warning.*plain'
 link libhost.a --export=more -o listed.wasm
 in_node <<'END'
 eq([load('wrapped.wasm').run(4), imports('warned.wasm'), imports('listed.wasm')], [50, [], ['env.plain']]);
+eq(exported('optional.wasm'), ['memory', 'plain']);
 traps(load('warned.wasm').run);
 const m = load('listed.wasm', {env: {plain: x => -x}});
 eq([m.run(1), m.more()], [-1, -2]);
