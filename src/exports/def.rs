@@ -21,6 +21,8 @@ const STATEMENTS: &[&str] = &[
     "IMPORTS",
 ];
 
+const ATTRIBUTES: [&str; 4] = ["EXECUTE", "READ", "SHARED", "WRITE"];
+
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Definitions {
     pub image: Image,
@@ -39,6 +41,8 @@ pub struct Image {
     pub heap: Option<(u64, Option<u64>)>,
     /// The forwarders that are said to be data. No definition tells that of them.
     pub forwarded_data: Vec<String>,
+    /// Sections' names, each with the initials of its attributes.
+    pub sections: Vec<(String, String)>,
 }
 
 pub fn parse(bytes: &[u8], file: &str) -> Result<Definitions> {
@@ -62,7 +66,12 @@ pub fn parse(bytes: &[u8], file: &str) -> Result<Definitions> {
             }
             "HEAPSIZE" => definitions.image.heap = Some(sizes(&mut scanner)?),
             "STACKSIZE" => definitions.image.stack = Some(sizes(&mut scanner)?),
-            "SECTIONS" | "SEGMENTS" | "IMPORTS" => {
+            "SECTIONS" | "SEGMENTS" => {
+                while !scanner.at_end() && !is_statement(scanner.peek()) {
+                    definitions.image.sections.push(section(&mut scanner)?);
+                }
+            }
+            "IMPORTS" => {
                 return Err(scanner.unsupported(keyword.line, format!("{} is not supported; remove it", keyword.text)));
             }
             _ => return Err(scanner.unexpected(keyword, "a statement such as LIBRARY or EXPORTS")),
@@ -86,6 +95,24 @@ fn image_name(scanner: &mut Scanner<'_>, line: usize, image: &mut Image) -> Resu
     }
     image.name.take_if(|name| name.is_empty());
     Ok(())
+}
+
+/// `name [CLASS 'name'] {EXECUTE|READ|SHARED|WRITE}...`
+fn section(scanner: &mut Scanner<'_>) -> Result<(String, String)> {
+    let name = scanner.name("a section's name")?.text.into();
+    if scanner.eat("CLASS")? {
+        scanner.name("a class")?;
+    }
+    let mut initials = String::new();
+    while let Some(word) = ATTRIBUTES.iter().find(|word| scanner.peek().text.eq_ignore_ascii_case(word)) {
+        scanner.take()?;
+        scanner.eat(",")?;
+        initials.push_str(&word[..1]);
+    }
+    if initials.is_empty() {
+        return Err(scanner.unexpected(scanner.peek(), "EXECUTE, READ, SHARED or WRITE"));
+    }
+    Ok((name, initials))
 }
 
 /// `major[.minor]`, which may go on.
@@ -203,7 +230,8 @@ EXPORTS
         assert_refused(parse(b"\nEXPORT a", "x.def"), 1, &["x.def:2", "EXPORT`"]);
         assert_refused(parse(b"EXPORTS\na =", "x.def"), 1, &["x.def:2", "file ends"]);
         assert_refused(parse(b"EXPORTS\n\"a\nb", "x.def"), 1, &["x.def:2", "quote"]);
-        assert_refused(parse(b"EXPORTS a\nSECTIONS .x SHARED", "x.def"), 2, &["x.def:2", "SECTIONS"]);
+        assert_refused(parse(b"EXPORTS a\nSECTIONS .x SHRED", "x.def"), 1, &["x.def:2", "SHRED"]);
+        assert_refused(parse(b"EXPORTS a\nIMPORTS b.c", "x.def"), 2, &["x.def:2", "IMPORTS"]);
     }
 
     proptest! {

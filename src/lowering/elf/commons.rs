@@ -1,7 +1,5 @@
 //! Common symbols: the variables that many objects may declare, and at most one gives a value.
 
-use std::collections::HashMap;
-
 use indexmap::IndexMap;
 use object::elf::{self, SymbolInfo};
 use object::read::elf::Sym as _;
@@ -11,54 +9,25 @@ use super::read::LE;
 use super::read::object::{Object, SHN_X86_64_LCOMMON};
 use super::read::pieces::{Piece, alignment};
 use super::symbol::{Place, Traits};
-use crate::lowering::link::ids::{FileId, SymbolId};
+use crate::lowering::link::commons::Variables;
+use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::pack::Align;
 use crate::model::error::Result;
 
-/// For each variable that the objects leave common, the first later member that gives it a value. Nothing else refers
-/// to such a member, which is how Fortran's `BLOCK DATA` lies in a library.
-pub fn initialisers<'o, 'a: 'o>(
-    objects: impl Iterator<Item = (FileId, &'o Object<'a>)> + Clone,
-    offers: &[(&'a [u8], FileId)],
-    open: impl Fn(FileId) -> Result<Option<Object<'a>>>,
-) -> Result<Vec<FileId>> {
-    let mut wanted = HashMap::<_, _, foldhash::fast::FixedState>::default();
-    for (file, object) in objects.clone() {
-        for &index in &object.commons {
-            let first = wanted.entry(object.symbol_name(index)).or_insert(file);
-            *first = file.min(*first);
-        }
-    }
-    if wanted.is_empty() {
-        return Ok(Vec::new());
-    }
-    let mut taken = Vec::new();
-    for (file, object) in objects {
-        taken.push(file);
-        initialised(object).for_each(|name| _ = wanted.remove(name));
-    }
-    taken.sort_unstable();
-    let mut members = Vec::new();
-    for &(name, file) in offers {
-        if wanted.get(name).is_some_and(|&first| first < file)
-            && taken.binary_search(&file).is_err()
-            && let Some(member) = open(file)?
-            && initialised(&member).any(|other| other == name)
-        {
-            initialised(&member).for_each(|name| _ = wanted.remove(name));
-            members.push(file);
-        }
-    }
-    Ok(members)
-}
+impl<'a> Variables<'a> for Object<'a> {
+    const LOOKS_BACK: bool = false;
 
-/// The names of the variables that an object defines outright.
-fn initialised<'a>(object: &Object<'a>) -> impl Iterator<Item = &'a [u8]> {
-    (object.first_global..object.syms.len()).filter_map(|index| {
-        let symbol = object.own_symbol(index);
-        let is_outright = !matches!(symbol.place, Place::Undefined | Place::Common) && !symbol.is_weak();
-        (is_outright && !symbol.is_function()).then(|| object.symbol_name(index))
-    })
+    fn commons(&self) -> impl Iterator<Item = &'a [u8]> {
+        self.commons.iter().map(|&index| self.symbol_name(index))
+    }
+
+    fn initialised(&self) -> impl Iterator<Item = &'a [u8]> {
+        (self.first_global..self.syms.len()).filter_map(|index| {
+            let symbol = self.own_symbol(index);
+            let is_outright = !matches!(symbol.place, Place::Undefined | Place::Common) && !symbol.is_weak();
+            (is_outright && !symbol.is_function()).then(|| self.symbol_name(index))
+        })
+    }
 }
 
 /// Each gets the largest size and alignment that any object asks for, in a piece of its own. It may lie far away only

@@ -4,6 +4,7 @@ use object::elf;
 use object::read::elf::{FileHeader as _, SectionHeader as _};
 use rayon::prelude::*;
 
+use super::board;
 use super::declared::{Agreed, Declarations};
 use super::machine::Machine;
 use super::program::{Program, Shape};
@@ -12,8 +13,8 @@ use super::read::object::{Group, Object, Renaming};
 use super::read::pieces::{Piece, Reader, SHT_ATTRIBUTES};
 use super::read::properties::{Properties, note};
 use super::read::{self, LE};
-use super::{board, commons};
 use crate::lowering::files::Store;
+use crate::lowering::link::commons;
 use crate::lowering::link::ids::{FileId, ObjectId, PieceId, SymbolId};
 use crate::lowering::link::inputs::{File, Inputs};
 use crate::lowering::link::job::Job;

@@ -4,6 +4,7 @@
 //! in order and supplies what differs.
 
 pub mod collect;
+pub mod commons;
 pub mod compress;
 pub mod ids;
 pub mod inputs;

@@ -16,6 +16,7 @@ mod layout;
 mod linkedit;
 mod listings;
 mod made;
+mod members;
 mod naming;
 mod objc;
 mod opcodes;

@@ -5,12 +5,14 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 
 use super::binding::Wishes;
+use super::members::Forced;
 use super::program::{Library, Program, Shape, USUAL_OLDEST};
 use super::read::library::{Offers, Reader};
 use super::read::object::Object;
 use super::read::pieces::MOST_ALIGNMENT;
 use super::{objc, read, search};
 use crate::exports::macho::{Identity, Nature};
+use crate::lowering::link::commons;
 use crate::lowering::link::ids::{FileId, ObjectId, SymbolId};
 use crate::lowering::link::inputs::{Conventions, File, Inputs, Origin};
 use crate::lowering::link::job::Job;
@@ -50,26 +52,40 @@ pub fn take_files<'a>(
     let (mut files, mut offers, mut asked) = (0, 0, HashSet::new());
     let imported: Vec<_> = inputs.imports.iter().map(|import| format!("_{}", import.name)).collect();
     let imported = job.store.keep_names(imported.iter().map(String::as_str));
-    let mut import_ids = Vec::new();
+    let (mut import_ids, mut forced) = (Vec::new(), Forced::default());
     while files < inputs.files.len() || files == 0 {
         let is_new = |id: &FileId| id.index() >= files;
-        resolver.offer(&inputs.offers[offers..])?;
         let unindexed = inputs.select(|file| file.mode.lazy && file.origin != Origin::Indexed);
-        resolver.offer(&definitions(inputs, unindexed.into_iter().filter(is_new).collect(), arch)?)?;
+        let unindexed = definitions(inputs, unindexed.into_iter().filter(is_new).collect(), arch)?;
+        inputs.offers.extend(unindexed);
+        resolver.offer(&inputs.offers[offers..])?;
         if files == 0 {
             wishes.mentions().try_for_each(|(names, role)| resolver.mention(&names, role).map(drop))?;
             import_ids = resolver.mention(&imported, Role::Mentions)?;
         }
         let is_wanted = |file: &File<'a>| !file.mode.lazy || options.load_objc && objc::holds_metadata(*file, arch);
-        let wave = inputs.select(is_wanted).into_iter().filter(is_new).collect();
+        let mut wave = inputs.select(is_wanted);
+        wave.retain(|id| is_new(id) && forced.insert(&inputs.files[id.index()]));
         (files, offers) = (inputs.files.len().max(1), inputs.offers.len());
 
         let oldest = options.versions.map_or(USUAL_OLDEST, |(oldest, _)| oldest);
         let reader = Reader { plan, store: job.store, arch, oldest, files: &inputs.files };
-        resolver.take(wave, |id| match inputs.files[id.index()] {
+        let open = |id: FileId| match inputs.files[id.index()] {
             file if read::is_library(file) => reader.read(file).map(|(it, names)| (Contents::Library(it), names)),
             file => Object::read(file, arch, options).map(|(it, names)| (Contents::Object(Box::new(it)), names)),
-        })?;
+        };
+        loop {
+            resolver.take(wave, open)?;
+            let objects = resolver.taken().iter().filter_map(|taken| match &taken.contents {
+                Contents::Object(object) => Some((taken.file, &**object)),
+                Contents::Library(_) => None,
+            });
+            let member = |id: FileId| Ok(Some(Object::outline(inputs.files[id.index()], arch)?.0));
+            wave = commons::initialisers(objects, &inputs.offers, member)?;
+            if wave.is_empty() {
+                break;
+            }
+        }
         for source in requests(job, resolver.taken(), &mut asked) {
             let input = Input { source, mode: Mode { as_needed: true, ..Mode::default() } };
             inputs.add_if_found(job, conventions, &input)?;

@@ -21,6 +21,16 @@ fn rooted(plan: &Plan, path: &Path) -> Option<PathBuf> {
     Some(plan.sysroot.as_ref()?.join(path.strip_prefix("/").ok()?))
 }
 
+/// The file for a path on the command line. A system library is no file on a Mac: only an SDK has it, as a stub.
+pub fn named(store: &Store, roots: &[PathBuf], path: &Path) -> Option<PathBuf> {
+    if path.extension() == Some("o".as_ref()) {
+        return None;
+    }
+    let mut rooted = roots.iter().filter_map(|root| Some(root.join(path.strip_prefix("/").ok()?)));
+    let rooted = rooted.find_map(|path| stub_or_library(store, path));
+    rooted.or_else(|| stub_or_library(store, path.into()).filter(|_| !store.exists(path)))
+}
+
 /// `name` may be followed by a comma and the suffix of a variant to prefer.
 pub fn framework(plan: &Plan, store: &Store, name: &str) -> Option<PathBuf> {
     let (name, suffix) = name.split_once(',').unwrap_or((name, ""));

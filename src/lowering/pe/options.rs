@@ -236,6 +236,10 @@ impl SectionRule {
     /// `NAME,[[!]{DEKPRSW}][,ALIGN=N]`
     pub fn parse(text: &str) -> Parsed<Self> {
         let (name, parts) = text.split_once(',').ok_or("expected a section's name, a comma and its attributes")?;
+        Self::of(name, parts)
+    }
+
+    pub fn of(name: &str, parts: &str) -> Parsed<Self> {
         let mut rule = Self { name: name.into(), set: SectionFlags(0), clear: SectionFlags(0), align: 1 };
         for part in parts.to_ascii_uppercase().split(',') {
             match part.strip_prefix("ALIGN=") {

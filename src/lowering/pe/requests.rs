@@ -4,7 +4,7 @@ use std::path::Path;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::options::PeOptions;
+use super::options::{PeOptions, SectionRule};
 use super::read::directives::Directive;
 use crate::exports::def::Image;
 use crate::lowering::link::inputs::{File, Inputs};
@@ -37,11 +37,13 @@ impl Requests {
     pub fn new(plan: &Plan, inputs: &mut Inputs<'_>) -> Self {
         let mut options = plan.pe.clone();
         let mut stated_name = None;
-        for Image { name, base, version, stack, heap, forwarded_data } in std::mem::take(&mut inputs.images) {
+        for Image { name, base, version, stack, heap, forwarded_data, sections } in std::mem::take(&mut inputs.images) {
             let header = &mut options.header;
             (header.image_base, header.image_version) = (header.image_base.or(base), header.image_version.or(version));
             (header.stack, header.heap) = (header.stack.or(stack), header.heap.or(heap));
             options.forwarded_data.extend(forwarded_data);
+            let rules = sections.iter().flat_map(|(name, initials)| SectionRule::of(name, initials));
+            options.section_rules = rules.chain(options.section_rules).collect();
             stated_name = stated_name.or(name);
         }
         let optional = plan.undefined.iter().chain(&inputs.undefined).map(|name| (name.clone(), false));

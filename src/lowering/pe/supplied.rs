@@ -3,7 +3,7 @@
 use object::pe::SectionFlags;
 
 use super::program::{Program, Symbol};
-use super::read::piece::{CONSTANT, DATA, Edge, Hold, Piece, ZEROED};
+use super::read::piece::{CODE, CONSTANT, DATA, Edge, Hold, Piece, ZEROED};
 use super::{guard, pseudo};
 use crate::lowering::timing::Cell;
 
@@ -12,6 +12,9 @@ const BASES: [&str; 2] = ["__ImageBase", "__image_base__"];
 /// Fields of Microsoft's load configuration, for tables that no link here makes.
 const ZEROS: &str = "__enclave_config __volatile_metadata __safe_se_handler_table __safe_se_handler_count \
     __dynamic_value_reloc_table";
+
+/// The start file of `gcc -pg` profiles up to here. The name is not reserved, so a library may have its own.
+const CODE_END: &str = "etext";
 
 /// Symbols at the two ends of a section's pieces, and what lies there.
 struct Bounds {
@@ -24,7 +27,8 @@ struct Bounds {
 /// MinGW's runtime counts the functions of a list that starts with -1.
 const LIST_ENDS: [&[u8]; 2] = [&[0xff; 8], &[0; 8]];
 
-const BOUNDS: [Bounds; 5] = [
+const BOUNDS: [Bounds; 6] = [
+    Bounds { section: b".text", flags: CODE, names: [&[], &[CODE_END]], bytes: [&[], &[]] },
     Bounds {
         section: b".ctors",
         flags: CONSTANT,
@@ -53,7 +57,7 @@ fn zeros() -> impl Iterator<Item = &'static str> {
 
 /// No archive's member is taken for one of these.
 pub fn names<'a>() -> impl Iterator<Item = &'a [u8]> {
-    let bounds = BOUNDS.iter().flat_map(|bounds| bounds.names).flatten().copied();
+    let bounds = BOUNDS.iter().flat_map(|bounds| bounds.names).flatten().copied().filter(|&name| name != CODE_END);
     BASES.into_iter().chain(zeros()).chain(bounds).map(|name| name.as_bytes())
 }
 

@@ -94,11 +94,18 @@ impl State {
         self.check()?;
         self.settle_folders();
         let plan = &mut self.plan;
+        let store = Store::default();
+        for input in &mut plan.inputs {
+            if let Source::File(path) = &mut input.source
+                && let Some(found) = search::named(&store, &self.roots, path)
+            {
+                *path = found;
+            }
+        }
         for (index, name) in self.frameworks {
             let missing =
                 || Error::input(format!("-framework {name}"), "no framework folder holds it; add its folder with -F");
-            plan.inputs[index].source =
-                Source::File(search::framework(plan, &Store::default(), &name).ok_or_else(missing)?);
+            plan.inputs[index].source = Source::File(search::framework(plan, &store, &name).ok_or_else(missing)?);
         }
         if plan.kind == Kind::Shared {
             plan.linkage = Linkage::Pie;

@@ -168,7 +168,9 @@ const NO_EFFECT: &[Row<State>] = &[
         "no_warn_duplicate_libraries no_warn_inits no_warn_eh_frame_too_large warn_duplicate_libraries debug_variant",
         Ignored,
     ),
-    ("ld_classic ld64 ld_new prebind noprebind no_dead_strip_inits_and_terms force_cpusubtype_ALL", Ignored),
+    ("objc_stubs_small no_order_inits no_order_data X no_eh_labels no_encryption version_load_command", Ignored),
+    ("no_warn_unused_dylibs no_warn_reduced_unwind verbose_deduplicate", Ignored),
+    ("ld_classic ld64 ld_new ld_prime prebind noprebind no_dead_strip_inits_and_terms force_cpusubtype_ALL", Ignored),
     ("lto_library mllvm mcpu object_path_lto cache_path_lto prune_interval_lto prune_after_lto", IgnoredValue),
     ("max_relative_cache_size_lto objc_abi_version multiply_defined multiply_defined_unused client_name", IgnoredValue),
 ];

@@ -48,7 +48,7 @@ const OUTPUT: &[Row<State>] = &[
 ];
 
 const SYMBOLS: &[Row<State>] = &[
-    ("export-all-symbols", Flag(|s| s.plan.pe.automatic.wanted = Some(true))),
+    ("export-all-symbols export-all", Flag(|s| s.plan.pe.automatic.wanted = Some(true))),
     ("exclude-all-symbols", Flag(|s| s.plan.pe.automatic.wanted = Some(false))),
     ("exclude-symbols", Text(|s, names| s.plan.pe.automatic.excluded_symbols.extend(list(&names)))),
     ("exclude-libs", Text(|s, names| s.plan.pe.automatic.excluded_archives.extend(list(&names)))),

@@ -101,10 +101,13 @@ const NO_EFFECT: &[Row<State>] = &[
     ("order call-graph-ordering-file cgthreads ilk", IgnoredValue),
     ("incremental call-graph-profile-sort", Ignored),
     // These matter only to a PDB, or to code for link-time optimisation, and an input that holds that is refused.
-    ("pdb pdbaltpath pdbsourcepath pdbpagesize pdbstripped natvis debugtype sourcelink ltcgout mllvm", IgnoredValue),
+    (
+        "pdb pdbaltpath pdbsourcepath pdbpagesize pdbstripped natvis debugtype sourcelink ltcgout pgd mllvm",
+        IgnoredValue,
+    ),
     ("ltcg pdbcompress fastfail lldltocache lldltocachepolicy emittoolversioninfo", Ignored),
     // What is already so.
-    ("brepro experimental safeseh nologo noexp nocoffgrpinfo novcfeature inferasanlibs", Ignored),
+    ("brepro experimental safeseh nologo noexp noassembly nocoffgrpinfo novcfeature inferasanlibs", Ignored),
     // These matter only to managed code and to type libraries.
     ("tlbid tlbout idlout ignoreidl clrthreadattribute clrimagetype clrunmanagedcodecheck", Ignored),
     // How messages look.

@@ -1,0 +1,23 @@
+# A common symbol takes the member that gives it a value, and an archive that is named again is not loaded again.
+source "$ACCEPTANCE/support/macho.bash"
+echo 'int limit, zero; int ask(void) { return limit + zero; }' >ask.c
+echo 'int limit = 7;' >value.c
+echo 'int zero(void) { return 1; }' >function.c
+echo '__attribute__((objc_root_class)) @interface A @end @implementation A @end' >class.m
+for t in $ARCHS; do
+  target "$t"
+  compile -fcommon ./*.c class.m
+  llvm-libtool-darwin -static value.o function.o -o libvalue.a
+  llvm-libtool-darwin -static class.o -o libclass.a
+  dylib liba.dylib ask.o libvalue.a
+  prints 7 liba.dylib _ask
+  dylib liba.dylib libvalue.a ask.o
+  prints 7 liba.dylib _ask
+
+  dylib liba.dylib -all_load libvalue.a libvalue.a
+  exports liba.dylib _limit _zero
+  dylib liba.dylib -force_load libvalue.a -force_load libvalue.a
+  exports liba.dylib _limit _zero
+  dylib liba.dylib -ObjC -L. -lclass -force_load libclass.a -undefined dynamic_lookup
+  exports liba.dylib "_OBJC_CLASS_\$_A" "_OBJC_METACLASS_\$_A"
+done
