@@ -191,15 +191,26 @@ fn write_grid(table: &Table, columns: &[Column], out: &mut dyn Write) -> io::Res
         write!(line, "  {name:width$}")?;
     }
     end_line(&mut line, out)?;
-    for round in cut(0..table.len() as usize, ROUND) {
-        let mut blocks: Vec<_> = cut(round, BLOCK).collect();
-        let starts: Vec<_> = blocks.par_iter_mut().map(|rows| spell(table, columns, rows)).collect();
-        for (start, mut rest) in starts.into_iter().zip(blocks) {
-            out.write_all(&start)?;
-            while !rest.is_empty() {
-                out.write_all(&spell(table, columns, &mut rest))?;
+    // Each block's first lines, and the rows that did not fit.
+    let prepare = |round: Range<usize>| -> Vec<_> {
+        let blocks: Vec<_> = cut(round, BLOCK).collect();
+        blocks.into_par_iter().map(|mut rows| (spell(table, columns, &mut rows), rows)).collect()
+    };
+    let mut rounds = cut(0..table.len() as usize, ROUND);
+    let mut next = rounds.next().map(prepare);
+    while let Some(blocks) = next.take() {
+        rayon::in_place_scope(|scope| {
+            if let Some(round) = rounds.next() {
+                scope.spawn(|_| next = Some(prepare(round)));
             }
-        }
+            blocks.into_iter().try_for_each(|(lines, mut rest)| {
+                out.write_all(&lines)?;
+                while !rest.is_empty() {
+                    out.write_all(&spell(table, columns, &mut rest))?;
+                }
+                Ok::<_, io::Error>(())
+            })
+        })?;
     }
     Ok(())
 }
