@@ -44,6 +44,11 @@ pub fn is_executable(path: &Path) -> bool {
     path.metadata().is_ok_and(has_bit)
 }
 
+/// Whether the path names a device or a pipe, which is written to and never replaced.
+pub fn is_stream(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
 pub fn lies_within(path: &Path, folder: &Path) -> bool {
     matches!((path.canonicalize(), folder.canonicalize()), (Ok(path), Ok(folder)) if path.starts_with(&folder))
 }
@@ -221,11 +226,9 @@ impl Staged {
         let refused = |source| Error::Io { path: path.into(), source };
         let body = match destination {
             Destination::Memory => Body::Memory(zeros()?),
-            Destination::Files => match path.metadata() {
-                Ok(existing) if existing.is_dir() => return Err(refused(io::ErrorKind::IsADirectory.into())),
-                Ok(existing) if !existing.is_file() => Body::Stream(zeros()?),
-                _ => Body::Temporary(temporary(path, size, executable).map_err(refused)?),
-            },
+            Destination::Files if path.is_dir() => return Err(refused(io::ErrorKind::IsADirectory.into())),
+            Destination::Files if is_stream(path) => Body::Stream(zeros()?),
+            Destination::Files => Body::Temporary(temporary(path, size, executable).map_err(refused)?),
         };
         Ok(Self { path: path.into(), executable, body })
     }
