@@ -21,6 +21,9 @@ const STATEMENTS: &[&str] = &[
     "IMPORTS",
 ];
 
+/// It gives an export one name in the DLL and another in the import library.
+pub const NO_EXPORTAS: &str = "EXPORTAS is not supported; rename the export with NAME=SYMBOL";
+
 const ATTRIBUTES: [&str; 4] = ["EXECUTE", "READ", "SHARED", "WRITE"];
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -131,7 +134,7 @@ fn number(scanner: &mut Scanner<'_>) -> Result<u64> {
     c_number(token.text).ok_or_else(|| scanner.unexpected(token, "a number"))
 }
 
-/// `name[=symbol|=library.name] [@ordinal] [NONAME] [DATA] [CONSTANT] [PRIVATE] [==table_name]`
+/// `name[=symbol|=library.name] [@ordinal] [NONAME] [DATA] [CONSTANT] [PRIVATE] [RESIDENTNAME] [==table_name]`
 fn export(scanner: &mut Scanner<'_>, image: &mut Image) -> Result<Export> {
     let head = name(scanner)?;
     let source = match scanner.eat("=")?.then(|| name(scanner)).transpose()? {
@@ -146,8 +149,9 @@ fn export(scanner: &mut Scanner<'_>, image: &mut Image) -> Result<Export> {
             "NONAME" => export.noname = true,
             "PRIVATE" => export.private = true,
             "DATA" if matches!(export.source, Exported::Forward(_)) => image.forwarded_data.push(export.name.clone()),
-            // Code or data follows from the definition.
-            "DATA" | "CONSTANT" | "," => {}
+            // Code or data follows from the definition, and only 16-bit Windows had a use for the other two words.
+            "DATA" | "CONSTANT" | "RESIDENTNAME" | "NODATA" | "," => {}
+            "EXPORTAS" => return Err(scanner.unsupported(next.line, NO_EXPORTAS)),
             "==" => {
                 scanner.take()?;
                 export.name = name(scanner)?.text.into();
@@ -195,7 +199,7 @@ EXPORTS first
   "VERSION"
   "two words"=plain
   ?area@Shape@@QEBANXZ @7
-  @fast@8
+  @fast@8 RESIDENTNAME NODATA
   pid = kernel32.GetCurrentProcessId
   inner == outer
 STACKSIZE 65536
@@ -232,6 +236,7 @@ EXPORTS
         assert_refused(parse(b"EXPORTS\n\"a\nb", "x.def"), 1, &["x.def:2", "quote"]);
         assert_refused(parse(b"EXPORTS a\nSECTIONS .x SHRED", "x.def"), 1, &["x.def:2", "SHRED"]);
         assert_refused(parse(b"EXPORTS a\nIMPORTS b.c", "x.def"), 2, &["x.def:2", "IMPORTS"]);
+        assert_refused(parse(b"EXPORTS\na EXPORTAS b", "x.def"), 2, &["x.def:2", "EXPORTAS"]);
     }
 
     proptest! {

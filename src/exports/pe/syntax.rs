@@ -1,6 +1,7 @@
 //! `NAME[=SYMBOL|=LIBRARY.NAME][,@ORDINAL][,NONAME][,DATA][,PRIVATE]`, as `/EXPORT` takes it.
 
 use super::Offer;
+use crate::exports::def::NO_EXPORTAS;
 use crate::model::export::{Export, Exported, is_forwarder, parse_ordinal};
 
 /// The export, and whether it is said to be data.
@@ -22,6 +23,7 @@ pub fn parse(text: &str) -> Result<(Export, bool), String> {
             "NONAME" => export.noname = true,
             "PRIVATE" => export.private = true,
             "DATA" | "CONSTANT" => is_data = true,
+            "EXPORTAS" => return Err(NO_EXPORTAS.into()),
             _ => {
                 let digits =
                     part.strip_prefix('@').ok_or("expected @ORDINAL, NONAME, DATA or PRIVATE after a comma")?;
@@ -58,5 +60,6 @@ mod tests {
         assert_eq!(written("a,FORWARD=lib.#9").unwrap(), r#" /EXPORT:"a=lib.#9",DATA"#);
         assert_eq!((written("a=not.forwarded"), written("a\"b")), (None, None));
         assert!(["", "=a", "a=", "a,@0", "a,LOUD"].into_iter().all(|text| parse(text).is_err()));
+        assert_eq!(parse("a,EXPORTAS,b").unwrap_err(), NO_EXPORTAS);
     }
 }
