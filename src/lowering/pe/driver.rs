@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::emit::emit;
 use super::exports::Exports;
+use super::headers::{self, Extents};
 use super::image::Image;
 use super::machine::Machine;
 use super::made::Made;
@@ -11,7 +12,7 @@ use super::program::{Program, Symbol};
 use super::resolve::Resolved;
 use super::sections::Sections;
 use super::{collect, comdat, definitions, delay, guard, imports, listings, manifest, pseudo, read, report, resolve};
-use super::{resources, threads, thunks, write};
+use super::{resources, supplied, threads, thunks, write};
 use crate::dwarf::compress::Compression;
 use crate::exports::pe::library;
 use crate::exports::pe::table::Table;
@@ -89,6 +90,8 @@ fn link_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, mut resolved: Res
     let mut sections = Sections::gather(program)?;
     thunks::place(program, &mut sections)?;
     made.fill(program, &sections, &exports, &table)?;
+    let header = headers::optional(Image::new(program, &sections), &made, &Extents::default());
+    supplied::define_header_fields(program, &header);
     job.lap("lay out");
 
     let (image, interface) = (Image::new(program, &sections), interface_path(program, &table));

@@ -24,6 +24,7 @@ const OPTIONAL_SIZE: usize = size_of::<pe::ImageOptionalHeader64>() + size_of::<
 pub const CHECKSUM: usize = OPTIONAL_START + std::mem::offset_of!(pe::ImageOptionalHeader64, check_sum);
 
 /// What only the rest of the file can tell.
+#[derive(Default)]
 pub struct Extents<'e> {
     pub sections: &'e [ImageSectionHeader],
     pub image_size: u32,
@@ -88,7 +89,7 @@ pub fn write(image: Image<'_, '_>, made: &Made, extents: &Extents<'_>) -> Vec<u8
         .concat()
 }
 
-fn optional(image: Image<'_, '_>, made: &Made, extents: &Extents<'_>) -> pe::ImageOptionalHeader64 {
+pub fn optional(image: Image<'_, '_>, made: &Made, extents: &Extents<'_>) -> pe::ImageOptionalHeader64 {
     let (program, header) = (image.program, &image.program.options.header);
     let with = |flag: SectionFlags| extents.sections.iter().filter(move |it| it.characteristics.get(LE).contains(flag));
     let stored = |flag| with(flag).map(|it| it.size_of_raw_data.get(LE)).sum::<u32>();

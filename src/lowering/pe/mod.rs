@@ -2,6 +2,7 @@
 
 mod collect;
 mod comdat;
+mod constants;
 mod contents;
 mod definitions;
 mod delay;

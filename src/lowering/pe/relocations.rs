@@ -3,6 +3,8 @@
 use object::pe;
 use rayon::prelude::*;
 
+use super::constants::{self, Cure};
+use super::headers::is_fixed;
 use super::image::{Image, PAGE};
 use super::machine::{Base, Row, Shape};
 use super::program::{Symbol, is_mingw};
@@ -51,6 +53,8 @@ enum Fault {
     UnknownType,
     Misfit(Misfit),
     Dropped,
+    /// It asks for the distance to a constant.
+    Constant,
 }
 
 impl From<Misfit> for Fault {
@@ -76,8 +80,11 @@ impl Image<'_, '_> {
         }
         for relocation in piece.relocations {
             let target = program.target(object, relocation);
-            // A call to a weak function that is absent never runs, and cannot reach address 0.
-            match self.apply(id, relocation, target, bytes, address, !matches!(target, Symbol::Absolute(_))) {
+            let applied = match target {
+                Symbol::Absolute(value) => self.apply_constant(id, relocation, value, bytes, address),
+                _ => self.apply(id, relocation, target, bytes, address, true),
+            };
+            match applied {
                 Ok(()) => {}
                 // GCC puts an inline function's jump tables with the object's other constants.
                 Err(Fault::Dropped) if is_mingw(program.plan) && target.piece().is_some() => {}
@@ -121,6 +128,37 @@ impl Image<'_, '_> {
         Ok(store(row, bytes, at, value, is_checked)?)
     }
 
+    #[cold]
+    fn apply_constant(
+        &self,
+        id: PieceId,
+        relocation: &Relocation,
+        value: u32,
+        bytes: &mut [u8],
+        address: u64,
+    ) -> Result<(), Fault> {
+        let (program, at) = (self.program, u64::from(relocation.virtual_address.get(LE)));
+        let row = program.machine.row(relocation.typ.get(LE)).ok_or(Fault::UnknownType)?;
+        let apply = |bytes, is_checked| self.apply(id, relocation, Symbol::Absolute(value), bytes, address, is_checked);
+        if !matches!(row.base, Base::Place(_) | Base::Page) {
+            return apply(bytes, false);
+        }
+        let sum = u64::from(value).wrapping_add_signed(addend(row, bytes, at)?);
+        let cure = match program.piece(id).is_code() {
+            true => constants::load(row, bytes, at as usize, sum),
+            false => Cure::Impossible,
+        };
+        match cure {
+            // Marked code has to stay as it was compiled.
+            Cure::Rewritten if program.object(id).is_marked => Err(Fault::Constant),
+            Cure::Rewritten => Ok(()),
+            Cure::Needless => apply(bytes, false),
+            Cure::Impossible if program.options.allow_undefined => apply(bytes, false),
+            Cure::Impossible if is_fixed(*self) => apply(bytes, true),
+            Cure::Impossible => Err(Fault::Constant),
+        }
+    }
+
     /// An addend alone is an address below the image, so it can stay, unless it would end a list.
     fn bury(&self, relocation: &Relocation, bytes: &mut [u8], tombstone: u64) {
         let row = self.program.machine.row(relocation.typ.get(LE));
@@ -146,6 +184,9 @@ impl Image<'_, '_> {
             Fault::Dropped => {
                 format!("it refers to {name}, whose section is not in the image; refer to a global symbol")
             }
+            Fault::Constant => format!(
+                "{name} is a constant or an absent weak symbol, so no distance leads to it; load its address from a pointer"
+            ),
             Fault::Misfit(Misfit::Unaligned { multiple, .. }) => {
                 format!("{name} is not aligned to {multiple}; align it")
             }

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::program::{Program, Symbol, is_mingw};
 use super::read::object::Object;
 use super::read::piece::{CODE, CONSTANT, Class, DATA, DISCARDABLE, Edge, Piece};
-use super::{imports, pseudo};
+use super::{imports, pseudo, supplied};
 use crate::lowering::arch::aarch64::JUMP_SIZE;
 use crate::lowering::link::ids::{PerPiece, PieceId};
 use crate::lowering::link::merge::{Merged, Unit, merge};
@@ -193,15 +193,16 @@ impl<'a> Section<'a> {
 
     fn rank(&self) -> u8 {
         match self.name {
-            _ if self.is_debug => 8,
+            _ if self.is_debug => 9,
             b".text" => 0,
             _ if self.flags.contains(pe::IMAGE_SCN_MEM_EXECUTE) => 1,
             b".rdata" => 2,
             b".data" => 3,
             b".pdata" => 4,
+            supplied::LAST_SECTION => 6,
             // Tools that edit resources move whatever follows them.
-            b".rsrc" => 6,
-            _ if self.flags.contains(pe::IMAGE_SCN_MEM_DISCARDABLE) => 7,
+            b".rsrc" => 7,
+            _ if self.flags.contains(pe::IMAGE_SCN_MEM_DISCARDABLE) => 8,
             _ => 5,
         }
     }

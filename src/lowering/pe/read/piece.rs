@@ -205,8 +205,8 @@ impl<'a> Reader<'a> {
             _ if piece.is(pe::IMAGE_SCN_LNK_REMOVE | pe::IMAGE_SCN_LNK_INFO) => Class::Skipped,
             b".pdata" => Class::Frames,
             b".rsrc" => Class::Resources,
-            b".debug" | b".sxdata" | b".voltbl" | b".chks64" | b".llvm_addrsig" | b".llvm" | b".llvmbc"
-            | b".llvmcmd" | b".note" | b".retplne" => Class::Skipped,
+            b".debug" | b".stab" | b".stabstr" | b".sxdata" | b".voltbl" | b".chks64" | b".llvm_addrsig" | b".llvm"
+            | b".llvmbc" | b".llvmcmd" | b".note" | b".retplne" => Class::Skipped,
             b".gnu" if piece.name.starts_with(b".gnu.lto_") || piece.name.starts_with(b".gnu.debuglto_") => {
                 Class::Skipped
             }
