@@ -11,19 +11,20 @@ pub const TABLES: &[&[Row<State>]] =
     &[INPUTS, OUTPUT, SYMBOLS, LOADING, SECTIONS, DEBUGGING, REPORTS, NO_EFFECT, UNBUILT];
 
 const INPUTS: &[Row<State>] = &[
-    ("l l*", Path(|s, name| s.library(name, Bond::Plain))),
+    ("l l* lazy-l*", Path(|s, name| s.library(name, Bond::Plain))),
     ("weak-l*", Path(|s, name| s.library(name, Bond::Weak))),
     ("needed-l*", Path(|s, name| s.library(name, Bond::Needed))),
     ("reexport-l*", Path(|s, name| s.library(name, Bond::Reexported))),
     ("upward-l*", Path(|s, name| s.library(name, Bond::Upward))),
     ("hidden-l*", Path(|s, name| s.library(name, Bond::Hidden))),
+    ("lazy_library", Path(|s, path| s.file(path, Bond::Plain))),
     ("weak_library", Path(|s, path| s.file(path, Bond::Weak))),
     ("needed_library", Path(|s, path| s.file(path, Bond::Needed))),
     ("reexport_library", Path(|s, path| s.file(path, Bond::Reexported))),
     ("upward_library", Path(|s, path| s.file(path, Bond::Upward))),
     ("load_hidden", Path(|s, path| s.file(path, Bond::Hidden))),
     ("bundle_loader", Path(|s, path| s.file(path, Bond::Host))),
-    ("framework", Text(|s, name| s.framework(name, Bond::Plain))),
+    ("framework lazy_framework", Text(|s, name| s.framework(name, Bond::Plain))),
     ("weak_framework", Text(|s, name| s.framework(name, Bond::Weak))),
     ("needed_framework", Text(|s, name| s.framework(name, Bond::Needed))),
     ("reexport_framework", Text(|s, name| s.framework(name, Bond::Reexported))),
@@ -118,6 +119,7 @@ const LOADING: &[Row<State>] = &[
     ("headerpad_max_install_names", Flag(|s| s.plan.macho.pad_for_paths = true)),
     ("pagezero_size", Checked(|s, it| values::size(it, 1 << 46).map(|size| s.plan.macho.page_zero_size = Some(size)))),
     ("stack_size", Checked(values::stack_size)),
+    ("unaligned_pointers", Checked(|_, value| value.only(&["warning", "suppress"]))),
     ("read_only_relocs", Checked(|_, value| value.only(&["error"]))),
 ];
 
@@ -173,15 +175,63 @@ const NO_EFFECT: &[Row<State>] = &[
     ("ld_classic ld64 ld_new ld_prime prebind noprebind no_dead_strip_inits_and_terms force_cpusubtype_ALL", Ignored),
     ("lto_library mllvm mcpu object_path_lto cache_path_lto prune_interval_lto prune_after_lto", IgnoredValue),
     ("max_relative_cache_size_lto objc_abi_version multiply_defined multiply_defined_unused client_name", IgnoredValue),
+    (
+        "d no_const_selrefs no_branch_islands merge_zero_fill_sections not_for_dyld_shared_cache no_shared_cache_eligible",
+        Ignored,
+    ),
+    ("no_source_version no_dtrace_dof new_main allow_sub_type_mismatches twolevel_namespace_hints", Ignored),
+    ("no_arch_warnings warn_compact_unwind warn_weak_exports warn_unused_dylibs warn_stabs warn_commons", Ignored),
+    ("order_file_statistics flto-codegen-only save-temps", Ignored),
+    ("dirty_data_list", IgnoredValue),
+    // ld64 itself no longer heeds these.
+    ("seglinkedit noseglinkedit nofixprebinding prebind_all_twolevel_modules noprebind_all_twolevel_modules", Ignored),
+    ("prebind_allow_overlap run_init_lazily multi_module nomultidefs private_bundle sectorder_detail", Ignored),
+    ("read_only_stubs slow_stubs b m M Sn Si Sp y*", Ignored),
+    ("Y sect_diff_relocs seg_addr_table_filename executable_path", IgnoredValue),
 ];
 
 const UNBUILT: &[Row<State>] = &[
     ("r keep_private_externs", Refused("make an archive of the objects")),
-    ("preload kext dylinker", Refused("only programs, dylibs and bundles are linked")),
+    (
+        "preload kext kernel dylinker dylinker_install_name fvmlib A",
+        Refused("only programs, dylibs and bundles are linked"),
+    ),
     ("ios_version_min iphoneos_version_min ios_simulator_version_min", Refused("only macOS is linked for")),
     ("tvos_version_min watchos_version_min maccatalyst_version_min", Refused("only macOS is linked for")),
-    ("bitcode_bundle", Refused("leave it out: Apple no longer takes bitcode")),
+    ("tvos_simulator_version_min watchos_simulator_version_min", Refused("only macOS is linked for")),
+    ("bridgeos_version_min driverkit_version_min uikitformac_version_min", Refused("only macOS is linked for")),
+    ("target", Refused("use -arch and -platform_version")),
+    (
+        "bitcode_bundle bitcode_hide_symbols bitcode_symbol_map bitcode_verify bitcode_process_mode",
+        Refused("leave it out: Apple no longer takes bitcode"),
+    ),
     ("image_base seg1addr segaddr segalign", Refused("leave it out: dyld chooses the address")),
+    (
+        "stack_addr seg_addr_table segs_read_only_addr segs_read_write_addr seg_page_size",
+        Refused("leave it out: dyld chooses the address"),
+    ),
+    (
+        "section_order segment_order fixup_chains_section fixup_chains_section_vm threaded_starts_section",
+        Refused("leave it out: it is for firmware"),
+    ),
+    ("sectorder", Refused("use -order_file")),
+    ("sectobjectsymbols", Refused("refer to section$start$SEGMENT$SECTION")),
+    ("move_to_ro_segment move_to_rw_segment", Refused("give the symbols a section in their source")),
+    ("max_default_common_align", Refused("compile with -fno-common")),
+    ("image_suffix search_in_sparse_frameworks", Refused("name the library by its path")),
+    ("delay-l* delay_library delay_framework", Refused("link the library plainly, or open it with dlopen")),
+    (
+        "assert-weak-l* assert_weak_library assert_weak_framework",
+        Refused("use -weak-l, -weak_library or -weak_framework"),
+    ),
+    ("make_mergeable merge-l* merge_library merge_framework", Refused("link an archive of the objects")),
+    ("add_mergeable_debug_hook no_merged_libraries_hook", Refused("link an archive of the objects")),
+    (
+        "force_symbols_weak_list force_symbols_not_weak_list force_symbols_coalesce_list",
+        Refused("state that in the source"),
+    ),
+    ("dyld_env", Refused("set the variable when the program is run")),
+    ("version_details", Refused("use -v")),
     ("init", Refused("make the function a constructor")),
     ("interposable interposable_list force_flat_namespace", Refused("use -flat_namespace")),
     ("sub_library sub_umbrella", Refused("use -reexport_library or -reexport_framework")),
@@ -190,6 +240,12 @@ const UNBUILT: &[Row<State>] = &[
     ("keep_dwarf_unwind", Refused("use -no_compact_unwind")),
     ("random_uuid", Refused("leave it out: the UUID follows from the contents")),
     ("non_global_symbols_strip_list non_global_symbols_no_strip_list", Refused("use -x, or strip")),
-    ("why_live why_load whyload", Refused("use -map or -t")),
-    ("allow_stack_execute allow_heap_execute no_weak_imports no_weak_exports", Refused("leave it out")),
+    ("why_live why_load whyload dot trace_symbol_layout trace_implicit_libraries", Refused("use -map or -t")),
+    ("allow_stack_execute allow_heap_execute no_weak_imports no_weak_exports no_inits", Refused("leave it out")),
+    ("dtrace root_safe setuid_safe keep_relocs page_align_data_atoms no_zero_fill_sections", Refused("leave it out")),
+    (
+        "add_source_version no_version_load_command no_new_main encryptable add_split_seg_info text_exec",
+        Refused("leave it out"),
+    ),
+    ("sdk_imports exported_symbols_order objc_gc objc_gc_only", Refused("leave it out")),
 ];

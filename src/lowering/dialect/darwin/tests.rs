@@ -15,10 +15,9 @@ fn plan(line: &str) -> Plan {
 
 #[test]
 fn a_library_runs_into_its_option_unless_that_spells_another() {
-    let plan = plan("-Z -lto_library x -lz -weak-lw -l y -reexport_library r -L a -Lb -lcrt1.o -O2");
+    let plan = plan("-Z -lto_library x -lz -weak-lw -l y -reexport_library r -lazy-lq -L a -Lb -lcrt1.o -O2");
     let inputs: Vec<_> = plan.inputs.iter().map(|input| format!("{:?} {:?}", input.source, input.mode.bond)).collect();
-    let expected =
-        r#"Library("z") Plain, Library("w") Weak, Library("y") Plain, File("r") Reexported, Library(":crt1.o") Plain"#;
+    let expected = r#"Library("z") Plain, Library("w") Weak, Library("y") Plain, File("r") Reexported, Library("q") Plain, Library(":crt1.o") Plain"#;
     assert_eq!(inputs.join(", "), expected);
     assert_eq!(plan.library_paths, ["a", "b"].map(PathBuf::from));
 }
@@ -37,6 +36,7 @@ fn mistakes_are_named() {
     assert_refused(invocation("-current_version 1.256"), 1, &["-current_version 1.256"]);
     assert_refused(invocation("-bundle_loader main"), 1, &["needs -bundle"]);
     assert_refused(invocation("-arch arm64e"), 2, &["arm64e"]);
+    assert_refused(invocation("-merge-lz"), 2, &["-merge-l is not supported", "archive"]);
     assert_refused(invocation("-platform_version ios 15 15"), 2, &["ios", "macOS"]);
 }
 
