@@ -34,8 +34,8 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
         file.bytes = job.store.keep(wrap(file.path, file.bytes, target, job.plan.abi.as_deref())?);
     }
     if job.plan.kind == Kind::Static {
-        let store = job.store;
-        return archive::bundle(job, &inputs, |file| read::object_header(file, machine, store));
+        declared::check_members(job, machine, &inputs.files)?;
+        return archive::bundle(job, &inputs, |_| Ok(()));
     }
     if let ([file], Kind::Object, []) = (&inputs.files[..], job.plan.kind, &inputs.exports[..])
         && file.origin == Origin::Neutral

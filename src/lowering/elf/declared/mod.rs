@@ -6,9 +6,15 @@ pub mod riscv;
 use object::elf;
 
 use super::image::Image;
+use super::machine::Machine;
 use super::read::library::Library;
-use super::read::object::Object;
+use super::read::object::{Object, Renaming};
+use super::read::pieces::Reader;
+use super::read::{self, LE};
 use super::sections::SectionId;
+use crate::lowering::link::inputs::File;
+use crate::lowering::link::job::Job;
+use crate::lowering::link::parallel::try_map;
 use crate::lowering::plan::Plan;
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
@@ -53,6 +59,20 @@ impl Declarations<'_, '_> {
         }
         Ok(Agreed::default())
     }
+}
+
+/// Holds the members of an archive to what a link of them all would.
+pub fn check_members<'a>(job: &Job<'a>, machine: &'static Machine, files: &[File<'a>]) -> Result<()> {
+    let reader = Reader { machine, store: job.store, relocatable: true, strip_debug: true };
+    let objects = try_map(files, |&file| {
+        let (file, header) = read::header(file, machine, reader.store)?;
+        if header.e_type.get(LE) != elf::ET_REL {
+            return Err(Error::input(file, "it is not a relocatable object; name the objects that it was made from"));
+        }
+        let (mut object, _) = Object::open(file, header, &Renaming::default())?;
+        reader.read(&mut object, |_| true).map(|()| object)
+    })?;
+    (machine.agree)(&Declarations { plan: job.plan, arch: machine.arch, objects: &objects, libraries: &[] }).map(drop)
 }
 
 pub fn x86_64(all: &Declarations<'_, '_>) -> Result<Agreed> {

@@ -47,14 +47,6 @@ pub fn header<'a>(mut file: File<'a>, machine: &Machine, store: &'a Store) -> Re
     Err(Error::input(file, format!("it is built for {found}, and the link is for {wanted}; rebuild it for {wanted}")))
 }
 
-/// Refuses whatever is not a relocatable object for this machine.
-pub fn object_header(file: File<'_>, machine: &Machine, store: &Store) -> Result<()> {
-    match header(file, machine, store)?.1.e_type(LE) {
-        elf::ET_REL => Ok(()),
-        _ => Err(Error::input(file, "it is not a relocatable object; name the objects that it was made from")),
-    }
-}
-
 /// The file's architecture, or its name if it is not in the catalog.
 pub fn arch(file: File<'_>) -> Result<Result<Arch, String>> {
     if file.bytes.starts_with(BITCODE_MAGIC) {

@@ -18,6 +18,8 @@ gcc -march=x86-64-v2 -mneeded -c -x c - -o start.o <<<'void _start(void) {}'
 link --isa x86-64-v3
 link --ext cx16,sahf,popcnt,sse3,ssse3,sse4.1,sse4.2
 refuses x86-64-v2 --isa x86-64
+exits 1 "$DOWNHAUL" link start.o -t linux-x86_64 -k static -o lib.a --isa x86-64
+has err.txt 'start\.o.*x86-64-v2'
 
 arch=aarch64
 aarch64-linux-gnu-gcc -mbranch-protection=standard -c -x c - -o start.o <<<'void _start(void) {}'
