@@ -50,12 +50,14 @@ pub enum Class {
     Unsigned,
     Boolean,
     Float,
+    /// `__float128`, which a `long double` of its size is not.
+    Quad,
     Complex,
 }
 
 impl Scalar {
     pub fn is_integer(self) -> bool {
-        !matches!(self.class, Class::Float | Class::Complex)
+        !matches!(self.class, Class::Float | Class::Quad | Class::Complex)
     }
 }
 
@@ -151,6 +153,7 @@ pub struct DataModel {
     /// Windows has a `long` of 4 bytes, and its own rules for bit-fields.
     pub is_windows: bool,
     pub char_is_signed: bool,
+    pub has_float128: bool,
 }
 
 #[derive(Debug)]

@@ -9,12 +9,13 @@ use super::units::{Dialect, Die};
 use crate::model::c_types::{CType, Class, DataModel, Enum, Scalar};
 use crate::model::names::text;
 
-/// There is none for a type that not every C and C++ compiler has.
+/// There is none for a type that not all of the target's C and C++ compilers have.
 pub fn scalar(name: &str, encoding: DwAte, size: u64, model: DataModel) -> Option<Scalar> {
     let class = match encoding {
         dw::DW_ATE_signed | dw::DW_ATE_signed_char => Class::Signed,
         dw::DW_ATE_unsigned | dw::DW_ATE_unsigned_char | dw::DW_ATE_UTF => Class::Unsigned,
         dw::DW_ATE_boolean => Class::Boolean,
+        dw::DW_ATE_float if matches!(name, "__float128" | "_Float128") => Class::Quad,
         dw::DW_ATE_float => Class::Float,
         dw::DW_ATE_complex_float => Class::Complex,
         _ => return None,
@@ -26,10 +27,11 @@ pub fn scalar(name: &str, encoding: DwAte, size: u64, model: DataModel) -> Optio
         (Class::Float, 4) => "float",
         (Class::Float, 8 | 12 | 16) if is_long => "long double",
         (Class::Float, 8) => "double",
+        (Class::Quad, 16) if model.has_float128 => "__float128",
         (Class::Complex, 8) => "float _Complex",
         (Class::Complex, 16 | 24 | 32) if is_long => "long double _Complex",
         (Class::Complex, 16) => "double _Complex",
-        (Class::Float | Class::Complex, _) => return None,
+        (Class::Float | Class::Quad | Class::Complex, _) => return None,
         _ => keywords(name, class, size, model).or(exact_width(class, size))?,
     };
     Some(Scalar { spelling, class, size })

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use super::identity::Id;
 use super::names::{Names, is_free, legal};
 use super::spell::Speller;
-use super::standard::{is_cpp_keyword, tag_header, typedef_header};
+use super::standard::{Hidden, is_cpp_keyword, tag_header, typedef_header};
 use super::support::{Need, Support};
 use crate::model::c_types::{CType, CTypes, Record, Ty, Typedef};
 
@@ -101,6 +101,7 @@ impl<'t> Definitions<'t> {
             CType::Typedef(_) | CType::Record(_) if let Some(header) = self.support.header_of(ty) => {
                 self.include(ty, need, header)
             }
+            CType::Typedef(_) if let Some(hidden) = self.support.hidden(ty) => self.reveal(ty, hidden),
             CType::Typedef(typedef) => self.typedef(ty, typedef, need),
             CType::Enum(enumeration) if !self.spellings.contains_key(&self.key(ty)) => {
                 self.enumeration(ty, enumeration, hint)
@@ -132,6 +133,15 @@ impl<'t> Definitions<'t> {
             self.sizes += &assertion(&format!("sizeof({name})"), extent.size);
         }
         self.spellings.insert(self.key(ty), name);
+    }
+
+    fn reveal(&mut self, ty: Ty, &Hidden { name, header, witness }: &Hidden) {
+        self.includes.insert(header);
+        if self.names.typedefs.insert(name.into()) {
+            self.names.ordinary.insert(name.into());
+            self.forward += &format!("#ifndef {witness}\ntypedef struct {name} {name};\n#endif\n");
+        }
+        self.spellings.insert(self.key(ty), name.into());
     }
 
     fn typedef(&mut self, ty: Ty, typedef: &'t Typedef, need: Need) {

@@ -29,6 +29,19 @@ const TYPEDEFS: &[(&str, &str)] = &[
     ("wchar.h", "mbstate_t"),
 ];
 
+/// Structs that have no tag, and that `-std=c11` hides. Each has its header, and a macro that is defined just when it is.
+const HIDDEN: &[Hidden] = &[
+    Hidden { name: "siginfo_t", header: "signal.h", witness: "si_pid" },
+    Hidden { name: "pthread_rwlock_t", header: "pthread.h", witness: "PTHREAD_RWLOCK_INITIALIZER" },
+    Hidden { name: "pthread_barrier_t", header: "pthread.h", witness: "PTHREAD_BARRIER_SERIAL_THREAD" },
+];
+
+pub struct Hidden {
+    pub name: &'static str,
+    pub header: &'static str,
+    pub witness: &'static str,
+}
+
 const TAGS: &[(&str, &str)] = &[
     ("locale.h", "lconv"),
     ("netinet/in.h", "in_addr in6_addr sockaddr_in sockaddr_in6"),
@@ -77,6 +90,10 @@ fn by_name(rows: &[(&'static str, &'static str)]) -> HashMap<&'static str, &'sta
 pub fn typedef_header(name: &str, is_windows: bool) -> Option<&'static str> {
     static HEADERS: Table = LazyLock::new(|| by_name(TYPEDEFS));
     HEADERS.get(name).copied().filter(|header| !is_windows || !POSIX_ONLY.contains(header))
+}
+
+pub fn hidden(name: &str) -> Option<&'static Hidden> {
+    HIDDEN.iter().find(|hidden| hidden.name == name)
 }
 
 pub fn tag_header(name: &str, is_windows: bool) -> Option<&'static str> {

@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 use super::identity::{Id, Identities};
 use super::layout::{Arrangement, Extent, MAX_SIZE, arrange, is_alignment};
 use super::names::legal;
-use super::standard::{is_standard_integer, tag_header, typedef_header};
+use super::standard::{Hidden, hidden, is_standard_integer, tag_header, typedef_header};
 use crate::model::c_types::{CType, CTypes, Class, Function, Member, Qualifiers, Quirks, Record, Scalar, Ty, Typedef};
 use crate::model::interface::Exclusion;
 use crate::model::limits::MAX_TYPE_NESTING;
@@ -73,6 +73,13 @@ impl<'t> Support<'t> {
         }
     }
 
+    /// A typedef of the C library's that only some clients see. For the others it can stand for an incomplete struct.
+    pub fn hidden(&self, ty: Ty) -> Option<&'static Hidden> {
+        let CType::Typedef(typedef) = &self.types[ty] else { return None };
+        let has_no_tag = matches!(&self.types[typedef.of], CType::Record(record) if record.label.name.is_empty());
+        hidden(&typedef.label.name).filter(|_| has_no_tag && typedef.label.is_system && typedef.label.scope.is_empty())
+    }
+
     pub fn judge(&mut self, ty: Ty, need: Need) -> Verdict {
         if let Some(&verdict) = self.verdicts.get(&(ty, need)) {
             return verdict;
@@ -105,6 +112,7 @@ impl<'t> Support<'t> {
             CType::Array(of, _) => self.judge(*of, Need::Contents),
             CType::Function(function) => self.function(function),
             CType::Typedef(_) | CType::Record(_) if self.header_of(ty).is_some() => Ok(0),
+            CType::Typedef(_) if need == Need::Name && self.hidden(ty).is_some() => Ok(0),
             CType::Typedef(typedef) if typedef.align.is_none_or(is_alignment) => self.judge(typedef.of, need),
             CType::Typedef(_) => UNSUPPORTED,
             // It has no tag to declare, and the C library's own typedef would clash with any other.

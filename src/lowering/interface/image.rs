@@ -114,6 +114,7 @@ fn data_model(image: &object::File) -> DataModel {
         wide_align: if architecture == Architecture::I386 && !is_windows { 4 } else { 8 },
         is_windows,
         char_is_signed: is_x86 || image.format() != BinaryFormat::Elf,
+        has_float128: is_x86 && image.format() == BinaryFormat::Elf,
     }
 }
 

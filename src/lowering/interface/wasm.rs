@@ -53,8 +53,13 @@ pub fn read<'a>(file: &str, bytes: &'a [u8]) -> Result<Image<'a>> {
         Some(Offer::new(name, kind, addresses.get(index as usize).copied().flatten()))
     };
     let offers = module.exports.iter().filter_map(offer).collect();
-    let model =
-        DataModel { pointer: if module.is_64 { 8 } else { 4 }, wide_align: 8, is_windows: false, char_is_signed: true };
+    let model = DataModel {
+        pointer: if module.is_64 { 8 } else { 4 },
+        wide_align: 8,
+        is_windows: false,
+        char_is_signed: true,
+        has_float128: true,
+    };
     Ok(Image { offers, model, sections: module.sections, is_little_endian: true })
 }
 

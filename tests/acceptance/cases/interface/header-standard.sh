@@ -26,6 +26,9 @@ div_t divide(struct timespec new, wchar_t this, char16_t point, mbstate_t *state
 bool inspect(handle h, struct stat *s, ssize_t size, idtype_t kind, struct sigaction *action, struct guarded *g) { return true; }
 int delete(void) { return 0; }
 void by_value(struct sigaction action) {}
+void handler(int number, siginfo_t *info, const pthread_rwlock_t *lock, pthread_barrier_t *all) {}
+void copied(siginfo_t info) {}
+__float128 twice(__float128 x) { return x + x; }
 E
 iso=(assert complex ctype errno fenv float inttypes iso646 limits locale math setjmp signal stdalign stdarg stdbool stddef stdint
   stdio stdlib string time uchar wchar wctype)
@@ -41,12 +44,14 @@ int main(void) {
   struct timespec now = {0};
   pthread_mutex_lock(&h.lock);
   h.count++;
-  printf("%d %d %d", divide(now, 0, 0, 0).quot, (int)inspect(&h, 0, 0, 0, 0, 0), (int)h.count + per_thread);
+  siginfo_t info = {0};
+  handler(0, &info, 0, 0);
+  printf("%d %d %d %d", (int)twice(21), divide(now, 0, 0, 0).quot, (int)inspect(&h, 0, 0, 0, 0, 0), (int)h.count + per_thread);
 }
 E
 for compiler in gcc clang; do
   $compiler -g -fPIC -shared lib.c -o lib.so
-  admits lib.so 'delete divide inspect per_thread print'
+  admits lib.so 'delete divide handler inspect per_thread print twice'
   json made.json '.exports[] | select(.name == "by_value") | .reason' unsupported_type
   has made.h 'int print\(FILE \*to, const char \*format, va_list more\);'
   for dialect in {gcc,clang}' -x c -std='{c11,gnu17} {g++,clang++}' -x c++ -std=c++17'; do
@@ -54,6 +59,6 @@ for compiler in gcc clang; do
   done
   for language in 'gcc -x c' 'g++ -x c++'; do
     $language client.c -x none ./lib.so -o client
-    same "$(./client)" '3 1 1'
+    same "$(./client)" '42 3 1 1'
   done
 done
