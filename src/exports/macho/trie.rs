@@ -181,10 +181,10 @@ pub fn read(trie: &[u8], interface: &mut Interface) -> Option<()> {
 mod tests {
     use object::read::macho::ExportData;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
     use crate::exports::macho::spelled;
+    use crate::model::testing::seeded;
 
     fn trie_of(names: &[String]) -> Vec<u8> {
         let terminal = |index| Terminal { nature: Nature::default(), location: Location::Offset(100 * index as u64) };
@@ -197,7 +197,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(seeded())]
 
         #[test]
         fn two_readers_find_every_name(names in prop::collection::btree_set("[abc]{1,6}x{0,20}", 1..200)) {

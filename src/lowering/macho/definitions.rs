@@ -7,11 +7,11 @@ use object::macho;
 use rayon::iter::Either;
 use rayon::prelude::*;
 
+use super::libraries::Provider;
 use super::program::Program;
 use super::read::LE;
 use super::read::object::{Entry, Nlist, Object};
 use super::report;
-use super::resolve::Provider;
 use super::symbol::{Flags, Place, Symbol};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::report::{Finding, duplicate};

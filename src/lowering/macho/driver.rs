@@ -1,6 +1,5 @@
 //! A Mach-O link, phase by phase.
 
-use super::binding::{self, Wishes};
 use super::commands::Commands;
 use super::dwarf::Dwarf;
 use super::emit::emit;
@@ -8,11 +7,12 @@ use super::image::Image;
 use super::layout::Layout;
 use super::program::Program;
 use super::read::object::Object;
+use super::requests::Requests;
 use super::scan::{IMPORTS, Tables};
 use super::sections::Sections;
 use super::unwind::Unwind;
 use super::write::{self, Contents};
-use super::{collect, definitions, islands, listings, made, read, resolve};
+use super::{binding, collect, definitions, libraries, listings, read, resolve, supplied, thunks};
 use crate::dwarf::compress::Compression;
 use crate::lowering::archive;
 use crate::lowering::link::ids::PerPiece;
@@ -51,11 +51,11 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
         _ => {}
     }
 
-    let wishes = Wishes::new(job, &inputs.exports)?;
-    let (mut program, providers) = resolve::take_files(job, arch, &mut inputs, &conventions, &wishes)?;
+    let requests = Requests::new(job, &inputs.exports)?;
+    let (mut program, providers) = resolve::take_files(job, arch, &mut inputs, &conventions, &requests)?;
     definitions::choose(&mut program, &providers)?;
-    made::define(job, &mut program, &wishes)?;
-    binding::bind(job, &mut program, &wishes, &providers)?;
+    supplied::define(job, &mut program, &requests)?;
+    binding::bind(job, &mut program, &requests, &providers)?;
     job.lap("bind");
     let live = collect::mark(&program);
     job.lap("collect");
@@ -64,7 +64,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     let unwind = Unwind::new(&program, &mut sections)?;
     job.lap("merge and pack");
     let mut tables = Tables::build(&program, &mut sections, &unwind.personalities)?;
-    binding::settle_libraries(&mut program, tables.slots.table(IMPORTS))?;
+    libraries::settle(&mut program, tables.slots.table(IMPORTS))?;
     if program.shape.chained && !tables.can_chain(&mut sections) {
         job.warn("some pointers are not aligned, so the fix-ups are not chained");
         program.shape.chained = false;
@@ -121,11 +121,11 @@ fn lay_out<'a>(
         let layout = Layout::new(program, sections, room)?;
         let addresses = layout.addresses(program, sections);
         let image = Image { program, sections, tables, layout: &layout, addresses: &addresses };
-        let (far, table) = (islands::far_branches(&image), unwind.table(&image)?);
+        let (far, table) = (thunks::far_branches(&image), unwind.table(&image)?);
         let cramped = unwind.section.filter(|&id| sections[id].size < table.len() as u64);
         cramped.into_iter().for_each(|id| sections[id].size = table.len() as u64);
         last = Some((layout, addresses, table));
-        Ok(islands::serve(sections, far)? || cramped.is_some())
+        Ok(thunks::serve(sections, far)? || cramped.is_some())
     })?;
     last.ok_or_else(|| Error::internal("nothing was laid out"))
 }

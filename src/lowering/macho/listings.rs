@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::image::Image;
 use super::sections::SectionId;
 use super::symbol::Place;
-use super::{islands, report, symtab};
+use super::{report, symtab, thunks};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::map::Map;
 use crate::lowering::link::pack::Member;
@@ -52,7 +52,7 @@ fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
             let (object, piece) = program.piece(member.piece);
             map.piece(address + member.offset, member.size, object.file, object.section_of(piece).name);
             map.symbols(symbols.remove(&member.piece).unwrap_or_default());
-            if object.marked {
+            if object.is_marked {
                 thunked(&mut map, image, id, member);
             }
         }
@@ -62,7 +62,7 @@ fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
 
 /// Lists the branches of a member that go through an island.
 fn thunked(map: &mut Map, image: &Image<'_, '_>, section: SectionId, member: &Member) {
-    for branch in islands::short(image, section, member) {
+    for branch in thunks::short_branches(image, section, member) {
         let site = report::site(image.program, member.piece, (branch.offset - member.offset) as u32);
         map.rewrite(image.layout[section].address + branch.offset, site, "the branch goes through a thunk");
     }

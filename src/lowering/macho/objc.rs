@@ -2,11 +2,11 @@
 
 use object::macho;
 
-use super::made;
 use super::program::Program;
 use super::read::object::Object;
 use super::read::pieces::{Class, Section};
 use super::read::relocations::{Kind, Referent, Relocation};
+use super::supplied;
 use super::symbol::{Flags, Place, Symbol};
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::inputs::File;
@@ -50,7 +50,7 @@ pub fn image_info<'a>(job: &Job<'a>, program: &mut Program<'a>) -> Result<()> {
     }
     if let Some(flags) = merged {
         let bytes = job.store.keep((u64::from(flags) << 32).to_le_bytes().into());
-        made::add(program, b"__DATA", b"__objc_imageinfo", Align::of(4), bytes);
+        supplied::add(program, b"__DATA", b"__objc_imageinfo", Align::of(4), bytes);
     }
     Ok(())
 }
@@ -68,7 +68,7 @@ pub fn selector_stubs<'a>(job: &Job<'a>, program: &mut Program<'a>) {
     for (id, selector) in wanted {
         let stub = stub(own, job.store.keep([selector, &[0]].concat()), send);
         program.globals[id.index()] = Symbol::hidden(Place::Piece(stub, 0));
-        program.made.push(id);
+        program.supplied.push(id);
     }
 }
 

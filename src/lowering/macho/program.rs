@@ -32,7 +32,7 @@ pub struct Program<'a> {
     pub libraries: IndexMap<String, Library>,
     pub boundaries: Vec<Boundary<'a>>,
     /// The symbols that no object's own entry defines: aliases, and the linker's.
-    pub made: Vec<SymbolId>,
+    pub supplied: Vec<SymbolId>,
     /// The exports that are not simply a definition under its own name.
     pub offers: Vec<Offer<'a>>,
     /// What the settings keep alive.

@@ -4,22 +4,23 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 
-use super::binding::Wishes;
+use super::libraries::{self, Provider};
 use super::members::Forced;
-use super::program::{Library, Program, Shape, USUAL_OLDEST};
+use super::program::{Program, Shape, USUAL_OLDEST};
 use super::read::library::{Offers, Reader};
 use super::read::object::Object;
 use super::read::pieces::MOST_ALIGNMENT;
+use super::requests::Requests;
 use super::{objc, read, search};
 use crate::exports::macho::{Identity, Nature};
 use crate::lowering::link::commons;
-use crate::lowering::link::ids::{FileId, ObjectId, SymbolId};
+use crate::lowering::link::ids::{FileId, ObjectId};
 use crate::lowering::link::inputs::{Conventions, File, Inputs, Origin};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::resolve::{Resolver, Role, Taken};
 use crate::lowering::neutral::Import;
-use crate::lowering::plan::{Bond, Input, Mode, Source};
+use crate::lowering::plan::{Input, Mode, Source};
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
 use crate::model::object::symbol::SymbolKind;
@@ -30,22 +31,12 @@ enum Contents<'a> {
     Library(Offers),
 }
 
-/// The symbols of one library file, or of neutral objects' imports.
-#[derive(Default)]
-pub struct Provider {
-    pub ids: Vec<SymbolId>,
-    /// For each: what it is, and which of the program's libraries has it.
-    pub symbols: Vec<(Nature, u32)>,
-    /// Whether its library was named along with each symbol, so that no other will do.
-    pub is_explicit: bool,
-}
-
 pub fn take_files<'a>(
     job: &mut Job<'a>,
     arch: Arch,
     inputs: &mut Inputs<'a>,
     conventions: &Conventions<'_>,
-    wishes: &Wishes<'a>,
+    requests: &Requests<'a>,
 ) -> Result<(Program<'a>, Vec<Provider>)> {
     let (plan, options) = (job.plan, &job.plan.macho);
     let mut resolver = Resolver::new().first_come();
@@ -60,7 +51,7 @@ pub fn take_files<'a>(
         inputs.offers.extend(unindexed);
         resolver.offer(&inputs.offers[offers..])?;
         if files == 0 {
-            wishes.mentions().try_for_each(|(names, role)| resolver.mention(&names, role).map(drop))?;
+            requests.mentions().try_for_each(|(names, role)| resolver.mention(&names, role).map(drop))?;
             import_ids = resolver.mention(&imported, Role::Mentions)?;
         }
         let is_wanted = |file: &File<'a>| !file.mode.lazy || options.load_objc && objc::holds_metadata(*file, arch);
@@ -86,7 +77,7 @@ pub fn take_files<'a>(
                 break;
             }
         }
-        for source in requests(job, resolver.taken(), &mut asked) {
+        for source in linker_options(job, resolver.taken(), &mut asked) {
             let input = Input { source, mode: Mode { as_needed: true, ..Mode::default() } };
             inputs.add_if_found(job, conventions, &input)?;
         }
@@ -99,7 +90,7 @@ pub fn take_files<'a>(
     for (file, contents, symbols) in taken.into_iter().map(|it| (it.file, it.contents, it.symbols)).chain([own]) {
         match contents {
             Contents::Library(offers) => {
-                providers.push(add_library(&mut libraries, inputs.files[file.index()], offers, symbols))
+                providers.push(libraries::add(&mut libraries, inputs.files[file.index()], offers, symbols))
             }
             Contents::Object(mut object) => {
                 for section in object.sections.iter().filter(|section| section.align.bytes() > MOST_ALIGNMENT) {
@@ -121,7 +112,7 @@ pub fn take_files<'a>(
     }
     let import = |import: &Import| {
         let nature = Nature { weak: false, thread_local: import.kind == SymbolKind::ThreadLocal };
-        (nature, library(&mut libraries, &import.library, Identity::named(&import.library)))
+        (nature, libraries::index_of(&mut libraries, &import.library, Identity::named(&import.library)))
     };
     providers.push(Provider {
         ids: import_ids,
@@ -129,9 +120,21 @@ pub fn take_files<'a>(
         is_explicit: true,
     });
     let shape = Shape::new(plan, arch, &objects);
-    let (globals, boundaries, made, offers, roots, entry) = Default::default();
-    let program =
-        Program { plan, options, shape, names, globals, objects, libraries, boundaries, made, offers, roots, entry };
+    let (globals, boundaries, supplied, offers, roots, entry) = Default::default();
+    let program = Program {
+        plan,
+        options,
+        shape,
+        names,
+        globals,
+        objects,
+        libraries,
+        boundaries,
+        supplied,
+        offers,
+        roots,
+        entry,
+    };
     Ok((program, providers))
 }
 
@@ -145,7 +148,11 @@ fn definitions<'a>(inputs: &Inputs<'a>, members: Vec<FileId>, arch: Arch) -> Res
 }
 
 /// The libraries and frameworks that objects ask for, and have not before. They are hints: one may be missing.
-fn requests<'a>(job: &mut Job<'_>, taken: &[Taken<Contents<'a>>], asked: &mut HashSet<Vec<&'a [u8]>>) -> Vec<Source> {
+fn linker_options<'a>(
+    job: &mut Job<'_>,
+    taken: &[Taken<Contents<'a>>],
+    asked: &mut HashSet<Vec<&'a [u8]>>,
+) -> Vec<Source> {
     let (plan, mut sources) = (job.plan, Vec::new());
     for taken in taken.iter().filter(|_| !plan.macho.ignore_linker_options) {
         let Contents::Object(object) = &taken.contents else { continue };
@@ -162,34 +169,4 @@ fn requests<'a>(job: &mut Job<'_>, taken: &[Taken<Contents<'a>>], asked: &mut Ha
         }
     }
     sources
-}
-
-/// The index of the library with this install name.
-pub fn library(libraries: &mut IndexMap<String, Library>, file: &str, identity: Identity) -> u32 {
-    let entry = libraries.entry(identity.install_name.clone());
-    let index = entry.index();
-    entry.or_insert_with(|| Library { file: file.into(), identity, ..Library::default() });
-    index as u32
-}
-
-/// A library that is named twice has the bonds of both mentions.
-fn add_library(
-    libraries: &mut IndexMap<String, Library>,
-    file: File<'_>,
-    offers: Offers,
-    ids: Vec<SymbolId>,
-) -> Provider {
-    let (Offers { identities, mut symbols, is_strippable }, bond) = (offers, file.mode.bond);
-    let indices: Vec<_> =
-        identities.into_iter().map(|identity| library(libraries, &file.to_string(), identity)).collect();
-    indices.iter().for_each(|&index| libraries[index as usize].weak |= bond == Bond::Weak);
-    if let Some(&index) = indices.first() {
-        let library = &mut libraries[index as usize];
-        library.reexported |= bond == Bond::Reexported;
-        library.upward |= bond == Bond::Upward;
-        library.host |= bond == Bond::Host;
-        library.needed |= matches!(bond, Bond::Needed | Bond::Reexported) || !(file.mode.as_needed || is_strippable);
-    }
-    symbols.iter_mut().for_each(|(_, library)| *library = indices[*library as usize]);
-    Provider { ids, symbols, is_explicit: false }
 }

@@ -7,11 +7,11 @@ use indexmap::IndexMap;
 use object::macho::{self, SectionFlags, VmProt};
 
 use super::naming::{self, Name, output_name};
+use super::order;
 use super::program::Program;
 use super::read::object::Object;
 use super::read::pieces::{Class, Section, is_code, is_zeroed};
 use super::symbol::Flags;
-use crate::exports::macho::list::lines;
 use crate::lowering::arch::aarch64::JUMP_SIZE;
 use crate::lowering::link::collect::Live;
 use crate::lowering::link::ids::{PieceId, SymbolId, id};
@@ -22,7 +22,6 @@ use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::thunks::Thunks;
 use crate::model::error::Result;
 use crate::model::names::text;
-use crate::model::text::decode;
 
 id! {
     /// An output section.
@@ -67,7 +66,7 @@ impl<'a> Sections<'a> {
             };
             sections.homes.push(object.sections.iter().map(home).collect());
         }
-        let order = stated_order(job, program)?;
+        let order = order::ranks(job, program)?;
         sections.all = try_map(Vec::from_iter(parts), |(name, parts)| Output::gather(name, &parts, live, &order))?;
         sections.align(program);
         Ok(sections)
@@ -219,28 +218,6 @@ fn joined_flags(a: SectionFlags, b: SectionFlags) -> SectionFlags {
         (_, second) if is_zeroed(a) => second,
         _ => macho::S_REGULAR,
     })
-}
-
-/// The rank of each piece that the order files name, by lines of the form `[ARCH:][OBJECT:]SYMBOL`.
-fn stated_order(job: &Job<'_>, program: &Program<'_>) -> Result<HashMap<PieceId, u32>> {
-    let mut ranks = HashMap::new();
-    for path in &program.options.order_files {
-        for line in lines(&decode(job.store.open(path)?.1)) {
-            let line = line.strip_prefix("arm64:").or(line.strip_prefix("x86_64:")).unwrap_or(line);
-            let (name, rank) = (line.split_once(".o:").map_or(line, |(_, name)| name), ranks.len() as u32);
-            ranks.entry(name.trim().as_bytes().to_vec()).or_insert(rank);
-        }
-    }
-    let mut order = HashMap::new();
-    for object in program.objects.iter().filter(|_| !ranks.is_empty()) {
-        for index in 0..object.syms.len() {
-            if let (Some(&rank), Some((piece, _))) = (ranks.get(object.name(index)), object.home(index)) {
-                let least = order.entry(object.piece_id(piece)).or_insert(rank);
-                *least = rank.min(*least);
-            }
-        }
-    }
-    Ok(order)
 }
 
 impl<'a> Index<SectionId> for Sections<'a> {

@@ -121,12 +121,12 @@ impl Signature<'_> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::model::testing::seeded;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig { cases: 64, ..seeded() })]
 
         #[test]
         fn pages_hash_alike_however_they_were_written(writes in prop::collection::vec((0..3usize, 1..6usize, 0..2usize), 1..6)) {

@@ -9,8 +9,8 @@ use object::macho::{self, SymbolDesc};
 use object::write::macho::Nlist;
 use rayon::prelude::*;
 
-use super::commands::ENCODER;
 use super::debug_map::{self, Note};
+use super::encode::ENCODER;
 use super::image::Image;
 use super::read::object::{Entry, Object};
 use super::read::pieces::is_code;
@@ -77,22 +77,25 @@ pub fn each<'a>(image: &Image<'_, 'a>, object: &Object<'a>, mut visit: impl FnMu
             Some(&symbol) if symbol.place == own.place => {
                 visit(Listed { name: program.name(id), symbol, id: Some(id) })
             }
-            None if !object.marked || object.name(index) != MARK.as_bytes() => {
+            None if !object.is_marked || object.name(index) != MARK.as_bytes() => {
                 visit(Listed { name: object.name(index), symbol: own, id: None })
             }
             _ => {}
         }
     }
     if object.id.index() + 1 == program.objects.len() {
-        let made =
-            program.made.iter().map(|&id| Listed { name: program.name(id), symbol: program.symbol(id), id: Some(id) });
+        let supplied = program.supplied.iter().map(|&id| Listed {
+            name: program.name(id),
+            symbol: program.symbol(id),
+            id: Some(id),
+        });
         let renamed = program.offers.iter().filter(|offer| !offer.symbol.is_import());
         let renamed = renamed.map(|it| Listed {
             name: it.name,
             symbol: Symbol { flags: Flags::EXPORTED, ..it.symbol },
             id: None,
         });
-        made.chain(renamed).filter(|listed| is_held(listed.symbol)).for_each(visit);
+        supplied.chain(renamed).filter(|listed| is_held(listed.symbol)).for_each(visit);
     }
 }
 

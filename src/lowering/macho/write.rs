@@ -3,10 +3,12 @@
 use object::macho::{self, FileFlags};
 
 use super::chains::Chains;
-use super::commands::{Commands, Extent, Facts};
+use super::code_tables;
+use super::commands::{Commands, Facts};
 use super::dwarf::Dwarf;
+use super::encode::Extent;
+use super::exports::Exports;
 use super::image::Image;
-use super::linkedit::{self, Exports};
 use super::opcodes::Opcodes;
 use super::read::pieces::is_zeroed;
 use super::scan::Fixup;
@@ -14,7 +16,7 @@ use super::sections::SectionId;
 use super::signature::{self, Hashed, Signature};
 use super::symbol::Flags;
 use super::symtab::{ENTRY_SIZE, Symtab};
-use super::{apply, islands, stubs};
+use super::{contents, stubs, thunks};
 use crate::lowering::files::Staged;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::output::{self, CHUNK_SIZE, Chunk};
@@ -62,8 +64,8 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, contents: Contents<'_, '_
         (if shape.dynamic { exports.trie() } else { Vec::new() }, exports)
     };
     let others = || {
-        let starts = (!program.options.omit_function_starts).then(|| linkedit::function_starts(image));
-        let data = (!program.options.omit_data_in_code).then(|| linkedit::data_in_code(image));
+        let starts = (!program.options.omit_function_starts).then(|| code_tables::function_starts(image));
+        let data = (!program.options.omit_data_in_code).then(|| code_tables::data_in_code(image));
         let chains = shape.chained.then(|| Chains::new(*image, contents.fixups));
         let opcodes = (!shape.chained && shape.dynamic).then(|| Opcodes::new(image, contents.fixups));
         (
@@ -135,11 +137,11 @@ fn pieces<'c>(image: &'c Image<'_, '_>, chains: Option<&'c Chains<'_, '_>>) -> V
     let mut chunks = Vec::new();
     for (id, output) in image.sections.iter().filter(|(_, output)| !is_zeroed(output.flags)) {
         let spot = image.layout[id];
-        chunks.extend(output.thunks.islands().iter().map(|island| islands::chunk(image, id, island)));
+        chunks.extend(output.thunks.islands().iter().map(|island| thunks::chunk(image, id, island)));
         chunks.extend(output.thunks.runs(&output.members, CHUNK_SIZE).map(|run| {
             Chunk::new(spot.offset + run.start, run.end - run.start, move |out| {
                 let start = out.len();
-                apply::run(image, id, run, out)?;
+                contents::write(image, id, run, out)?;
                 chains.map_or(Ok(()), |chains| chains.link(spot.address + run.start, &mut out[start..]))
             })
         }));

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::program::{Program, Symbol};
 use super::read::object::{Entry, Object};
-use super::read::piece::{Class, Hold, Piece, Relocation, State};
+use super::read::pieces::{Class, Hold, Piece, Relocation, State};
 use crate::lowering::link::collect::{Live, Marker};
 use crate::lowering::link::ids::{PieceId, SymbolId};
 
@@ -21,7 +21,7 @@ pub fn mark(program: &mut Program<'_>, roots: &[SymbolId]) -> Vec<SymbolId> {
     let walk = Walk { program, is_pending: program.globals.iter().map(|_| AtomicBool::new(false)).collect() };
     let seed = |index: usize, marker: &mut Marker<'_>| match program.objects.get(index) {
         Some(object) => {
-            object.numbered_pieces().filter(|(_, piece)| walk.is_root(piece)).for_each(|(id, _)| marker.keep(id));
+            object.pieces().filter(|(_, piece)| walk.is_root(piece)).for_each(|(id, _)| marker.keep(id));
         }
         None => roots.iter().for_each(|&id| walk.name(id, marker)),
     };

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::program::{Program, is_mingw};
 use super::read::object::{External, Object};
-use super::read::piece::Piece;
+use super::read::pieces::Piece;
 use crate::lowering::link::ids::{ObjectId, PieceId, SymbolId};
 use crate::lowering::link::winners::{Claim, Rank, Winners};
 

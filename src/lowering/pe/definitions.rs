@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::program::{Program, Symbol};
 use super::read::object::{Entry, External, Object};
-use super::read::piece::{Hold, Piece, State, ZEROED};
+use super::read::pieces::{Hold, Piece, State, ZEROED};
 use super::requests::Requests;
 use super::resolve::Resolved;
 use super::{pseudo, report, supplied};

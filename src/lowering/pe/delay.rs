@@ -12,7 +12,7 @@ use object::read::coff::ImportType;
 use super::imports::Tables;
 use super::machine::{Stub, instructions};
 use super::program::{Program, Symbol};
-use super::read::piece::{CODE, CONSTANT, DATA, ZEROED};
+use super::read::pieces::{CODE, CONSTANT, DATA, ZEROED};
 use crate::dwarf::frame::windows::{Function, unwind_data};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::report::{Finding, undefined};

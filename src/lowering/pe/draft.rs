@@ -6,7 +6,7 @@ use super::machine::Stub;
 use super::program::{Program, Symbol};
 use super::read::frames;
 use super::read::object::{Entry, Object};
-use super::read::piece::{Class, Piece, Relocation, State};
+use super::read::pieces::{Class, Piece, Relocation, State};
 use crate::lowering::link::ids::{ObjectId, PieceId, SymbolId};
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
@@ -118,5 +118,5 @@ impl<'a> Program<'a> {
 }
 
 fn piece_size(name: &[u8], size: usize) -> Result<u32> {
-    super::image::within_limit(text(name), size as u64).map_err(Error::usage)
+    super::layout::within_limit(text(name), size as u64).map_err(Error::usage)
 }

@@ -12,7 +12,7 @@ use super::program::{Program, Symbol};
 use super::resolve::Resolved;
 use super::sections::Sections;
 use super::{collect, comdat, definitions, delay, guard, imports, listings, manifest, pseudo, read, report, resolve};
-use super::{resources, supplied, threads, thunks, write};
+use super::{resources, supplied, thread_locals, thunks, write};
 use crate::dwarf::compress::Compression;
 use crate::exports::pe::library;
 use crate::exports::pe::table::Table;
@@ -76,7 +76,7 @@ fn link_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, mut resolved: Res
     job.lap("collect");
 
     imports::make(job, program, &pending)?;
-    let thread_directory = threads::directory(program, &pending)?;
+    let thread_directory = thread_locals::directory(program, &pending)?;
     require_definitions(job, program, &pending, &required, &resolved)?;
     pseudo::list(program, &pending)?;
     manifest::embed(program)?;

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::machine::Shape;
 use super::program::{Program, Symbol};
 use super::read::object::{Entry, Object};
-use super::read::piece::{CONSTANT, Class};
+use super::read::pieces::{CONSTANT, Class};
 use super::read::{LE, number};
 use crate::lowering::link::ids::PieceId;
 use crate::lowering::link::job::Job;

@@ -4,7 +4,8 @@ use object::bytes_of;
 use object::pe::{self, ImageSectionHeader, SectionFlags};
 
 use super::entry::is_efi;
-use super::image::{Image, PAGE};
+use super::image::Image;
+use super::layout::PAGE;
 use super::made::{self, Made};
 use super::options::{Habits, Header, Sizes};
 use super::read::LE;

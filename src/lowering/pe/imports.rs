@@ -11,7 +11,7 @@ use super::delay;
 use super::draft::Draft;
 use super::program::{Program, Symbol};
 use super::read::import::Import;
-use super::read::piece::{CODE, CONSTANT, Piece};
+use super::read::pieces::{CODE, CONSTANT, Piece};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
 use crate::model::error::{Error, Result};

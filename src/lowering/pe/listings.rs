@@ -3,7 +3,7 @@
 use super::image::Image;
 use super::program::Program;
 use super::read::object::External;
-use super::read::piece::{Class, Hold, State};
+use super::read::pieces::{Class, Hold, State};
 use super::symtab::Symtab;
 use super::{report, thunks};
 use crate::lowering::link::job::Job;

@@ -5,7 +5,7 @@ use super::options::{Habits, PeOptions};
 use super::read::LE;
 use super::read::import::Import;
 use super::read::object::{Entry, Object};
-use super::read::piece::{Piece, Relocation};
+use super::read::pieces::{Piece, Relocation};
 use super::read::resource::Resource;
 use crate::lowering::files::Store;
 use crate::lowering::link::ids::{PieceId, SymbolId};

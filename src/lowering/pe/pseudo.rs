@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::machine::{Base, Row, Shape};
 use super::program::{Program, Symbol};
 use super::read::LE;
-use super::read::piece::{CONSTANT, Class, State};
+use super::read::pieces::{CONSTANT, Class, State};
 use super::report;
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::report::{Finding, undefined};
@@ -60,7 +60,7 @@ pub fn list(program: &mut Program<'_>, pending: &[SymbolId]) -> Result<()> {
 
 fn uses(program: &Program<'_>) -> Vec<(PieceId, u32, &'static Row, SymbolId)> {
     let uses = program.objects.par_iter().flat_map_iter(|object| {
-        let pieces = object.numbered_pieces().filter(|(_, piece)| piece.is_live() && piece.class == Class::Loaded);
+        let pieces = object.pieces().filter(|(_, piece)| piece.is_live() && piece.class == Class::Loaded);
         pieces.flat_map(move |(id, piece)| {
             piece.relocations.iter().filter_map(move |relocation| {
                 let Symbol::Through(slot) = program.target(object, relocation) else { return None };

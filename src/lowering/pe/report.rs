@@ -8,7 +8,7 @@ use super::machine::{Base, Shape};
 use super::program::{Program, Symbol};
 use super::read::LE;
 use super::read::object::{Entry, Object};
-use super::read::piece::{Class, Piece, Relocation};
+use super::read::pieces::{Class, Piece, Relocation};
 use super::relocations::addend;
 use crate::dwarf::locate;
 use crate::exports::pe::SLOT_PREFIX;
@@ -95,7 +95,7 @@ pub fn undefined_symbols(
     };
     let mut findings: Vec<_> = missing.iter().enumerate().map(finding).collect();
     let sites = program.objects.par_iter().flat_map_iter(|object| {
-        let pieces = object.numbered_pieces().filter(|(_, piece)| piece.is_live() && piece.class != Class::Debug);
+        let pieces = object.pieces().filter(|(_, piece)| piece.is_live() && piece.class != Class::Debug);
         pieces.flat_map(move |(id, piece)| {
             piece.relocations.iter().filter_map(move |relocation| {
                 let Entry::Global(mention) = object.entry(relocation) else { return None };

@@ -12,7 +12,7 @@ use super::machine::Machine;
 use super::program::{Program, is_mingw};
 use super::read::import::{self, Import, Imports};
 use super::read::object::{External, Object, Opener};
-use super::read::piece::Reader;
+use super::read::pieces::Reader;
 use super::read::resource::{self, Resource};
 use super::read::{self, Sort};
 use super::requests::Requests;

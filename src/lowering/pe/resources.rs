@@ -1,7 +1,7 @@
 //! Joins all resources into one tree, by type, name and language.
 
 use super::program::{Program, Symbol};
-use super::read::piece::{CONSTANT, Piece};
+use super::read::pieces::{CONSTANT, Piece};
 use super::read::resource::{HIGH_BIT, Key, Resource};
 use crate::model::error::{Error, Result};
 

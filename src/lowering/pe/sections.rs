@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::program::{Program, Symbol, is_mingw};
 use super::read::object::Object;
-use super::read::piece::{CODE, CONSTANT, Class, DATA, DISCARDABLE, Edge, Piece};
+use super::read::pieces::{CODE, CONSTANT, Class, DATA, DISCARDABLE, Edge, Piece};
 use super::{imports, pseudo, supplied};
 use crate::lowering::arch::aarch64::JUMP_SIZE;
 use crate::lowering::link::ids::{PerPiece, PieceId};
@@ -124,7 +124,7 @@ impl<'a> Sections<'a> {
 
 fn groups<'o, 'a>(program: &Program<'a>, object: &'o Object<'a>) -> impl Iterator<Item = Group<'o, 'a>> + use<'o, 'a> {
     let (mut groups, is_mingw) = (IndexMap::<_, Group<'_, '_>, RandomState>::default(), is_mingw(program.plan));
-    for (id, piece) in object.numbered_pieces().filter(|(_, piece)| piece.is_placed()) {
+    for (id, piece) in object.pieces().filter(|(_, piece)| piece.is_placed()) {
         let ((stem, suffix), is_debug) = (piece.split_name(), piece.class == Class::Debug);
         // MinGW's compilers name such a piece after its symbol, and mean no order by it.
         let is_unordered =

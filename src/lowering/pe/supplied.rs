@@ -4,7 +4,7 @@ use object::pe::{ImageOptionalHeader64, SectionFlags};
 
 use super::program::{Program, Symbol, is_mingw};
 use super::read::LE;
-use super::read::piece::{CODE, CONSTANT, DATA, Edge, Hold, Piece, ZEROED};
+use super::read::pieces::{CODE, CONSTANT, DATA, Edge, Hold, Piece, ZEROED};
 use super::{guard, pseudo};
 use crate::lowering::timing::Cell;
 use crate::tls::pe::TEMPLATE;

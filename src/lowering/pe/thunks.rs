@@ -3,7 +3,8 @@
 use object::pe;
 use rayon::prelude::*;
 
-use super::image::{Image, lay_out};
+use super::image::Image;
+use super::layout::lay_out;
 use super::machine::Shape;
 use super::program::{Program, Symbol};
 use super::read::LE;

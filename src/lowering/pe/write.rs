@@ -4,9 +4,10 @@ use object::pe::{self, ImageSectionHeader, SectionFlags};
 
 use super::contents;
 use super::headers::{self, Extents};
-use super::image::{Image, within_limit};
+use super::image::Image;
+use super::layout::within_limit;
 use super::made::{BUILD_ID_SIZE, Made};
-use super::read::piece::DISCARDABLE;
+use super::read::pieces::DISCARDABLE;
 use super::read::table::SHORT_NAME;
 use super::records::section_header;
 use super::symtab::Symtab;

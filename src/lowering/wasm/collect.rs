@@ -8,10 +8,10 @@ use rayon::prelude::*;
 use wasmparser::SymbolFlags;
 
 use super::exports::Exports;
-use super::made::{self, CALL_DESTRUCTORS, Made};
 use super::object::{Object, Piece, Space, Target, Traits};
 use super::program::Program;
 use super::relocations::Operand;
+use super::supplied::{self, CALL_DESTRUCTORS, Supplied};
 use crate::lowering::link::collect::{Live, Marker};
 use crate::lowering::link::ids::{ObjectId, PieceId};
 
@@ -40,7 +40,7 @@ fn reachable(program: &Program<'_>, exports: &Exports<'_>, named: &[String]) -> 
         Some(object) => object_roots(program, object, marker),
         None => {
             // Debuggers and tools that rewrite modules look for it.
-            marker.keep(Made::StackPointer.piece());
+            marker.keep(Supplied::StackPointer.piece());
             exports.values().for_each(|&target| keep(marker, target));
             let ends_runs = !program.constructors_are_called && Program::is_command(program.plan);
             let names = program.plan.keep.iter().chain(&program.plan.undefined).chain(named).map(String::as_str);
@@ -53,7 +53,7 @@ fn reachable(program: &Program<'_>, exports: &Exports<'_>, named: &[String]) -> 
         let object = program.object(id);
         let Some(piece) = object.pieces.get(id.index as usize) else { return object_edges(object, marker) };
         piece_edges(object, piece, marker);
-        let segments = made::bounded(piece).and_then(|name| bounded.get(name));
+        let segments = supplied::bounded(piece).and_then(|name| bounded.get(name));
         segments.into_iter().flatten().for_each(|&segment| marker.keep(segment));
     };
     Live::reachable(objects.iter().map(|object| object.pieces.len() + 1), objects.len() + 1, roots, edges)
@@ -99,7 +99,7 @@ fn piece_edges(object: &Object<'_>, piece: &Piece<'_>, marker: &mut Marker<'_>) 
 
 /// The segments that lie between each `__start_` and `__stop_`, which a use of either keeps.
 fn bounded_segments<'a>(program: &Program<'a>) -> HashMap<&'a str, Vec<PieceId>> {
-    let names = program.objects[0].pieces.iter().filter_map(made::bounded);
+    let names = program.objects[0].pieces.iter().filter_map(supplied::bounded);
     let mut bounded: HashMap<_, _> = names.map(|name| (name, Vec::new())).collect();
     if !bounded.is_empty() {
         let pieces = program.inputs().iter().flat_map(Object::pieces);

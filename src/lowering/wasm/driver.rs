@@ -9,7 +9,7 @@ use super::memory::Memory;
 use super::numbering::Numbering;
 use super::object::Space;
 use super::startup::Startup;
-use super::{bind, collect, exports, globals, listings, read, resolve, scan, write};
+use super::{binding, collect, exports, globals, listings, read, resolve, scan, write};
 use crate::dwarf::compress::Compression;
 use crate::lowering::archive;
 use crate::lowering::link::inputs::{Conventions, Inputs, Origin};
@@ -28,9 +28,9 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
         _ => exports::refuse_forwarders(&inputs.exports)?,
     }
 
-    let mut program = resolve::resolve(job, &inputs)?;
+    let mut program = resolve::take_files(job, &inputs)?;
     let features = Features::combine(&program)?;
-    bind::bind(&mut program, &inputs)?;
+    binding::bind(&mut program, &inputs)?;
     let mut exports = exports::gather(job, &program, &features, &inputs.exports)?;
     job.lap("bind");
     collect::mark(&mut program, &exports, &inputs.undefined);

@@ -6,10 +6,10 @@ use rayon::prelude::*;
 use wasmparser::SymbolFlags;
 
 use super::features::Features;
-use super::made::{FUNCTION_TABLE, Made};
 use super::object::{Object, Space, Symbol, Target};
 use super::program::Program;
 use super::report;
+use super::supplied::{FUNCTION_TABLE, Supplied};
 use crate::lowering::link::ids::ObjectId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::report::undefined;
@@ -70,7 +70,7 @@ pub fn gather<'e, 'a: 'e>(
 
     let optional = options.exported_if_defined.iter().filter_map(|name| program.definition(name));
     all.extend(optional.map(|(object, symbol)| as_stated(object, symbol)));
-    all.extend(options.export_table.then_some((FUNCTION_TABLE, Target::Piece(Made::Table.piece(), 0))));
+    all.extend(options.export_table.then_some((FUNCTION_TABLE, Target::Piece(Supplied::Table.piece(), 0))));
     all.par_extend(program.objects.par_iter().flat_map_iter(|object| {
         let exported = program.definitions_in(object).filter(|symbol| is_offered(program, features, object, symbol));
         exported.map(|symbol| as_stated(object, symbol))
@@ -85,12 +85,12 @@ fn is_offered(program: &Program<'_>, features: &Features<'_>, object: &Object<'_
         let is_visible = options.export_dynamic && !symbol.is(SymbolFlags::VISIBILITY_HIDDEN);
         return symbol.is(SymbolFlags::EXPORTED) || options.export_all || is_visible;
     }
-    let is = |made: Made| symbol.piece == Some(made as u32);
-    if is(Made::StackPointer) {
+    let is = |supplied: Supplied| symbol.piece == Some(supplied as u32);
+    if is(Supplied::StackPointer) {
         return (options.export_all || options.export_dynamic) && features.has("mutable-globals");
     }
-    let is_for_threads = is(Made::ThreadBase) || is(Made::ThreadSize) || is(Made::ThreadAlign);
-    options.export_all && !is(Made::Table) && (options.memory.shared || !is_for_threads)
+    let is_for_threads = is(Supplied::ThreadBase) || is(Supplied::ThreadSize) || is(Supplied::ThreadAlign);
+    options.export_all && !is(Supplied::Table) && (options.memory.shared || !is_for_threads)
 }
 
 /// A definition, under the name that its object gives it.

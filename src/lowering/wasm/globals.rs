@@ -6,12 +6,12 @@ use wasm_encoder::{RefType, TableType};
 
 use super::encode::{encoded, global};
 use super::exports::Exports;
-use super::made::{FUNCTION_TABLE, Made};
 use super::memory::Memory;
 use super::numbering::Numbering;
 use super::object::{Piece, Space, Target, Traits};
 use super::program::Program;
 use super::scan::Needs;
+use super::supplied::{FUNCTION_TABLE, Supplied};
 
 /// The global from which position-independent code takes the address of each function or variable.
 pub type Holders = IndexMap<Target, u32, RandomState>;
@@ -23,16 +23,16 @@ pub fn fill<'a>(program: &mut Program<'a>, numbering: &Numbering<'a>, memory: &M
     let size = u64::from(options.table_base) + numbering.table().len() as u64;
     let maximum = (!options.growable_table && !options.import_table).then_some(size);
     let table = TableType { element_type: RefType::FUNCREF, table64: false, minimum: size, maximum, shared: false };
-    for (made, bytes) in [
-        (Made::Table, encoded(table)),
-        (Made::StackPointer, global(true, memory.stack_top)),
-        (Made::ThreadBase, global(true, thread_base)),
-        (Made::ThreadSize, global(false, block.map_or(0, |block| block.contents.size))),
-        (Made::ThreadAlign, global(false, block.map_or(1, |block| block.contents.align.bytes() as u32))),
-        (Made::MemoryBase, global(false, 0)),
-        (Made::TableBase, global(false, options.table_base)),
+    for (supplied, bytes) in [
+        (Supplied::Table, encoded(table)),
+        (Supplied::StackPointer, global(true, memory.stack_top)),
+        (Supplied::ThreadBase, global(true, thread_base)),
+        (Supplied::ThreadSize, global(false, block.map_or(0, |block| block.contents.size))),
+        (Supplied::ThreadAlign, global(false, block.map_or(1, |block| block.contents.align.bytes() as u32))),
+        (Supplied::MemoryBase, global(false, 0)),
+        (Supplied::TableBase, global(false, options.table_base)),
     ] {
-        program.piece_mut(made.piece()).bytes = program.store.keep(bytes);
+        program.piece_mut(supplied.piece()).bytes = program.store.keep(bytes);
     }
 }
 
@@ -61,7 +61,7 @@ pub fn add_exported<'a>(
     memory: &Memory<'a>,
     exports: &mut Exports<'_>,
 ) {
-    let table = Target::Piece(Made::Table.piece(), 0);
+    let table = Target::Piece(Supplied::Table.piece(), 0);
     if program.options.export_all && !program.options.import_table && program.is(table, Traits::KEPT) {
         exports.entry(FUNCTION_TABLE).or_insert(table);
     }

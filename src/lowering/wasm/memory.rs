@@ -4,10 +4,10 @@ use wasm_encoder::MemoryType;
 
 use super::features::Features;
 use super::joined::Joined;
-use super::made::{self, Made, START_PREFIX};
 use super::object::{Piece, Space, Traits};
 use super::options::MemoryOptions;
 use super::program::Program;
+use super::supplied::{self, START_PREFIX, Supplied};
 use crate::lowering::link::pack::Align;
 use crate::model::error::{Error, Result};
 
@@ -82,17 +82,17 @@ impl<'a> Memory<'a> {
         let heap_start = next.take(Align::of(ALIGNMENT), 0)?;
         let (ty, stack_top) = (memory_type(options, heap_start.into())?, stack_low + stack_size as u32);
 
-        for (made, address) in [
-            (Made::Handle, data_start as u32),
-            (Made::DataStart, data_start as u32),
-            (Made::DataEnd, data_end),
-            (Made::StackLow, stack_low),
-            (Made::StackHigh, stack_top),
-            (Made::HeapStart, heap_start),
-            (Made::HeapEnd, (ty.minimum * options.page_size) as u32),
-            (Made::FirstPageEnd, options.page_size as u32),
+        for (supplied, address) in [
+            (Supplied::Handle, data_start as u32),
+            (Supplied::DataStart, data_start as u32),
+            (Supplied::DataEnd, data_end),
+            (Supplied::StackLow, stack_low),
+            (Supplied::StackHigh, stack_top),
+            (Supplied::HeapStart, heap_start),
+            (Supplied::HeapEnd, (ty.minimum * options.page_size) as u32),
+            (Supplied::FirstPageEnd, options.page_size as u32),
         ] {
-            program.piece_mut(made.piece()).place = address;
+            program.piece_mut(supplied.piece()).place = address;
         }
         place_boundaries(&mut program.objects[0].pieces, &segments);
         Ok(Self { segments, ty, stack_top, flag })
@@ -148,7 +148,7 @@ fn loading(contents: &Joined<'_>, options: &MemoryOptions, features: &Features<'
 fn place_boundaries(own: &mut [Piece<'_>], segments: &[Segment<'_>]) {
     let by_name: foldhash::HashMap<_, _> = segments.iter().map(|segment| (segment.contents.name, segment)).collect();
     for piece in own {
-        if let Some(segment) = made::bounded(piece).and_then(|name| by_name.get(name)) {
+        if let Some(segment) = supplied::bounded(piece).and_then(|name| by_name.get(name)) {
             piece.place =
                 segment.address + if piece.name.starts_with(START_PREFIX) { 0 } else { segment.contents.size };
         }

@@ -4,8 +4,9 @@
 //! first, and a function pointer is a slot in a table. Objects pad every such number to five bytes, so a link copies
 //! code and patches it in place, and never decodes an instruction.
 
-mod bind;
+mod binding;
 mod collect;
+mod definitions;
 pub mod driver;
 mod emit;
 mod encode;
@@ -15,7 +16,6 @@ mod globals;
 mod image;
 mod joined;
 mod listings;
-mod made;
 mod memory;
 mod metadata;
 mod numbering;
@@ -28,4 +28,5 @@ mod report;
 mod resolve;
 mod scan;
 mod startup;
+mod supplied;
 mod write;

@@ -4,10 +4,10 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use rayon::prelude::*;
 
-use super::made::Made;
 use super::object::{Object, Piece, Space, Traits};
 use super::program::Program;
 use super::scan::Needs;
+use super::supplied::Supplied;
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::slots::Slots;
 use crate::model::error::{Error, Result};
@@ -28,10 +28,10 @@ impl<'a> Numbering<'a> {
     pub fn new(program: &mut Program<'a>, needs: &[Needs]) -> Result<Self> {
         let assumer = program.objects.iter().find(|it| it.assumes_table && it.is_present).map(|object| object.file);
         if assumer.is_some() || program.options.import_table || needs.iter().any(|needs| !needs.slots.is_empty()) {
-            program.piece_mut(Made::Table.piece()).traits |= Traits::KEPT;
+            program.piece_mut(Supplied::Table.piece()).traits |= Traits::KEPT;
         }
         let (spaces, imported) = number_pieces(&mut program.objects);
-        if let Some(file) = assumer.filter(|_| program.piece(Made::Table.piece()).place != 0) {
+        if let Some(file) = assumer.filter(|_| program.piece(Supplied::Table.piece()).place != 0) {
             let problem = "it takes the function table to be the first, but another is imported";
             return Err(Error::input(file, format!("{problem}; compile it with -mreference-types")));
         }

@@ -3,24 +3,23 @@
 use rayon::prelude::*;
 use wasmparser::SymbolFlags;
 
-use super::made::{self, CALL_CONSTRUCTORS, CALL_DESTRUCTORS};
-use super::object::{Object, Space, Symbol, Traits};
-use super::options::USUAL_MODULE;
+use super::definitions::{claims, refuse_duplicates};
+use super::object::{Object, Space, Traits};
 use super::program::Program;
-use super::{read, report};
+use super::read;
+use super::supplied::{self, CALL_CONSTRUCTORS, CALL_DESTRUCTORS};
 use crate::lowering::link::ids::{FileId, ObjectId, SymbolId, running_totals};
 use crate::lowering::link::inputs::{File, Inputs};
 use crate::lowering::link::intern::Interner;
 use crate::lowering::link::job::Job;
-use crate::lowering::link::report::{Finding, duplicate};
 use crate::lowering::link::resolve::{Mentions, Resolver, Role};
-use crate::lowering::link::winners::{Claim, Rank, Winners};
+use crate::lowering::link::winners::Winners;
 use crate::lowering::plan::{Plan, Strip};
 use crate::lowering::timing;
 use crate::model::error::Result;
 use crate::model::export::Exported;
 
-pub fn resolve<'a>(job: &mut Job<'a>, inputs: &Inputs<'a>) -> Result<Program<'a>> {
+pub fn take_files<'a>(job: &mut Job<'a>, inputs: &Inputs<'a>) -> Result<Program<'a>> {
     let (plan, store) = (job.plan, job.store);
     let offered = |file: File<'a>| if read::is_wasm(file.bytes) { Ok(open(file)?.1) } else { Ok(Mentions::default()) };
     let offers: Vec<_> = inputs.offers.iter().copied().chain(inputs.unindexed_offers(0, offered)?).collect();
@@ -47,7 +46,7 @@ pub fn resolve<'a>(job: &mut Job<'a>, inputs: &Inputs<'a>) -> Result<Program<'a>
     resolver.mention(&store.keep_names(more.iter().map(String::as_str)), Role::Needs)?;
     resolver.take(Vec::new(), open)?;
 
-    let own = made::object(&plan.wasm);
+    let own = supplied::object(&plan.wasm);
     let own_names: Vec<_> = own.symbols.iter().map(|symbol| symbol.name.as_bytes()).collect();
     let own_ids = resolver.mention(&own_names, Role::Mentions)?;
     let (names, taken) = resolver.finish();
@@ -57,8 +56,8 @@ pub fn resolve<'a>(job: &mut Job<'a>, inputs: &Inputs<'a>) -> Result<Program<'a>
     job.lap("resolve");
 
     discard(plan, &mut objects)?;
-    made::define_boundaries(job, &mut objects, &names);
-    made::define_cells(job, &mut objects, &names);
+    supplied::define_boundaries(job, &mut objects, &names);
+    supplied::define_cells(job, &mut objects, &names);
     let winners = Winners::choose(names.all().len(), objects.len(), |file| claims(&objects[file]));
     let options = &plan.wasm;
     let program =
@@ -101,48 +100,4 @@ fn discard(plan: &Plan, objects: &mut [Object<'_>]) -> Result<()> {
         }
     });
     Ok(())
-}
-
-fn claims<'o>(object: &'o Object<'_>) -> impl Iterator<Item = Claim> + 'o {
-    let globals = object.symbols.iter().enumerate().filter(|(_, symbol)| symbol.is_global());
-    globals.map(|(index, symbol)| Claim { name: symbol.id, rank: rank(object, symbol), index })
-}
-
-/// References claim their name too: if nothing defines it, the best of them becomes the import.
-fn rank(object: &Object<'_>, symbol: &Symbol<'_>) -> Rank {
-    let weak = symbol.is(SymbolFlags::BINDING_WEAK);
-    if symbol.is(SymbolFlags::UNDEFINED) {
-        let implicit = stated_import(object, symbol).is_none();
-        Rank(3 + 4 * u8::from(weak) + 2 * u8::from(implicit) + u8::from(!symbol.called))
-    } else if object.is_discarded(symbol) {
-        Rank(11)
-    } else if object.id == ObjectId(0) {
-        Rank(2)
-    } else {
-        if weak { Rank(1) } else { Rank::EXCLUSIVE }
-    }
-}
-
-/// The module and field of an undefined symbol whose source says that it is an import.
-pub fn stated_import<'a>(object: &Object<'a>, symbol: &Symbol<'_>) -> Option<(&'a str, &'a str)> {
-    let piece = object.piece_of(symbol).filter(|piece| piece.is(Traits::IMPORT))?;
-    let (module, field) = object.imports[piece.detail as usize];
-    (symbol.is(SymbolFlags::EXPLICIT_NAME) || module != USUAL_MODULE).then_some((module, field))
-}
-
-fn refuse_duplicates(program: &Program<'_>) -> Result<()> {
-    let conflicts = &program.winners.conflicts;
-    if conflicts.is_empty() || program.plan.allow_multiple_definition {
-        return Ok(());
-    }
-    let finding = |id: &SymbolId| Finding { name: program.names.all()[id.index()], places: Vec::new(), advice: None };
-    let mut findings: Vec<_> = conflicts.iter().map(finding).collect();
-    for object in &program.objects {
-        for claim in claims(object).filter(|claim| claim.rank == Rank::EXCLUSIVE) {
-            if let Ok(at) = conflicts.binary_search(&claim.name) {
-                findings[at].places.push((object, &object.symbols[claim.index]));
-            }
-        }
-    }
-    Err(duplicate(&findings, |(object, symbol)| report::definition(object, symbol)))
 }

@@ -7,7 +7,7 @@ use wasmparser::SymbolFlags;
 use super::object::{Object, Piece, Space, Target, Traits};
 use super::program::Program;
 use super::relocations::{Field, Operand, Relocation};
-use super::{bind, read, report};
+use super::{binding, read, report};
 use crate::lowering::link::ids::PieceId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
@@ -132,7 +132,7 @@ fn report_missing(job: &mut Job<'_>, program: &Program<'_>, needs: &[Needs]) -> 
             Complaint::Warn if can_be_null => &mut warnings,
             _ => &mut errors,
         };
-        list.entry(bind::wrapped_name(program, symbol)).or_default().push((piece, offset));
+        list.entry(binding::wrapped_name(program, symbol)).or_default().push((piece, offset));
     }
     let error = |list: IndexMap<_, _, _>| {
         let site =

@@ -5,12 +5,12 @@ use wasm_encoder::{BlockType, InstructionSink, MemArg, MemArgTarget};
 use super::encode::{PROCEDURE, body};
 use super::exports::Exports;
 use super::globals::Holders;
-use super::made::{CALL_DESTRUCTORS, Made};
 use super::memory::{Loading, Memory};
 use super::numbering::Numbering;
 use super::object::{Space, Target, Traits};
 use super::program::Program;
 use super::report::{function_type, type_of};
+use super::supplied::{CALL_DESTRUCTORS, Supplied};
 use crate::lowering::link::ids::PieceId;
 use crate::model::error::{Error, Result};
 use crate::model::names::demangled;
@@ -55,7 +55,7 @@ impl Startup {
             _ => Duty::Start,
         };
         if duty != Duty::None {
-            program.piece_mut(Made::CallConstructors.piece()).traits |= Traits::KEPT;
+            program.piece_mut(Supplied::CallConstructors.piece()).traits |= Traits::KEPT;
         }
         Ok(Self { constructors, destructors, duty })
     }
@@ -68,9 +68,9 @@ impl Startup {
         (memory, holders): (&Memory<'a>, &Holders),
         exports: &mut Exports<'_>,
     ) -> Result<Option<u32>> {
-        let call_constructors = Made::CallConstructors.piece();
+        let call_constructors = Supplied::CallConstructors.piece();
         let bodies = [self.call_constructors(program), init_thread(program, memory, holders)];
-        for (piece, body) in [call_constructors, Made::InitThread.piece()].into_iter().zip(bodies) {
+        for (piece, body) in [call_constructors, Supplied::InitThread.piece()].into_iter().zip(bodies) {
             let body = program.store.keep(body);
             program.piece_mut(piece).set_body(body);
         }
@@ -109,7 +109,7 @@ impl Startup {
         let (ty, index) = (program.signature(function), |piece| program.piece(piece).place);
         let code = body(|code| {
             if !self.constructors.is_empty() {
-                code.call(index(Made::CallConstructors.piece()));
+                code.call(index(Supplied::CallConstructors.piece()));
             }
             (0..function_type(ty).params().len() as u32).for_each(|parameter| _ = code.local_get(parameter));
             [function].into_iter().chain(self.destructors).for_each(|function| _ = code.call(index(function)));
@@ -179,7 +179,7 @@ fn load(code: &mut InstructionSink<'_>, program: &Program<'_>, memory: &Memory<'
         }
         index += u32::from(segment.is_in_file());
     }
-    let base = program.place(Target::Piece(Made::ThreadBase.piece(), 0));
+    let base = program.place(Target::Piece(Supplied::ThreadBase.piece(), 0));
     if let (Some(base), Some(block)) = (base, memory.thread_block()) {
         code.i32_const(block.address as i32).global_set(base);
     }
@@ -188,7 +188,7 @@ fn load(code: &mut InstructionSink<'_>, program: &Program<'_>, memory: &Memory<'
 /// Takes the address of a new thread's block.
 fn init_thread(program: &Program<'_>, memory: &Memory<'_>, holders: &Holders) -> Vec<u8> {
     body(|code| {
-        if let Some(base) = program.place(Target::Piece(Made::ThreadBase.piece(), 0)) {
+        if let Some(base) = program.place(Target::Piece(Supplied::ThreadBase.piece(), 0)) {
             code.local_get(0).global_set(base);
         }
         let Some(block) = memory.thread_block() else { return };

@@ -7,10 +7,10 @@ use super::exports::Exports;
 use super::features::Features;
 use super::image::Image;
 use super::joined::Joined;
-use super::made::Made;
 use super::memory::{Loading, Segment};
 use super::metadata;
 use super::object::Space;
+use super::supplied::Supplied;
 use crate::lowering::link::ids::PieceId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::output::{self, CHUNK_SIZE, Chunk};
@@ -115,7 +115,7 @@ fn export_list(image: &Image<'_, '_>, exports: &Exports<'_>) -> List {
 }
 
 fn elements(image: &Image<'_, '_>) -> List {
-    let (table, functions) = (image.program.piece(Made::Table.piece()).place, image.numbering.table());
+    let (table, functions) = (image.program.piece(Supplied::Table.piece()).place, image.numbering.table());
     List::of((functions.len() != 0).then_some(functions), |functions, out| {
         // The first form is for table 0 alone. The other names its table, and says that it holds functions.
         let names_table = table != 0;

@@ -8,7 +8,8 @@ use super::values::{self, dll_flag, file_flag, parsed};
 use super::{State, VERSION, help};
 use crate::lowering::dialect::table::Action::{Checked, Flag, Ignored, IgnoredValue, Optional, Path, Refused, Text};
 use crate::lowering::dialect::table::Row;
-use crate::lowering::pe::options::{SectionRule, alignment, pair, sizes, version};
+use crate::lowering::pe::options::SectionRule;
+use crate::lowering::pe::values::{alignment, pair, sizes, version};
 use crate::model::target::Kind;
 
 pub const TABLES: &[&[Row<State>]] = &[INPUTS, OUTPUT, SYMBOLS, HEADER, MANIFEST, REPORTS, NO_EFFECT, UNBUILT];

@@ -6,7 +6,7 @@ use object::write::macho as write;
 use super::symbols::Symbols;
 use super::{Spot, against};
 use crate::lowering::link::pack::Align;
-use crate::lowering::macho::commands::{ENCODER, Extent, List, padded};
+use crate::lowering::macho::encode::{ENCODER, Extent, List, padded};
 use crate::lowering::macho::program::USUAL_OLDEST;
 use crate::lowering::macho::read::pieces::is_zeroed;
 use crate::lowering::macho::read::relocations::Referent;

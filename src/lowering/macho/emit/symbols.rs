@@ -4,7 +4,7 @@ use object::macho::{self, SymbolDesc, SymbolFlags};
 use object::write::macho::Nlist;
 
 use super::{Emitter, Spot};
-use crate::lowering::macho::commands::ENCODER;
+use crate::lowering::macho::encode::ENCODER;
 use crate::lowering::neutral::Stated;
 use crate::lowering::timing::MARK;
 use crate::model::object::ids::SymbolId;

@@ -49,7 +49,7 @@ pub struct Object<'a> {
     /// The oldest macOS that it is for, and its SDK's version.
     pub versions: Option<(Version, Version)>,
     /// Whether it bears the constant-time mark.
-    pub marked: bool,
+    pub is_marked: bool,
 }
 
 /// What an entry of the symbol table does.
@@ -103,7 +103,7 @@ impl<'a> Object<'a> {
             linker_options: Vec::new(),
             data_in_code: &[],
             versions: None,
-            marked: false,
+            is_marked: false,
         }
     }
 
@@ -130,13 +130,13 @@ impl<'a> Object<'a> {
             .and_then(|()| object.read_relocations())
             .and_then(|()| object.read_frames(!options.omit_compact_unwind));
         read.map_err(|damage| damage.of(file))?;
-        object.marked = object.find_mark()?;
+        object.is_marked = object.find_mark()?;
         Ok((object, mentions))
     }
 
     /// Also refuses any other definition of the names that constant time reserves.
     fn find_mark(&self) -> Result<bool> {
-        let mut marked = false;
+        let mut is_marked = false;
         for (index, sym) in self.syms.iter().enumerate() {
             let start = &self.strings[sym.n_strx.get(LE) as usize..];
             let is_suspect = timing::may_be_reserved(start) || timing::may_be_reserved(&start[1..]);
@@ -145,11 +145,11 @@ impl<'a> Object<'a> {
             }
             let absolute = (sym.n_type.typ() == macho::N_ABS && !is_global(sym)).then(|| sym.n_value.get(LE));
             match self.name(index) {
-                name if name == timing::MARK.as_bytes() => marked = timing::is_mark(self.file, name, absolute)?,
+                name if name == timing::MARK.as_bytes() => is_marked = timing::is_mark(self.file, name, absolute)?,
                 name => timing::refuse_global(self.file, name.strip_prefix(b"_").unwrap_or_default())?,
             }
         }
-        Ok(marked)
+        Ok(is_marked)
     }
 
     fn command(&mut self, command: Command<'a>) -> Result<(), Damage> {

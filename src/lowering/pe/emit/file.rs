@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use object::bytes_of;
 use object::pe::{self, ComdatSelection, ImageSectionHeader, RelocationType, SectionFlags, SymbolClass};
 
-use crate::lowering::pe::read::piece::Relocation;
+use crate::lowering::pe::read::pieces::Relocation;
 use crate::lowering::pe::read::table::SHORT_NAME;
 use crate::lowering::pe::records::{SymbolRow, row_size, section_header};
 use crate::model::error::{Error, Result};

@@ -8,7 +8,7 @@ use super::file::{Comdat, Section, To};
 use crate::dwarf::frame::epilogue::epilogues;
 use crate::dwarf::frame::windows::{Function, unwind_data};
 use crate::lowering::link::parallel::try_map;
-use crate::lowering::pe::read::piece::CONSTANT;
+use crate::lowering::pe::read::pieces::CONSTANT;
 use crate::model::error::Result;
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;

@@ -9,7 +9,7 @@ use object::pe::{self, IMAGE_SYM_CLASS_EXTERNAL as EXTERNAL, IMAGE_SYM_CLASS_STA
 
 use self::file::{Comdat, File, Home, MAX_ALIGN, Section, To};
 use super::machine::Machine;
-use super::read::piece::{CODE, CONSTANT, DATA, DISCARDABLE, ZEROED};
+use super::read::pieces::{CODE, CONSTANT, DATA, DISCARDABLE, ZEROED};
 use crate::dwarf::frame::cfi::{self, Table};
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::dwarf::unit::{Conventions, ThreadLocals, describe};

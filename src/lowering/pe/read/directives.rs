@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use crate::exports::pe::syntax;
 use crate::lowering::link::inputs::File;
-use crate::lowering::pe::options::{self, Parsed, SectionRule, Sizes};
+use crate::lowering::pe::options::{SectionRule, Sizes};
+use crate::lowering::pe::values::{self, Parsed};
 use crate::model::error::{Error, Result};
 use crate::model::export::Export;
 use crate::model::text::without_bom;
@@ -56,16 +57,16 @@ fn directive<'a>(word: &Cow<'a, str>) -> Result<Option<Directive<'a>>, Cow<'stat
         "nodefaultlib" => Directive::NoDefaultLibrary(kept()),
         "include" => Directive::Include(value.into(), true),
         "includeoptional" => Directive::Include(value.into(), false),
-        "alternatename" => Directive::Alternate(options::pair(value)?),
-        "failifmismatch" => Directive::Agree(options::pair(value)?),
-        "merge" => Directive::Merge(options::pair(value)?),
+        "alternatename" => Directive::Alternate(values::pair(value)?),
+        "failifmismatch" => Directive::Agree(values::pair(value)?),
+        "merge" => Directive::Merge(values::pair(value)?),
         "section" => Directive::Section(SectionRule::parse(value)?),
         "aligncomm" => align_common(value)?,
         "exclude-symbols" => Directive::ExcludeSymbols(kept()),
         "entry" => Directive::Entry(value.into()),
         "subsystem" => Directive::Subsystem(value.into()),
-        "stack" => Directive::Stack(options::sizes(value)?),
-        "heap" => Directive::Heap(options::sizes(value)?),
+        "stack" => Directive::Stack(values::sizes(value)?),
+        "heap" => Directive::Heap(values::sizes(value)?),
         "manifestdependency" => Directive::ManifestDependency(value.into()),
         "release" => Directive::Checksum,
         key if IGNORED.contains(&key) => return Ok(None),

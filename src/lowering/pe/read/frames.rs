@@ -3,7 +3,7 @@
 //! Compilers tie the two together in three ways, or not at all. The entry's first relocation always tells.
 
 use super::object::{Entry, Object};
-use super::piece::{Class, Relocation};
+use super::pieces::{Class, Relocation};
 use super::{LE, damaged};
 use crate::dwarf::frame::windows;
 use crate::model::error::Result;

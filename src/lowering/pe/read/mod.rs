@@ -4,7 +4,7 @@ pub mod directives;
 pub mod frames;
 pub mod import;
 pub mod object;
-pub mod piece;
+pub mod pieces;
 pub mod resource;
 pub mod table;
 

@@ -5,7 +5,7 @@ use object::pe;
 
 use super::directives::{self, Directive};
 use super::frames::{self, Frame};
-use super::piece::{Class, END, Hold, Piece, Reader, Relocation, State};
+use super::pieces::{Class, END, Hold, Piece, Reader, Relocation, State};
 use super::table::{Row, Table};
 use super::{LE, Sort, damaged, number};
 use crate::lowering::link::ids::{ObjectId, PieceId, SymbolId};
@@ -270,7 +270,7 @@ impl<'a> Object<'a> {
         PieceId { object: self.id, index }
     }
 
-    pub fn numbered_pieces(&self) -> impl Iterator<Item = (PieceId, &Piece<'a>)> {
+    pub fn pieces(&self) -> impl Iterator<Item = (PieceId, &Piece<'a>)> {
         self.pieces.iter().zip(0..).map(|(piece, index)| (self.piece_id(index), piece))
     }
 

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use hashbrown::HashMap;
 
 use super::object::{Entry, Object};
-use super::piece::{Class, Piece};
+use super::pieces::{Class, Piece};
 use super::{LE, damaged, number};
 use crate::lowering::link::inputs::File;
 use crate::model::error::Result;

@@ -8,8 +8,8 @@ use wasmparser::{
 use super::sections::{Section, Sections};
 use super::{Parsed, damaged, unsuitable};
 use crate::lowering::link::pack::Align;
-use crate::lowering::wasm::made::FUNCTION_TABLE;
 use crate::lowering::wasm::object::{Group, Object, Piece, Space, Symbol, Traits};
+use crate::lowering::wasm::supplied::FUNCTION_TABLE;
 use crate::model::limits::MAX_ALIGNMENT;
 
 const RETAIN: SegmentFlags = SegmentFlags::from_bits_retain(4);

@@ -4,10 +4,10 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use wasmparser::SymbolFlags;
 
+use super::definitions::stated_import;
 use super::object::{Binding, Object, Piece, Space, Symbol, Target};
 use super::program::Program;
 use super::report;
-use super::resolve::stated_import;
 use crate::lowering::link::ids::{ObjectId, SymbolId};
 use crate::lowering::link::inputs::Inputs;
 use crate::lowering::link::parallel::try_map;

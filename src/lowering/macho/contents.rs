@@ -20,7 +20,7 @@ const ADD: u32 = 0x9100_0000;
 /// The two registers of an `ldr`, which lie where those of an `add` do.
 const REGISTERS: u32 = 0x3ff;
 
-pub fn run(image: &Image<'_, '_>, section: SectionId, run: Run<'_>, out: &mut Vec<u8>) -> Result<()> {
+pub fn write(image: &Image<'_, '_>, section: SectionId, run: Run<'_>, out: &mut Vec<u8>) -> Result<()> {
     let is_x86_code = image.program.shape.arch == Arch::X86_64 && is_code(image.sections[section].flags);
     let base = out.len();
     for member in run.members {

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::program::{Program, Symbol};
 use super::read::object::Object;
-use super::read::piece::{CODE, CONSTANT, Class, DATA, Edge, Piece, State, ZEROED};
+use super::read::pieces::{CODE, CONSTANT, Class, DATA, Edge, Piece, State, ZEROED};
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::inputs::Origin;
 use crate::model::error::{Error, Result};
@@ -16,7 +16,7 @@ use crate::tls::pe::{
 pub fn directory(program: &mut Program<'_>, pending: &[SymbolId]) -> Result<Option<Symbol>> {
     let special = program.objects.par_iter().flat_map_iter(|object| {
         let is_special = |piece: &Piece<'_>| matches!(piece.stem(), TEMPLATE | b".CRT" | b".dtors");
-        let pieces = object.numbered_pieces().filter(move |(_, piece)| piece.is_live() && is_special(piece));
+        let pieces = object.pieces().filter(move |(_, piece)| piece.is_live() && is_special(piece));
         pieces.filter(|(_, piece)| piece.class == Class::Loaded).map(|(id, _)| id)
     });
     let special: Vec<_> = special.collect();

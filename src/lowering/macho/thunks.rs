@@ -1,8 +1,8 @@
-//! Branch islands, for arm64 code that is larger than a branch can cross.
+//! Thunks, which ld64 calls branch islands, for arm64 code that is larger than a branch can cross.
 
 use rayon::prelude::*;
 
-use super::apply::branch;
+use super::contents::branch;
 use super::image::Image;
 use super::read::pieces::is_code;
 use super::read::relocations::Kind;
@@ -27,12 +27,12 @@ pub fn far_branches(image: &Image<'_, '_>) -> Far {
         return Far::new();
     }
     code()
-        .map(|(id, output)| (id, output.members.par_iter().flat_map_iter(|it| short(image, id, it)).collect()))
+        .map(|(id, output)| (id, output.members.par_iter().flat_map_iter(|it| short_branches(image, id, it)).collect()))
         .collect()
 }
 
 /// Those of one member.
-pub fn short(
+pub fn short_branches(
     image: &Image<'_, '_>,
     section: SectionId,
     member: &Member,

@@ -2,10 +2,10 @@
 
 use object::macho;
 
-use super::binding::Wishes;
 use super::objc;
 use super::program::{Boundary, Program};
 use super::read::pieces::Section;
+use super::requests::Requests;
 use super::symbol::{Flags, Place, Symbol};
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::job::Job;
@@ -16,7 +16,7 @@ use crate::model::names::text;
 
 pub const PROGRAM_HEADER: &[u8] = b"__mh_execute_header";
 
-pub fn define<'a>(job: &mut Job<'a>, program: &mut Program<'a>, wishes: &Wishes<'a>) -> Result<()> {
+pub fn define<'a>(job: &mut Job<'a>, program: &mut Program<'a>, requests: &Requests<'a>) -> Result<()> {
     headers(program);
     boundaries(program)?;
     cells(job, program);
@@ -29,7 +29,7 @@ pub fn define<'a>(job: &mut Job<'a>, program: &mut Program<'a>, wishes: &Wishes<
         }
         add(program, segment.as_bytes(), name.as_bytes(), Align::BYTE, bytes);
     }
-    aliases(program, wishes)
+    aliases(program, requests)
 }
 
 /// Adds a section that is never collected.
@@ -53,7 +53,7 @@ fn headers(program: &mut Program<'_>) {
         macho::MH_BUNDLE => provide(program, b"__mh_bundle_header", hidden),
         _ => provide(program, PROGRAM_HEADER, Symbol { place: Place::Header, flags: Flags::REFERENCED_DYNAMICALLY }),
     };
-    program.made.extend(listed);
+    program.supplied.extend(listed);
 }
 
 /// `section$start$SEGMENT$SECTION`, `segment$end$SEGMENT` and the like.
@@ -75,19 +75,19 @@ fn boundaries(program: &mut Program<'_>) -> Result<()> {
 }
 
 fn cells(job: &mut Job<'_>, program: &mut Program<'_>) {
-    program.objects.iter().filter(|object| object.marked).for_each(|object| job.mark(object.file));
+    program.objects.iter().filter(|object| object.is_marked).for_each(|object| job.mark(object.file));
     let spelled = |name: &str| format!("_{name}").into_bytes();
     let is_used = |name: &str| program.names.find(&spelled(name)).is_some_and(|id| program.symbol(id).is(Flags::USED));
     for cell in timing::cells(job, is_used) {
         let piece = add(program, b"__TEXT", b"__const", Align::BYTE, cell.bytes);
         let id = provide(program, &spelled(cell.name), Symbol::hidden(Place::Piece(piece, 0)));
-        program.made.extend(id);
+        program.supplied.extend(id);
     }
 }
 
-fn aliases(program: &mut Program<'_>, wishes: &Wishes<'_>) -> Result<()> {
+fn aliases(program: &mut Program<'_>, requests: &Requests<'_>) -> Result<()> {
     let stated =
-        wishes.aliases.iter().filter_map(|&(old, new)| Some((program.names.find(new)?, program.names.find(old)?)));
+        requests.aliases.iter().filter_map(|&(old, new)| Some((program.names.find(new)?, program.names.find(old)?)));
     let own = program.objects.iter().flat_map(|it| it.alias_targets().map(|(index, target)| (it.id_of(index), target)));
     let mut waiting: Vec<_> = stated.chain(own).collect();
     if let Some(&(alias, _)) = waiting.iter().find(|(alias, _)| program.symbol(*alias).piece().is_some()) {
@@ -102,7 +102,7 @@ fn aliases(program: &mut Program<'_>, wishes: &Wishes<'_>) -> Result<()> {
             if is_ready {
                 let (new, kind) = (&mut program.globals[alias.index()], Flags::THREAD_LOCAL | Flags::THREAD_DATA);
                 *new = Symbol { place, flags: flags & kind | new.flags & Flags::HIDDEN };
-                program.made.push(alias);
+                program.supplied.push(alias);
             }
             !is_ready
         });

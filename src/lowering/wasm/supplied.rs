@@ -21,16 +21,16 @@ pub const CALL_DESTRUCTORS: &str = "__wasm_call_dtors";
 pub const START_PREFIX: &str = "__start_";
 const STOP_PREFIX: &str = "__stop_";
 
-macro_rules! made {
+macro_rules! supplied {
     ($($variant:ident $space:ident $name:expr,)*) => {
         #[derive(Clone, Copy, PartialEq, Eq)]
-        pub enum Made { $($variant,)* }
+        pub enum Supplied { $($variant,)* }
 
         const ROWS: &[(Space, &str)] = &[$((Space::$space, $name),)*];
     };
 }
 
-made! {
+supplied! {
     CallConstructors Function CALL_CONSTRUCTORS,
     InitThread Function "__wasm_init_tls",
     Table Table FUNCTION_TABLE,
@@ -50,7 +50,7 @@ made! {
     FirstPageEnd Data "__wasm_first_page_end",
 }
 
-impl Made {
+impl Supplied {
     pub fn piece(self) -> PieceId {
         PieceId { object: ObjectId(0), index: self as u32 }
     }
@@ -61,13 +61,13 @@ pub fn object<'a>(options: &WasmOptions) -> Object<'a> {
     let mut own = Object::new(File::made("<linker>"));
     own.types = vec![PROCEDURE, &[FUNCTION_TYPE, 1, I32, 0]];
     ROWS.iter().for_each(|&(space, name)| _ = define(&mut own, name, piece(space, name)));
-    own.pieces[Made::InitThread as usize].signature = 1;
+    own.pieces[Supplied::InitThread as usize].signature = 1;
     if !options.memory.shared {
-        own.symbols.remove(Made::InitThread as usize);
+        own.symbols.remove(Supplied::InitThread as usize);
     }
     if options.import_table {
         own.imports.push((USUAL_MODULE, FUNCTION_TABLE));
-        own.pieces[Made::Table as usize].traits = Traits::IMPORT;
+        own.pieces[Supplied::Table as usize].traits = Traits::IMPORT;
     }
     own
 }
