@@ -15,7 +15,7 @@ use crate::exports::version_script::{self, Assignment, NameSet, VersionScript};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::gather;
-use crate::lowering::link::report::{Finding, near_miss, undefined};
+use crate::lowering::link::report::refuse_missing;
 use crate::model::error::{Error, Result};
 use crate::model::export::{Export, Exported};
 use crate::model::names::{demangled, text};
@@ -110,7 +110,7 @@ fn directed<'a>(job: &Job<'a>, program: &Program<'a>, directives: &[Export]) -> 
     let mut missing = Vec::new();
     for (directive, _) in directives.iter().zip(&ids).filter(|(_, id)| id.is_none()) {
         match &directive.source {
-            Exported::Symbol(symbol) => missing.push((symbol.as_str(), format!("the export {}", directive.name))),
+            Exported::Symbol(symbol) => missing.push((symbol.as_bytes(), format!("the export {}", directive.name))),
             Exported::Forward(to) => {
                 let name = &directive.name;
                 return Err(Error::unsupported(format!(
@@ -121,18 +121,9 @@ fn directed<'a>(job: &Job<'a>, program: &Program<'a>, directives: &[Export]) -> 
     }
     let place = |name: &str| program.names.find(name.as_bytes()).map(|id| program.globals[id.index()].place);
     let kept = job.plan.keep.iter().filter(|name| place(name).is_none_or(|place| place == Place::Undefined));
-    missing.extend(kept.map(|name| (name.as_str(), "the list of symbols to keep".to_owned())));
-    if missing.is_empty() {
-        return Ok(names.into_iter().zip(ids.into_iter().flatten()).collect());
-    }
-    let finding = |(index, (name, place)): (usize, (&'_ str, String))| {
-        let advice = (index < 3).then(|| near_miss(name.as_bytes(), program.defined_names())).flatten();
-        (name.as_bytes().to_vec(), place, advice)
-    };
-    let found: Vec<_> = missing.into_iter().enumerate().map(finding).collect();
-    let findings =
-        found.iter().map(|(name, place, advice)| Finding { name, places: vec![place], advice: advice.clone() });
-    Err(undefined(&findings.collect::<Vec<_>>(), |place| place.to_string()))
+    missing.extend(kept.map(|name| (name.as_bytes(), "the list of symbols to keep".to_owned())));
+    refuse_missing(missing, |name| program.near_miss(name))?;
+    Ok(names.into_iter().zip(ids.into_iter().flatten()).collect())
 }
 
 fn exported_twice(program: &Program<'_>, name: &[u8], id: SymbolId) -> Error {
@@ -278,10 +269,8 @@ impl Rules {
         }
         let versioned: Vec<_> = self.stated.keys().map(|&id| split_version(program.name(id)).0).collect();
         let is_missing = |name: &&str| program.defined(name).is_none() && !versioned.contains(&name.as_bytes());
-        let advice = || Some("remove it from the script, or pass --undefined-version".to_owned());
-        let finding = |name| Finding { name, places: vec!["the version script"], advice: advice() };
-        let findings: Vec<_> = self.script.exact_names().filter(is_missing).map(str::as_bytes).map(finding).collect();
-        if findings.is_empty() { Ok(()) } else { Err(undefined(&findings, |place| place.to_string())) }
+        let missing = self.script.exact_names().filter(is_missing).map(|name| (name.as_bytes(), "the version script"));
+        refuse_missing(missing, |_| Some("remove it from the script, or pass --undefined-version".into()))
     }
 }
 

@@ -15,7 +15,7 @@ use super::symbol::{Place, Symbol, Traits, VARIANT_CALL};
 use super::{commons, report};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::parallel::filled;
-use crate::lowering::link::report::{Finding, duplicate};
+use crate::lowering::link::report::{gather, refuse_duplicates};
 use crate::lowering::link::winners::{Claim, Rank, Winner, Winners};
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
@@ -36,7 +36,7 @@ pub fn choose(program: &mut Program<'_>) -> Result<()> {
         }
     });
     if !program.plan.allow_multiple_definition {
-        refuse_duplicates(program, &winners.conflicts)?;
+        check_conflicts(program, &winners.conflicts)?;
     }
     let traits = traits(program).into_par_iter().with_min_len(1 << 12).enumerate();
     let global = |(id, traits): (usize, AtomicU16)| {
@@ -62,12 +62,12 @@ fn claims(object: &Object<'_>) -> impl Iterator<Item = Claim> {
     })
 }
 
-fn refuse_duplicates(program: &Program<'_>, conflicts: &[SymbolId]) -> Result<()> {
+fn check_conflicts(program: &Program<'_>, conflicts: &[SymbolId]) -> Result<()> {
     if conflicts.is_empty() {
         return Ok(());
     }
     let mut rivals: IndexMap<_, Vec<Symbol>> = conflicts.iter().map(|&id| (id, Vec::new())).collect();
-    let mut owners: IndexMap<_, Vec<_>> = IndexMap::new();
+    let mut places = Vec::new();
     for object in &program.objects {
         for claim in claims(object).filter(|claim| claim.rank == Rank::EXCLUSIVE) {
             let symbol = object.own_symbol(claim.index);
@@ -75,16 +75,11 @@ fn refuse_duplicates(program: &Program<'_>, conflicts: &[SymbolId]) -> Result<()
             let is_same = |other: &Symbol| (other.place, other.value) == (symbol.place, symbol.value);
             if let Some(rivals) = rivals.get_mut(&claim.name).filter(|rivals| !rivals.iter().any(is_same)) {
                 rivals.push(symbol);
-                owners.entry(claim.name).or_default().push((object, symbol));
+                places.push((program.name(claim.name), (object, symbol)));
             }
         }
     }
-    let finding = |(id, places)| Finding { name: program.name(id), places, advice: None };
-    let findings: Vec<_> = owners.into_iter().filter(|(_, places)| places.len() > 1).map(finding).collect();
-    if findings.is_empty() {
-        return Ok(());
-    }
-    Err(duplicate(&findings, |(object, symbol)| report::definition(program, object, symbol)))
+    refuse_duplicates(gather(places), |(object, symbol)| report::definition(program, object, symbol))
 }
 
 fn traits(program: &Program<'_>) -> Vec<AtomicU16> {

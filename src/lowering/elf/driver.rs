@@ -18,7 +18,7 @@ use super::{
 use crate::lowering::archive;
 use crate::lowering::link::inputs::{Conventions, Inputs, Origin};
 use crate::lowering::link::job::Job;
-use crate::lowering::link::report::{Finding, near_miss, undefined};
+use crate::lowering::link::report::{Finding, undefined};
 use crate::lowering::neutral::ExportStyle;
 use crate::model::error::{Error, Result};
 use crate::model::target::{Format, Kind, System, Target};
@@ -131,7 +131,7 @@ fn entry(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<u64> {
     {
         return Ok(address);
     }
-    let advice = near_miss(name.as_bytes(), program.defined_names()).or(Some("name another with --entry".into()));
+    let advice = program.near_miss(name.as_bytes()).or(Some("name another with --entry".into()));
     let error =
         undefined(&[Finding { name: name.as_bytes(), places: vec!["the entry point"], advice }], |it| it.to_string());
     if program.plan.elf.require_entry {

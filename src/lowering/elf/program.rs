@@ -16,6 +16,7 @@ use super::symbol::{Place, Symbol, Traits};
 use crate::lowering::board::Board;
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::inputs::Origin;
+use crate::lowering::link::report::near_miss;
 use crate::lowering::link::resolve::Names;
 use crate::lowering::plan::Plan;
 use crate::model::target::{Kind, Linkage, Target};
@@ -136,9 +137,10 @@ impl<'a> Program<'a> {
         self.names.find(name.as_bytes()).filter(|id| self.globals[id.index()].is_defined())
     }
 
-    pub fn defined_names(&self) -> impl Iterator<Item = &'a [u8]> {
-        let names = self.names.all().iter().zip(&self.globals);
-        names.filter(|(_, symbol)| symbol.place != Place::Undefined).map(|(&name, _)| name)
+    /// Advice about a name that nothing defines.
+    pub fn near_miss(&self, name: &[u8]) -> Option<String> {
+        let all = self.names.all().iter().zip(&self.globals);
+        near_miss(name, all.filter(|(_, symbol)| symbol.place != Place::Undefined).map(|(name, _)| *name))
     }
 
     /// The binding and type that an import's own library gives it.

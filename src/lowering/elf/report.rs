@@ -12,7 +12,8 @@ use super::relocations::Operand;
 use super::symbol::{Place, Symbol};
 use crate::dwarf::locate;
 use crate::lowering::link::ids::PieceId;
-use crate::model::names::{demangled, text};
+use crate::lowering::link::report::place;
+use crate::model::names::text;
 
 /// Of a byte of a piece.
 pub fn site(program: &Program<'_>, piece: PieceId, offset: u64) -> String {
@@ -20,15 +21,15 @@ pub fn site(program: &Program<'_>, piece: PieceId, offset: u64) -> String {
     let owner = enclosing(object, piece, offset);
     // A variable's line is found from its start.
     let start = owner.filter(|(_, symbol)| !symbol.is_function()).map_or(offset, |(_, symbol)| symbol.value);
-    let owner = owner.map(|(index, _)| format!(" in {}", demangled(object.symbol_name(index)))).unwrap_or_default();
-    let source = source(program, object, piece, start).map(|source| format!(" at {source}")).unwrap_or_default();
-    format!("{}{owner}{source} ({}+{offset:#x})", object.file, text(program.piece(piece).name))
+    let place =
+        place(object.file, owner.map(|(index, _)| object.symbol_name(index)), source(program, object, piece, start));
+    format!("{place} ({}+{offset:#x})", text(program.piece(piece).name))
 }
 
 pub fn definition(program: &Program<'_>, object: &Object<'_>, symbol: &Symbol) -> String {
     let Place::Piece(piece) = symbol.place else { return object.file.to_string() };
-    let source = source(program, object, piece, symbol.value).map(|source| format!(" at {source}")).unwrap_or_default();
-    format!("{}{source} ({}+{:#x})", object.file, text(program.piece(piece).name), symbol.value)
+    let place = place(object.file, None, source(program, object, piece, symbol.value));
+    format!("{place} ({}+{:#x})", text(program.piece(piece).name), symbol.value)
 }
 
 /// The symbol that covers the byte or else, as assembly often states no sizes, the last one before it.

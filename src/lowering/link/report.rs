@@ -1,13 +1,17 @@
-//! The wording of errors about symbols.
+//! The wording of the errors that every format has: about a symbol, and about a file that cannot join the link.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
-use crate::model::error::Error;
+use indexmap::IndexMap;
+
+use crate::model::error::{Error, Result};
 use crate::model::names::{demangled, text};
 
 /// An error describes this many symbols, and this many places for each; it counts the rest.
-pub const SYMBOLS_SHOWN: usize = 20;
+const SYMBOLS_SHOWN: usize = 20;
 const PLACES_SHOWN: usize = 3;
+/// A suggestion takes a search through every name, so only this many symbols get one.
+const SYMBOLS_ADVISED: usize = 5;
 
 /// A symbol, and the places where it is at fault.
 pub struct Finding<'a, P> {
@@ -16,17 +20,53 @@ pub struct Finding<'a, P> {
     pub advice: Option<String>,
 }
 
+/// Gathers each name's places, in order of first mention.
+pub fn gather<'a, P>(places: impl IntoIterator<Item = (&'a [u8], P)>) -> Vec<Finding<'a, P>> {
+    let mut by_name = IndexMap::<_, Vec<_>>::new();
+    places.into_iter().for_each(|(name, place)| by_name.entry(name).or_default().push(place));
+    by_name.into_iter().map(|(name, places)| Finding { name, places, advice: None }).collect()
+}
+
+/// `advice` may be slow: it is called only for the first few.
+pub fn advise<P>(findings: &mut [Finding<'_, P>], advice: impl Fn(&[u8]) -> Option<String>) {
+    findings.iter_mut().take(SYMBOLS_ADVISED).for_each(|finding| finding.advice = advice(finding.name));
+}
+
+/// Gathers the places that use names which nothing defines, and advises on those.
+pub fn missing<'a, P>(
+    places: impl IntoIterator<Item = (&'a [u8], P)>,
+    advice: impl Fn(&[u8]) -> Option<String>,
+) -> Vec<Finding<'a, P>> {
+    let mut findings = gather(places);
+    advise(&mut findings, advice);
+    findings
+}
+
+/// Fails if any name is listed. Each comes with what needs it.
+pub fn refuse_missing<'a>(
+    needs: impl IntoIterator<Item = (&'a [u8], impl Display)>,
+    advice: impl Fn(&[u8]) -> Option<String>,
+) -> Result<()> {
+    let findings = missing(needs, advice);
+    if findings.is_empty() { Ok(()) } else { Err(undefined(&findings, ToString::to_string)) }
+}
+
+/// Fails if any finding has several places.
+pub fn refuse_duplicates<P>(mut findings: Vec<Finding<'_, P>>, describe: impl Fn(&P) -> String) -> Result<()> {
+    findings.retain(|finding| finding.places.len() > 1);
+    if findings.is_empty() {
+        return Ok(());
+    }
+    let message = list(&findings, "duplicate symbol", "defined in", describe)
+        + "Remove one definition, or make it static, inline or weak.";
+    Err(Error::Duplicate { symbols: names(&findings), message })
+}
+
 /// `describe` may be slow: it is called only for the places that are shown.
 pub fn undefined<P>(findings: &[Finding<'_, P>], describe: impl Fn(&P) -> String) -> Error {
     let message = list(findings, "undefined symbol", "referenced by", describe)
         + "Add the object or library that defines it to the link.";
     Error::Undefined { symbols: names(findings), message }
-}
-
-pub fn duplicate<P>(findings: &[Finding<'_, P>], describe: impl Fn(&P) -> String) -> Error {
-    let message = list(findings, "duplicate symbol", "defined in", describe)
-        + "Remove one definition, or make it static, inline or weak.";
-    Error::Duplicate { symbols: names(findings), message }
 }
 
 fn names<P>(findings: &[Finding<'_, P>]) -> Vec<String> {
@@ -47,6 +87,29 @@ fn list<P>(findings: &[Finding<'_, P>], title: &str, verb: &str, describe: impl 
         _ = writeln!(out, "and {} more symbols", findings.len() - SYMBOLS_SHOWN);
     }
     out
+}
+
+/// A place in an object: the symbol that holds it and its line, where those are known.
+pub fn place(file: impl Display, owner: Option<&[u8]>, source: Option<String>) -> String {
+    let owner = owner.map(|name| format!(" in {}", demangled(name))).unwrap_or_default();
+    let source = source.map(|source| format!(" at {source}")).unwrap_or_default();
+    format!("{file}{owner}{source}")
+}
+
+pub fn damaged(file: impl Display, problem: impl Display) -> Error {
+    Error::input(file, format!("the file is damaged ({problem}); rebuild it"))
+}
+
+/// Of a file for another processor or system.
+pub fn foreign(file: impl Display, found: impl Display, wanted: impl Display) -> Error {
+    Error::input(file, format!("it is built for {found}, and the link is for {wanted}; rebuild it for {wanted}"))
+}
+
+/// Of a file that holds a compiler's own form of code. `way_out` says how to compile it.
+pub fn only_lto(file: impl Display, way_out: &str) -> Error {
+    Error::unsupported(format!(
+        "{file} holds only LTO code, and link-time optimisation is not built; compile it {way_out}"
+    ))
 }
 
 /// A defined name that the missing one was probably meant to be: the same but for case or for one character, the

@@ -13,7 +13,7 @@ use super::symbol::{Flags, Place, Symbol};
 use crate::exports::macho::Nature;
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
-use crate::lowering::link::report::{Finding, near_miss, undefined};
+use crate::lowering::link::report::refuse_missing;
 use crate::model::error::{Error, Result};
 use crate::model::names::{demangled, text};
 
@@ -60,18 +60,15 @@ fn leave_undefined(job: &mut Job<'_>, program: &mut Program<'_>) {
 }
 
 fn require(program: &mut Program<'_>, requests: &Requests<'_>) -> Result<()> {
-    let mut findings = Vec::new();
+    let mut missing = Vec::new();
     for (name, reason) in requests.needs() {
         match program.names.find(name).filter(|&id| program.symbol(id).place != Place::Undefined) {
             Some(id) => program.roots.push(id),
-            None => {
-                let advice = findings.is_empty().then(|| near_miss(name, program.defined_names())).flatten();
-                findings.push(Finding { name, places: vec![reason], advice });
-            }
+            None => missing.push((name, reason)),
         }
     }
     program.entry = requests.entry.and_then(|name| program.names.find(name));
-    if findings.is_empty() { Ok(()) } else { Err(undefined(&findings, |reason| reason.to_string())) }
+    refuse_missing(missing, |name| program.near_miss(name))
 }
 
 /// Follows the directives, and passes on the libraries' symbols that the lists name.

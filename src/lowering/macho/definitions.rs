@@ -2,7 +2,6 @@
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use indexmap::IndexMap;
 use object::macho;
 use rayon::iter::Either;
 use rayon::prelude::*;
@@ -14,10 +13,10 @@ use super::read::object::{Entry, Nlist, Object};
 use super::report;
 use super::symbol::{Flags, Place, Symbol};
 use crate::lowering::link::ids::SymbolId;
-use crate::lowering::link::report::{Finding, duplicate};
+use crate::lowering::link::report::{gather, refuse_duplicates};
 use crate::lowering::link::winners::{Claim, Rank, Winner, Winners};
 use crate::lowering::plan::Bond;
-use crate::model::error::{Error, Result};
+use crate::model::error::Result;
 
 const WEAK: Rank = Rank(1);
 const COMMON: Rank = Rank(2);
@@ -56,9 +55,7 @@ pub fn choose(program: &mut Program<'_>, providers: &[Provider]) -> Result<()> {
         }
     };
     let winners = Winners::choose(count, objects.len() + providers.len(), claims);
-    if !winners.conflicts.is_empty() {
-        return Err(duplicates(program, &winners.conflicts));
-    }
+    check_conflicts(program, &winners.conflicts)?;
     let symbol = |(index, facts): (usize, &AtomicU8)| {
         let winner = winners.of(SymbolId::new(index));
         merged(winner.map_or(Symbol::default(), |winner| won(program, providers, winner)), facts.load(Relaxed))
@@ -141,18 +138,12 @@ fn widen_commons(program: &mut Program<'_>, winners: &Winners) {
     }
 }
 
-fn duplicates(program: &Program<'_>, conflicts: &[SymbolId]) -> Error {
-    let finding = |&id: &SymbolId| (id, Finding { name: program.name(id), places: Vec::new(), advice: None });
-    let mut findings: IndexMap<_, _> = conflicts.iter().map(finding).collect();
-    for object in &program.objects {
-        for (index, sym, id) in object.globals() {
-            if let Some(finding) =
-                findings.get_mut(&id).filter(|_| standing(object, index, sym).0 == Some(Rank::EXCLUSIVE))
-            {
-                finding.places.push((object, index));
-            }
-        }
-    }
-    let findings: Vec<_> = findings.into_values().collect();
-    duplicate(&findings, |&(object, index)| report::definition(object, index))
+fn check_conflicts(program: &Program<'_>, conflicts: &[SymbolId]) -> Result<()> {
+    let places = program.objects.iter().filter(|_| !conflicts.is_empty()).flat_map(|object| {
+        let rivals = object.globals().filter(|&(index, sym, id)| {
+            conflicts.binary_search(&id).is_ok() && standing(object, index, sym).0 == Some(Rank::EXCLUSIVE)
+        });
+        rivals.map(move |(index, _, id)| (program.name(id), (object, index)))
+    });
+    refuse_duplicates(gather(places), |&(object, index)| report::definition(object, index))
 }

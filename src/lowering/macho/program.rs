@@ -10,6 +10,7 @@ use super::read::relocations::Referent;
 use super::symbol::{Flags, Place, Symbol};
 use crate::exports::macho::Identity;
 use crate::lowering::link::ids::{PieceId, SymbolId};
+use crate::lowering::link::report::near_miss;
 use crate::lowering::link::resolve::Names;
 use crate::lowering::plan::Plan;
 use crate::model::target::{Arch, Kind, Linkage};
@@ -162,9 +163,10 @@ impl<'a> Program<'a> {
         })
     }
 
-    pub fn defined_names(&self) -> impl Iterator<Item = &'a [u8]> {
+    /// Advice about a name that nothing defines.
+    pub fn near_miss(&self, name: &[u8]) -> Option<String> {
         let all = self.names.all().iter().zip(&self.globals);
-        all.filter(|(_, symbol)| symbol.place != Place::Undefined).map(|(name, _)| *name)
+        near_miss(name, all.filter(|(_, symbol)| symbol.place != Place::Undefined).map(|(name, _)| *name))
     }
 
     /// The libraries that the image loads, in order.

@@ -7,6 +7,7 @@ use super::read::pieces::is_code;
 use super::read::relocations::Relocation;
 use crate::dwarf::locate;
 use crate::lowering::link::ids::PieceId;
+use crate::lowering::link::report::place;
 use crate::model::error::Error;
 use crate::model::names::{demangled, text};
 
@@ -16,13 +17,13 @@ pub fn site(program: &Program<'_>, piece: PieceId, offset: u32) -> String {
     let start =
         |index: usize| Some((object.home(index).filter(|home| home.0 == piece.index && home.1 <= offset)?.1, index));
     let owner = (0..object.syms.len()).filter(|&index| !object.is_label(index)).filter_map(start).max();
-    let name = owner.map(|(_, index)| format!(" in {}", demangled(object.name(index)))).unwrap_or_default();
-    format!("{}{name}{}", object.file, place(object, piece.index, offset, owner.map_or(offset, |(start, _)| start)))
+    let name = owner.map(|(_, index)| object.name(index));
+    describe(object, name, piece.index, offset, owner.map_or(offset, |(start, _)| start))
 }
 
 pub fn definition(object: &Object<'_>, index: usize) -> String {
-    let place = object.home(index).map(|(piece, offset)| place(object, piece, offset, offset));
-    format!("{}{}", object.file, place.unwrap_or_default())
+    let Some((piece, offset)) = object.home(index) else { return object.file.to_string() };
+    describe(object, None, piece, offset, offset)
 }
 
 /// An error about what a relocation refers to.
@@ -35,11 +36,11 @@ pub fn refusal(program: &Program<'_>, piece: PieceId, relocation: &Relocation, p
 }
 
 /// A variable's line is found from its `start`. An object's DWARF already holds the object's own addresses.
-fn place(object: &Object<'_>, piece: u32, offset: u32, start: u32) -> String {
+fn describe(object: &Object<'_>, owner: Option<&[u8]>, piece: u32, offset: u32, start: u32) -> String {
     let piece = &object.pieces[piece as usize];
     let section = object.section_of(piece);
     let debug = |name: &str| object.debug(section_name(name).as_bytes()).map_or(&[][..], |section| section.bytes);
     let address = object.address(piece) + u64::from(if is_code(section.flags) { offset } else { start });
-    let source = locate::source_of(&debug, address).map(|source| format!(" at {source}")).unwrap_or_default();
-    format!("{source} ({},{}+{:#x})", text(section.segment), text(section.name), piece.start + offset)
+    let place = place(object.file, owner, locate::source_of(&debug, address));
+    format!("{place} ({},{}+{:#x})", text(section.segment), text(section.name), piece.start + offset)
 }

@@ -1,6 +1,5 @@
 //! Finds what the live pieces need of the linker and of dyld, and adds the sections that hold it.
 
-use indexmap::IndexMap;
 use object::macho;
 
 use super::program::Program;
@@ -13,7 +12,7 @@ use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::output::CHUNK_SIZE;
 use crate::lowering::link::pack::{Align, Run, runs};
 use crate::lowering::link::parallel::try_map;
-use crate::lowering::link::report::{Finding, near_miss, undefined};
+use crate::lowering::link::report::{missing, undefined};
 use crate::lowering::link::slots::Slots;
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
@@ -187,24 +186,18 @@ impl Scanner<'_, '_> {
 }
 
 fn refuse_undefined<'n>(program: &Program<'_>, uses: impl Iterator<Item = &'n (SymbolId, PieceId, u32)>) -> Result<()> {
-    const ADVISED: usize = 5;
-    let mut findings = IndexMap::new();
+    let mut sites = Vec::new();
     for &(id, piece, offset) in uses {
-        let (name, count) = (program.name(id), findings.len());
+        let name = program.name(id);
         if id.index() >= program.globals.len() {
             let problem = format!("it refers to {}, which lies in no section of the image; rebuild it", text(name));
             return Err(Error::input(program.object(piece).file, problem));
         }
-        let advice = || (count < ADVISED).then(|| near_miss(name, program.defined_names())).flatten();
-        findings
-            .entry(id)
-            .or_insert_with(|| Finding { name, places: Vec::new(), advice: advice() })
-            .places
-            .push((piece, offset));
+        sites.push((name, (piece, offset)));
     }
-    if findings.is_empty() {
+    if sites.is_empty() {
         return Ok(());
     }
-    let findings: Vec<_> = findings.into_values().collect();
+    let findings = missing(sites, |name| program.near_miss(name));
     Err(undefined(&findings, |&(piece, offset)| report::site(program, piece, offset)))
 }

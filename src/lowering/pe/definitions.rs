@@ -16,7 +16,7 @@ use super::resolve::Resolved;
 use super::{pseudo, report, supplied};
 use crate::exports::pe::SLOT_PREFIX;
 use crate::lowering::link::ids::SymbolId;
-use crate::lowering::link::report::{Finding, duplicate};
+use crate::lowering::link::report::{gather, refuse_duplicates};
 use crate::lowering::link::winners::{Claim, Rank, Winners};
 use crate::model::error::Result;
 use crate::model::limits::MAX_NESTING;
@@ -35,7 +35,7 @@ pub fn choose(program: &mut Program<'_>, resolved: &Resolved) -> Result<()> {
     let ids = (0..program.names.all().len()).into_par_iter().with_min_len(1 << 12);
     program.globals = ids.map(|id| chosen(id).unwrap_or(Symbol::Undefined)).collect();
     if !program.plan.allow_multiple_definition {
-        refuse_duplicates(program, &winners.conflicts)?;
+        check_conflicts(program, &winners.conflicts)?;
     }
     let tentative = program.objects.par_iter().flat_map_iter(|object| {
         let is_tentative = |it: &External| matches!(it, External::Common { .. } | External::Weak { .. });
@@ -65,18 +65,15 @@ fn definitions(object: &Object<'_>) -> impl Iterator<Item = (usize, SymbolId, Sy
     object.globals().filter_map(|(index, external, id)| Some((index, id, own_symbol(object, external)?)))
 }
 
-fn refuse_duplicates(program: &Program<'_>, conflicts: &[SymbolId]) -> Result<()> {
-    let finding = |&id: &SymbolId| Finding { name: program.name(id), places: Vec::new(), advice: None };
-    let mut findings: Vec<_> = conflicts.iter().map(finding).collect();
-    for object in program.objects.iter().filter(|object| !conflicts.is_empty() && !object.is_import) {
-        for (_, id, symbol) in definitions(object) {
-            conflicts.binary_search(&id).into_iter().for_each(|at| findings[at].places.push((object, symbol)));
-        }
-    }
+fn check_conflicts(program: &Program<'_>, conflicts: &[SymbolId]) -> Result<()> {
+    let objects = program.objects.iter().filter(|object| !conflicts.is_empty() && !object.is_import);
+    let mut findings = gather(objects.flat_map(|object| {
+        let rivals = definitions(object).filter(|(_, id, _)| conflicts.binary_search(id).is_ok());
+        rivals.map(move |(_, id, symbol)| (program.name(id), (object, symbol)))
+    }));
     // Equal constants agree.
     findings.retain(|it| it.places.windows(2).any(|pair| pair[0].1 != pair[1].1 || pair[0].1.piece().is_some()));
-    let describe = |&(object, symbol): &(&Object<'_>, Symbol)| report::definition(program, object, symbol);
-    if findings.is_empty() { Ok(()) } else { Err(duplicate(&findings, describe)) }
+    refuse_duplicates(findings, |&(object, symbol)| report::definition(program, object, symbol))
 }
 
 fn fill(program: &mut Program<'_>, id: SymbolId, symbol: Symbol) {

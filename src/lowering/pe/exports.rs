@@ -14,7 +14,7 @@ use crate::exports::pe::{Offer, automatic};
 use crate::exports::version_script::{Assignment, VersionScript};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::parallel::try_map;
-use crate::lowering::link::report::{Finding, near_miss, undefined};
+use crate::lowering::link::report::refuse_missing;
 use crate::model::error::{Error, Result};
 use crate::model::export::{Export, Exported};
 use crate::tls::pe::TEMPLATE;
@@ -48,14 +48,9 @@ impl Exports {
         let bound = list.iter().zip(&symbols).filter_map(|(export, id)| Some((export, (*id)?)));
         let missing =
             bound.filter(|(_, id)| matches!(program.globals[id.index()], Symbol::Undefined | Symbol::Through(_)));
-        let finding = |(index, (export, id)): (usize, (&Export, SymbolId))| {
-            let name = program.name(id);
-            let advice =
-                (index == 0).then(|| near_miss(name, program.defined_names().filter(|it| *it != name))).flatten();
-            Finding { name, places: vec![format!("the export {}", export.name)], advice }
-        };
-        let findings: Vec<_> = missing.enumerate().map(finding).collect();
-        if findings.is_empty() { Ok(Self { list, symbols }) } else { Err(undefined(&findings, String::clone)) }
+        let needs = missing.map(|(export, id)| (program.name(id), format!("the export {}", export.name)));
+        refuse_missing(needs, |name| program.near_miss(name))?;
+        Ok(Self { list, symbols })
     }
 
     /// Once every symbol has been made.

@@ -9,13 +9,14 @@ use super::program::{Program, Symbol};
 use super::read::frames::Frame;
 use super::read::object::Object;
 use super::read::pieces::{CONSTANT, State};
-use super::read::{LE, damaged, number};
+use super::read::{LE, number};
 use super::sections::Sections;
 use super::{guard, headers};
 use crate::dwarf::frame::windows::entry_size;
 use crate::exports::pe::table::Table;
 use crate::lowering::link::ids::PieceId;
 use crate::lowering::link::parallel::try_map;
+use crate::lowering::link::report::damaged;
 use crate::model::error::{Error, Result};
 
 pub const EXPORTS: &[u8] = b".edata";

@@ -9,6 +9,7 @@ use super::read::pieces::{Piece, Relocation};
 use super::read::resource::Resource;
 use crate::lowering::files::Store;
 use crate::lowering::link::ids::{PieceId, SymbolId};
+use crate::lowering::link::report::near_miss;
 use crate::lowering::link::resolve::Names;
 use crate::lowering::plan::Plan;
 use crate::model::target::{Env, Kind};
@@ -104,9 +105,13 @@ impl<'a> Program<'a> {
         }
     }
 
-    pub fn defined_names(&self) -> impl Iterator<Item = &'a [u8]> {
-        let named = self.names.all().iter().zip(&self.globals);
-        named.filter(|(_, symbol)| **symbol != Symbol::Undefined).map(|(name, _)| *name)
+    /// Advice about a name that nothing defines.
+    pub fn near_miss(&self, name: &[u8]) -> Option<String> {
+        let all = self.names.all().iter().zip(&self.globals);
+        near_miss(
+            name,
+            all.filter(|(_, symbol)| !matches!(symbol, Symbol::Undefined | Symbol::Through(_))).map(|(name, _)| *name),
+        )
     }
 
     pub fn is_code(&self, symbol: Symbol) -> bool {

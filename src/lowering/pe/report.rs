@@ -13,13 +13,10 @@ use super::relocations::addend;
 use crate::dwarf::locate;
 use crate::exports::pe::SLOT_PREFIX;
 use crate::lowering::link::ids::{PieceId, SymbolId};
-use crate::lowering::link::report::{Finding, near_miss, undefined};
+use crate::lowering::link::report::{Finding, advise, place, undefined};
 use crate::model::error::Error;
 use crate::model::field::Field;
 use crate::model::names::{demangled, text};
-
-/// Advice takes a search through every name, so only the first few symbols get it.
-const ADVISED: usize = 3;
 
 /// Of a byte of a piece: the file, the function and, with DWARF, the line.
 pub fn site(program: &Program<'_>, piece: PieceId, offset: u32) -> String {
@@ -27,18 +24,17 @@ pub fn site(program: &Program<'_>, piece: PieceId, offset: u32) -> String {
     let rows = object.table.rows().filter(|row| row.section as u32 == piece.index + 1 && row.value <= offset);
     let named = rows
         .filter_map(|row| Some((row.value, object.table.name(&row).filter(|it| !matches!(it, [b'.' | b'$', ..]))?)));
-    let owner = named.max().map(|(_, name)| format!(" in {}", demangled(name))).unwrap_or_default();
-    format!("{}{owner}{}", object.file, place(program, piece, offset))
+    describe(program, named.max().map(|(_, name)| name), piece, offset)
 }
 
 pub fn definition(program: &Program<'_>, object: &Object<'_>, symbol: Symbol) -> String {
     let Symbol::At(piece, offset) = symbol else { return object.file.to_string() };
-    format!("{}{}", object.file, place(program, piece, offset))
+    describe(program, None, piece, offset)
 }
 
-fn place(program: &Program<'_>, piece: PieceId, offset: u32) -> String {
-    let source = source(program, piece, offset).map(|source| format!(" at {source}")).unwrap_or_default();
-    format!("{source} ({}+{offset:#x})", text(program.piece(piece).name))
+fn describe(program: &Program<'_>, owner: Option<&[u8]>, piece: PieceId, offset: u32) -> String {
+    let place = place(program.object(piece).file, owner, source(program, piece, offset));
+    format!("{place} ({}+{offset:#x})", text(program.piece(piece).name))
 }
 
 pub fn target_name(program: &Program<'_>, object: &Object<'_>, relocation: &Relocation) -> String {
@@ -77,7 +73,7 @@ fn source(program: &Program<'_>, piece: PieceId, offset: u32) -> Option<String> 
 }
 
 /// What needs a symbol.
-pub enum Need {
+enum Need {
     Site(PieceId, u32),
     Setting(&'static str),
 }
@@ -89,11 +85,9 @@ pub fn undefined_symbols(
     settings: &[(SymbolId, &'static str)],
     missing_libraries: &[String],
 ) -> Error {
-    let finding = |(index, &id)| {
-        let advice = if index < ADVISED { advice(program, program.name(id), missing_libraries) } else { None };
-        Finding { name: program.name(id), places: Vec::new(), advice }
-    };
-    let mut findings: Vec<_> = missing.iter().enumerate().map(finding).collect();
+    let finding = |&id| Finding { name: program.name(id), places: Vec::new(), advice: None };
+    let mut findings: Vec<_> = missing.iter().map(finding).collect();
+    advise(&mut findings, |name| advice(program, name, missing_libraries));
     let sites = program.objects.par_iter().flat_map_iter(|object| {
         let pieces = object.pieces().filter(|(_, piece)| piece.is_live() && piece.class != Class::Debug);
         pieces.flat_map(move |(id, piece)| {
@@ -121,5 +115,5 @@ fn advice(program: &Program<'_>, name: &[u8], missing_libraries: &[String]) -> O
     {
         return Some("it is a DLL's variable; declare it dllimport, or allow automatic import".into());
     }
-    near_miss(name.strip_prefix(SLOT_PREFIX).unwrap_or(name), program.defined_names())
+    program.near_miss(name.strip_prefix(SLOT_PREFIX).unwrap_or(name))
 }

@@ -8,7 +8,7 @@ use super::collect::reach;
 use super::grammar::{Instruction, VERSION_1_4, Word};
 use super::module::{Item, Module};
 use crate::lowering::link::inputs::Inputs;
-use crate::lowering::link::report::{Finding, duplicate};
+use crate::lowering::link::report::{Finding, refuse_duplicates};
 use crate::model::error::Result;
 
 /// No two entry points of one execution model may share a name.
@@ -17,15 +17,12 @@ pub fn check_names(module: &Module, inputs: &Inputs<'_>) -> Result<()> {
     for entry in module.all(Op::EntryPoint) {
         places.entry((entry.head.at(0), entry.head.text())).or_default().push(inputs.files[entry.file.index()]);
     }
-    let repeated = places.iter().filter(|(_, places)| places.len() > 1).map(|((_, name), places)| Finding {
+    let findings = places.iter().map(|((_, name), places)| Finding {
         name,
         places: places.clone(),
         advice: Some("each entry point needs a name of its own".into()),
     });
-    match &repeated.collect::<Vec<_>>()[..] {
-        [] => Ok(()),
-        findings => Err(duplicate(findings, ToString::to_string)),
-    }
+    refuse_duplicates(findings.collect(), ToString::to_string)
 }
 
 /// An entry point lists the variables that its calls reach: all since SPIR-V 1.4, and before that only inputs and outputs.

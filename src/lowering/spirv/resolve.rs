@@ -11,7 +11,7 @@ use crate::lowering::link::ids::FileId;
 use crate::lowering::link::inputs::Inputs;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
-use crate::lowering::link::report::{Finding, duplicate};
+use crate::lowering::link::report::{gather, refuse_duplicates};
 use crate::lowering::link::resolve::{Mentions, Resolver, Role};
 use crate::model::error::{Error, Result};
 use crate::model::names::demangled;
@@ -93,15 +93,10 @@ fn claims(module: &Module, inputs: &Inputs<'_>) -> Result<IndexMap<Vec<u8>, Vec<
             claims.entry(item.name()).or_default().push(index);
         }
     }
-    let findings = claims.iter().map(|(name, claims)| {
-        let items = claims.iter().map(|&index| &module.items[index]);
-        let places = items.filter(|item| item.linkage() == Some(LinkageType::Export)).map(|item| item.file).collect();
-        Finding::<FileId> { name, places, advice: None }
-    });
-    match &findings.filter(|finding| finding.places.len() > 1).collect::<Vec<_>>()[..] {
-        [] => Ok(claims),
-        findings => Err(duplicate(findings, |file| inputs.files[file.index()].to_string())),
-    }
+    let exports = module.items.iter().filter(|item| item.linkage() == Some(LinkageType::Export));
+    let exports: Vec<_> = exports.map(|item| (item.name(), inputs.files[item.file.index()])).collect();
+    refuse_duplicates(gather(exports.iter().map(|(name, file)| (&name[..], file))), ToString::to_string)?;
+    Ok(claims)
 }
 
 fn mismatch(homes: &Homes<'_>, inputs: &Inputs<'_>, name: &[u8], loser: &Item, winner: &Item) -> Error {

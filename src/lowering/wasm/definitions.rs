@@ -6,8 +6,8 @@ use super::object::{Object, Symbol, Traits};
 use super::options::USUAL_MODULE;
 use super::program::Program;
 use super::report;
-use crate::lowering::link::ids::{ObjectId, SymbolId};
-use crate::lowering::link::report::{Finding, duplicate};
+use crate::lowering::link::ids::ObjectId;
+use crate::lowering::link::report::{gather, refuse_duplicates};
 use crate::lowering::link::winners::{Claim, Rank};
 use crate::model::error::Result;
 
@@ -38,19 +38,15 @@ pub fn stated_import<'a>(object: &Object<'a>, symbol: &Symbol<'_>) -> Option<(&'
     (symbol.is(SymbolFlags::EXPLICIT_NAME) || module != USUAL_MODULE).then_some((module, field))
 }
 
-pub fn refuse_duplicates(program: &Program<'_>) -> Result<()> {
+pub fn check_conflicts(program: &Program<'_>) -> Result<()> {
     let conflicts = &program.winners.conflicts;
     if conflicts.is_empty() || program.plan.allow_multiple_definition {
         return Ok(());
     }
-    let finding = |id: &SymbolId| Finding { name: program.names.all()[id.index()], places: Vec::new(), advice: None };
-    let mut findings: Vec<_> = conflicts.iter().map(finding).collect();
-    for object in &program.objects {
-        for claim in claims(object).filter(|claim| claim.rank == Rank::EXCLUSIVE) {
-            if let Ok(at) = conflicts.binary_search(&claim.name) {
-                findings[at].places.push((object, &object.symbols[claim.index]));
-            }
-        }
-    }
-    Err(duplicate(&findings, |(object, symbol)| report::definition(object, symbol)))
+    let places = program.objects.iter().flat_map(|object| {
+        let rivals =
+            claims(object).filter(|it| it.rank == Rank::EXCLUSIVE && conflicts.binary_search(&it.name).is_ok());
+        rivals.map(move |claim| (object.symbols[claim.index].name.as_bytes(), (object, claim.index)))
+    });
+    refuse_duplicates(gather(places), |&(object, index)| report::definition(object, &object.symbols[index]))
 }

@@ -8,11 +8,10 @@ use wasmparser::SymbolFlags;
 use super::features::Features;
 use super::object::{Object, Space, Symbol, Target};
 use super::program::Program;
-use super::report;
 use super::supplied::{FUNCTION_TABLE, Supplied};
 use crate::lowering::link::ids::ObjectId;
 use crate::lowering::link::job::Job;
-use crate::lowering::link::report::undefined;
+use crate::lowering::link::report::refuse_missing;
 use crate::lowering::plan::Complaint;
 use crate::model::error::{Error, Result};
 use crate::model::export::{Export, Exported};
@@ -56,12 +55,10 @@ pub fn gather<'e, 'a: 'e>(
     required.extend(plan.keep.iter().filter(|name| program.definition(name).is_none()).map(|name| (&**name, "--keep")));
     match options.unresolved {
         Complaint::Fail => required.append(&mut wanted),
-        Complaint::Warn if !wanted.is_empty() => job.warn(missing(program, &wanted)),
-        _ => {}
+        Complaint::Warn => require(program, &wanted).unwrap_or_else(|warning| job.warn(warning)),
+        Complaint::Ignore => {}
     }
-    if !required.is_empty() {
-        return Err(missing(program, &required));
-    }
+    require(program, &required)?;
     if let Some((object, symbol)) = entry.and_then(|name| program.definition(name))
         && symbol.space != Space::Function
     {
@@ -110,7 +107,6 @@ fn merge<'e>(all: Vec<(&'e str, Target)>, memory: Option<&str>) -> Result<Export
     Ok(exports)
 }
 
-fn missing(program: &Program<'_>, names: &[(&str, &str)]) -> Error {
-    let findings = report::missing(program, names.iter().map(|&(name, place)| (name, vec![place])));
-    undefined(&findings, |place| place.to_string())
+fn require(program: &Program<'_>, missing: &[(&str, &str)]) -> Result<()> {
+    refuse_missing(missing.iter().map(|&(name, need)| (name.as_bytes(), need)), |name| program.near_miss(name))
 }

@@ -5,6 +5,7 @@ use super::options::WasmOptions;
 use crate::lowering::files::Store;
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::merge::Merged;
+use crate::lowering::link::report::near_miss;
 use crate::lowering::link::resolve::Names;
 use crate::lowering::link::winners::Winners;
 use crate::lowering::plan::Plan;
@@ -66,11 +67,13 @@ impl<'a> Program<'a> {
         self.winner(self.names.find(name.as_bytes())?).filter(|(object, symbol)| object.defines(symbol))
     }
 
-    /// The symbols that won their names, in the inputs' order.
-    pub fn definitions(&self) -> impl Iterator<Item = (&Object<'a>, &Symbol<'a>)> {
-        self.objects.iter().flat_map(|object| self.definitions_in(object).map(move |symbol| (object, symbol)))
+    /// Advice about a name that nothing defines.
+    pub fn near_miss(&self, name: &[u8]) -> Option<String> {
+        let defined = self.objects.iter().flat_map(|object| self.definitions_in(object));
+        near_miss(name, defined.map(|symbol| symbol.name.as_bytes()))
     }
 
+    /// The symbols of an object that won their names.
     pub fn definitions_in<'o>(&'o self, object: &'o Object<'a>) -> impl Iterator<Item = &'o Symbol<'a>> {
         let won = |symbol: &Symbol<'_>| self.winner(symbol.id).is_some_and(|(_, winner)| std::ptr::eq(winner, symbol));
         object.symbols.iter().filter(move |symbol| symbol.is_global() && object.defines(symbol) && won(symbol))

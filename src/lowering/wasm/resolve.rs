@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use wasmparser::SymbolFlags;
 
-use super::definitions::{claims, refuse_duplicates};
+use super::definitions::{check_conflicts, claims};
 use super::object::{Object, Space, Traits};
 use super::program::Program;
 use super::read;
@@ -62,7 +62,7 @@ pub fn take_files<'a>(job: &mut Job<'a>, inputs: &Inputs<'a>) -> Result<Program<
     let options = &plan.wasm;
     let program =
         Program { plan, options, store, objects, names, winners, merged: Vec::new(), constructors_are_called };
-    refuse_duplicates(&program)?;
+    check_conflicts(&program)?;
     Ok(program)
 }
 

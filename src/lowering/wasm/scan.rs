@@ -1,7 +1,5 @@
 //! Finds what the kept pieces need of the link: types, table slots and globals, and symbols that are not there.
 
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
 use wasmparser::SymbolFlags;
 
 use super::object::{Object, Piece, Space, Target, Traits};
@@ -11,7 +9,7 @@ use super::{binding, read, report};
 use crate::lowering::link::ids::PieceId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
-use crate::lowering::link::report::undefined;
+use crate::lowering::link::report::{missing, undefined};
 use crate::lowering::plan::Complaint;
 use crate::model::error::{Error, Result};
 use crate::model::names::demangled;
@@ -122,7 +120,7 @@ impl<'p, 'a> Scanner<'p, 'a> {
 }
 
 fn report_missing(job: &mut Job<'_>, program: &Program<'_>, needs: &[Needs]) -> Result<()> {
-    let (mut errors, mut warnings) = <(IndexMap<_, Vec<_>, RandomState>, IndexMap<_, _, _>)>::default();
+    let (mut errors, mut warnings) = (Vec::new(), Vec::new());
     for &(index, piece, offset) in needs.iter().flat_map(|needs| &needs.missing) {
         let symbol = &program.object(piece).symbols[index as usize];
         // A thread-local's offset of 0 would be another's.
@@ -132,12 +130,12 @@ fn report_missing(job: &mut Job<'_>, program: &Program<'_>, needs: &[Needs]) -> 
             Complaint::Warn if can_be_null => &mut warnings,
             _ => &mut errors,
         };
-        list.entry(binding::wrapped_name(program, symbol)).or_default().push((piece, offset));
+        list.push((binding::wrapped_name(program, symbol).as_bytes(), (piece, offset)));
     }
-    let error = |list: IndexMap<_, _, _>| {
+    let error = |list: Vec<_>| {
         let site =
             |&(piece, offset): &(PieceId, u32)| report::site(program.object(piece), program.piece(piece), offset);
-        (!list.is_empty()).then(|| undefined(&report::missing(program, list.into_iter()), site))
+        (!list.is_empty()).then(|| undefined(&missing(list, |name| program.near_miss(name)), site))
     };
     error(warnings).into_iter().for_each(|warning| job.warn(warning));
     error(errors).map_or(Ok(()), Err)

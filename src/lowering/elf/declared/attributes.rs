@@ -7,7 +7,8 @@ use object::read::elf::AttributesSection;
 use object::write::elf::AttributesWriter;
 
 use crate::lowering::elf::read::object::Object;
-use crate::lowering::elf::read::{FileHeader, LE, damaged};
+use crate::lowering::elf::read::{FileHeader, LE};
+use crate::lowering::link::report::damaged;
 use crate::model::error::{Error, Result};
 use crate::model::isa::riscv::{Extension, parse, spell};
 use crate::model::names::text;

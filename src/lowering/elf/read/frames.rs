@@ -4,9 +4,10 @@ use object::elf;
 
 use super::object::Object;
 use super::pieces::{Companion, Reader};
-use super::{LE, Rela, damaged};
+use super::{LE, Rela};
 use crate::dwarf::frame::records::{FUNCTION_POINTER, records};
 use crate::lowering::elf::symbol::Place;
+use crate::lowering::link::report::damaged;
 use crate::model::error::Result;
 
 /// Part of a piece, with the relocations that fall in it.

@@ -3,10 +3,11 @@
 use object::read::elf::{FileHeader as _, ProgramHeader as _, SectionHeader as _, Sym as _, VersionTable};
 use object::{SymbolIndex, elf};
 
-use super::{FileHeader, LE, SectionHeader, Sym, damaged, string};
+use super::{FileHeader, LE, SectionHeader, Sym, string};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::inputs::{File, Origin};
 use crate::lowering::link::pack::Align;
+use crate::lowering::link::report::damaged;
 use crate::lowering::link::resolve::{Mentions, Role};
 use crate::model::error::{Error, Result};
 

@@ -7,14 +7,13 @@ pub mod pieces;
 pub mod properties;
 mod widen;
 
-use std::fmt::Display;
-
 use ::object::read::elf::FileHeader as _;
 use ::object::{LittleEndian, Pod, elf, pod};
 
 use super::machine::Machine;
 use crate::lowering::files::Store;
 use crate::lowering::link::inputs::File;
+use crate::lowering::link::report::{self, damaged, foreign};
 use crate::model::error::{Error, Result};
 use crate::model::target::Arch;
 
@@ -41,10 +40,9 @@ pub fn header<'a>(mut file: File<'a>, machine: &Machine, store: &'a Store) -> Re
             return Ok((file, FileHeader::parse(file.bytes).map_err(|error| damaged(file, error))?));
         }
         Ok(arch) => arch.to_string(),
-        Err(foreign) => foreign,
+        Err(name) => name,
     };
-    let wanted = machine.arch;
-    Err(Error::input(file, format!("it is built for {found}, and the link is for {wanted}; rebuild it for {wanted}")))
+    Err(foreign(file, found, machine.arch))
 }
 
 /// The file's architecture, or its name if it is not in the catalog.
@@ -69,15 +67,8 @@ pub fn arch(file: File<'_>) -> Result<Result<Arch, String>> {
     })
 }
 
-pub fn damaged(file: File<'_>, problem: impl Display) -> Error {
-    Error::input(file, format!("the file is damaged ({problem}); rebuild it"))
-}
-
 fn only_lto(file: File<'_>) -> Error {
-    Error::unsupported(format!(
-        "{file} holds only LTO code, and link-time optimisation is not built; \
-         recompile it without -flto, or with -ffat-lto-objects"
-    ))
+    report::only_lto(file, "without -flto, or with -ffat-lto-objects")
 }
 
 /// A table that takes the place of one of an input's.

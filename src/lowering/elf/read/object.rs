@@ -8,10 +8,11 @@ use object::read::elf::{FileHeader as _, SectionHeader as _};
 use object::{LittleEndian, Pod};
 
 use super::pieces::{Contents, Piece};
-use super::{FileHeader, LE, SectionHeader, Sym, damaged, lookup_name, only_lto, string};
+use super::{FileHeader, LE, SectionHeader, Sym, lookup_name, only_lto, string};
 use crate::lowering::elf::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::ids::{ObjectId, PieceId, SymbolId};
 use crate::lowering::link::inputs::File;
+use crate::lowering::link::report::damaged;
 use crate::lowering::link::resolve::{Mentions, Role};
 use crate::lowering::timing;
 use crate::model::error::Result;

@@ -6,9 +6,10 @@ use object::elf;
 use object::read::elf::SectionHeader as _;
 
 use super::object::Object;
-use super::{LE, SectionHeader, damaged};
+use super::{LE, SectionHeader};
 use crate::lowering::elf::machine::Machine;
 use crate::lowering::elf::options::ElfOptions;
+use crate::lowering::link::report::damaged;
 use crate::model::error::Result;
 use crate::model::target::Arch;
 

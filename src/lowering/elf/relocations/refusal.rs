@@ -1,10 +1,11 @@
 //! Why a relocation cannot be applied, and the way out.
 
 use crate::lowering::elf::program::Program;
-use crate::lowering::elf::read::{LE, Rela, damaged};
+use crate::lowering::elf::read::{LE, Rela};
 use crate::lowering::elf::report;
 use crate::lowering::link::ids::PieceId;
 use crate::lowering::link::inputs::Origin;
+use crate::lowering::link::report::damaged;
 use crate::model::error::Error;
 use crate::model::field::Misfit;
 use crate::model::names::{demangled, text};

@@ -1,6 +1,5 @@
 //! Finds what the relocations need: slots, stubs, copies, work for the loader, and definitions that are missing.
 
-use indexmap::IndexMap;
 use object::elf;
 
 use super::Base;
@@ -18,12 +17,9 @@ use crate::lowering::elf::symbol::Traits;
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::{concat, try_map_with};
-use crate::lowering::link::report::{Finding, near_miss, undefined};
+use crate::lowering::link::report::{missing, undefined};
 use crate::model::error::Result;
 use crate::model::names::text;
-
-/// The errors that get advice, which is slow to find.
-const ADVISED: usize = 3;
 
 /// A relocation, and the piece that it belongs to.
 #[derive(Clone, Copy)]
@@ -132,28 +128,25 @@ impl<'a> Found<'a> {
 fn report_missing<'s>(
     job: &mut Job<'_>,
     program: &Program<'_>,
-    missing: impl Iterator<Item = &'s (SymbolId, Site<'s>)>,
+    uses: impl Iterator<Item = &'s (SymbolId, Site<'s>)>,
 ) -> Result<()> {
-    let mut sites: IndexMap<SymbolId, Vec<Site<'_>>> = IndexMap::new();
-    missing.for_each(|&(id, site)| sites.entry(id).or_default().push(site));
+    let sites: Vec<_> = uses.collect();
     if sites.is_empty() {
         return Ok(());
     }
-    let is_restricted = |id: &SymbolId| program.symbol(*id).visibility() != elf::STV_DEFAULT;
+    let is_restricted = |id: SymbolId| program.symbol(id).visibility() != elf::STV_DEFAULT;
     let is_fatal = program.complaint(program.plan.elf.undefined_in_objects) != Complaint::Warn;
-    let is_fatal = is_fatal || sites.keys().any(is_restricted);
-    let finding = |(index, (id, places))| {
-        let name = program.name(id);
-        let advice = match is_restricted(&id) {
-            _ if let Some((section, _)) = boundaries::address(name) => {
-                Some(format!("the image has no section {}; to read 0 then, declare the symbol weak", text(section)))
-            }
-            true => Some("it is declared hidden or protected, so an object of this link has to define it".into()),
-            false => (index < ADVISED).then(|| near_miss(name, program.defined_names())).flatten(),
-        };
-        Finding { name, places, advice }
+    let is_fatal = is_fatal || sites.iter().any(|&&(id, _)| is_restricted(id));
+    let advise = |name: &[u8]| match boundaries::address(name) {
+        Some((section, _)) => {
+            Some(format!("the image has no section {}; to read 0 then, declare the symbol weak", text(section)))
+        }
+        None if program.names.find(name).is_some_and(is_restricted) => {
+            Some("it is declared hidden or protected, so an object of this link has to define it".into())
+        }
+        None => program.near_miss(name),
     };
-    let findings: Vec<_> = sites.into_iter().enumerate().map(finding).collect();
+    let findings = missing(sites.into_iter().map(|&(id, site)| (program.name(id), site)), advise);
     let error =
         undefined(&findings, |site: &Site<'_>| report::site(program, site.piece, site.relocation.r_offset.get(LE)));
     if is_fatal {

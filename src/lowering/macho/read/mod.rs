@@ -14,6 +14,7 @@ use ::object::{LittleEndian, macho};
 
 use crate::exports::macho::tbd;
 use crate::lowering::link::inputs::File;
+use crate::lowering::link::report::{foreign, only_lto};
 use crate::model::error::{Error, Result};
 use crate::model::target::Arch;
 
@@ -66,29 +67,25 @@ pub fn arch(bytes: &[u8]) -> Option<Arch> {
 /// The header and the load commands of a file for macOS on this architecture.
 pub fn open<'a>(file: File<'a>, wanted: Arch) -> Result<(&'a Header, Vec<Command<'a>>)> {
     if is_bitcode(file.bytes) {
-        let way_out = "link-time optimisation is not built; compile it without -flto";
-        return Err(Error::unsupported(format!("{file} is LLVM bitcode, and {way_out}")));
+        return Err(only_lto(file, "without -flto"));
     }
-    let other = |found: &dyn Display, wanted: &dyn Display| {
-        Error::input(file, format!("it is built for {found}, and the link is for {wanted}; rebuild it for {wanted}"))
-    };
     if file.bytes.first() == Some(&0xce) {
-        return Err(other(&"a 32-bit processor", &wanted));
+        return Err(foreign(file, "a 32-bit processor", wanted));
     }
     let (header, commands) = commands(file.bytes).map_err(|damage| damage.of(file))?;
     let is_arm64e = header.cpusubtype(LE).0 as u8 == macho::CPU_SUBTYPE_ARM64E.0 as u8;
     match arch(file.bytes) {
-        None => return Err(other(&format_args!("{:?}", header.cputype(LE)), &wanted)),
-        Some(found) if found != wanted => return Err(other(&found, &wanted)),
+        None => return Err(foreign(file, format_args!("{:?}", header.cputype(LE)), wanted)),
+        Some(found) if found != wanted => return Err(foreign(file, found, wanted)),
         Some(Arch::Aarch64) if is_arm64e && header.filetype(LE) == macho::MH_OBJECT => {
-            return Err(other(&"arm64e", &wanted));
+            return Err(foreign(file, "arm64e", wanted));
         }
         Some(_) => {}
     }
     // A library may serve several platforms.
     let platforms: Vec<_> = commands.iter().filter_map(platform).collect();
     match platforms.first().filter(|_| !platforms.contains(&macho::PLATFORM_MACOS)) {
-        Some(platform) => Err(other(&format_args!("{platform:?}"), &"macOS")),
+        Some(platform) => Err(foreign(file, format_args!("{platform:?}"), "macOS")),
         None => Ok((header, commands)),
     }
 }

@@ -2,10 +2,11 @@
 //!
 //! Compilers tie the two together in three ways, or not at all. The entry's first relocation always tells.
 
+use super::LE;
 use super::object::{Entry, Object};
 use super::pieces::{Class, Relocation};
-use super::{LE, damaged};
 use crate::dwarf::frame::windows;
+use crate::lowering::link::report::damaged;
 use crate::model::error::Result;
 use crate::model::target::Arch;
 

@@ -4,10 +4,11 @@ use object::pe;
 use object::read::coff::{ImportFile, ImportName, ImportType};
 use object::read::pe::{ExportTarget, PeFile64};
 
-use super::{LE, damaged};
+use super::LE;
 use crate::exports::pe::SLOT_PREFIX;
 use crate::lowering::files::Store;
 use crate::lowering::link::inputs::{File, Origin};
+use crate::lowering::link::report::damaged;
 use crate::lowering::link::resolve::{Mentions, Role};
 use crate::model::error::{Error, Result};
 

@@ -8,14 +8,13 @@ pub mod pieces;
 pub mod resource;
 pub mod table;
 
-use std::fmt::Display;
-
 pub use ::object::LittleEndian as LE;
 use ::object::pe;
 use ::object::read::pe::PeFile64;
 
 use super::machine::Machine;
 use crate::lowering::link::inputs::File;
+use crate::lowering::link::report::{foreign, only_lto};
 use crate::model::error::{Error, Result};
 use crate::model::target::Arch;
 
@@ -88,13 +87,9 @@ pub fn arch(file: File<'_>) -> Option<Result<Arch>> {
 /// What a file is, if it can join a link for this machine.
 pub fn check(file: File<'_>, machine: &Machine) -> Result<Sort> {
     if let Some(number) = machine_number(file.bytes).filter(|&number| number != machine.number) {
-        let (found, wanted) = (machine_name(number), machine.arch);
-        let message = format!("it is built for {found}, and the link is for {wanted}; rebuild it for {wanted}");
-        return Err(Error::input(file, message));
+        return Err(foreign(file, machine_name(number), machine.arch));
     }
-    sort(file.bytes).filter(|&sort| sort != Sort::Intermediate).ok_or_else(|| {
-        Error::unsupported(format!("{file}: link-time optimisation is not built; compile it without -flto or /GL"))
-    })
+    sort(file.bytes).filter(|&sort| sort != Sort::Intermediate).ok_or_else(|| only_lto(file, "without -flto or /GL"))
 }
 
 /// Whether a file can be a member of an archive.
@@ -103,10 +98,6 @@ pub fn check_member(file: File<'_>, machine: &Machine) -> Result<()> {
         Sort::Image | Sort::Resources => Err(Error::input(file, "an archive holds only objects; name it in the link")),
         _ => Ok(()),
     }
-}
-
-pub fn damaged(file: File<'_>, problem: impl Display) -> Error {
-    Error::input(file, format!("the file is damaged ({problem}); rebuild it"))
 }
 
 /// The number of `N` bytes at an offset.

@@ -7,13 +7,14 @@ use super::directives::{self, Directive};
 use super::frames::{self, Frame};
 use super::pieces::{Class, END, Hold, Piece, Reader, Relocation, State};
 use super::table::{Row, Table};
-use super::{LE, Sort, damaged, number};
+use super::{LE, Sort, number};
 use crate::lowering::link::ids::{ObjectId, PieceId, SymbolId};
 use crate::lowering::link::inputs::{File, Origin};
+use crate::lowering::link::report::{damaged, only_lto};
 use crate::lowering::link::resolve::{Mentions, Role};
 use crate::lowering::pe::machine::Machine;
 use crate::lowering::timing;
-use crate::model::error::{Error, Result};
+use crate::model::error::Result;
 
 pub struct Object<'a> {
     pub file: File<'a>,
@@ -157,10 +158,7 @@ impl<'a> Object<'a> {
                 (External::Defined { piece, value, leads }, Role::Defines)
             }
             Entry::Absolute(value) => (External::Absolute(value), Role::Defines),
-            _ if name == b"__gnu_lto_slim" => {
-                let message = "link-time optimisation is not built; compile it without -flto";
-                return Err(Error::unsupported(format!("{}: {message}", self.file)));
-            }
+            _ if name == b"__gnu_lto_slim" => return Err(only_lto(self.file, "without -flto")),
             _ if row.value != 0 => (External::Common { size: row.value }, Role::Defines),
             _ => {
                 name = opener.wraps.get(name).copied().unwrap_or(name);

@@ -2,12 +2,13 @@
 
 use object::pe::{self, ImageSectionHeader, SectionFlags};
 
+use super::LE;
 use super::table::Table;
-use super::{LE, damaged};
 use crate::dwarf::compress::{self, Compression};
 use crate::lowering::files::Store;
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::pack::Align;
+use crate::lowering::link::report::damaged;
 use crate::model::error::{Error, Result};
 use crate::model::limits::MAX_PE_SIZE;
 use crate::model::names::text;

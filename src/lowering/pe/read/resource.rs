@@ -6,8 +6,9 @@ use hashbrown::HashMap;
 
 use super::object::{Entry, Object};
 use super::pieces::{Class, Piece};
-use super::{LE, damaged, number};
+use super::{LE, number};
 use crate::lowering::link::inputs::File;
+use crate::lowering::link::report::damaged;
 use crate::model::error::Result;
 
 /// In an entry of a directory, it marks a name that is text, and a child that is a directory.

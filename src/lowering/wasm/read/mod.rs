@@ -13,6 +13,7 @@ use self::sections::Sections;
 use super::encode::HEADER;
 use super::object::Object;
 use crate::lowering::link::inputs::File;
+use crate::lowering::link::report::{self, foreign, only_lto};
 use crate::model::error::{Error, Result};
 
 const MAGIC: &[u8] = b"\0asm";
@@ -53,7 +54,7 @@ impl From<wasmparser::Error> for Fault {
 impl Fault {
     pub fn of(self, file: impl Display) -> Error {
         match *self.0 {
-            (Problem::Damaged, message) => Error::input(file, format!("the object is damaged: {message}; rebuild it")),
+            (Problem::Damaged, message) => report::damaged(file, message),
             (Problem::Unsuitable, message) => Error::input(file, message),
             (Problem::Unbuilt, message) => Error::unsupported(format!("{file}: {message}")),
         }
@@ -70,6 +71,11 @@ pub fn is_object(bytes: &[u8]) -> bool {
 }
 
 pub(super) fn object(file: File<'_>) -> Result<Object<'_>> {
+    if file.bytes.starts_with(BITCODE) {
+        return Err(only_lto(file, "without -flto"));
+    } else if file.bytes.starts_with(ELF) {
+        return Err(foreign(file, "an ELF system", "wasm32"));
+    }
     parse(file).map_err(|fault| fault.of(file))
 }
 
@@ -80,7 +86,8 @@ pub fn definitions(bytes: &[u8]) -> Result<Vec<&[u8]>> {
 }
 
 fn parse(file: File<'_>) -> Parsed<Object<'_>> {
-    let Some(body) = file.bytes.strip_prefix(HEADER) else { return Err(stranger(file.bytes)) };
+    let body = file.bytes.strip_prefix(HEADER);
+    let body = body.ok_or_else(|| unsuitable("it is not a core module of version 1; link relocatable objects"))?;
     if u32::try_from(file.bytes.len()).is_err() {
         return Err(unsuitable("it is larger than wasm32's limit of 4 GiB; split it"));
     }
@@ -91,14 +98,4 @@ fn parse(file: File<'_>) -> Parsed<Object<'_>> {
     linking::read(linking, &sections, &mut object)?;
     relocations::read(&sections, &mut object)?;
     Ok(object)
-}
-
-fn stranger(bytes: &[u8]) -> Fault {
-    if bytes.starts_with(BITCODE) {
-        unbuilt("it is LLVM bitcode, and link-time optimisation is not supported; compile it without -flto")
-    } else if bytes.starts_with(ELF) {
-        unsuitable("it is an ELF file, and the link is for wasm32; rebuild it for wasm32")
-    } else {
-        unsuitable("it is not a core module of version 1; link relocatable objects")
-    }
 }
