@@ -24,6 +24,14 @@ exits() {
   lacks err.txt 'panicked at'
 }
 
+# verified IMAGE: the image has DWARF, and it verifies. The heads of its units and line tables are left in dwarf.txt.
+# The DWARF of MinGW's crt2.o and dllcrt2.o hangs the verifier.
+verified() {
+  timeout 300 llvm-dwarfdump --verify "$1" >verify.txt 2>&1 || { tail -n 30 verify.txt >&2; fail "$1 has bad DWARF"; }
+  llvm-dwarfdump --debug-info --debug-line --recurse-depth=0 "$1" >dwarf.txt
+  has dwarf.txt DW_TAG_compile_unit 'Line table prologue'
+}
+
 # crate_source NAME VERSION: prints the folder of a published crate, for the C library that it bundles.
 crate_source() {
   local dir=$CACHE/src/$1-$2
@@ -39,6 +47,11 @@ crate_source() {
   ) 9>"$dir.lock"
   echo "$dir"
 }
+
+# zstd_source, lua_source, sqlite_source: print the folder of that library's C files.
+zstd_source() { local dir; dir=$(crate_source zstd-sys 2.2.1+zstd.1.6.0); echo "$dir/zstd/lib"; }
+lua_source() { local dir; dir=$(crate_source lua-src 551.1.1); echo "$dir/lua-5.4.9"; }
+sqlite_source() { local dir; dir=$(crate_source libsqlite3-sys 0.41.0); echo "$dir/sqlite3"; }
 
 # cached KEY COMMAND...: runs a compile step once, in a folder of its own, and prints that folder.
 cached() {

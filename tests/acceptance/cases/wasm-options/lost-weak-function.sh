@@ -6,7 +6,7 @@ printf '%s\n' 'int hook(int x) {' '  return 100 / x;' '}' >strong.c
 for version in 4 5; do
   bare_cc -gdwarf-$version weak.c strong.c
   "$LD_WASM" --no-entry weak.o strong.o --export=run -o out.wasm
-  dwarf_ok out.wasm
+  verified out.wasm
   same "$(trap_lines out.wasm run 0 | paste -sd,)" 'hook strong.c:2,run weak.c:1'
   same "$(llvm-dwarfdump --name hook out.wasm | grep -c 'dead code')" 1
 done
