@@ -17,6 +17,8 @@ use crate::model::target::{CodeModel, Format, Kind, Linkage, Target};
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub target: Target,
+    /// Whether the architecture is to be the first object's, because the arguments named none.
+    pub infer_target: bool,
     pub format: Format,
     pub kind: Kind,
     /// Of an executable. One that is `Dynamic` or `Pie` needs no shared library.
@@ -40,11 +42,16 @@ pub struct Plan {
     pub undefined: Vec<String>,
     pub exports: Vec<Export>,
     pub def_files: Vec<PathBuf>,
+    /// Whether a program offers all its visible symbols, as a library does.
+    pub export_dynamic: bool,
+    /// A reference to such a `NAME` leads to `__wrap_NAME`, and one to `__real_NAME` leads to `NAME`.
+    pub wrap: Vec<String>,
     pub layout: Option<PathBuf>,
     pub gc_sections: bool,
     pub allow_multiple_definition: bool,
     pub strip: Strip,
     pub compression: Compression,
+    pub build_id: BuildId,
     /// Whether a shared library may use the thread-local models that call into the loader.
     pub any_tls: bool,
     /// Whether the output says that it must not run without the processor's constant-time mode.
@@ -66,6 +73,11 @@ impl Plan {
         self.kind == Kind::Object || (self.kind == Kind::Bin && self.linkage == Linkage::Static)
     }
 
+    /// The name at which the output starts, if it has one.
+    pub fn entry(&self) -> Option<&str> {
+        self.entry.as_deref().or((self.kind == Kind::Bin).then(|| self.target.entry()))
+    }
+
     /// A plan with no inputs and no option set.
     pub fn new(target: Target, format: Format, kind: Kind, linkage: Linkage) -> Self {
         Self {
@@ -73,6 +85,7 @@ impl Plan {
             format,
             kind,
             linkage,
+            infer_target: false,
             abi: None,
             isa: None,
             code_model: None,
@@ -87,11 +100,14 @@ impl Plan {
             undefined: Vec::new(),
             exports: Vec::new(),
             def_files: Vec::new(),
+            export_dynamic: false,
+            wrap: Vec::new(),
             layout: None,
             gc_sections: false,
             allow_multiple_definition: false,
             strip: Strip::Nothing,
             compression: Compression::None,
+            build_id: BuildId::None,
             any_tls: false,
             require_timing_mode: false,
             interface: None,
@@ -199,4 +215,15 @@ pub enum BuildId {
     /// This many bytes, at most 32, of a hash of the output.
     Hash(usize),
     Given(Vec<u8>),
+}
+
+impl BuildId {
+    /// The id as it is first written: a hash is all zeros until the output is whole.
+    pub fn placeholder(&self) -> Option<Vec<u8>> {
+        match self {
+            Self::None => None,
+            Self::Hash(length) => Some(vec![0; *length]),
+            Self::Given(id) => Some(id.clone()),
+        }
+    }
 }

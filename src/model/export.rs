@@ -27,6 +27,16 @@ pub enum Exported {
     Forward(String),
 }
 
+impl Export {
+    /// What it stands for, unless it is a forwarder.
+    pub(crate) fn symbol(&self) -> Option<&str> {
+        match &self.source {
+            Exported::Symbol(symbol) => Some(symbol),
+            Exported::Forward(_) => None,
+        }
+    }
+}
+
 /// An ordinal's digits, or what is wrong with them.
 pub fn parse_ordinal(digits: &str) -> Result<u16, String> {
     let number = digits.parse().ok().or_else(|| super::text::c_number(digits)?.try_into().ok());

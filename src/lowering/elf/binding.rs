@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use object::elf;
 use rayon::prelude::*;
 
-use super::options::{Complaint, Symbolic};
+use super::options::Symbolic;
 use super::program::Program;
 use super::read::object::Object;
 use super::read::split_version;
@@ -16,6 +16,7 @@ use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::gather;
 use crate::lowering::link::report::refuse_missing;
+use crate::lowering::plan::Complaint;
 use crate::model::error::{Error, Result};
 use crate::model::export::{Export, Exported};
 use crate::model::names::{demangled, text};
@@ -102,10 +103,7 @@ pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export])
 /// Each directive's name and symbol.
 fn directed<'a>(job: &Job<'a>, program: &Program<'a>, directives: &[Export]) -> Result<Vec<(&'a [u8], SymbolId)>> {
     let names = job.store.keep_names(directives.iter().map(|directive| &*directive.name));
-    let find = |directive: &Export| match &directive.source {
-        Exported::Symbol(symbol) => program.defined(symbol),
-        Exported::Forward(_) => None,
-    };
+    let find = |directive: &Export| program.defined(directive.symbol()?);
     let ids: Vec<_> = directives.par_iter().with_min_len(1 << 10).map(find).collect();
     let mut missing = Vec::new();
     for (directive, _) in directives.iter().zip(&ids).filter(|(_, id)| id.is_none()) {
@@ -216,12 +214,12 @@ impl Rules {
             bind_import(program, id, symbol);
             return None;
         }
-        let (options, name) = (&program.plan.elf, program.names.all()[id.index()]);
+        let name = program.names.all()[id.index()];
         let Some((name, version)) = self.version(id, name, symbol) else {
             symbol.traits |= Traits::LOCALISED;
             return None;
         };
-        let is_wanted = program.shape.shared || options.export_dynamic || symbol.is(Traits::SHARED);
+        let is_wanted = program.shape.shared || program.plan.export_dynamic || symbol.is(Traits::SHARED);
         if !(program.shape.has_dynamic_section() && (is_wanted || self.listed.contains(name))) {
             return None;
         }

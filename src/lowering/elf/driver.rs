@@ -7,7 +7,6 @@ use super::image::Image;
 use super::layout::Layout;
 use super::machine::Machine;
 use super::made::Tables;
-use super::program::Program;
 use super::relocations::decide::Rules;
 use super::relocations::scan::scan;
 use super::sections::Sections;
@@ -16,10 +15,9 @@ use super::{
     read, resolve, shrink, timing, warnings, write,
 };
 use crate::lowering::archive;
-use crate::lowering::link::inputs::{Conventions, Inputs, Origin};
+use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::report::{Finding, undefined};
-use crate::lowering::neutral::ExportStyle;
 use crate::model::error::{Error, Result};
 use crate::model::target::{Format, Kind, System, Target};
 use crate::model::text::c_number;
@@ -37,11 +35,8 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
         declared::check_members(job, machine, &inputs.files)?;
         return archive::bundle(job, &inputs, |_| Ok(()));
     }
-    if let ([file], Kind::Object, []) = (&inputs.files[..], job.plan.kind, &inputs.exports[..])
-        && file.origin == Origin::Neutral
-        && job.plan.abi.is_none()
-    {
-        return job.stage_bytes(&job.plan.output, file.bytes);
+    if let Some(bytes) = inputs.lone_neutral().filter(|_| job.plan.kind == Kind::Object && job.plan.abi.is_none()) {
+        return job.stage_bytes(&job.plan.output, bytes);
     }
 
     imports::add_stubs(job, machine, &mut inputs)?;
@@ -98,23 +93,19 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
 
 fn load<'a>(job: &mut Job<'a>) -> Result<Inputs<'a>> {
     let plan = job.plan;
-    let style =
-        if matches!(plan.kind, Kind::Static | Kind::Object) { ExportStyle::Stated } else { ExportStyle::Directed };
     let conventions = Conventions {
         shared_libraries: &[("lib", ".so")],
         static_libraries: &[("lib", ".a")],
         is_native: read::is_native,
-        is_foreign: &|file| !plan.elf.infer_target && read::arch(file).is_ok_and(|arch| arch != Ok(plan.target.arch)),
-        lower: &|object| emit(object, plan.target, plan.abi.as_deref(), style),
+        is_foreign: &|file| !plan.infer_target && read::arch(file).is_ok_and(|arch| arch != Ok(plan.target.arch)),
+        lower: &|object, style| emit(object, plan.target, plan.abi.as_deref(), style),
     };
-    let inputs = Inputs::load(job, &conventions)?;
-    job.lap("open");
-    Ok(inputs)
+    Inputs::load(job, &conventions)
 }
 
 fn target(job: &Job<'_>, inputs: &Inputs<'_>) -> Result<Target> {
     let (stated, mut files) = (job.plan.target, inputs.files.iter().filter(|file| !file.mode.raw));
-    let first = files.clone().find(|file| !file.mode.lazy).or(files.next()).filter(|_| job.plan.elf.infer_target);
+    let first = files.clone().find(|file| !file.mode.lazy).or(files.next()).filter(|_| job.plan.infer_target);
     match first.map(|&file| read::arch(file)).transpose()? {
         Some(Ok(arch)) if arch != stated.arch => match Target::new(stated.system, arch) {
             Ok(target) => target.with_env(stated.env),
@@ -126,7 +117,7 @@ fn target(job: &Job<'_>, inputs: &Inputs<'_>) -> Result<Target> {
 
 fn entry(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<u64> {
     let program = image.program;
-    let Some(name) = Program::entry(program.plan).filter(|_| !program.shape.relocatable) else { return Ok(0) };
+    let Some(name) = program.plan.entry().filter(|_| !program.shape.relocatable) else { return Ok(0) };
     if let Some(address) = program.defined(name).map(|id| image.address(id, &program.symbol(id), 0)).or(c_number(name))
     {
         return Ok(address);

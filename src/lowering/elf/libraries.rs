@@ -1,11 +1,11 @@
 //! Decides which shared libraries the image records, and checks that their own needs are met.
 
-use super::options::Complaint;
 use super::program::Program;
 use super::read::library::Library;
 use super::symbol::{Place, Traits};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::report::{Finding, undefined};
+use crate::lowering::plan::Complaint;
 use crate::model::error::Result;
 
 /// `is_used` says which libraries the objects need.

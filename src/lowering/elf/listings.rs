@@ -27,13 +27,12 @@ pub fn trace(job: &mut Job<'_>, program: &Program<'_>, live: &Live) {
         let in_objects = objects.iter().flat_map(|it| it.globals_ids().map(|(at, id)| (it.file, &it.syms[at], id)));
         let in_libraries = program.libraries.iter().flat_map(|it| it.mentions().map(|(_, sym, id)| (it.file, sym, id)));
         for (file, sym, _) in in_objects.chain(in_libraries).filter(|&(.., other)| other == id) {
-            let role = if sym.st_shndx.get(LE) == elf::SHN_UNDEF { "reference to" } else { "definition of" };
-            job.list(format_args!("{file}: {role} {name}"));
+            job.list_mention(file, name, sym.st_shndx.get(LE) == elf::SHN_UNDEF);
         }
     }
     for object in objects.iter().filter(|_| listings.collected) {
         for (_, piece) in object.pieces().filter(|&(id, piece)| !live.has(id) && !piece.is_frames) {
-            job.list(format_args!("removing unused section {} in {}", text(piece.name), object.file));
+            job.list_unused(object.file, "section", text(piece.name));
         }
     }
 }

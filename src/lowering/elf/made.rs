@@ -11,7 +11,7 @@ use super::got::{Got, Slots, Table};
 use super::image::Image;
 use super::loader::{self, Fixes};
 use super::naming::Zone;
-use super::options::{BuildId, Interpreter};
+use super::options::Interpreter;
 use super::program::Program;
 use super::read::properties::gnu_note;
 use super::relocations::scan::Needs;
@@ -218,15 +218,11 @@ impl<'a> Tables<'a> {
     }
 
     fn fixed_contents(&mut self, program: &Program<'_>) -> Result<Vec<(Made, Vec<u8>)>> {
-        let build_id = match &program.plan.elf.build_id {
-            BuildId::None => Vec::new(),
-            BuildId::Hash(size) => gnu_note(elf::NT_GNU_BUILD_ID, &vec![0; *size]),
-            BuildId::Given(id) => gnu_note(elf::NT_GNU_BUILD_ID, id),
-        };
+        let build_id = program.plan.build_id.placeholder().map(|id| gnu_note(elf::NT_GNU_BUILD_ID, &id));
         let mut contents = vec![
             (Made::Interpreter, interpreter(program)?.map(|path| format!("{path}\0").into()).unwrap_or_default()),
             (Made::Properties, program.properties.note(program.machine)),
-            (Made::BuildId, build_id),
+            (Made::BuildId, build_id.unwrap_or_default()),
         ];
         if let Some(DynamicSymbols { tables, .. }) = &mut self.symbols {
             let parts = [

@@ -2,16 +2,13 @@
 
 use std::path::PathBuf;
 
-pub use crate::lowering::plan::{BuildId, Complaint};
+use crate::lowering::plan::Complaint;
 
 #[derive(Clone, Debug)]
 pub struct ElfOptions {
-    /// Whether the target is that of the first object, because the arguments named none.
-    pub infer_target: bool,
     /// Whether an entry point that nothing defines is an error, and not a warning.
     pub require_entry: bool,
     pub interpreter: Interpreter,
-    pub export_dynamic: bool,
     /// Globs.
     pub export_dynamic_symbols: Vec<String>,
     /// Files that list more of them.
@@ -27,7 +24,6 @@ pub struct ElfOptions {
     pub undefined_in_objects: Option<Complaint>,
     /// For undefined symbols that shared libraries use; by default the same.
     pub undefined_in_libraries: Option<Complaint>,
-    pub wrap: Vec<String>,
     pub defsyms: Vec<Defsym>,
     pub init: String,
     pub fini: String,
@@ -36,7 +32,6 @@ pub struct ElfOptions {
     pub auxiliaries: Vec<String>,
     pub gnu_hash: bool,
     pub sysv_hash: bool,
-    pub build_id: BuildId,
     pub eh_frame_hdr: bool,
     pub gdb_index: bool,
     pub emit_relocs: bool,
@@ -85,10 +80,8 @@ pub struct ElfOptions {
 impl Default for ElfOptions {
     fn default() -> Self {
         Self {
-            infer_target: false,
             require_entry: true,
             interpreter: Interpreter::Usual,
-            export_dynamic: false,
             export_dynamic_symbols: Vec::new(),
             export_dynamic_lists: Vec::new(),
             dynamic_lists: Vec::new(),
@@ -98,7 +91,6 @@ impl Default for ElfOptions {
             symbolic: Symbolic::None,
             undefined_in_objects: None,
             undefined_in_libraries: None,
-            wrap: Vec::new(),
             defsyms: Vec::new(),
             init: "_init".into(),
             fini: "_fini".into(),
@@ -106,7 +98,6 @@ impl Default for ElfOptions {
             auxiliaries: Vec::new(),
             gnu_hash: true,
             sysv_hash: false,
-            build_id: BuildId::None,
             eh_frame_hdr: true,
             gdb_index: false,
             emit_relocs: false,

@@ -7,7 +7,7 @@ use object::elf;
 use super::binding::Exports;
 use super::boundaries::Boundary;
 use super::machine::Machine;
-use super::options::{Complaint, Interpreter};
+use super::options::Interpreter;
 use super::read::library::Library;
 use super::read::object::Object;
 use super::read::pieces::Piece;
@@ -16,9 +16,9 @@ use super::symbol::{Place, Symbol, Traits};
 use crate::lowering::board::Board;
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::inputs::Origin;
+use crate::lowering::link::names::Names;
 use crate::lowering::link::report::near_miss;
-use crate::lowering::link::resolve::Names;
-use crate::lowering::plan::Plan;
+use crate::lowering::plan::{Complaint, Plan};
 use crate::model::target::{Kind, Linkage, Target};
 
 pub struct Program<'a> {
@@ -170,10 +170,5 @@ impl<'a> Program<'a> {
     /// What an undefined symbol calls for, given what the settings say.
     pub fn complaint(&self, stated: Option<Complaint>) -> Complaint {
         stated.unwrap_or(if self.shape.shared { Complaint::Ignore } else { Complaint::Fail })
-    }
-
-    /// The name at which the image starts, which may also be a number.
-    pub fn entry(plan: &Plan) -> Option<&str> {
-        plan.entry.as_deref().or((plan.kind == Kind::Bin).then(|| plan.target.entry()))
     }
 }

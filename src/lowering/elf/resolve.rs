@@ -25,7 +25,6 @@ use crate::lowering::link::winners::{Claim, Rank, Winners};
 use crate::lowering::plan::{Plan, Strip};
 use crate::lowering::timing;
 use crate::model::error::{Error, Result};
-use crate::model::export::Exported;
 use crate::model::target::{Kind, Target};
 use crate::model::text::decode;
 
@@ -45,19 +44,15 @@ pub fn take_files<'a>(
     inputs: &Inputs<'a>,
 ) -> Result<Program<'a>> {
     let (plan, store) = (job.plan, job.store);
-    let renaming = renaming(job);
+    let renaming = Renaming { wraps: job.wraps().collect(), keep_versions: plan.kind == Kind::Object };
     let open = |file: FileId| open(inputs.files[file.index()], plan, machine, store, &renaming);
     let mut resolver = Resolver::new();
     let offers = offers(inputs, |file| Ok(self::open(file, plan, machine, store, &renaming)?.1))?;
     resolver.offer(&offers)?;
 
-    let exported = inputs.exports.iter().filter_map(|export| match &export.source {
-        Exported::Symbol(name) => Some(name),
-        Exported::Forward(_) => None,
-    });
     let bases = plan.elf.defsyms.iter().filter_map(|defsym| defsym.base.as_ref());
-    let named = plan.keep.iter().chain(&plan.undefined).chain(&inputs.undefined).chain(bases).chain(exported);
-    let needed = store.keep_names(named.map(String::as_str).chain(Program::entry(plan)));
+    let named = plan.keep.iter().chain(&plan.undefined).chain(&inputs.undefined).chain(bases);
+    let needed = store.keep_names(named.map(String::as_str).chain(inputs.exported()).chain(plan.entry()));
     let defsyms: Vec<_> = plan.elf.defsyms.iter().map(|defsym| defsym.name.as_bytes()).collect();
     resolver.mention(&defsyms, Role::Defines)?;
     let roots = resolver.mention(&needed, Role::Needs)?;
@@ -129,15 +124,6 @@ pub fn take_files<'a>(
         roots,
         retained,
     })
-}
-
-fn renaming<'a>(job: &Job<'a>) -> Renaming<'a> {
-    let mut renaming = Renaming { keep_versions: job.plan.kind == Kind::Object, ..Renaming::default() };
-    for name in &job.plan.elf.wrap {
-        let prefixed = |prefix: &str| job.store.keep(format!("{prefix}{name}").into());
-        renaming.wraps.extend([(name.as_bytes(), prefixed("__wrap_")), (prefixed("__real_"), name.as_bytes())]);
-    }
-    renaming
 }
 
 fn open<'a>(

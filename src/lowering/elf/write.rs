@@ -7,7 +7,6 @@ use super::carried::Carried;
 use super::contents;
 use super::image::Image;
 use super::made::Made;
-use super::options::BuildId;
 use super::read::properties::NOTE_HEADER_SIZE;
 use super::sections::SectionId;
 use super::symtab::Symtab;
@@ -16,7 +15,7 @@ use crate::exports::elf::Strings;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::output::{self, Chunk};
 use crate::lowering::link::pack::{Align, within_limit};
-use crate::lowering::plan::Strip;
+use crate::lowering::plan::{BuildId, Strip};
 use crate::model::error::{Error, Result};
 
 /// The file so far.
@@ -63,8 +62,8 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, entry: u64) -> Result<()>
     let (chunks, size) = file.finish(entry)?;
 
     let staged = job.stage(&plan.output, size, !program.shape.relocatable)?;
-    let digest = output::write(chunks, staged, matches!(plan.elf.build_id, BuildId::Hash(_)))?;
-    if let (Some(digest), BuildId::Hash(length)) = (digest, &plan.elf.build_id) {
+    let digest = output::write(chunks, staged, matches!(plan.build_id, BuildId::Hash(_)))?;
+    if let (Some(digest), BuildId::Hash(length)) = (digest, &plan.build_id) {
         staged.write_at(build_id + NOTE_HEADER_SIZE, &digest[..*length])?;
     }
     job.lap("write");
@@ -142,13 +141,8 @@ impl<'f, 'i, 'a> File<'f, 'i, 'a> {
         parts.insert(0, prefix);
         let (sh_flags, sh_size) =
             (plain.sh_flags | elf::SHF_COMPRESSED, parts.iter().map(|part| part.len() as u64).sum());
-        self.append(name, SectionHeader { sh_flags, sh_size, sh_addralign: machine.word, ..plain }, |mut next| {
-            let chunk = |part: Vec<u8>| {
-                let chunk = Chunk::bytes(next, part);
-                next += chunk.size;
-                chunk
-            };
-            parts.into_iter().map(chunk).collect()
+        self.append(name, SectionHeader { sh_flags, sh_size, sh_addralign: machine.word, ..plain }, |offset| {
+            Chunk::parts(offset, parts).collect()
         });
     }
 

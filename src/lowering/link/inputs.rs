@@ -12,7 +12,7 @@ use super::parallel::try_map;
 use super::resolve::Mentions;
 use super::winners::MAX_FILES;
 use crate::exports::{def, directive};
-use crate::lowering::neutral::{Emitted, Import};
+use crate::lowering::neutral::{Emitted, ExportStyle, Import};
 use crate::lowering::plan::{Input, Mode, Source};
 use crate::model::error::{Error, Result};
 use crate::model::export::Export;
@@ -28,7 +28,7 @@ pub struct Conventions<'c> {
     pub is_native: fn(&[u8]) -> bool,
     /// Whether such a file is for another machine, so that `-l` looks further.
     pub is_foreign: &'c (dyn Fn(File<'_>) -> bool + Sync),
-    pub lower: &'c (dyn Fn(&Object) -> Result<Emitted> + Sync),
+    pub lower: &'c (dyn Fn(&Object, ExportStyle) -> Result<Emitted> + Sync),
 }
 
 /// An object, an archive's member or a shared library.
@@ -91,7 +91,7 @@ pub struct Inputs<'a> {
 }
 
 impl<'a> Inputs<'a> {
-    pub fn load(job: &Job<'a>, conventions: &Conventions<'_>) -> Result<Self> {
+    pub fn load(job: &mut Job<'a>, conventions: &Conventions<'_>) -> Result<Self> {
         let mut inputs = Self { exports: job.plan.exports.clone(), ..Self::default() };
         for path in &job.plan.def_files {
             let (path, bytes) = job.store.open(path)?;
@@ -101,6 +101,7 @@ impl<'a> Inputs<'a> {
         }
         inputs.extend(job, conventions, &job.plan.inputs)?;
         inputs.exports = directive::merge(inputs.exports)?;
+        job.lap("open");
         Ok(inputs)
     }
 
@@ -152,6 +153,31 @@ impl<'a> Inputs<'a> {
         self.exports.extend(other.exports);
         self.imports.extend(other.imports);
         self.undefined.extend(other.undefined);
+    }
+
+    /// The symbols that the directives export.
+    pub fn exported(&self) -> impl Iterator<Item = &str> + Clone {
+        self.exports.iter().filter_map(Export::symbol)
+    }
+
+    /// The bytes of a neutral object that is the only input, and so is already the object that the link would make.
+    pub fn lone_neutral(&self) -> Option<&'a [u8]> {
+        match self.files[..] {
+            [file] if file.origin == Origin::Neutral && self.exports.is_empty() => Some(file.bytes),
+            _ => None,
+        }
+    }
+
+    /// For a format whose objects cannot be joined.
+    pub fn stage_lone_neutral(&self, job: &mut Job<'_>) -> Result<()> {
+        let plan = job.plan;
+        let unbuilt = || {
+            Error::unsupported(format!(
+                "joining {} objects is not built; give one neutral object, with its own exports, or make an archive with -k static",
+                plan.format
+            ))
+        };
+        job.stage_bytes(&plan.output, self.lone_neutral().ok_or_else(unbuilt)?)
     }
 
     /// The files that pass a test, in order.

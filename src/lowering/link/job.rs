@@ -24,6 +24,14 @@ impl<'a> Job<'a> {
         Self { plan, store, destination, staged: Vec::new(), report: Report::default(), lap_start: Instant::now() }
     }
 
+    /// For `--wrap`: each name that a reference may use, and the one that it then leads to.
+    pub fn wraps(&self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+        self.plan.wrap.iter().flat_map(|name| {
+            let prefixed = |prefix: &str| self.store.keep(format!("{prefix}{name}").into());
+            [(name.as_bytes(), prefixed("__wrap_")), (prefixed("__real_"), name.as_bytes())]
+        })
+    }
+
     /// Records that a phase has just ended.
     pub fn lap(&mut self, phase: &'static str) {
         let now = Instant::now();
@@ -40,6 +48,16 @@ impl<'a> Job<'a> {
     /// Adds a line to what the plan asked to be listed.
     pub fn list(&mut self, line: impl Display) {
         self.report.listing += &format!("{line}\n");
+    }
+
+    /// Lists a file's mention of a symbol that is traced.
+    pub fn list_mention(&mut self, file: impl Display, name: &str, is_reference: bool) {
+        self.list(format_args!("{file}: {} {name}", if is_reference { "reference to" } else { "definition of" }));
+    }
+
+    /// Lists a piece that was collected.
+    pub fn list_unused(&mut self, file: impl Display, kind: impl Display, name: impl Display) {
+        self.list(format_args!("removing unused {kind} {name} in {file}"));
     }
 
     /// Records that an object in the link asks for data-independent timing.

@@ -10,7 +10,7 @@ use super::parallel::try_map;
 use crate::lowering::archive::read::{self as archive, Archive};
 use crate::lowering::archive::universal;
 use crate::lowering::files::{self, Store};
-use crate::lowering::neutral::Emitted;
+use crate::lowering::neutral::{Emitted, ExportStyle};
 use crate::lowering::plan::{Input, Mode, Plan, Source};
 use crate::lowering::script;
 use crate::model::error::{Error, Result};
@@ -102,7 +102,7 @@ impl<'a> Loader<'a, '_> {
 
     fn neutral(&self, name: &str, object: &Object, mode: Mode) -> Result<Inputs<'a>> {
         let Emitted { bytes, exports, imports } =
-            (self.conventions.lower)(object).map_err(|error| in_file(name, error))?;
+            (self.conventions.lower)(object, ExportStyle::of(self.plan.kind)).map_err(|error| in_file(name, error))?;
         let (path, bytes) = self.store.hold(name, bytes.into());
         let file = File { path, member: None, date: None, bytes, mode, origin: Origin::Neutral };
         Ok(Inputs { files: vec![file], exports, imports, ..Inputs::default() })

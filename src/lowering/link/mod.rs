@@ -13,7 +13,7 @@ pub mod job;
 mod load;
 pub mod map;
 pub mod merge;
-mod names;
+pub mod names;
 pub mod output;
 pub mod pack;
 pub mod parallel;

@@ -44,6 +44,15 @@ impl<'a> Chunk<'a> {
             .map(move |(part, index)| Self::bytes(offset + index * CHUNK_SIZE, part))
     }
 
+    /// Parts that are already made, end to end.
+    pub fn parts(mut offset: u64, parts: impl IntoIterator<Item = Vec<u8>>) -> impl Iterator<Item = Self> {
+        parts.into_iter().map(move |part| {
+            let chunk = Self::bytes(offset, part);
+            offset = chunk.end();
+            chunk
+        })
+    }
+
     /// A table of rows of one size, as chunks of a good size.
     pub fn rows<T: Sync>(
         offset: u64,

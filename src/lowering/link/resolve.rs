@@ -4,7 +4,7 @@
 //! what they need decides the next.
 
 use super::ids::{FileId, SymbolId};
-pub use super::names::Names;
+use super::names::Names;
 use super::parallel::try_map;
 use crate::model::error::Result;
 

@@ -9,6 +9,7 @@ use std::hash::Hash;
 
 use indexmap::IndexSet;
 
+use super::output::Chunk;
 use super::pack::{Align, Member, Run, runs_from, within_limit};
 use crate::model::error::{Error, Result};
 use crate::model::field::Field;
@@ -126,6 +127,24 @@ impl<T: Copy + Eq + Hash> Thunks<T> {
             within_limit("the code", end)?;
         }
         Ok(end)
+    }
+
+    /// The islands of a section that lies at this offset and address. `write` appends one thunk, given its address.
+    pub fn chunks<'c>(
+        &'c self,
+        offset: u64,
+        address: u64,
+        write: impl Fn(&mut Vec<u8>, u64, T) -> Result<()> + Copy + Send + Sync + 'c,
+    ) -> impl Iterator<Item = Chunk<'c>>
+    where
+        T: Sync,
+    {
+        self.islands.iter().map(move |island| {
+            Chunk::new(offset + island.offset, self.end(island) - island.offset, move |out| {
+                let addresses = (address + island.offset..).step_by(self.size as usize);
+                island.targets.iter().zip(addresses).try_for_each(|(&target, at)| write(out, at, target))
+            })
+        })
     }
 
     /// Like `pack::runs`, but these leave out each island, from its `start` to its `end`.

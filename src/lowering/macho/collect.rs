@@ -39,7 +39,7 @@ pub fn mark(program: &Program<'_>) -> Live {
 
 fn own_roots(program: &Program<'_>, object: &Object<'_>, marker: &mut Marker<'_>) {
     let (options, strips) = (program.options, program.plan.gc_sections);
-    let has_clients = !program.shape.is_program() || options.export_dynamic || options.exported.is_some();
+    let has_clients = !program.shape.is_program() || program.plan.export_dynamic || options.exported.is_some();
     let mut lost = vec![false; object.pieces.len()];
     for (index, _, id) in object.globals() {
         let Some((home, _)) = object.home(index) else { continue };

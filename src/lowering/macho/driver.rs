@@ -16,10 +16,9 @@ use super::{binding, collect, definitions, libraries, listings, read, resolve, s
 use crate::dwarf::compress::Compression;
 use crate::lowering::archive;
 use crate::lowering::link::ids::PerPiece;
-use crate::lowering::link::inputs::{Conventions, Inputs, Origin};
+use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::thunks::settle;
-use crate::lowering::neutral::ExportStyle;
 use crate::lowering::plan::Plan;
 use crate::model::error::{Error, Result};
 use crate::model::target::{Arch, Kind, Linkage};
@@ -27,27 +26,18 @@ use crate::model::target::{Arch, Kind, Linkage};
 pub fn link(job: &mut Job<'_>) -> Result<()> {
     let plan = job.plan;
     refuse_settings(plan)?;
-    let style =
-        if matches!(plan.kind, Kind::Static | Kind::Object) { ExportStyle::Stated } else { ExportStyle::Directed };
     let conventions = Conventions {
         shared_libraries: &[("lib", ".tbd"), ("lib", ".dylib"), ("lib", ".so")],
         static_libraries: &[("lib", ".a")],
         is_native: read::is_native,
         is_foreign: &|_| false,
-        lower: &|object| emit(object, plan.target, style),
+        lower: &|object, style| emit(object, plan.target, style),
     };
     let mut inputs = Inputs::load(job, &conventions)?;
-    job.lap("open");
     let arch = arch(plan, &inputs)?;
-    match (plan.kind, &inputs.files[..], &inputs.exports[..]) {
-        (Kind::Static, ..) => return archive::bundle(job, &inputs, |file| Object::outline(file, arch).map(drop)),
-        (Kind::Object, [file], []) if file.origin == Origin::Neutral => {
-            return job.stage_bytes(&plan.output, file.bytes);
-        }
-        (Kind::Object, ..) => {
-            let way_out = "a Mach-O object is made from one neutral object, with its own exports; make an archive";
-            return Err(Error::unsupported(format!("joining objects is not built: {way_out}")));
-        }
+    match plan.kind {
+        Kind::Static => return archive::bundle(job, &inputs, |file| Object::outline(file, arch).map(drop)),
+        Kind::Object => return inputs.stage_lone_neutral(job),
         _ => {}
     }
 
@@ -99,7 +89,7 @@ fn refuse_settings(plan: &Plan) -> Result<()> {
 }
 
 fn arch(plan: &Plan, inputs: &Inputs<'_>) -> Result<Arch> {
-    let first = inputs.files.iter().filter(|_| plan.macho.infer_target).find_map(|file| read::arch(file.bytes));
+    let first = inputs.files.iter().filter(|_| plan.infer_target).find_map(|file| read::arch(file.bytes));
     match first.unwrap_or(plan.target.arch) {
         Arch::Aarch64 if plan.kind == Kind::Bin && plan.linkage != Linkage::Pie => Err(Error::usage(
             "on arm64 macOS runs only programs that load at any address; leave out -static and -no_pie",

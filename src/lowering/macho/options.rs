@@ -9,8 +9,6 @@ pub type SectionName = (String, String);
 
 #[derive(Clone, Debug, Default)]
 pub struct MachoOptions {
-    /// Whether the architecture is to be the first object's.
-    pub infer_target: bool,
     /// Whether a shared library is a bundle, which is only ever opened by `dlopen`.
     pub bundle: bool,
     /// The oldest macOS that runs the output, and the SDK's version. By default, the newest that an object states.
@@ -38,8 +36,6 @@ pub struct MachoOptions {
     pub exported: Option<Listed>,
     pub unexported: Listed,
     pub reexported: Listed,
-    /// Whether a program's exports are kept though it does not use them.
-    pub export_dynamic: bool,
     pub undefined: Undefined,
     /// Symbols that are left to dyld if nothing defines them.
     pub looked_up: Vec<String>,

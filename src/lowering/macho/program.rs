@@ -10,8 +10,8 @@ use super::read::relocations::Referent;
 use super::symbol::{Flags, Place, Symbol};
 use crate::exports::macho::Identity;
 use crate::lowering::link::ids::{PieceId, SymbolId};
+use crate::lowering::link::names::Names;
 use crate::lowering::link::report::near_miss;
-use crate::lowering::link::resolve::Names;
 use crate::lowering::plan::Plan;
 use crate::model::target::{Arch, Kind, Linkage};
 

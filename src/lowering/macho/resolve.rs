@@ -15,9 +15,8 @@ use super::{objc, read, search};
 use crate::exports::macho::{Identity, Nature};
 use crate::lowering::link::commons;
 use crate::lowering::link::ids::{FileId, ObjectId};
-use crate::lowering::link::inputs::{Conventions, File, Inputs, Origin};
+use crate::lowering::link::inputs::{Conventions, File, Inputs};
 use crate::lowering::link::job::Job;
-use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::resolve::{Resolver, Role, Taken};
 use crate::lowering::neutral::Import;
 use crate::lowering::plan::{Input, Mode, Source};
@@ -46,8 +45,7 @@ pub fn take_files<'a>(
     let (mut import_ids, mut forced) = (Vec::new(), Forced::default());
     while files < inputs.files.len() || files == 0 {
         let is_new = |id: &FileId| id.index() >= files;
-        let unindexed = inputs.select(|file| file.mode.lazy && file.origin != Origin::Indexed);
-        let unindexed = definitions(inputs, unindexed.into_iter().filter(is_new).collect(), arch)?;
+        let unindexed: Vec<_> = inputs.unindexed_offers(files, |file| Ok(Object::outline(file, arch)?.1))?.collect();
         inputs.offers.extend(unindexed);
         resolver.offer(&inputs.offers[offers..])?;
         if files == 0 {
@@ -136,15 +134,6 @@ pub fn take_files<'a>(
         entry,
     };
     Ok((program, providers))
-}
-
-/// What members define, where no index says so.
-fn definitions<'a>(inputs: &Inputs<'a>, members: Vec<FileId>, arch: Arch) -> Result<Vec<(&'a [u8], FileId)>> {
-    let defined = |id: FileId| {
-        let (_, mentions, _) = Object::outline(inputs.files[id.index()], arch)?;
-        Ok(mentions.definitions().map(|name| (name, id)).collect::<Vec<_>>())
-    };
-    Ok(try_map(members, defined)?.concat())
 }
 
 /// The libraries and frameworks that objects ask for, and have not before. They are hints: one may be missing.

@@ -12,7 +12,7 @@ use crate::lowering::arch::aarch64::{self, JUMP_SIZE};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::output::Chunk;
 use crate::lowering::link::pack::{Align, Member};
-use crate::lowering::link::thunks::{Branch, Island};
+use crate::lowering::link::thunks::Branch;
 use crate::model::error::{Error, Result};
 use crate::model::field::aarch64::BRANCH26;
 use crate::model::target::Arch;
@@ -63,11 +63,9 @@ pub fn serve(sections: &mut Sections<'_>, far: Far) -> Result<bool> {
     Ok(has_grown)
 }
 
-pub fn chunk<'c>(image: &'c Image<'_, '_>, section: SectionId, island: &'c Island<(SymbolId, i64)>) -> Chunk<'c> {
+pub fn chunks<'c>(image: &'c Image<'_, '_>, section: SectionId) -> impl Iterator<Item = Chunk<'c>> {
     let spot = image.layout[section];
-    Chunk::new(spot.offset + island.offset, island.targets.len() as u64 * JUMP_SIZE, move |out| {
-        let addresses = (spot.address + island.offset..).step_by(JUMP_SIZE as usize);
-        let jump = |(&(id, addend), address)| aarch64::jump(out, address, image.callee(id).wrapping_add_signed(addend));
-        island.targets.iter().zip(addresses).try_for_each(jump).ok_or_else(|| Error::usage(OUT_OF_REACH))
+    image.sections[section].thunks.chunks(spot.offset, spot.address, |out, at, (id, addend)| {
+        aarch64::jump(out, at, image.callee(id).wrapping_add_signed(addend)).ok_or_else(|| Error::usage(OUT_OF_REACH))
     })
 }

@@ -137,7 +137,7 @@ fn pieces<'c>(image: &'c Image<'_, '_>, chains: Option<&'c Chains<'_, '_>>) -> V
     let mut chunks = Vec::new();
     for (id, output) in image.sections.iter().filter(|(_, output)| !is_zeroed(output.flags)) {
         let spot = image.layout[id];
-        chunks.extend(output.thunks.islands().iter().map(|island| thunks::chunk(image, id, island)));
+        chunks.extend(thunks::chunks(image, id));
         chunks.extend(output.thunks.runs(&output.members, CHUNK_SIZE).map(|run| {
             Chunk::new(spot.offset + run.start, run.end - run.start, move |out| {
                 let start = out.len();

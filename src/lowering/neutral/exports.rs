@@ -6,7 +6,7 @@ use crate::model::export::{Export, Exported};
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
 use crate::model::object::symbol::Binding;
-use crate::model::target::Format;
+use crate::model::target::{Format, Kind};
 
 /// Where an emitted object's exports go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +15,13 @@ pub enum ExportStyle {
     Stated,
     /// Beside the object, as directives for downhaul's own link.
     Directed,
+}
+
+impl ExportStyle {
+    /// For a link that makes this kind of output.
+    pub fn of(kind: Kind) -> Self {
+        if matches!(kind, Kind::Static | Kind::Object) { Self::Stated } else { Self::Directed }
+    }
 }
 
 /// An object's exports as symbols: the other definitions are hidden, and a renamed export is a second symbol.

@@ -32,14 +32,9 @@ pub fn stored_size(image: Image<'_, '_>, section: &Section<'_>) -> u64 {
 pub fn chunks<'i>(image: Image<'i, '_>, section: &'i Section<'_>, offset: u64) -> Vec<Chunk<'i>> {
     let chunk =
         |run: Run<'i>| Chunk::new(offset + run.start, run.end - run.start, move |out| write(image, section, run, out));
-    let islands = section.thunks.islands().iter().map(|island| {
-        Chunk::new(offset + island.offset, section.thunks.end(island) - island.offset, move |out| {
-            let addresses = (section.address + island.offset..).step_by(aarch64::JUMP_SIZE as usize);
-            let mut thunks = island.targets.iter().zip(addresses);
-            let written =
-                thunks.try_for_each(|(&(symbol, addend), at)| aarch64::jump(out, at, image.locate(symbol, addend)?.1));
-            written.ok_or_else(|| Error::usage("a branch leads outside the image"))
-        })
+    let islands = section.thunks.chunks(offset, section.address, move |out, at, (symbol, addend)| {
+        let written = image.locate(symbol, addend).and_then(|(_, target)| aarch64::jump(out, at, target));
+        written.ok_or_else(|| Error::usage("a branch leads outside the image"))
     });
     section.thunks.runs(stored(image, section), CHUNK_SIZE).map(chunk).chain(islands).collect()
 }

@@ -18,10 +18,9 @@ use crate::exports::pe::library;
 use crate::exports::pe::table::Table;
 use crate::lowering::archive;
 use crate::lowering::link::ids::SymbolId;
-use crate::lowering::link::inputs::{Conventions, Inputs, Origin};
+use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::output::{self, Chunk};
-use crate::lowering::neutral::ExportStyle;
 use crate::model::error::{Error, Result};
 use crate::model::target::{Arch, Kind};
 
@@ -31,26 +30,19 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     if plan.compression == Compression::Zstd {
         return Err(Error::unsupported("no debugger reads zstd in a PE image; use zlib"));
     }
-    let is_image = !matches!(plan.kind, Kind::Static | Kind::Object);
     let conventions = Conventions {
         shared_libraries: &[("lib", ".dll.a"), ("", ".dll.a")],
         static_libraries: &[("lib", ".a"), ("", ".lib"), ("lib", ".lib"), ("lib", ".dll"), ("", ".dll")],
         is_native: |bytes| read::sort(bytes).is_some(),
         is_foreign: &|_| false,
-        lower: &|object| emit(object, plan.target, if is_image { ExportStyle::Directed } else { ExportStyle::Stated }),
+        lower: &|object, style| emit(object, plan.target, style),
     };
     let inputs = Inputs::load(job, &conventions)?;
-    job.lap("open");
-    let stated = inputs.files.iter().filter(|_| plan.pe.infer_target).find_map(|&file| read::arch(file));
+    let stated = inputs.files.iter().filter(|_| plan.infer_target).find_map(|&file| read::arch(file));
     let machine = machine(stated.transpose()?.unwrap_or(plan.target.arch))?;
-    match (plan.kind, &inputs.files[..]) {
-        (Kind::Static, _) => archive::bundle(job, &inputs, |file| read::check_member(file, machine)),
-        (Kind::Object, [file]) if file.origin == Origin::Neutral && inputs.exports.is_empty() => {
-            job.stage_bytes(&plan.output, file.bytes)
-        }
-        (Kind::Object, _) => {
-            Err(Error::unsupported("a COFF object is made from one neutral object alone; use an archive"))
-        }
+    match plan.kind {
+        Kind::Static => archive::bundle(job, &inputs, |file| read::check_member(file, machine)),
+        Kind::Object => inputs.stage_lone_neutral(job),
         _ => {
             let (program, resolved) = resolve::take_files(job, machine, inputs, &conventions)?;
             job.lap("resolve");

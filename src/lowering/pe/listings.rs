@@ -16,8 +16,7 @@ pub fn trace(job: &mut Job<'_>, program: &Program<'_>) {
     for (name, id) in listings.symbols.iter().filter_map(|name| Some((name, program.names.find(name.as_bytes())?))) {
         for object in program.inputs() {
             for (_, external, _) in object.globals().filter(|&(.., mentioned)| mentioned == id) {
-                let role = if external == External::Undefined { "reference to" } else { "definition of" };
-                job.list(format_args!("{}: {role} {name}", object.file));
+                job.list_mention(object.file, name, external == External::Undefined);
             }
         }
     }
@@ -27,7 +26,7 @@ pub fn trace(job: &mut Job<'_>, program: &Program<'_>) {
             .iter()
             .filter(|it| (it.state, it.class, it.hold) == (State::Unused, Class::Loaded, Hold::Use));
         for piece in collected.filter(|piece| piece.size != 0) {
-            job.list(format_args!("removing unused section {}:({})", object.file, text(piece.name)));
+            job.list_unused(object.file, "section", text(piece.name));
         }
     }
 }

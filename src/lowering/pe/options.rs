@@ -18,8 +18,6 @@ pub enum Habits {
 #[derive(Clone, Debug, Default)]
 pub struct PeOptions {
     pub habits: Habits,
-    /// Whether the first object says which architecture the link is for.
-    pub infer_target: bool,
     pub no_entry: bool,
     pub header: Header,
     pub default_libraries: Vec<String>,
@@ -28,7 +26,6 @@ pub struct PeOptions {
     pub excluded_libraries: Vec<String>,
     /// A name that nothing may define, and the one that then stands for it.
     pub alternates: Vec<(String, String)>,
-    pub wrap: Vec<String>,
     /// A section, and the one that takes it in.
     pub merges: Vec<(String, String)>,
     pub section_rules: Vec<SectionRule>,

@@ -9,8 +9,8 @@ use super::read::pieces::{Piece, Relocation};
 use super::read::resource::Resource;
 use crate::lowering::files::Store;
 use crate::lowering::link::ids::{PieceId, SymbolId};
+use crate::lowering::link::names::Names;
 use crate::lowering::link::report::near_miss;
-use crate::lowering::link::resolve::Names;
 use crate::lowering::plan::Plan;
 use crate::model::target::{Env, Kind};
 

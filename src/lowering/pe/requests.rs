@@ -12,7 +12,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::pack::Align;
 use crate::lowering::plan::Plan;
 use crate::model::error::{Error, Result};
-use crate::model::export::{Export, Exported};
+use crate::model::export::Export;
 use crate::model::target::Kind;
 
 pub struct Requests {
@@ -105,10 +105,7 @@ impl Requests {
     /// The symbols that have been asked for since the last call.
     pub fn new_demands(&mut self) -> impl Iterator<Item = &str> + Clone {
         let [exports, roots] = std::mem::replace(&mut self.demanded, [self.exports.len(), self.roots.len()]);
-        let exported = self.exports[exports..].iter().filter_map(|export| match &export.source {
-            Exported::Symbol(symbol) => Some(&**symbol),
-            Exported::Forward(_) => None,
-        });
+        let exported = self.exports[exports..].iter().filter_map(Export::symbol);
         exported.chain(self.roots[roots..].iter().map(|(name, _)| &**name))
     }
 

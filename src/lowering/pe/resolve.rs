@@ -88,13 +88,11 @@ pub fn take_files<'a>(
     }
 }
 
+/// A function that is imported is wrapped through its slot.
 fn wraps<'a>(job: &Job<'a>) -> HashMap<&'a [u8], &'a [u8]> {
-    let pairs = job.plan.pe.wrap.iter().flat_map(|name| {
-        let prefixed = |prefix: &str| job.store.keep(format!("{prefix}{name}").into());
-        let (plain, wrapper) = (name.as_bytes(), prefixed("__wrap_"));
-        [(plain, wrapper), (prefixed("__real_"), plain), (prefixed("__imp_"), prefixed("__imp___wrap_"))]
-    });
-    pairs.collect()
+    let slot = |name| job.store.keep([SLOT_PREFIX, name].concat());
+    let slots = job.wraps().filter(|(_, to)| to.starts_with(b"__wrap_")).map(|(from, to)| (slot(from), slot(to)));
+    job.wraps().chain(slots).collect()
 }
 
 fn stated_imports<'a>(job: &Job<'a>, inputs: &Inputs<'a>) -> Imports<'a> {

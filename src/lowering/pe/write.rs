@@ -107,12 +107,8 @@ impl<'f> File<'f> {
 
     /// A discardable section whose bytes are made already, unless it has none.
     fn append_parts(&mut self, name: &[u8], parts: Vec<Vec<u8>>) {
-        let mut size = 0;
-        for part in parts {
-            let chunk = Chunk::bytes(self.offset + size, part);
-            size += chunk.size;
-            self.chunks.push(chunk);
-        }
+        let size = parts.iter().map(|part| part.len() as u64).sum();
+        self.chunks.extend(Chunk::parts(self.offset, parts));
         if size != 0 {
             self.append(name, DISCARDABLE, size, size);
         }

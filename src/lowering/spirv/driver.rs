@@ -20,7 +20,7 @@ const CONVENTIONS: Conventions<'static> = Conventions {
     static_libraries: &[("lib", ".a"), ("lib", ".spv")],
     is_native: is_spirv,
     is_foreign: &|_| false,
-    lower: &|_| Err(Error::unsupported("a neutral object is not supported for SPIR-V; give a SPIR-V module")),
+    lower: &|_, _| Err(Error::unsupported("a neutral object is not supported for SPIR-V; give a SPIR-V module")),
 };
 
 pub fn link(job: &mut Job<'_>) -> Result<()> {

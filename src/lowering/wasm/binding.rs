@@ -10,6 +10,7 @@ use super::program::Program;
 use super::report;
 use crate::lowering::link::ids::{ObjectId, SymbolId};
 use crate::lowering::link::inputs::Inputs;
+use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
 use crate::model::error::{Error, Result};
 use crate::model::names::demangled;
@@ -18,9 +19,10 @@ use crate::model::text::decode;
 /// A size, no locals, `unreachable` and `end`.
 const TRAP: &[u8] = &[3, 0, 0x00, 0x0b];
 
-pub fn bind<'a>(program: &mut Program<'a>, inputs: &Inputs<'a>) -> Result<()> {
+pub fn bind<'a>(job: &Job<'_>, program: &mut Program<'a>, inputs: &Inputs<'a>) -> Result<()> {
     let listed = listed_imports(program, inputs)?;
-    let binder = Binder { program, imports: imports(program, &listed), wraps: wraps(program) };
+    let wraps = job.wraps().filter_map(|(from, to)| program.names.find(from).zip(program.names.find(to))).collect();
+    let binder = Binder { program, imports: imports(program, &listed), wraps };
     let bound = try_map(&program.objects, |object| binder.object(object))?;
     for (object, (bindings, stubs)) in program.objects.iter_mut().zip(bound) {
         object.bindings = bindings;
@@ -66,18 +68,12 @@ fn imports(program: &Program<'_>, listed: &HashSet<SymbolId>) -> HashMap<SymbolI
 
 /// The name that a symbol asks for, once `--wrap` has had its say.
 pub fn wrapped_name<'a>(program: &Program<'a>, symbol: &Symbol<'a>) -> &'a str {
-    let is_wrapped = |name: &str| symbol.is_global() && program.options.wrap.iter().any(|wrapped| wrapped == name);
+    let is_wrapped = |name: &str| symbol.is_global() && program.plan.wrap.iter().any(|wrapped| wrapped == name);
     match symbol.name.strip_prefix("__real_") {
         Some(real) if is_wrapped(real) => real,
         _ if is_wrapped(symbol.name) => program.store.keep_text(format!("__wrap_{}", symbol.name)),
         _ => symbol.name,
     }
-}
-
-fn wraps(program: &Program<'_>) -> HashMap<SymbolId, SymbolId> {
-    let find = |prefix: &str, name: &str| program.names.find(format!("{prefix}{name}").as_bytes());
-    let pairs = |name| [("", "__wrap_"), ("__real_", "")].map(|(from, to)| find(from, name).zip(find(to, name)));
-    program.options.wrap.iter().flat_map(|name| pairs(name.as_str())).flatten().collect()
 }
 
 struct Binder<'p, 'a> {

@@ -12,9 +12,8 @@ use super::startup::Startup;
 use super::{binding, collect, exports, globals, listings, read, resolve, scan, write};
 use crate::dwarf::compress::Compression;
 use crate::lowering::archive;
-use crate::lowering::link::inputs::{Conventions, Inputs, Origin};
+use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
-use crate::lowering::neutral::ExportStyle;
 use crate::lowering::plan::Plan;
 use crate::model::error::{Error, Result};
 use crate::model::target::Kind;
@@ -24,13 +23,13 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     let inputs = load(job)?;
     match job.plan.kind {
         Kind::Static => return archive::bundle(job, &inputs, |file| read::object(file).map(drop)),
-        Kind::Object => return relocatable(job, &inputs),
+        Kind::Object => return inputs.stage_lone_neutral(job),
         _ => exports::refuse_forwarders(&inputs.exports)?,
     }
 
     let mut program = resolve::take_files(job, &inputs)?;
     let features = Features::combine(&program)?;
-    binding::bind(&mut program, &inputs)?;
+    binding::bind(job, &mut program, &inputs)?;
     let mut exports = exports::gather(job, &program, &features, &inputs.exports)?;
     job.lap("bind");
     collect::mark(&mut program, &exports, &inputs.undefined);
@@ -78,23 +77,12 @@ fn refuse_unbuilt(plan: &Plan) -> Result<()> {
 
 fn load<'a>(job: &mut Job<'a>) -> Result<Inputs<'a>> {
     let plan = job.plan;
-    let style =
-        if matches!(plan.kind, Kind::Static | Kind::Object) { ExportStyle::Stated } else { ExportStyle::Directed };
     let conventions = Conventions {
         shared_libraries: &[],
         static_libraries: &[("lib", ".a")],
         is_native: read::is_object,
         is_foreign: &|_| false,
-        lower: &|object| emit(object, plan.target, style),
+        lower: &|object, style| emit(object, plan.target, style),
     };
-    let inputs = Inputs::load(job, &conventions)?;
-    job.lap("open");
-    Ok(inputs)
-}
-
-fn relocatable(job: &mut Job<'_>, inputs: &Inputs<'_>) -> Result<()> {
-    match (&inputs.files[..], &inputs.exports[..]) {
-        ([file], []) if file.origin == Origin::Neutral => job.stage_bytes(&job.plan.output, file.bytes),
-        _ => Err(Error::unsupported("a wasm object is one neutral object with its own exports; use -k static")),
-    }
+    Inputs::load(job, &conventions)
 }

@@ -37,7 +37,7 @@ pub fn gather<'e, 'a: 'e>(
     let (plan, options) = (program.plan, program.options);
     let mut all: Vec<(&str, Target)> = Vec::new();
     let (mut required, mut wanted) = (Vec::new(), Vec::new());
-    let entry = Program::entry(plan);
+    let entry = plan.entry();
     for name in entry.into_iter().chain(options.exported.iter().map(String::as_str)) {
         match program.definition(name) {
             Some((object, symbol)) => all.push(as_stated(object, symbol)),
@@ -79,12 +79,12 @@ pub fn gather<'e, 'a: 'e>(
 fn is_offered(program: &Program<'_>, features: &Features<'_>, object: &Object<'_>, symbol: &Symbol<'_>) -> bool {
     let options = program.options;
     if object.id != ObjectId(0) {
-        let is_visible = options.export_dynamic && !symbol.is(SymbolFlags::VISIBILITY_HIDDEN);
+        let is_visible = program.plan.export_dynamic && !symbol.is(SymbolFlags::VISIBILITY_HIDDEN);
         return symbol.is(SymbolFlags::EXPORTED) || options.export_all || is_visible;
     }
     let is = |supplied: Supplied| symbol.piece == Some(supplied as u32);
     if is(Supplied::StackPointer) {
-        return (options.export_all || options.export_dynamic) && features.has("mutable-globals");
+        return (options.export_all || program.plan.export_dynamic) && features.has("mutable-globals");
     }
     let is_for_threads = is(Supplied::ThreadBase) || is(Supplied::ThreadSize) || is(Supplied::ThreadAlign);
     options.export_all && !is(Supplied::Table) && (options.memory.shared || !is_for_threads)

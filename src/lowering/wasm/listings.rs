@@ -16,13 +16,12 @@ pub fn trace(job: &mut Job<'_>, program: &Program<'_>) {
     objects.iter().filter(|_| listings.inputs).for_each(|object| job.list(object.file));
     for (name, object) in listings.symbols.iter().flat_map(|name| objects.iter().map(move |object| (name, object))) {
         for symbol in object.symbols.iter().filter(|symbol| symbol.is_global() && symbol.name == name) {
-            let role = if symbol.is(SymbolFlags::UNDEFINED) { "reference to" } else { "definition of" };
-            job.list(format_args!("{}: {role} {name}", object.file));
+            job.list_mention(object.file, name, symbol.is(SymbolFlags::UNDEFINED));
         }
     }
     for object in objects.iter().filter(|_| listings.collected) {
         for piece in object.pieces.iter().filter(|piece| !piece.is(Traits::KEPT | Traits::IMPORT | Traits::DISCARDED)) {
-            job.list(format_args!("removing unused {} {} in {}", piece.space, piece.name, object.file));
+            job.list_unused(object.file, piece.space, piece.name);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::lowering::plan::{BuildId, Complaint};
+use crate::lowering::plan::Complaint;
 
 /// The module that an undefined symbol is imported from, unless it names another.
 pub const USUAL_MODULE: &str = "env";
@@ -14,8 +14,6 @@ pub struct WasmOptions {
     pub exported: Vec<String>,
     /// The same, but these may be undefined.
     pub exported_if_defined: Vec<String>,
-    /// Export every symbol that is not hidden.
-    pub export_dynamic: bool,
     pub export_all: bool,
     /// Whether a module with no entry point is a command too, so that each export starts and ends the program.
     pub always_command: bool,
@@ -25,7 +23,6 @@ pub struct WasmOptions {
     pub import_lists: Vec<PathBuf>,
     /// What to do about the undefined symbols that are left.
     pub unresolved: Complaint,
-    pub wrap: Vec<String>,
     pub memory: MemoryOptions,
     pub import_table: bool,
     pub export_table: bool,
@@ -40,7 +37,6 @@ pub struct WasmOptions {
     pub demangle: bool,
     /// Custom sections that stripping spares.
     pub kept_sections: Vec<String>,
-    pub build_id: BuildId,
 }
 
 /// Sizes are in bytes.
@@ -92,13 +88,11 @@ impl Default for WasmOptions {
         Self {
             exported: Vec::new(),
             exported_if_defined: Vec::new(),
-            export_dynamic: false,
             export_all: false,
             always_command: false,
             import_undefined: false,
             import_lists: Vec::new(),
             unresolved: Complaint::Fail,
-            wrap: Vec::new(),
             memory,
             import_table: false,
             export_table: false,
@@ -109,7 +103,6 @@ impl Default for WasmOptions {
             check_features: true,
             demangle: true,
             kept_sections: Vec::new(),
-            build_id: BuildId::None,
         }
     }
 }

@@ -5,8 +5,8 @@ use super::options::WasmOptions;
 use crate::lowering::files::Store;
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::merge::Merged;
+use crate::lowering::link::names::Names;
 use crate::lowering::link::report::near_miss;
-use crate::lowering::link::resolve::Names;
 use crate::lowering::link::winners::Winners;
 use crate::lowering::plan::Plan;
 use crate::model::target::Kind;
@@ -26,10 +26,6 @@ pub struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    pub fn entry(plan: &Plan) -> Option<&str> {
-        plan.entry.as_deref().or((plan.kind == Kind::Bin).then_some("_start"))
-    }
-
     /// Whether each call from the host is a whole run of the program.
     pub fn is_command(plan: &Plan) -> bool {
         plan.kind == Kind::Bin || plan.wasm.always_command

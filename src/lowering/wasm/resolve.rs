@@ -17,7 +17,6 @@ use crate::lowering::link::winners::Winners;
 use crate::lowering::plan::{Plan, Strip};
 use crate::lowering::timing;
 use crate::model::error::Result;
-use crate::model::export::Exported;
 
 pub fn take_files<'a>(job: &mut Job<'a>, inputs: &Inputs<'a>) -> Result<Program<'a>> {
     let (plan, store) = (job.plan, job.store);
@@ -26,18 +25,14 @@ pub fn take_files<'a>(job: &mut Job<'a>, inputs: &Inputs<'a>) -> Result<Program<
     let open = |file: FileId| open(inputs.files[file.index()]);
     let mut resolver = Resolver::new();
     resolver.offer(&offers)?;
-    let exported = inputs.exports.iter().filter_map(|export| match &export.source {
-        Exported::Symbol(name) => Some(name),
-        Exported::Forward(_) => None,
-    });
     let named = plan.keep.iter().chain(&plan.undefined).chain(&inputs.undefined).chain(&plan.wasm.exported);
     let named = named.chain(&plan.wasm.exported_if_defined);
-    let needed = named.chain(exported).map(String::as_str).chain(Program::entry(plan));
+    let needed = named.map(String::as_str).chain(inputs.exported()).chain(plan.entry());
     resolver.mention(&store.keep_names(needed), Role::Needs)?;
     resolver.take(inputs.select(|file| !file.mode.lazy), open)?;
 
     let is_known = |resolver: &Resolver<'_, _>, name: &str| resolver.names().find(name.as_bytes()).is_some();
-    let wrapped = plan.wasm.wrap.iter().filter(|name| is_known(&resolver, name));
+    let wrapped = plan.wrap.iter().filter(|name| is_known(&resolver, name));
     let mut more: Vec<_> = wrapped.flat_map(|name| [name.clone(), format!("__wrap_{name}")]).collect();
     let constructors_are_called = is_known(&resolver, CALL_CONSTRUCTORS) || plan.wasm.export_all;
     if !constructors_are_called && Program::is_command(plan) {

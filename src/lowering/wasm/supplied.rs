@@ -10,7 +10,7 @@ use super::options::{USUAL_MODULE, WasmOptions};
 use crate::lowering::link::ids::{ObjectId, PieceId};
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::job::Job;
-use crate::lowering::link::resolve::Names;
+use crate::lowering::link::names::Names;
 use crate::lowering::timing;
 
 pub const FUNCTION_TABLE: &str = "__indirect_function_table";

@@ -34,16 +34,11 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, exports: &Exports<'_>, fe
     file.custom("name", names.transpose()?)?;
     file.custom("producers", is_wanted("producers").then(|| vec![metadata::producers(image.program)]))?;
     file.custom("target_features", features.section().filter(|_| is_wanted("target_features")).map(|it| vec![it]))?;
-    let id = match &options.build_id {
-        BuildId::None => None,
-        BuildId::Hash(length) => Some(vec![0; *length]),
-        BuildId::Given(id) => Some(id.clone()),
-    };
-    file.custom("build_id", id.map(|id| vec![encoded(&id[..])]))?;
+    file.custom("build_id", plan.build_id.placeholder().map(|id| vec![encoded(&id[..])]))?;
 
     let staged = job.stage(&plan.output, file.size, true)?;
-    let digest = output::write(file.chunks, staged, matches!(options.build_id, BuildId::Hash(_)))?;
-    if let (Some(digest), &BuildId::Hash(length)) = (digest, &options.build_id) {
+    let digest = output::write(file.chunks, staged, matches!(plan.build_id, BuildId::Hash(_)))?;
+    if let (Some(digest), &BuildId::Hash(length)) = (digest, &plan.build_id) {
         staged.write_at(file.size - length as u64, &digest[..length])?;
     }
     job.lap("write");

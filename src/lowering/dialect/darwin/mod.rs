@@ -116,7 +116,7 @@ impl State {
             mode.as_needed = self.strip_dylibs;
             mode.static_only = plan.linkage == Linkage::Static;
         }
-        plan.macho.infer_target = !self.has_arch;
+        plan.infer_target = !self.has_arch;
         plan.macho.debug_map = Some(self.debug_map);
         plan.fatal_warnings &= !self.invocation.hide_warnings;
         Ok(Invocation { plan: Some(self.plan), ..self.invocation })

@@ -79,7 +79,7 @@ const SYMBOLS: &[Row<State>] = &[
     ("unexported_symbol", Text(|s, name| s.plan.macho.unexported.patterns.push(name))),
     ("unexported_symbols_list", Path(|s, path| s.plan.macho.unexported.files.push(path))),
     ("reexported_symbols_list", Path(|s, path| s.plan.macho.reexported.files.push(path))),
-    ("export_dynamic", Flag(|s| s.plan.macho.export_dynamic = true)),
+    ("export_dynamic", Flag(|s| s.plan.export_dynamic = true)),
     ("u", Text(|s, name| s.plan.macho.required.push(name))),
     ("U", Text(|s, name| s.plan.macho.looked_up.push(name))),
     ("undefined", Checked(|s, value| value.choose(TREATMENTS).map(|it| s.plan.macho.undefined = it))),

@@ -5,7 +5,7 @@ use object::elf;
 use super::{State, values};
 use crate::lowering::dialect::table::Action::{Checked, Flag, Ignored, Refused};
 use crate::lowering::dialect::table::{Parser, Row, Style, Value};
-use crate::lowering::elf::options::Complaint;
+use crate::lowering::plan::Complaint;
 use crate::model::error::Result;
 
 const STYLE: Style = Style { prefixes: &[""], separator: b'=', short_prefix: None, greedy: b"", context: "-z " };

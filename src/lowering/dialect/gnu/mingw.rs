@@ -56,7 +56,6 @@ const SYMBOLS: &[Row<State>] = &[
     ("version-script", Path(|s, path| s.plan.pe.automatic.version_scripts.push(path))),
     ("enable-auto-import", Flag(|s| s.plan.pe.auto_import = None)),
     ("disable-auto-import disable-runtime-pseudo-reloc", Flag(|s| s.plan.pe.auto_import = Some(false))),
-    ("wrap", Text(|s, name| s.plan.pe.wrap.push(name))),
     ("warn-unresolved-symbols noinhibit-exec", Flag(|s| s.plan.pe.allow_undefined = true)),
     ("error-unresolved-symbols", Flag(|s| s.plan.pe.allow_undefined = false)),
 ];

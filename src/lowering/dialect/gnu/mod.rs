@@ -14,8 +14,8 @@ use std::path::PathBuf;
 
 use super::Invocation;
 use super::table::{Parser, Style};
-use crate::lowering::elf::options::{Complaint, Interpreter};
-use crate::lowering::plan::{Input, Mode, Plan, Source};
+use crate::lowering::elf::options::Interpreter;
+use crate::lowering::plan::{Complaint, Input, Mode, Plan, Source};
 use crate::model::error::{Error, Result};
 use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
 
@@ -55,7 +55,7 @@ impl State {
         let mut plan = Plan::new(target, Format::Elf, Kind::Bin, Linkage::Dynamic);
         plan.output = "a.out".into();
         plan.any_tls = true;
-        plan.elf.infer_target = true;
+        plan.infer_target = true;
         plan.elf.require_entry = false;
         plan.elf.sysv_hash = true;
         Self {

@@ -5,8 +5,8 @@ use std::num::NonZeroUsize;
 use super::{State, help, keywords, values};
 use crate::lowering::dialect::table::Action::{Checked, Flag, Ignored, IgnoredValue, Optional, Path, Refused, Text};
 use crate::lowering::dialect::table::Row;
-use crate::lowering::elf::options::{BuildId, Complaint, Discard, Interpreter, Symbolic};
-use crate::lowering::plan::{Source, Strip};
+use crate::lowering::elf::options::{Discard, Interpreter, Symbolic};
+use crate::lowering::plan::{BuildId, Complaint, Source, Strip};
 
 pub const TABLES: &[&[Row<State>]] = &[INPUTS, OUTPUT, SYMBOLS, LOADING, CONTENTS, REPORTS, NO_EFFECT, UNBUILT];
 
@@ -53,7 +53,7 @@ const OUTPUT: &[Row<State>] = &[
 const SYMBOLS: &[Row<State>] = &[
     ("u undefined", Text(|s, name| s.plan.undefined.push(name))),
     ("require-defined", Text(|s, name| s.plan.keep.push(name))),
-    ("wrap", Text(|s, name| s.plan.elf.wrap.push(name))),
+    ("wrap", Text(|s, name| s.plan.wrap.push(name))),
     ("defsym", Checked(|s, value| values::defsym(value).map(|defsym| s.plan.elf.defsyms.push(defsym)))),
     ("allow-multiple-definition", Flag(|s| s.plan.allow_multiple_definition = true)),
     ("no-allow-multiple-definition", Flag(|s| s.plan.allow_multiple_definition = false)),
@@ -63,8 +63,8 @@ const SYMBOLS: &[Row<State>] = &[
     ("unresolved-symbols", Checked(values::unresolved_symbols)),
     ("warn-unresolved-symbols", Flag(|s| s.warn_unresolved = true)),
     ("error-unresolved-symbols", Flag(|s| s.warn_unresolved = false)),
-    ("E export-dynamic", Flag(|s| s.plan.elf.export_dynamic = true)),
-    ("no-export-dynamic", Flag(|s| s.plan.elf.export_dynamic = false)),
+    ("E export-dynamic", Flag(|s| s.plan.export_dynamic = true)),
+    ("no-export-dynamic", Flag(|s| s.plan.export_dynamic = false)),
     ("export-dynamic-symbol", Text(|s, glob| s.plan.elf.export_dynamic_symbols.push(glob))),
     ("export-dynamic-symbol-list", Path(|s, path| s.plan.elf.export_dynamic_lists.push(path))),
     ("dynamic-list", Path(|s, path| s.plan.elf.dynamic_lists.push(path))),
@@ -115,8 +115,8 @@ const CONTENTS: &[Row<State>] = &[
     ("no-eh-frame-hdr", Flag(|s| s.plan.elf.eh_frame_hdr = false)),
     ("gdb-index", Flag(|s| s.plan.elf.gdb_index = true)),
     ("no-gdb-index", Flag(|s| s.plan.elf.gdb_index = false)),
-    ("build-id", Optional("sha1", |s, value| values::build_id(value).map(|id| s.plan.elf.build_id = id))),
-    ("no-build-id", Flag(|s| s.plan.elf.build_id = BuildId::None)),
+    ("build-id", Optional("sha1", |s, value| values::build_id(value).map(|id| s.plan.build_id = id))),
+    ("no-build-id", Flag(|s| s.plan.build_id = BuildId::None)),
     ("compress-debug-sections", Checked(values::compression)),
     ("sort-section", Checked(|_, value| value.only(&["alignment"]))),
     ("orphan-handling", Checked(|_, value| value.only(&["place"]))),

@@ -5,7 +5,8 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::lowering::dialect::table::{Action, Row};
-use crate::lowering::elf::options::{BuildId, Defsym};
+use crate::lowering::elf::options::Defsym;
+use crate::lowering::plan::BuildId;
 use crate::model::testing::{assert_refused, seeded};
 
 fn invocation(line: &str) -> Result<Invocation> {
@@ -68,8 +69,8 @@ fn values_are_read_as_gnu_ld_reads_them() {
     let defsyms = plan("--defsym a=4K --defsym=a=b+0x10-010 --defsym a=-1").elf.defsyms;
     assert_eq!(defsyms, [defsym(None, 4096), defsym(Some("b"), 8), defsym(None, u64::MAX)]);
     assert_eq!(plan("-Ttext=1 --section-start=.text=1000").elf.section_starts, [(".text".into(), 0x1000)]);
-    assert_eq!(plan("--build-id").elf.build_id, BuildId::Hash(20));
-    assert_eq!(plan("--build-id=0xAb-01").elf.build_id, BuildId::Given(vec![0xab, 1]));
+    assert_eq!(plan("--build-id").build_id, BuildId::Hash(20));
+    assert_eq!(plan("--build-id=0xAb-01").build_id, BuildId::Given(vec![0xab, 1]));
     assert_eq!(plan("--warn-unresolved-symbols -shared -z defs").elf.undefined_in_objects, Some(Complaint::Warn));
     assert_eq!(plan("--warn-unresolved-symbols -shared").elf.undefined_in_objects, None);
 }

@@ -6,8 +6,9 @@ use std::path::Path;
 use super::{State, help};
 use crate::dwarf::compress::Compression;
 use crate::lowering::dialect::table::Value;
-use crate::lowering::elf::options::Complaint::{Fail, Ignore};
-use crate::lowering::elf::options::{BuildId, Defsym};
+use crate::lowering::elf::options::Defsym;
+use crate::lowering::plan::BuildId;
+use crate::lowering::plan::Complaint::{Fail, Ignore};
 use crate::model::error::{Error, Result};
 use crate::model::limits::MAX_ALIGNMENT;
 use crate::model::target::{Arch, Env, System, Target};
@@ -38,7 +39,7 @@ pub fn emulation(state: &mut State, value: Value<'_>) -> Result<()> {
         return Err(value.unsupported("use i386pep or arm64pe"));
     }
     state.plan.target = value.choose(EMULATIONS)?;
-    state.plan.elf.infer_target = false;
+    state.plan.infer_target = false;
     Ok(())
 }
 

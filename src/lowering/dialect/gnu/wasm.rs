@@ -15,7 +15,7 @@ use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
 const SHARED: &str = "l L whole-archive no-whole-archive start-lib end-lib o e threads no-threads u h \
     allow-multiple-definition no-allow-multiple-definition require-timing-mode gc-sections no-gc-sections s S \
     version v t verbose y print-gc-sections no-print-gc-sections M Map dependency-file stats fatal-warnings \
-    no-fatal-warnings";
+    no-fatal-warnings E no-export-dynamic wrap";
 
 const NO_DYNAMIC: &str = "dynamic linking is not built for wasm, so link one module";
 
@@ -27,10 +27,7 @@ const ROWS: &[Row<State>] = &[
     ("no-entry", Flag(|s| (s.plan.kind, s.plan.entry) = (Kind::Module, None))),
     ("export", Text(|s, name| s.plan.wasm.exported.push(name))),
     ("export-if-defined", Text(|s, name| s.plan.wasm.exported_if_defined.push(name))),
-    ("E export-dynamic", Flag(|s| s.plan.wasm.export_dynamic = true)),
-    ("no-export-dynamic", Flag(|s| s.plan.wasm.export_dynamic = false)),
     ("export-all", Flag(|s| s.plan.wasm.export_all = true)),
-    ("wrap", Text(|s, name| s.plan.wasm.wrap.push(name))),
     ("allow-undefined", Flag(|s| (s.plan.wasm.import_undefined, s.plan.wasm.unresolved) = (true, Complaint::Ignore))),
     ("allow-undefined-file", Path(|s, path| s.plan.wasm.import_lists.push(path))),
     ("import-undefined", Flag(|s| s.plan.wasm.import_undefined = true)),
@@ -62,7 +59,7 @@ const ROWS: &[Row<State>] = &[
     ("demangle", Flag(|s| s.plan.wasm.demangle = true)),
     ("no-demangle", Flag(|s| s.plan.wasm.demangle = false)),
     ("keep-section", Text(|s, name| s.plan.wasm.kept_sections.push(name))),
-    ("build-id", Optional("uuid", |s, value| values::build_id(value).map(|id| s.plan.wasm.build_id = id))),
+    ("build-id", Optional("uuid", |s, value| values::build_id(value).map(|id| s.plan.build_id = id))),
     // Optimisations.
     ("O mllvm lto-partitions thinlto-cache-dir thinlto-cache-policy thinlto-jobs", IgnoredValue),
     ("compress-relocations lto-O0 lto-O1 lto-O2 lto-O3 lto-CGO0 lto-CGO1 lto-CGO2 lto-CGO3", Ignored),

@@ -68,7 +68,7 @@ impl State {
     fn new() -> Self {
         let target = Target { system: System::Windows, arch: Arch::X86_64, env: Env::Msvc };
         let mut plan = Plan::new(target, Format::Coff, Kind::Bin, Linkage::Pie);
-        (plan.pe.habits, plan.pe.infer_target, plan.pe.auto_import) = (Habits::Link, true, Some(false));
+        (plan.pe.habits, plan.infer_target, plan.pe.auto_import) = (Habits::Link, true, Some(false));
         plan.strip = Strip::All;
         let (invocation, only_asks, files, whole_archives, all_whole, collect, has_map, pdb) = Default::default();
         let (has_interface, searches_lib) = (true, true);

@@ -51,7 +51,7 @@ const SYMBOLS: &[Row<State>] = &[
     ("include", Text(|s, name| s.plan.keep.push(name))),
     ("includeoptional", Text(|s, name| s.plan.undefined.push(name))),
     ("alternatename", Checked(|s, value| parsed(value, pair).map(|pair| s.plan.pe.alternates.push(pair)))),
-    ("wrap", Text(|s, name| s.plan.pe.wrap.push(name))),
+    ("wrap", Text(|s, name| s.plan.wrap.push(name))),
     ("force", Optional("", values::force)),
 ];
 

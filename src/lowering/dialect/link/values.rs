@@ -60,7 +60,7 @@ pub fn machine(state: &mut State, value: Value<'_>) -> Result<()> {
     let is_known = ["x86", "i386", "arm", "arm64ec", "arm64x"].contains(&&*value.text.to_ascii_lowercase());
     state.plan.target.arch =
         word(value, &built).map_err(|it| if is_known { value.unsupported("use x64 or arm64") } else { it })?;
-    state.plan.pe.infer_target = false;
+    state.plan.infer_target = false;
     Ok(())
 }
 

@@ -7,7 +7,6 @@ use super::decide::{Decision, Rules, Value};
 use crate::lowering::elf::boundaries;
 use crate::lowering::elf::frames::Frames;
 use crate::lowering::elf::got::{Slots, Table};
-use crate::lowering::elf::options::Complaint;
 use crate::lowering::elf::program::Program;
 use crate::lowering::elf::read::object::Object;
 use crate::lowering::elf::read::{LE, Rela};
@@ -18,6 +17,7 @@ use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::{concat, try_map_with};
 use crate::lowering::link::report::{missing, undefined};
+use crate::lowering::plan::Complaint;
 use crate::model::error::Result;
 use crate::model::names::text;
 
