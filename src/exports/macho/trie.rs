@@ -3,6 +3,11 @@
 //! An edge holds its child's offset in as few bytes as that takes, so a parent that came first would move its children
 //! by its own size, and the layout would have to be repeated until it settled. Here each node follows its children,
 //! and one pass over the sorted names writes the trie. Only the root has to lie first, and room is left for it.
+//!
+//! That pass is quick. What takes the time is fetching the names and their symbols, which in sorted order lie all over
+//! memory. So the other threads fetch a round of them while one writes the round before.
+
+use std::ops::Range;
 
 use gimli::leb128::write::Leb128;
 use gimli::{EndianSlice, LittleEndian, Reader};
@@ -15,6 +20,10 @@ use super::{Interface, Nature};
 const LONGEST_OFFSET: usize = 5;
 /// How many times its own size a trie's names may take when spelled out. Real ones take two or three.
 const MOST_EXPANSION: usize = 256;
+
+/// The exports that one task fetches, and those of a round: few enough to be in cache still when they are written.
+const HAND: usize = 1 << 9;
+const ROUND: usize = 1 << 13;
 
 pub struct Terminal<'a> {
     pub nature: Nature,
@@ -29,62 +38,99 @@ pub enum Location<'a> {
     Elsewhere(u64, &'a [u8]),
 }
 
+struct Export<'n> {
+    name: &'n [u8],
+    /// How much of its name the next one has too.
+    shared: usize,
+    terminal: Terminal<'n>,
+}
+
 /// A node whose children are not all known.
-struct Open {
+struct Open<'n> {
     /// The length of the prefix that it stands for.
     depth: usize,
-    export: Option<usize>,
+    terminal: Option<Terminal<'n>>,
     first_edge: usize,
 }
 
-struct Builder<'n, T> {
+struct Builder<'n> {
     out: Vec<u8>,
-    open: Vec<Open>,
+    open: Vec<Open<'n>>,
     /// Those of the open nodes: a label, and the child's offset.
     edges: Vec<(&'n [u8], usize)>,
-    terminal: T,
 }
 
 /// The trie of some names that are sorted, distinct and not empty. `terminal` describes each by its index.
 pub fn build<'n>(
     count: usize,
     name: impl Fn(usize) -> &'n [u8] + Sync,
-    terminal: impl Fn(usize) -> Terminal<'n>,
+    terminal: impl Fn(usize) -> Terminal<'n> + Sync,
 ) -> Vec<u8> {
     if count == 0 {
         return Vec::new();
     }
-    let with_next = |index: usize| if index + 1 < count { common_prefix(name(index), name(index + 1)) } else { 0 };
-    let shared: Vec<_> = (0..count).into_par_iter().with_min_len(1 << 12).map(with_next).collect();
-
-    // The root has an edge for each run of names with the same first byte.
-    let (mut root_size, mut start) = (2, 0);
-    for run in shared.split_inclusive(|&length| length == 0) {
-        let label = run[..run.len() - 1].iter().min().map_or(name(start).len(), |&length| length as usize);
-        root_size += label + 1 + LONGEST_OFFSET;
-        start += run.len();
-    }
-    let mut out = Vec::with_capacity(root_size + 32 * count);
-    out.resize(root_size, 0);
-    let mut builder = Builder { out, open: Vec::new(), edges: Vec::new(), terminal };
-    for (index, &shared) in shared.iter().enumerate() {
-        let name = name(index);
-        builder.open.push(Open { depth: name.len(), export: Some(index), first_edge: builder.edges.len() });
-        builder.close(name, shared as usize);
+    let fetch_round = |start: usize| -> Vec<_> {
+        let hands = (start..count.min(start + ROUND)).into_par_iter().step_by(HAND);
+        hands.map(|start| fetch(start..count.min(start + HAND), count, &name, &terminal)).collect()
+    };
+    let root_size = root_size(count, &name);
+    let mut builder = Builder { out: Vec::with_capacity(root_size + 32 * count), open: Vec::new(), edges: Vec::new() };
+    builder.out.resize(root_size, 0);
+    let mut fetched = fetch_round(0);
+    for start in (0..count).step_by(ROUND) {
+        let write = || fetched.into_iter().flatten().for_each(|export| builder.add(export));
+        fetched = rayon::join(write, || fetch_round(start + ROUND)).1;
     }
     let end = builder.out.len();
-    builder.write(&Open { depth: 0, export: None, first_edge: 0 });
+    builder.write(&Open { depth: 0, terminal: None, first_edge: 0 });
     builder.out.copy_within(end.., 0);
     builder.out.truncate(end);
     builder.out
 }
 
-fn common_prefix(a: &[u8], b: &[u8]) -> u32 {
-    let words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0).take_while(|(a, b)| a == b).count() * 8;
-    (words + a[words..].iter().zip(&b[words..]).take_while(|(a, b)| a == b).count()) as u32
+/// Each loop does little besides its loads, so that the processor waits for many of them at once.
+fn fetch<'n>(
+    range: Range<usize>,
+    count: usize,
+    name: impl Fn(usize) -> &'n [u8],
+    terminal: impl Fn(usize) -> Terminal<'n>,
+) -> Vec<Export<'n>> {
+    let names: Vec<_> = (range.start..=range.end).map(|index| if index < count { name(index) } else { &[] }).collect();
+    std::hint::black_box(
+        names.iter().flat_map(|name| [name.first(), name.last()]).flatten().fold(0, |all, byte| all | byte),
+    );
+    let terminals: Vec<_> = range.map(terminal).collect();
+    let pairs = names.array_windows().zip(terminals);
+    pairs.map(|(&[name, next], terminal)| Export { name, shared: common_prefix(name, next), terminal }).collect()
 }
 
-impl<'n, T: Fn(usize) -> Terminal<'n>> Builder<'n, T> {
+/// The root has an edge for each run of names with the same first byte.
+fn root_size<'n>(count: usize, name: impl Fn(usize) -> &'n [u8]) -> usize {
+    let (mut size, mut first) = (2, 0);
+    while first < count {
+        // The run's last name is found by halving.
+        let (mut last, mut beyond) = (first, count);
+        while beyond - last > 1 {
+            let middle = last.midpoint(beyond);
+            if name(middle).first() == name(first).first() { last = middle } else { beyond = middle }
+        }
+        size += common_prefix(name(first), name(last)) + 1 + LONGEST_OFFSET;
+        first = beyond;
+    }
+    size
+}
+
+fn common_prefix(a: &[u8], b: &[u8]) -> usize {
+    let words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0).take_while(|(a, b)| a == b).count() * 8;
+    words + a[words..].iter().zip(&b[words..]).take_while(|(a, b)| a == b).count()
+}
+
+impl<'n> Builder<'n> {
+    fn add(&mut self, Export { name, shared, terminal }: Export<'n>) {
+        self.open.push(Open { depth: name.len(), terminal: Some(terminal), first_edge: self.edges.len() });
+        self.close(name, shared);
+    }
+
     /// Writes the nodes along a name that the next one, with `shared` bytes in common, does not pass through.
     fn close(&mut self, name: &'n [u8], shared: usize) {
         while let Some(node) = self.open.pop_if(|node| node.depth > shared) {
@@ -92,17 +138,17 @@ impl<'n, T: Fn(usize) -> Terminal<'n>> Builder<'n, T> {
             self.write(&node);
             let above = self.open.last().map_or(0, |parent| parent.depth);
             if above < shared {
-                self.open.push(Open { depth: shared, export: None, first_edge: self.edges.len() });
+                self.open.push(Open { depth: shared, terminal: None, first_edge: self.edges.len() });
             }
             self.edges.push((&name[above.max(shared)..node.depth], offset));
         }
     }
 
-    fn write(&mut self, node: &Open) {
+    fn write(&mut self, node: &Open<'_>) {
         let (start, out) = (self.out.len(), &mut self.out);
         out.push(0);
-        if let Some(index) = node.export {
-            (self.terminal)(index).write(out);
+        if let Some(terminal) = &node.terminal {
+            terminal.write(out);
             match out.len() - start - 1 {
                 size @ ..0x80 => out[start] = size as u8,
                 size => drop(out.splice(start..=start, Leb128::unsigned(size as u64).bytes().iter().copied())),
@@ -194,6 +240,19 @@ mod tests {
     #[test]
     fn a_loop_is_refused() {
         assert_eq!(read(b"\0\x01a\0\0", &mut Interface::default()), None);
+    }
+
+    #[test]
+    fn no_name_is_lost_between_hands_or_rounds() {
+        for count in [HAND, ROUND, 2 * ROUND + 1] {
+            let mut names: Vec<_> = (0..count).map(|number| number.to_string()).collect();
+            names.sort();
+            let mut interface = Interface::default();
+            read(&trie_of(&names), &mut interface).unwrap();
+            let mut found: Vec<_> = spelled(&interface.names, &interface.symbols).map(|(name, _)| name).collect();
+            found.sort();
+            assert!(found.into_iter().eq(names.iter().map(String::as_bytes)));
+        }
     }
 
     proptest! {
