@@ -29,6 +29,22 @@ pub fn jump_through(out: &mut Vec<u8>, address: u64, slot: u64) -> Option<()> {
     Some(())
 }
 
+/// As `x86_64::stub_helper`.
+pub fn stub_helper(out: &mut Vec<u8>, start: u64, cookie: u64, binder: u64, offsets: &[u32]) -> Option<()> {
+    const ADRP_X17: u32 = 0x9000_0011;
+    const ADD_X17: u32 = 0x9100_0231;
+    const SAVE_X16_AND_X17: u32 = 0xa9bf_47f0;
+    const LOAD_W16_FROM_8_AHEAD: u32 = 0x1800_0050;
+    let code = Words::at(start, out).with(ADRP_X17, ADRP, cookie.wrapping_sub(page(start)))?;
+    let code = page_of(code.with(ADD_X17, LOW12, cookie)?.word(SAVE_X16_AND_X17), binder)?;
+    let mut code = code.with(LOAD_X16, scaled_low12(3), binder)?.word(JUMP_X16);
+    for &offset in offsets {
+        let back = start.wrapping_sub(code.address + 4);
+        code = code.word(LOAD_W16_FROM_8_AHEAD).with(BRANCH, BRANCH26, back)?.word(offset);
+    }
+    Some(())
+}
+
 fn page_of(code: Words<'_>, target: u64) -> Option<Words<'_>> {
     let distance = target.wrapping_sub(page(code.address));
     code.with(ADRP_X16, ADRP, distance)

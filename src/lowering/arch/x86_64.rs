@@ -40,6 +40,24 @@ fn header(out: &mut Vec<u8>, table: u64, slots: u64) -> Option<()> {
     Some(())
 }
 
+/// Appends code, to run at `address`, that jumps to the address that a slot holds.
+pub fn jump_through(out: &mut Vec<u8>, address: u64, slot: u64) -> Option<()> {
+    Code::at(address, out).reaching(JUMP_THROUGH, slot).map(drop)
+}
+
+/// dyld's lazy binding: code that passes the `cookie` to the function in the slot `binder`, and for each of the
+/// `offsets` an entry that passes that too.
+pub fn stub_helper(out: &mut Vec<u8>, start: u64, cookie: u64, binder: u64, offsets: &[u32]) -> Option<()> {
+    const LEA_R11: &[u8] = &[0x4c, 0x8d, 0x1d];
+    const PUSH_R11: &[u8] = &[0x41, 0x53];
+    let code = Code::at(start, out).reaching(LEA_R11, cookie)?.bytes(PUSH_R11).reaching(JUMP_THROUGH, binder)?;
+    let mut code = code.bytes(&[NOP]);
+    for offset in offsets {
+        code = code.bytes(PUSH).bytes(&offset.to_le_bytes()).reaching(JUMP, start)?;
+    }
+    Some(())
+}
+
 /// Appends instructions, knowing where they will run.
 struct Code<'o> {
     address: u64,
