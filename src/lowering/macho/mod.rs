@@ -16,6 +16,7 @@ mod exports;
 mod image;
 mod layout;
 mod libraries;
+mod linkedit;
 mod listings;
 mod members;
 mod naming;

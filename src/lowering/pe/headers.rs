@@ -95,18 +95,7 @@ pub fn optional(image: Image<'_, '_>, made: &Made, extents: &Extents<'_>) -> pe:
     let with = |flag: SectionFlags| extents.sections.iter().filter(move |it| it.characteristics.get(LE).contains(flag));
     let stored = |flag| with(flag).map(|it| it.size_of_raw_data.get(LE)).sum::<u32>();
     let subsystem = header.subsystem.unwrap_or(pe::IMAGE_SUBSYSTEM_WINDOWS_CUI);
-    // The first versions of Windows for each.
-    let first = if is_efi(subsystem) {
-        [0, 0]
-    } else if program.machine.arch == Arch::Aarch64 {
-        [6, 2]
-    } else {
-        [6, 0]
-    };
-    let version = |[major, minor]: [Option<u16>; 2]| {
-        [major.unwrap_or(first[0]), minor.or(major.and(Some(0))).unwrap_or(first[1])]
-    };
-    let (os, subsystem_version) = (version(header.os_version), version(header.subsystem_version));
+    let [os, subsystem_version] = versions(header, program.machine.arch, is_efi(subsystem));
     let image_version = header.image_version.unwrap_or_default();
     let sizes = |stated: Option<Sizes>, usual: u64| {
         let (reserve, commit) = stated.unwrap_or((usual, None));
@@ -149,6 +138,17 @@ pub fn optional(image: Image<'_, '_>, made: &Made, extents: &Extents<'_>) -> pe:
         loader_flags: 0.into(),
         number_of_rva_and_sizes: (pe::IMAGE_NUMBEROF_DIRECTORY_ENTRIES as u32).into(),
     }
+}
+
+/// Of the system and of the subsystem. By default, that of the first Windows for the architecture.
+fn versions(header: &Header, arch: Arch, is_efi: bool) -> [[u16; 2]; 2] {
+    let first = match arch {
+        _ if is_efi => [0, 0],
+        Arch::Aarch64 => [6, 2],
+        _ => [6, 0],
+    };
+    [header.os_version, header.subsystem_version]
+        .map(|[major, minor]| [major.unwrap_or(first[0]), minor.or(major.and(Some(0))).unwrap_or(first[1])])
 }
 
 /// Those that were asked for, less the ones that the image cannot honour.

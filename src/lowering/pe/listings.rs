@@ -4,7 +4,7 @@ use super::image::Image;
 use super::program::Program;
 use super::read::object::External;
 use super::read::pieces::{Class, Hold, State};
-use super::symtab::Symtab;
+use super::symtab::{Listed, Symtab};
 use super::{report, thunks};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::map::Map;
@@ -43,8 +43,7 @@ pub fn map(job: &mut Job<'_>, image: Image<'_, '_>) -> Result<()> {
         for member in section.members.iter().filter(|member| member.size != 0) {
             let object = program.object(member.piece);
             map.piece(start + member.offset, member.size, object.file, program.piece(member.piece).name);
-            let is_passed =
-                |it: &&super::symtab::Listed<'_>| (it.section, it.offset.into()) < (section.number, member.end());
+            let is_passed = |it: &&Listed<'_>| (it.section, it.offset.into()) < (section.number, member.end());
             let inside = std::iter::from_fn(|| symbols.next_if(is_passed)).filter(|it| it.section == section.number);
             map.symbols(inside.map(|symbol| (start + u64::from(symbol.offset), 0, symbol.name)).collect());
             for branch in thunks::short_branches(image, section, member).filter(|_| object.is_marked) {

@@ -8,7 +8,7 @@ use super::image::Image;
 use super::program::{Program, Symbol};
 use super::read::frames::Frame;
 use super::read::object::Object;
-use super::read::pieces::{CONSTANT, State};
+use super::read::pieces::{CONSTANT, Piece, State};
 use super::read::{LE, number};
 use super::sections::Sections;
 use super::{guard, headers};
@@ -61,7 +61,7 @@ impl Made {
         ];
         let mut debug_records = Vec::new();
         for (_, kind, bytes) in records.into_iter().filter(|(is_wanted, ..)| *is_wanted) {
-            debug_records.push((kind, program.add(super::read::pieces::Piece::new(b".rdata", CONSTANT, 4, bytes))));
+            debug_records.push((kind, program.add(Piece::new(b".rdata", CONSTANT, 4, bytes))));
         }
         let size = debug_records.len() * size_of::<pe::ImageDebugDirectory>();
         let debug_directory = (size != 0).then(|| program.reserve(b".rdata", CONSTANT, 4, size)).transpose()?;

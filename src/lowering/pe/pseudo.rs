@@ -10,6 +10,7 @@ use super::program::{Program, Symbol};
 use super::read::LE;
 use super::read::pieces::{CONSTANT, Class, State};
 use super::report;
+use crate::exports::pe::SLOT_PREFIX;
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::report::{Finding, undefined};
 use crate::model::error::Result;
@@ -46,7 +47,7 @@ pub fn list(program: &mut Program<'_>, pending: &[SymbolId]) -> Result<()> {
             (Base::Zero, Shape::Long) if has_runtime => 64,
             (Base::Zero | Base::Place(_), Shape::Word(_)) if has_runtime => 32,
             _ => {
-                let name = program.name(slot).strip_prefix(crate::exports::pe::SLOT_PREFIX).unwrap_or_default();
+                let name = program.name(slot).strip_prefix(SLOT_PREFIX).unwrap_or_default();
                 let advice =
                     Some("it is a DLL's variable; declare it dllimport, or load its address from a slot".into());
                 let finding = Finding { name, places: vec![(piece, offset)], advice };
