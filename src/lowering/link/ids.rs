@@ -43,6 +43,30 @@ pub struct PieceId {
     pub index: u32,
 }
 
+/// The methods by which a format's program finds a piece, given its `objects` and the field of each that lists them.
+macro_rules! piece_accessors {
+    ($object:ty, $piece:ty, $($pieces:ident).+) => {
+        #[inline]
+        pub fn object(&self, piece: PieceId) -> &$object {
+            &self.objects[piece.object.index()]
+        }
+
+        #[inline]
+        pub fn piece(&self, piece: PieceId) -> &$piece {
+            &self.object(piece).$($pieces).+[piece.index as usize]
+        }
+
+        pub fn piece_mut(&mut self, piece: PieceId) -> &mut $piece {
+            &mut self.objects[piece.object.index()].$($pieces).+[piece.index as usize]
+        }
+
+        pub fn piece_counts(&self) -> impl Iterator<Item = usize> {
+            self.objects.iter().map(|object| object.$($pieces).+.len())
+        }
+    };
+}
+pub(crate) use piece_accessors;
+
 /// One value for each piece of each object.
 #[derive(Debug)]
 pub struct PerPiece<T> {

@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 use std::fmt::{self, Display};
+use std::mem::{replace, take};
 use std::path::Path;
 
 use super::ids::FileId;
@@ -74,11 +75,16 @@ impl Display for File<'_> {
     }
 }
 
+/// Whether a file is LLVM's own form of code, bare or wrapped. A format claims it, so as to refuse it by name.
+pub fn is_bitcode(bytes: &[u8]) -> bool {
+    matches!(bytes, [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..])
+}
+
 #[derive(Default)]
 pub struct Inputs<'a> {
     /// By `FileId`. Those whose mode is lazy join the link only if they are needed.
     pub files: Vec<File<'a>>,
-    /// What the archives' indexes say that each member defines.
+    /// What the archives' indexes say that each member defines, until `take_offers` hands it on.
     pub offers: Vec<(&'a [u8], FileId)>,
     /// Every export directive, merged.
     pub exports: Vec<Export>,
@@ -88,6 +94,8 @@ pub struct Inputs<'a> {
     pub undefined: Vec<String>,
     /// What `.def` files say besides their exports.
     pub images: Vec<def::Image>,
+    /// How many of the files `take_offers` has spoken for.
+    pub(super) offered: usize,
 }
 
 impl<'a> Inputs<'a> {
@@ -132,6 +140,16 @@ impl<'a> Inputs<'a> {
             return Err(Error::usage(format!("the link has more files than the limit of {MAX_FILES}; split it")));
         }
         Ok(())
+    }
+
+    /// What each lazy file that was added since the last call would define. `open` reads those that have no index.
+    pub fn take_offers(
+        &mut self,
+        open: impl Fn(File<'a>) -> Result<Mentions<'a>> + Sync,
+    ) -> Result<Vec<(&'a [u8], FileId)>> {
+        let (mut offers, first) = (take(&mut self.offers), replace(&mut self.offered, self.files.len()));
+        offers.extend(self.unindexed_offers(first, open)?);
+        Ok(offers)
     }
 
     /// What each lazy file from the `first` on would define, if no index speaks for it. Those have to be opened.

@@ -19,7 +19,7 @@ pub fn mark(program: &Program<'_>) -> Live {
         None => program.roots.iter().filter_map(|&id| program.symbol(id).piece()).for_each(|piece| marker.keep(piece)),
     };
     let edges = |id: PieceId, marker: &mut Marker<'_>| {
-        let (object, piece) = program.piece(id);
+        let (object, piece) = program.object_and_piece(id);
         let follow = |marker: &mut Marker<'_>, referent| {
             if let Some(piece) = program.resolve(object, referent).1.piece() {
                 marker.keep(piece);

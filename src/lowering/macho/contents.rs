@@ -26,7 +26,7 @@ pub fn write(image: &Image<'_, '_>, section: SectionId, run: Run<'_>, out: &mut 
     for member in run.members {
         let start = base + (member.offset - run.start) as usize;
         out.resize(start, if is_x86_code { x86_64::NOP } else { 0 });
-        let (object, piece) = image.program.piece(member.piece);
+        let (object, piece) = image.program.object_and_piece(member.piece);
         out.extend_from_slice(object.bytes(piece));
         out.resize(start + member.size as usize, 0);
         if !piece.relocations.is_empty() {
@@ -38,7 +38,7 @@ pub fn write(image: &Image<'_, '_>, section: SectionId, run: Run<'_>, out: &mut 
 
 fn relocate(image: &Image<'_, '_>, section: SectionId, member: &Member, bytes: &mut [u8]) -> Result<()> {
     let program = image.program;
-    let (object, piece) = program.piece(member.piece);
+    let (object, piece) = program.object_and_piece(member.piece);
     let (start, mut minus) = (image.layout[section].address, 0);
     for relocation @ &Relocation { kind, offset, referent, addend } in object.relocations(piece) {
         let (id, symbol) = program.resolve(object, referent);

@@ -133,7 +133,7 @@ fn widen_commons(program: &mut Program<'_>, winners: &Winners) {
         }
     }
     for (winner, size, align) in wanted {
-        let piece = &mut program.objects[winner.object.index()].pieces[winner.index as usize];
+        let piece = program.piece_mut(winner);
         (piece.size, piece.align) = (piece.size.max(size), piece.align.max(align));
     }
 }

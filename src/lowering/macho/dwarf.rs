@@ -152,7 +152,7 @@ fn address(image: &Image<'_, '_>, object: &Object<'_>, row: Relocation) -> Optio
     let is_held =
         |symbol: &Symbol| symbol.piece().map_or(matches!(symbol.place, Place::Absolute(_)), |piece| image.holds(piece));
     let own = object.own_symbol(row.referent.index());
-    let is_function = own.piece().is_some_and(|piece| is_code(object.section_of(image.program.piece(piece).1).flags));
+    let is_function = own.piece().is_some_and(|piece| is_code(object.section_of(image.program.piece(piece)).flags));
     let symbol = if is_function { own } else { image.program.resolve(object, row.referent).1 };
     Some(symbol).filter(is_held).map(|symbol| image.address(symbol).wrapping_add_signed(row.addend))
 }

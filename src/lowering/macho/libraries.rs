@@ -9,8 +9,10 @@ use super::symbol::{Flags, Place};
 use crate::exports::macho::{Identity, Nature, SYSTEM_LIBRARY};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::inputs::File;
+use crate::lowering::neutral::Import;
 use crate::lowering::plan::Bond;
 use crate::model::error::{Error, Result};
+use crate::model::object::symbol::SymbolKind;
 
 /// The symbols of one library file, or of neutral objects' imports.
 #[derive(Default)]
@@ -23,7 +25,7 @@ pub struct Provider {
 }
 
 /// The index of the library with this install name.
-pub fn index_of(libraries: &mut IndexMap<String, Library>, file: &str, identity: Identity) -> u32 {
+fn index_of(libraries: &mut IndexMap<String, Library>, file: &str, identity: Identity) -> u32 {
     let entry = libraries.entry(identity.install_name.clone());
     let index = entry.index();
     entry.or_insert_with(|| Library { file: file.into(), identity, ..Library::default() });
@@ -45,6 +47,15 @@ pub fn add(libraries: &mut IndexMap<String, Library>, file: File<'_>, offers: Of
     }
     symbols.iter_mut().for_each(|(_, library)| *library = indices[*library as usize]);
     Provider { ids, symbols, is_explicit: false }
+}
+
+/// What neutral objects import. `ids` are those of their names.
+pub fn stated(libraries: &mut IndexMap<String, Library>, imports: &[Import], ids: Vec<SymbolId>) -> Provider {
+    let symbol = |import: &Import| {
+        let nature = Nature { weak: false, thread_local: import.kind == SymbolKind::ThreadLocal };
+        (nature, index_of(libraries, &import.library, Identity::named(&import.library)))
+    };
+    Provider { ids, symbols: imports.iter().map(symbol).collect(), is_explicit: true }
 }
 
 /// Numbers the libraries that the image loads, given the symbols that it imports.

@@ -49,7 +49,7 @@ fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
         let (output, address) = (&image.sections[id], image.layout[id].address);
         map.section(address, output.size, &[output.segment, output.name].join(&b','));
         for member in &output.members {
-            let (object, piece) = program.piece(member.piece);
+            let (object, piece) = program.object_and_piece(member.piece);
             map.piece(address + member.offset, member.size, object.file, object.section_of(piece).name);
             map.symbols(symbols.remove(&member.piece).unwrap_or_default());
             if object.is_marked {

@@ -9,7 +9,7 @@ use super::read::pieces::Piece;
 use super::read::relocations::Referent;
 use super::symbol::{Flags, Place, Symbol};
 use crate::exports::macho::Identity;
-use crate::lowering::link::ids::{PieceId, SymbolId};
+use crate::lowering::link::ids::{PieceId, SymbolId, piece_accessors};
 use crate::lowering::link::names::Names;
 use crate::lowering::link::report::near_miss;
 use crate::lowering::plan::Plan;
@@ -87,7 +87,7 @@ pub struct Offer<'a> {
 }
 
 impl Shape {
-    pub fn new(plan: &Plan, arch: Arch, objects: &[Object<'_>]) -> Self {
+    fn new(plan: &Plan, arch: Arch, objects: &[Object<'_>]) -> Self {
         let stated = objects.iter().filter_map(|object| object.versions);
         let newest = stated.reduce(|a, b| (a.0.max(b.0), a.1.max(b.1))).map(|(oldest, sdk)| (oldest, sdk.max(oldest)));
         let (oldest, sdk) = plan.macho.versions.or(newest).unwrap_or((USUAL_OLDEST, USUAL_OLDEST));
@@ -116,19 +116,23 @@ impl Shape {
 }
 
 impl<'a> Program<'a> {
-    #[inline]
-    pub fn object(&self, piece: PieceId) -> &Object<'a> {
-        &self.objects[piece.object.index()]
+    piece_accessors!(Object<'a>, Piece, pieces);
+
+    pub fn new(
+        plan: &'a Plan,
+        arch: Arch,
+        names: Names<'a>,
+        objects: Vec<Object<'a>>,
+        libraries: IndexMap<String, Library>,
+    ) -> Self {
+        let (options, shape) = (&plan.macho, Shape::new(plan, arch, &objects));
+        let (globals, boundaries, supplied, offers, roots, entry) = Default::default();
+        Self { plan, options, shape, names, globals, objects, libraries, boundaries, supplied, offers, roots, entry }
     }
 
     #[inline]
-    pub fn piece(&self, id: PieceId) -> (&Object<'a>, &Piece) {
-        let object = self.object(id);
-        (object, &object.pieces[id.index as usize])
-    }
-
-    pub fn piece_counts(&self) -> impl Iterator<Item = usize> {
-        self.objects.iter().map(|object| object.pieces.len())
+    pub fn object_and_piece(&self, id: PieceId) -> (&Object<'a>, &Piece) {
+        (self.object(id), self.piece(id))
     }
 
     /// The ids, of global symbols and of every object's other referents.

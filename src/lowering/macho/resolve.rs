@@ -6,23 +6,20 @@ use indexmap::IndexMap;
 
 use super::libraries::{self, Provider};
 use super::members::Forced;
-use super::program::{Program, Shape, USUAL_OLDEST};
+use super::program::{Program, USUAL_OLDEST};
 use super::read::library::{Offers, Reader};
 use super::read::object::Object;
 use super::read::pieces::MOST_ALIGNMENT;
 use super::requests::Requests;
 use super::{objc, read, search};
-use crate::exports::macho::{Identity, Nature};
 use crate::lowering::link::commons;
-use crate::lowering::link::ids::{FileId, ObjectId};
+use crate::lowering::link::ids::{FileId, ObjectId, SymbolId};
 use crate::lowering::link::inputs::{Conventions, File, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::resolve::{Resolver, Role, Taken};
-use crate::lowering::neutral::Import;
 use crate::lowering::plan::{Input, Mode, Source};
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
-use crate::model::object::symbol::SymbolKind;
 use crate::model::target::Arch;
 
 enum Contents<'a> {
@@ -30,6 +27,7 @@ enum Contents<'a> {
     Library(Offers),
 }
 
+/// Gives a program whose globals have ids, and no definitions yet.
 pub fn take_files<'a>(
     job: &mut Job<'a>,
     arch: Arch,
@@ -38,49 +36,70 @@ pub fn take_files<'a>(
     requests: &Requests<'a>,
 ) -> Result<(Program<'a>, Vec<Provider>)> {
     let (plan, options) = (job.plan, &job.plan.macho);
-    let mut resolver = Resolver::new().first_come();
-    let (mut files, mut offers, mut asked) = (0, 0, HashSet::new());
+    let outline = |file| Ok(Object::outline(file, arch)?.1);
+    let (mut resolver, mut offers) = (Resolver::new().first_come(), inputs.take_offers(outline)?);
+    resolver.offer(&offers)?;
+    requests.mentions().try_for_each(|(names, role)| resolver.mention(&names, role).map(drop))?;
     let imported: Vec<_> = inputs.imports.iter().map(|import| format!("_{}", import.name)).collect();
-    let imported = job.store.keep_names(imported.iter().map(String::as_str));
-    let (mut import_ids, mut forced) = (Vec::new(), Forced::default());
-    while files < inputs.files.len() || files == 0 {
-        let is_new = |id: &FileId| id.index() >= files;
-        let unindexed: Vec<_> = inputs.unindexed_offers(files, |file| Ok(Object::outline(file, arch)?.1))?.collect();
-        inputs.offers.extend(unindexed);
-        resolver.offer(&inputs.offers[offers..])?;
-        if files == 0 {
-            requests.mentions().try_for_each(|(names, role)| resolver.mention(&names, role).map(drop))?;
-            import_ids = resolver.mention(&imported, Role::Mentions)?;
-        }
+    let import_ids = resolver.mention(&job.store.keep_names(imported.iter().map(String::as_str)), Role::Mentions)?;
+
+    let (mut first, mut forced, mut asked) = (0, Forced::default(), HashSet::new());
+    loop {
         let is_wanted = |file: &File<'a>| !file.mode.lazy || options.load_objc && objc::holds_metadata(*file, arch);
         let mut wave = inputs.select(is_wanted);
-        wave.retain(|id| is_new(id) && forced.insert(&inputs.files[id.index()]));
-        (files, offers) = (inputs.files.len().max(1), inputs.offers.len());
-
+        wave.retain(|id| id.index() >= first && forced.insert(&inputs.files[id.index()]));
         let oldest = options.versions.map_or(USUAL_OLDEST, |(oldest, _)| oldest);
-        let reader = Reader { plan, store: job.store, arch, oldest, files: &inputs.files };
-        let open = |id: FileId| match inputs.files[id.index()] {
-            file if read::is_library(file) => reader.read(file).map(|(it, names)| (Contents::Library(it), names)),
-            file => Object::read(file, arch, options).map(|(it, names)| (Contents::Object(Box::new(it)), names)),
-        };
-        loop {
-            resolver.take(wave, open)?;
-            let objects = resolver.taken().iter().filter_map(|taken| match &taken.contents {
-                Contents::Object(object) => Some((taken.file, &**object)),
-                Contents::Library(_) => None,
-            });
-            let member = |id: FileId| Ok(Some(Object::outline(inputs.files[id.index()], arch)?.0));
-            wave = commons::initialisers(objects, &inputs.offers, member)?;
-            if wave.is_empty() {
-                break;
-            }
-        }
+        take(&mut resolver, wave, &offers, &Reader { plan, store: job.store, arch, oldest, files: &inputs.files })?;
+
+        first = inputs.files.len();
         for source in linker_options(job, resolver.taken(), &mut asked) {
             let input = Input { source, mode: Mode { as_needed: true, ..Mode::default() } };
             inputs.add_if_found(job, conventions, &input)?;
         }
+        if first == inputs.files.len() {
+            break;
+        }
+        let more = inputs.take_offers(outline)?;
+        resolver.offer(&more)?;
+        offers.extend(more);
     }
     job.lap("read and resolve");
+    assemble(job, arch, inputs, resolver, import_ids)
+}
+
+/// Takes some files, the members that they need, and those that give their common symbols a value.
+fn take<'a>(
+    resolver: &mut Resolver<'a, Contents<'a>>,
+    mut wave: Vec<FileId>,
+    offers: &[(&'a [u8], FileId)],
+    reader: &Reader<'a, '_>,
+) -> Result<()> {
+    let &Reader { plan, arch, files, .. } = reader;
+    let open = |id: FileId| match files[id.index()] {
+        file if read::is_library(file) => reader.read(file).map(|(it, names)| (Contents::Library(it), names)),
+        file => Object::read(file, arch, &plan.macho).map(|(it, names)| (Contents::Object(Box::new(it)), names)),
+    };
+    loop {
+        resolver.take(wave, open)?;
+        let objects = resolver.taken().iter().filter_map(|taken| match &taken.contents {
+            Contents::Object(object) => Some((taken.file, &**object)),
+            Contents::Library(_) => None,
+        });
+        wave = commons::initialisers(objects, offers, |id| Ok(Some(Object::outline(files[id.index()], arch)?.0)))?;
+        if wave.is_empty() {
+            return Ok(());
+        }
+    }
+}
+
+/// Numbers the objects and their local symbols, and lists what the libraries provide.
+fn assemble<'a>(
+    job: &mut Job<'a>,
+    arch: Arch,
+    inputs: &Inputs<'a>,
+    resolver: Resolver<'a, Contents<'a>>,
+    import_ids: Vec<SymbolId>,
+) -> Result<(Program<'a>, Vec<Provider>)> {
     let (names, taken) = resolver.finish();
     let (mut objects, mut libraries, mut providers) = (Vec::new(), IndexMap::new(), Vec::new());
     let mut next_id = names.all().len();
@@ -92,11 +111,8 @@ pub fn take_files<'a>(
             }
             Contents::Object(mut object) => {
                 for section in object.sections.iter().filter(|section| section.align.bytes() > MOST_ALIGNMENT) {
-                    job.warn(format_args!(
-                        "{}: {} is aligned only to {MOST_ALIGNMENT}",
-                        object.file,
-                        text(section.name)
-                    ));
+                    let name = text(section.name);
+                    job.warn(format_args!("{}: {name} is aligned only to {MOST_ALIGNMENT}", object.file));
                 }
                 let first = next_id as u32;
                 next_id += object.referents();
@@ -108,32 +124,8 @@ pub fn take_files<'a>(
             }
         }
     }
-    let import = |import: &Import| {
-        let nature = Nature { weak: false, thread_local: import.kind == SymbolKind::ThreadLocal };
-        (nature, libraries::index_of(&mut libraries, &import.library, Identity::named(&import.library)))
-    };
-    providers.push(Provider {
-        ids: import_ids,
-        symbols: inputs.imports.iter().map(import).collect(),
-        is_explicit: true,
-    });
-    let shape = Shape::new(plan, arch, &objects);
-    let (globals, boundaries, supplied, offers, roots, entry) = Default::default();
-    let program = Program {
-        plan,
-        options,
-        shape,
-        names,
-        globals,
-        objects,
-        libraries,
-        boundaries,
-        supplied,
-        offers,
-        roots,
-        entry,
-    };
-    Ok((program, providers))
+    providers.push(libraries::stated(&mut libraries, &inputs.imports, import_ids));
+    Ok((Program::new(job.plan, arch, names, objects, libraries), providers))
 }
 
 /// The libraries and frameworks that objects ask for, and have not before. They are hints: one may be missing.

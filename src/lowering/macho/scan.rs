@@ -148,7 +148,7 @@ impl Scanner<'_, '_> {
     fn scan(&self, run: Run<'_>, is_writable: bool) -> Result<Needs> {
         let (program, mut needs) = (self.program, Needs::default());
         for member in run.members {
-            let (object, piece) = program.piece(member.piece);
+            let (object, piece) = program.object_and_piece(member.piece);
             for relocation in object.relocations(piece) {
                 let (id, symbol) = program.resolve(object, relocation.referent);
                 let refuse = |refusal: Refusal| report::refusal(program, member.piece, relocation, refusal.explain());

@@ -130,7 +130,7 @@ impl<'a> Sections<'a> {
     /// Of a live piece.
     #[inline]
     pub fn home(&self, program: &Program<'_>, piece: PieceId) -> SectionId {
-        self.homes[piece.object.index()][program.piece(piece).1.section as usize]
+        self.homes[piece.object.index()][program.piece(piece).section as usize]
     }
 
     pub fn protection(&self, program: &Program<'_>, segment: &[u8]) -> [VmProt; 2] {

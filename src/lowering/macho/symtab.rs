@@ -160,7 +160,7 @@ impl<'p, 'a> Symtab<'p, 'a> {
     /// How many entries a symbol has in the debug map: a function's second gives its size.
     fn stabs(&self, part: &Part, symbol: Symbol) -> u64 {
         let Some(piece) = symbol.piece().filter(|_| part.is_mapped()) else { return 0 };
-        let (object, piece) = self.image.program.piece(piece);
+        let (object, piece) = self.image.program.object_and_piece(piece);
         1 + u64::from(is_code(object.section_of(piece).flags))
     }
 

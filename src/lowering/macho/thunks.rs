@@ -37,7 +37,7 @@ pub fn short_branches(
     section: SectionId,
     member: &Member,
 ) -> impl Iterator<Item = Branch<(SymbolId, i64)>> {
-    let (object, piece) = image.program.piece(member.piece);
+    let (object, piece) = image.program.object_and_piece(member.piece);
     object.relocations(piece).iter().filter(|relocation| relocation.kind == Kind::Branch).filter_map(
         move |relocation| {
             let (id, offset) =

@@ -8,7 +8,7 @@ use super::read::object::{Entry, Object};
 use super::read::pieces::{Piece, Relocation};
 use super::read::resource::Resource;
 use crate::lowering::files::Store;
-use crate::lowering::link::ids::{PieceId, SymbolId};
+use crate::lowering::link::ids::{PieceId, SymbolId, piece_accessors};
 use crate::lowering::link::names::Names;
 use crate::lowering::link::report::near_miss;
 use crate::lowering::plan::Plan;
@@ -63,6 +63,8 @@ pub fn is_mingw(plan: &Plan) -> bool {
 }
 
 impl<'a> Program<'a> {
+    piece_accessors!(Object<'a>, Piece<'a>, pieces);
+
     pub fn is_dll(&self) -> bool {
         self.plan.kind == Kind::Shared
     }
@@ -70,24 +72,6 @@ impl<'a> Program<'a> {
     /// The objects that were read.
     pub fn inputs(&self) -> &[Object<'a>] {
         &self.objects[..self.objects.len() - 1]
-    }
-
-    pub fn piece_counts(&self) -> impl Iterator<Item = usize> {
-        self.objects.iter().map(|object| object.pieces.len())
-    }
-
-    #[inline]
-    pub fn object(&self, piece: PieceId) -> &Object<'a> {
-        &self.objects[piece.object.index()]
-    }
-
-    #[inline]
-    pub fn piece(&self, piece: PieceId) -> &Piece<'a> {
-        &self.object(piece).pieces[piece.index as usize]
-    }
-
-    pub fn piece_mut(&mut self, piece: PieceId) -> &mut Piece<'a> {
-        &mut self.objects[piece.object.index()].pieces[piece.index as usize]
     }
 
     pub fn name(&self, id: SymbolId) -> &'a [u8] {

@@ -122,9 +122,8 @@ impl<'a> Gather<'_, 'a> {
     fn settle(&mut self, conventions: &Conventions<'_>) -> Result<()> {
         loop {
             let fresh = std::mem::replace(&mut self.offered, self.inputs.files.len());
-            let offers = (fresh < self.offered).then(|| self.offers(fresh)).transpose()?;
-            if let Some(offers) = offers {
-                self.resolver.offer(&offers)?;
+            if fresh < self.offered {
+                self.resolver.offer(&self.inputs.take_offers(|file| Ok(open(file, &self.opener)?.1))?)?;
                 let own: Vec<_> = supplied::names().chain(self.stated.1.definitions()).collect();
                 self.resolver.mention(&own, Role::Defines)?;
             }
@@ -139,12 +138,6 @@ impl<'a> Gather<'_, 'a> {
                 return Ok(());
             }
         }
-    }
-
-    fn offers(&mut self, fresh: usize) -> Result<Vec<(&'a [u8], FileId)>> {
-        let mut offers = std::mem::take(&mut self.inputs.offers);
-        offers.extend(self.inputs.unindexed_offers(fresh, |file| Ok(open(file, &self.opener)?.1))?);
-        Ok(offers)
     }
 
     fn demand(&mut self, names: &[&'a [u8]]) -> Result<()> {

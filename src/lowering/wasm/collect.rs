@@ -56,7 +56,7 @@ fn reachable(program: &Program<'_>, exports: &Exports<'_>, named: &[String]) -> 
         let segments = supplied::bounded(piece).and_then(|name| bounded.get(name));
         segments.into_iter().flatten().for_each(|&segment| marker.keep(segment));
     };
-    Live::reachable(objects.iter().map(|object| object.pieces.len() + 1), objects.len() + 1, roots, edges)
+    Live::reachable(program.piece_counts().map(|count| count + 1), objects.len() + 1, roots, edges)
 }
 
 fn object_roots(program: &Program<'_>, object: &Object<'_>, marker: &mut Marker<'_>) {

@@ -20,14 +20,14 @@ use crate::model::target::Kind;
 
 pub fn link(job: &mut Job<'_>) -> Result<()> {
     refuse_unbuilt(job.plan)?;
-    let inputs = load(job)?;
+    let mut inputs = load(job)?;
     match job.plan.kind {
         Kind::Static => return archive::bundle(job, &inputs, |file| read::object(file).map(drop)),
         Kind::Object => return inputs.stage_lone_neutral(job),
         _ => exports::refuse_forwarders(&inputs.exports)?,
     }
 
-    let mut program = resolve::take_files(job, &inputs)?;
+    let mut program = resolve::take_files(job, &mut inputs)?;
     let features = Features::combine(&program)?;
     binding::bind(job, &mut program, &inputs)?;
     let mut exports = exports::gather(job, &program, &features, &inputs.exports)?;

@@ -3,7 +3,7 @@
 use super::object::{Object, Piece, Symbol, Target, Traits};
 use super::options::WasmOptions;
 use crate::lowering::files::Store;
-use crate::lowering::link::ids::{PieceId, SymbolId};
+use crate::lowering::link::ids::{PieceId, SymbolId, piece_accessors};
 use crate::lowering::link::merge::Merged;
 use crate::lowering::link::names::Names;
 use crate::lowering::link::report::near_miss;
@@ -26,6 +26,8 @@ pub struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
+    piece_accessors!(Object<'a>, Piece<'a>, pieces);
+
     /// Whether each call from the host is a whole run of the program.
     pub fn is_command(plan: &Plan) -> bool {
         plan.kind == Kind::Bin || plan.wasm.always_command
@@ -33,20 +35,6 @@ impl<'a> Program<'a> {
 
     pub fn inputs(&self) -> &[Object<'a>] {
         &self.objects[1..]
-    }
-
-    #[inline]
-    pub fn object(&self, piece: PieceId) -> &Object<'a> {
-        &self.objects[piece.object.index()]
-    }
-
-    #[inline]
-    pub fn piece(&self, piece: PieceId) -> &Piece<'a> {
-        &self.object(piece).pieces[piece.index as usize]
-    }
-
-    pub fn piece_mut(&mut self, piece: PieceId) -> &mut Piece<'a> {
-        &mut self.objects[piece.object.index()].pieces[piece.index as usize]
     }
 
     pub fn signature(&self, piece: PieceId) -> &'a [u8] {

@@ -18,29 +18,9 @@ use crate::lowering::plan::{Plan, Strip};
 use crate::lowering::timing;
 use crate::model::error::Result;
 
-pub fn take_files<'a>(job: &mut Job<'a>, inputs: &Inputs<'a>) -> Result<Program<'a>> {
+pub fn take_files<'a>(job: &mut Job<'a>, inputs: &mut Inputs<'a>) -> Result<Program<'a>> {
     let (plan, store) = (job.plan, job.store);
-    let offered = |file: File<'a>| if read::is_wasm(file.bytes) { Ok(open(file)?.1) } else { Ok(Mentions::default()) };
-    let offers: Vec<_> = inputs.offers.iter().copied().chain(inputs.unindexed_offers(0, offered)?).collect();
-    let open = |file: FileId| open(inputs.files[file.index()]);
-    let mut resolver = Resolver::new();
-    resolver.offer(&offers)?;
-    let named = plan.keep.iter().chain(&plan.undefined).chain(&inputs.undefined).chain(&plan.wasm.exported);
-    let named = named.chain(&plan.wasm.exported_if_defined);
-    let needed = named.map(String::as_str).chain(inputs.exported()).chain(plan.entry());
-    resolver.mention(&store.keep_names(needed), Role::Needs)?;
-    resolver.take(inputs.select(|file| !file.mode.lazy), open)?;
-
-    let is_known = |resolver: &Resolver<'_, _>, name: &str| resolver.names().find(name.as_bytes()).is_some();
-    let wrapped = plan.wrap.iter().filter(|name| is_known(&resolver, name));
-    let mut more: Vec<_> = wrapped.flat_map(|name| [name.clone(), format!("__wrap_{name}")]).collect();
-    let constructors_are_called = is_known(&resolver, CALL_CONSTRUCTORS) || plan.wasm.export_all;
-    if !constructors_are_called && Program::is_command(plan) {
-        more.push(CALL_DESTRUCTORS.into());
-    }
-    resolver.mention(&store.keep_names(more.iter().map(String::as_str)), Role::Needs)?;
-    resolver.take(Vec::new(), open)?;
-
+    let (mut resolver, constructors_are_called) = take_members(job, inputs)?;
     let own = supplied::object(&plan.wasm);
     let own_names: Vec<_> = own.symbols.iter().map(|symbol| symbol.name.as_bytes()).collect();
     let own_ids = resolver.mention(&own_names, Role::Mentions)?;
@@ -59,6 +39,34 @@ pub fn take_files<'a>(job: &mut Job<'a>, inputs: &Inputs<'a>) -> Result<Program<
         Program { plan, options, store, objects, names, winners, merged: Vec::new(), constructors_are_called };
     check_conflicts(&program)?;
     Ok(program)
+}
+
+/// Also says whether an input or the host runs the constructors.
+fn take_members<'a>(
+    &Job { plan, store, .. }: &Job<'a>,
+    inputs: &mut Inputs<'a>,
+) -> Result<(Resolver<'a, Object<'a>>, bool)> {
+    let offered = |file: File<'a>| if read::is_wasm(file.bytes) { Ok(open(file)?.1) } else { Ok(Mentions::default()) };
+    let mut resolver = Resolver::new();
+    resolver.offer(&inputs.take_offers(offered)?)?;
+    let open = |file: FileId| open(inputs.files[file.index()]);
+
+    let named = plan.keep.iter().chain(&plan.undefined).chain(&inputs.undefined).chain(&plan.wasm.exported);
+    let named = named.chain(&plan.wasm.exported_if_defined);
+    let needed = named.map(String::as_str).chain(inputs.exported()).chain(plan.entry());
+    resolver.mention(&store.keep_names(needed), Role::Needs)?;
+    resolver.take(inputs.select(|file| !file.mode.lazy), open)?;
+
+    let is_known = |resolver: &Resolver<'_, _>, name: &str| resolver.names().find(name.as_bytes()).is_some();
+    let wrapped = plan.wrap.iter().filter(|name| is_known(&resolver, name));
+    let mut more: Vec<_> = wrapped.flat_map(|name| [name.clone(), format!("__wrap_{name}")]).collect();
+    let constructors_are_called = is_known(&resolver, CALL_CONSTRUCTORS) || plan.wasm.export_all;
+    if !constructors_are_called && Program::is_command(plan) {
+        more.push(CALL_DESTRUCTORS.into());
+    }
+    resolver.mention(&store.keep_names(more.iter().map(String::as_str)), Role::Needs)?;
+    resolver.take(Vec::new(), open)?;
+    Ok((resolver, constructors_are_called))
 }
 
 fn open(file: File<'_>) -> Result<(Object<'_>, Mentions<'_>)> {

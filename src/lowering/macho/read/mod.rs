@@ -13,7 +13,7 @@ use ::object::read::macho::{LoadCommandData, MachHeader};
 use ::object::{LittleEndian, macho};
 
 use crate::exports::macho::tbd;
-use crate::lowering::link::inputs::File;
+use crate::lowering::link::inputs::{File, is_bitcode};
 use crate::lowering::link::report::{foreign, only_lto};
 use crate::model::error::{Error, Result};
 use crate::model::target::Arch;
@@ -21,8 +21,6 @@ use crate::model::target::Arch;
 pub const LE: LittleEndian = LittleEndian;
 pub type Header = macho::MachHeader64<LittleEndian>;
 pub type Command<'a> = LoadCommandData<'a, LittleEndian>;
-
-const BITCODE: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
 
 /// What is wrong with a file, less its name.
 pub struct Damage(String);
@@ -41,10 +39,6 @@ impl Damage {
 
 pub fn is_native(bytes: &[u8]) -> bool {
     matches!(bytes, [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..]) || is_bitcode(bytes) || tbd::is_stub(bytes)
-}
-
-fn is_bitcode(bytes: &[u8]) -> bool {
-    BITCODE.iter().any(|magic| bytes.starts_with(magic))
 }
 
 pub fn is_library(file: File<'_>) -> bool {

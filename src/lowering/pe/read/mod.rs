@@ -13,7 +13,7 @@ use ::object::pe;
 use ::object::read::pe::PeFile64;
 
 use super::machine::Machine;
-use crate::lowering::link::inputs::File;
+use crate::lowering::link::inputs::{File, is_bitcode};
 use crate::lowering::link::report::{foreign, only_lto};
 use crate::model::error::{Error, Result};
 use crate::model::target::Arch;
@@ -52,7 +52,7 @@ pub fn sort(bytes: &[u8]) -> Option<Sort> {
     Some(match bytes {
         _ if bytes.starts_with(RESOURCES) => Sort::Resources,
         [b'M', b'Z', ..] => Sort::Image,
-        [b'B', b'C', 0xc0, 0xde, ..] => Sort::Intermediate,
+        _ if is_bitcode(bytes) => Sort::Intermediate,
         _ if bytes.get(12..28) == Some(&pe::ANON_OBJECT_HEADER_BIGOBJ_CLASS_ID.0) => Sort::BigObject,
         _ if bytes.get(12..28) == Some(WHOLE_PROGRAM) => Sort::Intermediate,
         [0, 0, 0xff, 0xff, ..] => Sort::Import,

@@ -12,12 +12,11 @@ pub use self::relocations::section_relocations;
 use self::sections::Sections;
 use super::encode::HEADER;
 use super::object::Object;
-use crate::lowering::link::inputs::File;
+use crate::lowering::link::inputs::{File, is_bitcode};
 use crate::lowering::link::report::{self, foreign, only_lto};
 use crate::model::error::{Error, Result};
 
 const MAGIC: &[u8] = b"\0asm";
-const BITCODE: &[u8] = b"BC\xc0\xde";
 const ELF: &[u8] = b"\x7fELF";
 
 pub type Parsed<T> = std::result::Result<T, Fault>;
@@ -67,11 +66,11 @@ pub fn is_wasm(bytes: &[u8]) -> bool {
 
 /// Objects of the kinds that stray into a wasm link count too, so that one that is needed gets a clear answer.
 pub fn is_object(bytes: &[u8]) -> bool {
-    [MAGIC, BITCODE, ELF].iter().any(|magic| bytes.starts_with(magic))
+    is_wasm(bytes) || is_bitcode(bytes) || bytes.starts_with(ELF)
 }
 
 pub(super) fn object(file: File<'_>) -> Result<Object<'_>> {
-    if file.bytes.starts_with(BITCODE) {
+    if is_bitcode(file.bytes) {
         return Err(only_lto(file, "without -flto"));
     } else if file.bytes.starts_with(ELF) {
         return Err(foreign(file, "an ELF system", "wasm32"));
