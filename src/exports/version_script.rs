@@ -4,6 +4,8 @@
 //! outright wins, `global:` before `local:`. Then come the last global glob, any local glob, the last global `*`
 //! and a local `*`.
 
+use std::collections::HashSet;
+
 use super::patterns::{Candidate, Language, Pattern, Patterns, SYNTAX, parse_block};
 use crate::model::error::Result;
 use crate::model::text::{Scanner, Token, decode};
@@ -30,6 +32,7 @@ pub enum Assignment {
 #[derive(Debug, Default)]
 pub struct VersionScript {
     versions: Vec<Version>,
+    names: HashSet<String>,
     /// Whether there is a block with no name; then there is no other kind.
     anonymous: bool,
     /// The patterns of all blocks, each with its version's index.
@@ -69,12 +72,13 @@ impl VersionScript {
     }
 
     fn version(&mut self, name: Token<'_>, patterns: &[Pattern<'_>], scanner: &mut Scanner<'_>) -> Result<()> {
-        let is_known = |name: &str| self.versions.iter().any(|version| version.name == name);
+        let is_known = |name: &str| self.names.contains(name);
         if is_known(name.text) {
             return Err(scanner.error(name.line, format!("the version `{}` is defined twice; join the two", name.text)));
         }
         if self.versions.len() == MAX_VERSIONS {
-            return Err(scanner.error(name.line, format!("ELF has room for only {MAX_VERSIONS} versions")));
+            let message = format!("there are more versions than ELF's limit of {MAX_VERSIONS}; join some");
+            return Err(scanner.error(name.line, message));
         }
         let mut parents = Vec::new();
         while scanner.peek().is_name() {
@@ -89,6 +93,7 @@ impl VersionScript {
             own[usize::from(pattern.local)].add(pattern, ());
         }
         self.own.push(own);
+        self.names.insert(name.text.into());
         self.versions.push(Version { name: name.text.into(), parents });
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! A section's bytes as a file of any format holds them, for the commands that read a file and do not link it.
+//! A section's bytes as a file of any format holds them, which may be compressed.
 
 use std::borrow::Cow;
 
@@ -38,11 +38,23 @@ impl<'a> Stored<'a> {
         let (&Self { method, bytes, size }, mut plain) = (self, Vec::new());
         if method == Compression::None {
             return Ok(bytes.into());
-        } else if size > MAX_DECOMPRESSED_SIZE {
-            let limit = MAX_DECOMPRESSED_SIZE >> 30;
-            return Err(format!("claims {size} bytes, past the limit of {limit} GiB on a decompressed section"));
         }
+        check_claim(method, bytes, size)?;
         decompress(method, bytes, size, &mut plain).map_err(|error| format!("does not decompress: {error}"))?;
         Ok(plain.into())
+    }
+}
+
+/// Refuses a size once decompressed, before room is made for it. The error is worded to follow the section's name.
+pub fn check_claim(method: Compression, stream: &[u8], size: u64) -> Result<(), String> {
+    // At best, zstd spends four bytes on a block of 128 KiB, and deflate two bits on 258 bytes.
+    let best_ratio = if method == Compression::Zstd { 1 << 15 } else { 1032 };
+    let (limit, length) = (MAX_DECOMPRESSED_SIZE >> 30, stream.len() as u64);
+    if size > MAX_DECOMPRESSED_SIZE {
+        Err(format!("claims {size} bytes, past the limit of {limit} GiB on a decompressed section"))
+    } else if size / best_ratio > length {
+        Err(format!("claims {size} bytes, more than its {length} compressed bytes could hold; rebuild it"))
+    } else {
+        Ok(())
     }
 }

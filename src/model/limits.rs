@@ -3,8 +3,11 @@
 /// How deep `@file`s, scripts and archives may nest.
 pub const MAX_NESTING: usize = 32;
 
-/// How many `@file`s one command line may read.
-pub const MAX_RESPONSE_FILES: usize = 10_000;
+/// How many `@file`s one command line may read, and how many scripts and inner archives one input may lead to.
+pub const MAX_NESTED_FILES: usize = 10_000;
+
+/// The files in a link, archive members too.
+pub const MAX_FILES: usize = 2_000_000;
 
 /// The bytes of an output file.
 pub const MAX_IMAGE_SIZE: u64 = 64 << 30;

@@ -1,6 +1,7 @@
 //! Names from inputs, as people read them.
 
 use std::borrow::Cow;
+use std::fmt;
 
 /// A name as text, whatever its bytes.
 pub fn text(name: &[u8]) -> Cow<'_, str> {
@@ -47,7 +48,24 @@ pub fn push_printable(name: &[u8], out: &mut Vec<u8>) {
 /// The C++ source name of a mangled symbol.
 pub fn demangle_cxx(name: &[u8]) -> Option<String> {
     // Without the prefix, the demangler would read a C name such as `f` as the type `float`.
-    name.starts_with(b"_Z").then(|| cpp_demangle::Symbol::new(name).ok()?.demangle().ok())?
+    let symbol = name.starts_with(b"_Z").then(|| cpp_demangle::Symbol::new(name).ok())??;
+    let mut out = Bounded { text: String::new(), limit: name.len().saturating_mul(MOST_EXPANSION) };
+    symbol.structured_demangle(&mut out, &Default::default()).ok().map(|()| out.text)
+}
+
+/// A mangled name may repeat its earlier parts, and so double with every few bytes. One that grows more stays mangled.
+const MOST_EXPANSION: usize = 1024;
+
+struct Bounded {
+    text: String,
+    limit: usize,
+}
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, part: &str) -> fmt::Result {
+        self.text.push_str(part);
+        if self.text.len() > self.limit { Err(fmt::Error) } else { Ok(()) }
+    }
 }
 
 /// A symbol's name as its source spells it.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::os_string;
 use crate::lowering::files;
 use crate::model::error::{Error, Result};
-use crate::model::limits::{MAX_NESTING, MAX_RESPONSE_FILES};
+use crate::model::limits::{MAX_NESTED_FILES, MAX_NESTING};
 use crate::model::text::without_bom;
 
 /// Cuts a file's text into arguments, or says what is wrong with it.
@@ -33,8 +33,8 @@ pub fn expand(args: Vec<OsString>, split: Split) -> Result<Vec<OsString>> {
         files_read += 1;
         if open.len() > MAX_NESTING {
             return Err(refuse(&format!("@files nest past the limit of {MAX_NESTING}; does one name itself?")));
-        } else if files_read > MAX_RESPONSE_FILES {
-            return Err(refuse(&format!("there are more @files than the limit of {MAX_RESPONSE_FILES}; join some")));
+        } else if files_read > MAX_NESTED_FILES {
+            return Err(refuse(&format!("there are more @files than the limit of {MAX_NESTED_FILES}; join some")));
         }
         open.push(split(without_bom(&files::read(&path)?)).map_err(refuse)?.into_iter());
     }

@@ -8,10 +8,9 @@ use std::path::Path;
 
 use super::ids::FileId;
 use super::job::Job;
-use super::load::{Loader, Scope};
+use super::load::{Loader, Scope, check_file_count};
 use super::parallel::try_map;
 use super::resolve::Mentions;
-use super::winners::MAX_FILES;
 use crate::exports::{def, directive};
 use crate::lowering::neutral::{Emitted, ExportStyle, Import};
 use crate::lowering::plan::{Input, Mode, Source};
@@ -116,7 +115,7 @@ impl<'a> Inputs<'a> {
     /// Adds an input that an object asks for, unless it is a library that no folder holds.
     pub fn add_if_found(&mut self, job: &Job<'a>, conventions: &Conventions<'_>, input: &Input) -> Result<()> {
         let loader = Loader { plan: job.plan, store: job.store, conventions };
-        let scope = Scope { paths: job.plan.library_paths.clone(), script: None, depth: 0 };
+        let scope = Scope { paths: job.plan.library_paths.clone(), script: None };
         let is_missing = |name| loader.search(&loader.library_names(name, input.mode), &scope).next().is_none();
         if !matches!(&input.source, Source::Library(name) if is_missing(name)) {
             loader.load(input, &scope)?.into_iter().for_each(|part| self.append(part));
@@ -127,7 +126,7 @@ impl<'a> Inputs<'a> {
     /// Adds more, such as the libraries that objects ask for.
     pub fn extend(&mut self, job: &Job<'a>, conventions: &Conventions<'_>, more: &[Input]) -> Result<()> {
         let loader = Loader { plan: job.plan, store: job.store, conventions };
-        let scope = Scope { paths: job.plan.library_paths.clone(), script: None, depth: 0 };
+        let scope = Scope { paths: job.plan.library_paths.clone(), script: None };
         // The first mention of an archive already offers all that a later one could.
         let mut archives = HashSet::new();
         for part in loader.load_all(more, &scope)? {
@@ -136,10 +135,7 @@ impl<'a> Inputs<'a> {
                 self.append(part);
             }
         }
-        if self.files.len() > MAX_FILES {
-            return Err(Error::usage(format!("the link has more files than the limit of {MAX_FILES}; split it")));
-        }
-        Ok(())
+        check_file_count(self.files.len())
     }
 
     /// What each lazy file that was added since the last call would define. `open` reads those that have no index.

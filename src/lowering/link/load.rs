@@ -1,5 +1,6 @@
 //! Finds what one input names, and opens it: a library along the paths, an archive's members, a script's inputs.
 
+use std::cell::Cell;
 use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -14,7 +15,7 @@ use crate::lowering::neutral::{Emitted, ExportStyle};
 use crate::lowering::plan::{Input, Mode, Plan, Source};
 use crate::lowering::script;
 use crate::model::error::{Error, Result};
-use crate::model::limits::MAX_NESTING;
+use crate::model::limits::{MAX_FILES, MAX_NESTED_FILES, MAX_NESTING};
 use crate::model::names::text;
 use crate::model::object::Object;
 
@@ -23,7 +24,16 @@ pub struct Scope<'a> {
     pub paths: Vec<PathBuf>,
     /// The script that names the inputs.
     pub script: Option<&'a Path>,
-    pub depth: usize,
+}
+
+/// How far one input has led. A limit on depth alone would let thirty small files name a billion.
+#[derive(Clone, Copy)]
+struct Nesting<'n> {
+    depth: usize,
+    /// Scripts and inner archives.
+    entered: &'n Cell<usize>,
+    /// What scripts and archives list.
+    listed: &'n Cell<usize>,
 }
 
 pub struct Loader<'a, 'c> {
@@ -34,34 +44,39 @@ pub struct Loader<'a, 'c> {
 
 impl<'a> Loader<'a, '_> {
     pub fn load_all(&self, inputs: &[Input], scope: &Scope<'_>) -> Result<Vec<Inputs<'a>>> {
-        let parts = match (scope.script, &self.store.recording) {
-            (None, None) => try_map(inputs, |input| self.load(input, scope))?,
-            // In order: a carrier lists them so, and a script that names itself twice fails before it has multiplied.
-            _ => inputs.iter().map(|input| self.load(input, scope)).collect::<Result<_>>()?,
+        let parts = match &self.store.recording {
+            None => try_map(inputs, |input| self.load(input, scope))?,
+            // In order, since a carrier lists them so.
+            Some(_) => inputs.iter().map(|input| self.load(input, scope)).collect::<Result<_>>()?,
         };
         Ok(parts.into_iter().flatten().collect())
     }
 
     pub fn load(&self, input: &Input, scope: &Scope<'_>) -> Result<Vec<Inputs<'a>>> {
+        self.input(input, scope, Nesting { depth: 0, entered: &Cell::new(0), listed: &Cell::new(0) })
+    }
+
+    fn input(&self, input: &Input, scope: &Scope<'_>, nesting: Nesting<'_>) -> Result<Vec<Inputs<'a>>> {
         let mode = input.mode;
         match &input.source {
             Source::File(path) => {
                 let (path, origin) = self.locate(path, scope);
-                self.file(self.store.open(&path)?, mode, origin, scope)
+                let opened = if scope.script.is_some() { self.open_named(&path) } else { self.store.open(&path) };
+                self.file(opened?, mode, origin, scope, nesting)
             }
-            Source::Library(name) => self.library(name, mode, scope),
+            Source::Library(name) => self.library(name, mode, scope, nesting),
             Source::Bytes { name, bytes } => {
-                self.file(self.store.supply(name, bytes.clone())?, mode, Origin::Named, scope)
+                self.file(self.store.supply(name, bytes.clone())?, mode, Origin::Named, scope, nesting)
             }
             Source::Object { name, object } => Ok(vec![self.neutral(name, object, mode)?]),
         }
     }
 
     /// The first that is for this machine. Failing that, the first of all, which is refused if the link needs it.
-    fn library(&self, name: &OsStr, mode: Mode, scope: &Scope<'_>) -> Result<Vec<Inputs<'a>>> {
+    fn library(&self, name: &OsStr, mode: Mode, scope: &Scope<'_>, nesting: Nesting<'_>) -> Result<Vec<Inputs<'a>>> {
         let (names, mut foreign) = (self.library_names(name, mode), None);
         for path in self.search(&names, scope) {
-            let parts = self.file(self.store.open(&path)?, mode, Origin::Searched, scope)?;
+            let parts = self.file(self.store.open(&path)?, mode, Origin::Searched, scope, nesting)?;
             if !parts.iter().find_map(|part| part.files.first().copied()).is_some_and(self.conventions.is_foreign) {
                 self.store.recording.iter().for_each(|recording| recording.note_search(name, &names, &path));
                 return Ok(parts);
@@ -81,6 +96,7 @@ impl<'a> Loader<'a, '_> {
         mode: Mode,
         origin: Origin,
         scope: &Scope<'_>,
+        nesting: Nesting<'_>,
     ) -> Result<Vec<Inputs<'a>>> {
         let whole = File { path, member: None, date: None, bytes, mode, origin };
         if mode.raw {
@@ -91,12 +107,12 @@ impl<'a> Loader<'a, '_> {
         if (self.conventions.is_native)(bytes) {
             Ok(vec![Inputs { files: vec![file], ..Inputs::default() }])
         } else if archive::is_archive(bytes) {
-            Ok(vec![self.archive(file, 0)?])
+            Ok(vec![self.archive(file, nesting)?])
         } else if bytes.iter().find(|byte| byte.is_ascii_graphic()) == Some(&b'{') {
             let object = Object::from_json(bytes).map_err(|error| in_file(file, error))?;
             Ok(vec![self.neutral(&file.to_string(), &object, mode)?])
         } else {
-            self.script(file, scope)
+            self.script(file, scope, nesting.enter(file, "scripts")?)
         }
     }
 
@@ -108,10 +124,10 @@ impl<'a> Loader<'a, '_> {
         Ok(Inputs { files: vec![file], exports, imports, ..Inputs::default() })
     }
 
-    fn archive(&self, file: File<'a>, depth: usize) -> Result<Inputs<'a>> {
-        check_nesting(file, depth, "archives")?;
+    fn archive(&self, file: File<'a>, nesting: Nesting<'_>) -> Result<Inputs<'a>> {
         let mode = Mode { lazy: !file.mode.whole_archive, ..file.mode };
         let archive = Archive::parse(file.bytes, mode.lazy).map_err(|problem| Error::input(file, problem))?;
+        nesting.list(file, archive.members.len())?;
         let origin = if archive.index.is_empty() { Origin::Unindexed } else { Origin::Indexed };
         let mut inputs = Inputs::default();
         let mut ids = Vec::with_capacity(archive.members.len());
@@ -119,7 +135,7 @@ impl<'a> Loader<'a, '_> {
             let (path, bytes) = match member.bytes {
                 Some(bytes) => (file.path, bytes),
                 None => {
-                    self.store.open(&file.path.with_file_name(&*text(member.name))).map_err(|e| in_file(file, e))?
+                    self.open_named(&file.path.with_file_name(&*text(member.name))).map_err(|e| in_file(file, e))?
                 }
             };
             let member = File { member: Some(member.name), date: member.date, bytes, mode, origin, ..file };
@@ -128,7 +144,8 @@ impl<'a> Loader<'a, '_> {
             if is_native {
                 inputs.files.push(member);
             } else if archive::is_archive(bytes) {
-                inputs.append(self.archive(File { path, mode: file.mode, ..member }, depth + 1)?);
+                let inner = File { path, mode: file.mode, ..member };
+                inputs.append(self.archive(inner, nesting.enter(inner, "archives")?)?);
             }
             // Anything else is a compiler's own metadata, or the like.
         }
@@ -144,14 +161,25 @@ impl<'a> Loader<'a, '_> {
         Ok(inputs)
     }
 
-    fn script(&self, file: File<'a>, scope: &Scope<'_>) -> Result<Vec<Inputs<'a>>> {
-        check_nesting(file, scope.depth, "scripts")?;
+    fn script(&self, file: File<'a>, scope: &Scope<'_>, nesting: Nesting<'_>) -> Result<Vec<Inputs<'a>>> {
         let script = script::parse(file.bytes, &file.to_string(), file.mode)?;
+        nesting.list(file, script.inputs.len())?;
         let paths = [scope.paths.clone(), script.search_dirs].concat();
-        let scope = Scope { paths, script: Some(file.path), depth: scope.depth + 1 };
-        let mut parts = self.load_all(&script.inputs, &scope)?;
+        let scope = Scope { paths, script: Some(file.path) };
+        let mut parts = Vec::new();
+        for input in &script.inputs {
+            parts.extend(self.input(input, &scope, nesting)?);
+        }
         parts.push(Inputs { undefined: script.undefined, ..Inputs::default() });
         Ok(parts)
+    }
+
+    /// Opens what a file names. A device or a pipe might never end, and only the user can mean one.
+    fn open_named(&self, path: &Path) -> Result<(&'a Path, &'a [u8])> {
+        if self.store.replay.is_none() && files::is_stream(path) {
+            return Err(Error::input(path.display(), "a script or an archive may name only plain files; correct it"));
+        }
+        self.store.open(path)
     }
 
     /// A script's files lie in the system root if the script does; else beside it, here, or along the library paths.
@@ -190,12 +218,28 @@ impl<'a> Loader<'a, '_> {
     }
 }
 
-fn check_nesting(file: File<'_>, depth: usize, things: &str) -> Result<()> {
-    if depth >= MAX_NESTING {
-        return Err(Error::input(
-            file,
-            format!("{things} nest past the limit of {MAX_NESTING}; does one name itself?"),
-        ));
+impl Nesting<'_> {
+    fn enter(self, file: File<'_>, things: &str) -> Result<Self> {
+        self.entered.update(|count| count + 1);
+        let problem = if self.depth >= MAX_NESTING {
+            format!("{things} nest past the limit of {MAX_NESTING}; does one name itself?")
+        } else if self.entered.get() > MAX_NESTED_FILES {
+            format!("one input leads to more {things} than the limit of {MAX_NESTED_FILES}; join some")
+        } else {
+            return Ok(Self { depth: self.depth + 1, ..self });
+        };
+        Err(Error::input(file, problem))
+    }
+
+    fn list(self, file: File<'_>, count: usize) -> Result<()> {
+        self.listed.update(|earlier| earlier + count);
+        check_file_count(self.listed.get()).map_err(|error| in_file(file, error))
+    }
+}
+
+pub fn check_file_count(count: usize) -> Result<()> {
+    if count > MAX_FILES {
+        return Err(Error::usage(format!("the link has more files than the limit of {MAX_FILES}; split it")));
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::ids::SymbolId;
 use super::parallel::filled;
+use crate::model::limits::MAX_FILES;
 
 /// The lowest rank wins, and among equals the earliest file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,8 +39,8 @@ pub struct Winners {
 }
 
 const FILE_BITS: u32 = 24;
-/// The most files that a link can take.
-pub const MAX_FILES: usize = (1 << FILE_BITS) - 1;
+const FILE_MASK: usize = (1 << FILE_BITS) - 1;
+const _: () = assert!(MAX_FILES < FILE_MASK);
 const UNCLAIMED: u64 = u64::MAX;
 
 impl Winners {
@@ -62,6 +63,6 @@ impl Winners {
     #[inline]
     pub fn of(&self, name: SymbolId) -> Option<Winner> {
         let key = self.best[name.index()].load(Relaxed);
-        (key != UNCLAIMED).then_some(Winner { file: (key >> 32) as usize & MAX_FILES, index: key as u32 as usize })
+        (key != UNCLAIMED).then_some(Winner { file: (key >> 32) as usize & FILE_MASK, index: key as u32 as usize })
     }
 }

@@ -93,7 +93,7 @@ pub fn settle(program: &mut Program<'_>, imports: &[SymbolId]) -> Result<()> {
         .for_each(|(it, ordinal)| it.ordinal = ordinal);
     if program.loaded().count() > macho::MAX_LIBRARY_ORDINAL.into() {
         return Err(Error::usage(format!(
-            "an image can load at most {} libraries; join some",
+            "the image would load more libraries than the limit of {}; join some",
             macho::MAX_LIBRARY_ORDINAL
         )));
     }

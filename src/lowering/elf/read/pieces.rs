@@ -17,8 +17,9 @@ use crate::lowering::link::ids::{ObjectId, PieceId};
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::pack::Align;
 use crate::lowering::link::report::damaged;
+use crate::lowering::stored::check_claim;
 use crate::model::error::{Error, Result};
-use crate::model::limits::{MAX_ALIGNMENT, MAX_DECOMPRESSED_SIZE};
+use crate::model::limits::MAX_ALIGNMENT;
 use crate::model::names::text;
 
 const NONE: u32 = u32::MAX;
@@ -260,12 +261,8 @@ impl<'a> Reader<'a> {
         } else {
             return Ok(piece);
         }
-        if piece.size > MAX_DECOMPRESSED_SIZE {
-            let (size, limit) = (piece.size, MAX_DECOMPRESSED_SIZE >> 30);
-            let message =
-                format!("{name} claims {size} bytes, past the limit of {limit} GiB on a decompressed section");
-            return Err(Error::input(file, message));
-        }
+        check_claim(piece.compression, piece.bytes, piece.size)
+            .map_err(|it| Error::input(file, format!("{name} {it}")))?;
         if piece.is(elf::SHF_MERGE) {
             let mut plain = Vec::new();
             piece.copy(file, &mut plain)?;

@@ -192,7 +192,7 @@ impl<'a> Object<'a> {
 
     fn mentions(&mut self) -> Result<Mentions<'a>, Damage> {
         if self.sections.len() > macho::MAX_SECT.into() || self.syms.len() >= Referent::LIMIT {
-            return Err("it has more sections or symbols than relocations can name".into());
+            return Err("it is past the limit of 255 sections, or the limit of 2^24 symbols".into());
         }
         if let Some(index) = self.syms.iter().position(|sym| sym.n_strx.get(LE) as usize >= self.strings.len()) {
             return Err(format!("the name of symbol {index} lies outside the string table").into());
