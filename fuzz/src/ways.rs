@@ -1,0 +1,87 @@
+//! The things that are done with an input. It lies in the file `input`, and nothing else is written.
+
+use std::{fs, io};
+
+use downhaul::{Carrier, Dialect, Dump, Interface, Link, Result};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+/// In each text, `$M` stands for the machine.
+#[derive(Debug)]
+pub enum Way {
+    /// A link of these files, with these keys of a plan.
+    Plan(&'static str, &'static str),
+    /// A link with another linker's arguments.
+    Args(Dialect, &'static str),
+    /// A link of which the input is the plan.
+    AsPlan,
+    Dump,
+    Header,
+    /// Compares it with a sound library.
+    Diff,
+    Verify,
+    /// Verifies it with its digests put right, or no change would reach its link.
+    VerifySealed,
+}
+
+impl Way {
+    pub fn follow(&self, machine: &str, input: &[u8]) -> Result<()> {
+        let spell = |text: &str| text.replace("$M", machine);
+        match *self {
+            Self::Plan(files, keys) => {
+                let inputs: Value = spell(files).split(' ').map(|file| json!({ "file": file })).collect();
+                let plan = format!(r#"{{"target": "{machine}", "output": "out", "inputs": {inputs}, {keys}}}"#);
+                Link::from_plan(plan.as_bytes()).expect("the way's plan is sound").run().map(drop)
+            }
+            Self::Args(dialect, args) => Link::from_args(dialect, spell(args).split_whitespace())?.run().map(drop),
+            Self::AsPlan => Link::from_plan(input)?.run().map(drop),
+            Self::Dump => dump(input),
+            Self::Header => header(input),
+            Self::Diff => diff(&spell("$M/types"), input),
+            Self::Verify => verify(input),
+            Self::VerifySealed => verify(sealed(input).as_deref().unwrap_or(input)),
+        }
+    }
+}
+
+fn dump(input: &[u8]) -> Result<()> {
+    let dump = Dump::bytes("input", input);
+    assert!(dump.rewrite()? == input, "the file does not come back as it was");
+    dump.write_text(io::sink())?;
+    let dump = dump.decode(true);
+    if input.len().is_multiple_of(2) { dump.write_json(io::sink()) } else { dump.write_text(io::sink()) }
+}
+
+fn header(input: &[u8]) -> Result<()> {
+    let library = Interface::bytes("input", input);
+    _ = library.exports()?.to_string();
+    library.header().map(|header| _ = header.to_json())
+}
+
+fn diff(path: &str, input: &[u8]) -> Result<()> {
+    let old = Interface::bytes("old", fs::read(path).expect("fuzz/seeds has made the library"));
+    let delta = old.diff(&Interface::bytes("input", input))?;
+    _ = delta.to_string();
+    delta.to_json(None).map(drop)
+}
+
+fn verify(input: &[u8]) -> Result<()> {
+    Carrier::verify_bytes("input", input)?.summary(None).map(drop)
+}
+
+fn sealed(input: &[u8]) -> Option<Vec<u8>> {
+    let mut carrier: Value = serde_json::from_slice(input).ok()?;
+    for list in ["inputs", "artifacts"] {
+        for file in carrier.get_mut(list)?.as_array_mut()? {
+            let bytes = hex::decode(file.get("hex")?.as_str()?).ok()?;
+            file["size"] = bytes.len().into();
+            file["sha256"] = hex::encode(Sha256::digest(bytes)).into();
+        }
+    }
+    carrier.as_object_mut()?.remove("payload_digest");
+    let payload = carrier.to_string();
+    let length = (payload.len() as u64).to_le_bytes();
+    let digest = Sha256::new_with_prefix(b"downhaul.build.payload.v1\0").chain_update(length).chain_update(payload);
+    carrier["payload_digest"] = hex::encode(digest.finalize()).into();
+    Some(format!("{carrier}\n").into())
+}
