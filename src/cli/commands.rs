@@ -56,7 +56,7 @@ pub fn run(args: Vec<OsString>) -> Result<(), Failure> {
         Ok((Command::Header(arguments), _)) => arguments.run(),
         Ok((Command::Verify(arguments), _)) => arguments.run(),
         Ok((Command::Diff(arguments), _)) => arguments.run(),
-        Ok((Command::Targets, _)) => print(&catalog::targets()),
+        Ok((Command::Targets, _)) => print(catalog::targets()),
         Ok((Command::Formats, _)) => print(catalog::FORMATS),
         Err(page) if !page.use_stderr() => print(&page.to_string()),
         Err(page) if page.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {

@@ -7,7 +7,7 @@ use clap::Args;
 use downhaul::{Dump, Error};
 
 use crate::link::start_threads;
-use crate::report::{Failure, print};
+use crate::report::{Failure, is_standard_output, print};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -38,11 +38,13 @@ impl Arguments {
     pub fn run(self) -> Result<(), Failure> {
         start_threads(None)?;
         let dump = Dump::file(self.file).decode(self.decode);
-        if let Some(path) = &self.rewrite {
-            dump.rewrite_to(path)?;
+        match &self.rewrite {
+            Some(path) if is_standard_output(path) => print(dump.rewrite()?)?,
+            Some(path) => dump.rewrite_to(path)?,
+            None => {}
         }
         let printed = match () {
-            () if self.format_only => return print(&format!("{}\n", dump.format()?)),
+            () if self.format_only => return print(format!("{}\n", dump.format()?)),
             () if self.json => dump.write_json(io::stdout().lock()),
             () if self.decode || self.rewrite.is_none() => dump.write_text(io::stdout().lock()),
             () => Ok(()),

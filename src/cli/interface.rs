@@ -6,7 +6,7 @@ use clap::Args;
 use downhaul::{Carrier, Interface};
 
 use crate::link::start_threads;
-use crate::report::{Failure, print, remark};
+use crate::report::{Failure, is_standard_output, print, remark};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -24,7 +24,7 @@ pub struct Exports {
 impl Exports {
     pub fn run(self) -> Result<(), Failure> {
         let exports = Interface::file(self.library).exports()?;
-        print(&if self.json { exports.to_json() } else { exports.to_string() })
+        print(if self.json { exports.to_json() } else { exports.to_string() })
     }
 }
 
@@ -49,9 +49,10 @@ pub struct Header {
 impl Header {
     pub fn run(self) -> Result<(), Failure> {
         let header = Interface::file(self.library).header()?;
-        self.output.iter().try_for_each(|path| header.write_to(path))?;
-        match (self.json, self.output) {
-            (true, _) => print(&header.to_json()),
+        let file = self.output.filter(|path| !is_standard_output(path));
+        file.iter().try_for_each(|path| header.write_to(path))?;
+        match (self.json, file) {
+            (true, _) => print(header.to_json()),
             (false, None) => print(&header.text),
             (false, Some(_)) => Ok(()),
         }
@@ -81,7 +82,7 @@ impl Verify {
     pub fn run(self) -> Result<(), Failure> {
         start_threads(None)?;
         let carrier = Carrier::verify_file(self.carrier)?;
-        print(&if self.json { carrier.summary(self.max_bytes)? } else { carrier.to_string() })
+        print(if self.json { carrier.summary(self.max_bytes)? } else { carrier.to_string() })
     }
 }
 
@@ -113,7 +114,7 @@ impl Diff {
         start_threads(None)?;
         let delta = Interface::file(self.old).diff(&Interface::file(self.new))?;
         delta.warnings().iter().for_each(|warning| remark(format_args!("warning: {warning}")));
-        print(&if self.json { delta.to_json(self.max_bytes)? } else { delta.to_string() })?;
+        print(if self.json { delta.to_json(self.max_bytes)? } else { delta.to_string() })?;
         match (delta.exports.removed.len(), delta.exports.changed.len()) {
             (removed, changed) if self.exit_code && removed + changed > 0 => {
                 Err(Failure::new(1, format!("exports removed: {removed}; changed: {changed}")))

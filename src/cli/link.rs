@@ -17,6 +17,7 @@ const STACK_SIZE: usize = 8 << 20;
 
 const AFTER_HELP: &str = "\
 An argument @FILE stands for the arguments in that file, quoted as for GNU ld.
+The path - sends a product to standard output.
 
 Examples:
   downhaul link demo.o runtime.a -o libdemo.so -t linux-x86_64 -k shared --export run
@@ -119,6 +120,7 @@ pub fn write(link: &Link, threads: Option<NonZeroUsize>) -> Result<Linked, Failu
     for warning in linked.warnings() {
         remark(format_args!("warning: {warning}"));
     }
+    linked.files().try_for_each(|(_, bytes)| print(bytes))?;
     print(linked.listing())?;
     Ok(linked)
 }

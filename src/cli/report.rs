@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
+use std::path::Path;
 
 /// Why the program ends with a status other than 0.
 pub struct Failure {
@@ -27,10 +28,15 @@ impl From<downhaul::Error> for Failure {
     }
 }
 
+/// Whether a path for an output stands for standard output.
+pub fn is_standard_output(path: &Path) -> bool {
+    path == "-"
+}
+
 /// Writes to standard output. A reader that has left, as `head` does, is no failure.
-pub fn print(text: &str) -> Result<(), Failure> {
+pub fn print(text: impl AsRef<[u8]>) -> Result<(), Failure> {
     let mut out = io::stdout().lock();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+    match out.write_all(text.as_ref()).and_then(|()| out.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Failure::new(3, format!("standard output: {error}")))
         }

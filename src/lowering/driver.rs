@@ -7,13 +7,13 @@ use super::files::{self, Store};
 use super::link::job::Job;
 use super::plan::{Plan, Source};
 use super::{elf, macho, pe, spirv, wasm};
-use crate::model::error::{Error, Result, Warning};
+use crate::model::error::{Result, Warning};
 use crate::model::target::{Format, Kind};
 
 /// Where a link's products go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Destination {
-    /// To the plan's paths, each replaced in one step once all are whole.
+    /// To the plan's paths, each replaced in one step once all are whole. The path `-` stands for memory.
     Files,
     /// To `Report::products`.
     Memory,
@@ -22,7 +22,7 @@ pub enum Destination {
 /// What a link has to say for itself.
 #[derive(Debug, Default)]
 pub struct Report {
-    /// For `Destination::Memory`: the output, then its companions, each with the path that the plan gave it.
+    /// What did not go to a file: the output, then its companions, each with the path that the plan gave it.
     pub products: Vec<Product>,
     pub warnings: Vec<Warning>,
     /// What `Plan::listings` asked for, for standard output.
@@ -41,9 +41,6 @@ pub struct Product {
 
 /// Links, on the threads of the caller's pool.
 pub fn run(plan: &Plan, store: &Store, destination: Destination) -> Result<Report> {
-    if destination == Destination::Files {
-        check_paths(plan)?;
-    }
     let mut job = Job::new(plan, store, destination);
     if plan.require_timing_mode && matches!(plan.kind, Kind::Static | Kind::Object) {
         job.warn("only an image has the cell that --require-timing-mode sets; give the flag to the final link");
@@ -61,25 +58,21 @@ pub fn run(plan: &Plan, store: &Store, destination: Destination) -> Result<Repor
     job.finish()
 }
 
-/// No product may replace another, or an input. An object or an archive holds all of its inputs, so it may.
-fn check_paths(plan: &Plan) -> Result<()> {
-    let is_same = |a: &Path, b: &Path| a.file_name() == b.file_name() && files::absolute(a) == files::absolute(b);
-    let companions = [&plan.interface, &plan.map, &plan.listings.dependency_file].into_iter().flatten();
-    let products: Vec<_> = [&plan.output].into_iter().chain(companions).collect();
-    let named = plan.inputs.iter().filter_map(|input| match &input.source {
+/// Whether the link has read the file at a product's path, and would lose it.
+pub fn would_lose_input(plan: &Plan, store: &Store, path: &Path) -> bool {
+    let inputs = plan.inputs.iter().filter_map(|input| match &input.source {
         Source::File(path) => Some(path),
         _ => None,
     });
-    let inputs = named.chain(&plan.def_files).chain(&plan.layout);
-    for (index, path) in products.iter().enumerate().filter(|(_, path)| !files::is_stream(path)) {
-        let holds_inputs = index == 0 && matches!(plan.kind, Kind::Object | Kind::Static);
-        if products[..index].iter().any(|other| is_same(path, other)) {
-            return Err(Error::input(path.display(), "two products would be written to it; give one another path"));
-        } else if !holds_inputs && inputs.clone().any(|input| is_same(path, input)) {
-            return Err(Error::input(path.display(), "it is both an input and a product; write to another path"));
+    let mut named = inputs.chain(&plan.def_files).chain(&plan.layout).chain(&plan.elf.version_scripts);
+    store.has_opened(path)
+        && match plan.kind {
+            // These hold all of their inputs.
+            Kind::Object | Kind::Static if path == plan.output => false,
+            // A search may have come upon the library's earlier self.
+            Kind::Shared if path == plan.output => named.any(|input| files::is_same(input, path)),
+            _ => true,
         }
-    }
-    Ok(())
 }
 
 /// Each input also gets an empty rule, so that make goes on when one has been deleted.

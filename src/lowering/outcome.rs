@@ -1,12 +1,12 @@
 //! What a link hands back.
 
 use std::fmt::{self, Debug};
-use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
 use super::driver::{Product, Report};
-use crate::model::error::{Error, Result, Warning};
+use super::files::{self, Staged};
+use crate::model::error::{Result, Warning};
 
 /// A finished link: what it has to say and, after [`Link::run`](crate::Link::run), its files.
 pub struct Linked {
@@ -28,12 +28,11 @@ impl Linked {
         self.report.products.iter().map(|product| (&*product.path, &*product.bytes))
     }
 
-    /// Writes the files at their paths, taken from a folder that exists. Each is replaced in one step.
+    /// Writes the files at their paths, taken from a folder that exists. Each is replaced in one step, and a failure
+    /// changes none.
     pub fn write_to(&self, folder: impl AsRef<Path>) -> Result<()> {
-        self.report.products.iter().try_for_each(|product| {
-            let path = folder.as_ref().join(&product.path);
-            replace(&path, product).map_err(|source| Error::Io { path, source })
-        })
+        let stage = |it: &Product| Staged::whole(&folder.as_ref().join(&it.path), &it.bytes, it.executable);
+        files::commit(self.report.products.iter().map(stage).collect::<Result<_>>()?, |_| false).map(drop)
     }
 
     /// What the link did as asked, but may not be what was meant.
@@ -55,15 +54,6 @@ impl Linked {
     pub fn times(&self) -> impl Iterator<Item = (&str, Duration)> {
         self.report.times.iter().copied()
     }
-}
-
-fn replace(path: &Path, product: &Product) -> io::Result<()> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(if product.executable { 0o777 } else { 0o666 }));
-    let mut file = builder.tempfile_in(path.parent().unwrap_or(path))?;
-    file.write_all(&product.bytes)?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
 /// Gives each file's size in place of its bytes.

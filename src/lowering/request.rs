@@ -155,6 +155,8 @@ impl Link {
     }
 
     /// Links into the output's path. Each file is replaced in one step, and a failed link changes none.
+    ///
+    /// A file whose path is `-` is meant for standard output, so it is left in [`Linked::files`] for the caller to print.
     pub fn write(&self) -> Result<Linked> {
         self.link(Destination::Files)
     }

@@ -20,7 +20,6 @@ use std::sync::Arc;
 
 use model::{Part, Span};
 
-use super::driver::Destination;
 use super::files::{self, Staged, Store};
 use super::spirv::grammar::is_spirv;
 use crate::model::error::{Error, Result};
@@ -83,13 +82,11 @@ impl Dump {
         })
     }
 
-    /// The same, to a file that is replaced in one step.
+    /// The same, to another file, which is replaced in one step.
     pub fn rewrite_to(&self, path: impl AsRef<Path>) -> Result<()> {
-        let bytes = self.rewrite()?;
         let executable = self.bytes.is_none() && files::is_executable(&self.path);
-        let staged = Staged::new(path.as_ref(), bytes.len() as u64, executable, Destination::Files)?;
-        staged.write_at(0, &bytes)?;
-        staged.commit().map(drop)
+        let is_input = |path: &Path| self.bytes.is_none() && files::is_same(&self.path, path);
+        files::commit(vec![Staged::whole(path.as_ref(), &self.rewrite()?, executable)?], is_input).map(drop)
     }
 
     fn print(&self, out: impl Write, write: impl Fn(&Part, &mut dyn Write) -> io::Result<()>) -> Result<()> {

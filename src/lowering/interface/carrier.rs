@@ -9,7 +9,7 @@ use super::library::{Header, surface};
 use super::plan::StatedPlan;
 use super::record::{Artifact, Body, Input, Record};
 use crate::lowering::driver::{self, Destination, Product, Report};
-use crate::lowering::files::{Store, absolute};
+use crate::lowering::files::Store;
 use crate::lowering::journal::{Recording, Replay, Retained, bare_name};
 use crate::lowering::link::job::Job;
 use crate::lowering::plan::{Plan, Source};
@@ -134,13 +134,6 @@ pub fn link(settings: &Settings, mut plan: Plan, path: &Path, destination: Desti
         )));
     }
     let limit = Limit::new(settings.max_bytes, USUAL_LIMIT)?;
-    let mut others = [Some(&plan.output), plan.interface.as_ref(), plan.map.as_ref()].into_iter().flatten();
-    if others.any(|other| absolute(other) == absolute(path)) {
-        return Err(Error::usage(format!(
-            "{} is both the carrier and another output; give it a path of its own",
-            path.display()
-        )));
-    }
     for input in &mut plan.inputs {
         if let Source::Object { name, object } = &input.source {
             input.source = Source::Bytes { name: name.clone(), bytes: Arc::new(object.to_json()?.into()) };
@@ -151,9 +144,6 @@ pub fn link(settings: &Settings, mut plan: Plan, path: &Path, destination: Desti
 
     let store = Store::for_carrier(None);
     let mut report = driver::run(&plan, &store, Destination::Memory)?;
-    if store.paths().into_iter().any(|input| absolute(input) == absolute(path)) {
-        return Err(Error::input(path.display(), "it is both an input and the carrier; give the carrier another path"));
-    }
     store.recording.iter().for_each(|recording| stated.pin_libraries(recording));
     let files = retained(&store);
     let carried = || report.products.iter().filter(|product| Some(&product.path) != plan.map.as_ref());

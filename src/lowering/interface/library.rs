@@ -11,8 +11,7 @@ use super::delta::Delta;
 use super::image::Image;
 use super::json::{canonical, schema_name};
 use crate::exports::c::header;
-use crate::lowering::driver::Destination;
-use crate::lowering::files::{Staged, Store};
+use crate::lowering::files::{self, Staged, Store};
 use crate::model::error::{Error, Result};
 use crate::model::interface::{Exclusion, ExportKind, Surface};
 use crate::model::names::printable;
@@ -62,7 +61,8 @@ impl Interface {
 
     /// Writes a C header from its DWARF.
     pub fn header(&self) -> Result<Header> {
-        self.with_bytes(|file, bytes| Ok(Header::of(&surface(file, bytes)?)))
+        let library = self.bytes.is_none().then(|| self.path.clone());
+        Ok(Header { library, ..Header::of(&self.with_bytes(surface)?) })
     }
 
     /// Compares it with a newer library, which may be of another format.
@@ -156,6 +156,9 @@ pub struct Header {
     pub text: String,
     /// By name.
     pub exports: Vec<HeaderRow>,
+    /// The file that it was read from.
+    #[serde(skip)]
+    library: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -191,7 +194,7 @@ impl Header {
             reason: verdict.as_ref().err().copied(),
             prototype: verdict.ok(),
         });
-        Self { schema: HeaderSchema::V1, text, exports: rows.collect() }
+        Self { schema: HeaderSchema::V1, text, exports: rows.collect(), library: None }
     }
 
     /// In the schema `downhaul.c-header.v1`.
@@ -199,10 +202,9 @@ impl Header {
         canonical(self)
     }
 
-    /// Writes the text to a file, which is replaced in one step.
+    /// Writes the text to a file, which is replaced in one step. The library's own file is refused.
     pub fn write_to(&self, path: impl AsRef<Path>) -> Result<()> {
-        let file = Staged::new(path.as_ref(), self.text.len() as u64, false, Destination::Files)?;
-        file.write_at(0, self.text.as_bytes())?;
-        file.commit().map(drop)
+        let is_input = |path: &Path| self.library.as_ref().is_some_and(|library| files::is_same(library, path));
+        files::commit(vec![Staged::whole(path.as_ref(), self.text.as_bytes(), false)?], is_input).map(drop)
     }
 }

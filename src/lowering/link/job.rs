@@ -4,8 +4,8 @@ use std::fmt::Display;
 use std::path::Path;
 use std::time::Instant;
 
-use crate::lowering::driver::{Destination, Report};
-use crate::lowering::files::{Staged, Store};
+use crate::lowering::driver::{Destination, Report, would_lose_input};
+use crate::lowering::files::{self, STANDARD_OUTPUT, Staged, Store};
 use crate::lowering::plan::Plan;
 use crate::model::error::{Error, Result, Warning};
 
@@ -74,7 +74,8 @@ impl<'a> Job<'a> {
         if self.store.replay.as_ref().is_some_and(|replay| size > replay.room) {
             return Err(Error::input(path.display(), "it is larger than the carrier that should hold it"));
         }
-        Ok(self.staged.push_mut(Staged::new(path, size, executable, self.destination)?))
+        let destination = if path == STANDARD_OUTPUT { Destination::Memory } else { self.destination };
+        Ok(self.staged.push_mut(Staged::new(path, size, executable, destination)?))
     }
 
     pub fn stage_bytes(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
@@ -86,11 +87,8 @@ impl<'a> Job<'a> {
             let warnings: Vec<_> = self.report.warnings.iter().map(Warning::to_string).collect();
             return Err(Error::usage(format!("{}\n--fatal-warnings makes a warning an error", warnings.join("\n"))));
         }
-        // The output goes last, so that a build tool that sees it changed finds its companions too.
-        for staged in std::mem::take(&mut self.staged).into_iter().rev() {
-            self.report.products.extend(staged.commit()?);
-        }
-        self.report.products.reverse();
+        let is_input = |path: &Path| would_lose_input(self.plan, self.store, path);
+        self.report.products = files::commit(std::mem::take(&mut self.staged), is_input)?;
         self.lap("replace");
         Ok(self.report)
     }

@@ -7,7 +7,7 @@ use object::macho::{self, Version, VmProt};
 use super::State;
 use crate::exports::macho::parse_version;
 use crate::lowering::dialect::table::Value;
-use crate::lowering::files::{self, Store};
+use crate::lowering::files;
 use crate::lowering::plan::Bond;
 use crate::model::error::Result;
 use crate::model::limits::MAX_ALIGNMENT;
@@ -72,7 +72,7 @@ pub fn stack_size(state: &mut State, value: Value<'_>) -> Result<()> {
 
 /// `FILE[,FOLDER]`: a path on each line, from the folder.
 pub fn file_list(state: &mut State, value: Value<'_>) -> Result<()> {
-    let parts = value.text.rsplit_once(',').filter(|_| !Store::default().exists(value.text.as_ref()));
+    let parts = value.text.rsplit_once(',').filter(|_| !files::is_file(value.text.as_ref()));
     let (list, folder) = parts.unwrap_or((value.text, ""));
     let bytes = files::read(list.as_ref())?;
     decode(&bytes)

@@ -1,12 +1,12 @@
 //! The options whose values have a grammar of their own.
 
 use std::num::NonZeroUsize;
-use std::path::Path;
 
 use super::{State, help};
 use crate::dwarf::compress::Compression;
 use crate::lowering::dialect::table::Value;
 use crate::lowering::elf::options::Defsym;
+use crate::lowering::files;
 use crate::lowering::plan::BuildId;
 use crate::lowering::plan::Complaint::{Fail, Ignore};
 use crate::model::error::{Error, Result};
@@ -106,7 +106,7 @@ pub fn rpath(state: &mut State, folder: String) {
 
 /// `-R` is `--just-symbols` for a file, and else `-rpath`.
 pub fn rpath_or_symbols(state: &mut State, value: Value<'_>) -> Result<()> {
-    if Path::new(value.text).is_file() {
+    if files::is_file(value.text.as_ref()) {
         return Err(value.unsupported("name a folder, or use --defsym"));
     }
     rpath(state, value.text.into());

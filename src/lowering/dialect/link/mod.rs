@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use super::Invocation;
 use super::table::{Action, Parser, Style};
-use crate::lowering::files::Store;
+use crate::lowering::files::{self, STANDARD_OUTPUT, Store};
 use crate::lowering::pe::options::{Habits, ManifestHome};
 use crate::lowering::pe::read::directives::words;
 use crate::lowering::plan::{Input, Mode, Plan, Source, Strip};
@@ -46,7 +46,7 @@ pub fn parse(args: &[OsString]) -> Result<Invocation> {
             let (text, path) = (arg.to_string_lossy(), Path::new(arg));
             let name = text.split(':').next().unwrap_or_default();
             if text.starts_with('-')
-                || (text.starts_with('/') && !name[1..].contains(['/', '.']) && !Store::default().exists(path))
+                || (text.starts_with('/') && !name[1..].contains(['/', '.']) && !files::is_file(path))
             {
                 return Err(Error::usage(format!("unknown option {text}; /? lists the options")));
             }
@@ -128,12 +128,18 @@ impl State {
             };
             plan.output = Path::new(first.unwrap_or_default()).with_extension(extension);
         }
-        let usual = plan.pe.usual_interface.take().unwrap_or_else(|| plan.output.with_extension("lib"));
-        plan.pe.usual_interface = Some(usual).filter(|usual| self.has_interface && *usual != plan.output);
-        plan.map = plan.map.take().or(self.has_map.then(|| plan.output.with_extension("map")));
+        // Nothing belongs beside a device such as NUL.
+        let is_file = plan.output != *STANDARD_OUTPUT && !files::is_stream(&plan.output);
+        let beside = |extension| is_file.then(|| plan.output.with_extension(extension));
+        let interface = plan.pe.usual_interface.take().or_else(|| beside("lib"));
+        plan.pe.usual_interface = interface.filter(|path| self.has_interface && *path != plan.output);
+        plan.map = plan.map.take().or_else(|| beside("map").filter(|_| self.has_map));
         let manifest = &mut plan.pe.manifest;
         if manifest.home == ManifestHome::Nowhere && !manifest.dependencies.is_empty() {
             manifest.home = ManifestHome::Beside;
+        }
+        if manifest.home == ManifestHome::Beside && manifest.file.is_none() && !is_file {
+            manifest.home = ManifestHome::Nowhere;
         }
     }
 

@@ -17,5 +17,5 @@ carries :libfoo.a -L static -lfoo shared/libfoo.so
 carries :libfoo.a shared/libfoo.so -L static -lfoo
 carries foo -L shared -lfoo static/libfoo.a
 
-refused 1 'both the carrier and another output' -- linux sum.o -k shared -o lib.so --carrier ./lib.so
-refused 1 'both an input and the carrier' -- linux sum.o -k shared -o lib.so --carrier ./sum.o
+refused 1 'lib.so: two products' -- linux sum.o -k shared -o lib.so --carrier ./lib.so
+refused 1 'sum.o: it is both an input and a product' -- linux sum.o -k shared -o lib.so --carrier ./sum.o

@@ -1,0 +1,102 @@
+//! Products on their way to their paths. None arrives until all are whole.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use super::temporary::{Temporary, replace_all};
+use super::{is_same, is_stream};
+use crate::lowering::driver::{Destination, Product};
+use crate::lowering::link::output::reserve;
+use crate::model::error::{Error, Result};
+
+/// A product that is being written. Dropping it leaves no trace.
+pub struct Staged {
+    path: PathBuf,
+    executable: bool,
+    body: Body,
+}
+
+enum Body {
+    /// To be renamed over the path: a process that has the old file mapped keeps the old bytes.
+    Temporary(Temporary),
+    /// For a device or a pipe, which is written to and never replaced.
+    Stream(Mutex<Vec<u8>>),
+    Memory(Mutex<Vec<u8>>),
+}
+
+impl Staged {
+    pub fn new(path: &Path, size: u64, executable: bool, destination: Destination) -> Result<Self> {
+        let zeros = || {
+            let mut bytes = Vec::new();
+            reserve(&mut bytes, size)?;
+            bytes.resize(size as usize, 0);
+            Ok::<_, Error>(Mutex::new(bytes))
+        };
+        let refused = |source| Error::Io { path: path.into(), source };
+        let body = match destination {
+            Destination::Memory => Body::Memory(zeros()?),
+            Destination::Files if path.is_dir() => return Err(refused(io::ErrorKind::IsADirectory.into())),
+            Destination::Files if is_stream(path) => Body::Stream(zeros()?),
+            Destination::Files => Body::Temporary(Temporary::beside(path, size, executable).map_err(refused)?),
+        };
+        Ok(Self { path: path.into(), executable, body })
+    }
+
+    /// A file whose bytes are already made.
+    pub fn whole(path: &Path, bytes: &[u8], executable: bool) -> Result<Self> {
+        let staged = Self::new(path, bytes.len() as u64, executable, Destination::Files)?;
+        staged.write_at(0, bytes).map(|()| staged)
+    }
+
+    pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        match &self.body {
+            Body::Temporary(file) => {
+                file.write_at(offset, bytes).map_err(|source| Error::Io { path: self.path.clone(), source })
+            }
+            Body::Stream(all) | Body::Memory(all) => {
+                let mut all = all.lock().unwrap_or_else(PoisonError::into_inner);
+                let room = all.get_mut(offset as usize..offset as usize + bytes.len());
+                room.ok_or_else(|| Error::internal("a write lies past the output's end"))?.copy_from_slice(bytes);
+                Ok(())
+            }
+        }
+    }
+}
+
+/// Puts every product in its place, or none, and returns those that are in memory. `is_input` tells the files that
+/// must not be replaced.
+pub fn commit(staged: Vec<Staged>, is_input: impl Fn(&Path) -> bool) -> Result<Vec<Product>> {
+    check_paths(&staged, is_input)?;
+    let whole = |bytes: Mutex<Vec<u8>>| bytes.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let (mut products, mut files) = (Vec::new(), Vec::new());
+    for Staged { path, executable, body } in staged {
+        match body {
+            Body::Memory(bytes) => products.push(Product { path, bytes: whole(bytes), executable }),
+            // What a stream has taken cannot be called back, so no file changes until they have taken all.
+            Body::Stream(bytes) => pour(&path, &whole(bytes)).map_err(|source| Error::Io { path, source })?,
+            Body::Temporary(file) => files.push((path, file)),
+        }
+    }
+    // The output goes last, so that a build tool that sees it changed finds its companions too.
+    files.reverse();
+    replace_all(files).map(|()| products)
+}
+
+fn check_paths(staged: &[Staged], is_input: impl Fn(&Path) -> bool) -> Result<()> {
+    let files: Vec<_> = staged.iter().filter(|it| matches!(it.body, Body::Temporary(_))).map(|it| &*it.path).collect();
+    for (index, &path) in files.iter().enumerate() {
+        if files[..index].iter().any(|other| is_same(path, other)) {
+            return Err(Error::input(path.display(), "two products would be written to it; give one another path"));
+        } else if is_input(path) {
+            return Err(Error::input(path.display(), "it is both an input and a product; write to another path"));
+        }
+    }
+    Ok(())
+}
+
+/// A descriptor may lead to a log, whose earlier lines must stay.
+fn pour(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    File::options().write(true).append(path.is_file()).open(path)?.write_all(bytes)
+}

@@ -1,0 +1,168 @@
+//! A new file that takes an old one's place in one step, on each host.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use tempfile::{NamedTempFile, TempPath};
+
+use crate::model::error::{Error, Result};
+
+/// Dropping it removes it.
+pub struct Temporary {
+    file: File,
+    /// Linux can make a file with none, which leaves nothing behind even if the process is killed.
+    name: Option<TempPath>,
+}
+
+impl Temporary {
+    /// An empty file of this size, in the folder of `path`.
+    pub fn beside(path: &Path, size: u64, executable: bool) -> io::Result<Self> {
+        let mode = if executable { 0o777 } else { 0o666 };
+        let (file, name) = match nameless::create(folder_of(path), mode) {
+            Some(file) => (file, None),
+            None => {
+                let (file, name) = with_new_name(path, |name| create(name, mode))?.into_parts();
+                (file, Some(name))
+            }
+        };
+        file.set_len(size)?;
+        Ok(Self { file, name })
+    }
+
+    /// Any number of threads may write at once.
+    #[cfg(unix)]
+    pub fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        std::os::unix::fs::FileExt::write_all_at(&self.file, bytes, offset)
+    }
+
+    /// Any number of threads may write at once: each write states its offset, and none uses the cursor that it moves.
+    #[cfg(windows)]
+    pub fn write_at(&self, mut offset: u64, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            match std::os::windows::fs::FileExt::seek_write(&self.file, bytes, offset)? {
+                0 => return Err(io::ErrorKind::WriteZero.into()),
+                written => (offset, bytes) = (offset + written as u64, &bytes[written..]),
+            }
+        }
+        Ok(())
+    }
+
+    fn replace(self, path: &Path) -> io::Result<()> {
+        let name = match self.name {
+            Some(name) => name,
+            None => with_new_name(path, |name| nameless::link(&self.file, name))?.into_temp_path(),
+        };
+        // A file that is open for writing cannot be run.
+        drop(self.file);
+        match name.persist(path) {
+            Err(failure) if cfg!(windows) && path.is_file() => replace_in_use(failure.path, path),
+            outcome => Ok(outcome?),
+        }
+    }
+}
+
+/// Puts each file at its path, in order. If one cannot be, those before it are taken back.
+pub fn replace_all(files: Vec<(PathBuf, Temporary)>) -> Result<()> {
+    let (count, mut replaced) = (files.len(), Vec::<(PathBuf, Earlier)>::new());
+    for (path, file) in files {
+        let is_last = replaced.len() + 1 == count;
+        let earlier = if is_last { Earlier::NotKept } else { Earlier::keep(&path) };
+        if let Err(source) = file.replace(&path) {
+            replaced.into_iter().for_each(|(path, earlier)| earlier.restore(&path));
+            return Err(Error::Io { path, source });
+        }
+        replaced.push((path, earlier));
+    }
+    Ok(())
+}
+
+/// What a path held before it was replaced.
+enum Earlier {
+    Nothing,
+    /// Under a second name.
+    Kept(TempPath),
+    /// It is not needed, or the file system has no hard links.
+    NotKept,
+}
+
+impl Earlier {
+    fn keep(path: &Path) -> Self {
+        match with_new_name(path, |name| fs::hard_link(path, name)) {
+            Ok(kept) => Self::Kept(kept.into_temp_path()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Self::Nothing,
+            Err(_) => Self::NotKept,
+        }
+    }
+
+    /// The link has already failed, and that is the error to report.
+    fn restore(self, path: &Path) {
+        match self {
+            Self::Nothing => _ = fs::remove_file(path),
+            Self::Kept(kept) => _ = kept.persist(path),
+            Self::NotKept => {}
+        }
+    }
+}
+
+/// Windows does not replace a file that is loaded or mapped, but lets it be moved aside.
+fn replace_in_use(new: TempPath, path: &Path) -> io::Result<()> {
+    let old = with_new_name(path, |name| fs::rename(path, name))?.into_temp_path();
+    Ok(new.persist(path).inspect_err(|_| Earlier::Kept(old).restore(path))?)
+}
+
+/// Has `make` make a file beside `path`, under a name that is not in use.
+fn with_new_name<T>(path: &Path, make: impl FnMut(&Path) -> io::Result<T>) -> io::Result<NamedTempFile<T>> {
+    tempfile::Builder::new().prefix(".downhaul-").make_in(folder_of(path), make)
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
+}
+
+#[cfg(unix)]
+fn create(name: &Path, mode: u32) -> io::Result<File> {
+    std::os::unix::fs::OpenOptionsExt::mode(File::options().write(true).create_new(true), mode).open(name)
+}
+
+#[cfg(windows)]
+fn create(name: &Path, _mode: u32) -> io::Result<File> {
+    File::create_new(name)
+}
+
+#[cfg(target_os = "linux")]
+mod nameless {
+    use std::os::fd::AsRawFd;
+
+    use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+
+    use super::{File, Path, PathBuf, io};
+
+    /// Not every file system has such files, and naming one needs `/proc`.
+    pub fn create(folder: &Path, mode: u32) -> Option<File> {
+        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+        let file = File::from(rustix::fs::open(folder, flags, Mode::from(mode)).ok()?);
+        descriptor(&file).exists().then_some(file)
+    }
+
+    pub fn link(file: &File, name: &Path) -> io::Result<()> {
+        Ok(rustix::fs::linkat(CWD, descriptor(file), CWD, name, AtFlags::SYMLINK_FOLLOW)?)
+    }
+
+    fn descriptor(file: &File) -> PathBuf {
+        format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod nameless {
+    use super::{File, Path, io};
+
+    pub fn create(_folder: &Path, _mode: u32) -> Option<File> {
+        None
+    }
+
+    pub fn link(_file: &File, _name: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
