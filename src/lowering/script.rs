@@ -38,10 +38,10 @@ pub struct Script {
 /// Reads an input that is nothing else that a link knows. Its inputs inherit `mode`.
 pub fn parse(bytes: &[u8], file: &str, mode: Mode) -> Result<Script> {
     let foreign = || Error::input(file, "not an object, archive or script for this target; check it, or rebuild it");
-    if bytes.contains(&0) {
+    let text = decode(bytes);
+    if text.contains('\0') {
         return Err(foreign());
     }
-    let text = decode(bytes);
     let mut scanner = Scanner::new(&text, file, &SYNTAX).map_err(|_| foreign())?;
     let mut script = Script::default();
     let mut is_script = false;

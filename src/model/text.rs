@@ -5,25 +5,15 @@ use std::fmt::Display;
 
 use super::error::{Error, Result};
 
-/// A text input's bytes, less the byte-order mark that some editors put first.
+/// The bytes of a text input that is not decoded, less the byte-order mark that some editors put first.
 pub fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)
 }
 
-/// The text of a file that starts with UTF-16's byte-order mark, as PowerShell writes them.
-pub fn utf16(bytes: &[u8]) -> Option<String> {
-    let (units, unit): (_, fn([u8; 2]) -> u16) = match bytes {
-        [0xff, 0xfe, units @ ..] => (units, u16::from_le_bytes),
-        [0xfe, 0xff, units @ ..] => (units, u16::from_be_bytes),
-        _ => return None,
-    };
-    String::from_utf16(&units.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
-}
-
-/// A text input as text, with plain line ends, and with no byte-order mark or the Ctrl-Z that `copy` appends.
+/// A text input as text, with plain line ends, and without the Ctrl-Z that `copy` appends. It is UTF-8, unless its
+/// byte-order mark says UTF-16, as PowerShell's does.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    let narrow = || String::from_utf8_lossy(without_bom(bytes.strip_suffix(b"\x1a").unwrap_or(bytes)));
-    let text = utf16(bytes).map_or_else(narrow, Cow::from);
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes.strip_suffix(b"\x1a").unwrap_or(bytes));
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text }
 }
 

@@ -73,7 +73,7 @@ fn yaml(text: &str, arch: Arch) -> Result<Vec<(Interface, bool)>, String> {
     fn targets<'g>(group: &'g Group<'_>) -> impl Iterator<Item = &'g str> + Clone {
         group.list("targets").iter().chain(group.list("archs")).map(|word| &**word)
     }
-    if !matches!(text.trim_start().lines().next().map(str::trim_end), Some("--- !tapi-tbd" | "--- !tapi-tbd-v3")) {
+    if !matches!(text.split_ascii_whitespace().nth(1), Some("!tapi-tbd" | "!tapi-tbd-v3")) {
         return Err("it is no text stub of version 3, 4 or 5".into());
     }
     let library = |document: &Group<'_>| {

@@ -49,7 +49,7 @@ impl<'t> Reader<'t> {
         if self.eat("---") {
             documents.push(Group::default());
         } else if !self.eat("...") {
-            let is_indented = !self.take_while(|byte| byte == b' ').is_empty();
+            let is_indented = !self.blanks().is_empty();
             if !matches!(self.rest.bytes().next(), None | Some(b'#' | b'\r' | b'\n')) {
                 self.entry(documents.last_mut()?, is_indented)?;
             }
@@ -60,7 +60,7 @@ impl<'t> Reader<'t> {
     }
 
     fn entry(&mut self, document: &mut Group<'t>, is_indented: bool) -> Option<()> {
-        let is_item = self.eat("- ");
+        let is_item = self.eat("- ") || self.eat("-\t");
         let (key, heading) = (self.key(), document.lists.last().map(|&(key, _)| key));
         if is_item && key.is_some() {
             document.groups.push((heading?, Group::default()));
@@ -75,7 +75,7 @@ impl<'t> Reader<'t> {
     }
 
     fn key(&mut self) -> Option<&'t str> {
-        let mut ahead = Self { rest: self.rest.trim_start_matches(' ') };
+        let mut ahead = Self { rest: self.rest.trim_start_matches([' ', '\t']) };
         let key = ahead.take_while(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
         (ahead.eat(":") && ahead.rest.bytes().next().is_none_or(|byte| byte.is_ascii_whitespace())).then_some(())?;
         self.rest = ahead.rest;
@@ -83,7 +83,7 @@ impl<'t> Reader<'t> {
     }
 
     fn value(&mut self) -> Option<Vec<Word<'t>>> {
-        self.take_while(|byte| byte == b' ');
+        self.blanks();
         if !self.eat("[") {
             return Some(Vec::from_iter(Some(self.word(false)?).filter(|word| !word.is_empty())));
         }
@@ -112,6 +112,10 @@ impl<'t> Reader<'t> {
             word.to_mut().extend(["'", self.take_while(|byte| byte != b'\'')]);
         }
         self.eat("'").then_some(word)
+    }
+
+    fn blanks(&mut self) -> &'t str {
+        self.take_while(|byte| matches!(byte, b' ' | b'\t'))
     }
 
     fn eat(&mut self, text: &str) -> bool {

@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::json::{canonical, schema_name, to_value};
 use super::plan::part;
+use crate::model::text::without_bom;
 
 schema_name!(Schema = "downhaul.build.v1");
 
@@ -79,13 +80,13 @@ impl Record {
 
     /// Takes only bytes that `canonical` gives back, and whose digests are right. An error says what is wrong.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let json = serde_json::from_slice(bytes).map_err(|error| match error.is_eof() {
+        let json = serde_json::from_slice(without_bom(bytes)).map_err(|error| match error.is_eof() {
             true => "it is cut short".to_owned(),
             false => format!("it is not JSON ({error})"),
         })?;
         let record: Self = part("carrier", json).map_err(|error| error.to_string())?;
         if canonical(&record).as_bytes() != bytes {
-            return Err("it is not in canonical form, so something has rewritten it".into());
+            return Err("it is not in canonical form, so something has rewritten it, such as an editor or Git".into());
         }
         if record.digest() != record.payload_digest {
             return Err("payload_digest is not the digest of its contents".into());

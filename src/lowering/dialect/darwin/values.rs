@@ -77,6 +77,7 @@ pub fn file_list(state: &mut State, value: Value<'_>) -> Result<()> {
     let bytes = files::read(list.as_ref())?;
     decode(&bytes)
         .lines()
+        .map(str::trim_ascii)
         .filter(|line| !line.is_empty())
         .for_each(|line| state.file(Path::new(folder).join(line), Bond::Plain));
     Ok(())
