@@ -1,7 +1,7 @@
 //! A link's settings, whole and checked. The builder and every dialect end in this one type.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::elf::options::ElfOptions;
@@ -76,6 +76,13 @@ impl Plan {
     /// The name at which the output starts, if it has one.
     pub fn entry(&self) -> Option<&str> {
         self.entry.as_deref().or((self.kind == Kind::Bin).then(|| self.target.entry()))
+    }
+
+    /// A leading `=` or `$SYSROOT` stands for the system root.
+    pub fn rooted(&self, path: &Path) -> PathBuf {
+        let inside = path.to_str().and_then(|path| path.strip_prefix('=').or(path.strip_prefix("$SYSROOT")));
+        let root = self.sysroot.as_deref().unwrap_or("/".as_ref());
+        inside.map_or(path.into(), |inside| root.join(inside.trim_start_matches('/')))
     }
 
     /// A plan with no inputs and no option set.

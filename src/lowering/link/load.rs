@@ -189,8 +189,8 @@ impl<'a> Loader<'a, '_> {
         if let Ok(inside) = path.strip_prefix("/") {
             return (root.map_or(path.into(), |root| root.join(inside)), Origin::Named);
         }
-        let near = [(self.rooted(path), Origin::Named), (script.with_file_name(path), Origin::Searched)];
-        let far = scope.paths.iter().map(|folder| (self.rooted(folder).join(path), Origin::Searched));
+        let near = [(self.plan.rooted(path), Origin::Named), (script.with_file_name(path), Origin::Searched)];
+        let far = scope.paths.iter().map(|folder| (self.plan.rooted(folder).join(path), Origin::Searched));
         near.into_iter().chain(far).find(|(path, _)| self.store.exists(path)).unwrap_or((path.into(), Origin::Named))
     }
 
@@ -205,16 +205,9 @@ impl<'a> Loader<'a, '_> {
 
     /// The files of these names along the library paths.
     pub fn search(&self, names: &[OsString], scope: &Scope<'_>) -> impl Iterator<Item = PathBuf> {
-        let folders = scope.paths.iter().map(|folder| self.rooted(folder));
+        let folders = scope.paths.iter().map(|folder| self.plan.rooted(folder));
         let paths = folders.flat_map(|folder| names.iter().map(move |name| folder.join(name)));
         paths.filter(|path| self.store.exists(path))
-    }
-
-    /// A leading `=` or `$SYSROOT` stands for the system root.
-    fn rooted(&self, path: &Path) -> PathBuf {
-        let inside = path.to_str().and_then(|path| path.strip_prefix('=').or(path.strip_prefix("$SYSROOT")));
-        let root = self.plan.sysroot.as_deref().unwrap_or("/".as_ref());
-        inside.map_or(path.into(), |inside| root.join(inside.trim_start_matches('/')))
     }
 }
 

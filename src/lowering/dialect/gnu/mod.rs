@@ -4,6 +4,7 @@ mod help;
 mod keywords;
 mod mingw;
 mod options;
+mod paths;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -28,6 +29,8 @@ struct State {
     invocation: Invocation,
     mode: Mode,
     pushed: Vec<Mode>,
+    /// Which of the inputs `-T` named.
+    scripts: Vec<usize>,
     shared: bool,
     pie: bool,
     relocatable: bool,
@@ -63,6 +66,7 @@ impl State {
             invocation: Invocation::default(),
             mode: Mode::default(),
             pushed: Vec::new(),
+            scripts: Vec::new(),
             shared: false,
             pie: false,
             relocatable: false,
@@ -78,6 +82,11 @@ impl State {
 
     fn file(&mut self, path: PathBuf) {
         self.input(Source::File(path));
+    }
+
+    fn script(&mut self, path: PathBuf) {
+        self.scripts.push(self.plan.inputs.len());
+        self.file(path);
     }
 
     fn answer(&mut self, text: String) {
@@ -98,6 +107,8 @@ impl State {
         if self.system_folders {
             self.plan.library_paths.extend(self.plan.target.library_folders());
         }
+        paths::find_scripts(&mut self.plan, &self.scripts);
+        paths::name_map(&mut self.plan);
         Ok(Invocation { plan: Some(self.plan), ..self.invocation })
     }
 

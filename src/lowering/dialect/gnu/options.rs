@@ -13,7 +13,7 @@ pub const TABLES: &[&[Row<State>]] = &[INPUTS, OUTPUT, SYMBOLS, LOADING, CONTENT
 const INPUTS: &[Row<State>] = &[
     ("l library", Path(|s, name| s.input(Source::Library(name.into())))),
     ("L library-path", Path(|s, path| s.plan.library_paths.push(path))),
-    ("T script", Path(State::file)),
+    ("T script", Path(State::script)),
     ("sysroot", Path(|s, path| s.plan.sysroot = Some(path).filter(|path| !path.as_os_str().is_empty()))),
     ("nostdlib", Flag(|s| s.system_folders = false)),
     ("Bstatic static dn non_shared", Flag(|s| s.mode.static_only = true)),

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::{STYLE, State, help, options, values};
+use super::{STYLE, State, help, options, paths, values};
 use crate::lowering::dialect::Invocation;
 use crate::lowering::dialect::table::Action::{Checked, Flag, Ignored, IgnoredValue, Optional, Path, Refused, Text};
 use crate::lowering::dialect::table::{Parser, Row, Value};
@@ -92,6 +92,7 @@ pub fn parse(args: &[OsString]) -> Result<Invocation> {
     if state.warn_unresolved && state.plan.wasm.unresolved == Complaint::Fail {
         state.plan.wasm.unresolved = Complaint::Warn;
     }
+    paths::name_map(&mut state.plan);
     Ok(Invocation { plan: (!state.is_question()).then_some(state.plan), ..state.invocation })
 }
 
