@@ -1,5 +1,6 @@
 //! The program's own commands.
 
+use std::error::Error;
 use std::ffi::OsString;
 
 use clap::error::ErrorKind;
@@ -62,6 +63,11 @@ pub fn run(args: Vec<OsString>) -> Result<(), Failure> {
         Err(page) if page.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
             Err(Failure::new(1, format!("name a command\n\n{page}")))
         }
-        Err(error) => Err(Failure::new(1, error.to_string().trim_start_matches("error: "))),
+        Err(error) => {
+            // The library may have found a value valid, but not built.
+            let cause = error.source().and_then(|cause| cause.downcast_ref());
+            let status = cause.map_or(1, downhaul::Error::exit_status);
+            Err(Failure::new(status, error.to_string().trim_start_matches("error: ")))
+        }
     }
 }

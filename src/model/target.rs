@@ -263,12 +263,15 @@ impl FromStr for Target {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
+        let unknown = |error| triple::unbuilt(name).unwrap_or(error);
         let mut parts = name.splitn(3, '-');
         let (system, arch, env) = match (parts.next().map(str::parse), parts.next(), parts.next()) {
-            (Some(Ok(system)), Some(arch), env) => (system, arch.parse()?, env.map(str::parse).transpose()?),
+            (Some(Ok(system)), Some(arch), env) => {
+                (system, arch.parse().map_err(unknown)?, env.map(str::parse).transpose()?)
+            }
             _ => triple::parse(name).ok_or_else(|| {
                 let way_out = "give a triple or <system>-<architecture>, as `downhaul targets` lists them";
-                Error::usage(format!("unknown target `{name}`; {way_out}"))
+                unknown(Error::usage(format!("unknown target `{name}`; {way_out}")))
             })?,
         };
         let target = Self::new(system, arch)?;

@@ -2,6 +2,7 @@
 
 use target_lexicon::{Aarch64Architecture, Architecture, Environment, OperatingSystem, Triple};
 
+use super::error::Error;
 use super::target::{Arch, Env, System};
 
 /// The parts of a triple, if downhaul has a name for each. A triple may leave the C runtime unsaid.
@@ -48,6 +49,18 @@ pub fn parse(name: &str) -> Option<(System, Arch, Option<Env>)> {
         _ => return None,
     };
     Some((system, arch, env))
+}
+
+/// The refusal of a name that is not in the catalog, if it names a real processor or system all the same.
+pub fn unbuilt(name: &str) -> Option<Error> {
+    let is_other_arch = |word: &str| {
+        let is_real = word.parse().is_ok_and(|arch: Architecture| arch != Architecture::Unknown);
+        is_real && parse(&format!("{word}-unknown-none")).is_none()
+    };
+    let is_real_system = name.parse().is_ok_and(|triple: Triple| triple.operating_system != OperatingSystem::Unknown);
+    (is_real_system || name.split('-').take(2).any(is_other_arch)).then(|| {
+        Error::unsupported(format!("the target `{name}` is not supported; `downhaul targets` lists those that are"))
+    })
 }
 
 #[cfg(test)]
@@ -105,8 +118,13 @@ mod tests {
 
     #[test]
     fn other_targets_are_refused_by_name() {
-        for name in ["", "linux", "x86_64-plan9", "i686-linux-gnu", "x86_64-linux-gnux32", "x86_64-unknown-freebsd"] {
+        for name in ["", "linux", "wasm32", "x86_64-plan9", "plan9-x86_64"] {
             assert_refused(name.parse::<Target>(), 1, &[name, "downhaul targets"]);
+        }
+        let real =
+            "wasm64 wasi-wasm64 wasm64-unknown-unknown i686-linux-gnu x86_64-linux-gnux32 x86_64-unknown-freebsd";
+        for name in real.split(' ') {
+            assert_refused(name.parse::<Target>(), 2, &[name, "downhaul targets"]);
         }
         assert_refused("linux-vax".parse::<Target>(), 1, &["vax", "x86_64"]);
         assert_refused("darwin-riscv64".parse::<Target>(), 1, &["riscv64", "x86_64 or aarch64"]);

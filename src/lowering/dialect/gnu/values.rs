@@ -28,6 +28,25 @@ pub const EMULATIONS: &[(&str, Target)] = &[
     ("elf32lriscv_ilp32f", RISCV32),
 ];
 
+/// How the names start that compilers pass for other processors and ABIs.
+const UNBUILT_EMULATIONS: &[&str] = &[
+    "elf_i386",
+    "elf32_x86_64",
+    "armelf",
+    "aarch64linuxb",
+    "aarch64elfb",
+    "elf32ppc",
+    "elf64ppc",
+    "elf64lppc",
+    "elf64_s390",
+    "elf64_sparc",
+    "elf64loongarch",
+    "elf32ltsmip",
+    "elf32btsmip",
+    "elf64ltsmip",
+    "elf64btsmip",
+];
+
 const RISCV32: Target = Target { system: System::Freestanding, arch: Arch::Riscv32, env: Env::None };
 
 const fn linux(arch: Arch) -> Target {
@@ -37,6 +56,8 @@ const fn linux(arch: Arch) -> Target {
 pub fn emulation(state: &mut State, value: Value<'_>) -> Result<()> {
     if matches!(value.text, "i386pe" | "thumb2pe") {
         return Err(value.unsupported("use i386pep or arm64pe"));
+    } else if UNBUILT_EMULATIONS.iter().any(|start| value.text.starts_with(start)) {
+        return Err(value.unsupported("-V lists the emulations that are built"));
     }
     state.plan.target = value.choose(EMULATIONS)?;
     state.plan.infer_target = false;
