@@ -8,10 +8,11 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use downhaul::Dialect;
 
 use crate::report::{Failure, print};
-use crate::{catalog, dump, interface, link};
+use crate::{catalog, completions, dump, interface, link};
 
 const DIALECTS: &str = "\
-With `-flavor gnu` first, or under a name such as `ld`, downhaul takes GNU ld's arguments.
+With `-flavor gnu`, `link`, `darwin` or `wasm` first, downhaul takes the arguments of GNU ld, link.exe, ld64 or
+wasm-ld. So it does under one of their names.
 
 Exit status: 0 done; 1 a wrong command line or input; 2 not supported, or a fault of downhaul's own;
 3 the machine refused a file or a write.
@@ -41,6 +42,8 @@ enum Command {
     /// List each format and what downhaul does with it
     #[command(after_help = "Example:\n  downhaul formats | grep macho")]
     Formats,
+    /// Print a script that completes downhaul's commands and flags in a shell
+    Completions(completions::Arguments),
 }
 
 pub fn run(args: Vec<OsString>) -> Result<(), Failure> {
@@ -59,7 +62,8 @@ pub fn run(args: Vec<OsString>) -> Result<(), Failure> {
         Ok((Command::Diff(arguments), _)) => arguments.run(),
         Ok((Command::Targets, _)) => print(catalog::targets()),
         Ok((Command::Formats, _)) => print(catalog::FORMATS),
-        Err(page) if !page.use_stderr() => print(&page.to_string()),
+        Ok((Command::Completions(arguments), _)) => arguments.run(Command::command()),
+        Err(page) if !page.use_stderr() => print(page.to_string()),
         Err(page) if page.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
             Err(Failure::new(1, format!("name a command\n\n{page}")))
         }

@@ -105,6 +105,16 @@ fn planned(path: &Path, mut flags: Settings) -> Result<Link, Failure> {
     Ok(link)
 }
 
+/// The calling thread joins the pool, and Windows gives a program's first thread only 1 MiB of stack.
+pub fn with_deep_stack(run: fn() -> Result<(), Failure>) -> Result<(), Failure> {
+    if !cfg!(windows) {
+        return run();
+    }
+    let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(run);
+    let thread = thread.map_err(|error| Failure::new(3, format!("no thread can be started: {error}")))?;
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
 pub fn start_threads(threads: Option<NonZeroUsize>) -> Result<(), Failure> {
     let threads = threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.min(MAX_THREADS)).stack_size(STACK_SIZE);

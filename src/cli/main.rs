@@ -2,6 +2,7 @@
 
 mod catalog;
 mod commands;
+mod completions;
 mod dump;
 mod interface;
 mod link;
@@ -18,7 +19,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() {
     survive_file_size_limit();
     // Unwinding removes any unfinished output, and the panic has already said where it was.
-    let outcome = std::panic::catch_unwind(run)
+    let outcome = std::panic::catch_unwind(|| link::with_deep_stack(run))
         .unwrap_or_else(|_| Err(Failure::new(2, "internal error: a fault of downhaul's own; please report it")));
     std::process::exit(outcome.map_or_else(Failure::report, |()| 0));
 }

@@ -1,20 +1,34 @@
 //! The answers to `--version` and `--help`, which build systems read as well as people.
 
-use super::{State, keywords, options};
+use super::{State, keywords, mingw, options, values};
 use crate::lowering::dialect::table::{Action, Row};
 
 /// Meson and libtool look for `GNU`. Without the `v`, libtool would take this for an ld too old for version scripts.
 pub const VERSION: &str = concat!("downhaul v", env!("CARGO_PKG_VERSION"), " (compatible with GNU linkers)\n");
 
 /// libtool makes shared libraries only if it finds `: supported targets:` and then ` elf`.
-const TARGETS: &str = "downhaul: supported targets: elf64-x86-64\ndownhaul: supported emulations: elf_x86_64\n";
+const TARGETS: &str = "downhaul: supported targets: elf64-x86-64 elf64-littleaarch64 elf64-littleriscv \
+    elf32-littleriscv pei-x86-64 pei-aarch64-little\n";
+
+/// libtool asks for the page with no `-m`, and makes DLLs only if it finds `auto-import`.
+const MINGW: &str = "After -m i386pep or -m arm64pe, --help lists MinGW's options, such as --enable-auto-import.\n";
+
+pub fn version_and_emulations() -> String {
+    format!("{VERSION}  Supported emulations:\n{}", emulations().map(|name| format!("   {name}\n")).collect::<String>())
+}
+
+fn emulations() -> impl Iterator<Item = &'static str> {
+    values::EMULATIONS.iter().map(|row| row.0).chain(mingw::EMULATIONS.iter().map(|row| row.0))
+}
 
 pub fn page() -> String {
     let (built, ignored) = lists(options::TABLES.iter().copied().flatten(), keywords::ROWS.iter());
     format!(
         "Usage: ld [OPTION]... FILE...\n\n\
          These options mean what they mean to GNU ld, with one dash or two:\n{built}\n\
-         These are accepted, and have no effect:\n{ignored}\n{TARGETS}"
+         These are accepted, and have no effect:\n{ignored}\n{MINGW}\n{TARGETS}\
+         downhaul: supported emulations: {}\n",
+        emulations().collect::<Vec<_>>().join(" ")
     )
 }
 

@@ -16,7 +16,7 @@ use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
 
 pub const TABLES: &[&[Row<State>]] = &[OUTPUT, SYMBOLS, HEADER, OTHERS];
 
-const EMULATIONS: [(&str, Arch); 4] =
+pub const EMULATIONS: [(&str, Arch); 4] =
     [("i386pep", Arch::X86_64), ("arm64pe", Arch::Aarch64), ("aarch64pe", Arch::Aarch64), ("arm64ecpe", Arch::Arm64ec)];
 
 const OUTPUT: &[Row<State>] = &[

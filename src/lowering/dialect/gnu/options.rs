@@ -125,7 +125,8 @@ const CONTENTS: &[Row<State>] = &[
 const REPORTS: &[Row<State>] = &[
     ("help", Flag(|s| s.answer(help::page()))),
     ("version", Flag(|s| s.answer(help::VERSION.into()))),
-    ("v V", Flag(|s| s.invocation.banner = help::VERSION.into())),
+    ("v", Flag(|s| s.invocation.banner = help::VERSION.into())),
+    ("V", Flag(|s| s.invocation.banner = help::version_and_emulations())),
     ("t trace", Flag(|s| s.plan.listings.inputs = true)),
     ("verbose", Optional("", values::verbose)),
     ("y trace-symbol", Text(|s, name| s.plan.listings.symbols.push(name))),

@@ -21,6 +21,7 @@ const NO_DYNAMIC: &str = "dynamic linking is not built for wasm, so link one mod
 
 const ROWS: &[Row<State>] = &[
     ("help", Flag(|s| s.answer(page()))),
+    ("V", Flag(|s| s.invocation.banner = help::VERSION.into())),
     ("m", Checked(|_, value| value.only(&["wasm32"]))),
     ("z", Checked(keyword)),
     ("rsp-quoting", Checked(|_, value| value.only(&["posix", "windows"]))),

@@ -14,12 +14,13 @@ page() {
 page link '-o\b' '-t\b' '-k\b' --env --format --linkage --entry --keep gc-sections --name --rpath --map --threads \
   --export --def --interface --tls --layout --carrier --max-bytes --compress-debug-sections --require-timing-mode
 page dump --format-only --json --decode --rewrite
+page completions bash
 page formats
 page targets
 page exports --json
 page header '-o\b' --json
 page verify --json
 page diff --json --exit-code
-same "$(sha256sum ./*.page | cut -d' ' -f1 | sort -u | wc -l)" 8
+same "$(sha256sum ./*.page | cut -d' ' -f1 | sort -u | wc -l)" 9
 
 refused 1 frobnicate -- "$DOWNHAUL" help frobnicate
