@@ -64,7 +64,7 @@ pub fn would_lose_input(plan: &Plan, store: &Store, path: &Path) -> bool {
         Source::File(path) => Some(path),
         _ => None,
     });
-    let mut named = inputs.chain(&plan.def_files).chain(&plan.layout).chain(&plan.elf.version_scripts);
+    let mut named = inputs.chain(&plan.def_files).chain(&plan.layout).chain(&plan.version_scripts);
     store.has_opened(path)
         && match plan.kind {
             // These hold all of their inputs.

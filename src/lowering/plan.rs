@@ -44,6 +44,11 @@ pub struct Plan {
     pub def_files: Vec<PathBuf>,
     /// Whether a program offers all its visible symbols, as a library does.
     pub export_dynamic: bool,
+    /// These two hold back what would be exported unasked. Archives go by their file names, or as `ALL`.
+    pub version_scripts: Vec<PathBuf>,
+    pub excluded_archives: Vec<String>,
+    /// What a symbol calls for that objects use and nothing defines. By default an error, except in an ELF library.
+    pub unresolved: Option<Complaint>,
     /// A reference to such a `NAME` leads to `__wrap_NAME`, and one to `__real_NAME` leads to `NAME`.
     pub wrap: Vec<String>,
     pub layout: Option<PathBuf>,
@@ -108,6 +113,9 @@ impl Plan {
             exports: Vec::new(),
             def_files: Vec::new(),
             export_dynamic: false,
+            version_scripts: Vec::new(),
+            excluded_archives: Vec::new(),
+            unresolved: None,
             wrap: Vec::new(),
             layout: None,
             gc_sections: false,

@@ -145,19 +145,12 @@ fn state_in_visibility(program: &mut Program<'_>, directed: &[(&[u8], SymbolId)]
 impl Rules {
     fn read(job: &Job<'_>, program: &Program<'_>) -> Result<Self> {
         let options = &job.plan.elf;
-        let (mut script, mut listed) = (VersionScript::default(), NameSet::default());
-        for path in &options.version_scripts {
-            script.add(job.store.open(path)?.1, &path.display().to_string())?;
-        }
+        let (script, mut listed) = (job.version_script()?, NameSet::default());
         for path in options.dynamic_lists.iter().chain(&options.export_dynamic_lists) {
             listed.add_list(job.store.open(path)?.1, &path.display().to_string())?;
         }
         options.export_dynamic_symbols.iter().for_each(|glob| listed.add_glob(glob));
-        let is_excluded = |object: &Object<'_>| {
-            let archive = object.file.path.file_name().unwrap_or_default().to_string_lossy();
-            let names = |name: &String| name == "ALL" || *name == archive || archive.strip_suffix(".a") == Some(name);
-            object.file.member.is_some() && options.exclude_libs.iter().any(names)
-        };
+        let is_excluded = |object: &Object<'_>| object.file.is_member_of(&job.plan.excluded_archives);
         Ok(Self {
             script,
             listed,
@@ -277,6 +270,6 @@ fn bind_import(program: &Program<'_>, id: SymbolId, symbol: &mut Symbol) {
     let is_hopeless = symbol.place == Place::Undefined
         && (symbol.visibility() != elf::STV_DEFAULT || program.names.all()[id.index()].contains(&b'@'));
     symbol.traits.set(Traits::PREEMPTIBLE, program.shape.loaded && !is_hopeless);
-    let is_reported = is_hopeless || program.complaint(program.plan.elf.undefined_in_objects) != Complaint::Ignore;
+    let is_reported = is_hopeless || program.complaint(program.plan.unresolved) != Complaint::Ignore;
     symbol.traits.set(Traits::MISSING, symbol.place == Place::Undefined && is_reported);
 }

@@ -14,15 +14,10 @@ pub struct ElfOptions {
     /// Files that list more of them.
     pub export_dynamic_lists: Vec<PathBuf>,
     pub dynamic_lists: Vec<PathBuf>,
-    pub version_scripts: Vec<PathBuf>,
     /// Whether a version script may name a symbol that nothing defines.
     pub allow_undefined_version: bool,
-    /// Archives, by file name or as `ALL`, whose symbols are not exported.
-    pub exclude_libs: Vec<String>,
     pub symbolic: Symbolic,
-    /// For undefined symbols that objects use; by default an error, except in a shared library.
-    pub undefined_in_objects: Option<Complaint>,
-    /// For undefined symbols that shared libraries use; by default the same.
+    /// As `Plan::unresolved`, for the symbols that shared libraries use.
     pub undefined_in_libraries: Option<Complaint>,
     pub defsyms: Vec<Defsym>,
     pub init: String,
@@ -85,11 +80,8 @@ impl Default for ElfOptions {
             export_dynamic_symbols: Vec::new(),
             export_dynamic_lists: Vec::new(),
             dynamic_lists: Vec::new(),
-            version_scripts: Vec::new(),
             allow_undefined_version: true,
-            exclude_libs: Vec::new(),
             symbolic: Symbolic::None,
-            undefined_in_objects: None,
             undefined_in_libraries: None,
             defsyms: Vec::new(),
             init: "_init".into(),

@@ -65,6 +65,14 @@ impl File<'static> {
     }
 }
 
+impl File<'_> {
+    /// Whether it is a member of one of these archives: `ALL`, or a file's name with or without its extension.
+    pub fn is_member_of(&self, archives: &[String]) -> bool {
+        let spellings = || [Some("ALL".as_ref()), self.path.file_name(), self.path.file_stem()];
+        self.member.is_some() && archives.iter().any(|name| spellings().contains(&Some(name.as_ref())))
+    }
+}
+
 impl Display for File<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.member {

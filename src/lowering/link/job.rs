@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::path::Path;
 use std::time::Instant;
 
+use crate::exports::version_script::VersionScript;
 use crate::lowering::driver::{Destination, Report, would_lose_input};
 use crate::lowering::files::{self, STANDARD_OUTPUT, Staged, Store};
 use crate::lowering::plan::Plan;
@@ -30,6 +31,15 @@ impl<'a> Job<'a> {
             let prefixed = |prefix: &str| self.store.keep(format!("{prefix}{name}").into());
             [(name.as_bytes(), prefixed("__wrap_")), (prefixed("__real_"), name.as_bytes())]
         })
+    }
+
+    /// The plan's version scripts, as one.
+    pub fn version_script(&self) -> Result<VersionScript> {
+        let mut script = VersionScript::default();
+        for path in &self.plan.version_scripts {
+            script.add(self.store.open(path)?.1, &path.display().to_string())?;
+        }
+        Ok(script)
     }
 
     /// Records that a phase has just ended.

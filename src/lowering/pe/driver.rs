@@ -59,7 +59,7 @@ fn link_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, mut resolved: Res
     let program = &mut program;
     comdat::select(program);
     definitions::choose(program, &resolved)?;
-    let exports = Exports::bind(program, &mut resolved.requests)?;
+    let exports = Exports::bind(job, program, &mut resolved.requests)?;
     job.lap("bind");
 
     let required = required(program, &resolved);
@@ -138,7 +138,7 @@ fn require_definitions(
         return Ok(());
     }
     let error = report::undefined_symbols(program, &missing, required, &resolved.missing_libraries);
-    if !program.options.allow_undefined {
+    if !program.allows_undefined() {
         return Err(error);
     }
     job.warn(error);

@@ -1,7 +1,5 @@
 //! Binds export directives to definitions, and finds what MinGW exports unasked.
 
-use std::path::Path;
-
 use hashbrown::HashSet;
 use rayon::prelude::*;
 
@@ -13,6 +11,7 @@ use crate::exports::directive;
 use crate::exports::pe::{Offer, automatic};
 use crate::exports::version_script::{Assignment, VersionScript};
 use crate::lowering::link::ids::SymbolId;
+use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::report::refuse_missing;
 use crate::model::error::{Error, Result};
@@ -26,12 +25,12 @@ pub struct Exports {
 }
 
 impl Exports {
-    pub fn bind(program: &Program<'_>, requests: &mut Requests) -> Result<Self> {
+    pub fn bind(job: &Job<'_>, program: &Program<'_>, requests: &mut Requests) -> Result<Self> {
         let mut list = std::mem::take(&mut requests.exports);
         let is_usual = program.options.habits == Habits::Mingw && program.is_dll() && list.is_empty();
         if program.options.automatic.wanted.unwrap_or(is_usual) {
             let stated: HashSet<_> = list.iter().map(|export| &*export.name).collect();
-            let unasked = unasked(program, stated)?;
+            let unasked = unasked(program, &job.version_script()?, stated);
             list.extend(unasked);
         } else if !requests.has_new_exports {
             return Self::of(program, list);
@@ -71,13 +70,8 @@ fn is_thread_local(program: &Program<'_>, symbol: Symbol) -> bool {
     symbol.piece().map(|piece| program.piece(piece)).is_some_and(|piece| !piece.is_code() && piece.stem() == TEMPLATE)
 }
 
-fn unasked<'e>(program: &'e Program<'_>, mut excluded: HashSet<&'e str>) -> Result<Vec<Export>> {
-    let options = &program.options.automatic;
-    excluded.extend(options.excluded_symbols.iter().map(String::as_str));
-    let mut script = VersionScript::default();
-    for path in &options.version_scripts {
-        script.add(program.store.open(path)?.1, &path.display().to_string())?;
-    }
+fn unasked<'e>(program: &'e Program<'_>, script: &VersionScript, mut excluded: HashSet<&'e str>) -> Vec<Export> {
+    excluded.extend(program.options.automatic.excluded_symbols.iter().map(String::as_str));
     let export = |object: &Object<'_>, external: External, id: SymbolId| {
         let symbol = program.globals[id.index()];
         let is_own = match external {
@@ -94,17 +88,15 @@ fn unasked<'e>(program: &'e Program<'_>, mut excluded: HashSet<&'e str>) -> Resu
         (!is_hidden).then(|| Export { name: name.into(), source, ordinal: None, noname: false, private: false })
     };
     let objects = program.inputs().par_iter().filter(|object| is_users(program, object));
-    Ok(objects.flat_map_iter(|it| it.globals().filter_map(move |(_, external, id)| export(it, external, id))).collect())
+    objects.flat_map_iter(|it| it.globals().filter_map(move |(_, external, id)| export(it, external, id))).collect()
 }
 
 fn is_users(program: &Program<'_>, object: &Object<'_>) -> bool {
     let name = object.file.path.file_name().unwrap_or_default().to_string_lossy();
-    let names =
-        |stated: &String| stated == "ALL" || *stated == name || Path::new(&*name).file_stem() == Some(stated.as_ref());
     match object.file.member {
         _ if object.is_import => false,
         None => !automatic::is_start_file(&name),
-        Some(_) if program.options.automatic.excluded_archives.iter().any(names) => false,
+        Some(_) if object.file.is_member_of(&program.plan.excluded_archives) => false,
         Some(_) => object.file.mode.whole_archive || !automatic::is_runtime_archive(&name),
     }
 }

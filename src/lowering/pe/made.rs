@@ -17,13 +17,12 @@ use crate::exports::pe::table::Table;
 use crate::lowering::link::ids::PieceId;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::report::damaged;
+use crate::lowering::plan::BuildId;
 use crate::model::error::{Error, Result};
 
 pub const EXPORTS: &[u8] = b".edata";
 pub const FRAMES: &[u8] = b".pdata";
 
-/// A record that names no PDB, with room for the id.
-const BUILD_ID: &[u8] = b"RSDS\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\x01\0\0\0\0";
 pub const BUILD_ID_SIZE: usize = 16;
 
 pub struct Made {
@@ -54,14 +53,14 @@ impl Made {
         let size = count * entry_size(program.machine.arch) as usize;
         let frames = (count != 0).then(|| program.reserve(FRAMES, CONSTANT, 4, size)).transpose()?;
 
-        let header = &program.options.header;
+        let shadow_stack = program.options.header.shadow_stack.then(|| vec![1, 0, 0, 0]);
         let records = [
-            (header.build_id, pe::IMAGE_DEBUG_TYPE_CODEVIEW, BUILD_ID),
-            (header.shadow_stack, pe::IMAGE_DEBUG_TYPE_EX_DLLCHARACTERISTICS, &[1, 0, 0, 0]),
+            (pe::IMAGE_DEBUG_TYPE_CODEVIEW, program.plan.build_id.placeholder().map(build_id_record)),
+            (pe::IMAGE_DEBUG_TYPE_EX_DLLCHARACTERISTICS, shadow_stack),
         ];
         let mut debug_records = Vec::new();
-        for (_, kind, bytes) in records.into_iter().filter(|(is_wanted, ..)| *is_wanted) {
-            debug_records.push((kind, program.add(Piece::new(b".rdata", CONSTANT, 4, bytes))));
+        for (kind, bytes) in records.into_iter().filter_map(|(kind, bytes)| Some((kind, bytes?))) {
+            debug_records.push((kind, program.add(Piece::new(b".rdata", CONSTANT, 4, program.store.keep(bytes)))));
         }
         let size = debug_records.len() * size_of::<pe::ImageDebugDirectory>();
         let debug_directory = (size != 0).then(|| program.reserve(b".rdata", CONSTANT, 4, size)).transpose()?;
@@ -109,11 +108,19 @@ impl Made {
         self.debug_records.iter().flat_map(entry).flat_map(u32::to_le_bytes).collect()
     }
 
-    /// Where in the file it goes.
+    /// Where in the file the id goes, if it is a hash.
     pub fn build_id(&self, image: Image<'_, '_>) -> Option<u64> {
+        let BuildId::Hash(_) = image.program.plan.build_id else { return None };
         let &(_, piece) = self.debug_records.iter().find(|(kind, _)| *kind == pe::IMAGE_DEBUG_TYPE_CODEVIEW)?;
         Some(headers::file_offset(image, image.address(Symbol::At(piece, 4))).into())
     }
+}
+
+/// A record that names no PDB. The id is a GUID there, whose first three fields tools show as little-endian numbers.
+fn build_id_record(mut id: Vec<u8>) -> Vec<u8> {
+    id.resize(BUILD_ID_SIZE, 0);
+    [0..4, 4..6, 6..8].into_iter().for_each(|field| id[field].reverse());
+    [&b"RSDS"[..], &id, b"\x01\0\0\0\0"].concat()
 }
 
 fn live_frames<'o, 'a>(object: &'o Object<'a>) -> impl Iterator<Item = &'o Frame<'a>> {

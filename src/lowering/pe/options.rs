@@ -36,7 +36,6 @@ pub struct PeOptions {
     pub auto_import: Option<bool>,
     /// The forwarders that are said to be data.
     pub forwarded_data: Vec<String>,
-    pub allow_undefined: bool,
     /// Whether the symbol table is left out, though debug sections stay.
     pub no_symbols: bool,
     pub output_def: Option<PathBuf>,
@@ -63,9 +62,6 @@ pub struct Automatic {
     /// By default, only a DLL that names no export does.
     pub wanted: Option<bool>,
     pub excluded_symbols: Vec<String>,
-    /// Archives by their file names, or `ALL`.
-    pub excluded_archives: Vec<String>,
-    pub version_scripts: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -112,7 +108,6 @@ pub struct Header {
     pub fixed: bool,
     pub time_stamp: u32,
     pub checksum: bool,
-    pub build_id: bool,
     /// Whether the image says that it works with a shadow stack.
     pub shadow_stack: bool,
     pub dependent_load_flags: Option<u16>,
@@ -138,7 +133,6 @@ impl Default for Header {
             fixed: false,
             time_stamp: 0,
             checksum: false,
-            build_id: false,
             shadow_stack: false,
             dependent_load_flags: None,
         }

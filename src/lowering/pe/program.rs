@@ -11,7 +11,7 @@ use crate::lowering::files::Store;
 use crate::lowering::link::ids::{PieceId, SymbolId, piece_accessors};
 use crate::lowering::link::names::Names;
 use crate::lowering::link::report::near_miss;
-use crate::lowering::plan::Plan;
+use crate::lowering::plan::{Complaint, Plan};
 use crate::model::target::{Env, Kind};
 
 pub struct Program<'a> {
@@ -67,6 +67,11 @@ impl<'a> Program<'a> {
 
     pub fn is_dll(&self) -> bool {
         self.plan.kind == Kind::Shared
+    }
+
+    /// Whether a symbol that nothing defines is null, with a warning.
+    pub fn allows_undefined(&self) -> bool {
+        self.plan.unresolved == Some(Complaint::Warn)
     }
 
     /// The objects that were read.

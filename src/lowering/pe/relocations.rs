@@ -149,7 +149,7 @@ impl Image<'_, '_> {
             Cure::Rewritten if program.object(id).is_marked => Err(Fault::Constant),
             Cure::Rewritten => Ok(()),
             Cure::Needless => apply(bytes, false),
-            Cure::Impossible if program.options.allow_undefined => apply(bytes, false),
+            Cure::Impossible if program.allows_undefined() => apply(bytes, false),
             Cure::Impossible if is_fixed(*self) => apply(bytes, true),
             Cure::Impossible => Err(Fault::Constant),
         }

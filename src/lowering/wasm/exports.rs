@@ -53,7 +53,7 @@ pub fn gather<'e, 'a: 'e>(
         }
     }
     required.extend(plan.keep.iter().filter(|name| program.definition(name).is_none()).map(|name| (&**name, "--keep")));
-    match options.unresolved {
+    match plan.unresolved.unwrap_or(Complaint::Fail) {
         Complaint::Fail => required.append(&mut wanted),
         Complaint::Warn => require(program, &wanted).unwrap_or_else(|warning| job.warn(warning)),
         Complaint::Ignore => {}

@@ -2,8 +2,6 @@
 
 use std::path::PathBuf;
 
-use crate::lowering::plan::Complaint;
-
 /// The module that an undefined symbol is imported from, unless it names another.
 pub const USUAL_MODULE: &str = "env";
 pub const USUAL_MEMORY: &str = "memory";
@@ -21,8 +19,6 @@ pub struct WasmOptions {
     pub import_undefined: bool,
     /// Files that list more symbols to import, one on each line.
     pub import_lists: Vec<PathBuf>,
-    /// What to do about the undefined symbols that are left.
-    pub unresolved: Complaint,
     pub memory: MemoryOptions,
     pub import_table: bool,
     pub export_table: bool,
@@ -92,7 +88,6 @@ impl Default for WasmOptions {
             always_command: false,
             import_undefined: false,
             import_lists: Vec::new(),
-            unresolved: Complaint::Fail,
             memory,
             import_table: false,
             export_table: false,

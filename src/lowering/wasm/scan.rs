@@ -125,9 +125,9 @@ fn report_missing(job: &mut Job<'_>, program: &Program<'_>, needs: &[Needs]) -> 
         let symbol = &program.object(piece).symbols[index as usize];
         // A thread-local's offset of 0 would be another's.
         let can_be_null = matches!(symbol.space, Space::Function | Space::Data) && !symbol.is(SymbolFlags::TLS);
-        let list = match program.options.unresolved {
-            Complaint::Ignore if can_be_null => continue,
-            Complaint::Warn if can_be_null => &mut warnings,
+        let list = match program.plan.unresolved {
+            Some(Complaint::Ignore) if can_be_null => continue,
+            Some(Complaint::Warn) if can_be_null => &mut warnings,
             _ => &mut errors,
         };
         list.push((binding::wrapped_name(program, symbol).as_bytes(), (piece, offset)));

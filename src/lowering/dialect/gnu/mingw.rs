@@ -33,14 +33,6 @@ const OUTPUT: &[Row<State>] = &[
             Ok(())
         }),
     ),
-    (
-        "build-id",
-        Optional("md5", |s, value| {
-            s.plan.pe.header.build_id = value.text != "none";
-            Ok(())
-        }),
-    ),
-    ("no-build-id", Flag(|s| s.plan.pe.header.build_id = false)),
     ("guard-cf", Flag(|s| (s.plan.pe.guard.calls, s.plan.pe.guard.long_jumps) = (true, true))),
     ("no-guard-cf", Flag(|s| s.plan.pe.guard.calls = false)),
     ("guard-longjmp", Flag(|s| s.plan.pe.guard.long_jumps = true)),
@@ -52,12 +44,9 @@ const SYMBOLS: &[Row<State>] = &[
     ("export-all-symbols export-all", Flag(|s| s.plan.pe.automatic.wanted = Some(true))),
     ("exclude-all-symbols", Flag(|s| s.plan.pe.automatic.wanted = Some(false))),
     ("exclude-symbols", Text(|s, names| s.plan.pe.automatic.excluded_symbols.extend(list(&names)))),
-    ("exclude-libs", Text(|s, names| s.plan.pe.automatic.excluded_archives.extend(list(&names)))),
-    ("version-script", Path(|s, path| s.plan.pe.automatic.version_scripts.push(path))),
     ("enable-auto-import", Flag(|s| s.plan.pe.auto_import = None)),
     ("disable-auto-import disable-runtime-pseudo-reloc", Flag(|s| s.plan.pe.auto_import = Some(false))),
-    ("warn-unresolved-symbols noinhibit-exec", Flag(|s| s.plan.pe.allow_undefined = true)),
-    ("error-unresolved-symbols", Flag(|s| s.plan.pe.allow_undefined = false)),
+    ("noinhibit-exec", Flag(|s| s.warn_unresolved = true)),
 ];
 
 const HEADER: &[Row<State>] = &[

@@ -142,8 +142,9 @@ impl State {
 
     /// `--warn-unresolved-symbols` softens whatever would have been an error, wherever it stands.
     fn settle_complaints(&mut self) {
-        let usual = if self.plan.kind == Kind::Bin { Complaint::Fail } else { Complaint::Ignore };
-        for complaint in [&mut self.plan.elf.undefined_in_objects, &mut self.plan.elf.undefined_in_libraries] {
+        let is_lax = self.plan.format == Format::Elf && self.plan.kind != Kind::Bin;
+        let usual = if is_lax { Complaint::Ignore } else { Complaint::Fail };
+        for complaint in [&mut self.plan.unresolved, &mut self.plan.elf.undefined_in_libraries] {
             if self.warn_unresolved && complaint.unwrap_or(usual) == Complaint::Fail {
                 *complaint = Some(Complaint::Warn);
             }

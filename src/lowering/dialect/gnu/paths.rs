@@ -21,9 +21,7 @@ pub fn find_scripts(plan: &mut Plan, inputs: &[usize]) {
             find(path);
         }
     }
-    let (elf, pe) = (&mut plan.elf, &mut plan.pe.automatic);
-    let lists =
-        [&mut elf.version_scripts, &mut elf.dynamic_lists, &mut elf.export_dynamic_lists, &mut pe.version_scripts];
+    let lists = [&mut plan.version_scripts, &mut plan.elf.dynamic_lists, &mut plan.elf.export_dynamic_lists];
     lists.into_iter().flatten().for_each(find);
 }
 

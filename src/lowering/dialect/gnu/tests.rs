@@ -71,8 +71,8 @@ fn values_are_read_as_gnu_ld_reads_them() {
     assert_eq!(plan("-Ttext=1 --section-start=.text=1000").elf.section_starts, [(".text".into(), 0x1000)]);
     assert_eq!(plan("--build-id").build_id, BuildId::Hash(20));
     assert_eq!(plan("--build-id=0xAb-01").build_id, BuildId::Given(vec![0xab, 1]));
-    assert_eq!(plan("--warn-unresolved-symbols -shared -z defs").elf.undefined_in_objects, Some(Complaint::Warn));
-    assert_eq!(plan("--warn-unresolved-symbols -shared").elf.undefined_in_objects, None);
+    assert_eq!(plan("--warn-unresolved-symbols -shared -z defs").unresolved, Some(Complaint::Warn));
+    assert_eq!(plan("--warn-unresolved-symbols -shared").unresolved, None);
 }
 
 #[test]

@@ -163,7 +163,7 @@ pub fn unresolved_symbols(state: &mut State, value: Value<'_>) -> Result<()> {
         ("ignore-in-object-files", (Ignore, Fail)),
         ("ignore-in-shared-libs", (Fail, Ignore)),
     ])?;
-    state.plan.elf.undefined_in_objects = Some(in_objects);
+    state.plan.unresolved = Some(in_objects);
     state.plan.elf.undefined_in_libraries = Some(in_libraries);
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::{STYLE, State, help, options, paths, values};
+use super::{STYLE, State, help, options, paths};
 use crate::lowering::dialect::Invocation;
 use crate::lowering::dialect::table::Action::{Checked, Flag, Ignored, IgnoredValue, Optional, Path, Refused, Text};
 use crate::lowering::dialect::table::{Parser, Row, Value};
@@ -15,7 +15,7 @@ use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
 const SHARED: &str = "l L whole-archive no-whole-archive start-lib end-lib o e threads no-threads u h \
     allow-multiple-definition no-allow-multiple-definition require-timing-mode gc-sections no-gc-sections s S \
     version v t verbose y print-gc-sections no-print-gc-sections M Map dependency-file stats fatal-warnings \
-    no-fatal-warnings E no-export-dynamic wrap";
+    no-fatal-warnings E no-export-dynamic wrap build-id warn-unresolved-symbols error-unresolved-symbols";
 
 const NO_DYNAMIC: &str = "dynamic linking is not built for wasm, so link one module";
 
@@ -29,12 +29,10 @@ const ROWS: &[Row<State>] = &[
     ("export", Text(|s, name| s.plan.wasm.exported.push(name))),
     ("export-if-defined", Text(|s, name| s.plan.wasm.exported_if_defined.push(name))),
     ("export-all", Flag(|s| s.plan.wasm.export_all = true)),
-    ("allow-undefined", Flag(|s| (s.plan.wasm.import_undefined, s.plan.wasm.unresolved) = (true, Complaint::Ignore))),
+    ("allow-undefined", Flag(|s| (s.plan.wasm.import_undefined, s.plan.unresolved) = (true, Some(Complaint::Ignore)))),
     ("allow-undefined-file", Path(|s, path| s.plan.wasm.import_lists.push(path))),
     ("import-undefined", Flag(|s| s.plan.wasm.import_undefined = true)),
     ("unresolved-symbols", Checked(unresolved)),
-    ("warn-unresolved-symbols", Flag(|s| s.warn_unresolved = true)),
-    ("error-unresolved-symbols", Flag(|s| s.warn_unresolved = false)),
     ("import-memory", Optional(USUAL_MEMORY, import_memory)),
     ("export-memory", Optional(USUAL_MEMORY, |s, value| value.parse().map(|name| memory(s).export = Some(name)))),
     ("shared-memory", Flag(|s| memory(s).shared = true)),
@@ -60,7 +58,6 @@ const ROWS: &[Row<State>] = &[
     ("demangle", Flag(|s| s.plan.wasm.demangle = true)),
     ("no-demangle", Flag(|s| s.plan.wasm.demangle = false)),
     ("keep-section", Text(|s, name| s.plan.wasm.kept_sections.push(name))),
-    ("build-id", Optional("uuid", |s, value| values::build_id(value).map(|id| s.plan.build_id = id))),
     // Optimisations.
     ("O mllvm lto-partitions thinlto-cache-dir thinlto-cache-policy thinlto-jobs", IgnoredValue),
     ("compress-relocations lto-O0 lto-O1 lto-O2 lto-O3 lto-CGO0 lto-CGO1 lto-CGO2 lto-CGO3", Ignored),
@@ -90,9 +87,7 @@ pub fn parse(args: &[OsString]) -> Result<Invocation> {
     (plan.output, plan.gc_sections, plan.wasm.always_command) = ("a.out".into(), true, true);
     let mut state = State { plan, ..State::new() };
     Parser::of(&STYLE, rows()).run(args, &mut state, State::file)?;
-    if state.warn_unresolved && state.plan.wasm.unresolved == Complaint::Fail {
-        state.plan.wasm.unresolved = Complaint::Warn;
-    }
+    state.settle_complaints();
     paths::name_map(&mut state.plan);
     Ok(Invocation { plan: (!state.is_question()).then_some(state.plan), ..state.invocation })
 }
@@ -132,7 +127,7 @@ fn unresolved(state: &mut State, value: Value<'_>) -> Result<()> {
     if value.text == "import-dynamic" {
         return Err(value.unsupported(NO_DYNAMIC));
     }
-    state.plan.wasm.unresolved = value.choose(&[("report-all", Complaint::Fail), ("ignore-all", Complaint::Ignore)])?;
+    state.plan.unresolved = Some(value.choose(&[("report-all", Complaint::Fail), ("ignore-all", Complaint::Ignore)])?);
     Ok(())
 }
 

@@ -74,7 +74,7 @@ const HEADER: &[Row<State>] = &[
     ("largeaddressaware", Optional("", |s, value| file_flag(s, value, pe::IMAGE_FILE_LARGE_ADDRESS_AWARE))),
     ("swaprun", Checked(values::swap_run)),
     ("cetcompat", Optional("", |s, value| values::is_on(value).map(|on| s.plan.pe.header.shadow_stack = on))),
-    ("build-id", Optional("", |s, value| values::is_on(value).map(|on| s.plan.pe.header.build_id = on))),
+    ("build-id", Optional("", |s, value| values::build_id(value).map(|id| s.plan.build_id = id))),
     ("dependentloadflag", Optional("0", values::dependent_load_flags)),
     ("timestamp", Checked(|s, value| value.parse().map(|stamp| s.plan.pe.header.time_stamp = stamp))),
     ("release", Flag(|s| s.plan.pe.header.checksum = true)),

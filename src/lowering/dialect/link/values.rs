@@ -7,7 +7,7 @@ use crate::exports::pe::syntax;
 use crate::lowering::dialect::table::Value;
 use crate::lowering::pe::options::{Guard, ManifestHome};
 use crate::lowering::pe::values::{Parsed, image_base};
-use crate::lowering::plan::Strip;
+use crate::lowering::plan::{BuildId, Complaint, Strip};
 use crate::model::error::Result;
 use crate::model::target::Arch;
 use crate::model::words::choices;
@@ -34,6 +34,10 @@ fn each_word<T: Copy>(value: Value<'_>, words: &[(&str, T)]) -> Result<Vec<T>> {
 
 pub fn is_on(value: Value<'_>) -> Result<bool> {
     word(value, &[("", true), ("yes", true), ("no", false)])
+}
+
+pub fn build_id(value: Value<'_>) -> Result<BuildId> {
+    Ok(if is_on(value)? { BuildId::Hash(16) } else { BuildId::None })
 }
 
 pub fn dll_flag(state: &mut State, value: Value<'_>, flag: DllFlags) -> Result<()> {
@@ -137,7 +141,7 @@ pub fn force(state: &mut State, value: Value<'_>) -> Result<()> {
     let [multiple, unresolved] =
         word(value, &[("", [true; 2]), ("multiple", [true, false]), ("unresolved", [false, true])])?;
     state.plan.allow_multiple_definition |= multiple;
-    state.plan.pe.allow_undefined |= unresolved;
+    state.plan.unresolved = state.plan.unresolved.or(unresolved.then_some(Complaint::Warn));
     Ok(())
 }
 

@@ -135,7 +135,7 @@ fn report_missing<'s>(
         return Ok(());
     }
     let is_restricted = |id: SymbolId| program.symbol(id).visibility() != elf::STV_DEFAULT;
-    let is_fatal = program.complaint(program.plan.elf.undefined_in_objects) != Complaint::Warn;
+    let is_fatal = program.complaint(program.plan.unresolved) != Complaint::Warn;
     let is_fatal = is_fatal || sites.iter().any(|&&(id, _)| is_restricted(id));
     let advise = |name: &[u8]| match boundaries::address(name) {
         Some((section, _)) => {

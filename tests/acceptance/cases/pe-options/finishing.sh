@@ -25,3 +25,9 @@ assert main.get_section('.both').characteristics & 0x10000000
 level, = xml.dom.minidom.parseString(one.resources_manager.manifest).getElementsByTagName('requestedExecutionLevel')
 assert level.getAttribute('level') == 'highestAvailable'
 END
+
+# An id that is given reads back as it was given.
+echo 'int main(void) { return 0; }' >plain.c
+mingw_gcc plain.c -Wl,--build-id=0x00112233445566778899aabbccddeeff -o given.exe
+x86_64-w64-mingw32-objdump -p given.exe >headers.txt
+has headers.txt 'signature 00112233445566778899aabbccddeeff'
