@@ -1,14 +1,12 @@
-//! A library with lines, a frame, a typed parameter and a call into the C library, for any x86-64 Unix system.
+//! A library with lines, a frame, a typed parameter and a call into the C library.
 //!
-//!     cargo run --example library -- linux-x86_64
+//!     cargo run --example library
 
-use downhaul::{
-    Definition, Encoding, Frame, Library, Link, Location, Object, Register, Reloc, SymbolKind, Type, Variable,
-};
+use downhaul::{Definition, Encoding, Frame, Library, Link, Location, Object};
+use downhaul::{Register, Reloc, SymbolKind, Type, Variable};
 
 fn main() -> downhaul::Result<()> {
-    let target = std::env::args().nth(1).unwrap_or("linux-x86_64".into());
-    let mut object = Object::new(target.parse()?);
+    let mut object = Object::new("linux-x86_64".parse()?);
     let int = object.add_type(Type::base("int", Encoding::Signed, 4))?;
     let abs = object.import(Library::C, "abs", SymbolKind::Function)?;
     // push rbx; mov ebx, edi; call abs; add eax, ebx; pop rbx; ret
@@ -20,5 +18,5 @@ fn main() -> downhaul::Result<()> {
         .variable(Variable::parameter("x", int).during(3..11, Location::Register(Register::RBX)))
         .returns(int);
     object.define(ramp.export())?;
-    Link::shared("ramp").object(object).run()?.write_to(".")
+    Link::shared("ramp").object(object).run()?.write_to(".") // libramp.so
 }

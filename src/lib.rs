@@ -1,4 +1,63 @@
-//! A linker, and a library that lowers a compiler's exports, lines, frames and thread-locals.
+//! A linker, and a library that turns a compiler's machine code into a library that loads, unwinds and debugs.
+//!
+//! A compiler states its exports, lines, types, frames and thread-locals once, in no format's terms. downhaul lowers
+//! them into an ELF shared object, a Mach-O dylib, a PE DLL or a wasm module, linked with ordinary objects from any
+//! compiler. It does so in the caller's process, with no other linker and no C library on disk.
+//!
+//! ```
+//! # mod example { pub fn run() { main().unwrap() }
+//! use downhaul::{Definition, Encoding, Frame, Library, Link, Location, Object};
+//! use downhaul::{Register, Reloc, SymbolKind, Type, Variable};
+//!
+//! fn main() -> downhaul::Result<()> {
+//!     let mut object = Object::new("linux-x86_64".parse()?);
+//!     let int = object.add_type(Type::base("int", Encoding::Signed, 4))?;
+//!     let abs = object.import(Library::C, "abs", SymbolKind::Function)?;
+//!     // push rbx; mov ebx, edi; call abs; add eax, ebx; pop rbx; ret
+//!     let code = [0x53, 0x89, 0xfb, 0xe8, 0, 0, 0, 0, 0x01, 0xd8, 0x5b, 0xc3];
+//!     let ramp = Definition::function("ramp", code)
+//!         .relocation(4, Reloc::Call, abs, 0)
+//!         .lines("ramp.toy", [(0, 1), (3, 2), (8, 3)])
+//!         .frame(Frame::new().push(1, Register::RBX))
+//!         .variable(Variable::parameter("x", int).during(3..11, Location::Register(Register::RBX)))
+//!         .returns(int);
+//!     object.define(ramp.export())?;
+//!     Link::shared("ramp").object(object).run()?.write_to(".") // libramp.so
+//! }
+//! # }
+//! # let folder = tempfile::tempdir().unwrap();
+//! # std::env::set_current_dir(&folder).unwrap();
+//! # example::run();
+//! # assert!(folder.path().join("libramp.so").exists());
+//! ```
+//!
+//! With `darwin-x86_64` for the target, the same code gives `libramp.dylib`. `docs/producers.md`, in the
+//! package, goes through each part.
+//!
+//! # The types
+//!
+//! | To | Start from | With |
+//! |---|---|---|
+//! | name a target | [`Target`] | [`System`], [`Arch`], [`Env`] |
+//! | hold code and data | [`Object`], [`Definition`] | [`SymbolId`], [`SymbolKind`], [`Binding`], [`Reloc`], [`ValueType`] |
+//! | reach other libraries, and be reached | [`Library`], [`Export`] | |
+//! | let a stack be walked | [`Frame`] | [`Register`] |
+//! | map code to lines | [`Line`], [`Unit`] | [`UnitId`], [`Language`] |
+//! | show values in a debugger | [`Type`], [`Variable`] | [`TypeId`], [`Encoding`], [`Member`], [`Location`], [`Scope`] |
+//! | find a thread-local | [`TlsAccess`] | [`TlsModel`] |
+//! | link | [`Link`], [`Linked`] | [`Dialect`], to take another linker's arguments |
+//! | adjust a link | [`Settings`] | [`Kind`], [`Format`], [`Linkage`], [`CodeModel`], [`Compression`], [`TlsPolicy`] |
+//! | learn what went wrong | [`Error`] | [`Warning`] |
+//! | look into a finished file | [`inspect`] | |
+//!
+//! # What holds throughout
+//!
+//! - The library never prints, exits, panics or starts a program, and keeps no global state.
+//! - Work runs on the caller's rayon pool. The same inputs give the same bytes, on any number of threads.
+//! - Every type is `Send` and `Sync`.
+//! - An enum of plain choices prints and parses as the command line and JSON spell it. Any enum may gain variants.
+//! - A type that JSON spells has serde's traits, which give that spelling. No other crate shows in the API.
+//! - The default feature `cli` only builds the program. A compiler sets `default-features = false`.
 
 mod dwarf;
 mod exports;
@@ -8,16 +67,11 @@ mod tls;
 
 pub use dwarf::compress::Compression;
 pub use lowering::dialect::Dialect;
-pub use lowering::dump::Dump;
-pub use lowering::interface::carrier::Carrier;
-pub use lowering::interface::delta::{Changes, Delta};
-pub use lowering::interface::library::{ExportRow, Exports, Header, HeaderRow, Interface};
 pub use lowering::outcome::Linked;
 pub use lowering::request::Link;
-pub use lowering::settings::{Settings, TlsModels};
+pub use lowering::settings::{Settings, TlsPolicy};
 pub use model::error::{Error, Result, Warning};
 pub use model::export::Export;
-pub use model::interface::{Exclusion, ExportKind};
 pub use model::object::Object;
 pub use model::object::definition::Definition;
 pub use model::object::frame::Frame;
@@ -31,6 +85,22 @@ pub use model::object::symbol::{Binding, Library, SymbolKind, TlsModel};
 pub use model::object::types::{Encoding, Member, Type};
 pub use model::target::{Arch, CodeModel, Env, Format, Kind, Linkage, System, Target};
 pub use tls::access::TlsAccess;
+
+pub mod inspect {
+    //! Questions about a finished file, of any format and from any linker. A compiler needs none of this to link.
+    //!
+    //! | To learn | Start from | Which gives |
+    //! |---|---|---|
+    //! | what a library offers, and what has changed | [`Interface`] | [`Exports`], [`Header`], [`Delta`] |
+    //! | whether a link's inputs give its outputs again | [`Carrier`] | |
+    //! | what a file holds, table by table | [`Dump`] | text, JSON, or the same bytes back |
+
+    pub use crate::lowering::dump::Dump;
+    pub use crate::lowering::interface::carrier::Carrier;
+    pub use crate::lowering::interface::delta::{Changes, Delta};
+    pub use crate::lowering::interface::library::{ExportRow, Exports, Header, HeaderRow, Interface};
+    pub use crate::model::interface::{Exclusion, ExportKind};
+}
 
 /// Runs the guide's code.
 #[cfg(doctest)]

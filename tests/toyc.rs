@@ -7,7 +7,8 @@ mod toyc;
 use std::path::Path;
 
 use common::{Mac, Machine, Scratch, assert_in_order, repository};
-use downhaul::{Interface, Link, Object};
+use downhaul::inspect::Interface;
+use downhaul::{Link, Object};
 use pretty_assertions::assert_eq;
 
 const CLIENT: &str = r#"

@@ -2,7 +2,8 @@
 
 use std::{fs, io};
 
-use downhaul::{Carrier, Dialect, Dump, Interface, Link, Result};
+use downhaul::inspect::{Carrier, Dump, Interface};
+use downhaul::{Dialect, Link, Result};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -61,12 +62,12 @@ fn header(input: &[u8]) -> Result<()> {
 fn diff(path: &str, input: &[u8]) -> Result<()> {
     let old = Interface::bytes("old", fs::read(path).expect("fuzz/seeds has made the library"));
     let delta = old.diff(&Interface::bytes("input", input))?;
-    _ = delta.to_string();
-    delta.to_json(None).map(drop)
+    _ = (delta.to_string(), delta.to_json());
+    Ok(())
 }
 
 fn verify(input: &[u8]) -> Result<()> {
-    Carrier::verify_bytes("input", input)?.summary(None).map(drop)
+    Carrier::verify_bytes("input", input).map(|carrier| _ = carrier.summary_json())
 }
 
 fn sealed(input: &[u8]) -> Option<Vec<u8>> {

@@ -4,7 +4,8 @@ use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
 use clap::Args;
-use downhaul::{Dump, Error};
+use downhaul::Error;
+use downhaul::inspect::Dump;
 
 use crate::link::start_threads;
 use crate::report::{Failure, is_standard_output, print};
@@ -44,7 +45,7 @@ impl Arguments {
             None => {}
         }
         let printed = match () {
-            () if self.format_only => return print(format!("{}\n", dump.format()?)),
+            () if self.format_only => return print(format!("{}\n", dump.format_name()?)),
             () if self.json => dump.write_json(io::stdout().lock()),
             () if self.decode || self.rewrite.is_none() => dump.write_text(io::stdout().lock()),
             () => Ok(()),

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use downhaul::{Carrier, Interface};
+use clap::builder::RangedU64ValueParser;
+use downhaul::inspect::{Carrier, Interface};
 
 use crate::link::start_threads;
 use crate::report::{Failure, is_standard_output, print, remark};
@@ -73,16 +74,16 @@ pub struct Verify {
     /// Print JSON: the carrier less its files' bytes
     #[arg(long)]
     json: bool,
-    /// The most bytes that the JSON may take; by default 1 MiB
-    #[arg(long, value_name = "N")]
-    max_bytes: Option<u64>,
+    /// The most bytes that the JSON may take
+    #[arg(long, value_name = "N", default_value_t = 1 << 20, value_parser = byte_limit())]
+    max_bytes: u64,
 }
 
 impl Verify {
     pub fn run(self) -> Result<(), Failure> {
         start_threads(None)?;
         let carrier = Carrier::verify_file(self.carrier)?;
-        print(if self.json { carrier.summary(self.max_bytes)? } else { carrier.to_string() })
+        if self.json { print_within(&carrier.summary_json(), self.max_bytes) } else { print(carrier.to_string()) }
     }
 }
 
@@ -104,9 +105,9 @@ pub struct Diff {
     /// Exit with status 1 if an export was removed or has changed
     #[arg(long)]
     exit_code: bool,
-    /// The most bytes that the JSON may take; by default 8 MiB
-    #[arg(long, value_name = "N")]
-    max_bytes: Option<u64>,
+    /// The most bytes that the JSON may take
+    #[arg(long, value_name = "N", default_value_t = 8 << 20, value_parser = byte_limit())]
+    max_bytes: u64,
 }
 
 impl Diff {
@@ -114,12 +115,26 @@ impl Diff {
         start_threads(None)?;
         let delta = Interface::file(self.old).diff(&Interface::file(self.new))?;
         delta.warnings().iter().for_each(|warning| remark(format_args!("warning: {warning}")));
-        print(if self.json { delta.to_json(self.max_bytes)? } else { delta.to_string() })?;
+        if self.json { print_within(&delta.to_json(), self.max_bytes) } else { print(delta.to_string()) }?;
         match (delta.exports.removed.len(), delta.exports.changed.len()) {
             (removed, changed) if self.exit_code && removed + changed > 0 => {
                 Err(Failure::new(1, format!("exports removed: {removed}; changed: {changed}")))
             }
             _ => Ok(()),
+        }
+    }
+}
+
+fn byte_limit() -> RangedU64ValueParser {
+    RangedU64ValueParser::new().range(1 << 10..)
+}
+
+/// Prints a report whole, or not at all.
+fn print_within(json: &str, limit: u64) -> Result<(), Failure> {
+    match json.len() as u64 {
+        size if size <= limit => print(json),
+        size => {
+            Err(Failure::new(1, format!("the JSON takes {size} bytes, past the limit of {limit}; raise --max-bytes")))
         }
     }
 }

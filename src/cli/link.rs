@@ -8,6 +8,7 @@ use clap::{Arg, ArgMatches, Args};
 use downhaul::{Link, Linked, Settings};
 
 use crate::report::{Failure, print, remark};
+use crate::settings::Flags;
 
 /// More would only use up the machine's threads.
 const MAX_THREADS: usize = 256;
@@ -38,7 +39,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["files", "libraries", "gc_sections"])]
     plan: Option<PathBuf>,
     #[command(flatten)]
-    settings: Settings,
+    settings: Flags,
     /// Drop the sections that nothing uses (the default)
     #[arg(long, overrides_with = "no_gc_sections")]
     gc_sections: bool,
@@ -61,8 +62,8 @@ impl Arguments {
         let mut inputs: Vec<_> = files.chain(placed("libraries", self.libraries, Link::library)).collect();
         inputs.sort_by_key(|&(at, ..)| at);
         let link = match &self.plan {
-            Some(path) => planned(path, self.settings)?,
-            None => inputs.into_iter().fold(Link::new(self.settings), |link, (_, name, add)| add(link, name)),
+            Some(path) => planned(path, self.settings.into())?,
+            None => inputs.into_iter().fold(Link::new(self.settings.into()), |link, (_, name, add)| add(link, name)),
         };
 
         let linked = write(&link, self.threads)?;

@@ -7,6 +7,7 @@ mod dump;
 mod interface;
 mod link;
 mod report;
+mod settings;
 
 use std::ffi::OsString;
 

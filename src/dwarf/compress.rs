@@ -9,7 +9,7 @@ use flate2::write::DeflateEncoder;
 use zlib_rs::adler32::{adler32, adler32_combine};
 
 /// How debug sections are compressed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Compression {
     /// They are not.

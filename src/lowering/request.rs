@@ -16,7 +16,7 @@ use super::settings::Settings;
 use crate::model::error::{Error, Result};
 use crate::model::export::Export;
 use crate::model::object::Object;
-use crate::model::target::{Kind, Linkage, Target};
+use crate::model::target::{Format, Kind, Linkage, Target};
 use crate::model::text::without_bom;
 
 /// A link to run: its settings, and its inputs in order.
@@ -24,16 +24,23 @@ use crate::model::text::without_bom;
 /// Nothing is checked or read until it runs. It runs on the threads of the caller's rayon pool, and any number may
 /// run at once.
 ///
-/// ```no_run
-/// use downhaul::Link;
+/// ```
+/// # use downhaul::{Definition, Kind, Object};
+/// # let build = tempfile::tempdir()?;
+/// # let runtime = build.path().join("runtime.a");
+/// # let mut object = Object::new("darwin-aarch64".parse()?);
+/// # Link::named("runtime", Kind::Static).object(object.clone()).output(&runtime).write()?;
+/// # object.define(Definition::function("demo_run", 0xd65f03c0u32.to_le_bytes()))?;
+/// use downhaul::{Export, Link};
 ///
 /// let library = Link::shared("demo")
-///     .target("linux-x86_64".parse()?)
-///     .file("demo.o")
-///     .export("run=demo_run".parse()?)
+///     .object(object)
+///     .file(runtime)
+///     .export(Export::new("run").symbol("demo_run"))
 ///     .run()?;
-/// library.write_to("build")?; // build/libdemo.so
-/// # Ok::<(), downhaul::Error>(())
+/// library.write_to(&build)?;
+/// assert!(build.path().join("libdemo.dylib").exists());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
 #[must_use = "a link does nothing until `run` or `write`"]
@@ -62,7 +69,7 @@ impl Link {
         Self::named(name, Kind::Shared)
     }
 
-    /// An executable.
+    /// An executable: `demo` gives `demo`, `demo.exe`, `demo.efi` or `demo.wasm`.
     pub fn executable(name: impl Into<String>) -> Self {
         Self::named(name, Kind::Bin)
     }
@@ -70,6 +77,17 @@ impl Link {
     /// The link that another linker's arguments ask for, less the program's name. It reads any `@file` at once.
     ///
     /// Inputs and settings may be added to it.
+    ///
+    /// ```
+    /// # use downhaul::{Definition, Object};
+    /// # let mut object = Object::new("linux-x86_64".parse()?);
+    /// # object.define(Definition::function("run", [0xc3]).export())?;
+    /// use downhaul::{Dialect, Link};
+    ///
+    /// let args = ["-m", "elf_x86_64", "-shared", "-z", "now", "--build-id", "-o", "libdemo.so"];
+    /// let library = Link::from_args(Dialect::Gnu, args)?.object(object).run()?;
+    /// # Ok::<(), downhaul::Error>(())
+    /// ```
     pub fn from_args(dialect: Dialect, args: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self> {
         let invocation = dialect.parse(args.into_iter().map(Into::into).collect())?;
         Ok(Self { invocation: Some(invocation), ..Self::new(Settings::default()) })
@@ -78,22 +96,29 @@ impl Link {
     /// The link that a plan's JSON states, as a carrier holds it: the keys of [`Settings`], and `inputs`.
     ///
     /// Inputs and settings may be added to it.
-    pub fn from_plan(json: &[u8]) -> Result<Self> {
-        let json = serde_json::from_slice(without_bom(json)).map_err(|error| Error::record("plan", error))?;
+    ///
+    /// ```
+    /// # let object = downhaul::Object::new("linux-x86_64".parse()?);
+    /// let plan = r#"{"target": "linux-x86_64", "kind": "shared", "output": "libdemo.so", "inputs": []}"#;
+    /// let library = downhaul::Link::from_plan(plan)?.object(object).run()?;
+    /// # Ok::<(), downhaul::Error>(())
+    /// ```
+    pub fn from_plan(json: impl AsRef<[u8]>) -> Result<Self> {
+        let json = serde_json::from_slice(without_bom(json.as_ref())).map_err(|error| Error::record("plan", error))?;
         Ok(Self::stated(&StatedPlan::parse(json)?))
     }
 
-    /// The same from a file. Its relative paths start from the current folder, as those of flags do.
+    /// Like [`from_plan`](Self::from_plan), for a file. Its relative paths start from the current folder.
     pub fn from_plan_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Self::from_plan(&files::read(path)?).map_err(|error| Error::input(path.display(), error))
+        Self::from_plan(files::read(path)?).map_err(|error| Error::input(path.display(), error))
     }
 
     pub(super) fn stated(plan: &StatedPlan) -> Self {
         Self { inputs: plan.sources(), ..Self::new(plan.settings.clone()) }
     }
 
-    /// Sets what the link is for.
+    /// Sets the system and the architecture that the link is for.
     pub fn target(self, target: Target) -> Self {
         self.configure(|settings| settings.target = Some(target))
     }
@@ -103,7 +128,7 @@ impl Link {
         self.configure(|settings| settings.output = Some(path.into()))
     }
 
-    /// Adds an export.
+    /// Exports a symbol of any input, besides what the inputs export themselves.
     pub fn export(self, export: Export) -> Self {
         self.configure(|settings| settings.exports.push(export))
     }
@@ -128,7 +153,7 @@ impl Link {
         self.input(Source::File(path.into()))
     }
 
-    /// Adds the same from memory, with the name that messages give it.
+    /// Like [`file`](Self::file), for a file in memory, with the name that messages give it.
     pub fn bytes(self, name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
         self.input(Source::Bytes { name: name.into(), bytes: Arc::new(bytes.into()) })
     }
@@ -138,13 +163,13 @@ impl Link {
         self.input(Source::Library(name.into()))
     }
 
-    /// What the arguments ask to see before the link, such as the version. After `--help` or `--version`, running
-    /// the link does nothing.
+    /// What [a dialect's arguments](Self::from_args) ask to see before the link, such as the version. After `--help`
+    /// or `--version`, running the link does nothing.
     pub fn banner(&self) -> &str {
         self.invocation.as_ref().map_or("", |invocation| &invocation.banner)
     }
 
-    /// How many threads the arguments ask for. The pool is the caller's to make.
+    /// How many threads [a dialect's arguments](Self::from_args) ask for. The pool is the caller's to make.
     pub fn threads(&self) -> Option<NonZeroUsize> {
         self.invocation.as_ref()?.threads
     }
@@ -168,16 +193,14 @@ impl Link {
 
     fn link(&self, destination: Destination) -> Result<Linked> {
         let Some(plan) = self.plan()? else { return Ok(Linked::new(Report::default())) };
-        let mut report = match (&self.settings.carrier, self.settings.max_bytes) {
-            (None, None) => driver::run(&plan, &Store::default(), destination)?,
-            (None, Some(_)) => {
-                return Err(Error::usage("--max-bytes limits a carrier; add --carrier, or leave it out"));
-            }
-            (Some(path), _) if self.invocation.is_none() => carrier::link(&self.settings, plan, path, destination)?,
-            (Some(_), _) => {
-                return Err(Error::unsupported("a carrier of a link from a dialect's arguments is not built"));
-            }
+        let is_macho = plan.format == Format::Macho;
+        let outcome = match (&self.settings.carrier, self.settings.max_bytes) {
+            (None, None) => driver::run(&plan, &Store::default(), destination),
+            (None, Some(_)) => Err(Error::usage("--max-bytes limits a carrier; add --carrier, or leave it out")),
+            (Some(path), _) if self.invocation.is_none() => carrier::link(&self.settings, plan, path, destination),
+            (Some(_), _) => Err(Error::unsupported("a carrier of a link from a dialect's arguments is not built")),
         };
+        let mut report = outcome.map_err(|error| if is_macho { error.without_underscores() } else { error })?;
         if let Some(invocation) = &self.invocation {
             report.warnings.retain(|_| !invocation.hide_warnings);
             if invocation.list_times {

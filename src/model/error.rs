@@ -7,7 +7,23 @@ use std::path::PathBuf;
 /// The result of anything that downhaul does.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a request failed. The text of each names the place and the way out.
+/// Why a request failed.
+///
+/// It displays as a whole message, which names the place and the way out. The wording is for people and may change,
+/// so match on the variant.
+///
+/// ```
+/// use downhaul::{Definition, Error, Link, Object, Reloc, SymbolKind};
+///
+/// let mut object = Object::new("darwin-x86_64".parse()?);
+/// let absent = object.declare("absent", SymbolKind::Function)?;
+/// object.define(Definition::function("main", [0xe9, 0, 0, 0, 0]).relocation(1, Reloc::Call, absent, 0))?;
+/// match Link::executable("demo").object(object).run() {
+///     Err(Error::Undefined { symbols, .. }) => assert_eq!(symbols, ["absent"]),
+///     other => panic!("{other:?}"),
+/// }
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -40,7 +56,7 @@ pub enum Error {
     #[error("{message}")]
     #[non_exhaustive]
     Undefined {
-        /// Their names, as the objects spell them.
+        /// Their names as a neutral object gives them: C names or mangled ones, less Mach-O's underscore.
         symbols: Vec<String>,
         /// Where each is used.
         message: String,
@@ -49,7 +65,7 @@ pub enum Error {
     #[error("{message}")]
     #[non_exhaustive]
     Duplicate {
-        /// Their names, as the objects spell them.
+        /// Their names as a neutral object gives them: C names or mangled ones, less Mach-O's underscore.
         symbols: Vec<String>,
         /// Where each is defined.
         message: String,
@@ -74,10 +90,11 @@ pub enum Error {
     #[error("{}: {source}", path.display())]
     #[non_exhaustive]
     Io {
-        /// The file.
+        /// The file; or, for memory or a caller's writer, what the message calls that.
         path: PathBuf,
         /// The system's answer.
-        source: io::Error,
+        // Spelled so that it is not the error's `source()`, since the message has it already.
+        r#source: io::Error,
     },
     /// A fault of downhaul's own.
     #[error("internal error: {message}; please report it")]
@@ -97,6 +114,14 @@ impl Error {
             Self::Io { .. } => 3,
             _ => 1,
         }
+    }
+
+    /// Takes Mach-O's underscore off the symbols that a caller matches. The message keeps the linker's spelling.
+    pub(crate) fn without_underscores(mut self) -> Self {
+        if let Self::Undefined { symbols, .. } | Self::Duplicate { symbols, .. } = &mut self {
+            symbols.iter_mut().filter(|name| name.starts_with('_')).for_each(|name| _ = name.remove(0));
+        }
+        self
     }
 
     pub(crate) fn usage(message: impl Display) -> Self {
@@ -120,8 +145,8 @@ impl Error {
     }
 }
 
-/// Something that a link did as asked, but that may not be what was meant.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Something that a link did as asked, but that may not be what was meant. It displays as its message.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Warning {
     message: String,
 }

@@ -7,8 +7,18 @@ use super::error::{Error, Result};
 
 /// Asks for a symbol to be offered to other images. Whether it is code or data follows from its definition.
 ///
-/// It parses from `NAME[=SYMBOL][,@ORDINAL][,NONAME][,PRIVATE][,FORWARD=LIBRARY.NAME]`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// [`Object::export`](crate::Object::export) and [`Link::export`](crate::Link::export) take one. It prints and parses
+/// as `NAME[=SYMBOL][,@ORDINAL][,NONAME][,PRIVATE][,FORWARD=LIBRARY.NAME]`.
+///
+/// ```
+/// use downhaul::Export;
+///
+/// assert_eq!(Export::new("run").symbol("demo_run").ordinal(3), "run=demo_run,@3".parse()?);
+/// assert_eq!(Export::new("nap").forward("kernel32", "Sleep").to_string(), "nap,FORWARD=kernel32.Sleep");
+/// # Ok::<(), downhaul::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[must_use]
 pub struct Export {
     /// The name that clients see.
     pub(crate) name: String,
@@ -19,7 +29,7 @@ pub struct Export {
 }
 
 /// What stands behind an exported name.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Exported {
     /// A symbol of this link, by its C name.
     Symbol(String),
@@ -29,10 +39,58 @@ pub enum Exported {
 
 impl Export {
     /// What it stands for, unless it is a forwarder.
-    pub(crate) fn symbol(&self) -> Option<&str> {
+    pub(crate) fn symbol_name(&self) -> Option<&str> {
         match &self.source {
             Exported::Symbol(symbol) => Some(symbol),
             Exported::Forward(_) => None,
+        }
+    }
+
+    /// Exports the symbol of this name. It is a C name: lowering adds Mach-O's underscore.
+    pub fn new(name: impl Into<String>) -> Self {
+        let name = name.into();
+        Self { source: Exported::Symbol(name.clone()), name, ordinal: None, noname: false, private: false }
+    }
+
+    /// Makes the name stand for a symbol that has another.
+    pub fn symbol(self, symbol: impl Into<String>) -> Self {
+        Self { source: Exported::Symbol(symbol.into()), ..self }
+    }
+
+    /// Makes the name stand for an export of another library, which is given by its file name less the extension.
+    /// Only PE and Mach-O can.
+    pub fn forward(self, library: &str, name: &str) -> Self {
+        Self { source: Exported::Forward(format!("{library}.{name}")), ..self }
+    }
+
+    /// Gives it a number in a DLL, from 1. Other formats have none.
+    pub fn ordinal(self, ordinal: u16) -> Self {
+        Self { ordinal: Some(ordinal), ..self }
+    }
+
+    /// Has a DLL export it by its [`ordinal`](Self::ordinal) alone.
+    pub fn noname(self) -> Self {
+        Self { noname: true, ..self }
+    }
+
+    /// Leaves it out of a DLL's import library.
+    pub fn private(self) -> Self {
+        Self { private: true, ..self }
+    }
+
+    /// Refuses what no format can state.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let (Exported::Symbol(source) | Exported::Forward(source)) = &self.source;
+        if self.name.is_empty() || source.is_empty() {
+            Err("a name is empty".into())
+        } else if self.name.contains('\0') || source.contains('\0') {
+            Err("a name holds a NUL, which no format can state".into())
+        } else if self.ordinal == Some(0) {
+            Err("ordinals start at 1".into())
+        } else if matches!(self.source, Exported::Forward(_)) && !is_forwarder(source) {
+            Err(format!("it forwards to {source:?}, which is not LIBRARY.NAME"))
+        } else {
+            Ok(())
         }
     }
 }
@@ -64,8 +122,7 @@ impl FromStr for Export {
         if name.is_empty() || symbol.is_empty() {
             return Err(wrong("a name is missing"));
         }
-        let source = Exported::Symbol(symbol.into());
-        let mut export = Self { name: name.into(), source, ordinal: None, noname: false, private: false };
+        let mut export = Self::new(name).symbol(symbol);
         for part in parts {
             let (key, value) = part.split_once('=').map_or((part, None), |(key, value)| (key, Some(value)));
             match (key.to_ascii_uppercase().as_str(), value) {

@@ -4,7 +4,7 @@ use super::c_types::{CTypes, Name, Ty};
 use super::words::spelled;
 
 /// What stands behind an exported name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ExportKind {
     /// Code.
@@ -20,7 +20,7 @@ pub enum ExportKind {
 spelled!(ExportKind as "kind of export" { Function = "function", Data = "data", Tls = "tls", Forwarder = "forwarder" });
 
 /// Why a header does not declare an export.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Exclusion {
     /// The library's DWARF does not say which definition it is.

@@ -34,6 +34,27 @@ macro_rules! spelled {
 }
 pub(crate) use spelled;
 
+/// Makes an enum print and parse as its derived JSON spells it.
+macro_rules! spelled_as_json {
+    ($type:ident) => {
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+
+        impl std::str::FromStr for $type {
+            type Err = $crate::model::error::Error;
+
+            fn from_str(word: &str) -> Result<Self, Self::Err> {
+                let word = serde::de::value::StrDeserializer::<serde::de::value::Error>::new(word);
+                serde::Deserialize::deserialize(word).map_err(Self::Err::usage)
+            }
+        }
+    };
+}
+pub(crate) use spelled_as_json;
+
 /// Makes a type's JSON the text that it prints and parses.
 macro_rules! as_text {
     ($type:ident $(, $($schema:tt)+)?) => {

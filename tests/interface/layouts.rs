@@ -1,6 +1,6 @@
 //! Random structs and unions, compiled from their own header and from downhaul's, are the same bytes.
 
-use downhaul::Interface;
+use downhaul::inspect::Interface;
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
@@ -54,8 +54,8 @@ fn agrees(compiler: &str, objcopy: &str) {
     let made = Interface::file(scratch.path("own.library")).header().unwrap();
     made.write_to(scratch.path("made.c")).unwrap();
     let lacks: Vec<_> =
-        made.exports.iter().filter(|row| row.reason.is_some()).map(|row| format!("-DLACKS_{}", row.name)).collect();
-    assert!(made.exports.len() >= COUNT && lacks.len() <= COUNT / 20, "{lacks:?}");
+        made.rows.iter().filter(|row| row.reason.is_some()).map(|row| format!("-DLACKS_{}", row.name)).collect();
+    assert!(made.rows.len() >= COUNT && lacks.len() <= COUNT / 20, "{lacks:?}");
     for name in ["own", "made"] {
         scratch.run(&format!("{compiler} -w {} -DHEADER='\"{name}.c\"' -c probe.c", lacks.join(" ")));
         scratch.run(&format!("{objcopy} --dump-section .data={name}.data probe.o"));

@@ -8,7 +8,8 @@ mod stored;
 use std::sync::LazyLock;
 
 use common::Scratch;
-use downhaul::{Carrier, Exclusion, ExportKind, Interface, Link, Linked, Object};
+use downhaul::inspect::{Carrier, Exclusion, ExportKind, Interface};
+use downhaul::{Link, Linked, Object};
 use pretty_assertions::assert_eq;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -35,10 +36,10 @@ fn carrier(linked: &Linked) -> &[u8] {
 #[test]
 fn a_neutral_objects_library_describes_itself() {
     let library = Interface::bytes("libdemo.so", demo("", "").run().unwrap().bytes());
-    let exports: Vec<_> = library.exports().unwrap().exports.into_iter().map(|row| (row.name, row.kind)).collect();
+    let exports: Vec<_> = library.exports().unwrap().rows.into_iter().map(|row| (row.name, row.kind)).collect();
     let (function, data) = (ExportKind::Function, ExportKind::Data);
     assert_eq!(exports, [("bare".into(), function), ("origin".into(), data), ("run".into(), function)]);
-    let rows = library.header().unwrap().exports;
+    let rows = library.header().unwrap().rows;
     assert_eq!(rows[0].reason, Some(Exclusion::NoPrototype));
     assert_eq!(rows[1].prototype.as_deref(), Some("extern struct point origin;"));
     assert_eq!(
@@ -51,7 +52,7 @@ fn a_neutral_objects_library_describes_itself() {
 fn a_link_in_memory_is_carried_and_compared() {
     let (old, new) = (carried(demo("", "")), carried(demo(r#""name": "y""#, r#""name": "z""#)));
     assert_eq!(old.bytes(), demo("", "").run().unwrap().bytes());
-    assert!(Carrier::verify_bytes("old", carrier(&old)).unwrap().summary(None).unwrap().contains("demo.toy"));
+    assert!(Carrier::verify_bytes("old", carrier(&old)).unwrap().summary_json().contains("demo.toy"));
     let delta = Interface::bytes("old", carrier(&old)).diff(&Interface::bytes("new", carrier(&new))).unwrap();
     assert_eq!(
         (&delta.exports.changed, &delta.inputs.changed),
@@ -76,7 +77,7 @@ fn no_name_becomes_code() {
         for part in ["point", "x", "p", "run", "int"] {
             let link = demo(&format!(r#""name": "{part}""#), &format!(r#""name": {}"#, serde_json::Value::from(name)));
             let header = Interface::bytes(name, link.run().unwrap().bytes()).header().unwrap();
-            assert!(header.exports.iter().any(|row| row.name == "origin" && row.reason.is_none()));
+            assert!(header.rows.iter().any(|row| row.name == "origin" && row.reason.is_none()));
             scratch.write(&format!("{}.c", blake3::hash(header.text.as_bytes())), header.text);
         }
     }

@@ -114,7 +114,7 @@ fn check(machine: &Machine, features: &[&str]) {
         let definition = shape.compile(&format!("f{index}"), arch, &*isa, callee);
         callee = Some((shape, object.define(definition).unwrap()));
     }
-    object.export("outer=f5".parse().unwrap());
+    object.export("outer=f5".parse().unwrap()).unwrap();
     let client = r#"long outer(long); int main(void) { printf("%ld", outer(63)); }"#;
     let scratch = with_client(machine, library(object), client);
     let sum: i64 = shapes.iter().flat_map(|shape| 3..shape.kept + 3).sum();

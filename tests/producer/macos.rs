@@ -52,8 +52,8 @@ fn data_thread_locals_and_hooks_work_through_either_linker() {
         let counter = object.define(Definition::thread_local("counter", [7, 0, 0, 0]).export()).unwrap();
         let aligned = object.define(Definition::zeroed_thread_local("aligned", 16).align(16)).unwrap();
         for (name, variable) in [("counter_at", counter), ("aligned_at", aligned)] {
-            object.tls_accessor(name, variable, Default::default()).unwrap();
-            object.export(name.parse().unwrap());
+            object.add_tls_accessor(name, variable, Default::default()).unwrap();
+            object.export(name.parse().unwrap()).unwrap();
         }
         let putchar = object.import(Library::C, "putchar", SymbolKind::Function).unwrap();
         for (letter, priority) in [(b'b', None), (b'a', Some(300))] {
@@ -63,8 +63,8 @@ fn data_thread_locals_and_hooks_work_through_either_linker() {
             };
             let print = Definition::function(format!("print{letter}"), code).relocation(at, Reloc::Call, putchar, 0);
             let print = object.define(print.binding(Binding::Local)).unwrap();
-            object.constructor(print, priority).unwrap();
-            object.destructor(print, priority).unwrap();
+            object.add_constructor(print, priority).unwrap();
+            object.add_destructor(print, priority).unwrap();
         }
         let client = r#"
             extern char *const table, *zeros_at(void), *aligned_at(void);
@@ -136,7 +136,7 @@ fn comdat_keeps_the_first_weak_gives_way_and_the_unused_is_collected() {
             object.define(returning(arch, "chosen", value).binding(binding).export()).unwrap();
             object.define(Definition::function(format!("unused{value}"), *b"never called")).unwrap();
             let absent = object.declare("absent", SymbolKind::Function).unwrap();
-            object.bind(absent, Binding::Weak).unwrap();
+            object.set_binding(absent, Binding::Weak).unwrap();
             object.define(address_of(arch, &format!("absent{value}"), absent)).unwrap();
             object
         };
@@ -163,7 +163,7 @@ fn no_damage_to_an_object_is_a_fault_of_the_linker() {
     for mac in Mac::BOTH {
         let (mut object, arch) = (Object::new(mac.target()), mac.target().arch());
         let local = object.define(Definition::thread_local("local", [1; 4])).unwrap();
-        let accessor = object.tls_accessor("local_at", local, Default::default()).unwrap();
+        let accessor = object.add_tls_accessor("local_at", local, Default::default()).unwrap();
         let table = object.define(Definition::data("table", [0; 8]).relocation(0, Reloc::Abs64, accessor, 0)).unwrap();
         object
             .define(address_of(arch, "get", table).frame(Frame::new().grow(4, 1 << 20)).lines("a.toy", [(0, 1)]))

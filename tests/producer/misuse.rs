@@ -1,5 +1,7 @@
 //! A producer's mistakes are errors that name the place.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use downhaul::{
     Arch, Binding, Definition, Encoding, Error, Frame, Kind, Library, Link, Location, Member, Object, Register, Reloc,
     Scope, SymbolKind, TlsModel, Type, Variable,
@@ -43,7 +45,7 @@ fn an_id_of_another_object_is_refused() {
     );
     assert_refused(object.define(calling("f").returns(ty)), &["function f", "another object"]);
     assert_refused(object.add_type(Type::pointer(ty)), &["another object"]);
-    assert_refused(object.constructor(symbol, None), &["constructor", "another object"]);
+    assert_refused(object.add_constructor(symbol, None), &["constructor", "another object"]);
 }
 
 #[test]
@@ -75,6 +77,35 @@ fn names_and_kinds_must_agree() {
     assert_refused(object.define(calling("g").relocation(2, Reloc::Pc32, variable, 0)), &["function g", "tls_access"]);
     object.define(returning("own", 1).binding(Binding::Local).export()).unwrap();
     assert_refused(library(object).run(), &["export own", "local"]);
+}
+
+#[test]
+fn a_refused_import_leaves_no_symbol() {
+    let mut object = x86_object();
+    assert_refused(object.import(Library::Named(String::new()), "f", SymbolKind::Function), &["function f", "empty"]);
+    assert_eq!(object.to_json().unwrap(), x86_object().to_json().unwrap());
+}
+
+#[test]
+fn ids_hash_alike_in_every_object() {
+    let hash = |mut object: Object| {
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(object.declare("f", SymbolKind::Function).unwrap())
+    };
+    assert_eq!(hash(x86_object()), hash(x86_object()));
+}
+
+#[test]
+fn errors_give_the_same_names_on_every_format() {
+    for target in ["linux-x86_64", "darwin-x86_64", "windows-x86_64"] {
+        let mut object = Object::new(target.parse().unwrap());
+        let absent = object.declare("_absent", SymbolKind::Function).unwrap();
+        object.hide(absent).unwrap();
+        object.define(calling("f").relocation(2, Reloc::Call, absent, 0).export()).unwrap();
+        let link = Link::shared("demo").object(object.clone());
+        assert!(matches!(link.run(), Err(Error::Undefined { symbols, .. }) if symbols == ["_absent"]), "{target}");
+        let twice = link.object(object).run();
+        assert!(matches!(twice, Err(Error::Duplicate { symbols, .. }) if symbols == ["f"]), "{target}");
+    }
 }
 
 #[test]

@@ -143,7 +143,7 @@ pub fn any_object() -> impl Strategy<Value = Object> {
         let int = object.add_type(Type::base("int", Encoding::Signed, 4)).unwrap();
         let array = object.add_type(Type::array(int, 2)).unwrap();
         let local = object.define(Definition::zeroed_thread_local("local", 8).ty(array)).unwrap();
-        let mut previous = object.tls_accessor("local_address", local, Default::default()).unwrap();
+        let mut previous = object.add_tls_accessor("local_address", local, Default::default()).unwrap();
         for (index, (Function { mut code, frame, .. }, rows, [comdat, constructor, stored])) in
             functions.into_iter().enumerate()
         {
@@ -158,7 +158,7 @@ pub fn any_object() -> impl Strategy<Value = Object> {
             let definition = with_lines(definition.relocation(field, Reloc::Call, previous, 0), &rows);
             previous = object.define(if comdat { definition.comdat() } else { definition }).unwrap();
             if constructor {
-                object.constructor(previous, Some(index as u16)).unwrap();
+                object.add_constructor(previous, Some(index as u16)).unwrap();
             }
             if stored {
                 let pointer =

@@ -56,8 +56,8 @@ fn hooks_run_in_the_order_of_their_priorities() {
         // mov edi, LETTER; jmp putchar
         let print = Definition::function(format!("print{letter}"), [0xbf, letter, 0, 0, 0, 0xe9, 0, 0, 0, 0]);
         let print = object.define(print.relocation(6, Reloc::Call, putchar, 0).binding(Binding::Local)).unwrap();
-        object.constructor(print, priority).unwrap();
-        object.destructor(print, priority).unwrap();
+        object.add_constructor(print, priority).unwrap();
+        object.add_destructor(print, priority).unwrap();
     }
     object.define(returning("dash", b'-').export()).unwrap();
     assert_eq!(prints(HOST, library(object), "int dash(void); int main(void) { putchar(dash()); }"), "abc-cba");
@@ -73,7 +73,7 @@ fn comdat_keeps_the_first_weak_gives_way_and_the_unused_is_collected() {
         object.define(returning("chosen", value).binding(binding).export()).unwrap();
         object.define(Definition::function(format!("unused{value}"), *b"never called")).unwrap();
         let absent = object.declare("absent", SymbolKind::Function).unwrap();
-        object.bind(absent, Binding::Weak).unwrap();
+        object.set_binding(absent, Binding::Weak).unwrap();
         object.define(address_of(&format!("absent{value}"), absent)).unwrap();
         object
     };
@@ -125,12 +125,12 @@ fn an_import_names_its_library_only_if_kept_code_uses_it() {
     let (local, dropped) =
         (import("libtls.so", "local", SymbolKind::ThreadLocal), import("libno.so", "dropped", SymbolKind::Function));
     for (name, symbol) in [("optional_at", optional), ("absent_at", absent)] {
-        object.bind(symbol, Binding::Weak).unwrap();
+        object.set_binding(symbol, Binding::Weak).unwrap();
         object.define(address_of(name, symbol)).unwrap();
     }
     object.define(jumping("unused", dropped)).unwrap();
-    object.tls_accessor("local_at", local, Default::default()).unwrap();
-    object.export("local_at".parse().unwrap());
+    object.add_tls_accessor("local_at", local, Default::default()).unwrap();
+    object.export("local_at".parse().unwrap()).unwrap();
 
     let scratch = Scratch::default();
     library(object).run().unwrap().write_to(scratch.path("")).unwrap();
@@ -180,7 +180,7 @@ fn a_renamed_variable_follows_the_clients_copy_through_any_linker() {
     let mut object = x86_object();
     let inner = object.define(Definition::data("inner", [1, 0, 0, 0])).unwrap();
     object.define(address_of("where", inner)).unwrap();
-    object.export("outer=inner".parse().unwrap());
+    object.export("outer=inner".parse().unwrap()).unwrap();
     let client = r#"extern int outer; int *where(void); int main(void) { outer = 5; printf("%d", *where()); }"#;
     let scratch = with_client(HOST, library(object.clone()), client);
     assert_eq!(scratch.run("./main"), "5");

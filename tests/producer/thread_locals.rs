@@ -1,7 +1,7 @@
 //! Every model's instructions find each thread's own variable.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
-use downhaul::{Arch, Definition, Kind, Link, Object, Reloc, TlsModel, TlsModels};
+use downhaul::{Arch, Definition, Kind, Link, Object, Reloc, TlsModel, TlsPolicy};
 use pretty_assertions::assert_eq;
 
 use crate::{Machine, Scratch, assert_refused, library, prints, words, x86_object};
@@ -40,8 +40,8 @@ fn counters(machine: &Machine, model: TlsModel) -> Object {
     let spliced = Definition::function("spliced", [&before, access.bytes(), &after].concat());
     object.define(spliced.splice(before.len() as u32, &access).export()).unwrap();
     for (name, variable) in [("accessor", counter), ("zeroed", zeros)] {
-        object.tls_accessor(name, variable, model).unwrap();
-        object.export(name.parse().unwrap());
+        object.add_tls_accessor(name, variable, model).unwrap();
+        object.export(name.parse().unwrap()).unwrap();
     }
     object
 }
@@ -50,7 +50,7 @@ fn check(machine: &Machine, models: &[TlsModel]) {
     for &model in models {
         let object = counters(machine, model);
         if model != TlsModel::LocalExec {
-            let link = library(object.clone()).configure(|settings| settings.tls = Some(TlsModels::Any));
+            let link = library(object.clone()).configure(|settings| settings.tls = Some(TlsPolicy::Any));
             assert_eq!(prints(machine, link, CLIENT), EXPECTED, "{model:?} in a library");
         }
         // The system's linker rewrites each sequence for an executable, and accepts only the psABI's spelling.
@@ -105,7 +105,7 @@ fn an_access_tells_what_it_changes() {
     let variable = object.define(Definition::zeroed_thread_local("variable", 4)).unwrap();
     let [plain, call] =
         [TlsModel::InitialExec, TlsModel::GeneralDynamic].map(|model| object.tls_access(variable, model).unwrap());
-    assert_eq!((plain.result().to_string(), plain.clobbers(), plain.calls()), ("rax".into(), &[][..], false));
+    assert_eq!((plain.result().unwrap().to_string(), plain.clobbers(), plain.calls()), ("rax".into(), &[][..], false));
     assert_eq!(call.fixups().collect::<Vec<_>>(), [(4, Reloc::TlsGeneralDynamic), (12, Reloc::Call)]);
     assert!(call.calls() && call.clobbers().iter().any(|register| register.to_string() == "rdi"));
 }

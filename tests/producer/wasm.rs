@@ -75,7 +75,7 @@ fn dividing() -> downhaul::Result<Object> {
     let middle = object.define(middle.binding(Binding::Local).lines("top.toy", [(0, 10), (12, 11), (19, 12)]))?;
     let top = Body::new().plain(&[LOCAL_GET, 0]).field(&[CALL], Reloc::Call, middle).function("top", 1);
     object.define(top.lines("top.toy", [(0, 20), (3, 21), (9, 22)]).export())?;
-    object.export("again=top".parse()?);
+    object.export("again=top".parse()?)?;
     Ok(object)
 }
 
@@ -123,8 +123,8 @@ fn starting(system: &str) -> downhaul::Result<Object> {
     let access = object.tls_access(mine, TlsModel::default())?;
     let setup = Body::new().plain(access.bytes()).field(&[CALL], Reloc::Call, seed).plain(&[STORE, 2, 0]);
     let setup = object.define(setup.untyped("setup").signature(&[], &[]).splice(1, &access).comdat())?;
-    object.constructor(setup, None)?;
-    let accessor = object.tls_accessor("address", mine, TlsModel::default())?;
+    object.add_constructor(setup, None)?;
+    let accessor = object.add_tls_accessor("address", mine, TlsModel::default())?;
     let stack = object.declare("__stack_pointer", SymbolKind::Data)?;
     let sum = Body::new().field(&[CALL], Reloc::Call, accessor).plain(&[LOAD, 2, 0]);
     object.define(sum.field(&[GLOBAL_GET], Reloc::Global, stack).plain(&[ADD]).function("sum", 0).export())?;

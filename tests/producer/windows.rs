@@ -33,8 +33,8 @@ fn thread_locals_hooks_and_imports_need_no_runtime_and_no_import_library() {
     let counter = object.define(Definition::thread_local("counter", [7, 0, 0, 0]).align(16)).unwrap();
     let zeros = object.define(Definition::zeroed_thread_local("zeros", 5000)).unwrap();
     for (name, variable) in [("counter_at", counter), ("zeros_at", zeros)] {
-        object.tls_accessor(name, variable, TlsModel::InitialExec).unwrap();
-        object.export(name.parse().unwrap());
+        object.add_tls_accessor(name, variable, TlsModel::InitialExec).unwrap();
+        object.export(name.parse().unwrap()).unwrap();
     }
     let putchar = object.import(Library::C, "putchar", SymbolKind::Function).unwrap();
     for (letter, priority) in [(b'c', None), (b'a', Some(1)), (b'b', Some(300))] {
@@ -44,8 +44,8 @@ fn thread_locals_hooks_and_imports_need_no_runtime_and_no_import_library() {
             object.define(Definition::function(char::from(letter), code).relocation(6, Reloc::Call, putchar, 0))
         };
         let (first, last) = (printer(letter).unwrap(), printer(letter.to_ascii_uppercase()).unwrap());
-        object.constructor(first, priority).unwrap();
-        object.destructor(last, priority).unwrap();
+        object.add_constructor(first, priority).unwrap();
+        object.add_destructor(last, priority).unwrap();
     }
     let body = r#"
         DWORD visit(void *step) {
@@ -76,7 +76,7 @@ fn slots_weak_symbols_and_comdats_resolve_across_objects() {
     let own = first.define(Definition::data("own", [8, 0, 0, 0])).unwrap();
     let (other, absent) =
         (first.declare("other", SymbolKind::Data), first.declare("absent", SymbolKind::Data).unwrap());
-    first.bind(absent, Binding::Weak).unwrap();
+    first.set_binding(absent, Binding::Weak).unwrap();
     let imported = first.import(Library::C, "__argc", SymbolKind::Data).unwrap();
     for (symbol, index) in [own, other.unwrap(), imported, absent].into_iter().zip(0..) {
         // mov rax, [slot]; ret
@@ -127,7 +127,7 @@ fn an_object_with_more_sections_than_16_bits_count_links() {
     for index in 0..22_000 {
         last = object.define(calling(&format!("f{index}")).relocation(2, Reloc::Call, last, 0).comdat()).unwrap();
     }
-    object.export("f21999".parse().unwrap());
+    object.export("f21999".parse().unwrap()).unwrap();
     let relocatable = Link::named("test", Kind::Object).object(object).run().unwrap();
     assert!(matches!(object::File::parse(relocatable.bytes()), Ok(object::File::CoffBig(_))));
     let dll =
@@ -142,7 +142,7 @@ fn what_coff_cannot_state_is_refused() {
     let counter = object.define(Definition::thread_local("counter", [0; 4])).unwrap();
     let elf = Definition::function("reader", [0; 8]).relocation(4, Reloc::TlsLocalExec, counter, 0);
     let mut exporting = object.clone();
-    exporting.export("counter".parse().unwrap());
+    exporting.export("counter".parse().unwrap()).unwrap();
     assert_refused(library(exporting).run(), &["counter", "thread-local"]);
     assert_refused(
         Link::executable("a").target(target("uefi-x86_64")).object(object.clone()).run(),

@@ -31,7 +31,7 @@ pub fn frame(arch: Arch, steps: &[(u32, UnwindInst)]) -> Result<Frame, &'static 
                     _ => None,
                 });
                 let grow = if arch == Arch::Aarch64 { 16 } else { 0 };
-                frame.save(end, saved.collect::<Vec<_>>(), saves_start + clobber_offset as i32, grow)
+                frame.save(end, saved, saves_start + clobber_offset as i32, grow)
             }
             UnwindInst::StackAlloc { size } => frame.grow(end, size),
             UnwindInst::Aarch64SetPointerAuth { return_addresses: true } => frame.sign_return(end),

@@ -94,7 +94,7 @@ impl<'a> Program<'a> {
                 let variable = object.define(described(Definition::thread_local(name, value.to_le_bytes())))?;
                 (
                     name,
-                    object.tls_accessor(&format!("{name}.address"), variable, TlsModel::InitialExec)?,
+                    object.add_tls_accessor(&format!("{name}.address"), variable, TlsModel::InitialExec)?,
                     Meaning::Thread,
                 )
             }

@@ -30,8 +30,18 @@ use crate::model::names::printable;
 ///
 /// Each method reads the file whole, and fails if it is damaged.
 ///
-/// ```no_run
-/// downhaul::Dump::file("libdemo.so").decode(true).write_text(std::io::stdout())?;
+/// ```
+/// # use downhaul::{Definition, Encoding, Link, Object, Type};
+/// # let mut object = Object::new("linux-x86_64".parse()?);
+/// # let int = object.add_type(Type::base("int", Encoding::Signed, 4))?;
+/// # object.define(Definition::function("answer", [0xb8, 42, 0, 0, 0, 0xc3]).returns(int).export())?;
+/// use downhaul::inspect::Dump;
+///
+/// let library = Link::shared("demo").object(object).run()?;
+/// let dump = Dump::bytes("libdemo.so", library.bytes());
+/// assert_eq!(dump.format_name()?, "elf");
+/// assert_eq!(dump.rewrite()?, library.bytes());
+/// dump.decode(true).write_text(std::io::stdout())?;
 /// # Ok::<(), downhaul::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -43,14 +53,14 @@ pub struct Dump {
 }
 
 impl Dump {
-    /// Of the file at a path.
+    /// A dump of the file at a path.
     pub fn file(path: impl Into<PathBuf>) -> Self {
         Self { path: path.into(), bytes: None, decode: false }
     }
 
-    /// Of a file's contents, with the name that the dump and any error give it.
-    pub fn bytes(name: &str, bytes: impl Into<Vec<u8>>) -> Self {
-        Self { bytes: Some(Arc::new(bytes.into())), ..Self::file(name) }
+    /// A dump of a file in memory, with the name that the dump and any error give it.
+    pub fn bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { bytes: Some(Arc::new(bytes.into())), ..Self::file(name.into()) }
     }
 
     /// Sets whether to print lines and frames too, as a neutral object states them.
@@ -58,8 +68,8 @@ impl Dump {
         Self { decode, ..self }
     }
 
-    /// One of `elf`, `coff`, `macho`, `wasm`, `spirv` and `ar`.
-    pub fn format(&self) -> Result<&'static str> {
+    /// What kind of file it is: `elf`, `coff`, `macho`, `wasm`, `spirv` or `ar`.
+    pub fn format_name(&self) -> Result<&'static str> {
         self.with_model(|part| Ok(part.format))
     }
 
@@ -82,7 +92,7 @@ impl Dump {
         })
     }
 
-    /// The same, to another file, which is replaced in one step.
+    /// Writes those bytes to another file, which is replaced in one step.
     pub fn rewrite_to(&self, path: impl AsRef<Path>) -> Result<()> {
         let executable = self.bytes.is_none() && files::is_executable(&self.path);
         let is_input = |path: &Path| self.bytes.is_none() && files::is_same(&self.path, path);

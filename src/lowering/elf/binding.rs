@@ -103,7 +103,7 @@ pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export])
 /// Each directive's name and symbol.
 fn directed<'a>(job: &Job<'a>, program: &Program<'a>, directives: &[Export]) -> Result<Vec<(&'a [u8], SymbolId)>> {
     let names = job.store.keep_names(directives.iter().map(|directive| &*directive.name));
-    let find = |directive: &Export| program.defined(directive.symbol()?);
+    let find = |directive: &Export| program.defined(directive.symbol_name()?);
     let ids: Vec<_> = directives.par_iter().with_min_len(1 << 10).map(find).collect();
     let mut missing = Vec::new();
     for (directive, _) in directives.iter().zip(&ids).filter(|(_, id)| id.is_none()) {

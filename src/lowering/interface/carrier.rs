@@ -4,7 +4,7 @@ use std::fmt::{self, Debug, Display};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::json::{Limit, canonical, to_value};
+use super::json::{canonical, to_value};
 use super::library::{Header, surface};
 use super::plan::StatedPlan;
 use super::record::{Artifact, Body, Input, Record};
@@ -21,15 +21,27 @@ use crate::model::limits::MAX_CARRIER_SIZE;
 use crate::model::names::printable;
 use crate::model::target::{Format, Kind};
 
+const LEAST_LIMIT: u64 = 1 << 10;
 const USUAL_LIMIT: u64 = 16 << 20;
-const USUAL_SUMMARY_LIMIT: u64 = 1 << 20;
 
-/// One record of a link, which holds its inputs and its outputs. [`Settings::carrier`] asks a link for one.
+/// The record of one link, verified: its inputs give its outputs, byte for byte.
 ///
-/// ```no_run
-/// let carrier = downhaul::Carrier::verify_file("build.json")?;
-/// print!("{}", carrier.summary(None)?);
-/// # Ok::<(), downhaul::Error>(())
+/// [`Settings::carrier`] asks a link to write one. It displays as the list of the files that it holds.
+///
+/// ```
+/// # use downhaul::{Definition, Encoding, Link, Object, Type};
+/// # let mut object = Object::new("linux-x86_64".parse()?);
+/// # let int = object.add_type(Type::base("int", Encoding::Signed, 4))?;
+/// # object.define(Definition::function("answer", [0xb8, 42, 0, 0, 0, 0xc3]).returns(int).export())?;
+/// # let folder = tempfile::tempdir()?;
+/// use downhaul::inspect::Carrier;
+///
+/// let link = Link::shared("demo").object(object).configure(|settings| settings.carrier = Some("build.json".into()));
+/// link.run()?.write_to(&folder)?;
+///
+/// let carrier = Carrier::verify_file(folder.path().join("build.json"))?;
+/// assert!(carrier.summary_json().contains("native/libdemo.so"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Carrier {
     file: String,
@@ -49,23 +61,21 @@ impl Carrier {
     /// other bytes, the error is [`Error::Unsupported`].
     pub fn verify_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Self::verify_bytes(&path.display().to_string(), Store::default().open(path)?.1)
+        Self::verify_bytes(path.display().to_string(), Store::default().open(path)?.1)
     }
 
-    /// The same from memory, with the name that messages give it.
-    pub fn verify_bytes(name: &str, bytes: &[u8]) -> Result<Self> {
-        let carrier = Self::open(name, bytes)?;
+    /// Like [`verify_file`](Self::verify_file), for a carrier in memory, with the name that messages give it.
+    pub fn verify_bytes(name: impl Into<String>, bytes: impl AsRef<[u8]>) -> Result<Self> {
+        let carrier = Self::open(&name.into(), bytes.as_ref())?;
         match &carrier.drift {
             Some(drift) => Err(Error::unsupported(format!("{drift}; verify it with that version"))),
             None => Ok(carrier),
         }
     }
 
-    /// The carrier less its files' bytes, in the schema `downhaul.build-summary.v1`. It is an error if that takes more
-    /// than `max_bytes`, by default 1 MiB.
-    pub fn summary(&self, max_bytes: Option<u64>) -> Result<String> {
-        let summary = self.record.summary();
-        Limit::new(max_bytes, USUAL_SUMMARY_LIMIT)?.check("summary", summary.len()).map(|()| summary)
+    /// The carrier less its files' bytes, in the schema `downhaul.build-summary.v1`.
+    pub fn summary_json(&self) -> String {
+        self.record.summary()
     }
 
     pub(super) fn open(file: &str, bytes: &[u8]) -> Result<Self> {
@@ -128,12 +138,7 @@ impl Debug for Carrier {
 
 /// Runs a link that is to write a carrier at `path`. Nothing reaches its place until the carrier is whole.
 pub fn link(settings: &Settings, mut plan: Plan, path: &Path, destination: Destination) -> Result<Report> {
-    if settings.max_bytes > Some(MAX_CARRIER_SIZE) {
-        return Err(Error::usage(format!(
-            "--max-bytes is past the limit of {MAX_CARRIER_SIZE} on any carrier; lower it"
-        )));
-    }
-    let limit = Limit::new(settings.max_bytes, USUAL_LIMIT)?;
+    let limit = Limit::new(settings.max_bytes.unwrap_or(USUAL_LIMIT))?;
     for input in &mut plan.inputs {
         if let Source::Object { name, object } = &input.source {
             input.source = Source::Bytes { name: name.clone(), bytes: Arc::new(object.to_json()?.into()) };
@@ -149,7 +154,7 @@ pub fn link(settings: &Settings, mut plan: Plan, path: &Path, destination: Desti
     let carried = || report.products.iter().filter(|product| Some(&product.path) != plan.map.as_ref());
     let size =
         carried().map(|product| product.bytes.len()).chain(files.iter().map(|file| file.bytes.len())).sum::<usize>();
-    limit.check("carrier", size.saturating_mul(2))?;
+    limit.check(size.saturating_mul(2))?;
 
     let record = replay(stated, &files, MAX_CARRIER_SIZE).map_err(|error| match error {
         Error::Io { .. } | Error::Internal { .. } | Error::Unsupported { .. } => error,
@@ -163,7 +168,7 @@ pub fn link(settings: &Settings, mut plan: Plan, path: &Path, destination: Desti
         ));
     }
     let bytes = canonical(&record).into_bytes();
-    limit.check("carrier", bytes.len())?;
+    limit.check(bytes.len())?;
 
     let mut job = Job::new(&plan, &store, destination);
     for product in report.products.iter().chain([&Product { path: path.into(), bytes, executable: false }]) {
@@ -171,6 +176,32 @@ pub fn link(settings: &Settings, mut plan: Plan, path: &Path, destination: Desti
     }
     report.products = job.finish()?.products;
     Ok(report)
+}
+
+/// The most bytes that a carrier may take.
+#[derive(Clone, Copy)]
+struct Limit(u64);
+
+impl Limit {
+    fn new(limit: u64) -> Result<Self> {
+        match limit {
+            ..LEAST_LIMIT => Err(Error::usage(format!("--max-bytes is {limit}; give at least {LEAST_LIMIT}"))),
+            ..=MAX_CARRIER_SIZE => Ok(Self(limit)),
+            _ => Err(Error::usage(format!(
+                "--max-bytes is past the limit of {MAX_CARRIER_SIZE} on any carrier; lower it"
+            ))),
+        }
+    }
+
+    fn check(self, size: usize) -> Result<()> {
+        let Self(limit) = self;
+        if size as u64 > limit {
+            return Err(Error::usage(format!(
+                "the carrier takes {size} bytes or more, past the limit of {limit}; raise --max-bytes"
+            )));
+        }
+        Ok(())
+    }
 }
 
 fn retained(store: &Store) -> Vec<Retained> {
@@ -202,7 +233,7 @@ fn replay(stated: StatedPlan, files: &[Retained], room: u64) -> Result<Record> {
     }
     artifacts.sort_by(|a, b| a.path.cmp(&b.path));
     let inputs = retained(&store).into_iter().map(|file| Input { name: file.name, body: Body::new(&**file.bytes) });
-    Ok(Record::new(stated.to_value(), inputs.collect(), artifacts, header.exports.iter().map(to_value).collect()))
+    Ok(Record::new(stated.to_value(), inputs.collect(), artifacts, header.rows.iter().map(to_value).collect()))
 }
 
 /// Both are canonical, so they are the same bytes if their digests are.

@@ -6,14 +6,12 @@ use std::fmt::{self, Display};
 use serde::Serialize;
 
 use super::carrier::Carrier;
-use super::json::{Limit, canonical, schema_name};
+use super::json::{canonical, schema_name};
 use super::record::Body;
 use crate::exports::c::compare::{Change, Edit, Export, compare, show_export};
 use crate::model::error::{Error, Result, Warning};
 use crate::model::interface::{ExportKind, Surface};
 use crate::model::names::printable;
-
-const USUAL_LIMIT: u64 = 8 << 20;
 
 schema_name!(Schema = "downhaul.delta.v1");
 
@@ -37,7 +35,7 @@ pub struct Delta {
     details: Details,
 }
 
-/// Names, each list in order.
+/// The names of what came, went and changed. Each list is sorted.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -61,10 +59,9 @@ struct Details {
 }
 
 impl Delta {
-    /// In the schema `downhaul.delta.v1`. It is an error if that takes more than `max_bytes`, by default 8 MiB.
-    pub fn to_json(&self, max_bytes: Option<u64>) -> Result<String> {
-        let json = canonical(self);
-        Limit::new(max_bytes, USUAL_LIMIT)?.check("report", json.len()).map(|()| json)
+    /// The report as canonical JSON, in the schema `downhaul.delta.v1`.
+    pub fn to_json(&self) -> String {
+        canonical(self)
     }
 
     /// What could not be compared in full.

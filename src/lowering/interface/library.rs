@@ -16,15 +16,24 @@ use crate::model::error::{Error, Result};
 use crate::model::interface::{Exclusion, ExportKind, Surface};
 use crate::model::names::printable;
 
-/// A library of any format, from any linker. Each method reads it anew.
+/// What a library offers: its exports, their C header, and what has changed in them.
 ///
-/// ```no_run
-/// use downhaul::Interface;
+/// The library may be of any format, and from any linker. Each method reads it anew.
 ///
-/// let new = Interface::file("build/libdemo.so");
-/// new.header()?.write_to("build/demo.h")?;
-/// let delta = Interface::file("release/libdemo.so").diff(&new)?;
-/// assert!(delta.exports.removed.is_empty(), "{delta}");
+/// ```
+/// # use downhaul::{Definition, Encoding, Link, Object, Type};
+/// # let mut object = Object::new("linux-x86_64".parse()?);
+/// # let int = object.add_type(Type::base("int", Encoding::Signed, 4))?;
+/// # object.define(Definition::function("answer", [0xb8, 42, 0, 0, 0, 0xc3]).returns(int).export())?;
+/// use downhaul::inspect::Interface;
+///
+/// let link = Link::shared("demo").object(object);
+/// let old = Interface::bytes("old.so", link.run()?.bytes());
+/// assert_eq!(old.exports()?.rows[0].name, "answer");
+/// assert!(old.header()?.text.contains("int answer(void);"));
+///
+/// let new = Interface::bytes("new.so", link.export("reply=answer".parse()?).run()?.bytes());
+/// assert_eq!(old.diff(&new)?.exports.added, ["reply"]);
 /// # Ok::<(), downhaul::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -35,14 +44,14 @@ pub struct Interface {
 }
 
 impl Interface {
-    /// Of the file at a path.
+    /// The interface of the library at a path.
     pub fn file(path: impl Into<PathBuf>) -> Self {
         Self { path: path.into(), bytes: None }
     }
 
-    /// Of a file's contents, with the name that messages give it.
-    pub fn bytes(name: &str, bytes: impl Into<Vec<u8>>) -> Self {
-        Self { bytes: Some(Arc::new(bytes.into())), ..Self::file(name) }
+    /// The interface of a library in memory, with the name that messages give it.
+    pub fn bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { bytes: Some(Arc::new(bytes.into())), ..Self::file(name.into()) }
     }
 
     /// Lists what it exports. This needs no debug information.
@@ -55,11 +64,11 @@ impl Interface {
                 ordinal: offer.ordinal,
                 forward: offer.forward,
             });
-            Ok(Exports { schema: ExportsSchema::V1, exports: rows.collect() })
+            Ok(Exports { schema: ExportsSchema::V1, rows: rows.collect() })
         })
     }
 
-    /// Writes a C header from its DWARF.
+    /// Makes a C header from its DWARF.
     pub fn header(&self) -> Result<Header> {
         let library = self.bytes.is_none().then(|| self.path.clone());
         Ok(Header { library, ..Header::of(&self.with_bytes(surface)?) })
@@ -105,11 +114,12 @@ schema_name!(HeaderSchema = "downhaul.c-header.v1");
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Exports {
     schema: ExportsSchema,
-    /// By name.
-    pub exports: Vec<ExportRow>,
+    /// Every export, sorted by name.
+    #[serde(rename = "exports")]
+    pub rows: Vec<ExportRow>,
 }
 
-/// One export.
+/// One export of a library.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -118,16 +128,16 @@ pub struct ExportRow {
     pub name: String,
     /// What stands behind it.
     pub kind: ExportKind,
-    /// In a DLL.
+    /// Its ordinal, if the library is a DLL.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ordinal: Option<u16>,
-    /// Of a forwarder, as `LIBRARY.NAME`.
+    /// What a forwarder stands for, as `LIBRARY.NAME`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub forward: Option<String>,
 }
 
 impl Exports {
-    /// In the schema `downhaul.exports.v1`.
+    /// The list as canonical JSON, in the schema `downhaul.exports.v1`.
     pub fn to_json(&self) -> String {
         canonical(self)
     }
@@ -135,9 +145,9 @@ impl Exports {
 
 impl Display for Exports {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let has_ordinals = self.exports.iter().any(|row| row.ordinal.is_some());
+        let has_ordinals = self.rows.iter().any(|row| row.ordinal.is_some());
         writeln!(f, "KIND       {}NAME", if has_ordinals { "ORDINAL  " } else { "" })?;
-        for ExportRow { name, kind, ordinal, forward } in &self.exports {
+        for ExportRow { name, kind, ordinal, forward } in &self.rows {
             let ordinal = ordinal.map(|ordinal| format!("{ordinal:<9}")).unwrap_or_default();
             let forward = forward.as_ref().map(|to| format!(" -> {}", printable(to))).unwrap_or_default();
             writeln!(f, "{kind:11}{ordinal}{}{forward}", printable(name))?;
@@ -151,11 +161,12 @@ impl Display for Exports {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Header {
     schema: HeaderSchema,
-    /// C11 that is also C++.
+    /// The header itself: C11 that is also C++.
     #[serde(rename = "header")]
     pub text: String,
-    /// By name.
-    pub exports: Vec<HeaderRow>,
+    /// Every export, sorted by name.
+    #[serde(rename = "exports")]
+    pub rows: Vec<HeaderRow>,
     /// The file that it was read from.
     #[serde(skip)]
     library: Option<PathBuf>,
@@ -194,10 +205,10 @@ impl Header {
             reason: verdict.as_ref().err().copied(),
             prototype: verdict.ok(),
         });
-        Self { schema: HeaderSchema::V1, text, exports: rows.collect(), library: None }
+        Self { schema: HeaderSchema::V1, text, rows: rows.collect(), library: None }
     }
 
-    /// In the schema `downhaul.c-header.v1`.
+    /// The text and the rows as canonical JSON, in the schema `downhaul.c-header.v1`.
     pub fn to_json(&self) -> String {
         canonical(self)
     }

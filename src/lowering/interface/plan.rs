@@ -11,6 +11,7 @@ use crate::lowering::journal::{Recording, bare_name};
 use crate::lowering::plan::Source;
 use crate::lowering::settings::Settings;
 use crate::model::error::{Error, Result};
+use crate::model::export::Export;
 
 /// A link's settings and inputs.
 #[derive(Clone, Serialize)]
@@ -47,6 +48,10 @@ impl StatedPlan {
                 }
             },
         };
+        let survives = |export: &&Export| export.to_string().parse::<Export>().is_ok_and(|again| again == **export);
+        if let Some(Export { name, .. }) = settings.exports.iter().find(|export| !survives(export)) {
+            return Err(Error::usage(format!("a plan cannot spell the export `{name}`; state it in a neutral object")));
+        }
         Ok(Self {
             version: env!("CARGO_PKG_VERSION").into(),
             inputs: inputs.iter().map(state).collect::<Result<_>>()?,

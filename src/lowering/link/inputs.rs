@@ -179,7 +179,7 @@ impl<'a> Inputs<'a> {
 
     /// The symbols that the directives export.
     pub fn exported(&self) -> impl Iterator<Item = &str> + Clone {
-        self.exports.iter().filter_map(Export::symbol)
+        self.exports.iter().filter_map(Export::symbol_name)
     }
 
     /// The bytes of a neutral object that is the only input, and so is already the object that the link would make.

@@ -39,7 +39,7 @@ impl Exports {
     }
 
     fn of(program: &Program<'_>, list: Vec<Export>) -> Result<Self> {
-        let id = |export: &Export| program.names.find(export.symbol()?.as_bytes());
+        let id = |export: &Export| program.names.find(export.symbol_name()?.as_bytes());
         let symbols: Vec<_> = list.par_iter().with_min_len(1 << 10).map(id).collect();
         let bound = list.iter().zip(&symbols).filter_map(|(export, id)| Some((export, (*id)?)));
         let missing =

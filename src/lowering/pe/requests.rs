@@ -105,7 +105,7 @@ impl Requests {
     /// The symbols that have been asked for since the last call.
     pub fn new_demands(&mut self) -> impl Iterator<Item = &str> + Clone {
         let [exports, roots] = std::mem::replace(&mut self.demanded, [self.exports.len(), self.roots.len()]);
-        let exported = self.exports[exports..].iter().filter_map(Export::symbol);
+        let exported = self.exports[exports..].iter().filter_map(Export::symbol_name);
         exported.chain(self.roots[roots..].iter().map(|(name, _)| &**name))
     }
 

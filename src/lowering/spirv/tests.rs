@@ -86,7 +86,7 @@ proptest! {
             *word = if adds { word.wrapping_add(small) } else { small };
         }
         match link(&[unit("top", "middle"), spoiled], u32::to_le_bytes) {
-            Ok(linked) => prop_assert!(crate::Dump::bytes("out.spv", linked.bytes()).format().is_ok()),
+            Ok(linked) => prop_assert!(crate::inspect::Dump::bytes("out.spv", linked.bytes()).format_name().is_ok()),
             Err(error) => prop_assert!(error.to_string().contains(".spv"), "{error}"),
         }
     }

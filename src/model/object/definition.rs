@@ -12,6 +12,21 @@ use super::types::natural_align;
 /// A function or a variable with all that is known of it, for [`Object::define`](crate::Object::define).
 ///
 /// It borrows nothing, so many can be built at once on different threads. Offsets count from its first byte.
+///
+/// ```
+/// use downhaul::{Definition, Frame, Object, Reloc};
+///
+/// let mut object = Object::new("linux-x86_64".parse()?);
+/// let count = object.define(Definition::data("count", 7u32.to_le_bytes()))?;
+/// // mov eax, [rip + count]; ret
+/// let get = Definition::function("get", [0x8b, 0x05, 0, 0, 0, 0, 0xc3])
+///     .relocation(2, Reloc::Pc32, count, 0)
+///     .lines("count.toy", [(0, 4), (6, 5)])
+///     .frame(Frame::new())
+///     .export();
+/// object.define(get)?;
+/// # Ok::<(), downhaul::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "a definition does nothing until `Object::define` takes it"]
 pub struct Definition {
@@ -145,7 +160,7 @@ impl Definition {
         self
     }
 
-    /// Gives a variable's type.
+    /// Gives a variable's type, without which a debugger does not show it.
     pub fn ty(mut self, ty: TypeId) -> Self {
         self.description().ty = Some(ty);
         self

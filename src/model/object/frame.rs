@@ -12,6 +12,18 @@ use super::register::{Machine, Register};
 /// Each step says what one instruction does, and `end` is the offset at which that instruction ends. Steps belong to
 /// the prologue until [`epilogue`](Self::epilogue) is called. The *CFA* is where the stack pointer stood before the
 /// call.
+///
+/// ```
+/// use downhaul::{Frame, Register};
+///
+/// let frame = Frame::new()
+///     .push(1, Register::RBP) //          push rbp
+///     .set_frame(4, Register::RBP, 0) //  mov rbp, rsp
+///     .grow(8, 32) //                     sub rsp, 32
+///     .epilogue(13..19)
+///     .shrink(17, 32) //                  add rsp, 32
+///     .pop(18, Register::RBP); //         pop rbp; ret
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Frame {
@@ -108,8 +120,8 @@ impl Frame {
     }
 
     /// Lowers the stack pointer by `grow`, and stores `registers` upward from `cfa_offset`.
-    pub fn save(self, end: u32, registers: impl Into<Vec<Register>>, cfa_offset: i32, grow: u32) -> Self {
-        self.step(Step::Save { end, registers: registers.into(), cfa_offset, grow })
+    pub fn save(self, end: u32, registers: impl IntoIterator<Item = Register>, cfa_offset: i32, grow: u32) -> Self {
+        self.step(Step::Save { end, registers: registers.into_iter().collect(), cfa_offset, grow })
     }
 
     /// Sets `register` to the stack pointer plus `offset`. From here on the stack pointer may move freely.
@@ -156,8 +168,8 @@ impl Frame {
     }
 
     /// Loads `registers` from where they were saved, and raises the stack pointer by `shrink`.
-    pub fn restore(self, end: u32, registers: impl Into<Vec<Register>>, shrink: u32) -> Self {
-        self.step(Step::Restore { end, registers: registers.into(), shrink })
+    pub fn restore(self, end: u32, registers: impl IntoIterator<Item = Register>, shrink: u32) -> Self {
+        self.step(Step::Restore { end, registers: registers.into_iter().collect(), shrink })
     }
 
     /// AArch64's `autiasp` or `autibsp`: checks and removes the return address's signature.

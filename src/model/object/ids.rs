@@ -1,13 +1,13 @@
 //! Ids that know which object gave them out.
 
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::error::{Error, Result};
 
 /// Tells objects apart. It is random, so that no counter is shared, and never reaches an output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tag(u32);
 
 impl Tag {
@@ -19,11 +19,18 @@ impl Tag {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "u32", into = "u32")]
 pub struct Id {
-    tag: Tag,
     index: u32,
+    tag: Tag,
+}
+
+/// Leaves out the random tag, so that a compiler's tables of ids have the same order on every run.
+impl Hash for Id {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.index.hash(state);
+    }
 }
 
 impl Id {
@@ -57,17 +64,19 @@ impl From<Id> for u32 {
     }
 }
 
-/// Names a symbol of one object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// Names a function or a variable of the [`Object`](crate::Object) that gave it out. Another object refuses it.
+///
+/// Like the other ids, it sorts and hashes in the same way on every run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SymbolId(pub(super) Id);
 
-/// Names a type of one object. In JSON it is an index into `types`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// Names a type of the object that gave it out. In JSON it is an index into `types`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TypeId(#[cfg_attr(test, schemars(with = "u32"))] pub(super) Id);
 
-/// Names a compilation unit of one object. In JSON it is an index into `units`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// Names a compilation unit of the object that gave it out. In JSON it is an index into `units`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct UnitId(#[cfg_attr(test, schemars(with = "u32"))] pub(super) Id);
 

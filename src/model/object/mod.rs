@@ -32,13 +32,29 @@ use self::source::Unit;
 use self::symbol::{Accessor, Binding, Hook, Import, Library, Place, Section, Symbol, SymbolKind, TlsModel};
 use self::types::Type;
 use super::error::{Error, Result};
-use super::export::{Export, Exported};
+use super::export::Export;
 use super::target::{Arch, Target};
 
 /// Code and data with their exports, lines, types, frames and thread-locals, ready to link for any format.
 ///
 /// Declare what functions refer to, build each [`Definition`] on any thread, and [`define`](Self::define) them in the
-/// order in which they are to lie.
+/// order in which they are to lie. A wrong record is refused by the call that adds it, with [`Error::Record`], and
+/// leaves the object as it was.
+///
+/// ```
+/// use downhaul::{Definition, Link, Object, Reloc, SymbolKind};
+///
+/// let mut object = Object::new("windows-x86_64".parse()?);
+/// let inner = object.declare("inner", SymbolKind::Function)?;
+/// // jmp inner
+/// object.define(Definition::function("outer", [0xe9, 0, 0, 0, 0]).relocation(1, Reloc::Call, inner, 0).export())?;
+/// // ret
+/// object.define(Definition::function("inner", [0xc3]))?;
+///
+/// assert!(object.to_json()?.contains("downhaul.object.v1"));
+/// assert!(Link::shared("demo").object(object).run()?.bytes().starts_with(b"MZ"));
+/// # Ok::<(), downhaul::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Object {
     tag: Tag,
@@ -98,8 +114,7 @@ impl Object {
         self.arch
     }
 
-    /// Whether the code asks for data-independent timing.
-    pub fn needs_dit(&self) -> bool {
+    pub(crate) fn needs_dit(&self) -> bool {
         self.needs_dit
     }
 
@@ -138,8 +153,10 @@ impl Object {
     }
 
     fn add_import(&mut self, name: &str, kind: SymbolKind, import: Import) -> Result<SymbolId> {
+        let fresh = Symbol::new(name.into(), kind);
+        let symbol = self.find_as(name, kind)?.map_or(&fresh, |id| self.symbol(id));
+        check::import(symbol, &import).map_err(|problem| symbol.error(problem))?;
         let id = self.declare(name, kind)?;
-        check::import(self.symbol(id), &import).map_err(|problem| self.symbol(id).error(problem))?;
         self.symbol_mut(id).import = Some(import);
         Ok(id)
     }
@@ -154,7 +171,7 @@ impl Object {
     }
 
     /// Sets how a symbol resolves. A weak one that nothing defines has the address 0.
-    pub fn bind(&mut self, symbol: SymbolId, binding: Binding) -> Result<()> {
+    pub fn set_binding(&mut self, symbol: SymbolId, binding: Binding) -> Result<()> {
         self.own(symbol).map_err(|problem| Error::record("binding", problem))?;
         self.symbol_mut(symbol).binding = binding;
         Ok(())
@@ -168,7 +185,7 @@ impl Object {
         Ok(())
     }
 
-    /// Adds a function or a variable, which is kept or collected on its own. After an error the object is as it was.
+    /// Adds a function or a variable, which a link keeps or collects on its own.
     pub fn define(&mut self, definition: Definition) -> Result<SymbolId> {
         let Definition { mut symbol, mut section, exported, leads_comdat } = definition;
         section.align = section.align.max(check::least_align(self.arch, section.kind));
@@ -198,27 +215,28 @@ impl Object {
         }
         self.sections.push(Arc::new(section));
         if exported {
-            let name = self.symbol(id).name.clone();
-            let source = Exported::Symbol(name.clone());
-            self.exports.push(Export { name, source, ordinal: None, noname: false, private: false });
+            self.exports.push(Export::new(&self.symbol(id).name));
         }
         Ok(id)
     }
 
     /// Exports a symbol under another name or with an ordinal, or forwards an export to another library.
-    pub fn export(&mut self, export: Export) {
+    /// [`Definition::export`] serves for the rest.
+    pub fn export(&mut self, export: Export) -> Result<()> {
+        check::export(self, &export)?;
         self.exports.push(export);
+        Ok(())
     }
 
     /// Has the loader call a function when the image is loaded. Lower priorities run first, and `None` last.
-    pub fn constructor(&mut self, function: SymbolId, priority: Option<u16>) -> Result<()> {
+    pub fn add_constructor(&mut self, function: SymbolId, priority: Option<u16>) -> Result<()> {
         self.expect(function, SymbolKind::Function).map_err(|problem| Error::record("constructor", problem))?;
         self.constructors.push(Hook { function, priority });
         Ok(())
     }
 
     /// Has the loader call a function when the image is unloaded. Lower priorities run last, and `None` first.
-    pub fn destructor(&mut self, function: SymbolId, priority: Option<u16>) -> Result<()> {
+    pub fn add_destructor(&mut self, function: SymbolId, priority: Option<u16>) -> Result<()> {
         self.expect(function, SymbolKind::Function).map_err(|problem| Error::record("destructor", problem))?;
         self.destructors.push(Hook { function, priority });
         Ok(())
@@ -226,7 +244,7 @@ impl Object {
 
     /// Has downhaul define `void *name(void)`, in the C convention, which returns the address of this thread's
     /// `variable`. It serves a code generator that cannot splice in a [`tls_access`](Self::tls_access).
-    pub fn tls_accessor(&mut self, name: &str, variable: SymbolId, model: TlsModel) -> Result<SymbolId> {
+    pub fn add_tls_accessor(&mut self, name: &str, variable: SymbolId, model: TlsModel) -> Result<SymbolId> {
         let error = |problem| Error::record(format!("function {name}"), problem);
         self.expect(variable, SymbolKind::ThreadLocal).map_err(error)?;
         let function = self.declare(name, SymbolKind::Function)?;
@@ -246,10 +264,11 @@ impl Object {
     }
 
     /// Puts the text of a source file into the debug information, for code that has no file on disk.
-    pub fn embed_source(&mut self, file: &str, text: &str) -> Result<()> {
-        let checked = check::name(file).and_then(|()| check::text(text));
+    pub fn embed_source(&mut self, file: impl Into<String>, text: impl Into<String>) -> Result<()> {
+        let (file, text) = (file.into(), text.into());
+        let checked = check::name(&file).and_then(|()| check::text(&text));
         checked.map_err(|problem| Error::record(format!("source {file}"), problem))?;
-        self.sources.insert(file.into(), text.into());
+        self.sources.insert(file, text);
         Ok(())
     }
 
@@ -312,7 +331,9 @@ impl Object {
     fn find_as(&self, name: &str, kind: SymbolKind) -> Result<Option<SymbolId>> {
         let found = self.find(name);
         match found.map(|id| self.symbol(id)) {
-            Some(symbol) if symbol.kind != kind => Err(symbol.error(format!("a {kind} has the same name; rename one"))),
+            Some(symbol) if symbol.kind != kind => {
+                Err(symbol.error(format!("a {} has the same name; rename one", kind.noun())))
+            }
             _ => Ok(found),
         }
     }
@@ -332,8 +353,8 @@ impl Object {
     }
 
     pub(crate) fn expect(&self, id: SymbolId, kind: SymbolKind) -> Result<(), String> {
-        let symbol = self.own(id)?;
-        if symbol.kind == kind { Ok(()) } else { Err(format!("{} is a {}, not a {kind}", symbol.name, symbol.kind)) }
+        let Symbol { name, kind: found, .. } = self.own(id)?;
+        if *found == kind { Ok(()) } else { Err(format!("{name} is a {}, not a {}", found.noun(), kind.noun())) }
     }
 }
 

@@ -1,18 +1,26 @@
 //! Registers, and what else frames and locations need to know of an architecture.
 
 use std::fmt::{self, Display};
+use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-
+use crate::model::error::Error;
 use crate::model::target::Arch;
+use crate::model::words::as_text;
 
 /// A register that a frame saves or that holds a variable.
 ///
-/// JSON gives the assembler's name: `rbx` or `xmm6`; `x19`, `d8` or `q8`; `s0`, `ra` or `fs0`. The stack pointer has
-/// none, since frames and locations have their own words for it.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(try_from = "String", into = "String")]
+/// It prints and parses as the assembler's name: `rbx` or `xmm6`; `x19`, `d8` or `q8`; `s0`, `ra` or `fs0`. The stack
+/// pointer has none, since frames and locations have their own words for it. A number that names no register is
+/// refused by [`Object::define`](crate::Object::define).
+///
+/// ```
+/// use downhaul::{Arch, Register};
+///
+/// assert_eq!("r12".parse::<Register>()?, Register::general(Arch::X86_64, 12));
+/// assert_eq!(Register::float(Arch::Aarch64, 8).to_string(), "d8");
+/// # Ok::<(), downhaul::Error>(())
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Register {
     pub(crate) bank: Bank,
     /// As instructions encode it.
@@ -225,16 +233,12 @@ impl fmt::Debug for Register {
     }
 }
 
-impl From<Register> for String {
-    fn from(register: Register) -> Self {
-        register.to_string()
-    }
-}
+as_text!(Register, "description": "A register, by its assembler's name: `rbx` or `xmm6`; `x19`, `d8` or `q8`; `s0`, `ra` or `fs0`.");
 
-impl TryFrom<String> for Register {
-    type Error = String;
+impl FromStr for Register {
+    type Err = Error;
 
-    fn try_from(name: String) -> Result<Self, String> {
+    fn from_str(name: &str) -> Result<Self, Error> {
         let mut named = NAMES.iter().filter_map(|(bank, names)| {
             let number = match names {
                 Names::Listed(names) => names.iter().position(|known| *known == name)? as u8,
@@ -242,8 +246,8 @@ impl TryFrom<String> for Register {
             };
             Some(Self { bank: *bank, number })
         });
-        named.find(|register| register.exists()).ok_or_else(|| {
-            format!("no register is named {name:?}; names are like rbx and xmm6, x19 and d8, or s1 and fs0")
-        })
+        let way_out = "names are like rbx and xmm6, x19 and d8, or s1 and fs0";
+        let unknown = || Error::usage(format!("no register is named {name:?}; {way_out}"));
+        named.find(|register| register.exists()).ok_or_else(unknown)
     }
 }

@@ -1,11 +1,10 @@
 //! References from bytes to symbols.
 
-use std::fmt::{self, Display};
-
 use serde::{Deserialize, Serialize};
 
 use super::ids::SymbolId;
 use crate::model::target::Arch;
+use crate::model::words::spelled_as_json;
 
 /// How a field refers to `symbol + addend`. What the field holds beforehand is overwritten.
 ///
@@ -78,6 +77,8 @@ pub enum Reloc {
     /// Mach-O: the `ldr` that then loads that address.
     TlsVariableLoad,
 }
+
+spelled_as_json!(Reloc);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Relocation {
@@ -209,12 +210,5 @@ impl Reloc {
     /// Whether the field holds an address, which the loader may have to set.
     pub(crate) fn is_absolute(self) -> bool {
         matches!(self, Self::Abs64 | Self::Abs32)
-    }
-}
-
-/// The name that JSON gives it.
-impl Display for Reloc {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }

@@ -57,7 +57,7 @@ impl Description {
 }
 
 /// Where a variable's value is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 #[non_exhaustive]
@@ -89,7 +89,7 @@ pub enum Location {
 }
 
 /// A parameter or a local. With no location, a debugger shows it as optimized out.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 #[must_use]
@@ -111,7 +111,7 @@ pub struct Variable {
 }
 
 /// Where a variable is from `start` up to `end`.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Stay {
@@ -149,7 +149,7 @@ impl Variable {
 }
 
 /// A lexical block or an inlined call, with the variables and the scopes within it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Scope {
     own: ScopeRecord,
@@ -158,7 +158,7 @@ pub struct Scope {
 }
 
 /// A lexical block or an inlined call.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Scope"))]
 #[serde(deny_unknown_fields)]
 pub struct ScopeRecord {
@@ -174,7 +174,7 @@ pub struct ScopeRecord {
 }
 
 /// A call that was replaced by the function's body.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Inlined {

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::words::spelled_as_json;
+
 /// The type of a value in wasm. A pointer is an `I32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -23,6 +25,8 @@ pub enum ValueType {
     /// A reference to something of the host's, or null.
     ExternRef,
 }
+
+spelled_as_json!(ValueType);
 
 /// What a wasm function takes and returns.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::json::is_default;
+use crate::model::words::spelled_as_json;
 
 /// A compilation unit: what a debugger takes for one run of the compiler on one file.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 #[must_use]
@@ -27,7 +28,7 @@ pub struct Unit {
 impl Unit {
     /// A unit, by the path of its main source file.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), ..Self::default() }
+        Self { name: name.into(), directory: String::new(), producer: String::new(), language: Language::default() }
     }
 
     /// Sets the folder from which relative paths start. It is otherwise the debugger's own.
@@ -81,8 +82,10 @@ pub enum Language {
     Zig,
 }
 
+spelled_as_json!(Language);
+
 /// Says that the code from an offset on comes from a line. `(offset, line)` and `(offset, line, column)` convert.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 #[must_use]

@@ -1,6 +1,6 @@
 //! Symbols, and the sections that hold their bytes.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,7 @@ use super::scope::Description;
 use super::signature::Signature;
 use super::source::Lines;
 use crate::model::error::Error;
+use crate::model::words::spelled_as_json;
 
 /// What a symbol names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -32,17 +33,20 @@ impl SymbolKind {
     pub(crate) fn is_thread_local(self) -> bool {
         self == Self::ThreadLocal
     }
-}
 
-impl Display for SymbolKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
+    /// What a message calls it.
+    pub(crate) fn noun(self) -> &'static str {
+        match self {
             Self::Function => "function",
             Self::Data => "variable",
             Self::ThreadLocal => "thread-local",
-        })
+        }
     }
 }
+
+spelled_as_json!(SymbolKind);
+spelled_as_json!(Binding);
+spelled_as_json!(TlsModel);
 
 /// Which inputs of a link see a symbol. Other images see only what is exported.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -138,7 +142,7 @@ impl Symbol {
 
     /// An error that names this symbol.
     pub fn error(&self, problem: impl Display) -> Error {
-        Error::record(format!("{} {}", self.kind, self.name.escape_debug()), problem)
+        Error::record(format!("{} {}", self.kind.noun(), self.name.escape_debug()), problem)
     }
 }
 

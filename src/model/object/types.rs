@@ -7,16 +7,17 @@ use serde::{Deserialize, Serialize};
 use super::ids::TypeId;
 use super::json::is_default;
 use crate::model::error::Error;
+use crate::model::words::spelled_as_json;
 
 /// A type, for [`Object::add_type`](crate::Object::add_type). Where one may be absent, `None` is C's `void`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(transparent)]
 #[must_use]
 pub struct Type(pub(crate) Shape);
 
 /// A type. Where one may be absent, that means `void`, and an empty name means none.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Shape {
@@ -98,8 +99,10 @@ pub enum Encoding {
     Unicode,
 }
 
+spelled_as_json!(Encoding);
+
 /// A named value of an enum. An unsigned type reads a negative one as its two's complement.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Enumerator {
@@ -108,7 +111,7 @@ pub struct Enumerator {
 }
 
 /// A member of a struct or a union.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 #[must_use]

@@ -115,6 +115,19 @@ impl Sequence {
 /// Instructions that leave the address of this thread's copy of a variable in a register.
 ///
 /// Put its [`bytes`](Self::bytes) in a function's code, and say where with [`Definition::splice`].
+///
+/// ```
+/// use downhaul::{Definition, Object, TlsModel};
+///
+/// let mut object = Object::new("darwin-x86_64".parse()?);
+/// let hits = object.define(Definition::thread_local("hits", [0; 4]))?;
+/// let access = object.tls_access(hits, TlsModel::default())?;
+/// assert_eq!(access.result(), Some("rax".parse()?));
+/// // push rcx, to align the stack; the access; inc dword [rax]; pop rcx; ret
+/// let code = [&[0x51], access.bytes(), &[0xff, 0x00, 0x59, 0xc3]].concat();
+/// object.define(Definition::function("hit", code).splice(1, &access))?;
+/// # Ok::<(), downhaul::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct TlsAccess {
     arch: Arch,
@@ -124,7 +137,7 @@ pub struct TlsAccess {
 }
 
 impl TlsAccess {
-    /// The instructions.
+    /// The instructions, with their fields left for the link to fill.
     pub fn bytes(&self) -> &[u8] {
         &self.sequence.code
     }
@@ -134,10 +147,14 @@ impl TlsAccess {
         self.sequence.fields.iter().map(|&(offset, kind, _)| (offset, kind))
     }
 
-    /// Where the address is afterwards: the register in which a C function returns a pointer. wasm has no
-    /// registers, and leaves it on the stack.
-    pub fn result(&self) -> Register {
-        Register::general(self.arch, if matches!(self.arch, Arch::Riscv64 | Arch::Riscv32) { 10 } else { 0 })
+    /// Where the address is afterwards: the register in which a C function returns a pointer. There is none on
+    /// wasm, which leaves the address on the stack.
+    pub fn result(&self) -> Option<Register> {
+        match self.arch {
+            Arch::Wasm32 => None,
+            Arch::Riscv64 | Arch::Riscv32 => Some(Register::general(self.arch, 10)),
+            _ => Some(Register::general(self.arch, 0)),
+        }
     }
 
     /// The other registers that it may change. It may change the flags too.
@@ -156,7 +173,8 @@ impl Object {
     pub fn tls_access(&self, variable: SymbolId, model: TlsModel) -> Result<TlsAccess> {
         let error = |problem| Error::record("thread-local access", problem);
         self.expect(variable, SymbolKind::ThreadLocal).map_err(error)?;
-        let target = self.target.ok_or_else(|| error("an object from JSON has no target; use tls_accessor".into()))?;
+        let target =
+            self.target.ok_or_else(|| error("an object from JSON has no target; use add_tls_accessor".into()))?;
         let sequence = Sequence::new(target.formats()[0], target.arch, model)?;
         Ok(TlsAccess { arch: target.arch, variable, model, sequence })
     }

@@ -25,7 +25,7 @@ pub fn add_runtime(mut object: Cow<'_, Object>) -> Result<Cow<'_, Object>> {
         let name = format!("register destructor {index}");
         let definition = registrar(object.arch(), name, function, image, register);
         let function = object.define(definition.binding(Binding::Local))?;
-        object.constructor(function, priority)?;
+        object.add_constructor(function, priority)?;
     }
     Ok(object)
 }

@@ -191,7 +191,7 @@ impl Emitter<'_> {
             (Reloc::Abs32 | Reloc::I32Const, Role::Function { .. }) => (Operand::Slot, own, 0),
             (Reloc::Global, Role::Global(index)) => (Operand::Global, own, index),
             (_, Role::Global(_)) => return wrong(&format!("cannot name {}, which is used as a global", symbol.name)),
-            _ => return wrong(&format!("cannot name the {} {}", symbol.kind, symbol.name)),
+            _ => return wrong(&format!("cannot name the {} {}", symbol.kind.noun(), symbol.name)),
         };
         field.write(bytes, value);
         Ok(Relocation { offset, index, addend: addend as i32, operand, field })

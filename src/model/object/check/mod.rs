@@ -15,7 +15,7 @@ use super::reloc::{Refers, Reloc, Relocation};
 use super::signature::Signature;
 use super::symbol::{Binding, Import, Library, Section, SectionKind, Splice, Symbol, SymbolKind};
 use crate::model::error::{Error, Result};
-use crate::model::export::{Export, Exported, is_forwarder};
+use crate::model::export::{Export, Exported};
 use crate::model::limits::MAX_ALIGNMENT;
 use crate::model::target::Arch;
 
@@ -168,7 +168,7 @@ pub fn symbol(object: &Object, symbol: &Symbol, section: &Section) -> Checked {
         SymbolKind::Data => !section.kind.is_thread_local(),
         SymbolKind::ThreadLocal => section.kind.is_thread_local(),
     };
-    require!(fits, "a {} cannot lie in a section of that kind", symbol.kind);
+    require!(fits, "a {} cannot lie in a section of that kind", symbol.kind.noun());
     if symbol.kind == SymbolKind::Function {
         require!(offset % least_align(object.arch, section.kind) == 0, "no instruction starts at offset {offset}");
     } else {
@@ -196,10 +196,7 @@ pub fn whole(object: &Object) -> Result<()> {
             return Err(leader.error("it names a COMDAT group, so it must be defined in that group, and not be local"));
         }
     }
-    for each in &object.exports {
-        export(object, each)
-            .map_err(|problem| Error::record(format!("export {}", each.name.escape_debug()), problem))?;
-    }
+    object.exports.iter().try_for_each(|each| export(object, each))?;
     types::cycles(object)
 }
 
@@ -213,20 +210,16 @@ fn binding(object: &Object, symbol: &Symbol) -> Checked {
     Ok(())
 }
 
-fn export(object: &Object, export: &Export) -> Checked {
-    name(&export.name)?;
-    require!(export.ordinal != Some(0), "ordinals start at 1");
+pub fn export(object: &Object, export: &Export) -> Result<()> {
+    let checked = export.check().and_then(|()| exported(object, export));
+    checked.map_err(|problem| Error::record(format!("export {}", export.name.escape_debug()), problem))
+}
+
+fn exported(object: &Object, export: &Export) -> Checked {
     require!(export.ordinal.is_some() || !export.noname, "noname needs an ordinal");
-    match &export.source {
-        Exported::Symbol(symbol) => {
-            name(symbol)?;
-            let local = object.find(symbol).is_some_and(|id| object.symbol(id).binding == Binding::Local);
-            require!(!local, "{symbol} is local; make it global");
-        }
-        Exported::Forward(to) => {
-            text(to)?;
-            require!(is_forwarder(to), "it forwards to {to:?}, which is not LIBRARY.NAME");
-        }
+    if let Exported::Symbol(symbol) = &export.source {
+        let local = object.find(symbol).is_some_and(|id| object.symbol(id).binding == Binding::Local);
+        require!(!local, "{symbol} is local; make it global");
     }
     Ok(())
 }

@@ -25,7 +25,7 @@ pub fn object(document: Document) -> Result<Object> {
         return Err(Error::record("units", "give either unit or units"));
     }
     reader.each("units", document.unit.into_iter().chain(document.units), |r, unit| r.object.add_unit(unit))?;
-    reader.each("sources", document.sources, |r, source| r.object.embed_source(&source.file, &source.text))?;
+    reader.each("sources", document.sources, |r, source| r.object.embed_source(source.file, source.text))?;
     reader.each("sections", document.sections, Reader::section)?;
     reader.each("symbols", document.symbols, Reader::symbol)?;
     let comdats = std::mem::take(&mut reader.comdats);
@@ -33,11 +33,12 @@ pub fn object(document: Document) -> Result<Object> {
     reader.each("relocations", document.relocations, Reader::relocation)?;
     reader.each("imports", document.imports, Reader::import)?;
     reader.each("exports", document.exports, Reader::export)?;
-    reader.each("constructors", document.constructors, |r, h| r.object.constructor(r.id(&h.function)?, h.priority))?;
-    reader.each("destructors", document.destructors, |r, h| r.object.destructor(r.id(&h.function)?, h.priority))?;
+    reader
+        .each("constructors", document.constructors, |r, h| r.object.add_constructor(r.id(&h.function)?, h.priority))?;
+    reader.each("destructors", document.destructors, |r, h| r.object.add_destructor(r.id(&h.function)?, h.priority))?;
     reader.each("tls_accesses", document.tls_accesses, Reader::tls_access)?;
     reader.each("tls_accessors", document.tls_accessors, |r, accessor| {
-        r.object.tls_accessor(&accessor.function, r.id(&accessor.variable)?, accessor.model)
+        r.object.add_tls_accessor(&accessor.function, r.id(&accessor.variable)?, accessor.model)
     })?;
     reader.each("lines", document.lines, Reader::lines)?;
     reader.each("frames", document.frames, Reader::frame)?;
@@ -173,8 +174,7 @@ impl Reader {
             (None, Some(name), Some(forward)) => (name, Exported::Forward(forward)),
             _ => return Err(here("give either symbol, or name and forward")),
         };
-        self.object.export(Export { name, source, ordinal, noname, private });
-        Ok(())
+        self.object.export(Export { name, source, ordinal, noname, private })
     }
 
     fn tls_access(&mut self, record: records::TlsAccess) -> Result<()> {

@@ -13,110 +13,44 @@ use crate::model::isa::Isa;
 use crate::model::target::{CodeModel, Env, Format, Kind, Linkage, System, Target};
 use crate::model::words::spelled;
 
-/// Which thread-local models an ELF shared library may use.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Which [thread-local models](crate::TlsModel) an ELF shared library may use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum TlsModels {
+pub enum TlsPolicy {
     /// Only initial-exec, which never calls into the loader.
+    #[default]
     InitialExec,
     /// Every model.
     Any,
 }
 
-spelled!(TlsModels as "thread-local model" { InitialExec = "initial-exec", Any = "any" });
+spelled!(TlsPolicy as "thread-local model" { InitialExec = "initial-exec", Any = "any" });
 spelled!(Compression as "compression" { None = "none", Zlib = "zlib", Zstd = "zstd" });
 
-/// A link's settings, less its inputs. Each field is a flag of `downhaul link` and a key in JSON.
-///
-/// A link needs `target`, `kind` and `output`. Whatever else is left out takes the target's default.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(clap::Args), command(about = None, long_about = None))]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Settings {
-    /// The file to make.
-    #[cfg_attr(feature = "cli", arg(short, long, required = true, value_name = "FILE"))]
-    pub output: Option<PathBuf>,
-    /// What to link for: SYSTEM-ARCHITECTURE, or an LLVM or Rust triple.
-    #[cfg_attr(feature = "cli", arg(short, long, required = true))]
-    pub target: Option<Target>,
-    /// What to make: bin, shared, static, module or object.
-    #[cfg_attr(feature = "cli", arg(short, long, required = true))]
-    pub kind: Option<Kind>,
-    /// The C runtime, which picks the interpreter: none, gnu, musl or msvc.
-    #[cfg_attr(feature = "cli", arg(long))]
-    pub env: Option<Env>,
-    /// The output's format, where the target has several.
-    #[cfg_attr(feature = "cli", arg(long))]
-    pub format: Option<Format>,
-    /// How an executable is loaded: pie, dynamic or static.
-    #[cfg_attr(feature = "cli", arg(long))]
-    pub linkage: Option<Linkage>,
-    /// How far apart code and data may lie: small, medlow or medany.
-    #[cfg_attr(feature = "cli", arg(long, value_name = "MODEL"))]
-    pub code_model: Option<CodeModel>,
-    /// The ABI, by its psABI's name, such as lp64d.
-    #[cfg_attr(feature = "cli", arg(long))]
-    pub abi: Option<String>,
-    /// The most that the inputs may need of the processor, such as x86-64-v2, armv8.4-a or rv64imac.
-    #[cfg_attr(feature = "cli", arg(long))]
-    pub isa: Option<String>,
-    /// Extensions that the inputs may need besides, such as bti or zba.
-    #[cfg_attr(feature = "cli", arg(long = "ext", value_name = "EXTENSION"))]
-    pub extensions: Vec<String>,
-    /// Folders in which to look for libraries, in order.
-    #[cfg_attr(feature = "cli", arg(short = 'L', long = "library-path", value_name = "FOLDER"))]
-    pub library_paths: Vec<PathBuf>,
-    /// The target's root folder. Its library folders are searched last, and a leading `=` in a folder stands for it.
-    #[cfg_attr(feature = "cli", arg(long, value_name = "FOLDER"))]
-    pub sysroot: Option<PathBuf>,
-    /// The symbol at which the output starts.
-    #[cfg_attr(feature = "cli", arg(long, value_name = "SYMBOL"))]
-    pub entry: Option<String>,
-    /// Symbols to keep, even if nothing uses them.
-    #[cfg_attr(feature = "cli", arg(long, value_name = "SYMBOL"))]
-    pub keep: Vec<String>,
-    /// Keep the sections that nothing uses.
-    #[cfg_attr(feature = "cli", arg(long))]
-    pub no_gc_sections: bool,
-    /// A library's soname, install name or DLL name; by default, from the output's file name.
-    #[cfg_attr(feature = "cli", arg(long))]
-    pub name: Option<String>,
-    /// Folders in which the loader looks for libraries.
-    #[cfg_attr(feature = "cli", arg(long = "rpath", value_name = "FOLDER"))]
-    pub rpaths: Vec<String>,
-    /// Exports, each as `NAME[=SYMBOL][,@ORDINAL][,NONAME][,PRIVATE][,FORWARD=LIBRARY.NAME]`.
-    #[cfg_attr(feature = "cli", arg(long = "export", value_name = "EXPORT"))]
-    pub exports: Vec<Export>,
-    /// Module-definition files that list exports.
-    #[cfg_attr(feature = "cli", arg(long = "def", value_name = "FILE"))]
-    pub def_files: Vec<PathBuf>,
-    /// A file that states the memory's regions, and where sections lie.
-    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
-    pub layout: Option<PathBuf>,
-    /// Also write what clients link against: a stub library, a .tbd or an import library.
-    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
-    pub interface: Option<PathBuf>,
-    /// Also write a map of where everything lies.
-    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
-    pub map: Option<PathBuf>,
-    /// Also write a carrier: one record of the inputs and the outputs, from which `verify` links again.
-    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
-    pub carrier: Option<PathBuf>,
-    /// The most bytes that the carrier may take; by default 16 MiB.
-    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
-    pub max_bytes: Option<u64>,
-    /// The thread-local models that an ELF shared library may use: initial-exec (the default) or any.
-    #[cfg_attr(feature = "cli", arg(long, value_name = "MODELS"))]
-    pub tls: Option<TlsModels>,
-    /// How to compress debug sections: none (the default), zlib or zstd.
-    #[cfg_attr(feature = "cli", arg(long, value_name = "METHOD"))]
-    pub compress_debug_sections: Option<Compression>,
-    /// Tell the runtime not to start without the processor's constant-time mode.
-    #[cfg_attr(feature = "cli", arg(long))]
-    pub require_timing_mode: bool,
+macro_rules! settings {
+    (#[non_exhaustive] pub struct Settings { $(#[doc = $doc:tt] #[arg $flag:tt] pub $field:ident: $type:ty,)+ }) => {
+        /// A link's settings, less its inputs. Each field is a flag of `downhaul link`, and a key of a plan's JSON.
+        ///
+        /// A link needs `target`, `kind` and `output`. Whatever else is left out takes the target's default.
+        ///
+        /// ```
+        /// use downhaul::{Compression, Link};
+        ///
+        /// let link = Link::shared("demo").configure(|settings| {
+        ///     settings.compress_debug_sections = Some(Compression::Zstd);
+        ///     settings.rpaths.push("$ORIGIN".into());
+        /// });
+        /// ```
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema), schemars(description = "A link's settings, less its inputs."))]
+        #[serde(default, deny_unknown_fields)]
+        #[non_exhaustive]
+        pub struct Settings {
+            $(#[doc = $doc] pub $field: $type,)+
+        }
+    };
 }
+include!("fields.rs");
 
 impl Settings {
     /// Checks the settings against the catalog. `stem` names the output if nothing else does.
@@ -144,7 +78,7 @@ impl Settings {
             let folder = if format == Format::Macho { "@rpath/" } else { "" };
             plan.name = plan.output.file_name().map(|name| format!("{folder}{}", name.display()));
         }
-        self.add_to(&mut plan);
+        self.add_to(&mut plan)?;
         if self.sysroot.is_some() {
             plan.library_paths.extend(target.library_folders());
         }
@@ -164,7 +98,7 @@ impl Settings {
             return Err(Error::usage(format!("the arguments are for {}, not for {target}", plan.target)));
         }
         plan.output = self.output.clone().unwrap_or(plan.output);
-        self.add_to(&mut plan);
+        self.add_to(&mut plan)?;
         check_placement(&plan)?;
         Ok(plan)
     }
@@ -184,7 +118,11 @@ impl Settings {
         }
     }
 
-    fn add_to(&self, plan: &mut Plan) {
+    fn add_to(&self, plan: &mut Plan) -> Result<()> {
+        for export in &self.exports {
+            let wrong = |problem| Error::usage(format!("the export `{}`: {problem}", export.name.escape_debug()));
+            export.check().map_err(wrong)?;
+        }
         plan.library_paths.extend_from_slice(&self.library_paths);
         plan.keep.extend_from_slice(&self.keep);
         plan.rpaths.extend_from_slice(&self.rpaths);
@@ -196,10 +134,11 @@ impl Settings {
         plan.name = self.name.clone().or(plan.name.take());
         plan.interface = self.interface.clone().or(plan.interface.take());
         plan.map = self.map.clone().or(plan.map.take());
-        plan.any_tls = self.tls.map_or(plan.any_tls, |models| models == TlsModels::Any);
+        plan.any_tls = self.tls.map_or(plan.any_tls, |policy| policy == TlsPolicy::Any);
         plan.compression = self.compress_debug_sections.unwrap_or(plan.compression);
         plan.gc_sections &= !self.no_gc_sections;
         plan.require_timing_mode |= self.require_timing_mode;
+        Ok(())
     }
 }
 

@@ -1,0 +1,88 @@
+// The library and the program both include this list, each with its own `settings!`. So the builder's fields, the
+// keys of a plan and the flags cannot drift apart, and yet the library's API owes nothing to the argument parser.
+settings! {
+    #[non_exhaustive]
+    pub struct Settings {
+        /// The file to make.
+        #[arg(short, long, required = true, value_name = "FILE")]
+        pub output: Option<PathBuf>,
+        /// What to link for: SYSTEM-ARCHITECTURE, or an LLVM or Rust triple.
+        #[arg(short, long, required = true)]
+        pub target: Option<Target>,
+        /// What to make: bin, shared, static, module or object.
+        #[arg(short, long, required = true)]
+        pub kind: Option<Kind>,
+        /// The C runtime, which picks the interpreter: none, gnu, musl or msvc.
+        #[arg(long)]
+        pub env: Option<Env>,
+        /// The output's format, where the target has several.
+        #[arg(long)]
+        pub format: Option<Format>,
+        /// How an executable is loaded: pie, dynamic or static.
+        #[arg(long)]
+        pub linkage: Option<Linkage>,
+        /// How far apart code and data may lie: small, medlow or medany.
+        #[arg(long, value_name = "MODEL")]
+        pub code_model: Option<CodeModel>,
+        /// The ABI, by its psABI's name, such as lp64d.
+        #[arg(long)]
+        pub abi: Option<String>,
+        /// The most that the inputs may need of the processor, such as x86-64-v2, armv8.4-a or rv64imac.
+        #[arg(long)]
+        pub isa: Option<String>,
+        /// Extensions that the inputs may need besides, such as bti or zba.
+        #[arg(long = "ext", value_name = "EXTENSION")]
+        pub extensions: Vec<String>,
+        /// Folders in which to look for libraries, in order.
+        #[arg(short = 'L', long = "library-path", value_name = "FOLDER")]
+        pub library_paths: Vec<PathBuf>,
+        /// The target's root folder. Its library folders are searched last, and a leading `=` in a folder stands for it.
+        #[arg(long, value_name = "FOLDER")]
+        pub sysroot: Option<PathBuf>,
+        /// The symbol at which the output starts.
+        #[arg(long, value_name = "SYMBOL")]
+        pub entry: Option<String>,
+        /// Symbols to keep, even if nothing uses them.
+        #[arg(long, value_name = "SYMBOL")]
+        pub keep: Vec<String>,
+        /// Keep the sections that nothing uses.
+        #[arg(long)]
+        pub no_gc_sections: bool,
+        /// A library's soname, install name or DLL name; by default, from the output's file name.
+        #[arg(long)]
+        pub name: Option<String>,
+        /// Folders in which the loader looks for libraries.
+        #[arg(long = "rpath", value_name = "FOLDER")]
+        pub rpaths: Vec<String>,
+        /// Exports, each as `NAME[=SYMBOL][,@ORDINAL][,NONAME][,PRIVATE][,FORWARD=LIBRARY.NAME]`.
+        #[arg(long = "export", value_name = "EXPORT")]
+        pub exports: Vec<Export>,
+        /// Module-definition files that list exports.
+        #[arg(long = "def", value_name = "FILE")]
+        pub def_files: Vec<PathBuf>,
+        /// A file that states the memory's regions, and where sections lie.
+        #[arg(long, value_name = "FILE")]
+        pub layout: Option<PathBuf>,
+        /// Also write what clients link against: a stub library, a .tbd or an import library.
+        #[arg(long, value_name = "FILE")]
+        pub interface: Option<PathBuf>,
+        /// Also write a map of where everything lies.
+        #[arg(long, value_name = "FILE")]
+        pub map: Option<PathBuf>,
+        /// Also write a carrier: one record of the inputs and the outputs, from which `verify` links again.
+        #[arg(long, value_name = "FILE")]
+        pub carrier: Option<PathBuf>,
+        /// The most bytes that the carrier may take; by default 16 MiB.
+        #[arg(long, value_name = "N")]
+        pub max_bytes: Option<u64>,
+        /// The thread-local models that an ELF shared library may use: initial-exec (the default) or any.
+        #[arg(long, value_name = "MODELS")]
+        pub tls: Option<TlsPolicy>,
+        /// How to compress debug sections: none (the default), zlib or zstd.
+        #[arg(long, value_name = "METHOD")]
+        pub compress_debug_sections: Option<Compression>,
+        /// Tell the runtime not to start without the processor's constant-time mode.
+        #[arg(long)]
+        pub require_timing_mode: bool,
+    }
+}
