@@ -24,8 +24,9 @@ pub enum Compression {
 /// A smaller shard compresses worse, and a larger one falls out of the cache.
 pub const SHARD_SIZE: u64 = 1 << 20;
 
+/// On DWARF, zstd's default level takes half as long again as this one, to save a fifteenth of the bytes.
+const ZSTD_LEVEL: i32 = 1;
 const ZLIB_LEVEL: u32 = 1;
-const ZSTD_LEVEL: i32 = 3;
 const ZLIB_HEADER: [u8; 2] = [0x78, 0x01];
 const EMPTY_FINAL_BLOCK: [u8; 2] = [0x03, 0x00];
 

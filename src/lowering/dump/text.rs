@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::decode;
 use super::field::{Look, Value};
 use super::model::{Cell, Part, Table};
-use crate::lowering::link::intern::cut;
+use crate::lowering::link::parallel::cut;
 use crate::model::names::{printable, push_printable};
 
 pub const BUFFER_SIZE: usize = 64 << 10;

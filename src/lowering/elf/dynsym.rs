@@ -16,9 +16,8 @@ use super::read::split_version;
 use super::symbol::{Place, Symbol, Traits};
 use crate::exports::elf::{Entry, Needs, Request, Row, Strings, Tables, Version};
 use crate::lowering::link::ids::SymbolId;
-use crate::lowering::link::intern::cut;
 use crate::lowering::link::output::Chunk;
-use crate::lowering::link::parallel::filled;
+use crate::lowering::link::parallel::{cut, filled};
 use crate::model::error::Result;
 
 /// glibc defines this version once it understands packed relocations, so that an older one refuses the image.

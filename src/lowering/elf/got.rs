@@ -1,6 +1,7 @@
 //! The global offset table, and the stubs that jump through its second part.
 
 use object::elf::{DynamicTag, RelocationType};
+use rayon::prelude::*;
 
 use super::image::Image;
 use super::made::Made;
@@ -81,9 +82,9 @@ impl Got {
         let mut words = Vec::new();
         let starts = ENTRIES.map(|(table, entry)| {
             let start = words.len() as u64;
-            for &symbol in slots.table(table as usize) {
-                words.extend(entry.iter().map(|&holds| Word::new(program, symbol, holds)));
-            }
+            let symbols = slots.table(table as usize);
+            let word = |index: usize| Word::new(program, symbols[index / entry.len()], entry[index % entry.len()]);
+            words.par_extend((0..symbols.len() * entry.len()).into_par_iter().with_min_len(1 << 12).map(word));
             start
         });
         let [named, indirect] = [Table::Stub, Table::Indirect].map(|table| slots.table(table as usize));

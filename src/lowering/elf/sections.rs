@@ -1,5 +1,7 @@
 //! Gathers the pieces that stay into output sections, and gives each its offset there.
 
+use std::mem::take;
+
 use indexmap::IndexMap;
 use object::elf::{self, SectionFlags, SectionType};
 use rayon::prelude::*;
@@ -15,7 +17,7 @@ use crate::lowering::link::collect::Live;
 use crate::lowering::link::ids::{PerPiece, PieceId, id};
 use crate::lowering::link::merge::{Merged, Unit, merge};
 use crate::lowering::link::pack::{Align, Member, pack};
-use crate::lowering::link::parallel::try_map;
+use crate::lowering::link::parallel::{concat, try_map};
 use crate::lowering::link::thunks::{Branch, Thunks};
 use crate::model::error::Result;
 use crate::model::names::text;
@@ -26,6 +28,8 @@ id! {
 }
 
 const NONE: u32 = u32::MAX;
+/// The order of a member that may be merged, until its pool is known.
+const POOLED: u32 = naming::UNORDERED + 1;
 const MERGE_FLAGS: SectionFlags = SectionFlags(elf::SHF_MERGE.0 | elf::SHF_STRINGS.0);
 
 pub struct Section<'a> {
@@ -104,18 +108,19 @@ impl<'a> Sections<'a> {
             gathered
         };
         let parts: Vec<Gathered<'a>> = program.objects.par_iter().fold(Gathered::default, add).collect();
-        let mut all = Gathered::default();
+        let mut all = IndexMap::<_, (Section<'a>, Vec<_>), foldhash::fast::FixedState>::default();
         for (key, mut part) in parts.into_iter().flatten() {
-            if let Some(section) = all.get_mut(&key) {
-                section.admit(part.kind, part.flags, part.entry_size);
-                section.members.append(&mut part.members);
-            } else {
-                all.insert(key, part);
-            }
+            let (members, kind, flags, entry_size) = (take(&mut part.members), part.kind, part.flags, part.entry_size);
+            let (section, shares) = all.entry(key).or_insert((part, Vec::new()));
+            section.admit(kind, flags, entry_size);
+            shares.push(members);
         }
-        let mut list: Vec<_> = Made::sections(program).chain(all.into_values()).collect();
-        let pools = try_map(&mut list, |section| {
-            let merged = if program.shape.relocatable { Vec::new() } else { merge_pools(program, section)? };
+        let made = Made::sections(program).map(|section| (section, Vec::new()));
+        let (mut list, shares): (Vec<_>, Vec<_>) = made.chain(all.into_values()).unzip();
+        let pools = try_map((&mut list, shares), |(section, shares)| {
+            section.members = concat(&shares.iter().map(Vec::as_slice).collect::<Vec<_>>());
+            drop(shares);
+            let merged = merge_pools(program, section)?;
             if !section.members.is_empty() {
                 (section.size, section.align) = pack(&text(section.name), &mut section.members)?;
             }
@@ -227,7 +232,7 @@ fn gather<'a>(program: &Program<'a>, live: &Live, object: &Object<'a>, gathered:
             let (name, kind, order) = naming::home(program, piece);
             let key =
                 Key { name, flags: (piece.flags() & (elf::SHF_ALLOC | elf::SHF_TLS)).0, entry_size: 0, alone: None };
-            (key, kind, piece.flags() & (access | MERGE_FLAGS), order)
+            (key, kind, piece.flags() & (access | MERGE_FLAGS), unit(piece).map_or(order, |_| POOLED))
         };
         let entry_size = piece.entry_size.into();
         if gathered.get_index(last).is_none_or(|(known, _)| *known != key) {
@@ -252,13 +257,13 @@ fn unit(piece: &Piece<'_>) -> Option<Unit> {
 /// Merges the members that allow it, and orders them after the rest, pool by pool. Returns them in that order.
 fn merge_pools<'a>(program: &Program<'a>, section: &mut Section<'a>) -> Result<Vec<Merged<'a>>> {
     let mut pools: IndexMap<(Unit, Align), Vec<usize>> = IndexMap::new();
-    for (index, member) in section.members.iter().enumerate() {
+    for (index, member) in section.members.iter().enumerate().filter(|(_, member)| member.order == POOLED) {
         if let Some(unit) = unit(program.piece(member.piece)) {
             pools.entry((unit, member.align)).or_default().push(index);
         }
     }
     let mut all = Vec::new();
-    for (((unit, align), members), order) in pools.into_iter().zip(naming::UNORDERED + 1..) {
+    for (((unit, align), members), order) in pools.into_iter().zip(POOLED..) {
         let pieces: Vec<_> = members.iter().map(|&index| program.piece(section.members[index].piece).bytes).collect();
         for (index, merged) in members.into_iter().zip(merge(&pieces, unit, align.bytes())?) {
             (section.members[index].size, section.members[index].order) = (merged.size.into(), order);

@@ -12,8 +12,8 @@ use super::image::Image;
 use super::options::Discard;
 use super::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::ids::{SymbolId, running_totals};
-use crate::lowering::link::intern::cut;
 use crate::lowering::link::output::Chunk;
+use crate::lowering::link::parallel::cut;
 use crate::lowering::timing::MARK;
 use crate::model::error::{Error, Result};
 

@@ -1,11 +1,11 @@
 //! Garbage collection: which pieces can be reached from the roots.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::ids::{PerPiece, PieceId};
 
-/// With this much work waiting, a thread offers half of it to the others.
-const SHARE_AT: usize = 256;
+/// With this much work waiting, a thread offers half of it to the others, unless they have enough.
+const SHARE_AT: usize = 8;
 
 pub struct Live(PerPiece<AtomicBool>);
 
@@ -23,11 +23,12 @@ impl Live {
         edges: impl Fn(PieceId, &mut Marker<'_>) + Sync,
     ) -> Self {
         let live = Self(PerPiece::new(counts, || AtomicBool::new(false)));
+        let offered = AtomicUsize::new(seeds);
         rayon::scope(|scope| {
             for seed in 0..seeds {
-                let (live, roots, edges) = (&live, &roots, &edges);
+                let (live, offered, roots, edges) = (&live, &offered, &roots, &edges);
                 scope.spawn(move |scope| {
-                    let mut marker = Marker { live, waiting: Vec::new() };
+                    let mut marker = Marker { live, offered, waiting: Vec::new() };
                     roots(seed, &mut marker);
                     marker.drain(scope, edges);
                 });
@@ -45,6 +46,8 @@ impl Live {
 /// One thread's share of the marking.
 pub struct Marker<'s> {
     live: &'s Live,
+    /// The shares that no thread has begun.
+    offered: &'s AtomicUsize,
     waiting: Vec<PieceId>,
 }
 
@@ -60,10 +63,12 @@ impl<'s> Marker<'s> {
     }
 
     fn drain(mut self, scope: &rayon::Scope<'s>, edges: &'s (impl Fn(PieceId, &mut Marker<'_>) + Sync)) {
+        self.offered.fetch_sub(1, Relaxed);
         while let Some(piece) = self.waiting.pop() {
             edges(piece, &mut self);
-            if self.waiting.len() >= SHARE_AT {
-                let half = Self { live: self.live, waiting: self.waiting.split_off(self.waiting.len() / 2) };
+            if self.waiting.len() >= SHARE_AT && self.offered.load(Relaxed) == 0 {
+                self.offered.fetch_add(1, Relaxed);
+                let half = Self { waiting: self.waiting.drain(..self.waiting.len() / 2).collect(), ..self };
                 scope.spawn(move |scope| half.drain(scope, edges));
             }
         }

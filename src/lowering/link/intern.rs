@@ -12,13 +12,14 @@ use hashbrown::hash_table::{self, HashTable};
 use rayon::prelude::*;
 
 use super::ids::running_totals;
+use super::parallel::cut;
 use crate::model::error::{Error, Result};
 
 const SHARDS: usize = 32;
 /// The strings that one task hashes.
 const HAND: usize = 1 << 11;
-/// The strings in flight at once: few enough that they are still in cache when they are compared.
-const ROUND: usize = 1 << 16;
+/// The strings that are entered together: few enough that they are still in cache when they are compared.
+const ROUND: usize = 1 << 14;
 
 #[derive(Clone, Copy, Default)]
 struct Entry<'a> {
@@ -96,26 +97,33 @@ impl<'a> Interner<'a> {
         }
         let numbers = (base..self.count).into_par_iter().with_min_len(ROUND);
         let firsts: Vec<_> = numbers.map(|number| AtomicU32::new(number as u32)).collect();
-        for round in cut(0..total, ROUND) {
-            let deal = |range: Range<usize>| {
-                let places = places(&starts, range.clone());
-                Hand::deal(places.zip(range).map(|((list, at), n)| Entry::new(string(list, at), (base + n) as u32)))
-            };
-            let hands: Vec<_> = cut(round.clone(), HAND).collect::<Vec<_>>().into_par_iter().map(deal).collect();
-            let shards_per_task = if round.len() <= HAND { SHARDS } else { 1 };
-            self.shards.par_iter_mut().enumerate().with_min_len(shards_per_task).for_each(|(shard, table)| {
-                table.reserve(hands.iter().map(|hand| hand.shard(shard).len()).sum(), Entry::table_hash);
-                for entry in hands.iter().flat_map(|hand| hand.shard(shard)) {
-                    match table.entry(entry.table_hash(), |other| entry.equals(other), Entry::table_hash) {
-                        hash_table::Entry::Occupied(first) => {
-                            firsts[entry.number as usize - base].store(first.get().number, Relaxed);
-                        }
-                        hash_table::Entry::Vacant(room) => drop(room.insert(*entry)),
-                    }
-                }
-            });
+        let hand = |range: Range<usize>| {
+            let places = places(&starts, range.clone());
+            Hand::deal(places.zip(range).map(|((list, at), n)| Entry::new(string(list, at), (base + n) as u32)))
+        };
+        let deal = |round| -> Vec<_> { cut(round, HAND).collect::<Vec<_>>().into_par_iter().map(hand).collect() };
+        let repeat = |number: u32, first| firsts[number as usize - base].store(first, Relaxed);
+        // Each round is dealt while the one before is entered, so that no thread waits for the other's last task.
+        let mut rounds = cut(0..total, ROUND).map(deal);
+        let mut hands = rounds.next();
+        while let Some(dealt) = hands {
+            hands = rayon::join(|| self.enter(dealt, repeat), || rounds.next()).1;
         }
         Ok(firsts.into_iter().map(AtomicU32::into_inner).collect())
+    }
+
+    /// `repeat` gets the number of each string that is known already, and that of the first.
+    fn enter(&mut self, hands: Vec<Hand<'a>>, repeat: impl Fn(u32, u32) + Sync) {
+        let shards_per_task = if hands.len() == 1 { SHARDS } else { 1 };
+        self.shards.par_iter_mut().enumerate().with_min_len(shards_per_task).for_each(|(shard, table)| {
+            table.reserve(hands.iter().map(|hand| hand.shard(shard).len()).sum(), Entry::table_hash);
+            for entry in hands.iter().flat_map(|hand| hand.shard(shard)) {
+                match table.entry(entry.table_hash(), |other| entry.equals(other), Entry::table_hash) {
+                    hash_table::Entry::Occupied(first) => repeat(entry.number, first.get().number),
+                    hash_table::Entry::Vacant(room) => drop(room.insert(*entry)),
+                }
+            }
+        });
     }
 
     /// The number of the first string that equals this one.
@@ -123,11 +131,6 @@ impl<'a> Interner<'a> {
         let (entry, shard) = Entry::new(bytes, 0);
         self.shards[shard].find(entry.table_hash(), |other| entry.equals(other)).map(|first| first.number)
     }
-}
-
-/// Cuts a range into ranges of at most this length.
-pub fn cut(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
-    range.clone().step_by(length).map(move |start| start..range.end.min(start + length))
 }
 
 /// The list, and the index within it, of each of these numbers.
@@ -151,7 +154,7 @@ mod tests {
 
     #[test]
     fn answers_as_a_plain_map_would_across_rounds_and_calls() {
-        let strings: Vec<_> = (0..3 * ROUND as u64).map(|n| (n * n % 70_001).to_string().into_bytes()).collect();
+        let strings: Vec<_> = (0..6 * ROUND as u64).map(|n| (n * n % 70_001).to_string().into_bytes()).collect();
         let mut seen = HashMap::new();
         let expected: Vec<u32> = strings.iter().zip(0..).map(|(text, n)| *seen.entry(text).or_insert(n)).collect();
 

@@ -14,6 +14,7 @@ mod load;
 pub mod map;
 pub mod merge;
 pub mod names;
+mod outbox;
 pub mod output;
 pub mod pack;
 pub mod parallel;

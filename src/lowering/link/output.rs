@@ -6,6 +6,7 @@
 
 use std::io;
 
+use super::outbox::Outbox;
 use super::parallel::try_map_with;
 use crate::lowering::files::Staged;
 use crate::model::error::{Error, Result};
@@ -122,10 +123,11 @@ pub fn write_with<T: Send>(
 ) -> Result<Vec<T>> {
     chunks.retain(|chunk| chunk.size != 0);
     chunks.sort_by_key(|chunk| chunk.offset);
+    let outbox = Outbox::new(|offset, bytes: &[u8]| file.write_at(offset, bytes));
     try_map_with(&batches(&chunks), |buffer, batch| {
         render(batch, buffer)?;
         let seen = see(batch[0].offset, buffer);
-        file.write_at(batch[0].offset, buffer).map(|()| seen)
+        outbox.send(batch[0].offset, buffer).map(|()| seen)
     })
 }
 

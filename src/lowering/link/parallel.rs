@@ -1,5 +1,6 @@
 //! Parallel loops whose outcome does not depend on the threads.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
@@ -13,6 +14,11 @@ const GRAIN: usize = 1 << 14;
 /// Fills a table on all threads: the first touch of fresh memory costs more than the values do.
 pub fn filled<T: Send>(count: usize, value: impl Fn() -> T + Sync) -> Vec<T> {
     (0..count).into_par_iter().with_min_len(GRAIN).map(|_| value()).collect()
+}
+
+/// Cuts a range into ranges of at most this length.
+pub fn cut(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
+    range.clone().step_by(length).map(move |start| start..range.end.min(start + length))
 }
 
 /// Cuts a slice into parts of these lengths.

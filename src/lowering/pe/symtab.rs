@@ -8,8 +8,8 @@ use super::program::Symbol;
 use super::read::object::Object;
 use super::read::table::SHORT_NAME;
 use super::records::SymbolRow;
-use crate::lowering::link::intern::cut;
 use crate::lowering::link::output::Chunk;
+use crate::lowering::link::parallel::cut;
 
 /// The globals of one part.
 const PART: usize = 1 << 12;
