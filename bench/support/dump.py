@@ -1,4 +1,4 @@
-"""Times dump against llvm-readobj, and writes the system's libraries back. See docs/benchmark.md."""
+"""Times dump against llvm-readobj, and writes the system's libraries back. See docs/performance.md."""
 import argparse
 import filecmp
 import subprocess

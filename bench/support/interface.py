@@ -1,4 +1,4 @@
-"""Races `header` against abidw and `diff` against abidiff. See docs/benchmark.md."""
+"""Races `header` against abidw and `diff` against abidiff. See docs/performance.md."""
 import argparse
 import json
 import shutil

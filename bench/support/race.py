@@ -1,4 +1,4 @@
-"""Races a linker against its peers. See docs/benchmark.md."""
+"""Races a linker against its peers. See docs/performance.md."""
 import argparse
 import ctypes
 import json
