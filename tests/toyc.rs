@@ -177,7 +177,7 @@ fn dll(target: &str) -> Scratch {
     let (scratch, link) = (Scratch::default(), Link::shared("demo").object(demo(target)));
     let link = link.configure(|settings| settings.interface = Some("demo.lib".into()));
     link.run().unwrap().write_to(scratch.path("")).unwrap();
-    scratch.with_cases("well_formed demo.dll; dwarf_verifies demo.dll");
+    scratch.with_cases("well_formed demo.dll; verified demo.dll");
     scratch
 }
 

@@ -95,7 +95,7 @@ fn in_node(script: &str) -> String {
 #[test]
 #[ignore = "needs wasmtime, llvm and jq"]
 fn each_frame_of_a_trap_maps_to_its_line() {
-    let line = "dwarf_ok test.wasm; wasm-run call test.wasm again 4; trap_lines test.wasm top 0
+    let line = "verified test.wasm; wasm-run call test.wasm again 4; trap_lines test.wasm top 0
         llvm-dwarfdump --name parts test.wasm | grep -o 'DW_OP_WASM.*value'
         llvm-dwarfdump --name unused test.wasm | grep -o 'dead code'";
     let expected = "25\nshare share.toy:3\nmiddle top.toy:11\ntop top.toy:21\n\
@@ -106,7 +106,7 @@ fn each_frame_of_a_trap_maps_to_its_line() {
 #[test]
 #[ignore = "needs wasm-ld, wasmtime, llvm and jq"]
 fn another_linker_takes_the_relocatable_object() {
-    let line = "dwarf_ok test.o; wasm-ld --no-entry test.o -o test.wasm; wasm-run call test.wasm again 4
+    let line = "verified test.o; wasm-ld --no-entry test.o -o test.wasm; wasm-run call test.wasm again 4
         trap_lines test.wasm top 0";
     let link = Link::named("test", Kind::Object).object(dividing().unwrap());
     assert_eq!(with_module(link, line), "25\nshare share.toy:3\nmiddle top.toy:11\ntop top.toy:21\n");
@@ -145,7 +145,7 @@ fn a_modules_constructors_run_once_as_its_system_expects() {
 #[test]
 #[ignore = "needs wasm-ld and llvm"]
 fn a_thread_local_is_located_whichever_linker_takes_it() {
-    let location = "dwarf_ok test.wasm; llvm-dwarfdump --name mine test.wasm | grep -o 'DW_OP.*plus'";
+    let location = "verified test.wasm; llvm-dwarfdump --name mine test.wasm | grep -o 'DW_OP.*plus'";
     // `__tls_base` follows the stack pointer, and `mine` follows `before`.
     let expected = "DW_OP_WASM_location 0x3 0x1, DW_OP_addr 0x8, DW_OP_plus\n";
     assert_eq!(with_module(module(starting("freestanding").unwrap()), location), expected);
