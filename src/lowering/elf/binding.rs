@@ -23,19 +23,29 @@ use crate::model::names::{demangled, text};
 
 #[derive(Default)]
 pub struct Exports<'a> {
-    pub list: Vec<Offer<'a>>,
+    pub list: Vec<Offer>,
+    /// By index in the list, the names of those that are renamed. Most are not, and a list may hold millions.
+    renamed: HashMap<usize, &'a [u8], foldhash::fast::FixedState>,
     /// What `Version::defined` indexes.
     pub versions: Vec<version_script::Version>,
 }
 
+impl<'a> Exports<'a> {
+    #[inline]
+    pub fn name(&self, program: &Program<'a>, index: usize) -> &'a [u8] {
+        let offer = self.list[index];
+        if offer.is_renamed { self.renamed[&index] } else { program.name(offer.symbol) }
+    }
+}
+
 /// One exported name. A symbol may have several.
 #[derive(Clone, Copy, Default)]
-pub struct Offer<'a> {
-    pub name: &'a [u8],
+pub struct Offer {
     pub symbol: SymbolId,
     pub version: Version,
     /// Whether the image's own references ask the loader for this name.
     pub is_primary: bool,
+    is_renamed: bool,
 }
 
 /// The settings that say what is exported.
@@ -63,12 +73,14 @@ pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export])
     let each = globals.par_iter_mut().with_min_len(1 << 10).enumerate();
     let bound: Vec<_> = each.map(|(id, symbol)| rules.bind(program, SymbolId::new(id), symbol)).collect();
     program.globals = globals;
-    let mut list = gather(bound.len(), directed.len(), |index| {
-        let (symbol, version, name) = (SymbolId::new(index), bound[index]?, program.names.all()[index]);
-        let name = if rules.stated.contains_key(&symbol) { split_version(name).0 } else { name };
-        Some(Offer { name, symbol, version, is_primary: true })
+    let list = gather(bound.len(), directed.len(), |index| {
+        let (symbol, version) = (SymbolId::new(index), bound[index]?);
+        Some(Offer { symbol, version, is_primary: true, is_renamed: rules.stated.contains_key(&symbol) })
     });
+    let stated = list.iter().enumerate().filter(|(_, offer)| offer.is_renamed);
+    let renamed = stated.map(|(index, offer)| (index, split_version(program.name(offer.symbol)).0)).collect();
     let undirected = list.len();
+    let mut exports = Exports { list, renamed, versions };
     for (name, id) in directed {
         let same_name = program.names.find(name).filter(|other| program.globals[other.index()].is(Traits::EXPORTED));
         match same_name {
@@ -80,23 +92,27 @@ pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export])
             Some(Assignment::Version(index)) => Version::defined(index, false),
             _ => Version::NONE,
         };
-        list.push(Offer { name, symbol: id, version, is_primary: program.name(id) == name });
+        let is_renamed = program.name(id) != name;
+        exports.renamed.extend(is_renamed.then_some((exports.list.len(), name)));
+        exports.list.push(Offer { symbol: id, version, is_primary: !is_renamed, is_renamed });
     }
     // A client replaces a symbol under one name only: its own if that is exported. Else a renamed variable takes its
     // first, since the library has to follow the client's copy of it.
     for is_renamed in [false, true] {
-        for offer in list[undirected..].iter_mut().filter(|offer| offer.is_primary != is_renamed) {
+        for index in undirected..exports.list.len() {
+            let (name, offer) = (exports.name(program, index), &mut exports.list[index]);
             let mut symbol = program.globals[offer.symbol.index()];
-            if !symbol.is(Traits::EXPORTED) && (!is_renamed || symbol.kind() == elf::STT_OBJECT) {
+            let is_due = offer.is_renamed == is_renamed && (!is_renamed || symbol.kind() == elf::STT_OBJECT);
+            if is_due && !symbol.is(Traits::EXPORTED) {
                 symbol.traits.remove(Traits::LOCALISED);
                 symbol.traits.insert(Traits::EXPORTED);
                 symbol.set_visibility(elf::STV_DEFAULT);
-                symbol.traits.set(Traits::PREEMPTIBLE, rules.is_preemptible(program, offer.name, &symbol));
+                symbol.traits.set(Traits::PREEMPTIBLE, rules.is_preemptible(program, name, &symbol));
                 (program.globals[offer.symbol.index()], offer.is_primary) = (symbol, true);
             }
         }
     }
-    program.exports = Exports { list, versions };
+    program.exports = exports;
     rules.check_script_names(program)
 }
 

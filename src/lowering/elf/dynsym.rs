@@ -52,7 +52,7 @@ impl<'a> DynamicSymbols<'a> {
         }
         let exports = &program.exports.list;
         let count = imports.len() + exports.len();
-        let tables = Tables::build(request, count, |index| entry(&imports, exports, index), &needs, strings)?;
+        let tables = Tables::build(request, count, |index| entry(&imports, program, index), &needs, strings)?;
 
         // A row is known by its name's offset, which rises from entry to entry.
         let secondary = exports.par_iter().zip(&tables.name_starts[imports.len()..]).with_min_len(1 << 14);
@@ -91,7 +91,7 @@ impl<'a> DynamicSymbols<'a> {
             let (start, end) = (u64::from(starts[range.start]), u64::from(starts[range.end]));
             Chunk::new(offset + start, end - start, move |out| {
                 for index in range.clone() {
-                    out.extend_from_slice(entry(&self.imports, &program.exports.list, index).name);
+                    out.extend_from_slice(entry(&self.imports, program, index).name);
                     out.push(0);
                 }
                 Ok(())
@@ -103,10 +103,11 @@ impl<'a> DynamicSymbols<'a> {
 
 /// The imports come first.
 #[inline]
-fn entry<'a>(imports: &[Entry<'a, SymbolId>], exports: &[Offer<'a>], index: usize) -> Entry<'a, SymbolId> {
+fn entry<'a>(imports: &[Entry<'a, SymbolId>], program: &Program<'a>, index: usize) -> Entry<'a, SymbolId> {
     imports.get(index).copied().unwrap_or_else(|| {
-        let Offer { name, version, symbol, .. } = exports[index - imports.len()];
-        Entry { name, version, is_findable: true, symbol }
+        let (exports, index) = (&program.exports, index - imports.len());
+        let Offer { version, symbol, .. } = exports.list[index];
+        Entry { name: exports.name(program, index), version, is_findable: true, symbol }
     })
 }
 

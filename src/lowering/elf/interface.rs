@@ -18,16 +18,18 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     if !image.program.shape.shared {
         return Err(Error::usage("on ELF only a shared library has an interface; leave out --interface"));
     }
-    let entry = |offer: &Offer<'_>| definition(image, offer);
-    let exports = image.program.exports.list.iter();
-    let exports = exports.map(|it| Entry { name: it.name, version: it.version, is_findable: true, symbol: entry(it) });
-    job.stage_bytes(
-        path,
-        &stub::write(dynsym::request(image.program), &write::file_header(image, 0), exports.collect())?,
-    )
+    let exports = &image.program.exports;
+    let entry = |(index, offer): (usize, &Offer)| Entry {
+        name: exports.name(image.program, index),
+        version: offer.version,
+        is_findable: true,
+        symbol: definition(image, offer),
+    };
+    let entries = exports.list.iter().enumerate().map(entry).collect();
+    job.stage_bytes(path, &stub::write(dynsym::request(image.program), &write::file_header(image, 0), entries)?)
 }
 
-fn definition(image: &Image<'_, '_>, offer: &Offer<'_>) -> Definition {
+fn definition(image: &Image<'_, '_>, offer: &Offer) -> Definition {
     let mut symbol = image.program.globals[offer.symbol.index()];
     if symbol.visibility() == elf::STV_HIDDEN {
         symbol.set_visibility(elf::STV_DEFAULT);

@@ -20,6 +20,9 @@ const SHARDS: usize = 32;
 const HAND: usize = 1 << 11;
 /// The strings that are entered together: few enough that they are still in cache when they are compared.
 const ROUND: usize = 1 << 14;
+/// The most strings that a shard makes room for before it knows how many of them differ. Growing through the smaller
+/// sizes would leave the heap full of holes that no later array fits.
+const FIRST_ROOM: usize = 3 << 10;
 
 #[derive(Clone, Copy, Default)]
 struct Entry<'a> {
@@ -28,16 +31,16 @@ struct Entry<'a> {
     number: u32,
 }
 
-impl<'a> Entry<'a> {
-    /// The entry, and its shard.
-    #[inline]
-    fn new(bytes: &'a [u8], number: u32) -> (Self, usize) {
-        let mut hasher = foldhash::quality::FixedState::default().build_hasher();
-        hasher.write(bytes);
-        let hash = hasher.finish();
-        (Self { bytes, hash: hash as u32, number }, (hash >> 32) as usize % SHARDS)
-    }
+/// A string's hash, and its shard.
+#[inline]
+fn hash(bytes: &[u8]) -> (u32, u8) {
+    let mut hasher = foldhash::quality::FixedState::default().build_hasher();
+    hasher.write(bytes);
+    let hash = hasher.finish();
+    (hash as u32, (hash >> 32) as u8 % SHARDS as u8)
+}
 
+impl Entry<'_> {
     #[inline]
     fn table_hash(&self) -> u64 {
         u64::from(self.hash) << 32 | u64::from(self.hash)
@@ -56,16 +59,19 @@ struct Hand<'a> {
 }
 
 impl<'a> Hand<'a> {
-    fn deal(strings: impl Iterator<Item = (Entry<'a>, usize)>) -> Self {
-        let mut hashed = Vec::with_capacity(HAND);
-        hashed.extend(strings);
-        let mut starts = [0; SHARDS + 1];
-        hashed.iter().for_each(|&(_, shard)| starts[shard + 1] += 1);
+    /// There are at most `HAND` strings, and the first has this number.
+    fn deal(strings: impl Iterator<Item = &'a [u8]> + Clone, first: u32) -> Self {
+        let (mut hashes, mut starts) = ([(0, 0); HAND], [0; SHARDS + 1]);
+        for (bytes, hashed) in strings.clone().zip(&mut hashes) {
+            *hashed = hash(bytes);
+            starts[usize::from(hashed.1) + 1] += 1;
+        }
         (0..SHARDS).for_each(|shard| starts[shard + 1] += starts[shard]);
-        let (mut entries, mut next) = (vec![Entry::default(); hashed.len()], starts);
-        for (entry, shard) in hashed {
-            entries[next[shard]] = entry;
-            next[shard] += 1;
+        let (mut entries, mut next) = (vec![Entry::default(); starts[SHARDS]], starts);
+        for ((bytes, &(hash, shard)), number) in strings.zip(&hashes).zip(first..) {
+            let next = &mut next[usize::from(shard)];
+            entries[*next] = Entry { bytes, hash, number };
+            *next += 1;
         }
         Self { entries, starts }
     }
@@ -95,11 +101,14 @@ impl<'a> Interner<'a> {
         if self.count > i32::MAX as usize {
             return Err(Error::usage("the inputs hold more names than the limit of 2^31; split the link"));
         }
+        for table in &mut self.shards {
+            table.reserve(FIRST_ROOM.min(total / SHARDS).saturating_sub(table.len()), Entry::table_hash);
+        }
         let numbers = (base..self.count).into_par_iter().with_min_len(ROUND);
         let firsts: Vec<_> = numbers.map(|number| AtomicU32::new(number as u32)).collect();
         let hand = |range: Range<usize>| {
-            let places = places(&starts, range.clone());
-            Hand::deal(places.zip(range).map(|((list, at), n)| Entry::new(string(list, at), (base + n) as u32)))
+            let first = (base + range.start) as u32;
+            Hand::deal(places(&starts, range).map(|(list, index)| string(list, index)), first)
         };
         let deal = |round| -> Vec<_> { cut(round, HAND).collect::<Vec<_>>().into_par_iter().map(hand).collect() };
         let repeat = |number: u32, first| firsts[number as usize - base].store(first, Relaxed);
@@ -128,13 +137,14 @@ impl<'a> Interner<'a> {
 
     /// The number of the first string that equals this one.
     pub fn find(&self, bytes: &[u8]) -> Option<u32> {
-        let (entry, shard) = Entry::new(bytes, 0);
-        self.shards[shard].find(entry.table_hash(), |other| entry.equals(other)).map(|first| first.number)
+        let (hash, shard) = hash(bytes);
+        let entry = Entry { bytes, hash, number: 0 };
+        self.shards[usize::from(shard)].find(entry.table_hash(), |other| entry.equals(other)).map(|first| first.number)
     }
 }
 
 /// The list, and the index within it, of each of these numbers.
-fn places(starts: &[usize], numbers: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+fn places(starts: &[usize], numbers: Range<usize>) -> impl Iterator<Item = (usize, usize)> + Clone {
     let mut list = starts.partition_point(|&start| start <= numbers.start) - 1;
     numbers.map(move |number| {
         while starts[list + 1] <= number {

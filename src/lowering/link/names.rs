@@ -53,6 +53,7 @@ impl<'a> Names<'a> {
         let lengths = || lists.iter().map(|list| list.len());
         let firsts = self.interner.intern(lengths(), |list, index| lists[list][index])?;
         let (base, known) = (self.firsts.mentions, self.names.len());
+        self.firsts.words.reserve(firsts.len().div_ceil(32));
         firsts.iter().zip(base..).for_each(|(&first, mention)| self.firsts.push(first as usize == mention));
         self.names.par_extend(rayon::iter::repeat_n(&[][..], self.firsts.count - known).with_min_len(GRAIN));
 

@@ -6,35 +6,39 @@ use super::ids::SymbolId;
 pub struct Slots<const TABLES: usize> {
     /// For each symbol, its row counted from 1, or 0. Few symbols have one, so most of these pages are never touched.
     row_of: Vec<u32>,
-    /// A symbol's index in each table, counted from 1, or 0.
-    rows: Vec<[u32; TABLES]>,
+    /// For each table and row, the symbol's index counted from 1, or 0. Each ends with its table's last row.
+    indexes: [Vec<u32>; TABLES],
     tables: [Vec<SymbolId>; TABLES],
 }
 
 impl<const TABLES: usize> Slots<TABLES> {
     /// Each request is for a place in the table with that number. Places are given in order of first request.
     pub fn allocate(symbols: usize, requests: impl Iterator<Item = (SymbolId, usize)>) -> Self {
-        let (mut row_of, mut rows) = (vec![0; symbols], Vec::new());
+        let (mut row_of, mut rows) = (vec![0; symbols], 0);
+        let mut indexes = [const { Vec::new() }; TABLES];
         let mut tables = [const { Vec::new() }; TABLES];
         requests.for_each(|(symbol, table)| {
             let row = &mut row_of[symbol.index()];
             if *row == 0 {
-                rows.push([0; TABLES]);
-                *row = rows.len() as u32;
+                rows += 1;
+                *row = rows;
             }
-            let index = &mut rows[*row as usize - 1][table];
+            if indexes[table].len() < *row as usize {
+                indexes[table].resize(*row as usize, 0);
+            }
+            let index = &mut indexes[table][*row as usize - 1];
             if *index == 0 {
                 tables[table].push(symbol);
                 *index = tables[table].len() as u32;
             }
         });
-        Self { row_of, rows, tables }
+        Self { row_of, indexes, tables }
     }
 
     #[inline]
     pub fn index(&self, symbol: SymbolId, table: usize) -> Option<u64> {
         let row = self.row_of.get(symbol.index())?.checked_sub(1)?;
-        self.rows[row as usize][table].checked_sub(1).map(u64::from)
+        self.indexes[table].get(row as usize)?.checked_sub(1).map(u64::from)
     }
 
     /// Whether any table lists the symbol.
