@@ -17,9 +17,10 @@ use crate::model::error::{Error, Result};
 
 const SHARDS: usize = 32;
 /// The strings that one task hashes.
-const HAND: usize = 1 << 11;
-/// The strings that are entered together: few enough that they are still in cache when they are compared.
-const ROUND: usize = 1 << 14;
+const HAND: usize = 1 << 12;
+/// The strings that are entered together, for each thread: few enough that they are still in cache when they are
+/// compared.
+const ROUND: usize = 1 << 13;
 /// The most strings that a shard makes room for before it knows how many of them differ. Growing through the smaller
 /// sizes would leave the heap full of holes that no later array fits.
 const FIRST_ROOM: usize = 3 << 10;
@@ -104,7 +105,7 @@ impl<'a> Interner<'a> {
         for table in &mut self.shards {
             table.reserve(FIRST_ROOM.min(total / SHARDS).saturating_sub(table.len()), Entry::table_hash);
         }
-        let numbers = (base..self.count).into_par_iter().with_min_len(ROUND);
+        let numbers = (base..self.count).into_par_iter().with_min_len(2 * ROUND);
         let firsts: Vec<_> = numbers.map(|number| AtomicU32::new(number as u32)).collect();
         let hand = |range: Range<usize>| {
             let first = (base + range.start) as u32;
@@ -113,7 +114,7 @@ impl<'a> Interner<'a> {
         let deal = |round| -> Vec<_> { cut(round, HAND).collect::<Vec<_>>().into_par_iter().map(hand).collect() };
         let repeat = |number: u32, first| firsts[number as usize - base].store(first, Relaxed);
         // Each round is dealt while the one before is entered, so that no thread waits for the other's last task.
-        let mut rounds = cut(0..total, ROUND).map(deal);
+        let mut rounds = cut(0..total, ROUND * rayon::current_num_threads()).map(deal);
         let mut hands = rounds.next();
         while let Some(dealt) = hands {
             hands = rayon::join(|| self.enter(dealt, repeat), || rounds.next()).1;
@@ -164,16 +165,17 @@ mod tests {
 
     #[test]
     fn answers_as_a_plain_map_would_across_rounds_and_calls() {
-        let strings: Vec<_> = (0..6 * ROUND as u64).map(|n| (n * n % 70_001).to_string().into_bytes()).collect();
+        let (pool, round) = (rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap(), 2 * ROUND);
+        let strings: Vec<_> = (0..6 * round as u64).map(|n| (n * n % 70_001).to_string().into_bytes()).collect();
         let mut seen = HashMap::new();
         let expected: Vec<u32> = strings.iter().zip(0..).map(|(text, n)| *seen.entry(text).or_insert(n)).collect();
 
         let mut interner = Interner::default();
         let mut firsts = Vec::new();
-        for call in strings.chunks(2 * ROUND + 5) {
+        for call in strings.chunks(2 * round + 5) {
             let lists = [&call[..0], &call[..7], &call[7..7], &call[7..]];
             let lengths = lists.iter().map(|list| list.len());
-            firsts.extend(interner.intern(lengths, |list, index| &lists[list][index]).unwrap());
+            firsts.extend(pool.install(|| interner.intern(lengths, |list, index| &lists[list][index])).unwrap());
         }
         assert_eq!(firsts, expected);
         assert_eq!((interner.find(b"4"), interner.find(b"x")), (Some(2), None));

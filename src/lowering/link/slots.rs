@@ -6,7 +6,7 @@ use super::ids::SymbolId;
 pub struct Slots<const TABLES: usize> {
     /// For each symbol, its row counted from 1, or 0. Few symbols have one, so most of these pages are never touched.
     row_of: Vec<u32>,
-    /// For each table and row, the symbol's index counted from 1, or 0. Each ends with its table's last row.
+    /// For each table and row, the symbol's index counted from 1, or 0. A table that is not used has no rows.
     indexes: [Vec<u32>; TABLES],
     tables: [Vec<SymbolId>; TABLES],
 }
@@ -24,7 +24,7 @@ impl<const TABLES: usize> Slots<TABLES> {
                 *row = rows;
             }
             if indexes[table].len() < *row as usize {
-                indexes[table].resize(*row as usize, 0);
+                indexes[table].resize((*row as usize).next_power_of_two(), 0);
             }
             let index = &mut indexes[table][*row as usize - 1];
             if *index == 0 {
