@@ -19,10 +19,10 @@ const SYMBOLS_PER_BUCKET: u32 = 4;
 const BLOOM_BITS_PER_SYMBOL: u64 = 12;
 const BLOOM_SHIFT: u32 = 26;
 
-/// A dynamic symbol, with whatever its caller knows it by.
+/// A dynamic symbol, with whatever its caller knows it by. Its name lies apart, since the table's order scatters what
+/// is read, and needs no name.
 #[derive(Clone, Copy)]
-pub struct Entry<'a, T> {
-    pub name: &'a [u8],
+pub struct Entry<T> {
     pub version: Version,
     /// Whether a loader that looks for this name is to find it here.
     pub is_findable: bool,
@@ -84,25 +84,26 @@ pub struct Tables<T> {
 }
 
 impl<T: Copy + Send + Sync> Tables<T> {
-    /// `entry` gives each of `count` symbols. `strings` holds those that the dynamic section names.
+    /// `name` and `entry` give each of `count` symbols. `strings` holds those that the dynamic section names.
     pub fn build<'a>(
         request: Request<'_>,
         count: usize,
-        entry: impl Fn(usize) -> Entry<'a, T> + Sync,
+        name: impl Fn(usize) -> &'a [u8] + Sync,
+        entry: impl Fn(usize) -> Entry<T> + Sync,
         needs: &Needs<'_>,
         mut strings: Strings,
     ) -> Result<Self> {
         let (encoder, versions) = (request.encoder, VersionTables::build(request, needs, &mut strings)?);
-        let entries = || (0..count).into_par_iter().with_min_len(1 << 11).map(&entry);
-        let findable = entries().filter(|entry| entry.is_findable).count() as u32;
+        let indexes = || (0..count).into_par_iter().with_min_len(1 << 11);
+        let findable = indexes().filter(|&index| entry(index).is_findable).count() as u32;
         let buckets = (findable / SYMBOLS_PER_BUCKET).max(1);
         // The GNU table covers the end of the symbol table, sorted by bucket.
-        let key = |entry: Entry<'_, T>| {
-            let hash = hash::gnu_hash(entry.name);
-            (if entry.is_findable { hash % buckets + 1 } else { 0 }, hash)
+        let key = |index: usize| {
+            let hash = hash::gnu_hash(name(index));
+            (if entry(index).is_findable { hash % buckets + 1 } else { 0 }, hash)
         };
-        let (keys, hashes): (Vec<_>, Vec<_>) = entries().map(key).unzip();
-        let lengths = (0..count).map(|index| entry(index).name.len() + 1);
+        let (keys, hashes): (Vec<_>, Vec<_>) = indexes().map(key).unzip();
+        let lengths = (0..count).map(|index| name(index).len() + 1);
         let (order, name_starts) =
             rayon::join(move || hash::order_by(&keys, buckets + 1), || name_starts(strings.0.len(), lengths));
         let name_starts = name_starts?;
@@ -122,7 +123,7 @@ impl<T: Copy + Send + Sync> Tables<T> {
         });
         let mut sysv_hash = Vec::new();
         if request.sysv_hash {
-            let hashes: Vec<_> = entries().map(|entry| elf::hash(entry.name)).collect();
+            let hashes: Vec<_> = indexes().map(|index| elf::hash(name(index))).collect();
             let hash = |index: u32| Some(hashes[order[index.checked_sub(1)? as usize] as usize]);
             encoder.hash_table(&mut sysv_hash, count | 1, count + 1, hash);
         }

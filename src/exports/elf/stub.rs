@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use object::elf::{self, SectionFlags, SymbolInfo, SymbolOther};
 use object::write::elf::{FileHeader, FileHeaderLayout, ProgramHeader, SectionHeader, Sym};
 
-use super::{Encoder, Entry, Needs, Request, Row, Strings, Tables};
+use super::{Encoder, Entry, Needs, Request, Row, Strings, Tables, Version};
 use crate::model::error::{Error, Result};
 
 /// What a client's link has to know about an export.
@@ -45,14 +45,23 @@ const SYMBOLS: u32 = STRINGS + 1;
 const SEGMENTS: u32 = 3;
 const PAGE: u64 = 1 << 16;
 
+pub struct Export<'a> {
+    pub name: &'a [u8],
+    pub version: Version,
+    pub symbol: Definition,
+}
+
 /// `request.name` becomes the soname. `header` gives the ABI's flags.
-pub fn write(request: Request<'_>, header: &FileHeader, mut exports: Vec<Entry<'_, Definition>>) -> Result<Vec<u8>> {
+pub fn write(request: Request<'_>, header: &FileHeader, mut exports: Vec<Export<'_>>) -> Result<Vec<u8>> {
     exports.sort_by_key(|export| export.name);
     let homes = assign_addresses(&mut exports);
     let mut strings = Strings::default();
     let name = strings.add(request.name);
     let request = Request { gnu_hash: false, sysv_hash: true, ..request };
-    let mut tables = Tables::build(request, exports.len(), |index| exports[index], &Needs::new(request), strings)?;
+    let entry =
+        |index: usize| Entry { version: exports[index].version, is_findable: true, symbol: exports[index].symbol };
+    let mut tables =
+        Tables::build(request, exports.len(), |index| exports[index].name, entry, &Needs::new(request), strings)?;
     tables.strings.extend(exports.iter().flat_map(|export| export.name.iter().chain(&[0])));
 
     let encoder = request.encoder;
@@ -66,7 +75,7 @@ pub fn write(request: Request<'_>, header: &FileHeader, mut exports: Vec<Entry<'
 }
 
 /// Returns the header of each home. They lie far above the tables, whose size is not yet known.
-fn assign_addresses(exports: &mut [Entry<'_, Definition>]) -> [SectionHeader; HOMES.len()] {
+fn assign_addresses(exports: &mut [Export<'_>]) -> [SectionHeader; HOMES.len()] {
     let mut next: u64 = 1 << 30;
     HOMES.map(|(home, ..)| {
         let (mut seen, mut align) = (HashMap::new(), 1);

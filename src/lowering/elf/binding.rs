@@ -34,7 +34,7 @@ impl<'a> Exports<'a> {
     #[inline]
     pub fn name(&self, program: &Program<'a>, index: usize) -> &'a [u8] {
         let offer = self.list[index];
-        if offer.is_renamed { self.renamed[&index] } else { program.name(offer.symbol) }
+        if offer.is_renamed { self.renamed[&index] } else { program.names.all()[offer.symbol.index()] }
     }
 }
 

@@ -30,7 +30,8 @@ const BATCH: usize = 64;
 
 pub struct DynamicSymbols<'a> {
     pub tables: Tables<SymbolId>,
-    imports: Vec<Entry<'a, SymbolId>>,
+    /// The names that come before the exports'.
+    imports: Vec<&'a [u8]>,
     /// By global.
     indexes: Vec<AtomicU32>,
 }
@@ -45,14 +46,20 @@ impl<'a> DynamicSymbols<'a> {
     ) -> Result<Self> {
         let request = request(program);
         let mut needs = Needs::new(request);
-        let imports = imports(program, slots, copies, &mut needs);
+        let (imports, wanted) = imports(program, slots, copies, &mut needs);
         let libc = program.libraries.iter().find(|library| library.is_needed && library.name.starts_with(b"libc.so."));
         if let Some(libc) = libc.filter(|_| is_packed && needs.names().any(|name| name.starts_with(b"GLIBC_2."))) {
             needs.add(libc.name, RELR_VERSION);
         }
         let exports = &program.exports.list;
         let count = imports.len() + exports.len();
-        let tables = Tables::build(request, count, |index| entry(&imports, program, index), &needs, strings)?;
+        let entry = |index: usize| {
+            wanted.get(index).copied().unwrap_or_else(|| {
+                let Offer { version, symbol, .. } = exports[index - wanted.len()];
+                Entry { version, is_findable: true, symbol }
+            })
+        };
+        let tables = Tables::build(request, count, |index| name(&imports, program, index), entry, &needs, strings)?;
 
         // A row is known by its name's offset, which rises from entry to entry.
         let secondary = exports.par_iter().zip(&tables.name_starts[imports.len()..]).with_min_len(1 << 14);
@@ -91,7 +98,7 @@ impl<'a> DynamicSymbols<'a> {
             let (start, end) = (u64::from(starts[range.start]), u64::from(starts[range.end]));
             Chunk::new(offset + start, end - start, move |out| {
                 for index in range.clone() {
-                    out.extend_from_slice(entry(&self.imports, program, index).name);
+                    out.extend_from_slice(name(&self.imports, program, index));
                     out.push(0);
                 }
                 Ok(())
@@ -101,14 +108,9 @@ impl<'a> DynamicSymbols<'a> {
     }
 }
 
-/// The imports come first.
 #[inline]
-fn entry<'a>(imports: &[Entry<'a, SymbolId>], program: &Program<'a>, index: usize) -> Entry<'a, SymbolId> {
-    imports.get(index).copied().unwrap_or_else(|| {
-        let (exports, index) = (&program.exports, index - imports.len());
-        let Offer { version, symbol, .. } = exports.list[index];
-        Entry { name: exports.name(program, index), version, is_findable: true, symbol }
-    })
+fn name<'a>(imports: &[&'a [u8]], program: &Program<'a>, index: usize) -> &'a [u8] {
+    imports.get(index).copied().unwrap_or_else(|| program.exports.name(program, index - imports.len()))
 }
 
 fn imports<'a>(
@@ -116,19 +118,18 @@ fn imports<'a>(
     slots: &Slots,
     copies: &Copies,
     needs: &mut Needs<'a>,
-) -> Vec<Entry<'a, SymbolId>> {
+) -> (Vec<&'a [u8]>, Vec<Entry<SymbolId>>) {
     let is_import = |&(id, symbol): &(SymbolId, &Symbol)| {
         symbol.is(Traits::PREEMPTIBLE) && !symbol.is_defined() && (slots.has(id) || copies.homes.contains_key(&id))
     };
     let globals = program.globals.par_iter().with_min_len(1 << 14).enumerate();
     let imports: Vec<_> = globals.map(|(index, symbol)| (SymbolId::new(index), symbol)).filter(is_import).collect();
-    let entry = |(id, symbol)| Entry {
-        name: split_version(program.name(id)).0,
+    let mut entry = |id, symbol| Entry {
         version: needed(program, symbol).map_or(Version::NONE, |(library, name)| needs.add(library, name)),
         is_findable: copies.homes.contains_key(&id) || slots.index(id, Table::Canonical as usize).is_some(),
         symbol: id,
     };
-    imports.into_iter().map(entry).collect()
+    imports.into_iter().map(|(id, symbol)| (split_version(program.name(id)).0, entry(id, symbol))).unzip()
 }
 
 #[inline]

@@ -6,7 +6,7 @@ use object::write::elf::FileHeader;
 
 use super::machine::Machine;
 use crate::exports::elf::stub::{self, Definition, Home};
-use crate::exports::elf::{Entry, Request, Version};
+use crate::exports::elf::{Request, Version};
 use crate::exports::version_script;
 use crate::lowering::link::inputs::{File, Inputs, Origin};
 use crate::lowering::link::job::Job;
@@ -49,7 +49,7 @@ fn write(library: &str, symbols: &Symbols<'_>, machine: &Machine) -> Result<Vec<
         let version = version.and_then(|version| names.get_index_of(version));
         let version = version.map_or(Version::NONE, |index| Version::defined(index, true));
         let symbol = Definition { info, other, home, address, size: 0, align: 1 };
-        Entry { name: name.as_bytes(), version, is_findable: true, symbol }
+        stub::Export { name: name.as_bytes(), version, symbol }
     });
     let version = |&name: &&str| version_script::Version { name: name.into(), parents: Vec::new() };
     let versions: Vec<_> = names.iter().map(version).collect();

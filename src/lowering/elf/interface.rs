@@ -7,7 +7,6 @@ use super::image::Image;
 use super::naming::Zone;
 use super::symbol::Place;
 use super::{dynsym, write};
-use crate::exports::elf::Entry;
 use crate::exports::elf::stub::{self, Definition, Home};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::pack::Align;
@@ -19,10 +18,9 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
         return Err(Error::usage("on ELF only a shared library has an interface; leave out --interface"));
     }
     let exports = &image.program.exports;
-    let entry = |(index, offer): (usize, &Offer)| Entry {
+    let entry = |(index, offer): (usize, &Offer)| stub::Export {
         name: exports.name(image.program, index),
         version: offer.version,
-        is_findable: true,
         symbol: definition(image, offer),
     };
     let entries = exports.list.iter().enumerate().map(entry).collect();
