@@ -186,7 +186,7 @@ impl Limit {
     fn new(limit: u64) -> Result<Self> {
         match limit {
             ..LEAST_LIMIT => Err(Error::usage(format!("--max-bytes is {limit}; give at least {LEAST_LIMIT}"))),
-            ..=MAX_CARRIER_SIZE => Ok(Self(limit)),
+            LEAST_LIMIT..=MAX_CARRIER_SIZE => Ok(Self(limit)),
             _ => Err(Error::usage(format!(
                 "--max-bytes is past the limit of {MAX_CARRIER_SIZE} on any carrier; lower it"
             ))),
