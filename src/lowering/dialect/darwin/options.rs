@@ -68,7 +68,7 @@ const OUTPUT: &[Row<State>] = &[
     ("source_version", Checked(values::source_version)),
     ("umbrella", Text(|s, name| s.plan.macho.umbrella = Some(name))),
     ("allowable_client", Text(|s, name| s.plan.macho.clients.push(name))),
-    ("threads", Checked(|s, it| it.parse().map(|count| s.invocation.threads = Some(count)))),
+    ("threads threads=*", Checked(|s, it| it.parse().map(|count| s.invocation.threads = Some(count)))),
     ("require-timing-mode", Flag(|s| s.plan.require_timing_mode = true)),
 ];
 
