@@ -19,8 +19,8 @@ const MODULE_NAME: u8 = 0;
 const FUNCTION_NAMES: u8 = 1;
 const GLOBAL_NAMES: u8 = 7;
 const SEGMENT_NAMES: u8 = 9;
-/// The names that one task encodes.
-const BATCH: usize = 4 << 10;
+/// The names that one task encodes. They are few, since a library's mangled names lie together, and are slow.
+const BATCH: usize = 256;
 
 /// The contents of `name`, in parts.
 pub fn names(image: &Image<'_, '_>) -> Result<Vec<Vec<u8>>> {
@@ -30,7 +30,7 @@ pub fn names(image: &Image<'_, '_>) -> Result<Vec<Vec<u8>>> {
         parts.push(heading(MODULE_NAME, &encoded(name.as_str()), 0)?);
     }
     let functions: Vec<_> =
-        image.numbering.all(Space::Function).par_chunks(BATCH).map(|it| list(program, it)).collect();
+        image.numbering.all(Space::Function).par_chunks(BATCH).with_max_len(1).map(|it| list(program, it)).collect();
     let count: u32 = functions.iter().map(|list| list.count).sum();
     if count != 0 {
         let size = functions.iter().map(|list| list.bytes.len() as u64).sum();
