@@ -295,6 +295,18 @@ impl<'a> Object<'a> {
         Some((section.pieces.start + index as u32, offset.wrapping_sub(pieces.get(index)?.start.into())))
     }
 
+    /// Likewise, trying this piece and its neighbours first. Tables list a section's pieces in order.
+    #[inline]
+    pub fn locate_near(&self, section: &Section<'_>, address: u64, near: u32) -> Option<(u32, i64)> {
+        let offset = address.wrapping_sub(section.address);
+        let within = |index: u32| {
+            let piece = self.pieces.get(index as usize).filter(|_| section.pieces.contains(&index))?;
+            let inner = offset.checked_sub(piece.start.into()).filter(|&inner| inner < piece.size.into())?;
+            Some((index, inner as i64))
+        };
+        [near, near.wrapping_sub(1), near + 1].into_iter().find_map(within).or_else(|| self.locate(section, address))
+    }
+
     /// Likewise, in whichever section holds the address.
     pub fn locate_anywhere(&self, address: u64) -> Option<(u32, i64)> {
         let holds = |it: &&Section<'_>| address.wrapping_sub(it.address) < it.size.into();

@@ -112,19 +112,19 @@ impl Object<'_> {
 
     /// Appends a section's relocations, in order, with offsets from the section's start.
     pub fn decode(&self, section: &Section<'_>, out: &mut Vec<Relocation>) -> Result<(), Damage> {
-        let first = out.len();
+        let (first, mut decoder) = (out.len(), Decoder { object: self, section, near: 0 });
         let mut entries = section.relocations.iter().map(|entry| entry.info(LE));
         while let Some(entry) = entries.next() {
             let decoded = match (self.arch, entry.r_type) {
                 (Arch::X86_64, macho::X86_64_RELOC_SUBTRACTOR) | (Arch::Aarch64, macho::ARM64_RELOC_SUBTRACTOR) => {
-                    self.difference(section, entry, entries.next()).map(|rows| out.extend(rows))
+                    decoder.difference(entry, entries.next()).map(|rows| out.extend(rows))
                 }
-                (Arch::X86_64, _) => self.x86_64(section, entry).map(|row| out.push(row)),
+                (Arch::X86_64, _) => decoder.x86_64(entry).map(|row| out.push(row)),
                 (_, macho::ARM64_RELOC_ADDEND) => {
                     let addend = (entry.r_symbolnum << 8) as i32 >> 8;
-                    entries.next().and_then(|entry| self.arm64(section, entry, addend)).map(|row| out.push(row))
+                    entries.next().and_then(|entry| decoder.arm64(entry, addend)).map(|row| out.push(row))
                 }
-                _ => self.arm64(section, entry, 0).map(|row| out.push(row)),
+                _ => decoder.arm64(entry, 0).map(|row| out.push(row)),
             };
             let problem = || format!("a relocation of type {} is not valid", entry.r_type.0);
             decoded.ok_or_else(|| self.damaged(section, entry.r_address, &problem()))?;
@@ -137,52 +137,58 @@ impl Object<'_> {
         }
         Ok(())
     }
+}
 
+struct Decoder<'o, 'a> {
+    object: &'o Object<'a>,
+    section: &'o Section<'a>,
+    /// The piece that an entry last named by its address.
+    near: u32,
+}
+
+impl Decoder<'_, '_> {
     /// `value` is an addend if the entry names a symbol, and an address if it names a section.
     #[inline]
-    fn row(&self, entry: RelocationInfo, kind: Kind, value: i64) -> Option<Relocation> {
-        let number = entry.r_symbolnum as usize;
+    fn row(&mut self, entry: RelocationInfo, kind: Kind, value: i64) -> Option<Relocation> {
+        let (object, number) = (self.object, entry.r_symbolnum as usize);
         let (referent, addend) = if entry.r_extern {
-            (Some(number).filter(|&index| self.syms.get(index).is_some_and(|sym| !sym.n_type.is_stab()))?, value)
+            (Some(number).filter(|&index| object.syms.get(index).is_some_and(|sym| !sym.n_type.is_stab()))?, value)
         } else {
             // The top byte of a pointer may be a tag.
             let tag = if kind == Kind::Pointer { value & (0xff << 56) } else { 0 };
             let tag = if tag >> 56 == -1 { 0 } else { tag };
-            let (piece, offset) = self.locate(self.sections.get(number.checked_sub(1)?)?, (value ^ tag) as u64)?;
-            (self.syms.len() + piece as usize, offset.wrapping_add(tag))
+            let (piece, offset) =
+                object.locate_near(object.sections.get(number.checked_sub(1)?)?, (value ^ tag) as u64, self.near)?;
+            self.near = piece;
+            (object.syms.len() + piece as usize, offset.wrapping_add(tag))
         };
         Some(Relocation { addend, offset: entry.r_address, referent: Referent::new(referent), kind })
     }
 
     /// The two rows, which `decode` puts in order.
-    fn difference(
-        &self,
-        section: &Section<'_>,
-        minus: RelocationInfo,
-        plus: Option<RelocationInfo>,
-    ) -> Option<[Relocation; 2]> {
+    fn difference(&mut self, minus: RelocationInfo, plus: Option<RelocationInfo>) -> Option<[Relocation; 2]> {
         let plus =
             plus.filter(|it| it.r_type.0 == 0 && (it.r_address, it.r_length) == (minus.r_address, minus.r_length))?;
         let kind = if plus.r_length == 3 { Kind::Difference64 } else { Kind::Difference32 };
-        let mut value = field(section, plus)?;
+        let mut value = field(self.section, plus)?;
         // With no symbol, the field holds the whole distance, and only a base in the same piece can be told.
-        let place = section.address.wrapping_add(minus.r_address.into()) as i64;
+        let place = self.section.address.wrapping_add(minus.r_address.into()) as i64;
         if !minus.r_extern {
             value = value.wrapping_add(place);
         }
         Some([self.row(plus, kind, value)?, self.row(minus, Kind::Minus, if minus.r_extern { 0 } else { place })?])
     }
 
-    fn absolute(&self, section: &Section<'_>, entry: RelocationInfo) -> Option<Relocation> {
+    fn absolute(&mut self, entry: RelocationInfo) -> Option<Relocation> {
         let kind = if entry.r_length == 3 { Kind::Pointer } else { Kind::Absolute32 };
-        self.row(entry, kind, field(section, entry).filter(|_| !entry.r_pcrel)?)
+        self.row(entry, kind, field(self.section, entry).filter(|_| !entry.r_pcrel)?)
     }
 
     #[inline]
-    fn x86_64(&self, section: &Section<'_>, entry: RelocationInfo) -> Option<Relocation> {
-        let is_load = || section.bytes.get((entry.r_address as usize).wrapping_sub(2)) == Some(&MOV);
+    fn x86_64(&mut self, entry: RelocationInfo) -> Option<Relocation> {
+        let is_load = || self.section.bytes.get((entry.r_address as usize).wrapping_sub(2)) == Some(&MOV);
         let (kind, immediate) = match entry.r_type {
-            macho::X86_64_RELOC_UNSIGNED => return self.absolute(section, entry),
+            macho::X86_64_RELOC_UNSIGNED => return self.absolute(entry),
             macho::X86_64_RELOC_SIGNED => (Kind::Relative32, 0),
             macho::X86_64_RELOC_SIGNED_1 => (Kind::Relative32, 1),
             macho::X86_64_RELOC_SIGNED_2 => (Kind::Relative32, 2),
@@ -194,17 +200,18 @@ impl Object<'_> {
             macho::X86_64_RELOC_TLV if is_load() => (Kind::ThreadLoad, 0),
             _ => return None,
         };
-        let value = field(section, entry).filter(|_| entry.r_pcrel && entry.r_length == 2)?;
-        let end = if entry.r_extern { 0 } else { section.address.wrapping_add(entry.r_address.into()).wrapping_add(4) };
+        let value = field(self.section, entry).filter(|_| entry.r_pcrel && entry.r_length == 2)?;
+        let end =
+            if entry.r_extern { 0 } else { self.section.address.wrapping_add(entry.r_address.into()).wrapping_add(4) };
         let row = self.row(entry, kind, (value + immediate).wrapping_add(end as i64))?;
         Some(Relocation { addend: row.addend.wrapping_sub(4 + immediate), ..row })
     }
 
     #[inline]
-    fn arm64(&self, section: &Section<'_>, entry: RelocationInfo, addend: i32) -> Option<Relocation> {
-        let is_load = || field(section, entry).is_some_and(|instruction| instruction as u32 >> 22 == 0x3e5);
+    fn arm64(&mut self, entry: RelocationInfo, addend: i32) -> Option<Relocation> {
+        let is_load = || field(self.section, entry).is_some_and(|instruction| instruction as u32 >> 22 == 0x3e5);
         let kind = match entry.r_type {
-            macho::ARM64_RELOC_UNSIGNED => return self.absolute(section, entry),
+            macho::ARM64_RELOC_UNSIGNED => return self.absolute(entry),
             macho::ARM64_RELOC_BRANCH26 => Kind::Branch,
             macho::ARM64_RELOC_PAGE21 => Kind::Page,
             macho::ARM64_RELOC_PAGEOFF12 => Kind::PageOffset,
@@ -217,7 +224,7 @@ impl Object<'_> {
             _ => return None,
         };
         let fits =
-            entry.r_extern && entry.r_length == 2 && u64::from(entry.r_address) + 4 <= section.bytes.len() as u64;
+            entry.r_extern && entry.r_length == 2 && u64::from(entry.r_address) + 4 <= self.section.bytes.len() as u64;
         self.row(entry, kind, addend.into()).filter(|_| fits)
     }
 }
