@@ -1,7 +1,6 @@
 //! Turns all that a neutral object leaves to downhaul into plain definitions and relocations.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use crate::model::error::{Error, Result};
 use crate::model::object::Object;
@@ -20,7 +19,7 @@ pub fn prepare(object: &Object, target: Target, format: Format) -> Result<Cow<'_
     }
     object.check_whole()?;
     let is_ready = |section: &Section| section.splices.is_empty() && section.relocations.is_sorted_by_key(|r| r.offset);
-    if object.accessors.is_empty() && object.sections.iter().all(|section| is_ready(section)) {
+    if object.accessors.is_empty() && object.sections.iter().all(is_ready) {
         return Ok(Cow::Borrowed(object));
     }
     let mut object = object.clone();
@@ -32,10 +31,10 @@ pub fn prepare(object: &Object, target: Target, format: Format) -> Result<Cow<'_
     }
     for index in 0..object.sections.len() {
         if !is_ready(&object.sections[index]) {
-            for splice in std::mem::take(&mut Arc::make_mut(&mut object.sections[index]).splices) {
+            for splice in std::mem::take(&mut object.sections[index].splices) {
                 fill(&mut object, index, splice, format)?;
             }
-            Arc::make_mut(&mut object.sections[index]).relocations.sort_by_key(|relocation| relocation.offset);
+            object.sections[index].relocations.sort_by_key(|relocation| relocation.offset);
         }
     }
     Ok(Cow::Owned(object))
@@ -50,9 +49,9 @@ fn fill(object: &mut Object, section: usize, splice: Splice, format: Format) -> 
             Operand::Runtime(name, kind) => object.declare(name, kind)?,
         };
         let relocation = Relocation { offset: offset.saturating_add(at), kind, symbol, addend: 0 };
-        Arc::make_mut(&mut object.sections[section]).relocations.push(relocation);
+        object.sections[section].relocations.push(relocation);
     }
-    let room = &mut Arc::make_mut(&mut object.sections[section]).bytes[offset as usize..][..size as usize];
+    let room = &mut object.sections[section].bytes[offset as usize..][..size as usize];
     sequence
         .fill(arch, room)
         .map_err(|problem| object.error_at(section, offset, format!("a thread-local access: {problem}")))

@@ -44,11 +44,11 @@ impl Id {
     }
 
     /// The record that this id names, if it is one of that object's.
-    pub fn within<'a, T>(self, tag: Tag, records: &'a [T], what: &str) -> Result<&'a T, String> {
+    pub fn within<T>(self, tag: Tag, get: impl FnOnce(usize) -> Option<T>, what: &str) -> Result<T, String> {
         if self.tag != tag && self.tag != Tag::ENCLOSING {
             return Err(format!("the id of a {what} comes from another object; ask this one for it"));
         }
-        records.get(self.index as usize).ok_or_else(|| format!("there is no {what} {}", self.index))
+        get(self.index as usize).ok_or_else(|| format!("there is no {what} {}", self.index))
     }
 }
 

@@ -11,6 +11,7 @@ mod json;
 pub mod register;
 pub mod reloc;
 pub mod scope;
+mod shelf;
 pub mod signature;
 pub mod source;
 pub mod symbol;
@@ -27,6 +28,7 @@ use hashbrown::HashTable;
 use self::definition::Definition;
 use self::frame::Frame;
 use self::ids::{Id, SymbolId, Tag, TypeId, UnitId};
+use self::shelf::Shelf;
 use self::signature::{Signature, ValueType};
 use self::source::Unit;
 use self::symbol::{Accessor, Binding, Hook, Import, Library, Place, Section, Symbol, SymbolKind, TlsModel};
@@ -63,9 +65,8 @@ pub struct Object {
     pub(crate) target: Option<Target>,
     needs_dit: bool,
     pub(crate) dwarf_frames: bool,
-    // Shared, so that lowering can add to a copy of a large object at little cost.
-    pub(crate) sections: Vec<Arc<Section>>,
-    pub(crate) symbols: Vec<Arc<Symbol>>,
+    pub(crate) sections: Shelf<Section>,
+    pub(crate) symbols: Shelf<Symbol>,
     /// Each symbol's index, with the hash of its name.
     names: HashTable<(u32, u32)>,
     /// What most functions have in common with others is held once.
@@ -94,8 +95,8 @@ impl Object {
             target: None,
             needs_dit: false,
             dwarf_frames: false,
-            sections: Vec::new(),
-            symbols: Vec::new(),
+            sections: Shelf::new(),
+            symbols: Shelf::new(),
             names: HashTable::new(),
             files: HashSet::default(),
             frames: HashSet::default(),
@@ -213,7 +214,7 @@ impl Object {
         if leads_comdat {
             section.comdat = Some(id);
         }
-        self.sections.push(Arc::new(section));
+        self.sections.push(section);
         if exported {
             self.exports.push(Export::new(&self.symbol(id).name));
         }
@@ -298,12 +299,12 @@ impl Object {
     }
 
     pub(crate) fn symbol_mut(&mut self, id: SymbolId) -> &mut Symbol {
-        Arc::make_mut(&mut self.symbols[id.index()])
+        &mut self.symbols[id.index()]
     }
 
     /// Every symbol, in the order of first mention.
     pub(crate) fn symbols(&self) -> impl Iterator<Item = (SymbolId, &Symbol)> {
-        (0..).zip(&self.symbols).map(|(index, symbol)| (SymbolId(Id::known(self.tag, index)), &**symbol))
+        (0..).zip(self.symbols.iter()).map(|(index, symbol)| (SymbolId(Id::known(self.tag, index)), symbol))
     }
 
     /// The id of the symbol that has this index.
@@ -344,12 +345,12 @@ impl Object {
         let id = SymbolId(Id::new(self.tag, self.symbols.len())?);
         let hash = hash_name(&symbol.name);
         self.names.insert_unique(spread(hash), (id.index() as u32, hash), |&(_, hash)| spread(hash));
-        self.symbols.push(Arc::new(symbol));
+        self.symbols.push(symbol);
         Ok(id)
     }
 
     fn own(&self, id: SymbolId) -> Result<&Symbol, String> {
-        id.0.within(self.tag, &self.symbols, "symbol").map(|symbol| &**symbol)
+        id.0.within(self.tag, |index| self.symbols.get(index), "symbol")
     }
 
     pub(crate) fn expect(&self, id: SymbolId, kind: SymbolKind) -> Result<(), String> {

@@ -85,7 +85,7 @@ impl<'a> Emitter<'a> {
             is_open[place.section] |= place.offset == object.sections[place.section].size();
         }
         let mut file = File::new();
-        let add = |(section, is_open): (&std::sync::Arc<Section>, bool)| {
+        let add = |(section, is_open): (&Section, bool)| {
             let spot = file.add(group(section), section.align, &section.bytes);
             file.extend(spot.0, section.size() - section.bytes.len() as u64 + if is_open { 4 } else { 0 });
             spot

@@ -85,7 +85,7 @@ impl<'o> Emitter<'o> {
     fn with_code(object: &'o Object, machine: &'static Machine, framed: &[SymbolId]) -> Result<Self> {
         let mut emitter =
             Self { object, machine, file: File::default(), symbols: Vec::new(), slots: HashMap::default() };
-        for section in &object.sections {
+        for section in object.sections.iter() {
             let (name, flags) = match section.kind {
                 SectionKind::Code => (".text", CODE),
                 SectionKind::Data => (".data", DATA),

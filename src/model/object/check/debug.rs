@@ -39,7 +39,7 @@ pub fn description(object: &Object, symbol: &Symbol, description: &Description) 
     source_name.as_deref().map_or(Ok(()), name)?;
     declared.iter().try_for_each(|position| name(&position.file))?;
     if let Some(unit) = unit {
-        unit.0.within(object.tag, &object.units, "unit")?;
+        unit.0.within(object.tag, |index| object.units.get(index), "unit")?;
     }
     ty.iter().chain(returns).try_for_each(|&ty| known(object, ty))?;
     if symbol.kind != SymbolKind::Function {

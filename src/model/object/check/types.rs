@@ -7,11 +7,11 @@ use crate::model::object::ids::TypeId;
 use crate::model::object::types::{Member, Shape, Type};
 
 pub fn known(object: &Object, ty: TypeId) -> Checked {
-    ty.0.within(object.tag, &object.types, "type").map(drop)
+    ty.0.within(object.tag, |index| object.types.get(index), "type").map(drop)
 }
 
 pub fn completion(object: &Object, opaque: TypeId) -> Checked {
-    let earlier = opaque.0.within(object.tag, &object.types, "type")?;
+    let earlier = opaque.0.within(object.tag, |index| object.types.get(index), "type")?;
     require!(matches!(earlier.0, Shape::Opaque { .. }), "it is complete already; only an opaque type can be completed");
     Ok(())
 }

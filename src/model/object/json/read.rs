@@ -1,7 +1,6 @@
 //! From JSON's names to the object's ids.
 
 use std::fmt::Display;
-use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -125,14 +124,14 @@ impl Reader {
         if self.sections.insert(name, self.object.sections.len()).is_some() {
             return Err(here("an earlier section has the same name"));
         }
-        self.object.sections.push(Arc::new(section));
+        self.object.sections.push(section);
         self.comdats.push(comdat);
         Ok(())
     }
 
     fn comdat(&mut self, (section, leader): (usize, Option<String>)) -> Result<()> {
         let leader = leader.map(|name| self.id(&name)).transpose()?;
-        Arc::make_mut(&mut self.object.sections[section]).comdat = leader;
+        self.object.sections[section].comdat = leader;
         Ok(())
     }
 
@@ -158,7 +157,7 @@ impl Reader {
         let (section, symbol) = (self.section_index(&section)?, self.id(&symbol)?);
         let relocation = Relocation { offset, kind, symbol, addend };
         check::relocation(&self.object, &self.object.sections[section], &relocation).map_err(here)?;
-        Arc::make_mut(&mut self.object.sections[section]).relocations.push(relocation);
+        self.object.sections[section].relocations.push(relocation);
         Ok(())
     }
 
@@ -182,7 +181,7 @@ impl Reader {
         let (section, variable) = (self.section_index(&section)?, self.id(&variable)?);
         let splice = Splice { offset, size, variable, model };
         check::splice(&self.object, &self.object.sections[section], &splice).map_err(here)?;
-        Arc::make_mut(&mut self.object.sections[section]).splices.push(splice);
+        self.object.sections[section].splices.push(splice);
         Ok(())
     }
 

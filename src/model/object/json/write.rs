@@ -27,15 +27,15 @@ pub fn document(object: &Object) -> Document {
         sources: object.sources.iter().map(source).collect(),
         types: object.types.clone(),
         sections: sections().map(|(index, each)| section(object, index, each)).collect(),
-        symbols: symbols().map(|each| symbol(each)).collect(),
+        symbols: symbols().map(symbol).collect(),
         relocations: sections().flat_map(|(index, each)| relocations(object, index, each)).collect(),
-        imports: symbols().filter_map(|each| import(each)).collect(),
+        imports: symbols().filter_map(import).collect(),
         exports: object.exports.iter().map(export).collect(),
         constructors: object.constructors.iter().map(hook).collect(),
         destructors: object.destructors.iter().map(hook).collect(),
         tls_accesses: sections().flat_map(|(index, each)| tls_accesses(object, index, each)).collect(),
         tls_accessors: accessors.collect(),
-        lines: symbols().flat_map(|each| lines(each)).collect(),
+        lines: symbols().flat_map(lines).collect(),
         frames: symbols().filter_map(|each| frame(object, each)).collect(),
     }
 }
