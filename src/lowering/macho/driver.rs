@@ -111,7 +111,8 @@ fn lay_out<'a>(
         let layout = Layout::new(program, sections, room)?;
         let addresses = layout.addresses(program, sections);
         let image = Image { program, sections, tables, layout: &layout, addresses: &addresses };
-        let (far, table) = (thunks::far_branches(&image), unwind.table(&image)?);
+        let (far, table) = rayon::join(|| thunks::far_branches(&image), || unwind.table(&image));
+        let table = table?;
         let cramped = unwind.section.filter(|&id| sections[id].size < table.len() as u64);
         cramped.into_iter().for_each(|id| sections[id].size = table.len() as u64);
         last = Some((layout, addresses, table));
