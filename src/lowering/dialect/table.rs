@@ -130,7 +130,8 @@ impl<S> Parser<S> {
     fn find_stem<'a>(&self, arg: &'a [u8], prefix: &str) -> Option<Match<'a, S>> {
         let stems = self.actions.iter().filter_map(|(name, &action)| {
             let joined = arg[prefix.len()..].strip_prefix(name.strip_suffix(b"*")?)?;
-            Some(Match { name: &arg[..arg.len() - joined.len()], joined: Some(joined), action })
+            let stem = &arg[..arg.len() - joined.len()];
+            Some(Match { name: stem.strip_suffix(b"=").unwrap_or(stem), joined: Some(joined), action })
         });
         stems.max_by_key(|found| found.name.len())
     }
