@@ -19,8 +19,8 @@ const SYMBOLS_PER_BUCKET: u32 = 4;
 const BLOOM_BITS_PER_SYMBOL: u64 = 12;
 const BLOOM_SHIFT: u32 = 26;
 
-/// A dynamic symbol, with whatever its caller knows it by. Its name lies apart, since the table's order scatters what
-/// is read, and needs no name.
+/// A dynamic symbol, with whatever its caller knows it by. Its name is asked for separately, which spares a cache miss
+/// for each row.
 #[derive(Clone, Copy)]
 pub struct Entry<T> {
     pub version: Version,
