@@ -14,6 +14,7 @@ use super::SLOT_PREFIX;
 use super::table::{Row, Table};
 use crate::model::error::{Error, Result};
 
+const NAME_SIZE: usize = 16;
 const HEADER_SIZE: usize = 60;
 const RECORD_SIZE: usize = size_of::<pe::ImportObjectHeader>();
 
@@ -21,7 +22,7 @@ const RECORD_SIZE: usize = size_of::<pe::ImportObjectHeader>();
 pub fn write(table: &Table<'_>, machine: pe::Machine) -> Result<[Vec<u8>; 3]> {
     let frame = frame(table.library, machine)?;
     let (long_names, member_name) = match table.library.len() {
-        ..16 => (String::new(), format!("{}/", table.library)),
+        ..NAME_SIZE => (String::new(), format!("{}/", table.library)),
         _ => (format!("{}/\n", table.library), "/0".into()),
     };
     let mut members = Members { name: member_name, header: (usize::MAX, Vec::new()), bytes: Vec::new() };
@@ -91,15 +92,19 @@ fn frame(library: &str, machine: pe::Machine) -> Result<Vec<(Vec<u8>, Vec<u8>)>>
     let machine = if machine == pe::IMAGE_FILE_MACHINE_ARM64 { MachineTypes::ARM64 } else { MachineTypes::AMD64 };
     let mut empty = Cursor::new(Vec::new());
     write_import_library(&mut empty, library, &[], machine, false, false, &[]).map_err(Error::internal)?;
-    let bytes = &empty.get_ref()[..];
+    let mut bytes = empty.into_inner();
+    // The crate pads a short name by characters and not by bytes. Cutting it to size puts the index's offsets out.
+    if library.len() < NAME_SIZE {
+        let padded = format!("{:<NAME_SIZE$}", format!("{library}/"));
+        let starts: Vec<_> = memchr::memmem::rfind_iter(&bytes, &padded).collect();
+        starts.into_iter().for_each(|start| _ = bytes.drain(start + NAME_SIZE..start + padded.len()));
+    }
     let read = || {
-        let archive = ArchiveFile::parse(bytes)?;
+        let archive = ArchiveFile::parse(&*bytes)?;
         let mut symbols = archive.symbols()?.into_iter().flatten().collect::<object::Result<Vec<_>>>()?;
         symbols.sort_by_key(|symbol| symbol.offset().0);
-        symbols
-            .iter()
-            .map(|it| Ok((it.name().into(), archive.member(it.offset())?.data(bytes)?.into())))
-            .collect::<object::Result<_>>()
+        let members = symbols.iter().zip(archive.members());
+        members.map(|(it, member)| Ok((it.name().into(), member?.data(&*bytes)?.into()))).collect::<object::Result<_>>()
     };
     read().map_err(Error::internal)
 }
@@ -132,7 +137,27 @@ impl Members {
 /// With no date and no owner.
 fn header(name: &str, size: usize) -> Vec<u8> {
     let mut header = Vec::from(name);
-    header.resize(16, b' ');
+    header.resize(NAME_SIZE, b' ');
     _ = writeln!(header, "{0:<12}{0:<6}{0:<6}{1:<8}{size:<10}`", 0, 644);
     header
+}
+
+#[cfg(test)]
+mod tests {
+    use object::{Object, ObjectSymbol};
+
+    use super::*;
+
+    #[test]
+    fn each_fixed_member_defines_its_symbol_whatever_the_name_of_the_library() {
+        for stem in ["plain", "é", "日本語", "ééééé.", "éééééé", "bibliothèque partagée"] {
+            let members = frame(&format!("{stem}.dll"), pe::IMAGE_FILE_MACHINE_AMD64).unwrap();
+            assert_eq!(members.len(), 3);
+            assert_eq!(members[0].0, format!("__IMPORT_DESCRIPTOR_{stem}").as_bytes());
+            for (name, bytes) in members {
+                let file = object::File::parse(&*bytes).unwrap();
+                assert!(file.symbols().any(|it| it.name_bytes().unwrap() == name && !it.is_undefined()), "{stem}");
+            }
+        }
+    }
 }
