@@ -33,7 +33,7 @@ pub struct Definitions {
 }
 
 /// What only a PE image has a use for.
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Image {
     /// What `LIBRARY` or `NAME` says, as written.
     pub name: Option<String>,

@@ -42,20 +42,29 @@ pub struct Product {
 /// Links, on the threads of the caller's pool.
 pub fn run(plan: &Plan, store: &Store, destination: Destination) -> Result<Report> {
     let mut job = Job::new(plan, store, destination);
-    if plan.require_timing_mode && matches!(plan.kind, Kind::Static | Kind::Object) {
-        job.warn("only an image has the cell that --require-timing-mode sets; give the flag to the final link");
-    }
-    match plan.format {
-        Format::Elf | Format::Flat => elf::driver::link(&mut job)?,
-        Format::Wasm => wasm::driver::link(&mut job)?,
-        Format::Macho => macho::driver::link(&mut job)?,
-        Format::Coff => pe::driver::link(&mut job)?,
-        Format::Spirv => spirv::driver::link(&mut job)?,
+    attempt(&mut job)?;
+    if job.forecast.has_failed() {
+        job = job.restarted();
+        attempt(&mut job)?;
     }
     if let Some(path) = &plan.listings.dependency_file {
         job.stage_bytes(path, make_rule(&plan.output, &store.paths()).as_bytes())?;
     }
     job.finish()
+}
+
+fn attempt(job: &mut Job<'_>) -> Result<()> {
+    let plan = job.plan;
+    if plan.require_timing_mode && matches!(plan.kind, Kind::Static | Kind::Object) {
+        job.warn("only an image has the cell that --require-timing-mode sets; give the flag to the final link");
+    }
+    match plan.format {
+        Format::Elf | Format::Flat => elf::driver::link(job),
+        Format::Wasm => wasm::driver::link(job),
+        Format::Macho => macho::driver::link(job),
+        Format::Coff => pe::driver::link(job),
+        Format::Spirv => spirv::driver::link(job),
+    }
 }
 
 /// Whether the link has read the file at a product's path, and would lose it.

@@ -28,6 +28,8 @@ pub struct Plan {
     pub isa: Option<Isa>,
     pub code_model: Option<CodeModel>,
     pub inputs: Vec<Input>,
+    /// Whether a file with nothing in it is a script with no commands, as it is to GNU ld.
+    pub allow_empty_inputs: bool,
     pub library_paths: Vec<PathBuf>,
     pub sysroot: Option<PathBuf>,
     pub output: PathBuf,
@@ -102,6 +104,7 @@ impl Plan {
             isa: None,
             code_model: None,
             inputs: Vec::new(),
+            allow_empty_inputs: false,
             library_paths: Vec::new(),
             sysroot: None,
             output: PathBuf::new(),

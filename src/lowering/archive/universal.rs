@@ -5,6 +5,10 @@ use object::read::macho::{FatArch, MachOFatFile};
 
 use crate::model::target::Arch;
 
+pub fn is_universal(bytes: &[u8]) -> bool {
+    matches!(bytes.first_chunk().map(|&magic| u32::from_be_bytes(magic)), Some(macho::FAT_MAGIC | macho::FAT_MAGIC_64))
+}
+
 /// The part of a universal file that is for this architecture, or all of any other file.
 pub fn slice(bytes: &[u8], arch: Arch) -> Result<&[u8], String> {
     match bytes.first_chunk().map(|&magic| u32::from_be_bytes(magic)) {

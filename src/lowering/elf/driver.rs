@@ -1,5 +1,7 @@
 //! An ELF link, phase by phase.
 
+use object::elf;
+
 use super::emit::{emit, wrap};
 use super::frames::Frames;
 use super::got::Table;
@@ -7,25 +9,29 @@ use super::image::Image;
 use super::layout::Layout;
 use super::machine::Machine;
 use super::made::Tables;
+use super::read::object::Object;
 use super::relocations::decide::Rules;
 use super::relocations::scan::scan;
 use super::sections::Sections;
+use super::symbol::{Place, Symbol};
 use super::{
     binding, board, boundaries, collect, declared, definitions, detours, flat, imports, interface, libraries, listings,
     read, resolve, shrink, timing, warnings, write,
 };
 use crate::lowering::archive;
+use crate::lowering::link::collect::Live;
 use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::report::{Finding, undefined};
+use crate::lowering::link::unused;
 use crate::model::error::{Error, Result};
-use crate::model::target::{Format, Kind, System, Target};
+use crate::model::target::{Format, Kind};
 use crate::model::text::c_number;
 use crate::tls::policy::static_block_warning;
 
 pub fn link(job: &mut Job<'_>) -> Result<()> {
     let mut inputs = load(job)?;
-    let target = target(job, &inputs)?;
+    let target = job.target;
     let machine =
         Machine::of(target.arch).ok_or_else(|| Error::unsupported(format!("linking for {target} is not built")))?;
     for file in inputs.files.iter_mut().filter(|file| file.mode.raw) {
@@ -51,6 +57,11 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     program.board.iter().for_each(|layout| board::warn_of_slips(job, &program, layout));
     job.lap("bind");
     let (live, used_libraries) = collect::mark(&program);
+    if job.forecast.fails(program.objects.iter().map(|object| (object.file, dropped_names(object, &live)))) {
+        return Ok(());
+    }
+    let objects = program.objects[..program.objects.len() - 1].iter().map(|object| object.file);
+    unused::archives(job, &inputs.files, objects, !program.exports.list.is_empty());
     libraries::settle(&mut program, &used_libraries);
     listings::trace(job, &program, &live);
     job.lap("collect");
@@ -97,22 +108,21 @@ fn load<'a>(job: &mut Job<'a>) -> Result<Inputs<'a>> {
         shared_libraries: &[("lib", ".so")],
         static_libraries: &[("lib", ".a")],
         is_native: read::is_native,
-        is_foreign: &|file| !plan.infer_target && read::arch(file).is_ok_and(|arch| arch != Ok(plan.target.arch)),
-        lower: &|object, style| emit(object, plan.target, plan.abi.as_deref(), style),
+        arch: read::stated_arch,
+        skips_foreign_libraries: true,
+        lower: &|object, lowering| emit(object, lowering, plan.abi.as_deref()),
     };
     Inputs::load(job, &conventions)
 }
 
-fn target(job: &Job<'_>, inputs: &Inputs<'_>) -> Result<Target> {
-    let (stated, mut files) = (job.plan.target, inputs.files.iter().filter(|file| !file.mode.raw));
-    let first = files.clone().find(|file| !file.mode.lazy).or(files.next()).filter(|_| job.plan.infer_target);
-    match first.map(|&file| read::arch(file)).transpose()? {
-        Some(Ok(arch)) if arch != stated.arch => match Target::new(stated.system, arch) {
-            Ok(target) => target.with_env(stated.env),
-            Err(_) => Target::new(System::Freestanding, arch),
-        },
-        _ => Ok(stated),
-    }
+/// The symbols that an object defines in sections that the link leaves out.
+fn dropped_names<'a>(object: &Object<'a>, live: &Live) -> impl Iterator<Item = &'a [u8]> {
+    let is_dropped = |&index: &usize| match object.own_symbol(index) {
+        symbol if symbol.kind() == elf::STT_SECTION => false,
+        Symbol { place: Place::Piece(piece), .. } => !live.has(piece),
+        Symbol { place, .. } => place == Place::Dropped,
+    };
+    (0..object.syms.len()).filter(is_dropped).map(|index| object.symbol_name(index))
 }
 
 fn entry(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<u64> {

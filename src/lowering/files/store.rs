@@ -53,10 +53,16 @@ impl Store {
         paths().find(|path| self.exists(path)).or_else(|| paths().find_map(respelled))
     }
 
+    /// What a folder on the disk holds, unless it cannot be listed. One that is not there holds nothing.
+    pub fn names_in(&self, folder: &Path) -> Option<Vec<OsString>> {
+        match fs::read_dir(folder.join(".")) {
+            Ok(entries) => Some(entries.flatten().map(|entry| entry.file_name()).collect()),
+            Err(error) => (error.kind() == io::ErrorKind::NotFound).then(Vec::new),
+        }
+    }
+
     fn names_beside(&self, path: &Path) -> Option<Vec<OsString>> {
-        let on_disk =
-            || fs::read_dir(path.with_file_name(".")).ok().map(|all| all.flatten().map(|it| it.file_name()).collect());
-        self.replay.as_ref().map(Replay::names).or_else(on_disk)
+        self.replay.as_ref().map(Replay::names).or_else(|| self.names_in(path.parent()?))
     }
 
     pub fn open(&self, path: &Path) -> Result<(&Path, &[u8])> {

@@ -6,18 +6,20 @@ use std::fmt::{self, Display};
 use std::mem::{replace, take};
 use std::path::Path;
 
+use super::forecast::{self, Forecast, Neutral};
 use super::ids::FileId;
 use super::job::Job;
-use super::load::{Loader, Scope, check_file_count};
+use super::load::{Loader, check_file_count, in_file};
 use super::parallel::try_map;
 use super::resolve::Mentions;
 use crate::exports::{def, directive};
-use crate::lowering::neutral::{Emitted, ExportStyle, Import};
+use crate::lowering::neutral::{Emitted, ExportStyle, Import, Lowering};
 use crate::lowering::plan::{Input, Mode, Source};
 use crate::model::error::{Error, Result};
 use crate::model::export::Export;
 use crate::model::names::text;
 use crate::model::object::Object;
+use crate::model::target::{Arch, Kind};
 
 /// What a format has to say about inputs.
 pub struct Conventions<'c> {
@@ -26,9 +28,11 @@ pub struct Conventions<'c> {
     pub static_libraries: &'c [(&'c str, &'c str)],
     /// Whether these bytes are for the format's own reader.
     pub is_native: fn(&[u8]) -> bool,
-    /// Whether such a file is for another machine, so that `-l` looks further.
-    pub is_foreign: &'c (dyn Fn(File<'_>) -> bool + Sync),
-    pub lower: &'c (dyn Fn(&Object, ExportStyle) -> Result<Emitted> + Sync),
+    /// The architecture that such a file states, if any. One that downhaul does not have is an error.
+    pub arch: fn(File<'_>) -> Result<Option<Arch>>,
+    /// Whether `-l` looks further when it finds a library for another machine.
+    pub skips_foreign_libraries: bool,
+    pub lower: &'c (dyn Fn(&Object, Lowering<'_>) -> Result<Emitted> + Sync),
 }
 
 /// An object, an archive's member or a shared library.
@@ -87,7 +91,7 @@ pub fn is_bitcode(bytes: &[u8]) -> bool {
     matches!(bytes, [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..])
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Inputs<'a> {
     /// By `FileId`. Those whose mode is lazy join the link only if they are needed.
     pub files: Vec<File<'a>>,
@@ -101,49 +105,101 @@ pub struct Inputs<'a> {
     pub undefined: Vec<String>,
     /// What `.def` files say besides their exports.
     pub images: Vec<def::Image>,
+    /// The neutral objects whose files have no bytes yet.
+    pub(super) unlowered: Vec<Neutral>,
     /// How many of the files `take_offers` has spoken for.
     pub(super) offered: usize,
 }
 
 impl<'a> Inputs<'a> {
+    /// Opens the plan's inputs, and settles the job's target.
     pub fn load(job: &mut Job<'a>, conventions: &Conventions<'_>) -> Result<Self> {
-        let mut inputs = Self { exports: job.plan.exports.clone(), ..Self::default() };
-        for path in &job.plan.def_files {
+        if let Some((mut inputs, objects)) = job.forecast.take_correction() {
+            inputs.lower(job, conventions, &objects)?;
+            return Ok(inputs);
+        }
+        let plan = job.plan;
+        let mut inputs = Self { exports: plan.exports.clone(), ..Self::default() };
+        for path in &plan.def_files {
             let (path, bytes) = job.store.open(path)?;
             let def::Definitions { image, exports } = def::parse(bytes, &path.display().to_string())?;
             inputs.exports.extend(exports);
             inputs.images.push(image);
         }
-        inputs.extend(job, conventions, &job.plan.inputs)?;
+        inputs.join(super::target::load_and_settle(job, conventions)?)?;
+
+        let (mut objects, is_image) = (take(&mut inputs.unlowered), !matches!(plan.kind, Kind::Static | Kind::Object));
+        if is_image && plan.gc_sections {
+            let all: Vec<_> = objects.iter().map(|neutral| neutral.object.clone()).collect();
+            let exported = all.iter().flat_map(|object| &object.exports).filter_map(Export::symbol_name);
+            let named = plan.keep.iter().chain(&plan.undefined).map(String::as_str);
+            // A C runtime's start file calls `main`.
+            let entries = plan.entry().into_iter().chain((plan.kind == Kind::Bin).then_some("main"));
+            forecast::predict(&mut objects, exported.chain(inputs.exported()).chain(named).chain(entries));
+        }
+        inputs.lower_new(job, conventions, &objects)?;
         inputs.exports = directive::merge(inputs.exports)?;
+        if is_image {
+            job.forecast = Forecast::new(&inputs, objects);
+        }
         job.lap("open");
         Ok(inputs)
     }
 
     /// Adds an input that an object asks for, unless it is a library that no folder holds.
     pub fn add_if_found(&mut self, job: &Job<'a>, conventions: &Conventions<'_>, input: &Input) -> Result<()> {
-        let loader = Loader { plan: job.plan, store: job.store, conventions };
-        let scope = Scope { paths: job.plan.library_paths.clone(), script: None };
-        let is_missing = |name| loader.search(&loader.library_names(name, input.mode), &scope).next().is_none();
-        if !matches!(&input.source, Source::Library(name) if is_missing(name)) {
-            loader.load(input, &scope)?.into_iter().for_each(|part| self.append(part));
+        let loader = Loader::new(job, conventions, &[]);
+        if matches!(&input.source, Source::Library(name) if !loader.finds(name, input.mode)) {
+            return Ok(());
         }
-        Ok(())
+        self.extend(job, conventions, std::slice::from_ref(input))
     }
 
     /// Adds more, such as the libraries that objects ask for.
     pub fn extend(&mut self, job: &Job<'a>, conventions: &Conventions<'_>, more: &[Input]) -> Result<()> {
-        let loader = Loader { plan: job.plan, store: job.store, conventions };
-        let scope = Scope { paths: job.plan.library_paths.clone(), script: None };
+        self.join(Loader::new(job, conventions, more).load_all(more)?)?;
+        let objects = take(&mut self.unlowered);
+        self.lower_new(job, conventions, &objects)
+    }
+
+    fn join(&mut self, parts: Vec<Vec<Self>>) -> Result<()> {
         // The first mention of an archive already offers all that a later one could.
         let mut archives = HashSet::new();
-        for part in loader.load_all(more, &scope)? {
+        for part in parts.into_iter().flatten() {
             let lazy_member = part.files.first().filter(|file| file.member.is_some() && file.mode.lazy);
             if lazy_member.is_none_or(|file| archives.insert((file.path, part.offers.len()))) {
                 self.append(part);
             }
         }
         check_file_count(self.files.len())
+    }
+
+    /// Lowers objects for the first time, and takes in what travels beside their bytes.
+    fn lower_new(&mut self, job: &Job<'a>, conventions: &Conventions<'_>, objects: &[Neutral]) -> Result<()> {
+        for (exports, imports) in self.lower(job, conventions, objects)? {
+            self.exports.extend(exports);
+            self.imports.extend(imports);
+        }
+        Ok(())
+    }
+
+    /// Gives each object's file its bytes.
+    fn lower(
+        &mut self,
+        job: &Job<'a>,
+        conventions: &Conventions<'_>,
+        objects: &[Neutral],
+    ) -> Result<Vec<(Vec<Export>, Vec<Import>)>> {
+        let (target, style) = (job.target, ExportStyle::of(job.plan.kind));
+        let emitted = try_map(objects, |Neutral { file, object, dropped }| {
+            (conventions.lower)(object, Lowering { target, style, dropped })
+                .map_err(|error| in_file(self.files[file.index()], error))
+        })?;
+        let fill = |(neutral, Emitted { bytes, exports, imports }): (&Neutral, _)| {
+            self.files[neutral.file.index()].bytes = job.store.keep(bytes);
+            (exports, imports)
+        };
+        Ok(objects.iter().zip(emitted).map(fill).collect())
     }
 
     /// What each lazy file that was added since the last call would define. `open` reads those that have no index.
@@ -172,8 +228,8 @@ impl<'a> Inputs<'a> {
         let base = self.files.len();
         self.offers.extend(other.offers.into_iter().map(|(name, file)| (name, FileId::new(base + file.index()))));
         self.files.extend(other.files);
-        self.exports.extend(other.exports);
-        self.imports.extend(other.imports);
+        let moved = |neutral: Neutral| Neutral { file: FileId::new(base + neutral.file.index()), ..neutral };
+        self.unlowered.extend(other.unlowered.into_iter().map(moved));
         self.undefined.extend(other.undefined);
     }
 

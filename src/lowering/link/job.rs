@@ -4,15 +4,20 @@ use std::fmt::Display;
 use std::path::Path;
 use std::time::Instant;
 
+use super::forecast::Forecast;
 use crate::exports::version_script::VersionScript;
 use crate::lowering::driver::{Destination, Report, would_lose_input};
 use crate::lowering::files::{self, STANDARD_OUTPUT, Staged, Store};
 use crate::lowering::plan::Plan;
 use crate::model::error::{Error, Result, Warning};
+use crate::model::target::Target;
 
 pub struct Job<'a> {
     pub plan: &'a Plan,
     pub store: &'a Store,
+    /// The plan's, until the inputs have settled what that left open.
+    pub target: Target,
+    pub forecast: Forecast<'a>,
     destination: Destination,
     /// The output, then its companions.
     staged: Vec<Staged>,
@@ -22,7 +27,21 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub fn new(plan: &'a Plan, store: &'a Store, destination: Destination) -> Self {
-        Self { plan, store, destination, staged: Vec::new(), report: Report::default(), lap_start: Instant::now() }
+        Self {
+            plan,
+            store,
+            target: plan.target,
+            forecast: Forecast::default(),
+            destination,
+            staged: Vec::new(),
+            report: Report::default(),
+            lap_start: Instant::now(),
+        }
+    }
+
+    /// Forgets what was said and made so far, for a second attempt.
+    pub fn restarted(self) -> Self {
+        Self { target: self.target, forecast: self.forecast, ..Self::new(self.plan, self.store, self.destination) }
     }
 
     /// For `--wrap`: each name that a reference may use, and the one that it then leads to.

@@ -4,26 +4,33 @@ use std::cell::Cell;
 use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use super::forecast::Neutral;
 use super::ids::FileId;
 use super::inputs::{Conventions, File, Inputs, Origin};
+use super::job::Job;
 use super::parallel::try_map;
+use super::search::Folders;
 use crate::lowering::archive::read::{self as archive, Archive};
 use crate::lowering::archive::universal;
 use crate::lowering::files::{self, Store};
-use crate::lowering::neutral::{Emitted, ExportStyle};
 use crate::lowering::plan::{Input, Mode, Plan, Source};
 use crate::lowering::script;
 use crate::model::error::{Error, Result};
 use crate::model::limits::{MAX_FILES, MAX_NESTED_FILES, MAX_NESTING};
 use crate::model::names::text;
 use crate::model::object::Object;
+use crate::model::target::{Arch, Format, Kind};
+use crate::model::text::decode;
 
-/// Where names are looked up.
-pub struct Scope<'a> {
-    pub paths: Vec<PathBuf>,
+/// Where names are looked up, besides the plan's folders.
+#[derive(Default)]
+struct Scope<'a> {
+    /// The folders that scripts have added.
+    paths: Vec<PathBuf>,
     /// The script that names the inputs.
-    pub script: Option<&'a Path>,
+    script: Option<&'a Path>,
 }
 
 /// How far one input has led. A limit on depth alone would let thirty small files name a billion.
@@ -37,23 +44,43 @@ struct Nesting<'n> {
 }
 
 pub struct Loader<'a, 'c> {
-    pub plan: &'a Plan,
-    pub store: &'a Store,
-    pub conventions: &'c Conventions<'c>,
+    plan: &'a Plan,
+    store: &'a Store,
+    conventions: &'c Conventions<'c>,
+    folders: Folders<'a>,
+    /// With none, a universal file is left whole, and a library for any machine is taken.
+    pub arch: Option<Arch>,
 }
 
-impl<'a> Loader<'a, '_> {
-    pub fn load_all(&self, inputs: &[Input], scope: &Scope<'_>) -> Result<Vec<Inputs<'a>>> {
-        let parts = match &self.store.recording {
-            None => try_map(inputs, |input| self.load(input, scope))?,
-            // In order, since a carrier lists them so.
-            Some(_) => inputs.iter().map(|input| self.load(input, scope)).collect::<Result<_>>()?,
-        };
-        Ok(parts.into_iter().flatten().collect())
+impl<'a, 'c> Loader<'a, 'c> {
+    pub fn new(job: &Job<'a>, conventions: &'c Conventions<'c>, inputs: &[Input]) -> Self {
+        let (plan, store) = (job.plan, job.store);
+        Self { plan, store, conventions, folders: Folders::new(plan, store, inputs), arch: Some(job.target.arch) }
     }
 
-    pub fn load(&self, input: &Input, scope: &Scope<'_>) -> Result<Vec<Inputs<'a>>> {
-        self.input(input, scope, Nesting { depth: 0, entered: &Cell::new(0), listed: &Cell::new(0) })
+    /// What each input leads to.
+    pub fn load_all(&self, inputs: &[Input]) -> Result<Vec<Vec<Inputs<'a>>>> {
+        match &self.store.recording {
+            None => try_map(inputs, |input| self.load(input)),
+            // In order, since a carrier lists them so.
+            Some(_) => inputs.iter().map(|input| self.load(input)).collect(),
+        }
+    }
+
+    pub fn load(&self, input: &Input) -> Result<Vec<Inputs<'a>>> {
+        self.input(input, &Scope::default(), Nesting { depth: 0, entered: &Cell::new(0), listed: &Cell::new(0) })
+    }
+
+    pub fn finds(&self, library: &OsStr, mode: Mode) -> bool {
+        self.folders.find(&self.library_names(library, mode), &[]).next().is_some()
+    }
+
+    /// Whether a file is known to be for another machine.
+    pub fn is_foreign(&self, file: File<'_>) -> bool {
+        match (self.conventions.arch)(file) {
+            Ok(found) => found.zip(self.arch).is_some_and(|(found, wanted)| found != wanted),
+            Err(error) => matches!(error, Error::Unsupported { .. }),
+        }
     }
 
     fn input(&self, input: &Input, scope: &Scope<'_>, nesting: Nesting<'_>) -> Result<Vec<Inputs<'a>>> {
@@ -68,16 +95,17 @@ impl<'a> Loader<'a, '_> {
             Source::Bytes { name, bytes } => {
                 self.file(self.store.supply(name, bytes.clone())?, mode, Origin::Named, scope, nesting)
             }
-            Source::Object { name, object } => Ok(vec![self.neutral(name, object, mode)?]),
+            Source::Object { name, object } => Ok(vec![self.neutral(name, object.clone(), mode)]),
         }
     }
 
     /// The first that is for this machine. Failing that, the first of all, which is refused if the link needs it.
     fn library(&self, name: &OsStr, mode: Mode, scope: &Scope<'_>, nesting: Nesting<'_>) -> Result<Vec<Inputs<'a>>> {
         let (names, mut foreign) = (self.library_names(name, mode), None);
-        for path in self.search(&names, scope) {
+        for path in self.folders.find(&names, &scope.paths) {
             let parts = self.file(self.store.open(&path)?, mode, Origin::Searched, scope, nesting)?;
-            if !parts.iter().find_map(|part| part.files.first().copied()).is_some_and(self.conventions.is_foreign) {
+            let first = parts.iter().find_map(|part| part.files.first().copied());
+            if !(self.conventions.skips_foreign_libraries && first.is_some_and(|file| self.is_foreign(file))) {
                 self.store.recording.iter().for_each(|recording| recording.note_search(name, &names, &path));
                 return Ok(parts);
             }
@@ -99,10 +127,11 @@ impl<'a> Loader<'a, '_> {
         nesting: Nesting<'_>,
     ) -> Result<Vec<Inputs<'a>>> {
         let whole = File { path, member: None, date: None, bytes, mode, origin };
-        if mode.raw {
+        if mode.raw || (self.arch.is_none() && universal::is_universal(bytes)) {
             return Ok(vec![Inputs { files: vec![whole], ..Inputs::default() }]);
         }
-        let bytes = universal::slice(bytes, self.plan.target.arch).map_err(|it| Error::input(path.display(), it))?;
+        let slice = self.arch.map_or(Ok(bytes), |arch| universal::slice(bytes, arch));
+        let bytes = slice.map_err(|problem| Error::input(path.display(), problem))?;
         let file = File { bytes, ..whole };
         if (self.conventions.is_native)(bytes) {
             Ok(vec![Inputs { files: vec![file], ..Inputs::default() }])
@@ -110,44 +139,50 @@ impl<'a> Loader<'a, '_> {
             Ok(vec![self.archive(file, nesting)?])
         } else if bytes.iter().find(|byte| byte.is_ascii_graphic()) == Some(&b'{') {
             let object = Object::from_json(bytes).map_err(|error| in_file(file, error))?;
-            Ok(vec![self.neutral(&file.to_string(), &object, mode)?])
+            Ok(vec![self.neutral(path, object.into(), mode)])
         } else {
             self.script(file, scope, nesting.enter(file, "scripts")?)
         }
     }
 
-    fn neutral(&self, name: &str, object: &Object, mode: Mode) -> Result<Inputs<'a>> {
-        let Emitted { bytes, exports, imports } =
-            (self.conventions.lower)(object, ExportStyle::of(self.plan.kind)).map_err(|error| in_file(name, error))?;
-        let (path, bytes) = self.store.hold(name, bytes.into());
+    /// It is lowered once the target is settled.
+    fn neutral(&self, name: impl Into<PathBuf>, object: Arc<Object>, mode: Mode) -> Inputs<'a> {
+        let (path, bytes) = self.store.hold(name, Arc::default());
         let file = File { path, member: None, date: None, bytes, mode, origin: Origin::Neutral };
-        Ok(Inputs { files: vec![file], exports, imports, ..Inputs::default() })
+        let unlowered = vec![Neutral { file: FileId(0), object, dropped: Vec::new() }];
+        Inputs { files: vec![file], unlowered, ..Inputs::default() }
     }
 
     fn archive(&self, file: File<'a>, nesting: Nesting<'_>) -> Result<Inputs<'a>> {
         let mode = Mode { lazy: !file.mode.whole_archive, ..file.mode };
         let archive = Archive::parse(file.bytes, mode.lazy).map_err(|problem| Error::input(file, problem))?;
         nesting.list(file, archive.members.len())?;
-        let origin = if archive.index.is_empty() { Origin::Unindexed } else { Origin::Indexed };
+        let mut is_indexed = vec![false; archive.members.len()];
+        archive.index.iter().for_each(|&(_, member)| is_indexed[member] = true);
         let mut inputs = Inputs::default();
         let mut ids = Vec::with_capacity(archive.members.len());
-        for member in &archive.members {
+        for (member, is_indexed) in archive.members.iter().zip(is_indexed) {
             let (path, bytes) = match member.bytes {
                 Some(bytes) => (file.path, bytes),
                 None => {
                     self.open_named(&file.path.with_file_name(&*text(member.name))).map_err(|e| in_file(file, e))?
                 }
             };
-            let member = File { member: Some(member.name), date: member.date, bytes, mode, origin, ..file };
+            let mut member = File { member: Some(member.name), date: member.date, bytes, mode, ..file };
             let is_native = (self.conventions.is_native)(bytes);
             ids.push(is_native.then_some(FileId::new(inputs.files.len())));
             if is_native {
+                // An archiver leaves out of the index the members that it cannot read, and those for another machine.
+                let is_spoken_for = is_indexed || (!archive.index.is_empty() && self.is_foreign(member));
+                member.origin = if is_spoken_for { Origin::Indexed } else { Origin::Unindexed };
                 inputs.files.push(member);
             } else if archive::is_archive(bytes) {
                 let inner = File { path, mode: file.mode, ..member };
                 inputs.append(self.archive(inner, nesting.enter(inner, "archives")?)?);
+            } else if (!mode.lazy || self.plan.kind == Kind::Static) && !is_metadata(member) {
+                let problem = "the whole archive is wanted, and this is no object for the target; rebuild or remove it";
+                return Err(Error::input(member, problem));
             }
-            // Anything else is a compiler's own metadata, or the like.
         }
         for &(name, member) in &archive.index {
             let damaged = || {
@@ -162,6 +197,12 @@ impl<'a> Loader<'a, '_> {
     }
 
     fn script(&self, file: File<'a>, scope: &Scope<'_>, nesting: Nesting<'_>) -> Result<Vec<Inputs<'a>>> {
+        let may_be_empty = self.plan.allow_empty_inputs
+            && self.plan.format != Format::Wasm
+            && file.path.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("json"));
+        if !may_be_empty && decode(file.bytes).trim().is_empty() {
+            return Err(Error::input(file, "it is empty; make it again, or leave it out"));
+        }
         let script = script::parse(file.bytes, &file.to_string(), file.mode)?;
         nesting.list(file, script.inputs.len())?;
         let paths = [scope.paths.clone(), script.search_dirs].concat();
@@ -190,11 +231,11 @@ impl<'a> Loader<'a, '_> {
             return (root.map_or(path.into(), |root| root.join(inside)), Origin::Named);
         }
         let near = [(self.plan.rooted(path), Origin::Named), (script.with_file_name(path), Origin::Searched)];
-        let far = scope.paths.iter().map(|folder| (self.plan.rooted(folder).join(path), Origin::Searched));
-        near.into_iter().chain(far).find(|(path, _)| self.store.exists(path)).unwrap_or((path.into(), Origin::Named))
+        let far = || self.folders.find(&[path.into()], &scope.paths).next().map(|path| (path, Origin::Searched));
+        near.into_iter().find(|(path, _)| self.store.exists(path)).or_else(far).unwrap_or((path.into(), Origin::Named))
     }
 
-    pub fn library_names(&self, name: &OsStr, mode: Mode) -> Vec<OsString> {
+    fn library_names(&self, name: &OsStr, mode: Mode) -> Vec<OsString> {
         let shared = if mode.static_only { &[] } else { self.conventions.shared_libraries };
         let spell = |&(prefix, suffix): &(&str, &str)| [prefix.as_ref(), name, suffix.as_ref()].into_iter().collect();
         match name.to_str().and_then(|name| name.strip_prefix(':')) {
@@ -202,13 +243,11 @@ impl<'a> Loader<'a, '_> {
             None => shared.iter().chain(self.conventions.static_libraries).map(spell).collect(),
         }
     }
+}
 
-    /// The files of these names along the library paths.
-    pub fn search(&self, names: &[OsString], scope: &Scope<'_>) -> impl Iterator<Item = PathBuf> {
-        let folders = scope.paths.iter().map(|folder| self.plan.rooted(folder));
-        let paths = folders.flat_map(|folder| names.iter().map(move |name| folder.join(name)));
-        paths.filter(|path| self.store.exists(path))
-    }
+/// Whether a member is what rustc or Go keeps beside a library's code.
+fn is_metadata(file: File<'_>) -> bool {
+    file.member.is_some_and(|name| name.starts_with(b"lib.rmeta") || name == b"__.PKGDEF")
 }
 
 impl Nesting<'_> {
@@ -238,7 +277,7 @@ pub fn check_file_count(count: usize) -> Result<()> {
 }
 
 /// Adds a file's name to an error about something inside it.
-fn in_file(file: impl Display, error: Error) -> Error {
+pub fn in_file(file: impl Display, error: Error) -> Error {
     match error {
         Error::Record { place, message } => Error::record(format!("{file}: {place}"), message),
         Error::Usage { .. } | Error::Input { .. } => Error::input(file, error),

@@ -6,6 +6,7 @@
 pub mod collect;
 pub mod commons;
 pub mod compress;
+pub mod forecast;
 pub mod ids;
 pub mod inputs;
 pub mod intern;
@@ -20,6 +21,9 @@ pub mod pack;
 pub mod parallel;
 pub mod report;
 pub mod resolve;
+mod search;
 pub mod slots;
+mod target;
 pub mod thunks;
+pub mod unused;
 pub mod winners;

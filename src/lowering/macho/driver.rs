@@ -30,11 +30,12 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
         shared_libraries: &[("lib", ".tbd"), ("lib", ".dylib"), ("lib", ".so")],
         static_libraries: &[("lib", ".a")],
         is_native: read::is_native,
-        is_foreign: &|_| false,
-        lower: &|object, style| emit(object, plan.target, style),
+        arch: |file| Ok(read::arch(file.bytes)),
+        skips_foreign_libraries: false,
+        lower: &emit,
     };
     let mut inputs = Inputs::load(job, &conventions)?;
-    let arch = arch(plan, &inputs)?;
+    let arch = check_arch(plan, job.target.arch)?;
     match plan.kind {
         Kind::Static => return archive::bundle(job, &inputs, |file| Object::outline(file, arch).map(drop)),
         Kind::Object => return inputs.stage_lone_neutral(job),
@@ -88,9 +89,8 @@ fn refuse_settings(plan: &Plan) -> Result<()> {
     Ok(())
 }
 
-fn arch(plan: &Plan, inputs: &Inputs<'_>) -> Result<Arch> {
-    let first = inputs.files.iter().filter(|_| plan.infer_target).find_map(|file| read::arch(file.bytes));
-    match first.unwrap_or(plan.target.arch) {
+fn check_arch(plan: &Plan, arch: Arch) -> Result<Arch> {
+    match arch {
         Arch::Aarch64 if plan.kind == Kind::Bin && plan.linkage != Linkage::Pie => Err(Error::usage(
             "on arm64 macOS runs only programs that load at any address; leave out -static and -no_pie",
         )),

@@ -2,7 +2,7 @@
 
 use crate::model::error::Result;
 use crate::model::object::Object;
-use crate::model::object::symbol::{Library, SymbolKind};
+use crate::model::object::symbol::{self, Library, SymbolKind};
 use crate::model::target::{Env, System, Target};
 
 /// A symbol that a shared library provides, though the link may have no file for that library.
@@ -18,15 +18,18 @@ pub struct Import {
 pub fn imports(object: &Object, target: Target) -> Result<Vec<Import>> {
     let imported = object.symbols.iter().filter_map(|symbol| Some((symbol, symbol.import.as_ref()?)));
     let lowered = imported.map(|(symbol, import)| {
-        let library = library_name(&import.library, target).ok_or_else(|| {
-            symbol.error(format!("{target} has no shared C library; declare it, and link a static one"))
-        })?;
-        // musl has no versions, so that one object serves both C libraries.
-        let unversioned = target.env == Env::Musl && !matches!(import.library, Library::Named(_));
-        let version = import.version.clone().filter(|_| !unversioned);
-        Ok(Import { library: library.into(), name: symbol.name.clone(), version, kind: symbol.kind })
+        lower_import(&symbol.name, symbol.kind, import, target)
+            .ok_or_else(|| symbol.error(format!("{target} has no shared C library; declare it, and link a static one")))
     });
     lowered.collect()
+}
+
+/// There is none if the target lacks the library.
+pub(super) fn lower_import(name: &str, kind: SymbolKind, import: &symbol::Import, target: Target) -> Option<Import> {
+    // musl has no versions, so that one object serves both C libraries.
+    let unversioned = target.env == Env::Musl && !matches!(import.library, Library::Named(_));
+    let version = import.version.clone().filter(|_| !unversioned);
+    Some(Import { library: library_name(&import.library, target)?.into(), name: name.into(), version, kind })
 }
 
 fn library_name(library: &Library, target: Target) -> Option<&str> {

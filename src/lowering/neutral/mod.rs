@@ -6,11 +6,29 @@
 mod exports;
 mod imports;
 mod prepare;
+pub mod record;
 
 pub use self::exports::{ExportStyle, Stated};
 pub use self::imports::{Import, imports};
 pub use self::prepare::prepare;
 use crate::model::export::Export;
+use crate::model::target::Target;
+
+/// What an object is lowered for.
+#[derive(Clone, Copy)]
+pub struct Lowering<'l> {
+    pub target: Target,
+    pub style: ExportStyle,
+    /// By section: whether the link drops it. Those past the end are kept.
+    pub dropped: &'l [bool],
+}
+
+impl Lowering<'_> {
+    /// Whether the debug information is to describe what lies in this section.
+    pub fn keeps(&self, section: usize) -> bool {
+        self.dropped.get(section) != Some(&true)
+    }
+}
 
 /// A neutral object in one format's terms.
 pub struct Emitted {

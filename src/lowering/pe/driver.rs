@@ -34,12 +34,12 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
         shared_libraries: &[("lib", ".dll.a"), ("", ".dll.a")],
         static_libraries: &[("lib", ".a"), ("", ".lib"), ("lib", ".lib"), ("lib", ".dll"), ("", ".dll")],
         is_native: |bytes| read::sort(bytes).is_some(),
-        is_foreign: &|_| false,
-        lower: &|object, style| emit(object, plan.target, style),
+        arch: |file| read::arch(file).transpose(),
+        skips_foreign_libraries: false,
+        lower: &emit,
     };
     let inputs = Inputs::load(job, &conventions)?;
-    let stated = inputs.files.iter().filter(|_| plan.infer_target).find_map(|&file| read::arch(file));
-    let machine = machine(stated.transpose()?.unwrap_or(plan.target.arch))?;
+    let machine = machine(job.target.arch)?;
     match plan.kind {
         Kind::Static => archive::bundle(job, &inputs, |file| read::check_member(file, machine)),
         Kind::Object => inputs.stage_lone_neutral(job),

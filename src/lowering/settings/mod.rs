@@ -95,6 +95,9 @@ impl Settings {
             ));
         }
         if let Some(target) = self.target.filter(|target| target.arch != plan.target.arch) {
+            if plan.infer_target && target.formats().contains(&plan.format) {
+                return self.amend(Plan { target, infer_target: false, ..plan });
+            }
             return Err(Error::usage(format!("the arguments are for {}, not for {target}", plan.target)));
         }
         plan.output = self.output.clone().unwrap_or(plan.output);

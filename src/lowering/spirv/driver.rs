@@ -19,7 +19,8 @@ const CONVENTIONS: Conventions<'static> = Conventions {
     shared_libraries: &[],
     static_libraries: &[("lib", ".a"), ("lib", ".spv")],
     is_native: is_spirv,
-    is_foreign: &|_| false,
+    arch: |_| Ok(None),
+    skips_foreign_libraries: false,
     lower: &|_, _| Err(Error::unsupported("a neutral object is not supported for SPIR-V; give a SPIR-V module")),
 };
 

@@ -76,13 +76,13 @@ fn refuse_unbuilt(plan: &Plan) -> Result<()> {
 }
 
 fn load<'a>(job: &mut Job<'a>) -> Result<Inputs<'a>> {
-    let plan = job.plan;
     let conventions = Conventions {
         shared_libraries: &[],
         static_libraries: &[("lib", ".a")],
         is_native: read::is_object,
-        is_foreign: &|_| false,
-        lower: &|object, style| emit(object, plan.target, style),
+        arch: |_| Ok(None),
+        skips_foreign_libraries: false,
+        lower: &emit,
     };
     Inputs::load(job, &conventions)
 }

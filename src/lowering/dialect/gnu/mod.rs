@@ -58,7 +58,7 @@ impl State {
         let mut plan = Plan::new(target, Format::Elf, Kind::Bin, Linkage::Dynamic);
         plan.output = "a.out".into();
         plan.any_tls = true;
-        plan.infer_target = true;
+        (plan.infer_target, plan.allow_empty_inputs) = (true, true);
         plan.elf.require_entry = false;
         plan.elf.sysv_hash = true;
         Self {

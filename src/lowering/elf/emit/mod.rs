@@ -20,7 +20,7 @@ use super::read::Rela;
 use crate::dwarf::frame::cfi::{self, Table};
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
-use crate::lowering::neutral::{self, Emitted, ExportStyle, Stated};
+use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering, Stated};
 use crate::model::error::Result;
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
@@ -28,7 +28,8 @@ use crate::model::object::symbol::{Hook, Section, SectionKind};
 use crate::model::target::{Arch, Format, Target};
 
 /// Each section of the object becomes one of the file, so that a link collects it on its own.
-pub fn emit(object: &Object, target: Target, abi: Option<&str>, style: ExportStyle) -> Result<Emitted> {
+pub fn emit(object: &Object, lowering: Lowering<'_>, abi: Option<&str>) -> Result<Emitted> {
+    let Lowering { target, style, .. } = lowering;
     let object = &*neutral::prepare(object, target, Format::Elf)?;
     let numbering = Numbering::of(target, abi)?;
     let imports = neutral::imports(object, target)?;

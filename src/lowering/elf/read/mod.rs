@@ -67,6 +67,12 @@ pub fn arch(file: File<'_>) -> Result<Result<Arch, String>> {
     })
 }
 
+/// For a link that takes its architecture from its inputs. A file that is damaged, or bitcode, states none.
+pub fn stated_arch(file: File<'_>) -> Result<Option<Arch>> {
+    let unsupported = |name| Error::unsupported(format!("{file}: linking for {name} is not supported"));
+    arch(file).ok().transpose().map_err(unsupported)
+}
+
 fn only_lto(file: File<'_>) -> Error {
     report::only_lto(file, "without -flto, or with -ffat-lto-objects")
 }

@@ -13,12 +13,12 @@ use self::symbols::Symbols;
 use super::dwarf::section_name;
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
-use crate::lowering::neutral::{self, Emitted, ExportStyle, Stated};
+use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering, Stated};
 use crate::model::error::Result;
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
 use crate::model::object::symbol::{Section, SectionKind};
-use crate::model::target::{Format, Target};
+use crate::model::target::Format;
 
 /// A thread-local's descriptor: dyld's function, a key, and the offset in each thread's block.
 const DESCRIPTOR_SIZE: u64 = 24;
@@ -36,7 +36,8 @@ struct Emitter<'a> {
 }
 
 /// Each section of the object becomes a stretch that starts with a symbol, so that a link collects it on its own.
-pub fn emit(object: &Object, target: Target, style: ExportStyle) -> Result<Emitted> {
+pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
+    let Lowering { target, style, .. } = lowering;
     let prepared = neutral::prepare(object, target, Format::Macho)?;
     let object = &*hooks::add_runtime(prepared)?;
     let imports = neutral::imports(object, target)?;

@@ -15,7 +15,7 @@ use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
 use crate::exports::directive;
 use crate::exports::pe::{Offer, syntax};
-use crate::lowering::neutral::{self, Emitted, ExportStyle};
+use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering};
 use crate::lowering::timing;
 use crate::model::error::{Error, Result};
 use crate::model::export::Exported;
@@ -36,7 +36,8 @@ struct Emitter<'o> {
 }
 
 /// Each section of the object becomes one of the file, so that a link collects it on its own.
-pub fn emit(object: &Object, target: Target, style: ExportStyle) -> Result<Emitted> {
+pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
+    let Lowering { target, style, .. } = lowering;
     check(object, target)?;
     let object = &*neutral::prepare(object, target, Format::Coff)?;
     let machine = Machine::of(target.arch).ok_or_else(|| Error::unsupported(format!("{target} is not built")))?;

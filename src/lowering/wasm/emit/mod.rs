@@ -14,15 +14,16 @@ use super::supplied::{FUNCTION_TABLE, THREAD_BASE};
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
 use crate::lowering::link::output::reserve;
-use crate::lowering::neutral::{self, Emitted, ExportStyle, Stated};
+use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering, Stated};
 use crate::lowering::timing::MARK;
 use crate::model::error::{Error, Result};
 use crate::model::object::Object;
 use crate::model::object::reloc::{self, Reloc};
 use crate::model::object::symbol::{Library, SymbolKind};
-use crate::model::target::{Format, Target};
+use crate::model::target::Format;
 
-pub fn emit(object: &Object, target: Target, style: ExportStyle) -> Result<Emitted> {
+pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
+    let Lowering { target, style, .. } = lowering;
     let mut object = neutral::prepare(object, target, Format::Wasm)?;
     let has_thread_locals = object.sections.iter().any(|section| section.kind.is_thread_local());
     let thread_base = has_thread_locals.then(|| object.to_mut().declare(THREAD_BASE, SymbolKind::Data)).transpose()?;

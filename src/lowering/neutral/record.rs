@@ -1,0 +1,153 @@
+//! What a relocatable object cannot say in its format's own terms, in a section that only downhaul reads.
+//!
+//! No format's object names the library of an import, and most state an export only as a symbol that is not hidden.
+//! The section keeps both through `-k object` and `-k static`. It holds lines of JSON, so that the sections of several
+//! objects can be joined end to end by any linker's `-r`.
+
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+
+use super::imports::{Import, lower_import};
+use crate::model::error::{Error, Result};
+use crate::model::export::{Export, Exported};
+use crate::model::object::Object;
+use crate::model::object::symbol::{self, Library, SymbolKind};
+use crate::model::target::Target;
+
+/// The section's name, which fits COFF's eight bytes. Mach-O spells it `__neutral`.
+pub const SECTION: &str = ".neutral";
+
+/// What one section says, for the target of the link that reads it.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Record {
+    pub imports: Vec<Import>,
+    pub exports: Vec<Export>,
+    /// Symbols in whose names `@` is a plain character, where ELF would take it to start a version.
+    pub whole_names: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Line {
+    schema: Schema,
+    imports: Vec<ImportRow>,
+    exports: Vec<ExportRow>,
+    whole_names: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Schema {
+    #[serde(rename = "downhaul.record.v1")]
+    V1,
+}
+
+/// The name, the kind, the library and the version.
+type ImportRow = (String, SymbolKind, LibraryRow, Option<String>);
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum LibraryRow {
+    C,
+    Math,
+    Named(String),
+}
+
+/// Ordinals are left out: only PE has them, and a COFF object states its own exports.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum ExportRow {
+    Plain(String),
+    Renamed { name: String, symbol: String },
+    Forwarded { name: String, forward: String },
+}
+
+impl Record {
+    /// The section's bytes, with all the object's imports and these exports. There are none if it would say nothing.
+    pub fn encode(object: &Object, exports: impl IntoIterator<Item = Export>) -> Result<Vec<u8>> {
+        let imports = object.symbols.iter().filter_map(|symbol| {
+            let symbol::Import { library, version } = symbol.import.clone()?;
+            let library = match library {
+                Library::C => LibraryRow::C,
+                Library::Math => LibraryRow::Math,
+                Library::Named(name) => LibraryRow::Named(name),
+            };
+            Some((symbol.name.clone(), symbol.kind, library, version))
+        });
+        let exports: Vec<_> = exports.into_iter().collect();
+        let names = object.symbols.iter().map(|symbol| &symbol.name).chain(exports.iter().map(|export| &export.name));
+        let whole_names = names.filter(|name| name.contains('@')).cloned().collect();
+        let exports = exports.into_iter().map(|Export { name, source, .. }| match source {
+            Exported::Symbol(symbol) if symbol == name => ExportRow::Plain(name),
+            Exported::Symbol(symbol) => ExportRow::Renamed { name, symbol },
+            Exported::Forward(forward) => ExportRow::Forwarded { name, forward },
+        });
+        let line = Line { schema: Schema::V1, imports: imports.collect(), exports: exports.collect(), whole_names };
+        if line.imports.is_empty() && line.exports.is_empty() && line.whole_names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut bytes = serde_json::to_vec(&line).map_err(Error::internal)?;
+        bytes.push(b'\n');
+        Ok(bytes)
+    }
+
+    /// Reads the section of this file.
+    pub fn decode(file: impl Display, bytes: &[u8], target: Target) -> Result<Self> {
+        let damaged = |problem: &dyn Display| {
+            Error::input(&file, format!("its section {SECTION} cannot be read ({problem}); lower the object again"))
+        };
+        let mut record = Self::default();
+        // A linker that joins sections may pad them with zeros.
+        for line in bytes.split(|byte| matches!(byte, b'\n' | 0)).filter(|line| !line.is_empty()) {
+            let line: Line = serde_json::from_slice(line).map_err(|error| damaged(&error))?;
+            for (name, kind, library, version) in line.imports {
+                let library = match library {
+                    LibraryRow::C => Library::C,
+                    LibraryRow::Math => Library::Math,
+                    LibraryRow::Named(name) => Library::Named(name),
+                };
+                // Where the target has no such library, the name is an ordinary undefined symbol.
+                record.imports.extend(lower_import(&name, kind, &symbol::Import { library, version }, target));
+            }
+            for export in line.exports {
+                let export = match export {
+                    ExportRow::Plain(name) => Export::new(name),
+                    ExportRow::Renamed { name, symbol } => Export::new(name).symbol(symbol),
+                    ExportRow::Forwarded { name, forward } => {
+                        Export { source: Exported::Forward(forward), ..Export::new(name) }
+                    }
+                };
+                export.check().map_err(|problem| damaged(&problem))?;
+                record.exports.push(export);
+            }
+            record.whole_names.extend(line.whole_names);
+        }
+        let is_wrong = |text: &String| text.is_empty() || text.contains('\0');
+        if record.imports.iter().flat_map(|it| [&it.name, &it.library].into_iter().chain(&it.version)).any(is_wrong) {
+            return Err(damaged(&"an import has a name that is empty or holds a NUL"));
+        }
+        Ok(record)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use pretty_assertions::assert_eq;
+
+    use super::*;
+    use crate::model::testing::assert_refused;
+
+    #[test]
+    fn joined_sections_are_read_for_the_target_of_the_last_link() -> Result<()> {
+        let mut object = Object::new("linux-x86_64".parse()?);
+        object.import(Library::Math, "cbrt", SymbolKind::Function)?;
+        let exports =
+            [Export::new("a,b=c"), Export::new("f@g").symbol("h"), Export::new("nap").forward("libc", "sleep")];
+        let joined = [Record::encode(&object, [])?, vec![0; 3], Record::encode(&object, exports.clone())?].concat();
+        let record = Record::decode("joined.o", &joined, "linux-x86_64-musl".parse()?)?;
+        assert_eq!(record.imports.iter().map(|import| &*import.library).collect::<Vec<_>>(), ["libc.so"; 2]);
+        assert_eq!((record.exports, record.whole_names), (exports.to_vec(), vec!["f@g".to_owned()]));
+        assert_refused(Record::decode("cut.o", &joined[..20], "linux-x86_64".parse()?), 1, &["cut.o", SECTION]);
+        Ok(())
+    }
+}
