@@ -2,13 +2,13 @@
 //!
 //! gimli's writer cannot list a file twice, and binutils wants the unit's own as both 0 and 1.
 
-use std::collections::BTreeMap;
-
 use foldhash::fast::RandomState;
+use gimli::SectionId;
 use gimli::constants as dw;
 use indexmap::IndexSet;
 
 use super::output::{Output, Pending};
+use super::paths::{Paths, split_absolute};
 use crate::model::object::ids::SymbolId;
 use crate::model::object::source::Line;
 use crate::model::object::symbol::Symbol;
@@ -36,7 +36,7 @@ struct Registers {
 
 impl<'a> Program<'a> {
     pub fn new(main_file: &'a str, word: u8) -> Self {
-        let body = Output::new(gimli::SectionId::DebugLine);
+        let body = Output::new(SectionId::DebugLine);
         Self { word, files: IndexSet::from_iter([main_file]), recent: (main_file, 1), body }
     }
 
@@ -78,36 +78,47 @@ impl<'a> Program<'a> {
         out.put(&[0, 1, dw::DW_LNE_end_sequence.0]);
     }
 
-    /// Appends the program to `.debug_line`. `sources` holds the text of any file that is to be embedded.
-    pub fn write(self, directory: &str, sources: &BTreeMap<String, String>, out: &mut Output) {
+    /// Appends the program to `.debug_line`.
+    pub fn write(self, directory: &'a str, paths: &mut Paths<'a>, out: &mut Output) {
         let length = out.reserve();
         out.put(&[5, 0, self.word, 0]);
         let header_length = out.reserve();
         out.put(&[1, 1, 1, LINE_BASE as u8, LINE_RANGE, OPCODE_BASE]);
         out.put(&OPERAND_COUNTS);
-        columns(out, &[(dw::DW_LNCT_path, dw::DW_FORM_string)]);
-        out.byte(1);
-        out.text(directory);
+        self.write_files(directory, paths, out);
+        out.close(header_length);
+        out.append(&self.body);
+        out.close(length);
+    }
+
+    /// Go and valgrind put a file's directory before its name even if that is absolute, so such a path is split.
+    fn write_files(&self, directory: &'a str, paths: &mut Paths<'a>, out: &mut Output) {
+        let string = |out: &mut Output, offset| out.pending(4, Pending::Offset(SectionId::DebugLineStr), offset);
+        // From number 1.
+        let others: IndexSet<_, RandomState> =
+            self.files.iter().filter_map(|file| Some(split_absolute(file)?.0)).collect();
+        columns(out, &[(dw::DW_LNCT_path, dw::DW_FORM_line_strp)]);
+        out.unsigned(others.len() as u64 + 1);
+        [directory].iter().chain(&others).for_each(|&each| string(out, paths.offset(each)));
 
         // binutils gives up on a program that has the third column, so only those that use it do.
-        let embeds = self.files.iter().any(|&file| sources.contains_key(file));
+        let embeds = self.files.iter().any(|file| paths.has_text(file));
         let all = [
-            (dw::DW_LNCT_path, dw::DW_FORM_string),
+            (dw::DW_LNCT_path, dw::DW_FORM_line_strp),
             (dw::DW_LNCT_directory_index, dw::DW_FORM_udata),
-            (dw::DW_LNCT_LLVM_source, dw::DW_FORM_string),
+            (dw::DW_LNCT_LLVM_source, dw::DW_FORM_line_strp),
         ];
         columns(out, &all[..2 + usize::from(embeds)]);
         out.unsigned(self.files.len() as u64 + 1);
         for &file in self.files.first().into_iter().chain(&self.files) {
-            out.text(file);
-            out.byte(0);
+            let parts = split_absolute(file);
+            string(out, paths.offset(parts.map_or(file, |(_, name)| name)));
+            let directory = parts.and_then(|(directory, _)| others.get_index_of(directory));
+            out.unsigned(directory.map_or(0, |index| index as u64 + 1));
             if embeds {
-                out.text(sources.get(file).map_or("", String::as_str));
+                string(out, paths.text_offset(file));
             }
         }
-        out.close(header_length);
-        out.append(&self.body);
-        out.close(length);
     }
 }
 

@@ -7,6 +7,7 @@ mod line;
 pub mod locate;
 pub mod offsets;
 pub mod output;
+mod paths;
 pub mod prototypes;
 pub mod read;
 pub mod rows;

@@ -3,7 +3,6 @@
 use gimli::constants::{self as dw, DwAt};
 
 use super::entries::{Expression, Later, Value};
-use super::types::reference;
 use super::{ThreadLocals, Writer};
 use crate::model::object::ids::SymbolId;
 use crate::model::object::scope::{Description, ScopeRecord, Variable};
@@ -42,7 +41,7 @@ impl<'a> Writer<'a, '_> {
                 ThreadLocals::FromGlobal(base) => Some(Expression::FromGlobal(id, base)),
             },
         };
-        let ty = (dw::DW_AT_type, reference(description.ty));
+        let ty = self.entries.type_of(description.ty);
         let location = (dw::DW_AT_location, location.map_or(Value::Absent, Value::Expression));
         self.entries.leaf(dw::DW_TAG_variable, [&naming[..], &[ty, location]].concat().as_slice());
     }
@@ -60,7 +59,7 @@ impl<'a> Writer<'a, '_> {
             decl_file,
             decl_line,
             (dw::DW_AT_prototyped, Value::flag(*prototyped || returns.is_some())),
-            (dw::DW_AT_type, reference(*returns)),
+            self.entries.type_of(*returns),
             (dw::DW_AT_low_pc, Value::Address(id, 0)),
             (dw::DW_AT_high_pc, Value::Length(symbol.size() as u32)),
             (dw::DW_AT_frame_base, frame_base),
@@ -93,7 +92,7 @@ impl<'a> Writer<'a, '_> {
             (dw::DW_AT_name, Value::name(&variable.name)),
             (dw::DW_AT_decl_file, Value::counted(if variable.line == 0 { 0 } else { file })),
             (dw::DW_AT_decl_line, Value::counted(variable.line)),
-            (dw::DW_AT_type, reference(Some(variable.ty))),
+            self.entries.type_of(Some(variable.ty)),
             (dw::DW_AT_location, location),
         ];
         let tag = if variable.parameter { dw::DW_TAG_formal_parameter } else { dw::DW_TAG_variable };

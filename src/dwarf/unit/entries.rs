@@ -1,17 +1,19 @@
 //! Writes debugging entries straight into `.debug_info`.
 //!
 //! gimli's writer first builds a tree, at several allocations an entry, and then recurses through it. Here an entry
-//! costs its bytes, and scopes may nest to any depth. Strings lie in line, so a link has none to merge or relocate.
+//! costs its bytes, and scopes may nest to any depth. Names lie in line, so a link has none to merge or relocate.
 
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use gimli::SectionId;
 use gimli::constants::{self as dw, DwAt, DwForm, DwTag};
 use indexmap::IndexSet;
 
 use crate::dwarf::output::{Output, Pending};
-use crate::model::object::ids::SymbolId;
+use crate::model::object::ids::{SymbolId, TypeId};
 use crate::model::object::register::Machine;
 use crate::model::object::scope::Location;
+use crate::model::object::source::Language;
 
 /// The kind of `DW_OP_WASM_location` whose operand is a global's index, in four bytes.
 const RELOCATABLE_GLOBAL: u8 = 3;
@@ -26,11 +28,15 @@ pub enum Value<'a> {
     /// A length of code.
     Length(u32),
     Text(&'a str),
+    /// An offset into `.debug_line_str`.
+    Path(u32),
     /// An offset into a function.
     Address(SymbolId, u32),
     NoAddress,
     Offset(SectionId, u32),
     Entry(Later),
+    /// An entry of an earlier unit, by its offset in the section.
+    EarlierEntry(u32),
     Expression(Expression),
 }
 
@@ -75,6 +81,8 @@ impl<'a> Value<'a> {
             Self::Signed(_) => dw::DW_FORM_sdata,
             Self::Length(_) => dw::DW_FORM_data4,
             Self::Text(_) => dw::DW_FORM_string,
+            Self::Path(_) => dw::DW_FORM_line_strp,
+            Self::EarlierEntry(_) => dw::DW_FORM_ref_addr,
             Self::Address(..) | Self::NoAddress => dw::DW_FORM_addr,
             Self::Offset(..) => dw::DW_FORM_sec_offset,
             Self::Entry(_) => dw::DW_FORM_ref4,
@@ -92,12 +100,33 @@ pub struct Entries {
     scratch: Vec<u16>,
     /// The reserved fields of references.
     pub references: Vec<(usize, Later)>,
+    /// Of the unit being written. A debugger reads a type by the rules of its unit's language, so only units of one
+    /// language share types.
+    pub language: Language,
+    /// Where the types of earlier units lie.
+    pub earlier_types: HashMap<(Language, usize), u32>,
 }
 
 impl Entries {
     pub fn new(machine: &'static Machine) -> Self {
-        let (info, abbreviations) = (Output::new(SectionId::DebugInfo), IndexSet::default());
-        Self { machine, info, abbreviations, scratch: Vec::new(), references: Vec::new() }
+        Self {
+            machine,
+            info: Output::new(SectionId::DebugInfo),
+            abbreviations: IndexSet::default(),
+            scratch: Vec::new(),
+            references: Vec::new(),
+            language: Language::default(),
+            earlier_types: HashMap::default(),
+        }
+    }
+
+    /// The attribute that gives an entry's type. DWARF says `void` by leaving it out.
+    pub fn type_of(&self, ty: Option<TypeId>) -> (DwAt, Value<'static>) {
+        let reference = |ty: TypeId| match self.earlier_types.get(&(self.language, ty.index())) {
+            Some(&offset) => Value::EarlierEntry(offset),
+            None => Value::Entry(Later::Type(ty.index())),
+        };
+        (dw::DW_AT_type, ty.map_or(Value::Absent, reference))
     }
 
     pub fn leaf(&mut self, tag: DwTag, attributes: &[(DwAt, Value<'_>)]) {
@@ -131,6 +160,8 @@ impl Entries {
             Value::Signed(number) => out.signed(number),
             Value::Length(length) => out.put(&length.to_le_bytes()),
             Value::Text(text) => out.text(text),
+            Value::Path(offset) => out.pending(4, Pending::Offset(SectionId::DebugLineStr), offset),
+            Value::EarlierEntry(offset) => out.pending(4, Pending::Offset(SectionId::DebugInfo), offset),
             Value::Address(function, offset) => out.pending(word, Pending::Address(function), offset),
             Value::NoAddress => out.put(&[0; 8][..word.into()]),
             Value::Offset(section, offset) => out.pending(4, Pending::Offset(section), offset),

@@ -58,6 +58,25 @@ impl Lists {
     }
 }
 
+/// Adds to `.debug_aranges` the code of the unit that lies at an offset of `.debug_info`.
+pub fn index_unit(unit: u32, code: impl Iterator<Item = (SymbolId, Range<u32>)>, word: u8, out: &mut Output) {
+    let mut code = code.peekable();
+    if code.peek().is_none() {
+        return;
+    }
+    let length = out.reserve();
+    out.put(&[2, 0]);
+    out.pending(4, Pending::Offset(SectionId::DebugInfo), unit);
+    // The header is padded to a whole number of pairs.
+    out.put(&[word, 0, 0, 0, 0, 0]);
+    for (function, range) in code {
+        out.pending(word, Pending::Address(function), range.start);
+        out.put(&u64::from(range.end - range.start).to_le_bytes()[..word.into()]);
+    }
+    out.put(&[0; 16][..2 * usize::from(word)]);
+    out.close(length);
+}
+
 /// Starts a list. The first one comes after the section's header.
 fn begin(out: &mut Output, word: u8) -> Value<'static> {
     if out.bytes.is_empty() {

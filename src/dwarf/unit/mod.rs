@@ -4,8 +4,11 @@
 
 mod definitions;
 mod entries;
+mod kept;
 mod lists;
 mod types;
+
+use std::ops::Range;
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
@@ -14,15 +17,18 @@ use gimli::constants as dw;
 use indexmap::IndexSet;
 
 use self::entries::{Entries, Later, Value};
+use self::kept::Kept;
 use self::lists::Lists;
 use super::line::Program;
 use super::output::{Output, Pending};
+use super::paths::Paths;
 use crate::model::error::Result;
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
 use crate::model::object::register::Machine;
 use crate::model::object::source::{Language, Position, Unit};
-use crate::model::object::symbol::{Symbol, SymbolKind};
+use crate::model::object::symbol::SymbolKind;
+use crate::model::target::Arch;
 
 /// What differs between formats.
 #[derive(Clone, Copy)]
@@ -31,6 +37,13 @@ pub struct Conventions {
     /// Whether each unit names a table of addresses, though it uses none. dsymutil rewrites lists of ranges to use
     /// one, and does not add the attribute.
     pub address_table: bool,
+}
+
+impl Conventions {
+    /// Only dsymutil needs the table of addresses.
+    fn is_apple(self) -> bool {
+        self.address_table
+    }
 }
 
 /// How a debugger finds a thread-local.
@@ -46,44 +59,49 @@ pub enum ThreadLocals {
 
 /// The `.debug_*` sections of an object that has passed `check_whole`; none if it says nothing of its source.
 pub fn describe(object: &Object, conventions: Conventions) -> Result<Vec<Output>> {
-    let mut members = vec![Vec::new(); object.units.len().max(1)];
-    for (id, symbol) in object.symbols().filter(|(_, symbol)| is_described(symbol)) {
-        let unit = symbol.description.as_ref().and_then(|description| description.unit);
-        members[unit.map_or(0, |unit| unit.index())].push(id);
-    }
-    if object.types.is_empty() && members.iter().all(Vec::is_empty) {
-        return Ok(Vec::new());
-    }
-    let implied = [implied_unit(object, &members[0])];
+    describe_kept(object, conventions, &|_| true)
+}
+
+/// The same, with no trace of the definitions in sections that a link drops. `is_kept` takes a section's index.
+pub fn describe_kept(
+    object: &Object,
+    conventions: Conventions,
+    is_kept: &dyn Fn(usize) -> bool,
+) -> Result<Vec<Output>> {
+    let Some(kept) = Kept::find(object, is_kept) else { return Ok(Vec::new()) };
+    let implied = [kept.implied_unit(object)];
     let units = if object.units.is_empty() { &implied[..] } else { &object.units };
     let machine = Machine::of(object.arch());
-    let (mut entries, mut lists, mut lines) =
-        (Entries::new(machine), Lists::new(machine), Output::new(SectionId::DebugLine));
-    for (index, (unit, members)) in units.iter().zip(&members).enumerate() {
-        let program = Program::new(&unit.name, machine.word);
+    let (mut entries, mut lists, mut paths) = (Entries::new(machine), Lists::new(machine), Paths::new(&object.sources));
+    let (mut lines, mut index) = (Output::new(SectionId::DebugLine), Output::new(SectionId::DebugAranges));
+    // elfutils finds a unit only through this index. It reads neither Mach-O nor wasm.
+    let is_indexed = !conventions.is_apple() && object.arch() != Arch::Wasm32;
+    let mut unused_types = &kept.unused_types[..];
+    for (unit, members) in &kept.units {
+        let unit = &units[*unit];
+        if is_indexed {
+            lists::index_unit(entries.info.position(), code(object, members), machine.word, &mut index);
+        }
         let writer = Writer {
             object,
             conventions,
             entries: &mut entries,
             lists: &mut lists,
-            program,
+            program: Program::new(&unit.name, machine.word),
             inlined: IndexSet::default(),
         };
-        // The first unit has every type, so that a debugger can cast to one that nothing uses.
-        writer.unit(unit, members, if index == 0 { object.types.len() } else { 0 }, &mut lines);
+        writer.unit(unit, members, std::mem::take(&mut unused_types), &mut paths, &mut lines);
     }
     let empty_table = || Output { bytes: vec![4, 0, 0, 0, 5, 0, machine.word, 0], ..Output::new(SectionId::DebugAddr) };
     let addresses = conventions.address_table.then(empty_table);
-    entries.finish().into_iter().chain([lines]).chain(lists.finish()).chain(addresses).map(Output::checked).collect()
+    let all = entries.finish().into_iter().chain([lines, paths.finish(), index]).chain(lists.finish()).chain(addresses);
+    all.filter(|output| !output.bytes.is_empty()).map(Output::checked).collect()
 }
 
-fn is_described(symbol: &Symbol) -> bool {
-    symbol.description.is_some() || symbol.lines.iter().any(|lines| !lines.rows.is_empty())
-}
-
-fn implied_unit(object: &Object, members: &[SymbolId]) -> Unit {
-    let mut files = members.iter().filter_map(|&id| definitions::declaration(object.symbol(id)));
-    Unit::new(files.next().map_or("<generated>", |(file, _)| file))
+/// The functions among a unit's definitions, each with all of its code.
+fn code(object: &Object, members: &[SymbolId]) -> impl Iterator<Item = (SymbolId, Range<u32>)> {
+    let functions = members.iter().filter(|&&id| object.symbol(id).kind == SymbolKind::Function);
+    functions.map(|&id| (id, 0..object.symbol(id).size() as u32))
 }
 
 /// Writes one unit.
@@ -97,15 +115,23 @@ struct Writer<'a, 'w> {
     inlined: IndexSet<(&'a str, &'a Position), RandomState>,
 }
 
-impl Writer<'_, '_> {
-    fn unit(mut self, unit: &Unit, members: &[SymbolId], types: usize, lines: &mut Output) {
+impl<'a> Writer<'a, '_> {
+    /// The unit gets `types`, and those that its members use and no earlier unit has.
+    fn unit(
+        mut self,
+        unit: &'a Unit,
+        members: &[SymbolId],
+        types: &[usize],
+        paths: &mut Paths<'a>,
+        lines: &mut Output,
+    ) {
         let object = self.object;
         let start = self.entries.info.reserve();
         self.entries.info.put(&[5, 0, dw::DW_UT_compile.0, Machine::of(object.arch()).word]);
         self.entries.info.pending(4, Pending::Offset(SectionId::DebugAbbrev), 0);
+        self.entries.language = unit.language;
 
-        let functions = members.iter().filter(|&&id| object.symbol(id).kind == SymbolKind::Function);
-        let mut code = functions.map(|&id| (id, 0..object.symbol(id).size() as u32)).peekable();
+        let mut code = code(object, members).peekable();
         let (base, ranges) = if code.peek().is_some() {
             (Value::NoAddress, self.lists.ranges(code))
         } else {
@@ -115,17 +141,20 @@ impl Writer<'_, '_> {
             if self.conventions.address_table { Value::Offset(SectionId::DebugAddr, 8) } else { Value::Absent };
         // binutils would take an empty directory for the root.
         let directory = if unit.directory.is_empty() { "." } else { &unit.directory };
+        // ld64 reads these two for its debug map, and does not know `.debug_line_str`.
+        let mut path =
+            |path| if self.conventions.is_apple() { Value::Text(path) } else { Value::Path(paths.offset(path)) };
         let attributes = [
             (dw::DW_AT_producer, Value::name(&unit.producer)),
             (dw::DW_AT_language, Value::Number(language(unit.language).0.into())),
-            (dw::DW_AT_name, Value::Text(&unit.name)),
-            (dw::DW_AT_comp_dir, Value::Text(directory)),
+            (dw::DW_AT_name, path(&unit.name)),
+            (dw::DW_AT_comp_dir, path(directory)),
             (dw::DW_AT_stmt_list, Value::Offset(SectionId::DebugLine, lines.position())),
             (dw::DW_AT_low_pc, base),
             (dw::DW_AT_ranges, ranges),
             (dw::DW_AT_addr_base, addresses),
         ];
-        let has_children = !members.is_empty() || types > 0;
+        let has_children = !members.is_empty() || !types.is_empty();
         self.entries.entry(dw::DW_TAG_compile_unit, has_children, &attributes);
         members.iter().for_each(|&id| self.definition(id));
         self.settle_references(start, types);
@@ -133,11 +162,11 @@ impl Writer<'_, '_> {
             self.entries.end();
         }
         self.entries.info.close(start);
-        self.program.write(directory, &object.sources, lines);
+        self.program.write(directory, paths, lines);
     }
 
-    /// Writes the first `types` types and each entry that is referred to, and fills in the references.
-    fn settle_references(&mut self, unit_start: usize, types: usize) {
+    /// Writes `types` and each entry that is referred to, and fills in the references.
+    fn settle_references(&mut self, unit_start: usize, types: &[usize]) {
         let mut offsets = HashMap::default();
         let mut offset_of = |writer: &mut Self, later| {
             *offsets.entry(later).or_insert_with(|| {
@@ -149,10 +178,17 @@ impl Writer<'_, '_> {
                 offset as u32
             })
         };
-        (0..types).for_each(|index| _ = offset_of(self, Later::Type(index)));
+        types.iter().for_each(|&index| _ = offset_of(self, Later::Type(index)));
         while let Some((field, later)) = self.entries.references.pop() {
             let offset = offset_of(self, later);
             self.entries.info.patch(field, offset);
+        }
+        for (later, offset) in offsets {
+            if let Later::Type(index) = later {
+                self.entries
+                    .earlier_types
+                    .insert((self.entries.language, index), offset.wrapping_add(unit_start as u32));
+            }
         }
     }
 }

@@ -2,21 +2,15 @@
 
 use gimli::constants::{self as dw, DwTag};
 
-use super::entries::{Entries, Later, Value};
+use super::entries::{Entries, Value};
 use crate::model::object::Object;
 use crate::model::object::ids::TypeId;
 use crate::model::object::register::Machine;
 use crate::model::object::types::{Encoding, Enumerator, Member, Shape};
 
-/// DWARF says `void` by leaving the type out.
-pub fn reference(ty: Option<TypeId>) -> Value<'static> {
-    ty.map_or(Value::Absent, |ty| Value::Entry(Later::Type(ty.index())))
-}
-
 pub fn write(object: &Object, index: usize, out: &mut Entries) {
     let ty = &object.types[index];
     let name = (dw::DW_AT_name, Value::name(ty.name()));
-    let made_of = |ty| (dw::DW_AT_type, reference(ty));
     let sized = |size| (dw::DW_AT_byte_size, Value::Number(size));
     match ty.0 {
         Shape::Base { encoding: kind, size, .. } => {
@@ -24,13 +18,13 @@ pub fn write(object: &Object, index: usize, out: &mut Entries) {
             out.leaf(dw::DW_TAG_base_type, &[name, encoding, sized(size.into())]);
         }
         Shape::Pointer { to } => {
-            out.leaf(dw::DW_TAG_pointer_type, &[made_of(to), sized(Machine::of(object.arch()).word.into())]);
+            out.leaf(dw::DW_TAG_pointer_type, &[out.type_of(to), sized(Machine::of(object.arch()).word.into())]);
         }
-        Shape::Const { of } => out.leaf(dw::DW_TAG_const_type, &[made_of(of)]),
-        Shape::Volatile { of } => out.leaf(dw::DW_TAG_volatile_type, &[made_of(of)]),
-        Shape::Typedef { of, .. } => out.leaf(dw::DW_TAG_typedef, &[name, made_of(of)]),
+        Shape::Const { of } => out.leaf(dw::DW_TAG_const_type, &[out.type_of(of)]),
+        Shape::Volatile { of } => out.leaf(dw::DW_TAG_volatile_type, &[out.type_of(of)]),
+        Shape::Typedef { of, .. } => out.leaf(dw::DW_TAG_typedef, &[name, out.type_of(of)]),
         Shape::Array { of, count } => {
-            out.entry(dw::DW_TAG_array_type, true, &[made_of(Some(of))]);
+            out.entry(dw::DW_TAG_array_type, true, &[out.type_of(Some(of))]);
             out.leaf(dw::DW_TAG_subrange_type, &[(dw::DW_AT_count, count.map_or(Value::Absent, Value::Number))]);
             out.end();
         }
@@ -57,11 +51,8 @@ fn encoding(encoding: Encoding) -> dw::DwAte {
 
 fn enumeration(object: &Object, name: &str, of: TypeId, values: &[Enumerator], out: &mut Entries) {
     let (encoding, size) = object.base_of(of).unwrap_or((Encoding::Signed, 4));
-    let attributes = [
-        (dw::DW_AT_name, Value::name(name)),
-        (dw::DW_AT_type, reference(Some(of))),
-        (dw::DW_AT_byte_size, Value::Number(size.into())),
-    ];
+    let attributes =
+        [(dw::DW_AT_name, Value::name(name)), out.type_of(Some(of)), (dw::DW_AT_byte_size, Value::Number(size.into()))];
     out.entry(dw::DW_TAG_enumeration_type, !values.is_empty(), &attributes);
     for &Enumerator { ref name, value } in values {
         let value = match encoding {
@@ -77,10 +68,10 @@ fn enumeration(object: &Object, name: &str, of: TypeId, values: &[Enumerator], o
 
 fn function(returns: Option<TypeId>, parameters: &[TypeId], variadic: bool, out: &mut Entries) {
     let has_children = variadic || !parameters.is_empty();
-    let attributes = [(dw::DW_AT_prototyped, Value::Present), (dw::DW_AT_type, reference(returns))];
+    let attributes = [(dw::DW_AT_prototyped, Value::Present), out.type_of(returns)];
     out.entry(dw::DW_TAG_subroutine_type, has_children, &attributes);
     for &parameter in parameters {
-        out.leaf(dw::DW_TAG_formal_parameter, &[(dw::DW_AT_type, reference(Some(parameter)))]);
+        out.leaf(dw::DW_TAG_formal_parameter, &[out.type_of(Some(parameter))]);
     }
     if variadic {
         out.leaf(dw::DW_TAG_unspecified_parameters, &[]);
@@ -100,7 +91,7 @@ fn aggregate(tag: DwTag, name: &str, size: u64, members: &[Member], out: &mut En
         };
         let attributes = [
             (dw::DW_AT_name, Value::name(&member.name)),
-            (dw::DW_AT_type, reference(Some(member.ty))),
+            out.type_of(Some(member.ty)),
             (dw::DW_AT_bit_size, Value::counted(member.bits.unwrap_or(0))),
             place,
         ];

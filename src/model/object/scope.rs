@@ -54,6 +54,11 @@ impl Description {
         variables: Vec::new(),
         scopes: Vec::new(),
     };
+
+    /// The variables of a function and of all its scopes.
+    pub fn all_variables(&self) -> impl Iterator<Item = &Variable> {
+        self.variables.iter().chain(self.scopes.iter().flat_map(|scope| &scope.variables))
+    }
 }
 
 /// Where a variable's value is.

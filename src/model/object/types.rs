@@ -223,7 +223,7 @@ impl Type {
     }
 
     /// The types that this one mentions.
-    pub(super) fn parts(&self) -> Vec<TypeId> {
+    pub(crate) fn parts(&self) -> Vec<TypeId> {
         match &self.0 {
             Shape::Base { .. } | Shape::Opaque { .. } => Vec::new(),
             Shape::Pointer { to: of } | Shape::Const { of } | Shape::Volatile { of } | Shape::Typedef { of, .. } => {
