@@ -74,14 +74,15 @@ pub fn would_lose_input(plan: &Plan, store: &Store, path: &Path) -> bool {
         _ => None,
     });
     let mut named = inputs.chain(&plan.def_files).chain(&plan.layout).chain(&plan.version_scripts);
-    store.has_opened(path)
-        && match plan.kind {
-            // These hold all of their inputs.
-            Kind::Object | Kind::Static if path == plan.output => false,
-            // A search may have come upon the library's earlier self.
-            Kind::Shared if path == plan.output => named.any(|input| files::is_same(input, path)),
-            _ => true,
-        }
+    plan.argument_files.iter().any(|file| files::is_same(file, path))
+        || store.has_opened(path)
+            && match plan.kind {
+                // These hold all of their inputs.
+                Kind::Object | Kind::Static if path == plan.output => false,
+                // A search may have come upon the library's earlier self.
+                Kind::Shared if path == plan.output => named.any(|input| files::is_same(input, path)),
+                _ => true,
+            }
 }
 
 /// Each input also gets an empty rule, so that make goes on when one has been deleted.

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::elf::options::ElfOptions;
+use super::link::report::Wording;
 use super::macho::options::MachoOptions;
 use super::pe::options::PeOptions;
 use super::wasm::options::WasmOptions;
 use crate::dwarf::compress::Compression;
 use crate::model::export::Export;
 use crate::model::isa::Isa;
+use crate::model::names::os_string;
 use crate::model::object::Object;
 use crate::model::target::{CodeModel, Format, Kind, Linkage, Target};
 
@@ -34,8 +36,8 @@ pub struct Plan {
     pub sysroot: Option<PathBuf>,
     pub output: PathBuf,
     /// The name that a shared library records for itself; none is recorded without it.
-    pub name: Option<String>,
-    pub rpaths: Vec<String>,
+    pub name: Option<OsString>,
+    pub rpaths: Vec<OsString>,
     /// A symbol or a number. Without it, an executable starts at its system's usual symbol.
     pub entry: Option<String>,
     /// Symbols that pull their archive member, are never collected, and must be defined.
@@ -68,6 +70,9 @@ pub struct Plan {
     /// Lists for `Report::listing`.
     pub listings: Listings,
     pub fatal_warnings: bool,
+    pub wording: Wording,
+    /// The files that the plan itself was read from, such as `@file`s. No product may replace one.
+    pub argument_files: Vec<PathBuf>,
     pub elf: ElfOptions,
     pub wasm: WasmOptions,
     pub macho: MachoOptions,
@@ -87,9 +92,10 @@ impl Plan {
 
     /// A leading `=` or `$SYSROOT` stands for the system root.
     pub fn rooted(&self, path: &Path) -> PathBuf {
-        let inside = path.to_str().and_then(|path| path.strip_prefix('=').or(path.strip_prefix("$SYSROOT")));
+        let bytes = path.as_os_str().as_encoded_bytes();
+        let Some(inside) = bytes.strip_prefix(b"=").or(bytes.strip_prefix(b"$SYSROOT")) else { return path.into() };
         let root = self.sysroot.as_deref().unwrap_or("/".as_ref());
-        inside.map_or(path.into(), |inside| root.join(inside.trim_start_matches('/')))
+        root.join(os_string(&inside[inside.iter().take_while(|&&byte| byte == b'/').count()..]))
     }
 
     /// A plan with no inputs and no option set.
@@ -132,6 +138,8 @@ impl Plan {
             map: None,
             listings: Listings::default(),
             fatal_warnings: false,
+            wording: Wording::default(),
+            argument_files: Vec::new(),
             elf: ElfOptions::default(),
             wasm: WasmOptions::default(),
             macho: MachoOptions::default(),

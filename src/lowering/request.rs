@@ -200,6 +200,7 @@ impl Link {
             (Some(path), _) if self.invocation.is_none() => carrier::link(&self.settings, plan, path, destination),
             (Some(_), _) => Err(Error::unsupported("a carrier of a link from a dialect's arguments is not built")),
         };
+        let outcome = outcome.map_err(Error::escaped);
         let mut report = outcome.map_err(|error| if is_macho { error.without_underscores() } else { error })?;
         if let Some(invocation) = &self.invocation {
             report.warnings.retain(|_| !invocation.hide_warnings);
@@ -244,7 +245,7 @@ mod tests {
         let hosted = plan(r#""target": "linux-x86_64", "kind": "bin", "env": "musl""#).unwrap();
         assert_eq!((hosted.linkage, hosted.target.interpreter(None)), (Linkage::Pie, Some("/lib/ld-musl-x86_64.so.1")));
         let shared = plan(r#""target": "linux-x86_64", "kind": "shared""#).unwrap();
-        assert!(shared.gc_sections && !shared.any_tls && shared.name.as_deref() == Some("libx.so"));
+        assert!(shared.gc_sections && !shared.any_tls && shared.name == Some("libx.so".into()));
     }
 
     #[test]

@@ -4,13 +4,15 @@ use std::fmt::{self, Display};
 use std::io;
 use std::path::PathBuf;
 
+use super::names::printable;
+
 /// The result of anything that downhaul does.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a request failed.
 ///
 /// It displays as a whole message, which names the place and the way out. The wording is for people and may change,
-/// so match on the variant.
+/// so match on the variant. A message is safe to print: what an input names has its control characters escaped.
 ///
 /// ```
 /// use downhaul::{Definition, Error, Link, Object, Reloc, SymbolKind};
@@ -87,7 +89,7 @@ pub enum Error {
         message: String,
     },
     /// The machine refused a file, an allocation or a write.
-    #[error("{}: {source}", path.display())]
+    #[error("{}: {source}", printable(path.as_os_str().as_encoded_bytes()))]
     #[non_exhaustive]
     Io {
         /// The file; or, for memory or a caller's writer, what the message calls that.
@@ -124,25 +126,50 @@ impl Error {
         self
     }
 
+    /// Escapes whatever was put into a message after it was made, or without the functions below.
+    pub(crate) fn escaped(mut self) -> Self {
+        match &mut self {
+            Self::Relocation { site, message } => (*site, *message) = (line(&site), line(&message)),
+            Self::Usage { message }
+            | Self::Input { message, .. }
+            | Self::Record { message, .. }
+            | Self::Undefined { message, .. }
+            | Self::Duplicate { message, .. }
+            | Self::Unsupported { message }
+            | Self::Internal { message } => *message = lines(message.split('\n')),
+            Self::Io { .. } => {}
+        }
+        self
+    }
+
     pub(crate) fn usage(message: impl Display) -> Self {
-        Self::Usage { message: message.to_string() }
+        Self::Usage { message: line(message) }
     }
 
     pub(crate) fn input(file: impl Display, message: impl Display) -> Self {
-        Self::Input { file: file.to_string(), message: message.to_string() }
+        Self::Input { file: line(file), message: line(message) }
     }
 
     pub(crate) fn record(place: impl Display, message: impl Display) -> Self {
-        Self::Record { place: place.to_string(), message: message.to_string() }
+        Self::Record { place: line(place), message: line(message) }
     }
 
     pub(crate) fn unsupported(message: impl Display) -> Self {
-        Self::Unsupported { message: message.to_string() }
+        Self::Unsupported { message: line(message) }
     }
 
     pub(crate) fn internal(message: impl Display) -> Self {
-        Self::Internal { message: message.to_string() }
+        Self::Internal { message: line(message) }
     }
+}
+
+/// Every message passes through here, so that no name in it can steer a terminal or pass for a line of its own.
+fn line(text: impl Display) -> String {
+    printable(text.to_string())
+}
+
+fn lines(lines: impl IntoIterator<Item = impl Display>) -> String {
+    lines.into_iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// Something that a link did as asked, but that may not be what was meant. It displays as its message.
@@ -153,7 +180,35 @@ pub struct Warning {
 
 impl Warning {
     pub(crate) fn new(message: impl Display) -> Self {
-        Self { message: message.to_string() }
+        Self { message: line(message) }
+    }
+
+    pub(crate) fn lines(all: impl IntoIterator<Item = impl Display>) -> Self {
+        Self { message: lines(all) }
+    }
+}
+
+/// What a link can warn of. Plain text is one line; an error or a warning keeps the lines that it has.
+pub(crate) trait IntoWarning: Display + Sized {
+    fn into_warning(self) -> Warning {
+        Warning::new(self)
+    }
+}
+
+impl IntoWarning for &str {}
+impl IntoWarning for String {}
+impl IntoWarning for &String {}
+impl IntoWarning for fmt::Arguments<'_> {}
+
+impl IntoWarning for Error {
+    fn into_warning(self) -> Warning {
+        Warning { message: self.escaped().to_string() }
+    }
+}
+
+impl IntoWarning for Warning {
+    fn into_warning(self) -> Warning {
+        self
     }
 }
 

@@ -1,11 +1,20 @@
 //! Names from inputs, as people read them.
 
 use std::borrow::Cow;
+use std::ffi::{OsStr, OsString};
 use std::fmt;
 
 /// A name as text, whatever its bytes.
 pub fn text(name: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(name)
+}
+
+/// A path, or part of one, that a file or an argument holds. On Unix any bytes may name a file.
+pub fn os_string(bytes: &[u8]) -> OsString {
+    #[cfg(unix)]
+    return <OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into();
+    #[cfg(not(unix))]
+    return OsStr::new(&*text(bytes)).into();
 }
 
 /// Whether a character could move a terminal's cursor, or reorder the text around it.

@@ -10,11 +10,30 @@ pub fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)
 }
 
-/// A text input as text, with plain line ends, and without the Ctrl-Z that `copy` appends. It is UTF-8, unless its
-/// byte-order mark says UTF-16, as PowerShell's does.
+/// A text input's bytes, less any byte-order mark and the Ctrl-Z that `copy` appends. If the mark says UTF-16, as
+/// PowerShell's does, they become UTF-8. Any others stay as they are, since a path need not be text.
+pub fn to_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
+    let bytes = bytes.strip_suffix(b"\x1a").unwrap_or(bytes);
+    match encoding_rs::Encoding::for_bom(bytes) {
+        Some((encoding, _)) if encoding != encoding_rs::UTF_8 => {
+            encoding.decode(bytes).0.into_owned().into_bytes().into()
+        }
+        _ => without_bom(bytes).into(),
+    }
+}
+
+/// A text input as text, with plain line ends.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes.strip_suffix(b"\x1a").unwrap_or(bytes));
+    let text = match to_utf8(bytes) {
+        Cow::Borrowed(bytes) => String::from_utf8_lossy(bytes),
+        Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+    };
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text }
+}
+
+/// Whether a text input starts as a JSON object does.
+pub fn is_json(bytes: &[u8]) -> bool {
+    to_utf8(bytes).trim_ascii_start().starts_with(b"{")
 }
 
 /// A number as C spells it: decimal, hexadecimal after `0x`, or octal after `0`.

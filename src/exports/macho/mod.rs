@@ -6,6 +6,8 @@ pub mod tbd;
 pub mod trie;
 mod yaml;
 
+use std::ffi::OsString;
+
 use object::macho::Version;
 
 pub const SYSTEM_LIBRARY: &str = "/usr/lib/libSystem.B.dylib";
@@ -13,14 +15,14 @@ pub const SYSTEM_LIBRARY: &str = "/usr/lib/libSystem.B.dylib";
 /// What `LC_ID_DYLIB` holds, and each client copies.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Identity {
-    pub install_name: String,
+    pub install_name: OsString,
     pub current: Version,
     pub compatibility: Version,
 }
 
 impl Identity {
     /// One that any version of the library satisfies.
-    pub fn named(install_name: impl Into<String>) -> Self {
+    pub fn named(install_name: impl Into<OsString>) -> Self {
         Self { install_name: install_name.into(), ..Self::default() }
     }
 }
@@ -37,7 +39,7 @@ pub struct Nature {
 pub struct Interface {
     pub identity: Identity,
     /// The install names of the libraries whose exports it passes on.
-    pub reexports: Vec<String>,
+    pub reexports: Vec<OsString>,
     /// Neither a trie nor a stub holds every name whole, so they are spelled out here, end to end.
     pub names: Vec<u8>,
     /// Each name's length.

@@ -129,7 +129,7 @@ pub fn write(interface: &Interface, arch: Arch) -> Result<String> {
     };
     let (identity, targets) = (&interface.identity, format!("targets: [ {}-macos ]", arch_names(arch)[0]));
     let mut out = format!("--- !tapi-tbd\ntbd-version: 4\n{targets}\n");
-    _ = writeln!(out, "install-name: {}", word(identity.install_name.as_bytes())?);
+    _ = writeln!(out, "install-name: {}", word(identity.install_name.as_encoded_bytes())?);
     _ = writeln!(out, "current-version: {}", version_text(identity.current));
     _ = writeln!(out, "compatibility-version: {}", version_text(identity.compatibility));
     let list = |out: &mut String, key: &str, names: &mut dyn Iterator<Item = &[u8]>| {
@@ -141,7 +141,7 @@ pub fn write(interface: &Interface, arch: Arch) -> Result<String> {
     };
     if !interface.reexports.is_empty() {
         _ = writeln!(out, "reexported-libraries:\n  - {targets}");
-        list(&mut out, "libraries", &mut interface.reexports.iter().map(String::as_bytes))?;
+        list(&mut out, "libraries", &mut interface.reexports.iter().map(|name| name.as_encoded_bytes()))?;
     }
     if !interface.symbols.is_empty() {
         _ = writeln!(out, "exports:\n  - {targets}");

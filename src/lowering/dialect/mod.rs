@@ -6,12 +6,13 @@ mod link;
 mod response;
 mod table;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::Path;
 
 use super::plan::Plan;
 use crate::model::error::Result;
+use crate::model::names::os_string;
 use crate::model::words::spelled;
 
 /// A linker whose arguments [`Link::from_args`](crate::Link::from_args) takes.
@@ -75,14 +76,6 @@ impl Dialect {
             Self::Link => link::parse(&self.expand(args)?),
         }
     }
-}
-
-/// Part of an argument, or an argument from a file. On Unix any bytes may name a file.
-fn os_string(bytes: &[u8]) -> OsString {
-    #[cfg(unix)]
-    return <OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into();
-    #[cfg(not(unix))]
-    return OsStr::new(&*String::from_utf8_lossy(bytes)).into();
 }
 
 #[cfg(test)]

@@ -33,6 +33,8 @@ pub enum Action<S> {
     Flag(fn(&mut S)),
     /// Takes any path, joined or as the next argument.
     Path(fn(&mut S, PathBuf)),
+    /// Likewise a path that may be wrong.
+    CheckedPath(fn(&mut S, PathBuf) -> Result<()>),
     /// Likewise any text.
     Text(fn(&mut S, String)),
     /// Likewise a value that may be wrong.
@@ -51,7 +53,7 @@ pub enum Action<S> {
 
 impl<S> Action<S> {
     pub fn needs_value(&self) -> bool {
-        matches!(self, Self::Path(_) | Self::Text(_) | Self::Checked(_) | Self::IgnoredValue)
+        matches!(self, Self::Path(_) | Self::CheckedPath(_) | Self::Text(_) | Self::Checked(_) | Self::IgnoredValue)
     }
 }
 
@@ -149,6 +151,7 @@ impl<S> Parser<S> {
             Action::Flag(_) if found.joined.is_some() => return Err(Error::usage(format!("{option} takes no value"))),
             Action::Flag(set) => set(state),
             Action::Path(set) => set(state, raw()?.into()),
+            Action::CheckedPath(set) => set(state, raw()?.into())?,
             Action::Text(set) => set(state, utf8(raw()?)?),
             Action::Optional(text, set) if found.joined.is_none() => set(state, Value { option, text })?,
             Action::Checked(set) | Action::Optional(_, set) => set(state, Value { option, text: &utf8(raw()?)? })?,

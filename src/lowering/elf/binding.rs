@@ -19,7 +19,7 @@ use crate::lowering::link::report::refuse_missing;
 use crate::lowering::plan::Complaint;
 use crate::model::error::{Error, Result};
 use crate::model::export::{Export, Exported};
-use crate::model::names::{demangled, text};
+use crate::model::names::text;
 
 #[derive(Default)]
 pub struct Exports<'a> {
@@ -136,12 +136,12 @@ fn directed<'a>(job: &Job<'a>, program: &Program<'a>, directives: &[Export]) -> 
     let place = |name: &str| program.names.find(name.as_bytes()).map(|id| program.globals[id.index()].place);
     let kept = job.plan.keep.iter().filter(|name| place(name).is_none_or(|place| place == Place::Undefined));
     missing.extend(kept.map(|name| (name.as_bytes(), "the list of symbols to keep".to_owned())));
-    refuse_missing(missing, |name| program.near_miss(name))?;
+    refuse_missing(program.plan.wording, missing, |name| program.near_miss(name))?;
     Ok(names.into_iter().zip(ids.into_iter().flatten()).collect())
 }
 
 fn exported_twice(program: &Program<'_>, name: &[u8], id: SymbolId) -> Error {
-    let (name, symbol) = (text(name), demangled(program.name(id)));
+    let (name, symbol) = (text(name), program.plan.wording.symbol(program.name(id)));
     Error::usage(format!("{name} would be exported both as itself and for {symbol}; hide it, or choose another name"))
 }
 
@@ -198,7 +198,7 @@ impl Rules {
                 Some(index) => Some(index),
                 None if own.visibility() == elf::STV_HIDDEN => continue,
                 None if program.shape.shared => {
-                    let (name, version) = (demangled(name), text(version));
+                    let (name, version) = (program.plan.wording.symbol(name), text(version));
                     let message = format!("{name} has the version {version}; define that in a --version-script");
                     return Err(Error::input(object.file, message));
                 }
@@ -277,7 +277,9 @@ impl Rules {
         let versioned: Vec<_> = self.stated.keys().map(|&id| split_version(program.name(id)).0).collect();
         let is_missing = |name: &&str| program.defined(name).is_none() && !versioned.contains(&name.as_bytes());
         let missing = self.script.exact_names().filter(is_missing).map(|name| (name.as_bytes(), "the version script"));
-        refuse_missing(missing, |_| Some("remove it from the script, or pass --undefined-version".into()))
+        refuse_missing(program.plan.wording, missing, |_| {
+            Some("remove it from the script, or pass --undefined-version".into())
+        })
     }
 }
 

@@ -47,7 +47,9 @@ pub fn warn_of_slips(job: &mut Job<'_>, program: &Program<'_>, board: &Board) {
     let homes: BTreeSet<_> = pieces.map(|(_, piece)| naming::home(program, piece).0).collect();
     let likely = || homes.iter().copied().filter(|home| !board.names(home) || naming::is_stem(home));
     for (name, line) in board.named().filter(|(name, _)| !homes.contains(name) && !naming::is_stem(name)) {
-        if let Some(advice) = near_miss(name, likely()).or_else(|| near_miss(&[b".", name].concat(), likely())) {
+        if let Some(advice) = near_miss(program.plan.wording, name, likely())
+            .or_else(|| near_miss(program.plan.wording, &[b".", name].concat(), likely()))
+        {
             job.warn(board.error(line, format!("no input has a section {}; {advice}", text(name))));
         }
     }

@@ -79,7 +79,9 @@ fn check_conflicts(program: &Program<'_>, conflicts: &[SymbolId]) -> Result<()> 
             }
         }
     }
-    refuse_duplicates(gather(places), |(object, symbol)| report::definition(program, object, symbol))
+    refuse_duplicates(program.plan.wording, gather(places), |(object, symbol)| {
+        report::definition(program, object, symbol)
+    })
 }
 
 fn traits(program: &Program<'_>) -> Vec<AtomicU16> {

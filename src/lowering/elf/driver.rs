@@ -133,8 +133,11 @@ fn entry(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<u64> {
         return Ok(address);
     }
     let advice = program.near_miss(name.as_bytes()).or(Some("name another with --entry".into()));
-    let error =
-        undefined(&[Finding { name: name.as_bytes(), places: vec!["the entry point"], advice }], |it| it.to_string());
+    let error = undefined(
+        program.plan.wording,
+        &[Finding { name: name.as_bytes(), places: vec!["the entry point"], advice }],
+        |it| it.to_string(),
+    );
     if program.plan.elf.require_entry {
         return Err(error);
     }

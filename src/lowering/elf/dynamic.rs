@@ -49,13 +49,14 @@ impl Dynamic {
         let mut name = |tag, name: &[u8]| dynamic.number(tag, strings.add(name).into());
         let needed: IndexSet<_> = program.libraries.iter().filter(|it| it.is_needed).map(|it| it.name).collect();
         needed.into_iter().for_each(|library| name(elf::DT_NEEDED, library));
-        plan.name.iter().for_each(|own| name(elf::DT_SONAME, own.as_bytes()));
-        plan.elf.filters.iter().for_each(|library| name(elf::DT_FILTER, library.as_bytes()));
-        plan.elf.auxiliaries.iter().for_each(|library| name(elf::DT_AUXILIARY, library.as_bytes()));
+        plan.name.iter().for_each(|own| name(elf::DT_SONAME, own.as_encoded_bytes()));
+        plan.elf.filters.iter().for_each(|library| name(elf::DT_FILTER, library.as_encoded_bytes()));
+        plan.elf.auxiliaries.iter().for_each(|library| name(elf::DT_AUXILIARY, library.as_encoded_bytes()));
         // glibc's start-up code for a static PIE aborts on a search path.
         if !plan.rpaths.is_empty() && program.shape.loaded {
-            let paths: Vec<_> = plan.rpaths.iter().map(String::as_str).collect::<IndexSet<_>>().into_iter().collect();
-            name(if plan.elf.new_dtags { elf::DT_RUNPATH } else { elf::DT_RPATH }, paths.join(":").as_bytes());
+            let paths: Vec<_> =
+                plan.rpaths.iter().map(|path| path.as_encoded_bytes()).collect::<IndexSet<_>>().into_iter().collect();
+            name(if plan.elf.new_dtags { elf::DT_RUNPATH } else { elf::DT_RPATH }, &paths.join(&b':'));
         }
         dynamic
     }

@@ -152,7 +152,7 @@ pub fn request<'p>(program: &'p Program<'_>) -> Request<'p> {
     let file_name = plan.output.file_name().unwrap_or_default().as_encoded_bytes();
     Request {
         encoder: program.machine.encoder(),
-        name: plan.name.as_ref().map_or(file_name, String::as_bytes),
+        name: plan.name.as_ref().map_or(file_name, |name| name.as_encoded_bytes()),
         versions: &program.exports.versions,
         gnu_hash: plan.elf.gnu_hash,
         sysv_hash: plan.elf.sysv_hash,

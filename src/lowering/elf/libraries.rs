@@ -58,7 +58,7 @@ pub fn check_requirements(job: &mut Job<'_>, program: &Program<'_>) -> Result<()
             }
         }
     }
-    match undefined(&findings, |file| file.to_string()) {
+    match undefined(program.plan.wording, &findings, |file| file.to_string()) {
         _ if findings.is_empty() => {}
         error if complaint == Complaint::Fail => return Err(error),
         warning => job.warn(warning),

@@ -220,7 +220,7 @@ impl<'a> Tables<'a> {
     fn fixed_contents(&mut self, program: &Program<'_>) -> Result<Vec<(Made, Vec<u8>)>> {
         let build_id = program.plan.build_id.placeholder().map(|id| gnu_note(elf::NT_GNU_BUILD_ID, &id));
         let mut contents = vec![
-            (Made::Interpreter, interpreter(program)?.map(|path| format!("{path}\0").into()).unwrap_or_default()),
+            (Made::Interpreter, interpreter(program)?.map(|path| [path, &[0]].concat()).unwrap_or_default()),
             (Made::Properties, program.properties.note(program.machine)),
             (Made::BuildId, build_id.unwrap_or_default()),
         ];
@@ -236,13 +236,13 @@ impl<'a> Tables<'a> {
     }
 }
 
-fn interpreter<'a>(program: &Program<'a>) -> Result<Option<&'a str>> {
+fn interpreter<'a>(program: &Program<'a>) -> Result<Option<&'a [u8]>> {
     let target = program.target;
     match &program.plan.elf.interpreter {
         _ if program.shape.shared || !program.shape.loaded => Ok(None),
         Interpreter::None => Ok(None),
-        Interpreter::Named(path) => Ok(Some(path)),
-        Interpreter::Usual => target.interpreter(program.abi).map(Some).ok_or_else(|| {
+        Interpreter::Named(path) => Ok(Some(path.as_encoded_bytes())),
+        Interpreter::Usual => target.interpreter(program.abi).map(|path| Some(path.as_bytes())).ok_or_else(|| {
             Error::usage(format!("{target} has no loader for shared libraries; name a C runtime with --env"))
         }),
     }

@@ -1,5 +1,6 @@
 //! The settings that only ELF has. The defaults are those of `downhaul link`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use crate::lowering::plan::Complaint;
@@ -23,8 +24,8 @@ pub struct ElfOptions {
     pub init: String,
     pub fini: String,
     /// `DT_FILTER` and `DT_AUXILIARY` entries.
-    pub filters: Vec<String>,
-    pub auxiliaries: Vec<String>,
+    pub filters: Vec<OsString>,
+    pub auxiliaries: Vec<OsString>,
     pub gnu_hash: bool,
     pub sysv_hash: bool,
     pub eh_frame_hdr: bool,
@@ -128,7 +129,7 @@ impl Default for ElfOptions {
 pub enum Interpreter {
     /// That of the target's C runtime.
     Usual,
-    Named(String),
+    Named(OsString),
     /// The executable relocates itself, if it needs to.
     None,
 }

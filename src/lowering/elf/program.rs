@@ -140,7 +140,11 @@ impl<'a> Program<'a> {
     /// Advice about a name that nothing defines.
     pub fn near_miss(&self, name: &[u8]) -> Option<String> {
         let all = self.names.all().iter().zip(&self.globals);
-        near_miss(name, all.filter(|(_, symbol)| symbol.place != Place::Undefined).map(|(name, _)| *name))
+        near_miss(
+            self.plan.wording,
+            name,
+            all.filter(|(_, symbol)| symbol.place != Place::Undefined).map(|(name, _)| *name),
+        )
     }
 
     /// The binding and type that an import's own library gives it.

@@ -21,14 +21,18 @@ pub fn site(program: &Program<'_>, piece: PieceId, offset: u64) -> String {
     let owner = enclosing(object, piece, offset);
     // A variable's line is found from its start.
     let start = owner.filter(|(_, symbol)| !symbol.is_function()).map_or(offset, |(_, symbol)| symbol.value);
-    let place =
-        place(object.file, owner.map(|(index, _)| object.symbol_name(index)), source(program, object, piece, start));
+    let place = place(
+        program.plan.wording,
+        object.file,
+        owner.map(|(index, _)| object.symbol_name(index)),
+        source(program, object, piece, start),
+    );
     format!("{place} ({}+{offset:#x})", text(program.piece(piece).name))
 }
 
 pub fn definition(program: &Program<'_>, object: &Object<'_>, symbol: &Symbol) -> String {
     let Place::Piece(piece) = symbol.place else { return object.file.to_string() };
-    let place = place(object.file, None, source(program, object, piece, symbol.value));
+    let place = place(program.plan.wording, object.file, None, source(program, object, piece, symbol.value));
     format!("{place} ({}+{:#x})", text(program.piece(piece).name), symbol.value)
 }
 

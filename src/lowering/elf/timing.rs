@@ -13,7 +13,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::map::Map;
 use crate::lowering::timing::{CELLS, MARK, cells, refuse_global};
 use crate::model::error::Result;
-use crate::model::names::{demangled, text};
+use crate::model::names::text;
 
 pub fn define_cells(job: &mut Job<'_>, program: &mut Program<'_>) -> Result<()> {
     refuse_definitions(program)?;
@@ -67,7 +67,7 @@ pub fn list_rewrites(image: &Image<'_, '_>, map: &mut Map) -> Result<()> {
                 rewrites.push((
                     id,
                     offset,
-                    format!("{kind} against {} {change}", demangled(program.name(decision.id))),
+                    format!("{kind} against {} {change}", program.plan.wording.symbol(program.name(decision.id))),
                 ));
                 Ok(())
             })?;

@@ -10,7 +10,7 @@ use super::program::Program;
 use super::symbol::Place;
 use crate::lowering::link::job::Job;
 use crate::model::error::{Error, Result};
-use crate::model::names::{demangled, text};
+use crate::model::names::text;
 
 pub fn report(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     let (program, options) = (image.program, &image.program.plan.elf);
@@ -54,7 +54,7 @@ fn shared_commons(job: &mut Job<'_>, program: &Program<'_>) {
             _ => *first.entry(id).or_insert(object),
         };
         if other.id != object.id {
-            let (name, here, there) = (demangled(program.name(id)), object.file, other.file);
+            let (name, here, there) = (program.plan.wording.symbol(program.name(id)), object.file, other.file);
             job.warn(format!("{name} is common in {here}, and also defined in {there}; declare it extern in one"));
         }
     }

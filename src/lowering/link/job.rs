@@ -9,7 +9,7 @@ use crate::exports::version_script::VersionScript;
 use crate::lowering::driver::{Destination, Report, would_lose_input};
 use crate::lowering::files::{self, STANDARD_OUTPUT, Staged, Store};
 use crate::lowering::plan::Plan;
-use crate::model::error::{Error, Result, Warning};
+use crate::model::error::{Error, IntoWarning, Result, Warning};
 use crate::model::target::Target;
 
 pub struct Job<'a> {
@@ -67,8 +67,8 @@ impl<'a> Job<'a> {
         self.report.times.push((phase, now - std::mem::replace(&mut self.lap_start, now)));
     }
 
-    pub fn warn(&mut self, message: impl Display) {
-        let warning = Warning::new(message);
+    pub fn warn(&mut self, message: impl IntoWarning) {
+        let warning = message.into_warning();
         if self.report.warnings.last() != Some(&warning) {
             self.report.warnings.push(warning);
         }
@@ -114,7 +114,7 @@ impl<'a> Job<'a> {
     pub fn finish(mut self) -> Result<Report> {
         if self.plan.fatal_warnings && !self.report.warnings.is_empty() {
             let warnings: Vec<_> = self.report.warnings.iter().map(Warning::to_string).collect();
-            return Err(Error::usage(format!("{}\n--fatal-warnings makes a warning an error", warnings.join("\n"))));
+            return Err(Error::Usage { message: warnings.join("\n") + "\n--fatal-warnings makes a warning an error" });
         }
         let is_input = |path: &Path| would_lose_input(self.plan, self.store, path);
         self.report.products = files::commit(std::mem::take(&mut self.staged), is_input)?;

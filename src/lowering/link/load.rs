@@ -19,10 +19,10 @@ use crate::lowering::plan::{Input, Mode, Plan, Source};
 use crate::lowering::script;
 use crate::model::error::{Error, Result};
 use crate::model::limits::{MAX_FILES, MAX_NESTED_FILES, MAX_NESTING};
-use crate::model::names::text;
+use crate::model::names::{os_string, text};
 use crate::model::object::Object;
 use crate::model::target::{Arch, Format, Kind};
-use crate::model::text::decode;
+use crate::model::text::{decode, is_json};
 
 /// Where names are looked up, besides the plan's folders.
 #[derive(Default)]
@@ -137,7 +137,7 @@ impl<'a, 'c> Loader<'a, 'c> {
             Ok(vec![Inputs { files: vec![file], ..Inputs::default() }])
         } else if archive::is_archive(bytes) {
             Ok(vec![self.archive(file, nesting)?])
-        } else if bytes.iter().find(|byte| byte.is_ascii_graphic()) == Some(&b'{') {
+        } else if is_json(bytes) {
             let object = Object::from_json(bytes).map_err(|error| in_file(file, error))?;
             Ok(vec![self.neutral(path, object.into(), mode)])
         } else {
@@ -165,7 +165,7 @@ impl<'a, 'c> Loader<'a, 'c> {
             let (path, bytes) = match member.bytes {
                 Some(bytes) => (file.path, bytes),
                 None => {
-                    self.open_named(&file.path.with_file_name(&*text(member.name))).map_err(|e| in_file(file, e))?
+                    self.open_named(&file.path.with_file_name(os_string(member.name))).map_err(|e| in_file(file, e))?
                 }
             };
             let mut member = File { member: Some(member.name), date: member.date, bytes, mode, ..file };
@@ -238,8 +238,8 @@ impl<'a, 'c> Loader<'a, 'c> {
     fn library_names(&self, name: &OsStr, mode: Mode) -> Vec<OsString> {
         let shared = if mode.static_only { &[] } else { self.conventions.shared_libraries };
         let spell = |&(prefix, suffix): &(&str, &str)| [prefix.as_ref(), name, suffix.as_ref()].into_iter().collect();
-        match name.to_str().and_then(|name| name.strip_prefix(':')) {
-            Some(exact) => vec![exact.into()],
+        match name.as_encoded_bytes().strip_prefix(b":") {
+            Some(exact) => vec![os_string(exact)],
             None => shared.iter().chain(self.conventions.static_libraries).map(spell).collect(),
         }
     }

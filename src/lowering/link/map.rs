@@ -3,19 +3,25 @@
 use std::fmt::{Display, Write};
 
 use super::job::Job;
+use super::report::Wording;
 use crate::model::error::Result;
-use crate::model::names::{demangled, text};
+use crate::model::names::text;
 
 pub struct Map {
     text: String,
     rewrites: String,
+    wording: Wording,
 }
 
 impl Map {
     /// An empty map, if the plan asks for one.
     pub fn wanted(job: &Job<'_>) -> Option<Self> {
         let heading = || format!("{:>16} {:>10} section / input / symbol\n", "address", "size");
-        (job.plan.map.is_some() || job.plan.listings.map).then(|| Self { text: heading(), rewrites: String::new() })
+        (job.plan.map.is_some() || job.plan.listings.map).then(|| Self {
+            text: heading(),
+            rewrites: String::new(),
+            wording: job.plan.wording,
+        })
     }
 
     pub fn section(&mut self, address: u64, size: u64, name: &[u8]) {
@@ -34,7 +40,7 @@ impl Map {
     /// The address, size and name of each symbol in the last piece.
     pub fn symbols(&mut self, mut symbols: Vec<(u64, u64, &[u8])>) {
         symbols.sort_unstable();
-        symbols.into_iter().for_each(|(address, size, name)| self.line(address, size, 2, demangled(name)));
+        symbols.into_iter().for_each(|(address, size, name)| self.line(address, size, 2, self.wording.symbol(name)));
     }
 
     /// A change to marked code, beyond filling in a field, that the link could not do without.

@@ -5,13 +5,32 @@ use std::fmt::{Display, Write};
 use indexmap::IndexMap;
 
 use crate::model::error::{Error, Result};
-use crate::model::names::{demangled, text};
+use crate::model::names::{demangled, printable, text};
 
-/// An error describes this many symbols, and this many places for each; it counts the rest.
-const SYMBOLS_SHOWN: usize = 20;
+/// An error describes this many places for each symbol; it counts the rest.
 const PLACES_SHOWN: usize = 3;
 /// A suggestion takes a search through every name, so only this many symbols get one.
 const SYMBOLS_ADVISED: usize = 5;
+
+/// How a link's messages and its map speak of symbols.
+#[derive(Clone, Copy, Debug)]
+pub struct Wording {
+    pub demangle: bool,
+    /// How many symbols an error describes; it counts the rest. Zero is no limit.
+    pub error_limit: usize,
+}
+
+impl Default for Wording {
+    fn default() -> Self {
+        Self { demangle: true, error_limit: 20 }
+    }
+}
+
+impl Wording {
+    pub fn symbol(self, name: &[u8]) -> String {
+        if self.demangle { demangled(name) } else { printable(name) }
+    }
+}
 
 /// A symbol, and the places where it is at fault.
 pub struct Finding<'a, P> {
@@ -44,27 +63,32 @@ pub fn missing<'a, P>(
 
 /// Fails if any name is listed. Each comes with what needs it.
 pub fn refuse_missing<'a>(
+    wording: Wording,
     needs: impl IntoIterator<Item = (&'a [u8], impl Display)>,
     advice: impl Fn(&[u8]) -> Option<String>,
 ) -> Result<()> {
     let findings = missing(needs, advice);
-    if findings.is_empty() { Ok(()) } else { Err(undefined(&findings, ToString::to_string)) }
+    if findings.is_empty() { Ok(()) } else { Err(undefined(wording, &findings, ToString::to_string)) }
 }
 
 /// Fails if any finding has several places.
-pub fn refuse_duplicates<P>(mut findings: Vec<Finding<'_, P>>, describe: impl Fn(&P) -> String) -> Result<()> {
+pub fn refuse_duplicates<P>(
+    wording: Wording,
+    mut findings: Vec<Finding<'_, P>>,
+    describe: impl Fn(&P) -> String,
+) -> Result<()> {
     findings.retain(|finding| finding.places.len() > 1);
     if findings.is_empty() {
         return Ok(());
     }
-    let message = list(&findings, "duplicate symbol", "defined in", describe)
+    let message = list(wording, &findings, "duplicate symbol", "defined in", describe)
         + "Remove one definition, or make it static, inline or weak.";
     Err(Error::Duplicate { symbols: names(&findings), message })
 }
 
 /// `describe` may be slow: it is called only for the places that are shown.
-pub fn undefined<P>(findings: &[Finding<'_, P>], describe: impl Fn(&P) -> String) -> Error {
-    let message = list(findings, "undefined symbol", "referenced by", describe)
+pub fn undefined<P>(wording: Wording, findings: &[Finding<'_, P>], describe: impl Fn(&P) -> String) -> Error {
+    let message = list(wording, findings, "undefined symbol", "referenced by", describe)
         + "Add the object or library that defines it to the link.";
     Error::Undefined { symbols: names(findings), message }
 }
@@ -73,25 +97,34 @@ fn names<P>(findings: &[Finding<'_, P>]) -> Vec<String> {
     findings.iter().map(|finding| text(finding.name).into_owned()).collect()
 }
 
-fn list<P>(findings: &[Finding<'_, P>], title: &str, verb: &str, describe: impl Fn(&P) -> String) -> String {
+fn list<P>(
+    wording: Wording,
+    findings: &[Finding<'_, P>],
+    title: &str,
+    verb: &str,
+    describe: impl Fn(&P) -> String,
+) -> String {
+    let shown = if wording.error_limit == 0 { findings.len() } else { wording.error_limit };
     let mut out = String::new();
-    for Finding { name, places, advice } in findings.iter().take(SYMBOLS_SHOWN) {
-        _ = writeln!(out, "{title}: {}", demangled(name));
-        places.iter().take(PLACES_SHOWN).for_each(|place| _ = writeln!(out, "  {verb} {}", describe(place)));
+    for Finding { name, places, advice } in findings.iter().take(shown) {
+        _ = writeln!(out, "{title}: {}", printable(wording.symbol(name)));
+        for place in places.iter().take(PLACES_SHOWN) {
+            _ = writeln!(out, "  {verb} {}", printable(describe(place)));
+        }
         if places.len() > PLACES_SHOWN {
             _ = writeln!(out, "  and in {} more places", places.len() - PLACES_SHOWN);
         }
-        advice.iter().for_each(|advice| _ = writeln!(out, "  {advice}"));
+        advice.iter().for_each(|advice| _ = writeln!(out, "  {}", printable(advice)));
     }
-    if findings.len() > SYMBOLS_SHOWN {
-        _ = writeln!(out, "and {} more symbols", findings.len() - SYMBOLS_SHOWN);
+    if findings.len() > shown {
+        _ = writeln!(out, "and {} more symbols", findings.len() - shown);
     }
     out
 }
 
 /// A place in an object: the symbol that holds it and its line, where those are known.
-pub fn place(file: impl Display, owner: Option<&[u8]>, source: Option<String>) -> String {
-    let owner = owner.map(|name| format!(" in {}", demangled(name))).unwrap_or_default();
+pub fn place(wording: Wording, file: impl Display, owner: Option<&[u8]>, source: Option<String>) -> String {
+    let owner = owner.map(|name| format!(" in {}", wording.symbol(name))).unwrap_or_default();
     let source = source.map(|source| format!(" at {source}")).unwrap_or_default();
     format!("{file}{owner}{source}")
 }
@@ -114,7 +147,7 @@ pub fn only_lto(file: impl Display, way_out: &str) -> Error {
 
 /// A defined name that the missing one was probably meant to be: the same but for case or for one character, the
 /// same function with other parameters, or the same with or without `extern "C"`.
-pub fn near_miss<'a>(missing: &[u8], mut defined: impl Iterator<Item = &'a [u8]>) -> Option<String> {
+pub fn near_miss<'a>(wording: Wording, missing: &[u8], mut defined: impl Iterator<Item = &'a [u8]>) -> Option<String> {
     let function = |name: &[u8]| demangled(name).split('(').next().map(str::to_owned);
     let wanted = function(missing)?;
     // Demangling is slow, so only names that hold the last identifier are tried.
@@ -125,7 +158,7 @@ pub fn near_miss<'a>(missing: &[u8], mut defined: impl Iterator<Item = &'a [u8]>
             || (identifier.find(name).is_some() && function(name).as_ref() == Some(&wanted))
     })?;
     let linkage = if found.starts_with(b"_Z") == missing.starts_with(b"_Z") { "" } else { " (one lacks extern \"C\")" };
-    Some(format!("did you mean {}{linkage}?", demangled(found)))
+    Some(format!("did you mean {}{linkage}?", wording.symbol(found)))
 }
 
 fn one_edit_apart(a: &[u8], b: &[u8]) -> bool {

@@ -15,7 +15,7 @@ use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::report::refuse_missing;
 use crate::model::error::{Error, Result};
-use crate::model::names::{demangled, text};
+use crate::model::names::text;
 
 pub fn bind<'a>(
     job: &mut Job<'_>,
@@ -51,7 +51,7 @@ fn leave_undefined(job: &mut Job<'_>, program: &mut Program<'_>) {
         if options.undefined != Undefined::Fail || looked_up.contains(name) {
             symbol.place = Place::LookedUp;
             if options.undefined == Undefined::Warn {
-                job.warn(format_args!("undefined symbol: {}", demangled(name)));
+                job.warn(format_args!("undefined symbol: {}", program.plan.wording.symbol(name)));
             }
         } else if symbol.is(Flags::OPTIONAL) && !options.define_weak_references {
             *symbol = Symbol::hidden(Place::Absolute([0; 8]));
@@ -68,7 +68,7 @@ fn require(program: &mut Program<'_>, requests: &Requests<'_>) -> Result<()> {
         }
     }
     program.entry = requests.entry.and_then(|name| program.names.find(name));
-    refuse_missing(missing, |name| program.near_miss(name))
+    refuse_missing(program.plan.wording, missing, |name| program.near_miss(name))
 }
 
 /// Follows the directives, and passes on the libraries' symbols that the lists name.
@@ -106,7 +106,7 @@ fn offer<'a>(
         match program.symbol(id) {
             symbol if symbol.is_import() && offered.insert(name) => program.offers.push(Offer { name, id, symbol }),
             symbol if symbol.is(Flags::HIDDEN) => {
-                job.warn(format_args!("{} is hidden, so it is not exported", demangled(name)))
+                job.warn(format_args!("{} is hidden, so it is not exported", program.plan.wording.symbol(name)))
             }
             _ => {}
         }
@@ -122,8 +122,10 @@ fn offer<'a>(
 
 /// Of the library whose file's name, less its extension, is `stem`.
 fn symbols_of(program: &Program<'_>, providers: &[Provider], stem: &str) -> HashMap<SymbolId, Symbol> {
-    let has_stem = |path: &String| Path::new(path).file_stem() == Some(stem.as_ref());
-    let Some(index) = program.libraries.iter().position(|(name, it)| has_stem(&it.file) || has_stem(name)) else {
+    let has_stem = |path: &Path| path.file_stem() == Some(stem.as_ref());
+    let Some(index) =
+        program.libraries.iter().position(|(name, it)| has_stem(it.file.as_ref()) || has_stem(name.as_ref()))
+    else {
         return HashMap::new();
     };
     let all = providers.iter().flat_map(|provider| provider.ids.iter().zip(&provider.symbols));

@@ -51,7 +51,7 @@ pub struct Commands<'p, 'a> {
 }
 
 pub fn identity(program: &Program<'_>) -> Identity {
-    let install_name = program.plan.name.clone().unwrap_or_else(|| program.plan.output.display().to_string());
+    let install_name = program.plan.name.clone().unwrap_or_else(|| program.plan.output.clone().into());
     Identity {
         install_name,
         current: program.options.current_version,

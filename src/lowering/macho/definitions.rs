@@ -145,5 +145,7 @@ fn check_conflicts(program: &Program<'_>, conflicts: &[SymbolId]) -> Result<()> 
         });
         rivals.map(move |(index, _, id)| (program.name(id), (object, index)))
     });
-    refuse_duplicates(gather(places), |&(object, index)| report::definition(object, index))
+    refuse_duplicates(program.plan.wording, gather(places), |&(object, index)| {
+        report::definition(program.plan.wording, object, index)
+    })
 }

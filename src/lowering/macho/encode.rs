@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use std::ffi::OsStr;
+
 use object::LittleEndian;
 use object::macho::{self, FileFlags, LoadCommandType};
 use object::write::macho as write;
@@ -42,8 +44,8 @@ impl List {
         ENCODER.load_command(self.next(), kind, &body);
     }
 
-    pub fn path(&mut self, kind: LoadCommandType, path: &str) {
-        self.plain(kind, &[&12u32.to_le_bytes(), path.as_bytes(), &[0]]);
+    pub fn path(&mut self, kind: LoadCommandType, path: impl AsRef<OsStr>) {
+        self.plain(kind, &[&12u32.to_le_bytes(), path.as_ref().as_encoded_bytes(), &[0]]);
     }
 
     pub fn table(&mut self, kind: LoadCommandType, extent: Extent) {
@@ -52,7 +54,8 @@ impl List {
 
     pub fn dylib(&mut self, cmd: LoadCommandType, identity: &Identity) {
         let (current_version, compatibility_version) = (identity.current, identity.compatibility);
-        let (name, timestamp) = (identity.install_name.as_bytes(), if cmd == macho::LC_ID_DYLIB { 1 } else { 2 });
+        let (name, timestamp) =
+            (identity.install_name.as_encoded_bytes(), if cmd == macho::LC_ID_DYLIB { 1 } else { 2 });
         ENCODER.dylib_command(
             self.next(),
             &write::DylibCommand { cmd, name, timestamp, current_version, compatibility_version },

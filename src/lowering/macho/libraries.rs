@@ -1,5 +1,7 @@
 //! The libraries of a link: what each provides, and which of them the image loads.
 
+use std::ffi::OsString;
+
 use indexmap::IndexMap;
 use object::macho;
 
@@ -25,7 +27,7 @@ pub struct Provider {
 }
 
 /// The index of the library with this install name.
-fn index_of(libraries: &mut IndexMap<String, Library>, file: &str, identity: Identity) -> u32 {
+fn index_of(libraries: &mut IndexMap<OsString, Library>, file: &str, identity: Identity) -> u32 {
     let entry = libraries.entry(identity.install_name.clone());
     let index = entry.index();
     entry.or_insert_with(|| Library { file: file.into(), identity, ..Library::default() });
@@ -33,7 +35,12 @@ fn index_of(libraries: &mut IndexMap<String, Library>, file: &str, identity: Ide
 }
 
 /// A library that is named twice has the bonds of both mentions.
-pub fn add(libraries: &mut IndexMap<String, Library>, file: File<'_>, offers: Offers, ids: Vec<SymbolId>) -> Provider {
+pub fn add(
+    libraries: &mut IndexMap<OsString, Library>,
+    file: File<'_>,
+    offers: Offers,
+    ids: Vec<SymbolId>,
+) -> Provider {
     let (Offers { identities, mut symbols, is_strippable }, bond) = (offers, file.mode.bond);
     let indices: Vec<_> =
         identities.into_iter().map(|identity| index_of(libraries, &file.to_string(), identity)).collect();
@@ -50,7 +57,7 @@ pub fn add(libraries: &mut IndexMap<String, Library>, file: File<'_>, offers: Of
 }
 
 /// What neutral objects import. `ids` are those of their names.
-pub fn stated(libraries: &mut IndexMap<String, Library>, imports: &[Import], ids: Vec<SymbolId>) -> Provider {
+pub fn stated(libraries: &mut IndexMap<OsString, Library>, imports: &[Import], ids: Vec<SymbolId>) -> Provider {
     let symbol = |import: &Import| {
         let nature = Nature { weak: false, thread_local: import.kind == SymbolKind::ThreadLocal };
         (nature, index_of(libraries, &import.library, Identity::named(&import.library)))
@@ -72,8 +79,11 @@ pub fn settle(program: &mut Program<'_>, imports: &[SymbolId]) -> Result<()> {
         library.weak |= all_optional == Some(true) && library.identity.install_name != SYSTEM_LIBRARY;
     }
     let first_needed = program.libraries.values().find(|library| library.needed);
-    let is_system =
-        program.plan.name.as_ref().is_some_and(|name| name == SYSTEM_LIBRARY || name.starts_with("/usr/lib/system/"));
+    let is_system = program
+        .plan
+        .name
+        .as_ref()
+        .is_some_and(|name| name == SYSTEM_LIBRARY || name.as_encoded_bytes().starts_with(b"/usr/lib/system/"));
     match first_needed {
         Some(library) if !program.shape.dynamic => {
             return Err(Error::input(&library.file, "a static program cannot load a library; leave it out"));

@@ -1,5 +1,7 @@
 //! The objects, libraries and symbols of one link.
 
+use std::ffi::OsString;
+
 use indexmap::IndexMap;
 use object::macho::{self, Version};
 
@@ -30,7 +32,7 @@ pub struct Program<'a> {
     /// The last is the linker's own.
     pub objects: Vec<Object<'a>>,
     /// By install name, in the order in which they were named.
-    pub libraries: IndexMap<String, Library>,
+    pub libraries: IndexMap<OsString, Library>,
     pub boundaries: Vec<Boundary<'a>>,
     /// The symbols that no object's own entry defines: aliases, and the linker's.
     pub supplied: Vec<SymbolId>,
@@ -123,7 +125,7 @@ impl<'a> Program<'a> {
         arch: Arch,
         names: Names<'a>,
         objects: Vec<Object<'a>>,
-        libraries: IndexMap<String, Library>,
+        libraries: IndexMap<OsString, Library>,
     ) -> Self {
         let (options, shape) = (&plan.macho, Shape::new(plan, arch, &objects));
         let (globals, boundaries, supplied, offers, roots, entry) = Default::default();
@@ -170,7 +172,11 @@ impl<'a> Program<'a> {
     /// Advice about a name that nothing defines.
     pub fn near_miss(&self, name: &[u8]) -> Option<String> {
         let all = self.names.all().iter().zip(&self.globals);
-        near_miss(name, all.filter(|(_, symbol)| symbol.place != Place::Undefined).map(|(name, _)| *name))
+        near_miss(
+            self.plan.wording,
+            name,
+            all.filter(|(_, symbol)| symbol.place != Place::Undefined).map(|(name, _)| *name),
+        )
     }
 
     /// The libraries that the image loads, in order.

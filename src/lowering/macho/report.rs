@@ -7,9 +7,9 @@ use super::read::pieces::is_code;
 use super::read::relocations::Relocation;
 use crate::dwarf::locate;
 use crate::lowering::link::ids::PieceId;
-use crate::lowering::link::report::place;
+use crate::lowering::link::report::{Wording, place};
 use crate::model::error::Error;
-use crate::model::names::{demangled, text};
+use crate::model::names::text;
 
 /// Of a byte of a piece.
 pub fn site(program: &Program<'_>, piece: PieceId, offset: u32) -> String {
@@ -18,29 +18,36 @@ pub fn site(program: &Program<'_>, piece: PieceId, offset: u32) -> String {
         |index: usize| Some((object.home(index).filter(|home| home.0 == piece.index && home.1 <= offset)?.1, index));
     let owner = (0..object.syms.len()).filter(|&index| !object.is_label(index)).filter_map(start).max();
     let name = owner.map(|(_, index)| object.name(index));
-    describe(object, name, piece.index, offset, owner.map_or(offset, |(start, _)| start))
+    describe(program.plan.wording, object, name, piece.index, offset, owner.map_or(offset, |(start, _)| start))
 }
 
-pub fn definition(object: &Object<'_>, index: usize) -> String {
+pub fn definition(wording: Wording, object: &Object<'_>, index: usize) -> String {
     let Some((piece, offset)) = object.home(index) else { return object.file.to_string() };
-    describe(object, None, piece, offset, offset)
+    describe(wording, object, None, piece, offset, offset)
 }
 
 /// An error about what a relocation refers to.
 pub fn refusal(program: &Program<'_>, piece: PieceId, relocation: &Relocation, problem: &str) -> Error {
     let name = match program.object(piece).name(relocation.referent.index()) {
         [] => "a local label".into(),
-        name => demangled(name),
+        name => program.plan.wording.symbol(name),
     };
     Error::Relocation { site: site(program, piece, relocation.offset), message: format!("{name} {problem}") }
 }
 
 /// A variable's line is found from its `start`. An object's DWARF already holds the object's own addresses.
-fn describe(object: &Object<'_>, owner: Option<&[u8]>, piece: u32, offset: u32, start: u32) -> String {
+fn describe(
+    wording: Wording,
+    object: &Object<'_>,
+    owner: Option<&[u8]>,
+    piece: u32,
+    offset: u32,
+    start: u32,
+) -> String {
     let piece = &object.pieces[piece as usize];
     let section = object.section_of(piece);
     let debug = |name: &str| object.debug(section_name(name).as_bytes()).map_or(&[][..], |section| section.bytes);
     let address = object.address(piece) + u64::from(if is_code(section.flags) { offset } else { start });
-    let place = place(object.file, owner, locate::source_of(&debug, address));
+    let place = place(wording, object.file, owner, locate::source_of(&debug, address));
     format!("{place} ({},{}+{:#x})", text(section.segment), text(section.name), piece.start + offset)
 }

@@ -199,5 +199,5 @@ fn refuse_undefined<'n>(program: &Program<'_>, uses: impl Iterator<Item = &'n (S
         return Ok(());
     }
     let findings = missing(sites, |name| program.near_miss(name));
-    Err(undefined(&findings, |&(piece, offset)| report::site(program, piece, offset)))
+    Err(undefined(program.plan.wording, &findings, |&(piece, offset)| report::site(program, piece, offset)))
 }

@@ -1,5 +1,6 @@
 //! Where frameworks and re-exported libraries lie.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::lowering::files::Store;
@@ -42,15 +43,18 @@ pub fn framework(plan: &Plan, store: &Store, name: &str) -> Option<PathBuf> {
 }
 
 /// `paths` are where dyld would look for the library of that install name, and `parent` is what re-exports it.
-pub fn reexported(plan: &Plan, store: &Store, name: &str, paths: Vec<PathBuf>, parent: &Path) -> Option<PathBuf> {
-    if let Some((_, path)) = plan.macho.library_files.iter().find(|(known, _)| known == name) {
+pub fn reexported(plan: &Plan, store: &Store, name: &OsStr, paths: Vec<PathBuf>, parent: &Path) -> Option<PathBuf> {
+    if let Some((_, path)) = plan.macho.library_files.iter().find(|(known, _)| name == known.as_str()) {
         return Some(path.clone());
     }
-    let leaf = Path::new(name).file_name()?.to_str()?;
+    let leaf = Path::new(name).file_name()?;
     let in_folders = || plan.library_paths.iter().find_map(|folder| stub_or_library(store, folder.join(leaf)));
-    let near = if name.contains(&format!("/{leaf}.framework/")) { framework(plan, store, leaf) } else { in_folders() };
+    let near = match leaf.to_str() {
+        Some(leaf) if name.to_string_lossy().contains(&format!("/{leaf}.framework/")) => framework(plan, store, leaf),
+        _ => in_folders(),
+    };
     // An SDK that was named by -L alone still holds the library at its install name.
-    let roots = parent.ancestors().skip(1).filter_map(|root| Some(root.join(name.strip_prefix('/')?)));
+    let roots = parent.ancestors().skip(1).filter_map(|root| Some(root.join(Path::new(name).strip_prefix("/").ok()?)));
     let paths = paths.into_iter().flat_map(|path| rooted(plan, &path).into_iter().chain([path]));
     near.or_else(|| {
         paths.chain(roots).chain([parent.with_file_name(leaf)]).find_map(|path| stub_or_library(store, path))

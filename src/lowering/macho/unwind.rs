@@ -10,7 +10,6 @@ use super::sections::{SectionId, Sections};
 use crate::dwarf::frame::compact::{self, FDE_OFFSET, MOST_PERSONALITIES, PERSONALITY, Row};
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::model::error::{Error, Result};
-use crate::model::names::demangled;
 
 /// Where a word starts to hold.
 struct Change {
@@ -74,7 +73,8 @@ impl Unwind {
             self.personalities.len() - 1
         });
         if index == MOST_PERSONALITIES {
-            let names: Vec<_> = self.personalities.iter().map(|&(id, _)| demangled(program.name(id))).collect();
+            let names: Vec<_> =
+                self.personalities.iter().map(|&(id, _)| program.plan.wording.symbol(program.name(id))).collect();
             let problem = format!(
                 "__unwind_info holds {MOST_PERSONALITIES} personalities, and it adds one: {}",
                 names.join(", ")

@@ -73,7 +73,7 @@ fn check_conflicts(program: &Program<'_>, conflicts: &[SymbolId]) -> Result<()> 
     }));
     // Equal constants agree.
     findings.retain(|it| it.places.windows(2).any(|pair| pair[0].1 != pair[1].1 || pair[0].1.piece().is_some()));
-    refuse_duplicates(findings, |&(object, symbol)| report::definition(program, object, symbol))
+    refuse_duplicates(program.plan.wording, findings, |&(object, symbol)| report::definition(program, object, symbol))
 }
 
 fn fill(program: &mut Program<'_>, id: SymbolId, symbol: Symbol) {

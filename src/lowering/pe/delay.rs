@@ -134,5 +134,7 @@ pub fn bind(job: &mut Job<'_>, program: &mut Program<'_>, dlls: &[Vec<u32>], slo
 fn helper(program: &Program<'_>) -> Result<Symbol> {
     let advice = Some("it is in delayimp.lib, and in MinGW's libdelayimp.a".into());
     let missing = [Finding { name: HELPER.as_bytes(), places: vec!["the delay-loaded imports"], advice }];
-    Some(program.find(HELPER)).filter(|it| it.piece().is_some()).ok_or_else(|| undefined(&missing, |it| it.to_string()))
+    Some(program.find(HELPER))
+        .filter(|it| it.piece().is_some())
+        .ok_or_else(|| undefined(program.plan.wording, &missing, |it| it.to_string()))
 }

@@ -45,7 +45,7 @@ impl Exports {
         let missing =
             bound.filter(|(_, id)| matches!(program.globals[id.index()], Symbol::Undefined | Symbol::Through(_)));
         let needs = missing.map(|(export, id)| (program.name(id), format!("the export {}", export.name)));
-        refuse_missing(needs, |name| program.near_miss(name))?;
+        refuse_missing(program.plan.wording, needs, |name| program.near_miss(name))?;
         Ok(Self { list, symbols })
     }
 

@@ -98,6 +98,7 @@ impl<'a> Program<'a> {
     pub fn near_miss(&self, name: &[u8]) -> Option<String> {
         let all = self.names.all().iter().zip(&self.globals);
         near_miss(
+            self.plan.wording,
             name,
             all.filter(|(_, symbol)| !matches!(symbol, Symbol::Undefined | Symbol::Through(_))).map(|(name, _)| *name),
         )

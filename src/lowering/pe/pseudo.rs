@@ -51,7 +51,9 @@ pub fn list(program: &mut Program<'_>, pending: &[SymbolId]) -> Result<()> {
                 let advice =
                     Some("it is a DLL's variable; declare it dllimport, or load its address from a slot".into());
                 let finding = Finding { name, places: vec![(piece, offset)], advice };
-                return Err(undefined(&[finding], |&(piece, offset)| report::site(program, piece, offset)));
+                return Err(undefined(program.plan.wording, &[finding], |&(piece, offset)| {
+                    report::site(program, piece, offset)
+                }));
             }
         };
         list.relative(program.globals[slot.index()]).relative(Symbol::At(piece, offset)).word(bits);

@@ -16,7 +16,7 @@ use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::report::{Finding, advise, place, undefined};
 use crate::model::error::Error;
 use crate::model::field::Field;
-use crate::model::names::{demangled, text};
+use crate::model::names::text;
 
 /// Of a byte of a piece: the file, the function and, with DWARF, the line.
 pub fn site(program: &Program<'_>, piece: PieceId, offset: u32) -> String {
@@ -33,14 +33,14 @@ pub fn definition(program: &Program<'_>, object: &Object<'_>, symbol: Symbol) ->
 }
 
 fn describe(program: &Program<'_>, owner: Option<&[u8]>, piece: PieceId, offset: u32) -> String {
-    let place = place(program.object(piece).file, owner, source(program, piece, offset));
+    let place = place(program.plan.wording, program.object(piece).file, owner, source(program, piece, offset));
     format!("{place} ({}+{offset:#x})", text(program.piece(piece).name))
 }
 
 pub fn target_name(program: &Program<'_>, object: &Object<'_>, relocation: &Relocation) -> String {
     let row = object.table.rows().find(|row| row.index == relocation.symbol_table_index.get(LE) as usize);
     let home = || program.target(object, relocation).piece().map(|piece| program.piece(piece).name);
-    demangled(row.and_then(|row| object.table.name(&row)).or_else(home).unwrap_or_default())
+    program.plan.wording.symbol(row.and_then(|row| object.table.name(&row)).or_else(home).unwrap_or_default())
 }
 
 /// Asks an object's debug information, with each of its pieces at an address of its own.
@@ -101,7 +101,7 @@ pub fn undefined_symbols(
     let settings =
         settings.iter().filter_map(|(id, what)| Some((missing.binary_search(id).ok()?, Need::Setting(what))));
     settings.chain(sites.collect::<Vec<_>>()).for_each(|(index, need)| findings[index].places.push(need));
-    undefined(&findings, |need| match *need {
+    undefined(program.plan.wording, &findings, |need| match *need {
         Need::Site(piece, offset) => site(program, piece, offset),
         Need::Setting(what) => what.into(),
     })

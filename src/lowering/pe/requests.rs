@@ -131,7 +131,8 @@ fn has_extension(name: &str) -> bool {
 fn image_name(plan: &Plan, stated: Option<String>) -> String {
     let own = plan.output.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let is_stem = |name: &str| plan.output.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case(name));
-    match (plan.name.clone().filter(|name| *name != own), stated.filter(|name| !is_stem(name))) {
+    let named = plan.name.as_ref().map(|name| name.to_string_lossy().into_owned());
+    match (named.filter(|name| *name != own), stated.filter(|name| !is_stem(name))) {
         (Some(name), _) => name,
         (None, Some(name)) if has_extension(&name) => name,
         (None, Some(name)) => name + if plan.kind == Kind::Shared { ".dll" } else { ".exe" },

@@ -76,7 +76,7 @@ impl Settings {
         plan.elf.relro = target.system != System::Freestanding;
         if kind == Kind::Shared {
             let folder = if format == Format::Macho { "@rpath/" } else { "" };
-            plan.name = plan.output.file_name().map(|name| format!("{folder}{}", name.display()));
+            plan.name = plan.output.file_name().map(|name| [folder.as_ref(), name].into_iter().collect());
         }
         self.add_to(&mut plan)?;
         if self.sysroot.is_some() {
@@ -128,13 +128,13 @@ impl Settings {
         }
         plan.library_paths.extend_from_slice(&self.library_paths);
         plan.keep.extend_from_slice(&self.keep);
-        plan.rpaths.extend_from_slice(&self.rpaths);
+        plan.rpaths.extend(self.rpaths.iter().map(Into::into));
         plan.exports.extend_from_slice(&self.exports);
         plan.def_files.extend_from_slice(&self.def_files);
         plan.sysroot = self.sysroot.clone().or(plan.sysroot.take());
         plan.layout = self.layout.clone().or(plan.layout.take());
         plan.entry = self.entry.clone().or(plan.entry.take());
-        plan.name = self.name.clone().or(plan.name.take());
+        plan.name = self.name.clone().map(Into::into).or(plan.name.take());
         plan.interface = self.interface.clone().or(plan.interface.take());
         plan.map = self.map.clone().or(plan.map.take());
         plan.any_tls = self.tls.map_or(plan.any_tls, |policy| policy == TlsPolicy::Any);

@@ -8,7 +8,7 @@ use super::module::{Homes, Item, Module};
 use crate::lowering::link::collect::Live;
 use crate::lowering::link::ids::{ObjectId, PieceId};
 use crate::lowering::link::inputs::Inputs;
-use crate::lowering::link::report::{Finding, undefined};
+use crate::lowering::link::report::{Finding, Wording, undefined};
 use crate::model::error::Result;
 use crate::model::names::demangled;
 
@@ -72,7 +72,7 @@ pub fn check_imports(module: &Module, inputs: &Inputs<'_>, definitions: &Definit
         let advice = (count == 0).then(|| definitions.near_miss(name)).flatten();
         Finding { name, places, advice }
     });
-    Err(undefined(&findings.collect::<Vec<_>>(), |&user| {
+    Err(undefined(Wording::default(), &findings.collect::<Vec<_>>(), |&user| {
         let (file, name) = (inputs.files[module.items[user].file.index()], module.items[user].name());
         if name.is_empty() { file.to_string() } else { format!("{file}, in {}", demangled(&name)) }
     }))

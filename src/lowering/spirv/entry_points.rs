@@ -8,7 +8,7 @@ use super::collect::reach;
 use super::grammar::{Instruction, VERSION_1_4, Word};
 use super::module::{Item, Module};
 use crate::lowering::link::inputs::Inputs;
-use crate::lowering::link::report::{Finding, refuse_duplicates};
+use crate::lowering::link::report::{Finding, Wording, refuse_duplicates};
 use crate::model::error::Result;
 
 /// No two entry points of one execution model may share a name.
@@ -22,7 +22,7 @@ pub fn check_names(module: &Module, inputs: &Inputs<'_>) -> Result<()> {
         places: places.clone(),
         advice: Some("each entry point needs a name of its own".into()),
     });
-    refuse_duplicates(findings.collect(), ToString::to_string)
+    refuse_duplicates(Wording::default(), findings.collect(), ToString::to_string)
 }
 
 /// An entry point lists the variables that its calls reach: all since SPIR-V 1.4, and before that only inputs and outputs.

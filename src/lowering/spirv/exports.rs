@@ -7,7 +7,7 @@ use rspirv::spirv::{Decoration, LinkageType, Op};
 use super::grammar::{Instruction, string};
 use super::module::{Item, Module};
 use crate::lowering::link::inputs::Inputs;
-use crate::lowering::link::report::{Finding, near_miss, undefined};
+use crate::lowering::link::report::{Finding, Wording, near_miss, undefined};
 use crate::lowering::plan::Plan;
 use crate::lowering::timing;
 use crate::model::error::{Error, Result};
@@ -27,14 +27,14 @@ impl Definitions {
     }
 
     pub fn near_miss(&self, name: &[u8]) -> Option<String> {
-        near_miss(name, self.0.keys().map(Vec::as_slice))
+        near_miss(Wording::default(), name, self.0.keys().map(Vec::as_slice))
     }
 
     /// For the names that the settings give.
     pub fn find_all(&self, names: &[&[u8]]) -> Result<Vec<usize>> {
         let missing = |name| {
             let finding = Finding { name, places: vec!["an export directive or --keep"], advice: self.near_miss(name) };
-            undefined(&[finding], ToString::to_string)
+            undefined(Wording::default(), &[finding], ToString::to_string)
         };
         names.iter().map(|&name| self.0.get(name).copied().ok_or_else(|| missing(name))).collect()
     }

@@ -11,7 +11,7 @@ use crate::lowering::link::ids::FileId;
 use crate::lowering::link::inputs::Inputs;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
-use crate::lowering::link::report::{gather, refuse_duplicates};
+use crate::lowering::link::report::{Wording, gather, refuse_duplicates};
 use crate::lowering::link::resolve::{Mentions, Resolver, Role};
 use crate::model::error::{Error, Result};
 use crate::model::names::demangled;
@@ -95,7 +95,11 @@ fn claims(module: &Module, inputs: &Inputs<'_>) -> Result<IndexMap<Vec<u8>, Vec<
     }
     let exports = module.items.iter().filter(|item| item.linkage() == Some(LinkageType::Export));
     let exports: Vec<_> = exports.map(|item| (item.name(), inputs.files[item.file.index()])).collect();
-    refuse_duplicates(gather(exports.iter().map(|(name, file)| (&name[..], file))), ToString::to_string)?;
+    refuse_duplicates(
+        Wording::default(),
+        gather(exports.iter().map(|(name, file)| (&name[..], file))),
+        ToString::to_string,
+    )?;
     Ok(claims)
 }
 

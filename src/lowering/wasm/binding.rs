@@ -12,8 +12,8 @@ use crate::lowering::link::ids::{ObjectId, SymbolId};
 use crate::lowering::link::inputs::Inputs;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
+use crate::lowering::link::report::Wording;
 use crate::model::error::{Error, Result};
-use crate::model::names::demangled;
 use crate::model::text::decode;
 
 /// A size, no locals, `unreachable` and `end`.
@@ -110,7 +110,7 @@ impl<'a> Binder<'_, 'a> {
         let id = self.wraps.get(&symbol.id).copied().unwrap_or(symbol.id);
         let Some((home, winner)) = self.program.winner(id) else { return Ok(Target::Missing) };
         if !std::ptr::eq(symbol, winner) {
-            agree((object, symbol), (home, winner))?;
+            agree(self.program.plan.wording, (object, symbol), (home, winner))?;
         }
         if home.defines(winner) {
             return Ok(home.own_target(winner));
@@ -122,9 +122,13 @@ impl<'a> Binder<'_, 'a> {
 }
 
 /// Refuses two uses of a name that no valid module could hold together.
-fn agree((object, symbol): (&Object<'_>, &Symbol<'_>), (home, winner): (&Object<'_>, &Symbol<'_>)) -> Result<()> {
+fn agree(
+    wording: Wording,
+    (object, symbol): (&Object<'_>, &Symbol<'_>),
+    (home, winner): (&Object<'_>, &Symbol<'_>),
+) -> Result<()> {
     let clash = |here: String, there: String| {
-        let name = demangled(symbol.name.as_bytes());
+        let name = wording.symbol(symbol.name.as_bytes());
         Err(Error::input(object.file, format!("{name} is {here} here, and {there} in {}; make them agree", home.file)))
     };
     if symbol.space != winner.space {

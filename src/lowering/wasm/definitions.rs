@@ -48,5 +48,7 @@ pub fn check_conflicts(program: &Program<'_>) -> Result<()> {
             claims(object).filter(|it| it.rank == Rank::EXCLUSIVE && conflicts.binary_search(&it.name).is_ok());
         rivals.map(move |claim| (object.symbols[claim.index].name.as_bytes(), (object, claim.index)))
     });
-    refuse_duplicates(gather(places), |&(object, index)| report::definition(object, &object.symbols[index]))
+    refuse_duplicates(program.plan.wording, gather(places), |&(object, index)| {
+        report::definition(program.plan.wording, object, &object.symbols[index])
+    })
 }

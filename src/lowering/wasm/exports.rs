@@ -108,5 +108,7 @@ fn merge<'e>(all: Vec<(&'e str, Target)>, memory: Option<&str>) -> Result<Export
 }
 
 fn require(program: &Program<'_>, missing: &[(&str, &str)]) -> Result<()> {
-    refuse_missing(missing.iter().map(|&(name, need)| (name.as_bytes(), need)), |name| program.near_miss(name))
+    refuse_missing(program.plan.wording, missing.iter().map(|&(name, need)| (name.as_bytes(), need)), |name| {
+        program.near_miss(name)
+    })
 }

@@ -27,7 +27,7 @@ pub fn names(image: &Image<'_, '_>) -> Result<Vec<Vec<u8>>> {
     let program = image.program;
     let mut parts = Vec::new();
     if let Some(name) = &program.plan.name {
-        parts.push(heading(MODULE_NAME, &encoded(name.as_str()), 0)?);
+        parts.push(heading(MODULE_NAME, &encoded(&*name.to_string_lossy()), 0)?);
     }
     let functions: Vec<_> =
         image.numbering.all(Space::Function).par_chunks(BATCH).with_max_len(1).map(|it| list(program, it)).collect();
@@ -51,7 +51,7 @@ fn list(program: &Program<'_>, pieces: &[PieceId]) -> List {
     let named = pieces.iter().map(|&piece| program.piece(piece)).filter(|piece| !piece.name.is_empty());
     List::of(named, |piece, out| {
         piece.place.encode(out);
-        (if program.options.demangle { source_name(piece.name) } else { piece.name.into() }).encode(out);
+        (if program.plan.wording.demangle { source_name(piece.name) } else { piece.name.into() }).encode(out);
     })
 }
 

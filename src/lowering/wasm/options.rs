@@ -29,8 +29,6 @@ pub struct WasmOptions {
     pub features: Option<Vec<String>>,
     pub extra_features: Vec<String>,
     pub check_features: bool,
-    /// Whether the `name` section gives functions their source names.
-    pub demangle: bool,
     /// Custom sections that stripping spares.
     pub kept_sections: Vec<String>,
 }
@@ -96,7 +94,6 @@ impl Default for WasmOptions {
             features: None,
             extra_features: Vec::new(),
             check_features: true,
-            demangle: true,
             kept_sections: Vec::new(),
         }
     }

@@ -54,7 +54,7 @@ impl<'a> Program<'a> {
     /// Advice about a name that nothing defines.
     pub fn near_miss(&self, name: &[u8]) -> Option<String> {
         let defined = self.objects.iter().flat_map(|object| self.definitions_in(object));
-        near_miss(name, defined.map(|symbol| symbol.name.as_bytes()))
+        near_miss(self.plan.wording, name, defined.map(|symbol| symbol.name.as_bytes()))
     }
 
     /// The symbols of an object that won their names.

@@ -6,15 +6,20 @@ use wasmparser::{BinaryReader, FuncType, GlobalType, Table};
 
 use super::object::{Object, Piece, Space, Symbol};
 use crate::dwarf::locate;
-use crate::lowering::link::report::place;
+use crate::lowering::link::report::{Wording, place};
 
 /// Of a byte of a piece.
-pub fn site(object: &Object<'_>, piece: &Piece<'_>, offset: u32) -> String {
-    place(object.file, Some(piece.name.as_bytes()), source(object, piece, offset))
+pub fn site(wording: Wording, object: &Object<'_>, piece: &Piece<'_>, offset: u32) -> String {
+    place(wording, object.file, Some(piece.name.as_bytes()), source(object, piece, offset))
 }
 
-pub fn definition(object: &Object<'_>, symbol: &Symbol<'_>) -> String {
-    place(object.file, None, object.piece_of(symbol).and_then(|piece| source(object, piece, piece.size_prefix.into())))
+pub fn definition(wording: Wording, object: &Object<'_>, symbol: &Symbol<'_>) -> String {
+    place(
+        wording,
+        object.file,
+        None,
+        object.piece_of(symbol).and_then(|piece| source(object, piece, piece.size_prefix.into())),
+    )
 }
 
 /// An object's fields already hold the values that are true of the object alone, so its lines can be read as they are.

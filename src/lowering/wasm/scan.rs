@@ -11,8 +11,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::report::{missing, undefined};
 use crate::lowering::plan::Complaint;
-use crate::model::error::{Error, Result};
-use crate::model::names::demangled;
+use crate::model::error::{Error, Result, Warning};
 
 /// The instruction that makes a reference to a function, which the module has to declare in some table.
 const REF_FUNC: u8 = 0xd2;
@@ -111,11 +110,14 @@ impl<'p, 'a> Scanner<'p, 'a> {
         let Some(home) = home.filter(|_| self.program.is(target, Traits::THREAD_LOCAL) != expects_local) else {
             return Ok(());
         };
-        let name = demangled(self.object.symbols[relocation.index as usize].name.as_bytes());
+        let name = self.program.plan.wording.symbol(self.object.symbols[relocation.index as usize].name.as_bytes());
         let (here, there) = if expects_local { ("", " not") } else { (" not", "") };
         let file = self.program.object(home).file;
         let message = format!("{name} is{here} thread-local here, but is{there} in {file}; declare both alike");
-        Err(Error::Relocation { site: report::site(self.object, piece, relocation.offset), message })
+        Err(Error::Relocation {
+            site: report::site(self.program.plan.wording, self.object, piece, relocation.offset),
+            message,
+        })
     }
 }
 
@@ -133,9 +135,11 @@ fn report_missing(job: &mut Job<'_>, program: &Program<'_>, needs: &[Needs]) -> 
         list.push((binding::wrapped_name(program, symbol).as_bytes(), (piece, offset)));
     }
     let error = |list: Vec<_>| {
-        let site =
-            |&(piece, offset): &(PieceId, u32)| report::site(program.object(piece), program.piece(piece), offset);
-        (!list.is_empty()).then(|| undefined(&missing(list, |name| program.near_miss(name)), site))
+        let site = |&(piece, offset): &(PieceId, u32)| {
+            report::site(program.plan.wording, program.object(piece), program.piece(piece), offset)
+        };
+        (!list.is_empty())
+            .then(|| undefined(program.plan.wording, &missing(list, |name| program.near_miss(name)), site))
     };
     error(warnings).into_iter().for_each(|warning| job.warn(warning));
     error(errors).map_or(Ok(()), Err)
@@ -146,15 +150,12 @@ fn warn_of_mismatches(job: &mut Job<'_>, program: &Program<'_>, object: &Object<
         let stub = binding.stub.map(|stub| &object.pieces[stub as usize]).filter(|stub| stub.is(Traits::KEPT));
         if let (Some(stub), Some(callee)) = (stub, binding.target.piece()) {
             let home = program.object(callee);
-            job.warn(format_args!(
-                "function signature mismatch: {}\n  called as {} in {}\n  but it is {} in {}\n\
-                 The call will trap. Correct the declaration.",
-                demangled(symbol.name.as_bytes()),
-                report::type_of(object, stub),
-                object.file,
-                report::type_of(home, program.piece(callee)),
-                home.file,
-            ));
+            job.warn(Warning::lines([
+                format!("function signature mismatch: {}", program.plan.wording.symbol(symbol.name.as_bytes())),
+                format!("  called as {} in {}", report::type_of(object, stub), object.file),
+                format!("  but it is {} in {}", report::type_of(home, program.piece(callee)), home.file),
+                "The call will trap. Correct the declaration.".into(),
+            ]));
         }
     }
 }

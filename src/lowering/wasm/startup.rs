@@ -13,7 +13,6 @@ use super::report::{function_type, type_of};
 use super::supplied::{CALL_DESTRUCTORS, Supplied};
 use crate::lowering::link::ids::PieceId;
 use crate::model::error::{Error, Result};
-use crate::model::names::demangled;
 use crate::model::target::System;
 
 /// By WASI's convention, the host calls this export before any other.
@@ -126,7 +125,7 @@ fn constructors(program: &Program<'_>) -> Result<Vec<PieceId>> {
         for constructor in &object.constructors {
             let index = constructor.symbol_index as usize;
             let wrong = |problem: &str| {
-                let name = demangled(object.symbols[index].name.as_bytes());
+                let name = program.plan.wording.symbol(object.symbols[index].name.as_bytes());
                 Err(Error::input(object.file, format!("the constructor {name} {problem}")))
             };
             match object.bindings[index].target {

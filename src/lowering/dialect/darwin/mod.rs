@@ -34,7 +34,7 @@ struct State {
     all_load: bool,
     strip_dylibs: bool,
     system_folders: bool,
-    final_output: Option<String>,
+    final_output: Option<OsString>,
 }
 
 pub fn parse(args: &[OsString]) -> Result<Invocation> {

@@ -1,7 +1,9 @@
 //! The options.
 
 use super::{State, VERSION, help, values};
-use crate::lowering::dialect::table::Action::{Checked, Flag, Ignored, IgnoredValue, Path, Refused, Several, Text};
+use crate::lowering::dialect::table::Action::{
+    Checked, CheckedPath, Flag, Ignored, IgnoredValue, Path, Refused, Several, Text,
+};
 use crate::lowering::dialect::table::Row;
 use crate::lowering::macho::options::Undefined;
 use crate::lowering::plan::{Bond, Source, Strip};
@@ -33,7 +35,7 @@ const INPUTS: &[Row<State>] = &[
     ("all_load", Flag(|s| s.all_load = true)),
     ("noall_load", Flag(|s| s.all_load = false)),
     ("ObjC", Flag(|s| s.plan.macho.load_objc = true)),
-    ("filelist", Checked(values::file_list)),
+    ("filelist", CheckedPath(values::file_list)),
     ("L L*", Path(|s, path| s.plan.library_paths.push(path))),
     ("F F*", Path(|s, path| s.plan.macho.framework_paths.push(path))),
     ("Z", Flag(|s| s.system_folders = false)),
@@ -55,8 +57,8 @@ const OUTPUT: &[Row<State>] = &[
     ("pie", Flag(|s| s.plan.linkage = Linkage::Pie)),
     ("no_pie", Flag(|s| s.plan.linkage = Linkage::Dynamic)),
     ("e", Text(|s, name| s.plan.macho.entry = Some(name))),
-    ("install_name dylib_install_name", Text(|s, name| s.plan.name = Some(name))),
-    ("final_output", Text(|s, name| s.final_output = Some(name))),
+    ("install_name dylib_install_name", Path(|s, name| s.plan.name = Some(name.into()))),
+    ("final_output", Path(|s, name| s.final_output = Some(name.into()))),
     (
         "current_version dylib_current_version",
         Checked(|s, it| values::version(it).map(|it| s.plan.macho.current_version = it)),
@@ -105,7 +107,7 @@ const TREATMENTS: &[(&str, Undefined)] = &[
 ];
 
 const LOADING: &[Row<State>] = &[
-    ("rpath", Text(|s, path| s.plan.rpaths.push(path))),
+    ("rpath", Path(|s, path| s.plan.rpaths.push(path.into()))),
     ("dead_strip_dylibs", Flag(|s| s.strip_dylibs = true)),
     ("mark_dead_strippable_dylib", Flag(|s| s.plan.macho.dead_strippable = true)),
     ("application_extension", Flag(|s| s.plan.macho.application_extension = true)),
@@ -157,13 +159,15 @@ const REPORTS: &[Row<State>] = &[
     ("print_statistics", Flag(|s| s.invocation.list_times = true)),
     ("w", Flag(|s| s.invocation.hide_warnings = true)),
     ("fatal_warnings", Flag(|s| s.plan.fatal_warnings = true)),
+    ("error-limit error-limit=*", Checked(|s, it| it.parse().map(|limit| s.plan.wording.error_limit = limit))),
+    ("demangle", Flag(|s| s.plan.wording.demangle = true)),
     ("v", Flag(|s| s.invocation.banner = VERSION.into())),
     ("version", Flag(|s| s.answer(VERSION.into()))),
     ("help", Flag(|s| s.answer(help()))),
 ];
 
 const NO_EFFECT: &[Row<State>] = &[
-    ("dynamic demangle search_paths_first single_module arch_multiple arch_errors_fatal no_implicit_dylibs", Ignored),
+    ("dynamic search_paths_first single_module arch_multiple arch_errors_fatal no_implicit_dylibs", Ignored),
     ("O* deduplicate no_deduplicate icf=* ignore_optimization_hints no_objc_category_merging objc_stubs_fast", Ignored),
     ("init_offsets no_init_offsets no_objc_relative_method_lists objc_relative_method_lists const_selrefs", Ignored),
     (

@@ -1,6 +1,6 @@
 //! The values of options.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use object::macho::{self, Version, VmProt};
 
@@ -11,8 +11,9 @@ use crate::lowering::files;
 use crate::lowering::plan::Bond;
 use crate::model::error::Result;
 use crate::model::limits::MAX_ALIGNMENT;
+use crate::model::names::os_string;
 use crate::model::target::Arch;
-use crate::model::text::decode;
+use crate::model::text::to_utf8;
 
 const LARGEST_PAGE: u64 = 16 << 10;
 
@@ -71,15 +72,18 @@ pub fn stack_size(state: &mut State, value: Value<'_>) -> Result<()> {
 }
 
 /// `FILE[,FOLDER]`: a path on each line, from the folder.
-pub fn file_list(state: &mut State, value: Value<'_>) -> Result<()> {
-    let parts = value.text.rsplit_once(',').filter(|_| !files::is_file(value.text.as_ref()));
-    let (list, folder) = parts.unwrap_or((value.text, ""));
-    let bytes = files::read(list.as_ref())?;
-    decode(&bytes)
-        .lines()
-        .map(str::trim_ascii)
-        .filter(|line| !line.is_empty())
-        .for_each(|line| state.file(Path::new(folder).join(line), Bond::Plain));
+pub fn file_list(state: &mut State, value: PathBuf) -> Result<()> {
+    let bytes = value.as_os_str().as_encoded_bytes();
+    let (list, folder) = match bytes.iter().rposition(|&byte| byte == b',') {
+        Some(at) if !files::is_file(&value) => (os_string(&bytes[..at]).into(), os_string(&bytes[at + 1..]).into()),
+        _ => (value, PathBuf::new()),
+    };
+    for line in to_utf8(&files::read(&list)?).split(|byte| b"\r\n".contains(byte)).map(<[u8]>::trim_ascii) {
+        if !line.is_empty() {
+            state.file(folder.join(os_string(line)), Bond::Plain);
+        }
+    }
+    state.plan.argument_files.push(list);
     Ok(())
 }
 

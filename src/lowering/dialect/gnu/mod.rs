@@ -119,6 +119,7 @@ impl State {
         }
         // A compiler's flag that strays here, such as -fPIC, reads as -f.
         if let Some(name) = plan.elf.auxiliaries.iter().chain(&plan.elf.filters).next().filter(|_| !self.shared) {
+            let name = name.display();
             return Err(Error::usage(format!("-f or -F names `{name}` as a filter, which needs -shared")));
         }
         // -static holds only until -Bdynamic, so it decides the linkage only if it covers every input.

@@ -3,7 +3,9 @@
 use std::num::NonZeroUsize;
 
 use super::{State, help, keywords, values};
-use crate::lowering::dialect::table::Action::{Checked, Flag, Ignored, IgnoredValue, Optional, Path, Refused, Text};
+use crate::lowering::dialect::table::Action::{
+    Checked, CheckedPath, Flag, Ignored, IgnoredValue, Optional, Path, Refused, Text,
+};
 use crate::lowering::dialect::table::Row;
 use crate::lowering::elf::options::{Discard, Interpreter, Symbolic};
 use crate::lowering::plan::{BuildId, Complaint, Source, Strip};
@@ -80,17 +82,17 @@ const SYMBOLS: &[Row<State>] = &[
 ];
 
 const LOADING: &[Row<State>] = &[
-    ("h soname", Text(|s, name| s.plan.name = Some(name))),
-    ("I dynamic-linker", Text(|s, path| s.plan.elf.interpreter = Interpreter::Named(path))),
+    ("h soname", Path(|s, name| s.plan.name = Some(name.into()))),
+    ("I dynamic-linker", Path(|s, path| s.plan.elf.interpreter = Interpreter::Named(path.into()))),
     ("no-dynamic-linker", Flag(|s| s.plan.elf.interpreter = Interpreter::None)),
-    ("rpath", Text(values::rpath)),
-    ("R", Checked(values::rpath_or_symbols)),
+    ("rpath", Path(|s, folder| s.plan.rpaths.push(folder.into()))),
+    ("R", CheckedPath(values::rpath_or_symbols)),
     ("enable-new-dtags", Flag(|s| s.plan.elf.new_dtags = true)),
     ("disable-new-dtags", Flag(|s| s.plan.elf.new_dtags = false)),
     ("init", Text(|s, name| s.plan.elf.init = name)),
     ("fini", Text(|s, name| s.plan.elf.fini = name)),
-    ("F filter", Text(|s, name| s.plan.elf.filters.push(name))),
-    ("f auxiliary", Text(|s, name| s.plan.elf.auxiliaries.push(name))),
+    ("F filter", Path(|s, name| s.plan.elf.filters.push(name.into()))),
+    ("f auxiliary", Path(|s, name| s.plan.elf.auxiliaries.push(name.into()))),
     ("hash-style", Checked(values::hash_style)),
     ("pack-dyn-relocs", Checked(values::pack_dyn_relocs)),
     ("require-timing-mode", Flag(|s| s.plan.require_timing_mode = true)),
@@ -148,6 +150,9 @@ const REPORTS: &[Row<State>] = &[
     ("no-warn-rwx-segments", Flag(|s| s.plan.elf.writable_code.is_reported = Some(false))),
     ("error-rwx-segments", Flag(|s| s.plan.elf.writable_code.is_fatal = true)),
     ("no-error-rwx-segments", Flag(|s| s.plan.elf.writable_code.is_fatal = false)),
+    ("error-limit", Checked(|s, value| value.parse().map(|limit| s.plan.wording.error_limit = limit))),
+    ("demangle", Optional("auto", values::demangle)),
+    ("no-demangle", Flag(|s| s.plan.wording.demangle = false)),
     ("w no-warnings", Flag(|s| s.invocation.hide_warnings = true)),
 ];
 
@@ -170,8 +175,7 @@ const NO_EFFECT: &[Row<State>] = &[
     ("pic-veneer no-accept-unknown-input-arch strip-discarded warn-once warn-textrel warn-shared-textrel", Ignored),
     ("no-warn-mismatch no-warn-search-mismatch no-warn-backrefs no-fix-cortex-a53-835769", Ignored),
     // How messages look.
-    ("error-limit", IgnoredValue),
-    ("demangle no-demangle color-diagnostics no-color-diagnostics", Ignored),
+    ("color-diagnostics no-color-diagnostics", Ignored),
 ];
 
 const REMOVE: &str = "leave it out";

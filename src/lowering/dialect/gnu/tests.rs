@@ -28,7 +28,7 @@ fn names(row: &Row<State>) -> impl Iterator<Item = &'static str> + use<> {
 #[test]
 fn an_option_has_many_spellings() {
     for line in ["-soname x", "--soname x", "-soname=x", "--soname=x", "-h x", "-hx"] {
-        assert_eq!(plan(line).name.as_deref(), Some("x"), "{line}");
+        assert_eq!(plan(line).name, Some("x".into()), "{line}");
     }
     assert_eq!(plan("-omagic").output, PathBuf::from("magic"));
     assert_eq!(plan("-oa=b").output, PathBuf::from("a=b"));

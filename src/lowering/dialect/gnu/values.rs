@@ -1,6 +1,7 @@
 //! The options whose values have a grammar of their own.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 use super::{State, help};
 use crate::dwarf::compress::Compression;
@@ -119,18 +120,20 @@ pub fn threads(state: &mut State, value: Value<'_>) -> Result<()> {
     Ok(())
 }
 
-pub fn rpath(state: &mut State, folder: String) {
-    if !state.plan.rpaths.contains(&folder) {
-        state.plan.rpaths.push(folder);
-    }
+/// Every style but `none` names a language, which a mangled name tells by itself.
+pub fn demangle(state: &mut State, value: Value<'_>) -> Result<()> {
+    value.only(&["auto", "gnu-v3", "rust", "none"])?;
+    state.plan.wording.demangle = value.text != "none";
+    Ok(())
 }
 
 /// `-R` is `--just-symbols` for a file, and else `-rpath`.
-pub fn rpath_or_symbols(state: &mut State, value: Value<'_>) -> Result<()> {
-    if files::is_file(value.text.as_ref()) {
-        return Err(value.unsupported("name a folder, or use --defsym"));
+pub fn rpath_or_symbols(state: &mut State, path: PathBuf) -> Result<()> {
+    if files::is_file(&path) {
+        let path = path.display();
+        return Err(Error::unsupported(format!("-R {path} is not supported; name a folder, or use --defsym")));
     }
-    rpath(state, value.text.into());
+    state.plan.rpaths.push(path.into());
     Ok(())
 }
 

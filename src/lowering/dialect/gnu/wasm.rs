@@ -15,7 +15,8 @@ use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
 const SHARED: &str = "l L whole-archive no-whole-archive start-lib end-lib o e threads no-threads u h \
     allow-multiple-definition no-allow-multiple-definition require-timing-mode gc-sections no-gc-sections s S \
     version v t verbose y print-gc-sections no-print-gc-sections M Map dependency-file stats fatal-warnings \
-    no-fatal-warnings E no-export-dynamic wrap build-id warn-unresolved-symbols error-unresolved-symbols";
+    no-fatal-warnings E no-export-dynamic wrap build-id warn-unresolved-symbols error-unresolved-symbols \
+    error-limit demangle no-demangle";
 
 const NO_DYNAMIC: &str = "dynamic linking is not built for wasm, so link one module";
 
@@ -55,8 +56,6 @@ const ROWS: &[Row<State>] = &[
     ("extra-features", Text(|s, list| s.plan.wasm.extra_features.extend(features(&list)))),
     ("check-features", Flag(|s| s.plan.wasm.check_features = true)),
     ("no-check-features", Flag(|s| s.plan.wasm.check_features = false)),
-    ("demangle", Flag(|s| s.plan.wasm.demangle = true)),
-    ("no-demangle", Flag(|s| s.plan.wasm.demangle = false)),
     ("keep-section", Text(|s, name| s.plan.wasm.kept_sections.push(name))),
     // Optimisations.
     ("O mllvm lto-partitions thinlto-cache-dir thinlto-cache-policy thinlto-jobs", IgnoredValue),
@@ -65,7 +64,6 @@ const ROWS: &[Row<State>] = &[
     ("( ) start-group end-group no-pie Bstatic static dn non_shared Bdynamic dy call_shared", Ignored),
     ("Bsymbolic experimental-pic no-shlib-sigcheck", Ignored),
     // How messages look.
-    ("error-limit", IgnoredValue),
     ("color-diagnostics no-color-diagnostics", Ignored),
     ("shared pie rpath", Refused(NO_DYNAMIC)),
     ("r relocatable", Refused("make an archive with `downhaul link -k static`")),

@@ -94,6 +94,8 @@ const REPORTS: &[Row<State>] = &[
     ("map lldmap", Optional("", values::map)),
     ("verbose", Optional("", values::verbose)),
     ("time", Flag(|s| s.invocation.list_times = true)),
+    ("errorlimit", Checked(|s, value| value.parse().map(|limit| s.plan.wording.error_limit = limit))),
+    ("demangle", Optional("", |s, value| values::is_on(value).map(|on| s.plan.wording.demangle = on))),
     ("wx", Optional("", |s, value| values::is_on(value).map(|on| s.plan.fatal_warnings = on))),
 ];
 
@@ -112,8 +114,8 @@ const NO_EFFECT: &[Row<State>] = &[
     // These matter only to managed code and to type libraries.
     ("tlbid tlbout idlout ignoreidl clrthreadattribute clrimagetype clrunmanagedcodecheck", Ignored),
     // How messages look.
-    ("ignore errorreport errorlimit mapinfo", IgnoredValue),
-    ("demangle -color-diagnostics -no-color-diagnostics", Ignored),
+    ("ignore errorreport mapinfo", IgnoredValue),
+    ("-color-diagnostics -no-color-diagnostics", Ignored),
 ];
 
 const REMOVE: &str = "leave it out";

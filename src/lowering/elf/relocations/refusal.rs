@@ -8,7 +8,7 @@ use crate::lowering::link::inputs::Origin;
 use crate::lowering::link::report::damaged;
 use crate::model::error::Error;
 use crate::model::field::Misfit;
-use crate::model::names::{demangled, text};
+use crate::model::names::text;
 use crate::tls::policy::Model;
 
 #[derive(Clone, Copy, Debug)]
@@ -53,7 +53,7 @@ impl Refusal {
         let (object, offset) = (program.object(piece), relocation.r_offset.get(LE));
         let number = relocation.r_type(LE, false);
         let kind = (program.machine.name)(number).map_or_else(|| format!("type {}", number.0), str::to_owned);
-        let symbol = demangled(object.symbol_name(relocation.r_sym(LE, false) as usize));
+        let symbol = program.plan.wording.symbol(object.symbol_name(relocation.r_sym(LE, false) as usize));
         let damage = |problem: &str| {
             let section = text(program.piece(piece).name);
             damaged(object.file, format!("the relocation at {section}+{offset:#x} {problem}"))

@@ -147,8 +147,9 @@ fn report_missing<'s>(
         None => program.near_miss(name),
     };
     let findings = missing(sites.into_iter().map(|&(id, site)| (program.name(id), site)), advise);
-    let error =
-        undefined(&findings, |site: &Site<'_>| report::site(program, site.piece, site.relocation.r_offset.get(LE)));
+    let error = undefined(program.plan.wording, &findings, |site: &Site<'_>| {
+        report::site(program, site.piece, site.relocation.r_offset.get(LE))
+    });
     if is_fatal {
         return Err(error);
     }

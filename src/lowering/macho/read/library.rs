@@ -1,6 +1,7 @@
 //! A dynamic library or its text stub, with all that it re-exports.
 
 use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use object::macho::{self, Version};
@@ -15,7 +16,7 @@ use crate::lowering::link::resolve::{Mentions, Role};
 use crate::lowering::macho::search;
 use crate::lowering::plan::{Bond, Plan};
 use crate::model::error::{Error, Result};
-use crate::model::names::text;
+use crate::model::names::os_string;
 use crate::model::target::Arch;
 
 /// What a library gives a link.
@@ -33,7 +34,7 @@ pub struct Offers {
 #[derive(Default)]
 struct Described {
     interfaces: Vec<Interface>,
-    rpaths: Vec<String>,
+    rpaths: Vec<OsString>,
     is_strippable: bool,
 }
 
@@ -101,14 +102,14 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// The file of a library that `parent` re-exports.
-    fn find(&self, parent: File<'a>, name: &str, rpaths: &[String]) -> Result<File<'a>> {
-        let beside = |path: &str| match path.strip_prefix("@loader_path").or(path.strip_prefix("@executable_path")) {
-            Some(rest) => parent.path.with_file_name(".").join(rest.trim_start_matches('/')),
-            None => PathBuf::from(path),
+    fn find(&self, parent: File<'a>, name: &OsStr, rpaths: &[OsString]) -> Result<File<'a>> {
+        let beside = |path: &Path| match path.strip_prefix("@loader_path").or(path.strip_prefix("@executable_path")) {
+            Ok(rest) => parent.path.with_file_name(".").join(rest),
+            Err(_) => PathBuf::from(path),
         };
-        let paths = match name.strip_prefix("@rpath/") {
-            Some(rest) => rpaths.iter().map(|folder| beside(folder).join(rest)).collect(),
-            None => vec![beside(name)],
+        let paths = match Path::new(name).strip_prefix("@rpath") {
+            Ok(rest) => rpaths.iter().map(|folder| beside(folder.as_ref()).join(rest)).collect(),
+            Err(_) => vec![beside(name.as_ref())],
         };
         let leaf = Path::new(name).file_stem();
         let named = self
@@ -117,7 +118,7 @@ impl<'a> Reader<'a, '_> {
             .find(|file| file.member.is_none() && file.path.file_stem() == leaf && super::is_library(**file));
         let path =
             search::reexported(self.plan, self.store, name, paths, parent.path).or(named.map(|file| file.path.into()));
-        let missing = || format!("it re-exports {name}, which is not found; add its folder with -L or -F");
+        let missing = || format!("it re-exports {}, which is not found; add its folder with -L or -F", name.display());
         let (path, bytes) = self.store.open(&path.ok_or_else(|| Error::input(parent, missing()))?)?;
         let bytes = universal::slice(bytes, self.arch).map_err(|problem| Error::input(path.display(), problem))?;
         Ok(File { path, bytes, ..parent })
@@ -177,7 +178,7 @@ impl<'a> Reader<'a, '_> {
 impl Described {
     fn command(&mut self, command: Command<'_>, file: &[u8]) -> Result<(), Damage> {
         let interface = &mut self.interfaces[0];
-        let string = |string| command.string(LE, string).map(|bytes| text(bytes).into_owned());
+        let string = |string| command.string(LE, string).map(os_string);
         let mut exports = |offset: u32, size: u32| -> Result<(), Damage> {
             let bytes = part(file, offset, size.into(), "the export trie")?;
             trie::read(bytes, interface).ok_or_else(|| "the export trie is damaged".into())
