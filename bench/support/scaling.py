@@ -5,15 +5,19 @@ See docs/performance.md.
 import argparse
 import sys
 import tempfile
+from fnmatch import fnmatch
 from pathlib import Path
+from subprocess import CalledProcessError
 
 from common import TMPFS, WORKLOADS, Workload, locate, peers, prepare, stop
+from growth import ROWS
 from race import Record, Runner
 
 LARGE = ["elf-llvm", "elf-rust", "elf-rust-zlib", "elf-rust-zstd", "pe-dll", "macho-dylib", "wasm-module"]
 GROWING = [("elf-exports-100k", "elf-exports-1m"), ("macho-exports-100k", "macho-exports-1m")]
 HELLO = Workload("elf-hello", "gnu", "hello")
 HELLO_ROUNDS = 20  # times the others': a link of a few milliseconds varies more
+GROWTH_ROUNDS = 3  # at most: the rows are many, and the least processor time varies little
 LEAST_SPEEDUP, MOST_SERIAL, MOST_GROWTH = 1.7, 0.1, 12
 
 
@@ -48,7 +52,29 @@ def threads(linker: str, rounds: int, out: Path) -> bool:
     return met
 
 
-def growth(linker: str, rounds: int, out: Path) -> bool:
+def grows_in_step(linker: str, name: str, scale: float, rounds: int) -> bool:
+    row = ROWS[name]
+    count = max(round(row.size * scale), 2)
+    try:
+        small, large = row.measure(linker, count, rounds), row.measure(linker, 10 * count, rounds)
+    except (ChildProcessError, CalledProcessError) as error:
+        print(f"{name:<42}{count:7}  FAILED  {error}", flush=True)
+        return False
+    time, memory = large.seconds / small.seconds, large.mebibytes / small.mebibytes
+    met = max(time, memory) <= MOST_GROWTH
+    print(f"{name:<42}{count:7}{large.seconds * 1e3:9.0f}{time:9.1f}{large.mebibytes:9.0f}{memory:10.1f}"
+          + ("" if met else "  FAILED"), flush=True)
+    return met
+
+
+def growth(linker: str, names: list[str], scale: float, rounds: int) -> bool:
+    print(f"{'from N to ten times N':<42}      N   cpu ms   x time      MiB  x memory")
+    failures = sum(not grows_in_step(linker, name, scale, rounds) for name in names)
+    print(f"{len(names) - failures} rows passed, {failures} failed\n")
+    return failures == 0
+
+
+def exports(linker: str, rounds: int, out: Path) -> bool:
     print(f"\n{'ten times the exports':<22}     x time      x memory")
     met = True
     for names in GROWING:
@@ -72,13 +98,22 @@ def main() -> int:
     parser = argparse.ArgumentParser("bench/scaling", description=__doc__)
     parser.add_argument("--linker", metavar="PROGRAM", help="by default, a release build of downhaul")
     parser.add_argument("--rounds", type=int, default=11, metavar="N")
+    parser.add_argument("--scale", type=float, default=1, metavar="F", help="multiplies each row's size; at most 1")
+    parser.add_argument("rows", nargs="*", metavar="GLOB", help="measure only growth, and only these rows")
     options = parser.parse_args()
     if options.rounds < 1:
         stop("--rounds must be at least 1")
+    if not 0 < options.scale <= 1:
+        stop("--scale must be above 0 and at most 1, since some rows come near a format's limits")
+    names = [name for name in sorted(ROWS) if any(fnmatch(name, glob) for glob in options.rows or ["*"])]
+    if not names:
+        stop(f"no row matches; they are {', '.join(sorted(ROWS))}")
     linker = locate(options.linker)
-    prepare([*LARGE, *(name for names in GROWING for name in names), HELLO.name])
-    with tempfile.TemporaryDirectory(dir=TMPFS) as scratch:
-        met = [part(linker, options.rounds, Path(scratch) / "out") for part in (threads, growth, hello)]
+    met = [growth(linker, names, options.scale, min(options.rounds, GROWTH_ROUNDS))]
+    if not options.rows:
+        prepare([*LARGE, *(name for pair in GROWING for name in pair), HELLO.name])
+        with tempfile.TemporaryDirectory(dir=TMPFS) as scratch:
+            met += [part(linker, options.rounds, Path(scratch) / "out") for part in (threads, exports, hello)]
     return 0 if all(met) else 1
 
 
