@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::elf::options::ElfOptions;
 use super::link::report::Wording;
 use super::macho::options::MachoOptions;
+use super::neutral::glibc::Release;
 use super::pe::options::PeOptions;
 use super::wasm::options::WasmOptions;
 use crate::dwarf::compress::Compression;
@@ -63,6 +64,8 @@ pub struct Plan {
     pub build_id: BuildId,
     /// Whether a shared library may use the thread-local models that call into the loader.
     pub any_tls: bool,
+    /// The oldest glibc that imports are to be found in.
+    pub libc_version: Option<Release>,
     /// Whether the output says that it must not run without the processor's constant-time mode.
     pub require_timing_mode: bool,
     pub interface: Option<PathBuf>,
@@ -133,6 +136,7 @@ impl Plan {
             compression: Compression::None,
             build_id: BuildId::None,
             any_tls: false,
+            libc_version: None,
             require_timing_mode: false,
             interface: None,
             map: None,

@@ -1,5 +1,7 @@
 //! Which thread-local models an image may use, and which it ends up with.
 
+use crate::model::target::Arch;
+
 /// A way to find a thread-local, as the compiler chose it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Model {
@@ -12,6 +14,8 @@ pub enum Model {
 
 /// A loader keeps little spare room for the blocks of libraries that are opened after start-up and use initial-exec.
 const COMFORTABLE_STATIC_BLOCK: u64 = 1024;
+/// All that glibc keeps by default, with the padding that may come with it.
+const LARGEST_STATIC_BLOCK: u64 = 1728;
 
 impl Model {
     /// Whether it calls into the loader, which may allocate.
@@ -40,12 +44,34 @@ impl Model {
     }
 }
 
-/// A warning for a library whose block has to lie in static storage, if it is large.
-pub fn static_block_warning(size: u64) -> Option<String> {
-    (size > COMFORTABLE_STATIC_BLOCK).then(|| {
-        format!(
-            "the library's thread-locals take {size} bytes of static TLS, over {COMFORTABLE_STATIC_BLOCK}, and dlopen \
-             fails once that space is spent; shrink them, or compile for a dynamic model and link with --tls any"
-        )
-    })
+/// The thread-locals of a library that reaches them by initial-exec, so that they must lie in static storage.
+pub struct StaticBlock {
+    pub size: u64,
+    pub align: u64,
+    pub arch: Arch,
+    pub on_musl: bool,
+}
+
+impl StaticBlock {
+    /// Why `dlopen` will fail. Where initial-exec was the rule and not a choice, also why it may.
+    pub fn warning(&self, is_chosen: bool) -> Option<String> {
+        let Self { size, align, arch, on_musl } = *self;
+        // Static storage is aligned as glibc's thread descriptor is.
+        let most_align = if arch == Arch::X86_64 { 64 } else { 32 };
+        let most_size = if is_chosen { LARGEST_STATIC_BLOCK } else { COMFORTABLE_STATIC_BLOCK };
+        let (problem, remedy) = if on_musl {
+            ("lie in static TLS, and musl's dlopen refuses such a library".into(), "load it at start-up")
+        } else if align > most_align {
+            let problem = format!("are aligned to {align} in static TLS, and glibc's dlopen fails past {most_align}");
+            (problem, "align them less")
+        } else if size > most_size {
+            let problem =
+                format!("take {size} bytes of static TLS, over {most_size}, and dlopen fails once that is spent");
+            (problem, "shrink them")
+        } else {
+            return None;
+        };
+        let flag = if is_chosen { "" } else { " and link with --tls any" };
+        Some(format!("the library's thread-locals {problem}; {remedy}, or reach them by a dynamic model{flag}"))
+    }
 }

@@ -4,19 +4,20 @@ use object::elf;
 
 use super::emit::{emit, wrap};
 use super::frames::Frames;
-use super::got::Table;
 use super::image::Image;
 use super::layout::Layout;
 use super::machine::Machine;
 use super::made::Tables;
+use super::program::Program;
 use super::read::object::Object;
+use super::records::Records;
 use super::relocations::decide::Rules;
 use super::relocations::scan::scan;
 use super::sections::Sections;
 use super::symbol::{Place, Symbol};
 use super::{
     binding, board, boundaries, collect, declared, definitions, detours, flat, imports, interface, libraries, listings,
-    read, resolve, shrink, timing, warnings, write,
+    loading, read, resolve, runtime, settings, shrink, timing, warnings, write,
 };
 use crate::lowering::archive;
 use crate::lowering::link::collect::Live;
@@ -27,9 +28,9 @@ use crate::lowering::link::unused;
 use crate::model::error::{Error, Result};
 use crate::model::target::{Format, Kind};
 use crate::model::text::c_number;
-use crate::tls::policy::static_block_warning;
 
 pub fn link(job: &mut Job<'_>) -> Result<()> {
+    settings::answer(job);
     let mut inputs = load(job)?;
     let target = job.target;
     let machine =
@@ -45,9 +46,10 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
         return job.stage_bytes(&job.plan.output, bytes);
     }
 
-    imports::add_stubs(job, machine, &mut inputs)?;
-    let mut program = resolve::take_files(job, target, machine, &inputs)?;
+    let mut program = take_files(job, machine, &mut inputs)?;
     definitions::choose(&mut program)?;
+    runtime::loosen_personality(&mut program);
+    imports::check(job, &program, &inputs.imports)?;
     timing::define_cells(job, &mut program)?;
     if !program.shape.relocatable {
         boundaries::define(&mut program);
@@ -89,9 +91,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     declared::check_code_model(&image)?;
     job.lap("lay out");
 
-    if program.shape.shared && !job.plan.any_tls && !tables.slots.table(Table::ThreadOffset as usize).is_empty() {
-        static_block_warning(layout.tls.size).into_iter().for_each(|warning| job.warn(warning));
-    }
+    loading::check(job, &image);
     warnings::report(job, &image)?;
     let entry = entry(job, &image)?;
     match &program.board {
@@ -113,6 +113,28 @@ fn load<'a>(job: &mut Job<'a>) -> Result<Inputs<'a>> {
         lower: &|object, lowering| emit(object, lowering, plan.abi.as_deref()),
     };
     Inputs::load(job, &conventions)
+}
+
+/// Resolves the inputs together with what stands in for the libraries that they import from.
+fn take_files<'a>(job: &mut Job<'a>, machine: &'static Machine, inputs: &mut Inputs<'a>) -> Result<Program<'a>> {
+    let given = inputs.files.len();
+    let resolve = |job: &mut Job<'a>, inputs: &mut Inputs<'a>| {
+        inputs.files.truncate(given);
+        inputs.files.extend(runtime::members(job, &mut inputs.imports)?);
+        inputs.files.extend(imports::stubs(job, machine, &inputs.imports)?);
+        resolve::take_files(job, job.target, machine, inputs)
+    };
+    let mut program = resolve(job, inputs)?;
+    let mut records = Records::read(job, &program)?;
+    // Only now is it known which archive members count, and so what they import.
+    if records.imports().next().is_some() {
+        inputs.imports.extend(records.imports().cloned());
+        drop(program);
+        program = resolve(job, inputs)?;
+        records = Records::read(job, &program)?;
+    }
+    records.adopt(job, &mut program, &mut inputs.exports)?;
+    Ok(program)
 }
 
 /// The symbols that an object defines in sections that the link leaves out.

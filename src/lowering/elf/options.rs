@@ -9,6 +9,8 @@ use crate::lowering::plan::Complaint;
 pub struct ElfOptions {
     /// Whether an entry point that nothing defines is an error, and not a warning.
     pub require_entry: bool,
+    /// Whether the link stands in for a compiler's driver, and so adds the static parts of the C library itself.
+    pub supplies_runtime: bool,
     pub interpreter: Interpreter,
     /// Globs.
     pub export_dynamic_symbols: Vec<String>,
@@ -77,6 +79,7 @@ impl Default for ElfOptions {
     fn default() -> Self {
         Self {
             require_entry: true,
+            supplies_runtime: true,
             interpreter: Interpreter::Usual,
             export_dynamic_symbols: Vec::new(),
             export_dynamic_lists: Vec::new(),

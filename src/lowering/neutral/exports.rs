@@ -45,6 +45,12 @@ impl Stated {
         Ok(stated)
     }
 
+    /// What the record section is to say, for the links in which a visible symbol is not yet an export.
+    pub fn directives<'s>(&'s self, object: &'s Object) -> impl Iterator<Item = Export> + 's {
+        let own = object.symbols().filter(|(id, _)| self.visible[id.index()]).map(|(_, symbol)| &symbol.name);
+        own.chain(self.aliases.iter().map(|(name, _)| name)).chain(&self.foreign).map(Export::new)
+    }
+
     fn add(&mut self, object: &Object, Export { name, source, .. }: Export, format: Format) -> Result<()> {
         let cannot =
             |why: String| Error::unsupported(format!("the export {name} {why}, which no {format} object can state"));

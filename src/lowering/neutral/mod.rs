@@ -4,6 +4,7 @@
 //! turns sections, symbols, relocations and fix-ups into its own.
 
 mod exports;
+pub mod glibc;
 mod imports;
 mod prepare;
 pub mod record;

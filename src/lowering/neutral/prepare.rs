@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::model::error::{Error, Result};
 use crate::model::object::Object;
 use crate::model::object::reloc::Relocation;
-use crate::model::object::symbol::{Section, Splice};
+use crate::model::object::symbol::{Section, Splice, TlsModel};
 use crate::model::target::{Format, Target};
 use crate::tls::access::{Operand, Sequence, accessor};
 
@@ -42,6 +42,9 @@ pub fn prepare(object: &Object, target: Target, format: Format) -> Result<Cow<'_
 
 fn fill(object: &mut Object, section: usize, splice: Splice, format: Format) -> Result<()> {
     let (arch, Splice { offset, size, variable, model }) = (object.arch(), splice);
+    // Local-dynamic counts from this image's own block. General-dynamic fits in its room, and changes the same registers.
+    let may_be_foreign = object.symbol(variable).place.is_none() && !object.symbol(variable).hidden;
+    let model = if model == TlsModel::LocalDynamic && may_be_foreign { TlsModel::GeneralDynamic } else { model };
     let sequence = Sequence::new(format, arch, model)?;
     for &(at, kind, operand) in &sequence.fields {
         let symbol = match operand {

@@ -15,6 +15,9 @@ settings! {
         /// The C runtime, which picks the interpreter: none, gnu, musl or msvc.
         #[arg(long)]
         pub env: Option<Env>,
+        /// The oldest glibc to be served, which picks the version of each import that names none; by default 2.28.
+        #[arg(long, value_name = "X.Y")]
+        pub libc_version: Option<String>,
         /// The output's format, where the target has several.
         #[arg(long)]
         pub format: Option<Format>,

@@ -138,6 +138,7 @@ impl Settings {
         plan.interface = self.interface.clone().or(plan.interface.take());
         plan.map = self.map.clone().or(plan.map.take());
         plan.any_tls = self.tls.map_or(plan.any_tls, |policy| policy == TlsPolicy::Any);
+        plan.libc_version = self.libc_version.as_deref().map(str::parse).transpose()?;
         plan.compression = self.compress_debug_sections.unwrap_or(plan.compression);
         plan.gc_sections &= !self.no_gc_sections;
         plan.require_timing_mode |= self.require_timing_mode;

@@ -59,7 +59,7 @@ impl State {
         plan.output = "a.out".into();
         plan.any_tls = true;
         (plan.infer_target, plan.allow_empty_inputs) = (true, true);
-        plan.elf.require_entry = false;
+        (plan.elf.require_entry, plan.elf.supplies_runtime) = (false, false);
         plan.elf.sysv_hash = true;
         Self {
             plan,

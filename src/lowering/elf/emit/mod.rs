@@ -16,10 +16,13 @@ use object::write::elf::{Rel, SectionHeader, Sym};
 use self::file::{File, plain};
 use self::relocations::Numbering;
 use self::symbols::Symbols;
+use super::machine::Machine;
 use super::read::Rela;
+use super::read::properties::note;
 use crate::dwarf::frame::cfi::{self, Table};
 use crate::dwarf::output::{Fixup, Output, Pending};
-use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
+use crate::dwarf::unit::{Conventions, ThreadLocals, describe_kept};
+use crate::lowering::neutral::record::{Record, SECTION};
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering, Stated};
 use crate::model::error::Result;
 use crate::model::object::Object;
@@ -29,6 +32,19 @@ use crate::model::target::{Arch, Format, Target};
 
 /// Each section of the object becomes one of the file, so that a link collects it on its own.
 pub fn emit(object: &Object, lowering: Lowering<'_>, abi: Option<&str>) -> Result<Emitted> {
+    write(object, lowering, abi, &[])
+}
+
+/// An object of downhaul's own, whose code is ready for every kind of branch protection. If it did not say so, the
+/// whole image would lose that.
+pub fn emit_runtime(object: &Object, target: Target, abi: Option<&str>) -> Result<Vec<u8>> {
+    let property = Machine::of(target.arch).map(|machine| [machine.features.0, 4, machine.known_features, 0]);
+    let property: Vec<_> = property.into_iter().flatten().flat_map(u32::to_le_bytes).collect();
+    let lowering = Lowering { target, style: ExportStyle::Directed, dropped: &[] };
+    Ok(write(object, lowering, abi, &note(*b"GNU\0", elf::NT_GNU_PROPERTY_TYPE_0, &property))?.bytes)
+}
+
+fn write(object: &Object, lowering: Lowering<'_>, abi: Option<&str>, properties: &[u8]) -> Result<Emitted> {
     let Lowering { target, style, .. } = lowering;
     let object = &*neutral::prepare(object, target, Format::Elf)?;
     let numbering = Numbering::of(target, abi)?;
@@ -40,7 +56,10 @@ pub fn emit(object: &Object, lowering: Lowering<'_>, abi: Option<&str>) -> Resul
         if locates_thread_locals { ThreadLocals::Offset(numbering.word) } else { ThreadLocals::Unlocated };
     let conventions = Conventions { thread_locals, address_table: false };
     let framed: Vec<_> = object.symbols().filter(|(_, symbol)| symbol.frame.is_some()).map(|(id, _)| id).collect();
-    let (debug, frames) = rayon::join(|| describe(object, conventions), || cfi::table(object, &framed, Table::Runtime));
+    let (debug, frames) = rayon::join(
+        || describe_kept(object, conventions, &|section| lowering.keeps(section)),
+        || cfi::table(object, &framed, Table::Runtime),
+    );
     let mut records = debug?;
     records.extend(Some(frames?).filter(|frames| !frames.bytes.is_empty()));
 
@@ -48,7 +67,16 @@ pub fn emit(object: &Object, lowering: Lowering<'_>, abi: Option<&str>) -> Resul
     let personalities: IndexSet<_, RandomState> = handlers.map(|handler| handler.personality).collect();
     let tables = pointer_tables(object, &personalities);
     let groups = groups(object);
-    let mut file = File::new(&numbering, groups.len(), object.sections.len() + records.len() + tables.len() + 1);
+    let record = Record::encode(object, stated.directives(object))?;
+    let plain = |flags| header(elf::SHT_PROGBITS, flags, 1);
+    let notes = [
+        // Even an empty one tells a later link that the object's hidden symbols may be exported.
+        (style == ExportStyle::Stated || !record.is_empty()).then(|| (SECTION, plain(elf::SHF_EXCLUDE), &record[..])),
+        (!properties.is_empty()).then(|| (".note.gnu.property", header(elf::SHT_NOTE, elf::SHF_ALLOC, 8), properties)),
+        Some((".note.GNU-stack", plain(SectionFlags(0)), &[])),
+    ];
+    let count = object.sections.len() + records.len() + tables.len() + notes.iter().flatten().count();
+    let mut file = File::new(&numbering, groups.len(), count);
     let own = object.sections.iter().map(|section| (section.bytes.len(), section.relocations.len()));
     let parts = own.chain(records.iter().map(|output| (output.bytes.len(), output.fixups.len())));
     let size = parts.map(|(bytes, relocations)| bytes.next_multiple_of(8) + relocations * size_of::<Rela>()).sum();
@@ -58,7 +86,9 @@ pub fn emit(object: &Object, lowering: Lowering<'_>, abi: Option<&str>) -> Resul
     emitter.sections(style, groups)?;
     records.iter().for_each(|output| emitter.record(output));
     tables.iter().for_each(|table| emitter.pointers(table));
-    emitter.file.section([".note.GNU-stack", ""], header(elf::SHT_PROGBITS, SectionFlags(0), 1), &[], []);
+    for (name, header, bytes) in notes.into_iter().flatten() {
+        emitter.file.section([name, ""], header, bytes, []);
+    }
     let exports = if style == ExportStyle::Directed { object.exports.clone() } else { Vec::new() };
     Ok(Emitted { bytes: emitter.file.finish()?, exports, imports })
 }
@@ -170,10 +200,12 @@ impl Emitter<'_> {
 
     fn record(&mut self, output: &Output) {
         let Self { object, numbering, records, personalities, symbols, .. } = self;
-        let (flags, align) = if output.id == SectionId::EhFrame {
-            (elf::SHF_ALLOC, numbering.word.into())
-        } else {
-            (SectionFlags(0), 1)
+        let header = match output.id {
+            SectionId::EhFrame => header(elf::SHT_PROGBITS, elf::SHF_ALLOC, numbering.word.into()),
+            SectionId::DebugStr | SectionId::DebugLineStr => {
+                SectionHeader { sh_entsize: 1, ..header(elf::SHT_PROGBITS, elf::SHF_MERGE | elf::SHF_STRINGS, 1) }
+            }
+            _ => header(elf::SHT_PROGBITS, SectionFlags(0), 1),
         };
         let definition = |id| object.symbol(id).place.map_or((0, 0), |at| (Symbols::section(at.section), at.offset));
         let after_own = |index| Symbols::section(object.sections.len() + index);
@@ -196,12 +228,15 @@ impl Emitter<'_> {
             };
             Rel { r_offset: offset.into(), r_sym, r_type, r_addend: (start + u64::from(addend)) as i64 }
         });
-        self.file.section([output.id.name(), ""], header(elf::SHT_PROGBITS, flags, align), &output.bytes, relocations);
+        self.file.section([output.id.name(), ""], header, &output.bytes, relocations);
     }
 
     fn pointers(&mut self, Pointers { name, kind, targets }: &Pointers) {
         let (word, r_type) = (u64::from(self.numbering.word), self.numbering.absolute(self.numbering.word));
-        let pointer = |(index, &id)| Rel { r_offset: index * word, r_sym: self.symbols.own(id), r_type, r_addend: 0 };
+        let pointer = |(index, &id)| {
+            let (r_sym, r_addend) = self.symbols.callee(self.object, id);
+            Rel { r_offset: index * word, r_sym, r_type, r_addend }
+        };
         let (header, zeros) =
             (header(*kind, elf::SHF_ALLOC | elf::SHF_WRITE, word), vec![0; targets.len() * word as usize]);
         self.file.section([name, ""], header, &zeros, (0u64..).zip(targets).map(pointer));

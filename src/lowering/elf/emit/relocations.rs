@@ -101,7 +101,9 @@ impl Numbering {
             let instruction =
                 section.bytes[offset as usize..].first_chunk().map_or(0, |bytes| u32::from_le_bytes(*bytes));
             let (r_type, bias) = (self.number)(kind, instruction).ok_or_else(|| error("has no form in ELF"))?;
-            let (mut r_sym, mut r_addend) = (symbols.used(symbol), addend + bias);
+            let (mut r_sym, start) =
+                if kind == Reloc::Call { symbols.callee(object, symbol) } else { (symbols.used(symbol), 0) };
+            let mut r_addend = start + addend + bias;
             if self.is_anchor(kind) {
                 anchors.extend([Some(instruction >> 7 & 31), None].map(|to| ((kind, symbol, addend, to), next_label)));
                 next_label += 1;

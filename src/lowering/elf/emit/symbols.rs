@@ -73,6 +73,21 @@ impl Symbols {
         self.indices[id.index()][1]
     }
 
+    /// The symbol and addend through which the object calls this function.
+    ///
+    /// The loader may bind an exported name to another image's function. A call by way of the section cannot be led
+    /// astray, while the function's address, which goes by the name, stays the same in every image.
+    pub fn callee(&self, object: &Object, id: SymbolId) -> (u32, i64) {
+        match object.symbol(id) {
+            Symbol { binding: Binding::Global, kind: SymbolKind::Function, place: Some(place), .. }
+                if object.sections[place.section].comdat.is_none() =>
+            {
+                (Self::section(place.section), place.offset as i64)
+            }
+            _ => (self.used(id), 0),
+        }
+    }
+
     pub fn first_label(&self, section: usize) -> u32 {
         self.first_labels.get(section).copied().unwrap_or(0)
     }

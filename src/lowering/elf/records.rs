@@ -1,0 +1,65 @@
+//! What neutral objects that came by way of `-k object` or `-k static` say in their record sections.
+
+use object::elf;
+use object::read::elf::SectionHeader as _;
+use rayon::prelude::*;
+
+use super::program::Program;
+use super::read::LE;
+use super::read::object::Object;
+use crate::exports::directive;
+use crate::exports::version_script::Assignment;
+use crate::lowering::link::inputs::Origin;
+use crate::lowering::link::job::Job;
+use crate::lowering::neutral::Import;
+use crate::lowering::neutral::record::{Record, SECTION};
+use crate::model::error::Result;
+use crate::model::export::Export;
+
+/// Each record, with its object's place in the program.
+pub struct Records(Vec<(usize, Record)>);
+
+impl Records {
+    pub fn read(job: &Job<'_>, program: &Program<'_>) -> Result<Self> {
+        // What a directly lowered object says has travelled beside it, and -r passes the sections on.
+        let is_read = |object: &Object<'_>| object.file.origin != Origin::Neutral && !program.shape.relocatable;
+        let objects = program.objects.par_iter().enumerate().filter(|(_, object)| is_read(object));
+        let found: Vec<_> = objects.filter_map(|(at, object)| Some((at, object, section(object)?))).collect();
+        let decode = |(at, object, section): (_, &Object<'_>, _)| {
+            Ok((at, Record::decode(object.file, object.table(section)?, job.target)?))
+        };
+        found.into_iter().map(decode).collect::<Result<_>>().map(Self)
+    }
+
+    pub fn imports(&self) -> impl Iterator<Item = &Import> {
+        self.0.iter().flat_map(|(_, record)| &record.imports)
+    }
+
+    /// Has the objects count as the neutral ones that they were, and adds their exports to the link's.
+    ///
+    /// To other linkers those are visible symbols, so what would hide them there does so here.
+    pub fn adopt(self, job: &Job<'_>, program: &mut Program<'_>, exports: &mut Vec<Export>) -> Result<()> {
+        if self.0.is_empty() {
+            return Ok(());
+        }
+        let script = job.version_script()?;
+        for (at, record) in self.0 {
+            let file = &mut program.objects[at].file;
+            file.origin = Origin::Neutral;
+            if !file.is_member_of(&job.plan.excluded_archives) {
+                // objcopy may have renamed a symbol since, or made it local.
+                let is_global = |export: &Export| program.names.find(export.name.as_bytes()).is_some();
+                let is_visible = |export: &Export| script.assign(export.name.as_bytes()) != Some(Assignment::Local);
+                exports.extend(record.exports.into_iter().filter(|export| is_global(export) && is_visible(export)));
+            }
+        }
+        *exports = directive::merge(std::mem::take(exports))?;
+        Ok(())
+    }
+}
+
+fn section(object: &Object<'_>) -> Option<usize> {
+    object.headers.iter().rposition(|header| {
+        header.sh_flags(LE).contains(elf::SHF_EXCLUDE) && object.section_name(header) == Some(SECTION.as_bytes())
+    })
+}
