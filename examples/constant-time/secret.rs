@@ -1,4 +1,4 @@
-//! The same library as `secret.c`. The mark covers one object, so the crate is compiled as one.
+//! The same library as `secret.c`.
 #![no_std]
 
 use core::arch::{asm, global_asm};

@@ -1,13 +1,21 @@
 //! Constant time: the mark that an object carries, and the two cells that tell a runtime about it.
 //!
-//! A format passes its definitions through `is_mark` and `refuse_global`, names each marked object to `Job::mark`,
-//! and then defines the `cells`. It leaves marked code unrelaxed, and tells `Map::rewrite` of what it had to change.
+//! A format passes its definitions through `is_mark` and `refuse_global`, its objects through `spread`, and then
+//! defines the `cells`. Where a marked object's function gives way to another object's copy, it marks that copy. It
+//! leaves marked code unrelaxed, and tells `Map::rewrite` of what it had to change.
 
 use std::fmt::Display;
+use std::path::Path;
 
+use foldhash::HashSet;
+use object::{BinaryFormat, Object as _, ObjectSymbol as _, SymbolSection};
+use rayon::prelude::*;
+
+use super::link::inputs::File;
 use super::link::job::Job;
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
+use crate::model::target::Kind;
 
 /// Spelled so in every format: it takes no underscore where C names do.
 pub const MARK: &str = "__mach_needs_dit";
@@ -47,8 +55,72 @@ pub fn refuse_global(file: impl Display, name: &[u8]) -> Result<()> {
     Err(Error::input(file, problem))
 }
 
+/// Extends each mark to the whole of its Rust crate, and tells the job of every object that is then marked.
+///
+/// rustc cuts a crate into codegen units as it pleases, and the mark lands in one. Nothing need refer to that one, so it
+/// counts even if it stays in its archive. `objects` are those that the link has taken, of all its `files`.
+pub fn spread<'a, 'o>(job: &mut Job<'_>, files: &[File<'a>], objects: impl Iterator<Item = (File<'a>, &'o mut bool)>) {
+    let objects: Vec<_> = objects.map(|(file, is_marked)| (file, Crate::of(file), is_marked)).collect();
+    let units = || objects.iter().filter_map(|(file, home, is_marked)| Some((file, (*home)?, **is_marked)));
+    let mut marked: HashSet<_> = units().filter(|&(.., is_marked)| is_marked).map(|(_, home, _)| home).collect();
+    let in_doubt: HashSet<_> = units().map(|(_, home, _)| home).filter(|home| !marked.contains(home)).collect();
+    if !in_doubt.is_empty() {
+        let taken: HashSet<_> = units().map(|(file, ..)| file.bytes.as_ptr() as usize).collect();
+        let is_left_out = |file: &&File<'_>| !taken.contains(&(file.bytes.as_ptr() as usize));
+        let is_wanted = |file: &&File<'_>| Crate::of(**file).is_some_and(|home| in_doubt.contains(&home));
+        let left_out = files.par_iter().filter(is_left_out).filter(is_wanted);
+        for &file in left_out.filter(|file| holds_mark(file.bytes)).collect::<Vec<_>>() {
+            marked.extend(Crate::of(file));
+            if job.plan.kind == Kind::Object {
+                job.warn(format_args!(
+                    "the output lacks its crate's constant-time mark, since nothing needs {file}; take the whole archive"
+                ));
+            }
+        }
+    }
+    for (file, home, is_marked) in objects {
+        *is_marked |= home.is_some_and(|home| marked.contains(&home));
+        if *is_marked {
+            job.mark(file);
+        }
+    }
+}
+
+/// What the codegen units of one crate have in common. rustc names each `STEM.UNIT.rcgu.o`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Crate<'a> {
+    /// Their archive, or else their folder.
+    place: &'a Path,
+    stem: &'a [u8],
+}
+
+impl<'a> Crate<'a> {
+    fn of(file: File<'a>) -> Option<Self> {
+        let path = file.member.unwrap_or(file.path.as_os_str().as_encoded_bytes()).strip_suffix(b".rcgu.o")?;
+        let stem = path.rsplit(|byte| b"/\\".contains(byte)).next()?.split(|&byte| byte == b'.').next()?;
+        Some(Self { place: if file.member.is_some() { file.path } else { file.path.parent()? }, stem })
+    }
+}
+
+/// For a member that the link does not take, and so has no cause to refuse.
+fn holds_mark(bytes: &[u8]) -> bool {
+    let is_it = |symbol: object::Symbol<'_, '_>| {
+        symbol.section() == SymbolSection::Absolute && symbol.name_bytes() == Ok(MARK.as_bytes())
+    };
+    object::File::parse(bytes).is_ok_and(|object| match object.format() {
+        BinaryFormat::Wasm => object.section_by_name(MARK).is_some(),
+        _ => object.symbols().any(is_it),
+    })
+}
+
 /// The cells that an image defines: those that are 1, and those that an input refers to.
-pub fn cells(job: &Job<'_>, is_referred_to: impl Fn(&str) -> bool) -> Vec<Cell> {
+pub fn cells(job: &mut Job<'_>, is_referred_to: impl Fn(&str) -> bool) -> Vec<Cell> {
+    if job.plan.require_timing_mode && job.marked().is_empty() {
+        job.warn(format_args!(
+            "the timing mode is required, but no object in the link is marked; define {MARK} in the code that \
+             handles secrets, and do not strip it before the link"
+        ));
+    }
     let facts = CELLS.into_iter().zip([!job.marked().is_empty(), job.plan.require_timing_mode]);
     let wanted = facts.filter(|&(name, holds)| holds || is_referred_to(name));
     wanted.map(|(name, holds)| Cell { name, bytes: if holds { &[1] } else { &[0] } }).collect()

@@ -50,6 +50,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     definitions::choose(&mut program)?;
     runtime::loosen_personality(&mut program);
     imports::check(job, &program, &inputs.imports)?;
+    timing::mark(job, &mut program, &inputs.files);
     timing::define_cells(job, &mut program)?;
     if !program.shape.relocatable {
         boundaries::define(&mut program);

@@ -33,7 +33,7 @@ pub type Shorten = fn(&Spot<'_, '_, '_>) -> Result<Option<Edit>, Refusal>;
 pub struct Spot<'s, 'i, 'a> {
     pub image: &'s Image<'i, 'a>,
     pub object: &'s Object<'a>,
-    piece: PieceId,
+    pub piece: PieceId,
     pub relocation: &'a Rela,
     pub next: Option<&'a Rela>,
     pub code: Around<'a>,
@@ -184,7 +184,7 @@ fn edit_object<'a>(store: &'a Store, all: &[Vec<Shrunk>], object: &mut Object<'a
         let piece = &mut object.contents.pieces[shrunk.piece.index as usize];
         (piece.bytes, piece.size) = (store.keep(shrunk.bytes.clone()), shrunk.bytes.len() as u64);
         (piece.relocations, piece.align) = (keep(store, &shrunk.relocations), shrunk.align);
-        if object.is_marked {
+        if object.marks(&object.contents.pieces[shrunk.piece.index as usize]) {
             object.contents.trimmed.extend(shrunk.cuts.iter().map(|&(_, at)| (shrunk.piece, at)));
         }
     }

@@ -1,23 +1,78 @@
-//! The constant-time cells, as pieces of the linker's own object, and the audit of marked code.
+//! Which code is marked as constant-time, the cells, and the audit of marked code.
 
+use foldhash::HashSet;
 use object::elf;
+use object::read::elf::Sym as _;
+use rayon::prelude::*;
 
 use super::detours::{self, Detour};
 use super::image::Image;
 use super::program::Program;
 use super::read::LE;
+use super::read::object::Object;
 use super::read::pieces::Piece;
 use super::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::ids::PieceId;
+use crate::lowering::link::inputs::File;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::map::Map;
-use crate::lowering::timing::{CELLS, MARK, cells, refuse_global};
+use crate::lowering::timing::{CELLS, MARK, cells, refuse_global, spread};
 use crate::model::error::Result;
 use crate::model::names::text;
 
+impl Object<'_> {
+    /// Whether one of its pieces asks for data-independent timing.
+    #[inline]
+    pub fn marks(&self, piece: &Piece<'_>) -> bool {
+        self.is_marked || self.contents.marked_copies.binary_search(&piece.section).is_ok()
+    }
+
+    /// Whether one of its pieces may be rewritten where that is only an optimisation.
+    #[inline]
+    pub fn relaxes(&self, piece: &Piece<'_>) -> bool {
+        self.relax && !self.marks(piece)
+    }
+}
+
+/// Settles which code is marked, once each name has its definition.
+pub fn mark<'a>(job: &mut Job<'_>, program: &mut Program<'a>, files: &[File<'a>]) {
+    spread(job, files, program.objects.iter_mut().map(|object| (object.file, &mut object.is_marked)));
+    let mut copies = Vec::new();
+    for object in program.objects.iter().filter(|object| object.is_marked) {
+        for (_, id) in object.globals_ids().filter(|&(index, _)| !object.syms[index].is_undefined(LE)) {
+            if let Place::Piece(kept) = program.globals[id.index()].place
+                && !program.object(kept).is_marked
+                && program.piece(kept).is(elf::SHF_EXECINSTR)
+            {
+                copies.push((kept.object, program.piece(kept).section));
+            }
+        }
+    }
+    if copies.is_empty() {
+        return;
+    }
+    for (object, section) in copies {
+        program.objects[object.index()].contents.marked_copies.push(section);
+    }
+    program.objects.par_iter_mut().filter(|it| !it.contents.marked_copies.is_empty()).for_each(mark_whole_groups);
+}
+
+/// A function's cold part lies in another section of its group.
+fn mark_whole_groups(object: &mut Object<'_>) {
+    let sections = &mut object.contents.marked_copies;
+    let copies: HashSet<_> = sections.iter().copied().collect();
+    for members in object.groups.iter().map(|group| group.members.iter().map(|section| section.get(LE))) {
+        if members.clone().any(|section| copies.contains(&section)) {
+            sections.extend(members);
+        }
+    }
+    sections.sort_unstable();
+    sections.dedup();
+}
+
+/// The cells are pieces of the linker's own object.
 pub fn define_cells(job: &mut Job<'_>, program: &mut Program<'_>) -> Result<()> {
     refuse_definitions(program)?;
-    program.objects.iter().filter(|object| object.is_marked).for_each(|object| job.mark(object.file));
     if program.shape.relocatable {
         return Ok(());
     }
@@ -51,11 +106,12 @@ fn refuse_definitions(program: &Program<'_>) -> Result<()> {
 /// Tells the map of all that was done to marked code, besides filling in its fields.
 pub fn list_rewrites(image: &Image<'_, '_>, map: &mut Map) -> Result<()> {
     let program = image.program;
+    let has_marked_code = |object: &Object<'_>| object.is_marked || !object.contents.marked_copies.is_empty();
     let mut rewrites: Vec<(PieceId, u64, String)> = Vec::new();
-    for object in program.objects.iter().filter(|object| object.is_marked && !program.shape.relocatable) {
+    for object in program.objects.iter().filter(|it| has_marked_code(it) && !program.shape.relocatable) {
         let loaded =
             object.pieces().filter(|&(id, it)| it.is(elf::SHF_ALLOC) && !it.is_frames && image.sections.has(id));
-        for (id, piece) in loaded {
+        for (id, piece) in loaded.filter(|(_, piece)| object.marks(piece)) {
             image.rules.each(id, piece.relocations, |relocation, decision| {
                 let offset = relocation.r_offset.get(LE);
                 let change = match detours::thunk(image, id, offset, decision) {
@@ -77,7 +133,7 @@ pub fn list_rewrites(image: &Image<'_, '_>, map: &mut Map) -> Result<()> {
     }
     for branch in image.sections.list.iter().flat_map(|section| &section.stand_ins) {
         if let Detour::StandIn(id, offset) = branch.target
-            && program.object(id).is_marked
+            && program.object(id).marks(program.piece(id))
         {
             rewrites.push((id, offset, "this instruction is run from a thunk, for erratum 843419".into()));
         }

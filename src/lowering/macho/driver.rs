@@ -12,7 +12,7 @@ use super::scan::{IMPORTS, Tables};
 use super::sections::Sections;
 use super::unwind::Unwind;
 use super::write::{self, Contents};
-use super::{binding, collect, definitions, libraries, listings, read, resolve, supplied, thunks};
+use super::{binding, collect, definitions, libraries, listings, read, resolve, supplied, thunks, timing};
 use crate::dwarf::compress::Compression;
 use crate::lowering::archive;
 use crate::lowering::link::ids::PerPiece;
@@ -45,6 +45,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     let requests = Requests::new(job, &inputs.exports)?;
     let (mut program, providers) = resolve::take_files(job, arch, &mut inputs, &conventions, &requests)?;
     definitions::choose(&mut program, &providers)?;
+    timing::mark(job, &mut program, &inputs.files);
     supplied::define(job, &mut program, &requests)?;
     binding::bind(job, &mut program, &requests, &providers)?;
     job.lap("bind");

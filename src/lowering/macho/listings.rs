@@ -52,7 +52,7 @@ fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
             let (object, piece) = program.object_and_piece(member.piece);
             map.piece(address + member.offset, member.size, object.file, object.section_of(piece).name);
             map.symbols(symbols.remove(&member.piece).unwrap_or_default());
-            if object.is_marked {
+            if piece.is_marked {
                 thunked(&mut map, image, id, member);
             }
         }

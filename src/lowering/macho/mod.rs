@@ -39,5 +39,6 @@ mod supplied;
 mod symbol;
 mod symtab;
 mod thunks;
+mod timing;
 mod unwind;
 mod write;

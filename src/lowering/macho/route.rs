@@ -51,7 +51,7 @@ pub fn route(
         }
         SlotLoad | SlotPage | SlotOffset if symbol.is(Flags::THREAD_LOCAL) => return Err(Refusal::ThreadLocal),
         SlotLoad | SlotPage | SlotOffset | ThreadLoad | ThreadPage | ThreadOffset
-            if !is_elsewhere && !object.is_marked =>
+            if !is_elsewhere && !piece.is_marked =>
         {
             Route::Bypass
         }

@@ -75,7 +75,6 @@ fn boundaries(program: &mut Program<'_>) -> Result<()> {
 }
 
 fn cells(job: &mut Job<'_>, program: &mut Program<'_>) {
-    program.objects.iter().filter(|object| object.is_marked).for_each(|object| job.mark(object.file));
     let spelled = |name: &str| format!("_{name}").into_bytes();
     let is_used = |name: &str| program.names.find(&spelled(name)).is_some_and(|id| program.symbol(id).is(Flags::USED));
     for cell in timing::cells(job, is_used) {

@@ -12,7 +12,7 @@ use super::program::{Program, Symbol};
 use super::resolve::Resolved;
 use super::sections::Sections;
 use super::{collect, comdat, definitions, delay, guard, imports, listings, manifest, pseudo, read, report, resolve};
-use super::{resources, supplied, thread_locals, thunks, write};
+use super::{resources, supplied, thread_locals, thunks, timing, write};
 use crate::dwarf::compress::Compression;
 use crate::exports::pe::library;
 use crate::exports::pe::table::Table;
@@ -59,6 +59,7 @@ fn link_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, mut resolved: Res
     let program = &mut program;
     comdat::select(program);
     definitions::choose(program, &resolved)?;
+    timing::mark(program);
     let exports = Exports::bind(job, program, &mut resolved.requests)?;
     job.lap("bind");
 

@@ -46,7 +46,9 @@ pub fn map(job: &mut Job<'_>, image: Image<'_, '_>) -> Result<()> {
             let is_passed = |it: &&Listed<'_>| (it.section, it.offset.into()) < (section.number, member.end());
             let inside = std::iter::from_fn(|| symbols.next_if(is_passed)).filter(|it| it.section == section.number);
             map.symbols(inside.map(|symbol| (start + u64::from(symbol.offset), 0, symbol.name)).collect());
-            for branch in thunks::short_branches(image, section, member).filter(|_| object.is_marked) {
+            for branch in
+                thunks::short_branches(image, section, member).filter(|_| program.piece(member.piece).is_marked)
+            {
                 let site = report::site(program, member.piece, (branch.offset - member.offset) as u32);
                 map.rewrite(start + branch.offset, site, "the branch goes through a thunk");
             }

@@ -36,5 +36,6 @@ mod supplied;
 mod symtab;
 mod thread_locals;
 mod thunks;
+mod timing;
 pub mod values;
 mod write;

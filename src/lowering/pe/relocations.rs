@@ -146,7 +146,7 @@ impl Image<'_, '_> {
         };
         match cure {
             // Marked code has to stay as it was compiled.
-            Cure::Rewritten if program.object(id).is_marked => Err(Fault::Constant),
+            Cure::Rewritten if program.piece(id).is_marked => Err(Fault::Constant),
             Cure::Rewritten => Ok(()),
             Cure::Needless => apply(bytes, false),
             Cure::Impossible if program.allows_undefined() => apply(bytes, false),

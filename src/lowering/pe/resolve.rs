@@ -168,9 +168,6 @@ impl<'a> Gather<'_, 'a> {
                     _ => self.is_defined[id.index()] = true,
                 }
             }
-            if object.is_marked {
-                self.job.mark(object.file);
-            }
             for directive in std::mem::take(&mut object.directives) {
                 self.found.requests.add(self.job, object.file, directive)?;
             }
@@ -229,6 +226,11 @@ impl<'a> Gather<'_, 'a> {
         self.found.unmet = self.unmet().collect();
         let Self { job, inputs, mut resolver, opener, mut found, stated: (mut imports, stated), .. } = self;
         found.import_names = resolver.mention(&stated.definitions().collect::<Vec<_>>(), Role::Defines)?;
+        let objects = resolver.taken_mut().iter_mut().filter_map(|taken| match &mut taken.contents {
+            Opened::Object(object) => Some((object.file, &mut object.is_marked)),
+            _ => None,
+        });
+        timing::spread(job, &inputs.files, objects);
         let names = resolver.names();
         let is_used =
             |name: &str| [b"", SLOT_PREFIX].iter().any(|it| names.find(&[it, name.as_bytes()].concat()).is_some());

@@ -10,7 +10,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::timing::{self, Cell};
 use crate::model::error::{Error, Result};
 
-pub fn define(job: &Job<'_>, module: &mut Module, inputs: &Inputs<'_>) -> Result<()> {
+pub fn define(job: &mut Job<'_>, module: &mut Module, inputs: &Inputs<'_>) -> Result<()> {
     for Cell { name, bytes: &[value] } in timing::cells(job, |_| true) {
         let is_cell = |item: &Item| item.linkage() == Some(LinkageType::Import) && item.name() == name.as_bytes();
         let Some(index) = module.items.iter().position(is_cell) else { continue };

@@ -1,12 +1,13 @@
 //! Keeps what each entry point says about itself true, now that it reaches into other modules.
 
+use std::collections::BTreeSet;
+
 use indexmap::{IndexMap, IndexSet};
 use rspirv::grammar::OperandKind as Kind;
 use rspirv::spirv::{Op, StorageClass};
 
-use super::collect::reach;
 use super::grammar::{Instruction, VERSION_1_4, Word};
-use super::module::{Item, Module};
+use super::module::{Homes, Item, Module};
 use crate::lowering::link::inputs::Inputs;
 use crate::lowering::link::report::{Finding, Wording, refuse_duplicates};
 use crate::model::error::Result;
@@ -33,10 +34,15 @@ pub fn list_interfaces(module: &mut Module) {
             && (module.version >= VERSION_1_4 || matches!(class, Some(StorageClass::Input | StorageClass::Output)))
     };
     let (homes, items) = (module.homes(), module.items.iter().enumerate());
-    let variables: Vec<_> = items.clone().filter(|(_, item)| is_listed(&item.head)).collect();
+    let variables = items.clone().filter(|(_, item)| is_listed(&item.head)).map(|(index, _)| index);
+    let ways = ways_to(module, &homes, variables.collect());
     let relist = |(index, entry): (usize, &Item)| {
-        let is_reached = reach(module, &homes, &[index]);
-        let reached = variables.iter().filter(|(index, _)| is_reached(*index)).map(|(_, item)| item.head.at(1));
+        let (mut reached, mut waiting) = (BTreeSet::new(), vec![index]);
+        while let Some(from) = waiting.pop() {
+            waiting.extend(ways[from].iter().filter(|&&to| reached.insert(to)));
+        }
+        let heads = reached.into_iter().map(|index| &module.items[index].head);
+        let reached = heads.filter(|head| is_listed(head)).map(|head| head.at(1));
         let listed: IndexSet<_> = entry.head.ids().skip(1).chain(reached).collect();
         let start = entry.head.words.iter().enumerate().filter(|(at, word)| *at < 2 || !word.is_id());
         let interface = listed.into_iter().map(|value| Word { kind: Kind::IdRef, value });
@@ -45,4 +51,20 @@ pub fn list_interfaces(module: &mut Module) {
     for (index, words) in Vec::from_iter(items.filter(|(_, item)| item.head.op == Op::EntryPoint).map(relist)) {
         module.items[index].head.words = words;
     }
+}
+
+/// By item: those that it needs and that lead to one of the `goals`. Entry points share much that leads to none.
+fn ways_to(module: &Module, homes: &Homes<'_>, mut goals: Vec<usize>) -> Vec<Vec<usize>> {
+    let mut users = vec![Vec::new(); module.items.len()];
+    for (index, item) in module.items.iter().enumerate() {
+        item.needs().filter_map(|id| homes.index(id)).for_each(|used| users[used].push(index));
+    }
+    let mut ways = vec![Vec::new(); module.items.len()];
+    while let Some(goal) = goals.pop() {
+        for user in std::mem::take(&mut users[goal]) {
+            ways[user].push(goal);
+            goals.push(user);
+        }
+    }
+    ways
 }

@@ -32,6 +32,7 @@ pub fn take_files<'a>(job: &mut Job<'a>, inputs: &mut Inputs<'a>) -> Result<Prog
 
     discard(plan, &mut objects)?;
     supplied::define_boundaries(job, &mut objects, &names);
+    timing::spread(job, &inputs.files, objects.iter_mut().map(|object| (object.file, &mut object.is_marked)));
     supplied::define_cells(job, &mut objects, &names);
     let winners = Winners::choose(names.all().len(), objects.len(), |file| claims(&objects[file]));
     let options = &plan.wasm;

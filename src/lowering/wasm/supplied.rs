@@ -106,7 +106,6 @@ pub fn bounded<'a>(piece: &Piece<'a>) -> Option<&'a str> {
 
 /// Defines the constant-time cells.
 pub fn define_cells<'a>(job: &mut Job<'a>, objects: &mut [Object<'a>], names: &Names<'a>) {
-    objects.iter().filter(|object| object.is_marked).for_each(|object| job.mark(object.file));
     for cell in timing::cells(job, |name| names.find(name.as_bytes()).is_some()) {
         let piece = Piece { traits: Traits::RETAINED, ..Piece::new(Space::Data, ".rodata", cell.bytes) };
         match names.find(cell.name.as_bytes()) {

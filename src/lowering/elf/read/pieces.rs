@@ -39,6 +39,8 @@ pub struct Contents<'a> {
     pub fdes: Vec<Fde<'a>>,
     pub properties: Properties,
     pub attributes: &'a [u8],
+    /// The sections whose functions were kept in place of a marked object's. Sorted.
+    pub marked_copies: Vec<u32>,
     /// In marked code, where padding was taken out.
     pub trimmed: Vec<(PieceId, u64)>,
     pub wants_executable_stack: bool,

@@ -123,7 +123,7 @@ impl<'r, 'a> Rules<'r, 'a> {
             Operand::Paired => return self.paired(object, piece, relocation, decision),
             Operand::Size => Value::Size,
             Operand::Tls(model) => self.thread_local(object, piece, relocation, model, decision)?,
-            Operand::BlockOffset if self.relaxes_tls(object) => Value::ThreadOffset,
+            Operand::BlockOffset if self.relaxes_tls(object, piece) => Value::ThreadOffset,
             Operand::BlockOffset => Value::BlockOffset,
             _ if is_thread_local && symbol.place != Place::Undefined => return Err(Refusal::ThreadLocal),
             Operand::Call if symbol.is(Traits::PREEMPTIBLE) => Value::Entry(Table::Stub),
@@ -133,7 +133,9 @@ impl<'r, 'a> Rules<'r, 'a> {
                 return Err(Refusal::SlotAddend);
             }
             Operand::Slot => {
-                match self.may_bypass_slot(object, &symbol) && self.relax(piece, relocation, Goal::Direct, decision) {
+                match self.may_bypass_slot(object, piece, &symbol)
+                    && self.relax(piece, relocation, Goal::Direct, decision)
+                {
                     true => Value::Address,
                     false => Value::Entry(Table::Address),
                 }
@@ -230,10 +232,10 @@ impl<'r, 'a> Rules<'r, 'a> {
     }
 
     #[inline(always)]
-    fn may_bypass_slot(&self, object: &Object<'_>, symbol: &Symbol) -> bool {
+    fn may_bypass_slot(&self, object: &Object<'_>, piece: &Piece<'_>, symbol: &Symbol) -> bool {
         // An executable that relocates itself runs some code before its slots are filled.
         let is_required = self.program.shape.movable && !self.program.shape.loaded;
-        let is_wanted = is_required || (object.relax && self.is_all_near);
+        let is_wanted = is_required || (object.relaxes(piece) && self.is_all_near);
         is_wanted && !symbol.is(Traits::PREEMPTIBLE) && !symbol.is_constant() && !symbol.is_indirect()
     }
 
@@ -247,8 +249,8 @@ impl<'r, 'a> Rules<'r, 'a> {
     }
 
     /// With no loader there is nothing to call, so the dynamic models have to go.
-    fn relaxes_tls(&self, object: &Object<'_>) -> bool {
-        !self.program.shape.shared && (object.relax || !self.program.shape.loaded)
+    fn relaxes_tls(&self, object: &Object<'_>, piece: &Piece<'_>) -> bool {
+        !self.program.shape.shared && (object.relaxes(piece) || !self.program.shape.loaded)
     }
 
     fn thread_local(
@@ -275,8 +277,8 @@ impl<'r, 'a> Rules<'r, 'a> {
         let best = model.in_executable(symbol.is(Traits::PREEMPTIBLE));
         if model != Model::LocalExec
             && best != model
-            && self.relaxes_tls(object)
-            && (object.relax || model.is_dynamic())
+            && self.relaxes_tls(object, piece)
+            && (object.relaxes(piece) || model.is_dynamic())
         {
             if self.relax(piece, relocation, Goal::Tls(best), decision) {
                 model = best;

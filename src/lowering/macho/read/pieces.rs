@@ -61,6 +61,8 @@ pub struct Piece {
     pub align: Align,
     /// Whether it holds a symbol that is never to be collected.
     pub is_kept: bool,
+    /// Whether it asks for data-independent timing.
+    pub is_marked: bool,
 }
 
 pub fn is_zeroed(flags: SectionFlags) -> bool {
@@ -317,6 +319,6 @@ impl<'a> Object<'a> {
 impl Piece {
     fn new(section: usize, Range { start, end }: Range<u32>, align: Align) -> Self {
         let (size, section) = (end - start, section as u32);
-        Self { start, size, relocations: 0..0, first_frame: u32::MAX, section, align, is_kept: false }
+        Self { start, size, relocations: 0..0, first_frame: u32::MAX, section, align, is_kept: false, is_marked: false }
     }
 }

@@ -42,6 +42,8 @@ pub struct Piece<'a> {
     pub selection: pe::ComdatSelection,
     /// Whether a symbol names the COMDAT.
     pub has_leader: bool,
+    /// Whether it asks for data-independent timing.
+    pub is_marked: bool,
     /// The list of the pieces that live and die with this one, and the next in the list that this one is in.
     pub first_follower: u32,
     pub next_follower: u32,
@@ -105,6 +107,7 @@ impl<'a> Piece<'a> {
             edge: Edge::Inside,
             selection: pe::ComdatSelection(0),
             has_leader: false,
+            is_marked: false,
             first_follower: END,
             next_follower: END,
             first_frame: END,

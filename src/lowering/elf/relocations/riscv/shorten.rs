@@ -18,7 +18,7 @@ pub fn shorten(spot: &Spot<'_, '_, '_>) -> Result<Option<Edit>, Refusal> {
     let is_permit =
         |next: &Rela| next.r_type(LE, false) == elf::R_RISCV_RELAX && next.r_offset == spot.relocation.r_offset;
     Ok(match kind {
-        _ if !spot.object.relax || !spot.next.is_some_and(is_permit) => None,
+        _ if !spot.object.relaxes(spot.image.program.piece(spot.piece)) || !spot.next.is_some_and(is_permit) => None,
         elf::R_RISCV_CALL | elf::R_RISCV_CALL_PLT => call(spot),
         elf::R_RISCV_TPREL_HI20 | elf::R_RISCV_TPREL_ADD if is_near_thread_pointer(spot) => {
             Some(Edit::new(4, &[], elf::R_RISCV_NONE))
