@@ -45,7 +45,7 @@
 //! | map code to lines | [`Line`], [`Unit`] | [`UnitId`], [`Language`] |
 //! | show values in a debugger | [`Type`], [`Variable`] | [`TypeId`], [`Encoding`], [`Member`], [`Location`], [`Scope`] |
 //! | find a thread-local | [`TlsAccess`] | [`TlsModel`] |
-//! | link | [`Link`], [`Linked`] | [`Dialect`], to take another linker's arguments |
+//! | link | [`Link`], [`Linked`] | [`Dialect`], to take another linker's arguments; [`Mapping`], to map large inputs |
 //! | adjust a link | [`Settings`] | [`Kind`], [`Format`], [`Linkage`], [`CodeModel`], [`Compression`], [`TlsPolicy`] |
 //! | learn what went wrong | [`Error`] | [`Warning`] |
 //! | look into a finished file | [`inspect`] | |
@@ -67,6 +67,7 @@ mod tls;
 
 pub use dwarf::compress::Compression;
 pub use lowering::dialect::Dialect;
+pub use lowering::files::Mapping;
 pub use lowering::outcome::Linked;
 pub use lowering::request::Link;
 pub use lowering::settings::{Settings, TlsPolicy};

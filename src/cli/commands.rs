@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
@@ -46,18 +47,31 @@ enum Command {
     Completions(completions::Arguments),
 }
 
+/// The library protects what it reads, but never learns of the `@file`s of these commands.
+pub fn check_products<'p>(products: impl IntoIterator<Item = &'p PathBuf>, read: &[PathBuf]) -> Result<(), Failure> {
+    let read: Vec<_> = read.iter().filter(|path| path.is_file()).filter_map(|path| path.canonicalize().ok()).collect();
+    let is_read = |path: &&PathBuf| !read.is_empty() && path.canonicalize().is_ok_and(|path| read.contains(&path));
+    products.into_iter().find(is_read).map_or(Ok(()), |path| {
+        Err(Failure::new(1, format!("{}: it is both an input and a product; write to another path", path.display())))
+    })
+}
+
 pub fn run(args: Vec<OsString>) -> Result<(), Failure> {
-    let args = Dialect::Gnu.expand(args)?;
+    let (args, argument_files) = Dialect::Gnu.expand_with_paths(args)?;
     let parsed = Command::command()
-        .try_get_matches_from(std::iter::once("downhaul".into()).chain(args))
+        .try_get_matches_from(std::iter::once("downhaul".into()).chain(args.iter().cloned()))
         .and_then(|matches| Ok((Command::from_arg_matches(&matches)?, matches)));
     match parsed {
         Ok((Command::Link(arguments), matches)) => {
-            arguments.run(matches.subcommand_matches("link").unwrap_or(&matches))
+            arguments.run(matches.subcommand_matches("link").unwrap_or(&matches), &argument_files)
         }
-        Ok((Command::Dump(arguments), _)) => arguments.run(),
+        Ok((Command::Dump(arguments), _)) => {
+            check_products(&arguments.rewrite, &argument_files).and_then(|()| arguments.run())
+        }
         Ok((Command::Exports(arguments), _)) => arguments.run(),
-        Ok((Command::Header(arguments), _)) => arguments.run(),
+        Ok((Command::Header(arguments), _)) => {
+            check_products(&arguments.output, &argument_files).and_then(|()| arguments.run())
+        }
         Ok((Command::Verify(arguments), _)) => arguments.run(),
         Ok((Command::Diff(arguments), _)) => arguments.run(),
         Ok((Command::Targets, _)) => print(catalog::targets()),
@@ -66,6 +80,12 @@ pub fn run(args: Vec<OsString>) -> Result<(), Failure> {
         Err(page) if !page.use_stderr() => print(page.to_string()),
         Err(page) if page.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
             Err(Failure::new(1, format!("name a command\n\n{page}")))
+        }
+        Err(error) if error.kind() == ErrorKind::InvalidUtf8 => {
+            let odd: Vec<_> =
+                args.iter().filter(|arg| arg.to_str().is_none()).map(|arg| arg.to_string_lossy()).collect();
+            let way_out = "a linker's dialect takes any bytes for a library's name or a run path";
+            Err(Failure::new(1, format!("only a file's path may be other than UTF-8 ({}); {way_out}", odd.join(", "))))
         }
         Err(error) => {
             // The library may have found a value valid, but not built.

@@ -7,8 +7,8 @@ use clap::Args;
 use downhaul::Error;
 use downhaul::inspect::Dump;
 
-use crate::link::start_threads;
 use crate::report::{Failure, is_standard_output, print};
+use crate::{fatal, threads};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -32,13 +32,13 @@ pub struct Arguments {
     decode: bool,
     /// Write the file back from its model, and print nothing unless another flag asks
     #[arg(long, value_name = "OUT")]
-    rewrite: Option<PathBuf>,
+    pub rewrite: Option<PathBuf>,
 }
 
 impl Arguments {
     pub fn run(self) -> Result<(), Failure> {
-        start_threads(None)?;
-        let dump = Dump::file(self.file).decode(self.decode);
+        threads::start(None)?;
+        let dump = Dump::file(self.file).mapped(fatal::mapping()).decode(self.decode);
         match &self.rewrite {
             Some(path) if is_standard_output(path) => print(dump.rewrite()?)?,
             Some(path) => dump.rewrite_to(path)?,

@@ -6,8 +6,8 @@ use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use downhaul::inspect::{Carrier, Interface};
 
-use crate::link::start_threads;
 use crate::report::{Failure, is_standard_output, print, remark};
+use crate::{fatal, threads};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -24,7 +24,7 @@ pub struct Exports {
 
 impl Exports {
     pub fn run(self) -> Result<(), Failure> {
-        let exports = Interface::file(self.library).exports()?;
+        let exports = interface(self.library).exports()?;
         print(if self.json { exports.to_json() } else { exports.to_string() })
     }
 }
@@ -41,7 +41,7 @@ pub struct Header {
     library: PathBuf,
     /// Write the header to a file, in place of printing it
     #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    pub output: Option<PathBuf>,
     /// Print JSON: the header, and what became of each export
     #[arg(long)]
     json: bool,
@@ -49,7 +49,7 @@ pub struct Header {
 
 impl Header {
     pub fn run(self) -> Result<(), Failure> {
-        let header = Interface::file(self.library).header()?;
+        let header = interface(self.library).header()?;
         let file = self.output.filter(|path| !is_standard_output(path));
         file.iter().try_for_each(|path| header.write_to(path))?;
         match (self.json, file) {
@@ -81,7 +81,7 @@ pub struct Verify {
 
 impl Verify {
     pub fn run(self) -> Result<(), Failure> {
-        start_threads(None)?;
+        threads::start(None)?;
         let carrier = Carrier::verify_file(self.carrier)?;
         if self.json { print_within(&carrier.summary_json(), self.max_bytes) } else { print(carrier.to_string()) }
     }
@@ -112,8 +112,8 @@ pub struct Diff {
 
 impl Diff {
     pub fn run(self) -> Result<(), Failure> {
-        start_threads(None)?;
-        let delta = Interface::file(self.old).diff(&Interface::file(self.new))?;
+        threads::start(None)?;
+        let delta = interface(self.old).diff(&interface(self.new))?;
         delta.warnings().iter().for_each(|warning| remark(format_args!("warning: {warning}")));
         if self.json { print_within(&delta.to_json(), self.max_bytes) } else { print(delta.to_string()) }?;
         match (delta.exports.removed.len(), delta.exports.changed.len()) {
@@ -123,6 +123,10 @@ impl Diff {
             _ => Ok(()),
         }
     }
+}
+
+fn interface(path: PathBuf) -> Interface {
+    Interface::file(path).mapped(fatal::mapping())
 }
 
 fn byte_limit() -> RangedU64ValueParser {

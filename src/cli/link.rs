@@ -7,14 +7,9 @@ use std::path::{Path, PathBuf};
 use clap::{Arg, ArgMatches, Args};
 use downhaul::{Link, Linked, Settings};
 
-use crate::report::{Failure, print, remark};
+use crate::report::{Failure, StandardOutput, remark};
 use crate::settings::Flags;
-
-/// More would only use up the machine's threads.
-const MAX_THREADS: usize = 256;
-
-/// Demangling recurses as deep as a name nests.
-const STACK_SIZE: usize = 8 << 20;
+use crate::{commands, fatal, threads};
 
 const AFTER_HELP: &str = "\
 An argument @FILE stands for the arguments in that file, quoted as for GNU ld.
@@ -52,7 +47,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(self, matches: &ArgMatches) -> Result<(), Failure> {
+    pub fn run(self, matches: &ArgMatches, argument_files: &[PathBuf]) -> Result<(), Failure> {
         // Files and libraries arrive in separate lists, but their order decides which definition wins.
         type Add = fn(Link, OsString) -> Link;
         let placed = |id, names: Vec<OsString>, add: Add| {
@@ -66,7 +61,12 @@ impl Arguments {
             None => inputs.into_iter().fold(Link::new(self.settings.into()), |link, (_, name, add)| add(link, name)),
         };
 
-        let linked = write(&link, self.threads)?;
+        let mut products = Vec::new();
+        let link =
+            link.configure(|it| products.extend([&it.output, &it.interface, &it.map, &it.carrier].map(Clone::clone)));
+        commands::check_products(products.iter().flatten(), argument_files)?;
+
+        let linked = write(link, self.threads)?;
         for input in linked.marked_inputs().filter(|_| self.verbose) {
             remark(format_args!("marked as constant-time: {input}"));
         }
@@ -106,32 +106,12 @@ fn planned(path: &Path, mut flags: Settings) -> Result<Link, Failure> {
     Ok(link)
 }
 
-/// The calling thread joins the pool, and Windows gives a program's first thread only 1 MiB of stack.
-pub fn with_deep_stack(run: fn() -> Result<(), Failure>) -> Result<(), Failure> {
-    if !cfg!(windows) {
-        return run();
-    }
-    let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(run);
-    let thread = thread.map_err(|error| Failure::new(3, format!("no thread can be started: {error}")))?;
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-}
-
-pub fn start_threads(threads: Option<NonZeroUsize>) -> Result<(), Failure> {
-    let threads = threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.min(MAX_THREADS)).stack_size(STACK_SIZE);
-    pool.use_current_thread()
-        .build_global()
-        .map_err(|error| Failure::new(3, format!("no thread can be started: {error}; try --threads=1")))
-}
-
 /// Runs a link on threads of its own, and prints what it has to say.
-pub fn write(link: &Link, threads: Option<NonZeroUsize>) -> Result<Linked, Failure> {
-    start_threads(threads)?;
-    let linked = link.write()?;
+pub fn write(link: Link, threads: Option<NonZeroUsize>) -> Result<Linked, Failure> {
+    threads::start(threads)?;
+    let linked = link.mapped(fatal::mapping()).write_printing(StandardOutput)?;
     for warning in linked.warnings() {
         remark(format_args!("warning: {warning}"));
     }
-    linked.files().try_for_each(|(_, bytes)| print(bytes))?;
-    print(linked.listing())?;
     Ok(linked)
 }

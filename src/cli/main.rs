@@ -4,23 +4,22 @@ mod catalog;
 mod commands;
 mod completions;
 mod dump;
+mod fatal;
 mod interface;
 mod link;
 mod report;
 mod settings;
+mod threads;
 
 use std::ffi::OsString;
 
 use downhaul::{Dialect, Link};
 use report::Failure;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() {
-    survive_file_size_limit();
+    fatal::handle_signals();
     // Unwinding removes any unfinished output, and the panic has already said where it was.
-    let outcome = std::panic::catch_unwind(|| link::with_deep_stack(run))
+    let outcome = std::panic::catch_unwind(|| threads::with_deep_stack(run))
         .unwrap_or_else(|_| Err(Failure::new(2, "internal error: a fault of downhaul's own; please report it")));
     std::process::exit(outcome.map_or_else(Failure::report, |()| 0));
 }
@@ -41,15 +40,6 @@ fn run() -> Result<(), Failure> {
     let Some(dialect) = dialect else { return commands::run(args) };
     let link = Link::from_args(dialect, args)?;
     report::print(link.banner())?;
-    link::write(&link, link.threads()).map(drop)
-}
-
-/// By default a write past `ulimit -f` kills the process, which would leave an unfinished file and no message.
-#[allow(unsafe_code)]
-fn survive_file_size_limit() {
-    // SAFETY: ignoring a signal installs no handler, and no other thread has started.
-    #[cfg(unix)]
-    unsafe {
-        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-    }
+    let threads = link.threads();
+    link::write(link, threads).map(drop)
 }

@@ -12,7 +12,7 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(status: u8, message: impl Display) -> Self {
-        Self { status, message: message.to_string() }
+        Self { status, message: escaped(message) }
     }
 
     /// Says why, and gives the status.
@@ -24,7 +24,7 @@ impl Failure {
 
 impl From<downhaul::Error> for Failure {
     fn from(error: downhaul::Error) -> Self {
-        Self::new(error.exit_status(), error)
+        Self { status: error.exit_status(), message: error.to_string() }
     }
 }
 
@@ -33,15 +33,35 @@ pub fn is_standard_output(path: &Path) -> bool {
     path == "-"
 }
 
-/// Writes to standard output. A reader that has left, as `head` does, is no failure.
-pub fn print(text: impl AsRef<[u8]>) -> Result<(), Failure> {
-    let mut out = io::stdout().lock();
-    match out.write_all(text.as_ref()).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Failure::new(3, format!("standard output: {error}")))
-        }
-        _ => Ok(()),
+/// Standard output, where a reader that has left, as `head` does, is no failure.
+pub struct StandardOutput;
+
+impl Write for StandardOutput {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        unless_unread(io::stdout().write_all(bytes)).map(|()| bytes.len())
     }
+
+    fn flush(&mut self) -> io::Result<()> {
+        unless_unread(io::stdout().flush())
+    }
+}
+
+fn unless_unread(outcome: io::Result<()>) -> io::Result<()> {
+    outcome.or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}
+
+pub fn print(text: impl AsRef<[u8]>) -> Result<(), Failure> {
+    let printed = StandardOutput.write_all(text.as_ref()).and_then(|()| StandardOutput.flush());
+    printed.map_err(|error| Failure::new(3, format!("standard output: {error}")))
+}
+
+/// For the program's own messages, which may quote an argument. The library escapes its own.
+pub fn escaped(text: impl Display) -> String {
+    let mut out = String::new();
+    for letter in text.to_string().chars() {
+        if "\n'\"\\".contains(letter) { out.push(letter) } else { out.extend(letter.escape_debug()) }
+    }
+    out
 }
 
 /// Writes a line to standard error in one piece, so that parallel builds do not interleave it.

@@ -3,27 +3,31 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::files::{self, Store};
+use super::files::{Staged, Store};
 use super::link::job::Job;
-use super::plan::{Plan, Source};
+use super::link::protected::Protected;
+use super::plan::Plan;
 use super::{elf, macho, pe, spirv, wasm};
-use crate::model::error::{Result, Warning};
+use crate::model::error::{Error, Result, Warning};
 use crate::model::target::{Format, Kind};
 
 /// Where a link's products go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Destination {
-    /// To the plan's paths, each replaced in one step once all are whole. The path `-` stands for memory.
+    /// To `Report::staged`, on their way to the plan's paths. The path `-` stands for memory.
     Files,
     /// To `Report::products`.
     Memory,
 }
 
 /// What a link has to say for itself.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Report {
     /// What did not go to a file: the output, then its companions, each with the path that the plan gave it.
     pub products: Vec<Product>,
+    /// The rest: whole, but not yet in their places.
+    pub staged: Vec<Staged>,
+    pub protected: Protected,
     pub warnings: Vec<Warning>,
     /// What `Plan::listings` asked for, for standard output.
     pub listing: String,
@@ -41,14 +45,23 @@ pub struct Product {
 
 /// Links, on the threads of the caller's pool.
 pub fn run(plan: &Plan, store: &Store, destination: Destination) -> Result<Report> {
+    let outcome = link(plan, store, destination);
+    // An input that changed is the cause of whatever else went wrong.
+    store.check_unchanged().and(outcome)
+}
+
+fn link(plan: &Plan, store: &Store, destination: Destination) -> Result<Report> {
     let mut job = Job::new(plan, store, destination);
     attempt(&mut job)?;
     if job.forecast.has_failed() {
         job = job.restarted();
         attempt(&mut job)?;
     }
+    if plan.map.as_ref().is_some_and(|path| !job.has_staged(path)) {
+        job.warn("--map writes nothing here, since the output is its one input and nothing is laid out; leave it out");
+    }
     if let Some(path) = &plan.listings.dependency_file {
-        job.stage_bytes(path, make_rule(&plan.output, &store.paths()).as_bytes())?;
+        job.stage_bytes(path, &make_rule(&plan.output, &store.paths())?)?;
     }
     job.finish()
 }
@@ -67,28 +80,31 @@ fn attempt(job: &mut Job<'_>) -> Result<()> {
     }
 }
 
-/// Whether the link has read the file at a product's path, and would lose it.
-pub fn would_lose_input(plan: &Plan, store: &Store, path: &Path) -> bool {
-    let inputs = plan.inputs.iter().filter_map(|input| match &input.source {
-        Source::File(path) => Some(path),
-        _ => None,
-    });
-    let mut named = inputs.chain(&plan.def_files).chain(&plan.layout).chain(&plan.version_scripts);
-    plan.argument_files.iter().any(|file| files::is_same(file, path))
-        || store.has_opened(path)
-            && match plan.kind {
-                // These hold all of their inputs.
-                Kind::Object | Kind::Static if path == plan.output => false,
-                // A search may have come upon the library's earlier self.
-                Kind::Shared if path == plan.output => named.any(|input| files::is_same(input, path)),
-                _ => true,
-            }
+/// Each input also gets an empty rule, so that make goes on when one has been deleted.
+fn make_rule(output: &Path, inputs: &[&Path]) -> Result<Vec<u8>> {
+    let inputs = inputs.iter().map(|input| make_word(input)).collect::<Result<Vec<_>>>()?;
+    let mut rule = make_word(output)?;
+    rule.push(b':');
+    inputs.iter().for_each(|input| rule.extend(b" \\\n ".iter().chain(input)));
+    rule.push(b'\n');
+    inputs.iter().for_each(|input| rule.extend(b"\n".iter().chain(input).chain(b":\n")));
+    Ok(rule)
 }
 
-/// Each input also gets an empty rule, so that make goes on when one has been deleted.
-fn make_rule(output: &Path, inputs: &[&Path]) -> String {
-    let quote = |path: &Path| path.display().to_string().replace(' ', "\\ ").replace('#', "\\#").replace('$', "$$");
-    let needs: String = inputs.iter().map(|input| format!(" \\\n {}", quote(input))).collect();
-    let empty: String = inputs.iter().map(|input| format!("\n{}:\n", quote(input))).collect();
-    format!("{}:{needs}\n{empty}", quote(output))
+/// A path as make and Ninja read it.
+fn make_word(path: &Path) -> Result<Vec<u8>> {
+    let (mut word, mut backslashes) = (Vec::new(), 0);
+    for &byte in path.as_os_str().as_encoded_bytes() {
+        match byte {
+            b'\n' => return Err(Error::input(path.display(), "a dependency file cannot hold this name; rename it")),
+            // Backslashes are themselves, except before a blank.
+            b' ' | b'\t' => word.extend(std::iter::repeat_n(b'\\', backslashes + 1)),
+            b'#' => word.push(b'\\'),
+            b'$' => word.push(b'$'),
+            _ => {}
+        }
+        word.push(byte);
+        backslashes = if byte == b'\\' { backslashes + 1 } else { 0 };
+    }
+    Ok(word)
 }

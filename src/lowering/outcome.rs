@@ -29,10 +29,12 @@ impl Linked {
     }
 
     /// Writes the files at their paths, taken from a folder that exists. Each is replaced in one step, and a failure
-    /// changes none.
+    /// changes none. As for [`Link::write`](crate::Link::write), a file that the link has read is not replaced.
     pub fn write_to(&self, folder: impl AsRef<Path>) -> Result<()> {
         let stage = |it: &Product| Staged::whole(&folder.as_ref().join(&it.path), &it.bytes, it.executable);
-        files::commit(self.report.products.iter().map(stage).collect::<Result<_>>()?, |_| false).map(drop)
+        let staged = self.report.products.iter().map(stage).collect::<Result<_>>()?;
+        let output = self.files().next().map(|(path, _)| folder.as_ref().join(path));
+        files::commit(staged, |path| self.report.protected.would_lose(path, output.as_deref() == Some(path)))
     }
 
     /// What the link did as asked, but may not be what was meant.

@@ -1,13 +1,15 @@
 //! The public way to ask for a link.
 
 use std::ffi::OsString;
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::dialect::{Dialect, Invocation};
 use super::driver::{self, Destination, Report};
-use super::files::{self, Store};
+use super::files::{self, Mapping, Store};
 use super::interface::carrier;
 use super::interface::plan::StatedPlan;
 use super::outcome::Linked;
@@ -17,7 +19,6 @@ use crate::model::error::{Error, Result};
 use crate::model::export::Export;
 use crate::model::object::Object;
 use crate::model::target::{Format, Kind, Linkage, Target};
-use crate::model::text::without_bom;
 
 /// A link to run: its settings, and its inputs in order.
 ///
@@ -51,12 +52,14 @@ pub struct Link {
     /// What the settings and inputs add to, if the link came from a dialect's arguments.
     invocation: Option<Invocation>,
     inputs: Vec<Source>,
+    plan_file: Option<PathBuf>,
+    mapping: Option<Mapping>,
 }
 
 impl Link {
     /// A link with these settings and no inputs.
     pub fn new(settings: Settings) -> Self {
-        Self { settings, stem: None, invocation: None, inputs: Vec::new() }
+        Self { settings, stem: None, invocation: None, inputs: Vec::new(), plan_file: None, mapping: None }
     }
 
     /// A link whose output is named as the target's own tools would name it: `libdemo.a` for a static `demo`.
@@ -74,7 +77,10 @@ impl Link {
         Self::named(name, Kind::Bin)
     }
 
-    /// The link that another linker's arguments ask for, less the program's name. It reads any `@file` at once.
+    /// The link that another linker's arguments ask for, less the program's name.
+    ///
+    /// It reads any `@file` at once, and the variables of the environment that that linker reads: `LD_RUN_PATH` and
+    /// `LD_LIBRARY_PATH`, `LIB`, or `ZERO_AR_DATE`.
     ///
     /// Inputs and settings may be added to it.
     ///
@@ -104,14 +110,14 @@ impl Link {
     /// # Ok::<(), downhaul::Error>(())
     /// ```
     pub fn from_plan(json: impl AsRef<[u8]>) -> Result<Self> {
-        let json = serde_json::from_slice(without_bom(json.as_ref())).map_err(|error| Error::record("plan", error))?;
-        Ok(Self::stated(&StatedPlan::parse(json)?))
+        Ok(Self::stated(&StatedPlan::read(json.as_ref())?))
     }
 
     /// Like [`from_plan`](Self::from_plan), for a file. Its relative paths start from the current folder.
     pub fn from_plan_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Self::from_plan(files::read(path)?).map_err(|error| Error::input(path.display(), error))
+        let link = Self::from_plan(files::read(path)?).map_err(|error| Error::input(path.display(), error))?;
+        Ok(Self { plan_file: Some(path.into()), ..link })
     }
 
     pub(super) fn stated(plan: &StatedPlan) -> Self {
@@ -163,6 +169,11 @@ impl Link {
         self.input(Source::Library(name.into()))
     }
 
+    /// Maps the large inputs, in place of reading them.
+    pub fn mapped(self, mapping: Mapping) -> Self {
+        Self { mapping: Some(mapping), ..self }
+    }
+
     /// What [a dialect's arguments](Self::from_args) ask to see before the link, such as the version. After `--help`
     /// or `--version`, running the link does nothing.
     pub fn banner(&self) -> &str {
@@ -176,14 +187,28 @@ impl Link {
 
     /// Links into memory, and writes no file.
     pub fn run(&self) -> Result<Linked> {
-        self.link(Destination::Memory)
+        self.link(Destination::Memory).map(Linked::new)
     }
 
     /// Links into the output's path. Each file is replaced in one step, and a failed link changes none.
     ///
     /// A file whose path is `-` is meant for standard output, so it is left in [`Linked::files`] for the caller to print.
     pub fn write(&self) -> Result<Linked> {
-        self.link(Destination::Files)
+        self.write_printing(io::sink())
+    }
+
+    /// Like [`write`](Self::write), with a writer that stands for standard output.
+    ///
+    /// It gets the files whose path is `-` and then the [listing](Linked::listing). If it fails, no file is replaced.
+    pub fn write_printing(&self, mut out: impl Write) -> Result<Linked> {
+        let mut report = self.link(Destination::Files)?;
+        let printed = report.products.iter().try_for_each(|product| out.write_all(&product.bytes));
+        let printed = printed.and_then(|()| out.write_all(report.listing.as_bytes())).and_then(|()| out.flush());
+        printed.map_err(|source| Error::Io { path: "standard output".into(), source })?;
+        let start = Instant::now();
+        files::put_in_place(std::mem::take(&mut report.staged))?;
+        report.times.push(("replace", start.elapsed()));
+        Ok(Linked::new(report))
     }
 
     fn input(mut self, source: Source) -> Self {
@@ -191,24 +216,26 @@ impl Link {
         self
     }
 
-    fn link(&self, destination: Destination) -> Result<Linked> {
-        let Some(plan) = self.plan()? else { return Ok(Linked::new(Report::default())) };
+    fn link(&self, destination: Destination) -> Result<Report> {
+        let Some(plan) = self.plan()? else { return Ok(Report::default()) };
+        let idle = self.settings.idle(&plan);
         let is_macho = plan.format == Format::Macho;
         let outcome = match (&self.settings.carrier, self.settings.max_bytes) {
-            (None, None) => driver::run(&plan, &Store::default(), destination),
+            (None, None) => driver::run(&plan, &Store::new(self.mapping), destination),
             (None, Some(_)) => Err(Error::usage("--max-bytes limits a carrier; add --carrier, or leave it out")),
             (Some(path), _) if self.invocation.is_none() => carrier::link(&self.settings, plan, path, destination),
             (Some(_), _) => Err(Error::unsupported("a carrier of a link from a dialect's arguments is not built")),
         };
         let outcome = outcome.map_err(Error::escaped);
         let mut report = outcome.map_err(|error| if is_macho { error.without_underscores() } else { error })?;
+        report.warnings.splice(..0, idle);
         if let Some(invocation) = &self.invocation {
             report.warnings.retain(|_| !invocation.hide_warnings);
             if invocation.list_times {
                 report.listing.extend(report.times.iter().map(|(phase, time)| format!("{phase}: {time:.1?}\n")));
             }
         }
-        Ok(Linked::new(report))
+        Ok(report)
     }
 
     /// There is none if the arguments only ask a question.
@@ -223,8 +250,24 @@ impl Link {
         if plan.inputs.is_empty() {
             return Err(Error::usage("no input files; name at least one"));
         }
+        plan.argument_files.extend(self.plan_file.clone());
+        check_name(&plan)?;
         Ok(Some(plan))
     }
+}
+
+/// A dylib's and a DLL's clients find it by the name that it states, which is by default that of its file.
+fn check_name(plan: &Plan) -> Result<()> {
+    let way_out = match plan.format {
+        _ if plan.kind != Kind::Shared || plan.name.is_some() || !files::is_descriptor(&plan.output) => return Ok(()),
+        Format::Macho if !plan.macho.bundle => "--name, or ld64's -install_name",
+        Format::Coff if plan.def_files.is_empty() => "--name, or LIBRARY in a .def file",
+        _ => return Ok(()),
+    };
+    let output = plan.output.display();
+    Err(Error::usage(format!(
+        "the library goes to {output}, so it has no name to be found by; state one with {way_out}"
+    )))
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::plan::{Input, Mode, Source};
 use crate::model::error::{Error, Result};
-use crate::model::text::{Class, Scanner, Syntax, Token, decode};
+use crate::model::text::{Class, Scanner, Syntax, Token, decode_paths};
 
 const SYNTAX: Syntax = Syntax {
     marks: &["(", ")", "{", "}", ",", ";"],
@@ -38,7 +38,7 @@ pub struct Script {
 /// Reads an input that is nothing else that a link knows. Its inputs inherit `mode`.
 pub fn parse(bytes: &[u8], file: &str, mode: Mode) -> Result<Script> {
     let foreign = || Error::input(file, "not an object, archive or script for this target; check it, or rebuild it");
-    let text = decode(bytes);
+    let (text, path) = decode_paths(bytes);
     if text.contains('\0') {
         return Err(foreign());
     }
@@ -52,6 +52,14 @@ pub fn parse(bytes: &[u8], file: &str, mode: Mode) -> Result<Script> {
         }
         is_script = true;
     }
+    for input in &mut script.inputs {
+        match &mut input.source {
+            Source::File(name) => *name = path(&name.to_string_lossy()).into(),
+            Source::Library(name) => *name = path(&name.to_string_lossy()),
+            _ => {}
+        }
+    }
+    script.search_dirs.iter_mut().for_each(|folder| *folder = path(&folder.to_string_lossy()).into());
     Ok(script)
 }
 

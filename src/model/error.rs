@@ -142,6 +142,14 @@ impl Error {
         self
     }
 
+    /// This error, unless its cause is that a compressor ran out of memory. zstd says so only in words.
+    pub(crate) fn unless_out_of_memory(self, cause: &io::Error) -> Self {
+        if cause.kind() == io::ErrorKind::OutOfMemory || cause.to_string().starts_with("Allocation error") {
+            return Self::Io { path: "a compressed section".into(), source: io::ErrorKind::OutOfMemory.into() };
+        }
+        self
+    }
+
     pub(crate) fn usage(message: impl Display) -> Self {
         Self::Usage { message: line(message) }
     }

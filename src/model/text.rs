@@ -1,9 +1,14 @@
 //! Text inputs: their bytes, their words and their numbers.
 
 use std::borrow::Cow;
+use std::ffi::OsString;
 use std::fmt::Display;
 
+use serde::de::DeserializeOwned;
+use serde_path_to_error::Segment;
+
 use super::error::{Error, Result};
+use super::names::os_string;
 
 /// The bytes of a text input that is not decoded, less the byte-order mark that some editors put first.
 pub fn without_bom(bytes: &[u8]) -> &[u8] {
@@ -29,6 +34,40 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
         Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
     };
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text }
+}
+
+/// Like `decode`, for a text that holds paths, with what turns a word of it into the path that its bytes spell.
+pub fn decode_paths(bytes: &[u8]) -> (String, fn(&str) -> OsString) {
+    let bytes = to_utf8(bytes);
+    if str::from_utf8(&bytes).is_ok() {
+        return (decode(&bytes).into(), |word| word.into());
+    }
+    // Each byte stands as the character of its number.
+    let text: String = bytes.iter().copied().map(char::from).collect();
+    (decode(text.as_bytes()).into(), |word| os_string(&word.chars().map(|letter| letter as u8).collect::<Vec<_>>()))
+}
+
+/// Reads a JSON document. An error names the place within it, or else `whole`.
+pub fn read_json<T: DeserializeOwned>(bytes: &[u8], whole: &str) -> Result<T> {
+    let bytes = to_utf8(bytes);
+    if bytes.trim_ascii().is_empty() {
+        return Err(Error::record(whole, "it is empty; make it again"));
+    } else if bytes.iter().take(2).any(|&byte| byte == 0) {
+        return Err(Error::record(whole, "it is not text; save it as UTF-8, or as UTF-16 with a byte-order mark"));
+    }
+    let mut reader = serde_json::Deserializer::from_slice(&bytes);
+    let document = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
+        let mut place = String::new();
+        // The last step is unknown where a key itself is at fault.
+        for step in error.path().iter().filter(|step| !matches!(step, Segment::Unknown)) {
+            let dot = if place.is_empty() || matches!(step, Segment::Seq { .. }) { "" } else { "." };
+            place += &format!("{dot}{step}");
+        }
+        let cut = if error.inner().is_eof() { "it is cut short: " } else { "" };
+        Error::record(if place.is_empty() { whole } else { &place }, format_args!("{cut}{}", error.inner()))
+    })?;
+    reader.end().map_err(|error| Error::record(whole, error))?;
+    Ok(document)
 }
 
 /// Whether a text input starts as a JSON object does.

@@ -10,12 +10,13 @@ use super::{Identity, Interface, Nature, parse_version, spelled, version_text};
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
 use crate::model::target::Arch;
-use crate::model::text::{decode, without_bom};
+use crate::model::text::{decode, to_utf8};
 
 const USUAL_VERSION: Version = Version(1 << 16);
 
 pub fn is_stub(bytes: &[u8]) -> bool {
-    let bytes = without_bom(bytes).trim_ascii_start();
+    let text = to_utf8(bytes);
+    let bytes = text.trim_ascii_start();
     // Writers sort the keys, or put the version first.
     let first_key = bytes.strip_prefix(b"{").map_or(&[][..], <[u8]>::trim_ascii_start);
     let keys = [r#""tapi_tbd_version""#, r#""main_library""#, r#""libraries""#];

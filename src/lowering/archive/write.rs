@@ -10,14 +10,12 @@ use object::{Object, ObjectSymbol};
 use crate::exports::pe::SLOT_PREFIX;
 use crate::lowering::wasm;
 use crate::model::error::{Error, Result};
+use crate::model::names::text;
 use crate::model::target::{System, Target};
-
-const NAME_SIZE: usize = 16;
-const HEADER_SIZE: usize = size_of::<object::archive::Header>();
 
 pub struct Member<'a> {
     /// A file's name, with no folder.
-    pub name: String,
+    pub name: Vec<u8>,
     pub bytes: &'a [u8],
 }
 
@@ -31,32 +29,31 @@ pub fn write(members: &[Member<'_>], target: Target) -> Result<Vec<u8>> {
         System::Windows | System::Uefi => ArchiveKind::Coff,
         _ => ArchiveKind::Gnu,
     };
-    let mut checked = members.iter().map(checked).collect::<Result<Vec<_>>>()?;
-    // The crate pads a short name by characters and not by bytes, so such a name is put in afterwards.
-    let is_awkward = |name: &str| kind != ArchiveKind::Darwin && name.len() < NAME_SIZE && !name.is_ascii();
-    for member in checked.iter_mut().filter(|member| is_awkward(&member.member_name)) {
-        member.member_name = "_".repeat(member.member_name.len());
-    }
+    let checked = members.iter().enumerate().map(checked).collect::<Result<Vec<_>>>()?;
     let mut archive = Cursor::new(Vec::new());
     write_archive_to_stream(&mut archive, &checked, kind, false, None)
         .map_err(|error| Error::usage(format!("the archive cannot be written: {error}")))?;
     let mut archive = archive.into_inner();
     let written = ArchiveFile::parse(&*archive).map_err(Error::internal)?.members().flatten();
-    let starts: Vec<_> = written.map(|member| member.file_range().0 as usize - HEADER_SIZE).collect();
-    for (member, start) in members.iter().zip(starts).filter(|(member, _)| is_awkward(&member.name)) {
-        archive[start..][..member.name.len()].copy_from_slice(member.name.as_bytes());
+    let starts: Vec<_> = written.map(|member| archive.element_offset(member.name().first()?)).collect();
+    for (member, start) in members.iter().zip(starts).filter(|(member, _)| !member.name.is_ascii()) {
+        let start = start.ok_or_else(|| Error::internal("an archive's member has lost its name"))?;
+        archive[start..][..member.name.len()].copy_from_slice(&member.name);
     }
     Ok(archive)
 }
 
 /// The writer's own errors do not say which member is at fault.
-fn checked<'a>(member: &Member<'a>) -> Result<NewArchiveMember<'a>> {
-    let name = &member.name;
+fn checked<'a>((index, member): (usize, &Member<'a>)) -> Result<NewArchiveMember<'a>> {
+    let (name, length) = (text(&member.name), member.name.len());
     if name.is_empty() || name.contains(['/', '\n', '\0']) {
-        return Err(Error::input(name.escape_debug(), "an archive's member cannot have this name; rename it"));
+        return Err(Error::input(name, "an archive's member cannot have this name; rename it"));
     }
-    definitions(member.bytes, &mut |_| Ok(())).map_err(|error| Error::input(name, format!("{error}; rebuild it")))?;
-    Ok(NewArchiveMember::new(member.bytes, &READER, name.clone()))
+    definitions(member.bytes, &mut |_| Ok(())).map_err(|error| Error::input(&name, format!("{error}; rebuild it")))?;
+    // The crate takes only UTF-8, and pads it by characters, so any name but ASCII is put in afterwards. Equal long
+    // names share their place, so each stand-in has a number.
+    let name = if name.is_ascii() { name.into() } else { format!("{index:*<length$}")[..length].to_owned() };
+    Ok(NewArchiveMember::new(member.bytes, &READER, name))
 }
 
 fn definitions(bytes: &[u8], each: &mut dyn FnMut(&[u8]) -> io::Result<()>) -> io::Result<bool> {

@@ -8,7 +8,7 @@ mod table;
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::plan::Plan;
 use crate::model::error::Result;
@@ -60,6 +60,14 @@ impl Dialect {
 
     /// Replaces each `@file` with the arguments in that file, read by this dialect's rules for quoting.
     pub fn expand(self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Vec<OsString>> {
+        self.expand_with_paths(args).map(|(args, _)| args)
+    }
+
+    /// Like [`expand`](Self::expand), and also gives the path of each `@file` that was read.
+    pub fn expand_with_paths(
+        self,
+        args: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Result<(Vec<OsString>, Vec<PathBuf>)> {
         let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
         match self {
             Self::Link => response::expand(args, link::split),
@@ -69,12 +77,17 @@ impl Dialect {
     }
 
     pub(crate) fn parse(self, args: Vec<OsString>) -> Result<Invocation> {
-        match self {
-            Self::Gnu => gnu::parse(&self.expand(args)?),
-            Self::Wasm => gnu::wasm::parse(&self.expand(args)?),
-            Self::Darwin => darwin::parse(&self.expand(args)?),
-            Self::Link => link::parse(&self.expand(args)?),
+        let (args, files) = self.expand_with_paths(args)?;
+        let mut invocation = match self {
+            Self::Gnu => gnu::parse(&args),
+            Self::Wasm => gnu::wasm::parse(&args),
+            Self::Darwin => darwin::parse(&args),
+            Self::Link => link::parse(&args),
+        }?;
+        if let Some(plan) = &mut invocation.plan {
+            plan.argument_files.extend(files);
         }
+        Ok(invocation)
     }
 }
 

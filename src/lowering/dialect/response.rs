@@ -7,7 +7,7 @@ use super::os_string;
 use crate::lowering::files;
 use crate::model::error::{Error, Result};
 use crate::model::limits::{MAX_NESTED_FILES, MAX_NESTING};
-use crate::model::text::without_bom;
+use crate::model::text::to_utf8;
 
 /// Cuts a file's text into arguments, or says what is wrong with it.
 pub type Split = fn(&[u8]) -> Result<Vec<OsString>, &'static str>;
@@ -15,10 +15,11 @@ pub type Split = fn(&[u8]) -> Result<Vec<OsString>, &'static str>;
 /// Apple's loader reads these; they name no file.
 const LOADER_PATHS: &[&str] = &["rpath", "loader_path", "executable_path"];
 
-pub fn expand(args: Vec<OsString>, split: Split) -> Result<Vec<OsString>> {
+/// Gives the arguments, and the files that they came from.
+pub fn expand(args: Vec<OsString>, split: Split) -> Result<(Vec<OsString>, Vec<PathBuf>)> {
     let mut expanded = Vec::with_capacity(args.len());
     let mut open = vec![args.into_iter()];
-    let mut files_read = 0;
+    let mut files_read = Vec::new();
     while let Some(innermost) = open.last_mut() {
         let Some(arg) = innermost.next() else {
             open.pop();
@@ -30,15 +31,15 @@ pub fn expand(args: Vec<OsString>, split: Split) -> Result<Vec<OsString>> {
             continue;
         };
         let refuse = |problem: &str| Error::input(arg.display(), problem);
-        files_read += 1;
         if open.len() > MAX_NESTING {
             return Err(refuse(&format!("@files nest past the limit of {MAX_NESTING}; does one name itself?")));
-        } else if files_read > MAX_NESTED_FILES {
+        } else if files_read.len() >= MAX_NESTED_FILES {
             return Err(refuse(&format!("there are more @files than the limit of {MAX_NESTED_FILES}; join some")));
         }
-        open.push(split(without_bom(&files::read(&path)?)).map_err(refuse)?.into_iter());
+        open.push(split(&to_utf8(&files::read(&path)?)).map_err(refuse)?.into_iter());
+        files_read.push(path);
     }
-    Ok(expanded)
+    Ok((expanded, files_read))
 }
 
 /// Blanks part arguments, either quote holds them together, and a backslash makes the next byte plain.
@@ -49,7 +50,7 @@ pub fn split_gnu(text: &[u8]) -> Result<Vec<OsString>, &'static str> {
     let mut bytes = (0..text.len()).filter(|&at| !text[at..].starts_with(b"\r\n")).map(|at| text[at]);
     while let Some(byte) = bytes.next() {
         match byte {
-            0 => return Err("not a list of arguments; save it as UTF-8 text"),
+            0 => return Err("not a list of arguments; save it as UTF-8 or UTF-16 text"),
             b'\\' => arg.get_or_insert_default().push(bytes.next().unwrap_or(byte)),
             _ if quote == Some(byte) => quote = None,
             b'"' | b'\'' if quote.is_none() => {
@@ -90,7 +91,7 @@ mod tests {
 
         write("outer", format!("\u{feff}a\r\n{:?}\r\nd", at("inner")));
         write("inner", "b\tc\n".into());
-        assert_eq!(expand("outer").unwrap(), ["a", "b", "c", "d", "@rpath/last"]);
+        assert_eq!(expand("outer").unwrap().0, ["a", "b", "c", "d", "@rpath/last"]);
         assert_refused(expand("gone"), 1, &["gone"]);
 
         write("loop", format!("{:?}", at("loop")));

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use model::{Part, Span};
 
-use super::files::{self, Staged, Store};
+use super::files::{self, Mapping, Staged, Store};
 use super::spirv::grammar::is_spirv;
 use crate::model::error::{Error, Result};
 use crate::model::limits::MAX_NESTING;
@@ -50,12 +50,13 @@ pub struct Dump {
     path: PathBuf,
     bytes: Option<Arc<Vec<u8>>>,
     decode: bool,
+    mapping: Option<Mapping>,
 }
 
 impl Dump {
     /// A dump of the file at a path.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), bytes: None, decode: false }
+        Self { path: path.into(), bytes: None, decode: false, mapping: None }
     }
 
     /// A dump of a file in memory, with the name that the dump and any error give it.
@@ -66,6 +67,11 @@ impl Dump {
     /// Sets whether to print lines and frames too, as a neutral object states them.
     pub fn decode(self, decode: bool) -> Self {
         Self { decode, ..self }
+    }
+
+    /// Maps the file, in place of reading it.
+    pub fn mapped(self, mapping: Mapping) -> Self {
+        Self { mapping: Some(mapping), ..self }
     }
 
     /// What kind of file it is: `elf`, `coff`, `macho`, `wasm`, `spirv` or `ar`.
@@ -96,7 +102,7 @@ impl Dump {
     pub fn rewrite_to(&self, path: impl AsRef<Path>) -> Result<()> {
         let executable = self.bytes.is_none() && files::is_executable(&self.path);
         let is_input = |path: &Path| self.bytes.is_none() && files::is_same(&self.path, path);
-        files::commit(vec![Staged::whole(path.as_ref(), &self.rewrite()?, executable)?], is_input).map(drop)
+        files::commit(vec![Staged::whole(path.as_ref(), &self.rewrite()?, executable)?], is_input)
     }
 
     fn print(&self, out: impl Write, write: impl Fn(&Part, &mut dyn Write) -> io::Result<()>) -> Result<()> {
@@ -109,14 +115,15 @@ impl Dump {
     }
 
     fn with_model<T>(&self, then: impl FnOnce(&Part) -> Result<T>) -> Result<T> {
-        let store = Store::default();
+        let store = Store::new(self.mapping);
         let bytes = self.bytes.as_ref().map_or_else(|| Ok::<_, Error>(store.open(&self.path)?.1), |bytes| Ok(bytes))?;
         let name = self.path.as_os_str().as_encoded_bytes();
         let path = printable(name);
-        let part = self.read(name, Span { at: 0, bytes }, &path, 0)?;
-        then(&part.ok_or_else(|| {
-            Error::input(path, "it is not an object, an image or an archive; `downhaul formats` lists those")
-        })?)
+        let unknown =
+            || Error::input(&path, "it is not an object, an image or an archive; `downhaul formats` lists those");
+        let outcome =
+            self.read(name, Span { at: 0, bytes }, &path, 0).and_then(|part| then(&part.ok_or_else(unknown)?));
+        store.check_unchanged().and(outcome)
     }
 
     /// Gives nothing for bytes of no known format. `path` names them in errors.

@@ -1,13 +1,17 @@
 //! The only module that touches the file system.
 
+mod contents;
+mod mapping;
 mod staged;
 mod store;
 mod temporary;
 
 use std::path::{Component, Path, PathBuf, Prefix};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
-pub use self::staged::{Staged, commit};
+pub use self::mapping::Mapping;
+pub use self::staged::{Staged, check_paths, commit, put_in_place};
 pub use self::store::Store;
 use crate::model::error::{Error, Result};
 
@@ -24,6 +28,10 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 
 pub fn is_file(path: &Path) -> bool {
     path.is_file()
+}
+
+pub fn size(path: &Path) -> Option<u64> {
+    path.metadata().ok().map(|metadata| metadata.len())
 }
 
 pub fn is_folder(path: &Path) -> bool {
@@ -48,6 +56,11 @@ pub fn is_executable(path: &Path) -> bool {
     path.metadata().is_ok_and(has_bit)
 }
 
+/// Whether the path stands for something that is already open, and so says nothing of the file's name.
+pub fn is_descriptor(path: &Path) -> bool {
+    path == STANDARD_OUTPUT || DESCRIPTORS.iter().any(|name| path.starts_with(name))
+}
+
 /// Whether the path names a device, a pipe or a descriptor, which is written to and never replaced.
 pub fn is_stream(path: &Path) -> bool {
     // Windows tells nothing about `NUL`, but spells it out as `\\.\NUL`.
@@ -69,11 +82,20 @@ pub fn lies_within(path: &Path, folder: &Path) -> bool {
     matches!((path.canonicalize(), folder.canonicalize()), (Ok(path), Ok(folder)) if path.starts_with(&folder))
 }
 
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn changed(path: &Path) -> Error {
+    Error::input(path.display(), "it changed while it was being read; try again once it is whole")
+}
+
 /// Naming a file that is not there is the user's mistake; any other refusal is the machine's.
 fn unreadable(path: &Path, source: io::Error) -> Error {
-    use io::ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
+    use io::ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound, UnexpectedEof};
     match source.kind() {
         NotFound => Error::input(path.display(), "no such file; check the path"),
+        UnexpectedEof => changed(path),
         // Each system has another answer for this.
         _ if path.is_dir() => Error::input(path.display(), "it is a directory; name a file"),
         NotADirectory | InvalidFilename | InvalidInput => Error::input(path.display(), source),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use super::temporary::{Temporary, replace_all};
-use super::{is_same, is_stream};
+use super::{Store, is_same, is_stream, lock};
 use crate::lowering::driver::{Destination, Product};
 use crate::lowering::link::output::reserve;
 use crate::model::error::{Error, Result};
@@ -50,13 +50,32 @@ impl Staged {
         staged.write_at(0, bytes).map(|()| staged)
     }
 
+    /// Tells the store's owner of a file that would be left behind if the process were to end at once.
+    pub fn announce(&self, store: &Store) {
+        if let (Some(mapping), Body::Temporary(file)) = (store.mapping, &self.body) {
+            file.name().into_iter().for_each(mapping.on_temporary);
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The product, if it is meant for memory.
+    pub fn into_product(self) -> std::result::Result<Product, Self> {
+        match self.body {
+            Body::Memory(bytes) => Ok(Product { path: self.path, bytes: whole(bytes), executable: self.executable }),
+            _ => Err(self),
+        }
+    }
+
     pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
         match &self.body {
             Body::Temporary(file) => {
                 file.write_at(offset, bytes).map_err(|source| Error::Io { path: self.path.clone(), source })
             }
             Body::Stream(all) | Body::Memory(all) => {
-                let mut all = all.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut all = lock(all);
                 let room = all.get_mut(offset as usize..offset as usize + bytes.len());
                 room.ok_or_else(|| Error::internal("a write lies past the output's end"))?.copy_from_slice(bytes);
                 Ok(())
@@ -65,15 +84,22 @@ impl Staged {
     }
 }
 
-/// Puts every product in its place, or none, and returns those that are in memory. `is_input` tells the files that
-/// must not be replaced.
-pub fn commit(staged: Vec<Staged>, is_input: impl Fn(&Path) -> bool) -> Result<Vec<Product>> {
+fn whole(bytes: Mutex<Vec<u8>>) -> Vec<u8> {
+    bytes.into_inner().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Puts every product in its place, or none. `is_input` tells the files that must not be replaced.
+pub fn commit(staged: Vec<Staged>, is_input: impl Fn(&Path) -> bool) -> Result<()> {
     check_paths(&staged, is_input)?;
-    let whole = |bytes: Mutex<Vec<u8>>| bytes.into_inner().unwrap_or_else(PoisonError::into_inner);
-    let (mut products, mut files) = (Vec::new(), Vec::new());
-    for Staged { path, executable, body } in staged {
+    put_in_place(staged)
+}
+
+/// The same, for products whose paths have been checked.
+pub fn put_in_place(staged: Vec<Staged>) -> Result<()> {
+    let mut files = Vec::new();
+    for Staged { path, body, .. } in staged {
         match body {
-            Body::Memory(bytes) => products.push(Product { path, bytes: whole(bytes), executable }),
+            Body::Memory(_) => {}
             // What a stream has taken cannot be called back, so no file changes until they have taken all.
             Body::Stream(bytes) => pour(&path, &whole(bytes)).map_err(|source| Error::Io { path, source })?,
             Body::Temporary(file) => files.push((path, file)),
@@ -81,10 +107,10 @@ pub fn commit(staged: Vec<Staged>, is_input: impl Fn(&Path) -> bool) -> Result<V
     }
     // The output goes last, so that a build tool that sees it changed finds its companions too.
     files.reverse();
-    replace_all(files).map(|()| products)
+    replace_all(files)
 }
 
-fn check_paths(staged: &[Staged], is_input: impl Fn(&Path) -> bool) -> Result<()> {
+pub fn check_paths(staged: &[Staged], is_input: impl Fn(&Path) -> bool) -> Result<()> {
     let files: Vec<_> = staged.iter().filter(|it| matches!(it.body, Body::Temporary(_))).map(|it| &*it.path).collect();
     for (index, &path) in files.iter().enumerate() {
         if files[..index].iter().any(|other| is_same(path, other)) {

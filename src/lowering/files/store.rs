@@ -1,38 +1,50 @@
 //! The inputs of one link.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::{fs, io};
 
-use memmap2::Mmap;
+use foldhash::HashMap;
+use rayon::prelude::*;
 
-use super::{is_same, unreadable};
+use super::contents::Contents;
+use super::{Mapping, changed, lock, unreadable};
 use crate::lowering::journal::{Recording, Replay};
 use crate::model::error::Result;
 
-/// A smaller file is read: that is as fast, and a process may hold only so many mappings.
-const SMALLEST_MAPPED: u64 = 16 << 10;
+/// Linux lets a process hold 65,530 mappings by default, and the threads and the allocator need some too.
+const MOST_MAPPED: usize = 60_000;
+
+/// The names in a folder, by their spelling in lower case.
+type Spellings = HashMap<OsString, OsString>;
 
 /// Owns the bytes that a link borrows, until it ends.
 #[derive(Default)]
 pub struct Store {
     opened: boxcar::Vec<(PathBuf, Contents)>,
+    /// Each path's place in `opened`. A file is read once, so that even a pipe gives the same bytes every time.
+    places: Mutex<HashMap<OsString, usize>>,
+    folders: Mutex<HashMap<PathBuf, Spellings>>,
     held: boxcar::Vec<(PathBuf, Arc<Vec<u8>>)>,
     texts: boxcar::Vec<String>,
+    pub(super) mapping: Option<Mapping>,
+    mapped: AtomicUsize,
     /// Notes each file that is read.
     pub recording: Option<Recording>,
     /// Stands in for the disk.
     pub replay: Option<Replay>,
 }
 
-enum Contents {
-    Mapped(Mmap),
-    Read(Vec<u8>),
-}
-
 impl Store {
+    pub fn new(mapping: Option<Mapping>) -> Self {
+        let mut store = Self::default();
+        store.mapping = mapping;
+        store
+    }
+
+    /// It never maps, since a carrier holds a copy of every file anyway.
     pub fn for_carrier(replay: Option<Replay>) -> Self {
         let mut store = Self::default();
         (store.recording, store.replay) = (Some(Recording::default()), replay);
@@ -46,11 +58,18 @@ impl Store {
     /// Finds a file as Windows' tools do: here, then in each folder, and with its name in any case if need be.
     pub fn find_in_any_case(&self, name: &Path, folders: &[PathBuf]) -> Option<PathBuf> {
         let paths = || [name.into()].into_iter().chain(folders.iter().map(|folder| folder.join(name)));
-        let respelled = |path: PathBuf| {
-            let (wanted, names) = (path.file_name()?, self.names_beside(&path)?.into_iter());
-            names.filter(|name| name.eq_ignore_ascii_case(wanted)).min().map(|name| path.with_file_name(name))
-        };
-        paths().find(|path| self.exists(path)).or_else(|| paths().find_map(respelled))
+        paths().find(|path| self.exists(path)).or_else(|| paths().find_map(|path| self.respelled(&path)))
+    }
+
+    fn respelled(&self, path: &Path) -> Option<PathBuf> {
+        let (wanted, mut folders) = (path.file_name()?.to_ascii_lowercase(), lock(&self.folders));
+        let spellings = folders.entry(path.parent()?.into()).or_insert_with_key(|folder| {
+            let mut names =
+                self.replay.as_ref().map(Replay::names).or_else(|| self.names_in(folder)).unwrap_or_default();
+            names.sort_unstable();
+            names.into_iter().rev().map(|name| (name.to_ascii_lowercase(), name)).collect()
+        });
+        spellings.get(&wanted).map(|name| path.with_file_name(name))
     }
 
     /// What a folder on the disk holds, unless it cannot be listed. One that is not there holds nothing.
@@ -61,25 +80,44 @@ impl Store {
         }
     }
 
-    fn names_beside(&self, path: &Path) -> Option<Vec<OsString>> {
-        self.replay.as_ref().map(Replay::names).or_else(|| self.names_in(path.parent()?))
-    }
-
     pub fn open(&self, path: &Path) -> Result<(&Path, &[u8])> {
         if let Some(replay) = &self.replay {
             let (path, bytes) = replay.read(path)?;
             return self.supply(path, bytes);
         }
-        let contents = Contents::of(path).map_err(|error| unreadable(path, error))?;
-        let (path, contents) = &self.opened[self.opened.push((path.into(), contents))];
+        let known = lock(&self.places).get(path.as_os_str()).copied();
+        let (path, contents) = &self.opened[known.map_or_else(|| self.add(path), Ok)?];
         self.noted(path, contents.bytes())
     }
 
-    /// Whether this file was opened, by any path.
-    pub fn has_opened(&self, path: &Path) -> bool {
-        let Ok(size) = path.metadata().map(|metadata| metadata.len()) else { return false };
-        // The size spares thousands of inputs the system calls.
-        self.opened.iter().any(|(_, (input, contents))| contents.bytes().len() as u64 == size && is_same(input, path))
+    fn add(&self, path: &Path) -> Result<usize> {
+        let may_map = || self.mapping.is_some() && self.mapped.fetch_add(1, Relaxed) < MOST_MAPPED;
+        let contents = Contents::of(path, may_map).map_err(|error| unreadable(path, error))?;
+        // Another thread may have opened it meanwhile.
+        Ok(*lock(&self.places).entry(path.into()).or_insert_with(|| {
+            if let (Some(mapping), Contents::Mapped(bytes, _)) = (self.mapping, &contents) {
+                (mapping.on_map)(path, bytes);
+            }
+            self.opened.push((path.into(), contents))
+        }))
+    }
+
+    /// Every file that was opened, with its bytes, in no fixed order.
+    pub fn files(&self) -> impl Iterator<Item = (&Path, &[u8])> {
+        self.opened.iter().map(|(_, (path, contents))| (path.as_path(), contents.bytes()))
+    }
+
+    /// Fails if a mapped file was written meanwhile, since nothing that was made of its bytes can then be trusted.
+    pub fn check_unchanged(&self) -> Result<()> {
+        let opened = self.opened.iter().map(|(_, file)| file);
+        let mapped: Vec<_> = opened.filter(|(_, contents)| matches!(contents, Contents::Mapped(..))).collect();
+        let changed_path = |(path, contents): &&(PathBuf, Contents)| contents.has_changed(path).then(|| path.clone());
+        // A command that reads one file may have no pool.
+        let first = match mapped.len() {
+            ..64 => mapped.iter().filter_map(changed_path).min(),
+            _ => mapped.par_iter().filter_map(changed_path).min(),
+        };
+        first.map_or(Ok(()), |path| Err(changed(&path)))
     }
 
     /// Takes an input that is already in memory.
@@ -114,7 +152,7 @@ impl Store {
 
     /// Every file that was opened, sorted.
     pub fn paths(&self) -> Vec<&Path> {
-        let mut paths: Vec<_> = self.opened.iter().map(|(_, (path, _))| path.as_path()).collect();
+        let mut paths: Vec<_> = self.files().map(|(path, _)| path).collect();
         paths.sort();
         paths.dedup();
         paths
@@ -127,10 +165,9 @@ impl Drop for Store {
     fn drop(&mut self) {
         #[cfg(target_os = "linux")]
         {
-            use rayon::prelude::*;
-            const PART: usize = 4 << 20;
+            use super::contents::PART;
             let maps = self.opened.iter().filter_map(|(_, (_, contents))| match contents {
-                Contents::Mapped(map) if map.len() >= PART / 16 => Some(map),
+                Contents::Mapped(map, _) if map.len() >= PART / 16 => Some(map),
                 _ => None,
             });
             let parts: Vec<_> = maps.flat_map(|map| (0..map.len()).step_by(PART).map(move |at| (map, at))).collect();
@@ -147,25 +184,40 @@ impl Drop for Store {
     }
 }
 
-impl Contents {
-    #[allow(unsafe_code)]
-    fn of(path: &Path) -> io::Result<Self> {
-        let mut file = File::open(path)?;
-        let metadata = file.metadata()?;
-        if metadata.is_file() && metadata.len() >= SMALLEST_MAPPED {
-            // SAFETY: sound unless another process rewrites the file in place during the link. No portable call
-            // prevents that, and reading every input instead would cost more than the rest of the link.
-            return unsafe { Mmap::map(&file) }.map(Self::Mapped);
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::testing::assert_refused;
+
+    #[test]
+    fn a_file_that_was_read_keeps_its_bytes_whatever_becomes_of_it() {
+        let folder = tempfile::tempdir().unwrap();
+        for size in [100_000, 9_000_001] {
+            let (path, store) = (folder.path().join("input"), Store::default());
+            let bytes: Vec<u8> = (0..size).map(|at| (at % 251) as u8).collect();
+            fs::write(&path, &bytes).unwrap();
+            let first = store.open(&path).unwrap().1;
+            fs::write(&path, "").unwrap();
+            assert!(first == bytes && store.open(&path).unwrap().1 == bytes);
+            store.check_unchanged().unwrap();
         }
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)?;
-        Ok(Self::Read(bytes))
     }
 
-    fn bytes(&self) -> &[u8] {
-        match self {
-            Self::Mapped(bytes) => bytes,
-            Self::Read(bytes) => bytes,
+    #[test]
+    #[cfg(unix)]
+    #[allow(unsafe_code)]
+    fn a_mapped_file_may_be_replaced_but_not_written() {
+        let folder = tempfile::tempdir().unwrap();
+        let [replaced, cut, new] = ["replaced", "cut", "new"].map(|name| folder.path().join(name));
+        // SAFETY: no mapped byte is read.
+        let store = Store::new(Some(unsafe { Mapping::new() }));
+        for path in [&replaced, &cut] {
+            fs::write(path, [7; 20_000]).unwrap();
+            store.open(path).unwrap();
         }
+        fs::write(&new, "other").and_then(|()| fs::rename(&new, &replaced)).unwrap();
+        store.check_unchanged().unwrap();
+        fs::write(&cut, "").unwrap();
+        assert_refused(store.check_unchanged(), 1, &["cut", "changed"]);
     }
 }

@@ -30,6 +30,10 @@ impl Temporary {
         Ok(Self { file, name })
     }
 
+    pub fn name(&self) -> Option<&Path> {
+        self.name.as_deref()
+    }
+
     /// Any number of threads may write at once.
     #[cfg(unix)]
     pub fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
@@ -67,12 +71,14 @@ pub fn replace_all(files: Vec<(PathBuf, Temporary)>) -> Result<()> {
     let (count, mut replaced) = (files.len(), Vec::<(PathBuf, Earlier)>::new());
     for (path, file) in files {
         let is_last = replaced.len() + 1 == count;
-        let earlier = if is_last { Earlier::NotKept } else { Earlier::keep(&path) };
-        if let Err(source) = file.replace(&path) {
-            replaced.into_iter().for_each(|(path, earlier)| earlier.restore(&path));
-            return Err(Error::Io { path, source });
+        let earlier = if is_last { Ok(Earlier::NotNeeded) } else { Earlier::keep(&path) };
+        match earlier.and_then(|earlier| file.replace(&path).map(|()| earlier)) {
+            Ok(earlier) => replaced.push((path, earlier)),
+            Err(source) => {
+                replaced.into_iter().for_each(|(path, earlier)| earlier.restore(&path));
+                return Err(Error::Io { path, source });
+            }
         }
-        replaced.push((path, earlier));
     }
     Ok(())
 }
@@ -82,16 +88,17 @@ enum Earlier {
     Nothing,
     /// Under a second name.
     Kept(TempPath),
-    /// It is not needed, or the file system has no hard links.
-    NotKept,
+    /// No later step can fail.
+    NotNeeded,
 }
 
 impl Earlier {
-    fn keep(path: &Path) -> Self {
-        match with_new_name(path, |name| fs::hard_link(path, name)) {
-            Ok(kept) => Self::Kept(kept.into_temp_path()),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Self::Nothing,
-            Err(_) => Self::NotKept,
+    fn keep(path: &Path) -> io::Result<Self> {
+        let linked = with_new_name(path, |name| fs::hard_link(path, name)).map(NamedTempFile::into_temp_path);
+        // Not every file system has hard links.
+        match linked.or_else(|_| copy_beside(path)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::Nothing),
+            kept => kept.map(Self::Kept),
         }
     }
 
@@ -100,9 +107,21 @@ impl Earlier {
         match self {
             Self::Nothing => _ = fs::remove_file(path),
             Self::Kept(kept) => _ = kept.persist(path),
-            Self::NotKept => {}
+            Self::NotNeeded => {}
         }
     }
+}
+
+/// The copy keeps the time too, by which a build tool judges it.
+fn copy_beside(path: &Path) -> io::Result<TempPath> {
+    let mut original = File::open(path)?;
+    let metadata = original.metadata()?;
+    let mut copy = with_new_name(path, |name| create(name, 0o666))?;
+    io::copy(&mut original, copy.as_file_mut())?;
+    copy.as_file().set_modified(metadata.modified()?)?;
+    // A file system that has no hard links may have no permissions either.
+    _ = copy.as_file().set_permissions(metadata.permissions());
+    Ok(copy.into_temp_path())
 }
 
 /// Windows does not replace a file that is loaded or mapped, but lets it be moved aside.

@@ -81,7 +81,9 @@ impl Carrier {
     pub(super) fn open(file: &str, bytes: &[u8]) -> Result<Self> {
         let refuse =
             |cause: &str| Error::input(file, format!("{}; get the carrier again from its link", printable(cause)));
-        if bytes.len() as u64 > MAX_CARRIER_SIZE {
+        if bytes.is_empty() {
+            return Err(refuse("it is empty"));
+        } else if bytes.len() as u64 > MAX_CARRIER_SIZE {
             return Err(refuse(&format!("it is larger than the limit of {} GiB", MAX_CARRIER_SIZE >> 30)));
         }
         let record = Record::parse(bytes).map_err(|cause| refuse(&cause))?;
@@ -118,7 +120,7 @@ impl Carrier {
 /// Says that it is verified, and lists what it holds.
 impl Display for Carrier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}: verified; its inputs give the same bytes", self.file)?;
+        writeln!(f, "{}: verified; its inputs give the same bytes", printable(&self.file))?;
         let inputs = self.record.inputs().map(|file| ("input", file));
         for (role, (name, body)) in inputs.chain(self.record.artifacts().map(|file| ("artifact", file))) {
             writeln!(f, "{role:10}{}  {}", body.sha256, printable(name))?;
@@ -148,7 +150,7 @@ pub fn link(settings: &Settings, mut plan: Plan, path: &Path, destination: Desti
     let mut stated = StatedPlan::new(Settings { output: Some(plan.output.clone()), ..settings.clone() }, &sources)?;
 
     let store = Store::for_carrier(None);
-    let mut report = driver::run(&plan, &store, Destination::Memory)?;
+    let report = driver::run(&plan, &store, Destination::Memory)?;
     store.recording.iter().for_each(|recording| stated.pin_libraries(recording));
     let files = retained(&store);
     let carried = || report.products.iter().filter(|product| Some(&product.path) != plan.map.as_ref());
@@ -174,8 +176,8 @@ pub fn link(settings: &Settings, mut plan: Plan, path: &Path, destination: Desti
     for product in report.products.iter().chain([&Product { path: path.into(), bytes, executable: false }]) {
         job.stage(&product.path, product.bytes.len() as u64, product.executable)?.write_at(0, &product.bytes)?;
     }
-    report.products = job.finish()?.products;
-    Ok(report)
+    let Report { products, staged, .. } = job.finish()?;
+    Ok(Report { products, staged, ..report })
 }
 
 /// The most bytes that a carrier may take.

@@ -11,7 +11,7 @@ use super::delta::Delta;
 use super::image::Image;
 use super::json::{canonical, schema_name};
 use crate::exports::c::header;
-use crate::lowering::files::{self, Staged, Store};
+use crate::lowering::files::{self, Mapping, Staged, Store};
 use crate::model::error::{Error, Result};
 use crate::model::interface::{Exclusion, ExportKind, Surface};
 use crate::model::names::printable;
@@ -41,17 +41,23 @@ use crate::model::names::printable;
 pub struct Interface {
     path: PathBuf,
     bytes: Option<Arc<Vec<u8>>>,
+    mapping: Option<Mapping>,
 }
 
 impl Interface {
     /// The interface of the library at a path.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), bytes: None }
+        Self { path: path.into(), bytes: None, mapping: None }
     }
 
     /// The interface of a library in memory, with the name that messages give it.
     pub fn bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
         Self { bytes: Some(Arc::new(bytes.into())), ..Self::file(name.into()) }
+    }
+
+    /// Maps the library's file, in place of reading it.
+    pub fn mapped(self, mapping: Mapping) -> Self {
+        Self { mapping: Some(mapping), ..self }
     }
 
     /// Lists what it exports. This needs no debug information.
@@ -94,10 +100,13 @@ impl Interface {
     }
 
     fn with_bytes<T>(&self, then: impl FnOnce(&str, &[u8]) -> Result<T>) -> Result<T> {
-        let (store, file) = (Store::default(), self.path.display().to_string());
+        let (store, file) = (Store::new(self.mapping), self.path.display().to_string());
         match &self.bytes {
             Some(bytes) => then(&file, bytes),
-            None => then(&file, store.open(&self.path)?.1),
+            None => {
+                let outcome = then(&file, store.open(&self.path)?.1);
+                store.check_unchanged().and(outcome)
+            }
         }
     }
 }
@@ -216,6 +225,6 @@ impl Header {
     /// Writes the text to a file, which is replaced in one step. The library's own file is refused.
     pub fn write_to(&self, path: impl AsRef<Path>) -> Result<()> {
         let is_input = |path: &Path| self.library.as_ref().is_some_and(|library| files::is_same(library, path));
-        files::commit(vec![Staged::whole(path.as_ref(), self.text.as_bytes(), false)?], is_input).map(drop)
+        files::commit(vec![Staged::whole(path.as_ref(), self.text.as_bytes(), false)?], is_input)
     }
 }

@@ -1,10 +1,11 @@
 //! A link as JSON: its `Settings`, with its inputs and downhaul's version beside them.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::de::{self, DeserializeOwned, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
 
 use super::json::to_value;
 use crate::lowering::journal::{Recording, bare_name};
@@ -12,6 +13,7 @@ use crate::lowering::plan::Source;
 use crate::lowering::settings::Settings;
 use crate::model::error::{Error, Result};
 use crate::model::export::Export;
+use crate::model::text::read_json;
 
 /// A link's settings and inputs.
 #[derive(Clone, Serialize)]
@@ -57,6 +59,10 @@ impl StatedPlan {
             inputs: inputs.iter().map(state).collect::<Result<_>>()?,
             settings,
         })
+    }
+
+    pub fn read(json: &[u8]) -> Result<Self> {
+        Self::parse(read_json::<Keys>(json, "plan")?.0.into())
     }
 
     pub fn parse(json: Value) -> Result<Self> {
@@ -117,6 +123,33 @@ impl StatedPlan {
             }
         }
         files.into_iter().try_for_each(|path| bare_name(path).map(PathBuf::from).map(|name| *path = name))?;
+        Ok(self)
+    }
+}
+
+/// A JSON object in which no key comes twice. A `Value` would keep the last in silence.
+#[derive(Default)]
+struct Keys(Map<String, Value>);
+
+impl<'de> Deserialize<'de> for Keys {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Keys {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
+        while let Some((key, value)) = entries.next_entry::<String, Value>()? {
+            if self.0.insert(key.clone(), value).is_some() {
+                return Err(de::Error::custom(format_args!("duplicate field `{key}`")));
+            }
+        }
         Ok(self)
     }
 }

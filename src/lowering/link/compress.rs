@@ -18,7 +18,7 @@ pub fn streams(
         plain.clear();
         reserve(plain, run.end - run.start)?;
         write(index, run, plain)?;
-        compressor.shard(method, plain).map_err(Error::internal)
+        compressor.shard(method, plain).map_err(|error| Error::internal(&error).unless_out_of_memory(&error))
     })?;
     let mut by_section: Vec<_> = sections.iter().map(|_| Vec::new()).collect();
     tasks.iter().zip(shards).for_each(|(&(index, _), shard)| by_section[index].push(shard));

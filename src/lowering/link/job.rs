@@ -5,11 +5,13 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::forecast::Forecast;
+use super::protected::Protected;
 use crate::exports::version_script::VersionScript;
-use crate::lowering::driver::{Destination, Report, would_lose_input};
+use crate::lowering::driver::{Destination, Report};
 use crate::lowering::files::{self, STANDARD_OUTPUT, Staged, Store};
 use crate::lowering::plan::Plan;
 use crate::model::error::{Error, IntoWarning, Result, Warning};
+use crate::model::names::printable;
 use crate::model::target::Target;
 
 pub struct Job<'a> {
@@ -76,7 +78,8 @@ impl<'a> Job<'a> {
 
     /// Adds a line to what the plan asked to be listed.
     pub fn list(&mut self, line: impl Display) {
-        self.report.listing += &format!("{line}\n");
+        self.report.listing += &printable(line.to_string());
+        self.report.listing.push('\n');
     }
 
     /// Lists a file's mention of a symbol that is traced.
@@ -91,7 +94,7 @@ impl<'a> Job<'a> {
 
     /// Records that an object in the link asks for data-independent timing.
     pub fn mark(&mut self, file: impl Display) {
-        self.report.marked.push(file.to_string());
+        self.report.marked.push(printable(file.to_string()));
     }
 
     pub fn marked(&self) -> &[String] {
@@ -104,7 +107,13 @@ impl<'a> Job<'a> {
             return Err(Error::input(path.display(), "it is larger than the carrier that should hold it"));
         }
         let destination = if path == STANDARD_OUTPUT { Destination::Memory } else { self.destination };
-        Ok(self.staged.push_mut(Staged::new(path, size, executable, destination)?))
+        let staged = self.staged.push_mut(Staged::new(path, size, executable, destination)?);
+        staged.announce(self.store);
+        Ok(staged)
+    }
+
+    pub fn has_staged(&self, path: &Path) -> bool {
+        self.staged.iter().any(|staged| staged.path() == path)
     }
 
     pub fn stage_bytes(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
@@ -116,9 +125,15 @@ impl<'a> Job<'a> {
             let warnings: Vec<_> = self.report.warnings.iter().map(Warning::to_string).collect();
             return Err(Error::Usage { message: warnings.join("\n") + "\n--fatal-warnings makes a warning an error" });
         }
-        let is_input = |path: &Path| would_lose_input(self.plan, self.store, path);
-        self.report.products = files::commit(std::mem::take(&mut self.staged), is_input)?;
-        self.lap("replace");
+        let protected = Protected::new(self.plan, self.store);
+        files::check_paths(&self.staged, |path| protected.would_lose(path, path == self.plan.output))?;
+        for staged in self.staged {
+            match staged.into_product() {
+                Ok(product) => self.report.products.push(product),
+                Err(staged) => self.report.staged.push(staged),
+            }
+        }
+        self.report.protected = protected;
         Ok(self.report)
     }
 }

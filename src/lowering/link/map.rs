@@ -5,7 +5,7 @@ use std::fmt::{Display, Write};
 use super::job::Job;
 use super::report::Wording;
 use crate::model::error::Result;
-use crate::model::names::text;
+use crate::model::names::{is_plain, printable, text};
 
 pub struct Map {
     text: String,
@@ -45,10 +45,12 @@ impl Map {
 
     /// A change to marked code, beyond filling in a field, that the link could not do without.
     pub fn rewrite(&mut self, address: u64, site: impl Display, what: impl Display) {
-        _ = writeln!(self.rewrites, "{address:016x} {site}: {what}");
+        _ = writeln!(self.rewrites, "{address:016x} {}", printable(format!("{site}: {what}")));
     }
 
     fn line(&mut self, address: u64, size: u64, depth: usize, what: impl Display) {
+        let what = what.to_string();
+        let what = if is_plain(what.as_bytes()) { what } else { printable(what) };
         _ = writeln!(self.text, "{address:016x} {size:>10x} {:indent$}{what}", "", indent = 4 * depth);
     }
 
@@ -59,7 +61,7 @@ impl Map {
             _ = write!(self.text, "\nmarked as constant-time:\n{marked}\n\nrewritten in marked code:\n{rewrites}");
         }
         if job.plan.listings.map {
-            job.list(self.text.trim_end());
+            self.text.lines().for_each(|line| job.list(line));
         }
         job.plan.map.as_ref().map_or(Ok(()), |path| job.stage_bytes(path, self.text.as_bytes()))
     }

@@ -19,6 +19,7 @@ mod outbox;
 pub mod output;
 pub mod pack;
 pub mod parallel;
+pub mod protected;
 pub mod report;
 pub mod resolve;
 mod search;

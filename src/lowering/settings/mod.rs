@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::files;
 use super::plan::Plan;
 use crate::dwarf::compress::Compression;
 use crate::model::catalog;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, Warning};
 use crate::model::export::Export;
 use crate::model::isa::Isa;
 use crate::model::target::{CodeModel, Env, Format, Kind, Linkage, System, Target};
@@ -74,7 +75,7 @@ impl Settings {
         // The one processor that has the erratum is older.
         plan.elf.fix_erratum_843419 = plan.isa.as_ref().is_none_or(|isa| !isa.has("armv8.1-a"));
         plan.elf.relro = target.system != System::Freestanding;
-        if kind == Kind::Shared {
+        if kind == Kind::Shared && !files::is_descriptor(&plan.output) {
             let folder = if format == Format::Macho { "@rpath/" } else { "" };
             plan.name = plan.output.file_name().map(|name| [folder.as_ref(), name].into_iter().collect());
         }
@@ -104,6 +105,27 @@ impl Settings {
         self.add_to(&mut plan)?;
         check_placement(&plan)?;
         Ok(plan)
+    }
+
+    /// Warns of the settings that mean nothing for this kind of output. Each format's driver does so for the target.
+    pub(super) fn idle(&self, plan: &Plan) -> Vec<Warning> {
+        let output = match plan.kind {
+            Kind::Static => "an archive",
+            Kind::Object => "an object",
+            _ => return Vec::new(),
+        };
+        // Where objects are joined, a name that is asked for takes a member from an archive.
+        let joins = plan.kind == Kind::Object && matches!(plan.format, Format::Elf | Format::Spirv);
+        let flags = [
+            (self.entry.is_some(), "--entry"),
+            (!self.keep.is_empty() && !joins, "--keep"),
+            (self.name.is_some(), "--name"),
+            (!self.rpaths.is_empty(), "--rpath"),
+            (self.tls.is_some(), "--tls"),
+            (plan.compression != Compression::None && !joins, "--compress-debug-sections"),
+        ];
+        let warning = |flag| Warning::new(format_args!("{flag} has no effect on {output}; give it to the final link"));
+        flags.into_iter().filter(|&(is_given, _)| is_given).map(|(_, flag)| warning(flag)).collect()
     }
 
     fn linkage(&self, target: Target, kind: Kind) -> Result<Linkage> {
@@ -146,7 +168,7 @@ impl Settings {
     }
 }
 
-/// Refuses a layout or a flat image where it can mean nothing.
+/// Refuses a layout, a flat image or an interface where it can mean nothing.
 fn check_placement(plan: &Plan) -> Result<()> {
     let Plan { kind, format, .. } = *plan;
     let has_addresses = matches!(format, Format::Elf | Format::Flat) && matches!(kind, Kind::Bin | Kind::Shared);
@@ -156,6 +178,10 @@ fn check_placement(plan: &Plan) -> Result<()> {
         Err(Error::unsupported("the format flat has no debug sections to compress"))
     } else if plan.layout.is_some() && !has_addresses {
         Err(Error::usage(format!("--layout places an elf or flat image, not a {format} {kind}; leave it out")))
+    } else if plan.interface.is_some() && matches!(kind, Kind::Static | Kind::Object) {
+        Err(Error::usage(format!(
+            "the kind {kind} is linked against as it is, so it has no interface; leave out --interface"
+        )))
     } else {
         Ok(())
     }

@@ -16,7 +16,7 @@ use crate::lowering::pe::read::directives::words;
 use crate::lowering::plan::{Input, Mode, Plan, Source, Strip};
 use crate::model::error::{Error, Result};
 use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
-use crate::model::text::decode;
+use crate::model::text::decode_paths;
 
 const STYLE: Style = Style { prefixes: &["/", "-"], separator: b':', short_prefix: None, greedy: b"", context: "" };
 
@@ -58,11 +58,11 @@ pub fn parse(args: &[OsString]) -> Result<Invocation> {
 
 /// Microsoft's tools write these in UTF-16 as often as not.
 pub fn split(bytes: &[u8]) -> Result<Vec<OsString>, &'static str> {
-    let text = decode(bytes);
-    if text.contains(['\0', char::REPLACEMENT_CHARACTER]) {
+    let (text, argument) = decode_paths(bytes);
+    if text.contains('\0') {
         return Err("not a list of arguments; save it as UTF-8 or UTF-16 text");
     }
-    Ok(words(&text).map(|word| word.into_owned().into()).collect())
+    Ok(words(&text).map(|word| argument(&word)).collect())
 }
 
 impl State {

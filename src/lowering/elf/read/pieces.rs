@@ -108,8 +108,9 @@ impl<'a> Piece<'a> {
         match self.compression {
             Compression::None if self.kind == elf::SHT_NOBITS => out.resize(out.len() + self.size as usize, 0),
             Compression::None => out.extend_from_slice(self.bytes),
-            method => decompress(method, self.bytes, self.size, out)
-                .map_err(|error| damaged(file, format!("{} does not decompress: {error}", text(self.name))))?,
+            method => decompress(method, self.bytes, self.size, out).map_err(|error| {
+                damaged(file, format!("{} does not decompress: {error}", text(self.name))).unless_out_of_memory(&error)
+            })?,
         }
         Ok(())
     }

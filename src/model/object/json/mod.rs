@@ -6,18 +6,12 @@ mod write;
 
 use super::Object;
 use crate::model::error::{Error, Result};
-use crate::model::text::without_bom;
+use crate::model::text::read_json;
 
 impl Object {
     /// Reads an object in the schema `downhaul.object.v1`. An error names the place of an unknown key or a bad value.
     pub fn from_json(json: impl AsRef<[u8]>) -> Result<Self> {
-        let mut reader = serde_json::Deserializer::from_slice(without_bom(json.as_ref()));
-        let document = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
-            let place = if error.path().iter().len() == 0 { "neutral object".into() } else { error.path().to_string() };
-            Error::record(place, error.inner())
-        })?;
-        reader.end().map_err(|error| Error::record("neutral object", error))?;
-        read::object(document)
+        read::object(read_json(json.as_ref(), "neutral object")?)
     }
 
     /// Writes the object in the schema `downhaul.object.v1`. Read again, it links to the same bytes.

@@ -40,6 +40,13 @@ alike() {
     cmp expected out
     rm out
   done
+  for saving in UTF-16LE UTF-16BE; do
+    echo "$saving: ${*:2}"
+    sed -Ez "${savings[all]}" clean | iconv -f UTF-8 -t $saving >text
+    "$DOWNHAUL" "${@:2}"
+    cmp expected out
+    rm out
+  done
 }
 elf=(link -t linux-x86_64 -k shared -o out)
 gnu=(-flavor gnu -shared -o out)

@@ -1,5 +1,5 @@
 # A link that is killed while it writes changes nothing. Killed between two renames, it leaves each product whole.
-source "$ACCEPTANCE/support/faults.bash"
+source "$ACCEPTANCE/support/products.bash"
 objects
 for link in "${LINKS[@]}"; do
   echo "$link"

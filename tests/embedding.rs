@@ -5,7 +5,7 @@ pub mod common;
 use std::sync::Barrier;
 use std::{fs, thread};
 
-use downhaul::{Dialect, Link};
+use downhaul::{Definition, Dialect, Error, Link, Object, Reloc, SymbolKind};
 use pretty_assertions::assert_eq;
 
 use common::Scratch;
@@ -35,7 +35,7 @@ const COMMAND_LINES: [(&str, Dialect, &str); 5] = [
 fn sixteen_links_at_once_give_the_bytes_that_each_gives_alone() {
     let scratch = Scratch::default();
     let acceptance = common::repository().join("tests/acceptance");
-    scratch.run(&format!("ACCEPTANCE={acceptance:?}; source \"$ACCEPTANCE/support/faults.bash\"; objects"));
+    scratch.run(&format!("ACCEPTANCE={acceptance:?}; source \"$ACCEPTANCE/support/products.bash\"; objects"));
     let planned =
         PLANS.map(|(file, settings)| (file, Link::from_plan(format!(r#"{{{settings}, "inputs": []}}"#).as_bytes())));
     let parsed = COMMAND_LINES.map(|(file, dialect, line)| (file, Link::from_args(dialect, line.split(' '))));
@@ -60,6 +60,50 @@ fn sixteen_links_at_once_give_the_bytes_that_each_gives_alone() {
             });
         }
     });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_input_that_is_cut_during_a_link_does_not_harm_it() {
+    let scratch = Scratch::default();
+    scratch.write("table.c", "char table[100000] = {7};");
+    scratch.run("cc -c table.c && echo 'int late;' | cc -c -x c - -o other.o && mkfifo late.o");
+    let link = |second| {
+        Link::from_args(Dialect::Gnu, ["-shared", "-s"])
+            .unwrap()
+            .file(scratch.path("table.o"))
+            .file(scratch.path(second))
+    };
+    let expected = link("other.o").run().unwrap();
+
+    // On one thread, the link opens table.o and then waits at the pipe.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    let linked = thread::scope(|scope| {
+        scope.spawn(|| scratch.run("{ : >table.o; cat other.o; } >late.o"));
+        pool.install(|| link("late.o").run())
+    });
+    assert!(linked.unwrap().bytes() == expected.bytes());
+}
+
+#[test]
+fn a_link_in_memory_is_not_written_over_its_input() {
+    let scratch = Scratch::default();
+    let json = r#"{"schema": "downhaul.object.v1", "arch": "x86_64"}"#;
+    scratch.write("module.json", json);
+    let link = Link::shared("demo").target("linux-x86_64".parse().unwrap()).file(scratch.path("module.json"));
+    let error = link.output("module.json").run().unwrap().write_to(scratch.path(".")).unwrap_err();
+    assert!(error.to_string().contains("both an input and a product"), "{error}");
+    assert_eq!(fs::read_to_string(scratch.path("module.json")).unwrap(), json);
+}
+
+#[test]
+fn an_error_escapes_a_name_in_its_message_alone() {
+    let mut object = Object::new("darwin-x86_64".parse().unwrap());
+    let absent = object.declare("a\x1b[2J\nb", SymbolKind::Function).unwrap();
+    object.define(Definition::function("main", [0xe9, 0, 0, 0, 0]).relocation(1, Reloc::Call, absent, 0)).unwrap();
+    let error = Link::executable("demo").object(object).run().unwrap_err();
+    assert!(error.to_string().starts_with(r"undefined symbol: _a\x1b[2J\nb"), "{error}");
+    assert!(matches!(error, Error::Undefined { symbols, .. } if symbols == ["a\x1b[2J\nb"]));
 }
 
 /// The manifest denies `unsafe` wherever it is not allowed, and clippy demands a reason for each block.

@@ -1,5 +1,5 @@
 # A disk that fills, at a link's first write or its last, exits 3, and leaves no new file and the earlier ones whole.
-source "$ACCEPTANCE/support/faults.bash"
+source "$ACCEPTANCE/support/products.bash"
 objects
 folders
 for link in "${LINKS[@]}"; do

@@ -1,5 +1,5 @@
 # Every command ends quietly when its reader has left, and exits 3 when what it prints cannot be written.
-source "$ACCEPTANCE/support/faults.bash"
+source "$ACCEPTANCE/support/products.bash"
 objects
 linux elf.o -k shared -o lib.so --carrier build.json
 mkfifo pipe

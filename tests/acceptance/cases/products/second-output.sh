@@ -1,5 +1,5 @@
 # A link that cannot make one of its products exits 3, and leaves no new file and the earlier ones whole.
-source "$ACCEPTANCE/support/faults.bash"
+source "$ACCEPTANCE/support/products.bash"
 objects
 folders
 ln -s /dev/full full

@@ -1,11 +1,12 @@
 # A device, a pipe or a descriptor is written to, and never replaced. The path - is standard output.
-source "$ACCEPTANCE/support/faults.bash"
+source "$ACCEPTANCE/support/products.bash"
 objects
 mkdir dev file
 # A link that wrongly replaced these would do the machine no harm.
 ln -s /dev/null dev/alias
 { mknod dev/null c 1 3 && : >dev/null; } || ln -sf /dev/null dev/null
 mkfifo dev/pipe
+echo 'LIBRARY lib.dll' >lib.def
 devices() { stat -c '%n %F %i %a' dev/*; ls -A dev; }
 devices >before.txt
 
@@ -14,7 +15,12 @@ for link in "${LINKS[@]}"; do
   "$DOWNHAUL" $(fill "$link" dev/null dev/alias)
   "$DOWNHAUL" $(fill "$link" dev/null dev/null)
 
-  # A library holds its own file's name.
+  # A library holds its own file's name, unless it is given one.
+  case $link in
+    link*shared*) link+=' --name lib' ;;
+    *.o\ /export*) link+=' /def:lib.def' ;;
+    *i386pep*) link+=' lib.def' ;;
+  esac
   for name in pipe 1 -; do "$DOWNHAUL" $(fill "$link" file/$name second); done
   timeout 60 cat dev/pipe >piped &
   "$DOWNHAUL" $(fill "$link" dev/pipe second)

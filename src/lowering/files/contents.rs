@@ -1,0 +1,91 @@
+//! One file's bytes, mapped or read.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
+use std::path::Path;
+
+use memmap2::Mmap;
+
+/// A smaller file is read: that is as fast, and a process may hold only so many mappings.
+const SMALLEST_MAPPED: u64 = 16 << 10;
+
+/// What one thread reads, or gives back to the system, at a time.
+#[cfg(unix)]
+pub const PART: usize = 4 << 20;
+
+pub enum Contents {
+    /// With what the file was like at the time.
+    Mapped(Mmap, Metadata),
+    Read(Vec<u8>),
+    /// Into pages of its own.
+    #[cfg(unix)]
+    ReadInParts(memmap2::MmapMut),
+}
+
+impl Contents {
+    /// `may_map` is asked only about a file that is worth mapping.
+    #[allow(unsafe_code)]
+    pub fn of(path: &Path, may_map: impl FnOnce() -> bool) -> io::Result<Self> {
+        let mut file = File::open(path)?;
+        let metadata = file.metadata()?;
+        let size = if metadata.is_file() { metadata.len() } else { 0 };
+        if size >= SMALLEST_MAPPED && may_map() {
+            // SAFETY: whoever made the `Mapping` that allows this answers for the file's not changing.
+            if let Ok(map) = unsafe { Mmap::map(&file) } {
+                return Ok(Self::Mapped(map, metadata));
+            }
+        }
+        #[cfg(unix)]
+        if let Ok(size @ PART..) = usize::try_from(size) {
+            return read_in_parts(&file, size).map(Self::ReadInParts);
+        }
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        Ok(Self::Read(bytes))
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Mapped(bytes, _) => bytes,
+            Self::Read(bytes) => bytes,
+            #[cfg(unix)]
+            Self::ReadInParts(bytes) => bytes,
+        }
+    }
+
+    /// Whether the bytes may have changed since they were mapped. Only a cut that takes whole pages raises a signal.
+    pub fn has_changed(&self, path: &Path) -> bool {
+        let Self::Mapped(_, then) = self else { return false };
+        path.metadata().is_ok_and(|now| {
+            is_one_file(then, &now) && (now.len(), now.modified().ok()) != (then.len(), then.modified().ok())
+        })
+    }
+}
+
+/// Copying and the first touch of fresh memory are the whole cost, and every thread can share them.
+#[cfg(unix)]
+fn read_in_parts(file: &File, size: usize) -> io::Result<memmap2::MmapMut> {
+    use std::os::unix::fs::FileExt;
+
+    use rayon::prelude::*;
+
+    let mut bytes = memmap2::MmapMut::map_anon(size)?;
+    // Only a hint, which a kernel without huge pages refuses.
+    #[cfg(target_os = "linux")]
+    let _ = bytes.advise(memmap2::Advice::HugePage);
+    let parts = bytes.par_chunks_mut(PART).enumerate().with_max_len(1);
+    parts.try_for_each(|(index, part)| file.read_exact_at(part, (index * PART) as u64))?;
+    Ok(bytes)
+}
+
+/// A file that was replaced under its name keeps its old bytes.
+#[cfg(unix)]
+fn is_one_file(a: &Metadata, b: &Metadata) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    (a.dev(), a.ino()) == (b.dev(), b.ino())
+}
+
+#[cfg(not(unix))]
+fn is_one_file(a: &Metadata, b: &Metadata) -> bool {
+    a.created().ok() == b.created().ok()
+}
