@@ -24,7 +24,8 @@ type Header<'a> = UnitHeader<Slice<'a>>;
 type Uses<'n> = IndexMap<&'n [u8], Vec<u32>, foldhash::fast::FixedState>;
 
 /// Indexes an image. `sections` gives a section's relocated bytes by its ELF name, and nothing for one that is absent.
-pub fn build<'a>(sections: &(dyn Fn(&str) -> &'a [u8] + Sync)) -> Result<Vec<u8>, String> {
+/// Unless `zero_is_live`, code at address 0 is code that was dropped.
+pub fn build<'a>(sections: &(dyn Fn(&str) -> &'a [u8] + Sync), zero_is_live: bool) -> Result<Vec<u8>, String> {
     let damaged = |error: gimli::Error| format!("the debug information is damaged: {error}");
     let dwarf = read::load(sections);
     let units = units(&dwarf).map_err(damaged)?;
@@ -37,7 +38,7 @@ pub fn build<'a>(sections: &(dyn Fn(&str) -> &'a [u8] + Sync)) -> Result<Vec<u8>
     }
 
     let (ranges, names) = rayon::join(
-        || code_units.par_iter().map(|unit| live_ranges(&dwarf, unit)).collect::<Vec<_>>(),
+        || code_units.par_iter().map(|unit| live_ranges(&dwarf, unit, zero_is_live)).collect::<Vec<_>>(),
         || unit_names::of_units(&dwarf, sections, &units),
     );
     let ranges = ranges.into_iter().collect::<Result<Vec<_>, _>>().map_err(damaged)?;
@@ -63,12 +64,11 @@ fn type_of(unit: &Header) -> Option<[u64; 2]> {
     }
 }
 
-fn live_ranges<'a>(dwarf: &Dwarf<'a>, header: &Header<'a>) -> gimli::Result<Vec<Range<u64>>> {
+fn live_ranges<'a>(dwarf: &Dwarf<'a>, header: &Header<'a>, zero_is_live: bool) -> gimli::Result<Vec<Range<u64>>> {
     let mut live = Vec::new();
     for range in dwarf.unit_ranges(&dwarf.unit(*header)?)? {
         let gimli::Range { begin, end } = range?;
-        // Dropped code lies at 0, or at a tombstone.
-        if 0 < begin && begin < end && !header.is_tombstone_address(begin) {
+        if (zero_is_live || begin != 0) && begin < end && !header.is_tombstone_address(begin) {
             live.push(begin..end);
         }
     }

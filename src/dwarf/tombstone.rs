@@ -1,7 +1,17 @@
 //! What debug information says in place of the address of code that was dropped.
+//!
+//! Readers know two marks, and add a function's offsets to either. All are used to 0, which serves while the dropped
+//! code would end below the live code. Otherwise the mark is -1, from which offsets wrap round into live code. gdb,
+//! binutils and elfutils miss that in one table or another, so there the offsets have to go: see `erase_offsets`.
 
-/// Debuggers pass over address 0 unless code lies there; then they know -1. In the lists of DWARF 4, two zeros end
-/// the list and -1 starts a base entry, so those take the neighbouring value.
+use std::ops::Range;
+
+use gimli::{Reader as _, constants as dw};
+
+use super::read::{Slice, slice};
+
+/// `zero_is_live` says that live code lies at address 0, or less far above it than the dropped code is long. In the
+/// lists of DWARF 4, two zeros end the list and -1 starts a base entry, so those take the neighbouring value.
 pub fn tombstone(section: &[u8], zero_is_live: bool) -> u64 {
     let is_old_list = section.ends_with(b"debug_ranges") || section.ends_with(b"debug_loc");
     match (zero_is_live, is_old_list) {
@@ -9,5 +19,144 @@ pub fn tombstone(section: &[u8], zero_is_live: bool) -> u64 {
         (false, true) => 1,
         (true, false) => u64::MAX,
         (true, true) => u64::MAX - 1,
+    }
+}
+
+/// Bytes that are to say nothing, at the same length.
+enum Blank {
+    Instructions(Range<usize>),
+    /// A ULEB128 number.
+    Number(Range<usize>),
+}
+
+/// Empties the line sequences and ranges that count from -1, in one object's relocated section. Addresses take `word`
+/// bytes. What cannot be parsed is left as it is, for its readers to report.
+pub fn erase_offsets(section: &[u8], bytes: &mut [u8], word: u8) {
+    let find = match section {
+        b".debug_line" => Search::lines,
+        b".debug_rnglists" => Search::ranges,
+        b".debug_ranges" => return erase_old_ranges(bytes, word.into()),
+        _ => return,
+    };
+    let mut search = Search { section: bytes.as_ptr().addr(), word, blanks: Vec::new() };
+    let mut rest = slice(bytes);
+    while let Ok((length, format)) = rest.read_initial_length()
+        && let Ok(table) = rest.split(length)
+    {
+        _ = find(&mut search, table, format);
+    }
+    for blank in search.blanks {
+        match blank {
+            Blank::Instructions(range) => bytes[range].fill(dw::DW_LNS_set_basic_block.0),
+            Blank::Number(range) => bytes[range].iter_mut().for_each(|byte| *byte &= 0x80),
+        }
+    }
+}
+
+struct Search {
+    /// Where the section lies in memory.
+    section: usize,
+    word: u8,
+    blanks: Vec<Blank>,
+}
+
+impl Search {
+    fn offset(&self, rest: Slice<'_>) -> usize {
+        rest.slice().as_ptr().addr() - self.section
+    }
+
+    fn reads_tombstone(&self, rest: &mut Slice<'_>) -> gimli::Result<bool> {
+        Ok(rest.split(self.word.into())?.slice().iter().all(|&byte| byte == 0xff))
+    }
+
+    /// A dropped sequence keeps its first address and its end, which resets the reader's registers. DWARF 5, 6.2.
+    fn lines(&mut self, mut rest: Slice<'_>, format: gimli::Format) -> gimli::Result<()> {
+        let version = rest.read_u16()?;
+        rest.skip(if version >= 5 { 2 } else { 0 })?;
+        let header_length = rest.read_length(format)?;
+        let mut header = rest.split(header_length)?;
+        header.skip(if version >= 4 { 5 } else { 4 })?;
+        let opcode_base = header.read_u8()?;
+        let operand_counts = header.split(usize::from(opcode_base.saturating_sub(1)))?.slice();
+
+        let (mut dropped_from, mut has_live_code) = (None, false);
+        while opcode_base > dw::DW_LNS_set_basic_block.0 && !rest.is_empty() {
+            let start = self.offset(rest);
+            match rest.read_u8()? {
+                0 => {
+                    let length = rest.read_uleb128_u32()?;
+                    let mut extended = rest.split(length as usize)?;
+                    match gimli::DwLne(extended.read_u8()?) {
+                        dw::DW_LNE_set_address if self.reads_tombstone(&mut extended)? => {
+                            dropped_from = dropped_from.or(Some(self.offset(rest)));
+                        }
+                        dw::DW_LNE_set_address => has_live_code = true,
+                        dw::DW_LNE_end_sequence => {
+                            if let (Some(from), false) = (dropped_from, has_live_code) {
+                                self.blanks.push(Blank::Instructions(from..start));
+                            }
+                            (dropped_from, has_live_code) = (None, false);
+                        }
+                        _ => {}
+                    }
+                }
+                opcode if opcode == dw::DW_LNS_fixed_advance_pc.0 && opcode < opcode_base => rest.skip(2)?,
+                opcode => {
+                    let count = operand_counts.get(usize::from(opcode) - 1).copied().unwrap_or(0);
+                    (0..count).try_for_each(|_| rest.skip_leb128())?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// DWARF 5, 7.25 and 7.28.
+    fn ranges(&mut self, mut rest: Slice<'_>, format: gimli::Format) -> gimli::Result<()> {
+        rest.skip(4)?;
+        let offset_count = rest.read_u32()?;
+        rest.skip(offset_count as usize * usize::from(format.word_size()))?;
+        let mut base_is_dropped = false;
+        while !rest.is_empty() {
+            let (numbers, is_dropped) = match gimli::DwRle(rest.read_u8()?) {
+                dw::DW_RLE_offset_pair => (2, base_is_dropped),
+                dw::DW_RLE_start_length => (1, self.reads_tombstone(&mut rest)?),
+                dw::DW_RLE_startx_endx | dw::DW_RLE_startx_length => (2, false),
+                dw::DW_RLE_start_end => rest.skip(2 * usize::from(self.word)).map(|()| (0, false))?,
+                dw::DW_RLE_base_address => {
+                    base_is_dropped = self.reads_tombstone(&mut rest)?;
+                    (0, false)
+                }
+                kind @ (dw::DW_RLE_end_of_list | dw::DW_RLE_base_addressx) => {
+                    base_is_dropped = false;
+                    (usize::from(kind == dw::DW_RLE_base_addressx), false)
+                }
+                _ => break,
+            };
+            for _ in 0..numbers {
+                let start = self.offset(rest);
+                rest.skip_leb128()?;
+                if is_dropped {
+                    self.blanks.push(Blank::Number(start..self.offset(rest)));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// After a base entry that holds the tombstone, each range is made to end where it starts.
+fn erase_old_ranges(bytes: &mut [u8], word: usize) {
+    let dropped = &tombstone(b"debug_ranges", true).to_le_bytes()[..word];
+    let mut base_is_dropped = false;
+    for entry in bytes.chunks_exact_mut(2 * word) {
+        let (start, end) = entry.split_at_mut(word);
+        if start.iter().all(|&byte| byte == 0xff) {
+            base_is_dropped = end == dropped;
+        } else if start.iter().chain(&*end).all(|&byte| byte == 0) {
+            base_is_dropped = false;
+        } else if base_is_dropped {
+            start.copy_from_slice(&1u64.to_le_bytes()[..word]);
+            end.copy_from_slice(start);
+        }
     }
 }

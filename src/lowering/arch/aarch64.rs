@@ -69,6 +69,7 @@ pub const fn lazy_stubs<const GUARDED: bool, const SIGNED: bool>() -> LazyStubs 
             code.word_if(SIGNED, AUTHENTICATE_X17).word(JUMP_X17).word_if(GUARDED != SIGNED, NOP);
             Some(())
         },
+        second_entry: None,
         unbound: |stub| stub.table,
     }
 }
@@ -92,12 +93,11 @@ pub const DETOURS: Detours = Detours {
     landing: LANDING,
     // `bti c`, `bti j`, `bti jc`, `paciasp` and `pacibsp`
     is_landing: |it| matches!(it, LANDING | 0xd503_249f | 0xd503_24df | 0xd503_233f | 0xd503_237f),
-    hazards,
 };
 
 /// Cortex-A53's erratum 843419: after an `adrp` in the last two places of a page, a memory access, and perhaps one more
 /// instruction, an access through the `adrp`'s register may go astray.
-fn hazards(code: &[u8], address: u64) -> Vec<Hazard> {
+pub fn erratum_843419(code: &[u8], address: u64) -> Vec<Hazard> {
     let word = |at: u64| Some(u32::from_le_bytes(*code.get(at as usize..)?.first_chunk()?));
     let hazard = |at: u64| {
         let register = word(at).filter(|adrp| adrp & 0x9f00_0000 == 0x9000_0000)? & 31;
@@ -112,4 +112,36 @@ fn hazards(code: &[u8], address: u64) -> Vec<Hazard> {
     let mut found: Vec<_> = places(0xff8).chain(places(0xffc)).filter_map(hazard).collect();
     found.sort_unstable();
     found
+}
+
+/// Cortex-A53's erratum 835769: a 64-bit multiply-accumulate just after a memory access may give a wrong result,
+/// unless it has to wait for what that loads.
+pub fn erratum_835769(code: &[u8]) -> Vec<Hazard> {
+    const ZERO_REGISTER: u32 = 31;
+    let is_hazard = |access: u32, product: u32| {
+        let (first, second, sum) = (product >> 5 & 31, product >> 16 & 31, product >> 10 & 31);
+        let is_operand = |register: &u32| *register != ZERO_REGISTER && [first, second, sum].contains(register);
+        // `madd`, `smaddl`, `umaddl` and their subtracting forms. With no sum to add, they only multiply.
+        matches!(product >> 21, 0x4d8 | 0x4d9 | 0x4dd)
+            && sum != ZERO_REGISTER
+            && access & 0x0a00_0000 == 0x0800_0000
+            && !loaded_registers(access).iter().flatten().any(is_operand)
+    };
+    let pairs = code.as_chunks().0.windows(2).zip((0..).step_by(4));
+    let found = pairs.filter(|(pair, _)| is_hazard(u32::from_le_bytes(pair[0]), u32::from_le_bytes(pair[1])));
+    found.map(|(_, at)| (at, at + 4)).collect()
+}
+
+/// The general registers that a memory access is sure to load.
+fn loaded_registers(access: u32) -> [Option<u32>; 2] {
+    let (size, operation, is_load) = (access >> 30, access >> 22 & 3, access & 1 << 22 != 0);
+    // By its class: exclusive, literal, pair and single. Those of vector registers differ in bit 26.
+    let count = match access >> 24 & 0x3f {
+        0x08 => u32::from(is_load),
+        0x18 => u32::from(size != 3),
+        0x28 | 0x29 => 2 * u32::from(is_load),
+        0x38 | 0x39 => u32::from(operation != 0 && (size, operation) != (3, 2)),
+        _ => 0,
+    };
+    [(count > 0).then_some(access & 31), (count > 1).then_some(access >> 10 & 31)]
 }

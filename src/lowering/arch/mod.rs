@@ -15,10 +15,14 @@ pub struct LazyStubs {
     /// Appends the code at `table` that calls the loader, whose own slots start at `slots`.
     pub header: fn(out: &mut Vec<u8>, table: u64, slots: u64) -> Option<()>,
     /// Both give nothing if a slot is out of reach.
-    pub entry: fn(out: &mut Vec<u8>, stub: Stub) -> Option<()>,
+    pub entry: WriteStub,
+    /// Where there is a second PLT, of the same entry size and with no header, calls go to that.
+    pub second_entry: Option<WriteStub>,
     /// What a slot holds until the first call.
     pub unbound: fn(stub: Stub) -> u64,
 }
+
+pub type WriteStub = fn(out: &mut Vec<u8>, stub: Stub) -> Option<()>;
 
 #[derive(Clone, Copy)]
 pub struct Stub {
@@ -43,11 +47,9 @@ pub struct Detours {
     /// Where branch targets are checked, a jump has to land on such an instruction.
     pub landing: u32,
     pub is_landing: fn(u32) -> bool,
-    /// The sequences that some processor runs wrongly at this address.
-    pub hazards: fn(code: &[u8], address: u64) -> Vec<Hazard>,
 }
 
-/// The offset of a sequence, and that of its instruction that has to be moved.
+/// The offset of a sequence that some processor runs wrongly, and that of its instruction that has to be moved.
 pub type Hazard = (u64, u64);
 
 /// Appends instructions of four bytes, knowing where they will run.

@@ -28,6 +28,7 @@ pub const fn lazy_stubs<const WORD: u8>() -> LazyStubs {
         reserved_slots: 2,
         header: header::<WORD>,
         entry: entry::<WORD>,
+        second_entry: None,
         unbound: |stub| stub.table,
     }
 }

@@ -18,19 +18,24 @@ pub const LAZY_STUBS: LazyStubs = LazyStubs {
     reserved_slots: 3,
     header,
     entry: |out, stub| Code::at(stub.address, out).reaching(JUMP_THROUGH, stub.slot)?.call_loader(stub),
+    second_entry: None,
     unbound: |stub| stub.address + 6,
 };
 
-/// For processors that check where indirect branches land.
+/// For processors that check where indirect branches land. The psABI parts each entry in two, and tools name the
+/// entries only if they are just so.
 pub const GUARDED_LAZY_STUBS: LazyStubs = LazyStubs {
-    entry_size: 32,
     entry: |out, stub| {
-        let code = Code::at(stub.address, out).bytes(BRANCH_TARGET).reaching(JUMP_THROUGH, stub.slot)?;
-        code.bytes(BRANCH_TARGET).call_loader(stub)?;
-        out.extend([TRAP; 8]);
+        Code::at(stub.address, out).bytes(BRANCH_TARGET).call_loader(stub)?;
+        out.extend([0x66, NOP]);
         Some(())
     },
-    unbound: |stub| stub.address + 10,
+    second_entry: Some(|out, stub| {
+        let code = Code::at(stub.address, out).bytes(BRANCH_TARGET).reaching(JUMP_THROUGH, stub.slot)?;
+        code.bytes(&[0x66, 0x0f, 0x1f, 0x44, 0, 0]);
+        Some(())
+    }),
+    unbound: |stub| stub.address,
     ..LAZY_STUBS
 };
 
@@ -95,4 +100,33 @@ pub fn bypass_slot(code: Around<'_>) -> Option<Rewrite> {
         [.., 0xff, 0x25] => Some(Rewrite::new(-2, &[JUMP, &[0; 4], &[NOP]]).with_field_at(-1)),
         _ => None,
     }
+}
+
+/// Makes `lea distance(%rip), %reg` into `mov $number, %reg`, which names its register in the other operand.
+pub fn as_constant(code: Around<'_>) -> Option<Rewrite> {
+    let &[.., prefix @ (0x48 | 0x4c), 0x8d, operands] = code.before else { return None };
+    (operands & 0xc7 == 0x05).then(|| Rewrite::new(-3, &[&[0x48 | prefix >> 2 & 1, 0xc7, 0xc0 | operands >> 3 & 7]]))
+}
+
+/// Whether the field is the target of a call or a jump.
+pub fn is_branch(code: Around<'_>) -> bool {
+    matches!(code.before, [.., 0xe8 | 0xe9] | [.., 0x0f, 0x80..=0x8f])
+}
+
+/// Makes a function that starts with a split-stack check ask for `more` bytes than its frame. It gives nothing if the
+/// function starts otherwise.
+pub fn widen_stack_check(function: &mut [u8], more: i32) -> Option<()> {
+    const SET_CARRY_AND_PASS: [u8; 9] = [0xf9, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0];
+    let start = if function.starts_with(BRANCH_TARGET) { BRANCH_TARGET.len() } else { 0 };
+    match &mut function[start..] {
+        // `cmp %fs:limit, %rsp`, for a small frame, has no room for a size. It is made to fail every time.
+        check @ [0x64, 0x48, 0x3b, 0x24, 0x25, ..] => *check.first_chunk_mut()? = SET_CARRY_AND_PASS,
+        // `lea -size(%rsp), %r10`, or into r11.
+        [0x4c, 0x8d, 0x94 | 0x9c, 0x24, rest @ ..] => {
+            let size = rest.first_chunk_mut()?;
+            *size = i32::from_le_bytes(*size).checked_sub(more)?.to_le_bytes();
+        }
+        _ => return None,
+    }
+    Some(())
 }

@@ -72,6 +72,9 @@ impl Board {
         // A region may be used above the line that states it.
         let (regions, rest): (Vec<_>, Vec<_>) =
             lines.filter(|(text, _)| !text.is_empty()).partition(|(text, _)| text.starts_with("region"));
+        if regions.is_empty() && rest.is_empty() {
+            return Err(Error::input(file, "the layout file states nothing; check what wrote it, or leave it out"));
+        }
         for (text, line) in regions.into_iter().chain(rest) {
             board.add(text, line, is_flat).map_err(|problem| board.error(line, problem))?;
         }

@@ -49,7 +49,14 @@ struct Placer<'p> {
     space: &'p Space,
     fillings: Vec<Filling>,
     /// The sections at stated offsets, lowest first.
-    pins: Vec<(Range<u128>, usize)>,
+    pins: Vec<Pin>,
+}
+
+struct Pin {
+    range: Range<u128>,
+    item: usize,
+    /// The highest end of this and all before it.
+    highest: u128,
 }
 
 impl Board {
@@ -61,7 +68,7 @@ impl Board {
             if self.has_regions() { self.regions.values().copied().collect() } else { vec![everywhere] };
         let lowest = items.iter().filter(|item| item.has_bytes && item.size != 0).filter_map(|item| {
             let rule = self.rule(item.name);
-            Some(regions[rule.load.or(rule.run).map(|it| it.value).or(fitting(&regions, item))?].origin)
+            Some(regions[rule.load.or(rule.run).map(|it| it.value).or_else(|| fitting(&regions, item))?].origin)
         });
         let base = self.base().or(lowest.min()).unwrap_or(regions[0].origin);
         let filling = |&region: &Region| {
@@ -69,17 +76,24 @@ impl Board {
             Filling { region, next: next.into(), highest: 0, last: None }
         };
         let pin = |(index, item): (usize, &Item<'_>)| {
-            let start = u128::from(base) + u128::from(self.rule(item.name).offset?.value);
-            Some((start..start + u128::from(item.size), index)).filter(|_| item.size != 0)
+            let range = self.pinned(base, item).filter(|_| item.size != 0)?;
+            Some(Pin { highest: range.end, range, item: index })
         };
         let mut pins: Vec<_> = items.iter().enumerate().filter_map(pin).collect();
-        pins.sort_by_key(|(range, _)| range.start);
+        pins.sort_by_key(|pin| pin.range.start);
+        (1..pins.len()).for_each(|at| pins[at].highest = pins[at].highest.max(pins[at - 1].highest));
 
         let mut placer = Placer { board: self, items, space, fillings: regions.iter().map(filling).collect(), pins };
-        let starts = (0..items.len()).map(|index| placer.place(index, &regions)).collect::<Result<Vec<_>>>()?;
+        let starts = (0..items.len()).map(|index| placer.place(index, base, &regions)).collect::<Result<Vec<_>>>()?;
         placer.check_regions()?;
         placer.check_overlaps(&starts)?;
         Ok((base, starts.into_iter().map(|[run, load]| Home { run: run as u64, load: load as u64 }).collect()))
+    }
+
+    /// Where its bytes lie, if it has a stated offset.
+    fn pinned(&self, base: u64, item: &Item<'_>) -> Option<Range<u128>> {
+        let start = u128::from(base) + u128::from(self.rule(item.name).offset?.value);
+        Some(start..start + u128::from(item.size))
     }
 
     /// The size of a flat image.
@@ -108,13 +122,16 @@ fn fitting(regions: &[Region], item: &Item<'_>) -> Option<usize> {
 
 impl Placer<'_> {
     /// Where the item runs, and where it is loaded.
-    fn place(&mut self, index: usize, regions: &[Region]) -> Result<[u128; 2]> {
+    fn place(&mut self, index: usize, base: u64, regions: &[Region]) -> Result<[u128; 2]> {
         let (item, board) = (&self.items[index], self.board);
         let Rule { order, run, load, offset } = board.rule(item.name);
         let (name, load) = (text(item.name), load.filter(|_| item.has_bytes).map(|it| it.value));
-        let pin = self.pins.iter().find(|pin| pin.1 == index).map(|pin| pin.0.clone());
-        let holding = pin.as_ref().and_then(|pin| regions.iter().position(|it| extent(it).contains(&pin.start)));
-        let run = run.map(|it| it.value).or(holding.filter(|_| load.is_none())).or(fitting(regions, item));
+        let pin = board.pinned(base, item);
+        let holding = || {
+            let start = pin.as_ref().filter(|_| load.is_none())?.start;
+            regions.iter().position(|region| extent(region).contains(&start))
+        };
+        let run = run.map(|it| it.value).or_else(holding).or_else(|| fitting(regions, item));
         let run = run.or((item.size == 0).then_some(0)).ok_or_else(|| {
             let needs = if item.access.contains(Access::RUN) { "executable" } else { "readable" };
             let needs =
@@ -145,16 +162,18 @@ impl Placer<'_> {
     fn take(&mut self, region: usize, index: usize) -> u128 {
         let (item, filling) = (&self.items[index], &mut self.fillings[region]);
         if item.size == 0 {
+            filling.next = filling.next.next_multiple_of(item.align.bytes().into());
             return filling.next;
         }
         let last = filling.last.replace((item.access, item.has_bytes));
         let differs = last.is_some_and(|(access, has_bytes)| access != item.access || (item.has_bytes && !has_bytes));
         let align = u128::from((if differs { item.align.max(self.space.page) } else { item.align }).bytes());
         let mut start = filling.next.next_multiple_of(align);
-        for (pin, pinned) in &self.pins {
-            if start < pin.end && (pin.start <= start || (*pinned < index && pin.start < start + u128::from(item.size)))
-            {
-                start = pin.end.next_multiple_of(align);
+        for Pin { range, item: pinned, .. } in &self.pins[self.pins.partition_point(|pin| pin.highest <= start)..] {
+            if range.start >= start + u128::from(item.size) {
+                break;
+            } else if start < range.end && (range.start <= start || *pinned < index) {
+                start = range.end.next_multiple_of(align);
             }
         }
         filling.next = start + u128::from(item.size);

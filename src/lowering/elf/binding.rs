@@ -287,7 +287,8 @@ fn bind_import(program: &Program<'_>, id: SymbolId, symbol: &mut Symbol) {
     // The loader can find neither a symbol that has to be in this image, nor a version of no known library.
     let is_hopeless = symbol.place == Place::Undefined
         && (symbol.visibility() != elf::STV_DEFAULT || program.names.all()[id.index()].contains(&b'@'));
-    symbol.traits.set(Traits::PREEMPTIBLE, program.shape.loaded && !is_hopeless);
+    let is_zero = symbol.place == Place::Undefined && symbol.is_weak() && !program.plan.elf.dynamic_undefined_weak;
+    symbol.traits.set(Traits::PREEMPTIBLE, program.shape.loaded && !is_hopeless && !is_zero);
     let is_reported = is_hopeless || program.complaint(program.plan.unresolved) != Complaint::Ignore;
     symbol.traits.set(Traits::MISSING, symbol.place == Place::Undefined && is_reported);
 }

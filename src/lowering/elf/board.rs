@@ -1,12 +1,13 @@
 //! An image that a layout file places: which sections it has, their order, and the segments that result.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use object::elf;
 use object::write::elf::ProgramHeader;
 
 use super::boundaries::ADDRESS_FAMILIES;
 use super::layout::Placed;
+use super::made::Made;
 use super::naming::{self, Zone};
 use super::program::Program;
 use super::read::object::Object;
@@ -41,17 +42,27 @@ pub fn read(job: &Job<'_>, names: &Names<'_>) -> Result<Option<Board>> {
     Ok(Some(board))
 }
 
-/// A name that no input has is passed over, since images may share a layout. But one that nearly matches is a slip.
+/// A name that no input has is passed over, since images may share a layout. But unless it is one of the usual ones, it
+/// may as well be a slip.
 pub fn warn_of_slips(job: &mut Job<'_>, program: &Program<'_>, board: &Board) {
+    /// Each search reads every name.
+    const MOST_SEARCHES: usize = 20;
     let pieces = program.objects.iter().flat_map(Object::pieces).filter(|(_, piece)| piece.is(elf::SHF_ALLOC));
-    let homes: BTreeSet<_> = pieces.map(|(_, piece)| naming::home(program, piece).0).collect();
-    let likely = || homes.iter().copied().filter(|home| !board.names(home) || naming::is_stem(home));
-    for (name, line) in board.named().filter(|(name, _)| !homes.contains(name) && !naming::is_stem(name)) {
-        if let Some(advice) = near_miss(program.plan.wording, name, likely())
-            .or_else(|| near_miss(program.plan.wording, &[b".", name].concat(), likely()))
-        {
-            job.warn(board.error(line, format!("no input has a section {}; {advice}", text(name))));
-        }
+    let homes: BTreeMap<_, _> = pieces.map(|(_, it)| (naming::home(program, it).0, it.is(elf::SHF_TLS))).collect();
+    let likely = || homes.keys().copied().filter(|home| !board.names(home) || naming::is_stem(home));
+    let near = |name: &[u8]| near_miss(program.plan.wording, name, likely());
+    let mut searches = 0..MOST_SEARCHES;
+    for (name, line) in board.named() {
+        let problem = match homes.get(name) {
+            Some(true) if name != b".tdata" => format!("{} lies with all thread-locals; name .tdata", text(name)),
+            None if !naming::is_stem(name) && !Made::has_name(name) => {
+                let advice = searches.next().and_then(|_| near(name).or_else(|| near(&[b".", name].concat())));
+                let advice = advice.as_deref().unwrap_or("correct the name, or remove this line");
+                format!("no input has a section {}; {advice}", text(name))
+            }
+            _ => continue,
+        };
+        job.warn(board.error(line, problem));
     }
 }
 
@@ -89,6 +100,10 @@ pub fn place(program: &Program<'_>, board: &Board, all: &mut [Placed<'_, '_>]) -
     let (machine, is_bare) = (program.machine, program.target.system == System::Freestanding);
     if program.shape.has_dynamic_section() {
         return Err(Error::usage("regions are for an image at a fixed address with no loader; use --linkage static"));
+    }
+    if !is_bare && program.defined("__libc_start_main").is_some() {
+        let problem = "the C library's start-up code reads the file's headers, which lie in no region";
+        return Err(Error::usage(format!("{problem}; state no region, or bring start-up code of your own")));
     }
     let items = all.iter().take_while(|placed| placed.zone != Zone::Unloaded).map(|placed| {
         let (section, mut access) = (placed.section, Access::empty());
@@ -153,6 +168,24 @@ pub fn segments(program: &Program<'_>, sections: &mut [Placed<'_, '_>]) -> Resul
         let (p_type, p_filesz) = (elf::PT_LOAD, end - p_offset);
         loads.push(ProgramHeader { p_type, p_flags, p_offset, p_vaddr, p_paddr, p_filesz, p_memsz, p_align });
     }
+    if program.target.system != System::Freestanding {
+        refuse_shared_pages(&loads)?;
+    }
     sections.iter_mut().filter(|it| it.zone == Zone::ThreadZeros).for_each(|it| it.spot.offset = end);
     Ok((segments::finish(program, None, loads.into_iter(), &others, sections), end))
+}
+
+/// A system maps whole pages, so the later of two segments would take the page from the earlier.
+fn refuse_shared_pages(loads: &[ProgramHeader]) -> Result<()> {
+    let mapping = |load: &ProgramHeader| (load.p_flags, load.p_vaddr.wrapping_sub(load.p_offset));
+    for [low, high] in loads.array_windows() {
+        let shares_page = Align::of(low.p_align).up(low.p_vaddr + low.p_memsz) > high.p_vaddr;
+        if shares_page && (mapping(low) != mapping(high) || high.p_filesz == 0) {
+            let (address, page) = (high.p_vaddr, low.p_align);
+            return Err(Error::usage(format!(
+                "what lies at {address:#x} shares a page with another region; start each at a multiple of {page}"
+            )));
+        }
+    }
+    Ok(())
 }

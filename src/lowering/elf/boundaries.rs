@@ -108,7 +108,7 @@ pub fn define(program: &mut Program<'_>) {
         }
         let Some((section, boundary)) = section_edge(program.name(id)) else { continue };
         if program.objects.par_iter().any(|object| object.pieces().any(|(_, piece)| piece.name == section)) {
-            set(program, id, boundary, elf::STV_PROTECTED);
+            set(program, id, boundary, program.plan.elf.start_stop_visibility);
         }
     }
 }

@@ -37,7 +37,7 @@ impl<'c, 'i, 'a> Carried<'c, 'i, 'a> {
             let members = image.sections[id].members.iter();
             let mut spans: Vec<_> =
                 members.map(|it| (it.piece, program.piece(it.piece).relocations, start + it.offset)).collect();
-            for object in program.objects.iter().filter(|_| id == Made::Frames.id()) {
+            for object in if id == Made::Frames.id() { &program.objects[..] } else { &[] } {
                 spans.extend(image.frames.records(object).map(|record| {
                     let shift = (start + record.offset).wrapping_sub(record.span.start.into());
                     (object.piece_id(record.span.piece), record.span.relocations, shift)
@@ -80,7 +80,9 @@ impl<'c, 'i, 'a> Carried<'c, 'i, 'a> {
         let (r_sym, r_type, r_addend) = match self.symbol(object, index, addend) {
             Some((symbol, addend)) => (symbol, kind, addend),
             None if !piece.is(elf::SHF_ALLOC) => (0, kind, tombstone(piece.name, false) as i64),
-            None if piece.name == b".eh_frame" || piece.name.starts_with(b".gcc_except_table") => Default::default(),
+            None if matches!(piece.name, b".eh_frame" | b".sframe") || piece.name.starts_with(b".gcc_except_table") => {
+                Default::default()
+            }
             None => return Err(Refusal::Dropped.explain(program, id, relocation)),
         };
         let r_offset = relocation.r_offset.get(LE).wrapping_add(shift);
@@ -108,13 +110,6 @@ impl<'c, 'i, 'a> Carried<'c, 'i, 'a> {
     fn counterpart(&self, object: &Object<'a>, section: u32) -> Option<SectionId> {
         let piece = object.piece_id(object.contents.piece_of(section as usize)?);
         self.image.sections.has(piece).then(|| self.image.sections.placement(piece).section)
-    }
-
-    /// For a section that describes another, that one's index.
-    pub fn described(&self, piece: PieceId) -> u32 {
-        let object = self.image.program.object(piece);
-        let link = object.headers[self.image.program.piece(piece).section as usize].sh_link(LE);
-        self.counterpart(object, link).map_or(0, |id| self.image.layout[id].index)
     }
 
     /// A group's signature symbol, and its contents.

@@ -8,7 +8,7 @@ use super::detours;
 use super::image::Image;
 use super::read::pieces::is_debug;
 use super::relocations::apply::{self, Window};
-use super::sections::SectionId;
+use super::sections::{Section, SectionId};
 use crate::dwarf::compress::Compression;
 use crate::dwarf::gdb_index;
 use crate::lowering::link::compress::streams;
@@ -61,6 +61,7 @@ fn write(image: &Image<'_, '_>, id: SectionId, run: Run<'_>, out: &mut Vec<u8>) 
                 Window { bytes: &mut out[start..], start: 0, address: image.layout[id].address + member.offset };
             let apply = if section.is(elf::SHF_ALLOC) { apply::loaded } else { apply::unloaded };
             apply(image, member.piece, piece.relocations, window)?;
+            program.machine.check_sums.map_or(Ok(()), |check| check(image, member.piece, &out[start..]))?;
         }
     }
     detours::divert(image, id, run, &mut out[base..])
@@ -83,8 +84,9 @@ pub fn compress(image: &Image<'_, '_>) -> Result<HashMap<SectionId, Vec<Vec<u8>>
 /// The contents of `.gdb_index`, or why the debug information cannot be indexed.
 pub fn gdb_index(image: &Image<'_, '_>) -> Result<Result<Vec<u8>, String>> {
     let sections = try_map(INDEXED, |name| {
-        let (mut bytes, unloaded) = (Vec::new(), &image.layout.order[image.layout.loaded..]);
-        if let Some(&id) = unloaded.iter().find(|&&id| image.sections[id].name == name.as_bytes()) {
+        let mut bytes = Vec::new();
+        let is_it = |section: &Section<'_>| section.name == name.as_bytes() && !section.is(elf::SHF_ALLOC);
+        if let Some(id) = image.sections.list.iter().position(is_it).map(SectionId::new) {
             render(&chunks(image, id, 0), &mut bytes)?;
         }
         Ok(bytes)
@@ -92,5 +94,6 @@ pub fn gdb_index(image: &Image<'_, '_>) -> Result<Result<Vec<u8>, String>> {
     if sections[0].is_empty() {
         return Ok(Ok(Vec::new()));
     }
-    Ok(gdb_index::build(&|name| INDEXED.iter().position(|&known| known == name).map_or(&[], |at| &sections[at][..])))
+    let section = |name: &str| INDEXED.iter().position(|&known| known == name).map_or(&[][..], |at| &sections[at][..]);
+    Ok(gdb_index::build(&section, image.layout.room_at_zero == 0))
 }

@@ -1,6 +1,8 @@
 //! The code that a link adds among its inputs' code: thunks for far branches, and stand-ins for instructions that
 //! some processor would run wrongly where they lie.
 
+use std::sync::OnceLock;
+
 use object::elf;
 
 use super::frames::Frames;
@@ -9,12 +11,14 @@ use super::image::Image;
 use super::layout::Layout;
 use super::made::Tables;
 use super::read::LE;
+use super::read::object::Object;
 use super::relocations::Operand;
 use super::relocations::apply::{self, Window};
 use super::relocations::decide::{Decision, Rules, Value};
 use super::sections::{SectionId, Sections};
 use super::symbol::Place;
-use crate::lowering::arch::Detours;
+use crate::lowering::arch::aarch64::{erratum_835769, erratum_843419};
+use crate::lowering::arch::{Detours, Hazard};
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::output::Chunk;
 use crate::lowering::link::pack::{Member, Run};
@@ -30,8 +34,12 @@ pub enum Detour {
     /// Lets a jump land, and branches to a piece's code that would not.
     Landing(PieceId, u64),
     /// Runs a piece's instruction, and branches to the next.
-    StandIn(PieceId, u64),
+    StandIn { piece: PieceId, offset: u64, relocation: Option<u32>, erratum: u32 },
 }
+
+/// An object's mapping symbols, which say where data lies among the code: the piece and offset of each, and whether
+/// code follows. In order.
+type Mapping = Vec<(PieceId, u64, bool)>;
 
 /// Lays the image out, with every detour that it needs.
 pub fn lay_out<'a>(
@@ -43,15 +51,16 @@ pub fn lay_out<'a>(
     let program = rules.program;
     let mut layout = Layout::new(program, sections)?;
     let Some(code) = program.machine.detours.filter(|_| !program.shape.relocatable) else { return Ok(layout) };
+    let mappings = vec![OnceLock::new(); program.objects.len()];
     settle(|| {
-        let mut needed = needed(&Image::new(rules, sections, frames, tables, &layout), code)?;
+        let mut needed = needed(&Image::new(rules, sections, frames, tables, &layout), code, &mappings)?;
         needed.sort_by_key(|(id, branch)| (*id, branch.offset));
         sections.list.iter_mut().for_each(|section| section.stand_ins.clear());
         let mut has_grown = false;
         for needed in needed.chunk_by(|a, b| a.0 == b.0) {
             let (id, branches): (_, Vec<_>) = (needed[0].0, needed.iter().map(|&(_, branch)| branch).collect());
             has_grown |= sections.serve(id, &branches, code.size)?;
-            let stand_ins = branches.into_iter().filter(|branch| matches!(branch.target, Detour::StandIn(..)));
+            let stand_ins = branches.into_iter().filter(|branch| matches!(branch.target, Detour::StandIn { .. }));
             sections.list[id.index()].stand_ins.extend(stand_ins);
         }
         if has_grown {
@@ -62,7 +71,11 @@ pub fn lay_out<'a>(
     Ok(layout)
 }
 
-fn needed(image: &Image<'_, '_>, code: &'static Detours) -> Result<Vec<(SectionId, Branch<Detour>)>> {
+fn needed(
+    image: &Image<'_, '_>,
+    code: &'static Detours,
+    mappings: &[OnceLock<Mapping>],
+) -> Result<Vec<(SectionId, Branch<Detour>)>> {
     let (program, layout) = (image.program, image.layout);
     let loaded = &layout.order[..layout.loaded];
     let start = loaded.iter().map(|&id| layout[id].address).min().unwrap_or(0);
@@ -83,8 +96,8 @@ fn needed(image: &Image<'_, '_>, code: &'static Detours) -> Result<Vec<(SectionI
                 }
                 Ok(())
             })?;
-            let stand_in = |offset| branch(image, code, piece, offset, Detour::StandIn(piece, offset));
-            found.extend(hazards(image, code, piece).map(stand_in));
+            let stand_ins = stand_ins(image, piece, &mappings[piece.object.index()]);
+            found.extend(stand_ins.into_iter().map(|(offset, stand_in)| branch(image, code, piece, offset, stand_in)));
         }
         Ok(found)
     })?;
@@ -138,27 +151,56 @@ fn landing(image: &Image<'_, '_>, code: &Detours, jump: Detour) -> Option<(Secti
         .then(|| branch(image, code, piece, offset, Detour::Landing(piece, offset)))
 }
 
-/// The offsets of the instructions that need a stand-in.
-fn hazards(image: &Image<'_, '_>, code: &Detours, id: PieceId) -> impl Iterator<Item = u64> {
-    let (object, piece) = (image.program.object(id), image.program.piece(id));
-    let bytes = if image.program.plan.elf.fix_erratum_843419 && !piece.is(elf::SHF_MERGE) { piece.bytes } else { &[] };
-    // Mapping symbols say where data lies among the code.
-    let is_code = move |&(start, last): &(u64, u64)| {
-        let locals = (0..object.first_global).map(|index| (index, object.own_symbol(index)));
-        let marks = locals.filter(|(_, symbol)| symbol.place == Place::Piece(id) && symbol.value <= last);
-        let marks = marks.filter_map(|(index, symbol)| match object.symbol_name(index) {
-            [b'$', kind @ (b'x' | b'd')] | [b'$', kind @ (b'x' | b'd'), b'.', ..] => Some((symbol.value, *kind)),
-            _ => None,
-        });
-        marks.max().is_none_or(|(from, kind)| kind == b'x' && from <= start)
+/// The instructions that an erratum threatens, by their offsets.
+fn stand_ins(image: &Image<'_, '_>, id: PieceId, mapping: &OnceLock<Mapping>) -> Vec<(u64, Detour)> {
+    let (options, piece) = (&image.program.plan.elf, image.program.piece(id));
+    let bytes = |is_asked: bool| if is_asked && !piece.is(elf::SHF_MERGE) { piece.bytes } else { &[] };
+    let is_code = |&(start, last): &Hazard| {
+        let mapping = mapping.get_or_init(|| read_mapping(image.program.object(id)));
+        let before = &mapping[..mapping.partition_point(|&(piece, at, _)| (piece, at) <= (id, last))];
+        before.last().is_none_or(|&(piece, from, is_code)| piece != id || (is_code && from <= start))
     };
-    (code.hazards)(bytes, image.piece_address(id)).into_iter().filter(is_code).map(|(_, last)| last)
+    let errata = [
+        (843_419, erratum_843419(bytes(options.fix_erratum_843419), image.piece_address(id))),
+        (835_769, erratum_835769(bytes(options.fix_erratum_835769))),
+    ];
+    let mut found = Vec::new();
+    for (erratum, hazards) in errata {
+        found.extend(hazards.into_iter().filter(is_code).map(|(_, offset)| (offset, erratum, None)));
+    }
+    if found.is_empty() {
+        return Vec::new();
+    }
+    found.sort_unstable();
+    for (relocation, index) in piece.relocations.iter().zip(0..) {
+        if let Ok(at) = found.binary_search_by_key(&relocation.r_offset.get(LE), |it| it.0)
+            && relocation.r_type(LE, false) != elf::R_AARCH64_NONE
+        {
+            found[at].2 = Some(index);
+        }
+    }
+    let stand_in = |(offset, erratum, relocation)| (offset, Detour::StandIn { piece: id, offset, relocation, erratum });
+    found.into_iter().map(stand_in).collect()
+}
+
+fn read_mapping(object: &Object<'_>) -> Mapping {
+    let mark = |index: usize| {
+        let ([b'$', kind @ (b'x' | b'd')] | [b'$', kind @ (b'x' | b'd'), b'.', ..]) = object.symbol_name(index) else {
+            return None;
+        };
+        let symbol = object.own_symbol(index);
+        if let Place::Piece(piece) = symbol.place { Some((piece, symbol.value, *kind == b'x')) } else { None }
+    };
+    let mut mapping: Vec<_> = (0..object.first_global).filter_map(mark).collect();
+    mapping.sort_unstable();
+    mapping
 }
 
 /// Puts a branch in the place of each instruction that has a stand-in. `bytes` are those of the run.
 pub fn divert(image: &Image<'_, '_>, id: SectionId, run: Run<'_>, bytes: &mut [u8]) -> Result<()> {
     let (section, start) = (&image.sections[id], image.layout[id].address);
-    for branch in section.stand_ins.iter().filter(|branch| (run.start..run.end).contains(&branch.offset)) {
+    let first = section.stand_ins.partition_point(|branch| branch.offset < run.start);
+    for branch in section.stand_ins[first..].iter().take_while(|branch| branch.offset < run.end) {
         let mut diverted = || {
             let (mut new, target) = (Vec::new(), address(image, &(id, *branch))?);
             (image.program.machine.detours?.branch)(&mut new, start + branch.offset, target)?;
@@ -203,10 +245,11 @@ fn write(image: &Image<'_, '_>, code: &Detours, detour: Detour, at: u64, out: &m
             out.extend(code.landing.to_le_bytes());
             (code.branch)(out, at + 4, image.piece_address(piece) + offset)
         }
-        Detour::StandIn(id, offset) => {
+        Detour::StandIn { piece: id, offset, relocation, .. } => {
             let (piece, start) = (program.piece(id), out.len());
             out.extend_from_slice(&piece.bytes[offset as usize..][..4]);
-            for relocation in piece.relocations.chunks(1).filter(|it| it[0].r_offset.get(LE) == offset) {
+            if let Some(index) = relocation {
+                let relocation = &piece.relocations[index as usize..][..1];
                 apply::loaded(image, id, relocation, Window { bytes: &mut out[start..], start: offset, address: at })?;
             }
             (code.branch)(out, at + 4, image.piece_address(id) + offset + 4)

@@ -12,12 +12,13 @@ use super::program::Program;
 use super::read::object::Object;
 use super::records::Records;
 use super::relocations::decide::Rules;
-use super::relocations::scan::scan;
+use super::relocations::scan::{scan, warn_of_untyped_imports};
 use super::sections::Sections;
 use super::symbol::{Place, Symbol};
 use super::{
-    binding, board, boundaries, collect, declared, definitions, detours, flat, imports, interface, libraries, listings,
-    loading, read, resolve, runtime, settings, shrink, timing, warnings, write,
+    alignment, binding, board, boundaries, collect, declared, definitions, detours, flat, imports, interface,
+    libraries, listings, loading, read, resolve, runtime, settings, sframe, shrink, split_stack, timing, warnings,
+    write,
 };
 use crate::lowering::archive;
 use crate::lowering::link::collect::Live;
@@ -57,6 +58,10 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     }
     definitions::define_aliases(&mut program)?;
     binding::bind(job, &mut program, &inputs.exports)?;
+    split_stack::adapt(job.store, &mut program)?;
+    alignment::raise(job, &mut program);
+    declared::report_unprotected(job, &program)?;
+    sframe::warn_of_omissions(job, &program);
     program.board.iter().for_each(|layout| board::warn_of_slips(job, &program, layout));
     job.lap("bind");
     let (live, used_libraries) = collect::mark(&program);
@@ -85,6 +90,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     let rules = Rules::new(&program, &sections);
     let needs = scan(job, rules, &sections, &frames).map_err(|error| imports::explain(error, job, &inputs.imports))?;
     libraries::check_requirements(job, &program)?;
+    warn_of_untyped_imports(job, &program, &needs.slots);
     job.lap("scan");
     let tables = Tables::build(&program, needs, &frames, &mut sections)?;
     let layout = detours::lay_out(rules, &mut sections, &frames, &tables)?;

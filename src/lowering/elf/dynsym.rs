@@ -10,7 +10,6 @@ use super::binding::Offer;
 use super::copies::Copies;
 use super::got::{Slots, Table};
 use super::image::Image;
-use super::made::Made;
 use super::program::Program;
 use super::read::split_version;
 use super::symbol::{Place, Symbol, Traits};
@@ -142,7 +141,7 @@ fn sym(image: &Image<'_, '_>, row: &Row<SymbolId>, mut symbol: Symbol) -> Sym {
     if symbol.is_indirect() && image.tables.slots.index(row.symbol, Table::Indirect as usize).is_some() {
         (sym.st_info, sym.st_size) = (SymbolInfo::new(symbol.info.st_bind(), elf::STT_FUNC), 0);
         (sym.section, sym.st_value) =
-            (Some(image.layout[Made::Plt.id()].index), image.entry(row.symbol, Table::Indirect));
+            (Some(image.layout[image.tables.got.plt().id()].index), image.entry(row.symbol, Table::Indirect));
     }
     sym
 }

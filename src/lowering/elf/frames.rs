@@ -145,7 +145,7 @@ impl Share {
 }
 
 /// An FDE describes its own object's code, even if the name that it uses has gone to another definition.
-fn function(image: &Image<'_, '_>, object: &Object<'_>, relocation: &Rela) -> u64 {
+pub fn function(image: &Image<'_, '_>, object: &Object<'_>, relocation: &Rela) -> u64 {
     image.target(&object.own_symbol(relocation.r_sym(LE, false) as usize)).at(relocation.r_addend.get(LE))
 }
 

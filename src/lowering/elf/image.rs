@@ -1,6 +1,9 @@
 //! The image once everything has its place: what the writers ask for addresses.
 
+use std::sync::OnceLock;
+
 use object::elf;
+use object::read::elf::SectionHeader as _;
 use object::write::elf::Sym;
 
 use super::boundaries::{Boundary, Edge};
@@ -9,7 +12,8 @@ use super::got::Table;
 use super::layout::Layout;
 use super::made::{Made, Tables};
 use super::program::Program;
-use super::read::object::SHN_X86_64_LCOMMON;
+use super::read::LE;
+use super::read::object::{Object, SHN_X86_64_LCOMMON};
 use super::relocations::decide::Rules;
 use super::sections::{SectionId, Sections};
 use super::symbol::{Place, Symbol, Traits};
@@ -25,6 +29,8 @@ pub struct Image<'i, 'a> {
     pub layout: &'i Layout,
     /// The section index and the address of each of the program's boundaries.
     boundaries: Vec<(u32, u64)>,
+    /// By object, once it is asked for.
+    zero_is_live: Vec<OnceLock<bool>>,
 }
 
 /// Where a symbol lies.
@@ -61,7 +67,22 @@ impl<'i, 'a> Image<'i, 'a> {
         let program = rules.program;
         let boundaries =
             program.boundaries.iter().map(|&boundary| locate(program, boundary, sections, layout)).collect();
-        Self { program, rules, sections, frames, tables, layout, boundaries }
+        let zero_is_live = vec![OnceLock::new(); program.objects.len()];
+        Self { program, rules, sections, frames, tables, layout, boundaries, zero_is_live }
+    }
+
+    /// Whether anything that was dropped from the object would, if it lay at address 0, overlap what is in the image.
+    pub fn zero_is_live(&self, object: &Object<'_>) -> bool {
+        *self.zero_is_live[object.id.index()].get_or_init(|| {
+            let room = self.layout.room_at_zero;
+            let is_kept = |piece| self.sections.has(object.piece_id(piece));
+            room == 0
+                || object.headers.iter().enumerate().any(|(index, header)| {
+                    header.sh_size(LE) >= room
+                        && header.sh_flags(LE).contains(elf::SHF_EXECINSTR)
+                        && !object.contents.piece_of(index).is_some_and(is_kept)
+                })
+        })
     }
 
     #[inline]

@@ -3,6 +3,8 @@
 //! A loader maps whole pages, so a segment's address has to agree with its file offset within a page. Segments follow
 //! each other in the file with no padding, and each steps to a fresh page of memory instead.
 
+use std::collections::HashMap;
+use std::mem::take;
 use std::ops::Range;
 
 use object::elf::{self, ProgramFlags};
@@ -32,11 +34,11 @@ pub struct Layout {
     /// Where the loaded part of the file ends.
     pub end: u64,
     pub tls: Block,
-    /// Whether code lies at address 0.
-    pub zero_is_live: bool,
+    /// How much room there is from address 0 to the code: none, if any section lies at 0.
+    pub room_at_zero: u64,
 }
 
-/// An empty section has no header. It lies at the end of the one before it, and takes that one's index.
+/// An empty section has no header. It lies after the one before it, and takes that one's index.
 #[derive(Clone, Copy, Default)]
 pub struct Spot {
     pub address: u64,
@@ -60,6 +62,8 @@ pub struct Placed<'p, 'a> {
     pub section: &'p Section<'a>,
     pub zone: Zone,
     pub align: Align,
+    /// The strictest alignment of the empty sections just before it, whose labels must not lie inside it.
+    lead: Align,
     stated: Option<u64>,
     pub spot: Spot,
 }
@@ -122,18 +126,14 @@ impl Layout {
         let has_relro = options.relro
             && in_charge.is_none()
             && all.iter().any(|it| it.zone.is_relro() && it.zone != Zone::ThreadZeros && it.section.size != 0);
-        let is_shown = |it: &Placed<'_, '_>| match Made::of(it.id) {
-            Some(Made::RelroPadding) => has_relro && !shape.relocatable,
-            Some(Made::StackNote) => shape.relocatable,
-            made => it.section.size != 0 || (shape.relocatable && made.is_none()),
-        };
-        let mut shown: Vec<_> = all.iter().copied().filter(is_shown).collect();
-        for (placed, index) in shown.iter_mut().zip(1..) {
-            placed.spot = Spot { index, size: placed.section.size, ..placed.spot };
-        }
+        let mut shown = shown(program, &all, has_relro)?;
         let loaded = if shape.relocatable { 0 } else { shown.partition_point(|it| it.zone != Zone::Unloaded) };
 
-        let mut placer = Placer { program, address: base, offset: machine.encoder().file_header_size(), has_relro };
+        let unmapped =
+            all.iter().filter(|it| it.zone != Zone::Unloaded && (it.section.size == 0 || it.stated.is_some()));
+        let base_align = unmapped.map(|it| it.align).max().unwrap_or_default();
+        let offset = machine.encoder().file_header_size();
+        let mut placer = Placer { program, address: base, offset, has_relro, base_align };
         let (segments, end) = match in_charge {
             _ if shape.relocatable => (Vec::new(), placer.offset),
             Some(_) => board::segments(program, &mut shown[..loaded])?,
@@ -147,14 +147,21 @@ impl Layout {
         let (mut rest, mut last) = (shown.iter().peekable(), Spot { address: base, index: 1, ..Spot::default() });
         for placed in &all {
             let is_placed = placed.zone == Zone::Unloaded || in_charge.is_some();
-            let address = if is_placed { placed.spot.address } else { last.address + last.size };
+            let after_last = || placed.stated.unwrap_or(placed.align.up(last.address + last.size));
+            let address = if is_placed {
+                placed.spot.address
+            } else if shape.relocatable {
+                0
+            } else {
+                after_last()
+            };
             let empty = Spot { address, size: 0, load_shift: placed.spot.load_shift, ..last };
             last = rest.next_if(|it| it.id == placed.id).map_or(empty, |it| it.spot);
             spots[placed.id.index()] = last;
         }
         Ok(Self {
             order: shown.iter().map(|it| it.id).collect(),
-            zero_is_live: shown[..loaded].iter().any(|it| it.spot.address == 0 && it.section.is(elf::SHF_EXECINSTR)),
+            room_at_zero: room_at_zero(&shown[..loaded]),
             loaded,
             spots,
             segments,
@@ -163,6 +170,40 @@ impl Layout {
             tls: Block { start, size, align, side: machine.tls },
         })
     }
+}
+
+/// The sections that get a header, each with its index and size.
+fn shown<'p, 'a>(program: &Program<'_>, all: &[Placed<'p, 'a>], has_relro: bool) -> Result<Vec<Placed<'p, 'a>>> {
+    let (is_relocatable, mut shown, mut lead) = (program.shape.relocatable, Vec::new(), Align::BYTE);
+    for placed in all {
+        let Section { name, size, .. } = *placed.section;
+        if program.machine.word == 4 && size > u32::MAX.into() {
+            return Err(Error::usage(format!(
+                "{} would take {size} bytes, past the 4 GiB of a 32-bit file",
+                text(name)
+            )));
+        }
+        let is_shown = match Made::of(placed.id) {
+            Some(Made::RelroPadding) => has_relro && !is_relocatable,
+            Some(Made::StackNote) => is_relocatable,
+            None if is_relocatable => true,
+            // The index takes their place.
+            None if program.plan.elf.gdb_index && name.starts_with(b".debug_gnu_pub") => false,
+            _ => size != 0,
+        };
+        if is_shown {
+            let spot = Spot { index: shown.len() as u32 + 1, size, ..placed.spot };
+            shown.push(Placed { spot, lead: take(&mut lead), ..*placed });
+        } else {
+            lead = lead.max(placed.align);
+        }
+    }
+    Ok(shown)
+}
+
+fn room_at_zero(loaded: &[Placed<'_, '_>]) -> u64 {
+    let in_the_way = loaded.iter().filter(|it| it.spot.address == 0 || it.section.is(elf::SHF_EXECINSTR));
+    in_the_way.map(|it| it.spot.address).min().unwrap_or(u64::MAX)
 }
 
 /// `code` is the zone that the code follows.
@@ -175,10 +216,13 @@ fn sorted<'p, 'a>(
     let thread_local = sections.list.iter().filter(|section| section.is(elf::SHF_TLS));
     let tls_align = thread_local.map(|section| section.align).max().unwrap_or_default();
     let mut is_first_tls = true;
+    let starts: HashMap<_, _> = starts.iter().map(|(name, start)| (name.as_bytes(), *start)).collect();
     let place = |(section, id): (&'p Section<'a>, u32)| {
-        let (id, stated) = (SectionId(id), starts.iter().rfind(|(name, _)| name.as_bytes() == section.name));
-        let (zone, stated) = (Zone::of(program, id, section), stated.map(|&(_, start)| start));
-        Placed { id, section, zone, align: section.align, stated, spot: Spot::default() }
+        let (id, stated) = (SectionId(id), starts.get(section.name).copied());
+        let zone = Zone::of(program, id, section);
+        // The linker's own sections hold no labels.
+        let align = if section.size == 0 && Made::of(id).is_some() { Align::BYTE } else { section.align };
+        Placed { id, section, zone, align, lead: Align::BYTE, stated, spot: Spot::default() }
     };
     let mut all: Vec<_> = sections.list.iter().zip(0..).map(place).collect();
     all.sort_by_key(|it| match it.zone {
@@ -188,7 +232,7 @@ fn sorted<'p, 'a>(
     });
     // The whole block is aligned as its strictest member is.
     for placed in all.iter_mut().filter(|it| it.section.is(elf::SHF_TLS) && it.section.size != 0) {
-        if std::mem::take(&mut is_first_tls) {
+        if take(&mut is_first_tls) {
             placed.align = tls_align;
         }
     }
@@ -200,6 +244,8 @@ struct Placer<'p, 'a> {
     address: u64,
     offset: u64,
     has_relro: bool,
+    /// For the sections whose alignment no segment of their own states. A loader honours the strictest of any segment.
+    base_align: Align,
 }
 
 impl Placer<'_, '_> {
@@ -207,7 +253,7 @@ impl Placer<'_, '_> {
         let (loads, encoder) = (self.loads(sections, has_headers), self.program.machine.encoder());
         let others = segments::choose(self.program, sections, self.has_relro);
         let count = usize::from(has_headers) + loads.len() + others.len();
-        let table = self.offset..self.offset + count as u64 * encoder.program_header_size();
+        let mut table = self.offset..self.offset + count as u64 * encoder.program_header_size();
         self.offset = table.end;
 
         let mut placed: Vec<ProgramHeader> = Vec::new();
@@ -229,8 +275,59 @@ impl Placer<'_, '_> {
             )));
         }
         let base = by_address.iter().find(|(_, load)| load.has_headers).map(|(header, _)| header.p_vaddr);
-        let loads = by_address.into_iter().map(|(header, _)| header);
-        Ok(segments::finish(self.program, base.map(|base| (base, table)), loads, &others, sections))
+        by_address.retain(|(header, _)| header.p_memsz != 0);
+        let page = self.page();
+        let groups: Vec<_> = by_address.chunk_by(|a, b| page.up(a.0.p_vaddr + a.0.p_memsz) > b.0.p_vaddr).collect();
+        let joined = match groups.len() < by_address.len() {
+            true => self.join(&groups, sections, table.end)?,
+            false => by_address.iter().map(|(header, _)| header.clone()).collect(),
+        };
+        table.end -= (loads.len() - joined.len()) as u64 * encoder.program_header_size();
+        Ok(segments::finish(self.program, base.map(|base| (base, table)), joined.into_iter(), &others, sections))
+    }
+
+    fn page(&self) -> Align {
+        Align::of(self.program.plan.elf.max_page_size.unwrap_or(self.program.machine.max_page_size))
+    }
+
+    /// A page has one mapping. So segments that stated addresses have put in one page become one segment, with the
+    /// access of all, and the file is laid out again from `start`. The groups are in order of address.
+    fn join(
+        &mut self,
+        groups: &[&[(ProgramHeader, &Load)]],
+        sections: &mut [Placed<'_, '_>],
+        start: u64,
+    ) -> Result<Vec<ProgramHeader>> {
+        let (options, mut joined) = (&self.program.plan.elf, Vec::new());
+        let (with_headers, rest): (Vec<&&[_]>, _) = groups.iter().partition(|group| group[0].1.has_headers);
+        self.offset = start;
+        for group in with_headers.into_iter().chain(rest) {
+            let mut whole = group[0].0.clone();
+            if !group[0].1.has_headers {
+                let is_apart = options.separate_code || options.separate_segments;
+                let from = if is_apart { self.page().up(self.offset) } else { self.offset };
+                whole.p_offset = from + whole.p_vaddr.wrapping_sub(from) % whole.p_align;
+            }
+            for (header, load) in *group {
+                let (members, distance) = (&mut sections[load.members.clone()], header.p_vaddr - whole.p_vaddr);
+                let is_protected = self.has_relro && members.iter().any(|it| it.zone.is_relro());
+                if distance != 0 && (is_protected || load.has_headers) {
+                    return Err(Error::usage(format!(
+                        "the page at {:#x} is needed for the loader's own tables; state other addresses",
+                        header.p_vaddr
+                    )));
+                }
+                let shift = (whole.p_offset + distance).wrapping_sub(header.p_offset);
+                members.iter_mut().for_each(|it| it.spot.offset = it.spot.offset.wrapping_add(shift));
+                whole.p_filesz = if header.p_filesz == 0 { whole.p_filesz } else { distance + header.p_filesz };
+                (whole.p_memsz, whole.p_flags) = (distance + header.p_memsz, whole.p_flags | header.p_flags);
+            }
+            self.offset = whole.p_offset.saturating_add(whole.p_filesz);
+            within_limit("the image", self.offset)?;
+            joined.push(whole);
+        }
+        joined.sort_by_key(|header| header.p_vaddr);
+        Ok(joined)
     }
 
     /// A new segment starts wherever one mapping cannot serve.
@@ -253,17 +350,24 @@ impl Placer<'_, '_> {
 
     fn place_load(&mut self, load: &Load, members: &mut [Placed<'_, '_>], follows_code: bool) -> Result<ProgramHeader> {
         let (options, machine) = (&self.program.plan.elf, self.program.machine);
-        let page = Align::of(options.max_page_size.unwrap_or(machine.max_page_size));
-        let mut align = members.iter().map(|it| it.align).fold(page, Align::max);
-        if options.separate_code && (follows_code || load.flags.contains(elf::PF_X)) {
+        let page = self.page();
+        let mut align = members.iter().map(|it| it.align.max(it.lead)).fold(page, Align::max);
+        if (options.separate_segments && !load.has_headers)
+            || (options.separate_code && (follows_code || load.flags.contains(elf::PF_X)))
+        {
             self.offset = page.up(self.offset);
         }
         let (p_vaddr, p_offset) = match members.first() {
             _ if load.has_headers => {
+                align = align.max(self.base_align);
                 align = if self.address == 0 { align } else { align.min(Align::of(self.address)) };
                 (self.address, 0)
             }
-            Some(&Placed { stated: Some(start), .. }) => {
+            Some(&Placed { stated: Some(start), section, .. }) => {
+                if !start.is_multiple_of(section.align.bytes()) {
+                    let (name, bytes) = (text(section.name), section.align.bytes());
+                    return Err(Error::usage(format!("{name} cannot lie at {start:#x}; state a multiple of {bytes}")));
+                }
                 align = page;
                 (start, self.offset + start.wrapping_sub(self.offset) % page.bytes())
             }
@@ -278,7 +382,7 @@ impl Placer<'_, '_> {
         let mut thread_zeros = 0;
         for placed in members {
             let from = if placed.zone == Zone::ThreadZeros { self.address.max(thread_zeros) } else { self.address };
-            let address = placed.stated.map_or_else(|| self.aligned(from, placed.align), Ok)?;
+            let address = placed.stated.map_or_else(|| self.aligned(from, placed.align.max(placed.lead)), Ok)?;
             if placed.zone == Zone::RelroPadding {
                 let page = Align::of(options.common_page_size.unwrap_or(machine.common_page_size)).min(page);
                 placed.spot.size = self.aligned(address, page)? - address;

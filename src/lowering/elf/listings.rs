@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexMap;
 use object::elf;
 
 use super::image::Image;
@@ -23,17 +24,30 @@ pub fn trace(job: &mut Job<'_>, program: &Program<'_>, live: &Live) {
             objects.iter().map(|object| object.file).chain(program.libraries.iter().map(|library| library.file));
         files.for_each(|file| job.list(file));
     }
-    for (name, id) in listings.symbols.iter().filter_map(|name| Some((name, program.names.find(name.as_bytes())?))) {
-        let in_objects = objects.iter().flat_map(|it| it.globals_ids().map(|(at, id)| (it.file, &it.syms[at], id)));
-        let in_libraries = program.libraries.iter().flat_map(|it| it.mentions().map(|(_, sym, id)| (it.file, sym, id)));
-        for (file, sym, _) in in_objects.chain(in_libraries).filter(|&(.., other)| other == id) {
-            job.list_mention(file, name, sym.st_shndx.get(LE) == elf::SHN_UNDEF);
-        }
-    }
+    trace_symbols(job, program);
     for object in objects.iter().filter(|_| listings.collected) {
         for (_, piece) in object.pieces().filter(|&(id, piece)| !live.has(id) && !piece.is_frames) {
             job.list_unused(object.file, "section", text(piece.name));
         }
+    }
+}
+
+fn trace_symbols(job: &mut Job<'_>, program: &Program<'_>) {
+    let names = program.plan.listings.symbols.iter();
+    let mut traced: IndexMap<_, _> =
+        names.filter_map(|name| Some((program.names.find(name.as_bytes())?, (name, Vec::new())))).collect();
+    if traced.is_empty() {
+        return;
+    }
+    let in_objects = program.objects.iter().flat_map(|it| it.globals_ids().map(|(at, id)| (it.file, &it.syms[at], id)));
+    let in_libraries = program.libraries.iter().flat_map(|it| it.mentions().map(|(_, sym, id)| (it.file, sym, id)));
+    for (file, sym, id) in in_objects.chain(in_libraries) {
+        if let Some((_, mentions)) = traced.get_mut(&id) {
+            mentions.push((file, sym.st_shndx.get(LE) == elf::SHN_UNDEF));
+        }
+    }
+    for (name, mentions) in traced.into_values() {
+        mentions.into_iter().for_each(|(file, is_reference)| job.list_mention(file, name, is_reference));
     }
 }
 

@@ -10,6 +10,7 @@ use super::image::Image;
 use super::made::Made;
 use super::program::Program;
 use super::read::LE;
+use super::relocations::Operand;
 use super::relocations::scan::Site;
 use super::sections::{SectionId, Sections};
 use crate::lowering::link::ids::SymbolId;
@@ -19,7 +20,8 @@ pub struct Fixes<'a> {
     /// Those that only add the image's base come first, so that a loader can run through them with no look-up.
     moved: Vec<Site<'a>>,
     moved_words: usize,
-    /// The moved words, and then the rest by symbol, since a loader remembers its last look-up.
+    /// The moved words, and then the rest by symbol, since a loader remembers its last look-up. The image's own
+    /// ifuncs come last, since their resolvers may use any other.
     others: Vec<Fix<'a>>,
     pub packed: Vec<Packed>,
     /// Whether any lies in a section that is not writable.
@@ -78,7 +80,8 @@ impl<'a> Fixes<'a> {
         };
         let mut others: Vec<_> = moved_words.iter().chain(&rest).map(|&(index, _)| Fix::Word(index)).collect();
         others.extend(named.into_iter().map(Fix::Site).chain(copies.sources.iter().copied().map(Fix::Copy)));
-        others[moved_words.len()..].par_sort_by_cached_key(symbol);
+        let is_ifunc = |id: SymbolId| program.globals.get(id.index()).is_some_and(|it| it.kind() == elf::STT_GNU_IFUNC);
+        others[moved_words.len()..].par_sort_by_cached_key(|fix| symbol(fix).map(|id| (is_ifunc(id), id)));
         Self { moved, moved_words: moved_words.len(), others, packed: pack(places, word), touch_text }
     }
 
@@ -104,7 +107,9 @@ impl<'a> Fixes<'a> {
             Chunk::rows(offset + self.moved.len() as u64 * size, size, &self.others, move |fix, out| match *fix {
                 Fix::Site(site) => {
                     let (address, id, addend) = locate(image, &site);
-                    write(image, out, types.address, address, Some(id), addend as u64);
+                    let kind = site.relocation.r_type(LE, false);
+                    let is_size = (image.program.machine.row)(kind).is_some_and(|row| row.operand == Operand::Size);
+                    write(image, out, if is_size { kind } else { types.address }, address, Some(id), addend as u64);
                 }
                 Fix::Word(index) => {
                     let word = &image.tables.got.words[index];

@@ -5,10 +5,12 @@ use object::elf::{self, DynamicTag, GnuPropertyType, RelocationType};
 use object::write::elf::Encoder;
 
 use super::declared::{Agreed, Declarations};
+use super::image::Image;
 use super::made::Made;
 use super::relocations::{Goal, Relaxed, Row, aarch64, riscv, x86_64};
 use super::shrink::Shorten;
 use crate::lowering::arch::{Detours, LazyStubs};
+use crate::lowering::link::ids::PieceId;
 use crate::model::error::Result;
 use crate::model::field::Around;
 use crate::model::target::Arch;
@@ -44,18 +46,33 @@ pub struct Machine {
     pub stubs: fn(is_guarded: bool, is_signed: bool) -> (&'static LazyStubs, &'static [DynamicTag]),
     /// Tells the loader that some stub's function keeps more registers than it would.
     pub variant_calls: Option<DynamicTag>,
-    /// The section that GOT-relative relocations count from.
+    /// The section that GOT-relative relocations count from. Its first word is the address of the dynamic section.
     pub got: Made,
-    /// Whether an addend is added to a slot's address. Else it would be added to what the slot holds.
-    pub adds_to_slots: bool,
+    pub got_addend: GotAddend,
     pub row: fn(RelocationType) -> Option<&'static Row>,
     pub name: fn(RelocationType) -> Option<&'static str>,
+    /// For a type with no row that the psABI does define, the feature that it belongs to.
+    pub unsupported: fn(RelocationType) -> Option<&'static str>,
+    /// Where several relocations make up one value, checks a piece's once they are applied.
+    pub check_sums: Option<CheckSums>,
     /// Gives nothing if the code is not of a form that can reach the goal.
     pub relax: fn(RelocationType, i64, Around<'_>, Goal) -> Option<Relaxed>,
     pub detours: Option<&'static Detours>,
     pub shorten: Option<Shorten>,
     pub agree: fn(&Declarations<'_, '_>) -> Result<Agreed>,
     pub loader: LoaderTypes,
+}
+
+pub type CheckSums = fn(&Image<'_, '_>, PieceId, &[u8]) -> Result<()>;
+
+/// What an addend means in an instruction that reaches a GOT entry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum GotAddend {
+    /// It is added to the entry's address.
+    ToEntry,
+    /// It is added to what the entry holds, so each addend has an entry of its own.
+    InEntry,
+    Forbidden,
 }
 
 /// The relocations that a loader applies.

@@ -16,6 +16,7 @@ use super::program::Program;
 use super::read::properties::gnu_note;
 use super::relocations::scan::Needs;
 use super::sections::{Section, SectionId, Sections};
+use super::sframe;
 use crate::dwarf::frame::header;
 use crate::exports::elf::Strings;
 use crate::lowering::link::output::Chunk;
@@ -65,7 +66,9 @@ made! {
     PackedFixes    ".relr.dyn"          SHT_RELR        READ     WORD LoaderTables;
     FrameHeader    ".eh_frame_hdr"      SHT_PROGBITS    READ     4    Frames;
     Frames         ".eh_frame"          SHT_PROGBITS    READ     WORD Frames;
+    SFrame         ".sframe"            SHT_PROGBITS    READ     8    Frames;
     Plt            ".plt"               SHT_PROGBITS    RUN      16   Code;
+    SecondPlt      ".plt.sec"           SHT_PROGBITS    RUN      16   Code;
     Dynamic        ".dynamic"           SHT_DYNAMIC     WRITE    WORD Relro;
     Got            ".got"               SHT_PROGBITS    WRITE    WORD Relro;
     GotPlt         ".got.plt"           SHT_PROGBITS    WRITE    WORD Relro;
@@ -146,6 +149,8 @@ impl Made {
             Self::FrameHeader => whole(|image, out| image.frames.write_header(image, out)),
             Self::Frames => image.frames.chunks(image, offset).collect(),
             Self::Plt => vec![Chunk::new(offset, section.size, |out| tables.got.write_stubs(image, out))],
+            Self::SFrame => vec![Chunk::new(offset, section.size, |out| sframe::write(image, out))],
+            Self::SecondPlt => vec![Chunk::new(offset, section.size, |out| tables.got.write_second_plt(image, out))],
             Self::Dynamic => vec![Chunk::new(offset, section.size, |out| tables.dynamic.write(image, out))],
             Self::Got => {
                 Chunk::rows(offset, machine.word, &tables.got.words, |it, out| machine.push_word(out, it.value(image)))
@@ -175,8 +180,9 @@ impl<'a> Tables<'a> {
         frames: &Frames,
         sections: &mut Sections<'a>,
     ) -> Result<Self> {
-        let Needs { slots, moved, named, got: counts_from_got } = needs;
-        let (got, mut strings) = (Got::new(program, &slots), Strings::default());
+        let Needs { slots, offset_entries, moved, named, got: counts_from_got } = needs;
+        let counts_from_got = counts_from_got || program.boundaries.contains(&Boundary::Got);
+        let (got, mut strings) = (Got::new(program, &slots, offset_entries, counts_from_got), Strings::default());
         let copies = Copies::make(program, slots.table(Table::Copy as usize), sections)?;
         let fixes = Fixes::new(program, sections, &got, &copies, [moved, named]);
         let mut dynamic = Dynamic::new(program, &mut strings);
@@ -188,7 +194,6 @@ impl<'a> Tables<'a> {
             let section = &mut sections.list[made.id().index()];
             (section.size, section.bytes) = (bytes.len() as u64, bytes);
         }
-        let counts_from_got = counts_from_got || program.boundaries.contains(&Boundary::Got);
         let has_got = (counts_from_got && program.machine.got == Made::GotPlt) || !tables.got.stubs.is_empty();
         let has_header = program.plan.elf.eh_frame_hdr && frames.size() != 0;
         let rows = |made: Made, count: usize| (made, sections[made.id()].entry_size * count as u64);
@@ -204,6 +209,8 @@ impl<'a> Tables<'a> {
             rows(Made::Got, tables.got.words.len()),
             (Made::GotPlt, if has_got { tables.got.stub_slots_size() } else { 0 }),
             (Made::Plt, tables.got.stubs_size()),
+            (Made::SecondPlt, tables.got.second_plt_size()),
+            (Made::SFrame, sframe::size(program, sections)),
             (Made::Frames, frames.size()),
             (Made::FrameHeader, if has_header { header::size(frames.function_count) } else { 0 }),
         ];
@@ -211,6 +218,7 @@ impl<'a> Tables<'a> {
         if program.shape.has_dynamic_section() {
             sections.list[Made::Dynamic.id().index()].size = dynamic.finish(program, sections, &tables);
         }
+        sections.list[Made::SFrame.id().index()].kind = sframe::kind(program);
         if program.has_executable_stack() {
             sections.list[Made::StackNote.id().index()].flags = elf::SHF_EXECINSTR;
         }

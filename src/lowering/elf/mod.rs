@@ -1,5 +1,6 @@
 //! ELF. `driver` lists the phases in order.
 
+mod alignment;
 mod binding;
 mod board;
 mod boundaries;
@@ -23,6 +24,7 @@ mod imports;
 mod interface;
 mod layout;
 mod libraries;
+mod link_order;
 mod listings;
 mod loader;
 mod loading;
@@ -40,7 +42,9 @@ mod runtime;
 mod sections;
 mod segments;
 mod settings;
+mod sframe;
 mod shrink;
+mod split_stack;
 mod symbol;
 mod symtab;
 mod timing;

@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use object::elf;
+
 use crate::lowering::plan::Complaint;
 
 #[derive(Clone, Debug)]
@@ -49,6 +51,8 @@ pub struct ElfOptions {
     pub common_page_size: Option<u64>,
     /// Whether code gets file pages of its own.
     pub separate_code: bool,
+    /// Whether every segment does.
+    pub separate_segments: bool,
     pub relro: bool,
     pub bind_now: bool,
     /// Without it, the stack is executable only if an input asks for that.
@@ -60,6 +64,10 @@ pub struct ElfOptions {
     pub pack_relative_relocs: bool,
     /// Whether a reference to `__start_X` or `__stop_X` leaves the sections named X open to collection.
     pub start_stop_gc: bool,
+    /// The visibility of those two.
+    pub start_stop_visibility: elf::SymbolVisibility,
+    /// Whether the loader may still bind a weak symbol that nothing in the link defines.
+    pub dynamic_undefined_weak: bool,
     /// `DT_RUNPATH` in place of `DT_RPATH`.
     pub new_dtags: bool,
     /// Further bits of `DT_FLAGS` and `DT_FLAGS_1`.
@@ -67,12 +75,17 @@ pub struct ElfOptions {
     pub flags_1: u64,
     /// Bits of the architecture's `FEATURE_1_AND` property to set, whatever the inputs say.
     pub force_features: u32,
+    /// How to report an object that is not marked for x86-64's IBT and shadow stack.
+    pub cet_report: Complaint,
+    /// Likewise for AArch64's BTI. Unless this is stated, forcing that feature warns.
+    pub bti_report: Option<Complaint>,
     /// Bits of the `ISA_1_NEEDED` property to set.
     pub x86_64_levels: u32,
     /// Whether stubs authenticate the addresses that the loader gives them.
     pub signed_stubs: bool,
-    /// Whether to keep AArch64 code clear of that erratum of the Cortex-A53.
+    /// Whether to keep AArch64 code clear of these errata of the Cortex-A53.
     pub fix_erratum_843419: bool,
+    pub fix_erratum_835769: bool,
 }
 
 impl Default for ElfOptions {
@@ -109,6 +122,7 @@ impl Default for ElfOptions {
             max_page_size: None,
             common_page_size: None,
             separate_code: false,
+            separate_segments: false,
             relro: true,
             bind_now: false,
             exec_stack: None,
@@ -117,13 +131,18 @@ impl Default for ElfOptions {
             copy_relocations: true,
             pack_relative_relocs: false,
             start_stop_gc: false,
+            start_stop_visibility: elf::STV_PROTECTED,
+            dynamic_undefined_weak: true,
             new_dtags: true,
             flags: 0,
             flags_1: 0,
             force_features: 0,
+            cet_report: Complaint::Ignore,
+            bti_report: None,
             x86_64_levels: 0,
             signed_stubs: false,
             fix_erratum_843419: false,
+            fix_erratum_835769: false,
         }
     }
 }

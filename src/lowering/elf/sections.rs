@@ -1,5 +1,6 @@
 //! Gathers the pieces that stay into output sections, and gives each its offset there.
 
+use std::collections::HashMap;
 use std::mem::take;
 
 use indexmap::IndexMap;
@@ -9,14 +10,14 @@ use rayon::prelude::*;
 use super::detours::Detour;
 use super::frames::Frames;
 use super::made::Made;
-use super::naming;
 use super::program::Program;
 use super::read::object::Object;
 use super::read::pieces::Piece;
+use super::{link_order, naming};
 use crate::lowering::link::collect::Live;
 use crate::lowering::link::ids::{PerPiece, PieceId, id};
 use crate::lowering::link::merge::{Merged, Unit, merge};
-use crate::lowering::link::pack::{Align, Member, pack};
+use crate::lowering::link::pack::{Align, Member, pack, within_limit};
 use crate::lowering::link::parallel::{concat, try_map};
 use crate::lowering::link::thunks::{Branch, Thunks};
 use crate::model::error::Result;
@@ -43,7 +44,7 @@ pub struct Section<'a> {
     /// The contents of one that the linker makes, if no address changes them.
     pub bytes: Vec<u8>,
     pub detours: Thunks<Detour>,
-    /// Its instructions that are run elsewhere.
+    /// Its instructions that are run elsewhere, in order.
     pub stand_ins: Vec<Branch<Detour>>,
 }
 
@@ -60,6 +61,8 @@ pub struct Sections<'a> {
     pub list: Vec<Section<'a>>,
     placements: PerPiece<Placement>,
     merged: Vec<Merged<'a>>,
+    /// The loaded ones.
+    by_name: HashMap<&'a [u8], Vec<SectionId>, foldhash::fast::FixedState>,
 }
 
 /// Pieces with equal keys share a section.
@@ -86,6 +89,23 @@ impl<'a> Section<'a> {
     /// Whether the file holds none of its bytes.
     pub fn is_zeroed(&self) -> bool {
         self.kind == elf::SHT_NOBITS
+    }
+
+    fn pack(&mut self, program: &Program<'_>, may_have_skews: bool) -> Result<()> {
+        (self.size, self.align) = pack(&text(self.name), &mut self.members)?;
+        if !may_have_skews {
+            return Ok(());
+        }
+        self.size = 0;
+        for member in &mut self.members {
+            member.offset = member.align.up(self.size);
+            if let Some(skew) = program.object(member.piece).contents.skews.get(&member.piece.index) {
+                member.offset = skew.align.up(member.offset + skew.offset) - skew.offset;
+                self.align = self.align.max(skew.align);
+            }
+            self.size = member.end();
+        }
+        within_limit(&text(self.name), self.size)
     }
 
     /// Access is the most that any member asks for; a claim about the contents holds only if all make it.
@@ -117,24 +137,45 @@ impl<'a> Sections<'a> {
         }
         let made = Made::sections(program).map(|section| (section, Vec::new()));
         let (mut list, shares): (Vec<_>, Vec<_>) = made.chain(all.into_values()).unzip();
+        let has_skews = program.objects.iter().any(|object| !object.contents.skews.is_empty());
         let pools = try_map((&mut list, shares), |(section, shares)| {
             section.members = concat(&shares.iter().map(Vec::as_slice).collect::<Vec<_>>());
             drop(shares);
             let merged = merge_pools(program, section)?;
             if !section.members.is_empty() {
-                (section.size, section.align) = pack(&text(section.name), &mut section.members)?;
+                section.pack(program, has_skews)?;
             }
             Ok(merged)
         })?;
 
         let nowhere = Placement { offset: 0, section: SectionId(NONE), merged: NONE };
-        let mut sections =
-            Self { list, placements: PerPiece::new(program.piece_counts(), || nowhere), merged: Vec::new() };
+        let mut by_name = HashMap::<_, Vec<_>, _>::default();
+        for (index, section) in list.iter().enumerate().filter(|(_, section)| section.is(elf::SHF_ALLOC)) {
+            by_name.entry(section.name).or_default().push(SectionId::new(index));
+        }
+        let placements = PerPiece::new(program.piece_counts(), || nowhere);
+        let mut sections = Self { list, placements, merged: Vec::new(), by_name };
         pools.into_iter().enumerate().for_each(|(index, merged)| sections.place(SectionId::new(index), merged));
         for (piece, offset) in frames.pieces(program) {
             sections.placements[piece] = Placement { offset, section: Made::Frames.id(), merged: NONE };
         }
+        link_order::sort(program, &mut sections)?;
         Ok(sections)
+    }
+
+    /// Sorts a section's members of each priority by a key. Merged ones stay as they are.
+    pub fn reorder<K: Ord>(
+        &mut self,
+        program: &Program<'_>,
+        id: SectionId,
+        key: impl Fn(&Self, PieceId) -> K,
+    ) -> Result<()> {
+        let mut members = take(&mut self.list[id.index()].members);
+        members.sort_by_cached_key(|member| (member.order, (member.order < POOLED).then(|| key(self, member.piece))));
+        self.list[id.index()].members = members;
+        self.list[id.index()].pack(program, true)?;
+        self.follow_members(id);
+        Ok(())
     }
 
     /// Takes note that pieces of code have changed their sizes, and empties the linker's own sections.
@@ -203,8 +244,7 @@ impl<'a> Sections<'a> {
 
     /// The first with this name that is loaded, preferring one that holds something.
     pub fn find(&self, name: &[u8]) -> Option<SectionId> {
-        let named = self.list.iter().zip(0..).filter(|(section, _)| section.name == name && section.is(elf::SHF_ALLOC));
-        named.min_by_key(|(section, _)| section.size == 0).map(|(_, id)| SectionId(id))
+        self.by_name.get(name)?.iter().copied().min_by_key(|&id| self[id].size == 0)
     }
 }
 
@@ -223,7 +263,9 @@ fn gather<'a>(program: &Program<'a>, live: &Live, object: &Object<'a>, gathered:
         let (key, kind, flags, order) = if program.shape.relocatable {
             // A later link has to be able to drop each of these on its own.
             let is_alone = piece.is(elf::SHF_GROUP | elf::SHF_LINK_ORDER) || piece.kind == elf::SHT_GROUP;
-            // Or to align it again, after the code before it has shrunk.
+            // An SFrame table has one header, so two cannot lie end to end.
+            let is_alone = is_alone || piece.name == b".sframe";
+            // A later link has to align code again, after the code before it has shrunk.
             let is_alone = is_alone || (program.machine.shorten.is_some() && piece.is(elf::SHF_EXECINSTR));
             let (name, flags) = (piece.name, piece.flags());
             let key = Key { name, flags: flags.0, entry_size: piece.entry_size, alone: is_alone.then_some(id) };
@@ -232,7 +274,12 @@ fn gather<'a>(program: &Program<'a>, live: &Live, object: &Object<'a>, gathered:
             let (name, kind, order) = naming::home(program, piece);
             let key =
                 Key { name, flags: (piece.flags() & (elf::SHF_ALLOC | elf::SHF_TLS)).0, entry_size: 0, alone: None };
-            (key, kind, piece.flags() & (access | MERGE_FLAGS), unit(piece).map_or(order, |_| POOLED))
+            (
+                key,
+                kind,
+                piece.flags() & (access | MERGE_FLAGS | elf::SHF_LINK_ORDER),
+                unit(piece).map_or(order, |_| POOLED),
+            )
         };
         let entry_size = piece.entry_size.into();
         if gathered.get_index(last).is_none_or(|(known, _)| *known != key) {

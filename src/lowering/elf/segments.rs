@@ -31,6 +31,7 @@ pub fn choose(program: &Program<'_>, sections: &[Placed<'_, '_>], has_relro: boo
         covering(elf::PT_TLS, &|it| it.section.is(elf::SHF_TLS)),
         covering(elf::PT_GNU_RELRO, &|it| has_relro && it.zone.is_relro() && it.zone != Zone::ThreadZeros),
         made(elf::PT_GNU_EH_FRAME, Made::FrameHeader),
+        made(elf::PT_GNU_SFRAME, Made::SFrame),
         made(elf::PT_GNU_PROPERTY, Made::Properties),
         Some((elf::PT_GNU_STACK, 0..0)).filter(|_| !program.shape.relocatable),
     ]

@@ -132,10 +132,10 @@ pub fn list_rewrites(image: &Image<'_, '_>, map: &mut Map) -> Result<()> {
         rewrites.extend(trimmed.map(|&(id, offset)| (id, offset, "R_RISCV_ALIGN takes out nops before this".into())));
     }
     for branch in image.sections.list.iter().flat_map(|section| &section.stand_ins) {
-        if let Detour::StandIn(id, offset) = branch.target
+        if let Detour::StandIn { piece: id, offset, erratum, .. } = branch.target
             && program.object(id).marks(program.piece(id))
         {
-            rewrites.push((id, offset, "this instruction is run from a thunk, for erratum 843419".into()));
+            rewrites.push((id, offset, format!("this instruction is run from a thunk, for erratum {erratum}")));
         }
     }
     rewrites.sort();

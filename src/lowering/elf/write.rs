@@ -4,12 +4,12 @@ use object::elf::{self, SectionFlags};
 use object::write::elf::{FileHeader, FileHeaderLayout, SectionHeader};
 
 use super::carried::Carried;
-use super::contents;
 use super::image::Image;
 use super::made::Made;
 use super::read::properties::NOTE_HEADER_SIZE;
 use super::sections::SectionId;
 use super::symtab::Symtab;
+use super::{contents, link_order};
 use crate::dwarf::compress::Compression;
 use crate::exports::elf::Strings;
 use crate::lowering::link::job::Job;
@@ -112,14 +112,10 @@ impl<'f, 'i, 'a> File<'f, 'i, 'a> {
         symtab: u32,
     ) {
         let (image, section) = (self.image, &self.image.sections[id]);
-        let mut header = header(image, id);
-        if let (Some(carried), Some(first)) = (carried, section.members.first()) {
-            if section.is(elf::SHF_LINK_ORDER) {
-                header.sh_link = carried.described(first.piece);
-            } else if section.kind == elf::SHT_GROUP {
-                let (sh_info, words) = carried.group(first.piece);
-                return self.bytes(section.name, SectionHeader { sh_link: symtab, sh_info, ..header }, words);
-            }
+        let header = header(image, id);
+        if let (Some(carried), Some(first), elf::SHT_GROUP) = (carried, section.members.first(), section.kind) {
+            let (sh_info, words) = carried.group(first.piece);
+            return self.bytes(section.name, SectionHeader { sh_link: symtab, sh_info, ..header }, words);
         }
         let contents = |offset| {
             Made::of(id).map_or_else(|| contents::chunks(image, id, offset), |made| made.chunks(image, offset))
@@ -198,6 +194,9 @@ impl<'f, 'i, 'a> File<'f, 'i, 'a> {
         encoder.null_section_header(&mut table, &layout);
         self.headers.iter().for_each(|header| encoder.section_header(&mut table, header));
         let size = layout.e_shoff + table.len() as u64;
+        if image.program.machine.word == 4 && size > u32::MAX.into() {
+            return Err(Error::usage(format!("the output would take {size} bytes, past the 4 GiB of a 32-bit file")));
+        }
         self.chunks.extend([Chunk::bytes(0, start), Chunk::bytes(layout.e_shoff, table)]);
         Ok((self.chunks, size))
     }
@@ -214,6 +213,9 @@ fn header(image: &Image<'_, '_>, id: SectionId) -> SectionHeader {
         (Some(Made::StubFixes), _) => (index(Made::GotPlt), elf::SHF_INFO_LINK),
         _ => (0, SectionFlags(0)),
     };
+    let first = section.members.first().filter(|_| section.is(elf::SHF_LINK_ORDER));
+    let described = first.and_then(|first| link_order::described(image.program, image.sections, first.piece));
+    let described = described.map(|piece| image.layout[image.sections.placement(piece).section].index);
     SectionHeader {
         sh_name: 0,
         sh_type: section.kind,
@@ -221,7 +223,7 @@ fn header(image: &Image<'_, '_>, id: SectionId) -> SectionHeader {
         sh_addr: spot.address,
         sh_offset: spot.offset,
         sh_size: spot.size,
-        sh_link: made.and_then(Made::link).map_or(0, index),
+        sh_link: made.and_then(Made::link).map(index).or(described).unwrap_or(0),
         sh_info,
         sh_addralign: section.align.bytes(),
         sh_entsize: section.entry_size,

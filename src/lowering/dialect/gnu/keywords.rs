@@ -10,6 +10,15 @@ use crate::model::error::Result;
 
 const STYLE: Style = Style { prefixes: &[""], separator: b'=', short_prefix: None, greedy: b"", context: "-z " };
 
+const REPORTS: &[(&str, Complaint)] =
+    &[("none", Complaint::Ignore), ("warning", Complaint::Warn), ("error", Complaint::Fail)];
+const VISIBILITIES: &[(&str, elf::SymbolVisibility)] = &[
+    ("default", elf::STV_DEFAULT),
+    ("protected", elf::STV_PROTECTED),
+    ("hidden", elf::STV_HIDDEN),
+    ("internal", elf::STV_HIDDEN),
+];
+
 pub fn apply(state: &mut State, word: Value<'_>) -> Result<()> {
     Parser::new(&STYLE, &[ROWS]).run(&[word.text.into()], state, State::file)
 }
@@ -29,8 +38,9 @@ pub const ROWS: &[Row<State>] = &[
     ("notext textoff", Flag(|s| s.plan.elf.text_relocations = true)),
     ("copyreloc", Flag(|s| s.plan.elf.copy_relocations = true)),
     ("nocopyreloc", Flag(|s| s.plan.elf.copy_relocations = false)),
-    ("separate-code", Flag(|s| s.plan.elf.separate_code = true)),
-    ("noseparate-code", Flag(|s| s.plan.elf.separate_code = false)),
+    ("separate-code", Flag(|s| (s.plan.elf.separate_code, s.plan.elf.separate_segments) = (true, false))),
+    ("noseparate-code", Flag(|s| (s.plan.elf.separate_code, s.plan.elf.separate_segments) = (false, false))),
+    ("separate-loadable-segments", Flag(|s| s.plan.elf.separate_segments = true)),
     ("pack-relative-relocs", Flag(|s| s.plan.elf.pack_relative_relocs = true)),
     ("nopack-relative-relocs", Flag(|s| s.plan.elf.pack_relative_relocs = false)),
     ("start-stop-gc", Flag(|s| s.plan.elf.start_stop_gc = true)),
@@ -55,13 +65,20 @@ pub const ROWS: &[Row<State>] = &[
     ("x86-64-v4", Flag(|s| s.plan.elf.x86_64_levels |= elf::GNU_PROPERTY_X86_ISA_1_V4)),
     ("force-bti", Flag(|s| s.plan.elf.force_features |= elf::GNU_PROPERTY_AARCH64_FEATURE_1_BTI)),
     ("pac-plt", Flag(|s| s.plan.elf.signed_stubs = true)),
-    ("cet-report bti-report", Checked(|_, value| value.only(&["none"]))),
+    ("cet-report", Checked(|s, value| value.choose(REPORTS).map(|it| s.plan.elf.cet_report = it))),
+    ("bti-report", Checked(|s, value| value.choose(REPORTS).map(|it| s.plan.elf.bti_report = Some(it)))),
+    ("dynamic-undefined-weak", Flag(|s| s.plan.elf.dynamic_undefined_weak = true)),
+    ("nodynamic-undefined-weak", Flag(|s| s.plan.elf.dynamic_undefined_weak = false)),
+    (
+        "start-stop-visibility",
+        Checked(|s, value| value.choose(VISIBILITIES).map(|it| s.plan.elf.start_stop_visibility = it)),
+    ),
     ("combreloc nocombreloc keep-text-section-prefix nokeep-text-section-prefix mark-plt nomark-plt", Ignored),
     ("noextern-protected-data noindirect-extern-access nocommon nounique nounique-symbol", Ignored),
     ("force-ibt ibtplt", Refused("use -z ibt")),
     ("retpolineplt indirect-extern-access common unique unique-symbol", Refused("leave it out")),
-    ("dynamic-undefined-weak nodynamic-undefined-weak start-stop-visibility call-nop", Refused("leave it out")),
-    ("separate-loadable-segments nognustack rodynamic rel noreloc-overflow wxneeded", Refused("leave it out")),
+    ("call-nop", Refused("leave it out")),
+    ("nognustack rodynamic rel noreloc-overflow wxneeded", Refused("leave it out")),
     ("dead-reloc-in-nonalloc nosectionheader report-relative-reloc lam-u48 lam-u57", Refused("leave it out")),
 ];
 

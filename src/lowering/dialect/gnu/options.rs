@@ -111,6 +111,8 @@ const CONTENTS: &[Row<State>] = &[
     ("q emit-relocs", Flag(|s| s.plan.elf.emit_relocs = true)),
     ("relax", Flag(|s| s.plan.elf.relax = true)),
     ("no-relax", Flag(|s| s.plan.elf.relax = false)),
+    ("fix-cortex-a53-835769", Flag(|s| s.plan.elf.fix_erratum_835769 = true)),
+    ("no-fix-cortex-a53-835769", Flag(|s| s.plan.elf.fix_erratum_835769 = false)),
     ("fix-cortex-a53-843419", Flag(|s| s.plan.elf.fix_erratum_843419 = true)),
     ("no-fix-cortex-a53-843419", Flag(|s| s.plan.elf.fix_erratum_843419 = false)),
     ("eh-frame-hdr", Flag(|s| s.plan.elf.eh_frame_hdr = true)),
@@ -173,7 +175,7 @@ const NO_EFFECT: &[Row<State>] = &[
     ("( ) start-group end-group EL g Qy no-omagic no-nmagic no-copy-dt-needed-entries no-add-needed", Ignored),
     ("check-sections no-check-sections gnu-unique no-apply-dynamic-relocs no-ld-generated-unwind-info", Ignored),
     ("pic-veneer no-accept-unknown-input-arch strip-discarded warn-once warn-textrel warn-shared-textrel", Ignored),
-    ("no-warn-mismatch no-warn-search-mismatch no-warn-backrefs no-fix-cortex-a53-835769", Ignored),
+    ("no-warn-mismatch no-warn-search-mismatch no-warn-backrefs", Ignored),
     // How messages look.
     ("color-diagnostics no-color-diagnostics", Ignored),
 ];
@@ -194,7 +196,7 @@ const UNBUILT: &[Row<State>] = &[
     ("EB", Refused("every target is little-endian")),
     ("d dc dp no-define-common force-group-allocation gc-keep-exported Bgroup audit depaudit", Refused(REMOVE)),
     ("apply-dynamic-relocs no-gnu-unique debug-names execute-only", Refused(REMOVE)),
-    ("fix-cortex-a53-835769 accept-unknown-input-arch traditional-format warn-backrefs", Refused(REMOVE)),
+    ("accept-unknown-input-arch traditional-format warn-backrefs", Refused(REMOVE)),
     ("warn-section-align warn-constructors error-handling-script ld-generated-unwind-info", Refused(REMOVE)),
     ("print-output-format print-sysroot reproduce shuffle-sections split-by-file split-by-reloc", Refused(REMOVE)),
 ];

@@ -7,6 +7,7 @@ use object::elf;
 
 use super::image::Image;
 use super::machine::Machine;
+use super::program::Program;
 use super::read::library::Library;
 use super::read::object::{Object, Renaming};
 use super::read::pieces::Reader;
@@ -15,7 +16,7 @@ use super::sections::SectionId;
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
-use crate::lowering::plan::Plan;
+use crate::lowering::plan::{Complaint, Plan};
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
 use crate::model::target::{Arch, CodeModel};
@@ -83,6 +84,37 @@ pub fn x86_64(all: &Declarations<'_, '_>) -> Result<Agreed> {
 /// The linker's stubs use these only if the inputs do.
 pub fn aarch64(all: &Declarations<'_, '_>) -> Result<Agreed> {
     all.check_properties(&[elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND], &["bti", "pauth", "gcs"])
+}
+
+/// Names the objects that are not marked for a protection that the settings ask about.
+pub fn report_unprotected(job: &mut Job<'_>, program: &Program<'_>) -> Result<()> {
+    let options = &program.plan.elf;
+    let (complaint, features, flag): (_, &[_], _) = match program.machine.arch {
+        Arch::X86_64 => (options.cet_report, &["IBT", "SHSTK"], "-fcf-protection"),
+        Arch::Aarch64 => {
+            let is_forced = options.force_features & elf::GNU_PROPERTY_AARCH64_FEATURE_1_BTI != 0;
+            let usual = if is_forced { Complaint::Warn } else { Complaint::Ignore };
+            (options.bti_report.unwrap_or(usual), &["BTI"], "-mbranch-protection=standard")
+        }
+        _ => return Ok(()),
+    };
+    if complaint == Complaint::Ignore {
+        return Ok(());
+    }
+    // The last object is the linker's own.
+    for object in program.objects.iter().take(program.objects.len() - 1) {
+        let bits = object.contents.properties.get(program.machine.features);
+        let lacking: Vec<_> =
+            features.iter().zip(0..).filter(|(_, bit)| bits >> bit & 1 == 0).map(|it| *it.0).collect();
+        if !lacking.is_empty() {
+            let problem = format!("it is not marked for {}; rebuild it with {flag}", lacking.join(" or "));
+            match complaint {
+                Complaint::Fail => return Err(Error::input(object.file, problem)),
+                _ => job.warn(Error::input(object.file, problem)),
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Refuses an image that does not lie as `--code-model` promises. Addresses of 32 bits wrap, and so reach everywhere.

@@ -4,7 +4,7 @@ use object::elf;
 
 use super::object::Object;
 use super::pieces::{Companion, Reader};
-use super::{LE, Rela};
+use super::{LE, Rela, sframe};
 use crate::dwarf::frame::records::{FUNCTION_POINTER, records};
 use crate::lowering::elf::symbol::Place;
 use crate::lowering::link::report::damaged;
@@ -42,6 +42,11 @@ pub fn read<'a>(object: &mut Object<'a>, reader: &Reader<'a>) -> Result<()> {
             piece.is_frames = true;
             reader.sort(piece);
             split(object, index as u32, reader).map_err(|problem| damaged(object.file, problem))?;
+        } else if piece.name == b".sframe" && piece.size != 0 {
+            piece.is_frames = true;
+            reader.sort(piece);
+            let table = sframe::read(object, index as u32).map_err(|problem| damaged(object.file, problem))?;
+            object.contents.sframes.push(table);
         }
     }
     Ok(())

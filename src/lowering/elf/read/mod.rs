@@ -1,10 +1,12 @@
 //! Reads ELF inputs. Nothing is copied: tables and contents are borrowed from the file.
 
+mod build_attributes;
 pub mod frames;
 pub mod library;
 pub mod object;
 pub mod pieces;
 pub mod properties;
+pub mod sframe;
 mod widen;
 
 use ::object::read::elf::FileHeader as _;

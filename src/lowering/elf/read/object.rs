@@ -195,7 +195,7 @@ impl<'a> Object<'a> {
     }
 
     #[inline]
-    fn section_of(&self, index: usize, sym: &Sym) -> usize {
+    pub fn section_of(&self, index: usize, sym: &Sym) -> usize {
         match sym.st_shndx.get(LE) {
             elf::SHN_XINDEX => self.wide_indexes.get(index).map_or(0, |wide| wide.get(LE) as usize),
             section => section.0.into(),

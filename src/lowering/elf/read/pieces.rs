@@ -1,5 +1,7 @@
 //! An object's sections, as the pieces that a link keeps or drops.
 
+use std::collections::BTreeMap;
+
 use object::elf::{self, SectionFlags, SectionType};
 use object::endian::{I64, U64};
 use object::read::elf::SectionHeader as _;
@@ -8,7 +10,7 @@ use object::{LittleEndian, pod};
 use super::frames::{self, Cie, Fde};
 use super::object::Object;
 use super::properties::Properties;
-use super::{LE, Rela, SectionHeader, keep};
+use super::{LE, Rela, SectionHeader, keep, sframe};
 use crate::dwarf::compress::{Compression, decompress};
 use crate::lowering::elf::machine::Machine;
 use crate::lowering::elf::symbol::Place;
@@ -21,6 +23,7 @@ use crate::lowering::stored::check_claim;
 use crate::model::error::{Error, Result};
 use crate::model::limits::MAX_ALIGNMENT;
 use crate::model::names::text;
+use crate::model::target::Arch;
 
 const NONE: u32 = u32::MAX;
 /// In `piece_of`, while it is being built: the section is in a group that lost.
@@ -37,6 +40,9 @@ pub struct Contents<'a> {
     companions: Vec<(Companion, u32)>,
     pub cies: Vec<Cie<'a>>,
     pub fdes: Vec<Fde<'a>>,
+    pub sframes: Vec<sframe::Table<'a>>,
+    /// By piece.
+    pub skews: BTreeMap<u32, Skew>,
     pub properties: Properties,
     pub attributes: &'a [u8],
     /// The sections whose functions were kept in place of a marked object's. Sorted.
@@ -44,6 +50,16 @@ pub struct Contents<'a> {
     /// In marked code, where padding was taken out.
     pub trimmed: Vec<(PieceId, u64)>,
     pub wants_executable_stack: bool,
+    /// Whether it was compiled for split stacks, and whether some of its functions are exempt from that.
+    pub splits_stack: bool,
+    pub has_unsplit_functions: bool,
+}
+
+/// Some byte of a piece has to be aligned more strictly than the piece's start.
+#[derive(Clone, Copy)]
+pub struct Skew {
+    pub align: Align,
+    pub offset: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -62,7 +78,7 @@ pub struct Piece<'a> {
     pub compression: Compression,
     /// Whether it is of use only beside some other piece.
     pub is_companion: bool,
-    /// Whether it is cut into frame records, which are linked in its place.
+    /// Whether it is cut into frame records or SFrame rows, which are linked in its place.
     pub is_frames: bool,
 }
 
@@ -192,6 +208,9 @@ impl<'a> Reader<'a> {
             let sections = group.members.iter().map(|at| at.get(LE)).chain([group.section]);
             join_in_a_ring(sections, &mut contents);
         }
+        if self.machine.arch == Arch::Aarch64 {
+            contents.properties.read_attributes(object.file, contents.attributes)?;
+        }
         object.contents = contents;
         if !self.relocatable {
             frames::read(object, self)?;
@@ -212,7 +231,12 @@ impl<'a> Reader<'a> {
                 return Ok(None);
             }
             // Each of these describes its own object, and would be wrong if it were joined with others.
-            SHT_LLVM_ADDRSIG | SHT_LLVM_CALL_GRAPH_PROFILE | SHT_GNU_SFRAME => return Ok(None),
+            SHT_LLVM_ADDRSIG | SHT_LLVM_CALL_GRAPH_PROFILE => return Ok(None),
+            SHT_AARCH64_MEMTAG_GLOBALS_STATIC if self.machine.arch == Arch::Aarch64 => {
+                let problem = "memory tagging of variables is not supported; compile without -fsanitize=memtag-globals";
+                return Err(Error::unsupported(format!("{}: {problem}", object.file)));
+            }
+            SHT_LLVM_DEPENDENT_LIBRARIES if !self.relocatable => return Ok(None),
             SHT_ATTRIBUTES => {
                 contents.attributes = object.table(index)?;
                 return Ok(None);
@@ -227,16 +251,24 @@ impl<'a> Reader<'a> {
         (piece.section, piece.size) = (index as u32, header.sh_size(LE));
         piece.entry_size = header.sh_entsize(LE).try_into().unwrap_or(0);
         piece.align = alignment(object.file, name, header.sh_addralign(LE))?;
+        contents.splits_stack |= name == b".note.GNU-split-stack";
+        contents.has_unsplit_functions |= name == b".note.GNU-no-split-stack";
         match name {
             b".note.GNU-stack" => contents.wants_executable_stack |= flags.contains(elf::SHF_EXECINSTR),
             b".note.gnu.property" if self.machine.word == 8 => contents.properties.read(object, header)?,
-            b".note.gnu.property" | b".note.gnu.build-id" | b".sframe" => {}
+            b".note.gnu.property" | b".note.gnu.build-id" => {}
             _ if flags.contains(elf::SHF_ALLOC | elf::SHF_COMPRESSED) => {
                 return Err(damaged(object.file, format!("{} is both loaded and compressed", text(name))));
             }
-            _ if flags.contains(elf::SHF_ALLOC) => return Ok(Some(piece)),
+            _ if !self.relocatable && name.starts_with(b".gnu.warning") => {}
+            _ if flags.contains(elf::SHF_ALLOC) => {
+                if !piece.is(elf::SHF_WRITE | elf::SHF_EXECINSTR) && is_written_by_loader(name) {
+                    piece.flags |= elf::SHF_WRITE.0 as u32;
+                }
+                return Ok(Some(piece));
+            }
             _ if self.strip_debug && is_debug(name) => {}
-            _ if !self.relocatable && (name.starts_with(b".gnu.warning") || name.starts_with(b".note.GNU-")) => {}
+            _ if !self.relocatable && name.starts_with(b".note.GNU-") => {}
             _ => return self.unwrap_compressed(object.file, flags, piece).map(Some),
         }
         Ok(None)
@@ -310,10 +342,12 @@ impl<'a> Reader<'a> {
 
     fn expand(&self, header: &SectionHeader, file: File<'a>) -> object::Result<&'a [Rela]> {
         let compact = header.crel(LE, file.bytes)?.into_iter().flat_map(|(relocations, _)| relocations);
+        // Each is the sum of the differences so far, which wraps at the size of an address.
+        let unused = 64 - 8 * self.machine.word;
         let widen = |short: object::read::elf::Crel| Rela {
-            r_offset: U64::new(LE, short.r_offset),
+            r_offset: U64::new(LE, short.r_offset << unused >> unused),
             r_info: Rela::r_info(LE, false, short.r_sym, short.r_type),
-            r_addend: I64::new(LE, short.r_addend),
+            r_addend: I64::new(LE, short.r_addend << unused >> unused),
         };
         Ok(keep(self.store, &compact.map(|short| short.map(widen)).collect::<object::Result<Vec<_>>>()?))
     }
@@ -341,7 +375,14 @@ impl<'a> Reader<'a> {
 pub const SHT_ATTRIBUTES: SectionType = elf::SHT_RISCV_ATTRIBUTES;
 const SHT_LLVM_ADDRSIG: SectionType = SectionType(0x6fff_4c03);
 const SHT_LLVM_CALL_GRAPH_PROFILE: SectionType = SectionType(0x6fff_4c09);
-const SHT_GNU_SFRAME: SectionType = SectionType(0x6fff_fff4);
+const SHT_LLVM_DEPENDENT_LIBRARIES: SectionType = SectionType(0x6fff_4c04);
+const SHT_AARCH64_MEMTAG_GLOBALS_STATIC: SectionType = SectionType(0x7000_0007);
+
+/// Whether it joins a section that the loader relocates and then protects, whatever its own flags say.
+fn is_written_by_loader(name: &[u8]) -> bool {
+    let stems = [".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors", ".data.rel.ro"];
+    stems.iter().any(|stem| matches!(name.strip_prefix(stem.as_bytes()), Some([] | [b'.', ..])))
+}
 
 /// A group's members are kept or collected together. One of debug sections alone is never collected.
 fn join_in_a_ring(sections: impl Iterator<Item = u32> + Clone, contents: &mut Contents<'_>) {

@@ -6,12 +6,16 @@ use object::elf;
 use object::read::elf::SectionHeader as _;
 
 use super::object::Object;
-use super::{LE, SectionHeader};
+use super::{LE, SectionHeader, build_attributes};
 use crate::lowering::elf::machine::Machine;
 use crate::lowering::elf::options::ElfOptions;
+use crate::lowering::link::inputs::File;
 use crate::lowering::link::report::damaged;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
+use crate::model::names::text;
 use crate::model::target::Arch;
+
+const PAUTH_ABI: elf::GnuPropertyType = elf::GnuPropertyType(0xc000_0001);
 
 /// The properties that are sets of 32 bits, by type.
 #[derive(Default)]
@@ -19,18 +23,38 @@ pub struct Properties(BTreeMap<u32, u32>);
 
 impl Properties {
     pub fn read(&mut self, object: &Object<'_>, header: &SectionHeader) -> Result<()> {
+        let mut signs_pointers = false;
         let mut read = || -> object::Result<()> {
             for note in header.notes(LE, object.file.bytes)?.into_iter().flatten() {
                 for property in note?.gnu_properties(LE).into_iter().flatten() {
                     let property = property?;
-                    if let Ok(bits) = property.pr_data().try_into() {
+                    if property.pr_type() == PAUTH_ABI && property.pr_data().iter().any(|&byte| byte != 0) {
+                        signs_pointers = true;
+                    } else if let Ok(bits) = property.pr_data().try_into() {
                         *self.0.entry(property.pr_type().0).or_default() |= u32::from_le_bytes(bits);
                     }
                 }
             }
             Ok(())
         };
-        read().map_err(|error| damaged(object.file, error))
+        read().map_err(|error| damaged(object.file, error))?;
+        let is_aarch64 = super::arch(object.file)? == Ok(Arch::Aarch64);
+        if signs_pointers && is_aarch64 { Err(no_pauth_abi(object.file)) } else { Ok(()) }
+    }
+
+    /// AArch64's build attributes, which speak for an object that has no note.
+    pub fn read_attributes(&mut self, file: File<'_>, bytes: &[u8]) -> Result<()> {
+        let found = build_attributes::read(bytes).map_err(|_| damaged(file, "its build attributes are cut short"))?;
+        if found.signs_pointers {
+            return Err(no_pauth_abi(file));
+        } else if let Some(name) = found.unknown.map(text) {
+            let problem = format!("it requires the build attributes {name}, which are not supported");
+            return Err(Error::unsupported(format!("{file}: {problem}; build it without them")));
+        }
+        if found.features != 0 {
+            self.0.entry(elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND.0).or_insert(found.features);
+        }
+        Ok(())
     }
 
     /// A bit that says "ready for" holds if it does in every object; one that says "needs", if it does in any. A
@@ -67,6 +91,10 @@ impl Properties {
         }
         if body.is_empty() { body } else { gnu_note(elf::NT_GNU_PROPERTY_TYPE_0, &body) }
     }
+}
+
+fn no_pauth_abi(file: File<'_>) -> Error {
+    Error::unsupported(format!("{file}: the PAuth ABI is not supported; compile for the ordinary one"))
 }
 
 /// Where a GNU note's body starts.

@@ -7,7 +7,7 @@ use super::{Base, Goal, Relaxed, Row, row};
 use crate::lowering::arch::LazyStubs;
 use crate::lowering::arch::aarch64::{DETOURS, NOP, lazy_stubs};
 use crate::lowering::elf::declared;
-use crate::lowering::elf::machine::{LoaderTypes, Machine};
+use crate::lowering::elf::machine::{GotAddend, LoaderTypes, Machine};
 use crate::lowering::elf::made::Made;
 use crate::model::field::aarch64::{
     ADR, ADRP, BRANCH14, BRANCH19, BRANCH26, HIGH12, LOW12, SCALED15, keeping_move, scaled_low12, signed_move,
@@ -38,9 +38,11 @@ pub static MACHINE: Machine = Machine {
     stubs,
     variant_calls: Some(elf::DT_AARCH64_VARIANT_PCS),
     got: Made::Got,
-    adds_to_slots: false,
+    got_addend: GotAddend::InEntry,
     row,
     name: |kind| elf::NAMES_R_AARCH64.name(kind),
+    unsupported,
+    check_sums: None,
     relax,
     detours: Some(&DETOURS),
     shorten: None,
@@ -141,6 +143,9 @@ fn thread_local_row(kind: RelocationType) -> Option<&'static Row> {
         elf::R_AARCH64_TLSLD_ADR_PREL21 => row!(Tls(LocalDynamic), Place, ADR),
         elf::R_AARCH64_TLSLD_ADR_PAGE21 => row!(Tls(LocalDynamic), Page, ADRP),
         elf::R_AARCH64_TLSLD_ADD_LO12_NC => row!(Tls(LocalDynamic), OwnPage, LOW12),
+        elf::R_AARCH64_TLSLD_MOVW_G1 => row!(Tls(LocalDynamic), Got, signed_move(1)),
+        elf::R_AARCH64_TLSLD_MOVW_G0_NC => row!(Tls(LocalDynamic), Got, keeping_move(0)),
+        elf::R_AARCH64_TLSLD_LD_PREL19 => row!(Tls(LocalDynamic), Place, BRANCH19),
         elf::R_AARCH64_TLS_DTPREL => row!(BlockOffset, Zero, Field::BITS64),
         elf::R_AARCH64_TLSLD_MOVW_DTPREL_G2 => row!(BlockOffset, Zero, signed_move(2)),
         elf::R_AARCH64_TLSLD_MOVW_DTPREL_G1 => row!(BlockOffset, Zero, signed_move(1)),
@@ -197,24 +202,37 @@ fn thread_local_row(kind: RelocationType) -> Option<&'static Row> {
     })
 }
 
+fn unsupported(kind: RelocationType) -> Option<&'static str> {
+    match kind.0 {
+        316 | 317 => Some("pointer field protection"),
+        580..=597 => Some("the PAuth ABI"),
+        _ => None,
+    }
+}
+
 fn relax(kind: RelocationType, addend: i64, code: Around<'_>, goal: Goal) -> Option<Relaxed> {
     let (rewrite, kind) = match goal {
         Goal::Direct => return None,
-        Goal::Absent => absent(kind, code)?,
+        Goal::Absent => return absent(kind, addend, code),
         Goal::Tls(to) => thread_local(kind, code, to)?,
     };
     Some(Relaxed { rewrite, row: row(kind)?, addend })
 }
 
-/// A branch to nothing goes on to the next instruction. Its address is 0, which may be further than a page reaches.
-fn absent(kind: RelocationType, code: Around<'_>) -> Option<(Rewrite, RelocationType)> {
-    const MOVE_ZERO: u32 = 0xd280_0000;
-    let instruction = match kind {
-        elf::R_AARCH64_CALL26 | elf::R_AARCH64_JUMP26 | elf::R_AARCH64_CONDBR19 | elf::R_AARCH64_TSTBR14 => NOP,
-        elf::R_AARCH64_ADR_PREL_PG_HI21 | elf::R_AARCH64_ADR_PREL_LO21 => MOVE_ZERO | code.word(0)? & 31,
+/// A branch to nothing goes on to the next instruction. Its address is 0, which may be further than a page reaches,
+/// so the addend is moved into the register instead.
+fn absent(kind: RelocationType, addend: i64, code: Around<'_>) -> Option<Relaxed> {
+    const MOVZ: u32 = 0xd280_0000;
+    let addend = match kind {
+        elf::R_AARCH64_CALL26 | elf::R_AARCH64_JUMP26 | elf::R_AARCH64_CONDBR19 | elf::R_AARCH64_TSTBR14 => {
+            return Some(Relaxed { rewrite: Rewrite::words(&[NOP]), row: &Row::NOTHING, addend });
+        }
+        elf::R_AARCH64_ADR_PREL_PG_HI21 => addend & !0xfff,
+        elf::R_AARCH64_ADR_PREL_LO21 => addend,
         _ => return None,
     };
-    Some((Rewrite::words(&[instruction]), elf::R_AARCH64_NONE))
+    let row = row(elf::R_AARCH64_MOVW_SABS_G0).filter(|row| row.field.reaches(addend as u64))?;
+    Some(Relaxed { rewrite: Rewrite::words(&[MOVZ | code.word(0)? & 31]), row, addend })
 }
 
 fn thread_local(kind: RelocationType, code: Around<'_>, to: Model) -> Option<(Rewrite, RelocationType)> {

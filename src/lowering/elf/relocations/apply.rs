@@ -5,10 +5,12 @@ use object::elf;
 use super::decide::{Decision, Value};
 use super::refusal::Refusal;
 use super::{Base, Operand, Row, label};
-use crate::dwarf::tombstone::tombstone;
+use crate::dwarf::tombstone::{erase_offsets, tombstone};
 use crate::lowering::elf::detours;
 use crate::lowering::elf::image::{Image, Target};
+use crate::lowering::elf::made::Made;
 use crate::lowering::elf::read::object::Object;
+use crate::lowering::elf::read::pieces::is_debug;
 use crate::lowering::elf::read::{LE, Rela};
 use crate::lowering::elf::symbol::{Place, Symbol};
 use crate::lowering::link::ids::PieceId;
@@ -72,10 +74,13 @@ pub fn operand(image: &Image<'_, '_>, decision: &Decision) -> Option<u64> {
         Value::Nothing | Value::Named => return None,
         Value::Address | Value::Moved => image.address(id, symbol, addend),
         Value::Entry(table) => image.entry(id, table).wrapping_add_signed(addend),
+        Value::OffsetEntry(table) => image.start(Made::Got) + image.tables.got.offset_entry((id, table, addend)),
         Value::Got => image.got_base().wrapping_add_signed(addend),
         Value::Size => symbol.size.wrapping_add_signed(addend),
         Value::ThreadOffset => image.thread_offset(symbol).wrapping_add_signed(addend),
-        Value::BlockOffset => image.block_offset(symbol).wrapping_add_signed(addend),
+        Value::BlockOffset => {
+            image.block_offset(symbol).wrapping_sub(image.program.machine.block_bias).wrapping_add_signed(addend)
+        }
     })
 }
 
@@ -83,7 +88,9 @@ pub fn operand(image: &Image<'_, '_>, decision: &Decision) -> Option<u64> {
 /// describes dropped code gets a tombstone.
 pub fn unloaded<'a>(image: &Image<'_, 'a>, id: PieceId, relocations: &[Rela], window: Window<'_>) -> Result<()> {
     let (program, object) = (image.program, image.program.object(id));
-    let tombstone = tombstone(program.piece(id).name, image.layout.zero_is_live);
+    let name = program.piece(id).name;
+    let tombstones = [false, true].map(|zero_is_live| tombstone(name, zero_is_live));
+    let mut has_high_tombstone = false;
     // Long stretches have one type and name one symbol, that of the strings.
     let mut last = (None, &Row::NOTHING, None);
     let mut apply = |relocation: &Rela| -> Result<(), Refusal> {
@@ -94,7 +101,13 @@ pub fn unloaded<'a>(image: &Image<'_, 'a>, id: PieceId, relocations: &[Rela], wi
         }
         let row = last.1;
         let at = relocation.r_offset.get(LE).wrapping_sub(window.start);
-        let Some(target) = &last.2 else { return Ok(row.field.write_truncated(window.bytes, at, tombstone)?) };
+        // That is how a relocatable link leaves what it dropped, whose length is then unknown.
+        let was_dropped = index == 0 && addend as u64 == tombstones[0] && row.operand == Operand::Address;
+        let (Some(target), false) = (&last.2, was_dropped && is_debug(name)) else {
+            let is_high = was_dropped || image.zero_is_live(object);
+            has_high_tombstone |= is_high;
+            return Ok(row.field.write_truncated(window.bytes, at, tombstones[usize::from(is_high)])?);
+        };
         let operand = match row.operand {
             Operand::Address | Operand::Call | Operand::Term => target.at(addend),
             Operand::Nothing => return Ok(()),
@@ -108,13 +121,17 @@ pub fn unloaded<'a>(image: &Image<'_, 'a>, id: PieceId, relocations: &[Rela], wi
         let base = base(image, row.base, id, relocation, window.address.wrapping_add(at));
         Ok(row.field.write(window.bytes, at, operand.wrapping_sub(base))?)
     };
-    relocations.iter().try_for_each(|it| apply(it).map_err(|refusal| refusal.explain(program, id, it)))
+    relocations.iter().try_for_each(|it| apply(it).map_err(|refusal| refusal.explain(program, id, it)))?;
+    if has_high_tombstone {
+        erase_offsets(name, window.bytes, program.machine.word as u8);
+    }
+    Ok(())
 }
 
 /// What the object's debug information means by a symbol, unless that is gone. A function that lost to another
 /// definition is still the one that is described.
 #[inline]
-fn described<'i, 'a>(
+pub fn described<'i, 'a>(
     image: &Image<'i, 'a>,
     object: &Object<'a>,
     index: usize,

@@ -4,16 +4,22 @@ use object::elf;
 
 use super::refusal::Refusal;
 use super::{Base, Goal, Operand, Relaxed, Row};
+use crate::lowering::arch::x86_64;
+use crate::lowering::elf::copies;
 use crate::lowering::elf::got::Table;
+use crate::lowering::elf::machine::GotAddend;
 use crate::lowering::elf::program::Program;
+use crate::lowering::elf::read::library::Library;
 use crate::lowering::elf::read::object::Object;
 use crate::lowering::elf::read::pieces::Piece;
 use crate::lowering::elf::read::{LE, Rela};
 use crate::lowering::elf::sections::Sections;
 use crate::lowering::elf::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::ids::{PieceId, SymbolId};
+use crate::lowering::link::inputs::Origin;
 use crate::model::error::Result;
 use crate::model::field::{Around, Rewrite};
+use crate::model::target::Arch;
 use crate::tls::policy::Model;
 
 /// An image up to this size leaves room for the linker's tables within the reach of 32 bits.
@@ -42,10 +48,12 @@ pub enum Value {
     Address,
     /// An address to which the loader adds the image's base.
     Moved,
-    /// An address that the loader looks up by name.
+    /// An address, or a size, that the loader looks up by name.
     Named,
     /// The address of the symbol's entry in a table.
     Entry(Table),
+    /// Likewise, of a GOT entry for the symbol plus the addend.
+    OffsetEntry(Table),
     Got,
     Size,
     ThreadOffset,
@@ -119,33 +127,125 @@ impl<'r, 'a> Rules<'r, 'a> {
             }
             _ if symbol.place == Place::Dropped => return Err(Refusal::Dropped),
             Operand::Got => Value::Got,
+            Operand::Term if symbol.is(Traits::PREEMPTIBLE) && !symbol.is_defined() => {
+                self.preemptible(piece, row, &symbol)?
+            }
             Operand::Term => Value::Address,
             Operand::Paired => return self.paired(object, piece, relocation, decision),
-            Operand::Size => Value::Size,
+            Operand::Size => self.size(piece, &symbol)?,
             Operand::Tls(model) => self.thread_local(object, piece, relocation, model, decision)?,
-            Operand::BlockOffset if self.relaxes_tls(object, piece) => Value::ThreadOffset,
-            Operand::BlockOffset => Value::BlockOffset,
+            Operand::BlockOffset => self.block_offset(object, piece, &symbol)?,
             _ if is_thread_local && symbol.place != Place::Undefined => return Err(Refusal::ThreadLocal),
-            Operand::Call if symbol.is(Traits::PREEMPTIBLE) => Value::Entry(Table::Stub),
+            Operand::Call if symbol.is(Traits::PREEMPTIBLE) && self.is_neutral_call(object, &symbol) => Value::Address,
+            Operand::Call if symbol.is(Traits::PREEMPTIBLE) => match (row.field.is_word(4), addend) {
+                (true, -4) | (false, 0) => Value::Entry(Table::Stub),
+                // A table of distances counts from its own start.
+                (true, _) if !self.is_x86_64_branch(piece, relocation) => Value::Entry(Table::Stub),
+                _ => return Err(Refusal::IntoImport),
+            },
             Operand::Address if symbol.is(Traits::PREEMPTIBLE) => self.preemptible(piece, row, &symbol)?,
             Operand::Call | Operand::Address => self.address(piece, row, &symbol)?,
-            Operand::Slot if !self.program.machine.adds_to_slots && addend != 0 && !row.field.is_word(4) => {
-                return Err(Refusal::SlotAddend);
-            }
             Operand::Slot => {
                 match self.may_bypass_slot(object, piece, &symbol)
                     && self.relax(piece, relocation, Goal::Direct, decision)
                 {
                     true => Value::Address,
-                    false => Value::Entry(Table::Address),
+                    false => self.got_entry(Table::Address, decision)?,
                 }
             }
         };
-        // Symbol 0 is not absent: with it, the addend is the address.
-        if symbol.place == Place::Undefined && decision.value == Value::Address && relocation.r_sym(LE, false) != 0 {
-            self.relax(piece, relocation, Goal::Absent, decision);
+        if symbol.place == Place::Undefined && decision.value == Value::Address {
+            return self.absent(piece, relocation, decision);
         }
         Ok(())
+    }
+
+    /// The address is a plain number, to which an image that moves has no fixed distance.
+    #[inline(never)]
+    fn absent(&self, piece: &Piece<'_>, relocation: &Rela, decision: &mut Decision) -> Result<(), Refusal> {
+        let is_adrift = self.program.shape.movable && matches!(decision.row.base, Base::Place | Base::Page | Base::Got);
+        // Symbol 0 is not absent: with it, the addend is the address.
+        if relocation.r_sym(LE, false) == 0 {
+            return if is_adrift { Err(Refusal::Absolute) } else { Ok(()) };
+        }
+        let is_code = piece.is(elf::SHF_EXECINSTR);
+        // A call that misses 0 arrives at the file's header, and faults all the same.
+        let is_branch = (is_code && decision.row.operand == Operand::Call) || self.is_x86_64_branch(piece, relocation);
+        let is_rewritten = is_code && self.relax(piece, relocation, Goal::Absent, decision);
+        // A symbol that is not weak is reported later, and better, as undefined.
+        if is_adrift && !is_rewritten && !is_branch && decision.symbol.is_weak() {
+            return Err(Refusal::Absent);
+        }
+        Ok(())
+    }
+
+    /// A call between neutral objects reaches the function that they define, whatever else is loaded. Weak and COMDAT
+    /// definitions still give way.
+    #[inline(always)]
+    fn is_neutral_call(&self, caller: &Object<'_>, symbol: &Symbol) -> bool {
+        let (Origin::Neutral, Place::Piece(home)) = (caller.file.origin, symbol.place) else { return false };
+        self.program.object(home).file.origin == Origin::Neutral
+            && symbol.kind() == elf::STT_FUNC
+            && symbol.info.st_bind() == elf::STB_GLOBAL
+            && !self.program.piece(home).is(elf::SHF_GROUP)
+    }
+
+    /// There, a branch and a distance in data may have the same type.
+    #[inline(never)]
+    fn is_x86_64_branch(&self, piece: &Piece<'_>, relocation: &Rela) -> bool {
+        self.program.machine.arch == Arch::X86_64
+            && piece.is(elf::SHF_EXECINSTR)
+            && Around::new(piece.bytes, relocation.r_offset.get(LE)).is_some_and(x86_64::is_branch)
+    }
+
+    #[inline(always)]
+    fn got_entry(&self, table: Table, decision: &Decision) -> Result<Value, Refusal> {
+        match self.program.machine.got_addend {
+            // In data, the addend is part of the distance on every architecture.
+            _ if decision.addend == 0 || decision.row.field.is_word(4) => Ok(Value::Entry(table)),
+            GotAddend::ToEntry => Ok(Value::Entry(table)),
+            GotAddend::InEntry => Ok(Value::OffsetEntry(table)),
+            GotAddend::Forbidden => Err(Refusal::SlotAddend),
+        }
+    }
+
+    /// Only the loader knows an import's size for sure. It has none to give for a weak symbol that is absent.
+    #[inline(never)]
+    fn size(&self, piece: &Piece<'_>, symbol: &Symbol) -> Result<Value, Refusal> {
+        let is_unknown = match symbol.place {
+            _ if symbol.is_defined() || !symbol.is(Traits::PREEMPTIBLE) || symbol.is(Traits::MISSING) => {
+                return Ok(Value::Size);
+            }
+            Place::Library { library, .. } => self.program.libraries[library as usize].is_stand_in(),
+            _ => !symbol.is_weak(),
+        };
+        if piece.is(elf::SHF_WRITE) && !symbol.is_weak() {
+            Ok(Value::Named)
+        } else if is_unknown {
+            Err(Refusal::SizeOfImport)
+        } else {
+            Ok(Value::Size)
+        }
+    }
+
+    /// Code adds the offset to what a relaxed sequence gives, which is the thread pointer. Data is read by other means.
+    fn block_offset(&self, object: &Object<'_>, piece: &Piece<'_>, symbol: &Symbol) -> Result<Value, Refusal> {
+        match symbol.place {
+            Place::Library { .. } => Err(Refusal::LocalDynamic),
+            Place::Undefined if self.program.shape.shared && !symbol.is_weak() && !symbol.is(Traits::MISSING) => {
+                Err(Refusal::LocalDynamic)
+            }
+            _ if !self.is_thread_local(symbol) => Err(Refusal::NotThreadLocal),
+            _ if self.relaxes_tls(object, piece) && piece.is(elf::SHF_EXECINSTR) => Ok(Value::ThreadOffset),
+            _ => Ok(Value::BlockOffset),
+        }
+    }
+
+    fn is_thread_local(&self, symbol: &Symbol) -> bool {
+        match symbol.place {
+            Place::Piece(home) => self.program.piece(home).is(elf::SHF_TLS),
+            place => place == Place::Undefined || symbol.kind() == elf::STT_TLS,
+        }
     }
 
     /// For a relocation out of its turn.
@@ -209,25 +309,37 @@ impl<'r, 'a> Rules<'r, 'a> {
     /// Code that takes an import's address as fixed gets one: the executable holds a copy of the variable, or a stub
     /// that stands for the function, and every library is bound to that.
     fn preemptible(&self, piece: &Piece<'_>, row: &Row, symbol: &Symbol) -> Result<Value, Refusal> {
-        let (shape, is_absolute) = (self.program.shape, row.base == Base::Zero);
+        let (shape, is_absolute) = (self.program.shape, row.base == Base::Zero && row.operand != Operand::Term);
         match symbol.place {
             _ if self.is_open_to_loader(piece, row) => Ok(Value::Named),
+            Place::Undefined if !shape.shared => Ok(Value::Address),
             // Reported later, and better, as undefined.
-            Place::Undefined if !shape.shared || symbol.is(Traits::MISSING) => Ok(Value::Address),
+            Place::Undefined if symbol.is(Traits::MISSING) && !symbol.is_weak() => Ok(Value::Address),
             _ if shape.movable && is_absolute => Err(Refusal::NotPositionIndependent),
             Place::Library { library, index } if !shape.shared => {
-                let library = &self.program.libraries[library as usize];
-                let sym = &library.syms[index as usize];
-                match symbol.is_function() {
-                    _ if sym.st_other.visibility() == elf::STV_PROTECTED => Err(Refusal::Protected),
-                    true => Ok(Value::Entry(Table::Canonical)),
-                    false if library.is_stand_in() => Err(Refusal::UnknownSize),
-                    false if self.program.plan.elf.copy_relocations => Ok(Value::Entry(Table::Copy)),
-                    false => Err(Refusal::NoCopies),
-                }
+                self.fixed_import(&self.program.libraries[library as usize], index as usize, symbol)
             }
             _ if symbol.is(Traits::DIRECTED) && symbol.is_function() => Ok(Value::Address),
             _ => Err(Refusal::Preemptible),
+        }
+    }
+
+    fn fixed_import(&self, library: &Library<'_>, index: usize, symbol: &Symbol) -> Result<Value, Refusal> {
+        let sym = &library.syms[index];
+        if sym.st_other.visibility() == elf::STV_PROTECTED {
+            Err(Refusal::Protected)
+        } else if symbol.is_function() {
+            Ok(Value::Entry(Table::Canonical))
+        } else if library.is_stand_in() {
+            Err(Refusal::UnknownSize)
+        } else if symbol.size == 0 && symbol.kind() == elf::STT_NOTYPE && copies::lies_in_code(library, sym) {
+            Ok(Value::Entry(Table::Canonical))
+        } else if symbol.size == 0 || sym.st_shndx.get(LE) == elf::SHN_ABS {
+            Err(Refusal::NothingToCopy)
+        } else if self.program.plan.elf.copy_relocations {
+            Ok(Value::Entry(Table::Copy))
+        } else {
+            Err(Refusal::NoCopies)
         }
     }
 
@@ -263,11 +375,7 @@ impl<'r, 'a> Rules<'r, 'a> {
     ) -> Result<Value, Refusal> {
         let (symbol, shared) = (decision.symbol, self.program.shape.shared);
         let is_imported = matches!(symbol.place, Place::Library { .. });
-        let is_thread_local = match symbol.place {
-            Place::Piece(home) => self.program.piece(home).is(elf::SHF_TLS),
-            place => place == Place::Undefined || symbol.kind() == elf::STT_TLS,
-        };
-        if !is_thread_local && model != Model::LocalDynamic {
+        if !self.is_thread_local(&symbol) && model != Model::LocalDynamic {
             return Err(Refusal::NotThreadLocal);
         } else if model == Model::LocalExec && (shared || is_imported) {
             return Err(Refusal::LocalExec);
@@ -287,13 +395,19 @@ impl<'r, 'a> Rules<'r, 'a> {
                 return Err(Refusal::UnknownSequence);
             }
         }
-        Ok(match model {
-            _ if decision.row.field.size == 0 => Value::Nothing,
-            Model::GeneralDynamic => Value::Entry(Table::ModuleAndOffset),
-            Model::LocalDynamic => Value::Entry(Table::Module),
-            Model::Descriptor => Value::Entry(Table::Descriptor),
-            Model::InitialExec => Value::Entry(Table::ThreadOffset),
-            Model::LocalExec => Value::ThreadOffset,
-        })
+        match model {
+            _ if decision.row.field.size == 0 => Ok(Value::Nothing),
+            Model::GeneralDynamic => self.got_entry(Table::ModuleAndOffset, decision),
+            Model::LocalDynamic => {
+                // The entry is that of the whole block, wherever in it the symbol and addend lead.
+                if self.program.machine.got_addend == GotAddend::InEntry {
+                    decision.addend = 0;
+                }
+                Ok(Value::Entry(Table::Module))
+            }
+            Model::Descriptor => self.got_entry(Table::Descriptor, decision),
+            Model::InitialExec => self.got_entry(Table::ThreadOffset, decision),
+            Model::LocalExec => Ok(Value::ThreadOffset),
+        }
     }
 }

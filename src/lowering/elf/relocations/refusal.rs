@@ -1,6 +1,10 @@
 //! Why a relocation cannot be applied, and the way out.
 
+use object::elf;
+
+use super::Operand;
 use crate::lowering::elf::program::Program;
+use crate::lowering::elf::read::pieces::is_debug;
 use crate::lowering::elf::read::{LE, Rela};
 use crate::lowering::elf::report;
 use crate::lowering::link::ids::PieceId;
@@ -23,7 +27,14 @@ pub enum Refusal {
     Preemptible,
     /// It fixes the distance to a symbol that does not move with the image.
     Absolute,
+    /// Likewise, to a weak symbol that nothing defines.
+    Absent,
+    /// It branches past the start of a function that it reaches through the PLT.
+    IntoImport,
     Protected,
+    /// It needs a copy of a library's symbol that has no size, or is only a number.
+    NothingToCopy,
+    SizeOfImport,
     NoCopies,
     /// It needs a copy of a variable whose library the link has no file for.
     UnknownSize,
@@ -32,6 +43,7 @@ pub enum Refusal {
     ThreadLocal,
     NotThreadLocal,
     LocalExec,
+    LocalDynamic,
     Model(Model),
     UnknownSequence,
     /// No relocation lies at its label.
@@ -67,7 +79,15 @@ impl Refusal {
             _ => format!("recompile with {flag}"),
         };
         let problem = match self {
-            Self::UnknownType => return damage(&format!("is of {kind}, which no object can use")),
+            Self::UnknownType => {
+                return match (program.machine.unsupported)(number) {
+                    Some(feature) => Error::unsupported(format!(
+                        "{}: relocation {kind} belongs to {feature}, which is not supported; compile without that",
+                        object.file
+                    )),
+                    None => damage(&format!("is of {kind}, which no object can use")),
+                };
+            }
             Self::NoSuchSymbol => return damage("names a symbol that is not there"),
             Self::Misfit(Misfit::Outside) => return damage("lies outside its section"),
             Self::Unpaired => return damage(&format!("is {kind}, and no high part lies at its label")),
@@ -79,11 +99,9 @@ impl Refusal {
                     message: model.refusal(&symbol),
                 };
             }
-            Self::Misfit(Misfit::Range { value, min, max }) => format!(
-                "is out of range: {value} is not from {min} to {max}; recompile with a larger code model, such as \
-                 {}, or place the sections closer",
-                program.machine.wider_models
-            ),
+            Self::Misfit(Misfit::Range { value, min, max }) => {
+                format!("is out of range: {value} is not from {min} to {max}; {}", widen(program, piece, relocation))
+            }
             Self::Misfit(Misfit::Unaligned { value, multiple }) => format!(
                 "needs a multiple of {multiple}, and gets {value:#x}; align the symbol as its declaration promises"
             ),
@@ -95,6 +113,22 @@ impl Refusal {
                 format!("cannot be used in {output}, where another image may define the symbol; {recompile}")
             }
             Self::Absolute => format!("measures the distance to a fixed address, which {output} cannot; {recompile}"),
+            Self::Absent => format!(
+                "measures the distance to a weak symbol that nothing defines, which {output} cannot; define it, or \
+                 {recompile}"
+            ),
+            Self::IntoImport => "leads past the start of a function that another image may define; give that place a \
+                                 symbol of its own, or make the function hidden"
+                .into(),
+            Self::NothingToCopy => "needs a copy of the variable, and its library gives it no size or no storage; \
+                                    state its .size there, or recompile with -fPIC"
+                .into(),
+            Self::SizeOfImport => {
+                "needs a size that only the loader knows; link its library, or keep the size in writable data".into()
+            }
+            Self::LocalDynamic => "uses the local-dynamic model, which reaches only the image's own thread-locals; \
+                                   recompile with -ftls-model=initial-exec or -ftls-model=global-dynamic"
+                .into(),
             Self::Protected => {
                 "needs the symbol in the executable, and its library has protected it; recompile with -fPIC".into()
             }
@@ -118,5 +152,20 @@ impl Refusal {
         };
         let message = format!("relocation {kind} against {symbol} {problem}");
         Error::Relocation { site: report::site(program, piece, offset), message }
+    }
+}
+
+/// The way out of a field that is too narrow.
+fn widen(program: &Program<'_>, id: PieceId, relocation: &Rela) -> String {
+    let (piece, row) = (program.piece(id), (program.machine.row)(relocation.r_type(LE, false)));
+    if row.is_some_and(|row| row.operand == Operand::Term) {
+        "give the difference a wider field, or place its two symbols closer".into()
+    } else if piece.is(elf::SHF_ALLOC) {
+        let models = program.machine.wider_models;
+        format!("recompile with a larger code model, such as {models}, or place the sections closer")
+    } else if is_debug(piece.name) {
+        "32-bit DWARF cannot pass 4 GiB, so recompile with -gdwarf64, -gsplit-dwarf or -fdebug-types-section".into()
+    } else {
+        "give it a wider field".into()
     }
 }

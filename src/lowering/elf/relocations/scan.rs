@@ -1,18 +1,19 @@
 //! Finds what the relocations need: slots, stubs, copies, work for the loader, and definitions that are missing.
 
+use indexmap::IndexSet;
 use object::elf;
 
 use super::Base;
 use super::decide::{Decision, Rules, Value};
 use crate::lowering::elf::boundaries;
 use crate::lowering::elf::frames::Frames;
-use crate::lowering::elf::got::{Slots, Table};
+use crate::lowering::elf::got::{OffsetEntry, Slots, Table};
 use crate::lowering::elf::program::Program;
 use crate::lowering::elf::read::object::Object;
 use crate::lowering::elf::read::{LE, Rela};
 use crate::lowering::elf::report;
 use crate::lowering::elf::sections::Sections;
-use crate::lowering::elf::symbol::Traits;
+use crate::lowering::elf::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::{concat, try_map_with};
@@ -30,6 +31,7 @@ pub struct Site<'a> {
 
 pub struct Needs<'a> {
     pub slots: Slots,
+    pub offset_entries: IndexSet<OffsetEntry>,
     /// The sites of `Value::Moved` and of `Value::Named`.
     pub moved: Vec<Site<'a>>,
     pub named: Vec<Site<'a>>,
@@ -41,6 +43,9 @@ pub struct Needs<'a> {
 #[derive(Default)]
 struct Found<'a> {
     requests: Vec<(SymbolId, usize)>,
+    /// Those for the PLT entries of ifuncs. The loader runs their resolvers, which may use any other entry.
+    last_requests: Vec<(SymbolId, usize)>,
+    offset_entries: Vec<OffsetEntry>,
     moved: Vec<Site<'a>>,
     named: Vec<Site<'a>>,
     missing: Vec<(SymbolId, Site<'a>)>,
@@ -72,10 +77,12 @@ pub fn scan<'a>(
         Ok(found)
     })?;
     report_missing(job, program, found.iter().flat_map(|found| &found.missing))?;
-    let slots = Slots::allocate(program.symbol_count(), found.iter().flat_map(|found| &found.requests).copied());
+    let requests = found.iter().flat_map(|it| &it.requests).chain(found.iter().flat_map(|it| &it.last_requests));
+    let slots = Slots::allocate(program.symbol_count(), requests.copied());
+    let offset_entries = found.iter().flat_map(|found| &found.offset_entries).copied().collect();
     let join = |part: for<'f> fn(&'f Found<'a>) -> &'f [Site<'a>]| concat(&found.iter().map(part).collect::<Vec<_>>());
     let got = found.iter().any(|found| found.got);
-    Ok(Needs { slots, moved: join(|found| &found.moved), named: join(|found| &found.named), got })
+    Ok(Needs { slots, offset_entries, moved: join(|found| &found.moved), named: join(|found| &found.named), got })
 }
 
 impl<'a> Found<'a> {
@@ -94,7 +101,8 @@ impl<'a> Found<'a> {
             let bit = 1 << table as u16;
             if requested[index] & bit == 0 {
                 requested[index] |= bit;
-                self.requests.push((id, table as usize));
+                let is_last = table == Table::Stub && symbol.kind() == elf::STT_GNU_IFUNC;
+                (if is_last { &mut self.last_requests } else { &mut self.requests }).push((id, table as usize));
             }
         };
         match decision.value {
@@ -109,6 +117,11 @@ impl<'a> Found<'a> {
                 [Table::Stub, Table::Canonical].into_iter().for_each(|it| request(id, it))
             }
             Value::Entry(table) => request(id, table),
+            Value::OffsetEntry(table) => {
+                // The plain entry is what tells later phases how the symbol is used.
+                request(id, table);
+                self.offset_entries.push((id, table, decision.addend));
+            }
             Value::Got => self.got = true,
             Value::Address | Value::Size | Value::ThreadOffset | Value::BlockOffset => {}
         }
@@ -121,6 +134,22 @@ impl<'a> Found<'a> {
             && object.symbol_id(index) == Some(id)
         {
             self.missing.push((id, site));
+        }
+    }
+}
+
+/// Assembly often leaves its labels without a type. One in a library's code is most likely a function.
+pub fn warn_of_untyped_imports(job: &mut Job<'_>, program: &Program<'_>, slots: &Slots) {
+    for &id in slots.table(Table::Canonical as usize) {
+        if let symbol @ Symbol { place: Place::Library { library, .. }, .. } = program.symbol(id)
+            && !symbol.is_function()
+        {
+            let (name, file) =
+                (program.plan.wording.symbol(program.name(id)), program.libraries[library as usize].file);
+            job.warn(format!(
+                "{file} gives {name} no type or size, and it is taken for a function; state its .type there, or \
+                 recompile the program with -fPIC"
+            ));
         }
     }
 }

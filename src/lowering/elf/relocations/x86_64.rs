@@ -4,9 +4,9 @@ use object::elf::{self, RelocationType};
 
 use super::Operand::{Address, BlockOffset, Call, Got, Size, Slot, Tls};
 use super::{Base, Goal, Relaxed, Row, row};
-use crate::lowering::arch::x86_64::{GUARDED_LAZY_STUBS, LAZY_STUBS, NOP, TRAP, bypass_slot};
+use crate::lowering::arch::x86_64::{GUARDED_LAZY_STUBS, LAZY_STUBS, NOP, TRAP, as_constant, bypass_slot};
 use crate::lowering::elf::declared;
-use crate::lowering::elf::machine::{LoaderTypes, Machine};
+use crate::lowering::elf::machine::{GotAddend, LoaderTypes, Machine};
 use crate::lowering::elf::made::Made;
 use crate::model::field::{Around, Field};
 use crate::model::target::Arch;
@@ -33,9 +33,11 @@ pub static MACHINE: Machine = Machine {
     stubs: |is_guarded, _| (if is_guarded { &GUARDED_LAZY_STUBS } else { &LAZY_STUBS }, &[]),
     variant_calls: None,
     got: Made::GotPlt,
-    adds_to_slots: true,
+    got_addend: GotAddend::ToEntry,
     row,
     name: |kind| elf::NAMES_R_X86_64.name(kind),
+    unsupported: |_| None,
+    check_sums: None,
     relax,
     detours: None,
     shorten: None,
@@ -58,7 +60,12 @@ pub static MACHINE: Machine = Machine {
 const CODE_4_GOTPCRELX: RelocationType = RelocationType(43);
 const CODE_4_GOTTPOFF: RelocationType = RelocationType(44);
 const CODE_4_GOTPC32_TLSDESC: RelocationType = RelocationType(45);
+const CODE_5_GOTPCRELX: RelocationType = RelocationType(46);
+const CODE_5_GOTTPOFF: RelocationType = RelocationType(47);
+const CODE_5_GOTPC32_TLSDESC: RelocationType = RelocationType(48);
+const CODE_6_GOTPCRELX: RelocationType = RelocationType(49);
 const CODE_6_GOTTPOFF: RelocationType = RelocationType(50);
+const CODE_6_GOTPC32_TLSDESC: RelocationType = RelocationType(51);
 // Hints for collecting virtual functions.
 const GNU_VTINHERIT: RelocationType = RelocationType(250);
 const GNU_VTENTRY: RelocationType = RelocationType(251);
@@ -84,9 +91,8 @@ fn row(kind: RelocationType) -> Option<&'static Row> {
         elf::R_X86_64_GOTOFF64 => row!(Address, Got, I64),
         elf::R_X86_64_PLT32 => row!(Call, Place, I32),
         elf::R_X86_64_PLTOFF64 => row!(Call, Got, I64),
-        elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX | CODE_4_GOTPCRELX => {
-            row!(Slot, Place, I32)
-        }
+        elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => row!(Slot, Place, I32),
+        CODE_4_GOTPCRELX | CODE_5_GOTPCRELX | CODE_6_GOTPCRELX => row!(Slot, Place, I32),
         elf::R_X86_64_GOTPCREL64 => row!(Slot, Place, I64),
         elf::R_X86_64_GOT32 => row!(Slot, Got, I32),
         elf::R_X86_64_GOT64 | elf::R_X86_64_GOTPLT64 => row!(Slot, Got, I64),
@@ -96,9 +102,11 @@ fn row(kind: RelocationType) -> Option<&'static Row> {
         elf::R_X86_64_SIZE64 => row!(Size, Zero, I64),
         elf::R_X86_64_TLSGD => row!(Tls(GeneralDynamic), Place, I32),
         elf::R_X86_64_TLSLD => row!(Tls(LocalDynamic), Place, I32),
-        elf::R_X86_64_GOTPC32_TLSDESC | CODE_4_GOTPC32_TLSDESC => row!(Tls(Descriptor), Place, I32),
+        elf::R_X86_64_GOTPC32_TLSDESC | CODE_4_GOTPC32_TLSDESC | CODE_5_GOTPC32_TLSDESC | CODE_6_GOTPC32_TLSDESC => {
+            row!(Tls(Descriptor), Place, I32)
+        }
         elf::R_X86_64_TLSDESC_CALL => row!(Tls(Descriptor), Zero, Field::NONE),
-        elf::R_X86_64_GOTTPOFF | CODE_4_GOTTPOFF | CODE_6_GOTTPOFF => THREAD_SLOT,
+        elf::R_X86_64_GOTTPOFF | CODE_4_GOTTPOFF | CODE_5_GOTTPOFF | CODE_6_GOTTPOFF => THREAD_SLOT,
         elf::R_X86_64_TPOFF32 => THREAD_OFFSET,
         elf::R_X86_64_TPOFF64 => row!(Tls(LocalExec), Zero, I64),
         elf::R_X86_64_DTPOFF32 => row!(BlockOffset, Zero, I32),
@@ -110,7 +118,7 @@ fn row(kind: RelocationType) -> Option<&'static Row> {
 fn relax(kind: RelocationType, addend: i64, code: Around<'_>, goal: Goal) -> Option<Relaxed> {
     // A distance counts from the end of its instruction, which is what the addend of -4 says. An offset does not.
     let (row, new_addend) = match goal {
-        Goal::Absent => return None,
+        Goal::Absent => return absent(kind, addend, code),
         Goal::Direct => (NEAR, addend),
         Goal::Tls(InitialExec) => (THREAD_SLOT, addend),
         Goal::Tls(_) => (THREAD_OFFSET, addend.wrapping_add(4)),
@@ -130,4 +138,10 @@ fn relax(kind: RelocationType, addend: i64, code: Around<'_>, goal: Goal) -> Opt
         _ => return None,
     };
     Some(Relaxed { rewrite, row, addend: new_addend })
+}
+
+/// A `lea` that would count its way to address 0 takes the number itself.
+fn absent(kind: RelocationType, addend: i64, code: Around<'_>) -> Option<Relaxed> {
+    let rewrite = as_constant(code).filter(|_| kind == elf::R_X86_64_PC32)?;
+    Some(Relaxed { rewrite, row: row!(Address, Zero, I32), addend: addend.wrapping_add(4) })
 }

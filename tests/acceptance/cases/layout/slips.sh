@@ -11,5 +11,13 @@ done
 exits 0 try 'section = .vector' 'load-region = data,rom'
 has err.txt 'warning: board\.layout:2: .*did you mean \.vectors\?'
 has err.txt 'warning: board\.layout:3: .*did you mean \.data\?'
-exits 0 try 'section = .vectors' 'section = .fast' 'section = .sdata'
+exits 0 try 'section = .fast' 'run-region = .elsewhere,rom'
+has err.txt 'warning: board\.layout:2: no input has a section \.fast' 'warning: board\.layout:3: .*\.elsewhere'
+# The usual sections are known by name, whether or not this image has them.
+exits 0 try 'section = .vectors' 'section = .sdata' 'section = .got'
 lacks err.txt warning
+
+for text in '' '# made by a script'; do
+  printf '%s' "$text" >board.layout
+  refused 1 'board\.layout.* states nothing' -- bare parts.o --layout board.layout -o out
+done

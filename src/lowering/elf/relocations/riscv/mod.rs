@@ -1,5 +1,6 @@
 //! The RISC-V psABI, for addresses of `WORD` bytes.
 
+mod differences;
 mod shorten;
 
 use object::elf::{self, RelocationType};
@@ -8,7 +9,7 @@ use super::Operand::{Address, BlockOffset, Call, Paired, Slot, Term, Tls};
 use super::{Base, Goal, Relaxed, Row, row};
 use crate::lowering::arch::riscv::{NOP, SHORT_NOP, as_load, as_lui, lazy_stubs};
 use crate::lowering::elf::declared;
-use crate::lowering::elf::machine::{LoaderTypes, Machine};
+use crate::lowering::elf::machine::{GotAddend, LoaderTypes, Machine};
 use crate::lowering::elf::made::Made;
 use crate::model::field::riscv::Term::{Add, Set, Subtract};
 use crate::model::field::riscv::{
@@ -46,9 +47,11 @@ const fn machine<const WORD: u8>() -> Machine {
         stubs: |_, _| (&const { lazy_stubs::<WORD>() }, &[]),
         variant_calls: Some(elf::DT_RISCV_VARIANT_CC),
         got: Made::Got,
-        adds_to_slots: false,
+        got_addend: GotAddend::Forbidden,
         row: row::<WORD>,
         name: |kind| elf::NAMES_R_RISCV.name(kind),
+        unsupported: |kind| (191..=255).contains(&kind.0).then_some("a vendor's extension"),
+        check_sums: Some(differences::check),
         relax: relax::<WORD>,
         detours: None,
         shorten: Some(shorten::shorten),
