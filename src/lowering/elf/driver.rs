@@ -20,12 +20,14 @@ use super::{
     libraries, listings, loading, read, resolve, runtime, settings, sframe, shrink, split_stack, timing, warnings,
     write,
 };
+use crate::dwarf::compress::Compression;
 use crate::lowering::archive;
 use crate::lowering::link::collect::Live;
 use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::report::{Finding, undefined};
 use crate::lowering::link::unused;
+use crate::lowering::plan::Plan;
 use crate::model::error::{Error, Result};
 use crate::model::target::{Format, Kind};
 use crate::model::text::c_number;
@@ -43,7 +45,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
         declared::check_members(job, machine, &inputs.files)?;
         return archive::bundle(job, &inputs, |_| Ok(()));
     }
-    if let Some(bytes) = inputs.lone_neutral().filter(|_| job.plan.kind == Kind::Object && job.plan.abi.is_none()) {
+    if let Some(bytes) = inputs.lone_neutral().filter(|_| is_plain_object(job.plan)) {
         return job.stage_bytes(&job.plan.output, bytes);
     }
 
@@ -107,6 +109,14 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     }
     interface::write(job, &image)?;
     listings::map(job, &image)
+}
+
+/// Whether the plan asks for an object, and for nothing that takes a link to do.
+fn is_plain_object(plan: &Plan) -> bool {
+    plan.kind == Kind::Object
+        && plan.abi.is_none()
+        && plan.compression == Compression::None
+        && plan.elf.supplies_runtime
 }
 
 fn load<'a>(job: &mut Job<'a>) -> Result<Inputs<'a>> {

@@ -21,7 +21,7 @@ use crate::model::error::{Error, Result};
 use crate::model::limits::{MAX_FILES, MAX_NESTED_FILES, MAX_NESTING};
 use crate::model::names::{os_string, text};
 use crate::model::object::Object;
-use crate::model::target::{Arch, Format, Kind};
+use crate::model::target::{Arch, Kind};
 use crate::model::text::{decode, is_json};
 
 /// Where names are looked up, besides the plan's folders.
@@ -198,7 +198,6 @@ impl<'a, 'c> Loader<'a, 'c> {
 
     fn script(&self, file: File<'a>, scope: &Scope<'_>, nesting: Nesting<'_>) -> Result<Vec<Inputs<'a>>> {
         let may_be_empty = self.plan.allow_empty_inputs
-            && self.plan.format != Format::Wasm
             && file.path.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("json"));
         if !may_be_empty && decode(file.bytes).trim().is_empty() {
             return Err(Error::input(file, "it is empty; make it again, or leave it out"));
