@@ -1,5 +1,7 @@
 //! Module-definition (`.def`) files, as link.exe and MinGW take them.
 
+use object::read::coff::ImportType;
+
 use crate::model::error::Result;
 use crate::model::export::{Export, Exported, is_forwarder, parse_ordinal};
 use crate::model::text::{Class, Scanner, Syntax, Token, c_number, decode};
@@ -24,6 +26,9 @@ const STATEMENTS: &[&str] = &[
 /// It gives an export one name in the DLL and another in the import library.
 pub const NO_EXPORTAS: &str = "EXPORTAS is not supported; rename the export with NAME=SYMBOL";
 
+const AFTER_EXPORT: [&str; 9] =
+    ["NONAME", "PRIVATE", "DATA", "CONSTANT", "RESIDENTNAME", "NODATA", "EXPORTAS", ",", "=="];
+
 const ATTRIBUTES: [&str; 4] = ["EXECUTE", "READ", "SHARED", "WRITE"];
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -42,8 +47,8 @@ pub struct Image {
     /// The bytes that are reserved, and those that are committed.
     pub stack: Option<(u64, Option<u64>)>,
     pub heap: Option<(u64, Option<u64>)>,
-    /// The forwarders that are said to be data. No definition tells that of them.
-    pub forwarded_data: Vec<String>,
+    /// The exports that are said to be `DATA` or `CONSTANT`.
+    pub kinds: Vec<(String, ImportType)>,
     /// Sections' names, each with the initials of its attributes.
     pub sections: Vec<(String, String)>,
 }
@@ -52,6 +57,9 @@ pub fn parse(bytes: &[u8], file: &str) -> Result<Definitions> {
     let text = decode(bytes);
     let mut scanner = Scanner::new(&text, file, &SYNTAX)?;
     let mut definitions = Definitions::default();
+    if scanner.at_end() {
+        return Err(scanner.error(1, "the file is empty; make it again, or write EXPORTS alone to name no export"));
+    }
     while !scanner.at_end() {
         let keyword = scanner.take()?;
         match keyword.text.to_ascii_uppercase().as_str() {
@@ -91,7 +99,7 @@ fn is_statement(token: Token<'_>) -> bool {
 fn image_name(scanner: &mut Scanner<'_>, line: usize, image: &mut Image) -> Result<()> {
     let next = scanner.peek();
     let is_named = next.line == line && next.is_name() && !next.is("BASE") && !is_statement(next);
-    image.name = if is_named { Some(scanner.take()?.text.into()) } else { None };
+    image.name = if is_named { Some(unmarked(scanner, "a file's name")?.text.into()) } else { None };
     if scanner.eat("BASE")? {
         scanner.expect("=")?;
         image.base = Some(number(scanner)?);
@@ -102,7 +110,7 @@ fn image_name(scanner: &mut Scanner<'_>, line: usize, image: &mut Image) -> Resu
 
 /// `name [CLASS 'name'] {EXECUTE|READ|SHARED|WRITE}...`
 fn section(scanner: &mut Scanner<'_>) -> Result<(String, String)> {
-    let name = scanner.name("a section's name")?.text.into();
+    let name = unmarked(scanner, "a section's name")?.text.into();
     if scanner.eat("CLASS")? {
         scanner.name("a class")?;
     }
@@ -142,37 +150,62 @@ fn export(scanner: &mut Scanner<'_>, image: &mut Image) -> Result<Export> {
         symbol => Exported::Symbol(symbol.unwrap_or(head).text.into()),
     };
     let mut export = Export { name: head.text.into(), source, ordinal: None, noname: false, private: false };
-    // On a later line, `data` is the next export.
-    while scanner.peek().line == head.line && scanner.peek().class != Class::Quoted {
-        let next = scanner.peek();
+    let (mut line, mut kind) = (head.line, None);
+    while continues(scanner.peek(), line) {
+        let next = scanner.take()?;
+        line = next.line;
         match next.text.to_ascii_uppercase().as_str() {
             "NONAME" => export.noname = true,
             "PRIVATE" => export.private = true,
-            "DATA" if matches!(export.source, Exported::Forward(_)) => image.forwarded_data.push(export.name.clone()),
-            // Code or data follows from the definition, and only 16-bit Windows had a use for the other two words.
-            "DATA" | "CONSTANT" | "RESIDENTNAME" | "NODATA" | "," => {}
-            "EXPORTAS" => return Err(scanner.unsupported(next.line, NO_EXPORTAS)),
-            "==" => {
-                scanner.take()?;
-                export.name = name(scanner)?.text.into();
-                continue;
-            }
-            word if word.starts_with('@') => {
-                scanner.take()?;
+            "DATA" => kind = Some(ImportType::Data),
+            "CONSTANT" => kind = Some(ImportType::Const),
+            // Only 16-bit Windows had a use for these words.
+            "RESIDENTNAME" | "NODATA" | "," => {}
+            "EXPORTAS" => return Err(scanner.unsupported(line, NO_EXPORTAS)),
+            "==" => export.name = name(scanner)?.text.into(),
+            word => {
                 let digits = if word == "@" { scanner.name("an ordinal")?.text } else { &next.text[1..] };
-                export.ordinal = Some(parse_ordinal(digits).map_err(|problem| scanner.error(next.line, problem))?);
-                continue;
+                let ordinal = parse_ordinal(digits).map_err(|problem| scanner.error(line, problem))?;
+                if export.ordinal.replace(ordinal).is_some() {
+                    return Err(scanner.error(line, format!("`{}` has two ordinals; keep one", export.name)));
+                }
             }
-            _ => break,
         }
-        scanner.take()?;
     }
+    image.kinds.extend(kind.map(|kind| (export.name.clone(), kind)));
     Ok(export)
 }
 
+/// Whether a token belongs to the export that has reached this line. On a later one, `data` and `@fast@8` are names.
+fn continues(token: Token<'_>, line: usize) -> bool {
+    let is_same_line = token.line == line;
+    let is_number = |digits: &str| digits.is_empty() || c_number(digits).is_some() || digits.parse::<u64>().is_ok();
+    let is_word = |word: &&str| token.text == *word || (is_same_line && token.text.eq_ignore_ascii_case(word));
+    let is_ordinal = token.text.strip_prefix('@').is_some_and(|digits| is_same_line || is_number(digits));
+    token.class != Class::Quoted && (is_ordinal || AFTER_EXPORT.iter().any(is_word))
+}
+
+/// Takes a name. A mark that a word processor or a web page left would become part of it unseen.
+fn unmarked<'t>(scanner: &mut Scanner<'t>, what: &str) -> Result<Token<'t>> {
+    let token = scanner.name(what)?;
+    let is_stray = |letter: char| match letter {
+        '\'' | '`' => token.class == Class::Word,
+        // Other quotes, dashes, blanks and invisible marks, their full-width forms, and bytes that are not text.
+        '\u{80}'..='\u{a0}' | '«' | '»' | '´' | '\u{ad}' | '\u{2000}'..='\u{206f}' | '\u{3000}'..='\u{3002}' => true,
+        '\u{feff}'..='\u{ff0f}' | '\u{ff1a}'..='\u{ff20}' | char::REPLACEMENT_CHARACTER => true,
+        _ => letter.is_control(),
+    };
+    match token.text.chars().find(|&letter| is_stray(letter)) {
+        Some(stray) => {
+            Err(scanner.error(token.line, format!("{what} holds the stray mark U+{:04X}; remove it", u32::from(stray))))
+        }
+        None => Ok(token),
+    }
+}
+
 fn name<'t>(scanner: &mut Scanner<'t>) -> Result<Token<'t>> {
-    let token = scanner.name("a symbol's name")?;
-    if token.text.is_empty() || token.text.contains('\0') {
+    let token = unmarked(scanner, "a symbol's name")?;
+    if token.text.is_empty() {
         return Err(scanner.unexpected(token, "a symbol's name"));
     }
     Ok(token)
@@ -225,6 +258,29 @@ EXPORTS
         for text in ["LIBRARY\nEXPORTS f", "LIBRARY EXPORTS f", "library BASE=4096\nexports f"] {
             let definitions = parse(text.as_bytes(), "x.def").unwrap();
             assert_eq!((definitions.image.name, definitions.exports.len()), (None, 1), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_export_may_go_on_over_several_lines() {
+        let text = "EXPORTS\nadd\n@5\nsub\n= minus\n@ 6\nNONAME private\nprivate\nRESIDENTNAME\n@fast@8\nmul, div";
+        let exports = parse(text.as_bytes(), "x.def").unwrap().exports;
+        let shown: Vec<_> = exports.iter().map(Export::to_string).collect();
+        assert_eq!(shown, ["add,@5", "sub=minus,@6,NONAME,PRIVATE", "private", "@fast@8", "mul", "div"]);
+    }
+
+    #[test]
+    fn stray_marks_and_empty_files_are_refused() {
+        for line in
+            ["\u{a0}a=b", "a\u{a0}=b", "“a”=b", "`a'=b", "a=lib.b\u{200b}", "a\u{ff0c}b=c", "LIBRARY a.dll\u{a0}"]
+        {
+            assert_refused(parse(format!("EXPORTS\n{line}").as_bytes(), "x.def"), 1, &["x.def:2", "U+"]);
+        }
+        assert_refused(parse(b"EXPORTS\ncaf\xe9=a", "x.def"), 1, &["x.def:2", "U+FFFD"]);
+        assert_refused(parse(b"EXPORTS\na @1\n@2", "x.def"), 1, &["x.def:3", "two ordinals"]);
+        assert_refused(parse(b"EXPORTS\na\nEXPORTAS b", "x.def"), 2, &["x.def:3", "EXPORTAS"]);
+        for text in ["", "\u{feff}\r\n", "; nothing\n"] {
+            assert_refused(parse(text.as_bytes(), "x.def"), 1, &["x.def", "empty"]);
         }
     }
 

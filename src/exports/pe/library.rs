@@ -9,10 +9,12 @@ use ar_archive_writer::{MachineTypes, write_import_library};
 use object::archive::MAGIC;
 use object::pe;
 use object::read::archive::ArchiveFile;
+use object::read::coff::ImportType;
 
 use super::SLOT_PREFIX;
-use super::table::{Row, Table};
+use super::table::Table;
 use crate::model::error::{Error, Result};
+use crate::model::export::Export;
 
 const NAME_SIZE: usize = 16;
 const HEADER_SIZE: usize = 60;
@@ -40,12 +42,15 @@ pub fn write(table: &Table<'_>, machine: pe::Machine) -> Result<[Vec<u8>; 3]> {
     let mut hint = 0;
     for row in &table.rows {
         let (export, library) = (row.offer.export, table.library.as_bytes());
-        if !export.private {
-            let (name, record) = (export.name.as_bytes(), record(row, hint, library, machine));
-            let offset = members.add(&[object::bytes_of(&record), name, b"\0", library, b"\0"]);
-            list(offset, [SLOT_PREFIX, name]);
-            if !row.offer.is_data {
-                list(offset, [b"", name]);
+        let plain = (!export.private).then_some((&*export.name, pe::IMPORT_OBJECT_NAME));
+        let decorated = plain.and(decorated(export)).map(|name| (name, pe::IMPORT_OBJECT_NAME_UNDECORATE));
+        for (name, by) in plain.into_iter().chain(decorated) {
+            let (by, number) = if export.noname { (pe::IMPORT_OBJECT_ORDINAL, row.ordinal) } else { (by, hint) };
+            let record = record(row.offer.kind, by, number, name.len() + library.len() + 2, machine);
+            let offset = members.add(&[object::bytes_of(&record), name.as_bytes(), b"\0", library, b"\0"]);
+            list(offset, [SLOT_PREFIX, name.as_bytes()]);
+            if row.offer.kind != ImportType::Data {
+                list(offset, [b"", name.as_bytes()]);
             }
         }
         hint += u16::from(!export.noname);
@@ -67,18 +72,33 @@ pub fn write(table: &Table<'_>, machine: pe::Machine) -> Result<[Vec<u8>; 3]> {
     Ok([start, names, members.bytes])
 }
 
-fn record(row: &Row<'_>, hint: u16, library: &[u8], machine: pe::Machine) -> pe::ImportObjectHeader {
-    let export = row.offer.export;
-    let (by, number) =
-        if export.noname { (pe::IMPORT_OBJECT_ORDINAL, row.ordinal) } else { (pe::IMPORT_OBJECT_NAME, hint) };
-    let kind = if row.offer.is_data { pe::IMPORT_OBJECT_DATA } else { pe::IMPORT_OBJECT_CODE };
+/// The symbol by which clients in C++ know an export that goes by its name in the source.
+fn decorated(export: &Export) -> Option<&str> {
+    let symbol = export.symbol_name()?;
+    // This is how a linker undoes the decoration.
+    let (name, _) = symbol.strip_prefix(['?', '_']).unwrap_or(symbol).split_once("@@")?;
+    (name == export.name && !name.contains('@')).then_some(symbol)
+}
+
+fn record(
+    kind: ImportType,
+    by: pe::ImportObjectNameType,
+    number: u16,
+    size: usize,
+    machine: pe::Machine,
+) -> pe::ImportObjectHeader {
+    let kind = match kind {
+        ImportType::Code => pe::IMPORT_OBJECT_CODE,
+        ImportType::Data => pe::IMPORT_OBJECT_DATA,
+        ImportType::Const => pe::IMPORT_OBJECT_CONST,
+    };
     pe::ImportObjectHeader {
         sig1: pe::IMAGE_FILE_MACHINE_UNKNOWN.into(),
         sig2: pe::IMPORT_OBJECT_HDR_SIG2.into(),
         version: 0.into(),
         machine: machine.into(),
         time_date_stamp: 0.into(),
-        size_of_data: ((export.name.len() + library.len() + 2) as u32).into(),
+        size_of_data: (size as u32).into(),
         ordinal_or_hint: number.into(),
         name_type: pe::ImportObjectFlags::new(kind, by).into(),
     }

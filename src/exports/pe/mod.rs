@@ -5,14 +5,16 @@ pub mod library;
 pub mod syntax;
 pub mod table;
 
+use object::read::coff::ImportType;
+
 use crate::model::export::Export;
 
 /// Before a name, it names the slot that holds the address.
 pub const SLOT_PREFIX: &[u8] = b"__imp_";
 
-/// An export, and what its definition has shown.
+/// An export, and what it is said or seen to be.
 #[derive(Clone, Copy)]
 pub struct Offer<'e> {
     pub export: &'e Export,
-    pub is_data: bool,
+    pub kind: ImportType,
 }

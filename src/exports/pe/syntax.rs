@@ -1,11 +1,13 @@
 //! `NAME[=SYMBOL|=LIBRARY.NAME][,@ORDINAL][,NONAME][,DATA][,PRIVATE]`, as `/EXPORT` takes it.
 
+use object::read::coff::ImportType;
+
 use super::Offer;
 use crate::exports::def::NO_EXPORTAS;
 use crate::model::export::{Export, Exported, is_forwarder, parse_ordinal};
 
-/// The export, and whether it is said to be data.
-pub fn parse(text: &str) -> Result<(Export, bool), String> {
+/// The export, and what it is said to be.
+pub fn parse(text: &str) -> Result<(Export, Option<ImportType>), String> {
     let mut parts = text.split(',');
     let head = parts.next().unwrap_or_default();
     let (name, source) = match head.split_once('=') {
@@ -16,31 +18,34 @@ pub fn parse(text: &str) -> Result<(Export, bool), String> {
     if name.is_empty() || head.ends_with('=') {
         return Err("a name is missing".into());
     }
-    let (mut export, mut is_data) =
-        (Export { name: name.into(), source, ordinal: None, noname: false, private: false }, false);
+    let (mut export, mut kind) =
+        (Export { name: name.into(), source, ordinal: None, noname: false, private: false }, None);
     for part in parts {
         match part.to_ascii_uppercase().as_str() {
             "NONAME" => export.noname = true,
             "PRIVATE" => export.private = true,
-            "DATA" | "CONSTANT" => is_data = true,
+            "DATA" => kind = Some(ImportType::Data),
+            "CONSTANT" => kind = Some(ImportType::Const),
             "EXPORTAS" => return Err(NO_EXPORTAS.into()),
             _ => {
                 let digits =
                     part.strip_prefix('@').ok_or("expected @ORDINAL, NONAME, DATA or PRIVATE after a comma")?;
-                export.ordinal = Some(parse_ordinal(digits)?);
+                if export.ordinal.replace(parse_ordinal(digits)?).is_some() {
+                    return Err("it has two ordinals".into());
+                }
             }
         }
     }
-    Ok((export, is_data))
+    Ok((export, kind))
 }
 
 /// The directive for an object to hold, unless the syntax cannot carry its names. GNU ld reads only `lower_case`.
-pub fn directive(Offer { export, is_data }: Offer<'_>, lower_case: bool) -> Option<String> {
+pub fn directive(Offer { export, kind }: Offer<'_>, lower_case: bool) -> Option<String> {
     let (Exported::Symbol(to) | Exported::Forward(to)) = &export.source;
     let is_plain = matches!(&export.source, Exported::Symbol(symbol) if *symbol == export.name);
     let head = if is_plain { to.clone() } else { format!("{}={to}", export.name) };
     let ordinal = export.ordinal.map(|ordinal| format!(",@{ordinal}")).unwrap_or_default();
-    let words = [(export.noname, ",NONAME"), (is_data, ",DATA"), (export.private, ",PRIVATE")];
+    let words = [(export.noname, ",NONAME"), (kind == ImportType::Data, ",DATA"), (export.private, ",PRIVATE")];
     let tail: String = words.into_iter().filter_map(|(holds, word)| holds.then_some(word)).collect();
     let (key, tail) = if lower_case { ("-export", tail.to_ascii_lowercase()) } else { ("/EXPORT", tail) };
     let reads_back = parse(&format!("{head}{ordinal}{tail}")).is_ok_and(|(back, _)| back == *export);
@@ -55,7 +60,7 @@ mod tests {
 
     #[test]
     fn a_directive_is_written_only_if_it_reads_back() {
-        let written = |text: &str| directive(Offer { export: &text.parse().unwrap(), is_data: true }, false);
+        let written = |text: &str| directive(Offer { export: &text.parse().unwrap(), kind: ImportType::Data }, false);
         assert_eq!(written("a=b,@3,NONAME").unwrap(), r#" /EXPORT:"a=b",@3,NONAME,DATA"#);
         assert_eq!(written("a,FORWARD=lib.#9").unwrap(), r#" /EXPORT:"a=lib.#9",DATA"#);
         assert_eq!((written("a=not.forwarded"), written("a\"b")), (None, None));

@@ -5,6 +5,7 @@
 
 use std::fmt::Write;
 
+use object::read::coff::ImportType;
 use rayon::prelude::*;
 
 use super::Offer;
@@ -107,14 +108,20 @@ impl<'e> Table<'e> {
     /// A `.def` file that states the same table.
     pub fn definitions(&self) -> String {
         let mut out = String::from("EXPORTS\n");
-        for &Row { offer: Offer { export, is_data }, ordinal, .. } in &self.rows {
+        for &Row { offer: Offer { export, kind }, ordinal, .. } in &self.rows {
             _ = write!(out, "    {}", quoted(&export.name));
             match &export.source {
                 Exported::Symbol(symbol) if *symbol == export.name => {}
                 Exported::Symbol(to) | Exported::Forward(to) => _ = write!(out, " = {}", quoted(to)),
             }
             _ = write!(out, " @{ordinal}");
-            let words = [(export.noname, " NONAME"), (is_data, " DATA"), (export.private, " PRIVATE"), (true, "\n")];
+            let words = [
+                (export.noname, " NONAME"),
+                (kind == ImportType::Data, " DATA"),
+                (kind == ImportType::Const, " CONSTANT"),
+                (export.private, " PRIVATE"),
+                (true, "\n"),
+            ];
             out.extend(words.into_iter().filter_map(|(holds, word)| holds.then_some(word)));
         }
         out
@@ -160,7 +167,7 @@ mod tests {
         fn a_loader_finds_what_was_stated(texts in prop::collection::vec(DIRECTIVE, 1..6)) {
             let stated: Vec<Export> = texts.iter().map(|text| text.parse().unwrap()).collect();
             let Ok(exports) = directive::merge(stated) else { return Ok(()) };
-            let table = Table::new("a.dll", exports.iter().map(|export| Offer { export, is_data: false })).unwrap();
+            let table = Table::new("a.dll", exports.iter().map(|export| Offer { export, kind: ImportType::Code })).unwrap();
             let bytes = table.bytes(0x1000, |index| 1 + index as u32);
             assert_eq!(bytes.len(), table.size());
 

@@ -8,7 +8,7 @@ use object::read::coff::{ImportFile, ImportType};
 use object::{Object, ObjectSymbol};
 
 use crate::exports::pe::SLOT_PREFIX;
-use crate::lowering::wasm;
+use crate::lowering::{pe, wasm};
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
 use crate::model::target::{System, Target};
@@ -63,6 +63,9 @@ fn definitions(bytes: &[u8], each: &mut dyn FnMut(&[u8]) -> io::Result<()>) -> i
     if let Ok(import) = ImportFile::parse(bytes) {
         each(&[SLOT_PREFIX, import.symbol()].concat())?;
         return if import.import_type() == ImportType::Data { Ok(true) } else { each(import.symbol()).map(|()| true) };
+    }
+    if let Some(names) = pe::read::definitions(bytes) {
+        return names.map_err(io::Error::other)?.into_iter().try_for_each(each).map(|()| true);
     }
     let file = object::File::parse(bytes).map_err(io::Error::other)?;
     for symbol in file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined()) {

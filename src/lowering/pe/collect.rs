@@ -2,11 +2,14 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use object::pe;
 use rayon::prelude::*;
 
 use super::program::{Program, Symbol};
+use super::read::number;
 use super::read::object::{Entry, Object};
 use super::read::pieces::{Class, Hold, Piece, Relocation, State};
+use super::read::table::Row;
 use crate::lowering::link::collect::{Live, Marker};
 use crate::lowering::link::ids::{PieceId, SymbolId};
 
@@ -38,6 +41,22 @@ pub fn mark(program: &mut Program<'_>, roots: &[SymbolId]) -> Vec<SymbolId> {
     });
     program.is_collected = true;
     pending
+}
+
+/// The symbols that an object defines in what the link leaves out.
+pub fn dropped_names<'a>(program: &Program<'a>, object: &Object<'a>) -> impl Iterator<Item = &'a [u8]> {
+    let is_dropped = |row: &Row<'_>| {
+        let own = match (object.entries[row.index], number::<4>(row.aux, 0)) {
+            (Entry::Global(_), Some(default)) if row.class == pe::IMAGE_SYM_CLASS_WEAK_EXTERNAL => default,
+            _ => row.index as u32,
+        };
+        !row.is_section()
+            && program
+                .symbol(object, object.own_entry(own))
+                .piece()
+                .is_some_and(|it| it.object == object.id && !program.piece(it).is_live())
+    };
+    object.table.rows().filter(is_dropped).filter_map(|row| object.table.name(&row))
 }
 
 impl Walk<'_, '_> {

@@ -30,16 +30,24 @@ pub fn select(program: &mut Program<'_>) {
         }
     }
 
-    let losers = |object: &Object<'_>| -> Vec<u32> {
-        let loses = |&(name, piece): &(SymbolId, u32)| {
-            let winner = largest.get(&name).copied().or(first(name)).filter(|&it| it != object.piece_id(piece));
-            winner.is_some_and(|it| yields(&object.pieces[piece as usize], program.piece(it), is_mingw(program.plan)))
+    // Each with the winner, if that is less strictly aligned: the code beside a copy may rely on the copy's alignment.
+    let losers = |object: &Object<'_>| -> Vec<(u32, Option<PieceId>)> {
+        let loses = |(name, piece): (SymbolId, u32)| {
+            let winner = largest.get(&name).copied().or(first(name)).filter(|&it| it != object.piece_id(piece))?;
+            let (copy, kept) = (&object.pieces[piece as usize], program.piece(winner));
+            yields(copy, kept, is_mingw(program.plan)).then_some((piece, (kept.align < copy.align).then_some(winner)))
         };
-        leaders(object).filter(loses).map(|(_, piece)| piece).collect()
+        leaders(object).filter_map(loses).collect()
     };
     let losers: Vec<_> = objects.par_iter().map(losers).collect();
+    for (object, losers) in losers.iter().enumerate() {
+        for (piece, winner) in losers.iter().filter_map(|&(piece, winner)| Some((piece, winner?))) {
+            let align = program.objects[object].pieces[piece as usize].align;
+            program.piece_mut(winner).align = align.max(program.piece(winner).align);
+        }
+    }
     let objects = program.objects.par_iter_mut().zip(losers);
-    objects.for_each(|(object, losers)| losers.into_iter().for_each(|piece| object.discard(piece)));
+    objects.for_each(|(object, losers)| losers.into_iter().for_each(|(piece, _)| object.discard(piece)));
 }
 
 fn leaders(object: &Object<'_>) -> impl Iterator<Item = (SymbolId, u32)> {

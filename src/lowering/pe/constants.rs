@@ -1,7 +1,7 @@
 //! References that measure the distance to a constant, such as the 0 of a weak symbol that is absent.
 //!
 //! No distance leads there from an image that may lie anywhere. So an instruction that computes the address is made to
-//! load the constant instead. One that jumps there or reads there is left as it is: it runs only after a test of that
+//! load the constant instead. One that jumps to 0 or reads there needs no cure: it runs only after a test of that
 //! address.
 
 use super::machine::{Base, Row, Shape};
@@ -10,7 +10,7 @@ use crate::model::field::aarch64::page;
 /// What to do about such a reference in code.
 pub enum Cure {
     Rewritten,
-    /// It is an instruction that never runs.
+    /// It uses the address, and so never runs if that is 0.
     Needless,
     /// The instruction cannot hold the constant.
     Impossible,
@@ -29,6 +29,8 @@ pub fn load(row: &Row, code: &mut [u8], at: usize, value: u64) -> Cure {
             *field = value.to_le_bytes();
             Cure::Rewritten
         }
+        // Nothing tells whether the byte before a narrower one is a prefix, which would have to change too.
+        (Shape::Word(_), [.., 0x8d, operands], _) if *operands & 0xc7 == 0x05 => Cure::Impossible,
         // `adrp` and `adr` become `movz`.
         (Shape::Bits(..), _, Some(instruction)) => {
             let value = if row.base == Base::Page { page(value) } else { value };

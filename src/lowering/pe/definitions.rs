@@ -1,7 +1,7 @@
 //! Decides what each name stands for.
 //!
 //! In order of precedence: a definition, a common, an import, what the link supplies, a weak external's default, an
-//! alternate name, and last the other spelling of an import's name.
+//! alternate name, a neutral object's import, the other spelling of an import's name, and last a weak reference's null.
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
@@ -13,12 +13,13 @@ use super::read::object::{Entry, External, Object};
 use super::read::pieces::{Hold, Piece, State, ZEROED};
 use super::requests::Requests;
 use super::resolve::Resolved;
-use super::{pseudo, report, supplied};
+use super::{pseudo, report, stated, supplied};
 use crate::exports::pe::SLOT_PREFIX;
 use crate::lowering::link::ids::SymbolId;
+use crate::lowering::link::pack::Align;
 use crate::lowering::link::report::{gather, refuse_duplicates};
 use crate::lowering::link::winners::{Claim, Rank, Winners};
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::limits::MAX_NESTING;
 use crate::model::names::text;
 
@@ -39,14 +40,18 @@ pub fn choose(program: &mut Program<'_>, resolved: &Resolved) -> Result<()> {
     }
     let tentative = program.objects.par_iter().flat_map_iter(|object| {
         let is_tentative = |it: &External| matches!(it, External::Common { .. } | External::Weak { .. });
-        object.globals().filter(move |(_, it, _)| is_tentative(it)).map(|(_, it, id)| (object.id.index(), it, id))
+        let found = object.globals().filter(move |(_, it, _)| is_tentative(it));
+        found.map(|(mention, external, id)| Tentative { object: object.id.index(), mention, external, id })
     });
     let tentative: Vec<_> = tentative.collect();
     commons(program, &tentative, &resolved.requests);
     imports(program, &resolved.import_names);
     supplied::define(program, &resolved.cells);
     aliases(program, &tentative);
-    other_spellings(program, &resolved.unmet);
+    stated::bind(program, &resolved.stated_names);
+    other_spellings(program, &resolved.unmet)?;
+    weak_references(program, &tentative, &resolved.unmet);
+    align_weak_definitions(program, &tentative);
     Ok(())
 }
 
@@ -82,12 +87,20 @@ fn fill(program: &mut Program<'_>, id: SymbolId, symbol: Symbol) {
     }
 }
 
-/// An object's index, a common or a weak external in it, and that one's name.
-type Tentative = (usize, External, SymbolId);
+/// A common or a weak external.
+#[derive(Clone, Copy)]
+struct Tentative {
+    object: usize,
+    mention: usize,
+    external: External,
+    id: SymbolId,
+}
 
 fn commons(program: &mut Program<'_>, tentative: &[Tentative], requests: &Requests) {
     let mut sizes = IndexMap::<_, u32, RandomState>::default();
-    for &(_, external, id) in tentative.iter().filter(|(.., id)| program.globals[id.index()] == Symbol::Undefined) {
+    for &Tentative { external, id, .. } in
+        tentative.iter().filter(|it| program.globals[it.id.index()] == Symbol::Undefined)
+    {
         if let External::Common { size } = external {
             sizes.entry(id).and_modify(|largest| *largest = size.max(*largest)).or_insert(size);
         }
@@ -120,7 +133,7 @@ enum Alias {
 }
 
 fn aliases(program: &mut Program<'_>, tentative: &[Tentative]) {
-    let weak = tentative.iter().filter_map(|&(object, external, id)| {
+    let weak = tentative.iter().filter_map(|&Tentative { object, external, id, .. }| {
         let (object, External::Weak { default }) = (&program.objects[object], external) else { return None };
         let alias = match object.entries[default as usize] {
             Entry::Global(mention) => Alias::Name(object.ids[mention as usize]),
@@ -137,7 +150,7 @@ fn aliases(program: &mut Program<'_>, tentative: &[Tentative]) {
     all.sort_by_key(|(_, alias)| matches!(alias, Alias::Symbol(Symbol::Absolute(_))));
     let mut first = IndexMap::<_, _, RandomState>::default();
     all.into_iter().for_each(|(id, alias)| _ = first.entry(id).or_insert(alias));
-    for &id in first.keys() {
+    for (&id, _) in first.iter().filter(|(_, alias)| !matches!(alias, Alias::Symbol(Symbol::Absolute(0)))) {
         let step = |alias: &Alias| match *alias {
             Alias::Name(id) if program.globals[id.index()] == Symbol::Undefined => first.get(&id).copied(),
             Alias::Name(id) => Some(Alias::Symbol(program.globals[id.index()])),
@@ -150,7 +163,36 @@ fn aliases(program: &mut Program<'_>, tentative: &[Tentative]) {
     }
 }
 
-fn other_spellings(program: &mut Program<'_>, unmet: &[SymbolId]) {
+/// Only the weak references to an absent name are null: any other is an error, as it would be with no weak one.
+fn weak_references(program: &mut Program<'_>, tentative: &[Tentative], unmet: &[SymbolId]) {
+    for &Tentative { object, mention, external, id } in tentative {
+        if program.globals[id.index()] != Symbol::Undefined || !program.objects[object].is_weak_reference(external) {
+            continue;
+        }
+        match unmet.binary_search(&id) {
+            Ok(_) => program.objects[object].ids[mention] = program.add_unnamed(Symbol::Absolute(0)),
+            Err(_) => program.globals[id.index()] = Symbol::Absolute(0),
+        }
+    }
+}
+
+/// Code that was compiled with a weak variable may rely on that copy's alignment.
+fn align_weak_definitions(program: &mut Program<'_>, tentative: &[Tentative]) {
+    for &Tentative { object, external, id, .. } in tentative {
+        let (object, External::Weak { default }) = (&program.objects[object], external) else { continue };
+        if let (Entry::Local { piece, value }, Symbol::At(kept, at)) =
+            (object.own_entry(default), program.globals[id.index()])
+        {
+            let within =
+                |align: Align, offset: u32| if offset == 0 { align } else { align.min(Align::of(offset.into())) };
+            let wanted = within(within(object.pieces[piece as usize].align, value), at);
+            let kept = program.piece_mut(kept);
+            kept.align = kept.align.max(wanted);
+        }
+    }
+}
+
+fn other_spellings(program: &mut Program<'_>, unmet: &[SymbolId]) -> Result<()> {
     for &id in unmet {
         let name = program.name(id);
         let known = |name: &[u8]| {
@@ -161,7 +203,16 @@ fn other_spellings(program: &mut Program<'_>, unmet: &[SymbolId]) {
         };
         match (program.globals[id.index()], name.strip_prefix(SLOT_PREFIX)) {
             (Symbol::Undefined, Some(plain)) => {
-                known(plain).into_iter().for_each(|plain| program.globals[id.index()] = Symbol::PointerTo(plain));
+                let Some(plain) = known(plain) else { continue };
+                if let Symbol::At(piece, _) = program.globals[plain.index()]
+                    && program.piece(piece).is_thread_local()
+                {
+                    let name = program.plan.wording.symbol(program.name(plain));
+                    let problem =
+                        format!("its {name} is thread-local, and is used as an ordinary variable; declare both alike");
+                    return Err(Error::input(program.object(piece).file, problem));
+                }
+                program.globals[id.index()] = Symbol::PointerTo(plain);
             }
             (Symbol::Undefined, None) if program.options.auto_import != Some(false) => {
                 known(&[SLOT_PREFIX, name].concat()).into_iter().for_each(|slot| pseudo::import(program, id, slot));
@@ -169,4 +220,5 @@ fn other_spellings(program: &mut Program<'_>, unmet: &[SymbolId]) {
             _ => {}
         }
     }
+    Ok(())
 }

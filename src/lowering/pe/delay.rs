@@ -3,6 +3,7 @@
 //! Each slot starts as the address of a stub, which hands the slot to its DLL's loader. That saves the arguments, has
 //! the runtime's helper fill the slot, and jumps to what the helper found.
 
+use hashbrown::HashSet;
 use object::pe::{
     self, IMAGE_REL_AMD64_REL32 as REL32, IMAGE_REL_ARM64_BRANCH26 as BRANCH, IMAGE_REL_ARM64_PAGEBASE_REL21 as PAGE,
     IMAGE_REL_ARM64_PAGEOFFSET_12A as LOW,
@@ -81,9 +82,10 @@ const AARCH64: Code = Code {
 
 /// Makes the tables for these DLLs' imports, and notes where each one's slot is.
 pub fn bind(job: &mut Job<'_>, program: &mut Program<'_>, dlls: &[Vec<u32>], slots: &mut [Symbol]) -> Result<()> {
-    let dll = |imports: &[u32]| program.imports[imports[0] as usize].dll;
+    let used: HashSet<_> =
+        dlls.iter().map(|imports| program.imports[imports[0] as usize].dll.to_ascii_lowercase()).collect();
     for name in &program.options.delay_loaded {
-        if !dlls.iter().any(|imports| dll(imports).eq_ignore_ascii_case(name.as_bytes())) {
+        if !used.contains(&name.as_bytes().to_ascii_lowercase()) {
             job.warn(format!("{name} is not delay-loaded: nothing is imported from it through a short import library"));
         }
     }
@@ -100,6 +102,8 @@ pub fn bind(job: &mut Job<'_>, program: &mut Program<'_>, dlls: &[Vec<u32>], slo
 
     let mut tables = Tables::new(program, [DESCRIPTORS, b".didat$4", b".didat$5", b".didat$6"], DATA);
     let (mut code, mut frames) = (program.draft(b".text", CODE, 16), program.draft(b".pdata", CONSTANT, 4));
+    // A copy of the slots as they start, from which the runtime restores them when it unloads a DLL.
+    let mut unload = program.options.delay_unload.then(|| program.draft(b".didat$7", CONSTANT, 8));
     for imports in dlls {
         let start = code.stub(loader, &[tables.descriptors.here(), helper]);
         frames.relative(start);
@@ -112,7 +116,10 @@ pub fn bind(job: &mut Job<'_>, program: &mut Program<'_>, dlls: &[Vec<u32>], slo
         let Tables { descriptors, lookups, slots: addresses, .. } = &mut tables;
         // The first word says that the others count from the image's base.
         descriptors.word(1).relative(name).relative(handle).relative(addresses.here()).relative(lookups.here());
-        descriptors.put([0; 12]);
+        match &unload {
+            Some(unload) => descriptors.word(0).relative(unload.here()).word(0),
+            None => descriptors.put([0; 12]),
+        };
         for &index in imports {
             let (import, slot) = (&program.imports[index as usize], tables.slots.here());
             if import.kind != ImportType::Code {
@@ -120,13 +127,15 @@ pub fn bind(job: &mut Job<'_>, program: &mut Program<'_>, dlls: &[Vec<u32>], slo
                 return Err(Error::usage(format!("{dll} cannot be delay-loaded, since data is imported from it")));
             }
             _ = tables.look_up(import);
-            tables.slots.address(code.stub(stub, &[slot, start]));
+            let stub = code.stub(stub, &[slot, start]);
+            unload.iter_mut().chain([&mut tables.slots]).for_each(|table| _ = table.address(stub));
             slots[index as usize] = slot;
         }
         tables.end_dll();
+        unload.iter_mut().for_each(|unload| _ = unload.put([0; 8]));
     }
     tables.descriptors.put([0; size_of::<pe::ImageDelayloadDescriptor>()]);
-    program.finish(code)?;
+    unload.into_iter().chain([code]).try_for_each(|draft| program.finish(draft).map(drop))?;
     program.finish_frames(frames)?;
     tables.finish(program)
 }

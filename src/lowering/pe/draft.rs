@@ -2,12 +2,13 @@
 
 use object::pe::{RelocationType, SectionFlags};
 
+use super::guard;
 use super::machine::Stub;
 use super::program::{Program, Symbol};
 use super::read::frames;
 use super::read::object::{Entry, Object};
 use super::read::pieces::{Class, Piece, Relocation, State};
-use crate::lowering::link::ids::{ObjectId, PieceId, SymbolId};
+use crate::lowering::link::ids::{ObjectId, PieceId};
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
 
@@ -16,6 +17,9 @@ pub struct Draft {
     pub piece: PieceId,
     pub bytes: Vec<u8>,
     fields: Vec<(u32, Option<RelocationType>, u8, Symbol)>,
+    /// What each function starts on, and what fills the gap before it.
+    stride: usize,
+    trap: u8,
 }
 
 impl Draft {
@@ -46,6 +50,7 @@ impl Draft {
 
     /// Appends code, and returns where it starts.
     pub fn code(&mut self, code: &[u8], fields: impl IntoIterator<Item = (u32, RelocationType, Symbol)>) -> Symbol {
+        self.bytes.resize(self.bytes.len().next_multiple_of(self.stride), self.trap);
         let (start, at) = (self.here(), self.bytes.len() as u32);
         self.fields.extend(fields.into_iter().map(|(offset, kind, symbol)| (at + offset, Some(kind), 0, symbol)));
         self.put(code);
@@ -76,15 +81,16 @@ impl<'a> Program<'a> {
 
     /// Starts a piece, which others may refer to before it is finished.
     pub fn draft(&mut self, name: &'a [u8], flags: SectionFlags, align: u64) -> Draft {
-        Draft { piece: self.add(Piece::new(name, flags, align, &[])), bytes: Vec::new(), fields: Vec::new() }
+        let stride = if self.options.guard.calls { guard::TARGET_ALIGN } else { 1 };
+        let piece = self.add(Piece::new(name, flags, align, &[]));
+        Draft { piece, bytes: Vec::new(), fields: Vec::new(), stride, trap: self.machine.trap }
     }
 
-    pub fn finish(&mut self, Draft { piece, bytes, fields }: Draft) -> Result<Symbol> {
+    pub fn finish(&mut self, Draft { piece, bytes, fields, .. }: Draft) -> Result<Symbol> {
         let mut relocations = Vec::with_capacity(fields.len() * size_of::<Relocation>());
         for (offset, kind, size, symbol) in fields {
             let kind = kind.unwrap_or(if size == 8 { self.machine.address } else { self.machine.relative_address });
-            let id = SymbolId::new(self.globals.len());
-            self.globals.push(symbol);
+            let id = self.add_unnamed(symbol);
             let own = self.own();
             let row = own.entries.len() as u32;
             own.entries.push(Entry::Global(row));

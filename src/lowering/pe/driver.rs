@@ -1,19 +1,19 @@
 //! A PE link, phase by phase.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::emit::emit;
 use super::exports::Exports;
 use super::headers::{self, Extents};
+use super::hooks::{self, Survey};
 use super::image::Image;
 use super::machine::Machine;
 use super::made::Made;
 use super::program::{Program, Symbol};
 use super::resolve::Resolved;
-use super::sections::Sections;
+use super::sections::{self, Sections};
 use super::{collect, comdat, definitions, delay, guard, imports, listings, manifest, pseudo, read, report, resolve};
-use super::{resources, supplied, thread_locals, thunks, timing, write};
-use crate::dwarf::compress::Compression;
+use super::{entry, resources, settings, supplied, thread_locals, thunks, timing, write};
 use crate::exports::pe::library;
 use crate::exports::pe::table::Table;
 use crate::lowering::archive;
@@ -27,9 +27,7 @@ use crate::model::target::{Arch, Kind};
 pub fn link(job: &mut Job<'_>) -> Result<()> {
     let plan = job.plan;
     machine(plan.target.arch)?;
-    if plan.compression == Compression::Zstd {
-        return Err(Error::unsupported("no debugger reads zstd in a PE image; use zlib"));
-    }
+    settings::check(job)?;
     let conventions = Conventions {
         shared_libraries: &[("lib", ".dll.a"), ("", ".dll.a")],
         static_libraries: &[("lib", ".a"), ("", ".lib"), ("lib", ".lib"), ("lib", ".dll"), ("", ".dll")],
@@ -57,6 +55,7 @@ fn machine(arch: Arch) -> Result<&'static Machine> {
 
 fn link_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, mut resolved: Resolved) -> Result<()> {
     let program = &mut program;
+    settings::check_image(program)?;
     comdat::select(program);
     definitions::choose(program, &resolved)?;
     timing::mark(program);
@@ -64,33 +63,53 @@ fn link_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, mut resolved: Res
     job.lap("bind");
 
     let required = required(program, &resolved);
-    let pending = collect::mark(program, &roots(program, &resolved, &required, &exports));
+    let survey = Survey::take(program);
+    let pending = collect::mark(program, &roots(program, &resolved, &required, &exports, &survey));
+    if job.forecast.fails(program.inputs().iter().map(|object| (object.file, collect::dropped_names(program, object))))
+    {
+        return Ok(());
+    }
+    let hooks = survey.settle(job, program)?;
     listings::trace(job, program);
     job.lap("collect");
 
     imports::make(job, program, &pending)?;
-    let thread_directory = thread_locals::directory(program, &pending)?;
+    let thread_directory = thread_locals::directory(program, &pending, hooks.has_callbacks)?;
     require_definitions(job, program, &pending, &required, &resolved)?;
+    hooks.place(program)?;
     pseudo::list(program, &pending)?;
-    manifest::embed(program)?;
+    let manifest = manifest::make(job, program)?;
     resources::make(program)?;
     let table = Table::new(&resolved.requests.name, exports.offers(program)?.into_iter())?;
-    let entry = resolved.requests.entry.as_ref().map(|name| program.find(name));
+    let entry = entry::find(program, resolved.requests.entry.as_deref(), hooks.has_callbacks)?;
     let mut made = Made::reserve(program, entry, &exports, &table)?;
     (made.thread_directory, made.load_config) = (thread_directory, guard::load_config(job, program)?);
     job.lap("make tables");
 
-    let mut sections = Sections::gather(program)?;
+    let padding = sections::function_padding(program);
+    let mut sections = Sections::gather(program, padding)?;
     thunks::place(program, &mut sections)?;
     made.fill(program, &sections, &exports, &table)?;
     let header = headers::optional(Image::new(program, &sections), &made, &Extents::default());
     supplied::define_header_fields(program, &header);
     job.lap("lay out");
 
-    let (image, interface) = (Image::new(program, &sections), interface_path(program, &table));
+    write_products(job, program, &sections, &made, &table, manifest)
+}
+
+/// `manifest` is the one that lies beside the image.
+fn write_products(
+    job: &mut Job<'_>,
+    program: &Program<'_>,
+    sections: &Sections<'_>,
+    made: &Made,
+    table: &Table<'_>,
+    manifest: Option<(PathBuf, Vec<u8>)>,
+) -> Result<()> {
+    let (image, interface) = (Image::new(program, sections), interface_path(program, table));
     let (written, library) = rayon::join(
-        || write::write(job, image, &made),
-        || interface.map(|_| library::write(&table, program.machine.number)).transpose(),
+        || write::write(job, image, made),
+        || interface.map(|_| library::write(table, program.machine.number)).transpose(),
     );
     written?;
     interface.zip(library?).map_or(Ok(()), |(path, parts)| stage_parts(job, path, &parts))?;
@@ -100,7 +119,9 @@ fn link_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, mut resolved: Res
     if let Some(option) = &program.options.wants_pdb {
         job.warn(format!("{option} asks for a PDB, and none is written; for debug information, compile with DWARF"));
     }
-    manifest::write(job, program)?;
+    if let Some((path, bytes)) = manifest {
+        job.stage_bytes(&path, &bytes)?;
+    }
     listings::map(job, image)
 }
 
@@ -117,13 +138,16 @@ fn roots(
     resolved: &Resolved,
     required: &[(SymbolId, &str)],
     exports: &Exports,
+    survey: &Survey,
 ) -> Vec<SymbolId> {
     let helper = (!program.options.delay_loaded.is_empty()).then_some(delay::HELPER);
     let own = [guard::LOAD_CONFIG, crate::tls::pe::DIRECTORY, crate::tls::pe::INDEX].into_iter().chain(helper);
+    let own = own.chain(survey.has_destructors().then_some(hooks::ATEXIT));
     let optional = own.chain(resolved.requests.roots.iter().map(|(name, _)| &**name));
     let defined = optional.filter_map(|name| program.names.find(name.as_bytes()));
     let defined = defined.filter(|id| program.globals[id.index()] != Symbol::Undefined);
-    required.iter().map(|&(id, _)| id).chain(defined).chain(exports.symbols.iter().flatten().copied()).collect()
+    let all = required.iter().map(|&(id, _)| id).chain(defined).chain(exports.symbols.iter().flatten().copied());
+    all.filter(|id| !survey.is_mark(program.globals[id.index()])).collect()
 }
 
 fn require_definitions(

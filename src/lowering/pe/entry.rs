@@ -3,9 +3,11 @@
 use object::pe::{self, Subsystem};
 
 use super::options::Habits;
-use super::program::is_mingw;
+use super::program::{Program, Symbol, is_mingw};
+use super::read::pieces::CODE;
 use super::requests::Requests;
 use crate::lowering::plan::Plan;
+use crate::model::error::Result;
 use crate::model::target::{Kind, System};
 
 const DLL_ENTRIES: [&str; 2] = ["_DllMainCRTStartup", "DllMainCRTStartup"];
@@ -38,6 +40,16 @@ pub fn infer(plan: &Plan, requests: &mut Requests, is_defined: impl Fn(&str) -> 
     let is_spare = |name: &String| habits == Habits::Mingw && name == DLL_ENTRIES[1] && !is_known(name);
     let entry = requests.entry.take().or(usual.map(String::from));
     requests.entry = entry.filter(|name| !plan.pe.no_entry && !name.is_empty() && !is_spare(name));
+}
+
+/// Where the image starts. The loader passes over the TLS callbacks of a DLL that has no entry point, so that gets one.
+pub fn find(program: &mut Program<'_>, name: Option<&str>, has_callbacks: bool) -> Result<Option<Symbol>> {
+    if name.is_some() || !has_callbacks {
+        return Ok(name.map(|name| program.find(name)));
+    }
+    let mut code = program.draft(b".text", CODE, 16);
+    code.put(program.machine.succeed);
+    program.finish(code).map(Some)
 }
 
 pub fn is_efi(subsystem: Subsystem) -> bool {

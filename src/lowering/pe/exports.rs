@@ -1,8 +1,10 @@
 //! Binds export directives to definitions, and finds what MinGW exports unasked.
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
+use object::read::coff::ImportType;
 use rayon::prelude::*;
 
+use super::made::EXPORTS;
 use super::options::Habits;
 use super::program::{Program, Symbol};
 use super::read::object::{External, Object};
@@ -16,7 +18,6 @@ use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::report::refuse_missing;
 use crate::model::error::{Error, Result};
 use crate::model::export::{Export, Exported};
-use crate::tls::pe::TEMPLATE;
 
 pub struct Exports {
     pub list: Vec<Export>,
@@ -28,7 +29,8 @@ impl Exports {
     pub fn bind(job: &Job<'_>, program: &Program<'_>, requests: &mut Requests) -> Result<Self> {
         let mut list = std::mem::take(&mut requests.exports);
         let is_usual = program.options.habits == Habits::Mingw && program.is_dll() && list.is_empty();
-        if program.options.automatic.wanted.unwrap_or(is_usual) {
+        let has_table = || program.inputs().iter().flat_map(|object| &object.pieces).any(|it| it.name == EXPORTS);
+        if program.options.automatic.wanted.unwrap_or_else(|| is_usual && !has_table()) {
             let stated: HashSet<_> = list.iter().map(|export| &*export.name).collect();
             let unasked = unasked(program, &job.version_script()?, stated);
             list.extend(unasked);
@@ -51,23 +53,28 @@ impl Exports {
 
     /// Once every symbol has been made.
     pub fn offers(&self, program: &Program<'_>) -> Result<Vec<Offer<'_>>> {
-        let forwarded_data: HashSet<_> = program.options.forwarded_data.iter().collect();
+        let stated: HashMap<_, _> = program.options.export_kinds.iter().map(|(name, kind)| (name, *kind)).collect();
         try_map(self.list.par_iter().zip(&self.symbols).with_min_len(1 << 10), |(export, id)| {
             let refuse =
                 |what| Err(Error::usage(format!("the export {} is {what}, which PE cannot export", export.name)));
-            let is_data = match id.map(|id| program.globals[id.index()]) {
-                None => forwarded_data.contains(&export.name),
+            let seen = match id.map(|id| program.globals[id.index()]) {
                 Some(Symbol::Absolute(_)) => return refuse("a constant or a weak reference"),
-                Some(symbol) if is_thread_local(program, symbol) => return refuse("a thread-local"),
-                Some(symbol) => !program.is_code(symbol),
+                Some(symbol) if program.is_thread_local(symbol) => return refuse("a thread-local"),
+                Some(symbol) if !program.is_code(symbol) => ImportType::Data,
+                _ => ImportType::Code,
             };
-            Ok(Offer { export, is_data })
+            if let Some(option) = program.options.stdcall_option
+                && export.name.contains('@')
+                && !export.name.starts_with('?')
+            {
+                let name = &export.name;
+                return Err(Error::unsupported(format!(
+                    "{option} is not supported for {name}; rename it in a .def file"
+                )));
+            }
+            Ok(Offer { export, kind: stated.get(&export.name).copied().unwrap_or(seen) })
         })
     }
-}
-
-fn is_thread_local(program: &Program<'_>, symbol: Symbol) -> bool {
-    symbol.piece().map(|piece| program.piece(piece)).is_some_and(|piece| !piece.is_code() && piece.stem() == TEMPLATE)
 }
 
 fn unasked<'e>(program: &'e Program<'_>, script: &VersionScript, mut excluded: HashSet<&'e str>) -> Vec<Export> {
@@ -82,7 +89,7 @@ fn unasked<'e>(program: &'e Program<'_>, script: &VersionScript, mut excluded: H
         let name = is_own.then(|| str::from_utf8(program.name(id)).ok())??;
         let is_hidden = automatic::is_runtime_symbol(name)
             || excluded.contains(name)
-            || is_thread_local(program, symbol)
+            || program.is_thread_local(symbol)
             || script.assign(name.as_bytes()) == Some(Assignment::Local);
         let source = Exported::Symbol(name.into());
         (!is_hidden).then(|| Export { name: name.into(), source, ordinal: None, noname: false, private: false })

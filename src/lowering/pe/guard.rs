@@ -12,6 +12,7 @@ use super::read::pieces::{CONSTANT, Class};
 use super::read::{LE, number};
 use crate::lowering::link::ids::PieceId;
 use crate::lowering::link::job::Job;
+use crate::lowering::link::pack::Align;
 use crate::model::error::{Error, Result};
 
 pub const LOAD_CONFIG: &str = "_load_config_used";
@@ -25,6 +26,9 @@ pub const SYMBOLS: [[&str; 2]; 4] = [
     ["__guard_longjmp_table", "__guard_longjmp_count"],
     ["__guard_eh_cont_table", "__guard_eh_cont_count"],
 ];
+
+/// Windows keeps one mark for this many bytes, so a target anywhere but at their start makes them all valid.
+pub const TARGET_ALIGN: usize = 16;
 
 /// In which objects list their rows for each.
 const LISTS: [&[u8]; 4] = [b".gfids", b".giats", b".gljmp", b".gehcont"];
@@ -67,6 +71,10 @@ pub fn tables(program: &mut Program<'_>, reached: impl Iterator<Item = Symbol>) 
     rows[0].par_extend(unlisted.flat_map_iter(|object| mentioned(program, object)));
     rows[0].extend(reached);
     rows[0].retain(|&symbol| program.is_code(symbol));
+    for piece in rows[0].iter().filter_map(|symbol| symbol.piece()) {
+        let piece = program.piece_mut(piece);
+        piece.align = piece.align.max(Align::of(TARGET_ALIGN as u64));
+    }
     let optional = [
         (guard.long_jumps, pe::IMAGE_GUARD_CF_LONGJUMP_TABLE_PRESENT),
         (guard.continuations, pe::IMAGE_GUARD_EH_CONTINUATION_TABLE_PRESENT),

@@ -70,6 +70,12 @@ pub fn is_fixed(image: Image<'_, '_>) -> bool {
     options.header.fixed || (options.habits == Habits::Own && program.plan.linkage != Linkage::Pie)
 }
 
+/// Windows loads no driver, and nothing at boot, without one.
+pub fn has_checksum(header: &Header) -> bool {
+    header.checksum
+        || matches!(header.subsystem, Some(pe::IMAGE_SUBSYSTEM_NATIVE | pe::IMAGE_SUBSYSTEM_WINDOWS_BOOT_APPLICATION))
+}
+
 pub fn write(image: Image<'_, '_>, made: &Made, extents: &Extents<'_>) -> Vec<u8> {
     let (program, header) = (image.program, &image.program.options.header);
     let mut flags = header.file_flags;

@@ -3,6 +3,7 @@
 //! Its parts have the names that the members of a long import library give theirs, so sorting sections by name joins
 //! both kinds: descriptors in `.idata$2`, their end in `$3`, the lists of names in `$4`, the slots in `$5`.
 
+use hashbrown::HashSet;
 use indexmap::IndexMap;
 use object::pe::{self, SectionFlags};
 use object::read::coff::ImportName;
@@ -34,10 +35,10 @@ pub struct Tables {
 /// Makes a slot for each import in use, and for each local definition that was compiled as one.
 pub fn make(job: &mut Job<'_>, program: &mut Program<'_>, pending: &[SymbolId]) -> Result<()> {
     let mut slots = vec![Symbol::Undefined; program.imports.len()];
-    let (delayed, direct): (Vec<_>, Vec<_>) = by_dll(program, pending).into_iter().partition(|imports| {
-        let dll = program.imports[imports[0] as usize].dll;
-        program.options.delay_loaded.iter().any(|name| dll.eq_ignore_ascii_case(name.as_bytes()))
-    });
+    let named: HashSet<_> = program.options.delay_loaded.iter().map(|it| it.as_bytes().to_ascii_lowercase()).collect();
+    let is_delayed =
+        |imports: &Vec<u32>| named.contains(&program.imports[imports[0] as usize].dll.to_ascii_lowercase());
+    let (delayed, direct): (Vec<_>, Vec<_>) = by_dll(program, pending).into_iter().partition(is_delayed);
     bind(program, &direct, &mut slots)?;
     delay::bind(job, program, &delayed, &mut slots)?;
 

@@ -1,5 +1,7 @@
 //! What a link writes for people: the map, and the lists that options ask for.
 
+use hashbrown::HashMap;
+
 use super::image::Image;
 use super::program::Program;
 use super::read::object::External;
@@ -13,11 +15,11 @@ use crate::model::names::text;
 
 pub fn trace(job: &mut Job<'_>, program: &Program<'_>) {
     let listings = &job.plan.listings;
-    for (name, id) in listings.symbols.iter().filter_map(|name| Some((name, program.names.find(name.as_bytes())?))) {
-        for object in program.inputs() {
-            for (_, external, _) in object.globals().filter(|&(.., mentioned)| mentioned == id) {
-                job.list_mention(object.file, name, external == External::Undefined);
-            }
+    let named = listings.symbols.iter().filter_map(|name| Some((program.names.find(name.as_bytes())?, name)));
+    let traced: HashMap<_, _> = named.collect();
+    for object in program.inputs().iter().filter(|_| !traced.is_empty()) {
+        for (external, name) in object.globals().filter_map(|(_, external, id)| Some((external, traced.get(&id)?))) {
+            job.list_mention(object.file, name, external == External::Undefined);
         }
     }
     for object in program.inputs().iter().filter(|_| listings.collected) {

@@ -23,6 +23,12 @@ pub struct Machine {
     /// A TLS callback that jumps to a function when it is called for one reason.
     pub hook_stub: fn(reason: u8) -> Vec<u8>,
     pub hook_field: (u32, RelocationType),
+    /// Jumps to its second operand, with the address of its first as the argument.
+    pub call_with: Stub,
+    /// A DLL's entry point that only reports success.
+    pub succeed: &'static [u8],
+    /// The room that a hot patch needs before a function.
+    pub patch_size: usize,
 }
 
 /// Code, with the offset and type of each field and the index of the operand that it refers to.
@@ -99,6 +105,14 @@ const X86_64: Machine = Machine {
     // cmp edx, reason; je function; ret
     hook_stub: |reason| vec![0x83, 0xfa, reason, 0x0f, 0x84, 0, 0, 0, 0, 0xc3],
     hook_field: (5, pe::IMAGE_REL_AMD64_REL32),
+    // lea rcx, argument; jmp function
+    call_with: Stub {
+        code: &[0x48, 0x8d, 0x0d, 0, 0, 0, 0, 0xe9, 0, 0, 0, 0],
+        fields: &[(3, pe::IMAGE_REL_AMD64_REL32, 0), (8, pe::IMAGE_REL_AMD64_REL32, 1)],
+    },
+    // mov eax, 1; ret
+    succeed: &[0xb8, 1, 0, 0, 0, 0xc3],
+    patch_size: 6,
 };
 
 const AARCH64: Machine = Machine {
@@ -138,6 +152,19 @@ const AARCH64: Machine = Machine {
         [0x7100_003f | u32::from(reason) << 10, 0x5400_0041, 0x1400_0000, 0xd65f_03c0].map(u32::to_le_bytes).concat()
     },
     hook_field: (8, pe::IMAGE_REL_ARM64_BRANCH26),
+    // adrp x0, argument; add x0, x0, argument; b function
+    call_with: Stub {
+        code: instructions![0x9000_0000, 0x9100_0000, 0x1400_0000],
+        fields: &[
+            (0, pe::IMAGE_REL_ARM64_PAGEBASE_REL21, 0),
+            (4, pe::IMAGE_REL_ARM64_PAGEOFFSET_12A, 0),
+            (8, pe::IMAGE_REL_ARM64_BRANCH26, 1),
+        ],
+    },
+    // mov w0, 1; ret
+    succeed: instructions![0x5280_0020, 0xd65f_03c0],
+    // One branch takes the place of the first instruction.
+    patch_size: 0,
 };
 
 /// The bytes of AArch64 instructions.

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use object::pe::{self, DllFlags, FileFlags, SectionFlags, Subsystem};
+use object::read::coff::ImportType;
 
-use crate::model::export::{Export, Exported};
+use crate::model::export::Export;
 
 /// Whose defaults a link has, where linkers differ.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,11 +32,21 @@ pub struct PeOptions {
     pub section_rules: Vec<SectionRule>,
     /// The DLLs that are loaded on first use.
     pub delay_loaded: Vec<String>,
+    /// Whether those can be unloaded again.
+    pub delay_unload: bool,
     pub automatic: Automatic,
     /// Whether a DLL's variable may be used without `dllimport`. By default, with MinGW's runtime.
     pub auto_import: Option<bool>,
-    /// The forwarders that are said to be data.
-    pub forwarded_data: Vec<String>,
+    /// Whether that is so only where a slot alone will do, with no list for the runtime to work through.
+    pub no_pseudo_relocations: bool,
+    /// The exports that are said to be `DATA` or `CONSTANT`.
+    pub export_kinds: Vec<(String, ImportType)>,
+    /// The option that asks for `@N` to be cut from exports' names.
+    pub stdcall_option: Option<&'static str>,
+    /// The bytes that are left free before each function, for a patch to jump from.
+    pub function_padding: Option<Padding>,
+    /// Whether loaded sections keep names of over eight bytes.
+    pub long_section_names: bool,
     /// Whether the symbol table is left out, though debug sections stay.
     pub no_symbols: bool,
     pub output_def: Option<PathBuf>,
@@ -49,11 +60,16 @@ pub struct PeOptions {
 }
 
 impl PeOptions {
-    pub fn note_export(&mut self, export: &Export, is_data: bool) {
-        if is_data && matches!(export.source, Exported::Forward(_)) {
-            self.forwarded_data.push(export.name.clone());
-        }
+    pub fn note_export(&mut self, export: &Export, kind: Option<ImportType>) {
+        self.export_kinds.extend(kind.map(|kind| (export.name.clone(), kind)));
     }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Padding {
+    /// Room for the machine's jump.
+    Usual,
+    Bytes(u16),
 }
 
 /// Which globals MinGW exports unasked.
@@ -84,7 +100,9 @@ pub struct Manifest {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ManifestHome {
+    /// It follows from what the manifest would have to say.
     #[default]
+    Unstated,
     Nowhere,
     Beside,
     /// With its resource number, if that is not the usual one.
@@ -98,6 +116,8 @@ pub struct Header {
     pub os_version: [Option<u16>; 2],
     pub image_version: Option<[u16; 2]>,
     pub image_base: Option<u64>,
+    /// What the image is not meant to outgrow.
+    pub expected_size: Option<u64>,
     pub stack: Option<Sizes>,
     pub heap: Option<Sizes>,
     pub section_align: u32,
@@ -121,6 +141,7 @@ impl Default for Header {
             os_version: [None; 2],
             image_version: None,
             image_base: None,
+            expected_size: None,
             stack: None,
             heap: None,
             section_align: 4096,

@@ -25,7 +25,7 @@ pub struct Program<'a> {
     pub imports: Vec<Import<'a>>,
     pub resources: Vec<Resource<'a>>,
     pub names: Names<'a>,
-    /// By name, and then the symbols that the link's own pieces refer to.
+    /// By name, and then those that have none, such as what the link's own pieces refer to.
     pub globals: Vec<Symbol>,
     /// Whether `collect` has run, so that whatever is added now is live.
     pub is_collected: bool,
@@ -94,6 +94,12 @@ impl<'a> Program<'a> {
         }
     }
 
+    /// An id that no name leads to.
+    pub fn add_unnamed(&mut self, symbol: Symbol) -> SymbolId {
+        self.globals.push(symbol);
+        SymbolId::new(self.globals.len() - 1)
+    }
+
     /// Advice about a name that nothing defines.
     pub fn near_miss(&self, name: &[u8]) -> Option<String> {
         let all = self.names.all().iter().zip(&self.globals);
@@ -102,6 +108,10 @@ impl<'a> Program<'a> {
             name,
             all.filter(|(_, symbol)| !matches!(symbol, Symbol::Undefined | Symbol::Through(_))).map(|(name, _)| *name),
         )
+    }
+
+    pub fn is_thread_local(&self, symbol: Symbol) -> bool {
+        symbol.piece().map(|piece| self.piece(piece)).is_some_and(|piece| !piece.is_code() && piece.is_thread_local())
     }
 
     pub fn is_code(&self, symbol: Symbol) -> bool {

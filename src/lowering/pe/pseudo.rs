@@ -38,7 +38,8 @@ pub fn list(program: &mut Program<'_>, pending: &[SymbolId]) -> Result<()> {
     if !pending.iter().any(|id| matches!(program.globals[id.index()], Symbol::Through(_))) {
         return Ok(());
     }
-    let (uses, has_runtime) = (uses(program), program.find(RUNTIME).piece().is_some());
+    let (uses, has_runtime) =
+        (uses(program), program.find(RUNTIME).piece().is_some() && !program.options.no_pseudo_relocations);
     let mut list = program.draft(SECTION, CONSTANT, 4);
     // The second version of the list starts so.
     list.word(0).word(0).word(1);

@@ -6,6 +6,7 @@ use super::image::Image;
 use super::machine::{Base, Row, Shape};
 use super::program::{Symbol, is_mingw};
 use super::read::LE;
+use super::read::object::Entry;
 use super::read::pieces::{Class, Relocation};
 use super::report;
 use crate::dwarf::tombstone::tombstone;
@@ -51,6 +52,8 @@ enum Fault {
     Dropped,
     /// It asks for the distance to a constant.
     Constant,
+    /// It takes for thread-local what is not, or the other way round.
+    ThreadLocal,
 }
 
 impl From<Misfit> for Fault {
@@ -106,6 +109,12 @@ impl Image<'_, '_> {
         let Some((section, to)) = self.locate(target, addend) else {
             return if matches!(row.shape, Shape::Nothing) { Ok(()) } else { Err(Fault::Dropped) };
         };
+        if is_checked
+            && section.is_some_and(|it| it.is_thread_local) != (row.base == Base::Section)
+            && self.is_mismatch(piece, relocation, row, target)
+        {
+            return Err(Fault::ThreadLocal);
+        }
         let mut value = match row.base {
             Base::Section => to.wrapping_sub(section.map_or(self.base.wrapping_neg(), |section| section.address)),
             Base::Zero => to.wrapping_add(self.base),
@@ -124,6 +133,23 @@ impl Image<'_, '_> {
         Ok(store(row, bytes, at, value, is_checked)?)
     }
 
+    /// Whether an object takes another's variable for thread-local and it is not, or the other way round.
+    #[cold]
+    fn is_mismatch(&self, piece: PieceId, relocation: &Relocation, row: &Row, target: Symbol) -> bool {
+        let (program, object) = (self.program, self.program.object(piece));
+        let Entry::Global(mention) = object.entry(relocation) else { return false };
+        let is_foreign = target.piece().is_none_or(|home| home.object != piece.object) && !object.externals.is_empty();
+        // Runtimes take the addresses of the template's ends.
+        let name = program.name(object.ids[mention as usize]);
+        let is_end = [&b"_tls_start"[..], b"_tls_end"].iter().any(|end| memchr::memmem::find(name, end).is_some());
+        is_foreign
+            && match row.base {
+                Base::Section => program.piece(piece).is_code() && !program.is_thread_local(target),
+                Base::SectionNumber => false,
+                _ => !matches!(row.shape, Shape::Nothing) && !is_end && program.is_thread_local(target),
+            }
+    }
+
     #[cold]
     fn apply_constant(
         &self,
@@ -136,22 +162,30 @@ impl Image<'_, '_> {
         let (program, at) = (self.program, u64::from(relocation.virtual_address.get(LE)));
         let row = program.machine.row(relocation.typ.get(LE)).ok_or(Fault::UnknownType)?;
         let apply = |bytes, is_checked| self.apply(id, relocation, Symbol::Absolute(value), bytes, address, is_checked);
-        if !matches!(row.base, Base::Place(_) | Base::Page) {
-            return apply(bytes, false);
-        }
+        let is_code = program.piece(id).is_code();
         let sum = u64::from(value).wrapping_add_signed(addend(row, bytes, at)?);
-        let cure = match program.piece(id).is_code() {
-            true => constants::load(row, bytes, at as usize, sum),
-            false => Cure::Impossible,
+        let cure = match row.base {
+            _ if matches!(row.shape, Shape::Nothing) => return Ok(()),
+            Base::Section if self.is_mismatch(id, relocation, row, Symbol::Absolute(value)) => {
+                return Err(Fault::ThreadLocal);
+            }
+            Base::Zero | Base::Section | Base::SectionNumber => return apply(bytes, false),
+            Base::Place(_) | Base::Page if is_code => constants::load(row, bytes, at as usize, sum),
+            Base::Image if is_code => Cure::Needless,
+            _ => Cure::Impossible,
         };
         match cure {
             // Marked code has to stay as it was compiled.
-            Cure::Rewritten if program.piece(id).is_marked => Err(Fault::Constant),
+            Cure::Rewritten if program.object(id).is_marked => Err(Fault::Constant),
             Cure::Rewritten => Ok(()),
-            Cure::Needless => apply(bytes, false),
-            Cure::Impossible if program.allows_undefined() => apply(bytes, false),
-            Cure::Impossible if is_fixed(*self) => apply(bytes, true),
-            Cure::Impossible => Err(Fault::Constant),
+            // A branch that is cut to size could land in other code. The headers are not executable, as 0 is not.
+            Cure::Needless if value == 0 && matches!(row.shape, Shape::Branch(_)) => {
+                self.apply(id, relocation, Symbol::Base, bytes, address, false)
+            }
+            Cure::Needless if value == 0 => apply(bytes, false),
+            _ if program.allows_undefined() && value == 0 => apply(bytes, false),
+            _ if is_fixed(*self) => apply(bytes, true),
+            _ => Err(Fault::Constant),
         }
     }
 
@@ -183,6 +217,12 @@ impl Image<'_, '_> {
             Fault::Constant => format!(
                 "{name} is a constant or an absent weak symbol, so no distance leads to it; load its address from a pointer"
             ),
+            Fault::ThreadLocal if program.is_thread_local(program.target(object, relocation)) => {
+                format!("{name} is thread-local, and is used here as an ordinary variable; declare both alike")
+            }
+            Fault::ThreadLocal => {
+                format!("{name} is used as a thread-local, and this image has no such thread-local; define it as one")
+            }
             Fault::Misfit(Misfit::Unaligned { multiple, .. }) => {
                 format!("{name} is not aligned to {multiple}; align it")
             }

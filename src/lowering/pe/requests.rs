@@ -19,6 +19,7 @@ pub struct Requests {
     pub options: PeOptions,
     /// The name by which clients load the image.
     pub name: String,
+    has_name: bool,
     pub entry: Option<String>,
     pub exports: Vec<Export>,
     /// Whether objects have added to the exports, so that those are no longer merged.
@@ -29,6 +30,10 @@ pub struct Requests {
     /// Each key of `/FAILIFMISMATCH`, with its value and the file that gave it.
     agreed: HashMap<String, (String, String)>,
     seen_libraries: HashSet<String>,
+    /// Each library that an object conflicts with, and that object.
+    disallowed: HashMap<String, String>,
+    /// Objects' rules, in order.
+    section_rules: Vec<SectionRule>,
     /// How many exports and roots have been asked for.
     demanded: [usize; 2],
 }
@@ -36,20 +41,24 @@ pub struct Requests {
 impl Requests {
     pub fn new(plan: &Plan, inputs: &mut Inputs<'_>) -> Self {
         let mut options = plan.pe.clone();
-        let mut stated_name = None;
-        for Image { name, base, version, stack, heap, forwarded_data, sections } in std::mem::take(&mut inputs.images) {
+        let (mut stated_name, mut section_rules) = (None, Vec::new());
+        for Image { name, base, version, stack, heap, kinds, sections } in std::mem::take(&mut inputs.images) {
             let header = &mut options.header;
             (header.image_base, header.image_version) = (header.image_base.or(base), header.image_version.or(version));
             (header.stack, header.heap) = (header.stack.or(stack), header.heap.or(heap));
-            options.forwarded_data.extend(forwarded_data);
+            options.export_kinds.extend(kinds);
             let rules = sections.iter().flat_map(|(name, initials)| SectionRule::of(name, initials));
-            options.section_rules = rules.chain(options.section_rules).collect();
+            section_rules.extend(rules);
             stated_name = stated_name.or(name);
         }
+        section_rules.append(&mut options.section_rules);
+        options.section_rules = section_rules;
+        let has_name = stated_name.is_some();
         let optional = plan.undefined.iter().chain(&inputs.undefined).map(|name| (name.clone(), false));
         Self {
             options,
             name: image_name(plan, stated_name),
+            has_name,
             entry: plan.entry.clone(),
             exports: std::mem::take(&mut inputs.exports),
             has_new_exports: false,
@@ -57,6 +66,8 @@ impl Requests {
             common_aligns: HashMap::new(),
             agreed: HashMap::new(),
             seen_libraries: HashSet::new(),
+            disallowed: HashMap::new(),
+            section_rules: Vec::new(),
             demanded: [0; 2],
         }
     }
@@ -64,10 +75,21 @@ impl Requests {
     pub fn add(&mut self, job: &mut Job<'_>, file: File<'_>, directive: Directive<'_>) -> Result<()> {
         let options = &mut self.options;
         match directive {
-            Directive::Export((export, is_data)) => {
-                options.note_export(&export, is_data);
+            Directive::Export((export, kind)) => {
+                options.note_export(&export, kind);
                 self.exports.push(export);
                 self.has_new_exports = true;
+            }
+            // The tool that made the table has made its import library.
+            Directive::ExportTable(name) => {
+                options.usual_interface = None;
+                options.automatic.wanted.get_or_insert(false);
+                if !self.has_name {
+                    self.name = image_name(job.plan, Some(name).filter(|name| !name.is_empty()));
+                }
+            }
+            Directive::DisallowLibrary(name) => {
+                self.disallowed.entry(library_file(name.into()).to_lowercase()).or_insert_with(|| file.to_string());
             }
             Directive::DefaultLibrary(name) => options.default_libraries.push(name.into()),
             Directive::NoDefaultLibrary(name) if name.is_empty() => options.no_default_libraries = true,
@@ -82,7 +104,7 @@ impl Requests {
                 }
             }
             Directive::Merge(pair) => options.merges.push(pair),
-            Directive::Section(rule) => options.section_rules.insert(0, rule),
+            Directive::Section(rule) => self.section_rules.push(rule),
             Directive::AlignCommon(name, power) => {
                 let align = self.common_aligns.entry(name).or_default();
                 *align = Align::of(1 << power).max(*align);
@@ -100,6 +122,26 @@ impl Requests {
             Directive::Unknown(word) => job.warn(format!("{file}: the directive `{word}` is unknown, and is ignored")),
         }
         Ok(())
+    }
+
+    /// The options, once every directive has been read. Of several rules for a section, the last has its way.
+    pub fn take_options(&mut self) -> PeOptions {
+        let mut options = std::mem::take(&mut self.options);
+        options.section_rules.splice(..0, self.section_rules.drain(..).rev());
+        options
+    }
+
+    /// Microsoft's runtimes name each other so, since a program that mixes them has two heaps.
+    pub fn warn_of_conflicts(&mut self, job: &mut Job<'_>, files: &[File<'_>]) {
+        if self.disallowed.is_empty() {
+            return;
+        }
+        for archive in files.chunk_by(|a, b| std::ptr::eq(a.path, b.path)) {
+            let (path, name) = (archive[0].path.display(), archive[0].path.file_name().unwrap_or_default());
+            if let Some(object) = self.disallowed.remove(&name.to_string_lossy().to_lowercase()) {
+                job.warn(format!("{object} conflicts with {path}; build all for one runtime, or use /NODEFAULTLIB"));
+            }
+        }
     }
 
     /// The symbols that have been asked for since the last call.

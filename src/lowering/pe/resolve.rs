@@ -6,26 +6,26 @@
 use std::path::PathBuf;
 
 use hashbrown::HashMap;
-use object::read::coff::{ImportName, ImportType};
 
 use super::machine::Machine;
 use super::program::{Program, is_mingw};
-use super::read::import::{self, Import, Imports};
+use super::read::import::{self, Import};
 use super::read::object::{External, Object, Opener};
 use super::read::pieces::Reader;
 use super::read::resource::{self, Resource};
 use super::read::{self, Sort};
 use super::requests::Requests;
-use super::{delay, entry, guard, supplied};
+use super::search::Search;
+use super::{delay, entry, guard, stated, supplied, undecorated};
 use crate::exports::pe::SLOT_PREFIX;
 use crate::lowering::link::ids::{FileId, ObjectId, SymbolId};
 use crate::lowering::link::inputs::{Conventions, File, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::resolve::{Mentions, Resolver, Role};
+use crate::lowering::link::unused;
 use crate::lowering::plan::{Input, Mode, Source, Strip};
 use crate::lowering::timing::{self, Cell};
 use crate::model::error::Result;
-use crate::model::object::symbol::SymbolKind;
 
 enum Opened<'a> {
     Object(Box<Object<'a>>),
@@ -38,6 +38,8 @@ pub struct Resolved {
     pub requests: Requests,
     /// Each import's names, in order.
     pub import_names: Vec<SymbolId>,
+    /// The same for the imports that neutral objects state.
+    pub stated_names: Vec<SymbolId>,
     /// The names that are needed, and that no file defines.
     pub unmet: Vec<SymbolId>,
     /// The default libraries that were not found.
@@ -50,6 +52,7 @@ struct Gather<'g, 'a> {
     inputs: Inputs<'a>,
     resolver: Resolver<'a, Opened<'a>>,
     opener: Opener<'a>,
+    search: Search<'a>,
     found: Resolved,
     /// By name.
     is_defined: Vec<bool>,
@@ -57,8 +60,11 @@ struct Gather<'g, 'a> {
     /// How many of the files have been offered, and how many of those taken have been read.
     offered: usize,
     read: usize,
-    /// The imports that neutral objects state. No member is taken in their place.
-    stated: Imports<'a>,
+    /// The needs for which no stand-in has been sought.
+    fresh_needs: Vec<SymbolId>,
+    /// What may stand for each name, by the first of the options' alternates that have been read.
+    alternates: HashMap<&'a [u8], &'a [u8]>,
+    alternates_read: usize,
 }
 
 /// Gives a program whose globals have ids, and no definitions yet.
@@ -70,17 +76,35 @@ pub fn take_files<'a>(
 ) -> Result<(Program<'a>, Resolved)> {
     let (plan, store) = (job.plan, job.store);
     let reader = Reader { store, strip_debug: plan.strip >= Strip::Debug };
-    let opener = Opener { reader, machine, is_mingw: is_mingw(plan), wraps: wraps(job) };
-    let (import_names, unmet, missing_libraries, cells, is_defined, is_needed) = Default::default();
-    let found = Resolved { requests: Requests::new(plan, &mut inputs), import_names, unmet, missing_libraries, cells };
-    let (stated, resolver) = (stated_imports(job, &inputs), Resolver::new());
-    let mut gather =
-        Gather { job, inputs, resolver, opener, found, is_defined, is_needed, offered: 0, read: 0, stated };
+    let opener = Opener { reader, machine, target: job.target, is_mingw: is_mingw(plan), wraps: wraps(job) };
+    let (import_names, stated_names, unmet, missing_libraries, cells) = Default::default();
+    let requests = Requests::new(plan, &mut inputs);
+    let found = Resolved { requests, import_names, stated_names, unmet, missing_libraries, cells };
+    let (is_defined, is_needed, offered, read, fresh_needs, alternates, alternates_read) = Default::default();
+    let (resolver, search) = (Resolver::new(), Search::new(store, &plan.library_paths));
+    let mut gather = Gather {
+        job,
+        inputs,
+        resolver,
+        opener,
+        search,
+        found,
+        is_defined,
+        is_needed,
+        offered,
+        read,
+        fresh_needs,
+        alternates,
+        alternates_read,
+    };
     gather.settle(conventions)?;
     gather.demand_own()?;
     loop {
         gather.settle(conventions)?;
-        let stand_ins = gather.stand_ins();
+        let mut stand_ins = gather.stand_ins();
+        if stand_ins.is_empty() {
+            stand_ins = gather.decorations()?;
+        }
         if stand_ins.is_empty() {
             return gather.finish();
         }
@@ -93,18 +117,6 @@ fn wraps<'a>(job: &Job<'a>) -> HashMap<&'a [u8], &'a [u8]> {
     let slot = |name| job.store.keep([SLOT_PREFIX, name].concat());
     let slots = job.wraps().filter(|(_, to)| to.starts_with(b"__wrap_")).map(|(from, to)| (slot(from), slot(to)));
     job.wraps().chain(slots).collect()
-}
-
-fn stated_imports<'a>(job: &Job<'a>, inputs: &Inputs<'a>) -> Imports<'a> {
-    let (mut imports, mut mentions) = Imports::default();
-    for stated in &inputs.imports {
-        let slot = job.store.keep([SLOT_PREFIX, stated.name.as_bytes()].concat());
-        let kind = if stated.kind == SymbolKind::Function { ImportType::Code } else { ImportType::Data };
-        let (dll, name) = (job.store.keep(stated.library.clone().into()), ImportName::Name(&slot[SLOT_PREFIX.len()..]));
-        imports.push(Import { dll, name, hint: 0, kind });
-        import::mention(slot, kind, &mut mentions);
-    }
-    (imports, mentions)
 }
 
 fn open<'a>(file: File<'a>, opener: &Opener<'a>) -> Result<(Opened<'a>, Mentions<'a>)> {
@@ -124,8 +136,8 @@ impl<'a> Gather<'_, 'a> {
             let fresh = std::mem::replace(&mut self.offered, self.inputs.files.len());
             if fresh < self.offered {
                 self.resolver.offer(&self.inputs.take_offers(|file| Ok(open(file, &self.opener)?.1))?)?;
-                let own: Vec<_> = supplied::names().chain(self.stated.1.definitions()).collect();
-                self.resolver.mention(&own, Role::Defines)?;
+                self.resolver.mention(&supplied::names().collect::<Vec<_>>(), Role::Defines)?;
+                self.fresh_needs = self.unmet().collect();
             }
             let demands = self.job.store.keep_names(self.found.requests.new_demands());
             self.demand(&demands)?;
@@ -143,7 +155,8 @@ impl<'a> Gather<'_, 'a> {
     fn demand(&mut self, names: &[&'a [u8]]) -> Result<()> {
         let ids = self.resolver.mention(names, Role::Needs)?;
         self.grow();
-        ids.into_iter().for_each(|id| self.is_needed[id.index()] = true);
+        let is_fresh = |id: &SymbolId| !std::mem::replace(&mut self.is_needed[id.index()], true);
+        self.fresh_needs.extend(ids.into_iter().filter(is_fresh));
         Ok(())
     }
 
@@ -161,10 +174,13 @@ impl<'a> Gather<'_, 'a> {
                 taken.symbols.iter().for_each(|id| self.is_defined[id.index()] = true);
                 continue;
             };
-            for (external, id) in object.externals.iter().zip(&taken.symbols) {
+            for (&external, &id) in object.externals.iter().zip(&taken.symbols) {
                 match external {
-                    External::Undefined => self.is_needed[id.index()] = true,
-                    External::Signature { .. } => {}
+                    External::Undefined if !std::mem::replace(&mut self.is_needed[id.index()], true) => {
+                        self.fresh_needs.push(id);
+                    }
+                    External::Undefined | External::Signature { .. } => {}
+                    _ if object.is_weak_reference(external) => {}
                     _ => self.is_defined[id.index()] = true,
                 }
             }
@@ -179,7 +195,7 @@ impl<'a> Gather<'_, 'a> {
     fn add_libraries(&mut self, conventions: &Conventions<'_>) -> Result<()> {
         let mut libraries = Vec::new();
         for name in self.found.requests.new_libraries() {
-            match default_library(self.job, &name) {
+            match default_library(&mut self.search, &name, self.opener.is_mingw) {
                 Some(path) => libraries.push(Input { source: Source::File(path), mode: Mode::default() }),
                 None => self.found.missing_libraries.push(name),
             }
@@ -206,26 +222,60 @@ impl<'a> Gather<'_, 'a> {
     }
 
     /// What would do for the names that nothing defines, and has not been asked for.
-    fn stand_ins(&self) -> Vec<&'a [u8]> {
+    fn stand_ins(&mut self) -> Vec<&'a [u8]> {
         let (names, options) = (self.resolver.names(), &self.found.requests.options);
-        let is_unmet = |id: SymbolId| self.is_needed[id.index()] && !self.is_defined[id.index()];
-        let alternates =
-            options.alternates.iter().filter(|(from, _)| names.find(from.as_bytes()).is_some_and(is_unmet));
-        let mut wanted = self.job.store.keep_names(alternates.map(|(_, to)| &**to));
-        let other_spelling = |id: SymbolId| match names.all()[id.index()].strip_prefix(SLOT_PREFIX) {
+        for (from, to) in &options.alternates[std::mem::replace(&mut self.alternates_read, options.alternates.len())..]
+        {
+            let [from, to] = [from, to].map(|name| self.job.store.keep(name.as_bytes().into()));
+            self.alternates.entry(from).or_insert(to);
+            self.fresh_needs.extend(names.find(from).filter(|id| self.is_needed[id.index()]));
+        }
+        let other_spelling = |name: &[u8]| match name.strip_prefix(SLOT_PREFIX) {
             Some(plain) => names.find(plain),
             None if options.auto_import == Some(false) => None,
-            None => names.find(&[SLOT_PREFIX, names.all()[id.index()]].concat()),
+            None => names.find(&[SLOT_PREFIX, name].concat()),
         };
-        wanted.extend(self.unmet().filter_map(other_spelling).map(|id| names.all()[id.index()]));
+        let mut wanted = Vec::new();
+        for id in self.fresh_needs.drain(..).filter(|id| !self.is_defined[id.index()]) {
+            let name = names.all()[id.index()];
+            wanted.extend(self.alternates.get(name));
+            wanted.extend(other_spelling(name).map(|id| names.all()[id.index()]));
+        }
         wanted.retain(|name| names.find(name).is_none_or(|id| !self.is_needed[id.index()]));
         wanted
     }
 
+    /// The symbols that the exports and the entry point mean, where nothing else answers their names.
+    fn decorations(&mut self) -> Result<Vec<&'a [u8]>> {
+        let (names, requests) = (self.resolver.names(), &mut self.found.requests);
+        let is_missing = |name: &str| {
+            let is_defined = names.find(name.as_bytes()).is_some_and(|id| self.is_defined[id.index()]);
+            !is_defined && !self.alternates.contains_key(name.as_bytes())
+        };
+        let states = names.all().iter().zip(self.is_defined.iter().zip(&self.is_needed));
+        let candidates = states.filter(|(_, (is_defined, is_needed))| **is_defined || !**is_needed);
+        let candidates = candidates.map(|(name, (is_defined, _))| (*name, *is_defined));
+        undecorated::resolve(requests, self.job.plan.wording, is_missing, candidates)
+    }
+
     fn finish(mut self) -> Result<(Program<'a>, Resolved)> {
         self.found.unmet = self.unmet().collect();
-        let Self { job, inputs, mut resolver, opener, mut found, stated: (mut imports, stated), .. } = self;
-        found.import_names = resolver.mention(&stated.definitions().collect::<Vec<_>>(), Role::Defines)?;
+        let Self { job, inputs, mut resolver, opener, mut found, .. } = self;
+        let mut objects: Vec<_> = resolver
+            .taken()
+            .iter()
+            .filter_map(|taken| match &taken.contents {
+                Opened::Object(object) => Some((taken.file, object)),
+                _ => None,
+            })
+            .collect();
+        objects.sort_unstable_by_key(|&(file, _)| file);
+        let has_exports = !found.requests.exports.is_empty();
+        unused::archives(job, &inputs.files, objects.iter().map(|(_, object)| object.file), has_exports);
+        found.requests.warn_of_conflicts(job, &inputs.files);
+        let imports = objects.iter().flat_map(|(_, object)| &object.imports);
+        let stated: Vec<_> = imports.flat_map(|import| stated::names(job.store, import)).collect();
+        found.stated_names = resolver.mention(&stated, Role::Mentions)?;
         let objects = resolver.taken_mut().iter_mut().filter_map(|taken| match &mut taken.contents {
             Opened::Object(object) => Some((object.file, &mut object.is_marked)),
             _ => None,
@@ -237,7 +287,7 @@ impl<'a> Gather<'_, 'a> {
         found.cells = timing::cells(job, is_used);
         resolver.mention(&found.cells.iter().map(|cell| cell.name.as_bytes()).collect::<Vec<_>>(), Role::Defines)?;
         let (names, taken) = resolver.finish();
-        let (mut objects, mut resources) = (Vec::new(), Vec::new());
+        let (mut objects, mut imports, mut resources) = (Vec::new(), Vec::new(), Vec::new());
         for taken in taken {
             if job.plan.listings.inputs {
                 job.list(inputs.files[taken.file.index()]);
@@ -256,7 +306,7 @@ impl<'a> Gather<'_, 'a> {
         }
         objects.push(Object { id: ObjectId::new(objects.len()), ..Object::empty(File::made("<linker>")) });
         let (plan, store, machine) = (job.plan, job.store, opener.machine);
-        let (options, globals) = (std::mem::take(&mut found.requests.options), Vec::new());
+        let (options, globals) = (found.requests.take_options(), Vec::new());
         let is_collected = false;
         Ok((
             Program { plan, store, machine, options, objects, imports, resources, names, globals, is_collected },
@@ -266,8 +316,8 @@ impl<'a> Gather<'_, 'a> {
 }
 
 /// MinGW's libraries have other names than the directives of the same source would give them.
-fn default_library(&Job { plan, store, .. }: &Job<'_>, name: &str) -> Option<PathBuf> {
-    let stem = name.strip_suffix(".lib").filter(|_| is_mingw(plan));
+fn default_library(search: &mut Search<'_>, name: &str, is_mingw: bool) -> Option<PathBuf> {
+    let stem = name.strip_suffix(".lib").filter(|_| is_mingw);
     let others = stem.into_iter().flat_map(|stem| [format!("lib{stem}.dll.a"), format!("lib{stem}.a")]);
-    [name.into()].into_iter().chain(others).find_map(|name| store.find_in_any_case(name.as_ref(), &plan.library_paths))
+    [name.into()].into_iter().chain(others).find_map(|name| search.find(name.as_ref()))
 }

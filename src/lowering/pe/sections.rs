@@ -9,9 +9,10 @@ use indexmap::{IndexMap, IndexSet};
 use object::pe::{self, SectionFlags};
 use rayon::prelude::*;
 
+use super::options::{Padding, SectionRule};
 use super::program::{Program, Symbol, is_mingw};
 use super::read::object::Object;
-use super::read::pieces::{CODE, CONSTANT, Class, DATA, DISCARDABLE, Edge, Piece};
+use super::read::pieces::{CODE, CONSTANT, Class, DATA, DISCARDABLE, Edge, Piece, State};
 use super::{imports, pseudo, supplied};
 use crate::lowering::arch::aarch64::JUMP_SIZE;
 use crate::lowering::link::ids::{PerPiece, PieceId};
@@ -22,10 +23,14 @@ use crate::lowering::link::thunks::Thunks;
 use crate::model::error::{Error, Result};
 use crate::model::limits::MAX_NESTING;
 use crate::model::names::text;
+use crate::tls::pe::TEMPLATE;
 
 /// What of a piece's flags an image states.
 const KEPT: SectionFlags = SectionFlags(0xfe00_00e0);
 const ZEROS: SectionFlags = pe::IMAGE_SCN_CNT_UNINITIALIZED_DATA;
+
+/// What says how a piece is mapped, and not what it holds.
+const ATTRIBUTES: SectionFlags = SectionFlags(0xfe00_0000);
 
 const TO_CONSTANTS: [&[u8]; 8] =
     [b".xdata", b".edata", b".CRT", b".ctors", b".dtors", b".gcc_except_table", b".00cfg", pseudo::SECTION];
@@ -34,6 +39,7 @@ pub struct Section<'a> {
     pub name: &'a [u8],
     pub flags: SectionFlags,
     pub is_debug: bool,
+    pub is_thread_local: bool,
     pub members: Vec<Member>,
     /// By member, if the section is a pool of strings.
     pub pool: Vec<Merged<'a>>,
@@ -68,6 +74,8 @@ struct Key<'a> {
     stem: &'a [u8],
     edge: Edge,
     suffix: &'a [u8],
+    /// The attributes that set these pieces apart, in a section of their own.
+    apart: u32,
 }
 
 /// One object's pieces of one name.
@@ -80,15 +88,21 @@ struct Group<'o, 'a> {
 }
 
 impl<'a> Sections<'a> {
-    pub fn gather(program: &Program<'a>) -> Result<Self> {
+    /// `padding` goes before each function.
+    pub fn gather(program: &Program<'a>, padding: Option<PieceId>) -> Result<Self> {
+        let mut rules = HashMap::<_, Vec<_>>::new();
+        program.options.section_rules.iter().for_each(|rule| rules.entry(rule.name.as_bytes()).or_default().push(rule));
         let merges = merges(program);
         let mut by_section = IndexMap::<_, Vec<_>, RandomState>::default();
         for group in program.objects.par_iter().flat_map_iter(|it| groups(program, it)).collect::<Vec<_>>() {
             let name = if group.is_debug { group.key.stem } else { section_of(&merges, group.key.stem)? };
-            by_section.entry((name, group.is_debug)).or_default().push(group);
+            by_section.entry((name, group.is_debug, group.key.apart)).or_default().push(group);
         }
-        let by_section: Vec<_> = by_section.into_iter().collect();
-        let built = try_map(by_section, |((name, _), groups)| Section::new(program, name, groups))?;
+        let mut by_section: Vec<_> = by_section.into_iter().collect();
+        by_section.sort_by_key(|&((.., apart), _)| apart);
+        let built = try_map(by_section, |((name, ..), groups)| {
+            Section::new(program, name, groups, padding, rules.get(name).map_or(&[], Vec::as_slice))
+        })?;
         let (mut all, ends): (Vec<_>, Vec<_>) = built.into_iter().unzip();
         all.sort_by_key(|section| (section.rank(), section.name));
         let spots = PerPiece::new(program.piece_counts(), || Spot { section: u32::MAX, offset: 0 });
@@ -129,13 +143,44 @@ fn groups<'o, 'a>(program: &Program<'a>, object: &'o Object<'a>) -> impl Iterato
         // MinGW's compilers name such a piece after its symbol, and mean no order by it.
         let is_unordered =
             is_debug || (is_mingw && piece.is(pe::IMAGE_SCN_LNK_COMDAT) && Piece::is_ordinary_stem(stem));
-        let key = Key { stem, edge: piece.edge, suffix: if is_unordered { &[] } else { suffix } };
+        let apart = apart(stem, piece.flags).0;
+        let key = Key { stem, edge: piece.edge, suffix: if is_unordered { &[] } else { suffix }, apart };
         let new = || Group { object, key, flags: SectionFlags(0), is_debug, members: Vec::new() };
         let group = groups.entry(key).or_insert_with(new);
         group.flags |= piece.flags & KEPT;
         group.members.push(Member { piece: id, size: piece.size.into(), offset: 0, order: 0, align: piece.align });
     }
     groups.into_values()
+}
+
+/// One piece must not make all code writable, or all variables shared. Under any other stem only sharing parts pieces,
+/// since a program may walk from one to the next.
+#[inline]
+fn apart(stem: &[u8], flags: SectionFlags) -> SectionFlags {
+    match stem {
+        b".text" => (flags & ATTRIBUTES).without(CODE),
+        b".rdata" => (flags & ATTRIBUTES).without(CONSTANT),
+        b".data" | b".bss" => (flags & ATTRIBUTES).without(DATA),
+        _ => flags & pe::IMAGE_SCN_MEM_SHARED,
+    }
+}
+
+/// A piece to stand before each function, if the options ask for room there. It has no place of its own.
+pub fn function_padding(program: &mut Program<'_>) -> Option<PieceId> {
+    let size = match program.options.function_padding? {
+        Padding::Bytes(size) => size.into(),
+        Padding::Usual => program.machine.patch_size,
+    };
+    let piece = program.add(Piece::new(b".text", CODE, 1, program.store.keep(vec![program.machine.trap; size])));
+    program.piece_mut(piece).state = State::Unused;
+    Some(piece)
+}
+
+fn pad_functions(program: &Program<'_>, members: Vec<Member>, piece: PieceId) -> Vec<Member> {
+    let padding = Member { piece, size: program.piece(piece).size.into(), offset: 0, order: 0, align: Align::BYTE };
+    let is_function =
+        |it: &Member| it.size != 0 && it.piece.object != piece.object && program.piece(it.piece).is_code();
+    members.into_iter().flat_map(|member| is_function(&member).then_some(padding).into_iter().chain([member])).collect()
 }
 
 /// The first word on a section counts.
@@ -158,7 +203,13 @@ fn section_of<'a>(merges: &HashMap<&'a [u8], &'a [u8]>, stem: &'a [u8]) -> Resul
 type Ends<'a> = Vec<((&'a [u8], &'a [u8]), [PieceId; 2])>;
 
 impl<'a> Section<'a> {
-    fn new(program: &Program<'a>, name: &'a [u8], mut groups: Vec<Group<'_, 'a>>) -> Result<(Self, Ends<'a>)> {
+    fn new(
+        program: &Program<'a>,
+        name: &'a [u8],
+        mut groups: Vec<Group<'_, 'a>>,
+        padding: Option<PieceId>,
+        rules: &[&SectionRule],
+    ) -> Result<(Self, Ends<'a>)> {
         let paths = groups.iter().filter(|it| it.key.stem == imports::STEM).map(|it| it.object.file.path);
         let archives: IndexSet<_, RandomState> = paths.collect();
         groups.sort_by_cached_key(|Group { object, key, .. }| {
@@ -175,6 +226,9 @@ impl<'a> Section<'a> {
         let (ends, is_debug, mut flags) = (ends.collect(), groups[0].is_debug, flags(name, &groups));
         let mut members = Vec::with_capacity(groups.iter().map(|group| group.members.len()).sum());
         groups.into_iter().for_each(|group| members.extend(group.members));
+        if let Some(padding) = padding.filter(|_| flags.contains(pe::IMAGE_SCN_MEM_EXECUTE)) {
+            members = pad_functions(program, members, padding);
+        }
 
         let pieces = || members.iter().map(|member| program.piece(member.piece));
         let is_pool = is_debug && matches!(name, b".debug_str" | b".debug_line_str");
@@ -184,11 +238,14 @@ impl<'a> Section<'a> {
         };
         members.iter_mut().zip(&pool).for_each(|(member, merged)| member.size = merged.size.into());
         let (size, mut align) = pack(&text(name), &mut members)?;
-        for rule in program.options.section_rules.iter().filter(|rule| rule.name.as_bytes() == name) {
+        for rule in rules {
             (flags, align) = (flags.without(rule.clear).with(rule.set), align.max(Align::of(rule.align.into())));
         }
-        let thunks = Thunks::new(JUMP_SIZE);
-        Ok((Self { name, flags, is_debug, members, pool, thunks, size, align, address: 0, number: 0 }, ends))
+        let (thunks, is_thread_local) = (Thunks::new(JUMP_SIZE), name == TEMPLATE);
+        Ok((
+            Self { name, flags, is_debug, is_thread_local, members, pool, thunks, size, align, address: 0, number: 0 },
+            ends,
+        ))
     }
 
     fn rank(&self) -> u8 {
@@ -220,6 +277,7 @@ fn flags(name: &[u8], groups: &[Group<'_, '_>]) -> SectionFlags {
         _ if own.0 == 0 => groups.iter().fold(own, join),
         _ => own,
     };
+    let flags = flags | SectionFlags(groups[0].key.apart);
     let has_bytes = flags.intersects(pe::IMAGE_SCN_CNT_CODE | pe::IMAGE_SCN_CNT_INITIALIZED_DATA);
     if has_bytes { flags.without(ZEROS) } else { flags }
 }

@@ -29,6 +29,7 @@ struct File<'f> {
     aligns: [Align; 2],
     address: u64,
     offset: u64,
+    long_names: bool,
 }
 
 pub fn write(job: &mut Job<'_>, image: Image<'_, '_>, made: &Made) -> Result<()> {
@@ -46,17 +47,20 @@ pub fn write(job: &mut Job<'_>, image: Image<'_, '_>, made: &Made) -> Result<()>
     file.append_debug(image)?;
     let symbols = file.append_symbols(symtab.as_ref());
     let image_size = within_limit("the image", file.address).map_err(Error::usage)?;
+    if let Some(expected) = options.header.expected_size.filter(|&expected| expected < image_size.into()) {
+        job.warn(format!("the image takes {image_size:#x} bytes, and /BASE allows it {expected:#x}; allow more"));
+    }
     let size = within_limit("the file", file.offset).map_err(Error::usage)?;
     let extents = Extents { sections: &file.headers, image_size, base_relocations, symbols };
     file.chunks.push(Chunk::bytes(0, headers::write(image, made, &extents)));
 
-    let mut sum = if options.header.checksum { sum_of(&file.chunks)? } else { 0 };
+    let mut sum = if headers::has_checksum(&options.header) { sum_of(&file.chunks)? } else { 0 };
     let (staged, build_id) = (job.stage(&plan.output, size.into(), true)?, made.build_id(image));
     if let Some((digest, offset)) = output::write(file.chunks, staged, build_id.is_some())?.zip(build_id) {
         staged.write_at(offset, &digest[..BUILD_ID_SIZE])?;
         sum += words(offset, &digest[..BUILD_ID_SIZE]);
     }
-    if options.header.checksum {
+    if headers::has_checksum(&options.header) {
         // The carries are added back in, which is to count modulo 65535.
         let checksum = (sum.saturating_sub(1) % 0xffff) as u32 + 1 + size;
         staged.write_at(headers::CHECKSUM as u64, &checksum.to_le_bytes())?;
@@ -82,7 +86,9 @@ impl<'f> File<'f> {
         let (header, start) = (&image.program.options.header, headers::size(image.sections));
         let aligns = [Align::of(header.section_align.into()), headers::file_align(header)];
         let [address, offset] = aligns.map(|align| align.up(start));
-        let mut file = Self { headers: Vec::new(), chunks: Vec::new(), strings: vec![0; 4], aligns, address, offset };
+        let long_names = image.program.options.long_section_names;
+        let mut file =
+            Self { headers: Vec::new(), chunks: Vec::new(), strings: vec![0; 4], aligns, address, offset, long_names };
         for (section, offset, stored) in headers::stored(image) {
             file.chunks.extend(contents::chunks(image, section, offset));
             file.append(section.name, section.flags, section.size, stored);
@@ -92,7 +98,7 @@ impl<'f> File<'f> {
 
     fn append(&mut self, name: &[u8], flags: SectionFlags, size: u64, stored: u64) {
         // The string table is not loaded, so a section that is goes by the start of its name.
-        let is_whole = flags.contains(pe::IMAGE_SCN_MEM_DISCARDABLE);
+        let is_whole = self.long_names || flags.contains(pe::IMAGE_SCN_MEM_DISCARDABLE);
         let name = if is_whole { name } else { &name[..name.len().min(SHORT_NAME)] };
         let stored = self.aligns[1].up(stored);
         self.headers.push(ImageSectionHeader {

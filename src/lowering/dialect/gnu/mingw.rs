@@ -33,6 +33,7 @@ const OUTPUT: &[Row<State>] = &[
             Ok(())
         }),
     ),
+    ("enable-long-section-names", Flag(|s| s.plan.pe.long_section_names = true)),
     ("guard-cf", Flag(|s| (s.plan.pe.guard.calls, s.plan.pe.guard.long_jumps) = (true, true))),
     ("no-guard-cf", Flag(|s| s.plan.pe.guard.calls = false)),
     ("guard-longjmp", Flag(|s| s.plan.pe.guard.long_jumps = true)),
@@ -45,7 +46,11 @@ const SYMBOLS: &[Row<State>] = &[
     ("exclude-all-symbols", Flag(|s| s.plan.pe.automatic.wanted = Some(false))),
     ("exclude-symbols", Text(|s, names| s.plan.pe.automatic.excluded_symbols.extend(list(&names)))),
     ("enable-auto-import", Flag(|s| s.plan.pe.auto_import = None)),
-    ("disable-auto-import disable-runtime-pseudo-reloc", Flag(|s| s.plan.pe.auto_import = Some(false))),
+    ("disable-auto-import", Flag(|s| s.plan.pe.auto_import = Some(false))),
+    ("enable-runtime-pseudo-reloc enable-runtime-pseudo-reloc-v2", Flag(|s| s.plan.pe.no_pseudo_relocations = false)),
+    ("disable-runtime-pseudo-reloc", Flag(|s| s.plan.pe.no_pseudo_relocations = true)),
+    ("kill-at", Flag(|s| s.plan.pe.stdcall_option = Some("--kill-at"))),
+    ("add-stdcall-alias", Flag(|s| s.plan.pe.stdcall_option = Some("--add-stdcall-alias"))),
     ("noinhibit-exec", Flag(|s| s.warn_unresolved = true)),
 ];
 
@@ -91,12 +96,12 @@ const HEADER: &[Row<State>] = &[
 
 const OTHERS: &[Row<State>] = &[
     // What is already so, or what matters only to 32-bit x86.
-    ("no-insert-timestamp enable-runtime-pseudo-reloc enable-runtime-pseudo-reloc-v2 no-leading-underscore", Ignored),
-    ("enable-auto-image-base disable-auto-image-base enable-long-section-names", Ignored),
-    ("kill-at add-stdcall-alias enable-stdcall-fixup disable-stdcall-fixup warn-duplicate-exports", Ignored),
+    ("no-insert-timestamp no-leading-underscore", Ignored),
+    ("enable-auto-image-base disable-auto-image-base", Ignored),
+    ("enable-stdcall-fixup disable-stdcall-fixup warn-duplicate-exports", Ignored),
     // PE has no use for these, and GNU ld takes them all the same.
     ("h soname rpath hash-style I dynamic-linker", IgnoredValue),
-    ("E export-dynamic pie pic-executable no-pie no-undefined eh-frame-hdr Bsymbolic", Ignored),
+    ("pie pic-executable no-pie no-undefined eh-frame-hdr Bsymbolic", Ignored),
     ("disable-long-section-names", Refused("use -S")),
     ("defsym", Refused("define the symbol in an object")),
     ("insert-timestamp", Refused("the same inputs give the same bytes")),
@@ -110,6 +115,7 @@ const OTHERS: &[Row<State>] = &[
         Refused("it is for ELF"),
     ),
     ("export-dynamic-symbol-list retain-symbols-file package-metadata warn-common", Refused("it is for ELF")),
+    ("fix-cortex-a53-843419 fix-cortex-a53-835769 default-symver default-imported-symver", Refused("it is for ELF")),
     ("warn-execstack error-execstack warn-rwx-segments error-rwx-segments", Refused("it is for ELF")),
 ];
 

@@ -5,14 +5,16 @@ mod options;
 mod tests;
 mod values;
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::Invocation;
 use super::table::{Action, Parser, Style};
 use crate::lowering::files::{self, STANDARD_OUTPUT, Store};
-use crate::lowering::pe::options::{Habits, ManifestHome};
+use crate::lowering::pe::options::Habits;
 use crate::lowering::pe::read::directives::words;
+use crate::lowering::pe::search::Search;
 use crate::lowering::plan::{Input, Mode, Plan, Source, Strip};
 use crate::model::error::{Error, Result};
 use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
@@ -36,6 +38,7 @@ struct State {
     has_map: bool,
     searches_lib: bool,
     pdb: Option<String>,
+    profile: bool,
 }
 
 pub fn parse(args: &[OsString]) -> Result<Invocation> {
@@ -85,6 +88,7 @@ impl State {
             has_map,
             searches_lib,
             pdb,
+            profile: false,
         }
     }
 
@@ -111,8 +115,10 @@ impl State {
                 "/LIB with /DEF is not supported; have the DLL's link write it, with /IMPLIB",
             ));
         }
-        plan.gc_sections = self.collect.unwrap_or(plan.strip == Strip::All);
-        plan.pe.wants_pdb = self.pdb;
+        // A profiler needs the base relocations and a PDB.
+        plan.gc_sections = self.collect.unwrap_or(plan.strip == Strip::All || self.profile);
+        plan.pe.header.fixed &= !self.profile;
+        plan.pe.wants_pdb = self.pdb.or(self.profile.then(|| "/PROFILE".into()));
         Ok(Invocation { plan: Some(self.plan), ..self.invocation })
     }
 
@@ -135,30 +141,31 @@ impl State {
         let interface = plan.pe.usual_interface.take().or_else(|| beside("lib"));
         plan.pe.usual_interface = interface.filter(|path| self.has_interface && *path != plan.output);
         plan.map = plan.map.take().or_else(|| beside("map").filter(|_| self.has_map));
-        let manifest = &mut plan.pe.manifest;
-        if manifest.home == ManifestHome::Nowhere && !manifest.dependencies.is_empty() {
-            manifest.home = ManifestHome::Beside;
-        }
-        if manifest.home == ManifestHome::Beside && manifest.file.is_none() && !is_file {
-            manifest.home = ManifestHome::Nowhere;
-        }
     }
 
     /// A file that is named twice is taken once.
     fn settle_inputs(&mut self) {
-        let find = |path: &PathBuf| {
-            let found = |path: &Path| Store::default().find_in_any_case(path, &self.plan.library_paths);
-            let guess = |extension| found(&path.with_added_extension(extension));
-            found(path).or_else(|| guess("obj")).or_else(|| guess("lib")).unwrap_or_else(|| path.clone())
+        let store = Store::default();
+        let mut search = Search::new(&store, &self.plan.library_paths);
+        let mut find = |path: &PathBuf| {
+            let mut spellings = ["", "obj", "lib"].into_iter().map(|extension| path.with_added_extension(extension));
+            spellings.find_map(|path| search.find(&path)).unwrap_or_else(|| path.clone())
         };
-        let named: indexmap::IndexSet<_> = self.files.iter().map(find).collect();
-        let is_whole = |path: &PathBuf, whole: &PathBuf| path.ends_with(whole) || *path == find(whole);
-        let unnamed = self.whole_archives.iter().filter(|whole| !named.iter().any(|path| is_whole(path, whole)));
-        let input = |path: PathBuf| {
-            let whole_archive = self.all_whole || self.whole_archives.iter().any(|whole| is_whole(&path, whole));
-            Input { source: Source::File(path), mode: Mode { whole_archive, ..Mode::default() } }
+        let named: indexmap::IndexSet<_> = self.files.iter().map(&mut find).collect();
+        // An archive may go by the end of its path, as well as by whatever finds it.
+        let ends = |path: &PathBuf| {
+            let parts: Vec<_> = path.components().collect();
+            (0..parts.len()).map(|start| parts[start..].iter().collect::<PathBuf>()).collect::<Vec<_>>()
         };
-        self.plan.inputs = named.iter().cloned().chain(unnamed.map(find)).map(input).collect();
+        let known: HashSet<_> = named.iter().filter(|_| !self.whole_archives.is_empty()).flat_map(ends).collect();
+        let found = |whole: &PathBuf| if known.contains(whole) { whole.clone() } else { find(whole) };
+        let whole: indexmap::IndexSet<_> = self.whole_archives.iter().map(found).collect();
+        let input = |path: &PathBuf| {
+            let whole_archive =
+                self.all_whole || (!whole.is_empty() && ends(path).iter().any(|end| whole.contains(end)));
+            Input { source: Source::File(path.clone()), mode: Mode { whole_archive, ..Mode::default() } }
+        };
+        self.plan.inputs = named.iter().chain(whole.iter().filter(|path| !known.contains(*path))).map(input).collect();
     }
 }
 

@@ -21,7 +21,7 @@ const INPUTS: &[Row<State>] = &[
     ("nodefaultlib", Optional("", values::no_default_library)),
     ("wholearchive", Optional("", values::whole_archive)),
     ("delayload", Text(|s, name| s.plan.pe.delay_loaded.push(name))),
-    ("delay", Checked(|_, value| values::word(value, &[("nobind", ())]))),
+    ("delay", Checked(values::delay)),
 ];
 
 const OUTPUT: &[Row<State>] = &[
@@ -38,6 +38,8 @@ const OUTPUT: &[Row<State>] = &[
     ("section", Checked(|s, value| parsed(value, SectionRule::parse).map(|it| s.plan.pe.section_rules.push(it)))),
     ("align", Checked(|s, value| parsed(value, alignment).map(|align| s.plan.pe.header.section_align = align))),
     ("filealign", Checked(|s, value| parsed(value, alignment).map(|align| s.plan.pe.header.file_align = align))),
+    ("functionpadmin", Optional("", values::function_padding)),
+    ("profile", Flag(|s| s.profile = true)),
     ("guard", Checked(values::guard)),
     ("require-timing-mode", Flag(|s| s.plan.require_timing_mode = true)),
     ("threads", Checked(|s, value| value.parse().map(|count| s.invocation.threads = NonZeroUsize::new(count)))),
@@ -111,6 +113,8 @@ const NO_EFFECT: &[Row<State>] = &[
     ("ltcg pdbcompress fastfail lldltocache lldltocachepolicy emittoolversioninfo", Ignored),
     // What is already so.
     ("brepro experimental safeseh nologo noexp noassembly nocoffgrpinfo novcfeature inferasanlibs", Ignored),
+    // It turns off a check for a processor's erratum, which is never made.
+    ("arm64hazardfree", Ignored),
     // These matter only to managed code and to type libraries.
     ("tlbid tlbout idlout ignoreidl clrthreadattribute clrimagetype clrunmanagedcodecheck", Ignored),
     // How messages look.
@@ -121,10 +125,10 @@ const NO_EFFECT: &[Row<State>] = &[
 const REMOVE: &str = "leave it out";
 
 const UNBUILT: &[Row<State>] = &[
-    ("driver kernel", Refused("use /SUBSYSTEM:NATIVE, /ENTRY and /RELEASE")),
+    ("driver kernel", Refused("use /SUBSYSTEM:NATIVE and /ENTRY")),
     ("winsysroot vctoolsdir winsdkdir", Refused("name each folder with /LIBPATH")),
     ("lldmingw", Refused("use the gnu flavor, with -m i386pep")),
-    ("functionpadmin hotpatchcompatible profile genprofile fastgenprofile useprofile stub enclave", Refused(REMOVE)),
+    ("hotpatchcompatible genprofile fastgenprofile useprofile stub enclave", Refused(REMOVE)),
     ("assemblydebug assemblymodule assemblyresource assemblylinkresource keyfile keycontainer", Refused(REMOVE)),
     ("delaysign winmd winmdfile midl linkrepro reproduce defarm64native arm64xsameaddress", Refused(REMOVE)),
 ];

@@ -35,7 +35,7 @@ fn a_wrong_option_is_named() {
     assert_refused(plan("a.obj /base:0x1234"), 1, &["/base", "0x10000"]);
     assert_refused(plan("a.obj /noentry"), 1, &["/DLL"]);
     assert_refused(plan("a.obj /machine:arm64ec"), 2, &["arm64ec"]);
-    assert_refused(plan("a.obj /FUNCTIONPADMIN"), 2, &["/FUNCTIONPADMIN"]);
+    assert_refused(plan("a.obj /GENPROFILE"), 2, &["/GENPROFILE"]);
 }
 
 #[test]

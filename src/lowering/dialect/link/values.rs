@@ -5,7 +5,7 @@ use object::pe::{self, DllFlags, FileFlags};
 use super::State;
 use crate::exports::pe::syntax;
 use crate::lowering::dialect::table::Value;
-use crate::lowering::pe::options::{Guard, ManifestHome};
+use crate::lowering::pe::options::{Guard, ManifestHome, Padding};
 use crate::lowering::pe::values::{Parsed, image_base};
 use crate::lowering::plan::{BuildId, Complaint, Strip};
 use crate::model::error::Result;
@@ -131,8 +131,8 @@ pub fn guard(state: &mut State, value: Value<'_>) -> Result<()> {
 }
 
 pub fn export(state: &mut State, value: Value<'_>) -> Result<()> {
-    let (export, is_data) = syntax::parse(value.text).map_err(|problem| value.wrong(problem))?;
-    state.plan.pe.note_export(&export, is_data);
+    let (export, kind) = syntax::parse(value.text).map_err(|problem| value.wrong(problem))?;
+    state.plan.pe.note_export(&export, kind);
     state.plan.exports.push(export);
     Ok(())
 }
@@ -145,10 +145,23 @@ pub fn force(state: &mut State, value: Value<'_>) -> Result<()> {
     Ok(())
 }
 
-/// `ADDRESS[,SIZE]`. The size only asks link.exe for a warning.
+/// `ADDRESS[,SIZE]`
 pub fn base(state: &mut State, value: Value<'_>) -> Result<()> {
-    let base = parsed(value, |text| image_base(text.split(',').next().unwrap_or_default()))?;
-    state.plan.pe.header.image_base = Some(base);
+    let (base, size) = value.text.split_once(',').map_or((value.text, None), |(base, size)| (base, Some(size)));
+    state.plan.pe.header.image_base = Some(parsed(value, |_| image_base(base))?);
+    state.plan.pe.header.expected_size = size.map(|size| value.part(size).number()).transpose()?;
+    Ok(())
+}
+
+/// No image is ever bound.
+pub fn delay(state: &mut State, value: Value<'_>) -> Result<()> {
+    word(value, &[("nobind", false), ("unload", true)]).map(|unload| state.plan.pe.delay_unload |= unload)
+}
+
+pub fn function_padding(state: &mut State, value: Value<'_>) -> Result<()> {
+    let bytes = || u16::try_from(value.number()?).map_err(|_| value.wrong("expected a number up to 65535"));
+    state.plan.pe.function_padding =
+        Some(if value.text.is_empty() { Padding::Usual } else { Padding::Bytes(bytes()?) });
     Ok(())
 }
 
@@ -185,7 +198,7 @@ pub fn privileges(state: &mut State, value: Value<'_>) -> Result<()> {
     let stated = format!("level='{level}' uiAccess='{access}'");
     state.plan.pe.manifest.privileges = match value.text {
         text if text.eq_ignore_ascii_case("no") => Some(String::new()),
-        // The usual ones need no merging with an input's.
+        // Project files always state the usual ones, which give way to an input's.
         _ if (level, access) == ("asInvoker", "false") => None,
         _ => Some(stated),
     };

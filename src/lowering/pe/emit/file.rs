@@ -69,8 +69,8 @@ impl<'o> Section<'o> {
 struct Symbol<'o> {
     name: Cow<'o, str>,
     row: SymbolRow,
-    /// Of a weak external.
-    default: Option<To>,
+    /// Of a weak external, with how libraries are searched for it.
+    default: Option<(To, u32)>,
 }
 
 #[derive(Default)]
@@ -102,16 +102,19 @@ impl<'o> File<'o> {
         self.push(name.into(), SymbolRow { value, section, is_function, class, aux_count: 0 }, None)
     }
 
-    pub fn weak(&mut self, name: &'o str, default: To) -> To {
+    pub fn weak(&mut self, name: &'o str, default: To, is_defined: bool) -> To {
+        // Archivers take an alias for a definition.
+        let search =
+            if is_defined { pe::IMAGE_WEAK_EXTERN_SEARCH_ALIAS } else { pe::IMAGE_WEAK_EXTERN_SEARCH_NOLIBRARY };
         let class = pe::IMAGE_SYM_CLASS_WEAK_EXTERNAL;
         self.push(
             name.into(),
             SymbolRow { value: 0, section: 0, is_function: false, class, aux_count: 1 },
-            Some(default),
+            Some((default, search.0)),
         )
     }
 
-    fn push(&mut self, name: Cow<'o, str>, row: SymbolRow, default: Option<To>) -> To {
+    fn push(&mut self, name: Cow<'o, str>, row: SymbolRow, default: Option<(To, u32)>) -> To {
         self.symbols.push(Symbol { name, row, default });
         self.rows += 1 + u32::from(row.aux_count);
         To::Symbol(self.rows - 1 - u32::from(row.aux_count))
@@ -205,7 +208,7 @@ impl<'o> File<'o> {
             );
         }
         for Symbol { name, row, default } in &self.symbols {
-            write(name, *row, default.map(|to| [self.row(to), pe::IMAGE_WEAK_EXTERN_SEARCH_ALIAS.0, 0, 0, 0]));
+            write(name, *row, default.map(|(to, search)| [self.row(to), search, 0, 0, 0]));
         }
     }
 }

@@ -2,19 +2,23 @@
 
 mod file;
 mod frames;
+mod last_call;
 mod relocations;
 
 use foldhash::HashMap;
 use object::pe::{self, IMAGE_SYM_CLASS_EXTERNAL as EXTERNAL, IMAGE_SYM_CLASS_STATIC as STATIC};
+use object::read::coff::ImportType;
 
 use self::file::{Comdat, File, Home, MAX_ALIGN, Section, To};
+use super::lists::List;
 use super::machine::Machine;
 use super::read::pieces::{CODE, CONSTANT, DATA, DISCARDABLE, ZEROED};
 use crate::dwarf::frame::cfi::{self, Table};
 use crate::dwarf::output::{Fixup, Output, Pending};
-use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
+use crate::dwarf::unit::{Conventions, ThreadLocals, describe_kept};
 use crate::exports::directive;
 use crate::exports::pe::{Offer, syntax};
+use crate::lowering::neutral::record::{self, Record};
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering};
 use crate::lowering::timing;
 use crate::model::error::{Error, Result};
@@ -23,6 +27,8 @@ use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
 use crate::model::object::symbol::{Binding, Hook, SectionKind, Symbol, SymbolKind};
 use crate::model::target::{Env, Format, System, Target};
+
+const FOR_LINKER: pe::SectionFlags = pe::IMAGE_SCN_LNK_INFO.with(pe::IMAGE_SCN_LNK_REMOVE);
 
 struct Emitter<'o> {
     object: &'o Object,
@@ -44,7 +50,9 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     let framed: Vec<_> = object.symbols().filter(|(_, symbol)| symbol.frame.is_some()).map(|(id, _)| id).collect();
     let debug = || {
         let conventions = Conventions { thread_locals: ThreadLocals::Offset(4), address_table: false };
-        let mut records = describe(object, conventions)?;
+        let mut records = describe_kept(object, conventions, &|section| lowering.keeps(section))?;
+        let is_kept = |id: &SymbolId| object.symbol(*id).place.is_some_and(|place| lowering.keeps(place.section));
+        let framed: Vec<_> = framed.iter().copied().filter(is_kept).collect();
         records.extend(object.dwarf_frames.then(|| cfi::table(object, &framed, Table::Debugger)).transpose()?);
         Ok::<_, Error>(records)
     };
@@ -56,7 +64,10 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
         ExportStyle::Directed => object.exports.clone(),
         ExportStyle::Stated => emitter.directives(target.env).map(|()| Vec::new())?,
     };
-    Ok(Emitted { bytes: emitter.file.finish(machine.number)?, exports, imports: neutral::imports(object, target)? })
+    // On every road the imports lie in the object itself, since each object's calls lead to its own DLLs.
+    neutral::imports(object, target)?;
+    emitter.file.add(Section::new(record::SECTION, FOR_LINKER, 1, Record::encode(object, [])?));
+    Ok(Emitted { bytes: emitter.file.finish(machine.number)?, exports, imports: Vec::new() })
 }
 
 /// Refuses what Windows or UEFI has no form for.
@@ -127,7 +138,7 @@ impl<'o> Emitter<'o> {
                 self.symbols[id.index()] = if symbol.binding == Binding::Weak && !is_leader {
                     let (default, home) = (format!(".weak.{name}.default.{unique}"), home.unwrap_or(Home::Absolute(0)));
                     let default = self.file.symbol(default, home, EXTERNAL, is_function);
-                    self.file.weak(name, default)
+                    self.file.weak(name, default, symbol.place.is_some())
                 } else {
                     let class = if symbol.binding == Binding::Local { STATIC } else { EXTERNAL };
                     self.file.symbol(name, home.unwrap_or(Home::Elsewhere), class, is_function)
@@ -165,16 +176,20 @@ impl<'o> Emitter<'o> {
         Ok(())
     }
 
-    /// Each list is run from its start, and sorted by name.
+    /// In the lists that the environment's own runtime runs.
     fn hooks(&mut self, env: Env) {
-        let constructors = self.object.constructors.iter().map(|&Hook { function, priority }| {
-            (priority.map_or(".CRT$XCU".into(), |priority| format!(".CRT$XCT{priority:05}")), function)
-        });
-        let destructors = self.object.destructors.iter().rev().map(|&Hook { function, priority }| {
-            let (first, later) = if env == Env::Gnu { (".dtors", ".dtors.") } else { (".CRT$XTU", ".CRT$XTV") };
-            (priority.map_or(first.into(), |priority| format!("{later}{:05}", u16::MAX - priority)), function)
-        });
-        let mut hooks: Vec<(String, _)> = constructors.chain(destructors).collect();
+        let lists = match env {
+            Env::Gnu => [List::GnuConstructors, List::GnuDestructors],
+            _ => [List::MsvcConstructors, List::MsvcDestructors],
+        };
+        let mut hooks = Vec::new();
+        for (list, added) in lists.into_iter().zip([&self.object.constructors, &self.object.destructors]) {
+            let start = hooks.len();
+            hooks.extend(added.iter().map(|&Hook { function, priority }| (list.section(priority), function)));
+            if list.runs_backwards() || list.holds_destructors() {
+                hooks[start..].reverse();
+            }
+        }
         hooks.sort_by(|a, b| a.0.cmp(&b.0));
         for same in hooks.chunk_by(|a, b| a.0 == b.0) {
             let mut list = Section::new(same[0].0.clone(), CONSTANT, 8, Vec::new());
@@ -189,16 +204,12 @@ impl<'o> Emitter<'o> {
         for export in &directive::merge(object.exports.clone())? {
             let symbol = if let Exported::Symbol(name) = &export.source { object.find(name) } else { None };
             let is_data = symbol.is_some_and(|id| object.symbol(id).kind != SymbolKind::Function);
+            let kind = if is_data { ImportType::Data } else { ImportType::Code };
             let cannot = || Error::unsupported(format!("no COFF object can state the export {export}; rename it"));
-            text += &syntax::directive(Offer { export, is_data }, env == Env::Gnu).ok_or_else(cannot)?;
+            text += &syntax::directive(Offer { export, kind }, env == Env::Gnu).ok_or_else(cannot)?;
         }
         if !text.is_empty() {
-            self.file.add(Section::new(
-                ".drectve",
-                pe::IMAGE_SCN_LNK_INFO | pe::IMAGE_SCN_LNK_REMOVE,
-                1,
-                text.into_bytes(),
-            ));
+            self.file.add(Section::new(".drectve", FOR_LINKER, 1, text.into_bytes()));
         }
         Ok(())
     }

@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
+use object::read::coff::ImportType;
+
 use crate::exports::pe::syntax;
+use crate::lowering::files::Store;
 use crate::lowering::link::inputs::File;
 use crate::lowering::pe::options::{SectionRule, Sizes};
 use crate::lowering::pe::values::{self, Parsed};
@@ -11,11 +14,15 @@ use crate::model::export::Export;
 use crate::model::text::without_bom;
 
 pub enum Directive<'a> {
-    /// With whether it is said to be data.
-    Export((Export, bool)),
+    /// With what it is said to be.
+    Export((Export, Option<ImportType>)),
+    /// The object holds the export table of a DLL with this name.
+    ExportTable(String),
     DefaultLibrary(Cow<'a, str>),
     /// Of one library, or of all.
     NoDefaultLibrary(Cow<'a, str>),
+    /// A library that conflicts with the object.
+    DisallowLibrary(Cow<'a, str>),
     /// A symbol to keep, and whether it must be defined.
     Include(String, bool),
     Alternate((String, String)),
@@ -36,13 +43,20 @@ pub enum Directive<'a> {
 }
 
 /// These matter only to PDBs, to incremental links, and to warnings of link.exe's own.
-const IGNORED: &[&str] = &["editandcontinue", "guardsym", "throwingnew", "disallowlib", "inferasanlibs", "ignore"];
+const IGNORED: &[&str] = &["editandcontinue", "guardsym", "throwingnew", "inferasanlibs", "ignore"];
 
-pub fn parse<'a>(file: File<'_>, section: &'a [u8]) -> Result<Vec<Directive<'a>>> {
+pub fn parse<'a>(file: File<'_>, section: &'a [u8], store: &'a Store) -> Result<Vec<Directive<'a>>> {
     let wrong = |word: &str, problem| Error::input(file, format!("the directive `{word}`: {problem}; rebuild it"));
-    let text = str::from_utf8(without_bom(section)).map_err(|_| wrong(".drectve", "it is not UTF-8".into()))?;
+    let text = str::from_utf8(without_bom(section)).unwrap_or_else(|_| store.keep_text(ansi(without_bom(section))));
     let parsed = words(text).map(|word| directive(&word).map_err(|problem| wrong(&word, problem)));
     parsed.filter_map(Result::transpose).collect()
+}
+
+/// With no byte order mark, Microsoft's compiler means the system's code page, and clang means UTF-8. No file says
+/// which page that was, but the Western one gives each byte a letter, so that texts which differ stay different.
+fn ansi(bytes: &[u8]) -> String {
+    let western = |bytes| encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0;
+    bytes.utf8_chunks().flat_map(|chunk| [chunk.valid().into(), western(chunk.invalid())]).collect()
 }
 
 fn directive<'a>(word: &Cow<'a, str>) -> Result<Option<Directive<'a>>, Cow<'static, str>> {
@@ -55,6 +69,7 @@ fn directive<'a>(word: &Cow<'a, str>) -> Result<Option<Directive<'a>>, Cow<'stat
         "export" => Directive::Export(syntax::parse(value)?),
         "defaultlib" => Directive::DefaultLibrary(kept()),
         "nodefaultlib" => Directive::NoDefaultLibrary(kept()),
+        "disallowlib" => Directive::DisallowLibrary(kept()),
         "include" => Directive::Include(value.into(), true),
         "includeoptional" => Directive::Include(value.into(), false),
         "alternatename" => Directive::Alternate(values::pair(value)?),

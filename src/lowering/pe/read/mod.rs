@@ -1,6 +1,7 @@
 //! Reads COFF objects, import libraries' members, DLLs and resources.
 
 pub mod directives;
+mod export_table;
 pub mod frames;
 pub mod import;
 pub mod object;
@@ -12,6 +13,7 @@ pub use ::object::LittleEndian as LE;
 use ::object::pe;
 use ::object::read::pe::PeFile64;
 
+use self::table::Table;
 use super::machine::Machine;
 use crate::lowering::link::inputs::{File, is_bitcode};
 use crate::lowering::link::report::{foreign, only_lto};
@@ -98,6 +100,21 @@ pub fn check_member(file: File<'_>, machine: &Machine) -> Result<()> {
         Sort::Image | Sort::Resources => Err(Error::input(file, "an archive holds only objects; name it in the link")),
         _ => Ok(()),
     }
+}
+
+/// What an archive's index lists for an object. A weak reference is a weak external too, and defines nothing.
+pub fn definitions(bytes: &[u8]) -> Option<Result<Vec<&[u8]>, &'static str>> {
+    let sort = sort(bytes).filter(|sort| matches!(sort, Sort::Object | Sort::BigObject))?;
+    Some(Table::parse(bytes, sort).and_then(|table| {
+        let constants: Vec<_> = table.rows().filter(|row| row.section == -1).map(|row| row.index).collect();
+        let is_reference = |default: u32| constants.binary_search(&(default as usize)).is_ok();
+        let defined = table.rows().filter(|row| match row.class {
+            pe::IMAGE_SYM_CLASS_EXTERNAL => row.section != 0 || row.value != 0,
+            pe::IMAGE_SYM_CLASS_WEAK_EXTERNAL => !number::<4>(row.aux, 0).is_some_and(is_reference),
+            _ => false,
+        });
+        defined.map(|row| table.name(&row).ok_or("a symbol's name is out of place")).collect()
+    }))
 }
 
 /// The number of `N` bytes at an offset.

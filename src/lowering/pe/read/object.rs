@@ -7,14 +7,18 @@ use super::directives::{self, Directive};
 use super::frames::{self, Frame};
 use super::pieces::{Class, END, Hold, Piece, Reader, Relocation, State};
 use super::table::{Row, Table};
-use super::{LE, Sort, number};
+use super::{LE, Sort, export_table, number};
 use crate::lowering::link::ids::{ObjectId, PieceId, SymbolId};
-use crate::lowering::link::inputs::{File, Origin};
+use crate::lowering::link::inputs::File;
 use crate::lowering::link::report::{damaged, only_lto};
 use crate::lowering::link::resolve::{Mentions, Role};
+use crate::lowering::neutral;
+use crate::lowering::neutral::record::{self, Record};
 use crate::lowering::pe::machine::Machine;
+use crate::lowering::pe::made::EXPORTS;
 use crate::lowering::timing;
 use crate::model::error::Result;
+use crate::model::target::Target;
 
 pub struct Object<'a> {
     pub file: File<'a>,
@@ -35,6 +39,9 @@ pub struct Object<'a> {
     pub is_import: bool,
     /// Whether it asks for data-independent timing.
     pub is_marked: bool,
+    /// Whether it was lowered from a neutral object, in this link or an earlier one, and what that imports.
+    pub is_neutral: bool,
+    pub imports: Vec<neutral::Import>,
 }
 
 /// What a relocation finds in a row of the symbol table.
@@ -75,6 +82,7 @@ pub enum External {
 pub struct Opener<'a> {
     pub reader: Reader<'a>,
     pub machine: &'static Machine,
+    pub target: Target,
     pub is_mingw: bool,
     /// What undefined names stand for.
     pub wraps: HashMap<&'a [u8], &'a [u8]>,
@@ -83,18 +91,41 @@ pub struct Opener<'a> {
 impl<'a> Object<'a> {
     pub fn empty(file: File<'a>) -> Self {
         let (id, table, pieces, entries, externals, ids, frames, directives) = Default::default();
-        let (features, is_import, is_marked) = Default::default();
-        Self { file, id, table, pieces, entries, externals, ids, frames, directives, features, is_import, is_marked }
+        let (features, is_import, is_marked, is_neutral, imports) = Default::default();
+        Self {
+            file,
+            id,
+            table,
+            pieces,
+            entries,
+            externals,
+            ids,
+            frames,
+            directives,
+            features,
+            is_import,
+            is_marked,
+            is_neutral,
+            imports,
+        }
     }
 
     pub fn open(file: File<'a>, sort: Sort, opener: &Opener<'a>) -> Result<(Self, Mentions<'a>)> {
         let table = Table::parse(file.bytes, sort).map_err(|problem| damaged(file, problem))?;
         let mut object = Self { table, entries: vec![Entry::Nothing; table.len()], ..Self::empty(file) };
         object.pieces.reserve_exact(table.headers.len());
+        for header in table.headers.iter().filter(|header| header.name == record::SECTION.as_bytes()) {
+            let bytes = header.coff_data(file.bytes).map_err(|()| damaged(file, "a section lies outside it"))?;
+            object.imports.extend(Record::decode(file, bytes, opener.target)?.imports);
+            object.is_neutral = true;
+        }
+        let mut export_table = None;
         for header in table.headers {
-            let piece = opener.reader.piece(file, &table, header, opener.is_mingw || file.origin == Origin::Neutral)?;
+            let piece = opener.reader.piece(file, &table, header, opener.is_mingw || object.is_neutral)?;
             if piece.class == Class::Directives {
-                object.directives.extend(directives::parse(file, piece.bytes)?);
+                object.directives.extend(directives::parse(file, piece.bytes, opener.reader.store)?);
+            } else if piece.name == EXPORTS {
+                export_table = Some(object.pieces.len());
             }
             object.is_import |= piece.name == b".idata$5" && file.member.is_some();
             object.pieces.push(piece);
@@ -102,6 +133,12 @@ impl<'a> Object<'a> {
         let mentions = object.read_symbols(opener)?;
         for index in 0..object.pieces.len() {
             frames::divide(&mut object, index, opener.machine.arch)?;
+        }
+        if let Some(index) = export_table
+            && let Some(directives) = export_table::directives(&object, index)
+        {
+            object.directives.extend(directives);
+            object.pieces[index].state = State::Discarded;
         }
         Ok((object, mentions))
     }
@@ -243,6 +280,11 @@ impl<'a> Object<'a> {
                 }
             }
         }
+    }
+
+    /// Whether a mention is a reference that may stay null.
+    pub fn is_weak_reference(&self, external: External) -> bool {
+        matches!(external, External::Weak { default } if self.entries[default as usize] == Entry::Absolute(0))
     }
 
     #[inline]

@@ -12,6 +12,7 @@ use crate::lowering::link::report::damaged;
 use crate::model::error::{Error, Result};
 use crate::model::limits::MAX_PE_SIZE;
 use crate::model::names::text;
+use crate::tls::pe::TEMPLATE;
 
 pub type Relocation = pe::ImageRelocation;
 
@@ -132,6 +133,11 @@ impl<'a> Piece<'a> {
 
     pub fn is_code(&self) -> bool {
         self.is(pe::IMAGE_SCN_MEM_EXECUTE)
+    }
+
+    #[inline]
+    pub fn is_thread_local(&self) -> bool {
+        self.name.starts_with(TEMPLATE) && self.stem() == TEMPLATE
     }
 
     /// The name of its output section, before any merging, and what orders it there.

@@ -21,3 +21,27 @@ refuses link x86_64 'ret; .data; .long absent - .'
 has err.txt 'weak\.o' 'absent is a constant or an absent weak symbol'
 refuses link x86_64 'lea absent(%rip), %rax; .set __mach_needs_dit, 1'
 has err.txt 'absent is a constant or an absent weak symbol'
+refuses link x86_64 'leal absent(%rip), %eax'
+has err.txt 'absent is a constant or an absent weak symbol'
+refuses link x86_64 'ret; .data; .rva absent'
+has err.txt 'absent is a constant or an absent weak symbol'
+
+# A constant that is not 0 is really there, so a call or a load that cannot reach it is refused.
+clang --target=x86_64-w64-mingw32 -c -x assembler - -o port.o <<<'.globl port; .set port, 0x1000'
+for use in 'call port' 'mov port(%rip), %eax'; do
+  clang --target=x86_64-w64-mingw32 -c -x assembler - -o user.o <<<".globl mainCRTStartup; mainCRTStartup: $use"
+  refuses "$LD_GNU" -m i386pep user.o port.o -o port.image
+  has err.txt 'port is a constant'
+done
+
+# One object's weak reference does not make another's plain one null, nor hide a definition later in its archive.
+echo 'int hook(void); int plain(void) { return hook() + 1; }' >plain.c
+echo 'int hook(void) { return 7; }' >hook.c
+refuses mingw_gcc -mcmodel=small main.c plain.c -o mixed.exe
+has err.txt 'undefined symbol: hook' 'in plain'
+echo 'int hook(void) __attribute__((weak)); int probe(void) { return hook != 0; }' >probe.c
+x86_64-w64-mingw32-gcc -c probe.c hook.c
+"$DOWNHAUL" link probe.o hook.o -t windows-x86_64 -k static -o hook.a
+mingw_gcc -mcmodel=small main.c plain.c hook.a -o mixed.exe
+under_wine wine mixed.exe
+has out.txt '^-1 7 '

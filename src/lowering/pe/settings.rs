@@ -1,0 +1,109 @@
+//! Answers each setting: a PE link honours it, refuses it or warns that it has no effect.
+
+use object::pe;
+
+use super::entry::is_efi;
+use super::made::BUILD_ID_SIZE;
+use super::program::Program;
+use crate::dwarf::compress::Compression;
+use crate::lowering::link::job::Job;
+use crate::lowering::link::unused;
+use crate::lowering::plan::{BuildId, Plan};
+use crate::model::error::{Error, Result};
+use crate::model::target::{Arch, Kind};
+
+/// Before any input is read.
+pub fn check(job: &mut Job<'_>) -> Result<()> {
+    let Plan {
+        // These are honoured.
+        target: _,
+        infer_target: _,
+        format: _,
+        kind,
+        linkage: _,
+        inputs: _,
+        allow_empty_inputs: _,
+        library_paths: _,
+        sysroot: _,
+        output: _,
+        name,
+        entry,
+        keep,
+        undefined: _,
+        exports: _,
+        def_files: _,
+        version_scripts: _,
+        excluded_archives: _,
+        unresolved: _,
+        wrap: _,
+        gc_sections: _,
+        allow_multiple_definition: _,
+        strip: _,
+        compression,
+        build_id,
+        require_timing_mode: _,
+        interface,
+        map,
+        listings: _,
+        fatal_warnings: _,
+        wording: _,
+        argument_files: _,
+        pe: _,
+        // Each target has one ABI and one code model, and the settings admit no other. They refuse a layout.
+        abi: _,
+        code_model: _,
+        layout: _,
+        // Only other formats' options set these, and MinGW's dialect refuses those of ELF's that would matter.
+        elf: _,
+        wasm: _,
+        macho: _,
+        isa,
+        libc_version,
+        rpaths,
+        export_dynamic,
+        any_tls,
+    } = job.plan;
+
+    if *compression == Compression::Zstd {
+        return Err(Error::unsupported("no debugger reads zstd in a PE image; use zlib"));
+    } else if matches!(build_id, BuildId::Given(id) if id.len() > BUILD_ID_SIZE) {
+        return Err(Error::usage(format!("a PE image's --build-id has room for {BUILD_ID_SIZE} bytes; shorten it")));
+    }
+    let unused = [
+        (!rpaths.is_empty(), "--rpath"),
+        (libc_version.is_some(), "--libc-version"),
+        (*any_tls, "--tls any"),
+        (isa.is_some(), "--isa or --ext"),
+    ];
+    unused::settings(job, "PE or COFF", unused);
+    if *export_dynamic {
+        job.warn("--export-dynamic has no effect on a PE image; use --export-all-symbols");
+    }
+    let is_compressed = *compression != Compression::None;
+    if matches!(kind, Kind::Static | Kind::Object) {
+        let for_images = [
+            (name.is_some(), "--name"),
+            (entry.is_some(), "--entry"),
+            (!keep.is_empty(), "--keep"),
+            (interface.is_some(), "--interface"),
+            (map.is_some(), "--map"),
+            (is_compressed, "--compress-debug-sections"),
+        ];
+        unused::settings(job, "a COFF object or archive", for_images);
+    } else if is_compressed {
+        job.warn("lldb reads no compressed DWARF in a PE image; use gdb, or leave out --compress-debug-sections");
+    }
+    Ok(())
+}
+
+/// Once the machine and the subsystem are known.
+pub fn check_image(program: &Program<'_>) -> Result<()> {
+    let header = &program.options.header;
+    let must_move = program.machine.arch == Arch::Aarch64 && !header.subsystem.is_some_and(is_efi);
+    if must_move && (header.fixed || !header.dll_flags.contains(pe::IMAGE_DLLCHARACTERISTICS_DYNAMIC_BASE)) {
+        let options =
+            if header.fixed { "/FIXED or --disable-reloc-section" } else { "/DYNAMICBASE:NO or --disable-dynamicbase" };
+        return Err(Error::usage(format!("Windows on aarch64 loads no image that cannot move; leave out {options}")));
+    }
+    Ok(())
+}
