@@ -2,6 +2,14 @@
 //!
 //! The crates for this match paths or UTF-8 text, and a symbol's name is neither.
 
+use std::cmp::Reverse;
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
+
+/// Up to this many globs, trying each in turn is faster than asking an index.
+const FEW: usize = 16;
+
 #[derive(Debug)]
 pub struct Glob {
     steps: Vec<Step>,
@@ -53,6 +61,13 @@ impl Glob {
         self.steps.iter().map(|step| if let Step::Byte(byte) = step { Some(*byte) } else { None }).collect()
     }
 
+    /// The runs of plain bytes, all of which a name that matches must hold.
+    fn runs(&self) -> impl Iterator<Item = Vec<u8>> {
+        let byte = |step: &Step| if let Step::Byte(byte) = step { Some(*byte) } else { None };
+        let runs = self.steps.split(move |step| byte(step).is_none()).filter(|run| !run.is_empty());
+        runs.map(move |run| run.iter().filter_map(byte).collect())
+    }
+
     /// After a mismatch only the latest star need take more, so the time is at worst the product of the lengths.
     pub fn matches(&self, name: &[u8]) -> bool {
         let (mut step, mut at) = (0, 0);
@@ -72,6 +87,78 @@ impl Glob {
                 },
             }
         }
+    }
+}
+
+/// Globs, each with a value. The time that a name takes does not grow with their number.
+#[derive(Debug)]
+pub struct GlobSet<T> {
+    globs: Vec<(Glob, T)>,
+    index: OnceLock<Index>,
+}
+
+/// A trie that holds the rarest run of each glob, so that a name is tried only on the globs whose run it holds.
+#[derive(Debug)]
+struct Index {
+    children: HashMap<(u32, u8), u32>,
+    /// By node, the globs whose run ends there. The root has those with no run.
+    globs: Vec<Vec<usize>>,
+}
+
+impl<T> Default for GlobSet<T> {
+    fn default() -> Self {
+        Self { globs: Vec::new(), index: OnceLock::new() }
+    }
+}
+
+impl<T> GlobSet<T> {
+    pub fn count(&self) -> usize {
+        self.globs.len()
+    }
+
+    pub fn push(&mut self, glob: Glob, value: T) {
+        self.globs.push((glob, value));
+        self.index.take();
+    }
+
+    /// The value of the last glob that matches.
+    pub fn last_match(&self, name: &[u8]) -> Option<&T> {
+        if self.globs.len() <= FEW {
+            return self.globs.iter().rfind(|(glob, _)| glob.matches(name)).map(|(_, value)| value);
+        }
+        let index = self.index.get_or_init(|| Index::new(self.globs.iter().map(|(glob, _)| glob)));
+        let mut last = None;
+        for node in index.nodes_in(name) {
+            let mut later = index.globs[node].iter().copied().rev().take_while(|&glob| Some(glob) > last);
+            last = later.find(|&glob| self.globs[glob].0.matches(name)).or(last);
+        }
+        last.map(|glob| &self.globs[glob].1)
+    }
+}
+
+impl Index {
+    fn new<'g>(globs: impl Iterator<Item = &'g Glob> + Clone) -> Self {
+        let mut counts = HashMap::<_, usize>::default();
+        globs.clone().flat_map(Glob::runs).for_each(|run| *counts.entry(run).or_default() += 1);
+        let mut index = Self { children: HashMap::default(), globs: vec![Vec::new()] };
+        for (number, glob) in globs.enumerate() {
+            let mut node = 0;
+            for byte in glob.runs().min_by_key(|run| (counts[run], Reverse(run.len()))).unwrap_or_default() {
+                node = *index.children.entry((node, byte)).or_insert(index.globs.len() as u32);
+                index.globs.resize_with(index.globs.len().max(node as usize + 1), Vec::new);
+            }
+            index.globs[node as usize].push(number);
+        }
+        index
+    }
+
+    /// The root, and the node of each part of the name that has one.
+    fn nodes_in(&self, name: &[u8]) -> impl Iterator<Item = usize> {
+        let step = |node: &mut u32, &byte: &u8| {
+            *node = *self.children.get(&(*node, byte))?;
+            Some(*node as usize)
+        };
+        [0].into_iter().chain((0..name.len()).flat_map(move |start| name[start..].iter().scan(0, step)))
     }
 }
 
@@ -129,6 +216,16 @@ mod tests {
         #[test]
         fn stars_match_as_if_every_split_were_tried(pattern in "[ab*?]{0,6}", name in "[ab]{0,7}") {
             prop_assert_eq!(Glob::new(&pattern).matches(name.as_bytes()), by_definition(pattern.as_bytes(), name.as_bytes()));
+        }
+
+        #[test]
+        fn a_set_finds_the_last_glob_that_matches(
+            patterns in proptest::collection::vec("[abc*?]{1,6}", FEW..3 * FEW), name in "[abc]{0,7}"
+        ) {
+            let mut set = GlobSet::default();
+            patterns.iter().enumerate().for_each(|(place, pattern)| set.push(Glob::new(pattern), place));
+            let last = patterns.iter().rposition(|pattern| by_definition(pattern.as_bytes(), name.as_bytes()));
+            prop_assert_eq!(set.last_match(name.as_bytes()).copied(), last);
         }
     }
 }

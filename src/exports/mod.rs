@@ -4,7 +4,7 @@ pub mod c;
 pub mod def;
 pub mod directive;
 pub mod elf;
-mod glob;
+pub mod glob;
 pub mod macho;
 mod patterns;
 pub mod pe;

@@ -5,10 +5,10 @@ use std::cell::OnceCell;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::glob::Glob;
+use super::glob::{Glob, GlobSet};
 use crate::model::error::Result;
 use crate::model::names::demangle_cxx;
-use crate::model::text::{Class, Scanner, Syntax};
+use crate::model::text::{Class, Scanner, Syntax, Token};
 
 pub const SYNTAX: Syntax =
     Syntax { marks: &["{", "}", ";", ":"], joiners: &["::"], quotes: &['"'], line_comment: '#', block_comments: true };
@@ -46,6 +46,7 @@ pub fn parse_block<'t>(scanner: &mut Scanner<'t>) -> Result<Vec<Pattern<'t>>> {
                 languages.push(parse_language(scanner)?);
                 scanner.expect("{")?;
             } else {
+                refuse_stray(scanner, word, |mark| is_in_pattern(mark, word.text, language))?;
                 patterns.push(Pattern { text: word.text, quoted: word.class == Class::Quoted, language, local });
                 if !scanner.peek().is("}") {
                     scanner.expect(";")?;
@@ -54,6 +55,23 @@ pub fn parse_block<'t>(scanner: &mut Scanner<'t>) -> Result<Vec<Pattern<'t>>> {
         }
     }
     Ok(patterns)
+}
+
+/// Refuses a bare word with any other mark than these. Taken for part of a name, it would make that match nothing.
+pub fn refuse_stray(scanner: &Scanner<'_>, word: Token<'_>, is_allowed: impl Fn(char) -> bool) -> Result<()> {
+    match word.text.chars().find(|&mark| !mark.is_alphanumeric() && !is_allowed(mark)) {
+        Some(mark) if word.class == Class::Word => {
+            let mark = if mark.is_ascii_graphic() { format!("`{mark}`") } else { format!("U+{:04X}", u32::from(mark)) };
+            let message = format!("{mark} strays into `{}`; remove it, or put the name in double quotes", word.text);
+            Err(scanner.error(word.line, message))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn is_in_pattern(mark: char, pattern: &str, language: Language) -> bool {
+    let is_in_cxx = || "~<>()&=+/%|".contains(mark) || (mark == ',' && pattern.contains(['<', '(']));
+    "_.$-:*?[]!^\\".contains(mark) || (language == Language::Cxx && is_in_cxx())
 }
 
 fn parse_language(scanner: &mut Scanner<'_>) -> Result<Language> {
@@ -91,14 +109,15 @@ impl<'n> Candidate<'n> {
 pub struct Patterns<T> {
     /// By language. A name keeps the first value that it was given.
     exact: [IndexMap<Box<[u8]>, T, RandomState>; 2],
-    globs: Vec<(Glob, Language, T)>,
+    /// By language, with each glob's place among those of both.
+    globs: [GlobSet<(usize, T)>; 2],
     /// Of the last lone `*`.
     everything: Option<T>,
 }
 
 impl<T> Default for Patterns<T> {
     fn default() -> Self {
-        Self { exact: Default::default(), globs: Vec::new(), everything: None }
+        Self { exact: Default::default(), globs: Default::default(), everything: None }
     }
 }
 
@@ -113,7 +132,10 @@ impl<T: Copy + Ord> Patterns<T> {
             let glob = Glob::new(pattern.text);
             match glob.literal() {
                 Some(name) => drop(exact.entry(name.into()).or_insert(value)),
-                None => self.globs.push((glob, pattern.language, value)),
+                None => {
+                    let place = self.globs.iter().map(GlobSet::count).sum();
+                    self.globs[pattern.language as usize].push(glob, (place, value));
+                }
             }
         }
     }
@@ -126,7 +148,8 @@ impl<T: Copy + Ord> Patterns<T> {
 
     /// The value of the last glob that matches, a lone `*` aside.
     pub fn glob(&self, symbol: &Candidate<'_>) -> Option<T> {
-        self.globs.iter().rfind(|(glob, language, _)| glob.matches(symbol.spelled(*language))).map(|glob| glob.2)
+        let sets = self.globs.iter().zip([Language::C, Language::Cxx]).filter(|(set, _)| set.count() > 0);
+        sets.filter_map(|(set, language)| set.last_match(symbol.spelled(language))).max().map(|&(_, value)| value)
     }
 
     pub fn everything(&self) -> Option<T> {

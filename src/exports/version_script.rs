@@ -6,7 +6,7 @@
 
 use std::collections::HashSet;
 
-use super::patterns::{Candidate, Language, Pattern, Patterns, SYNTAX, parse_block};
+use super::patterns::{Candidate, Language, Pattern, Patterns, SYNTAX, parse_block, refuse_stray};
 use crate::model::error::Result;
 use crate::model::text::{Scanner, Token, decode};
 
@@ -46,6 +46,7 @@ impl VersionScript {
     pub fn add(&mut self, bytes: &[u8], file: &str) -> Result<()> {
         let text = decode(bytes);
         let mut scanner = Scanner::new(&text, file, &SYNTAX)?;
+        refuse_empty(&scanner)?;
         while !scanner.at_end() {
             self.block(&mut scanner)?;
         }
@@ -72,6 +73,7 @@ impl VersionScript {
     }
 
     fn version(&mut self, name: Token<'_>, patterns: &[Pattern<'_>], scanner: &mut Scanner<'_>) -> Result<()> {
+        refuse_stray(scanner, name, |mark| "_.$-+".contains(mark))?;
         let is_known = |name: &str| self.names.contains(name);
         if is_known(name.text) {
             return Err(scanner.error(name.line, format!("the version `{}` is defined twice; join the two", name.text)));
@@ -129,6 +131,11 @@ impl VersionScript {
     }
 }
 
+/// A generator that fails leaves such a file, and to take it for no restriction would export everything.
+fn refuse_empty(scanner: &Scanner<'_>) -> Result<()> {
+    if scanner.at_end() { Err(scanner.error(1, "it is empty; make it again, or leave it out")) } else { Ok(()) }
+}
+
 /// The symbols that dynamic lists and `--export-dynamic-symbol` name.
 #[derive(Debug, Default)]
 pub struct NameSet {
@@ -140,6 +147,7 @@ impl NameSet {
     pub fn add_list(&mut self, bytes: &[u8], file: &str) -> Result<()> {
         let text = decode(bytes);
         let mut scanner = Scanner::new(&text, file, &SYNTAX)?;
+        refuse_empty(&scanner)?;
         while !scanner.at_end() {
             let line = scanner.peek().line;
             scanner.expect("{")?;
@@ -229,6 +237,18 @@ mod tests {
         assert_refused(script("{ extern \"Ada\" { a; }; };"), 1, &["Ada"]);
         assert_refused(script("A { a;\n/* b"), 1, &["x.map:2", "comment"]);
         assert_refused(script(&format!("{{ {}", "extern \"C\" {".repeat(100_000))), 1, &["file ends"]);
+    }
+
+    #[test]
+    fn a_stray_mark_is_no_part_of_a_name() {
+        let cxx = r#"extern "C++" { geo::a,geo::b; }"#;
+        for names in ["a,b", "'a'", "\u{a0}*", "a\u{200b}", "\u{201c}a\u{201d}", "+a", "a()", "a@V1", cxx] {
+            assert_refused(script(&format!("{{\n{names}; }};")), 1, &["x.map:2", "quotes"]);
+        }
+        assert_refused(script("V1, { a; };"), 1, &["x.map:1", "`,`"]);
+        assert_refused(script("# nothing\n"), 1, &["x.map:1", "empty"]);
+        let script = script(r#"{ "a,b"; größe; c.d$-1; extern "C++" { Box::~Box*; pair<int,*>::*; }; };"#).unwrap();
+        assert_eq!(script.exact_names().collect::<Vec<_>>(), ["a,b", "größe", "c.d$-1"]);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! A link's settings, whole and checked. The builder and every dialect end in this one type.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -51,7 +52,7 @@ pub struct Plan {
     pub export_dynamic: bool,
     /// These two hold back what would be exported unasked. Archives go by their file names, or as `ALL`.
     pub version_scripts: Vec<PathBuf>,
-    pub excluded_archives: Vec<String>,
+    pub excluded_archives: HashSet<String>,
     /// What a symbol calls for that objects use and nothing defines. By default an error, except in an ELF library.
     pub unresolved: Option<Complaint>,
     /// A reference to such a `NAME` leads to `__wrap_NAME`, and one to `__real_NAME` leads to `NAME`.
@@ -126,7 +127,7 @@ impl Plan {
             def_files: Vec::new(),
             export_dynamic: false,
             version_scripts: Vec::new(),
-            excluded_archives: Vec::new(),
+            excluded_archives: HashSet::new(),
             unresolved: None,
             wrap: Vec::new(),
             layout: None,
@@ -189,6 +190,23 @@ pub struct Mode {
     /// Take a file's bytes as data, whatever they are.
     pub raw: bool,
     pub bond: Bond,
+    pub group: Group,
+}
+
+/// Whether an input is among some that are searched again and again, until none adds anything.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Group {
+    #[default]
+    None,
+    Opens,
+    Continues,
+}
+
+impl Group {
+    /// This, for one input, leaving what the next one is.
+    pub fn take_turn(&mut self) -> Self {
+        std::mem::replace(self, if *self == Self::None { Self::None } else { Self::Continues })
+    }
 }
 
 /// How the output depends on a library.

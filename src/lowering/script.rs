@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::plan::{Input, Mode, Source};
+use super::plan::{Group, Input, Mode, Source};
 use crate::model::error::{Error, Result};
 use crate::model::text::{Class, Scanner, Syntax, Token, decode_paths};
 
@@ -16,6 +16,9 @@ const SYNTAX: Syntax = Syntax {
 
 /// Commands that decide where things lie.
 const PLACING: &[&str] = &["SECTIONS", "MEMORY", "PHDRS", "REGION_ALIAS", "INSERT", "OVERWRITE_SECTIONS"];
+
+/// The formats that hold only bytes, and not an object or an image.
+const RAW_FORMATS: &[&str] = &["binary", "ihex", "srec", "symbolsrec", "tekhex", "verilog"];
 
 /// The other commands that are not built, each with what does its job.
 const REPLACED: &[(&[&str], &str)] = &[
@@ -36,7 +39,7 @@ pub struct Script {
 }
 
 /// Reads an input that is nothing else that a link knows. Its inputs inherit `mode`.
-pub fn parse(bytes: &[u8], file: &str, mode: Mode) -> Result<Script> {
+pub fn parse(bytes: &[u8], file: &str, mut mode: Mode) -> Result<Script> {
     let foreign = || Error::input(file, "not an object, archive or script for this target; check it, or rebuild it");
     let (text, path) = decode_paths(bytes);
     if text.contains('\0') {
@@ -47,7 +50,7 @@ pub fn parse(bytes: &[u8], file: &str, mode: Mode) -> Result<Script> {
     let mut is_script = false;
     while !scanner.at_end() {
         let command = scanner.take().map_err(|error| if is_script { error } else { foreign() })?;
-        if !script.command(command, &mut scanner, mode)? {
+        if !script.command(command, &mut scanner, &mut mode)? {
             return Err(if is_script { scanner.unexpected(command, "a command such as GROUP") } else { foreign() });
         }
         is_script = true;
@@ -65,21 +68,26 @@ pub fn parse(bytes: &[u8], file: &str, mode: Mode) -> Result<Script> {
 
 impl Script {
     /// Says whether the word was a command.
-    fn command(&mut self, command: Token<'_>, scanner: &mut Scanner<'_>, mode: Mode) -> Result<bool> {
+    fn command(&mut self, command: Token<'_>, scanner: &mut Scanner<'_>, mode: &mut Mode) -> Result<bool> {
         match command.text {
             ";" => {}
-            // Every archive is searched again as needed, so a group is a plain list.
+            "GROUP" if mode.group == Group::None => self.inputs(scanner, &mut Mode { group: Group::Opens, ..*mode })?,
             "GROUP" | "INPUT" => self.inputs(scanner, mode)?,
             "SEARCH_DIR" => self.search_dirs.extend(words(scanner)?.into_iter().map(PathBuf::from)),
             "EXTERN" => self.undefined.extend(words(scanner)?.into_iter().map(String::from)),
             // Each input is checked against the target by itself.
-            "OUTPUT_FORMAT" | "OUTPUT_ARCH" | "TARGET" => drop(words(scanner)?),
+            "OUTPUT_FORMAT" | "OUTPUT_ARCH" | "TARGET" => {
+                if let Some(format) = words(scanner)?.into_iter().find(|word| RAW_FORMATS.contains(word)) {
+                    let message = format!("{}({format}) is not supported; use objcopy", command.text);
+                    return Err(scanner.unsupported(command.line, message));
+                }
+            }
             _ => return refusal(command, scanner).map_or(Ok(false), Err),
         }
         Ok(true)
     }
 
-    fn inputs(&mut self, scanner: &mut Scanner<'_>, mode: Mode) -> Result<()> {
+    fn inputs(&mut self, scanner: &mut Scanner<'_>, mode: &mut Mode) -> Result<()> {
         scanner.expect("(")?;
         let mut depth = 1_usize;
         while depth > 0 {
@@ -94,7 +102,8 @@ impl Script {
                     Some(library) if name.class == Class::Word => Source::Library(library.into()),
                     _ => Source::File(name.text.into()),
                 };
-                self.inputs.push(Input { source, mode: Mode { as_needed: mode.as_needed || depth > 1, ..mode } });
+                let (as_needed, group) = (mode.as_needed || depth > 1, mode.group.take_turn());
+                self.inputs.push(Input { source, mode: Mode { as_needed, group, ..*mode } });
             }
         }
         Ok(())

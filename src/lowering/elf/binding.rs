@@ -1,10 +1,11 @@
 //! Decides what the image exports, under which versions, and which symbols the loader may bind elsewhere.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use object::elf;
 use rayon::prelude::*;
 
+use super::dynsym;
 use super::options::Symbolic;
 use super::program::Program;
 use super::read::object::Object;
@@ -26,6 +27,8 @@ pub struct Exports<'a> {
     pub list: Vec<Offer>,
     /// By index in the list, the names of those that are renamed. Most are not, and a list may hold millions.
     renamed: HashMap<usize, &'a [u8], foldhash::fast::FixedState>,
+    /// `f@@V1`, for each symbol `f` that is defined so.
+    pub versioned_names: HashMap<SymbolId, &'a [u8], foldhash::fast::FixedState>,
     /// What `Version::defined` indexes.
     pub versions: Vec<version_script::Version>,
 }
@@ -57,6 +60,10 @@ struct Rules {
     stated: HashMap<SymbolId, Option<Version>, foldhash::fast::FixedState>,
     /// By object: whether `--exclude-libs` covers it.
     excluded: Vec<bool>,
+    /// What it covers besides the symbols in those objects' sections.
+    excluded_symbols: HashSet<SymbolId, foldhash::fast::FixedState>,
+    /// The version of an export that is given none.
+    usual: Version,
 }
 
 pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export]) -> Result<()> {
@@ -66,7 +73,13 @@ pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export])
     }
     let mut rules = Rules::read(job, program)?;
     let mut versions = rules.script.versions().to_vec();
-    rules.read_stated_versions(program, &mut versions)?;
+    if program.plan.elf.default_version {
+        let name = text(dynsym::request(program).name).into_owned();
+        let known = versions.iter().position(|version| version.name == name);
+        rules.usual = Version::defined(known.unwrap_or(versions.len()), false);
+        versions.extend(known.is_none().then(|| version_script::Version { name, parents: Vec::new() }));
+    }
+    let versioned_names = rules.read_stated_versions(program, &mut versions)?;
     directed.iter().for_each(|&(_, id)| program.globals[id.index()].traits |= Traits::DIRECTED);
 
     let mut globals = std::mem::take(&mut program.globals);
@@ -80,7 +93,7 @@ pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export])
     let stated = list.iter().enumerate().filter(|(_, offer)| offer.is_renamed);
     let renamed = stated.map(|(index, offer)| (index, split_version(program.name(offer.symbol)).0)).collect();
     let undirected = list.len();
-    let mut exports = Exports { list, renamed, versions };
+    let mut exports = Exports { list, renamed, versioned_names, versions };
     for (name, id) in directed {
         let same_name = program.names.find(name).filter(|other| program.globals[other.index()].is(Traits::EXPORTED));
         match same_name {
@@ -90,7 +103,7 @@ pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export])
         }
         let version = match rules.script.assign(name) {
             Some(Assignment::Version(index)) => Version::defined(index, false),
-            _ => Version::NONE,
+            _ => rules.usual,
         };
         let is_renamed = program.name(id) != name;
         exports.renamed.extend(is_renamed.then_some((exports.list.len(), name)));
@@ -167,31 +180,33 @@ impl Rules {
         }
         options.export_dynamic_symbols.iter().for_each(|glob| listed.add_glob(glob));
         let is_excluded = |object: &Object<'_>| object.file.is_member_of(&job.plan.excluded_archives);
-        Ok(Self {
-            script,
-            listed,
-            stated: HashMap::default(),
-            excluded: program.objects.iter().map(is_excluded).collect(),
-        })
+        let excluded: Vec<_> = program.objects.iter().map(is_excluded).collect();
+        let hidden = program.objects.par_iter().filter(|object| excluded[object.id.index()]);
+        let excluded_symbols = hidden.flat_map_iter(|object| sectionless_definitions(program, object)).collect();
+        Ok(Self { script, listed, stated: HashMap::default(), excluded, excluded_symbols, usual: Version::NONE })
     }
 
-    fn read_stated_versions(
+    /// Returns the whole names of the default versions.
+    fn read_stated_versions<'a>(
         &mut self,
-        program: &Program<'_>,
+        program: &Program<'a>,
         versions: &mut Vec<version_script::Version>,
-    ) -> Result<()> {
+    ) -> Result<HashMap<SymbolId, &'a [u8], foldhash::fast::FixedState>> {
+        let mut indexes: HashMap<_, usize> = versions.iter().map(|it| it.name.as_bytes().to_vec()).zip(0..).collect();
+        let mut whole_names = HashMap::default();
         for (object, &index) in program.objects.iter().flat_map(|it| it.versioned.iter().map(move |at| (it, at))) {
             let (id, own) = (object.ids[index - object.first_global], object.own_symbol(index));
             let is_here = |id: SymbolId| {
                 own.is_defined()
                     && (program.globals[id.index()].place, program.globals[id.index()].value) == (own.place, own.value)
             };
-            let (name, Some(version)) = split_version(object.symbol_name(index)) else { continue };
+            let whole = object.symbol_name(index);
+            let (name, Some(version)) = split_version(whole) else { continue };
             if !is_here(id) {
                 continue;
             }
             let hidden = program.name(id) != name;
-            let known = versions.iter().position(|known| known.name.as_bytes() == version);
+            let known = indexes.get(version).copied();
             let is_scripted = known.is_some_and(|index| index < self.script.versions().len());
             let index = match known {
                 _ if version.is_empty() => None,
@@ -203,6 +218,7 @@ impl Rules {
                     return Err(Error::input(object.file, message));
                 }
                 None => {
+                    indexes.insert(version.to_vec(), versions.len());
                     versions.push(version_script::Version { name: text(version).into(), parents: Vec::new() });
                     Some(versions.len() - 1)
                 }
@@ -210,17 +226,20 @@ impl Rules {
             let is_hidden_by_script = is_scripted && index.is_some_and(|index| self.script.hides_in(index, name));
             let version = index.map_or(Version::base(hidden), |index| Version::defined(index, hidden));
             self.stated.insert(id, (!is_hidden_by_script).then_some(version));
+            if !hidden {
+                whole_names.insert(id, whole);
+            }
             if let Some(plain) = program.names.find(name).filter(|&plain| hidden && is_here(plain)) {
                 self.stated.entry(plain).or_insert(None);
             }
         }
-        Ok(())
+        Ok(whole_names)
     }
 
     /// Sets the symbol's traits, and returns its version if it is exported.
     fn bind(&self, program: &Program<'_>, id: SymbolId, symbol: &mut Symbol) -> Option<Version> {
         if !symbol.is_defined() {
-            bind_import(program, id, symbol);
+            bind_import(program, symbol);
             return None;
         }
         let name = program.names.all()[id.index()];
@@ -239,7 +258,8 @@ impl Rules {
 
     /// The name and version under which a definition may be exported, unless it is to be local.
     fn version<'a>(&self, id: SymbolId, name: &'a [u8], symbol: &Symbol) -> Option<(&'a [u8], Version)> {
-        let is_excluded = matches!(symbol.place, Place::Piece(piece) if self.excluded[piece.object.index()]);
+        let is_excluded = matches!(symbol.place, Place::Piece(piece) if self.excluded[piece.object.index()])
+            || (!self.excluded_symbols.is_empty() && self.excluded_symbols.contains(&id));
         if symbol.visibility() == elf::STV_HIDDEN || is_excluded {
             return None;
         }
@@ -249,7 +269,7 @@ impl Rules {
         match self.script.assign(name) {
             Some(Assignment::Local) => None,
             Some(Assignment::Version(index)) => Some((name, Version::defined(index, false))),
-            Some(Assignment::Global) | None => Some((name, Version::NONE)),
+            Some(Assignment::Global) | None => Some((name, self.usual)),
         }
     }
 
@@ -274,8 +294,8 @@ impl Rules {
         if program.plan.elf.allow_undefined_version {
             return Ok(());
         }
-        let versioned: Vec<_> = self.stated.keys().map(|&id| split_version(program.name(id)).0).collect();
-        let is_missing = |name: &&str| program.defined(name).is_none() && !versioned.contains(&name.as_bytes());
+        let versioned: HashSet<_> = self.stated.keys().map(|&id| split_version(program.name(id)).0).collect();
+        let is_missing = |name: &&str| program.defined(name).is_none() && !versioned.contains(name.as_bytes());
         let missing = self.script.exact_names().filter(is_missing).map(|name| (name.as_bytes(), "the version script"));
         refuse_missing(program.plan.wording, missing, |_| {
             Some("remove it from the script, or pass --undefined-version".into())
@@ -283,10 +303,23 @@ impl Rules {
     }
 }
 
-fn bind_import(program: &Program<'_>, id: SymbolId, symbol: &mut Symbol) {
+/// The common and absolute symbols that the image has from this object.
+fn sectionless_definitions(program: &Program<'_>, object: &Object<'_>) -> impl Iterator<Item = SymbolId> {
+    let is_chosen = |&(index, id): &(usize, SymbolId)| {
+        let (own, chosen) = (object.own_symbol(index), &program.globals[id.index()]);
+        match (own.place, chosen.place) {
+            (Place::Common, Place::Piece(piece)) => piece.object.index() + 1 == program.objects.len(),
+            (Place::Absolute, Place::Absolute) => own.value == chosen.value,
+            _ => false,
+        }
+    };
+    object.globals_ids().filter(is_chosen).map(|(_, id)| id)
+}
+
+fn bind_import(program: &Program<'_>, symbol: &mut Symbol) {
     // The loader can find neither a symbol that has to be in this image, nor a version of no known library.
-    let is_hopeless = symbol.place == Place::Undefined
-        && (symbol.visibility() != elf::STV_DEFAULT || program.names.all()[id.index()].contains(&b'@'));
+    let is_hopeless =
+        symbol.place == Place::Undefined && (symbol.visibility() != elf::STV_DEFAULT || symbol.is(Traits::VERSIONED));
     let is_zero = symbol.place == Place::Undefined && symbol.is_weak() && !program.plan.elf.dynamic_undefined_weak;
     symbol.traits.set(Traits::PREEMPTIBLE, program.shape.loaded && !is_hopeless && !is_zero);
     let is_reported = is_hopeless || program.complaint(program.plan.unresolved) != Complaint::Ignore;

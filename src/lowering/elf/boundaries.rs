@@ -1,5 +1,6 @@
 //! The symbols that the linker defines when something refers to them: the edges of sections and of the image.
 
+use foldhash::HashSet;
 use object::elf;
 use rayon::prelude::*;
 
@@ -89,6 +90,10 @@ const STATIC: &[(&str, Boundary<'_>)] =
     &[("__rela_iplt_start", Start(b".rela.plt")), ("__rela_iplt_end", End(b".rela.plt"))];
 
 pub fn define(program: &mut Program<'_>) {
+    // Debuggers look for this one, whether or not any code does.
+    if let Some(id) = program.names.find(b"_DYNAMIC").filter(|_| program.shape.has_dynamic_section()) {
+        program.globals[id.index()].traits |= Traits::USED;
+    }
     let public = if program.shape.shared { elf::STV_HIDDEN } else { elf::STV_DEFAULT };
     let by_shape = if program.shape.has_dynamic_section() { DYNAMIC } else { STATIC };
     for (table, visibility) in [(PRIVATE, elf::STV_HIDDEN), (by_shape, elf::STV_HIDDEN), (PUBLIC, public)] {
@@ -102,15 +107,37 @@ pub fn define(program: &mut Program<'_>) {
         (is_open(symbol) && (section_edge(name).is_some() || address(name).is_some())).then_some(SymbolId::new(id))
     };
     let globals = program.globals.par_iter().zip(program.names.all()).with_min_len(1 << 14);
-    for id in globals.enumerate().filter_map(wanted).collect::<Vec<_>>() {
-        if let Some((section, edge)) = address(program.name(id)) {
-            define_address(program, id, section, edge);
+    let wanted: Vec<_> = globals.enumerate().filter_map(wanted).map(|id| (id, program.name(id))).collect();
+    let enclosed = wanted.iter().filter_map(|(_, name)| Some(section_edge(name)?.0));
+    let enclosed = present(program, enclosed.collect(), |piece| Some(piece.name));
+    let placed = wanted.iter().filter_map(|(_, name)| Some(address(name)?.0));
+    let placed = present(program, placed.collect(), |it| it.is(elf::SHF_ALLOC).then(|| naming::home(program, it).0));
+    for (id, name) in wanted {
+        if let Some((section, edge)) = address(name) {
+            define_address(
+                program,
+                id,
+                Boundary::Address(section, edge),
+                Made::has_name(section) || placed.contains(section),
+            );
         }
-        let Some((section, boundary)) = section_edge(program.name(id)) else { continue };
-        if program.objects.par_iter().any(|object| object.pieces().any(|(_, piece)| piece.name == section)) {
+        if let Some((_, boundary)) = section_edge(name).filter(|(section, _)| enclosed.contains(section)) {
             set(program, id, boundary, program.plan.elf.start_stop_visibility);
         }
     }
+}
+
+/// Those of these sections that some piece belongs to.
+fn present<'a>(
+    program: &Program<'a>,
+    sections: HashSet<&'a [u8]>,
+    section_of: impl Fn(&Piece<'a>) -> Option<&'a [u8]> + Sync,
+) -> HashSet<&'a [u8]> {
+    if sections.is_empty() {
+        return sections;
+    }
+    let all = program.objects.par_iter().flat_map_iter(|object| object.contents.pieces.iter().filter_map(&section_of));
+    all.filter(|name| sections.contains(name)).collect()
 }
 
 /// The section and edge that a symbol of the four families stands for.
@@ -118,10 +145,9 @@ pub fn address(name: &[u8]) -> Option<(&[u8], Edge)> {
     ADDRESS_FAMILIES.iter().find_map(|&(prefix, edge)| Some((name.strip_prefix(prefix.as_bytes())?, edge)))
 }
 
-fn define_address<'a>(program: &mut Program<'a>, id: SymbolId, section: &'a [u8], edge: Edge) {
-    let joins = |piece: &Piece<'_>| piece.is(elf::SHF_ALLOC) && naming::home(program, piece).0 == section;
-    if Made::has_name(section) || program.objects.par_iter().any(|object| object.contents.pieces.iter().any(joins)) {
-        return set(program, id, Boundary::Address(section, edge), elf::STV_HIDDEN);
+fn define_address<'a>(program: &mut Program<'a>, id: SymbolId, boundary: Boundary<'a>, has_section: bool) {
+    if has_section {
+        return set(program, id, boundary, elf::STV_HIDDEN);
     }
     // It is about this image, so no loader is asked for it.
     let symbol = &mut program.globals[id.index()];

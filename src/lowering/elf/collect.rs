@@ -98,11 +98,11 @@ impl<'a> Graph<'_, 'a> {
         let program = self.program;
         let section =
             |boundary: &Boundary<'a>| if let Boundary::Address(name, _) = boundary { Some(*name) } else { None };
-        let asked: Vec<_> = program.boundaries.iter().filter_map(section).collect();
+        let asked: foldhash::HashSet<_> = program.boundaries.iter().filter_map(section).collect();
         let objects = if asked.is_empty() && program.board.is_none() { &[] } else { &program.objects[..] };
         for (id, piece) in objects.iter().flat_map(Object::pieces).filter(|(_, it)| !it.is(elf::SHF_LINK_ORDER)) {
             let (home, ..) = naming::home(program, piece);
-            if asked.contains(&home)
+            if asked.contains(home)
                 || program.board.as_ref().is_some_and(|it| it.singles_out(home) && !naming::is_stem(home))
             {
                 marker.keep(id);

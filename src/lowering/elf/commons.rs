@@ -1,39 +1,28 @@
 //! Common symbols: the variables that many objects may declare, and at most one gives a value.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use object::elf::{self, SymbolInfo};
 use object::read::elf::Sym as _;
 
+use super::definitions::imported;
 use super::program::Program;
 use super::read::LE;
-use super::read::object::{Object, SHN_X86_64_LCOMMON};
+use super::read::object::SHN_X86_64_LCOMMON;
 use super::read::pieces::{Piece, alignment};
-use super::symbol::{Place, Traits};
-use crate::lowering::link::commons::Variables;
+use super::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::pack::Align;
 use crate::model::error::Result;
 
-impl<'a> Variables<'a> for Object<'a> {
-    const LOOKS_BACK: bool = false;
-
-    fn commons(&self) -> impl Iterator<Item = &'a [u8]> {
-        self.commons.iter().map(|&index| self.symbol_name(index))
-    }
-
-    fn initialised(&self) -> impl Iterator<Item = &'a [u8]> {
-        (self.first_global..self.syms.len()).filter_map(|index| {
-            let symbol = self.own_symbol(index);
-            let is_outright = !matches!(symbol.place, Place::Undefined | Place::Common) && !symbol.is_weak();
-            (is_outright && !symbol.is_function()).then(|| self.symbol_name(index))
-        })
-    }
-}
+/// A common symbol's size and alignment, and whether it may lie far away.
+type Commons = IndexMap<SymbolId, (u64, Align, bool)>;
 
 /// Each gets the largest size and alignment that any object asks for, in a piece of its own. It may lie far away only
 /// if every object allows that.
 pub fn place(program: &mut Program<'_>) -> Result<()> {
-    let mut commons: IndexMap<SymbolId, (u64, Align, bool)> = IndexMap::new();
+    let mut commons = Commons::new();
     for (object, &index) in program.objects.iter().flat_map(|it| it.commons.iter().map(move |index| (it, index))) {
         let (id, sym) = (object.ids[index - object.first_global], &object.syms[index]);
         if program.globals[id.index()].place == Place::Common {
@@ -42,6 +31,9 @@ pub fn place(program: &mut Program<'_>) -> Result<()> {
             *align = alignment(object.file, program.name(id), sym.st_value(LE))?.max(*align);
             *is_large &= sym.st_shndx(LE) == SHN_X86_64_LCOMMON;
         }
+    }
+    if !commons.is_empty() {
+        meet_libraries(program, &mut commons);
     }
     let Some(own) = program.objects.last_mut() else { return Ok(()) };
     for (id, (size, align, is_large)) in commons {
@@ -62,4 +54,28 @@ pub fn place(program: &mut Program<'_>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A common symbol only declares a variable that a library gives a value. Where the library's starts as zeros, the
+/// image's takes its place, and so has to be as large.
+fn meet_libraries(program: &mut Program<'_>, commons: &mut Commons) {
+    let mut met = HashSet::new();
+    for (number, library) in program.libraries.iter().enumerate().filter(|(_, library)| !library.is_dormant) {
+        for (index, sym, id) in library.mentions().filter(|(_, sym, _)| !sym.is_undefined(LE)) {
+            let common = program.globals[id.index()];
+            let Some((size, align, _)) = commons.get_mut(&id).filter(|_| met.insert(id)) else { continue };
+            let is_variable = !matches!(sym.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC);
+            let is_alike = is_variable && (sym.st_type() == elf::STT_TLS) == (common.kind() == elf::STT_TLS);
+            if !is_alike || common.visibility() != elf::STV_DEFAULT {
+                continue;
+            }
+            *size = sym.st_size(LE).max(*size);
+            if library.has_value(sym) {
+                program.globals[id.index()] = Symbol { size: *size, ..imported(program, number, index, common.traits) };
+            } else {
+                *align = library.alignment(sym).max(*align);
+            }
+        }
+    }
+    commons.retain(|id, _| program.globals[id.index()].place == Place::Common);
 }

@@ -1,5 +1,6 @@
 //! Chooses each global's definition, and gathers what all its mentions say about it.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 use indexmap::IndexMap;
@@ -8,9 +9,10 @@ use object::read::elf::Sym as _;
 use rayon::iter::Either;
 use rayon::prelude::*;
 
+use super::options::Defsym;
 use super::program::Program;
 use super::read::object::Object;
-use super::read::{LE, split_version};
+use super::read::{LE, Sym, split_version};
 use super::symbol::{Place, Symbol, Traits, VARIANT_CALL};
 use super::{commons, report};
 use crate::lowering::link::ids::SymbolId;
@@ -18,11 +20,12 @@ use crate::lowering::link::parallel::filled;
 use crate::lowering::link::report::{gather, refuse_duplicates};
 use crate::lowering::link::winners::{Claim, Rank, Winner, Winners};
 use crate::model::error::{Error, Result};
-use crate::model::names::text;
 
 const COMMON: Rank = Rank(1);
 const WEAK: Rank = Rank(2);
 const IMPORTED: Rank = Rank(3);
+/// From a library that nothing was wanted of when its turn came.
+const DORMANT: Rank = Rank(4);
 
 /// Fills in `program.globals`.
 pub fn choose(program: &mut Program<'_>) -> Result<()> {
@@ -31,14 +34,16 @@ pub fn choose(program: &mut Program<'_>) -> Result<()> {
     let winners = Winners::choose(count, objects.len() + libraries.len(), |file| match objects.get(file) {
         Some(object) => Either::Left(claims(object)),
         None => {
-            let defined = libraries[file - objects.len()].mentions().filter(|(_, sym, _)| !sym.is_undefined(LE));
-            Either::Right(defined.map(|(index, _, name)| Claim { name, rank: IMPORTED, index }))
+            let library = &libraries[file - objects.len()];
+            let defined = library.mentions().filter(|(_, sym, _)| !sym.is_undefined(LE) && !library.is_indirect());
+            let rank = if library.is_dormant { DORMANT } else { IMPORTED };
+            Either::Right(defined.map(move |(index, _, name)| Claim { name, rank, index }))
         }
     });
     if !program.plan.allow_multiple_definition {
         check_conflicts(program, &winners.conflicts)?;
     }
-    let traits = traits(program).into_par_iter().with_min_len(1 << 12).enumerate();
+    let traits = traits(program, &winners).into_par_iter().with_min_len(1 << 12).enumerate();
     let global = |(id, traits): (usize, AtomicU16)| {
         global(program, winners.of(SymbolId::new(id)), Traits::from_bits_retain(traits.into_inner()))
     };
@@ -66,15 +71,13 @@ fn check_conflicts(program: &Program<'_>, conflicts: &[SymbolId]) -> Result<()> 
     if conflicts.is_empty() {
         return Ok(());
     }
-    let mut rivals: IndexMap<_, Vec<Symbol>> = conflicts.iter().map(|&id| (id, Vec::new())).collect();
-    let mut places = Vec::new();
+    let (mut seen, mut places) = (HashSet::new(), Vec::new());
     for object in &program.objects {
-        for claim in claims(object).filter(|claim| claim.rank == Rank::EXCLUSIVE) {
+        let exclusive = claims(object).filter(|claim| claim.rank == Rank::EXCLUSIVE);
+        for claim in exclusive.filter(|claim| conflicts.binary_search(&claim.name).is_ok()) {
             let symbol = object.own_symbol(claim.index);
             // Two names for one place, such as `f` and `f@@V1`, are one definition.
-            let is_same = |other: &Symbol| (other.place, other.value) == (symbol.place, symbol.value);
-            if let Some(rivals) = rivals.get_mut(&claim.name).filter(|rivals| !rivals.iter().any(is_same)) {
-                rivals.push(symbol);
+            if seen.insert((claim.name, symbol.place, symbol.value)) {
                 places.push((program.name(claim.name), (object, symbol)));
             }
         }
@@ -84,7 +87,7 @@ fn check_conflicts(program: &Program<'_>, conflicts: &[SymbolId]) -> Result<()> 
     })
 }
 
-fn traits(program: &Program<'_>) -> Vec<AtomicU16> {
+fn traits(program: &Program<'_>, winners: &Winners) -> Vec<AtomicU16> {
     let all = filled(program.names.all().len(), AtomicU16::default);
     let add = |id: SymbolId, traits: Traits| {
         // Most mentions add nothing, and a plain load leaves the cache line shared.
@@ -105,10 +108,29 @@ fn traits(program: &Program<'_>) -> Vec<AtomicU16> {
             traits.set(Traits::VARIANT, sym.st_other.0 & VARIANT_CALL != 0);
             add(id, traits);
         }
+        object.versioned.iter().for_each(|index| add(object.ids[index - object.first_global], Traits::VERSIONED));
     });
-    program.libraries.par_iter().for_each(|library| library.ids.iter().for_each(|&id| add(id, Traits::SHARED)));
+    program.libraries.par_iter().filter(|library| library.is_loaded).for_each(|library| {
+        for (index, sym, id) in library.mentions() {
+            let own = winners.of(id).and_then(|it| program.objects.get(it.file)?.syms.get(it.index));
+            // A variable that shares its name with a version of a function, as `times` may, is not meant to replace it.
+            if own.is_none_or(|own| is_same_kind(own, sym) || library.version(index).is_none()) {
+                add(id, Traits::SHARED);
+            }
+        }
+    });
     program.roots.iter().for_each(|&id| add(id, Traits::USED | Traits::STRONG));
     all
+}
+
+/// Whether both may be functions, or both variables of one kind.
+fn is_same_kind(a: &Sym, b: &Sym) -> bool {
+    let kind = |sym: &Sym| match sym.st_type() {
+        elf::STT_GNU_IFUNC => elf::STT_FUNC,
+        elf::STT_COMMON => elf::STT_OBJECT,
+        kind => kind,
+    };
+    kind(a) == kind(b) || kind(a) == elf::STT_NOTYPE || kind(b) == elf::STT_NOTYPE
 }
 
 fn global(program: &Program<'_>, winner: Option<Winner>, traits: Traits) -> Symbol {
@@ -136,7 +158,7 @@ fn reference(kind: elf::SymbolType, traits: Traits) -> SymbolInfo {
     SymbolInfo::new(if traits.contains(Traits::STRONG) { elf::STB_GLOBAL } else { elf::STB_WEAK }, kind)
 }
 
-fn imported(program: &Program<'_>, library: usize, index: usize, traits: Traits) -> Symbol {
+pub fn imported(program: &Program<'_>, library: usize, index: usize, traits: Traits) -> Symbol {
     let sym = &program.libraries[library].syms[index];
     let kind = if sym.st_type() == elf::STT_GNU_IFUNC { elf::STT_FUNC } else { sym.st_type() };
     let place = Place::Library { library: library as u32, index: index as u32 };
@@ -144,12 +166,11 @@ fn imported(program: &Program<'_>, library: usize, index: usize, traits: Traits)
     Symbol { info: reference(kind, traits), other, traits, size: sym.st_size(LE), ..Symbol::new(place, kind, 0) }
 }
 
-/// A reference to `f@V1` is met by `f@@V1` too, or by that version in a library. Such references are few, so they are
-/// looked up one by one, and the libraries' versioned names are never made.
+/// Turns each reference to `f@V1` to `f`, where an object defines `f@@V1`.
 fn bind_versioned_references(program: &mut Program<'_>) {
     let versioned = |object: &Object<'_>| object.versioned.iter().map(|&index| (object.id, index)).collect::<Vec<_>>();
     let versioned: Vec<_> = program.objects.iter().flat_map(versioned).collect();
-    let mut defaults = IndexMap::new();
+    let mut defaults = HashMap::new();
     for &(object, index) in &versioned {
         let object = &program.objects[object.index()];
         if object.own_symbol(index).is_defined() {
@@ -159,41 +180,48 @@ fn bind_versioned_references(program: &mut Program<'_>) {
     for (object, index) in versioned {
         let mention = index - program.objects[object.index()].first_global;
         let id = program.objects[object.index()].ids[mention];
-        let Symbol { place: Place::Undefined, traits, .. } = program.globals[id.index()] else { continue };
-        let (name, Some(version)) = split_version(program.name(id)) else { continue };
-        let mut libraries = program.libraries.iter().enumerate();
-        if let Some(&default) = defaults.get(&(name, Some(version))) {
-            program.objects[object.index()].ids[mention] = default;
-            program.globals[id.index()].traits = Traits::empty();
-        } else if let Some((library, index)) =
-            libraries.find_map(|(at, it)| Some((at, it.find_version(name, version)?)))
+        if let Some(&default) = defaults.get(&split_version(program.name(id)))
+            && !program.globals[id.index()].is_defined()
         {
-            program.globals[id.index()] = imported(program, library, index, traits);
+            program.objects[object.index()].ids[mention] = default;
+            program.globals[id.index()] = Symbol::UNDEFINED;
         }
     }
 }
 
 /// `--defsym`, which overrides any other definition. One may build on another that is given later.
 pub fn define_aliases(program: &mut Program<'_>) -> Result<()> {
-    let mut waiting: Vec<_> = program.plan.elf.defsyms.iter().collect();
-    while let Some(first) = waiting.first().copied() {
-        let is_waiting = |name: &String| waiting.iter().any(|defsym| defsym.name == *name);
-        let ready = waiting.iter().position(|defsym| !defsym.base.as_ref().is_some_and(is_waiting));
-        let circular = || Error::usage(format!("--defsym defines {} by itself; give it a value", first.name));
-        let defsym = waiting.remove(ready.ok_or_else(circular)?);
-        let base = match &defsym.base {
-            None => Symbol::new(Place::Absolute, elf::STT_NOTYPE, 0),
-            Some(base) => program.defined(base).map(|id| program.globals[id.index()]).ok_or_else(|| {
-                let name = text(defsym.name.as_bytes());
-                Error::usage(format!("--defsym defines {name} by {base}, which no object defines; add one that does"))
-            })?,
-        };
-        if let Some(id) = program.names.find(defsym.name.as_bytes()) {
-            let Symbol { other, traits, .. } = program.globals[id.index()];
-            let alias = Symbol::new(base.place, base.kind(), base.value.wrapping_add(defsym.offset));
-            let size = if defsym.offset == 0 { base.size } else { 0 };
-            program.globals[id.index()] = Symbol { other, traits: traits | Traits::USED, size, ..alias };
+    let defsyms = &program.plan.elf.defsyms;
+    // Of several with one name, the last counts.
+    let mut waiting: HashMap<_, _> = defsyms.iter().map(|defsym| (&defsym.name, defsym)).collect();
+    for first in defsyms {
+        let mut chain = IndexMap::new();
+        let mut next = Some(&first.name);
+        while let Some(defsym) = next.and_then(|name| waiting.remove(name)) {
+            chain.insert(&defsym.name, defsym);
+            next = defsym.base.as_ref();
         }
+        if let Some(name) = next.filter(|name| chain.contains_key(name)) {
+            return Err(Error::usage(format!("--defsym defines {name} by itself; give it a value")));
+        }
+        chain.into_values().rev().try_for_each(|defsym| define_alias(program, defsym))?;
+    }
+    Ok(())
+}
+
+fn define_alias(program: &mut Program<'_>, defsym: &Defsym) -> Result<()> {
+    let base = match &defsym.base {
+        None => Symbol::new(Place::Absolute, elf::STT_NOTYPE, 0),
+        Some(base) => program.defined(base).map(|id| program.globals[id.index()]).ok_or_else(|| {
+            let name = &defsym.name;
+            Error::usage(format!("--defsym defines {name} by {base}, which no object defines; add one that does"))
+        })?,
+    };
+    if let Some(id) = program.names.find(defsym.name.as_bytes()) {
+        let Symbol { other, traits, .. } = program.globals[id.index()];
+        let alias = Symbol::new(base.place, base.kind(), base.value.wrapping_add(defsym.offset));
+        let size = if defsym.offset == 0 { base.size } else { 0 };
+        program.globals[id.index()] = Symbol { other, traits: traits | Traits::USED, size, ..alias };
     }
     Ok(())
 }

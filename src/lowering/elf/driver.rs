@@ -34,7 +34,16 @@ use crate::model::text::c_number;
 
 pub fn link(job: &mut Job<'_>) -> Result<()> {
     settings::answer(job);
-    let mut inputs = load(job)?;
+    let plan = job.plan;
+    let conventions = Conventions {
+        shared_libraries: &[("lib", ".so")],
+        static_libraries: &[("lib", ".a")],
+        is_native: read::is_native,
+        arch: read::stated_arch,
+        skips_foreign_libraries: true,
+        lower: &|object, lowering| emit(object, lowering, plan.abi.as_deref()),
+    };
+    let mut inputs = Inputs::load(job, &conventions)?;
     let target = job.target;
     let machine =
         Machine::of(target.arch).ok_or_else(|| Error::unsupported(format!("linking for {target} is not built")))?;
@@ -49,7 +58,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
         return job.stage_bytes(&job.plan.output, bytes);
     }
 
-    let mut program = take_files(job, machine, &mut inputs)?;
+    let mut program = take_files(job, machine, &mut inputs, &conventions)?;
     definitions::choose(&mut program)?;
     runtime::loosen_personality(&mut program);
     imports::check(job, &program, &inputs.imports)?;
@@ -119,27 +128,19 @@ fn is_plain_object(plan: &Plan) -> bool {
         && plan.elf.supplies_runtime
 }
 
-fn load<'a>(job: &mut Job<'a>) -> Result<Inputs<'a>> {
-    let plan = job.plan;
-    let conventions = Conventions {
-        shared_libraries: &[("lib", ".so")],
-        static_libraries: &[("lib", ".a")],
-        is_native: read::is_native,
-        arch: read::stated_arch,
-        skips_foreign_libraries: true,
-        lower: &|object, lowering| emit(object, lowering, plan.abi.as_deref()),
-    };
-    Inputs::load(job, &conventions)
-}
-
 /// Resolves the inputs together with what stands in for the libraries that they import from.
-fn take_files<'a>(job: &mut Job<'a>, machine: &'static Machine, inputs: &mut Inputs<'a>) -> Result<Program<'a>> {
+fn take_files<'a>(
+    job: &mut Job<'a>,
+    machine: &'static Machine,
+    inputs: &mut Inputs<'a>,
+    conventions: &Conventions<'_>,
+) -> Result<Program<'a>> {
     let given = inputs.files.len();
     let resolve = |job: &mut Job<'a>, inputs: &mut Inputs<'a>| {
         inputs.files.truncate(given);
         inputs.files.extend(runtime::members(job, &mut inputs.imports)?);
         inputs.files.extend(imports::stubs(job, machine, &inputs.imports)?);
-        resolve::take_files(job, job.target, machine, inputs)
+        resolve::take_files(job, job.target, machine, inputs, conventions)
     };
     let mut program = resolve(job, inputs)?;
     let mut records = Records::read(job, &program)?;

@@ -96,6 +96,7 @@ impl Dynamic {
         let marks =
             [(elf::DT_TEXTREL, tables.fixes.touch_text), (elf::DT_DEBUG, !program.shape.shared), (elf::DT_NULL, true)];
         marks.into_iter().filter(|&(_, applies)| applies).for_each(|(tag, _)| self.number(tag, 0));
+        (0..options.spare_dynamic_tags).for_each(|_| self.number(elf::DT_NULL, 0));
         self.0.len() as u64 * encoder.dyn_size()
     }
 

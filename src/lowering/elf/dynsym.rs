@@ -11,7 +11,6 @@ use super::copies::Copies;
 use super::got::{Slots, Table};
 use super::image::Image;
 use super::program::Program;
-use super::read::split_version;
 use super::symbol::{Place, Symbol, Traits};
 use crate::exports::elf::{Entry, Needs, Request, Row, Strings, Tables, Version};
 use crate::lowering::link::ids::SymbolId;
@@ -128,7 +127,12 @@ fn imports<'a>(
         is_findable: copies.homes.contains_key(&id) || slots.index(id, Table::Canonical as usize).is_some(),
         symbol: id,
     };
-    imports.into_iter().map(|(id, symbol)| (split_version(program.name(id)).0, entry(id, symbol))).unzip()
+    // The name that the link knows it by may have a version after it.
+    let name = |id, symbol: &Symbol| match symbol.place {
+        Place::Library { library, index } => program.libraries[library as usize].symbol_name(index as usize),
+        _ => program.name(id),
+    };
+    imports.into_iter().map(|(id, symbol)| (name(id, symbol), entry(id, symbol))).unzip()
 }
 
 #[inline]

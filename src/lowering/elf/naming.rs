@@ -36,6 +36,23 @@ const STEMS: &[&str] = &[
     ".sbss",
 ];
 
+/// What follows `.gnu.linkonce.` says which stem the piece belongs to. A longer name comes before its own start.
+const LINKONCE: &[(&str, &str)] = &[
+    ("t.", ".text"),
+    ("r.", ".rodata"),
+    ("d.rel.ro.", ".data.rel.ro"),
+    ("d.", ".data"),
+    ("b.", ".bss"),
+    ("td.", ".tdata"),
+    ("tb.", ".tbss"),
+    ("s.", ".sdata"),
+    ("sb.", ".sbss"),
+    ("lr.", ".lrodata"),
+    ("l.", ".ldata"),
+    ("lb.", ".lbss"),
+    ("wi.", ".debug_info"),
+];
+
 /// The loader writes to these, and then protects them.
 const RELRO: &[&str] =
     &[".data.rel.ro", ".bss.rel.ro", ".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors", ".jcr"];
@@ -62,7 +79,7 @@ fn usual_home<'a>(piece: &Piece<'a>) -> (&'a [u8], SectionType, u32) {
         _ => None,
     };
     let Some((stem, rest)) = piece.is(elf::SHF_ALLOC).then(|| STEMS.iter().find_map(split)).flatten() else {
-        return (piece.name, piece.kind, UNORDERED);
+        return (linkonce_home(piece.name).unwrap_or(piece.name), piece.kind, UNORDERED);
     };
     let priority = || str::from_utf8(rest).ok()?.parse::<u16>().ok();
     let (name, kind, priority) = match stem {
@@ -75,6 +92,11 @@ fn usual_home<'a>(piece: &Piece<'a>) -> (&'a [u8], SectionType, u32) {
         _ => (stem, piece.kind, None),
     };
     (name.as_bytes(), kind, priority.map_or(UNORDERED, u32::from))
+}
+
+fn linkonce_home(name: &[u8]) -> Option<&'static [u8]> {
+    let rest = name.strip_prefix(b".gnu.linkonce.")?;
+    LINKONCE.iter().find(|(start, _)| rest.starts_with(start.as_bytes())).map(|(_, stem)| stem.as_bytes())
 }
 
 /// The parts of an image, in their usual order.

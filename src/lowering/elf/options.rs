@@ -24,6 +24,16 @@ pub struct ElfOptions {
     pub symbolic: Symbolic,
     /// As `Plan::unresolved`, for the symbols that shared libraries use.
     pub undefined_in_libraries: Option<Complaint>,
+    /// Lists of folders in which to look for the libraries that others need: `-rpath-link`, and `LD_LIBRARY_PATH`.
+    pub link_paths: Vec<OsString>,
+    pub loader_path: Option<OsString>,
+    /// Whether `ld.so.conf` and the system's usual folders follow those.
+    pub searches_system: bool,
+    /// Whether objects may ask for libraries.
+    pub dependent_libraries: bool,
+    /// Whether an export with no version gets the image's name as one.
+    pub default_version: bool,
+    pub spare_dynamic_tags: u16,
     pub defsyms: Vec<Defsym>,
     pub init: String,
     pub fini: String,
@@ -41,6 +51,9 @@ pub struct ElfOptions {
     /// The JSON that says which package the image belongs to.
     pub package: Option<Vec<u8>>,
     pub warn_common: bool,
+    pub warn_text_relocations: bool,
+    /// Whether to name code that does not say what stack it needs, for which GNU ld would make it executable.
+    pub warn_unstated_stack: bool,
     pub executable_stack: Hazard,
     pub writable_code: Hazard,
     /// Whether instructions may be rewritten to shorter or faster ones.
@@ -100,6 +113,12 @@ impl Default for ElfOptions {
             allow_undefined_version: true,
             symbolic: Symbolic::None,
             undefined_in_libraries: None,
+            link_paths: Vec::new(),
+            loader_path: None,
+            searches_system: false,
+            dependent_libraries: true,
+            default_version: false,
+            spare_dynamic_tags: 0,
             defsyms: Vec::new(),
             init: "_init".into(),
             fini: "_fini".into(),
@@ -114,6 +133,8 @@ impl Default for ElfOptions {
             retained_symbols: None,
             package: None,
             warn_common: false,
+            warn_text_relocations: false,
+            warn_unstated_stack: false,
             executable_stack: Hazard::default(),
             writable_code: Hazard::default(),
             relax: true,
@@ -187,7 +208,7 @@ pub enum Discard {
 /// How to report something that makes an image easier to attack.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Hazard {
-    /// Unless this is stated, it is reported only if that is fatal.
+    /// What the settings state, if anything.
     pub is_reported: Option<bool>,
     pub is_fatal: bool,
 }

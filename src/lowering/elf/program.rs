@@ -139,6 +139,9 @@ impl<'a> Program<'a> {
 
     /// Advice about a name that nothing defines.
     pub fn near_miss(&self, name: &[u8]) -> Option<String> {
+        if let Some(advice) = super::libraries::indirect_provider(self, name) {
+            return Some(advice);
+        }
         let all = self.names.all().iter().zip(&self.globals);
         near_miss(
             self.plan.wording,

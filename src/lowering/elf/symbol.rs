@@ -19,7 +19,7 @@ pub struct Symbol {
     pub size: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Place {
     Undefined,
     Absolute,
@@ -61,6 +61,8 @@ bitflags! {
         const MISSING = 1 << 10;
         /// It is common, and may lie beyond the reach of 32 bits.
         const LARGE = 1 << 11;
+        /// Some object names it with a version.
+        const VERSIONED = 1 << 14;
         /// Some object marks it with `VARIANT_CALL`.
         const VARIANT = 1 << 15;
     }

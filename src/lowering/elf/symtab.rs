@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::image::Image;
 use super::options::Discard;
+use super::read::lookup_name;
 use super::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::ids::{SymbolId, running_totals};
 use crate::lowering::link::output::Chunk;
@@ -136,7 +137,7 @@ impl Part {
         let discard = if program.carries_relocations() { Discard::Nothing } else { program.plan.elf.discard };
         let retained = program.retained.as_ref().filter(|_| !program.carries_relocations());
         let mut visit = |id, name, symbol: &Symbol| {
-            if retained.is_none_or(|names| !symbol.is_defined() || names.contains(name)) {
+            if retained.is_none_or(|names| !symbol.is_defined() || names.contains(lookup_name(name))) {
                 visit(id, name, symbol);
             }
         };
@@ -167,7 +168,11 @@ impl Part {
                 || symbol.is_defined() || image.tables.slots.has(id) || (lists_unused && symbol.is(Traits::USED));
             if symbol.is(Traits::LOCALISED) == is_local && is_wanted() && stays(symbol) {
                 let info = if is_local { SymbolInfo::new(elf::STB_LOCAL, symbol.kind()) } else { symbol.info };
-                visit(id, program.names.all()[id.index()], &Symbol { info, ..*symbol });
+                let mut name = program.names.all()[id.index()];
+                if symbol.is(Traits::VERSIONED) {
+                    name = program.exports.versioned_names.get(&id).unwrap_or(&name);
+                }
+                visit(id, name, &Symbol { info, ..*symbol });
             }
         }
     }

@@ -1,61 +1,161 @@
-//! What is reported only on request, about a link that works.
+//! What is reported about a link that works.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use object::elf;
+use object::read::elf::Sym as _;
+use rayon::prelude::*;
 
 use super::image::Image;
 use super::options::Hazard;
 use super::program::Program;
-use super::symbol::Place;
+use super::read::LE;
+use super::read::object::Object;
+use super::report;
+use super::symbol::{Place, Traits};
+use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::job::Job;
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
+use crate::model::target::{Arch, Format, System};
 
 pub fn report(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     let (program, options) = (image.program, &image.program.plan.elf);
-    if options.warn_common {
-        shared_commons(job, program);
-    }
+    commons(job, program);
     if program.shape.relocatable {
         return Ok(());
     }
-    let stack = match options.exec_stack {
-        None => program.objects.iter().find(|object| object.contents.wants_executable_stack).map(|object| {
-            format!("{} asks for an executable stack; if it needs none, pass -z noexecstack", object.file)
-        }),
-        // Whoever asks for one is told only on asking for that too.
-        Some(is_executable) => (is_executable && options.executable_stack.is_reported == Some(true))
-            .then(|| "-z execstack makes the stack executable".to_owned()),
-    };
-    complain(job, options.executable_stack, stack)?;
+    stated_by_inputs(job, image);
+    if options.warn_text_relocations && image.tables.fixes.touch_text {
+        job.warn("the loader has to relocate a read-only section (DT_TEXTREL); recompile with -fPIC");
+    }
+    // Only a loader protects memory by what the image says.
+    let is_hosted = program.target.system != System::Freestanding && program.plan.format == Format::Elf;
+    stack(job, program, is_hosted)?;
     let mut loaded = image.layout.order[..image.layout.loaded].iter().map(|&id| &image.sections[id]);
-    let code = loaded.find(|section| section.flags.contains(elf::SHF_WRITE | elf::SHF_EXECINSTR));
-    let code = code.map(|it| format!("{} is both writable and executable; part its code from its data", text(it.name)));
-    complain(job, options.writable_code, code)
-}
-
-fn complain(job: &mut Job<'_>, hazard: Hazard, message: Option<String>) -> Result<()> {
-    match message.filter(|_| hazard.is_reported.unwrap_or(hazard.is_fatal)) {
-        Some(message) if hazard.is_fatal => return Err(Error::usage(message)),
-        Some(message) => job.warn(message),
-        None => {}
+    if let Some(code) = loaded.find(|section| section.flags.contains(elf::SHF_WRITE | elf::SHF_EXECINSTR)) {
+        let message = format!("{} is both writable and executable; part its code from its data", text(code.name));
+        complain(job, options.writable_code, is_hosted, message)?;
     }
     Ok(())
 }
 
-/// The common symbols that another object defines too, which may be two variables that share a name by chance.
-fn shared_commons(job: &mut Job<'_>, program: &Program<'_>) {
-    let mut first = HashMap::new();
+fn stack(job: &mut Job<'_>, program: &Program<'_>, is_hosted: bool) -> Result<()> {
+    let (options, hazard) = (&program.plan.elf, program.plan.elf.executable_stack);
+    match options.exec_stack {
+        // Whoever asks for one is told only on asking for that too.
+        Some(true) if hazard.is_reported == Some(true) => {
+            return complain(job, hazard, true, "-z execstack makes the stack executable".into());
+        }
+        Some(_) => return Ok(()),
+        None => {}
+    }
+    if let Some(Object { file, .. }) = program.objects.iter().find(|object| object.contents.wants_executable_stack) {
+        let message = format!("{file} asks for an executable stack; if it needs none, pass -z noexecstack");
+        return complain(job, hazard, is_hosted, message);
+    }
+    // On x86-64, GNU ld takes an object with no note to ask for one, provided that some other object has a note.
+    let is_due =
+        options.warn_unstated_stack && program.target.arch == Arch::X86_64 && hazard.is_reported != Some(false);
+    let has_code =
+        |object: &Object<'_>| object.contents.pieces.iter().any(|it| it.is(elf::SHF_EXECINSTR) && it.size > 0);
+    let inputs = &program.objects[..program.objects.len() - 1];
+    if let Some(Object { file, .. }) = inputs.iter().find(|object| is_due && !object.has_stack_note && has_code(object))
+        && inputs.iter().any(|object| object.has_stack_note)
+    {
+        job.warn(format!(
+            "{file} has no .note.GNU-stack, and the stack is not made executable for it; \
+             add the note, or pass -z noexecstack or -z execstack"
+        ));
+    }
+    Ok(())
+}
+
+/// `is_usual` says whether it is reported when the settings do not say.
+fn complain(job: &mut Job<'_>, hazard: Hazard, is_usual: bool, message: String) -> Result<()> {
+    match hazard.is_reported.unwrap_or(is_usual || hazard.is_fatal) {
+        true if hazard.is_fatal => return Err(Error::usage(message)),
+        true => job.warn(message),
+        false => {}
+    }
+    Ok(())
+}
+
+/// The texts of `.gnu.warning` sections: an object's own, and each symbol's at its first use in what is kept.
+fn stated_by_inputs(job: &mut Job<'_>, image: &Image<'_, '_>) {
+    let (program, mut texts) = (image.program, HashMap::default());
+    let used = |name| program.names.find(name).filter(|id| program.globals[id.index()].is(Traits::USED));
+    for object in &program.objects {
+        for name in &object.dependent_libraries {
+            let (file, name) = (object.file, text(name));
+            job.warn(format!("{file} asks for the library {name}, which no folder holds; add its folder with -L"));
+        }
+        for warning in &object.warnings {
+            match warning.symbol() {
+                Some(name) => texts.extend(used(name).map(|id| (id, warning.text()))),
+                None => job.warn(format!("{}: {}", object.file, text(warning.text()))),
+            }
+        }
+    }
+    for (number, library) in program.libraries.iter().enumerate().filter(|(_, library)| library.is_needed) {
+        let is_bound_here = |id: &SymbolId| matches!(program.globals[id.index()].place, Place::Library { library, .. } if library as usize == number);
+        for warning in &library.warnings {
+            texts.extend(warning.symbol().and_then(used).filter(is_bound_here).map(|id| (id, warning.text())));
+        }
+    }
+    if texts.is_empty() {
+        return;
+    }
+    let uses: Vec<_> = program.objects.par_iter().flat_map_iter(|object| first_uses(image, object, &texts)).collect();
+    for (id, piece, offset) in uses {
+        if let Some(warning) = texts.remove(&id) {
+            let (site, name) = (report::site(program, piece, offset), program.plan.wording.symbol(program.name(id)));
+            job.warn(format!("{site} uses {name}: {}", text(warning)));
+        }
+    }
+}
+
+/// Where the object first refers to each of these symbols that it does not define.
+fn first_uses(
+    image: &Image<'_, '_>,
+    object: &Object<'_>,
+    symbols: &HashMap<SymbolId, &[u8]>,
+) -> Vec<(SymbolId, PieceId, u64)> {
+    let is_wanted = |&(index, id): &(usize, SymbolId)| object.syms[index].is_undefined(LE) && symbols.contains_key(&id);
+    let (mut wanted, mut uses): (HashMap<_, _>, _) = (object.globals_ids().filter(is_wanted).collect(), Vec::new());
+    if wanted.is_empty() {
+        return uses;
+    }
+    for (id, piece) in object.pieces().filter(|(id, piece)| piece.is(elf::SHF_ALLOC) && image.sections.has(*id)) {
+        for relocation in piece.relocations {
+            let symbol = wanted.remove(&(relocation.r_sym(LE, false) as usize));
+            uses.extend(symbol.map(|symbol| (symbol, id, relocation.r_offset.get(LE))));
+        }
+    }
+    uses
+}
+
+/// A common symbol that another file defines too may be two variables that share a name by chance.
+fn commons(job: &mut Job<'_>, program: &Program<'_>) {
+    let mut first = HashMap::default();
     for (object, &index) in program.objects.iter().flat_map(|it| it.commons.iter().map(move |index| (it, index))) {
-        let id = object.ids[index - object.first_global];
-        let other = match program.globals[id.index()].place {
-            Place::Piece(piece) if piece.object.index() + 1 < program.objects.len() => program.object(piece),
-            _ => *first.entry(id).or_insert(object),
+        let (id, here) = (object.ids[index - object.first_global], object.file);
+        let name = || program.plan.wording.symbol(program.name(id));
+        let there = match program.globals[id.index()].place {
+            Place::Library { library, index: theirs } => {
+                let library = &program.libraries[library as usize];
+                let (size, room) = (object.syms[index].st_size(LE), library.syms[theirs as usize].st_size(LE));
+                if size > room {
+                    let (name, there) = (name(), library.file);
+                    job.warn(format!("{name} has {size} bytes in {here}, and only {room} in {there}; rename one"));
+                }
+                Some(library.file)
+            }
+            _ if !program.plan.elf.warn_common => continue,
+            Place::Piece(piece) if piece.object.index() + 1 < program.objects.len() => Some(program.object(piece).file),
+            _ => Some(*first.entry(id).or_insert(object)).filter(|other| other.id != object.id).map(|other| other.file),
         };
-        if other.id != object.id {
-            let (name, here, there) = (program.plan.wording.symbol(program.name(id)), object.file, other.file);
-            job.warn(format!("{name} is common in {here}, and also defined in {there}; declare it extern in one"));
+        if let Some(there) = there.filter(|_| program.plan.elf.warn_common) {
+            job.warn(format!("{} is common in {here}, and also defined in {there}; declare it extern in one", name()));
         }
     }
 }

@@ -1,16 +1,13 @@
 //! Takes the archives' members that give a value to a common symbol. Nothing else refers to such a member, which is
 //! how Fortran's `BLOCK DATA` lies in a library.
 
-use std::collections::HashMap;
+use foldhash::HashSet;
 
 use super::ids::FileId;
 use crate::model::error::Result;
 
 /// An object's global variables, by name.
 pub trait Variables<'a> {
-    /// Whether a member that comes before a common symbol may give it its value.
-    const LOOKS_BACK: bool;
-
     fn commons(&self) -> impl Iterator<Item = &'a [u8]>;
 
     /// Those that it defines outright.
@@ -23,13 +20,7 @@ pub fn initialisers<'o, 'a, T: Variables<'a> + 'o>(
     offers: &[(&'a [u8], FileId)],
     open: impl Fn(FileId) -> Result<Option<T>>,
 ) -> Result<Vec<FileId>> {
-    let mut wanted = HashMap::<_, _, foldhash::fast::FixedState>::default();
-    for (file, object) in objects.clone() {
-        for name in object.commons() {
-            let first = wanted.entry(name).or_insert(file);
-            *first = file.min(*first);
-        }
-    }
+    let mut wanted: HashSet<_> = objects.clone().flat_map(|(_, object)| object.commons()).collect();
     if wanted.is_empty() {
         return Ok(Vec::new());
     }
@@ -41,7 +32,7 @@ pub fn initialisers<'o, 'a, T: Variables<'a> + 'o>(
     taken.sort_unstable();
     let mut members = Vec::new();
     for &(name, file) in offers {
-        if wanted.get(name).is_some_and(|&first| T::LOOKS_BACK || first < file)
+        if wanted.contains(name)
             && taken.binary_search(&file).is_err()
             && let Some(member) = open(file)?
             && member.initialised().any(|other| other == name)

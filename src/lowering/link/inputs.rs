@@ -1,7 +1,7 @@
 //! Turns the plan's inputs into a flat list of files: finds libraries, opens archives, follows scripts and lowers
 //! neutral objects.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Display};
 use std::mem::{replace, take};
 use std::path::Path;
@@ -14,7 +14,7 @@ use super::parallel::try_map;
 use super::resolve::Mentions;
 use crate::exports::{def, directive};
 use crate::lowering::neutral::{Emitted, ExportStyle, Import, Lowering};
-use crate::lowering::plan::{Input, Mode, Source};
+use crate::lowering::plan::{Group, Input, Mode, Source};
 use crate::model::error::{Error, Result};
 use crate::model::export::Export;
 use crate::model::names::text;
@@ -56,6 +56,8 @@ pub enum Origin {
     Neutral,
     /// Made from neutral objects' imports. It lists only those, and knows no sizes.
     Imports,
+    /// A shared library that no input names, and another needs.
+    Indirect,
     /// A member that its archive's index speaks for.
     Indexed,
     /// A member of an archive with no index.
@@ -71,9 +73,9 @@ impl File<'static> {
 
 impl File<'_> {
     /// Whether it is a member of one of these archives: `ALL`, or a file's name with or without its extension.
-    pub fn is_member_of(&self, archives: &[String]) -> bool {
-        let spellings = || [Some("ALL".as_ref()), self.path.file_name(), self.path.file_stem()];
-        self.member.is_some() && archives.iter().any(|name| spellings().contains(&Some(name.as_ref())))
+    pub fn is_member_of(&self, archives: &HashSet<String>) -> bool {
+        let spellings = || [Some("ALL".as_ref()), self.path.file_name(), self.path.file_stem()].into_iter().flatten();
+        self.member.is_some() && spellings().any(|name| name.to_str().is_some_and(|name| archives.contains(name)))
     }
 }
 
@@ -91,12 +93,23 @@ pub fn is_bitcode(bytes: &[u8]) -> bool {
     matches!(bytes, [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..])
 }
 
+/// A further mention of an archive, whose members are listed only once.
+#[derive(Clone, Copy)]
+pub struct Repeat {
+    /// Its first member.
+    pub first: FileId,
+    /// The file that is named next.
+    pub before: FileId,
+    pub group: Group,
+}
+
 #[derive(Clone, Default)]
 pub struct Inputs<'a> {
     /// By `FileId`. Those whose mode is lazy join the link only if they are needed.
     pub files: Vec<File<'a>>,
     /// What the archives' indexes say that each member defines, until `take_offers` hands it on.
     pub offers: Vec<(&'a [u8], FileId)>,
+    pub repeats: Vec<Repeat>,
     /// Every export directive, merged.
     pub exports: Vec<Export>,
     /// What neutral objects take from shared libraries that the link may have no file for.
@@ -146,13 +159,13 @@ impl<'a> Inputs<'a> {
         Ok(inputs)
     }
 
-    /// Adds an input that an object asks for, unless it is a library that no folder holds.
-    pub fn add_if_found(&mut self, job: &Job<'a>, conventions: &Conventions<'_>, input: &Input) -> Result<()> {
+    /// Adds an input that an object asks for, unless it is a library that no folder holds. Returns whether it did.
+    pub fn add_if_found(&mut self, job: &Job<'a>, conventions: &Conventions<'_>, input: &Input) -> Result<bool> {
         let loader = Loader::new(job, conventions, &[]);
         if matches!(&input.source, Source::Library(name) if !loader.finds(name, input.mode)) {
-            return Ok(());
+            return Ok(false);
         }
-        self.extend(job, conventions, std::slice::from_ref(input))
+        self.extend(job, conventions, std::slice::from_ref(input)).map(|()| true)
     }
 
     /// Adds more, such as the libraries that objects ask for.
@@ -164,11 +177,14 @@ impl<'a> Inputs<'a> {
 
     fn join(&mut self, parts: Vec<Vec<Self>>) -> Result<()> {
         // The first mention of an archive already offers all that a later one could.
-        let mut archives = HashSet::new();
+        let mut archives = HashMap::new();
         for part in parts.into_iter().flatten() {
             let lazy_member = part.files.first().filter(|file| file.member.is_some() && file.mode.lazy);
-            if lazy_member.is_none_or(|file| archives.insert((file.path, part.offers.len()))) {
-                self.append(part);
+            let before = FileId::new(self.files.len());
+            let mut first_of = |file: &File<'a>| *archives.entry((file.path, part.offers.len())).or_insert(before);
+            match lazy_member.map(|file| (first_of(file), file.mode.group)) {
+                Some((first, group)) if first != before => self.repeats.push(Repeat { first, before, group }),
+                _ => self.append(part),
             }
         }
         check_file_count(self.files.len())

@@ -6,12 +6,14 @@
 pub mod collect;
 pub mod commons;
 pub mod compress;
+pub mod extract;
 pub mod forecast;
 pub mod ids;
 pub mod inputs;
 pub mod intern;
 pub mod job;
 mod load;
+pub mod lto;
 pub mod map;
 pub mod merge;
 pub mod names;

@@ -1,4 +1,5 @@
-//! Takes from archives the members that the link needs.
+//! What files say of names; and the choice of archives' members by linkers that search all archives at once, where
+//! `extract` has that of the linkers that read from left to right.
 //!
 //! A member is opened only once it is taken. That goes in waves: the files of one wave are opened in parallel, and
 //! what they need decides the next.
@@ -19,20 +20,49 @@ pub enum Role {
     Mentions,
     /// Defines it for good: no member is taken for it.
     Defines,
+    /// The same, as a variable with a value.
+    Initialises,
+    /// Defines it, and gives way to any other definition.
+    DefinesWeakly,
+    /// Defines it as a variable that another file may give a value.
+    Common,
     /// Defines it, but a member that comes earlier may be taken for it.
     Provides,
+    /// The same, as a variable with a value.
+    ProvidesValue,
+}
+
+impl Role {
+    #[inline]
+    pub fn is_definition(self) -> bool {
+        !matches!(self, Self::Needs | Self::NeedsDefined | Self::Mentions)
+    }
+
+    /// Whether a second definition of this kind would be a duplicate.
+    #[inline]
+    pub fn is_exclusive(self) -> bool {
+        matches!(self, Self::Defines | Self::Initialises)
+    }
+}
+
+/// What decides whether a shared library is needed, besides its symbols.
+pub struct SharedLibrary<'a> {
+    pub name: &'a [u8],
+    pub needs: Vec<&'a [u8]>,
+    pub is_as_needed: bool,
 }
 
 /// A file's global names.
 #[derive(Default)]
 pub struct Mentions<'a> {
-    names: Vec<&'a [u8]>,
-    roles: Vec<Role>,
+    pub(super) names: Vec<&'a [u8]>,
+    pub(super) roles: Vec<Role>,
+    pub library: Option<SharedLibrary<'a>>,
 }
 
 impl<'a> Mentions<'a> {
     pub fn with_capacity(count: usize) -> Self {
-        Self { names: Vec::with_capacity(count), roles: Vec::with_capacity(count) }
+        Self { names: Vec::with_capacity(count), roles: Vec::with_capacity(count), library: None }
     }
 
     /// Returns the mention's index.
@@ -43,10 +73,13 @@ impl<'a> Mentions<'a> {
         self.names.len() - 1
     }
 
+    pub fn rename(&mut self, mention: usize, name: &'a [u8]) {
+        self.names[mention] = name;
+    }
+
     /// The names that the file defines.
     pub fn definitions(&self) -> impl Iterator<Item = &'a [u8]> {
-        let defined = |role: &Role| matches!(role, Role::Defines | Role::Provides);
-        self.names.iter().zip(&self.roles).filter(move |(_, role)| defined(role)).map(|(name, _)| *name)
+        self.names.iter().zip(&self.roles).filter(|(_, role)| role.is_definition()).map(|(name, _)| *name)
     }
 }
 
@@ -56,7 +89,20 @@ pub struct Taken<T> {
     pub contents: T,
     /// The id of each of its mentions.
     pub symbols: Vec<SymbolId>,
-    roles: Vec<Role>,
+    pub(super) roles: Vec<Role>,
+    /// Whether it is a shared library that nothing has been wanted of.
+    pub is_dormant: bool,
+}
+
+impl<T> Taken<T> {
+    pub fn mentions(&self) -> impl Iterator<Item = (SymbolId, Role)> {
+        self.symbols.iter().copied().zip(self.roles.iter().copied())
+    }
+
+    pub fn push(&mut self, name: SymbolId, role: Role) {
+        self.symbols.push(name);
+        self.roles.push(role);
+    }
 }
 
 /// What decides whether a member is taken for a name.
@@ -91,13 +137,24 @@ pub struct Resolver<'a, T> {
     is_taken: Vec<bool>,
     /// The names that the settings need.
     demands: Vec<SymbolId>,
+    /// How many of them have been held against the offers.
+    demanded: usize,
     first_come: bool,
 }
 
 impl<'a, T: Send> Resolver<'a, T> {
     pub fn new() -> Self {
         let (standings, taken, is_taken, demands) = Default::default();
-        Self { names: Names::default(), standings, taken, examined: 0, is_taken, demands, first_come: false }
+        Self {
+            names: Names::default(),
+            standings,
+            taken,
+            examined: 0,
+            is_taken,
+            demands,
+            demanded: 0,
+            first_come: false,
+        }
     }
 
     /// Has the earlier of a member and a provider win, wherever the need for the name lies.
@@ -118,7 +175,7 @@ impl<'a, T: Send> Resolver<'a, T> {
         for (id, &(_, file)) in ids.into_iter().zip(offers) {
             keep_first(&mut self.standings[id.index()].offered, file);
         }
-        self.examined = 0;
+        (self.examined, self.demanded) = (0, 0);
         Ok(())
     }
 
@@ -128,7 +185,7 @@ impl<'a, T: Send> Resolver<'a, T> {
         match role {
             Role::Needs | Role::NeedsDefined => self.demands.extend(&ids),
             Role::Mentions => {}
-            Role::Defines | Role::Provides => {
+            _ => {
                 let count = self.standings.len();
                 ids.iter().filter(|id| id.index() < count).for_each(|id| self.standings[id.index()].defined = true);
             }
@@ -148,7 +205,7 @@ impl<'a, T: Send> Resolver<'a, T> {
             let lists: Vec<_> = opened.iter().map(|(_, mentions)| &mentions.names[..]).collect();
             let ids = self.names.intern(&lists)?;
             for ((file, (contents, Mentions { roles, .. })), symbols) in wave.into_iter().zip(opened).zip(ids) {
-                self.taken.push(Taken { file, contents, symbols, roles });
+                self.taken.push(Taken { file, contents, symbols, roles, is_dormant: false });
             }
             wave = self.next_wave();
             if wave.is_empty() {
@@ -181,7 +238,8 @@ impl<'a, T: Send> Resolver<'a, T> {
     }
 
     fn next_wave(&mut self) -> Vec<FileId> {
-        let mut needs: Vec<_> = self.demands.iter().map(|&id| (id, FileId(0))).collect();
+        let demands = &self.demands[std::mem::replace(&mut self.demanded, self.demands.len())..];
+        let mut needs: Vec<_> = demands.iter().map(|&id| (id, FileId(0))).collect();
         let mut own = Vec::new();
         for taken in &self.taken[std::mem::replace(&mut self.examined, self.taken.len())..] {
             for (&id, role) in taken.symbols.iter().zip(&taken.roles) {
@@ -190,8 +248,8 @@ impl<'a, T: Send> Resolver<'a, T> {
                     Role::Needs => needs.push((id, if self.first_come { FileId(0) } else { taken.file })),
                     Role::NeedsDefined => own.push(id),
                     Role::Mentions => {}
-                    Role::Defines => standing.defined = true,
-                    Role::Provides => keep_first(&mut standing.provided, taken.file),
+                    Role::Defines | Role::Initialises | Role::DefinesWeakly | Role::Common => standing.defined = true,
+                    Role::Provides | Role::ProvidesValue => keep_first(&mut standing.provided, taken.file),
                 }
             }
         }

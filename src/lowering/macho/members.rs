@@ -28,8 +28,6 @@ impl<'a> Forced<'a> {
 }
 
 impl<'a> Variables<'a> for Object<'a> {
-    const LOOKS_BACK: bool = true;
-
     fn commons(&self) -> impl Iterator<Item = &'a [u8]> {
         let has_any = self.sections.last().is_some_and(|last| last.name == b"__common");
         let syms = self.syms.iter().enumerate().take(if has_any { usize::MAX } else { 0 });

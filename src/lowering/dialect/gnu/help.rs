@@ -6,6 +6,13 @@ use crate::lowering::dialect::table::{Action, Row};
 /// Meson and libtool look for `GNU`. Without the `v`, libtool would take this for an ld too old for version scripts.
 pub const VERSION: &str = concat!("downhaul v", env!("CARGO_PKG_VERSION"), " (compatible with GNU linkers)\n");
 
+/// CMake asks with `-v`, and passes a linker no option that it has not seen in a release of one that it knows.
+pub const SHORT_VERSION: &str = concat!(
+    "downhaul v",
+    env!("CARGO_PKG_VERSION"),
+    " (compatible with GNU linkers), in place of GNU ld version 2.41\n"
+);
+
 /// libtool makes shared libraries only if it finds `: supported targets:` and then ` elf`.
 const TARGETS: &str = "downhaul: supported targets: elf64-x86-64 elf64-littleaarch64 elf64-littleriscv \
     elf32-littleriscv pei-x86-64 pei-aarch64-little\n";

@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use super::Invocation;
 use super::table::{Parser, Style};
 use crate::lowering::elf::options::Interpreter;
-use crate::lowering::plan::{Complaint, Input, Mode, Plan, Source};
+use crate::lowering::plan::{Complaint, Group, Input, Mode, Plan, Source};
 use crate::model::error::{Error, Result};
 use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
 
@@ -29,6 +29,9 @@ struct State {
     invocation: Invocation,
     mode: Mode,
     pushed: Vec<Mode>,
+    /// What the next input is, and how many groups are open.
+    group: Group,
+    group_depth: usize,
     /// Which of the inputs `-T` named.
     scripts: Vec<usize>,
     shared: bool,
@@ -47,7 +50,10 @@ pub fn parse(args: &[OsString]) -> Result<Invocation> {
             (state.plan, state.system_folders) = (mingw::plan(arch), false);
             Parser::new(&STYLE, &[options::TABLES, mingw::TABLES].concat()).run(args, &mut state, mingw::file)?;
         }
-        None => Parser::new(&STYLE, options::TABLES).run(args, &mut state, State::file)?,
+        None => {
+            Parser::new(&STYLE, options::TABLES).run(args, &mut state, State::file)?;
+            state.read_environment();
+        }
     }
     state.finish()
 }
@@ -61,11 +67,14 @@ impl State {
         (plan.infer_target, plan.allow_empty_inputs) = (true, true);
         (plan.elf.require_entry, plan.elf.supplies_runtime) = (false, false);
         plan.elf.sysv_hash = true;
+        (plan.elf.searches_system, plan.elf.warn_unstated_stack) = (true, true);
         Self {
             plan,
             invocation: Invocation::default(),
             mode: Mode::default(),
             pushed: Vec::new(),
+            group: Group::None,
+            group_depth: 0,
             scripts: Vec::new(),
             shared: false,
             pie: false,
@@ -77,7 +86,22 @@ impl State {
     }
 
     fn input(&mut self, source: Source) {
-        self.plan.inputs.push(Input { source, mode: self.mode });
+        self.plan.inputs.push(Input { source, mode: Mode { group: self.group.take_turn(), ..self.mode } });
+    }
+
+    /// A group inside another is only part of it.
+    fn open_group(&mut self) {
+        if self.group_depth == 0 {
+            self.group = Group::Opens;
+        }
+        self.group_depth += 1;
+    }
+
+    fn close_group(&mut self) {
+        self.group_depth = self.group_depth.saturating_sub(1);
+        if self.group_depth == 0 {
+            self.group = Group::None;
+        }
     }
 
     fn file(&mut self, path: PathBuf) {
@@ -94,6 +118,14 @@ impl State {
         self.only_asks = true;
     }
 
+    /// The plan holds what GNU ld takes from the environment, so that nothing later has to look there.
+    fn read_environment(&mut self) {
+        if self.plan.rpaths.is_empty() {
+            self.plan.rpaths.extend(std::env::var_os("LD_RUN_PATH").filter(|folders| !folders.is_empty()));
+        }
+        self.plan.elf.loader_path = std::env::var_os("LD_LIBRARY_PATH");
+    }
+
     fn is_question(&self) -> bool {
         self.only_asks || self.plan.inputs.is_empty() && !self.invocation.banner.is_empty()
     }
@@ -108,6 +140,7 @@ impl State {
             self.plan.library_paths.extend(self.plan.target.library_folders());
         }
         paths::find_scripts(&mut self.plan, &self.scripts);
+        values::keep_last_starts(&mut self.plan.elf.section_starts);
         paths::name_map(&mut self.plan);
         Ok(Invocation { plan: Some(self.plan), ..self.invocation })
     }

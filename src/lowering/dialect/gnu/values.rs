@@ -3,6 +3,8 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use indexmap::IndexMap;
+
 use super::{State, help};
 use crate::dwarf::compress::Compression;
 use crate::lowering::dialect::table::Value;
@@ -209,9 +211,12 @@ pub fn section_start(state: &mut State, value: Value<'_>) -> Result<()> {
 }
 
 fn place(state: &mut State, section: &str, address: u64) {
-    let starts = &mut state.plan.elf.section_starts;
-    starts.retain(|(earlier, _)| earlier != section);
-    starts.push((section.into(), address));
+    state.plan.elf.section_starts.push((section.into(), address));
+}
+
+/// Of the addresses that one section is given, the last counts.
+pub fn keep_last_starts(starts: &mut Vec<(String, u64)>) {
+    *starts = starts.drain(..).collect::<IndexMap<_, _>>().into_iter().collect();
 }
 
 /// `NAME=` and a sum of numbers and at most one symbol.

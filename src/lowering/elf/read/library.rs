@@ -1,14 +1,16 @@
 //! A shared library, as far as a link against it needs.
 
+use indexmap::IndexMap;
 use object::read::elf::{FileHeader as _, ProgramHeader as _, SectionHeader as _, Sym as _, VersionTable};
 use object::{SymbolIndex, elf};
 
+use super::object::LinkWarning;
 use super::{FileHeader, LE, SectionHeader, Sym, string};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::inputs::{File, Origin};
 use crate::lowering::link::pack::Align;
 use crate::lowering::link::report::damaged;
-use crate::lowering::link::resolve::{Mentions, Role};
+use crate::lowering::link::resolve::{Mentions, Role, SharedLibrary};
 use crate::model::error::{Error, Result};
 
 pub struct Library<'a> {
@@ -17,6 +19,9 @@ pub struct Library<'a> {
     pub name: &'a [u8],
     /// The libraries that it needs itself.
     pub needs: Vec<&'a [u8]>,
+    /// Where it has the loader look for those.
+    pub run_path: &'a [u8],
+    pub warnings: Vec<LinkWarning<'a>>,
     header: &'a FileHeader,
     headers: &'a [SectionHeader],
     pub syms: &'a [Sym],
@@ -25,6 +30,14 @@ pub struct Library<'a> {
     /// The index of each symbol that it mentions, and their ids.
     mentioned: Vec<u32>,
     pub ids: Vec<SymbolId>,
+    /// How many of those go by their plain names. The rest are second mentions, with their versions.
+    plain_mentions: usize,
+    /// How many of the link's versioned names it has been asked about.
+    versions_asked: usize,
+    /// Whether nothing was wanted of it while the inputs were read.
+    pub is_dormant: bool,
+    /// Whether it is loaded with the output, be that through another library.
+    pub is_loaded: bool,
     /// Whether the output records it.
     pub is_needed: bool,
 }
@@ -48,13 +61,45 @@ impl<'a> Library<'a> {
                 (true, _) if library.version(index).is_some() => Role::Mentions,
                 (true, _) => Role::Needs,
                 (false, _) if version.is_hidden() || version.is_local() => continue,
+                // Any file that has the symbol comes before a stand-in.
+                (false, _) if library.is_stand_in() => Role::Mentions,
+                (false, _) if library.has_value(sym) => Role::ProvidesValue,
                 (false, _) => Role::Provides,
             };
             let name = string(library.strings, sym.st_name(LE));
             mentions.push(name.ok_or_else(|| damaged(file, format!("symbol {index} has no name")))?, role);
             library.mentioned.push(index as u32);
         }
+        library.plain_mentions = library.mentioned.len();
+        let (name, needs) = (library.name, library.needs.clone());
+        mentions.library = Some(SharedLibrary { name, needs, is_as_needed: file.mode.as_needed });
         Ok((library, mentions))
+    }
+
+    /// Mentions its symbols among these, which go by name and version, and returns the mentions that are new.
+    pub fn mention_versions<S: std::hash::BuildHasher>(
+        &mut self,
+        known: &IndexMap<(&'a [u8], &'a [u8]), SymbolId, S>,
+    ) -> Vec<(SymbolId, Role)> {
+        let (asked, mut mentions) = (std::mem::replace(&mut self.versions_asked, known.len()), Vec::new());
+        if asked == known.len() {
+            return mentions;
+        }
+        for (index, sym) in self.syms.iter().enumerate().filter(|(_, sym)| sym.st_bind() != elf::STB_LOCAL) {
+            let key = string(self.strings, sym.st_name(LE)).zip(self.version(index));
+            let Some((_, _, &id)) = key.and_then(|key| known.get_full(&key)).filter(|it| it.0 >= asked) else {
+                continue;
+            };
+            let role = match (sym.is_undefined(LE), sym.st_bind()) {
+                (true, elf::STB_WEAK) => Role::Mentions,
+                (true, _) => Role::Needs,
+                (false, _) if self.is_stand_in() => Role::Mentions,
+                (false, _) => Role::Provides,
+            };
+            self.mentioned.push(index as u32);
+            mentions.push((id, role));
+        }
+        mentions
     }
 
     fn parse(file: File<'a>, header: &'a FileHeader) -> object::Result<(Self, bool)> {
@@ -67,19 +112,28 @@ impl<'a> Library<'a> {
         // One that the search found will be searched for again; one that was named is recorded as it was.
         let path = file.path.file_name().filter(|_| file.origin == Origin::Searched).unwrap_or(file.path.as_os_str());
         let (mut name, mut needs, mut is_executable) = (path.as_encoded_bytes(), Vec::new(), false);
+        let (mut run_path, mut old_run_path) = (None, None);
         let dynamic = sections.dynamic_table(LE, file.bytes)?;
         for entry in dynamic.iter() {
             match entry.tag {
                 elf::DT_SONAME => name = dynamic.string(entry)?,
                 elf::DT_NEEDED => needs.push(dynamic.string(entry)?),
+                elf::DT_RUNPATH => run_path = Some(dynamic.string(entry)?),
+                elf::DT_RPATH => old_run_path = Some(dynamic.string(entry)?),
                 elf::DT_FLAGS_1 => is_executable = entry.val & elf::DF_1_PIE.0 != 0,
                 _ => {}
             }
         }
+        let warning = |header: &'a SectionHeader| {
+            let section = sections.section_name(LE, header).ok().filter(|name| LinkWarning::is_section(name))?;
+            Some(LinkWarning { section, bytes: header.data(LE, file.bytes).ok()? })
+        };
         let library = Self {
             file,
             name,
             needs,
+            run_path: run_path.or(old_run_path).unwrap_or_default(),
+            warnings: sections.iter().filter_map(warning).collect(),
             header,
             headers: sections.iter().as_slice(),
             syms: symbols.symbols(),
@@ -87,6 +141,10 @@ impl<'a> Library<'a> {
             versions: sections.versions(LE, file.bytes)?.unwrap_or_default(),
             mentioned: Vec::new(),
             ids: Vec::new(),
+            plain_mentions: 0,
+            versions_asked: 0,
+            is_dormant: false,
+            is_loaded: false,
             is_needed: !file.mode.as_needed,
         };
         Ok((library, is_executable))
@@ -95,6 +153,26 @@ impl<'a> Library<'a> {
     /// Whether all that is known of it is what neutral objects import from it.
     pub fn is_stand_in(&self) -> bool {
         self.file.origin == Origin::Imports
+    }
+
+    /// Whether no input names it, so that no object may use its symbols.
+    pub fn is_indirect(&self) -> bool {
+        self.file.origin == Origin::Indirect
+    }
+
+    /// What another library may need it as.
+    pub fn names(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let path = self.file.path;
+        let spellings = [Some(path.as_os_str()), path.file_name()].into_iter().flatten();
+        [self.name].into_iter().chain(spellings.map(|name| name.as_encoded_bytes()))
+    }
+
+    /// Whether a definition is of a variable that does not start as zeros, and that is not weak.
+    pub fn has_value(&self, sym: &Sym) -> bool {
+        let section = || self.headers.get(usize::from(sym.st_shndx(LE).0));
+        !matches!(sym.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC)
+            && sym.st_bind() != elf::STB_WEAK
+            && section().is_some_and(|header| header.sh_type(LE) != elf::SHT_NOBITS)
     }
 
     pub fn flags(&self) -> elf::FileFlags {
@@ -106,10 +184,17 @@ impl<'a> Library<'a> {
         self.mentioned.iter().zip(&self.ids).map(|(&index, &id)| (index as usize, &self.syms[index as usize], id))
     }
 
-    /// The symbols that it cannot do without, less those that it has tied to another library's version.
-    pub fn requirements(&self) -> impl Iterator<Item = SymbolId> {
+    /// The index and id of each symbol that it cannot do without.
+    pub fn requirements(&self) -> impl Iterator<Item = (usize, SymbolId)> {
         let is_required = |sym: &Sym| sym.is_undefined(LE) && sym.st_bind() != elf::STB_WEAK;
-        self.mentions().filter(move |&(at, sym, _)| is_required(sym) && self.version(at).is_none()).map(|(.., id)| id)
+        self.mentions()
+            .take(self.plain_mentions)
+            .filter(move |(_, sym, _)| is_required(sym))
+            .map(|(at, _, id)| (at, id))
+    }
+
+    pub fn symbol_name(&self, index: usize) -> &'a [u8] {
+        string(self.strings, self.syms[index].st_name(LE)).unwrap_or_default()
     }
 
     pub fn version(&self, index: usize) -> Option<&'a [u8]> {
@@ -117,19 +202,10 @@ impl<'a> Library<'a> {
         self.versions.version(index).ok().flatten().map(|version| version.name())
     }
 
-    /// The index of the definition of one version of a name, be that its default or not.
-    pub fn find_version(&self, name: &[u8], version: &[u8]) -> Option<usize> {
-        let is_it = |(index, sym): (usize, &Sym)| {
-            !sym.is_undefined(LE)
-                && self.version(index) == Some(version)
-                && string(self.strings, sym.st_name(LE)) == Some(name)
-        };
-        self.syms.iter().enumerate().position(is_it)
-    }
-
-    /// Whether it defines the name, in any version.
-    pub fn defines(&self, name: &[u8]) -> bool {
-        self.syms.iter().any(|sym| !sym.is_undefined(LE) && string(self.strings, sym.st_name(LE)) == Some(name))
+    /// The name and version of all that it defines, be that a name's default version or not.
+    pub fn definitions(&self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> {
+        let defined = self.syms.iter().enumerate().filter(|(_, sym)| !sym.is_undefined(LE));
+        defined.filter_map(|(index, sym)| Some((string(self.strings, sym.st_name(LE))?, self.version(index))))
     }
 
     /// No symbol states its alignment, so this is the most that it could be.

@@ -1,6 +1,6 @@
 //! A relocatable object's symbols and groups: all that resolution needs. Its sections are read afterwards.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use object::elf;
 use object::endian::U32;
@@ -14,11 +14,16 @@ use crate::lowering::link::ids::{ObjectId, PieceId, SymbolId};
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::report::damaged;
 use crate::lowering::link::resolve::{Mentions, Role};
+use crate::lowering::neutral::record::{self, Record};
 use crate::lowering::timing;
 use crate::model::error::Result;
+use crate::model::target::Target;
 
 /// The large code model's common symbols.
 pub const SHN_X86_64_LCOMMON: elf::SymbolSection = elf::SymbolSection(0xff02);
+
+const SHT_LLVM_DEPENDENT_LIBRARIES: elf::SectionType = elf::SectionType(0x6fff_4c04);
+const SHT_LLVM_LTO: elf::SectionType = elf::SectionType(0x6fff_4c0c);
 
 pub struct Object<'a> {
     pub file: File<'a>,
@@ -43,6 +48,15 @@ pub struct Object<'a> {
     /// The common symbols.
     pub commons: Vec<usize>,
     pub groups: Vec<Group<'a>>,
+    /// What it says of the neutral objects that it was made from.
+    pub record: &'a [u8],
+    /// The libraries that it asks for; once the link's files are chosen, only those that were not found.
+    pub dependent_libraries: Vec<&'a [u8]>,
+    /// What a fat object holds for link-time optimisation.
+    pub bitcode: &'a [u8],
+    pub warnings: Vec<LinkWarning<'a>>,
+    /// Whether it says if it needs an executable stack.
+    pub has_stack_note: bool,
     /// Whether its code may be rewritten where that is only an optimisation.
     pub relax: bool,
     /// Whether its code asks for data-independent timing.
@@ -50,11 +64,32 @@ pub struct Object<'a> {
     pub contents: Contents<'a>,
 }
 
+/// A `.gnu.linkonce` section, which is what compilers made before there were groups, is one with no other members.
 pub struct Group<'a> {
     pub section: u32,
     pub members: &'a [U32<LittleEndian>],
     /// For a COMDAT group, the mention that names it.
     pub signature: Option<u32>,
+}
+
+/// A section whose text is for whoever links its file, or refers to one symbol.
+pub struct LinkWarning<'a> {
+    pub section: &'a [u8],
+    pub bytes: &'a [u8],
+}
+
+impl<'a> LinkWarning<'a> {
+    pub fn is_section(name: &[u8]) -> bool {
+        matches!(name.strip_prefix(b".gnu.warning"), Some([] | [b'.', ..]))
+    }
+
+    pub fn symbol(&self) -> Option<&'a [u8]> {
+        self.section.strip_prefix(b".gnu.warning.")
+    }
+
+    pub fn text(&self) -> &'a [u8] {
+        string(self.bytes, 0).unwrap_or(self.bytes).trim_ascii()
+    }
 }
 
 /// How names are changed as they are read.
@@ -85,6 +120,11 @@ impl<'a> Object<'a> {
             versioned: Vec::new(),
             commons: Vec::new(),
             groups: Vec::new(),
+            record: &[],
+            dependent_libraries: Vec::new(),
+            bitcode: &[],
+            warnings: Vec::new(),
+            has_stack_note: false,
             relax: true,
             is_marked: false,
             contents: Contents::default(),
@@ -99,7 +139,7 @@ impl<'a> Object<'a> {
             object.string_tables[0] = header.shstrndx(LE, file.bytes).map_err(|error| damaged(file, error))? as usize;
             object.section_names = object.table(object.string_tables[0])?;
         }
-        let mut groups = Vec::new();
+        let (mut groups, mut linkonce) = (Vec::new(), Vec::new());
         for (index, header) in headers.iter().enumerate() {
             match header.sh_type(LE) {
                 elf::SHT_SYMTAB => {
@@ -109,13 +149,62 @@ impl<'a> Object<'a> {
                 }
                 elf::SHT_SYMTAB_SHNDX => object.wide_indexes = object.table(index)?,
                 elf::SHT_GROUP => groups.push(index),
-                _ => {}
+                SHT_LLVM_DEPENDENT_LIBRARIES => {
+                    let names = object.table::<u8>(index)?.split(|&byte| byte == 0);
+                    object.dependent_libraries.extend(names.filter(|name| !name.is_empty()));
+                }
+                SHT_LLVM_LTO => object.bitcode = object.table(index)?,
+                elf::SHT_RELA => {}
+                _ if header.sh_flags(LE).contains(elf::SHF_GROUP) => {}
+                _ => object.note_by_name(index, header, &mut linkonce)?,
             }
         }
         let mut mentions = object.globals(renaming, groups.len())?;
         object.is_marked = object.find_mark()?;
         object.groups = groups.into_iter().map(|index| object.group(index, &mut mentions)).collect::<Result<_>>()?;
+        for (section, signature) in linkonce {
+            let signature = Some(mentions.push(signature, Role::Mentions) as u32);
+            object.groups.push(Group { section, members: &[], signature });
+        }
         Ok((object, mentions))
+    }
+
+    /// Notes a section that only its name sets apart. `linkonce` gets those, each with its signature.
+    #[inline]
+    fn note_by_name(
+        &mut self,
+        index: usize,
+        header: &SectionHeader,
+        linkonce: &mut Vec<(u32, &'a [u8])>,
+    ) -> Result<()> {
+        let start = self.section_names.get(header.sh_name(LE) as usize..);
+        if !matches!(start, Some([b'.', b'g', b'n', ..] | [b'.', b'n', ..])) {
+            return Ok(());
+        }
+        match self.section_name(header).unwrap_or_default() {
+            b".note.GNU-stack" => self.has_stack_note = true,
+            name if name == record::SECTION.as_bytes() => self.record = self.table(index)?,
+            section if LinkWarning::is_section(section) => {
+                self.warnings.push(LinkWarning { section, bytes: self.table(index)? });
+            }
+            // A function's also competes with the group that a later compiler makes for that function.
+            name if name.starts_with(b".gnu.linkonce.") => {
+                linkonce.push((index as u32, name.strip_prefix(b".gnu.linkonce.t.").unwrap_or(name)));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Takes the `@` in a neutral object's names for a plain character.
+    pub fn keep_whole_names(&mut self, mentions: &mut Mentions<'a>, target: Target) -> Result<()> {
+        let names = Record::decode(self.file, self.record, target)?.whole_names;
+        let names: HashSet<_> = names.iter().map(String::as_bytes).collect();
+        let (whole, versioned): (Vec<_>, _) =
+            self.versioned.iter().partition(|&&it| names.contains(self.symbol_name(it)));
+        self.versioned = versioned;
+        whole.into_iter().for_each(|index| mentions.rename(index - self.first_global, self.symbol_name(index)));
+        Ok(())
     }
 
     fn globals(&mut self, renaming: &Renaming<'a>, spare: usize) -> Result<Mentions<'a>> {
@@ -145,9 +234,13 @@ impl<'a> Object<'a> {
                 elf::SHN_COMMON if name == b"__gnu_lto_slim" => return Err(only_lto(self.file)),
                 elf::SHN_COMMON | SHN_X86_64_LCOMMON => {
                     self.commons.push(index);
-                    mentions.push(name, Role::Defines)
+                    mentions.push(name, Role::Common)
                 }
-                _ => mentions.push(name, Role::Defines),
+                _ => match (sym.st_info.st_bind(), sym.st_info.st_type()) {
+                    (elf::STB_WEAK, _) => mentions.push(name, Role::DefinesWeakly),
+                    (_, elf::STT_FUNC | elf::STT_GNU_IFUNC) => mentions.push(name, Role::Defines),
+                    _ => mentions.push(name, Role::Initialises),
+                },
             };
         }
         Ok(mentions)

@@ -4,7 +4,9 @@ as -o text.o <<<'.globl get; .type get, @function; get: movabs $value, %rax; mov
   .data; .globl value; .type value, @object; .size value, 4; value: .long 8; .section .note.GNU-stack'
 rejects 1 -shared -z text text.o
 has err.txt value 'text\.o'
-"$LD_GNU" -shared -z notext text.o -o libtext.so
+exits 0 "$LD_GNU" -shared -z notext --warn-textrel text.o -o libtext.so
+has err.txt DT_TEXTREL
+"$LD_GNU" -shared -z notext --fatal-warnings text.o -o libtext.so
 echo 'extern int value; int get(void); int main(void) { return get() + value; }' >main.c
 link -fno-pie -no-pie main.c ./libtext.so -o main
 exits 16 ./main

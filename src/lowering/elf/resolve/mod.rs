@@ -1,29 +1,28 @@
 //! Decides which files and groups are in the link, and reads them.
 
+mod files;
+
 use object::elf;
-use object::read::elf::{FileHeader as _, SectionHeader as _};
+use object::read::elf::SectionHeader as _;
 use rayon::prelude::*;
 
+use self::files::Files;
 use super::board;
 use super::declared::{Agreed, Declarations};
 use super::machine::Machine;
 use super::program::{Program, Shape};
-use super::read::library::Library;
-use super::read::object::{Group, Object, Renaming};
+use super::read::LE;
+use super::read::object::{Group, LinkWarning, Object};
 use super::read::pieces::{Piece, Reader, SHT_ATTRIBUTES};
 use super::read::properties::{Properties, note};
-use super::read::{self, LE};
-use crate::lowering::files::Store;
-use crate::lowering::link::commons;
-use crate::lowering::link::ids::{FileId, ObjectId, PieceId, SymbolId};
-use crate::lowering::link::inputs::{File, Inputs};
+use crate::lowering::link::ids::{ObjectId, PieceId, SymbolId};
+use crate::lowering::link::inputs::{Conventions, File, Inputs};
 use crate::lowering::link::job::Job;
+use crate::lowering::link::lto::check_fat_object;
 use crate::lowering::link::pack::Align;
 use crate::lowering::link::parallel::try_map;
-use crate::lowering::link::resolve::{Mentions, Resolver, Role};
 use crate::lowering::link::winners::{Claim, Rank, Winners};
-use crate::lowering::plan::{Plan, Strip};
-use crate::lowering::timing;
+use crate::lowering::plan::Strip;
 use crate::model::error::{Error, Result};
 use crate::model::target::{Kind, Target};
 use crate::model::text::decode;
@@ -31,61 +30,22 @@ use crate::model::text::decode;
 const SIGNATURE: &str = concat!("Linker: downhaul ", env!("CARGO_PKG_VERSION"), "\0");
 const NT_FDO_PACKAGING_METADATA: elf::NoteType = elf::NoteType(0xcafe_1a7e);
 
-enum Opened<'a> {
-    Object(Box<Object<'a>>),
-    Library(Box<Library<'a>>),
-}
-
 /// Gives a program whose globals have ids, and no definitions yet.
 pub fn take_files<'a>(
     job: &mut Job<'a>,
     target: Target,
     machine: &'static Machine,
-    inputs: &Inputs<'a>,
+    inputs: &mut Inputs<'a>,
+    conventions: &Conventions<'_>,
 ) -> Result<Program<'a>> {
     let (plan, store) = (job.plan, job.store);
-    let renaming = Renaming { wraps: job.wraps().collect(), keep_versions: plan.kind == Kind::Object };
-    let open = |file: FileId| open(inputs.files[file.index()], plan, machine, store, &renaming);
-    let mut resolver = Resolver::new();
-    let offers = offers(inputs, |file| Ok(self::open(file, plan, machine, store, &renaming)?.1))?;
-    resolver.offer(&offers)?;
-
-    let bases = plan.elf.defsyms.iter().filter_map(|defsym| defsym.base.as_ref());
-    let named = plan.keep.iter().chain(&plan.undefined).chain(&inputs.undefined).chain(bases);
-    let needed = store.keep_names(named.map(String::as_str).chain(inputs.exported()).chain(plan.entry()));
-    let defsyms: Vec<_> = plan.elf.defsyms.iter().map(|defsym| defsym.name.as_bytes()).collect();
-    resolver.mention(&defsyms, Role::Defines)?;
-    let roots = resolver.mention(&needed, Role::Needs)?;
-    resolver.mention(&timing::CELLS.map(str::as_bytes), Role::Mentions)?;
-    if plan.kind == Kind::Object {
-        resolver.mention(&store.keep_names(inputs.exports.iter().map(|export| &*export.name)), Role::Mentions)?;
-    }
-    let mut wave = inputs.select(|file| !file.mode.lazy);
-    loop {
-        resolver.take(wave, open)?;
-        let objects = resolver.taken().iter().filter_map(|taken| match &taken.contents {
-            Opened::Object(object) => Some((taken.file, &**object)),
-            Opened::Library(_) => None,
-        });
-        let member = |file| Ok(if let Opened::Object(object) = open(file)?.0 { Some(*object) } else { None });
-        wave = commons::initialisers(objects, &offers, member)?;
-        if wave.is_empty() {
-            break;
-        }
-    }
-    drop(offers);
-
-    let (names, taken) = resolver.finish();
-    let (mut objects, mut libraries) = (Vec::new(), Vec::new());
-    for taken in taken {
-        match taken.contents {
-            Opened::Object(object) => objects.push_mut(*object).ids = taken.symbols,
-            Opened::Library(library) => libraries.push_mut(*library).ids = taken.symbols,
-        }
-    }
+    let Files { names, mut objects, libraries, roots } = files::choose(job, machine, inputs, conventions)?;
     job.lap("resolve");
 
-    objects.push(own_object(job));
+    let mut fat = objects.iter().filter(|object| !object.bitcode.is_empty() && plan.kind != Kind::Object);
+    fat.try_for_each(|object| check_fat_object(object.file, object.bitcode))?;
+    let own = own_object(job, &objects);
+    objects.push(own);
     // Relocations that are carried over have to stay true to their code.
     number(&mut objects, names.all().len(), plan.elf.relax && !plan.elf.emit_relocs)?;
     let shape = Shape::new(plan, !libraries.is_empty());
@@ -126,42 +86,8 @@ pub fn take_files<'a>(
     })
 }
 
-fn open<'a>(
-    file: File<'a>,
-    plan: &Plan,
-    machine: &Machine,
-    store: &'a Store,
-    renaming: &Renaming<'a>,
-) -> Result<(Opened<'a>, Mentions<'a>)> {
-    let (file, header) = read::header(file, machine, store)?;
-    match header.e_type(LE) {
-        elf::ET_REL => {
-            Object::open(file, header, renaming).map(|(object, names)| (Opened::Object(object.into()), names))
-        }
-        elf::ET_DYN if plan.is_static() || file.mode.static_only => {
-            Err(Error::input(file, "a static link cannot take a shared library; name its archive, or link dynamically"))
-        }
-        elf::ET_DYN if machine.word == 4 => {
-            Err(Error::unsupported(format!("{file} is a 32-bit shared library, and linking against one is not built")))
-        }
-        elf::ET_DYN => Library::open(file, header).map(|(library, names)| (Opened::Library(library.into()), names)),
-        _ => Err(Error::input(file, "it is neither an object nor a shared library; link what it was made from")),
-    }
-}
-
-/// What each lazy file would define.
-fn offers<'a>(
-    inputs: &Inputs<'a>,
-    open: impl Fn(File<'a>) -> Result<Mentions<'a>> + Sync,
-) -> Result<Vec<(&'a [u8], FileId)>> {
-    let indexed = inputs.offers.par_iter().with_min_len(1 << 12).map(|&(name, file)| (read::lookup_name(name), file));
-    let mut offers: Vec<_> = indexed.collect();
-    offers.extend(inputs.unindexed_offers(0, open)?);
-    Ok(offers)
-}
-
 /// Holds the pieces that the linker adds, which are then placed like any others.
-fn own_object<'a>(job: &Job<'a>) -> Object<'a> {
+fn own_object<'a>(job: &Job<'a>, inputs: &[Object<'a>]) -> Object<'a> {
     let mut object = Object::empty(File::made("<linker>"));
     let mut comment =
         Piece::new(b".comment", elf::SHT_PROGBITS, elf::SHF_MERGE | elf::SHF_STRINGS, SIGNATURE.as_bytes());
@@ -171,6 +97,12 @@ fn own_object<'a>(job: &Job<'a>) -> Object<'a> {
         let bytes = job.store.keep(note(*b"FDO\0", NT_FDO_PACKAGING_METADATA, &[package, &[0][..]].concat()));
         let piece = object.contents.pieces.push_mut(Piece::new(b".note.package", elf::SHT_NOTE, elf::SHF_ALLOC, bytes));
         piece.align = Align::of(4);
+    }
+    // A library passes the warnings about its symbols on to its clients' links.
+    if job.plan.kind == Kind::Shared {
+        let warnings = inputs.iter().flat_map(|input| &input.warnings).filter(|warning| warning.symbol().is_some());
+        let piece = |it: &LinkWarning<'a>| Piece::new(it.section, elf::SHT_PROGBITS, elf::SectionFlags(0), it.bytes);
+        object.contents.pieces.extend(warnings.map(piece));
     }
     object
 }

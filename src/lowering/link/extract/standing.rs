@@ -1,0 +1,114 @@
+//! What the files so far have said of one name, and which further file that calls for.
+
+use bitflags::bitflags;
+
+use super::Rules;
+use crate::lowering::link::resolve::Role;
+
+bitflags! {
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub struct Standing: u16 {
+        /// By an object or a setting.
+        const NEEDED = 1;
+        /// By an object that cannot use a shared library's definition.
+        const NEEDED_HERE = 1 << 1;
+        const NEEDED_BY_LIBRARY = 1 << 2;
+        const COMMON = 1 << 3;
+        const DEFINED = 1 << 4;
+        const WEAK = 1 << 5;
+        const PROVIDED = 1 << 6;
+        const VALUE_PROVIDED = 1 << 7;
+        /// A shared library defines it that has not been needed.
+        const DORMANT = 1 << 8;
+        /// One does that only other libraries load.
+        const INDIRECT = 1 << 9;
+        /// These three look ahead, to files whose turn may not have come.
+        const DEFINED_BY_NAMED = 1 << 10;
+        const DEFINED_BY_OPENED = 1 << 11;
+        const NEEDED_BY_OPENED = 1 << 12;
+
+        const NEEDS = Self::NEEDED.bits() | Self::NEEDED_HERE.bits() | Self::NEEDED_BY_LIBRARY.bits() | Self::COMMON.bits();
+    }
+}
+
+impl Standing {
+    #[inline]
+    pub fn of(role: Role) -> Self {
+        match role {
+            Role::Needs => Self::NEEDED,
+            Role::NeedsDefined => Self::NEEDED_HERE,
+            Role::Mentions => Self::empty(),
+            Role::Defines | Role::Initialises => Self::DEFINED,
+            Role::DefinesWeakly => Self::WEAK,
+            Role::Common => Self::COMMON,
+            Role::Provides => Self::PROVIDED,
+            Role::ProvidesValue => Self::PROVIDED.union(Self::VALUE_PROVIDED),
+        }
+    }
+
+    #[inline]
+    pub fn of_library(role: Role) -> Self {
+        if role == Role::Needs { Self::NEEDED_BY_LIBRARY } else { Self::of(role) }
+    }
+
+    pub fn of_indirect(role: Role) -> Self {
+        if role.is_definition() { Self::INDIRECT } else { Self::of_library(role) }
+    }
+
+    /// Notes a mention in a file that has been opened. Returns whether it is the first to need the name.
+    #[inline]
+    pub fn foresee(&mut self, role: Role) -> bool {
+        let is_need = matches!(role, Role::Needs | Role::NeedsDefined);
+        let is_first = is_need && !self.intersects(Self::DEFINED_BY_OPENED | Self::NEEDED_BY_OPENED);
+        *self |= if role.is_definition() { Self::DEFINED_BY_OPENED } else { Self::empty() };
+        *self |= if is_need { Self::NEEDED_BY_OPENED } else { Self::empty() };
+        is_first
+    }
+
+    /// Whether a file might yet be taken for it.
+    pub fn is_sought(self) -> bool {
+        self.intersects(Self::NEEDS) && !self.contains(Self::DEFINED)
+    }
+
+    /// Whether these news bring a need of a kind that it did not have, and that may not be met.
+    #[inline]
+    pub fn is_roused_by(self, news: Self) -> bool {
+        news.difference(self).intersects(Self::NEEDS) && !self.contains(Self::DEFINED)
+    }
+
+    fn has_definition(self) -> bool {
+        self.intersects(Self::DEFINED | Self::WEAK | Self::COMMON)
+    }
+
+    fn lacks_value(self) -> bool {
+        self.contains(Self::COMMON) && !self.intersects(Self::DEFINED | Self::VALUE_PROVIDED)
+    }
+
+    /// Whether a member is extracted that has this role for the name. `has_ended` says that this would reach back.
+    pub fn needs_member(self, role: Role, rules: Rules, has_ended: bool) -> bool {
+        let would_clash = role.is_exclusive() && self.contains(Self::DEFINED_BY_NAMED) && !rules.allows_duplicates;
+        if !role.is_definition() || would_clash {
+            false
+        } else if self.has_definition() {
+            // Nothing else refers to such a member, which is how Fortran's `BLOCK DATA` lies in a library.
+            role == Role::Initialises && self.lacks_value() && !has_ended
+        } else if self.contains(Self::NEEDED_HERE) {
+            true
+        } else if self.contains(Self::PROVIDED) || (has_ended && self.contains(Self::DORMANT)) {
+            false
+        } else {
+            let libraries_count = !has_ended || (rules.libraries_reach_back && !self.contains(Self::INDIRECT));
+            self.contains(Self::NEEDED) || (self.contains(Self::NEEDED_BY_LIBRARY) && libraries_count)
+        }
+    }
+
+    /// Whether a shared library that has this role for the name is needed.
+    #[inline]
+    pub fn needs_library(self, role: Role, is_loaded_anyway: impl Fn() -> bool) -> bool {
+        if !role.is_definition() || self.has_definition() {
+            return role == Role::ProvidesValue && self.lacks_value();
+        }
+        let is_for_library = self.contains(Self::NEEDED_BY_LIBRARY) && !self.contains(Self::INDIRECT);
+        !self.contains(Self::PROVIDED) && (self.contains(Self::NEEDED) || (is_for_library && !is_loaded_anyway()))
+    }
+}
