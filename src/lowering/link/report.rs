@@ -9,6 +9,8 @@ use crate::model::names::{demangled, printable, text};
 
 /// An error describes this many places for each symbol; it counts the rest.
 const PLACES_SHOWN: usize = 3;
+/// A place takes a search through its object's symbols and lines, so any symbols past these are only named.
+const SYMBOLS_PLACED: usize = 200;
 /// A suggestion takes a search through every name, so only this many symbols get one.
 const SYMBOLS_ADVISED: usize = 5;
 
@@ -106,8 +108,11 @@ fn list<P>(
 ) -> String {
     let shown = if wording.error_limit == 0 { findings.len() } else { wording.error_limit };
     let mut out = String::new();
-    for Finding { name, places, advice } in findings.iter().take(shown) {
+    for (index, Finding { name, places, advice }) in findings.iter().take(shown).enumerate() {
         _ = writeln!(out, "{title}: {}", printable(wording.symbol(name)));
+        if index >= SYMBOLS_PLACED {
+            continue;
+        }
         for place in places.iter().take(PLACES_SHOWN) {
             _ = writeln!(out, "  {verb} {}", printable(describe(place)));
         }

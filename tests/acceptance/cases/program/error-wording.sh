@@ -22,6 +22,10 @@ dialect --error-limit= --no-demangle "$LD_WASM" --no-entry --export-all wasm.o
 dialect /errorlimit: /demangle:no "$LD_MSVC" /dll /noentry /opt:noref coff.o
 dialect -error-limit= '' "$LD_DARWIN" -dylib -demangle macho.o
 
+{ echo '.globl _start; _start:'; seq -f 'call absent_%g' 5000; } | assemble many
+described 5000 "$LD_GNU" many.o --error-limit=0
+same "$(grep -c 'referenced by' err.txt)" 200
+
 "$LD_GNU" -shared elf.o --no-demangle -M >map.txt
 has map.txt ' _Z6callerv$'
 "$LD_GNU" -shared elf.o --no-demangle --demangle=gnu-v3 -M >map.txt
