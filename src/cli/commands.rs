@@ -9,7 +9,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use downhaul::Dialect;
 
 use crate::report::{Failure, print};
-use crate::{catalog, completions, dump, interface, link};
+use crate::{catalog, completions, dump, interface, link, threads};
 
 const DIALECTS: &str = "\
 With `-flavor gnu`, `link`, `darwin` or `wasm` first, downhaul takes the arguments of GNU ld, link.exe, ld64 or
@@ -68,9 +68,10 @@ pub fn run(args: Vec<OsString>) -> Result<(), Failure> {
         Ok((Command::Dump(arguments), _)) => {
             check_products(&arguments.rewrite, &argument_files).and_then(|()| arguments.run())
         }
-        Ok((Command::Exports(arguments), _)) => arguments.run(),
+        Ok((Command::Exports(arguments), _)) => threads::start(None).and_then(|()| arguments.run()),
         Ok((Command::Header(arguments), _)) => {
-            check_products(&arguments.output, &argument_files).and_then(|()| arguments.run())
+            check_products(&arguments.output, &argument_files)?;
+            threads::start(None).and_then(|()| arguments.run())
         }
         Ok((Command::Verify(arguments), _)) => arguments.run(),
         Ok((Command::Diff(arguments), _)) => arguments.run(),

@@ -122,5 +122,17 @@ fn end(status: i32, message: impl Display) -> ! {
     while !IS_FIRST.get() {
         std::thread::sleep(std::time::Duration::from_secs(1));
     }
+    exit_at_once(status)
+}
+
+/// `std::process::exit` would first flush standard output, and wait for ever if making its buffer is what failed.
+#[allow(unsafe_code)]
+fn exit_at_once(status: i32) -> ! {
+    // SAFETY: it takes no pointer and runs nothing of the program's.
+    #[cfg(unix)]
+    unsafe {
+        libc::_exit(status)
+    }
+    #[cfg(not(unix))]
     std::process::exit(status)
 }

@@ -20,16 +20,20 @@ pub fn with_deep_stack(run: fn() -> Result<(), Failure>) -> Result<(), Failure> 
     share_one_arena();
     match thread::Builder::new().stack_size(STACK_SIZE).spawn(run) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        Err(_) => run(),
+        Err(_) if cfg!(unix) && has_room(STACK_SIZE) => run(),
+        Err(_) => Err(Failure::new(3, "out of memory, with no room for a stack; free some, or raise the limit on it")),
     }
 }
 
-/// Makes the calling thread one of a pool of this many, or of as many as will start.
+/// Makes the calling thread one of a pool of this many, or of as many as will start, unless it is in one.
 pub fn start(threads: Option<NonZeroUsize>) -> Result<(), Failure> {
+    if rayon::current_thread_index().is_some() {
+        return Ok(());
+    }
     let mut count =
         threads.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get).min(MAX_THREADS);
     // Stacks may take a quarter of the room that is left.
-    while count > 1 && is_memory_capped() && memmap2::MmapMut::map_anon(4 * (count - 1) * STACK_SIZE).is_err() {
+    while count > 1 && is_memory_capped() && !has_room(4 * (count - 1) * STACK_SIZE) {
         count /= 2;
     }
     // Work is only ever taken, never dealt, so a thread that does not start is not missed. The global pool would wait
@@ -39,6 +43,10 @@ pub fn start(threads: Option<NonZeroUsize>) -> Result<(), Failure> {
         Ok(())
     });
     pool.build().map(std::mem::forget).map_err(|error| Failure::new(2, format!("internal error: {error}")))
+}
+
+fn has_room(size: usize) -> bool {
+    memmap2::MmapMut::map_anon(size).is_ok()
 }
 
 #[allow(unsafe_code)]

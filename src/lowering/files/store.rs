@@ -112,7 +112,7 @@ impl Store {
         let opened = self.opened.iter().map(|(_, file)| file);
         let mapped: Vec<_> = opened.filter(|(_, contents)| matches!(contents, Contents::Mapped(..))).collect();
         let changed_path = |(path, contents): &&(PathBuf, Contents)| contents.has_changed(path).then(|| path.clone());
-        // A command that reads one file may have no pool.
+        // A few are not worth waking other threads for.
         let first = match mapped.len() {
             ..64 => mapped.iter().filter_map(changed_path).min(),
             _ => mapped.par_iter().filter_map(changed_path).min(),
