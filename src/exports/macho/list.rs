@@ -1,33 +1,79 @@
 //! ld64's lists of symbols: one name or wildcard pattern a line, and `#` comments.
 
+use std::fmt::Display;
+
 use crate::exports::patterns::{Candidate, Language, Pattern, Patterns};
+use crate::model::error::{Error, Result};
+use crate::model::names::text;
 use crate::model::text::decode;
 
 #[derive(Debug, Default)]
-pub struct SymbolList(Patterns<()>);
+pub struct SymbolList {
+    patterns: Patterns<()>,
+    /// The entries that hold a stray mark, each with its place.
+    doubtful: Vec<(String, String)>,
+    has_patterns: bool,
+}
 
 impl SymbolList {
-    pub fn add(&mut self, text: &str) {
-        self.0.add(Pattern { text, quoted: false, language: Language::C, local: false }, ());
+    /// `place` says where the entry was given.
+    pub fn add(&mut self, text: &str, place: impl Display) {
+        self.patterns.add(Pattern { text, quoted: false, language: Language::C, local: false }, ());
+        self.has_patterns |= text.contains(['*', '?', '[']);
+        if text.contains(is_stray) {
+            self.doubtful.push((text.into(), place.to_string()));
+        }
     }
 
-    pub fn add_file(&mut self, bytes: &[u8]) {
-        lines(&decode(bytes)).for_each(|line| self.add(line));
+    pub fn add_file(&mut self, bytes: &[u8], file: impl Display) {
+        lines(&decode(bytes)).for_each(|(number, line)| self.add(line, format_args!("{file}:{number}")));
+    }
+
+    /// Refuses an entry that would have matched one of these names, but for a comma, a quote or the like in it. A
+    /// name may hold any of those, so only the names can tell.
+    pub fn refuse_stray_marks<'n>(&self, mut names: impl Iterator<Item = &'n [u8]>) -> Result<()> {
+        let meant = |entries: &[(String, String)]| {
+            let (mut list, words) = (Self::default(), entries.iter().flat_map(|(entry, _)| entry.split(is_stray)));
+            words.for_each(|word| list.add(word, ""));
+            list
+        };
+        if self.doubtful.is_empty() {
+            return Ok(());
+        }
+        let all = meant(&self.doubtful);
+        let Some(name) = names.find(|name| all.contains(name) && !self.contains(name)) else { return Ok(()) };
+        self.doubtful.chunks(1).filter(|entry| meant(entry).contains(name)).flatten().try_for_each(|(entry, place)| {
+            let problem = format!("a stray mark keeps `{}` from matching {}", entry.escape_default(), text(name));
+            Err(Error::input(place, format!("{problem}; write one bare name or pattern on each line")))
+        })
     }
 
     pub fn contains(&self, name: &[u8]) -> bool {
-        self.0.contains(&Candidate::new(name))
+        self.patterns.contains(&Candidate::new(name))
+    }
+
+    pub fn has_patterns(&self) -> bool {
+        self.has_patterns
     }
 
     /// Those that are stated outright.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.names()
+        self.patterns.names()
     }
 }
 
-/// The lines that say something, less their comments.
-pub fn lines(text: &str) -> impl Iterator<Item = &str> {
-    text.split(['\n', '\r']).filter_map(|line| line.split('#').next()).map(str::trim).filter(|line| !line.is_empty())
+/// What parts or quotes the names in other kinds of list, and what cannot be seen.
+fn is_stray(character: char) -> bool {
+    character.is_whitespace()
+        || character.is_control()
+        || matches!(character, ',' | ';' | '"' | '\'' | '`' | '\u{200b}'..='\u{200f}' | '\u{2018}'..='\u{201f}' | '\u{2060}' | '\u{feff}')
+}
+
+/// The lines that say something, less their comments, each with its number.
+pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..)
+        .zip(text.lines().filter_map(|line| line.split('#').next()).map(str::trim))
+        .filter(|(_, line)| !line.is_empty())
 }
 
 #[cfg(test)]
@@ -37,7 +83,7 @@ mod tests {
     #[test]
     fn a_list_holds_names_and_patterns_however_it_was_saved() {
         let mut list = SymbolList::default();
-        list.add_file(b"\xef\xbb\xbf_a\r\n# _b\r\n\r\n  _c?  # note\r\n_d*");
+        list.add_file(b"\xef\xbb\xbf_a\r\n# _b\r\n\r\n  _c?  # note\r\n_d*", "list");
         let held = ["_a", "_b", "_c", "_c1", "_door"].map(|name| list.contains(name.as_bytes()));
         assert_eq!(held, [true, false, false, true, true]);
         assert_eq!(list.names().collect::<Vec<_>>(), ["_a"]);

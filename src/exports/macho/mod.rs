@@ -25,6 +25,14 @@ impl Identity {
     pub fn named(install_name: impl Into<OsString>) -> Self {
         Self { install_name: install_name.into(), ..Self::default() }
     }
+
+    /// Whether it lies where the system's own libraries and frameworks do, and not in a folder of their parts.
+    pub fn is_public(&self) -> bool {
+        let path = self.install_name.to_string_lossy();
+        let is_framework = |rest: &str| rest.matches(".framework/").count() == 1;
+        path.strip_prefix("/usr/lib/").is_some_and(|rest| !rest.contains('/'))
+            || path.strip_prefix("/System/Library/Frameworks/").is_some_and(is_framework)
+    }
 }
 
 /// What a client must know of an export, besides its name.
@@ -32,12 +40,23 @@ impl Identity {
 pub struct Nature {
     pub weak: bool,
     pub thread_local: bool,
+    /// Whether the oldest system may lack it.
+    pub optional: bool,
+}
+
+/// Who may link against a library. With neither, anyone may.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Clients {
+    /// The framework that it is a part of.
+    pub umbrella: Option<String>,
+    pub allowed: Vec<String>,
 }
 
 /// One library, as its clients see it.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Interface {
     pub identity: Identity,
+    pub clients: Clients,
     /// The install names of the libraries whose exports it passes on.
     pub reexports: Vec<OsString>,
     /// Neither a trie nor a stub holds every name whole, so they are spelled out here, end to end.

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use object::macho::Version;
 use serde_json::Value;
 
-use super::yaml::{self, Group, quoted};
+use super::yaml::{self, Node, quoted};
 use super::{Identity, Interface, Nature, parse_version, spelled, version_text};
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
@@ -13,6 +13,7 @@ use crate::model::target::Arch;
 use crate::model::text::{decode, to_utf8};
 
 const USUAL_VERSION: Version = Version(1 << 16);
+const UNKNOWN_VERSION: &str = "it is no text stub of a version from 1 to 5";
 
 pub fn is_stub(bytes: &[u8]) -> bool {
     let text = to_utf8(bytes);
@@ -64,6 +65,8 @@ fn add(interface: &mut Interface, key: &str, word: &str) {
         "objc-eh-types" | "objc_eh_type" => (&["_OBJC_EHTYPE_$_"], plain),
         "objc-ivars" | "objc_ivar" => (&["_OBJC_IVAR_$_"], plain),
         "re-exports" | "libraries" | "names" => return interface.reexports.push(word.into()),
+        "allowed-clients" | "allowable-clients" | "clients" => return interface.clients.allowed.push(word.into()),
+        "parent-umbrella" | "umbrella" => return interface.clients.umbrella = Some(word.into()),
         _ => return,
     };
     prefixes.iter().for_each(|prefix| interface.add(prefix, word.as_bytes(), nature));
@@ -71,27 +74,38 @@ fn add(interface: &mut Interface, key: &str, word: &str) {
 
 /// Each library, and whether it is for the target.
 fn yaml(text: &str, arch: Arch) -> Result<Vec<(Interface, bool)>, String> {
-    fn targets<'g>(group: &'g Group<'_>) -> impl Iterator<Item = &'g str> + Clone {
-        group.list("targets").iter().chain(group.list("archs")).map(|word| &**word)
+    let documents = yaml::documents(text).map_err(|line| format!("line {line} cannot be read"))?;
+    documents.iter().map(|(tag, document)| yaml_library(tag, document, arch)).collect()
+}
+
+fn yaml_library(tag: &str, document: &Node<'_>, arch: Arch) -> Result<(Interface, bool), String> {
+    fn targets<'n>(group: &'n Node<'_>) -> impl Iterator<Item = &'n str> + Clone {
+        group.get("targets").scalars().chain(group.get("archs").scalars())
     }
-    if !matches!(text.split_ascii_whitespace().nth(1), Some("!tapi-tbd" | "!tapi-tbd-v3")) {
-        return Err("it is no text stub of version 3, 4 or 5".into());
-    }
-    let library = |document: &Group<'_>| {
-        let [name, current, oldest] =
-            ["install-name", "current-version", "compatibility-version"].map(|key| document.word(key));
-        let mut interface = Interface { identity: identity(name, current, oldest)?, ..Interface::default() };
-        let is_macos = matches!(document.word("platform"), None | Some("macosx" | "zippered"));
-        let target = choose(targets(document), arch).filter(|_| is_macos);
-        for (heading, group) in &document.groups {
-            let is_offered = matches!(*heading, "exports" | "reexports" | "re-exports" | "reexported-libraries");
-            if is_offered && targets(group).any(|each| Some(each) == target) {
-                group.lists.iter().for_each(|(key, words)| words.iter().for_each(|it| add(&mut interface, key, it)));
+    let word = |key: &str| document.get(key).scalar();
+    let is_early = match (tag, word("tbd-version")) {
+        ("" | "!tapi-tbd-v1" | "!tapi-tbd-v2", None) => true,
+        ("!tapi-tbd-v3", None) | ("!tapi-tbd", None | Some("4")) => false,
+        _ => return Err(UNKNOWN_VERSION.into()),
+    };
+    let identity = identity(word("install-name"), word("current-version"), word("compatibility-version"))?;
+    let mut interface = Interface { identity, ..Interface::default() };
+    interface.clients.umbrella = word("parent-umbrella").map(String::from);
+    let is_macos = matches!(word("platform"), None | Some("macosx" | "zippered"));
+    let target = choose(targets(document), arch).filter(|_| is_macos);
+    let headings =
+        ["exports", "reexports", "re-exports", "reexported-libraries", "allowable-clients", "parent-umbrella"];
+    let groups = document.entries().iter().filter(|(heading, _)| headings.contains(&&**heading));
+    for group in groups.flat_map(|(_, groups)| groups.items()) {
+        if targets(group).any(|each| Some(each) == target) {
+            for (key, words) in group.entries() {
+                // Before version 3, the names of classes and their variables start with an underscore.
+                let prefix = if is_early && key.starts_with("objc-") { "_" } else { "" };
+                words.scalars().for_each(|word| add(&mut interface, key, word.strip_prefix(prefix).unwrap_or(word)));
             }
         }
-        Ok((interface, target.is_some()))
-    };
-    yaml::documents(text).map_err(|line| format!("line {line} cannot be read"))?.iter().map(library).collect()
+    }
+    Ok((interface, target.is_some()))
 }
 
 fn json(text: &str, arch: Arch) -> Result<Vec<(Interface, bool)>, String> {
@@ -100,7 +114,7 @@ fn json(text: &str, arch: Arch) -> Result<Vec<(Interface, bool)>, String> {
     }
     let stub: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
     if stub["tapi_tbd_version"] != 5 {
-        return Err("it is no text stub of version 3, 4 or 5".into());
+        return Err(UNKNOWN_VERSION.into());
     }
     let library = |library: &Value| {
         let target = choose(items(&library["target_info"]).filter_map(|info| info["target"].as_str()), arch);
@@ -112,8 +126,12 @@ fn json(text: &str, arch: Arch) -> Result<Vec<(Interface, bool)>, String> {
         let versions = ["current_versions", "compatibility_versions"].map(|heading| word(heading, "version"));
         let identity = identity(word("install_names", "name"), versions[0], versions[1])?;
         let mut interface = Interface { identity, ..Interface::default() };
+        interface.clients.umbrella = word("parent_umbrellas", "umbrella").map(String::from);
         let symbols = groups("exported_symbols").chain(groups("reexported_symbols"));
-        let lists = symbols.flat_map(|group| [&group["text"], &group["data"]]).chain(groups("reexported_libraries"));
+        let lists = symbols
+            .flat_map(|group| [&group["text"], &group["data"]])
+            .chain(groups("reexported_libraries"))
+            .chain(groups("allowable_clients"));
         for (key, words) in lists.filter_map(Value::as_object).flatten().filter(|_| target.is_some()) {
             items(words).filter_map(Value::as_str).for_each(|word| add(&mut interface, key, word));
         }
@@ -166,6 +184,9 @@ mod tests {
     const THREE: &str = "--- !tapi-tbd-v3\narchs: [ x86_64, arm64 ]\nplatform: macosx\ninstall-name: /usr/lib/liba.dylib\n\
         current-version: 2.1\nexports:\n  - archs: [ arm64 ]\n    re-exports: [ /b ]\n    symbols: [ _a,\n  # note\n   \
         'it''s' ]\n    objc-classes:\n      - C\n    weak-def-symbols: [ _w ]\n  - archs: [ x86_64 ]\n    symbols: [ _x ]\n...\n";
+    const ONE: &str = "---\narchs: [ arm64 ]\nplatform: macosx\ninstall-name: /usr/lib/liba.dylib\ncurrent-version: 2.1\n\
+        exports:\n- archs: [ arm64 ]\n  re-exports: [ /b ]\n  symbols: [ _a, \"it\\x27s\" ]\n  objc-classes: [ _C ]\n  \
+        weak-def-symbols: [ _w ]\n";
     const FIVE: &str = r#"{"main_library": {"target_info": [{"target": "arm64e.x1-macos"}, {"target": "arm64e-macos"}],
         "install_names": [{"name": "/usr/lib/liba.dylib"}], "current_versions": [{"version": "2.1"}],
         "reexported_libraries": [{"names": ["/b"]}],
@@ -176,14 +197,16 @@ mod tests {
         let identity = identity(Some("/usr/lib/liba.dylib"), Some("2.1"), None).unwrap();
         let mut interface = Interface { identity, reexports: vec!["/b".into()], ..Interface::default() };
         for name in ["_a", "it's", "_OBJC_CLASS_$_C", "_OBJC_METACLASS_$_C", "_w"] {
-            interface.add("", name.as_bytes(), Nature { weak: name == "_w", thread_local: false });
+            interface.add("", name.as_bytes(), Nature { weak: name == "_w", ..Nature::default() });
         }
         interface
     }
 
     #[test]
     fn every_version_reads_alike_however_it_was_saved() {
-        for text in [THREE, FIVE, &write(&sample(), Arch::Aarch64).unwrap()] {
+        for text in
+            [ONE, &ONE.replace("---", "--- !tapi-tbd-v2"), THREE, FIVE, &write(&sample(), Arch::Aarch64).unwrap()]
+        {
             for text in [text.to_owned(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
                 assert!(is_stub(text.as_bytes()));
                 assert_eq!(parse(text.as_bytes(), "a.tbd", Arch::Aarch64).unwrap(), [sample()]);

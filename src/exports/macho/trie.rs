@@ -212,7 +212,7 @@ pub fn read(trie: &[u8], interface: &mut Interface) -> Option<()> {
             let weak = flags.contains(macho::EXPORT_SYMBOL_FLAGS_WEAK_DEFINITION);
             let thread_local = flags.kind() == macho::EXPORT_SYMBOL_FLAGS_KIND_THREAD_LOCAL;
             (interface.names.len() / MOST_EXPANSION < trie.len()).then_some(())?;
-            interface.add("", &name, Nature { weak, thread_local });
+            interface.add("", &name, Nature { weak, thread_local, optional: false });
         }
         for _ in 0..node.read_u8().ok()? {
             let label = node.read_null_terminated_slice().ok()?.slice();

@@ -6,7 +6,7 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::libraries::Provider;
-use super::options::Undefined;
+use super::options::{Listed, Undefined};
 use super::program::{Offer, Program};
 use super::requests::{Directive, Requests};
 use super::symbol::{Flags, Place, Symbol};
@@ -24,20 +24,26 @@ pub fn bind<'a>(
     providers: &[Provider],
 ) -> Result<()> {
     leave_undefined(job, program);
+    for list in requests.exported.iter().chain([&requests.unexported, &requests.interposable]) {
+        let all = program.names.all().iter().zip(&program.globals);
+        list.refuse_stray_marks(all.filter(|(_, symbol)| symbol.piece().is_some()).map(|(&name, _)| name))?;
+    }
     require(program, requests)?;
-    let is_shown = |symbol: &Symbol, name: &[u8]| {
-        let is_listed = requests.exported.as_ref().map_or(!symbol.is(Flags::UNSHARED), |list| list.contains(name));
-        is_listed && !requests.unexported.contains(name)
-    };
+    let is_shown =
+        |symbol: &Symbol, name| (requests.exported.is_some() || !symbol.is(Flags::UNSHARED)) && requests.shows(name);
     program.globals.par_iter_mut().zip(program.names.all()).with_min_len(1 << 12).for_each(|(symbol, name)| {
         let is_own = matches!(symbol.place, Place::Piece(..) | Place::Absolute(_) | Place::Header);
         symbol.flags.set(Flags::EXPORTED, is_own && !symbol.is(Flags::HIDDEN) && is_shown(symbol, name));
     });
     offer(job, program, requests, providers)?;
     let is_flat = program.options.flat_namespace && !program.shape.is_program();
-    let may_move = |symbol: &&mut Symbol| symbol.is(Flags::EXPORTED) && (is_flat || symbol.is(Flags::WEAK));
-    for symbol in program.globals.iter_mut().filter(may_move).filter(|symbol| symbol.piece().is_some()) {
-        symbol.flags.set(Flags::REPLACEABLE, program.shape.dynamic);
+    let Listed { patterns, files } = &program.options.interposable;
+    let has_list = !patterns.is_empty() || !files.is_empty();
+    for (symbol, name) in program.globals.iter_mut().zip(program.names.all()) {
+        if symbol.is(Flags::EXPORTED) && symbol.piece().is_some() {
+            let may_move = is_flat || symbol.is(Flags::WEAK) || has_list && requests.interposable.contains(name);
+            symbol.flags.set(Flags::REPLACEABLE, may_move && program.shape.dynamic);
+        }
     }
     Ok(())
 }

@@ -37,6 +37,12 @@ pub fn mark(program: &Program<'_>) -> Live {
     Live::reachable(program.piece_counts(), program.objects.len() + 1, roots, edges)
 }
 
+/// The C names of an object's definitions that the image lacks.
+pub fn dropped<'o, 'a>(object: &'o Object<'a>, live: &'o Live) -> impl Iterator<Item = &'a [u8]> + 'o {
+    let is_dropped = |&index: &usize| object.home(index).is_some_and(|(piece, _)| !live.has(object.piece_id(piece)));
+    (0..object.syms.len()).filter(is_dropped).filter_map(|index| object.name(index).strip_prefix(b"_"))
+}
+
 fn own_roots(program: &Program<'_>, object: &Object<'_>, marker: &mut Marker<'_>) {
     let (options, strips) = (program.options, program.plan.gc_sections);
     let has_clients = !program.shape.is_program() || program.plan.export_dynamic || options.exported.is_some();
@@ -63,9 +69,9 @@ fn own_roots(program: &Program<'_>, object: &Object<'_>, marker: &mut Marker<'_>
 
 /// Whether the runtime finds the section's contents by itself.
 fn is_root(section: &Section<'_>) -> bool {
-    use macho::{S_INTERPOSING, S_MOD_INIT_FUNC_POINTERS, S_MOD_TERM_FUNC_POINTERS};
     section.flags.contains(macho::S_ATTR_NO_DEAD_STRIP)
-        || matches!(section.flags.typ(), S_MOD_INIT_FUNC_POINTERS | S_MOD_TERM_FUNC_POINTERS | S_INTERPOSING)
+        || section.holds_hooks()
+        || section.flags.typ() == macho::S_INTERPOSING
         || section.flags.typ() == macho::S_THREAD_LOCAL_INIT_FUNCTION_POINTERS
         || section.name == b"__interpose"
 }

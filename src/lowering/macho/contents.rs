@@ -43,16 +43,18 @@ fn relocate(image: &Image<'_, '_>, section: SectionId, member: &Member, bytes: &
     for relocation @ &Relocation { kind, offset, referent, addend } in object.relocations(piece) {
         let (id, symbol) = program.resolve(object, referent);
         let refuse = |problem: &str| report::refusal(program, member.piece, relocation, problem);
-        let target = match route(program, object, piece, kind, symbol).map_err(|refusal| refuse(refusal.explain()))? {
-            Route::Direct | Route::Loader => image.address(symbol),
-            Route::Bypass => {
-                bypass(kind, bytes, offset as usize);
-                image.address(symbol)
-            }
-            Route::Slot => image.slot(id),
-            Route::Stub => image.callee(id),
-            Route::BlockOffset => image.address(symbol).wrapping_sub(image.layout.block),
-        };
+        let target =
+            match route(program, object, piece, relocation, symbol).map_err(|refusal| refuse(refusal.explain()))? {
+                Route::Direct | Route::Loader => image.address(symbol),
+                Route::Hook if symbol.piece().is_some() => image.address(symbol),
+                Route::Bypass => {
+                    bypass(kind, bytes, offset as usize);
+                    image.address(symbol)
+                }
+                Route::Slot => image.slot(id),
+                Route::Stub | Route::Hook => image.callee(id),
+                Route::BlockOffset => image.address(symbol).wrapping_sub(image.layout.block),
+            };
         let (target, in_section) = (target.wrapping_add_signed(addend), member.offset + u64::from(offset));
         let (distance, at) = (target.wrapping_sub(start + in_section), u64::from(offset));
         let written = match kind {

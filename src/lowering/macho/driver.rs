@@ -5,6 +5,7 @@ use super::dwarf::Dwarf;
 use super::emit::emit;
 use super::image::Image;
 use super::layout::Layout;
+use super::libraries::Provider;
 use super::program::Program;
 use super::read::object::Object;
 use super::requests::Requests;
@@ -12,38 +13,42 @@ use super::scan::{IMPORTS, Tables};
 use super::sections::Sections;
 use super::unwind::Unwind;
 use super::write::{self, Contents};
-use super::{binding, collect, definitions, libraries, listings, read, resolve, supplied, thunks, timing};
-use crate::dwarf::compress::Compression;
+use super::{
+    binding, checks, collect, debug_map, definitions, libraries, listings, read, resolve, settings, supplied, thunks,
+    timing,
+};
 use crate::lowering::archive;
+use crate::lowering::link::collect::Live;
 use crate::lowering::link::ids::PerPiece;
 use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::thunks::settle;
-use crate::lowering::plan::Plan;
+use crate::lowering::link::unused;
 use crate::model::error::{Error, Result};
-use crate::model::target::{Arch, Kind, Linkage};
+use crate::model::target::Kind;
 
 pub fn link(job: &mut Job<'_>) -> Result<()> {
     let plan = job.plan;
-    refuse_settings(plan)?;
+    settings::check(job)?;
     let conventions = Conventions {
         shared_libraries: &[("lib", ".tbd"), ("lib", ".dylib"), ("lib", ".so")],
         static_libraries: &[("lib", ".a")],
         is_native: read::is_native,
-        arch: |file| Ok(read::arch(file.bytes)),
+        arch: read::stated_arch,
         skips_foreign_libraries: false,
         lower: &emit,
     };
     let mut inputs = Inputs::load(job, &conventions)?;
-    let arch = check_arch(plan, job.target.arch)?;
+    let arch = job.target.arch;
+    settings::check_arch(plan, arch)?;
     match plan.kind {
         Kind::Static => return archive::bundle(job, &inputs, |file| Object::outline(file, arch).map(drop)),
         Kind::Object => return inputs.stage_lone_neutral(job),
         _ => {}
     }
 
-    let requests = Requests::new(job, &inputs.exports)?;
-    let (mut program, providers) = resolve::take_files(job, arch, &mut inputs, &conventions, &requests)?;
+    let mut requests = Requests::new(job, &inputs.exports)?;
+    let (mut program, providers) = resolve::take_files(job, arch, &mut inputs, &conventions, &mut requests)?;
     definitions::choose(&mut program, &providers)?;
     timing::mark(job, &mut program, &inputs.files);
     supplied::define(job, &mut program, &requests)?;
@@ -51,19 +56,27 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     job.lap("bind");
     let live = collect::mark(&program);
     job.lap("collect");
+    if job.forecast.fails(program.objects.iter().map(|object| (object.file, collect::dropped(object, &live)))) {
+        return Ok(());
+    }
+    let is_asked = requests.needs().next().is_some() || !program.options.created.is_empty();
+    unused::archives(job, &inputs.files, program.inputs().iter().map(|object| object.file), is_asked);
+    make_image(job, program, &providers, &live)
+}
 
-    let mut sections = Sections::gather(job, &program, &live)?;
+fn make_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, providers: &[Provider], live: &Live) -> Result<()> {
+    let mut sections = Sections::gather(job, &program, live)?;
     let unwind = Unwind::new(&program, &mut sections)?;
     job.lap("merge and pack");
     let mut tables = Tables::build(&program, &mut sections, &unwind.personalities)?;
     libraries::settle(&mut program, tables.slots.table(IMPORTS))?;
-    if program.shape.chained && !tables.can_chain(&mut sections) {
-        job.warn("some pointers are not aligned, so the fix-ups are not chained");
-        program.shape.chained = false;
-    }
+    checks::symbols(job, &program, live, &tables)?;
+    checks::contents(job, &program, &sections)?;
+    checks::libraries(job, &program, providers, tables.slots.table(IMPORTS));
+    program.shape.chained &= tables.check_alignment(job, &program, &mut sections)?;
     job.lap("scan");
-    let dwarf = Dwarf::join(&program, &mut sections)?;
-    sections.add_bounded(&program);
+    let dwarf = Dwarf::join(job, &program, &mut sections)?;
+    sections.add_bounded(&program)?;
     let (layout, addresses, unwind_table) = lay_out(&program, &mut sections, &tables, &unwind)?;
     let fixups = tables.place(|id| layout[id].address);
     job.lap("lay out");
@@ -75,28 +88,8 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
         &image,
         Contents { fixups: &fixups, unwind: unwind.section.zip(Some(&unwind_table)), dwarf: &dwarf },
     )?;
+    debug_map::write_lowered(job, &program)?;
     listings::write(job, &image)
-}
-
-fn refuse_settings(plan: &Plan) -> Result<()> {
-    if plan.compression != Compression::None {
-        return Err(Error::unsupported(
-            "debuggers read no compressed sections in Mach-O; leave out --compress-debug-sections",
-        ));
-    }
-    if plan.interface.is_some() && (plan.kind != Kind::Shared || plan.macho.bundle) {
-        return Err(Error::usage("on Mach-O only a dylib has an interface; leave out --interface"));
-    }
-    Ok(())
-}
-
-fn check_arch(plan: &Plan, arch: Arch) -> Result<Arch> {
-    match arch {
-        Arch::Aarch64 if plan.kind == Kind::Bin && plan.linkage != Linkage::Pie => Err(Error::usage(
-            "on arm64 macOS runs only programs that load at any address; leave out -static and -no_pie",
-        )),
-        arch => Ok(arch),
-    }
 }
 
 /// Islands and the unwind table take room that depends on addresses, so the layout is repeated until both fit.
@@ -117,7 +110,7 @@ fn lay_out<'a>(
         let cramped = unwind.section.filter(|&id| sections[id].size < table.len() as u64);
         cramped.into_iter().for_each(|id| sections[id].size = table.len() as u64);
         last = Some((layout, addresses, table));
-        Ok(thunks::serve(sections, far)? || cramped.is_some())
+        Ok(thunks::serve(program, sections, far)? || cramped.is_some())
     })?;
     last.ok_or_else(|| Error::internal("nothing was laid out"))
 }

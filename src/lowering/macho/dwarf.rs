@@ -15,6 +15,7 @@ use super::sections::{SectionId, Sections};
 use super::symbol::{Place, Symbol};
 use crate::dwarf::offsets;
 use crate::dwarf::tombstone::tombstone;
+use crate::lowering::link::job::Job;
 use crate::lowering::link::merge::{Merged, Unit, merge};
 use crate::lowering::link::output::Chunk;
 use crate::lowering::link::parallel::try_map;
@@ -66,7 +67,7 @@ struct Joined<'p, 'a> {
 pub struct Dwarf<'p, 'a>(Vec<(SectionId, Joined<'p, 'a>)>);
 
 impl<'p, 'a> Dwarf<'p, 'a> {
-    pub fn join(program: &'p Program<'a>, sections: &mut Sections<'a>) -> Result<Self> {
+    pub fn join(job: &mut Job<'_>, program: &'p Program<'a>, sections: &mut Sections<'a>) -> Result<Self> {
         if program.options.debug_map.is_some() || program.plan.strip != Strip::Nothing {
             return Ok(Self::default());
         }
@@ -76,7 +77,19 @@ impl<'p, 'a> Dwarf<'p, 'a> {
         let add = |it: Joined<'p, 'a>| {
             (sections.add(program, (b"__DWARF", it.name.as_bytes()), macho::S_ATTR_DEBUG, 1, it.size), it)
         };
-        Ok(Self(all.map(add).collect()))
+        let dwarf = Self(all.map(add).collect());
+        if !dwarf.0.is_empty() {
+            for object in
+                program.objects.iter().filter(|object| object.debug(b"__debug_info").is_none() && object.is_prelinked())
+            {
+                job.warn(format_args!(
+                    "{}: ld -r left its DWARF in other files, which a debugger reads only if the image has none; \
+                     link those objects themselves, or use the ld64 dialect",
+                    object.file
+                ));
+            }
+        }
+        Ok(dwarf)
     }
 
     pub fn chunks<'c>(&'c self, image: &'c Image<'_, 'a>) -> impl Iterator<Item = Chunk<'c>> {

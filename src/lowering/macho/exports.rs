@@ -70,5 +70,9 @@ impl<'p, 'a> Exports<'p, 'a> {
 }
 
 fn nature(symbol: Symbol) -> Nature {
-    Nature { weak: symbol.is(Flags::WEAK) && symbol.piece().is_some(), thread_local: symbol.is(Flags::THREAD_LOCAL) }
+    Nature {
+        weak: symbol.is(Flags::WEAK) && symbol.piece().is_some(),
+        thread_local: symbol.is(Flags::THREAD_LOCAL),
+        optional: false,
+    }
 }

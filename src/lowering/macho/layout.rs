@@ -50,17 +50,13 @@ pub struct Layout<'a> {
 impl<'a> Layout<'a> {
     /// `room` is what the header takes.
     pub fn new(program: &Program<'_>, sections: &Sections<'a>, room: u64) -> Result<Self> {
-        if sections.all.len() > macho::MAX_SECT.into() {
-            return Err(Error::usage("the image would have more sections than the limit of 255; join some"));
-        }
         let mut groups = IndexMap::<_, Vec<_>>::from([(&b"__TEXT"[..], Vec::new())]);
         sections.iter().for_each(|(id, output)| groups.entry(output.segment).or_default().push(id));
         groups.sort_by_key(|name, _| segment_rank(name));
         let page = Align::of(program.shape.page_size());
-        let zero_size = program.options.page_zero_size.unwrap_or(PAGE_ZERO_SIZE);
-        let base = if program.shape.is_program() { page.up(zero_size) } else { 0 };
-        let segments =
-            Vec::from_iter((base != 0).then(|| Segment { name: b"__PAGEZERO", size: base, ..Segment::default() }));
+        let (zero_size, base) = start(program)?;
+        let page_zero = Segment { name: b"__PAGEZERO", size: zero_size, ..Segment::default() };
+        let segments = Vec::from_iter((zero_size != 0).then_some(page_zero));
         let mut layout =
             Self { segments, order: Vec::new(), spots: vec![Spot::default(); sections.all.len()], base, block: 0 };
         let (mut address, mut offset) = (base, 0);
@@ -111,6 +107,20 @@ impl<'a> Layout<'a> {
     pub fn locate(&self, address: u64) -> (usize, u64) {
         let index = self.segments.partition_point(|segment| segment.address <= address).saturating_sub(1);
         (index, address - self.segments[index].address)
+    }
+}
+
+/// The size of `__PAGEZERO`, and the header's address.
+fn start(program: &Program<'_>) -> Result<(u64, u64)> {
+    let (options, page) = (program.options, program.shape.page_size());
+    let usual = options.image_base.map_or(PAGE_ZERO_SIZE, |base| base.min(PAGE_ZERO_SIZE));
+    let zero_size =
+        if program.shape.is_program() { options.page_zero_size.unwrap_or(usual).next_multiple_of(page) } else { 0 };
+    match options.image_base.unwrap_or(zero_size) {
+        base if base >= zero_size && base.is_multiple_of(page) => Ok((zero_size, base)),
+        base => {
+            Err(Error::usage(format!("-image_base {base:#x}: give a multiple of {page:#x} that lies past __PAGEZERO")))
+        }
     }
 }
 

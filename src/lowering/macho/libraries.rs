@@ -41,7 +41,7 @@ pub fn add(
     offers: Offers,
     ids: Vec<SymbolId>,
 ) -> Provider {
-    let (Offers { identities, mut symbols, is_strippable }, bond) = (offers, file.mode.bond);
+    let (Offers { identities, mut symbols, is_strippable, .. }, bond) = (offers, file.mode.bond);
     let indices: Vec<_> =
         identities.into_iter().map(|identity| index_of(libraries, &file.to_string(), identity)).collect();
     indices.iter().for_each(|&index| libraries[index as usize].weak |= bond == Bond::Weak);
@@ -50,6 +50,7 @@ pub fn add(
         library.reexported |= bond == Bond::Reexported;
         library.upward |= bond == Bond::Upward;
         library.host |= bond == Bond::Host;
+        library.insisted |= bond == Bond::Needed;
         library.needed |= matches!(bond, Bond::Needed | Bond::Reexported) || !(file.mode.as_needed || is_strippable);
     }
     symbols.iter_mut().for_each(|(_, library)| *library = indices[*library as usize]);
@@ -59,7 +60,7 @@ pub fn add(
 /// What neutral objects import. `ids` are those of their names.
 pub fn stated(libraries: &mut IndexMap<OsString, Library>, imports: &[Import], ids: Vec<SymbolId>) -> Provider {
     let symbol = |import: &Import| {
-        let nature = Nature { weak: false, thread_local: import.kind == SymbolKind::ThreadLocal };
+        let nature = Nature { thread_local: import.kind == SymbolKind::ThreadLocal, ..Nature::default() };
         (nature, index_of(libraries, &import.library, Identity::named(&import.library)))
     };
     Provider { ids, symbols: imports.iter().map(symbol).collect(), is_explicit: true }

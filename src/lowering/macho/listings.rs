@@ -14,7 +14,7 @@ use crate::model::error::Result;
 pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     let program = image.program;
     if program.plan.listings.inputs {
-        program.objects[..program.objects.len() - 1].iter().for_each(|object| job.list(object.file));
+        program.inputs().iter().for_each(|object| job.list(object.file));
         program.libraries.values().for_each(|library| job.list(&library.file));
     }
     if let Some(path) = &program.options.dependency_info {

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use object::macho;
 
 use super::read::LE;
@@ -14,23 +14,25 @@ use crate::lowering::link::inputs::File;
 ///
 /// Builds often name one archive several times, as in `-ObjC -lfoo -force_load libfoo.a`, and ld64 reads it once.
 #[derive(Default)]
-pub struct Forced<'a>(HashMap<(&'a OsStr, &'a [u8]), Vec<&'a [u8]>>);
+pub struct Forced<'a>(HashMap<(&'a OsStr, &'a [u8]), Namesakes<'a>>);
+
+/// The contents of the first, and of the rest. Most have no namesake, and are never hashed.
+type Namesakes<'a> = (&'a [u8], HashSet<&'a [u8]>);
 
 impl<'a> Forced<'a> {
     /// Notes a file, and says whether it is new.
     pub fn insert(&mut self, file: &File<'a>) -> bool {
         let Some(key) = file.path.file_name().zip(file.member) else { return true };
-        let namesakes = self.0.entry(key).or_default();
-        let is_new = !namesakes.contains(&file.bytes);
-        namesakes.extend(is_new.then_some(file.bytes));
-        is_new
+        match self.0.get_mut(&key) {
+            Some((first, rest)) => *first != file.bytes && rest.insert(file.bytes),
+            None => self.0.insert(key, (file.bytes, HashSet::new())).is_none(),
+        }
     }
 }
 
 impl<'a> Variables<'a> for Object<'a> {
     fn commons(&self) -> impl Iterator<Item = &'a [u8]> {
-        let has_any = self.sections.last().is_some_and(|last| last.name == b"__common");
-        let syms = self.syms.iter().enumerate().take(if has_any { usize::MAX } else { 0 });
+        let syms = self.syms.iter().enumerate().take(if self.may_have_commons() { usize::MAX } else { 0 });
         syms.filter(|(_, sym)| is_global(sym) && Entry::of(sym) == Entry::Common).map(|(index, _)| self.name(index))
     }
 

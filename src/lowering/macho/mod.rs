@@ -2,6 +2,8 @@
 
 mod binding;
 mod chains;
+mod checks;
+mod clients;
 mod code_tables;
 mod collect;
 mod commands;
@@ -24,6 +26,7 @@ mod objc;
 mod opcodes;
 pub mod options;
 mod order;
+mod prelinked;
 mod program;
 mod read;
 mod report;
@@ -33,6 +36,7 @@ mod route;
 mod scan;
 pub mod search;
 mod sections;
+mod settings;
 mod signature;
 mod stubs;
 mod supplied;

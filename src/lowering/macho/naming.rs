@@ -31,6 +31,7 @@ pub fn output_name<'a>(program: &Program<'a>, name: Name<'a>, flags: SectionFlag
         (_, macho::S_THREAD_LOCAL_REGULAR) => (b"__DATA", b"__thread_data"),
         (_, macho::S_THREAD_LOCAL_ZEROFILL) => (b"__DATA", b"__thread_bss"),
         _ if let Some((_, new)) = stated => bytes(new),
+        ((b"__DATA", _), macho::S_ZEROFILL) if program.options.merge_zeros => (b"__DATA", b"__zerofill"),
         ((b"__TEXT", b"__textcoal_nt" | b"__StaticInit"), _) => (b"__TEXT", b"__text"),
         ((b"__TEXT", b"__const_coal"), _) => (b"__TEXT", b"__const"),
         ((b"__DATA", b"__datacoal_nt"), _) => (b"__DATA", b"__data"),

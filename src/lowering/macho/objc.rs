@@ -4,7 +4,7 @@ use object::macho;
 
 use super::program::Program;
 use super::read::object::Object;
-use super::read::pieces::{Class, Section};
+use super::read::pieces::{Class, Piece, Section};
 use super::read::relocations::{Kind, Referent, Relocation};
 use super::supplied;
 use super::symbol::{Flags, Place, Symbol};
@@ -55,16 +55,30 @@ pub fn image_info<'a>(job: &Job<'a>, program: &mut Program<'a>) -> Result<()> {
     Ok(())
 }
 
+/// What makes one constant `CFString` equal to another: its class, its flags, its length and its characters.
+pub fn cfstring(program: &Program<'_>, object: &Object<'_>, piece: &Piece) -> Option<Vec<u8>> {
+    const UTF16: u8 = 0xd0;
+    let [class @ Relocation { offset: 0, addend: 0, .. }, text @ Relocation { offset: 16, .. }] =
+        object.relocations(piece)
+    else {
+        return None;
+    };
+    let ([_, flags, _, length], []) = object.bytes(piece).as_chunks::<8>() else { return None };
+    let Place::Piece(home, offset) = program.resolve(object, text.referent).1.place else { return None };
+    let (owner, home) = program.object_and_piece(home);
+    let start = usize::try_from(text.addend.checked_add(offset.into())?).ok()?;
+    let size = usize::try_from(u64::from_le_bytes(*length)).ok()?.checked_mul(if flags[0] == UTF16 { 2 } else { 1 })?;
+    let characters = owner.bytes(home).get(start..)?.get(..size)?;
+    Some([&object.id_of(class.referent.index()).0.to_le_bytes(), &flags[..], length, characters].concat())
+}
+
 /// Apple's compilers call `_objc_msgSend$SELECTOR`, and leave it to the linker to load the selector.
-pub fn selector_stubs<'a>(job: &Job<'a>, program: &mut Program<'a>) {
+pub fn selector_stubs<'a>(job: &Job<'a>, program: &mut Program<'a>, send: Referent) {
     let selector = |id: SymbolId| program.name(id).strip_prefix(SEND)?.strip_prefix(b"$");
     let wanted = program.having(Flags::USED).filter(|(_, symbol)| symbol.place == Place::Undefined);
     let wanted: Vec<_> = wanted.filter_map(|(id, _)| Some((id, selector(id)?))).collect();
-    let (Some(send), Some(own), [_, ..]) = (program.names.find(SEND), program.objects.last_mut(), &wanted[..]) else {
-        return;
-    };
-    program.globals[send.index()].flags |= Flags::USED;
-    let send = own.refer_to(send);
+    let (Some(own), [_, ..]) = (program.objects.last_mut(), &wanted[..]) else { return };
+    program.globals[own.id_of(send.index()).index()].flags |= Flags::USED;
     for (id, selector) in wanted {
         let stub = stub(own, job.store.keep([selector, &[0]].concat()), send);
         program.globals[id.index()] = Symbol::hidden(Place::Piece(stub, 0));

@@ -4,6 +4,11 @@ use std::path::PathBuf;
 
 use object::macho::{Version, VmProt};
 
+use crate::lowering::plan::Complaint;
+
+/// arm64's. That of x86-64 is 4 KiB.
+pub const LARGEST_PAGE: u64 = 16 << 10;
+
 /// A segment's name, and the name of a section in it.
 pub type SectionName = (String, String);
 
@@ -19,6 +24,8 @@ pub struct MachoOptions {
     /// The framework that alone may link against this one, and the other clients that may.
     pub umbrella: Option<String>,
     pub clients: Vec<String>,
+    /// What the output is called among a library's clients, in place of its file's name.
+    pub client_name: Option<String>,
 
     pub framework_paths: Vec<PathBuf>,
     /// Where to find re-exported libraries, by their install names.
@@ -26,8 +33,14 @@ pub struct MachoOptions {
     pub ignore_linker_options: bool,
     /// Whether every archive member that holds Objective-C or Swift metadata is taken.
     pub load_objc: bool,
+    /// The options that ask for a library to be loaded on first use, which no dyld does any more.
+    pub lazy_libraries: Vec<String>,
+    /// Whether to list why each member is taken.
+    pub why_load: bool,
 
     pub entry: Option<String>,
+    /// A function to run before the constructors.
+    pub initializer: Option<String>,
     /// Symbols that must be defined, and are kept.
     pub required: Vec<String>,
     /// Each an existing symbol, and a further name for it.
@@ -42,6 +55,8 @@ pub struct MachoOptions {
     /// Whether a weak reference that nothing defines is undefined like any other, rather than null.
     pub define_weak_references: bool,
     pub flat_namespace: bool,
+    /// The exports that the image's own code reaches through dyld, so that another image can replace them.
+    pub interposable: Listed,
 
     /// By default from macOS 12 on.
     pub chained_fixups: Option<bool>,
@@ -56,13 +71,22 @@ pub struct MachoOptions {
     /// Whether the header has room for every library's path to grow to the longest.
     pub pad_for_paths: bool,
     pub page_zero_size: Option<u64>,
+    /// The address of the header, before dyld slides it.
+    pub image_base: Option<u64>,
     pub stack_size: u64,
     pub omit_uuid: bool,
+    /// In place of one that follows from the contents.
+    pub uuid: Option<[u8; 16]>,
     pub omit_function_starts: bool,
     pub omit_data_in_code: bool,
     pub omit_locals: bool,
     /// Whether every FDE is kept, in place of `__unwind_info`.
     pub omit_compact_unwind: bool,
+    /// Whether every FDE is kept, beside `__unwind_info`.
+    pub keep_dwarf_unwind: bool,
+    pub omit_thunks: bool,
+    /// Whether DTrace is not meant to see the probes.
+    pub omit_probes: bool,
 
     /// Sections to make, each from a file or empty.
     pub created: Vec<(SectionName, Option<PathBuf>)>,
@@ -73,11 +97,30 @@ pub struct MachoOptions {
     pub protections: Vec<(String, [VmProt; 2])>,
     /// Lists of symbols to place first.
     pub order_files: Vec<PathBuf>,
+    /// Whether the sections of zeros in `__DATA` become one.
+    pub merge_zeros: bool,
 
     /// With this, the image points to its objects for their DWARF. Without, it carries that itself.
     pub debug_map: Option<DebugMap>,
     /// A file to write that lists what the link read, in Xcode's form.
     pub dependency_info: Option<PathBuf>,
+    pub checks: Checks,
+}
+
+/// What a link says only on request.
+#[derive(Clone, Debug, Default)]
+pub struct Checks {
+    pub refuse_weak_imports: bool,
+    pub refuse_initializers: bool,
+    pub weak_exports: Option<Complaint>,
+    /// By default a warning, where they turn chained fix-ups off.
+    pub unaligned_pointers: Option<Complaint>,
+    pub warn_commons: bool,
+    pub warn_compact_unwind: bool,
+    pub warn_duplicate_libraries: bool,
+    pub warn_unused_libraries: bool,
+    /// Of the lines of order files that name nothing.
+    pub warn_unordered: bool,
 }
 
 /// Names and patterns, given one by one or in files.

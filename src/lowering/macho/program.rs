@@ -5,12 +5,12 @@ use std::ffi::OsString;
 use indexmap::IndexMap;
 use object::macho::{self, Version};
 
-use super::options::MachoOptions;
+use super::options::{LARGEST_PAGE, MachoOptions};
 use super::read::object::Object;
 use super::read::pieces::Piece;
 use super::read::relocations::Referent;
 use super::symbol::{Flags, Place, Symbol};
-use crate::exports::macho::Identity;
+use crate::exports::macho::{Identity, SYSTEM_LIBRARY};
 use crate::lowering::link::ids::{PieceId, SymbolId, piece_accessors};
 use crate::lowering::link::names::Names;
 use crate::lowering::link::report::near_miss;
@@ -70,6 +70,8 @@ pub struct Library {
     pub host: bool,
     /// Whether it is loaded even if nothing is taken from it.
     pub needed: bool,
+    /// Whether the arguments said so in as many words.
+    pub insisted: bool,
     /// Its number among those that the image loads, from 1; or 0.
     pub ordinal: u32,
 }
@@ -88,12 +90,23 @@ pub struct Offer<'a> {
     pub symbol: Symbol,
 }
 
+impl Library {
+    /// Whether it is meant to be loaded, whatever is taken from it.
+    pub fn is_deliberate(&self) -> bool {
+        self.insisted || self.reexported || self.identity.install_name == SYSTEM_LIBRARY
+    }
+}
+
+/// The oldest macOS that a link is for, and its SDK's version, given those that its objects state.
+pub fn versions(plan: &Plan, arch: Arch, stated: impl Iterator<Item = (Version, Version)>) -> (Version, Version) {
+    let newest = stated.reduce(|a, b| (a.0.max(b.0), a.1.max(b.1))).map(|(oldest, sdk)| (oldest, sdk.max(oldest)));
+    let (oldest, sdk) = plan.macho.versions.or(newest).unwrap_or((USUAL_OLDEST, USUAL_OLDEST));
+    (if arch == Arch::X86_64 { oldest } else { oldest.max(USUAL_OLDEST) }, sdk)
+}
+
 impl Shape {
     fn new(plan: &Plan, arch: Arch, objects: &[Object<'_>]) -> Self {
-        let stated = objects.iter().filter_map(|object| object.versions);
-        let newest = stated.reduce(|a, b| (a.0.max(b.0), a.1.max(b.1))).map(|(oldest, sdk)| (oldest, sdk.max(oldest)));
-        let (oldest, sdk) = plan.macho.versions.or(newest).unwrap_or((USUAL_OLDEST, USUAL_OLDEST));
-        let oldest = if arch == Arch::X86_64 { oldest } else { oldest.max(USUAL_OLDEST) };
+        let (oldest, sdk) = versions(plan, arch, objects.iter().filter_map(|object| object.versions));
         let file_type = match plan.kind {
             Kind::Bin => macho::MH_EXECUTE,
             _ if plan.macho.bundle => macho::MH_BUNDLE,
@@ -113,7 +126,7 @@ impl Shape {
     }
 
     pub fn page_size(&self) -> u64 {
-        if self.arch == Arch::X86_64 { 4 << 10 } else { 16 << 10 }
+        if self.arch == Arch::X86_64 { 4 << 10 } else { LARGEST_PAGE }
     }
 }
 
@@ -130,6 +143,11 @@ impl<'a> Program<'a> {
         let (options, shape) = (&plan.macho, Shape::new(plan, arch, &objects));
         let (globals, boundaries, supplied, offers, roots, entry) = Default::default();
         Self { plan, options, shape, names, globals, objects, libraries, boundaries, supplied, offers, roots, entry }
+    }
+
+    /// The objects, less the linker's own.
+    pub fn inputs(&self) -> &[Object<'a>] {
+        &self.objects[..self.objects.len() - 1]
     }
 
     #[inline]
@@ -191,6 +209,8 @@ impl<'a> Program<'a> {
                 Library { host: true, .. } => macho::BIND_SPECIAL_DYLIB_MAIN_EXECUTABLE,
                 library => macho::BindDylib(library.ordinal as i32),
             },
+            // dyld applies interposing only to what is bound.
+            Place::Piece(..) if !self.options.flat_namespace => macho::BIND_SPECIAL_DYLIB_SELF,
             _ => macho::BIND_SPECIAL_DYLIB_FLAT_LOOKUP,
         }
     }

@@ -5,21 +5,24 @@ use super::options::Listed;
 use super::stubs::BINDER;
 use super::supplied::PROGRAM_HEADER;
 use crate::exports::macho::list::SymbolList;
+use crate::lowering::files::{self, Store};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::resolve::Role;
 use crate::lowering::timing::CELLS;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::export::{Export, Exported};
 use crate::model::target::Kind;
 
 pub struct Requests<'a> {
     pub entry: Option<&'a [u8]>,
+    pub initializer: Option<&'a [u8]>,
     required: Vec<&'a [u8]>,
     /// Each an existing name and a new one.
     pub aliases: Vec<(&'a [u8], &'a [u8])>,
     pub directives: Vec<Directive<'a>>,
     pub exported: Option<SymbolList>,
     pub unexported: SymbolList,
+    pub interposable: SymbolList,
     /// The names in the list of exports that are no patterns.
     pub listed: Vec<&'a [u8]>,
     pub reexported: Vec<&'a [u8]>,
@@ -35,26 +38,37 @@ pub struct Directive<'a> {
 }
 
 impl<'a> Requests<'a> {
-    pub fn new(job: &Job<'a>, exports: &[Export]) -> Result<Self> {
+    pub fn new(job: &mut Job<'a>, exports: &[Export]) -> Result<Self> {
         let (plan, options, store) = (job.plan, &job.plan.macho, job.store);
-        let from_c = |names: &mut dyn Iterator<Item = &str>| {
-            store.keep_names(names.map(|name| format!("_{name}")).collect::<Vec<_>>().iter().map(String::as_str))
-        };
-        let read = |listed: &Listed| {
-            let mut list = SymbolList::default();
-            listed.patterns.iter().for_each(|pattern| list.add(pattern));
-            listed
-                .files
-                .iter()
-                .try_for_each(|path| store.open(path).map(|(_, bytes)| list.add_file(bytes)))
-                .map(|()| list)
-        };
         let literal = |list: &SymbolList| store.keep_names(list.names().collect::<Vec<_>>().into_iter());
-        let entry = plan.entry.as_deref().map(|name| from_c(&mut [name].into_iter())[0]);
+        let entry = plan.entry.as_deref().map(|name| from_c(store, [name])[0]);
         let entry = entry.or(options.entry.as_deref().map(str::as_bytes)).unwrap_or(b"_main");
-        let mut required = from_c(&mut plan.keep.iter().map(String::as_str));
+        let mut required = from_c(store, plan.keep.iter().map(String::as_str));
         required.extend(options.required.iter().map(String::as_bytes));
+        let exported = options.exported.as_ref().map(|list| read(job, list, "-exported_symbol")).transpose()?;
+        let reexported = read(job, &options.reexported, "-reexported_symbols_list")?;
+        if let Some(path) = options.reexported.files.first().filter(|_| reexported.has_patterns()) {
+            return Err(Error::unsupported(format!("{}: no pattern is re-exported; list each name", path.display())));
+        }
+        let mut requests = Self {
+            entry: (plan.kind == Kind::Bin).then_some(entry),
+            initializer: options.initializer.as_deref().map(str::as_bytes),
+            required,
+            aliases: options.aliases.iter().map(|(old, new)| (old.as_bytes(), new.as_bytes())).collect(),
+            directives: Vec::new(),
+            listed: exported.iter().flat_map(literal).collect(),
+            exported,
+            unexported: read(job, &options.unexported, "-unexported_symbol")?,
+            interposable: read(job, &options.interposable, "-interposable")?,
+            reexported: literal(&reexported),
+            own: [from_c(store, CELLS), vec![BINDER, PROGRAM_HEADER, SEND]].concat(),
+        };
+        requests.direct(store, exports);
+        Ok(requests)
+    }
 
+    /// Replaces the directives.
+    pub fn direct(&mut self, store: &'a Store, exports: &[Export]) {
         fn source(export: &Export) -> (Option<&str>, &str) {
             match &export.source {
                 Exported::Symbol(symbol) => (None, symbol),
@@ -63,22 +77,16 @@ impl<'a> Requests<'a> {
                 }
             }
         }
-        let names = from_c(&mut exports.iter().map(|export| &*export.name));
-        let symbols = from_c(&mut exports.iter().map(|export| source(export).1));
+        let names = from_c(store, exports.iter().map(|export| &*export.name));
+        let symbols = from_c(store, exports.iter().map(|export| source(export).1));
         let directive =
             |((name, symbol), export)| Directive { name, symbol, library: source(export).0.map(String::from) };
-        let exported = options.exported.as_ref().map(read).transpose()?;
-        Ok(Self {
-            entry: (plan.kind == Kind::Bin).then_some(entry),
-            required,
-            aliases: options.aliases.iter().map(|(old, new)| (old.as_bytes(), new.as_bytes())).collect(),
-            directives: names.into_iter().zip(symbols).zip(exports).map(directive).collect(),
-            listed: exported.iter().flat_map(literal).collect(),
-            exported,
-            unexported: read(&options.unexported)?,
-            reexported: literal(&read(&options.reexported)?),
-            own: [from_c(&mut CELLS.into_iter()), vec![BINDER, PROGRAM_HEADER, SEND]].concat(),
-        })
+        self.directives = names.into_iter().zip(symbols).zip(exports).map(directive).collect();
+    }
+
+    /// Whether the lists let a visible symbol be exported.
+    pub fn shows(&self, name: &[u8]) -> bool {
+        self.exported.as_ref().is_none_or(|list| list.contains(name)) && !self.unexported.contains(name)
     }
 
     /// Those that must be defined, each with the reason.
@@ -86,7 +94,7 @@ impl<'a> Requests<'a> {
         let because = |reason| move |name: &&'a [u8]| (*name, reason);
         let own = self.directives.iter().filter(|directive| directive.library.is_none());
         (self.entry.iter().map(because("the entry point")))
-            .chain(self.required.iter().map(because("the command line")))
+            .chain(self.required.iter().chain(&self.initializer).map(because("the command line")))
             .chain(self.listed.iter().chain(&self.reexported).map(because("the list of exports")))
             .chain(own.map(|directive| (directive.symbol, "an export")))
     }
@@ -97,4 +105,27 @@ impl<'a> Requests<'a> {
         [(needs.collect(), Role::Needs), (defines.collect(), Role::Defines), (self.own.clone(), Role::Mentions)]
             .into_iter()
     }
+}
+
+fn from_c<'n>(store: &Store, names: impl IntoIterator<Item = &'n str>) -> Vec<&[u8]> {
+    let spelled: Vec<_> = names.into_iter().map(|name| format!("_{name}")).collect();
+    store.keep_names(spelled.iter().map(String::as_str))
+}
+
+/// `option` is the one that gives a single pattern.
+fn read(job: &mut Job<'_>, listed: &Listed, option: &str) -> Result<SymbolList> {
+    let mut list = SymbolList::default();
+    listed.patterns.iter().for_each(|pattern| list.add(pattern, option));
+    for path in &listed.files {
+        let bytes = job.store.open(path)?.1;
+        list.add_file(bytes, path.display());
+        // ld64 takes an empty list. But a failed generator leaves one, whereas a comment or /dev/null is meant.
+        if bytes.trim_ascii().is_empty() && !files::is_stream(path) {
+            job.warn(format_args!(
+                "{}: this list of symbols is empty; if that is meant, put a # in it",
+                path.display()
+            ));
+        }
+    }
+    Ok(list)
 }

@@ -6,21 +6,31 @@ use indexmap::IndexMap;
 
 use super::libraries::{self, Provider};
 use super::members::Forced;
-use super::program::{Program, USUAL_OLDEST};
+use super::program::{Program, versions};
 use super::read::library::{Offers, Reader};
-use super::read::object::Object;
-use super::read::pieces::MOST_ALIGNMENT;
+use super::read::object::{Entry, Object, RECORD, is_global};
 use super::requests::Requests;
 use super::{objc, read, search};
+use crate::exports::directive;
 use crate::lowering::link::commons;
 use crate::lowering::link::ids::{FileId, ObjectId, SymbolId};
 use crate::lowering::link::inputs::{Conventions, File, Inputs};
 use crate::lowering::link::job::Job;
+use crate::lowering::link::names::Names;
 use crate::lowering::link::resolve::{Resolver, Role, Taken};
-use crate::lowering::plan::{Input, Mode, Source};
+use crate::lowering::neutral::record::Record;
+use crate::lowering::plan::{Bond, Input, Mode, Source};
 use crate::model::error::{Error, Result};
-use crate::model::names::text;
+use crate::model::names::{os_string, text};
 use crate::model::target::Arch;
+
+/// The options by which an object can ask for a library or a framework.
+const BONDS: [(&str, &str, Bond); 4] = [
+    ("-l", "-framework", Bond::Plain),
+    ("-weak-l", "-weak_framework", Bond::Weak),
+    ("-needed-l", "-needed_framework", Bond::Needed),
+    ("-hidden-l", "-hidden_framework", Bond::Hidden),
+];
 
 enum Contents<'a> {
     Object(Box<Object<'a>>),
@@ -33,38 +43,119 @@ pub fn take_files<'a>(
     arch: Arch,
     inputs: &mut Inputs<'a>,
     conventions: &Conventions<'_>,
-    requests: &Requests<'a>,
+    requests: &mut Requests<'a>,
 ) -> Result<(Program<'a>, Vec<Provider>)> {
-    let (plan, options) = (job.plan, &job.plan.macho);
+    let (plan, store, options) = (job.plan, job.store, &job.plan.macho);
     let outline = |file| Ok(Object::outline(file, arch)?.1);
     let (mut resolver, mut offers) = (Resolver::new().first_come(), inputs.take_offers(outline)?);
     resolver.offer(&offers)?;
-    requests.mentions().try_for_each(|(names, role)| resolver.mention(&names, role).map(drop))?;
-    let imported: Vec<_> = inputs.imports.iter().map(|import| format!("_{}", import.name)).collect();
-    let import_ids = resolver.mention(&job.store.keep_names(imported.iter().map(String::as_str)), Role::Mentions)?;
-
-    let (mut first, mut forced, mut asked) = (0, Forced::default(), HashSet::new());
+    let (named, oldest) = (inputs.files.len(), versions(plan, arch, std::iter::empty()).0);
+    let (mut first, mut examined, mut forced, mut asked) = (0, 0, Forced::default(), HashSet::new());
     loop {
+        requests.mentions().try_for_each(|(names, role)| resolver.mention(&names, role).map(drop))?;
         let is_wanted = |file: &File<'a>| !file.mode.lazy || options.load_objc && objc::holds_metadata(*file, arch);
-        let mut wave = inputs.select(is_wanted);
-        wave.retain(|id| id.index() >= first && forced.insert(&inputs.files[id.index()]));
-        let oldest = options.versions.map_or(USUAL_OLDEST, |(oldest, _)| oldest);
-        take(&mut resolver, wave, &offers, &Reader { plan, store: job.store, arch, oldest, files: &inputs.files })?;
+        let new = (first..inputs.files.len()).map(FileId::new);
+        let wave = new.filter(|id| is_wanted(&inputs.files[id.index()]) && forced.insert(&inputs.files[id.index()]));
+        let reader = Reader { plan, store, arch, oldest, files: &inputs.files, named };
+        take(&mut resolver, wave.collect(), &offers, &reader)?;
 
         first = inputs.files.len();
-        for source in linker_options(job, resolver.taken(), &mut asked) {
-            let input = Input { source, mode: Mode { as_needed: true, ..Mode::default() } };
+        let new = &resolver.taken()[std::mem::replace(&mut examined, resolver.taken().len())..];
+        let has_exports = take_records(job, new, resolver.names(), inputs, requests)?;
+        for input in linker_options(job, new, &mut asked) {
             inputs.add_if_found(job, conventions, &input)?;
         }
-        if first == inputs.files.len() {
+        if first < inputs.files.len() {
+            let more = inputs.take_offers(outline)?;
+            resolver.offer(&more)?;
+            offers.extend(more);
+        } else if !has_exports {
             break;
         }
-        let more = inputs.take_offers(outline)?;
-        resolver.offer(&more)?;
-        offers.extend(more);
     }
+    let oldest = versions(plan, arch, objects(resolver.taken()).filter_map(|(_, object)| object.versions)).0;
+    read_again(&mut resolver, &Reader { plan, store, arch, oldest, files: &inputs.files, named })?;
+    if options.why_load {
+        list_reasons(job, &resolver, requests);
+    }
+    let imported: Vec<_> = inputs.imports.iter().map(|import| format!("_{}", import.name)).collect();
+    let import_ids = resolver.mention(&store.keep_names(imported.iter().map(String::as_str)), Role::Mentions)?;
     job.lap("read and resolve");
     assemble(job, arch, inputs, resolver, import_ids)
+}
+
+fn objects<'t, 'a>(taken: &'t [Taken<Contents<'a>>]) -> impl Iterator<Item = (FileId, &'t Object<'a>)> + Clone {
+    taken.iter().filter_map(|taken| match &taken.contents {
+        Contents::Object(object) => Some((taken.file, &**object)),
+        Contents::Library(_) => None,
+    })
+}
+
+/// Takes in the imports and exports of objects that were lowered earlier. Returns whether any exports something.
+fn take_records<'a>(
+    job: &Job<'a>,
+    taken: &[Taken<Contents<'a>>],
+    names: &Names<'a>,
+    inputs: &mut Inputs<'a>,
+    requests: &mut Requests<'a>,
+) -> Result<bool> {
+    let known = inputs.exports.len();
+    for (_, object) in objects(taken) {
+        if let Some(section) = object.debug(RECORD.as_bytes()) {
+            let record = Record::decode(object.file, section.bytes, job.target)?;
+            inputs.imports.extend(record.imports);
+            // To other linkers these are visible symbols, so what would hide or rename them there does so here.
+            let is_shown = |name: &[u8]| names.find(name).is_some() && requests.shows(name);
+            if object.file.mode.bond != Bond::Hidden {
+                inputs
+                    .exports
+                    .extend(record.exports.into_iter().filter(|it| is_shown(format!("_{}", it.name).as_bytes())));
+            }
+        }
+    }
+    if inputs.exports.len() == known {
+        return Ok(false);
+    }
+    inputs.exports = directive::merge(std::mem::take(&mut inputs.exports))?;
+    requests.direct(job.store, &inputs.exports);
+    Ok(true)
+}
+
+/// What a library offers can depend on the oldest macOS, which the objects may be the first to state.
+fn read_again<'a>(resolver: &mut Resolver<'a, Contents<'a>>, reader: &Reader<'a, '_>) -> Result<()> {
+    for index in 0..resolver.taken().len() {
+        let Taken { file, contents: Contents::Library(offers), .. } = &resolver.taken()[index] else { continue };
+        if !offers.versions.contains(&reader.oldest) {
+            let (offers, names) = reader.read(*file)?;
+            let symbols = resolver.mention(&names, Role::Mentions)?;
+            let taken = &mut resolver.taken_mut()[index];
+            (taken.contents, taken.symbols) = (Contents::Library(offers), symbols);
+        }
+    }
+    Ok(())
+}
+
+/// Says why each member was taken, in ld64's words.
+fn list_reasons<'a>(job: &mut Job<'_>, resolver: &Resolver<'a, Contents<'a>>, requests: &Requests<'a>) {
+    let mut needed: HashSet<_> = requests.needs().map(|(name, _)| name).collect();
+    for (_, object) in objects(resolver.taken()) {
+        let globals = || object.syms.iter().enumerate().filter(|(_, sym)| is_global(sym));
+        let mut defined = globals().filter(|(_, sym)| Entry::of(sym) != Entry::Reference);
+        if object.file.member.is_some() {
+            let reason = match defined.find(|&(index, _)| needed.contains(object.name(index))) {
+                _ if !object.file.mode.lazy => "-all_load or -force_load".into(),
+                Some((index, _)) => job.plan.wording.symbol(object.name(index)),
+                None => "-ObjC".into(),
+            };
+            job.list(format_args!("{reason} forced load of {}", object.file));
+        }
+        for (index, sym) in globals() {
+            match Entry::of(sym) {
+                Entry::Reference | Entry::Common => needed.insert(object.name(index)),
+                _ => needed.remove(object.name(index)),
+            };
+        }
+    }
 }
 
 /// Takes some files, the members that they need, and those that give their common symbols a value.
@@ -76,16 +167,18 @@ fn take<'a>(
 ) -> Result<()> {
     let &Reader { plan, arch, files, .. } = reader;
     let open = |id: FileId| match files[id.index()] {
-        file if read::is_library(file) => reader.read(file).map(|(it, names)| (Contents::Library(it), names)),
+        file if read::is_library(file) => {
+            let (offers, names) = reader.read(id)?;
+            let mentions = offers.mentions(names);
+            Ok((Contents::Library(offers), mentions))
+        }
         file => Object::read(file, arch, &plan.macho).map(|(it, names)| (Contents::Object(Box::new(it)), names)),
     };
     loop {
         resolver.take(wave, open)?;
-        let objects = resolver.taken().iter().filter_map(|taken| match &taken.contents {
-            Contents::Object(object) => Some((taken.file, &**object)),
-            Contents::Library(_) => None,
-        });
-        wave = commons::initialisers(objects, offers, |id| Ok(Some(Object::outline(files[id.index()], arch)?.0)))?;
+        wave = commons::initialisers(objects(resolver.taken()), offers, |id| {
+            Ok(Some(Object::outline(files[id.index()], arch)?.0))
+        })?;
         if wave.is_empty() {
             return Ok(());
         }
@@ -94,7 +187,7 @@ fn take<'a>(
 
 /// Numbers the objects and their local symbols, and lists what the libraries provide.
 fn assemble<'a>(
-    job: &mut Job<'a>,
+    job: &Job<'a>,
     arch: Arch,
     inputs: &Inputs<'a>,
     resolver: Resolver<'a, Contents<'a>>,
@@ -110,10 +203,6 @@ fn assemble<'a>(
                 providers.push(libraries::add(&mut libraries, inputs.files[file.index()], offers, symbols))
             }
             Contents::Object(mut object) => {
-                for section in object.sections.iter().filter(|section| section.align.bytes() > MOST_ALIGNMENT) {
-                    let name = text(section.name);
-                    job.warn(format_args!("{}: {name} is aligned only to {MOST_ALIGNMENT}", object.file));
-                }
                 let first = next_id as u32;
                 next_id += object.referents();
                 if next_id > i32::MAX as usize {
@@ -133,21 +222,27 @@ fn linker_options<'a>(
     job: &mut Job<'_>,
     taken: &[Taken<Contents<'a>>],
     asked: &mut HashSet<Vec<&'a [u8]>>,
-) -> Vec<Source> {
-    let (plan, mut sources) = (job.plan, Vec::new());
-    for taken in taken.iter().filter(|_| !plan.macho.ignore_linker_options) {
-        let Contents::Object(object) = &taken.contents else { continue };
+) -> Vec<Input> {
+    let (plan, mut inputs) = (job.plan, Vec::new());
+    if plan.macho.ignore_linker_options {
+        return inputs;
+    }
+    for (_, object) in objects(taken) {
         for words in object.linker_options.iter().filter(|&words| asked.insert(words.clone())) {
-            match words[..] {
-                [[b'-', b'l', name @ ..]] => sources.push(Source::Library(text(name).into_owned().into())),
-                [b"-framework", name] => {
-                    sources.extend(search::framework(plan, job.store, &text(name)).map(Source::File))
+            let found = BONDS.iter().find_map(|&(library, framework, bond)| match words[..] {
+                [word] => Some((Some(Source::Library(os_string(word.strip_prefix(library.as_bytes())?))), bond)),
+                [word, name] if word == framework.as_bytes() => {
+                    Some((search::framework(plan, job.store, &text(name)).map(Source::File), bond))
                 }
-                _ => {
-                    job.warn(format_args!("{}: its linker option {} is ignored", object.file, text(&words.join(&b' '))))
-                }
-            }
+                _ => None,
+            });
+            let Some((source, bond)) = found else {
+                job.warn(format_args!("{}: its linker option {} is ignored", object.file, text(&words.join(&b' '))));
+                continue;
+            };
+            inputs
+                .extend(source.map(|source| Input { source, mode: Mode { as_needed: true, bond, ..Mode::default() } }));
         }
     }
-    sources
+    inputs
 }

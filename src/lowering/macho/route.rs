@@ -3,7 +3,7 @@
 use super::program::Program;
 use super::read::object::Object;
 use super::read::pieces::Piece;
-use super::read::relocations::Kind;
+use super::read::relocations::{Kind, Relocation};
 use super::symbol::{Flags, Place, Symbol};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,6 +16,8 @@ pub enum Route {
     Stub,
     /// A pointer that dyld slides or binds.
     Loader,
+    /// A pointer that dyld calls, and so only slides. It leads to the image's own copy of a function, or else to a stub.
+    Hook,
     /// A descriptor's offset into each thread's block.
     BlockOffset,
 }
@@ -25,6 +27,8 @@ pub enum Refusal {
     Undefined,
     Imported,
     Fixed,
+    Offset,
+    Distance,
     Sliding,
     NotThreadLocal,
     ThreadLocal,
@@ -36,22 +40,31 @@ pub fn route(
     program: &Program<'_>,
     object: &Object<'_>,
     piece: &Piece,
-    kind: Kind,
+    &Relocation { kind, addend, referent, .. }: &Relocation,
     symbol: Symbol,
 ) -> Result<Route, Refusal> {
     use Kind::*;
     let is_absolute = matches!(symbol.place, Place::Absolute(_));
     let is_elsewhere = symbol.is_bound() || is_absolute;
     let is_known = !is_absolute && symbol.place != Place::LookedUp;
+    // On x86-64 an addend of -4 only allows for the field's own size.
+    let is_exact = || addend == if matches!(kind, Call | SlotLoad | ThreadLoad) { -4 } else { 0 };
     Ok(match kind {
         _ if symbol.place == Place::Undefined => return Err(Refusal::Undefined),
-        Call | Branch if is_elsewhere => Route::Stub,
+        Call | Branch if is_elsewhere && is_exact() => Route::Stub,
+        Call | Branch if is_elsewhere && symbol.piece().is_none() => return Err(Refusal::Offset),
         ThreadLoad | ThreadPage | ThreadOffset if is_known && !symbol.is(Flags::THREAD_LOCAL) => {
             return Err(Refusal::NotThreadLocal);
         }
         SlotLoad | SlotPage | SlotOffset if symbol.is(Flags::THREAD_LOCAL) => return Err(Refusal::ThreadLocal),
+        // Only the object that defines a descriptor can mean the descriptor itself.
+        Pointer | Relative32 | Page | Slot32
+            if symbol.is(Flags::THREAD_LOCAL) && object.home(referent.index()).is_none() =>
+        {
+            return Err(Refusal::ThreadLocal);
+        }
         SlotLoad | SlotPage | SlotOffset | ThreadLoad | ThreadPage | ThreadOffset
-            if !is_elsewhere && !piece.is_marked =>
+            if !is_elsewhere && !piece.is_marked && is_exact() =>
         {
             Route::Bypass
         }
@@ -59,6 +72,7 @@ pub fn route(
         Pointer if symbol.is(Flags::THREAD_DATA) && object.section_of(piece).symbol_flags == Flags::THREAD_LOCAL => {
             Route::BlockOffset
         }
+        Pointer if is_elsewhere && program.shape.dynamic && object.section_of(piece).holds_hooks() => Route::Hook,
         Pointer if is_absolute || !program.shape.dynamic => Route::Direct,
         Pointer => Route::Loader,
         _ if symbol.is_import() => return Err(Refusal::Imported),
@@ -75,6 +89,12 @@ impl Refusal {
             Self::Undefined => "is undefined",
             Self::Imported => "lies in another image, so this reference cannot reach it; load its address from the GOT",
             Self::Fixed => "has a fixed address, and this code may lie anywhere; load its address from the GOT",
+            Self::Offset => {
+                "is reached through a stub, so no branch can lead into its middle; branch through a register"
+            }
+            Self::Distance => {
+                "is at no fixed distance from here, since only one of the two moves with the image; use a pointer"
+            }
             Self::Sliding => "may lie anywhere, so its address does not fit 32 bits; use a pointer of 64",
             Self::NotThreadLocal => "is used as a thread-local, and is not one; make the declarations agree",
             Self::ThreadLocal => "is a thread-local, and is not used as one; make the declarations agree",

@@ -3,17 +3,20 @@
 use object::macho;
 
 use super::program::Program;
+use super::read::relocations::Kind;
 use super::report;
 use super::route::{Refusal, Route, route};
 use super::sections::{SectionId, Sections};
 use super::stubs::{BINDER, Sizes};
 use super::symbol::{Flags, Place, Symbol};
 use crate::lowering::link::ids::{PieceId, SymbolId};
+use crate::lowering::link::job::Job;
 use crate::lowering::link::output::CHUNK_SIZE;
 use crate::lowering::link::pack::{Align, Run, runs};
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::report::{missing, undefined};
 use crate::lowering::link::slots::Slots;
+use crate::lowering::plan::Complaint;
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
 
@@ -125,12 +128,34 @@ impl Tables {
         self.fixups.extend(self.homes.lazy.map(|home| (home, slid.collect())));
     }
 
-    /// Whether every pointer is aligned, as a chain needs.
-    pub fn can_chain(&self, sections: &mut Sections<'_>) -> bool {
+    /// Returns whether every pointer is aligned, as a chain needs.
+    pub fn check_alignment(
+        &self,
+        job: &mut Job<'_>,
+        program: &Program<'_>,
+        sections: &mut Sections<'_>,
+    ) -> Result<bool> {
+        let complaint = program.options.checks.unaligned_pointers;
+        if !program.shape.chained && complaint.is_none() {
+            return Ok(false);
+        }
         for &(id, _) in &self.fixups {
             sections[id].align = sections[id].align.max(Align::of(8));
         }
-        self.fixups.iter().flat_map(|(_, fixups)| fixups).all(|fixup| fixup.at % 8 == 0)
+        let mut all = self.fixups.iter().flat_map(|(id, fixups)| fixups.iter().map(|fixup| (*id, fixup.at)));
+        let Some((id, at)) = all.find(|(_, at)| at % 8 != 0) else { return Ok(true) };
+        let members = &sections[id].members;
+        let member = members.get(members.partition_point(|member| member.end() <= at));
+        let site = member.map(|it| report::site(program, it.piece, (at - it.offset) as u32)).unwrap_or_default();
+        let outcome = if program.shape.chained { ", so the fix-ups are not chained" } else { "" };
+        match complaint.unwrap_or(Complaint::Warn) {
+            Complaint::Fail => {
+                return Err(Error::Relocation { site, message: "the pointer is not aligned; align it".into() });
+            }
+            Complaint::Warn => job.warn(format_args!("{site}: the pointer is not aligned{outcome}")),
+            Complaint::Ignore => {}
+        }
+        Ok(false)
     }
 
     /// All the fix-ups, in order of their addresses.
@@ -149,16 +174,36 @@ impl Scanner<'_, '_> {
         let (program, mut needs) = (self.program, Needs::default());
         for member in run.members {
             let (object, piece) = program.object_and_piece(member.piece);
+            let mut is_base_fixed = false;
             for relocation in object.relocations(piece) {
                 let (id, symbol) = program.resolve(object, relocation.referent);
                 let refuse = |refusal: Refusal| report::refusal(program, member.piece, relocation, refusal.explain());
-                match route(program, object, piece, relocation.kind, symbol) {
+                let is_fixed = || matches!(symbol.place, Place::Absolute(_)) && program.shape.slides;
+                let at = member.offset + u64::from(relocation.offset);
+                match route(program, object, piece, relocation, symbol) {
+                    Ok(Route::Direct) if relocation.kind == Kind::Minus => is_base_fixed = is_fixed(),
+                    // A distance between what slides and what does not is known only at run time.
+                    Ok(Route::Direct)
+                        if matches!(relocation.kind, Kind::Difference32 | Kind::Difference64)
+                            && is_fixed() != is_base_fixed =>
+                    {
+                        return Err(refuse(Refusal::Distance));
+                    }
                     Ok(Route::Direct | Route::Bypass | Route::BlockOffset) => {}
                     Ok(Route::Loader) if !is_writable && !program.shape.slides && !symbol.is_import() => {}
-                    Ok(Route::Loader) if !is_writable => return Err(refuse(Refusal::ReadOnly)),
+                    Ok(Route::Loader | Route::Hook) if !is_writable => return Err(refuse(Refusal::ReadOnly)),
+                    Ok(Route::Hook) => {
+                        needs.fixups.push(Fixup { at, addend: 0, bound: None });
+                        if symbol.piece().is_none() {
+                            self.request(&mut needs, id, symbol, Route::Stub);
+                        }
+                    }
                     Ok(Route::Loader) => {
-                        let (at, addend) = (member.offset + u64::from(relocation.offset), relocation.addend);
-                        needs.fixups.push(Fixup { at, addend, bound: symbol.is_bound().then_some(id) });
+                        needs.fixups.push(Fixup {
+                            at,
+                            addend: relocation.addend,
+                            bound: symbol.is_bound().then_some(id),
+                        });
                         self.request(&mut needs, id, symbol, Route::Loader);
                     }
                     Ok(route) => self.request(&mut needs, id, symbol, route),

@@ -7,11 +7,11 @@ use indexmap::IndexMap;
 use object::macho::{self, SectionFlags, VmProt};
 
 use super::naming::{self, Name, output_name};
-use super::order;
+use super::options::LARGEST_PAGE;
 use super::program::Program;
 use super::read::object::Object;
 use super::read::pieces::{Class, Section, is_code, is_zeroed};
-use super::symbol::Flags;
+use super::{objc, order};
 use crate::lowering::arch::aarch64::JUMP_SIZE;
 use crate::lowering::link::collect::Live;
 use crate::lowering::link::ids::{PieceId, SymbolId, id};
@@ -20,7 +20,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::pack::{Align, Member, pack};
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::thunks::Thunks;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::names::text;
 
 id! {
@@ -50,7 +50,7 @@ pub struct Sections<'a> {
 }
 
 impl<'a> Sections<'a> {
-    pub fn gather(job: &Job<'_>, program: &Program<'a>, live: &Live) -> Result<Self> {
+    pub fn gather(job: &mut Job<'_>, program: &Program<'a>, live: &Live) -> Result<Self> {
         let (mut sections, mut parts) =
             (Self::default(), IndexMap::<_, Vec<_>, foldhash::fast::RandomState>::default());
         for object in &program.objects {
@@ -66,8 +66,11 @@ impl<'a> Sections<'a> {
             };
             sections.homes.push(object.sections.iter().map(home).collect());
         }
+        check_count(parts.len())?;
+        parts.values().flatten().try_for_each(|(object, section)| check_alignment(job, program, object, section))?;
         let order = order::ranks(job, program)?;
-        sections.all = try_map(Vec::from_iter(parts), |(name, parts)| Output::gather(name, &parts, live, &order))?;
+        sections.all =
+            try_map(Vec::from_iter(parts), |(name, parts)| Output::gather(program, name, &parts, live, &order))?;
         sections.align(program);
         Ok(sections)
     }
@@ -105,13 +108,15 @@ impl<'a> Sections<'a> {
     }
 
     /// A boundary of a section or segment that the image lacks is that of an empty one.
-    pub fn add_bounded(&mut self, program: &Program<'a>) {
+    pub fn add_bounded(&mut self, program: &Program<'a>) -> Result<()> {
         for boundary in &program.boundaries {
             if self.bounded(program, boundary.segment, boundary.section).is_none() {
                 let name = (boundary.segment, boundary.section.unwrap_or(b"__empty"));
                 self.add(program, name, macho::S_REGULAR.into(), 1, 0);
+                check_count(self.all.len())?;
             }
         }
+        check_count(self.all.len())
     }
 
     /// The section that an input's names stand for or, with only a segment's, the first in that.
@@ -145,6 +150,7 @@ impl<'a> Output<'a> {
     }
 
     fn gather(
+        program: &Program<'a>,
         name: Name<'a>,
         parts: &[(&Object<'a>, &Section<'a>)],
         live: &Live,
@@ -153,27 +159,47 @@ impl<'a> Output<'a> {
         let flags = parts.iter().map(|(_, section)| output_flags(section.flags)).reduce(joined_flags);
         let mut output = Self::new(name, flags.unwrap_or_default());
         output.members.reserve(parts.iter().map(|(_, section)| section.pieces.len()).sum());
-        let mut literals = Vec::new();
+        let (mut literals, mut cfstrings, mut is_skewed) = (Vec::new(), Vec::new(), false);
         for &(object, section) in parts {
-            // dyld writes to a descriptor's words, though compilers state no alignment for them.
-            let least = if section.symbol_flags == Flags::THREAD_LOCAL { Align::of(8) } else { Align::BYTE };
+            let holds_cfstrings = section.holds_cfstrings();
             for id in section.pieces.clone().map(|index| object.piece_id(index)).filter(|&id| live.has(id)) {
                 let piece = &object.pieces[id.index as usize];
+                // The descriptor of a strictly aligned thread-local has moved to another section.
+                if !std::ptr::eq(object.section_of(piece), section) {
+                    continue;
+                }
                 if section.is_literal() {
                     literals.push((object.bytes(piece), output.members.len()));
+                } else if holds_cfstrings {
+                    cfstrings.extend(objc::cfstring(program, object, piece).map(|key| (key, output.members.len())));
                 }
                 let order =
                     if order.is_empty() || section.class != Class::Plain { None } else { order.get(&id).copied() };
-                let (size, align) = (piece.size.into(), piece.align.max(least));
+                let (size, align) = (piece.size.into(), piece.align);
                 output.members.push(Member { piece: id, size, offset: 0, order: order.unwrap_or(u32::MAX), align });
+                is_skewed |= piece.skew != 0;
             }
         }
+        literals.extend(cfstrings.iter().map(|(key, index)| (&key[..], *index)));
         output.share(&literals)?;
         (output.size, output.align) = pack(&text(name.1), &mut output.members)?;
+        if is_skewed {
+            output.skew(program);
+        }
         if name.1 == b"__eh_frame" {
             output.align = Align::of(8);
         }
         Ok(output)
+    }
+
+    /// Packs the members again, each at its own distance past a multiple of its alignment.
+    fn skew(&mut self, program: &Program<'_>) {
+        self.size = 0;
+        for member in &mut self.members {
+            let skew = u64::from(program.piece(member.piece).skew);
+            member.offset = member.align.up(self.size.saturating_sub(skew)) + skew;
+            self.size = member.end();
+        }
     }
 
     /// Drops each literal that equals an earlier one. They are given with their members' indices.
@@ -195,6 +221,29 @@ impl<'a> Output<'a> {
         self.members.retain(|_| is_repeat.next() == Some(false));
         Ok(())
     }
+}
+
+fn check_count(sections: usize) -> Result<()> {
+    if sections > macho::MAX_SECT.into() {
+        return Err(Error::usage("the image would have more sections than the limit of 255; join some"));
+    }
+    Ok(())
+}
+
+/// dyld slides an image by whole pages. Code for both processors aligns to the larger page so as to fill pages, which
+/// it still does on x86-64.
+fn check_alignment(job: &mut Job<'_>, program: &Program<'_>, object: &Object<'_>, section: &Section<'_>) -> Result<()> {
+    let (wanted, page) = (section.align.bytes(), program.shape.page_size());
+    if wanted <= page {
+        return Ok(());
+    }
+    let (file, name) = (object.file, text(section.name));
+    let problem = format!("{file}: {name} is aligned to {wanted} bytes, and macOS aligns an image only to {page}");
+    if wanted > LARGEST_PAGE {
+        return Err(Error::unsupported(format!("{problem}; allocate that memory at run time")));
+    }
+    job.warn(format_args!("{problem}; count on no more"));
+    Ok(())
 }
 
 fn output_flags(input: SectionFlags) -> SectionFlags {

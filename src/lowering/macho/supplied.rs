@@ -1,10 +1,14 @@
 //! The symbols and sections that the linker supplies, and the further names that symbols are given.
 
+use std::collections::HashMap;
+
 use object::macho;
 
 use super::objc;
 use super::program::{Boundary, Program};
+use super::read::object::Object;
 use super::read::pieces::Section;
+use super::read::relocations::{Kind, Referent, Relocation};
 use super::requests::Requests;
 use super::symbol::{Flags, Place, Symbol};
 use crate::lowering::link::ids::{PieceId, SymbolId};
@@ -13,15 +17,23 @@ use crate::lowering::link::pack::Align;
 use crate::lowering::timing;
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
+use crate::model::target::Arch;
 
 pub const PROGRAM_HEADER: &[u8] = b"__mh_execute_header";
 
 pub fn define<'a>(job: &mut Job<'a>, program: &mut Program<'a>, requests: &Requests<'a>) -> Result<()> {
+    let [send, first] = [objc::SEND, requests.initializer.unwrap_or(objc::SEND)].map(|name| program.names.find(name));
+    let own = program.objects.len() - 1;
+    let [send, first] = program.objects[own].refer_to([send, first].map(Option::unwrap_or_default));
+    if requests.initializer.is_some() {
+        initializer(&mut program.objects[own], first);
+    }
     headers(program);
     boundaries(program)?;
+    probes(job, program);
     cells(job, program);
     objc::image_info(job, program)?;
-    objc::selector_stubs(job, program);
+    objc::selector_stubs(job, program, send);
     for ((segment, name), path) in &program.options.created {
         let bytes = path.as_ref().map_or(Ok(&[][..]), |path| job.store.open(path).map(|(_, bytes)| bytes))?;
         if bytes.len() > u32::MAX as usize {
@@ -74,6 +86,35 @@ fn boundaries(program: &mut Program<'_>) -> Result<()> {
     Ok(())
 }
 
+/// Puts a function before every constructor.
+fn initializer(own: &mut Object<'_>, function: Referent) {
+    let flags = macho::S_MOD_INIT_FUNC_POINTERS.into();
+    let pointer = Section::new(b"__DATA", b"__mod_init_func", flags, Align::of(8), &[0; 8]);
+    let piece =
+        own.add_section(pointer, &[Relocation { addend: 0, offset: 0, referent: function, kind: Kind::Pointer }]);
+    own.priorities.push((piece.index, 0));
+}
+
+/// Code calls a DTrace probe, and the test of whether it is enabled, as functions that nothing defines. Here both
+/// return 0, as they do until DTrace attaches.
+fn probes(job: &mut Job<'_>, program: &mut Program<'_>) {
+    // xor eax, eax; ret
+    const X86_64: &[u8] = &[0x31, 0xc0, 0xc3];
+    // mov x0, 0; ret
+    const ARM64: &[u8] = &[0, 0, 0x80, 0xd2, 0xc0, 0x03, 0x5f, 0xd6];
+    let is_probe = |name: &[u8]| name.starts_with(b"___dtrace_") && name.contains(&b'$');
+    let undefined = program.having(Flags::USED).filter(|(_, symbol)| symbol.place == Place::Undefined);
+    let probes: Vec<_> = undefined.map(|(id, _)| id).filter(|&id| is_probe(program.name(id))).collect();
+    let (Some(own), [_, ..]) = (program.objects.last_mut(), &probes[..]) else { return };
+    let code = if own.arch == Arch::X86_64 { X86_64 } else { ARM64 };
+    let piece =
+        own.add_section(Section::new(b"__TEXT", b"__text", macho::S_ATTR_PURE_INSTRUCTIONS, Align::of(4), code), &[]);
+    probes.iter().for_each(|id| program.globals[id.index()] = Symbol::hidden(Place::Piece(piece, 0)));
+    if !program.options.omit_probes {
+        job.warn("DTrace will not see the image's probes, since no table of them is made; -no_dtrace_dof accepts that");
+    }
+}
+
 fn cells(job: &mut Job<'_>, program: &mut Program<'_>) {
     let spelled = |name: &str| format!("_{name}").into_bytes();
     let is_used = |name: &str| program.names.find(&spelled(name)).is_some_and(|id| program.symbol(id).is(Flags::USED));
@@ -88,28 +129,28 @@ fn aliases(program: &mut Program<'_>, requests: &Requests<'_>) -> Result<()> {
     let stated =
         requests.aliases.iter().filter_map(|&(old, new)| Some((program.names.find(new)?, program.names.find(old)?)));
     let own = program.objects.iter().flat_map(|it| it.alias_targets().map(|(index, target)| (it.id_of(index), target)));
-    let mut waiting: Vec<_> = stated.chain(own).collect();
-    if let Some(&(alias, _)) = waiting.iter().find(|(alias, _)| program.symbol(*alias).piece().is_some()) {
+    let all: Vec<_> = stated.chain(own).collect();
+    if let Some(&(alias, _)) = all.iter().find(|(alias, _)| program.symbol(*alias).piece().is_some()) {
         return Err(Error::usage(format!("the alias {} is already defined; rename it", text(program.name(alias)))));
     }
-    // One alias may stand for another.
-    while let Some(&(alias, target)) = waiting.first() {
-        let count = waiting.len();
-        waiting.retain(|&(alias, target)| {
-            let Symbol { place, flags } = program.symbol(target);
-            let is_ready = !matches!(place, Place::Undefined | Place::Library(_));
-            if is_ready {
-                let (new, kind) = (&mut program.globals[alias.index()], Flags::THREAD_LOCAL | Flags::THREAD_DATA);
-                *new = Symbol { place, flags: flags & kind | new.flags & Flags::HIDDEN };
-                program.supplied.push(alias);
-            }
-            !is_ready
-        });
-        if waiting.len() == count {
+    let mut waiting: HashMap<_, _> = all.iter().copied().collect();
+    for &(first, _) in &all {
+        // One alias may stand for another.
+        let (mut chain, mut target) = (Vec::new(), first);
+        while let Some(next) = waiting.remove(&target) {
+            chain.push(std::mem::replace(&mut target, next));
+        }
+        let Symbol { place, flags } = program.symbol(target);
+        if let (Some(&alias), Place::Undefined | Place::Library(_)) = (chain.last(), place) {
             let [alias, target] = [alias, target].map(|id| text(program.name(id)));
             return Err(Error::usage(format!(
                 "the alias {alias} stands for {target}, which no object defines; add one"
             )));
+        }
+        for alias in chain {
+            let (new, kind) = (&mut program.globals[alias.index()], Flags::THREAD_LOCAL | Flags::THREAD_DATA);
+            *new = Symbol { place, flags: flags & kind | new.flags & Flags::HIDDEN };
+            program.supplied.push(alias);
         }
     }
     Ok(())

@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use super::debug_map::{self, Note};
 use super::encode::ENCODER;
 use super::image::Image;
+use super::prelinked;
 use super::read::object::{Entry, Object};
 use super::read::pieces::is_code;
 use super::scan::{GOT, IMPORTS, LAZY, STUBS};
@@ -39,8 +40,10 @@ pub struct Counts {
 
 /// One object's share.
 struct Part {
-    /// Empty if the object is not in the debug map.
+    /// What the debug map has for it, besides the entries of its symbols.
     heading: Vec<Note>,
+    /// Whether the debug map leads to the object itself.
+    is_mapped: bool,
     before: Counts,
     own: Counts,
     /// The exports that have a stub or a slot, each with its place among the object's.
@@ -120,14 +123,19 @@ impl<'p, 'a> Symtab<'p, 'a> {
 
     fn part(&self, object: &Object<'a>) -> Part {
         let program = self.image.program;
-        let heading = match program.options.debug_map.as_ref().filter(|_| program.plan.strip == Strip::Nothing) {
-            Some(options) if object.id.index() + 1 == program.objects.len() => debug_map::modules(options).collect(),
-            Some(options) => debug_map::heading(object, options).into_iter().flatten().collect(),
-            None => Vec::new(),
+        let (heading, is_mapped) = match &program.options.debug_map {
+            _ if program.plan.strip != Strip::Nothing => (Vec::new(), false),
+            Some(options) if object.id.index() + 1 == program.objects.len() => {
+                (debug_map::modules(options).collect(), false)
+            }
+            Some(options) if let Some(heading) = debug_map::heading(program, object, options) => (heading.into(), true),
+            _ if object.is_prelinked() => (prelinked::notes(&self.image, object), false),
+            _ => (Vec::new(), false),
         };
         let strings = heading.iter().map(|note| note.name.len() as u64 + 1).sum();
-        let mut part = Part { heading, before: Counts::default(), own: Counts::default(), indirect: Vec::new() };
-        let mut own = Counts { locals: part.heading.len() as u64 + u64::from(part.is_mapped()), exports: 0, strings };
+        let mut part =
+            Part { heading, is_mapped, before: Counts::default(), own: Counts::default(), indirect: Vec::new() };
+        let mut own = Counts { locals: part.heading.len() as u64 + u64::from(is_mapped), exports: 0, strings };
         let mut indirect = Vec::new();
         self.walk(object, &part, |listed, _| {
             own.strings += listed.name.len() as u64 + 1;
@@ -159,7 +167,7 @@ impl<'p, 'a> Symtab<'p, 'a> {
 
     /// How many entries a symbol has in the debug map: a function's second gives its size.
     fn stabs(&self, part: &Part, symbol: Symbol) -> u64 {
-        let Some(piece) = symbol.piece().filter(|_| part.is_mapped()) else { return 0 };
+        let Some(piece) = symbol.piece().filter(|_| part.is_mapped) else { return 0 };
         let (object, piece) = self.image.program.object_and_piece(piece);
         1 + u64::from(is_code(object.section_of(piece).flags))
     }
@@ -267,10 +275,10 @@ impl<'p, 'a> Symtab<'p, 'a> {
                 _ => {}
             }
             if self.is_local(listed) {
-                ENCODER.nlist(if part.is_mapped() { &mut plain } else { &mut *out }, &entry);
+                ENCODER.nlist(if part.is_mapped { &mut plain } else { &mut *out }, &entry);
             }
         });
-        if part.is_mapped() {
+        if part.is_mapped {
             ENCODER.nlist(out, &stab(macho::N_SO, NO_NAME, 1, 0));
             out.extend(plain);
         }
@@ -301,12 +309,6 @@ impl<'p, 'a> Symtab<'p, 'a> {
             n_desc: n_desc.with_library(macho::SymbolLibrary(library)),
             n_value: 0,
         }
-    }
-}
-
-impl Part {
-    fn is_mapped(&self) -> bool {
-        self.heading.first().is_some_and(|note| note.kind == macho::N_SO)
     }
 }
 

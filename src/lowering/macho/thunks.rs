@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::contents::branch;
 use super::image::Image;
+use super::program::Program;
 use super::read::pieces::is_code;
 use super::read::relocations::Kind;
 use super::sections::{SectionId, Sections};
@@ -23,7 +24,8 @@ type Far = Vec<(SectionId, Vec<Branch<(SymbolId, i64)>>)>;
 pub fn far_branches(image: &Image<'_, '_>) -> Far {
     let code = || image.sections.iter().filter(|(_, output)| is_code(output.flags));
     let end = code().map(|(id, output)| image.layout[id].address + output.size).max().unwrap_or(image.layout.base);
-    if image.program.shape.arch != Arch::Aarch64 || BRANCH26.reaches(end - image.layout.base) {
+    let is_wanted = image.program.shape.arch == Arch::Aarch64 && !image.program.options.omit_thunks;
+    if !is_wanted || BRANCH26.reaches(end - image.layout.base) {
         return Far::new();
     }
     code()
@@ -52,11 +54,19 @@ pub fn short_branches(
 }
 
 /// Returns whether any section grew.
-pub fn serve(sections: &mut Sections<'_>, far: Far) -> Result<bool> {
+pub fn serve(program: &Program<'_>, sections: &mut Sections<'_>, far: Far) -> Result<bool> {
     let mut has_grown = false;
     for (id, branches) in far {
         let output = &mut sections[id];
-        if let Some(size) = output.thunks.serve(&branches, &mut output.members)? {
+        if branches.is_empty() {
+            continue;
+        }
+        // The members are packed again, so each stands for itself and the bytes from the aligned place before it.
+        let skew = |member: &Member| u64::from(program.piece(member.piece).skew);
+        output.members.iter_mut().for_each(|it| (it.offset, it.size) = (it.offset - skew(it), it.size + skew(it)));
+        let size = output.thunks.serve(&branches, &mut output.members)?;
+        output.members.iter_mut().for_each(|it| (it.offset, it.size) = (it.offset + skew(it), it.size - skew(it)));
+        if let Some(size) = size {
             (output.size, output.align, has_grown) = (size, output.align.max(Align::of(JUMP_SIZE)), true);
         }
     }

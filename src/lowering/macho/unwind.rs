@@ -98,7 +98,8 @@ impl Unwind {
                 let lsda = frame.lsda.map(|(it, addend)| {
                     image.address(image.program.resolve(object, it).1).wrapping_add_signed(addend.into())
                 });
-                let fde = frame.fde.map(|index| object.piece_id(index));
+                let fde =
+                    frame.fde.filter(|_| compact::needs_dwarf(object.arch, word)).map(|index| object.piece_id(index));
                 let fde =
                     fde.map(|fde| image.addresses[fde] - image.layout[image.sections.home(image.program, fde)].address);
                 // The FDE's place is only a hint: without one, the unwinder searches.

@@ -80,6 +80,7 @@ fn seal(
         uuid.update(digest).finalize_xof().fill(&mut facts.uuid);
         // The version and variant of a UUID that is made from a hash.
         (facts.uuid[6], facts.uuid[8]) = (facts.uuid[6] & 0xf | 0x30, facts.uuid[8] & 0x3f | 0x80);
+        facts.uuid = program.options.uuid.unwrap_or(facts.uuid);
         commands.write(&facts)
     };
     let Some(signature) = signature else {

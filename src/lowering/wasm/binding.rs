@@ -8,6 +8,7 @@ use super::definitions::stated_import;
 use super::object::{Binding, Object, Piece, Space, Symbol, Target};
 use super::program::Program;
 use super::report;
+use super::supplied::Supplied;
 use crate::lowering::link::ids::{ObjectId, SymbolId};
 use crate::lowering::link::inputs::Inputs;
 use crate::lowering::link::job::Job;
@@ -36,7 +37,8 @@ fn listed_imports(program: &Program<'_>, inputs: &Inputs<'_>) -> Result<HashSet<
     let mut archives: Vec<_> = inputs.files.iter().filter(|it| it.member.is_some()).map(|it| it.path).collect();
     archives.dedup_by_key(|path| path.as_os_str());
     let beside = archives.iter().map(|path| path.with_extension("imports")).filter(|path| program.store.exists(path));
-    let mut listed = HashSet::default();
+    let mut listed: HashSet<_> =
+        program.stubs.imports().filter_map(|(name, _)| program.names.find(name.as_bytes())).collect();
     for path in program.options.import_lists.iter().cloned().chain(beside) {
         let text = decode(program.store.open(&path)?.1);
         listed.extend(text.lines().filter_map(|line| program.names.find(line.trim().as_bytes())));
@@ -109,6 +111,16 @@ impl<'a> Binder<'_, 'a> {
         }
         let id = self.wraps.get(&symbol.id).copied().unwrap_or(symbol.id);
         let Some((home, winner)) = self.program.winner(id) else { return Ok(Target::Missing) };
+        // Code may take the two bases as addresses, as well as from their globals.
+        if symbol.space == Space::Data && home.id == ObjectId(0) {
+            match home.own_target(winner).piece() {
+                Some(piece) if piece == Supplied::MemoryBase.piece() => return Ok(Target::Absolute(0)),
+                Some(piece) if piece == Supplied::TableBase.piece() => {
+                    return Ok(Target::Absolute(self.program.options.table_base));
+                }
+                _ => {}
+            }
+        }
         if !std::ptr::eq(symbol, winner) {
             agree(self.program.plan.wording, (object, symbol), (home, winner))?;
         }

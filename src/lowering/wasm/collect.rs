@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use wasmparser::SymbolFlags;
 
 use super::exports::Exports;
-use super::object::{Object, Piece, Space, Target, Traits};
+use super::object::{Object, Piece, Space, Symbol, Target, Traits};
 use super::program::Program;
 use super::relocations::Operand;
 use super::supplied::{self, CALL_DESTRUCTORS, Supplied};
@@ -19,11 +19,25 @@ pub fn mark(program: &mut Program<'_>, exports: &Exports<'_>, named: &[String]) 
     let live = reachable(program, exports, named);
     program.objects.par_iter_mut().for_each(|object| {
         object.is_present = live.has(whole(object));
+        // Custom sections are kept, and llvm-cov reads none of its records unless it finds the name of each.
+        let has_coverage = !object.is_present && object.pieces.iter().any(|piece| piece.name == "__llvm_covfun");
+        let is_names = |piece: &Piece<'_>| {
+            piece.name == "__llvm_prf_names" && piece.space == Space::Data && piece.relocations.is_empty()
+        };
         for (piece, index) in object.pieces.iter_mut().zip(0..) {
-            let is_kept = piece.space == Space::Section || live.has(PieceId { object: object.id, index });
+            let is_kept = piece.space == Space::Section
+                || has_coverage && is_names(piece)
+                || live.has(PieceId { object: object.id, index });
             piece.traits.set(Traits::KEPT, is_kept && !piece.is(Traits::DISCARDED));
         }
     });
+}
+
+/// The names of an object's definitions that the module lacks.
+pub fn dropped<'o, 'a>(object: &'o Object<'a>) -> impl Iterator<Item = &'a [u8]> + 'o {
+    let is_dropped =
+        |symbol: &&Symbol<'_>| object.piece_of(symbol).is_some_and(|it| !it.is(Traits::KEPT | Traits::IMPORT));
+    object.symbols.iter().filter(is_dropped).map(|symbol| symbol.name.as_bytes())
 }
 
 fn whole(object: &Object<'_>) -> PieceId {

@@ -1,15 +1,17 @@
 //! Ranks the symbols that claim a name, and refuses a name that is defined twice.
 
+use rayon::prelude::*;
 use wasmparser::SymbolFlags;
 
-use super::object::{Object, Symbol, Traits};
+use super::object::{Object, Piece, Space, Symbol, Traits};
 use super::options::USUAL_MODULE;
 use super::program::Program;
 use super::report;
 use crate::lowering::link::ids::ObjectId;
+use crate::lowering::link::pack::Align;
 use crate::lowering::link::report::{gather, refuse_duplicates};
 use crate::lowering::link::winners::{Claim, Rank};
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 
 pub fn claims<'o>(object: &'o Object<'_>) -> impl Iterator<Item = Claim> + 'o {
     let globals = object.symbols.iter().enumerate().filter(|(_, symbol)| symbol.is_global());
@@ -36,6 +38,47 @@ pub fn stated_import<'a>(object: &Object<'a>, symbol: &Symbol<'_>) -> Option<(&'
     let piece = object.piece_of(symbol).filter(|piece| piece.is(Traits::IMPORT))?;
     let (module, field) = object.imports[piece.detail as usize];
     (symbol.is(SymbolFlags::EXPLICIT_NAME) || module != USUAL_MODULE).then_some((module, field))
+}
+
+/// Each object's code may count on the alignment of its own copy of a variable, so the one that is kept gets the strictest.
+pub fn align_weak(program: &mut Program<'_>) -> Result<()> {
+    let stricter = program.objects.par_iter().flat_map_iter(|object| {
+        let variables = object.symbols.iter().filter(|symbol| symbol.space == Space::Data && symbol.is_global());
+        let copies = variables.filter(|symbol| symbol.is(SymbolFlags::BINDING_WEAK) || object.is_discarded(symbol));
+        copies.filter_map(|copy| {
+            let (own, (home, winner)) = (object.piece_of(copy)?, program.winner(copy.id)?);
+            let (wanted, kept) = (align_at(own, copy.offset), home.piece_of(winner)?);
+            // Where a copy shares its segment, it may be aligned only by chance.
+            let is_certain = copy.size as usize == own.bytes.len();
+            match wanted {
+                _ if winner.space != Space::Data
+                    || kept.is(Traits::MARKER)
+                    || align_at(kept, winner.offset) >= wanted =>
+                {
+                    None
+                }
+                _ if u64::from(winner.offset).is_multiple_of(wanted.bytes()) => {
+                    Some(Ok((home.piece_id(winner.piece?), wanted)))
+                }
+                _ => is_certain.then(|| {
+                    let (name, bytes) = (program.plan.wording.symbol(copy.name.as_bytes()), wanted.bytes());
+                    let problem = format!("{name} is aligned to {bytes} here, and cannot be in {}", home.file);
+                    Err(Error::input(object.file, format!("{problem}; align both alike")))
+                }),
+            }
+        })
+    });
+    for found in stricter.collect::<Vec<_>>() {
+        let (kept, wanted) = found?;
+        let piece = program.piece_mut(kept);
+        piece.align = piece.align.max(wanted);
+        piece.traits.remove(Traits::STRINGS);
+    }
+    Ok(())
+}
+
+fn align_at(segment: &Piece<'_>, offset: u32) -> Align {
+    Align::of(segment.align.bytes() | u64::from(offset))
 }
 
 pub fn check_conflicts(program: &Program<'_>) -> Result<()> {

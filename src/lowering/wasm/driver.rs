@@ -9,30 +9,37 @@ use super::memory::Memory;
 use super::numbering::Numbering;
 use super::object::Space;
 use super::startup::Startup;
-use super::{binding, collect, exports, globals, listings, read, resolve, scan, write};
-use crate::dwarf::compress::Compression;
+use super::{binding, collect, exports, globals, listings, read, resolve, scan, settings, stubs, write};
 use crate::lowering::archive;
 use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
-use crate::lowering::plan::Plan;
-use crate::model::error::{Error, Result};
+use crate::lowering::link::unused;
+use crate::model::error::Result;
 use crate::model::target::Kind;
 
 pub fn link(job: &mut Job<'_>) -> Result<()> {
-    refuse_unbuilt(job.plan)?;
+    settings::check(job)?;
     let mut inputs = load(job)?;
     match job.plan.kind {
         Kind::Static => return archive::bundle(job, &inputs, |file| read::object(file).map(drop)),
         Kind::Object => return inputs.stage_lone_neutral(job),
-        _ => exports::refuse_forwarders(&inputs.exports)?,
+        _ => {}
     }
 
     let mut program = resolve::take_files(job, &mut inputs)?;
+    exports::refuse_forwarders(&inputs.exports)?;
     let features = Features::combine(&program)?;
     binding::bind(job, &mut program, &inputs)?;
     let mut exports = exports::gather(job, &program, &features, &inputs.exports)?;
     job.lap("bind");
     collect::mark(&mut program, &exports, &inputs.undefined);
+    if job.forecast.fails(program.inputs().iter().map(|object| (object.file, collect::dropped(object)))) {
+        return Ok(());
+    }
+    let is_asked = !inputs.exports.is_empty()
+        || !program.options.exported.is_empty()
+        || !program.options.exported_if_defined.is_empty();
+    unused::archives(job, &inputs.files, program.inputs().iter().map(|object| object.file), is_asked);
     let startup = Startup::plan(&mut program)?;
     listings::trace(job, &program);
     job.lap("collect");
@@ -61,25 +68,12 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     listings::map(job, &image)
 }
 
-fn refuse_unbuilt(plan: &Plan) -> Result<()> {
-    if plan.interface.is_some() {
-        return Err(Error::unsupported(
-            "wasm has no interface file, since nothing links to a module; drop --interface",
-        ));
-    }
-    if plan.compression != Compression::None {
-        return Err(Error::unsupported(
-            "debuggers read no compressed sections in wasm; drop --compress-debug-sections",
-        ));
-    }
-    Ok(())
-}
-
 fn load<'a>(job: &mut Job<'a>) -> Result<Inputs<'a>> {
     let conventions = Conventions {
-        shared_libraries: &[],
+        // Only a stub can be linked, and wasm-ld looks for one only after -Bdynamic.
+        shared_libraries: if job.plan.wasm.finds_stubs { &[("lib", ".so")] } else { &[] },
         static_libraries: &[("lib", ".a")],
-        is_native: read::is_object,
+        is_native: |bytes| read::is_object(bytes) || stubs::is_stub(bytes),
         arch: |_| Ok(None),
         skips_foreign_libraries: false,
         lower: &emit,

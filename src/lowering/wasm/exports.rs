@@ -52,6 +52,14 @@ pub fn gather<'e, 'a: 'e>(
             None => required.push((source, "an export")),
         }
     }
+    for (import, line) in program.stubs.imports() {
+        for name in line.exports() {
+            match program.definition(name) {
+                Some((object, symbol)) => all.push(as_stated(object, symbol)),
+                None => required.push((name, program.store.keep_text(format!("{import} in {}", line.file)))),
+            }
+        }
+    }
     required.extend(plan.keep.iter().filter(|name| program.definition(name).is_none()).map(|name| (&**name, "--keep")));
     match plan.unresolved.unwrap_or(Complaint::Fail) {
         Complaint::Fail => required.append(&mut wanted),

@@ -1,6 +1,6 @@
 //! What a link tells about itself on request: the map, and traces of files, symbols and collected pieces.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use wasmparser::SymbolFlags;
 
 use super::image::Image;
@@ -14,9 +14,10 @@ use crate::model::error::Result;
 pub fn trace(job: &mut Job<'_>, program: &Program<'_>) {
     let (listings, objects) = (&program.plan.listings, program.inputs());
     objects.iter().filter(|_| listings.inputs).for_each(|object| job.list(object.file));
-    for (name, object) in listings.symbols.iter().flat_map(|name| objects.iter().map(move |object| (name, object))) {
-        for symbol in object.symbols.iter().filter(|symbol| symbol.is_global() && symbol.name == name) {
-            job.list_mention(object.file, name, symbol.is(SymbolFlags::UNDEFINED));
+    let traced: HashSet<_> = listings.symbols.iter().map(String::as_str).collect();
+    for object in objects.iter().filter(|_| !traced.is_empty()) {
+        for symbol in object.symbols.iter().filter(|symbol| symbol.is_global() && traced.contains(symbol.name)) {
+            job.list_mention(object.file, symbol.name, symbol.is(SymbolFlags::UNDEFINED));
         }
     }
     for object in objects.iter().filter(|_| listings.collected) {

@@ -27,6 +27,8 @@ mod relocations;
 mod report;
 mod resolve;
 mod scan;
+mod settings;
 mod startup;
+mod stubs;
 mod supplied;
 mod write;

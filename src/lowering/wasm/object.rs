@@ -181,6 +181,8 @@ pub struct Object<'a> {
     pub features: Vec<(&'a str, bool)>,
     /// Each as a field, a tool and its version.
     pub producers: Vec<[&'a str; 3]>,
+    /// A neutral object's record.
+    pub record: &'a [u8],
     /// Whether the code takes the function table to be table 0, with no relocation to say so.
     pub assumes_table: bool,
     /// Whether the code asks for data-independent timing.
@@ -208,6 +210,7 @@ impl<'a> Object<'a> {
             export_names,
             features,
             producers,
+            record: &[],
             assumes_table: false,
             is_marked: false,
             is_present: false,
@@ -219,7 +222,9 @@ impl<'a> Object<'a> {
         let mut mentions = Mentions::with_capacity(self.symbols.len());
         for symbol in self.symbols.iter().filter(|symbol| symbol.is_global()) {
             let role = match (symbol.is(SymbolFlags::UNDEFINED), symbol.is(SymbolFlags::BINDING_WEAK)) {
-                (false, _) => Role::Defines,
+                (false, false) => Role::Defines,
+                // wasm-ld has taken an earlier member by the time that it comes to a weak definition.
+                (false, true) => Role::Provides,
                 (true, false) => Role::Needs,
                 (true, true) => Role::Mentions,
             };

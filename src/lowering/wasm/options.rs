@@ -19,6 +19,8 @@ pub struct WasmOptions {
     pub import_undefined: bool,
     /// Files that list more symbols to import, one on each line.
     pub import_lists: Vec<PathBuf>,
+    /// Whether `-l` looks for `libx.so`, where a shared library is allowed.
+    pub finds_stubs: bool,
     pub memory: MemoryOptions,
     pub import_table: bool,
     pub export_table: bool,
@@ -86,6 +88,7 @@ impl Default for WasmOptions {
             always_command: false,
             import_undefined: false,
             import_lists: Vec::new(),
+            finds_stubs: false,
             memory,
             import_table: false,
             export_table: false,

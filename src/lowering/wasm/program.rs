@@ -2,6 +2,7 @@
 
 use super::object::{Object, Piece, Symbol, Target, Traits};
 use super::options::WasmOptions;
+use super::stubs::Stubs;
 use crate::lowering::files::Store;
 use crate::lowering::link::ids::{PieceId, SymbolId, piece_accessors};
 use crate::lowering::link::merge::Merged;
@@ -21,6 +22,7 @@ pub struct Program<'a> {
     /// For each name, the symbol that defines it or else the one that says best how to import it.
     pub winners: Winners,
     pub merged: Vec<Merged<'a>>,
+    pub stubs: Stubs<'a>,
     /// Whether an input or the host runs the constructors, so that the linker need not.
     pub constructors_are_called: bool,
 }

@@ -3,10 +3,11 @@
 use rayon::prelude::*;
 use wasmparser::SymbolFlags;
 
-use super::definitions::{check_conflicts, claims};
+use super::definitions::{align_weak, check_conflicts, claims};
 use super::object::{Object, Space, Traits};
 use super::program::Program;
 use super::read;
+use super::stubs::{Stubs, is_stub};
 use super::supplied::{self, CALL_CONSTRUCTORS, CALL_DESTRUCTORS};
 use crate::lowering::link::ids::{FileId, ObjectId, SymbolId, running_totals};
 use crate::lowering::link::inputs::{File, Inputs};
@@ -14,13 +15,16 @@ use crate::lowering::link::intern::Interner;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::resolve::{Mentions, Resolver, Role};
 use crate::lowering::link::winners::Winners;
+use crate::lowering::neutral::record::Record;
 use crate::lowering::plan::{Plan, Strip};
 use crate::lowering::timing;
 use crate::model::error::Result;
+use crate::model::export::Export;
 
 pub fn take_files<'a>(job: &mut Job<'a>, inputs: &mut Inputs<'a>) -> Result<Program<'a>> {
     let (plan, store) = (job.plan, job.store);
-    let (mut resolver, constructors_are_called) = take_members(job, inputs)?;
+    let mut stubs = Stubs::default();
+    let (mut resolver, constructors_are_called) = take_members(job, inputs, &mut stubs)?;
     let own = supplied::object(&plan.wasm);
     let own_names: Vec<_> = own.symbols.iter().map(|symbol| symbol.name.as_bytes()).collect();
     let own_ids = resolver.mention(&own_names, Role::Mentions)?;
@@ -36,27 +40,30 @@ pub fn take_files<'a>(job: &mut Job<'a>, inputs: &mut Inputs<'a>) -> Result<Prog
     supplied::define_cells(job, &mut objects, &names);
     let winners = Winners::choose(names.all().len(), objects.len(), |file| claims(&objects[file]));
     let options = &plan.wasm;
-    let program =
-        Program { plan, options, store, objects, names, winners, merged: Vec::new(), constructors_are_called };
+    let mut program =
+        Program { stubs, plan, options, store, objects, names, winners, merged: Vec::new(), constructors_are_called };
     check_conflicts(&program)?;
+    align_weak(&mut program)?;
     Ok(program)
 }
 
 /// Also says whether an input or the host runs the constructors.
 fn take_members<'a>(
-    &Job { plan, store, .. }: &Job<'a>,
+    job @ &Job { plan, store, .. }: &Job<'a>,
     inputs: &mut Inputs<'a>,
+    stubs: &mut Stubs<'a>,
 ) -> Result<(Resolver<'a, Object<'a>>, bool)> {
     let offered = |file: File<'a>| if read::is_wasm(file.bytes) { Ok(open(file)?.1) } else { Ok(Mentions::default()) };
     let mut resolver = Resolver::new();
     resolver.offer(&inputs.take_offers(offered)?)?;
-    let open = |file: FileId| open(inputs.files[file.index()]);
+    inputs.files.iter().filter(|file| is_stub(file.bytes)).for_each(|&file| stubs.add(store, file));
 
     let named = plan.keep.iter().chain(&plan.undefined).chain(&inputs.undefined).chain(&plan.wasm.exported);
     let named = named.chain(&plan.wasm.exported_if_defined);
     let needed = named.map(String::as_str).chain(inputs.exported()).chain(plan.entry());
     resolver.mention(&store.keep_names(needed), Role::Needs)?;
-    resolver.take(inputs.select(|file| !file.mode.lazy), open)?;
+    let objects = inputs.select(|file| !file.mode.lazy && !is_stub(file.bytes));
+    take(job, inputs, &mut resolver, objects, stubs)?;
 
     let is_known = |resolver: &Resolver<'_, _>, name: &str| resolver.names().find(name.as_bytes()).is_some();
     let wrapped = plan.wrap.iter().filter(|name| is_known(&resolver, name));
@@ -66,8 +73,32 @@ fn take_members<'a>(
         more.push(CALL_DESTRUCTORS.into());
     }
     resolver.mention(&store.keep_names(more.iter().map(String::as_str)), Role::Needs)?;
-    resolver.take(Vec::new(), open)?;
+    take(job, inputs, &mut resolver, Vec::new(), stubs)?;
     Ok((resolver, constructors_are_called))
+}
+
+/// Takes some files and the members that they need, for themselves or for the exports that records and stubs ask for.
+fn take<'a>(
+    job: &Job<'a>,
+    inputs: &mut Inputs<'a>,
+    resolver: &mut Resolver<'a, Object<'a>>,
+    mut wave: Vec<FileId>,
+    stubs: &mut Stubs<'a>,
+) -> Result<()> {
+    loop {
+        let (known_objects, known_exports) = (resolver.taken().len(), inputs.exports.len());
+        resolver.take(std::mem::take(&mut wave), |file| open(inputs.files[file.index()]))?;
+        let new = || resolver.taken()[known_objects..].iter().map(|taken| &taken.contents);
+        for object in new().filter(|object| !object.record.is_empty()) {
+            inputs.exports.extend(Record::decode(object.file, object.record, job.target)?.exports);
+        }
+        let mut needed = stubs.examine(new());
+        needed.extend(inputs.exports[known_exports..].iter().filter_map(Export::symbol_name));
+        if needed.is_empty() {
+            return Ok(());
+        }
+        resolver.mention(&job.store.keep_names(needed.into_iter()), Role::Needs)?;
+    }
 }
 
 fn open(file: File<'_>) -> Result<(Object<'_>, Mentions<'_>)> {

@@ -106,14 +106,22 @@ impl<'p, 'a> Scanner<'p, 'a> {
     #[inline]
     fn check_threads(&self, piece: &Piece<'_>, relocation: &Relocation, target: Target) -> Result<()> {
         let expects_local = relocation.operand == Operand::ThreadOffset;
-        let home = target.piece().filter(|_| self.program.options.memory.shared);
-        let Some(home) = home.filter(|_| self.program.is(target, Traits::THREAD_LOCAL) != expects_local) else {
-            return Ok(());
+        let is_shared = self.program.options.memory.shared;
+        let problem = match target {
+            Target::Piece(home, _) if is_shared && self.program.is(target, Traits::THREAD_LOCAL) != expects_local => {
+                let (here, there) = if expects_local { ("", " not") } else { (" not", "") };
+                format!(
+                    "is{here} thread-local here, but is{there} in {}; declare both alike",
+                    self.program.object(home).file
+                )
+            }
+            Target::Absolute(_) if is_shared && expects_local => {
+                "is a thread-local that nothing defines, and no offset makes it null in every thread; define it".into()
+            }
+            _ => return Ok(()),
         };
         let name = self.program.plan.wording.symbol(self.object.symbols[relocation.index as usize].name.as_bytes());
-        let (here, there) = if expects_local { ("", " not") } else { (" not", "") };
-        let file = self.program.object(home).file;
-        let message = format!("{name} is{here} thread-local here, but is{there} in {file}; declare both alike");
+        let message = format!("{name} {problem}");
         Err(Error::Relocation {
             site: report::site(self.program.plan.wording, self.object, piece, relocation.offset),
             message,

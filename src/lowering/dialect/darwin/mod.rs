@@ -6,6 +6,7 @@ mod tests;
 mod values;
 
 use std::ffi::OsString;
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use super::Invocation;
@@ -83,6 +84,11 @@ impl State {
         self.file(PathBuf::new(), bond);
     }
 
+    fn lazy(&mut self, option: &str, name: impl Display) -> &mut Self {
+        self.plan.macho.lazy_libraries.push(format!("{option}{name}"));
+        self
+    }
+
     fn answer(&mut self, text: String) {
         (self.invocation.banner, self.only_asks) = (text, true);
     }
@@ -109,7 +115,7 @@ impl State {
         }
         if plan.kind == Kind::Shared {
             plan.linkage = Linkage::Pie;
-            plan.name = plan.name.take().or(self.final_output);
+            plan.name = plan.name.take().or(self.final_output.filter(|_| !plan.macho.bundle));
         }
         for Input { mode, .. } in &mut plan.inputs {
             mode.whole_archive |= self.all_load;

@@ -6,27 +6,29 @@ use crate::lowering::dialect::table::Action::{
 };
 use crate::lowering::dialect::table::Row;
 use crate::lowering::macho::options::Undefined;
-use crate::lowering::plan::{Bond, Source, Strip};
+use crate::lowering::plan::{Bond, Complaint, Source, Strip};
 use crate::model::target::{Kind, Linkage};
 
 pub const TABLES: &[&[Row<State>]] =
-    &[INPUTS, OUTPUT, SYMBOLS, LOADING, SECTIONS, DEBUGGING, REPORTS, NO_EFFECT, UNBUILT];
+    &[INPUTS, OUTPUT, SYMBOLS, LOADING, SECTIONS, DEBUGGING, REPORTS, CHECKS, NO_EFFECT, UNBUILT];
 
 const INPUTS: &[Row<State>] = &[
-    ("l l* lazy-l*", Path(|s, name| s.library(name, Bond::Plain))),
+    ("l l*", Path(|s, name| s.library(name, Bond::Plain))),
     ("weak-l*", Path(|s, name| s.library(name, Bond::Weak))),
     ("needed-l*", Path(|s, name| s.library(name, Bond::Needed))),
     ("reexport-l*", Path(|s, name| s.library(name, Bond::Reexported))),
     ("upward-l*", Path(|s, name| s.library(name, Bond::Upward))),
     ("hidden-l*", Path(|s, name| s.library(name, Bond::Hidden))),
-    ("lazy_library", Path(|s, path| s.file(path, Bond::Plain))),
+    ("lazy-l*", Path(|s, name| s.lazy("-lazy-l", name.display()).library(name, Bond::Plain))),
+    ("lazy_library", Path(|s, path| s.lazy("-lazy_library ", path.display()).file(path, Bond::Plain))),
+    ("lazy_framework", Text(|s, name| s.lazy("-lazy_framework ", &name).framework(name, Bond::Plain))),
     ("weak_library", Path(|s, path| s.file(path, Bond::Weak))),
     ("needed_library", Path(|s, path| s.file(path, Bond::Needed))),
     ("reexport_library", Path(|s, path| s.file(path, Bond::Reexported))),
     ("upward_library", Path(|s, path| s.file(path, Bond::Upward))),
     ("load_hidden", Path(|s, path| s.file(path, Bond::Hidden))),
     ("bundle_loader", Path(|s, path| s.file(path, Bond::Host))),
-    ("framework lazy_framework", Text(|s, name| s.framework(name, Bond::Plain))),
+    ("framework", Text(|s, name| s.framework(name, Bond::Plain))),
     ("weak_framework", Text(|s, name| s.framework(name, Bond::Weak))),
     ("needed_framework", Text(|s, name| s.framework(name, Bond::Needed))),
     ("reexport_framework", Text(|s, name| s.framework(name, Bond::Reexported))),
@@ -69,6 +71,9 @@ const OUTPUT: &[Row<State>] = &[
     ),
     ("source_version", Checked(values::source_version)),
     ("umbrella", Text(|s, name| s.plan.macho.umbrella = Some(name))),
+    ("client_name", Text(|s, name| s.plan.macho.client_name = Some(name))),
+    ("no_source_version", Flag(|s| s.plan.macho.source_version = None)),
+    ("objc_abi_version", Checked(|_, value| value.only(&["2"]))),
     ("allowable_client", Text(|s, name| s.plan.macho.clients.push(name))),
     ("threads threads=*", Checked(|s, it| it.parse().map(|count| s.invocation.threads = Some(count)))),
     ("require-timing-mode", Flag(|s| s.plan.require_timing_mode = true)),
@@ -94,6 +99,9 @@ const SYMBOLS: &[Row<State>] = &[
     ),
     ("flat_namespace", Flag(|s| s.plan.macho.flat_namespace = true)),
     ("twolevel_namespace", Flag(|s| s.plan.macho.flat_namespace = false)),
+    ("interposable", Flag(|s| s.plan.macho.interposable.patterns.push("*".into()))),
+    ("interposable_list", Path(|s, path| s.plan.macho.interposable.files.push(path))),
+    ("init", Text(|s, name| s.plan.macho.initializer = Some(name))),
     ("weak_reference_mismatches", Checked(|_, value| value.only(&["non-weak"]))),
     ("commons", Checked(|_, value| value.only(&["ignore_dylibs"]))),
     ("dead_strip", Flag(|s| s.plan.gc_sections = true)),
@@ -121,7 +129,10 @@ const LOADING: &[Row<State>] = &[
     ("headerpad_max_install_names", Flag(|s| s.plan.macho.pad_for_paths = true)),
     ("pagezero_size", Checked(|s, it| values::size(it, 1 << 46).map(|size| s.plan.macho.page_zero_size = Some(size)))),
     ("stack_size", Checked(values::stack_size)),
-    ("unaligned_pointers", Checked(|_, value| value.only(&["warning", "suppress"]))),
+    (
+        "image_base seg1addr",
+        Checked(|s, it| values::size(it, 1 << 46).map(|base| s.plan.macho.image_base = Some(base))),
+    ),
     ("read_only_relocs", Checked(|_, value| value.only(&["error"]))),
 ];
 
@@ -134,6 +145,8 @@ const SECTIONS: &[Row<State>] = &[
     ("rename_section", Several(4, values::rename_section)),
     ("rename_segment", Several(2, |s, names| values::names(names).map(|names| s.plan.macho.segment_names.push(names)))),
     ("segprot", Several(3, values::protection)),
+    ("merge_zero_fill_sections", Flag(|s| s.plan.macho.merge_zeros = true)),
+    ("no_branch_islands", Flag(|s| s.plan.macho.omit_thunks = true)),
     ("order_file", Path(|s, path| s.plan.macho.order_files.push(path))),
 ];
 
@@ -145,6 +158,9 @@ const DEBUGGING: &[Row<State>] = &[
     ("reproducible", Flag(|s| s.debug_map.omit_times = true)),
     ("add_ast_path", Path(|s, path| s.debug_map.modules.push(path))),
     ("no_compact_unwind", Flag(|s| s.plan.macho.omit_compact_unwind = true)),
+    ("keep_dwarf_unwind", Flag(|s| s.plan.macho.keep_dwarf_unwind = true)),
+    ("no_dtrace_dof", Flag(|s| s.plan.macho.omit_probes = true)),
+    ("random_uuid", Flag(|s| s.plan.macho.uuid = Some(values::random_uuid()))),
     ("no_uuid", Flag(|s| s.plan.macho.omit_uuid = true)),
     ("function_starts", Flag(|s| s.plan.macho.omit_function_starts = false)),
     ("no_function_starts", Flag(|s| s.plan.macho.omit_function_starts = true)),
@@ -156,6 +172,7 @@ const REPORTS: &[Row<State>] = &[
     ("map", Path(|s, path| s.plan.map = Some(path))),
     ("dependency_info", Path(|s, path| s.plan.macho.dependency_info = Some(path))),
     ("t", Flag(|s| s.plan.listings.inputs = true)),
+    ("why_load whyload", Flag(|s| s.plan.macho.why_load = true)),
     ("print_statistics", Flag(|s| s.invocation.list_times = true)),
     ("w", Flag(|s| s.invocation.hide_warnings = true)),
     ("fatal_warnings", Flag(|s| s.plan.fatal_warnings = true)),
@@ -166,26 +183,41 @@ const REPORTS: &[Row<State>] = &[
     ("help", Flag(|s| s.answer(help()))),
 ];
 
+const CHECKS: &[Row<State>] = &[
+    ("no_weak_imports", Flag(|s| s.plan.macho.checks.refuse_weak_imports = true)),
+    ("no_inits", Flag(|s| s.plan.macho.checks.refuse_initializers = true)),
+    ("no_weak_exports", Flag(|s| s.plan.macho.checks.weak_exports = Some(Complaint::Fail))),
+    ("warn_weak_exports", Flag(|s| _ = s.plan.macho.checks.weak_exports.get_or_insert(Complaint::Warn))),
+    (
+        "unaligned_pointers",
+        Checked(|s, it| it.choose(COMPLAINTS).map(|it| s.plan.macho.checks.unaligned_pointers = Some(it))),
+    ),
+    ("warn_commons", Flag(|s| s.plan.macho.checks.warn_commons = true)),
+    ("warn_compact_unwind", Flag(|s| s.plan.macho.checks.warn_compact_unwind = true)),
+    ("warn_duplicate_libraries", Flag(|s| s.plan.macho.checks.warn_duplicate_libraries = true)),
+    ("no_warn_duplicate_libraries", Flag(|s| s.plan.macho.checks.warn_duplicate_libraries = false)),
+    ("warn_unused_dylibs", Flag(|s| s.plan.macho.checks.warn_unused_libraries = true)),
+    ("no_warn_unused_dylibs", Flag(|s| s.plan.macho.checks.warn_unused_libraries = false)),
+    ("order_file_statistics", Flag(|s| s.plan.macho.checks.warn_unordered = true)),
+];
+
+const COMPLAINTS: &[(&str, Complaint)] =
+    &[("error", Complaint::Fail), ("warning", Complaint::Warn), ("suppress", Complaint::Ignore)];
+
 const NO_EFFECT: &[Row<State>] = &[
     ("dynamic search_paths_first single_module arch_multiple arch_errors_fatal no_implicit_dylibs", Ignored),
     ("O* deduplicate no_deduplicate icf=* ignore_optimization_hints no_objc_category_merging objc_stubs_fast", Ignored),
     ("init_offsets no_init_offsets no_objc_relative_method_lists objc_relative_method_lists const_selrefs", Ignored),
-    (
-        "no_warn_duplicate_libraries no_warn_inits no_warn_eh_frame_too_large warn_duplicate_libraries debug_variant",
-        Ignored,
-    ),
+    ("no_warn_inits no_warn_eh_frame_too_large debug_variant", Ignored),
     ("objc_stubs_small no_order_inits no_order_data X no_eh_labels no_encryption version_load_command", Ignored),
-    ("no_warn_unused_dylibs no_warn_reduced_unwind verbose_deduplicate", Ignored),
+    ("no_warn_reduced_unwind verbose_deduplicate", Ignored),
     ("ld_classic ld64 ld_new ld_prime prebind noprebind no_dead_strip_inits_and_terms force_cpusubtype_ALL", Ignored),
     ("lto_library mllvm mcpu object_path_lto cache_path_lto prune_interval_lto prune_after_lto", IgnoredValue),
-    ("max_relative_cache_size_lto objc_abi_version multiply_defined multiply_defined_unused client_name", IgnoredValue),
-    (
-        "d no_const_selrefs no_branch_islands merge_zero_fill_sections not_for_dyld_shared_cache no_shared_cache_eligible",
-        Ignored,
-    ),
-    ("no_source_version no_dtrace_dof new_main allow_sub_type_mismatches twolevel_namespace_hints", Ignored),
-    ("no_arch_warnings warn_compact_unwind warn_weak_exports warn_unused_dylibs warn_stabs warn_commons", Ignored),
-    ("order_file_statistics flto-codegen-only save-temps", Ignored),
+    ("max_relative_cache_size_lto multiply_defined multiply_defined_unused", IgnoredValue),
+    ("d no_const_selrefs not_for_dyld_shared_cache no_shared_cache_eligible", Ignored),
+    ("new_main allow_sub_type_mismatches twolevel_namespace_hints", Ignored),
+    ("no_arch_warnings warn_stabs", Ignored),
+    ("flto-codegen-only save-temps", Ignored),
     ("dirty_data_list", IgnoredValue),
     // ld64 itself no longer heeds these.
     ("seglinkedit noseglinkedit nofixprebinding prebind_all_twolevel_modules noprebind_all_twolevel_modules", Ignored),
@@ -209,7 +241,7 @@ const UNBUILT: &[Row<State>] = &[
         "bitcode_bundle bitcode_hide_symbols bitcode_symbol_map bitcode_verify bitcode_process_mode",
         Refused("leave it out: Apple no longer takes bitcode"),
     ),
-    ("image_base seg1addr segaddr segalign", Refused("leave it out: dyld chooses the address")),
+    ("segaddr segalign", Refused("leave it out: dyld chooses the address")),
     (
         "stack_addr seg_addr_table segs_read_only_addr segs_read_write_addr seg_page_size",
         Refused("leave it out: dyld chooses the address"),
@@ -236,16 +268,13 @@ const UNBUILT: &[Row<State>] = &[
     ),
     ("dyld_env", Refused("set the variable when the program is run")),
     ("version_details", Refused("use -v")),
-    ("init", Refused("make the function a constructor")),
-    ("interposable interposable_list force_flat_namespace", Refused("use -flat_namespace")),
+    ("force_flat_namespace", Refused("use -flat_namespace")),
     ("sub_library sub_umbrella", Refused("use -reexport_library or -reexport_framework")),
     ("search_dylibs_first", Refused("name the library by its path")),
     ("alias_list", Refused("use -alias")),
-    ("keep_dwarf_unwind", Refused("use -no_compact_unwind")),
-    ("random_uuid", Refused("leave it out: the UUID follows from the contents")),
     ("non_global_symbols_strip_list non_global_symbols_no_strip_list", Refused("use -x, or strip")),
-    ("why_live why_load whyload dot trace_symbol_layout trace_implicit_libraries", Refused("use -map or -t")),
-    ("allow_stack_execute allow_heap_execute no_weak_imports no_weak_exports no_inits", Refused("leave it out")),
+    ("why_live dot trace_symbol_layout trace_implicit_libraries", Refused("use -map or -t")),
+    ("allow_stack_execute allow_heap_execute", Refused("leave it out")),
     ("dtrace root_safe setuid_safe keep_relocs page_align_data_atoms no_zero_fill_sections", Refused("leave it out")),
     (
         "add_source_version no_version_load_command no_new_main encryptable add_split_seg_info text_exec",

@@ -1,5 +1,6 @@
 //! The values of options.
 
+use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 
 use object::macho::{self, Version, VmProt};
@@ -8,14 +9,13 @@ use super::State;
 use crate::exports::macho::parse_version;
 use crate::lowering::dialect::table::Value;
 use crate::lowering::files;
+use crate::lowering::macho::options::LARGEST_PAGE;
 use crate::lowering::plan::Bond;
 use crate::model::error::Result;
 use crate::model::limits::MAX_ALIGNMENT;
 use crate::model::names::os_string;
 use crate::model::target::Arch;
 use crate::model::text::to_utf8;
-
-const LARGEST_PAGE: u64 = 16 << 10;
 
 pub fn arch(state: &mut State, value: Value<'_>) -> Result<()> {
     value.only(&["arm64", "x86_64"])?;
@@ -65,6 +65,14 @@ pub fn size(value: Value<'_>, most: u64) -> Result<u64> {
     let digits = value.text.strip_prefix("0x").or(value.text.strip_prefix("0X")).unwrap_or(value.text);
     let size = u64::from_str_radix(digits, 16).ok().filter(|&size| size <= most);
     size.ok_or_else(|| value.wrong(format!("expected a hexadecimal number, up to {most:#x}")))
+}
+
+/// A UUID of version 4. The standard library keys each of its hashers at random.
+pub fn random_uuid() -> [u8; 16] {
+    let [high, low] = [0, 1].map(|half| u128::from(RandomState::new().hash_one(half)));
+    let mut uuid = (high << 64 | low).to_le_bytes();
+    (uuid[6], uuid[8]) = (uuid[6] & 0xf | 0x40, uuid[8] & 0x3f | 0x80);
+    uuid
 }
 
 pub fn stack_size(state: &mut State, value: Value<'_>) -> Result<()> {

@@ -15,7 +15,7 @@ use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
 const SHARED: &str = "l L whole-archive no-whole-archive start-lib end-lib o e threads no-threads u h \
     allow-multiple-definition no-allow-multiple-definition require-timing-mode gc-sections no-gc-sections s S \
     version v t verbose y print-gc-sections no-print-gc-sections M Map dependency-file stats fatal-warnings \
-    no-fatal-warnings E no-export-dynamic wrap build-id warn-unresolved-symbols error-unresolved-symbols \
+    no-fatal-warnings E no-export-dynamic Bstatic Bdynamic wrap build-id warn-unresolved-symbols error-unresolved-symbols \
     error-limit demangle no-demangle";
 
 const NO_DYNAMIC: &str = "dynamic linking is not built for wasm, so link one module";
@@ -61,7 +61,7 @@ const ROWS: &[Row<State>] = &[
     ("O mllvm lto-partitions thinlto-cache-dir thinlto-cache-policy thinlto-jobs", IgnoredValue),
     ("compress-relocations lto-O0 lto-O1 lto-O2 lto-O3 lto-CGO0 lto-CGO1 lto-CGO2 lto-CGO3", Ignored),
     // What is already so, or matters only to shared libraries.
-    ("( ) start-group end-group no-pie Bstatic static dn non_shared Bdynamic dy call_shared", Ignored),
+    ("( ) start-group end-group no-pie", Ignored),
     ("Bsymbolic experimental-pic no-shlib-sigcheck", Ignored),
     // How messages look.
     ("color-diagnostics no-color-diagnostics", Ignored),
@@ -83,7 +83,9 @@ pub fn parse(args: &[OsString]) -> Result<Invocation> {
     let target = Target { system: System::Freestanding, arch: Arch::Wasm32, env: Env::None };
     let mut plan = Plan::new(target, Format::Wasm, Kind::Bin, Linkage::Static);
     (plan.output, plan.gc_sections, plan.wasm.always_command) = ("a.out".into(), true, true);
+    plan.wasm.finds_stubs = true;
     let mut state = State { plan, ..State::new() };
+    state.mode.static_only = true;
     Parser::of(&STYLE, rows()).run(args, &mut state, State::file)?;
     state.settle_complaints();
     paths::name_map(&mut state.plan);

@@ -55,9 +55,9 @@ fn registrar(arch: Arch, name: String, destructor: SymbolId, image: SymbolId, re
         .relocation(20, Reloc::Call, register, 0)
 }
 
-/// In the order in which they run. Mach-O has no priorities, so those hold only within the object.
-pub fn constructors(object: &Object) -> Vec<SymbolId> {
+/// In the order in which they run. Mach-O has no priorities, so labels tell them to downhaul's own link.
+pub fn constructors(object: &Object) -> Vec<Hook> {
     let mut hooks = object.constructors.clone();
     hooks.sort_by_key(|hook| (hook.priority.is_none(), hook.priority));
-    hooks.into_iter().map(|hook| hook.function).collect()
+    hooks
 }

@@ -11,8 +11,10 @@ use object::macho;
 use self::file::{File, Group};
 use self::symbols::Symbols;
 use super::dwarf::section_name;
+use super::read::object::RECORD;
 use crate::dwarf::output::{Fixup, Output, Pending};
-use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
+use crate::dwarf::unit::{Conventions, ThreadLocals, describe_kept};
+use crate::lowering::neutral::record::Record;
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering, Stated};
 use crate::model::error::Result;
 use crate::model::object::Object;
@@ -43,7 +45,10 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     let imports = neutral::imports(object, target)?;
     let stated = Stated::new(object, style, Format::Macho)?;
     let conventions = Conventions { thread_locals: ThreadLocals::Offset(8), address_table: true };
-    let (debug, frames) = rayon::join(|| describe(object, conventions), || frames::Frames::new(object));
+    let (debug, frames) = rayon::join(
+        || describe_kept(object, conventions, &|section| lowering.keeps(section)),
+        || frames::Frames::new(object),
+    );
     let (debug, frames) = (debug?, frames?);
 
     let mut emitter = Emitter::new(object);
@@ -52,12 +57,17 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     frames.reserve(&mut emitter.file);
     let debug: Vec<_> =
         debug.iter().map(|it| (emitter.file.add_debug(section_name(it.id.name()), &it.bytes), it)).collect();
+    let record =
+        if style == ExportStyle::Stated { Record::encode(object, stated.directives(object))? } else { Vec::new() };
+    if !record.is_empty() || !debug.is_empty() {
+        emitter.file.add_debug(RECORD, if record.is_empty() { b"\n" } else { &record });
+    }
     emitter.file.lay_out()?;
 
-    let symbols = Symbols::write(&emitter, &stated);
+    let symbols = Symbols::write(&emitter, &stated, &constructors);
     (0..object.sections.len()).try_for_each(|index| emitter.relocate(index, &symbols))?;
-    for (offset, id) in (0..).step_by(8).zip(constructors) {
-        emitter.file.pointer((Group::Constructors, offset), symbols.index(id));
+    for (offset, hook) in (0..).step_by(8).zip(constructors) {
+        emitter.file.pointer((Group::Constructors, offset), symbols.index(hook.function));
     }
     emitter.fill_descriptors(&symbols);
     frames.write(&mut emitter, &symbols)?;

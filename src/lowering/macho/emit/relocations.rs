@@ -20,7 +20,8 @@ impl Emitter<'_> {
                 refuse(format!("Mach-O has no relocation {kind}; reach a thread-local by tls_access or an accessor"))
             })?;
             let (at, size) = (start + u64::from(offset), if kind == Reloc::Abs64 { 8 } else { 4 });
-            let entry = against(at, symbols.index(symbol), r_type, if size == 8 { 3 } else { 2 }, r_pcrel);
+            let symbol = if kind == Reloc::Call { symbols.callee(symbol) } else { symbols.index(symbol) };
+            let entry = against(at, symbol, r_type, if size == 8 { 3 } else { 2 }, r_pcrel);
             let is_in_field = arch == Arch::X86_64 || kind.is_data();
             let stored = if kind == Reloc::Rel32 { addend.saturating_sub(offset.into()) } else { addend };
             let bits = if is_in_field { 8 * size } else { 24 };

@@ -1,15 +1,18 @@
 //! The symbol table.
 
+use foldhash::HashMap;
 use object::macho::{self, SymbolDesc, SymbolFlags};
 use object::write::macho::Nlist;
 
+use super::file::Group;
 use super::{Emitter, Spot};
 use crate::lowering::macho::encode::ENCODER;
+use crate::lowering::macho::read::pieces::PRIORITY_LABEL;
 use crate::lowering::neutral::Stated;
 use crate::lowering::timing::MARK;
 use crate::model::object::ids::SymbolId;
 use crate::model::object::reloc::Reloc;
-use crate::model::object::symbol::{Binding, Symbol};
+use crate::model::object::symbol::{Binding, Hook, Symbol};
 
 const LOCAL: SymbolFlags = SymbolFlags(0);
 
@@ -23,18 +26,22 @@ pub struct Symbols {
     indices: Vec<u32>,
     /// By section: the label at its start, if it needs one.
     labels: Vec<u32>,
+    /// The labels by which the object calls the functions that it exports.
+    callees: HashMap<SymbolId, u32>,
     /// The first of the symbols that name what thread-locals start as.
     first_values: u32,
 }
 
 impl Symbols {
-    pub fn write(emitter: &Emitter<'_>, stated: &Stated) -> Self {
+    pub fn write(emitter: &Emitter<'_>, stated: &Stated, constructors: &[Hook]) -> Self {
         let object = emitter.object;
         let mut table = Self { strings: vec![0], indices: vec![0; object.symbols.len()], ..Self::default() };
         if object.needs_dit() {
             table.add(&[MARK], macho::N_ABS.into(), 0, SymbolDesc(0), 1);
         }
         table.label_sections(emitter);
+        table.label_priorities(emitter, constructors);
+        table.label_callees(emitter);
         table.first_values = table.count();
         for (symbol, spot) in
             emitter.descriptors.iter().filter_map(|&id| Some((object.symbol(id), emitter.contents(id)?)))
@@ -80,6 +87,36 @@ impl Symbols {
         }
     }
 
+    fn label_priorities(&mut self, emitter: &Emitter<'_>, constructors: &[Hook]) {
+        for (hook, index) in constructors.iter().zip(0..) {
+            if let Some(priority) = hook.priority {
+                let (name, spot) = (format!("{PRIORITY_LABEL}{priority}${index}"), (Group::Constructors, 8 * index));
+                self.define(emitter, &[&name], spot, LOCAL, SymbolDesc(0));
+            }
+        }
+    }
+
+    /// In a flat namespace, or where exports are interposable, a call by an export's own name may lead to another image.
+    fn label_callees(&mut self, emitter: &Emitter<'_>) {
+        let object = emitter.object;
+        let mut is_called = vec![false; object.symbols.len()];
+        let relocations = object.sections.iter().flat_map(|section| &section.relocations);
+        relocations.filter(|it| it.kind == Reloc::Call).for_each(|it| is_called[it.symbol.index()] = true);
+        if !is_called.contains(&true) {
+            return;
+        }
+        for id in object.exports.iter().filter_map(|export| object.find(export.symbol_name()?)) {
+            let desc = desc(emitter, object.symbol(id));
+            if std::mem::take(&mut is_called[id.index()])
+                && !desc.contains(macho::N_WEAK_DEF)
+                && let Some(spot) = emitter.spot(id)
+            {
+                let label = self.define(emitter, &["l_own", &id.index().to_string()], spot, LOCAL, desc);
+                self.callees.insert(id, label);
+            }
+        }
+    }
+
     fn define(
         &mut self,
         emitter: &Emitter<'_>,
@@ -103,6 +140,10 @@ impl Symbols {
 
     pub fn index(&self, id: SymbolId) -> u32 {
         self.indices[id.index()]
+    }
+
+    pub fn callee(&self, id: SymbolId) -> u32 {
+        self.callees.get(&id).copied().unwrap_or(self.index(id))
     }
 
     pub fn label(&self, section: usize) -> u32 {

@@ -1,10 +1,13 @@
 //! An object's unwind data: the entries of `__compact_unwind`, and the records of `__eh_frame` behind them.
 
+use std::collections::HashMap;
+
 use super::Damage;
 use super::object::Object;
 use super::pieces::{Class, Section, is_code};
 use super::relocations::{Kind, Referent, Relocation};
 use crate::dwarf::frame::compact::{self, HAS_LSDA, PERSONALITY};
+use crate::lowering::macho::options::MachoOptions;
 
 pub const ENTRY_SIZE: usize = 32;
 /// Where an entry's further pointers lie.
@@ -31,9 +34,8 @@ impl<'a> Object<'a> {
         rest.iter().take_while(move |frame| frame.piece == index)
     }
 
-    /// Without `compact`, only the FDEs count.
-    pub(super) fn read_frames(&mut self, compact: bool) -> Result<(), Damage> {
-        let mut frames = Vec::new();
+    pub(super) fn read_frames(&mut self, options: &MachoOptions) -> Result<(), Damage> {
+        let (mut frames, compact) = (Vec::new(), !options.omit_compact_unwind);
         for section in
             self.sections.iter().filter(|it| compact && (it.segment, it.name) == (b"__LD", b"__compact_unwind"))
         {
@@ -53,6 +55,8 @@ impl<'a> Object<'a> {
             let same = (later.piece, later.offset) == (first.piece, first.offset);
             if same && first.word == 0 {
                 *first = *later;
+            } else if same && options.keep_dwarf_unwind {
+                first.fde = first.fde.or(later.fde);
             }
             same
         });
@@ -105,7 +109,7 @@ impl<'a> Object<'a> {
         self.decode(section, &mut rows)?;
         // ld64 -r lists some of them twice.
         rows.dedup_by_key(|row| row.offset);
-        let mut rows = rows.into_iter().peekable();
+        let (mut rows, mut personalities) = (rows.into_iter().peekable(), HashMap::new());
         frames.reserve(section.bytes.len() / ENTRY_SIZE);
         for (entry, at) in section.bytes.as_chunks::<ENTRY_SIZE>().0.iter().zip((0..).step_by(ENTRY_SIZE)) {
             let mut pointer = |field| rows.next_if(|row| row.offset == at + field && row.kind == Kind::Pointer);
@@ -118,7 +122,13 @@ impl<'a> Object<'a> {
             if compact::needs_dwarf(self.arch, frame.word) {
                 frame.word = 0;
             } else {
-                frame.personality = personality.map(|row| self.exact(row).ok_or_else(wrong)).transpose()?;
+                let exact = |row: Relocation| match row.addend {
+                    0 => Some(row.referent),
+                    addend => {
+                        *personalities.entry((row.referent.index(), addend)).or_insert_with(|| self.symbol_at(row))
+                    }
+                };
+                frame.personality = personality.map(exact).map(|referent| referent.ok_or_else(wrong)).transpose()?;
                 frame.lsda = lsda.map(|row| (row.referent, row.addend as i32));
                 frame.word |= if lsda.is_some() { HAS_LSDA } else { 0 };
             }
@@ -128,10 +138,7 @@ impl<'a> Object<'a> {
     }
 
     /// A referent that needs no addend.
-    fn exact(&self, row: Relocation) -> Option<Referent> {
-        if row.addend == 0 {
-            return Some(row.referent);
-        }
+    fn symbol_at(&self, row: Relocation) -> Option<Referent> {
         let Frame { piece, offset, .. } = self.frame_at(row)?;
         (0..self.syms.len()).find(|&index| self.home(index) == Some((piece, offset))).map(Referent::new)
     }

@@ -1,19 +1,22 @@
 //! A dynamic library or its text stub, with all that it re-exports.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use object::macho::{self, Version};
 use object::read::macho::MachHeader;
 
+use super::history::{Era, History};
 use super::{Command, Damage, LE, part};
-use crate::exports::macho::{Identity, Interface, Nature, parse_version, spelled, tbd, trie};
+use crate::exports::macho::{Clients, Identity, Interface, Nature, spelled, tbd, trie};
 use crate::lowering::archive::universal;
 use crate::lowering::files::Store;
+use crate::lowering::link::ids::FileId;
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::resolve::{Mentions, Role};
-use crate::lowering::macho::search;
+use crate::lowering::macho::{clients, search};
 use crate::lowering::plan::{Bond, Plan};
 use crate::model::error::{Error, Result};
 use crate::model::names::os_string;
@@ -28,6 +31,9 @@ pub struct Offers {
     pub symbols: Vec<(Nature, u32)>,
     /// Whether it asks to be left out where it is not used.
     pub is_strippable: bool,
+    pub clients: Clients,
+    /// The oldest systems of the links for which all this holds.
+    pub versions: Range<Version>,
 }
 
 /// One file's libraries, and what else it says.
@@ -46,33 +52,54 @@ pub struct Reader<'a, 'f> {
     pub oldest: Version,
     /// The link's files, among which a re-exported library may be.
     pub files: &'f [File<'a>],
+    /// How many of those the settings name. Objects asked for the rest.
+    pub named: usize,
 }
 
 impl<'a> Reader<'a, '_> {
-    pub fn read(&self, file: File<'a>) -> Result<(Offers, Mentions<'a>)> {
-        let (mut symbols, mut offers) = (Vec::new(), Offers::default());
-        let (mut waiting, mut seen) = (vec![file], HashSet::new());
-        while let Some(file) = waiting.pop() {
-            let Described { interfaces, rpaths, is_strippable } = self.describe(file)?;
-            if offers.identities.is_empty() {
-                offers =
-                    Offers { identities: vec![interfaces[0].identity.clone()], symbols: Vec::new(), is_strippable };
+    /// Also gives the names of the symbols.
+    pub fn read(&self, id: FileId) -> Result<(Offers, Vec<&'a [u8]>)> {
+        let file = self.files[id.index()];
+        let (offers, names) = self.gather(file)?;
+        match clients::refusal(self.plan, &offers.clients) {
+            None => Ok((offers, names)),
+            // An object's request is a hint. Swift makes it for the private parts of each framework too.
+            Some(_) if id.index() >= self.named => {
+                Ok((Offers { versions: offers.versions, ..Offers::default() }, Vec::new()))
             }
-            let mut interfaces: Vec<_> = interfaces.into_iter().map(Some).collect();
-            let mut inner = Vec::from_iter(interfaces[0].take());
-            while let Some(Interface { identity, reexports, names, symbols: own }) = inner.pop() {
+            Some(problem) => Err(Error::input(file, problem)),
+        }
+    }
+
+    fn gather(&self, file: File<'a>) -> Result<(Offers, Vec<&'a [u8]>)> {
+        let (mut offers, mut all, mut era) = (Offers::default(), Vec::new(), Era::new(self.oldest));
+        let (mut waiting, mut seen, mut outer) = (vec![file], HashSet::new(), None);
+        while let Some(file) = waiting.pop() {
+            let Described { mut interfaces, rpaths, is_strippable } = self.describe(file)?;
+            let rest = interfaces.drain(1..).rev();
+            let mut included: HashMap<_, _> = rest.map(|it| (it.identity.install_name.clone(), it)).collect();
+            while let Some(Interface { identity, clients, reexports, names, symbols }) = interfaces.pop() {
+                let mut symbols = spelled(self.store.keep(names), &symbols).collect();
+                let history = History::extract(&mut symbols, &identity, &mut era);
+                if outer.is_none() {
+                    (offers.clients, offers.is_strippable) = (clients, is_strippable);
+                }
+                // A library that is re-exported now may have stood by itself then.
+                let is_renamed = history.identity.install_name != identity.install_name;
+                let stands_alone = outer.is_none() || is_renamed && history.identity.is_public();
+                let library = if stands_alone { offers.index_of(&history.identity) } else { 0 };
+                offers.add(&mut all, library, symbols, &history, outer.as_ref());
+                outer.get_or_insert(history);
                 seen.insert(identity.install_name);
-                symbols.extend(spelled(self.store.keep(names), &own));
                 for name in reexports.into_iter().filter(|name| seen.insert(name.clone())) {
-                    match interfaces.iter_mut().find_map(|it| it.take_if(|it| it.identity.install_name == name)) {
-                        Some(interface) => inner.push(interface),
+                    match included.remove(&name) {
+                        Some(interface) => interfaces.push(interface),
                         None => waiting.push(self.find(file, &name, &rpaths)?),
                     }
                 }
             }
         }
-        let mentions = self.offer(symbols, &mut offers);
-        Ok((offers, mentions))
+        Ok((Offers { versions: era.same, ..offers }, all))
     }
 
     fn describe(&self, file: File<'a>) -> Result<Described> {
@@ -112,66 +139,55 @@ impl<'a> Reader<'a, '_> {
             Err(_) => vec![beside(name.as_ref())],
         };
         let leaf = Path::new(name).file_stem();
-        let named = self
-            .files
-            .iter()
-            .find(|file| file.member.is_none() && file.path.file_stem() == leaf && super::is_library(**file));
-        let path =
-            search::reexported(self.plan, self.store, name, paths, parent.path).or(named.map(|file| file.path.into()));
+        let named = || {
+            self.files
+                .iter()
+                .find(|file| file.member.is_none() && file.path.file_stem() == leaf && super::is_library(**file))
+        };
+        let path = search::reexported(self.plan, self.store, name, paths, parent.path)
+            .or_else(|| named().map(|file| file.path.into()));
         let missing = || format!("it re-exports {}, which is not found; add its folder with -L or -F", name.display());
         let (path, bytes) = self.store.open(&path.ok_or_else(|| Error::input(parent, missing()))?)?;
         let bytes = universal::slice(bytes, self.arch).map_err(|problem| Error::input(path.display(), problem))?;
         Ok(File { path, bytes, ..parent })
     }
+}
 
-    /// Lists the symbols, after following those that are instructions for links that target an older system.
-    fn offer(&self, mut symbols: Vec<(&'a [u8], Nature)>, offers: &mut Offers) -> Mentions<'a> {
-        let instructions: Vec<_> = symbols.extract_if(.., |(name, _)| name.starts_with(b"$ld$")).collect();
-        let (mut mentions, mut hidden) = (Mentions::with_capacity(symbols.len()), HashSet::new());
-        let mut add = |offers: &mut Offers, name, nature, library| {
-            mentions.push(name, Role::Provides);
-            offers.symbols.push((nature, library));
-        };
-        let applies = |system: &str| {
-            let version = system.strip_prefix("os").and_then(parse_version);
-            version.is_some_and(|version| version.0 >> 8 == self.oldest.0 >> 8)
-        };
-        for (name, nature) in
-            instructions.into_iter().filter_map(|(name, nature)| Some((str::from_utf8(name).ok()?, nature)))
-        {
-            match name.splitn(5, '$').collect::<Vec<_>>()[2..] {
-                ["hide", system, symbol] if applies(system) => drop(hidden.insert(symbol.as_bytes())),
-                ["add", system, symbol] if applies(system) => add(offers, symbol.as_bytes(), nature, 0),
-                ["install_name", system, path] if applies(system) => offers.identities[0].install_name = path.into(),
-                ["previous", path, rest] => match self.previous(path, rest, &offers.identities[0]) {
-                    None => {}
-                    Some((identity, "")) => offers.identities[0] = identity,
-                    Some((identity, symbol)) => {
-                        if offers.identities.last() != Some(&identity) {
-                            offers.identities.push(identity);
-                        }
-                        hidden.insert(symbol.as_bytes());
-                        add(offers, symbol.as_bytes(), nature, offers.identities.len() as u32 - 1);
-                    }
-                },
-                _ => {}
-            }
+impl Offers {
+    pub fn mentions<'a>(&self, names: Vec<&'a [u8]>) -> Mentions<'a> {
+        let mut mentions = Mentions::with_capacity(names.len());
+        for (name, (nature, _)) in names.into_iter().zip(&self.symbols) {
+            // ld64 looks on past a weak definition, and takes any member that has the name.
+            mentions.push(name, if nature.weak { Role::Mentions } else { Role::Provides });
         }
-        symbols
-            .into_iter()
-            .filter(|(name, _)| !hidden.contains(name))
-            .for_each(|(name, nature)| add(offers, name, nature, 0));
         mentions
     }
 
-    /// Reads `COMPATIBILITY$PLATFORM$FROM$UNTIL$SYMBOL$`. With no symbol, the whole library lay at that path.
-    fn previous<'t>(&self, path: &str, rest: &'t str, present: &Identity) -> Option<(Identity, &'t str)> {
-        let [version, "1", from, until, symbol] = rest.strip_suffix('$')?.splitn(5, '$').collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        let compatibility = parse_version(version).unwrap_or(present.compatibility);
-        let identity = Identity { install_name: path.into(), compatibility, ..*present };
-        (parse_version(from)?..parse_version(until)?).contains(&self.oldest).then_some((identity, symbol))
+    fn index_of(&mut self, identity: &Identity) -> u32 {
+        if self.identities.last() != Some(identity) {
+            self.identities.push(identity.clone());
+        }
+        self.identities.len() as u32 - 1
+    }
+
+    /// Lists one library's symbols. `outer` is the history of the library that re-exports it, which speaks for both.
+    fn add<'a>(
+        &mut self,
+        names: &mut Vec<&'a [u8]>,
+        library: u32,
+        symbols: Vec<(&'a [u8], Nature)>,
+        history: &History<'a>,
+        outer: Option<&History<'a>>,
+    ) {
+        let histories = || [history].into_iter().chain(outer);
+        let added = history.added.iter().map(|(name, nature, former)| (*name, *nature, former.as_ref()));
+        let shown = symbols.into_iter().filter(|(name, _)| histories().all(|it| !it.hidden.contains(name)));
+        for (name, nature, former) in added.chain(shown.map(|(name, nature)| (name, nature, None))) {
+            names.push(name);
+            let nature = Nature { optional: histories().any(|it| it.optional.contains(name)), ..nature };
+            let library = former.map_or(library, |former| self.index_of(former));
+            self.symbols.push((nature, library));
+        }
     }
 }
 
@@ -191,6 +207,14 @@ impl Described {
             }
             macho::LC_REEXPORT_DYLIB => {
                 interface.reexports.push(string(command.data::<macho::DylibCommand<_>>()?.dylib.name)?)
+            }
+            macho::LC_SUB_FRAMEWORK => {
+                let name = string(command.data::<macho::SubFrameworkCommand<_>>()?.umbrella)?;
+                interface.clients.umbrella = Some(name.to_string_lossy().into());
+            }
+            macho::LC_SUB_CLIENT => {
+                let name = string(command.data::<macho::SubClientCommand<_>>()?.client)?;
+                interface.clients.allowed.push(name.to_string_lossy().into());
             }
             macho::LC_RPATH => self.rpaths.push(string(command.data::<macho::RpathCommand<_>>()?.path)?),
             macho::LC_DYLD_INFO | macho::LC_DYLD_INFO_ONLY => {

@@ -1,11 +1,13 @@
 //! Reads Mach-O files. Whatever later phases index with is checked here.
 
 pub mod frames;
+mod history;
 pub mod library;
 pub mod object;
 pub mod pieces;
 mod records;
 pub mod relocations;
+pub mod thread_locals;
 
 use std::fmt::Display;
 
@@ -53,9 +55,20 @@ pub fn cpu(arch: Arch) -> (macho::CpuType, macho::CpuSubtype) {
 }
 
 /// The architecture of a file that is for one of ours.
-pub fn arch(bytes: &[u8]) -> Option<Arch> {
+fn arch(bytes: &[u8]) -> Option<Arch> {
     let found = Header::parse(bytes, 0).ok()?.cputype(LE);
     [Arch::X86_64, Arch::Aarch64].into_iter().find(|&arch| cpu(arch).0 == found)
+}
+
+/// The architecture that a link with no `-arch` takes from a file. A stub states none, since most serve several.
+pub fn stated_arch(file: File<'_>) -> Result<Option<Arch>> {
+    match (arch(file.bytes), file.bytes) {
+        (None, &[0xce | 0xcf, 0xfa, 0xed, 0xfe, a, b, c, d, ..]) => {
+            let found = macho::CpuType(u32::from_le_bytes([a, b, c, d]));
+            Err(Error::unsupported(format!("{file} is built for {found:?}; rebuild it for arm64 or x86_64")))
+        }
+        (found, _) => Ok(found),
+    }
 }
 
 /// The header and the load commands of a file for macOS on this architecture.

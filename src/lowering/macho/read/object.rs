@@ -9,7 +9,7 @@ use super::pieces::{Class, Piece, Section};
 use super::relocations::{Referent, Relocation};
 use super::{Command, Damage, LE, part, table, until_zero};
 use crate::lowering::link::ids::{ObjectId, PieceId, SymbolId};
-use crate::lowering::link::inputs::{File, Origin};
+use crate::lowering::link::inputs::File;
 use crate::lowering::link::resolve::{Mentions, Role};
 use crate::lowering::macho::options::MachoOptions;
 use crate::lowering::macho::symbol::{Flags, Place, Symbol};
@@ -19,6 +19,9 @@ use crate::model::names::text;
 use crate::model::target::Arch;
 
 pub type Nlist = macho::Nlist64<LittleEndian>;
+
+/// The section of `__DWARF` that holds a neutral object's record. One with debug information has it, if only empty.
+pub const RECORD: &str = "__neutral";
 
 /// The home of a symbol that lies in no piece.
 pub const NOWHERE: u32 = u32::MAX;
@@ -38,6 +41,8 @@ pub struct Object<'a> {
     pub(super) homes: Vec<u32>,
     /// The piece and offset of each named symbol that lies past its piece's start, in order.
     pub inner: Vec<(u32, u32)>,
+    /// The pieces that point to constructors with a priority, each with its rank. The least runs first.
+    pub priorities: Vec<(u32, u32)>,
     /// The symbols from here on are mentioned to the resolver, and have the `ids`.
     first_global: usize,
     ids: Vec<SymbolId>,
@@ -97,6 +102,7 @@ impl<'a> Object<'a> {
             strings: &[],
             homes: Vec::new(),
             inner: Vec::new(),
+            priorities: Vec::new(),
             first_global: 0,
             ids: Vec::new(),
             first_local: 0,
@@ -123,12 +129,14 @@ impl<'a> Object<'a> {
         let (mut object, mentions, flags) = Self::outline(file, arch)?;
         let divisible = flags.contains(macho::MH_SUBSECTIONS_VIA_SYMBOLS);
         // A compiler's line programs and lists step from one function to the next with no relocation.
-        let spans_functions =
-            options.debug_map.is_none() && file.origin != Origin::Neutral && object.debug(b"__debug_line").is_some();
+        let spans_functions = options.debug_map.is_none()
+            && object.debug(b"__debug_line").is_some()
+            && object.debug(RECORD.as_bytes()).is_none();
         let read = object.split(divisible, divisible && !spans_functions);
         let read = read
             .and_then(|()| object.read_relocations())
-            .and_then(|()| object.read_frames(!options.omit_compact_unwind));
+            .and_then(|()| object.read_frames(options))
+            .and_then(|()| object.align_thread_locals());
         read.map_err(|damage| damage.of(file))?;
         object.is_marked = object.find_mark()?;
         Ok((object, mentions))
@@ -237,12 +245,22 @@ impl<'a> Object<'a> {
         }
     }
 
-    /// Gives the linker's own object, which has no symbols, one referent for a global symbol.
-    pub fn refer_to(&mut self, id: SymbolId) -> Referent {
-        static UNDEFINED: [u8; size_of::<Nlist>()] = [0, 0, 0, 0, macho::N_EXT.0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
-        self.syms = object::pod::slice_from_all_bytes(&UNDEFINED).unwrap_or_default();
-        (self.strings, self.homes, self.ids) = (&[0], vec![NOWHERE], vec![id]);
-        Referent::new(0)
+    /// Gives the linker's own object, which has no symbols and no pieces yet, a referent for each of two globals.
+    pub fn refer_to(&mut self, ids: [SymbolId; 2]) -> [Referent; 2] {
+        static UNDEFINED: [[u8; size_of::<Nlist>()]; 2] =
+            [[0, 0, 0, 0, macho::N_EXT.0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]; 2];
+        self.syms = object::pod::slice_from_all_bytes(UNDEFINED.as_flattened()).unwrap_or_default();
+        (self.strings, self.homes, self.ids) = (&[0], vec![NOWHERE; 2], ids.into());
+        [0, 1].map(Referent::new)
+    }
+
+    pub fn may_have_commons(&self) -> bool {
+        self.sections.iter().rev().any(|section| section.name == b"__common")
+    }
+
+    /// Whether it has a debug map of its own, which `ld -r` puts among the local symbols.
+    pub fn is_prelinked(&self) -> bool {
+        self.syms[..self.first_global].iter().any(|sym| sym.n_type.0 == macho::N_OSO.0)
     }
 
     /// How many referents it has.

@@ -14,9 +14,14 @@ use crate::lowering::link::pack::Align;
 use crate::lowering::macho::symbol::Flags;
 use crate::model::limits::MAX_ALIGNMENT;
 use crate::model::names::text;
+use crate::model::target::Arch;
 
-/// As in ld64. dyld slides an image by pages, so more would only waste room.
-pub const MOST_ALIGNMENT: u64 = 1 << 15;
+/// The most that a piece records. It is more than any page, and so more than an image can have.
+const MOST_ALIGNMENT: u64 = 1 << 15;
+/// The most that a common symbol gets from its size alone.
+const MOST_NATURAL_ALIGNMENT: u64 = 1 << 12;
+/// A label on a pointer to a constructor: this, its priority, a `$` and whatever makes the label unique.
+pub const PRIORITY_LABEL: &str = "l_priority$";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Class {
@@ -59,6 +64,8 @@ pub struct Piece {
     pub first_frame: u32,
     pub section: u32,
     pub align: Align,
+    /// How far past a multiple of its alignment it starts, so that what is aligned inside it stays so.
+    pub skew: u16,
     /// Whether it holds a symbol that is never to be collected.
     pub is_kept: bool,
     /// Whether it asks for data-independent timing.
@@ -131,6 +138,26 @@ impl<'a> Section<'a> {
     pub fn is_literal(&self) -> bool {
         matches!(self.class, Class::Strings | Class::Constants(_))
     }
+
+    pub fn holds_cfstrings(&self) -> bool {
+        self.name == b"__cfstring" && self.segment.starts_with(b"__DATA")
+    }
+
+    /// Whether dyld calls each of its pointers.
+    pub fn holds_hooks(&self) -> bool {
+        matches!(self.flags.typ(), macho::S_MOD_INIT_FUNC_POINTERS | macho::S_MOD_TERM_FUNC_POINTERS)
+    }
+
+    /// Of an array of records that hold pointers. It is divided into those, whatever its symbols and alignment say.
+    fn record_size(&self) -> Option<u32> {
+        let size = match () {
+            () if self.holds_hooks() => 8,
+            () if self.symbol_flags == Flags::THREAD_LOCAL => 24,
+            () if self.holds_cfstrings() => 32,
+            () => return None,
+        };
+        (self.class == Class::Plain && self.size.is_multiple_of(size)).then_some(size)
+    }
 }
 
 /// A symbol's section, offset and index, packed so that one sort puts them in order.
@@ -169,6 +196,10 @@ impl<'a> Object<'a> {
             self.house(index, own);
         }
         self.add_commons()?;
+        self.check_referents()
+    }
+
+    pub(super) fn check_referents(&self) -> Result<(), Damage> {
         if self.referents() > Referent::LIMIT {
             return Err("it has more symbols and strings than the limit of 2^24".into());
         }
@@ -193,10 +224,21 @@ impl<'a> Object<'a> {
     fn split_section(&mut self, index: usize, labels: &[Label]) -> Result<(), Damage> {
         let (section, pieces) = (&mut self.sections[index], &mut self.pieces);
         let (first, align, size) = (pieces.len() as u32, section.align.min(Align::of(MOST_ALIGNMENT)), section.size);
+        let record_size = section.record_size();
+        // Assembly need not state what arm64's instructions demand.
+        let is_loose_code = self.arch == Arch::Aarch64 && is_code(section.flags) && align < Align::of(4);
         let mut add = |start: u32, end: u32| {
-            // No more is known of a piece's needs than where the compiler put it.
-            let align = if start == 0 { align } else { align.min(Align::of(start.into())) };
-            pieces.push(Piece::new(index, start..end, align));
+            pieces.push(match start {
+                _ if record_size.is_some() => Piece::new(index, start..end, Align::of(8)),
+                _ if is_loose_code => Piece::new(index, start..end, Align::of(4)),
+                0 => Piece::new(index, start..end, align),
+                _ if section.class != Class::Plain => Piece::new(index, start..end, align.min(Align::of(start.into()))),
+                _ => {
+                    // No more is known of a piece's needs than the roundest offset at which any of its bytes lay.
+                    let align = align.min(Align::of(1 << ((start - 1) ^ (end - 1)).ilog2()));
+                    Piece { skew: (u64::from(start) % align.bytes()) as u16, ..Piece::new(index, start..end, align) }
+                }
+            });
         };
         let mut start = 0;
         let mut cut = |at: u32| {
@@ -214,6 +256,7 @@ impl<'a> Object<'a> {
                     [range.start, range.end].into_iter().for_each(|at| cut(at as u32));
                 }
             }
+            Class::Plain if let Some(width) = record_size => (0..size).step_by(width as usize).for_each(cut),
             Class::Plain => {
                 let starts =
                     labels.iter().filter(|it| !self.syms[it.index()].n_desc.get(LE).contains(macho::N_ALT_ENTRY));
@@ -227,6 +270,7 @@ impl<'a> Object<'a> {
 
     fn house(&mut self, section: usize, labels: &[Label]) {
         let Range { start: mut piece, end } = self.sections[section].pieces;
+        let holds_constructors = self.sections[section].flags.typ() == macho::S_MOD_INIT_FUNC_POINTERS;
         for label in labels.iter().filter(|_| end != 0) {
             while piece + 1 < end && self.pieces[piece as usize + 1].start <= label.offset() {
                 piece += 1;
@@ -235,6 +279,9 @@ impl<'a> Object<'a> {
             let Piece { start, size, .. } = self.pieces[piece as usize];
             if (start + 1..start + size).contains(&label.offset()) && !self.is_label(label.index()) {
                 self.inner.push((piece, label.offset() - start));
+            }
+            if holds_constructors && let Some(priority) = priority(self.name(label.index())) {
+                self.priorities.push((piece, u32::from(priority) + 1));
             }
             let desc = self.syms[label.index()].n_desc.get(LE);
             self.pieces[piece as usize].is_kept |=
@@ -249,7 +296,7 @@ impl<'a> Object<'a> {
             let too_large = |_| format!("the common symbol {} is past the limit of 4 GiB", text(self.name(index)));
             let size = u32::try_from(sym.n_value.get(LE)).map_err(too_large)?;
             let align = match sym.n_desc.get(LE).common_alignment() {
-                0 => u64::from(size).next_power_of_two().min(MOST_ALIGNMENT),
+                0 => u64::from(size).next_power_of_two().min(MOST_NATURAL_ALIGNMENT),
                 power => 1 << power,
             };
             self.homes[index] = self.pieces.len() as u32;
@@ -316,9 +363,29 @@ impl<'a> Object<'a> {
     }
 }
 
+fn priority(label: &[u8]) -> Option<u16> {
+    str::from_utf8(label).ok()?.strip_prefix(PRIORITY_LABEL)?.split('$').next()?.parse().ok()
+}
+
 impl Piece {
+    /// How the byte at this offset is aligned.
+    #[inline]
+    pub fn align_at(&self, offset: u32) -> Align {
+        Align::of((u64::from(self.skew) + u64::from(offset)) | self.align.bytes())
+    }
+
     fn new(section: usize, Range { start, end }: Range<u32>, align: Align) -> Self {
         let (size, section) = (end - start, section as u32);
-        Self { start, size, relocations: 0..0, first_frame: u32::MAX, section, align, is_kept: false, is_marked: false }
+        Self {
+            start,
+            size,
+            relocations: 0..0,
+            first_frame: u32::MAX,
+            section,
+            align,
+            skew: 0,
+            is_kept: false,
+            is_marked: false,
+        }
     }
 }

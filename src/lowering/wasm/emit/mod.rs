@@ -12,8 +12,9 @@ use super::options::{MemoryOptions, USUAL_MODULE};
 use super::relocations::{Field, Operand, Relocation};
 use super::supplied::{FUNCTION_TABLE, THREAD_BASE};
 use crate::dwarf::output::{Fixup, Output, Pending};
-use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
+use crate::dwarf::unit::{Conventions, ThreadLocals, describe_kept};
 use crate::lowering::link::output::reserve;
+use crate::lowering::neutral::record::{self, Record};
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering, Stated};
 use crate::lowering::timing::MARK;
 use crate::model::error::{Error, Result};
@@ -31,17 +32,17 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     let object = &*object;
     let imports = neutral::imports(object, target)?;
     let stated = Stated::new(object, style, Format::Wasm)?;
-    if let Some(name) = stated.foreign.first() {
-        let problem = format!("the export {name} is another object's symbol, which no wasm object can state");
-        return Err(Error::unsupported(problem));
-    }
     if let Some(hook) = object.destructors.first() {
         let name = &object.symbol(hook.function).name;
         return Err(Error::unsupported(format!("wasm has no destructors; have a constructor pass {name} to atexit")));
     }
     let (numbers, debug) = rayon::join(
         || Numbers::new(object, thread_base),
-        || describe(object, Conventions { thread_locals, address_table: false }),
+        || {
+            describe_kept(object, Conventions { thread_locals, address_table: false }, &|section| {
+                lowering.keeps(section)
+            })
+        },
     );
     let (numbers, debug) = (numbers?, debug?);
     let mut emitter = Emitter {
@@ -65,6 +66,12 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     // Other linkers take thread-locals only where these features are in use.
     if has_thread_locals && style == ExportStyle::Stated {
         custom_section("target_features", &encoded(features::used(FOR_THREADS)), &mut out)?;
+    }
+    // A wasm object states its own imports, and the exports of what it defines.
+    let is_own = |name: &str| object.find(name).is_some_and(|id| object.symbol(id).place.is_some());
+    let others = object.exports.iter().filter(|export| !export.symbol_name().is_some_and(is_own));
+    if style == ExportStyle::Stated && others.clone().next().is_some() {
+        custom_section(record::SECTION, &Record::encode(object, others.cloned())?, &mut out)?;
     }
     if object.needs_dit() {
         custom_section(MARK, &[], &mut out)?;

@@ -9,6 +9,7 @@ use wasmparser::{
 
 use super::{Parsed, damaged, unbuilt};
 use crate::lowering::link::pack::Align;
+use crate::lowering::neutral::record;
 use crate::lowering::timing::MARK;
 use crate::lowering::wasm::encode::FUNCTION_TYPE;
 use crate::lowering::wasm::object::{Object, Piece, Space, Traits};
@@ -216,6 +217,7 @@ impl<'a> Reader<'a, '_> {
             })?,
             "producers" => self.producers(contents)?,
             MARK => self.object.is_marked = true,
+            record::SECTION => self.object.record = contents.read_bytes(contents.bytes_remaining())?,
             // These are about the object alone, or number its functions with no relocation.
             "name" | "build_id" | ".llvmbc" | ".llvmcmd" | ".rmeta" => {}
             name if name.starts_with("metadata.code.") => {}

@@ -21,3 +21,15 @@ for t in $ARCHS; do
   dylib liba.dylib -ObjC -L. -lclass -force_load libclass.a -undefined dynamic_lookup
   exports liba.dylib "_OBJC_CLASS_\$_A" "_OBJC_METACLASS_\$_A"
 done
+
+echo "a library's weak definition does not keep a later member out" >&2
+echo '__attribute__((weak)) int which(void) { return 1; }' >weak.c
+echo 'int which(void) { return 2; }' >strong.c
+echo 'int which(void); int main(void) { return which(); }' >main.c
+compile weak.c strong.c main.c
+dylib libweak.dylib weak.o
+llvm-ar rcs libstrong.a strong.o
+for linker in apple_program program; do
+  same "$($linker main main.o libweak.dylib libstrong.a -why_load 2>&1)" '_which forced load of libstrong.a(strong.o)'
+  exits 2 macho-run main
+done

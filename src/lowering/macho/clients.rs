@@ -1,0 +1,30 @@
+//! Libraries that only some images may link against.
+
+use std::path::Path;
+
+use crate::exports::macho::Clients;
+use crate::lowering::plan::Plan;
+
+/// Why the output may not name a library with these clients, if it may not.
+pub fn refusal(plan: &Plan, clients: &Clients) -> Option<String> {
+    let path = plan.name.as_deref().map_or(&*plan.output, Path::new);
+    let file = path.file_name().unwrap_or_default().to_string_lossy();
+    // `libfoo.1.dylib` and its variant `libfoo_debug.1.dylib` are both `foo`.
+    let stem = file.strip_prefix("lib").unwrap_or(&file).split('.').next().unwrap_or_default();
+    let own = stem.split('_').next().unwrap_or_default();
+    let name = plan.macho.client_name.as_deref().unwrap_or(own);
+    let is_family =
+        |umbrella: &String| umbrella == own || umbrella == stem || plan.macho.umbrella.as_ref() == Some(umbrella);
+    // ld64 compares no further than the end of the output's name.
+    let is_listed = !name.is_empty() && clients.allowed.iter().any(|client| client.starts_with(name));
+    match &clients.umbrella {
+        _ if is_listed => None,
+        Some(umbrella) if is_family(umbrella) => None,
+        Some(umbrella) => Some(format!("it is a private part of {umbrella}; link against that instead")),
+        None if clients.allowed.is_empty() => None,
+        None => Some(format!(
+            "only {} may link against it, and this is {name}; leave it out, or name a client with -client_name",
+            clients.allowed.join(", ")
+        )),
+    }
+}

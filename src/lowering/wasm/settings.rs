@@ -1,0 +1,88 @@
+//! Answers each of the plan's settings: it is honoured, refused, or warned of.
+
+use crate::dwarf::compress::Compression;
+use crate::lowering::link::job::Job;
+use crate::lowering::link::unused;
+use crate::lowering::plan::{Listings, Plan};
+use crate::model::error::{Error, Result};
+use crate::model::target::Kind;
+
+/// What the pattern passes over is honoured, or belongs to another format's own dialect.
+pub fn check(job: &mut Job<'_>) -> Result<()> {
+    let Plan {
+        target: _,
+        infer_target: _,
+        format: _,
+        kind,
+        linkage: _,
+        abi: _,
+        isa,
+        code_model: _,
+        libc_version,
+        inputs: _,
+        allow_empty_inputs: _,
+        library_paths: _,
+        sysroot: _,
+        output: _,
+        name,
+        rpaths,
+        entry,
+        keep,
+        undefined: _,
+        exports: _,
+        def_files: _,
+        export_dynamic: _,
+        version_scripts,
+        excluded_archives,
+        unresolved: _,
+        wrap: _,
+        layout,
+        gc_sections: _,
+        allow_multiple_definition: _,
+        strip: _,
+        compression,
+        build_id: _,
+        any_tls,
+        require_timing_mode: _,
+        interface,
+        map,
+        listings: Listings { inputs: _, symbols: _, collected: _, map: _, dependency_file: _ },
+        fatal_warnings: _,
+        wording: _,
+        argument_files: _,
+        elf: _,
+        wasm: _,
+        macho: _,
+        pe: _,
+    } = job.plan;
+    if interface.is_some() {
+        return Err(Error::unsupported(
+            "wasm has no interface file, since nothing links to a module; drop --interface",
+        ));
+    }
+    if *compression != Compression::None {
+        return Err(Error::unsupported(
+            "debuggers read no compressed sections in wasm; drop --compress-debug-sections",
+        ));
+    }
+    let (output, is_module) = match kind {
+        Kind::Static => ("an archive", false),
+        Kind::Object => ("a wasm object", false),
+        _ => ("a wasm module", true),
+    };
+    let settings = [
+        (isa.is_some(), "--isa or --extension"),
+        (name.is_some() && !is_module, "--name"),
+        (!rpaths.is_empty(), "--rpath"),
+        (entry.is_some() && !is_module, "--entry"),
+        (!keep.is_empty() && !is_module, "--keep"),
+        (map.is_some() && !is_module, "--map"),
+        (!version_scripts.is_empty(), "--version-script"),
+        (!excluded_archives.is_empty(), "--exclude-libs"),
+        (libc_version.is_some(), "--libc-version"),
+        (layout.is_some(), "--layout"),
+        (*any_tls, "--tls"),
+    ];
+    unused::settings(job, output, settings);
+    Ok(())
+}
