@@ -22,6 +22,13 @@ pub fn tombstone(section: &[u8], zero_is_live: bool) -> u64 {
     }
 }
 
+/// Whether 0 in the address at this offset would end the unit's address ranges, as it does before a length of 0. Empty
+/// functions have that length, and so does all dropped code where lengths are left to the linker.
+pub fn zero_would_end_ranges(section: &[u8], bytes: &[u8], at: u64, word: u64) -> bool {
+    let length = || bytes.get(at.checked_add(word)? as usize..)?.get(..word as usize);
+    section == b".debug_aranges" && length().is_some_and(|length| length.iter().all(|&byte| byte == 0))
+}
+
 /// Bytes that are to say nothing, at the same length.
 enum Blank {
     Instructions(Range<usize>),

@@ -5,7 +5,7 @@ use object::elf;
 use super::decide::{Decision, Value};
 use super::refusal::Refusal;
 use super::{Base, Operand, Row, label};
-use crate::dwarf::tombstone::{erase_offsets, tombstone};
+use crate::dwarf::tombstone::{erase_offsets, tombstone, zero_would_end_ranges};
 use crate::lowering::elf::detours;
 use crate::lowering::elf::image::{Image, Target};
 use crate::lowering::elf::made::Made;
@@ -104,7 +104,10 @@ pub fn unloaded<'a>(image: &Image<'_, 'a>, id: PieceId, relocations: &[Rela], wi
         // That is how a relocatable link leaves what it dropped, whose length is then unknown.
         let was_dropped = index == 0 && addend as u64 == tombstones[0] && row.operand == Operand::Address;
         let (Some(target), false) = (&last.2, was_dropped && is_debug(name)) else {
-            let is_high = was_dropped || image.zero_is_live(object);
+            let is_high = was_dropped
+                || image.zero_is_live(object)
+                || (row.operand == Operand::Address
+                    && zero_would_end_ranges(name, window.bytes, at, program.machine.word));
             has_high_tombstone |= is_high;
             return Ok(row.field.write_truncated(window.bytes, at, tombstones[usize::from(is_high)])?);
         };

@@ -171,7 +171,9 @@ impl<'r, 'a> Rules<'r, 'a> {
         let is_code = piece.is(elf::SHF_EXECINSTR);
         // A call that misses 0 arrives at the file's header, and faults all the same.
         let is_branch = (is_code && decision.row.operand == Operand::Call) || self.is_x86_64_branch(piece, relocation);
-        let is_rewritten = is_code && self.relax(piece, relocation, Goal::Absent, decision);
+        // At a fixed address, x86-64 code reaches 0 as it is.
+        let may_miss = is_adrift || self.program.machine.arch != Arch::X86_64;
+        let is_rewritten = is_code && may_miss && self.relax(piece, relocation, Goal::Absent, decision);
         // A symbol that is not weak is reported later, and better, as undefined.
         if is_adrift && !is_rewritten && !is_branch && decision.symbol.is_weak() {
             return Err(Refusal::Absent);

@@ -15,3 +15,5 @@ has <(llvm-nm program) '^0*6000000 T _start'
 refused 1 'linkage static' -- linux main.o -k shared --layout regions.layout -o lib.so
 refused 1 layout object -- linux main.o -k object --layout order.layout -o out.o
 refused 1 '\.missing' -- eval 'assemble asks <<<".data; .quad __run_start_.missing"; linux asks.o --no-gc-sections -k shared -o lib.so'
+echo 'int main(void) { return 0; }' | gcc -c -xc - -o plain.o
+refused 1 "start-up code reads the file's headers" -- with_libc static plain.o --layout regions.layout -o program
