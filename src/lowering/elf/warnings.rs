@@ -31,12 +31,17 @@ pub fn report(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     // Only a loader protects memory by what the image says.
     let is_hosted = program.target.system != System::Freestanding && program.plan.format == Format::Elf;
     stack(job, program, is_hosted)?;
+    writable_code(image).map_or(Ok(()), |message| complain(job, options.writable_code, is_hosted, message))
+}
+
+fn writable_code(image: &Image<'_, '_>) -> Option<String> {
     let mut loaded = image.layout.order[..image.layout.loaded].iter().map(|&id| &image.sections[id]);
     if let Some(code) = loaded.find(|section| section.flags.contains(elf::SHF_WRITE | elf::SHF_EXECINSTR)) {
-        let message = format!("{} is both writable and executable; part its code from its data", text(code.name));
-        complain(job, options.writable_code, is_hosted, message)?;
+        return Some(format!("{} is both writable and executable; part its code from its data", text(code.name)));
     }
-    Ok(())
+    let mut segments = image.layout.segments.iter().filter(|segment| segment.p_type == elf::PT_LOAD);
+    let address = segments.find(|segment| segment.p_flags.contains(elf::PF_W | elf::PF_X))?.p_vaddr;
+    Some(format!("the segment at {address:#x} is both writable and executable; give code and data pages of their own"))
 }
 
 fn stack(job: &mut Job<'_>, program: &Program<'_>, is_hosted: bool) -> Result<()> {

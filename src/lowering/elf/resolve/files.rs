@@ -258,6 +258,8 @@ impl<'l, 'a> Line<'l, 'a> {
                 Opened::Library(library) => {
                     let library = libraries.push_mut(*library);
                     (library.is_dormant, library.is_loaded) = (taken.is_dormant, self.loaded.contains(&taken.file));
+                    // With collection, only the code that is kept can say.
+                    library.is_needed |= !taken.is_dormant && !self.job.plan.gc_sections;
                     library.ids = taken.symbols;
                 }
             }

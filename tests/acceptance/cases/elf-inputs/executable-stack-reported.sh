@@ -17,3 +17,6 @@ has segments.txt 'GNU_STACK.* RW '
 assemble patched <<<'.section .patched, "awx"; .globl main; main: ret'
 exits 0 "$LD_GNU" start.o patched.o -o program
 has err.txt '\.patched is both writable and executable'
+assemble near <<<'.globl main; main: ret; .data; .byte 1'
+exits 0 "$LD_GNU" start.o near.o -Ttext=0x500000 -Tdata=0x500100 -o program
+has err.txt 'segment at 0x500000 is both writable and executable'

@@ -48,6 +48,7 @@ takes 'b c main' main.o --as-needed liba.so b.a c.a
 takes 'b main' main.o --as-needed liba.so b.a libc.so
 takes 'b main' main.o --as-needed '-(' liba.so b.a '-)' c.a
 takes 'late main' main.o late.o --as-needed libb.so a.a
+takes 'a late main' main.o --as-needed libb.so late.o a.a
 
 # What GNU ld leaves undefined reaches back, to a library before an archive.
 same "$(taken_by "$LD_GNU" a.a c.a b.a main.o)" 'a b main'
