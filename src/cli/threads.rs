@@ -11,6 +11,9 @@ const MAX_THREADS: usize = 256;
 /// Demangling recurses as deep as a name nests.
 const STACK_SIZE: usize = 8 << 20;
 
+/// What a thread needs besides its stack, such as a guard and a stack for signals.
+const SPARE_ROOM: usize = 256 << 10;
+
 /// The calling thread joins the pool, so it needs a deep stack too. Windows gives a program's first thread only 1 MiB.
 /// Unix grows that thread's stack on demand, and kills the process if memory has run out by then.
 pub fn with_deep_stack(run: fn() -> Result<(), Failure>) -> Result<(), Failure> {
@@ -18,10 +21,13 @@ pub fn with_deep_stack(run: fn() -> Result<(), Failure>) -> Result<(), Failure> 
         return run();
     }
     share_one_arena();
-    match thread::Builder::new().stack_size(STACK_SIZE).spawn(run) {
+    // The allocator reserves a GiB of addresses before `main`, which may leave little for a stack.
+    let sizes = [STACK_SIZE, STACK_SIZE / 4, STACK_SIZE / 16];
+    let size = sizes.into_iter().find(|size| has_room(size + SPARE_ROOM));
+    let size = size.ok_or_else(|| Failure::new(3, "out of memory, with no room for a stack; raise the limit on it"))?;
+    match thread::Builder::new().stack_size(size).spawn(run) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        Err(_) if cfg!(unix) && has_room(STACK_SIZE) => run(),
-        Err(_) => Err(Failure::new(3, "out of memory, with no room for a stack; free some, or raise the limit on it")),
+        Err(_) => run(),
     }
 }
 

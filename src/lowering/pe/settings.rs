@@ -26,9 +26,9 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         library_paths: _,
         sysroot: _,
         output: _,
-        name,
-        entry,
-        keep,
+        name: _,
+        entry: _,
+        keep: _,
         undefined: _,
         exports: _,
         def_files: _,
@@ -42,8 +42,8 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         compression,
         build_id,
         require_timing_mode: _,
-        interface,
-        map,
+        interface: _,
+        map: _,
         listings: _,
         fatal_warnings: _,
         wording: _,
@@ -69,28 +69,19 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
     } else if matches!(build_id, BuildId::Given(id) if id.len() > BUILD_ID_SIZE) {
         return Err(Error::usage(format!("a PE image's --build-id has room for {BUILD_ID_SIZE} bytes; shorten it")));
     }
+    // `Settings::idle` warns of what no archive or object can use.
+    let is_image = !matches!(kind, Kind::Static | Kind::Object);
     let unused = [
-        (!rpaths.is_empty(), "--rpath"),
+        (!rpaths.is_empty() && is_image, "--rpath"),
         (libc_version.is_some(), "--libc-version"),
-        (*any_tls, "--tls any"),
+        (*any_tls && is_image, "--tls any"),
         (isa.is_some(), "--isa or --ext"),
     ];
     unused::settings(job, "PE or COFF", unused);
     if *export_dynamic {
         job.warn("--export-dynamic has no effect on a PE image; use --export-all-symbols");
     }
-    let is_compressed = *compression != Compression::None;
-    if matches!(kind, Kind::Static | Kind::Object) {
-        let for_images = [
-            (name.is_some(), "--name"),
-            (entry.is_some(), "--entry"),
-            (!keep.is_empty(), "--keep"),
-            (interface.is_some(), "--interface"),
-            (map.is_some(), "--map"),
-            (is_compressed, "--compress-debug-sections"),
-        ];
-        unused::settings(job, "a COFF object or archive", for_images);
-    } else if is_compressed {
+    if is_image && *compression != Compression::None {
         job.warn("lldb reads no compressed DWARF in a PE image; use gdb, or leave out --compress-debug-sections");
     }
     Ok(())

@@ -24,10 +24,10 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         library_paths: _,
         sysroot: _,
         output: _,
-        name,
+        name: _,
         rpaths,
-        entry,
-        keep,
+        entry: _,
+        keep: _,
         undefined: _,
         exports: _,
         def_files: _,
@@ -45,7 +45,7 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         any_tls,
         require_timing_mode: _,
         interface,
-        map,
+        map: _,
         listings: Listings { inputs: _, symbols: _, collected: _, map: _, dependency_file: _ },
         fatal_warnings: _,
         wording: _,
@@ -70,18 +70,15 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         Kind::Object => ("a wasm object", false),
         _ => ("a wasm module", true),
     };
+    // `Settings::idle` warns of what no archive or object can use.
     let settings = [
         (isa.is_some(), "--isa or --extension"),
-        (name.is_some() && !is_module, "--name"),
-        (!rpaths.is_empty(), "--rpath"),
-        (entry.is_some() && !is_module, "--entry"),
-        (!keep.is_empty() && !is_module, "--keep"),
-        (map.is_some() && !is_module, "--map"),
+        (!rpaths.is_empty() && is_module, "--rpath"),
         (!version_scripts.is_empty(), "--version-script"),
         (!excluded_archives.is_empty(), "--exclude-libs"),
         (libc_version.is_some(), "--libc-version"),
         (layout.is_some(), "--layout"),
-        (*any_tls, "--tls"),
+        (*any_tls && is_module, "--tls"),
     ];
     unused::settings(job, output, settings);
     Ok(())

@@ -9,6 +9,7 @@ for pair in elf.o:linux-x86_64 coff.o:windows-x86_64 macho.o:darwin-aarch64 wasm
   refused 1 --interface -- archive --interface stub
   exits 0 archive --entry add --keep add --name other --rpath /opt --tls any
   has err.txt 'warning: --'{entry,keep,name,rpath,tls}' has no effect on an archive'
+  same "$(wc -l <err.txt)" 5
 done
 exits 0 linux elf.o -k static -o lib.a --compress-debug-sections zlib
 has err.txt 'warning: --compress-debug-sections has no effect on an archive'

@@ -3,7 +3,7 @@ source "$ACCEPTANCE/support/products.bash"
 objects
 "$LD_GNU" --threads=1 -shared elf.o -o expected.so
 many=(-flavor gnu --threads=64 -shared elf.o -o lib.so)
-for kilobytes in 2000000 2000000 2000000 1200000 1100000 400000; do
+for kilobytes in 2000000 2000000 2000000 1300000 800000 400000; do
   (ulimit -v $kilobytes; "$DOWNHAUL" "${many[@]}")
   cmp expected.so lib.so
   rm lib.so
