@@ -1,18 +1,13 @@
 //! What neutral objects that came by way of `-k object` or `-k static` say in their record sections.
 
-use object::elf;
-use object::read::elf::SectionHeader as _;
-use rayon::prelude::*;
-
 use super::program::Program;
-use super::read::LE;
 use super::read::object::Object;
 use crate::exports::directive;
 use crate::exports::version_script::Assignment;
 use crate::lowering::link::inputs::Origin;
 use crate::lowering::link::job::Job;
 use crate::lowering::neutral::Import;
-use crate::lowering::neutral::record::{Record, SECTION};
+use crate::lowering::neutral::record::Record;
 use crate::model::error::Result;
 use crate::model::export::Export;
 
@@ -23,12 +18,12 @@ impl Records {
     pub fn read(job: &Job<'_>, program: &Program<'_>) -> Result<Self> {
         // What a directly lowered object says has travelled beside it, and -r passes the sections on.
         let is_read = |object: &Object<'_>| object.file.origin != Origin::Neutral && !program.shape.relocatable;
-        let objects = program.objects.par_iter().enumerate().filter(|(_, object)| is_read(object));
-        let found: Vec<_> = objects.filter_map(|(at, object)| Some((at, object, section(object)?))).collect();
-        let decode = |(at, object, section): (_, &Object<'_>, _)| {
-            Ok((at, Record::decode(object.file, object.table(section)?, job.target)?))
-        };
-        found.into_iter().map(decode).collect::<Result<_>>().map(Self)
+        let objects = program.objects.iter().enumerate().filter(|(_, object)| is_read(object));
+        let found = objects.filter_map(|(at, object)| Some((at, object.file, object.record?)));
+        found
+            .map(|(at, file, bytes)| Ok((at, Record::decode(file, bytes, job.target)?)))
+            .collect::<Result<_>>()
+            .map(Self)
     }
 
     pub fn imports(&self) -> impl Iterator<Item = &Import> {
@@ -56,10 +51,4 @@ impl Records {
         *exports = directive::merge(std::mem::take(exports))?;
         Ok(())
     }
-}
-
-fn section(object: &Object<'_>) -> Option<usize> {
-    object.headers.iter().rposition(|header| {
-        header.sh_flags(LE).contains(elf::SHF_EXCLUDE) && object.section_name(header) == Some(SECTION.as_bytes())
-    })
 }

@@ -49,7 +49,7 @@ pub struct Object<'a> {
     pub commons: Vec<usize>,
     pub groups: Vec<Group<'a>>,
     /// What it says of the neutral objects that it was made from.
-    pub record: &'a [u8],
+    pub record: Option<&'a [u8]>,
     /// The libraries that it asks for; once the link's files are chosen, only those that were not found.
     pub dependent_libraries: Vec<&'a [u8]>,
     /// What a fat object holds for link-time optimisation.
@@ -120,7 +120,7 @@ impl<'a> Object<'a> {
             versioned: Vec::new(),
             commons: Vec::new(),
             groups: Vec::new(),
-            record: &[],
+            record: None,
             dependent_libraries: Vec::new(),
             bitcode: &[],
             warnings: Vec::new(),
@@ -183,7 +183,7 @@ impl<'a> Object<'a> {
         }
         match self.section_name(header).unwrap_or_default() {
             b".note.GNU-stack" => self.has_stack_note = true,
-            name if name == record::SECTION.as_bytes() => self.record = self.table(index)?,
+            name if name == record::SECTION.as_bytes() => self.record = Some(self.table(index)?),
             section if LinkWarning::is_section(section) => {
                 self.warnings.push(LinkWarning { section, bytes: self.table(index)? });
             }
@@ -198,7 +198,7 @@ impl<'a> Object<'a> {
 
     /// Takes the `@` in a neutral object's names for a plain character.
     pub fn keep_whole_names(&mut self, mentions: &mut Mentions<'a>, target: Target) -> Result<()> {
-        let names = Record::decode(self.file, self.record, target)?.whole_names;
+        let names = Record::decode(self.file, self.record.unwrap_or_default(), target)?.whole_names;
         let names: HashSet<_> = names.iter().map(String::as_bytes).collect();
         let (whole, versioned): (Vec<_>, _) =
             self.versioned.iter().partition(|&&it| names.contains(self.symbol_name(it)));
