@@ -50,6 +50,7 @@ pub struct Header {
 impl Header {
     pub fn run(self) -> Result<(), Failure> {
         let header = interface(self.library).header()?;
+        header.warnings().iter().for_each(|warning| remark(format_args!("warning: {warning}")));
         let file = self.output.filter(|path| !is_standard_output(path));
         file.iter().try_for_each(|path| header.write_to(path))?;
         match (self.json, file) {
@@ -89,7 +90,8 @@ impl Verify {
 
 #[derive(Args)]
 #[command(after_help = "\
-An export has changed when its kind, its prototype, a type that it reaches or, between DLLs, its ordinal has.
+An export has changed when its kind, its prototype, a type that it reaches or, between DLLs, its ordinal has,
+or when it has lost a version.
 
 Examples:
   downhaul diff release/libdemo.so build/libdemo.so --exit-code
@@ -102,7 +104,7 @@ pub struct Diff {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Exit with status 1 if an export was removed or has changed
+    /// Exit with status 1 if an export was removed or has changed, or the library's own name has
     #[arg(long)]
     exit_code: bool,
     /// The most bytes that the JSON may take
@@ -119,6 +121,9 @@ impl Diff {
         match (delta.exports.removed.len(), delta.exports.changed.len()) {
             (removed, changed) if self.exit_code && removed + changed > 0 => {
                 Err(Failure::new(1, format!("exports removed: {removed}; changed: {changed}")))
+            }
+            _ if self.exit_code && delta.library_changed => {
+                Err(Failure::new(1, "clients of the old library ask for another name or version than the new one has"))
             }
             _ => Ok(()),
         }

@@ -1,6 +1,6 @@
 //! The types that a library's exports reach, in C's terms, whichever language made them.
 //!
-//! Each compilation unit has its own copy of a type. Only a record's members may lead back to where they started: any
+//! Each compilation unit has its own copy of a type. Only a record's contents may lead back to where they started: any
 //! other type is made of earlier ones, and is small enough to walk by recursion.
 
 use std::ops::{Index, IndexMut};
@@ -19,6 +19,10 @@ impl Ty {
         self.0 as usize
     }
 }
+
+/// Describe what `CType::Foreign` holds, where the DWARF's own account could not be had.
+pub const IN_ANOTHER_FILE: &str = "a type in another file";
+pub const TOO_LARGE: &str = "a type too large to spell";
 
 #[derive(Debug)]
 pub enum CType {
@@ -77,8 +81,22 @@ pub struct Function {
     pub parameters: Vec<(Name, Ty)>,
     /// With no parameters, this is C's `()`.
     pub is_variadic: bool,
-    /// DWARF's number for a calling convention other than C's.
-    pub convention: Option<u8>,
+    pub convention: Convention,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Convention {
+    C,
+    /// Taken to be C's, though its compiler has others and nothing rules them out.
+    Unstated,
+    /// By DWARF's number.
+    Other(u8),
+}
+
+impl Convention {
+    pub fn other(self) -> Option<u8> {
+        if let Self::Other(number) = self { Some(number) } else { None }
+    }
 }
 
 /// How the source declares a type.
@@ -117,6 +135,8 @@ pub struct Record {
     pub size: Option<u64>,
     pub align: Option<u64>,
     pub members: Vec<Member>,
+    /// The virtual functions that it declares itself.
+    pub virtuals: Vec<Virtual>,
     pub quirks: Quirks,
     /// Of one that is only declared: the definition that the library's other units agree on.
     pub defined_as: Option<Ty>,
@@ -130,7 +150,17 @@ bitflags::bitflags! {
         /// As an argument or a result, it may not travel as a C struct does.
         const NOT_PASSED_AS_C = 2;
         const PACKED = 4;
+        /// It is only declared, but the library's code may well know a definition.
+        const UNDESCRIBED = 8;
     }
+}
+
+#[derive(Debug)]
+pub struct Virtual {
+    pub name: Name,
+    /// Its index in the virtual table. No compiler gives a destructor's.
+    pub slot: Option<u64>,
+    pub ty: Ty,
 }
 
 #[derive(Debug)]
@@ -154,6 +184,16 @@ pub struct DataModel {
     pub is_windows: bool,
     pub char_is_signed: bool,
     pub has_float128: bool,
+    pub processor: Processor,
+}
+
+/// Those on which a compiler has several calling conventions that differ for scalars, and the rest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Processor {
+    X86_64,
+    I386,
+    #[default]
+    Other,
 }
 
 #[derive(Debug)]

@@ -60,13 +60,28 @@ pub struct Offer {
     pub ordinal: Option<u16>,
     /// `LIBRARY.NAME`, of a forwarder.
     pub forward: Option<String>,
+    pub version: Option<Version>,
     /// Why no C name reaches it, where only its format can tell.
     pub unreachable: Option<Exclusion>,
 }
 
+/// An ELF symbol's version.
+#[derive(Clone, Debug)]
+pub struct Version {
+    pub name: String,
+    /// Whether a client that is linked now gets it.
+    pub is_default: bool,
+}
+
 impl Offer {
+    /// Whether it serves only clients that were linked against an earlier release.
+    pub fn is_retired(&self) -> bool {
+        self.version.as_ref().is_some_and(|version| !version.is_default)
+    }
+
     pub fn new(name: impl Into<String>, kind: ExportKind, address: Option<u64>) -> Self {
-        Self { name: name.into(), kind, address, size: None, ordinal: None, forward: None, unreachable: None }
+        let (size, ordinal, forward, version, unreachable) = Default::default();
+        Self { name: name.into(), kind, address, size, ordinal, forward, version, unreachable }
     }
 }
 
@@ -78,9 +93,38 @@ pub struct Described {
     pub ty: Option<Ty>,
 }
 
+/// What a client records of a library, besides the exports that it uses.
+#[derive(Debug, Default)]
+pub struct Identity {
+    /// What the format calls the name. Empty if it has none.
+    pub term: &'static str,
+    pub name: Option<String>,
+    /// A dylib's compatibility version.
+    pub compatibility: u32,
+    /// The ELF version to which the loader binds a client that asks for none.
+    pub first_version: Option<String>,
+}
+
+pub type Entry = (Offer, Option<Described>);
+
 /// A library's exports, by name, with what its DWARF says of each.
 #[derive(Debug, Default)]
 pub struct Surface {
-    pub exports: Vec<(Offer, Option<Described>)>,
+    /// A name with several versions is here once, for its default one.
+    pub exports: Vec<Entry>,
+    pub other_versions: Vec<Entry>,
     pub types: CTypes,
+    pub identity: Identity,
+    /// If the library has no DWARF that can be read: why, and what to do.
+    pub lack: Option<String>,
+}
+
+impl Surface {
+    /// Why no export has a type, if some should.
+    pub fn lacks_types(&self) -> Option<&str> {
+        let is_typed = |(_, described): &Entry| described.as_ref().is_some_and(|described| described.ty.is_some());
+        let defines_any = self.exports.iter().any(|(offer, _)| offer.kind != ExportKind::Forwarder);
+        (defines_any && !self.exports.iter().any(is_typed))
+            .then(|| self.lack.as_deref().unwrap_or("build it with -g, and without -gsplit-dwarf"))
+    }
 }

@@ -4,9 +4,10 @@ use gimli::AttributeValue;
 use gimli::constants as dw;
 
 use super::Reading;
+use super::conventions::RUST;
 use super::types::{Reader, va_list};
 use super::units::{At, Dialect, Die};
-use crate::model::c_types::{CType, Class, Function, Name, Qualifiers, Ty, Typedef};
+use crate::model::c_types::{CType, Class, Convention, Function, Name, Processor, Qualifiers, Ty, Typedef};
 
 impl<'a> Reader<'_, 'a> {
     /// The type of the function or variable at an entry, if the DWARF states it.
@@ -14,14 +15,11 @@ impl<'a> Reader<'_, 'a> {
         let lineage = self.units.lineage(at)?;
         let stated = lineage.iter().find(|die| die.entry.has_attr(dw::DW_AT_type));
         let stated = stated.map(|die| self.type_of(die)).transpose()?;
-        // A concrete instance lists only the parameters that survived, in any order.
-        let Some(source) = lineage.iter().find(|die| !die.entry.has_attr(dw::DW_AT_abstract_origin)) else {
-            return Ok(None);
-        };
+        let Some(source) = source(&lineage) else { return Ok(None) };
         if source.entry.tag != dw::DW_TAG_subprogram {
             return Ok(stated.filter(|&ty| self.types.resolve(ty) != Ty::VOID));
         }
-        let convention = lineage.iter().find_map(convention);
+        let convention = lineage.iter().find_map(convention).unwrap_or(self.usual_convention(source.at));
         let function =
             Function { returns: self.unqualified(stated.unwrap_or(Ty::VOID)), convention, ..self.parameters(source)? };
         let is_stated = match self.units.dialect(source.at) {
@@ -37,7 +35,14 @@ impl<'a> Reader<'_, 'a> {
 
     pub(super) fn function_type(&mut self, die: &Die<'_, 'a>) -> Reading<Function> {
         let returns = self.type_of(die)?;
-        Ok(Function { returns: self.unqualified(returns), convention: convention(die), ..self.parameters(die)? })
+        let convention = convention(die).unwrap_or(self.usual_convention(die.at));
+        Ok(Function { returns: self.unqualified(returns), convention, ..self.parameters(die)? })
+    }
+
+    /// What it means that an entry states no convention.
+    fn usual_convention(&self, at: At) -> Convention {
+        let has_choice = self.index.is_from_gcc[at.unit] && self.types.model.processor != Processor::Other;
+        if has_choice || self.units.dialect(at) == Dialect::Rust { Convention::Unstated } else { Convention::C }
     }
 
     /// Adds what only the name of a pointer to it says, as in `unsafe extern "C" fn(i32, ...)`.
@@ -55,12 +60,13 @@ impl<'a> Reader<'_, 'a> {
             returns: function.returns,
             parameters: function.parameters.clone(),
             is_variadic: rest.split(closes).next().is_some_and(|parameters| parameters.ends_with("...")),
-            convention: (!is_c).then_some(dw::DW_CC_nocall.0),
+            convention: if is_c { Convention::C } else { RUST },
         })))
     }
 
     fn parameters(&mut self, die: &Die<'_, 'a>) -> Reading<Function> {
-        let mut function = Function { returns: Ty::VOID, parameters: Vec::new(), is_variadic: false, convention: None };
+        let mut function =
+            Function { returns: Ty::VOID, parameters: Vec::new(), is_variadic: false, convention: Convention::C };
         self.units.each_child(die.at, |child| {
             match child.entry.tag {
                 dw::DW_TAG_unspecified_parameters => function.is_variadic = true,
@@ -112,9 +118,16 @@ impl<'a> Reader<'_, 'a> {
     }
 }
 
-fn convention(die: &Die) -> Option<u8> {
+/// The entry that lists the source's parameters. A concrete instance lists only those that survived, in any order.
+pub fn source<'l, 'u, 'a>(lineage: &'l [Die<'u, 'a>]) -> Option<&'l Die<'u, 'a>> {
+    lineage.iter().find(|die| !die.entry.has_attr(dw::DW_AT_abstract_origin))
+}
+
+fn convention(die: &Die) -> Option<Convention> {
     match die.value(dw::DW_AT_calling_convention)? {
-        AttributeValue::CallingConvention(convention) if convention != dw::DW_CC_normal => Some(convention.0),
+        AttributeValue::CallingConvention(convention) if convention != dw::DW_CC_normal => {
+            Some(Convention::Other(convention.0))
+        }
         _ => None,
     }
 }

@@ -36,6 +36,8 @@ pub struct Index<'a> {
     /// By unit: whether a result or a parameter that it leaves out is not there. One that holds only lines, or whose
     /// producer states what it pleases, would make any function `void f(void)`.
     pub is_typed: Vec<bool>,
+    /// By unit.
+    pub is_from_gcc: Vec<bool>,
 }
 
 impl<'a> Index<'a> {
@@ -45,6 +47,7 @@ impl<'a> Index<'a> {
             let root = units.die(At { unit, offset: units.unit(unit).root_offset().0 })?;
             let producer = text(root.text(dw::DW_AT_producer).unwrap_or_default());
             index.is_typed.push(asked_for_types(&producer));
+            index.is_from_gcc.push(producer.starts_with("GNU "));
             // With lines alone, clang does not say what is external.
             index.walk(units, root.at, &Name::default(), producer.contains("clang version"), 0)?;
             index.is_typed[unit] &=
@@ -55,6 +58,10 @@ impl<'a> Index<'a> {
 
     pub fn definition_of(&self, scope: &Name, name: &'a [u8]) -> Option<At> {
         self.tags.get(&(scope.clone(), name))?.map(|(at, _)| at)
+    }
+
+    pub fn has_definition(&self, scope: &Name, name: &'a [u8]) -> bool {
+        self.tags.contains_key(&(scope.clone(), name))
     }
 
     fn walk(&mut self, units: &Units<'_, 'a>, parent: At, scope: &Name, is_clang: bool, depth: usize) -> Reading<()> {
@@ -107,7 +114,9 @@ fn asked_for_types(producer: &str) -> bool {
 fn definition<'a>(units: &Units<'_, 'a>, die: &Die<'_, 'a>) -> Reading<Option<Definition<'a>>> {
     let lineage = units.lineage(die.at)?;
     let inherited = |name| lineage.iter().find_map(|die| die.text(name));
-    let symbol = [dw::DW_AT_linkage_name, dw::DW_AT_MIPS_linkage_name, dw::DW_AT_name].into_iter().find_map(inherited);
+    // downhaul's own entries give the symbol as a description, since debuggers hide a name behind a linkage name.
+    let names = [dw::DW_AT_linkage_name, dw::DW_AT_MIPS_linkage_name, dw::DW_AT_description, dw::DW_AT_name];
+    let symbol = names.into_iter().find_map(inherited);
     let (Some(symbol), Some(origin)) = (symbol, lineage.last()) else { return Ok(None) };
     let (kind, mut addresses) = match die.entry.tag {
         dw::DW_TAG_subprogram => (ExportKind::Function, code(die)?),

@@ -12,7 +12,8 @@ use crate::model::interface::{ExportKind, Offer};
 type Candidates<'d, 'a> = Vec<&'d Definition<'a>>;
 
 pub fn pair<'d, 'a>(offers: &[Offer], definitions: &'d [Definition<'a>]) -> Vec<Option<&'d Definition<'a>>> {
-    let exported: HashMap<_, _> = offers.iter().map(|offer| (offer.name.as_bytes(), offer.address)).collect();
+    // Of a name's versions the default comes first, and is the one that counts.
+    let exported: HashMap<_, _> = offers.iter().rev().map(|offer| (offer.name.as_bytes(), offer.address)).collect();
     let mut by_name: HashMap<_, Candidates> = HashMap::default();
     let mut by_address: HashMap<_, Candidates> = HashMap::default();
     for definition in definitions {

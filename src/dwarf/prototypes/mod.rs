@@ -1,8 +1,11 @@
 //! Reads, from a finished library's DWARF, the type of each export.
 
+mod arrivals;
+mod conventions;
 mod functions;
 mod index;
 mod matching;
+mod prologue;
 mod records;
 mod scalars;
 mod types;
@@ -10,12 +13,12 @@ mod units;
 
 use gimli::AbbreviationsCacheStrategy;
 
-use self::index::Index;
+use self::index::{Definition, Index};
 use self::types::Reader;
-use self::units::Units;
+use self::units::{Dialect, Units};
 use super::read;
-use crate::model::c_types::DataModel;
-use crate::model::interface::{Described, Offer, Surface};
+use crate::model::c_types::{CType, CTypes, Convention, DataModel, Processor, Ty};
+use crate::model::interface::{Described, Entry, Offer};
 use crate::model::limits::MAX_TYPE_NESTING;
 
 /// The sections that are read, by their ELF names.
@@ -25,6 +28,8 @@ pub const SECTIONS: &[&str] = &[
     ".debug_info",
     ".debug_line",
     ".debug_line_str",
+    ".debug_loc",
+    ".debug_loclists",
     ".debug_ranges",
     ".debug_rnglists",
     ".debug_str",
@@ -42,7 +47,13 @@ pub enum Fault {
 
 type Reading<T> = Result<T, Fault>;
 
-pub fn describe<'a>(sections: &dyn Fn(&str) -> &'a [u8], model: DataModel, offers: Vec<Offer>) -> Reading<Surface> {
+/// `code` gives the library's code from an address on.
+pub fn describe<'a>(
+    sections: &dyn Fn(&str) -> &'a [u8],
+    code: &dyn Fn(u64) -> &'a [u8],
+    model: DataModel,
+    offers: Vec<Offer>,
+) -> Reading<(Vec<Entry>, CTypes)> {
     let mut dwarf = read::load(sections);
     dwarf.populate_abbreviations_cache(AbbreviationsCacheStrategy::Duplicates);
     let units = Units::read(&dwarf)?;
@@ -50,7 +61,7 @@ pub fn describe<'a>(sections: &dyn Fn(&str) -> &'a [u8], model: DataModel, offer
     let found = matching::pair(&offers, &index.definitions);
     let mut reader = Reader::new(&units, &index, model);
     let mut exports = Vec::with_capacity(offers.len());
-    for (offer, definition) in offers.into_iter().zip(found) {
+    for (offer, definition) in offers.into_iter().zip(&found) {
         let described = definition.map(|definition| {
             Ok::<_, Fault>(Described {
                 symbol: reader.intern(definition.symbol),
@@ -59,5 +70,36 @@ pub fn describe<'a>(sections: &dyn Fn(&str) -> &'a [u8], model: DataModel, offer
         });
         exports.push((offer, described.transpose()?));
     }
-    Ok(Surface { exports, types: reader.finish()? })
+    let mut types = reader.finish()?;
+    for ((offer, described), definition) in exports.iter().zip(found) {
+        if let (Some(Described { ty: Some(ty), .. }), Some(definition)) = (described, definition) {
+            let entry = offer.address.filter(|address| definition.addresses.contains(address));
+            settle_convention(&units, &mut types, *ty, definition, entry.map(|address| (address, code(address))))?;
+        }
+    }
+    Ok((exports, types))
+}
+
+/// Looks for signs of a convention that a function's compiler has left unstated. That takes its types whole.
+fn settle_convention(
+    units: &Units<'_, '_>,
+    types: &mut CTypes,
+    ty: Ty,
+    definition: &Definition<'_>,
+    entry: Option<(u64, &[u8])>,
+) -> Reading<()> {
+    let CType::Function(function) = &types[ty] else { return Ok(()) };
+    let lineage = units.lineage(definition.at)?;
+    let Some(source) = functions::source(&lineage).filter(|_| function.convention == Convention::Unstated) else {
+        return Ok(());
+    };
+    let arrivals = match entry.filter(|_| types.model.processor == Processor::X86_64) {
+        Some((address, code)) => arrivals::arrivals(units, definition.at, source.at, address, code)?,
+        None => Vec::new(),
+    };
+    let convention = conventions::judge(types, function, units.dialect(source.at) == Dialect::Rust, &arrivals);
+    if let CType::Function(function) = &mut types[ty] {
+        function.convention = convention;
+    }
+    Ok(())
 }

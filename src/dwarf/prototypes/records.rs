@@ -6,7 +6,7 @@ use gimli::{AttributeValue, Operation};
 use super::Reading;
 use super::types::Reader;
 use super::units::{At, Dialect, Die};
-use crate::model::c_types::{CType, Class, Member, Quirks, Record, Ty};
+use crate::model::c_types::{CType, Class, Member, Quirks, Record, Ty, Virtual};
 
 impl<'a> Reader<'_, 'a> {
     /// Its members are read later, since they may lead back to it.
@@ -18,8 +18,8 @@ impl<'a> Reader<'_, 'a> {
             return Ok(pointer);
         }
         let (is_union, align) = (die.entry.tag == dw::DW_TAG_union_type, die.number(dw::DW_AT_alignment));
-        let record =
-            Record { label, is_union, size, align, members: Vec::new(), quirks: Quirks::empty(), defined_as: None };
+        let (members, virtuals, defined_as) = Default::default();
+        let record = Record { label, is_union, size, align, members, virtuals, quirks: Quirks::empty(), defined_as };
         let ty = self.add(CType::Record(record.into()));
         self.waiting.push((ty, die.at));
         Ok(ty)
@@ -38,30 +38,42 @@ impl<'a> Reader<'_, 'a> {
     pub(super) fn fill(&mut self, ty: Ty, at: At) -> Reading<()> {
         let die = self.units.die(at)?;
         let (mut members, mut quirks, mut defined_as) = (Vec::new(), Quirks::empty(), None);
+        let mut virtuals = Vec::new();
         if !die.flag(dw::DW_AT_declaration) {
-            quirks = self.contents(&die, at, &mut members)?;
+            quirks = self.contents(&die, &mut members, &mut virtuals)?;
         } else if !die.name().is_empty() {
-            let definition =
-                self.index.definition_of(&self.index.scopes.get(&at).cloned().unwrap_or_default(), die.name());
-            defined_as = definition.map(|at| self.type_at(at)).transpose()?;
+            let scope = self.index.scopes.get(&at).cloned().unwrap_or_default();
+            defined_as = self.index.definition_of(&scope, die.name()).map(|at| self.type_at(at)).transpose()?;
+            // C++ compilers describe a class only beside its virtual table or its constructors, which may be elsewhere.
+            let may_be_known = self.units.dialect(at) == Dialect::Cpp || self.index.has_definition(&scope, die.name());
+            quirks.set(Quirks::UNDESCRIBED, defined_as.is_none() && may_be_known);
         }
         if self.units.dialect(at) == Dialect::Rust {
             quirks |= self.rust_quirks(&die, &mut members);
         }
         if let CType::Record(record) = &mut self.types[ty] {
-            (record.members, record.quirks, record.defined_as) = (members, quirks, defined_as);
+            (record.members, record.virtuals, record.quirks, record.defined_as) =
+                (members, virtuals, quirks, defined_as);
         }
         Ok(())
     }
 
-    fn contents(&mut self, record: &Die<'_, 'a>, parent: At, members: &mut Vec<Member>) -> Reading<Quirks> {
-        let passing = record.value(dw::DW_AT_calling_convention);
+    fn contents(
+        &mut self,
+        record: &Die<'_, 'a>,
+        members: &mut Vec<Member>,
+        virtuals: &mut Vec<Virtual>,
+    ) -> Reading<Quirks> {
+        let (parent, passing) = (record.at, record.value(dw::DW_AT_calling_convention));
         let is = |convention| passing == Some(AttributeValue::CallingConvention(convention));
         // On Windows any constructor changes how a class is returned.
         let is_plain = is(dw::DW_CC_pass_by_value) && !self.types.model.is_windows;
         let mut quirks = if is(dw::DW_CC_pass_by_reference) { Quirks::NOT_PASSED_AS_C } else { Quirks::empty() };
         let class_name = record.name().split(|&byte| byte == b'<').next().unwrap_or_default();
         self.units.each_child(parent, |child| {
+            if is_virtual(child) {
+                quirks |= Quirks::NOT_PASSED_AS_C;
+            }
             match child.entry.tag {
                 dw::DW_TAG_member if child.flag(dw::DW_AT_declaration) => {}
                 dw::DW_TAG_member | dw::DW_TAG_inheritance => {
@@ -79,10 +91,11 @@ impl<'a> Reader<'_, 'a> {
                     quirks |= Quirks::FOREIGN;
                     self.variants(child, members)?;
                 }
-                dw::DW_TAG_subprogram if !is_plain && !child.flag(dw::DW_AT_artificial) => {
+                dw::DW_TAG_subprogram if !child.flag(dw::DW_AT_artificial) => {
+                    virtuals.extend(self.virtual_function(child)?);
                     let name = child.name();
                     let is_special = name == class_name || name.starts_with(b"~") || name == b"operator=";
-                    if is_special && self.units.dialect(parent) == Dialect::Cpp {
+                    if is_special && !is_plain && self.units.dialect(parent) == Dialect::Cpp {
                         quirks |= Quirks::NOT_PASSED_AS_C;
                     }
                 }
@@ -91,6 +104,23 @@ impl<'a> Reader<'_, 'a> {
             Ok(())
         })?;
         Ok(quirks)
+    }
+
+    fn virtual_function(&mut self, die: &Die<'_, 'a>) -> Reading<Option<Virtual>> {
+        if !is_virtual(die) {
+            return Ok(None);
+        }
+        // The compilers give a destructor different hidden parameters, and clang gives it a slot that it does not have.
+        if die.name().starts_with(b"~") {
+            return Ok(Some(Virtual { name: "destructor".into(), slot: None, ty: Ty::VOID }));
+        }
+        let location = die.entry.attr(dw::DW_AT_vtable_elem_location).and_then(|attribute| attribute.exprloc_value());
+        let slot = match location.and_then(|expression| expression.operations(die.unit.encoding()).next().ok()?) {
+            Some(Operation::UnsignedConstant { value }) => Some(value),
+            _ => None,
+        };
+        let function = self.function_type(die)?;
+        Ok(Some(Virtual { name: self.intern(die.name()), slot, ty: self.add(CType::Function(function.into())) }))
     }
 
     /// Lists what each variant holds, so that a change to one is seen.
@@ -121,7 +151,15 @@ impl<'a> Reader<'_, 'a> {
             })(),
             None => die.number(dw::DW_AT_data_bit_offset).or(start),
         };
-        let (name, align) = (self.intern(die.name()), die.number(dw::DW_AT_alignment));
+        let (name, ty) = match die.name() {
+            // Each compiler has its own name and type for this.
+            name if name.starts_with(b"_vptr") && die.flag(dw::DW_AT_artificial) => {
+                ("_vptr".into(), self.add(CType::Pointer(Ty::VOID)))
+            }
+            _ if is_virtual(die) => ("<virtual base>".into(), ty),
+            name => (self.intern(name), ty),
+        };
+        let align = die.number(dw::DW_AT_alignment);
         Ok((Member { name, ty, offset: offset.unwrap_or(0), width, align }, offset.is_some()))
     }
 
@@ -144,4 +182,8 @@ impl<'a> Reader<'_, 'a> {
         members.iter_mut().for_each(|member| member.align = None);
         quirks
     }
+}
+
+fn is_virtual(die: &Die) -> bool {
+    matches!(die.value(dw::DW_AT_virtuality), Some(AttributeValue::Virtuality(kind)) if kind != dw::DW_VIRTUALITY_none)
 }

@@ -7,7 +7,9 @@ use gimli::constants as dw;
 use super::index::Index;
 use super::units::{At, Dialect, Die, Units};
 use super::{Fault, Reading};
-use crate::model::c_types::{CType, CTypes, Class, DataModel, Label, Name, Qualifiers, Scalar, Ty, Typedef};
+use crate::model::c_types::{
+    CType, CTypes, Class, DataModel, IN_ANOTHER_FILE, Label, Name, Qualifiers, Scalar, TOO_LARGE, Ty, Typedef,
+};
 use crate::model::limits::MAX_TYPE_NESTING;
 use crate::model::names::text;
 
@@ -63,7 +65,7 @@ impl<'r, 'a> Reader<'r, 'a> {
             (height, parts) = (height.max(part_height), parts + part_count);
         });
         if height >= MAX_TYPE_NESTING || parts >= MAX_PARTS {
-            (self.types[ty], height, parts) = (CType::Foreign("a type too large to spell".into(), [].into()), 0, 0);
+            (self.types[ty], height, parts) = (CType::Foreign(TOO_LARGE.into(), [].into()), 0, 0);
         }
         self.bulk.push((height + 1, parts + 1));
         ty
@@ -81,7 +83,7 @@ impl<'r, 'a> Reader<'r, 'a> {
     fn follow(&mut self, die: &Die<'_, 'a>, attribute: dw::DwAt) -> Reading<Ty> {
         match die.value(attribute).map(|reference| self.units.target(die.at, reference)) {
             None => Ok(Ty::VOID),
-            Some(None) => Ok(self.foreign("a type in another file", &[])),
+            Some(None) => Ok(self.foreign(IN_ANOTHER_FILE, &[])),
             Some(Some(at)) => self.type_at(at),
         }
     }
@@ -111,7 +113,7 @@ impl<'r, 'a> Reader<'r, 'a> {
         };
         let ty = match die.entry.tag {
             _ if die.entry.has_attr(dw::DW_AT_signature) => return self.follow(die, dw::DW_AT_signature),
-            _ if die.is_named_elsewhere() => return Ok(self.foreign("a type in another file", &[])),
+            _ if die.is_named_elsewhere() => return Ok(self.foreign(IN_ANOTHER_FILE, &[])),
             _ if !qualifier.is_empty() => return self.type_of(die).map(|of| self.qualify(qualifier, of)),
             dw::DW_TAG_base_type if is_rust && matches!(die.name(), b"()" | b"!") => return Ok(Ty::VOID),
             dw::DW_TAG_enumeration_type if is_rust && die.name() == b"c_void" => return Ok(Ty::VOID),

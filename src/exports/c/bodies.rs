@@ -83,6 +83,11 @@ impl<'t> Definitions<'t> {
         if record.align == Some(arrangement.extent.align) {
             self.sizes += &assertion(&format!("_Alignof({spelling})"), arrangement.extent.align);
         }
+        if arrangement.is_align_in_doubt {
+            let is_misplaced = self.support.misplaced.contains(&self.support.identities.id(ty));
+            self.doubts.misplaced.extend((is_misplaced && !arrangement.is_packed).then(|| spelling.clone()));
+            self.doubts.alignments.push(spelling.clone());
+        }
         for (field, offset) in fields.iter().filter(|(field, offset)| field.width.is_none() && *offset != 0) {
             self.offsets += &assertion(&format!("offsetof({spelling}, {})", legal(&field.name)), offset / 8);
         }

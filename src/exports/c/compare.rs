@@ -11,10 +11,10 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::spell::Speller;
-use crate::model::c_types::{CType, CTypes, Enum, Member, Qualifiers, Quirks, Record, Ty};
-use crate::model::interface::{Described, ExportKind, Offer, Surface};
-
-pub type Export = (Offer, Option<Described>);
+use crate::model::c_types::{
+    CType, CTypes, Enum, IN_ANOTHER_FILE, Member, Qualifiers, Quirks, Record, TOO_LARGE, Ty, Virtual,
+};
+use crate::model::interface::{Entry, ExportKind, Surface};
 
 /// How many pairs there may be for each type. Real libraries have fewer than one.
 const MAX_PAIRS_PER_TYPE: usize = 32;
@@ -38,11 +38,14 @@ pub struct Findings {
     /// For each of the exports that were given.
     pub exports: Vec<Option<Change>>,
     pub types: BTreeSet<(String, Edit)>,
+    /// The types that were met, and that a library does not describe.
+    pub undescribed: BTreeSet<String>,
 }
 
 /// Gives nothing if the types meet in more pairs than any real libraries' do.
-pub fn compare(old: &Surface, new: &Surface, exports: &[(&Export, &Export)]) -> Option<Findings> {
-    let mut walk = Walk { old: &old.types, new: &new.types, pairs: IndexMap::default(), reached: Vec::new() };
+pub fn compare(old: &Surface, new: &Surface, exports: &[(&Entry, &Entry)]) -> Option<Findings> {
+    let (pairs, reached, undescribed) = Default::default();
+    let mut walk = Walk { old: &old.types, new: &new.types, pairs, reached, undescribed };
     let own: Vec<_> =
         exports.iter().map(|(old, new)| (walk.export(old, new), std::mem::take(&mut walk.reached))).collect();
     let (mut types, mut causes, mut waiting) = (BTreeSet::new(), Vec::new(), VecDeque::new());
@@ -69,11 +72,11 @@ pub fn compare(old: &Surface, new: &Surface, exports: &[(&Export, &Export)]) -> 
         _ if edit != Edit::default() => Some(Change::Own(edit)),
         nearest => nearest.map(|(_, cause)| Change::Reaches(walk.pairs[cause].title.to_string())),
     };
-    Some(Findings { exports: own.into_iter().map(change).collect(), types })
+    Some(Findings { exports: own.into_iter().map(change).collect(), types, undescribed: walk.undescribed })
 }
 
 /// An export as its source declares it, or its kind and name if that is not known.
-pub fn show_export(types: &CTypes, (offer, described): &Export) -> String {
+pub fn show_export(types: &CTypes, (offer, described): &Entry) -> String {
     match described.as_ref().and_then(|described| described.ty) {
         Some(ty) => show(types, |c| c.export(ty, &offer.name, offer.kind == ExportKind::Tls)),
         None => format!("{} ({})", offer.name, offer.kind),
@@ -109,6 +112,7 @@ struct Walk<'t> {
     pairs: IndexMap<(Ty, Ty), Pair<'t>, RandomState>,
     /// The pairs that were met since this was last emptied.
     reached: Vec<usize>,
+    undescribed: BTreeSet<String>,
 }
 
 impl Edit {
@@ -121,7 +125,7 @@ impl Edit {
 }
 
 impl<'t> Walk<'t> {
-    fn export(&mut self, old: &Export, new: &Export) -> Edit {
+    fn export(&mut self, old: &Entry, new: &Entry) -> Edit {
         let mut edit = Edit::default();
         let [a, b] = [old, new].map(|(_, described)| described.as_ref().and_then(|described| described.ty));
         if old.0.kind != new.0.kind || a.zip(b).is_some_and(|(a, b)| !self.alike(a, b, &|| old.0.name.clone())) {
@@ -140,6 +144,12 @@ impl<'t> Walk<'t> {
         let (old, new) = (self.old, self.new);
         let ((a, a_qualifiers, a_alias), (b, b_qualifiers, b_alias)) = (bare(old, a), bare(new, b));
         let is_alike = match (&old[a], &new[b]) {
+            (CType::Foreign(kind, _), _) | (_, CType::Foreign(kind, _))
+                if [IN_ANOTHER_FILE, TOO_LARGE].contains(&&**kind) =>
+            {
+                self.undescribed.insert(format!("a type in {}", user()));
+                return true;
+            }
             _ if a_alias == Some("va_list") && a_alias == b_alias => true,
             (CType::Void, CType::Void) => true,
             (CType::Scalar(a), CType::Scalar(b)) => {
@@ -152,8 +162,8 @@ impl<'t> Walk<'t> {
             (CType::Array(a, a_count), CType::Array(b, b_count)) => self.alike(*a, *b, user) && a_count == b_count,
             (CType::Function(a), CType::Function(b)) => {
                 self.all_alike(a.types(), b.types(), user)
-                    && (a.parameters.len(), a.is_variadic, a.convention)
-                        == (b.parameters.len(), b.is_variadic, b.convention)
+                    && (a.parameters.len(), a.is_variadic, a.convention.other())
+                        == (b.parameters.len(), b.is_variadic, b.convention.other())
             }
             (CType::Foreign(a_kind, a), CType::Foreign(b_kind, b)) => {
                 self.all_alike(a.iter().copied(), b.iter().copied(), user) && (a_kind, a.len()) == (b_kind, b.len())
@@ -205,7 +215,11 @@ impl<'t> Walk<'t> {
             }
             // Whether a unit sees a definition is no part of the interface.
             (CType::Record(a), CType::Record(b)) if a.size.and(b.size).is_some() => {
-                self.records(a, b, title, &mut edit)
+                self.records(a, b, title, &mut edit);
+                self.virtuals(a, b, title, &mut edit);
+            }
+            (CType::Record(a), CType::Record(b)) if [a, b].iter().any(|record| is_missed(record)) => {
+                self.undescribed.insert(title.into());
             }
             _ => {}
         }
@@ -246,6 +260,29 @@ impl<'t> Walk<'t> {
                 .map(|(member, _)| show_member(self.new, member)),
         );
     }
+
+    /// A client calls a virtual function by its slot, so there it must find the same name and type.
+    fn virtuals(&mut self, a: &Record, b: &Record, title: &str, edit: &mut Edit) {
+        let mut unmatched: IndexMap<_, _, RandomState> =
+            b.virtuals.iter().map(|it| ((it.slot, &it.name), it)).collect();
+        for old in &a.virtuals {
+            let (key, user) = ((old.slot, &old.name), || format!("{title:.200}.{}", old.name));
+            match unmatched.get(&key) {
+                Some(new) if self.alike(old.ty, new.ty, &user) => _ = unmatched.swap_remove(&key),
+                _ => edit.before.push(show_virtual(self.old, old)),
+            }
+        }
+        unmatched.sort_keys();
+        edit.after.extend(unmatched.values().map(|new| show_virtual(self.new, new)));
+    }
+}
+
+/// Whether there is a definition to miss, in a record that one library or both only declare.
+fn is_missed(Record { label, size, quirks, .. }: &Record) -> bool {
+    // A declaration has no file, so the toolchain's own are known by their reserved names.
+    let outermost = if label.scope.is_empty() { &label.name } else { &label.scope };
+    let is_reserved = matches!(outermost.as_bytes(), [b'_', b'_' | b'A'..=b'Z', ..]) || outermost.starts_with("std::");
+    !label.is_system && (size.is_some() || quirks.contains(Quirks::UNDESCRIBED) && !is_reserved)
 }
 
 /// Looks through qualifiers and the C library's typedefs, and gives the outermost of those.
@@ -277,4 +314,9 @@ fn show_member(types: &CTypes, member: &Member) -> String {
         Some(width) => format!("{declaration} : {width};  /* at bit {} */", member.offset),
         None => format!("{declaration};  /* at byte {} */", member.offset / 8),
     }
+}
+
+fn show_virtual(types: &CTypes, Virtual { name, slot, ty }: &Virtual) -> String {
+    let declaration = if *ty == Ty::VOID { name.to_string() } else { show(types, |c| c.declare(*ty, name)) };
+    format!("virtual {declaration};{}", slot.map(|slot| format!("  /* in slot {slot} */")).unwrap_or_default())
 }

@@ -10,7 +10,7 @@ use super::names::{Names, is_free, legal};
 use super::spell::Speller;
 use super::standard::{Hidden, is_cpp_keyword, tag_header, typedef_header};
 use super::support::{Need, Support};
-use crate::model::c_types::{CType, CTypes, Record, Ty, Typedef};
+use crate::model::c_types::{CType, CTypes, Convention, Record, Ty, Typedef};
 
 /// What a type with no tag is named after.
 #[derive(Clone, Copy)]
@@ -19,6 +19,17 @@ pub enum Hint<'h> {
     Typedef(&'h str),
     /// What has it in its type.
     User(&'h str),
+}
+
+/// What the definitions take for granted, since the DWARF does not say.
+#[derive(Default)]
+pub struct Doubts {
+    /// The records that may have another alignment.
+    pub alignments: Vec<String>,
+    /// Those of them that lie misaligned in another.
+    pub misplaced: Vec<String>,
+    /// Whether a function that is pointed to may have another convention than C's.
+    pub callbacks: bool,
 }
 
 pub struct Definitions<'t> {
@@ -31,6 +42,7 @@ pub struct Definitions<'t> {
     pub sizes: String,
     /// The same of offsets. They are for C alone, since C++ has no `offsetof` for some of C's structs.
     pub offsets: String,
+    pub doubts: Doubts,
     pub(super) types: &'t CTypes,
     pub(super) names: Names,
     /// The type that each tag stands for; none where several want it.
@@ -59,8 +71,22 @@ impl<'t> Definitions<'t> {
             }
             names.avoided.insert(label.name.to_string());
         }
-        let (includes, forward, body, sizes, offsets, spellings, completed, waiting) = Default::default();
-        Self { support, includes, forward, body, sizes, offsets, types, names, tags, spellings, completed, waiting }
+        let (includes, forward, body, sizes, offsets, doubts, spellings, completed, waiting) = Default::default();
+        Self {
+            support,
+            includes,
+            forward,
+            body,
+            sizes,
+            offsets,
+            doubts,
+            types,
+            names,
+            tags,
+            spellings,
+            completed,
+            waiting,
+        }
     }
 
     /// Completes what was only pointed to, where that can be done.
@@ -97,7 +123,10 @@ impl<'t> Definitions<'t> {
             CType::Pointer(to) => self.provide(*to, Need::Name, Hint::User(user)),
             CType::Qualified(_, of) => self.provide(*of, need, Hint::User(user)),
             CType::Array(of, _) => self.provide(*of, Need::Contents, Hint::User(user)),
-            CType::Function(function) => function.types().for_each(|ty| self.provide(ty, Need::Name, Hint::User(user))),
+            CType::Function(function) => {
+                self.doubts.callbacks |= function.convention == Convention::Unstated;
+                function.types().for_each(|ty| self.provide(ty, Need::Name, Hint::User(user)))
+            }
             CType::Typedef(_) | CType::Record(_) if let Some(header) = self.support.header_of(ty) => {
                 self.include(ty, need, header)
             }

@@ -1,11 +1,11 @@
 //! The C header: which exports it admits, and its text.
 
-use super::definitions::{Definitions, Hint, either};
+use super::definitions::{Definitions, Doubts, Hint, either};
 use super::identity::Identities;
-use super::names::{inert, is_free, is_word_character};
+use super::names::{inert, is_free, is_word_character, some_of};
 use super::standard::is_cpp_keyword;
 use super::support::{Need, Support};
-use crate::model::c_types::{CType, Ty};
+use crate::model::c_types::{CType, Convention, Ty};
 use crate::model::interface::{Described, Exclusion, ExportKind, Offer, Surface};
 
 /// C11's keywords, with what they stand for in C++ while the header is read.
@@ -19,11 +19,20 @@ const IN_CPP: [(&str, &str); 5] = [
 
 const PREAMBLE: &str = "/* A library's exports, as its DWARF describes them. Written by downhaul. */\n";
 
-/// Returns the text and, for each export, its declaration or why it has none.
-pub fn write(surface: &Surface) -> (String, Vec<Result<String, Exclusion>>) {
-    let Surface { exports, types } = surface;
+pub struct Written {
+    pub text: String,
+    /// For each export, its declaration or why it has none.
+    pub rows: Vec<Result<String, Exclusion>>,
+    /// What may be wrong in it, where there is a reason to look.
+    pub warnings: Vec<String>,
+}
+
+pub fn write(surface: &Surface) -> Written {
+    let Surface { exports, types, .. } = surface;
     let stated: Vec<_> = exports.iter().map(|(offer, described)| stated_type(offer, described.as_ref())).collect();
     let mut support = Support::new(Identities::new(types, stated.iter().flatten().copied().collect()));
+    let variables = exports.iter().zip(&stated).filter(|((offer, _), _)| offer.kind == ExportKind::Data);
+    support.find_packed(variables.filter_map(|((offer, _), ty)| ty.ok().zip(offer.address)));
     let admitted: Vec<_> = stated.into_iter().map(|ty| ty.and_then(|ty| support.admit(ty).map(|()| ty))).collect();
     let offers = || exports.iter().map(|(offer, _)| offer).zip(&admitted);
     let names = || offers().filter(|(_, verdict)| verdict.is_ok()).map(|(offer, _)| offer.name.clone());
@@ -46,7 +55,10 @@ pub fn write(surface: &Surface) -> (String, Vec<Result<String, Exclusion>>) {
         }
     }
 
-    let Definitions { mut includes, forward, body, sizes, offsets, .. } = definitions;
+    let Definitions { mut includes, forward, body, sizes, offsets, doubts, .. } = definitions;
+    let is_unstated = |ty| matches!(&types[ty], CType::Function(it) if it.convention == Convention::Unstated);
+    let unstated = offers().filter(|(_, verdict)| verdict.is_ok_and(is_unstated)).map(|(offer, _)| offer.name.clone());
+    let (notes, warnings) = tell(&doubts, &unstated.collect::<Vec<_>>());
     includes.extend((!offsets.is_empty()).then_some("stddef.h"));
     let code = paragraphs(&[forward, body, declarations, sizes + &either(&offsets, "")]);
     let includes = includes.iter().map(|header| format!("#include <{header}>\n")).collect();
@@ -56,7 +68,39 @@ pub fn write(surface: &Surface) -> (String, Vec<Result<String, Exclusion>>) {
     );
     let (open, close) = brackets(&code);
     let head = format!("{PREAMBLE}#ifndef {guard}\n#define {guard}\n");
-    (paragraphs(&[head, includes, open, code, close, excluded, "#endif\n".into()]), rows)
+    Written {
+        text: paragraphs(&[head, includes, open, code, close, excluded, notes, "#endif\n".into()]),
+        rows,
+        warnings,
+    }
+}
+
+/// Comments on all that the header takes for granted, and warnings of the part that is worth a look.
+fn tell(doubts: &Doubts, unstated: &[String]) -> (String, Vec<String>) {
+    let mut notes: String =
+        unstated.iter().map(|name| format!("/* Assumed (calling convention): {name} */\n")).collect();
+    if doubts.callbacks {
+        notes += "/* Assumed (calling convention): each pointer to a function */\n";
+    }
+    notes.extend(
+        doubts.alignments.iter().map(|name| format!("/* Assumed (alignment, as packing is not stated): {name} */\n")),
+    );
+    let mut warnings = Vec::new();
+    if !unstated.is_empty() {
+        warnings.push(format!(
+            "nothing in the library shows the calling convention of {}; it is taken to be C's, so check that the \
+             source asks for no other",
+            some_of(unstated)
+        ));
+    }
+    if !doubts.misplaced.is_empty() {
+        warnings.push(format!(
+            "the DWARF does not say whether {} is packed, or the struct in which it lies misaligned; the outer one is \
+             taken to be, so check the alignments against the source",
+            some_of(&doubts.misplaced)
+        ));
+    }
+    (notes, warnings)
 }
 
 fn stated_type(offer: &Offer, described: Option<&Described>) -> Result<Ty, Exclusion> {

@@ -36,14 +36,16 @@ pub struct Arrangement {
     /// What the record itself must state.
     pub align: Option<u64>,
     pub extent: Extent,
+    /// Whether the source could have given it another alignment, and left the same DWARF.
+    pub is_align_in_doubt: bool,
 }
 
 pub fn is_alignment(align: u64) -> bool {
     align.is_power_of_two() && align <= MAX_ALIGN
 }
 
-/// `extents` are those of the members' types.
-pub fn arrange(record: &Record, extents: &[Extent], model: DataModel) -> Option<Arrangement> {
+/// `extents` are those of the members' types. `most_align` is what the places where it lies allow.
+pub fn arrange(record: &Record, extents: &[Extent], most_align: u64, model: DataModel) -> Option<Arrangement> {
     let size = record.size.filter(|&size| size != 0 && size <= MAX_SIZE)?;
     let (last, others) = extents.split_last()?;
     let fits = |(member, extent): (&Member, &Extent)| {
@@ -70,7 +72,25 @@ pub fn arrange(record: &Record, extents: &[Extent], model: DataModel) -> Option<
     let ways = [false, true]
         .into_iter()
         .filter(|&is_packed| is_sound && (is_packed || !record.quirks.contains(Quirks::PACKED)));
-    ways.into_iter().find_map(attempt)
+    // A packed record may have every member where it would lie anyway, and then only its alignment tells.
+    let is_too_strict = |it: &Arrangement| it.extent.align > record.align.unwrap_or(most_align);
+    ways.filter_map(attempt).min_by_key(is_too_strict)
+}
+
+/// How many values of `#pragma pack` would each give these offsets and this size, and each another alignment.
+fn count_packings(record: &Record, extents: &[Extent], widest: u64) -> usize {
+    let fits = |&pack: &u64| {
+        let (mut next, mut end) = (0_u64, 0);
+        let are_placed = record.members.iter().zip(extents).all(|(member, extent)| {
+            let is_placed =
+                member.width.is_some() || member.offset == next.next_multiple_of(8 * extent.align.min(pack));
+            end = end.max(member.offset + member.width.unwrap_or(8 * extent.size));
+            next = if record.is_union { 0 } else { end };
+            is_placed
+        });
+        are_placed && record.size == Some(end.div_ceil(8).next_multiple_of(pack))
+    };
+    (0..=widest.ilog2()).map(|shift| 1 << shift).filter(fits).count()
 }
 
 /// How far a struct is filled, in bits.
@@ -110,8 +130,8 @@ impl Packer {
         // `#pragma pack` leaves a record some of its alignment.
         let least = align.max(record.align.unwrap_or(1));
         let whole = self.alignments(least, self.widest).find(|&whole| end.next_multiple_of(whole) == size);
-        let is_open = extents.last()?.is_open;
-        if whole.is_none() {
+        let (is_open, is_padded) = (extents.last()?.is_open, whole.is_none());
+        if is_padded {
             (end < size && size.is_multiple_of(least) && !record.is_union && !is_open).then_some(())?;
             while self.cursor.end().div_ceil(8).next_multiple_of(least) < size {
                 self.fill(8 * size, None)?;
@@ -128,6 +148,8 @@ impl Packer {
             is_packed: self.is_packed,
             align: (whole > align).then_some(whole),
             extent,
+            is_align_in_doubt: record.align.is_none()
+                && (is_padded || count_packings(record, extents, self.widest) > 1),
         })
     }
 

@@ -6,7 +6,7 @@ mod definitions;
 pub mod header;
 mod identity;
 mod layout;
-mod names;
+pub mod names;
 mod spell;
 mod standard;
 mod support;

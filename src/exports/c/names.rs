@@ -6,6 +6,7 @@ use super::standard::{is_cpp_keyword, is_reserved, typedef_header};
 
 /// Longer names come from generics, and are cut.
 const LONGEST: usize = 200;
+const MOST_LISTED: usize = 20;
 
 pub fn is_identifier(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit()) && name.chars().all(is_word_character)
@@ -35,6 +36,14 @@ pub fn legal(name: &str) -> String {
 pub fn inert(text: &str) -> String {
     let is_plain = |byte: u8| byte.is_ascii_graphic() && !b"*/\\%".contains(&byte);
     text.bytes().map(|byte| if is_plain(byte) { char::from(byte).into() } else { format!("%{byte:02X}") }).collect()
+}
+
+/// A list that fits in a message.
+pub fn some_of(names: &[String]) -> String {
+    match names.split_at_checked(MOST_LISTED) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
 }
 
 #[derive(Default)]

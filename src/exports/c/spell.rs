@@ -35,7 +35,7 @@ impl Speller<'_> {
                 }
                 CType::Function(function) => {
                     declarator = format!("{}({})", bound(declarator), self.parameters(function));
-                    declarator.extend(function.convention.map(|number| format!(" <convention {number}>")));
+                    declarator.extend(function.convention.other().map(|number| format!(" <convention {number}>")));
                     (qualifiers, ty) = (Qualifiers::empty(), function.returns);
                 }
                 CType::Void => break "void".into(),

@@ -34,13 +34,58 @@ pub struct Support<'t> {
     arrangements: HashMap<Id, Option<Rc<Arrangement>>>,
     verdicts: HashMap<(Ty, Need), Verdict>,
     records: HashMap<Id, Verdict>,
+    /// For the records that are known to be packed: the most that their alignment can be.
+    most_aligns: HashMap<Id, u64>,
+    /// The records that lie misaligned in another, where either could be the packed one.
+    pub misplaced: HashSet<Id>,
     depth: usize,
 }
 
 impl<'t> Support<'t> {
     pub fn new(identities: Identities<'t>) -> Self {
-        let (arrangements, verdicts, records) = Default::default();
-        Self { types: identities.types, identities, arrangements, verdicts, records, depth: 0 }
+        let (arrangements, verdicts, records, most_aligns, misplaced) = Default::default();
+        Self { types: identities.types, identities, arrangements, verdicts, records, most_aligns, misplaced, depth: 0 }
+    }
+
+    /// Finds the records that are packed, though their members lie where they would anyway. Only where such a record
+    /// lies can show that: as one of the `variables`, each with its address, or as a member.
+    pub fn find_packed(&mut self, variables: impl Iterator<Item = (Ty, u64)>) {
+        let mut places: Vec<_> = variables.filter(|&(ty, address)| self.is_misaligned(ty, address)).collect();
+        for ty in self.identities.reached.clone() {
+            if let (CType::Record(_), Some(record)) = (&self.types[ty], self.identities.definition(ty)) {
+                places.extend(self.packed_members(record).unwrap_or_default());
+            }
+        }
+        for (ty, place) in places {
+            let most = self.most_aligns.entry(self.identities.id(self.types.resolve(ty))).or_insert(u64::MAX);
+            *most = (1 << place.trailing_zeros()).min(*most);
+        }
+        if !self.most_aligns.is_empty() {
+            self.arrangements.clear();
+        }
+    }
+
+    fn is_misaligned(&mut self, ty: Ty, place: u64) -> bool {
+        self.extent(ty).is_some_and(|extent| !place.is_multiple_of(extent.align))
+    }
+
+    /// The misaligned members, with their offsets, of a record that is not packed itself.
+    fn packed_members(&mut self, record: &'t Record) -> Option<Vec<(Ty, u64)>> {
+        let (mut misaligned, mut next, mut is_padded) = (Vec::new(), 0, false);
+        for member in &record.members {
+            if member.width.is_none() && self.is_misaligned(member.ty, member.offset / 8) {
+                let is_record = matches!(self.types[self.types.resolve(member.ty)], CType::Record(_));
+                (is_record && member.offset == next).then_some(())?;
+                misaligned.push((member.ty, member.offset / 8));
+            }
+            is_padded |= member.offset > next && member.width.is_none();
+            next = member.offset.checked_add(member.width.unwrap_or(8 * self.extent(member.ty)?.size))?;
+        }
+        if is_padded || record.align.is_none() && next.div_ceil(8) < record.size? {
+            return Some(misaligned);
+        }
+        self.misplaced.extend(misaligned.into_iter().map(|(ty, _)| self.identities.id(self.types.resolve(ty))));
+        None
     }
 
     /// Whether a client could use an export of this type.
@@ -131,7 +176,7 @@ impl<'t> Support<'t> {
     }
 
     fn function(&mut self, function: &Function) -> Verdict {
-        if function.convention.is_some() {
+        if function.convention.other().is_some() {
             return Err(Exclusion::UnsupportedConvention);
         }
         if matches!(self.types[self.types.resolve(function.returns)], CType::Array(..) | CType::Function(_)) {
@@ -185,7 +230,8 @@ impl<'t> Support<'t> {
             self.arrangements.insert(id, None);
             let record = self.identities.definition(ty).filter(|record| !record.quirks.contains(Quirks::FOREIGN))?;
             let extents: Option<Vec<_>> = record.members.iter().map(|member| self.member_extent(member)).collect();
-            self.arrangements.insert(id, arrange(record, &extents?, self.types.model).map(Rc::new));
+            let most_align = self.most_aligns.get(&id).copied().unwrap_or(u64::MAX);
+            self.arrangements.insert(id, arrange(record, &extents?, most_align, self.types.model).map(Rc::new));
         }
         self.arrangements[&id].clone()
     }

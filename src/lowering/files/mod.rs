@@ -71,6 +71,11 @@ pub fn is_stream(path: &Path) -> bool {
         || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
+/// The path with its symbolic links followed, if it leads anywhere.
+pub fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
+}
+
 /// Whether two paths lead to one file, which need not exist yet.
 pub fn is_same(a: &Path, b: &Path) -> bool {
     let in_real_folder = |path: &Path| Some(absolute(path).parent()?.canonicalize().ok()?.join(path.file_name()?));

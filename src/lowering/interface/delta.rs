@@ -7,10 +7,12 @@ use serde::Serialize;
 
 use super::carrier::Carrier;
 use super::json::{canonical, schema_name};
+use super::pairing::{self, version};
 use super::record::Body;
-use crate::exports::c::compare::{Change, Edit, Export, compare, show_export};
+use crate::exports::c::compare::{Change, Edit, compare, show_export};
+use crate::exports::c::names::some_of;
 use crate::model::error::{Error, Result, Warning};
-use crate::model::interface::{ExportKind, Surface};
+use crate::model::interface::{Entry, Identity, Surface};
 use crate::model::names::printable;
 
 schema_name!(Schema = "downhaul.delta.v1");
@@ -23,8 +25,18 @@ schema_name!(Schema = "downhaul.delta.v1");
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Delta {
     schema: Schema,
-    /// An export has changed when its kind, its prototype, a type that it reaches or, between DLLs, its ordinal has.
+    /// An export has changed when its kind, its prototype, a type that it reaches or, between DLLs, its ordinal has,
+    /// or when it has lost a version.
     pub exports: Changes,
+    /// Between ELF libraries: the versions of the exports that both have, as `NAME@VERSION`. One has changed when it has
+    /// become or ceased to be the default.
+    pub versions: Changes,
+    /// Whether the soname, the install name or the DLL's name differs, or a dylib's compatibility version has fallen.
+    pub library_changed: bool,
+    /// The exports whose types were not compared, since a library lacks them. Sorted.
+    pub uncompared_exports: Vec<String>,
+    /// The types whose contents were not compared, since a library lacks them. Sorted.
+    pub uncompared_types: Vec<String>,
     /// Between carriers: their artifacts, by path.
     pub files: Changes,
     /// Between carriers: what their links read, by name.
@@ -50,10 +62,11 @@ pub struct Changes {
 
 #[derive(Clone, Debug, Default)]
 struct Details {
+    library: Edit,
     /// The declarations of the exports that came and went.
     exports: Edit,
-    /// For each export that has changed.
-    changes: Vec<Change>,
+    /// Each with its export's name, and its version if it has others.
+    changes: Vec<(String, Change)>,
     types: BTreeSet<(String, Edit)>,
     warnings: Vec<Warning>,
 }
@@ -70,32 +83,94 @@ impl Delta {
     }
 
     pub(super) fn of_libraries(old: &Surface, new: &Surface) -> Result<Self> {
-        fn find<'s>(surface: &'s Surface, (offer, _): &Export) -> Option<&'s Export> {
-            surface.exports.get(surface.exports.binary_search_by(|(other, _)| other.name.cmp(&offer.name)).ok()?)
-        }
-        let only = |here: &Surface, there| {
-            let missing = here.exports.iter().filter(|export| find(there, export).is_none());
-            missing.map(|export| (export.0.name.clone(), show_export(&here.types, export))).unzip()
-        };
-        let ((removed, before), (added, after)) = (only(old, new), only(new, old));
-        let kept: Vec<_> = old.exports.iter().filter_map(|export| Some((export, find(new, export)?))).collect();
+        let mut delta = Self::default();
+        delta.details.library = identities(&old.identity, &new.identity);
+        delta.library_changed = delta.details.library != Edit::default();
+        let (labels, kept): (Vec<_>, Vec<_>) = delta.pair(old, new).into_iter().unzip();
         let tangled = || Error::usage("the libraries' types meet in too many ways to compare; is their DWARF damaged?");
         let findings = compare(old, new, &kept).ok_or_else(tangled)?;
-        let changed =
-            kept.iter().zip(findings.exports).filter_map(|((old, _), change)| Some((old.0.name.clone(), change?)));
-        let (changed, changes) = changed.unzip();
+        for ((label, (old, new)), change) in labels.into_iter().zip(kept).zip(findings.exports) {
+            if lacks_type(old) || lacks_type(new) {
+                delta.uncompared_exports.push(old.0.name.clone());
+            }
+            if let Some(change) = change {
+                delta.note(old, label, change);
+            }
+        }
+        delta.uncompared_exports.dedup();
+        delta.exports.changed.sort();
+        delta.exports.changed.dedup();
+        delta.details.changes.sort_by(|a, b| a.0.cmp(&b.0));
+        let Changes { added, removed, changed } = &mut delta.versions;
+        [added, removed, changed].into_iter().for_each(|names| names.sort());
+        (delta.details.types, delta.uncompared_types) = (findings.types, findings.undescribed.into_iter().collect());
+        delta.details.warnings = delta.omissions(old, new).into_iter().map(Warning::new).collect();
+        Ok(delta)
+    }
 
-        let is_typed = |(offer, described): &Export| {
-            offer.kind == ExportKind::Forwarder || described.as_ref().is_some_and(|it| it.ty.is_some())
-        };
-        let is_blind = |surface: &Surface| !kept.is_empty() && !surface.exports.iter().any(is_typed);
-        let blind = [(old, "old"), (new, "new")].into_iter().filter(|(surface, _)| is_blind(surface));
-        let warnings = blind.map(|(_, which)| {
-            Warning::new(format!("the {which} library has no types in DWARF, so none is compared; build it with -g"))
+    /// Records the names and the versions that came and went. Returns the exports to compare, each with its label.
+    fn pair<'s>(&mut self, old: &'s Surface, new: &'s Surface) -> Vec<(String, (&'s Entry, &'s Entry))> {
+        let mut kept = Vec::new();
+        for (name, versions) in pairing::by_name(old, new) {
+            match (versions.old.first(), versions.new.first()) {
+                (Some(gone), None) => {
+                    self.exports.removed.push(name.into());
+                    self.details.exports.before.push(show_export(&old.types, gone));
+                }
+                (None, Some(added)) => {
+                    self.exports.added.push(name.into());
+                    self.details.exports.after.push(show_export(&new.types, added));
+                }
+                (Some(&a), Some(&b)) if old.identity.term != new.identity.term => kept.push((name.into(), (a, b))),
+                _ => {
+                    versions.list_versions(&mut self.versions);
+                    for (entry, successor) in versions.successors(new.identity.first_version.as_deref()) {
+                        let label = match version(entry) {
+                            Some(version) if versions.old.len() > 1 => format!("{name}@{version}"),
+                            _ => name.into(),
+                        };
+                        match successor {
+                            Some(successor) => kept.push((label, (entry, successor))),
+                            None => {
+                                let lost = version(entry).map_or("no version".into(), |it| format!("version {it}"));
+                                self.note(
+                                    entry,
+                                    name.into(),
+                                    Change::Own(Edit { before: vec![lost], after: Vec::new() }),
+                                );
+                            }
+                        }
+                    }
+                }
+            }
+        }
+        kept
+    }
+
+    fn note(&mut self, (offer, _): &Entry, label: String, change: Change) {
+        self.exports.changed.push(offer.name.clone());
+        self.details.changes.push((label, change));
+    }
+
+    /// Words what was not compared.
+    fn omissions(&self, old: &Surface, new: &Surface) -> Vec<String> {
+        let sides = [(old, "old"), (new, "new")].into_iter().filter(|_| !self.uncompared_exports.is_empty());
+        let blind = sides.filter_map(|(surface, which)| {
+            Some(format!("the {which} library has no types in DWARF, so none is compared; {}", surface.lacks_types()?))
         });
-        let details =
-            Details { exports: Edit { before, after }, changes, types: findings.types, warnings: warnings.collect() };
-        Ok(Self { exports: Changes { added, removed, changed }, details, ..Self::default() })
+        let mut omissions: Vec<_> = blind.collect();
+        if !self.uncompared_exports.is_empty() {
+            let names = some_of(&self.uncompared_exports);
+            omissions.push(format!("could not compare the types of {names}, which a library's DWARF lacks"));
+        }
+        if !self.uncompared_types.is_empty() {
+            omissions.push(format!(
+                "could not compare the contents of {}, for which a library's DWARF has no definition or several; for \
+                 C++, build with clang's -fstandalone-debug or GCC's -femit-class-debug-always",
+                some_of(&self.uncompared_types)
+            ));
+        }
+        omissions
     }
 
     pub(super) fn of_carriers(old: &Carrier, new: &Carrier) -> Result<Self> {
@@ -110,6 +185,30 @@ impl Delta {
         delta.carrier_changed = old.record.payload_digest != new.record.payload_digest;
         Ok(delta)
     }
+}
+
+/// Libraries of different formats have no client in common.
+fn identities(old: &Identity, new: &Identity) -> Edit {
+    let (mut edit, term) = (Edit::default(), old.term);
+    let mut note = |line: &dyn Fn(&Identity) -> String| {
+        edit.before.push(line(old));
+        edit.after.push(line(new));
+    };
+    if term == new.term && old.name != new.name {
+        note(&|it| it.name.as_ref().map_or_else(|| format!("no {term}"), |name| format!("{term} {name}")));
+    }
+    if term == new.term && old.compatibility > new.compatibility {
+        note(&|&Identity { compatibility: it, .. }| {
+            format!("compatibility version {}.{}.{}", it >> 16, it >> 8 & 0xff, it & 0xff)
+        });
+    }
+    edit
+}
+
+/// A C++ compiler's own tables, thunks and guards have no type to lack.
+fn lacks_type((offer, described): &Entry) -> bool {
+    described.as_ref().is_none_or(|described| described.ty.is_none())
+        && !matches!(offer.name.get(..3), Some("_ZT" | "_ZG"))
 }
 
 impl Changes {
@@ -137,7 +236,7 @@ impl Changes {
 
 impl Display for Delta {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { exports, changes, types, .. } = &self.details;
+        let Details { library, exports, changes, types, .. } = &self.details;
         let marked =
             |mark: &str, lines: &[String]| lines.iter().map(|line| format!("{mark} {line}")).collect::<Vec<_>>();
         let edited = |title: &str, edit: &Edit| {
@@ -146,12 +245,14 @@ impl Display for Delta {
         let listed = |changes: &Changes| {
             [marked("-", &changes.removed), marked("+", &changes.added), marked("~", &changes.changed)].concat()
         };
-        let changed = self.exports.changed.iter().zip(changes).flat_map(|(name, change)| match change {
+        let changed = changes.iter().flat_map(|(name, change)| match change {
             Change::Own(edit) => edited(name, edit),
             Change::Reaches(ty) => vec![format!("~ {name}, through {ty}")],
         });
         let parts = [
+            ("Library", [marked("-", &library.before), marked("+", &library.after)].concat()),
             ("Exports", [marked("-", &exports.before), marked("+", &exports.after), changed.collect()].concat()),
+            ("Versions", listed(&self.versions)),
             ("Types", types.iter().flat_map(|(title, edit)| edited(title, edit)).collect()),
             ("Files", listed(&self.files)),
             ("Inputs", listed(&self.inputs)),
@@ -163,6 +264,9 @@ impl Display for Delta {
         }
         match (gap, self.carrier_changed) {
             ("", true) => writeln!(f, "Only the links' settings, or the order of their inputs, differ."),
+            ("", false) if !self.uncompared_exports.is_empty() || !self.uncompared_types.is_empty() => {
+                writeln!(f, "No differences in what could be compared.")
+            }
             ("", false) => writeln!(f, "No differences."),
             _ => Ok(()),
         }

@@ -9,24 +9,32 @@ use object::{
     ObjectSymbol, SectionFlags, elf, macho, pe,
 };
 
-use super::wasm;
+use super::debug_file::DebugLink;
+use super::{identity, wasm};
 use crate::dwarf::prototypes::{SECTIONS, describe};
 use crate::lowering::stored::Stored;
-use crate::model::c_types::DataModel;
+use crate::model::c_types::{DataModel, Processor};
 use crate::model::error::{Error, Result};
-use crate::model::interface::{Exclusion, ExportKind, Offer, Surface};
+use crate::model::interface::{Exclusion, ExportKind, Identity, Offer, Surface, Version};
 use crate::model::names::text;
 
 /// Names share their bytes in a table, but no real ones take this many times their file's size when spelled out.
 const MAX_EXPANSION: usize = 64;
 
 pub struct Image<'a> {
-    /// By name, each once.
+    /// By name. Of those with one name, the one that a client would be linked to comes first.
     pub offers: Vec<Offer>,
     pub model: DataModel,
     /// By their names in `SECTIONS`.
     pub sections: Vec<(&'static str, Stored<'a>)>,
     pub is_little_endian: bool,
+    pub identity: Identity,
+    /// By address: the sections that hold code.
+    pub code: Vec<(Range<u64>, &'a [u8])>,
+    /// Where its DWARF has gone, if it has none.
+    pub debug_link: Option<DebugLink>,
+    /// As in `Surface`.
+    pub lack: Option<String>,
 }
 
 pub fn damaged(file: &str, problem: impl Display) -> Error {
@@ -50,8 +58,11 @@ impl<'a> Image<'a> {
             }
             _ => return Err(not_linked(file)),
         };
-        image.offers.sort_by(|a, b| (&a.name, a.unreachable.is_some()).cmp(&(&b.name, b.unreachable.is_some())));
-        image.offers.dedup_by(|later, first| later.name == first.name);
+        let rank = |offer: &Offer| (offer.unreachable.is_some(), offer.is_retired());
+        image.offers.sort_by(|a, b| (&a.name, rank(a)).cmp(&(&b.name, rank(b))));
+        image
+            .offers
+            .dedup_by(|later, first| later.name == first.name && later.version.is_none() && first.version.is_none());
         Ok(image)
     }
 
@@ -72,19 +83,33 @@ impl<'a> Image<'a> {
                 "it holds a library's debug information, but not its exports; join the two with eu-unstrip",
             ));
         }
-        let sections = SECTIONS.iter().filter_map(|name| debug_section(&image, name).transpose());
+        let (sections, code) = (debug_sections(file, &image)?, code_sections(&image));
+        let is_bare = !sections.iter().any(|&(name, _)| name == ".debug_info");
+        let link = image.section_by_name(".gnu_debuglink").filter(|_| is_bare);
         Ok(Self {
-            offers: offers(file, &image, bytes.len().saturating_mul(MAX_EXPANSION))?,
+            offers: offers(file, &image, &code, bytes.len().saturating_mul(MAX_EXPANSION))?,
             model: data_model(&image),
-            sections: sections.collect::<object::Result<_>>().map_err(|error| damaged(file, error))?,
+            sections,
             is_little_endian: image.is_little_endian(),
+            identity: identity::read(&image).map_err(|error| damaged(file, error))?,
+            code,
+            debug_link: link.and_then(|section| DebugLink::parse(section.data().ok()?)),
+            lack: is_bare.then(|| lack(&image).into()),
         })
+    }
+
+    /// Takes the DWARF from the library's debug file.
+    pub fn join(&mut self, file: &str, bytes: &'a [u8]) -> Result<()> {
+        let image = object::File::parse(bytes).map_err(|error| damaged(file, error))?;
+        (self.sections, self.lack) = (debug_sections(file, &image)?, None);
+        Ok(())
     }
 
     /// Adds what the DWARF says of each export.
     pub fn describe(self, file: &str) -> Result<Surface> {
+        let mut surface = Surface { identity: self.identity, lack: self.lack, ..Surface::default() };
         if self.offers.is_empty() {
-            return Ok(Surface::default());
+            return Ok(surface);
         }
         if !self.is_little_endian && !self.sections.is_empty() {
             return Err(Error::unsupported(format!("{file}: the DWARF of a big-endian library is not supported")));
@@ -93,9 +118,31 @@ impl<'a> Image<'a> {
             Ok((*name, stored.contents().map_err(|problem| damaged(file, format!("{name} {problem}")))?))
         });
         let plain = plain.collect::<Result<HashMap<_, _>>>()?;
-        describe(&|name| plain.get(name).map_or(&[], |bytes| bytes), self.model, self.offers)
-            .map_err(|fault| Error::input(file, fault))
+        let code = |address| code_at(&self.code, address).unwrap_or_default();
+        let described = describe(&|name| plain.get(name).map_or(&[], |bytes| bytes), &code, self.model, self.offers);
+        let entries;
+        (entries, surface.types) = described.map_err(|fault| Error::input(file, fault))?;
+        for entry in entries {
+            match surface.exports.last() {
+                Some((first, _)) if first.name == entry.0.name => surface.other_versions.push(entry),
+                _ => surface.exports.push(entry),
+            }
+        }
+        Ok(surface)
     }
+}
+
+fn lack(image: &object::File) -> &'static str {
+    match image.format() {
+        BinaryFormat::MachO => "a debug map and a .dSYM are not read, so build it with -g and `downhaul link`",
+        BinaryFormat::Pe => "a PDB is not read, so build it with -gdwarf and keep the DWARF in the DLL",
+        _ => "build it with -g, and do not strip it",
+    }
+}
+
+fn debug_sections<'a>(file: &str, image: &object::File<'a>) -> Result<Vec<(&'static str, Stored<'a>)>> {
+    let sections = SECTIONS.iter().filter_map(|name| debug_section(image, name).transpose());
+    sections.collect::<object::Result<_>>().map_err(|error| damaged(file, error))
 }
 
 fn debug_section<'a>(
@@ -115,21 +162,21 @@ fn data_model(image: &object::File) -> DataModel {
         is_windows,
         char_is_signed: is_x86 || image.format() != BinaryFormat::Elf,
         has_float128: is_x86 && image.format() == BinaryFormat::Elf,
+        processor: match architecture {
+            Architecture::I386 => Processor::I386,
+            _ if is_x86 => Processor::X86_64,
+            _ => Processor::Other,
+        },
     }
 }
 
-fn offers(file: &str, image: &object::File, mut budget: usize) -> Result<Vec<Offer>> {
-    let code = code_ranges(image);
-    let is_code = |address| {
-        code[..code.partition_point(|range| range.start <= address)]
-            .last()
-            .is_some_and(|range| range.contains(&address))
-    };
+fn offers(file: &str, image: &object::File, code: &[(Range<u64>, &[u8])], mut budget: usize) -> Result<Vec<Offer>> {
+    let is_code = |address| code_at(code, address).is_some();
     let sizes = image
         .dynamic_symbols()
         .filter_map(|symbol| Some(((symbol.name_bytes().ok()?, symbol.address()), symbol.size())));
     let sizes: HashMap<_, _> = sizes.collect();
-    let (mut offers, mut old_versions) = (Vec::new(), Vec::new());
+    let mut offers = Vec::new();
     for export in image.exports().map_err(|error| damaged(file, error))? {
         let export = export.map_err(|error| damaged(file, error))?;
         let (name, unreachable) = c_name(export.name(), image.format());
@@ -158,7 +205,7 @@ fn offers(file: &str, image: &object::File, mut budget: usize) -> Result<Vec<Off
             ExportFlags::Elf { version, .. } if offer.address.is_none() && version == Some(offer.name.as_bytes()) => {
                 continue;
             }
-            ExportFlags::Elf { st_info, version_hidden, .. } => {
+            ExportFlags::Elf { st_info, version, version_hidden, .. } => {
                 match st_info.st_type() {
                     elf::STT_FUNC => offer.kind = ExportKind::Function,
                     elf::STT_OBJECT => offer.kind = ExportKind::Data,
@@ -170,17 +217,13 @@ fn offers(file: &str, image: &object::File, mut budget: usize) -> Result<Vec<Off
                 if offer.kind == ExportKind::Function && image.architecture() == Architecture::Arm {
                     offer.address = offer.address.map(|address| address & !1);
                 }
-                if version_hidden {
-                    old_versions.push(offer);
-                    continue;
-                }
+                let name = version.map(|name| format!("{:.4096}", text(name)));
+                offer.version = name.map(|name| Version { name, is_default: !version_hidden });
             }
             _ => {}
         }
         offers.push(offer);
     }
-    // A name stands for its default version, if it has one.
-    offers.extend(old_versions);
     Ok(offers)
 }
 
@@ -194,7 +237,13 @@ fn c_name(name: NameOrOrdinal<&[u8]>, format: BinaryFormat) -> (String, Option<E
     }
 }
 
-fn code_ranges(image: &object::File) -> Vec<Range<u64>> {
+/// The bytes from an address to the end of its section, if that holds code.
+fn code_at<'a>(code: &[(Range<u64>, &'a [u8])], address: u64) -> Option<&'a [u8]> {
+    let (range, bytes) = code[..code.partition_point(|(range, _)| range.start <= address)].last()?;
+    range.contains(&address).then(|| bytes.get((address - range.start) as usize..).unwrap_or_default())
+}
+
+fn code_sections<'a>(image: &object::File<'a>) -> Vec<(Range<u64>, &'a [u8])> {
     let holds_code = |section: &object::Section| match section.flags() {
         SectionFlags::Elf { sh_flags, .. } => sh_flags.contains(elf::SHF_EXECINSTR),
         SectionFlags::MachO { flags, .. } => {
@@ -203,11 +252,11 @@ fn code_ranges(image: &object::File) -> Vec<Range<u64>> {
         SectionFlags::Coff { characteristics } => characteristics.contains(pe::IMAGE_SCN_MEM_EXECUTE),
         _ => false,
     };
-    let ranges = image
-        .sections()
-        .filter(holds_code)
-        .map(|section| section.address()..section.address().saturating_add(section.size()));
-    let mut ranges: Vec<_> = ranges.filter(|range| !range.is_empty()).collect();
-    ranges.sort_by_key(|range| range.start);
-    ranges
+    let placed = |section: object::Section<'a, '_>| {
+        (section.address()..section.address().saturating_add(section.size()), section.data().unwrap_or_default())
+    };
+    let mut all: Vec<_> =
+        image.sections().filter(holds_code).map(placed).filter(|(range, _)| !range.is_empty()).collect();
+    all.sort_by_key(|(range, _)| range.start);
+    all
 }

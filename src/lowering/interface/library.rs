@@ -7,12 +7,13 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::carrier::{Carrier, is_carrier};
+use super::debug_file::Search;
 use super::delta::Delta;
 use super::image::Image;
 use super::json::{canonical, schema_name};
 use crate::exports::c::header;
 use crate::lowering::files::{self, Mapping, Staged, Store};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, Warning};
 use crate::model::interface::{Exclusion, ExportKind, Surface};
 use crate::model::names::printable;
 
@@ -63,8 +64,9 @@ impl Interface {
     /// Lists what it exports. This needs no debug information.
     pub fn exports(&self) -> Result<Exports> {
         self.with_bytes(|file, bytes| {
-            let offers = Image::read(file, bytes)?.offers.into_iter();
-            let rows = offers.map(|offer| ExportRow {
+            let mut offers = Image::read(file, bytes)?.offers;
+            offers.dedup_by(|later, first| later.name == first.name);
+            let rows = offers.into_iter().map(|offer| ExportRow {
                 name: offer.name,
                 kind: offer.kind,
                 ordinal: offer.ordinal,
@@ -74,10 +76,16 @@ impl Interface {
         })
     }
 
-    /// Makes a C header from its DWARF.
+    /// Makes a C header from its DWARF. For a library at a path, that may lie in the file that `.gnu_debuglink` names.
     pub fn header(&self) -> Result<Header> {
-        let library = self.bytes.is_none().then(|| self.path.clone());
-        Ok(Header { library, ..Header::of(&self.with_bytes(surface)?) })
+        let (surface, debug_file) = self.surface()?;
+        let inputs = self.bytes.is_none().then(|| self.path.clone()).into_iter().chain(debug_file).collect();
+        let mut header = Header { inputs, ..Header::of(&surface) };
+        let blind = |lack| {
+            Warning::new(format!("{}: no export has a type in DWARF, so none is declared; {lack}", self.path.display()))
+        };
+        header.warnings.extend(surface.lacks_types().map(blind));
+        Ok(header)
     }
 
     /// Compares it with a newer library, which may be of another format.
@@ -87,7 +95,7 @@ impl Interface {
         let is_carrier = |interface: &Self| interface.with_bytes(|_, bytes| Ok(is_carrier(bytes)));
         match (is_carrier(self)?, is_carrier(new)?) {
             (true, true) => Delta::of_carriers(&self.with_bytes(Carrier::open)?, &new.with_bytes(Carrier::open)?),
-            (false, false) => Delta::of_libraries(&self.with_bytes(surface)?, &new.with_bytes(surface)?),
+            (false, false) => Delta::of_libraries(&self.surface()?.0, &new.surface()?.0),
             (is_old, _) => {
                 let (carrier, other) = if is_old { (self, new) } else { (new, self) };
                 let message = format!(
@@ -97,6 +105,25 @@ impl Interface {
                 Err(Error::input(other.path.display(), message))
             }
         }
+    }
+
+    /// With the path of its debug file, if that was read.
+    fn surface(&self) -> Result<(Surface, Option<PathBuf>)> {
+        let store = Store::new(self.mapping);
+        let outcome = self.with_bytes(|file, bytes| {
+            let (mut image, mut debug_file) = (Image::read(file, bytes)?, None);
+            let library = self.bytes.is_none().then_some((&*self.path, &store));
+            match image.debug_link.as_ref().map(|link| link.find(library)).transpose()? {
+                Some(Search::Found(path, bytes)) => {
+                    image.join(&path.display().to_string(), bytes)?;
+                    debug_file = Some(path.into());
+                }
+                Some(Search::Failed(lack)) => image.lack = Some(lack),
+                None => {}
+            }
+            Ok((image.describe(file)?, debug_file))
+        });
+        store.check_unchanged().and(outcome)
     }
 
     fn with_bytes<T>(&self, then: impl FnOnce(&str, &[u8]) -> Result<T>) -> Result<T> {
@@ -176,9 +203,11 @@ pub struct Header {
     /// Every export, sorted by name.
     #[serde(rename = "exports")]
     pub rows: Vec<HeaderRow>,
-    /// The file that it was read from.
+    /// The files that it was read from.
     #[serde(skip)]
-    library: Option<PathBuf>,
+    inputs: Vec<PathBuf>,
+    #[serde(skip)]
+    warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -206,7 +235,7 @@ pub struct HeaderRow {
 
 impl Header {
     pub(super) fn of(surface: &Surface) -> Self {
-        let (text, verdicts) = header::write(surface);
+        let header::Written { text, rows: verdicts, warnings } = header::write(surface);
         let rows = surface.exports.iter().zip(verdicts).map(|((offer, described), verdict)| HeaderRow {
             name: offer.name.clone(),
             status: if verdict.is_ok() { Status::Admitted } else { Status::Excluded },
@@ -214,7 +243,13 @@ impl Header {
             reason: verdict.as_ref().err().copied(),
             prototype: verdict.ok(),
         });
-        Self { schema: HeaderSchema::V1, text, rows: rows.collect(), library: None }
+        let warnings = warnings.into_iter().map(Warning::new).collect();
+        Self { schema: HeaderSchema::V1, text, rows: rows.collect(), inputs: Vec::new(), warnings }
+    }
+
+    /// What the library left unsaid, and is worth checking against the source.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
     }
 
     /// The text and the rows as canonical JSON, in the schema `downhaul.c-header.v1`.
@@ -222,9 +257,9 @@ impl Header {
         canonical(self)
     }
 
-    /// Writes the text to a file, which is replaced in one step. The library's own file is refused.
+    /// Writes the text to a file, which is replaced in one step. The library and its debug file are refused.
     pub fn write_to(&self, path: impl AsRef<Path>) -> Result<()> {
-        let is_input = |path: &Path| self.library.as_ref().is_some_and(|library| files::is_same(library, path));
+        let is_input = |path: &Path| self.inputs.iter().any(|input| files::is_same(input, path));
         files::commit(vec![Staged::whole(path.as_ref(), self.text.as_bytes(), false)?], is_input)
     }
 }

@@ -11,7 +11,7 @@ use wasmparser::{
 use super::image::{Image, damaged, not_linked};
 use crate::dwarf::prototypes::SECTIONS;
 use crate::lowering::stored::Stored;
-use crate::model::c_types::DataModel;
+use crate::model::c_types::{DataModel, Processor};
 use crate::model::error::Result;
 use crate::model::interface::{ExportKind, Offer};
 
@@ -59,8 +59,10 @@ pub fn read<'a>(file: &str, bytes: &'a [u8]) -> Result<Image<'a>> {
         is_windows: false,
         char_is_signed: true,
         has_float128: true,
+        processor: Processor::Other,
     };
-    Ok(Image { offers, model, sections: module.sections, is_little_endian: true })
+    let (identity, code, debug_link, lack) = Default::default();
+    Ok(Image { offers, model, sections: module.sections, is_little_endian: true, identity, code, debug_link, lack })
 }
 
 impl<'a> Module<'a> {
