@@ -49,7 +49,8 @@ pub fn choose(program: &mut Program<'_>, resolved: &Resolved) -> Result<()> {
     supplied::define(program, &resolved.cells);
     aliases(program, &tentative);
     stated::bind(program, &resolved.stated_names);
-    other_spellings(program, &resolved.unmet)?;
+    let weak = tentative.iter().filter(|it| program.objects[it.object].is_weak_reference(it.external));
+    other_spellings(program, &resolved.unmet.iter().copied().chain(weak.map(|it| it.id)).collect::<Vec<_>>())?;
     weak_references(program, &tentative, &resolved.unmet);
     align_weak_definitions(program, &tentative);
     Ok(())

@@ -88,6 +88,7 @@ fn link_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, mut resolved: Res
 
     let padding = sections::function_padding(program);
     let mut sections = Sections::gather(program, padding)?;
+    settings::check_sections(job, &resolved.requests.named_sections, &sections);
     thunks::place(program, &mut sections)?;
     made.fill(program, &sections, &exports, &table)?;
     let header = headers::optional(Image::new(program, &sections), &made, &Extents::default());

@@ -139,9 +139,10 @@ impl Image<'_, '_> {
         let (program, object) = (self.program, self.program.object(piece));
         let Entry::Global(mention) = object.entry(relocation) else { return false };
         let is_foreign = target.piece().is_none_or(|home| home.object != piece.object) && !object.externals.is_empty();
-        // Runtimes take the addresses of the template's ends.
+        // Runtimes take the addresses of the template's ends, and older ones of MinGW's keep the directory in it.
         let name = program.name(object.ids[mention as usize]);
-        let is_end = [&b"_tls_start"[..], b"_tls_end"].iter().any(|end| memchr::memmem::find(name, end).is_some());
+        let is_end =
+            [&b"_tls_start"[..], b"_tls_end", b"_tls_used"].iter().any(|end| memchr::memmem::find(name, end).is_some());
         is_foreign
             && match row.base {
                 Base::Section => program.piece(piece).is_code() && !program.is_thread_local(target),

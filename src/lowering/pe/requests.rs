@@ -26,6 +26,8 @@ pub struct Requests {
     pub has_new_exports: bool,
     /// Symbols to keep, each with whether it must be defined.
     pub roots: Vec<(String, bool)>,
+    /// The sections that options and `.def` files give attributes to.
+    pub named_sections: Vec<String>,
     pub common_aligns: HashMap<String, Align>,
     /// Each key of `/FAILIFMISMATCH`, with its value and the file that gave it.
     agreed: HashMap<String, (String, String)>,
@@ -52,6 +54,7 @@ impl Requests {
             stated_name = stated_name.or(name);
         }
         section_rules.append(&mut options.section_rules);
+        let named_sections = section_rules.iter().map(|rule| rule.name.clone()).collect();
         options.section_rules = section_rules;
         let has_name = stated_name.is_some();
         let optional = plan.undefined.iter().chain(&inputs.undefined).map(|name| (name.clone(), false));
@@ -59,6 +62,7 @@ impl Requests {
             options,
             name: image_name(plan, stated_name),
             has_name,
+            named_sections,
             entry: plan.entry.clone(),
             exports: std::mem::take(&mut inputs.exports),
             has_new_exports: false,

@@ -1,10 +1,12 @@
 //! Answers each setting: a PE link honours it, refuses it or warns that it has no effect.
 
+use hashbrown::HashSet;
 use object::pe;
 
 use super::entry::is_efi;
 use super::made::BUILD_ID_SIZE;
 use super::program::Program;
+use super::sections::Sections;
 use crate::dwarf::compress::Compression;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::unused;
@@ -97,4 +99,12 @@ pub fn check_image(program: &Program<'_>) -> Result<()> {
         return Err(Error::usage(format!("Windows on aarch64 loads no image that cannot move; leave out {options}")));
     }
     Ok(())
+}
+
+/// A slip in a name would leave a section private that is meant to be shared.
+pub fn check_sections(job: &mut Job<'_>, named: &[String], sections: &Sections<'_>) {
+    let present: HashSet<_> = sections.all.iter().map(|section| section.name).collect();
+    for name in named.iter().filter(|name| !present.contains(name.as_bytes())) {
+        job.warn(format!("/SECTION or SECTIONS names {name}, and the image has no such section; correct the name"));
+    }
 }

@@ -45,7 +45,8 @@ impl Emitter<'_> {
     fn slot(&mut self, id: SymbolId) -> To {
         let symbol = self.object.symbol(id);
         *self.slots.entry(id).or_insert_with(|| {
-            if symbol.place.is_none() && !symbol.hidden && symbol.binding == Binding::Global {
+            let may_be_null = symbol.binding == Binding::Weak && symbol.import.is_none();
+            if symbol.place.is_none() && !symbol.hidden && symbol.binding != Binding::Local && !may_be_null {
                 let name = format!("{}{}", text(SLOT_PREFIX), symbol.name);
                 return self.file.symbol(name, Home::Elsewhere, pe::IMAGE_SYM_CLASS_EXTERNAL, false);
             }

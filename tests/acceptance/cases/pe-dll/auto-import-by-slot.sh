@@ -14,3 +14,8 @@ prints ok main.exe
 echo 'extern int level; __declspec(dllexport) int *address = &level;' >pointer.c
 refuses mingw_clang -shared pointer.c libhost.a -Wl,--disable-runtime-pseudo-reloc -o pointer.dll
 has err.txt level dllimport
+
+# A weak reference finds the variable of a DLL that is in the link.
+echo 'extern int level __attribute__((weak)); __declspec(dllexport) int read_level(void) { return &level ? level : 0; }' >weak.c
+mingw_clang -shared weak.c host.dll -o plugin.dll
+prints ok main.exe

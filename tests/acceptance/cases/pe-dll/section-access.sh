@@ -26,3 +26,6 @@ for entry in image.get_export().entries:
     print(entry.name, ''.join(letter for letter, bit in zip('rwxs', (30, 31, 29, 28)) if flags >> bit & 1))
 END
 same "$(sort access.txt | paste -sd,)" 'code rx,common rws,fixed r,own rw,patched rwx,variable rw,zeros rws'
+
+exits 0 "$LD_MSVC" /dll /noentry lib.obj /section:.shard,RWS /out:lib.dll
+has err.txt 'names \.shard, and the image has no such section'
