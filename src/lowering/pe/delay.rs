@@ -14,7 +14,6 @@ use super::imports::Tables;
 use super::machine::{Stub, instructions};
 use super::program::{Program, Symbol};
 use super::read::pieces::{CODE, CONSTANT, DATA, ZEROED};
-use crate::dwarf::frame::windows::{Function, unwind_data};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::report::{Finding, undefined};
 use crate::model::error::{Error, Result};
@@ -94,23 +93,13 @@ pub fn bind(job: &mut Job<'_>, program: &mut Program<'_>, dlls: &[Vec<u32>], slo
     }
     let (arch, helper) = (program.machine.arch, helper(program)?);
     let Code { stub, loader, frame } = if arch == Arch::X86_64 { &X86_64 } else { &AARCH64 };
-    let (frame, size) = (&frame(), loader.code.len() as u32);
-    let function = Function { frame, epilogues: &frame.epilogues, size: size.into(), has_handler: false };
-    let mut unwind = program.draft(b".xdata", CONSTANT, 4);
-    unwind.put(unwind_data(arch, function).map_err(Error::internal)?);
-    let unwind = program.finish(unwind)?;
 
     let mut tables = Tables::new(program, [DESCRIPTORS, b".didat$4", b".didat$5", b".didat$6"], DATA);
-    let (mut code, mut frames) = (program.draft(b".text", CODE, 16), program.draft(b".pdata", CONSTANT, 4));
+    let mut code = program.draft(b".text", CODE, 16);
     // A copy of the slots as they start, from which the runtime restores them when it unloads a DLL.
     let mut unload = program.options.delay_unload.then(|| program.draft(b".didat$7", CONSTANT, 8));
     for imports in dlls {
-        let start = code.stub(loader, &[tables.descriptors.here(), helper]);
-        frames.relative(start);
-        if arch == Arch::X86_64 {
-            frames.relative(code.here());
-        }
-        frames.relative(unwind);
+        let start = program.framed(&mut code, loader, &frame(), &[tables.descriptors.here(), helper])?;
         let handle = Symbol::start(program.reserve(b".bss", ZEROED, 8, 8)?);
         let name = tables.dll_name(&program.imports[imports[0] as usize]);
         let Tables { descriptors, lookups, slots: addresses, .. } = &mut tables;
@@ -136,7 +125,6 @@ pub fn bind(job: &mut Job<'_>, program: &mut Program<'_>, dlls: &[Vec<u32>], slo
     }
     tables.descriptors.put([0; size_of::<pe::ImageDelayloadDescriptor>()]);
     unload.into_iter().chain([code]).try_for_each(|draft| program.finish(draft).map(drop))?;
-    program.finish_frames(frames)?;
     tables.finish(program)
 }
 

@@ -7,10 +7,13 @@ use super::machine::Stub;
 use super::program::{Program, Symbol};
 use super::read::frames;
 use super::read::object::{Entry, Object};
-use super::read::pieces::{Class, Piece, Relocation, State};
+use super::read::pieces::{CONSTANT, Class, Piece, Relocation, State};
+use crate::dwarf::frame::windows::{Function, unwind_data};
 use crate::lowering::link::ids::{ObjectId, PieceId};
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
+use crate::model::object::frame::Frame;
+use crate::model::target::Arch;
 
 /// The contents of a piece, as they are written.
 pub struct Draft {
@@ -105,12 +108,22 @@ impl<'a> Program<'a> {
         Ok(Symbol::start(piece))
     }
 
-    /// Finishes entries for the function table.
-    pub fn finish_frames(&mut self, draft: Draft) -> Result<()> {
-        let (piece, arch) = (draft.piece, self.machine.arch);
-        self.finish(draft)?;
+    /// Appends a function that has a frame, and gives it its entry in the function table.
+    pub fn framed(&mut self, code: &mut Draft, stub: &Stub, frame: &Frame, operands: &[Symbol]) -> Result<Symbol> {
+        let (arch, start) = (self.machine.arch, code.stub(stub, operands));
+        let function =
+            Function { frame, epilogues: &frame.epilogues, size: stub.code.len() as u64, has_handler: false };
+        let (mut unwind, mut entry) = (self.draft(b".xdata", CONSTANT, 4), self.draft(b".pdata", CONSTANT, 4));
+        unwind.put(unwind_data(arch, function).map_err(Error::internal)?);
+        entry.relative(start);
+        if arch == Arch::X86_64 {
+            entry.relative(code.here());
+        }
+        entry.relative(self.finish(unwind)?);
+        let piece = entry.piece;
+        self.finish(entry)?;
         self.piece_mut(piece).class = Class::Frames;
-        frames::divide(self.own(), piece.index as usize, arch)
+        frames::divide(self.own(), piece.index as usize, arch).map(|()| start)
     }
 
     /// Changes some bytes of what a symbol names, if it has so many.

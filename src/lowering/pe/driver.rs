@@ -76,12 +76,12 @@ fn link_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, mut resolved: Res
     imports::make(job, program, &pending)?;
     let thread_directory = thread_locals::directory(program, &pending, hooks.has_callbacks)?;
     require_definitions(job, program, &pending, &required, &resolved)?;
-    hooks.place(program)?;
+    let mut entry = entry::find(program, resolved.requests.entry.as_deref(), hooks.has_callbacks)?;
+    hooks.place(program, &mut entry)?;
     pseudo::list(program, &pending)?;
     let manifest = manifest::make(job, program)?;
     resources::make(program)?;
     let table = Table::new(&resolved.requests.name, exports.offers(program)?.into_iter())?;
-    let entry = entry::find(program, resolved.requests.entry.as_deref(), hooks.has_callbacks)?;
     let mut made = Made::reserve(program, entry, &exports, &table)?;
     (made.thread_directory, made.load_config) = (thread_directory, guard::load_config(job, program)?);
     job.lap("make tables");

@@ -10,6 +10,7 @@ use foldhash::HashSet;
 use object::pe;
 use rayon::prelude::*;
 
+use super::exits;
 use super::lists::List;
 use super::program::{Program, Symbol};
 use super::read::LE;
@@ -167,8 +168,8 @@ impl Hooks {
         }
     }
 
-    /// Once every symbol is defined.
-    pub fn place(&self, program: &mut Program<'_>) -> Result<()> {
+    /// Once every symbol is defined. It may put code of its own before the entry point.
+    pub fn place(&self, program: &mut Program<'_>, entry: &mut Option<Symbol>) -> Result<()> {
         if self.moved.is_empty() {
             return Ok(());
         }
@@ -179,6 +180,16 @@ impl Hooks {
         self.moved.iter().for_each(|&(_, id)| program.piece_mut(id).state = State::Unused);
 
         match self.destructors {
+            Home::List(List::Callbacks)
+                if let Some(entry) = entry
+                    && !program.is_dll()
+                    && !destructors.is_empty() =>
+            {
+                let exits = exits::make(program, *entry, destructors.iter().map(|&(_, function)| function))?;
+                constructors.splice(..0, exits.register.map(|register| (Some(0), register)));
+                write(program, List::Callbacks, vec![(None, exits.finish)], PROCESS_DETACH)?;
+                *entry = exits.entry;
+            }
             Home::List(list) => write(program, list, destructors, PROCESS_DETACH)?,
             // The first to be registered is the last to run.
             Home::Atexit => {

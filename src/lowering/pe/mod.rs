@@ -10,6 +10,7 @@ mod draft;
 pub mod driver;
 mod emit;
 mod entry;
+mod exits;
 mod exports;
 mod guard;
 mod headers;

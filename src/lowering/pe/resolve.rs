@@ -18,10 +18,11 @@ use super::requests::Requests;
 use super::search::Search;
 use super::{delay, entry, guard, stated, supplied, undecorated};
 use crate::exports::pe::SLOT_PREFIX;
+use crate::lowering::link::extract::{Extractor, Rules};
 use crate::lowering::link::ids::{FileId, ObjectId, SymbolId};
 use crate::lowering::link::inputs::{Conventions, File, Inputs};
 use crate::lowering::link::job::Job;
-use crate::lowering::link::resolve::{Mentions, Resolver, Role};
+use crate::lowering::link::resolve::{Mentions, Role};
 use crate::lowering::link::unused;
 use crate::lowering::plan::{Input, Mode, Source, Strip};
 use crate::lowering::timing::{self, Cell};
@@ -31,6 +32,12 @@ enum Opened<'a> {
     Object(Box<Object<'a>>),
     Imports(Vec<Import<'a>>),
     Resources(Vec<Resource<'a>>),
+}
+
+impl<'a> Opened<'a> {
+    fn object(&self) -> Option<&Object<'a>> {
+        if let Self::Object(object) = self { Some(object) } else { None }
+    }
 }
 
 /// What resolving has found, besides the program.
@@ -50,7 +57,7 @@ pub struct Resolved {
 struct Gather<'g, 'a> {
     job: &'g mut Job<'a>,
     inputs: Inputs<'a>,
-    resolver: Resolver<'a, Opened<'a>>,
+    extractor: Extractor<'a, Opened<'a>>,
     opener: Opener<'a>,
     search: Search<'a>,
     found: Resolved,
@@ -60,9 +67,16 @@ struct Gather<'g, 'a> {
     /// How many of the files have been offered, and how many of those taken have been read.
     offered: usize,
     read: usize,
-    /// The needs for which no stand-in has been sought.
-    fresh_needs: Vec<SymbolId>,
-    /// What may stand for each name, by the first of the options' alternates that have been read.
+    unanswered: Unanswered<'a>,
+}
+
+/// The search for stand-ins, which goes on from where it was.
+#[derive(Default)]
+struct Unanswered<'a> {
+    /// The needs for which none has been sought, and those for which a new library may still have one.
+    fresh: Vec<SymbolId>,
+    tried: Vec<SymbolId>,
+    /// What may stand for each name, by as many of the options' alternates as have been read.
     alternates: HashMap<&'a [u8], &'a [u8]>,
     alternates_read: usize,
 }
@@ -80,23 +94,13 @@ pub fn take_files<'a>(
     let (import_names, stated_names, unmet, missing_libraries, cells) = Default::default();
     let requests = Requests::new(plan, &mut inputs);
     let found = Resolved { requests, import_names, stated_names, unmet, missing_libraries, cells };
-    let (is_defined, is_needed, offered, read, fresh_needs, alternates, alternates_read) = Default::default();
-    let (resolver, search) = (Resolver::new(), Search::new(store, &plan.library_paths));
-    let mut gather = Gather {
-        job,
-        inputs,
-        resolver,
-        opener,
-        search,
-        found,
-        is_defined,
-        is_needed,
-        offered,
-        read,
-        fresh_needs,
-        alternates,
-        alternates_read,
-    };
+    let (is_defined, is_needed, offered, read, unanswered) = Default::default();
+    let (objects_first, allows_duplicates) = (!is_mingw(plan), plan.allow_multiple_definition);
+    let extractor = Extractor::new(Rules { objects_first, allows_duplicates, ..Rules::default() });
+    let search = Search::new(store, &plan.library_paths);
+    let mut gather =
+        Gather { job, inputs, extractor, opener, search, found, is_defined, is_needed, offered, read, unanswered };
+    gather.start(conventions)?;
     gather.settle(conventions)?;
     gather.demand_own()?;
     loop {
@@ -130,20 +134,36 @@ fn open<'a>(file: File<'a>, opener: &Opener<'a>) -> Result<(Opened<'a>, Mentions
 }
 
 impl<'a> Gather<'_, 'a> {
+    /// Like link.exe, this learns what the named objects ask for before it searches any library.
+    fn start(&mut self, conventions: &Conventions<'_>) -> Result<()> {
+        let plan = self.job.plan;
+        self.extractor.mention(&supplied::names().collect::<Vec<_>>(), Role::Defines)?;
+        self.line_up()?;
+        let is_offered = |name: &&str| !plan.pe.no_entry && self.extractor.names().find(name.as_bytes()).is_some();
+        self.demand(plan.entry.as_deref().filter(is_offered).map(str::as_bytes).as_slice())?;
+        let (files, opener) = (&self.inputs.files, &self.opener);
+        self.extractor.look_ahead(&|file: FileId| open(files[file.index()], opener))?;
+        self.read_taken()?;
+        self.add_libraries(conventions)
+    }
+
+    /// Tells the extractor of the files and the names that have been asked for since the last call.
+    fn line_up(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.offered, self.inputs.files.len()) < self.offered {
+            let offers = self.inputs.take_offers(|file| Ok(open(file, &self.opener)?.1))?;
+            self.extractor.line_up(&self.inputs, &offers)?;
+            self.unanswered.fresh.append(&mut self.unanswered.tried);
+        }
+        let demands = self.job.store.keep_names(self.found.requests.new_demands());
+        self.demand(&demands)
+    }
+
     /// Takes files until no directive asks for more.
     fn settle(&mut self, conventions: &Conventions<'_>) -> Result<()> {
         loop {
-            let fresh = std::mem::replace(&mut self.offered, self.inputs.files.len());
-            if fresh < self.offered {
-                self.resolver.offer(&self.inputs.take_offers(|file| Ok(open(file, &self.opener)?.1))?)?;
-                self.resolver.mention(&supplied::names().collect::<Vec<_>>(), Role::Defines)?;
-                self.fresh_needs = self.unmet().collect();
-            }
-            let demands = self.job.store.keep_names(self.found.requests.new_demands());
-            self.demand(&demands)?;
+            self.line_up()?;
             let (files, opener, taken) = (&self.inputs.files, &self.opener, self.read);
-            let named = (fresh..files.len()).filter(|&index| !files[index].mode.lazy).map(FileId::new).collect();
-            self.resolver.take(named, |file| open(files[file.index()], opener))?;
+            self.extractor.take(&|file: FileId| open(files[file.index()], opener))?;
             self.read_taken()?;
             self.add_libraries(conventions)?;
             if (self.read, self.offered) == (taken, self.inputs.files.len()) {
@@ -153,21 +173,21 @@ impl<'a> Gather<'_, 'a> {
     }
 
     fn demand(&mut self, names: &[&'a [u8]]) -> Result<()> {
-        let ids = self.resolver.mention(names, Role::Needs)?;
+        let ids = self.extractor.mention(names, Role::Needs)?;
         self.grow();
         let is_fresh = |id: &SymbolId| !std::mem::replace(&mut self.is_needed[id.index()], true);
-        self.fresh_needs.extend(ids.into_iter().filter(is_fresh));
+        self.unanswered.fresh.extend(ids.into_iter().filter(is_fresh));
         Ok(())
     }
 
     fn grow(&mut self) {
-        let count = self.resolver.names().all().len();
+        let count = self.extractor.names().all().len();
         [&mut self.is_defined, &mut self.is_needed].into_iter().for_each(|flags| flags.resize(count, false));
     }
 
     fn read_taken(&mut self) -> Result<()> {
         self.grow();
-        let all = self.resolver.taken_mut();
+        let all = self.extractor.taken_mut();
         let start = std::mem::replace(&mut self.read, all.len());
         for taken in &mut all[start..] {
             let Opened::Object(object) = &mut taken.contents else {
@@ -177,7 +197,7 @@ impl<'a> Gather<'_, 'a> {
             for (&external, &id) in object.externals.iter().zip(&taken.symbols) {
                 match external {
                     External::Undefined if !std::mem::replace(&mut self.is_needed[id.index()], true) => {
-                        self.fresh_needs.push(id);
+                        self.unanswered.fresh.push(id);
                     }
                     External::Undefined | External::Signature { .. } => {}
                     _ if object.is_weak_reference(external) => {}
@@ -205,7 +225,7 @@ impl<'a> Gather<'_, 'a> {
 
     /// The entry point, and what else a runtime has to supply though no object names it.
     fn demand_own(&mut self) -> Result<()> {
-        let names = self.resolver.names();
+        let names = self.extractor.names();
         let is_defined = |name: &str| names.find(name.as_bytes()).is_some_and(|id| self.is_defined[id.index()]);
         let is_known = |name: &str| names.find(name.as_bytes()).is_some();
         let requests = &mut self.found.requests;
@@ -223,12 +243,12 @@ impl<'a> Gather<'_, 'a> {
 
     /// What would do for the names that nothing defines, and has not been asked for.
     fn stand_ins(&mut self) -> Vec<&'a [u8]> {
-        let (names, options) = (self.resolver.names(), &self.found.requests.options);
-        for (from, to) in &options.alternates[std::mem::replace(&mut self.alternates_read, options.alternates.len())..]
-        {
+        let (names, options) = (self.extractor.names(), &self.found.requests.options);
+        let Unanswered { fresh, tried, alternates, alternates_read } = &mut self.unanswered;
+        for (from, to) in &options.alternates[std::mem::replace(alternates_read, options.alternates.len())..] {
             let [from, to] = [from, to].map(|name| self.job.store.keep(name.as_bytes().into()));
-            self.alternates.entry(from).or_insert(to);
-            self.fresh_needs.extend(names.find(from).filter(|id| self.is_needed[id.index()]));
+            alternates.entry(from).or_insert(to);
+            fresh.extend(names.find(from).filter(|id| self.is_needed[id.index()]));
         }
         let other_spelling = |name: &[u8]| match name.strip_prefix(SLOT_PREFIX) {
             Some(plain) => names.find(plain),
@@ -236,9 +256,10 @@ impl<'a> Gather<'_, 'a> {
             None => names.find(&[SLOT_PREFIX, name].concat()),
         };
         let mut wanted = Vec::new();
-        for id in self.fresh_needs.drain(..).filter(|id| !self.is_defined[id.index()]) {
+        for id in fresh.drain(..).filter(|id| !self.is_defined[id.index()]) {
             let name = names.all()[id.index()];
-            wanted.extend(self.alternates.get(name));
+            tried.push(id);
+            wanted.extend(alternates.get(name));
             wanted.extend(other_spelling(name).map(|id| names.all()[id.index()]));
         }
         wanted.retain(|name| names.find(name).is_none_or(|id| !self.is_needed[id.index()]));
@@ -247,10 +268,10 @@ impl<'a> Gather<'_, 'a> {
 
     /// The symbols that the exports and the entry point mean, where nothing else answers their names.
     fn decorations(&mut self) -> Result<Vec<&'a [u8]>> {
-        let (names, requests) = (self.resolver.names(), &mut self.found.requests);
+        let (names, requests) = (self.extractor.names(), &mut self.found.requests);
         let is_missing = |name: &str| {
             let is_defined = names.find(name.as_bytes()).is_some_and(|id| self.is_defined[id.index()]);
-            !is_defined && !self.alternates.contains_key(name.as_bytes())
+            !is_defined && !self.unanswered.alternates.contains_key(name.as_bytes())
         };
         let states = names.all().iter().zip(self.is_defined.iter().zip(&self.is_needed));
         let candidates = states.filter(|(_, (is_defined, is_needed))| **is_defined || !**is_needed);
@@ -258,35 +279,35 @@ impl<'a> Gather<'_, 'a> {
         undecorated::resolve(requests, self.job.plan.wording, is_missing, candidates)
     }
 
+    /// Gives ids to the names that neutral objects import, in the order of the inputs.
+    fn name_imports(&mut self) -> Result<()> {
+        let mut objects: Vec<_> =
+            self.extractor.taken().iter().filter_map(|it| Some((it.file, it.contents.object()?))).collect();
+        objects.sort_unstable_by_key(|&(file, _)| file);
+        let imports = objects.iter().flat_map(|(_, object)| &object.imports);
+        let names: Vec<_> = imports.flat_map(|import| stated::names(self.job.store, import)).collect();
+        self.found.stated_names = self.extractor.mention(&names, Role::Mentions)?;
+        Ok(())
+    }
+
     fn finish(mut self) -> Result<(Program<'a>, Resolved)> {
         self.found.unmet = self.unmet().collect();
-        let Self { job, inputs, mut resolver, opener, mut found, .. } = self;
-        let mut objects: Vec<_> = resolver
-            .taken()
-            .iter()
-            .filter_map(|taken| match &taken.contents {
-                Opened::Object(object) => Some((taken.file, object)),
-                _ => None,
-            })
-            .collect();
-        objects.sort_unstable_by_key(|&(file, _)| file);
-        let has_exports = !found.requests.exports.is_empty();
-        unused::archives(job, &inputs.files, objects.iter().map(|(_, object)| object.file), has_exports);
+        self.name_imports()?;
+        let Self { job, inputs, mut extractor, opener, mut found, .. } = self;
+        let objects = extractor.taken().iter().filter_map(|taken| Some(taken.contents.object()?.file));
+        unused::archives(job, &inputs.files, objects, !found.requests.exports.is_empty());
         found.requests.warn_of_conflicts(job, &inputs.files);
-        let imports = objects.iter().flat_map(|(_, object)| &object.imports);
-        let stated: Vec<_> = imports.flat_map(|import| stated::names(job.store, import)).collect();
-        found.stated_names = resolver.mention(&stated, Role::Mentions)?;
-        let objects = resolver.taken_mut().iter_mut().filter_map(|taken| match &mut taken.contents {
+        let objects = extractor.taken_mut().iter_mut().filter_map(|taken| match &mut taken.contents {
             Opened::Object(object) => Some((object.file, &mut object.is_marked)),
             _ => None,
         });
         timing::spread(job, &inputs.files, objects);
-        let names = resolver.names();
+        let names = extractor.names();
         let is_used =
             |name: &str| [b"", SLOT_PREFIX].iter().any(|it| names.find(&[it, name.as_bytes()].concat()).is_some());
         found.cells = timing::cells(job, is_used);
-        resolver.mention(&found.cells.iter().map(|cell| cell.name.as_bytes()).collect::<Vec<_>>(), Role::Defines)?;
-        let (names, taken) = resolver.finish();
+        extractor.mention(&found.cells.iter().map(|cell| cell.name.as_bytes()).collect::<Vec<_>>(), Role::Defines)?;
+        let (names, taken) = extractor.finish();
         let (mut objects, mut imports, mut resources) = (Vec::new(), Vec::new(), Vec::new());
         for taken in taken {
             if job.plan.listings.inputs {

@@ -100,7 +100,7 @@ const OTHERS: &[Row<State>] = &[
     ("enable-auto-image-base disable-auto-image-base", Ignored),
     ("enable-stdcall-fixup disable-stdcall-fixup warn-duplicate-exports", Ignored),
     // PE has no use for these, and GNU ld takes them all the same.
-    ("h soname rpath hash-style I dynamic-linker", IgnoredValue),
+    ("h soname rpath rpath-link hash-style I dynamic-linker", IgnoredValue),
     ("pie pic-executable no-pie no-undefined eh-frame-hdr Bsymbolic", Ignored),
     ("disable-long-section-names", Refused("use -S")),
     ("defsym", Refused("define the symbol in an object")),
@@ -116,6 +116,7 @@ const OTHERS: &[Row<State>] = &[
     ),
     ("export-dynamic-symbol-list retain-symbols-file package-metadata warn-common", Refused("it is for ELF")),
     ("fix-cortex-a53-843419 fix-cortex-a53-835769 default-symver default-imported-symver", Refused("it is for ELF")),
+    ("spare-dynamic-tags warn-textrel warn-shared-textrel", Refused("it is for ELF")),
     ("warn-execstack error-execstack warn-rwx-segments error-rwx-segments", Refused("it is for ELF")),
 ];
 

@@ -134,7 +134,6 @@ impl<'a, T: Send> Extractor<'a, T> {
     }
 
     /// Takes the files that are named, and every member that they need.
-    #[allow(dead_code)]
     pub fn take(&mut self, open: &impl Open<'a, T>) -> Result<()> {
         self.read_line(open)?;
         while !self.is_settled() {
@@ -211,7 +210,6 @@ impl<'a, T: Send> Extractor<'a, T> {
         Ok(index)
     }
 
-    #[allow(dead_code)]
     pub fn names(&self) -> &Names<'a> {
         &self.names
     }
@@ -219,6 +217,10 @@ impl<'a, T: Send> Extractor<'a, T> {
     /// The files so far, dormant libraries too, in the order in which they were taken.
     pub fn taken(&self) -> &[Taken<T>] {
         &self.taken
+    }
+
+    pub fn taken_mut(&mut self) -> &mut [Taken<T>] {
+        &mut self.taken
     }
 
     /// The files that are open, be they taken or not.

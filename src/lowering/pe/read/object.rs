@@ -192,17 +192,18 @@ impl<'a> Object<'a> {
             Entry::Local { piece, value } => {
                 let home = &mut self.pieces[piece as usize];
                 let leads = home.selection.0 != 0 && !std::mem::replace(&mut home.has_leader, true);
-                (External::Defined { piece, value, leads }, Role::Defines)
+                let gives_way = home.selection.0 != 0 && home.selection != pe::IMAGE_COMDAT_SELECT_NODUPLICATES;
+                (External::Defined { piece, value, leads }, if gives_way { Role::DefinesWeakly } else { Role::Defines })
             }
             Entry::Absolute(value) => (External::Absolute(value), Role::Defines),
             _ if name == b"__gnu_lto_slim" => return Err(only_lto(self.file, "without -flto")),
-            _ if row.value != 0 => (External::Common { size: row.value }, Role::Defines),
+            _ if row.value != 0 => (External::Common { size: row.value }, Role::Common),
             _ => {
                 name = opener.wraps.get(name).copied().unwrap_or(name);
                 (External::Undefined, Role::Needs)
             }
         };
-        if role == Role::Defines {
+        if role.is_definition() {
             self.check_definition(name)?;
         }
         Ok(self.mention(name, external, role, mentions))

@@ -7,6 +7,7 @@ use super::table::Table;
 use crate::dwarf::compress::{self, Compression};
 use crate::lowering::files::Store;
 use crate::lowering::link::inputs::File;
+use crate::lowering::link::lto::check_fat_object;
 use crate::lowering::link::pack::Align;
 use crate::lowering::link::report::damaged;
 use crate::model::error::{Error, Result};
@@ -181,6 +182,9 @@ impl<'a> Reader<'a> {
         let mut piece = Piece::new(name, header.characteristics.get(LE), header.coff_alignment(), &[]);
         piece.class = self.class(&piece);
         if piece.class == Class::Skipped {
+            if name == b".llvm.lto" {
+                check_fat_object(file, header.coff_data(file.bytes).unwrap_or_default())?;
+            }
             return Ok(piece);
         }
         let cut = |what: &str| damaged(file, format_args!("the {what} of {} lie outside it", text(name)));

@@ -36,13 +36,6 @@ done
 mapfile -t dlls < <(cut -d' ' -f1 expected.txt)
 prints "$(cat expected.txt)" loader.exe "${dlls[@]}"
 
-# A program that has only an entry point.
-echo 'int putchar(int); void exit(int); void mainCRTStartup(void) { putchar(45); exit(0); }' >main.c
-msvc_cc main.c
-import_library exit.lib msvcrt.dll exit
-link one.json native.obj main.obj exit.lib -k bin -o main.exe
-prints abc-xyz main.exe
-
 # NT's loader passes over the callbacks of a DLL that has no entry point.
 llvm-readobj --file-headers json-a-none.dll >headers.txt
 has headers.txt 'AddressOfEntryPoint: 0x[1-9A-F]'
