@@ -42,7 +42,8 @@ impl Rows {
     fn add(&mut self, unit: Unit<'_, '_>) -> gimli::Result<()> {
         let mut entries = unit.entries();
         while let Some(entry) = entries.next_dfs()? {
-            let name = entry.attr_value(gimli::DW_AT_linkage_name).or_else(|| entry.attr_value(gimli::DW_AT_name));
+            let names = [gimli::DW_AT_linkage_name, gimli::DW_AT_description, gimli::DW_AT_name];
+            let name = names.into_iter().find_map(|name| entry.attr_value(name));
             if let (gimli::DW_TAG_subprogram, Some(name), Some(start)) =
                 (entry.tag(), name, entry.attr_value(gimli::DW_AT_low_pc))
                 && let (Ok(name), Some(start)) = (unit.attr_string(name), unit.attr_address(start)?)

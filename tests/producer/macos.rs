@@ -165,9 +165,13 @@ fn no_damage_to_an_object_is_a_fault_of_the_linker() {
         let local = object.define(Definition::thread_local("local", [1; 4])).unwrap();
         let accessor = object.add_tls_accessor("local_at", local, Default::default()).unwrap();
         let table = object.define(Definition::data("table", [0; 8]).relocation(0, Reloc::Abs64, accessor, 0)).unwrap();
-        object
-            .define(address_of(arch, "get", table).frame(Frame::new().grow(4, 1 << 20)).lines("a.toy", [(0, 1)]))
-            .unwrap();
+        object.define(address_of(arch, "get", table).lines("a.toy", [(0, 1)])).unwrap();
+        // Takes a mebibyte of stack and gives it back, which no compact word can state.
+        let (code, end) = match arch {
+            Arch::X86_64 => (hex::decode("4881ec000010004881c400001000c3").unwrap(), 7),
+            _ => (words(&[0xd144_03ff, 0x9144_03ff, 0xd65f_03c0]), 4),
+        };
+        object.define(Definition::function("deep", code).frame(Frame::new().grow(end, 1 << 20)).export()).unwrap();
         object.define(returning(arch, "_tlv_bootstrap", 0)).unwrap();
         let good = Link::named("test", Kind::Object).object(object).run().unwrap().bytes().to_vec();
         let link = |bytes: Vec<u8>| Link::shared("test").target(mac.target()).bytes("test.o", bytes).run();

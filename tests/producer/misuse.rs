@@ -75,7 +75,9 @@ fn names_and_kinds_must_agree() {
     assert_refused(object.import(Library::C, "f", SymbolKind::Function), &["function f", "imported and defined"]);
     assert_refused(object.define(returning("a\0b", 1)), &["NUL"]);
     assert_refused(object.define(calling("g").relocation(2, Reloc::Pc32, variable, 0)), &["function g", "tls_access"]);
-    object.define(returning("own", 1).binding(Binding::Local).export()).unwrap();
+    assert_refused(object.define(returning("own", 1).binding(Binding::Local).export()), &["function own", "local"]);
+    let own = object.define(returning("own", 1).export()).unwrap();
+    object.set_binding(own, Binding::Local).unwrap();
     assert_refused(library(object).run(), &["export own", "local"]);
 }
 
@@ -112,7 +114,10 @@ fn errors_give_the_same_names_on_every_format() {
 fn a_type_cannot_hold_itself() {
     let mut object = x86_object();
     let node = object.add_type(Type::opaque("Node")).unwrap();
-    object.complete_type(node, Type::structure("Node", 8, [Member::new("next", node, 0)])).unwrap();
+    let holding = |name, inner| Type::structure(name, 8, [Member::new("next", inner, 0)]);
+    assert_refused(object.complete_type(node, holding("Node", node)), &["Node", "holds itself"]);
+    let outer = object.add_type(holding("Outer", node)).unwrap();
+    object.complete_type(node, holding("Node", outer)).unwrap();
     assert_refused(library(object).run(), &["Node", "holds itself"]);
 }
 

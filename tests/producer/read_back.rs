@@ -197,10 +197,13 @@ impl<'a> Image<'a> {
         let sequence = sequences.iter().find(|sequence| sequence.start == start).unwrap();
         let (mut rows, mut found) = (program.resume_from(sequence), Vec::new());
         while let Some((header, row)) = rows.next_row().unwrap().filter(|(_, row)| !row.end_sequence()) {
-            let file = dwarf.attr_string(&unit, row.file(header).unwrap().path_name()).unwrap();
+            let (file, text) =
+                (row.file(header).unwrap(), |value| dwarf.attr_string(&unit, value).unwrap().to_string_lossy());
+            let directory =
+                if file.directory_index() == 0 { "".into() } else { text(file.directory(header).unwrap()) + "/" };
             found.push(Row {
                 offset: (row.address() - start) as u32,
-                file: file.to_string_lossy().into(),
+                file: (directory + text(file.path_name())).into(),
                 line: row.line().map_or(0, |line| line.get() as u32),
                 column: if let gimli::ColumnType::Column(column) = row.column() { column.get() as u32 } else { 0 },
                 flags: [row.is_stmt(), row.prologue_end(), row.epilogue_begin()],

@@ -152,7 +152,8 @@ fn what_coff_cannot_state_is_refused() {
     assert_refused(library(object).run(), &["reader", "tls_local_exec"]);
 
     let mut object = Object::new(target("windows-aarch64"));
-    let frame = Frame::new().save(4, [Register::general(Arch::Aarch64, 19)], -8, 16);
-    object.define(Definition::function("odd", words(&[0; 2])).frame(frame)).unwrap();
+    // stp x19, x21, [sp, -16]!; udf
+    let frame = Frame::new().save(4, [19, 21].map(|number| Register::general(Arch::Aarch64, number)), -16, 16);
+    object.define(Definition::function("odd", words(&[0xa9bf_57f3, 0])).frame(frame)).unwrap();
     assert_refused(library(object).run(), &["odd", "ends at 4"]);
 }

@@ -7,11 +7,11 @@ use gimli::write::{
 use gimli::{LittleEndian, SectionId, constants as dw};
 use rayon::prelude::*;
 
-use super::epilogue::epilogues;
+use super::flow::{Function, Row};
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::model::error::{Error, Result};
 use crate::model::object::Object;
-use crate::model::object::frame::{Frame, State, Step, slots};
+use crate::model::object::frame::{State, Step};
 use crate::model::object::ids::SymbolId;
 use crate::model::object::register::Machine;
 
@@ -52,8 +52,8 @@ fn shard(object: &Object, functions: &[SymbolId], kind: Table) -> Result<Output>
     let mut table = FrameTable::default();
     let (mut recent, mut any_key_b) = (None, false);
     for &id in functions {
-        let function = object.symbol(id);
-        let Some(frame) = &function.frame else { continue };
+        let Some(framed) = Function::new(object, id) else { continue };
+        let (function, frame) = (object.symbol(id), framed.frame);
         let handler = function.handler.filter(|_| kind != Table::Debugger);
         let data = handler.and_then(|handler| handler.data).map(address);
         let common = Common {
@@ -67,7 +67,7 @@ fn shard(object: &Object, functions: &[SymbolId], kind: Table) -> Result<Output>
             recent.insert(known.unwrap_or_else(|| (common, table.add_cie(common.entry(machine, kind)))));
         let mut entry = FrameDescriptionEntry::new(address(id), function.size() as u32);
         entry.lsda = data;
-        add_rules(object, id, frame, &mut entry);
+        add_rules(&framed, &framed.flow()?.rows, &mut entry);
         table.add_fde(cie, entry);
     }
     let mut out = write(object, &table, kind).map_err(Error::internal)?;
@@ -123,53 +123,47 @@ fn column(number: u8) -> gimli::Register {
     gimli::Register(number.into())
 }
 
-fn add_rules(object: &Object, id: SymbolId, frame: &Frame, entry: &mut FrameDescriptionEntry) {
-    let (machine, size) = (Machine::of(object.arch()), object.symbol(id).size());
-    // A rule at the function's end would describe no instruction.
-    let mut add = |offset: u32, rule| {
-        if u64::from(offset) < size {
-            entry.add_instruction(offset, rule);
+fn add_rules(function: &Function<'_>, rows: &[Row], entry: &mut FrameDescriptionEntry) {
+    let (body, mut before, mut remembers) = (function.body, function.entry(), false);
+    let last_of_body = rows.iter().rposition(|row| row.state == body).unwrap_or(0);
+    for (index, &Row { offset, state }) in rows.iter().enumerate() {
+        let mut add = |rule| entry.add_instruction(offset, rule);
+        if state == body && std::mem::take(&mut remembers) {
+            add(Rule::RestoreState);
+        } else {
+            if before == body && state != body && index < last_of_body {
+                add(Rule::RememberState);
+                remembers = true;
+            }
+            changes(function, before, state, add);
         }
-    };
-    let body = frame.prologue.iter().fold(State::at_entry(machine), |state, step| take(machine, state, step, &mut add));
-    for epilogue in epilogues(object, id).iter() {
-        let Some(first) = epilogue.steps.first() else { continue };
-        let code_follows = u64::from(epilogue.end) < size;
-        if code_follows {
-            add(first.end(), Rule::RememberState);
-        }
-        epilogue.steps.iter().fold(body, |state, step| take(machine, state, step, &mut add));
-        add(epilogue.end, Rule::RestoreState);
+        before = state;
     }
 }
 
-/// States what a step changes, and returns the state after it.
-fn take(machine: &Machine, before: State, step: &Step, add: &mut impl FnMut(u32, Rule)) -> State {
-    let (after, end) = (before.after(step), step.end());
+/// States how one row differs from the one before.
+fn changes(function: &Function<'_>, before: State, after: State, mut add: impl FnMut(Rule)) {
     let cfa = |state: State| match state.base {
         Some((register, below)) => (column(register.dwarf()), below as i32),
-        None => (column(machine.stack_pointer), state.depth as i32),
+        None => (column(function.machine.stack_pointer), state.depth as i32),
     };
     let ((old_register, old_offset), (register, offset)) = (cfa(before), cfa(after));
     match (register != old_register, offset != old_offset) {
-        (true, true) => add(end, Rule::Cfa(register, offset)),
-        (true, false) => add(end, Rule::CfaRegister(register)),
-        (false, true) => add(end, Rule::CfaOffset(offset)),
+        (true, true) => add(Rule::Cfa(register, offset)),
+        (true, false) => add(Rule::CfaRegister(register)),
+        (false, true) => add(Rule::CfaOffset(offset)),
         (false, false) => {}
     }
-    match step {
-        Step::Save { registers, cfa_offset, .. } => {
-            for (register, offset) in slots(machine, registers, *cfa_offset) {
-                add(end, Rule::Offset(column(register.dwarf()), offset as i32));
-            }
+    for &(register, offset) in &function.homes {
+        match (before.has_saved(register), after.has_saved(register)) {
+            (false, true) => add(Rule::Offset(column(register.dwarf()), offset as i32)),
+            (true, false) => add(Rule::Restore(column(register.dwarf()))),
+            _ => {}
         }
-        Step::Restore { registers, .. } => {
-            registers.iter().for_each(|register| add(end, Rule::Restore(column(register.dwarf()))));
-        }
-        Step::SignReturn { .. } | Step::AuthenticateReturn { .. } => add(end, Rule::NegateRaState),
-        Step::SetFrame { .. } | Step::Grow { .. } | Step::Shrink { .. } | Step::ResetStack { .. } => {}
     }
-    after
+    if before.signed != after.signed {
+        add(Rule::NegateRaState);
+    }
 }
 
 fn write(object: &Object, table: &FrameTable, kind: Table) -> gimli::write::Result<Output> {

@@ -3,7 +3,7 @@
 pub mod cfi;
 pub mod compact;
 pub mod decoded;
-pub mod epilogue;
+mod flow;
 pub mod header;
 pub mod records;
 pub mod rules;

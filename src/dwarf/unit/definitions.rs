@@ -20,20 +20,25 @@ pub fn declaration(symbol: &Symbol) -> Option<(&str, u32)> {
 type Attribute<'a> = (DwAt, Value<'a>);
 
 impl<'a> Writer<'a, '_> {
+    /// gdb and lldb hide a name behind a linkage name, whether or not they can demangle that. So an entry that has a
+    /// source name gives its symbol as a description, and debuggers know that from the symbol table.
     pub(super) fn definition(&mut self, id: SymbolId) {
         let symbol = self.object.symbol(id);
         let description = symbol.description.as_deref().unwrap_or(Description::NONE);
         let source_name = description.name.as_deref().filter(|&name| name != symbol.name);
         let (file, line) = declaration(symbol).map_or((0, 0), |(file, line)| (self.program.file(file), line));
-        let naming = [
-            (dw::DW_AT_name, Value::Text(source_name.unwrap_or(&symbol.name))),
-            (dw::DW_AT_linkage_name, source_name.map_or(Value::Absent, |_| Value::Text(&symbol.name))),
-            (dw::DW_AT_external, Value::flag(symbol.binding != Binding::Local)),
-            (dw::DW_AT_decl_file, Value::counted(file)),
-            (dw::DW_AT_decl_line, Value::counted(line)),
-        ];
+        let naming = |source_name: Option<&'a str>, is_external: bool| {
+            [
+                (dw::DW_AT_name, Value::Text(source_name.unwrap_or(&symbol.name))),
+                (dw::DW_AT_description, source_name.map_or(Value::Absent, |_| Value::Text(&symbol.name))),
+                (dw::DW_AT_external, Value::flag(is_external)),
+                (dw::DW_AT_decl_file, Value::counted(file)),
+                (dw::DW_AT_decl_line, Value::counted(line)),
+            ]
+        };
+        let is_external = symbol.binding != Binding::Local;
         let location = match symbol.kind {
-            SymbolKind::Function => return self.function(id, description, naming, file),
+            SymbolKind::Function => return self.function(id, description, naming(source_name, is_external), file),
             SymbolKind::Data => Some(Expression::Global(id)),
             SymbolKind::ThreadLocal => match self.conventions.thread_locals {
                 ThreadLocals::Unlocated => None,
@@ -43,18 +48,22 @@ impl<'a> Writer<'a, '_> {
         };
         let ty = self.entries.type_of(description.ty);
         let location = (dw::DW_AT_location, location.map_or(Value::Absent, Value::Expression));
-        self.entries.leaf(dw::DW_TAG_variable, [&naming[..], &[ty, location]].concat().as_slice());
+        // A symbol alone has no type, so a variable gets an entry for each name. The source's is not external, or gdb
+        // would show any other image's variable of that name in its place.
+        for naming in [naming(None, is_external)].into_iter().chain(source_name.map(|name| naming(Some(name), false))) {
+            self.entries.leaf(dw::DW_TAG_variable, [&naming[..], &[ty, location]].concat().as_slice());
+        }
     }
 
     fn function(&mut self, id: SymbolId, description: &'a Description, naming: [Attribute<'_>; 5], file: u32) {
         let symbol = self.object.symbol(id);
         self.program.add_function(id, symbol);
         let Description { returns, prototyped, variadic, variables, scopes, .. } = description;
-        let [name, linkage_name, external, decl_file, decl_line] = naming;
+        let [name, symbol_name, external, decl_file, decl_line] = naming;
         let frame_base = symbol.frame.as_ref().map_or(Value::Absent, |_| Value::Expression(Expression::Cfa));
         let attributes = [
             name,
-            linkage_name,
+            symbol_name,
             external,
             decl_file,
             decl_line,
@@ -83,10 +92,11 @@ impl<'a> Writer<'a, '_> {
     }
 
     fn variable(&mut self, function: SymbolId, variable: &Variable, file: u32) {
+        let size = self.object.layouts.get(variable.ty).size().unwrap_or(0);
         let location = match variable.location {
-            Some(location) => Value::Expression(Expression::Location(location)),
+            Some(location) => Value::Expression(Expression::Location(location, size)),
             None if variable.locations.is_empty() => Value::Absent,
-            None => self.lists.locations(function, &variable.locations),
+            None => self.lists.locations(function, &variable.locations, size),
         };
         let attributes = [
             (dw::DW_AT_name, Value::name(&variable.name)),

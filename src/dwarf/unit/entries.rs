@@ -50,7 +50,8 @@ pub enum Later {
 #[derive(Clone, Copy)]
 pub enum Expression {
     Cfa,
-    Location(Location),
+    /// With the size of the variable.
+    Location(Location, u64),
     Global(SymbolId),
     /// With the size of its offset.
     ThreadLocal(SymbolId, u8),
@@ -190,7 +191,7 @@ impl Expression {
         out.byte(0);
         match self {
             Self::Cfa => out.byte(dw::DW_OP_call_frame_cfa.0),
-            Self::Location(location) => write_location(location, machine, out),
+            Self::Location(location, size) => write_location(location, size, machine, out),
             Self::Global(variable) => {
                 out.byte(dw::DW_OP_addr.0);
                 out.pending(machine.word, Pending::Address(variable), 0);
@@ -213,7 +214,7 @@ impl Expression {
     }
 }
 
-fn write_location(location: Location, machine: &Machine, out: &mut Output) {
+fn write_location(location: Location, size: u64, machine: &Machine, out: &mut Output) {
     let mut register = |short: dw::DwOp, long: dw::DwOp, number: u8| match number {
         ..32 => out.byte(short.0 + number),
         _ => out.put(&[long.0, number]),
@@ -241,6 +242,13 @@ fn write_location(location: Location, machine: &Machine, out: &mut Output) {
             } else {
                 out.byte(dw::DW_OP_stack_value.0);
             }
+        }
+        // The values on DWARF's stack have the size of an address, and debuggers fill the rest with zeros.
+        Location::Constant(value) if size > machine.word.into() => {
+            out.byte(dw::DW_OP_implicit_value.0);
+            out.unsigned(size);
+            let bytes = value.to_le_bytes().into_iter().chain(std::iter::repeat((value >> 63) as u8));
+            out.bytes.extend(bytes.take(size as usize));
         }
         Location::Constant(value) => {
             out.byte(dw::DW_OP_consts.0);

@@ -38,12 +38,12 @@ impl Lists {
         list
     }
 
-    pub fn locations(&mut self, function: SymbolId, stays: &[Stay]) -> Value<'static> {
+    pub fn locations(&mut self, function: SymbolId, stays: &[Stay], size: u64) -> Value<'static> {
         let (out, word) = (&mut self.locations, self.machine.word);
         let list = begin(out, word);
         for stay in stays.iter().filter(|stay| stay.start < stay.end) {
             item(out, dw::DW_LLE_start_length.0, word, function, stay.start..stay.end);
-            Expression::Location(stay.location).write(self.machine, out);
+            Expression::Location(stay.location, size).write(self.machine, out);
         }
         out.byte(dw::DW_LLE_end_of_list.0);
         list

@@ -58,11 +58,8 @@ pub enum ThreadLocals {
 }
 
 /// The `.debug_*` sections of an object that has passed `check_whole`; none if it says nothing of its source.
-pub fn describe(object: &Object, conventions: Conventions) -> Result<Vec<Output>> {
-    describe_kept(object, conventions, &|_| true)
-}
-
-/// The same, with no trace of the definitions in sections that a link drops. `is_kept` takes a section's index.
+///
+/// The definitions in sections that a link drops leave no trace. `is_kept` takes a section's index.
 pub fn describe_kept(
     object: &Object,
     conventions: Conventions,

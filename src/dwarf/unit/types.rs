@@ -50,14 +50,15 @@ fn encoding(encoding: Encoding) -> dw::DwAte {
 }
 
 fn enumeration(object: &Object, name: &str, of: TypeId, values: &[Enumerator], out: &mut Entries) {
-    let (encoding, size) = object.base_of(of).unwrap_or((Encoding::Signed, 4));
+    let base = object.layouts.get(of);
+    let size = base.size().unwrap_or(4);
     let attributes =
-        [(dw::DW_AT_name, Value::name(name)), out.type_of(Some(of)), (dw::DW_AT_byte_size, Value::Number(size.into()))];
+        [(dw::DW_AT_name, Value::name(name)), out.type_of(Some(of)), (dw::DW_AT_byte_size, Value::Number(size))];
     out.entry(dw::DW_TAG_enumeration_type, !values.is_empty(), &attributes);
     for &Enumerator { ref name, value } in values {
-        let value = match encoding {
-            Encoding::Signed | Encoding::SignedChar => Value::Signed(value),
-            _ => Value::Number(value as u64 & u64::MAX >> (64 - 8 * size.min(8))),
+        let value = match size {
+            1..=8 if !base.is_signed() => Value::Number(value as u64 & u64::MAX >> (64 - 8 * size)),
+            _ => Value::Signed(value),
         };
         out.leaf(dw::DW_TAG_enumerator, &[(dw::DW_AT_name, Value::Text(name)), (dw::DW_AT_const_value, value)]);
     }

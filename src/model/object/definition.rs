@@ -142,7 +142,7 @@ impl Definition {
         self
     }
 
-    /// Gives the name that the source uses. The symbol's own becomes the linkage name.
+    /// Gives the name that the source uses. Debuggers know the definition by that and by the symbol's.
     pub fn source_name(mut self, name: impl Into<String>) -> Self {
         self.description().name = Some(name.into());
         self

@@ -146,7 +146,7 @@ impl Frame {
 
     /// Starts an epilogue: `code` takes the frame down, and ends with the return or the tail call.
     ///
-    /// A frame that states none gets those that downhaul recognises in the code, before each return instruction.
+    /// A frame that states none gets those that downhaul finds by following the code, or is refused by the link.
     pub fn epilogue(mut self, code: Range<u32>) -> Self {
         self.epilogues.push(Epilogue { start: code.start, end: code.end, steps: Vec::new() });
         self
@@ -175,6 +175,14 @@ impl Frame {
     /// AArch64's `autiasp` or `autibsp`: checks and removes the return address's signature.
     pub fn authenticate_return(self, end: u32) -> Self {
         self.step(Step::AuthenticateReturn { end })
+    }
+
+    /// Each register that the prologue saves, with its offset from the CFA.
+    pub(crate) fn homes(&self, machine: &Machine) -> impl Iterator<Item = (Register, i64)> {
+        self.prologue.iter().flat_map(|step| match step {
+            Step::Save { registers, cfa_offset, .. } => slots(machine, registers, *cfa_offset),
+            _ => slots(machine, &[], 0),
+        })
     }
 
     fn step(mut self, step: Step) -> Self {
@@ -229,7 +237,7 @@ impl State {
     }
 }
 
-fn mask(registers: &[Register]) -> u128 {
+pub fn mask(registers: &[Register]) -> u128 {
     registers.iter().fold(0, |mask, register| mask | 1 << register.dwarf())
 }
 

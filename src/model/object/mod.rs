@@ -4,10 +4,12 @@
 //! end. What only the whole can show is left to [`Object::check_whole`].
 
 mod check;
+pub mod code;
 pub mod definition;
 pub mod frame;
 pub mod ids;
 mod json;
+pub mod layout;
 pub mod register;
 pub mod reloc;
 pub mod scope;
@@ -28,6 +30,8 @@ use hashbrown::HashTable;
 use self::definition::Definition;
 use self::frame::Frame;
 use self::ids::{Id, SymbolId, Tag, TypeId, UnitId};
+use self::layout::Layouts;
+use self::register::Machine;
 use self::shelf::Shelf;
 use self::signature::{Signature, ValueType};
 use self::source::Unit;
@@ -78,6 +82,9 @@ pub struct Object {
     pub(crate) accessors: Vec<Accessor>,
     pub(crate) units: Vec<Unit>,
     pub(crate) types: Vec<Type>,
+    pub(crate) layouts: Layouts,
+    /// Whether a type was completed after some definition, which could not be checked against it.
+    has_late_types: bool,
     /// The text of source files, by path.
     pub(crate) sources: BTreeMap<String, String>,
 }
@@ -106,6 +113,8 @@ impl Object {
             accessors: Vec::new(),
             units: Vec::new(),
             types: Vec::new(),
+            layouts: Layouts::new(Machine::of(arch).word),
+            has_late_types: false,
             sources: BTreeMap::new(),
         }
     }
@@ -173,7 +182,8 @@ impl Object {
 
     /// Sets how a symbol resolves. A weak one that nothing defines has the address 0.
     pub fn set_binding(&mut self, symbol: SymbolId, binding: Binding) -> Result<()> {
-        self.own(symbol).map_err(|problem| Error::record("binding", problem))?;
+        let found = self.own(symbol).map_err(|problem| Error::record("binding", problem))?;
+        check::importable(found.import.is_some(), binding, found.hidden).map_err(|problem| found.error(problem))?;
         self.symbol_mut(symbol).binding = binding;
         Ok(())
     }
@@ -181,7 +191,8 @@ impl Object {
     /// Promises that the link itself defines a declared symbol, so that it is never sought in a shared library.
     /// Definitions are hidden already, unless they are exported.
     pub fn hide(&mut self, symbol: SymbolId) -> Result<()> {
-        self.own(symbol).map_err(|problem| Error::record("hidden symbol", problem))?;
+        let found = self.own(symbol).map_err(|problem| Error::record("hidden symbol", problem))?;
+        check::importable(found.import.is_some(), found.binding, true).map_err(|problem| found.error(problem))?;
         self.symbol_mut(symbol).hidden = true;
         Ok(())
     }
@@ -192,6 +203,7 @@ impl Object {
         section.align = section.align.max(check::least_align(self.arch, section.kind));
         symbol.place = Some(Place { section: self.sections.len(), offset: 0, size: section.size() });
         let checked = check::section(self, &section).and_then(|()| check::symbol(self, &symbol, &section));
+        let checked = checked.and_then(|()| check::visibility(self, &symbol, &section, exported, leads_comdat));
         checked.map_err(|problem| symbol.error(problem))?;
         symbol.lines.iter_mut().for_each(|lines| share(&mut self.files, &mut lines.file));
         symbol.frame.iter_mut().for_each(|frame| share(&mut self.frames, frame));
@@ -231,14 +243,14 @@ impl Object {
 
     /// Has the loader call a function when the image is loaded. Lower priorities run first, and `None` last.
     pub fn add_constructor(&mut self, function: SymbolId, priority: Option<u16>) -> Result<()> {
-        self.expect(function, SymbolKind::Function).map_err(|problem| Error::record("constructor", problem))?;
+        check::hook(self, function).map_err(|problem| Error::record("constructor", problem))?;
         self.constructors.push(Hook { function, priority });
         Ok(())
     }
 
     /// Has the loader call a function when the image is unloaded. Lower priorities run last, and `None` first.
     pub fn add_destructor(&mut self, function: SymbolId, priority: Option<u16>) -> Result<()> {
-        self.expect(function, SymbolKind::Function).map_err(|problem| Error::record("destructor", problem))?;
+        check::hook(self, function).map_err(|problem| Error::record("destructor", problem))?;
         self.destructors.push(Hook { function, priority });
         Ok(())
     }
@@ -267,25 +279,27 @@ impl Object {
     /// Puts the text of a source file into the debug information, for code that has no file on disk.
     pub fn embed_source(&mut self, file: impl Into<String>, text: impl Into<String>) -> Result<()> {
         let (file, text) = (file.into(), text.into());
-        let checked = check::name(&file).and_then(|()| check::text(&text));
-        checked.map_err(|problem| Error::record(format!("source {file}"), problem))?;
+        check::source(self, &file, &text).map_err(|problem| Error::record(format!("source {file}"), problem))?;
         self.sources.insert(file, text);
         Ok(())
     }
 
     /// Adds a type. For a recursive one, add [`Type::opaque`] and [`complete`](Self::complete_type) it later.
     pub fn add_type(&mut self, ty: Type) -> Result<TypeId> {
-        check::ty(self, &ty).map_err(|problem| ty.error(self.types.len(), problem))?;
+        check::ty(self, &ty, self.types.len()).map_err(|problem| ty.error(self.types.len(), problem))?;
         let id = TypeId(Id::new(self.tag, self.types.len())?);
         self.types.push(ty);
+        self.layouts.settle(&self.types, id.index());
         Ok(id)
     }
 
-    /// Replaces an opaque type with its definition.
+    /// Replaces an opaque type with its definition. A link checks earlier records that hold the type against its size.
     pub fn complete_type(&mut self, opaque: TypeId, ty: Type) -> Result<()> {
-        let checked = check::completion(self, opaque).and_then(|()| check::ty(self, &ty));
+        let checked = check::completion(self, opaque).and_then(|()| check::ty(self, &ty, opaque.index()));
         checked.map_err(|problem| ty.error(opaque.index(), problem))?;
         self.types[opaque.index()] = ty;
+        self.layouts.settle(&self.types, opaque.index());
+        self.has_late_types |= self.sections.len() > 0;
         Ok(())
     }
 

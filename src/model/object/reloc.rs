@@ -190,6 +190,29 @@ impl Reloc {
         })
     }
 
+    /// On x86-64: the instruction that it belongs in, unless the bytes before the field and from it on are of that.
+    ///
+    /// Linkers rewrite some of these, and take the field of all that are relative to be the instruction's end.
+    pub(crate) fn x86_instruction(self, (before, rest): (&[u8], &[u8])) -> Result<(), &'static str> {
+        use Reloc::*;
+        let is_branch = matches!(before, [.., 0xe8 | 0xe9] | [.., 0x0f, 0x80..=0x8f]);
+        let is_relative = matches!(before, [.., _, operand] if operand & 0xc7 == 0x05);
+        let is_wide = |opcode| is_relative && matches!(*before, [.., 0x48 | 0x4c, found, _] if found == opcode);
+        let has_immediate = [0x69, 0x6b, 0x81, 0x83, 0xc7].into_iter().any(is_wide);
+        let (fits, instruction) = match self {
+            Call => (is_branch, "the operand of a `call` or a jump"),
+            Pc32 => (is_relative || is_branch, "an operand `[rip + ...]`, or that of a `call` or a jump"),
+            GotLoad => (is_wide(0x8b), "a 64-bit `mov` from `[rip + ...]` (other instructions take got_pc32)"),
+            TlsVariable => (is_wide(0x8b), "a 64-bit `mov` from `[rip + ...]`"),
+            GotPc32 | TlsInitialExec => (is_relative && !has_immediate, "an instruction that ends with `[rip + ...]`"),
+            TlsGeneralDynamic | TlsLocalDynamic | TlsDescriptor => (is_wide(0x8d), "a 64-bit `lea` of `[rip + ...]`"),
+            TlsDescriptorCall => (rest.starts_with(&[0xff, 0x10]), "`call [rax]`"),
+            TlsLocalExec | TlsBlockOffset => (!before.is_empty(), "an instruction's operand"),
+            _ => return Ok(()),
+        };
+        if fits { Ok(()) } else { Err(instruction) }
+    }
+
     /// On wasm: the instruction whose first operand it is, as its name and the opcodes that will do. The offset of a
     /// load or a store comes after other operands, so nothing tells its instruction.
     pub(crate) fn wasm_opcodes(self) -> Option<(&'static str, &'static [u8])> {

@@ -1,5 +1,6 @@
 //! What the source says of a definition: its name and type, and a function's variables and scopes.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,7 @@ use super::source::Position;
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Description {
-    /// The name in the source, if it is not the symbol's. The symbol's becomes the linkage name.
+    /// The name in the source, if it is not the symbol's. Debuggers know the definition by both.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// The first unit, unless this is given.
@@ -60,6 +61,9 @@ impl Description {
         self.variables.iter().chain(self.scopes.iter().flat_map(|scope| &scope.variables))
     }
 }
+
+/// The most bytes that a variable may have if it is a `Location::Constant`.
+pub const MAX_CONSTANT: u64 = 64;
 
 /// Where a variable's value is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -159,7 +163,9 @@ impl Variable {
 pub struct Scope {
     own: ScopeRecord,
     /// Flat, so that no depth of nesting can exhaust the stack.
-    within: Vec<ScopeRecord>,
+    within: VecDeque<ScopeRecord>,
+    /// What to add, with wrapping, to each depth in `within`. So a deep nest gains a level at no cost.
+    rise: usize,
 }
 
 /// A lexical block or an inlined call.
@@ -193,7 +199,7 @@ impl Scope {
     /// A lexical block, by its code, in rising order.
     pub fn block(code: impl IntoIterator<Item = Range<u32>>) -> Self {
         let own = ScopeRecord { depth: 0, ranges: code.into_iter().collect(), inlined: None, variables: Vec::new() };
-        Self { own, within: Vec::new() }
+        Self { own, within: VecDeque::new(), rise: 0 }
     }
 
     /// A call that was replaced by the body of the function `name`, which a debugger shows as a frame of its own.
@@ -218,12 +224,39 @@ impl Scope {
     }
 
     /// Adds a scope whose code lies within this one's.
-    pub fn scope(mut self, scope: Self) -> Self {
-        self.within.extend(scope.into_records().map(|record| ScopeRecord { depth: record.depth + 1, ..record }));
-        self
+    pub fn scope(mut self, mut scope: Self) -> Self {
+        let shifted =
+            |by: usize| move |record: ScopeRecord| ScopeRecord { depth: record.depth.wrapping_add(by), ..record };
+        if scope.within.len() <= self.within.len() {
+            self.within.extend(scope.into_records().map(shifted(1_usize.wrapping_sub(self.rise))));
+            return self;
+        }
+        // The longer list stays where it is.
+        let rise = scope.rise + 1;
+        scope.within.push_front(shifted(1_usize.wrapping_sub(rise))(scope.own));
+        let earlier = self.within.into_iter().rev().map(shifted(self.rise.wrapping_sub(rise)));
+        earlier.for_each(|record| scope.within.push_front(record));
+        Self { own: self.own, within: scope.within, rise }
     }
 
     pub(super) fn into_records(self) -> impl Iterator<Item = ScopeRecord> {
-        [self.own].into_iter().chain(self.within)
+        let rise = self.rise;
+        let within =
+            self.within.into_iter().map(move |record| ScopeRecord { depth: record.depth.wrapping_add(rise), ..record });
+        [self.own].into_iter().chain(within)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scopes_keep_their_order_and_depth_whichever_list_is_longer() {
+        let block = |start| Scope::block(Some(start..10));
+        let deep = block(2).scope(block(3).scope(block(4).scope(block(5))));
+        let all = block(0).scope(block(1)).scope(deep).scope(block(6).scope(block(7)));
+        let records: Vec<_> = all.into_records().map(|record| (record.ranges[0].start, record.depth)).collect();
+        assert_eq!(records, [(0, 0), (1, 1), (2, 1), (3, 2), (4, 3), (5, 4), (6, 1), (7, 2)]);
     }
 }

@@ -244,16 +244,3 @@ impl Type {
 pub(super) fn natural_align(size: u64) -> u64 {
     size.min(16).next_power_of_two()
 }
-
-impl super::Object {
-    /// The encoding and size of the base type behind any typedefs and qualifiers. The types have no cycle.
-    pub(crate) fn base_of(&self, mut ty: TypeId) -> Option<(Encoding, u8)> {
-        loop {
-            match self.types[ty.index()].0 {
-                Shape::Base { encoding, size, .. } => return Some((encoding, size)),
-                Shape::Typedef { of, .. } | Shape::Const { of } | Shape::Volatile { of } => ty = of?,
-                _ => return None,
-            }
-        }
-    }
-}

@@ -8,7 +8,11 @@ pub mod read;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
-use crate::model::object::frame::{Frame, State, Step, slots};
+use super::flow::Function;
+use crate::model::error::Result;
+use crate::model::object::Object;
+use crate::model::object::frame::{Frame, State};
+use crate::model::object::ids::SymbolId;
 use crate::model::object::register::{Machine, Register};
 use crate::model::target::Arch;
 
@@ -45,16 +49,17 @@ pub fn is_shareable(arch: Arch, word: u32) -> bool {
     word & HAS_LSDA == 0 && !needs_dwarf(arch, word) && (arch, word & MODE) != (Arch::X86_64, X86_64_SIZE_IN_CODE)
 }
 
-/// The word for a neutral frame, if there is one.
-pub fn encode(arch: Arch, frame: &Frame) -> Option<u32> {
+/// The word for a function of a prepared object, if one is true of all but its prologue and its epilogues.
+pub fn word(object: &Object, id: SymbolId) -> Result<Option<u32>> {
+    let Some(function) = Function::new(object, id) else { return Ok(None) };
+    let Some(word) = encode(function.arch, function.frame) else { return Ok(None) };
+    Ok(function.flow()?.is_plain.then_some(word))
+}
+
+fn encode(arch: Arch, frame: &Frame) -> Option<u32> {
     let machine = Machine::of(arch);
     let body = frame.prologue.iter().fold(State::at_entry(machine), State::after);
-    let mut saved = Vec::new();
-    for step in &frame.prologue {
-        if let Step::Save { registers, cfa_offset, .. } = step {
-            saved.extend(slots(machine, registers, *cfa_offset).map(|(register, offset)| (-offset, register)));
-        }
-    }
+    let mut saved: Vec<_> = frame.homes(machine).map(|(register, offset)| (-offset, register)).collect();
     saved.sort_by_key(|&(below, _)| below);
     match arch {
         _ if body.signed => None,

@@ -4,7 +4,7 @@
 //! instructions have run. An epilogue's codes are those of the prologue instructions that it undoes.
 
 use super::Function;
-use crate::model::object::frame::{Epilogue, State, Step, slots};
+use crate::model::object::frame::{Epilogue, State, Step};
 use crate::model::object::register::{Bank, Machine, Register};
 use crate::model::target::Arch;
 
@@ -84,11 +84,7 @@ pub fn encode(Function { frame, epilogues, size, has_handler }: Function<'_>) ->
     if size > MAX_FUNCTION {
         return Err(format!("it takes {size} bytes, past Windows' limit of {MAX_FUNCTION} for one frame; split it"));
     }
-    let saves = frame.prologue.iter().flat_map(|step| match step {
-        Step::Save { registers, cfa_offset, .. } => slots(MACHINE, registers, *cfa_offset),
-        _ => slots(MACHINE, &[], 0),
-    });
-    let homes: Vec<_> = saves.collect();
+    let homes: Vec<_> = frame.homes(MACHINE).collect();
     let (prologue, body) = codes(&frame.prologue, 0, State::at_entry(MACHINE), &homes)?;
     let mut all = bytes(prologue.into_iter().rev());
     let mut scopes = Vec::new();

@@ -4,8 +4,10 @@
 
 mod aarch64;
 pub mod read;
+mod rules;
 mod x86_64;
 
+pub use self::rules::epilogues;
 use crate::model::object::frame::{Epilogue, Frame};
 use crate::model::target::Arch;
 

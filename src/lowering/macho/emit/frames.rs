@@ -1,6 +1,7 @@
 //! Neutral frames as entries of `__compact_unwind`, with an FDE for each that no word describes.
 
 use object::macho;
+use rayon::prelude::*;
 
 use super::file::{File, Group};
 use super::symbols::Symbols;
@@ -8,6 +9,7 @@ use super::{Emitter, against};
 use crate::dwarf::frame::cfi::{self, Table};
 use crate::dwarf::frame::compact::{self, HAS_LSDA};
 use crate::dwarf::output::{Fixup, Output, Pending};
+use crate::lowering::link::parallel::try_map;
 use crate::lowering::macho::read::frames::{ENTRY_SIZE, LSDA_AT, PERSONALITY_AT};
 use crate::model::error::Result;
 use crate::model::object::Object;
@@ -21,10 +23,9 @@ pub struct Frames {
 
 impl Frames {
     pub fn new(object: &Object) -> Result<Self> {
-        let framed = object
-            .symbols()
-            .filter_map(|(id, symbol)| Some((id, symbol.frame.as_ref().filter(|_| symbol.size() != 0)?)));
-        let words: Vec<_> = framed.map(|(id, frame)| (id, compact::encode(object.arch(), frame))).collect();
+        let framed: Vec<_> = object.symbols().filter(|(_, symbol)| symbol.frame.is_some()).map(|(id, _)| id).collect();
+        let words =
+            try_map(framed.par_iter().with_min_len(256), |&id| compact::word(object, id).map(|word| (id, word)))?;
         let others: Vec<_> = words.iter().filter(|(_, word)| word.is_none()).map(|&(id, _)| id).collect();
         Ok(Self { words, records: cfi::table(object, &others, Table::WideRuntime)? })
     }

@@ -5,8 +5,7 @@ use rayon::prelude::*;
 
 use super::Emitter;
 use super::file::{Comdat, Section, To};
-use crate::dwarf::frame::epilogue::epilogues;
-use crate::dwarf::frame::windows::{Function, unwind_data};
+use crate::dwarf::frame::windows::{Function, epilogues, unwind_data};
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::pe::read::pieces::CONSTANT;
 use crate::model::error::Result;
@@ -96,7 +95,7 @@ fn needs_entry(symbol: &Symbol) -> bool {
 fn unwind(object: &Object, id: SymbolId, size: u64) -> Result<Option<Vec<u8>>> {
     let (symbol, arch) = (object.symbol(id), object.arch());
     let (Some(frame), has_handler) = (&symbol.frame, symbol.handler.is_some()) else { return Ok(None) };
-    let epilogues = &if arch == Arch::X86_64 { Default::default() } else { epilogues(object, id) };
+    let epilogues = &epilogues(object, id)?;
     let function = Function { frame, epilogues, size, has_handler };
     unwind_data(arch, function).map(Some).map_err(|problem| symbol.error(problem))
 }

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::types::known;
+use super::types::{fits, result, value};
 use super::{Checked, name, require, text};
 use crate::model::object::Object;
-use crate::model::object::register::Machine;
-use crate::model::object::scope::{Description, Location, ScopeRecord, Stay, Variable};
+use crate::model::object::layout::Layout;
+use crate::model::object::register::{Bank, Machine};
+use crate::model::object::scope::{Description, Location, MAX_CONSTANT, ScopeRecord, Stay, Variable};
 use crate::model::object::source::{Lines, Unit};
-use crate::model::object::symbol::{Symbol, SymbolKind};
+use crate::model::object::symbol::{Section, Symbol, SymbolKind};
 use crate::model::target::Arch;
 
 pub fn unit(unit: &Unit) -> Checked {
@@ -18,7 +19,7 @@ pub fn unit(unit: &Unit) -> Checked {
     text(&unit.producer)
 }
 
-pub fn lines(Lines { file, rows }: &Lines, size: u64) -> Checked {
+pub fn lines(arch: Arch, Lines { file, rows }: &Lines, size: u64) -> Checked {
     name(file)?;
     let mut earlier = 0;
     for row in rows {
@@ -28,12 +29,21 @@ pub fn lines(Lines { file, rows }: &Lines, size: u64) -> Checked {
             "the row for line {line} is at offset {offset}, but the code ends at {size}"
         );
         require!(offset >= earlier, "the row at offset {offset} follows one at {earlier}; sort the rows by offset");
+        boundary(arch, offset).map_err(|problem| format!("the row for line {line}: {problem}"))?;
         earlier = offset;
     }
     Ok(())
 }
 
-pub fn description(object: &Object, symbol: &Symbol, description: &Description) -> Checked {
+fn boundary(arch: Arch, offset: u32) -> Checked {
+    require!(
+        offset.is_multiple_of(Machine::of(arch).instruction_align.into()),
+        "no instruction starts at offset {offset}"
+    );
+    Ok(())
+}
+
+pub fn description(object: &Object, symbol: &Symbol, section: &Section, description: &Description) -> Checked {
     let Description { name: source_name, unit, declared, ty, returns, prototyped, variadic, variables, scopes } =
         description;
     source_name.as_deref().map_or(Ok(()), name)?;
@@ -41,40 +51,80 @@ pub fn description(object: &Object, symbol: &Symbol, description: &Description) 
     if let Some(unit) = unit {
         unit.0.within(object.tag, |index| object.units.get(index), "unit")?;
     }
-    ty.iter().chain(returns).try_for_each(|&ty| known(object, ty))?;
     if symbol.kind != SymbolKind::Function {
         let plain = returns.is_none() && !prototyped && !variadic && variables.is_empty() && scopes.is_empty();
         require!(plain, "only a function has a signature, variables or scopes");
-        require!(ty.is_some(), "a debugger cannot show a variable that has no type; give one");
+        let ty = ty.ok_or("a debugger cannot show a variable that has no type; give one")?;
+        // JSON may leave a variable's size out.
+        let rest = section.size() - symbol.place.map_or(0, |place| place.offset);
+        let (room, size) =
+            (if symbol.size() == 0 { rest } else { symbol.size() }, value(object, ty)?.size().unwrap_or(0));
+        require!(size <= room, "its type takes {size} bytes, and it has only {room}");
         return Ok(());
     }
     require!(ty.is_none(), "a function has no type; give what it returns, and its parameters");
     require!(symbol.size() > 0, "it is described but has no code; give its size");
-    for each in variables.iter().chain(scopes.iter().flat_map(|scope| &scope.variables)) {
-        variable(object, symbol, each)
+    result(object, *returns)?;
+    let locals = if object.arch == Arch::Wasm32 { count_locals(symbol, section) } else { None };
+    for each in description.all_variables() {
+        variable(object, symbol, locals, each)
             .map_err(|problem| format!("variable {}: {problem}", each.name.escape_debug()))?;
+    }
+    for scope in scopes {
+        let has_parameter = scope.variables.iter().any(|variable| variable.parameter);
+        require!(!has_parameter || scope.inlined.is_some(), "a block has a parameter; only an inlined call can");
+        scope.ranges.iter().try_for_each(|range| boundary(object.arch, range.start))?;
     }
     nesting(scopes, symbol.size() as u32)
 }
 
-fn variable(object: &Object, function: &Symbol, variable: &Variable) -> Checked {
+/// How many locals a wasm function has, with its parameters, if that can be told yet.
+fn count_locals(function: &Symbol, section: &Section) -> Option<u64> {
+    let code = section.bytes.get(function.place?.offset as usize..)?.get(..function.size() as usize)?;
+    let parameters = function.signature.as_ref()?.parameters.len() as u64;
+    let groups = wasmparser::FunctionBody::new(wasmparser::BinaryReader::new(code, 0)).get_locals_reader().ok()?;
+    groups.into_iter().try_fold(parameters, |count, group| Some(count + u64::from(group.ok()?.0)))
+}
+
+fn variable(object: &Object, function: &Symbol, locals: Option<u64>, variable: &Variable) -> Checked {
     if variable.parameter { text(&variable.name) } else { name(&variable.name) }?;
-    known(object, variable.ty)?;
+    let layout = value(object, variable.ty)?;
     require!(variable.location.is_none() || variable.locations.is_empty(), "it has both one location and several");
     for &Stay { start, end, .. } in &variable.locations {
         let size = function.size();
         require!(start <= end && u64::from(end) <= size, "{start}..{end} is not within the code, which ends at {size}");
     }
-    let machine = Machine::of(object.arch);
-    for location in variable.location.iter().chain(variable.locations.iter().map(|stay| &stay.location)) {
-        match *location {
-            Location::Register(register) | Location::Memory { register, .. } => machine.check(register)?,
-            Location::Cfa(_) => require!(function.frame.is_some(), "only a frame says where the CFA is; give one"),
-            Location::Stack(_) => require!(machine.has_frames(), "{} has no stack pointer", object.arch),
-            Location::Local(_) | Location::LocalMemory { .. } => {
-                require!(object.arch == Arch::Wasm32, "only wasm has locals");
-            }
-            Location::Constant(_) => {}
+    let mut all = variable.location.iter().chain(variable.locations.iter().map(|stay| &stay.location));
+    all.try_for_each(|&each| location(object.arch, function, locals, each, layout))
+}
+
+fn location(arch: Arch, function: &Symbol, locals: Option<u64>, location: Location, layout: Layout) -> Checked {
+    let (machine, size) = (Machine::of(arch), layout.size().unwrap_or(0));
+    match location {
+        Location::Register(register) => {
+            machine.check(register)?;
+            // A name stands for the widest register of its number.
+            let room = match register.bank {
+                Bank::X86Vector => 64,
+                Bank::ArmDouble => 16,
+                _ => machine.size(register).into(),
+            };
+            require!(size <= room, "its {size} bytes do not fit in {register}");
+        }
+        Location::Memory { register, .. } => {
+            machine.check(register)?;
+            require!(machine.is_general(register), "{register} cannot hold an address");
+        }
+        Location::Cfa(_) => require!(function.frame.is_some(), "only a frame says where the CFA is; give one"),
+        Location::Stack(_) => require!(machine.has_frames(), "{arch} has no stack pointer"),
+        Location::Local(local) | Location::LocalMemory { local, .. } => {
+            require!(arch == Arch::Wasm32, "only wasm has locals");
+            require!(locals.is_none_or(|count| u64::from(local) < count), "the function has no local {local}");
+            require!(size <= 16 || location != Location::Local(local), "its {size} bytes do not fit in a local");
+        }
+        Location::Constant(number) => {
+            require!(size <= MAX_CONSTANT, "its {size} bytes are past the limit of {MAX_CONSTANT} for a constant");
+            fits(number, layout)?;
         }
     }
     Ok(())

@@ -1,5 +1,9 @@
 //! A frame's steps come in order, and each epilogue undoes the prologue.
 
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
 use super::{Checked, require};
 use crate::model::object::frame::{Epilogue, Frame, State, Step, slots};
 use crate::model::object::register::{Machine, Register};
@@ -18,6 +22,7 @@ pub fn frame(arch: Arch, frame: &Frame, size: u64) -> Checked {
         );
         walk.take(step)?;
     }
+    homes(machine, frame)?;
     let mut free = walk.at;
     for each @ Epilogue { start, end, .. } in &frame.epilogues {
         require!(
@@ -26,6 +31,23 @@ pub fn frame(arch: Arch, frame: &Frame, size: u64) -> Checked {
         );
         epilogue(walk, each)?;
         free = *end;
+    }
+    Ok(())
+}
+
+/// No register has two slots, and no two share a byte.
+fn homes(machine: &Machine, frame: &Frame) -> Checked {
+    let mut homes = SmallVec::<[(Register, Range<i64>); 16]>::new();
+    for (register, offset) in frame.homes(machine) {
+        let slot = offset..offset + i64::from(machine.size(register));
+        for (other, taken) in &homes {
+            require!(other.dwarf() != register.dwarf(), "the frame saves {register} twice");
+            require!(
+                slot.end <= taken.start || taken.end <= slot.start,
+                "the frame saves {register} on top of {other}"
+            );
+        }
+        homes.push((register, slot));
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod debug;
 mod frame;
+mod steps;
 mod types;
 
 use std::collections::HashSet;
@@ -10,6 +11,7 @@ pub use self::debug::{description, lines, unit};
 pub use self::frame::frame;
 pub use self::types::{completion, ty};
 use super::Object;
+use super::ids::SymbolId;
 use super::register::Machine;
 use super::reloc::{Refers, Reloc, Relocation};
 use super::signature::Signature;
@@ -43,6 +45,12 @@ pub fn name(name: &str) -> Checked {
     text(name)
 }
 
+pub fn source(object: &Object, file: &str, contents: &str) -> Checked {
+    name(file)?;
+    require!(object.sources.get(file).is_none_or(|old| old == contents), "it has two texts; keep one");
+    text(contents)
+}
+
 pub fn least_align(arch: Arch, kind: SectionKind) -> u64 {
     if kind == SectionKind::Code { Machine::of(arch).instruction_align.into() } else { 1 }
 }
@@ -56,10 +64,43 @@ pub fn undefined(symbol: &Symbol) -> Checked {
 pub fn import(symbol: &Symbol, import: &Import) -> Checked {
     require!(symbol.place.is_none() && !symbol.generated, "it is both imported and defined; rename the definition");
     require!(symbol.import.as_ref().is_none_or(|old| old == import), "it is imported from two libraries or versions");
+    importable(true, symbol.binding, symbol.hidden)?;
     if let Library::Named(library) = &import.library {
         name(library)?;
     }
     import.version.as_deref().map_or(Ok(()), name)
+}
+
+pub fn importable(is_imported: bool, binding: Binding, hidden: bool) -> Checked {
+    require!(!is_imported || binding != Binding::Local, "it is local, so it cannot be imported");
+    require!(!is_imported || !hidden, "it is hidden, so it cannot be imported");
+    Ok(())
+}
+
+/// What a new definition says of who sees it.
+pub fn visibility(object: &Object, symbol: &Symbol, section: &Section, is_exported: bool, leads: bool) -> Checked {
+    let is_local = symbol.binding == Binding::Local;
+    require!(!is_local || !is_exported, "it is local, so it cannot be exported; make it global");
+    require!(!is_local || !leads, "it is local, so it cannot name a COMDAT group; make it global");
+    if let Some(id) = section.comdat.filter(|_| !leads)
+        && let Symbol { name, place: Some(place), .. } = object.symbol(id)
+    {
+        require!(
+            object.sections[place.section].comdat == Some(id),
+            "{name} names no COMDAT group; define it with comdat"
+        );
+    }
+    Ok(())
+}
+
+pub fn hook(object: &Object, function: SymbolId) -> Checked {
+    object.expect(function, SymbolKind::Function)?;
+    let Symbol { name, signature, .. } = object.symbol(function);
+    require!(
+        signature.as_ref().is_none_or(|it| it.parameters.is_empty()),
+        "{name} takes parameters, and would get none"
+    );
+    Ok(())
 }
 
 pub fn signature(arch: Arch, symbol: &Symbol, signature: &Signature) -> Checked {
@@ -107,9 +148,17 @@ fn field(object: &Object, section: &Section, &Relocation { offset, kind, symbol,
     let through_slot = matches!(refers, Refers::Slot | Refers::ThreadLocalSlot);
     require!(addend == 0 || !through_slot, "it takes no addend; add {addend} to the address once it is loaded");
     require!(kind == Reloc::Abs64 || i32::try_from(addend).is_ok(), "the addend {addend} does not fit its field");
-    // Linkers rewrite this instruction, so it must be the one that they expect.
-    let is_mov = || matches!(section.bytes[..start], [.., 0x48 | 0x4c, 0x8b, operand] if operand & 0xc7 == 0x05);
-    require!(kind != Reloc::GotLoad || is_mov(), "it does not end a 64-bit `mov` from `[rip + ...]`; use got_pc32");
+    if let Some(place) = symbol.place.filter(|_| kind == Reloc::Call) {
+        require!(
+            object.sections[place.section].kind == SectionKind::Code,
+            "{name} is a variable, and cannot be called"
+        );
+    }
+    if arch == Arch::X86_64
+        && let Err(instruction) = kind.x86_instruction(section.bytes.split_at(start))
+    {
+        return Err(format!("it is for {instruction}, and the code there is not that"));
+    }
     if let Some((instruction, mask, bits)) = kind.instruction(arch) {
         let found = section.bytes[start..][..size.into()].iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
         require!(found & mask == bits, "it is for {instruction}, and the code there is {found:#010x}");
@@ -175,14 +224,17 @@ pub fn symbol(object: &Object, symbol: &Symbol, section: &Section) -> Checked {
         require!(symbol.lines.is_empty() && symbol.frame.is_none(), "only a function has lines or a frame");
     }
     symbol.signature.iter().try_for_each(|each| signature(object.arch, symbol, each))?;
-    symbol.lines.iter().try_for_each(|each| lines(each, size))?;
-    symbol.frame.iter().try_for_each(|each| frame(object.arch, each, size))?;
+    symbol.lines.iter().try_for_each(|each| lines(object.arch, each, size))?;
+    if let Some(stated) = &symbol.frame {
+        frame(object.arch, stated, size)?;
+        steps::steps(object.arch, stated, &section.bytes[offset as usize..][..size as usize])?;
+    }
     if let Some(handler) = symbol.handler {
         require!(symbol.frame.is_some(), "a personality needs a frame");
         object.expect(handler.personality, SymbolKind::Function)?;
         handler.data.map(|data| object.expect(data, SymbolKind::Data)).transpose()?;
     }
-    symbol.description.iter().try_for_each(|each| description(object, symbol, each))
+    symbol.description.iter().try_for_each(|each| description(object, symbol, section, each))
 }
 
 pub fn whole(object: &Object) -> Result<()> {
@@ -197,13 +249,20 @@ pub fn whole(object: &Object) -> Result<()> {
         }
     }
     object.exports.iter().try_for_each(|each| export(object, each))?;
-    types::cycles(object)
+    types::whole(object)?;
+    if object.has_late_types {
+        for symbol in object.symbols.iter() {
+            let (Some(place), Some(stated)) = (symbol.place, &symbol.description) else { continue };
+            description(object, symbol, &object.sections[place.section], stated)
+                .map_err(|problem| symbol.error(problem))?;
+        }
+    }
+    Ok(())
 }
 
 fn binding(object: &Object, symbol: &Symbol) -> Checked {
     let defined = symbol.place.is_some() || symbol.generated;
     require!(defined || symbol.binding != Binding::Local, "it is local, but this object does not define it");
-    require!(!symbol.hidden || symbol.import.is_none(), "it is hidden, so it cannot be imported");
     if let Some(data) = symbol.handler.and_then(|handler| handler.data).map(|data| object.symbol(data)) {
         require!(data.place.is_some(), "this object does not define its language-specific data, {}", data.name);
     }

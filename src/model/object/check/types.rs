@@ -1,10 +1,16 @@
-//! Types name only what exists, and none is made of itself.
+//! Types name only what exists, their parts fit in them, and none is made of itself.
+
+use foldhash::HashSet;
 
 use super::{Checked, name, require, text};
 use crate::model::error::Result;
 use crate::model::object::Object;
 use crate::model::object::ids::TypeId;
-use crate::model::object::types::{Member, Shape, Type};
+use crate::model::object::layout::Layout;
+use crate::model::object::types::{Encoding, Enumerator, Member, Shape, Type};
+
+const HOLDS_ITSELF: &str = "it holds itself; put a pointer between";
+const NEEDS_BASE: &str = "an enum's values need an integer base type, or a typedef of one";
 
 pub fn known(object: &Object, ty: TypeId) -> Checked {
     ty.0.within(object.tag, |index| object.types.get(index), "type").map(drop)
@@ -16,47 +22,120 @@ pub fn completion(object: &Object, opaque: TypeId) -> Checked {
     Ok(())
 }
 
-pub fn ty(object: &Object, ty: &Type) -> Checked {
+/// Checks the type that is to have an index. What holds an opaque type is checked again by `whole`.
+pub fn ty(object: &Object, ty: &Type, index: usize) -> Checked {
     text(ty.name())?;
     ty.parts().into_iter().try_for_each(|part| known(object, part))?;
+    let layout = object.layouts.of(ty, index);
+    require!(layout != Layout::Open(index) || matches!(ty.0, Shape::Opaque { .. }), "{HOLDS_ITSELF}");
+    require!(layout.size().is_none_or(|size| size.checked_mul(8).is_some()), "it is too large to count in bits");
     match &ty.0 {
-        Shape::Base { size, .. } => {
-            require!(*size > 0, "its size is 0");
+        &Shape::Base { encoding, size, .. } => {
+            require!(size > 0, "its size is 0");
+            require!(encoding != Encoding::Complex || size % 2 == 0, "its {size} bytes are not two equal halves");
             name(ty.name())
         }
         Shape::Typedef { .. } | Shape::Opaque { .. } => name(ty.name()),
-        Shape::Enum { values, .. } => values.iter().try_for_each(|value| name(&value.name)),
-        Shape::Struct { size, members, .. } | Shape::Union { size, members, .. } => {
-            require!(size.checked_mul(8).is_some(), "its size, {size}, is too large to count in bits");
-            members.iter().try_for_each(|each| member(each, *size))
+        Shape::Array { of, .. } => value(object, *of).map(drop).map_err(|problem| format!("its element: {problem}")),
+        Shape::Enum { of, values, .. } => enumerators(object.layouts.get(*of), values),
+        Shape::Function { returns, parameters, .. } => {
+            result(object, *returns)?;
+            let is_void = |&parameter: &TypeId| object.layouts.get(parameter) == Layout::Void;
+            require!(!parameters.iter().any(is_void), "a parameter is void; leave it out");
+            Ok(())
         }
-        _ => Ok(()),
+        Shape::Struct { size, members, .. } | Shape::Union { size, members, .. } => {
+            members.iter().try_for_each(|each| {
+                require!(object.layouts.get(each.ty) != Layout::Open(index), "{HOLDS_ITSELF}");
+                member(object, each, *size).map_err(|problem| format!("member {}: {problem}", each.name.escape_debug()))
+            })
+        }
+        Shape::Pointer { .. } | Shape::Const { .. } | Shape::Volatile { .. } => Ok(()),
     }
 }
 
-fn member(Member { name, offset, bit_offset, bits, .. }: &Member, size: u64) -> Checked {
+/// The layout of a type that something is to have.
+pub fn value(object: &Object, ty: TypeId) -> Result<Layout, String> {
+    known(object, ty)?;
+    let layout = object.layouts.get(ty);
+    require!(layout != Layout::Void, "its type is void");
+    require!(layout != Layout::Function, "its type is a function's; use a pointer to that");
+    Ok(layout)
+}
+
+pub fn result(object: &Object, ty: Option<TypeId>) -> Checked {
+    ty.iter().try_for_each(|&ty| known(object, ty))?;
+    require!(ty.is_none_or(|ty| object.layouts.get(ty) != Layout::Function), "it returns a function; use a pointer");
+    Ok(())
+}
+
+/// A type with no sign reads a negative number as its two's complement.
+pub fn fits(number: i64, layout: Layout) -> Checked {
+    let Some(size) = layout.size().filter(|&size| size < 8) else { return Ok(()) };
+    let count = 1_i64 << (8 * size);
+    let end = if layout.is_signed() { count / 2 } else { count };
+    require!((-(count / 2)..end).contains(&number), "{number} does not fit its type, of {size} bytes");
+    Ok(())
+}
+
+fn enumerators(base: Layout, values: &[Enumerator]) -> Checked {
+    let is_integer = matches!(base, Layout::Base(kind, _) if !matches!(kind, Encoding::Float | Encoding::Complex));
+    require!(is_integer || matches!(base, Layout::Open(_)), "{NEEDS_BASE}");
+    let mut names = HashSet::default();
+    for Enumerator { name: own, value } in values {
+        name(own)?;
+        require!(names.insert(own), "it has two values named {}", own.escape_debug());
+        fits(*value, base).map_err(|problem| format!("value {}: {problem}", own.escape_debug()))?;
+    }
+    Ok(())
+}
+
+fn member(object: &Object, &Member { ref name, ty, offset, bit_offset, bits }: &Member, size: u64) -> Checked {
     text(name)?;
-    require!(bits.is_some_and(|bits| bits > 0) || (*bits, *bit_offset) == (None, 0), "bit-field {name} has no bits");
-    let end = u128::from(*offset) * 8 + u128::from(*bit_offset) + u128::from(bits.unwrap_or(0));
-    require!(end <= u128::from(size) * 8, "member {name} lies past the end, at {size} bytes");
+    let room = value(object, ty)?.size().map(|size| u128::from(size) * 8);
+    require!(bits.is_some_and(|bits| bits > 0) || (bits, bit_offset) == (None, 0), "it is a bit-field with no bits");
+    let bits = bits.map(u128::from);
+    if let (Some(bits), Some(room)) = (bits, room) {
+        require!(bits <= room, "it has {bits} bits, and its type only {room}");
+    }
+    let end = u128::from(offset) * 8 + u128::from(bit_offset) + bits.or(room).unwrap_or(0);
+    require!(end <= u128::from(size) * 8, "it lies past the end, at {size} bytes");
+    Ok(())
+}
+
+/// Checks what could not be known while some type was still opaque.
+pub fn whole(object: &Object) -> Result<()> {
+    cycles(object)?;
+    for (index, each) in object.types.iter().enumerate() {
+        ty(object, each, index).and_then(|()| is_closed(object, each)).map_err(|problem| each.error(index, problem))?;
+    }
+    Ok(())
+}
+
+fn is_closed(object: &Object, ty: &Type) -> Checked {
+    let is_open = |ty| matches!(object.layouts.get(ty), Layout::Open(_));
+    match &ty.0 {
+        Shape::Enum { of, .. } => require!(!is_open(*of), "{NEEDS_BASE}"),
+        Shape::Struct { members, .. } | Shape::Union { members, .. } => {
+            for Member { name, ty, .. } in members.iter().filter(|member| member.bits.is_some()) {
+                require!(!is_open(*ty), "member {}: it is a bit-field of an opaque type", name.escape_debug());
+            }
+        }
+        _ => {}
+    }
     Ok(())
 }
 
 /// A debugger would never finish printing a type that holds itself, or one that is spelled with itself.
-pub fn cycles(object: &Object) -> Result<()> {
+fn cycles(object: &Object) -> Result<()> {
     let types = &object.types;
     let holds = |shape: &Shape| !matches!(shape, Shape::Pointer { .. } | Shape::Function { .. });
     if let Some(index) = find_cycle(types, holds) {
-        return Err(types[index].error(index, "it holds itself; put a pointer between"));
+        return Err(types[index].error(index, HOLDS_ITSELF));
     }
     let spells = |shape: &Shape| !matches!(shape, Shape::Struct { .. } | Shape::Union { .. });
     if let Some(index) = find_cycle(types, spells) {
         return Err(types[index].error(index, "it refers to itself with no struct or union between"));
-    }
-    for (index, ty) in types.iter().enumerate() {
-        if matches!(ty.0, Shape::Enum { of, .. } if object.base_of(of).is_none()) {
-            return Err(ty.error(index, "an enum's values need a base type, or a typedef of one"));
-        }
     }
     Ok(())
 }

@@ -18,7 +18,8 @@ use crate::model::object::{Object, check};
 pub fn object(document: Document) -> Result<Object> {
     let arch = document.arch.parse().map_err(|error| Error::record("arch", error))?;
     let (needs_dit, dwarf_frames) = (document.needs_dit, document.dwarf_frames);
-    let object = Object { needs_dit, dwarf_frames, types: document.types, ..Object::for_arch(arch) };
+    let mut object = Object { needs_dit, dwarf_frames, types: document.types, ..Object::for_arch(arch) };
+    (0..object.types.len()).for_each(|index| object.layouts.settle(&object.types, index));
     let mut reader = Reader { object, sections: HashMap::default(), comdats: Vec::new() };
     if document.unit.is_some() && !document.units.is_empty() {
         return Err(Error::record("units", "give either unit or units"));
@@ -48,7 +49,7 @@ pub fn object(document: Document) -> Result<Object> {
 /// Checks the records that JSON spreads over several lists.
 fn check_together(object: &Object) -> Result<()> {
     for (index, ty) in object.types.iter().enumerate() {
-        check::ty(object, ty).map_err(|problem| ty.error(index, problem))?;
+        check::ty(object, ty, index).map_err(|problem| ty.error(index, problem))?;
     }
     for (index, section) in object.sections.iter().enumerate() {
         check::overlaps(object, section).map_err(|problem| Error::record(format!("sections[{index}]"), problem))?;
@@ -186,8 +187,9 @@ impl Reader {
     }
 
     fn lines(&mut self, records::Lines { function, file, rows }: records::Lines) -> Result<()> {
+        let arch = self.object.arch;
         let (function, lines) = (self.defined_function(&function)?, Lines { file: file.into(), rows });
-        check::lines(&lines, function.size()).map_err(|problem| function.error(problem))?;
+        check::lines(arch, &lines, function.size()).map_err(|problem| function.error(problem))?;
         function.lines.push(lines);
         Ok(())
     }

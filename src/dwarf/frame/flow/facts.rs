@@ -1,0 +1,274 @@
+//! What is known of a frame at one instruction, and how an instruction changes that.
+
+use super::{Function, Problem};
+use crate::model::object::code::{Effect, Instruction, Operand, Transfer, stack_pointer};
+use crate::model::object::frame::{State, Step, mask};
+use crate::model::object::register::Register;
+
+/// What holds on every path to an instruction. Registers are bits, as in `State::saved`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Facts {
+    /// How far the stack pointer lies below the CFA. It is known unless the frame register is set.
+    pub depth: Option<i64>,
+    pub has_base: bool,
+    pub signed: bool,
+    /// The registers whose slots hold the caller's values.
+    stored: u128,
+    /// Those of them that have not been loaded again.
+    changed: u128,
+    /// Whether some step of the prologue has run.
+    pub has_begun: bool,
+}
+
+impl Facts {
+    pub fn of(state: State) -> Self {
+        let State { depth, base, saved, signed } = state;
+        Self { depth: Some(depth), has_base: base.is_some(), signed, stored: saved, changed: saved, has_begun: false }
+    }
+
+    /// What holds where two paths meet, if one row of an unwind table can serve both.
+    pub fn meet(self, other: Self) -> Option<Self> {
+        let (stored, changed) = (self.stored & other.stored, self.changed | other.changed);
+        // Where the stack pointer was not known, a load may have passed unnoticed.
+        let agree = self.has_base || self.depth == other.depth && changed & !stored == 0;
+        (agree && (self.has_base, self.signed) == (other.has_base, other.signed)).then(|| Self {
+            depth: if self.depth == other.depth { self.depth } else { None },
+            stored: stored | changed,
+            changed,
+            has_begun: self.has_begun && other.has_begun,
+            ..self
+        })
+    }
+
+    /// The row. While the frame is whole, the body's serves, whatever has been loaded.
+    pub fn state(self, body: State) -> State {
+        let is_as_deep = self.depth.is_none_or(|depth| depth == body.depth || self.has_base && depth > body.depth);
+        if is_as_deep && (self.has_base, self.signed, self.stored) == (body.base.is_some(), body.signed, body.saved) {
+            return body;
+        }
+        let base = if self.has_base { body.base } else { None };
+        State { depth: self.depth.unwrap_or(body.depth), base, saved: self.changed, signed: self.signed }
+    }
+
+    /// Whether a row is true where these facts hold.
+    pub fn allow(self, row: State) -> bool {
+        let finds_cfa = if row.base.is_some() { self.has_base } else { self.depth == Some(row.depth) };
+        finds_cfa && self.signed == row.signed && row.saved & !self.stored == 0 && self.changed & !row.saved == 0
+    }
+
+    /// Moves the stack pointer. Code gives up a slot only once it has restored the register.
+    pub fn move_stack(&mut self, depth: Option<i64>, homes: &[(Register, i64)]) {
+        let (before, after) = (self.depth.unwrap_or(i64::MAX), depth.filter(|&depth| i32::try_from(depth).is_ok()));
+        if let Some(after) = after.filter(|&after| after < before) {
+            for &(register, _) in homes.iter().filter(|(_, offset)| (-before..-after).contains(offset)) {
+                self.stored &= !mask(&[register]);
+            }
+            self.changed &= self.stored;
+        }
+        self.depth = after;
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value {
+    Number(i64),
+    /// An address, as an offset from the CFA.
+    Stack(i64),
+    /// An address, as an offset in the function.
+    Place(i64),
+}
+
+impl Value {
+    fn plus(self, number: i64) -> Self {
+        match self {
+            Self::Number(own) => Self::Number(own.wrapping_add(number)),
+            Self::Stack(own) => Self::Stack(own.wrapping_add(number)),
+            Self::Place(own) => Self::Place(own.wrapping_add(number)),
+        }
+    }
+}
+
+/// Follows one straight run of code. Large frames and far jumps pass through other registers, so it tracks those too.
+pub struct Run<'f> {
+    function: &'f Function<'f>,
+    pub facts: Facts,
+    values: [Value; 32],
+    /// A bit for each of `values` that holds.
+    known: u32,
+}
+
+impl<'f> Run<'f> {
+    pub fn new(function: &'f Function<'f>, facts: Facts) -> Self {
+        Self { function, facts, values: [Value::Number(0); 32], known: 0 }
+    }
+
+    fn is_stack_pointer(&self, number: u8) -> bool {
+        number == stack_pointer(self.function.arch)
+    }
+
+    /// How far below the CFA a register points, if it is the frame register and that is set.
+    fn base(&self, number: u8) -> Option<i64> {
+        let (register, below) = self.function.body.base?;
+        (self.facts.has_base && register.number == number).then_some(below)
+    }
+
+    fn register(&self, number: u8) -> Option<Value> {
+        if self.is_stack_pointer(number) {
+            return self.facts.depth.map(|depth| Value::Stack(-depth));
+        }
+        let plain = (self.known >> number & 1 == 1).then(|| self.values[usize::from(number)]);
+        self.base(number).map(|below| Value::Stack(-below)).or(plain)
+    }
+
+    pub fn value(&self, operand: Operand) -> Option<Value> {
+        let number = |register| match self.register(register)? {
+            Value::Number(number) => Some(number),
+            _ => None,
+        };
+        match operand {
+            Operand::Unknown => None,
+            Operand::Constant(number) => Some(Value::Number(number)),
+            Operand::Place(offset) => Some(Value::Place(offset)),
+            Operand::Offset(register, number) => Some(self.register(register)?.plus(number)),
+            Operand::Sum(first, second) => match number(second) {
+                Some(second) => Some(self.register(first)?.plus(second)),
+                None => Some(self.register(second)?.plus(number(first)?)),
+            },
+            Operand::Difference(first, second) => Some(self.register(first)?.plus(number(second)?.wrapping_neg())),
+            Operand::Insert { into, shift, bits } => {
+                Some(Value::Number(number(into)? & !(0xffff << shift) | i64::from(bits) << shift))
+            }
+        }
+    }
+
+    fn set(&mut self, number: u8, value: Option<Value>) {
+        if self.is_stack_pointer(number) {
+            let depth = if let Some(Value::Stack(offset)) = value { offset.checked_neg() } else { None };
+            return self.facts.move_stack(depth, &self.function.homes);
+        }
+        if self.base(number).is_some_and(|below| value != Some(Value::Stack(-below))) {
+            self.facts.has_base = false;
+        }
+        self.known = self.known & !(1 << number) | u32::from(value.is_some()) << number;
+        self.values[usize::from(number)] = value.unwrap_or(Value::Number(0));
+    }
+
+    /// Runs the instruction at an offset.
+    pub fn take(&mut self, offset: u32, Instruction { size, effect }: Instruction) -> Result<(), Problem> {
+        let (before, function) = (self.facts, self.function);
+        self.apply(effect).map_err(|what| Problem::doubt(offset, what))?;
+        if offset < function.prologue_end {
+            self.take_steps(offset + size, before, effect)?;
+        }
+        let call_depth = function.machine.call_depth.into();
+        match self.facts.depth {
+            _ if self.facts.has_base => Ok(()),
+            None => {
+                let what = "the stack pointer moves by an amount that is not known, and no frame register is set";
+                Err(if function.is_stated(offset) { Problem::doubt(offset, what) } else { Problem::sure(offset, what) })
+            }
+            Some(depth) if depth >= call_depth => Ok(()),
+            // Where a convention has the callee drop its arguments, that is no part of the frame.
+            Some(_) if call_depth == 0 || before.depth == Some(call_depth) && matches!(effect, Effect::Set(..)) => {
+                self.facts.depth = Some(call_depth);
+                Ok(())
+            }
+            Some(_) => Err(Problem::doubt(offset, "the code gives back more stack than it took")),
+        }
+    }
+
+    fn apply(&mut self, effect: Effect) -> Result<(), &'static str> {
+        match effect {
+            Effect::Set(target, operand) => self.set(target, self.value(operand)),
+            Effect::Store(transfer) => self.step_base(transfer),
+            Effect::Load(transfer) => self.load(transfer)?,
+            Effect::Leave => {
+                let (stack, base) = (stack_pointer(self.function.arch), Register::RBP);
+                self.set(stack, self.register(base.number));
+                self.load(Transfer { registers: [Some(base), None], base: stack, offset: 0, step: 8 })?;
+            }
+            Effect::Authenticate => self.facts.signed = false,
+            Effect::Call => (self.known, self.facts.changed) = (0, self.facts.stored),
+            Effect::Other | Effect::Literal { .. } => self.known = 0,
+            Effect::Nop | Effect::Jump(_) | Effect::Branch(_) | Effect::Indirect(_) | Effect::Return | Effect::Trap => {
+            }
+        }
+        Ok(())
+    }
+
+    fn step_base(&mut self, Transfer { base, step, .. }: Transfer) {
+        if step != 0 {
+            self.set(base, self.value(Operand::Offset(base, step.into())));
+        }
+    }
+
+    fn load(&mut self, transfer: Transfer) -> Result<(), &'static str> {
+        let Function { machine, homes, body, .. } = self.function;
+        let home =
+            |register: Register| homes.iter().find(|(own, _)| own.dwarf() == register.dwarf()).map(|home| home.1);
+        // The frame register comes from its slot, which tells where the stack pointer is, whatever has moved that.
+        for (register, offset) in transfer.slots(machine) {
+            let is_base = machine.is_general(register) && self.base(register.number).is_some();
+            if is_base && self.is_stack_pointer(transfer.base) {
+                self.facts.depth = None;
+                self.facts.move_stack(home(register).map(|home| offset - home), homes);
+            }
+        }
+        let (from, before) = (self.register(transfer.base), self.facts);
+        for (register, offset) in transfer.slots(machine) {
+            let bit = mask(&[register]);
+            if home(register).is_some_and(|home| from.map(|from| from.plus(offset)) == Some(Value::Stack(home))) {
+                if before.state(*body).saved & bit == 0 {
+                    return Err("a register is loaded from its slot after it seemed to be restored");
+                }
+                self.facts.changed &= !bit;
+            }
+            if machine.is_general(register) {
+                self.set(register.number, None);
+            }
+        }
+        if transfer.registers[0].is_none() {
+            self.known = 0;
+        }
+        self.step_base(transfer);
+        Ok(())
+    }
+
+    /// Takes the prologue's word for the instruction that ends at `end`, unless the code shows it to be false.
+    pub fn take_steps(&mut self, end: u32, before: Facts, effect: Effect) -> Result<(), Problem> {
+        let (steps, stated_before, stated) = self.function.steps_that_end(end);
+        if steps.is_empty() {
+            return Ok(());
+        }
+        let is_open = self.facts.depth.is_none() || effect == Effect::Call;
+        match self.facts.depth {
+            _ if before.has_base && is_open => {
+                let grown = stated.depth - stated_before.depth;
+                self.facts.depth = before.depth.filter(|_| grown > 0).map(|depth| depth + grown);
+            }
+            _ if before.has_base => {}
+            Some(depth) if !is_open && depth != stated.depth => {
+                let told = stated.depth;
+                let what = format!("the stack pointer is {depth} bytes below the CFA, and the frame says {told}");
+                return Err(Problem::sure(end, what));
+            }
+            _ => self.facts.depth = Some(stated.depth),
+        }
+        let saved = stated.saved & !stated_before.saved;
+        let sets_base = steps.iter().any(|step| matches!(step, Step::SetFrame { .. }));
+        if self.facts.changed & saved != 0 || sets_base && self.facts.has_base {
+            return Err(Problem::doubt(end, "a step of the prologue runs twice"));
+        }
+        if let Some((register, below)) = stated.base.filter(|_| sets_base)
+            && self.register(register.number).is_some_and(|value| value != Value::Stack(-below))
+        {
+            return Err(Problem::sure(end, format!("{register} does not point where the frame says")));
+        }
+        let facts = &mut self.facts;
+        (facts.stored, facts.changed) = (facts.stored | saved, facts.changed | saved);
+        facts.has_base |= sets_base;
+        facts.signed |= stated.signed && !stated_before.signed;
+        facts.has_begun = true;
+        Ok(())
+    }
+}

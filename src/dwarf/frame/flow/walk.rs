@@ -1,0 +1,365 @@
+//! Follows every path through a function, from its entry.
+//!
+//! Two things cannot be read from an instruction. One is whether a call returns. So the code after a call waits until
+//! all jumps have been followed, and if one of those reached it with another frame, the call does not return.
+//!
+//! The other is where a jump through a table leads, or an exception. So code that no path has reached is tried with the
+//! frame of each such jump, and of the body. A wrong guess shows when that code returns, or joins code that is known.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::facts::{Facts, Run, Value};
+use super::{Function, Problem};
+use crate::model::object::code::{Decoder, Effect, Instruction, Operand};
+
+/// How many times, on average, each byte may be visited. It keeps the time linear, whatever the code.
+const PATIENCE: usize = 32;
+/// How many different frames a function's jumps through tables may have.
+const MOST_GUESSES: usize = 8;
+
+/// An instruction that some path reaches, and the frame before it runs.
+#[derive(Clone, Copy)]
+pub struct Visit {
+    pub offset: u32,
+    pub instruction: Instruction,
+    pub facts: Facts,
+    is_padding: bool,
+}
+
+impl Visit {
+    pub fn end(&self) -> u32 {
+        self.offset + self.instruction.size
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mark {
+    Unreached,
+    /// An instruction starts here, with this index in `visits`.
+    Start(u32),
+    /// A later byte of an instruction, or data.
+    Covered,
+}
+
+/// The frame of a jump whose targets are not known.
+#[derive(Clone, Copy)]
+struct Guess {
+    facts: Facts,
+    /// Otherwise it follows an epilogue, and is probably a tail call.
+    is_likely: bool,
+}
+
+/// What a guess has changed, and what speaks for it.
+#[derive(Default)]
+struct Trial {
+    marks: Vec<(u32, Mark)>,
+    facts: Vec<(u32, Facts)>,
+    /// The code returned, joined known code or, having a frame, called. Another guess could not have fitted as well.
+    is_confirmed: bool,
+    /// It met more than padding and traps.
+    does_work: bool,
+}
+
+struct Walk<'f> {
+    function: &'f Function<'f>,
+    decoder: Decoder<'f>,
+    marks: Vec<Mark>,
+    visits: Vec<Visit>,
+    jumps: Vec<(u32, Facts)>,
+    /// The ends of calls that are yet to be followed, each with the call's index in `visits`.
+    returns: BinaryHeap<Reverse<(u32, u32)>>,
+    guesses: Vec<Guess>,
+    /// What holds at all of the body's calls, and so at a landing pad.
+    at_calls: Option<Facts>,
+    /// With the number of visits before it.
+    trial: Option<(usize, Trial)>,
+    patience: usize,
+}
+
+/// Every instruction that can run, in rising order.
+pub fn walk(function: &Function<'_>) -> Result<Vec<Visit>, Problem> {
+    let size = function.code.len();
+    let mut walk = Walk {
+        function,
+        decoder: Decoder::new(function.arch, function.code),
+        marks: vec![Mark::Unreached; size],
+        visits: Vec::new(),
+        jumps: Vec::new(),
+        returns: BinaryHeap::new(),
+        guesses: Vec::new(),
+        at_calls: None,
+        trial: None,
+        patience: PATIENCE * size,
+    };
+    let mut entry = Run::new(function, Facts::of(function.entry()));
+    entry.take_steps(0, entry.facts, Effect::Call)?;
+    walk.explore(0, entry.facts, false)?;
+    walk.explore_the_rest()?;
+    let mut visits = walk.visits;
+    visits.retain(|visit| !visit.is_padding);
+    visits.sort_unstable_by_key(|visit| visit.offset);
+    Ok(visits)
+}
+
+impl Walk<'_> {
+    /// Follows all that can be reached from an offset. If `may_not_run`, padding there may lead anywhere.
+    fn explore(&mut self, offset: u32, facts: Facts, may_not_run: bool) -> Result<(), Problem> {
+        self.follow(offset, facts, may_not_run)?;
+        loop {
+            if let Some((offset, facts)) = self.jumps.pop() {
+                self.follow(offset, facts, false)?;
+            } else if let Some(Reverse((offset, call))) = self.returns.pop() {
+                let call = self.visits[call as usize];
+                let mut run = Run::new(self.function, call.facts);
+                run.take(call.offset, call.instruction)?;
+                self.follow(offset, run.facts, true)?;
+            } else {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Follows one straight run of code, and notes where else it leads.
+    fn follow(&mut self, mut offset: u32, facts: Facts, mut may_not_run: bool) -> Result<(), Problem> {
+        let (mut run, mut table) = (Run::new(self.function, facts), None);
+        while let Some(index) = self.arrive(offset, run.facts, may_not_run)? {
+            let Visit { instruction, facts, .. } = self.visits[index as usize];
+            let (end, effect) = (offset + instruction.size, instruction.effect);
+            run.facts = facts;
+            self.weigh(effect, facts);
+            match effect {
+                Effect::Call => {
+                    self.returns.push(Reverse((end, index)));
+                    break;
+                }
+                Effect::Jump(target) => return self.jump(offset, target, facts),
+                Effect::Indirect(operand) => match run.value(operand) {
+                    Some(Value::Place(target)) => return self.jump(offset, target, facts),
+                    _ => return self.jump_through_table(offset, end, table, facts),
+                },
+                Effect::Return => return self.leave(offset, facts, false),
+                Effect::Trap => break,
+                Effect::Branch(target) => self.jump(offset, target, facts)?,
+                Effect::Set(_, Operand::Place(place)) => table = Some(place),
+                Effect::Literal { at, size } => self.cover(at, size),
+                Effect::Load(transfer) => {
+                    if let Some(Value::Place(at)) = run.value(Operand::Offset(transfer.base, transfer.offset.into())) {
+                        self.cover(at, transfer.registers[0].map_or(0, |each| self.function.machine.size(each)).into());
+                    }
+                }
+                _ => {}
+            }
+            run.take(offset, instruction)?;
+            (offset, may_not_run) = (end, may_not_run && effect == Effect::Nop);
+        }
+        Ok(())
+    }
+
+    /// Brings facts to an offset. Returns the visit, if there is anything new to follow from there.
+    fn arrive(&mut self, offset: u32, facts: Facts, may_not_run: bool) -> Result<Option<u32>, Problem> {
+        let refuse = |what| if may_not_run { Ok(None) } else { Err(Problem::doubt(offset, what)) };
+        self.patience = self.patience.checked_sub(1).ok_or_else(|| Problem::doubt(offset, "it has too many paths"))?;
+        let index = match self.marks.get(offset as usize) {
+            None => return Ok(None),
+            Some(Mark::Start(_)) if may_not_run && self.trial.as_ref().is_some_and(|(_, trial)| !trial.does_work) => {
+                return Ok(None);
+            }
+            Some(&Mark::Start(index)) => index,
+            Some(Mark::Covered) if may_not_run || self.trial.is_some() => return refuse("code runs into data"),
+            Some(_) => return self.visit(offset, facts).map_or_else(refuse, |index| Ok(Some(index))),
+        };
+        self.visits[index as usize].is_padding = false;
+        let known = &mut self.visits[index as usize].facts;
+        let Some(met) = known.meet(facts) else { return refuse("two paths meet with different frames") };
+        if let Some((older, trial)) = &mut self.trial
+            && (index as usize) < *older
+        {
+            trial.is_confirmed |= !may_not_run;
+            trial.facts.push((index, *known));
+        }
+        Ok((std::mem::replace(known, met) != met).then_some(index))
+    }
+
+    fn visit(&mut self, offset: u32, facts: Facts) -> Result<u32, &'static str> {
+        let decoded = self.decoder.at(offset).ok_or("the bytes are no known instruction")?;
+        let instruction = self.function.relocated(offset, decoded);
+        let rest = &self.marks[offset as usize + 1..(offset + instruction.size) as usize];
+        if self.trial.is_some() && rest.iter().any(|&mark| mark != Mark::Unreached) {
+            return Err("two instructions overlap");
+        }
+        let index = self.visits.len() as u32;
+        self.visits.push(Visit { offset, instruction, facts, is_padding: false });
+        self.mark(offset, Mark::Start(index));
+        self.cover(offset.into(), instruction.size);
+        Ok(index)
+    }
+
+    fn mark(&mut self, offset: u32, mark: Mark) {
+        let old = std::mem::replace(&mut self.marks[offset as usize], mark);
+        if let Some((_, trial)) = &mut self.trial {
+            trial.marks.push((offset, old));
+        }
+    }
+
+    fn cover(&mut self, start: i64, size: u32) {
+        let Some(start) = self.function.within(start) else { return };
+        for offset in start..start.saturating_add(size).min(self.marks.len() as u32) {
+            if self.marks[offset as usize] == Mark::Unreached {
+                self.mark(offset, Mark::Covered);
+            }
+        }
+    }
+
+    fn weigh(&mut self, effect: Effect, facts: Facts) {
+        let is_call_in_body = effect == Effect::Call && facts.state(self.function.body) == self.function.body;
+        if let Some((_, trial)) = &mut self.trial {
+            trial.does_work |= !matches!(effect, Effect::Nop | Effect::Trap);
+            trial.is_confirmed |= is_call_in_body;
+        } else if is_call_in_body {
+            self.at_calls = self.at_calls.unwrap_or(facts).meet(facts);
+        }
+    }
+
+    fn jump(&mut self, from: u32, target: i64, facts: Facts) -> Result<(), Problem> {
+        let Some(target) = self.function.within(target) else { return self.leave(from, facts, true) };
+        self.jumps.push((target, facts));
+        Ok(())
+    }
+
+    /// A jump may take the whole frame along, to a part of the function that lies elsewhere.
+    fn leave(&mut self, offset: u32, facts: Facts, is_jump: bool) -> Result<(), Problem> {
+        let Function { body, machine, .. } = *self.function;
+        if !facts.has_base && facts.depth == Some(machine.call_depth.into()) {
+            self.trial.iter_mut().for_each(|(_, trial)| trial.is_confirmed = true);
+        } else if !is_jump || facts.state(body) != body {
+            return Err(Problem::doubt(offset, "the function is left before its frame has been taken down"));
+        }
+        Ok(())
+    }
+
+    fn jump_through_table(&mut self, from: u32, end: u32, table: Option<i64>, facts: Facts) -> Result<(), Problem> {
+        let table = table.and_then(|table| self.function.within(table));
+        if table.is_some_and(|table| (end..end.saturating_add(16)).contains(&table) && self.read_table(table, facts)) {
+            return Ok(());
+        }
+        let (body, entry) = (self.function.body, self.function.entry());
+        let is_likely = !facts.has_begun || facts.state(body) != entry;
+        let is_same = |guess: &Guess| guess.facts.state(body) == facts.state(body) && guess.is_likely == is_likely;
+        match self.guesses.iter().position(is_same) {
+            Some(index) => self.guesses[index].facts = self.guesses[index].facts.meet(facts).unwrap_or(facts),
+            None if self.guesses.len() < MOST_GUESSES => self.guesses.push(Guess { facts, is_likely }),
+            None => return Err(Problem::doubt(from, "it jumps through tables with too many different frames")),
+        }
+        Ok(())
+    }
+
+    /// Follows a table that lies in the code, of four-byte distances from its start. Returns whether there is one.
+    fn read_table(&mut self, table: u32, facts: Facts) -> bool {
+        let (mut at, mut limit) = (table, self.marks.len() as u32);
+        while let Some(&entry) = self.function.code[at as usize..limit as usize].first_chunk()
+            && !matches!(self.marks[at as usize], Mark::Start(_))
+            && let Some(target) = self.function.within(i64::from(table) + i64::from(i32::from_le_bytes(entry)))
+            && !(table..at + 4).contains(&target)
+        {
+            self.cover(at.into(), 4);
+            self.jumps.push((target, facts));
+            at += 4;
+            limit = if target > table { limit.min(target) } else { limit };
+        }
+        at > table
+    }
+
+    /// Finds the frame of each stretch that no path has reached.
+    fn explore_the_rest(&mut self) -> Result<(), Problem> {
+        // A later stretch may lead to one that could not be settled, or hold the jump that explains it.
+        for is_last in [false, true] {
+            let mut offset = 0;
+            while let Some(start) = self.next_unreached(offset) {
+                offset = start + 1;
+                let Err(problem) = self.guess(start) else { continue };
+                let length = self.marks[start as usize..].iter().take_while(|&&mark| mark == Mark::Unreached).count();
+                offset = start + length as u32;
+                if self.patience == 0 || is_last && self.may_matter(start, offset) {
+                    return Err(problem);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn next_unreached(&self, from: u32) -> Option<u32> {
+        let align = self.function.machine.instruction_align;
+        let mut offsets = (from.checked_next_multiple_of(align.into())?..self.marks.len() as u32).step_by(align.into());
+        offsets.find(|&offset| self.marks[offset as usize] == Mark::Unreached)
+    }
+
+    /// Whether bytes that fit no guess may be code that runs without the body's frame, and not data.
+    fn may_matter(&mut self, start: u32, end: u32) -> bool {
+        let (function, likely) = (self.function, self.guesses.iter().filter(|guess| guess.is_likely));
+        if !function.has_handler && likely.clone().next().is_none() {
+            return false;
+        }
+        let is_body = likely.clone().all(|guess| guess.facts.state(function.body) == function.body);
+        (start..end).step_by(function.machine.instruction_align.into()).any(|offset| {
+            match self.decoder.at(offset).map(|decoded| function.relocated(offset, decoded).effect) {
+                Some(Effect::Return | Effect::Indirect(_)) => true,
+                Some(Effect::Jump(target)) => !is_body || function.within(target).is_none(),
+                _ => false,
+            }
+        })
+    }
+
+    /// Explores from an offset with the one frame that fits.
+    fn guess(&mut self, start: u32) -> Result<(), Problem> {
+        let Function { body, .. } = *self.function;
+        let mut all = self.guesses.clone();
+        all.sort_by_key(|guess| (!guess.is_likely, guess.facts.state(body) != body));
+        let likely = all.iter().take_while(|guess| guess.is_likely).count();
+        // A landing pad has the body's frame, and so has most code that seems dead.
+        let mut in_body = Facts::of(body);
+        (in_body.depth, in_body.has_begun) = (in_body.depth.filter(|_| body.base.is_none()), true);
+        let others = [self.at_calls.unwrap_or(in_body), Facts::of(self.function.entry())];
+        let all =
+            all[..likely].iter().map(|guess| guess.facts).chain(others).chain(all[likely..].iter().map(|it| it.facts));
+
+        let (mut first_problem, mut fitting) = (None, Vec::new());
+        for (rank, facts) in all.enumerate() {
+            match self.attempt(start, facts, |trial| trial.is_confirmed || !trial.does_work) {
+                Ok(true) => return Ok(()),
+                Ok(false) if rank < likely || self.function.has_handler && fitting.is_empty() => fitting.push(facts),
+                Ok(false) => {}
+                Err(problem) => _ = first_problem.get_or_insert(problem),
+            }
+        }
+        match (&fitting[..], first_problem) {
+            (&[only], _) => self.attempt(start, only, |_| true).map(drop),
+            ([], Some(problem)) => Err(Problem { is_sure: false, ..problem }),
+            _ => Err(Problem::doubt(start, "nothing shows which of its jumps through tables leads here")),
+        }
+    }
+
+    /// Explores, and undoes that unless it succeeds and is to be kept. Returns whether it was kept.
+    fn attempt(&mut self, start: u32, facts: Facts, keeps: impl Fn(&Trial) -> bool) -> Result<bool, Problem> {
+        let guesses = self.guesses.clone();
+        self.trial = Some((self.visits.len(), Trial::default()));
+        let explored = self.explore(start, facts, true);
+        let (older, trial) = self.trial.take().unwrap_or_default();
+        let explored = explored.and_then(|()| match self.visits.len() > older {
+            true => Ok(keeps(&trial)),
+            false => Err(Problem::doubt(start, "the bytes are no known instruction")),
+        });
+        if let Ok(true) = explored {
+            let is_padding = !trial.does_work && facts.state(self.function.body) == self.function.body;
+            self.visits[older..].iter_mut().for_each(|visit| visit.is_padding = is_padding);
+        } else {
+            trial.marks.into_iter().rev().for_each(|(offset, mark)| self.marks[offset as usize] = mark);
+            trial.facts.into_iter().rev().for_each(|(index, facts)| self.visits[index as usize].facts = facts);
+            self.visits.truncate(older);
+            self.jumps.clear();
+            self.returns.clear();
+            self.guesses = guesses;
+        }
+        explored
+    }
+}

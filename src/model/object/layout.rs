@@ -1,0 +1,98 @@
+//! What each type comes to behind its typedefs and qualifiers, kept up to date as types are added and completed.
+
+use foldhash::HashMap;
+
+use super::ids::TypeId;
+use super::types::{Encoding, Shape, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// It waits for the type of this index, which is opaque so far.
+    Open(usize),
+    Void,
+    Function,
+    Base(Encoding, u8),
+    /// With those of its base type.
+    Enum(Encoding, u8),
+    /// Any other, with its size. An array of unknown length has none.
+    Bytes(u64),
+}
+
+impl Layout {
+    pub fn size(self) -> Option<u64> {
+        match self {
+            Self::Open(_) | Self::Void | Self::Function => None,
+            Self::Base(_, size) | Self::Enum(_, size) => Some(size.into()),
+            Self::Bytes(size) => Some(size),
+        }
+    }
+
+    pub fn is_signed(self) -> bool {
+        use Encoding::{Signed, SignedChar};
+        matches!(self, Self::Base(Signed | SignedChar, _) | Self::Enum(Signed | SignedChar, _))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Layouts {
+    /// The size of a pointer.
+    word: u8,
+    all: Vec<Layout>,
+    /// For an open type, those that are made directly of it.
+    waiting: HashMap<usize, Vec<usize>>,
+}
+
+impl Layouts {
+    pub fn new(word: u8) -> Self {
+        Self { word, all: Vec::new(), waiting: HashMap::default() }
+    }
+
+    pub fn get(&self, ty: TypeId) -> Layout {
+        self.all.get(ty.index()).copied().unwrap_or(Layout::Open(ty.index()))
+    }
+
+    /// The layout that a type would have at an index.
+    pub fn of(&self, ty: &Type, index: usize) -> Layout {
+        match (&ty.0, made_of(ty).map_or(Layout::Void, |part| self.get(part))) {
+            (&Shape::Base { encoding, size, .. }, _) => Layout::Base(encoding, size),
+            (Shape::Pointer { .. }, _) => Layout::Bytes(self.word.into()),
+            (Shape::Function { .. }, _) => Layout::Function,
+            (Shape::Opaque { .. }, _) => Layout::Open(index),
+            (Shape::Struct { size, .. } | Shape::Union { size, .. }, _) => Layout::Bytes(*size),
+            (Shape::Enum { .. }, Layout::Base(encoding, size)) => Layout::Enum(encoding, size),
+            (Shape::Array { count, .. }, part) if let Some(size) = part.size() => {
+                Layout::Bytes(size.saturating_mul(count.unwrap_or(0)))
+            }
+            (_, part) => part,
+        }
+    }
+
+    /// Takes in the next type, or one that has been completed.
+    pub fn settle(&mut self, types: &[Type], index: usize) {
+        let layout = self.of(&types[index], index);
+        if index == self.all.len() {
+            self.all.push(layout);
+        }
+        self.all[index] = layout;
+        if let Layout::Open(_) = layout {
+            made_of(&types[index])
+                .into_iter()
+                .for_each(|part| self.waiting.entry(part.index()).or_default().push(index));
+            return;
+        }
+        let mut due = self.waiting.remove(&index).unwrap_or_default();
+        while let Some(index) = due.pop() {
+            self.all[index] = self.of(&types[index], index);
+            due.extend(self.waiting.remove(&index).into_iter().flatten());
+        }
+    }
+}
+
+/// The type from which one takes its layout.
+fn made_of(ty: &Type) -> Option<TypeId> {
+    match ty.0 {
+        Shape::Const { of } | Shape::Volatile { of } | Shape::Typedef { of, .. } => of,
+        Shape::Array { of, .. } | Shape::Enum { of, .. } => Some(of),
+        _ => None,
+    }
+}
