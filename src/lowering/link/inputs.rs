@@ -118,6 +118,8 @@ pub struct Inputs<'a> {
     pub undefined: Vec<String>,
     /// What `.def` files say besides their exports.
     pub images: Vec<def::Image>,
+    /// If these are the members of one archive, to be taken as needed: how many names its index has.
+    pub(super) index_size: Option<usize>,
     /// The neutral objects whose files have no bytes yet.
     pub(super) unlowered: Vec<Neutral>,
     /// How many of the files `take_offers` has spoken for.
@@ -175,13 +177,19 @@ impl<'a> Inputs<'a> {
         self.lower_new(job, conventions, &objects)
     }
 
+    /// Enough of an archive's members for `join` to know it, when it is named again.
+    pub(super) fn mention(&self, Mode { group, .. }: Mode) -> Self {
+        let first = self.files.first().map(|&file| File { mode: Mode { group, ..file.mode }, ..file });
+        Self { files: Vec::from_iter(first), index_size: self.index_size, ..Self::default() }
+    }
+
     fn join(&mut self, parts: Vec<Vec<Self>>) -> Result<()> {
         // The first mention of an archive already offers all that a later one could.
         let mut archives = HashMap::new();
         for part in parts.into_iter().flatten() {
             let lazy_member = part.files.first().filter(|file| file.member.is_some() && file.mode.lazy);
             let before = FileId::new(self.files.len());
-            let mut first_of = |file: &File<'a>| *archives.entry((file.path, part.offers.len())).or_insert(before);
+            let mut first_of = |file: &File<'a>| *archives.entry((file.path, part.index_size)).or_insert(before);
             match lazy_member.map(|file| (first_of(file), file.mode.group)) {
                 Some((first, group)) if first != before => self.repeats.push(Repeat { first, before, group }),
                 _ => self.append(part),

@@ -6,6 +6,8 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashMapExt};
+
 use super::forecast::Neutral;
 use super::ids::FileId;
 use super::inputs::{Conventions, File, Inputs, Origin};
@@ -60,11 +62,23 @@ impl<'a, 'c> Loader<'a, 'c> {
 
     /// What each input leads to.
     pub fn load_all(&self, inputs: &[Input]) -> Result<Vec<Vec<Inputs<'a>>>> {
-        match &self.store.recording {
-            None => try_map(inputs, |input| self.load(input)),
-            // In order, since a carrier lists them so.
-            Some(_) => inputs.iter().map(|input| self.load(input)).collect(),
+        // In order, since a carrier lists them so.
+        if self.store.recording.is_some() {
+            return inputs.iter().map(|input| self.load(input)).collect();
         }
+        // Build tools name an archive again for each of its users, and it is read only for the first.
+        let mut mentions = HashMap::with_capacity(inputs.len());
+        let first_mention = |(at, input)| name_of(input).map_or(at, |name| *mentions.entry(name).or_insert(at));
+        let firsts: Vec<_> = inputs.iter().enumerate().map(first_mention).collect();
+        let mut loaded =
+            try_map(0..inputs.len(), |at| if firsts[at] == at { self.load(&inputs[at]) } else { Ok(Vec::new()) })?;
+        let later: Vec<_> = (0..inputs.len()).filter(|&at| firsts[at] != at).collect();
+        let again = try_map(&later, |&at| match &loaded[firsts[at]][..] {
+            [archive @ Inputs { index_size: Some(_), .. }] => Ok(vec![archive.mention(inputs[at].mode)]),
+            _ => self.load(&inputs[at]),
+        })?;
+        later.into_iter().zip(again).for_each(|(at, parts)| loaded[at] = parts);
+        Ok(loaded)
     }
 
     pub fn load(&self, input: &Input) -> Result<Vec<Inputs<'a>>> {
@@ -184,6 +198,7 @@ impl<'a, 'c> Loader<'a, 'c> {
                 return Err(Error::input(member, problem));
             }
         }
+        inputs.index_size = mode.lazy.then_some(archive.index.len());
         for &(name, member) in &archive.index {
             let damaged = || {
                 Error::input(
@@ -241,6 +256,16 @@ impl<'a, 'c> Loader<'a, 'c> {
             Some(exact) => vec![os_string(exact)],
             None => shared.iter().chain(self.conventions.static_libraries).map(spell).collect(),
         }
+    }
+}
+
+/// What two inputs have in common if they lead to the same file, unless it is to be taken whole.
+fn name_of(Input { source, mode }: &Input) -> Option<(&OsStr, Option<bool>)> {
+    match source {
+        _ if mode.whole_archive || mode.raw => None,
+        Source::File(path) => Some((path.as_os_str(), None)),
+        Source::Library(name) => Some((name, Some(mode.static_only))),
+        Source::Bytes { .. } | Source::Object { .. } => None,
     }
 }
 
