@@ -8,7 +8,8 @@ use downhaul_fuzz::{Shape, Target, fuzz};
 
 const WORDS: &str = r#"--- ... - [ ] , ' '' " # targets: archs: platform: install-name: current-version: exports:
     re-exports: reexports: reexported-libraries: libraries: symbols: weak-symbols: weak-def-symbols: objc-classes:
-    thread-local-symbols: objc-ivars: objc-eh-types: arm64e-macos x86_64 input @loader_path/input @rpath/input
+    thread-local-symbols: objc-ivars: objc-eh-types: allowable-clients: clients: parent-umbrella: { } \x41 \u00e9 \
+    $ld$weak$os11.0$_answer arm64e-macos x86_64 input @loader_path/input @rpath/input
     $ld$hide$os11.0$_answer $ld$add$os11.0$_answer $ld$install_name$os11.0$input $ld$previous$input$1$1$1.0$99.0$$"#;
 
 fuzz!(Target {

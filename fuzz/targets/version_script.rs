@@ -20,5 +20,7 @@ fuzz!(Target {
         Args(Darwin, "@darwin-aarch64/flags -dylib darwin-aarch64/provider.o -exported_symbols_list input"),
         Args(Darwin, "@darwin-aarch64/flags -dylib darwin-aarch64/provider.o -order_file input"),
         Args(Wasm, "wasi-wasm32/client.o --allow-undefined-file input"),
+        Args(Wasm, "wasi-wasm32/client.o input"),
+        Args(Darwin, "@darwin-aarch64/flags -dylib darwin-aarch64/provider.o -unexported_symbols_list input"),
     ],
 });

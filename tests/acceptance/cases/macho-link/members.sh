@@ -33,3 +33,14 @@ for linker in apple_program program; do
   same "$($linker main main.o libweak.dylib libstrong.a -why_load 2>&1)" '_which forced load of libstrong.a(strong.o)'
   exits 2 macho-run main
 done
+
+echo 'a member that answers two names spares a second, which would clash' >&2
+echo 'int zebra(void) { return 1; }' >one.c
+echo 'int ant(void) { return 2; } int zebra(void) { return 40; }' >two.c
+echo 'int ant(void), zebra(void); int main(void) { return zebra() + ant(); }' >main.c
+compile one.c two.c main.c
+llvm-ar rcs libboth.a one.o two.o
+for linker in apple_program program; do
+  $linker main main.o libboth.a
+  exits 42 macho-run main
+done
