@@ -1,5 +1,6 @@
 //! Text stubs, which stand in for libraries in an SDK: YAML up to version 4, and JSON in version 5.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use object::macho::Version;
@@ -74,8 +75,25 @@ fn add(interface: &mut Interface, key: &str, word: &str) {
 
 /// Each library, and whether it is for the target.
 fn yaml(text: &str, arch: Arch) -> Result<Vec<(Interface, bool)>, String> {
-    let documents = yaml::documents(text).map_err(|line| format!("line {line} cannot be read"))?;
+    let text = with_spaces(text);
+    let documents = yaml::documents(&text).map_err(|line| format!("line {line} cannot be read"))?;
     documents.iter().map(|(tag, document)| yaml_library(tag, document, arch)).collect()
+}
+
+/// YAML forbids tabs as indentation, yet editors save them. A stub's lines tell their own depth: a group's first key
+/// follows a dash, and only a list's words lie deeper than its others.
+fn with_spaces(text: &str) -> Cow<'_, str> {
+    if memchr::memchr(b'\t', text.as_bytes()).is_none() || !text.contains("\n\t") {
+        return text.into();
+    }
+    let has_key = |item: &str| item.split_ascii_whitespace().next().is_some_and(|word| word.ends_with(':'));
+    let indent = |line: &str| match line.trim_ascii_start().split_once([' ', '\t']) {
+        Some(("-", item)) if has_key(item) => format!("  - {}\n", item.trim_ascii_start()),
+        Some(("-", item)) => format!("      - {item}\n"),
+        _ if !line.starts_with([' ', '\t']) => format!("{line}\n"),
+        _ => format!("{}{}\n", if has_key(line) { "    " } else { "      " }, line.trim_ascii_start()),
+    };
+    text.lines().map(indent).collect()
 }
 
 fn yaml_library(tag: &str, document: &Node<'_>, arch: Arch) -> Result<(Interface, bool), String> {

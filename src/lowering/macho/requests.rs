@@ -12,6 +12,7 @@ use crate::lowering::timing::CELLS;
 use crate::model::error::{Error, Result};
 use crate::model::export::{Export, Exported};
 use crate::model::target::Kind;
+use crate::model::text::to_utf8;
 
 pub struct Requests<'a> {
     pub entry: Option<&'a [u8]>,
@@ -120,7 +121,7 @@ fn read(job: &mut Job<'_>, listed: &Listed, option: &str) -> Result<SymbolList> 
         let bytes = job.store.open(path)?.1;
         list.add_file(bytes, path.display());
         // ld64 takes an empty list. But a failed generator leaves one, whereas a comment or /dev/null is meant.
-        if bytes.trim_ascii().is_empty() && !files::is_stream(path) {
+        if to_utf8(bytes).trim_ascii().is_empty() && !files::is_stream(path) {
             job.warn(format_args!(
                 "{}: this list of symbols is empty; if that is meant, put a # in it",
                 path.display()

@@ -11,10 +11,13 @@ use super::definitions::stated_import;
 use super::object::Object;
 use crate::lowering::files::Store;
 use crate::lowering::link::inputs::File;
-use crate::model::text::{decode, without_bom};
+use crate::model::text::{decode, to_utf8};
 
 pub fn is_stub(bytes: &[u8]) -> bool {
-    without_bom(bytes).strip_prefix(b"#STUB").is_some_and(|rest| rest.first().is_none_or(u8::is_ascii_whitespace))
+    to_utf8(bytes)
+        .trim_ascii_start()
+        .strip_prefix(b"#STUB")
+        .is_some_and(|rest| rest.first().is_none_or(u8::is_ascii_whitespace))
 }
 
 /// A line of a stub.
