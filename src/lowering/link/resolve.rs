@@ -4,6 +4,8 @@
 //! A member is opened only once it is taken. That goes in waves: the files of one wave are opened in parallel, and
 //! what they need decides the next.
 
+use std::collections::HashSet;
+
 use super::ids::{FileId, SymbolId};
 use super::names::Names;
 use super::parallel::try_map;
@@ -111,6 +113,8 @@ struct Standing {
     offered: Option<FileId>,
     provided: Option<FileId>,
     defined: bool,
+    /// Whether several files offer it.
+    contested: bool,
 }
 
 impl Standing {
@@ -131,10 +135,15 @@ pub struct Resolver<'a, T> {
     names: Names<'a>,
     /// Names that were first seen after the last offer have no entry.
     standings: Vec<Standing>,
+    /// The offers of each name besides its first. Few links ever need them sorted.
+    rivals: Vec<(SymbolId, FileId)>,
+    are_rivals_sorted: bool,
     taken: Vec<Taken<T>>,
     /// How many of `taken` have been held against the offers.
     examined: usize,
     is_taken: Vec<bool>,
+    /// The place in the line from which each member counts: its own, or that of a later file which needed it.
+    arrivals: foldhash::HashMap<FileId, FileId>,
     /// The names that the settings need.
     demands: Vec<SymbolId>,
     /// How many of them have been held against the offers.
@@ -148,6 +157,9 @@ impl<'a, T: Send> Resolver<'a, T> {
         Self {
             names: Names::default(),
             standings,
+            rivals: Vec::new(),
+            are_rivals_sorted: true,
+            arrivals: Default::default(),
             taken,
             examined: 0,
             is_taken,
@@ -173,9 +185,14 @@ impl<'a, T: Send> Resolver<'a, T> {
         let ids = self.names.intern_list(&names)?;
         self.standings.resize(self.names.all().len(), Standing::default());
         for (id, &(_, file)) in ids.into_iter().zip(offers) {
-            keep_first(&mut self.standings[id.index()].offered, file);
+            let standing = &mut self.standings[id.index()];
+            if let Some(first) = standing.offered {
+                standing.contested = true;
+                self.rivals.push((id, first.max(file)));
+            }
+            keep_first(&mut standing.offered, file);
         }
-        (self.examined, self.demanded) = (0, 0);
+        (self.examined, self.demanded, self.are_rivals_sorted) = (0, 0, false);
         Ok(())
     }
 
@@ -242,23 +259,54 @@ impl<'a, T: Send> Resolver<'a, T> {
         let mut needs: Vec<_> = demands.iter().map(|&id| (id, FileId(0))).collect();
         let mut own = Vec::new();
         for taken in &self.taken[std::mem::replace(&mut self.examined, self.taken.len())..] {
+            let place = self.arrivals.get(&taken.file).copied().unwrap_or(taken.file);
             for (&id, role) in taken.symbols.iter().zip(&taken.roles) {
                 let Some(standing) = self.standings.get_mut(id.index()) else { continue };
                 match role {
-                    Role::Needs => needs.push((id, if self.first_come { FileId(0) } else { taken.file })),
+                    Role::Needs => needs.push((id, if self.first_come { FileId(0) } else { place })),
                     Role::NeedsDefined => own.push(id),
                     Role::Mentions => {}
                     Role::Defines | Role::Initialises | Role::DefinesWeakly | Role::Common => standing.defined = true,
-                    Role::Provides | Role::ProvidesValue => keep_first(&mut standing.provided, taken.file),
+                    Role::Provides | Role::ProvidesValue => keep_first(&mut standing.provided, place),
                 }
             }
         }
-        let member = |(id, needer): (SymbolId, FileId)| self.standings.get(id.index())?.member_for(needer);
-        let is_new = |file: &FileId| self.is_taken.get(file.index()) != Some(&true);
-        let own = own.into_iter().filter_map(|id| self.standings[id.index()].member());
-        let mut wave: Vec<_> = needs.into_iter().filter_map(member).chain(own).filter(is_new).collect();
+        let member =
+            |(id, needer): (SymbolId, FileId)| Some((id, needer, self.standings.get(id.index())?.member_for(needer)?));
+        let own = own.into_iter().filter_map(|id| Some((id, FileId(0), self.standings[id.index()].member()?)));
+        let is_new = |&(_, _, file): &(_, _, FileId)| self.is_taken.get(file.index()) != Some(&true);
+        let mut wanted: Vec<_> = needs.into_iter().filter_map(member).chain(own).filter(is_new).collect();
+        if wanted.iter().any(|(id, ..)| self.standings[id.index()].contested) {
+            self.drop_answered(&mut wanted);
+        }
+        for &(_, needer, member) in wanted.iter() {
+            let place = self.arrivals.entry(member).or_insert(FileId(u32::MAX));
+            *place = needer.max(member).min(*place);
+        }
+        let mut wave: Vec<_> = wanted.into_iter().map(|(.., member)| member).collect();
         wave.sort_unstable();
         wave
+    }
+
+    /// Other linkers take members one by one, so a name that an earlier member of the wave defines takes no second.
+    ///
+    /// Each need is a name, the file that has the need, and the member that would answer it.
+    fn drop_answered(&mut self, wanted: &mut Vec<(SymbolId, FileId, FileId)>) {
+        if !std::mem::replace(&mut self.are_rivals_sorted, true) {
+            self.rivals.sort_unstable();
+        }
+        if self.first_come {
+            // As ld64 does.
+            wanted.sort_by_key(|&(id, ..)| self.names.all()[id.index()]);
+        } else {
+            wanted.sort_by_key(|&(_, needer, member)| needer.max(member));
+        }
+        let (mut seen, mut chosen) = (HashSet::new(), HashSet::new());
+        wanted.retain(|&(id, _, member)| {
+            let rivals = &self.rivals[self.rivals.partition_point(|rival| rival.0 < id)..];
+            let mut rivals = rivals.iter().take_while(|rival| rival.0 == id);
+            seen.insert(id) && !rivals.any(|(_, file)| chosen.contains(file)) && chosen.insert(member)
+        });
     }
 }
 
@@ -298,11 +346,20 @@ mod tests {
     }
 
     #[test]
+    fn a_member_that_answers_two_needs_spares_a_second() {
+        let (b, both) = ([("b", Defines)], [("a", Defines), ("b", Defines)]);
+        assert_eq!(taken(&[(MEMBER, &b), (MEMBER, &both), (OBJECT, &[("a", Needs), ("b", Needs)])]), [1, 2]);
+        assert_eq!(taken(&[(MEMBER, &b), (MEMBER, &both), (OBJECT, &[("b", Needs), ("a", Needs)])]), [0, 1, 2]);
+    }
+
+    #[test]
     fn a_provider_stops_a_member_only_if_it_is_seen_in_time() {
         let (needs, member, provides) = ([("a", Needs)], [("a", Defines)], [("a", Provides)]);
         assert_eq!(taken(&[(OBJECT, &needs), (MEMBER, &member), (OBJECT, &provides)]), [0, 1, 2]);
         assert_eq!(taken(&[(OBJECT, &needs), (OBJECT, &provides), (MEMBER, &member)]), [0, 1]);
         assert_eq!(taken(&[(MEMBER, &member), (OBJECT, &provides), (OBJECT, &needs)]), [1, 2]);
+        let (late, wants) = ([("b", Defines), ("a", Needs)], [("b", Needs)]);
+        assert_eq!(taken(&[(MEMBER, &late), (MEMBER, &member), (OBJECT, &provides), (OBJECT, &wants)]), [0, 2, 3]);
         assert_eq!(taken(&[(OBJECT, &needs), (MEMBER, &member), (OBJECT, &member)]), [0, 2]);
     }
 }
