@@ -15,7 +15,7 @@ use super::read::object::Object;
 use super::read::{LE, Sym, split_version};
 use super::symbol::{Place, Symbol, Traits, VARIANT_CALL};
 use super::{commons, report};
-use crate::lowering::link::ids::SymbolId;
+use crate::lowering::link::ids::{ObjectId, SymbolId};
 use crate::lowering::link::parallel::filled;
 use crate::lowering::link::report::{gather, refuse_duplicates};
 use crate::lowering::link::winners::{Claim, Rank, Winner, Winners};
@@ -49,7 +49,7 @@ pub fn choose(program: &mut Program<'_>) -> Result<()> {
     };
     program.globals = traits.map(global).collect();
     if !program.shape.relocatable {
-        bind_versioned_references(program);
+        join_default_versions(program)?;
     }
     commons::place(program)
 }
@@ -166,27 +166,43 @@ pub fn imported(program: &Program<'_>, library: usize, index: usize, traits: Tra
     Symbol { info: reference(kind, traits), other, traits, size: sym.st_size(LE), ..Symbol::new(place, kind, 0) }
 }
 
-/// Turns each reference to `f@V1` to `f`, where an object defines `f@@V1`.
-fn bind_versioned_references(program: &mut Program<'_>) {
+/// Where an object defines `f@@V1`, that is `f@V1` too: references to the second are turned to `f`, and it cannot have
+/// a definition of its own.
+fn join_default_versions(program: &mut Program<'_>) -> Result<()> {
     let versioned = |object: &Object<'_>| object.versioned.iter().map(|&index| (object.id, index)).collect::<Vec<_>>();
     let versioned: Vec<_> = program.objects.iter().flat_map(versioned).collect();
     let mut defaults = HashMap::new();
     for &(object, index) in &versioned {
-        let object = &program.objects[object.index()];
-        if object.own_symbol(index).is_defined() {
-            defaults.entry(split_version(object.symbol_name(index))).or_insert(object.ids[index - object.first_global]);
+        let (object, id) = (&program.objects[object.index()], id_of(program, object, index));
+        let name = object.symbol_name(index);
+        if object.own_symbol(index).is_defined() && program.name(id) != name {
+            defaults.entry(split_version(name)).or_insert((id, object.id));
         }
     }
+    let mut clashes = Vec::new();
     for (object, index) in versioned {
-        let mention = index - program.objects[object.index()].first_global;
-        let id = program.objects[object.index()].ids[mention];
-        if let Some(&default) = defaults.get(&split_version(program.name(id)))
-            && !program.globals[id.index()].is_defined()
-        {
-            program.objects[object.index()].ids[mention] = default;
-            program.globals[id.index()] = Symbol::UNDEFINED;
+        let id = id_of(program, object, index);
+        let Some(&(default, home)) = defaults.get(&split_version(program.name(id))) else { continue };
+        let (own, other) = (program.objects[object.index()].own_symbol(index), program.globals[default.index()]);
+        let is_rival = own.is_defined() && (own.place, own.value) != (other.place, other.value);
+        if is_rival && !own.is_weak() && !other.is_weak() && !program.plan.allow_multiple_definition {
+            clashes.extend([(home, other), (object, own)].map(|place| (program.name(id), place)));
+        } else if is_rival && other.is_weak() && !own.is_weak() {
+            let traits = other.traits;
+            program.globals[default.index()] = Symbol { traits, ..own };
         }
+        let object = &mut program.objects[object.index()];
+        object.ids[index - object.first_global] = default;
+        program.globals[id.index()] = Symbol::UNDEFINED;
     }
+    refuse_duplicates(program.plan.wording, gather(clashes), |(object, symbol)| {
+        report::definition(program, &program.objects[object.index()], symbol)
+    })
+}
+
+fn id_of(program: &Program<'_>, object: ObjectId, index: usize) -> SymbolId {
+    let object = &program.objects[object.index()];
+    object.ids[index - object.first_global]
 }
 
 /// `--defsym`, which overrides any other definition. One may build on another that is given later.

@@ -11,16 +11,19 @@ use super::program::Program;
 use super::read::LE;
 use super::read::object::Object;
 use super::report;
-use super::symbol::{Place, Traits};
+use super::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::job::Job;
 use crate::model::error::{Error, Result};
 use crate::model::names::text;
 use crate::model::target::{Arch, Format, System};
 
+/// Finding a function and a line reads its whole object, so later warnings name only the file.
+const SITES_SHOWN: usize = 20;
+
 pub fn report(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     let (program, options) = (image.program, &image.program.plan.elf);
-    commons(job, program);
+    commons(job, image);
     if program.shape.relocatable {
         return Ok(());
     }
@@ -111,11 +114,13 @@ fn stated_by_inputs(job: &mut Job<'_>, image: &Image<'_, '_>) {
         return;
     }
     let uses: Vec<_> = program.objects.par_iter().flat_map_iter(|object| first_uses(image, object, &texts)).collect();
-    for (id, piece, offset) in uses {
-        if let Some(warning) = texts.remove(&id) {
-            let (site, name) = (report::site(program, piece, offset), program.plan.wording.symbol(program.name(id)));
-            job.warn(format!("{site} uses {name}: {}", text(warning)));
-        }
+    let firsts = uses.into_iter().filter_map(|(id, piece, offset)| Some((id, piece, offset, texts.remove(&id)?)));
+    for (count, (id, piece, offset, warning)) in firsts.enumerate() {
+        let site = match count < SITES_SHOWN {
+            true => report::site(program, piece, offset),
+            false => program.object(piece).file.to_string(),
+        };
+        job.warn(format!("{site} uses {}: {}", program.plan.wording.symbol(program.name(id)), text(warning)));
     }
 }
 
@@ -139,27 +144,34 @@ fn first_uses(
     uses
 }
 
-/// A common symbol that another file defines too may be two variables that share a name by chance.
-fn commons(job: &mut Job<'_>, program: &Program<'_>) {
-    let mut first = HashMap::default();
+/// A common symbol that another file defines too may be two variables that share a name by chance. If the definition
+/// is too small for it, or not aligned for it, that is certainly a mistake.
+fn commons(job: &mut Job<'_>, image: &Image<'_, '_>) {
+    let (program, mut first) = (image.program, HashMap::default());
     for (object, &index) in program.objects.iter().flat_map(|it| it.commons.iter().map(move |index| (it, index))) {
-        let (id, here) = (object.ids[index - object.first_global], object.file);
-        let name = || program.plan.wording.symbol(program.name(id));
-        let there = match program.globals[id.index()].place {
-            Place::Library { library, index: theirs } => {
+        let (id, here, size) = (object.ids[index - object.first_global], object.file, object.syms[index].st_size(LE));
+        let (there, room) = match program.globals[id.index()] {
+            Symbol { place: Place::Library { library, index }, .. } => {
                 let library = &program.libraries[library as usize];
-                let (size, room) = (object.syms[index].st_size(LE), library.syms[theirs as usize].st_size(LE));
-                if size > room {
-                    let (name, there) = (name(), library.file);
-                    job.warn(format!("{name} has {size} bytes in {here}, and only {room} in {there}; rename one"));
-                }
-                Some(library.file)
+                (library.file, library.syms[index as usize].st_size(LE))
+            }
+            Symbol { place: Place::Piece(piece), size, .. } if piece.object.index() + 1 < program.objects.len() => {
+                (program.object(piece).file, size)
             }
             _ if !program.plan.elf.warn_common => continue,
-            Place::Piece(piece) if piece.object.index() + 1 < program.objects.len() => Some(program.object(piece).file),
-            _ => Some(*first.entry(id).or_insert(object)).filter(|other| other.id != object.id).map(|other| other.file),
+            _ => match *first.entry(id).or_insert(object) {
+                other if other.id == object.id => continue,
+                other => (other.file, size),
+            },
         };
-        if let Some(there) = there.filter(|_| program.plan.elf.warn_common) {
+        let name = || program.plan.wording.symbol(program.name(id));
+        let (address, align) = (image.target(&program.globals[id.index()]).at(0), object.syms[index].st_value(LE));
+        // Assembly often states no size.
+        if (1..size).contains(&room) {
+            job.warn(format!("{} has {size} bytes in {here}, and only {room} in {there}; make the two agree", name()));
+        } else if !address.is_multiple_of(align.max(1)) {
+            job.warn(format!("{} is aligned to {align} in {here}, and less in {there}; make the two agree", name()));
+        } else if program.plan.elf.warn_common {
             job.warn(format!("{} is common in {here}, and also defined in {there}; declare it extern in one", name()));
         }
     }

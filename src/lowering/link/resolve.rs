@@ -16,7 +16,7 @@ use crate::model::error::Result;
 pub enum Role {
     /// Takes an archive member, if that is the way to a definition.
     Needs,
-    /// The same, but a file that only provides the name will not do.
+    /// The same, but to `extract` a file that only provides the name will not do.
     NeedsDefined,
     /// Takes nothing and defines nothing.
     Mentions,
@@ -118,15 +118,11 @@ struct Standing {
 }
 
 impl Standing {
-    fn member(self) -> Option<FileId> {
-        self.offered.filter(|_| !self.defined)
-    }
-
     /// A linker that reads its inputs once, in order, takes the member if nothing has defined the name by the time it
     /// has seen both the member and the need. So does this, except that a need also reaches back to an earlier
     /// archive, and that no member is taken only to clash with a later definition.
     fn member_for(self, needer: FileId) -> Option<FileId> {
-        let member = self.member()?;
+        let member = self.offered.filter(|_| !self.defined)?;
         self.provided.is_none_or(|provider| provider > member.max(needer)).then_some(member)
     }
 }
@@ -257,14 +253,14 @@ impl<'a, T: Send> Resolver<'a, T> {
     fn next_wave(&mut self) -> Vec<FileId> {
         let demands = &self.demands[std::mem::replace(&mut self.demanded, self.demands.len())..];
         let mut needs: Vec<_> = demands.iter().map(|&id| (id, FileId(0))).collect();
-        let mut own = Vec::new();
         for taken in &self.taken[std::mem::replace(&mut self.examined, self.taken.len())..] {
             let place = self.arrivals.get(&taken.file).copied().unwrap_or(taken.file);
             for (&id, role) in taken.symbols.iter().zip(&taken.roles) {
                 let Some(standing) = self.standings.get_mut(id.index()) else { continue };
                 match role {
-                    Role::Needs => needs.push((id, if self.first_come { FileId(0) } else { place })),
-                    Role::NeedsDefined => own.push(id),
+                    Role::Needs | Role::NeedsDefined => {
+                        needs.push((id, if self.first_come { FileId(0) } else { place }))
+                    }
                     Role::Mentions => {}
                     Role::Defines | Role::Initialises | Role::DefinesWeakly | Role::Common => standing.defined = true,
                     Role::Provides | Role::ProvidesValue => keep_first(&mut standing.provided, place),
@@ -273,13 +269,12 @@ impl<'a, T: Send> Resolver<'a, T> {
         }
         let member =
             |(id, needer): (SymbolId, FileId)| Some((id, needer, self.standings.get(id.index())?.member_for(needer)?));
-        let own = own.into_iter().filter_map(|id| Some((id, FileId(0), self.standings[id.index()].member()?)));
         let is_new = |&(_, _, file): &(_, _, FileId)| self.is_taken.get(file.index()) != Some(&true);
-        let mut wanted: Vec<_> = needs.into_iter().filter_map(member).chain(own).filter(is_new).collect();
+        let mut wanted: Vec<_> = needs.into_iter().filter_map(member).filter(is_new).collect();
         if wanted.iter().any(|(id, ..)| self.standings[id.index()].contested) {
             self.drop_answered(&mut wanted);
         }
-        for &(_, needer, member) in wanted.iter() {
+        for &(_, needer, member) in &wanted {
             let place = self.arrivals.entry(member).or_insert(FileId(u32::MAX));
             *place = needer.max(member).min(*place);
         }

@@ -4,9 +4,11 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use object::elf;
+use object::read::elf::FileHeader as _;
 
 use crate::exports::glob::Glob;
 use crate::lowering::elf::read::library::Library;
+use crate::lowering::elf::read::{FileHeader, LE};
 use crate::lowering::files::{self, Store};
 use crate::lowering::link::inputs::{Conventions, File, Origin};
 use crate::lowering::link::job::Job;
@@ -86,8 +88,8 @@ impl<'s, 'a> Search<'s, 'a> {
 
     fn fits(&self, bytes: &[u8]) -> bool {
         let file = File { bytes, ..File::made("") };
-        bytes.starts_with(&elf::ELFMAG)
-            && bytes.get(16..18) == Some(&elf::ET_DYN.0.to_le_bytes())
+        // A system may strip the section headers of libraries that are only to be loaded.
+        FileHeader::parse(bytes).is_ok_and(|header| header.e_type(LE) == elf::ET_DYN && header.e_shoff(LE) != 0)
             && (self.conventions.arch)(file).is_ok_and(|arch| arch == Some(self.target.arch))
     }
 

@@ -150,13 +150,7 @@ impl<'a, T: Send> Extractor<'a, T> {
     /// Opens the files that the next reading of the line is likely to take.
     pub fn look_ahead(&mut self, open: &impl Open<'a, T>) -> Result<()> {
         let named = take(&mut self.named);
-        let needs = self.open_wave(&named, open)?;
-        for &file in &named {
-            if let Some(opened) = ready(&self.states, &self.opened, file) {
-                let exclusive = opened.mentions().filter(|(_, role)| role.is_exclusive());
-                exclusive.for_each(|(id, _)| self.standings[id.index()] |= Standing::DEFINED_BY_NAMED);
-            }
-        }
+        let needs = self.open_wave(&named, Standing::DEFINED_BY_NAMED, open)?;
         if self.rules.objects_first {
             named.into_iter().try_for_each(|file| self.visit_named(file))?;
         }
@@ -204,7 +198,7 @@ impl<'a, T: Send> Extractor<'a, T> {
         if let State::Dormant(index) = self.states[file.index()] {
             return Ok(index as usize);
         }
-        self.open_wave(&[file], open)?;
+        self.open_wave(&[file], Standing::empty(), open)?;
         let index = self.move_in(file)?;
         self.states[file.index()] = State::Dormant(index as u32);
         Ok(index)
@@ -303,7 +297,7 @@ impl<'a, T: Send> Extractor<'a, T> {
             return Ok(false);
         }
         if self.states[file.index()] == State::Closed {
-            let more = self.open_wave(&[file], open)?;
+            let more = self.open_wave(&[file], Standing::empty(), open)?;
             self.open_likely(more, open)?;
         }
         let member = ready(&self.states, &self.opened, file);
@@ -341,13 +335,13 @@ impl<'a, T: Send> Extractor<'a, T> {
             let mut wave: Vec<_> = needs.into_iter().filter_map(|id| Some(self.first_offer(id)?.file)).collect();
             wave.sort_unstable();
             wave.dedup();
-            needs = self.open_wave(&wave, open)?;
+            needs = self.open_wave(&wave, Standing::empty(), open)?;
         }
         Ok(())
     }
 
-    /// Returns the names that the files are the first to need.
-    fn open_wave(&mut self, files: &[FileId], open: &impl Open<'a, T>) -> Result<Vec<SymbolId>> {
+    /// Returns the names that the files are the first to need. Those that they define exclusively get `mark`.
+    fn open_wave(&mut self, files: &[FileId], mark: Standing, open: &impl Open<'a, T>) -> Result<Vec<SymbolId>> {
         let files: Vec<_> = files.iter().copied().filter(|file| self.states[file.index()] == State::Closed).collect();
         if files.is_empty() {
             return Ok(Vec::new());
@@ -361,7 +355,8 @@ impl<'a, T: Send> Extractor<'a, T> {
             self.states[file.index()] = State::Opened(self.opened.len() as u32);
             self.opened.push(Some(opened.map(|(contents, Mentions { roles, library, .. })| {
                 for (&id, &role) in symbols.iter().zip(&roles) {
-                    if self.standings[id.index()].foresee(role) {
+                    // Offers are interned first, so most other names lie past this table.
+                    if id.index() < self.first_offers.len() && self.standings[id.index()].foresee(role, mark) {
                         needs.push(id);
                     }
                 }

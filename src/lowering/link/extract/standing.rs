@@ -57,11 +57,12 @@ impl Standing {
 
     /// Notes a mention in a file that has been opened. Returns whether it is the first to need the name.
     #[inline]
-    pub fn foresee(&mut self, role: Role) -> bool {
+    pub fn foresee(&mut self, role: Role, if_exclusive: Self) -> bool {
         let is_need = matches!(role, Role::Needs | Role::NeedsDefined);
         let is_first = is_need && !self.intersects(Self::DEFINED_BY_OPENED | Self::NEEDED_BY_OPENED);
         *self |= if role.is_definition() { Self::DEFINED_BY_OPENED } else { Self::empty() };
         *self |= if is_need { Self::NEEDED_BY_OPENED } else { Self::empty() };
+        *self |= if role.is_exclusive() { if_exclusive } else { Self::empty() };
         is_first
     }
 
