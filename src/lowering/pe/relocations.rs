@@ -177,7 +177,7 @@ impl Image<'_, '_> {
         };
         match cure {
             // Marked code has to stay as it was compiled.
-            Cure::Rewritten if program.object(id).is_marked => Err(Fault::Constant),
+            Cure::Rewritten if program.piece(id).is_marked => Err(Fault::Constant),
             Cure::Rewritten => Ok(()),
             // A branch that is cut to size could land in other code. The headers are not executable, as 0 is not.
             Cure::Needless if value == 0 && matches!(row.shape, Shape::Branch(_)) => {
