@@ -112,6 +112,11 @@ def common_warnings(n: int) -> Commands:
     return [ELF.link(ELF.assemble(small), ELF.assemble(large, "again.o"), "--warn-common")]
 
 
+@row(2000)
+def text_relocation_warnings(n: int) -> Commands:
+    return [ELF.link(ELF.assemble(each(n, ELF.function("f{i}") + ".quad f{i}\n")), "-z notext --warn-textrel")]
+
+
 @row(3000, status=1)
 def relocation_errors(n: int) -> Commands:
     return [ELF.link(ELF.assemble(each(n, ".globl f{i}\nf{i}: mov $f{i}, %eax\n")))]

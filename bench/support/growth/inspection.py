@@ -1,10 +1,11 @@
 """Rows for the commands that read a library: exports, header, diff, verify and dump."""
+import subprocess
 from collections.abc import Callable
 
 from . import elf, native
 from .formats import ELF, FORMATS, PE, THIS, WASM, Format, copies
 from .neutral import LINUX, TARGETS, WASI, Record, Target, lines, one_function, ring, wide_enum, wide_struct
-from .rows import Commands, row, rows
+from .rows import Commands, each, row, rows, write
 
 ANY_SIZE = f"--max-bytes {1 << 30}"
 
@@ -117,3 +118,20 @@ def dump_members(n: int) -> Commands:
 @row(3000)
 def dump_versions(n: int) -> Commands:
     return [*elf.version_nodes(n), "dump out"]
+
+
+@row(1000)
+def virtual_functions(n: int) -> Commands:
+    """Each moves by one slot."""
+    for name, first in ("old", ""), ("new", "virtual void added();"):
+        source = f"struct S {{ {first} {each(n, 'virtual void f{i}();')} }}; void S::f0() {{}}"
+        command = ["clang++", "-g", "-fstandalone-debug", "-fPIC", "-c", write(f"{name}.cc", source)]
+        subprocess.run(command, check=True)
+    return [ELF.link("old.o"), ELF.link("new.o -o new"), "diff out new"]
+
+
+@row(400)
+def header_parameters(n: int) -> Commands:
+    """Of a function from GCC, whose calling convention has to be found out."""
+    subprocess.run(["gcc", "-g", "-fPIC", "-c", write("in.c", f"void f({each(n, 'int p{i}, ')} int last) {{}}")], check=True)
+    return [ELF.link("in.o"), "header out"]

@@ -228,8 +228,12 @@ def section_bounds(form: Format, n: int) -> Commands:
 
 @rows(FORMATS, 3000, status=1)
 def undefined_symbols(form: Format, n: int) -> Commands:
-    """With as many near misses to suggest."""
     return [form.link(form.callers(n), UNDEFINED[form])]
+
+
+@rows([ELF, PE, WASM], 2000, status=1)
+def unlimited_errors(form: Format, n: int) -> Commands:
+    return [form.link(form.callers(n), UNDEFINED[form], "/errorlimit:0" if form == PE else "--error-limit=0")]
 
 
 @rows(FORMATS, 3000, status=1)

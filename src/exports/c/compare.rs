@@ -4,7 +4,7 @@
 //! once, by itself alone; a difference then spreads back to everything that reaches the pair.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
@@ -263,17 +263,16 @@ impl<'t> Walk<'t> {
 
     /// A client calls a virtual function by its slot, so there it must find the same name and type.
     fn virtuals(&mut self, a: &Record, b: &Record, title: &str, edit: &mut Edit) {
-        let mut unmatched: IndexMap<_, _, RandomState> =
-            b.virtuals.iter().map(|it| ((it.slot, &it.name), it)).collect();
+        // On Windows a class has several tables, so a slot and a name may come twice.
+        let mut unmatched: BTreeMap<_, VecDeque<_>> = BTreeMap::new();
+        b.virtuals.iter().for_each(|new| unmatched.entry((new.slot, &new.name)).or_default().push_back(new));
         for old in &a.virtuals {
-            let (key, user) = ((old.slot, &old.name), || format!("{title:.200}.{}", old.name));
-            match unmatched.get(&key) {
-                Some(new) if self.alike(old.ty, new.ty, &user) => _ = unmatched.swap_remove(&key),
-                _ => edit.before.push(show_virtual(self.old, old)),
+            let (same, user) = (unmatched.get_mut(&(old.slot, &old.name)), || format!("{title:.200}.{}", old.name));
+            if same.and_then(|same| same.pop_front_if(|new| self.alike(old.ty, new.ty, &user))).is_none() {
+                edit.before.push(show_virtual(self.old, old));
             }
         }
-        unmatched.sort_keys();
-        edit.after.extend(unmatched.values().map(|new| show_virtual(self.new, new)));
+        edit.after.extend(unmatched.values().flatten().map(|new| show_virtual(self.new, new)));
     }
 }
 
