@@ -188,6 +188,14 @@ fn continues(token: Token<'_>, line: usize) -> bool {
 /// Takes a name. A mark that a word processor or a web page left would become part of it unseen.
 fn unmarked<'t>(scanner: &mut Scanner<'t>, what: &str) -> Result<Token<'t>> {
     let token = scanner.name(what)?;
+    // Nearly every name is plain, and a test of all bytes at once runs in vector registers.
+    if token
+        .text
+        .bytes()
+        .fold(true, |is_plain, byte| is_plain & byte.is_ascii_graphic() & (byte != b'\'') & (byte != b'`'))
+    {
+        return Ok(token);
+    }
     let is_stray = |letter: char| match letter {
         '\'' | '`' => token.class == Class::Word,
         // Other quotes, dashes, blanks and invisible marks, their full-width forms, and bytes that are not text.

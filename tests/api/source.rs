@@ -34,6 +34,7 @@ pub fn public_items() -> BTreeMap<String, Vec<String>> {
             continue;
         };
         match item {
+            Item::Impl(it) if it.trait_.as_ref().is_some_and(|(path, _)| all.defines_trait(path)) => {}
             Item::Impl(_) | Item::Macro(_) => members.entry(path).or_default().extend(lines(item)),
             _ => _ = definitions.insert(path.clone(), lines(item)),
         }
@@ -95,6 +96,13 @@ impl Crate {
         };
         self.aliases.insert(with(module, alias), absolute(module, &with(prefix, name)));
         self.public.extend(is_public.then(|| with(module, alias)));
+    }
+
+    /// The crate's own traits are all private.
+    fn defines_trait(&self, path: &syn::Path) -> bool {
+        self.items
+            .iter()
+            .any(|(_, item)| matches!(item, Item::Trait(it) if path.is_ident(&it.ident) && !is_pub(&it.vis)))
     }
 
     fn follow(&self, name: Name) -> Name {
@@ -190,7 +198,7 @@ fn variant(variant: &syn::Variant) -> String {
 
 fn member(item: &ImplItem) -> Option<String> {
     match item {
-        ImplItem::Fn(it) if is_pub(&it.vis) => Some(text(&it.sig).replace("(mut self", "(self")),
+        ImplItem::Fn(it) if is_pub(&it.vis) => Some(text(&it.sig).replace("(mut ", "(").replace(", mut ", ", ")),
         ImplItem::Const(it) if is_pub(&it.vis) => Some(format!("const {}: {}", it.ident, text(&it.ty))),
         _ => None,
     }

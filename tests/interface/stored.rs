@@ -1,4 +1,4 @@
-//! Files that version 0.1.0 wrote or read. They never change, and every later version must open them.
+//! Files that released versions wrote or read. They never change, and every later version must open them.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -68,6 +68,14 @@ fn every_key_of_a_neutral_object_is_read_and_written_again() {
 #[test]
 fn every_key_of_a_plan_is_read() {
     Link::from_plan_file(repository().join("tests/stored/0.1.0/plan.json")).map(drop).unwrap();
+}
+
+#[test]
+fn a_lowered_object_keeps_its_imports() {
+    let link = Link::shared("root").target("linux-x86_64".parse().unwrap());
+    let linked = link.file(repository().join("tests/stored/0.2.0/importing.o")).run().unwrap();
+    let holds = |text: &str| linked.bytes().windows(text.len()).any(|window| window == text.as_bytes());
+    assert!(holds("libm.so.6") && holds("GLIBC_2.2.5") && holds("cube_root"));
 }
 
 /// So a version that adds a key stores a file that uses it.

@@ -268,7 +268,11 @@ impl<'a> Gather<'_, 'a> {
 
     /// The symbols that the exports and the entry point mean, where nothing else answers their names.
     fn decorations(&mut self) -> Result<Vec<&'a [u8]>> {
-        let (names, requests) = (self.extractor.names(), &mut self.found.requests);
+        let names = self.extractor.names();
+        if self.unmet().all(|id| names.all()[id.index()] == guard::LOAD_CONFIG.as_bytes()) {
+            return Ok(Vec::new());
+        }
+        let requests = &mut self.found.requests;
         let is_missing = |name: &str| {
             let is_defined = names.find(name.as_bytes()).is_some_and(|id| self.is_defined[id.index()]);
             !is_defined && !self.unanswered.alternates.contains_key(name.as_bytes())
