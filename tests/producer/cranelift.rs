@@ -20,6 +20,8 @@ struct Shape {
     kept: i64,
     stack: u32,
     tail_call: bool,
+    /// Whether it returns through a table of jumps, to blocks that each read a constant in the code.
+    switches: bool,
 }
 
 impl Shape {
@@ -61,7 +63,11 @@ impl Shape {
                 let zero = builder.ins().ishl(bits, first);
                 sum = [int, zero].into_iter().fold(sum, |sum, value| builder.ins().iadd(sum, value));
             }
-            builder.ins().return_(&[sum]);
+            if self.switches {
+                switch(&mut builder, first, sum);
+            } else {
+                builder.ins().return_(&[sum]);
+            }
         }
         builder.seal_all_blocks();
         builder.finalize(isa.frontend_config());
@@ -87,6 +93,27 @@ impl Shape {
     }
 }
 
+/// Returns `sum` from each of several blocks. On x86-64 the bytes of their constant are pops and returns.
+fn switch(builder: &mut FunctionBuilder<'_>, first: ir::Value, sum: ir::Value) {
+    let blocks = [(); 4].map(|()| builder.create_block());
+    let calls = blocks.map(|block| builder.func.dfg.block_call(block, &[]));
+    let table = builder.create_jump_table(ir::JumpTableData::new(calls[0], &calls));
+    let index = builder.ins().ireduce(ir::types::I32, first);
+    let three = builder.ins().iconst(ir::types::I32, 3);
+    let index = builder.ins().band(index, three);
+    builder.ins().br_table(index, table);
+    for (block, odd) in blocks.into_iter().zip([1, 3, 5, 7]) {
+        builder.switch_to_block(block);
+        // `first` is 63, so each of these shifts leaves only the lowest bit.
+        let constant = builder.ins().iconst(I64, 0x435d_c35d_c35d_c35d + odd);
+        let even = builder.ins().imul(constant, sum);
+        let even = builder.ins().iadd(even, even);
+        let zero = builder.ins().ishl(even, first);
+        let sum = builder.ins().iadd(sum, zero);
+        builder.ins().return_(&[sum]);
+    }
+}
+
 /// Each shape calls the one before.
 fn check(machine: &Machine, features: &[&str]) {
     let (mut object, mut flags) = (Object::new(machine.target()), settings::builder());
@@ -97,7 +124,8 @@ fn check(machine: &Machine, features: &[&str]) {
     features.iter().for_each(|feature| builder.enable(feature).unwrap());
     let isa = builder.finish(settings::Flags::new(flags)).unwrap();
 
-    let plain = Shape { convention: CallConv::SystemV, parameters: 1, kept: 0, stack: 0, tail_call: false };
+    let plain =
+        Shape { convention: CallConv::SystemV, parameters: 1, kept: 0, stack: 0, tail_call: false, switches: false };
     let tail = Shape { convention: CallConv::Tail, ..plain };
     // On x86-64 only Windows' convention saves vector registers.
     let convention = if arch == Arch::X86_64 { CallConv::WindowsFastcall } else { CallConv::SystemV };
@@ -105,9 +133,9 @@ fn check(machine: &Machine, features: &[&str]) {
         tail,
         Shape { tail_call: true, stack: 64, ..tail },
         Shape { parameters: 10, kept: 2, ..tail },
-        Shape { convention, kept: 3, ..plain },
+        Shape { convention, kept: 3, switches: true, ..plain },
         Shape { stack: 40_000, kept: 1, ..plain },
-        Shape { kept: 14, ..plain },
+        Shape { kept: 14, switches: true, ..plain },
     ];
     let mut callee = None;
     for (index, shape) in shapes.into_iter().enumerate() {

@@ -205,8 +205,50 @@ fn replace_number(value: &mut Value, nth: &mut isize, new: i64) {
     }
 }
 
+#[test]
+fn a_record_is_checked_against_a_type_that_is_completed_later() {
+    let mut object = x86_object();
+    let opaque = object.add_type(Type::opaque("Pair")).unwrap();
+    let pair = object.add_type(Type::typedef("pair", opaque)).unwrap();
+    object.define(Definition::zeroed("early", 8).ty(pair)).unwrap();
+    object.complete_type(opaque, Type::structure("Pair", 16, [])).unwrap();
+    assert_refused(object.define(Definition::zeroed("late", 8).ty(pair)), &["variable late", "16 bytes"]);
+    assert_refused(library(object).run(), &["variable early", "16 bytes"]);
+}
+
+/// Pieces of code: jumps, calls, returns and moves of the stack pointer, or any bytes. The first is a prologue.
+fn any_code(usual: &'static [&'static str]) -> impl Strategy<Value = Vec<u8>> {
+    let known = prop::sample::select(usual).prop_map(|text| hex::decode(text).unwrap());
+    let pieces = prop::collection::vec(prop_oneof![3 => known, 1 => any::<[u8; 4]>().prop_map(Vec::from)], 1..24);
+    pieces.prop_map(|pieces| [hex::decode(usual[0]).unwrap(), pieces.concat()].concat())
+}
+
 proptest! {
     #![proptest_config(seeded(512))]
+
+    #[test]
+    fn any_code_is_followed_or_refused_by_name(
+        x86 in any_code(&["554889e5", "5d", "c3", "c9", "7402", "ebfa", "ffd0", "ffe0", "50", "4883c408", "488d0502000000", "0f0b"]),
+        arm in any_code(&["fd7bbfa9fd030091", "fd7bc1a8", "c0035fd6", "600000b4", "feffff17", "00003fd6", "00001fd6", "ff4300d1", "ff430091", "40000010"]),
+        riscv in any_code(&["411106e4", "a260", "4101", "8280", "19c1", "f5bf", "0295", "0285", "17050000", "4111"]),
+        has_base: bool,
+    ) {
+        let with_base = |frame: Frame, end, base| if has_base { frame.set_frame(end, base, 0) } else { frame };
+        let record = Frame::new().save(4, [Register::X29, Register::X30], -16, 16);
+        for (arch, systems, code, frame) in [
+            ("x86_64", &["linux", "windows", "darwin"][..], x86, with_base(Frame::new().push(1, Register::RBP), 4, Register::RBP)),
+            ("aarch64", &["linux", "windows", "darwin"], arm, with_base(record, 8, Register::X29)),
+            ("riscv64", &["linux"], riscv, Frame::new().grow(2, 16).save(4, [Register::RA], -8, 0)),
+        ] {
+            for system in systems {
+                let mut object = Object::new(format!("{system}-{arch}").parse().unwrap());
+                object.define(Definition::function("f", &*code).frame(frame.clone())).unwrap();
+                if let Err(error) = Link::named("test", Kind::Object).object(object).run() {
+                    prop_assert!(error.exit_status() == 1 && error.to_string().contains("function f"), "{error}");
+                }
+            }
+        }
+    }
 
     #[test]
     fn a_wrong_number_links_or_is_refused_as_the_inputs_fault(

@@ -29,7 +29,7 @@ impl<'a> Writer<'a, '_> {
         let (file, line) = declaration(symbol).map_or((0, 0), |(file, line)| (self.program.file(file), line));
         let naming = |source_name: Option<&'a str>, is_external: bool| {
             [
-                (dw::DW_AT_name, Value::Text(source_name.unwrap_or(&symbol.name))),
+                (dw::DW_AT_name, source_name.map_or(Value::Text(&symbol.name), Value::SourceName)),
                 (dw::DW_AT_description, source_name.map_or(Value::Absent, |_| Value::Text(&symbol.name))),
                 (dw::DW_AT_external, Value::flag(is_external)),
                 (dw::DW_AT_decl_file, Value::counted(file)),
@@ -99,7 +99,7 @@ impl<'a> Writer<'a, '_> {
             None => self.lists.locations(function, &variable.locations, size),
         };
         let attributes = [
-            (dw::DW_AT_name, Value::name(&variable.name)),
+            (dw::DW_AT_name, if variable.name.is_empty() { Value::Absent } else { Value::SourceName(&variable.name) }),
             (dw::DW_AT_decl_file, Value::counted(if variable.line == 0 { 0 } else { file })),
             (dw::DW_AT_decl_line, Value::counted(variable.line)),
             self.entries.type_of(Some(variable.ty)),
@@ -156,7 +156,7 @@ impl<'a> Writer<'a, '_> {
     pub(super) fn inlined_function(&mut self, index: usize) {
         let (name, declared) = self.inlined[index];
         let attributes = [
-            (dw::DW_AT_name, Value::Text(name)),
+            (dw::DW_AT_name, Value::SourceName(name)),
             (dw::DW_AT_decl_file, Value::counted(self.program.file(&declared.file))),
             (dw::DW_AT_decl_line, Value::counted(declared.line)),
             (dw::DW_AT_inline, Value::Number(dw::DW_INL_inlined.0.into())),

@@ -28,6 +28,8 @@ pub enum Value<'a> {
     /// A length of code.
     Length(u32),
     Text(&'a str),
+    /// What the source calls a function or a variable.
+    SourceName(&'a str),
     /// An offset into `.debug_line_str`.
     Path(u32),
     /// An offset into a function.
@@ -81,7 +83,7 @@ impl<'a> Value<'a> {
             Self::Number(_) => dw::DW_FORM_udata,
             Self::Signed(_) => dw::DW_FORM_sdata,
             Self::Length(_) => dw::DW_FORM_data4,
-            Self::Text(_) => dw::DW_FORM_string,
+            Self::Text(_) | Self::SourceName(_) => dw::DW_FORM_string,
             Self::Path(_) => dw::DW_FORM_line_strp,
             Self::EarlierEntry(_) => dw::DW_FORM_ref_addr,
             Self::Address(..) | Self::NoAddress => dw::DW_FORM_addr,
@@ -160,7 +162,11 @@ impl Entries {
             Value::Number(number) => out.unsigned(number),
             Value::Signed(number) => out.signed(number),
             Value::Length(length) => out.put(&length.to_le_bytes()),
-            Value::Text(text) => out.text(text),
+            // gdb finds Ada's names only as GNAT spells them.
+            Value::SourceName(name) if self.language == Language::Ada => {
+                out.text(&name.to_ascii_lowercase().replace('.', "__"));
+            }
+            Value::Text(text) | Value::SourceName(text) => out.text(text),
             Value::Path(offset) => out.pending(4, Pending::Offset(SectionId::DebugLineStr), offset),
             Value::EarlierEntry(offset) => out.pending(4, Pending::Offset(SectionId::DebugInfo), offset),
             Value::Address(function, offset) => out.pending(word, Pending::Address(function), offset),

@@ -47,6 +47,9 @@ fn is_described(symbol: &Symbol) -> bool {
 }
 
 fn unused_types(object: &Object) -> Vec<usize> {
+    if object.types.is_empty() {
+        return Vec::new();
+    }
     let (mut is_used, mut reached) = (vec![false; object.types.len()], Vec::<TypeId>::new());
     for description in object.symbols.iter().filter_map(|symbol| symbol.description.as_deref()) {
         reached.extend(description.ty.into_iter().chain(description.returns));

@@ -44,6 +44,11 @@ impl Conventions {
     fn is_apple(self) -> bool {
         self.address_table
     }
+
+    /// Whether neither gdb nor elfutils reads the format.
+    fn has_only_lldb(self, arch: Arch) -> bool {
+        self.is_apple() || arch == Arch::Wasm32
+    }
 }
 
 /// How a debugger finds a thread-local.
@@ -60,19 +65,15 @@ pub enum ThreadLocals {
 /// The `.debug_*` sections of an object that has passed `check_whole`; none if it says nothing of its source.
 ///
 /// The definitions in sections that a link drops leave no trace. `is_kept` takes a section's index.
-pub fn describe_kept(
-    object: &Object,
-    conventions: Conventions,
-    is_kept: &dyn Fn(usize) -> bool,
-) -> Result<Vec<Output>> {
+pub fn describe(object: &Object, conventions: Conventions, is_kept: &dyn Fn(usize) -> bool) -> Result<Vec<Output>> {
     let Some(kept) = Kept::find(object, is_kept) else { return Ok(Vec::new()) };
     let implied = [kept.implied_unit(object)];
     let units = if object.units.is_empty() { &implied[..] } else { &object.units };
     let machine = Machine::of(object.arch());
     let (mut entries, mut lists, mut paths) = (Entries::new(machine), Lists::new(machine), Paths::new(&object.sources));
     let (mut lines, mut index) = (Output::new(SectionId::DebugLine), Output::new(SectionId::DebugAranges));
-    // elfutils finds a unit only through this index. It reads neither Mach-O nor wasm.
-    let is_indexed = !conventions.is_apple() && object.arch() != Arch::Wasm32;
+    // elfutils finds a unit only through this index.
+    let is_indexed = !conventions.has_only_lldb(object.arch());
     let mut unused_types = &kept.unused_types[..];
     for (unit, members) in &kept.units {
         let unit = &units[*unit];
@@ -126,7 +127,7 @@ impl<'a> Writer<'a, '_> {
         let start = self.entries.info.reserve();
         self.entries.info.put(&[5, 0, dw::DW_UT_compile.0, Machine::of(object.arch()).word]);
         self.entries.info.pending(4, Pending::Offset(SectionId::DebugAbbrev), 0);
-        self.entries.language = unit.language;
+        self.entries.language = readable(unit.language, self.conventions.has_only_lldb(object.arch()));
 
         let mut code = code(object, members).peekable();
         let (base, ranges) = if code.peek().is_some() {
@@ -143,7 +144,7 @@ impl<'a> Writer<'a, '_> {
             |path| if self.conventions.is_apple() { Value::Text(path) } else { Value::Path(paths.offset(path)) };
         let attributes = [
             (dw::DW_AT_producer, Value::name(&unit.producer)),
-            (dw::DW_AT_language, Value::Number(language(unit.language).0.into())),
+            (dw::DW_AT_language, Value::Number(language(self.entries.language).0.into())),
             (dw::DW_AT_name, path(&unit.name)),
             (dw::DW_AT_comp_dir, path(directory)),
             (dw::DW_AT_stmt_list, Value::Offset(SectionId::DebugLine, lines.position())),
@@ -187,6 +188,16 @@ impl<'a> Writer<'a, '_> {
                     .insert((self.entries.language, index), offset.wrapping_add(unit_start as u32));
             }
         }
+    }
+}
+
+/// The language that a unit is said to have. In one that lldb does not know it finds no function and no variable, so
+/// such a language gives way to C, unless gdb knows it and reads the format.
+fn readable(language: Language, has_only_lldb: bool) -> Language {
+    match language {
+        Language::Swift | Language::Zig => Language::C,
+        Language::Ada | Language::Fortran | Language::Go if has_only_lldb => Language::C,
+        _ => language,
     }
 }
 

@@ -51,6 +51,9 @@ impl Unit {
 }
 
 /// The language in which a debugger reads expressions and prints values. A new language picks the nearest.
+///
+/// Swift and Zig are stated as C, since neither gdb nor lldb can read such a unit otherwise. So are Ada, Fortran and Go
+/// on Mach-O and wasm, where lldb is the only debugger.
 // Assembler is left out: lldb drops the file and line from breakpoints in such a unit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

@@ -159,6 +159,8 @@ impl<'f> Run<'f> {
         self.apply(effect).map_err(|what| Problem::doubt(offset, what))?;
         if offset < function.prologue_end {
             self.take_steps(offset + size, before, effect)?;
+        } else if let Effect::Store(transfer) = effect {
+            self.save_again(transfer, before);
         }
         let call_depth = function.machine.call_depth.into();
         match self.facts.depth {
@@ -199,6 +201,17 @@ impl<'f> Run<'f> {
     fn step_base(&mut self, Transfer { base, step, .. }: Transfer) {
         if step != 0 {
             self.set(base, self.value(Operand::Offset(base, step.into())));
+        }
+    }
+
+    /// A path that skipped a step of the prologue may save the register itself, in the same slot.
+    fn save_again(&mut self, transfer: Transfer, before: Facts) {
+        let Some(depth) = before.depth.filter(|_| self.is_stack_pointer(transfer.base)) else { return };
+        for (register, offset) in transfer.slots(self.function.machine) {
+            if self.function.homes.contains(&(register, offset - depth)) {
+                self.facts.stored |= mask(&[register]);
+                self.facts.changed |= mask(&[register]);
+            }
         }
     }
 

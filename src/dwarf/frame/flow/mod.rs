@@ -9,6 +9,8 @@ mod walk;
 
 use std::borrow::Cow;
 
+use smallvec::SmallVec;
+
 use self::walk::{Visit, walk};
 use crate::model::error::Result;
 use crate::model::object::Object;
@@ -37,7 +39,7 @@ pub struct Flow {
     pub is_plain: bool,
     /// The first offset at which the body has moved the stack pointer, which the frame register lets it do.
     pub moves_stack: Option<u32>,
-    /// In a function with a personality, the end of each call.
+    /// The end of each call after the prologue.
     pub calls: Vec<u32>,
 }
 
@@ -75,9 +77,9 @@ pub struct Function<'a> {
     /// The state after the prologue.
     pub body: State,
     /// Each saved register, with its offset from the CFA.
-    pub homes: Vec<(Register, i64)>,
+    pub homes: SmallVec<[(Register, i64); 8]>,
     /// The state after each step of the prologue.
-    states: Vec<State>,
+    states: SmallVec<[State; 4]>,
 }
 
 impl<'a> Function<'a> {
@@ -204,7 +206,7 @@ impl<'a> Function<'a> {
         let stated = self.stated_rows();
         let is_true = |visit: &Visit| visit.facts.allow(state_at(&stated, visit.offset));
         let is_as_stated = !self.frame.epilogues.is_empty() && visits.iter().all(is_true);
-        let calls = visits.iter().filter(|visit| self.has_handler && visit.instruction.effect == Effect::Call);
+        let calls = visits.iter().filter(|visit| visit.instruction.effect == Effect::Call);
         let calls = calls.map(Visit::end).filter(|&end| end > self.prologue_end).collect();
         Ok(Flow { rows: if is_as_stated { stated } else { rows }, is_as_stated, is_plain, moves_stack, calls })
     }

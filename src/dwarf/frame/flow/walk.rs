@@ -11,7 +11,7 @@ use std::collections::BinaryHeap;
 
 use super::facts::{Facts, Run, Value};
 use super::{Function, Problem};
-use crate::model::object::code::{Decoder, Effect, Instruction, Operand};
+use crate::model::object::code::{Decoder, ELSEWHERE, Effect, Instruction, Operand};
 
 /// How many times, on average, each byte may be visited. It keeps the time linear, whatever the code.
 const PATIENCE: usize = 32;
@@ -42,11 +42,11 @@ enum Mark {
     Covered,
 }
 
-/// The frame of a jump whose targets are not known.
+/// A frame with which code may be reached, as by a jump whose targets are not known.
 #[derive(Clone, Copy)]
 struct Guess {
     facts: Facts,
-    /// Otherwise it follows an epilogue, and is probably a tail call.
+    /// Whether it probably leads to code of this function. A jump after an epilogue is probably a tail call.
     is_likely: bool,
 }
 
@@ -229,9 +229,10 @@ impl Walk<'_> {
 
     /// A jump may take the whole frame along, to a part of the function that lies elsewhere.
     fn leave(&mut self, offset: u32, facts: Facts, is_jump: bool) -> Result<(), Problem> {
-        let Function { body, machine, .. } = *self.function;
+        let Function { body, machine, has_handler, .. } = *self.function;
         if !facts.has_base && facts.depth == Some(machine.call_depth.into()) {
-            self.trial.iter_mut().for_each(|(_, trial)| trial.is_confirmed = true);
+            // Landing pads are what most often lie elsewhere.
+            self.trial.iter_mut().for_each(|(_, trial)| trial.is_confirmed |= !is_jump || !has_handler);
         } else if !is_jump || facts.state(body) != body {
             return Err(Problem::doubt(offset, "the function is left before its frame has been taken down"));
         }
@@ -300,42 +301,51 @@ impl Walk<'_> {
         if !function.has_handler && likely.clone().next().is_none() {
             return false;
         }
-        let is_body = likely.clone().all(|guess| guess.facts.state(function.body) == function.body);
+        if likely.clone().any(|guess| guess.facts.state(function.body) != function.body) {
+            let is_padding = |byte: &u8| matches!(byte, 0 | 0x90 | 0xcc);
+            return !function.code[start as usize..end as usize].iter().all(is_padding);
+        }
         (start..end).step_by(function.machine.instruction_align.into()).any(|offset| {
             match self.decoder.at(offset).map(|decoded| function.relocated(offset, decoded).effect) {
                 Some(Effect::Return | Effect::Indirect(_)) => true,
-                Some(Effect::Jump(target)) => !is_body || function.within(target).is_none(),
+                Some(Effect::Jump(target)) => target == ELSEWHERE,
                 _ => false,
             }
         })
     }
 
-    /// Explores from an offset with the one frame that fits.
-    fn guess(&mut self, start: u32) -> Result<(), Problem> {
-        let Function { body, .. } = *self.function;
-        let mut all = self.guesses.clone();
-        all.sort_by_key(|guess| (!guess.is_likely, guess.facts.state(body) != body));
-        let likely = all.iter().take_while(|guess| guess.is_likely).count();
-        // A landing pad has the body's frame, and so has most code that seems dead.
+    /// The frames that unreached code may have, the best first.
+    fn candidates(&self) -> Vec<Guess> {
+        let Function { body, has_handler, .. } = *self.function;
         let mut in_body = Facts::of(body);
         (in_body.depth, in_body.has_begun) = (in_body.depth.filter(|_| body.base.is_none()), true);
-        let others = [self.at_calls.unwrap_or(in_body), Facts::of(self.function.entry())];
-        let all =
-            all[..likely].iter().map(|guess| guess.facts).chain(others).chain(all[likely..].iter().map(|it| it.facts));
+        let mut all = self.guesses.clone();
+        // A landing pad has the body's frame, and so has most code that seems dead.
+        if !all.iter().any(|guess| guess.is_likely && guess.facts.state(body) == body) {
+            all.push(Guess { facts: self.at_calls.unwrap_or(in_body), is_likely: has_handler });
+        }
+        all.push(Guess { facts: Facts::of(self.function.entry()), is_likely: false });
+        all.sort_by_key(|guess| (!guess.is_likely, guess.facts.state(body) != body));
+        all
+    }
 
+    /// Explores from an offset with the one frame that fits.
+    fn guess(&mut self, start: u32) -> Result<(), Problem> {
         let (mut first_problem, mut fitting) = (None, Vec::new());
-        for (rank, facts) in all.enumerate() {
-            match self.attempt(start, facts, |trial| trial.is_confirmed || !trial.does_work) {
+        for guess in self.candidates() {
+            if !guess.is_likely && !fitting.is_empty() {
+                break;
+            }
+            match self.attempt(start, guess.facts, |trial| trial.is_confirmed || !trial.does_work) {
                 Ok(true) => return Ok(()),
-                Ok(false) if rank < likely || self.function.has_handler && fitting.is_empty() => fitting.push(facts),
-                Ok(false) => {}
+                Ok(false) => fitting.push(guess),
                 Err(problem) => _ = first_problem.get_or_insert(problem),
             }
         }
         match (&fitting[..], first_problem) {
-            (&[only], _) => self.attempt(start, only, |_| true).map(drop),
+            (&[only], _) if only.is_likely => self.attempt(start, only.facts, |_| true).map(drop),
             ([], Some(problem)) => Err(Problem { is_sure: false, ..problem }),
-            _ => Err(Problem::doubt(start, "nothing shows which of its jumps through tables leads here")),
+            _ => Err(Problem::doubt(start, "nothing shows with which frame the code is reached")),
         }
     }
 

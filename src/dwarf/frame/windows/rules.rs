@@ -9,6 +9,7 @@ use crate::model::object::Object;
 use crate::model::object::code::{Decoder, Effect, Instruction};
 use crate::model::object::frame::{Epilogue, State, Step, mask};
 use crate::model::object::ids::SymbolId;
+use crate::model::object::register::Register;
 use crate::model::target::Arch;
 
 /// How many instructions with no frame one of ARM64's epilogues covers. Each takes a code.
@@ -18,7 +19,7 @@ const MOST_FRAMELESS: u32 = 16;
 pub fn epilogues(object: &Object, id: SymbolId) -> Result<Vec<Epilogue>> {
     let Some(function) = Function::new(object, id) else { return Ok(Vec::new()) };
     let flow = function.flow()?;
-    let found = prologue(&function, &flow).and_then(|()| match function.arch {
+    let found = prologue(&function, &flow).and_then(|()| calls(&flow)).and_then(|()| match function.arch {
         Arch::X86_64 => x86_64(&function, &flow).map(|()| Vec::new()),
         _ => aarch64(&function, &flow),
     });
@@ -31,7 +32,7 @@ fn prologue(function: &Function<'_>, flow: &Flow) -> Result<(), String> {
     }
     let stated = function.stated_rows();
     // With a frame register, not every move of the stack pointer need be told.
-    let rule = |state: State| State { depth: if state.base.is_some() { 0 } else { state.depth }, ..state };
+    let rule = |state: State| (cfa(state), state.saved, state.signed);
     let offsets = flow.rows.iter().chain(&stated).map(|row| row.offset).filter(|&at| at < function.prologue_end);
     match offsets.filter(|&at| rule(state_at(&flow.rows, at)) != rule(state_at(&stated, at))).min() {
         Some(offset) => Err(format!(
@@ -40,6 +41,19 @@ fn prologue(function: &Function<'_>, flow: &Flow) -> Result<(), String> {
         )),
         None => Ok(()),
     }
+}
+
+/// The unwinder finds a caller's frame by the return address itself, even if the call never returns.
+fn calls(flow: &Flow) -> Result<(), String> {
+    let changes = |&&end: &&u32| cfa(state_at(&flow.rows, end - 1)) != cfa(state_at(&flow.rows, end));
+    flow.calls.iter().find(changes).map_or(Ok(()), |end| {
+        Err(format!("the call that ends at {end} is followed by code with another frame; put a trap between them"))
+    })
+}
+
+/// The register from which the CFA is found, unless it is the stack pointer, and the distance.
+fn cfa(state: State) -> (Option<Register>, i64) {
+    state.base.map_or((None, state.depth), |(register, below)| (Some(register), below))
 }
 
 /// The rows after the prologue, each with its end.
@@ -51,7 +65,8 @@ fn stretches(function: &Function<'_>, rows: &[Row]) -> impl Iterator<Item = (Row
 
 fn x86_64(function: &Function<'_>, flow: &Flow) -> Result<(), String> {
     let (body, mut offset) = (function.body, 0);
-    if let Some(end) = flow.calls.iter().find(|&&end| end_of_epilogue(function, end).is_some()) {
+    if let Some(end) = flow.calls.iter().find(|&&end| function.has_handler && end_of_epilogue(function, end).is_some())
+    {
         return Err(format!(
             "the call that ends at {end} returns into an epilogue, where Win64 does not call a personality; put a `nop` \
              after the call"
@@ -166,7 +181,8 @@ fn begin(function: &Function<'_>, row: Row, follows_body: bool) -> Option<(Epilo
     if follows_body
         && row.offset >= function.prologue_end + 4
         && let Some(Instruction { effect, .. }) = Decoder::new(function.arch, function.code).at(row.offset - 4)
-        && let Some(rise) = effect.rise(function.arch).filter(|&rise| rise >= 0 && effect.goes_on())
+        && let Some(rise) = effect.rise(function.arch)
+        && (rise > 0 || rise == 0 && matches!(effect, Effect::Load(_) | Effect::Authenticate))
     {
         if let Effect::Load(transfer) = effect {
             transfer.registers.into_iter().flatten().for_each(|loaded| state.saved |= body.saved & mask(&[loaded]));
