@@ -97,9 +97,9 @@ fn in_node(script: &str) -> String {
 fn each_frame_of_a_trap_maps_to_its_line() {
     let line = "verified test.wasm; wasm-run call test.wasm again 4; trap_lines test.wasm top 0
         llvm-dwarfdump --name parts test.wasm | grep -o 'DW_OP_WASM.*value'
-        llvm-dwarfdump --name unused test.wasm | grep -o 'dead code'";
+        llvm-dwarfdump --debug-info --debug-line test.wasm >dwarf.txt; lacks dwarf.txt unused";
     let expected = "25\nshare share.toy:3\nmiddle top.toy:11\ntop top.toy:21\n\
-        DW_OP_WASM_location 0x0 0x0, DW_OP_stack_value\ndead code\n";
+        DW_OP_WASM_location 0x0 0x0, DW_OP_stack_value\n";
     assert_eq!(with_module(module(dividing().unwrap()), line), expected);
 }
 

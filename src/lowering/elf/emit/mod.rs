@@ -21,7 +21,7 @@ use super::read::Rela;
 use super::read::properties::note;
 use crate::dwarf::frame::cfi::{self, Table};
 use crate::dwarf::output::{Fixup, Output, Pending};
-use crate::dwarf::unit::{Conventions, ThreadLocals, describe_kept};
+use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
 use crate::lowering::neutral::record::{Record, SECTION};
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering, Stated};
 use crate::model::error::Result;
@@ -57,7 +57,7 @@ fn write(object: &Object, lowering: Lowering<'_>, abi: Option<&str>, properties:
     let conventions = Conventions { thread_locals, address_table: false };
     let framed: Vec<_> = object.symbols().filter(|(_, symbol)| symbol.frame.is_some()).map(|(id, _)| id).collect();
     let (debug, frames) = rayon::join(
-        || describe_kept(object, conventions, &|section| lowering.keeps(section)),
+        || describe(object, conventions, &|section| lowering.keeps(section)),
         || cfi::table(object, &framed, Table::Runtime),
     );
     let mut records = debug?;

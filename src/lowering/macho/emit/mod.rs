@@ -13,7 +13,7 @@ use self::symbols::Symbols;
 use super::dwarf::section_name;
 use super::read::object::RECORD;
 use crate::dwarf::output::{Fixup, Output, Pending};
-use crate::dwarf::unit::{Conventions, ThreadLocals, describe_kept};
+use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
 use crate::lowering::neutral::record::Record;
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering, Stated};
 use crate::model::error::Result;
@@ -46,7 +46,7 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     let stated = Stated::new(object, style, Format::Macho)?;
     let conventions = Conventions { thread_locals: ThreadLocals::Offset(8), address_table: true };
     let (debug, frames) = rayon::join(
-        || describe_kept(object, conventions, &|section| lowering.keeps(section)),
+        || describe(object, conventions, &|section| lowering.keeps(section)),
         || frames::Frames::new(object),
     );
     let (debug, frames) = (debug?, frames?);

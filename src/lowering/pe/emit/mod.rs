@@ -15,7 +15,7 @@ use super::machine::Machine;
 use super::read::pieces::{CODE, CONSTANT, DATA, DISCARDABLE, ZEROED};
 use crate::dwarf::frame::cfi::{self, Table};
 use crate::dwarf::output::{Fixup, Output, Pending};
-use crate::dwarf::unit::{Conventions, ThreadLocals, describe_kept};
+use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
 use crate::exports::directive;
 use crate::exports::pe::{Offer, syntax};
 use crate::lowering::neutral::record::{self, Record};
@@ -50,7 +50,7 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     let framed: Vec<_> = object.symbols().filter(|(_, symbol)| symbol.frame.is_some()).map(|(id, _)| id).collect();
     let debug = || {
         let conventions = Conventions { thread_locals: ThreadLocals::Offset(4), address_table: false };
-        let mut records = describe_kept(object, conventions, &|section| lowering.keeps(section))?;
+        let mut records = describe(object, conventions, &|section| lowering.keeps(section))?;
         let is_kept = |id: &SymbolId| object.symbol(*id).place.is_some_and(|place| lowering.keeps(place.section));
         let framed: Vec<_> = framed.iter().copied().filter(is_kept).collect();
         records.extend(object.dwarf_frames.then(|| cfi::table(object, &framed, Table::Debugger)).transpose()?);

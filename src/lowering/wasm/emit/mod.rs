@@ -12,7 +12,7 @@ use super::options::{MemoryOptions, USUAL_MODULE};
 use super::relocations::{Field, Operand, Relocation};
 use super::supplied::{FUNCTION_TABLE, THREAD_BASE};
 use crate::dwarf::output::{Fixup, Output, Pending};
-use crate::dwarf::unit::{Conventions, ThreadLocals, describe_kept};
+use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
 use crate::lowering::link::output::reserve;
 use crate::lowering::neutral::record::{self, Record};
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering, Stated};
@@ -38,11 +38,7 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     }
     let (numbers, debug) = rayon::join(
         || Numbers::new(object, thread_base),
-        || {
-            describe_kept(object, Conventions { thread_locals, address_table: false }, &|section| {
-                lowering.keeps(section)
-            })
-        },
+        || describe(object, Conventions { thread_locals, address_table: false }, &|section| lowering.keeps(section)),
     );
     let (numbers, debug) = (numbers?, debug?);
     let mut emitter = Emitter {
