@@ -27,6 +27,7 @@ pub struct Carried<'c, 'i, 'a> {
     pub spans: IndexMap<SectionId, Vec<Span<'a>>>,
     first_index: u32,
     symbols: Vec<u32>,
+    nowhere: u32,
 }
 
 impl<'c, 'i, 'a> Carried<'c, 'i, 'a> {
@@ -51,6 +52,7 @@ impl<'c, 'i, 'a> Carried<'c, 'i, 'a> {
             spans: image.layout.order.iter().filter_map(of_section).collect(),
             first_index,
             symbols: symtab.indexes(),
+            nowhere: symtab.nowhere,
         }
     }
 
@@ -79,7 +81,7 @@ impl<'c, 'i, 'a> Carried<'c, 'i, 'a> {
         let (kind, addend) = (relocation.r_type(LE, false), relocation.r_addend.get(LE));
         let (r_sym, r_type, r_addend) = match self.symbol(object, index, addend) {
             Some((symbol, addend)) => (symbol, kind, addend),
-            None if !piece.is(elf::SHF_ALLOC) => (0, kind, tombstone(piece.name, false) as i64),
+            None if !piece.is(elf::SHF_ALLOC) => (self.nowhere, kind, tombstone(piece.name, false) as i64),
             None if matches!(piece.name, b".eh_frame" | b".sframe") || piece.name.starts_with(b".gcc_except_table") => {
                 Default::default()
             }

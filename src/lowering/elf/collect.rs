@@ -1,5 +1,6 @@
 //! ELF's roots and edges for garbage collection.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use indexmap::IndexMap;
@@ -27,15 +28,22 @@ struct Graph<'g, 'a> {
     is_used: Vec<AtomicBool>,
 }
 
+/// An object has no exports to start from, so it is collected only from the symbols that `-e` and `-u` name.
+pub fn is_on(program: &Program<'_>) -> bool {
+    let plan = program.plan;
+    let has_start = || plan.entry.is_some() || !plan.undefined.is_empty() || !plan.keep.is_empty();
+    plan.gc_sections && (!program.shape.relocatable || (!plan.elf.supplies_runtime && has_start()))
+}
+
 /// Returns the pieces that stay, and for each library whether one of them needs a symbol of it.
 pub fn mark(program: &Program<'_>) -> (Live, Vec<bool>) {
     let is_used = program.libraries.iter().map(|_| AtomicBool::new(false)).collect();
     let mut graph = Graph { program, enclosed: IndexMap::new(), is_used };
-    let live = if program.plan.gc_sections && !program.shape.relocatable {
+    let live = if is_on(program) {
         graph.find_enclosed();
         let (objects, exports) = (&program.objects, program.exports.list.chunks(EXPORTS_PER_SEED).collect::<Vec<_>>());
         let roots = |seed: usize, marker: &mut Marker<'_>| match seed.checked_sub(objects.len()) {
-            None => objects[seed].pieces().filter(|(_, piece)| is_root(piece)).for_each(|(id, _)| marker.keep(id)),
+            None => graph.keep_roots(&objects[seed], marker),
             Some(part) if part < exports.len() => {
                 exports[part].iter().for_each(|export| graph.keep(&program.globals[export.symbol.index()], marker));
             }
@@ -66,7 +74,59 @@ fn is_root(piece: &Piece<'_>) -> bool {
     }
 }
 
+fn is_unwind_table(piece: &Piece<'_>) -> bool {
+    matches!(piece.name, b".eh_frame" | b".sframe")
+}
+
+/// Where the CIEs of an `.eh_frame` lie. Whatever cannot be read is taken for one.
+fn cie_ranges(bytes: &[u8]) -> Vec<Range<u64>> {
+    let word = |at: usize| bytes.get(at..)?.first_chunk().map(|&word| u32::from_le_bytes(word) as usize);
+    let (mut ranges, mut at) = (Vec::new(), 0);
+    while let Some(length) = word(at) {
+        let end = at.saturating_add(4).saturating_add(length);
+        if end > bytes.len() || word(at + 4) == Some(0) {
+            ranges.push(at as u64..end as u64);
+        }
+        at = end;
+    }
+    ranges
+}
+
 impl<'a> Graph<'_, 'a> {
+    fn keep_roots(&self, object: &Object<'a>, marker: &mut Marker<'_>) {
+        object.pieces().filter(|(_, piece)| is_root(piece)).for_each(|(id, _)| marker.keep(id));
+        if !self.program.shape.relocatable {
+            return;
+        }
+        // Only the final link knows which sections `__start_X` and a layout ask for.
+        let is_for_later = |piece: &Piece<'_>| {
+            is_unwind_table(piece) || (!piece.name.starts_with(b".") && !piece.is(elf::SHF_LINK_ORDER))
+        };
+        object.pieces().filter(|(_, piece)| is_for_later(piece)).for_each(|(id, _)| marker.keep(id));
+        // A neutral object's record goes on naming its exports.
+        if object.record.is_some() {
+            let globals = object.globals_ids().map(|(_, id)| &self.program.globals[id.index()]);
+            let visible = globals.filter(|symbol| symbol.is_defined() && symbol.visibility() != elf::STV_HIDDEN);
+            visible.for_each(|symbol| self.keep(symbol, marker));
+        }
+    }
+
+    /// `-r` passes an unwind table on whole. It keeps personality routines and exception tables, but not the code that
+    /// it describes.
+    fn follow_unwind_table(&self, object: &Object<'a>, piece: &Piece<'a>, marker: &mut Marker<'_>) {
+        let cies = if piece.name == b".eh_frame" { cie_ranges(piece.bytes) } else { Vec::new() };
+        let is_in_cie = |at: u64| cies.get(cies.partition_point(|it| it.end <= at)).is_some_and(|it| it.contains(&at));
+        for relocation in piece.relocations {
+            let Some((_, symbol)) = self.program.referent(object, relocation.r_sym(LE, false) as usize) else {
+                continue;
+            };
+            let is_code = matches!(symbol.place, Place::Piece(home) if self.program.piece(home).is(elf::SHF_EXECINSTR));
+            if !is_code || is_in_cie(relocation.r_offset.get(LE)) {
+                self.keep(&symbol, marker);
+            }
+        }
+    }
+
     fn find_enclosed(&mut self) {
         let names = self.program.boundaries.iter().filter_map(|boundary| boundary.section());
         self.enclosed = names.filter(|name| !name.starts_with(b".")).map(|name| (name, Default::default())).collect();
@@ -140,8 +200,10 @@ impl<'a> Graph<'_, 'a> {
 
     fn follow(&self, id: PieceId, marker: &mut Marker<'_>) {
         let (object, piece) = (self.program.object(id), self.program.piece(id));
-        // Tracers read a probe's note from the file, and need the addresses in it to be real.
-        if (piece.is(elf::SHF_ALLOC) && !piece.is_frames) || piece.name == b".note.stapsdt" {
+        if self.program.shape.relocatable && is_unwind_table(piece) {
+            self.follow_unwind_table(object, piece, marker);
+        } else if (piece.is(elf::SHF_ALLOC) && !piece.is_frames) || piece.name == b".note.stapsdt" {
+            // Tracers read a probe's note from the file, and need the addresses in it to be real.
             self.keep_referents(object, piece.relocations, marker);
         }
         for companion in object.contents.companions(piece) {

@@ -5,18 +5,22 @@
 use std::ops::Range;
 
 use object::elf::{self, SymbolInfo, SymbolOther};
+use object::read::elf::SectionHeader as _;
 use object::write::elf::Sym;
 use rayon::prelude::*;
 
+use super::collect;
 use super::image::Image;
 use super::options::Discard;
-use super::read::lookup_name;
+use super::read::pieces::is_debug;
+use super::read::{LE, lookup_name};
 use super::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::ids::{SymbolId, running_totals};
 use crate::lowering::link::output::Chunk;
 use crate::lowering::link::parallel::cut;
 use crate::lowering::timing::MARK;
 use crate::model::error::{Error, Result};
+use crate::model::target::Arch;
 
 const SYMBOLS_PER_PART: usize = 1 << 12;
 
@@ -31,12 +35,16 @@ enum Part {
 
 pub struct Symtab<'s, 'i, 'a> {
     image: &'s Image<'i, 'a>,
-    /// The null entry and, for relocations to name, one for each section.
+    /// The null entry and, for relocations to name, one for each section, and then any for `nowhere`.
     leading: usize,
+    /// The entry that debug information names in place of what was dropped.
+    pub nowhere: u32,
     parts: Vec<Part>,
     /// Where each part's entries and names start, after the leading ones.
     entries: Vec<usize>,
     names: Vec<usize>,
+    /// For an object that was collected: by global, whether what is left still names it.
+    named: Option<Vec<bool>>,
 }
 
 impl<'s, 'i, 'a> Symtab<'s, 'i, 'a> {
@@ -47,16 +55,22 @@ impl<'s, 'i, 'a> Symtab<'s, 'i, 'a> {
         });
         let globals = || cut(0..program.globals.len(), SYMBOLS_PER_PART);
         let parts: Vec<_> = locals.chain(globals().map(Part::Localised)).chain(globals().map(Part::Globals)).collect();
+        let named = (program.shape.relocatable && collect::is_on(program)).then(|| named_globals(image));
         let measure = |part: &Part| {
             let mut size = (0, 0);
-            part.each(image, |_, name, _| size = (size.0 + 1, size.1 + name.len() + 1));
+            part.each(image, named.as_deref(), |_, name, _| size = (size.0 + 1, size.1 + name.len() + 1));
             size
         };
         let sizes: Vec<_> = parts.par_iter().map(measure).collect();
         let (entries, names) =
             (running_totals(sizes.iter().map(|size| size.0)), running_totals(sizes.iter().map(|size| size.1)));
         let leading = 1 + if program.carries_relocations() { image.layout.order.len() } else { 0 };
-        let symtab = Self { image, leading, parts, entries, names };
+        // For AArch64, GNU ld takes the null entry for an undefined symbol, so a nameless absolute 0 stands in.
+        let has_zero = program.shape.relocatable
+            && program.machine.arch == Arch::Aarch64
+            && image.layout.order.iter().any(|&id| is_debug(image.sections[id].name));
+        let (leading, nowhere) = if has_zero { (leading + 1, leading as u32) } else { (leading, 0) };
+        let symtab = Self { image, leading, nowhere, parts, entries, names, named };
         if u32::try_from(symtab.names_size()).is_err() {
             return Err(Error::usage("the symbols' names pass the limit of 4 GiB; strip the symbol table"));
         }
@@ -77,7 +91,7 @@ impl<'s, 'i, 'a> Symtab<'s, 'i, 'a> {
 
     /// Every entry but the leading ones, in order.
     pub fn each(&self, mut visit: impl FnMut(SymbolId, &'a [u8], &Symbol)) {
-        self.parts.iter().for_each(|part| part.each(self.image, &mut visit));
+        self.parts.iter().for_each(|part| part.each(self.image, self.named.as_deref(), &mut visit));
     }
 
     /// By symbol, its entry's index, or 0.
@@ -96,17 +110,19 @@ impl<'s, 'i, 'a> Symtab<'s, 'i, 'a> {
     ) -> Vec<Chunk<'c>> {
         let (image, mut leading) = (self.image, Vec::new());
         for index in 0..self.leading as u32 {
-            let kind = if index == 0 { elf::STT_NOTYPE } else { elf::STT_SECTION };
-            let section = index.checked_sub(1).map(|at| image.layout[image.layout.order[at as usize]]);
+            let section = index.checked_sub(1).and_then(|at| image.layout.order.get(at as usize));
+            let section = section.map(|&id| image.layout[id]);
+            let kind = if section.is_some() { elf::STT_SECTION } else { elf::STT_NOTYPE };
+            let st_shndx = if index != 0 && section.is_none() { elf::SHN_ABS } else { elf::SHN_UNDEF };
             let (st_info, st_value) = (SymbolInfo::new(elf::STB_LOCAL, kind), section.map_or(0, |spot| spot.address));
-            let (section, st_other, st_shndx) = (section.map(|spot| spot.index), SymbolOther(0), elf::SHN_UNDEF);
+            let (section, st_other) = (section.map(|spot| spot.index), SymbolOther(0));
             write(&Sym { section, st_name: 0, st_info, st_other, st_shndx, st_value, st_size: 0 }, &mut leading);
         }
         let parts = self.parts.iter().zip(self.entries.windows(2)).zip(&self.names).map(|((part, entries), &names)| {
             let (first, count) = ((self.leading + entries[0]) as u64, (entries[1] - entries[0]) as u64);
             Chunk::new(offset + first * size, count * size, move |out| {
                 let mut next_name = 1 + names;
-                part.each(image, |id, name, symbol| {
+                part.each(image, self.named.as_deref(), |id, name, symbol| {
                     write(&image.sym(id, symbol, next_name as u32), out);
                     next_name += name.len() + 1;
                 });
@@ -119,7 +135,7 @@ impl<'s, 'i, 'a> Symtab<'s, 'i, 'a> {
     pub fn names(&self, offset: u64) -> Vec<Chunk<'_>> {
         let parts = self.parts.iter().zip(self.names.windows(2)).map(|(part, names)| {
             Chunk::new(offset + 1 + names[0] as u64, (names[1] - names[0]) as u64, move |out| {
-                part.each(self.image, |_, name, _| {
+                part.each(self.image, self.named.as_deref(), |_, name, _| {
                     out.extend_from_slice(name);
                     out.push(0);
                 });
@@ -130,9 +146,29 @@ impl<'s, 'i, 'a> Symtab<'s, 'i, 'a> {
     }
 }
 
+/// A reference that only dropped code made would still have the final link take an archive's member.
+fn named_globals(image: &Image<'_, '_>) -> Vec<bool> {
+    let (program, mut named) = (image.program, vec![false; image.program.globals.len()]);
+    let mut note = |id: SymbolId| named.get_mut(id.index()).into_iter().for_each(|is_named| *is_named = true);
+    program.roots.iter().copied().for_each(&mut note);
+    for object in &program.objects {
+        for (_, piece) in object.pieces().filter(|&(id, _)| image.sections.has(id)) {
+            let group = object.headers.get(piece.section as usize).filter(|_| piece.kind == elf::SHT_GROUP);
+            let indexes = piece.relocations.iter().map(|it| it.r_sym(LE, false)).chain(group.map(|it| it.sh_info(LE)));
+            indexes.filter_map(|index| program.referent(object, index as usize)).for_each(|(id, _)| note(id));
+        }
+    }
+    named
+}
+
 impl Part {
     #[inline]
-    fn each<'a>(&self, image: &Image<'_, 'a>, mut visit: impl FnMut(SymbolId, &'a [u8], &Symbol)) {
+    fn each<'a>(
+        &self,
+        image: &Image<'_, 'a>,
+        named: Option<&[bool]>,
+        mut visit: impl FnMut(SymbolId, &'a [u8], &Symbol),
+    ) {
         let program = image.program;
         let discard = if program.carries_relocations() { Discard::Nothing } else { program.plan.elf.discard };
         let retained = program.retained.as_ref().filter(|_| !program.carries_relocations());
@@ -164,8 +200,8 @@ impl Part {
         };
         let lists_unused = !program.plan.gc_sections || program.carries_relocations();
         for (id, symbol) in range.clone().map(|index| (SymbolId::new(index), &program.globals[index])) {
-            let is_wanted =
-                || symbol.is_defined() || image.tables.slots.has(id) || (lists_unused && symbol.is(Traits::USED));
+            let is_listed = || lists_unused && symbol.is(Traits::USED) && named.is_none_or(|named| named[id.index()]);
+            let is_wanted = || symbol.is_defined() || image.tables.slots.has(id) || is_listed();
             if symbol.is(Traits::LOCALISED) == is_local && is_wanted() && stays(symbol) {
                 let info = if is_local { SymbolInfo::new(elf::STB_LOCAL, symbol.kind()) } else { symbol.info };
                 let mut name = program.names.all()[id.index()];

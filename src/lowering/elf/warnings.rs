@@ -10,8 +10,8 @@ use super::options::Hazard;
 use super::program::Program;
 use super::read::LE;
 use super::read::object::Object;
-use super::report;
 use super::symbol::{Place, Symbol, Traits};
+use super::{collect, report};
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::job::Job;
 use crate::model::error::{Error, Result};
@@ -25,6 +25,11 @@ pub fn report(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     let (program, options) = (image.program, &image.program.plan.elf);
     commons(job, image);
     if program.shape.relocatable {
+        if program.plan.gc_sections && !options.supplies_runtime && !collect::is_on(program) {
+            job.warn(
+                "with -r, --gc-sections has nothing to start from, and drops nothing; name a symbol with -u or -e",
+            );
+        }
         return Ok(());
     }
     stated_by_inputs(job, image);

@@ -11,7 +11,7 @@ use crate::lowering::elf::image::{Image, Target};
 use crate::lowering::elf::made::Made;
 use crate::lowering::elf::read::object::Object;
 use crate::lowering::elf::read::pieces::is_debug;
-use crate::lowering::elf::read::{LE, Rela};
+use crate::lowering::elf::read::{LE, Rela, Sym};
 use crate::lowering::elf::symbol::{Place, Symbol};
 use crate::lowering::link::ids::PieceId;
 use crate::model::error::Result;
@@ -92,17 +92,18 @@ pub fn unloaded<'a>(image: &Image<'_, 'a>, id: PieceId, relocations: &[Rela], wi
     let tombstones = [false, true].map(|zero_is_live| tombstone(name, zero_is_live));
     let mut has_high_tombstone = false;
     // Long stretches have one type and name one symbol, that of the strings.
-    let mut last = (None, &Row::NOTHING, None);
+    let mut last = (None, &Row::NOTHING, None, false);
     let mut apply = |relocation: &Rela| -> Result<(), Refusal> {
         let (index, addend) = (relocation.r_sym(LE, false), relocation.r_addend.get(LE));
         if last.0 != Some(relocation.r_info) {
             let row = (program.machine.row)(relocation.r_type(LE, false)).ok_or(Refusal::UnknownType)?;
-            last = (Some(relocation.r_info), row, described(image, object, index as usize, row)?);
+            let target = described(image, object, index as usize, row)?;
+            last = (Some(relocation.r_info), row, target, is_nowhere(object, index as usize));
         }
         let row = last.1;
         let at = relocation.r_offset.get(LE).wrapping_sub(window.start);
         // That is how a relocatable link leaves what it dropped, whose length is then unknown.
-        let was_dropped = index == 0 && addend as u64 == tombstones[0] && row.operand == Operand::Address;
+        let was_dropped = last.3 && addend as u64 == tombstones[0] && row.operand == Operand::Address;
         let (Some(target), false) = (&last.2, was_dropped && is_debug(name)) else {
             let is_high = was_dropped
                 || image.zero_is_live(object)
@@ -129,6 +130,13 @@ pub fn unloaded<'a>(image: &Image<'_, 'a>, id: PieceId, relocations: &[Rela], wi
         erase_offsets(name, window.bytes, program.machine.word as u8);
     }
     Ok(())
+}
+
+/// Whether it is the null symbol, or the nameless absolute 0 that stands for that.
+#[inline(always)]
+fn is_nowhere(object: &Object<'_>, index: usize) -> bool {
+    let is_zero = |sym: &Sym| sym.st_shndx.get(LE) == elf::SHN_ABS && sym.st_value.get(LE) == 0;
+    index == 0 || object.syms.get(index).is_some_and(|sym| is_zero(sym) && object.symbol_name(index).is_empty())
 }
 
 /// What the object's debug information means by a symbol, unless that is gone. A function that lost to another
