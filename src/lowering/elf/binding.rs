@@ -5,12 +5,12 @@ use std::collections::{HashMap, HashSet};
 use object::elf;
 use rayon::prelude::*;
 
-use super::dynsym;
 use super::options::Symbolic;
 use super::program::Program;
 use super::read::object::Object;
 use super::read::split_version;
 use super::symbol::{Place, Symbol, Traits};
+use super::{dynsym, records};
 use crate::exports::elf::Version;
 use crate::exports::version_script::{self, Assignment, NameSet, VersionScript};
 use crate::lowering::link::ids::SymbolId;
@@ -71,6 +71,7 @@ pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export])
     if program.shape.relocatable {
         return state_in_visibility(program, &directed);
     }
+    records::retire_second_symbols(program, &directed);
     let mut rules = Rules::read(job, program)?;
     let mut versions = rules.script.versions().to_vec();
     if program.plan.elf.default_version {

@@ -1,9 +1,14 @@
 //! What neutral objects that came by way of `-k object` or `-k static` say in their record sections.
 
+use foldhash::HashMap;
+use object::elf;
+
 use super::program::Program;
 use super::read::object::Object;
+use super::symbol::Place;
 use crate::exports::directive;
 use crate::exports::version_script::Assignment;
+use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::inputs::Origin;
 use crate::lowering::link::job::Job;
 use crate::lowering::neutral::Import;
@@ -50,5 +55,23 @@ impl Records {
         }
         *exports = directive::merge(std::mem::take(exports))?;
         Ok(())
+    }
+}
+
+/// To other linkers a renamed export is a second symbol, which stays with a weak definition that gives way. So where a
+/// directive has that name, the symbol is hidden, and its uses lead to what the directive names.
+pub fn retire_second_symbols(program: &mut Program<'_>, directed: &[(&[u8], SymbolId)]) {
+    let is_neutral = |object: &Object<'_>| object.file.origin == Origin::Neutral;
+    let is_second = |id: &SymbolId| {
+        let symbol = program.globals[id.index()];
+        symbol.visibility() == elf::STV_DEFAULT
+            && matches!(symbol.place, Place::Piece(home) if is_neutral(program.object(home)))
+    };
+    let renamed = directed.iter().filter(|&&(name, id)| program.name(id) != name);
+    let sources: HashMap<_, _> =
+        renamed.filter_map(|&(name, id)| Some((program.names.find(name).filter(is_second)?, id))).collect();
+    sources.keys().for_each(|second| program.globals[second.index()].set_visibility(elf::STV_HIDDEN));
+    for object in program.objects.iter_mut().filter(|object| !sources.is_empty() && is_neutral(object)) {
+        object.ids.iter_mut().for_each(|id| *id = sources.get(id).copied().unwrap_or(*id));
     }
 }

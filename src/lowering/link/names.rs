@@ -76,6 +76,11 @@ impl<'a> Names<'a> {
         Ok(self.intern(&[names])?.swap_remove(0))
     }
 
+    /// Has an id go by another's name in the output. `find` still knows it by the name that it was interned under.
+    pub fn respell(&mut self, id: SymbolId, name: &'a [u8]) {
+        self.names[id.index()] = name;
+    }
+
     pub fn find(&self, name: &[u8]) -> Option<SymbolId> {
         self.interner.find(name).map(|mention| SymbolId::new(self.firsts.before(mention as usize)))
     }

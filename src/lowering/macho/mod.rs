@@ -38,6 +38,7 @@ pub mod search;
 mod sections;
 mod settings;
 mod signature;
+mod stated;
 mod stubs;
 mod supplied;
 mod symbol;

@@ -10,10 +10,11 @@ use super::program::{Program, versions};
 use super::read::library::{Offers, Reader};
 use super::read::object::{Entry, Object, RECORD, is_global};
 use super::requests::Requests;
+use super::stated::Imports;
 use super::{objc, read, search};
 use crate::exports::directive;
 use crate::lowering::link::commons;
-use crate::lowering::link::ids::{FileId, ObjectId, SymbolId};
+use crate::lowering::link::ids::{FileId, ObjectId};
 use crate::lowering::link::inputs::{Conventions, File, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::names::Names;
@@ -51,6 +52,7 @@ pub fn take_files<'a>(
     resolver.offer(&offers)?;
     let (named, oldest) = (inputs.files.len(), versions(plan, arch, std::iter::empty()).0);
     let (mut first, mut examined, mut forced, mut asked) = (0, 0, Forced::default(), HashSet::new());
+    let mut imports = Imports::default();
     loop {
         requests.mentions().try_for_each(|(names, role)| resolver.mention(&names, role).map(drop))?;
         let is_wanted = |file: &File<'a>| !file.mode.lazy || options.load_objc && objc::holds_metadata(*file, arch);
@@ -61,7 +63,7 @@ pub fn take_files<'a>(
 
         first = inputs.files.len();
         let new = &resolver.taken()[std::mem::replace(&mut examined, resolver.taken().len())..];
-        let has_exports = take_records(job, new, resolver.names(), inputs, requests)?;
+        let has_exports = take_records(job, new, resolver.names(), inputs, &mut imports, requests)?;
         for input in linker_options(job, new, &mut asked) {
             inputs.add_if_found(job, conventions, &input)?;
         }
@@ -78,10 +80,8 @@ pub fn take_files<'a>(
     if options.why_load {
         list_reasons(job, &resolver, requests);
     }
-    let imported: Vec<_> = inputs.imports.iter().map(|import| format!("_{}", import.name)).collect();
-    let import_ids = resolver.mention(&store.keep_names(imported.iter().map(String::as_str)), Role::Mentions)?;
     job.lap("read and resolve");
-    assemble(job, arch, inputs, resolver, import_ids)
+    assemble(job, arch, inputs, resolver, imports)
 }
 
 fn objects<'t, 'a>(taken: &'t [Taken<Contents<'a>>]) -> impl Iterator<Item = (FileId, &'t Object<'a>)> + Clone {
@@ -91,19 +91,21 @@ fn objects<'t, 'a>(taken: &'t [Taken<Contents<'a>>]) -> impl Iterator<Item = (Fi
     })
 }
 
-/// Takes in the imports and exports of objects that were lowered earlier. Returns whether any exports something.
+/// Takes in the imports of neutral objects, and the exports of those that were lowered earlier.
+/// Returns whether any exports something.
 fn take_records<'a>(
     job: &Job<'a>,
     taken: &[Taken<Contents<'a>>],
     names: &Names<'a>,
     inputs: &mut Inputs<'a>,
+    imports: &mut Imports,
     requests: &mut Requests<'a>,
 ) -> Result<bool> {
     let known = inputs.exports.len();
-    for (_, object) in objects(taken) {
+    for (file, object) in objects(taken) {
         if let Some(section) = object.debug(RECORD.as_bytes()) {
             let record = Record::decode(object.file, section.bytes, job.target)?;
-            inputs.imports.extend(record.imports);
+            imports.add(file, record.imports);
             // To other linkers these are visible symbols, so what would hide or rename them there does so here.
             let is_shown = |name: &[u8]| names.find(name).is_some() && requests.shows(name);
             if object.file.mode.bond != Bond::Hidden {
@@ -191,13 +193,14 @@ fn assemble<'a>(
     arch: Arch,
     inputs: &Inputs<'a>,
     resolver: Resolver<'a, Contents<'a>>,
-    import_ids: Vec<SymbolId>,
+    mut imports: Imports,
 ) -> Result<(Program<'a>, Vec<Provider>)> {
-    let (names, taken) = resolver.finish();
+    let (mut names, taken) = resolver.finish();
+    let import_ids = imports.name(job.store, &mut names, objects(&taken).map(|(_, object)| object))?;
     let (mut objects, mut libraries, mut providers) = (Vec::new(), IndexMap::new(), Vec::new());
     let mut next_id = names.all().len();
     let own = (FileId(0), Contents::Object(Box::new(Object::empty(File::made("<linker>"), arch))), Vec::new());
-    for (file, contents, symbols) in taken.into_iter().map(|it| (it.file, it.contents, it.symbols)).chain([own]) {
+    for (file, contents, mut symbols) in taken.into_iter().map(|it| (it.file, it.contents, it.symbols)).chain([own]) {
         match contents {
             Contents::Library(offers) => {
                 providers.push(libraries::add(&mut libraries, inputs.files[file.index()], offers, symbols))
@@ -208,12 +211,13 @@ fn assemble<'a>(
                 if next_id > i32::MAX as usize {
                     return Err(Error::usage("the inputs hold more symbols than the limit of 2^31; split the link"));
                 }
+                imports.redirect(file, &mut symbols);
                 object.join(ObjectId::new(objects.len()), symbols, first);
                 objects.push(*object);
             }
         }
     }
-    providers.push(libraries::stated(&mut libraries, &inputs.imports, import_ids));
+    providers.push(libraries::stated(&mut libraries, &imports.all, import_ids));
     Ok((Program::new(job.plan, arch, names, objects, libraries), providers))
 }
 

@@ -1,5 +1,6 @@
 //! Answers each of the plan's settings: it is honoured, refused, or warned of.
 
+use super::options::LARGEST_PAGE;
 use crate::dwarf::compress::Compression;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::unused;
@@ -63,6 +64,9 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
     }
     if interface.is_some() && !is_dylib {
         return Err(Error::usage("on Mach-O only a dylib has an interface; leave out --interface"));
+    }
+    if macho.alignments.iter().any(|&(_, align)| align > LARGEST_PAGE) {
+        return Err(Error::unsupported(format!("macOS aligns an image to {LARGEST_PAGE} at most; lower -sectalign")));
     }
     let output = match kind {
         Kind::Bin => "a Mach-O program",

@@ -48,7 +48,19 @@ impl Stated {
     /// What the record section is to say, for the links in which a visible symbol is not yet an export.
     pub fn directives<'s>(&'s self, object: &'s Object) -> impl Iterator<Item = Export> + 's {
         let own = object.symbols().filter(|(id, _)| self.visible[id.index()]).map(|(_, symbol)| &symbol.name);
-        own.chain(self.aliases.iter().map(|(name, _)| name)).chain(&self.foreign).map(Export::new)
+        // A second symbol would stay with a definition that has given way.
+        let renamed = self.aliases.iter().map(|(name, id)| match may_give_way(object, *id) {
+            true => Export::new(name).symbol(&object.symbol(*id).name),
+            false => Export::new(name),
+        });
+        own.map(Export::new).chain(renamed).chain(self.foreign.iter().map(Export::new))
+    }
+
+    /// Those of the exports that another object may come to define.
+    pub fn doubtful(object: &Object) -> impl Iterator<Item = Export> {
+        let is_certain = |id| object.symbol(id).place.is_some() && !may_give_way(object, id);
+        let exports = object.exports.iter();
+        exports.filter(move |it| !it.symbol_name().and_then(|name| object.find(name)).is_some_and(is_certain)).cloned()
     }
 
     fn add(&mut self, object: &Object, Export { name, source, .. }: Export, format: Format) -> Result<()> {
@@ -71,4 +83,9 @@ impl Stated {
         }
         Ok(())
     }
+}
+
+fn may_give_way(object: &Object, id: SymbolId) -> bool {
+    let symbol = object.symbol(id);
+    symbol.binding == Binding::Weak || symbol.place.is_some_and(|place| object.sections[place.section].comdat.is_some())
 }

@@ -62,6 +62,7 @@ fn link_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, mut resolved: Res
     let exports = Exports::bind(job, program, &mut resolved.requests)?;
     job.lap("bind");
 
+    entry::waive(program, &mut resolved.requests.entry);
     let required = required(program, &resolved);
     let survey = Survey::take(program);
     let pending = collect::mark(program, &roots(program, &resolved, &required, &exports, &survey));
@@ -81,6 +82,7 @@ fn link_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, mut resolved: Res
     pseudo::list(program, &pending)?;
     let manifest = manifest::make(job, program)?;
     resources::make(program)?;
+    settings::check_name(program, &resolved.requests.name)?;
     let table = Table::new(&resolved.requests.name, exports.offers(program)?.into_iter())?;
     let mut made = Made::reserve(program, entry, &exports, &table)?;
     (made.thread_directory, made.load_config) = (thread_directory, guard::load_config(job, program)?);

@@ -42,6 +42,15 @@ pub fn infer(plan: &Plan, requests: &mut Requests, is_defined: impl Fn(&str) -> 
     requests.entry = entry.filter(|name| !plan.pe.no_entry && !name.is_empty() && !is_spare(name));
 }
 
+/// link.exe wants a runtime's entry point in a DLL, but neutral objects need none by any road.
+pub fn waive(program: &Program<'_>, entry: &mut Option<String>) {
+    let mut objects = program.inputs().iter().filter(|object| !object.is_import).peekable();
+    let is_usual = program.plan.entry.is_none() && entry.as_deref() == Some(DLL_ENTRIES[0]);
+    if is_usual && objects.peek().is_some() && objects.all(|object| object.is_neutral) {
+        *entry = DLL_ENTRIES.into_iter().find(|name| program.find(name) != Symbol::Undefined).map(String::from);
+    }
+}
+
 /// Where the image starts. The loader passes over the TLS callbacks of a DLL that has no entry point, so that gets one.
 pub fn find(program: &mut Program<'_>, name: Option<&str>, has_callbacks: bool) -> Result<Option<Symbol>> {
     if name.is_some() || !has_callbacks {

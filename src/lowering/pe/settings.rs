@@ -101,6 +101,14 @@ pub fn check_image(program: &Program<'_>) -> Result<()> {
     Ok(())
 }
 
+/// Clients ask for a DLL by this name.
+pub fn check_name(program: &Program<'_>, name: &str) -> Result<()> {
+    if program.is_dll() && name.contains(char::REPLACEMENT_CHARACTER) {
+        return Err(Error::usage(format!("the DLL's name {name} is not UTF-8; rename it, or give --name")));
+    }
+    Ok(())
+}
+
 /// A slip in a name would leave a section private that is meant to be shared.
 pub fn check_sections(job: &mut Job<'_>, named: &[String], sections: &Sections<'_>) {
     let present: HashSet<_> = sections.all.iter().map(|section| section.name).collect();

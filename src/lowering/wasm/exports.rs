@@ -1,5 +1,6 @@
 //! Gathers what the module exports, from every source of directives.
 
+use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use rayon::prelude::*;
@@ -76,9 +77,12 @@ pub fn gather<'e, 'a: 'e>(
     let optional = options.exported_if_defined.iter().filter_map(|name| program.definition(name));
     all.extend(optional.map(|(object, symbol)| as_stated(object, symbol)));
     all.extend(options.export_table.then_some((FUNCTION_TABLE, Target::Piece(Supplied::Table.piece(), 0))));
+    // The second symbol that states a renamed export may have stayed with a definition that gave way.
+    let directed: HashSet<_> = directives.iter().map(|export| &*export.name).collect();
     all.par_extend(program.objects.par_iter().flat_map_iter(|object| {
         let exported = program.definitions_in(object).filter(|symbol| is_offered(program, features, object, symbol));
-        exported.map(|symbol| as_stated(object, symbol))
+        let stated = exported.map(|symbol| as_stated(object, symbol));
+        stated.filter(|(name, _)| object.record.is_empty() || !directed.contains(name))
     }));
     merge(all, options.memory.export_name())
 }

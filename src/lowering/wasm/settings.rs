@@ -24,7 +24,7 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         library_paths: _,
         sysroot: _,
         output: _,
-        name: _,
+        name,
         rpaths,
         entry: _,
         keep: _,
@@ -64,6 +64,9 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         return Err(Error::unsupported(
             "debuggers read no compressed sections in wasm; drop --compress-debug-sections",
         ));
+    }
+    if name.as_ref().is_some_and(|name| name.to_str().is_none()) {
+        job.warn("the module's name is not UTF-8, so the name section holds another; rename it");
     }
     let (output, is_module) = match kind {
         Kind::Static => ("an archive", false),

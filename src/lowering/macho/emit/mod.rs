@@ -42,7 +42,6 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     let Lowering { target, style, .. } = lowering;
     let prepared = neutral::prepare(object, target, Format::Macho)?;
     let object = &*hooks::add_runtime(prepared)?;
-    let imports = neutral::imports(object, target)?;
     let stated = Stated::new(object, style, Format::Macho)?;
     let conventions = Conventions { thread_locals: ThreadLocals::Offset(8), address_table: true };
     let (debug, frames) = rayon::join(
@@ -57,8 +56,8 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     frames.reserve(&mut emitter.file);
     let debug: Vec<_> =
         debug.iter().map(|it| (emitter.file.add_debug(section_name(it.id.name()), &it.bytes), it)).collect();
-    let record =
-        if style == ExportStyle::Stated { Record::encode(object, stated.directives(object))? } else { Vec::new() };
+    // On every road the imports lie in the object itself, since each object's calls lead to its own libraries.
+    let record = Record::encode(object, stated.directives(object))?;
     if !record.is_empty() || !debug.is_empty() {
         emitter.file.add_debug(RECORD, if record.is_empty() { b"\n" } else { &record });
     }
@@ -73,7 +72,7 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     frames.write(&mut emitter, &symbols)?;
     debug.into_iter().for_each(|(group, output)| emitter.fill_debug(group, output));
     let exports = if style == ExportStyle::Directed { object.exports.clone() } else { Vec::new() };
-    Ok(Emitted { bytes: emitter.file.finish(object.arch(), symbols)?, exports, imports })
+    Ok(Emitted { bytes: emitter.file.finish(object.arch(), symbols)?, exports, imports: Vec::new() })
 }
 
 fn group(section: &Section) -> Group {

@@ -60,12 +60,16 @@ fn arch(bytes: &[u8]) -> Option<Arch> {
     [Arch::X86_64, Arch::Aarch64].into_iter().find(|&arch| cpu(arch).0 == found)
 }
 
-/// The architecture that a link with no `-arch` takes from a file. A stub states none, since most serve several.
+/// The architecture that a link with no `-arch` takes from a file. Most stubs serve both, and state none.
 pub fn stated_arch(file: File<'_>) -> Result<Option<Arch>> {
     match (arch(file.bytes), file.bytes) {
         (None, &[0xce | 0xcf, 0xfa, 0xed, 0xfe, a, b, c, d, ..]) => {
             let found = macho::CpuType(u32::from_le_bytes([a, b, c, d]));
             Err(Error::unsupported(format!("{file} is built for {found:?}; rebuild it for arm64 or x86_64")))
+        }
+        (None, bytes) if tbd::is_stub(bytes) => {
+            let mut served = [Arch::X86_64, Arch::Aarch64].into_iter().filter(|&it| tbd::parse(bytes, "", it).is_ok());
+            Ok(served.next().filter(|_| served.next().is_none()))
         }
         (found, _) => Ok(found),
     }

@@ -63,11 +63,9 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     if has_thread_locals && style == ExportStyle::Stated {
         custom_section("target_features", &encoded(features::used(FOR_THREADS)), &mut out)?;
     }
-    // A wasm object states its own imports, and the exports of what it defines.
-    let is_own = |name: &str| object.find(name).is_some_and(|id| object.symbol(id).place.is_some());
-    let others = object.exports.iter().filter(|export| !export.symbol_name().is_some_and(is_own));
-    if style == ExportStyle::Stated && others.clone().next().is_some() {
-        custom_section(record::SECTION, &Record::encode(object, others.cloned())?, &mut out)?;
+    // A wasm object states its own imports, and the exports of the definitions that are sure to stay.
+    if style == ExportStyle::Stated && Stated::doubtful(object).next().is_some() {
+        custom_section(record::SECTION, &Record::encode(object, Stated::doubtful(object))?, &mut out)?;
     }
     if object.needs_dit() {
         custom_section(MARK, &[], &mut out)?;

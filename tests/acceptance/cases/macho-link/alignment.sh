@@ -18,3 +18,5 @@ for t in $ARCHS; do
   has err.txt 'huge\.o: __data is aligned to 65536'
   program main main.o loose.o huge.o -dead_strip
 done
+exits 2 darwin_ld main.o loose.o -sectalign __DATA __data 0x8000
+has err.txt sectalign 16384

@@ -19,3 +19,8 @@ done
 clang -target i386-apple-macos10.13 -c both.c -o old.o
 exits 2 "$LD_DARWIN" -dylib old.o
 has err.txt 'old\.o.*x86_64'
+
+# A stub for one architecture settles it too.
+"$DOWNHAUL" link demo.json -t darwin-x86_64 -k shared -o libdemo.dylib --interface libdemo.tbd
+"$LD_DARWIN" -dylib both.o libdemo.tbd -o lib.dylib
+same "$(llvm-lipo -archs lib.dylib | xargs)" x86_64

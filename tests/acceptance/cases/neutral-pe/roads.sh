@@ -52,3 +52,15 @@ echo '{"schema": "downhaul.object.v1", "arch": "aarch64", "sections": [{"name": 
 well_formed arm.image
 llvm-readobj --file-headers arm.image >headers.txt
 has headers.txt MACHINE_ARM64 'TLSTableSize: 0x28'
+
+# Only a native object makes link.exe's dialect ask for a runtime's entry point.
+for road in json obj a; do
+  "$LD_MSVC" /dll lib.$road /include:size /debug:dwarf /opt:ref /out:link-$road.dll /noentry
+  mv link-$road.dll expected.image
+  "$LD_MSVC" /dll lib.$road /include:size /debug:dwarf /opt:ref /out:link-$road.dll
+  cmp expected.image link-$road.dll
+done
+echo 'int native;' >native.c
+msvc_cc native.c
+refuses "$LD_MSVC" /dll lib.json native.obj /out:mixed.image
+has err.txt _DllMainCRTStartup

@@ -46,3 +46,5 @@ done
 
 exits 0 link libboth.a -k module -o empty.wasm --rpath /opt
 has err.txt 'empty.*libboth\.a' '--rpath has no effect'
+exits 0 "$LD_WASM" --no-entry b.json -o named.wasm --soname $'caf\xe9'
+has err.txt 'name is not UTF-8'
