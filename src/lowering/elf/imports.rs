@@ -5,6 +5,7 @@ use object::elf::{self, SymbolInfo, SymbolOther};
 use object::write::elf::FileHeader;
 
 use super::machine::Machine;
+use super::options::Interpreter;
 use super::program::Program;
 use super::runtime;
 use super::symbol::{Place, Traits};
@@ -15,16 +16,22 @@ use crate::lowering::link::inputs::{File, Origin};
 use crate::lowering::link::job::Job;
 use crate::lowering::neutral::Import;
 use crate::lowering::neutral::glibc::{self, Release};
-use crate::lowering::plan::Mode;
+use crate::lowering::plan::{Mode, Plan};
 use crate::model::error::{Error, Result};
 use crate::model::object::symbol::SymbolKind;
+use crate::model::target::Kind;
 
 /// By name and version: the kind, and whether it answers the references that name no version.
 type Symbols<'i> = IndexMap<(&'i str, Option<String>), (SymbolKind, bool)>;
 
+/// A static PIE is one too: it has a dynamic section, but only to relocate itself.
+pub fn has_no_loader(plan: &Plan) -> bool {
+    plan.is_static() || (plan.kind == Kind::Bin && plan.elf.interpreter == Interpreter::None)
+}
+
 /// The stubs come last, so any file of the link that has the symbol wins. A static link has only those files.
 pub fn stubs<'a>(job: &Job<'a>, machine: &Machine, imports: &[Import]) -> Result<Vec<File<'a>>> {
-    if job.plan.is_static() {
+    if has_no_loader(job.plan) {
         return Ok(Vec::new());
     }
     let (mut libraries, answers) = (IndexMap::<&str, Symbols<'_>>::new(), answers(imports));
@@ -131,7 +138,7 @@ fn check_glibc(job: &mut Job<'_>, name: &str) -> Result<()> {
 /// Says why an import is among the undefined symbols of a static link.
 pub fn explain(mut error: Error, job: &Job<'_>, imports: &[Import]) -> Error {
     if let Error::Undefined { symbols, message } = &mut error
-        && job.plan.is_static()
+        && has_no_loader(job.plan)
     {
         let missing: IndexSet<_> = symbols.iter().map(|symbol| symbol.split('@').next()).collect();
         if let Some(Import { name, library, .. }) = imports.iter().find(|it| missing.contains(&Some(&*it.name))) {

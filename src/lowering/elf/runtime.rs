@@ -10,6 +10,7 @@
 use object::elf::{STB_WEAK, SymbolInfo};
 
 use super::emit::emit_runtime;
+use super::imports::has_no_loader;
 use super::program::Program;
 use super::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::inputs::{File, Origin};
@@ -77,7 +78,7 @@ pub fn instead_of(name: &str) -> Option<&'static str> {
 /// The members that the link may need. Those for imports add to `imports` what they jump to.
 pub fn members<'a>(job: &Job<'a>, imports: &mut Vec<Import>) -> Result<Vec<File<'a>>> {
     let (plan, target) = (job.plan, job.target);
-    if target.system != System::Linux || plan.is_static() {
+    if target.system != System::Linux || has_no_loader(plan) {
         return Ok(Vec::new());
     }
     let mut objects = Vec::from_iter((plan.kind == Kind::Shared).then(|| handle(job)).transpose()?);
