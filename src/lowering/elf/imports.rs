@@ -129,10 +129,11 @@ fn check_glibc(job: &mut Job<'_>, name: &str) -> Result<()> {
         Some(first) => format!("it came in {first}, so pass --libc-version {first}, or import it as weak"),
         None => "check its spelling, or name its library".into(),
     };
-    match runtime::instead_of(name) {
-        Some(other) => Err(Error::usage(format!("in glibc {release} only the headers have {name}; use {other}"))),
-        None => Ok(job.warn(format_args!("glibc {release} has no {name}, so the output may not load; {way_out}"))),
+    if let Some(other) = runtime::instead_of(name) {
+        return Err(Error::usage(format!("in glibc {release} only the headers have {name}; use {other}")));
     }
+    job.warn(format_args!("glibc {release} has no {name}, so the output may not load; {way_out}"));
+    Ok(())
 }
 
 /// Says why an import is among the undefined symbols of a static link.

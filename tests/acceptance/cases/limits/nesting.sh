@@ -29,7 +29,9 @@ for n in {1..30}; do
   echo "INPUT(script$((n + 1)) script$((n + 1)))" >"script$n"
   thin "thin$n" "thin$((n + 1))/" "thin$((n + 1))/"
 done
-touch list31 script31 thin31
+touch list31
+echo "INPUT()" >script31
+thin thin31 answer.o/
 stopped '@files' 'limit of 10000' -- "$LD_GNU" @list1
 stopped script 'limit of 10000' -- link_for elf script1
 stopped thin 'limit of 10000' -- link_for elf thin1
