@@ -1,7 +1,9 @@
 # A local-dynamic access to another library's thread-local reaches that variable.
 echo '__thread int before = 1, theirs = 42;' >other.c
 gcc -shared -fPIC other.c -o libother.so
-echo 'int printf(const char *, ...), *theirs_address(void); int main(void) { printf("%d\n", *theirs_address()); }' >client.c
+cat >client.c <<'END'
+int printf(const char *, ...), *theirs_address(void); int main(void) { printf("%d\n", *theirs_address()); }
+END
 for model in general_dynamic local_dynamic; do
   echo "model $model" >&2
   cat >reach.json <<END

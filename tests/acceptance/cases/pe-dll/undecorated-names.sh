@@ -1,4 +1,4 @@
-# /EXPORT, a .def file and /ENTRY may name a C++ function as its source does, if only one matches.
+# The option /EXPORT, a .def file and /ENTRY may name a C++ function as its source does, if only one matches.
 source "$ACCEPTANCE/support/pe.bash"
 echo 'int Twice(int n) { return 2 * n; } int Start() { return 0; }' >lib.cpp
 msvc_cc lib.cpp

@@ -1,4 +1,4 @@
-# /FUNCTIONPADMIN leaves room before each function, /DELAY:UNLOAD keeps a copy of the slots, and /PROFILE asks for a PDB.
+# The option /FUNCTIONPADMIN leaves room before each function, /DELAY:UNLOAD keeps a copy of the slots, and /PROFILE asks for a PDB.
 source "$ACCEPTANCE/support/pe.bash"
 cat >lib.c <<'END'
 int later(void), last(void);
