@@ -47,7 +47,7 @@
 //! | find a thread-local | [`TlsAccess`] | [`TlsModel`] |
 //! | link | [`Link`], [`Linked`] | [`Dialect`], to take another linker's arguments; [`Mapping`], to map large inputs |
 //! | adjust a link | [`Settings`] | [`Kind`], [`Format`], [`Linkage`], [`CodeModel`], [`Compression`], [`TlsPolicy`] |
-//! | learn what went wrong | [`Error`] | [`Warning`] |
+//! | learn what went wrong | [`Error`] | [`Warning`], [`Diagnostic`], [`DiagnosticKind`] |
 //! | look into a finished file | [`inspect`] | |
 //!
 //! # What holds throughout
@@ -71,7 +71,7 @@ pub use lowering::files::Mapping;
 pub use lowering::outcome::Linked;
 pub use lowering::request::Link;
 pub use lowering::settings::{Settings, TlsPolicy};
-pub use model::error::{Error, Result, Warning};
+pub use model::error::{Diagnostic, DiagnosticKind, Error, Result, Warning};
 pub use model::export::Export;
 pub use model::object::Object;
 pub use model::object::definition::Definition;

@@ -89,7 +89,7 @@ pub fn run(args: Vec<OsString>) -> Result<(), Failure> {
             Err(Failure::new(1, format!("only a file's path may be other than UTF-8 ({}); {way_out}", odd.join(", "))))
         }
         Err(error) => {
-            // The library may have found a value valid, but not built.
+            // The library may have found a value valid, but not supported.
             let cause = error.source().and_then(|cause| cause.downcast_ref());
             let status = cause.map_or(1, downhaul::Error::exit_status);
             Err(Failure::new(status, error.to_string().trim_start_matches("error: ")))

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use super::read::{self, Dwarf, Slice};
 use super::unit_names::{self, Name};
+use crate::model::error::{Problem, problem};
 
 /// Version 9 adds only a shortcut to `main`, and gdb before 15 ignores an index of that version.
 const VERSION: u32 = 8;
@@ -25,16 +26,19 @@ type Uses<'n> = IndexMap<&'n [u8], Vec<u32>, foldhash::fast::FixedState>;
 
 /// Indexes an image. `sections` gives a section's relocated bytes by its ELF name, and nothing for one that is absent.
 /// Unless `zero_is_live`, code at address 0 is code that was dropped.
-pub fn build<'a>(sections: &(dyn Fn(&str) -> &'a [u8] + Sync), zero_is_live: bool) -> Result<Vec<u8>, String> {
+pub fn build<'a>(sections: &(dyn Fn(&str) -> &'a [u8] + Sync), zero_is_live: bool) -> Result<Vec<u8>, Problem> {
     let damaged = |error: gimli::Error| format!("the debug information is damaged: {error}");
     let dwarf = read::load(sections);
     let units = units(&dwarf).map_err(damaged)?;
     if units.len() > 1 << UNIT_BITS {
-        return Err(format!("the index holds at most {} units", 1 << UNIT_BITS));
+        return Err(format!("the index holds at most {} units", 1 << UNIT_BITS).into());
     }
     let (code_units, type_units) = units.split_at(units.partition_point(|unit| type_of(unit).is_none()));
     if type_units.first().map(Header::section) != type_units.last().map(Header::section) {
-        return Err("the index cannot hold type units of both DWARF 4 and DWARF 5; compile with one version".into());
+        return Err(problem!(
+            "the index cannot hold type units of both DWARF 4 and DWARF 5",
+            "compile with one version"
+        ));
     }
 
     let (ranges, names) = rayon::join(

@@ -3,7 +3,7 @@
 use gimli::SectionId;
 use gimli::leb128::write::Leb128;
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::object::ids::SymbolId;
 
 /// One section, in no format's terms. The fields of its fix-ups hold zeros.
@@ -108,7 +108,7 @@ impl Output {
     /// The section, unless it is too large for 32-bit offsets.
     pub fn checked(self) -> Result<Self> {
         if self.bytes.len() > i32::MAX as usize {
-            return Err(Error::record(self.id.name(), "it is past the limit of 2 GiB; split the object"));
+            return Err(Error::record(self.id.name(), problem!("it is past the limit of 2 GiB", "split the object")));
         }
         Ok(self)
     }

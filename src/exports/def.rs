@@ -2,7 +2,7 @@
 
 use object::read::coff::ImportType;
 
-use crate::model::error::Result;
+use crate::model::error::{Problem, Result, problem};
 use crate::model::export::{Export, Exported, is_forwarder, parse_ordinal};
 use crate::model::text::{Class, Scanner, Syntax, Token, c_number, decode};
 
@@ -24,7 +24,9 @@ const STATEMENTS: &[&str] = &[
 ];
 
 /// It gives an export one name in the DLL and another in the import library.
-pub const NO_EXPORTAS: &str = "EXPORTAS is not supported; rename the export with NAME=SYMBOL";
+pub fn no_exportas() -> Problem {
+    problem!("EXPORTAS is not supported", "rename the export with NAME=SYMBOL")
+}
 
 const AFTER_EXPORT: [&str; 9] =
     ["NONAME", "PRIVATE", "DATA", "CONSTANT", "RESIDENTNAME", "NODATA", "EXPORTAS", ",", "=="];
@@ -58,7 +60,9 @@ pub fn parse(bytes: &[u8], file: &str) -> Result<Definitions> {
     let mut scanner = Scanner::new(&text, file, &SYNTAX)?;
     let mut definitions = Definitions::default();
     if scanner.at_end() {
-        return Err(scanner.error(1, "the file is empty; make it again, or write EXPORTS alone to name no export"));
+        return Err(
+            scanner.error(1, problem!("the file is empty", "make it again, or write EXPORTS alone to name no export"))
+        );
     }
     while !scanner.at_end() {
         let keyword = scanner.take()?;
@@ -83,7 +87,10 @@ pub fn parse(bytes: &[u8], file: &str) -> Result<Definitions> {
                 }
             }
             "IMPORTS" => {
-                return Err(scanner.unsupported(keyword.line, format!("{} is not supported; remove it", keyword.text)));
+                return Err(scanner.unsupported(
+                    keyword.line,
+                    Problem::new(format!("{} is not supported", keyword.text), "remove it"),
+                ));
             }
             _ => return Err(scanner.unexpected(keyword, "a statement such as LIBRARY or EXPORTS")),
         }
@@ -161,13 +168,15 @@ fn export(scanner: &mut Scanner<'_>, image: &mut Image) -> Result<Export> {
             "CONSTANT" => kind = Some(ImportType::Const),
             // Only 16-bit Windows had a use for these words.
             "RESIDENTNAME" | "NODATA" | "," => {}
-            "EXPORTAS" => return Err(scanner.unsupported(line, NO_EXPORTAS)),
+            "EXPORTAS" => return Err(scanner.unsupported(line, no_exportas())),
             "==" => export.name = name(scanner)?.text.into(),
             word => {
                 let digits = if word == "@" { scanner.name("an ordinal")?.text } else { &next.text[1..] };
                 let ordinal = parse_ordinal(digits).map_err(|problem| scanner.error(line, problem))?;
                 if export.ordinal.replace(ordinal).is_some() {
-                    return Err(scanner.error(line, format!("`{}` has two ordinals; keep one", export.name)));
+                    return Err(
+                        scanner.error(line, Problem::new(format!("`{}` has two ordinals", export.name), "keep one"))
+                    );
                 }
             }
         }
@@ -204,9 +213,10 @@ fn unmarked<'t>(scanner: &mut Scanner<'t>, what: &str) -> Result<Token<'t>> {
         _ => letter.is_control(),
     };
     match token.text.chars().find(|&letter| is_stray(letter)) {
-        Some(stray) => {
-            Err(scanner.error(token.line, format!("{what} holds the stray mark U+{:04X}; remove it", u32::from(stray))))
-        }
+        Some(stray) => Err(scanner.error(
+            token.line,
+            Problem::new(format!("{what} holds the stray mark U+{:04X}", u32::from(stray)), "remove it"),
+        )),
         None => Ok(token),
     }
 }

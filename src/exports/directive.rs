@@ -6,7 +6,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashMap;
 use hashbrown::hash_table::{Entry, HashTable};
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::export::{Export, Exported};
 
 /// Joins the directives for each name, in the order of first mention, and refuses those that contradict.
@@ -33,10 +33,10 @@ fn join(first: &mut Export, second: &Export) -> Result<()> {
     let name = &first.name;
     if first.source != second.source {
         let (one, other) = (describe(&first.source), describe(&second.source));
-        return Err(Error::usage(format!("the export `{name}` stands for both {one} and {other}; rename one")));
+        return Err(Error::export(problem!("the export `{name}` stands for both {one} and {other}", "rename one")));
     }
     if let Some((one, other)) = first.ordinal.zip(second.ordinal).filter(|(one, other)| one != other) {
-        return Err(Error::usage(format!("the export `{name}` has two ordinals, {one} and {other}; keep one")));
+        return Err(Error::export(problem!("the export `{name}` has two ordinals, {one} and {other}", "keep one")));
     }
     first.ordinal = first.ordinal.or(second.ordinal);
     first.noname |= second.noname;
@@ -57,10 +57,13 @@ fn check_ordinals(exports: &[Export]) -> Result<()> {
         if let Some(ordinal) = ordinal {
             if let Some(owner) = owners.insert(ordinal, name) {
                 let clash = format!("the exports `{owner}` and `{name}` both have the ordinal {ordinal}");
-                return Err(Error::usage(format!("{clash}; give one another")));
+                return Err(Error::export(problem!("{clash}", "give one another")));
             }
         } else if *noname {
-            return Err(Error::usage(format!("the export `{name}` is NONAME but has no ordinal; add one, as in @1")));
+            return Err(Error::export(problem!(
+                "the export `{name}` is NONAME but has no ordinal",
+                "add one, as in @1"
+            )));
         }
     }
     Ok(())

@@ -6,7 +6,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::glob::{Glob, GlobSet};
-use crate::model::error::Result;
+use crate::model::error::{Problem, Result};
 use crate::model::names::demangle_cxx;
 use crate::model::text::{Class, Scanner, Syntax, Token};
 
@@ -62,7 +62,10 @@ pub fn refuse_stray(scanner: &Scanner<'_>, word: Token<'_>, is_allowed: impl Fn(
     match word.text.chars().find(|&mark| !mark.is_alphanumeric() && !is_allowed(mark)) {
         Some(mark) if word.class == Class::Word => {
             let mark = if mark.is_ascii_graphic() { format!("`{mark}`") } else { format!("U+{:04X}", u32::from(mark)) };
-            let message = format!("{mark} strays into `{}`; remove it, or put the name in double quotes", word.text);
+            let message = Problem::new(
+                format!("{mark} strays into `{}`", word.text),
+                "remove it, or put the name in double quotes",
+            );
             Err(scanner.error(word.line, message))
         }
         _ => Ok(()),

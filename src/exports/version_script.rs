@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 
 use super::patterns::{Candidate, Language, Pattern, Patterns, SYNTAX, parse_block, refuse_stray};
-use crate::model::error::Result;
+use crate::model::error::{Problem, Result, problem};
 use crate::model::text::{Scanner, Token, decode};
 
 /// A version's index is 15 bits, and the first two have fixed meanings.
@@ -58,7 +58,9 @@ impl VersionScript {
         let first = scanner.peek();
         let name = if first.is("{") { None } else { Some(scanner.name("a version's name or `{`")?) };
         if if name.is_some() { self.anonymous } else { !self.versions.is_empty() } {
-            return Err(scanner.error(first.line, "a version with no name cannot stand beside named ones; name it"));
+            return Err(
+                scanner.error(first.line, problem!("a version with no name cannot stand beside named ones", "name it"))
+            );
         }
         scanner.expect("{")?;
         let patterns = parse_block(scanner)?;
@@ -76,10 +78,13 @@ impl VersionScript {
         refuse_stray(scanner, name, |mark| "_.$-+".contains(mark))?;
         let is_known = |name: &str| self.names.contains(name);
         if is_known(name.text) {
-            return Err(scanner.error(name.line, format!("the version `{}` is defined twice; join the two", name.text)));
+            return Err(scanner.error(
+                name.line,
+                Problem::new(format!("the version `{}` is defined twice", name.text), "join the two"),
+            ));
         }
         if self.versions.len() == MAX_VERSIONS {
-            let message = format!("there are more versions than ELF's limit of {MAX_VERSIONS}; join some");
+            let message = problem!("there are more versions than ELF's limit of {MAX_VERSIONS}", "join some");
             return Err(scanner.error(name.line, message));
         }
         let mut parents = Vec::new();
@@ -133,7 +138,11 @@ impl VersionScript {
 
 /// A generator that fails leaves such a file, and to take it for no restriction would export everything.
 fn refuse_empty(scanner: &Scanner<'_>) -> Result<()> {
-    if scanner.at_end() { Err(scanner.error(1, "it is empty; make it again, or leave it out")) } else { Ok(()) }
+    if scanner.at_end() {
+        Err(scanner.error(1, problem!("it is empty", "make it again, or leave it out")))
+    } else {
+        Ok(())
+    }
 }
 
 /// The symbols that dynamic lists and `--export-dynamic-symbol` name.
@@ -153,7 +162,7 @@ impl NameSet {
             scanner.expect("{")?;
             for pattern in parse_block(&mut scanner)? {
                 if pattern.local {
-                    return Err(scanner.error(line, "a dynamic list has no `local:`; use a version script"));
+                    return Err(scanner.error(line, problem!("a dynamic list has no `local:`", "use a version script")));
                 }
                 self.patterns.add(pattern, ());
             }

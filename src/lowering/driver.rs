@@ -8,7 +8,7 @@ use super::link::job::Job;
 use super::link::protected::Protected;
 use super::plan::Plan;
 use super::{elf, macho, pe, spirv, wasm};
-use crate::model::error::{Error, Result, Warning};
+use crate::model::error::{DiagnosticKind, Error, Result, Warning, problem};
 use crate::model::target::{Format, Kind};
 
 /// Where a link's products go.
@@ -58,7 +58,13 @@ fn link(plan: &Plan, store: &Store, destination: Destination) -> Result<Report> 
         attempt(&mut job)?;
     }
     if plan.map.as_ref().is_some_and(|path| !job.has_staged(path)) {
-        job.warn("--map writes nothing here, since the output is its one input and nothing is laid out; leave it out");
+        job.warn(
+            DiagnosticKind::NoEffect,
+            problem!(
+                "--map writes nothing here, since the output is its one input and nothing is laid out",
+                "leave it out"
+            ),
+        );
     }
     if let Some(path) = &plan.listings.dependency_file {
         job.stage_bytes(path, &make_rule(&plan.output, &store.paths())?)?;
@@ -69,7 +75,10 @@ fn link(plan: &Plan, store: &Store, destination: Destination) -> Result<Report> 
 fn attempt(job: &mut Job<'_>) -> Result<()> {
     let plan = job.plan;
     if plan.require_timing_mode && matches!(plan.kind, Kind::Static | Kind::Object) {
-        job.warn("only an image has the cell that --require-timing-mode sets; give the flag to the final link");
+        job.warn(
+            DiagnosticKind::NoEffect,
+            problem!("only an image has the cell that --require-timing-mode sets", "give the flag to the final link"),
+        );
     }
     match plan.format {
         Format::Elf | Format::Flat => elf::driver::link(job),
@@ -96,7 +105,12 @@ fn make_word(path: &Path) -> Result<Vec<u8>> {
     let (mut word, mut backslashes) = (Vec::new(), 0);
     for &byte in path.as_os_str().as_encoded_bytes() {
         match byte {
-            b'\n' => return Err(Error::input(path.display(), "a dependency file cannot hold this name; rename it")),
+            b'\n' => {
+                return Err(Error::input(
+                    path.display(),
+                    problem!("a dependency file cannot hold this name", "rename it"),
+                ));
+            }
             // Backslashes are themselves, except before a blank.
             b' ' | b'\t' => word.extend(std::iter::repeat_n(b'\\', backslashes + 1)),
             b'#' => word.push(b'\\'),

@@ -8,7 +8,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 #[derive(Clone)]
 pub struct Retained {
@@ -19,7 +19,9 @@ pub struct Retained {
 /// A file's name, less its folder.
 pub fn bare_name(path: &Path) -> Result<&str> {
     let name = path.file_name().and_then(|name| name.to_str());
-    name.ok_or_else(|| Error::input(path.display(), "a carrier holds only files whose names are UTF-8; rename it"))
+    name.ok_or_else(|| {
+        Error::input(path.display(), problem!("a carrier holds only files whose names are UTF-8", "rename it"))
+    })
 }
 
 #[derive(Default)]

@@ -15,7 +15,7 @@ use super::interface::plan::StatedPlan;
 use super::outcome::Linked;
 use super::plan::{Input, Mode, Plan, Source};
 use super::settings::Settings;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::export::Export;
 use crate::model::object::Object;
 use crate::model::target::{Format, Kind, Linkage, Target};
@@ -116,7 +116,8 @@ impl Link {
     /// Like [`from_plan`](Self::from_plan), for a file. Its relative paths start from the current folder.
     pub fn from_plan_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let link = Self::from_plan(files::read(path)?).map_err(|error| Error::input(path.display(), error))?;
+        let link = Self::from_plan(files::read(path)?)
+            .map_err(|error| Error::input(path.display(), error.problem().after("")))?;
         Ok(Self { plan_file: Some(path.into()), ..link })
     }
 
@@ -222,11 +223,12 @@ impl Link {
         let is_macho = plan.format == Format::Macho;
         let outcome = match (&self.settings.carrier, self.settings.max_bytes) {
             (None, None) => driver::run(&plan, &Store::new(self.mapping), destination),
-            (None, Some(_)) => Err(Error::usage("--max-bytes limits a carrier; add --carrier, or leave it out")),
+            (None, Some(_)) => {
+                Err(Error::usage(problem!("--max-bytes limits a carrier", "add --carrier, or leave it out")))
+            }
             (Some(path), _) if self.invocation.is_none() => carrier::link(&self.settings, plan, path, destination),
-            (Some(_), _) => Err(Error::unsupported("a carrier of a link from a dialect's arguments is not built")),
+            (Some(_), _) => Err(Error::unsupported("a carrier of a link from a dialect's arguments is not supported")),
         };
-        let outcome = outcome.map_err(Error::escaped);
         let mut report = outcome.map_err(|error| if is_macho { error.without_underscores() } else { error })?;
         report.warnings.splice(..0, idle);
         if let Some(invocation) = &self.invocation {
@@ -248,7 +250,7 @@ impl Link {
         let mode = Mode { static_only: plan.linkage == Linkage::Static, ..Mode::default() };
         plan.inputs.extend(self.inputs.iter().map(|source| Input { source: source.clone(), mode }));
         if plan.inputs.is_empty() {
-            return Err(Error::usage("no input files; name at least one"));
+            return Err(Error::usage(problem!("no input files", "name at least one")));
         }
         plan.argument_files.extend(self.plan_file.clone());
         check_name(&plan)?;
@@ -265,8 +267,9 @@ fn check_name(plan: &Plan) -> Result<()> {
         _ => return Ok(()),
     };
     let output = plan.output.display();
-    Err(Error::usage(format!(
-        "the library goes to {output}, so it has no name to be found by; state one with {way_out}"
+    Err(Error::usage(problem!(
+        "the library goes to {output}, so it has no name to be found by",
+        "state one with {way_out}"
     )))
 }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::plan::{Group, Input, Mode, Source};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::text::{Class, Scanner, Syntax, Token, decode_paths};
 
 const SYNTAX: Syntax = Syntax {
@@ -20,7 +20,7 @@ const PLACING: &[&str] = &["SECTIONS", "MEMORY", "PHDRS", "REGION_ALIAS", "INSER
 /// The formats that hold only bytes, and not an object or an image.
 const RAW_FORMATS: &[&str] = &["binary", "ihex", "srec", "symbolsrec", "tekhex", "verilog"];
 
-/// The other commands that are not built, each with what does its job.
+/// The other commands that are not supported, each with what does its job.
 const REPLACED: &[(&[&str], &str)] = &[
     (&["ENTRY"], "use --entry"),
     (&["VERSION"], "use --version-script"),
@@ -40,7 +40,8 @@ pub struct Script {
 
 /// Reads an input that is nothing else that a link knows. Its inputs inherit `mode`.
 pub fn parse(bytes: &[u8], file: &str, mut mode: Mode) -> Result<Script> {
-    let foreign = || Error::input(file, "not an object, archive or script for this target; check it, or rebuild it");
+    let foreign =
+        || Error::input(file, problem!("not an object, archive or script for this target", "check it, or rebuild it"));
     let (text, path) = decode_paths(bytes);
     if text.contains('\0') {
         return Err(foreign());
@@ -78,7 +79,7 @@ impl Script {
             // Each input is checked against the target by itself.
             "OUTPUT_FORMAT" | "OUTPUT_ARCH" | "TARGET" => {
                 if let Some(format) = words(scanner)?.into_iter().find(|word| RAW_FORMATS.contains(word)) {
-                    let message = format!("{}({format}) is not supported; use objcopy", command.text);
+                    let message = Problem::new(format!("{}({format}) is not supported", command.text), "use objcopy");
                     return Err(scanner.unsupported(command.line, message));
                 }
             }
@@ -129,7 +130,7 @@ fn refusal(command: Token<'_>, scanner: &mut Scanner<'_>) -> Option<Error> {
     let replaced = REPLACED.iter().find(|(names, _)| names.contains(&command.text)).map(|row| (command.text, row.1));
     let places = |token: &Token<'_>| PLACING.contains(&token.text);
     let refuse = |line, (what, way_out)| {
-        scanner.unsupported(line, format!("{what} in a linker script is not supported; {way_out}"))
+        scanner.unsupported(line, problem!("{what} in a linker script is not supported", "{way_out}"))
     };
     let other = replaced.or(assignment);
     // A whole script often opens with an entry or an assignment, but its layout is the greater obstacle.

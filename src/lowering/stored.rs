@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use object::{CompressionFormat, ObjectSection};
 
 use crate::dwarf::compress::{Compression, decompress};
+use crate::model::error::{Problem, problem};
 use crate::model::limits::MAX_DECOMPRESSED_SIZE;
 
 pub struct Stored<'a> {
@@ -34,7 +35,7 @@ impl<'a> Stored<'a> {
     }
 
     /// The error is worded to follow the section's name.
-    pub fn contents(&self) -> Result<Cow<'a, [u8]>, String> {
+    pub fn contents(&self) -> Result<Cow<'a, [u8]>, Problem> {
         let (&Self { method, bytes, size }, mut plain) = (self, Vec::new());
         if method == Compression::None {
             return Ok(bytes.into());
@@ -46,14 +47,14 @@ impl<'a> Stored<'a> {
 }
 
 /// Refuses a size once decompressed, before room is made for it. The error is worded to follow the section's name.
-pub fn check_claim(method: Compression, stream: &[u8], size: u64) -> Result<(), String> {
+pub fn check_claim(method: Compression, stream: &[u8], size: u64) -> Result<(), Problem> {
     // At best, zstd spends four bytes on a block of 128 KiB, and deflate two bits on 258 bytes.
     let best_ratio = if method == Compression::Zstd { 1 << 15 } else { 1032 };
     let (limit, length) = (MAX_DECOMPRESSED_SIZE >> 30, stream.len() as u64);
     if size > MAX_DECOMPRESSED_SIZE {
-        Err(format!("claims {size} bytes, past the limit of {limit} GiB on a decompressed section"))
+        Err(format!("claims {size} bytes, past the limit of {limit} GiB on a decompressed section").into())
     } else if size / best_ratio > length {
-        Err(format!("claims {size} bytes, more than its {length} compressed bytes could hold; rebuild it"))
+        Err(problem!("claims {size} bytes, more than its {length} compressed bytes could hold", "rebuild it"))
     } else {
         Ok(())
     }

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use super::link::inputs::File;
 use super::link::job::Job;
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 use crate::model::names::text;
 use crate::model::target::Kind;
 
@@ -46,9 +46,9 @@ pub fn is_mark(file: impl Display, name: &[u8], absolute: Option<u64>) -> Result
 /// Fails if this is a name that no input may define as a global.
 pub fn refuse_global(file: impl Display, name: &[u8]) -> Result<()> {
     let problem = if name == MARK.as_bytes() {
-        format!("{MARK} has to be a local, absolute symbol of value 1; define it with `.set {MARK}, 1`")
+        problem!("{MARK} has to be a local, absolute symbol of value 1", "define it with `.set {MARK}, 1`")
     } else if CELLS.iter().any(|cell| cell.as_bytes() == name) {
-        format!("it defines {}, which only the linker may; declare it extern", text(name))
+        Problem::new(format!("it defines {}, which only the linker may", text(name)), "declare it extern")
     } else {
         return Ok(());
     };
@@ -72,9 +72,13 @@ pub fn spread<'a, 'o>(job: &mut Job<'_>, files: &[File<'a>], objects: impl Itera
         for &file in left_out.filter(|file| holds_mark(file.bytes)).collect::<Vec<_>>() {
             marked.extend(Crate::of(file));
             if job.plan.kind == Kind::Object {
-                job.warn(format_args!(
-                    "the output lacks its crate's constant-time mark, since nothing needs {file}; take the whole archive"
-                ));
+                job.warn(
+                    DiagnosticKind::ConstantTime,
+                    problem!(
+                        "the output lacks its crate's constant-time mark, since nothing needs {file}",
+                        "take the whole archive"
+                    ),
+                );
             }
         }
     }
@@ -116,10 +120,13 @@ fn holds_mark(bytes: &[u8]) -> bool {
 /// The cells that an image defines: those that are 1, and those that an input refers to.
 pub fn cells(job: &mut Job<'_>, is_referred_to: impl Fn(&str) -> bool) -> Vec<Cell> {
     if job.plan.require_timing_mode && job.marked().is_empty() {
-        job.warn(format_args!(
-            "the timing mode is required, but no object in the link is marked; define {MARK} in the code that \
-             handles secrets, and do not strip it before the link"
-        ));
+        job.warn(
+            DiagnosticKind::ConstantTime,
+            problem!(
+                "the timing mode is required, but no object in the link is marked",
+                "define {MARK} in the code that handles secrets, and do not strip it before the link"
+            ),
+        );
     }
     let facts = CELLS.into_iter().zip([!job.marked().is_empty(), job.plan.require_timing_mode]);
     let wanted = facts.filter(|&(name, holds)| holds || is_referred_to(name));

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use super::error::{Error, Result};
+use super::error::{Error, Result, problem};
 
 /// Asks for a symbol to be offered to other images. Whether it is code or data follows from its definition.
 ///
@@ -114,7 +114,7 @@ impl FromStr for Export {
     fn from_str(text: &str) -> Result<Self> {
         let wrong = |problem: &str| {
             let syntax = "NAME[=SYMBOL][,@ORDINAL][,NONAME][,PRIVATE][,FORWARD=LIBRARY.NAME]";
-            Error::usage(format!("the export `{text}`: {problem}; write {syntax}"))
+            Error::usage(problem!("the export `{text}`: {problem}", "write {syntax}"))
         };
         let mut parts = text.split(',').map(str::trim);
         let head = parts.next().unwrap_or_default();

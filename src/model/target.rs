@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use super::catalog::{self, ABI_INTERPRETERS, INTERPRETERS, ROWS, Row};
-use super::error::{Error, Result};
+use super::error::{Error, Result, problem};
 use super::triple;
 use super::words::{as_text, choices, spelled};
 
@@ -160,7 +160,7 @@ impl Target {
     pub fn new(system: System, arch: Arch) -> Result<Self> {
         catalog::find(system, arch).map(Self::of_row).ok_or_else(|| {
             let known = choices(ROWS.iter().filter(|row| row.system == system).map(|row| row.arch));
-            Error::usage(format!("{system} has no architecture {arch}; use {known}"))
+            Error::usage(problem!("{system} has no architecture {arch}", "use {known}"))
         })
     }
 
@@ -244,7 +244,7 @@ impl Target {
             return Ok(choice);
         }
         let way_out = if offers.is_empty() { "leave it out".into() } else { format!("use {}", choices(offers)) };
-        Err(Error::usage(format!("{self} has no {noun} {choice}; {way_out}")))
+        Err(Error::usage(problem!("{self} has no {noun} {choice}", "{way_out}")))
     }
 
     fn of_row(row: &Row) -> Self {
@@ -271,7 +271,7 @@ impl FromStr for Target {
             }
             _ => triple::parse(name).ok_or_else(|| {
                 let way_out = "give a triple or <system>-<architecture>, as `downhaul targets` lists them";
-                unknown(Error::usage(format!("unknown target `{name}`; {way_out}")))
+                unknown(Error::usage(problem!("unknown target `{name}`", "{way_out}")))
             })?,
         };
         let target = Self::new(system, arch)?;

@@ -7,7 +7,7 @@ use std::fmt::Display;
 use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 
-use super::error::{Error, Result};
+use super::error::{Error, Problem, Result, problem};
 use super::names::os_string;
 
 /// The bytes of a text input that is not decoded, less the byte-order mark that some editors put first.
@@ -51,9 +51,12 @@ pub fn decode_paths(bytes: &[u8]) -> (String, fn(&str) -> OsString) {
 pub fn read_json<T: DeserializeOwned>(bytes: &[u8], whole: &str) -> Result<T> {
     let bytes = to_utf8(bytes);
     if bytes.trim_ascii().is_empty() {
-        return Err(Error::record(whole, "it is empty; make it again"));
+        return Err(Error::record(whole, problem!("it is empty", "make it again")));
     } else if bytes.iter().take(2).any(|&byte| byte == 0) {
-        return Err(Error::record(whole, "it is not text; save it as UTF-8, or as UTF-16 with a byte-order mark"));
+        return Err(Error::record(
+            whole,
+            problem!("it is not text", "save it as UTF-8, or as UTF-16 with a byte-order mark"),
+        ));
     }
     let mut reader = serde_json::Deserializer::from_slice(&bytes);
     let document = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
@@ -174,13 +177,13 @@ impl<'t> Scanner<'t> {
         }
     }
 
-    pub fn error(&self, line: usize, message: impl Display) -> Error {
+    pub fn error(&self, line: usize, message: impl Into<Problem>) -> Error {
         Error::input(format_args!("{}:{line}", self.file), message)
     }
 
     /// The error for what a file may well say, but downhaul does not do.
-    pub fn unsupported(&self, line: usize, message: impl Display) -> Error {
-        Error::unsupported(format_args!("{}:{line}: {message}", self.file))
+    pub fn unsupported(&self, line: usize, message: impl Into<Problem>) -> Error {
+        Error::unsupported(message.into().at(format_args!("{}:{line}", self.file)))
     }
 
     fn scan(&mut self) -> Result<Token<'t>> {

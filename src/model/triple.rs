@@ -2,7 +2,7 @@
 
 use target_lexicon::{Aarch64Architecture, Architecture, Environment, OperatingSystem, Triple};
 
-use super::error::Error;
+use super::error::{Error, problem};
 use super::target::{Arch, Env, System};
 
 /// The parts of a triple, if downhaul has a name for each. A triple may leave the C runtime unsaid.
@@ -59,7 +59,7 @@ pub fn unbuilt(name: &str) -> Option<Error> {
     };
     let is_real_system = name.parse().is_ok_and(|triple: Triple| triple.operating_system != OperatingSystem::Unknown);
     (is_real_system || name.split('-').take(2).any(is_other_arch)).then(|| {
-        Error::unsupported(format!("the target `{name}` is not supported; `downhaul targets` lists those that are"))
+        Error::unsupported(problem!("the target `{name}` is not supported", "`downhaul targets` lists those that are"))
     })
 }
 

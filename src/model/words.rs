@@ -23,7 +23,8 @@ macro_rules! spelled {
                     $($word => Ok(Self::$variant),)+
                     _ => {
                         let known = $crate::model::words::choices(Self::ALL);
-                        Err(Self::Err::usage(format!("unknown {} `{word}`; use {known}", $noun)))
+                        let what = format!("unknown {} `{word}`", $noun);
+                        Err(Self::Err::usage($crate::model::error::Problem::new(what, format!("use {known}"))))
                     }
                 }
             }

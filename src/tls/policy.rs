@@ -1,5 +1,6 @@
 //! Which thread-local models an image may use, and which it ends up with.
 
+use crate::model::error::{Problem, problem};
 use crate::model::target::Arch;
 
 /// A way to find a thread-local, as the compiler chose it.
@@ -29,7 +30,7 @@ impl Model {
     }
 
     /// Why a library that takes only initial-exec refuses this model.
-    pub fn refusal(self, symbol: &str) -> String {
+    pub fn refusal(self, symbol: &str) -> Problem {
         let name = match self {
             Self::GeneralDynamic => "general-dynamic",
             Self::LocalDynamic => "local-dynamic",
@@ -37,9 +38,10 @@ impl Model {
             Self::InitialExec => "initial-exec",
             Self::LocalExec => "local-exec",
         };
-        format!(
-            "the thread-local {symbol} is reached by the {name} model, and a shared library takes only initial-exec \
-             by default; recompile with -ftls-model=initial-exec, or link with --tls any"
+        problem!(
+            "the thread-local {symbol} is reached by the {name} model, and a shared library takes only \
+                 initial-exec by default",
+            "recompile with -ftls-model=initial-exec, or link with --tls any"
         )
     }
 }
@@ -54,7 +56,7 @@ pub struct StaticBlock {
 
 impl StaticBlock {
     /// Why `dlopen` will fail. Where initial-exec was the rule and not a choice, also why it may.
-    pub fn warning(&self, is_chosen: bool) -> Option<String> {
+    pub fn warning(&self, is_chosen: bool) -> Option<Problem> {
         let Self { size, align, arch, on_musl } = *self;
         // Static storage is aligned as glibc's thread descriptor is.
         let most_align = if arch == Arch::X86_64 { 64 } else { 32 };
@@ -72,6 +74,6 @@ impl StaticBlock {
             return None;
         };
         let flag = if is_chosen { "" } else { " and link with --tls any" };
-        Some(format!("the library's thread-locals {problem}; {remedy}, or reach them by a dynamic model{flag}"))
+        Some(problem!("the library's thread-locals {problem}", "{remedy}, or reach them by a dynamic model{flag}"))
     }
 }

@@ -162,7 +162,8 @@ fn lines(item: &Item) -> Vec<String> {
     match item {
         Item::Type(it) => vec![format!("type {}{} = {}", it.ident, text(&it.generics), text(&it.ty))],
         Item::Struct(it) => {
-            let (public, private): (Vec<_>, Vec<_>) = it.fields.iter().partition(|field| is_pub(&field.vis));
+            let (public, private): (Vec<_>, Vec<_>) =
+                it.fields.iter().partition(|it| is_pub(&it.vis) && !is_hidden(it));
             let sealed = if private.is_empty() { "" } else { " with private fields" };
             let head = format!("{}struct{}{sealed}", openness(&it.attrs), text(&it.generics));
             [head].into_iter().chain(public.into_iter().map(field)).chain(other_derives(&it.attrs)).collect()
@@ -187,7 +188,7 @@ fn field(field: &syn::Field) -> String {
 }
 
 fn variant(variant: &syn::Variant) -> String {
-    let fields = variant.fields.iter().map(field).collect::<Vec<_>>().join(", ");
+    let fields = variant.fields.iter().filter(|it| !is_hidden(it)).map(field).collect::<Vec<_>>().join(", ");
     let fields = match variant.fields {
         Fields::Named(_) => format!(" {{ {fields} }}"),
         Fields::Unnamed(_) => format!("({fields})"),
@@ -220,6 +221,10 @@ fn other_derives(attributes: &[Attribute]) -> Vec<String> {
 /// thiserror's derive is also named `Error`, and gives no more than that trait and `Display`.
 fn is_asked(path: &syn::Path) -> bool {
     path.segments.last().is_some_and(|last| last.arguments.is_none() && traits::ASKED.iter().any(|it| last.ident == it))
+}
+
+fn is_hidden(field: &syn::Field) -> bool {
+    field.attrs.iter().any(|it| text(it) == "#[doc(hidden)]")
 }
 
 fn is_pub(visibility: &Visibility) -> bool {

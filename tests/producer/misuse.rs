@@ -3,14 +3,41 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use downhaul::{
-    Arch, Binding, Definition, Encoding, Error, Frame, Kind, Library, Link, Location, Member, Object, Register, Reloc,
-    Scope, SymbolKind, TlsModel, Type, Variable,
+    Arch, Binding, Definition, Diagnostic, DiagnosticKind, Encoding, Error, Frame, Kind, Library, Link, Location,
+    Member, Object, Register, Reloc, Scope, SymbolKind, TlsModel, Type, Variable,
 };
 use proptest::prelude::*;
 use serde_json::Value;
 
 use crate::read_back::{any_object, seeded};
 use crate::{Machine, assert_refused, calling, library, returning, words, x86_object};
+
+#[test]
+fn a_diagnostic_has_a_kind_a_place_and_a_way_out() {
+    let assert_parts = |found: &Diagnostic, kind, place, way_out| {
+        assert_eq!((found.kind, found.place.as_deref(), found.way_out.as_deref()), (kind, place, Some(way_out)));
+        assert!(!found.problem.contains(way_out), "{found}");
+    };
+    let mut object = x86_object();
+    let absent = object.declare("absent", SymbolKind::Function).unwrap();
+    object.define(calling("main").relocation(2, Reloc::Call, absent, 0)).unwrap();
+    let twice = object.define(calling("main")).unwrap_err();
+    assert_parts(&twice.diagnostic(), DiagnosticKind::Record, Some("function main"), "rename one");
+
+    let undefined = Link::executable("test").object(object.clone()).run().unwrap_err();
+    let way_out = "Add the object or library that defines it to the link.";
+    assert_parts(&undefined.diagnostic(), DiagnosticKind::Undefined, None, way_out);
+
+    let archive = Link::named("test", Kind::Static).object(object.clone());
+    let archive = archive.configure(|it| it.entry = Some("main".into())).run().unwrap();
+    assert_parts(archive.warnings()[0].diagnostic(), DiagnosticKind::NoEffect, None, "give it to the final link");
+
+    object.define(returning("absent", 0)).unwrap();
+    let carried =
+        library(object).configure(|it| (it.carrier, it.max_bytes) = (Some("test.json".into()), Some(u64::MAX)));
+    let limit = carried.run().unwrap_err().diagnostic();
+    assert!(limit.kind == DiagnosticKind::Limit && limit.way_out.is_some(), "{limit:?}");
+}
 
 #[test]
 fn an_offset_past_the_end_names_the_function() {

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 pub use self::versions::{Needs, Version, VersionTables};
 use super::version_script;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 pub type Encoder = object::write::elf::Encoder<LittleEndian>;
 
@@ -157,7 +157,7 @@ fn name_starts(first: usize, lengths: impl ExactSizeIterator<Item = usize>) -> R
     let (mut starts, mut end) = (Vec::with_capacity(lengths.len() + 1), 0);
     for length in [first].into_iter().chain(lengths) {
         end += length;
-        let too_long = |_| Error::usage("the dynamic symbols' names pass the limit of 4 GiB; export fewer");
+        let too_long = |_| Error::limit(problem!("the dynamic symbols' names pass the limit of 4 GiB", "export fewer"));
         starts.push(u32::try_from(end).map_err(too_long)?);
     }
     Ok(starts)

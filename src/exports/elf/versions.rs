@@ -71,7 +71,7 @@ pub struct VersionTables {
 impl VersionTables {
     pub fn build(request: Request<'_>, needs: &Needs<'_>, strings: &mut Strings) -> Result<Self> {
         if needs.last > LAST_INDEX {
-            return Err(Error::usage(format!("the image has more symbol versions than ELF's limit of {LAST_INDEX}")));
+            return Err(Error::limit(format!("the image has more symbol versions than ELF's limit of {LAST_INDEX}")));
         }
         let mut tables = Self::default();
         if !request.versions.is_empty() {

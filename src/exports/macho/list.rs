@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use crate::exports::patterns::{Candidate, Language, Pattern, Patterns};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::names::text;
 use crate::model::text::decode;
 
@@ -44,7 +44,7 @@ impl SymbolList {
         let Some(name) = names.find(|name| all.contains(name) && !self.contains(name)) else { return Ok(()) };
         self.doubtful.chunks(1).filter(|entry| meant(entry).contains(name)).flatten().try_for_each(|(entry, place)| {
             let problem = format!("a stray mark keeps `{}` from matching {}", entry.escape_default(), text(name));
-            Err(Error::input(place, format!("{problem}; write one bare name or pattern on each line")))
+            Err(Error::input(place, problem!("{problem}", "write one bare name or pattern on each line")))
         })
     }
 

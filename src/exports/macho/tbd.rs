@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::yaml::{self, Node, quoted};
 use super::{Identity, Interface, Nature, parse_version, spelled, version_text};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::names::text;
 use crate::model::target::Arch;
 use crate::model::text::{decode, to_utf8};
@@ -29,10 +29,10 @@ pub fn is_stub(bytes: &[u8]) -> bool {
 pub fn parse(bytes: &[u8], file: &str, arch: Arch) -> Result<Vec<Interface>> {
     let text = decode(bytes);
     let libraries = if text.trim_start().starts_with('{') { json(&text, arch) } else { yaml(&text, arch) };
-    let libraries = libraries.map_err(|problem| Error::input(file, format!("{problem}; get the stub again")))?;
+    let libraries = libraries.map_err(|problem| Error::input(file, problem!("{problem}", "get the stub again")))?;
     match libraries.first() {
         Some((_, true)) => Ok(libraries.into_iter().map(|(interface, _)| interface).collect()),
-        _ => Err(Error::input(file, format!("it describes no library for macOS on {arch}; use another SDK"))),
+        _ => Err(Error::input(file, problem!("it describes no library for macOS on {arch}", "use another SDK"))),
     }
 }
 
@@ -162,7 +162,10 @@ fn json(text: &str, arch: Arch) -> Result<Vec<(Interface, bool)>, String> {
 pub fn write(interface: &Interface, arch: Arch) -> Result<String> {
     let word = |name: &[u8]| match str::from_utf8(name) {
         Ok(word) if !word.contains(char::is_control) => Ok(quoted(word)),
-        _ => Err(Error::usage(format!("a text stub cannot hold the name {}; rename it", text(name).escape_debug()))),
+        _ => Err(Error::export(Problem::new(
+            format!("a text stub cannot hold the name {}", text(name).escape_debug()),
+            "rename it",
+        ))),
     };
     let (identity, targets) = (&interface.identity, format!("targets: [ {}-macos ]", arch_names(arch)[0]));
     let mut out = format!("--- !tapi-tbd\ntbd-version: 4\n{targets}\n");

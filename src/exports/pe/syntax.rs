@@ -3,11 +3,12 @@
 use object::read::coff::ImportType;
 
 use super::Offer;
-use crate::exports::def::NO_EXPORTAS;
+use crate::exports::def::no_exportas;
+use crate::model::error::Problem;
 use crate::model::export::{Export, Exported, is_forwarder, parse_ordinal};
 
 /// The export, and what it is said to be.
-pub fn parse(text: &str) -> Result<(Export, Option<ImportType>), String> {
+pub fn parse(text: &str) -> Result<(Export, Option<ImportType>), Problem> {
     let mut parts = text.split(',');
     let head = parts.next().unwrap_or_default();
     let (name, source) = match head.split_once('=') {
@@ -26,7 +27,7 @@ pub fn parse(text: &str) -> Result<(Export, Option<ImportType>), String> {
             "PRIVATE" => export.private = true,
             "DATA" => kind = Some(ImportType::Data),
             "CONSTANT" => kind = Some(ImportType::Const),
-            "EXPORTAS" => return Err(NO_EXPORTAS.into()),
+            "EXPORTAS" => return Err(no_exportas()),
             _ => {
                 let digits =
                     part.strip_prefix('@').ok_or("expected @ORDINAL, NONAME, DATA or PRIVATE after a comma")?;
@@ -65,6 +66,6 @@ mod tests {
         assert_eq!(written("a,FORWARD=lib.#9").unwrap(), r#" /EXPORT:"a=lib.#9",DATA"#);
         assert_eq!((written("a=not.forwarded"), written("a\"b")), (None, None));
         assert!(["", "=a", "a=", "a,@0", "a,LOUD"].into_iter().all(|text| parse(text).is_err()));
-        assert_eq!(parse("a,EXPORTAS,b").unwrap_err(), NO_EXPORTAS);
+        assert_eq!(parse("a,EXPORTAS,b").unwrap_err(), no_exportas());
     }
 }

@@ -9,7 +9,7 @@ use object::read::coff::ImportType;
 use rayon::prelude::*;
 
 use super::Offer;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::export::Exported;
 
 const DIRECTORY_SIZE: usize = 40;
@@ -37,8 +37,8 @@ impl<'e> Table<'e> {
     pub fn new(library: &'e str, offers: impl ExactSizeIterator<Item = Offer<'e>>) -> Result<Self> {
         if offers.len() > MAX_EXPORTS {
             let count = offers.len();
-            let message = format!("{library} has {count} exports, past PE's limit of {MAX_EXPORTS}; export fewer");
-            return Err(Error::usage(message));
+            let message = problem!("{library} has {count} exports, past PE's limit of {MAX_EXPORTS}", "export fewer");
+            return Err(Error::export(message));
         }
         let row = |(offer, index): (Offer<'e>, u16)| Row { offer, index, ordinal: offer.export.ordinal.unwrap_or(0) };
         let mut rows: Vec<_> = offers.zip(0..=u16::MAX).map(row).collect();

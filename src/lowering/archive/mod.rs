@@ -11,13 +11,16 @@ use self::write::Member;
 use super::link::inputs::{File, Inputs, Origin};
 use super::link::job::Job;
 use super::link::map::Map;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result};
 use crate::model::names::os_string;
 
 /// Makes the link's output an archive of its inputs. `check` refuses a file that is not an object for the target.
 pub fn bundle<'a>(job: &mut Job<'_>, inputs: &Inputs<'a>, check: impl Fn(File<'a>) -> Result<()>) -> Result<()> {
     if let Some(export) = inputs.exports.first() {
-        return Err(Error::usage(format!("an archive has no exports; state {} where it is linked", export.name)));
+        return Err(Error::usage(Problem::new(
+            "an archive has no exports",
+            format!("state {} where it is linked", export.name),
+        )));
     }
     let member = |&file: &File<'a>| {
         check(file)?;
@@ -34,7 +37,7 @@ pub fn bundle<'a>(job: &mut Job<'_>, inputs: &Inputs<'a>, check: impl Fn(File<'a
 /// An archive has no addresses, so its map gives offsets in the file.
 fn map(job: &mut Job<'_>, inputs: &Inputs<'_>, bytes: &[u8]) -> Result<()> {
     let Some(mut map) = Map::wanted(job) else { return Ok(()) };
-    let archive = Archive::parse(bytes, true).map_err(Error::internal)?;
+    let archive = Archive::parse(bytes, true).map_err(|problem| Error::internal(problem.into_text()))?;
     let mut defined = vec![Vec::new(); archive.members.len()];
     archive.index.iter().for_each(|&(name, member)| defined[member].push(name));
     for ((member, file), names) in archive.members.iter().zip(&inputs.files).zip(defined) {

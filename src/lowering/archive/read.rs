@@ -1,5 +1,6 @@
 //! Reads an archive's list of members and its index.
 
+use crate::model::error::{Problem, problem};
 use object::archive::{MAGIC, THIN_MAGIC};
 use object::read::archive::ArchiveFile;
 
@@ -22,8 +23,8 @@ pub fn is_archive(bytes: &[u8]) -> bool {
 
 impl<'a> Archive<'a> {
     /// The error says what is wrong, and leaves it to the caller to name the file.
-    pub fn parse(bytes: &'a [u8], with_index: bool) -> Result<Self, String> {
-        let damaged = |problem: &dyn std::fmt::Display| format!("the archive is damaged ({problem}); rebuild it");
+    pub fn parse(bytes: &'a [u8], with_index: bool) -> Result<Self, Problem> {
+        let damaged = |problem: &dyn std::fmt::Display| problem!("the archive is damaged ({problem})", "rebuild it");
         let archive = ArchiveFile::parse(bytes).map_err(|error| damaged(&error))?;
         let (mut members, mut headers) = (Vec::new(), Vec::new());
         for member in archive.members() {

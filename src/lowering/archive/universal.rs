@@ -3,6 +3,7 @@
 use object::macho;
 use object::read::macho::{FatArch, MachOFatFile};
 
+use crate::model::error::{Problem, problem};
 use crate::model::target::Arch;
 
 pub fn is_universal(bytes: &[u8]) -> bool {
@@ -10,7 +11,7 @@ pub fn is_universal(bytes: &[u8]) -> bool {
 }
 
 /// The part of a universal file that is for this architecture, or all of any other file.
-pub fn slice(bytes: &[u8], arch: Arch) -> Result<&[u8], String> {
+pub fn slice(bytes: &[u8], arch: Arch) -> Result<&[u8], Problem> {
     match bytes.first_chunk().map(|&magic| u32::from_be_bytes(magic)) {
         Some(macho::FAT_MAGIC) => choose::<macho::FatArch32>(bytes, arch),
         Some(macho::FAT_MAGIC_64) => choose::<macho::FatArch64>(bytes, arch),
@@ -18,8 +19,8 @@ pub fn slice(bytes: &[u8], arch: Arch) -> Result<&[u8], String> {
     }
 }
 
-fn choose<Part: FatArch>(bytes: &[u8], arch: Arch) -> Result<&[u8], String> {
-    let damaged = |error| format!("the universal file is damaged ({error}); rebuild it");
+fn choose<Part: FatArch>(bytes: &[u8], arch: Arch) -> Result<&[u8], Problem> {
+    let damaged = |error| problem!("the universal file is damaged ({error})", "rebuild it");
     let is_wanted = |part: &&Part| {
         matches!(
             (part.cputype(), arch),
@@ -29,5 +30,5 @@ fn choose<Part: FatArch>(bytes: &[u8], arch: Arch) -> Result<&[u8], String> {
     // The lowest subtype is the one that every such processor runs.
     let parts = MachOFatFile::<Part>::parse(bytes).map_err(damaged)?.arches().iter();
     let part = parts.filter(is_wanted).min_by_key(|part| part.cpusubtype().0 as u8);
-    part.ok_or_else(|| format!("it holds nothing for {arch}; rebuild it for {arch}"))?.data(bytes).map_err(damaged)
+    part.ok_or_else(|| problem!("it holds nothing for {arch}", "rebuild it for {arch}"))?.data(bytes).map_err(damaged)
 }

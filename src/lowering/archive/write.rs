@@ -9,7 +9,7 @@ use object::{Object, ObjectSymbol};
 
 use crate::exports::pe::SLOT_PREFIX;
 use crate::lowering::{pe, wasm};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::names::text;
 use crate::model::target::{System, Target};
 
@@ -47,9 +47,10 @@ pub fn write(members: &[Member<'_>], target: Target) -> Result<Vec<u8>> {
 fn checked<'a>((index, member): (usize, &Member<'a>)) -> Result<NewArchiveMember<'a>> {
     let (name, length) = (text(&member.name), member.name.len());
     if name.is_empty() || name.contains(['/', '\n', '\0']) {
-        return Err(Error::input(name, "an archive's member cannot have this name; rename it"));
+        return Err(Error::input(name, problem!("an archive's member cannot have this name", "rename it")));
     }
-    definitions(member.bytes, &mut |_| Ok(())).map_err(|error| Error::input(&name, format!("{error}; rebuild it")))?;
+    definitions(member.bytes, &mut |_| Ok(()))
+        .map_err(|error| Error::input(&name, problem!("{error}", "rebuild it")))?;
     // The crate takes only UTF-8, and pads it by characters, so any name but ASCII is put in afterwards. Equal long
     // names share their place, so each stand-in has a number.
     let name = if name.is_ascii() { name.into() } else { format!("{index:*<length$}")[..length].to_owned() };

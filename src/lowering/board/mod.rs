@@ -2,12 +2,10 @@
 
 pub mod place;
 
-use std::fmt::Display;
-
 use bitflags::bitflags;
 use indexmap::IndexMap;
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::text::decode;
 
 /// Each key, with the form of its value.
@@ -73,7 +71,10 @@ impl Board {
         let (regions, rest): (Vec<_>, Vec<_>) =
             lines.filter(|(text, _)| !text.is_empty()).partition(|(text, _)| text.starts_with("region"));
         if regions.is_empty() && rest.is_empty() {
-            return Err(Error::input(file, "the layout file states nothing; check what wrote it, or leave it out"));
+            return Err(Error::input(
+                file,
+                problem!("the layout file states nothing", "check what wrote it, or leave it out"),
+            ));
         }
         for (text, line) in regions.into_iter().chain(rest) {
             board.add(text, line, is_flat).map_err(|problem| board.error(line, problem))?;
@@ -81,45 +82,50 @@ impl Board {
         Ok(board)
     }
 
-    fn add(&mut self, text: &str, line: usize, is_flat: bool) -> Result<(), String> {
+    fn add(&mut self, text: &str, line: usize, is_flat: bool) -> Result<(), Problem> {
         let (key, value) =
             text.split_once('=').ok_or_else(|| format!("expected `key = value`, but found {}", shown(text)))?;
         let (key, fields) = (key.trim(), value.split(',').map(str::trim).collect::<Vec<_>>());
         let keys = || KEYS.map(|(key, _)| key).join(", ");
         let known = KEYS.iter().find(|known| known.0 == key);
-        let (_, form) = known.ok_or_else(|| format!("there is no key {}; use one of {}", shown(key), keys()))?;
-        let misshapen = || format!("expected `{key} = {form}`");
+        let (_, form) = known
+            .ok_or_else(|| Problem::new(format!("there is no key {}", shown(key)), format!("use one of {}", keys())))?;
+        let misshapen = || format!("expected `{key} = {form}`").into();
         match (key, &fields[..]) {
             _ if fields.contains(&"") => Err(misshapen()),
             (_, &[section, ..]) if form.starts_with("SECTION") && section.contains(is_foreign_to_names) => {
-                Err(format!("{} is no section's name; write one name, with no quotes, `*` or `;`", shown(section)))
+                Err(Problem::new(
+                    format!("{} is no section's name", shown(section)),
+                    "write one name, with no quotes, `*` or `;`",
+                ))
             }
             ("region", &[name, origin, length, access]) => self.add_region(name, [origin, length], access, line),
             ("run-region" | "load-region", &[section, region]) => {
-                let unknown = || format!("there is no region {}; state it with `region =`", shown(region));
+                let unknown =
+                    || Problem::new(format!("there is no region {}", shown(region)), "state it with `region =`");
                 let region = self.regions.get_index_of(region).ok_or_else(unknown)?;
                 let rule = self.mention(section.as_bytes());
                 set(if key == "run-region" { &mut rule.run } else { &mut rule.load }, region, line)
             }
             ("section", &[section]) => match self.mention(section.as_bytes()).order.replace(line) {
-                Some(earlier) => Err(format!("line {earlier} has already listed {section}; remove one")),
+                Some(earlier) => Err(problem!("line {earlier} has already listed {section}", "remove one")),
                 None => Ok(()),
             },
             ("offset", _) if !is_flat => {
-                Err("an offset is for --format flat; give the section a region instead".into())
+                Err(problem!("an offset is for --format flat", "give the section a region instead"))
             }
             ("offset", &[section, offset]) => set(&mut self.mention(section.as_bytes()).offset, number(offset)?, line),
             ("base", &[address]) => set(&mut self.base, number(address)?, line),
             ("size", &[size]) => set(&mut self.size, number(size)?, line),
             ("fill", &[byte]) => {
-                let too_large = |_| format!("{byte} is no byte; use a number from 0 to 255");
+                let too_large = |_| problem!("{byte} is no byte", "use a number from 0 to 255");
                 set(&mut self.fill, number(byte)?.try_into().map_err(too_large)?, line)
             }
             _ => Err(misshapen()),
         }
     }
 
-    fn add_region(&mut self, name: &str, extent: [&str; 2], letters: &str, line: usize) -> Result<(), String> {
+    fn add_region(&mut self, name: &str, extent: [&str; 2], letters: &str, line: usize) -> Result<(), Problem> {
         let (origin, length) = (number(extent[0])?, number(extent[1])?);
         origin.checked_add(length.saturating_sub(1)).ok_or_else(|| format!("{name} passes the last address"))?;
         let right = |letter: char| match letter.to_ascii_lowercase() {
@@ -127,11 +133,13 @@ impl Board {
             'w' => Ok(Access::WRITE),
             'x' => Ok(Access::RUN),
             '-' => Ok(Access::empty()),
-            _ => Err(format!("{} is no access; use the letters r, w and x", shown(letters))),
+            _ => Err(Problem::new(format!("{} is no access", shown(letters)), "use the letters r, w and x")),
         };
         let access = letters.chars().map(right).collect::<Result<_, _>>()?;
         match self.regions.insert(name.into(), Region { origin, length, access, line }) {
-            Some(earlier) => Err(format!("line {} has already stated the region {name}; rename one", earlier.line)),
+            Some(earlier) => {
+                Err(Problem::new(format!("line {} has already stated the region {name}", earlier.line), "rename one"))
+            }
             None => Ok(()),
         }
     }
@@ -187,12 +195,12 @@ impl Board {
     pub fn padded(&self, bytes: u64) -> Result<u64> {
         let Some(Stated { value: size, line }) = self.size else { return Ok(bytes) };
         let over = |over| {
-            format!("the image takes {bytes} bytes, which is {over} over its size; shrink it, or raise the size")
+            problem!("the image takes {bytes} bytes, which is {over} over its size", "shrink it, or raise the size")
         };
         if bytes > size { Err(self.error(line, over(bytes - size))) } else { Ok(size) }
     }
 
-    pub fn error(&self, line: usize, problem: impl Display) -> Error {
+    pub fn error(&self, line: usize, problem: impl Into<Problem>) -> Error {
         Error::input(format_args!("{}:{line}", self.file), problem)
     }
 }
@@ -202,9 +210,11 @@ fn is_foreign_to_names(mark: char) -> bool {
     mark.is_whitespace() || "\"'*;()".contains(mark)
 }
 
-fn set<T: PartialEq>(slot: &mut Option<Stated<T>>, value: T, line: usize) -> Result<(), String> {
+fn set<T: PartialEq>(slot: &mut Option<Stated<T>>, value: T, line: usize) -> Result<(), Problem> {
     match slot {
-        Some(earlier) if earlier.value != value => Err(format!("line {} says otherwise; remove one", earlier.line)),
+        Some(earlier) if earlier.value != value => {
+            Err(Problem::new(format!("line {} says otherwise", earlier.line), "remove one"))
+        }
         _ => {
             *slot = Some(Stated { value, line });
             Ok(())
@@ -212,14 +222,16 @@ fn set<T: PartialEq>(slot: &mut Option<Stated<T>>, value: T, line: usize) -> Res
     }
 }
 
-fn number(word: &str) -> Result<u64, String> {
+fn number(word: &str) -> Result<u64, Problem> {
     let (digits, radix) = match word.split_at_checked(2) {
         Some(("0x" | "0X", digits)) => (digits, 16),
         Some(("0o" | "0O", digits)) => (digits, 8),
         Some(("0b" | "0B", digits)) => (digits, 2),
         _ => (word, 10),
     };
-    let wrong = || format!("{} is no number of 64 bits; write it in decimal, or after 0x, 0o or 0b", shown(word));
+    let wrong = || {
+        Problem::new(format!("{} is no number of 64 bits", shown(word)), "write it in decimal, or after 0x, 0o or 0b")
+    };
     u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+')).ok_or_else(wrong)
 }
 

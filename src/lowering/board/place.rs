@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::{Access, Board, Region, Rule, Stated};
 use crate::lowering::link::pack::Align;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::names::text;
 
 pub struct Item<'a> {
@@ -103,7 +103,7 @@ impl Board {
             if let Some(Stated { line, .. }) = self.base.filter(|_| range.start < base) {
                 let (name, start) = (text(name), range.start);
                 return Err(
-                    self.error(line, format!("{name} lies at {start:#x}, below the base; give it a load-region"))
+                    self.error(line, problem!("{name} lies at {start:#x}, below the base", "give it a load-region"))
                 );
             }
             end = end.max(range.end);
@@ -136,7 +136,10 @@ impl Placer<'_> {
             let needs = if item.access.contains(Access::RUN) { "executable" } else { "readable" };
             let needs =
                 if item.access.contains(Access::WRITE) { format!("{needs} and writable") } else { needs.into() };
-            Error::input(&board.file, format!("no region is {needs}, as {name} needs; add one, or a run-region for it"))
+            Error::input(
+                &board.file,
+                problem!("no region is {needs}, as {name} needs", "add one, or a run-region for it"),
+            )
         })?;
         let load = load.unwrap_or(run);
         let start = match pin.zip(offset) {
@@ -144,10 +147,10 @@ impl Placer<'_> {
             Some((pin, Stated { line, .. })) => {
                 let (filling, align) = (&mut self.fillings[load], item.align.bytes());
                 if pin.start < filling.region.origin.into() {
-                    return Err(board.error(line, format!("this puts {name} below its region; raise the offset")));
+                    return Err(board.error(line, problem!("this puts {name} below its region", "raise the offset")));
                 } else if load == run && pin.start % u128::from(align) != 0 {
                     return Err(
-                        board.error(line, format!("{name} has to lie at a multiple of {align}; move it to one"))
+                        board.error(line, problem!("{name} has to lie at a multiple of {align}", "move it to one"))
                     );
                 }
                 filling.highest = filling.highest.max(pin.end);
@@ -184,18 +187,23 @@ impl Placer<'_> {
     fn check_regions(&self) -> Result<()> {
         let overflow = |(name, Filling { region, highest, .. }): (&String, &Filling)| {
             let over = highest.checked_sub(extent(region).end).filter(|&over| over != 0)?;
-            let problem = format!("the region {name} overflows by {over} bytes; enlarge it, or move a section out");
+            let problem = problem!("the region {name} overflows by {over} bytes", "enlarge it, or move a section out");
             Some(self.board.error(region.line, problem))
         };
-        let mut errors = self.board.regions.keys().zip(&self.fillings).filter_map(overflow);
-        if let Some(mut first) = errors.next() {
-            if let Error::Input { message, .. } = &mut first {
-                message.extend(errors.map(|other| format!("\n{other}")));
-            }
-            return Err(first);
+        let mut errors = self.board.regions.keys().zip(&self.fillings).filter_map(overflow).peekable();
+        if let Some(first) = errors.next() {
+            return Err(match (&first, errors.peek()) {
+                (Error::Input { file, message, .. }, Some(_)) => {
+                    Error::input(file, errors.fold(Problem::from(message), Problem::and))
+                }
+                _ => first,
+            });
         }
         match self.fillings.iter().any(|filling| filling.highest > self.space.end.into()) {
-            true => Err(Error::input(&self.board.file, "the image passes the target's last address; place it lower")),
+            true => Err(Error::input(
+                &self.board.file,
+                problem!("the image passes the target's last address", "place it lower"),
+            )),
             false => Ok(()),
         }
     }
@@ -208,7 +216,8 @@ impl Placer<'_> {
         let overlap = spans.windows(2).find(|pair| pair[0].0 + u128::from(self.items[pair[0].1].size) > pair[1].0);
         let Some(&[(_, low), (address, high)]) = overlap else { return Ok(()) };
         let [low, high] = [low, high].map(|index| self.items[index].name);
-        let problem = format!("{} overlaps {} at {address:#x}; move one of them", text(high), text(low));
+        let problem =
+            Problem::new(format!("{} overlaps {} at {address:#x}", text(high), text(low)), "move one of them");
         Err(match self.board.rule(high).offset.or(self.board.rule(low).offset) {
             Some(offset) => self.board.error(offset.line, problem),
             None => Error::input(&self.board.file, problem),

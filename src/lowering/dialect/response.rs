@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use super::os_string;
 use crate::lowering::files;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::limits::{MAX_NESTED_FILES, MAX_NESTING};
 use crate::model::text::to_utf8;
 
 /// Cuts a file's text into arguments, or says what is wrong with it.
-pub type Split = fn(&[u8]) -> Result<Vec<OsString>, &'static str>;
+pub type Split = fn(&[u8]) -> Result<Vec<OsString>, Problem>;
 
 /// Apple's loader reads these; they name no file.
 const LOADER_PATHS: &[&str] = &["rpath", "loader_path", "executable_path"];
@@ -30,11 +30,11 @@ pub fn expand(args: Vec<OsString>, split: Split) -> Result<(Vec<OsString>, Vec<P
             expanded.push(arg);
             continue;
         };
-        let refuse = |problem: &str| Error::input(arg.display(), problem);
+        let refuse = |problem: Problem| Error::input(arg.display(), problem);
         if open.len() > MAX_NESTING {
-            return Err(refuse(&format!("@files nest past the limit of {MAX_NESTING}; does one name itself?")));
+            return Err(refuse(problem!("@files nest past the limit of {MAX_NESTING}", "does one name itself?")));
         } else if files_read.len() >= MAX_NESTED_FILES {
-            return Err(refuse(&format!("there are more @files than the limit of {MAX_NESTED_FILES}; join some")));
+            return Err(refuse(problem!("there are more @files than the limit of {MAX_NESTED_FILES}", "join some")));
         }
         open.push(split(&to_utf8(&files::read(&path)?)).map_err(refuse)?.into_iter());
         files_read.push(path);
@@ -43,14 +43,14 @@ pub fn expand(args: Vec<OsString>, split: Split) -> Result<(Vec<OsString>, Vec<P
 }
 
 /// Blanks part arguments, either quote holds them together, and a backslash makes the next byte plain.
-pub fn split_gnu(text: &[u8]) -> Result<Vec<OsString>, &'static str> {
+pub fn split_gnu(text: &[u8]) -> Result<Vec<OsString>, Problem> {
     let mut args = Vec::new();
     let mut arg: Option<Vec<u8>> = None;
     let mut quote = None;
     let mut bytes = (0..text.len()).filter(|&at| !text[at..].starts_with(b"\r\n")).map(|at| text[at]);
     while let Some(byte) = bytes.next() {
         match byte {
-            0 => return Err("not a list of arguments; save it as UTF-8 or UTF-16 text"),
+            0 => return Err(problem!("not a list of arguments", "save it as UTF-8 or UTF-16 text")),
             b'\\' => arg.get_or_insert_default().push(bytes.next().unwrap_or(byte)),
             _ if quote == Some(byte) => quote = None,
             b'"' | b'\'' if quote.is_none() => {
@@ -62,7 +62,7 @@ pub fn split_gnu(text: &[u8]) -> Result<Vec<OsString>, &'static str> {
         }
     }
     if quote.is_some() {
-        return Err("a quote is never closed; close it, or put a backslash before it");
+        return Err(problem!("a quote is never closed", "close it, or put a backslash before it"));
     }
     args.extend(arg.as_deref().map(os_string));
     Ok(args)

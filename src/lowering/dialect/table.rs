@@ -8,7 +8,7 @@ use std::str::FromStr;
 use hashbrown::HashMap;
 
 use super::os_string;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::text::c_number;
 use crate::model::words::choices;
 
@@ -163,14 +163,17 @@ impl<S> Parser<S> {
             Action::Ignored => {}
             Action::IgnoredValue => drop(raw()?),
             Action::Refused(way_out) => {
-                return Err(Error::unsupported(format!("{option} is not supported; {way_out}")));
+                return Err(Error::unsupported(problem!("{option} is not supported", "{way_out}")));
             }
         }
         Ok(())
     }
 
     fn unknown(&self, arg: &OsStr) -> Error {
-        Error::usage(format!("unknown option {}{}; --help lists the options", self.style.context, arg.display()))
+        Error::usage(Problem::new(
+            format!("unknown option {}{}", self.style.context, arg.display()),
+            "--help lists the options",
+        ))
     }
 }
 
@@ -186,12 +189,12 @@ impl<'a> Value<'a> {
         Self { text, ..self }
     }
 
-    pub fn wrong(self, problem: impl Display) -> Error {
-        Error::usage(format!("{} {}: {problem}", self.option, self.text))
+    pub fn wrong(self, problem: impl Into<Problem>) -> Error {
+        Error::usage(problem.into().after(format!("{} {}: ", self.option, self.text)))
     }
 
     pub fn unsupported(self, way_out: impl Display) -> Error {
-        Error::unsupported(format!("{} {} is not supported; {way_out}", self.option, self.text))
+        Error::unsupported(Problem::new(format!("{} {} is not supported", self.option, self.text), way_out))
     }
 
     pub fn number(self) -> Result<u64> {

@@ -22,7 +22,7 @@ use model::{Part, Span};
 
 use super::files::{self, Mapping, Staged, Store};
 use super::spirv::grammar::is_spirv;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::limits::MAX_NESTING;
 use crate::model::names::printable;
 
@@ -119,8 +119,12 @@ impl Dump {
         let bytes = self.bytes.as_ref().map_or_else(|| Ok::<_, Error>(store.open(&self.path)?.1), |bytes| Ok(bytes))?;
         let name = self.path.as_os_str().as_encoded_bytes();
         let path = printable(name);
-        let unknown =
-            || Error::input(&path, "it is not an object, an image or an archive; `downhaul formats` lists those");
+        let unknown = || {
+            Error::input(
+                &path,
+                problem!("it is not an object, an image or an archive", "`downhaul formats` lists those"),
+            )
+        };
         let outcome =
             self.read(name, Span { at: 0, bytes }, &path, 0).and_then(|part| then(&part.ok_or_else(unknown)?));
         store.check_unchanged().and(outcome)
@@ -137,8 +141,9 @@ impl Dump {
             // A Java class has the same magic number, and then a version of 45 or more.
             [0xca, 0xfe, 0xba, 0xbe | 0xbf, 0, 0, 0, 0..45, ..] => ("macho", macho::slices),
             [0, b'a', b's', b'm', _, _, 1, 0, ..] if depth == 0 => {
-                return Err(Error::unsupported(format!(
-                    "{path}: a WebAssembly component is not supported; dump its modules"
+                return Err(Error::unsupported(problem!(
+                    "{path}: a WebAssembly component is not supported",
+                    "dump its modules"
                 )));
             }
             [0, b'a', b's', b'm', 1, ..] => ("wasm", |part| wasm::read(part).map(|()| Vec::new())),
@@ -148,11 +153,11 @@ impl Dump {
             _ => return Ok(None),
         };
         if depth > MAX_NESTING {
-            return Err(Error::input(path, format!("archives nest past the limit of {MAX_NESTING}; unpack some")));
+            return Err(Error::input(path, problem!("archives nest past the limit of {MAX_NESTING}", "unpack some")));
         }
         let mut part = Part::new(format, name.into(), span);
         let damaged =
-            |fault| Error::input(path, format!("{fault}; the file is damaged or cut short, so build it again"));
+            |fault| Error::input(path, problem!("{fault}", "the file is damaged or cut short, so build it again"));
         for (name, span) in read(&mut part).map_err(damaged)? {
             part.members.extend(self.read(name, span, &format!("{path}({})", printable(name)), depth + 1)?);
         }

@@ -9,7 +9,7 @@ use rspirv::spirv::{self, Decoration, LinkageType, Op};
 use super::decode::Lines;
 use super::field::{KIND, NAME, OFFSET, SIZE, WORD, layouts};
 use super::model::{Part, Reading};
-use crate::lowering::spirv::grammar::{Grammar, Instruction, Problem, Section, Word, enumerant, follow_line};
+use crate::lowering::spirv::grammar::{Fault, Grammar, Instruction, Section, Word, enumerant, follow_line};
 use crate::model::names::text;
 use crate::model::object::source::Line;
 
@@ -53,10 +53,10 @@ fn instructions(part: &mut Part) -> Reading<Vec<Placed>> {
                 table.note(OPERANDS, operands(&instruction));
                 all.push(Placed { start, end: start + count * 4, instruction });
             }
-            Err(Problem::Unknown(_)) => {
+            Err(Fault::Unknown(_)) => {
                 _ = table.note(OPERANDS, values.iter().map(u32::to_string).collect::<Vec<_>>().join(" "))
             }
-            Err(Problem::Damaged(damage)) => return Err(table.fault(damage)),
+            Err(Fault::Damaged(damage)) => return Err(table.fault(damage)),
         }
     }
     let count = |op| all.iter().filter(|placed| placed.instruction.op == op).count();

@@ -16,6 +16,7 @@ use super::symbol::Place;
 use crate::lowering::link::ids::{ObjectId, PieceId, SymbolId};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::pack::Align;
+use crate::model::error::{DiagnosticKind, problem};
 use crate::model::limits::MAX_ALIGNMENT;
 
 /// Compilers align functions this much for speed alone. Most copies are of functions, so those are not looked up.
@@ -52,10 +53,13 @@ pub fn raise(job: &mut Job<'_>, program: &mut Program<'_>) {
         } else if !can_be_met && need.is_certain && !piece.is(elf::SHF_EXECINSTR) {
             let (name, bytes) = (program.plan.wording.symbol(program.name(need.id)), need.align.bytes());
             let [loser, winner] = [need.loser, need.piece.object].map(|it| program.objects[it.index()].file);
-            job.warn(format!(
-                "{loser} aligns {name} to {bytes} bytes, and the definition that is kept cannot be; align it alike in \
-                 {winner}, or compile that with -fdata-sections"
-            ));
+            job.warn(
+                DiagnosticKind::Placement,
+                problem!(
+                    "{loser} aligns {name} to {bytes} bytes, and the definition that is kept cannot be",
+                    "align it alike in {winner}, or compile that with -fdata-sections"
+                ),
+            );
         }
     }
     program.objects.iter_mut().for_each(|object| object.contents.skews.retain(|_, skew| skew.offset != 0));

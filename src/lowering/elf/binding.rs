@@ -18,7 +18,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::gather;
 use crate::lowering::link::report::refuse_missing;
 use crate::lowering::plan::Complaint;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::export::{Export, Exported};
 use crate::model::names::text;
 
@@ -156,7 +156,10 @@ fn directed<'a>(job: &Job<'a>, program: &Program<'a>, directives: &[Export]) -> 
 
 fn exported_twice(program: &Program<'_>, name: &[u8], id: SymbolId) -> Error {
     let (name, symbol) = (text(name), program.plan.wording.symbol(program.name(id)));
-    Error::usage(format!("{name} would be exported both as itself and for {symbol}; hide it, or choose another name"))
+    Error::export(problem!(
+        "{name} would be exported both as itself and for {symbol}",
+        "hide it, or choose another name"
+    ))
 }
 
 /// In a relocatable object, an export is a symbol of default visibility.
@@ -215,7 +218,7 @@ impl Rules {
                 None if own.visibility() == elf::STV_HIDDEN => continue,
                 None if program.shape.shared => {
                     let (name, version) = (program.plan.wording.symbol(name), text(version));
-                    let message = format!("{name} has the version {version}; define that in a --version-script");
+                    let message = problem!("{name} has the version {version}", "define that in a --version-script");
                     return Err(Error::input(object.file, message));
                 }
                 None => {

@@ -19,7 +19,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::names::Names;
 use crate::lowering::link::pack::{Align, within_limit};
 use crate::lowering::link::report::near_miss;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::names::text;
 use crate::model::target::{Format, System};
 
@@ -54,15 +54,17 @@ pub fn warn_of_slips(job: &mut Job<'_>, program: &Program<'_>, board: &Board) {
     let mut searches = 0..MOST_SEARCHES;
     for (name, line) in board.named() {
         let problem = match homes.get(name) {
-            Some(true) if name != b".tdata" => format!("{} lies with all thread-locals; name .tdata", text(name)),
+            Some(true) if name != b".tdata" => {
+                Problem::new(format!("{} lies with all thread-locals", text(name)), "name .tdata")
+            }
             None if !naming::is_stem(name) && !Made::has_name(name) => {
                 let advice = searches.next().and_then(|_| near(name).or_else(|| near(&[b".", name].concat())));
                 let advice = advice.as_deref().unwrap_or("correct the name, or remove this line");
-                format!("no input has a section {}; {advice}", text(name))
+                Problem::new(format!("no input has a section {}", text(name)), advice)
             }
             _ => continue,
         };
-        job.warn(board.error(line, problem));
+        job.tolerate(board.error(line, problem));
     }
 }
 
@@ -89,7 +91,7 @@ pub fn order(program: &Program<'_>, board: &Board, all: &mut [Placed<'_, '_>]) -
     let line = |placed: &Placed<'_, '_>| board.order(name_in_layout(placed)).filter(|_| placed.zone != Zone::Unloaded);
     let protected = all.iter().filter(|it| it.zone.is_relro() && !is_in_charge(program, board));
     if let Some((name, line)) = protected.filter_map(|it| Some((text(it.section.name), line(it)?))).next() {
-        return Err(board.error(line, format!("{name} has to lie with what the loader protects; remove this line")));
+        return Err(board.error(line, problem!("{name} has to lie with what the loader protects", "remove this line")));
     }
     all.sort_by_key(|placed| line(placed).unwrap_or(usize::MAX));
     Ok(())
@@ -99,11 +101,14 @@ pub fn order(program: &Program<'_>, board: &Board, all: &mut [Placed<'_, '_>]) -
 pub fn place(program: &Program<'_>, board: &Board, all: &mut [Placed<'_, '_>]) -> Result<u64> {
     let (machine, is_bare) = (program.machine, program.target.system == System::Freestanding);
     if program.shape.has_dynamic_section() {
-        return Err(Error::usage("regions are for an image at a fixed address with no loader; use --linkage static"));
+        return Err(Error::placement(problem!(
+            "regions are for an image at a fixed address with no loader",
+            "use --linkage static"
+        )));
     }
     if !is_bare && program.defined("__libc_start_main").is_some() {
         let problem = "the C library's start-up code reads the file's headers, which lie in no region";
-        return Err(Error::usage(format!("{problem}; state no region, or bring start-up code of your own")));
+        return Err(Error::placement(problem!("{problem}", "state no region, or bring start-up code of your own")));
     }
     let items = all.iter().take_while(|placed| placed.zone != Zone::Unloaded).map(|placed| {
         let (section, mut access) = (placed.section, Access::empty());
@@ -128,8 +133,9 @@ pub fn place(program: &Program<'_>, board: &Board, all: &mut [Placed<'_, '_>]) -
         }
         if placed.section.is(elf::SHF_TLS) && placed.section.size != 0 {
             let end = placed.spot.address.checked_add(placed.section.size);
-            thread_end =
-                end.ok_or_else(|| Error::usage("the thread-locals pass the last address; place them lower"))?;
+            thread_end = end.ok_or_else(|| {
+                Error::placement(problem!("the thread-locals pass the last address", "place them lower"))
+            })?;
         }
     }
     Ok(base)
@@ -182,8 +188,9 @@ fn refuse_shared_pages(loads: &[ProgramHeader]) -> Result<()> {
         let shares_page = Align::of(low.p_align).up(low.p_vaddr + low.p_memsz) > high.p_vaddr;
         if shares_page && (mapping(low) != mapping(high) || high.p_filesz == 0) {
             let (address, page) = (high.p_vaddr, low.p_align);
-            return Err(Error::usage(format!(
-                "what lies at {address:#x} shares a page with another region; start each at a multiple of {page}"
+            return Err(Error::placement(problem!(
+                "what lies at {address:#x} shares a page with another region",
+                "start each at a multiple of {page}"
             )));
         }
     }

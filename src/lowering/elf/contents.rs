@@ -15,7 +15,7 @@ use crate::lowering::link::compress::streams;
 use crate::lowering::link::output::{CHUNK_SIZE, Chunk, render};
 use crate::lowering::link::pack::Run;
 use crate::lowering::link::parallel::try_map;
-use crate::model::error::Result;
+use crate::model::error::{Problem, Result};
 
 /// The sections that a debugger's index is made from.
 const INDEXED: &[&str] = &[
@@ -82,7 +82,7 @@ pub fn compress(image: &Image<'_, '_>) -> Result<HashMap<SectionId, Vec<Vec<u8>>
 }
 
 /// The contents of `.gdb_index`, or why the debug information cannot be indexed.
-pub fn gdb_index(image: &Image<'_, '_>) -> Result<Result<Vec<u8>, String>> {
+pub fn gdb_index(image: &Image<'_, '_>) -> Result<Result<Vec<u8>, Problem>> {
     let sections = try_map(INDEXED, |name| {
         let mut bytes = Vec::new();
         let is_it = |section: &Section<'_>| section.name == name.as_bytes() && !section.is(elf::SHF_ALLOC);

@@ -19,7 +19,7 @@ use crate::lowering::link::ids::{ObjectId, SymbolId};
 use crate::lowering::link::parallel::filled;
 use crate::lowering::link::report::{gather, refuse_duplicates};
 use crate::lowering::link::winners::{Claim, Rank, Winner, Winners};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 const COMMON: Rank = Rank(1);
 const WEAK: Rank = Rank(2);
@@ -218,7 +218,7 @@ pub fn define_aliases(program: &mut Program<'_>) -> Result<()> {
             next = defsym.base.as_ref();
         }
         if let Some(name) = next.filter(|name| chain.contains_key(name)) {
-            return Err(Error::usage(format!("--defsym defines {name} by itself; give it a value")));
+            return Err(Error::usage(problem!("--defsym defines {name} by itself", "give it a value")));
         }
         chain.into_values().rev().try_for_each(|defsym| define_alias(program, defsym))?;
     }
@@ -230,7 +230,7 @@ fn define_alias(program: &mut Program<'_>, defsym: &Defsym) -> Result<()> {
         None => Symbol::new(Place::Absolute, elf::STT_NOTYPE, 0),
         Some(base) => program.defined(base).map(|id| program.globals[id.index()]).ok_or_else(|| {
             let name = &defsym.name;
-            Error::usage(format!("--defsym defines {name} by {base}, which no object defines; add one that does"))
+            Error::usage(problem!("--defsym defines {name} by {base}, which no object defines", "add one that does"))
         })?,
     };
     if let Some(id) = program.names.find(defsym.name.as_bytes()) {

@@ -24,7 +24,7 @@ use crate::lowering::link::output::Chunk;
 use crate::lowering::link::pack::{Member, Run};
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::thunks::{Branch, settle};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result};
 use crate::model::names::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -258,9 +258,8 @@ fn write(image: &Image<'_, '_>, code: &Detours, detour: Detour, at: u64, out: &m
 }
 
 fn out_of_reach(image: &Image<'_, '_>, id: SectionId, address: u64) -> Error {
-    Error::usage(format!(
-        "the linker's branch at {address:#x} in {} cannot reach its target; place the sections closer, or split \
-         the input with -ffunction-sections",
-        text(image.sections[id].name)
+    Error::placement(Problem::new(
+        format!("the linker's branch at {address:#x} in {} cannot reach its target", text(image.sections[id].name)),
+        "place the sections closer, or split the input with -ffunction-sections",
     ))
 }

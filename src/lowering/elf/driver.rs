@@ -46,7 +46,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     let mut inputs = Inputs::load(job, &conventions)?;
     let target = job.target;
     let machine =
-        Machine::of(target.arch).ok_or_else(|| Error::unsupported(format!("linking for {target} is not built")))?;
+        Machine::of(target.arch).ok_or_else(|| Error::unsupported(format!("linking for {target} is not supported")))?;
     for file in inputs.files.iter_mut().filter(|file| file.mode.raw) {
         file.bytes = job.store.keep(wrap(file.path, file.bytes, target, job.plan.abi.as_deref())?);
     }
@@ -181,6 +181,6 @@ fn entry(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<u64> {
     if program.plan.elf.require_entry {
         return Err(error);
     }
-    job.warn(error);
+    job.tolerate(error);
     Ok(image.sections.find(b".text").map_or(0, |text| image.layout[text].address))
 }

@@ -8,7 +8,7 @@ use crate::lowering::board::Board;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::output::{self, CHUNK_SIZE, Chunk};
 use crate::lowering::link::pack::within_limit;
-use crate::model::error::Result;
+use crate::model::error::{DiagnosticKind, Result, problem};
 use crate::model::names::text;
 
 /// A wider gap is most likely the one between ROM and RAM.
@@ -28,7 +28,10 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, board: &Board) -> Result<
         let offset = range(id).start - layout.base;
         if offset - end > LIKELY_GAP {
             let (gap, name) = (offset - end, text(sections[id].name));
-            job.warn(format!("the image holds {gap} bytes of fill before {name}; give that section a load-region"));
+            job.warn(
+                DiagnosticKind::Placement,
+                problem!("the image holds {gap} bytes of fill before {name}", "give that section a load-region"),
+            );
         }
         chunks.extend(fill(end, offset, board.fill()));
         chunks.extend(Made::of(id).map_or_else(|| contents::chunks(image, id, offset), |it| it.chunks(image, offset)));

@@ -11,7 +11,7 @@ use super::symbol::{Traits, VARIANT_CALL};
 use crate::lowering::arch::{LazyStubs, Stub};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::slots;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 /// The lists that a symbol can be entered in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -187,7 +187,7 @@ impl Got {
 }
 
 fn too_far() -> Error {
-    Error::usage(".plt is too far from .got.plt to reach it; place them closer")
+    Error::placement(problem!(".plt is too far from .got.plt to reach it", "place them closer"))
 }
 
 fn dynamic_section(image: &Image<'_, '_>) -> u64 {

@@ -17,7 +17,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::neutral::Import;
 use crate::lowering::neutral::glibc::{self, Release};
 use crate::lowering::plan::{Mode, Plan};
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 use crate::model::object::symbol::SymbolKind;
 use crate::model::target::Kind;
 
@@ -106,10 +106,13 @@ pub fn check(job: &mut Job<'_>, program: &Program<'_>, imports: &[Import]) -> Re
         let (name, answer) = (&import.name, answers[&*import.name]);
         let is_glibc = glibc::is_library(&import.library);
         if import.library != answer.library && !(is_glibc && glibc::is_library(&answer.library)) {
-            return Err(Error::usage(format!(
-                "{name} is imported from both {} and {}, and an ELF loader finds a name in whichever library comes \
-                 first; import it from one, or give each import its version",
-                answer.library, import.library
+            return Err(Error::usage(Problem::new(
+                format!(
+                    "{name} is imported from both {} and {}, and an ELF loader finds a name in whichever library \
+                 comes first",
+                    answer.library, import.library
+                ),
+                "import it from one, or give each import its version",
             )));
         }
         if is_glibc && std::ptr::eq(import, answer) && symbol.is(Traits::STRONG) {
@@ -130,23 +133,27 @@ fn check_glibc(job: &mut Job<'_>, name: &str) -> Result<()> {
         None => "check its spelling, or name its library".into(),
     };
     if let Some(other) = runtime::instead_of(name) {
-        return Err(Error::usage(format!("in glibc {release} only the headers have {name}; use {other}")));
+        return Err(Error::usage(problem!("in glibc {release} only the headers have {name}", "use {other}")));
     }
-    job.warn(format_args!("glibc {release} has no {name}, so the output may not load; {way_out}"));
+    job.warn(
+        DiagnosticKind::Loading,
+        problem!("glibc {release} has no {name}, so the output may not load", "{way_out}"),
+    );
     Ok(())
 }
 
 /// Says why an import is among the undefined symbols of a static link.
-pub fn explain(mut error: Error, job: &Job<'_>, imports: &[Import]) -> Error {
-    if let Error::Undefined { symbols, message } = &mut error
+pub fn explain(error: Error, job: &Job<'_>, imports: &[Import]) -> Error {
+    if let Error::Undefined { symbols, .. } = &error
         && has_no_loader(job.plan)
     {
         let missing: IndexSet<_> = symbols.iter().map(|symbol| symbol.split('@').next()).collect();
         if let Some(Import { name, library, .. }) = imports.iter().find(|it| missing.contains(&Some(&*it.name))) {
-            *message += &format!(
-                "\n{name} is imported from {library}, and a static executable loads no library; \
-                 for one that does, use --env gnu or --env musl, with the linkage pie or dynamic."
+            let advice = format!(
+                "{name} is imported from {library}, and a static executable loads no library; for one that does, use \
+                 --env gnu or --env musl, with the linkage pie or dynamic."
             );
+            return error.amended(|problem| problem.and(advice));
         }
     }
     error

@@ -10,12 +10,12 @@ use super::{dynsym, write};
 use crate::exports::elf::stub::{self, Definition, Home};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::pack::Align;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     let Some(path) = &job.plan.interface else { return Ok(()) };
     if !image.program.shape.shared {
-        return Err(Error::usage("on ELF only a shared library has an interface; leave out --interface"));
+        return Err(Error::usage(problem!("on ELF only a shared library has an interface", "leave out --interface")));
     }
     let exports = &image.program.exports;
     let entry = |(index, offer): (usize, &Offer)| stub::Export {

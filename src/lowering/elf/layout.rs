@@ -17,7 +17,7 @@ use super::sections::{Section, SectionId, Sections};
 use super::{board, segments};
 use crate::lowering::board::Board;
 use crate::lowering::link::pack::{Align, within_limit};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::names::text;
 use crate::model::target::Format;
 use crate::tls::block::Block;
@@ -178,7 +178,7 @@ fn shown<'p, 'a>(program: &Program<'_>, all: &[Placed<'p, 'a>], has_relro: bool)
     for placed in all {
         let Section { name, size, .. } = *placed.section;
         if program.machine.word == 4 && size > u32::MAX.into() {
-            return Err(Error::usage(format!(
+            return Err(Error::limit(format!(
                 "{} would take {size} bytes, past the 4 GiB of a 32-bit file",
                 text(name)
             )));
@@ -269,9 +269,9 @@ impl Placer<'_, '_> {
                 sections[load.members.clone()].first().filter(|_| !load.has_headers).map(|it| text(it.section.name))
             };
             let [low, high] = [0, 1].map(|at| name(pair[at].1).unwrap_or("the file's headers".into()));
-            return Err(Error::usage(format!(
-                "{high}, at {:#x}, overlaps the segment that starts with {low}; state another address, or --image-base",
-                pair[1].0.p_vaddr
+            return Err(Error::placement(Problem::new(
+                format!("{high}, at {:#x}, overlaps the segment that starts with {low}", pair[1].0.p_vaddr),
+                "state another address, or --image-base",
             )));
         }
         let base = by_address.iter().find(|(_, load)| load.has_headers).map(|(header, _)| header.p_vaddr);
@@ -312,9 +312,9 @@ impl Placer<'_, '_> {
                 let (members, distance) = (&mut sections[load.members.clone()], header.p_vaddr - whole.p_vaddr);
                 let is_protected = self.has_relro && members.iter().any(|it| it.zone.is_relro());
                 if distance != 0 && (is_protected || load.has_headers) {
-                    return Err(Error::usage(format!(
-                        "the page at {:#x} is needed for the loader's own tables; state other addresses",
-                        header.p_vaddr
+                    return Err(Error::placement(Problem::new(
+                        format!("the page at {:#x} is needed for the loader's own tables", header.p_vaddr),
+                        "state other addresses",
                     )));
                 }
                 let shift = (whole.p_offset + distance).wrapping_sub(header.p_offset);
@@ -366,7 +366,10 @@ impl Placer<'_, '_> {
             Some(&Placed { stated: Some(start), section, .. }) => {
                 if !start.is_multiple_of(section.align.bytes()) {
                     let (name, bytes) = (text(section.name), section.align.bytes());
-                    return Err(Error::usage(format!("{name} cannot lie at {start:#x}; state a multiple of {bytes}")));
+                    return Err(Error::placement(problem!(
+                        "{name} cannot lie at {start:#x}",
+                        "state a multiple of {bytes}"
+                    )));
                 }
                 align = page;
                 (start, self.offset + start.wrapping_sub(self.offset) % page.bytes())
@@ -418,7 +421,7 @@ impl Placer<'_, '_> {
         let last = u64::MAX >> (64 - 8 * self.program.machine.word);
         let end = address.checked_add(size).filter(|&end| end <= last);
         end.ok_or_else(|| {
-            Error::usage(format!("the image passes the last address, {last:#x}; state a lower one for it"))
+            Error::placement(problem!("the image passes the last address, {last:#x}", "state a lower one for it"))
         })
     }
 }

@@ -7,6 +7,7 @@ use super::program::Program;
 use super::symbol::Traits;
 use crate::lowering::link::inputs::Origin;
 use crate::lowering::link::job::Job;
+use crate::model::error::{DiagnosticKind, problem};
 use crate::model::target::{Env, Kind, System};
 use crate::tls::policy::StaticBlock;
 
@@ -34,7 +35,7 @@ fn check_static_block(job: &mut Job<'_>, image: &Image<'_, '_>) {
         arch: program.target.arch,
         on_musl: program.target.env == Env::Musl || program.libraries.iter().any(|library| is_musl(library.name)),
     };
-    block.warning(program.plan.any_tls).into_iter().for_each(|warning| job.warn(warning));
+    block.warning(program.plan.any_tls).into_iter().for_each(|warning| job.warn(DiagnosticKind::Loading, warning));
 }
 
 /// The loader sets up a library. A program's own hooks are left to the C runtime's start-up code, and with no loader, so
@@ -55,17 +56,25 @@ fn check_start_up(job: &mut Job<'_>, image: &Image<'_, '_>) {
             && !program.boundaries.iter().any(names_it)
         {
             let stem = &section[1..];
-            job.warn(format_args!(
-                "the program has {hooks}, and nothing will call them; link the C runtime's start files, or have the \
-                 entry point call each function from __{stem}_start to __{stem}_end"
-            ));
+            job.warn(
+                DiagnosticKind::Loading,
+                problem!(
+                    "the program has {hooks}, and nothing will call them",
+                    "link the C runtime's start files, or have the entry point call each function from \
+                 __{stem}_start to __{stem}_end"
+                ),
+            );
         }
     }
     let finds_block = program.boundaries.iter().any(|it| matches!(it, Boundary::Header | Boundary::Address(..)));
     if program.target.system == System::Linux && !program.shape.loaded && image.layout.tls.size != 0 && !finds_block {
         job.warn(
-            "the program has thread-locals, and nothing will set them up; link the C runtime's start files, or have \
-             the entry point copy the PT_TLS segment, which __ehdr_start leads to",
+            DiagnosticKind::Loading,
+            problem!(
+                "the program has thread-locals, and nothing will set them up",
+                "link the C runtime's start files, or have the entry point copy the PT_TLS segment, which \
+                 __ehdr_start leads to"
+            ),
         );
     }
 }

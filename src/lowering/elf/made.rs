@@ -21,7 +21,7 @@ use crate::dwarf::frame::header;
 use crate::exports::elf::Strings;
 use crate::lowering::link::output::Chunk;
 use crate::lowering::link::pack::Align;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 const UNLOADED: SectionFlags = SectionFlags(0);
 const READ: SectionFlags = elf::SHF_ALLOC;
@@ -251,7 +251,7 @@ fn interpreter<'a>(program: &Program<'a>) -> Result<Option<&'a [u8]>> {
         Interpreter::None => Ok(None),
         Interpreter::Named(path) => Ok(Some(path.as_encoded_bytes())),
         Interpreter::Usual => target.interpreter(program.abi).map(|path| Some(path.as_bytes())).ok_or_else(|| {
-            Error::usage(format!("{target} has no loader for shared libraries; name a C runtime with --env"))
+            Error::usage(problem!("{target} has no loader for shared libraries", "name a C runtime with --env"))
         }),
     }
 }

@@ -10,7 +10,7 @@ use super::read::object::Object;
 use super::read::sframe::{Format, Function, HEADER_SIZE, MAGIC, Table};
 use super::sections::Sections;
 use crate::lowering::link::job::Job;
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Result, problem};
 
 const SORTED: u8 = 1;
 const ALL_KEEP_FRAME_POINTER: u8 = 2;
@@ -40,13 +40,19 @@ pub fn warn_of_omissions(job: &mut Job<'_>, program: &Program<'_>) {
     let format = format(program);
     for (object, table) in tables(program).filter(|(_, table)| Some(table.format) != format) {
         let (file, version) = (object.file, table.format.version);
-        job.warn(match table.format.descriptor_size() {
-            None => format!("{file}: SFrame version {version} is not supported, and is left out; use version 1 to 3"),
-            Some(_) => format!(
-                "{file}: its SFrame table, of version {version}, differs in form from an earlier object's, and is left \
-                 out; build them with one assembler"
-            ),
-        });
+        job.warn(
+            DiagnosticKind::DebugInfo,
+            match table.format.descriptor_size() {
+                None => {
+                    problem!("{file}: SFrame version {version} is not supported, and is left out", "use version 1 to 3")
+                }
+                Some(_) => problem!(
+                    "{file}: its SFrame table, of version {version}, differs in form from an earlier object's, and \
+                 is left out",
+                    "build them with one assembler"
+                ),
+            },
+        );
     }
 }
 
@@ -75,7 +81,12 @@ pub fn write(image: &Image<'_, '_>, out: &mut Vec<u8>) -> Result<()> {
     let mut all: Vec<_> = functions(program, image.sections).map(|it| (placed(it), it.1)).collect();
     all.sort_by_key(|&(address, _)| address);
     let (start, mut descriptors, mut rows) = (image.start(Made::SFrame), Vec::new(), Vec::new());
-    let too_far = || Error::usage(".sframe cannot reach all the code; place it closer, or assemble without --gsframe");
+    let too_far = || {
+        Error::placement(problem!(
+            ".sframe cannot reach all the code",
+            "place it closer, or assemble without --gsframe"
+        ))
+    };
     for &(address, function) in &all {
         let from = if flags & FROM_DESCRIPTOR == 0 { 0 } else { HEADER_SIZE + descriptors.len() };
         let distance = address.wrapping_sub(start + from as u64) as i64;

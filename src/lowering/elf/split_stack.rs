@@ -15,7 +15,7 @@ use crate::lowering::arch::x86_64::widen_stack_check;
 use crate::lowering::files::Store;
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::parallel::try_map;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::target::Arch;
 
 const MORE_STACK: &str = "__morestack";
@@ -44,7 +44,7 @@ pub fn adapt<'a>(store: &'a Store, program: &mut Program<'a>) -> Result<()> {
         let Some(object) = adapted.first().map(|it| &mut program.objects[it.piece.object.index()]) else { continue };
         if let Some(replaced) = adapted.iter().find_map(|it| it.replaced) {
             let problem =
-                format!("its split-stack code calls ordinary code, and so needs {MUCH_MORE_STACK}; add -lgcc");
+                problem!("its split-stack code calls ordinary code, and so needs {MUCH_MORE_STACK}", "add -lgcc");
             add_symbol(store, object, replaced, much_more.ok_or_else(|| Error::input(object.file, problem))?);
         }
         for Adapted { piece, bytes, relocations, .. } in adapted {
@@ -62,7 +62,7 @@ fn refuse_mixture(program: &Program<'_>, splitting: &Object<'_>) -> Result<()> {
         return Ok(());
     };
     let problem = format!("one object cannot hold both its code and the split-stack code of {}", splitting.file);
-    Err(Error::input(other.file, format!("{problem}; compile both with -fsplit-stack, or keep them apart")))
+    Err(Error::input(other.file, problem!("{problem}", "compile both with -fsplit-stack, or keep them apart")))
 }
 
 fn is_ordinary_function(program: &Program<'_>, symbol: &Symbol) -> bool {
@@ -110,7 +110,10 @@ fn adapt_piece(
         return Ok(None);
     } else if program.machine.arch != Arch::X86_64 {
         let problem = "split-stack code that calls ordinary code is supported only on x86_64";
-        return Err(Error::unsupported(format!("{}: {problem}; compile without -fsplit-stack", object.file)));
+        return Err(Error::unsupported(Problem::new(
+            format!("{}: {problem}", object.file),
+            "compile without -fsplit-stack",
+        )));
     }
 
     let (mut bytes, mut widened) = (piece.bytes.to_vec(), Vec::new());
@@ -121,7 +124,10 @@ fn adapt_piece(
         } else if !object.contents.has_unsplit_functions {
             let name = program.plan.wording.symbol(object.symbol_name(symbol));
             let problem = format!("{name} calls ordinary code, and does not start with a split-stack check");
-            return Err(Error::input(object.file, format!("{problem}; give it one, or add .note.GNU-no-split-stack")));
+            return Err(Error::input(
+                object.file,
+                problem!("{problem}", "give it one, or add .note.GNU-no-split-stack"),
+            ));
         }
     }
     let (mut relocations, mut replaced) = (piece.relocations.to_vec(), None);

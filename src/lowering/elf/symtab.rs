@@ -19,7 +19,7 @@ use crate::lowering::link::ids::{SymbolId, running_totals};
 use crate::lowering::link::output::Chunk;
 use crate::lowering::link::parallel::cut;
 use crate::lowering::timing::MARK;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::target::Arch;
 
 const SYMBOLS_PER_PART: usize = 1 << 12;
@@ -72,7 +72,7 @@ impl<'s, 'i, 'a> Symtab<'s, 'i, 'a> {
         let (leading, nowhere) = if has_zero { (leading + 1, leading as u32) } else { (leading, 0) };
         let symtab = Self { image, leading, nowhere, parts, entries, names, named };
         if u32::try_from(symtab.names_size()).is_err() {
-            return Err(Error::usage("the symbols' names pass the limit of 4 GiB; strip the symbol table"));
+            return Err(Error::limit(problem!("the symbols' names pass the limit of 4 GiB", "strip the symbol table")));
         }
         Ok(symtab)
     }

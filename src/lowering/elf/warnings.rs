@@ -14,7 +14,7 @@ use super::symbol::{Place, Symbol, Traits};
 use super::{collect, report};
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::job::Job;
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 use crate::model::names::text;
 use crate::model::target::{Arch, Format, System};
 
@@ -27,14 +27,21 @@ pub fn report(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     if program.shape.relocatable {
         if program.plan.gc_sections && !options.supplies_runtime && !collect::is_on(program) {
             job.warn(
-                "with -r, --gc-sections has nothing to start from, and drops nothing; name a symbol with -u or -e",
+                DiagnosticKind::NoEffect,
+                problem!(
+                    "with -r, --gc-sections has nothing to start from, and drops nothing",
+                    "name a symbol with -u or -e"
+                ),
             );
         }
         return Ok(());
     }
     stated_by_inputs(job, image);
     if options.warn_text_relocations && image.tables.fixes.touch_text {
-        job.warn("the loader has to relocate a read-only section (DT_TEXTREL); recompile with -fPIC");
+        job.warn(
+            DiagnosticKind::Hardening,
+            problem!("the loader has to relocate a read-only section (DT_TEXTREL)", "recompile with -fPIC"),
+        );
     }
     // Only a loader protects memory by what the image says.
     let is_hosted = program.target.system != System::Freestanding && program.plan.format == Format::Elf;
@@ -42,14 +49,20 @@ pub fn report(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     writable_code(image).map_or(Ok(()), |message| complain(job, options.writable_code, is_hosted, message))
 }
 
-fn writable_code(image: &Image<'_, '_>) -> Option<String> {
+fn writable_code(image: &Image<'_, '_>) -> Option<Problem> {
     let mut loaded = image.layout.order[..image.layout.loaded].iter().map(|&id| &image.sections[id]);
     if let Some(code) = loaded.find(|section| section.flags.contains(elf::SHF_WRITE | elf::SHF_EXECINSTR)) {
-        return Some(format!("{} is both writable and executable; part its code from its data", text(code.name)));
+        return Some(Problem::new(
+            format!("{} is both writable and executable", text(code.name)),
+            "part its code from its data",
+        ));
     }
     let mut segments = image.layout.segments.iter().filter(|segment| segment.p_type == elf::PT_LOAD);
     let address = segments.find(|segment| segment.p_flags.contains(elf::PF_W | elf::PF_X))?.p_vaddr;
-    Some(format!("the segment at {address:#x} is both writable and executable; give code and data pages of their own"))
+    Some(problem!(
+        "the segment at {address:#x} is both writable and executable",
+        "give code and data pages of their own"
+    ))
 }
 
 fn stack(job: &mut Job<'_>, program: &Program<'_>, is_hosted: bool) -> Result<()> {
@@ -63,7 +76,7 @@ fn stack(job: &mut Job<'_>, program: &Program<'_>, is_hosted: bool) -> Result<()
         None => {}
     }
     if let Some(Object { file, .. }) = program.objects.iter().find(|object| object.contents.wants_executable_stack) {
-        let message = format!("{file} asks for an executable stack; if it needs none, pass -z noexecstack");
+        let message = problem!("{file} asks for an executable stack", "if it needs none, pass -z noexecstack");
         return complain(job, hazard, is_hosted, message);
     }
     // On x86-64, GNU ld takes an object with no note to ask for one, provided that some other object has a note.
@@ -75,19 +88,22 @@ fn stack(job: &mut Job<'_>, program: &Program<'_>, is_hosted: bool) -> Result<()
     if let Some(Object { file, .. }) = inputs.iter().find(|object| is_due && !object.has_stack_note && has_code(object))
         && inputs.iter().any(|object| object.has_stack_note)
     {
-        job.warn(format!(
-            "{file} has no .note.GNU-stack, and the stack is not made executable for it; \
-             add the note, or pass -z noexecstack or -z execstack"
-        ));
+        job.warn(
+            DiagnosticKind::Hardening,
+            problem!(
+                "{file} has no .note.GNU-stack, and the stack is not made executable for it",
+                "add the note, or pass -z noexecstack or -z execstack"
+            ),
+        );
     }
     Ok(())
 }
 
 /// `is_usual` says whether it is reported when the settings do not say.
-fn complain(job: &mut Job<'_>, hazard: Hazard, is_usual: bool, message: String) -> Result<()> {
+fn complain(job: &mut Job<'_>, hazard: Hazard, is_usual: bool, message: Problem) -> Result<()> {
     match hazard.is_reported.unwrap_or(is_usual || hazard.is_fatal) {
-        true if hazard.is_fatal => return Err(Error::usage(message)),
-        true => job.warn(message),
+        true if hazard.is_fatal => return Err(Error::new(DiagnosticKind::Hardening, message)),
+        true => job.warn(DiagnosticKind::Hardening, message),
         false => {}
     }
     Ok(())
@@ -100,12 +116,15 @@ fn stated_by_inputs(job: &mut Job<'_>, image: &Image<'_, '_>) {
     for object in &program.objects {
         for name in &object.dependent_libraries {
             let (file, name) = (object.file, text(name));
-            job.warn(format!("{file} asks for the library {name}, which no folder holds; add its folder with -L"));
+            job.warn(
+                DiagnosticKind::Input,
+                problem!("{file} asks for the library {name}, which no folder holds", "add its folder with -L"),
+            );
         }
         for warning in &object.warnings {
             match warning.symbol() {
                 Some(name) => texts.extend(used(name).map(|id| (id, warning.text()))),
-                None => job.warn(format!("{}: {}", object.file, text(warning.text()))),
+                None => job.warn(DiagnosticKind::Input, format!("{}: {}", object.file, text(warning.text()))),
             }
         }
     }
@@ -125,7 +144,10 @@ fn stated_by_inputs(job: &mut Job<'_>, image: &Image<'_, '_>) {
             true => report::site(program, piece, offset),
             false => program.object(piece).file.to_string(),
         };
-        job.warn(format!("{site} uses {}: {}", program.plan.wording.symbol(program.name(id)), text(warning)));
+        job.warn(
+            DiagnosticKind::Input,
+            format!("{site} uses {}: {}", program.plan.wording.symbol(program.name(id)), text(warning)),
+        );
     }
 }
 
@@ -173,11 +195,29 @@ fn commons(job: &mut Job<'_>, image: &Image<'_, '_>) {
         let (address, align) = (image.target(&program.globals[id.index()]).at(0), object.syms[index].st_value(LE));
         // Assembly often states no size.
         if (1..size).contains(&room) {
-            job.warn(format!("{} has {size} bytes in {here}, and only {room} in {there}; make the two agree", name()));
+            job.warn(
+                DiagnosticKind::Duplicate,
+                Problem::new(
+                    format!("{} has {size} bytes in {here}, and only {room} in {there}", name()),
+                    "make the two agree",
+                ),
+            );
         } else if !address.is_multiple_of(align.max(1)) {
-            job.warn(format!("{} is aligned to {align} in {here}, and less in {there}; make the two agree", name()));
+            job.warn(
+                DiagnosticKind::Duplicate,
+                Problem::new(
+                    format!("{} is aligned to {align} in {here}, and less in {there}", name()),
+                    "make the two agree",
+                ),
+            );
         } else if program.plan.elf.warn_common {
-            job.warn(format!("{} is common in {here}, and also defined in {there}; declare it extern in one", name()));
+            job.warn(
+                DiagnosticKind::Duplicate,
+                Problem::new(
+                    format!("{} is common in {here}, and also defined in {there}", name()),
+                    "declare it extern in one",
+                ),
+            );
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::output::{self, Chunk};
 use crate::lowering::link::pack::{Align, within_limit};
 use crate::lowering::plan::{BuildId, Strip};
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Result};
 
 /// The file so far.
 struct File<'f, 'i, 'a> {
@@ -55,7 +55,7 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, entry: u64) -> Result<()>
                 SectionHeader { sh_type: elf::SHT_PROGBITS, sh_addralign: 4, ..Default::default() },
                 index,
             ),
-            Err(problem) => job.warn(format!("no .gdb_index is written: {problem}")),
+            Err(problem) => job.warn(DiagnosticKind::DebugInfo, problem.after("no .gdb_index is written: ")),
         }
     }
     let build_id = file.headers.get(layout[Made::BuildId.id()].index as usize - 1).map_or(0, |note| note.sh_offset);
@@ -195,7 +195,7 @@ impl<'f, 'i, 'a> File<'f, 'i, 'a> {
         self.headers.iter().for_each(|header| encoder.section_header(&mut table, header));
         let size = layout.e_shoff + table.len() as u64;
         if image.program.machine.word == 4 && size > u32::MAX.into() {
-            return Err(Error::usage(format!("the output would take {size} bytes, past the 4 GiB of a 32-bit file")));
+            return Err(Error::limit(format!("the output would take {size} bytes, past the 4 GiB of a 32-bit file")));
         }
         self.chunks.extend([Chunk::bytes(0, start), Chunk::bytes(layout.e_shoff, table)]);
         Ok((self.chunks, size))

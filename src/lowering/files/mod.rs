@@ -13,7 +13,7 @@ use std::{fs, io};
 pub use self::mapping::Mapping;
 pub use self::staged::{Staged, check_paths, commit, put_in_place};
 pub use self::store::Store;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 /// The path that stands for standard output. The library does not print, so it hands such a product back.
 pub const STANDARD_OUTPUT: &str = "-";
@@ -92,17 +92,17 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 fn changed(path: &Path) -> Error {
-    Error::input(path.display(), "it changed while it was being read; try again once it is whole")
+    Error::input(path.display(), problem!("it changed while it was being read", "try again once it is whole"))
 }
 
 /// Naming a file that is not there is the user's mistake; any other refusal is the machine's.
 fn unreadable(path: &Path, source: io::Error) -> Error {
     use io::ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound, UnexpectedEof};
     match source.kind() {
-        NotFound => Error::input(path.display(), "no such file; check the path"),
+        NotFound => Error::input(path.display(), problem!("no such file", "check the path")),
         UnexpectedEof => changed(path),
         // Each system has another answer for this.
-        _ if path.is_dir() => Error::input(path.display(), "it is a directory; name a file"),
+        _ if path.is_dir() => Error::input(path.display(), problem!("it is a directory", "name a file")),
         NotADirectory | InvalidFilename | InvalidInput => Error::input(path.display(), source),
         _ => Error::Io { path: path.into(), source },
     }

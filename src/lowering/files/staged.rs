@@ -9,7 +9,7 @@ use super::temporary::{Temporary, replace_all};
 use super::{Store, is_same, is_stream, lock};
 use crate::lowering::driver::{Destination, Product};
 use crate::lowering::link::output::reserve;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 /// A product that is being written. Dropping it leaves no trace.
 pub struct Staged {
@@ -114,9 +114,15 @@ pub fn check_paths(staged: &[Staged], is_input: impl Fn(&Path) -> bool) -> Resul
     let files: Vec<_> = staged.iter().filter(|it| matches!(it.body, Body::Temporary(_))).map(|it| &*it.path).collect();
     for (index, &path) in files.iter().enumerate() {
         if files[..index].iter().any(|other| is_same(path, other)) {
-            return Err(Error::input(path.display(), "two products would be written to it; give one another path"));
+            return Err(Error::input(
+                path.display(),
+                problem!("two products would be written to it", "give one another path"),
+            ));
         } else if is_input(path) {
-            return Err(Error::input(path.display(), "it is both an input and a product; write to another path"));
+            return Err(Error::input(
+                path.display(),
+                problem!("it is both an input and a product", "write to another path"),
+            ));
         }
     }
     Ok(())

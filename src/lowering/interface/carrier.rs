@@ -15,7 +15,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::plan::{Plan, Source};
 use crate::lowering::request::Link;
 use crate::lowering::settings::Settings;
-use crate::model::error::{Error, Result, Warning};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, Warning, problem};
 use crate::model::interface::Surface;
 use crate::model::limits::MAX_CARRIER_SIZE;
 use crate::model::names::printable;
@@ -68,7 +68,7 @@ impl Carrier {
     pub fn verify_bytes(name: impl Into<String>, bytes: impl AsRef<[u8]>) -> Result<Self> {
         let carrier = Self::open(&name.into(), bytes.as_ref())?;
         match &carrier.drift {
-            Some(drift) => Err(Error::unsupported(format!("{drift}; verify it with that version"))),
+            Some(drift) => Err(Error::unsupported(problem!("{drift}", "verify it with that version"))),
             None => Ok(carrier),
         }
     }
@@ -79,8 +79,7 @@ impl Carrier {
     }
 
     pub(super) fn open(file: &str, bytes: &[u8]) -> Result<Self> {
-        let refuse =
-            |cause: &str| Error::input(file, format!("{}; get the carrier again from its link", printable(cause)));
+        let refuse = |cause: &str| Error::input(file, Problem::new(cause, "get the carrier again from its link"));
         if bytes.is_empty() {
             return Err(refuse("it is empty"));
         } else if bytes.len() as u64 > MAX_CARRIER_SIZE {
@@ -99,7 +98,10 @@ impl Carrier {
         let drift = match cause {
             Some(cause) if version == env!("CARGO_PKG_VERSION") => return Err(refuse(&cause)),
             cause => cause.map(|cause| {
-                Warning::new(printable(format!("{file}: downhaul {version} made it, and in this version {cause}")))
+                Warning::new(
+                    DiagnosticKind::Input,
+                    Problem::from(format!("downhaul {version} made it, and in this version {cause}")).at(file),
+                )
             }),
         };
         Ok(Self { file: file.into(), record, drift })
@@ -160,14 +162,15 @@ pub fn link(settings: &Settings, mut plan: Plan, path: &Path, destination: Desti
 
     let record = replay(stated, &files, MAX_CARRIER_SIZE).map_err(|error| match error {
         Error::Io { .. } | Error::Internal { .. } | Error::Unsupported { .. } => error,
-        _ => Error::usage(format!("the link cannot be carried: {error}")),
+        _ => Error::usage(error.problem().after("the link cannot be carried: ")),
     })?;
     if let Some(product) = carried().find(|product| record.artifacts().all(|(_, body)| body.bytes != product.bytes)) {
-        let why = "as when a shared library with no name of its own is named by its path; find that one with -L and -l";
-        return Err(Error::input(
-            product.path.display(),
-            format!("it cannot be carried, since it records a folder, {why}"),
-        ));
+        let problem = problem!(
+            "it cannot be carried, since it records a folder, as when a shared library with no name of its own is \
+             named by its path",
+            "find that one with -L and -l"
+        );
+        return Err(Error::input(product.path.display(), problem));
     }
     let bytes = canonical(&record).into_bytes();
     limit.check(bytes.len())?;
@@ -187,10 +190,11 @@ struct Limit(u64);
 impl Limit {
     fn new(limit: u64) -> Result<Self> {
         match limit {
-            ..LEAST_LIMIT => Err(Error::usage(format!("--max-bytes is {limit}; give at least {LEAST_LIMIT}"))),
+            ..LEAST_LIMIT => Err(Error::usage(problem!("--max-bytes is {limit}", "give at least {LEAST_LIMIT}"))),
             LEAST_LIMIT..=MAX_CARRIER_SIZE => Ok(Self(limit)),
-            _ => Err(Error::usage(format!(
-                "--max-bytes is past the limit of {MAX_CARRIER_SIZE} on any carrier; lower it"
+            _ => Err(Error::limit(problem!(
+                "--max-bytes is past the limit of {MAX_CARRIER_SIZE} on any carrier",
+                "lower it"
             ))),
         }
     }
@@ -198,8 +202,9 @@ impl Limit {
     fn check(self, size: usize) -> Result<()> {
         let Self(limit) = self;
         if size as u64 > limit {
-            return Err(Error::usage(format!(
-                "the carrier takes {size} bytes or more, past the limit of {limit}; raise --max-bytes"
+            return Err(Error::limit(problem!(
+                "the carrier takes {size} bytes or more, past the limit of {limit}",
+                "raise --max-bytes"
             )));
         }
         Ok(())
@@ -215,7 +220,7 @@ fn replay(stated: StatedPlan, files: &[Retained], room: u64) -> Result<Record> {
     let stated = stated.pathless()?;
     let plan = Link::stated(&stated).plan()?.ok_or_else(|| Error::internal("a plan asks for no link"))?;
     if plan.interface.as_ref() == Some(&plan.output) {
-        return Err(Error::usage("the output and its interface have one file name; rename either"));
+        return Err(Error::usage(problem!("the output and its interface have one file name", "rename either")));
     }
     let store = Store::for_carrier(Some(Replay::new(files, room)));
     let products = driver::run(&plan, &store, Destination::Memory)?.products;

@@ -11,7 +11,7 @@ use super::pairing::{self, version};
 use super::record::Body;
 use crate::exports::c::compare::{Change, Edit, compare, show_export};
 use crate::exports::c::names::some_of;
-use crate::model::error::{Error, Result, Warning};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, Warning, problem};
 use crate::model::interface::{Entry, Identity, Surface};
 use crate::model::names::printable;
 
@@ -87,7 +87,9 @@ impl Delta {
         delta.details.library = identities(&old.identity, &new.identity);
         delta.library_changed = delta.details.library != Edit::default();
         let (labels, kept): (Vec<_>, Vec<_>) = delta.pair(old, new).into_iter().unzip();
-        let tangled = || Error::usage("the libraries' types meet in too many ways to compare; is their DWARF damaged?");
+        let tangled = || {
+            Error::limit(problem!("the libraries' types meet in too many ways to compare", "is their DWARF damaged?"))
+        };
         let findings = compare(old, new, &kept).ok_or_else(tangled)?;
         for ((label, (old, new)), change) in labels.into_iter().zip(kept).zip(findings.exports) {
             if lacks_type(old) || lacks_type(new) {
@@ -104,7 +106,8 @@ impl Delta {
         let Changes { added, removed, changed } = &mut delta.versions;
         [added, removed, changed].into_iter().for_each(|names| names.sort());
         (delta.details.types, delta.uncompared_types) = (findings.types, findings.undescribed.into_iter().collect());
-        delta.details.warnings = delta.omissions(old, new).into_iter().map(Warning::new).collect();
+        delta.details.warnings =
+            delta.omissions(old, new).into_iter().map(|it| Warning::new(DiagnosticKind::DebugInfo, it)).collect();
         Ok(delta)
     }
 
@@ -153,21 +156,26 @@ impl Delta {
     }
 
     /// Words what was not compared.
-    fn omissions(&self, old: &Surface, new: &Surface) -> Vec<String> {
+    fn omissions(&self, old: &Surface, new: &Surface) -> Vec<Problem> {
         let sides = [(old, "old"), (new, "new")].into_iter().filter(|_| !self.uncompared_exports.is_empty());
         let blind = sides.filter_map(|(surface, which)| {
-            Some(format!("the {which} library has no types in DWARF, so none is compared; {}", surface.lacks_types()?))
+            Some(Problem::new(
+                format!("the {which} library has no types in DWARF, so none is compared"),
+                surface.lacks_types()?,
+            ))
         });
         let mut omissions: Vec<_> = blind.collect();
         if !self.uncompared_exports.is_empty() {
             let names = some_of(&self.uncompared_exports);
-            omissions.push(format!("could not compare the types of {names}, which a library's DWARF lacks"));
+            omissions.push(format!("could not compare the types of {names}, which a library's DWARF lacks").into());
         }
         if !self.uncompared_types.is_empty() {
-            omissions.push(format!(
-                "could not compare the contents of {}, for which a library's DWARF has no definition or several; for \
-                 C++, build with clang's -fstandalone-debug or GCC's -femit-class-debug-always",
-                some_of(&self.uncompared_types)
+            omissions.push(Problem::new(
+                format!(
+                    "could not compare the contents of {}, for which a library's DWARF has no definition or several",
+                    some_of(&self.uncompared_types)
+                ),
+                "for C++, build with clang's -fstandalone-debug or GCC's -femit-class-debug-always",
             ));
         }
         omissions
@@ -176,10 +184,12 @@ impl Delta {
     pub(super) fn of_carriers(old: &Carrier, new: &Carrier) -> Result<Self> {
         let mut delta = Self::of_libraries(&old.surface()?, &new.surface()?)?;
         let drifts = old.drift.iter().chain(&new.drift);
-        delta
-            .details
-            .warnings
-            .extend(drifts.map(|drift| Warning::new(format!("{drift}; the bytes that it holds are compared"))));
+        delta.details.warnings.extend(drifts.map(|drift| {
+            Warning::new(
+                DiagnosticKind::Input,
+                Problem::of(drift.diagnostic().clone()).way_out("the bytes that it holds are compared"),
+            )
+        }));
         delta.files = Changes::of_files(old.record.artifacts(), new.record.artifacts());
         delta.inputs = Changes::of_files(old.record.inputs(), new.record.inputs());
         delta.carrier_changed = old.record.payload_digest != new.record.payload_digest;

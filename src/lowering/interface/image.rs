@@ -14,7 +14,7 @@ use super::{identity, wasm};
 use crate::dwarf::prototypes::{SECTIONS, describe};
 use crate::lowering::stored::Stored;
 use crate::model::c_types::{DataModel, Processor};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::interface::{Exclusion, ExportKind, Identity, Offer, Surface, Version};
 use crate::model::names::text;
 
@@ -38,11 +38,11 @@ pub struct Image<'a> {
 }
 
 pub fn damaged(file: &str, problem: impl Display) -> Error {
-    Error::input(file, format!("{problem}; the file is damaged or cut short, so build it again"))
+    Error::input(file, problem!("{problem}", "the file is damaged or cut short, so build it again"))
 }
 
 pub fn not_linked(file: &str) -> Error {
-    Error::input(file, "it is not an ELF, Mach-O, PE or wasm library; name a library that has been linked")
+    Error::input(file, problem!("it is not an ELF, Mach-O, PE or wasm library", "name a library that has been linked"))
 }
 
 impl<'a> Image<'a> {
@@ -52,8 +52,9 @@ impl<'a> Image<'a> {
             _ if bytes.starts_with(b"\0asm") => wasm::read(file, bytes)?,
             Ok(Elf32 | Elf64 | MachO32 | MachO64 | Pe32 | Pe64) => Self::native(file, bytes)?,
             Ok(MachOFat32 | MachOFat64) => {
-                return Err(Error::unsupported(format!(
-                    "{file}: a universal file is not supported; take one library with `lipo -thin`"
+                return Err(Error::unsupported(problem!(
+                    "{file}: a universal file is not supported",
+                    "take one library with `lipo -thin`"
                 )));
             }
             _ => return Err(not_linked(file)),
@@ -75,12 +76,15 @@ impl<'a> Image<'a> {
             return Err(not_linked(file));
         }
         if image.format() == BinaryFormat::Elf && image.sections().next().is_none() {
-            return Err(Error::input(file, "its section headers have been removed; name a copy that has them"));
+            return Err(Error::input(
+                file,
+                problem!("its section headers have been removed", "name a copy that has them"),
+            ));
         }
         if image.section_by_name(".dynsym").is_some_and(|table| table.file_range().is_none()) {
             return Err(Error::input(
                 file,
-                "it holds a library's debug information, but not its exports; join the two with eu-unstrip",
+                problem!("it holds a library's debug information, but not its exports", "join the two with eu-unstrip"),
             ));
         }
         let (sections, code) = (debug_sections(file, &image)?, code_sections(&image));
@@ -115,7 +119,7 @@ impl<'a> Image<'a> {
             return Err(Error::unsupported(format!("{file}: the DWARF of a big-endian library is not supported")));
         }
         let plain = self.sections.iter().map(|(name, stored)| {
-            Ok((*name, stored.contents().map_err(|problem| damaged(file, format!("{name} {problem}")))?))
+            Ok((*name, stored.contents().map_err(|problem| damaged(file, format!("{name} {}", problem.into_text())))?))
         });
         let plain = plain.collect::<Result<HashMap<_, _>>>()?;
         let code = |address| code_at(&self.code, address).unwrap_or_default();

@@ -13,7 +13,7 @@ use super::image::Image;
 use super::json::{canonical, schema_name};
 use crate::exports::c::header;
 use crate::lowering::files::{self, Mapping, Staged, Store};
-use crate::model::error::{Error, Result, Warning};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, Warning};
 use crate::model::interface::{Exclusion, ExportKind, Surface};
 use crate::model::names::printable;
 
@@ -82,7 +82,8 @@ impl Interface {
         let inputs = self.bytes.is_none().then(|| self.path.clone()).into_iter().chain(debug_file).collect();
         let mut header = Header { inputs, ..Header::of(&surface) };
         let blind = |lack| {
-            Warning::new(format!("{}: no export has a type in DWARF, so none is declared; {lack}", self.path.display()))
+            let problem = Problem::new("no export has a type in DWARF, so none is declared", lack);
+            Warning::new(DiagnosticKind::DebugInfo, problem.at(self.path.display()))
         };
         header.warnings.extend(surface.lacks_types().map(blind));
         Ok(header)
@@ -98,9 +99,9 @@ impl Interface {
             (false, false) => Delta::of_libraries(&self.surface()?.0, &new.surface()?.0),
             (is_old, _) => {
                 let (carrier, other) = if is_old { (self, new) } else { (new, self) };
-                let message = format!(
-                    "it is not a carrier, as {} is; name two carriers or two libraries",
-                    carrier.path.display()
+                let message = Problem::new(
+                    format!("it is not a carrier, as {} is", carrier.path.display()),
+                    "name two carriers or two libraries",
                 );
                 Err(Error::input(other.path.display(), message))
             }
@@ -243,7 +244,7 @@ impl Header {
             reason: verdict.as_ref().err().copied(),
             prototype: verdict.ok(),
         });
-        let warnings = warnings.into_iter().map(Warning::new).collect();
+        let warnings = warnings.into_iter().map(|it| Warning::new(DiagnosticKind::Export, it)).collect();
         Self { schema: HeaderSchema::V1, text, rows: rows.collect(), inputs: Vec::new(), warnings }
     }
 

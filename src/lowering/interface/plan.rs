@@ -11,7 +11,7 @@ use super::json::to_value;
 use crate::lowering::journal::{Recording, bare_name};
 use crate::lowering::plan::Source;
 use crate::lowering::settings::Settings;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::export::Export;
 use crate::model::text::read_json;
 
@@ -45,14 +45,18 @@ impl StatedPlan {
             Source::Bytes { name, .. } | Source::Object { name, .. } => Ok(StatedInput::File(name.into())),
             Source::Library(name) => match name.to_str() {
                 Some(name) => Ok(StatedInput::Library(name.into())),
-                None => {
-                    Err(Error::usage(format!("a carrier holds only names that are UTF-8; rename -l{}", name.display())))
-                }
+                None => Err(Error::usage(Problem::new(
+                    "a carrier holds only names that are UTF-8",
+                    format!("rename -l{}", name.display()),
+                ))),
             },
         };
         let survives = |export: &&Export| export.to_string().parse::<Export>().is_ok_and(|again| again == **export);
         if let Some(Export { name, .. }) = settings.exports.iter().find(|export| !survives(export)) {
-            return Err(Error::usage(format!("a plan cannot spell the export `{name}`; state it in a neutral object")));
+            return Err(Error::usage(problem!(
+                "a plan cannot spell the export `{name}`",
+                "state it in a neutral object"
+            )));
         }
         Ok(Self {
             version: env!("CARGO_PKG_VERSION").into(),

@@ -9,13 +9,13 @@ use std::path::Path;
 use super::forecast::{self, Forecast, Neutral};
 use super::ids::FileId;
 use super::job::Job;
-use super::load::{Loader, check_file_count, in_file};
+use super::load::{Loader, check_file_count};
 use super::parallel::try_map;
 use super::resolve::Mentions;
 use crate::exports::{def, directive};
 use crate::lowering::neutral::{Emitted, ExportStyle, Import, Lowering};
 use crate::lowering::plan::{Group, Input, Mode, Source};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result};
 use crate::model::export::Export;
 use crate::model::names::text;
 use crate::model::object::Object;
@@ -217,7 +217,7 @@ impl<'a> Inputs<'a> {
         let (target, style) = (job.target, ExportStyle::of(job.plan.kind));
         let emitted = try_map(objects, |Neutral { file, object, dropped }| {
             (conventions.lower)(object, Lowering { target, style, dropped })
-                .map_err(|error| in_file(self.files[file.index()], error))
+                .map_err(|error| error.in_file(self.files[file.index()]))
         })?;
         let fill = |(neutral, Emitted { bytes, exports, imports }): (&Neutral, _)| {
             self.files[neutral.file.index()].bytes = job.store.keep(bytes);
@@ -274,9 +274,9 @@ impl<'a> Inputs<'a> {
     pub fn stage_lone_neutral(&self, job: &mut Job<'_>) -> Result<()> {
         let plan = job.plan;
         let unbuilt = || {
-            Error::unsupported(format!(
-                "joining {} objects is not built; give one neutral object, with its own exports, or make an archive with -k static",
-                plan.format
+            Error::unsupported(Problem::new(
+                format!("joining {} objects is not supported", plan.format),
+                "give one neutral object, with its own exports, or make an archive with -k static",
             ))
         };
         job.stage_bytes(&plan.output, self.lone_neutral().ok_or_else(unbuilt)?)

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use super::ids::running_totals;
 use super::parallel::cut;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 const SHARDS: usize = 32;
 /// The strings that one task hashes.
@@ -100,7 +100,7 @@ impl<'a> Interner<'a> {
         let (base, total) = (self.count, starts.last().copied().unwrap_or(0));
         self.count += total;
         if self.count > i32::MAX as usize {
-            return Err(Error::usage("the inputs hold more names than the limit of 2^31; split the link"));
+            return Err(Error::limit(problem!("the inputs hold more names than the limit of 2^31", "split the link")));
         }
         for table in &mut self.shards {
             table.reserve(FIRST_ROOM.min(total / SHARDS).saturating_sub(table.len()), Entry::table_hash);

@@ -10,7 +10,7 @@ use crate::exports::version_script::VersionScript;
 use crate::lowering::driver::{Destination, Report};
 use crate::lowering::files::{self, STANDARD_OUTPUT, Staged, Store};
 use crate::lowering::plan::Plan;
-use crate::model::error::{Error, IntoWarning, Result, Warning};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, Warning};
 use crate::model::names::printable;
 use crate::model::target::Target;
 
@@ -69,8 +69,13 @@ impl<'a> Job<'a> {
         self.report.times.push((phase, now - std::mem::replace(&mut self.lap_start, now)));
     }
 
-    pub fn warn(&mut self, message: impl IntoWarning) {
-        let warning = message.into_warning();
+    /// Reports an error that the settings let pass.
+    pub fn tolerate(&mut self, error: Error) {
+        self.warn(error.diagnostic().kind, error.problem());
+    }
+
+    pub fn warn(&mut self, kind: DiagnosticKind, problem: impl Into<Problem>) {
+        let warning = Warning::new(kind, problem);
         if self.report.warnings.last() != Some(&warning) {
             self.report.warnings.push(warning);
         }
@@ -123,7 +128,8 @@ impl<'a> Job<'a> {
     pub fn finish(mut self) -> Result<Report> {
         if self.plan.fatal_warnings && !self.report.warnings.is_empty() {
             let warnings: Vec<_> = self.report.warnings.iter().map(Warning::to_string).collect();
-            return Err(Error::Usage { message: warnings.join("\n") + "\n--fatal-warnings makes a warning an error" });
+            let problem = Problem::lines(warnings.iter().flat_map(|warning| warning.lines()));
+            return Err(Error::usage(problem.and("--fatal-warnings makes a warning an error")));
         }
         let protected = Protected::new(self.plan, self.store);
         files::check_paths(&self.staged, |path| protected.would_lose(path, path == self.plan.output))?;

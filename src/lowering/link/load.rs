@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::ffi::{OsStr, OsString};
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,7 +18,7 @@ use crate::lowering::archive::universal;
 use crate::lowering::files::{self, Store};
 use crate::lowering::plan::{Input, Mode, Plan, Source};
 use crate::lowering::script;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::limits::{MAX_FILES, MAX_NESTED_FILES, MAX_NESTING};
 use crate::model::names::{os_string, text};
 use crate::model::object::Object;
@@ -127,7 +126,8 @@ impl<'a, 'c> Loader<'a, 'c> {
         }
         foreign.ok_or_else(|| {
             let names = names.join(" or ".as_ref());
-            let message = format!("no library folder holds {}; add its folder with -L", names.display());
+            let message =
+                Problem::new(format!("no library folder holds {}", names.display()), "add its folder with -L");
             Error::input(format!("-l{}", name.display()), message)
         })
     }
@@ -152,7 +152,7 @@ impl<'a, 'c> Loader<'a, 'c> {
         } else if archive::is_archive(bytes) {
             Ok(vec![self.archive(file, nesting)?])
         } else if is_json(bytes) {
-            let object = Object::from_json(bytes).map_err(|error| in_file(file, error))?;
+            let object = Object::from_json(bytes).map_err(|error| error.in_file(file))?;
             Ok(vec![self.neutral(path, object.into(), mode)])
         } else {
             self.script(file, scope, nesting.enter(file, "scripts")?)
@@ -179,7 +179,7 @@ impl<'a, 'c> Loader<'a, 'c> {
             let (path, bytes) = match member.bytes {
                 Some(bytes) => (file.path, bytes),
                 None => {
-                    self.open_named(&file.path.with_file_name(os_string(member.name))).map_err(|e| in_file(file, e))?
+                    self.open_named(&file.path.with_file_name(os_string(member.name))).map_err(|e| e.in_file(file))?
                 }
             };
             let mut member = File { member: Some(member.name), date: member.date, bytes, mode, ..file };
@@ -194,7 +194,10 @@ impl<'a, 'c> Loader<'a, 'c> {
                 let inner = File { path, mode: file.mode, ..member };
                 inputs.append(self.archive(inner, nesting.enter(inner, "archives")?)?);
             } else if (!mode.lazy || self.plan.kind == Kind::Static) && !is_metadata(member) {
-                let problem = "the whole archive is wanted, and this is no object for the target; rebuild or remove it";
+                let problem = problem!(
+                    "the whole archive is wanted, and this is no object for the target",
+                    "rebuild or remove it"
+                );
                 return Err(Error::input(member, problem));
             }
         }
@@ -203,7 +206,10 @@ impl<'a, 'c> Loader<'a, 'c> {
             let damaged = || {
                 Error::input(
                     file,
-                    format!("{} is not an object; rebuild the archive", text(archive.members[member].name)),
+                    Problem::new(
+                        format!("{} is not an object", text(archive.members[member].name)),
+                        "rebuild the archive",
+                    ),
                 )
             };
             inputs.offers.push((name, ids[member].ok_or_else(damaged)?));
@@ -215,7 +221,7 @@ impl<'a, 'c> Loader<'a, 'c> {
         let may_be_empty = self.plan.allow_empty_inputs
             && file.path.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("json"));
         if !may_be_empty && decode(file.bytes).trim().is_empty() {
-            return Err(Error::input(file, "it is empty; make it again, or leave it out"));
+            return Err(Error::input(file, problem!("it is empty", "make it again, or leave it out")));
         }
         let script = script::parse(file.bytes, &file.to_string(), file.mode)?;
         nesting.list(file, script.inputs.len())?;
@@ -232,7 +238,10 @@ impl<'a, 'c> Loader<'a, 'c> {
     /// Opens what a file names. A device or a pipe might never end, and only the user can mean one.
     fn open_named(&self, path: &Path) -> Result<(&'a Path, &'a [u8])> {
         if self.store.replay.is_none() && files::is_stream(path) {
-            return Err(Error::input(path.display(), "a script or an archive may name only plain files; correct it"));
+            return Err(Error::input(
+                path.display(),
+                problem!("a script or an archive may name only plain files", "correct it"),
+            ));
         }
         self.store.open(path)
     }
@@ -278,9 +287,9 @@ impl Nesting<'_> {
     fn enter(self, file: File<'_>, things: &str) -> Result<Self> {
         self.entered.update(|count| count + 1);
         let problem = if self.depth >= MAX_NESTING {
-            format!("{things} nest past the limit of {MAX_NESTING}; does one name itself?")
+            problem!("{things} nest past the limit of {MAX_NESTING}", "does one name itself?")
         } else if self.entered.get() > MAX_NESTED_FILES {
-            format!("one input leads to more {things} than the limit of {MAX_NESTED_FILES}; join some")
+            problem!("one input leads to more {things} than the limit of {MAX_NESTED_FILES}", "join some")
         } else {
             return Ok(Self { depth: self.depth + 1, ..self });
         };
@@ -289,23 +298,13 @@ impl Nesting<'_> {
 
     fn list(self, file: File<'_>, count: usize) -> Result<()> {
         self.listed.update(|earlier| earlier + count);
-        check_file_count(self.listed.get()).map_err(|error| in_file(file, error))
+        check_file_count(self.listed.get()).map_err(|error| error.in_file(file))
     }
 }
 
 pub fn check_file_count(count: usize) -> Result<()> {
     if count > MAX_FILES {
-        return Err(Error::usage(format!("the link has more files than the limit of {MAX_FILES}; split it")));
+        return Err(Error::limit(problem!("the link has more files than the limit of {MAX_FILES}", "split it")));
     }
     Ok(())
-}
-
-/// Adds a file's name to an error about something inside it.
-pub fn in_file(file: impl Display, error: Error) -> Error {
-    match error {
-        Error::Record { place, message } => Error::record(format!("{file}: {place}"), message),
-        Error::Usage { .. } | Error::Input { .. } => Error::input(file, error),
-        Error::Unsupported { message } => Error::unsupported(format!("{file}: {message}")),
-        other => other,
-    }
 }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use memchr::memmem;
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 /// Refuses one whose checks of control flow only link-time optimisation would make.
 ///
@@ -14,9 +14,9 @@ pub fn check_fat_object(file: impl Display, bitcode: &[u8]) -> Result<()> {
     if calls_any(&["llvm.type.test", "llvm.type.checked.load"])
         && calls_any(&["llvm.ubsantrap", "__ubsan_handle_cfi_check_fail", "__cfi_slowpath"])
     {
-        return Err(Error::unsupported(format!(
-            "{file} has its checks of control flow only in LTO code, and link-time optimisation is not built; \
-             compile it with -fsanitize=kcfi, or without -fsanitize=cfi"
+        return Err(Error::unsupported(problem!(
+            "{file} has its checks of control flow only in LTO code, and link-time optimisation is not supported",
+            "compile it with -fsanitize=kcfi, or without -fsanitize=cfi"
         )));
     }
     Ok(())

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::ids::running_totals;
 use super::intern::Interner;
 use super::parallel::split;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 /// How a piece divides into fragments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,8 +58,9 @@ pub fn merge<'a>(pieces: &[&'a [u8]], unit: Unit, align: u64) -> Result<Vec<Merg
     let mut end = 0u32;
     for (piece, size) in pieces.iter_mut().zip(sizes) {
         piece.start = end;
-        end = u32::try_from(size.saturating_add(end.into()))
-            .map_err(|_| Error::usage("the merged strings of one section pass the limit of 4 GiB; split the link"))?;
+        end = u32::try_from(size.saturating_add(end.into())).map_err(|_| {
+            Error::limit(problem!("the merged strings of one section pass the limit of 4 GiB", "split the link"))
+        })?;
         piece.size = end - piece.start;
     }
 

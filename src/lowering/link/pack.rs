@@ -63,7 +63,7 @@ pub fn pack(section: &str, members: &mut [Member]) -> Result<(u64, Align)> {
 pub fn within_limit(what: &str, size: u64) -> Result<()> {
     if size > MAX_IMAGE_SIZE {
         let limit = MAX_IMAGE_SIZE >> 30;
-        return Err(Error::usage(format!("{what} would take {size} bytes, past the limit of {limit} GiB on an image")));
+        return Err(Error::limit(format!("{what} would take {size} bytes, past the limit of {limit} GiB on an image")));
     }
     Ok(())
 }

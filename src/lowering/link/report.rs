@@ -1,10 +1,10 @@
 //! The wording of the errors that every format has: about a symbol, and about a file that cannot join the link.
 
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 
 use indexmap::IndexMap;
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 use crate::model::names::{demangled, printable, text};
 
 /// An error describes this many places for each symbol; it counts the rest.
@@ -83,16 +83,16 @@ pub fn refuse_duplicates<P>(
     if findings.is_empty() {
         return Ok(());
     }
-    let message = list(wording, &findings, "duplicate symbol", "defined in", describe)
-        + "Remove one definition, or make it static, inline or weak.";
-    Err(Error::Duplicate { symbols: names(&findings), message })
+    let problem = list(wording, &findings, "duplicate symbol", "defined in", describe)
+        .way_out("Remove one definition, or make it static, inline or weak.");
+    Err(Error::about(DiagnosticKind::Duplicate, names(&findings), problem))
 }
 
 /// `describe` may be slow: it is called only for the places that are shown.
 pub fn undefined<P>(wording: Wording, findings: &[Finding<'_, P>], describe: impl Fn(&P) -> String) -> Error {
-    let message = list(wording, findings, "undefined symbol", "referenced by", describe)
-        + "Add the object or library that defines it to the link.";
-    Error::Undefined { symbols: names(findings), message }
+    let problem = list(wording, findings, "undefined symbol", "referenced by", describe)
+        .way_out("Add the object or library that defines it to the link.");
+    Error::about(DiagnosticKind::Undefined, names(findings), problem)
 }
 
 fn names<P>(findings: &[Finding<'_, P>]) -> Vec<String> {
@@ -105,26 +105,26 @@ fn list<P>(
     title: &str,
     verb: &str,
     describe: impl Fn(&P) -> String,
-) -> String {
+) -> Problem {
     let shown = if wording.error_limit == 0 { findings.len() } else { wording.error_limit };
-    let mut out = String::new();
+    let mut lines = Vec::new();
     for (index, Finding { name, places, advice }) in findings.iter().take(shown).enumerate() {
-        _ = writeln!(out, "{title}: {}", printable(wording.symbol(name)));
+        lines.push(format!("{title}: {}", wording.symbol(name)));
         if index >= SYMBOLS_PLACED {
             continue;
         }
         for place in places.iter().take(PLACES_SHOWN) {
-            _ = writeln!(out, "  {verb} {}", printable(describe(place)));
+            lines.push(format!("  {verb} {}", describe(place)));
         }
         if places.len() > PLACES_SHOWN {
-            _ = writeln!(out, "  and in {} more places", places.len() - PLACES_SHOWN);
+            lines.push(format!("  and in {} more places", places.len() - PLACES_SHOWN));
         }
-        advice.iter().for_each(|advice| _ = writeln!(out, "  {}", printable(advice)));
+        lines.extend(advice.iter().map(|advice| format!("  {advice}")));
     }
     if findings.len() > shown {
-        _ = writeln!(out, "and {} more symbols", findings.len() - shown);
+        lines.push(format!("and {} more symbols", findings.len() - shown));
     }
-    out
+    Problem::lines(lines)
 }
 
 /// A place in an object: the symbol that holds it and its line, where those are known.
@@ -135,18 +135,19 @@ pub fn place(wording: Wording, file: impl Display, owner: Option<&[u8]>, source:
 }
 
 pub fn damaged(file: impl Display, problem: impl Display) -> Error {
-    Error::input(file, format!("the file is damaged ({problem}); rebuild it"))
+    Error::input(file, problem!("the file is damaged ({problem})", "rebuild it"))
 }
 
 /// Of a file for another processor or system.
 pub fn foreign(file: impl Display, found: impl Display, wanted: impl Display) -> Error {
-    Error::input(file, format!("it is built for {found}, and the link is for {wanted}; rebuild it for {wanted}"))
+    Error::input(file, problem!("it is built for {found}, and the link is for {wanted}", "rebuild it for {wanted}"))
 }
 
 /// Of a file that holds a compiler's own form of code. `way_out` says how to compile it.
 pub fn only_lto(file: impl Display, way_out: &str) -> Error {
-    Error::unsupported(format!(
-        "{file} holds only LTO code, and link-time optimisation is not built; compile it {way_out}"
+    Error::unsupported(problem!(
+        "{file} holds only LTO code, and link-time optimisation is not supported",
+        "compile it {way_out}"
     ))
 }
 

@@ -11,7 +11,7 @@ use indexmap::IndexSet;
 
 use super::output::Chunk;
 use super::pack::{Align, Member, Run, runs_from, within_limit};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::field::Field;
 
 /// Real links take two or three.
@@ -52,7 +52,10 @@ pub fn settle(mut round: impl FnMut() -> Result<bool>) -> Result<()> {
             return Ok(());
         }
     }
-    Err(Error::usage(format!("the code's addresses still move after {MAX_ROUNDS} rounds; place its sections closer")))
+    Err(Error::placement(problem!(
+        "the code's addresses still move after {MAX_ROUNDS} rounds",
+        "place its sections closer"
+    )))
 }
 
 impl<T: Copy + Eq + Hash> Thunks<T> {

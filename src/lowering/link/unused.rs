@@ -4,12 +4,13 @@ use std::fmt::Display;
 
 use super::inputs::File;
 use super::job::Job;
+use crate::model::error::{DiagnosticKind, Problem, problem};
 use crate::model::target::Kind;
 
 /// Warns of each setting that was given, by its flag. `output` completes "has no effect on", as in "a PE image".
 pub fn settings<'s>(job: &mut Job<'_>, output: impl Display, settings: impl IntoIterator<Item = (bool, &'s str)>) {
     for (_, flag) in settings.into_iter().filter(|&(is_given, _)| is_given) {
-        job.warn(format_args!("{flag} has no effect on {output}; leave it out"));
+        job.warn(DiagnosticKind::NoEffect, problem!("{flag} has no effect on {output}", "leave it out"));
     }
 }
 
@@ -35,10 +36,13 @@ pub fn archives<'f>(
     if let Some(member) = inputs.iter().find(|file| file.mode.lazy && file.member.is_some())
         && objects.all(is_incidental)
     {
-        job.warn(format_args!(
-            "the library is empty, since nothing asks for a member of {}; name what it is to offer with --export or a \
-             .def file, or take every member with --whole-archive in a linker's dialect",
-            member.path.display()
-        ));
+        job.warn(
+            DiagnosticKind::NoEffect,
+            Problem::new(
+                format!("the library is empty, since nothing asks for a member of {}", member.path.display()),
+                "name what it is to offer with --export or a .def file, or take every member with \
+                 --whole-archive in a linker's dialect",
+            ),
+        );
     }
 }

@@ -14,7 +14,7 @@ use crate::exports::macho::Nature;
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::report::refuse_missing;
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result};
 use crate::model::names::text;
 
 pub fn bind<'a>(
@@ -57,7 +57,10 @@ fn leave_undefined(job: &mut Job<'_>, program: &mut Program<'_>) {
         if options.undefined != Undefined::Fail || looked_up.contains(name) {
             symbol.place = Place::LookedUp;
             if options.undefined == Undefined::Warn {
-                job.warn(format_args!("undefined symbol: {}", program.plan.wording.symbol(name)));
+                job.warn(
+                    DiagnosticKind::Undefined,
+                    format_args!("undefined symbol: {}", program.plan.wording.symbol(name)),
+                );
             }
         } else if symbol.is(Flags::OPTIONAL) && !options.define_weak_references {
             *symbol = Symbol::hidden(Place::Absolute([0; 8]));
@@ -93,7 +96,8 @@ fn offer<'a>(
                 let [name, source] = [name, source].map(|name| text(&name[1..]));
                 let missing =
                     || format!("the export {name} forwards to {library}.{source}, which no linked library has");
-                found.ok_or_else(|| Error::usage(format!("{}; add {library}.dylib to the link", missing())))?
+                found
+                    .ok_or_else(|| Error::export(Problem::new(missing(), format!("add {library}.dylib to the link"))))?
             }
             None => program.names.find(source).map(|id| (id, program.symbol(id))).unwrap_or_default(),
         };
@@ -111,16 +115,17 @@ fn offer<'a>(
     {
         match program.symbol(id) {
             symbol if symbol.is_import() && offered.insert(name) => program.offers.push(Offer { name, id, symbol }),
-            symbol if symbol.is(Flags::HIDDEN) => {
-                job.warn(format_args!("{} is hidden, so it is not exported", program.plan.wording.symbol(name)))
-            }
+            symbol if symbol.is(Flags::HIDDEN) => job.warn(
+                DiagnosticKind::Export,
+                format_args!("{} is hidden, so it is not exported", program.plan.wording.symbol(name)),
+            ),
             _ => {}
         }
     }
     match program.offers.iter().find(|offer| offer.symbol.is_import() && program.ordinal(offer.symbol).0 < 0) {
-        Some(offer) => Err(Error::usage(format!(
-            "the export {} lies in no library that can be named; define it",
-            text(offer.name)
+        Some(offer) => Err(Error::export(Problem::new(
+            format!("the export {} lies in no library that can be named", text(offer.name)),
+            "define it",
         ))),
         None => Ok(()),
     }

@@ -9,7 +9,7 @@ use super::program::FIRST_WITH_CHAINS;
 use super::scan::Fixup;
 use super::symbol::Flags;
 use crate::lowering::link::ids::SymbolId;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 const HEADER_SIZE: usize = 32;
 const NO_CHAIN: u16 = 0xffff;
@@ -54,8 +54,9 @@ impl<'p, 'a> Chains<'p, 'a> {
                     1 << 63 | u64::from(addend) << 24 | self.imports.get_index_of(&key).unwrap_or(0) as u64
                 }
                 None => self.rebase(u64::from_le_bytes(*word)).ok_or_else(|| {
-                    let problem = "leads too far outside the image for a chained fix-up; link with -no_fixup_chains";
-                    Error::usage(format!("the pointer at {:#x} {problem}", fixup.at))
+                    let problem =
+                        problem!("leads too far outside the image for a chained fix-up", "link with -no_fixup_chains");
+                    Error::usage(problem.after(format!("the pointer at {:#x} ", fixup.at)))
                 })?,
             };
             *word = (body | (next / 4) << 51).to_le_bytes();
@@ -72,7 +73,10 @@ impl<'p, 'a> Chains<'p, 'a> {
     /// What `LC_DYLD_CHAINED_FIXUPS` points to.
     pub fn table(&self) -> Result<Vec<u8>> {
         if self.imports.len() >> 24 != 0 {
-            return Err(Error::usage("the image has more imports than the limit of 2^24; link with -no_fixup_chains"));
+            return Err(Error::limit(problem!(
+                "the image has more imports than the limit of 2^24",
+                "link with -no_fixup_chains"
+            )));
         }
         let segments = &self.image.layout.segments;
         let mut out = vec![0; HEADER_SIZE + 4 * (1 + segments.len())];
@@ -105,8 +109,12 @@ impl<'p, 'a> Chains<'p, 'a> {
                 starts.push((offset % page) as u16);
             }
         }
-        let too_many =
-            |_| Error::usage("a segment has more pages than chained fix-ups can list; link with -no_fixup_chains");
+        let too_many = |_| {
+            Error::limit(problem!(
+                "a segment has more pages than chained fix-ups can list",
+                "link with -no_fixup_chains"
+            ))
+        };
         let count = u16::try_from(starts.len()).map_err(too_many)?;
         let format = if self.origin.is_some() { macho::DYLD_CHAINED_PTR_64_OFFSET } else { macho::DYLD_CHAINED_PTR_64 };
         let mut out = (22 + 2 * u32::from(count)).to_le_bytes().to_vec();

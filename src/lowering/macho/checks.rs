@@ -16,7 +16,7 @@ use crate::lowering::link::collect::Live;
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
 use crate::lowering::plan::{Complaint, Source};
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 
 pub fn symbols(job: &mut Job<'_>, program: &Program<'_>, live: &Live, tables: &Tables) -> Result<()> {
     let (checks, name) = (&program.options.checks, |id| program.plan.wording.symbol(program.name(id)));
@@ -25,7 +25,7 @@ pub fn symbols(job: &mut Job<'_>, program: &Program<'_>, live: &Live, tables: &T
         && let Some(&id) = imports.find(|&&id| program.symbol(id).is(Flags::OPTIONAL))
     {
         let problem = format!("{} is a weak import, which -no_weak_imports forbids", name(id));
-        return Err(Error::usage(format!("{problem}; link for a newer macOS, or do without it")));
+        return Err(Error::usage(problem!("{problem}", "link for a newer macOS, or do without it")));
     }
     let Some(complaint) = checks.weak_exports else { return Ok(()) };
     for (id, symbol) in program.having(Flags::WEAK | Flags::OVERRIDES) {
@@ -36,10 +36,10 @@ pub fn symbols(job: &mut Job<'_>, program: &Program<'_>, live: &Live, tables: &T
         if complaint == Complaint::Fail {
             return Err(Error::input(
                 program.object(piece).file,
-                format!("{problem}, which -no_weak_exports forbids; hide it"),
+                problem!("{problem}, which -no_weak_exports forbids", "hide it"),
             ));
         }
-        job.warn(format_args!("{}: {problem}", program.object(piece).file));
+        job.warn(DiagnosticKind::Input, format_args!("{}: {problem}", program.object(piece).file));
     }
     Ok(())
 }
@@ -52,14 +52,17 @@ pub fn contents(job: &mut Job<'_>, program: &Program<'_>, sections: &Sections<'_
             && let Some(member) = output.members.iter().find(|member| member.size != 0)
         {
             let file = program.object(member.piece).file;
-            return Err(Error::input(file, "it has a constructor, which -no_inits forbids; remove it"));
+            return Err(Error::input(file, problem!("it has a constructor, which -no_inits forbids", "remove it")));
         }
         if checks.warn_compact_unwind {
             for piece in output.members.iter().map(|member| member.piece) {
                 for frame in program.object(piece).frames(piece.index) {
                     if needs_dwarf(program.shape.arch, frame.word) {
                         let site = report::site(program, piece, frame.offset);
-                        job.warn(format_args!("{site}: no compact word describes the frame, so it needs an FDE"));
+                        job.warn(
+                            DiagnosticKind::DebugInfo,
+                            format_args!("{site}: no compact word describes the frame, so it needs an FDE"),
+                        );
                     }
                 }
             }
@@ -71,7 +74,10 @@ pub fn contents(job: &mut Job<'_>, program: &Program<'_>, sections: &Sections<'_
 pub fn libraries(job: &mut Job<'_>, program: &Program<'_>, providers: &[Provider], imports: &[SymbolId]) {
     let checks = &program.options.checks;
     for option in &program.options.lazy_libraries {
-        job.warn(format_args!("{option} is loaded at launch, as with today's ld64; to load it later, use dlopen"));
+        job.warn(
+            DiagnosticKind::Loading,
+            problem!("{option} is loaded at launch, as with today's ld64", "to load it later, use dlopen"),
+        );
     }
     if checks.warn_duplicate_libraries {
         let mut seen = HashSet::new();
@@ -79,7 +85,7 @@ pub fn libraries(job: &mut Job<'_>, program: &Program<'_>, providers: &[Provider
             if let Source::Library(name) = &input.source
                 && !seen.insert(name)
             {
-                job.warn(format_args!("-l{} is given more than once", name.display()));
+                job.warn(DiagnosticKind::NoEffect, format_args!("-l{} is given more than once", name.display()));
             }
         }
     }
@@ -90,7 +96,10 @@ pub fn libraries(job: &mut Job<'_>, program: &Program<'_>, providers: &[Provider
             .collect();
         for (library, _) in program.libraries.values().zip(0..).filter(|(_, index)| !used.contains(index)) {
             if library.ordinal != 0 && !library.is_deliberate() {
-                job.warn(format_args!("{}: it is loaded, and nothing in it is used", library.file));
+                job.warn(
+                    DiagnosticKind::NoEffect,
+                    format_args!("{}: it is loaded, and nothing in it is used", library.file),
+                );
             }
         }
     }
@@ -107,10 +116,13 @@ fn commons(job: &mut Job<'_>, program: &Program<'_>, providers: &[Provider]) {
             let has_won = || program.symbol(id).place == object.own_symbol(index).place;
             if Entry::of(sym) == Entry::Common && provided.contains(&id) && has_won() {
                 let name = program.plan.wording.symbol(program.name(id));
-                job.warn(format_args!(
-                    "{}: its common symbol {name} hides a library's; declare it extern",
-                    object.file
-                ));
+                job.warn(
+                    DiagnosticKind::Duplicate,
+                    Problem::new(
+                        format!("{}: its common symbol {name} hides a library's", object.file),
+                        "declare it extern",
+                    ),
+                );
             }
         }
     }

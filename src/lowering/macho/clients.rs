@@ -4,9 +4,10 @@ use std::path::Path;
 
 use crate::exports::macho::Clients;
 use crate::lowering::plan::Plan;
+use crate::model::error::{Problem, problem};
 
 /// Why the output may not name a library with these clients, if it may not.
-pub fn refusal(plan: &Plan, clients: &Clients) -> Option<String> {
+pub fn refusal(plan: &Plan, clients: &Clients) -> Option<Problem> {
     let path = plan.name.as_deref().map_or(&*plan.output, Path::new);
     let file = path.file_name().unwrap_or_default().to_string_lossy();
     // `libfoo.1.dylib` and its variant `libfoo_debug.1.dylib` are both `foo`.
@@ -20,11 +21,11 @@ pub fn refusal(plan: &Plan, clients: &Clients) -> Option<String> {
     match &clients.umbrella {
         _ if is_listed => None,
         Some(umbrella) if is_family(umbrella) => None,
-        Some(umbrella) => Some(format!("it is a private part of {umbrella}; link against that instead")),
+        Some(umbrella) => Some(problem!("it is a private part of {umbrella}", "link against that instead")),
         None if clients.allowed.is_empty() => None,
-        None => Some(format!(
-            "only {} may link against it, and this is {name}; leave it out, or name a client with -client_name",
-            clients.allowed.join(", ")
+        None => Some(Problem::new(
+            format!("only {} may link against it, and this is {name}", clients.allowed.join(", ")),
+            "leave it out, or name a client with -client_name",
         )),
     }
 }

@@ -10,7 +10,7 @@ use crate::lowering::arch::x86_64;
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::pack::{Member, Run};
 use crate::lowering::link::thunks::Branch;
-use crate::model::error::Result;
+use crate::model::error::{Problem, Result, problem};
 use crate::model::field::aarch64::{ADRP, BRANCH26, low12_of, page};
 use crate::model::field::{Field, Misfit};
 use crate::model::target::Arch;
@@ -42,7 +42,7 @@ fn relocate(image: &Image<'_, '_>, section: SectionId, member: &Member, bytes: &
     let (start, mut minus) = (image.layout[section].address, 0);
     for relocation @ &Relocation { kind, offset, referent, addend } in object.relocations(piece) {
         let (id, symbol) = program.resolve(object, referent);
-        let refuse = |problem: &str| report::refusal(program, member.piece, relocation, problem);
+        let refuse = |problem| report::refusal(program, member.piece, relocation, problem);
         let target =
             match route(program, object, piece, relocation, symbol).map_err(|refusal| refuse(refusal.explain()))? {
                 Route::Direct | Route::Loader => image.address(symbol),
@@ -83,7 +83,7 @@ fn relocate(image: &Image<'_, '_>, section: SectionId, member: &Member, bytes: &
                 low12_of(bytes, at).and_then(|field| field.write(bytes, at, target))
             }
         };
-        written.map_err(|misfit| refuse(&explain(misfit)))?;
+        written.map_err(|misfit| refuse(explain(misfit)))?;
     }
     Ok(())
 }
@@ -108,14 +108,14 @@ fn bypass(kind: Kind, bytes: &mut [u8], at: usize) {
     }
 }
 
-fn explain(misfit: Misfit) -> String {
+fn explain(misfit: Misfit) -> Problem {
     match misfit {
-        Misfit::Outside => "is referred to from outside the section; rebuild the object".into(),
+        Misfit::Outside => problem!("is referred to from outside the section", "rebuild the object"),
         Misfit::Range { value, min, max } => {
-            format!("is out of reach: {value} is not from {min} to {max}; split the image")
+            problem!("is out of reach: {value} is not from {min} to {max}", "split the image")
         }
         Misfit::Unaligned { multiple, .. } => {
-            format!("is not aligned to the {multiple} bytes that this instruction needs; align it")
+            problem!("is not aligned to the {multiple} bytes that this instruction needs", "align it")
         }
     }
 }

@@ -20,7 +20,7 @@ use crate::lowering::link::merge::{Merged, Unit, merge};
 use crate::lowering::link::output::Chunk;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::plan::Strip;
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 use crate::model::field::Field;
 
 /// The indices of names, such as `__apple_names`, are left out: they cannot be joined, and a debugger makes its own.
@@ -82,11 +82,7 @@ impl<'p, 'a> Dwarf<'p, 'a> {
             for object in
                 program.objects.iter().filter(|object| object.debug(b"__debug_info").is_none() && object.is_prelinked())
             {
-                job.warn(format_args!(
-                    "{}: ld -r left its DWARF in other files, which a debugger reads only if the image has none; \
-                     link those objects themselves, or use the ld64 dialect",
-                    object.file
-                ));
+                job.warn(DiagnosticKind::DebugInfo, Problem::new(format!("{}: ld -r left its DWARF in other files, which a debugger reads only if the image has none", object.file), "link those objects themselves, or use the ld64 dialect"));
             }
         }
         Ok(dwarf)
@@ -189,7 +185,7 @@ impl<'p, 'a> Joined<'p, 'a> {
             size += part.size();
         }
         if size > u32::MAX.into() {
-            return Err(Error::usage(format!("{name} would be past the limit of 4 GiB; split the link")));
+            return Err(Error::limit(problem!("{name} would be past the limit of 4 GiB", "split the link")));
         }
         Ok(Self { id, name, parts, size })
     }

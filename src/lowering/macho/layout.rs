@@ -118,9 +118,9 @@ fn start(program: &Program<'_>) -> Result<(u64, u64)> {
         if program.shape.is_program() { options.page_zero_size.unwrap_or(usual).next_multiple_of(page) } else { 0 };
     match options.image_base.unwrap_or(zero_size) {
         base if base >= zero_size && base.is_multiple_of(page) => Ok((zero_size, base)),
-        base => {
-            Err(Error::usage(format!("-image_base {base:#x}: give a multiple of {page:#x} that lies past __PAGEZERO")))
-        }
+        base => Err(Error::placement(format!(
+            "-image_base {base:#x}: give a multiple of {page:#x} that lies past __PAGEZERO"
+        ))),
     }
 }
 

@@ -13,7 +13,7 @@ use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::inputs::File;
 use crate::lowering::neutral::Import;
 use crate::lowering::plan::Bond;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::object::symbol::SymbolKind;
 
 /// The symbols of one library file, or of neutral objects' imports.
@@ -87,7 +87,10 @@ pub fn settle(program: &mut Program<'_>, imports: &[SymbolId]) -> Result<()> {
         .is_some_and(|name| name == SYSTEM_LIBRARY || name.as_encoded_bytes().starts_with(b"/usr/lib/system/"));
     match first_needed {
         Some(library) if !program.shape.dynamic => {
-            return Err(Error::input(&library.file, "a static program cannot load a library; leave it out"));
+            return Err(Error::input(
+                &library.file,
+                problem!("a static program cannot load a library", "leave it out"),
+            ));
         }
         // dyld refuses an image that loads nothing.
         None if program.shape.dynamic && !is_system => {
@@ -103,9 +106,9 @@ pub fn settle(program: &mut Program<'_>, imports: &[SymbolId]) -> Result<()> {
         .zip(1..)
         .for_each(|(it, ordinal)| it.ordinal = ordinal);
     if program.loaded().count() > macho::MAX_LIBRARY_ORDINAL.into() {
-        return Err(Error::usage(format!(
-            "the image would load more libraries than the limit of {}; join some",
-            macho::MAX_LIBRARY_ORDINAL
+        return Err(Error::limit(Problem::new(
+            format!("the image would load more libraries than the limit of {}", macho::MAX_LIBRARY_ORDINAL),
+            "join some",
         )));
     }
     Ok(())

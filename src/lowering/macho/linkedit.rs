@@ -14,7 +14,7 @@ use super::signature::Signature;
 use super::symbol::Flags;
 use super::symtab::{ENTRY_SIZE, Symtab};
 use crate::lowering::link::output::Chunk;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 /// An opcode names a segment in four bits.
 const MOST_SEGMENTS: usize = 16;
@@ -38,7 +38,7 @@ impl<'p, 'a> Linkedit<'p, 'a> {
         let (options, shape) = (image.program.options, image.program.shape);
         if !shape.chained && fixups.last().is_some_and(|last| image.layout.locate(last.at).0 >= MOST_SEGMENTS) {
             let problem = format!("only the first {MOST_SEGMENTS} segments may hold pointers");
-            return Err(Error::usage(format!("{problem}; link with -fixup_chains")));
+            return Err(Error::usage(problem!("{problem}", "link with -fixup_chains")));
         }
         let exports = || {
             let exports = Exports::new(image);
@@ -87,7 +87,7 @@ impl<'p, 'a> Linkedit<'p, 'a> {
         }
         facts.file_size = cursor.end;
         if facts.file_size > u32::MAX.into() {
-            return Err(Error::usage("the image would be past Mach-O's limit of 4 GiB; split it"));
+            return Err(Error::limit(problem!("the image would be past Mach-O's limit of 4 GiB", "split it")));
         }
         let mut chunks = cursor.chunks;
         chunks.push(Chunk::bytes(facts.indirect.offset.into(), &self.indirect));

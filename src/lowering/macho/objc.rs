@@ -12,7 +12,7 @@ use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::pack::Align;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::target::Arch;
 
 pub const SEND: &[u8] = b"_objc_msgSend";
@@ -37,13 +37,16 @@ pub fn image_info<'a>(job: &Job<'a>, program: &mut Program<'a>) -> Result<()> {
             continue;
         };
         let [0, 0, 0, 0, a, b, c, d] = *section.bytes else {
-            return Err(Error::input(object.file, "its __objc_imageinfo is of no known version; rebuild it"));
+            return Err(Error::input(
+                object.file,
+                problem!("its __objc_imageinfo is of no known version", "rebuild it"),
+            ));
         };
         let (new, old) = (u32::from_le_bytes([a, b, c, d]), merged.unwrap_or(CLASS_PROPERTIES));
         if old & SWIFT_ABI != 0 && new & SWIFT_ABI != 0 && (old ^ new) & SWIFT_ABI != 0 {
             return Err(Error::input(
                 object.file,
-                "it is for another Swift ABI than the objects before it; rebuild it",
+                problem!("it is for another Swift ABI than the objects before it", "rebuild it"),
             ));
         }
         merged = Some(old & new & CLASS_PROPERTIES | (old & !0xff).max(new & !0xff));

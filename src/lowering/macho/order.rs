@@ -8,7 +8,7 @@ use super::read::object::Object;
 use crate::exports::macho::list::lines;
 use crate::lowering::link::ids::PieceId;
 use crate::lowering::link::job::Job;
-use crate::model::error::Result;
+use crate::model::error::{DiagnosticKind, Result};
 use crate::model::names::text;
 use crate::model::target::Arch;
 use crate::model::text::decode;
@@ -42,7 +42,10 @@ pub fn ranks(job: &mut Job<'_>, program: &Program<'_>) -> Result<HashMap<PieceId
     }
     if program.options.checks.warn_unordered {
         for (line, path, number) in listed.into_iter().filter(|(line, ..)| !is_found[ranks[line]]) {
-            job.warn(format_args!("{}:{number}: no object defines {}", path.display(), text(line.1)));
+            job.warn(
+                DiagnosticKind::NoEffect,
+                format_args!("{}:{number}: no object defines {}", path.display(), text(line.1)),
+            );
         }
     }
     Ok(order)

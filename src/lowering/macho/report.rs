@@ -8,7 +8,7 @@ use super::read::relocations::Relocation;
 use crate::dwarf::locate;
 use crate::lowering::link::ids::PieceId;
 use crate::lowering::link::report::{Wording, place};
-use crate::model::error::Error;
+use crate::model::error::{Error, Problem};
 use crate::model::names::text;
 
 /// Of a byte of a piece.
@@ -27,12 +27,12 @@ pub fn definition(wording: Wording, object: &Object<'_>, index: usize) -> String
 }
 
 /// An error about what a relocation refers to.
-pub fn refusal(program: &Program<'_>, piece: PieceId, relocation: &Relocation, problem: &str) -> Error {
+pub fn refusal(program: &Program<'_>, piece: PieceId, relocation: &Relocation, problem: Problem) -> Error {
     let name = match program.object(piece).name(relocation.referent.index()) {
         [] => "a local label".into(),
         name => program.plan.wording.symbol(name),
     };
-    Error::Relocation { site: site(program, piece, relocation.offset), message: format!("{name} {problem}") }
+    Error::relocation(site(program, piece, relocation.offset), problem.after(format!("{name} ")))
 }
 
 /// A variable's line is found from its `start`. An object's DWARF already holds the object's own addresses.

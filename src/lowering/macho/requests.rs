@@ -9,7 +9,7 @@ use crate::lowering::files::{self, Store};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::resolve::Role;
 use crate::lowering::timing::CELLS;
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result};
 use crate::model::export::{Export, Exported};
 use crate::model::target::Kind;
 use crate::model::text::to_utf8;
@@ -49,7 +49,10 @@ impl<'a> Requests<'a> {
         let exported = options.exported.as_ref().map(|list| read(job, list, "-exported_symbol")).transpose()?;
         let reexported = read(job, &options.reexported, "-reexported_symbols_list")?;
         if let Some(path) = options.reexported.files.first().filter(|_| reexported.has_patterns()) {
-            return Err(Error::unsupported(format!("{}: no pattern is re-exported; list each name", path.display())));
+            return Err(Error::unsupported(Problem::new(
+                format!("{}: no pattern is re-exported", path.display()),
+                "list each name",
+            )));
         }
         let mut requests = Self {
             entry: (plan.kind == Kind::Bin).then_some(entry),
@@ -122,10 +125,13 @@ fn read(job: &mut Job<'_>, listed: &Listed, option: &str) -> Result<SymbolList> 
         list.add_file(bytes, path.display());
         // ld64 takes an empty list. But a failed generator leaves one, whereas a comment or /dev/null is meant.
         if to_utf8(bytes).trim_ascii().is_empty() && !files::is_stream(path) {
-            job.warn(format_args!(
-                "{}: this list of symbols is empty; if that is meant, put a # in it",
-                path.display()
-            ));
+            job.warn(
+                DiagnosticKind::Export,
+                Problem::new(
+                    format!("{}: this list of symbols is empty", path.display()),
+                    "if that is meant, put a # in it",
+                ),
+            );
         }
     }
     Ok(list)

@@ -21,7 +21,7 @@ use crate::lowering::link::names::Names;
 use crate::lowering::link::resolve::{Resolver, Role, Taken};
 use crate::lowering::neutral::record::Record;
 use crate::lowering::plan::{Bond, Input, Mode, Source};
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Result, problem};
 use crate::model::names::{os_string, text};
 use crate::model::target::Arch;
 
@@ -209,7 +209,10 @@ fn assemble<'a>(
                 let first = next_id as u32;
                 next_id += object.referents();
                 if next_id > i32::MAX as usize {
-                    return Err(Error::usage("the inputs hold more symbols than the limit of 2^31; split the link"));
+                    return Err(Error::limit(problem!(
+                        "the inputs hold more symbols than the limit of 2^31",
+                        "split the link"
+                    )));
                 }
                 imports.redirect(file, &mut symbols);
                 object.join(ObjectId::new(objects.len()), symbols, first);
@@ -241,7 +244,10 @@ fn linker_options<'a>(
                 _ => None,
             });
             let Some((source, bond)) = found else {
-                job.warn(format_args!("{}: its linker option {} is ignored", object.file, text(&words.join(&b' '))));
+                job.warn(
+                    DiagnosticKind::NoEffect,
+                    format_args!("{}: its linker option {} is ignored", object.file, text(&words.join(&b' '))),
+                );
                 continue;
             };
             inputs

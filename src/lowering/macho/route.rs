@@ -5,6 +5,7 @@ use super::read::object::Object;
 use super::read::pieces::Piece;
 use super::read::relocations::{Kind, Relocation};
 use super::symbol::{Flags, Place, Symbol};
+use crate::model::error::{Problem, problem};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Route {
@@ -84,21 +85,35 @@ pub fn route(
 
 impl Refusal {
     /// What follows the symbol's name in a message.
-    pub fn explain(self) -> &'static str {
+    pub fn explain(self) -> Problem {
         match self {
-            Self::Undefined => "is undefined",
-            Self::Imported => "lies in another image, so this reference cannot reach it; load its address from the GOT",
-            Self::Fixed => "has a fixed address, and this code may lie anywhere; load its address from the GOT",
+            Self::Undefined => "is undefined".into(),
+            Self::Imported => {
+                problem!("lies in another image, so this reference cannot reach it", "load its address from the GOT")
+            }
+            Self::Fixed => {
+                problem!("has a fixed address, and this code may lie anywhere", "load its address from the GOT")
+            }
             Self::Offset => {
-                "is reached through a stub, so no branch can lead into its middle; branch through a register"
+                problem!(
+                    "is reached through a stub, so no branch can lead into its middle",
+                    "branch through a register"
+                )
             }
             Self::Distance => {
-                "is at no fixed distance from here, since only one of the two moves with the image; use a pointer"
+                problem!(
+                    "is at no fixed distance from here, since only one of the two moves with the image",
+                    "use a pointer"
+                )
             }
-            Self::Sliding => "may lie anywhere, so its address does not fit 32 bits; use a pointer of 64",
-            Self::NotThreadLocal => "is used as a thread-local, and is not one; make the declarations agree",
-            Self::ThreadLocal => "is a thread-local, and is not used as one; make the declarations agree",
-            Self::ReadOnly => "has its address in a read-only segment, which dyld cannot fix up; move that to __DATA",
+            Self::Sliding => problem!("may lie anywhere, so its address does not fit 32 bits", "use a pointer of 64"),
+            Self::NotThreadLocal => {
+                problem!("is used as a thread-local, and is not one", "make the declarations agree")
+            }
+            Self::ThreadLocal => problem!("is a thread-local, and is not used as one", "make the declarations agree"),
+            Self::ReadOnly => {
+                problem!("has its address in a read-only segment, which dyld cannot fix up", "move that to __DATA")
+            }
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::report::{missing, undefined};
 use crate::lowering::link::slots::Slots;
 use crate::lowering::plan::Complaint;
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 use crate::model::names::text;
 
 // The tables in which a symbol may have a place.
@@ -150,9 +150,11 @@ impl Tables {
         let outcome = if program.shape.chained { ", so the fix-ups are not chained" } else { "" };
         match complaint.unwrap_or(Complaint::Warn) {
             Complaint::Fail => {
-                return Err(Error::Relocation { site, message: "the pointer is not aligned; align it".into() });
+                return Err(Error::relocation(site, problem!("the pointer is not aligned", "align it")));
             }
-            Complaint::Warn => job.warn(format_args!("{site}: the pointer is not aligned{outcome}")),
+            Complaint::Warn => {
+                job.warn(DiagnosticKind::Relocation, format_args!("{site}: the pointer is not aligned{outcome}"))
+            }
             Complaint::Ignore => {}
         }
         Ok(false)
@@ -235,7 +237,10 @@ fn refuse_undefined<'n>(program: &Program<'_>, uses: impl Iterator<Item = &'n (S
     for &(id, piece, offset) in uses {
         let name = program.name(id);
         if id.index() >= program.globals.len() {
-            let problem = format!("it refers to {}, which lies in no section of the image; rebuild it", text(name));
+            let problem = Problem::new(
+                format!("it refers to {}, which lies in no section of the image", text(name)),
+                "rebuild it",
+            );
             return Err(Error::input(program.object(piece).file, problem));
         }
         sites.push((name, (piece, offset)));

@@ -20,7 +20,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::pack::{Align, Member, pack};
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::thunks::Thunks;
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Result, problem};
 use crate::model::names::text;
 
 id! {
@@ -225,7 +225,7 @@ impl<'a> Output<'a> {
 
 fn check_count(sections: usize) -> Result<()> {
     if sections > macho::MAX_SECT.into() {
-        return Err(Error::usage("the image would have more sections than the limit of 255; join some"));
+        return Err(Error::limit(problem!("the image would have more sections than the limit of 255", "join some")));
     }
     Ok(())
 }
@@ -240,9 +240,9 @@ fn check_alignment(job: &mut Job<'_>, program: &Program<'_>, object: &Object<'_>
     let (file, name) = (object.file, text(section.name));
     let problem = format!("{file}: {name} is aligned to {wanted} bytes, and macOS aligns an image only to {page}");
     if wanted > LARGEST_PAGE {
-        return Err(Error::unsupported(format!("{problem}; allocate that memory at run time")));
+        return Err(Error::unsupported(problem!("{problem}", "allocate that memory at run time")));
     }
-    job.warn(format_args!("{problem}; count on no more"));
+    job.warn(DiagnosticKind::Placement, problem!("{problem}", "count on no more"));
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use crate::dwarf::compress::Compression;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::unused;
 use crate::lowering::plan::{BuildId, Listings, Plan};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::target::{Arch, Kind, Linkage};
 
 /// What the pattern passes over is honoured, or belongs to another format's own dialect.
@@ -58,15 +58,19 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
     } = job.plan;
     let (is_image, is_dylib) = (matches!(kind, Kind::Bin | Kind::Shared), *kind == Kind::Shared && !macho.bundle);
     if *compression != Compression::None {
-        return Err(Error::unsupported(
-            "debuggers read no compressed sections in Mach-O; leave out --compress-debug-sections",
-        ));
+        return Err(Error::unsupported(problem!(
+            "debuggers read no compressed sections in Mach-O",
+            "leave out --compress-debug-sections"
+        )));
     }
     if interface.is_some() && !is_dylib {
-        return Err(Error::usage("on Mach-O only a dylib has an interface; leave out --interface"));
+        return Err(Error::usage(problem!("on Mach-O only a dylib has an interface", "leave out --interface")));
     }
     if macho.alignments.iter().any(|&(_, align)| align > LARGEST_PAGE) {
-        return Err(Error::unsupported(format!("macOS aligns an image to {LARGEST_PAGE} at most; lower -sectalign")));
+        return Err(Error::unsupported(problem!(
+            "macOS aligns an image to {LARGEST_PAGE} at most",
+            "lower -sectalign"
+        )));
     }
     let output = match kind {
         Kind::Bin => "a Mach-O program",
@@ -104,11 +108,11 @@ pub fn check_arch(plan: &Plan, arch: Arch) -> Result<()> {
         return Ok(());
     }
     let rule = if plan.linkage != Linkage::Pie {
-        "load at any address; leave out -static and -no_pie"
+        problem!("load at any address", "leave out -static and -no_pie")
     } else if plan.macho.page_zero_size.into_iter().chain(plan.macho.image_base).any(|size| size >> 32 == 0) {
-        "leave the first 4 GiB empty; leave out -pagezero_size and -image_base"
+        problem!("leave the first 4 GiB empty", "leave out -pagezero_size and -image_base")
     } else {
         return Ok(());
     };
-    Err(Error::usage(format!("on arm64 macOS runs only programs that {rule}")))
+    Err(Error::usage(rule.after("on arm64 macOS runs only programs that ")))
 }

@@ -5,10 +5,14 @@
 use super::image::Image;
 use super::scan::{GOT, LAZY, STUBS};
 use crate::lowering::arch::{aarch64, x86_64};
+use crate::model::error::{Error, problem};
 use crate::model::target::Arch;
 
 pub const BINDER: &[u8] = b"dyld_stub_binder";
-pub const OUT_OF_REACH: &str = "the image is too large for its stubs to reach their targets; split it";
+
+pub fn out_of_reach() -> Error {
+    Error::placement(problem!("the image is too large for its stubs to reach their targets", "split it"))
+}
 
 pub struct Sizes {
     pub stub: u64,

@@ -15,7 +15,7 @@ use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::pack::Align;
 use crate::lowering::timing;
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 use crate::model::names::text;
 use crate::model::target::Arch;
 
@@ -37,7 +37,7 @@ pub fn define<'a>(job: &mut Job<'a>, program: &mut Program<'a>, requests: &Reque
     for ((segment, name), path) in &program.options.created {
         let bytes = path.as_ref().map_or(Ok(&[][..]), |path| job.store.open(path).map(|(_, bytes)| bytes))?;
         if bytes.len() > u32::MAX as usize {
-            return Err(Error::usage(format!("the section {segment},{name} is past the limit of 4 GiB")));
+            return Err(Error::limit(format!("the section {segment},{name} is past the limit of 4 GiB")));
         }
         add(program, segment.as_bytes(), name.as_bytes(), Align::BYTE, bytes);
     }
@@ -78,7 +78,10 @@ fn boundaries(program: &mut Program<'_>) -> Result<()> {
             _ => continue,
         };
         if segment.len().max(section.map_or(0, <[u8]>::len)) > 16 || matches!(segment, b"__PAGEZERO" | b"__LINKEDIT") {
-            return Err(Error::usage(format!("{} names a section that no image can have; rename it", text(name))));
+            return Err(Error::usage(Problem::new(
+                format!("{} names a section that no image can have", text(name)),
+                "rename it",
+            )));
         }
         *symbol = Symbol::hidden(Place::Boundary(program.boundaries.len() as u32));
         program.boundaries.push(Boundary { segment, section, is_end: side == b"end" });
@@ -111,7 +114,13 @@ fn probes(job: &mut Job<'_>, program: &mut Program<'_>) {
         own.add_section(Section::new(b"__TEXT", b"__text", macho::S_ATTR_PURE_INSTRUCTIONS, Align::of(4), code), &[]);
     probes.iter().for_each(|id| program.globals[id.index()] = Symbol::hidden(Place::Piece(piece, 0)));
     if !program.options.omit_probes {
-        job.warn("DTrace will not see the image's probes, since no table of them is made; -no_dtrace_dof accepts that");
+        job.warn(
+            DiagnosticKind::DebugInfo,
+            problem!(
+                "DTrace will not see the image's probes, since no table of them is made",
+                "-no_dtrace_dof accepts that"
+            ),
+        );
     }
 }
 
@@ -131,7 +140,10 @@ fn aliases(program: &mut Program<'_>, requests: &Requests<'_>) -> Result<()> {
     let own = program.objects.iter().flat_map(|it| it.alias_targets().map(|(index, target)| (it.id_of(index), target)));
     let all: Vec<_> = stated.chain(own).collect();
     if let Some(&(alias, _)) = all.iter().find(|(alias, _)| program.symbol(*alias).piece().is_some()) {
-        return Err(Error::usage(format!("the alias {} is already defined; rename it", text(program.name(alias)))));
+        return Err(Error::usage(Problem::new(
+            format!("the alias {} is already defined", text(program.name(alias))),
+            "rename it",
+        )));
     }
     let mut waiting: HashMap<_, _> = all.iter().copied().collect();
     for &(first, _) in &all {
@@ -143,8 +155,9 @@ fn aliases(program: &mut Program<'_>, requests: &Requests<'_>) -> Result<()> {
         let Symbol { place, flags } = program.symbol(target);
         if let (Some(&alias), Place::Undefined | Place::Library(_)) = (chain.last(), place) {
             let [alias, target] = [alias, target].map(|id| text(program.name(id)));
-            return Err(Error::usage(format!(
-                "the alias {alias} stands for {target}, which no object defines; add one"
+            return Err(Error::usage(problem!(
+                "the alias {alias} stands for {target}, which no object defines",
+                "add one"
             )));
         }
         for alias in chain {

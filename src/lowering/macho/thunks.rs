@@ -8,13 +8,13 @@ use super::program::Program;
 use super::read::pieces::is_code;
 use super::read::relocations::Kind;
 use super::sections::{SectionId, Sections};
-use super::stubs::OUT_OF_REACH;
+use super::stubs::out_of_reach;
 use crate::lowering::arch::aarch64::{self, JUMP_SIZE};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::output::Chunk;
 use crate::lowering::link::pack::{Align, Member};
 use crate::lowering::link::thunks::Branch;
-use crate::model::error::{Error, Result};
+use crate::model::error::Result;
 use crate::model::field::aarch64::BRANCH26;
 use crate::model::target::Arch;
 
@@ -76,6 +76,6 @@ pub fn serve(program: &Program<'_>, sections: &mut Sections<'_>, far: Far) -> Re
 pub fn chunks<'c>(image: &'c Image<'_, '_>, section: SectionId) -> impl Iterator<Item = Chunk<'c>> {
     let spot = image.layout[section];
     image.sections[section].thunks.chunks(spot.offset, spot.address, |out, at, (id, addend)| {
-        aarch64::jump(out, at, image.callee(id).wrapping_add_signed(addend)).ok_or_else(|| Error::usage(OUT_OF_REACH))
+        aarch64::jump(out, at, image.callee(id).wrapping_add_signed(addend)).ok_or_else(out_of_reach)
     })
 }

@@ -9,7 +9,7 @@ use super::read::pieces::is_code;
 use super::sections::{SectionId, Sections};
 use crate::dwarf::frame::compact::{self, FDE_OFFSET, MOST_PERSONALITIES, PERSONALITY, Row};
 use crate::lowering::link::ids::{PieceId, SymbolId};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 /// Where a word starts to hold.
 struct Change {
@@ -79,7 +79,10 @@ impl Unwind {
                 "__unwind_info holds {MOST_PERSONALITIES} personalities, and it adds one: {}",
                 names.join(", ")
             );
-            return Err(Error::input(program.object(function).file, format!("{problem}; move it to another library")));
+            return Err(Error::input(
+                program.object(function).file,
+                problem!("{problem}", "move it to another library"),
+            ));
         }
         Ok((index as u32 + 1) << PERSONALITY.trailing_zeros())
     }
@@ -89,7 +92,8 @@ impl Unwind {
         if self.section.is_none() {
             return Ok(Vec::new());
         }
-        let too_far = || Error::usage("unwind data can describe only the first 4 GiB of an image; split it");
+        let too_far =
+            || Error::limit(problem!("unwind data can describe only the first 4 GiB of an image", "split it"));
         let offset = |address: u64| u32::try_from(address.wrapping_sub(image.layout.base)).map_err(|_| too_far());
         let (mut rows, mut end) = (Vec::new(), 0);
         for (section, changes) in &self.changes {

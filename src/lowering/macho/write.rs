@@ -14,7 +14,7 @@ use super::{contents, stubs, thunks};
 use crate::lowering::files::Staged;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::output::{self, CHUNK_SIZE, Chunk};
-use crate::model::error::{Error, Result};
+use crate::model::error::Result;
 
 /// What the sections hold besides the objects' pieces.
 pub struct Contents<'p, 'a> {
@@ -56,9 +56,8 @@ fn pieces<'c>(image: &'c Image<'_, '_>, chains: Option<&'c Chains<'_, '_>>) -> V
 fn tables<'c>(image: &Image<'_, '_>, chains: Option<&Chains<'_, '_>>, opcodes: &Opcodes) -> Result<Vec<Chunk<'c>>> {
     let (homes, mut got) = (&image.tables.homes, stubs::got(image));
     chains.filter(|_| !got.is_empty()).map_or(Ok(()), |chains| chains.link(image.start(homes.got), &mut got))?;
-    let (jumps, helper) = stubs::stubs(image)
-        .zip(stubs::helper(image, &opcodes.lazy_offsets))
-        .ok_or_else(|| Error::usage(stubs::OUT_OF_REACH))?;
+    let (jumps, helper) =
+        stubs::stubs(image).zip(stubs::helper(image, &opcodes.lazy_offsets)).ok_or_else(stubs::out_of_reach)?;
     let all =
         [(homes.got, got), (homes.stubs, jumps), (homes.lazy, stubs::lazy_pointers(image)), (homes.helper, helper)];
     Ok(all.into_iter().filter_map(|(home, bytes)| Some(Chunk::bytes(image.layout[home?].offset, bytes))).collect())

@@ -9,7 +9,7 @@ use std::str::FromStr;
 
 use memchr::memmem;
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::target::Arch;
 
 const TABLE: &str = include_str!("glibc.tsv");
@@ -35,10 +35,13 @@ impl FromStr for Release {
     fn from_str(text: &str) -> Result<Self> {
         match text.strip_prefix("2.").and_then(|minor| minor.parse().ok()).map(Self) {
             Some(release) if release >= Self::OLDEST => Ok(release),
-            Some(_) => {
-                Err(Error::unsupported(format!("glibc {text} is not supported; serve {} or later", Self::OLDEST)))
+            Some(_) => Err(Error::unsupported(Problem::new(
+                format!("glibc {text} is not supported"),
+                format!("serve {} or later", Self::OLDEST),
+            ))),
+            None => {
+                Err(Error::usage(problem!("--libc-version {text} is no release of glibc", "write one such as 2.28")))
             }
-            None => Err(Error::usage(format!("--libc-version {text} is no release of glibc; write one such as 2.28"))),
         }
     }
 }

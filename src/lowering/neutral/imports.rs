@@ -1,6 +1,6 @@
 //! Imports, with the names by which the target's loader knows their libraries.
 
-use crate::model::error::Result;
+use crate::model::error::{Result, problem};
 use crate::model::object::Object;
 use crate::model::object::symbol::{self, Library, SymbolKind};
 use crate::model::target::{Env, System, Target};
@@ -18,8 +18,9 @@ pub struct Import {
 pub fn imports(object: &Object, target: Target) -> Result<Vec<Import>> {
     let imported = object.symbols.iter().filter_map(|symbol| Some((symbol, symbol.import.as_ref()?)));
     let lowered = imported.map(|(symbol, import)| {
-        lower_import(&symbol.name, symbol.kind, import, target)
-            .ok_or_else(|| symbol.error(format!("{target} has no shared C library; declare it, and link a static one")))
+        lower_import(&symbol.name, symbol.kind, import, target).ok_or_else(|| {
+            symbol.error(problem!("{target} has no shared C library", "declare it, and link a static one"))
+        })
     });
     lowered.collect()
 }

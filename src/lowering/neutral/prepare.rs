@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::object::Object;
 use crate::model::object::reloc::Relocation;
 use crate::model::object::symbol::{Section, Splice, TlsModel};
@@ -13,8 +13,9 @@ use crate::tls::access::{Operand, Sequence, accessor};
 pub fn prepare(object: &Object, target: Target, format: Format) -> Result<Cow<'_, Object>> {
     let (found, wanted) = (object.arch(), target.arch);
     if found != wanted {
-        return Err(Error::usage(format!(
-            "it is built for {found}, and the link is for {wanted}; rebuild it for {wanted}"
+        return Err(Error::usage(problem!(
+            "it is built for {found}, and the link is for {wanted}",
+            "rebuild it for {wanted}"
         )));
     }
     object.check_whole()?;
@@ -57,5 +58,5 @@ fn fill(object: &mut Object, section: usize, splice: Splice, format: Format) -> 
     let room = &mut object.sections[section].bytes[offset as usize..][..size as usize];
     sequence
         .fill(arch, room)
-        .map_err(|problem| object.error_at(section, offset, format!("a thread-local access: {problem}")))
+        .map_err(|problem| object.error_at(section, offset, problem.after("a thread-local access: ")))
 }

@@ -9,7 +9,7 @@ use std::fmt::Display;
 use serde::{Deserialize, Serialize};
 
 use super::imports::{Import, lower_import};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::export::{Export, Exported};
 use crate::model::object::Object;
 use crate::model::object::symbol::{self, Library, SymbolKind};
@@ -94,7 +94,7 @@ impl Record {
     /// Reads the section of this file.
     pub fn decode(file: impl Display, bytes: &[u8], target: Target) -> Result<Self> {
         let damaged = |problem: &dyn Display| {
-            Error::input(&file, format!("its section {SECTION} cannot be read ({problem}); lower the object again"))
+            Error::input(&file, problem!("its section {SECTION} cannot be read ({problem})", "lower the object again"))
         };
         let mut record = Self::default();
         // A linker that joins sections may pad them with zeros.

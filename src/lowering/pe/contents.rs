@@ -34,7 +34,7 @@ pub fn chunks<'i>(image: Image<'i, '_>, section: &'i Section<'_>, offset: u64) -
         |run: Run<'i>| Chunk::new(offset + run.start, run.end - run.start, move |out| write(image, section, run, out));
     let islands = section.thunks.chunks(offset, section.address, move |out, at, (symbol, addend)| {
         let written = image.locate(symbol, addend).and_then(|(_, target)| aarch64::jump(out, at, target));
-        written.ok_or_else(|| Error::usage("a branch leads outside the image"))
+        written.ok_or_else(|| Error::placement("a branch leads outside the image"))
     });
     section.thunks.runs(stored(image, section), CHUNK_SIZE).map(chunk).chain(islands).collect()
 }

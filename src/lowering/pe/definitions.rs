@@ -19,7 +19,7 @@ use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::pack::Align;
 use crate::lowering::link::report::{gather, refuse_duplicates};
 use crate::lowering::link::winners::{Claim, Rank, Winners};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::limits::MAX_NESTING;
 use crate::model::names::text;
 
@@ -209,8 +209,10 @@ fn other_spellings(program: &mut Program<'_>, unmet: &[SymbolId]) -> Result<()> 
                     && program.piece(piece).is_thread_local()
                 {
                     let name = program.plan.wording.symbol(program.name(plain));
-                    let problem =
-                        format!("its {name} is thread-local, and is used as an ordinary variable; declare both alike");
+                    let problem = problem!(
+                        "its {name} is thread-local, and is used as an ordinary variable",
+                        "declare both alike"
+                    );
                     return Err(Error::input(program.object(piece).file, problem));
                 }
                 program.globals[id.index()] = Symbol::PointerTo(plain);

@@ -16,7 +16,7 @@ use super::program::{Program, Symbol};
 use super::read::pieces::{CODE, CONSTANT, DATA, ZEROED};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::report::{Finding, undefined};
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Result};
 use crate::model::names::text;
 use crate::model::object::frame::Frame;
 use crate::model::object::register::Register;
@@ -85,7 +85,10 @@ pub fn bind(job: &mut Job<'_>, program: &mut Program<'_>, dlls: &[Vec<u32>], slo
         dlls.iter().map(|imports| program.imports[imports[0] as usize].dll.to_ascii_lowercase()).collect();
     for name in &program.options.delay_loaded {
         if !used.contains(&name.as_bytes().to_ascii_lowercase()) {
-            job.warn(format!("{name} is not delay-loaded: nothing is imported from it through a short import library"));
+            job.warn(
+                DiagnosticKind::NoEffect,
+                format!("{name} is not delay-loaded: nothing is imported from it through a short import library"),
+            );
         }
     }
     if dlls.is_empty() {

@@ -114,7 +114,7 @@ impl<'a> Program<'a> {
         let function =
             Function { frame, epilogues: &frame.epilogues, size: stub.code.len() as u64, has_handler: false };
         let (mut unwind, mut entry) = (self.draft(b".xdata", CONSTANT, 4), self.draft(b".pdata", CONSTANT, 4));
-        unwind.put(unwind_data(arch, function).map_err(Error::internal)?);
+        unwind.put(unwind_data(arch, function).map_err(|problem| Error::internal(problem.into_text()))?);
         entry.relative(start);
         if arch == Arch::X86_64 {
             entry.relative(code.here());
@@ -137,5 +137,5 @@ impl<'a> Program<'a> {
 }
 
 fn piece_size(name: &[u8], size: usize) -> Result<u32> {
-    super::layout::within_limit(text(name), size as u64).map_err(Error::usage)
+    super::layout::within_limit(text(name), size as u64).map_err(Error::limit)
 }

@@ -21,7 +21,7 @@ use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::output::{self, Chunk};
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Result, problem};
 use crate::model::target::{Arch, Kind};
 
 pub fn link(job: &mut Job<'_>) -> Result<()> {
@@ -50,7 +50,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
 }
 
 fn machine(arch: Arch) -> Result<&'static Machine> {
-    Machine::of(arch).ok_or_else(|| Error::unsupported(format!("linking for {arch} is not built")))
+    Machine::of(arch).ok_or_else(|| Error::unsupported(format!("linking for {arch} is not supported")))
 }
 
 fn link_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, mut resolved: Resolved) -> Result<()> {
@@ -120,7 +120,10 @@ fn write_products(
         job.stage_bytes(path, table.definitions().as_bytes())?;
     }
     if let Some(option) = &program.options.wants_pdb {
-        job.warn(format!("{option} asks for a PDB, and none is written; for debug information, compile with DWARF"));
+        job.warn(
+            DiagnosticKind::DebugInfo,
+            problem!("{option} asks for a PDB, and none is written", "for debug information, compile with DWARF"),
+        );
     }
     if let Some((path, bytes)) = manifest {
         job.stage_bytes(&path, &bytes)?;
@@ -169,7 +172,7 @@ fn require_definitions(
     if !program.allows_undefined() {
         return Err(error);
     }
-    job.warn(error);
+    job.tolerate(error);
     missing.iter().for_each(|id| program.globals[id.index()] = Symbol::Absolute(0));
     Ok(())
 }

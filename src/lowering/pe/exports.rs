@@ -16,7 +16,7 @@ use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::report::refuse_missing;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::export::{Export, Exported};
 
 pub struct Exports {
@@ -56,7 +56,7 @@ impl Exports {
         let stated: HashMap<_, _> = program.options.export_kinds.iter().map(|(name, kind)| (name, *kind)).collect();
         try_map(self.list.par_iter().zip(&self.symbols).with_min_len(1 << 10), |(export, id)| {
             let refuse =
-                |what| Err(Error::usage(format!("the export {} is {what}, which PE cannot export", export.name)));
+                |what| Err(Error::export(format!("the export {} is {what}, which PE cannot export", export.name)));
             let seen = match id.map(|id| program.globals[id.index()]) {
                 Some(Symbol::Absolute(_)) => return refuse("a constant or a weak reference"),
                 Some(symbol) if program.is_thread_local(symbol) => return refuse("a thread-local"),
@@ -68,8 +68,9 @@ impl Exports {
                 && !export.name.starts_with('?')
             {
                 let name = &export.name;
-                return Err(Error::unsupported(format!(
-                    "{option} is not supported for {name}; rename it in a .def file"
+                return Err(Error::unsupported(problem!(
+                    "{option} is not supported for {name}",
+                    "rename it in a .def file"
                 )));
             }
             Ok(Offer { export, kind: stated.get(&export.name).copied().unwrap_or(seen) })

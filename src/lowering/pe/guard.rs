@@ -13,7 +13,7 @@ use super::read::{LE, number};
 use crate::lowering::link::ids::PieceId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::pack::Align;
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Result, problem};
 
 pub const LOAD_CONFIG: &str = "_load_config_used";
 pub const FLAGS: &str = "__guard_flags";
@@ -44,13 +44,16 @@ pub fn load_config(job: &mut Job<'_>, program: &mut Program<'_>) -> Result<Optio
     let (symbol, load_flags) = (program.find(LOAD_CONFIG), program.options.header.dependent_load_flags);
     let Symbol::At(piece, start) = symbol else {
         if program.options.guard.calls || load_flags.is_some() {
-            job.warn(format!("no input defines {LOAD_CONFIG}, so the options that it would state have no effect"));
+            job.warn(
+                DiagnosticKind::NoEffect,
+                format!("no input defines {LOAD_CONFIG}, so the options that it would state have no effect"),
+            );
         }
         return Ok(None);
     };
     let (file, bytes) = (program.object(piece).file, program.piece(piece).bytes);
     let size = number::<4>(bytes, start as usize).filter(|&size| start as usize + size as usize <= bytes.len());
-    let cut = || Error::input(file, format!("{LOAD_CONFIG} is too short; link a newer runtime"));
+    let cut = || Error::input(file, problem!("{LOAD_CONFIG} is too short", "link a newer runtime"));
     if let Some(flags) = load_flags {
         let offset = std::mem::offset_of!(pe::ImageLoadConfigDirectory64, dependent_load_flags);
         program.patch(symbol, offset, &flags.to_le_bytes()).ok_or_else(cut)?;

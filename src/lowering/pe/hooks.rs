@@ -19,7 +19,7 @@ use super::relocations::addend;
 use crate::lowering::link::ids::PieceId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::report::damaged;
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Result, problem};
 use crate::model::names::text;
 use crate::tls::pe::{DIRECTORY, PROCESS_ATTACH, PROCESS_DETACH};
 
@@ -133,7 +133,8 @@ impl Survey {
             }
             let is_callback = hooks.home(list) == Home::List(List::Callbacks);
             if is_callback && !can_call_back && is_neutral(id) {
-                let problem = "nothing in this image would run its constructors and destructors; link a C runtime";
+                let problem =
+                    problem!("nothing in this image would run its constructors and destructors", "link a C runtime");
                 return Err(Error::input(program.object(id).file, problem));
             } else if list == List::Initialisers || (is_callback && !can_call_back) || (is_bypassed && !is_neutral(id))
             {
@@ -145,9 +146,10 @@ impl Survey {
         }
         if let Some(id) = idle {
             let (file, section) = (program.object(id).file, text(program.piece(id).name));
-            job.warn(format!(
-                "{file}: nothing runs the functions in {section}; start the image in a C runtime that does"
-            ));
+            job.warn(
+                DiagnosticKind::Loading,
+                problem!("{file}: nothing runs the functions in {section}", "start the image in a C runtime that does"),
+            );
         }
         Ok(())
     }

@@ -15,7 +15,7 @@ use super::read::import::Import;
 use super::read::pieces::{CODE, CONSTANT, Piece};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::names::text;
 use crate::model::target::{Kind, Linkage};
 
@@ -84,7 +84,7 @@ fn bind(program: &mut Program<'_>, dlls: &[Vec<u32>], slots: &mut [Symbol]) -> R
         return Ok(());
     } else if (program.plan.kind, program.plan.linkage) == (Kind::Bin, Linkage::Static) {
         let dll = dlls.first().map_or("a DLL".into(), |imports| text(program.imports[imports[0] as usize].dll));
-        return Err(Error::usage(format!("a static executable cannot import from {dll}; use --linkage dynamic")));
+        return Err(Error::usage(problem!("a static executable cannot import from {dll}", "use --linkage dynamic")));
     }
     let mut tables = Tables::new(program, [DESCRIPTORS, b".idata$4", SLOTS, b".idata$6"], CONSTANT);
     for imports in dlls {

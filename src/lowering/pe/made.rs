@@ -18,7 +18,7 @@ use crate::lowering::link::ids::PieceId;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::report::damaged;
 use crate::lowering::plan::BuildId;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 pub const EXPORTS: &[u8] = b".edata";
 pub const FRAMES: &[u8] = b".pdata";
@@ -78,7 +78,10 @@ impl Made {
         let image = Image::new(program, sections);
         let export_table = |piece| {
             if sections.ends(EXPORTS) != Some([piece; 2]) {
-                return Err(Error::usage("an input holds an export table already; state all exports in one way"));
+                return Err(Error::usage(problem!(
+                    "an input holds an export table already",
+                    "state all exports in one way"
+                )));
             }
             let address =
                 |index: usize| exports.symbols[index].map_or(0, |id| image.address(program.globals[id.index()]));

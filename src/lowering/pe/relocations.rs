@@ -13,7 +13,7 @@ use crate::dwarf::tombstone::tombstone;
 use crate::lowering::link::ids::PieceId;
 use crate::lowering::link::report::damaged;
 use crate::lowering::link::thunks::Branch;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::field::aarch64::{low12_of, page};
 use crate::model::field::{Field, Misfit};
 use crate::model::names::text;
@@ -213,28 +213,32 @@ impl Image<'_, '_> {
                 return damaged(object.file, format_args!("a relocation in {section} names no symbol"));
             }
             Fault::Dropped => {
-                format!("it refers to {name}, whose section is not in the image; refer to a global symbol")
+                problem!("it refers to {name}, whose section is not in the image", "refer to a global symbol")
             }
-            Fault::Constant => format!(
-                "{name} is a constant or an absent weak symbol, so no distance leads to it; load its address from a pointer"
+            Fault::Constant => problem!(
+                "{name} is a constant or an absent weak symbol, so no distance leads to it",
+                "load its address from a pointer"
             ),
             Fault::ThreadLocal if program.is_thread_local(program.target(object, relocation)) => {
-                format!("{name} is thread-local, and is used here as an ordinary variable; declare both alike")
+                problem!("{name} is thread-local, and is used here as an ordinary variable", "declare both alike")
             }
             Fault::ThreadLocal => {
-                format!("{name} is used as a thread-local, and this image has no such thread-local; define it as one")
+                problem!(
+                    "{name} is used as a thread-local, and this image has no such thread-local",
+                    "define it as one"
+                )
             }
             Fault::Misfit(Misfit::Unaligned { multiple, .. }) => {
-                format!("{name} is not aligned to {multiple}; align it")
+                problem!("{name} is not aligned to {multiple}", "align it")
             }
             Fault::Misfit(Misfit::Range { value, min, max }) => {
                 let advice = match program.machine.row(kind).and_then(Row::address_size) {
                     Some(_) => "compile it to be position-independent, or give the image a base below 2 GiB",
                     None => "move the two closer",
                 };
-                format!("the reference to {name} is out of range: {value} is not from {min} to {max}; {advice}")
+                problem!("the reference to {name} is out of range: {value} is not from {min} to {max}", "{advice}")
             }
         };
-        Error::Relocation { site: report::site(program, piece, relocation.virtual_address.get(LE)), message }
+        Error::relocation(report::site(program, piece, relocation.virtual_address.get(LE)), message)
     }
 }

@@ -11,7 +11,7 @@ use crate::lowering::link::inputs::{File, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::pack::Align;
 use crate::lowering::plan::Plan;
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Result, problem};
 use crate::model::export::Export;
 use crate::model::target::Kind;
 
@@ -103,7 +103,7 @@ impl Requests {
             Directive::Agree((key, value)) => {
                 let (known, source) = self.agreed.entry_ref(&key).or_insert_with(|| (value.clone(), file.to_string()));
                 if *known != value {
-                    let message = format!("its {key} is {value}, and that of {source} is {known}; build both alike");
+                    let message = problem!("its {key} is {value}, and that of {source} is {known}", "build both alike");
                     return Err(Error::input(file, message));
                 }
             }
@@ -123,7 +123,9 @@ impl Requests {
             Directive::Heap(sizes) => _ = options.header.heap.get_or_insert(sizes),
             Directive::ManifestDependency(attributes) => options.manifest.dependencies.push(attributes),
             Directive::Checksum => options.header.checksum = true,
-            Directive::Unknown(word) => job.warn(format!("{file}: the directive `{word}` is unknown, and is ignored")),
+            Directive::Unknown(word) => {
+                job.warn(DiagnosticKind::NoEffect, format!("{file}: the directive `{word}` is unknown, and is ignored"))
+            }
         }
         Ok(())
     }
@@ -143,7 +145,10 @@ impl Requests {
         for archive in files.chunk_by(|a, b| std::ptr::eq(a.path, b.path)) {
             let (path, name) = (archive[0].path.display(), archive[0].path.file_name().unwrap_or_default());
             if let Some(object) = self.disallowed.remove(&name.to_string_lossy().to_lowercase()) {
-                job.warn(format!("{object} conflicts with {path}; build all for one runtime, or use /NODEFAULTLIB"));
+                job.warn(
+                    DiagnosticKind::Input,
+                    problem!("{object} conflicts with {path}", "build all for one runtime, or use /NODEFAULTLIB"),
+                );
             }
         }
     }

@@ -3,7 +3,7 @@
 use super::program::{Program, Symbol};
 use super::read::pieces::{CONSTANT, Piece};
 use super::read::resource::{HIGH_BIT, Key, Resource};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result};
 
 pub const TREE: &[u8] = b".rsrc$01";
 pub const CONTENTS: &[u8] = b".rsrc$02";
@@ -27,7 +27,7 @@ pub fn make(program: &mut Program<'_>) -> Result<()> {
     if let Some([first, second]) = all.array_windows().find(|[a, b]| a.path == b.path) {
         let [kind, name, language] = &first.path;
         let what = format!("the resource {name} of type {kind} and language {language}");
-        return Err(Error::input(second.file, format!("{what} is in {} too; remove one", first.file)));
+        return Err(Error::input(second.file, Problem::new(format!("{what} is in {} too", first.file), "remove one")));
     }
 
     // The directories lie level by level, then the leaves, then the names.

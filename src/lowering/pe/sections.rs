@@ -20,7 +20,7 @@ use crate::lowering::link::merge::{Merged, Unit, merge};
 use crate::lowering::link::pack::{Align, Member, pack};
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::thunks::Thunks;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result};
 use crate::model::limits::MAX_NESTING;
 use crate::model::names::text;
 use crate::tls::pe::TEMPLATE;
@@ -197,7 +197,7 @@ fn section_of<'a>(merges: &HashMap<&'a [u8], &'a [u8]>, stem: &'a [u8]) -> Resul
     let chain = std::iter::successors(Some(stem), |name| merges.get(name).copied().filter(|next| next != name));
     let last = chain.take(MAX_NESTING + 1).enumerate().last().filter(|&(steps, _)| steps < MAX_NESTING);
     last.map(|(_, name)| name)
-        .ok_or_else(|| Error::usage(format!("{} is merged in a circle; remove a /MERGE", text(stem))))
+        .ok_or_else(|| Error::usage(Problem::new(format!("{} is merged in a circle", text(stem)), "remove a /MERGE")))
 }
 
 type Ends<'a> = Vec<((&'a [u8], &'a [u8]), [PieceId; 2])>;

@@ -11,7 +11,7 @@ use crate::dwarf::compress::Compression;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::unused;
 use crate::lowering::plan::{BuildId, Plan};
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Result, problem};
 use crate::model::target::{Arch, Kind};
 
 /// Before any input is read.
@@ -67,9 +67,9 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
     } = job.plan;
 
     if *compression == Compression::Zstd {
-        return Err(Error::unsupported("no debugger reads zstd in a PE image; use zlib"));
+        return Err(Error::unsupported(problem!("no debugger reads zstd in a PE image", "use zlib")));
     } else if matches!(build_id, BuildId::Given(id) if id.len() > BUILD_ID_SIZE) {
-        return Err(Error::usage(format!("a PE image's --build-id has room for {BUILD_ID_SIZE} bytes; shorten it")));
+        return Err(Error::usage(problem!("a PE image's --build-id has room for {BUILD_ID_SIZE} bytes", "shorten it")));
     }
     // `Settings::idle` warns of what no archive or object can use.
     let is_image = !matches!(kind, Kind::Static | Kind::Object);
@@ -81,10 +81,16 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
     ];
     unused::settings(job, "PE or COFF", unused);
     if *export_dynamic {
-        job.warn("--export-dynamic has no effect on a PE image; use --export-all-symbols");
+        job.warn(
+            DiagnosticKind::NoEffect,
+            problem!("--export-dynamic has no effect on a PE image", "use --export-all-symbols"),
+        );
     }
     if is_image && *compression != Compression::None {
-        job.warn("lldb reads no compressed DWARF in a PE image; use gdb, or leave out --compress-debug-sections");
+        job.warn(
+            DiagnosticKind::DebugInfo,
+            problem!("lldb reads no compressed DWARF in a PE image", "use gdb, or leave out --compress-debug-sections"),
+        );
     }
     Ok(())
 }
@@ -96,7 +102,10 @@ pub fn check_image(program: &Program<'_>) -> Result<()> {
     if must_move && (header.fixed || !header.dll_flags.contains(pe::IMAGE_DLLCHARACTERISTICS_DYNAMIC_BASE)) {
         let options =
             if header.fixed { "/FIXED or --disable-reloc-section" } else { "/DYNAMICBASE:NO or --disable-dynamicbase" };
-        return Err(Error::usage(format!("Windows on aarch64 loads no image that cannot move; leave out {options}")));
+        return Err(Error::usage(problem!(
+            "Windows on aarch64 loads no image that cannot move",
+            "leave out {options}"
+        )));
     }
     Ok(())
 }
@@ -104,7 +113,7 @@ pub fn check_image(program: &Program<'_>) -> Result<()> {
 /// Clients ask for a DLL by this name.
 pub fn check_name(program: &Program<'_>, name: &str) -> Result<()> {
     if program.is_dll() && name.contains(char::REPLACEMENT_CHARACTER) {
-        return Err(Error::usage(format!("the DLL's name {name} is not UTF-8; rename it, or give --name")));
+        return Err(Error::usage(problem!("the DLL's name {name} is not UTF-8", "rename it, or give --name")));
     }
     Ok(())
 }
@@ -113,6 +122,9 @@ pub fn check_name(program: &Program<'_>, name: &str) -> Result<()> {
 pub fn check_sections(job: &mut Job<'_>, named: &[String], sections: &Sections<'_>) {
     let present: HashSet<_> = sections.all.iter().map(|section| section.name).collect();
     for name in named.iter().filter(|name| !present.contains(name.as_bytes())) {
-        job.warn(format!("/SECTION or SECTIONS names {name}, and the image has no such section; correct the name"));
+        job.warn(
+            DiagnosticKind::NoEffect,
+            problem!("/SECTION or SECTIONS names {name}, and the image has no such section", "correct the name"),
+        );
     }
 }

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::program::{Program, Symbol};
 use super::read::pieces::{CONSTANT, Class, DATA, Edge, Piece, ZEROED};
 use crate::lowering::link::ids::SymbolId;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::tls::pe::{CALLBACKS, DIRECTORY, DIRECTORY_SIZE, Directory, INDEX, TEMPLATE, alignment_field};
 
 /// Returns the directory, if the image has one.
@@ -23,7 +23,8 @@ pub fn directory(program: &mut Program<'_>, pending: &[SymbolId], has_callbacks:
         found => found,
     };
     let (offset, field) = alignment_field(align.unwrap_or(1));
-    let cut = || Error::usage(format!("{DIRECTORY} is not the {DIRECTORY_SIZE} bytes of a TLS directory; rename it"));
+    let cut =
+        || Error::usage(problem!("{DIRECTORY} is not the {DIRECTORY_SIZE} bytes of a TLS directory", "rename it"));
     program.patch(directory, offset, &field).ok_or_else(cut)?;
     Ok(Some(directory))
 }

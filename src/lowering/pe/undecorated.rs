@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use super::requests::Requests;
 use crate::lowering::link::report::Wording;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::export::{Export, Exported};
 
 /// Has each missing name in the requests stand for its decoration, and returns those. `candidates` gives the names that
@@ -47,7 +47,7 @@ pub fn resolve<'a>(
             }
             [(one, _), (other, _), ..] => {
                 let [one, other] = [one, other].map(|name| wording.symbol(name.as_bytes()));
-                return Err(Error::usage(format!("{name} may mean {one} or {other}; give the decorated name")));
+                return Err(Error::usage(problem!("{name} may mean {one} or {other}", "give the decorated name")));
             }
         }
     }

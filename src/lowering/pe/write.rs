@@ -17,7 +17,7 @@ use crate::lowering::link::output::{self, Chunk, render};
 use crate::lowering::link::pack::Align;
 use crate::lowering::link::parallel::try_map_with;
 use crate::lowering::plan::Strip;
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Result, problem};
 
 /// The file so far.
 struct File<'f> {
@@ -46,11 +46,14 @@ pub fn write(job: &mut Job<'_>, image: Image<'_, '_>, made: &Made) -> Result<()>
     file.append_parts(b".reloc", vec![relocations]);
     file.append_debug(image)?;
     let symbols = file.append_symbols(symtab.as_ref());
-    let image_size = within_limit("the image", file.address).map_err(Error::usage)?;
+    let image_size = within_limit("the image", file.address).map_err(Error::limit)?;
     if let Some(expected) = options.header.expected_size.filter(|&expected| expected < image_size.into()) {
-        job.warn(format!("the image takes {image_size:#x} bytes, and /BASE allows it {expected:#x}; allow more"));
+        job.warn(
+            DiagnosticKind::Placement,
+            problem!("the image takes {image_size:#x} bytes, and /BASE allows it {expected:#x}", "allow more"),
+        );
     }
-    let size = within_limit("the file", file.offset).map_err(Error::usage)?;
+    let size = within_limit("the file", file.offset).map_err(Error::limit)?;
     let extents = Extents { sections: &file.headers, image_size, base_relocations, symbols };
     file.chunks.push(Chunk::bytes(0, headers::write(image, made, &extents)));
 

@@ -8,7 +8,7 @@ use super::files;
 use super::plan::Plan;
 use crate::dwarf::compress::Compression;
 use crate::model::catalog;
-use crate::model::error::{Error, Result, Warning};
+use crate::model::error::{DiagnosticKind, Error, Result, Warning, problem};
 use crate::model::export::Export;
 use crate::model::isa::Isa;
 use crate::model::target::{CodeModel, Env, Format, Kind, Linkage, System, Target};
@@ -56,7 +56,7 @@ include!("fields.rs");
 impl Settings {
     /// Checks the settings against the catalog. `stem` names the output if nothing else does.
     pub(super) fn plan(&self, stem: Option<&str>) -> Result<Plan> {
-        let missing = |what: &str| Error::usage(format!("the link has no {what}; state one"));
+        let missing = |what: &str| Error::usage(problem!("the link has no {what}", "state one"));
         let target = self.target.ok_or_else(|| missing("target"))?;
         let target = self.env.map_or(Ok(target), |env| target.with_env(env))?;
         let kind = target.offered("kind", self.kind.ok_or_else(|| missing("kind"))?, target.kinds())?;
@@ -124,7 +124,12 @@ impl Settings {
             (self.tls.is_some(), "--tls"),
             (plan.compression != Compression::None && !joins, "--compress-debug-sections"),
         ];
-        let warning = |flag| Warning::new(format_args!("{flag} has no effect on {output}; give it to the final link"));
+        let warning = |flag| {
+            Warning::new(
+                DiagnosticKind::NoEffect,
+                problem!("{flag} has no effect on {output}", "give it to the final link"),
+            )
+        };
         flags.into_iter().filter(|&(is_given, _)| is_given).map(|(_, flag)| warning(flag)).collect()
     }
 
@@ -132,11 +137,16 @@ impl Settings {
         match (kind, self.linkage) {
             (Kind::Bin, Some(linkage)) => target.offered("linkage", linkage, target.linkages()).map_err(|error| {
                 let lacks_env = (target.system, target.env) == (System::Linux, Env::None);
-                if lacks_env { Error::usage(format!("{error}, or name a C runtime with --env")) } else { error }
+                match error.diagnostic().way_out {
+                    Some(way_out) if lacks_env => {
+                        error.amended(|it| it.way_out(format!("{way_out}, or name a C runtime with --env")))
+                    }
+                    _ => error,
+                }
             }),
             (Kind::Bin, None) => Ok(target.linkages().first().copied().unwrap_or(Linkage::Static)),
             (_, Some(linkage)) => {
-                Err(Error::usage(format!("--linkage {linkage} is for the kind bin, not {kind}; leave it out")))
+                Err(Error::usage(problem!("--linkage {linkage} is for the kind bin, not {kind}", "leave it out")))
             }
             (Kind::Shared, None) => Ok(Linkage::Pie),
             (_, None) => Ok(Linkage::Static),
@@ -173,14 +183,15 @@ fn check_placement(plan: &Plan) -> Result<()> {
     let Plan { kind, format, .. } = *plan;
     let has_addresses = matches!(format, Format::Elf | Format::Flat) && matches!(kind, Kind::Bin | Kind::Shared);
     if format == Format::Flat && kind != Kind::Bin {
-        Err(Error::usage(format!("the format flat is for the kind bin, not {kind}; leave out --format")))
+        Err(Error::usage(problem!("the format flat is for the kind bin, not {kind}", "leave out --format")))
     } else if format == Format::Flat && plan.compression != Compression::None {
         Err(Error::unsupported("the format flat has no debug sections to compress"))
     } else if plan.layout.is_some() && !has_addresses {
-        Err(Error::usage(format!("--layout places an elf or flat image, not a {format} {kind}; leave it out")))
+        Err(Error::usage(problem!("--layout places an elf or flat image, not a {format} {kind}", "leave it out")))
     } else if plan.interface.is_some() && matches!(kind, Kind::Static | Kind::Object) {
-        Err(Error::usage(format!(
-            "the kind {kind} is linked against as it is, so it has no interface; leave out --interface"
+        Err(Error::usage(problem!(
+            "the kind {kind} is linked against as it is, so it has no interface",
+            "leave out --interface"
         )))
     } else {
         Ok(())

@@ -8,7 +8,7 @@ use super::module::{Item, Module};
 use crate::lowering::link::inputs::Inputs;
 use crate::lowering::link::job::Job;
 use crate::lowering::timing::{self, Cell};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 pub fn define(job: &mut Job<'_>, module: &mut Module, inputs: &Inputs<'_>) -> Result<()> {
     for Cell { name, bytes: &[value] } in timing::cells(job, |_| true) {
@@ -17,7 +17,7 @@ pub fn define(job: &mut Job<'_>, module: &mut Module, inputs: &Inputs<'_>) -> Re
         let (homes, Item { file, head, .. }) = (module.homes(), &module.items[index]);
         let pointee = homes.get(head.at(0), Op::TypePointer).and_then(|pointer| homes.get(pointer.at(2), Op::TypeInt));
         let Some(byte) = pointee.filter(|integer| head.op == Op::Variable && integer.at(1) == 8) else {
-            return Err(Error::input(inputs.files[file.index()], format!("{name} is one byte; declare it so")));
+            return Err(Error::input(inputs.files[file.index()], problem!("{name} is one byte", "declare it so")));
         };
         let (file, byte, id) = (*file, byte.at(0), module.new_id());
         let variable = &mut module.items[index];

@@ -12,7 +12,7 @@ use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::map::Map;
 use crate::lowering::plan::Plan;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::target::Kind;
 
 const CONVENTIONS: Conventions<'static> = Conventions {
@@ -21,7 +21,9 @@ const CONVENTIONS: Conventions<'static> = Conventions {
     is_native: is_spirv,
     arch: |_| Ok(None),
     skips_foreign_libraries: false,
-    lower: &|_, _| Err(Error::unsupported("a neutral object is not supported for SPIR-V; give a SPIR-V module")),
+    lower: &|_, _| {
+        Err(Error::unsupported(problem!("a neutral object is not supported for SPIR-V", "give a SPIR-V module")))
+    },
 };
 
 pub fn link(job: &mut Job<'_>) -> Result<()> {
@@ -69,7 +71,7 @@ fn check_settings(plan: &Plan) -> Result<()> {
     ];
     let given = flags.into_iter().find(|(given, _)| *given);
     given.map_or(Ok(()), |(_, flag)| {
-        Err(Error::unsupported(format!("{flag} is not supported for SPIR-V; leave it out")))
+        Err(Error::unsupported(problem!("{flag} is not supported for SPIR-V", "leave it out")))
     })
 }
 

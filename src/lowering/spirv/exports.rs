@@ -10,7 +10,7 @@ use crate::lowering::link::inputs::Inputs;
 use crate::lowering::link::report::{Finding, Wording, near_miss, undefined};
 use crate::lowering::plan::Plan;
 use crate::lowering::timing;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::export::{Export, Exported};
 use crate::model::target::{Kind, System};
 
@@ -46,14 +46,14 @@ fn is_offered(item: &Item) -> bool {
 
 /// The symbol that a directive exports.
 pub fn exported<'e>(plan: &Plan, export: &'e Export) -> Result<&'e str> {
-    let refuse = |why| Err(Error::unsupported(format!("the export {export} is not supported: {why}")));
+    let refuse = |why: Problem| Err(Error::unsupported(why.after(format!("the export {export} is not supported: "))));
     match (&export.source, plan.kind) {
-        (Exported::Forward(_), _) => refuse("SPIR-V has no forwarders"),
+        (Exported::Forward(_), _) => refuse("SPIR-V has no forwarders".into()),
         (_, Kind::Module) if plan.target.system == System::Vulkan => {
-            refuse("Vulkan loads no module that has exports; make a library with -k object")
+            refuse(problem!("Vulkan loads no module that has exports", "make a library with -k object"))
         }
         (Exported::Symbol(symbol), Kind::Object) if *symbol != export.name => {
-            refuse("an object keeps its symbols' names")
+            refuse("an object keeps its symbols' names".into())
         }
         (Exported::Symbol(symbol), _) => Ok(symbol),
     }

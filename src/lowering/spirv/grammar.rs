@@ -29,7 +29,7 @@ pub struct Word {
     pub value: u32,
 }
 
-pub enum Problem {
+pub enum Fault {
     /// Perhaps from a later grammar.
     Unknown(String),
     Damaged(String),
@@ -166,10 +166,10 @@ pub struct Grammar {
 }
 
 impl Grammar {
-    pub fn read(&mut self, opcode: u32, values: &[u32]) -> Result<Instruction, Problem> {
+    pub fn read(&mut self, opcode: u32, values: &[u32]) -> Result<Instruction, Fault> {
         let entry = entry(opcode)?;
         let mut instruction = Instruction { op: entry.opcode, words: Vec::with_capacity(values.len()) };
-        let damaged = |what| Problem::Damaged(format!("Op{} has too {what} operands", entry.opname));
+        let damaged = |what| Fault::Damaged(format!("Op{} has too {what} operands", entry.opname));
         // What is still expected, the next last.
         let mut expected: Vec<_> = entry.operands.iter().rev().cloned().collect();
         while let rest @ [value, ..] = &values[instruction.words.len()..] {
@@ -211,16 +211,11 @@ impl Grammar {
     }
 
     /// The operands of the instruction that this operand names.
-    fn nested(
-        &self,
-        kind: Kind,
-        outer: &Instruction,
-        value: u32,
-    ) -> Result<Option<&'static [LogicalOperand]>, Problem> {
+    fn nested(&self, kind: Kind, outer: &Instruction, value: u32) -> Result<Option<&'static [LogicalOperand]>, Fault> {
         Ok(match (kind, self.sets.get(&outer.at(2))) {
             (Kind::LiteralSpecConstantOpInteger, _) => Some(entry(value)?.operands),
             (Kind::LiteralExtInstInteger, Some(set)) => {
-                let unknown = || Problem::Unknown(format!("extended instruction {value}"));
+                let unknown = || Fault::Unknown(format!("extended instruction {value}"));
                 Some(set.lookup_opcode(value).ok_or_else(unknown)?.operands)
             }
             _ => None,
@@ -246,8 +241,8 @@ impl Grammar {
     }
 }
 
-fn entry(opcode: u32) -> Result<&'static grammar::Instruction<'static>, Problem> {
-    grammar::INSTRUCTION_TABLE.lookup_opcode(opcode).ok_or_else(|| Problem::Unknown(format!("opcode {opcode}")))
+fn entry(opcode: u32) -> Result<&'static grammar::Instruction<'static>, Fault> {
+    grammar::INSTRUCTION_TABLE.lookup_opcode(opcode).ok_or_else(|| Fault::Unknown(format!("opcode {opcode}")))
 }
 
 /// Some decorations, modes and controls take more operands than the tables say. The opcode tells their kind.
@@ -262,7 +257,7 @@ fn surplus(instruction: &Instruction) -> Option<LogicalOperand> {
 }
 
 /// The operands that an enumerant or a mask brings with it.
-fn parameters(kind: Kind, value: u32) -> Result<Vec<LogicalOperand>, Problem> {
+fn parameters(kind: Kind, value: u32) -> Result<Vec<LogicalOperand>, Fault> {
     let of_bit: fn(u32) -> Option<dr::Operand> = match kind {
         Kind::Decoration => {
             return Ok(
@@ -283,7 +278,7 @@ fn parameters(kind: Kind, value: u32) -> Result<Vec<LogicalOperand>, Problem> {
     // They follow in the order of the bits, which rspirv does not keep for a whole mask.
     let mut operands = Vec::new();
     for bit in (0..32).map(|bit| 1 << bit).filter(|bit| value & bit != 0) {
-        let operand = of_bit(bit).ok_or_else(|| Problem::Unknown(format!("{kind:?} {bit:#x}")))?;
+        let operand = of_bit(bit).ok_or_else(|| Fault::Unknown(format!("{kind:?} {bit:#x}")))?;
         operands.extend(operand.additional_operands());
     }
     Ok(operands)

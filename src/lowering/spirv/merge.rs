@@ -9,7 +9,7 @@ use rspirv::spirv::{Decoration, Op, StorageClass};
 
 use super::grammar::{Id, Instruction};
 use super::module::{Item, Module};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 /// Each level of pointers in a type may take a round.
 const MOST_ROUNDS: usize = 256;
@@ -36,7 +36,7 @@ pub fn equals(module: &Module, by_name: impl Fn(Id) -> bool) -> Result<Vec<Id>> 
         }
         earlier.clone_from(&firsts);
     }
-    Err(Error::usage(format!("pointer types nest past the limit of {MOST_ROUNDS}; simplify them")))
+    Err(Error::limit(problem!("pointer types nest past the limit of {MOST_ROUNDS}", "simplify them")))
 }
 
 fn can_merge(item: &Item) -> bool {

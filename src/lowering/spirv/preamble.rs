@@ -6,7 +6,7 @@ use rspirv::spirv::{AddressingModel, Capability, Decoration, MemoryModel, Op};
 use super::grammar::{Instruction, VERSION_1_4, enumerant};
 use super::module::{Item, Module};
 use crate::lowering::link::inputs::Inputs;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::target::{System, Target};
 
 /// Checks that the modules are for the target and for one another, and gives them all the same memory model.
@@ -19,26 +19,28 @@ pub fn agree(module: &mut Module, inputs: &Inputs<'_>, target: Target) -> Result
         _ => item.head.at(0),
     };
     let Some(first) = module.all(Op::MemoryModel).next() else {
-        return Err(Error::usage("no module is in the link; name one"));
+        return Err(Error::usage(problem!("no module is in the link", "name one")));
     };
     for item in module.all(Op::MemoryModel) {
         let system = if item.head.at(1) == MemoryModel::OpenCL as u32 { System::Opencl } else { System::Vulkan };
         if system != target.system {
             return Err(Error::input(
                 file(item),
-                format!("it is for {system}-spirv, not {target}; check -t, or rebuild it"),
+                problem!("it is for {system}-spirv, not {target}", "check -t, or rebuild it"),
             ));
         }
         if (addressing(item), item.head.at(1)) != (addressing(first), first.head.at(1)) {
             let (own, other, place) = (spell(item), spell(first), file(first));
-            let message = format!("its memory model is {own}, but that of {place} is {other}; compile both alike");
+            let message = problem!("its memory model is {own}, but that of {place} is {other}", "compile both alike");
             return Err(Error::input(file(item), message));
         }
     }
     let old = module.items.iter().find(|item| item.decoration(Decoration::BufferBlock).is_some());
     if let Some(item) = old.filter(|_| module.version >= VERSION_1_4) {
-        let message = "it uses BufferBlock, which SPIR-V 1.4 removed, and another input is of 1.4 or later; \
-            compile all for one version";
+        let message = problem!(
+            "it uses BufferBlock, which SPIR-V 1.4 removed, and another input is of 1.4 or later",
+            "compile all for one version"
+        );
         return Err(Error::input(file(item), message));
     }
     let widest = module.all(Op::MemoryModel).map(|item| item.head.at(0)).max().unwrap_or_default();
@@ -51,7 +53,10 @@ pub fn agree(module: &mut Module, inputs: &Inputs<'_>, target: Target) -> Result
 pub fn settle_linkage(module: &mut Module) -> Result<()> {
     if module.items.iter().all(|item| item.linkage().is_none()) {
         if module.all(Op::EntryPoint).next().is_none() {
-            return Err(Error::usage("the module has no entry point; link one in, or make a library with -k object"));
+            return Err(Error::usage(problem!(
+                "the module has no entry point",
+                "link one in, or make a library with -k object"
+            )));
         }
         let linkage = Instruction::new(Op::Capability, [(Kind::Capability, Capability::Linkage as u32)]);
         module.items.retain(|item| item.head != linkage);

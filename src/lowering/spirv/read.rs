@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use rspirv::spirv::{Decoration, LinkageType, MAGIC_NUMBER, Op};
 
-use super::grammar::{Grammar, Id, Instruction, Problem, Section, Word, follow_line};
+use super::grammar::{Fault, Grammar, Id, Instruction, Section, Word, follow_line};
 use super::module::{Item, Module};
 use crate::lowering::link::ids::FileId;
 use crate::lowering::link::inputs::File;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 /// SPIR-V 1.6.
 const LATEST_VERSION: u32 = 0x1_0600;
@@ -18,22 +18,22 @@ const MOST_GROUPED: usize = 64;
 
 pub fn read(id: FileId, file: File<'_>) -> Result<Module> {
     module(id, file.bytes).map_err(|problem| match problem {
-        Problem::Unknown(what) => Error::unsupported(format!("{file}: {what} is not supported")),
-        Problem::Damaged(damage) => Error::input(file, format!("{damage}; the module is damaged, so build it again")),
+        Fault::Unknown(what) => Error::unsupported(format!("{file}: {what} is not supported")),
+        Fault::Damaged(damage) => Error::input(file, problem!("{damage}", "the module is damaged, so build it again")),
     })
 }
 
-fn damaged<T>(damage: impl Into<String>) -> Result<T, Problem> {
-    Err(Problem::Damaged(damage.into()))
+fn damaged<T>(damage: impl Into<String>) -> Result<T, Fault> {
+    Err(Fault::Damaged(damage.into()))
 }
 
-fn module(file: FileId, bytes: &[u8]) -> Result<Module, Problem> {
+fn module(file: FileId, bytes: &[u8]) -> Result<Module, Fault> {
     let word = if bytes.starts_with(&MAGIC_NUMBER.to_le_bytes()) { u32::from_le_bytes } else { u32::from_be_bytes };
     let (words, rest) = bytes.as_chunks();
     let words: Vec<_> = words.iter().copied().map(word).collect();
     let (&[_, version, _, _, _, ref words @ ..], []) = (&words[..], rest) else { return damaged("it is cut short") };
     if version > LATEST_VERSION {
-        return Err(Problem::Unknown(format!("SPIR-V {}.{}", version >> 16, version >> 8 & 0xff)));
+        return Err(Fault::Unknown(format!("SPIR-V {}.{}", version >> 16, version >> 8 & 0xff)));
     }
     let mut all = instructions(words)?;
     let mut module = Module { version, last_id: renumber(&mut all)?, items: Vec::new() };
@@ -47,7 +47,7 @@ fn module(file: FileId, bytes: &[u8]) -> Result<Module, Problem> {
     Ok(module)
 }
 
-fn instructions(words: &[u32]) -> Result<Vec<Instruction>, Problem> {
+fn instructions(words: &[u32]) -> Result<Vec<Instruction>, Fault> {
     let (mut grammar, mut all, mut at) = (Grammar::default(), Vec::new(), 0);
     while let Some(first) = words.get(at) {
         let (count, place) = (*first as usize >> 16, || format!("at offset {:#x}", 20 + 4 * at));
@@ -55,8 +55,8 @@ fn instructions(words: &[u32]) -> Result<Vec<Instruction>, Problem> {
             return damaged(format!("the instruction {} has an impossible length", place()));
         };
         all.push(grammar.read(first & 0xffff, operands).map_err(|problem| match problem {
-            Problem::Unknown(what) => Problem::Unknown(format!("{what}, {},", place())),
-            Problem::Damaged(damage) => Problem::Damaged(format!("{damage}, {}", place())),
+            Fault::Unknown(what) => Fault::Unknown(format!("{what}, {},", place())),
+            Fault::Damaged(damage) => Fault::Damaged(format!("{damage}, {}", place())),
         })?);
         at += count;
     }
@@ -64,7 +64,7 @@ fn instructions(words: &[u32]) -> Result<Vec<Instruction>, Problem> {
 }
 
 /// Closes the gaps between ids, so that no table's size rests on the header's claim. Gives the highest.
-fn renumber(all: &mut [Instruction]) -> Result<Id, Problem> {
+fn renumber(all: &mut [Instruction]) -> Result<Id, Fault> {
     let mut numbers = HashMap::new();
     for (old, new) in all.iter().filter_map(Instruction::result).zip(1..) {
         if numbers.insert(old, new).is_some() {
@@ -81,7 +81,7 @@ fn renumber(all: &mut [Instruction]) -> Result<Id, Problem> {
 }
 
 /// Makes the items, and gives the names and decorations that are left.
-fn divide(file: FileId, all: Vec<Instruction>, items: &mut Vec<Item>) -> Result<Vec<Instruction>, Problem> {
+fn divide(file: FileId, all: Vec<Instruction>, items: &mut Vec<Item>) -> Result<Vec<Instruction>, Fault> {
     let (mut remarks, mut line, mut within, mut past_globals) = (Vec::new(), None, false, false);
     for instruction in all {
         let op = instruction.op;
@@ -118,7 +118,7 @@ fn is_continuation(op: Op) -> bool {
 }
 
 /// Gives each target of a decoration group its own copies, so that its decorations can be compared and dropped.
-fn ungroup(mut remarks: Vec<Instruction>, allowance: usize) -> Result<Vec<Instruction>, Problem> {
+fn ungroup(mut remarks: Vec<Instruction>, allowance: usize) -> Result<Vec<Instruction>, Fault> {
     let declared = remarks.extract_if(.., |remark| remark.op == Op::DecorationGroup);
     let mut groups: HashMap<_, _> = declared.map(|group| (group.at(0), Vec::new())).collect();
     let (mut plain, mut uses) = (Vec::new(), Vec::new());
@@ -154,7 +154,7 @@ fn retarget(decoration: &Instruction, target: &[Word]) -> Instruction {
     Instruction { op, words: [target, &decoration.words[1..]].concat() }
 }
 
-fn attach(module: &mut Module, remarks: Vec<Instruction>) -> Result<(), Problem> {
+fn attach(module: &mut Module, remarks: Vec<Instruction>) -> Result<(), Fault> {
     let homes = module.homes();
     let is_homeless = |id| homes.index(id).is_none();
     if module.items.iter().flat_map(Item::needs).chain(remarks.iter().flat_map(Instruction::ids)).any(is_homeless) {
@@ -168,11 +168,11 @@ fn attach(module: &mut Module, remarks: Vec<Instruction>) -> Result<(), Problem>
     Ok(())
 }
 
-fn check_linkage(item: &Item) -> Result<(), Problem> {
+fn check_linkage(item: &Item) -> Result<(), Fault> {
     let name = || String::from_utf8_lossy(&item.name()).escape_debug().to_string();
     match item.linkage() {
         None if item.decoration(Decoration::LinkageAttributes).is_some() => {
-            Err(Problem::Unknown(format!("the linkage type of `{}`", name())))
+            Err(Fault::Unknown(format!("the linkage type of `{}`", name())))
         }
         Some(_) if item.head.op != Op::Function && !item.head.is_variable() => {
             damaged(format!("`{}` has linkage, but is no function or variable", name()))

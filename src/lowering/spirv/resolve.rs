@@ -13,7 +13,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::report::{Wording, gather, refuse_duplicates};
 use crate::lowering::link::resolve::{Mentions, Resolver, Role};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::names::demangled;
 use crate::model::target::System;
 
@@ -107,7 +107,7 @@ fn mismatch(homes: &Homes<'_>, inputs: &Inputs<'_>, name: &[u8], loser: &Item, w
     let [own, other] = [loser, winner].map(|item| spell(homes, item.symbol_type(), 4));
     let other = if own == other { "has other decorations or deeper parts".into() } else { format!("is {other}") };
     let (name, place) = (demangled(name), inputs.files[winner.file.index()]);
-    let message = format!("the type of {name} is {own}, but in {place} it {other}; declare it alike in both");
+    let message = problem!("the type of {name} is {own}, but in {place} it {other}", "declare it alike in both");
     Error::input(inputs.files[loser.file.index()], message)
 }
 

@@ -6,7 +6,7 @@ use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op};
 use super::merge;
 use super::module::{Homes, Item, Module};
 use crate::lowering::link::inputs::Inputs;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 pub fn confine(module: &mut Module, inputs: &Inputs<'_>) -> Result<()> {
     if overreach(module)?.is_none() {
@@ -21,7 +21,7 @@ pub fn confine(module: &mut Module, inputs: &Inputs<'_>) -> Result<()> {
         return Ok(());
     };
     let problem = format!("its WorkgroupSize would override that of the entry points in {other}");
-    Err(Error::input(file, format!("{problem}; compile for SPIR-V 1.6, or link them apart")))
+    Err(Error::input(file, problem!("{problem}", "compile for SPIR-V 1.6, or link them apart")))
 }
 
 /// Such a constant, and an entry point whose own file has no equal one.

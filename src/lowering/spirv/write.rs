@@ -7,7 +7,7 @@ use rspirv::spirv::{MAGIC_NUMBER, Op};
 use super::grammar::{Id, Instruction, Section, follow_line};
 use super::module::{Item, Module};
 use crate::lowering::link::inputs::Inputs;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::names::demangled;
 
 /// An instruction's length has 16 bits, and counts its first word.
@@ -21,7 +21,10 @@ pub struct Written<'m> {
 
 pub fn write<'m>(module: &'m Module, inputs: &Inputs<'_>) -> Result<Written<'m>> {
     if module.all(Op::EntryPoint).any(|entry| entry.head.words.len() > MOST_OPERANDS) {
-        return Err(Error::usage("an entry point uses more variables than one instruction can list; use fewer"));
+        return Err(Error::limit(problem!(
+            "an entry point uses more variables than one instruction can list",
+            "use fewer"
+        )));
     }
     let items = order(module, inputs)?;
     let mut numbers = vec![0; module.last_id as usize + 1];
@@ -71,8 +74,10 @@ fn order<'m>(module: &'m Module, inputs: &Inputs<'_>) -> Result<Vec<&'m Item>> {
             waiting.extend(late_needs(index, &is_late).into_iter().map(|need| (need, false)));
         } else if !is_placed[index] {
             let name = demangled(&items[index].name());
-            let message =
-                format!("the initial value of {name} leads back to itself, which SPIR-V cannot state; set it in code");
+            let message = problem!(
+                "the initial value of {name} leads back to itself, which SPIR-V cannot state",
+                "set it in code"
+            );
             return Err(Error::input(inputs.files[items[index].file.index()], message));
         }
     }

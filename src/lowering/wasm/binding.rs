@@ -14,7 +14,7 @@ use crate::lowering::link::inputs::Inputs;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::report::Wording;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result};
 use crate::model::text::decode;
 
 /// A size, no locals, `unreachable` and `end`.
@@ -141,7 +141,10 @@ fn agree(
 ) -> Result<()> {
     let clash = |here: String, there: String| {
         let name = wording.symbol(symbol.name.as_bytes());
-        Err(Error::input(object.file, format!("{name} is {here} here, and {there} in {}; make them agree", home.file)))
+        Err(Error::input(
+            object.file,
+            Problem::new(format!("{name} is {here} here, and {there} in {}", home.file), "make them agree"),
+        ))
     };
     if symbol.space != winner.space {
         return clash(format!("a {}", symbol.space), format!("a {}", winner.space));

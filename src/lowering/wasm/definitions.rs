@@ -11,7 +11,7 @@ use crate::lowering::link::ids::ObjectId;
 use crate::lowering::link::pack::Align;
 use crate::lowering::link::report::{gather, refuse_duplicates};
 use crate::lowering::link::winners::{Claim, Rank};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 pub fn claims<'o>(object: &'o Object<'_>) -> impl Iterator<Item = Claim> + 'o {
     let globals = object.symbols.iter().enumerate().filter(|(_, symbol)| symbol.is_global());
@@ -63,7 +63,7 @@ pub fn align_weak(program: &mut Program<'_>) -> Result<()> {
                 _ => is_certain.then(|| {
                     let (name, bytes) = (program.plan.wording.symbol(copy.name.as_bytes()), wanted.bytes());
                     let problem = format!("{name} is aligned to {bytes} here, and cannot be in {}", home.file);
-                    Err(Error::input(object.file, format!("{problem}; align both alike")))
+                    Err(Error::input(object.file, problem!("{problem}", "align both alike")))
                 }),
             }
         })

@@ -84,7 +84,7 @@ pub fn custom_section(name: &str, contents: &[u8], out: &mut Vec<u8>) -> Result<
 }
 
 pub fn within_limit(what: &str, size: u64) -> Result<u32> {
-    size.try_into().map_err(|_| Error::usage(format!("{what} would take {size} bytes, past wasm32's limit of 4 GiB")))
+    size.try_into().map_err(|_| Error::limit(format!("{what} would take {size} bytes, past wasm32's limit of 4 GiB")))
 }
 
 /// A constant expression. An address past 2 GiB is written as a negative number.

@@ -14,7 +14,7 @@ use crate::lowering::link::ids::ObjectId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::report::refuse_missing;
 use crate::lowering::plan::Complaint;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::export::{Export, Exported};
 
 /// By the name that the host sees. The memory is not among them.
@@ -22,8 +22,9 @@ pub type Exports<'e> = IndexMap<&'e str, Target, RandomState>;
 
 pub fn refuse_forwarders(directives: &[Export]) -> Result<()> {
     match directives.iter().find(|export| matches!(export.source, Exported::Forward(_))) {
-        Some(Export { name, .. }) => Err(Error::unsupported(format!(
-            "the export {name} is a forwarder, which wasm lacks; export a function that calls the import"
+        Some(Export { name, .. }) => Err(Error::unsupported(problem!(
+            "the export {name} is a forwarder, which wasm lacks",
+            "export a function that calls the import"
         ))),
         None => Ok(()),
     }
@@ -64,14 +65,17 @@ pub fn gather<'e, 'a: 'e>(
     required.extend(plan.keep.iter().filter(|name| program.definition(name).is_none()).map(|name| (&**name, "--keep")));
     match plan.unresolved.unwrap_or(Complaint::Fail) {
         Complaint::Fail => required.append(&mut wanted),
-        Complaint::Warn => require(program, &wanted).unwrap_or_else(|warning| job.warn(warning)),
+        Complaint::Warn => require(program, &wanted).unwrap_or_else(|warning| job.tolerate(warning)),
         Complaint::Ignore => {}
     }
     require(program, &required)?;
     if let Some((object, symbol)) = entry.and_then(|name| program.definition(name))
         && symbol.space != Space::Function
     {
-        return Err(Error::input(object.file, format!("the entry point {} is no function; name one", symbol.name)));
+        return Err(Error::input(
+            object.file,
+            Problem::new(format!("the entry point {} is no function", symbol.name), "name one"),
+        ));
     }
 
     let optional = options.exported_if_defined.iter().filter_map(|name| program.definition(name));
@@ -113,7 +117,7 @@ fn merge<'e>(all: Vec<(&'e str, Target)>, memory: Option<&str>) -> Result<Export
     let mut exports = Exports::with_capacity_and_hasher(all.len(), RandomState::default());
     for (name, target) in all {
         if *exports.entry(name).or_insert(target) != target || Some(name) == memory {
-            return Err(Error::usage(format!("the export `{name}` stands for two things; rename one")));
+            return Err(Error::export(problem!("the export `{name}` stands for two things", "rename one")));
         }
     }
     Ok(exports)

@@ -6,7 +6,7 @@ use wasm_encoder::Encode;
 
 use super::encode::{List, encoded};
 use super::program::Program;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 /// What the code that shares a memory between threads is made of.
 pub const FOR_THREADS: [&str; 2] = ["atomics", "bulk-memory"];
@@ -30,20 +30,25 @@ impl<'a> Features<'a> {
             return Ok(Self(all));
         }
         if let Some((file, name)) = used().find(|(_, name)| !all.contains(name)) {
-            return Err(Error::input(file, format!("it uses the feature {name}; add that to --features")));
+            return Err(Error::input(file, problem!("it uses the feature {name}", "add that to --features")));
         }
         for (file, (name, _)) in stated.clone().filter(|&(_, (_, is_used))| !is_used) {
             if options.memory.shared && AGAINST_THREADS.contains(&name) {
                 let problem = format!("it forbids the feature {name}, so it cannot go with --shared-memory");
-                return Err(Error::input(file, format!("{problem}; compile it with -matomics -mbulk-memory")));
+                return Err(Error::input(file, problem!("{problem}", "compile it with -matomics -mbulk-memory")));
             }
             if let Some((user, _)) = all.contains(name).then(|| used().find(|&(_, other)| other == name)).flatten() {
                 let problem = format!("it forbids the feature {name}, which {user} uses");
-                return Err(Error::input(file, format!("{problem}; compile both alike, or pass --no-check-features")));
+                return Err(Error::input(
+                    file,
+                    problem!("{problem}", "compile both alike, or pass --no-check-features"),
+                ));
             }
         }
         match FOR_THREADS.iter().find(|name| options.memory.shared && !all.contains(*name)) {
-            Some(name) => Err(Error::usage(format!("--shared-memory needs the feature {name}; compile with -m{name}"))),
+            Some(name) => {
+                Err(Error::usage(problem!("--shared-memory needs the feature {name}", "compile with -m{name}")))
+            }
             None => Ok(Self(all)),
         }
     }

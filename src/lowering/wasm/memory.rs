@@ -9,7 +9,7 @@ use super::options::MemoryOptions;
 use super::program::Program;
 use super::supplied::{self, START_PREFIX, Supplied};
 use crate::lowering::link::pack::Align;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 const THREAD_DATA: &str = ".tdata";
 const ZEROS: &str = ".bss";
@@ -63,7 +63,7 @@ impl<'a> Memory<'a> {
         let data_start = options.global_base.unwrap_or(if options.stack_first { stack_size } else { USUAL_BASE });
         if options.stack_first && data_start < stack_size {
             let problem = format!("--global-base {data_start} lies within the stack, which ends at {stack_size}");
-            return Err(Error::usage(format!("{problem}; raise it, or pass --no-stack-first")));
+            return Err(Error::placement(problem!("{problem}", "raise it, or pass --no-stack-first")));
         }
         let mut next = Cursor(data_start);
         let mut all = Joined::all(program, Space::Data, |piece| segment_name(piece, options))?;
@@ -116,7 +116,7 @@ impl Cursor {
         let start = align.up(self.0);
         self.0 = start.saturating_add(size);
         if self.0 >= ADDRESS_SPACE {
-            return Err(Error::usage("the stack and the data need more memory than wasm32's limit of 4 GiB"));
+            return Err(Error::limit("the stack and the data need more memory than wasm32's limit of 4 GiB"));
         }
         Ok(start as u32)
     }
@@ -159,14 +159,14 @@ fn multiple(option: &str, size: u64, unit: u64) -> Result<u64> {
     if size.is_multiple_of(unit) && size <= ADDRESS_SPACE {
         return Ok(size);
     }
-    Err(Error::usage(format!("{option}={size}: give a multiple of {unit} bytes of memory, up to 4 GiB")))
+    Err(Error::limit(format!("{option}={size}: give a multiple of {unit} bytes of memory, up to 4 GiB")))
 }
 
 fn memory_type(options: &MemoryOptions, heap_start: u64) -> Result<MemoryType> {
     let page = options.page_size;
     let at_least = |option: &str, size: u64, needed: u64| match multiple(option, size, page)? {
         size if size >= needed => Ok(size),
-        _ => Err(Error::usage(format!("{option}={size} is too small: the module needs {needed} bytes of memory"))),
+        _ => Err(Error::placement(format!("{option}={size} is too small: the module needs {needed} bytes of memory"))),
     };
     let needed = heap_start + multiple("--initial-heap", options.initial_heap, page)?;
     let initial = at_least("--initial-memory", options.initial.unwrap_or(needed.next_multiple_of(page)), needed)?;

@@ -10,7 +10,7 @@ use super::scan::Needs;
 use super::supplied::Supplied;
 use crate::lowering::link::ids::{PieceId, SymbolId};
 use crate::lowering::link::slots::Slots;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 pub struct Numbering<'a> {
     pub types: IndexSet<&'a [u8], RandomState>,
@@ -33,7 +33,7 @@ impl<'a> Numbering<'a> {
         let (spaces, imported) = number_pieces(&mut program.objects);
         if let Some(file) = assumer.filter(|_| program.piece(Supplied::Table.piece()).place != 0) {
             let problem = "it takes the function table to be the first, but another is imported";
-            return Err(Error::input(file, format!("{problem}; compile it with -mreference-types")));
+            return Err(Error::input(file, problem!("{problem}", "compile it with -mreference-types")));
         }
 
         let mut types = IndexSet::default();
@@ -46,7 +46,7 @@ impl<'a> Numbering<'a> {
         let slots = Slots::allocate(spaces[Space::Function as usize].len(), requests);
         let table_base = program.options.table_base;
         if u32::try_from(u64::from(table_base) + slots.table(0).len() as u64).is_err() {
-            return Err(Error::usage(format!("--table-base={table_base} leaves no room for the table; lower it")));
+            return Err(Error::usage(problem!("--table-base={table_base} leaves no room for the table", "lower it")));
         }
         Ok(Self { types, type_indices, spaces, imported, slots, table_base })
     }

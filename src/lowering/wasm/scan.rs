@@ -11,7 +11,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::report::{missing, undefined};
 use crate::lowering::plan::Complaint;
-use crate::model::error::{Error, Result, Warning};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 
 /// The instruction that makes a reference to a function, which the module has to declare in some table.
 const REF_FUNC: u8 = 0xd2;
@@ -110,22 +110,22 @@ impl<'p, 'a> Scanner<'p, 'a> {
         let problem = match target {
             Target::Piece(home, _) if is_shared && self.program.is(target, Traits::THREAD_LOCAL) != expects_local => {
                 let (here, there) = if expects_local { ("", " not") } else { (" not", "") };
-                format!(
-                    "is{here} thread-local here, but is{there} in {}; declare both alike",
-                    self.program.object(home).file
+                Problem::new(
+                    format!("is{here} thread-local here, but is{there} in {}", self.program.object(home).file),
+                    "declare both alike",
                 )
             }
             Target::Absolute(_) if is_shared && expects_local => {
-                "is a thread-local that nothing defines, and no offset makes it null in every thread; define it".into()
+                problem!(
+                    "is a thread-local that nothing defines, and no offset makes it null in every thread",
+                    "define it"
+                )
             }
             _ => return Ok(()),
         };
         let name = self.program.plan.wording.symbol(self.object.symbols[relocation.index as usize].name.as_bytes());
-        let message = format!("{name} {problem}");
-        Err(Error::Relocation {
-            site: report::site(self.program.plan.wording, self.object, piece, relocation.offset),
-            message,
-        })
+        let site = report::site(self.program.plan.wording, self.object, piece, relocation.offset);
+        Err(Error::relocation(site, problem.after(format!("{name} "))))
     }
 }
 
@@ -149,7 +149,7 @@ fn report_missing(job: &mut Job<'_>, program: &Program<'_>, needs: &[Needs]) -> 
         (!list.is_empty())
             .then(|| undefined(program.plan.wording, &missing(list, |name| program.near_miss(name)), site))
     };
-    error(warnings).into_iter().for_each(|warning| job.warn(warning));
+    error(warnings).into_iter().for_each(|warning| job.tolerate(warning));
     error(errors).map_or(Ok(()), Err)
 }
 
@@ -158,12 +158,15 @@ fn warn_of_mismatches(job: &mut Job<'_>, program: &Program<'_>, object: &Object<
         let stub = binding.stub.map(|stub| &object.pieces[stub as usize]).filter(|stub| stub.is(Traits::KEPT));
         if let (Some(stub), Some(callee)) = (stub, binding.target.piece()) {
             let home = program.object(callee);
-            job.warn(Warning::lines([
-                format!("function signature mismatch: {}", program.plan.wording.symbol(symbol.name.as_bytes())),
-                format!("  called as {} in {}", report::type_of(object, stub), object.file),
-                format!("  but it is {} in {}", report::type_of(home, program.piece(callee)), home.file),
-                "The call will trap. Correct the declaration.".into(),
-            ]));
+            job.warn(
+                DiagnosticKind::Input,
+                Problem::lines([
+                    format!("function signature mismatch: {}", program.plan.wording.symbol(symbol.name.as_bytes())),
+                    format!("  called as {} in {}", report::type_of(object, stub), object.file),
+                    format!("  but it is {} in {}", report::type_of(home, program.piece(callee)), home.file),
+                ])
+                .way_out("The call will trap. Correct the declaration."),
+            );
         }
     }
 }

@@ -4,7 +4,7 @@ use crate::dwarf::compress::Compression;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::unused;
 use crate::lowering::plan::{Listings, Plan};
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Result, problem};
 use crate::model::target::Kind;
 
 /// What the pattern passes over is honoured, or belongs to another format's own dialect.
@@ -56,17 +56,22 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         pe: _,
     } = job.plan;
     if interface.is_some() {
-        return Err(Error::unsupported(
-            "wasm has no interface file, since nothing links to a module; drop --interface",
-        ));
+        return Err(Error::unsupported(problem!(
+            "wasm has no interface file, since nothing links to a module",
+            "drop --interface"
+        )));
     }
     if *compression != Compression::None {
-        return Err(Error::unsupported(
-            "debuggers read no compressed sections in wasm; drop --compress-debug-sections",
-        ));
+        return Err(Error::unsupported(problem!(
+            "debuggers read no compressed sections in wasm",
+            "drop --compress-debug-sections"
+        )));
     }
     if name.as_ref().is_some_and(|name| name.to_str().is_none()) {
-        job.warn("the module's name is not UTF-8, so the name section holds another; rename it");
+        job.warn(
+            DiagnosticKind::Usage,
+            problem!("the module's name is not UTF-8, so the name section holds another", "rename it"),
+        );
     }
     let (output, is_module) = match kind {
         Kind::Static => ("an archive", false),

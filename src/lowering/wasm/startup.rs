@@ -12,7 +12,7 @@ use super::program::Program;
 use super::report::{function_type, type_of};
 use super::supplied::{CALL_DESTRUCTORS, Supplied};
 use crate::lowering::link::ids::PieceId;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::target::System;
 
 /// By WASI's convention, the host calls this export before any other.
@@ -78,7 +78,7 @@ impl Startup {
         }
         if self.duty == Duty::Export && exports.insert(INITIALIZE, Target::Piece(call_constructors, 0)).is_some() {
             let problem = format!("the module has constructors, and its {INITIALIZE} does not run them");
-            return Err(Error::usage(format!("{problem}; have it call __wasm_call_ctors")));
+            return Err(Error::usage(problem!("{problem}", "have it call __wasm_call_ctors")));
         }
         let constructors = (self.duty == Duty::Start).then_some(program.piece(call_constructors).place);
         if memory.segments.iter().all(|segment| matches!(segment.loading, Loading::Active | Loading::Needless)) {
@@ -124,17 +124,17 @@ fn constructors(program: &Program<'_>) -> Result<Vec<PieceId>> {
     for object in program.objects.iter().filter(|object| object.is_present) {
         for constructor in &object.constructors {
             let index = constructor.symbol_index as usize;
-            let wrong = |problem: &str| {
+            let wrong = |problem: Problem| {
                 let name = program.plan.wording.symbol(object.symbols[index].name.as_bytes());
-                Err(Error::input(object.file, format!("the constructor {name} {problem}")))
+                Err(Error::input(object.file, problem.after(format!("the constructor {name} "))))
             };
             match object.bindings[index].target {
                 _ if object.is_discarded(&object.symbols[index]) => {}
                 Target::Piece(piece, _) if function_type(program.signature(piece)).params().is_empty() => {
                     all.push((constructor.priority, piece));
                 }
-                Target::Piece(..) => return wrong("has parameters, and wasm passes it none; remove them"),
-                Target::Missing => return wrong("is undefined; add the object that defines it"),
+                Target::Piece(..) => return wrong(problem!("has parameters, and wasm passes it none", "remove them")),
+                Target::Missing => return wrong(problem!("is undefined", "add the object that defines it")),
                 Target::Absolute(_) => {}
             }
         }
@@ -149,7 +149,7 @@ fn destructors(program: &Program<'_>) -> Result<Option<PieceId>> {
         Some(piece) if object.signature(piece) == PROCEDURE => Ok(object.own_target(symbol).piece()),
         other => {
             let found = other.map_or(format!("a {}", symbol.space), |piece| type_of(object, piece));
-            Err(Error::input(object.file, format!("{CALL_DESTRUCTORS} is {found}; make it a function () -> ()")))
+            Err(Error::input(object.file, problem!("{CALL_DESTRUCTORS} is {found}", "make it a function () -> ()")))
         }
     }
 }

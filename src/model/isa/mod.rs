@@ -5,7 +5,7 @@ pub mod riscv;
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 
-use super::error::{Error, Result};
+use super::error::{Error, Result, problem};
 use super::target::Arch;
 use super::words::choices;
 
@@ -106,7 +106,7 @@ impl Isa {
             Arch::Riscv64 => (&["rv64gc", "rv64imac"], RISCV),
             Arch::Riscv32 => (&["rv32gc", "rv32imac"], RISCV),
             Arch::Wasm32 | Arch::Spirv => {
-                return Err(Error::usage(format!("{arch} has no choice of ISA; leave out --isa and --ext")));
+                return Err(Error::usage(problem!("{arch} has no choice of ISA", "leave out --isa and --ext")));
             }
         };
         let stated = [isa.unwrap_or(levels[0])].into_iter().chain(extensions.iter().map(String::as_str));
@@ -121,11 +121,14 @@ impl Isa {
             }
         };
         let way_out = format!("{} {}", if is_riscv { "use one such as" } else { "use" }, choices(levels));
-        let mut names = names.ok_or_else(|| Error::usage(format!("{arch} has no ISA {base}; {way_out}")))?;
+        let mut names = names.ok_or_else(|| Error::usage(problem!("{arch} has no ISA {base}", "{way_out}")))?;
         let is_word = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
         if let Some(wrong) = extensions.iter().find(|name| !if is_riscv { riscv::is_name(name) } else { is_word(name) })
         {
-            return Err(Error::usage(format!("{arch} has no extension {wrong}; name it as a compiler's -march does")));
+            return Err(Error::usage(problem!(
+                "{arch} has no extension {wrong}",
+                "name it as a compiler's -march does"
+            )));
         }
         names.extend(extensions.iter().map(|&name| name.into()));
         let adds = |names: &BTreeSet<String>, (given, implied): &(&str, &str)| {

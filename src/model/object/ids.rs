@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 
 /// Tells objects apart. It is random, so that no counter is shared, and never reaches an output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,7 +35,7 @@ impl Hash for Id {
 
 impl Id {
     pub fn new(tag: Tag, index: usize) -> Result<Self> {
-        let past = |_| Error::record("object", "it has more than 4294967295 records of one kind; split it");
+        let past = |_| Error::record("object", problem!("it has more than 4294967295 records of one kind", "split it"));
         Ok(Self::known(tag, index.try_into().map_err(past)?))
     }
 
@@ -44,11 +44,11 @@ impl Id {
     }
 
     /// The record that this id names, if it is one of that object's.
-    pub fn within<T>(self, tag: Tag, get: impl FnOnce(usize) -> Option<T>, what: &str) -> Result<T, String> {
+    pub fn within<T>(self, tag: Tag, get: impl FnOnce(usize) -> Option<T>, what: &str) -> Result<T, Problem> {
         if self.tag != tag && self.tag != Tag::ENCLOSING {
-            return Err(format!("the id of a {what} comes from another object; ask this one for it"));
+            return Err(problem!("the id of a {what} comes from another object", "ask this one for it"));
         }
-        get(self.index as usize).ok_or_else(|| format!("there is no {what} {}", self.index))
+        get(self.index as usize).ok_or_else(|| format!("there is no {what} {}", self.index).into())
     }
 }
 

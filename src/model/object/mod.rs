@@ -20,7 +20,6 @@ pub mod symbol;
 pub mod types;
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
 use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
@@ -37,7 +36,7 @@ use self::signature::{Signature, ValueType};
 use self::source::Unit;
 use self::symbol::{Accessor, Binding, Hook, Import, Library, Place, Section, Symbol, SymbolKind, TlsModel};
 use self::types::Type;
-use super::error::{Error, Result};
+use super::error::{Error, Problem, Result};
 use super::export::Export;
 use super::target::{Arch, Target};
 
@@ -327,13 +326,15 @@ impl Object {
     }
 
     /// An error that names the definition in which an offset of a section lies.
-    pub(crate) fn error_at(&self, section: usize, offset: u32, problem: impl Display) -> Error {
+    pub(crate) fn error_at(&self, section: usize, offset: u32, problem: impl Into<Problem>) -> Error {
         let within = |place: Place| {
             u64::from(offset).checked_sub(place.offset).filter(|&at| place.section == section && at < place.size)
         };
         match self.symbols.iter().find_map(|symbol| Some((symbol, within(symbol.place?)?))) {
-            Some((symbol, at)) => symbol.error(format!("at offset {at}, {problem}")),
-            None => Error::record(format!("sections[{section}]"), format!("at offset {offset}, {problem}")),
+            Some((symbol, at)) => symbol.error(problem.into().after(format!("at offset {at}, "))),
+            None => {
+                Error::record(format!("sections[{section}]"), problem.into().after(format!("at offset {offset}, ")))
+            }
         }
     }
 
@@ -347,7 +348,7 @@ impl Object {
         let found = self.find(name);
         match found.map(|id| self.symbol(id)) {
             Some(symbol) if symbol.kind != kind => {
-                Err(symbol.error(format!("a {} has the same name; rename one", kind.noun())))
+                Err(symbol.error(Problem::new(format!("a {} has the same name", kind.noun()), "rename one")))
             }
             _ => Ok(found),
         }
@@ -363,13 +364,13 @@ impl Object {
         Ok(id)
     }
 
-    fn own(&self, id: SymbolId) -> Result<&Symbol, String> {
+    fn own(&self, id: SymbolId) -> Result<&Symbol, Problem> {
         id.0.within(self.tag, |index| self.symbols.get(index), "symbol")
     }
 
-    pub(crate) fn expect(&self, id: SymbolId, kind: SymbolKind) -> Result<(), String> {
+    pub(crate) fn expect(&self, id: SymbolId, kind: SymbolKind) -> Result<(), Problem> {
         let Symbol { name, kind: found, .. } = self.own(id)?;
-        if *found == kind { Ok(()) } else { Err(format!("{name} is a {}, not a {}", found.noun(), kind.noun())) }
+        if *found == kind { Ok(()) } else { Err(format!("{name} is a {}, not a {}", found.noun(), kind.noun()).into()) }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use crate::model::error::Error;
+use crate::model::error::{Error, Problem, problem};
 use crate::model::target::Arch;
 use crate::model::words::as_text;
 
@@ -132,11 +132,11 @@ impl Machine {
         self.banks[0] != Bank::Absent
     }
 
-    pub fn check(&self, register: Register) -> Result<(), String> {
+    pub fn check(&self, register: Register) -> Result<(), Problem> {
         if self.banks.contains(&register.bank) && register.exists() {
             Ok(())
         } else {
-            Err(format!("the object's architecture offers no register {register}"))
+            Err(format!("the object's architecture offers no register {register}").into())
         }
     }
 
@@ -247,7 +247,7 @@ impl FromStr for Register {
             Some(Self { bank: *bank, number })
         });
         let way_out = "names are like rbx and xmm6, x19 and d8, or s1 and fs0";
-        let unknown = || Error::usage(format!("no register is named {name:?}; {way_out}"));
+        let unknown = || Error::usage(problem!("no register is named {name:?}", "{way_out}"));
         named.find(|register| register.exists()).ok_or_else(unknown)
     }
 }

@@ -1,6 +1,5 @@
 //! Symbols, and the sections that hold their bytes.
 
-use std::fmt::Display;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +11,7 @@ use super::reloc::Relocation;
 use super::scope::Description;
 use super::signature::Signature;
 use super::source::Lines;
-use crate::model::error::Error;
+use crate::model::error::{Error, Problem};
 use crate::model::words::spelled_as_json;
 
 /// What a symbol names.
@@ -141,7 +140,7 @@ impl Symbol {
     }
 
     /// An error that names this symbol.
-    pub fn error(&self, problem: impl Display) -> Error {
+    pub fn error(&self, problem: impl Into<Problem>) -> Error {
         Error::record(format!("{} {}", self.kind.noun(), self.name.escape_debug()), problem)
     }
 }

@@ -1,12 +1,10 @@
 //! The source's types, for debuggers and for C headers.
 
-use std::fmt::Display;
-
 use serde::{Deserialize, Serialize};
 
 use super::ids::TypeId;
 use super::json::is_default;
-use crate::model::error::Error;
+use crate::model::error::{Error, Problem};
 use crate::model::words::spelled_as_json;
 
 /// A type, for [`Object::add_type`](crate::Object::add_type). Where one may be absent, `None` is C's `void`.
@@ -235,7 +233,7 @@ impl Type {
         }
     }
 
-    pub(super) fn error(&self, index: usize, problem: impl Display) -> Error {
+    pub(super) fn error(&self, index: usize, problem: impl Into<Problem>) -> Error {
         Error::record(format!("types[{index}] {}", self.name().escape_debug()).trim_end(), problem)
     }
 }

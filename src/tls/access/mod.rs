@@ -6,7 +6,7 @@ mod elf;
 mod macho;
 
 pub use self::accessor::accessor;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::object::Object;
 use crate::model::object::definition::Definition;
 use crate::model::object::ids::SymbolId;
@@ -44,7 +44,7 @@ impl Sequence {
             (Format::Macho, Arch::Aarch64) => Ok(macho::aarch64()),
             (Format::Coff, Arch::X86_64) => Ok(coff::x86_64()),
             (Format::Coff, Arch::Aarch64) => Ok(coff::aarch64()),
-            _ => Err(Error::unsupported(format!("thread-local access is not built for {format} on {arch}"))),
+            _ => Err(Error::unsupported(format!("thread-local access is not supported for {format} on {arch}"))),
         }
     }
 
@@ -96,7 +96,7 @@ impl Sequence {
     }
 
     /// Writes it into the room for it, and fills the rest with instructions that do nothing.
-    pub fn fill(&self, arch: Arch, room: &mut [u8]) -> Result<(), String> {
+    pub fn fill(&self, arch: Arch, room: &mut [u8]) -> Result<(), Problem> {
         let nop: &[u8] = match arch {
             Arch::X86_64 => &[0x90],
             Arch::Wasm32 => &[0x01],
@@ -105,7 +105,9 @@ impl Sequence {
             _ => &[0x1f, 0x20, 0x03, 0xd5],
         };
         if room.len() < self.code.len() {
-            return Err(format!("it has {} bytes of room, and this target needs {}", room.len(), self.code.len()));
+            return Err(
+                format!("it has {} bytes of room, and this target needs {}", room.len(), self.code.len()).into()
+            );
         }
         room.iter_mut().zip(self.code.iter().chain(nop.iter().cycle())).for_each(|(byte, new)| *byte = *new);
         Ok(())
@@ -174,7 +176,7 @@ impl Object {
         let error = |problem| Error::record("thread-local access", problem);
         self.expect(variable, SymbolKind::ThreadLocal).map_err(error)?;
         let target =
-            self.target.ok_or_else(|| error("an object from JSON has no target; use add_tls_accessor".into()))?;
+            self.target.ok_or_else(|| error(problem!("an object from JSON has no target", "use add_tls_accessor")))?;
         let sequence = Sequence::new(target.formats()[0], target.arch, model)?;
         Ok(TlsAccess { arch: target.arch, variable, model, sequence })
     }

@@ -12,7 +12,7 @@ use std::borrow::Cow;
 use smallvec::SmallVec;
 
 use self::walk::{Visit, walk};
-use crate::model::error::Result;
+use crate::model::error::{Result, problem};
 use crate::model::object::Object;
 use crate::model::object::code::{ELSEWHERE, Effect, Instruction, Operand};
 use crate::model::object::frame::{Frame, State, Step};
@@ -132,8 +132,10 @@ impl<'a> Function<'a> {
             Err(problem) => problem,
         };
         let problem = match is_sure {
-            true => format!("its frame is not true of its code: at offset {offset}, {what}; correct the frame"),
-            false => format!("its epilogues cannot be inferred: at offset {offset}, {what}; state them in its frame"),
+            true => problem!("its frame is not true of its code: at offset {offset}, {what}", "correct the frame"),
+            false => {
+                problem!("its epilogues cannot be inferred: at offset {offset}, {what}", "state them in its frame")
+            }
         };
         Err(self.object.symbol(self.id).error(problem))
     }

@@ -4,6 +4,7 @@
 //! instructions have run. An epilogue's codes are those of the prologue instructions that it undoes.
 
 use super::Function;
+use crate::model::error::{Problem, problem};
 use crate::model::object::frame::{Epilogue, State, Step};
 use crate::model::object::register::{Bank, Machine, Register};
 use crate::model::target::Arch;
@@ -80,9 +81,9 @@ impl Form {
 /// Each register that a frame saves, with its offset from the CFA.
 type Homes = [(Register, i64)];
 
-pub fn encode(Function { frame, epilogues, size, has_handler }: Function<'_>) -> Result<Vec<u8>, String> {
+pub fn encode(Function { frame, epilogues, size, has_handler }: Function<'_>) -> Result<Vec<u8>, Problem> {
     if size > MAX_FUNCTION {
-        return Err(format!("it takes {size} bytes, past Windows' limit of {MAX_FUNCTION} for one frame; split it"));
+        return Err(problem!("it takes {size} bytes, past Windows' limit of {MAX_FUNCTION} for one frame", "split it"));
     }
     let homes: Vec<_> = frame.homes(MACHINE).collect();
     let (prologue, body) = codes(&frame.prologue, 0, State::at_entry(MACHINE), &homes)?;
@@ -103,7 +104,9 @@ pub fn encode(Function { frame, epilogues, size, has_handler }: Function<'_>) ->
         }
     }
     if all.len() > MAX_CODES || scopes.len() > u16::MAX.into() {
-        return Err(format!("it passes Windows' limit of {MAX_CODES} bytes of unwind codes, or of 65535 epilogues"));
+        return Err(
+            format!("it passes Windows' limit of {MAX_CODES} bytes of unwind codes, or of 65535 epilogues").into()
+        );
     }
     all.resize(all.len().next_multiple_of(4), NOP as u8);
     let (start, count, words) =
@@ -120,7 +123,7 @@ fn bytes(codes: impl Iterator<Item = u32>) -> Vec<u8> {
 }
 
 /// One code for each instruction from `start` to the last step, and the state after them.
-fn codes(steps: &[Step], start: u32, mut state: State, homes: &Homes) -> Result<(Vec<u32>, State), String> {
+fn codes(steps: &[Step], start: u32, mut state: State, homes: &Homes) -> Result<(Vec<u32>, State), Problem> {
     let mut codes = Vec::new();
     for steps in steps.chunk_by(|a, b| a.end() == b.end()) {
         let (end, after) = (steps[0].end(), steps.iter().fold(state, State::after));
@@ -215,7 +218,9 @@ mod tests {
     const RECORD: [Register; 2] = [Register::X29, Register::X30];
 
     fn encoded(frame: Frame) -> Result<String, String> {
-        encode(Function { frame: &frame, epilogues: &frame.epilogues, size: 64, has_handler: false }).map(hex::encode)
+        encode(Function { frame: &frame, epilogues: &frame.epilogues, size: 64, has_handler: false })
+            .map(hex::encode)
+            .map_err(Problem::into_text)
     }
 
     #[test]

@@ -8,6 +8,7 @@ mod rules;
 mod x86_64;
 
 pub use self::rules::epilogues;
+use crate::model::error::Problem;
 use crate::model::object::frame::{Epilogue, Frame};
 use crate::model::target::Arch;
 
@@ -28,6 +29,6 @@ pub struct Function<'f> {
 }
 
 /// The unwind data, in whole words, or the limit that the frame passes.
-pub fn unwind_data(arch: Arch, function: Function<'_>) -> Result<Vec<u8>, String> {
+pub fn unwind_data(arch: Arch, function: Function<'_>) -> Result<Vec<u8>, Problem> {
     if arch == Arch::X86_64 { x86_64::encode(function) } else { aarch64::encode(function) }
 }

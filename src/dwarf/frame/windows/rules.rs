@@ -4,7 +4,7 @@
 //! On x86-64 they know an epilogue by its instructions. On ARM64 the unwind data lists the epilogues.
 
 use crate::dwarf::frame::flow::{Flow, Function, Row, state_at};
-use crate::model::error::Result;
+use crate::model::error::{Problem, Result, problem};
 use crate::model::object::Object;
 use crate::model::object::code::{Decoder, Effect, Instruction};
 use crate::model::object::frame::{Epilogue, State, Step, mask};
@@ -26,7 +26,7 @@ pub fn epilogues(object: &Object, id: SymbolId) -> Result<Vec<Epilogue>> {
     found.map_err(|problem| object.symbol(id).error(problem))
 }
 
-fn prologue(function: &Function<'_>, flow: &Flow) -> Result<(), String> {
+fn prologue(function: &Function<'_>, flow: &Flow) -> Result<(), Problem> {
     if flow.is_as_stated {
         return Ok(());
     }
@@ -35,19 +35,20 @@ fn prologue(function: &Function<'_>, flow: &Flow) -> Result<(), String> {
     let rule = |state: State| (cfa(state), state.saved, state.signed);
     let offsets = flow.rows.iter().chain(&stated).map(|row| row.offset).filter(|&at| at < function.prologue_end);
     match offsets.filter(|&at| rule(state_at(&flow.rows, at)) != rule(state_at(&stated, at))).min() {
-        Some(offset) => Err(format!(
-            "at offset {offset} the frame is not what the steps before it build, and Windows reads a prologue in order; \
-             state each of its instructions, and put the prologue first"
+        Some(offset) => Err(problem!(
+            "at offset {offset} the frame is not what the steps before it build, and Windows reads a \
+                 prologue in order",
+            "state each of its instructions, and put the prologue first"
         )),
         None => Ok(()),
     }
 }
 
 /// The unwinder finds a caller's frame by the return address itself, even if the call never returns.
-fn calls(flow: &Flow) -> Result<(), String> {
+fn calls(flow: &Flow) -> Result<(), Problem> {
     let changes = |&&end: &&u32| cfa(state_at(&flow.rows, end - 1)) != cfa(state_at(&flow.rows, end));
     flow.calls.iter().find(changes).map_or(Ok(()), |end| {
-        Err(format!("the call that ends at {end} is followed by code with another frame; put a trap between them"))
+        Err(problem!("the call that ends at {end} is followed by code with another frame", "put a trap between them"))
     })
 }
 
@@ -63,13 +64,13 @@ fn stretches(function: &Function<'_>, rows: &[Row]) -> impl Iterator<Item = (Row
     later.map(|(row, end)| (Row { offset: row.offset.max(function.prologue_end), ..*row }, end))
 }
 
-fn x86_64(function: &Function<'_>, flow: &Flow) -> Result<(), String> {
+fn x86_64(function: &Function<'_>, flow: &Flow) -> Result<(), Problem> {
     let (body, mut offset) = (function.body, 0);
     if let Some(end) = flow.calls.iter().find(|&&end| function.has_handler && end_of_epilogue(function, end).is_some())
     {
-        return Err(format!(
-            "the call that ends at {end} returns into an epilogue, where Win64 does not call a personality; put a `nop` \
-             after the call"
+        return Err(problem!(
+            "the call that ends at {end} returns into an epilogue, where Win64 does not call a personality",
+            "put a `nop` after the call"
         ));
     }
     for (row, end) in stretches(function, &flow.rows) {
@@ -80,12 +81,16 @@ fn x86_64(function: &Function<'_>, flow: &Flow) -> Result<(), String> {
         while offset < end {
             offset = end_of_epilogue(function, offset).ok_or_else(|| {
                 if row.state.depth > body.depth && body.base.is_none() {
-                    return moves_stack(offset, "Win64 then needs a frame register; set one in the prologue");
+                    return moves_stack(
+                        offset,
+                        problem!("Win64 then needs a frame register", "set one in the prologue"),
+                    );
                 }
-                format!(
+                problem!(
                     "the code at offset {offset} runs without the whole frame, and is no epilogue to Win64: after \
-                     `add rsp` or `lea rsp` it knows only `pop`s and then `ret`, a `jmp` to another function or a \
-                     `jmp` with REX.W; move the rest into the body"
+                 `add rsp` or `lea rsp` it knows only `pop`s and then `ret`, a `jmp` to another function or a \
+                 `jmp` with REX.W",
+                    "move the rest into the body"
                 )
             })?;
         }
@@ -93,8 +98,8 @@ fn x86_64(function: &Function<'_>, flow: &Flow) -> Result<(), String> {
     Ok(())
 }
 
-fn moves_stack(offset: u32, consequence: &str) -> String {
-    format!("its body has moved the stack pointer at offset {offset}, and {consequence}")
+fn moves_stack(offset: u32, consequence: Problem) -> Problem {
+    consequence.after(format!("its body has moved the stack pointer at offset {offset}, and "))
 }
 
 /// Reads an epilogue as the unwinder does, by its bytes.
@@ -134,11 +139,14 @@ fn end_of_epilogue(function: &Function<'_>, start: u32) -> Option<u32> {
     }
 }
 
-fn aarch64(function: &Function<'_>, flow: &Flow) -> Result<Vec<Epilogue>, String> {
+fn aarch64(function: &Function<'_>, flow: &Flow) -> Result<Vec<Epilogue>, Problem> {
     // The unwinder undoes the later steps first, from where the stack pointer is.
     let mut after_base = function.frame.prologue.iter().skip_while(|step| !matches!(step, Step::SetFrame { .. }));
     if let Some(offset) = flow.moves_stack.filter(|_| after_base.any(|step| matches!(step, Step::Save { .. }))) {
-        return Err(moves_stack(offset, "Windows then cannot find what is saved after x29 is set; set x29 last"));
+        return Err(moves_stack(
+            offset,
+            problem!("Windows then cannot find what is saved after x29 is set", "set x29 last"),
+        ));
     }
     if flow.is_as_stated {
         return Ok(function.frame.epilogues.clone());
@@ -147,10 +155,11 @@ fn aarch64(function: &Function<'_>, flow: &Flow) -> Result<Vec<Epilogue>, String
     let (mut open, mut before) = (None::<Epilogue>, body);
     for (Row { offset, state }, end) in stretches(function, &flow.rows) {
         let refusal = || match state.depth > body.depth && body.base.is_none() {
-            true => moves_stack(offset, "Windows then needs a frame register; set x29 in the prologue"),
-            false => format!(
-                "at offset {offset} the frame is only partly there, which Windows can state only in an epilogue that \
-                 runs straight to its end; give each path its own"
+            true => moves_stack(offset, problem!("Windows then needs a frame register", "set x29 in the prologue")),
+            false => problem!(
+                "at offset {offset} the frame is only partly there, which Windows can state only in an epilogue \
+                 that runs straight to its end",
+                "give each path its own"
             ),
         };
         if state != body {

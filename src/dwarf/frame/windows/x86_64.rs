@@ -5,6 +5,7 @@
 //! instruction that fixes the base, and the base is put low enough for all that is saved after the frame register is set.
 
 use super::Function;
+use crate::model::error::{Problem, problem};
 use crate::model::object::frame::{State, Step, slots};
 use crate::model::object::register::{Machine, Register};
 use crate::model::target::Arch;
@@ -25,11 +26,11 @@ pub const SAVE_XMM128: u8 = 8;
 const VERSION: u8 = 1;
 const HANDLES: u8 = 3 << 3;
 
-pub fn encode(Function { frame, has_handler, .. }: Function<'_>) -> Result<Vec<u8>, String> {
+pub fn encode(Function { frame, has_handler, .. }: Function<'_>) -> Result<Vec<u8>, Problem> {
     let steps = &frame.prologue[..];
     let length = steps.last().map_or(0, Step::end);
     if length > MAX_PROLOGUE {
-        return Err(format!("its prologue takes {length} bytes, past Win64's limit of {MAX_PROLOGUE}; shorten it"));
+        return Err(problem!("its prologue takes {length} bytes, past Win64's limit of {MAX_PROLOGUE}", "shorten it"));
     }
     let base = Base::of(steps)?;
     let (mut codes, mut state, mut waiting) = (Codes::default(), State::at_entry(MACHINE), Vec::new());
@@ -78,7 +79,7 @@ struct Base {
 }
 
 impl Base {
-    fn of(steps: &[Step]) -> Result<Self, String> {
+    fn of(steps: &[Step]) -> Result<Self, Problem> {
         let after = |count: usize| steps[..count].iter().fold(State::at_entry(MACHINE), State::after);
         let body = after(steps.len());
         let set = steps.iter().position(|step| matches!(step, Step::SetFrame { .. }));
@@ -92,12 +93,12 @@ impl Base {
         });
         let offset = (saves.fold(after(fixed_by).depth, i64::max) - below + 15) / 16 * 16;
         if offset > MAX_FRAME_OFFSET {
-            return Err(format!(
-                "its frame reaches {offset} bytes below {register}, past Win64's limit of {MAX_FRAME_OFFSET}; \
-                 save registers nearer to it"
+            return Err(problem!(
+                "its frame reaches {offset} bytes below {register}, past Win64's limit of {MAX_FRAME_OFFSET}",
+                "save registers nearer to it"
             ));
         } else if register.number == 0 {
-            return Err("Win64 cannot state rax as a frame register; use rbp".into());
+            return Err(problem!("Win64 cannot state rax as a frame register", "use rbp"));
         }
         Ok(Self { depth: below + offset, fixed_by, field: register.number | offset as u8 })
     }
@@ -116,18 +117,22 @@ impl Codes {
         self.bytes.extend([self.end, operation | info << 4].iter().chain(operand).rev());
     }
 
-    fn allocate(&mut self, bytes: i64) -> Result<(), String> {
+    fn allocate(&mut self, bytes: i64) -> Result<(), Problem> {
         match (bytes / 8, bytes % 8) {
             (0, 0) => {}
             (words @ 1..=16, 0) => self.add(ALLOC_SMALL, words as u8 - 1, &[]),
             (words @ ..=0xffff, 0) => self.add(ALLOC_LARGE, 0, &(words as u16).to_le_bytes()),
             (_, 0) => self.add(ALLOC_LARGE, 1, &(bytes as u32).to_le_bytes()),
-            _ => return Err(format!("it moves the stack pointer by {bytes}, and Win64 states only multiples of 8")),
+            _ => {
+                return Err(
+                    format!("it moves the stack pointer by {bytes}, and Win64 states only multiples of 8").into()
+                );
+            }
         }
         Ok(())
     }
 
-    fn store(&mut self, register: Register, offset: i64) -> Result<(), String> {
+    fn store(&mut self, register: Register, offset: i64) -> Result<(), Problem> {
         let (operation, scale) = if MACHINE.is_general(register) { (SAVE_NONVOL, 8) } else { (SAVE_XMM128, 16) };
         let offset = u32::try_from(offset)
             .map_err(|_| format!("it saves {register} below the stack pointer, and Win64 has no red zone"))?;
@@ -147,7 +152,9 @@ mod tests {
     use crate::model::object::frame::Frame;
 
     fn encoded(frame: Frame) -> Result<String, String> {
-        encode(Function { frame: &frame, epilogues: &[], size: 1000, has_handler: false }).map(hex::encode)
+        encode(Function { frame: &frame, epilogues: &[], size: 1000, has_handler: false })
+            .map(hex::encode)
+            .map_err(Problem::into_text)
     }
 
     #[test]

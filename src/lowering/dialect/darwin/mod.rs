@@ -15,7 +15,7 @@ use crate::lowering::files::{self, Store};
 use crate::lowering::macho::options::DebugMap;
 use crate::lowering::macho::search;
 use crate::lowering::plan::{Bond, Input, Mode, Plan, Source};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
 
 const STYLE: Style = Style { prefixes: &["--", "-"], separator: 0, short_prefix: None, greedy: b"", context: "" };
@@ -109,8 +109,12 @@ impl State {
             }
         }
         for (index, name) in self.frameworks {
-            let missing =
-                || Error::input(format!("-framework {name}"), "no framework folder holds it; add its folder with -F");
+            let missing = || {
+                Error::input(
+                    format!("-framework {name}"),
+                    problem!("no framework folder holds it", "add its folder with -F"),
+                )
+            };
             plan.inputs[index].source = Source::File(search::framework(plan, &store, &name).ok_or_else(missing)?);
         }
         if plan.kind == Kind::Shared {
@@ -133,11 +137,11 @@ impl State {
         let has_host = plan.inputs.iter().any(|input| input.mode.bond == Bond::Host);
         let has_unexported = !options.unexported.files.is_empty() || !options.unexported.patterns.is_empty();
         let problem = if has_host && !options.bundle {
-            "-bundle_loader needs -bundle"
+            "-bundle_loader needs -bundle".into()
         } else if options.exported.is_some() && has_unexported {
-            "a list of exported symbols cannot go with one of unexported symbols; leave one out"
+            problem!("a list of exported symbols cannot go with one of unexported symbols", "leave one out")
         } else if options.stack_size != 0 && plan.kind != Kind::Bin {
-            "-stack_size is only for programs; leave it out"
+            problem!("-stack_size is only for programs", "leave it out")
         } else {
             return Ok(());
         };

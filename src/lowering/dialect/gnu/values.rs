@@ -12,7 +12,7 @@ use crate::lowering::elf::options::Defsym;
 use crate::lowering::files;
 use crate::lowering::plan::BuildId;
 use crate::lowering::plan::Complaint::{Fail, Ignore};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::limits::MAX_ALIGNMENT;
 use crate::model::target::{Arch, Env, System, Target};
 use crate::model::text::c_number;
@@ -133,7 +133,7 @@ pub fn demangle(state: &mut State, value: Value<'_>) -> Result<()> {
 pub fn rpath_or_symbols(state: &mut State, path: PathBuf) -> Result<()> {
     if files::is_file(&path) {
         let path = path.display();
-        return Err(Error::unsupported(format!("-R {path} is not supported; name a folder, or use --defsym")));
+        return Err(Error::unsupported(problem!("-R {path} is not supported", "name a folder, or use --defsym")));
     }
     state.plan.rpaths.push(path.into());
     Ok(())

@@ -18,7 +18,7 @@ const SHARED: &str = "l L whole-archive no-whole-archive start-lib end-lib o e t
     no-fatal-warnings E no-export-dynamic Bstatic Bdynamic wrap build-id warn-unresolved-symbols error-unresolved-symbols \
     error-limit demangle no-demangle";
 
-const NO_DYNAMIC: &str = "dynamic linking is not built for wasm, so link one module";
+const NO_DYNAMIC: &str = "dynamic linking is not supported for wasm, so link one module";
 
 const ROWS: &[Row<State>] = &[
     ("help", Flag(|s| s.answer(page()))),

@@ -16,7 +16,7 @@ use crate::lowering::pe::options::Habits;
 use crate::lowering::pe::read::directives::words;
 use crate::lowering::pe::search::Search;
 use crate::lowering::plan::{Input, Mode, Plan, Source, Strip};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
 use crate::model::text::decode_paths;
 
@@ -60,10 +60,10 @@ pub fn parse(args: &[OsString]) -> Result<Invocation> {
 }
 
 /// Microsoft's tools write these in UTF-16 as often as not.
-pub fn split(bytes: &[u8]) -> Result<Vec<OsString>, &'static str> {
+pub fn split(bytes: &[u8]) -> Result<Vec<OsString>, Problem> {
     let (text, argument) = decode_paths(bytes);
     if text.contains('\0') {
-        return Err("not a list of arguments; save it as UTF-8 or UTF-16 text");
+        return Err(problem!("not a list of arguments", "save it as UTF-8 or UTF-16 text"));
     }
     Ok(words(&text).map(|word| argument(&word)).collect())
 }
@@ -111,9 +111,10 @@ impl State {
         if plan.pe.no_entry && plan.kind != Kind::Shared {
             return Err(Error::usage("/NOENTRY needs /DLL, since an executable has to start somewhere"));
         } else if plan.kind == Kind::Static && !plan.def_files.is_empty() {
-            return Err(Error::unsupported(
-                "/LIB with /DEF is not supported; have the DLL's link write it, with /IMPLIB",
-            ));
+            return Err(Error::unsupported(problem!(
+                "/LIB with /DEF is not supported",
+                "have the DLL's link write it, with /IMPLIB"
+            )));
         }
         // A profiler needs the base relocations and a PDB.
         plan.gc_sections = self.collect.unwrap_or(plan.strip == Strip::All || self.profile);

@@ -113,7 +113,7 @@ impl<'a> Memory<'a> {
         let fault = |error: &dyn std::fmt::Display| format!("{}: {error}", section.name.escape_debug());
         let native = self.file.section_by_index(section.index).map_err(|error| fault(&error))?;
         let stored = Stored::of(&native).map_err(|error| fault(&error))?;
-        let mut bytes = stored.contents().map_err(|problem| fault(&format!("it {problem}")))?;
+        let mut bytes = stored.contents().map_err(|problem| fault(&problem.after("it ").into_text()))?;
         for (offset, relocation) in native.relocations().filter(|_| self.file.kind() == ObjectKind::Relocatable) {
             let done = self.relocate(bytes.to_mut(), section.address, offset, &relocation);
             done.ok_or_else(|| fault(&format!("the relocation at {offset:#x} is out of bounds")))?;

@@ -9,7 +9,7 @@ use object::write::elf::AttributesWriter;
 use crate::lowering::elf::read::object::Object;
 use crate::lowering::elf::read::{FileHeader, LE};
 use crate::lowering::link::report::damaged;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::isa::riscv::{Extension, parse, spell};
 use crate::model::names::text;
 use crate::model::target::Arch;
@@ -89,7 +89,7 @@ impl Attributes {
                 (_, 0, only) | (_, only, 0) | (ATOMIC_ABI, A6S, only) | (ATOMIC_ABI, only, A6S) => only,
                 (_, old, new) if old == new => old,
                 (_, old, new) => {
-                    let problem = format!("its {what} is {new}, and an earlier object's is {old}; build them alike");
+                    let problem = problem!("its {what} is {new}, and an earlier object's is {old}", "build them alike");
                     return Err(Error::input(object.file, problem));
                 }
             };

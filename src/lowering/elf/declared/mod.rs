@@ -17,7 +17,7 @@ use crate::lowering::link::inputs::File;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::plan::{Complaint, Plan};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::names::text;
 use crate::model::target::{Arch, CodeModel};
 
@@ -48,7 +48,7 @@ impl Declarations<'_, '_> {
         }
         let beyond = beyond.join(", ");
         let problem =
-            format!("it is built for {beyond}, and the link is for {isa}; rebuild it, or widen --isa or --ext");
+            problem!("it is built for {beyond}, and the link is for {isa}", "rebuild it, or widen --isa or --ext");
         Err(Error::input(object.file, problem))
     }
 
@@ -68,7 +68,10 @@ pub fn check_members<'a>(job: &Job<'a>, machine: &'static Machine, files: &[File
     let objects = try_map(files, |&file| {
         let (file, header) = read::header(file, machine, reader.store)?;
         if header.e_type.get(LE) != elf::ET_REL {
-            return Err(Error::input(file, "it is not a relocatable object; name the objects that it was made from"));
+            return Err(Error::input(
+                file,
+                problem!("it is not a relocatable object", "name the objects that it was made from"),
+            ));
         }
         let (mut object, _) = Object::open(file, header, &Renaming::default())?;
         reader.read(&mut object, |_| true).map(|()| object)
@@ -107,10 +110,13 @@ pub fn report_unprotected(job: &mut Job<'_>, program: &Program<'_>) -> Result<()
         let lacking: Vec<_> =
             features.iter().zip(0..).filter(|(_, bit)| bits >> bit & 1 == 0).map(|it| *it.0).collect();
         if !lacking.is_empty() {
-            let problem = format!("it is not marked for {}; rebuild it with {flag}", lacking.join(" or "));
+            let problem = Problem::new(
+                format!("it is not marked for {}", lacking.join(" or ")),
+                format!("rebuild it with {flag}"),
+            );
             match complaint {
                 Complaint::Fail => return Err(Error::input(object.file, problem)),
-                _ => job.warn(Error::input(object.file, problem)),
+                _ => job.tolerate(Error::input(object.file, problem)),
             }
         }
     }
@@ -131,5 +137,8 @@ pub fn check_code_model(image: &Image<'_, '_>) -> Result<()> {
     let Some(id) = loaded().find(is_beyond) else { return Ok(()) };
     let (name, address) = (text(image.sections[id].name), layout[id].address);
     let way_out = if model == CodeModel::Medlow { "lower, or use medany" } else { "closer to the rest" };
-    Err(Error::usage(format!("{name}, at {address:#x}, is out of the code model {model}'s reach; place it {way_out}")))
+    Err(Error::placement(problem!(
+        "{name}, at {address:#x}, is out of the code model {model}'s reach",
+        "place it {way_out}"
+    )))
 }

@@ -6,7 +6,7 @@ use super::attributes::Attributes;
 use super::{Agreed, Declarations};
 use crate::lowering::elf::read::object::Object;
 use crate::lowering::link::inputs::Origin;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::target::Arch;
 
 const ABI_BITS: u32 = 0xe;
@@ -42,7 +42,7 @@ pub fn agree(all: &Declarations<'_, '_>) -> Result<Agreed> {
     let (abi, source) = stated.or(first.map(|(file, flags)| (abi_of(flags), format!("{file} is")))).unwrap_or_default();
     if let Some((file, flags)) = files.clone().find(|&(_, flags)| abi_of(flags) != abi) {
         let (found, wanted) = (abis[abi_of(flags)], abis[abi]);
-        let problem = format!("it is built for {found}, and {source} for {wanted}; rebuild it with -mabi={wanted}");
+        let problem = problem!("it is built for {found}, and {source} for {wanted}", "rebuild it with -mabi={wanted}");
         return Err(Error::input(file, problem));
     }
 

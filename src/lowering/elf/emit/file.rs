@@ -7,7 +7,7 @@ use object::write::elf::{Encoder, FileHeader, FileHeaderLayout, Rel, SectionHead
 use object::{LittleEndian, elf};
 
 use super::relocations::Numbering;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 const STRINGS: u32 = 1;
 const SYMBOLS: u32 = 2;
@@ -139,7 +139,7 @@ impl File {
         let encoder = self.encoder;
         let names = [".strtab", ".symtab", ".symtab_shndx"].map(|name| self.string(&[name]));
         if u32::try_from(self.strings.len()).is_err() {
-            return Err(Error::record("object", "its names are past the limit of 4 GiB; split it"));
+            return Err(Error::record("object", problem!("its names are past the limit of 4 GiB", "split it")));
         }
         let tables = [
             (encoder.strtab_section_header(), Some(std::mem::take(&mut self.strings))),

@@ -12,7 +12,7 @@ use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::report::{advise, gather, undefined};
 use crate::lowering::plan::Complaint;
-use crate::model::error::Result;
+use crate::model::error::{DiagnosticKind, Problem, Result};
 use crate::model::names::text;
 
 /// Which library needs which, by their indexes.
@@ -141,7 +141,7 @@ pub fn check_requirements(job: &mut Job<'_>, program: &Program<'_>) -> Result<()
     match undefined(program.plan.wording, &findings, |file| file.to_string()) {
         _ if findings.is_empty() => {}
         error if complaint == Complaint::Fail => return Err(error),
-        warning => job.warn(warning),
+        warning => job.tolerate(warning),
     }
     Ok(())
 }
@@ -174,11 +174,16 @@ fn warn_of_missing(job: &mut Job<'_>, graph: &Graph<'_, '_>) {
         }
     }
     for (name, client) in missing {
-        job.warn(format!(
-            "{client} needs {}, which was not found, so what that uses is neither checked nor exported; \
-             add its folder with -L",
-            text(name)
-        ));
+        job.warn(
+            DiagnosticKind::Loading,
+            Problem::new(
+                format!(
+                    "{client} needs {}, which was not found, so what that uses is neither checked nor exported",
+                    text(name)
+                ),
+                "add its folder with -L",
+            ),
+        );
     }
 }
 

@@ -11,7 +11,7 @@ use crate::lowering::link::inputs::{File, Origin};
 use crate::lowering::link::pack::Align;
 use crate::lowering::link::report::damaged;
 use crate::lowering::link::resolve::{Mentions, Role, SharedLibrary};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 pub struct Library<'a> {
     pub file: File<'a>,
@@ -46,10 +46,16 @@ impl<'a> Library<'a> {
     pub fn open(file: File<'a>, header: &'a FileHeader) -> Result<(Self, Mentions<'a>)> {
         let (mut library, is_executable) = Self::parse(file, header).map_err(|error| damaged(file, error))?;
         if is_executable {
-            return Err(Error::input(file, "it is an executable, and cannot be linked against; link its objects"));
+            return Err(Error::input(
+                file,
+                problem!("it is an executable, and cannot be linked against", "link its objects"),
+            ));
         }
         if library.headers.is_empty() {
-            return Err(Error::input(file, "its section headers have been removed; link against a copy that has them"));
+            return Err(Error::input(
+                file,
+                problem!("its section headers have been removed", "link against a copy that has them"),
+            ));
         }
         let mut mentions = Mentions::with_capacity(library.syms.len());
         for (index, sym) in library.syms.iter().enumerate().skip(1) {

@@ -20,7 +20,7 @@ use crate::lowering::link::inputs::File;
 use crate::lowering::link::pack::Align;
 use crate::lowering::link::report::damaged;
 use crate::lowering::stored::check_claim;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::limits::MAX_ALIGNMENT;
 use crate::model::names::text;
 use crate::model::target::Arch;
@@ -233,8 +233,11 @@ impl<'a> Reader<'a> {
             // Each of these describes its own object, and would be wrong if it were joined with others.
             SHT_LLVM_ADDRSIG | SHT_LLVM_CALL_GRAPH_PROFILE => return Ok(None),
             SHT_AARCH64_MEMTAG_GLOBALS_STATIC if self.machine.arch == Arch::Aarch64 => {
-                let problem = "memory tagging of variables is not supported; compile without -fsanitize=memtag-globals";
-                return Err(Error::unsupported(format!("{}: {problem}", object.file)));
+                let problem = problem!(
+                    "memory tagging of variables is not supported",
+                    "compile without -fsanitize=memtag-globals"
+                );
+                return Err(Error::unsupported(problem.at(object.file)));
             }
             SHT_LLVM_DEPENDENT_LIBRARIES if !self.relocatable => return Ok(None),
             SHT_ATTRIBUTES => {
@@ -297,7 +300,7 @@ impl<'a> Reader<'a> {
             return Ok(piece);
         }
         check_claim(piece.compression, piece.bytes, piece.size)
-            .map_err(|it| Error::input(file, format!("{name} {it}")))?;
+            .map_err(|it| Error::input(file, it.after(format!("{name} "))))?;
         if piece.is(elf::SHF_MERGE) {
             let mut plain = Vec::new();
             piece.copy(file, &mut plain)?;

@@ -10,7 +10,7 @@ use crate::lowering::elf::report;
 use crate::lowering::link::ids::PieceId;
 use crate::lowering::link::inputs::Origin;
 use crate::lowering::link::report::damaged;
-use crate::model::error::Error;
+use crate::model::error::{Error, Problem, problem};
 use crate::model::field::Misfit;
 use crate::model::names::text;
 use crate::tls::policy::Model;
@@ -81,9 +81,9 @@ impl Refusal {
         let problem = match self {
             Self::UnknownType => {
                 return match (program.machine.unsupported)(number) {
-                    Some(feature) => Error::unsupported(format!(
-                        "{}: relocation {kind} belongs to {feature}, which is not supported; compile without that",
-                        object.file
+                    Some(feature) => Error::unsupported(Problem::new(
+                        format!("{}: relocation {kind} belongs to {feature}, which is not supported", object.file),
+                        "compile without that",
                     )),
                     None => damage(&format!("is of {kind}, which no object can use")),
                 };
@@ -94,64 +94,75 @@ impl Refusal {
             Self::NoRoomToAlign => return damage("has too few nops to align the code after it"),
             Self::NotLoaded => return damage(&format!("is {kind}, which only a loaded section can use")),
             Self::Model(model) => {
-                return Error::Relocation {
-                    site: report::site(program, piece, offset),
-                    message: model.refusal(&symbol),
-                };
+                return Error::relocation(report::site(program, piece, offset), model.refusal(&symbol));
             }
-            Self::Misfit(Misfit::Range { value, min, max }) => {
-                format!("is out of range: {value} is not from {min} to {max}; {}", widen(program, piece, relocation))
-            }
-            Self::Misfit(Misfit::Unaligned { value, multiple }) => format!(
-                "needs a multiple of {multiple}, and gets {value:#x}; align the symbol as its declaration promises"
+            Self::Misfit(Misfit::Range { value, min, max }) => Problem::new(
+                format!("is out of range: {value} is not from {min} to {max}"),
+                widen(program, piece, relocation),
             ),
-            Self::Dropped => "leads into a discarded section, such as a group that another object also has; \
-                              rebuild both objects with one compiler and the same options"
-                .into(),
-            Self::NotPositionIndependent => format!("is not position-independent, as {output} has to be; {recompile}"),
+            Self::Misfit(Misfit::Unaligned { value, multiple }) => problem!(
+                "needs a multiple of {multiple}, and gets {value:#x}",
+                "align the symbol as its declaration promises"
+            ),
+            Self::Dropped => problem!(
+                "leads into a discarded section, such as a group that another object also has",
+                "rebuild both objects with one compiler and the same options"
+            ),
+            Self::NotPositionIndependent => {
+                problem!("is not position-independent, as {output} has to be", "{recompile}")
+            }
             Self::Preemptible => {
-                format!("cannot be used in {output}, where another image may define the symbol; {recompile}")
+                problem!("cannot be used in {output}, where another image may define the symbol", "{recompile}")
             }
-            Self::Absolute => format!("measures the distance to a fixed address, which {output} cannot; {recompile}"),
-            Self::Absent => format!(
-                "measures the distance to a weak symbol that nothing defines, which {output} cannot; define it, or \
-                 {recompile}"
+            Self::Absolute => {
+                problem!("measures the distance to a fixed address, which {output} cannot", "{recompile}")
+            }
+            Self::Absent => problem!(
+                "measures the distance to a weak symbol that nothing defines, which {output} cannot",
+                "define it, or {recompile}"
             ),
-            Self::IntoImport => "leads past the start of a function that another image may define; give that place a \
-                                 symbol of its own, or make the function hidden"
-                .into(),
-            Self::NothingToCopy => "needs a copy of the variable, and its library gives it no size or no storage; \
-                                    state its .size there, or recompile with -fPIC"
-                .into(),
+            Self::IntoImport => problem!(
+                "leads past the start of a function that another image may define",
+                "give that place a symbol of its own, or make the function hidden"
+            ),
+            Self::NothingToCopy => problem!(
+                "needs a copy of the variable, and its library gives it no size or no storage",
+                "state its .size there, or recompile with -fPIC"
+            ),
             Self::SizeOfImport => {
-                "needs a size that only the loader knows; link its library, or keep the size in writable data".into()
+                problem!(
+                    "needs a size that only the loader knows",
+                    "link its library, or keep the size in writable data"
+                )
             }
-            Self::LocalDynamic => "uses the local-dynamic model, which reaches only the image's own thread-locals; \
-                                   recompile with -ftls-model=initial-exec or -ftls-model=global-dynamic"
-                .into(),
+            Self::LocalDynamic => problem!(
+                "uses the local-dynamic model, which reaches only the image's own thread-locals",
+                "recompile with -ftls-model=initial-exec or -ftls-model=global-dynamic"
+            ),
             Self::Protected => {
-                "needs the symbol in the executable, and its library has protected it; recompile with -fPIC".into()
+                problem!("needs the symbol in the executable, and its library has protected it", "recompile with -fPIC")
             }
-            Self::NoCopies => "needs a copy relocation, which -z nocopyreloc forbids; recompile with -fPIC".into(),
+            Self::NoCopies => problem!("needs a copy relocation, which -z nocopyreloc forbids", "recompile with -fPIC"),
             Self::UnknownSize => {
-                format!("needs a copy of the variable, and an import has no size; link its library, or {recompile}")
+                problem!("needs a copy of the variable, and an import has no size", "link its library, or {recompile}")
             }
             Self::ThreadLocal => {
-                "takes a thread-local (TLS) symbol for an ordinary one; declare it thread-local".into()
+                problem!("takes a thread-local (TLS) symbol for an ordinary one", "declare it thread-local")
             }
             Self::NotThreadLocal => {
-                "takes an ordinary symbol for a thread-local (TLS) one; make the declarations agree".into()
+                problem!("takes an ordinary symbol for a thread-local (TLS) one", "make the declarations agree")
             }
-            Self::LocalExec => "uses the local-exec model, which reaches only an executable's own thread-locals; \
-                                recompile with -fPIC or -ftls-model=initial-exec"
-                .into(),
-            Self::SlotAddend => "has an addend, which a GOT slot cannot take; add it after the load".into(),
+            Self::LocalExec => problem!(
+                "uses the local-exec model, which reaches only an executable's own thread-locals",
+                "recompile with -fPIC or -ftls-model=initial-exec"
+            ),
+            Self::SlotAddend => problem!("has an addend, which a GOT slot cannot take", "add it after the load"),
             Self::UnknownSequence => {
-                "is not in the code sequence that the psABI gives for it; use that sequence".into()
+                problem!("is not in the code sequence that the psABI gives for it", "use that sequence")
             }
         };
-        let message = format!("relocation {kind} against {symbol} {problem}");
-        Error::Relocation { site: report::site(program, piece, offset), message }
+        let problem = problem.after(format!("relocation {kind} against {symbol} "));
+        Error::relocation(report::site(program, piece, offset), problem)
     }
 }
 

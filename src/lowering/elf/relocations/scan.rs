@@ -19,7 +19,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::{concat, try_map_with};
 use crate::lowering::link::report::{missing, undefined};
 use crate::lowering::plan::Complaint;
-use crate::model::error::Result;
+use crate::model::error::{DiagnosticKind, Result, problem};
 use crate::model::names::text;
 
 /// A relocation, and the piece that it belongs to.
@@ -146,10 +146,13 @@ pub fn warn_of_untyped_imports(job: &mut Job<'_>, program: &Program<'_>, slots: 
         {
             let (name, file) =
                 (program.plan.wording.symbol(program.name(id)), program.libraries[library as usize].file);
-            job.warn(format!(
-                "{file} gives {name} no type or size, and it is taken for a function; state its .type there, or \
-                 recompile the program with -fPIC"
-            ));
+            job.warn(
+                DiagnosticKind::Relocation,
+                problem!(
+                    "{file} gives {name} no type or size, and it is taken for a function",
+                    "state its .type there, or recompile the program with -fPIC"
+                ),
+            );
         }
     }
 }
@@ -182,6 +185,6 @@ fn report_missing<'s>(
     if is_fatal {
         return Err(error);
     }
-    job.warn(error);
+    job.tolerate(error);
     Ok(())
 }

@@ -23,7 +23,7 @@ use crate::lowering::link::names::Names;
 use crate::lowering::link::resolve::{Mentions, Role};
 use crate::lowering::plan::{Input, Mode, Plan, Source};
 use crate::lowering::timing;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::names::os_string;
 use crate::model::target::{Kind, Target};
 
@@ -286,16 +286,19 @@ impl<'a> Opener<'a> {
             }
             elf::ET_DYN if self.plan.is_static() || file.mode.static_only => Err(Error::input(
                 file,
-                "a static link cannot take a shared library; name its archive, or link dynamically",
+                problem!("a static link cannot take a shared library", "name its archive, or link dynamically"),
             )),
             elf::ET_DYN if self.machine.word == 4 => Err(Error::unsupported(format!(
-                "{file} is a 32-bit shared library, and linking against one is not built"
+                "{file} is a 32-bit shared library, and linking against one is not supported"
             ))),
             elf::ET_DYN => {
                 self.has_news_of_versions.store(true, Relaxed);
                 Library::open(file, header).map(|(library, names)| (Opened::Library(library.into()), names))
             }
-            _ => Err(Error::input(file, "it is neither an object nor a shared library; link what it was made from")),
+            _ => Err(Error::input(
+                file,
+                problem!("it is neither an object nor a shared library", "link what it was made from"),
+            )),
         }
     }
 

@@ -23,7 +23,7 @@ use crate::lowering::link::pack::Align;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::winners::{Claim, Rank, Winners};
 use crate::lowering::plan::Strip;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::target::{Kind, Target};
 use crate::model::text::decode;
 
@@ -115,7 +115,7 @@ fn number(objects: &mut [Object<'_>], globals: usize, relax: bool) -> Result<()>
         next += object.first_global;
     }
     if next > i32::MAX as usize {
-        return Err(Error::usage("the inputs hold more symbols than the limit of 2^31; split the link"));
+        return Err(Error::limit(problem!("the inputs hold more symbols than the limit of 2^31", "split the link")));
     }
     Ok(())
 }

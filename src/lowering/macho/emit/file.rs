@@ -10,7 +10,7 @@ use crate::lowering::macho::encode::{ENCODER, Extent, List, padded};
 use crate::lowering::macho::program::USUAL_OLDEST;
 use crate::lowering::macho::read::pieces::is_zeroed;
 use crate::lowering::macho::read::relocations::Referent;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::field::Field;
 use crate::model::target::Arch;
 
@@ -238,5 +238,5 @@ impl File {
 }
 
 fn too_large() -> Error {
-    Error::usage("it is past the limit on a Mach-O object, of 4 GiB and 2^24 symbols; split it")
+    Error::limit(problem!("it is past the limit on a Mach-O object, of 4 GiB and 2^24 symbols", "split it"))
 }

@@ -11,7 +11,7 @@ use crate::dwarf::frame::compact::{self, HAS_LSDA};
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::macho::read::frames::{ENTRY_SIZE, LSDA_AT, PERSONALITY_AT};
-use crate::model::error::Result;
+use crate::model::error::{Result, problem};
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
 use crate::model::target::Arch;
@@ -38,9 +38,9 @@ impl Frames {
     pub fn write(&self, emitter: &mut Emitter<'_>, symbols: &Symbols) -> Result<()> {
         let object = emitter.object;
         let own = |emitter: &Emitter<'_>, id| {
-            emitter
-                .spot(id)
-                .ok_or_else(|| object.symbol(id).error("on Mach-O, a frame's data lies in its own object; define it"))
+            emitter.spot(id).ok_or_else(|| {
+                object.symbol(id).error(problem!("on Mach-O, a frame's data lies in its own object", "define it"))
+            })
         };
         for (&(id, word), start) in self.words.iter().zip((0..).step_by(ENTRY_SIZE)) {
             let (function, at) = (object.symbol(id), |field: u32| (Group::Entries, start + u64::from(field)));

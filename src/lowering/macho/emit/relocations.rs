@@ -4,7 +4,7 @@ use object::macho::{self, RelocationInfo, RelocationType};
 
 use super::symbols::Symbols;
 use super::{Emitter, against};
-use crate::model::error::Result;
+use crate::model::error::{Problem, Result, problem};
 use crate::model::object::reloc::{Reloc, Relocation};
 use crate::model::target::Arch;
 
@@ -15,9 +15,9 @@ impl Emitter<'_> {
         let (object, (group, start)) = (self.object, self.spots[index]);
         let arch = object.arch();
         for relocation @ &Relocation { offset, kind, symbol, addend } in &object.sections[index].relocations {
-            let refuse = |problem: String| object.error_at(index, offset, problem);
+            let refuse = |problem: Problem| object.error_at(index, offset, problem);
             let (r_type, r_pcrel) = number(arch, kind).ok_or_else(|| {
-                refuse(format!("Mach-O has no relocation {kind}; reach a thread-local by tls_access or an accessor"))
+                refuse(problem!("Mach-O has no relocation {kind}", "reach a thread-local by tls_access or an accessor"))
             })?;
             let (at, size) = (start + u64::from(offset), if kind == Reloc::Abs64 { 8 } else { 4 });
             let symbol = if kind == Reloc::Call { symbols.callee(symbol) } else { symbols.index(symbol) };
@@ -26,8 +26,9 @@ impl Emitter<'_> {
             let stored = if kind == Reloc::Rel32 { addend.saturating_sub(offset.into()) } else { addend };
             let bits = if is_in_field { 8 * size } else { 24 };
             if !matches!(stored >> (bits - 1), 0 | -1) {
-                return Err(refuse(format!(
-                    "the addend {addend} does not fit Mach-O's {bits} bits; name a nearer symbol"
+                return Err(refuse(problem!(
+                    "the addend {addend} does not fit Mach-O's {bits} bits",
+                    "name a nearer symbol"
                 )));
             }
             if is_in_field {

@@ -18,7 +18,7 @@ use crate::lowering::link::inputs::File;
 use crate::lowering::link::resolve::{Mentions, Role};
 use crate::lowering::macho::{clients, search};
 use crate::lowering::plan::{Bond, Plan};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::names::os_string;
 use crate::model::target::Arch;
 
@@ -115,7 +115,7 @@ impl<'a> Reader<'a, '_> {
             (kind, _) => {
                 return Err(Error::input(
                     file,
-                    format!("it is of the type {kind:?}, which cannot be linked; leave it out"),
+                    problem!("it is of the type {kind:?}, which cannot be linked", "leave it out"),
                 ));
             }
         }
@@ -146,7 +146,12 @@ impl<'a> Reader<'a, '_> {
         };
         let path = search::reexported(self.plan, self.store, name, paths, parent.path)
             .or_else(|| named().map(|file| file.path.into()));
-        let missing = || format!("it re-exports {}, which is not found; add its folder with -L or -F", name.display());
+        let missing = || {
+            Problem::new(
+                format!("it re-exports {}, which is not found", name.display()),
+                "add its folder with -L or -F",
+            )
+        };
         let (path, bytes) = self.store.open(&path.ok_or_else(|| Error::input(parent, missing()))?)?;
         let bytes = universal::slice(bytes, self.arch).map_err(|problem| Error::input(path.display(), problem))?;
         Ok(File { path, bytes, ..parent })

@@ -17,7 +17,7 @@ use ::object::{LittleEndian, macho};
 use crate::exports::macho::tbd;
 use crate::lowering::link::inputs::{File, is_bitcode};
 use crate::lowering::link::report::{foreign, only_lto};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::target::Arch;
 
 pub const LE: LittleEndian = LittleEndian;
@@ -35,7 +35,7 @@ impl<T: Display> From<T> for Damage {
 
 impl Damage {
     pub fn of(self, file: impl Display) -> Error {
-        Error::input(file, format!("{}; rebuild it", self.0))
+        Error::input(file, Problem::new(self.0, "rebuild it"))
     }
 }
 
@@ -65,7 +65,7 @@ pub fn stated_arch(file: File<'_>) -> Result<Option<Arch>> {
     match (arch(file.bytes), file.bytes) {
         (None, &[0xce | 0xcf, 0xfa, 0xed, 0xfe, a, b, c, d, ..]) => {
             let found = macho::CpuType(u32::from_le_bytes([a, b, c, d]));
-            Err(Error::unsupported(format!("{file} is built for {found:?}; rebuild it for arm64 or x86_64")))
+            Err(Error::unsupported(problem!("{file} is built for {found:?}", "rebuild it for arm64 or x86_64")))
         }
         (None, bytes) if tbd::is_stub(bytes) => {
             let mut served = [Arch::X86_64, Arch::Aarch64].into_iter().filter(|&it| tbd::parse(bytes, "", it).is_ok());

@@ -14,7 +14,7 @@ use crate::lowering::link::resolve::{Mentions, Role};
 use crate::lowering::macho::options::MachoOptions;
 use crate::lowering::macho::symbol::{Flags, Place, Symbol};
 use crate::lowering::timing;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::names::text;
 use crate::model::target::Arch;
 
@@ -117,7 +117,7 @@ impl<'a> Object<'a> {
     pub fn outline(file: File<'a>, arch: Arch) -> Result<(Self, Mentions<'a>, macho::FileFlags)> {
         let (header, commands) = super::open(file, arch)?;
         if header.filetype(LE) != macho::MH_OBJECT {
-            return Err(Error::input(file, "it is not a relocatable object; leave it out"));
+            return Err(Error::input(file, problem!("it is not a relocatable object", "leave it out")));
         }
         let mut object = Self::empty(file, arch);
         let read = commands.into_iter().try_for_each(|command| object.command(command));

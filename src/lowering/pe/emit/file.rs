@@ -8,7 +8,7 @@ use object::pe::{self, ComdatSelection, ImageSectionHeader, RelocationType, Sect
 use crate::lowering::pe::read::pieces::Relocation;
 use crate::lowering::pe::read::table::SHORT_NAME;
 use crate::lowering::pe::records::{SymbolRow, row_size, section_header};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 const MAX_SMALL_SECTIONS: usize = 0xfeff;
 pub const MAX_ALIGN: u64 = 8192;
@@ -143,7 +143,7 @@ impl<'o> File<'o> {
         strings[..4].copy_from_slice(&size.to_le_bytes());
         out.extend(strings);
         if self.sections.iter().map(Section::size).chain([out.len() as u64]).any(|size| size > i32::MAX as u64) {
-            return Err(Error::usage("it is past the limit of 2 GiB on a COFF object; split it"));
+            return Err(Error::limit(problem!("it is past the limit of 2 GiB on a COFF object", "split it")));
         }
         Ok(out)
     }

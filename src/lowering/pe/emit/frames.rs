@@ -8,7 +8,7 @@ use super::file::{Comdat, Section, To};
 use crate::dwarf::frame::windows::{Function, epilogues, unwind_data};
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::pe::read::pieces::CONSTANT;
-use crate::model::error::Result;
+use crate::model::error::{Problem, Result};
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
 use crate::model::object::symbol::{Handler, Symbol};
@@ -56,7 +56,7 @@ impl Emitter<'_> {
     }
 
     /// Appends a handler and its data to the unwind data in this section.
-    fn handler(&mut self, section: usize, Handler { personality, data }: Handler) -> Result<(), String> {
+    fn handler(&mut self, section: usize, Handler { personality, data }: Handler) -> Result<(), Problem> {
         let (object, relative) = (self.object, self.machine.relative_address);
         self.file.sections[section].field(relative, 4, self.symbols[personality.index()], 0);
         let Some(data) = data else { return Ok(()) };
@@ -66,7 +66,9 @@ impl Emitter<'_> {
             return Ok(());
         }
         let table = object.symbol(data);
-        let absent = || format!("{name} needs a copy of {}; define that in this object, with its size", table.name);
+        let absent = || {
+            Problem::new(format!("{name} needs a copy of {}", table.name), "define that in this object, with its size")
+        };
         let place = table.place.filter(|place| place.size != 0).ok_or_else(absent)?;
         let (source, start, end) = (&self.file.sections[place.section], place.offset, place.offset + place.size);
         let bytes = source.bytes.get(start as usize..end as usize).ok_or_else(absent)?.to_vec();

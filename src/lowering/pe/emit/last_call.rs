@@ -4,7 +4,7 @@
 //! cover one more instruction, as it does where compilers put a trap there.
 
 use super::Emitter;
-use crate::model::error::Result;
+use crate::model::error::{Result, problem};
 use crate::model::object::ids::SymbolId;
 use crate::model::object::reloc::Reloc;
 use crate::model::object::symbol::{Place, Section};
@@ -43,10 +43,10 @@ impl Emitter<'_> {
                 }
                 Some(next) if PADDING.contains(next) && !starts.contains(&(place.section, end)) => {}
                 Some(_) => {
-                    return Err(symbol.error(
-                        "it ends with a call, and other code follows at once, so Windows would not find its frame; \
-                         put a trap after the call, or give it a section of its own",
-                    ));
+                    return Err(symbol.error(problem!(
+                        "it ends with a call, and other code follows at once, so Windows would not find its frame",
+                        "put a trap after the call, or give it a section of its own"
+                    )));
                 }
             }
             sizes.push(place.size + trap.len() as u64);

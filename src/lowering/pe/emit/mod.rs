@@ -21,7 +21,7 @@ use crate::exports::pe::{Offer, syntax};
 use crate::lowering::neutral::record::{self, Record};
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering};
 use crate::lowering::timing;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::export::Exported;
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
@@ -46,7 +46,7 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     let Lowering { target, style, .. } = lowering;
     check(object, target)?;
     let object = &*neutral::prepare(object, target, Format::Coff)?;
-    let machine = Machine::of(target.arch).ok_or_else(|| Error::unsupported(format!("{target} is not built")))?;
+    let machine = Machine::of(target.arch).ok_or_else(|| Error::unsupported(format!("{target} is not supported")))?;
     let framed: Vec<_> = object.symbols().filter(|(_, symbol)| symbol.frame.is_some()).map(|(id, _)| id).collect();
     let debug = || {
         let conventions = Conventions { thread_locals: ThreadLocals::Offset(4), address_table: false };
@@ -74,8 +74,10 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
 fn check(object: &Object, target: Target) -> Result<()> {
     for (index, section) in object.sections.iter().enumerate() {
         if let Some(each) = section.relocations.iter().find(|each| object.symbol(each.symbol).kind.is_thread_local()) {
-            let problem =
-                format!("the {} relocation has no form in COFF; splice in the target's own access", each.kind);
+            let problem = Problem::new(
+                format!("the {} relocation has no form in COFF", each.kind),
+                "splice in the target's own access",
+            );
             return Err(object.error_at(index, each.offset, problem));
         } else if section.align > MAX_ALIGN {
             return Err(object.error_at(index, 0, format!("its alignment is past COFF's limit of {MAX_ALIGN}")));
@@ -205,7 +207,7 @@ impl<'o> Emitter<'o> {
             let symbol = if let Exported::Symbol(name) = &export.source { object.find(name) } else { None };
             let is_data = symbol.is_some_and(|id| object.symbol(id).kind != SymbolKind::Function);
             let kind = if is_data { ImportType::Data } else { ImportType::Code };
-            let cannot = || Error::unsupported(format!("no COFF object can state the export {export}; rename it"));
+            let cannot = || Error::unsupported(problem!("no COFF object can state the export {export}", "rename it"));
             text += &syntax::directive(Offer { export, kind }, env == Env::Gnu).ok_or_else(cannot)?;
         }
         if !text.is_empty() {

@@ -11,6 +11,7 @@ use xml::escape::{escape_str_attribute, escape_str_pcdata};
 use xml::name::OwnedName;
 use xml::reader::{ParserConfig, XmlEvent};
 
+use crate::model::error::{Problem, problem};
 use crate::model::limits::MAX_NESTING;
 
 pub const DECLARATION: &str = "<?xml version='1.0' encoding='UTF-8' standalone='yes'?>\n";
@@ -31,17 +32,17 @@ pub struct Element {
 
 impl Element {
     /// The root.
-    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+    pub fn parse(bytes: &[u8]) -> Result<Self, Problem> {
         // Resource compilers may pad the text.
         let is_wide = bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff");
         let end = bytes.iter().rposition(|&byte| byte != 0 || is_wide).map_or(0, |last| last + 1);
         let config = ParserConfig::new().cdata_to_characters(true).allow_multiple_root_elements(false);
         let (mut open, mut root) = (Vec::<Self>::new(), None);
         for event in config.create_reader(&bytes[..end]) {
-            match event.map_err(|error| format!("the manifest is not XML ({error}); correct it"))? {
-                XmlEvent::Doctype { .. } => return Err("a manifest may have no DOCTYPE; remove it".into()),
+            match event.map_err(|error| problem!("the manifest is not XML ({error})", "correct it"))? {
+                XmlEvent::Doctype { .. } => return Err(problem!("a manifest may have no DOCTYPE", "remove it")),
                 XmlEvent::StartElement { .. } if open.len() >= MAX_NESTING => {
-                    return Err(format!("the manifest nests past the limit of {MAX_NESTING}; correct it"));
+                    return Err(problem!("the manifest nests past the limit of {MAX_NESTING}", "correct it"));
                 }
                 XmlEvent::StartElement { name, attributes, .. } => {
                     let parts = |name: OwnedName| (name.local_name, name.namespace.unwrap_or_default());
@@ -57,17 +58,17 @@ impl Element {
                 _ => {}
             }
         }
-        root.filter(|root| root.name == "assembly").ok_or("a manifest's root is <assembly>; correct it".into())
+        root.filter(|root| root.name == "assembly").ok_or(problem!("a manifest's root is <assembly>", "correct it"))
     }
 
     pub fn holds(&self, name: &str) -> bool {
         self.name == name || self.children.iter().any(|child| child.holds(name))
     }
 
-    pub fn merge(&mut self, other: Self) -> Result<(), String> {
+    pub fn merge(&mut self, other: Self) -> Result<(), Problem> {
         let name = &self.name;
         let clash = |what: &str, known: &str, new: &str| {
-            format!("{what}<{name}> is `{new}` here, and `{known}` in another manifest; make them agree")
+            problem!("{what}<{name}> is `{new}` here, and `{known}` in another manifest", "make them agree")
         };
         for (key, new) in other.attributes {
             let what = format!("{} of ", key.0);
@@ -156,7 +157,7 @@ mod tests {
     #[test]
     fn contradictions_and_what_is_no_manifest_are_refused() {
         let problem = assembly(&settings("<dpi>true</dpi>")).merge(assembly(&settings("<dpi>false</dpi>")));
-        assert!(problem.unwrap_err().contains("<dpi> is `false` here, and `true`"));
+        assert!(problem.unwrap_err().into_text().contains("<dpi> is `false` here, and `true`"));
         for text in ["", "<assembly>", "<other/>", "<!DOCTYPE assembly><assembly/>", &"<a>".repeat(10_000)] {
             assert!(Element::parse(text.as_bytes()).is_err(), "{text}");
         }

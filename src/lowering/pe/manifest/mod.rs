@@ -14,7 +14,7 @@ use super::resources::MANIFEST;
 use crate::lowering::files::{self, STANDARD_OUTPUT};
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::job::Job;
-use crate::model::error::{Error, Result};
+use crate::model::error::{DiagnosticKind, Error, Result, problem};
 
 const ENGLISH: Key = Key::Number(0x409);
 const AS_INVOKER: &str = "level='asInvoker' uiAccess='false'";
@@ -47,7 +47,10 @@ pub fn make(job: &mut Job<'_>, program: &mut Program<'_>) -> Result<Option<(Path
         }
         ManifestHome::Unstated | ManifestHome::Nowhere => {
             if !sources.is_empty() {
-                job.warn("/MANIFESTINPUT has no effect with /MANIFEST:NO; leave one out");
+                job.warn(
+                    DiagnosticKind::NoEffect,
+                    problem!("/MANIFESTINPUT has no effect with /MANIFEST:NO", "leave one out"),
+                );
             }
             Ok(None)
         }

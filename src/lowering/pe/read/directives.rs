@@ -9,7 +9,7 @@ use crate::lowering::files::Store;
 use crate::lowering::link::inputs::File;
 use crate::lowering::pe::options::{SectionRule, Sizes};
 use crate::lowering::pe::values::{self, Parsed};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::export::Export;
 use crate::model::text::without_bom;
 
@@ -46,7 +46,7 @@ pub enum Directive<'a> {
 const IGNORED: &[&str] = &["editandcontinue", "guardsym", "throwingnew", "inferasanlibs", "ignore"];
 
 pub fn parse<'a>(file: File<'_>, section: &'a [u8], store: &'a Store) -> Result<Vec<Directive<'a>>> {
-    let wrong = |word: &str, problem| Error::input(file, format!("the directive `{word}`: {problem}; rebuild it"));
+    let wrong = |word: &str, problem| Error::input(file, problem!("the directive `{word}`: {problem}", "rebuild it"));
     let text = str::from_utf8(without_bom(section)).unwrap_or_else(|_| store.keep_text(ansi(without_bom(section))));
     let parsed = words(text).map(|word| directive(&word).map_err(|problem| wrong(&word, problem)));
     parsed.filter_map(Result::transpose).collect()
@@ -66,7 +66,7 @@ fn directive<'a>(word: &Cow<'a, str>) -> Result<Option<Directive<'a>>, Cow<'stat
         Cow::Owned(_) => Cow::Owned(value.into()),
     };
     Ok(Some(match key.strip_prefix(['-', '/']).unwrap_or_default().to_ascii_lowercase().as_str() {
-        "export" => Directive::Export(syntax::parse(value)?),
+        "export" => Directive::Export(syntax::parse(value).map_err(Problem::into_text)?),
         "defaultlib" => Directive::DefaultLibrary(kept()),
         "nodefaultlib" => Directive::NoDefaultLibrary(kept()),
         "disallowlib" => Directive::DisallowLibrary(kept()),

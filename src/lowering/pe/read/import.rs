@@ -10,7 +10,7 @@ use crate::lowering::files::Store;
 use crate::lowering::link::inputs::{File, Origin};
 use crate::lowering::link::report::damaged;
 use crate::lowering::link::resolve::{Mentions, Role};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 
 #[derive(Clone, Copy)]
 pub struct Import<'a> {
@@ -35,12 +35,15 @@ pub fn member<'a>(file: File<'a>, store: &'a Store) -> Result<Imports<'a>> {
 
 pub fn image<'a>(file: File<'a>, store: &'a Store) -> Result<Imports<'a>> {
     if file.mode.static_only && file.origin == Origin::Searched {
-        return Err(Error::input(file, "a static link cannot take a DLL; name its archive, or link dynamically"));
+        return Err(Error::input(
+            file,
+            problem!("a static link cannot take a DLL", "name its archive, or link dynamically"),
+        ));
     }
     let image = PeFile64::parse(file.bytes).map_err(|error| damaged(file, error))?;
     let table = image.export_table().map_err(|error| damaged(file, error))?;
-    let table =
-        table.ok_or_else(|| Error::input(file, "it is an image with no exports; link what it was made from"))?;
+    let table = table
+        .ok_or_else(|| Error::input(file, problem!("it is an image with no exports", "link what it was made from")))?;
     let file_name = file.path.file_name().unwrap_or_default().as_encoded_bytes();
     let dll = table.name_from_pointer(table.directory().name.get(LE)).ok().filter(|name| !name.is_empty());
     let (mut imports, mut mentions, mut room) = (Vec::new(), Mentions::default(), file.bytes.len());

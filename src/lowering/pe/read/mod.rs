@@ -17,7 +17,7 @@ use self::table::Table;
 use super::machine::Machine;
 use crate::lowering::link::inputs::{File, is_bitcode};
 use crate::lowering::link::report::{foreign, only_lto};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::target::Arch;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -83,7 +83,7 @@ fn machine_name(number: pe::Machine) -> String {
 pub fn arch(file: File<'_>) -> Option<Result<Arch>> {
     let number = machine_number(file.bytes)?;
     let name = MACHINES.iter().find(|row| row.0 == number)?.1;
-    Some(name.parse().map_err(|_| Error::unsupported(format!("{file}: linking for {name} is not built"))))
+    Some(name.parse().map_err(|_| Error::unsupported(format!("{file}: linking for {name} is not supported"))))
 }
 
 /// What a file is, if it can join a link for this machine.
@@ -97,7 +97,9 @@ pub fn check(file: File<'_>, machine: &Machine) -> Result<Sort> {
 /// Whether a file can be a member of an archive.
 pub fn check_member(file: File<'_>, machine: &Machine) -> Result<()> {
     match check(file, machine)? {
-        Sort::Image | Sort::Resources => Err(Error::input(file, "an archive holds only objects; name it in the link")),
+        Sort::Image | Sort::Resources => {
+            Err(Error::input(file, problem!("an archive holds only objects", "name it in the link")))
+        }
         _ => Ok(()),
     }
 }

@@ -17,7 +17,7 @@ use crate::lowering::link::output::reserve;
 use crate::lowering::neutral::record::{self, Record};
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering, Stated};
 use crate::lowering::timing::MARK;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::object::Object;
 use crate::model::object::reloc::{self, Reloc};
 use crate::model::object::symbol::{Library, SymbolKind};
@@ -34,7 +34,10 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     let stated = Stated::new(object, style, Format::Wasm)?;
     if let Some(hook) = object.destructors.first() {
         let name = &object.symbol(hook.function).name;
-        return Err(Error::unsupported(format!("wasm has no destructors; have a constructor pass {name} to atexit")));
+        return Err(Error::unsupported(problem!(
+            "wasm has no destructors",
+            "have a constructor pass {name} to atexit"
+        )));
     }
     let (numbers, debug) = rayon::join(
         || Numbers::new(object, thread_base),
@@ -172,8 +175,9 @@ impl Emitter<'_> {
     fn translate(&self, section: usize, relocation: &reloc::Relocation, bytes: &mut [u8]) -> Result<Relocation> {
         let &reloc::Relocation { offset, kind, symbol: id, addend } = relocation;
         let (symbol, own) = (self.object.symbol(id), id.index() as u32);
-        let wrong =
-            |problem: &str| Err(self.object.error_at(section, offset, format!("the {kind} relocation {problem}")));
+        let wrong = |problem: Problem| {
+            Err(self.object.error_at(section, offset, problem.after(format!("the {kind} relocation "))))
+        };
         let field = match kind {
             Reloc::Abs32 => Field::Word,
             Reloc::I32Const | Reloc::TlsBlockOffset => Field::Signed,
@@ -181,19 +185,21 @@ impl Emitter<'_> {
         };
         let address = self.numbers.address(symbol).wrapping_add(addend as u32);
         let (operand, index, value) = match (kind, self.numbers.roles[id.index()]) {
-            _ if field.size() > bytes.len() => return wrong("runs past the function's end"),
+            _ if field.size() > bytes.len() => return wrong("runs past the function's end".into()),
             (Reloc::Abs32 | Reloc::I32Const | Reloc::MemoryOffset, Role::Data) => (Operand::Address, own, address),
             (Reloc::TlsBlockOffset, Role::Data) => (Operand::ThreadOffset, own, address),
-            _ if addend != 0 => return wrong(&format!("takes no addend, since {} has no address", symbol.name)),
+            _ if addend != 0 => return wrong(format!("takes no addend, since {} has no address", symbol.name).into()),
             (Reloc::Call | Reloc::Signature, Role::Function { .. }) if symbol.signature.is_none() => {
-                return wrong(&format!("needs the signature of {}; give it", symbol.name));
+                return wrong(Problem::new(format!("needs the signature of {}", symbol.name), "give it"));
             }
             (Reloc::Call, Role::Function { index, .. }) => (Operand::Function, own, index),
             (Reloc::Signature, Role::Function { ty, .. }) => (Operand::Type, ty, ty),
             (Reloc::Abs32 | Reloc::I32Const, Role::Function { .. }) => (Operand::Slot, own, 0),
             (Reloc::Global, Role::Global(index)) => (Operand::Global, own, index),
-            (_, Role::Global(_)) => return wrong(&format!("cannot name {}, which is used as a global", symbol.name)),
-            _ => return wrong(&format!("cannot name the {} {}", symbol.kind.noun(), symbol.name)),
+            (_, Role::Global(_)) => {
+                return wrong(format!("cannot name {}, which is used as a global", symbol.name).into());
+            }
+            _ => return wrong(format!("cannot name the {} {}", symbol.kind.noun(), symbol.name).into()),
         };
         field.write(bytes, value);
         Ok(Relocation { offset, index, addend: addend as i32, operand, field })

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use wasm_encoder::{Encode, ValType};
 
 use crate::lowering::wasm::encode::{FUNCTION_TYPE, within_limit};
-use crate::model::error::Result;
+use crate::model::error::{Result, problem};
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
 use crate::model::object::reloc::Reloc;
@@ -70,9 +70,11 @@ impl Numbers {
                     Role::Data
                 }
                 (SymbolKind::Data, None) if is_global[id.index()] => Role::Global(next(&mut globals)),
-                _ if symbol.import.is_some() => return Err(symbol.error("wasm imports no data; import a function")),
+                _ if symbol.import.is_some() => {
+                    return Err(symbol.error(problem!("wasm imports no data", "import a function")));
+                }
                 (_, Some(place)) if object.sections[place.section].kind == SectionKind::Code => {
-                    return Err(symbol.error("wasm cannot read its code; move it to a section of data"));
+                    return Err(symbol.error(problem!("wasm cannot read its code", "move it to a section of data")));
                 }
                 _ => Role::Data,
             };
@@ -91,7 +93,7 @@ impl Numbers {
     fn add_function(&mut self, object: &Object, id: SymbolId, Place { section, offset, size }: Place) -> Result<()> {
         let (symbol, bytes) = (object.symbol(id), offset as usize..(offset + size) as usize);
         if symbol.signature.is_none() {
-            return Err(symbol.error("a wasm function needs a signature; give it one"));
+            return Err(symbol.error(problem!("a wasm function needs a signature", "give it one")));
         }
         if !matches!(object.sections[section].bytes[bytes.clone()], [_, .., END]) {
             return Err(symbol.error(format!("its {size} bytes are not a body: its locals, instructions and `end`")));

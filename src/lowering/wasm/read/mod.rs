@@ -14,7 +14,7 @@ use super::encode::HEADER;
 use super::object::Object;
 use crate::lowering::link::inputs::{File, is_bitcode};
 use crate::lowering::link::report::{self, foreign, only_lto};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result, problem};
 
 const MAGIC: &[u8] = b"\0asm";
 const ELF: &[u8] = b"\x7fELF";
@@ -22,25 +22,25 @@ const ELF: &[u8] = b"\x7fELF";
 pub type Parsed<T> = std::result::Result<T, Fault>;
 
 /// What is wrong with a file that has yet to be named.
-pub struct Fault(Box<(Problem, String)>);
+pub struct Fault(Box<(Cause, Problem)>);
 
-enum Problem {
+enum Cause {
     Damaged,
     Unsuitable,
     Unbuilt,
 }
 
 #[cold]
-pub fn damaged(message: impl Display) -> Fault {
-    Fault(Box::new((Problem::Damaged, message.to_string())))
+pub fn damaged(message: impl Into<Problem>) -> Fault {
+    Fault(Box::new((Cause::Damaged, message.into())))
 }
 
-fn unsuitable(message: impl Display) -> Fault {
-    Fault(Box::new((Problem::Unsuitable, message.to_string())))
+fn unsuitable(message: impl Into<Problem>) -> Fault {
+    Fault(Box::new((Cause::Unsuitable, message.into())))
 }
 
-fn unbuilt(message: impl Display) -> Fault {
-    Fault(Box::new((Problem::Unbuilt, message.to_string())))
+fn unbuilt(message: impl Into<Problem>) -> Fault {
+    Fault(Box::new((Cause::Unbuilt, message.into())))
 }
 
 impl From<wasmparser::Error> for Fault {
@@ -53,9 +53,9 @@ impl From<wasmparser::Error> for Fault {
 impl Fault {
     pub fn of(self, file: impl Display) -> Error {
         match *self.0 {
-            (Problem::Damaged, message) => report::damaged(file, message),
-            (Problem::Unsuitable, message) => Error::input(file, message),
-            (Problem::Unbuilt, message) => Error::unsupported(format!("{file}: {message}")),
+            (Cause::Damaged, message) => report::damaged(file, message.into_text()),
+            (Cause::Unsuitable, message) => Error::input(file, message),
+            (Cause::Unbuilt, message) => Error::unsupported(message.at(file)),
         }
     }
 }
@@ -86,14 +86,16 @@ pub fn definitions(bytes: &[u8]) -> Result<Vec<&[u8]>> {
 
 fn parse(file: File<'_>) -> Parsed<Object<'_>> {
     let body = file.bytes.strip_prefix(HEADER);
-    let body = body.ok_or_else(|| unsuitable("it is not a core module of version 1; link relocatable objects"))?;
+    let body =
+        body.ok_or_else(|| unsuitable(problem!("it is not a core module of version 1", "link relocatable objects")))?;
     if u32::try_from(file.bytes.len()).is_err() {
-        return Err(unsuitable("it is larger than wasm32's limit of 4 GiB; split it"));
+        return Err(unsuitable(problem!("it is larger than wasm32's limit of 4 GiB", "split it")));
     }
     let mut object = Object::new(file);
     let mut sections = Sections::read(BinaryReader::new(body, HEADER.len() as u64), &mut object)?;
     let linking = sections.linking.take();
-    let linking = linking.ok_or_else(|| unsuitable("it is a linked module or cut short; link whole objects"))?;
+    let linking =
+        linking.ok_or_else(|| unsuitable(problem!("it is a linked module or cut short", "link whole objects")))?;
     linking::read(linking, &sections, &mut object)?;
     relocations::read(&sections, &mut object)?;
     Ok(object)

@@ -13,6 +13,7 @@ use crate::lowering::neutral::record;
 use crate::lowering::timing::MARK;
 use crate::lowering::wasm::encode::FUNCTION_TYPE;
 use crate::lowering::wasm::object::{Object, Piece, Space, Traits};
+use crate::model::error::problem;
 
 /// What a section of the file became.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,7 +80,7 @@ impl<'a> Reader<'a, '_> {
             4 => self.each(contents, Self::table)?,
             6 => self.each(contents, Self::global)?,
             7 => self.exports(contents)?,
-            8 => return Err(unbuilt("an object cannot have a start function; make it a constructor")),
+            8 => return Err(unbuilt(problem!("an object cannot have a start function", "make it a constructor"))),
             // The link makes its own memory and table, and fills them as the relocations say.
             5 | 9 | 12 => {}
             10 => return self.code(contents),
@@ -139,7 +140,10 @@ impl<'a> Reader<'a, '_> {
         let ((ty, bytes), detail) = (with_bytes(item)?, self.object.imports.len() as u32);
         let piece = match ty {
             TypeRef::Memory(memory) if memory.memory64 => {
-                return Err(unbuilt("it is built for wasm64, which is not supported; rebuild it for wasm32"));
+                return Err(unbuilt(problem!(
+                    "it is built for wasm64, which is not supported",
+                    "rebuild it for wasm32"
+                )));
             }
             TypeRef::Memory(_) => return Ok(()),
             TypeRef::Func(signature) | TypeRef::FuncExact(signature) => self.add_signed(Space::Function, signature)?,
@@ -209,7 +213,9 @@ impl<'a> Reader<'a, '_> {
         match contents.read_unlimited_string()? {
             "linking" => self.sections.linking = Some(contents),
             name if name.starts_with("reloc.") => self.sections.relocations.push(contents),
-            "dylink" | "dylink.0" => return Err(unbuilt("it is a shared library; dynamic linking is not supported")),
+            "dylink" | "dylink.0" => {
+                return Err(unbuilt(problem!("it is a shared library", "dynamic linking is not supported")));
+            }
             "target_features" => self.each(contents, |this, item| {
                 let is_used = item.read_u8()? != b'-';
                 this.object.features.push((item.read_string()?, is_used));

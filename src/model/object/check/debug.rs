@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::types::{fits, result, value};
 use super::{Checked, name, require, text};
+use crate::model::error::problem;
 use crate::model::object::Object;
 use crate::model::object::layout::Layout;
 use crate::model::object::register::{Bank, Machine};
@@ -28,8 +29,8 @@ pub fn lines(arch: Arch, Lines { file, rows }: &Lines, size: u64) -> Checked {
             u64::from(offset) < size,
             "the row for line {line} is at offset {offset}, but the code ends at {size}"
         );
-        require!(offset >= earlier, "the row at offset {offset} follows one at {earlier}; sort the rows by offset");
-        boundary(arch, offset).map_err(|problem| format!("the row for line {line}: {problem}"))?;
+        require!(offset >= earlier, "the row at offset {offset} follows one at {earlier}", "sort the rows by offset");
+        boundary(arch, offset).map_err(|problem| problem.after(format_args!("the row for line {line}: ")))?;
         earlier = offset;
     }
     Ok(())
@@ -54,7 +55,7 @@ pub fn description(object: &Object, symbol: &Symbol, section: &Section, descript
     if symbol.kind != SymbolKind::Function {
         let plain = returns.is_none() && !prototyped && !variadic && variables.is_empty() && scopes.is_empty();
         require!(plain, "only a function has a signature, variables or scopes");
-        let ty = ty.ok_or("a debugger cannot show a variable that has no type; give one")?;
+        let ty = ty.ok_or(problem!("a debugger cannot show a variable that has no type", "give one"))?;
         // JSON may leave a variable's size out.
         let rest = section.size() - symbol.place.map_or(0, |place| place.offset);
         let (room, size) =
@@ -62,17 +63,17 @@ pub fn description(object: &Object, symbol: &Symbol, section: &Section, descript
         require!(size <= room, "its type takes {size} bytes, and it has only {room}");
         return Ok(());
     }
-    require!(ty.is_none(), "a function has no type; give what it returns, and its parameters");
-    require!(symbol.size() > 0, "it is described but has no code; give its size");
+    require!(ty.is_none(), "a function has no type", "give what it returns, and its parameters");
+    require!(symbol.size() > 0, "it is described but has no code", "give its size");
     result(object, *returns)?;
     let locals = if object.arch == Arch::Wasm32 { count_locals(symbol, section) } else { None };
     for each in description.all_variables() {
         variable(object, symbol, locals, each)
-            .map_err(|problem| format!("variable {}: {problem}", each.name.escape_debug()))?;
+            .map_err(|problem| problem.after(format_args!("variable {}: ", each.name.escape_debug())))?;
     }
     for scope in scopes {
         let has_parameter = scope.variables.iter().any(|variable| variable.parameter);
-        require!(!has_parameter || scope.inlined.is_some(), "a block has a parameter; only an inlined call can");
+        require!(!has_parameter || scope.inlined.is_some(), "a block has a parameter", "only an inlined call can");
         scope.ranges.iter().try_for_each(|range| boundary(object.arch, range.start))?;
     }
     nesting(scopes, symbol.size() as u32)
@@ -115,7 +116,9 @@ fn location(arch: Arch, function: &Symbol, locals: Option<u64>, location: Locati
             machine.check(register)?;
             require!(machine.is_general(register), "{register} cannot hold an address");
         }
-        Location::Cfa(_) => require!(function.frame.is_some(), "only a frame says where the CFA is; give one"),
+        Location::Cfa(_) => {
+            require!(function.frame.is_some(), "only a frame says where the CFA is", "give one")
+        }
         Location::Stack(_) => require!(machine.has_frames(), "{arch} has no stack pointer"),
         Location::Local(local) | Location::LocalMemory { local, .. } => {
             require!(arch == Arch::Wasm32, "only wasm has locals");

@@ -12,7 +12,7 @@ use crate::model::target::Arch;
 pub fn frame(arch: Arch, frame: &Frame, size: u64) -> Checked {
     let machine = Machine::of(arch);
     require!(machine.has_frames(), "{arch} has no frames");
-    require!(size > 0, "it has a frame but no code; give its size");
+    require!(size > 0, "it has a frame but no code", "give its size");
     let mut walk = Walk { machine, state: State::at_entry(machine), at: 0, limit: size };
     for step in &frame.prologue {
         require!(
@@ -89,7 +89,8 @@ impl Walk {
 
     fn take(&mut self, step: &Step) -> Checked {
         self.advance(step.end())?;
-        self.allows(step).map_err(|problem| format!("the frame step that ends at {}: {problem}", step.end()))?;
+        self.allows(step)
+            .map_err(|problem| problem.after(format_args!("the frame step that ends at {}: ", step.end())))?;
         self.state = self.state.after(step);
         let depth = self.state.depth;
         require!(

@@ -16,20 +16,25 @@ use super::register::Machine;
 use super::reloc::{Refers, Reloc, Relocation};
 use super::signature::Signature;
 use super::symbol::{Binding, Import, Library, Section, SectionKind, Splice, Symbol, SymbolKind};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result};
 use crate::model::export::{Export, Exported};
 use crate::model::limits::MAX_ALIGNMENT;
 use crate::model::target::Arch;
 
-pub type Checked = Result<(), String>;
+pub type Checked = Result<(), Problem>;
 
 const MAX_ZEROS: u64 = 1 << 40;
 
-/// Returns the problem unless the condition holds.
+/// Returns the problem unless the condition holds. A second literal is the way out.
 macro_rules! require {
+    ($condition:expr, $what:literal, $way_out:literal $(,)?) => {
+        if !$condition {
+            return Err($crate::model::error::problem!($what, $way_out));
+        }
+    };
     ($condition:expr, $($problem:tt)+) => {
         if !$condition {
-            return Err(format!($($problem)+));
+            return Err(format!($($problem)+).into());
         }
     };
 }
@@ -47,7 +52,7 @@ pub fn name(name: &str) -> Checked {
 
 pub fn source(object: &Object, file: &str, contents: &str) -> Checked {
     name(file)?;
-    require!(object.sources.get(file).is_none_or(|old| old == contents), "it has two texts; keep one");
+    require!(object.sources.get(file).is_none_or(|old| old == contents), "it has two texts", "keep one");
     text(contents)
 }
 
@@ -56,13 +61,13 @@ pub fn least_align(arch: Arch, kind: SectionKind) -> u64 {
 }
 
 pub fn undefined(symbol: &Symbol) -> Checked {
-    require!(symbol.place.is_none() && !symbol.generated, "it is defined twice; rename one");
-    require!(symbol.import.is_none(), "it is both imported and defined; rename the definition");
+    require!(symbol.place.is_none() && !symbol.generated, "it is defined twice", "rename one");
+    require!(symbol.import.is_none(), "it is both imported and defined", "rename the definition");
     Ok(())
 }
 
 pub fn import(symbol: &Symbol, import: &Import) -> Checked {
-    require!(symbol.place.is_none() && !symbol.generated, "it is both imported and defined; rename the definition");
+    require!(symbol.place.is_none() && !symbol.generated, "it is both imported and defined", "rename the definition");
     require!(symbol.import.as_ref().is_none_or(|old| old == import), "it is imported from two libraries or versions");
     importable(true, symbol.binding, symbol.hidden)?;
     if let Library::Named(library) = &import.library {
@@ -80,14 +85,15 @@ pub fn importable(is_imported: bool, binding: Binding, hidden: bool) -> Checked 
 /// What a new definition says of who sees it.
 pub fn visibility(object: &Object, symbol: &Symbol, section: &Section, is_exported: bool, leads: bool) -> Checked {
     let is_local = symbol.binding == Binding::Local;
-    require!(!is_local || !is_exported, "it is local, so it cannot be exported; make it global");
-    require!(!is_local || !leads, "it is local, so it cannot name a COMDAT group; make it global");
+    require!(!is_local || !is_exported, "it is local, so it cannot be exported", "make it global");
+    require!(!is_local || !leads, "it is local, so it cannot name a COMDAT group", "make it global");
     if let Some(id) = section.comdat.filter(|_| !leads)
         && let Symbol { name, place: Some(place), .. } = object.symbol(id)
     {
         require!(
             object.sections[place.section].comdat == Some(id),
-            "{name} names no COMDAT group; define it with comdat"
+            "{name} names no COMDAT group",
+            "define it with comdat"
         );
     }
     Ok(())
@@ -105,7 +111,7 @@ pub fn hook(object: &Object, function: SymbolId) -> Checked {
 
 pub fn signature(arch: Arch, symbol: &Symbol, signature: &Signature) -> Checked {
     require!(arch == Arch::Wasm32 && symbol.kind == SymbolKind::Function, "only a wasm function has a signature");
-    require!(symbol.signature.as_deref().is_none_or(|old| old == signature), "it has two signatures; keep one");
+    require!(symbol.signature.as_deref().is_none_or(|old| old == signature), "it has two signatures", "keep one");
     Ok(())
 }
 
@@ -124,8 +130,9 @@ pub fn section(object: &Object, section: &Section) -> Checked {
 }
 
 pub fn relocation(object: &Object, section: &Section, relocation: &Relocation) -> Checked {
-    field(object, section, relocation)
-        .map_err(|problem| format!("the {} relocation at offset {}: {problem}", relocation.kind, relocation.offset))
+    field(object, section, relocation).map_err(|problem| {
+        problem.after(format_args!("the {} relocation at offset {}: ", relocation.kind, relocation.offset))
+    })
 }
 
 fn field(object: &Object, section: &Section, &Relocation { offset, kind, symbol, addend }: &Relocation) -> Checked {
@@ -134,7 +141,7 @@ fn field(object: &Object, section: &Section, &Relocation { offset, kind, symbol,
     let (start, length) = (offset as usize, section.bytes.len());
     require!(u64::from(offset) + u64::from(size) <= length as u64, "it runs past the end, at {length} bytes");
     if !kind.is_data() {
-        require!(section.kind == SectionKind::Code, "it is for instructions; data takes abs64, abs32 or rel32");
+        require!(section.kind == SectionKind::Code, "it is for instructions", "data takes abs64, abs32 or rel32");
         require!(offset % u32::from(Machine::of(arch).instruction_align) == 0, "no instruction starts there");
     }
     let (name, refers) = (&symbol.name, kind.refers());
@@ -143,10 +150,10 @@ fn field(object: &Object, section: &Section, &Relocation { offset, kind, symbol,
         require!(thread_local, "{name} is not a thread-local");
     } else {
         let completes_auipc = matches!(arch, Arch::Riscv64 | Arch::Riscv32) && kind == Reloc::PageOffsetAdd;
-        require!(!thread_local || completes_auipc, "{name} is a thread-local; use tls_access or an accessor");
+        require!(!thread_local || completes_auipc, "{name} is a thread-local", "use tls_access or an accessor");
     }
     let through_slot = matches!(refers, Refers::Slot | Refers::ThreadLocalSlot);
-    require!(addend == 0 || !through_slot, "it takes no addend; add {addend} to the address once it is loaded");
+    require!(addend == 0 || !through_slot, "it takes no addend", "add {addend} to the address once it is loaded");
     require!(kind == Reloc::Abs64 || i32::try_from(addend).is_ok(), "the addend {addend} does not fit its field");
     if let Some(place) = symbol.place.filter(|_| kind == Reloc::Call) {
         require!(
@@ -157,17 +164,17 @@ fn field(object: &Object, section: &Section, &Relocation { offset, kind, symbol,
     if arch == Arch::X86_64
         && let Err(instruction) = kind.x86_instruction(section.bytes.split_at(start))
     {
-        return Err(format!("it is for {instruction}, and the code there is not that"));
+        return Err(format!("it is for {instruction}, and the code there is not that").into());
     }
     if let Some((instruction, mask, bits)) = kind.instruction(arch) {
         let found = section.bytes[start..][..size.into()].iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
         require!(found & mask == bits, "it is for {instruction}, and the code there is {found:#010x}");
     }
     if arch == Arch::Wasm32 {
-        require!(!kind.is_data() || section.kind != SectionKind::Code, "it is for data; code takes i32_const");
+        require!(!kind.is_data() || section.kind != SectionKind::Code, "it is for data", "code takes i32_const");
         if let Some((instruction, opcodes)) = kind.wasm_opcodes() {
             let follows = section.bytes[..start].last().is_some_and(|opcode| opcodes.contains(opcode));
-            require!(follows, "it does not follow the opcode of {instruction}; give the offset of the operand");
+            require!(follows, "it does not follow the opcode of {instruction}", "give the offset of the operand");
         }
     }
     Ok(())
@@ -200,7 +207,7 @@ pub fn overlaps(object: &Object, section: &Section) -> Checked {
     let mut spans: Vec<_> = spans.collect();
     spans.sort_unstable();
     match spans.windows(2).find(|pair| !apart(&pair[0], &pair[1])) {
-        Some(pair) => Err(format!("the relocations at offsets {} and {} overlap", pair[0].0, pair[1].0)),
+        Some(pair) => Err(format!("the relocations at offsets {} and {} overlap", pair[0].0, pair[1].0).into()),
         None => Ok(()),
     }
 }
@@ -270,7 +277,7 @@ fn binding(object: &Object, symbol: &Symbol) -> Checked {
 }
 
 pub fn export(object: &Object, export: &Export) -> Result<()> {
-    let checked = export.check().and_then(|()| exported(object, export));
+    let checked = export.check().map_err(Problem::from).and_then(|()| exported(object, export));
     checked.map_err(|problem| Error::record(format!("export {}", export.name.escape_debug()), problem))
 }
 
@@ -278,7 +285,7 @@ fn exported(object: &Object, export: &Export) -> Checked {
     require!(export.ordinal.is_some() || !export.noname, "noname needs an ordinal");
     if let Exported::Symbol(symbol) = &export.source {
         let local = object.find(symbol).is_some_and(|id| object.symbol(id).binding == Binding::Local);
-        require!(!local, "{symbol} is local; make it global");
+        require!(!local, "{symbol} is local", "make it global");
     }
     Ok(())
 }

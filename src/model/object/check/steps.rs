@@ -4,6 +4,7 @@
 //! here. Lowering follows all of the code, and judges the rest.
 
 use super::{Checked, require};
+use crate::model::error::Problem;
 use crate::model::object::code::{Decoder, Effect, Operand, Transfer, stack_pointer};
 use crate::model::object::frame::{Frame, State, Step};
 use crate::model::object::register::{Machine, Register};
@@ -13,7 +14,8 @@ use crate::model::target::Arch;
 pub fn steps(arch: Arch, frame: &Frame, code: &[u8]) -> Checked {
     require!(
         !frame.prologue.is_empty() || !starts_by_growing(arch, code),
-        "its frame is empty, but its first instruction lowers the stack pointer; state the prologue"
+        "its frame is empty, but its first instruction lowers the stack pointer",
+        "state the prologue"
     );
     let judge = Judge { arch, machine: Machine::of(arch), frame, code };
     let body = judge.run(0, State::at_entry(judge.machine), &frame.prologue)?;
@@ -36,7 +38,7 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     /// Returns the state after the steps.
-    fn run(&self, mut start: u32, mut before: State, steps: &[Step]) -> Result<State, String> {
+    fn run(&self, mut start: u32, mut before: State, steps: &[Step]) -> Result<State, Problem> {
         for steps in steps.chunk_by(|a, b| a.end() == b.end()) {
             let (end, after) = (steps[0].end(), steps.iter().fold(before, State::after));
             let bytes = &self.code[start as usize..end as usize];
@@ -45,7 +47,7 @@ impl Judge<'_> {
             {
                 let judged = self.instruction(only.effect, steps, before, after);
                 judged.map_err(|problem| {
-                    format!("the frame step that ends at {end} is not true: the instruction {problem}")
+                    problem.after(format_args!("the frame step that ends at {end} is not true: the instruction "))
                 })?;
             }
             (start, before) = (end, after);

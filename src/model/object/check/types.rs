@@ -3,13 +3,12 @@
 use foldhash::HashSet;
 
 use super::{Checked, name, require, text};
-use crate::model::error::Result;
+use crate::model::error::{Problem, Result, problem};
 use crate::model::object::Object;
 use crate::model::object::ids::TypeId;
 use crate::model::object::layout::Layout;
 use crate::model::object::types::{Encoding, Enumerator, Member, Shape, Type};
 
-const HOLDS_ITSELF: &str = "it holds itself; put a pointer between";
 const NEEDS_BASE: &str = "an enum's values need an integer base type, or a typedef of one";
 
 pub fn known(object: &Object, ty: TypeId) -> Checked {
@@ -18,7 +17,11 @@ pub fn known(object: &Object, ty: TypeId) -> Checked {
 
 pub fn completion(object: &Object, opaque: TypeId) -> Checked {
     let earlier = opaque.0.within(object.tag, |index| object.types.get(index), "type")?;
-    require!(matches!(earlier.0, Shape::Opaque { .. }), "it is complete already; only an opaque type can be completed");
+    require!(
+        matches!(earlier.0, Shape::Opaque { .. }),
+        "it is complete already",
+        "only an opaque type can be completed"
+    );
     Ok(())
 }
 
@@ -27,7 +30,11 @@ pub fn ty(object: &Object, ty: &Type, index: usize) -> Checked {
     text(ty.name())?;
     ty.parts().into_iter().try_for_each(|part| known(object, part))?;
     let layout = object.layouts.of(ty, index);
-    require!(layout != Layout::Open(index) || matches!(ty.0, Shape::Opaque { .. }), "{HOLDS_ITSELF}");
+    require!(
+        layout != Layout::Open(index) || matches!(ty.0, Shape::Opaque { .. }),
+        "it holds itself",
+        "put a pointer between"
+    );
     require!(layout.size().is_none_or(|size| size.checked_mul(8).is_some()), "it is too large to count in bits");
     match &ty.0 {
         &Shape::Base { encoding, size, .. } => {
@@ -36,18 +43,23 @@ pub fn ty(object: &Object, ty: &Type, index: usize) -> Checked {
             name(ty.name())
         }
         Shape::Typedef { .. } | Shape::Opaque { .. } => name(ty.name()),
-        Shape::Array { of, .. } => value(object, *of).map(drop).map_err(|problem| format!("its element: {problem}")),
+        Shape::Array { of, .. } => value(object, *of).map(drop).map_err(|problem| problem.after("its element: ")),
         Shape::Enum { of, values, .. } => enumerators(object.layouts.get(*of), values),
         Shape::Function { returns, parameters, .. } => {
             result(object, *returns)?;
             let is_void = |&parameter: &TypeId| object.layouts.get(parameter) == Layout::Void;
-            require!(!parameters.iter().any(is_void), "a parameter is void; leave it out");
+            require!(!parameters.iter().any(is_void), "a parameter is void", "leave it out");
             Ok(())
         }
         Shape::Struct { size, members, .. } | Shape::Union { size, members, .. } => {
             members.iter().try_for_each(|each| {
-                require!(object.layouts.get(each.ty) != Layout::Open(index), "{HOLDS_ITSELF}");
-                member(object, each, *size).map_err(|problem| format!("member {}: {problem}", each.name.escape_debug()))
+                require!(
+                    object.layouts.get(each.ty) != Layout::Open(index),
+                    "it holds itself",
+                    "put a pointer between"
+                );
+                member(object, each, *size)
+                    .map_err(|problem| problem.after(format_args!("member {}: ", each.name.escape_debug())))
             })
         }
         Shape::Pointer { .. } | Shape::Const { .. } | Shape::Volatile { .. } => Ok(()),
@@ -55,17 +67,17 @@ pub fn ty(object: &Object, ty: &Type, index: usize) -> Checked {
 }
 
 /// The layout of a type that something is to have.
-pub fn value(object: &Object, ty: TypeId) -> Result<Layout, String> {
+pub fn value(object: &Object, ty: TypeId) -> Result<Layout, Problem> {
     known(object, ty)?;
     let layout = object.layouts.get(ty);
     require!(layout != Layout::Void, "its type is void");
-    require!(layout != Layout::Function, "its type is a function's; use a pointer to that");
+    require!(layout != Layout::Function, "its type is a function's", "use a pointer to that");
     Ok(layout)
 }
 
 pub fn result(object: &Object, ty: Option<TypeId>) -> Checked {
     ty.iter().try_for_each(|&ty| known(object, ty))?;
-    require!(ty.is_none_or(|ty| object.layouts.get(ty) != Layout::Function), "it returns a function; use a pointer");
+    require!(ty.is_none_or(|ty| object.layouts.get(ty) != Layout::Function), "it returns a function", "use a pointer");
     Ok(())
 }
 
@@ -85,7 +97,7 @@ fn enumerators(base: Layout, values: &[Enumerator]) -> Checked {
     for Enumerator { name: own, value } in values {
         name(own)?;
         require!(names.insert(own), "it has two values named {}", own.escape_debug());
-        fits(*value, base).map_err(|problem| format!("value {}: {problem}", own.escape_debug()))?;
+        fits(*value, base).map_err(|problem| problem.after(format_args!("value {}: ", own.escape_debug())))?;
     }
     Ok(())
 }
@@ -131,7 +143,7 @@ fn cycles(object: &Object) -> Result<()> {
     let types = &object.types;
     let holds = |shape: &Shape| !matches!(shape, Shape::Pointer { .. } | Shape::Function { .. });
     if let Some(index) = find_cycle(types, holds) {
-        return Err(types[index].error(index, HOLDS_ITSELF));
+        return Err(types[index].error(index, problem!("it holds itself", "put a pointer between")));
     }
     let spells = |shape: &Shape| !matches!(shape, Shape::Struct { .. } | Shape::Union { .. });
     if let Some(index) = find_cycle(types, spells) {

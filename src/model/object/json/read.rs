@@ -1,11 +1,9 @@
 //! From JSON's names to the object's ids.
 
-use std::fmt::Display;
-
 use foldhash::HashMap;
 
 use super::records::{self, Document};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Diagnostic, Error, Problem, Result, problem};
 use crate::model::export::{Export, Exported};
 use crate::model::object::frame::Frame;
 use crate::model::object::ids::SymbolId;
@@ -16,7 +14,7 @@ use crate::model::object::types::natural_align;
 use crate::model::object::{Object, check};
 
 pub fn object(document: Document) -> Result<Object> {
-    let arch = document.arch.parse().map_err(|error| Error::record("arch", error))?;
+    let arch = document.arch.parse().map_err(|error: Error| Error::record("arch", error.problem()))?;
     let (needs_dit, dwarf_frames) = (document.needs_dit, document.dwarf_frames);
     let mut object = Object { needs_dit, dwarf_frames, types: document.types, ..Object::for_arch(arch) };
     (0..object.types.len()).for_each(|index| object.layouts.settle(&object.types, index));
@@ -63,16 +61,14 @@ fn check_together(object: &Object) -> Result<()> {
 }
 
 /// A problem whose place is the record being read.
-fn here(problem: impl Display) -> Error {
+fn here(problem: impl Into<Problem>) -> Error {
     Error::record("", problem)
 }
 
 fn within(list: &str, index: usize, error: Error) -> Error {
-    match error {
-        Error::Record { place, message } if place.is_empty() => Error::record(format!("{list}[{index}]"), message),
-        Error::Record { place, message } => Error::record(format!("{list}[{index}], {place}"), message),
-        other => other,
-    }
+    let Error::Record { place, .. } = &error else { return error };
+    let place = format!("{list}[{index}]{}{place}", if place.is_empty() { "" } else { ", " });
+    Error::record(place, Problem::of(Diagnostic { place: None, ..error.diagnostic() }))
 }
 
 struct Reader {
@@ -96,7 +92,7 @@ impl Reader {
     }
 
     fn id(&self, name: &str) -> Result<SymbolId> {
-        self.object.find(name).ok_or_else(|| here(format!("no symbol is named {name:?}; add it to symbols")))
+        self.object.find(name).ok_or_else(|| here(problem!("no symbol is named {name:?}", "add it to symbols")))
     }
 
     fn section_index(&self, name: &str) -> Result<usize> {
@@ -116,7 +112,7 @@ impl Reader {
             return Err(here("a zeroed section has a size, and no bytes"));
         }
         if !kind.is_zeroed() && size.is_some() {
-            return Err(here("only a zeroed section has a size; give its bytes"));
+            return Err(here(problem!("only a zeroed section has a size", "give its bytes")));
         }
         let mut section = Section { zeros: size.unwrap_or(0), ..Section::new(kind, 0, bytes) };
         section.align = align.unwrap_or(if kind == SectionKind::Code { 16 } else { natural_align(section.size()) });

@@ -1,0 +1,189 @@
+//! What an error and a warning have in common: a kind, a place, a problem and a way out.
+
+use std::fmt::{self, Display};
+
+use crate::model::names::printable;
+
+/// An error or a warning in parts, for a caller that sorts them or shows them in its own way.
+///
+/// It displays as the whole message. Control characters in its texts are escaped, so that no name from an input can
+/// steer a terminal.
+///
+/// ```
+/// use downhaul::{DiagnosticKind, Link};
+///
+/// let link = Link::shared("demo").target("linux-x86_64".parse()?).bytes("demo.o", []);
+/// let diagnostic = link.run().unwrap_err().diagnostic();
+/// assert_eq!((diagnostic.kind, diagnostic.place.as_deref()), (DiagnosticKind::Input, Some("demo.o")));
+/// assert_eq!(diagnostic.problem, "it is empty");
+/// assert_eq!(diagnostic.way_out.as_deref(), Some("make it again, or leave it out"));
+/// # Ok::<(), downhaul::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Diagnostic {
+    /// What it is about.
+    pub kind: DiagnosticKind,
+    /// The file, record or site at fault, if it is one alone.
+    pub place: Option<String>,
+    /// What is wrong. A list of symbols takes several lines.
+    pub problem: String,
+    /// What to do about it.
+    pub way_out: Option<String>,
+}
+
+/// What a [`Diagnostic`] is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DiagnosticKind {
+    /// The settings are wrong, or contradict each other.
+    Usage,
+    /// A setting or an input changes nothing in this link.
+    NoEffect,
+    /// An input is missing, damaged or made for another target, or has a warning of its own.
+    Input,
+    /// The records of a neutral object cannot be true.
+    Record,
+    /// The link or its output would pass a limit of the format's, or of downhaul's.
+    Limit,
+    /// Nothing defines a symbol.
+    Undefined,
+    /// A symbol has several definitions.
+    Duplicate,
+    /// An export cannot be as it is stated, or described.
+    Export,
+    /// A reference cannot be expressed in this output.
+    Relocation,
+    /// A section cannot lie where it has to.
+    Placement,
+    /// The output may not load, start or stop as it should.
+    Loading,
+    /// The output lacks a protection, such as a stack that is not executable.
+    Hardening,
+    /// The constant-time mark or mode is not what it seems meant to be.
+    ConstantTime,
+    /// A debugger or a tracer will miss something.
+    DebugInfo,
+    /// The request is valid, but downhaul does not support it.
+    Unsupported,
+    /// The machine refused a file, an allocation or a write.
+    Io,
+    /// A fault of downhaul's own.
+    Internal,
+}
+
+impl Diagnostic {
+    /// The message less its place.
+    pub(super) fn message(&self) -> String {
+        match &self.way_out {
+            Some(way_out) if self.problem.contains('\n') => format!("{}\n{way_out}", self.problem),
+            Some(way_out) => format!("{}; {way_out}", self.problem),
+            None => self.problem.clone(),
+        }
+    }
+}
+
+impl Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.place.iter().try_for_each(|place| write!(f, "{place}: "))?;
+        f.write_str(&self.message())
+    }
+}
+
+/// A diagnostic on its way up, to the caller that knows its kind. Plain text converts to one with no way out.
+///
+/// It does not display, so that its parts cannot be run together by accident.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem(Box<Diagnostic>);
+
+/// `problem!("{name} has two ordinals", "keep one")`: what is wrong and the way out, each as for `format!`.
+macro_rules! problem {
+    ($what:literal, $way_out:literal $(,)?) => {
+        $crate::model::error::Problem::new(format_args!($what), format_args!($way_out))
+    };
+}
+pub(crate) use problem;
+
+impl Problem {
+    pub fn new(what: impl Display, way_out: impl Display) -> Self {
+        Self::from(what).way_out(way_out)
+    }
+
+    /// One that takes several lines.
+    pub fn lines(lines: impl IntoIterator<Item = impl Display>) -> Self {
+        let problem = lines.into_iter().map(escaped).collect::<Vec<_>>().join("\n");
+        Self(Diagnostic { kind: DiagnosticKind::Usage, place: None, problem, way_out: None }.into())
+    }
+
+    pub fn way_out(mut self, way_out: impl Display) -> Self {
+        self.0.way_out = Some(escaped(way_out));
+        self
+    }
+
+    /// Says where it lies. A place that it has already lies within this one.
+    pub fn at(mut self, place: impl Display) -> Self {
+        let inner = self.0.place.take().map(|inner| format!(": {inner}")).unwrap_or_default();
+        self.0.place = Some(escaped(place) + &inner);
+        self
+    }
+
+    /// Puts words before the message. A place that it has becomes part of what is wrong.
+    pub fn after(mut self, start: impl Display) -> Self {
+        let place = self.0.place.take().map(|place| place + ": ").unwrap_or_default();
+        self.0.problem.insert_str(0, &(escaped(start) + &place));
+        self
+    }
+
+    /// Adds a last line to the message: to the way out, if there is one.
+    pub fn and(mut self, line: impl Display) -> Self {
+        *self.0.way_out.as_mut().unwrap_or(&mut self.0.problem) += &format!("\n{}", escaped(line));
+        self
+    }
+
+    pub fn of_kind(self, kind: DiagnosticKind) -> Diagnostic {
+        Diagnostic { kind, ..*self.0 }
+    }
+
+    pub fn of(diagnostic: Diagnostic) -> Self {
+        Self(diagnostic.into())
+    }
+
+    /// For an interface that takes only text.
+    pub fn into_text(self) -> String {
+        self.0.to_string()
+    }
+}
+
+impl<T: Display> From<T> for Problem {
+    fn from(what: T) -> Self {
+        Self::lines([what])
+    }
+}
+
+/// Every text passes through here, so that no name in it can steer a terminal or pass for a line of its own.
+fn escaped(text: impl Display) -> String {
+    printable(text.to_string())
+}
+
+/// Something that a link did as asked, but that may not be what was meant. It displays as its message.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Warning {
+    diagnostic: Diagnostic,
+}
+
+impl Warning {
+    pub(crate) fn new(kind: DiagnosticKind, problem: impl Into<Problem>) -> Self {
+        Self { diagnostic: problem.into().of_kind(kind) }
+    }
+
+    /// Its kind, its place and its way out.
+    pub fn diagnostic(&self) -> &Diagnostic {
+        &self.diagnostic
+    }
+}
+
+impl Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.diagnostic.fmt(f)
+    }
+}
