@@ -109,8 +109,9 @@ fn an_error_escapes_a_name_in_its_message_alone() {
 /// The manifest denies `unsafe` wherever it is not allowed, and clippy demands a reason for each block.
 #[test]
 fn unsafe_code_is_confined() {
-    let allowed =
-        common::output(common::command("grep").args(["-rl", "unsafe_code", "src"]).current_dir(common::repository()));
-    let is_expected = |path: &&str| path.starts_with("src/cli/") || path.starts_with("src/lowering/files/");
+    let search =
+        ["-rl", "unsafe_code", "lib.rs", "api", "dwarf", "exports", "files", "inspection", "lowering", "model", "tls"];
+    let allowed = common::output(common::command("grep").args(search).current_dir(common::repository()));
+    let is_expected = |path: &&str| path.starts_with("files/");
     assert_eq!(allowed.lines().filter(|path| !is_expected(path)).collect::<Vec<_>>(), [""; 0]);
 }

@@ -46,6 +46,6 @@ fn the_front_pages_show_the_example_that_is_built() {
     let example = read("examples/library.rs");
     let (_, code) = example.split_once("\n\n").unwrap();
     assert!(read("README.md").contains(code), "README.md differs from examples/library.rs");
-    let front_page = read("src/lib.rs").replace("//! ", "").replace("//!", "");
-    assert!(front_page.contains(code), "src/lib.rs differs from examples/library.rs");
+    let front_page = read("lib.rs").replace("//! ", "").replace("//!", "");
+    assert!(front_page.contains(code), "lib.rs differs from examples/library.rs");
 }

@@ -26,7 +26,7 @@ struct Crate {
 /// By each public path: its definition, and then its members and its trait impls in sorted order.
 pub fn public_items() -> BTreeMap<String, Vec<String>> {
     let mut all = Crate::default();
-    all.add_file(Path::new("src/lib.rs"), &[], true);
+    all.add_file(Path::new("lib.rs"), &[], true);
     let paths: HashMap<_, _> = all.public.iter().map(|name| (all.follow(name.clone()), name.join("::"))).collect();
     let (mut definitions, mut members) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
     for (module, item) in &all.items {

@@ -17,7 +17,7 @@ tar -xmzf "${crate[0]}" --strip-components=1 -C package
 ls package/{LICENSE-APACHE,LICENSE-MIT,README.md,Cargo.lock}
 absent package/{tests,bench,fuzz}
 # Rustdoc and the unit tests include files that a build does not.
-grep -rEo 'include_(str|bytes)!\("[^"]+' package/src | sed -E 's|[^/]*:include[^"]*"||' | xargs ls
+grep -rEo --include='*.rs' 'include_(str|bytes)!\("[^"]+' package | sed -E 's|[^/]*:include[^"]*"||' | xargs ls
 
 git -C "$root" ls-files -z --cached --others --exclude-standard |
   tar -cC "$root" --null --ignore-failed-read -T - | tar -xC repository

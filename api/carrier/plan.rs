@@ -1,0 +1,168 @@
+//! A link as JSON: its `Settings`, with its inputs and downhaul's version beside them.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::de::{self, DeserializeOwned, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+
+use crate::api::settings::Settings;
+use crate::files::replay::{Recording, bare_name};
+use crate::inspection::json::to_value;
+use crate::lowering::plan::Source;
+use crate::model::error::{Error, Problem, Result, problem};
+use crate::model::export::Export;
+use crate::model::text::read_json;
+
+/// A link's settings and inputs.
+#[derive(Clone, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct StatedPlan {
+    /// The version of downhaul that wrote it.
+    #[cfg_attr(test, schemars(default))]
+    pub version: String,
+    /// In link order.
+    inputs: Vec<StatedInput>,
+    #[serde(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+enum StatedInput {
+    /// An object, an archive, a shared library or a neutral object.
+    File(PathBuf),
+    /// What would follow `-l`.
+    Library(String),
+}
+
+impl StatedPlan {
+    pub fn new(settings: Settings, inputs: &[Source]) -> Result<Self> {
+        let state = |source: &Source| match source {
+            Source::File(path) => Ok(StatedInput::File(path.clone())),
+            Source::Bytes { name, .. } | Source::Object { name, .. } => Ok(StatedInput::File(name.into())),
+            Source::Library(name) => match name.to_str() {
+                Some(name) => Ok(StatedInput::Library(name.into())),
+                None => Err(Error::usage(Problem::new(
+                    "a carrier holds only names that are UTF-8",
+                    format!("rename -l{}", name.display()),
+                ))),
+            },
+        };
+        let survives = |export: &&Export| export.to_string().parse::<Export>().is_ok_and(|again| again == **export);
+        if let Some(Export { name, .. }) = settings.exports.iter().find(|export| !survives(export)) {
+            return Err(Error::usage(problem!(
+                "a plan cannot spell the export `{name}`",
+                "state it in a neutral object"
+            )));
+        }
+        Ok(Self {
+            version: env!("CARGO_PKG_VERSION").into(),
+            inputs: inputs.iter().map(state).collect::<Result<_>>()?,
+            settings,
+        })
+    }
+
+    pub fn read(json: &[u8]) -> Result<Self> {
+        Self::parse(read_json::<Keys>(json, "plan")?.0.into())
+    }
+
+    pub fn parse(json: Value) -> Result<Self> {
+        let Value::Object(mut keys) = json else { return Err(Error::record("plan", "it is not a JSON object")) };
+        Ok(Self {
+            version: part("plan.version", keys.remove("version").unwrap_or("".into()))?,
+            inputs: part("plan.inputs", keys.remove("inputs").unwrap_or(Value::Array(Vec::new())))?,
+            settings: part("plan", keys.into())?,
+        })
+    }
+
+    /// A setting that is not used is left out, so that a later version's new ones change no carrier.
+    pub fn to_value(&self) -> Value {
+        let mut json = to_value(self);
+        if let Value::Object(keys) = &mut json {
+            keys.retain(|_, value| {
+                !matches!(value, Value::Null | Value::Bool(false))
+                    && value.as_array().is_none_or(|list| !list.is_empty())
+            });
+        }
+        json
+    }
+
+    pub fn sources(&self) -> Vec<Source> {
+        let source = |input: &StatedInput| match input {
+            StatedInput::File(path) => Source::File(path.clone()),
+            StatedInput::Library(name) => Source::Library(name.into()),
+        };
+        self.inputs.iter().map(source).collect()
+    }
+
+    /// Names in full each library that, in one folder with the link's other files, `-l` would not find again.
+    pub fn pin_libraries(&mut self, recording: &Recording) {
+        for input in &mut self.inputs {
+            if let StatedInput::Library(name) = input
+                && let Some(file) = recording.shadowed(name)
+            {
+                *name = format!(":{file}");
+            }
+        }
+    }
+
+    /// The same link, run in one folder that holds all its files, and less what a carrier does not hold.
+    pub fn pathless(mut self) -> Result<Self> {
+        let settings = &mut self.settings;
+        let searches = settings.sysroot.take().is_some() || !settings.library_paths.is_empty();
+        settings.library_paths = Vec::from_iter(searches.then(|| ".".into()));
+        (settings.map, settings.carrier, settings.max_bytes) = (None, None, None);
+        let named = [&mut settings.output, &mut settings.interface, &mut settings.layout];
+        let mut files: Vec<_> = named.into_iter().flatten().chain(&mut settings.def_files).collect();
+        for input in &mut self.inputs {
+            match input {
+                StatedInput::File(path) => files.push(path),
+                StatedInput::Library(name) if name.starts_with(':') => {
+                    *name = format!(":{}", bare_name(Path::new(&name[1..]))?)
+                }
+                StatedInput::Library(_) => {}
+            }
+        }
+        files.into_iter().try_for_each(|path| bare_name(path).map(PathBuf::from).map(|name| *path = name))?;
+        Ok(self)
+    }
+}
+
+/// A JSON object in which no key comes twice. A `Value` would keep the last in silence.
+#[derive(Default)]
+struct Keys(Map<String, Value>);
+
+impl<'de> Deserialize<'de> for Keys {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Keys {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
+        while let Some((key, value)) = entries.next_entry::<String, Value>()? {
+            if self.0.insert(key.clone(), value).is_some() {
+                return Err(de::Error::custom(format_args!("duplicate field `{key}`")));
+            }
+        }
+        Ok(self)
+    }
+}
+
+/// An error names the place within it.
+pub fn part<T: DeserializeOwned>(place: &str, json: Value) -> Result<T> {
+    serde_path_to_error::deserialize(json).map_err(|error| match error.path().to_string() {
+        path if path == "." => Error::record(place, error.inner()),
+        path if path.starts_with('[') => Error::record(format!("{place}{path}"), error.inner()),
+        path => Error::record(format!("{place}.{path}"), error.inner()),
+    })
+}

@@ -1,0 +1,65 @@
+//! The answers to `--version` and `--help`, which build systems read as well as people.
+
+use super::{State, keywords, mingw, options, values};
+use crate::api::dialect::table::{Action, Row};
+
+/// Meson and libtool look for `GNU`. Without the `v`, libtool would take this for an ld too old for version scripts.
+pub const VERSION: &str = concat!("downhaul v", env!("CARGO_PKG_VERSION"), " (compatible with GNU linkers)\n");
+
+/// CMake asks with `-v`, and passes a linker no option that it has not seen in a release of one that it knows.
+pub const SHORT_VERSION: &str = concat!(
+    "downhaul v",
+    env!("CARGO_PKG_VERSION"),
+    " (compatible with GNU linkers), in place of GNU ld version 2.41\n"
+);
+
+/// libtool makes shared libraries only if it finds `: supported targets:` and then ` elf`.
+const TARGETS: &str = "downhaul: supported targets: elf64-x86-64 elf64-littleaarch64 elf64-littleriscv \
+    elf32-littleriscv pei-x86-64 pei-aarch64-little\n";
+
+/// libtool asks for the page with no `-m`, and makes DLLs only if it finds `auto-import`.
+const MINGW: &str = "After -m i386pep or -m arm64pe, --help lists MinGW's options, such as --enable-auto-import.\n";
+
+pub fn version_and_emulations() -> String {
+    format!("{VERSION}  Supported emulations:\n{}", emulations().map(|name| format!("   {name}\n")).collect::<String>())
+}
+
+fn emulations() -> impl Iterator<Item = &'static str> {
+    values::EMULATIONS.iter().map(|row| row.0).chain(mingw::EMULATIONS.iter().map(|row| row.0))
+}
+
+pub fn page() -> String {
+    let (built, ignored) = lists(options::TABLES.iter().copied().flatten(), keywords::ROWS.iter());
+    format!(
+        "Usage: ld [OPTION]... FILE...\n\n\
+         These options mean what they mean to GNU ld, with one dash or two:\n{built}\n\
+         These are accepted, and have no effect:\n{ignored}\n{MINGW}\n{TARGETS}\
+         downhaul: supported emulations: {}\n",
+        emulations().collect::<Vec<_>>().join(" ")
+    )
+}
+
+/// The options that are built, and those that have no effect.
+pub fn lists(
+    options: impl Iterator<Item = &'static Row<State>> + Clone,
+    keywords: impl Iterator<Item = &'static Row<State>> + Clone,
+) -> (String, String) {
+    let section = |wanted: fn(&Action<State>) -> bool| {
+        let (options, keywords) =
+            (options.clone().filter(|row| wanted(&row.1)), keywords.clone().filter(|row| wanted(&row.1)));
+        let options = options.map(|row| line(row, " VALUE", |name| if name.len() == 1 { "-" } else { "--" }));
+        options.chain(keywords.map(|row| line(row, "=VALUE", |_| "-z "))).collect::<String>()
+    };
+    let built = section(|action| !matches!(action, Action::Ignored | Action::IgnoredValue | Action::Refused(_)));
+    (built, section(|action| matches!(action, Action::Ignored | Action::IgnoredValue)))
+}
+
+fn line((names, action): &Row<State>, value: &str, prefix: fn(&str) -> &'static str) -> String {
+    let value = match action {
+        Action::Optional(usual, _) if !usual.is_empty() => "[=VALUE]",
+        _ if action.needs_value() => value,
+        _ => "",
+    };
+    let names: Vec<_> = names.split_whitespace().map(|name| format!("{}{name}{value}", prefix(name))).collect();
+    format!("  {}\n", names.join(", "))
+}

@@ -1,0 +1,190 @@
+//! link.exe's command line, with the options that lld-link has added to it.
+
+mod options;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::Invocation;
+use super::table::{Action, Parser, Style};
+use crate::files::{self, STANDARD_OUTPUT, Store};
+use crate::lowering::pe::read::directives::words;
+use crate::lowering::pe::search::Search;
+use crate::lowering::plan::pe::Habits;
+use crate::lowering::plan::{Input, Mode, Plan, Source, Strip};
+use crate::model::error::{Error, Problem, Result, problem};
+use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
+use crate::model::text::decode_paths;
+
+const STYLE: Style = Style { prefixes: &["/", "-"], separator: b':', short_prefix: None, greedy: b"", context: "" };
+
+const VERSION: &str = concat!("downhaul v", env!("CARGO_PKG_VERSION"), " (compatible with link.exe)\n");
+
+/// Much depends on options that may come later, so it waits here.
+struct State {
+    plan: Plan,
+    invocation: Invocation,
+    only_asks: bool,
+    files: Vec<PathBuf>,
+    /// Those that are named, or all of them.
+    whole_archives: Vec<PathBuf>,
+    all_whole: bool,
+    collect: Option<bool>,
+    has_interface: bool,
+    has_map: bool,
+    searches_lib: bool,
+    pdb: Option<String>,
+    profile: bool,
+}
+
+pub fn parse(args: &[OsString]) -> Result<Invocation> {
+    let (mut state, parser) = (State::new(), Parser::new(&STYLE, options::TABLES));
+    for arg in args.iter().filter(|arg| !arg.is_empty()) {
+        if !parser.apply_in_any_case(arg, &mut state)? {
+            // A path may start with a slash too.
+            let (text, path) = (arg.to_string_lossy(), Path::new(arg));
+            let name = text.split(':').next().unwrap_or_default();
+            if text.starts_with('-')
+                || (text.starts_with('/') && !name[1..].contains(['/', '.']) && !files::is_file(path))
+            {
+                return Err(Error::usage(format!("unknown option {text}; /? lists the options")));
+            }
+            state.files.push(path.into());
+        }
+    }
+    state.finish()
+}
+
+/// Microsoft's tools write these in UTF-16 as often as not.
+pub fn split(bytes: &[u8]) -> Result<Vec<OsString>, Problem> {
+    let (text, argument) = decode_paths(bytes);
+    if text.contains('\0') {
+        return Err(problem!("not a list of arguments", "save it as UTF-8 or UTF-16 text"));
+    }
+    Ok(words(&text).map(|word| argument(&word)).collect())
+}
+
+impl State {
+    fn new() -> Self {
+        let target = Target { system: System::Windows, arch: Arch::X86_64, env: Env::Msvc };
+        let mut plan = Plan::new(target, Format::Coff, Kind::Bin, Linkage::Pie);
+        (plan.pe.habits, plan.infer_target, plan.pe.auto_import) = (Habits::Link, true, Some(false));
+        plan.strip = Strip::All;
+        let (invocation, only_asks, files, whole_archives, all_whole, collect, has_map, pdb) = Default::default();
+        let (has_interface, searches_lib) = (true, true);
+        Self {
+            plan,
+            invocation,
+            only_asks,
+            files,
+            whole_archives,
+            all_whole,
+            collect,
+            has_interface,
+            has_map,
+            searches_lib,
+            pdb,
+            profile: false,
+        }
+    }
+
+    fn answer(&mut self, text: String) {
+        self.invocation.banner = text;
+        self.only_asks = true;
+    }
+
+    fn finish(mut self) -> Result<Invocation> {
+        if self.only_asks {
+            return Ok(self.invocation);
+        }
+        if let Some(folders) = std::env::var_os("LIB").filter(|_| self.searches_lib) {
+            let folders = folders.as_encoded_bytes().split(|&byte| byte == b';').filter(|folder| !folder.is_empty());
+            self.plan.library_paths.extend(folders.map(|folder| super::os_string(folder).into()));
+        }
+        self.settle_output();
+        self.settle_inputs();
+        let plan = &mut self.plan;
+        if plan.pe.no_entry && plan.kind != Kind::Shared {
+            return Err(Error::usage("/NOENTRY needs /DLL, since an executable has to start somewhere"));
+        } else if plan.kind == Kind::Static && !plan.def_files.is_empty() {
+            return Err(Error::unsupported(problem!(
+                "/LIB with /DEF is not supported",
+                "have the DLL's link write it, with /IMPLIB"
+            )));
+        }
+        // A profiler needs the base relocations and a PDB.
+        plan.gc_sections = self.collect.unwrap_or(plan.strip == Strip::All || self.profile);
+        plan.pe.header.fixed &= !self.profile;
+        plan.pe.wants_pdb = self.pdb.or(self.profile.then(|| "/PROFILE".into()));
+        Ok(Invocation { plan: Some(self.plan), ..self.invocation })
+    }
+
+    fn settle_output(&mut self) {
+        let plan = &mut self.plan;
+        if plan.output.as_os_str().is_empty() {
+            let first = self.files.iter().chain(&self.whole_archives).find_map(|path| path.file_name());
+            let extension = if plan.kind == Kind::Bin {
+                "exe"
+            } else if plan.kind == Kind::Shared {
+                "dll"
+            } else {
+                "lib"
+            };
+            plan.output = Path::new(first.unwrap_or_default()).with_extension(extension);
+        }
+        // Nothing belongs beside a device such as NUL.
+        let is_file = plan.output != *STANDARD_OUTPUT && !files::is_stream(&plan.output);
+        let beside = |extension| is_file.then(|| plan.output.with_extension(extension));
+        let interface = plan.pe.usual_interface.take().or_else(|| beside("lib"));
+        plan.pe.usual_interface = interface.filter(|path| self.has_interface && *path != plan.output);
+        plan.map = plan.map.take().or_else(|| beside("map").filter(|_| self.has_map));
+    }
+
+    /// A file that is named twice is taken once.
+    fn settle_inputs(&mut self) {
+        let store = Store::default();
+        let mut search = Search::new(&store, &self.plan.library_paths);
+        let mut find = |path: &PathBuf| {
+            let mut spellings = ["", "obj", "lib"].into_iter().map(|extension| path.with_added_extension(extension));
+            spellings.find_map(|path| search.find(&path)).unwrap_or_else(|| path.clone())
+        };
+        let named: indexmap::IndexSet<_> = self.files.iter().map(&mut find).collect();
+        // An archive may go by the end of its path, as well as by whatever finds it.
+        let ends = |path: &PathBuf| {
+            let parts: Vec<_> = path.components().collect();
+            (0..parts.len()).map(|start| parts[start..].iter().collect::<PathBuf>()).collect::<Vec<_>>()
+        };
+        let known: HashSet<_> = named.iter().filter(|_| !self.whole_archives.is_empty()).flat_map(ends).collect();
+        let found = |whole: &PathBuf| if known.contains(whole) { whole.clone() } else { find(whole) };
+        let whole: indexmap::IndexSet<_> = self.whole_archives.iter().map(found).collect();
+        let input = |path: &PathBuf| {
+            let whole_archive =
+                self.all_whole || (!whole.is_empty() && ends(path).iter().any(|end| whole.contains(end)));
+            Input { source: Source::File(path.clone()), mode: Mode { whole_archive, ..Mode::default() } }
+        };
+        self.plan.inputs = named.iter().chain(whole.iter().filter(|path| !known.contains(*path))).map(input).collect();
+    }
+}
+
+fn help() -> String {
+    let section = |wanted: fn(&Action<State>) -> bool| {
+        let rows = options::TABLES.iter().copied().flatten().filter(|(_, action)| wanted(action));
+        let names = rows.flat_map(|(names, action)| names.split_whitespace().map(move |name| (name, action)));
+        let line = |(name, action): (&str, &Action<State>)| match action {
+            Action::Optional(..) => format!("  /{}[:VALUE]\n", name.to_uppercase()),
+            _ => format!("  /{}{}\n", name.to_uppercase(), if action.needs_value() { ":VALUE" } else { "" }),
+        };
+        names.map(line).collect::<String>()
+    };
+    let built = section(|action| !matches!(action, Action::Ignored | Action::IgnoredValue | Action::Refused(_)));
+    let ignored = section(|action| matches!(action, Action::Ignored | Action::IgnoredValue));
+    format!(
+        "Usage: link [OPTION]... FILE...\n\n\
+         These options mean what they mean to link.exe, after a slash or a dash and in any case:\n{built}\n\
+         These are accepted, and have no effect:\n{ignored}"
+    )
+}

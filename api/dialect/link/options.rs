@@ -1,0 +1,134 @@
+//! The options, in lower case.
+
+use std::num::NonZeroUsize;
+
+use object::pe;
+
+use super::values::{self, dll_flag, file_flag, parsed};
+use super::{State, VERSION, help};
+use crate::api::dialect::table::Action::{Checked, Flag, Ignored, IgnoredValue, Optional, Path, Refused, Text};
+use crate::api::dialect::table::Row;
+use crate::lowering::plan::pe::SectionRule;
+use crate::lowering::plan::pe_syntax::{alignment, pair, sizes, version};
+use crate::model::target::Kind;
+
+pub const TABLES: &[&[Row<State>]] = &[INPUTS, OUTPUT, SYMBOLS, HEADER, MANIFEST, REPORTS, NO_EFFECT, UNBUILT];
+
+const INPUTS: &[Row<State>] = &[
+    ("libpath", Path(|s, folder| s.plan.library_paths.push(folder))),
+    ("lldignoreenv", Flag(|s| s.searches_lib = false)),
+    ("defaultlib", Text(|s, name| s.plan.pe.default_libraries.push(name))),
+    ("nodefaultlib", Optional("", values::no_default_library)),
+    ("wholearchive", Optional("", values::whole_archive)),
+    ("delayload", Text(|s, name| s.plan.pe.delay_loaded.push(name))),
+    ("delay", Checked(values::delay)),
+];
+
+const OUTPUT: &[Row<State>] = &[
+    ("out", Path(|s, path| s.plan.output = path)),
+    ("dll", Flag(|s| s.plan.kind = Kind::Shared)),
+    ("lib", Flag(|s| s.plan.kind = Kind::Static)),
+    ("machine", Checked(values::machine)),
+    ("implib", Path(|s, path| s.plan.pe.usual_interface = Some(path))),
+    ("noimplib", Flag(|s| s.has_interface = false)),
+    ("output-def", Path(|s, path| s.plan.pe.output_def = Some(path))),
+    ("debug", Optional("full", values::debug)),
+    ("opt", Checked(values::optimise)),
+    ("merge", Checked(|s, value| parsed(value, pair).map(|pair| s.plan.pe.merges.push(pair)))),
+    ("section", Checked(|s, value| parsed(value, SectionRule::parse).map(|it| s.plan.pe.section_rules.push(it)))),
+    ("align", Checked(|s, value| parsed(value, alignment).map(|align| s.plan.pe.header.section_align = align))),
+    ("filealign", Checked(|s, value| parsed(value, alignment).map(|align| s.plan.pe.header.file_align = align))),
+    ("functionpadmin", Optional("", values::function_padding)),
+    ("profile", Flag(|s| s.profile = true)),
+    ("guard", Checked(values::guard)),
+    ("require-timing-mode", Flag(|s| s.plan.require_timing_mode = true)),
+    ("threads", Checked(|s, value| value.parse().map(|count| s.invocation.threads = NonZeroUsize::new(count)))),
+];
+
+const SYMBOLS: &[Row<State>] = &[
+    ("entry", Text(|s, name| s.plan.entry = Some(name))),
+    ("noentry", Flag(|s| s.plan.pe.no_entry = true)),
+    ("def", Path(|s, path| s.plan.def_files.push(path))),
+    ("export", Checked(values::export)),
+    ("include", Text(|s, name| s.plan.keep.push(name))),
+    ("includeoptional", Text(|s, name| s.plan.undefined.push(name))),
+    ("alternatename", Checked(|s, value| parsed(value, pair).map(|pair| s.plan.pe.alternates.push(pair)))),
+    ("wrap", Text(|s, name| s.plan.wrap.push(name))),
+    ("force", Optional("", values::force)),
+];
+
+const HEADER: &[Row<State>] = &[
+    ("subsystem", Checked(|s, value| parsed(value, |text| s.plan.pe.header.set_subsystem(text)))),
+    ("version", Checked(|s, value| parsed(value, version).map(|it| s.plan.pe.header.image_version = Some(it)))),
+    ("osversion", Checked(|s, value| parsed(value, version).map(|it| s.plan.pe.header.os_version = it.map(Some)))),
+    ("base", Checked(values::base)),
+    ("stack", Checked(|s, value| parsed(value, sizes).map(|sizes| s.plan.pe.header.stack = Some(sizes)))),
+    ("heap", Checked(|s, value| parsed(value, sizes).map(|sizes| s.plan.pe.header.heap = Some(sizes)))),
+    ("fixed", Optional("", |s, value| values::is_on(value).map(|on| s.plan.pe.header.fixed = on))),
+    ("dynamicbase", Optional("", |s, value| dll_flag(s, value, pe::IMAGE_DLLCHARACTERISTICS_DYNAMIC_BASE))),
+    ("highentropyva", Optional("", |s, value| dll_flag(s, value, pe::IMAGE_DLLCHARACTERISTICS_HIGH_ENTROPY_VA))),
+    ("nxcompat", Optional("", |s, value| dll_flag(s, value, pe::IMAGE_DLLCHARACTERISTICS_NX_COMPAT))),
+    ("tsaware", Optional("", |s, value| dll_flag(s, value, pe::IMAGE_DLLCHARACTERISTICS_TERMINAL_SERVER_AWARE))),
+    ("appcontainer", Optional("", |s, value| dll_flag(s, value, pe::IMAGE_DLLCHARACTERISTICS_APPCONTAINER))),
+    ("integritycheck", Optional("", |s, value| dll_flag(s, value, pe::IMAGE_DLLCHARACTERISTICS_FORCE_INTEGRITY))),
+    ("allowbind", Optional("", |s, value| values::allow(s, value, pe::IMAGE_DLLCHARACTERISTICS_NO_BIND))),
+    ("allowisolation", Optional("", |s, value| values::allow(s, value, pe::IMAGE_DLLCHARACTERISTICS_NO_ISOLATION))),
+    ("largeaddressaware", Optional("", |s, value| file_flag(s, value, pe::IMAGE_FILE_LARGE_ADDRESS_AWARE))),
+    ("swaprun", Checked(values::swap_run)),
+    ("cetcompat", Optional("", |s, value| values::is_on(value).map(|on| s.plan.pe.header.shadow_stack = on))),
+    ("build-id", Optional("", |s, value| values::build_id(value).map(|id| s.plan.build_id = id))),
+    ("dependentloadflag", Optional("0", values::dependent_load_flags)),
+    ("timestamp", Checked(|s, value| value.parse().map(|stamp| s.plan.pe.header.time_stamp = stamp))),
+    ("release", Flag(|s| s.plan.pe.header.checksum = true)),
+];
+
+const MANIFEST: &[Row<State>] = &[
+    ("manifest", Optional("", values::manifest)),
+    ("manifestfile", Path(|s, path| s.plan.pe.manifest.file = Some(path))),
+    ("manifestinput", Path(|s, path| s.plan.pe.manifest.inputs.push(path))),
+    ("manifestdependency", Text(|s, attributes| s.plan.pe.manifest.dependencies.push(attributes))),
+    ("manifestuac", Optional("", values::privileges)),
+];
+
+const REPORTS: &[Row<State>] = &[
+    ("? help -help", Flag(|s| s.answer(help()))),
+    ("-version", Flag(|s| s.answer(VERSION.into()))),
+    ("map lldmap", Optional("", values::map)),
+    ("verbose", Optional("", values::verbose)),
+    ("time", Flag(|s| s.invocation.list_times = true)),
+    ("errorlimit", Checked(|s, value| value.parse().map(|limit| s.plan.wording.error_limit = limit))),
+    ("demangle", Optional("", |s, value| values::is_on(value).map(|on| s.plan.wording.demangle = on))),
+    ("wx", Optional("", |s, value| values::is_on(value).map(|on| s.plan.fatal_warnings = on))),
+];
+
+const NO_EFFECT: &[Row<State>] = &[
+    // Optimisations, of the output or of the link itself.
+    ("order call-graph-ordering-file cgthreads ilk", IgnoredValue),
+    ("incremental call-graph-profile-sort", Ignored),
+    // These matter only to a PDB, or to code for link-time optimisation, and an input that holds that is refused.
+    (
+        "pdb pdbaltpath pdbsourcepath pdbpagesize pdbstripped natvis debugtype sourcelink ltcgout pgd mllvm",
+        IgnoredValue,
+    ),
+    ("ltcg pdbcompress fastfail lldltocache lldltocachepolicy emittoolversioninfo", Ignored),
+    // What is already so.
+    ("brepro experimental safeseh nologo noexp noassembly nocoffgrpinfo novcfeature inferasanlibs", Ignored),
+    // It turns off a check for a processor's erratum, which is never made.
+    ("arm64hazardfree", Ignored),
+    // These matter only to managed code and to type libraries.
+    ("tlbid tlbout idlout ignoreidl clrthreadattribute clrimagetype clrunmanagedcodecheck", Ignored),
+    // How messages look.
+    ("ignore errorreport mapinfo", IgnoredValue),
+    ("-color-diagnostics -no-color-diagnostics", Ignored),
+];
+
+const REMOVE: &str = "leave it out";
+
+const UNBUILT: &[Row<State>] = &[
+    ("driver kernel", Refused("use /SUBSYSTEM:NATIVE and /ENTRY")),
+    ("winsysroot vctoolsdir winsdkdir", Refused("name each folder with /LIBPATH")),
+    ("lldmingw", Refused("use the gnu flavor, with -m i386pep")),
+    ("hotpatchcompatible genprofile fastgenprofile useprofile stub enclave", Refused(REMOVE)),
+    ("assemblydebug assemblymodule assemblyresource assemblylinkresource keyfile keycontainer", Refused(REMOVE)),
+    ("delaysign winmd winmdfile midl linkrepro reproduce defarm64native arm64xsameaddress", Refused(REMOVE)),
+];

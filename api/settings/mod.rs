@@ -1,0 +1,218 @@
+//! The settings that every format has: the flags of `downhaul link`, the builder's fields and their JSON.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::dwarf::compress::Compression;
+use crate::files;
+use crate::lowering::plan::Plan;
+use crate::model::catalog;
+use crate::model::error::{DiagnosticKind, Error, Result, Warning, problem};
+use crate::model::export::Export;
+use crate::model::isa::Isa;
+use crate::model::target::{CodeModel, Env, Format, Kind, Linkage, System, Target};
+use crate::model::words::spelled;
+
+/// Which [thread-local models](crate::TlsModel) an ELF shared library may use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TlsPolicy {
+    /// Only initial-exec, which never calls into the loader.
+    #[default]
+    InitialExec,
+    /// Every model.
+    Any,
+}
+
+spelled!(TlsPolicy as "thread-local model" { InitialExec = "initial-exec", Any = "any" });
+spelled!(Compression as "compression" { None = "none", Zlib = "zlib", Zstd = "zstd" });
+
+macro_rules! settings {
+    (#[non_exhaustive] pub struct Settings { $(#[doc = $doc:tt] #[arg $flag:tt] pub $field:ident: $type:ty,)+ }) => {
+        /// A link's settings, less its inputs. Each field is a flag of `downhaul link`, and a key of a plan's JSON.
+        ///
+        /// A link needs `target`, `kind` and `output`. Whatever else is left out takes the target's default.
+        ///
+        /// ```
+        /// use downhaul::{Compression, Link};
+        ///
+        /// let link = Link::shared("demo").configure(|settings| {
+        ///     settings.compress_debug_sections = Some(Compression::Zstd);
+        ///     settings.rpaths.push("$ORIGIN".into());
+        /// });
+        /// ```
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema), schemars(description = "A link's settings, less its inputs."))]
+        #[serde(default, deny_unknown_fields)]
+        #[non_exhaustive]
+        pub struct Settings {
+            $(#[doc = $doc] pub $field: $type,)+
+        }
+    };
+}
+include!("fields.rs");
+
+impl Settings {
+    /// Checks the settings against the catalog. `stem` names the output if nothing else does.
+    pub(super) fn plan(&self, stem: Option<&str>) -> Result<Plan> {
+        let missing = |what: &str| Error::usage(problem!("the link has no {what}", "state one"));
+        let target = self.target.ok_or_else(|| missing("target"))?;
+        let target = self.env.map_or(Ok(target), |env| target.with_env(env))?;
+        let kind = target.offered("kind", self.kind.ok_or_else(|| missing("kind"))?, target.kinds())?;
+        let format = target.offered("format", self.format.unwrap_or(target.formats()[0]), target.formats())?;
+        self.code_model.map(|model| target.offered("code model", model, target.code_models())).transpose()?;
+        self.abi.as_deref().map(|abi| target.offered("ABI", abi, catalog::abis(target.arch))).transpose()?;
+
+        let mut plan = Plan::new(target, format, kind, self.linkage(target, kind)?);
+        let usual = || stem.map(|stem| file_name(stem, &plan).into());
+        plan.output = self.output.clone().or_else(usual).ok_or_else(|| missing("output"))?;
+        plan.gc_sections = true;
+        (plan.abi, plan.code_model) = (self.abi.clone(), self.code_model);
+        if self.isa.is_some() || !self.extensions.is_empty() {
+            plan.isa = Some(Isa::new(target.arch, self.isa.as_deref(), &self.extensions)?);
+        }
+        // The one processor that has the erratum is older.
+        plan.elf.fix_erratum_843419 = plan.isa.as_ref().is_none_or(|isa| !isa.has("armv8.1-a"));
+        plan.elf.relro = target.system != System::Freestanding;
+        if kind == Kind::Shared && !files::is_descriptor(&plan.output) {
+            let folder = if format == Format::Macho { "@rpath/" } else { "" };
+            plan.name = plan.output.file_name().map(|name| [folder.as_ref(), name].into_iter().collect());
+        }
+        self.add_to(&mut plan)?;
+        if self.sysroot.is_some() {
+            plan.library_paths.extend(target.library_folders());
+        }
+        check_placement(&plan)?;
+        Ok(plan)
+    }
+
+    /// Adds the settings to a plan that a dialect's arguments made. Those alone say what it is for.
+    pub(super) fn amend(&self, mut plan: Plan) -> Result<Plan> {
+        let fixed = (self.kind, self.env, self.format, self.linkage, self.code_model, &self.abi, &self.isa);
+        if fixed != (None, None, None, None, None, &None, &None) || !self.extensions.is_empty() {
+            return Err(Error::usage(
+                "a link from arguments takes its kind, format, linkage, ABI and ISA from them alone",
+            ));
+        }
+        if let Some(target) = self.target.filter(|target| target.arch != plan.target.arch) {
+            if plan.infer_target && target.formats().contains(&plan.format) {
+                return self.amend(Plan { target, infer_target: false, ..plan });
+            }
+            return Err(Error::usage(format!("the arguments are for {}, not for {target}", plan.target)));
+        }
+        plan.output = self.output.clone().unwrap_or(plan.output);
+        self.add_to(&mut plan)?;
+        check_placement(&plan)?;
+        Ok(plan)
+    }
+
+    /// Warns of the settings that mean nothing for this kind of output. Each format's driver does so for the target.
+    pub(super) fn idle(&self, plan: &Plan) -> Vec<Warning> {
+        let output = match plan.kind {
+            Kind::Static => "an archive",
+            Kind::Object => "an object",
+            _ => return Vec::new(),
+        };
+        // Where objects are joined, a name that is asked for takes a member from an archive.
+        let joins = plan.kind == Kind::Object && matches!(plan.format, Format::Elf | Format::Spirv);
+        let flags = [
+            (self.entry.is_some(), "--entry"),
+            (!self.keep.is_empty() && !joins, "--keep"),
+            (self.name.is_some(), "--name"),
+            (!self.rpaths.is_empty(), "--rpath"),
+            (self.tls.is_some(), "--tls"),
+            (plan.compression != Compression::None && !joins, "--compress-debug-sections"),
+        ];
+        let warning = |flag| {
+            Warning::new(
+                DiagnosticKind::NoEffect,
+                problem!("{flag} has no effect on {output}", "give it to the final link"),
+            )
+        };
+        flags.into_iter().filter(|&(is_given, _)| is_given).map(|(_, flag)| warning(flag)).collect()
+    }
+
+    fn linkage(&self, target: Target, kind: Kind) -> Result<Linkage> {
+        match (kind, self.linkage) {
+            (Kind::Bin, Some(linkage)) => target.offered("linkage", linkage, target.linkages()).map_err(|error| {
+                let lacks_env = (target.system, target.env) == (System::Linux, Env::None);
+                match error.diagnostic().way_out {
+                    Some(way_out) if lacks_env => {
+                        error.amended(|it| it.way_out(format!("{way_out}, or name a C runtime with --env")))
+                    }
+                    _ => error,
+                }
+            }),
+            (Kind::Bin, None) => Ok(target.linkages().first().copied().unwrap_or(Linkage::Static)),
+            (_, Some(linkage)) => {
+                Err(Error::usage(problem!("--linkage {linkage} is for the kind bin, not {kind}", "leave it out")))
+            }
+            (Kind::Shared, None) => Ok(Linkage::Pie),
+            (_, None) => Ok(Linkage::Static),
+        }
+    }
+
+    fn add_to(&self, plan: &mut Plan) -> Result<()> {
+        for export in &self.exports {
+            let wrong = |problem| Error::usage(format!("the export `{}`: {problem}", export.name.escape_debug()));
+            export.check().map_err(wrong)?;
+        }
+        plan.library_paths.extend_from_slice(&self.library_paths);
+        plan.keep.extend_from_slice(&self.keep);
+        plan.rpaths.extend(self.rpaths.iter().map(Into::into));
+        plan.exports.extend_from_slice(&self.exports);
+        plan.def_files.extend_from_slice(&self.def_files);
+        plan.sysroot = self.sysroot.clone().or(plan.sysroot.take());
+        plan.layout = self.layout.clone().or(plan.layout.take());
+        plan.entry = self.entry.clone().or(plan.entry.take());
+        plan.name = self.name.clone().map(Into::into).or(plan.name.take());
+        plan.interface = self.interface.clone().or(plan.interface.take());
+        plan.map = self.map.clone().or(plan.map.take());
+        plan.any_tls = self.tls.map_or(plan.any_tls, |policy| policy == TlsPolicy::Any);
+        plan.libc_version = self.libc_version.as_deref().map(str::parse).transpose()?;
+        plan.compression = self.compress_debug_sections.unwrap_or(plan.compression);
+        plan.gc_sections &= !self.no_gc_sections;
+        plan.require_timing_mode |= self.require_timing_mode;
+        Ok(())
+    }
+}
+
+/// Refuses a layout, a flat image or an interface where it can mean nothing.
+fn check_placement(plan: &Plan) -> Result<()> {
+    let Plan { kind, format, .. } = *plan;
+    let has_addresses = matches!(format, Format::Elf | Format::Flat) && matches!(kind, Kind::Bin | Kind::Shared);
+    if format == Format::Flat && kind != Kind::Bin {
+        Err(Error::usage(problem!("the format flat is for the kind bin, not {kind}", "leave out --format")))
+    } else if format == Format::Flat && plan.compression != Compression::None {
+        Err(Error::unsupported("the format flat has no debug sections to compress"))
+    } else if plan.layout.is_some() && !has_addresses {
+        Err(Error::usage(problem!("--layout places an elf or flat image, not a {format} {kind}", "leave it out")))
+    } else if plan.interface.is_some() && matches!(kind, Kind::Static | Kind::Object) {
+        Err(Error::usage(problem!(
+            "the kind {kind} is linked against as it is, so it has no interface",
+            "leave out --interface"
+        )))
+    } else {
+        Ok(())
+    }
+}
+
+/// What the target's own tools would call the output.
+fn file_name(stem: &str, plan: &Plan) -> String {
+    let (prefix, suffix) = match (plan.kind, plan.format) {
+        (Kind::Static, Format::Coff) if plan.target.env != Env::Gnu => ("", ".lib"),
+        (Kind::Static, _) => ("lib", ".a"),
+        (_, Format::Spirv) => ("", ".spv"),
+        (Kind::Object, Format::Coff) => ("", ".obj"),
+        (Kind::Object, _) => ("", ".o"),
+        (Kind::Shared, Format::Coff) => ("", ".dll"),
+        (Kind::Shared, Format::Macho) => ("lib", ".dylib"),
+        (Kind::Shared, _) => ("lib", ".so"),
+        (_, Format::Coff) => ("", if plan.target.system == System::Uefi { ".efi" } else { ".exe" }),
+        (_, Format::Wasm) => ("", ".wasm"),
+        (_, Format::Flat) => ("", ".bin"),
+        (_, Format::Elf | Format::Macho) => ("", ""),
+    };
+    format!("{prefix}{stem}{suffix}")
+}

@@ -1,0 +1,110 @@
+//! The only module that touches the file system.
+
+mod contents;
+mod mapping;
+pub mod replay;
+mod staged;
+mod store;
+mod temporary;
+
+use std::path::{Component, Path, PathBuf, Prefix};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{fs, io};
+
+pub use self::mapping::Mapping;
+pub use self::staged::{Staged, check_paths, commit, put_in_place};
+pub use self::store::Store;
+use crate::model::error::{Error, Result, problem};
+
+/// The path that stands for standard output. The library does not print, so it hands such a product back.
+pub const STANDARD_OUTPUT: &str = "-";
+
+/// These name what the process has open, which may be a plain file.
+const DESCRIPTORS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
+
+/// Reads a small input whole.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).map_err(|error| unreadable(path, error))
+}
+
+pub fn is_file(path: &Path) -> bool {
+    path.is_file()
+}
+
+pub fn size(path: &Path) -> Option<u64> {
+    path.metadata().ok().map(|metadata| metadata.len())
+}
+
+pub fn is_folder(path: &Path) -> bool {
+    path.is_dir()
+}
+
+pub fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.into())
+}
+
+/// In seconds since 1970; 0 if it is not known.
+pub fn modified(path: &Path) -> u64 {
+    let time = path.metadata().and_then(|metadata| metadata.modified()).ok();
+    time.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok()).map_or(0, |age| age.as_secs())
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    #[cfg(unix)]
+    let has_bit = |metadata: fs::Metadata| std::os::unix::fs::MetadataExt::mode(&metadata) & 0o100 != 0;
+    #[cfg(not(unix))]
+    let has_bit = |_| false;
+    path.metadata().is_ok_and(has_bit)
+}
+
+/// Whether the path stands for something that is already open, and so says nothing of the file's name.
+pub fn is_descriptor(path: &Path) -> bool {
+    path == STANDARD_OUTPUT || DESCRIPTORS.iter().any(|name| path.starts_with(name))
+}
+
+/// Whether the path names a device, a pipe or a descriptor, which is written to and never replaced.
+pub fn is_stream(path: &Path) -> bool {
+    // Windows tells nothing about `NUL`, but spells it out as `\\.\NUL`.
+    let is_device =
+        |part: Component<'_>| matches!(part, Component::Prefix(it) if matches!(it.kind(), Prefix::DeviceNS(_)));
+    DESCRIPTORS.iter().any(|name| path.starts_with(name))
+        || cfg!(windows) && absolute(path).components().any(is_device)
+        || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+/// The path with its symbolic links followed, if it leads anywhere.
+pub fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
+}
+
+/// Whether two paths lead to one file, which need not exist yet.
+pub fn is_same(a: &Path, b: &Path) -> bool {
+    let in_real_folder = |path: &Path| Some(absolute(path).parent()?.canonicalize().ok()?.join(path.file_name()?));
+    let real = |path: &Path| path.canonicalize().ok().or_else(|| in_real_folder(path)).unwrap_or_else(|| path.into());
+    real(a) == real(b)
+}
+
+pub fn lies_within(path: &Path, folder: &Path) -> bool {
+    matches!((path.canonicalize(), folder.canonicalize()), (Ok(path), Ok(folder)) if path.starts_with(&folder))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn changed(path: &Path) -> Error {
+    Error::input(path.display(), problem!("it changed while it was being read", "try again once it is whole"))
+}
+
+/// Naming a file that is not there is the user's mistake; any other refusal is the machine's.
+fn unreadable(path: &Path, source: io::Error) -> Error {
+    use io::ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound, UnexpectedEof};
+    match source.kind() {
+        NotFound => Error::input(path.display(), problem!("no such file", "check the path")),
+        UnexpectedEof => changed(path),
+        // Each system has another answer for this.
+        _ if path.is_dir() => Error::input(path.display(), problem!("it is a directory", "name a file")),
+        NotADirectory | InvalidFilename | InvalidInput => Error::input(path.display(), source),
+        _ => Error::Io { path: path.into(), source },
+    }
+}

@@ -1,0 +1,223 @@
+//! The inputs of one link.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::{fs, io};
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::contents::Contents;
+use super::replay::{Recording, Replay};
+use super::{Mapping, changed, lock, unreadable};
+use crate::model::error::Result;
+
+/// Linux lets a process hold 65,530 mappings by default, and the threads and the allocator need some too.
+const MOST_MAPPED: usize = 60_000;
+
+/// The names in a folder, by their spelling in lower case.
+type Spellings = HashMap<OsString, OsString>;
+
+/// Owns the bytes that a link borrows, until it ends.
+#[derive(Default)]
+pub struct Store {
+    opened: boxcar::Vec<(PathBuf, Contents)>,
+    /// Each path's place in `opened`. A file is read once, so that even a pipe gives the same bytes every time.
+    places: Mutex<HashMap<OsString, usize>>,
+    folders: Mutex<HashMap<PathBuf, Spellings>>,
+    held: boxcar::Vec<(PathBuf, Arc<Vec<u8>>)>,
+    texts: boxcar::Vec<String>,
+    pub(super) mapping: Option<Mapping>,
+    mapped: AtomicUsize,
+    /// Notes each file that is read.
+    pub recording: Option<Recording>,
+    /// Stands in for the disk.
+    pub replay: Option<Replay>,
+}
+
+impl Store {
+    pub fn new(mapping: Option<Mapping>) -> Self {
+        let mut store = Self::default();
+        store.mapping = mapping;
+        store
+    }
+
+    /// It never maps, since a carrier holds a copy of every file anyway.
+    pub fn for_carrier(replay: Option<Replay>) -> Self {
+        let mut store = Self::default();
+        (store.recording, store.replay) = (Some(Recording::default()), replay);
+        store
+    }
+
+    pub fn exists(&self, path: &Path) -> bool {
+        self.replay.as_ref().map_or_else(|| path.is_file(), |replay| replay.holds(path))
+    }
+
+    /// Finds a file as Windows' tools do: here, then in each folder, and with its name in any case if need be.
+    pub fn find_in_any_case(&self, name: &Path, folders: &[PathBuf]) -> Option<PathBuf> {
+        let paths = || [name.into()].into_iter().chain(folders.iter().map(|folder| folder.join(name)));
+        paths().find(|path| self.exists(path)).or_else(|| paths().find_map(|path| self.respelled(&path)))
+    }
+
+    fn respelled(&self, path: &Path) -> Option<PathBuf> {
+        let (wanted, mut folders) = (path.file_name()?.to_ascii_lowercase(), lock(&self.folders));
+        let spellings = folders.entry(path.parent()?.into()).or_insert_with_key(|folder| {
+            let mut names =
+                self.replay.as_ref().map(Replay::names).or_else(|| self.names_in(folder)).unwrap_or_default();
+            names.sort_unstable();
+            names.into_iter().rev().map(|name| (name.to_ascii_lowercase(), name)).collect()
+        });
+        spellings.get(&wanted).map(|name| path.with_file_name(name))
+    }
+
+    /// What a folder on the disk holds, unless it cannot be listed. One that is not there holds nothing.
+    pub fn names_in(&self, folder: &Path) -> Option<Vec<OsString>> {
+        match fs::read_dir(folder.join(".")) {
+            Ok(entries) => Some(entries.flatten().map(|entry| entry.file_name()).collect()),
+            Err(error) => (error.kind() == io::ErrorKind::NotFound).then(Vec::new),
+        }
+    }
+
+    pub fn open(&self, path: &Path) -> Result<(&Path, &[u8])> {
+        if let Some(replay) = &self.replay {
+            let (path, bytes) = replay.read(path)?;
+            return self.supply(path, bytes);
+        }
+        let known = lock(&self.places).get(path.as_os_str()).copied();
+        let (path, contents) = &self.opened[known.map_or_else(|| self.add(path), Ok)?];
+        self.noted(path, contents.bytes())
+    }
+
+    fn add(&self, path: &Path) -> Result<usize> {
+        let may_map = || self.mapping.is_some() && self.mapped.fetch_add(1, Relaxed) < MOST_MAPPED;
+        let contents = Contents::of(path, may_map).map_err(|error| unreadable(path, error))?;
+        // Another thread may have opened it meanwhile.
+        Ok(*lock(&self.places).entry(path.into()).or_insert_with(|| {
+            if let (Some(mapping), Contents::Mapped(bytes, _)) = (self.mapping, &contents) {
+                (mapping.on_map)(path, bytes);
+            }
+            self.opened.push((path.into(), contents))
+        }))
+    }
+
+    /// Every file that was opened, with its bytes, in no fixed order.
+    pub fn files(&self) -> impl Iterator<Item = (&Path, &[u8])> {
+        self.opened.iter().map(|(_, (path, contents))| (path.as_path(), contents.bytes()))
+    }
+
+    /// Fails if a mapped file was written meanwhile, since nothing that was made of its bytes can then be trusted.
+    pub fn check_unchanged(&self) -> Result<()> {
+        let opened = self.opened.iter().map(|(_, file)| file);
+        let mapped: Vec<_> = opened.filter(|(_, contents)| matches!(contents, Contents::Mapped(..))).collect();
+        let changed_path = |(path, contents): &&(PathBuf, Contents)| contents.has_changed(path).then(|| path.clone());
+        // A few are not worth waking other threads for.
+        let first = match mapped.len() {
+            ..64 => mapped.iter().filter_map(changed_path).min(),
+            _ => mapped.par_iter().filter_map(changed_path).min(),
+        };
+        first.map_or(Ok(()), |path| Err(changed(&path)))
+    }
+
+    /// Takes an input that is already in memory.
+    pub fn supply(&self, name: impl Into<PathBuf>, bytes: Arc<Vec<u8>>) -> Result<(&Path, &[u8])> {
+        let (path, bytes) = self.hold(name, bytes);
+        self.noted(path, bytes)
+    }
+
+    fn noted<'a>(&self, path: &'a Path, bytes: &'a [u8]) -> Result<(&'a Path, &'a [u8])> {
+        self.recording.iter().try_for_each(|recording| recording.note(path, bytes)).map(|()| (path, bytes))
+    }
+
+    /// Keeps bytes that stand for a file of this name.
+    pub fn hold(&self, name: impl Into<PathBuf>, bytes: Arc<Vec<u8>>) -> (&Path, &[u8]) {
+        let (path, bytes) = &self.held[self.held.push((name.into(), bytes))];
+        (path, bytes)
+    }
+
+    /// Keeps bytes that were made during the link.
+    pub fn keep(&self, bytes: Vec<u8>) -> &[u8] {
+        self.hold("", bytes.into()).1
+    }
+
+    pub fn keep_text(&self, text: String) -> &str {
+        &self.texts[self.texts.push(text)]
+    }
+
+    pub fn keep_names<'n>(&self, names: impl Iterator<Item = &'n str> + Clone) -> Vec<&[u8]> {
+        let mut all = self.keep(names.clone().collect::<String>().into());
+        names.filter_map(|name| all.split_off(..name.len())).collect()
+    }
+
+    /// Every file that was opened, sorted.
+    pub fn paths(&self) -> Vec<&Path> {
+        let mut paths: Vec<_> = self.files().map(|(path, _)| path).collect();
+        paths.sort();
+        paths.dedup();
+        paths
+    }
+}
+
+impl Drop for Store {
+    /// Unmapping goes page by page, and one mapping at a time. Giving the pages back first can use every thread.
+    #[allow(unsafe_code)]
+    fn drop(&mut self) {
+        #[cfg(target_os = "linux")]
+        {
+            use super::contents::PART;
+            let maps = self.opened.iter().filter_map(|(_, (_, contents))| match contents {
+                Contents::Mapped(map, _) if map.len() >= PART / 16 => Some(map),
+                _ => None,
+            });
+            let parts: Vec<_> = maps.flat_map(|map| (0..map.len()).step_by(PART).map(move |at| (map, at))).collect();
+            // Reading arguments drops a store too, before the caller has made its pool.
+            if parts.is_empty() {
+                return;
+            }
+            parts.into_par_iter().with_max_len(1).for_each(|(map, at)| {
+                let (advice, length) = (memmap2::UncheckedAdvice::DontNeed, PART.min(map.len() - at));
+                // SAFETY: the store is being dropped, so nothing borrows from the mapping.
+                _ = unsafe { map.unchecked_advise_range(advice, at, length) };
+            });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::testing::assert_refused;
+
+    #[test]
+    fn a_file_that_was_read_keeps_its_bytes_whatever_becomes_of_it() {
+        let folder = tempfile::tempdir().unwrap();
+        for size in [100_000, 9_000_001] {
+            let (path, store) = (folder.path().join("input"), Store::default());
+            let bytes: Vec<u8> = (0..size).map(|at| (at % 251) as u8).collect();
+            fs::write(&path, &bytes).unwrap();
+            let first = store.open(&path).unwrap().1;
+            fs::write(&path, "").unwrap();
+            assert!(first == bytes && store.open(&path).unwrap().1 == bytes);
+            store.check_unchanged().unwrap();
+        }
+    }
+
+    #[test]
+    #[cfg(unix)]
+    #[allow(unsafe_code)]
+    fn a_mapped_file_may_be_replaced_but_not_written() {
+        let folder = tempfile::tempdir().unwrap();
+        let [replaced, cut, new] = ["replaced", "cut", "new"].map(|name| folder.path().join(name));
+        // SAFETY: no mapped byte is read.
+        let store = Store::new(Some(unsafe { Mapping::new() }));
+        for path in [&replaced, &cut] {
+            fs::write(path, [7; 20_000]).unwrap();
+            store.open(path).unwrap();
+        }
+        fs::write(&new, "other").and_then(|()| fs::rename(&new, &replaced)).unwrap();
+        store.check_unchanged().unwrap();
+        fs::write(&cut, "").unwrap();
+        assert_refused(store.check_unchanged(), 1, &["cut", "changed"]);
+    }
+}

@@ -1,0 +1,170 @@
+//! Reads any object, image or archive into one model, to print it or to write it back. No link uses this.
+
+mod archive;
+mod coff;
+mod decode;
+mod elf;
+mod field;
+mod json;
+mod macho;
+mod model;
+mod spirv;
+#[cfg(test)]
+mod tests;
+mod text;
+mod wasm;
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use model::{Part, Span};
+
+use crate::files::{self, Mapping, Staged, Store};
+use crate::lowering::spirv::grammar::is_spirv;
+use crate::model::error::{Error, Result, problem};
+use crate::model::limits::MAX_NESTING;
+use crate::model::names::printable;
+
+/// An object, an image or an archive of any format, to print or to write back.
+///
+/// Each method reads the file whole, and fails if it is damaged.
+///
+/// ```
+/// # use downhaul::{Definition, Encoding, Link, Object, Type};
+/// # let mut object = Object::new("linux-x86_64".parse()?);
+/// # let int = object.add_type(Type::base("int", Encoding::Signed, 4))?;
+/// # object.define(Definition::function("answer", [0xb8, 42, 0, 0, 0, 0xc3]).returns(int).export())?;
+/// use downhaul::inspect::Dump;
+///
+/// let library = Link::shared("demo").object(object).run()?;
+/// let dump = Dump::bytes("libdemo.so", library.bytes());
+/// assert_eq!(dump.format_name()?, "elf");
+/// assert_eq!(dump.rewrite()?, library.bytes());
+/// dump.decode(true).write_text(std::io::stdout())?;
+/// # Ok::<(), downhaul::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Dump {
+    path: PathBuf,
+    bytes: Option<Arc<Vec<u8>>>,
+    decode: bool,
+    mapping: Option<Mapping>,
+}
+
+impl Dump {
+    /// A dump of the file at a path.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), bytes: None, decode: false, mapping: None }
+    }
+
+    /// A dump of a file in memory, with the name that the dump and any error give it.
+    pub fn bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { bytes: Some(Arc::new(bytes.into())), ..Self::file(name.into()) }
+    }
+
+    /// Sets whether to print lines and frames too, as a neutral object states them.
+    pub fn decode(self, decode: bool) -> Self {
+        Self { decode, ..self }
+    }
+
+    /// Maps the file, in place of reading it.
+    pub fn mapped(self, mapping: Mapping) -> Self {
+        Self { mapping: Some(mapping), ..self }
+    }
+
+    /// What kind of file it is: `elf`, `coff`, `macho`, `wasm`, `spirv` or `ar`.
+    pub fn format_name(&self) -> Result<&'static str> {
+        self.with_model(|part| Ok(part.format))
+    }
+
+    /// Prints the headers, sections, symbols, relocations, exports and imports. Control characters are escaped.
+    pub fn write_text(&self, out: impl Write) -> Result<()> {
+        self.print(out, |part, out| text::write(part, &printable(part.name.bytes()), out))
+    }
+
+    /// Prints the same as JSON, in the schema `downhaul.dump.v1`.
+    pub fn write_json(&self, out: impl Write) -> Result<()> {
+        self.print(out, json::write)
+    }
+
+    /// Encodes the headers, tables, symbols and relocations again from their fields, which gives the file's own bytes.
+    pub fn rewrite(&self) -> Result<Vec<u8>> {
+        self.with_model(|part| {
+            let mut bytes = vec![0; part.span.bytes.len()];
+            part.write(&mut bytes);
+            Ok(bytes)
+        })
+    }
+
+    /// Writes those bytes to another file, which is replaced in one step.
+    pub fn rewrite_to(&self, path: impl AsRef<Path>) -> Result<()> {
+        let executable = self.bytes.is_none() && files::is_executable(&self.path);
+        let is_input = |path: &Path| self.bytes.is_none() && files::is_same(&self.path, path);
+        files::commit(vec![Staged::whole(path.as_ref(), &self.rewrite()?, executable)?], is_input)
+    }
+
+    fn print(&self, out: impl Write, write: impl Fn(&Part, &mut dyn Write) -> io::Result<()>) -> Result<()> {
+        let mut out = BufWriter::with_capacity(text::BUFFER_SIZE, out);
+        self.with_model(|part| {
+            write(part, &mut out)
+                .and_then(|()| out.flush())
+                .map_err(|source| Error::Io { path: "the output".into(), source })
+        })
+    }
+
+    fn with_model<T>(&self, then: impl FnOnce(&Part) -> Result<T>) -> Result<T> {
+        let store = Store::new(self.mapping);
+        let bytes = self.bytes.as_ref().map_or_else(|| Ok::<_, Error>(store.open(&self.path)?.1), |bytes| Ok(bytes))?;
+        let name = self.path.as_os_str().as_encoded_bytes();
+        let path = printable(name);
+        let unknown = || {
+            Error::input(
+                &path,
+                problem!("it is not an object, an image or an archive", "`downhaul formats` lists those"),
+            )
+        };
+        let outcome =
+            self.read(name, Span { at: 0, bytes }, &path, 0).and_then(|part| then(&part.ok_or_else(unknown)?));
+        store.check_unchanged().and(outcome)
+    }
+
+    /// Gives nothing for bytes of no known format. `path` names them in errors.
+    fn read<'a>(&self, name: &'a [u8], span: Span<'a>, path: &str, depth: usize) -> Result<Option<Part<'a>>> {
+        type Reader = for<'b> fn(&mut Part<'b>) -> model::Reading<Vec<(&'b [u8], Span<'b>)>>;
+        let (format, read): (_, Reader) = match span.bytes {
+            [0x7f, b'E', b'L', b'F', ..] => ("elf", |part| elf::read(part).map(|()| Vec::new())),
+            [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] | [0xfe, 0xed, 0xfa, 0xce | 0xcf, ..] => {
+                ("macho", |part| macho::read(part).map(|()| Vec::new()))
+            }
+            // A Java class has the same magic number, and then a version of 45 or more.
+            [0xca, 0xfe, 0xba, 0xbe | 0xbf, 0, 0, 0, 0..45, ..] => ("macho", macho::slices),
+            [0, b'a', b's', b'm', _, _, 1, 0, ..] if depth == 0 => {
+                return Err(Error::unsupported(problem!(
+                    "{path}: a WebAssembly component is not supported",
+                    "dump its modules"
+                )));
+            }
+            [0, b'a', b's', b'm', 1, ..] => ("wasm", |part| wasm::read(part).map(|()| Vec::new())),
+            bytes if bytes.starts_with(b"!<arch>\n") || bytes.starts_with(b"!<thin>\n") => ("ar", archive::read),
+            bytes if is_spirv(bytes) => ("spirv", |part| spirv::read(part).map(|()| Vec::new())),
+            bytes if coff::is_coff(bytes) => ("coff", |part| coff::read(part).map(|()| Vec::new())),
+            _ => return Ok(None),
+        };
+        if depth > MAX_NESTING {
+            return Err(Error::input(path, problem!("archives nest past the limit of {MAX_NESTING}", "unpack some")));
+        }
+        let mut part = Part::new(format, name.into(), span);
+        let damaged =
+            |fault| Error::input(path, problem!("{fault}", "the file is damaged or cut short, so build it again"));
+        for (name, span) in read(&mut part).map_err(damaged)? {
+            part.members.extend(self.read(name, span, &format!("{path}({})", printable(name)), depth + 1)?);
+        }
+        if self.decode {
+            let big_endian = || Error::unsupported(format!("{path}: decoding a big-endian file is not supported"));
+            part.decoded = Some(decode::decode(&part).map_err(damaged)?.ok_or_else(big_endian)?);
+        }
+        Ok(Some(part))
+    }
+}

@@ -1,0 +1,266 @@
+//! Reads a finished library's export table and finds its DWARF, in any format.
+
+use std::fmt::Display;
+use std::ops::Range;
+
+use foldhash::HashMap;
+use object::{
+    Architecture, BinaryFormat, ExportFlags, ExportTarget, FileKind, NameOrOrdinal, Object, ObjectKind, ObjectSection,
+    ObjectSymbol, SectionFlags, elf, macho, pe,
+};
+
+use super::debug_file::DebugLink;
+use super::{identity, wasm};
+use crate::dwarf::prototypes::{SECTIONS, describe};
+use crate::inspection::stored::Stored;
+use crate::model::c_types::{DataModel, Processor};
+use crate::model::error::{Error, Result, problem};
+use crate::model::interface::{Exclusion, ExportKind, Identity, Offer, Surface, Version};
+use crate::model::names::text;
+
+/// Names share their bytes in a table, but no real ones take this many times their file's size when spelled out.
+const MAX_EXPANSION: usize = 64;
+
+pub struct Image<'a> {
+    /// By name. Of those with one name, the one that a client would be linked to comes first.
+    pub offers: Vec<Offer>,
+    pub model: DataModel,
+    /// By their names in `SECTIONS`.
+    pub sections: Vec<(&'static str, Stored<'a>)>,
+    pub is_little_endian: bool,
+    pub identity: Identity,
+    /// By address: the sections that hold code.
+    pub code: Vec<(Range<u64>, &'a [u8])>,
+    /// Where its DWARF has gone, if it has none.
+    pub debug_link: Option<DebugLink>,
+    /// As in `Surface`.
+    pub lack: Option<String>,
+}
+
+pub fn damaged(file: &str, problem: impl Display) -> Error {
+    Error::input(file, problem!("{problem}", "the file is damaged or cut short, so build it again"))
+}
+
+pub fn not_linked(file: &str) -> Error {
+    Error::input(file, problem!("it is not an ELF, Mach-O, PE or wasm library", "name a library that has been linked"))
+}
+
+impl<'a> Image<'a> {
+    pub fn read(file: &str, bytes: &'a [u8]) -> Result<Self> {
+        use FileKind::{Elf32, Elf64, MachO32, MachO64, MachOFat32, MachOFat64, Pe32, Pe64};
+        let mut image = match FileKind::parse(bytes) {
+            _ if bytes.starts_with(b"\0asm") => wasm::read(file, bytes)?,
+            Ok(Elf32 | Elf64 | MachO32 | MachO64 | Pe32 | Pe64) => Self::native(file, bytes)?,
+            Ok(MachOFat32 | MachOFat64) => {
+                return Err(Error::unsupported(problem!(
+                    "{file}: a universal file is not supported",
+                    "take one library with `lipo -thin`"
+                )));
+            }
+            _ => return Err(not_linked(file)),
+        };
+        let rank = |offer: &Offer| (offer.unreachable.is_some(), offer.is_retired());
+        image.offers.sort_by(|a, b| (&a.name, rank(a)).cmp(&(&b.name, rank(b))));
+        image
+            .offers
+            .dedup_by(|later, first| later.name == first.name && later.version.is_none() && first.version.is_none());
+        Ok(image)
+    }
+
+    fn native(file: &str, bytes: &'a [u8]) -> Result<Self> {
+        let image = object::File::parse(bytes).map_err(|error| damaged(file, error))?;
+        if !matches!(image.kind(), ObjectKind::Dynamic | ObjectKind::Executable)
+            && image.format() != BinaryFormat::MachO
+            || image.kind() == ObjectKind::Relocatable
+        {
+            return Err(not_linked(file));
+        }
+        if image.format() == BinaryFormat::Elf && image.sections().next().is_none() {
+            return Err(Error::input(
+                file,
+                problem!("its section headers have been removed", "name a copy that has them"),
+            ));
+        }
+        if image.section_by_name(".dynsym").is_some_and(|table| table.file_range().is_none()) {
+            return Err(Error::input(
+                file,
+                problem!("it holds a library's debug information, but not its exports", "join the two with eu-unstrip"),
+            ));
+        }
+        let (sections, code) = (debug_sections(file, &image)?, code_sections(&image));
+        let is_bare = !sections.iter().any(|&(name, _)| name == ".debug_info");
+        let link = image.section_by_name(".gnu_debuglink").filter(|_| is_bare);
+        Ok(Self {
+            offers: offers(file, &image, &code, bytes.len().saturating_mul(MAX_EXPANSION))?,
+            model: data_model(&image),
+            sections,
+            is_little_endian: image.is_little_endian(),
+            identity: identity::read(&image).map_err(|error| damaged(file, error))?,
+            code,
+            debug_link: link.and_then(|section| DebugLink::parse(section.data().ok()?)),
+            lack: is_bare.then(|| lack(&image).into()),
+        })
+    }
+
+    /// Takes the DWARF from the library's debug file.
+    pub fn join(&mut self, file: &str, bytes: &'a [u8]) -> Result<()> {
+        let image = object::File::parse(bytes).map_err(|error| damaged(file, error))?;
+        (self.sections, self.lack) = (debug_sections(file, &image)?, None);
+        Ok(())
+    }
+
+    /// Adds what the DWARF says of each export.
+    pub fn describe(self, file: &str) -> Result<Surface> {
+        let mut surface = Surface { identity: self.identity, lack: self.lack, ..Surface::default() };
+        if self.offers.is_empty() {
+            return Ok(surface);
+        }
+        if !self.is_little_endian && !self.sections.is_empty() {
+            return Err(Error::unsupported(format!("{file}: the DWARF of a big-endian library is not supported")));
+        }
+        let plain = self.sections.iter().map(|(name, stored)| {
+            Ok((*name, stored.contents().map_err(|problem| damaged(file, format!("{name} {}", problem.into_text())))?))
+        });
+        let plain = plain.collect::<Result<HashMap<_, _>>>()?;
+        let code = |address| code_at(&self.code, address).unwrap_or_default();
+        let described = describe(&|name| plain.get(name).map_or(&[], |bytes| bytes), &code, self.model, self.offers);
+        let entries;
+        (entries, surface.types) = described.map_err(|fault| Error::input(file, fault))?;
+        for entry in entries {
+            match surface.exports.last() {
+                Some((first, _)) if first.name == entry.0.name => surface.other_versions.push(entry),
+                _ => surface.exports.push(entry),
+            }
+        }
+        Ok(surface)
+    }
+}
+
+fn lack(image: &object::File) -> &'static str {
+    match image.format() {
+        BinaryFormat::MachO => "a debug map and a .dSYM are not read, so build it with -g and `downhaul link`",
+        BinaryFormat::Pe => "a PDB is not read, so build it with -gdwarf and keep the DWARF in the DLL",
+        _ => "build it with -g, and do not strip it",
+    }
+}
+
+fn debug_sections<'a>(file: &str, image: &object::File<'a>) -> Result<Vec<(&'static str, Stored<'a>)>> {
+    let sections = SECTIONS.iter().filter_map(|name| debug_section(image, name).transpose());
+    sections.collect::<object::Result<_>>().map_err(|error| damaged(file, error))
+}
+
+fn debug_section<'a>(
+    image: &object::File<'a>,
+    name: &'static str,
+) -> object::Result<Option<(&'static str, Stored<'a>)>> {
+    let packed = || image.section_by_name(&name.replacen('.', ".z", 1));
+    image.section_by_name(name).or_else(packed).map(|section| Ok((name, Stored::of(&section)?))).transpose()
+}
+
+fn data_model(image: &object::File) -> DataModel {
+    let (is_windows, architecture) = (image.format() == BinaryFormat::Pe, image.architecture());
+    let is_x86 = matches!(architecture, Architecture::I386 | Architecture::X86_64 | Architecture::X86_64_X32);
+    DataModel {
+        pointer: if image.is_64() { 8 } else { 4 },
+        wide_align: if architecture == Architecture::I386 && !is_windows { 4 } else { 8 },
+        is_windows,
+        char_is_signed: is_x86 || image.format() != BinaryFormat::Elf,
+        has_float128: is_x86 && image.format() == BinaryFormat::Elf,
+        processor: match architecture {
+            Architecture::I386 => Processor::I386,
+            _ if is_x86 => Processor::X86_64,
+            _ => Processor::Other,
+        },
+    }
+}
+
+fn offers(file: &str, image: &object::File, code: &[(Range<u64>, &[u8])], mut budget: usize) -> Result<Vec<Offer>> {
+    let is_code = |address| code_at(code, address).is_some();
+    let sizes = image
+        .dynamic_symbols()
+        .filter_map(|symbol| Some(((symbol.name_bytes().ok()?, symbol.address()), symbol.size())));
+    let sizes: HashMap<_, _> = sizes.collect();
+    let mut offers = Vec::new();
+    for export in image.exports().map_err(|error| damaged(file, error))? {
+        let export = export.map_err(|error| damaged(file, error))?;
+        let (name, unreachable) = c_name(export.name(), image.format());
+        budget =
+            budget.checked_sub(name.len()).ok_or_else(|| damaged(file, "its exports' names overlap without end"))?;
+        let mut offer = Offer { unreachable, ..Offer::new(name, ExportKind::Data, None) };
+        match export.target() {
+            ExportTarget::Address { address } if is_code(address) => {
+                (offer.kind, offer.address) = (ExportKind::Function, Some(address))
+            }
+            ExportTarget::Address { address } => offer.address = Some(address),
+            ExportTarget::Tls { offset } => (offer.kind, offer.address) = (ExportKind::Tls, Some(offset)),
+            ExportTarget::TlvDescriptor { address } => (offer.kind, offer.address) = (ExportKind::Tls, Some(address)),
+            // The address is that of the code which picks the function.
+            ExportTarget::Resolver { .. } => offer.kind = ExportKind::Function,
+            ExportTarget::Reexport { library, name } => {
+                let library = library.rsplit(|&byte| byte == b'/').next().map(text).unwrap_or_default();
+                let forward =
+                    format!("{:.255}.{:.4096}", library.trim_end_matches(".dylib"), c_name(name, image.format()).0);
+                (offer.kind, offer.forward) = (ExportKind::Forwarder, Some(forward));
+            }
+            _ => {}
+        }
+        match export.flags() {
+            ExportFlags::Pe { ordinal } => offer.ordinal = Some(ordinal.0),
+            ExportFlags::Elf { version, .. } if offer.address.is_none() && version == Some(offer.name.as_bytes()) => {
+                continue;
+            }
+            ExportFlags::Elf { st_info, version, version_hidden, .. } => {
+                match st_info.st_type() {
+                    elf::STT_FUNC => offer.kind = ExportKind::Function,
+                    elf::STT_OBJECT => offer.kind = ExportKind::Data,
+                    _ => {}
+                }
+                let size = offer.address.and_then(|address| sizes.get(&(offer.name.as_bytes(), address)));
+                offer.size = size.copied().filter(|_| offer.kind != ExportKind::Function);
+                // The lowest bit of a function's address marks Thumb code.
+                if offer.kind == ExportKind::Function && image.architecture() == Architecture::Arm {
+                    offer.address = offer.address.map(|address| address & !1);
+                }
+                let name = version.map(|name| format!("{:.4096}", text(name)));
+                offer.version = name.map(|name| Version { name, is_default: !version_hidden });
+            }
+            _ => {}
+        }
+        offers.push(offer);
+    }
+    Ok(offers)
+}
+
+fn c_name(name: NameOrOrdinal<&[u8]>, format: BinaryFormat) -> (String, Option<Exclusion>) {
+    match (name, format) {
+        (NameOrOrdinal::Ordinal(ordinal), _) => (format!("@{ordinal}"), Some(Exclusion::NoName)),
+        (NameOrOrdinal::Name([b'_', name @ ..]), BinaryFormat::MachO) => (text(name).into(), None),
+        (NameOrOrdinal::Name(name), _) => {
+            (text(name).into(), (format == BinaryFormat::MachO).then_some(Exclusion::NotCName))
+        }
+    }
+}
+
+/// The bytes from an address to the end of its section, if that holds code.
+fn code_at<'a>(code: &[(Range<u64>, &'a [u8])], address: u64) -> Option<&'a [u8]> {
+    let (range, bytes) = code[..code.partition_point(|(range, _)| range.start <= address)].last()?;
+    range.contains(&address).then(|| bytes.get((address - range.start) as usize..).unwrap_or_default())
+}
+
+fn code_sections<'a>(image: &object::File<'a>) -> Vec<(Range<u64>, &'a [u8])> {
+    let holds_code = |section: &object::Section| match section.flags() {
+        SectionFlags::Elf { sh_flags, .. } => sh_flags.contains(elf::SHF_EXECINSTR),
+        SectionFlags::MachO { flags, .. } => {
+            flags.intersects(macho::S_ATTR_PURE_INSTRUCTIONS | macho::S_ATTR_SOME_INSTRUCTIONS)
+        }
+        SectionFlags::Coff { characteristics } => characteristics.contains(pe::IMAGE_SCN_MEM_EXECUTE),
+        _ => false,
+    };
+    let placed = |section: object::Section<'a, '_>| {
+        (section.address()..section.address().saturating_add(section.size()), section.data().unwrap_or_default())
+    };
+    let mut all: Vec<_> =
+        image.sections().filter(holds_code).map(placed).filter(|(range, _)| !range.is_empty()).collect();
+    all.sort_by_key(|(range, _)| range.start);
+    all
+}

@@ -1,0 +1,57 @@
+//! Which of the new library's exports a client of the old one is bound to.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use crate::api::delta::Changes;
+use crate::model::interface::{Entry, Surface};
+
+/// One name's exports in each library, the default version first.
+#[derive(Default)]
+pub struct Name<'s> {
+    pub old: Vec<&'s Entry>,
+    pub new: Vec<&'s Entry>,
+}
+
+pub fn by_name<'s>(old: &'s Surface, new: &'s Surface) -> BTreeMap<&'s str, Name<'s>> {
+    let mut names = BTreeMap::<_, Name<'_>>::new();
+    let all = |surface: &'s Surface| surface.exports.iter().chain(&surface.other_versions);
+    all(old).for_each(|entry| names.entry(&*entry.0.name).or_default().old.push(entry));
+    all(new).for_each(|entry| names.entry(&*entry.0.name).or_default().new.push(entry));
+    names
+}
+
+pub fn version(entry: &Entry) -> Option<&str> {
+    entry.0.version.as_ref().map(|version| &*version.name)
+}
+
+fn by_version<'s>(entries: &[&'s Entry]) -> HashMap<Option<&'s str>, &'s Entry> {
+    entries.iter().map(|&entry| (version(entry), entry)).collect()
+}
+
+impl<'s> Name<'s> {
+    /// For each old export, what the ELF loader gives its clients now. `first` is the new library's first version.
+    pub fn successors(&self, first: Option<&'s str>) -> impl Iterator<Item = (&'s Entry, Option<&'s Entry>)> {
+        let (new, default) = (by_version(&self.new), self.new.first().copied().filter(|it| !it.0.is_retired()));
+        self.old.iter().map(move |&old| match version(old) {
+            None => (old, new.get(&None).or(new.get(&first)).copied().or(default)),
+            version => (old, new.get(&version).copied()),
+        })
+    }
+
+    /// Adds `NAME@VERSION` for each version that came, went, or became or ceased to be the default.
+    pub fn list_versions(&self, changes: &mut Changes) {
+        let spelled = |entry: &Entry| Some(format!("{}@{}", entry.0.name, version(entry)?));
+        let (old, new) = (by_version(&self.old), by_version(&self.new));
+        for &entry in &self.old {
+            match new.get(&version(entry)) {
+                None => changes.removed.extend(spelled(entry)),
+                Some(kept) if kept.0.is_retired() != entry.0.is_retired() => changes.changed.extend(spelled(entry)),
+                Some(_) => {}
+            }
+        }
+        let added = self.new.iter().filter(|entry| !old.contains_key(&version(entry)));
+        changes.added.extend(added.filter_map(|entry| spelled(entry)));
+    }
+}

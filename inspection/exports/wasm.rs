@@ -1,0 +1,136 @@
+//! A wasm module's exports, at the addresses by which its DWARF knows them.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+use wasmparser::{
+    CustomSectionReader, Dylink0Subsection, Encoding, Export, ExternalKind, KnownCustom, Name, Operator, Parser,
+    Payload, SymbolFlags, TypeRef,
+};
+
+use super::image::{Image, damaged, not_linked};
+use crate::dwarf::prototypes::SECTIONS;
+use crate::inspection::stored::Stored;
+use crate::model::c_types::{DataModel, Processor};
+use crate::model::error::Result;
+use crate::model::interface::{ExportKind, Offer};
+
+#[derive(Default)]
+struct Module<'a> {
+    is_linked: bool,
+    has_memory: bool,
+    is_64: bool,
+    exports: Vec<Export<'a>>,
+    /// By index: where each body starts in the code section.
+    functions: Vec<Option<u64>>,
+    /// By index: the value of each constant.
+    globals: Vec<Option<u64>>,
+    function_names: BTreeMap<u32, &'a str>,
+    thread_locals: HashSet<&'a str>,
+    sections: Vec<(&'static str, Stored<'a>)>,
+}
+
+pub fn read<'a>(file: &str, bytes: &'a [u8]) -> Result<Image<'a>> {
+    let module = Module::parse(bytes).map_err(|error| damaged(file, error))?;
+    if !module.is_linked {
+        return Err(not_linked(file));
+    }
+    let by_name: HashMap<_, _> = module.function_names.iter().map(|(&index, &name)| (name, index)).collect();
+    let offer = |&Export { name, kind, index }: &Export| {
+        let (kind, addresses, index) = match kind {
+            ExternalKind::Func | ExternalKind::FuncExact => {
+                // A command exports wrappers, which run its constructors and then the function.
+                let wrapped = module
+                    .function_names
+                    .get(&index)
+                    .and_then(|name| by_name.get(name.strip_suffix(".command_export")?));
+                (ExportKind::Function, &module.functions, *wrapped.unwrap_or(&index))
+            }
+            ExternalKind::Global if module.thread_locals.contains(name) => (ExportKind::Tls, &module.globals, index),
+            ExternalKind::Global => (ExportKind::Data, &module.globals, index),
+            _ => return None,
+        };
+        Some(Offer::new(name, kind, addresses.get(index as usize).copied().flatten()))
+    };
+    let offers = module.exports.iter().filter_map(offer).collect();
+    let model = DataModel {
+        pointer: if module.is_64 { 8 } else { 4 },
+        wide_align: 8,
+        is_windows: false,
+        char_is_signed: true,
+        has_float128: true,
+        processor: Processor::Other,
+    };
+    let (identity, code, debug_link, lack) = Default::default();
+    Ok(Image { offers, model, sections: module.sections, is_little_endian: true, identity, code, debug_link, lack })
+}
+
+impl<'a> Module<'a> {
+    fn parse(bytes: &'a [u8]) -> wasmparser::Result<Self> {
+        let (mut module, mut code_start) = (Self { is_linked: true, ..Self::default() }, 0);
+        for payload in Parser::new(0).parse_all(bytes) {
+            match payload? {
+                Payload::Version { encoding: Encoding::Component, .. } => return Ok(Self::default()),
+                Payload::ImportSection(imports) => {
+                    for import in imports.into_imports() {
+                        match import?.ty {
+                            TypeRef::Func(_) | TypeRef::FuncExact(_) => module.functions.push(None),
+                            TypeRef::Global(_) => module.globals.push(None),
+                            TypeRef::Memory(memory) => module.is_64 |= memory.memory64,
+                            _ => {}
+                        }
+                    }
+                }
+                Payload::MemorySection(memories) => {
+                    module.has_memory = true;
+                    memories.into_iter().try_for_each(|memory| memory.map(|memory| module.is_64 |= memory.memory64))?;
+                }
+                Payload::GlobalSection(globals) => {
+                    for global in globals {
+                        let global = global?;
+                        module.globals.push(match global.init_expr.get_operators_reader().read()? {
+                            _ if global.ty.mutable => None,
+                            Operator::I32Const { value } => Some((value as u32).into()),
+                            Operator::I64Const { value } => Some(value as u64),
+                            _ => None,
+                        });
+                    }
+                }
+                Payload::ExportSection(exports) => module.exports = exports.into_iter().collect::<Result<_, _>>()?,
+                Payload::CodeSectionStart { unchecked_range, .. } => code_start = unchecked_range.start,
+                Payload::CodeSectionEntry(body) => module.functions.push(body.range().start.checked_sub(code_start)),
+                Payload::CustomSection(section) => module.custom(&section)?,
+                _ => {}
+            }
+        }
+        Ok(module)
+    }
+
+    fn custom(&mut self, section: &CustomSectionReader<'a>) -> wasmparser::Result<()> {
+        match section.as_known() {
+            // A module that was linked with `--emit-relocs` has this too, but an object has no memory of its own.
+            KnownCustom::Linking(_) => self.is_linked = self.has_memory,
+            KnownCustom::Name(names) => {
+                for names in names {
+                    let Name::Function(names) = names? else { continue };
+                    self.function_names = names
+                        .map(|naming| naming.map(|naming| (naming.index, naming.name)))
+                        .collect::<Result<_, _>>()?;
+                }
+            }
+            KnownCustom::Dylink0(parts) => {
+                for part in parts {
+                    let Dylink0Subsection::ExportInfo(exports) = part? else { continue };
+                    self.thread_locals.extend(
+                        exports.iter().filter(|info| info.flags.contains(SymbolFlags::TLS)).map(|info| info.name),
+                    );
+                }
+            }
+            _ => {
+                let name = SECTIONS.iter().find(|&&name| name == section.name());
+                self.sections.extend(name.map(|&name| (name, Stored::plain(section.data()))));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,6 @@
+//! Reads finished files of any format, from any linker.
+
+pub mod dump;
+pub mod exports;
+pub mod json;
+pub mod stored;

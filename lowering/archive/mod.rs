@@ -1,0 +1,49 @@
+//! Archives of objects.
+
+pub mod write;
+
+use std::path::PathBuf;
+
+use self::write::Member;
+use super::link::archive::Archive;
+use super::link::inputs::{File, Inputs, Origin};
+use super::link::job::Job;
+use super::link::map::Map;
+use crate::model::error::{Error, Problem, Result};
+use crate::model::names::os_string;
+
+/// Makes the link's output an archive of its inputs. `check` refuses a file that is not an object for the target.
+pub fn bundle<'a>(job: &mut Job<'_>, inputs: &Inputs<'a>, check: impl Fn(File<'a>) -> Result<()>) -> Result<()> {
+    if let Some(export) = inputs.exports.first() {
+        return Err(Error::usage(Problem::new(
+            "an archive has no exports",
+            format!("state {} where it is linked", export.name),
+        )));
+    }
+    let member = |&file: &File<'a>| {
+        check(file)?;
+        let path = file.member.map_or(file.path.into(), |name| PathBuf::from(os_string(name)));
+        let path = if file.origin == Origin::Neutral { path.with_extension("o") } else { path };
+        Ok(Member { name: path.file_name().unwrap_or_default().as_encoded_bytes().into(), bytes: file.bytes })
+    };
+    let members = inputs.files.iter().map(member).collect::<Result<Vec<_>>>()?;
+    let archive = write::write(&members, job.target)?;
+    job.stage_bytes(&job.plan.output, &archive)?;
+    map(job, inputs, &archive)
+}
+
+/// An archive has no addresses, so its map gives offsets in the file.
+fn map(job: &mut Job<'_>, inputs: &Inputs<'_>, bytes: &[u8]) -> Result<()> {
+    let Some(mut map) = Map::wanted(job) else { return Ok(()) };
+    let archive = Archive::parse(bytes, true).map_err(|problem| Error::internal(problem.into_text()))?;
+    let mut defined = vec![Vec::new(); archive.members.len()];
+    archive.index.iter().for_each(|&(name, member)| defined[member].push(name));
+    for ((member, file), names) in archive.members.iter().zip(&inputs.files).zip(defined) {
+        let contents = member.bytes.unwrap_or_default();
+        let offset = contents.first().and_then(|first| bytes.element_offset(first)).unwrap_or_default() as u64;
+        map.section(offset, contents.len() as u64, member.name);
+        map.note(offset, contents.len() as u64, &file.to_string());
+        map.symbols(names.into_iter().map(|name| (offset, 0, name)).collect());
+    }
+    map.finish(job)
+}

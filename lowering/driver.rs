@@ -1,0 +1,124 @@
+//! Runs a plan.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::link::job::Job;
+use super::link::protected::Protected;
+use super::plan::Plan;
+use super::{elf, macho, pe, spirv, wasm};
+use crate::files::{Staged, Store};
+use crate::model::error::{DiagnosticKind, Error, Result, Warning, problem};
+use crate::model::target::{Format, Kind};
+
+/// Where a link's products go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Destination {
+    /// To `Report::staged`, on their way to the plan's paths. The path `-` stands for memory.
+    Files,
+    /// To `Report::products`.
+    Memory,
+}
+
+/// What a link has to say for itself.
+#[derive(Default)]
+pub struct Report {
+    /// What did not go to a file: the output, then its companions, each with the path that the plan gave it.
+    pub products: Vec<Product>,
+    /// The rest: whole, but not yet in their places.
+    pub staged: Vec<Staged>,
+    pub protected: Protected,
+    pub warnings: Vec<Warning>,
+    /// What `Plan::listings` asked for, for standard output.
+    pub listing: String,
+    /// The inputs that ask for data-independent timing.
+    pub marked: Vec<String>,
+    pub times: Vec<(&'static str, Duration)>,
+}
+
+#[derive(Debug)]
+pub struct Product {
+    pub path: PathBuf,
+    pub bytes: Vec<u8>,
+    pub executable: bool,
+}
+
+/// Links, on the threads of the caller's pool.
+pub fn run(plan: &Plan, store: &Store, destination: Destination) -> Result<Report> {
+    let outcome = link(plan, store, destination);
+    // An input that changed is the cause of whatever else went wrong.
+    store.check_unchanged().and(outcome)
+}
+
+fn link(plan: &Plan, store: &Store, destination: Destination) -> Result<Report> {
+    let mut job = Job::new(plan, store, destination);
+    attempt(&mut job)?;
+    if job.forecast.has_failed() {
+        job = job.restarted();
+        attempt(&mut job)?;
+    }
+    if plan.map.as_ref().is_some_and(|path| !job.has_staged(path)) {
+        job.warn(
+            DiagnosticKind::NoEffect,
+            problem!(
+                "--map writes nothing here, since the output is its one input and nothing is laid out",
+                "leave it out"
+            ),
+        );
+    }
+    if let Some(path) = &plan.listings.dependency_file {
+        job.stage_bytes(path, &make_rule(&plan.output, &store.paths())?)?;
+    }
+    job.finish()
+}
+
+fn attempt(job: &mut Job<'_>) -> Result<()> {
+    let plan = job.plan;
+    if plan.require_timing_mode && matches!(plan.kind, Kind::Static | Kind::Object) {
+        job.warn(
+            DiagnosticKind::NoEffect,
+            problem!("only an image has the cell that --require-timing-mode sets", "give the flag to the final link"),
+        );
+    }
+    match plan.format {
+        Format::Elf | Format::Flat => elf::driver::link(job),
+        Format::Wasm => wasm::driver::link(job),
+        Format::Macho => macho::driver::link(job),
+        Format::Coff => pe::driver::link(job),
+        Format::Spirv => spirv::driver::link(job),
+    }
+}
+
+/// Each input also gets an empty rule, so that make goes on when one has been deleted.
+fn make_rule(output: &Path, inputs: &[&Path]) -> Result<Vec<u8>> {
+    let inputs = inputs.iter().map(|input| make_word(input)).collect::<Result<Vec<_>>>()?;
+    let mut rule = make_word(output)?;
+    rule.push(b':');
+    inputs.iter().for_each(|input| rule.extend(b" \\\n ".iter().chain(input)));
+    rule.push(b'\n');
+    inputs.iter().for_each(|input| rule.extend(b"\n".iter().chain(input).chain(b":\n")));
+    Ok(rule)
+}
+
+/// A path as make and Ninja read it.
+fn make_word(path: &Path) -> Result<Vec<u8>> {
+    let (mut word, mut backslashes) = (Vec::new(), 0);
+    for &byte in path.as_os_str().as_encoded_bytes() {
+        match byte {
+            b'\n' => {
+                return Err(Error::input(
+                    path.display(),
+                    problem!("a dependency file cannot hold this name", "rename it"),
+                ));
+            }
+            // Backslashes are themselves, except before a blank.
+            b' ' | b'\t' => word.extend(std::iter::repeat_n(b'\\', backslashes + 1)),
+            b'#' => word.push(b'\\'),
+            b'$' => word.push(b'$'),
+            _ => {}
+        }
+        word.push(byte);
+        backslashes = if byte == b'\\' { backslashes + 1 } else { 0 };
+    }
+    Ok(word)
+}

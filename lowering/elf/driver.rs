@@ -1,0 +1,186 @@
+//! An ELF link, phase by phase.
+
+use object::elf;
+
+use super::emit::{emit, wrap};
+use super::frames::Frames;
+use super::image::Image;
+use super::layout::Layout;
+use super::machine::Machine;
+use super::made::Tables;
+use super::program::Program;
+use super::read::object::Object;
+use super::records::Records;
+use super::relocations::decide::Rules;
+use super::relocations::scan::{scan, warn_of_untyped_imports};
+use super::sections::Sections;
+use super::symbol::{Place, Symbol};
+use super::{
+    alignment, binding, board, boundaries, collect, declared, definitions, detours, flat, imports, interface,
+    libraries, listings, loading, read, resolve, runtime, settings, sframe, shrink, split_stack, timing, warnings,
+    write,
+};
+use crate::dwarf::compress::Compression;
+use crate::lowering::archive;
+use crate::lowering::link::gc::Live;
+use crate::lowering::link::inputs::{Conventions, Inputs};
+use crate::lowering::link::job::Job;
+use crate::lowering::link::report::{Finding, undefined};
+use crate::lowering::link::unused;
+use crate::lowering::plan::Plan;
+use crate::model::error::{Error, Result};
+use crate::model::target::{Format, Kind};
+use crate::model::text::c_number;
+
+pub fn link(job: &mut Job<'_>) -> Result<()> {
+    settings::answer(job);
+    let plan = job.plan;
+    let conventions = Conventions {
+        shared_libraries: &[("lib", ".so")],
+        static_libraries: &[("lib", ".a")],
+        is_native: read::is_native,
+        arch: read::stated_arch,
+        skips_foreign_libraries: true,
+        lower: &|object, lowering| emit(object, lowering, plan.abi.as_deref()),
+    };
+    let mut inputs = Inputs::load(job, &conventions)?;
+    let target = job.target;
+    let machine =
+        Machine::of(target.arch).ok_or_else(|| Error::unsupported(format!("linking for {target} is not supported")))?;
+    for file in inputs.files.iter_mut().filter(|file| file.mode.raw) {
+        file.bytes = job.store.keep(wrap(file.path, file.bytes, target, job.plan.abi.as_deref())?);
+    }
+    if job.plan.kind == Kind::Static {
+        declared::check_members(job, machine, &inputs.files)?;
+        return archive::bundle(job, &inputs, |_| Ok(()));
+    }
+    if let Some(bytes) = inputs.lone_neutral().filter(|_| is_plain_object(job.plan)) {
+        return job.stage_bytes(&job.plan.output, bytes);
+    }
+
+    let mut program = take_files(job, machine, &mut inputs, &conventions)?;
+    definitions::choose(&mut program)?;
+    runtime::loosen_personality(&mut program);
+    imports::check(job, &program, &inputs.imports)?;
+    timing::mark(job, &mut program, &inputs.files);
+    timing::define_cells(job, &mut program)?;
+    if !program.shape.relocatable {
+        boundaries::define(&mut program);
+    }
+    definitions::define_aliases(&mut program)?;
+    binding::bind(job, &mut program, &inputs.exports)?;
+    split_stack::adapt(job.store, &mut program)?;
+    alignment::raise(job, &mut program);
+    declared::report_unprotected(job, &program)?;
+    sframe::warn_of_omissions(job, &program);
+    program.board.iter().for_each(|layout| board::warn_of_typos(job, &program, layout));
+    job.lap("bind");
+    let (live, used_libraries) = collect::mark(&program);
+    if job.forecast.fails(program.objects.iter().map(|object| (object.file, dropped_names(object, &live)))) {
+        return Ok(());
+    }
+    let objects = program.objects[..program.objects.len() - 1].iter().map(|object| object.file);
+    unused::archives(job, &inputs.files, objects, !program.exports.list.is_empty());
+    libraries::settle(&mut program, &used_libraries);
+    listings::trace(job, &program, &live);
+    job.lap("collect");
+
+    let frames = Frames::choose(&program, &live);
+    let mut sections = Sections::gather(&program, &live, &frames)?;
+    job.lap("merge and pack");
+    if let Some(shorten) = machine.shorten.filter(|_| !program.shape.relocatable) {
+        let rules = Rules::new(&program, &sections);
+        let needs =
+            scan(job, rules, &sections, &frames).map_err(|error| imports::explain(error, job, &inputs.imports))?;
+        let tables = Tables::build(&program, needs, &frames, &mut sections)?;
+        let layout = Layout::on_trial(&program, &sections)?;
+        let shrunk = shrink::plan(&Image::new(rules, &sections, &frames, &tables, &layout), shorten)?;
+        shrink::apply(job.store, &shrunk, &mut program, &mut sections)?;
+        job.lap("shrink");
+    }
+    let rules = Rules::new(&program, &sections);
+    let needs = scan(job, rules, &sections, &frames).map_err(|error| imports::explain(error, job, &inputs.imports))?;
+    libraries::check_requirements(job, &program)?;
+    warn_of_untyped_imports(job, &program, &needs.slots);
+    job.lap("scan");
+    let tables = Tables::build(&program, needs, &frames, &mut sections)?;
+    let layout = detours::lay_out(rules, &mut sections, &frames, &tables)?;
+    let image = Image::new(rules, &sections, &frames, &tables, &layout);
+    declared::check_code_model(&image)?;
+    job.lap("lay out");
+
+    loading::check(job, &image);
+    warnings::report(job, &image)?;
+    let entry = entry(job, &image)?;
+    match &program.board {
+        Some(board) if job.plan.format == Format::Flat => flat::write(job, &image, board)?,
+        _ => write::write(job, &image, entry)?,
+    }
+    interface::write(job, &image)?;
+    listings::map(job, &image)
+}
+
+/// Whether the plan asks for an object, and for nothing that takes a link to do.
+fn is_plain_object(plan: &Plan) -> bool {
+    plan.kind == Kind::Object
+        && plan.abi.is_none()
+        && plan.compression == Compression::None
+        && plan.elf.supplies_runtime
+}
+
+/// Resolves the inputs together with what stands in for the libraries that they import from.
+fn take_files<'a>(
+    job: &mut Job<'a>,
+    machine: &'static Machine,
+    inputs: &mut Inputs<'a>,
+    conventions: &Conventions<'_>,
+) -> Result<Program<'a>> {
+    let given = inputs.files.len();
+    let resolve = |job: &mut Job<'a>, inputs: &mut Inputs<'a>| {
+        inputs.files.truncate(given);
+        inputs.files.extend(runtime::members(job, &mut inputs.imports)?);
+        inputs.files.extend(imports::stubs(job, machine, &inputs.imports)?);
+        resolve::take_files(job, job.target, machine, inputs, conventions)
+    };
+    let mut program = resolve(job, inputs)?;
+    let mut records = Records::read(job, &program)?;
+    // Only now is it known which archive members count, and so what they import.
+    if records.imports().next().is_some() {
+        inputs.imports.extend(records.imports().cloned());
+        drop(program);
+        program = resolve(job, inputs)?;
+        records = Records::read(job, &program)?;
+    }
+    records.adopt(job, &mut program, &mut inputs.exports)?;
+    Ok(program)
+}
+
+/// The symbols that an object defines in sections that the link leaves out.
+fn dropped_names<'a>(object: &Object<'a>, live: &Live) -> impl Iterator<Item = &'a [u8]> {
+    let is_dropped = |&index: &usize| match object.own_symbol(index) {
+        symbol if symbol.kind() == elf::STT_SECTION => false,
+        Symbol { place: Place::Atom(atom), .. } => !live.has(atom),
+        Symbol { place, .. } => place == Place::Dropped,
+    };
+    (0..object.syms.len()).filter(is_dropped).map(|index| object.symbol_name(index))
+}
+
+fn entry(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<u64> {
+    let program = image.program;
+    let Some(name) = program.plan.entry().filter(|_| !program.shape.relocatable) else { return Ok(0) };
+    if let Some(address) = program.defined(name).map(|id| image.address(id, &program.symbol(id), 0)).or(c_number(name))
+    {
+        return Ok(address);
+    }
+    let advice = program.near_miss(name.as_bytes()).or(Some("name another with --entry".into()));
+    let error = undefined(
+        program.plan.wording,
+        &[Finding { name: name.as_bytes(), places: vec!["the entry point"], advice }],
+        |it| it.to_string(),
+    );
+    if program.plan.elf.require_entry {
+        return Err(error);
+    }
+    job.tolerate(error);
+    Ok(image.sections.find(b".text").map_or(0, |text| image.layout[text].address))
+}

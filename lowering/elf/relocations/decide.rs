@@ -1,0 +1,407 @@
+//! What becomes of each relocation in a loaded section.
+
+use object::elf;
+
+use super::refusal::Refusal;
+use super::{Base, Goal, Operand, Relaxed, Row};
+use crate::lowering::arch::x86_64;
+use crate::lowering::elf::copies;
+use crate::lowering::elf::got::Table;
+use crate::lowering::elf::machine::GotAddend;
+use crate::lowering::elf::program::Program;
+use crate::lowering::elf::read::atoms::Atom;
+use crate::lowering::elf::read::library::Library;
+use crate::lowering::elf::read::object::Object;
+use crate::lowering::elf::read::{LE, Rela};
+use crate::lowering::elf::sections::Sections;
+use crate::lowering::elf::symbol::{Place, Symbol, Traits};
+use crate::lowering::link::ids::{AtomId, SymbolId};
+use crate::lowering::link::inputs::Origin;
+use crate::model::error::Result;
+use crate::model::field::{Around, Rewrite};
+use crate::model::target::Arch;
+use crate::tls::policy::Model;
+
+/// An image up to this size leaves room for the linker's tables within the reach of 32 bits.
+const NEAR_IMAGE: u64 = 3 << 29;
+
+#[derive(Clone, Copy)]
+pub struct Rules<'r, 'a> {
+    pub program: &'r Program<'a>,
+    /// Whether any instruction can reach any address in the image.
+    is_all_near: bool,
+}
+
+pub struct Decision {
+    pub id: SymbolId,
+    pub symbol: Symbol,
+    pub value: Value,
+    /// Its operand has given way to `value`.
+    pub row: &'static Row,
+    pub addend: i64,
+    pub rewrite: Option<Rewrite>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value {
+    Nothing,
+    Address,
+    /// An address to which the loader adds the image's base.
+    Moved,
+    /// An address, or a size, that the loader looks up by name.
+    Named,
+    /// The address of the symbol's entry in a table.
+    Entry(Table),
+    /// Likewise, of a GOT entry for the symbol plus the addend.
+    OffsetEntry(Table),
+    Got,
+    Size,
+    ThreadOffset,
+    BlockOffset,
+}
+
+impl Decision {
+    const NOTHING: Self = Self {
+        id: SymbolId(0),
+        symbol: Symbol::UNDEFINED,
+        value: Value::Nothing,
+        row: &Row::NOTHING,
+        addend: 0,
+        rewrite: None,
+    };
+}
+
+impl<'r, 'a> Rules<'r, 'a> {
+    pub fn new(program: &'r Program<'a>, sections: &Sections<'a>) -> Self {
+        let loaded = sections.list.iter().filter(|section| section.is(elf::SHF_ALLOC));
+        let size = loaded.fold(0u64, |sum, section| sum.saturating_add(section.size + section.align.bytes()));
+        Self { program, is_all_near: size < NEAR_IMAGE && program.has_usual_layout() }
+    }
+
+    /// Decides some relocations of an atom, in order.
+    #[inline(always)]
+    pub fn each(
+        &self,
+        id: AtomId,
+        relocations: &'a [Rela],
+        mut visit: impl FnMut(&'a Rela, &Decision) -> Result<(), Refusal>,
+    ) -> Result<()> {
+        let (object, atom) = (self.program.object(id), self.program.atom(id));
+        let (mut rest, mut decision) = (relocations, Decision::NOTHING);
+        while let Some(relocation) = rest.split_off_first() {
+            let refused = |refusal: Refusal| refusal.explain(self.program, id, relocation);
+            self.decide(object, atom, relocation, &mut decision).map_err(refused)?;
+            visit(relocation, &decision).map_err(refused)?;
+            // A rewrite may swallow the call that follows, and that call's relocation with it.
+            if let (Some(rewrite), Some(next)) = (&decision.rewrite, rest.first()) {
+                let distance = next.r_offset.get(LE).wrapping_sub(relocation.r_offset.get(LE));
+                rest = &rest[usize::from(distance != 0 && rewrite.covers(distance as i64))..];
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills the decision in where it lies. Moving one that was just written field by field stalls the processor.
+    #[inline(always)]
+    fn decide(
+        &self,
+        object: &Object<'a>,
+        atom: &Atom<'a>,
+        relocation: &Rela,
+        decision: &mut Decision,
+    ) -> Result<(), Refusal> {
+        let row = (self.program.machine.row)(relocation.r_type(LE, false)).ok_or(Refusal::UnknownType)?;
+        let referent = self.program.referent(object, relocation.r_sym(LE, false) as usize);
+        let (id, symbol) = referent.ok_or(Refusal::NoSuchSymbol)?;
+        let addend = relocation.r_addend.get(LE);
+        (decision.id, decision.symbol, decision.row, decision.addend, decision.rewrite) =
+            (id, symbol, row, addend, None);
+        let is_thread_local = symbol.kind() == elf::STT_TLS;
+        decision.value = match row.operand {
+            Operand::Nothing => Value::Nothing,
+            // Exception tables outside a function's group outlive it, and are then never read.
+            _ if symbol.place == Place::Dropped && (atom.is_frames || atom.name.starts_with(b".gcc_except_table")) => {
+                Value::Nothing
+            }
+            _ if symbol.place == Place::Dropped => return Err(Refusal::Dropped),
+            Operand::Got => Value::Got,
+            Operand::Term if symbol.is(Traits::PREEMPTIBLE) && !symbol.is_defined() => {
+                self.preemptible(atom, row, &symbol)?
+            }
+            Operand::Term => Value::Address,
+            Operand::Paired => return self.paired(object, atom, relocation, decision),
+            Operand::Size => self.size(atom, &symbol)?,
+            Operand::Tls(model) => self.thread_local(object, atom, relocation, model, decision)?,
+            Operand::BlockOffset => self.block_offset(object, atom, &symbol)?,
+            _ if is_thread_local && symbol.place != Place::Undefined => return Err(Refusal::ThreadLocal),
+            Operand::Call if symbol.is(Traits::PREEMPTIBLE) && self.is_neutral_call(object, &symbol) => Value::Address,
+            Operand::Call if symbol.is(Traits::PREEMPTIBLE) => match (row.field.is_word(4), addend) {
+                (true, -4) | (false, 0) => Value::Entry(Table::Stub),
+                // A table of distances counts from its own start.
+                (true, _) if !self.is_x86_64_branch(atom, relocation) => Value::Entry(Table::Stub),
+                _ => return Err(Refusal::IntoImport),
+            },
+            Operand::Address if symbol.is(Traits::PREEMPTIBLE) => self.preemptible(atom, row, &symbol)?,
+            Operand::Call | Operand::Address => self.address(atom, row, &symbol)?,
+            Operand::Slot => {
+                match self.may_bypass_slot(object, atom, &symbol)
+                    && self.relax(atom, relocation, Goal::Direct, decision)
+                {
+                    true => Value::Address,
+                    false => self.got_entry(Table::Address, decision)?,
+                }
+            }
+        };
+        if symbol.place == Place::Undefined && decision.value == Value::Address {
+            return self.absent(atom, relocation, decision);
+        }
+        Ok(())
+    }
+
+    /// The address is a plain number, to which an image that moves has no fixed distance.
+    #[inline(never)]
+    fn absent(&self, atom: &Atom<'_>, relocation: &Rela, decision: &mut Decision) -> Result<(), Refusal> {
+        let is_adrift = self.program.shape.movable && matches!(decision.row.base, Base::Place | Base::Page | Base::Got);
+        // Symbol 0 is not absent: with it, the addend is the address.
+        if relocation.r_sym(LE, false) == 0 {
+            return if is_adrift { Err(Refusal::Absolute) } else { Ok(()) };
+        }
+        let is_code = atom.is(elf::SHF_EXECINSTR);
+        // A call that misses 0 arrives at the file's header, and faults all the same.
+        let is_branch = (is_code && decision.row.operand == Operand::Call) || self.is_x86_64_branch(atom, relocation);
+        // At a fixed address, x86-64 code reaches 0 as it is.
+        let may_miss = is_adrift || self.program.machine.arch != Arch::X86_64;
+        let is_rewritten = is_code && may_miss && self.relax(atom, relocation, Goal::Absent, decision);
+        // A symbol that is not weak is reported later, and better, as undefined.
+        if is_adrift && !is_rewritten && !is_branch && decision.symbol.is_weak() {
+            return Err(Refusal::Absent);
+        }
+        Ok(())
+    }
+
+    /// A call between neutral objects reaches the function that they define, whatever else is loaded. Weak and COMDAT
+    /// definitions still give way.
+    #[inline(always)]
+    fn is_neutral_call(&self, caller: &Object<'_>, symbol: &Symbol) -> bool {
+        let (Origin::Neutral, Place::Atom(home)) = (caller.file.origin, symbol.place) else { return false };
+        self.program.object(home).file.origin == Origin::Neutral
+            && symbol.kind() == elf::STT_FUNC
+            && symbol.info.st_bind() == elf::STB_GLOBAL
+            && !self.program.atom(home).is(elf::SHF_GROUP)
+    }
+
+    /// There, a branch and a distance in data may have the same type.
+    #[inline(never)]
+    fn is_x86_64_branch(&self, atom: &Atom<'_>, relocation: &Rela) -> bool {
+        self.program.machine.arch == Arch::X86_64
+            && atom.is(elf::SHF_EXECINSTR)
+            && Around::new(atom.bytes, relocation.r_offset.get(LE)).is_some_and(x86_64::is_branch)
+    }
+
+    #[inline(always)]
+    fn got_entry(&self, table: Table, decision: &Decision) -> Result<Value, Refusal> {
+        match self.program.machine.got_addend {
+            // In data, the addend is part of the distance on every architecture.
+            _ if decision.addend == 0 || decision.row.field.is_word(4) => Ok(Value::Entry(table)),
+            GotAddend::ToEntry => Ok(Value::Entry(table)),
+            GotAddend::InEntry => Ok(Value::OffsetEntry(table)),
+            GotAddend::Forbidden => Err(Refusal::SlotAddend),
+        }
+    }
+
+    /// Only the loader knows an import's size for sure. It has none to give for a weak symbol that is absent.
+    #[inline(never)]
+    fn size(&self, atom: &Atom<'_>, symbol: &Symbol) -> Result<Value, Refusal> {
+        let is_unknown = match symbol.place {
+            _ if symbol.is_defined() || !symbol.is(Traits::PREEMPTIBLE) || symbol.is(Traits::MISSING) => {
+                return Ok(Value::Size);
+            }
+            Place::Library { library, .. } => self.program.libraries[library as usize].is_stand_in(),
+            _ => !symbol.is_weak(),
+        };
+        if atom.is(elf::SHF_WRITE) && !symbol.is_weak() {
+            Ok(Value::Named)
+        } else if is_unknown {
+            Err(Refusal::SizeOfImport)
+        } else {
+            Ok(Value::Size)
+        }
+    }
+
+    /// Code adds the offset to what a relaxed sequence gives, which is the thread pointer. Data is read by other means.
+    fn block_offset(&self, object: &Object<'_>, atom: &Atom<'_>, symbol: &Symbol) -> Result<Value, Refusal> {
+        match symbol.place {
+            Place::Library { .. } => Err(Refusal::LocalDynamic),
+            Place::Undefined if self.program.shape.shared && !symbol.is_weak() && !symbol.is(Traits::MISSING) => {
+                Err(Refusal::LocalDynamic)
+            }
+            _ if !self.is_thread_local(symbol) => Err(Refusal::NotThreadLocal),
+            _ if self.relaxes_tls(object, atom) && atom.is(elf::SHF_EXECINSTR) => Ok(Value::ThreadOffset),
+            _ => Ok(Value::BlockOffset),
+        }
+    }
+
+    fn is_thread_local(&self, symbol: &Symbol) -> bool {
+        match symbol.place {
+            Place::Atom(home) => self.program.atom(home).is(elf::SHF_TLS),
+            place => place == Place::Undefined || symbol.kind() == elf::STT_TLS,
+        }
+    }
+
+    /// For a relocation out of its turn.
+    #[inline(never)]
+    pub fn decide_one(&self, id: AtomId, relocation: &Rela) -> Result<Decision, Refusal> {
+        let mut decision = Decision::NOTHING;
+        self.decide(self.program.object(id), self.program.atom(id), relocation, &mut decision).map(|()| decision)
+    }
+
+    /// The low part of an address follows its high part, into whatever that has been rewritten to.
+    #[inline(never)]
+    fn paired(&self, object: &Object<'a>, atom: &Atom<'a>, low: &Rela, decision: &mut Decision) -> Result<(), Refusal> {
+        let Place::Atom(home) = decision.symbol.place else { return Err(Refusal::Unpaired) };
+        let (label, addend) = super::label(&decision.symbol, decision.addend);
+        let all = self.program.atom(home).relocations;
+        let there = all[all.partition_point(|it| it.r_offset.get(LE) < label)..].iter();
+        let is_high =
+            |it: &&Rela| (self.program.machine.row)(it.r_type(LE, false)).is_some_and(|it| it.base == Base::Place);
+        let high =
+            there.take_while(|it| it.r_offset.get(LE) == label).find(is_high).filter(|_| home.object == object.id);
+        let high = self.decide_one(home, high.ok_or(Refusal::Unpaired)?)?;
+        *decision = Decision { row: decision.row, addend: high.addend.wrapping_add(addend), rewrite: None, ..high };
+        let goal = match high.value {
+            Value::ThreadOffset => Goal::Tls(Model::LocalExec),
+            Value::Entry(Table::ThreadOffset) => Goal::Tls(Model::InitialExec),
+            _ => Goal::Absent,
+        };
+        if high.rewrite.is_some() && !self.relax(atom, low, goal, decision) {
+            return Err(Refusal::UnknownSequence);
+        }
+        Ok(())
+    }
+
+    /// Whether the loader may be asked to fill in the field.
+    #[inline(always)]
+    fn is_open_to_loader(&self, atom: &Atom<'_>, row: &Row) -> bool {
+        row.base == Base::Zero
+            && row.field.is_word(self.program.machine.word)
+            && (atom.is(elf::SHF_WRITE) || self.program.plan.elf.text_relocations)
+            && !atom.is_frames
+    }
+
+    #[inline(always)]
+    fn address(&self, atom: &Atom<'_>, row: &Row, symbol: &Symbol) -> Result<Value, Refusal> {
+        match (self.program.shape.movable, row.base, symbol.is_constant()) {
+            (true, Base::Zero, false) if self.is_open_to_loader(atom, row) => Ok(Value::Moved),
+            (true, Base::Zero, false) => Err(Refusal::NotPositionIndependent),
+            (true, Base::Place | Base::Got | Base::Page, true) if symbol.place == Place::Absolute => {
+                Err(Refusal::Absolute)
+            }
+            _ => Ok(Value::Address),
+        }
+    }
+
+    /// Code that takes an import's address as fixed gets one: the executable holds a copy of the variable, or a stub
+    /// that stands for the function, and every library is bound to that.
+    fn preemptible(&self, atom: &Atom<'_>, row: &Row, symbol: &Symbol) -> Result<Value, Refusal> {
+        let (shape, is_absolute) = (self.program.shape, row.base == Base::Zero && row.operand != Operand::Term);
+        match symbol.place {
+            _ if self.is_open_to_loader(atom, row) => Ok(Value::Named),
+            Place::Undefined if !shape.shared => Ok(Value::Address),
+            // Reported later, and better, as undefined.
+            Place::Undefined if symbol.is(Traits::MISSING) && !symbol.is_weak() => Ok(Value::Address),
+            _ if shape.movable && is_absolute => Err(Refusal::NotPositionIndependent),
+            Place::Library { library, index } if !shape.shared => {
+                self.fixed_import(&self.program.libraries[library as usize], index as usize, symbol)
+            }
+            _ if symbol.is(Traits::DIRECTED) && symbol.is_function() => Ok(Value::Address),
+            _ => Err(Refusal::Preemptible),
+        }
+    }
+
+    fn fixed_import(&self, library: &Library<'_>, index: usize, symbol: &Symbol) -> Result<Value, Refusal> {
+        let sym = &library.syms[index];
+        if sym.st_other.visibility() == elf::STV_PROTECTED {
+            Err(Refusal::Protected)
+        } else if symbol.is_function() {
+            Ok(Value::Entry(Table::Canonical))
+        } else if library.is_stand_in() {
+            Err(Refusal::UnknownSize)
+        } else if symbol.size == 0 && symbol.kind() == elf::STT_NOTYPE && copies::lies_in_code(library, sym) {
+            Ok(Value::Entry(Table::Canonical))
+        } else if symbol.size == 0 || sym.st_shndx.get(LE) == elf::SHN_ABS {
+            Err(Refusal::NothingToCopy)
+        } else if self.program.plan.elf.copy_relocations {
+            Ok(Value::Entry(Table::Copy))
+        } else {
+            Err(Refusal::NoCopies)
+        }
+    }
+
+    #[inline(always)]
+    fn may_bypass_slot(&self, object: &Object<'_>, atom: &Atom<'_>, symbol: &Symbol) -> bool {
+        // An executable that relocates itself runs some code before its slots are filled.
+        let is_required = self.program.shape.movable && !self.program.shape.loaded;
+        let is_wanted = is_required || (object.relaxes(atom) && self.is_all_near);
+        is_wanted && !symbol.is(Traits::PREEMPTIBLE) && !symbol.is_constant() && !symbol.is_indirect()
+    }
+
+    #[inline(always)]
+    fn relax(&self, atom: &Atom<'_>, relocation: &Rela, goal: Goal, decision: &mut Decision) -> bool {
+        let (kind, code) = (relocation.r_type(LE, false), Around::new(atom.bytes, relocation.r_offset.get(LE)));
+        let relaxed = code.and_then(|code| (self.program.machine.relax)(kind, decision.addend, code, goal));
+        let Some(Relaxed { rewrite, row, addend }) = relaxed else { return false };
+        (decision.rewrite, decision.row, decision.addend) = (Some(rewrite), row, addend);
+        true
+    }
+
+    /// With no loader there is nothing to call, so the dynamic models have to go.
+    fn relaxes_tls(&self, object: &Object<'_>, atom: &Atom<'_>) -> bool {
+        !self.program.shape.shared && (object.relaxes(atom) || !self.program.shape.loaded)
+    }
+
+    fn thread_local(
+        &self,
+        object: &Object<'_>,
+        atom: &Atom<'_>,
+        relocation: &Rela,
+        mut model: Model,
+        decision: &mut Decision,
+    ) -> Result<Value, Refusal> {
+        let (symbol, shared) = (decision.symbol, self.program.shape.shared);
+        let is_imported = matches!(symbol.place, Place::Library { .. });
+        if !self.is_thread_local(&symbol) && model != Model::LocalDynamic {
+            return Err(Refusal::NotThreadLocal);
+        } else if model == Model::LocalExec && (shared || is_imported) {
+            return Err(Refusal::LocalExec);
+        } else if shared && model.is_dynamic() && !self.program.plan.any_tls {
+            return Err(Refusal::Model(model));
+        }
+        let best = model.in_executable(symbol.is(Traits::PREEMPTIBLE));
+        if model != Model::LocalExec
+            && best != model
+            && self.relaxes_tls(object, atom)
+            && (object.relaxes(atom) || model.is_dynamic())
+        {
+            if self.relax(atom, relocation, Goal::Tls(best), decision) {
+                model = best;
+            } else if matches!(model, Model::LocalDynamic | Model::Descriptor) {
+                // The other relocations of these sequences are changed on trust.
+                return Err(Refusal::UnknownSequence);
+            }
+        }
+        match model {
+            _ if decision.row.field.size == 0 => Ok(Value::Nothing),
+            Model::GeneralDynamic => self.got_entry(Table::ModuleAndOffset, decision),
+            Model::LocalDynamic => {
+                // The entry is that of the whole block, wherever in it the symbol and addend lead.
+                if self.program.machine.got_addend == GotAddend::InEntry {
+                    decision.addend = 0;
+                }
+                Ok(Value::Entry(Table::Module))
+            }
+            Model::Descriptor => self.got_entry(Table::Descriptor, decision),
+            Model::InitialExec => self.got_entry(Table::ThreadOffset, decision),
+            Model::LocalExec => Ok(Value::ThreadOffset),
+        }
+    }
+}

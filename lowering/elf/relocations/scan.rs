@@ -1,0 +1,190 @@
+//! Finds what the relocations need: slots, stubs, copies, work for the loader, and definitions that are missing.
+
+use indexmap::IndexSet;
+use object::elf;
+
+use super::Base;
+use super::decide::{Decision, Rules, Value};
+use crate::lowering::elf::boundaries;
+use crate::lowering::elf::frames::Frames;
+use crate::lowering::elf::got::{OffsetEntry, Slots, Table};
+use crate::lowering::elf::program::Program;
+use crate::lowering::elf::read::object::Object;
+use crate::lowering::elf::read::{LE, Rela};
+use crate::lowering::elf::report;
+use crate::lowering::elf::sections::Sections;
+use crate::lowering::elf::symbol::{Place, Symbol, Traits};
+use crate::lowering::link::ids::{AtomId, SymbolId};
+use crate::lowering::link::job::Job;
+use crate::lowering::link::parallel::{concat, try_map_with};
+use crate::lowering::link::report::{missing, undefined};
+use crate::lowering::plan::Severity;
+use crate::model::error::{DiagnosticKind, Result, problem};
+use crate::model::names::text;
+
+/// A relocation, and the atom that it belongs to.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub atom: AtomId,
+    pub relocation: &'a Rela,
+}
+
+pub struct Needs<'a> {
+    pub slots: Slots,
+    pub offset_entries: IndexSet<OffsetEntry>,
+    /// The sites of `Value::Moved` and of `Value::Named`.
+    pub moved: Vec<Site<'a>>,
+    pub named: Vec<Site<'a>>,
+    /// Whether anything is counted from the GOT.
+    pub got: bool,
+}
+
+/// One object's share.
+#[derive(Default)]
+struct Found<'a> {
+    requests: Vec<(SymbolId, usize)>,
+    /// Those for the PLT entries of ifuncs. The loader runs their resolvers, which may use any other entry.
+    last_requests: Vec<(SymbolId, usize)>,
+    offset_entries: Vec<OffsetEntry>,
+    moved: Vec<Site<'a>>,
+    named: Vec<Site<'a>>,
+    missing: Vec<(SymbolId, Site<'a>)>,
+    got: bool,
+}
+
+pub fn scan<'a>(
+    job: &mut Job<'_>,
+    rules: Rules<'_, 'a>,
+    sections: &Sections<'a>,
+    frames: &Frames,
+) -> Result<Needs<'a>> {
+    let program = rules.program;
+    let objects = if program.shape.relocatable { &[] } else { &program.objects[..] };
+    let found = try_map_with(objects, |requested: &mut Vec<u16>, object| {
+        requested.clear();
+        requested.resize(object.syms.len(), 0);
+        let loaded = object.atoms().filter(|(id, atom)| {
+            !atom.relocations.is_empty() && atom.is(elf::SHF_ALLOC) && !atom.is_frames && sections.has(*id)
+        });
+        let records = frames.records(object).map(|record| (object.atom_id(record.span.atom), record.others()));
+        let mut found = Found::default();
+        for (atom, relocations) in loaded.map(|(id, atom)| (id, atom.relocations)).chain(records) {
+            rules.each(atom, relocations, |relocation, decision| {
+                found.add(program, object, Site { atom, relocation }, decision, requested);
+                Ok(())
+            })?;
+        }
+        Ok(found)
+    })?;
+    report_missing(job, program, found.iter().flat_map(|found| &found.missing))?;
+    let requests = found.iter().flat_map(|it| &it.requests).chain(found.iter().flat_map(|it| &it.last_requests));
+    let slots = Slots::allocate(program.symbol_count(), requests.copied());
+    let offset_entries = found.iter().flat_map(|found| &found.offset_entries).copied().collect();
+    let join = |part: for<'f> fn(&'f Found<'a>) -> &'f [Site<'a>]| concat(&found.iter().map(part).collect::<Vec<_>>());
+    let got = found.iter().any(|found| found.got);
+    Ok(Needs { slots, offset_entries, moved: join(|found| &found.moved), named: join(|found| &found.named), got })
+}
+
+impl<'a> Found<'a> {
+    /// `requested` has a bit for each table that each of the object's symbols has already been entered in.
+    #[inline(always)]
+    fn add(
+        &mut self,
+        program: &Program<'a>,
+        object: &Object<'a>,
+        site: Site<'a>,
+        decision: &Decision,
+        requested: &mut [u16],
+    ) {
+        let (id, symbol, index) = (decision.id, &decision.symbol, site.relocation.r_sym(LE, false) as usize);
+        let mut request = |id: SymbolId, table: Table| {
+            let bit = 1 << table as u16;
+            if requested[index] & bit == 0 {
+                requested[index] |= bit;
+                let is_last = table == Table::Stub && symbol.kind() == elf::STT_GNU_IFUNC;
+                (if is_last { &mut self.last_requests } else { &mut self.requests }).push((id, table as usize));
+            }
+        };
+        match decision.value {
+            Value::Nothing => return,
+            Value::Moved => self.moved.push(site),
+            Value::Named => {
+                request(id, Table::Named);
+                self.named.push(site);
+            }
+            Value::Entry(Table::Module) => request(program.no_symbol(), Table::Module),
+            Value::Entry(Table::Canonical) => {
+                [Table::Stub, Table::Canonical].into_iter().for_each(|it| request(id, it))
+            }
+            Value::Entry(table) => request(id, table),
+            Value::OffsetEntry(table) => {
+                // The plain entry is what tells later phases how the symbol is used.
+                request(id, table);
+                self.offset_entries.push((id, table, decision.addend));
+            }
+            Value::Got => self.got = true,
+            Value::Address | Value::Size | Value::ThreadOffset | Value::BlockOffset => {}
+        }
+        self.got |= decision.row.base == Base::Got;
+        if symbol.is_indirect() {
+            request(id, Table::Indirect);
+        }
+        if symbol.is(Traits::MISSING)
+            && object.syms[index].st_info.st_bind() != elf::STB_WEAK
+            && object.symbol_id(index) == Some(id)
+        {
+            self.missing.push((id, site));
+        }
+    }
+}
+
+/// Assembly often leaves its labels without a type. One in a library's code is most likely a function.
+pub fn warn_of_untyped_imports(job: &mut Job<'_>, program: &Program<'_>, slots: &Slots) {
+    for &id in slots.table(Table::Canonical as usize) {
+        if let symbol @ Symbol { place: Place::Library { library, .. }, .. } = program.symbol(id)
+            && !symbol.is_function()
+        {
+            let (name, file) =
+                (program.plan.wording.symbol(program.name(id)), program.libraries[library as usize].file);
+            job.warn(
+                DiagnosticKind::Relocation,
+                problem!(
+                    "{file} gives {name} no type or size, and it is taken for a function",
+                    "state its .type there, or recompile the program with -fPIC"
+                ),
+            );
+        }
+    }
+}
+
+fn report_missing<'s>(
+    job: &mut Job<'_>,
+    program: &Program<'_>,
+    uses: impl Iterator<Item = &'s (SymbolId, Site<'s>)>,
+) -> Result<()> {
+    let sites: Vec<_> = uses.collect();
+    if sites.is_empty() {
+        return Ok(());
+    }
+    let is_restricted = |id: SymbolId| program.symbol(id).visibility() != elf::STV_DEFAULT;
+    let is_fatal = program.severity(program.plan.unresolved) != Severity::Warn;
+    let is_fatal = is_fatal || sites.iter().any(|&&(id, _)| is_restricted(id));
+    let advise = |name: &[u8]| match boundaries::address(name) {
+        Some((section, _)) => {
+            Some(format!("the image has no section {}; to read 0 then, declare the symbol weak", text(section)))
+        }
+        None if program.names.find(name).is_some_and(is_restricted) => {
+            Some("it is declared hidden or protected, so an object of this link has to define it".into())
+        }
+        None => program.near_miss(name),
+    };
+    let findings = missing(sites.into_iter().map(|&(id, site)| (program.name(id), site)), advise);
+    let error = undefined(program.plan.wording, &findings, |site: &Site<'_>| {
+        report::site(program, site.atom, site.relocation.r_offset.get(LE))
+    });
+    if is_fatal {
+        return Err(error);
+    }
+    job.tolerate(error);
+    Ok(())
+}

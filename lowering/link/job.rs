@@ -1,0 +1,145 @@
+//! One run of a link: what it was asked, and what it has to show so far.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::time::Instant;
+
+use super::forecast::Forecast;
+use super::protected::Protected;
+use crate::exports::version_script::VersionScript;
+use crate::files::{self, STANDARD_OUTPUT, Staged, Store};
+use crate::lowering::driver::{Destination, Report};
+use crate::lowering::plan::Plan;
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, Warning};
+use crate::model::names::printable;
+use crate::model::target::Target;
+
+pub struct Job<'a> {
+    pub plan: &'a Plan,
+    pub store: &'a Store,
+    /// The plan's, until the inputs have settled what that left open.
+    pub target: Target,
+    pub forecast: Forecast<'a>,
+    destination: Destination,
+    /// The output, then its companions.
+    staged: Vec<Staged>,
+    report: Report,
+    lap_start: Instant,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(plan: &'a Plan, store: &'a Store, destination: Destination) -> Self {
+        Self {
+            plan,
+            store,
+            target: plan.target,
+            forecast: Forecast::default(),
+            destination,
+            staged: Vec::new(),
+            report: Report::default(),
+            lap_start: Instant::now(),
+        }
+    }
+
+    /// Forgets what was said and made so far, for a second attempt.
+    pub fn restarted(self) -> Self {
+        Self { target: self.target, forecast: self.forecast, ..Self::new(self.plan, self.store, self.destination) }
+    }
+
+    /// For `--wrap`: each name that a reference may use, and the one that it then leads to.
+    pub fn wraps(&self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+        self.plan.wrap.iter().flat_map(|name| {
+            let prefixed = |prefix: &str| self.store.keep(format!("{prefix}{name}").into());
+            [(name.as_bytes(), prefixed("__wrap_")), (prefixed("__real_"), name.as_bytes())]
+        })
+    }
+
+    /// The plan's version scripts, as one.
+    pub fn version_script(&self) -> Result<VersionScript> {
+        let mut script = VersionScript::default();
+        for path in &self.plan.version_scripts {
+            script.add(self.store.open(path)?.1, &path.display().to_string())?;
+        }
+        Ok(script)
+    }
+
+    /// Records that a phase has just ended.
+    pub fn lap(&mut self, phase: &'static str) {
+        let now = Instant::now();
+        self.report.times.push((phase, now - std::mem::replace(&mut self.lap_start, now)));
+    }
+
+    /// Reports an error that the settings let pass.
+    pub fn tolerate(&mut self, error: Error) {
+        self.warn(error.diagnostic().kind, error.problem());
+    }
+
+    pub fn warn(&mut self, kind: DiagnosticKind, problem: impl Into<Problem>) {
+        let warning = Warning::new(kind, problem);
+        if self.report.warnings.last() != Some(&warning) {
+            self.report.warnings.push(warning);
+        }
+    }
+
+    /// Adds a line to what the plan asked to be listed.
+    pub fn list(&mut self, line: impl Display) {
+        self.report.listing += &printable(line.to_string());
+        self.report.listing.push('\n');
+    }
+
+    /// Lists a file's mention of a symbol that is traced.
+    pub fn list_mention(&mut self, file: impl Display, name: &str, is_reference: bool) {
+        self.list(format_args!("{file}: {} {name}", if is_reference { "reference to" } else { "definition of" }));
+    }
+
+    /// Lists an atom that was collected.
+    pub fn list_unused(&mut self, file: impl Display, kind: impl Display, name: impl Display) {
+        self.list(format_args!("removing unused {kind} {name} in {file}"));
+    }
+
+    /// Records that an object in the link asks for data-independent timing.
+    pub fn mark(&mut self, file: impl Display) {
+        self.report.marked.push(printable(file.to_string()));
+    }
+
+    pub fn marked(&self) -> &[String] {
+        &self.report.marked
+    }
+
+    /// Starts a product. It reaches its path only once the whole link has succeeded.
+    pub fn stage(&mut self, path: &Path, size: u64, executable: bool) -> Result<&Staged> {
+        if self.store.replay.as_ref().is_some_and(|replay| size > replay.room) {
+            return Err(Error::input(path.display(), "it is larger than the carrier that should hold it"));
+        }
+        let destination = if path == STANDARD_OUTPUT { Destination::Memory } else { self.destination };
+        let staged = self.staged.push_mut(Staged::new(path, size, executable, destination)?);
+        staged.announce(self.store);
+        Ok(staged)
+    }
+
+    pub fn has_staged(&self, path: &Path) -> bool {
+        self.staged.iter().any(|staged| staged.path() == path)
+    }
+
+    pub fn stage_bytes(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
+        self.stage(path, bytes.len() as u64, false)?.write_at(0, bytes)
+    }
+
+    pub fn finish(mut self) -> Result<Report> {
+        if self.plan.fatal_warnings && !self.report.warnings.is_empty() {
+            let warnings: Vec<_> = self.report.warnings.iter().map(Warning::to_string).collect();
+            let problem = Problem::lines(warnings.iter().flat_map(|warning| warning.lines()));
+            return Err(Error::usage(problem.and("--fatal-warnings makes a warning an error")));
+        }
+        let protected = Protected::new(self.plan, self.store);
+        files::check_paths(&self.staged, |path| protected.would_lose(path, path == self.plan.output))?;
+        for staged in self.staged {
+            match staged.into_product() {
+                Ok(product) => self.report.products.push(product),
+                Err(staged) => self.report.staged.push(staged),
+            }
+        }
+        self.report.protected = protected;
+        Ok(self.report)
+    }
+}

@@ -1,0 +1,68 @@
+//! The map: where each input and each symbol went, for people to read.
+
+use std::fmt::{Display, Write};
+
+use super::job::Job;
+use super::report::Wording;
+use crate::model::error::Result;
+use crate::model::names::{is_plain, printable, text};
+
+pub struct Map {
+    text: String,
+    rewrites: String,
+    wording: Wording,
+}
+
+impl Map {
+    /// An empty map, if the plan asks for one.
+    pub fn wanted(job: &Job<'_>) -> Option<Self> {
+        let heading = || format!("{:>16} {:>10} section / input / symbol\n", "address", "size");
+        (job.plan.map.is_some() || job.plan.listings.map).then(|| Self {
+            text: heading(),
+            rewrites: String::new(),
+            wording: job.plan.wording,
+        })
+    }
+
+    pub fn section(&mut self, address: u64, size: u64, name: &[u8]) {
+        self.line(address, size, 0, text(name));
+    }
+
+    /// Something else about the last section.
+    pub fn note(&mut self, address: u64, size: u64, what: &str) {
+        self.line(address, size, 1, what);
+    }
+
+    pub fn atom(&mut self, address: u64, size: u64, file: impl Display, name: &[u8]) {
+        self.line(address, size, 1, format_args!("{file}:({})", text(name)));
+    }
+
+    /// The address, size and name of each symbol in the last atom.
+    pub fn symbols(&mut self, mut symbols: Vec<(u64, u64, &[u8])>) {
+        symbols.sort_unstable();
+        symbols.into_iter().for_each(|(address, size, name)| self.line(address, size, 2, self.wording.symbol(name)));
+    }
+
+    /// A change to marked code, beyond filling in a field, that the link could not do without.
+    pub fn rewrite(&mut self, address: u64, site: impl Display, what: impl Display) {
+        _ = writeln!(self.rewrites, "{address:016x} {}", printable(format!("{site}: {what}")));
+    }
+
+    fn line(&mut self, address: u64, size: u64, depth: usize, what: impl Display) {
+        let what = what.to_string();
+        let what = if is_plain(what.as_bytes()) { what } else { printable(what) };
+        _ = writeln!(self.text, "{address:016x} {size:>10x} {:indent$}{what}", "", indent = 4 * depth);
+    }
+
+    pub fn finish(mut self, job: &mut Job<'_>) -> Result<()> {
+        if !job.marked().is_empty() {
+            let (marked, rewrites) = (job.marked().join("\n"), &self.rewrites);
+            let rewrites = if rewrites.is_empty() { "none\n" } else { rewrites };
+            _ = write!(self.text, "\nmarked as constant-time:\n{marked}\n\nrewritten in marked code:\n{rewrites}");
+        }
+        if job.plan.listings.map {
+            self.text.lines().for_each(|line| job.list(line));
+        }
+        job.plan.map.as_ref().map_or(Ok(()), |path| job.stage_bytes(path, self.text.as_bytes()))
+    }
+}

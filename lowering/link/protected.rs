@@ -1,0 +1,58 @@
+//! The files that a link has read, which no product may replace.
+
+use std::path::{Path, PathBuf};
+
+use foldhash::HashSet;
+
+use super::archive::is_archive;
+use crate::files::{self, Store};
+use crate::lowering::plan::{Plan, Source};
+use crate::model::target::Kind;
+use crate::model::text::to_utf8;
+
+#[derive(Default)]
+pub struct Protected {
+    arguments: Vec<PathBuf>,
+    inputs: Vec<Input>,
+}
+
+struct Input {
+    path: PathBuf,
+    size: u64,
+    /// Whether the main output may take its place, as a newer form of the same thing.
+    yields: bool,
+}
+
+impl Protected {
+    pub fn new(plan: &Plan, store: &Store) -> Self {
+        let named: HashSet<_> = (plan.inputs.iter())
+            .filter_map(|input| match &input.source {
+                Source::File(path) if plan.kind == Kind::Shared || input.mode.raw => Some(path.as_os_str()),
+                _ => None,
+            })
+            .collect();
+        let input = |(path, bytes): (&Path, &[u8])| {
+            let yields = match plan.kind {
+                Kind::Static => is_archive(bytes),
+                // An object holds all of its inputs. A search may have come upon a library's earlier self.
+                Kind::Object | Kind::Shared => !named.contains(path.as_os_str()) && is_native(bytes),
+                _ => false,
+            };
+            Input { path: path.into(), size: bytes.len() as u64, yields }
+        };
+        Self { arguments: plan.argument_files.clone(), inputs: store.files().map(input).collect() }
+    }
+
+    /// Whether a product at this path would destroy what the link has read.
+    pub fn would_lose(&self, path: &Path, is_main_output: bool) -> bool {
+        let Some(size) = files::size(path) else { return false };
+        // The size spares thousands of inputs the system calls.
+        let inputs = self.inputs.iter().filter(|input| input.size == size && !(input.yields && is_main_output));
+        inputs.map(|input| &input.path).chain(&self.arguments).any(|input| files::is_same(input, path))
+    }
+}
+
+/// Every format's header has a NUL, and no text has.
+fn is_native(bytes: &[u8]) -> bool {
+    !is_archive(bytes) && to_utf8(&bytes[..bytes.len().min(64)]).contains(&0)
+}

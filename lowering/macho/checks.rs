@@ -1,0 +1,129 @@
+//! The errors and warnings that a link gives only on request.
+
+use std::collections::HashSet;
+
+use object::macho;
+
+use super::libraries::Provider;
+use super::program::Program;
+use super::read::object::Entry;
+use super::report;
+use super::scan::{IMPORTS, Tables};
+use super::sections::Sections;
+use super::symbol::{Flags, Place};
+use crate::dwarf::frame::compact::needs_dwarf;
+use crate::lowering::link::gc::Live;
+use crate::lowering::link::ids::SymbolId;
+use crate::lowering::link::job::Job;
+use crate::lowering::plan::{Severity, Source};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
+
+pub fn symbols(job: &mut Job<'_>, program: &Program<'_>, live: &Live, tables: &Tables) -> Result<()> {
+    let (checks, name) = (&program.options.checks, |id| program.plan.wording.symbol(program.name(id)));
+    let mut imports = tables.slots.table(IMPORTS).iter();
+    if checks.refuse_weak_imports
+        && let Some(&id) = imports.find(|&&id| program.symbol(id).is(Flags::OPTIONAL))
+    {
+        let problem = format!("{} is a weak import, which -no_weak_imports forbids", name(id));
+        return Err(Error::usage(problem!("{problem}", "link for a newer macOS, or do without it")));
+    }
+    let Some(severity) = checks.weak_exports else { return Ok(()) };
+    for (id, symbol) in program.having(Flags::WEAK | Flags::OVERRIDES) {
+        let Some(atom) = symbol.atom().filter(|&atom| symbol.is(Flags::EXPORTED) && live.has(atom)) else {
+            continue;
+        };
+        let problem = format!("the export {} is weak, or overrides a weak one", name(id));
+        if severity == Severity::Fail {
+            return Err(Error::input(
+                program.object(atom).file,
+                problem!("{problem}, which -no_weak_exports forbids", "hide it"),
+            ));
+        }
+        job.warn(DiagnosticKind::Input, format_args!("{}: {problem}", program.object(atom).file));
+    }
+    Ok(())
+}
+
+pub fn contents(job: &mut Job<'_>, program: &Program<'_>, sections: &Sections<'_>) -> Result<()> {
+    let checks = &program.options.checks;
+    for (_, output) in sections.iter() {
+        if checks.refuse_initializers
+            && output.flags.typ() == macho::S_MOD_INIT_FUNC_POINTERS
+            && let Some(member) = output.members.iter().find(|member| member.size != 0)
+        {
+            let file = program.object(member.atom).file;
+            return Err(Error::input(file, problem!("it has a constructor, which -no_inits forbids", "remove it")));
+        }
+        if checks.warn_compact_unwind {
+            for atom in output.members.iter().map(|member| member.atom) {
+                for frame in program.object(atom).frames(atom.index) {
+                    if needs_dwarf(program.shape.arch, frame.word) {
+                        let site = report::site(program, atom, frame.offset);
+                        job.warn(
+                            DiagnosticKind::DebugInfo,
+                            format_args!("{site}: no compact word describes the frame, so it needs an FDE"),
+                        );
+                    }
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+pub fn libraries(job: &mut Job<'_>, program: &Program<'_>, providers: &[Provider], imports: &[SymbolId]) {
+    let checks = &program.options.checks;
+    for option in &program.options.lazy_libraries {
+        job.warn(
+            DiagnosticKind::Loading,
+            problem!("{option} is loaded at launch, as with today's ld64", "to load it later, use dlopen"),
+        );
+    }
+    if checks.warn_duplicate_libraries {
+        let mut seen = HashSet::new();
+        for input in &program.plan.inputs {
+            if let Source::Library(name) = &input.source
+                && !seen.insert(name)
+            {
+                job.warn(DiagnosticKind::NoEffect, format_args!("-l{} is given more than once", name.display()));
+            }
+        }
+    }
+    if checks.warn_unused_libraries {
+        let used = imports.iter().map(|&id| program.symbol(id)).chain(program.offers.iter().map(|offer| offer.symbol));
+        let used: HashSet<_> = used
+            .filter_map(|symbol| if let Place::Library(index) = symbol.place { Some(index) } else { None })
+            .collect();
+        for (library, _) in program.libraries.values().zip(0..).filter(|(_, index)| !used.contains(index)) {
+            if library.ordinal != 0 && !library.is_deliberate() {
+                job.warn(
+                    DiagnosticKind::NoEffect,
+                    format_args!("{}: it is loaded, and nothing in it is used", library.file),
+                );
+            }
+        }
+    }
+    if checks.warn_commons {
+        commons(job, program, providers);
+    }
+}
+
+/// A common symbol that a library also defines is most often a declaration that lacks `extern`.
+fn commons(job: &mut Job<'_>, program: &Program<'_>, providers: &[Provider]) {
+    let provided: HashSet<_> = providers.iter().flat_map(|provider| &provider.ids).collect();
+    for object in &program.objects {
+        for (index, sym, id) in object.globals() {
+            let has_won = || program.symbol(id).place == object.own_symbol(index).place;
+            if Entry::of(sym) == Entry::Common && provided.contains(&id) && has_won() {
+                let name = program.plan.wording.symbol(program.name(id));
+                job.warn(
+                    DiagnosticKind::Duplicate,
+                    Problem::new(
+                        format!("{}: its common symbol {name} hides a library's", object.file),
+                        "declare it extern",
+                    ),
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! A Mach-O link, phase by phase.
+
+use super::commands::Commands;
+use super::dwarf::Dwarf;
+use super::emit::emit;
+use super::image::Image;
+use super::layout::Layout;
+use super::libraries::{self, Provider};
+use super::program::Program;
+use super::read::object::Object;
+use super::requests::Requests;
+use super::scan::{IMPORTS, Tables};
+use super::sections::Sections;
+use super::unwind::Unwind;
+use super::write::{self, Contents};
+use super::{
+    binding, checks, collect, debug_map, definitions, listings, read, resolve, settings, supplied, thunks, timing,
+};
+use crate::lowering::archive;
+use crate::lowering::link::gc::Live;
+use crate::lowering::link::ids::PerAtom;
+use crate::lowering::link::inputs::{Conventions, Inputs};
+use crate::lowering::link::job::Job;
+use crate::lowering::link::thunks::settle;
+use crate::lowering::link::unused;
+use crate::model::error::{Error, Result};
+use crate::model::target::Kind;
+
+pub fn link(job: &mut Job<'_>) -> Result<()> {
+    let plan = job.plan;
+    settings::check(job)?;
+    let conventions = Conventions {
+        shared_libraries: &[("lib", ".tbd"), ("lib", ".dylib"), ("lib", ".so")],
+        static_libraries: &[("lib", ".a")],
+        is_native: read::is_native,
+        arch: read::stated_arch,
+        skips_foreign_libraries: false,
+        lower: &emit,
+    };
+    let mut inputs = Inputs::load(job, &conventions)?;
+    let arch = job.target.arch;
+    settings::check_arch(plan, arch)?;
+    match plan.kind {
+        Kind::Static => return archive::bundle(job, &inputs, |file| Object::outline(file, arch).map(drop)),
+        Kind::Object => return inputs.stage_lone_neutral(job),
+        _ => {}
+    }
+
+    let mut requests = Requests::new(job, &inputs.exports)?;
+    let (mut program, providers) = resolve::take_files(job, arch, &mut inputs, &conventions, &mut requests)?;
+    definitions::choose(&mut program, &providers)?;
+    timing::mark(job, &mut program, &inputs.files);
+    supplied::define(job, &mut program, &requests)?;
+    binding::bind(job, &mut program, &requests, &providers)?;
+    job.lap("bind");
+    let live = collect::mark(&program);
+    job.lap("collect");
+    if job.forecast.fails(program.objects.iter().map(|object| (object.file, collect::dropped(object, &live)))) {
+        return Ok(());
+    }
+    let is_asked = requests.needs().next().is_some() || !program.options.created.is_empty();
+    unused::archives(job, &inputs.files, program.inputs().iter().map(|object| object.file), is_asked);
+    make_image(job, program, &providers, &live)
+}
+
+fn make_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, providers: &[Provider], live: &Live) -> Result<()> {
+    let mut sections = Sections::gather(job, &program, live)?;
+    let unwind = Unwind::new(&program, &mut sections)?;
+    job.lap("merge and pack");
+    let mut tables = Tables::build(&program, &mut sections, &unwind.personalities)?;
+    libraries::settle(&mut program, tables.slots.table(IMPORTS))?;
+    checks::symbols(job, &program, live, &tables)?;
+    checks::contents(job, &program, &sections)?;
+    checks::libraries(job, &program, providers, tables.slots.table(IMPORTS));
+    program.shape.chained &= tables.check_alignment(job, &program, &mut sections)?;
+    job.lap("scan");
+    let dwarf = Dwarf::join(job, &program, &mut sections)?;
+    sections.add_bounded(&program)?;
+    let (layout, addresses, unwind_table) = lay_out(&program, &mut sections, &tables, &unwind)?;
+    let fixups = tables.place(|id| layout[id].address);
+    job.lap("lay out");
+
+    let image =
+        Image { program: &program, sections: &sections, tables: &tables, layout: &layout, addresses: &addresses };
+    write::write(
+        job,
+        &image,
+        Contents { fixups: &fixups, unwind: unwind.section.zip(Some(&unwind_table)), dwarf: &dwarf },
+    )?;
+    debug_map::write_lowered(job, &program)?;
+    listings::write(job, &image)
+}
+
+/// Islands and the unwind table take room that depends on addresses, so the layout is repeated until both fit.
+fn lay_out<'a>(
+    program: &Program<'a>,
+    sections: &mut Sections<'a>,
+    tables: &Tables,
+    unwind: &Unwind,
+) -> Result<(Layout<'a>, PerAtom<u64>, Vec<u8>)> {
+    let room = Commands { program, sections, tables, layout: &Layout::new(program, sections, 0)? }.room();
+    let mut last = None;
+    settle(|| {
+        let layout = Layout::new(program, sections, room)?;
+        let addresses = layout.addresses(program, sections);
+        let image = Image { program, sections, tables, layout: &layout, addresses: &addresses };
+        let (far, table) = rayon::join(|| thunks::far_branches(&image), || unwind.table(&image));
+        let table = table?;
+        let cramped = unwind.section.filter(|&id| sections[id].size < table.len() as u64);
+        cramped.into_iter().for_each(|id| sections[id].size = table.len() as u64);
+        last = Some((layout, addresses, table));
+        Ok(thunks::serve(program, sections, far)? || cramped.is_some())
+    })?;
+    last.ok_or_else(|| Error::internal("nothing was laid out"))
+}

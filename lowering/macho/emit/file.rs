@@ -1,0 +1,242 @@
+//! The sections of a relocatable object, and the file around them.
+
+use object::macho::{self, RelocationInfo, SectionFlags};
+use object::write::macho as write;
+
+use super::symbols::Symbols;
+use super::{Spot, against};
+use crate::lowering::link::pack::Align;
+use crate::lowering::macho::encode::{ENCODER, Extent, List, padded};
+use crate::lowering::macho::program::USUAL_OLDEST;
+use crate::lowering::macho::read::atoms::is_zeroed;
+use crate::lowering::macho::read::relocations::Referent;
+use crate::model::error::{Error, Result, problem};
+use crate::model::field::Field;
+use crate::model::target::Arch;
+
+/// A section of the file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Group {
+    Text,
+    Constants,
+    /// Constants that hold addresses.
+    Pointers,
+    Data,
+    Constructors,
+    Descriptors,
+    ThreadData,
+    Entries,
+    Records,
+    ThreadZeros,
+    Zeros,
+    Debug(usize),
+}
+
+#[derive(Default)]
+struct Section {
+    segment: &'static str,
+    name: &'static str,
+    flags: SectionFlags,
+    align: Align,
+    size: u64,
+    bytes: Vec<u8>,
+    /// First to last, but each pair backwards, so that the list is right once reversed.
+    relocations: Vec<RelocationInfo>,
+    address: u64,
+    number: u8,
+}
+
+pub struct File {
+    sections: Vec<Section>,
+    /// The indices of those that are written, in order.
+    order: Vec<usize>,
+}
+
+impl Group {
+    const FIXED: usize = 11;
+
+    fn index(self) -> usize {
+        match self {
+            Self::Text => 0,
+            Self::Constants => 1,
+            Self::Pointers => 2,
+            Self::Data => 3,
+            Self::Constructors => 4,
+            Self::Descriptors => 5,
+            Self::ThreadData => 6,
+            Self::Entries => 7,
+            Self::Records => 8,
+            Self::ThreadZeros => 9,
+            Self::Zeros => 10,
+            Self::Debug(index) => Self::FIXED + index,
+        }
+    }
+}
+
+impl File {
+    pub fn new() -> Self {
+        let records = macho::S_ATTR_NO_TOC | macho::S_ATTR_STRIP_STATIC_SYMS | macho::S_ATTR_LIVE_SUPPORT;
+        let fixed: [_; Group::FIXED] = [
+            ("__TEXT", "__text", macho::S_ATTR_PURE_INSTRUCTIONS | macho::S_ATTR_SOME_INSTRUCTIONS),
+            ("__TEXT", "__const", macho::S_REGULAR.into()),
+            ("__DATA", "__const", macho::S_REGULAR.into()),
+            ("__DATA", "__data", macho::S_REGULAR.into()),
+            ("__DATA", "__mod_init_func", macho::S_MOD_INIT_FUNC_POINTERS.into()),
+            ("__DATA", "__thread_vars", macho::S_THREAD_LOCAL_VARIABLES.into()),
+            ("__DATA", "__thread_data", macho::S_THREAD_LOCAL_REGULAR.into()),
+            ("__LD", "__compact_unwind", macho::S_ATTR_DEBUG),
+            ("__TEXT", "__eh_frame", macho::S_COALESCED | records),
+            ("__DATA", "__thread_bss", macho::S_THREAD_LOCAL_ZEROFILL.into()),
+            ("__DATA", "__bss", macho::S_ZEROFILL.into()),
+        ];
+        let sections = fixed.map(|(segment, name, flags)| Section { segment, name, flags, ..Section::default() });
+        Self { sections: sections.into(), order: Vec::new() }
+    }
+
+    pub fn add(&mut self, group: Group, align: u64, bytes: &[u8]) -> Spot {
+        let (section, align) = (&mut self.sections[group.index()], Align::of(align));
+        let start = align.up(section.size);
+        (section.align, section.size) = (section.align.max(align), start.saturating_add(bytes.len() as u64));
+        if !bytes.is_empty() && section.size <= u32::MAX.into() {
+            section.bytes.resize(start as usize, 0);
+            section.bytes.extend_from_slice(bytes);
+        }
+        (group, start)
+    }
+
+    /// Adds zeros.
+    pub fn extend(&mut self, group: Group, size: u64) {
+        let section = &mut self.sections[group.index()];
+        section.size = section.size.saturating_add(size);
+    }
+
+    pub fn add_debug(&mut self, name: &'static str, bytes: &[u8]) -> Group {
+        self.sections.push(Section { segment: "__DWARF", name, flags: macho::S_ATTR_DEBUG, ..Section::default() });
+        self.add(Group::Debug(self.sections.len() - 1 - Group::FIXED), 1, bytes).0
+    }
+
+    /// Gives the sections their addresses, those of zeros last. Nothing is added after this.
+    pub fn lay_out(&mut self) -> Result<()> {
+        self.order = (0..self.sections.len()).filter(|&index| index == 0 || self.sections[index].size != 0).collect();
+        self.order.sort_by_key(|&index| is_zeroed(self.sections[index].flags));
+        let mut end = 0;
+        for (&index, number) in self.order.iter().zip(1..) {
+            let section = &mut self.sections[index];
+            (section.address, section.number) = (section.align.up(end), number);
+            end = section.address.saturating_add(section.size);
+            if section.size > u32::MAX.into() {
+                return Err(too_large());
+            }
+        }
+        Ok(())
+    }
+
+    pub fn address(&self, (group, offset): Spot) -> u64 {
+        self.sections[group.index()].address + offset
+    }
+
+    pub fn number(&self, group: Group) -> u8 {
+        self.sections[group.index()].number
+    }
+
+    pub fn bytes(&mut self, (group, offset): Spot) -> &mut [u8] {
+        self.sections[group.index()].bytes.get_mut(offset as usize..).unwrap_or_default()
+    }
+
+    /// Fills a field that the object's checks have shown to lie in its section.
+    pub fn put(&mut self, at: Spot, size: u8, value: u64) {
+        _ = Field::signed(size).write_truncated(self.bytes(at), 0, value);
+    }
+
+    /// Adds one entry, or a pair.
+    pub fn relocate<const N: usize>(&mut self, group: Group, entries: [RelocationInfo; N]) {
+        self.sections[group.index()].relocations.extend(entries.into_iter().rev());
+    }
+
+    pub fn pointer(&mut self, (group, offset): Spot, symbol: u32) {
+        self.relocate(group, [against(offset, symbol, macho::RelocationType(0), 3, false)]);
+    }
+
+    /// A pointer to the object's own bytes, whatever becomes of their name.
+    pub fn local_pointer(&mut self, at: Spot, target: Spot) {
+        self.put(at, 8, self.address(target));
+        let entry = against(at.1, self.number(target.0).into(), macho::RelocationType(0), 3, false);
+        self.relocate(at.0, [RelocationInfo { r_extern: false, ..entry }]);
+    }
+
+    pub fn finish(self, arch: Arch, symbols: Symbols) -> Result<Vec<u8>> {
+        let start = self.header(arch, &symbols, 0).0.len() as u64;
+        let (mut out, relocations_at, size) = self.header(arch, &symbols, start);
+        if size > u32::MAX.into() || symbols.counts.iter().sum::<u32>() as usize >= Referent::LIMIT {
+            return Err(too_large());
+        }
+        out.reserve(size as usize);
+        for section in self.written().filter(|section| !section.bytes.is_empty()) {
+            out.resize((start + section.address) as usize, 0);
+            out.extend_from_slice(&section.bytes);
+        }
+        out.resize(relocations_at as usize, 0);
+        self.written().flat_map(|it| it.relocations.iter().rev()).for_each(|entry| ENCODER.relocation(&mut out, entry));
+        out.extend(symbols.entries);
+        out.extend(symbols.strings);
+        Ok(out)
+    }
+
+    fn written(&self) -> impl Iterator<Item = &Section> {
+        self.order.iter().map(|&index| &self.sections[index])
+    }
+
+    /// For contents that lie at `start`: the header, where the relocations lie, and the file's size.
+    fn header(&self, arch: Arch, symbols: &Symbols, start: u64) -> (Vec<u8>, u64, u64) {
+        let end = |section: &Section| section.address + section.size;
+        let (vmsize, filesize) =
+            (self.written().map(end).max(), self.written().filter(|it| !is_zeroed(it.flags)).map(end).max());
+        let (vmsize, filesize, mut list) = (vmsize.unwrap_or(0), filesize.unwrap_or(0), List::default());
+        let (nsects, maxprot) =
+            (self.order.len() as u32, macho::VM_PROT_READ | macho::VM_PROT_WRITE | macho::VM_PROT_EXECUTE);
+        let segment = write::SegmentCommand {
+            segname: [0; 16],
+            vmaddr: 0,
+            vmsize,
+            fileoff: start,
+            filesize,
+            maxprot,
+            initprot: maxprot,
+            nsects,
+            flags: macho::SegmentFlags(0),
+        };
+        ENCODER.segment_command(list.next(), &segment);
+        let relocations_at = (start + filesize).next_multiple_of(8);
+        let mut next = relocations_at;
+        for section in self.written() {
+            let header = write::SectionHeader {
+                sectname: padded(section.name.as_bytes()),
+                segname: padded(section.segment.as_bytes()),
+                addr: section.address,
+                size: section.size,
+                offset: if is_zeroed(section.flags) { 0 } else { (start + section.address) as u32 },
+                align: section.align.bytes().trailing_zeros(),
+                reloff: if section.relocations.is_empty() { 0 } else { next as u32 },
+                nreloc: section.relocations.len() as u32,
+                flags: section.flags,
+                reserved1: 0,
+                reserved2: 0,
+                reserved3: 0,
+            };
+            ENCODER.section_header(&mut list.bytes, &header);
+            next += 8 * section.relocations.len() as u64;
+        }
+        // The code is for any macOS, so it names the oldest that each processor's toolchains still do.
+        let oldest = if arch == Arch::X86_64 { macho::Version::new(10, 14, 0) } else { USUAL_OLDEST };
+        list.build_version(oldest, macho::Version(0));
+        let strings_at = next + symbols.entries.len() as u64;
+        let strings = Extent { offset: strings_at as u32, size: symbols.strings.len() as u32 };
+        list.symbols(next as u32, symbols.counts, strings, Extent::default());
+        let header = list.finish(arch, macho::MH_OBJECT, macho::MH_SUBSECTIONS_VIA_SYMBOLS);
+        (header, relocations_at, strings_at + symbols.strings.len() as u64)
+    }
+}
+
+fn too_large() -> Error {
+    Error::limit(problem!("it is past the limit on a Mach-O object, of 4 GiB and 2^24 symbols", "split it"))
+}

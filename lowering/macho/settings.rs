@@ -1,0 +1,118 @@
+//! Answers each of the plan's settings: it is honoured, refused, or warned of.
+
+use crate::dwarf::compress::Compression;
+use crate::lowering::link::job::Job;
+use crate::lowering::link::unused;
+use crate::lowering::plan::macho::LARGEST_PAGE;
+use crate::lowering::plan::{BuildId, Listings, Plan};
+use crate::model::error::{Error, Result, problem};
+use crate::model::target::{Arch, Kind, Linkage};
+
+/// What the pattern passes over is honoured, or belongs to another format's own dialect.
+pub fn check(job: &mut Job<'_>) -> Result<()> {
+    let Plan {
+        target: _,
+        infer_target: _,
+        format: _,
+        kind,
+        linkage: _,
+        abi: _,
+        isa,
+        code_model: _,
+        libc_version,
+        inputs: _,
+        allow_empty_inputs: _,
+        library_paths: _,
+        sysroot: _,
+        output: _,
+        name,
+        rpaths: _,
+        entry,
+        keep: _,
+        undefined,
+        exports: _,
+        def_files: _,
+        export_dynamic: _,
+        version_scripts,
+        excluded_archives,
+        unresolved,
+        wrap,
+        layout,
+        gc_sections: _,
+        allow_multiple_definition,
+        strip: _,
+        compression,
+        build_id,
+        any_tls,
+        require_timing_mode: _,
+        interface,
+        map: _,
+        listings: Listings { inputs: _, symbols, collected, map: _, dependency_file: _ },
+        fatal_warnings: _,
+        wording: _,
+        argument_files: _,
+        elf: _,
+        wasm: _,
+        macho,
+        pe: _,
+    } = job.plan;
+    let (is_image, is_dylib) = (matches!(kind, Kind::Bin | Kind::Shared), *kind == Kind::Shared && !macho.bundle);
+    if *compression != Compression::None {
+        return Err(Error::unsupported(problem!(
+            "debuggers read no compressed sections in Mach-O",
+            "leave out --compress-debug-sections"
+        )));
+    }
+    if interface.is_some() && !is_dylib {
+        return Err(Error::usage(problem!("on Mach-O only a dylib has an interface", "leave out --interface")));
+    }
+    if macho.alignments.iter().any(|&(_, align)| align > LARGEST_PAGE) {
+        return Err(Error::unsupported(problem!(
+            "macOS aligns an image to {LARGEST_PAGE} at most",
+            "lower -sectalign"
+        )));
+    }
+    let output = match kind {
+        Kind::Bin => "a Mach-O program",
+        Kind::Shared if is_dylib => "a dylib",
+        Kind::Shared => "a bundle",
+        Kind::Static => "an archive",
+        _ => "a Mach-O object",
+    };
+    // `Settings::idle` warns of what no archive or object can use.
+    let settings = [
+        (isa.is_some(), "--isa or --extension"),
+        (name.is_some() && is_image && !is_dylib, if macho.debug_map.is_some() { "-install_name" } else { "--name" }),
+        (entry.is_some() && *kind == Kind::Shared, "--entry"),
+        (macho.entry.is_some() && *kind != Kind::Bin, "-e"),
+        (!undefined.is_empty(), "--undefined"),
+        (!version_scripts.is_empty(), "--version-script"),
+        (!excluded_archives.is_empty(), "--exclude-libs"),
+        (unresolved.is_some(), "--unresolved-symbols"),
+        (!wrap.is_empty(), "--wrap"),
+        (libc_version.is_some(), "--libc-version"),
+        (layout.is_some(), "--layout"),
+        (*allow_multiple_definition, "--allow-multiple-definition"),
+        (*build_id != BuildId::None, "--build-id"),
+        (*any_tls && is_image, "--tls"),
+        (!symbols.is_empty(), "--trace-symbol"),
+        (*collected, "--print-gc-sections"),
+    ];
+    unused::settings(job, output, settings);
+    Ok(())
+}
+
+/// The rules of the kernel, once the architecture is settled.
+pub fn check_arch(plan: &Plan, arch: Arch) -> Result<()> {
+    if arch != Arch::Aarch64 || plan.kind != Kind::Bin {
+        return Ok(());
+    }
+    let rule = if plan.linkage != Linkage::Pie {
+        problem!("load at any address", "leave out -static and -no_pie")
+    } else if plan.macho.page_zero_size.into_iter().chain(plan.macho.image_base).any(|size| size >> 32 == 0) {
+        problem!("leave the first 4 GiB empty", "leave out -pagezero_size and -image_base")
+    } else {
+        return Ok(());
+    };
+    Err(Error::usage(rule.after("on arm64 macOS runs only programs that ")))
+}

@@ -1,0 +1,16 @@
+//! From inputs to a finished file.
+
+pub mod arch;
+pub mod archive;
+pub mod constant_time;
+pub mod driver;
+pub mod elf;
+pub mod link;
+pub mod macho;
+pub mod neutral;
+pub mod pe;
+pub mod plan;
+pub mod regions;
+pub mod spirv;
+pub mod universal;
+pub mod wasm;

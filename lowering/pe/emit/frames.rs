@@ -1,0 +1,103 @@
+//! Neutral frames as `.pdata` and `.xdata`.
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::Emitter;
+use super::file::{Comdat, Section, To};
+use crate::dwarf::frame::windows::{Function, epilogues, unwind_data};
+use crate::lowering::link::parallel::try_map;
+use crate::lowering::pe::read::atoms::CONSTANT;
+use crate::model::error::{Problem, Result};
+use crate::model::object::Object;
+use crate::model::object::ids::SymbolId;
+use crate::model::object::symbol::{Handler, Symbol};
+use crate::model::target::Arch;
+
+/// What MinGW's personalities, whose names end in `_seh0`, are built on. All of these take their data to follow the
+/// handler's address, where Microsoft's for C++ take one more address.
+const GNU_HANDLER: &str = "_GCC_specific_handler";
+const READ_IN_PLACE: [&str; 2] = ["rust_eh_personality", "__C_specific_handler"];
+
+impl Emitter<'_> {
+    /// Most functions share one pair of sections, and equal unwind data. A COMDAT's goes with it, and so does that of
+    /// a function with a handler, which would otherwise keep the handler's data from being collected.
+    pub fn frames(&mut self, framed: &[SymbolId]) -> Result<()> {
+        let (object, relative) = (self.object, self.machine.relative_address);
+        let framed: Vec<_> = framed.iter().copied().filter(|&id| needs_entry(object.symbol(id))).collect();
+        let sizes = self.covered_sizes(&framed)?;
+        let all = try_map(framed.par_iter().zip(&sizes).with_min_len(256), |(&id, &size)| unwind(object, id, size))?;
+        let (mut shared, mut known) = (None, HashMap::default());
+        for ((&id, unwind), size) in framed.iter().zip(&all).zip(sizes) {
+            let symbol = object.symbol(id);
+            let (Some(unwind), Some(place)) = (unwind, symbol.place) else { continue };
+            let is_apart = symbol.handler.is_some() || object.sections[place.section].comdat.is_some();
+            let (data, entries) = match is_apart {
+                true => self.frame_sections(Some(Comdat::With(place.section))),
+                false => *shared.get_or_insert_with(|| self.frame_sections(None)),
+            };
+            let section = &mut self.file.sections[data];
+            let mut append = || {
+                section.bytes.to_mut().extend(unwind);
+                (section.bytes.len() - unwind.len()) as u64
+            };
+            let offset = if is_apart { append() } else { *known.entry(unwind).or_insert_with(append) };
+            if let Some(handler) = symbol.handler {
+                self.handler(data, handler).map_err(|problem| symbol.error(problem))?;
+            }
+            let (entries, code) = (&mut self.file.sections[entries], To::Section(place.section));
+            entries.field(relative, 4, code, place.offset);
+            if object.arch() == Arch::X86_64 {
+                entries.field(relative, 4, code, place.offset + size);
+            }
+            entries.field(relative, 4, To::Section(data), offset);
+        }
+        Ok(())
+    }
+
+    /// Appends a handler and its data to the unwind data in this section.
+    fn handler(&mut self, section: usize, Handler { personality, data }: Handler) -> Result<(), Problem> {
+        let (object, relative) = (self.object, self.machine.relative_address);
+        self.file.sections[section].field(relative, 4, self.symbols[personality.index()], 0);
+        let Some(data) = data else { return Ok(()) };
+        let name = &object.symbol(personality).name;
+        if !name.ends_with("_seh0") && !READ_IN_PLACE.contains(&&**name) && object.find(GNU_HANDLER).is_none() {
+            self.file.sections[section].field(relative, 4, self.symbols[data.index()], 0);
+            return Ok(());
+        }
+        let table = object.symbol(data);
+        let absent = || {
+            Problem::new(format!("{name} needs a copy of {}", table.name), "define that in this object, with its size")
+        };
+        let place = table.place.filter(|place| place.size != 0).ok_or_else(absent)?;
+        let (source, start, end) = (&self.file.sections[place.section], place.offset, place.offset + place.size);
+        let bytes = source.bytes.get(start as usize..end as usize).ok_or_else(absent)?.to_vec();
+        let [first, last] = [start, end].map(|at| source.relocations.partition_point(|it| u64::from(it.0) < at));
+        let relocations = source.relocations[first..last].to_vec();
+
+        let section = &mut self.file.sections[section];
+        let moved = |offset: u32| offset - start as u32 + section.bytes.len() as u32;
+        section.relocations.extend(relocations.into_iter().map(|(offset, kind, to)| (moved(offset), kind, to)));
+        section.bytes.to_mut().extend(bytes);
+        Ok(())
+    }
+
+    fn frame_sections(&mut self, comdat: Option<Comdat>) -> (usize, usize) {
+        [".xdata", ".pdata"]
+            .map(|name| self.file.add(Section { comdat, ..Section::new(name, CONSTANT, 4, Vec::new()) }))
+            .into()
+    }
+}
+
+/// The unwinder takes a function with no entry for one that has done nothing to its frame.
+fn needs_entry(symbol: &Symbol) -> bool {
+    symbol.handler.is_some() || symbol.frame.as_ref().is_some_and(|frame| !frame.prologue.is_empty())
+}
+
+fn unwind(object: &Object, id: SymbolId, size: u64) -> Result<Option<Vec<u8>>> {
+    let (symbol, arch) = (object.symbol(id), object.arch());
+    let (Some(frame), has_handler) = (&symbol.frame, symbol.handler.is_some()) else { return Ok(None) };
+    let epilogues = &epilogues(object, id)?;
+    let function = Function { frame, epilogues, size, has_handler };
+    unwind_data(arch, function).map(Some).map_err(|problem| symbol.error(problem))
+}

@@ -1,0 +1,218 @@
+//! Writes a neutral object as a COFF object.
+
+mod file;
+mod frames;
+mod last_call;
+mod relocations;
+
+use foldhash::HashMap;
+use object::pe::{self, IMAGE_SYM_CLASS_EXTERNAL as EXTERNAL, IMAGE_SYM_CLASS_STATIC as STATIC};
+use object::read::coff::ImportType;
+
+use self::file::{Comdat, File, Home, MAX_ALIGN, Section, To};
+use super::lists::List;
+use super::machine::Machine;
+use super::read::atoms::{CODE, CONSTANT, DATA, DISCARDABLE, ZEROED};
+use crate::dwarf::frame::cfi::{self, Table};
+use crate::dwarf::output::{Fixup, Output, Pending};
+use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
+use crate::exports::directive;
+use crate::exports::pe::{Offer, syntax};
+use crate::lowering::constant_time;
+use crate::lowering::neutral::record::{self, Record};
+use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering};
+use crate::model::error::{Error, Problem, Result, problem};
+use crate::model::export::Exported;
+use crate::model::object::Object;
+use crate::model::object::ids::SymbolId;
+use crate::model::object::symbol::{Binding, Hook, SectionKind, Symbol, SymbolKind};
+use crate::model::target::{Env, Format, System, Target};
+
+const FOR_LINKER: pe::SectionFlags = pe::IMAGE_SCN_LNK_INFO.with(pe::IMAGE_SCN_LNK_REMOVE);
+
+struct Emitter<'o> {
+    object: &'o Object,
+    machine: &'static Machine,
+    /// It starts with the object's own sections, in order.
+    file: File<'o>,
+    /// By symbol.
+    symbols: Vec<To>,
+    /// Where a symbol's address is kept.
+    slots: HashMap<SymbolId, To>,
+}
+
+/// Each section of the object becomes one of the file, so that a link collects it on its own.
+pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
+    let Lowering { target, style, .. } = lowering;
+    check(object, target)?;
+    let object = &*neutral::prepare(object, target, Format::Coff)?;
+    let machine = Machine::of(target.arch).ok_or_else(|| Error::unsupported(format!("{target} is not supported")))?;
+    let framed: Vec<_> = object.symbols().filter(|(_, symbol)| symbol.frame.is_some()).map(|(id, _)| id).collect();
+    let debug = || {
+        let conventions = Conventions { thread_locals: ThreadLocals::Offset(4), address_table: false };
+        let mut records = describe(object, conventions, &|section| lowering.keeps(section))?;
+        let is_kept = |id: &SymbolId| object.symbol(*id).place.is_some_and(|place| lowering.keeps(place.section));
+        let framed: Vec<_> = framed.iter().copied().filter(is_kept).collect();
+        records.extend(object.dwarf_frames.then(|| cfi::table(object, &framed, Table::Debugger)).transpose()?);
+        Ok::<_, Error>(records)
+    };
+    let (emitter, records) = rayon::join(|| Emitter::with_code(object, machine, &framed), debug);
+    let mut emitter = emitter?;
+    emitter.debug(records?)?;
+    emitter.hooks(target.env);
+    let exports = match style {
+        ExportStyle::Directed => object.exports.clone(),
+        ExportStyle::Stated => emitter.directives(target.env).map(|()| Vec::new())?,
+    };
+    // On every road the imports lie in the object itself, since each object's calls lead to its own DLLs.
+    neutral::imports(object, target)?;
+    emitter.file.add(Section::new(record::SECTION, FOR_LINKER, 1, Record::encode(object, [])?));
+    Ok(Emitted { bytes: emitter.file.finish(machine.number)?, exports, imports: Vec::new() })
+}
+
+/// Refuses what Windows or UEFI has no form for.
+fn check(object: &Object, target: Target) -> Result<()> {
+    for (index, section) in object.sections.iter().enumerate() {
+        if let Some(each) = section.relocations.iter().find(|each| object.symbol(each.symbol).kind.is_thread_local()) {
+            let problem = Problem::new(
+                format!("the {} relocation has no form in COFF", each.kind),
+                "splice in the target's own access",
+            );
+            return Err(object.error_at(index, each.offset, problem));
+        } else if section.align > MAX_ALIGN {
+            return Err(object.error_at(index, 0, format!("its alignment is past COFF's limit of {MAX_ALIGN}")));
+        }
+    }
+    let is_uefi = target.system == System::Uefi;
+    let unreachable = |it: &Symbol| it.kind.is_thread_local() && (is_uefi || it.import.is_some());
+    if let Some((_, symbol)) = object.symbols().find(|(_, symbol)| unreachable(symbol)) {
+        let what = if is_uefi { "thread-locals" } else { "way to another image's thread-local" };
+        return Err(symbol.error(format!("{target} has no {what}")));
+    }
+    match object.constructors.iter().chain(&object.destructors).next().filter(|_| is_uefi) {
+        Some(hook) => Err(object.symbol(hook.function).error(format!("{target} calls no constructor or destructor"))),
+        None => Ok(()),
+    }
+}
+
+impl<'o> Emitter<'o> {
+    fn with_code(object: &'o Object, machine: &'static Machine, framed: &[SymbolId]) -> Result<Self> {
+        let mut emitter =
+            Self { object, machine, file: File::default(), symbols: Vec::new(), slots: HashMap::default() };
+        for section in object.sections.iter() {
+            let (name, flags) = match section.kind {
+                SectionKind::Code => (".text", CODE),
+                SectionKind::Data => (".data", DATA),
+                SectionKind::Rodata => (".rdata", CONSTANT),
+                SectionKind::Zeroed => (".bss", ZEROED),
+                SectionKind::ThreadData => (".tls$", DATA),
+                SectionKind::ThreadZeroed => (".tls$", ZEROED),
+            };
+            let comdat = section.comdat.map(|leader| match object.symbol(leader).place {
+                Some(place) if place.section != emitter.file.sections.len() => Comdat::With(place.section),
+                _ => Comdat::Any,
+            });
+            let zeros = if section.kind.is_zeroed() { section.zeros } else { 0 };
+            emitter.file.add(Section { zeros, comdat, ..Section::new(name, flags, section.align, &section.bytes[..]) });
+        }
+        emitter.write_symbols();
+        (0..object.sections.len()).try_for_each(|index| emitter.relocate(index))?;
+        emitter.frames(framed)?;
+        Ok(emitter)
+    }
+
+    fn write_symbols(&mut self) {
+        let object = self.object;
+        if object.needs_dit() {
+            self.file.symbol(constant_time::MARK, Home::Absolute(1), STATIC, false);
+        }
+        let leads = |id, it: &Symbol| it.place.is_some_and(|place| object.sections[place.section].comdat == Some(id));
+        // A default must be global, and other linkers want it defined only once.
+        let is_unique =
+            |(id, it): &(SymbolId, &Symbol)| it.place.is_some() && it.binding == Binding::Global && !leads(*id, it);
+        let unique = object.symbols().find(is_unique).map_or("", |(_, symbol)| &symbol.name);
+        self.symbols = vec![To::Section(0); object.symbols.len()];
+        // The first symbol in a COMDAT names it.
+        for is_leader in [true, false] {
+            for (id, symbol) in object.symbols().filter(|&(id, symbol)| leads(id, symbol) == is_leader) {
+                let home = symbol.place.map(|place| Home::At(place.section, place.offset));
+                let (name, is_function) = (&*symbol.name, symbol.kind == SymbolKind::Function);
+                self.symbols[id.index()] = if symbol.binding == Binding::Weak && !is_leader {
+                    let (default, home) = (format!(".weak.{name}.default.{unique}"), home.unwrap_or(Home::Absolute(0)));
+                    let default = self.file.symbol(default, home, EXTERNAL, is_function);
+                    self.file.weak(name, default, symbol.place.is_some())
+                } else {
+                    let class = if symbol.binding == Binding::Local { STATIC } else { EXTERNAL };
+                    self.file.symbol(name, home.unwrap_or(Home::Elsewhere), class, is_function)
+                };
+            }
+        }
+    }
+
+    /// This object's own definition, as a section and an offset.
+    fn own(&self, id: SymbolId) -> (To, u64) {
+        let place = self.object.symbol(id).place;
+        place.map_or((self.symbols[id.index()], 0), |place| (To::Section(place.section), place.offset))
+    }
+
+    fn debug(&mut self, mut records: Vec<Output>) -> Result<()> {
+        records.retain(|record| !record.bytes.is_empty());
+        let (first, ids) = (self.file.sections.len(), records.iter().map(|record| record.id).collect::<Vec<_>>());
+        for Output { id, mut bytes, fixups } in records {
+            let mut relocations = Vec::with_capacity(fixups.len());
+            for Fixup { offset, addend, size, value } in fixups {
+                let (kind, (to, start)) = match value {
+                    Pending::Address(id) => (self.machine.address, self.own(id)),
+                    Pending::ThreadOffset(id) => (self.machine.section_offset, self.own(id)),
+                    Pending::Offset(id) if let Some(index) = ids.iter().position(|&it| it == id) => {
+                        (self.machine.section_offset, (To::Section(first + index), 0))
+                    }
+                    _ => return Err(Error::internal(format!("{} holds a field that COFF cannot fill", id.name()))),
+                };
+                let size = usize::from(size);
+                bytes[offset as usize..][..size].copy_from_slice(&(start + u64::from(addend)).to_le_bytes()[..size]);
+                relocations.push((offset, kind, to));
+            }
+            self.file.add(Section { relocations, ..Section::new(id.name(), DISCARDABLE, 1, bytes) });
+        }
+        Ok(())
+    }
+
+    /// In the lists that the environment's own runtime runs.
+    fn hooks(&mut self, env: Env) {
+        let lists = match env {
+            Env::Gnu => [List::GnuConstructors, List::GnuDestructors],
+            _ => [List::MsvcConstructors, List::MsvcDestructors],
+        };
+        let mut hooks = Vec::new();
+        for (list, added) in lists.into_iter().zip([&self.object.constructors, &self.object.destructors]) {
+            let start = hooks.len();
+            hooks.extend(added.iter().map(|&Hook { function, priority }| (list.section(priority), function)));
+            if list.runs_backwards() || list.holds_destructors() {
+                hooks[start..].reverse();
+            }
+        }
+        hooks.sort_by(|a, b| a.0.cmp(&b.0));
+        for same in hooks.chunk_by(|a, b| a.0 == b.0) {
+            let mut list = Section::new(same[0].0.clone(), CONSTANT, 8, Vec::new());
+            same.iter()
+                .for_each(|(_, function)| list.field(self.machine.address, 8, self.symbols[function.index()], 0));
+            self.file.add(list);
+        }
+    }
+
+    fn directives(&mut self, env: Env) -> Result<()> {
+        let (object, mut text) = (self.object, String::new());
+        for export in &directive::merge(object.exports.clone())? {
+            let symbol = if let Exported::Symbol(name) = &export.source { object.find(name) } else { None };
+            let is_data = symbol.is_some_and(|id| object.symbol(id).kind != SymbolKind::Function);
+            let kind = if is_data { ImportType::Data } else { ImportType::Code };
+            let cannot = || Error::unsupported(problem!("no COFF object can state the export {export}", "rename it"));
+            text += &syntax::directive(Offer { export, kind }, env == Env::Gnu).ok_or_else(cannot)?;
+        }
+        if !text.is_empty() {
+            self.file.add(Section::new(".drectve", FOR_LINKER, 1, text.into_bytes()));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,283 @@
+//! A link's settings, whole and checked. The builder and every dialect end in this one type.
+
+pub mod elf;
+pub mod macho;
+pub mod pe;
+pub mod pe_syntax;
+pub mod wasm;
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use self::elf::ElfOptions;
+use self::macho::MachoOptions;
+use self::pe::PeOptions;
+use self::wasm::WasmOptions;
+use super::link::report::Wording;
+use super::neutral::glibc::Release;
+use crate::dwarf::compress::Compression;
+use crate::model::export::Export;
+use crate::model::isa::Isa;
+use crate::model::names::os_string;
+use crate::model::object::Object;
+use crate::model::target::{CodeModel, Format, Kind, Linkage, Target};
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub target: Target,
+    /// Whether the architecture is to be the first object's, because the arguments named none.
+    pub infer_target: bool,
+    pub format: Format,
+    pub kind: Kind,
+    /// Of an executable. One that is `Dynamic` or `Pie` needs no shared library.
+    pub linkage: Linkage,
+    /// What the settings narrow the target to, where they do.
+    pub abi: Option<String>,
+    pub isa: Option<Isa>,
+    pub code_model: Option<CodeModel>,
+    pub inputs: Vec<Input>,
+    /// Whether a file with nothing in it is a script with no commands, as it is to GNU ld.
+    pub allow_empty_inputs: bool,
+    pub library_paths: Vec<PathBuf>,
+    pub sysroot: Option<PathBuf>,
+    pub output: PathBuf,
+    /// The name that a shared library records for itself; none is recorded without it.
+    pub name: Option<OsString>,
+    pub rpaths: Vec<OsString>,
+    /// A symbol or a number. Without it, an executable starts at its system's usual symbol.
+    pub entry: Option<String>,
+    /// Symbols that pull their archive member, are never collected, and must be defined.
+    pub keep: Vec<String>,
+    /// The same, but these may stay undefined.
+    pub undefined: Vec<String>,
+    pub exports: Vec<Export>,
+    pub def_files: Vec<PathBuf>,
+    /// Whether a program offers all its visible symbols, as a library does.
+    pub export_dynamic: bool,
+    /// These two hold back what would be exported unasked. Archives go by their file names, or as `ALL`.
+    pub version_scripts: Vec<PathBuf>,
+    pub excluded_archives: HashSet<String>,
+    /// What a symbol calls for that objects use and nothing defines. By default an error, except in an ELF library.
+    pub unresolved: Option<Severity>,
+    /// A reference to such a `NAME` leads to `__wrap_NAME`, and one to `__real_NAME` leads to `NAME`.
+    pub wrap: Vec<String>,
+    pub layout: Option<PathBuf>,
+    pub gc_sections: bool,
+    pub allow_multiple_definition: bool,
+    pub strip: Strip,
+    pub compression: Compression,
+    pub build_id: BuildId,
+    /// Whether a shared library may use the thread-local models that call into the loader.
+    pub any_tls: bool,
+    /// The oldest glibc that imports are to be found in.
+    pub libc_version: Option<Release>,
+    /// Whether the output says that it must not run without the processor's constant-time mode.
+    pub require_timing_mode: bool,
+    pub interface: Option<PathBuf>,
+    pub map: Option<PathBuf>,
+    /// Lists for `Report::listing`.
+    pub listings: Listings,
+    pub fatal_warnings: bool,
+    pub wording: Wording,
+    /// The files that the plan itself was read from, such as `@file`s. No product may replace one.
+    pub argument_files: Vec<PathBuf>,
+    pub elf: ElfOptions,
+    pub wasm: WasmOptions,
+    pub macho: MachoOptions,
+    pub pe: PeOptions,
+}
+
+impl Plan {
+    /// Whether the output can use no shared library.
+    pub fn is_static(&self) -> bool {
+        self.kind == Kind::Object || (self.kind == Kind::Bin && self.linkage == Linkage::Static)
+    }
+
+    /// The name at which the output starts, if it has one.
+    pub fn entry(&self) -> Option<&str> {
+        self.entry.as_deref().or((self.kind == Kind::Bin).then(|| self.target.entry()))
+    }
+
+    /// A leading `=` or `$SYSROOT` stands for the system root.
+    pub fn rooted(&self, path: &Path) -> PathBuf {
+        let bytes = path.as_os_str().as_encoded_bytes();
+        let Some(inside) = bytes.strip_prefix(b"=").or(bytes.strip_prefix(b"$SYSROOT")) else { return path.into() };
+        let root = self.sysroot.as_deref().unwrap_or("/".as_ref());
+        root.join(os_string(&inside[inside.iter().take_while(|&&byte| byte == b'/').count()..]))
+    }
+
+    /// A plan with no inputs and no option set.
+    pub fn new(target: Target, format: Format, kind: Kind, linkage: Linkage) -> Self {
+        Self {
+            target,
+            format,
+            kind,
+            linkage,
+            infer_target: false,
+            abi: None,
+            isa: None,
+            code_model: None,
+            inputs: Vec::new(),
+            allow_empty_inputs: false,
+            library_paths: Vec::new(),
+            sysroot: None,
+            output: PathBuf::new(),
+            name: None,
+            rpaths: Vec::new(),
+            entry: None,
+            keep: Vec::new(),
+            undefined: Vec::new(),
+            exports: Vec::new(),
+            def_files: Vec::new(),
+            export_dynamic: false,
+            version_scripts: Vec::new(),
+            excluded_archives: HashSet::new(),
+            unresolved: None,
+            wrap: Vec::new(),
+            layout: None,
+            gc_sections: false,
+            allow_multiple_definition: false,
+            strip: Strip::Nothing,
+            compression: Compression::None,
+            build_id: BuildId::None,
+            any_tls: false,
+            libc_version: None,
+            require_timing_mode: false,
+            interface: None,
+            map: None,
+            listings: Listings::default(),
+            fatal_warnings: false,
+            wording: Wording::default(),
+            argument_files: Vec::new(),
+            elf: ElfOptions::default(),
+            wasm: WasmOptions::default(),
+            macho: MachoOptions::default(),
+            pe: PeOptions::default(),
+        }
+    }
+}
+
+/// One input, with the switches that were in force where it was named.
+#[derive(Clone, Debug)]
+pub struct Input {
+    pub source: Source,
+    pub mode: Mode,
+}
+
+#[derive(Clone, Debug)]
+pub enum Source {
+    File(PathBuf),
+    /// What follows `-l`: a library's short name, or `:` and a file name.
+    Library(OsString),
+    /// A file's contents, with the name that messages give it.
+    Bytes {
+        name: String,
+        bytes: Arc<Vec<u8>>,
+    },
+    /// A neutral object, with the name that messages give it.
+    Object {
+        name: String,
+        object: Arc<Object>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Mode {
+    /// Take every member of an archive.
+    pub whole_archive: bool,
+    /// Record a shared library only if it is used.
+    pub as_needed: bool,
+    /// Take no shared library.
+    pub static_only: bool,
+    /// Take an object only if it is needed, like an archive's member.
+    pub lazy: bool,
+    /// Take a file's bytes as data, whatever they are.
+    pub raw: bool,
+    pub load_kind: LoadKind,
+    pub group: Group,
+}
+
+/// Whether an input is among some that are searched again and again, until none adds anything.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Group {
+    #[default]
+    None,
+    Opens,
+    Continues,
+}
+
+impl Group {
+    /// This, for one input, leaving what the next one is.
+    pub fn take_turn(&mut self) -> Self {
+        std::mem::replace(self, if *self == Self::None { Self::None } else { Self::Continues })
+    }
+}
+
+/// How the output depends on a library.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum LoadKind {
+    #[default]
+    Plain,
+    /// It may be missing at run time.
+    Weak,
+    /// It is loaded even if nothing is taken from it.
+    Needed,
+    /// Its exports are the output's too.
+    Reexported,
+    /// It depends on the output in turn.
+    Upward,
+    /// It is the program that loads the output.
+    Host,
+    /// It is an archive whose symbols are not to be exported.
+    Hidden,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Strip {
+    Nothing,
+    Debug,
+    /// The symbol table too.
+    All,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Listings {
+    /// Each file that joins the link.
+    pub inputs: bool,
+    /// Each file that defines or uses one of these symbols.
+    pub symbols: Vec<String>,
+    /// Each section that is collected.
+    pub collected: bool,
+    /// The map.
+    pub map: bool,
+    /// A makefile rule to write, by which the output depends on every file read.
+    pub dependency_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    Ignore,
+    Warn,
+    Fail,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum BuildId {
+    None,
+    /// This many bytes, at most 32, of a hash of the output.
+    Hash(usize),
+    Given(Vec<u8>),
+}
+
+impl BuildId {
+    /// The id as it is first written: a hash is all zeros until the output is whole.
+    pub fn placeholder(&self) -> Option<Vec<u8>> {
+        match self {
+            Self::None => None,
+            Self::Hash(length) => Some(vec![0; *length]),
+            Self::Given(id) => Some(id.clone()),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! A SPIR-V link, phase by phase.
+
+use rspirv::spirv::Op;
+
+use super::exports::Definitions;
+use super::grammar::is_spirv;
+use super::module::Module;
+use super::write::Written;
+use super::{cells, collect, entry_points, exports, merge, preamble, resolve, workgroup, write};
+use crate::dwarf::compress::Compression;
+use crate::lowering::link::inputs::{Conventions, Inputs};
+use crate::lowering::link::job::Job;
+use crate::lowering::link::map::Map;
+use crate::lowering::plan::Plan;
+use crate::model::error::{Error, Result, problem};
+use crate::model::target::Kind;
+
+const CONVENTIONS: Conventions<'static> = Conventions {
+    shared_libraries: &[],
+    static_libraries: &[("lib", ".a"), ("lib", ".spv")],
+    is_native: is_spirv,
+    arch: |_| Ok(None),
+    skips_foreign_libraries: false,
+    lower: &|_, _| {
+        Err(Error::unsupported(problem!("a neutral object is not supported for SPIR-V", "give a SPIR-V module")))
+    },
+};
+
+pub fn link(job: &mut Job<'_>) -> Result<()> {
+    let plan = job.plan;
+    check_settings(plan)?;
+    let inputs = Inputs::load(job, &CONVENTIONS)?;
+    let exported = inputs.exports.iter().map(|export| exports::exported(plan, export)).collect::<Result<Vec<_>>>()?;
+    let wanted = job.store.keep_names(exported.iter().copied().chain(plan.keep.iter().map(String::as_str)));
+    let mut module = Module::default();
+    resolve::take_files(job, &inputs, &wanted)?.into_iter().for_each(|each| module.append(each));
+    job.lap("read");
+
+    preamble::agree(&mut module, &inputs, plan.target)?;
+    workgroup::confine(&mut module, &inputs)?;
+    resolve::bind(&mut module, &inputs, plan.target.system)?;
+    entry_points::list_interfaces(&mut module);
+    merge::tidy(&mut module);
+    entry_points::check_names(&module, &inputs)?;
+    job.lap("bind");
+
+    let definitions = Definitions::of(&module, &inputs)?;
+    let kept = definitions.find_all(&wanted)?;
+    if plan.kind == Kind::Module {
+        exports::export_only(&mut module, &inputs.exports, &kept)?;
+        collect::collect(&mut module, &kept, !plan.gc_sections);
+        cells::define(job, &mut module, &inputs)?;
+        collect::check_imports(&module, &inputs, &definitions)?;
+        preamble::settle_linkage(&mut module)?;
+        job.lap("collect");
+    }
+
+    let written = write::write(&module, &inputs)?;
+    job.stage_bytes(&plan.output, &written.bytes)?;
+    job.lap("write");
+    map(job, &inputs, &written)
+}
+
+fn check_settings(plan: &Plan) -> Result<()> {
+    let flags = [
+        (plan.entry.is_some(), "--entry"),
+        (plan.name.is_some(), "--name"),
+        (!plan.rpaths.is_empty(), "--rpath"),
+        (plan.interface.is_some(), "--interface"),
+        (plan.compression != Compression::None, "--compress-debug-sections"),
+    ];
+    let given = flags.into_iter().find(|(given, _)| *given);
+    given.map_or(Ok(()), |(_, flag)| {
+        Err(Error::unsupported(problem!("{flag} is not supported for SPIR-V", "leave it out")))
+    })
+}
+
+/// A module has no addresses, so the map gives offsets in the file.
+fn map(job: &mut Job<'_>, inputs: &Inputs<'_>, written: &Written<'_>) -> Result<()> {
+    let Some(mut map) = Map::wanted(job) else { return Ok(()) };
+    for run in written.places.chunk_by(|(a, _), (b, _)| a.section == b.section) {
+        let (start, end) = (run[0].1.start, run[run.len() - 1].1.end);
+        map.section(start, end - start, format!("{:?}", run[0].0.section).as_bytes());
+        for (item, place) in run.iter().filter(|(item, _)| item.head.op == Op::Function || item.head.is_variable()) {
+            map.atom(place.start, place.end - place.start, inputs.files[item.file.index()], &item.name());
+        }
+    }
+    map.finish(job)
+}

@@ -1,0 +1,82 @@
+//! A wasm link, phase by phase.
+
+use super::emit::emit;
+use super::encode::encoded;
+use super::features::Features;
+use super::image::Image;
+use super::joined::Joined;
+use super::memory::Memory;
+use super::numbering::Numbering;
+use super::object::Space;
+use super::startup::Startup;
+use super::{binding, collect, exports, globals, listings, read, resolve, scan, settings, stubs, write};
+use crate::lowering::archive;
+use crate::lowering::link::inputs::{Conventions, Inputs};
+use crate::lowering::link::job::Job;
+use crate::lowering::link::unused;
+use crate::model::error::Result;
+use crate::model::target::Kind;
+
+pub fn link(job: &mut Job<'_>) -> Result<()> {
+    settings::check(job)?;
+    let mut inputs = load(job)?;
+    match job.plan.kind {
+        Kind::Static => return archive::bundle(job, &inputs, |file| read::object(file).map(drop)),
+        Kind::Object => return inputs.stage_lone_neutral(job),
+        _ => {}
+    }
+
+    let mut program = resolve::take_files(job, &mut inputs)?;
+    exports::refuse_forwarders(&inputs.exports)?;
+    let features = Features::combine(&program)?;
+    binding::bind(job, &mut program, &inputs)?;
+    let mut exports = exports::gather(job, &program, &features, &inputs.exports)?;
+    job.lap("bind");
+    collect::mark(&mut program, &exports, &inputs.undefined);
+    if job.forecast.fails(program.inputs().iter().map(|object| (object.file, collect::dropped(object)))) {
+        return Ok(());
+    }
+    let is_asked = !inputs.exports.is_empty()
+        || !program.options.exported.is_empty()
+        || !program.options.exported_if_defined.is_empty();
+    unused::archives(job, &inputs.files, program.inputs().iter().map(|object| object.file), is_asked);
+    let startup = Startup::plan(&mut program)?;
+    listings::trace(job, &program);
+    job.lap("collect");
+    let needs = scan::scan(job, &program)?;
+    job.lap("scan");
+
+    let memory = Memory::lay_out(&mut program, &features)?;
+    let mut numbering = Numbering::new(&mut program, &needs)?;
+    globals::fill(&mut program, &numbering, &memory);
+    let holders = globals::add_holders(&mut program, &mut numbering, &needs);
+    globals::add_exported(&mut program, &mut numbering, &memory, &mut exports);
+    let start = startup.write(&mut program, &mut numbering, (&memory, &holders), &mut exports)?;
+    job.lap("lay out");
+    let (code, sections) = rayon::join(
+        || Joined::new(&program, "code", numbering.defined(Space::Function)),
+        || Joined::all(&program, Space::Section, |atom| atom.name),
+    );
+    let (code, mut sections) = (code?, sections?);
+    sections.iter_mut().for_each(|section| section.place(&mut program, 0));
+    job.lap("merge and pack");
+
+    let code_start = encoded(code.members.len()).len() as u32;
+    let (program, numbering, memory, holders) = (&program, &numbering, &memory, &holders);
+    let image = Image { program, numbering, memory, holders, code, code_start, sections, start };
+    write::write(job, &image, &exports, &features)?;
+    listings::map(job, &image)
+}
+
+fn load<'a>(job: &mut Job<'a>) -> Result<Inputs<'a>> {
+    let conventions = Conventions {
+        // Only a stub can be linked, and wasm-ld looks for one only after -Bdynamic.
+        shared_libraries: if job.plan.wasm.finds_stubs { &[("lib", ".so")] } else { &[] },
+        static_libraries: &[("lib", ".a")],
+        is_native: |bytes| read::is_object(bytes) || stubs::is_stub(bytes),
+        arch: |_| Ok(None),
+        skips_foreign_libraries: false,
+        lower: &emit,
+    };
+    Inputs::load(job, &conventions)
+}
