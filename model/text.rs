@@ -78,13 +78,24 @@ pub fn is_json(bytes: &[u8]) -> bool {
     to_utf8(bytes).trim_ascii_start().starts_with(b"{")
 }
 
+/// A number in `radix`, or in the radix of one of these prefixes, which may be in either case.
+pub fn number(word: &str, radix: u32, prefixes: &[(&str, u32)]) -> Option<u64> {
+    let prefixed = prefixes.iter().find_map(|&(prefix, radix)| {
+        let (start, digits) = word.split_at_checked(prefix.len())?;
+        start.eq_ignore_ascii_case(prefix).then_some((digits, radix))
+    });
+    let (digits, radix) = prefixed.unwrap_or((word, radix));
+    u64::from_str_radix(digits, radix).ok()
+}
+
 /// A number as C spells it: decimal, hexadecimal after `0x`, or octal after `0`.
 pub fn c_number(word: &str) -> Option<u64> {
-    let (digits, radix) = match word.strip_prefix("0x").or(word.strip_prefix("0X")) {
-        Some(digits) => (digits, 16),
-        None => (word, if word.starts_with('0') { 8 } else { 10 }),
-    };
-    u64::from_str_radix(digits, radix).ok()
+    number(word, if word.starts_with('0') { 8 } else { 10 }, &[("0x", 16)])
+}
+
+/// A number that is hexadecimal with or without `0x`, as GNU ld's addresses and ld64's sizes are.
+pub fn hex_number(word: &str) -> Option<u64> {
+    number(word, 16, &[("0x", 16)])
 }
 
 /// What sets one small language's words apart.

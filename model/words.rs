@@ -85,6 +85,11 @@ macro_rules! as_text {
 }
 pub(crate) use as_text;
 
+/// Whether JSON may leave a field out.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 /// `a, b or c`.
 pub fn choices<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let words: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::json::is_default;
 use super::register::{Machine, Register};
+use crate::model::words::is_default;
 
 /// How a function builds its frame and takes it down, so that a stack can be walked from any instruction.
 ///

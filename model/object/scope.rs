@@ -6,9 +6,9 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::ids::{TypeId, UnitId};
-use super::json::is_default;
 use super::register::Register;
 use super::source::Position;
+use crate::model::words::is_default;
 
 /// What the source says of a function or a variable.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::json::is_default;
-use crate::model::words::spelled_as_json;
+use crate::model::words::{is_default, spelled_as_json};
 
 /// A compilation unit: what a debugger takes for one run of the compiler on one file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

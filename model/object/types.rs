@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::ids::TypeId;
-use super::json::is_default;
 use crate::model::error::{Error, Problem};
-use crate::model::words::spelled_as_json;
+use crate::model::words::{is_default, spelled_as_json};
 
 /// A type, for [`Object::add_type`](crate::Object::add_type). Where one may be absent, `None` is C's `void`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -21,10 +21,6 @@ impl Object {
     }
 }
 
-pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
 #[cfg(test)]
 mod tests {
     #[test]

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
 use crate::model::object::frame::{Epilogue, Step};
 use crate::model::object::reloc::Reloc;
 use crate::model::object::scope::Description;
@@ -10,6 +9,7 @@ use crate::model::object::signature::Signature;
 use crate::model::object::source::{Line, Unit};
 use crate::model::object::symbol::{self, Binding, SectionKind, SymbolKind, TlsModel};
 use crate::model::object::types::Type;
+use crate::model::words::is_default;
 
 /// Code and data with their exports, lines, types, frames and thread-locals, in no format's terms.
 #[derive(Serialize, Deserialize)]
