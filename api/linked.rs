@@ -5,7 +5,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::files::{self, Staged};
-use crate::lowering::driver::{Product, Report};
+use crate::lowering::driver::Product;
+use crate::lowering::link::job::Report;
 use crate::model::error::{Result, Warning};
 
 /// A finished link: what it has to say and, after [`Link::run`](crate::Link::run), its files.

@@ -1,14 +1,12 @@
 //! Runs a plan.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use super::link::job::Job;
-use super::link::protected::Protected;
+use super::link::job::{Job, Report};
 use super::plan::Plan;
 use super::{elf, macho, pe, spirv, wasm};
-use crate::files::{Staged, Store};
-use crate::model::error::{DiagnosticKind, Error, Result, Warning, problem};
+use crate::files::Store;
+use crate::model::error::{DiagnosticKind, Error, Result, problem};
 use crate::model::target::{Format, Kind};
 
 /// Where a link's products go.
@@ -18,22 +16,6 @@ pub enum Destination {
     Files,
     /// To `Report::products`.
     Memory,
-}
-
-/// What a link has to say for itself.
-#[derive(Default)]
-pub struct Report {
-    /// What did not go to a file: the output, then its companions, each with the path that the plan gave it.
-    pub products: Vec<Product>,
-    /// The rest: whole, but not yet in their places.
-    pub staged: Vec<Staged>,
-    pub protected: Protected,
-    pub warnings: Vec<Warning>,
-    /// What `Plan::listings` asked for, for standard output.
-    pub listing: String,
-    /// The inputs that ask for data-independent timing.
-    pub marked: Vec<String>,
-    pub times: Vec<(&'static str, Duration)>,
 }
 
 #[derive(Debug)]

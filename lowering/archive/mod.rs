@@ -5,7 +5,7 @@ pub mod write;
 use std::path::PathBuf;
 
 use self::write::Member;
-use super::link::archive::Archive;
+use super::link::inputs::archive::Archive;
 use super::link::inputs::{File, Inputs, Origin};
 use super::link::job::Job;
 use super::link::map::Map;

@@ -16,8 +16,9 @@ use crate::lowering::link::ids::{AtomId, SymbolId};
 use crate::lowering::link::inputs::Origin;
 use crate::lowering::link::names::Names;
 use crate::lowering::link::report::near_miss;
+use crate::lowering::plan::Plan;
 use crate::lowering::plan::elf::Interpreter;
-use crate::lowering::plan::{Plan, Severity};
+use crate::lowering::plan::severity::Severity;
 use crate::lowering::regions::Board;
 use crate::model::target::{Kind, Linkage, Target};
 

@@ -2,17 +2,33 @@
 
 use std::fmt::Display;
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::forecast::Forecast;
+use super::inputs::forecast::Forecast;
 use super::protected::Protected;
 use crate::exports::version_script::VersionScript;
 use crate::files::{self, STANDARD_OUTPUT, Staged, Store};
-use crate::lowering::driver::{Destination, Report};
+use crate::lowering::driver::{Destination, Product};
 use crate::lowering::plan::Plan;
 use crate::model::error::{DiagnosticKind, Error, Problem, Result, Warning};
 use crate::model::names::printable;
 use crate::model::target::Target;
+
+/// What a link has to say for itself.
+#[derive(Default)]
+pub struct Report {
+    /// What did not go to a file: the output, then its companions, each with the path that the plan gave it.
+    pub products: Vec<Product>,
+    /// The rest: whole, but not yet in their places.
+    pub staged: Vec<Staged>,
+    pub protected: Protected,
+    pub warnings: Vec<Warning>,
+    /// What `Plan::listings` asked for, for standard output.
+    pub listing: String,
+    /// The inputs that ask for data-independent timing.
+    pub marked: Vec<String>,
+    pub times: Vec<(&'static str, Duration)>,
+}
 
 pub struct Job<'a> {
     pub plan: &'a Plan,

@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write};
 
 use super::job::Job;
-use super::report::Wording;
+use crate::lowering::plan::wording::Wording;
 use crate::model::error::Result;
 use crate::model::names::{is_plain, printable, text};
 

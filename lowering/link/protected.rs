@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
 
-use super::archive::is_archive;
+use super::inputs::archive::is_archive;
 use crate::files::{self, Store};
 use crate::lowering::plan::{Plan, Source};
 use crate::model::target::Kind;

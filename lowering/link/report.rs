@@ -4,8 +4,9 @@ use std::fmt::Display;
 
 use indexmap::IndexMap;
 
+use crate::lowering::plan::wording::Wording;
 use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
-use crate::model::names::{demangled, printable, text};
+use crate::model::names::{demangled, text};
 
 /// An error describes this many places for each symbol; it counts the rest.
 const PLACES_SHOWN: usize = 3;
@@ -13,26 +14,6 @@ const PLACES_SHOWN: usize = 3;
 const SYMBOLS_PLACED: usize = 200;
 /// A suggestion takes a search through every name, so only this many symbols get one.
 const SYMBOLS_ADVISED: usize = 5;
-
-/// How a link's messages and its map speak of symbols.
-#[derive(Clone, Copy, Debug)]
-pub struct Wording {
-    pub demangle: bool,
-    /// How many symbols an error describes; it counts the rest. Zero is no limit.
-    pub error_limit: usize,
-}
-
-impl Default for Wording {
-    fn default() -> Self {
-        Self { demangle: true, error_limit: 20 }
-    }
-}
-
-impl Wording {
-    pub fn symbol(self, name: &[u8]) -> String {
-        if self.demangle { demangled(name) } else { printable(name) }
-    }
-}
 
 /// A symbol, and the places where it is at fault.
 pub struct Finding<'a, P> {

@@ -15,7 +15,8 @@ use crate::dwarf::frame::compact::needs_dwarf;
 use crate::lowering::link::gc::Live;
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
-use crate::lowering::plan::{Severity, Source};
+use crate::lowering::plan::Source;
+use crate::lowering::plan::severity::Severity;
 use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 
 pub fn symbols(job: &mut Job<'_>, program: &Program<'_>, live: &Live, tables: &Tables) -> Result<()> {

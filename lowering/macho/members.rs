@@ -7,7 +7,7 @@ use object::macho;
 
 use super::read::LE;
 use super::read::object::{Entry, Nlist, Object, is_global};
-use crate::lowering::link::commons::Variables;
+use crate::lowering::link::extract::commons::Variables;
 use crate::lowering::link::inputs::File;
 
 /// The members that were taken with no reference, by their archive's file name and their own.

@@ -7,7 +7,8 @@ use super::read::object::Object;
 use super::read::relocations::Relocation;
 use crate::dwarf::locate;
 use crate::lowering::link::ids::AtomId;
-use crate::lowering::link::report::{Wording, place};
+use crate::lowering::link::report::place;
+use crate::lowering::plan::wording::Wording;
 use crate::model::error::{Error, Problem};
 use crate::model::names::text;
 

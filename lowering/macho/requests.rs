@@ -7,7 +7,7 @@ use crate::exports::macho::list::SymbolList;
 use crate::files::{self, Store};
 use crate::lowering::constant_time::CELLS;
 use crate::lowering::link::job::Job;
-use crate::lowering::link::resolve::Role;
+use crate::lowering::link::mentions::Role;
 use crate::lowering::plan::macho::Listed;
 use crate::model::error::{DiagnosticKind, Error, Problem, Result};
 use crate::model::export::{Export, Exported};

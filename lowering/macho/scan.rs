@@ -16,7 +16,7 @@ use crate::lowering::link::pack::{Align, Run, runs};
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::report::{missing, undefined};
 use crate::lowering::link::slots::Slots;
-use crate::lowering::plan::Severity;
+use crate::lowering::plan::severity::Severity;
 use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 use crate::model::names::text;
 

@@ -4,53 +4,12 @@
 //! version the oldest: a `realpath` that does not allocate, a `pthread_cond_wait` for another layout. A C compiler's
 //! link records the default version of the glibc that it finds. This table knows each release's defaults.
 
-use std::fmt::{self, Display};
-use std::str::FromStr;
-
 use memchr::memmem;
 
-use crate::model::error::{Error, Problem, Result, problem};
+use crate::lowering::plan::libc::Release;
 use crate::model::target::Arch;
 
 const TABLE: &str = include_str!("glibc.tsv");
-
-/// A release of glibc 2, by its second number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Release(u16);
-
-impl Release {
-    pub const USUAL: Self = Self(28);
-    /// The table does not say where symbols lay before this.
-    const OLDEST: Self = Self(17);
-
-    /// The release to serve on an architecture, which glibc may have reached only later.
-    pub fn served(stated: Option<Self>, arch: Arch) -> Self {
-        stated.unwrap_or(Self::USUAL).max(if arch == Arch::Riscv64 { Self(27) } else { Self::OLDEST })
-    }
-}
-
-impl FromStr for Release {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        match text.strip_prefix("2.").and_then(|minor| minor.parse().ok()).map(Self) {
-            Some(release) if release >= Self::OLDEST => Ok(release),
-            Some(_) => Err(Error::unsupported(Problem::new(
-                format!("glibc {text} is not supported"),
-                format!("serve {} or later", Self::OLDEST),
-            ))),
-            None => {
-                Err(Error::usage(problem!("--libc-version {text} is no release of glibc", "write one such as 2.28")))
-            }
-        }
-    }
-}
-
-impl Display for Release {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "2.{}", self.0)
-    }
-}
 
 /// One version of a symbol.
 #[derive(Clone, Copy)]

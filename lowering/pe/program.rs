@@ -10,8 +10,9 @@ use crate::files::Store;
 use crate::lowering::link::ids::{AtomId, SymbolId, atom_accessors};
 use crate::lowering::link::names::Names;
 use crate::lowering::link::report::near_miss;
+use crate::lowering::plan::Plan;
 use crate::lowering::plan::pe::{Habits, PeOptions};
-use crate::lowering::plan::{Plan, Severity};
+use crate::lowering::plan::severity::Severity;
 use crate::model::target::{Env, Kind};
 
 pub struct Program<'a> {

@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use super::requests::Requests;
-use crate::lowering::link::report::Wording;
+use crate::lowering::plan::wording::Wording;
 use crate::model::error::{Error, Result, problem};
 use crate::model::export::{Export, Exported};
 

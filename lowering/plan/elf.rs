@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use object::elf;
 
-use crate::lowering::plan::Severity;
+use super::severity::Severity;
 
 #[derive(Clone, Debug)]
 pub struct ElfOptions {

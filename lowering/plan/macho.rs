@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use object::macho::{Version, VmProt};
 
-use crate::lowering::plan::Severity;
+use super::severity::Severity;
 
 /// arm64's. That of x86-64 is 4 KiB.
 pub const LARGEST_PAGE: u64 = 16 << 10;

@@ -1,10 +1,13 @@
 //! A link's settings, whole and checked. The builder and every dialect end in this one type.
 
 pub mod elf;
+pub mod libc;
 pub mod macho;
 pub mod pe;
 pub mod pe_syntax;
+pub mod severity;
 pub mod wasm;
+pub mod wording;
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -12,11 +15,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use self::elf::ElfOptions;
+use self::libc::Release;
 use self::macho::MachoOptions;
 use self::pe::PeOptions;
+use self::severity::Severity;
 use self::wasm::WasmOptions;
-use super::link::report::Wording;
-use super::neutral::glibc::Release;
+use self::wording::Wording;
 use crate::dwarf::compress::Compression;
 use crate::model::export::Export;
 use crate::model::isa::Isa;
@@ -254,13 +258,6 @@ pub struct Listings {
     pub map: bool,
     /// A makefile rule to write, by which the output depends on every file read.
     pub dependency_file: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Severity {
-    Ignore,
-    Warn,
-    Fail,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

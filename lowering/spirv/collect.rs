@@ -8,7 +8,8 @@ use super::module::{Homes, Item, Module};
 use crate::lowering::link::gc::Live;
 use crate::lowering::link::ids::{AtomId, ObjectId};
 use crate::lowering::link::inputs::Inputs;
-use crate::lowering::link::report::{Finding, Wording, undefined};
+use crate::lowering::link::report::{Finding, undefined};
+use crate::lowering::plan::wording::Wording;
 use crate::model::error::Result;
 use crate::model::names::demangled;
 

@@ -9,7 +9,8 @@ use rspirv::spirv::{Op, StorageClass};
 use super::grammar::{Instruction, VERSION_1_4, Word};
 use super::module::{Homes, Item, Module};
 use crate::lowering::link::inputs::Inputs;
-use crate::lowering::link::report::{Finding, Wording, refuse_duplicates};
+use crate::lowering::link::report::{Finding, refuse_duplicates};
+use crate::lowering::plan::wording::Wording;
 use crate::model::error::Result;
 
 /// No two entry points of one execution model may share a name.

@@ -13,7 +13,7 @@ use crate::lowering::link::ids::{ObjectId, SymbolId};
 use crate::lowering::link::inputs::Inputs;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
-use crate::lowering::link::report::Wording;
+use crate::lowering::plan::wording::Wording;
 use crate::model::error::{Error, Problem, Result};
 use crate::model::text::decode;
 

@@ -13,7 +13,7 @@ use super::supplied::{FUNCTION_TABLE, Supplied};
 use crate::lowering::link::ids::ObjectId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::report::refuse_missing;
-use crate::lowering::plan::Severity;
+use crate::lowering::plan::severity::Severity;
 use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::export::{Export, Exported};
 

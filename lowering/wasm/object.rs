@@ -8,8 +8,8 @@ use wasmparser::{InitFunc, SymbolFlags};
 use super::relocations::Relocation;
 use crate::lowering::link::ids::{AtomId, ObjectId, SymbolId};
 use crate::lowering::link::inputs::File;
+use crate::lowering::link::mentions::{Mentions, Role};
 use crate::lowering::link::pack::Align;
-use crate::lowering::link::resolve::{Mentions, Role};
 
 /// What an atom is, and so what numbers it. The first four are the index spaces of a module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -6,7 +6,8 @@ use wasmparser::{BinaryReader, FuncType, GlobalType, Table};
 
 use super::object::{Atom, Object, Space, Symbol};
 use crate::dwarf::locate;
-use crate::lowering::link::report::{Wording, place};
+use crate::lowering::link::report::place;
+use crate::lowering::plan::wording::Wording;
 
 /// Of a byte of an atom.
 pub fn site(wording: Wording, object: &Object<'_>, atom: &Atom<'_>, offset: u32) -> String {

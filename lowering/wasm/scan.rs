@@ -10,7 +10,7 @@ use crate::lowering::link::ids::AtomId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::report::{missing, undefined};
-use crate::lowering::plan::Severity;
+use crate::lowering::plan::severity::Severity;
 use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 
 /// The instruction that makes a reference to a function, which the module has to declare in some table.

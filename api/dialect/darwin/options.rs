@@ -6,7 +6,8 @@ use crate::api::dialect::table::Action::{
 };
 use crate::api::dialect::table::Row;
 use crate::lowering::plan::macho::Undefined;
-use crate::lowering::plan::{LoadKind, Severity, Source, Strip};
+use crate::lowering::plan::severity::Severity;
+use crate::lowering::plan::{LoadKind, Source, Strip};
 use crate::model::target::{Kind, Linkage};
 
 pub const TABLES: &[&[Row<State>]] =

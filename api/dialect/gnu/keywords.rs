@@ -5,7 +5,7 @@ use object::elf;
 use super::{State, values};
 use crate::api::dialect::table::Action::{Checked, Flag, Ignored, Refused};
 use crate::api::dialect::table::{Parser, Row, Style, Value};
-use crate::lowering::plan::Severity;
+use crate::lowering::plan::severity::Severity;
 use crate::model::error::Result;
 
 const STYLE: Style = Style { prefixes: &[""], separator: b'=', short_prefix: None, greedy: b"", context: "-z " };

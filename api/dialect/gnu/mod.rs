@@ -16,7 +16,8 @@ use std::path::PathBuf;
 use super::Invocation;
 use super::table::{Parser, Style};
 use crate::lowering::plan::elf::Interpreter;
-use crate::lowering::plan::{Group, Input, Mode, Plan, Severity, Source};
+use crate::lowering::plan::severity::Severity;
+use crate::lowering::plan::{Group, Input, Mode, Plan, Source};
 use crate::model::error::{Error, Result};
 use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
 

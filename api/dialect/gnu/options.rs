@@ -8,7 +8,8 @@ use crate::api::dialect::table::Action::{
 };
 use crate::api::dialect::table::Row;
 use crate::lowering::plan::elf::{Discard, Interpreter, Symbolic};
-use crate::lowering::plan::{BuildId, Severity, Source, Strip};
+use crate::lowering::plan::severity::Severity;
+use crate::lowering::plan::{BuildId, Source, Strip};
 
 pub const TABLES: &[&[Row<State>]] = &[INPUTS, OUTPUT, SYMBOLS, LOADING, CONTENTS, REPORTS, NO_EFFECT, UNBUILT];
 

@@ -6,8 +6,9 @@ use super::{STYLE, State, help, options, paths};
 use crate::api::dialect::Invocation;
 use crate::api::dialect::table::Action::{Checked, Flag, Ignored, IgnoredValue, Optional, Path, Refused, Text};
 use crate::api::dialect::table::{Parser, Row, Value};
+use crate::lowering::plan::Plan;
+use crate::lowering::plan::severity::Severity;
 use crate::lowering::plan::wasm::{MemoryOptions, USUAL_MEMORY, USUAL_MODULE};
-use crate::lowering::plan::{Plan, Severity};
 use crate::model::error::Result;
 use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
 

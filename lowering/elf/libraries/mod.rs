@@ -11,7 +11,7 @@ use super::symbol::{Place, Traits};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::report::{advise, gather, undefined};
-use crate::lowering::plan::Severity;
+use crate::lowering::plan::severity::Severity;
 use crate::model::error::{DiagnosticKind, Problem, Result};
 use crate::model::names::text;
 

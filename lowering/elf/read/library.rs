@@ -8,9 +8,9 @@ use super::object::LinkWarning;
 use super::{FileHeader, LE, SectionHeader, Sym, string};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::inputs::{File, Origin};
+use crate::lowering::link::mentions::{Mentions, Role, SharedLibrary};
 use crate::lowering::link::pack::Align;
 use crate::lowering::link::report::damaged;
-use crate::lowering::link::resolve::{Mentions, Role, SharedLibrary};
 use crate::model::error::{Error, Result, problem};
 
 pub struct Library<'a> {

@@ -5,20 +5,19 @@ use object::elf;
 
 use super::Base;
 use super::decide::{Decision, Rules, Value};
-use crate::lowering::elf::boundaries;
 use crate::lowering::elf::frames::Frames;
 use crate::lowering::elf::got::{OffsetEntry, Slots, Table};
 use crate::lowering::elf::program::Program;
 use crate::lowering::elf::read::object::Object;
 use crate::lowering::elf::read::{LE, Rela};
-use crate::lowering::elf::report;
 use crate::lowering::elf::sections::Sections;
 use crate::lowering::elf::symbol::{Place, Symbol, Traits};
+use crate::lowering::elf::{boundaries, report};
 use crate::lowering::link::ids::{AtomId, SymbolId};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::{concat, try_map_with};
 use crate::lowering::link::report::{missing, undefined};
-use crate::lowering::plan::Severity;
+use crate::lowering::plan::severity::Severity;
 use crate::model::error::{DiagnosticKind, Result, problem};
 use crate::model::names::text;
 

@@ -14,7 +14,7 @@ use crate::exports::macho::{Clients, Identity, Interface, Nature, spelled, tbd, 
 use crate::files::Store;
 use crate::lowering::link::ids::FileId;
 use crate::lowering::link::inputs::File;
-use crate::lowering::link::resolve::{Mentions, Role};
+use crate::lowering::link::mentions::{Mentions, Role};
 use crate::lowering::macho::{clients, search};
 use crate::lowering::plan::{LoadKind, Plan};
 use crate::lowering::universal;

@@ -11,7 +11,7 @@ use super::{Command, Damage, LE, part, table, until_zero};
 use crate::lowering::constant_time;
 use crate::lowering::link::ids::{AtomId, ObjectId, SymbolId};
 use crate::lowering::link::inputs::File;
-use crate::lowering::link::resolve::{Mentions, Role};
+use crate::lowering::link::mentions::{Mentions, Role};
 use crate::lowering::macho::symbol::{Flags, Place, Symbol};
 use crate::lowering::plan::macho::MachoOptions;
 use crate::model::error::{Error, Result, problem};

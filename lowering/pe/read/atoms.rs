@@ -7,7 +7,7 @@ use super::table::Table;
 use crate::dwarf::compress::{self, Compression};
 use crate::files::Store;
 use crate::lowering::link::inputs::File;
-use crate::lowering::link::lto::check_fat_object;
+use crate::lowering::link::inputs::lto::check_fat_object;
 use crate::lowering::link::pack::Align;
 use crate::lowering::link::report::damaged;
 use crate::model::error::{Error, Result};

@@ -8,8 +8,8 @@ use super::LE;
 use crate::exports::pe::SLOT_PREFIX;
 use crate::files::Store;
 use crate::lowering::link::inputs::{File, Origin};
+use crate::lowering::link::mentions::{Mentions, Role};
 use crate::lowering::link::report::damaged;
-use crate::lowering::link::resolve::{Mentions, Role};
 use crate::model::error::{Error, Result, problem};
 
 #[derive(Clone, Copy)]

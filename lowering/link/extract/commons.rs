@@ -3,7 +3,7 @@
 
 use foldhash::HashSet;
 
-use super::ids::FileId;
+use crate::lowering::link::ids::FileId;
 use crate::model::error::Result;
 
 /// An object's global variables, by name.

@@ -1,111 +1,12 @@
-//! What files say of names; and the choice of archives' members by linkers that search all archives at once, where
-//! `extract` has that of the linkers that read from left to right.
-//!
-//! A member is opened only once it is taken. That goes in waves: the files of one wave are opened in parallel, and
-//! what they need decides the next.
+//! Extracts archive members as ld64 and wasm-ld do, which search all archives at once.
 
 use std::collections::HashSet;
 
-use super::ids::{FileId, SymbolId};
-use super::names::Names;
-use super::parallel::try_map;
+use crate::lowering::link::ids::{FileId, SymbolId};
+use crate::lowering::link::mentions::{Mentions, Role, Taken};
+use crate::lowering::link::names::Names;
+use crate::lowering::link::parallel::try_map;
 use crate::model::error::Result;
-
-/// What a file has to do with a name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// Takes an archive member, if that is the way to a definition.
-    Needs,
-    /// The same, but to `extract` a file that only provides the name will not do.
-    NeedsDefined,
-    /// Takes nothing and defines nothing.
-    Mentions,
-    /// Defines it for good: no member is taken for it.
-    Defines,
-    /// The same, as a variable with a value.
-    Initialises,
-    /// Defines it, and gives way to any other definition.
-    DefinesWeakly,
-    /// Defines it as a variable that another file may give a value.
-    Common,
-    /// Defines it, but a member that comes earlier may be taken for it.
-    Provides,
-    /// The same, as a variable with a value.
-    ProvidesValue,
-}
-
-impl Role {
-    #[inline]
-    pub fn is_definition(self) -> bool {
-        !matches!(self, Self::Needs | Self::NeedsDefined | Self::Mentions)
-    }
-
-    /// Whether a second definition of this kind would be a duplicate.
-    #[inline]
-    pub fn is_exclusive(self) -> bool {
-        matches!(self, Self::Defines | Self::Initialises)
-    }
-}
-
-/// What decides whether a shared library is needed, besides its symbols.
-pub struct SharedLibrary<'a> {
-    pub name: &'a [u8],
-    pub needs: Vec<&'a [u8]>,
-    pub is_as_needed: bool,
-}
-
-/// A file's global names.
-#[derive(Default)]
-pub struct Mentions<'a> {
-    pub(super) names: Vec<&'a [u8]>,
-    pub(super) roles: Vec<Role>,
-    pub library: Option<SharedLibrary<'a>>,
-}
-
-impl<'a> Mentions<'a> {
-    pub fn with_capacity(count: usize) -> Self {
-        Self { names: Vec::with_capacity(count), roles: Vec::with_capacity(count), library: None }
-    }
-
-    /// Returns the mention's index.
-    #[inline]
-    pub fn push(&mut self, name: &'a [u8], role: Role) -> usize {
-        self.names.push(name);
-        self.roles.push(role);
-        self.names.len() - 1
-    }
-
-    pub fn rename(&mut self, mention: usize, name: &'a [u8]) {
-        self.names[mention] = name;
-    }
-
-    /// The names that the file defines.
-    pub fn definitions(&self) -> impl Iterator<Item = &'a [u8]> {
-        self.names.iter().zip(&self.roles).filter(|(_, role)| role.is_definition()).map(|(name, _)| *name)
-    }
-}
-
-/// A file in the link, as its format read it.
-pub struct Taken<T> {
-    pub file: FileId,
-    pub contents: T,
-    /// The id of each of its mentions.
-    pub symbols: Vec<SymbolId>,
-    pub(super) roles: Vec<Role>,
-    /// Whether it is a shared library that nothing has been wanted of.
-    pub is_dormant: bool,
-}
-
-impl<T> Taken<T> {
-    pub fn mentions(&self) -> impl Iterator<Item = (SymbolId, Role)> {
-        self.symbols.iter().copied().zip(self.roles.iter().copied())
-    }
-
-    pub fn push(&mut self, name: SymbolId, role: Role) {
-        self.symbols.push(name);
-        self.roles.push(role);
-    }
-}
 
 /// What decides whether a member is taken for a name.
 #[derive(Clone, Copy, Default)]

@@ -3,7 +3,7 @@
 use bitflags::bitflags;
 
 use super::Rules;
-use crate::lowering::link::resolve::Role;
+use crate::lowering::link::mentions::Role;
 
 bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,8 +1,8 @@
 //! Settles the architecture of a link whose arguments name none, before anything depends on it.
 
-use super::inputs::{Conventions, File, Inputs, Origin};
-use super::job::Job;
-use super::load::Loader;
+use super::loader::Loader;
+use crate::lowering::link::inputs::{Conventions, File, Inputs, Origin};
+use crate::lowering::link::job::Job;
 use crate::lowering::plan::Source;
 use crate::lowering::universal::{self, is_universal};
 use crate::model::error::Result;

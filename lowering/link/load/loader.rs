@@ -7,15 +7,15 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::archive::{self as archive, Archive};
-use super::forecast::Neutral;
-use super::ids::FileId;
-use super::inputs::{Conventions, File, Inputs, Origin};
-use super::job::Job;
-use super::parallel::try_map;
 use super::script;
 use super::search::Folders;
 use crate::files::{self, Store};
+use crate::lowering::link::ids::FileId;
+use crate::lowering::link::inputs::archive::{self as archive, Archive};
+use crate::lowering::link::inputs::forecast::Neutral;
+use crate::lowering::link::inputs::{Conventions, File, Inputs, Origin};
+use crate::lowering::link::job::Job;
+use crate::lowering::link::parallel::try_map;
 use crate::lowering::plan::{Input, Mode, Plan, Source};
 use crate::lowering::universal;
 use crate::model::error::{Error, Problem, Result, problem};

@@ -4,10 +4,12 @@
 //! a buffer that it reuses, hashes them while they are in cache, and hands them to the file. Unlike a mapped output,
 //! that takes no page fault for each page and holds none of the image in memory.
 
+pub mod write_queue;
+
 use std::io;
 
+use self::write_queue::WriteQueue;
 use super::parallel::try_map_with;
-use super::write_queue::WriteQueue;
 use crate::files::Staged;
 use crate::model::error::{Error, Result};
 

@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::ids::FileId;
-use super::inputs::{File, Inputs};
+use super::{File, Inputs};
+use crate::lowering::link::ids::FileId;
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
 use crate::model::object::symbol::{Binding, Place, Symbol};
@@ -32,7 +32,7 @@ pub struct Forecast<'a> {
 }
 
 impl<'a> Forecast<'a> {
-    pub(super) fn new(inputs: &Inputs<'a>, mut objects: Vec<Neutral>) -> Self {
+    pub fn new(inputs: &Inputs<'a>, mut objects: Vec<Neutral>) -> Self {
         objects.retain(|neutral| neutral.object.symbols.iter().any(is_described));
         Self { inputs: (!objects.is_empty()).then(|| inputs.clone()), objects, has_failed: false }
     }
@@ -72,7 +72,7 @@ impl<'a> Forecast<'a> {
     }
 
     /// After a failure: the inputs as they were loaded, and the objects to lower again.
-    pub(super) fn take_correction(&mut self) -> Option<(Inputs<'a>, Vec<Neutral>)> {
+    pub fn take_correction(&mut self) -> Option<(Inputs<'a>, Vec<Neutral>)> {
         let Self { inputs, objects, has_failed } = std::mem::take(self);
         Some((inputs.filter(|_| has_failed)?, objects))
     }
@@ -83,7 +83,7 @@ fn is_described(symbol: &Symbol) -> bool {
 }
 
 /// Marks as dropped each section that neither a hook nor one of these names leads to.
-pub(super) fn predict<'n>(objects: &mut [Neutral], roots: impl Iterator<Item = &'n str>) {
+pub fn predict<'n>(objects: &mut [Neutral], roots: impl Iterator<Item = &'n str>) {
     if !objects.iter().any(|neutral| neutral.object.symbols.iter().any(is_described)) {
         return;
     }

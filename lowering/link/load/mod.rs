@@ -1,0 +1,130 @@
+//! Turns the plan's inputs into a flat list of files: finds libraries, opens archives, follows scripts and lowers
+//! neutral objects.
+
+mod loader;
+pub mod script;
+mod search;
+mod target;
+
+use std::collections::HashMap;
+use std::mem::take;
+
+use self::loader::{Loader, check_file_count};
+use super::ids::FileId;
+use super::inputs::forecast::{self, Forecast, Neutral};
+use super::inputs::{Conventions, File, Inputs, Repeat};
+use super::job::Job;
+use super::parallel::try_map;
+use crate::exports::{def, directive};
+use crate::lowering::neutral::{Emitted, ExportStyle, Import, Lowering};
+use crate::lowering::plan::{Input, Source};
+use crate::model::error::{Error, Problem, Result};
+use crate::model::export::Export;
+use crate::model::target::Kind;
+
+impl<'a> Inputs<'a> {
+    /// Opens the plan's inputs, and settles the job's target.
+    pub fn load(job: &mut Job<'a>, conventions: &Conventions<'_>) -> Result<Self> {
+        if let Some((mut inputs, objects)) = job.forecast.take_correction() {
+            inputs.lower(job, conventions, &objects)?;
+            return Ok(inputs);
+        }
+        let plan = job.plan;
+        let mut inputs = Self { exports: plan.exports.clone(), ..Self::default() };
+        for path in &plan.def_files {
+            let (path, bytes) = job.store.open(path)?;
+            let def::Definitions { image, exports } = def::parse(bytes, &path.display().to_string())?;
+            inputs.exports.extend(exports);
+            inputs.images.push(image);
+        }
+        inputs.join(target::load_and_settle(job, conventions)?)?;
+
+        let (mut objects, is_image) = (take(&mut inputs.unlowered), !matches!(plan.kind, Kind::Static | Kind::Object));
+        if is_image && plan.gc_sections {
+            let all: Vec<_> = objects.iter().map(|neutral| neutral.object.clone()).collect();
+            let exported = all.iter().flat_map(|object| &object.exports).filter_map(Export::symbol_name);
+            let named = plan.keep.iter().chain(&plan.undefined).map(String::as_str);
+            // A C runtime's start file calls `main`.
+            let entries = plan.entry().into_iter().chain((plan.kind == Kind::Bin).then_some("main"));
+            forecast::predict(&mut objects, exported.chain(inputs.exported()).chain(named).chain(entries));
+        }
+        inputs.lower_new(job, conventions, &objects)?;
+        inputs.exports = directive::merge(inputs.exports)?;
+        if is_image {
+            job.forecast = Forecast::new(&inputs, objects);
+        }
+        job.lap("open");
+        Ok(inputs)
+    }
+
+    /// Adds an input that an object asks for, unless it is a library that no folder holds. Returns whether it did.
+    pub fn add_if_found(&mut self, job: &Job<'a>, conventions: &Conventions<'_>, input: &Input) -> Result<bool> {
+        let loader = Loader::new(job, conventions, &[]);
+        if matches!(&input.source, Source::Library(name) if !loader.finds(name, input.mode)) {
+            return Ok(false);
+        }
+        self.extend(job, conventions, std::slice::from_ref(input)).map(|()| true)
+    }
+
+    /// Adds more, such as the libraries that objects ask for.
+    pub fn extend(&mut self, job: &Job<'a>, conventions: &Conventions<'_>, more: &[Input]) -> Result<()> {
+        self.join(Loader::new(job, conventions, more).load_all(more)?)?;
+        let objects = take(&mut self.unlowered);
+        self.lower_new(job, conventions, &objects)
+    }
+
+    fn join(&mut self, parts: Vec<Vec<Self>>) -> Result<()> {
+        // The first mention of an archive already offers all that a later one could.
+        let mut archives = HashMap::new();
+        for part in parts.into_iter().flatten() {
+            let lazy_member = part.files.first().filter(|file| file.member.is_some() && file.mode.lazy);
+            let before = FileId::new(self.files.len());
+            let mut first_of = |file: &File<'a>| *archives.entry((file.path, part.index_size)).or_insert(before);
+            match lazy_member.map(|file| (first_of(file), file.mode.group)) {
+                Some((first, group)) if first != before => self.repeats.push(Repeat { first, before, group }),
+                _ => self.append(part),
+            }
+        }
+        check_file_count(self.files.len())
+    }
+
+    /// Lowers objects for the first time, and takes in what travels beside their bytes.
+    fn lower_new(&mut self, job: &Job<'a>, conventions: &Conventions<'_>, objects: &[Neutral]) -> Result<()> {
+        for (exports, imports) in self.lower(job, conventions, objects)? {
+            self.exports.extend(exports);
+            self.imports.extend(imports);
+        }
+        Ok(())
+    }
+
+    /// Gives each object's file its bytes.
+    fn lower(
+        &mut self,
+        job: &Job<'a>,
+        conventions: &Conventions<'_>,
+        objects: &[Neutral],
+    ) -> Result<Vec<(Vec<Export>, Vec<Import>)>> {
+        let (target, style) = (job.target, ExportStyle::of(job.plan.kind));
+        let emitted = try_map(objects, |Neutral { file, object, dropped }| {
+            (conventions.lower)(object, Lowering { target, style, dropped })
+                .map_err(|error| error.in_file(self.files[file.index()]))
+        })?;
+        let fill = |(neutral, Emitted { bytes, exports, imports }): (&Neutral, _)| {
+            self.files[neutral.file.index()].bytes = job.store.keep(bytes);
+            (exports, imports)
+        };
+        Ok(objects.iter().zip(emitted).map(fill).collect())
+    }
+
+    /// For a format whose objects cannot be joined.
+    pub fn stage_lone_neutral(&self, job: &mut Job<'_>) -> Result<()> {
+        let plan = job.plan;
+        let unbuilt = || {
+            Error::unsupported(Problem::new(
+                format!("joining {} objects is not supported", plan.format),
+                "give one neutral object, with its own exports, or make an archive with -k static",
+            ))
+        };
+        job.stage_bytes(&plan.output, self.lone_neutral().ok_or_else(unbuilt)?)
+    }
+}

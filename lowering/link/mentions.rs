@@ -1,0 +1,99 @@
+//! What each file says of global names, in the terms that every format shares.
+
+use super::ids::{FileId, SymbolId};
+
+/// What a file has to do with a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Takes an archive member, if that is the way to a definition.
+    Needs,
+    /// The same, but to `extract` a file that only provides the name will not do.
+    NeedsDefined,
+    /// Takes nothing and defines nothing.
+    Mentions,
+    /// Defines it for good: no member is taken for it.
+    Defines,
+    /// The same, as a variable with a value.
+    Initialises,
+    /// Defines it, and gives way to any other definition.
+    DefinesWeakly,
+    /// Defines it as a variable that another file may give a value.
+    Common,
+    /// Defines it, but a member that comes earlier may be taken for it.
+    Provides,
+    /// The same, as a variable with a value.
+    ProvidesValue,
+}
+
+impl Role {
+    #[inline]
+    pub fn is_definition(self) -> bool {
+        !matches!(self, Self::Needs | Self::NeedsDefined | Self::Mentions)
+    }
+
+    /// Whether a second definition of this kind would be a duplicate.
+    #[inline]
+    pub fn is_exclusive(self) -> bool {
+        matches!(self, Self::Defines | Self::Initialises)
+    }
+}
+
+/// What decides whether a shared library is needed, besides its symbols.
+pub struct SharedLibrary<'a> {
+    pub name: &'a [u8],
+    pub needs: Vec<&'a [u8]>,
+    pub is_as_needed: bool,
+}
+
+/// A file's global names.
+#[derive(Default)]
+pub struct Mentions<'a> {
+    pub(super) names: Vec<&'a [u8]>,
+    pub(super) roles: Vec<Role>,
+    pub library: Option<SharedLibrary<'a>>,
+}
+
+impl<'a> Mentions<'a> {
+    pub fn with_capacity(count: usize) -> Self {
+        Self { names: Vec::with_capacity(count), roles: Vec::with_capacity(count), library: None }
+    }
+
+    /// Returns the mention's index.
+    #[inline]
+    pub fn push(&mut self, name: &'a [u8], role: Role) -> usize {
+        self.names.push(name);
+        self.roles.push(role);
+        self.names.len() - 1
+    }
+
+    pub fn rename(&mut self, mention: usize, name: &'a [u8]) {
+        self.names[mention] = name;
+    }
+
+    /// The names that the file defines.
+    pub fn definitions(&self) -> impl Iterator<Item = &'a [u8]> {
+        self.names.iter().zip(&self.roles).filter(|(_, role)| role.is_definition()).map(|(name, _)| *name)
+    }
+}
+
+/// A file in the link, as its format read it.
+pub struct Taken<T> {
+    pub file: FileId,
+    pub contents: T,
+    /// The id of each of its mentions.
+    pub symbols: Vec<SymbolId>,
+    pub(super) roles: Vec<Role>,
+    /// Whether it is a shared library that nothing has been wanted of.
+    pub is_dormant: bool,
+}
+
+impl<T> Taken<T> {
+    pub fn mentions(&self) -> impl Iterator<Item = (SymbolId, Role)> {
+        self.symbols.iter().copied().zip(self.roles.iter().copied())
+    }
+
+    pub fn push(&mut self, name: SymbolId, role: Role) {
+        self.symbols.push(name);
+        self.roles.push(role);
+    }
+}
