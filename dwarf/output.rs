@@ -34,8 +34,8 @@ pub enum Pending {
     Distance(SymbolId),
     /// From the field to a word that holds the address of the symbol, wherever that is defined.
     SlotDistance(SymbolId),
-    /// What the format's debuggers take to find a thread-local.
-    ThreadOffset(SymbolId),
+    /// A thread-local's offset in its image's TLS block. Mach-O's debuggers take its descriptor's address instead.
+    Dtpoff(SymbolId),
     /// Where this object's part of a DWARF section starts, within that section.
     Offset(SectionId),
 }

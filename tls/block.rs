@@ -1,33 +1,34 @@
 //! Where an image's thread-locals lie in each thread's storage.
 
-/// Where an architecture puts the executable's block.
+/// Where an architecture puts the executable's TLS block. The folder's `mod.rs` draws both.
 #[derive(Clone, Copy, Debug)]
-pub enum Side {
+pub enum Variant {
+    /// It follows the thread pointer, after the bytes that are reserved for the thread control block.
+    I { reserved: u64 },
     /// It ends at the thread pointer.
-    Below,
-    /// It follows the thread pointer, after some bytes that the runtime keeps.
-    Above { reserved: u64 },
+    II,
 }
 
-/// The template from which each thread's copy is made.
+/// The template from which each thread's copy is made: an image's `PT_TLS` segment.
 #[derive(Clone, Copy, Debug)]
 pub struct Block {
     pub start: u64,
     pub size: u64,
     pub align: u64,
-    pub side: Side,
+    pub variant: Variant,
 }
 
 impl Block {
+    /// How far a variable lies from the block's start. That is its DTPOFF, but for RISC-V's bias.
     pub fn offset(&self, address: u64) -> u64 {
         address.wrapping_sub(self.start)
     }
 
-    /// How far a variable of the executable is from the thread pointer.
-    pub fn offset_from_thread_pointer(&self, address: u64) -> u64 {
-        match self.side {
-            Side::Below => self.offset(address).wrapping_sub(self.size.next_multiple_of(self.align)),
-            Side::Above { reserved } => self.offset(address).wrapping_add(reserved.next_multiple_of(self.align)),
+    /// How far a variable of the executable lies from the thread pointer.
+    pub fn tpoff(&self, address: u64) -> u64 {
+        match self.variant {
+            Variant::I { reserved } => self.offset(address).wrapping_add(reserved.next_multiple_of(self.align)),
+            Variant::II => self.offset(address).wrapping_sub(self.size.next_multiple_of(self.align)),
         }
     }
 }

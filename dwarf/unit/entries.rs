@@ -204,14 +204,14 @@ impl Expression {
             }
             Self::ThreadLocal(variable, size) => {
                 out.byte(if size == 4 { dw::DW_OP_const4u } else { dw::DW_OP_const8u }.0);
-                out.pending(size, Pending::ThreadOffset(variable), 0);
+                out.pending(size, Pending::Dtpoff(variable), 0);
                 out.byte(dw::DW_OP_form_tls_address.0);
             }
             Self::FromGlobal(variable, base) => {
                 out.put(&[dw::DW_OP_WASM_location.0, RELOCATABLE_GLOBAL]);
                 out.pending(4, Pending::Address(base), 0);
                 out.byte(dw::DW_OP_addr.0);
-                out.pending(machine.word, Pending::ThreadOffset(variable), 0);
+                out.pending(machine.word, Pending::Dtpoff(variable), 0);
                 out.byte(dw::DW_OP_plus.0);
             }
         }

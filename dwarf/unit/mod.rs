@@ -56,7 +56,7 @@ impl Conventions {
 pub enum ThreadLocals {
     /// It gets no location, and gdb goes by its symbol.
     Unlocated,
-    /// By a `Pending::ThreadOffset` of this size.
+    /// By a `Pending::Dtpoff` of this size.
     Offset(u8),
     /// By such an offset from what this wasm global holds.
     FromGlobal(SymbolId),

@@ -156,7 +156,7 @@ impl<'i, 'a> Image<'i, 'a> {
     /// Once the block's base has been relaxed away, the variables' offsets count from the thread pointer itself.
     pub fn thread_offset(&self, symbol: &Symbol) -> u64 {
         match symbol.place {
-            Place::Atom(_) => self.layout.tls.offset_from_thread_pointer(self.target(symbol).at(0)),
+            Place::Atom(_) => self.layout.tls.tpoff(self.target(symbol).at(0)),
             _ => 0,
         }
     }

@@ -167,7 +167,7 @@ impl Layout {
             segments,
             base,
             end,
-            tls: Block { start, size, align, side: machine.tls },
+            tls: Block { start, size, align, variant: machine.tls },
         })
     }
 }

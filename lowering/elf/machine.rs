@@ -14,7 +14,7 @@ use crate::lowering::link::ids::AtomId;
 use crate::model::error::Result;
 use crate::model::field::Around;
 use crate::model::target::Arch;
-use crate::tls::block::Side;
+use crate::tls::block::Variant;
 
 pub struct Machine {
     pub arch: Arch,
@@ -35,7 +35,7 @@ pub struct Machine {
     pub reach: u64,
     /// The compilers' flags for code that reaches further.
     pub wider_models: &'static str,
-    pub tls: Side,
+    pub tls: Variant,
     /// How far into a thread-local block its offsets count from.
     pub block_bias: u64,
     /// The property that lists what every input is ready for.

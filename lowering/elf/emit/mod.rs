@@ -217,7 +217,7 @@ impl Emitter<'_> {
                     let slot = personalities.get_index_of(&id).unwrap_or(0) as u64 * u64::from(numbering.word);
                     (numbering.distance, (after_own(records.len()), slot))
                 }
-                Pending::ThreadOffset(id) => {
+                Pending::Dtpoff(id) => {
                     let (r_type, bias) = numbering.thread_offset;
                     (r_type, (symbols.own(id), bias))
                 }

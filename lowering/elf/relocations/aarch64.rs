@@ -15,7 +15,7 @@ use crate::model::field::aarch64::{
 };
 use crate::model::field::{Around, Field, Rewrite};
 use crate::model::target::Arch;
-use crate::tls::block::Side;
+use crate::tls::block::Variant;
 use crate::tls::policy::Model::{self, Descriptor, GeneralDynamic, InitialExec, LocalDynamic, LocalExec};
 use crate::tls::relax::aarch64::{self as sequences, Step};
 
@@ -31,7 +31,7 @@ pub static MACHINE: Machine = Machine {
     large: elf::SectionFlags(0),
     reach: 4 << 30,
     wider_models: "-mcmodel=large or -fPIC",
-    tls: Side::Above { reserved: 16 },
+    tls: Variant::I { reserved: 16 },
     block_bias: 0,
     features: elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND,
     known_features: !0,

@@ -10,7 +10,7 @@ use crate::lowering::elf::machine::{GotAddend, LoaderTypes, Machine};
 use crate::lowering::elf::made::Made;
 use crate::model::field::{Around, Field};
 use crate::model::target::Arch;
-use crate::tls::block::Side;
+use crate::tls::block::Variant;
 use crate::tls::policy::Model::{Descriptor, GeneralDynamic, InitialExec, LocalDynamic, LocalExec};
 use crate::tls::relax::x86_64 as sequences;
 
@@ -26,7 +26,7 @@ pub static MACHINE: Machine = Machine {
     large: elf::SectionFlags(0x1000_0000),
     reach: 2 << 30,
     wider_models: "-mcmodel=medium or -mcmodel=large",
-    tls: Side::Below,
+    tls: Variant::II,
     block_bias: 0,
     features: elf::GNU_PROPERTY_X86_FEATURE_1_AND,
     known_features: !0,

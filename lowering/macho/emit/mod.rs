@@ -134,7 +134,7 @@ impl<'a> Emitter<'a> {
         for &Fixup { offset, addend, size, value } in &output.fixups {
             let at = (group, offset.into());
             match value {
-                Pending::Address(id) | Pending::ThreadOffset(id) => {
+                Pending::Address(id) | Pending::Dtpoff(id) => {
                     self.spot(id)
                         .into_iter()
                         .for_each(|(home, start)| self.file.local_pointer(at, (home, start + u64::from(addend))));

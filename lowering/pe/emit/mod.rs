@@ -163,7 +163,7 @@ impl<'o> Emitter<'o> {
             for Fixup { offset, addend, size, value } in fixups {
                 let (kind, (to, start)) = match value {
                     Pending::Address(id) => (self.machine.address, self.own(id)),
-                    Pending::ThreadOffset(id) => (self.machine.section_offset, self.own(id)),
+                    Pending::Dtpoff(id) => (self.machine.section_offset, self.own(id)),
                     Pending::Offset(id) if let Some(index) = ids.iter().position(|&it| it == id) => {
                         (self.machine.section_offset, (To::Section(first + index), 0))
                     }

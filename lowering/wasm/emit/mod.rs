@@ -215,7 +215,7 @@ impl Emitter<'_> {
                 Pending::Address(id) if let Role::Global(index) = self.numbers.roles[id.index()] => {
                     (Operand::Global, id.index(), index)
                 }
-                Pending::Address(id) | Pending::ThreadOffset(id) => {
+                Pending::Address(id) | Pending::Dtpoff(id) => {
                     (Operand::Address, id.index(), self.numbers.address(self.object.symbol(id)))
                 }
                 Pending::Offset(id) => {

@@ -17,7 +17,7 @@ use crate::model::field::riscv::{
 };
 use crate::model::field::{Around, Field, Rewrite};
 use crate::model::target::Arch;
-use crate::tls::block::Side;
+use crate::tls::block::Variant;
 use crate::tls::policy::Model::{Descriptor, GeneralDynamic, InitialExec, LocalExec};
 
 pub static MACHINE64: Machine = machine::<8>();
@@ -40,7 +40,7 @@ const fn machine<const WORD: u8>() -> Machine {
         large: elf::SectionFlags(0),
         reach: 2 << 30,
         wider_models: "-mcmodel=medany",
-        tls: Side::Above { reserved: 0 },
+        tls: Variant::I { reserved: 0 },
         block_bias: 0x800,
         features: elf::GnuPropertyType(0xc000_0000),
         known_features: SHADOW_STACK,
