@@ -4,8 +4,7 @@ use std::fmt::{self, Debug};
 use std::path::Path;
 use std::time::Duration;
 
-use crate::files::{self, Staged};
-use crate::lowering::driver::Product;
+use crate::files::{self, Product, Staged};
 use crate::lowering::link::job::Report;
 use crate::model::error::{Result, Warning};
 

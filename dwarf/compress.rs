@@ -8,6 +8,9 @@ use std::io::{self, Read, Write};
 use flate2::write::DeflateEncoder;
 use zlib_rs::adler32::{adler32, adler32_combine};
 
+use crate::model::error::{Problem, problem};
+use crate::model::limits::MAX_DECOMPRESSED_SIZE;
+
 /// How debug sections are compressed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -80,6 +83,20 @@ pub fn join(method: Compression, shards: Vec<Shard>) -> Vec<Vec<u8>> {
         parts.push([&EMPTY_FINAL_BLOCK[..], &checksum.to_be_bytes()].concat());
     }
     parts
+}
+
+/// Refuses a size once decompressed, before room is made for it. The error is worded to follow the section's name.
+pub fn check_claim(method: Compression, stream: &[u8], size: u64) -> Result<(), Problem> {
+    // At best, zstd spends four bytes on a block of 128 KiB, and deflate two bits on 258 bytes.
+    let best_ratio = if method == Compression::Zstd { 1 << 15 } else { 1032 };
+    let (limit, length) = (MAX_DECOMPRESSED_SIZE >> 30, stream.len() as u64);
+    if size > MAX_DECOMPRESSED_SIZE {
+        Err(format!("claims {size} bytes, past the limit of {limit} GiB on a decompressed section").into())
+    } else if size / best_ratio > length {
+        Err(problem!("claims {size} bytes, more than its {length} compressed bytes could hold", "rebuild it"))
+    } else {
+        Ok(())
+    }
 }
 
 /// Appends the `size` bytes that the stream holds. `out` grows only as they arrive, since `size` may be a lie.

@@ -12,7 +12,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
 pub use self::mapping::Mapping;
-pub use self::staged::{Staged, check_paths, commit, put_in_place};
+pub use self::staged::{Destination, Product, Staged, check_paths, commit, put_in_place, reserve};
 pub use self::store::Store;
 use crate::model::error::{Error, Result, problem};
 

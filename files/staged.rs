@@ -7,9 +7,23 @@ use std::sync::{Mutex, PoisonError};
 
 use super::temporary::{Temporary, replace_all};
 use super::{Store, is_same, is_stream, lock};
-use crate::lowering::driver::{Destination, Product};
-use crate::lowering::link::output::reserve;
 use crate::model::error::{Error, Result, problem};
+
+/// Where a link's products go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Destination {
+    /// To the plan's paths. The path `-` stands for memory.
+    Files,
+    Memory,
+}
+
+/// A finished file in memory, with the path that the plan gave it.
+#[derive(Debug)]
+pub struct Product {
+    pub path: PathBuf,
+    pub bytes: Vec<u8>,
+    pub executable: bool,
+}
 
 /// A product that is being written. Dropping it leaves no trace.
 pub struct Staged {
@@ -82,6 +96,12 @@ impl Staged {
             }
         }
     }
+}
+
+/// Makes room for a size that an input states, without ending the process if there is none.
+pub fn reserve(buffer: &mut Vec<u8>, size: u64) -> Result<()> {
+    let refused = || Error::Io { path: format!("{size} bytes").into(), source: io::ErrorKind::OutOfMemory.into() };
+    buffer.try_reserve(usize::try_from(size).map_err(|_| refused())?).map_err(|_| refused())
 }
 
 fn whole(bytes: Mutex<Vec<u8>>) -> Vec<u8> {

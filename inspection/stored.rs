@@ -4,9 +4,8 @@ use std::borrow::Cow;
 
 use object::{CompressionFormat, ObjectSection};
 
-use crate::dwarf::compress::{Compression, decompress};
-use crate::model::error::{Problem, problem};
-use crate::model::limits::MAX_DECOMPRESSED_SIZE;
+use crate::dwarf::compress::{Compression, check_claim, decompress};
+use crate::model::error::Problem;
 
 pub struct Stored<'a> {
     method: Compression,
@@ -43,19 +42,5 @@ impl<'a> Stored<'a> {
         check_claim(method, bytes, size)?;
         decompress(method, bytes, size, &mut plain).map_err(|error| format!("does not decompress: {error}"))?;
         Ok(plain.into())
-    }
-}
-
-/// Refuses a size once decompressed, before room is made for it. The error is worded to follow the section's name.
-pub fn check_claim(method: Compression, stream: &[u8], size: u64) -> Result<(), Problem> {
-    // At best, zstd spends four bytes on a block of 128 KiB, and deflate two bits on 258 bytes.
-    let best_ratio = if method == Compression::Zstd { 1 << 15 } else { 1032 };
-    let (limit, length) = (MAX_DECOMPRESSED_SIZE >> 30, stream.len() as u64);
-    if size > MAX_DECOMPRESSED_SIZE {
-        Err(format!("claims {size} bytes, past the limit of {limit} GiB on a decompressed section").into())
-    } else if size / best_ratio > length {
-        Err(problem!("claims {size} bytes, more than its {length} compressed bytes could hold", "rebuild it"))
-    } else {
-        Ok(())
     }
 }

@@ -1,29 +1,13 @@
 //! Runs a plan.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::link::job::{Job, Report};
 use super::plan::Plan;
 use super::{elf, macho, pe, spirv, wasm};
-use crate::files::Store;
+use crate::files::{Destination, Store};
 use crate::model::error::{DiagnosticKind, Error, Result, problem};
 use crate::model::target::{Format, Kind};
-
-/// Where a link's products go.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Destination {
-    /// To `Report::staged`, on their way to the plan's paths. The path `-` stands for memory.
-    Files,
-    /// To `Report::products`.
-    Memory,
-}
-
-#[derive(Debug)]
-pub struct Product {
-    pub path: PathBuf,
-    pub bytes: Vec<u8>,
-    pub executable: bool,
-}
 
 /// Links, on the threads of the caller's pool.
 pub fn run(plan: &Plan, store: &Store, destination: Destination) -> Result<Report> {

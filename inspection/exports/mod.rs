@@ -3,5 +3,4 @@
 pub mod debug_file;
 pub mod identity;
 pub mod image;
-pub mod pairing;
 pub mod wasm;

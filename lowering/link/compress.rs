@@ -1,9 +1,9 @@
 //! Compresses sections a shard at a time, so that no plain section is ever held whole.
 
-use super::output::reserve;
 use super::pack::{Member, Run, runs};
 use super::parallel::try_map_with;
 use crate::dwarf::compress::{Compression, Compressor, SHARD_SIZE, join};
+use crate::files::reserve;
 use crate::model::error::{Error, Result};
 
 /// The stream of each section, in parts. `write` appends a run of the section with that index.

@@ -6,11 +6,9 @@
 
 pub mod write_queue;
 
-use std::io;
-
 use self::write_queue::WriteQueue;
 use super::parallel::try_map_with;
-use crate::files::Staged;
+use crate::files::{Staged, reserve};
 use crate::model::error::{Error, Result};
 
 /// A good size for a chunk: its bytes stay in a core's own cache.
@@ -101,12 +99,6 @@ pub fn render(chunks: &[Chunk<'_>], out: &mut Vec<u8>) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Makes room for a size that an input states, without ending the process if there is none.
-pub fn reserve(buffer: &mut Vec<u8>, size: u64) -> Result<()> {
-    let refused = || Error::Io { path: format!("{size} bytes").into(), source: io::ErrorKind::OutOfMemory.into() };
-    buffer.try_reserve(usize::try_from(size).map_err(|_| refused())?).map_err(|_| refused())
 }
 
 /// Writes the chunks. With `hash`, returns a digest of them all that no thread count changes.

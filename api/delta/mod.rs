@@ -1,15 +1,17 @@
 //! What differs between two libraries, or between two carriers.
 
+pub mod pairing;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use serde::Serialize;
 
+use self::pairing::version;
 use super::carrier::Carrier;
 use super::carrier::record::Body;
 use crate::exports::c::compare::{Change, Edit, compare, show_export};
 use crate::exports::c::names::some_of;
-use crate::inspection::exports::pairing::{self, version};
 use crate::inspection::json::{canonical, schema_name};
 use crate::model::error::{DiagnosticKind, Error, Problem, Result, Warning, problem};
 use crate::model::interface::{Entry, Identity, Surface};
