@@ -3,17 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use super::emit::emit;
-use super::exports::Exports;
-use super::headers::{self, Extents};
-use super::hooks::{self, Survey};
-use super::image::Image;
+use super::layout::image::Image;
+use super::layout::sections::Sections;
+use super::layout::thunks;
 use super::machine::Machine;
-use super::made::Made;
-use super::program::{Program, Symbol};
-use super::resolve::Resolved;
-use super::sections::{self, Sections};
-use super::{collect, comdat, definitions, delay, guard, imports, listings, manifest, pseudo, read, report, resolve};
-use super::{entry, resources, settings, supplied, thread_locals, thunks, timing, write};
+use super::symbols::exports::Exports;
+use super::symbols::program::{Program, Symbol};
+use super::symbols::resolve::{self, Resolved};
+use super::symbols::{comdat, constant_time, definitions, entry, gc, linker_defined, sites};
+use super::synthetic::hooks::{self, Survey};
+use super::synthetic::tables::{self, Synthetics};
+use super::synthetic::{guard, imports, manifest, pseudo_relocations, resources, tls};
+use super::write::headers::{self, Extents};
+use super::write::{file, map};
+use super::{read, settings};
 use crate::exports::pe::library;
 use crate::exports::pe::table::Table;
 use crate::lowering::archive;
@@ -58,46 +61,45 @@ fn link_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, mut resolved: Res
     settings::check_image(program)?;
     comdat::select(program);
     definitions::choose(program, &resolved)?;
-    timing::mark(program);
+    constant_time::mark(program);
     let exports = Exports::bind(job, program, &mut resolved.requests)?;
     job.lap("bind");
 
     entry::waive(program, &mut resolved.requests.entry);
     let required = required(program, &resolved);
     let survey = Survey::take(program);
-    let pending = collect::mark(program, &roots(program, &resolved, &required, &exports, &survey));
-    if job.forecast.fails(program.inputs().iter().map(|object| (object.file, collect::dropped_names(program, object))))
-    {
+    let pending = gc::mark(program, &roots(program, &resolved, &required, &exports, &survey));
+    if job.forecast.fails(program.inputs().iter().map(|object| (object.file, gc::dropped_names(program, object)))) {
         return Ok(());
     }
     let hooks = survey.settle(job, program)?;
-    listings::trace(job, program);
+    map::trace(job, program);
     job.lap("collect");
 
     imports::make(job, program, &pending)?;
-    let thread_directory = thread_locals::directory(program, &pending, hooks.has_callbacks)?;
+    let thread_directory = tls::directory(program, &pending, hooks.has_callbacks)?;
     require_definitions(job, program, &pending, &required, &resolved)?;
-    let mut entry = entry::find(program, resolved.requests.entry.as_deref(), hooks.has_callbacks)?;
+    let mut entry = hooks::entry_point(program, resolved.requests.entry.as_deref(), hooks.has_callbacks)?;
     hooks.place(program, &mut entry)?;
-    pseudo::list(program, &pending)?;
+    pseudo_relocations::list(program, &pending)?;
     let manifest = manifest::make(job, program)?;
     resources::make(program)?;
     settings::check_name(program, &resolved.requests.name)?;
     let table = Table::new(&resolved.requests.name, exports.offers(program)?.into_iter())?;
-    let mut made = Made::reserve(program, entry, &exports, &table)?;
-    (made.thread_directory, made.load_config) = (thread_directory, guard::load_config(job, program)?);
+    let mut synthetics = Synthetics::reserve(program, entry, &exports, &table)?;
+    (synthetics.thread_directory, synthetics.load_config) = (thread_directory, guard::load_config(job, program)?);
     job.lap("make tables");
 
-    let padding = sections::function_padding(program);
+    let padding = tables::function_padding(program);
     let mut sections = Sections::gather(program, padding)?;
     settings::check_sections(job, &resolved.requests.named_sections, &sections);
     thunks::place(program, &mut sections)?;
-    made.fill(program, &sections, &exports, &table)?;
-    let header = headers::optional(Image::new(program, &sections), &made, &Extents::default());
-    supplied::define_header_fields(program, &header);
+    synthetics.fill(program, &sections, &exports, &table)?;
+    let header = headers::optional(Image::new(program, &sections), &synthetics, &Extents::default());
+    linker_defined::define_header_fields(program, &header);
     job.lap("lay out");
 
-    write_products(job, program, &sections, &made, &table, manifest)
+    write_products(job, program, &sections, &synthetics, &table, manifest)
 }
 
 /// `manifest` is the one that lies beside the image.
@@ -105,13 +107,13 @@ fn write_products(
     job: &mut Job<'_>,
     program: &Program<'_>,
     sections: &Sections<'_>,
-    made: &Made,
+    synthetics: &Synthetics,
     table: &Table<'_>,
     manifest: Option<(PathBuf, Vec<u8>)>,
 ) -> Result<()> {
     let (image, interface) = (Image::new(program, sections), interface_path(program, table));
     let (written, library) = rayon::join(
-        || write::write(job, image, made),
+        || file::write(job, image, synthetics),
         || interface.map(|_| library::write(table, program.machine.number)).transpose(),
     );
     written?;
@@ -128,7 +130,7 @@ fn write_products(
     if let Some((path, bytes)) = manifest {
         job.stage_bytes(&path, &bytes)?;
     }
-    listings::map(job, image)
+    map::map(job, image)
 }
 
 /// The names that the settings need defined, each with what needs it.
@@ -146,8 +148,8 @@ fn roots(
     exports: &Exports,
     survey: &Survey,
 ) -> Vec<SymbolId> {
-    let helper = (!program.options.delay_loaded.is_empty()).then_some(delay::HELPER);
-    let own = [guard::LOAD_CONFIG, crate::tls::pe::DIRECTORY, crate::tls::pe::INDEX].into_iter().chain(helper);
+    let helper = (!program.options.delay_loaded.is_empty()).then_some(linker_defined::DELAY_HELPER);
+    let own = [linker_defined::LOAD_CONFIG, crate::tls::pe::DIRECTORY, crate::tls::pe::INDEX].into_iter().chain(helper);
     let own = own.chain(survey.has_destructors().then_some(hooks::ATEXIT));
     let optional = own.chain(resolved.requests.roots.iter().map(|(name, _)| &**name));
     let defined = optional.filter_map(|name| program.names.find(name.as_bytes()));
@@ -168,7 +170,7 @@ fn require_definitions(
     if missing.is_empty() {
         return Ok(());
     }
-    let error = report::undefined_symbols(program, &missing, required, &resolved.missing_libraries);
+    let error = sites::undefined_symbols(program, &missing, required, &resolved.missing_libraries);
     if !program.allows_undefined() {
         return Err(error);
     }

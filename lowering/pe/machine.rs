@@ -3,8 +3,8 @@
 use object::pe::{self, RelocationType};
 
 use crate::lowering::arch::x86_64::TRAP;
-use crate::model::field::Field;
-use crate::model::field::aarch64::{ADR, ADRP, BRANCH14, BRANCH19, BRANCH26, HIGH12};
+use crate::model::field::aarch64::{ADR, ADRP, BRANCH14, BRANCH19, BRANCH26, HIGH12, low12_of};
+use crate::model::field::{Field, Misfit};
 use crate::model::target::Arch;
 
 pub struct Machine {
@@ -19,7 +19,7 @@ pub struct Machine {
     /// By type.
     rows: &'static [Option<Row>],
     /// Jumps to the address in a slot.
-    pub import_stub: Stub,
+    pub import_thunk: Stub,
     /// A TLS callback that jumps to a function when it is called for one reason.
     pub hook_stub: fn(reason: u8) -> Vec<u8>,
     pub hook_field: (u32, RelocationType),
@@ -101,7 +101,7 @@ const X86_64: Machine = Machine {
         row(Base::Section, EITHER),      // SECREL
     ],
     // jmp [slot]
-    import_stub: Stub { code: &[0xff, 0x25, 0, 0, 0, 0, TRAP, TRAP], fields: &[(2, pe::IMAGE_REL_AMD64_REL32, 0)] },
+    import_thunk: Stub { code: &[0xff, 0x25, 0, 0, 0, 0, TRAP, TRAP], fields: &[(2, pe::IMAGE_REL_AMD64_REL32, 0)] },
     // cmp edx, reason; je function; ret
     hook_stub: |reason| vec![0x83, 0xfa, reason, 0x0f, 0x84, 0, 0, 0, 0, 0xc3],
     hook_field: (5, pe::IMAGE_REL_AMD64_REL32),
@@ -143,7 +143,7 @@ const AARCH64: Machine = Machine {
         row(Base::Place(4), SIGNED),                       // REL32
     ],
     // adrp x16, slot; ldr x16, [x16, slot]; br x16
-    import_stub: Stub {
+    import_thunk: Stub {
         code: instructions![0x9000_0010, 0xf940_0210, 0xd61f_0200],
         fields: &[(0, pe::IMAGE_REL_ARM64_PAGEBASE_REL21, 0), (4, pe::IMAGE_REL_ARM64_PAGEOFFSET_12L, 0)],
     },
@@ -185,6 +185,19 @@ impl Machine {
 }
 
 impl Row {
+    /// A COFF relocation has no addend of its own: the field that it fills holds that.
+    #[inline(always)]
+    pub fn addend(&self, bytes: &[u8], at: u64) -> Result<i64, Misfit> {
+        let rest = || bytes.get(at as usize..).unwrap_or_default();
+        match self.shape {
+            Shape::Word(_) => rest().first_chunk().map(|&word| i32::from_le_bytes(word).into()).ok_or(Misfit::Outside),
+            Shape::Long => rest().first_chunk().map(|&long| i64::from_le_bytes(long)).ok_or(Misfit::Outside),
+            Shape::Branch(field) | Shape::Bits(_, field) => field.read(bytes, at),
+            Shape::Low12 => low12_of(bytes, at)?.read(bytes, at),
+            Shape::Nothing => Ok(0),
+        }
+    }
+
     /// The size of the address that it stores, which has to follow the image when that is moved.
     #[inline]
     pub fn address_size(&self) -> Option<u8> {

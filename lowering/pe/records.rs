@@ -1,8 +1,22 @@
-//! The records that objects and images share: a section's header, and a symbol's row.
+//! What the readers and writers share: the size of the headers, a section's header and a symbol's row.
 
 use object::pe::{self, ImageSectionHeader, SectionFlags, SymbolClass};
+use std::fmt::Display;
 
-use super::read::table::SHORT_NAME;
+use crate::model::error::{Error, Result};
+use crate::model::limits::MAX_PE_SIZE;
+
+/// A program that only exits with status 1. Its last field says where the PE headers start.
+pub const DOS_STUB: &[u8; 72] = b"MZ\x48\0\x01\0\0\0\x04\0\x10\0\xff\xff\0\0\0\x01\0\0\0\0\0\0\x40\0\0\0\0\0\0\0\
+    \0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\x48\0\0\0\xb8\x01\x4c\xcd\x21\0\0\0";
+
+pub type Directories = [[u32; 2]; pe::IMAGE_NUMBEROF_DIRECTORY_ENTRIES];
+
+pub const OPTIONAL_START: usize = DOS_STUB.len() + 4 + size_of::<pe::ImageFileHeader>();
+pub const OPTIONAL_SIZE: usize = size_of::<pe::ImageOptionalHeader64>() + size_of::<Directories>();
+
+/// A longer name lies in the string table.
+pub const SHORT_NAME: usize = pe::IMAGE_SIZEOF_SHORT_NAME;
 
 /// A header with no sizes or offsets. A long name is added to the strings, which must hold less than 10 MB so far.
 pub fn section_header(name: &[u8], flags: SectionFlags, strings: &mut Vec<u8>) -> ImageSectionHeader {
@@ -45,4 +59,11 @@ impl SymbolRow {
 
 pub fn row_size(is_big: bool) -> usize {
     if is_big { pe::IMAGE_SIZEOF_SYMBOL_EX } else { pe::IMAGE_SIZEOF_SYMBOL }
+}
+
+/// Every size and address in an image is a 32-bit field.
+pub fn within_limit(what: impl Display, size: u64) -> Result<u32> {
+    let limit = MAX_PE_SIZE >> 30;
+    let past = || Error::limit(format!("{what} would take {size} bytes, past the limit of {limit} GiB on a PE image"));
+    (size <= MAX_PE_SIZE).then_some(size as u32).ok_or_else(past)
 }

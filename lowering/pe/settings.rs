@@ -3,10 +3,10 @@
 use hashbrown::HashSet;
 use object::pe;
 
-use super::entry::is_efi;
-use super::made::BUILD_ID_SIZE;
-use super::program::Program;
-use super::sections::Sections;
+use super::layout::sections::Sections;
+use super::symbols::entry::is_efi;
+use super::symbols::program::Program;
+use super::synthetic::tables::BUILD_ID_SIZE;
 use crate::dwarf::compress::Compression;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::unused;

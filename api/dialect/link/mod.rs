@@ -13,7 +13,7 @@ use super::Invocation;
 use super::table::{Action, Parser, Style};
 use crate::files::{self, STANDARD_OUTPUT, Store};
 use crate::lowering::pe::read::directives::words;
-use crate::lowering::pe::search::Search;
+use crate::lowering::pe::read::search::Search;
 use crate::lowering::plan::pe::Habits;
 use crate::lowering::plan::{Input, Mode, Plan, Source, Strip};
 use crate::model::error::{Error, Problem, Result, problem};

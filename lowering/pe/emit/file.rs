@@ -5,9 +5,8 @@ use std::borrow::Cow;
 use object::bytes_of;
 use object::pe::{self, ComdatSelection, ImageSectionHeader, RelocationType, SectionFlags, SymbolClass};
 
-use crate::lowering::pe::read::atoms::Relocation;
-use crate::lowering::pe::read::table::SHORT_NAME;
-use crate::lowering::pe::records::{SymbolRow, row_size, section_header};
+use crate::lowering::pe::read::sections::Relocation;
+use crate::lowering::pe::records::{SHORT_NAME, SymbolRow, row_size, section_header};
 use crate::model::error::{Error, Result, problem};
 
 const MAX_SMALL_SECTIONS: usize = 0xfeff;

@@ -7,7 +7,7 @@ use super::Emitter;
 use super::file::{Comdat, Section, To};
 use crate::dwarf::frame::windows::{Function, epilogues, unwind_data};
 use crate::lowering::link::parallel::try_map;
-use crate::lowering::pe::read::atoms::CONSTANT;
+use crate::lowering::pe::read::sections::CONSTANT;
 use crate::model::error::{Problem, Result};
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;

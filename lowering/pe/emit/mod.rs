@@ -10,9 +10,9 @@ use object::pe::{self, IMAGE_SYM_CLASS_EXTERNAL as EXTERNAL, IMAGE_SYM_CLASS_STA
 use object::read::coff::ImportType;
 
 use self::file::{Comdat, File, Home, MAX_ALIGN, Section, To};
-use super::lists::List;
 use super::machine::Machine;
-use super::read::atoms::{CODE, CONSTANT, DATA, DISCARDABLE, ZEROED};
+use super::read::hook_lists::List;
+use super::read::sections::{CODE, CONSTANT, DATA, DISCARDABLE, ZEROED};
 use crate::dwarf::frame::cfi::{self, Table};
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::dwarf::unit::{Conventions, ThreadLocals, describe};

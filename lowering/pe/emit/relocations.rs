@@ -6,7 +6,7 @@ use super::Emitter;
 use super::file::{Home, Section, To};
 use crate::exports::pe::SLOT_PREFIX;
 use crate::lowering::pe::machine::Shape;
-use crate::lowering::pe::read::atoms::CONSTANT;
+use crate::lowering::pe::read::sections::CONSTANT;
 use crate::model::error::Result;
 use crate::model::field::aarch64::low12_of;
 use crate::model::field::{Field, Misfit};

@@ -3,8 +3,8 @@
 //! Compilers tie the two together in three ways, or not at all. The entry's first relocation always tells.
 
 use super::LE;
-use super::atoms::{Class, Relocation};
 use super::object::{Entry, Object};
+use super::sections::{Class, Relocation};
 use crate::dwarf::frame::windows;
 use crate::lowering::link::report::damaged;
 use crate::model::error::Result;

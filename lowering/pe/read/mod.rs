@@ -1,12 +1,14 @@
 //! Reads COFF objects, import libraries' members, DLLs and resources.
 
-pub mod atoms;
 pub mod directives;
 mod export_table;
 pub mod frames;
-pub mod import;
+pub mod hook_lists;
+pub mod library;
 pub mod object;
 pub mod resource;
+pub mod search;
+pub mod sections;
 pub mod table;
 
 pub use ::object::LittleEndian as LE;

@@ -3,9 +3,9 @@
 use hashbrown::HashMap;
 use object::pe;
 
-use super::atoms::{Atom, Class, END, Hold, Reader, Relocation, State};
 use super::directives::{self, Directive};
 use super::frames::{self, Frame};
+use super::sections::{Class, END, EXPORTS, Hold, InputSection, Reader, Relocation, State};
 use super::table::{Row, Table};
 use super::{LE, Sort, export_table, number};
 use crate::lowering::link::ids::{AtomId, ObjectId, SymbolId};
@@ -14,7 +14,6 @@ use crate::lowering::link::mentions::{Mentions, Role};
 use crate::lowering::link::report::{damaged, only_lto};
 use crate::lowering::neutral::record::{self, Record};
 use crate::lowering::pe::machine::Machine;
-use crate::lowering::pe::made::EXPORTS;
 use crate::lowering::{constant_time, neutral};
 use crate::model::error::Result;
 use crate::model::target::Target;
@@ -24,7 +23,7 @@ pub struct Object<'a> {
     pub id: ObjectId,
     pub table: Table<'a>,
     /// By section.
-    pub atoms: Vec<Atom<'a>>,
+    pub atoms: Vec<InputSection<'a>>,
     /// By row of the symbol table.
     pub entries: Vec<Entry>,
     /// By mention: what this object says of the name, and the name's id.
@@ -37,7 +36,7 @@ pub struct Object<'a> {
     /// Whether it is a member of an import library in the long form.
     pub is_import: bool,
     /// Whether it asks for data-independent timing.
-    pub is_marked: bool,
+    pub is_constant_time: bool,
     /// Whether it was lowered from a neutral object, in this link or an earlier one, and what that imports.
     pub is_neutral: bool,
     pub imports: Vec<neutral::Import>,
@@ -90,7 +89,7 @@ pub struct Opener<'a> {
 impl<'a> Object<'a> {
     pub fn empty(file: File<'a>) -> Self {
         let (id, table, atoms, entries, externals, ids, frames, directives) = Default::default();
-        let (features, is_import, is_marked, is_neutral, imports) = Default::default();
+        let (features, is_import, is_constant_time, is_neutral, imports) = Default::default();
         Self {
             file,
             id,
@@ -103,7 +102,7 @@ impl<'a> Object<'a> {
             directives,
             features,
             is_import,
-            is_marked,
+            is_constant_time,
             is_neutral,
             imports,
         }
@@ -237,7 +236,7 @@ impl<'a> Object<'a> {
             Entry::Local { atom, .. } if row.is_section() => self.read_comdat(row, atom)?,
             Entry::Absolute(value) if self.name(row)? == b"@feat.00" => self.features = value,
             Entry::Absolute(value) => {
-                self.is_marked |= constant_time::is_mark(self.file, self.name(row)?, Some(value.into()))?
+                self.is_constant_time |= constant_time::is_mark(self.file, self.name(row)?, Some(value.into()))?
             }
             Entry::Local { .. } if constant_time::may_be_reserved(self.table.name_start(row)) => {
                 constant_time::is_mark(self.file, self.name(row)?, None)?;
@@ -310,7 +309,7 @@ impl<'a> Object<'a> {
         AtomId { object: self.id, index }
     }
 
-    pub fn atoms(&self) -> impl Iterator<Item = (AtomId, &Atom<'a>)> {
+    pub fn atoms(&self) -> impl Iterator<Item = (AtomId, &InputSection<'a>)> {
         self.atoms.iter().zip(0..).map(|(atom, index)| (self.atom_id(index), atom))
     }
 
@@ -319,12 +318,12 @@ impl<'a> Object<'a> {
         self.externals.iter().zip(&self.ids).enumerate().map(|(index, (&external, &id))| (index, external, id))
     }
 
-    pub fn followers(&self, atom: &Atom<'_>) -> impl Iterator<Item = u32> {
+    pub fn followers(&self, atom: &InputSection<'_>) -> impl Iterator<Item = u32> {
         let listed = |index: u32| Some(index).filter(|&index| index != END);
         std::iter::successors(listed(atom.first_follower), move |&at| listed(self.atoms[at as usize].next_follower))
     }
 
-    pub fn frames_of(&self, atom: &Atom<'_>) -> impl Iterator<Item = &Frame<'a>> {
+    pub fn frames_of(&self, atom: &InputSection<'_>) -> impl Iterator<Item = &Frame<'a>> {
         std::iter::successors(self.frames.get(atom.first_frame as usize), |frame| self.frames.get(frame.next as usize))
     }
 

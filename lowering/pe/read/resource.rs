@@ -4,8 +4,8 @@ use std::fmt::{self, Display};
 
 use hashbrown::HashMap;
 
-use super::atoms::{Atom, Class};
 use super::object::{Entry, Object};
+use super::sections::{Class, InputSection};
 use super::{LE, number};
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::report::damaged;
@@ -79,7 +79,7 @@ pub fn from_object<'a>(object: &Object<'a>) -> Result<Vec<Resource<'a>>> {
 
 struct Walk<'w, 'a> {
     object: &'w Object<'a>,
-    tree: &'w Atom<'a>,
+    tree: &'w InputSection<'a>,
     /// The symbol of the relocation at each leaf that has not been seen.
     rows: HashMap<u32, u32>,
     /// Bounds the work on directories that share their children or their names.

@@ -6,9 +6,6 @@ use object::pe::{self, ImageSectionHeader, SymbolClass};
 use super::{LE, Sort, number};
 use crate::lowering::pe::records::row_size;
 
-/// A longer name lies in the string table.
-pub const SHORT_NAME: usize = pe::IMAGE_SIZEOF_SHORT_NAME;
-
 #[derive(Clone, Copy, Default)]
 pub struct Table<'a> {
     pub headers: &'a [ImageSectionHeader],

@@ -1,0 +1,6 @@
+//! Gathers input sections into output sections, and gives those their addresses.
+
+pub mod addresses;
+pub mod image;
+pub mod sections;
+pub mod thunks;

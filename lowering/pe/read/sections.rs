@@ -1,0 +1,257 @@
+//! A section of an object: the unit that is kept or dropped.
+
+use object::pe::{self, ImageSectionHeader, SectionFlags};
+
+use super::LE;
+use super::table::Table;
+use crate::dwarf::compress::{self, Compression};
+use crate::files::Store;
+use crate::lowering::link::inputs::File;
+use crate::lowering::link::inputs::lto::check_fat_object;
+use crate::lowering::link::pack::Align;
+use crate::lowering::link::report::damaged;
+use crate::model::error::{Error, Result};
+use crate::model::limits::MAX_PE_SIZE;
+use crate::model::names::text;
+use crate::tls::pe::TEMPLATE;
+
+pub type Relocation = pe::ImageRelocation;
+
+pub const CODE: SectionFlags = pe::IMAGE_SCN_CNT_CODE.with(pe::IMAGE_SCN_MEM_READ).with(pe::IMAGE_SCN_MEM_EXECUTE);
+pub const CONSTANT: SectionFlags = pe::IMAGE_SCN_CNT_INITIALIZED_DATA.with(pe::IMAGE_SCN_MEM_READ);
+pub const DATA: SectionFlags = CONSTANT.with(pe::IMAGE_SCN_MEM_WRITE);
+pub const ZEROED: SectionFlags =
+    pe::IMAGE_SCN_CNT_UNINITIALIZED_DATA.with(pe::IMAGE_SCN_MEM_READ).with(pe::IMAGE_SCN_MEM_WRITE);
+pub const DISCARDABLE: SectionFlags = CONSTANT.with(pe::IMAGE_SCN_MEM_DISCARDABLE);
+
+/// The section of the export table.
+pub const EXPORTS: &[u8] = b".edata";
+
+/// Ends a list of atoms or of frames.
+pub const END: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+pub struct InputSection<'a> {
+    pub name: &'a [u8],
+    /// Empty if it is all zeros, or is not yet made.
+    pub bytes: &'a [u8],
+    pub relocations: &'a [Relocation],
+    pub size: u32,
+    pub flags: SectionFlags,
+    pub align: Align,
+    pub class: Class,
+    pub hold: Hold,
+    pub state: State,
+    pub edge: Edge,
+    /// Of a COMDAT, once its symbol has been read.
+    pub selection: pe::ComdatSelection,
+    /// Whether a symbol names the COMDAT.
+    pub has_leader: bool,
+    /// Whether it asks for data-independent timing.
+    pub is_constant_time: bool,
+    /// The list of the atoms that live and die with this one, and the next in the list that this one is in.
+    pub first_follower: u32,
+    pub next_follower: u32,
+    pub first_frame: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    Loaded,
+    /// DWARF. It keeps nothing alive.
+    Debug,
+    /// Entries of the function table, which go with their functions one by one.
+    Frames,
+    /// A tree of resources, which is joined with any others.
+    Resources,
+    Directives,
+    /// A list of symbols, for Control Flow Guard.
+    Guard,
+    /// What is for other tools only.
+    Skipped,
+}
+
+/// What keeps an atom.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Hold {
+    Always,
+    /// A reference, or a link that collects nothing.
+    Use,
+    /// A reference, or the atom that it follows.
+    Need,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    /// Another copy was chosen.
+    Discarded,
+    Unused,
+    Live,
+}
+
+/// Where an atom lies among those with its stem.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Edge {
+    First,
+    Inside,
+    Last,
+}
+
+impl<'a> InputSection<'a> {
+    pub fn new(name: &'a [u8], flags: SectionFlags, align: u64, bytes: &'a [u8]) -> Self {
+        Self {
+            name,
+            bytes,
+            relocations: &[],
+            size: bytes.len() as u32,
+            flags,
+            align: Align::of(align),
+            class: Class::Loaded,
+            hold: Hold::Always,
+            state: State::Unused,
+            edge: Edge::Inside,
+            selection: pe::ComdatSelection(0),
+            has_leader: false,
+            is_constant_time: false,
+            first_follower: END,
+            next_follower: END,
+            first_frame: END,
+        }
+    }
+
+    #[inline]
+    pub fn is(&self, flags: SectionFlags) -> bool {
+        self.flags.intersects(flags)
+    }
+
+    #[inline]
+    pub fn is_live(&self) -> bool {
+        self.state == State::Live
+    }
+
+    /// Whether its bytes go into the image as they are.
+    #[inline]
+    pub fn is_placed(&self) -> bool {
+        self.is_live() && matches!(self.class, Class::Loaded | Class::Debug)
+    }
+
+    pub fn is_code(&self) -> bool {
+        self.is(pe::IMAGE_SCN_MEM_EXECUTE)
+    }
+
+    #[inline]
+    pub fn is_thread_local(&self) -> bool {
+        self.name.starts_with(TEMPLATE) && self.stem() == TEMPLATE
+    }
+
+    /// The name of its output section, before any merging, and what orders it there.
+    #[inline]
+    pub fn split_name(&self) -> (&'a [u8], &'a [u8]) {
+        let ends = |(at, &byte): (usize, &u8)| byte == b'$' || (byte == b'.' && at != 0);
+        self.name.split_at(self.name.iter().enumerate().position(ends).unwrap_or(self.name.len()))
+    }
+
+    pub fn stem(&self) -> &'a [u8] {
+        self.split_name().0
+    }
+
+    /// Whether its name says only what it holds, so that no program finds it by its neighbours.
+    #[inline]
+    pub fn is_ordinary(&self) -> bool {
+        Self::is_ordinary_stem(self.stem())
+    }
+
+    #[inline]
+    pub fn is_ordinary_stem(stem: &[u8]) -> bool {
+        matches!(stem, b".text" | b".data" | b".rdata" | b".xdata" | b".bss" | b".gcc_except_table")
+    }
+}
+
+pub struct Reader<'a> {
+    pub store: &'a Store,
+    pub strip_debug: bool,
+}
+
+impl<'a> Reader<'a> {
+    /// link.exe collects only COMDATs. `collect_all` adds the sections that GNU ld would.
+    pub fn atom(
+        &self,
+        file: File<'a>,
+        table: &Table<'a>,
+        header: &'a ImageSectionHeader,
+        collect_all: bool,
+    ) -> Result<InputSection<'a>> {
+        let name = table.section_name(header).ok_or_else(|| damaged(file, "a section's name is out of place"))?;
+        let mut atom = InputSection::new(name, header.characteristics.get(LE), header.coff_alignment(), &[]);
+        atom.class = self.class(&atom);
+        if atom.class == Class::Skipped {
+            if name == b".llvm.lto" {
+                check_fat_object(file, header.coff_data(file.bytes).unwrap_or_default())?;
+            }
+            return Ok(atom);
+        }
+        let cut = |what: &str| damaged(file, format_args!("the {what} of {} lie outside it", text(name)));
+        atom.bytes = header.coff_data(file.bytes).map_err(|()| cut("contents"))?;
+        atom.size = header.size_of_raw_data.get(LE);
+        if header.number_of_relocations.get(LE) != 0 {
+            atom.relocations = header.coff_relocations(file.bytes).map_err(|_| cut("relocations"))?;
+        }
+        if atom.bytes.is_empty() && atom.size != 0 {
+            if atom.class != Class::Loaded || !atom.relocations.is_empty() {
+                return Err(cut("contents"));
+            } else if u64::from(atom.size) > MAX_PE_SIZE {
+                return Err(too_large(file, name));
+            }
+        }
+        if atom.class == Class::Debug {
+            // Readers take a unit to start where the last one ends.
+            (atom.align, atom.flags) = (Align::BYTE, DISCARDABLE | atom.flags & pe::IMAGE_SCN_LNK_COMDAT);
+            self.decompress(file, &mut atom)?;
+        } else if atom.class == Class::Loaded
+            && (atom.is(pe::IMAGE_SCN_LNK_COMDAT) || (collect_all && atom.is_ordinary()))
+        {
+            atom.hold = Hold::Use;
+        }
+        Ok(atom)
+    }
+
+    fn class(&self, atom: &InputSection<'_>) -> Class {
+        match atom.stem() {
+            b".drectve" => Class::Directives,
+            b".gfids" | b".giats" | b".gljmp" | b".gehcont" => Class::Guard,
+            _ if atom.is(pe::IMAGE_SCN_LNK_REMOVE | pe::IMAGE_SCN_LNK_INFO) => Class::Skipped,
+            b".pdata" => Class::Frames,
+            b".rsrc" => Class::Resources,
+            b".debug" | b".stab" | b".stabstr" | b".sxdata" | b".voltbl" | b".chks64" | b".llvm_addrsig" | b".llvm"
+            | b".llvmbc" | b".llvmcmd" | b".note" | b".retplne" => Class::Skipped,
+            b".gnu" if atom.name.starts_with(b".gnu.lto_") || atom.name.starts_with(b".gnu.debuglto_") => {
+                Class::Skipped
+            }
+            stem if stem.starts_with(b".debug_") || stem.starts_with(b".zdebug_") => {
+                if self.strip_debug || atom.name.ends_with(b".dwo") { Class::Skipped } else { Class::Debug }
+            }
+            _ => Class::Loaded,
+        }
+    }
+
+    fn decompress(&self, file: File<'a>, atom: &mut InputSection<'a>) -> Result<()> {
+        let Some(rest) = atom.name.strip_prefix(b".z") else { return Ok(()) };
+        let name = std::mem::replace(&mut atom.name, self.store.keep([b".", rest].concat()));
+        // binutils gives the name even to a section that it leaves plain.
+        let Some((size, stream)) = atom.bytes.strip_prefix(b"ZLIB").and_then(<[u8]>::split_first_chunk) else {
+            return Ok(());
+        };
+        let (size, mut bytes) = (u64::from_be_bytes(*size), Vec::new());
+        if size > MAX_PE_SIZE {
+            return Err(too_large(file, name));
+        }
+        compress::decompress(Compression::Zlib, stream, size, &mut bytes)
+            .map_err(|error| damaged(file, format_args!("{}: {error}", text(name))))?;
+        (atom.size, atom.bytes) = (size as u32, self.store.keep(bytes));
+        Ok(())
+    }
+}
+
+fn too_large(file: File<'_>, section: &[u8]) -> Error {
+    Error::input(file, format!("{} is past the limit of {} GiB on a PE image", text(section), MAX_PE_SIZE >> 30))
+}

@@ -1,0 +1,72 @@
+//! The imports that neutral objects state, which need no import library.
+//!
+//! One answers its name for the whole link, unless a file does. But an object that names a DLL always reaches that DLL,
+//! even where the name is imported from another too.
+
+use hashbrown::HashMap;
+use object::read::coff::{ImportName, ImportType};
+
+use super::program::{Program, Symbol};
+use crate::exports::pe::SLOT_PREFIX;
+use crate::files::Store;
+use crate::lowering::link::ids::SymbolId;
+use crate::lowering::neutral;
+use crate::lowering::pe::read::library::Import;
+use crate::model::object::symbol::SymbolKind;
+
+/// What `Library::C` stands for. Whichever C library the link has serves as well.
+const C_LIBRARIES: [&[u8]; 2] = [b"ucrtbase.dll", b"msvcrt.dll"];
+
+/// The name of an import's slot, and its own.
+pub fn names<'a>(store: &'a Store, import: &neutral::Import) -> [&'a [u8]; 2] {
+    let slot = store.keep([SLOT_PREFIX, import.name.as_bytes()].concat());
+    [slot, &slot[SLOT_PREFIX.len()..]]
+}
+
+/// `ids` are those of each import's `names`, object by object.
+pub fn bind(program: &mut Program<'_>, ids: &[SymbolId]) {
+    let (first_stated, mut ids, mut indexes) = (program.imports.len(), ids.as_chunks().0.iter(), HashMap::new());
+    for object in 0..program.objects.len() {
+        let mut own = HashMap::new();
+        for (stated, &[slot, plain]) in std::mem::take(&mut program.objects[object].imports).into_iter().zip(&mut ids) {
+            let kind = if stated.kind == SymbolKind::Function { ImportType::Code } else { ImportType::Data };
+            let (dll, name) = (program.store.keep(stated.library.into()), ImportName::Name(program.name(plain)));
+            let answers = [slot, plain].map(|id| program.globals[id.index()]);
+            if answers.iter().any(|&answer| serves(program, answer, dll, first_stated)) {
+                continue;
+            }
+            let index = *indexes.entry((dll.to_ascii_lowercase(), plain)).or_insert_with(|| {
+                program.imports.push(Import { dll, name, hint: 0, kind });
+                program.imports.len() as u32 - 1
+            });
+            if answers == [Symbol::Undefined; 2] {
+                program.globals[slot.index()] = Symbol::IatEntry(index);
+                if kind == ImportType::Code {
+                    program.globals[plain.index()] = Symbol::ImportThunk(index);
+                }
+            } else {
+                let own_slot = program.add_unnamed(Symbol::IatEntry(index));
+                let symbol =
+                    if kind == ImportType::Code { Symbol::ImportThunk(index) } else { Symbol::AutoImport(own_slot) };
+                own.extend([(slot, own_slot), (plain, program.add_unnamed(symbol))]);
+            }
+        }
+        if !own.is_empty() {
+            program.objects[object].ids.iter_mut().for_each(|id| *id = own.get(id).copied().unwrap_or(*id));
+        }
+    }
+}
+
+/// Whether what a name stands for so far will do for an import of it from this DLL.
+fn serves(program: &Program<'_>, answer: Symbol, dll: &[u8], first_stated: usize) -> bool {
+    match answer {
+        Symbol::Undefined => false,
+        Symbol::IatEntry(index) | Symbol::ImportThunk(index) => {
+            let is_from_file = (index as usize) < first_stated;
+            program.imports[index as usize].dll.eq_ignore_ascii_case(dll)
+                || (is_from_file && C_LIBRARIES.contains(&dll))
+        }
+        Symbol::At(atom, _) if program.object(atom).is_import => C_LIBRARIES.contains(&dll),
+        _ => true,
+    }
+}

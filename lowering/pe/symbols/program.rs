@@ -1,0 +1,160 @@
+//! All that has joined a link, and what each name stands for.
+
+use crate::files::Store;
+use crate::lowering::link::ids::{AtomId, ObjectId, SymbolId, atom_accessors};
+use crate::lowering::link::names::Names;
+use crate::lowering::link::report::near_miss;
+use crate::lowering::pe::machine::Machine;
+use crate::lowering::pe::read::LE;
+use crate::lowering::pe::read::library::Import;
+use crate::lowering::pe::read::object::{Entry, Object};
+use crate::lowering::pe::read::resource::Resource;
+use crate::lowering::pe::read::sections::{InputSection, Relocation, State};
+use crate::lowering::plan::Plan;
+use crate::lowering::plan::pe::{Habits, PeOptions};
+use crate::lowering::plan::severity::Severity;
+use crate::model::target::{Env, Kind, Linkage};
+
+pub struct Program<'a> {
+    pub plan: &'a Plan,
+    pub store: &'a Store,
+    pub machine: &'static Machine,
+    /// The plan's, with what `.def` files and objects' directives add.
+    pub options: PeOptions,
+    /// In order. The last holds the atoms that the link makes.
+    pub objects: Vec<Object<'a>>,
+    pub imports: Vec<Import<'a>>,
+    pub resources: Vec<Resource<'a>>,
+    pub names: Names<'a>,
+    /// By name, and then those that have none, such as what the link's own atoms refer to.
+    pub globals: Vec<Symbol>,
+    /// Whether `collect` has run, so that whatever is added now is live.
+    pub is_collected: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Symbol {
+    Undefined,
+    At(AtomId, u32),
+    Absolute(u32),
+    /// The image's first byte.
+    Base,
+    /// The slot of an import, by its index, or the stub that jumps through it. These are made once they are used.
+    IatEntry(u32),
+    ImportThunk(u32),
+    /// A slot for something that was compiled as an import, but is defined here. It too is made once it is used.
+    LocalImport(SymbolId),
+    /// A DLL's variable that is used as if it were here. It stands for this slot until the runtime corrects that.
+    AutoImport(SymbolId),
+}
+
+impl Symbol {
+    pub fn start(atom: AtomId) -> Self {
+        Self::At(atom, 0)
+    }
+
+    pub fn atom(self) -> Option<AtomId> {
+        if let Self::At(atom, _) = self { Some(atom) } else { None }
+    }
+}
+
+/// Whether a link follows GNU ld where that and link.exe differ.
+pub fn is_mingw(plan: &Plan) -> bool {
+    plan.pe.habits == Habits::Mingw || plan.target.env == Env::Gnu
+}
+
+impl<'a> Program<'a> {
+    atom_accessors!(Object<'a>, InputSection<'a>, atoms);
+
+    pub fn is_dll(&self) -> bool {
+        self.plan.kind == Kind::Shared
+    }
+
+    /// Whether the image has no base relocations, and so loads only at its preferred address.
+    pub fn is_fixed(&self) -> bool {
+        self.options.header.fixed || (self.options.habits == Habits::Own && self.plan.linkage != Linkage::Pie)
+    }
+
+    /// Whether a symbol that nothing defines is null, with a warning.
+    pub fn allows_undefined(&self) -> bool {
+        self.plan.unresolved == Some(Severity::Warn)
+    }
+
+    /// The objects that were read.
+    pub fn inputs(&self) -> &[Object<'a>] {
+        &self.objects[..self.objects.len() - 1]
+    }
+
+    /// The object that holds the synthetic sections.
+    pub fn own(&mut self) -> &mut Object<'a> {
+        let last = self.objects.len() - 1;
+        &mut self.objects[last]
+    }
+
+    pub fn add(&mut self, atom: InputSection<'a>) -> AtomId {
+        let (object, state) = (ObjectId::new(self.objects.len() - 1), self.is_collected.then_some(State::Live));
+        self.own().atoms.push(InputSection { state: state.unwrap_or(State::Unused), ..atom });
+        AtomId { object, index: self.own().atoms.len() as u32 - 1 }
+    }
+
+    pub fn name(&self, id: SymbolId) -> &'a [u8] {
+        self.names.all().get(id.index()).copied().unwrap_or_default()
+    }
+
+    pub fn find(&self, name: impl AsRef<[u8]>) -> Symbol {
+        self.names.find(name.as_ref()).map_or(Symbol::Undefined, |id| self.globals[id.index()])
+    }
+
+    /// Sets what a name stands for, if anything has mentioned it.
+    pub fn define(&mut self, name: impl AsRef<[u8]>, symbol: Symbol) {
+        if let Some(id) = self.names.find(name.as_ref()) {
+            self.globals[id.index()] = symbol;
+        }
+    }
+
+    /// An id that no name leads to.
+    pub fn add_unnamed(&mut self, symbol: Symbol) -> SymbolId {
+        self.globals.push(symbol);
+        SymbolId::new(self.globals.len() - 1)
+    }
+
+    /// Advice about a name that nothing defines.
+    pub fn near_miss(&self, name: &[u8]) -> Option<String> {
+        let all = self.names.all().iter().zip(&self.globals);
+        near_miss(
+            self.plan.wording,
+            name,
+            all.filter(|(_, symbol)| !matches!(symbol, Symbol::Undefined | Symbol::AutoImport(_)))
+                .map(|(name, _)| *name),
+        )
+    }
+
+    pub fn is_thread_local(&self, symbol: Symbol) -> bool {
+        symbol.atom().map(|atom| self.atom(atom)).is_some_and(|atom| !atom.is_code() && atom.is_thread_local())
+    }
+
+    pub fn is_code(&self, symbol: Symbol) -> bool {
+        symbol.atom().is_some_and(|atom| self.atom(atom).is_code())
+    }
+
+    #[inline]
+    pub fn symbol(&self, object: &Object<'_>, entry: Entry) -> Symbol {
+        match entry {
+            Entry::Local { atom, value } => Symbol::At(object.atom_id(atom), value),
+            Entry::Global(mention) => self.globals[object.ids[mention as usize].index()],
+            Entry::Absolute(value) => Symbol::Absolute(value),
+            Entry::Nothing => Symbol::Undefined,
+        }
+    }
+
+    #[inline]
+    pub fn target(&self, object: &Object<'_>, relocation: &Relocation) -> Symbol {
+        self.symbol(object, object.entry(relocation))
+    }
+
+    /// For what describes an object's own code, even where another's has won the name.
+    #[inline]
+    pub fn own_target(&self, object: &Object<'_>, relocation: &Relocation) -> Symbol {
+        self.symbol(object, object.own_entry(relocation.symbol_table_index.get(LE)))
+    }
+}

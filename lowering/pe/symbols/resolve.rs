@@ -1,0 +1,348 @@
+//! Decides which files are in the link, and reads them.
+//!
+//! Objects ask for more libraries and more symbols, so taking members and reading directives alternate. Only when
+//! neither has anything left to do is a missing name's stand-in sought.
+
+use std::path::PathBuf;
+
+use hashbrown::HashMap;
+
+use super::program::{Program, is_mingw};
+use super::requests::Requests;
+use super::{entry, linker_defined, neutral_imports, undecorated};
+use crate::exports::pe::SLOT_PREFIX;
+use crate::lowering::constant_time::{self, Cell};
+use crate::lowering::link::extract::in_order::{Extractor, Rules};
+use crate::lowering::link::ids::{FileId, ObjectId, SymbolId};
+use crate::lowering::link::inputs::{Conventions, File, Inputs};
+use crate::lowering::link::job::Job;
+use crate::lowering::link::mentions::{Mentions, Role};
+use crate::lowering::link::unused;
+use crate::lowering::pe::machine::Machine;
+use crate::lowering::pe::read::library::{self, Import};
+use crate::lowering::pe::read::object::{External, Object, Opener};
+use crate::lowering::pe::read::resource::{self, Resource};
+use crate::lowering::pe::read::search::Search;
+use crate::lowering::pe::read::sections::Reader;
+use crate::lowering::pe::read::{self, Sort};
+use crate::lowering::plan::{Input, Mode, Source, Strip};
+use crate::model::error::Result;
+
+enum Opened<'a> {
+    Object(Box<Object<'a>>),
+    Imports(Vec<Import<'a>>),
+    Resources(Vec<Resource<'a>>),
+}
+
+impl<'a> Opened<'a> {
+    fn object(&self) -> Option<&Object<'a>> {
+        if let Self::Object(object) = self { Some(object) } else { None }
+    }
+}
+
+/// What resolving has found, besides the program.
+pub struct Resolved {
+    pub requests: Requests,
+    /// Each import's names, in order.
+    pub import_names: Vec<SymbolId>,
+    /// The same for the imports that neutral objects state.
+    pub stated_names: Vec<SymbolId>,
+    /// The names that are needed, and that no file defines.
+    pub unmet: Vec<SymbolId>,
+    /// The default libraries that were not found.
+    pub missing_libraries: Vec<String>,
+    pub cells: Vec<Cell>,
+}
+
+struct Gather<'g, 'a> {
+    job: &'g mut Job<'a>,
+    inputs: Inputs<'a>,
+    extractor: Extractor<'a, Opened<'a>>,
+    opener: Opener<'a>,
+    search: Search<'a>,
+    found: Resolved,
+    /// By name.
+    is_defined: Vec<bool>,
+    is_needed: Vec<bool>,
+    /// How many of the files have been offered, and how many of those taken have been read.
+    offered: usize,
+    read: usize,
+    unanswered: Unanswered<'a>,
+}
+
+/// The search for stand-ins, which goes on from where it was.
+#[derive(Default)]
+struct Unanswered<'a> {
+    /// The needs for which none has been sought, and those for which a new library may still have one.
+    fresh: Vec<SymbolId>,
+    tried: Vec<SymbolId>,
+    /// What may stand for each name, by as many of the options' alternates as have been read.
+    alternates: HashMap<&'a [u8], &'a [u8]>,
+    alternates_read: usize,
+}
+
+/// Gives a program whose globals have ids, and no definitions yet.
+pub fn take_files<'a>(
+    job: &mut Job<'a>,
+    machine: &'static Machine,
+    mut inputs: Inputs<'a>,
+    conventions: &Conventions<'_>,
+) -> Result<(Program<'a>, Resolved)> {
+    let (plan, store) = (job.plan, job.store);
+    let reader = Reader { store, strip_debug: plan.strip >= Strip::Debug };
+    let opener = Opener { reader, machine, target: job.target, is_mingw: is_mingw(plan), wraps: wraps(job) };
+    let (import_names, stated_names, unmet, missing_libraries, cells) = Default::default();
+    let requests = Requests::new(plan, &mut inputs);
+    let found = Resolved { requests, import_names, stated_names, unmet, missing_libraries, cells };
+    let (is_defined, is_needed, offered, read, unanswered) = Default::default();
+    let (objects_first, allows_duplicates) = (!is_mingw(plan), plan.allow_multiple_definition);
+    let extractor = Extractor::new(Rules { objects_first, allows_duplicates, ..Rules::default() });
+    let search = Search::new(store, &plan.library_paths);
+    let mut gather =
+        Gather { job, inputs, extractor, opener, search, found, is_defined, is_needed, offered, read, unanswered };
+    gather.start(conventions)?;
+    gather.settle(conventions)?;
+    gather.demand_own()?;
+    loop {
+        gather.settle(conventions)?;
+        let mut stand_ins = gather.stand_ins();
+        if stand_ins.is_empty() {
+            stand_ins = gather.decorations()?;
+        }
+        if stand_ins.is_empty() {
+            return gather.finish();
+        }
+        gather.demand(&stand_ins)?;
+    }
+}
+
+/// A function that is imported is wrapped through its slot.
+fn wraps<'a>(job: &Job<'a>) -> HashMap<&'a [u8], &'a [u8]> {
+    let slot = |name| job.store.keep([SLOT_PREFIX, name].concat());
+    let slots = job.wraps().filter(|(_, to)| to.starts_with(b"__wrap_")).map(|(from, to)| (slot(from), slot(to)));
+    job.wraps().chain(slots).collect()
+}
+
+fn open<'a>(file: File<'a>, opener: &Opener<'a>) -> Result<(Opened<'a>, Mentions<'a>)> {
+    let imports = |(imports, mentions)| (Opened::Imports(imports), mentions);
+    match read::check(file, opener.machine)? {
+        Sort::Import => library::member(file, opener.reader.store).map(imports),
+        Sort::Image => library::image(file, opener.reader.store).map(imports),
+        Sort::Resources => Ok((Opened::Resources(resource::from_file(file)?), Mentions::default())),
+        sort => Object::open(file, sort, opener).map(|(object, mentions)| (Opened::Object(object.into()), mentions)),
+    }
+}
+
+impl<'a> Gather<'_, 'a> {
+    /// Like link.exe, this learns what the named objects ask for before it searches any library.
+    fn start(&mut self, conventions: &Conventions<'_>) -> Result<()> {
+        let plan = self.job.plan;
+        self.extractor.mention(&linker_defined::names().collect::<Vec<_>>(), Role::Defines)?;
+        self.line_up()?;
+        let is_offered = |name: &&str| !plan.pe.no_entry && self.extractor.names().find(name.as_bytes()).is_some();
+        self.demand(plan.entry.as_deref().filter(is_offered).map(str::as_bytes).as_slice())?;
+        let (files, opener) = (&self.inputs.files, &self.opener);
+        self.extractor.look_ahead(&|file: FileId| open(files[file.index()], opener))?;
+        self.read_taken()?;
+        self.add_libraries(conventions)
+    }
+
+    /// Tells the extractor of the files and the names that have been asked for since the last call.
+    fn line_up(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.offered, self.inputs.files.len()) < self.offered {
+            let offers = self.inputs.take_offers(|file| Ok(open(file, &self.opener)?.1))?;
+            self.extractor.line_up(&self.inputs, &offers)?;
+            self.unanswered.fresh.append(&mut self.unanswered.tried);
+        }
+        let demands = self.job.store.keep_names(self.found.requests.new_demands());
+        self.demand(&demands)
+    }
+
+    /// Takes files until no directive asks for more.
+    fn settle(&mut self, conventions: &Conventions<'_>) -> Result<()> {
+        loop {
+            self.line_up()?;
+            let (files, opener, taken) = (&self.inputs.files, &self.opener, self.read);
+            self.extractor.take(&|file: FileId| open(files[file.index()], opener))?;
+            self.read_taken()?;
+            self.add_libraries(conventions)?;
+            if (self.read, self.offered) == (taken, self.inputs.files.len()) {
+                return Ok(());
+            }
+        }
+    }
+
+    fn demand(&mut self, names: &[&'a [u8]]) -> Result<()> {
+        let ids = self.extractor.mention(names, Role::Needs)?;
+        self.grow();
+        let is_fresh = |id: &SymbolId| !std::mem::replace(&mut self.is_needed[id.index()], true);
+        self.unanswered.fresh.extend(ids.into_iter().filter(is_fresh));
+        Ok(())
+    }
+
+    fn grow(&mut self) {
+        let count = self.extractor.names().all().len();
+        [&mut self.is_defined, &mut self.is_needed].into_iter().for_each(|flags| flags.resize(count, false));
+    }
+
+    fn read_taken(&mut self) -> Result<()> {
+        self.grow();
+        let all = self.extractor.taken_mut();
+        let start = std::mem::replace(&mut self.read, all.len());
+        for taken in &mut all[start..] {
+            let Opened::Object(object) = &mut taken.contents else {
+                taken.symbols.iter().for_each(|id| self.is_defined[id.index()] = true);
+                continue;
+            };
+            for (&external, &id) in object.externals.iter().zip(&taken.symbols) {
+                match external {
+                    External::Undefined if !std::mem::replace(&mut self.is_needed[id.index()], true) => {
+                        self.unanswered.fresh.push(id);
+                    }
+                    External::Undefined | External::Signature { .. } => {}
+                    _ if object.is_weak_reference(external) => {}
+                    _ => self.is_defined[id.index()] = true,
+                }
+            }
+            for directive in std::mem::take(&mut object.directives) {
+                self.found.requests.add(self.job, object.file, directive)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Like link.exe, this misses a default library only if a symbol then stays undefined.
+    fn add_libraries(&mut self, conventions: &Conventions<'_>) -> Result<()> {
+        let mut libraries = Vec::new();
+        for name in self.found.requests.new_libraries() {
+            match default_library(&mut self.search, &name, self.opener.is_mingw) {
+                Some(path) => libraries.push(Input { source: Source::File(path), mode: Mode::default() }),
+                None => self.found.missing_libraries.push(name),
+            }
+        }
+        self.inputs.extend(self.job, conventions, &libraries)
+    }
+
+    /// The entry point, and what else a runtime has to supply though no object names it.
+    fn demand_own(&mut self) -> Result<()> {
+        let names = self.extractor.names();
+        let is_defined = |name: &str| names.find(name.as_bytes()).is_some_and(|id| self.is_defined[id.index()]);
+        let is_known = |name: &str| names.find(name.as_bytes()).is_some();
+        let requests = &mut self.found.requests;
+        entry::infer(self.job.plan, requests, is_defined, is_known);
+        let helper = (!requests.options.delay_loaded.is_empty()).then_some(linker_defined::DELAY_HELPER);
+        let own = requests.entry.as_deref().into_iter().chain(helper).chain([linker_defined::LOAD_CONFIG]);
+        let own = self.job.store.keep_names(own);
+        self.demand(&own)
+    }
+
+    fn unmet(&self) -> impl Iterator<Item = SymbolId> {
+        let states = self.is_needed.iter().zip(&self.is_defined).zip(0..);
+        states.filter(|((is_needed, is_defined), _)| **is_needed && !**is_defined).map(|(_, id)| SymbolId(id))
+    }
+
+    /// What would do for the names that nothing defines, and has not been asked for.
+    fn stand_ins(&mut self) -> Vec<&'a [u8]> {
+        let (names, options) = (self.extractor.names(), &self.found.requests.options);
+        let Unanswered { fresh, tried, alternates, alternates_read } = &mut self.unanswered;
+        for (from, to) in &options.alternates[std::mem::replace(alternates_read, options.alternates.len())..] {
+            let [from, to] = [from, to].map(|name| self.job.store.keep(name.as_bytes().into()));
+            alternates.entry(from).or_insert(to);
+            fresh.extend(names.find(from).filter(|id| self.is_needed[id.index()]));
+        }
+        let other_spelling = |name: &[u8]| match name.strip_prefix(SLOT_PREFIX) {
+            Some(plain) => names.find(plain),
+            None if options.auto_import == Some(false) => None,
+            None => names.find(&[SLOT_PREFIX, name].concat()),
+        };
+        let mut wanted = Vec::new();
+        for id in fresh.drain(..).filter(|id| !self.is_defined[id.index()]) {
+            let name = names.all()[id.index()];
+            tried.push(id);
+            wanted.extend(alternates.get(name));
+            wanted.extend(other_spelling(name).map(|id| names.all()[id.index()]));
+        }
+        wanted.retain(|name| names.find(name).is_none_or(|id| !self.is_needed[id.index()]));
+        wanted
+    }
+
+    /// The symbols that the exports and the entry point mean, where nothing else answers their names.
+    fn decorations(&mut self) -> Result<Vec<&'a [u8]>> {
+        let names = self.extractor.names();
+        if self.unmet().all(|id| names.all()[id.index()] == linker_defined::LOAD_CONFIG.as_bytes()) {
+            return Ok(Vec::new());
+        }
+        let requests = &mut self.found.requests;
+        let is_missing = |name: &str| {
+            let is_defined = names.find(name.as_bytes()).is_some_and(|id| self.is_defined[id.index()]);
+            !is_defined && !self.unanswered.alternates.contains_key(name.as_bytes())
+        };
+        let states = names.all().iter().zip(self.is_defined.iter().zip(&self.is_needed));
+        let candidates = states.filter(|(_, (is_defined, is_needed))| **is_defined || !**is_needed);
+        let candidates = candidates.map(|(name, (is_defined, _))| (*name, *is_defined));
+        undecorated::resolve(requests, self.job.plan.wording, is_missing, candidates)
+    }
+
+    /// Gives ids to the names that neutral objects import, in the order of the inputs.
+    fn name_imports(&mut self) -> Result<()> {
+        let mut objects: Vec<_> =
+            self.extractor.taken().iter().filter_map(|it| Some((it.file, it.contents.object()?))).collect();
+        objects.sort_unstable_by_key(|&(file, _)| file);
+        let imports = objects.iter().flat_map(|(_, object)| &object.imports);
+        let names: Vec<_> = imports.flat_map(|import| neutral_imports::names(self.job.store, import)).collect();
+        self.found.stated_names = self.extractor.mention(&names, Role::Mentions)?;
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<(Program<'a>, Resolved)> {
+        self.found.unmet = self.unmet().collect();
+        self.name_imports()?;
+        let Self { job, inputs, mut extractor, opener, mut found, .. } = self;
+        let objects = extractor.taken().iter().filter_map(|taken| Some(taken.contents.object()?.file));
+        unused::archives(job, &inputs.files, objects, !found.requests.exports.is_empty());
+        found.requests.warn_of_conflicts(job, &inputs.files);
+        let objects = extractor.taken_mut().iter_mut().filter_map(|taken| match &mut taken.contents {
+            Opened::Object(object) => Some((object.file, &mut object.is_constant_time)),
+            _ => None,
+        });
+        constant_time::spread(job, &inputs.files, objects);
+        let names = extractor.names();
+        let is_used =
+            |name: &str| [b"", SLOT_PREFIX].iter().any(|it| names.find(&[it, name.as_bytes()].concat()).is_some());
+        found.cells = constant_time::cells(job, is_used);
+        extractor.mention(&found.cells.iter().map(|cell| cell.name.as_bytes()).collect::<Vec<_>>(), Role::Defines)?;
+        let (names, taken) = extractor.finish();
+        let (mut objects, mut imports, mut resources) = (Vec::new(), Vec::new(), Vec::new());
+        for taken in taken {
+            if job.plan.listings.inputs {
+                job.list(inputs.files[taken.file.index()]);
+            }
+            match taken.contents {
+                Opened::Object(object) => {
+                    resources.extend(resource::from_object(&object)?);
+                    objects.push(Object { id: ObjectId::new(objects.len()), ids: taken.symbols, ..*object });
+                }
+                Opened::Imports(more) => {
+                    imports.extend(more);
+                    found.import_names.extend(taken.symbols);
+                }
+                Opened::Resources(more) => resources.extend(more),
+            }
+        }
+        objects.push(Object { id: ObjectId::new(objects.len()), ..Object::empty(File::made("<linker>")) });
+        let (plan, store, machine) = (job.plan, job.store, opener.machine);
+        let (options, globals) = (found.requests.take_options(), Vec::new());
+        let is_collected = false;
+        Ok((
+            Program { plan, store, machine, options, objects, imports, resources, names, globals, is_collected },
+            found,
+        ))
+    }
+}
+
+/// MinGW's libraries have other names than the directives of the same source would give them.
+fn default_library(search: &mut Search<'_>, name: &str, is_mingw: bool) -> Option<PathBuf> {
+    let stem = name.strip_suffix(".lib").filter(|_| is_mingw);
+    let others = stem.into_iter().flat_map(|stem| [format!("lib{stem}.dll.a"), format!("lib{stem}.a")]);
+    [name.into()].into_iter().chain(others).find_map(|name| search.find(name.as_ref()))
+}

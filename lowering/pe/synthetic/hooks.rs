@@ -1,0 +1,261 @@
+//! Sees to it that every constructor and destructor runs, once and by priority.
+//!
+//! No loader knows of these lists, and each runtime runs only some: Microsoft's DLL runtime marks both ends of
+//! `.CRT$XT*` and never calls it. A list is run if something refers to the marks at its ends. What lies in any other
+//! moves to one that is run; failing that it is registered with `atexit`, or becomes a TLS callback.
+
+use std::cmp::Reverse;
+
+use foldhash::HashSet;
+use object::pe;
+use rayon::prelude::*;
+
+use super::exits;
+use crate::lowering::link::ids::AtomId;
+use crate::lowering::link::job::Job;
+use crate::lowering::link::report::damaged;
+use crate::lowering::pe::read::LE;
+use crate::lowering::pe::read::hook_lists::List;
+use crate::lowering::pe::read::sections::{CODE, CONSTANT, Class, Hold, State};
+use crate::lowering::pe::symbols::program::{Program, Symbol};
+use crate::model::error::{DiagnosticKind, Error, Result, problem};
+use crate::model::names::text;
+use crate::tls::pe::{DIRECTORY, PROCESS_ATTACH, PROCESS_DETACH};
+
+pub const ATEXIT: &str = "atexit";
+
+/// The lists' atoms, before anything is collected.
+#[derive(Default)]
+pub struct Survey {
+    /// Those that hold functions, in order.
+    entries: Vec<(List, AtomId)>,
+    /// Those that hold none, and so mark an end.
+    marks: Vec<(List, AtomId)>,
+    /// The marks that stay whether or not anything refers to them.
+    kept: HashSet<AtomId>,
+}
+
+/// What the link has to run, and where it puts that.
+pub struct Hooks {
+    /// In the order of the inputs.
+    moved: Vec<(List, AtomId)>,
+    constructors: List,
+    destructors: Home,
+    /// Whether the loader has functions to call.
+    pub has_callbacks: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Home {
+    List(List),
+    Atexit,
+}
+
+/// A function, with its priority.
+type Hook = (Option<u16>, Symbol);
+
+impl Survey {
+    /// Leaves the marks to be kept only by references, so that collecting shows which lists are run.
+    pub fn take(program: &mut Program<'_>) -> Self {
+        let found = program.objects.par_iter().flat_map_iter(|object| {
+            let atoms = object.atoms().filter(|(_, it)| it.class == Class::Loaded && it.state != State::Discarded);
+            atoms.filter_map(|(id, atom)| Some((List::of(atom.name)?.0, id)))
+        });
+        let mut survey = Self::default();
+        for (list, id) in found.collect::<Vec<_>>() {
+            let atom = program.atom_mut(id);
+            // A runtime may start or end its list with a function.
+            let is_end = matches!(List::of(atom.name), Some((_, b"A" | b"Z"))) && list != List::Callbacks;
+            if atom.relocations.is_empty() {
+                if std::mem::replace(&mut atom.hold, Hold::Need) != Hold::Need {
+                    survey.kept.insert(id);
+                }
+            } else if !is_end {
+                survey.entries.push((list, id));
+                continue;
+            }
+            survey.marks.push((list, id));
+        }
+        survey
+    }
+
+    /// Such a symbol is no root: to ask for it by name is not to run its list.
+    pub fn is_mark(&self, symbol: Symbol) -> bool {
+        symbol.atom().is_some_and(|atom| self.kept.contains(&atom))
+    }
+
+    pub fn has_destructors(&self) -> bool {
+        self.entries.iter().any(|(list, _)| list.holds_destructors())
+    }
+
+    /// Once the link has collected.
+    pub fn settle(mut self, job: &mut Job<'_>, program: &mut Program<'_>) -> Result<Hooks> {
+        let mut run = Vec::new();
+        for &(list, id) in &self.marks {
+            if program.atom(id).is_live() && !run.contains(&list) {
+                run.push(list);
+            }
+        }
+        self.kept.iter().for_each(|&id| program.atom_mut(id).state = State::Live);
+        self.entries.retain(|&(_, id)| program.atom(id).is_live());
+
+        let first_run = |lists: [List; 2]| lists.into_iter().find(|list| run.contains(list));
+        let constructors = first_run([List::GnuConstructors, List::MsvcConstructors]).unwrap_or(List::Callbacks);
+        let has_atexit = constructors != List::Callbacks && program.find(ATEXIT).atom().is_some();
+        let destructors = match first_run([List::GnuDestructors, List::MsvcDestructors]) {
+            None if has_atexit => Home::Atexit,
+            list => Home::List(list.unwrap_or(List::Callbacks)),
+        };
+        let mut hooks = Hooks { moved: Vec::new(), constructors, destructors, has_callbacks: false };
+        self.choose(job, program, &run, &mut hooks)?;
+        Ok(hooks)
+    }
+
+    /// Neutral objects' hooks always move, which gives them one order under every runtime.
+    fn choose(&self, job: &mut Job<'_>, program: &Program<'_>, run: &[List], hooks: &mut Hooks) -> Result<()> {
+        let is_neutral = |id: AtomId| program.object(id).is_neutral;
+        let has_neutral = self.entries.iter().any(|&(_, id)| is_neutral(id));
+        // The constructors of a runtime that the entry point passes by would find it not set up.
+        let is_bypassed = hooks.constructors == List::Callbacks
+            && self.marks.iter().any(|&(list, id)| list.holds_constructors() && self.kept.contains(&id));
+        let can_call_back =
+            has_loader(program) && (run.contains(&List::Callbacks) || program.find(DIRECTORY) == Symbol::Undefined);
+        let mut idle = None;
+        for &(list, id) in &self.entries {
+            let name = program.atom(id).name;
+            // clang names its destructors so that the lowest priority would run first.
+            let is_misplaced =
+                has_neutral && list == List::MsvcDestructors && name.last().is_some_and(u8::is_ascii_digit);
+            if run.contains(&list) && !is_neutral(id) && !is_misplaced {
+                hooks.has_callbacks |= list == List::Callbacks && has_loader(program);
+                continue;
+            }
+            let is_callback = hooks.home(list) == Home::List(List::Callbacks);
+            if is_callback && !can_call_back && is_neutral(id) {
+                let problem =
+                    problem!("nothing in this image would run its constructors and destructors", "link a C runtime");
+                return Err(Error::input(program.object(id).file, problem));
+            } else if list == List::Initialisers || (is_callback && !can_call_back) || (is_bypassed && !is_neutral(id))
+            {
+                idle.get_or_insert(id);
+            } else {
+                hooks.has_callbacks |= is_callback;
+                hooks.moved.extend((list != List::Callbacks).then_some((list, id)));
+            }
+        }
+        if let Some(id) = idle {
+            let (file, section) = (program.object(id).file, text(program.atom(id).name));
+            job.warn(
+                DiagnosticKind::Loading,
+                problem!("{file}: nothing runs the functions in {section}", "start the image in a C runtime that does"),
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Drivers and firmware get no TLS callbacks.
+fn has_loader(program: &Program<'_>) -> bool {
+    let subsystem = program.options.header.subsystem;
+    matches!(subsystem, Some(pe::IMAGE_SUBSYSTEM_WINDOWS_GUI | pe::IMAGE_SUBSYSTEM_WINDOWS_CUI))
+}
+
+impl Hooks {
+    fn home(&self, list: List) -> Home {
+        match list {
+            _ if list.holds_constructors() => Home::List(self.constructors),
+            _ if list.holds_destructors() => self.destructors,
+            _ => Home::List(list),
+        }
+    }
+
+    /// Once every symbol is defined. It may put code of its own before the entry point.
+    pub fn place(&self, program: &mut Program<'_>, entry: &mut Option<Symbol>) -> Result<()> {
+        if self.moved.is_empty() {
+            return Ok(());
+        }
+        let mut constructors = functions(program, self.moved.iter().filter(|(list, _)| list.holds_constructors()))?;
+        let mut destructors = functions(program, self.moved.iter().rev().filter(|(list, _)| list.holds_destructors()))?;
+        constructors.sort_by_key(|&(priority, _)| (priority.is_none(), priority));
+        destructors.sort_by_key(|&(priority, _)| Reverse((priority.is_none(), priority)));
+        self.moved.iter().for_each(|&(_, id)| program.atom_mut(id).state = State::Unused);
+
+        match self.destructors {
+            Home::List(List::Callbacks)
+                if let Some(entry) = entry
+                    && !program.is_dll()
+                    && !destructors.is_empty() =>
+            {
+                let exits = exits::make(program, *entry, destructors.iter().map(|&(_, function)| function))?;
+                constructors.splice(..0, exits.register.map(|register| (Some(0), register)));
+                write(program, List::Callbacks, vec![(None, exits.finish)], PROCESS_DETACH)?;
+                *entry = exits.entry;
+            }
+            Home::List(list) => write(program, list, destructors, PROCESS_DETACH)?,
+            // The first to be registered is the last to run.
+            Home::Atexit => {
+                let (atexit, mut code) = (program.find(ATEXIT), program.draft(b".text", CODE, 16));
+                let register =
+                    |&(_, function): &Hook| (Some(0), code.stub(&program.machine.call_with, &[function, atexit]));
+                constructors = destructors.iter().rev().map(register).chain(constructors).collect();
+                program.finish(code)?;
+            }
+        }
+        write(program, self.constructors, constructors, PROCESS_ATTACH)
+    }
+}
+
+/// What these atoms list, each in the order in which it would be run.
+fn functions<'p>(program: &Program<'_>, atoms: impl Iterator<Item = &'p (List, AtomId)>) -> Result<Vec<Hook>> {
+    let mut hooks = Vec::new();
+    for &(list, id) in atoms {
+        let (object, atom) = (program.object(id), program.atom(id));
+        let priority = List::of(atom.name).and_then(|(_, rest)| list.priority(rest));
+        let mut relocations = atom.relocations.to_vec();
+        relocations.sort_by_key(|relocation| relocation.virtual_address.get(LE));
+        if list.runs_backwards() {
+            relocations.reverse();
+        }
+        for relocation in &relocations {
+            let row = program.machine.row(relocation.typ.get(LE)).filter(|row| row.address_size() == Some(8));
+            let addend = row.and_then(|row| row.addend(atom.bytes, relocation.virtual_address.get(LE).into()).ok());
+            match (program.target(object, relocation), addend) {
+                (Symbol::At(home, _), _) if !program.atom(home).is_live() => {}
+                (Symbol::At(home, value), Some(addend)) => {
+                    hooks.push((priority, Symbol::At(home, value.wrapping_add(addend as u32))));
+                }
+                (Symbol::Absolute(0), Some(0)) => {}
+                _ => return Err(damaged(object.file, format_args!("{} lists what is no function", text(atom.name)))),
+            }
+        }
+    }
+    Ok(hooks)
+}
+
+/// Adds functions to a list, to run in this order. The loader calls a callback for every reason, so those get a filter.
+fn write(program: &mut Program<'_>, list: List, mut hooks: Vec<Hook>, reason: u8) -> Result<()> {
+    if list == List::Callbacks {
+        let (stub, (offset, kind)) = ((program.machine.hook_stub)(reason), program.machine.hook_field);
+        let mut code = program.draft(b".text", CODE, 16);
+        hooks.iter_mut().for_each(|hook| *hook = (None, code.code(&stub, [(offset, kind, hook.1)])));
+        program.finish(code)?;
+    } else if list.runs_backwards() {
+        hooks.reverse();
+    }
+    for same in hooks.chunk_by(|a, b| a.0 == b.0) {
+        let mut draft = program.draft(program.store.keep(list.section(same[0].0).into()), CONSTANT, 8);
+        same.iter().for_each(|&(_, function)| _ = draft.address(function));
+        program.finish(draft)?;
+    }
+    Ok(())
+}
+
+/// Where the image starts. The loader passes over the TLS callbacks of a DLL that has no entry point, so that gets one.
+pub fn entry_point(program: &mut Program<'_>, name: Option<&str>, has_callbacks: bool) -> Result<Option<Symbol>> {
+    if name.is_some() || !has_callbacks {
+        return Ok(name.map(|name| program.find(name)));
+    }
+    let mut code = program.draft(b".text", CODE, 16);
+    code.put(program.machine.succeed);
+    program.finish(code).map(Some)
+}

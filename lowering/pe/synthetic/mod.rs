@@ -1,0 +1,13 @@
+//! Synthetic sections: those that the linker makes itself. The import table is made in `imports.rs`.
+
+pub mod delay_imports;
+pub mod exits;
+pub mod guard;
+pub mod hooks;
+pub mod imports;
+pub mod manifest;
+pub mod pseudo_relocations;
+pub mod resources;
+pub mod section;
+pub mod tables;
+pub mod tls;

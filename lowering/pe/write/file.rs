@@ -1,0 +1,154 @@
+//! Puts the file together: the loaded sections, the base relocations, the debug sections and the symbols.
+
+use object::pe::{self, ImageSectionHeader, SectionFlags};
+
+use super::contents;
+use super::headers::{self, Extents};
+use super::symtab::Symtab;
+use crate::dwarf::compress::Compression;
+use crate::lowering::link::job::Job;
+use crate::lowering::link::output::{self, Chunk, render};
+use crate::lowering::link::pack::Align;
+use crate::lowering::link::parallel::try_map_with;
+use crate::lowering::pe::layout::addresses::headers_size;
+use crate::lowering::pe::layout::image::Image;
+use crate::lowering::pe::read::sections::DISCARDABLE;
+use crate::lowering::pe::records::{SHORT_NAME, section_header, within_limit};
+use crate::lowering::pe::synthetic::tables::{BUILD_ID_SIZE, Synthetics};
+use crate::lowering::plan::Strip;
+use crate::model::error::{DiagnosticKind, Result, problem};
+
+/// The file so far.
+struct File<'f> {
+    headers: Vec<ImageSectionHeader>,
+    chunks: Vec<Chunk<'f>>,
+    /// The string table, after room for its size.
+    strings: Vec<u8>,
+    /// Of sections in memory and in the file, and where the next would start in each.
+    aligns: [Align; 2],
+    address: u64,
+    offset: u64,
+    long_names: bool,
+}
+
+pub fn write(job: &mut Job<'_>, image: Image<'_, '_>, synthetics: &Synthetics) -> Result<()> {
+    let (plan, options) = (job.plan, &image.program.options);
+    let has_symbols = plan.strip < Strip::All && !options.no_symbols;
+    let (symtab, relocations) = rayon::join(
+        || has_symbols.then(|| Symtab::gather(image)),
+        || if image.program.is_fixed() { Vec::new() } else { image.base_relocations() },
+    );
+    job.lap("list symbols and addresses");
+
+    let mut file = File::with_loaded(image);
+    let base_relocations = [file.address as u32, relocations.len() as u32];
+    file.append_parts(b".reloc", vec![relocations]);
+    file.append_debug(image)?;
+    let symbols = file.append_symbols(symtab.as_ref());
+    let image_size = within_limit("the image", file.address)?;
+    if let Some(expected) = options.header.expected_size.filter(|&expected| expected < image_size.into()) {
+        job.warn(
+            DiagnosticKind::Placement,
+            problem!("the image takes {image_size:#x} bytes, and /BASE allows it {expected:#x}", "allow more"),
+        );
+    }
+    let size = within_limit("the file", file.offset)?;
+    let extents = Extents { sections: &file.headers, image_size, base_relocations, symbols };
+    file.chunks.push(Chunk::bytes(0, headers::write(image, synthetics, &extents)));
+
+    let mut sum = if headers::has_checksum(&options.header) { sum_of(&file.chunks)? } else { 0 };
+    let (staged, build_id) = (job.stage(&plan.output, size.into(), true)?, synthetics.build_id(image));
+    if let Some((digest, offset)) = output::write(file.chunks, staged, build_id.is_some())?.zip(build_id) {
+        staged.write_at(offset, &digest[..BUILD_ID_SIZE])?;
+        sum += words(offset, &digest[..BUILD_ID_SIZE]);
+    }
+    if headers::has_checksum(&options.header) {
+        // The carries are added back in, which is to count modulo 65535.
+        let checksum = (sum.saturating_sub(1) % 0xffff) as u32 + 1 + size;
+        staged.write_at(headers::CHECKSUM as u64, &checksum.to_le_bytes())?;
+    }
+    job.lap("write");
+    Ok(())
+}
+
+/// The sum of the file's 16-bit words.
+fn sum_of(chunks: &[Chunk<'_>]) -> Result<u64> {
+    let sums = try_map_with(chunks, |bytes, chunk| {
+        render(std::slice::from_ref(chunk), bytes).map(|()| words(chunk.offset, bytes))
+    })?;
+    Ok(sums.into_iter().sum())
+}
+
+fn words(offset: u64, bytes: &[u8]) -> u64 {
+    bytes.iter().zip(offset..).map(|(&byte, at)| u64::from(byte) << (at % 2 * 8)).sum()
+}
+
+impl<'f> File<'f> {
+    fn with_loaded(image: Image<'f, '_>) -> Self {
+        let (header, start) = (&image.program.options.header, headers_size(image.sections));
+        let aligns = [Align::of(header.section_align.into()), headers::file_align(header)];
+        let [address, offset] = aligns.map(|align| align.up(start));
+        let long_names = image.program.options.long_section_names;
+        let mut file =
+            Self { headers: Vec::new(), chunks: Vec::new(), strings: vec![0; 4], aligns, address, offset, long_names };
+        for (section, offset, stored) in headers::stored(image) {
+            file.chunks.extend(contents::chunks(image, section, offset));
+            file.append(section.name, section.flags, section.size, stored);
+        }
+        file
+    }
+
+    fn append(&mut self, name: &[u8], flags: SectionFlags, size: u64, stored: u64) {
+        // The string table is not loaded, so a section that is goes by the start of its name.
+        let is_whole = self.long_names || flags.contains(pe::IMAGE_SCN_MEM_DISCARDABLE);
+        let name = if is_whole { name } else { &name[..name.len().min(SHORT_NAME)] };
+        let stored = self.aligns[1].up(stored);
+        self.headers.push(ImageSectionHeader {
+            virtual_size: (size as u32).into(),
+            virtual_address: (self.address as u32).into(),
+            size_of_raw_data: (stored as u32).into(),
+            pointer_to_raw_data: if stored == 0 { 0 } else { self.offset as u32 }.into(),
+            ..section_header(name, flags, &mut self.strings)
+        });
+        (self.address, self.offset) = (self.aligns[0].up(self.address + size), self.offset + stored);
+    }
+
+    /// A discardable section whose bytes are made already, unless it has none.
+    fn append_parts(&mut self, name: &[u8], parts: Vec<Vec<u8>>) {
+        let size = parts.iter().map(|part| part.len() as u64).sum();
+        self.chunks.extend(Chunk::parts(self.offset, parts));
+        if size != 0 {
+            self.append(name, DISCARDABLE, size, size);
+        }
+    }
+
+    fn append_debug(&mut self, image: Image<'f, '_>) -> Result<()> {
+        let sections: Vec<_> = image.sections.all.iter().filter(|it| it.is_debug && it.size != 0).collect();
+        if image.program.plan.compression == Compression::None {
+            for section in sections {
+                self.chunks.extend(contents::chunks(image, section, self.offset));
+                self.append(section.name, section.flags, section.size, section.size);
+            }
+            return Ok(());
+        }
+        for (stream, section) in contents::compress(image, &sections)?.into_iter().zip(sections) {
+            self.append_parts(&[b".z", &section.name[1..]].concat(), stream);
+        }
+        Ok(())
+    }
+
+    /// Readers find the strings at the end of the symbols, so long section names need a table, if an empty one.
+    fn append_symbols(&mut self, symtab: Option<&'f Symtab<'_>>) -> [u32; 2] {
+        let (start, mut strings) = (self.offset, std::mem::take(&mut self.strings));
+        let (count, names) = symtab.map_or((0, 0), |symtab| (symtab.count(), symtab.names_size()));
+        if count == 0 && strings.len() == 4 {
+            return [0, 0];
+        }
+        let (end, size) = (start + count * pe::IMAGE_SIZEOF_SYMBOL as u64, strings.len() as u64 + names);
+        self.chunks.extend(symtab.into_iter().flat_map(|symtab| symtab.chunks(start, strings.len() as u64)));
+        strings[..4].copy_from_slice(&(size as u32).to_le_bytes());
+        self.chunks.push(Chunk::bytes(end, strings));
+        self.offset = end + size;
+        [start as u32, count as u32]
+    }
+}
