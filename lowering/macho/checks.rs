@@ -4,13 +4,14 @@ use std::collections::HashSet;
 
 use object::macho;
 
-use super::libraries::Provider;
-use super::program::Program;
+use super::layout::sections::Sections;
+use super::layout::tables::Tables;
 use super::read::object::Entry;
-use super::report;
-use super::scan::{IMPORTS, Tables};
-use super::sections::Sections;
-use super::symbol::{Flags, Place};
+use super::read::symbol::{Flags, Place};
+use super::relocations::scan::IMPORTS;
+use super::symbols::libraries::Provider;
+use super::symbols::program::Program;
+use super::symbols::sites;
 use crate::dwarf::frame::compact::needs_dwarf;
 use crate::lowering::link::gc::Live;
 use crate::lowering::link::ids::SymbolId;
@@ -58,8 +59,8 @@ pub fn contents(job: &mut Job<'_>, program: &Program<'_>, sections: &Sections<'_
         if checks.warn_compact_unwind {
             for atom in output.members.iter().map(|member| member.atom) {
                 for frame in program.object(atom).frames(atom.index) {
-                    if needs_dwarf(program.shape.arch, frame.word) {
-                        let site = report::site(program, atom, frame.offset);
+                    if needs_dwarf(program.shape.cpu.arch(), frame.word) {
+                        let site = sites::site(program, atom, frame.offset);
                         job.warn(
                             DiagnosticKind::DebugInfo,
                             format_args!("{site}: no compact word describes the frame, so it needs an FDE"),
@@ -91,7 +92,8 @@ pub fn libraries(job: &mut Job<'_>, program: &Program<'_>, providers: &[Provider
         }
     }
     if checks.warn_unused_libraries {
-        let used = imports.iter().map(|&id| program.symbol(id)).chain(program.offers.iter().map(|offer| offer.symbol));
+        let used =
+            imports.iter().map(|&id| program.symbol(id)).chain(program.export_aliases.iter().map(|offer| offer.symbol));
         let used: HashSet<_> = used
             .filter_map(|symbol| if let Place::Library(index) = symbol.place { Some(index) } else { None })
             .collect();

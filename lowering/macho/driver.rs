@@ -1,21 +1,24 @@
 //! A Mach-O link, phase by phase.
 
-use super::commands::Commands;
-use super::dwarf::Dwarf;
 use super::emit::emit;
-use super::image::Image;
-use super::layout::Layout;
-use super::libraries::{self, Provider};
-use super::program::Program;
+use super::layout::addresses::Layout;
+use super::layout::image::Image;
+use super::layout::sections::Sections;
+use super::layout::tables::Tables;
+use super::layout::thunks;
+use super::layout::unwind_info::Unwind;
+use super::machine::Cpu;
 use super::read::object::Object;
-use super::requests::Requests;
-use super::scan::{IMPORTS, Tables};
-use super::sections::Sections;
-use super::unwind::Unwind;
-use super::write::{self, Contents};
-use super::{
-    binding, checks, collect, debug_map, definitions, listings, read, resolve, settings, supplied, thunks, timing,
-};
+use super::relocations::scan::IMPORTS;
+use super::symbols::libraries::{self, Provider};
+use super::symbols::program::Program;
+use super::symbols::requests::Requests;
+use super::symbols::{binding, constant_time, definitions, gc, linker_defined, resolve};
+use super::write::dwarf::Dwarf;
+use super::write::file::{self, Contents};
+use super::write::headers::Commands;
+use super::write::{debug_map, map};
+use super::{checks, read, settings, synthetic};
 use crate::lowering::archive;
 use crate::lowering::link::gc::Live;
 use crate::lowering::link::ids::PerAtom;
@@ -38,24 +41,26 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
         lower: &emit,
     };
     let mut inputs = Inputs::load(job, &conventions)?;
-    let arch = job.target.arch;
-    settings::check_arch(plan, arch)?;
+    let cpu = Cpu::of(job.target.arch)?;
+    settings::check_arch(plan, cpu)?;
     match plan.kind {
-        Kind::Static => return archive::bundle(job, &inputs, |file| Object::outline(file, arch).map(drop)),
+        Kind::Static => return archive::bundle(job, &inputs, |file| Object::outline(file, cpu).map(drop)),
         Kind::Object => return inputs.stage_lone_neutral(job),
         _ => {}
     }
 
     let mut requests = Requests::new(job, &inputs.exports)?;
-    let (mut program, providers) = resolve::take_files(job, arch, &mut inputs, &conventions, &mut requests)?;
+    let (mut program, providers) = resolve::take_files(job, cpu, &mut inputs, &conventions, &mut requests)?;
     definitions::choose(&mut program, &providers)?;
-    timing::mark(job, &mut program, &inputs.files);
-    supplied::define(job, &mut program, &requests)?;
+    constant_time::mark(job, &mut program, &inputs.files);
+    linker_defined::define(&mut program)?;
+    synthetic::atoms::add(job, &mut program, &requests)?;
+    linker_defined::define_aliases(&mut program, &requests)?;
     binding::bind(job, &mut program, &requests, &providers)?;
     job.lap("bind");
-    let live = collect::mark(&program);
+    let live = gc::mark(&program);
     job.lap("collect");
-    if job.forecast.fails(program.objects.iter().map(|object| (object.file, collect::dropped(object, &live)))) {
+    if job.forecast.fails(program.objects.iter().map(|object| (object.file, gc::dropped(object, &live)))) {
         return Ok(());
     }
     let is_asked = requests.needs().next().is_some() || !program.options.created.is_empty();
@@ -82,13 +87,13 @@ fn make_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, providers: &[Prov
 
     let image =
         Image { program: &program, sections: &sections, tables: &tables, layout: &layout, addresses: &addresses };
-    write::write(
+    file::write(
         job,
         &image,
         Contents { fixups: &fixups, unwind: unwind.section.zip(Some(&unwind_table)), dwarf: &dwarf },
     )?;
     debug_map::write_lowered(job, &program)?;
-    listings::write(job, &image)
+    map::write(job, &image)
 }
 
 /// Islands and the unwind table take room that depends on addresses, so the layout is repeated until both fit.

@@ -1,16 +1,15 @@
 //! Encodes a header and its load commands, for an image or an object.
 
-use std::sync::LazyLock;
-
 use std::ffi::OsStr;
+use std::sync::LazyLock;
 
 use object::LittleEndian;
 use object::macho::{self, FileFlags, LoadCommandType};
 use object::write::macho as write;
 
-use super::read::{self, LE};
+use super::machine::Cpu;
+use super::read::LE;
 use crate::exports::macho::Identity;
-use crate::model::target::Arch;
 
 pub static ENCODER: LazyLock<write::Encoder<LittleEndian>> = LazyLock::new(|| write::Encoder::new(LE, true));
 
@@ -93,8 +92,8 @@ impl List {
     }
 
     /// The header, and then the commands.
-    pub fn finish(self, arch: Arch, filetype: macho::FileType, flags: FileFlags) -> Vec<u8> {
-        let ((cputype, cpusubtype), ncmds, sizeofcmds) = (read::cpu(arch), self.count, self.bytes.len() as u32);
+    pub fn finish(self, cpu: Cpu, filetype: macho::FileType, flags: FileFlags) -> Vec<u8> {
+        let ((cputype, cpusubtype), ncmds, sizeofcmds) = (cpu.types(), self.count, self.bytes.len() as u32);
         let mut out = Vec::new();
         ENCODER.mach_header(&mut out, &write::MachHeader { cputype, cpusubtype, filetype, ncmds, sizeofcmds, flags });
         out.extend(self.bytes);

@@ -1,12 +1,13 @@
 //! Answers each of the plan's settings: it is honoured, refused, or warned of.
 
+use super::machine::Cpu;
 use crate::dwarf::compress::Compression;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::unused;
 use crate::lowering::plan::macho::LARGEST_PAGE;
 use crate::lowering::plan::{BuildId, Listings, Plan};
 use crate::model::error::{Error, Result, problem};
-use crate::model::target::{Arch, Kind, Linkage};
+use crate::model::target::{Kind, Linkage};
 
 /// What the pattern passes over is honoured, or belongs to another format's own dialect.
 pub fn check(job: &mut Job<'_>) -> Result<()> {
@@ -103,8 +104,8 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
 }
 
 /// The rules of the kernel, once the architecture is settled.
-pub fn check_arch(plan: &Plan, arch: Arch) -> Result<()> {
-    if arch != Arch::Aarch64 || plan.kind != Kind::Bin {
+pub fn check_arch(plan: &Plan, cpu: Cpu) -> Result<()> {
+    if cpu != Cpu::Arm64 || plan.kind != Kind::Bin {
         return Ok(());
     }
     let rule = if plan.linkage != Linkage::Pie {

@@ -2,16 +2,14 @@
 
 use rspirv::spirv::Op;
 
-use super::exports::Definitions;
+use super::exports::{self, Definitions};
 use super::grammar::is_spirv;
 use super::module::Module;
-use super::write::Written;
-use super::{cells, collect, entry_points, exports, merge, preamble, resolve, workgroup, write};
-use crate::dwarf::compress::Compression;
+use super::write::{self, Written};
+use super::{constant_time, entry_points, gc, merge, preamble, resolve, settings, workgroup};
 use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::map::Map;
-use crate::lowering::plan::Plan;
 use crate::model::error::{Error, Result, problem};
 use crate::model::target::Kind;
 
@@ -28,7 +26,7 @@ const CONVENTIONS: Conventions<'static> = Conventions {
 
 pub fn link(job: &mut Job<'_>) -> Result<()> {
     let plan = job.plan;
-    check_settings(plan)?;
+    settings::check(plan)?;
     let inputs = Inputs::load(job, &CONVENTIONS)?;
     let exported = inputs.exports.iter().map(|export| exports::exported(plan, export)).collect::<Result<Vec<_>>>()?;
     let wanted = job.store.keep_names(exported.iter().copied().chain(plan.keep.iter().map(String::as_str)));
@@ -48,9 +46,9 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     let kept = definitions.find_all(&wanted)?;
     if plan.kind == Kind::Module {
         exports::export_only(&mut module, &inputs.exports, &kept)?;
-        collect::collect(&mut module, &kept, !plan.gc_sections);
-        cells::define(job, &mut module, &inputs)?;
-        collect::check_imports(&module, &inputs, &definitions)?;
+        gc::sweep(&mut module, &kept, !plan.gc_sections);
+        constant_time::define(job, &mut module, &inputs)?;
+        gc::check_imports(&module, &inputs, &definitions)?;
         preamble::settle_linkage(&mut module)?;
         job.lap("collect");
     }
@@ -59,20 +57,6 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     job.stage_bytes(&plan.output, &written.bytes)?;
     job.lap("write");
     map(job, &inputs, &written)
-}
-
-fn check_settings(plan: &Plan) -> Result<()> {
-    let flags = [
-        (plan.entry.is_some(), "--entry"),
-        (plan.name.is_some(), "--name"),
-        (!plan.rpaths.is_empty(), "--rpath"),
-        (plan.interface.is_some(), "--interface"),
-        (plan.compression != Compression::None, "--compress-debug-sections"),
-    ];
-    let given = flags.into_iter().find(|(given, _)| *given);
-    given.map_or(Ok(()), |(_, flag)| {
-        Err(Error::unsupported(problem!("{flag} is not supported for SPIR-V", "leave it out")))
-    })
 }
 
 /// A module has no addresses, so the map gives offsets in the file.

@@ -4,17 +4,18 @@
 //! the entry points and the exports reach.
 
 mod bridge;
-mod cells;
-mod collect;
+pub mod constant_time;
 pub mod driver;
 mod entry_points;
 mod exports;
+pub mod gc;
 pub mod grammar;
 mod merge;
 mod module;
 mod preamble;
 mod read;
 mod resolve;
+mod settings;
 #[cfg(test)]
 mod tests;
 mod workgroup;

@@ -2,14 +2,19 @@
 
 use super::emit::emit;
 use super::encode::encoded;
-use super::features::Features;
-use super::image::Image;
-use super::joined::Joined;
-use super::memory::Memory;
-use super::numbering::Numbering;
-use super::object::Space;
-use super::startup::Startup;
-use super::{binding, collect, exports, globals, listings, read, resolve, scan, settings, stubs, write};
+use super::layout::addresses::Memory;
+use super::layout::image::Image;
+use super::layout::numbering::Numbering;
+use super::layout::sections::Joined;
+use super::machine::Space;
+use super::read::{self, library};
+use super::relocations::scan;
+use super::settings;
+use super::symbols::features::Features;
+use super::symbols::{binding, exports, gc, resolve};
+use super::synthetic::globals;
+use super::synthetic::startup::Startup;
+use super::write::{file, map};
 use crate::lowering::archive;
 use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
@@ -32,8 +37,8 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     binding::bind(job, &mut program, &inputs)?;
     let mut exports = exports::gather(job, &program, &features, &inputs.exports)?;
     job.lap("bind");
-    collect::mark(&mut program, &exports, &inputs.undefined);
-    if job.forecast.fails(program.inputs().iter().map(|object| (object.file, collect::dropped(object)))) {
+    gc::mark(&mut program, &exports, &inputs.undefined);
+    if job.forecast.fails(program.inputs().iter().map(|object| (object.file, gc::dropped(object)))) {
         return Ok(());
     }
     let is_asked = !inputs.exports.is_empty()
@@ -41,7 +46,7 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
         || !program.options.exported_if_defined.is_empty();
     unused::archives(job, &inputs.files, program.inputs().iter().map(|object| object.file), is_asked);
     let startup = Startup::plan(&mut program)?;
-    listings::trace(job, &program);
+    map::trace(job, &program);
     job.lap("collect");
     let needs = scan::scan(job, &program)?;
     job.lap("scan");
@@ -49,9 +54,9 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     let memory = Memory::lay_out(&mut program, &features)?;
     let mut numbering = Numbering::new(&mut program, &needs)?;
     globals::fill(&mut program, &numbering, &memory);
-    let holders = globals::add_holders(&mut program, &mut numbering, &needs);
+    let got = globals::add_got(&mut program, &mut numbering, &needs);
     globals::add_exported(&mut program, &mut numbering, &memory, &mut exports);
-    let start = startup.write(&mut program, &mut numbering, (&memory, &holders), &mut exports)?;
+    let start = startup.write(&mut program, &mut numbering, (&memory, &got), &mut exports)?;
     job.lap("lay out");
     let (code, sections) = rayon::join(
         || Joined::new(&program, "code", numbering.defined(Space::Function)),
@@ -62,10 +67,10 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     job.lap("merge and pack");
 
     let code_start = encoded(code.members.len()).len() as u32;
-    let (program, numbering, memory, holders) = (&program, &numbering, &memory, &holders);
-    let image = Image { program, numbering, memory, holders, code, code_start, sections, start };
-    write::write(job, &image, &exports, &features)?;
-    listings::map(job, &image)
+    let (program, numbering, memory, got) = (&program, &numbering, &memory, &got);
+    let image = Image { program, numbering, memory, got, code, code_start, sections, start };
+    file::write(job, &image, &exports, &features)?;
+    map::map(job, &image)
 }
 
 fn load<'a>(job: &mut Job<'a>) -> Result<Inputs<'a>> {
@@ -73,7 +78,7 @@ fn load<'a>(job: &mut Job<'a>) -> Result<Inputs<'a>> {
         // Only a stub can be linked, and wasm-ld looks for one only after -Bdynamic.
         shared_libraries: if job.plan.wasm.finds_stubs { &[("lib", ".so")] } else { &[] },
         static_libraries: &[("lib", ".a")],
-        is_native: |bytes| read::is_object(bytes) || stubs::is_stub(bytes),
+        is_native: |bytes| read::is_object(bytes) || library::is_stub(bytes),
         arch: |_| Ok(None),
         skips_foreign_libraries: false,
         lower: &emit,

@@ -2,7 +2,7 @@
 
 use wasm_encoder::{Encode, ExportKind, InstructionSink, SectionId};
 
-use super::object::Space;
+use super::machine::Space;
 use crate::model::error::{Error, Result};
 
 pub const HEADER: &[u8] = b"\0asm\x01\0\0\0";

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use super::Invocation;
 use super::table::{Action, Parser, Style};
 use crate::files::{self, Store};
-use crate::lowering::macho::search;
+use crate::lowering::macho::read::search;
 use crate::lowering::plan::macho::DebugMap;
 use crate::lowering::plan::{Input, LoadKind, Mode, Plan, Source};
 use crate::model::error::{Error, Result, problem};

@@ -7,12 +7,11 @@ use super::symbols::Symbols;
 use super::{Spot, against};
 use crate::lowering::link::pack::Align;
 use crate::lowering::macho::encode::{ENCODER, Extent, List, padded};
-use crate::lowering::macho::program::USUAL_OLDEST;
+use crate::lowering::macho::machine::{Cpu, USUAL_OLDEST};
 use crate::lowering::macho::read::atoms::is_zeroed;
 use crate::lowering::macho::read::relocations::Referent;
 use crate::model::error::{Error, Result, problem};
 use crate::model::field::Field;
-use crate::model::target::Arch;
 
 /// A section of the file.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -164,9 +163,9 @@ impl File {
         self.relocate(at.0, [RelocationInfo { r_extern: false, ..entry }]);
     }
 
-    pub fn finish(self, arch: Arch, symbols: Symbols) -> Result<Vec<u8>> {
-        let start = self.header(arch, &symbols, 0).0.len() as u64;
-        let (mut out, relocations_at, size) = self.header(arch, &symbols, start);
+    pub fn finish(self, cpu: Cpu, symbols: Symbols) -> Result<Vec<u8>> {
+        let start = self.header(cpu, &symbols, 0).0.len() as u64;
+        let (mut out, relocations_at, size) = self.header(cpu, &symbols, start);
         if size > u32::MAX.into() || symbols.counts.iter().sum::<u32>() as usize >= Referent::LIMIT {
             return Err(too_large());
         }
@@ -187,7 +186,7 @@ impl File {
     }
 
     /// For contents that lie at `start`: the header, where the relocations lie, and the file's size.
-    fn header(&self, arch: Arch, symbols: &Symbols, start: u64) -> (Vec<u8>, u64, u64) {
+    fn header(&self, cpu: Cpu, symbols: &Symbols, start: u64) -> (Vec<u8>, u64, u64) {
         let end = |section: &Section| section.address + section.size;
         let (vmsize, filesize) =
             (self.written().map(end).max(), self.written().filter(|it| !is_zeroed(it.flags)).map(end).max());
@@ -227,12 +226,12 @@ impl File {
             next += 8 * section.relocations.len() as u64;
         }
         // The code is for any macOS, so it names the oldest that each processor's toolchains still do.
-        let oldest = if arch == Arch::X86_64 { macho::Version::new(10, 14, 0) } else { USUAL_OLDEST };
+        let oldest = if cpu == Cpu::X86_64 { macho::Version::new(10, 14, 0) } else { USUAL_OLDEST };
         list.build_version(oldest, macho::Version(0));
         let strings_at = next + symbols.entries.len() as u64;
         let strings = Extent { offset: strings_at as u32, size: symbols.strings.len() as u32 };
         list.symbols(next as u32, symbols.counts, strings, Extent::default());
-        let header = list.finish(arch, macho::MH_OBJECT, macho::MH_SUBSECTIONS_VIA_SYMBOLS);
+        let header = list.finish(cpu, macho::MH_OBJECT, macho::MH_SUBSECTIONS_VIA_SYMBOLS);
         (header, relocations_at, strings_at + symbols.strings.len() as u64)
     }
 }

@@ -10,11 +10,11 @@ use crate::dwarf::frame::cfi::{self, Table};
 use crate::dwarf::frame::compact::{self, HAS_LSDA};
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::lowering::link::parallel::try_map;
+use crate::lowering::macho::machine::Cpu;
 use crate::lowering::macho::read::frames::{ENTRY_SIZE, LSDA_AT, PERSONALITY_AT};
 use crate::model::error::{Result, problem};
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
-use crate::model::target::Arch;
 
 pub struct Frames {
     words: Vec<(SymbolId, Option<u32>)>,
@@ -63,9 +63,9 @@ impl Frames {
                     emitter.file.put(at, size, target.wrapping_sub(emitter.file.address(at)));
                 }
                 Pending::SlotDistance(id) => {
-                    let (r_type, bias) = match object.arch() {
-                        Arch::X86_64 => (macho::X86_64_RELOC_GOT, 4),
-                        _ => (macho::ARM64_RELOC_POINTER_TO_GOT, 0),
+                    let (r_type, bias) = match emitter.cpu {
+                        Cpu::X86_64 => (macho::X86_64_RELOC_GOT, 4),
+                        Cpu::Arm64 => (macho::ARM64_RELOC_POINTER_TO_GOT, 0),
                     };
                     emitter.file.put(at, size, bias);
                     emitter.file.relocate(at.0, [against(at.1, symbols.index(id), r_type, 2, true)]);

@@ -2,19 +2,19 @@
 
 use std::borrow::Cow;
 
+use crate::lowering::macho::machine::Cpu;
 use crate::model::error::Result;
 use crate::model::object::Object;
 use crate::model::object::definition::Definition;
 use crate::model::object::ids::SymbolId;
 use crate::model::object::reloc::Reloc;
 use crate::model::object::symbol::{Binding, Hook, Library, SymbolKind};
-use crate::model::target::Arch;
 
 /// What a descriptor names, until dyld replaces it.
 pub const BOOTSTRAP: &str = "_tlv_bootstrap";
 
 /// dyld's list of destructors is deprecated, so each is registered by a constructor, as compilers do it.
-pub fn add_runtime(mut object: Cow<'_, Object>) -> Result<Cow<'_, Object>> {
+pub fn add_runtime(mut object: Cow<'_, Object>, cpu: Cpu) -> Result<Cow<'_, Object>> {
     if object.symbols.iter().any(|symbol| symbol.kind.is_thread_local() && symbol.place.is_some()) {
         system_function(object.to_mut(), BOOTSTRAP)?;
     }
@@ -23,7 +23,7 @@ pub fn add_runtime(mut object: Cow<'_, Object>) -> Result<Cow<'_, Object>> {
         let (register, image) =
             (system_function(object, "__cxa_atexit")?, object.declare("__dso_handle", SymbolKind::Data)?);
         let name = format!("register destructor {index}");
-        let definition = registrar(object.arch(), name, function, image, register);
+        let definition = registrar(cpu, name, function, image, register);
         let function = object.define(definition.binding(Binding::Local))?;
         object.add_constructor(function, priority)?;
     }
@@ -35,8 +35,8 @@ fn system_function(object: &mut Object, name: &str) -> Result<SymbolId> {
 }
 
 /// Ends by jumping to `register(destructor, 0, image)`.
-fn registrar(arch: Arch, name: String, destructor: SymbolId, image: SymbolId, register: SymbolId) -> Definition {
-    if arch == Arch::X86_64 {
+fn registrar(cpu: Cpu, name: String, destructor: SymbolId, image: SymbolId, register: SymbolId) -> Definition {
+    if cpu == Cpu::X86_64 {
         // mov rdi, destructor; xor esi, esi; lea rdx, image; jmp
         let code =
             [&[0x48, 0x8b, 0x3d, 0, 0, 0, 0][..], &[0x31, 0xf6], &[0x48, 0x8d, 0x15, 0, 0, 0, 0], &[0xe9, 0, 0, 0, 0]];

@@ -10,7 +10,8 @@ use object::macho;
 
 use self::file::{File, Group};
 use self::symbols::Symbols;
-use super::dwarf::section_name;
+use super::machine::Cpu;
+use super::read::dwarf::section_name;
 use super::read::object::RECORD;
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
@@ -30,6 +31,7 @@ type Spot = (Group, u64);
 
 struct Emitter<'a> {
     object: &'a Object,
+    cpu: Cpu,
     file: File,
     /// Of each of the object's sections.
     spots: Vec<Spot>,
@@ -41,7 +43,8 @@ struct Emitter<'a> {
 pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     let Lowering { target, style, .. } = lowering;
     let prepared = neutral::prepare(object, target, Format::Macho)?;
-    let object = &*hooks::add_runtime(prepared)?;
+    let cpu = Cpu::of(prepared.arch())?;
+    let object = &*hooks::add_runtime(prepared, cpu)?;
     let stated = Stated::new(object, style, Format::Macho)?;
     let conventions = Conventions { thread_locals: ThreadLocals::Offset(8), address_table: true };
     let (debug, frames) = rayon::join(
@@ -50,7 +53,7 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     );
     let (debug, frames) = (debug?, frames?);
 
-    let mut emitter = Emitter::new(object);
+    let mut emitter = Emitter::new(object, cpu);
     let constructors = hooks::constructors(object);
     emitter.file.add(Group::Constructors, 8, &vec![0; 8 * constructors.len()]);
     frames.reserve(&mut emitter.file);
@@ -72,7 +75,7 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     frames.write(&mut emitter, &symbols)?;
     debug.into_iter().for_each(|(group, output)| emitter.fill_debug(group, output));
     let exports = if style == ExportStyle::Directed { object.exports.clone() } else { Vec::new() };
-    Ok(Emitted { bytes: emitter.file.finish(object.arch(), symbols)?, exports, imports: Vec::new() })
+    Ok(Emitted { bytes: emitter.file.finish(cpu, symbols)?, exports, imports: Vec::new() })
 }
 
 fn group(section: &Section) -> Group {
@@ -88,7 +91,7 @@ fn group(section: &Section) -> Group {
 }
 
 impl<'a> Emitter<'a> {
-    fn new(object: &'a Object) -> Self {
+    fn new(object: &'a Object, cpu: Cpu) -> Self {
         // A symbol at a section's very end would pass for the start of the next.
         let mut is_open: Vec<_> = object.sections.iter().map(|section| section.size() == 0).collect();
         for place in object.symbols.iter().filter_map(|symbol| symbol.place) {
@@ -104,7 +107,7 @@ impl<'a> Emitter<'a> {
         let own = object.symbols().filter(|(_, symbol)| symbol.kind.is_thread_local() && symbol.place.is_some());
         let descriptors: Vec<_> = own.map(|(id, _)| id).collect();
         file.add(Group::Descriptors, 8, &vec![0; DESCRIPTOR_SIZE as usize * descriptors.len()]);
-        Self { object, file, spots, descriptors }
+        Self { object, cpu, file, spots, descriptors }
     }
 
     /// Of a definition's bytes.

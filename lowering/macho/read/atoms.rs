@@ -7,14 +7,14 @@ use object::macho::{self, SectionFlags};
 
 use super::object::{Entry, NOWHERE, Object};
 use super::relocations::{Referent, Relocation};
+use super::symbol::Flags;
 use super::{Damage, LE, part, table, until_zero};
 use crate::dwarf::frame::records::records;
 use crate::lowering::link::ids::AtomId;
 use crate::lowering::link::pack::Align;
-use crate::lowering::macho::symbol::Flags;
+use crate::lowering::macho::machine::Cpu;
 use crate::model::limits::MAX_ALIGNMENT;
 use crate::model::names::text;
-use crate::model::target::Arch;
 
 /// The most that an atom records. It is more than any page, and so more than an image can have.
 const MOST_ALIGNMENT: u64 = 1 << 15;
@@ -69,7 +69,7 @@ pub struct Atom {
     /// Whether it holds a symbol that is never to be collected.
     pub is_kept: bool,
     /// Whether it asks for data-independent timing.
-    pub is_marked: bool,
+    pub is_constant_time: bool,
 }
 
 pub fn is_zeroed(flags: SectionFlags) -> bool {
@@ -226,7 +226,7 @@ impl<'a> Object<'a> {
         let (first, align, size) = (atoms.len() as u32, section.align.min(Align::of(MOST_ALIGNMENT)), section.size);
         let record_size = section.record_size();
         // Assembly need not state what arm64's instructions demand.
-        let is_loose_code = self.arch == Arch::Aarch64 && is_code(section.flags) && align < Align::of(4);
+        let is_loose_code = self.cpu == Cpu::Arm64 && is_code(section.flags) && align < Align::of(4);
         let mut add = |start: u32, end: u32| {
             atoms.push(match start {
                 _ if record_size.is_some() => Atom::new(index, start..end, Align::of(8)),
@@ -309,7 +309,7 @@ impl<'a> Object<'a> {
         Ok(())
     }
 
-    /// Adds a section that the linker makes, as one atom.
+    /// Adds a synthetic section, as one atom.
     pub fn add_section(&mut self, section: Section<'a>, relocations: &[Relocation]) -> AtomId {
         let (index, first) = (self.atoms.len() as u32, self.relocations.len() as u32);
         self.relocations.extend(relocations);
@@ -317,6 +317,11 @@ impl<'a> Object<'a> {
         self.atoms.push(Atom { relocations, ..Atom::new(self.sections.len(), 0..section.size, section.align) });
         self.sections.push(Section { atoms: index..index + 1, ..section });
         self.atom_id(index)
+    }
+
+    /// Adds a synthetic section that garbage collection always keeps.
+    pub fn add_root(&mut self, segment: &'a [u8], name: &'a [u8], align: Align, bytes: &'a [u8]) -> AtomId {
+        self.add_section(Section::new(segment, name, macho::S_ATTR_NO_DEAD_STRIP, align, bytes), &[])
     }
 
     #[inline]
@@ -385,7 +390,7 @@ impl Atom {
             align,
             skew: 0,
             is_kept: false,
-            is_marked: false,
+            is_constant_time: false,
         }
     }
 }

@@ -119,7 +119,7 @@ impl<'a> Object<'a> {
             let words = entry.as_chunks().0;
             (frame.length, frame.word) = (u32::from_le_bytes(words[2]), u32::from_le_bytes(words[3]));
             frame.word &= !(HAS_LSDA | PERSONALITY);
-            if compact::needs_dwarf(self.arch, frame.word) {
+            if compact::needs_dwarf(self.cpu.arch(), frame.word) {
                 frame.word = 0;
             } else {
                 let exact = |row: Relocation| match row.addend {

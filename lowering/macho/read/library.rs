@@ -9,22 +9,21 @@ use object::macho::{self, Version};
 use object::read::macho::MachHeader;
 
 use super::history::{Era, History};
-use super::{Command, Damage, LE, part};
+use super::{Command, Damage, LE, clients, part, search};
 use crate::exports::macho::{Clients, Identity, Interface, Nature, spelled, tbd, trie};
 use crate::files::Store;
 use crate::lowering::link::ids::FileId;
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::mentions::{Mentions, Role};
-use crate::lowering::macho::{clients, search};
+use crate::lowering::macho::machine::Cpu;
 use crate::lowering::plan::{LoadKind, Plan};
 use crate::lowering::universal;
 use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::names::os_string;
-use crate::model::target::Arch;
 
 /// What a library gives a link.
 #[derive(Default)]
-pub struct Offers {
+pub struct Dylib {
     /// Its own, and then those of the libraries that held some of its symbols on older systems.
     pub identities: Vec<Identity>,
     /// For each of its mentions: what it is, and in which of those libraries.
@@ -47,7 +46,7 @@ struct Described {
 pub struct Reader<'a, 'f> {
     pub plan: &'a Plan,
     pub store: &'a Store,
-    pub arch: Arch,
+    pub cpu: Cpu,
     /// The oldest macOS that the link is for.
     pub oldest: Version,
     /// The link's files, among which a re-exported library may be.
@@ -58,21 +57,21 @@ pub struct Reader<'a, 'f> {
 
 impl<'a> Reader<'a, '_> {
     /// Also gives the names of the symbols.
-    pub fn read(&self, id: FileId) -> Result<(Offers, Vec<&'a [u8]>)> {
+    pub fn read(&self, id: FileId) -> Result<(Dylib, Vec<&'a [u8]>)> {
         let file = self.files[id.index()];
         let (offers, names) = self.gather(file)?;
         match clients::refusal(self.plan, &offers.clients) {
             None => Ok((offers, names)),
             // An object's request is a hint. Swift makes it for the private parts of each framework too.
             Some(_) if id.index() >= self.named => {
-                Ok((Offers { versions: offers.versions, ..Offers::default() }, Vec::new()))
+                Ok((Dylib { versions: offers.versions, ..Dylib::default() }, Vec::new()))
             }
             Some(problem) => Err(Error::input(file, problem)),
         }
     }
 
-    fn gather(&self, file: File<'a>) -> Result<(Offers, Vec<&'a [u8]>)> {
-        let (mut offers, mut all, mut era) = (Offers::default(), Vec::new(), Era::new(self.oldest));
+    fn gather(&self, file: File<'a>) -> Result<(Dylib, Vec<&'a [u8]>)> {
+        let (mut offers, mut all, mut era) = (Dylib::default(), Vec::new(), Era::new(self.oldest));
         let (mut waiting, mut seen, mut outer) = (vec![file], HashSet::new(), None);
         while let Some(file) = waiting.pop() {
             let Described { mut interfaces, rpaths, is_strippable } = self.describe(file)?;
@@ -99,17 +98,17 @@ impl<'a> Reader<'a, '_> {
                 }
             }
         }
-        Ok((Offers { versions: era.same, ..offers }, all))
+        Ok((Dylib { versions: era.same, ..offers }, all))
     }
 
     fn describe(&self, file: File<'a>) -> Result<Described> {
         if tbd::is_stub(file.bytes) {
             return Ok(Described {
-                interfaces: tbd::parse(file.bytes, &file.to_string(), self.arch)?,
+                interfaces: tbd::parse(file.bytes, &file.to_string(), self.cpu.arch())?,
                 ..Described::default()
             });
         }
-        let (header, commands) = super::open(file, self.arch)?;
+        let (header, commands) = super::open(file, self.cpu)?;
         match (header.filetype(LE), file.mode.load_kind) {
             (macho::MH_EXECUTE | macho::MH_BUNDLE, LoadKind::Host) | (macho::MH_DYLIB | macho::MH_DYLIB_STUB, _) => {}
             (kind, _) => {
@@ -153,12 +152,13 @@ impl<'a> Reader<'a, '_> {
             )
         };
         let (path, bytes) = self.store.open(&path.ok_or_else(|| Error::input(parent, missing()))?)?;
-        let bytes = universal::slice(bytes, self.arch).map_err(|problem| Error::input(path.display(), problem))?;
+        let bytes =
+            universal::slice(bytes, self.cpu.arch()).map_err(|problem| Error::input(path.display(), problem))?;
         Ok(File { path, bytes, ..parent })
     }
 }
 
-impl Offers {
+impl Dylib {
     pub fn mentions<'a>(&self, names: Vec<&'a [u8]>) -> Mentions<'a> {
         let mut mentions = Mentions::with_capacity(names.len());
         for (name, (nature, _)) in names.into_iter().zip(&self.symbols) {

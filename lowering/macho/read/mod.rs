@@ -1,12 +1,16 @@
 //! Reads Mach-O files. Whatever later phases index with is checked here.
 
 pub mod atoms;
+mod clients;
+pub mod dwarf;
 pub mod frames;
 mod history;
 pub mod library;
 pub mod object;
 mod records;
 pub mod relocations;
+pub mod search;
+pub mod symbol;
 pub mod thread_locals;
 
 use std::fmt::Display;
@@ -14,6 +18,7 @@ use std::fmt::Display;
 use ::object::read::macho::{LoadCommandData, MachHeader};
 use ::object::{LittleEndian, macho};
 
+use super::machine::Cpu;
 use crate::exports::macho::tbd;
 use crate::lowering::link::inputs::{File, is_bitcode};
 use crate::lowering::link::report::{foreign, only_lto};
@@ -47,49 +52,42 @@ pub fn is_library(file: File<'_>) -> bool {
     tbd::is_stub(file.bytes) || Header::parse(file.bytes, 0).is_ok_and(|it| it.filetype(LE) != macho::MH_OBJECT)
 }
 
-pub fn cpu(arch: Arch) -> (macho::CpuType, macho::CpuSubtype) {
-    match arch {
-        Arch::X86_64 => (macho::CPU_TYPE_X86_64, macho::CPU_SUBTYPE_X86_64_ALL.into()),
-        _ => (macho::CPU_TYPE_ARM64, macho::CPU_SUBTYPE_ARM64_ALL.into()),
-    }
-}
-
-/// The architecture of a file that is for one of ours.
-fn arch(bytes: &[u8]) -> Option<Arch> {
+/// The processor that a header names, if it is a supported one.
+fn cpu(bytes: &[u8]) -> Option<Cpu> {
     let found = Header::parse(bytes, 0).ok()?.cputype(LE);
-    [Arch::X86_64, Arch::Aarch64].into_iter().find(|&arch| cpu(arch).0 == found)
+    Cpu::ALL.into_iter().find(|cpu| cpu.types().0 == found)
 }
 
 /// The architecture that a link with no `-arch` takes from a file. Most stubs serve both, and state none.
 pub fn stated_arch(file: File<'_>) -> Result<Option<Arch>> {
-    match (arch(file.bytes), file.bytes) {
+    match (cpu(file.bytes), file.bytes) {
         (None, &[0xce | 0xcf, 0xfa, 0xed, 0xfe, a, b, c, d, ..]) => {
             let found = macho::CpuType(u32::from_le_bytes([a, b, c, d]));
             Err(Error::unsupported(problem!("{file} is built for {found:?}", "rebuild it for arm64 or x86_64")))
         }
         (None, bytes) if tbd::is_stub(bytes) => {
-            let mut served = [Arch::X86_64, Arch::Aarch64].into_iter().filter(|&it| tbd::parse(bytes, "", it).is_ok());
+            let mut served = Cpu::ALL.map(Cpu::arch).into_iter().filter(|&it| tbd::parse(bytes, "", it).is_ok());
             Ok(served.next().filter(|_| served.next().is_none()))
         }
-        (found, _) => Ok(found),
+        (found, _) => Ok(found.map(Cpu::arch)),
     }
 }
 
 /// The header and the load commands of a file for macOS on this architecture.
-pub fn open<'a>(file: File<'a>, wanted: Arch) -> Result<(&'a Header, Vec<Command<'a>>)> {
+pub fn open<'a>(file: File<'a>, wanted: Cpu) -> Result<(&'a Header, Vec<Command<'a>>)> {
     if is_bitcode(file.bytes) {
         return Err(only_lto(file, "without -flto"));
     }
     if file.bytes.first() == Some(&0xce) {
-        return Err(foreign(file, "a 32-bit processor", wanted));
+        return Err(foreign(file, "a 32-bit processor", wanted.arch()));
     }
     let (header, commands) = commands(file.bytes).map_err(|damage| damage.of(file))?;
     let is_arm64e = header.cpusubtype(LE).0 as u8 == macho::CPU_SUBTYPE_ARM64E.0 as u8;
-    match arch(file.bytes) {
-        None => return Err(foreign(file, format_args!("{:?}", header.cputype(LE)), wanted)),
-        Some(found) if found != wanted => return Err(foreign(file, found, wanted)),
-        Some(Arch::Aarch64) if is_arm64e && header.filetype(LE) == macho::MH_OBJECT => {
-            return Err(foreign(file, "arm64e", wanted));
+    match cpu(file.bytes) {
+        None => return Err(foreign(file, format_args!("{:?}", header.cputype(LE)), wanted.arch())),
+        Some(found) if found != wanted => return Err(foreign(file, found.arch(), wanted.arch())),
+        Some(Cpu::Arm64) if is_arm64e && header.filetype(LE) == macho::MH_OBJECT => {
+            return Err(foreign(file, "arm64e", wanted.arch()));
         }
         Some(_) => {}
     }

@@ -7,16 +7,16 @@ use object::read::macho::{MachHeader, Segment};
 use super::atoms::{Atom, Class, Section};
 use super::frames::Frame;
 use super::relocations::{Referent, Relocation};
+use super::symbol::{Flags, Place, Symbol};
 use super::{Command, Damage, LE, part, table, until_zero};
 use crate::lowering::constant_time;
 use crate::lowering::link::ids::{AtomId, ObjectId, SymbolId};
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::mentions::{Mentions, Role};
-use crate::lowering::macho::symbol::{Flags, Place, Symbol};
+use crate::lowering::macho::machine::Cpu;
 use crate::lowering::plan::macho::MachoOptions;
 use crate::model::error::{Error, Result, problem};
 use crate::model::names::text;
-use crate::model::target::Arch;
 
 pub type Nlist = macho::Nlist64<LittleEndian>;
 
@@ -29,7 +29,7 @@ pub const NOWHERE: u32 = u32::MAX;
 pub struct Object<'a> {
     pub file: File<'a>,
     pub id: ObjectId,
-    pub arch: Arch,
+    pub cpu: Cpu,
     pub sections: Vec<Section<'a>>,
     pub atoms: Vec<Atom>,
     pub relocations: Vec<Relocation>,
@@ -54,7 +54,7 @@ pub struct Object<'a> {
     /// The oldest macOS that it is for, and its SDK's version.
     pub versions: Option<(Version, Version)>,
     /// Whether it bears the constant-time mark.
-    pub is_marked: bool,
+    pub is_constant_time: bool,
 }
 
 /// What an entry of the symbol table does.
@@ -89,11 +89,11 @@ pub fn is_global(sym: &Nlist) -> bool {
 }
 
 impl<'a> Object<'a> {
-    pub fn empty(file: File<'a>, arch: Arch) -> Self {
+    pub fn empty(file: File<'a>, cpu: Cpu) -> Self {
         Self {
             file,
             id: ObjectId(0),
-            arch,
+            cpu,
             sections: Vec::new(),
             atoms: Vec::new(),
             relocations: Vec::new(),
@@ -109,24 +109,24 @@ impl<'a> Object<'a> {
             linker_options: Vec::new(),
             data_in_code: &[],
             versions: None,
-            is_marked: false,
+            is_constant_time: false,
         }
     }
 
     /// Reads the sections' headers and the symbols' names, and no more.
-    pub fn outline(file: File<'a>, arch: Arch) -> Result<(Self, Mentions<'a>, macho::FileFlags)> {
-        let (header, commands) = super::open(file, arch)?;
+    pub fn outline(file: File<'a>, cpu: Cpu) -> Result<(Self, Mentions<'a>, macho::FileFlags)> {
+        let (header, commands) = super::open(file, cpu)?;
         if header.filetype(LE) != macho::MH_OBJECT {
             return Err(Error::input(file, problem!("it is not a relocatable object", "leave it out")));
         }
-        let mut object = Self::empty(file, arch);
+        let mut object = Self::empty(file, cpu);
         let read = commands.into_iter().try_for_each(|command| object.command(command));
         let mentions = read.and_then(|()| object.mentions()).map_err(|damage| damage.of(file))?;
         Ok((object, mentions, header.flags(LE)))
     }
 
-    pub fn read(file: File<'a>, arch: Arch, options: &MachoOptions) -> Result<(Self, Mentions<'a>)> {
-        let (mut object, mentions, flags) = Self::outline(file, arch)?;
+    pub fn read(file: File<'a>, cpu: Cpu, options: &MachoOptions) -> Result<(Self, Mentions<'a>)> {
+        let (mut object, mentions, flags) = Self::outline(file, cpu)?;
         let divisible = flags.contains(macho::MH_SUBSECTIONS_VIA_SYMBOLS);
         // A compiler's line programs and lists step from one function to the next with no relocation.
         let spans_functions = options.debug_map.is_none()
@@ -138,13 +138,13 @@ impl<'a> Object<'a> {
             .and_then(|()| object.read_frames(options))
             .and_then(|()| object.align_thread_locals());
         read.map_err(|damage| damage.of(file))?;
-        object.is_marked = object.find_mark()?;
+        object.is_constant_time = object.find_mark()?;
         Ok((object, mentions))
     }
 
     /// Also refuses any other definition of the names that constant time reserves.
     fn find_mark(&self) -> Result<bool> {
-        let mut is_marked = false;
+        let mut is_constant_time = false;
         for (index, sym) in self.syms.iter().enumerate() {
             let start = &self.strings[sym.n_strx.get(LE) as usize..];
             let is_suspect = constant_time::may_be_reserved(start) || constant_time::may_be_reserved(&start[1..]);
@@ -154,12 +154,12 @@ impl<'a> Object<'a> {
             let absolute = (sym.n_type.typ() == macho::N_ABS && !is_global(sym)).then(|| sym.n_value.get(LE));
             match self.name(index) {
                 name if name == constant_time::MARK.as_bytes() => {
-                    is_marked = constant_time::is_mark(self.file, name, absolute)?
+                    is_constant_time = constant_time::is_mark(self.file, name, absolute)?
                 }
                 name => constant_time::refuse_global(self.file, name.strip_prefix(b"_").unwrap_or_default())?,
             }
         }
-        Ok(is_marked)
+        Ok(is_constant_time)
     }
 
     fn command(&mut self, command: Command<'a>) -> Result<(), Damage> {

@@ -37,8 +37,7 @@ impl Object<'_> {
             let rows = match record.cie {
                 None => {
                     let cie = cies.push_mut(Cie::read(record.range.start, bytes).ok_or_else(wrong)?);
-                    let is_slot =
-                        |at| given_at(&given, start + at).iter().find(|row| row.kind == Kind::Slot32).copied();
+                    let is_slot = |at| given_at(&given, start + at).iter().find(|row| row.kind == Kind::Got32).copied();
                     [cie.personality_at.map(|at| is_slot(at).ok_or_else(wrong)).transpose()?, None, None]
                 }
                 Some(at) => {
@@ -53,7 +52,7 @@ impl Object<'_> {
                         Relocation { addend: 0, offset: start + CIE_POINTER as u32, referent, kind: Kind::Backward32 };
                     let (frame, function, lsda) =
                         self.read_fde(section, &given, start, bytes, cie).ok_or_else(wrong)?;
-                    let word = compact::dwarf_mode(self.arch);
+                    let word = compact::dwarf_mode(self.cpu.arch());
                     frames.extend(Some(Frame { word, fde: Some(own), ..frame }).filter(|frame| self.has_code(frame)));
                     [Some(back), Some(function), lsda]
                 }

@@ -5,7 +5,7 @@ use object::macho::{self, RelocationInfo};
 use super::atoms::{Atom, Class, Section};
 use super::object::Object;
 use super::{Damage, LE};
-use crate::model::target::Arch;
+use crate::lowering::macho::machine::Cpu;
 
 /// What a relocation names: one of the object's symbols or, counting on from those, one of its atoms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,19 +41,19 @@ pub enum Kind {
     /// From the referent to the field, as an FDE finds its CIE.
     Backward32,
     /// To the referent's slot.
-    Slot32,
+    Got32,
     // x86-64's instructions.
     Call,
-    SlotLoad,
-    ThreadLoad,
+    GotLoad,
+    TlvLoad,
     // arm64's.
     Branch,
     Page,
     PageOffset,
-    SlotPage,
-    SlotOffset,
-    ThreadPage,
-    ThreadOffset,
+    GotPage,
+    GotPageOffset,
+    TlvPage,
+    TlvPageOffset,
 }
 
 impl Kind {
@@ -115,16 +115,16 @@ impl Object<'_> {
         let (first, mut decoder) = (out.len(), Decoder { object: self, section, near: 0 });
         let mut entries = section.relocations.iter().map(|entry| entry.info(LE));
         while let Some(entry) = entries.next() {
-            let decoded = match (self.arch, entry.r_type) {
-                (Arch::X86_64, macho::X86_64_RELOC_SUBTRACTOR) | (Arch::Aarch64, macho::ARM64_RELOC_SUBTRACTOR) => {
+            let decoded = match (self.cpu, entry.r_type) {
+                (Cpu::X86_64, macho::X86_64_RELOC_SUBTRACTOR) | (Cpu::Arm64, macho::ARM64_RELOC_SUBTRACTOR) => {
                     decoder.difference(entry, entries.next()).map(|rows| out.extend(rows))
                 }
-                (Arch::X86_64, _) => decoder.x86_64(entry).map(|row| out.push(row)),
-                (_, macho::ARM64_RELOC_ADDEND) => {
+                (Cpu::X86_64, _) => decoder.x86_64(entry).map(|row| out.push(row)),
+                (Cpu::Arm64, macho::ARM64_RELOC_ADDEND) => {
                     let addend = (entry.r_symbolnum << 8) as i32 >> 8;
                     entries.next().and_then(|entry| decoder.arm64(entry, addend)).map(|row| out.push(row))
                 }
-                _ => decoder.arm64(entry, 0).map(|row| out.push(row)),
+                (Cpu::Arm64, _) => decoder.arm64(entry, 0).map(|row| out.push(row)),
             };
             let problem = || format!("a relocation of type {} is not valid", entry.r_type.0);
             decoded.ok_or_else(|| self.damaged(section, entry.r_address, &problem()))?;
@@ -195,9 +195,9 @@ impl Decoder<'_, '_> {
             macho::X86_64_RELOC_SIGNED_4 => (Kind::Relative32, 4),
             macho::X86_64_RELOC_BRANCH => (Kind::Call, 0),
             _ if !entry.r_extern => return None,
-            macho::X86_64_RELOC_GOT_LOAD if is_load() => (Kind::SlotLoad, 0),
-            macho::X86_64_RELOC_GOT_LOAD | macho::X86_64_RELOC_GOT => (Kind::Slot32, 0),
-            macho::X86_64_RELOC_TLV if is_load() => (Kind::ThreadLoad, 0),
+            macho::X86_64_RELOC_GOT_LOAD if is_load() => (Kind::GotLoad, 0),
+            macho::X86_64_RELOC_GOT_LOAD | macho::X86_64_RELOC_GOT => (Kind::Got32, 0),
+            macho::X86_64_RELOC_TLV if is_load() => (Kind::TlvLoad, 0),
             _ => return None,
         };
         let value = field(self.section, entry).filter(|_| entry.r_pcrel && entry.r_length == 2)?;
@@ -216,11 +216,11 @@ impl Decoder<'_, '_> {
             macho::ARM64_RELOC_PAGE21 => Kind::Page,
             macho::ARM64_RELOC_PAGEOFF12 => Kind::PageOffset,
             _ if addend != 0 => return None,
-            macho::ARM64_RELOC_GOT_LOAD_PAGE21 => Kind::SlotPage,
-            macho::ARM64_RELOC_GOT_LOAD_PAGEOFF12 if is_load() => Kind::SlotOffset,
-            macho::ARM64_RELOC_TLVP_LOAD_PAGE21 => Kind::ThreadPage,
-            macho::ARM64_RELOC_TLVP_LOAD_PAGEOFF12 if is_load() => Kind::ThreadOffset,
-            macho::ARM64_RELOC_POINTER_TO_GOT if entry.r_pcrel => Kind::Slot32,
+            macho::ARM64_RELOC_GOT_LOAD_PAGE21 => Kind::GotPage,
+            macho::ARM64_RELOC_GOT_LOAD_PAGEOFF12 if is_load() => Kind::GotPageOffset,
+            macho::ARM64_RELOC_TLVP_LOAD_PAGE21 => Kind::TlvPage,
+            macho::ARM64_RELOC_TLVP_LOAD_PAGEOFF12 if is_load() => Kind::TlvPageOffset,
+            macho::ARM64_RELOC_POINTER_TO_GOT if entry.r_pcrel => Kind::Got32,
             _ => return None,
         };
         let fits =

@@ -19,9 +19,9 @@ use super::Damage;
 use super::atoms::{Atom, Section, is_zeroed};
 use super::object::Object;
 use super::relocations::{Kind, Referent, Relocation};
+use super::symbol::Flags;
 use crate::lowering::link::pack::Align;
-use crate::lowering::macho::symbol::Flags;
-use crate::model::target::Arch;
+use crate::lowering::macho::machine::Cpu;
 
 pub const MALLOC_ALIGNMENT: u64 = 16;
 
@@ -70,7 +70,7 @@ impl<'a> Object<'a> {
         if !self.sections.iter().any(is_strict) {
             return Ok(());
         }
-        let code = if self.arch == Arch::X86_64 { X86_64 } else { ARM64.as_flattened() };
+        let code = if self.cpu == Cpu::X86_64 { X86_64 } else { ARM64.as_flattened() };
         let function = Section::new(b"__TEXT", b"__text", macho::S_ATTR_PURE_INSTRUCTIONS, Align::of(4), code);
         let (function, mut layouts) = (self.add_referent(function, &[]), HashMap::new());
         let descriptors = self.sections.iter().filter(|section| section.symbol_flags == Flags::THREAD_LOCAL);

@@ -7,9 +7,9 @@ use wasm_encoder::{Encode, ExportKind, SectionId};
 
 use self::numbers::{Function, Numbers, Role};
 use super::encode::{FUNCREF, HEADER, I32, List, constant, custom_section, encoded, within_limit};
-use super::features::{self, FOR_THREADS};
-use super::relocations::{Field, Operand, Relocation};
-use super::supplied::{FUNCTION_TABLE, THREAD_BASE};
+use super::machine::{FUNCTION_TABLE, THREAD_BASE};
+use super::read::relocation_types::{Field, Operand, Relocation};
+use super::symbols::features::{self, FOR_THREADS};
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
 use crate::files::reserve;
@@ -187,14 +187,14 @@ impl Emitter<'_> {
         let (operand, index, value) = match (kind, self.numbers.roles[id.index()]) {
             _ if field.size() > bytes.len() => return wrong("runs past the function's end".into()),
             (Reloc::Abs32 | Reloc::I32Const | Reloc::MemoryOffset, Role::Data) => (Operand::Address, own, address),
-            (Reloc::TlsBlockOffset, Role::Data) => (Operand::ThreadOffset, own, address),
+            (Reloc::TlsBlockOffset, Role::Data) => (Operand::DtpOff, own, address),
             _ if addend != 0 => return wrong(format!("takes no addend, since {} has no address", symbol.name).into()),
             (Reloc::Call | Reloc::Signature, Role::Function { .. }) if symbol.signature.is_none() => {
                 return wrong(Problem::new(format!("needs the signature of {}", symbol.name), "give it"));
             }
             (Reloc::Call, Role::Function { index, .. }) => (Operand::Function, own, index),
             (Reloc::Signature, Role::Function { ty, .. }) => (Operand::Type, ty, ty),
-            (Reloc::Abs32 | Reloc::I32Const, Role::Function { .. }) => (Operand::Slot, own, 0),
+            (Reloc::Abs32 | Reloc::I32Const, Role::Function { .. }) => (Operand::TableIndex, own, 0),
             (Reloc::Global, Role::Global(index)) => (Operand::Global, own, index),
             (_, Role::Global(_)) => {
                 return wrong(format!("cannot name {}, which is used as a global", symbol.name).into());

@@ -5,11 +5,11 @@ use wasmparser::{
     SymbolFlags, SymbolInfo,
 };
 
+use super::object::{Atom, Group, Object, Symbol, Traits};
 use super::sections::{Section, Sections};
 use super::{Parsed, damaged, unsuitable};
 use crate::lowering::link::pack::Align;
-use crate::lowering::wasm::object::{Atom, Group, Object, Space, Symbol, Traits};
-use crate::lowering::wasm::supplied::FUNCTION_TABLE;
+use crate::lowering::wasm::machine::{FUNCTION_TABLE, Space};
 use crate::model::limits::MAX_ALIGNMENT;
 
 const RETAIN: SegmentFlags = SegmentFlags::from_bits_retain(4);

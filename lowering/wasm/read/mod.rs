@@ -1,17 +1,21 @@
 //! Reads a relocatable object, and checks every index and offset in it that a link will follow.
 
+pub mod library;
 mod linking;
+pub mod object;
+pub mod relocation_types;
 mod relocations;
 mod sections;
+pub mod types;
 
 use std::fmt::Display;
 
 use wasmparser::BinaryReader;
 
+use self::object::Object;
 pub use self::relocations::section_relocations;
 use self::sections::Sections;
 use super::encode::HEADER;
-use super::object::Object;
 use crate::lowering::link::inputs::{File, is_bitcode};
 use crate::lowering::link::report::{self, foreign, only_lto};
 use crate::model::error::{Error, Problem, Result, problem};
@@ -27,7 +31,7 @@ pub struct Fault(Box<(Cause, Problem)>);
 enum Cause {
     Damaged,
     Unsuitable,
-    Unbuilt,
+    Unsupported,
 }
 
 #[cold]
@@ -39,8 +43,8 @@ fn unsuitable(message: impl Into<Problem>) -> Fault {
     Fault(Box::new((Cause::Unsuitable, message.into())))
 }
 
-fn unbuilt(message: impl Into<Problem>) -> Fault {
-    Fault(Box::new((Cause::Unbuilt, message.into())))
+fn unsupported(message: impl Into<Problem>) -> Fault {
+    Fault(Box::new((Cause::Unsupported, message.into())))
 }
 
 impl From<wasmparser::Error> for Fault {
@@ -55,7 +59,7 @@ impl Fault {
         match *self.0 {
             (Cause::Damaged, message) => report::damaged(file, message.into_text()),
             (Cause::Unsuitable, message) => Error::input(file, message),
-            (Cause::Unbuilt, message) => Error::unsupported(message.at(file)),
+            (Cause::Unsupported, message) => Error::unsupported(message.at(file)),
         }
     }
 }

@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use wasmparser::BinaryReader;
 
+use super::object::{Atom, Object, Traits};
+use super::relocation_types::{Operand, Relocation};
 use super::sections::{Section, Sections};
 use super::{Fault, Parsed, damaged};
-use crate::lowering::wasm::object::{Atom, Object, Space, Traits};
-use crate::lowering::wasm::relocations::{Operand, Relocation};
+use crate::lowering::wasm::machine::Space;
 
 pub fn read<'a>(sections: &Sections<'a>, object: &mut Object<'a>) -> Parsed<()> {
     for mut contents in sections.relocations.iter().cloned() {

@@ -7,12 +7,13 @@ use wasmparser::{
     ProducersSectionReader, Table, TagType, TypeRef, ValType,
 };
 
-use super::{Parsed, damaged, unbuilt};
+use super::object::{Atom, Object, Traits};
+use super::{Parsed, damaged, unsupported};
 use crate::lowering::constant_time::MARK;
 use crate::lowering::link::pack::Align;
 use crate::lowering::neutral::record;
 use crate::lowering::wasm::encode::FUNCTION_TYPE;
-use crate::lowering::wasm::object::{Atom, Object, Space, Traits};
+use crate::lowering::wasm::machine::Space;
 use crate::model::error::problem;
 
 /// What a section of the file became.
@@ -80,7 +81,7 @@ impl<'a> Reader<'a, '_> {
             4 => self.each(contents, Self::table)?,
             6 => self.each(contents, Self::global)?,
             7 => self.exports(contents)?,
-            8 => return Err(unbuilt(problem!("an object cannot have a start function", "make it a constructor"))),
+            8 => return Err(unsupported(problem!("an object cannot have a start function", "make it a constructor"))),
             // The link makes its own memory and table, and fills them as the relocations say.
             5 | 9 | 12 => {}
             10 => return self.code(contents),
@@ -118,7 +119,7 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn function_type(&mut self, item: &mut BinaryReader<'a>) -> Parsed<()> {
-        let collected = || unbuilt("it defines a type of the GC proposal, which is not supported");
+        let collected = || unsupported("it defines a type of the GC proposal, which is not supported");
         let mut start = item.clone();
         match item.read_u8()? {
             FUNCTION_TYPE => {}
@@ -140,7 +141,7 @@ impl<'a> Reader<'a, '_> {
         let ((ty, bytes), detail) = (with_bytes(item)?, self.object.imports.len() as u32);
         let atom = match ty {
             TypeRef::Memory(memory) if memory.memory64 => {
-                return Err(unbuilt(problem!(
+                return Err(unsupported(problem!(
                     "it is built for wasm64, which is not supported",
                     "rebuild it for wasm32"
                 )));
@@ -165,7 +166,7 @@ impl<'a> Reader<'a, '_> {
         let (global, bytes) = with_bytes::<Global<'_>>(item)?;
         for operator in global.init_expr.get_operators_reader() {
             if let Operator::GlobalGet { .. } | Operator::RefFunc { .. } = operator? {
-                return Err(unbuilt("a global that starts with another's value or a function is not supported"));
+                return Err(unsupported("a global that starts with another's value or a function is not supported"));
             }
         }
         self.add(Space::Global, bytes);
@@ -214,7 +215,7 @@ impl<'a> Reader<'a, '_> {
             "linking" => self.sections.linking = Some(contents),
             name if name.starts_with("reloc.") => self.sections.relocations.push(contents),
             "dylink" | "dylink.0" => {
-                return Err(unbuilt(problem!("it is a shared library", "dynamic linking is not supported")));
+                return Err(unsupported(problem!("it is a shared library", "dynamic linking is not supported")));
             }
             "target_features" => self.each(contents, |this, item| {
                 let is_used = item.read_u8()? != b'-';
@@ -222,7 +223,7 @@ impl<'a> Reader<'a, '_> {
                 Ok(())
             })?,
             "producers" => self.producers(contents)?,
-            MARK => self.object.is_marked = true,
+            MARK => self.object.is_constant_time = true,
             record::SECTION => self.object.record = contents.read_bytes(contents.bytes_remaining())?,
             // These are about the object alone, or number its functions with no relocation.
             "name" | "build_id" | ".llvmbc" | ".llvmcmd" | ".rmeta" => {}

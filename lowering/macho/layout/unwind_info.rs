@@ -1,0 +1,128 @@
+//! `__unwind_info`: for each stretch of code, how to unwind from it.
+
+use object::macho;
+
+use super::image::Image;
+use super::sections::{SectionId, Sections};
+use crate::dwarf::frame::compact::{self, FDE_OFFSET, MOST_PERSONALITIES, PERSONALITY, Row};
+use crate::lowering::link::ids::{AtomId, SymbolId};
+use crate::lowering::macho::read::atoms::is_code;
+use crate::lowering::macho::read::frames::Frame;
+use crate::lowering::macho::symbols::program::Program;
+use crate::model::error::{Error, Result, problem};
+
+/// Where a word starts to hold.
+struct Change {
+    atom: AtomId,
+    word: u32,
+    /// Blank for code that no frame describes.
+    frame: Frame,
+}
+
+pub struct Unwind {
+    /// Each with the first function that has it.
+    pub personalities: Vec<(SymbolId, AtomId)>,
+    pub section: Option<SectionId>,
+    /// For each section of code.
+    changes: Vec<(SectionId, Vec<Change>)>,
+}
+
+impl Unwind {
+    pub fn new<'a>(program: &Program<'a>, sections: &mut Sections<'a>) -> Result<Self> {
+        let mut unwind = Self { personalities: Vec::new(), section: None, changes: Vec::new() };
+        if program.options.omit_compact_unwind || program.objects.iter().all(|object| object.frames.is_empty()) {
+            return Ok(unwind);
+        }
+        for (id, output) in sections.iter().filter(|(_, output)| is_code(output.flags)) {
+            let mut changes = Vec::<Change>::new();
+            let mut add = |atom, word, frame| {
+                if changes
+                    .last()
+                    .is_none_or(|last| last.word != word || !compact::is_shareable(program.shape.cpu.arch(), word))
+                {
+                    changes.push(Change { atom, word, frame });
+                }
+            };
+            for member in output.members.iter().filter(|member| member.size != 0) {
+                let mut frames = program.object(member.atom).frames(member.atom.index).peekable();
+                if frames.peek().is_none_or(|first| first.offset != 0) {
+                    add(member.atom, 0, Frame::default());
+                }
+                for frame in frames {
+                    add(member.atom, frame.word | unwind.personality(program, member.atom, frame)?, *frame);
+                }
+            }
+            unwind.changes.push((id, changes));
+        }
+        if unwind.changes.iter().flat_map(|(_, changes)| changes).any(|change| change.word != 0) {
+            unwind.section = Some(sections.add(program, (b"__TEXT", b"__unwind_info"), macho::S_REGULAR.into(), 4, 0));
+        }
+        Ok(unwind)
+    }
+
+    /// The bits by which a frame's word names its personality.
+    fn personality(&mut self, program: &Program<'_>, function: AtomId, frame: &Frame) -> Result<u32> {
+        let Some(referent) = frame.personality else { return Ok(0) };
+        let (id, symbol) = program.resolve(program.object(function), referent);
+        // The object that defines a personality names it by its place, and the others by its symbol.
+        let is_same = |&(other, _): &(SymbolId, _)| {
+            other == id || symbol.atom().is_some() && program.symbol(other).place == symbol.place
+        };
+        let index = self.personalities.iter().position(is_same).unwrap_or_else(|| {
+            self.personalities.push((id, function));
+            self.personalities.len() - 1
+        });
+        if index == MOST_PERSONALITIES {
+            let names: Vec<_> =
+                self.personalities.iter().map(|&(id, _)| program.plan.wording.symbol(program.name(id))).collect();
+            let problem = format!(
+                "__unwind_info holds {MOST_PERSONALITIES} personalities, and it adds one: {}",
+                names.join(", ")
+            );
+            return Err(Error::input(
+                program.object(function).file,
+                problem!("{problem}", "move it to another library"),
+            ));
+        }
+        Ok((index as u32 + 1) << PERSONALITY.trailing_zeros())
+    }
+
+    /// The section's bytes.
+    pub fn table(&self, image: &Image<'_, '_>) -> Result<Vec<u8>> {
+        if self.section.is_none() {
+            return Ok(Vec::new());
+        }
+        let too_far =
+            || Error::limit(problem!("unwind data can describe only the first 4 GiB of an image", "split it"));
+        let offset = |address: u64| u32::try_from(address.wrapping_sub(image.layout.base)).map_err(|_| too_far());
+        let (mut rows, mut end) = (Vec::new(), 0);
+        for (section, changes) in &self.changes {
+            for &Change { atom, word, frame } in changes {
+                let object = image.program.object(atom);
+                let lsda = frame.lsda.map(|(it, addend)| {
+                    image.address(image.program.resolve(object, it).1).wrapping_add_signed(addend.into())
+                });
+                let fde = frame
+                    .fde
+                    .filter(|_| compact::needs_dwarf(object.cpu.arch(), word))
+                    .map(|index| object.atom_id(index));
+                let fde =
+                    fde.map(|fde| image.addresses[fde] - image.layout[image.sections.home(image.program, fde)].address);
+                // The FDE's place is only a hint: without one, the unwinder searches.
+                let word = word | fde.filter(|&offset| offset <= FDE_OFFSET.into()).unwrap_or(0) as u32;
+                let start = offset(image.addresses[atom] + u64::from(frame.offset))?;
+                rows.push(Row { start, word, lsda: lsda.map_or(Ok(0), offset)? });
+            }
+            let start = offset(image.layout[*section].address + image.sections[*section].size)?;
+            rows.push(Row { start, word: 0, lsda: 0 });
+            end = end.max(start);
+        }
+        // A section's end gives way to the start of the next.
+        rows.sort_by_key(|row| (row.start, row.word == 0));
+        rows.dedup_by_key(|row| row.start);
+        rows.pop_if(|row| row.start == end);
+        let slots =
+            self.personalities.iter().map(|&(id, _)| offset(image.got_entry(id))).collect::<Result<Vec<_>>>()?;
+        Ok(compact::table(&rows, end, &slots))
+    }
+}

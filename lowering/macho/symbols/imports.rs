@@ -1,0 +1,71 @@
+//! The imports that neutral objects state.
+//!
+//! The first answers its name for the whole link. But dyld binds a name library by library, so an object that imports
+//! it from another library gets a symbol of its own, unless an object defines the name.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::files::Store;
+use crate::lowering::link::ids::{FileId, SymbolId};
+use crate::lowering::link::names::Names;
+use crate::lowering::macho::read::object::{Entry, Object, is_global};
+use crate::lowering::neutral::Import;
+use crate::model::error::Result;
+
+#[derive(Default)]
+pub struct Imports {
+    pub all: Vec<Import>,
+    /// The object that states each.
+    importers: Vec<FileId>,
+    /// The symbols that stand for a name in one object.
+    own: HashMap<(FileId, SymbolId), SymbolId>,
+}
+
+impl Imports {
+    pub fn add(&mut self, importer: FileId, imports: Vec<Import>) {
+        self.all.extend(imports);
+        self.importers.resize(self.all.len(), importer);
+    }
+
+    /// Gives each import its id.
+    pub fn name<'o, 'a: 'o>(
+        &mut self,
+        store: &'a Store,
+        names: &mut Names<'a>,
+        objects: impl Iterator<Item = &'o Object<'a>>,
+    ) -> Result<Vec<SymbolId>> {
+        let spelled: Vec<_> = self.all.iter().map(|import| format!("_{}", import.name)).collect();
+        let spelled = store.keep_names(spelled.iter().map(String::as_str));
+        let (mut ids, mut first) = (names.intern_list(&spelled)?, HashMap::default());
+        let library = |at: usize| &*self.all[at].library;
+        let mut rivals: Vec<_> =
+            (0..ids.len()).filter(|&at| *first.entry(ids[at]).or_insert(library(at)) != library(at)).collect();
+        if rivals.is_empty() {
+            return Ok(ids);
+        }
+        let defined: HashSet<_> = objects.flat_map(definitions).collect();
+        rivals.retain(|&at| !defined.contains(spelled[at]));
+
+        // No name holds a NUL.
+        let keys: Vec<_> = rivals.iter().map(|&at| format!("{}\0{}", self.all[at].name, library(at))).collect();
+        let namesakes = names.intern_list(&store.keep_names(keys.iter().map(String::as_str)))?;
+        for (at, namesake) in rivals.into_iter().zip(namesakes) {
+            names.respell(namesake, spelled[at]);
+            self.own.insert((self.importers[at], std::mem::replace(&mut ids[at], namesake)), namesake);
+        }
+        Ok(ids)
+    }
+
+    /// Leads an object's references to its own imports.
+    pub fn redirect(&self, file: FileId, symbols: &mut [SymbolId]) {
+        if !self.own.is_empty() {
+            symbols.iter_mut().for_each(|id| *id = self.own.get(&(file, *id)).copied().unwrap_or(*id));
+        }
+    }
+}
+
+fn definitions<'a>(object: &Object<'a>) -> impl Iterator<Item = &'a [u8]> {
+    let defined =
+        object.syms.iter().enumerate().filter(|(_, sym)| is_global(sym) && Entry::of(sym) != Entry::Reference);
+    defined.map(|(index, _)| object.name(index))
+}

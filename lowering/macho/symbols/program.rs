@@ -1,0 +1,235 @@
+//! The objects, libraries and symbols of one link.
+
+use std::ffi::OsString;
+
+use indexmap::IndexMap;
+use object::macho::{self, Version};
+
+use crate::exports::macho::{Identity, SYSTEM_LIBRARY};
+use crate::lowering::link::ids::{AtomId, SymbolId, atom_accessors};
+use crate::lowering::link::names::Names;
+use crate::lowering::link::report::near_miss;
+use crate::lowering::macho::machine::{Cpu, FIRST_WITH_CHAINED_FIXUPS, USUAL_OLDEST};
+use crate::lowering::macho::read::atoms::Atom;
+use crate::lowering::macho::read::object::Object;
+use crate::lowering::macho::read::relocations::Referent;
+use crate::lowering::macho::read::symbol::{Flags, Place, Symbol};
+use crate::lowering::plan::Plan;
+use crate::lowering::plan::macho::MachoOptions;
+use crate::model::target::{Kind, Linkage};
+
+const FIRST_WITH_DATA_CONST: Version = Version(10 << 16 | 15 << 8);
+
+pub struct Program<'a> {
+    pub plan: &'a Plan,
+    pub options: &'a MachoOptions,
+    pub shape: Shape,
+    pub names: Names<'a>,
+    /// By id.
+    pub globals: Vec<Symbol>,
+    /// The last is the linker's own.
+    pub objects: Vec<Object<'a>>,
+    /// By install name, in the order in which they were named.
+    pub libraries: IndexMap<OsString, Library>,
+    pub boundaries: Vec<Boundary<'a>>,
+    /// The symbols that no object's own entry defines: aliases, and the linker's.
+    pub linker_defined: Vec<SymbolId>,
+    /// The exports that are not simply a definition under its own name.
+    pub export_aliases: Vec<ExportAlias<'a>>,
+    /// What the settings keep alive.
+    pub roots: Vec<SymbolId>,
+    pub entry: Option<SymbolId>,
+}
+
+/// What kind of image it is.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub cpu: Cpu,
+    pub file_type: macho::FileType,
+    /// Whether dyld loads it, and whether at any address.
+    pub dynamic: bool,
+    pub slides: bool,
+    pub oldest: Version,
+    pub sdk: Version,
+    pub chained: bool,
+    pub signed: bool,
+    pub data_const: bool,
+}
+
+#[derive(Default)]
+pub struct Library {
+    /// For messages.
+    pub file: String,
+    pub identity: Identity,
+    pub weak: bool,
+    pub reexported: bool,
+    pub upward: bool,
+    /// Whether it is the program that loads this bundle.
+    pub host: bool,
+    /// Whether it is loaded even if nothing is taken from it.
+    pub needed: bool,
+    /// Whether the arguments said so in as many words.
+    pub insisted: bool,
+    /// Its number among those that the image loads, from 1; or 0.
+    pub ordinal: u32,
+}
+
+/// The start or end of a segment, or of a section in it.
+pub struct Boundary<'a> {
+    pub segment: &'a [u8],
+    pub section: Option<&'a [u8]>,
+    pub is_end: bool,
+}
+
+pub struct ExportAlias<'a> {
+    pub name: &'a [u8],
+    /// The symbol behind it.
+    pub id: SymbolId,
+    pub symbol: Symbol,
+}
+
+impl Library {
+    /// Whether it is meant to be loaded, whatever is taken from it.
+    pub fn is_deliberate(&self) -> bool {
+        self.insisted || self.reexported || self.identity.install_name == SYSTEM_LIBRARY
+    }
+}
+
+/// The oldest macOS that a link is for, and its SDK's version, given those that its objects state.
+pub fn versions(plan: &Plan, cpu: Cpu, stated: impl Iterator<Item = (Version, Version)>) -> (Version, Version) {
+    let newest = stated.reduce(|a, b| (a.0.max(b.0), a.1.max(b.1))).map(|(oldest, sdk)| (oldest, sdk.max(oldest)));
+    let (oldest, sdk) = plan.macho.versions.or(newest).unwrap_or((USUAL_OLDEST, USUAL_OLDEST));
+    (if cpu == Cpu::X86_64 { oldest } else { oldest.max(USUAL_OLDEST) }, sdk)
+}
+
+impl Shape {
+    fn new(plan: &Plan, cpu: Cpu, objects: &[Object<'_>]) -> Self {
+        let (oldest, sdk) = versions(plan, cpu, objects.iter().filter_map(|object| object.versions));
+        let file_type = match plan.kind {
+            Kind::Bin => macho::MH_EXECUTE,
+            _ if plan.macho.bundle => macho::MH_BUNDLE,
+            _ => macho::MH_DYLIB,
+        };
+        let (dynamic, slides) = (plan.linkage != Linkage::Static, plan.linkage == Linkage::Pie);
+        // What dyld is left to look up may be missing until it is called, which only the older form allows.
+        let all_known = plan.macho.undefined == Default::default();
+        let chained = slides && plan.macho.chained_fixups.unwrap_or(oldest >= FIRST_WITH_CHAINED_FIXUPS && all_known);
+        let signed = plan.macho.sign.unwrap_or(cpu == Cpu::Arm64);
+        let data_const = dynamic && plan.macho.data_const.unwrap_or(oldest >= FIRST_WITH_DATA_CONST);
+        Self { cpu, file_type, dynamic, slides, oldest, sdk, chained, signed, data_const }
+    }
+
+    pub fn is_program(&self) -> bool {
+        self.file_type == macho::MH_EXECUTE
+    }
+}
+
+impl<'a> Program<'a> {
+    atom_accessors!(Object<'a>, Atom, atoms);
+
+    pub fn new(
+        plan: &'a Plan,
+        cpu: Cpu,
+        names: Names<'a>,
+        objects: Vec<Object<'a>>,
+        libraries: IndexMap<OsString, Library>,
+    ) -> Self {
+        let (options, shape) = (&plan.macho, Shape::new(plan, cpu, &objects));
+        let (globals, boundaries, linker_defined, export_aliases, roots, entry) = Default::default();
+        Self {
+            plan,
+            options,
+            shape,
+            names,
+            globals,
+            objects,
+            libraries,
+            boundaries,
+            linker_defined,
+            export_aliases,
+            roots,
+            entry,
+        }
+    }
+
+    /// The objects, less the linker's own.
+    pub fn inputs(&self) -> &[Object<'a>] {
+        &self.objects[..self.objects.len() - 1]
+    }
+
+    /// The linker's own object, which holds the synthetic atoms.
+    pub fn own_object(&mut self) -> &mut Object<'a> {
+        let last = self.objects.len() - 1;
+        &mut self.objects[last]
+    }
+
+    #[inline]
+    pub fn object_and_atom(&self, id: AtomId) -> (&Object<'a>, &Atom) {
+        (self.object(id), self.atom(id))
+    }
+
+    /// The ids, of global symbols and of every object's other referents.
+    pub fn id_count(&self) -> usize {
+        self.objects.last().map_or(0, |own| own.first_local as usize + own.referents())
+    }
+
+    /// What an object's referent stands for in this link.
+    #[inline]
+    pub fn resolve(&self, object: &Object<'_>, referent: Referent) -> (SymbolId, Symbol) {
+        let id = object.id_of(referent.index());
+        (id, self.globals.get(id.index()).copied().unwrap_or_else(|| object.own_symbol(referent.index())))
+    }
+
+    fn owner(&self, local: SymbolId) -> (&Object<'a>, usize) {
+        let object = &self.objects[self.objects.partition_point(|object| object.first_local <= local.0) - 1];
+        (object, (local.0 - object.first_local) as usize)
+    }
+
+    pub fn symbol(&self, id: SymbolId) -> Symbol {
+        self.globals.get(id.index()).copied().unwrap_or_else(|| {
+            let (object, referent) = self.owner(id);
+            object.own_symbol(referent)
+        })
+    }
+
+    #[inline]
+    pub fn name(&self, id: SymbolId) -> &'a [u8] {
+        self.names.all().get(id.index()).copied().unwrap_or_else(|| {
+            let (object, referent) = self.owner(id);
+            object.name(referent)
+        })
+    }
+
+    /// Advice about a name that nothing defines.
+    pub fn near_miss(&self, name: &[u8]) -> Option<String> {
+        let all = self.names.all().iter().zip(&self.globals);
+        near_miss(
+            self.plan.wording,
+            name,
+            all.filter(|(_, symbol)| symbol.place != Place::Undefined).map(|(name, _)| *name),
+        )
+    }
+
+    /// The libraries that the image loads, in order.
+    pub fn loaded(&self) -> impl Iterator<Item = &Library> {
+        self.libraries.values().filter(|library| library.ordinal != 0)
+    }
+
+    /// Where dyld is to look for a symbol, coalescing aside.
+    pub fn ordinal(&self, symbol: Symbol) -> macho::BindDylib {
+        match symbol.place {
+            Place::Library(index) if !self.options.flat_namespace => match &self.libraries[index as usize] {
+                Library { host: true, .. } => macho::BIND_SPECIAL_DYLIB_MAIN_EXECUTABLE,
+                library => macho::BindDylib(library.ordinal as i32),
+            },
+            // dyld applies interposing only to what is bound.
+            Place::Atom(..) if !self.options.flat_namespace => macho::BIND_SPECIAL_DYLIB_SELF,
+            _ => macho::BIND_SPECIAL_DYLIB_FLAT_LOOKUP,
+        }
+    }
+
+    /// The global symbols with any of these flags.
+    pub fn having(&self, flags: Flags) -> impl Iterator<Item = (SymbolId, &Symbol)> {
+        (0..).map(SymbolId).zip(&self.globals).filter(move |(_, symbol)| symbol.is(flags))
+    }
+}

@@ -1,0 +1,141 @@
+//! The names that the settings speak of, as objects spell them.
+
+use crate::exports::macho::list::SymbolList;
+use crate::files::{self, Store};
+use crate::lowering::constant_time::CELLS;
+use crate::lowering::link::job::Job;
+use crate::lowering::link::mentions::Role;
+use crate::lowering::plan::macho::Listed;
+use crate::model::error::{DiagnosticKind, Error, Problem, Result};
+use crate::model::export::{Export, Exported};
+use crate::model::target::Kind;
+use crate::model::text::to_utf8;
+
+pub const PROGRAM_HEADER: &[u8] = b"__mh_execute_header";
+/// dyld's function that binds a lazy pointer.
+pub const BINDER: &[u8] = b"dyld_stub_binder";
+/// Objective-C's function that sends a message.
+pub const SEND: &[u8] = b"_objc_msgSend";
+
+pub struct Requests<'a> {
+    pub entry: Option<&'a [u8]>,
+    pub initializer: Option<&'a [u8]>,
+    required: Vec<&'a [u8]>,
+    /// Each an existing name and a new one.
+    pub aliases: Vec<(&'a [u8], &'a [u8])>,
+    pub directives: Vec<Directive<'a>>,
+    pub exported: Option<SymbolList>,
+    pub unexported: SymbolList,
+    pub interposable: SymbolList,
+    /// The names in the list of exports that are no patterns.
+    pub listed: Vec<&'a [u8]>,
+    pub reexported: Vec<&'a [u8]>,
+    /// Names that the linker may define or use.
+    own: Vec<&'a [u8]>,
+}
+
+pub struct Directive<'a> {
+    pub name: &'a [u8],
+    pub symbol: &'a [u8],
+    /// For a forwarder.
+    pub library: Option<String>,
+}
+
+impl<'a> Requests<'a> {
+    pub fn new(job: &mut Job<'a>, exports: &[Export]) -> Result<Self> {
+        let (plan, options, store) = (job.plan, &job.plan.macho, job.store);
+        let literal = |list: &SymbolList| store.keep_names(list.names().collect::<Vec<_>>().into_iter());
+        let entry = plan.entry.as_deref().map(|name| from_c(store, [name])[0]);
+        let entry = entry.or(options.entry.as_deref().map(str::as_bytes)).unwrap_or(b"_main");
+        let mut required = from_c(store, plan.keep.iter().map(String::as_str));
+        required.extend(options.required.iter().map(String::as_bytes));
+        let exported = options.exported.as_ref().map(|list| read(job, list, "-exported_symbol")).transpose()?;
+        let reexported = read(job, &options.reexported, "-reexported_symbols_list")?;
+        if let Some(path) = options.reexported.files.first().filter(|_| reexported.has_patterns()) {
+            return Err(Error::unsupported(Problem::new(
+                format!("{}: no pattern is re-exported", path.display()),
+                "list each name",
+            )));
+        }
+        let mut requests = Self {
+            entry: (plan.kind == Kind::Bin).then_some(entry),
+            initializer: options.initializer.as_deref().map(str::as_bytes),
+            required,
+            aliases: options.aliases.iter().map(|(old, new)| (old.as_bytes(), new.as_bytes())).collect(),
+            directives: Vec::new(),
+            listed: exported.iter().flat_map(literal).collect(),
+            exported,
+            unexported: read(job, &options.unexported, "-unexported_symbol")?,
+            interposable: read(job, &options.interposable, "-interposable")?,
+            reexported: literal(&reexported),
+            own: [from_c(store, CELLS), vec![BINDER, PROGRAM_HEADER, SEND]].concat(),
+        };
+        requests.direct(store, exports);
+        Ok(requests)
+    }
+
+    /// Replaces the directives.
+    pub fn direct(&mut self, store: &'a Store, exports: &[Export]) {
+        fn source(export: &Export) -> (Option<&str>, &str) {
+            match &export.source {
+                Exported::Symbol(symbol) => (None, symbol),
+                Exported::Forward(to) => {
+                    to.rsplit_once('.').map_or((None, to), |(library, name)| (Some(library), name))
+                }
+            }
+        }
+        let names = from_c(store, exports.iter().map(|export| &*export.name));
+        let symbols = from_c(store, exports.iter().map(|export| source(export).1));
+        let directive =
+            |((name, symbol), export)| Directive { name, symbol, library: source(export).0.map(String::from) };
+        self.directives = names.into_iter().zip(symbols).zip(exports).map(directive).collect();
+    }
+
+    /// Whether the lists let a visible symbol be exported.
+    pub fn shows(&self, name: &[u8]) -> bool {
+        self.exported.as_ref().is_none_or(|list| list.contains(name)) && !self.unexported.contains(name)
+    }
+
+    /// Those that must be defined, each with the reason.
+    pub fn needs(&self) -> impl Iterator<Item = (&'a [u8], &'static str)> {
+        let because = |reason| move |name: &&'a [u8]| (*name, reason);
+        let own = self.directives.iter().filter(|directive| directive.library.is_none());
+        (self.entry.iter().map(because("the entry point")))
+            .chain(self.required.iter().chain(&self.initializer).map(because("the command line")))
+            .chain(self.listed.iter().chain(&self.reexported).map(because("the list of exports")))
+            .chain(own.map(|directive| (directive.symbol, "an export")))
+    }
+
+    pub fn mentions(&self) -> impl Iterator<Item = (Vec<&'a [u8]>, Role)> {
+        let needs = self.needs().map(|(name, _)| name).chain(self.aliases.iter().map(|&(old, _)| old));
+        let defines = self.aliases.iter().map(|&(_, new)| new);
+        [(needs.collect(), Role::Needs), (defines.collect(), Role::Defines), (self.own.clone(), Role::Mentions)]
+            .into_iter()
+    }
+}
+
+fn from_c<'n>(store: &Store, names: impl IntoIterator<Item = &'n str>) -> Vec<&[u8]> {
+    let spelled: Vec<_> = names.into_iter().map(|name| format!("_{name}")).collect();
+    store.keep_names(spelled.iter().map(String::as_str))
+}
+
+/// `option` is the one that gives a single pattern.
+fn read(job: &mut Job<'_>, listed: &Listed, option: &str) -> Result<SymbolList> {
+    let mut list = SymbolList::default();
+    listed.patterns.iter().for_each(|pattern| list.add(pattern, option));
+    for path in &listed.files {
+        let bytes = job.store.open(path)?.1;
+        list.add_file(bytes, path.display());
+        // ld64 takes an empty list. But a failed generator leaves one, whereas a comment or /dev/null is meant.
+        if to_utf8(bytes).trim_ascii().is_empty() && !files::is_stream(path) {
+            job.warn(
+                DiagnosticKind::Export,
+                Problem::new(
+                    format!("{}: this list of symbols is empty", path.display()),
+                    "if that is meant, put a # in it",
+                ),
+            );
+        }
+    }
+    Ok(list)
+}

@@ -1,0 +1,45 @@
+//! Says where in the inputs something lies: the file, the function and, with DWARF, the line.
+
+use super::program::Program;
+use crate::dwarf::locate;
+use crate::lowering::link::ids::AtomId;
+use crate::lowering::link::report::place;
+use crate::lowering::macho::read::atoms::is_code;
+use crate::lowering::macho::read::object::Object;
+use crate::lowering::macho::read::relocations::Relocation;
+use crate::lowering::plan::wording::Wording;
+use crate::model::error::{Error, Problem};
+use crate::model::names::text;
+
+/// Of a byte of an atom.
+pub fn site(program: &Program<'_>, atom: AtomId, offset: u32) -> String {
+    let object = program.object(atom);
+    let start =
+        |index: usize| Some((object.home(index).filter(|home| home.0 == atom.index && home.1 <= offset)?.1, index));
+    let owner = (0..object.syms.len()).filter(|&index| !object.is_label(index)).filter_map(start).max();
+    let name = owner.map(|(_, index)| object.name(index));
+    describe(program.plan.wording, object, name, atom.index, offset, owner.map_or(offset, |(start, _)| start))
+}
+
+pub fn definition(wording: Wording, object: &Object<'_>, index: usize) -> String {
+    let Some((atom, offset)) = object.home(index) else { return object.file.to_string() };
+    describe(wording, object, None, atom, offset, offset)
+}
+
+/// An error about what a relocation refers to.
+pub fn refusal(program: &Program<'_>, atom: AtomId, relocation: &Relocation, problem: Problem) -> Error {
+    let name = match program.object(atom).name(relocation.referent.index()) {
+        [] => "a local label".into(),
+        name => program.plan.wording.symbol(name),
+    };
+    Error::relocation(site(program, atom, relocation.offset), problem.after(format!("{name} ")))
+}
+
+/// A variable's line is found from its `start`. An object's DWARF already holds the object's own addresses.
+fn describe(wording: Wording, object: &Object<'_>, owner: Option<&[u8]>, atom: u32, offset: u32, start: u32) -> String {
+    let atom = &object.atoms[atom as usize];
+    let section = object.section_of(atom);
+    let address = object.address(atom) + u64::from(if is_code(section.flags) { offset } else { start });
+    let place = place(wording, object.file, owner, locate::source_of(&|name| object.dwarf(name), address));
+    format!("{place} ({},{}+{:#x})", text(section.segment), text(section.name), atom.start + offset)
+}

@@ -1,0 +1,161 @@
+//! Chained fix-ups: each pointer says how dyld is to set it, and how far on in its page the next one lies.
+
+use indexmap::IndexSet;
+use object::macho;
+
+use crate::lowering::link::ids::SymbolId;
+use crate::lowering::macho::layout::addresses::Segment;
+use crate::lowering::macho::layout::image::Image;
+use crate::lowering::macho::machine::FIRST_WITH_CHAINED_FIXUPS;
+use crate::lowering::macho::read::symbol::Flags;
+use crate::lowering::macho::relocations::scan::Fixup;
+use crate::model::error::{Error, Result, problem};
+
+const HEADER_SIZE: usize = 32;
+const NO_CHAIN: u16 = 0xffff;
+/// Higher numbers in an import's eight bits stand for the special ordinals.
+const LAST_SHORT_ORDINAL: usize = 240;
+
+pub struct ChainedFixups<'p, 'a> {
+    image: Image<'p, 'a>,
+    fixups: &'p [Fixup],
+    /// Each symbol, with an addend that is too large for the pointer itself.
+    imports: IndexSet<(SymbolId, i64), foldhash::fast::RandomState>,
+    /// What a pointer's target counts from: the first dyld to know chains knew only addresses.
+    origin: Option<u64>,
+}
+
+/// The import that a pointer binds to, and what the pointer adds to that.
+fn import(id: SymbolId, addend: i64) -> ((SymbolId, i64), u8) {
+    u8::try_from(addend).map_or(((id, addend), 0), |small| ((id, 0), small))
+}
+
+impl<'p, 'a> ChainedFixups<'p, 'a> {
+    pub fn new(image: Image<'p, 'a>, fixups: &'p [Fixup]) -> Self {
+        let imports = fixups.iter().filter_map(|fixup| Some(import(fixup.bound?, fixup.addend).0)).collect();
+        let origin = (image.program.shape.oldest >= FIRST_WITH_CHAINED_FIXUPS).then_some(image.layout.base);
+        Self { image, fixups, imports, origin }
+    }
+
+    /// Rewrites the pointers among some finished bytes, which lie at `address`.
+    pub fn link(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
+        let page = self.image.program.shape.cpu.page_size();
+        let rest = &self.fixups[self.fixups.partition_point(|fixup| fixup.at < address)..];
+        for (index, fixup) in rest.iter().enumerate() {
+            let Some(word) = bytes.get_mut((fixup.at - address) as usize..).and_then(<[u8]>::first_chunk_mut) else {
+                break;
+            };
+            let next = rest
+                .get(index + 1)
+                .filter(|next| next.at / page == fixup.at / page)
+                .map_or(0, |next| next.at - fixup.at);
+            let body = match fixup.bound.map(|id| import(id, fixup.addend)) {
+                Some((key, addend)) => {
+                    1 << 63 | u64::from(addend) << 24 | self.imports.get_index_of(&key).unwrap_or(0) as u64
+                }
+                None => self.rebase(u64::from_le_bytes(*word)).ok_or_else(|| {
+                    let problem =
+                        problem!("leads too far outside the image for a chained fix-up", "link with -no_fixup_chains");
+                    Error::usage(problem.after(format!("the pointer at {:#x} ", fixup.at)))
+                })?,
+            };
+            *word = (body | (next / 4) << 51).to_le_bytes();
+        }
+        Ok(())
+    }
+
+    /// 36 bits of target, and the top byte, in which a program may keep a tag.
+    fn rebase(&self, pointer: u64) -> Option<u64> {
+        let target = (pointer << 8 >> 8).checked_sub(self.origin.unwrap_or(0)).filter(|target| target >> 36 == 0)?;
+        Some(target | pointer >> 56 << 36)
+    }
+
+    /// What `LC_DYLD_CHAINED_FIXUPS` points to.
+    pub fn table(&self) -> Result<Vec<u8>> {
+        if self.imports.len() >> 24 != 0 {
+            return Err(Error::limit(problem!(
+                "the image has more imports than the limit of 2^24",
+                "link with -no_fixup_chains"
+            )));
+        }
+        let segments = &self.image.layout.segments;
+        let mut out = vec![0; HEADER_SIZE + 4 * (1 + segments.len())];
+        put(&mut out, HEADER_SIZE, segments.len());
+        for (index, segment) in segments.iter().enumerate() {
+            if let Some(starts) = self.starts(segment)? {
+                out.resize(out.len().next_multiple_of(8), 0);
+                let offset = out.len() - HEADER_SIZE;
+                put(&mut out, HEADER_SIZE + 4 * (1 + index), offset);
+                out.extend(starts);
+            }
+        }
+        out.resize(out.len().next_multiple_of(8), 0);
+        let imports_at = out.len();
+        let (format, names) = self.write_imports(&mut out);
+        let fields = [0, HEADER_SIZE, imports_at, out.len(), self.imports.len(), format.0 as usize];
+        fields.into_iter().enumerate().for_each(|(index, value)| put(&mut out, 4 * index, value));
+        out.extend(names);
+        Ok(out)
+    }
+
+    /// Where in each of a segment's pages the chain starts.
+    fn starts(&self, segment: &Segment<'_>) -> Result<Option<Vec<u8>>> {
+        let [first, end] =
+            [0, segment.size].map(|offset| self.fixups.partition_point(|it| it.at < segment.address + offset));
+        let (page, mut starts) = (self.image.program.shape.cpu.page_size(), Vec::new());
+        for offset in self.fixups[first..end].iter().map(|fixup| fixup.at - segment.address) {
+            if (offset / page) as usize >= starts.len() {
+                starts.resize((offset / page) as usize, NO_CHAIN);
+                starts.push((offset % page) as u16);
+            }
+        }
+        let too_many = |_| {
+            Error::limit(problem!(
+                "a segment has more pages than chained fix-ups can list",
+                "link with -no_fixup_chains"
+            ))
+        };
+        let count = u16::try_from(starts.len()).map_err(too_many)?;
+        let format = if self.origin.is_some() { macho::DYLD_CHAINED_PTR_64_OFFSET } else { macho::DYLD_CHAINED_PTR_64 };
+        let mut out = (22 + 2 * u32::from(count)).to_le_bytes().to_vec();
+        out.extend([page as u16, format.0].into_iter().flat_map(u16::to_le_bytes));
+        out.extend(segment.address.wrapping_sub(self.image.layout.base).to_le_bytes().into_iter().chain([0; 4]));
+        out.extend([count].iter().chain(&starts).flat_map(|start| start.to_le_bytes()));
+        Ok((count != 0).then_some(out))
+    }
+
+    /// Appends the imports in the smallest format that holds them all. Returns that, and their names.
+    fn write_imports(&self, out: &mut Vec<u8>) -> (macho::DyldChainedImportFormat, Vec<u8>) {
+        let program = self.image.program;
+        let names_size: usize = self.imports.iter().map(|&(id, _)| program.name(id).len() + 1).sum();
+        let addends = || self.imports.iter().map(|&(_, addend)| addend);
+        let is_wide = names_size >> 23 != 0 || program.loaded().count() > LAST_SHORT_ORDINAL;
+        let format = match () {
+            () if is_wide || addends().any(|addend| i32::try_from(addend).is_err()) => {
+                macho::DYLD_CHAINED_IMPORT_ADDEND64
+            }
+            () if addends().any(|addend| addend != 0) => macho::DYLD_CHAINED_IMPORT_ADDEND,
+            () => macho::DYLD_CHAINED_IMPORT,
+        };
+        let mut names = Vec::with_capacity(names_size);
+        for &(id, addend) in &self.imports {
+            let symbol = program.symbol(id);
+            let ordinal =
+                if symbol.is_coalesced() { macho::BIND_SPECIAL_DYLIB_WEAK_LOOKUP } else { program.ordinal(symbol) }.0;
+            let (optional, name) = (u64::from(symbol.is(Flags::OPTIONAL)), names.len() as u64);
+            let short = u64::from(ordinal as u8) | optional << 8 | name << 9 | (addend as u64) << 32;
+            let long = u64::from(ordinal as u16) | optional << 16 | name << 32;
+            match format {
+                macho::DYLD_CHAINED_IMPORT => out.extend((short as u32).to_le_bytes()),
+                macho::DYLD_CHAINED_IMPORT_ADDEND => out.extend(short.to_le_bytes()),
+                _ => out.extend(long.to_le_bytes().into_iter().chain(addend.to_le_bytes())),
+            }
+            names.extend(program.name(id).iter().chain([&0]));
+        }
+        (format, names)
+    }
+}
+
+fn put(out: &mut [u8], at: usize, value: usize) {
+    out[at..at + 4].copy_from_slice(&(value as u32).to_le_bytes());
+}

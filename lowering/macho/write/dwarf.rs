@@ -1,0 +1,175 @@
+//! The `__DWARF` segment: the objects' debug sections, joined so that a debugger needs nothing but the image.
+//!
+//! Only addresses have relocations in them. The offsets from one section into another are found by reading the DWARF.
+
+use gimli::SectionId as Id;
+use object::macho;
+
+use crate::dwarf::offsets;
+use crate::dwarf::tombstone::tombstone;
+use crate::lowering::link::job::Job;
+use crate::lowering::link::merge::{Merged, Unit, merge};
+use crate::lowering::link::output::Chunk;
+use crate::lowering::link::parallel::try_map;
+use crate::lowering::macho::layout::image::Image;
+use crate::lowering::macho::layout::sections::{SectionId, Sections};
+use crate::lowering::macho::read::Damage;
+use crate::lowering::macho::read::atoms::{Section, is_code};
+use crate::lowering::macho::read::dwarf::SECTIONS;
+use crate::lowering::macho::read::object::Object;
+use crate::lowering::macho::read::relocations::{Kind, Relocation};
+use crate::lowering::macho::read::symbol::{Place, Symbol};
+use crate::lowering::macho::symbols::program::Program;
+use crate::lowering::plan::Strip;
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
+use crate::model::field::Field;
+
+/// One object's share of a section.
+struct Part<'p, 'a> {
+    section: &'p Section<'a>,
+    start: u64,
+    /// For strings.
+    merged: Option<Merged<'a>>,
+}
+
+struct Joined<'p, 'a> {
+    id: Id,
+    name: &'static str,
+    /// By object.
+    parts: Vec<Option<Part<'p, 'a>>>,
+    size: u64,
+}
+
+#[derive(Default)]
+pub struct Dwarf<'p, 'a>(Vec<(SectionId, Joined<'p, 'a>)>);
+
+impl<'p, 'a> Dwarf<'p, 'a> {
+    pub fn join(job: &mut Job<'_>, program: &'p Program<'a>, sections: &mut Sections<'a>) -> Result<Self> {
+        if program.options.debug_map.is_some() || program.plan.strip != Strip::Nothing {
+            return Ok(Self::default());
+        }
+        let all = try_map(SECTIONS, |(id, name)| Joined::new(program, id, name))?
+            .into_iter()
+            .filter(|joined| joined.size != 0);
+        let add = |it: Joined<'p, 'a>| {
+            (sections.add(program, (b"__DWARF", it.name.as_bytes()), macho::S_ATTR_DEBUG, 1, it.size), it)
+        };
+        let dwarf = Self(all.map(add).collect());
+        if !dwarf.0.is_empty() {
+            for object in
+                program.objects.iter().filter(|object| object.debug(b"__debug_info").is_none() && object.is_prelinked())
+            {
+                job.warn(DiagnosticKind::DebugInfo, Problem::new(format!("{}: ld -r left its DWARF in other files, which a debugger reads only if the image has none", object.file), "link those objects themselves, or use the ld64 dialect"));
+            }
+        }
+        Ok(dwarf)
+    }
+
+    pub fn chunks<'c>(&'c self, image: &'c Image<'_, 'a>) -> impl Iterator<Item = Chunk<'c>> {
+        self.0.iter().flat_map(move |(home, joined)| {
+            let parts = image
+                .program
+                .objects
+                .iter()
+                .zip(&joined.parts)
+                .filter_map(|(object, part)| Some((object, part.as_ref()?)));
+            parts.map(move |(object, part)| {
+                Chunk::new(image.layout[*home].offset + part.start, part.size(), move |out| match &part.merged {
+                    Some(merged) => {
+                        merged.write(out);
+                        Ok(())
+                    }
+                    None => {
+                        self.write(image, object, joined, part.section, out).map_err(|damage| damage.of(object.file))
+                    }
+                })
+            })
+        })
+    }
+
+    fn write(
+        &self,
+        image: &Image<'_, '_>,
+        object: &Object<'_>,
+        joined: &Joined<'_, '_>,
+        section: &Section<'_>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Damage> {
+        let start = out.len();
+        out.extend_from_slice(section.bytes);
+        let (bytes, mut rows, mut minus) = (&mut out[start..], Vec::with_capacity(section.relocations.len()), Some(0));
+        object.decode(section, &mut rows)?;
+        // The header lies at address 0 in a library.
+        let dead = tombstone(joined.name.as_bytes(), true);
+        for row in rows {
+            let (address, field) =
+                (address(image, object, row), if row.kind.size() == 8 { Field::BITS64 } else { Field::unsigned(4) });
+            let value = match row.kind {
+                Kind::Pointer | Kind::Absolute32 => address.unwrap_or(dead),
+                Kind::Difference32 | Kind::Difference64 => {
+                    address.zip(minus).map_or(0, |(plus, minus)| plus.wrapping_sub(minus))
+                }
+                Kind::Minus => {
+                    minus = address;
+                    continue;
+                }
+                _ => return Err(object.damaged(section, row.offset, "a relocation is not of an address")),
+            };
+            _ = field.write_truncated(bytes, row.offset.into(), value);
+        }
+        let targets: Vec<_> =
+            self.0.iter().filter_map(|(_, it)| Some((it.id, it.parts[object.id.index()].as_ref()?))).collect();
+        let abbreviations = object.dwarf(".debug_abbrev");
+        let rebase = |at: usize, into: Id| {
+            let word = bytes.get_mut(at..).and_then(<[u8]>::first_chunk_mut);
+            if let (Some(word), Some((_, part))) = (word, targets.iter().find(|(id, _)| *id == into)) {
+                let old = u32::from_le_bytes(*word).into();
+                *word = (part.merged.as_ref().map_or(part.start + old, |merged| merged.translate(old)) as u32)
+                    .to_le_bytes();
+            }
+        };
+        offsets::each(joined.id, section.bytes, abbreviations, rebase)
+            .map_err(|error| format!("its {} cannot be read ({error})", joined.name).into())
+    }
+}
+
+/// Debug information describes the object's own definition, even one that lost to another.
+fn address(image: &Image<'_, '_>, object: &Object<'_>, row: Relocation) -> Option<u64> {
+    let is_held =
+        |symbol: &Symbol| symbol.atom().map_or(matches!(symbol.place, Place::Absolute(_)), |atom| image.holds(atom));
+    let own = object.own_symbol(row.referent.index());
+    let is_function = own.atom().is_some_and(|atom| is_code(object.section_of(image.program.atom(atom)).flags));
+    let symbol = if is_function { own } else { image.program.resolve(object, row.referent).1 };
+    Some(symbol).filter(is_held).map(|symbol| image.address(symbol).wrapping_add_signed(row.addend))
+}
+
+impl<'p, 'a> Joined<'p, 'a> {
+    fn new(program: &'p Program<'a>, id: Id, name: &'static str) -> Result<Self> {
+        let part =
+            |object: &'p Object<'a>| Some(Part { section: object.debug(name.as_bytes())?, start: 0, merged: None });
+        let mut parts: Vec<_> = program.objects.iter().map(part).collect();
+        if matches!(id, Id::DebugStr | Id::DebugLineStr) {
+            let strings: Vec<_> = parts.iter().flatten().map(|part| part.section.bytes).collect();
+            parts
+                .iter_mut()
+                .flatten()
+                .zip(merge(&strings, Unit::Strings(1), 1)?)
+                .for_each(|(part, merged)| part.merged = Some(merged));
+        }
+        let mut size = 0;
+        for part in parts.iter_mut().flatten() {
+            part.start = size;
+            size += part.size();
+        }
+        if size > u32::MAX.into() {
+            return Err(Error::limit(problem!("{name} would be past the limit of 4 GiB", "split the link")));
+        }
+        Ok(Self { id, name, parts, size })
+    }
+}
+
+impl Part<'_, '_> {
+    fn size(&self) -> u64 {
+        self.merged.as_ref().map_or(self.section.bytes.len() as u64, |merged| merged.size.into())
+    }
+}

@@ -1,0 +1,132 @@
+//! Numbers the module's types, functions, tables, globals, tags and table slots.
+
+use foldhash::fast::RandomState;
+use indexmap::{IndexMap, IndexSet};
+use rayon::prelude::*;
+
+use crate::lowering::link::ids::{AtomId, SymbolId};
+use crate::lowering::link::slots::Slots;
+use crate::lowering::wasm::machine::Space;
+use crate::lowering::wasm::read::object::{Atom, Object, Target, Traits};
+use crate::lowering::wasm::relocations::scan::Needs;
+use crate::lowering::wasm::symbols::linker_defined::LinkerDefined;
+use crate::lowering::wasm::symbols::program::Program;
+use crate::model::error::{Error, Result, problem};
+
+/// The GOT: the index of the global from which position-independent code takes the address of each function or variable.
+pub type Got = IndexMap<Target, u32, RandomState>;
+
+pub struct Numbering<'a> {
+    pub types: IndexSet<&'a [u8], RandomState>,
+    /// For each object, the index of each of its types that is used.
+    type_indices: Vec<Vec<Option<u32>>>,
+    /// Each index space, imports first.
+    spaces: [Vec<AtomId>; 4],
+    imported: [usize; 4],
+    /// By function index.
+    slots: Slots<1>,
+    table_base: u32,
+}
+
+impl<'a> Numbering<'a> {
+    pub fn new(program: &mut Program<'a>, needs: &[Needs]) -> Result<Self> {
+        let assumer = program.objects.iter().find(|it| it.assumes_table && it.is_present).map(|object| object.file);
+        if assumer.is_some() || program.options.import_table || needs.iter().any(|needs| !needs.slots.is_empty()) {
+            program.atom_mut(LinkerDefined::Table.atom()).traits |= Traits::KEPT;
+        }
+        let (spaces, imported) = number_atoms(&mut program.objects);
+        if let Some(file) = assumer.filter(|_| program.atom(LinkerDefined::Table.atom()).place != 0) {
+            let problem = "it takes the function table to be the first, but another is imported";
+            return Err(Error::input(file, problem!("{problem}", "compile it with -mreference-types")));
+        }
+
+        let mut types = IndexSet::default();
+        let mut number = |(&ty, &is_used): (&&'a [u8], &bool)| is_used.then(|| types.insert_full(ty).0 as u32);
+        let of_object =
+            |(object, needs): (&Object<'a>, &Needs)| object.types.iter().zip(&needs.types).map(&mut number).collect();
+        let type_indices = program.objects.iter().zip(needs).map(of_object).collect();
+
+        let requests = needs.iter().flat_map(|needs| &needs.slots).map(|&it| (SymbolId(program.atom(it).place), 0));
+        let slots = Slots::allocate(spaces[Space::Function as usize].len(), requests);
+        let table_base = program.options.table_base;
+        if u32::try_from(u64::from(table_base) + slots.table(0).len() as u64).is_err() {
+            return Err(Error::usage(problem!("--table-base={table_base} leaves no room for the table", "lower it")));
+        }
+        Ok(Self { types, type_indices, spaces, imported, slots, table_base })
+    }
+
+    pub fn all(&self, space: Space) -> &[AtomId] {
+        &self.spaces[space as usize]
+    }
+
+    pub fn imported(&self, space: Space) -> &[AtomId] {
+        &self.all(space)[..self.imported[space as usize]]
+    }
+
+    pub fn defined(&self, space: Space) -> &[AtomId] {
+        &self.all(space)[self.imported[space as usize]..]
+    }
+
+    /// The index of one of an object's types.
+    #[inline]
+    pub fn type_index(&self, object: &Object<'_>, ty: u32) -> Option<u32> {
+        self.type_indices[object.id.index()][ty as usize]
+    }
+
+    /// The pointer to a function, by its index.
+    #[inline]
+    pub fn table_index(&self, function: u32) -> Option<u32> {
+        self.slots.index(SymbolId(function), 0).map(|slot| self.table_base + slot as u32)
+    }
+
+    /// The functions in the table, from its base.
+    pub fn table(&self) -> impl ExactSizeIterator<Item = u32> {
+        self.slots.table(0).iter().map(|function| function.0)
+    }
+
+    /// Adds an atom of the linker's own to the end of its space.
+    pub fn add(&mut self, program: &mut Program<'a>, atom: Atom<'a>) -> AtomId {
+        let space = &mut self.spaces[atom.space as usize];
+        let atom = Atom { place: space.len() as u32, traits: Traits::KEPT, ..atom };
+        *space.push_mut(program.objects[0].add_atom(atom))
+    }
+
+    pub fn add_function(&mut self, program: &mut Program<'a>, name: &'a str, ty: &'a [u8], body: Vec<u8>) -> AtomId {
+        let signature = program.objects[0].types.len() as u32;
+        program.objects[0].types.push(ty);
+        self.type_indices[0].push(Some(self.types.insert_full(ty).0 as u32));
+        let mut atom = Atom { signature, ..Atom::new(Space::Function, name, &[]) };
+        atom.set_body(program.store.keep(body));
+        self.add(program, atom)
+    }
+}
+
+/// Gives each kept atom its index. Returns each space, and how much of it is imported.
+fn number_atoms(objects: &mut [Object<'_>]) -> ([Vec<AtomId>; 4], [usize; 4]) {
+    // A class is a space's imports, or its definitions.
+    let class = |atom: &Atom<'_>| {
+        let is_indexed = atom.is(Traits::KEPT) && (atom.space as usize) < Space::INDEXED.len();
+        is_indexed.then(|| 2 * atom.space as usize + usize::from(!atom.is(Traits::IMPORT)))
+    };
+    let sort = |object: &Object<'_>| {
+        let mut classes = [const { Vec::new() }; 8];
+        object.atoms().for_each(|(id, atom)| class(atom).into_iter().for_each(|class| classes[class].push(id)));
+        classes
+    };
+    let sorted: Vec<_> = objects.par_iter().map(sort).collect();
+    let (mut spaces, mut imported) = ([const { Vec::new() }; 4], [0; 4]);
+    let mut firsts = vec![[0; 8]; objects.len()];
+    for class in 0..8 {
+        let space = &mut spaces[class / 2];
+        imported[class / 2] = space.len();
+        for (firsts, classes) in firsts.iter_mut().zip(&sorted) {
+            firsts[class] = space.len() as u32;
+            space.extend_from_slice(&classes[class]);
+        }
+    }
+    objects.par_iter_mut().zip(sorted).zip(firsts).for_each(|((object, classes), firsts)| {
+        let numbered = classes.iter().zip(firsts).flat_map(|(atoms, first)| atoms.iter().zip(first..));
+        numbered.for_each(|(atom, index)| object.atoms[atom.index as usize].place = index);
+    });
+    (spaces, imported)
+}

@@ -1,0 +1,6 @@
+//! Writes the module, and its map.
+
+mod contents;
+pub mod file;
+pub mod map;
+mod metadata;
