@@ -23,7 +23,7 @@ pub const MARK: &str = "__mach_needs_dit";
 /// Their C names. The first says that an object is marked; the second, that the mode was demanded.
 pub const CELLS: [&str; 2] = ["__mach_dit_required", "__mach_timing_mode_required"];
 
-/// One hidden, read-only byte, which is never collected.
+/// One hidden, read-only byte, which garbage collection keeps.
 pub struct Cell {
     pub name: &'static str,
     pub bytes: &'static [u8; 1],

@@ -1,12 +1,14 @@
-//! Runs a plan.
+//! Runs a plan: the steps that are the same for every format, around the link that the format's own driver does.
 
 use std::path::Path;
 
+use super::backend::{Backend, Relocatable};
+use super::link::inputs::Inputs;
 use super::link::job::{Job, Report};
 use super::plan::Plan;
-use super::{elf, macho, pe, spirv, wasm};
+use super::{archive, elf, macho, pe, spirv, wasm};
 use crate::files::{Destination, Store};
-use crate::model::error::{DiagnosticKind, Error, Result, problem};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 use crate::model::target::{Format, Kind};
 
 /// Links, on the threads of the caller's pool.
@@ -19,6 +21,7 @@ pub fn run(plan: &Plan, store: &Store, destination: Destination) -> Result<Repor
 fn link(plan: &Plan, store: &Store, destination: Destination) -> Result<Report> {
     let mut job = Job::new(plan, store, destination);
     attempt(&mut job)?;
+    // A neutral object's debug information was lowered for a wrong guess at what garbage collection would remove.
     if job.forecast.has_failed() {
         job = job.restarted();
         attempt(&mut job)?;
@@ -46,12 +49,35 @@ fn attempt(job: &mut Job<'_>) -> Result<()> {
             problem!("only an image has the cell that --require-timing-mode sets", "give the flag to the final link"),
         );
     }
-    match plan.format {
-        Format::Elf | Format::Flat => elf::driver::link(job),
-        Format::Wasm => wasm::driver::link(job),
-        Format::Macho => macho::driver::link(job),
-        Format::Coff => pe::driver::link(job),
-        Format::Spirv => spirv::driver::link(job),
+    let backend = backend(plan.format);
+    (backend.answer_settings)(job)?;
+    let conventions = (backend.conventions)(plan);
+    let mut inputs = Inputs::load(job, &conventions)?;
+    (backend.accept_target)(job, &mut inputs)?;
+    match (plan.kind, &backend.relocatable, inputs.lone_neutral()) {
+        (Kind::Static, ..) => {
+            (backend.check_members)(job, &inputs.files)?;
+            archive::bundle(job, &inputs, &backend.indexer)
+        }
+        (Kind::Object, Relocatable::LoneNeutralOnly, None) => Err(Error::unsupported(Problem::new(
+            format!("joining {} objects is not supported", plan.format),
+            "give one neutral object, with its own exports, or make an archive with -k static",
+        ))),
+        (Kind::Object, Relocatable::LoneNeutralOnly, Some(bytes)) => job.stage_bytes(&plan.output, bytes),
+        (Kind::Object, Relocatable::Linked { is_plain }, Some(bytes)) if is_plain(plan) => {
+            job.stage_bytes(&plan.output, bytes)
+        }
+        _ => (backend.link)(job, inputs, &conventions),
+    }
+}
+
+fn backend(format: Format) -> &'static Backend {
+    match format {
+        Format::Elf | Format::Flat => &elf::driver::BACKEND,
+        Format::Wasm => &wasm::driver::BACKEND,
+        Format::Macho => &macho::driver::BACKEND,
+        Format::Coff => &pe::driver::BACKEND,
+        Format::Spirv => &spirv::driver::BACKEND,
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod arch;
 pub mod archive;
+pub mod backend;
 pub mod constant_time;
 pub mod driver;
 pub mod elf;

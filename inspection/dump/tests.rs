@@ -62,7 +62,12 @@ fn spirv() -> Vec<u8> {
 
 fn ar() -> Vec<u8> {
     let bytes = &native(BinaryFormat::Elf, "table");
-    archive::write(&[Member { name: "table.o".into(), bytes }], "linux-x86_64".parse().unwrap()).unwrap()
+    archive::write(
+        &[Member { name: "table.o".into(), bytes }],
+        "linux-x86_64".parse().unwrap(),
+        &archive::Indexer::GLOBALS,
+    )
+    .unwrap()
 }
 
 /// A function with lines and a frame, linked for each format.

@@ -4,7 +4,7 @@ pub mod write;
 
 use std::path::PathBuf;
 
-use self::write::Member;
+use self::write::{Indexer, Member};
 use super::link::inputs::archive::Archive;
 use super::link::inputs::{File, Inputs, Origin};
 use super::link::job::Job;
@@ -12,8 +12,8 @@ use super::link::map::Map;
 use crate::model::error::{Error, Problem, Result};
 use crate::model::names::os_string;
 
-/// Makes the link's output an archive of its inputs. `check` refuses a file that is not an object for the target.
-pub fn bundle<'a>(job: &mut Job<'_>, inputs: &Inputs<'a>, check: impl Fn(File<'a>) -> Result<()>) -> Result<()> {
+/// Makes the link's output an archive of its inputs.
+pub fn bundle<'a>(job: &mut Job<'_>, inputs: &Inputs<'a>, indexer: &'static Indexer) -> Result<()> {
     if let Some(export) = inputs.exports.first() {
         return Err(Error::usage(Problem::new(
             "an archive has no exports",
@@ -21,13 +21,12 @@ pub fn bundle<'a>(job: &mut Job<'_>, inputs: &Inputs<'a>, check: impl Fn(File<'a
         )));
     }
     let member = |&file: &File<'a>| {
-        check(file)?;
         let path = file.member.map_or(file.path.into(), |name| PathBuf::from(os_string(name)));
         let path = if file.origin == Origin::Neutral { path.with_extension("o") } else { path };
-        Ok(Member { name: path.file_name().unwrap_or_default().as_encoded_bytes().into(), bytes: file.bytes })
+        Member { name: path.file_name().unwrap_or_default().as_encoded_bytes().into(), bytes: file.bytes }
     };
-    let members = inputs.files.iter().map(member).collect::<Result<Vec<_>>>()?;
-    let archive = write::write(&members, job.target)?;
+    let members: Vec<_> = inputs.files.iter().map(member).collect();
+    let archive = write::write(&members, job.target, indexer)?;
     job.stage_bytes(&job.plan.output, &archive)?;
     map(job, inputs, &archive)
 }

@@ -4,11 +4,8 @@ use std::io::{self, Cursor};
 
 use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, ObjectReader, write_archive_to_stream};
 use object::read::archive::ArchiveFile;
-use object::read::coff::{ImportFile, ImportType};
 use object::{Object, ObjectSymbol};
 
-use crate::exports::pe::SLOT_PREFIX;
-use crate::lowering::{pe, wasm};
 use crate::model::error::{Error, Result, problem};
 use crate::model::names::text;
 use crate::model::target::{System, Target};
@@ -19,17 +16,35 @@ pub struct Member<'a> {
     pub bytes: &'a [u8],
 }
 
-/// The crate's own reader panics on a damaged name, and leaves a damaged object out of the index in silence.
-static READER: ObjectReader = ObjectReader { get_symbols: definitions, ..DEFAULT_OBJECT_READER };
+/// Is given the name of each symbol that a member defines.
+pub type Each<'e> = &'e mut dyn FnMut(&[u8]) -> io::Result<()>;
+
+/// A format's way to find what a member defines. The archive crate's own reader panics on a damaged name, and leaves a
+/// damaged object out of the index in silence.
+pub struct Indexer(ObjectReader);
+
+impl Indexer {
+    /// For the formats whose global symbols the `object` crate reports as they are to be listed.
+    pub const GLOBALS: Self = Self::new(defined_globals);
+
+    /// `definitions` returns whether the bytes are an object.
+    pub const fn new(definitions: fn(&[u8], Each<'_>) -> io::Result<bool>) -> Self {
+        Self(ObjectReader { get_symbols: definitions, ..DEFAULT_OBJECT_READER })
+    }
+}
 
 /// An archive in the dialect of the target's system, with no dates or owners.
-pub fn write(members: &[Member<'_>], target: Target) -> Result<Vec<u8>> {
+pub fn write(members: &[Member<'_>], target: Target, indexer: &'static Indexer) -> Result<Vec<u8>> {
     let kind = match target.system {
         System::Darwin => ArchiveKind::Darwin,
         System::Windows | System::Uefi => ArchiveKind::Coff,
         _ => ArchiveKind::Gnu,
     };
-    let checked = members.iter().enumerate().map(checked).collect::<Result<Vec<_>>>()?;
+    let checked = members
+        .iter()
+        .enumerate()
+        .map(|(index, member)| checked(index, member, &indexer.0))
+        .collect::<Result<Vec<_>>>()?;
     let mut archive = Cursor::new(Vec::new());
     write_archive_to_stream(&mut archive, &checked, kind, false, None)
         .map_err(|error| Error::usage(format!("the archive cannot be written: {error}")))?;
@@ -44,30 +59,20 @@ pub fn write(members: &[Member<'_>], target: Target) -> Result<Vec<u8>> {
 }
 
 /// The writer's own errors do not say which member is at fault.
-fn checked<'a>((index, member): (usize, &Member<'a>)) -> Result<NewArchiveMember<'a>> {
+fn checked<'a>(index: usize, member: &Member<'a>, reader: &'static ObjectReader) -> Result<NewArchiveMember<'a>> {
     let (name, length) = (text(&member.name), member.name.len());
     if name.is_empty() || name.contains(['/', '\n', '\0']) {
         return Err(Error::input(name, problem!("an archive's member cannot have this name", "rename it")));
     }
-    definitions(member.bytes, &mut |_| Ok(()))
+    (reader.get_symbols)(member.bytes, &mut |_| Ok(()))
         .map_err(|error| Error::input(&name, problem!("{error}", "rebuild it")))?;
     // The crate takes only UTF-8, and pads it by characters, so any name but ASCII is put in afterwards. Equal long
     // names share their place, so each stand-in has a number.
     let name = if name.is_ascii() { name.into() } else { format!("{index:*<length$}")[..length].to_owned() };
-    Ok(NewArchiveMember::new(member.bytes, &READER, name))
+    Ok(NewArchiveMember::new(member.bytes, reader, name))
 }
 
-fn definitions(bytes: &[u8], each: &mut dyn FnMut(&[u8]) -> io::Result<()>) -> io::Result<bool> {
-    if wasm::read::is_wasm(bytes) {
-        return wasm::read::definitions(bytes).map_err(io::Error::other)?.into_iter().try_for_each(each).map(|()| true);
-    }
-    if let Ok(import) = ImportFile::parse(bytes) {
-        each(&[SLOT_PREFIX, import.symbol()].concat())?;
-        return if import.import_type() == ImportType::Data { Ok(true) } else { each(import.symbol()).map(|()| true) };
-    }
-    if let Some(names) = pe::read::definitions(bytes) {
-        return names.map_err(io::Error::other)?.into_iter().try_for_each(each).map(|()| true);
-    }
+pub fn defined_globals(bytes: &[u8], each: Each<'_>) -> io::Result<bool> {
     let file = object::File::parse(bytes).map_err(io::Error::other)?;
     for symbol in file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined()) {
         each(symbol.name_bytes().map_err(io::Error::other)?)?;
@@ -108,7 +113,7 @@ mod tests {
     }
 
     fn archive(name: &str, bytes: &[u8]) -> Result<Vec<u8>> {
-        write(&[Member { name: name.into(), bytes }], "linux-x86_64".parse()?)
+        write(&[Member { name: name.into(), bytes }], "linux-x86_64".parse()?, &Indexer::GLOBALS)
     }
 
     #[test]

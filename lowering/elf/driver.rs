@@ -21,44 +21,55 @@ use super::{
     write,
 };
 use crate::dwarf::compress::Compression;
-use crate::lowering::archive;
+use crate::lowering::archive::write::Indexer;
+use crate::lowering::backend::{Backend, Relocatable};
 use crate::lowering::link::gc::Live;
 use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::report::{Finding, undefined};
 use crate::lowering::link::unused;
-use crate::lowering::plan::Plan;
 use crate::model::error::{Error, Result};
-use crate::model::target::{Format, Kind};
+use crate::model::target::Format;
 use crate::model::text::c_number;
 
-pub fn link(job: &mut Job<'_>) -> Result<()> {
-    settings::answer(job);
-    let plan = job.plan;
-    let conventions = Conventions {
+pub static BACKEND: Backend = Backend {
+    answer_settings: |job| {
+        settings::answer(job);
+        Ok(())
+    },
+    conventions: |_| Conventions {
         shared_libraries: &[("lib", ".so")],
         static_libraries: &[("lib", ".a")],
         is_native: read::is_native,
         arch: read::stated_arch,
         skips_foreign_libraries: true,
-        lower: &|object, lowering| emit(object, lowering, plan.abi.as_deref()),
-    };
-    let mut inputs = Inputs::load(job, &conventions)?;
-    let target = job.target;
-    let machine =
-        Machine::of(target.arch).ok_or_else(|| Error::unsupported(format!("linking for {target} is not supported")))?;
-    for file in inputs.files.iter_mut().filter(|file| file.mode.raw) {
-        file.bytes = job.store.keep(wrap(file.path, file.bytes, target, job.plan.abi.as_deref())?);
-    }
-    if job.plan.kind == Kind::Static {
-        declared::check_members(job, machine, &inputs.files)?;
-        return archive::bundle(job, &inputs, |_| Ok(()));
-    }
-    if let Some(bytes) = inputs.lone_neutral().filter(|_| is_plain_object(job.plan)) {
-        return job.stage_bytes(&job.plan.output, bytes);
-    }
+        lower: |object, lowering, plan| emit(object, lowering, plan.abi.as_deref()),
+    },
+    accept_target,
+    check_members: |job, files| declared::check_members(job, machine(job)?, files),
+    indexer: Indexer::GLOBALS,
+    relocatable: Relocatable::Linked {
+        is_plain: |plan| plan.abi.is_none() && plan.compression == Compression::None && plan.elf.supplies_runtime,
+    },
+    link,
+};
 
-    let mut program = take_files(job, machine, &mut inputs, &conventions)?;
+fn machine(&Job { target, .. }: &Job<'_>) -> Result<&'static Machine> {
+    Machine::of(target.arch).ok_or_else(|| Error::unsupported(format!("linking for {target} is not supported")))
+}
+
+/// Raw files become objects for the target.
+fn accept_target<'a>(job: &Job<'a>, inputs: &mut Inputs<'a>) -> Result<()> {
+    machine(job)?;
+    for file in inputs.files.iter_mut().filter(|file| file.mode.raw) {
+        file.bytes = job.store.keep(wrap(file.path, file.bytes, job.target, job.plan.abi.as_deref())?);
+    }
+    Ok(())
+}
+
+fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, conventions: &Conventions) -> Result<()> {
+    let machine = machine(job)?;
+    let mut program = take_files(job, machine, &mut inputs, conventions)?;
     definitions::choose(&mut program)?;
     runtime::loosen_personality(&mut program);
     imports::check(job, &program, &inputs.imports)?;
@@ -120,20 +131,12 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     listings::map(job, &image)
 }
 
-/// Whether the plan asks for an object, and for nothing that takes a link to do.
-fn is_plain_object(plan: &Plan) -> bool {
-    plan.kind == Kind::Object
-        && plan.abi.is_none()
-        && plan.compression == Compression::None
-        && plan.elf.supplies_runtime
-}
-
 /// Resolves the inputs together with what stands in for the libraries that they import from.
 fn take_files<'a>(
     job: &mut Job<'a>,
     machine: &'static Machine,
     inputs: &mut Inputs<'a>,
-    conventions: &Conventions<'_>,
+    conventions: &Conventions,
 ) -> Result<Program<'a>> {
     let given = inputs.files.len();
     let resolve = |job: &mut Job<'a>, inputs: &mut Inputs<'a>| {

@@ -1,7 +1,7 @@
 //! Finds equal byte strings, on many threads, with the answer that one thread would give.
 //!
-//! Every string that is offered gets the next number, and the answer for it is the number of the first string equal
-//! to it. Strings are dealt by hash to shards; a shard belongs to one thread at a time and sees its strings in
+//! Every string that is given gets the next number, and the answer for it is the number of the first string equal
+//! to it. Strings are sorted by hash into shards; a shard belongs to one thread at a time and sees its strings in
 //! order. So nothing is locked, and "first" means what it says.
 
 use std::hash::{BuildHasher, Hasher};
@@ -17,7 +17,7 @@ use crate::model::error::{Error, Result, problem};
 
 const SHARDS: usize = 32;
 /// The strings that one task hashes.
-const HAND: usize = 1 << 12;
+const BATCH: usize = 1 << 12;
 /// The strings that are entered together, for each thread: few enough that they are still in cache when they are
 /// compared.
 const ROUND: usize = 1 << 13;
@@ -54,15 +54,15 @@ impl Entry<'_> {
 }
 
 /// Some consecutive strings, sorted by shard.
-struct Hand<'a> {
+struct Batch<'a> {
     entries: Vec<Entry<'a>>,
     starts: [usize; SHARDS + 1],
 }
 
-impl<'a> Hand<'a> {
-    /// There are at most `HAND` strings, and the first has this number.
-    fn deal(strings: impl Iterator<Item = &'a [u8]> + Clone, first: u32) -> Self {
-        let (mut hashes, mut starts) = ([(0, 0); HAND], [0; SHARDS + 1]);
+impl<'a> Batch<'a> {
+    /// There are at most `BATCH` strings, and the first has this number.
+    fn new(strings: impl Iterator<Item = &'a [u8]> + Clone, first: u32) -> Self {
+        let (mut hashes, mut starts) = ([(0, 0); BATCH], [0; SHARDS + 1]);
         for (bytes, hashed) in strings.clone().zip(&mut hashes) {
             *hashed = hash(bytes);
             starts[usize::from(hashed.1) + 1] += 1;
@@ -89,7 +89,7 @@ pub struct Interner<'a> {
 }
 
 impl<'a> Interner<'a> {
-    /// Offers the strings of some lists with these lengths; `string(list, index)` gives one. For each string, in
+    /// Interns the strings of some lists with these lengths; `string(list, index)` gives one. For each string, in
     /// order, returns the number of the first that equals it.
     pub fn intern(
         &mut self,
@@ -107,27 +107,28 @@ impl<'a> Interner<'a> {
         }
         let numbers = (base..self.count).into_par_iter().with_min_len(2 * ROUND);
         let firsts: Vec<_> = numbers.map(|number| AtomicU32::new(number as u32)).collect();
-        let hand = |range: Range<usize>| {
+        let batch = |range: Range<usize>| {
             let first = (base + range.start) as u32;
-            Hand::deal(places(&starts, range).map(|(list, index)| string(list, index)), first)
+            Batch::new(places(&starts, range).map(|(list, index)| string(list, index)), first)
         };
-        let deal = |round| -> Vec<_> { cut(round, HAND).collect::<Vec<_>>().into_par_iter().map(hand).collect() };
+        let hash_round =
+            |round| -> Vec<_> { cut(round, BATCH).collect::<Vec<_>>().into_par_iter().map(batch).collect() };
         let repeat = |number: u32, first| firsts[number as usize - base].store(first, Relaxed);
-        // Each round is dealt while the one before is entered, so that no thread waits for the other's last task.
-        let mut rounds = cut(0..total, ROUND * rayon::current_num_threads()).map(deal);
-        let mut hands = rounds.next();
-        while let Some(dealt) = hands {
-            hands = rayon::join(|| self.enter(dealt, repeat), || rounds.next()).1;
+        // Each round is hashed while the one before is entered, so that no thread waits for the other's last task.
+        let mut rounds = cut(0..total, ROUND * rayon::current_num_threads()).map(hash_round);
+        let mut batches = rounds.next();
+        while let Some(hashed) = batches {
+            batches = rayon::join(|| self.enter(hashed, repeat), || rounds.next()).1;
         }
         Ok(firsts.into_iter().map(AtomicU32::into_inner).collect())
     }
 
     /// `repeat` gets the number of each string that is known already, and that of the first.
-    fn enter(&mut self, hands: Vec<Hand<'a>>, repeat: impl Fn(u32, u32) + Sync) {
-        let shards_per_task = if hands.len() == 1 { SHARDS } else { 1 };
+    fn enter(&mut self, batches: Vec<Batch<'a>>, repeat: impl Fn(u32, u32) + Sync) {
+        let shards_per_task = if batches.len() == 1 { SHARDS } else { 1 };
         self.shards.par_iter_mut().enumerate().with_min_len(shards_per_task).for_each(|(shard, table)| {
-            table.reserve(hands.iter().map(|hand| hand.shard(shard).len()).sum(), Entry::table_hash);
-            for entry in hands.iter().flat_map(|hand| hand.shard(shard)) {
+            table.reserve(batches.iter().map(|batch| batch.shard(shard).len()).sum(), Entry::table_hash);
+            for entry in batches.iter().flat_map(|batch| batch.shard(shard)) {
                 match table.entry(entry.table_hash(), |other| entry.equals(other), Entry::table_hash) {
                     hash_table::Entry::Occupied(first) => repeat(entry.number, first.get().number),
                     hash_table::Entry::Vacant(room) => drop(room.insert(*entry)),

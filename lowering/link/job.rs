@@ -107,7 +107,7 @@ impl<'a> Job<'a> {
         self.list(format_args!("{file}: {} {name}", if is_reference { "reference to" } else { "definition of" }));
     }
 
-    /// Lists an atom that was collected.
+    /// Lists an atom that garbage collection removed.
     pub fn list_unused(&mut self, file: impl Display, kind: impl Display, name: impl Display) {
         self.list(format_args!("removing unused {kind} {name} in {file}"));
     }

@@ -5,13 +5,13 @@ use super::ids::{FileId, SymbolId};
 /// What a file has to do with a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// Takes an archive member, if that is the way to a definition.
+    /// An undefined symbol, which extracts an archive member if that is the way to a definition.
     Needs,
-    /// The same, but to `extract` a file that only provides the name will not do.
+    /// The same, but a shared library's definition will not do. Only `extract::in_order` tells the two apart.
     NeedsDefined,
-    /// Takes nothing and defines nothing.
+    /// Extracts nothing and defines nothing, as a weak reference does.
     Mentions,
-    /// Defines it for good: no member is taken for it.
+    /// Defines it for good: no member is extracted for it.
     Defines,
     /// The same, as a variable with a value.
     Initialises,
@@ -19,7 +19,7 @@ pub enum Role {
     DefinesWeakly,
     /// Defines it as a variable that another file may give a value.
     Common,
-    /// Defines it, but a member that comes earlier may be taken for it.
+    /// Defines it as a shared library does: a member that comes earlier may still be extracted for it.
     Provides,
     /// The same, as a variable with a value.
     ProvidesValue,
@@ -76,7 +76,7 @@ impl<'a> Mentions<'a> {
     }
 }
 
-/// A file in the link, as its format read it.
+/// A file that has joined the link, named or extracted, as its format read it.
 pub struct Taken<T> {
     pub file: FileId,
     pub contents: T,

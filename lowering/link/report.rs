@@ -141,20 +141,16 @@ pub fn near_miss<'a>(wording: Wording, missing: &[u8], mut defined: impl Iterato
     let identifier = memchr::memmem::Finder::new(wanted.rsplit("::").next()?);
     let found = defined.find(|name| {
         name.eq_ignore_ascii_case(missing)
-            || (missing.len() > 4 && one_edit_apart(name, missing))
+            || is_typo(name, missing)
             || (identifier.find(name).is_some() && function(name).as_ref() == Some(&wanted))
     })?;
     let linkage = if found.starts_with(b"_Z") == missing.starts_with(b"_Z") { "" } else { " (one lacks extern \"C\")" };
     Some(format!("did you mean {}{linkage}?", wording.symbol(found)))
 }
 
-fn one_edit_apart(a: &[u8], b: &[u8]) -> bool {
-    let start = a.iter().zip(b).take_while(|(a, b)| a == b).count();
-    let (a, b) = (&a[start..], &b[start..]);
-    let end = a.iter().rev().zip(b.iter().rev()).take_while(|(a, b)| a == b).count();
-    match (&a[..a.len() - end], &b[..b.len() - end]) {
-        ([_], [] | [_]) | ([], [_]) => true,
-        ([a, b], [c, d]) => (a, b) == (d, c),
-        _ => false,
-    }
+/// Edit distance takes quadratic time, and nobody types a name of hundreds of bytes. Of a very short one, most are near.
+fn is_typo(name: &[u8], missing: &[u8]) -> bool {
+    (5..=256).contains(&missing.len())
+        && name.len().abs_diff(missing.len()) <= 1
+        && strsim::osa_distance(&text(name), &text(missing)) == 1
 }

@@ -1,4 +1,5 @@
-//! Gives symbols their places in the tables that a link makes for them: addresses, stubs, thread-local offsets.
+//! Numbers the entries of the synthetic tables that have one entry for a symbol: the GOT, the PLT and their like, and
+//! the table of functions that are called indirectly.
 
 use super::ids::SymbolId;
 
@@ -12,7 +13,7 @@ pub struct Slots<const TABLES: usize> {
 }
 
 impl<const TABLES: usize> Slots<TABLES> {
-    /// Each request is for a place in the table with that number. Places are given in order of first request.
+    /// Each request is for an entry in the table with that number. Entries are given in order of first request.
     pub fn allocate(symbols: usize, requests: impl Iterator<Item = (SymbolId, usize)>) -> Self {
         let (mut row_of, mut rows) = (vec![0; symbols], 0);
         let mut indexes = [const { Vec::new() }; TABLES];

@@ -19,7 +19,8 @@ use super::write::file::{self, Contents};
 use super::write::headers::Commands;
 use super::write::{debug_map, map};
 use super::{checks, read, settings, synthetic};
-use crate::lowering::archive;
+use crate::lowering::archive::write::Indexer;
+use crate::lowering::backend::{Backend, Relocatable};
 use crate::lowering::link::gc::Live;
 use crate::lowering::link::ids::PerAtom;
 use crate::lowering::link::inputs::{Conventions, Inputs};
@@ -27,30 +28,30 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::thunks::settle;
 use crate::lowering::link::unused;
 use crate::model::error::{Error, Result};
-use crate::model::target::Kind;
 
-pub fn link(job: &mut Job<'_>) -> Result<()> {
-    let plan = job.plan;
-    settings::check(job)?;
-    let conventions = Conventions {
+pub static BACKEND: Backend = Backend {
+    answer_settings: settings::check,
+    conventions: |_| Conventions {
         shared_libraries: &[("lib", ".tbd"), ("lib", ".dylib"), ("lib", ".so")],
         static_libraries: &[("lib", ".a")],
         is_native: read::is_native,
         arch: read::stated_arch,
         skips_foreign_libraries: false,
-        lower: &emit,
-    };
-    let mut inputs = Inputs::load(job, &conventions)?;
-    let cpu = Cpu::of(job.target.arch)?;
-    settings::check_arch(plan, cpu)?;
-    match plan.kind {
-        Kind::Static => return archive::bundle(job, &inputs, |file| Object::outline(file, cpu).map(drop)),
-        Kind::Object => return inputs.stage_lone_neutral(job),
-        _ => {}
-    }
+        lower: |object, lowering, _| emit(object, lowering),
+    },
+    accept_target: |job, _| settings::check_arch(job.plan, Cpu::of(job.target.arch)?),
+    check_members: |job, files| {
+        files.iter().try_for_each(|&file| Object::outline(file, Cpu::of(job.target.arch)?).map(drop))
+    },
+    indexer: Indexer::GLOBALS,
+    relocatable: Relocatable::LoneNeutralOnly,
+    link,
+};
 
+fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, conventions: &Conventions) -> Result<()> {
+    let cpu = Cpu::of(job.target.arch)?;
     let mut requests = Requests::new(job, &inputs.exports)?;
-    let (mut program, providers) = resolve::take_files(job, cpu, &mut inputs, &conventions, &mut requests)?;
+    let (mut program, providers) = resolve::take_files(job, cpu, &mut inputs, conventions, &mut requests)?;
     definitions::choose(&mut program, &providers)?;
     constant_time::mark(job, &mut program, &inputs.files);
     linker_defined::define(&mut program)?;

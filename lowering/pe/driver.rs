@@ -1,6 +1,9 @@
 //! A PE link, phase by phase.
 
+use std::io;
 use std::path::{Path, PathBuf};
+
+use object::read::coff::{ImportFile, ImportType};
 
 use super::emit::emit;
 use super::layout::image::Image;
@@ -17,39 +20,49 @@ use super::synthetic::{guard, imports, manifest, pseudo_relocations, resources, 
 use super::write::headers::{self, Extents};
 use super::write::{file, map};
 use super::{read, settings};
+use crate::exports::pe::SLOT_PREFIX;
 use crate::exports::pe::library;
 use crate::exports::pe::table::Table;
-use crate::lowering::archive;
+use crate::lowering::archive::write::{Each, Indexer, defined_globals};
+use crate::lowering::backend::{Backend, Relocatable};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::output::{self, Chunk};
 use crate::model::error::{DiagnosticKind, Error, Result, problem};
-use crate::model::target::{Arch, Kind};
+use crate::model::target::Arch;
 
-pub fn link(job: &mut Job<'_>) -> Result<()> {
-    let plan = job.plan;
-    machine(plan.target.arch)?;
-    settings::check(job)?;
-    let conventions = Conventions {
+pub static BACKEND: Backend = Backend {
+    answer_settings: |job| machine(job.plan.target.arch).and_then(|_| settings::check(job)),
+    conventions: |_| Conventions {
         shared_libraries: &[("lib", ".dll.a"), ("", ".dll.a")],
         static_libraries: &[("lib", ".a"), ("", ".lib"), ("lib", ".lib"), ("lib", ".dll"), ("", ".dll")],
         is_native: |bytes| read::sort(bytes).is_some(),
         arch: |file| read::arch(file).transpose(),
         skips_foreign_libraries: false,
-        lower: &emit,
-    };
-    let inputs = Inputs::load(job, &conventions)?;
-    let machine = machine(job.target.arch)?;
-    match plan.kind {
-        Kind::Static => archive::bundle(job, &inputs, |file| read::check_member(file, machine)),
-        Kind::Object => inputs.stage_lone_neutral(job),
-        _ => {
-            let (program, resolved) = resolve::take_files(job, machine, inputs, &conventions)?;
-            job.lap("resolve");
-            link_image(job, program, resolved)
-        }
+        lower: |object, lowering, _| emit(object, lowering),
+    },
+    accept_target: |job, _| machine(job.target.arch).map(drop),
+    check_members: |job, files| files.iter().try_for_each(|&file| read::check_member(file, machine(job.target.arch)?)),
+    indexer: Indexer::new(index_member),
+    relocatable: Relocatable::LoneNeutralOnly,
+    link,
+};
+
+/// A short import member defines its slot in the import address table and, unless it is data, its own name.
+fn index_member(bytes: &[u8], each: Each<'_>) -> io::Result<bool> {
+    if let Ok(import) = ImportFile::parse(bytes) {
+        each(&[SLOT_PREFIX, import.symbol()].concat())?;
+        return if import.import_type() == ImportType::Data { Ok(true) } else { each(import.symbol()).map(|()| true) };
     }
+    let Some(names) = read::definitions(bytes) else { return defined_globals(bytes, each) };
+    names.map_err(io::Error::other)?.into_iter().try_for_each(each).map(|()| true)
+}
+
+fn link<'a>(job: &mut Job<'a>, inputs: Inputs<'a>, conventions: &Conventions) -> Result<()> {
+    let (program, resolved) = resolve::take_files(job, machine(job.target.arch)?, inputs, conventions)?;
+    job.lap("resolve");
+    link_image(job, program, resolved)
 }
 
 fn machine(arch: Arch) -> Result<&'static Machine> {

@@ -52,18 +52,18 @@ pub struct Plan {
     pub rpaths: Vec<OsString>,
     /// A symbol or a number. Without it, an executable starts at its system's usual symbol.
     pub entry: Option<String>,
-    /// Symbols that pull their archive member, are never collected, and must be defined.
+    /// Symbols that extract their archive member, are roots of garbage collection, and must be defined.
     pub keep: Vec<String>,
     /// The same, but these may stay undefined.
     pub undefined: Vec<String>,
     pub exports: Vec<Export>,
     pub def_files: Vec<PathBuf>,
-    /// Whether a program offers all its visible symbols, as a library does.
+    /// Whether a program exports all its visible symbols, as a library does.
     pub export_dynamic: bool,
     /// These two hold back what would be exported unasked. Archives go by their file names, or as `ALL`.
     pub version_scripts: Vec<PathBuf>,
     pub excluded_archives: HashSet<String>,
-    /// What a symbol calls for that objects use and nothing defines. By default an error, except in an ELF library.
+    /// How an undefined symbol is reported. By default an error, except in an ELF library.
     pub unresolved: Option<Severity>,
     /// A reference to such a `NAME` leads to `__wrap_NAME`, and one to `__real_NAME` leads to `NAME`.
     pub wrap: Vec<String>,
@@ -189,13 +189,13 @@ pub enum Source {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Mode {
-    /// Take every member of an archive.
+    /// Extract every member of an archive.
     pub whole_archive: bool,
     /// Record a shared library only if it is used.
     pub as_needed: bool,
     /// Take no shared library.
     pub static_only: bool,
-    /// Take an object only if it is needed, like an archive's member.
+    /// Extract an object only if it is needed, like an archive's member.
     pub lazy: bool,
     /// Take a file's bytes as data, whatever they are.
     pub raw: bool,
@@ -213,7 +213,7 @@ pub enum Group {
 }
 
 impl Group {
-    /// This, for one input, leaving what the next one is.
+    /// Returns the value for the next input, and moves on, so that only the first input of a group opens it.
     pub fn take_turn(&mut self) -> Self {
         std::mem::replace(self, if *self == Self::None { Self::None } else { Self::Continues })
     }
@@ -252,7 +252,7 @@ pub struct Listings {
     pub inputs: bool,
     /// Each file that defines or uses one of these symbols.
     pub symbols: Vec<String>,
-    /// Each section that is collected.
+    /// Each section that garbage collection removes.
     pub collected: bool,
     /// The map.
     pub map: bool,

@@ -7,27 +7,36 @@ use super::grammar::is_spirv;
 use super::module::Module;
 use super::write::{self, Written};
 use super::{constant_time, entry_points, gc, merge, preamble, resolve, settings, workgroup};
+use crate::lowering::archive::write::Indexer;
+use crate::lowering::backend::{Backend, Relocatable};
 use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::map::Map;
 use crate::model::error::{Error, Result, problem};
 use crate::model::target::Kind;
 
-const CONVENTIONS: Conventions<'static> = Conventions {
-    shared_libraries: &[],
-    static_libraries: &[("lib", ".a"), ("lib", ".spv")],
-    is_native: is_spirv,
-    arch: |_| Ok(None),
-    skips_foreign_libraries: false,
-    lower: &|_, _| {
-        Err(Error::unsupported(problem!("a neutral object is not supported for SPIR-V", "give a SPIR-V module")))
+pub static BACKEND: Backend = Backend {
+    answer_settings: |job| settings::check(job.plan),
+    conventions: |_| Conventions {
+        shared_libraries: &[],
+        static_libraries: &[("lib", ".a"), ("lib", ".spv")],
+        is_native: is_spirv,
+        arch: |_| Ok(None),
+        skips_foreign_libraries: false,
+        lower: |_, _, _| {
+            Err(Error::unsupported(problem!("a neutral object is not supported for SPIR-V", "give a SPIR-V module")))
+        },
     },
+    accept_target: |_, _| Ok(()),
+    // No SPIR-V target has `-k static`.
+    check_members: |_, _| Ok(()),
+    indexer: Indexer::GLOBALS,
+    relocatable: Relocatable::Linked { is_plain: |_| false },
+    link,
 };
 
-pub fn link(job: &mut Job<'_>) -> Result<()> {
+fn link<'a>(job: &mut Job<'a>, inputs: Inputs<'a>, _: &Conventions) -> Result<()> {
     let plan = job.plan;
-    settings::check(plan)?;
-    let inputs = Inputs::load(job, &CONVENTIONS)?;
     let exported = inputs.exports.iter().map(|export| exports::exported(plan, export)).collect::<Result<Vec<_>>>()?;
     let wanted = job.store.keep_names(exported.iter().copied().chain(plan.keep.iter().map(String::as_str)));
     let mut module = Module::default();

@@ -33,10 +33,10 @@ pub fn take_files<'a>(job: &Job<'a>, inputs: &Inputs<'a>, wanted: &[&'a [u8]]) -
     };
     let mut resolver = Resolver::new();
     for file in inputs.select(|file| file.mode.lazy) {
-        resolver.offer(&Vec::from_iter(mentions(file).definitions().map(|name| (name, file))))?;
+        resolver.add_lazy_symbols(&Vec::from_iter(mentions(file).definitions().map(|name| (name, file))))?;
     }
     resolver.mention(wanted, Role::Needs)?;
-    resolver.take(inputs.select(|file| !file.mode.lazy), |file| Ok(((), mentions(file))))?;
+    resolver.extract(inputs.select(|file| !file.mode.lazy), |file| Ok(((), mentions(file))))?;
     let taken: HashSet<_> = resolver.finish().1.iter().map(|taken| taken.file.index()).collect();
     Ok(modules.into_iter().enumerate().filter(|(file, _)| taken.contains(file)).map(|(_, module)| module).collect())
 }

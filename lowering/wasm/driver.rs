@@ -15,22 +15,34 @@ use super::symbols::{binding, exports, gc, resolve};
 use super::synthetic::globals;
 use super::synthetic::startup::Startup;
 use super::write::{file, map};
-use crate::lowering::archive;
+use crate::lowering::archive::write::Indexer;
+use crate::lowering::backend::{Backend, Relocatable};
 use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::unused;
 use crate::model::error::Result;
-use crate::model::target::Kind;
 
-pub fn link(job: &mut Job<'_>) -> Result<()> {
-    settings::check(job)?;
-    let mut inputs = load(job)?;
-    match job.plan.kind {
-        Kind::Static => return archive::bundle(job, &inputs, |file| read::object(file).map(drop)),
-        Kind::Object => return inputs.stage_lone_neutral(job),
-        _ => {}
-    }
+pub static BACKEND: Backend = Backend {
+    answer_settings: settings::check,
+    conventions: |plan| Conventions {
+        // Only a stub can be linked, and wasm-ld looks for one only after -Bdynamic.
+        shared_libraries: if plan.wasm.finds_stubs { &[("lib", ".so")] } else { &[] },
+        static_libraries: &[("lib", ".a")],
+        is_native: |bytes| read::is_object(bytes) || library::is_stub(bytes),
+        arch: |_| Ok(None),
+        skips_foreign_libraries: false,
+        lower: |object, lowering, _| emit(object, lowering),
+    },
+    accept_target: |_, _| Ok(()),
+    check_members: |_, files| files.iter().try_for_each(|&file| read::object(file).map(drop)),
+    indexer: Indexer::new(|bytes, each| {
+        read::definitions(bytes).map_err(std::io::Error::other)?.into_iter().try_for_each(each).map(|()| true)
+    }),
+    relocatable: Relocatable::LoneNeutralOnly,
+    link,
+};
 
+fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, _: &Conventions) -> Result<()> {
     let mut program = resolve::take_files(job, &mut inputs)?;
     exports::refuse_forwarders(&inputs.exports)?;
     let features = Features::combine(&program)?;
@@ -71,17 +83,4 @@ pub fn link(job: &mut Job<'_>) -> Result<()> {
     let image = Image { program, numbering, memory, got, code, code_start, sections, start };
     file::write(job, &image, &exports, &features)?;
     map::map(job, &image)
-}
-
-fn load<'a>(job: &mut Job<'a>) -> Result<Inputs<'a>> {
-    let conventions = Conventions {
-        // Only a stub can be linked, and wasm-ld looks for one only after -Bdynamic.
-        shared_libraries: if job.plan.wasm.finds_stubs { &[("lib", ".so")] } else { &[] },
-        static_libraries: &[("lib", ".a")],
-        is_native: |bytes| read::is_object(bytes) || library::is_stub(bytes),
-        arch: |_| Ok(None),
-        skips_foreign_libraries: false,
-        lower: &emit,
-    };
-    Inputs::load(job, &conventions)
 }

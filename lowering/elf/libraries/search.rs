@@ -27,13 +27,13 @@ pub struct Search<'s, 'a> {
     plan: &'a Plan,
     store: &'a Store,
     target: Target,
-    conventions: &'s Conventions<'s>,
+    conventions: &'s Conventions,
     /// Most links never get so far as to read them.
     system_folders: Option<Vec<PathBuf>>,
 }
 
 impl<'s, 'a> Search<'s, 'a> {
-    pub fn new(job: &Job<'a>, conventions: &'s Conventions<'s>) -> Self {
+    pub fn new(job: &Job<'a>, conventions: &'s Conventions) -> Self {
         Self { plan: job.plan, store: job.store, target: job.target, conventions, system_folders: None }
     }
 

@@ -16,7 +16,8 @@ use crate::lowering::elf::machine::Machine;
 use crate::lowering::elf::read::library::Library;
 use crate::lowering::elf::read::object::{Object, Renaming};
 use crate::lowering::elf::read::{self, LE, split_version};
-use crate::lowering::link::extract::in_order::{Extractor, Open, Rules};
+use crate::lowering::link::extract::Open;
+use crate::lowering::link::extract::in_order::{Extractor, Rules};
 use crate::lowering::link::ids::{FileId, SymbolId};
 use crate::lowering::link::inputs::{Conventions, File, Inputs};
 use crate::lowering::link::job::Job;
@@ -74,9 +75,9 @@ pub fn choose<'a>(
     job: &Job<'a>,
     machine: &'static Machine,
     inputs: &mut Inputs<'a>,
-    conventions: &Conventions<'_>,
+    conventions: &Conventions,
 ) -> Result<Files<'a>> {
-    let given = (inputs.files.len(), inputs.offers.len(), inputs.repeats.len());
+    let given = (inputs.files.len(), inputs.lazy_symbols.len(), inputs.repeats.len());
     let mut line = Line::new(job, machine, inputs);
     let mut search = Search::new(line.job, conventions);
     line.line_up(0, 0)?;
@@ -95,7 +96,7 @@ pub fn choose<'a>(
     line.mention_versions()?;
     let files = line.finish(roots);
     inputs.files.truncate(given.0);
-    inputs.offers.truncate(given.1);
+    inputs.lazy_symbols.truncate(given.1);
     inputs.repeats.truncate(given.2);
     Ok(files)
 }
@@ -116,8 +117,9 @@ impl<'l, 'a> Line<'l, 'a> {
 
     /// Puts the inputs on the line, from this file and this offer on. A member that defines `f@@V1` also answers to `f` and to `f@V1`.
     fn line_up(&mut self, first_file: usize, first_offer: usize) -> Result<()> {
-        let mut offers: Vec<_> = self.inputs.offers[first_offer..].par_iter().with_min_len(1 << 14).copied().collect();
-        offers.extend(self.inputs.unindexed_offers(first_file, |file| Ok(self.opener.open(file)?.1))?);
+        let mut offers: Vec<_> =
+            self.inputs.lazy_symbols[first_offer..].par_iter().with_min_len(1 << 14).copied().collect();
+        offers.extend(self.inputs.unindexed_lazy_symbols(first_file, |file| Ok(self.opener.open(file)?.1))?);
         let shorten = |(name, file): &mut (&'a [u8], FileId)| {
             split_version(name).1?;
             Some((std::mem::replace(name, read::lookup_name(name)), *file))
@@ -199,8 +201,8 @@ impl<'l, 'a> Line<'l, 'a> {
     }
 
     /// Adds what objects name with `#pragma comment(lib)`. GNU ld does not, so these meet only what is left over.
-    fn add_dependent_libraries(&mut self, conventions: &Conventions<'_>) -> Result<()> {
-        let (job, first_file, first_offer) = (self.job, self.inputs.files.len(), self.inputs.offers.len());
+    fn add_dependent_libraries(&mut self, conventions: &Conventions) -> Result<()> {
+        let (job, first_file, first_offer) = (self.job, self.inputs.files.len(), self.inputs.lazy_symbols.len());
         if !job.plan.elf.dependent_libraries || job.plan.kind == Kind::Object {
             return Ok(());
         }

@@ -36,7 +36,7 @@ pub fn take_files<'a>(
     target: Target,
     machine: &'static Machine,
     inputs: &mut Inputs<'a>,
-    conventions: &Conventions<'_>,
+    conventions: &Conventions,
 ) -> Result<Program<'a>> {
     let (plan, store) = (job.plan, job.store);
     let Files { names, mut objects, libraries, roots } = files::choose(job, machine, inputs, conventions)?;

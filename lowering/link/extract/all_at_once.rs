@@ -1,7 +1,11 @@
-//! Extracts archive members as ld64 and wasm-ld do, which search all archives at once.
+//! Extracts archive members for ld64, wasm-ld and SPIR-V, by the rule at the top of `extract/mod.rs`.
+//!
+//! A member is opened only once it is extracted. That goes in waves: the files of one wave are opened in parallel, and
+//! what they need decides the next. `Standing::member_for` chooses the member for a name.
 
 use std::collections::HashSet;
 
+use super::Open;
 use crate::lowering::link::ids::{FileId, SymbolId};
 use crate::lowering::link::mentions::{Mentions, Role, Taken};
 use crate::lowering::link::names::Names;
@@ -11,10 +15,12 @@ use crate::model::error::Result;
 /// What decides whether a member is taken for a name.
 #[derive(Clone, Copy, Default)]
 struct Standing {
-    offered: Option<FileId>,
+    /// The first member with a lazy symbol for it.
+    lazy: Option<FileId>,
+    /// The first shared library that defines it.
     provided: Option<FileId>,
     defined: bool,
-    /// Whether several files offer it.
+    /// Whether several members have a lazy symbol for it.
     contested: bool,
 }
 
@@ -23,27 +29,27 @@ impl Standing {
     /// has seen both the member and the need. So does this, except that a need also reaches back to an earlier
     /// archive, and that no member is taken only to clash with a later definition.
     fn member_for(self, needer: FileId) -> Option<FileId> {
-        let member = self.offered.filter(|_| !self.defined)?;
+        let member = self.lazy.filter(|_| !self.defined)?;
         self.provided.is_none_or(|provider| provider > member.max(needer)).then_some(member)
     }
 }
 
 pub struct Resolver<'a, T> {
     names: Names<'a>,
-    /// Names that were first seen after the last offer have no entry.
+    /// Names that were first seen after the last lazy symbol have no entry.
     standings: Vec<Standing>,
-    /// The offers of each name besides its first. Few links ever need them sorted.
+    /// The lazy symbols of each name besides its first. Few links ever need them sorted.
     rivals: Vec<(SymbolId, FileId)>,
     are_rivals_sorted: bool,
     taken: Vec<Taken<T>>,
-    /// How many of `taken` have been held against the offers.
+    /// How many of `taken` have been compared with the lazy symbols.
     examined: usize,
     is_taken: Vec<bool>,
     /// The place in the line from which each member counts: its own, or that of a later file which needed it.
     arrivals: foldhash::HashMap<FileId, FileId>,
     /// The names that the settings need.
     demands: Vec<SymbolId>,
-    /// How many of them have been held against the offers.
+    /// How many of them have been compared with the lazy symbols.
     demanded: usize,
     first_come: bool,
 }
@@ -66,7 +72,7 @@ impl<'a, T: Send> Resolver<'a, T> {
         }
     }
 
-    /// Has the earlier of a member and a provider win, wherever the need for the name lies.
+    /// ld64's rule: the earlier of a member and a shared library wins, wherever the need for the name lies.
     pub fn first_come(self) -> Self {
         Self { first_come: true, ..self }
     }
@@ -77,17 +83,17 @@ impl<'a, T: Send> Resolver<'a, T> {
     }
 
     /// States that each file, if taken, would define the name beside it.
-    pub fn offer(&mut self, offers: &[(&'a [u8], FileId)]) -> Result<()> {
-        let names: Vec<_> = offers.iter().map(|&(name, _)| name).collect();
+    pub fn add_lazy_symbols(&mut self, lazy_symbols: &[(&'a [u8], FileId)]) -> Result<()> {
+        let names: Vec<_> = lazy_symbols.iter().map(|&(name, _)| name).collect();
         let ids = self.names.intern_list(&names)?;
         self.standings.resize(self.names.all().len(), Standing::default());
-        for (id, &(_, file)) in ids.into_iter().zip(offers) {
+        for (id, &(_, file)) in ids.into_iter().zip(lazy_symbols) {
             let standing = &mut self.standings[id.index()];
-            if let Some(first) = standing.offered {
+            if let Some(first) = standing.lazy {
                 standing.contested = true;
                 self.rivals.push((id, first.max(file)));
             }
-            keep_first(&mut standing.offered, file);
+            keep_first(&mut standing.lazy, file);
         }
         (self.examined, self.demanded, self.are_rivals_sorted) = (0, 0, false);
         Ok(())
@@ -107,12 +113,8 @@ impl<'a, T: Send> Resolver<'a, T> {
         Ok(ids)
     }
 
-    /// Takes these files, and then every member that they need.
-    pub fn take(
-        &mut self,
-        mut wave: Vec<FileId>,
-        open: impl Fn(FileId) -> Result<(T, Mentions<'a>)> + Sync + Send,
-    ) -> Result<()> {
+    /// Takes these files, and extracts every member that they need.
+    pub fn extract(&mut self, mut wave: Vec<FileId>, open: impl Open<'a, T>) -> Result<()> {
         loop {
             wave.retain(|&file| self.claim(file));
             let opened = try_map(wave.clone(), &open)?;
@@ -192,7 +194,7 @@ impl<'a, T: Send> Resolver<'a, T> {
             self.rivals.sort_unstable();
         }
         if self.first_come {
-            // As ld64 does.
+            // ld64 goes through its undefined symbols by name.
             wanted.sort_by_key(|&(id, ..)| self.names.all()[id.index()]);
         } else {
             wanted.sort_by_key(|&(_, needer, member)| needer.max(member));
@@ -229,9 +231,11 @@ mod tests {
         let (members, objects): (Vec<_>, _) = (0..files.len()).map(FileId::new).partition(|id| files[id.index()].0);
         let mut resolver = Resolver::new();
         for id in members {
-            resolver.offer(&open(id).unwrap().1.definitions().map(|name| (name, id)).collect::<Vec<_>>()).unwrap();
+            resolver
+                .add_lazy_symbols(&open(id).unwrap().1.definitions().map(|name| (name, id)).collect::<Vec<_>>())
+                .unwrap();
         }
-        resolver.take(objects, open).unwrap();
+        resolver.extract(objects, open).unwrap();
         resolver.finish().1.iter().map(|taken| taken.file.0).collect()
     }
 

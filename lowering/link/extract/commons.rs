@@ -1,4 +1,4 @@
-//! Takes the archives' members that give a value to a common symbol. Nothing else refers to such a member, which is
+//! Extracts the archive members that give a value to a common symbol. Nothing else refers to such a member, which is
 //! how Fortran's `BLOCK DATA` lies in a library.
 
 use foldhash::HashSet;
@@ -17,7 +17,7 @@ pub trait Variables<'a> {
 /// For each variable that the objects leave common, the first member that gives it a value.
 pub fn initialisers<'o, 'a, T: Variables<'a> + 'o>(
     objects: impl Iterator<Item = (FileId, &'o T)> + Clone,
-    offers: &[(&'a [u8], FileId)],
+    lazy_symbols: &[(&'a [u8], FileId)],
     open: impl Fn(FileId) -> Result<Option<T>>,
 ) -> Result<Vec<FileId>> {
     let mut wanted: HashSet<_> = objects.clone().flat_map(|(_, object)| object.commons()).collect();
@@ -31,7 +31,7 @@ pub fn initialisers<'o, 'a, T: Variables<'a> + 'o>(
     }
     taken.sort_unstable();
     let mut members = Vec::new();
-    for &(name, file) in offers {
+    for &(name, file) in lazy_symbols {
         if wanted.contains(name)
             && taken.binary_search(&file).is_err()
             && let Some(member) = open(file)?

@@ -1,8 +1,8 @@
 //! Leaves what a link drops out of its neutral objects' debug information.
 //!
-//! An object is lowered before the link has collected anything, so the neutral objects' own references are followed
+//! An object is lowered before garbage collection, so the neutral objects' own references are followed
 //! to forecast what will go. Native objects can make the forecast wrong. The format's driver therefore checks it after
-//! collecting, and if it failed, the link starts again from objects that are lowered for what was really dropped.
+//! garbage collection, and if it failed, the link starts again from objects that are lowered for what was really dropped.
 
 use std::sync::Arc;
 
@@ -40,7 +40,7 @@ impl<'a> Forecast<'a> {
     /// Whether the link must start again, so that its driver is to return at once.
     ///
     /// Each object that was taken comes with the C names of the symbols that it defines in what was dropped, whether
-    /// by collection or for another object's copy. Only the names of neutral objects are read.
+    /// by garbage collection or for another object's copy. Only the names of neutral objects are read.
     pub fn fails<'n, Names: IntoIterator<Item = &'n [u8]>>(
         &mut self,
         taken: impl IntoIterator<Item = (File<'a>, Names)>,

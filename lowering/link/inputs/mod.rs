@@ -15,7 +15,7 @@ use super::mentions::Mentions;
 use super::parallel::try_map;
 use crate::exports::def;
 use crate::lowering::neutral::{Emitted, Import, Lowering};
-use crate::lowering::plan::{Group, Mode};
+use crate::lowering::plan::{Group, Mode, Plan};
 use crate::model::error::Result;
 use crate::model::export::Export;
 use crate::model::names::text;
@@ -23,17 +23,17 @@ use crate::model::object::Object;
 use crate::model::target::Arch;
 
 /// What a format has to say about inputs.
-pub struct Conventions<'c> {
+pub struct Conventions {
     /// The prefixes and suffixes of what `-l` looks for in each folder.
-    pub shared_libraries: &'c [(&'c str, &'c str)],
-    pub static_libraries: &'c [(&'c str, &'c str)],
+    pub shared_libraries: &'static [(&'static str, &'static str)],
+    pub static_libraries: &'static [(&'static str, &'static str)],
     /// Whether these bytes are for the format's own reader.
     pub is_native: fn(&[u8]) -> bool,
     /// The architecture that such a file states, if any. One that downhaul does not have is an error.
     pub arch: fn(File<'_>) -> Result<Option<Arch>>,
     /// Whether `-l` looks further when it finds a library for another machine.
     pub skips_foreign_libraries: bool,
-    pub lower: &'c (dyn Fn(&Object, Lowering<'_>) -> Result<Emitted> + Sync),
+    pub lower: fn(&Object, Lowering<'_>, &Plan) -> Result<Emitted>,
 }
 
 /// An object, an archive's member or a shared library.
@@ -66,7 +66,7 @@ pub enum Origin {
 }
 
 impl File<'static> {
-    /// Stands for the source of what the link makes itself.
+    /// Stands for the file that synthetic sections and linker-defined symbols come from.
     pub fn made(name: &'static str) -> Self {
         Self { path: name.as_ref(), member: None, date: None, bytes: &[], mode: Mode::default(), origin: Origin::Named }
     }
@@ -94,6 +94,9 @@ pub fn is_bitcode(bytes: &[u8]) -> bool {
     matches!(bytes, [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..])
 }
 
+/// A name, and a file that would define it if it were extracted.
+pub type LazySymbol<'a> = (&'a [u8], FileId);
+
 /// A further mention of an archive, whose members are listed only once.
 #[derive(Clone, Copy)]
 pub struct Repeat {
@@ -108,8 +111,8 @@ pub struct Repeat {
 pub struct Inputs<'a> {
     /// By `FileId`. Those whose mode is lazy join the link only if they are needed.
     pub files: Vec<File<'a>>,
-    /// What the archives' indexes say that each member defines, until `take_offers` hands it on.
-    pub offers: Vec<(&'a [u8], FileId)>,
+    /// What the archives' indexes list, until `take_lazy_symbols` hands it on.
+    pub lazy_symbols: Vec<LazySymbol<'a>>,
     pub repeats: Vec<Repeat>,
     /// Every export directive, merged.
     pub exports: Vec<Export>,
@@ -123,8 +126,8 @@ pub struct Inputs<'a> {
     pub(super) index_size: Option<usize>,
     /// The neutral objects whose files have no bytes yet.
     pub(super) unlowered: Vec<Neutral>,
-    /// How many of the files `take_offers` has spoken for.
-    pub(super) offered: usize,
+    /// How many of the files `take_lazy_symbols` has spoken for.
+    pub(super) listed: usize,
 }
 
 impl<'a> Inputs<'a> {
@@ -135,30 +138,32 @@ impl<'a> Inputs<'a> {
     }
 
     /// What each lazy file that was added since the last call would define. `open` reads those that have no index.
-    pub fn take_offers(
+    pub fn take_lazy_symbols(
         &mut self,
         open: impl Fn(File<'a>) -> Result<Mentions<'a>> + Sync,
-    ) -> Result<Vec<(&'a [u8], FileId)>> {
-        let (mut offers, first) = (take(&mut self.offers), replace(&mut self.offered, self.files.len()));
-        offers.extend(self.unindexed_offers(first, open)?);
-        Ok(offers)
+    ) -> Result<Vec<LazySymbol<'a>>> {
+        let (mut lazy_symbols, first) = (take(&mut self.lazy_symbols), replace(&mut self.listed, self.files.len()));
+        lazy_symbols.extend(self.unindexed_lazy_symbols(first, open)?);
+        Ok(lazy_symbols)
     }
 
     /// What each lazy file from the `first` on would define, if no index speaks for it. Those have to be opened.
-    pub fn unindexed_offers(
+    pub fn unindexed_lazy_symbols(
         &self,
         first: usize,
         open: impl Fn(File<'a>) -> Result<Mentions<'a>> + Sync,
-    ) -> Result<impl Iterator<Item = (&'a [u8], FileId)>> {
+    ) -> Result<impl Iterator<Item = LazySymbol<'a>>> {
         let mut unindexed = self.select(|file| file.mode.lazy && file.origin != Origin::Indexed);
         unindexed.retain(|file| file.index() >= first);
-        let offers = |id: FileId| Ok(open(self.files[id.index()])?.definitions().map(|name| (name, id)).collect());
-        Ok(try_map::<_, Vec<_>>(unindexed, offers)?.into_iter().flatten())
+        let lazy_symbols =
+            |id: FileId| Ok(open(self.files[id.index()])?.definitions().map(|name| (name, id)).collect());
+        Ok(try_map::<_, Vec<_>>(unindexed, lazy_symbols)?.into_iter().flatten())
     }
 
     pub(super) fn append(&mut self, other: Self) {
         let base = self.files.len();
-        self.offers.extend(other.offers.into_iter().map(|(name, file)| (name, FileId::new(base + file.index()))));
+        self.lazy_symbols
+            .extend(other.lazy_symbols.into_iter().map(|(name, file)| (name, FileId::new(base + file.index()))));
         self.files.extend(other.files);
         let moved = |neutral: Neutral| Neutral { file: FileId::new(base + neutral.file.index()), ..neutral };
         self.unlowered.extend(other.unlowered.into_iter().map(moved));

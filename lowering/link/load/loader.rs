@@ -47,14 +47,14 @@ struct Nesting<'n> {
 pub struct Loader<'a, 'c> {
     plan: &'a Plan,
     store: &'a Store,
-    conventions: &'c Conventions<'c>,
+    conventions: &'c Conventions,
     folders: Folders<'a>,
     /// With none, a universal file is left whole, and a library for any machine is taken.
     pub arch: Option<Arch>,
 }
 
 impl<'a, 'c> Loader<'a, 'c> {
-    pub fn new(job: &Job<'a>, conventions: &'c Conventions<'c>, inputs: &[Input]) -> Self {
+    pub fn new(job: &Job<'a>, conventions: &'c Conventions, inputs: &[Input]) -> Self {
         let (plan, store) = (job.plan, job.store);
         Self { plan, store, conventions, folders: Folders::new(plan, store, inputs), arch: Some(job.target.arch) }
     }
@@ -212,7 +212,7 @@ impl<'a, 'c> Loader<'a, 'c> {
                     ),
                 )
             };
-            inputs.offers.push((name, ids[member].ok_or_else(damaged)?));
+            inputs.lazy_symbols.push((name, ids[member].ok_or_else(damaged)?));
         }
         Ok(inputs)
     }

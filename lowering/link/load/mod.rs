@@ -18,13 +18,13 @@ use super::parallel::try_map;
 use crate::exports::{def, directive};
 use crate::lowering::neutral::{Emitted, ExportStyle, Import, Lowering};
 use crate::lowering::plan::{Input, Source};
-use crate::model::error::{Error, Problem, Result};
+use crate::model::error::Result;
 use crate::model::export::Export;
 use crate::model::target::Kind;
 
 impl<'a> Inputs<'a> {
     /// Opens the plan's inputs, and settles the job's target.
-    pub fn load(job: &mut Job<'a>, conventions: &Conventions<'_>) -> Result<Self> {
+    pub fn load(job: &mut Job<'a>, conventions: &Conventions) -> Result<Self> {
         if let Some((mut inputs, objects)) = job.forecast.take_correction() {
             inputs.lower(job, conventions, &objects)?;
             return Ok(inputs);
@@ -58,7 +58,7 @@ impl<'a> Inputs<'a> {
     }
 
     /// Adds an input that an object asks for, unless it is a library that no folder holds. Returns whether it did.
-    pub fn add_if_found(&mut self, job: &Job<'a>, conventions: &Conventions<'_>, input: &Input) -> Result<bool> {
+    pub fn add_if_found(&mut self, job: &Job<'a>, conventions: &Conventions, input: &Input) -> Result<bool> {
         let loader = Loader::new(job, conventions, &[]);
         if matches!(&input.source, Source::Library(name) if !loader.finds(name, input.mode)) {
             return Ok(false);
@@ -67,14 +67,14 @@ impl<'a> Inputs<'a> {
     }
 
     /// Adds more, such as the libraries that objects ask for.
-    pub fn extend(&mut self, job: &Job<'a>, conventions: &Conventions<'_>, more: &[Input]) -> Result<()> {
+    pub fn extend(&mut self, job: &Job<'a>, conventions: &Conventions, more: &[Input]) -> Result<()> {
         self.join(Loader::new(job, conventions, more).load_all(more)?)?;
         let objects = take(&mut self.unlowered);
         self.lower_new(job, conventions, &objects)
     }
 
     fn join(&mut self, parts: Vec<Vec<Self>>) -> Result<()> {
-        // The first mention of an archive already offers all that a later one could.
+        // The first mention of an archive already brings every lazy symbol that a later one could.
         let mut archives = HashMap::new();
         for part in parts.into_iter().flatten() {
             let lazy_member = part.files.first().filter(|file| file.member.is_some() && file.mode.lazy);
@@ -89,7 +89,7 @@ impl<'a> Inputs<'a> {
     }
 
     /// Lowers objects for the first time, and takes in what travels beside their bytes.
-    fn lower_new(&mut self, job: &Job<'a>, conventions: &Conventions<'_>, objects: &[Neutral]) -> Result<()> {
+    fn lower_new(&mut self, job: &Job<'a>, conventions: &Conventions, objects: &[Neutral]) -> Result<()> {
         for (exports, imports) in self.lower(job, conventions, objects)? {
             self.exports.extend(exports);
             self.imports.extend(imports);
@@ -101,12 +101,12 @@ impl<'a> Inputs<'a> {
     fn lower(
         &mut self,
         job: &Job<'a>,
-        conventions: &Conventions<'_>,
+        conventions: &Conventions,
         objects: &[Neutral],
     ) -> Result<Vec<(Vec<Export>, Vec<Import>)>> {
         let (target, style) = (job.target, ExportStyle::of(job.plan.kind));
         let emitted = try_map(objects, |Neutral { file, object, dropped }| {
-            (conventions.lower)(object, Lowering { target, style, dropped })
+            (conventions.lower)(object, Lowering { target, style, dropped }, job.plan)
                 .map_err(|error| error.in_file(self.files[file.index()]))
         })?;
         let fill = |(neutral, Emitted { bytes, exports, imports }): (&Neutral, _)| {
@@ -114,17 +114,5 @@ impl<'a> Inputs<'a> {
             (exports, imports)
         };
         Ok(objects.iter().zip(emitted).map(fill).collect())
-    }
-
-    /// For a format whose objects cannot be joined.
-    pub fn stage_lone_neutral(&self, job: &mut Job<'_>) -> Result<()> {
-        let plan = job.plan;
-        let unbuilt = || {
-            Error::unsupported(Problem::new(
-                format!("joining {} objects is not supported", plan.format),
-                "give one neutral object, with its own exports, or make an archive with -k static",
-            ))
-        };
-        job.stage_bytes(&plan.output, self.lone_neutral().ok_or_else(unbuilt)?)
     }
 }

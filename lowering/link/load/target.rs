@@ -9,7 +9,7 @@ use crate::model::error::Result;
 use crate::model::target::{Arch, System, Target};
 
 /// What each of the plan's inputs leads to, for the target that the job has afterwards.
-pub fn load_and_settle<'a>(job: &mut Job<'a>, conventions: &Conventions<'_>) -> Result<Vec<Vec<Inputs<'a>>>> {
+pub fn load_and_settle<'a>(job: &mut Job<'a>, conventions: &Conventions) -> Result<Vec<Vec<Inputs<'a>>>> {
     let plan = job.plan;
     let mut loader = Loader::new(job, conventions, &plan.inputs);
     if !plan.infer_target {
@@ -50,7 +50,7 @@ pub fn load_and_settle<'a>(job: &mut Job<'a>, conventions: &Conventions<'_>) -> 
 }
 
 /// The architecture of the first file that states one. Archives' members come last, since they may not be needed.
-fn first_stated(parts: &[&Inputs<'_>], conventions: &Conventions<'_>) -> Result<Option<Arch>> {
+fn first_stated(parts: &[&Inputs<'_>], conventions: &Conventions) -> Result<Option<Arch>> {
     for (lazy, part) in [false, true].into_iter().flat_map(|lazy| parts.iter().map(move |part| (lazy, part))) {
         if let Some(neutral) = part.unlowered.first() {
             return Ok(Some(neutral.object.arch()));

@@ -44,13 +44,13 @@ pub fn take_files<'a>(
     job: &mut Job<'a>,
     cpu: Cpu,
     inputs: &mut Inputs<'a>,
-    conventions: &Conventions<'_>,
+    conventions: &Conventions,
     requests: &mut Requests<'a>,
 ) -> Result<(Program<'a>, Vec<Provider>)> {
     let (plan, store, options) = (job.plan, job.store, &job.plan.macho);
     let outline = |file| Ok(Object::outline(file, cpu)?.1);
-    let (mut resolver, mut offers) = (Resolver::new().first_come(), inputs.take_offers(outline)?);
-    resolver.offer(&offers)?;
+    let (mut resolver, mut offers) = (Resolver::new().first_come(), inputs.take_lazy_symbols(outline)?);
+    resolver.add_lazy_symbols(&offers)?;
     let (named, oldest) = (inputs.files.len(), versions(plan, cpu, std::iter::empty()).0);
     let (mut first, mut examined, mut forced, mut asked) = (0, 0, Forced::default(), HashSet::new());
     let mut imports = Imports::default();
@@ -69,8 +69,8 @@ pub fn take_files<'a>(
             inputs.add_if_found(job, conventions, &input)?;
         }
         if first < inputs.files.len() {
-            let more = inputs.take_offers(outline)?;
-            resolver.offer(&more)?;
+            let more = inputs.take_lazy_symbols(outline)?;
+            resolver.add_lazy_symbols(&more)?;
             offers.extend(more);
         } else if !has_exports {
             break;
@@ -178,7 +178,7 @@ fn take<'a>(
         file => Object::read(file, cpu, &plan.macho).map(|(it, names)| (Contents::Object(Box::new(it)), names)),
     };
     loop {
-        resolver.take(wave, open)?;
+        resolver.extract(wave, open)?;
         wave = commons::initialisers(objects(resolver.taken()), offers, |id| {
             Ok(Some(Object::outline(files[id.index()], cpu)?.0))
         })?;

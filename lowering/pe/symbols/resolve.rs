@@ -86,7 +86,7 @@ pub fn take_files<'a>(
     job: &mut Job<'a>,
     machine: &'static Machine,
     mut inputs: Inputs<'a>,
-    conventions: &Conventions<'_>,
+    conventions: &Conventions,
 ) -> Result<(Program<'a>, Resolved)> {
     let (plan, store) = (job.plan, job.store);
     let reader = Reader { store, strip_debug: plan.strip >= Strip::Debug };
@@ -135,7 +135,7 @@ fn open<'a>(file: File<'a>, opener: &Opener<'a>) -> Result<(Opened<'a>, Mentions
 
 impl<'a> Gather<'_, 'a> {
     /// Like link.exe, this learns what the named objects ask for before it searches any library.
-    fn start(&mut self, conventions: &Conventions<'_>) -> Result<()> {
+    fn start(&mut self, conventions: &Conventions) -> Result<()> {
         let plan = self.job.plan;
         self.extractor.mention(&linker_defined::names().collect::<Vec<_>>(), Role::Defines)?;
         self.line_up()?;
@@ -150,7 +150,7 @@ impl<'a> Gather<'_, 'a> {
     /// Tells the extractor of the files and the names that have been asked for since the last call.
     fn line_up(&mut self) -> Result<()> {
         if std::mem::replace(&mut self.offered, self.inputs.files.len()) < self.offered {
-            let offers = self.inputs.take_offers(|file| Ok(open(file, &self.opener)?.1))?;
+            let offers = self.inputs.take_lazy_symbols(|file| Ok(open(file, &self.opener)?.1))?;
             self.extractor.line_up(&self.inputs, &offers)?;
             self.unanswered.fresh.append(&mut self.unanswered.tried);
         }
@@ -159,11 +159,11 @@ impl<'a> Gather<'_, 'a> {
     }
 
     /// Takes files until no directive asks for more.
-    fn settle(&mut self, conventions: &Conventions<'_>) -> Result<()> {
+    fn settle(&mut self, conventions: &Conventions) -> Result<()> {
         loop {
             self.line_up()?;
             let (files, opener, taken) = (&self.inputs.files, &self.opener, self.read);
-            self.extractor.take(&|file: FileId| open(files[file.index()], opener))?;
+            self.extractor.extract(&|file: FileId| open(files[file.index()], opener))?;
             self.read_taken()?;
             self.add_libraries(conventions)?;
             if (self.read, self.offered) == (taken, self.inputs.files.len()) {
@@ -212,7 +212,7 @@ impl<'a> Gather<'_, 'a> {
     }
 
     /// Like link.exe, this misses a default library only if a symbol then stays undefined.
-    fn add_libraries(&mut self, conventions: &Conventions<'_>) -> Result<()> {
+    fn add_libraries(&mut self, conventions: &Conventions) -> Result<()> {
         let mut libraries = Vec::new();
         for name in self.found.requests.new_libraries() {
             match default_library(&mut self.search, &name, self.opener.is_mingw) {

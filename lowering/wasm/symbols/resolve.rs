@@ -61,7 +61,7 @@ fn take_members<'a>(
 ) -> Result<(Resolver<'a, Object<'a>>, bool)> {
     let offered = |file: File<'a>| if read::is_wasm(file.bytes) { Ok(open(file)?.1) } else { Ok(Mentions::default()) };
     let mut resolver = Resolver::new();
-    resolver.offer(&inputs.take_offers(offered)?)?;
+    resolver.add_lazy_symbols(&inputs.take_lazy_symbols(offered)?)?;
     inputs.files.iter().filter(|file| is_stub(file.bytes)).for_each(|&file| stubs.add(store, file));
 
     let named = plan.keep.iter().chain(&plan.undefined).chain(&inputs.undefined).chain(&plan.wasm.exported);
@@ -93,7 +93,7 @@ fn take<'a>(
 ) -> Result<()> {
     loop {
         let (known_objects, known_exports) = (resolver.taken().len(), inputs.exports.len());
-        resolver.take(std::mem::take(&mut wave), |file| open(inputs.files[file.index()]))?;
+        resolver.extract(std::mem::take(&mut wave), |file| open(inputs.files[file.index()]))?;
         let new = || resolver.taken()[known_objects..].iter().map(|taken| &taken.contents);
         for object in new().filter(|object| !object.record.is_empty()) {
             inputs.exports.extend(Record::decode(object.file, object.record, job.target)?.exports);

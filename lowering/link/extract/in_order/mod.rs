@@ -1,5 +1,7 @@
-//! Extracts from archives exactly the members that a linker does which reads its inputs from left to right. Only what
-//! is still undefined at the end of the line reaches back to an earlier archive.
+//! Extracts exactly the members that GNU ld or link.exe does, by the rules at the top of `extract/mod.rs`.
+//!
+//! `Extractor::read_line` is the loop. `schedule` says which file it comes to next, and `Standing::needs_member` decides
+//! whether a member is extracted. "The line" is the command line: the inputs in their order.
 //!
 //! That order is serial, and opening files is not. So the members that will probably be extracted are opened
 //! beforehand, in parallel waves, and the serial part only sets bits. A wrong guess changes nothing, not even if the
@@ -17,15 +19,12 @@ use rayon::prelude::*;
 
 use self::schedule::Schedule;
 use self::standing::Standing;
+use super::Open;
 use crate::lowering::link::ids::{FileId, SymbolId};
 use crate::lowering::link::inputs::Inputs;
 use crate::lowering::link::mentions::{Mentions, Role, SharedLibrary, Taken};
 use crate::lowering::link::names::Names;
 use crate::model::error::{Error, Result};
-
-/// Reads a file's names.
-pub trait Open<'a, T>: Fn(FileId) -> Result<(T, Mentions<'a>)> + Sync + Send {}
-impl<'a, T, F: Fn(FileId) -> Result<(T, Mentions<'a>)> + Sync + Send> Open<'a, T> for F {}
 
 /// Where linkers and settings differ.
 #[derive(Clone, Copy, Default)]
@@ -49,22 +48,23 @@ enum State {
     Taken,
 }
 
-/// A link of the list of files that would define one name.
+/// A lazy symbol, as a node in the linked list of those with the same name.
 #[derive(Clone, Copy)]
-struct Offer {
+struct Lazy {
     file: FileId,
     next: u32,
 }
 
-const NO_OFFER: u32 = u32::MAX;
+const END: u32 = u32::MAX;
 
 pub struct Extractor<'a, T> {
     rules: Rules,
     names: Names<'a>,
     /// By name.
     standings: Vec<Standing>,
-    first_offers: Vec<u32>,
-    offers: Vec<Offer>,
+    /// By name, the head of its list in `lazy_symbols`.
+    first_lazy: Vec<u32>,
+    lazy_symbols: Vec<Lazy>,
     schedule: Schedule,
     /// By file.
     states: Vec<State>,
@@ -81,40 +81,36 @@ pub struct Extractor<'a, T> {
 
 impl<'a, T: Send> Extractor<'a, T> {
     pub fn new(rules: Rules) -> Self {
-        let (names, standings, first_offers, offers, states, opened) = Default::default();
-        let (taken, libraries, dependencies, named, demands) = Default::default();
-        let schedule = Schedule::new();
         Self {
             rules,
-            names,
-            standings,
-            first_offers,
-            offers,
-            schedule,
-            states,
-            opened,
-            taken,
-            libraries,
-            dependencies,
-            named,
-            demands,
+            names: Names::default(),
+            standings: Vec::new(),
+            first_lazy: Vec::new(),
+            lazy_symbols: Vec::new(),
+            schedule: Schedule::new(),
+            states: Vec::new(),
+            opened: Vec::new(),
+            taken: Vec::new(),
+            libraries: Default::default(),
+            dependencies: HashSet::new(),
+            named: Vec::new(),
+            demands: Vec::new(),
         }
     }
 
-    /// Puts the files that were added since the last call at the end of the line. Each of `offers` says that one of
-    /// them, if extracted, would define the name.
-    pub fn line_up(&mut self, inputs: &Inputs<'_>, offers: &[(&'a [u8], FileId)]) -> Result<()> {
+    /// Puts the files that were added since the last call at the end of the line. `lazy_symbols` are theirs.
+    pub fn line_up(&mut self, inputs: &Inputs<'_>, lazy_symbols: &[(&'a [u8], FileId)]) -> Result<()> {
         self.schedule.extend(inputs);
         for index in (self.states.len()..inputs.files.len()).filter(|&index| !inputs.files[index].mode.lazy) {
             self.named.push(FileId::new(index));
             self.schedule.call(FileId::new(index));
         }
         self.states.resize(inputs.files.len(), State::Closed);
-        let ids = self.intern(&offers.iter().map(|&(name, _)| name).collect::<Vec<_>>())?;
-        self.offers.reserve(offers.len());
+        let ids = self.intern(&lazy_symbols.iter().map(|&(name, _)| name).collect::<Vec<_>>())?;
+        self.lazy_symbols.reserve(lazy_symbols.len());
         // Backwards, so that each list starts with the likeliest.
-        for (id, &(_, file)) in ids.into_iter().zip(offers).rev() {
-            self.offer(id, file);
+        for (id, &(_, file)) in ids.into_iter().zip(lazy_symbols).rev() {
+            self.add_lazy_symbol(id, file);
             if self.standings[id.index()].is_sought() {
                 self.schedule.want(file, id);
                 self.demands.push(id);
@@ -133,8 +129,8 @@ impl<'a, T: Send> Extractor<'a, T> {
         Ok(ids)
     }
 
-    /// Takes the files that are named, and every member that they need.
-    pub fn take(&mut self, open: &impl Open<'a, T>) -> Result<()> {
+    /// Takes the files that are named, and extracts every member that they need.
+    pub fn extract(&mut self, open: &impl Open<'a, T>) -> Result<()> {
         self.read_line(open)?;
         while !self.is_settled() {
             self.read_line(open)?;
@@ -238,28 +234,28 @@ impl<'a, T: Send> Extractor<'a, T> {
         self.standings.resize(self.names.all().len(), Standing::empty());
     }
 
-    fn offer(&mut self, name: SymbolId, file: FileId) {
-        if self.first_offers.len() <= name.index() {
-            self.first_offers.resize(self.standings.len(), NO_OFFER);
+    fn add_lazy_symbol(&mut self, name: SymbolId, file: FileId) {
+        if self.first_lazy.len() <= name.index() {
+            self.first_lazy.resize(self.standings.len(), END);
         }
-        let next = replace(&mut self.first_offers[name.index()], self.offers.len() as u32);
-        self.offers.push(Offer { file, next });
+        let next = replace(&mut self.first_lazy[name.index()], self.lazy_symbols.len() as u32);
+        self.lazy_symbols.push(Lazy { file, next });
     }
 
-    fn first_offer(&self, name: SymbolId) -> Option<Offer> {
-        self.offers.get(*self.first_offers.get(name.index())? as usize).copied()
+    fn first_lazy_symbol(&self, name: SymbolId) -> Option<Lazy> {
+        self.lazy_symbols.get(*self.first_lazy.get(name.index())? as usize).copied()
     }
 
-    /// Adds to what is known of a name. A new need goes to every file that offers it, since any may be the first.
+    /// Adds to what is known of a name. A new need goes to every file with a lazy symbol for it, since any may be the first.
     #[inline]
     fn note(&mut self, name: SymbolId, news: Standing) {
         let standing = &mut self.standings[name.index()];
         let old = replace(standing, *standing | news);
         if old.is_roused_by(news) {
-            let mut next = self.first_offer(name);
-            while let Some(offer) = next {
-                self.schedule.want(offer.file, name);
-                next = self.offers.get(offer.next as usize).copied();
+            let mut next = self.first_lazy_symbol(name);
+            while let Some(lazy) = next {
+                self.schedule.want(lazy.file, name);
+                next = self.lazy_symbols.get(lazy.next as usize).copied();
             }
         }
     }
@@ -275,7 +271,7 @@ impl<'a, T: Send> Extractor<'a, T> {
         let defined = self.taken[index].mentions().filter(|(_, role)| role.is_definition());
         for (id, _) in defined.collect::<Vec<_>>() {
             self.standings[id.index()] |= Standing::DORMANT;
-            self.offer(id, file);
+            self.add_lazy_symbol(id, file);
         }
         Ok(())
     }
@@ -328,11 +324,11 @@ impl<'a, T: Send> Extractor<'a, T> {
         (self.taken[index].symbols, self.taken[index].roles) = (symbols, roles);
     }
 
-    /// Opens the first member that offers each name, then those for their needs, and so on.
+    /// Opens the first member with a lazy symbol for each name, then those for their needs, and so on.
     fn open_likely(&mut self, mut needs: Vec<SymbolId>, open: &impl Open<'a, T>) -> Result<()> {
         while !needs.is_empty() {
             needs.retain(|id| !self.standings[id.index()].contains(Standing::DEFINED_BY_OPENED));
-            let mut wave: Vec<_> = needs.into_iter().filter_map(|id| Some(self.first_offer(id)?.file)).collect();
+            let mut wave: Vec<_> = needs.into_iter().filter_map(|id| Some(self.first_lazy_symbol(id)?.file)).collect();
             wave.sort_unstable();
             wave.dedup();
             needs = self.open_wave(&wave, Standing::empty(), open)?;
@@ -355,8 +351,8 @@ impl<'a, T: Send> Extractor<'a, T> {
             self.states[file.index()] = State::Opened(self.opened.len() as u32);
             self.opened.push(Some(opened.map(|(contents, Mentions { roles, library, .. })| {
                 for (&id, &role) in symbols.iter().zip(&roles) {
-                    // Offers are interned first, so most other names lie past this table.
-                    if id.index() < self.first_offers.len() && self.standings[id.index()].foresee(role, mark) {
+                    // Lazy symbols are interned first, so most other names lie past this table.
+                    if id.index() < self.first_lazy.len() && self.standings[id.index()].foresee(role, mark) {
                         needs.push(id);
                     }
                 }

@@ -18,9 +18,9 @@ bitflags! {
         const WEAK = 1 << 5;
         const PROVIDED = 1 << 6;
         const VALUE_PROVIDED = 1 << 7;
-        /// A shared library defines it that has not been needed.
+        /// It is defined by an as-needed shared library that has not been needed so far.
         const DORMANT = 1 << 8;
-        /// One does that only other libraries load.
+        /// It is defined by a shared library that only other libraries load.
         const INDIRECT = 1 << 9;
         /// These three look ahead, to files whose turn may not have come.
         const DEFINED_BY_NAMED = 1 << 10;
@@ -71,7 +71,7 @@ impl Standing {
         self.intersects(Self::NEEDS) && !self.contains(Self::DEFINED)
     }
 
-    /// Whether these news bring a need of a kind that it did not have, and that may not be met.
+    /// Whether `news` adds a new kind of need to a name that has no firm definition.
     #[inline]
     pub fn is_roused_by(self, news: Self) -> bool {
         news.difference(self).intersects(Self::NEEDS) && !self.contains(Self::DEFINED)

@@ -96,10 +96,10 @@ fn by_extractor(line: &Line<'_>) -> Vec<usize> {
         Ok(((), mentions))
     };
     let members = line.inputs.select(|file| file.mode.lazy).into_iter();
-    let offers = members.flat_map(|file| line.units[file.index()].0.iter().map(move |&name| (NAMES[name], file)));
+    let lazy_symbols = members.flat_map(|file| line.units[file.index()].0.iter().map(move |&name| (NAMES[name], file)));
     let mut extractor = Extractor::new(Rules::default());
-    extractor.line_up(&line.inputs, &offers.collect::<Vec<_>>()).unwrap();
-    extractor.take(&open).unwrap();
+    extractor.line_up(&line.inputs, &lazy_symbols.collect::<Vec<_>>()).unwrap();
+    extractor.extract(&open).unwrap();
     extractor.taken().iter().map(|taken| taken.file.index()).collect()
 }
 
