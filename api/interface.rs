@@ -2,17 +2,17 @@
 
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::carrier::{Carrier, is_carrier};
 use super::delta::Delta;
 use crate::exports::c::header;
-use crate::files::{self, Mapping, Staged, Store};
+use crate::files::{self, Mapping, Staged};
 use crate::inspection::exports::debug_file::Search;
 use crate::inspection::exports::image::Image;
 use crate::inspection::json::{canonical, schema_name};
+use crate::inspection::subject::Subject;
 use crate::model::error::{DiagnosticKind, Error, Problem, Result, Warning};
 use crate::model::interface::{Exclusion, ExportKind, Surface};
 use crate::model::names::printable;
@@ -40,25 +40,24 @@ use crate::model::names::printable;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Interface {
-    path: PathBuf,
-    bytes: Option<Arc<Vec<u8>>>,
-    mapping: Option<Mapping>,
+    subject: Subject,
 }
 
 impl Interface {
     /// The interface of the library at a path.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), bytes: None, mapping: None }
+        Self { subject: Subject::new(path.into(), None) }
     }
 
     /// The interface of a library in memory, with the name that messages give it.
     pub fn bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
-        Self { bytes: Some(Arc::new(bytes.into())), ..Self::file(name.into()) }
+        Self { subject: Subject::new(name.into().into(), Some(bytes.into())) }
     }
 
     /// Maps the library's file, in place of reading it.
-    pub fn mapped(self, mapping: Mapping) -> Self {
-        Self { mapping: Some(mapping), ..self }
+    pub fn mapped(mut self, mapping: Mapping) -> Self {
+        self.subject.mapping = Some(mapping);
+        self
     }
 
     /// Lists what it exports. This needs no debug information.
@@ -79,11 +78,11 @@ impl Interface {
     /// Makes a C header from its DWARF. For a library at a path, that may lie in the file that `.gnu_debuglink` names.
     pub fn header(&self) -> Result<Header> {
         let (surface, debug_file) = self.surface()?;
-        let inputs = self.bytes.is_none().then(|| self.path.clone()).into_iter().chain(debug_file).collect();
+        let inputs = self.subject.path_on_disk().map(PathBuf::from).into_iter().chain(debug_file).collect();
         let mut header = Header { inputs, ..Header::of(&surface) };
         let blind = |lack| {
             let problem = Problem::new("no export has a type in DWARF, so none is declared", lack);
-            Warning::new(DiagnosticKind::DebugInfo, problem.at(self.path.display()))
+            Warning::new(DiagnosticKind::DebugInfo, problem.at(self.name()))
         };
         header.warnings.extend(surface.lacks_types().map(blind));
         Ok(header)
@@ -100,20 +99,20 @@ impl Interface {
             (is_old, _) => {
                 let (carrier, other) = if is_old { (self, new) } else { (new, self) };
                 let message = Problem::new(
-                    format!("it is not a carrier, as {} is", carrier.path.display()),
+                    format!("it is not a carrier, as {} is", carrier.name()),
                     "name two carriers or two libraries",
                 );
-                Err(Error::input(other.path.display(), message))
+                Err(Error::input(other.name(), message))
             }
         }
     }
 
     /// With the path of its debug file, if that was read.
     fn surface(&self) -> Result<(Surface, Option<PathBuf>)> {
-        let store = Store::new(self.mapping);
-        let outcome = self.with_bytes(|file, bytes| {
+        let file = &self.name();
+        self.subject.read(|bytes, store| {
             let (mut image, mut debug_file) = (Image::read(file, bytes)?, None);
-            let library = self.bytes.is_none().then_some((&*self.path, &store));
+            let library = self.subject.path_on_disk().zip(Some(store));
             match image.debug_link.as_ref().map(|link| link.find(library)).transpose()? {
                 Some(Search::Found(path, bytes)) => {
                     image.join(&path.display().to_string(), bytes)?;
@@ -123,19 +122,15 @@ impl Interface {
                 None => {}
             }
             Ok((image.describe(file)?, debug_file))
-        });
-        store.check_unchanged().and(outcome)
+        })
     }
 
     fn with_bytes<T>(&self, then: impl FnOnce(&str, &[u8]) -> Result<T>) -> Result<T> {
-        let (store, file) = (Store::new(self.mapping), self.path.display().to_string());
-        match &self.bytes {
-            Some(bytes) => then(&file, bytes),
-            None => {
-                let outcome = then(&file, store.open(&self.path)?.1);
-                store.check_unchanged().and(outcome)
-            }
-        }
+        self.subject.read(|bytes, _| then(&self.name(), bytes))
+    }
+
+    fn name(&self) -> String {
+        self.subject.name.display().to_string()
     }
 }
 

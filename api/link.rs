@@ -117,7 +117,7 @@ impl Link {
     /// Like [`from_plan`](Self::from_plan), for a file. Its relative paths start from the current folder.
     pub fn from_plan_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let link = Self::from_plan(files::read(path)?)
+        let link = Self::from_plan(Store::default().peek(path)?)
             .map_err(|error| Error::input(path.display(), error.problem().after("")))?;
         Ok(Self { plan_file: Some(path.into()), ..link })
     }

@@ -1,8 +1,12 @@
 //! The only module that touches the file system.
+//!
+//! Every read goes through a `Store`, whose source is the disk, a recording of it, or a replay from memory. Every
+//! write goes through a `Staged` file. The functions here only answer questions about paths.
 
 mod contents;
 mod mapping;
 pub mod replay;
+mod source;
 mod staged;
 mod store;
 mod temporary;
@@ -14,22 +18,13 @@ use std::{fs, io};
 pub use self::mapping::Mapping;
 pub use self::staged::{Destination, Product, Staged, check_paths, commit, put_in_place, reserve};
 pub use self::store::Store;
-use crate::model::error::{Error, Result, problem};
+use crate::model::error::{Error, problem};
 
 /// The path that stands for standard output. The library does not print, so it hands such a product back.
 pub const STANDARD_OUTPUT: &str = "-";
 
 /// These name what the process has open, which may be a plain file.
 const DESCRIPTORS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
-
-/// Reads a small input whole.
-pub fn read(path: &Path) -> Result<Vec<u8>> {
-    fs::read(path).map_err(|error| unreadable(path, error))
-}
-
-pub fn is_file(path: &Path) -> bool {
-    path.is_file()
-}
 
 pub fn size(path: &Path) -> Option<u64> {
     path.metadata().ok().map(|metadata| metadata.len())
@@ -63,13 +58,18 @@ pub fn is_descriptor(path: &Path) -> bool {
 }
 
 /// Whether the path names a device, a pipe or a descriptor, which is written to and never replaced.
-pub fn is_stream(path: &Path) -> bool {
+fn is_stream(path: &Path) -> bool {
     // Windows tells nothing about `NUL`, but spells it out as `\\.\NUL`.
     let is_device =
         |part: Component<'_>| matches!(part, Component::Prefix(it) if matches!(it.kind(), Prefix::DeviceNS(_)));
     DESCRIPTORS.iter().any(|name| path.starts_with(name))
         || cfg!(windows) && absolute(path).components().any(is_device)
         || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+/// The path of a product that lies beside the output. Nothing lies beside standard output or a device.
+pub fn beside(output: &Path, name: impl FnOnce(&Path) -> PathBuf) -> Option<PathBuf> {
+    (output != STANDARD_OUTPUT && !is_stream(output)).then(|| name(output))
 }
 
 /// The path with its symbolic links followed, if it leads anywhere.

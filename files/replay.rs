@@ -1,13 +1,14 @@
 //! What a link reads, kept for a carrier; and the same files served again, to a link that reads no disk.
 //!
 //! A carrier knows a file by its name alone. Where files of one name differ, it holds one for each time that the name
-//! was read, in order. A link with a journal therefore opens its files one after another.
+//! was read, in order. A link that is recorded or replayed therefore opens its files one after another.
 
 use std::collections::{HashMap, VecDeque};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use super::lock;
 use crate::model::error::{Error, Result, problem};
 
 #[derive(Clone)]
@@ -107,8 +108,4 @@ impl Replay {
         });
         next.ok_or_else(|| Error::input(name, "the carrier holds no such file"))
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use super::temporary::{Temporary, replace_all};
-use super::{Store, is_same, is_stream, lock};
+use super::{is_same, is_stream, lock};
 use crate::model::error::{Error, Result, problem};
 
 /// Where a link's products go.
@@ -64,11 +64,9 @@ impl Staged {
         staged.write_at(0, bytes).map(|()| staged)
     }
 
-    /// Tells the store's owner of a file that would be left behind if the process were to end at once.
-    pub fn announce(&self, store: &Store) {
-        if let (Some(mapping), Body::Temporary(file)) = (store.mapping, &self.body) {
-            file.name().into_iter().for_each(mapping.on_temporary);
-        }
+    /// The file that would be left behind if the process were to end at once.
+    pub(super) fn temporary_path(&self) -> Option<&Path> {
+        if let Body::Temporary(file) = &self.body { file.name() } else { None }
     }
 
     pub fn path(&self) -> &Path {

@@ -1,18 +1,20 @@
-//! The inputs of one link.
+//! The inputs of one link, and the one way to read a file.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::{fs, io};
 
 use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::contents::Contents;
-use super::replay::{Recording, Replay};
-use super::{Mapping, changed, lock, unreadable};
-use crate::model::error::Result;
+use super::replay::{Recording, Replay, Retained};
+use super::source::Source;
+use super::staged::{Destination, Staged};
+use super::{Mapping, changed, is_stream, lock, unreadable};
+use crate::model::error::{Error, Result};
 
 /// Linux lets a process hold 65,530 mappings by default, and the threads and the allocator need some too.
 const MOST_MAPPED: usize = 60_000;
@@ -23,18 +25,15 @@ type Spellings = HashMap<OsString, OsString>;
 /// Owns the bytes that a link borrows, until it ends.
 #[derive(Default)]
 pub struct Store {
+    source: Source,
     opened: boxcar::Vec<(PathBuf, Contents)>,
     /// Each path's place in `opened`. A file is read once, so that even a pipe gives the same bytes every time.
     places: Mutex<HashMap<OsString, usize>>,
     folders: Mutex<HashMap<PathBuf, Spellings>>,
     held: boxcar::Vec<(PathBuf, Arc<Vec<u8>>)>,
     texts: boxcar::Vec<String>,
-    pub(super) mapping: Option<Mapping>,
+    mapping: Option<Mapping>,
     mapped: AtomicUsize,
-    /// Notes each file that is read.
-    pub recording: Option<Recording>,
-    /// Stands in for the disk.
-    pub replay: Option<Replay>,
 }
 
 impl Store {
@@ -44,15 +43,48 @@ impl Store {
         store
     }
 
-    /// It never maps, since a carrier holds a copy of every file anyway.
-    pub fn for_carrier(replay: Option<Replay>) -> Self {
+    /// Keeps a copy of each input, for a carrier. It never maps, since that would save nothing.
+    pub fn recording() -> Self {
         let mut store = Self::default();
-        (store.recording, store.replay) = (Some(Recording::default()), replay);
+        store.source = Source::Recording(Recording::default());
         store
     }
 
+    /// Serves a carrier's files in place of the disk. No product may be larger than `room`.
+    pub fn replaying(files: &[Retained], room: u64) -> Self {
+        let mut store = Self::default();
+        store.source = Source::Replay(Replay::new(files, room), Recording::default());
+        store
+    }
+
+    /// Whether inputs must be opened one after another, since a carrier lists them in that order.
+    pub fn needs_order(&self) -> bool {
+        self.source.recording().is_some()
+    }
+
+    /// Notes which file `-l` found, and the names that it tried, best first.
+    pub fn note_search(&self, library: &OsStr, names: &[OsString], found: &Path) {
+        self.source.recording().inspect(|recording| recording.note_search(library, names, found));
+    }
+
+    /// The file that `-l` found, if a replay would find another.
+    pub fn shadowed(&self, library: &str) -> Option<String> {
+        self.source.recording()?.shadowed(library)
+    }
+
+    /// The inputs that a carrier is to hold, in order.
+    pub fn take_retained(&self) -> Vec<Retained> {
+        self.source.recording().map(Recording::take).unwrap_or_default()
+    }
+
+    /// Whether the path names a plain file.
     pub fn exists(&self, path: &Path) -> bool {
-        self.replay.as_ref().map_or_else(|| path.is_file(), |replay| replay.holds(path))
+        self.source.exists(path)
+    }
+
+    /// Whether the path names a device, a pipe or a descriptor.
+    pub fn is_stream(&self, path: &Path) -> bool {
+        !matches!(self.source, Source::Replay(..)) && is_stream(path)
     }
 
     /// Finds a file as Windows' tools do: here, then in each folder, and with its name in any case if need be.
@@ -64,24 +96,37 @@ impl Store {
     fn respelled(&self, path: &Path) -> Option<PathBuf> {
         let (wanted, mut folders) = (path.file_name()?.to_ascii_lowercase(), lock(&self.folders));
         let spellings = folders.entry(path.parent()?.into()).or_insert_with_key(|folder| {
-            let mut names =
-                self.replay.as_ref().map(Replay::names).or_else(|| self.names_in(folder)).unwrap_or_default();
+            let mut names = self.names_in(folder).unwrap_or_default();
             names.sort_unstable();
             names.into_iter().rev().map(|name| (name.to_ascii_lowercase(), name)).collect()
         });
         spellings.get(&wanted).map(|name| path.with_file_name(name))
     }
 
-    /// What a folder on the disk holds, unless it cannot be listed. One that is not there holds nothing.
+    /// What a folder holds, unless it cannot be listed. One that is not there holds nothing.
     pub fn names_in(&self, folder: &Path) -> Option<Vec<OsString>> {
-        match fs::read_dir(folder.join(".")) {
-            Ok(entries) => Some(entries.flatten().map(|entry| entry.file_name()).collect()),
-            Err(error) => (error.kind() == io::ErrorKind::NotFound).then(Vec::new),
+        self.source.names_in(folder)
+    }
+
+    /// Reads a small file that is not an input, such as a list of arguments. Nothing is kept, and no thread starts.
+    pub fn peek(&self, path: &Path) -> Result<Vec<u8>> {
+        match self.source {
+            Source::Disk | Source::Recording(_) => fs::read(path).map_err(|error| unreadable(path, error)),
+            Source::Replay(..) => Err(Error::internal("a replay reads only the inputs that its carrier holds")),
         }
     }
 
+    /// Opens a candidate of a search, unless it cannot be read or does not fit. A carrier holds none that is passed over.
+    pub fn open_if(&self, path: &Path, fits: impl Fn(&[u8]) -> bool) -> Option<(&Path, &[u8])> {
+        if matches!(self.source, Source::Recording(_)) && !fits(&self.peek(path).ok()?) {
+            return None;
+        }
+        self.open(path).ok().filter(|(_, bytes)| fits(bytes))
+    }
+
+    /// Reads an input, and gives its path and its bytes for as long as the link lasts.
     pub fn open(&self, path: &Path) -> Result<(&Path, &[u8])> {
-        if let Some(replay) = &self.replay {
+        if let Source::Replay(replay, _) = &self.source {
             let (path, bytes) = replay.read(path)?;
             return self.supply(path, bytes);
         }
@@ -100,6 +145,18 @@ impl Store {
             }
             self.opened.push((path.into(), contents))
         }))
+    }
+
+    /// Starts a product, and tells the mapping's owner of any unfinished file.
+    pub fn stage(&self, path: &Path, size: u64, executable: bool, destination: Destination) -> Result<Staged> {
+        if matches!(&self.source, Source::Replay(replay, _) if size > replay.room) {
+            return Err(Error::input(path.display(), "it is larger than the carrier that should hold it"));
+        }
+        let staged = Staged::new(path, size, executable, destination)?;
+        if let (Some(mapping), Some(temporary)) = (self.mapping, staged.temporary_path()) {
+            (mapping.on_temporary)(temporary);
+        }
+        Ok(staged)
     }
 
     /// Every file that was opened, with its bytes, in no fixed order.
@@ -127,7 +184,7 @@ impl Store {
     }
 
     fn noted<'a>(&self, path: &'a Path, bytes: &'a [u8]) -> Result<(&'a Path, &'a [u8])> {
-        self.recording.iter().try_for_each(|recording| recording.note(path, bytes)).map(|()| (path, bytes))
+        self.source.recording().map_or(Ok(()), |recording| recording.note(path, bytes)).map(|()| (path, bytes))
     }
 
     /// Keeps bytes that stand for a file of this name.

@@ -3,4 +3,5 @@
 pub mod dump;
 pub mod exports;
 pub mod json;
-pub mod stored;
+mod stored;
+pub mod subject;

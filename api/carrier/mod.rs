@@ -12,7 +12,7 @@ use self::record::{Artifact, Body, Input, Record};
 use super::interface::{Header, surface};
 use super::link::Link;
 use super::settings::Settings;
-use crate::files::replay::{Recording, Replay, Retained, bare_name};
+use crate::files::replay::{Retained, bare_name};
 use crate::files::{Destination, Product, Store};
 use crate::inspection::json::{canonical, to_value};
 use crate::lowering::driver;
@@ -154,10 +154,10 @@ pub fn link(settings: &Settings, mut plan: Plan, path: &Path, destination: Desti
     let sources: Vec<_> = plan.inputs.iter().map(|input| input.source.clone()).collect();
     let mut stated = StatedPlan::new(Settings { output: Some(plan.output.clone()), ..settings.clone() }, &sources)?;
 
-    let store = Store::for_carrier(None);
+    let store = Store::recording();
     let report = driver::run(&plan, &store, Destination::Memory)?;
-    store.recording.iter().for_each(|recording| stated.pin_libraries(recording));
-    let files = retained(&store);
+    stated.pin_libraries(&store);
+    let files = store.take_retained();
     let carried = || report.products.iter().filter(|product| Some(&product.path) != plan.map.as_ref());
     let size =
         carried().map(|product| product.bytes.len()).chain(files.iter().map(|file| file.bytes.len())).sum::<usize>();
@@ -214,10 +214,6 @@ impl Limit {
     }
 }
 
-fn retained(store: &Store) -> Vec<Retained> {
-    store.recording.as_ref().map(Recording::take).unwrap_or_default()
-}
-
 /// The carrier that a plan makes of these files. No product may be larger than `room`.
 fn replay(stated: StatedPlan, files: &[Retained], room: u64) -> Result<Record> {
     let stated = stated.pathless()?;
@@ -225,7 +221,7 @@ fn replay(stated: StatedPlan, files: &[Retained], room: u64) -> Result<Record> {
     if plan.interface.as_ref() == Some(&plan.output) {
         return Err(Error::usage(problem!("the output and its interface have one file name", "rename either")));
     }
-    let store = Store::for_carrier(Some(Replay::new(files, room)));
+    let store = Store::replaying(files, room);
     let products = driver::run(&plan, &store, Destination::Memory)?.products;
 
     let name = bare_name(&plan.output)?;
@@ -242,7 +238,8 @@ fn replay(stated: StatedPlan, files: &[Retained], room: u64) -> Result<Record> {
             .push(Artifact { path: format!("native/{}", bare_name(&product.path)?), body: Body::new(product.bytes) });
     }
     artifacts.sort_by(|a, b| a.path.cmp(&b.path));
-    let inputs = retained(&store).into_iter().map(|file| Input { name: file.name, body: Body::new(&**file.bytes) });
+    let inputs =
+        store.take_retained().into_iter().map(|file| Input { name: file.name, body: Body::new(&**file.bytes) });
     Ok(Record::new(stated.to_value(), inputs.collect(), artifacts, header.rows.iter().map(to_value).collect()))
 }
 

@@ -8,7 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 use crate::api::settings::Settings;
-use crate::files::replay::{Recording, bare_name};
+use crate::files::Store;
+use crate::files::replay::bare_name;
 use crate::inspection::json::to_value;
 use crate::lowering::plan::Source;
 use crate::model::error::{Error, Problem, Result, problem};
@@ -99,10 +100,10 @@ impl StatedPlan {
     }
 
     /// Names in full each library that, in one folder with the link's other files, `-l` would not find again.
-    pub fn pin_libraries(&mut self, recording: &Recording) {
+    pub fn pin_libraries(&mut self, store: &Store) {
         for input in &mut self.inputs {
             if let StatedInput::Library(name) = input
-                && let Some(file) = recording.shadowed(name)
+                && let Some(file) = store.shadowed(name)
             {
                 *name = format!(":{file}");
             }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::os_string;
-use crate::files;
+use crate::files::Store;
 use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::limits::{MAX_NESTED_FILES, MAX_NESTING};
 use crate::model::text::to_utf8;
@@ -36,13 +36,14 @@ pub fn expand(args: Vec<OsString>, split: Split) -> Result<(Vec<OsString>, Vec<P
         } else if files_read.len() >= MAX_NESTED_FILES {
             return Err(refuse(problem!("there are more @files than the limit of {MAX_NESTED_FILES}", "join some")));
         }
-        open.push(split(&to_utf8(&files::read(&path)?)).map_err(refuse)?.into_iter());
+        open.push(split(&to_utf8(&Store::default().peek(&path)?)).map_err(refuse)?.into_iter());
         files_read.push(path);
     }
     Ok((expanded, files_read))
 }
 
-/// Blanks part arguments, either quote holds them together, and a backslash makes the next byte plain.
+/// GNU's quoting: white space separates arguments, single or double quotes keep it inside one, and a backslash
+/// escapes the next byte.
 pub fn split_gnu(text: &[u8]) -> Result<Vec<OsString>, Problem> {
     let mut args = Vec::new();
     let mut arg: Option<Vec<u8>> = None;

@@ -16,11 +16,11 @@ mod wasm;
 
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use model::{Part, Span};
 
-use crate::files::{self, Mapping, Staged, Store};
+use super::subject::Subject;
+use crate::files::{self, Mapping, Staged};
 use crate::lowering::spirv::grammar::is_spirv;
 use crate::model::error::{Error, Result, problem};
 use crate::model::limits::MAX_NESTING;
@@ -47,21 +47,19 @@ use crate::model::names::printable;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Dump {
-    path: PathBuf,
-    bytes: Option<Arc<Vec<u8>>>,
+    subject: Subject,
     decode: bool,
-    mapping: Option<Mapping>,
 }
 
 impl Dump {
     /// A dump of the file at a path.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), bytes: None, decode: false, mapping: None }
+        Self { subject: Subject::new(path.into(), None), decode: false }
     }
 
     /// A dump of a file in memory, with the name that the dump and any error give it.
     pub fn bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
-        Self { bytes: Some(Arc::new(bytes.into())), ..Self::file(name.into()) }
+        Self { subject: Subject::new(name.into().into(), Some(bytes.into())), decode: false }
     }
 
     /// Sets whether to print lines and frames too, as a neutral object states them.
@@ -70,8 +68,9 @@ impl Dump {
     }
 
     /// Maps the file, in place of reading it.
-    pub fn mapped(self, mapping: Mapping) -> Self {
-        Self { mapping: Some(mapping), ..self }
+    pub fn mapped(mut self, mapping: Mapping) -> Self {
+        self.subject.mapping = Some(mapping);
+        self
     }
 
     /// What kind of file it is: `elf`, `coff`, `macho`, `wasm`, `spirv` or `ar`.
@@ -100,8 +99,8 @@ impl Dump {
 
     /// Writes those bytes to another file, which is replaced in one step.
     pub fn rewrite_to(&self, path: impl AsRef<Path>) -> Result<()> {
-        let executable = self.bytes.is_none() && files::is_executable(&self.path);
-        let is_input = |path: &Path| self.bytes.is_none() && files::is_same(&self.path, path);
+        let executable = self.subject.path_on_disk().is_some_and(files::is_executable);
+        let is_input = |path: &Path| self.subject.path_on_disk().is_some_and(|input| files::is_same(input, path));
         files::commit(vec![Staged::whole(path.as_ref(), &self.rewrite()?, executable)?], is_input)
     }
 
@@ -115,19 +114,13 @@ impl Dump {
     }
 
     fn with_model<T>(&self, then: impl FnOnce(&Part) -> Result<T>) -> Result<T> {
-        let store = Store::new(self.mapping);
-        let bytes = self.bytes.as_ref().map_or_else(|| Ok::<_, Error>(store.open(&self.path)?.1), |bytes| Ok(bytes))?;
-        let name = self.path.as_os_str().as_encoded_bytes();
+        let name = self.subject.name.as_os_str().as_encoded_bytes();
         let path = printable(name);
-        let unknown = || {
-            Error::input(
-                &path,
-                problem!("it is not an object, an image or an archive", "`downhaul formats` lists those"),
-            )
-        };
-        let outcome =
-            self.read(name, Span { at: 0, bytes }, &path, 0).and_then(|part| then(&part.ok_or_else(unknown)?));
-        store.check_unchanged().and(outcome)
+        let unknown = problem!("it is not an object, an image or an archive", "`downhaul formats` lists those");
+        self.subject.read(|bytes, _| match self.read(name, Span { at: 0, bytes }, &path, 0)? {
+            Some(part) => then(&part),
+            None => Err(Error::input(&path, unknown)),
+        })
     }
 
     /// Gives nothing for bytes of no known format. `path` names them in errors.

@@ -31,7 +31,7 @@ impl DebugLink {
         if let (Some((library, store)), Some(name)) = (library, Path::new(&self.name).file_name()) {
             let beside = |path: PathBuf| [path.with_file_name(name), path.with_file_name(".debug").join(name)];
             let places = [library.into(), files::real(library)].into_iter().flat_map(beside);
-            for place in places.filter(|place| files::is_file(place) && !files::is_same(place, library)) {
+            for place in places.filter(|place| store.exists(place) && !files::is_same(place, library)) {
                 let ((path, bytes), mut sum) = (store.open(&place)?, flate2::Crc::new());
                 sum.update(bytes);
                 if sum.sum() == self.checksum {

@@ -123,13 +123,8 @@ impl<'a> Job<'a> {
 
     /// Starts a product. It reaches its path only once the whole link has succeeded.
     pub fn stage(&mut self, path: &Path, size: u64, executable: bool) -> Result<&Staged> {
-        if self.store.replay.as_ref().is_some_and(|replay| size > replay.room) {
-            return Err(Error::input(path.display(), "it is larger than the carrier that should hold it"));
-        }
         let destination = if path == STANDARD_OUTPUT { Destination::Memory } else { self.destination };
-        let staged = self.staged.push_mut(Staged::new(path, size, executable, destination)?);
-        staged.announce(self.store);
-        Ok(staged)
+        Ok(self.staged.push_mut(self.store.stage(path, size, executable, destination)?))
     }
 
     pub fn has_staged(&self, path: &Path) -> bool {

@@ -8,14 +8,14 @@ use object::macho::{self, Version, VmProt};
 use super::State;
 use crate::api::dialect::table::Value;
 use crate::exports::macho::parse_version;
-use crate::files;
+use crate::files::Store;
 use crate::lowering::plan::LoadKind;
 use crate::lowering::plan::macho::LARGEST_PAGE;
 use crate::model::error::Result;
 use crate::model::limits::MAX_ALIGNMENT;
 use crate::model::names::os_string;
 use crate::model::target::Arch;
-use crate::model::text::to_utf8;
+use crate::model::text::{hex_number, to_utf8};
 
 pub fn arch(state: &mut State, value: Value<'_>) -> Result<()> {
     value.only(&["arm64", "x86_64"])?;
@@ -62,8 +62,7 @@ pub fn source_version(state: &mut State, value: Value<'_>) -> Result<()> {
 
 /// ld64 reads every size as hexadecimal.
 pub fn size(value: Value<'_>, most: u64) -> Result<u64> {
-    let digits = value.text.strip_prefix("0x").or(value.text.strip_prefix("0X")).unwrap_or(value.text);
-    let size = u64::from_str_radix(digits, 16).ok().filter(|&size| size <= most);
+    let size = hex_number(value.text).filter(|&size| size <= most);
     size.ok_or_else(|| value.wrong(format!("expected a hexadecimal number, up to {most:#x}")))
 }
 
@@ -81,12 +80,12 @@ pub fn stack_size(state: &mut State, value: Value<'_>) -> Result<()> {
 
 /// `FILE[,FOLDER]`: a path on each line, from the folder.
 pub fn file_list(state: &mut State, value: PathBuf) -> Result<()> {
-    let bytes = value.as_os_str().as_encoded_bytes();
+    let (store, bytes) = (Store::default(), value.as_os_str().as_encoded_bytes());
     let (list, folder) = match bytes.iter().rposition(|&byte| byte == b',') {
-        Some(at) if !files::is_file(&value) => (os_string(&bytes[..at]).into(), os_string(&bytes[at + 1..]).into()),
+        Some(at) if !store.exists(&value) => (os_string(&bytes[..at]).into(), os_string(&bytes[at + 1..]).into()),
         _ => (value, PathBuf::new()),
     };
-    for line in to_utf8(&files::read(&list)?).split(|byte| b"\r\n".contains(byte)).map(<[u8]>::trim_ascii) {
+    for line in to_utf8(&store.peek(&list)?).split(|byte| b"\r\n".contains(byte)).map(<[u8]>::trim_ascii) {
         if !line.is_empty() {
             state.file(folder.join(os_string(line)), LoadKind::Plain);
         }

@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 
 use crate::api::dialect::os_string;
-use crate::files;
+use crate::files::{self, Store};
 use crate::lowering::plan::{Plan, Source};
 
 /// A script that is not where its name says is sought along the library paths. `inputs` are those that are scripts.
 pub fn find_scripts(plan: &mut Plan, inputs: &[usize]) {
     let folders: Vec<_> = plan.library_paths.iter().map(|folder| plan.rooted(folder)).collect();
+    let store = Store::default();
     let find = |path: &mut PathBuf| {
-        if !files::is_file(path)
-            && let Some(found) = folders.iter().map(|folder| folder.join(&*path)).find(|path| files::is_file(path))
+        if !store.exists(path)
+            && let Some(found) = folders.iter().map(|folder| folder.join(&*path)).find(|path| store.exists(path))
         {
             *path = found;
         }

@@ -8,14 +8,14 @@ use indexmap::IndexMap;
 use super::{State, help};
 use crate::api::dialect::table::Value;
 use crate::dwarf::compress::Compression;
-use crate::files;
+use crate::files::Store;
 use crate::lowering::plan::BuildId;
 use crate::lowering::plan::elf::Defsym;
 use crate::lowering::plan::severity::Severity::{Fail, Ignore};
 use crate::model::error::{Error, Result, problem};
 use crate::model::limits::MAX_ALIGNMENT;
 use crate::model::target::{Arch, Env, System, Target};
-use crate::model::text::c_number;
+use crate::model::text::{c_number, hex_number};
 
 pub const USE_LAYOUT: &str = "place sections with `downhaul link --layout`";
 
@@ -88,13 +88,12 @@ pub fn package(state: &mut State, value: Value<'_>) -> Result<()> {
     let text = names.iter().fold(value.text.to_owned(), |text, (name, code)| text.replace(name, code));
     let (mut rest, mut json) = (text.as_bytes(), Vec::new());
     while let Some(&byte) = rest.split_off_first() {
-        let digit = |at: usize| char::from(*rest.get(at)?).to_digit(16);
-        match (byte, digit(0).zip(digit(1))) {
-            (b'%', Some((high, low))) => {
-                json.push((high << 4 | low) as u8);
-                rest = &rest[2..];
-            }
-            _ => json.push(byte),
+        let mut escaped = [0];
+        if byte == b'%' && rest.get(..2).is_some_and(|digits| hex::decode_to_slice(digits, &mut escaped).is_ok()) {
+            rest = &rest[2..];
+            json.extend(escaped);
+        } else {
+            json.push(byte);
         }
     }
     if !json.is_empty() {
@@ -131,7 +130,7 @@ pub fn demangle(state: &mut State, value: Value<'_>) -> Result<()> {
 
 /// `-R` is `--just-symbols` for a file, and else `-rpath`.
 pub fn rpath_or_symbols(state: &mut State, path: PathBuf) -> Result<()> {
-    if files::is_file(&path) {
+    if Store::default().exists(&path) {
         let path = path.display();
         return Err(Error::unsupported(problem!("-R {path} is not supported", "name a folder, or use --defsym")));
     }
@@ -179,10 +178,8 @@ pub fn build_id(value: Value<'_>) -> Result<BuildId> {
         let styles = [("none", 0), ("fast", 8), ("md5", 16), ("uuid", 16), ("sha1", 20), ("tree", 20), ("sha256", 32)];
         return value.choose(&styles).map(|length| if length == 0 { BuildId::None } else { BuildId::Hash(length) });
     };
-    let digits: Option<Vec<u32>> = digits.chars().filter(|c| !matches!(c, '-' | ':')).map(|c| c.to_digit(16)).collect();
-    let digits = digits.filter(|digits| !digits.is_empty() && digits.len() % 2 == 0);
-    let digits = digits.ok_or_else(|| value.wrong("expected pairs of hexadecimal digits"))?;
-    Ok(BuildId::Given(digits.chunks_exact(2).map(|pair| (pair[0] << 4 | pair[1]) as u8).collect()))
+    let bytes = hex::decode(digits.replace(['-', ':'], "")).ok().filter(|bytes| !bytes.is_empty());
+    bytes.map(BuildId::Given).ok_or_else(|| value.wrong("expected pairs of hexadecimal digits"))
 }
 
 pub fn page(value: Value<'_>) -> Result<u64> {
@@ -191,12 +188,8 @@ pub fn page(value: Value<'_>) -> Result<u64> {
 }
 
 /// An address is hexadecimal even without `0x`.
-fn hexadecimal(text: &str) -> Option<u64> {
-    u64::from_str_radix(text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text), 16).ok()
-}
-
 pub fn address(value: Value<'_>) -> Result<u64> {
-    hexadecimal(value.text).ok_or_else(|| value.wrong("expected a hexadecimal address"))
+    hex_number(value.text).ok_or_else(|| value.wrong("expected a hexadecimal address"))
 }
 
 pub fn start(state: &mut State, section: &str, value: Value<'_>) -> Result<()> {
@@ -204,7 +197,7 @@ pub fn start(state: &mut State, section: &str, value: Value<'_>) -> Result<()> {
 }
 
 pub fn section_start(state: &mut State, value: Value<'_>) -> Result<()> {
-    let parts = value.text.rsplit_once('=').and_then(|(section, address)| Some((section, hexadecimal(address)?)));
+    let parts = value.text.rsplit_once('=').and_then(|(section, address)| Some((section, hex_number(address)?)));
     let (section, address) = parts.ok_or_else(|| value.wrong("expected SECTION=ADDRESS, in hexadecimal"))?;
     place(state, section, address);
     Ok(())

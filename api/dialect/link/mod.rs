@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use super::Invocation;
 use super::table::{Action, Parser, Style};
-use crate::files::{self, STANDARD_OUTPUT, Store};
+use crate::files::{self, Store};
 use crate::lowering::pe::read::directives::words;
 use crate::lowering::pe::read::search::Search;
 use crate::lowering::plan::pe::Habits;
@@ -49,7 +49,7 @@ pub fn parse(args: &[OsString]) -> Result<Invocation> {
             let (text, path) = (arg.to_string_lossy(), Path::new(arg));
             let name = text.split(':').next().unwrap_or_default();
             if text.starts_with('-')
-                || (text.starts_with('/') && !name[1..].contains(['/', '.']) && !files::is_file(path))
+                || (text.starts_with('/') && !name[1..].contains(['/', '.']) && !Store::default().exists(path))
             {
                 return Err(Error::usage(format!("unknown option {text}; /? lists the options")));
             }
@@ -136,9 +136,7 @@ impl State {
             };
             plan.output = Path::new(first.unwrap_or_default()).with_extension(extension);
         }
-        // Nothing belongs beside a device such as NUL.
-        let is_file = plan.output != *STANDARD_OUTPUT && !files::is_stream(&plan.output);
-        let beside = |extension| is_file.then(|| plan.output.with_extension(extension));
+        let beside = |extension| files::beside(&plan.output, |output| output.with_extension(extension));
         let interface = plan.pe.usual_interface.take().or_else(|| beside("lib"));
         plan.pe.usual_interface = interface.filter(|path| self.has_interface && *path != plan.output);
         plan.map = plan.map.take().or_else(|| beside("map").filter(|_| self.has_map));

@@ -7,7 +7,7 @@ use object::elf;
 use object::read::elf::FileHeader as _;
 
 use crate::exports::glob::Glob;
-use crate::files::{self, Store};
+use crate::files::Store;
 use crate::lowering::elf::read::library::Library;
 use crate::lowering::elf::read::{FileHeader, LE};
 use crate::lowering::link::inputs::{Conventions, File, Origin};
@@ -71,20 +71,11 @@ impl<'s, 'a> Search<'s, 'a> {
     }
 
     fn first_of(&self, paths: impl Iterator<Item = PathBuf>) -> Option<File<'a>> {
-        // A carrier is not to hold a file that is passed over.
-        let is_recording = self.store.recording.is_some() && self.store.replay.is_none();
-        for path in paths.filter(|path| self.store.exists(path)) {
-            if is_recording && !files::read(&path).is_ok_and(|bytes| self.fits(&bytes)) {
-                continue;
-            }
-            // The loader too passes over what it may not read.
-            let Ok((path, bytes)) = self.store.open(&path) else { continue };
-            if self.fits(bytes) {
-                let mode = Mode { lazy: true, as_needed: true, ..Mode::default() };
-                return Some(File { path, bytes, mode, origin: Origin::Indirect, ..File::made("") });
-            }
-        }
-        None
+        // The loader too passes over what it may not read.
+        let mut found = paths.filter(|path| self.store.exists(path));
+        let (path, bytes) = found.find_map(|path| self.store.open_if(&path, |bytes| self.fits(bytes)))?;
+        let mode = Mode { lazy: true, as_needed: true, ..Mode::default() };
+        Some(File { path, bytes, mode, origin: Origin::Indirect, ..File::made("") })
     }
 
     fn fits(&self, bytes: &[u8]) -> bool {
@@ -120,10 +111,10 @@ impl<'s, 'a> Search<'s, 'a> {
 
     /// Each line of `ld.so.conf` is a folder, or `include` and the patterns of more such files.
     fn read_configuration(&self, path: PathBuf, depth: usize, seen: &mut HashSet<PathBuf>, folders: &mut Vec<PathBuf>) {
-        if depth > MAX_NESTING || !files::is_file(&path) || !seen.insert(path.clone()) {
+        if depth > MAX_NESTING || !self.store.exists(&path) || !seen.insert(path.clone()) {
             return;
         }
-        for line in files::read(&path).unwrap_or_default().split(|&byte| byte == b'\n') {
+        for line in self.store.peek(&path).unwrap_or_default().split(|&byte| byte == b'\n') {
             let line = line.split(|&byte| byte == b'#').next().unwrap_or_default();
             let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
             let rooted = |word: &[u8]| self.in_sysroot(os_string(word).as_ref());

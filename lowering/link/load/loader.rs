@@ -61,8 +61,7 @@ impl<'a, 'c> Loader<'a, 'c> {
 
     /// What each input leads to.
     pub fn load_all(&self, inputs: &[Input]) -> Result<Vec<Vec<Inputs<'a>>>> {
-        // In order, since a carrier lists them so.
-        if self.store.recording.is_some() {
+        if self.store.needs_order() {
             return inputs.iter().map(|input| self.load(input)).collect();
         }
         // Build tools name an archive again for each of its users, and it is read only for the first.
@@ -119,7 +118,7 @@ impl<'a, 'c> Loader<'a, 'c> {
             let parts = self.file(self.store.open(&path)?, mode, Origin::Searched, scope, nesting)?;
             let first = parts.iter().find_map(|part| part.files.first().copied());
             if !(self.conventions.skips_foreign_libraries && first.is_some_and(|file| self.is_foreign(file))) {
-                self.store.recording.iter().for_each(|recording| recording.note_search(name, &names, &path));
+                self.store.note_search(name, &names, &path);
                 return Ok(parts);
             }
             foreign.get_or_insert(parts);
@@ -237,7 +236,7 @@ impl<'a, 'c> Loader<'a, 'c> {
 
     /// Opens what a file names. A device or a pipe might never end, and only the user can mean one.
     fn open_named(&self, path: &Path) -> Result<(&'a Path, &'a [u8])> {
-        if self.store.replay.is_none() && files::is_stream(path) {
+        if self.store.is_stream(path) {
             return Err(Error::input(
                 path.display(),
                 problem!("a script or an archive may name only plain files", "correct it"),

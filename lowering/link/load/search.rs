@@ -30,7 +30,7 @@ impl<'a> Folders<'a> {
     /// The plan's folders, ready for the search of these inputs.
     pub fn new(plan: &'a Plan, store: &'a Store, inputs: &[Input]) -> Self {
         let libraries = inputs.iter().filter(|input| matches!(input.source, Source::Library(_))).count();
-        let is_long = libraries * plan.library_paths.len() > MOST_PROBES && store.replay.is_none();
+        let is_long = libraries * plan.library_paths.len() > MOST_PROBES;
         Self { plan, store, listing: is_long.then(|| Listing::new(plan, store)) }
     }
 

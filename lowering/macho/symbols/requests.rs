@@ -1,7 +1,7 @@
 //! The names that the settings speak of, as objects spell them.
 
 use crate::exports::macho::list::SymbolList;
-use crate::files::{self, Store};
+use crate::files::Store;
 use crate::lowering::constant_time::CELLS;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::mentions::Role;
@@ -127,7 +127,7 @@ fn read(job: &mut Job<'_>, listed: &Listed, option: &str) -> Result<SymbolList> 
         let bytes = job.store.open(path)?.1;
         list.add_file(bytes, path.display());
         // ld64 takes an empty list. But a failed generator leaves one, whereas a comment or /dev/null is meant.
-        if to_utf8(bytes).trim_ascii().is_empty() && !files::is_stream(path) {
+        if to_utf8(bytes).trim_ascii().is_empty() && !job.store.is_stream(path) {
             job.warn(
                 DiagnosticKind::Export,
                 Problem::new(

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use object::macho;
 
 use crate::dwarf::locate;
-use crate::files::{self, STANDARD_OUTPUT};
+use crate::files;
 use crate::lowering::link::inputs::Origin;
 use crate::lowering::link::job::Job;
 use crate::lowering::macho::read::object::Object;
@@ -66,9 +66,7 @@ pub fn write_lowered(job: &mut Job<'_>, program: &Program<'_>) -> Result<()> {
 
 /// `libx.dylib.0.o` for the first object of `libx.dylib`. Nothing lies beside a stream.
 fn lowered_path(program: &Program<'_>, object: &Object<'_>) -> Option<PathBuf> {
-    let output = &program.plan.output;
-    let is_file = output != STANDARD_OUTPUT && !files::is_stream(output);
-    is_file.then(|| output.with_added_extension(format!("{}.o", object.id.index())))
+    files::beside(&program.plan.output, |output| output.with_added_extension(format!("{}.o", object.id.index())))
 }
 
 /// The entries that name Swift's modules.

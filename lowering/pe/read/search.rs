@@ -31,7 +31,7 @@ impl<'s> Search<'s> {
             return Some(name.into());
         }
         self.searches += 1;
-        if self.searches == MOST_PROBED && self.store.replay.is_none() {
+        if self.searches == MOST_PROBED {
             self.listing = self.list();
         }
         let Some(listing) = self.listing.as_ref().filter(|_| name.components().count() == 1) else {

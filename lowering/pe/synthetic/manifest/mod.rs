@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 
 use self::element::Element;
 use super::resources::MANIFEST;
-use crate::files::{self, STANDARD_OUTPUT};
+use crate::files;
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::job::Job;
 use crate::lowering::pe::read::resource::{Key, Resource};
@@ -40,9 +40,8 @@ pub fn make(job: &mut Job<'_>, program: &mut Program<'_>) -> Result<Option<(Path
             Ok(None)
         }
         ManifestHome::Beside => {
-            // Nothing belongs beside a device such as NUL.
-            let is_file = output != STANDARD_OUTPUT && !files::is_stream(output);
-            let path = manifest.file.clone().or_else(|| is_file.then(|| output.with_added_extension("manifest")));
+            let path =
+                manifest.file.clone().or_else(|| files::beside(output, |it| it.with_added_extension("manifest")));
             path.map(|path| Ok((path, contents(program, &sources)?))).transpose()
         }
         ManifestHome::Unstated | ManifestHome::Nowhere => {
