@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::Path;
 
 use downhaul::inspect::{Carrier, Interface};
-use downhaul::{Format, Kind, Link, Object};
+use downhaul::{Definition, Format, Kind, Link, Object, Reloc, SymbolKind};
 use pretty_assertions::assert_eq;
 use serde_json::Value;
 
-use crate::common::repository;
+use crate::common::{Scratch, repository};
 
 pub const OBJECT: &str = include_str!("../stored/0.1.0/object.json");
 
@@ -65,9 +66,65 @@ fn every_key_of_a_neutral_object_is_read_and_written_again() {
     }
 }
 
+/// It has every key, so no one link can grant all of it: only a program has a linkage, only a library has an
+/// interface, and ELF has no forwarders.
 #[test]
-fn every_key_of_a_plan_is_read() {
-    Link::from_plan_file(repository().join("tests/stored/0.1.0/plan.json")).map(drop).unwrap();
+fn the_plan_with_every_key_links_a_program_and_a_library() {
+    let path = repository().join("tests/stored/0.1.0/plan.json");
+    Link::from_plan_file(&path).map(drop).unwrap();
+    for (kind, left_out, exporter) in [("bin", "interface", "demo"), ("shared", "linkage", "stub.so")] {
+        let mut plan = read_json(&path);
+        plan["kind"] = kind.into();
+        plan.as_object_mut().unwrap().remove(left_out).unwrap();
+        plan["exports"].as_array_mut().unwrap().retain(|export| export != "nap,FORWARD=kernel32.Sleep");
+        let scratch = folder_for_the_plan();
+        scratch.write("plan.json", plan.to_string());
+        scratch.run("$DOWNHAUL link --plan plan.json");
+
+        let exports = Interface::file(scratch.path(exporter)).exports().unwrap().rows;
+        assert_eq!(exports.iter().map(|row| &row.name).collect::<Vec<_>>(), ["run", "table"], "{kind}");
+        let map = String::from_utf8(scratch.read("demo.map")).unwrap();
+        assert!(["libc.a", "__mach_timing_mode_required", "unused"].iter().all(|name| map.contains(name)), "{map}");
+        let tables = scratch.run("$DOWNHAUL dump demo");
+        let naming = if kind == "bin" { "/lib/ld-musl-riscv64.so.1" } else { "libdemo.so.1" };
+        assert!([naming, "$ORIGIN", "0x40000"].iter().all(|text| tables.contains(text)), "{tables}");
+        Carrier::verify_file(scratch.path("build.json")).unwrap();
+    }
+}
+
+/// Holds the files that 0.1.0's plan names.
+fn folder_for_the_plan() -> Scratch {
+    let target = "linux-riscv64".parse().unwrap();
+    let ret = 0x0000_8067u32.to_le_bytes();
+    // auipc t1, 0; jr t1
+    let tail_call = [0x0000_0317u32, 0x0003_0067].map(u32::to_le_bytes).concat();
+    let [mut start, mut libc] = [target; 2].map(Object::new);
+    libc.define(Definition::function("pause", ret)).unwrap();
+    let pause = start.declare("pause", SymbolKind::Function).unwrap();
+    start.define(Definition::function("begin", tail_call).relocation(0, Reloc::Call, pause, 0)).unwrap();
+    start.define(Definition::function("demo_run", ret)).unwrap();
+    start.define(Definition::function("unused", ret)).unwrap();
+    start.define(Definition::zeroed("table", 8)).unwrap();
+
+    let scratch = Scratch::default();
+    fs::create_dir_all(scratch.path("root/opt/lib")).unwrap();
+    for (path, kind, object) in [("start.o", Kind::Object, start), ("root/opt/lib/libc.a", Kind::Static, libc)] {
+        scratch.write(path, Link::named("input", kind).object(object).run().unwrap().bytes());
+    }
+    scratch.write("demo.def", "EXPORTS\n  table DATA\n");
+    scratch.write("board.layout", "base = 0x40000\n");
+    scratch
+}
+
+#[test]
+fn the_plan_for_a_glibc_release_links() {
+    let (stored, scratch) = (repository().join("tests/stored/0.2.0"), Scratch::default());
+    for name in ["plan.json", "importing.o"] {
+        fs::copy(stored.join(name), scratch.path(name)).unwrap();
+    }
+    scratch.run("$DOWNHAUL link --plan plan.json");
+    let exports = Interface::file(scratch.path("libroot.so")).exports().unwrap().rows;
+    assert_eq!(exports.iter().map(|row| &row.name).collect::<Vec<_>>(), ["cube_root"]);
 }
 
 #[test]
@@ -81,18 +138,21 @@ fn a_lowered_object_keeps_its_imports() {
 /// So a version that adds a key stores a file that uses it.
 #[test]
 fn the_stored_files_use_every_published_key() {
-    let read = |path| serde_json::from_slice::<Value>(&fs::read(path).unwrap()).unwrap();
     let versions = fs::read_dir(repository().join("tests/stored")).unwrap();
     let files = versions.flat_map(|version| fs::read_dir(version.unwrap().path()).unwrap());
     let stored = files.map(|file| file.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "json"));
-    let stored = Value::Array(stored.map(read).collect());
+    let stored = Value::Array(stored.map(read_json).collect());
     let used: BTreeSet<_> = entries(&stored).into_iter().map(|(key, _)| key).collect();
     for name in ["object", "plan", "build"] {
-        let schema = read(repository().join(format!("docs/schemas/{name}.v1.json")));
+        let schema = read_json(repository().join(format!("docs/schemas/{name}.v1.json")));
         let lists = entries(&schema).into_iter().filter(|&(key, _)| key == "properties");
         let keys = lists.filter_map(|(_, list)| list.as_object()).flat_map(|list| list.keys());
         assert_eq!(keys.filter(|key| !used.contains(key)).collect::<Vec<_>>(), [""; 0], "{name}");
     }
+}
+
+fn read_json(path: impl AsRef<Path>) -> Value {
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
 }
 
 /// At any depth.
