@@ -224,7 +224,7 @@ impl<'a> Translator<'a, '_> {
         }
     }
 
-    /// A plain call serves for imports too, since the link adds any stub.
+    /// A plain call serves for imports too, since the link adds any PLT entry or thunk.
     fn call(&mut self, symbol: SymbolId, arguments: &[ir::Value]) -> ir::Value {
         let (name, signature) =
             (self.name(symbol), self.builder.import_signature(signature(self.program, arguments.len())));
