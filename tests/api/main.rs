@@ -1,4 +1,4 @@
-//! What is public is kept for good, so no change to it may pass unseen.
+//! A program that follows the manual keeps working, so no change to the public API may pass unseen.
 
 mod source;
 mod traits;
