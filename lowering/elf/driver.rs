@@ -3,23 +3,26 @@
 use object::elf;
 
 use super::emit::{emit, wrap};
-use super::frames::Frames;
-use super::image::Image;
-use super::layout::Layout;
+use super::layout::addresses::Layout;
+use super::layout::image::Image;
+use super::layout::sections::Sections;
+use super::layout::{checks, regions, riscv_relaxation, sizes, thunks, warnings};
 use super::machine::Machine;
-use super::made::Tables;
-use super::program::Program;
 use super::read::object::Object;
-use super::records::Records;
+use super::read::symbol::{Place, Symbol};
+use super::read::{self, attributes};
 use super::relocations::decide::Rules;
 use super::relocations::scan::{scan, warn_of_untyped_imports};
-use super::sections::Sections;
-use super::symbol::{Place, Symbol};
-use super::{
-    alignment, binding, board, boundaries, collect, declared, definitions, detours, flat, imports, interface,
-    libraries, listings, loading, read, resolve, runtime, settings, sframe, shrink, split_stack, timing, warnings,
-    write,
+use super::symbols::program::Program;
+use super::symbols::records::Records;
+use super::symbols::{
+    alignment, binding, constant_time, definitions, gc, imports, libraries, linker_defined, resolve, runtime,
+    split_stack,
 };
+use super::synthetic::eh_frame::Frames;
+use super::synthetic::sframe;
+use super::write::{file, flat, interface, map};
+use super::{relocations, settings};
 use crate::dwarf::compress::Compression;
 use crate::lowering::archive::write::Indexer;
 use crate::lowering::backend::{Backend, Relocatable};
@@ -46,7 +49,7 @@ pub static BACKEND: Backend = Backend {
         lower: |object, lowering, plan| emit(object, lowering, plan.abi.as_deref()),
     },
     accept_target,
-    check_members: |job, files| declared::check_members(job, machine(job)?, files),
+    check_members: |job, files| attributes::check_members(job, machine(job)?, files),
     indexer: Indexer::GLOBALS,
     relocatable: Relocatable::Linked {
         is_plain: |plan| plan.abi.is_none() && plan.compression == Compression::None && plan.elf.supplies_runtime,
@@ -55,7 +58,8 @@ pub static BACKEND: Backend = Backend {
 };
 
 fn machine(&Job { target, .. }: &Job<'_>) -> Result<&'static Machine> {
-    Machine::of(target.arch).ok_or_else(|| Error::unsupported(format!("linking for {target} is not supported")))
+    relocations::machine(target.arch)
+        .ok_or_else(|| Error::unsupported(format!("linking for {target} is not supported")))
 }
 
 /// Raw files become objects for the target.
@@ -73,62 +77,63 @@ fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, conventions: &Conventions
     definitions::choose(&mut program)?;
     runtime::loosen_personality(&mut program);
     imports::check(job, &program, &inputs.imports)?;
-    timing::mark(job, &mut program, &inputs.files);
-    timing::define_cells(job, &mut program)?;
+    constant_time::mark(job, &mut program, &inputs.files);
+    constant_time::define_cells(job, &mut program)?;
     if !program.shape.relocatable {
-        boundaries::define(&mut program);
+        linker_defined::define(&mut program, regions::existing);
     }
     definitions::define_aliases(&mut program)?;
     binding::bind(job, &mut program, &inputs.exports)?;
     split_stack::adapt(job.store, &mut program)?;
     alignment::raise(job, &mut program);
-    declared::report_unprotected(job, &program)?;
+    attributes::report_unprotected(job, machine, program.inputs())?;
     sframe::warn_of_omissions(job, &program);
-    program.board.iter().for_each(|layout| board::warn_of_typos(job, &program, layout));
+    program.layout_file.iter().for_each(|layout| regions::warn_of_typos(job, &program, layout));
     job.lap("bind");
-    let (live, used_libraries) = collect::mark(&program);
+    let (live, used_libraries) = gc::mark(&program, regions::roots);
     if job.forecast.fails(program.objects.iter().map(|object| (object.file, dropped_names(object, &live)))) {
         return Ok(());
     }
-    let objects = program.objects[..program.objects.len() - 1].iter().map(|object| object.file);
+    let objects = program.inputs().iter().map(|object| object.file);
     unused::archives(job, &inputs.files, objects, !program.exports.list.is_empty());
     libraries::settle(&mut program, &used_libraries);
-    listings::trace(job, &program, &live);
+    map::trace(job, &program, &live);
     job.lap("collect");
 
     let frames = Frames::choose(&program, &live);
     let mut sections = Sections::gather(&program, &live, &frames)?;
     job.lap("merge and pack");
-    if let Some(shorten) = machine.shorten.filter(|_| !program.shape.relocatable) {
-        let rules = Rules::new(&program, &sections);
-        let needs =
-            scan(job, rules, &sections, &frames).map_err(|error| imports::explain(error, job, &inputs.imports))?;
-        let tables = Tables::build(&program, needs, &frames, &mut sections)?;
+    if machine.shrinks_code && !program.shape.relocatable {
+        let rules = Rules::new(&program, sections.loaded_size());
+        let needs = scan(job, rules, &live, |id| frames.relocations(&program.objects[id.index()]))
+            .map_err(|error| imports::explain(error, job, &inputs.imports))?;
+        let tables = sizes::synthesize(&program, needs, &frames, &mut sections)?;
         let layout = Layout::on_trial(&program, &sections)?;
-        let shrunk = shrink::plan(&Image::new(rules, &sections, &frames, &tables, &layout), shorten)?;
-        shrink::apply(job.store, &shrunk, &mut program, &mut sections)?;
+        let shrunk = riscv_relaxation::plan(&Image::new(rules, &sections, &frames, &tables, &layout))?;
+        riscv_relaxation::apply(job.store, &shrunk, &mut program, &mut sections)?;
         job.lap("shrink");
     }
-    let rules = Rules::new(&program, &sections);
-    let needs = scan(job, rules, &sections, &frames).map_err(|error| imports::explain(error, job, &inputs.imports))?;
+    let rules = Rules::new(&program, sections.loaded_size());
+    let needs = scan(job, rules, &live, |id| frames.relocations(&program.objects[id.index()]))
+        .map_err(|error| imports::explain(error, job, &inputs.imports))?;
     libraries::check_requirements(job, &program)?;
     warn_of_untyped_imports(job, &program, &needs.slots);
     job.lap("scan");
-    let tables = Tables::build(&program, needs, &frames, &mut sections)?;
-    let layout = detours::lay_out(rules, &mut sections, &frames, &tables)?;
+    let tables = sizes::synthesize(&program, needs, &frames, &mut sections)?;
+    let layout = thunks::lay_out(rules, &mut sections, &frames, &tables)?;
     let image = Image::new(rules, &sections, &frames, &tables, &layout);
-    declared::check_code_model(&image)?;
+    checks::check_code_model(&image)?;
     job.lap("lay out");
 
-    loading::check(job, &image);
+    checks::check(job, &image);
     warnings::report(job, &image)?;
     let entry = entry(job, &image)?;
-    match &program.board {
-        Some(board) if job.plan.format == Format::Flat => flat::write(job, &image, board)?,
-        _ => write::write(job, &image, entry)?,
+    match &program.layout_file {
+        Some(layout_file) if job.plan.format == Format::Flat => flat::write(job, &image, layout_file)?,
+        _ => file::write(job, &image, entry)?,
     }
     interface::write(job, &image)?;
-    listings::map(job, &image)
+    map::map(job, &image)
 }
 
 /// Resolves the inputs together with what stands in for the libraries that they import from.
@@ -141,7 +146,7 @@ fn take_files<'a>(
     let given = inputs.files.len();
     let resolve = |job: &mut Job<'a>, inputs: &mut Inputs<'a>| {
         inputs.files.truncate(given);
-        inputs.files.extend(runtime::members(job, &mut inputs.imports)?);
+        inputs.files.extend(runtime::members(job, machine, &mut inputs.imports)?);
         inputs.files.extend(imports::stubs(job, machine, &inputs.imports)?);
         resolve::take_files(job, job.target, machine, inputs, conventions)
     };

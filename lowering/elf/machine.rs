@@ -1,20 +1,16 @@
-//! What ELF's processor supplements each say differently.
+//! What ELF's processor supplements each say differently, and the terms in which they describe a relocation.
+//!
+//! The values are in `relocations/`, one file for each processor.
 
 use object::LittleEndian;
 use object::elf::{self, DynamicTag, GnuPropertyType, RelocationType};
 use object::write::elf::Encoder;
 
-use super::declared::{Agreed, Declarations};
-use super::image::Image;
-use super::made::Made;
-use super::relocations::{Goal, Relaxed, Row, aarch64, riscv, x86_64};
-use super::shrink::Shorten;
 use crate::lowering::arch::{Detours, LazyStubs};
-use crate::lowering::link::ids::AtomId;
-use crate::model::error::Result;
-use crate::model::field::Around;
+use crate::model::field::{Around, Field, Rewrite};
 use crate::model::target::Arch;
 use crate::tls::block::Variant;
+use crate::tls::policy::Model;
 
 pub struct Machine {
     pub arch: Arch,
@@ -37,33 +33,30 @@ pub struct Machine {
     pub wider_models: &'static str,
     pub tls: Variant,
     /// How far into a thread-local block its offsets count from.
-    pub block_bias: u64,
+    pub dtpoff_bias: u64,
     /// The property that lists what every input is ready for.
     pub features: GnuPropertyType,
     /// Those of its bits that the linker's own code is ready for too.
     pub known_features: u32,
-    /// The code, and the entries by which the dynamic section tells of it.
-    pub stubs: fn(is_guarded: bool, is_signed: bool) -> (&'static LazyStubs, &'static [DynamicTag]),
-    /// Tells the loader that some stub's function keeps more registers than it would.
+    /// The PLT's code, and the entries by which the dynamic section tells of it.
+    pub plt: fn(is_guarded: bool, is_signed: bool) -> (&'static LazyStubs, &'static [DynamicTag]),
+    /// Tells the loader that some PLT entry's function keeps more registers than it would.
     pub variant_calls: Option<DynamicTag>,
-    /// The section that GOT-relative relocations count from. Its first word is the address of the dynamic section.
-    pub got: Made,
+    /// Whether GOT-relative relocations count from `.got.plt`, and not from `.got`. Whichever it is starts with the
+    /// address of the dynamic section.
+    pub counts_from_got_plt: bool,
     pub got_addend: GotAddend,
     pub row: fn(RelocationType) -> Option<&'static Row>,
     pub name: fn(RelocationType) -> Option<&'static str>,
     /// For a type with no row that the psABI does define, the feature that it belongs to.
     pub unsupported: fn(RelocationType) -> Option<&'static str>,
-    /// Where several relocations make up one value, checks an atom's once they are applied.
-    pub check_sums: Option<CheckSums>,
     /// Gives nothing if the code is not of a form that can reach the goal.
     pub relax: fn(RelocationType, i64, Around<'_>, Goal) -> Option<Relaxed>,
-    pub detours: Option<&'static Detours>,
-    pub shorten: Option<Shorten>,
-    pub agree: fn(&Declarations<'_, '_>) -> Result<Agreed>,
-    pub loader: LoaderTypes,
+    pub thunks: Option<&'static Detours>,
+    /// Whether the linker takes bytes out of code. Distances in code are then stated by pairs of relocations.
+    pub shrinks_code: bool,
+    pub dynamic: DynamicTypes,
 }
-
-pub type CheckSums = fn(&Image<'_, '_>, AtomId, &[u8]) -> Result<()>;
 
 /// What an addend means in an instruction that reaches a GOT entry.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,31 +68,95 @@ pub enum GotAddend {
     Forbidden,
 }
 
-/// The relocations that a loader applies.
-pub struct LoaderTypes {
+/// The types of the dynamic relocations.
+pub struct DynamicTypes {
     pub relative: RelocationType,
     pub address: RelocationType,
-    pub slot: RelocationType,
+    pub glob_dat: RelocationType,
     pub jump_slot: RelocationType,
     pub copy: RelocationType,
-    pub indirect: RelocationType,
-    pub module: RelocationType,
-    pub block_offset: RelocationType,
-    pub thread_offset: RelocationType,
-    pub descriptor: RelocationType,
+    pub irelative: RelocationType,
+    pub dtpmod: RelocationType,
+    pub dtpoff: RelocationType,
+    pub tpoff: RelocationType,
+    pub tlsdesc: RelocationType,
 }
 
 impl Machine {
-    pub fn of(arch: Arch) -> Option<&'static Self> {
-        let all = [&x86_64::MACHINE, &aarch64::MACHINE, &riscv::MACHINE64, &riscv::MACHINE32];
-        all.into_iter().find(|machine| machine.arch == arch)
-    }
-
     pub fn encoder(&self) -> Encoder<LittleEndian> {
         Encoder::new(LittleEndian, self.word == 8, self.number)
     }
 
     pub fn push_word(&self, out: &mut Vec<u8>, value: u64) {
         out.extend_from_slice(&value.to_le_bytes()[..self.word as usize]);
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Row {
+    pub operand: Operand,
+    pub base: Base,
+    pub field: Field,
+}
+
+/// What a relocation asks about its symbol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    Nothing,
+    Address,
+    /// Any address that leads to the function.
+    Call,
+    /// The address of a GOT entry that holds its address.
+    GotEntry,
+    /// The address of the GOT, whatever the symbol.
+    Got,
+    Size,
+    /// What this model starts from: a GOT entry, or for local-exec the distance from the thread pointer.
+    Tls(Model),
+    /// The distance from the start of its thread-local block.
+    Dtpoff,
+    /// Its address in this image, as one term of a difference.
+    Term,
+    /// The symbol is a label, and the operand is that of the relocation there.
+    Paired,
+}
+
+/// What the operand is counted from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Base {
+    Zero,
+    Place,
+    Got,
+    /// The start of the 4 KiB that hold the place, the GOT or the operand.
+    Page,
+    GotPage,
+    OwnPage,
+    /// For `Operand::Paired`.
+    Label,
+}
+
+/// What a relaxation is to achieve.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Goal {
+    /// Reach the symbol without its GOT entry.
+    Direct,
+    /// Do without a symbol that nothing defines.
+    Absent,
+    Tls(Model),
+}
+
+/// New code, and the relocation that it takes.
+#[derive(Clone, Copy, Debug)]
+pub struct Relaxed {
+    pub rewrite: Rewrite,
+    pub row: &'static Row,
+    pub addend: i64,
+}
+
+impl Row {
+    pub const NOTHING: Self = Self::new(Operand::Nothing, Base::Zero, Field::NONE);
+
+    pub const fn new(operand: Operand, base: Base, field: Field) -> Self {
+        Self { operand, base, field }
     }
 }

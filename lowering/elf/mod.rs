@@ -1,51 +1,15 @@
 //! ELF. `driver` lists the phases in order.
+//!
+//! Each of these uses only those after it: `write`, `layout`, `synthetic`, `relocations`, `symbols`, `emit`, `read`,
+//! `machine`.
 
-mod alignment;
-mod binding;
-mod board;
-mod boundaries;
-mod carried;
-mod collect;
-mod commons;
-mod contents;
-mod copies;
-mod declared;
-mod definitions;
-mod detours;
 pub mod driver;
-mod dynamic;
-mod dynsym;
 pub mod emit;
-mod flat;
-mod frames;
-mod got;
-mod image;
-mod imports;
-mod interface;
 mod layout;
-mod libraries;
-mod link_order;
-mod listings;
-mod loader;
-mod loading;
 mod machine;
-mod made;
-mod naming;
-mod program;
 mod read;
-mod records;
 mod relocations;
-mod report;
-mod resolve;
-mod runtime;
-mod sections;
-mod segments;
 mod settings;
-mod sframe;
-mod shrink;
-mod split_stack;
-mod symbol;
-mod symtab;
-mod timing;
-mod warnings;
+mod symbols;
+mod synthetic;
 mod write;

@@ -21,7 +21,7 @@ const KEYS: [(&str, &str); 8] = [
 ];
 
 #[derive(Default)]
-pub struct Board {
+pub struct LayoutFile {
     file: String,
     regions: IndexMap<String, Region>,
     rules: IndexMap<Vec<u8>, Rule>,
@@ -63,9 +63,9 @@ struct Rule {
     offset: Option<Stated<u64>>,
 }
 
-impl Board {
+impl LayoutFile {
     pub fn parse(bytes: &[u8], file: &str, is_flat: bool) -> Result<Self> {
-        let (mut board, text) = (Self { file: file.into(), ..Self::default() }, decode(bytes));
+        let (mut layout, text) = (Self { file: file.into(), ..Self::default() }, decode(bytes));
         let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim()).zip(1..);
         // A region may be used above the line that states it.
         let (regions, rest): (Vec<_>, Vec<_>) =
@@ -77,9 +77,9 @@ impl Board {
             ));
         }
         for (text, line) in regions.into_iter().chain(rest) {
-            board.add(text, line, is_flat).map_err(|problem| board.error(line, problem))?;
+            layout.add(text, line, is_flat).map_err(|problem| layout.error(line, problem))?;
         }
-        Ok(board)
+        Ok(layout)
     }
 
     fn add(&mut self, text: &str, line: usize, is_flat: bool) -> Result<(), Problem> {

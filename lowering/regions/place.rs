@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::{Access, Board, Region, Rule, Stated};
+use super::{Access, LayoutFile, Region, Rule, Stated};
 use crate::lowering::link::pack::Align;
 use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::names::text;
@@ -44,7 +44,7 @@ struct Filling {
 }
 
 struct Placer<'p> {
-    board: &'p Board,
+    layout: &'p LayoutFile,
     items: &'p [Item<'p>],
     space: &'p Space,
     fillings: Vec<Filling>,
@@ -59,7 +59,7 @@ struct Pin {
     highest: u128,
 }
 
-impl Board {
+impl LayoutFile {
     /// Returns the image's base, and the home of each of the items, which are in order.
     pub fn place(&self, items: &[Item<'_>], space: &Space) -> Result<(u64, Vec<Home>)> {
         let origin = self.base().unwrap_or(space.usual_base);
@@ -83,7 +83,7 @@ impl Board {
         pins.sort_by_key(|pin| pin.range.start);
         (1..pins.len()).for_each(|at| pins[at].highest = pins[at].highest.max(pins[at - 1].highest));
 
-        let mut placer = Placer { board: self, items, space, fillings: regions.iter().map(filling).collect(), pins };
+        let mut placer = Placer { layout: self, items, space, fillings: regions.iter().map(filling).collect(), pins };
         let starts = (0..items.len()).map(|index| placer.place(index, base, &regions)).collect::<Result<Vec<_>>>()?;
         placer.check_regions()?;
         placer.check_overlaps(&starts)?;
@@ -123,10 +123,10 @@ fn fitting(regions: &[Region], item: &Item<'_>) -> Option<usize> {
 impl Placer<'_> {
     /// Where the item runs, and where it is loaded.
     fn place(&mut self, index: usize, base: u64, regions: &[Region]) -> Result<[u128; 2]> {
-        let (item, board) = (&self.items[index], self.board);
-        let Rule { order, run, load, offset } = board.rule(item.name);
+        let (item, layout) = (&self.items[index], self.layout);
+        let Rule { order, run, load, offset } = layout.rule(item.name);
         let (name, load) = (text(item.name), load.filter(|_| item.has_bytes).map(|it| it.value));
-        let pin = board.pinned(base, item);
+        let pin = layout.pinned(base, item);
         let holding = || {
             let start = pin.as_ref().filter(|_| load.is_none())?.start;
             regions.iter().position(|region| extent(region).contains(&start))
@@ -137,7 +137,7 @@ impl Placer<'_> {
             let needs =
                 if item.access.contains(Access::WRITE) { format!("{needs} and writable") } else { needs.into() };
             Error::input(
-                &board.file,
+                &layout.file,
                 problem!("no region is {needs}, as {name} needs", "add one, or a run-region for it"),
             )
         })?;
@@ -147,10 +147,10 @@ impl Placer<'_> {
             Some((pin, Stated { line, .. })) => {
                 let (filling, align) = (&mut self.fillings[load], item.align.bytes());
                 if pin.start < filling.region.origin.into() {
-                    return Err(board.error(line, problem!("this puts {name} below its region", "raise the offset")));
+                    return Err(layout.error(line, problem!("this puts {name} below its region", "raise the offset")));
                 } else if load == run && pin.start % u128::from(align) != 0 {
                     return Err(
-                        board.error(line, problem!("{name} has to lie at a multiple of {align}", "move it to one"))
+                        layout.error(line, problem!("{name} has to lie at a multiple of {align}", "move it to one"))
                     );
                 }
                 filling.highest = filling.highest.max(pin.end);
@@ -188,9 +188,9 @@ impl Placer<'_> {
         let overflow = |(name, Filling { region, highest, .. }): (&String, &Filling)| {
             let over = highest.checked_sub(extent(region).end).filter(|&over| over != 0)?;
             let problem = problem!("the region {name} overflows by {over} bytes", "enlarge it, or move a section out");
-            Some(self.board.error(region.line, problem))
+            Some(self.layout.error(region.line, problem))
         };
-        let mut errors = self.board.regions.keys().zip(&self.fillings).filter_map(overflow).peekable();
+        let mut errors = self.layout.regions.keys().zip(&self.fillings).filter_map(overflow).peekable();
         if let Some(first) = errors.next() {
             return Err(match (&first, errors.peek()) {
                 (Error::Input { file, message, .. }, Some(_)) => {
@@ -201,7 +201,7 @@ impl Placer<'_> {
         }
         match self.fillings.iter().any(|filling| filling.highest > self.space.end.into()) {
             true => Err(Error::input(
-                &self.board.file,
+                &self.layout.file,
                 problem!("the image passes the target's last address", "place it lower"),
             )),
             false => Ok(()),
@@ -218,9 +218,9 @@ impl Placer<'_> {
         let [low, high] = [low, high].map(|index| self.items[index].name);
         let problem =
             Problem::new(format!("{} overlaps {} at {address:#x}", text(high), text(low)), "move one of them");
-        Err(match self.board.rule(high).offset.or(self.board.rule(low).offset) {
-            Some(offset) => self.board.error(offset.line, problem),
-            None => Error::input(&self.board.file, problem),
+        Err(match self.layout.rule(high).offset.or(self.layout.rule(low).offset) {
+            Some(offset) => self.layout.error(offset.line, problem),
+            None => Error::input(&self.layout.file, problem),
         })
     }
 }
@@ -241,7 +241,7 @@ mod tests {
         };
         let (items, space) =
             (items.iter().map(item).collect::<Vec<_>>(), Space { usual_base: 0, end: !0, page: Align::BYTE });
-        let placed = Board::parse(layout.as_bytes(), "board", true).and_then(|board| board.place(&items, &space));
+        let placed = LayoutFile::parse(layout.as_bytes(), "board", true).and_then(|file| file.place(&items, &space));
         placed.map(|(_, homes)| homes.iter().map(|home| home.run).collect()).map_err(|error| error.to_string())
     }
 

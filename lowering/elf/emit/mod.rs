@@ -18,7 +18,7 @@ use self::relocations::Numbering;
 use self::symbols::Symbols;
 use super::machine::Machine;
 use super::read::Rela;
-use super::read::properties::note;
+use super::read::properties::gnu_note;
 use crate::dwarf::frame::cfi::{self, Table};
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
@@ -37,11 +37,10 @@ pub fn emit(object: &Object, lowering: Lowering<'_>, abi: Option<&str>) -> Resul
 
 /// An object of downhaul's own, whose code is ready for every kind of branch protection. If it did not say so, the
 /// whole image would lose that.
-pub fn emit_runtime(object: &Object, target: Target, abi: Option<&str>) -> Result<Vec<u8>> {
-    let property = Machine::of(target.arch).map(|machine| [machine.features.0, 4, machine.known_features, 0]);
-    let property: Vec<_> = property.into_iter().flatten().flat_map(u32::to_le_bytes).collect();
+pub fn emit_runtime(object: &Object, target: Target, machine: &Machine, abi: Option<&str>) -> Result<Vec<u8>> {
+    let property = [machine.features.0, 4, machine.known_features, 0].map(u32::to_le_bytes);
     let lowering = Lowering { target, style: ExportStyle::Directed, dropped: &[] };
-    Ok(write(object, lowering, abi, &note(*b"GNU\0", elf::NT_GNU_PROPERTY_TYPE_0, &property))?.bytes)
+    Ok(write(object, lowering, abi, &gnu_note(elf::NT_GNU_PROPERTY_TYPE_0, property.as_flattened()))?.bytes)
 }
 
 fn write(object: &Object, lowering: Lowering<'_>, abi: Option<&str>, properties: &[u8]) -> Result<Emitted> {

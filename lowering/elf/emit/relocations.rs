@@ -5,7 +5,7 @@ use object::elf::{self, FileFlags, RelocationType};
 use object::write::elf::Rel;
 
 use super::symbols::Symbols;
-use crate::lowering::elf::declared::riscv;
+use crate::lowering::elf::read::attributes::riscv_abi;
 use crate::model::error::{Error, Result};
 use crate::model::object::Object;
 use crate::model::object::register::Machine;
@@ -52,7 +52,7 @@ impl Numbering {
             },
             Arch::Riscv64 | Arch::Riscv32 => Self {
                 machine: elf::EM_RISCV,
-                flags: match (abi.and_then(|abi| riscv::flags(target.arch, abi)), target.system) {
+                flags: match (abi.and_then(|abi| riscv_abi::flags(target.arch, abi)), target.system) {
                     (stated, System::Linux) => stated.unwrap_or(elf::EF_RISCV_FLOAT_ABI_DOUBLE) | elf::EF_RISCV_RVC,
                     (stated, _) => stated.unwrap_or(flags),
                 },

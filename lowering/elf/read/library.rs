@@ -68,7 +68,7 @@ impl<'a> Library<'a> {
                 (true, _) => Role::Needs,
                 (false, _) if version.is_hidden() || version.is_local() => continue,
                 // Any file that has the symbol comes before a stand-in.
-                (false, _) if library.is_stand_in() => Role::Mentions,
+                (false, _) if library.is_import_stub() => Role::Mentions,
                 (false, _) if library.has_value(sym) => Role::ProvidesValue,
                 (false, _) => Role::Provides,
             };
@@ -99,7 +99,7 @@ impl<'a> Library<'a> {
             let role = match (sym.is_undefined(LE), sym.st_bind()) {
                 (true, elf::STB_WEAK) => Role::Mentions,
                 (true, _) => Role::Needs,
-                (false, _) if self.is_stand_in() => Role::Mentions,
+                (false, _) if self.is_import_stub() => Role::Mentions,
                 (false, _) => Role::Provides,
             };
             self.mentioned.push(index as u32);
@@ -157,7 +157,7 @@ impl<'a> Library<'a> {
     }
 
     /// Whether all that is known of it is what neutral objects import from it.
-    pub fn is_stand_in(&self) -> bool {
+    pub fn is_import_stub(&self) -> bool {
         self.file.origin == Origin::Imports
     }
 
@@ -175,10 +175,17 @@ impl<'a> Library<'a> {
 
     /// Whether a definition is of a variable that does not start as zeros, and that is not weak.
     pub fn has_value(&self, sym: &Sym) -> bool {
-        let section = || self.headers.get(usize::from(sym.st_shndx(LE).0));
         !matches!(sym.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC)
             && sym.st_bind() != elf::STB_WEAK
-            && section().is_some_and(|header| header.sh_type(LE) != elf::SHT_NOBITS)
+            && self.section_of(sym).is_some_and(|header| header.sh_type(LE) != elf::SHT_NOBITS)
+    }
+
+    pub fn lies_in_code(&self, sym: &Sym) -> bool {
+        self.section_of(sym).is_some_and(|header| header.sh_flags(LE).contains(elf::SHF_EXECINSTR))
+    }
+
+    fn section_of(&self, sym: &Sym) -> Option<&'a SectionHeader> {
+        self.headers.get(usize::from(sym.st_shndx(LE).0))
     }
 
     pub fn flags(&self) -> elf::FileFlags {
@@ -216,7 +223,7 @@ impl<'a> Library<'a> {
 
     /// No symbol states its alignment, so this is the most that it could be.
     pub fn alignment(&self, sym: &Sym) -> Align {
-        let section = self.headers.get(usize::from(sym.st_shndx(LE).0)).map_or(16, |header| header.sh_addralign(LE));
+        let section = self.section_of(sym).map_or(16, |header| header.sh_addralign(LE));
         Align::of(section.clamp(1, 1 << 16) | sym.st_value(LE))
     }
 

@@ -1,12 +1,15 @@
 //! Reads ELF inputs. Nothing is copied: tables and contents are borrowed from the file.
 
-pub mod atoms;
+pub mod attributes;
 mod build_attributes;
-pub mod frames;
+pub mod eh_frame;
 pub mod library;
 pub mod object;
 pub mod properties;
+pub mod search;
+pub mod sections;
 pub mod sframe;
+pub mod symbol;
 mod widen;
 
 use ::object::read::elf::FileHeader as _;

@@ -2,15 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use object::elf;
 use object::endian::U32;
 use object::read::elf::{FileHeader as _, SectionHeader as _};
-use object::{LittleEndian, Pod};
+use object::{LittleEndian, Pod, elf};
 
-use super::atoms::{Atom, Contents};
+use super::sections::{Contents, InputSection};
+use super::symbol::{Place, Symbol, Traits};
 use super::{FileHeader, LE, SectionHeader, Sym, lookup_name, only_lto, string};
 use crate::lowering::constant_time;
-use crate::lowering::elf::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::ids::{AtomId, ObjectId, SymbolId};
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::mentions::{Mentions, Role};
@@ -309,6 +308,18 @@ impl<'a> Object<'a> {
         Symbol { place, info: sym.st_info, other: sym.st_other, traits: Traits::empty(), value, size }
     }
 
+    /// Whether one of its atoms asks for data-independent timing.
+    #[inline]
+    pub fn marks(&self, atom: &InputSection<'_>) -> bool {
+        self.is_marked || self.contents.marked_copies.binary_search(&atom.section).is_ok()
+    }
+
+    /// Whether one of its atoms may be rewritten where that is only an optimisation.
+    #[inline]
+    pub fn relaxes(&self, atom: &InputSection<'_>) -> bool {
+        self.relax && !self.marks(atom)
+    }
+
     /// The index and id of each global.
     pub fn globals_ids(&self) -> impl Iterator<Item = (usize, SymbolId)> + Clone {
         (self.first_global..self.syms.len()).zip(self.ids.iter().copied())
@@ -327,7 +338,7 @@ impl<'a> Object<'a> {
         AtomId { object: self.id, index }
     }
 
-    pub fn atoms(&self) -> impl Iterator<Item = (AtomId, &Atom<'a>)> {
+    pub fn atoms(&self) -> impl Iterator<Item = (AtomId, &InputSection<'a>)> {
         self.contents.atoms.iter().zip(0..).map(|(atom, index)| (self.atom_id(index), atom))
     }
 }

@@ -4,10 +4,11 @@
 use gimli::Reader as _;
 
 use super::object::Object;
+use super::symbol::Place;
 use super::{LE, Rela};
 use crate::dwarf::read::{Slice, slice};
-use crate::lowering::elf::symbol::Place;
 use crate::lowering::link::ids::AtomId;
+use crate::model::error::Result;
 
 pub const MAGIC: u16 = 0xdee2;
 pub const HEADER_SIZE: usize = 28;

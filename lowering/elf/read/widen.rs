@@ -5,6 +5,7 @@ use object::read::elf::{FileHeader as _, SectionHeader as _};
 use object::{LittleEndian, elf, pod};
 
 use super::{FileHeader, LE, Rela, SectionHeader, Sym};
+use crate::model::error::Result;
 
 type Narrow = elf::FileHeader32<LittleEndian>;
 

@@ -2,19 +2,16 @@
 
 use object::elf;
 
+use super::needs::Table;
 use super::refusal::Refusal;
-use super::{Base, Goal, Operand, Relaxed, Row};
 use crate::lowering::arch::x86_64;
-use crate::lowering::elf::copies;
-use crate::lowering::elf::got::Table;
-use crate::lowering::elf::machine::GotAddend;
-use crate::lowering::elf::program::Program;
-use crate::lowering::elf::read::atoms::Atom;
+use crate::lowering::elf::machine::{Base, Goal, GotAddend, Operand, Relaxed, Row};
 use crate::lowering::elf::read::library::Library;
 use crate::lowering::elf::read::object::Object;
+use crate::lowering::elf::read::sections::InputSection;
+use crate::lowering::elf::read::symbol::{Place, Symbol, Traits};
 use crate::lowering::elf::read::{LE, Rela};
-use crate::lowering::elf::sections::Sections;
-use crate::lowering::elf::symbol::{Place, Symbol, Traits};
+use crate::lowering::elf::symbols::program::Program;
 use crate::lowering::link::ids::{AtomId, SymbolId};
 use crate::lowering::link::inputs::Origin;
 use crate::model::error::Result;
@@ -47,17 +44,17 @@ pub enum Value {
     Nothing,
     Address,
     /// An address to which the loader adds the image's base.
-    Moved,
+    Relative,
     /// An address, or a size, that the loader looks up by name.
-    Named,
+    Symbolic,
     /// The address of the symbol's entry in a table.
     Entry(Table),
     /// Likewise, of a GOT entry for the symbol plus the addend.
     OffsetEntry(Table),
     Got,
     Size,
-    ThreadOffset,
-    BlockOffset,
+    Tpoff,
+    Dtpoff,
 }
 
 impl Decision {
@@ -72,9 +69,8 @@ impl Decision {
 }
 
 impl<'r, 'a> Rules<'r, 'a> {
-    pub fn new(program: &'r Program<'a>, sections: &Sections<'a>) -> Self {
-        let loaded = sections.list.iter().filter(|section| section.is(elf::SHF_ALLOC));
-        let size = loaded.fold(0u64, |sum, section| sum.saturating_add(section.size + section.align.bytes()));
+    /// `size` is that of the loaded input sections.
+    pub fn new(program: &'r Program<'a>, size: u64) -> Self {
         Self { program, is_all_near: size < NEAR_IMAGE && program.has_usual_layout() }
     }
 
@@ -106,7 +102,7 @@ impl<'r, 'a> Rules<'r, 'a> {
     fn decide(
         &self,
         object: &Object<'a>,
-        atom: &Atom<'a>,
+        atom: &InputSection<'a>,
         relocation: &Rela,
         decision: &mut Decision,
     ) -> Result<(), Refusal> {
@@ -132,23 +128,22 @@ impl<'r, 'a> Rules<'r, 'a> {
             Operand::Paired => return self.paired(object, atom, relocation, decision),
             Operand::Size => self.size(atom, &symbol)?,
             Operand::Tls(model) => self.thread_local(object, atom, relocation, model, decision)?,
-            Operand::BlockOffset => self.block_offset(object, atom, &symbol)?,
+            Operand::Dtpoff => self.dtpoff(object, atom, &symbol)?,
             _ if is_thread_local && symbol.place != Place::Undefined => return Err(Refusal::ThreadLocal),
             Operand::Call if symbol.is(Traits::PREEMPTIBLE) && self.is_neutral_call(object, &symbol) => Value::Address,
             Operand::Call if symbol.is(Traits::PREEMPTIBLE) => match (row.field.is_word(4), addend) {
-                (true, -4) | (false, 0) => Value::Entry(Table::Stub),
+                (true, -4) | (false, 0) => Value::Entry(Table::Plt),
                 // A table of distances counts from its own start.
-                (true, _) if !self.is_x86_64_branch(atom, relocation) => Value::Entry(Table::Stub),
+                (true, _) if !self.is_x86_64_branch(atom, relocation) => Value::Entry(Table::Plt),
                 _ => return Err(Refusal::IntoImport),
             },
             Operand::Address if symbol.is(Traits::PREEMPTIBLE) => self.preemptible(atom, row, &symbol)?,
             Operand::Call | Operand::Address => self.address(atom, row, &symbol)?,
-            Operand::Slot => {
-                match self.may_bypass_slot(object, atom, &symbol)
-                    && self.relax(atom, relocation, Goal::Direct, decision)
+            Operand::GotEntry => {
+                match self.may_bypass_got(object, atom, &symbol) && self.relax(atom, relocation, Goal::Direct, decision)
                 {
                     true => Value::Address,
-                    false => self.got_entry(Table::Address, decision)?,
+                    false => self.got_entry(Table::Got, decision)?,
                 }
             }
         };
@@ -160,8 +155,8 @@ impl<'r, 'a> Rules<'r, 'a> {
 
     /// The address is a plain number, to which an image that moves has no fixed distance.
     #[inline(never)]
-    fn absent(&self, atom: &Atom<'_>, relocation: &Rela, decision: &mut Decision) -> Result<(), Refusal> {
-        let is_adrift = self.program.shape.movable && matches!(decision.row.base, Base::Place | Base::Page | Base::Got);
+    fn absent(&self, atom: &InputSection<'_>, relocation: &Rela, decision: &mut Decision) -> Result<(), Refusal> {
+        let is_adrift = self.program.shape.pic && matches!(decision.row.base, Base::Place | Base::Page | Base::Got);
         // Symbol 0 is not absent: with it, the addend is the address.
         if relocation.r_sym(LE, false) == 0 {
             return if is_adrift { Err(Refusal::Absolute) } else { Ok(()) };
@@ -192,7 +187,7 @@ impl<'r, 'a> Rules<'r, 'a> {
 
     /// There, a branch and a distance in data may have the same type.
     #[inline(never)]
-    fn is_x86_64_branch(&self, atom: &Atom<'_>, relocation: &Rela) -> bool {
+    fn is_x86_64_branch(&self, atom: &InputSection<'_>, relocation: &Rela) -> bool {
         self.program.machine.arch == Arch::X86_64
             && atom.is(elf::SHF_EXECINSTR)
             && Around::new(atom.bytes, relocation.r_offset.get(LE)).is_some_and(x86_64::is_branch)
@@ -205,22 +200,22 @@ impl<'r, 'a> Rules<'r, 'a> {
             _ if decision.addend == 0 || decision.row.field.is_word(4) => Ok(Value::Entry(table)),
             GotAddend::ToEntry => Ok(Value::Entry(table)),
             GotAddend::InEntry => Ok(Value::OffsetEntry(table)),
-            GotAddend::Forbidden => Err(Refusal::SlotAddend),
+            GotAddend::Forbidden => Err(Refusal::GotAddend),
         }
     }
 
     /// Only the loader knows an import's size for sure. It has none to give for a weak symbol that is absent.
     #[inline(never)]
-    fn size(&self, atom: &Atom<'_>, symbol: &Symbol) -> Result<Value, Refusal> {
+    fn size(&self, atom: &InputSection<'_>, symbol: &Symbol) -> Result<Value, Refusal> {
         let is_unknown = match symbol.place {
             _ if symbol.is_defined() || !symbol.is(Traits::PREEMPTIBLE) || symbol.is(Traits::MISSING) => {
                 return Ok(Value::Size);
             }
-            Place::Library { library, .. } => self.program.libraries[library as usize].is_stand_in(),
+            Place::Library { library, .. } => self.program.libraries[library as usize].is_import_stub(),
             _ => !symbol.is_weak(),
         };
         if atom.is(elf::SHF_WRITE) && !symbol.is_weak() {
-            Ok(Value::Named)
+            Ok(Value::Symbolic)
         } else if is_unknown {
             Err(Refusal::SizeOfImport)
         } else {
@@ -229,15 +224,15 @@ impl<'r, 'a> Rules<'r, 'a> {
     }
 
     /// Code adds the offset to what a relaxed sequence gives, which is the thread pointer. Data is read by other means.
-    fn block_offset(&self, object: &Object<'_>, atom: &Atom<'_>, symbol: &Symbol) -> Result<Value, Refusal> {
+    fn dtpoff(&self, object: &Object<'_>, atom: &InputSection<'_>, symbol: &Symbol) -> Result<Value, Refusal> {
         match symbol.place {
             Place::Library { .. } => Err(Refusal::LocalDynamic),
             Place::Undefined if self.program.shape.shared && !symbol.is_weak() && !symbol.is(Traits::MISSING) => {
                 Err(Refusal::LocalDynamic)
             }
             _ if !self.is_thread_local(symbol) => Err(Refusal::NotThreadLocal),
-            _ if self.relaxes_tls(object, atom) && atom.is(elf::SHF_EXECINSTR) => Ok(Value::ThreadOffset),
-            _ => Ok(Value::BlockOffset),
+            _ if self.relaxes_tls(object, atom) && atom.is(elf::SHF_EXECINSTR) => Ok(Value::Tpoff),
+            _ => Ok(Value::Dtpoff),
         }
     }
 
@@ -257,7 +252,13 @@ impl<'r, 'a> Rules<'r, 'a> {
 
     /// The low part of an address follows its high part, into whatever that has been rewritten to.
     #[inline(never)]
-    fn paired(&self, object: &Object<'a>, atom: &Atom<'a>, low: &Rela, decision: &mut Decision) -> Result<(), Refusal> {
+    fn paired(
+        &self,
+        object: &Object<'a>,
+        atom: &InputSection<'a>,
+        low: &Rela,
+        decision: &mut Decision,
+    ) -> Result<(), Refusal> {
         let Place::Atom(home) = decision.symbol.place else { return Err(Refusal::Unpaired) };
         let (label, addend) = super::label(&decision.symbol, decision.addend);
         let all = self.program.atom(home).relocations;
@@ -269,8 +270,8 @@ impl<'r, 'a> Rules<'r, 'a> {
         let high = self.decide_one(home, high.ok_or(Refusal::Unpaired)?)?;
         *decision = Decision { row: decision.row, addend: high.addend.wrapping_add(addend), rewrite: None, ..high };
         let goal = match high.value {
-            Value::ThreadOffset => Goal::Tls(Model::LocalExec),
-            Value::Entry(Table::ThreadOffset) => Goal::Tls(Model::InitialExec),
+            Value::Tpoff => Goal::Tls(Model::LocalExec),
+            Value::Entry(Table::GotTpoff) => Goal::Tls(Model::InitialExec),
             _ => Goal::Absent,
         };
         if high.rewrite.is_some() && !self.relax(atom, low, goal, decision) {
@@ -281,7 +282,7 @@ impl<'r, 'a> Rules<'r, 'a> {
 
     /// Whether the loader may be asked to fill in the field.
     #[inline(always)]
-    fn is_open_to_loader(&self, atom: &Atom<'_>, row: &Row) -> bool {
+    fn is_open_to_loader(&self, atom: &InputSection<'_>, row: &Row) -> bool {
         row.base == Base::Zero
             && row.field.is_word(self.program.machine.word)
             && (atom.is(elf::SHF_WRITE) || self.program.plan.elf.text_relocations)
@@ -289,9 +290,9 @@ impl<'r, 'a> Rules<'r, 'a> {
     }
 
     #[inline(always)]
-    fn address(&self, atom: &Atom<'_>, row: &Row, symbol: &Symbol) -> Result<Value, Refusal> {
-        match (self.program.shape.movable, row.base, symbol.is_constant()) {
-            (true, Base::Zero, false) if self.is_open_to_loader(atom, row) => Ok(Value::Moved),
+    fn address(&self, atom: &InputSection<'_>, row: &Row, symbol: &Symbol) -> Result<Value, Refusal> {
+        match (self.program.shape.pic, row.base, symbol.is_constant()) {
+            (true, Base::Zero, false) if self.is_open_to_loader(atom, row) => Ok(Value::Relative),
             (true, Base::Zero, false) => Err(Refusal::NotPositionIndependent),
             (true, Base::Place | Base::Got | Base::Page, true) if symbol.place == Place::Absolute => {
                 Err(Refusal::Absolute)
@@ -302,14 +303,14 @@ impl<'r, 'a> Rules<'r, 'a> {
 
     /// Code that takes an import's address as fixed gets one: the executable holds a copy of the variable, or a stub
     /// that stands for the function, and every library is bound to that.
-    fn preemptible(&self, atom: &Atom<'_>, row: &Row, symbol: &Symbol) -> Result<Value, Refusal> {
+    fn preemptible(&self, atom: &InputSection<'_>, row: &Row, symbol: &Symbol) -> Result<Value, Refusal> {
         let (shape, is_absolute) = (self.program.shape, row.base == Base::Zero && row.operand != Operand::Term);
         match symbol.place {
-            _ if self.is_open_to_loader(atom, row) => Ok(Value::Named),
+            _ if self.is_open_to_loader(atom, row) => Ok(Value::Symbolic),
             Place::Undefined if !shape.shared => Ok(Value::Address),
             // Reported later, and better, as undefined.
             Place::Undefined if symbol.is(Traits::MISSING) && !symbol.is_weak() => Ok(Value::Address),
-            _ if shape.movable && is_absolute => Err(Refusal::NotPositionIndependent),
+            _ if shape.pic && is_absolute => Err(Refusal::NotPositionIndependent),
             Place::Library { library, index } if !shape.shared => {
                 self.fixed_import(&self.program.libraries[library as usize], index as usize, symbol)
             }
@@ -323,11 +324,11 @@ impl<'r, 'a> Rules<'r, 'a> {
         if sym.st_other.visibility() == elf::STV_PROTECTED {
             Err(Refusal::Protected)
         } else if symbol.is_function() {
-            Ok(Value::Entry(Table::Canonical))
-        } else if library.is_stand_in() {
+            Ok(Value::Entry(Table::CanonicalPlt))
+        } else if library.is_import_stub() {
             Err(Refusal::UnknownSize)
-        } else if symbol.size == 0 && symbol.kind() == elf::STT_NOTYPE && copies::lies_in_code(library, sym) {
-            Ok(Value::Entry(Table::Canonical))
+        } else if symbol.size == 0 && symbol.kind() == elf::STT_NOTYPE && library.lies_in_code(sym) {
+            Ok(Value::Entry(Table::CanonicalPlt))
         } else if symbol.size == 0 || sym.st_shndx.get(LE) == elf::SHN_ABS {
             Err(Refusal::NothingToCopy)
         } else if self.program.plan.elf.copy_relocations {
@@ -338,15 +339,15 @@ impl<'r, 'a> Rules<'r, 'a> {
     }
 
     #[inline(always)]
-    fn may_bypass_slot(&self, object: &Object<'_>, atom: &Atom<'_>, symbol: &Symbol) -> bool {
+    fn may_bypass_got(&self, object: &Object<'_>, atom: &InputSection<'_>, symbol: &Symbol) -> bool {
         // An executable that relocates itself runs some code before its slots are filled.
-        let is_required = self.program.shape.movable && !self.program.shape.loaded;
+        let is_required = self.program.shape.pic && !self.program.shape.loaded;
         let is_wanted = is_required || (object.relaxes(atom) && self.is_all_near);
-        is_wanted && !symbol.is(Traits::PREEMPTIBLE) && !symbol.is_constant() && !symbol.is_indirect()
+        is_wanted && !symbol.is(Traits::PREEMPTIBLE) && !symbol.is_constant() && !symbol.is_ifunc()
     }
 
     #[inline(always)]
-    fn relax(&self, atom: &Atom<'_>, relocation: &Rela, goal: Goal, decision: &mut Decision) -> bool {
+    fn relax(&self, atom: &InputSection<'_>, relocation: &Rela, goal: Goal, decision: &mut Decision) -> bool {
         let (kind, code) = (relocation.r_type(LE, false), Around::new(atom.bytes, relocation.r_offset.get(LE)));
         let relaxed = code.and_then(|code| (self.program.machine.relax)(kind, decision.addend, code, goal));
         let Some(Relaxed { rewrite, row, addend }) = relaxed else { return false };
@@ -355,14 +356,14 @@ impl<'r, 'a> Rules<'r, 'a> {
     }
 
     /// With no loader there is nothing to call, so the dynamic models have to go.
-    fn relaxes_tls(&self, object: &Object<'_>, atom: &Atom<'_>) -> bool {
+    fn relaxes_tls(&self, object: &Object<'_>, atom: &InputSection<'_>) -> bool {
         !self.program.shape.shared && (object.relaxes(atom) || !self.program.shape.loaded)
     }
 
     fn thread_local(
         &self,
         object: &Object<'_>,
-        atom: &Atom<'_>,
+        atom: &InputSection<'_>,
         relocation: &Rela,
         mut model: Model,
         decision: &mut Decision,
@@ -391,17 +392,17 @@ impl<'r, 'a> Rules<'r, 'a> {
         }
         match model {
             _ if decision.row.field.size == 0 => Ok(Value::Nothing),
-            Model::GeneralDynamic => self.got_entry(Table::ModuleAndOffset, decision),
+            Model::GeneralDynamic => self.got_entry(Table::TlsGd, decision),
             Model::LocalDynamic => {
                 // The entry is that of the whole block, wherever in it the symbol and addend lead.
                 if self.program.machine.got_addend == GotAddend::InEntry {
                     decision.addend = 0;
                 }
-                Ok(Value::Entry(Table::Module))
+                Ok(Value::Entry(Table::TlsLd))
             }
-            Model::Descriptor => self.got_entry(Table::Descriptor, decision),
-            Model::InitialExec => self.got_entry(Table::ThreadOffset, decision),
-            Model::LocalExec => Ok(Value::ThreadOffset),
+            Model::Descriptor => self.got_entry(Table::TlsDesc, decision),
+            Model::InitialExec => self.got_entry(Table::GotTpoff, decision),
+            Model::LocalExec => Ok(Value::Tpoff),
         }
     }
 }

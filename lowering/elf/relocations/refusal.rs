@@ -2,11 +2,11 @@
 
 use object::elf;
 
-use super::Operand;
-use crate::lowering::elf::program::Program;
-use crate::lowering::elf::read::atoms::is_debug;
+use crate::lowering::elf::machine::Operand;
+use crate::lowering::elf::read::sections::is_debug;
 use crate::lowering::elf::read::{LE, Rela};
-use crate::lowering::elf::report;
+use crate::lowering::elf::symbols::program::Program;
+use crate::lowering::elf::symbols::sites;
 use crate::lowering::link::ids::AtomId;
 use crate::lowering::link::inputs::Origin;
 use crate::lowering::link::report::damaged;
@@ -49,7 +49,7 @@ pub enum Refusal {
     /// No relocation lies at its label.
     Unpaired,
     /// It wants a slot that holds the symbol's address plus an addend.
-    SlotAddend,
+    GotAddend,
     NoRoomToAlign,
 }
 
@@ -94,7 +94,7 @@ impl Refusal {
             Self::NoRoomToAlign => return damage("has too few nops to align the code after it"),
             Self::NotLoaded => return damage(&format!("is {kind}, which only a loaded section can use")),
             Self::Model(model) => {
-                return Error::relocation(report::site(program, atom, offset), model.refusal(&symbol));
+                return Error::relocation(sites::site(program, atom, offset), model.refusal(&symbol));
             }
             Self::Misfit(Misfit::Range { value, min, max }) => Problem::new(
                 format!("is out of range: {value} is not from {min} to {max}"),
@@ -156,13 +156,13 @@ impl Refusal {
                 "uses the local-exec model, which reaches only an executable's own thread-locals",
                 "recompile with -fPIC or -ftls-model=initial-exec"
             ),
-            Self::SlotAddend => problem!("has an addend, which a GOT slot cannot take", "add it after the load"),
+            Self::GotAddend => problem!("has an addend, which a GOT slot cannot take", "add it after the load"),
             Self::UnknownSequence => {
                 problem!("is not in the code sequence that the psABI gives for it", "use that sequence")
             }
         };
         let problem = problem.after(format!("relocation {kind} against {symbol} "));
-        Error::relocation(report::site(program, atom, offset), problem)
+        Error::relocation(sites::site(program, atom, offset), problem)
     }
 }
 

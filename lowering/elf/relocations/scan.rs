@@ -1,42 +1,23 @@
-//! Finds what the relocations need: slots, stubs, copies, work for the loader, and definitions that are missing.
+//! Finds what the relocations need: GOT and PLT entries, copies, dynamic relocations, and definitions that are missing.
 
-use indexmap::IndexSet;
 use object::elf;
 
-use super::Base;
 use super::decide::{Decision, Rules, Value};
-use crate::lowering::elf::frames::Frames;
-use crate::lowering::elf::got::{OffsetEntry, Slots, Table};
-use crate::lowering::elf::program::Program;
+use super::needs::{Needs, OffsetEntry, Site, Slots, Table};
+use crate::lowering::elf::machine::Base;
 use crate::lowering::elf::read::object::Object;
+use crate::lowering::elf::read::symbol::{Place, Symbol, Traits};
 use crate::lowering::elf::read::{LE, Rela};
-use crate::lowering::elf::sections::Sections;
-use crate::lowering::elf::symbol::{Place, Symbol, Traits};
-use crate::lowering::elf::{boundaries, report};
-use crate::lowering::link::ids::{AtomId, SymbolId};
+use crate::lowering::elf::symbols::program::Program;
+use crate::lowering::elf::symbols::{linker_defined, sites};
+use crate::lowering::link::gc::Live;
+use crate::lowering::link::ids::{AtomId, ObjectId, SymbolId};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::{concat, try_map_with};
 use crate::lowering::link::report::{missing, undefined};
 use crate::lowering::plan::severity::Severity;
 use crate::model::error::{DiagnosticKind, Result, problem};
 use crate::model::names::text;
-
-/// A relocation, and the atom that it belongs to.
-#[derive(Clone, Copy)]
-pub struct Site<'a> {
-    pub atom: AtomId,
-    pub relocation: &'a Rela,
-}
-
-pub struct Needs<'a> {
-    pub slots: Slots,
-    pub offset_entries: IndexSet<OffsetEntry>,
-    /// The sites of `Value::Moved` and of `Value::Named`.
-    pub moved: Vec<Site<'a>>,
-    pub named: Vec<Site<'a>>,
-    /// Whether anything is counted from the GOT.
-    pub got: bool,
-}
 
 /// One object's share.
 #[derive(Default)]
@@ -45,17 +26,18 @@ struct Found<'a> {
     /// Those for the PLT entries of ifuncs. The loader runs their resolvers, which may use any other entry.
     last_requests: Vec<(SymbolId, usize)>,
     offset_entries: Vec<OffsetEntry>,
-    moved: Vec<Site<'a>>,
-    named: Vec<Site<'a>>,
+    relative: Vec<Site<'a>>,
+    symbolic: Vec<Site<'a>>,
     missing: Vec<(SymbolId, Site<'a>)>,
     got: bool,
 }
 
-pub fn scan<'a>(
+/// `frames` gives the relocations of the `.eh_frame` records that an object keeps.
+pub fn scan<'a, F: Iterator<Item = (AtomId, &'a [Rela])>>(
     job: &mut Job<'_>,
     rules: Rules<'_, 'a>,
-    sections: &Sections<'a>,
-    frames: &Frames,
+    live: &Live,
+    frames: impl Fn(ObjectId) -> F + Sync,
 ) -> Result<Needs<'a>> {
     let program = rules.program;
     let objects = if program.shape.relocatable { &[] } else { &program.objects[..] };
@@ -63,11 +45,10 @@ pub fn scan<'a>(
         requested.clear();
         requested.resize(object.syms.len(), 0);
         let loaded = object.atoms().filter(|(id, atom)| {
-            !atom.relocations.is_empty() && atom.is(elf::SHF_ALLOC) && !atom.is_frames && sections.has(*id)
+            !atom.relocations.is_empty() && atom.is(elf::SHF_ALLOC) && !atom.is_frames && live.has(*id)
         });
-        let records = frames.records(object).map(|record| (object.atom_id(record.span.atom), record.others()));
         let mut found = Found::default();
-        for (atom, relocations) in loaded.map(|(id, atom)| (id, atom.relocations)).chain(records) {
+        for (atom, relocations) in loaded.map(|(id, atom)| (id, atom.relocations)).chain(frames(object.id)) {
             rules.each(atom, relocations, |relocation, decision| {
                 found.add(program, object, Site { atom, relocation }, decision, requested);
                 Ok(())
@@ -81,7 +62,13 @@ pub fn scan<'a>(
     let offset_entries = found.iter().flat_map(|found| &found.offset_entries).copied().collect();
     let join = |part: for<'f> fn(&'f Found<'a>) -> &'f [Site<'a>]| concat(&found.iter().map(part).collect::<Vec<_>>());
     let got = found.iter().any(|found| found.got);
-    Ok(Needs { slots, offset_entries, moved: join(|found| &found.moved), named: join(|found| &found.named), got })
+    Ok(Needs {
+        slots,
+        offset_entries,
+        relative: join(|found| &found.relative),
+        symbolic: join(|found| &found.symbolic),
+        got,
+    })
 }
 
 impl<'a> Found<'a> {
@@ -100,20 +87,20 @@ impl<'a> Found<'a> {
             let bit = 1 << table as u16;
             if requested[index] & bit == 0 {
                 requested[index] |= bit;
-                let is_last = table == Table::Stub && symbol.kind() == elf::STT_GNU_IFUNC;
+                let is_last = table == Table::Plt && symbol.kind() == elf::STT_GNU_IFUNC;
                 (if is_last { &mut self.last_requests } else { &mut self.requests }).push((id, table as usize));
             }
         };
         match decision.value {
             Value::Nothing => return,
-            Value::Moved => self.moved.push(site),
-            Value::Named => {
-                request(id, Table::Named);
-                self.named.push(site);
+            Value::Relative => self.relative.push(site),
+            Value::Symbolic => {
+                request(id, Table::Symbolic);
+                self.symbolic.push(site);
             }
-            Value::Entry(Table::Module) => request(program.no_symbol(), Table::Module),
-            Value::Entry(Table::Canonical) => {
-                [Table::Stub, Table::Canonical].into_iter().for_each(|it| request(id, it))
+            Value::Entry(Table::TlsLd) => request(program.no_symbol(), Table::TlsLd),
+            Value::Entry(Table::CanonicalPlt) => {
+                [Table::Plt, Table::CanonicalPlt].into_iter().for_each(|it| request(id, it))
             }
             Value::Entry(table) => request(id, table),
             Value::OffsetEntry(table) => {
@@ -122,11 +109,11 @@ impl<'a> Found<'a> {
                 self.offset_entries.push((id, table, decision.addend));
             }
             Value::Got => self.got = true,
-            Value::Address | Value::Size | Value::ThreadOffset | Value::BlockOffset => {}
+            Value::Address | Value::Size | Value::Tpoff | Value::Dtpoff => {}
         }
         self.got |= decision.row.base == Base::Got;
-        if symbol.is_indirect() {
-            request(id, Table::Indirect);
+        if symbol.is_ifunc() {
+            request(id, Table::Ifunc);
         }
         if symbol.is(Traits::MISSING)
             && object.syms[index].st_info.st_bind() != elf::STB_WEAK
@@ -139,7 +126,7 @@ impl<'a> Found<'a> {
 
 /// Assembly often leaves its labels without a type. One in a library's code is most likely a function.
 pub fn warn_of_untyped_imports(job: &mut Job<'_>, program: &Program<'_>, slots: &Slots) {
-    for &id in slots.table(Table::Canonical as usize) {
+    for &id in slots.table(Table::CanonicalPlt as usize) {
         if let symbol @ Symbol { place: Place::Library { library, .. }, .. } = program.symbol(id)
             && !symbol.is_function()
         {
@@ -168,7 +155,7 @@ fn report_missing<'s>(
     let is_restricted = |id: SymbolId| program.symbol(id).visibility() != elf::STV_DEFAULT;
     let is_fatal = program.severity(program.plan.unresolved) != Severity::Warn;
     let is_fatal = is_fatal || sites.iter().any(|&&(id, _)| is_restricted(id));
-    let advise = |name: &[u8]| match boundaries::address(name) {
+    let advise = |name: &[u8]| match linker_defined::address(name) {
         Some((section, _)) => {
             Some(format!("the image has no section {}; to read 0 then, declare the symbol weak", text(section)))
         }
@@ -179,7 +166,7 @@ fn report_missing<'s>(
     };
     let findings = missing(sites.into_iter().map(|&(id, site)| (program.name(id), site)), advise);
     let error = undefined(program.plan.wording, &findings, |site: &Site<'_>| {
-        report::site(program, site.atom, site.relocation.r_offset.get(LE))
+        sites::site(program, site.atom, site.relocation.r_offset.get(LE))
     });
     if is_fatal {
         return Err(error);

@@ -2,12 +2,10 @@
 
 use object::elf::{self, RelocationType};
 
-use super::Operand::{Address, BlockOffset, Call, Got, Size, Slot, Tls};
-use super::{Base, Goal, Relaxed, Row, row};
+use super::row;
 use crate::lowering::arch::x86_64::{GUARDED_LAZY_STUBS, LAZY_STUBS, NOP, TRAP, as_constant, bypass_slot};
-use crate::lowering::elf::declared;
-use crate::lowering::elf::machine::{GotAddend, LoaderTypes, Machine};
-use crate::lowering::elf::made::Made;
+use crate::lowering::elf::machine::Operand::{Address, Call, Dtpoff, Got, GotEntry, Size, Tls};
+use crate::lowering::elf::machine::{Base, DynamicTypes, Goal, GotAddend, Machine, Relaxed, Row};
 use crate::model::field::{Around, Field};
 use crate::model::target::Arch;
 use crate::tls::block::Variant;
@@ -27,32 +25,30 @@ pub static MACHINE: Machine = Machine {
     reach: 2 << 30,
     wider_models: "-mcmodel=medium or -mcmodel=large",
     tls: Variant::II,
-    block_bias: 0,
+    dtpoff_bias: 0,
     features: elf::GNU_PROPERTY_X86_FEATURE_1_AND,
     known_features: !0,
-    stubs: |is_guarded, _| (if is_guarded { &GUARDED_LAZY_STUBS } else { &LAZY_STUBS }, &[]),
+    plt: |is_guarded, _| (if is_guarded { &GUARDED_LAZY_STUBS } else { &LAZY_STUBS }, &[]),
     variant_calls: None,
-    got: Made::GotPlt,
+    counts_from_got_plt: true,
     got_addend: GotAddend::ToEntry,
     row,
     name: |kind| elf::NAMES_R_X86_64.name(kind),
     unsupported: |_| None,
-    check_sums: None,
     relax,
-    detours: None,
-    shorten: None,
-    agree: declared::x86_64,
-    loader: LoaderTypes {
+    thunks: None,
+    shrinks_code: false,
+    dynamic: DynamicTypes {
         relative: elf::R_X86_64_RELATIVE,
         address: elf::R_X86_64_64,
-        slot: elf::R_X86_64_GLOB_DAT,
+        glob_dat: elf::R_X86_64_GLOB_DAT,
         jump_slot: elf::R_X86_64_JUMP_SLOT,
         copy: elf::R_X86_64_COPY,
-        indirect: elf::R_X86_64_IRELATIVE,
-        module: elf::R_X86_64_DTPMOD64,
-        block_offset: elf::R_X86_64_DTPOFF64,
-        thread_offset: elf::R_X86_64_TPOFF64,
-        descriptor: elf::R_X86_64_TLSDESC,
+        irelative: elf::R_X86_64_IRELATIVE,
+        dtpmod: elf::R_X86_64_DTPMOD64,
+        dtpoff: elf::R_X86_64_DTPOFF64,
+        tpoff: elf::R_X86_64_TPOFF64,
+        tlsdesc: elf::R_X86_64_TLSDESC,
     },
 };
 
@@ -73,8 +69,8 @@ const GNU_VTENTRY: RelocationType = RelocationType(251);
 const I32: Field = Field::signed(4);
 const I64: Field = Field::BITS64;
 const NEAR: &Row = &Row::new(Address, Base::Place, I32);
-const THREAD_OFFSET: &Row = &Row::new(Tls(LocalExec), Base::Zero, I32);
-const THREAD_SLOT: &Row = &Row::new(Tls(InitialExec), Base::Place, I32);
+const TPOFF: &Row = &Row::new(Tls(LocalExec), Base::Zero, I32);
+const GOT_TPOFF: &Row = &Row::new(Tls(InitialExec), Base::Place, I32);
 
 fn row(kind: RelocationType) -> Option<&'static Row> {
     Some(match kind {
@@ -91,11 +87,11 @@ fn row(kind: RelocationType) -> Option<&'static Row> {
         elf::R_X86_64_GOTOFF64 => row!(Address, Got, I64),
         elf::R_X86_64_PLT32 => row!(Call, Place, I32),
         elf::R_X86_64_PLTOFF64 => row!(Call, Got, I64),
-        elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => row!(Slot, Place, I32),
-        CODE_4_GOTPCRELX | CODE_5_GOTPCRELX | CODE_6_GOTPCRELX => row!(Slot, Place, I32),
-        elf::R_X86_64_GOTPCREL64 => row!(Slot, Place, I64),
-        elf::R_X86_64_GOT32 => row!(Slot, Got, I32),
-        elf::R_X86_64_GOT64 | elf::R_X86_64_GOTPLT64 => row!(Slot, Got, I64),
+        elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => row!(GotEntry, Place, I32),
+        CODE_4_GOTPCRELX | CODE_5_GOTPCRELX | CODE_6_GOTPCRELX => row!(GotEntry, Place, I32),
+        elf::R_X86_64_GOTPCREL64 => row!(GotEntry, Place, I64),
+        elf::R_X86_64_GOT32 => row!(GotEntry, Got, I32),
+        elf::R_X86_64_GOT64 | elf::R_X86_64_GOTPLT64 => row!(GotEntry, Got, I64),
         elf::R_X86_64_GOTPC32 => row!(Got, Place, I32),
         elf::R_X86_64_GOTPC64 => row!(Got, Place, I64),
         elf::R_X86_64_SIZE32 => row!(Size, Zero, Field::unsigned(4)),
@@ -106,11 +102,11 @@ fn row(kind: RelocationType) -> Option<&'static Row> {
             row!(Tls(Descriptor), Place, I32)
         }
         elf::R_X86_64_TLSDESC_CALL => row!(Tls(Descriptor), Zero, Field::NONE),
-        elf::R_X86_64_GOTTPOFF | CODE_4_GOTTPOFF | CODE_5_GOTTPOFF | CODE_6_GOTTPOFF => THREAD_SLOT,
-        elf::R_X86_64_TPOFF32 => THREAD_OFFSET,
+        elf::R_X86_64_GOTTPOFF | CODE_4_GOTTPOFF | CODE_5_GOTTPOFF | CODE_6_GOTTPOFF => GOT_TPOFF,
+        elf::R_X86_64_TPOFF32 => TPOFF,
         elf::R_X86_64_TPOFF64 => row!(Tls(LocalExec), Zero, I64),
-        elf::R_X86_64_DTPOFF32 => row!(BlockOffset, Zero, I32),
-        elf::R_X86_64_DTPOFF64 => row!(BlockOffset, Zero, I64),
+        elf::R_X86_64_DTPOFF32 => row!(Dtpoff, Zero, I32),
+        elf::R_X86_64_DTPOFF64 => row!(Dtpoff, Zero, I64),
         _ => return None,
     })
 }
@@ -120,8 +116,8 @@ fn relax(kind: RelocationType, addend: i64, code: Around<'_>, goal: Goal) -> Opt
     let (row, new_addend) = match goal {
         Goal::Absent => return absent(kind, addend, code),
         Goal::Direct => (NEAR, addend),
-        Goal::Tls(InitialExec) => (THREAD_SLOT, addend),
-        Goal::Tls(_) => (THREAD_OFFSET, addend.wrapping_add(4)),
+        Goal::Tls(InitialExec) => (GOT_TPOFF, addend),
+        Goal::Tls(_) => (TPOFF, addend.wrapping_add(4)),
     };
     let is_move = matches!(code.before, [.., 0x8b, _]);
     let (rewrite, row) = match (kind, goal) {

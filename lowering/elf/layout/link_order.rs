@@ -1,0 +1,43 @@
+//! `SHF_LINK_ORDER`: sections that describe others lie in the order of those, so that a table of them can be searched.
+
+use object::elf;
+use object::read::elf::SectionHeader as _;
+
+use super::addresses::Layout;
+use super::sections::Sections;
+use crate::lowering::elf::read::LE;
+use crate::lowering::elf::symbols::program::Program;
+use crate::lowering::elf::synthetic::sections::SectionId;
+use crate::lowering::link::ids::AtomId;
+use crate::model::error::Result;
+
+/// The atom that this one describes, if that is in the output.
+pub fn described(program: &Program<'_>, sections: &Sections<'_>, id: AtomId) -> Option<AtomId> {
+    let (object, atom) = (program.object(id), program.atom(id));
+    let header = object.headers.get(atom.section as usize).filter(|_| atom.is(elf::SHF_LINK_ORDER))?;
+    let described = object.atom_id(object.contents.atom_of(header.sh_link(LE) as usize)?);
+    sections.has(described).then_some(described)
+}
+
+/// As in GNU ld, the members that describe nothing come first.
+pub fn sort(program: &Program<'_>, sections: &mut Sections<'_>) -> Result<()> {
+    let ids = (0..sections.list.len()).map(SectionId::new);
+    let ids: Vec<_> = ids.filter(|&id| sections[id].is(elf::SHF_LINK_ORDER)).collect();
+    if ids.is_empty() || program.shape.relocatable {
+        return Ok(());
+    }
+    // Addresses will still change, but not their order. Code that is yet to shrink may not fit where it has to.
+    let layout = Layout::new(program, sections).or_else(|_| Layout::on_trial(program, sections))?;
+    for id in ids {
+        let place = |sections: &Sections<'_>, atom| {
+            let placement = sections.placement(described(program, sections, atom)?);
+            Some((layout[placement.section].address, placement.section, placement.offset))
+        };
+        sections.reorder(program, id, place)?;
+        if sections[id].members.iter().any(|member| place(sections, member.atom).is_none()) {
+            let section = &mut sections.list[id.index()];
+            section.flags = section.flags.without(elf::SHF_LINK_ORDER);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,184 @@
+//! What sections' names mean: which output section an atom joins, and where that lies in the image.
+
+use object::elf::{self, SectionType};
+
+use super::regions;
+use super::sections::Section;
+use crate::lowering::elf::read::sections::InputSection;
+use crate::lowering::elf::symbols::program::Program;
+use crate::lowering::elf::synthetic::sections::{SectionId, Synthetic};
+
+/// The order of an atom with no priority, after all those with one.
+pub const UNORDERED: u32 = 1 << 16;
+
+/// An atom named for one of these, then a dot, joins it. A longer name comes before its own stem.
+const STEMS: &[&str] = &[
+    ".text",
+    ".rodata",
+    ".data.rel.ro",
+    ".data",
+    ".bss.rel.ro",
+    ".bss",
+    ".gcc_except_table",
+    ".tdata",
+    ".tbss",
+    ".init_array",
+    ".fini_array",
+    ".preinit_array",
+    ".ctors",
+    ".dtors",
+    ".ltext",
+    ".lrodata",
+    ".ldata",
+    ".lbss",
+    ".srodata",
+    ".sdata",
+    ".sbss",
+];
+
+/// What follows `.gnu.linkonce.` says which stem the atom belongs to. A longer name comes before its own start.
+const LINKONCE: &[(&str, &str)] = &[
+    ("t.", ".text"),
+    ("r.", ".rodata"),
+    ("d.rel.ro.", ".data.rel.ro"),
+    ("d.", ".data"),
+    ("b.", ".bss"),
+    ("td.", ".tdata"),
+    ("tb.", ".tbss"),
+    ("s.", ".sdata"),
+    ("sb.", ".sbss"),
+    ("lr.", ".lrodata"),
+    ("l.", ".ldata"),
+    ("lb.", ".lbss"),
+    ("wi.", ".debug_info"),
+];
+
+/// The loader writes to these, and then protects them.
+const RELRO: &[&str] =
+    &[".data.rel.ro", ".bss.rel.ro", ".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors", ".jcr"];
+
+/// The name and type of the atom's output section, and its order there.
+#[inline]
+pub fn home<'a>(program: &Program<'_>, atom: &InputSection<'a>) -> (&'a [u8], SectionType, u32) {
+    let (name, kind, order) = usual_home(atom);
+    match &program.layout_file {
+        Some(layout) if atom.is(elf::SHF_ALLOC) => (regions::home(layout, atom, name), kind, order),
+        _ => (name, kind, order),
+    }
+}
+
+pub fn is_stem(name: &[u8]) -> bool {
+    STEMS.iter().any(|stem| stem.as_bytes() == name)
+}
+
+#[inline]
+fn usual_home<'a>(atom: &InputSection<'a>) -> (&'a [u8], SectionType, u32) {
+    let split = |stem: &&'static str| match atom.name.strip_prefix(stem.as_bytes())? {
+        [] => Some((*stem, &[][..])),
+        [b'.', rest @ ..] => Some((*stem, rest)),
+        _ => None,
+    };
+    let Some((stem, rest)) = atom.is(elf::SHF_ALLOC).then(|| STEMS.iter().find_map(split)).flatten() else {
+        return (linkonce_home(atom.name).unwrap_or(atom.name), atom.kind, UNORDERED);
+    };
+    let priority = || str::from_utf8(rest).ok()?.parse::<u16>().ok();
+    let (name, kind, priority) = match stem {
+        ".init_array" => (stem, elf::SHT_INIT_ARRAY, priority()),
+        ".fini_array" => (stem, elf::SHT_FINI_ARRAY, priority()),
+        ".preinit_array" => (stem, elf::SHT_PREINIT_ARRAY, None),
+        // The old lists run backwards, and so do their priorities.
+        ".ctors" if atom.is_old_style_list() => (".init_array", elf::SHT_INIT_ARRAY, priority().map(|it| !it)),
+        ".dtors" if atom.is_old_style_list() => (".fini_array", elf::SHT_FINI_ARRAY, priority().map(|it| !it)),
+        _ => (stem, atom.kind, None),
+    };
+    (name.as_bytes(), kind, priority.map_or(UNORDERED, u32::from))
+}
+
+fn linkonce_home(name: &[u8]) -> Option<&'static [u8]> {
+    let rest = name.strip_prefix(b".gnu.linkonce.")?;
+    LINKONCE.iter().find(|(start, _)| rest.starts_with(start.as_bytes())).map(|(_, stem)| stem.as_bytes())
+}
+
+/// The parts of an image, in their usual order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Zone {
+    /// In a relocatable object, a group comes before its members.
+    Groups,
+    /// With the notes, in the first page, which a core file keeps.
+    Interpreter,
+    Notes,
+    LoaderTables,
+    Constants,
+    Frames,
+    Code,
+    ThreadData,
+    ThreadZeros,
+    Relro,
+    RelroZeros,
+    RelroPadding,
+    Data,
+    Zeros,
+    /// Last, so that they push nothing else out of reach.
+    LargeZeros,
+    LargeConstants,
+    LargeCode,
+    LargeData,
+    Unloaded,
+}
+
+impl Zone {
+    pub fn of(program: &Program<'_>, id: SectionId, section: &Section<'_>) -> Self {
+        let pick = |filled, zeroed| if section.is_zeroed() { zeroed } else { filled };
+        let is_large = section.is(program.machine.large);
+        match Synthetic::of(id) {
+            _ if section.kind == elf::SHT_GROUP => Self::Groups,
+            _ if !section.is(elf::SHF_ALLOC) => Self::Unloaded,
+            _ if section.name == b".interp" => Self::Interpreter,
+            Some(Synthetic::GotPlt) if !program.plan.elf.bind_now => Self::Data,
+            Some(synthetic) => Self::of_synthetic(synthetic),
+            None if section.is(elf::SHF_TLS) => pick(Self::ThreadData, Self::ThreadZeros),
+            None if section.is(elf::SHF_EXECINSTR) => {
+                if is_large {
+                    Self::LargeCode
+                } else {
+                    Self::Code
+                }
+            }
+            None if section.is(elf::SHF_WRITE) && is_large => pick(Self::LargeData, Self::LargeZeros),
+            None if section.is(elf::SHF_WRITE) && RELRO.iter().any(|name| name.as_bytes() == section.name) => {
+                pick(Self::Relro, Self::RelroZeros)
+            }
+            None if section.is(elf::SHF_WRITE) => pick(Self::Data, Self::Zeros),
+            None if section.kind == elf::SHT_NOTE => Self::Notes,
+            None => {
+                if is_large {
+                    Self::LargeConstants
+                } else {
+                    Self::Constants
+                }
+            }
+        }
+    }
+
+    fn of_synthetic(section: Synthetic) -> Self {
+        use Synthetic::*;
+        match section {
+            Interpreter => Self::Interpreter,
+            Properties | BuildId => Self::Notes,
+            SysvHash | GnuHash | DynSym | DynStr | VerSym | VerDef | VerNeed | RelaDyn | RelaPlt | RelrDyn => {
+                Self::LoaderTables
+            }
+            EhFrameHdr | EhFrame | SFrame => Self::Frames,
+            Plt | PltSec => Self::Code,
+            Dynamic | Got | GotPlt => Self::Relro,
+            BssRelRo => Self::RelroZeros,
+            RelroPadding => Self::RelroPadding,
+            DynBss => Self::Zeros,
+            StackNote => Self::Unloaded,
+        }
+    }
+
+    pub fn is_relro(self) -> bool {
+        (Self::ThreadData..=Self::RelroPadding).contains(&self)
+    }
+}

@@ -1,0 +1,271 @@
+//! Takes bytes out of code, where an architecture lets a linker do so.
+//!
+//! The image is laid out once on trial, at its full length, and each relocation is asked for an edit. An atom that is
+//! edited gets new bytes and relocations, and its symbols move, so that no later phase needs to know. Frames and line
+//! tables stay true, since such an architecture states every distance in them by labels.
+
+use object::elf::{self, RelocationType};
+use object::endian::{I64, U64};
+use rayon::prelude::*;
+
+use super::image::Image;
+use super::placement::Zone;
+use super::sections::Sections;
+use crate::files::Store;
+use crate::lowering::arch::riscv::{JAL, NOP, RA, SHORT_JAL, SHORT_JUMP, SHORT_NOP, TP, destination, with_base};
+use crate::lowering::elf::read::object::Object;
+use crate::lowering::elf::read::symbol::Place;
+use crate::lowering::elf::read::{LE, Rela, keep};
+use crate::lowering::elf::relocations::decide::{Decision, Value};
+use crate::lowering::elf::relocations::needs::Table;
+use crate::lowering::elf::relocations::refusal::Refusal;
+use crate::lowering::elf::symbols::program::Program;
+use crate::lowering::elf::synthetic::sections::{SectionId, Synthetic};
+use crate::lowering::link::ids::AtomId;
+use crate::lowering::link::pack::Align;
+use crate::lowering::link::parallel::try_map;
+use crate::model::error::Result;
+use crate::model::field::{Around, Misfit, riscv as fields};
+use crate::model::limits::MAX_ALIGNMENT;
+
+/// A relocation in the trial image.
+struct Spot<'s, 'i, 'a> {
+    image: &'s Image<'i, 'a>,
+    object: &'s Object<'a>,
+    atom: AtomId,
+    relocation: &'a Rela,
+    next: Option<&'a Rela>,
+    code: Around<'a>,
+    /// In its atom, after the edits before it.
+    new_offset: u64,
+    /// The strictest alignment of any code.
+    code_align: Align,
+}
+
+/// What takes the place of some bytes, from a relocation on.
+struct Edit {
+    old_size: u64,
+    bytes: Vec<u8>,
+    kind: elf::RelocationType,
+    /// What the atom has to be aligned to.
+    align: Align,
+}
+
+impl Edit {
+    fn new(old_size: u64, bytes: &[u8], kind: elf::RelocationType) -> Self {
+        Self { old_size, bytes: bytes.into(), kind, align: Align::BYTE }
+    }
+}
+
+/// An atom after its edits.
+pub struct Shrunk {
+    atom: AtomId,
+    bytes: Vec<u8>,
+    relocations: Vec<Rela>,
+    align: Align,
+    /// For each run of bytes that is gone, in order: where it ended, and where what followed it lies now.
+    cuts: Vec<(u64, u64)>,
+}
+
+impl Spot<'_, '_, '_> {
+    fn decision(&self) -> Option<Decision> {
+        self.image.rules.decide_one(self.atom, self.relocation).ok()
+    }
+
+    fn tpoff(&self) -> Option<u64> {
+        let Decision { symbol, addend, .. } = self.decision()?;
+        Some(self.image.tpoff(&symbol).wrapping_add_signed(addend))
+    }
+
+    /// The furthest that the target can end up. Code only shrinks, but padding may take back up to one alignment.
+    /// Nothing is known of a target that does not move with this code.
+    fn furthest_distance(&self) -> Option<u64> {
+        let (image, decision) = (self.image, self.decision()?);
+        let section_of = |atom| image.sections.has(atom).then(|| image.sections.placement(atom).section);
+        let (from, to) = match (decision.value, decision.symbol.place) {
+            (Value::Entry(Table::Plt), _) => (section_of(self.atom)?, Synthetic::Plt.id()),
+            _ if decision.symbol.is_ifunc() => (section_of(self.atom)?, Synthetic::Plt.id()),
+            (Value::Address, Place::Atom(atom)) => (section_of(self.atom)?, section_of(atom)?),
+            _ => return None,
+        };
+        let is_code = |id: SectionId| {
+            Zone::of(image.program, id, &image.sections[id]) == Zone::Code && !image.sections[id].is(elf::SHF_WRITE)
+        };
+        (from == to || (image.program.has_usual_layout() && is_code(from) && is_code(to))).then_some(())?;
+        let place = image.atom_address(self.atom).wrapping_add(self.relocation.r_offset.get(LE));
+        let distance = image.operand(&decision)?.wrapping_sub(place) as i64;
+        let slack = (if from == to { image.sections[from].align } else { self.code_align }).bytes() as i64;
+        Some(distance.saturating_add(if distance < 0 { -slack } else { slack }) as u64)
+    }
+}
+
+/// By object.
+pub fn plan(image: &Image<'_, '_>) -> Result<Vec<Vec<Shrunk>>> {
+    let code = image.sections.list.iter().filter(|section| section.is(elf::SHF_EXECINSTR));
+    let code_align = code.map(|section| section.align).max().unwrap_or_default();
+    try_map(&image.program.objects, |object| {
+        let code = object.atoms().filter(|(id, atom)| {
+            atom.flags().contains(elf::SHF_ALLOC | elf::SHF_EXECINSTR) && !atom.is_frames && image.sections.has(*id)
+        });
+        code.filter_map(|(id, _)| shrink(image, id, code_align).transpose()).collect()
+    })
+}
+
+fn shrink(image: &Image<'_, '_>, id: AtomId, code_align: Align) -> Result<Option<Shrunk>> {
+    let (object, atom) = (image.program.object(id), image.program.atom(id));
+    let mut shrunk =
+        Shrunk { atom: id, bytes: Vec::new(), relocations: Vec::new(), align: atom.align, cuts: Vec::new() };
+    // How much of the old bytes has been copied or replaced.
+    let mut done = 0;
+    for (index, relocation) in atom.relocations.iter().enumerate() {
+        let refused = |refusal: Refusal| refusal.explain(image.program, id, relocation);
+        let (offset, mut kind) = (relocation.r_offset.get(LE), relocation.r_type(LE, false));
+        let code = Around::new(atom.bytes, offset).ok_or_else(|| refused(Misfit::Outside.into()))?;
+        if let Some(kept) = code.before.get(done..) {
+            let (next, new_offset) = (atom.relocations.get(index + 1), (shrunk.bytes.len() + kept.len()) as u64);
+            let spot = Spot { image, object, atom: id, relocation, next, code, new_offset, code_align };
+            if let Some(edit) = shorten(&spot).map_err(refused)?.filter(|it| it.old_size <= code.after.len() as u64) {
+                shrunk.bytes.extend_from_slice(kept);
+                shrunk.bytes.extend_from_slice(&edit.bytes);
+                (done, kind, shrunk.align) =
+                    ((offset + edit.old_size) as usize, edit.kind, shrunk.align.max(edit.align));
+                if edit.old_size != edit.bytes.len() as u64 {
+                    shrunk.cuts.push((done as u64, shrunk.bytes.len() as u64));
+                }
+            }
+        }
+        let r_info = Rela::r_info(LE, false, relocation.r_sym(LE, false), kind);
+        shrunk.relocations.push(Rela { r_info, r_offset: U64::new(LE, shrunk.moved(offset)), ..*relocation });
+    }
+    Ok((done != 0).then(|| {
+        shrunk.bytes.extend_from_slice(&atom.bytes[done..]);
+        shrunk
+    }))
+}
+
+impl Shrunk {
+    /// Where a byte lies now or, if it is gone, the next one.
+    fn moved(&self, offset: u64) -> u64 {
+        let count = self.cuts.partition_point(|&(end, _)| end <= offset);
+        let moved = count.checked_sub(1).map_or(offset, |last| offset - self.cuts[last].0 + self.cuts[last].1);
+        self.cuts.get(count).map_or(moved, |&(_, next)| moved.min(next))
+    }
+
+    fn moved_span(&self, start: u64, size: u64) -> (u64, u64) {
+        (self.moved(start), self.moved(start.saturating_add(size)) - self.moved(start))
+    }
+}
+
+fn find(all: &[Vec<Shrunk>], place: Place) -> Option<&Shrunk> {
+    let Place::Atom(atom) = place else { return None };
+    let list = &all[atom.object.index()];
+    list.binary_search_by_key(&atom, |shrunk| shrunk.atom).ok().map(|at| &list[at])
+}
+
+pub fn apply<'a>(
+    store: &'a Store,
+    all: &[Vec<Shrunk>],
+    program: &mut Program<'a>,
+    sections: &mut Sections<'a>,
+) -> Result<()> {
+    program.globals.par_iter_mut().with_min_len(1 << 12).for_each(|symbol| {
+        if let Some(shrunk) = find(all, symbol.place) {
+            (symbol.value, symbol.size) = shrunk.moved_span(symbol.value, symbol.size);
+        }
+    });
+    let edited = program.objects.par_iter_mut().filter(|object| !all[object.id.index()].is_empty());
+    edited.for_each(|object| edit_object(store, all, object));
+    sections.repack(program)
+}
+
+fn edit_object<'a>(store: &'a Store, all: &[Vec<Shrunk>], object: &mut Object<'a>) {
+    for shrunk in &all[object.id.index()] {
+        let atom = &mut object.contents.atoms[shrunk.atom.index as usize];
+        (atom.bytes, atom.size) = (store.keep(shrunk.bytes.clone()), shrunk.bytes.len() as u64);
+        (atom.relocations, atom.align) = (keep(store, &shrunk.relocations), shrunk.align);
+        if object.marks(&object.contents.atoms[shrunk.atom.index as usize]) {
+            object.contents.trimmed.extend(shrunk.cuts.iter().map(|&(_, at)| (shrunk.atom, at)));
+        }
+    }
+    let mut syms = object.syms.to_vec();
+    // By symbol, if it is that of a section that shrank.
+    let mut sections = vec![None; syms.len()];
+    for (index, sym) in syms.iter_mut().enumerate() {
+        let symbol = object.own_symbol(index);
+        if let Some(shrunk) = find(all, symbol.place) {
+            let (value, size) = shrunk.moved_span(symbol.value, symbol.size);
+            (sym.st_value, sym.st_size) = (U64::new(LE, value), U64::new(LE, size));
+            sections[index] = Some(shrunk).filter(|_| symbol.kind() == elf::STT_SECTION);
+        }
+    }
+    object.syms = keep(store, &syms);
+
+    // With a section's symbol, it is the addend that names a place.
+    let moved = |old: &Rela| {
+        let shrunk = (*sections.get(old.r_sym(LE, false) as usize)?)?;
+        let addend = shrunk.moved(old.r_addend.get(LE).try_into().ok()?);
+        Some(Rela { r_addend: I64::new(LE, addend as i64), ..*old }).filter(|new| new.r_addend != old.r_addend)
+    };
+    let contents = &mut object.contents;
+    let spans = contents.cies.iter_mut().chain(contents.fdes.iter_mut().map(|fde| &mut fde.span));
+    for list in contents.atoms.iter_mut().map(|it| &mut it.relocations).chain(spans.map(|it| &mut it.relocations)) {
+        if list.iter().any(|old| moved(old).is_some()) {
+            *list = keep(store, &list.iter().map(|old| moved(old).unwrap_or(*old)).collect::<Vec<_>>());
+        }
+    }
+}
+
+fn shorten(spot: &Spot<'_, '_, '_>) -> Result<Option<Edit>, Refusal> {
+    let kind = spot.relocation.r_type(LE, false);
+    if kind == elf::R_RISCV_ALIGN {
+        return align(spot).map(Some);
+    }
+    let is_permit =
+        |next: &Rela| next.r_type(LE, false) == elf::R_RISCV_RELAX && next.r_offset == spot.relocation.r_offset;
+    Ok(match kind {
+        _ if !spot.object.relaxes(spot.image.program.atom(spot.atom)) || !spot.next.is_some_and(is_permit) => None,
+        elf::R_RISCV_CALL | elf::R_RISCV_CALL_PLT => call(spot),
+        elf::R_RISCV_TPREL_HI20 | elf::R_RISCV_TPREL_ADD if is_near_thread_pointer(spot) => {
+            Some(Edit::new(4, &[], elf::R_RISCV_NONE))
+        }
+        elf::R_RISCV_TPREL_LO12_I | elf::R_RISCV_TPREL_LO12_S if is_near_thread_pointer(spot) => {
+            spot.code.word(0).map(|old| Edit::new(4, &with_base(old, TP).to_le_bytes(), kind))
+        }
+        _ => None,
+    })
+}
+
+fn is_near_thread_pointer(spot: &Spot<'_, '_, '_>) -> bool {
+    spot.tpoff().is_some_and(|offset| fields::LOW12.within_signed(12).reaches(offset))
+}
+
+fn call(spot: &Spot<'_, '_, '_>) -> Option<Edit> {
+    let (link, distance) = (destination(spot.code.word(1)?), spot.furthest_distance()?);
+    let short = match link {
+        _ if spot.object.flags.0 & elf::EF_RISCV_RVC.0 == 0 || !fields::SHORT_JUMP.reaches(distance) => None,
+        0 => Some(SHORT_JUMP),
+        RA if spot.image.program.machine.word == 4 => Some(SHORT_JAL),
+        _ => None,
+    };
+    let edit = |bytes: &[u8], kind: RelocationType| Edit::new(8, bytes, kind);
+    match short {
+        Some(jump) => Some(edit(&jump.to_le_bytes(), elf::R_RISCV_RVC_JUMP)),
+        None => fields::JUMP.reaches(distance).then(|| edit(&(JAL | link << 7).to_le_bytes(), elf::R_RISCV_JAL)),
+    }
+}
+
+/// The assembler has put as many nops as could be needed, and the addend counts their bytes.
+fn align(spot: &Spot<'_, '_, '_>) -> Result<Edit, Refusal> {
+    let room = spot.relocation.r_addend.get(LE) as u64;
+    if room > spot.code.after.len() as u64 || room >= MAX_ALIGNMENT {
+        return Err(Misfit::Outside.into());
+    }
+    let align = Align::of((room + 1).next_power_of_two());
+    let needed = (align.up(spot.new_offset) - spot.new_offset) as usize;
+    if needed as u64 > room {
+        return Err(Refusal::NoRoomToAlign);
+    }
+    let mut nops = NOP.to_le_bytes().repeat(needed / 4);
+    nops.splice(..0, [0].into_iter().take(needed % 2).chain(SHORT_NOP.into_iter().take(needed & 2)));
+    Ok(Edit { align, ..Edit::new(room, &nops, elf::R_RISCV_NONE) })
+}

@@ -1,0 +1,223 @@
+//! What is reported about a link that works.
+
+use foldhash::HashMap;
+use object::elf;
+use object::read::elf::Sym as _;
+use rayon::prelude::*;
+
+use super::image::Image;
+use crate::lowering::elf::read::LE;
+use crate::lowering::elf::read::object::Object;
+use crate::lowering::elf::read::symbol::{Place, Symbol, Traits};
+use crate::lowering::elf::symbols::program::Program;
+use crate::lowering::elf::symbols::{gc, sites};
+use crate::lowering::link::ids::{AtomId, SymbolId};
+use crate::lowering::link::job::Job;
+use crate::lowering::plan::elf::Hazard;
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
+use crate::model::names::text;
+use crate::model::target::{Arch, Format, System};
+
+/// Finding a function and a line reads its whole object, so later warnings name only the file.
+const SITES_SHOWN: usize = 20;
+
+pub fn report(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
+    let (program, options) = (image.program, &image.program.plan.elf);
+    commons(job, image);
+    if program.shape.relocatable {
+        if program.plan.gc_sections && !options.supplies_runtime && !gc::is_on(program) {
+            job.warn(
+                DiagnosticKind::NoEffect,
+                problem!(
+                    "with -r, --gc-sections has nothing to start from, and drops nothing",
+                    "name a symbol with -u or -e"
+                ),
+            );
+        }
+        return Ok(());
+    }
+    stated_by_inputs(job, image);
+    if options.warn_text_relocations && image.tables.relocations.touch_text {
+        job.warn(
+            DiagnosticKind::Hardening,
+            problem!("the loader has to relocate a read-only section (DT_TEXTREL)", "recompile with -fPIC"),
+        );
+    }
+    // Only a loader protects memory by what the image says.
+    let is_hosted = program.target.system != System::Freestanding && program.plan.format == Format::Elf;
+    stack(job, program, is_hosted)?;
+    writable_code(image).map_or(Ok(()), |message| complain(job, options.writable_code, is_hosted, message))
+}
+
+fn writable_code(image: &Image<'_, '_>) -> Option<Problem> {
+    let mut loaded = image.layout.order[..image.layout.loaded].iter().map(|&id| &image.sections[id]);
+    if let Some(code) = loaded.find(|section| section.flags.contains(elf::SHF_WRITE | elf::SHF_EXECINSTR)) {
+        return Some(Problem::new(
+            format!("{} is both writable and executable", text(code.name)),
+            "part its code from its data",
+        ));
+    }
+    let mut segments = image.layout.segments.iter().filter(|segment| segment.p_type == elf::PT_LOAD);
+    let address = segments.find(|segment| segment.p_flags.contains(elf::PF_W | elf::PF_X))?.p_vaddr;
+    Some(problem!(
+        "the segment at {address:#x} is both writable and executable",
+        "give code and data pages of their own"
+    ))
+}
+
+fn stack(job: &mut Job<'_>, program: &Program<'_>, is_hosted: bool) -> Result<()> {
+    let (options, hazard) = (&program.plan.elf, program.plan.elf.executable_stack);
+    match options.exec_stack {
+        // Whoever asks for one is told only on asking for that too.
+        Some(true) if hazard.is_reported == Some(true) => {
+            return complain(job, hazard, true, "-z execstack makes the stack executable".into());
+        }
+        Some(_) => return Ok(()),
+        None => {}
+    }
+    if let Some(Object { file, .. }) = program.objects.iter().find(|object| object.contents.wants_executable_stack) {
+        let message = problem!("{file} asks for an executable stack", "if it needs none, pass -z noexecstack");
+        return complain(job, hazard, is_hosted, message);
+    }
+    // On x86-64, GNU ld takes an object with no note to ask for one, provided that some other object has a note.
+    let is_due =
+        options.warn_unstated_stack && program.target.arch == Arch::X86_64 && hazard.is_reported != Some(false);
+    let has_code =
+        |object: &Object<'_>| object.contents.atoms.iter().any(|it| it.is(elf::SHF_EXECINSTR) && it.size > 0);
+    let inputs = program.inputs();
+    if let Some(Object { file, .. }) = inputs.iter().find(|object| is_due && !object.has_stack_note && has_code(object))
+        && inputs.iter().any(|object| object.has_stack_note)
+    {
+        job.warn(
+            DiagnosticKind::Hardening,
+            problem!(
+                "{file} has no .note.GNU-stack, and the stack is not made executable for it",
+                "add the note, or pass -z noexecstack or -z execstack"
+            ),
+        );
+    }
+    Ok(())
+}
+
+/// `is_usual` says whether it is reported when the settings do not say.
+fn complain(job: &mut Job<'_>, hazard: Hazard, is_usual: bool, message: Problem) -> Result<()> {
+    match hazard.is_reported.unwrap_or(is_usual || hazard.is_fatal) {
+        true if hazard.is_fatal => return Err(Error::new(DiagnosticKind::Hardening, message)),
+        true => job.warn(DiagnosticKind::Hardening, message),
+        false => {}
+    }
+    Ok(())
+}
+
+/// The texts of `.gnu.warning` sections: an object's own, and each symbol's at its first use in what is kept.
+fn stated_by_inputs(job: &mut Job<'_>, image: &Image<'_, '_>) {
+    let (program, mut texts) = (image.program, HashMap::default());
+    let used = |name| program.names.find(name).filter(|id| program.globals[id.index()].is(Traits::USED));
+    for object in &program.objects {
+        for name in &object.dependent_libraries {
+            let (file, name) = (object.file, text(name));
+            job.warn(
+                DiagnosticKind::Input,
+                problem!("{file} asks for the library {name}, which no folder holds", "add its folder with -L"),
+            );
+        }
+        for warning in &object.warnings {
+            match warning.symbol() {
+                Some(name) => texts.extend(used(name).map(|id| (id, warning.text()))),
+                None => job.warn(DiagnosticKind::Input, format!("{}: {}", object.file, text(warning.text()))),
+            }
+        }
+    }
+    for (number, library) in program.libraries.iter().enumerate().filter(|(_, library)| library.is_needed) {
+        let is_bound_here = |id: &SymbolId| matches!(program.globals[id.index()].place, Place::Library { library, .. } if library as usize == number);
+        for warning in &library.warnings {
+            texts.extend(warning.symbol().and_then(used).filter(is_bound_here).map(|id| (id, warning.text())));
+        }
+    }
+    if texts.is_empty() {
+        return;
+    }
+    let uses: Vec<_> = program.objects.par_iter().flat_map_iter(|object| first_uses(image, object, &texts)).collect();
+    let firsts = uses.into_iter().filter_map(|(id, atom, offset)| Some((id, atom, offset, texts.remove(&id)?)));
+    for (count, (id, atom, offset, warning)) in firsts.enumerate() {
+        let site = match count < SITES_SHOWN {
+            true => sites::site(program, atom, offset),
+            false => program.object(atom).file.to_string(),
+        };
+        job.warn(
+            DiagnosticKind::Input,
+            format!("{site} uses {}: {}", program.plan.wording.symbol(program.name(id)), text(warning)),
+        );
+    }
+}
+
+/// Where the object first refers to each of these symbols that it does not define.
+fn first_uses(
+    image: &Image<'_, '_>,
+    object: &Object<'_>,
+    symbols: &HashMap<SymbolId, &[u8]>,
+) -> Vec<(SymbolId, AtomId, u64)> {
+    let is_wanted = |&(index, id): &(usize, SymbolId)| object.syms[index].is_undefined(LE) && symbols.contains_key(&id);
+    let (mut wanted, mut uses): (HashMap<_, _>, _) = (object.globals_ids().filter(is_wanted).collect(), Vec::new());
+    if wanted.is_empty() {
+        return uses;
+    }
+    for (id, atom) in object.atoms().filter(|(id, atom)| atom.is(elf::SHF_ALLOC) && image.sections.has(*id)) {
+        for relocation in atom.relocations {
+            let symbol = wanted.remove(&(relocation.r_sym(LE, false) as usize));
+            uses.extend(symbol.map(|symbol| (symbol, id, relocation.r_offset.get(LE))));
+        }
+    }
+    uses
+}
+
+/// A common symbol that another file defines too may be two variables that share a name by chance. If the definition
+/// is too small for it, or not aligned for it, that is certainly a mistake.
+fn commons(job: &mut Job<'_>, image: &Image<'_, '_>) {
+    let (program, mut first) = (image.program, HashMap::default());
+    for (object, &index) in program.objects.iter().flat_map(|it| it.commons.iter().map(move |index| (it, index))) {
+        let (id, here, size) = (object.ids[index - object.first_global], object.file, object.syms[index].st_size(LE));
+        let (there, room) = match program.globals[id.index()] {
+            Symbol { place: Place::Library { library, index }, .. } => {
+                let library = &program.libraries[library as usize];
+                (library.file, library.syms[index as usize].st_size(LE))
+            }
+            Symbol { place: Place::Atom(atom), size, .. } if atom.object.index() + 1 < program.objects.len() => {
+                (program.object(atom).file, size)
+            }
+            _ if !program.plan.elf.warn_common => continue,
+            _ => match *first.entry(id).or_insert(object) {
+                other if other.id == object.id => continue,
+                other => (other.file, size),
+            },
+        };
+        let name = || program.plan.wording.symbol(program.name(id));
+        let (address, align) = (image.target(&program.globals[id.index()]).at(0), object.syms[index].st_value(LE));
+        // Assembly often states no size.
+        if (1..size).contains(&room) {
+            job.warn(
+                DiagnosticKind::Duplicate,
+                Problem::new(
+                    format!("{} has {size} bytes in {here}, and only {room} in {there}", name()),
+                    "make the two agree",
+                ),
+            );
+        } else if !address.is_multiple_of(align.max(1)) {
+            job.warn(
+                DiagnosticKind::Duplicate,
+                Problem::new(
+                    format!("{} is aligned to {align} in {here}, and less in {there}", name()),
+                    "make the two agree",
+                ),
+            );
+        } else if program.plan.elf.warn_common {
+            job.warn(
+                DiagnosticKind::Duplicate,
+                Problem::new(
+                    format!("{} is common in {here}, and also defined in {there}", name()),
+                    "declare it extern in one",
+                ),
+            );
+        }
+    }
+}

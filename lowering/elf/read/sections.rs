@@ -1,0 +1,419 @@
+//! An object's sections, as the atoms that a link keeps or drops.
+
+use std::collections::BTreeMap;
+
+use object::elf::{self, SectionFlags, SectionType};
+use object::endian::{I64, U64};
+use object::read::elf::SectionHeader as _;
+use object::{LittleEndian, pod};
+
+use super::eh_frame::{self, Cie, Fde};
+use super::object::Object;
+use super::properties::Properties;
+use super::symbol::Place;
+use super::{LE, Rela, SectionHeader, keep, sframe};
+use crate::dwarf::compress::{Compression, check_claim, decompress};
+use crate::files::Store;
+use crate::lowering::elf::machine::Machine;
+use crate::lowering::link::ids::{AtomId, ObjectId};
+use crate::lowering::link::inputs::File;
+use crate::lowering::link::pack::Align;
+use crate::lowering::link::report::damaged;
+use crate::model::error::{Error, Result, problem};
+use crate::model::limits::MAX_ALIGNMENT;
+use crate::model::names::text;
+use crate::model::target::Arch;
+
+const NONE: u32 = u32::MAX;
+/// In `atom_of`, while it is being built: the section is in a group that lost.
+const LOST: u32 = u32::MAX - 1;
+
+#[derive(Default)]
+pub struct Contents<'a> {
+    pub atoms: Vec<InputSection<'a>>,
+    /// By section.
+    atom_of: Vec<u32>,
+    /// For sections of lost groups that debug information refers to, their twins in the groups that won. Sorted.
+    pub twins: Vec<(u32, AtomId)>,
+    /// Linked lists, which start at `InputSection::companions`.
+    companions: Vec<(Companion, u32)>,
+    pub cies: Vec<Cie<'a>>,
+    pub fdes: Vec<Fde<'a>>,
+    pub sframes: Vec<sframe::Table<'a>>,
+    /// By atom.
+    pub skews: BTreeMap<u32, Skew>,
+    pub properties: Properties,
+    pub attributes: &'a [u8],
+    /// The sections whose functions were kept in place of a marked object's. Sorted.
+    pub marked_copies: Vec<u32>,
+    /// In marked code, where padding was taken out.
+    pub trimmed: Vec<(AtomId, u64)>,
+    pub wants_executable_stack: bool,
+    /// Whether it was compiled for split stacks, and whether some of its functions are exempt from that.
+    pub splits_stack: bool,
+    pub has_unsplit_functions: bool,
+}
+
+/// Some byte of an atom has to be aligned more strictly than the atom's start.
+#[derive(Clone, Copy)]
+pub struct Skew {
+    pub align: Align,
+    pub offset: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct InputSection<'a> {
+    pub name: &'a [u8],
+    /// A stream, unless `compression` is none.
+    pub bytes: &'a [u8],
+    pub relocations: &'a [Rela],
+    pub size: u64,
+    flags: u32,
+    pub kind: SectionType,
+    pub section: u32,
+    pub entry_size: u32,
+    companions: u32,
+    pub align: Align,
+    pub compression: Compression,
+    /// Whether it is of use only beside some other atom.
+    pub is_companion: bool,
+    /// Whether it is cut into frame records or SFrame rows, which are linked in its place.
+    pub is_frames: bool,
+}
+
+/// What is kept whenever an atom is.
+#[derive(Clone, Copy)]
+pub enum Companion {
+    Atom(u32),
+    Fde(u32),
+}
+
+impl<'a> InputSection<'a> {
+    pub fn new(name: &'a [u8], kind: SectionType, flags: SectionFlags, bytes: &'a [u8]) -> Self {
+        Self {
+            name,
+            bytes,
+            relocations: &[],
+            size: bytes.len() as u64,
+            flags: flags.0 as u32,
+            kind,
+            section: 0,
+            entry_size: 0,
+            companions: NONE,
+            align: Align::BYTE,
+            compression: Compression::None,
+            is_companion: false,
+            is_frames: false,
+        }
+    }
+
+    #[inline]
+    pub fn flags(&self) -> SectionFlags {
+        SectionFlags(self.flags.into())
+    }
+
+    #[inline]
+    pub fn is(&self, flags: SectionFlags) -> bool {
+        self.flags().intersects(flags)
+    }
+
+    /// Appends its `size` bytes.
+    #[inline]
+    pub fn copy(&self, file: File<'_>, out: &mut Vec<u8>) -> Result<()> {
+        match self.compression {
+            Compression::None if self.kind == elf::SHT_NOBITS => out.resize(out.len() + self.size as usize, 0),
+            Compression::None => out.extend_from_slice(self.bytes),
+            method => decompress(method, self.bytes, self.size, out).map_err(|error| {
+                damaged(file, format!("{} does not decompress: {error}", text(self.name))).unless_out_of_memory(&error)
+            })?,
+        }
+        Ok(())
+    }
+
+    /// Whether it lists constructors or destructors in the old way, last first. The start files' lists, which hold
+    /// only end marks, do not count.
+    pub fn is_old_style_list(&self) -> bool {
+        let is = |stem| matches!(self.name.strip_prefix(stem), Some([] | [b'.', ..]));
+        (is(b".ctors") || is(b".dtors")) && !self.relocations.is_empty()
+    }
+}
+
+impl Contents<'_> {
+    #[inline]
+    pub fn atom_of(&self, section: usize) -> Option<u32> {
+        self.atom_of.get(section).copied().filter(|&atom| atom < LOST)
+    }
+
+    #[inline]
+    pub fn place_of(&self, object: ObjectId, section: usize) -> Place {
+        if let Some(index) = self.atom_of(section) {
+            return Place::Atom(AtomId { object, index });
+        }
+        let twin = self.twins.binary_search_by_key(&section, |&(section, _)| section as usize);
+        twin.map_or(Place::Dropped, |at| Place::Atom(self.twins[at].1))
+    }
+
+    pub fn add_companion(&mut self, of: u32, companion: Companion) {
+        let next = std::mem::replace(&mut self.atoms[of as usize].companions, self.companions.len() as u32);
+        self.companions.push((companion, next));
+        if let Companion::Atom(atom) = companion {
+            self.atoms[atom as usize].is_companion = true;
+        }
+    }
+
+    #[inline]
+    pub fn companions(&self, of: &InputSection<'_>) -> impl Iterator<Item = Companion> {
+        let entry = |index: u32| self.companions.get(index as usize);
+        std::iter::successors(entry(of.companions), move |&&(_, next)| entry(next)).map(|&(companion, _)| companion)
+    }
+}
+
+/// What decides how sections are read.
+pub struct Reader<'a> {
+    pub machine: &'static Machine,
+    pub store: &'a Store,
+    pub relocatable: bool,
+    pub strip_debug: bool,
+}
+
+impl<'a> Reader<'a> {
+    /// `won` says which of the object's groups are in the link.
+    pub fn read(&self, object: &mut Object<'a>, won: impl Fn(usize) -> bool) -> Result<()> {
+        let mut contents = Contents { atom_of: vec![NONE; object.headers.len()], ..Contents::default() };
+        let lost = object.groups.iter().enumerate().filter(|&(index, _)| !won(index));
+        for section in lost.flat_map(|(_, group)| group.members.iter().map(|at| at.get(LE)).chain([group.section])) {
+            let entry = contents.atom_of.get_mut(section as usize);
+            *entry.ok_or_else(|| damaged(object.file, "a group lists a section that is not there"))? = LOST;
+        }
+        for (index, header) in object.headers.iter().enumerate() {
+            // What describes a section that lost goes with it, though some compilers leave it out of the group.
+            if header.sh_flags(LE).contains(elf::SHF_LINK_ORDER)
+                && contents.atom_of.get(header.sh_link(LE) as usize) == Some(&LOST)
+            {
+                contents.atom_of[index] = LOST;
+            }
+            if contents.atom_of[index] != LOST
+                && let Some(atom) = self.atom(object, index, header, &mut contents)?
+            {
+                contents.atom_of[index] = contents.atoms.len() as u32;
+                contents.atoms.push(atom);
+            }
+        }
+        contents.atoms.shrink_to_fit();
+        for (index, header) in object.headers.iter().enumerate() {
+            self.connect(object, index, header, &mut contents)?;
+        }
+        for group in object.groups.iter().filter(|group| group.members.len() > 1 || self.relocatable) {
+            let sections = group.members.iter().map(|at| at.get(LE)).chain([group.section]);
+            join_in_a_ring(sections, &mut contents);
+        }
+        if self.machine.arch == Arch::Aarch64 {
+            contents.properties.read_attributes(object.file, contents.attributes)?;
+        }
+        object.contents = contents;
+        if !self.relocatable {
+            eh_frame::read(object, self)?;
+        }
+        Ok(())
+    }
+
+    fn atom(
+        &self,
+        object: &Object<'a>,
+        index: usize,
+        header: &SectionHeader,
+        contents: &mut Contents<'a>,
+    ) -> Result<Option<InputSection<'a>>> {
+        let (kind, flags) = (header.sh_type(LE), header.sh_flags(LE));
+        match kind {
+            elf::SHT_NULL | elf::SHT_SYMTAB | elf::SHT_SYMTAB_SHNDX | elf::SHT_RELA | elf::SHT_REL | elf::SHT_CREL => {
+                return Ok(None);
+            }
+            // Each of these describes its own object, and would be wrong if it were joined with others.
+            SHT_LLVM_ADDRSIG | SHT_LLVM_CALL_GRAPH_PROFILE => return Ok(None),
+            SHT_AARCH64_MEMTAG_GLOBALS_STATIC if self.machine.arch == Arch::Aarch64 => {
+                let problem = problem!(
+                    "memory tagging of variables is not supported",
+                    "compile without -fsanitize=memtag-globals"
+                );
+                return Err(Error::unsupported(problem.at(object.file)));
+            }
+            SHT_LLVM_DEPENDENT_LIBRARIES if !self.relocatable => return Ok(None),
+            SHT_ATTRIBUTES => {
+                contents.attributes = object.table(index)?;
+                return Ok(None);
+            }
+            elf::SHT_STRTAB if object.string_tables.contains(&index) => return Ok(None),
+            _ if !self.relocatable && (kind == elf::SHT_GROUP || flags.contains(elf::SHF_EXCLUDE)) => return Ok(None),
+            _ => {}
+        }
+        let name = object.section_name(header);
+        let name = name.ok_or_else(|| damaged(object.file, format!("section {index} has no name")))?;
+        let mut atom = InputSection::new(name, kind, flags.without(elf::SHF_COMPRESSED), object.table(index)?);
+        (atom.section, atom.size) = (index as u32, header.sh_size(LE));
+        atom.entry_size = header.sh_entsize(LE).try_into().unwrap_or(0);
+        atom.align = alignment(object.file, name, header.sh_addralign(LE))?;
+        contents.splits_stack |= name == b".note.GNU-split-stack";
+        contents.has_unsplit_functions |= name == b".note.GNU-no-split-stack";
+        match name {
+            b".note.GNU-stack" => contents.wants_executable_stack |= flags.contains(elf::SHF_EXECINSTR),
+            b".note.gnu.property" if self.machine.word == 8 => contents.properties.read(object, header)?,
+            b".note.gnu.property" | b".note.gnu.build-id" => {}
+            _ if flags.contains(elf::SHF_ALLOC | elf::SHF_COMPRESSED) => {
+                return Err(damaged(object.file, format!("{} is both loaded and compressed", text(name))));
+            }
+            _ if !self.relocatable && name.starts_with(b".gnu.warning") => {}
+            _ if flags.contains(elf::SHF_ALLOC) => {
+                if !atom.is(elf::SHF_WRITE | elf::SHF_EXECINSTR) && is_written_by_loader(name) {
+                    atom.flags |= elf::SHF_WRITE.0 as u32;
+                }
+                return Ok(Some(atom));
+            }
+            _ if self.strip_debug && is_debug(name) => {}
+            _ if !self.relocatable && name.starts_with(b".note.GNU-") => {}
+            _ => return self.unwrap_compressed(object.file, flags, atom).map(Some),
+        }
+        Ok(None)
+    }
+
+    /// Leaves the stream to be decompressed straight into the output, unless its strings are needed sooner.
+    fn unwrap_compressed(
+        &self,
+        file: File<'_>,
+        flags: SectionFlags,
+        mut atom: InputSection<'a>,
+    ) -> Result<InputSection<'a>> {
+        let name = text(atom.name);
+        let bad_header = || damaged(file, format!("{name} has no compression header that is known"));
+        if flags.contains(elf::SHF_COMPRESSED) {
+            let (header, stream) =
+                pod::from_bytes::<elf::CompressionHeader64<LittleEndian>>(atom.bytes).map_err(|()| bad_header())?;
+            atom.compression = match header.ch_type.get(LE) {
+                elf::ELFCOMPRESS_ZLIB => Compression::Zlib,
+                elf::ELFCOMPRESS_ZSTD => Compression::Zstd,
+                _ => return Err(bad_header()),
+            };
+            (atom.bytes, atom.size) = (stream, header.ch_size.get(LE));
+            atom.align = alignment(file, atom.name, header.ch_addralign.get(LE))?;
+        } else if let Some(rest) = atom.name.strip_prefix(b".zdebug") {
+            let header = atom.bytes.strip_prefix(b"ZLIB").and_then(<[u8]>::split_first_chunk);
+            let (&size, stream) = header.ok_or_else(bad_header)?;
+            (atom.bytes, atom.size, atom.compression) = (stream, u64::from_be_bytes(size), Compression::Zlib);
+            atom.name = self.store.keep([b".debug", rest].concat());
+        } else {
+            return Ok(atom);
+        }
+        check_claim(atom.compression, atom.bytes, atom.size)
+            .map_err(|it| Error::input(file, it.after(format!("{name} "))))?;
+        if atom.is(elf::SHF_MERGE) {
+            let mut plain = Vec::new();
+            atom.copy(file, &mut plain)?;
+            (atom.bytes, atom.compression) = (self.store.keep(plain), Compression::None);
+        }
+        Ok(atom)
+    }
+
+    /// Gives an atom its relocations, or ties it to the atom that it describes.
+    fn connect(&self, object: &Object<'a>, index: usize, header: &SectionHeader, to: &mut Contents<'a>) -> Result<()> {
+        let kind = header.sh_type(LE);
+        if header.sh_flags(LE).contains(elf::SHF_LINK_ORDER) && header.sh_link(LE) != 0 {
+            match (to.atom_of(index), to.atom_of(header.sh_link(LE) as usize)) {
+                (Some(atom), Some(described)) => to.add_companion(described, Companion::Atom(atom)),
+                (Some(atom), None) => to.atoms[atom as usize].is_companion = true,
+                (None, _) => {}
+            }
+        }
+        if !matches!(kind, elf::SHT_RELA | elf::SHT_REL | elf::SHT_CREL) {
+            return Ok(());
+        }
+        let Some(atom) = to.atom_of(header.sh_info(LE) as usize) else { return Ok(()) };
+        let atom = &mut to.atoms[atom as usize];
+        if kind == elf::SHT_REL || atom.kind == elf::SHT_NOBITS || !atom.relocations.is_empty() {
+            return Err(damaged(
+                object.file,
+                format!("{} cannot take the relocations in section {index}", text(atom.name)),
+            ));
+        }
+        atom.relocations = match kind {
+            elf::SHT_CREL => self.expand(header, object.file).map_err(|error| damaged(object.file, error))?,
+            _ => object.table(index)?,
+        };
+        if self.machine.shrinks_code && atom.is(elf::SHF_ALLOC) {
+            self.sort(atom);
+        }
+        if !self.relocatable && atom.is_old_style_list() {
+            self.reverse(atom);
+        }
+        Ok(())
+    }
+
+    fn expand(&self, header: &SectionHeader, file: File<'a>) -> object::Result<&'a [Rela]> {
+        let compact = header.crel(LE, file.bytes)?.into_iter().flat_map(|(relocations, _)| relocations);
+        // Each is the sum of the differences so far, which wraps at the size of an address.
+        let unused = 64 - 8 * self.machine.word;
+        let widen = |short: object::read::elf::Crel| Rela {
+            r_offset: U64::new(LE, short.r_offset << unused >> unused),
+            r_info: Rela::r_info(LE, false, short.r_sym, short.r_type),
+            r_addend: I64::new(LE, short.r_addend << unused >> unused),
+        };
+        Ok(keep(self.store, &compact.map(|short| short.map(widen)).collect::<object::Result<Vec<_>>>()?))
+    }
+
+    /// Puts an old-style list in the order of the array that it joins.
+    fn reverse(&self, atom: &mut InputSection<'a>) {
+        let last = atom.size.wrapping_sub(self.machine.word);
+        let mirror = |old: &Rela| Rela { r_offset: U64::new(LE, last.wrapping_sub(old.r_offset.get(LE))), ..*old };
+        atom.relocations = keep(self.store, &atom.relocations.iter().rev().map(mirror).collect::<Vec<_>>());
+        atom.bytes = self.store.keep(atom.bytes.rchunks(self.machine.word as usize).flatten().copied().collect());
+    }
+
+    /// Puts its relocations in the order of their places.
+    pub fn sort(&self, atom: &mut InputSection<'a>) {
+        let offset = |relocation: &Rela| relocation.r_offset.get(LE);
+        if !atom.relocations.is_sorted_by_key(offset) {
+            let mut sorted = atom.relocations.to_vec();
+            sorted.sort_by_key(offset);
+            atom.relocations = keep(self.store, &sorted);
+        }
+    }
+}
+
+/// Every architecture that has attributes numbers them alike.
+pub const SHT_ATTRIBUTES: SectionType = elf::SHT_RISCV_ATTRIBUTES;
+const SHT_LLVM_ADDRSIG: SectionType = SectionType(0x6fff_4c03);
+const SHT_LLVM_CALL_GRAPH_PROFILE: SectionType = SectionType(0x6fff_4c09);
+const SHT_LLVM_DEPENDENT_LIBRARIES: SectionType = SectionType(0x6fff_4c04);
+const SHT_AARCH64_MEMTAG_GLOBALS_STATIC: SectionType = SectionType(0x7000_0007);
+
+/// Whether it joins a section that the loader relocates and then protects, whatever its own flags say.
+fn is_written_by_loader(name: &[u8]) -> bool {
+    let stems = [".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors", ".data.rel.ro"];
+    stems.iter().any(|stem| matches!(name.strip_prefix(stem.as_bytes()), Some([] | [b'.', ..])))
+}
+
+/// A group's members are kept or collected together. One of debug sections alone is never collected.
+fn join_in_a_ring(sections: impl Iterator<Item = u32> + Clone, contents: &mut Contents<'_>) {
+    let atoms = sections.filter_map(|section| contents.atom_of(section as usize));
+    let is_loaded = |atom: u32| contents.atoms[atom as usize].is(elf::SHF_ALLOC);
+    if atoms.clone().nth(1).is_some() && atoms.clone().any(is_loaded) {
+        let atoms: Vec<_> = atoms.collect();
+        for (&atom, &next) in atoms.iter().zip(atoms.iter().cycle().skip(1)) {
+            contents.add_companion(atom, Companion::Atom(next));
+        }
+    }
+}
+
+pub fn is_debug(name: &[u8]) -> bool {
+    [&b".debug"[..], b".zdebug", b".stab"].iter().any(|prefix| name.starts_with(prefix))
+}
+
+pub fn alignment(file: File<'_>, name: &[u8], bytes: u64) -> Result<Align> {
+    if bytes > MAX_ALIGNMENT {
+        let (name, limit) = (text(name), MAX_ALIGNMENT >> 30);
+        Err(Error::input(file, format!("{name} asks for an alignment of {bytes}, past the limit of {limit} GiB")))
+    } else if bytes.count_ones() > 1 {
+        Err(damaged(file, format!("the alignment of {} is no power of two", text(name))))
+    } else {
+        Ok(Align::of(bytes))
+    }
+}

@@ -1,0 +1,303 @@
+//! Decides what the image exports, under which versions, and which symbols the loader may bind elsewhere.
+
+use std::collections::{HashMap, HashSet};
+
+use object::elf;
+use rayon::prelude::*;
+
+use super::exports::{DynamicExport, Exports, request};
+use super::program::Program;
+use super::records;
+use crate::exports::elf::Version;
+use crate::exports::version_script::{self, Assignment, NameSet, VersionScript};
+use crate::lowering::elf::read::object::Object;
+use crate::lowering::elf::read::split_version;
+use crate::lowering::elf::read::symbol::{Place, Symbol, Traits};
+use crate::lowering::link::ids::SymbolId;
+use crate::lowering::link::job::Job;
+use crate::lowering::link::parallel::gather;
+use crate::lowering::link::report::refuse_missing;
+use crate::lowering::plan::elf::Symbolic;
+use crate::lowering::plan::severity::Severity;
+use crate::model::error::{Error, Result, problem};
+use crate::model::export::{Export, Exported};
+use crate::model::names::text;
+
+/// The settings that say what is exported.
+struct Rules {
+    script: VersionScript,
+    /// Exported from an executable, and left preemptible in a library.
+    listed: NameSet,
+    /// What `.symver` says of a definition; nothing if it is there only to be given a version under another name.
+    stated: HashMap<SymbolId, Option<Version>, foldhash::fast::FixedState>,
+    /// By object: whether `--exclude-libs` covers it.
+    excluded: Vec<bool>,
+    /// What it covers besides the symbols in those objects' sections.
+    excluded_symbols: HashSet<SymbolId, foldhash::fast::FixedState>,
+    /// The version of an export that is given none.
+    usual: Version,
+}
+
+pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export]) -> Result<()> {
+    let directed = directed(job, program, directives)?;
+    if program.shape.relocatable {
+        return state_in_visibility(program, &directed);
+    }
+    records::retire_second_symbols(program, &directed);
+    let mut rules = Rules::read(job, program)?;
+    let mut versions = rules.script.versions().to_vec();
+    if program.plan.elf.default_version {
+        let name = text(request(program).name).into_owned();
+        let known = versions.iter().position(|version| version.name == name);
+        rules.usual = Version::defined(known.unwrap_or(versions.len()), false);
+        versions.extend(known.is_none().then(|| version_script::Version { name, parents: Vec::new() }));
+    }
+    let versioned_names = rules.read_stated_versions(program, &mut versions)?;
+    directed.iter().for_each(|&(_, id)| program.globals[id.index()].traits |= Traits::DIRECTED);
+
+    let mut globals = std::mem::take(&mut program.globals);
+    let each = globals.par_iter_mut().with_min_len(1 << 10).enumerate();
+    let bound: Vec<_> = each.map(|(id, symbol)| rules.bind(program, SymbolId::new(id), symbol)).collect();
+    program.globals = globals;
+    let list = gather(bound.len(), directed.len(), |index| {
+        let (symbol, version) = (SymbolId::new(index), bound[index]?);
+        Some(DynamicExport { symbol, version, is_primary: true, is_renamed: rules.stated.contains_key(&symbol) })
+    });
+    let stated = list.iter().enumerate().filter(|(_, export)| export.is_renamed);
+    let renamed = stated.map(|(index, export)| (index, split_version(program.name(export.symbol)).0)).collect();
+    let undirected = list.len();
+    let mut exports = Exports { list, renamed, versioned_names, versions };
+    for (name, id) in directed {
+        let same_name = program.names.find(name).filter(|other| program.globals[other.index()].is(Traits::EXPORTED));
+        match same_name {
+            Some(other) if other == id => continue,
+            Some(_) => return Err(exported_twice(program, name, id)),
+            None => {}
+        }
+        let version = match rules.script.assign(name) {
+            Some(Assignment::Version(index)) => Version::defined(index, false),
+            _ => rules.usual,
+        };
+        let is_renamed = program.name(id) != name;
+        exports.renamed.extend(is_renamed.then_some((exports.list.len(), name)));
+        exports.list.push(DynamicExport { symbol: id, version, is_primary: !is_renamed, is_renamed });
+    }
+    // A client replaces a symbol under one name only: its own if that is exported. Else a renamed variable takes its
+    // first, since the library has to follow the client's copy of it.
+    for is_renamed in [false, true] {
+        for index in undirected..exports.list.len() {
+            let (name, export) = (exports.name(program, index), &mut exports.list[index]);
+            let mut symbol = program.globals[export.symbol.index()];
+            let is_due = export.is_renamed == is_renamed && (!is_renamed || symbol.kind() == elf::STT_OBJECT);
+            if is_due && !symbol.is(Traits::EXPORTED) {
+                symbol.traits.remove(Traits::LOCALISED);
+                symbol.traits.insert(Traits::EXPORTED);
+                symbol.set_visibility(elf::STV_DEFAULT);
+                symbol.traits.set(Traits::PREEMPTIBLE, rules.is_preemptible(program, name, &symbol));
+                (program.globals[export.symbol.index()], export.is_primary) = (symbol, true);
+            }
+        }
+    }
+    program.exports = exports;
+    rules.check_script_names(program)
+}
+
+/// Each directive's name and symbol.
+fn directed<'a>(job: &Job<'a>, program: &Program<'a>, directives: &[Export]) -> Result<Vec<(&'a [u8], SymbolId)>> {
+    let names = job.store.keep_names(directives.iter().map(|directive| &*directive.name));
+    let find = |directive: &Export| program.defined(directive.symbol_name()?);
+    let ids: Vec<_> = directives.par_iter().with_min_len(1 << 10).map(find).collect();
+    let mut missing = Vec::new();
+    for (directive, _) in directives.iter().zip(&ids).filter(|(_, id)| id.is_none()) {
+        match &directive.source {
+            Exported::Symbol(symbol) => missing.push((symbol.as_bytes(), format!("the export {}", directive.name))),
+            Exported::Forward(to) => {
+                let name = &directive.name;
+                return Err(Error::unsupported(format!(
+                    "ELF has no forwarders, and the export {name} forwards to {to}"
+                )));
+            }
+        }
+    }
+    let place = |name: &str| program.names.find(name.as_bytes()).map(|id| program.globals[id.index()].place);
+    let kept = job.plan.keep.iter().filter(|name| place(name).is_none_or(|place| place == Place::Undefined));
+    missing.extend(kept.map(|name| (name.as_bytes(), "the list of symbols to keep".to_owned())));
+    refuse_missing(program.plan.wording, missing, |name| program.near_miss(name))?;
+    Ok(names.into_iter().zip(ids.into_iter().flatten()).collect())
+}
+
+fn exported_twice(program: &Program<'_>, name: &[u8], id: SymbolId) -> Error {
+    let (name, symbol) = (text(name), program.plan.wording.symbol(program.name(id)));
+    Error::export(problem!(
+        "{name} would be exported both as itself and for {symbol}",
+        "hide it, or choose another name"
+    ))
+}
+
+/// In a relocatable object, an export is a symbol of default visibility.
+fn state_in_visibility(program: &mut Program<'_>, directed: &[(&[u8], SymbolId)]) -> Result<()> {
+    for &(name, id) in directed {
+        let Some(own) = program.names.find(name) else { continue };
+        let (symbol, existing) = (program.globals[id.index()], program.globals[own.index()]);
+        if existing.is_defined() && (existing.place, existing.value) != (symbol.place, symbol.value) {
+            return Err(exported_twice(program, name, id));
+        }
+        program.globals[own.index()] = Symbol { other: symbol.other.with_visibility(elf::STV_DEFAULT), ..symbol };
+    }
+    Ok(())
+}
+
+impl Rules {
+    fn read(job: &Job<'_>, program: &Program<'_>) -> Result<Self> {
+        let options = &job.plan.elf;
+        let (script, mut listed) = (job.version_script()?, NameSet::default());
+        for path in options.dynamic_lists.iter().chain(&options.export_dynamic_lists) {
+            listed.add_list(job.store.open(path)?.1, &path.display().to_string())?;
+        }
+        options.export_dynamic_symbols.iter().for_each(|glob| listed.add_glob(glob));
+        let is_excluded = |object: &Object<'_>| object.file.is_member_of(&job.plan.excluded_archives);
+        let excluded: Vec<_> = program.objects.iter().map(is_excluded).collect();
+        let hidden = program.objects.par_iter().filter(|object| excluded[object.id.index()]);
+        let excluded_symbols = hidden.flat_map_iter(|object| sectionless_definitions(program, object)).collect();
+        Ok(Self { script, listed, stated: HashMap::default(), excluded, excluded_symbols, usual: Version::NONE })
+    }
+
+    /// Returns the whole names of the default versions.
+    fn read_stated_versions<'a>(
+        &mut self,
+        program: &Program<'a>,
+        versions: &mut Vec<version_script::Version>,
+    ) -> Result<HashMap<SymbolId, &'a [u8], foldhash::fast::FixedState>> {
+        let mut indexes: HashMap<_, usize> = versions.iter().map(|it| it.name.as_bytes().to_vec()).zip(0..).collect();
+        let mut whole_names = HashMap::default();
+        for (object, &index) in program.objects.iter().flat_map(|it| it.versioned.iter().map(move |at| (it, at))) {
+            let (id, own) = (object.ids[index - object.first_global], object.own_symbol(index));
+            let is_here = |id: SymbolId| {
+                own.is_defined()
+                    && (program.globals[id.index()].place, program.globals[id.index()].value) == (own.place, own.value)
+            };
+            let whole = object.symbol_name(index);
+            let (name, Some(version)) = split_version(whole) else { continue };
+            if !is_here(id) {
+                continue;
+            }
+            let hidden = program.name(id) != name;
+            let known = indexes.get(version).copied();
+            let is_scripted = known.is_some_and(|index| index < self.script.versions().len());
+            let index = match known {
+                _ if version.is_empty() => None,
+                Some(index) => Some(index),
+                None if own.visibility() == elf::STV_HIDDEN => continue,
+                None if program.shape.shared => {
+                    let (name, version) = (program.plan.wording.symbol(name), text(version));
+                    let message = problem!("{name} has the version {version}", "define that in a --version-script");
+                    return Err(Error::input(object.file, message));
+                }
+                None => {
+                    indexes.insert(version.to_vec(), versions.len());
+                    versions.push(version_script::Version { name: text(version).into(), parents: Vec::new() });
+                    Some(versions.len() - 1)
+                }
+            };
+            let is_hidden_by_script = is_scripted && index.is_some_and(|index| self.script.hides_in(index, name));
+            let version = index.map_or(Version::base(hidden), |index| Version::defined(index, hidden));
+            self.stated.insert(id, (!is_hidden_by_script).then_some(version));
+            if !hidden {
+                whole_names.insert(id, whole);
+            }
+            if let Some(plain) = program.names.find(name).filter(|&plain| hidden && is_here(plain)) {
+                self.stated.entry(plain).or_insert(None);
+            }
+        }
+        Ok(whole_names)
+    }
+
+    /// Sets the symbol's traits, and returns its version if it is exported.
+    fn bind(&self, program: &Program<'_>, id: SymbolId, symbol: &mut Symbol) -> Option<Version> {
+        if !symbol.is_defined() {
+            bind_import(program, symbol);
+            return None;
+        }
+        let name = program.names.all()[id.index()];
+        let Some((name, version)) = self.version(id, name, symbol) else {
+            symbol.traits |= Traits::LOCALISED;
+            return None;
+        };
+        let is_wanted = program.shape.shared || program.plan.export_dynamic || symbol.is(Traits::SHARED);
+        if !(program.shape.has_dynamic_section() && (is_wanted || self.listed.contains(name))) {
+            return None;
+        }
+        symbol.traits |= Traits::EXPORTED;
+        symbol.traits.set(Traits::PREEMPTIBLE, self.is_preemptible(program, name, symbol));
+        Some(version)
+    }
+
+    /// The name and version under which a definition may be exported, unless it is to be local.
+    fn version<'a>(&self, id: SymbolId, name: &'a [u8], symbol: &Symbol) -> Option<(&'a [u8], Version)> {
+        let is_excluded = matches!(symbol.place, Place::Atom(atom) if self.excluded[atom.object.index()])
+            || (!self.excluded_symbols.is_empty() && self.excluded_symbols.contains(&id));
+        if symbol.visibility() == elf::STV_HIDDEN || is_excluded {
+            return None;
+        }
+        if let Some(&stated) = self.stated.get(&id) {
+            return Some((split_version(name).0, stated?));
+        }
+        match self.script.assign(name) {
+            Some(Assignment::Local) => None,
+            Some(Assignment::Version(index)) => Some((name, Version::defined(index, false))),
+            Some(Assignment::Global) | None => Some((name, self.usual)),
+        }
+    }
+
+    fn is_preemptible(&self, program: &Program<'_>, name: &[u8], symbol: &Symbol) -> bool {
+        let options = &program.plan.elf;
+        let is_bound_here = match options.symbolic {
+            // One copy in the whole process is the point of such a symbol.
+            _ if symbol.info.st_bind() == elf::STB_GNU_UNIQUE => false,
+            _ if !options.dynamic_lists.is_empty() => true,
+            Symbolic::None => false,
+            Symbolic::NonWeakFunctions => symbol.is_function() && !symbol.is_weak(),
+            Symbolic::Functions => symbol.is_function(),
+            Symbolic::NonWeak => !symbol.is_weak(),
+            Symbolic::All => true,
+        };
+        program.shape.shared
+            && symbol.visibility() == elf::STV_DEFAULT
+            && (!is_bound_here || self.listed.contains(name))
+    }
+
+    fn check_script_names(&self, program: &Program<'_>) -> Result<()> {
+        if program.plan.elf.allow_undefined_version {
+            return Ok(());
+        }
+        let versioned: HashSet<_> = self.stated.keys().map(|&id| split_version(program.name(id)).0).collect();
+        let is_missing = |name: &&str| program.defined(name).is_none() && !versioned.contains(name.as_bytes());
+        let missing = self.script.exact_names().filter(is_missing).map(|name| (name.as_bytes(), "the version script"));
+        refuse_missing(program.plan.wording, missing, |_| {
+            Some("remove it from the script, or pass --undefined-version".into())
+        })
+    }
+}
+
+/// The common and absolute symbols that the image has from this object.
+fn sectionless_definitions(program: &Program<'_>, object: &Object<'_>) -> impl Iterator<Item = SymbolId> {
+    let is_chosen = |&(index, id): &(usize, SymbolId)| {
+        let (own, chosen) = (object.own_symbol(index), &program.globals[id.index()]);
+        match (own.place, chosen.place) {
+            (Place::Common, Place::Atom(atom)) => atom.object.index() + 1 == program.objects.len(),
+            (Place::Absolute, Place::Absolute) => own.value == chosen.value,
+            _ => false,
+        }
+    };
+    object.globals_ids().filter(is_chosen).map(|(_, id)| id)
+}
+
+fn bind_import(program: &Program<'_>, symbol: &mut Symbol) {
+    // The loader can find neither a symbol that has to be in this image, nor a version of no known library.
+    let is_hopeless =
+        symbol.place == Place::Undefined && (symbol.visibility() != elf::STV_DEFAULT || symbol.is(Traits::VERSIONED));
+    let is_zero = symbol.place == Place::Undefined && symbol.is_weak() && !program.plan.elf.dynamic_undefined_weak;
+    symbol.traits.set(Traits::PREEMPTIBLE, program.shape.loaded && !is_hopeless && !is_zero);
+    let is_reported = is_hopeless || program.severity(program.plan.unresolved) != Severity::Ignore;
+    symbol.traits.set(Traits::MISSING, symbol.place == Place::Undefined && is_reported);
+}

@@ -1,0 +1,85 @@
+//! Which code is marked as constant-time, and the cells. The map audits marked code.
+
+use foldhash::HashSet;
+use object::elf;
+use object::read::elf::Sym as _;
+use rayon::prelude::*;
+
+use super::program::Program;
+use crate::lowering::constant_time::{CELLS, MARK, cells, refuse_global, spread};
+use crate::lowering::elf::read::LE;
+use crate::lowering::elf::read::object::Object;
+use crate::lowering::elf::read::sections::InputSection;
+use crate::lowering::elf::read::symbol::{Place, Symbol, Traits};
+use crate::lowering::link::inputs::File;
+use crate::lowering::link::job::Job;
+use crate::model::error::Result;
+
+/// Settles which code is marked, once each name has its definition.
+pub fn mark<'a>(job: &mut Job<'_>, program: &mut Program<'a>, files: &[File<'a>]) {
+    spread(job, files, program.objects.iter_mut().map(|object| (object.file, &mut object.is_marked)));
+    let mut copies = Vec::new();
+    for object in program.objects.iter().filter(|object| object.is_marked) {
+        for (_, id) in object.globals_ids().filter(|&(index, _)| !object.syms[index].is_undefined(LE)) {
+            if let Place::Atom(kept) = program.globals[id.index()].place
+                && !program.object(kept).is_marked
+                && program.atom(kept).is(elf::SHF_EXECINSTR)
+            {
+                copies.push((kept.object, program.atom(kept).section));
+            }
+        }
+    }
+    if copies.is_empty() {
+        return;
+    }
+    for (object, section) in copies {
+        program.objects[object.index()].contents.marked_copies.push(section);
+    }
+    program.objects.par_iter_mut().filter(|it| !it.contents.marked_copies.is_empty()).for_each(mark_whole_groups);
+}
+
+/// A function's cold part lies in another section of its group.
+fn mark_whole_groups(object: &mut Object<'_>) {
+    let sections = &mut object.contents.marked_copies;
+    let copies: HashSet<_> = sections.iter().copied().collect();
+    for members in object.groups.iter().map(|group| group.members.iter().map(|section| section.get(LE))) {
+        if members.clone().any(|section| copies.contains(&section)) {
+            sections.extend(members);
+        }
+    }
+    sections.sort_unstable();
+    sections.dedup();
+}
+
+/// The cells are atoms of the linker's own object.
+pub fn define_cells(job: &mut Job<'_>, program: &mut Program<'_>) -> Result<()> {
+    refuse_definitions(program)?;
+    if program.shape.relocatable {
+        return Ok(());
+    }
+    let is_used =
+        |name: &str| program.names.find(name.as_bytes()).is_some_and(|id| program.symbol(id).is(Traits::USED));
+    for cell in cells(job, is_used) {
+        let (Some(id), Some(own)) = (program.names.find(cell.name.as_bytes()), program.objects.last_mut()) else {
+            continue;
+        };
+        let place = Place::Atom(own.atom_id(own.contents.atoms.len() as u32));
+        let flags = elf::SHF_ALLOC | elf::SHF_GNU_RETAIN;
+        own.contents.atoms.push(InputSection::new(b".rodata", elf::SHT_PROGBITS, flags, cell.bytes));
+        let symbol = &mut program.globals[id.index()];
+        *symbol = Symbol { traits: Traits::USED | Traits::HIDDEN, size: 1, ..Symbol::new(place, elf::STT_OBJECT, 0) };
+        symbol.set_visibility(elf::STV_HIDDEN);
+    }
+    Ok(())
+}
+
+fn refuse_definitions(program: &Program<'_>) -> Result<()> {
+    for id in CELLS.into_iter().chain([MARK]).filter_map(|name| program.defined(name)) {
+        for object in &program.objects {
+            if object.globals_ids().any(|(index, other)| other == id && object.own_symbol(index).is_defined()) {
+                refuse_global(object.file, program.name(id))?;
+            }
+        }
+    }
+    program.plan.elf.defsyms.iter().try_for_each(|defsym| refuse_global("--defsym", defsym.name.as_bytes()))
+}

@@ -1,0 +1,160 @@
+//! Stands a stub in for each library that neutral objects import from, so that the link needs no file of it.
+
+use indexmap::{IndexMap, IndexSet};
+use object::elf::{self, SymbolInfo, SymbolOther};
+use object::write::elf::FileHeader;
+
+use super::program::Program;
+use super::runtime;
+use crate::exports::elf::stub::{self, Definition, Home};
+use crate::exports::elf::{Request, Version};
+use crate::exports::version_script;
+use crate::lowering::elf::machine::Machine;
+use crate::lowering::elf::read::symbol::{Place, Traits};
+use crate::lowering::link::inputs::{File, Origin};
+use crate::lowering::link::job::Job;
+use crate::lowering::neutral::{Import, glibc};
+use crate::lowering::plan::elf::Interpreter;
+use crate::lowering::plan::libc::Release;
+use crate::lowering::plan::{Mode, Plan};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
+use crate::model::object::symbol::SymbolKind;
+use crate::model::target::Kind;
+
+/// By name and version: the kind, and whether it answers the references that name no version.
+type Symbols<'i> = IndexMap<(&'i str, Option<String>), (SymbolKind, bool)>;
+
+/// A static PIE is one too: it has a dynamic section, but only to relocate itself.
+pub fn has_no_loader(plan: &Plan) -> bool {
+    plan.is_static() || (plan.kind == Kind::Bin && plan.elf.interpreter == Interpreter::None)
+}
+
+/// The stubs come last, so any file of the link that has the symbol wins. A static link has only those files.
+pub fn stubs<'a>(job: &Job<'a>, machine: &Machine, imports: &[Import]) -> Result<Vec<File<'a>>> {
+    if has_no_loader(job.plan) {
+        return Ok(Vec::new());
+    }
+    let (mut libraries, answers) = (IndexMap::<&str, Symbols<'_>>::new(), answers(imports));
+    for import in imports {
+        let (library, version) = home(job, import);
+        let is_answer = std::ptr::eq(import, answers[&*import.name]);
+        let symbols = libraries.entry(library).or_default();
+        symbols.entry((&import.name, version)).or_insert((import.kind, false)).1 |= is_answer;
+    }
+    let stub = |(library, mut symbols): (&str, Symbols<'_>)| {
+        // Thread-local accesses call this without the producer's knowing. The C library brings it along.
+        if library.starts_with("libc.so") {
+            symbols.insert(("__tls_get_addr", None), (SymbolKind::Function, true));
+        }
+        let (path, bytes) = job.store.hold(library, write(library, &symbols, machine)?.into());
+        let mode = Mode { as_needed: true, ..Mode::default() };
+        Ok(File { path, member: None, date: None, bytes, mode, origin: Origin::Imports })
+    };
+    libraries.into_iter().map(stub).collect()
+}
+
+/// The import that answers each plain name: the first that states no version, or else the first of all.
+fn answers(imports: &[Import]) -> IndexMap<&str, &Import> {
+    let mut answers = IndexMap::new();
+    for import in imports.iter().filter(|import| import.version.is_none()).chain(imports) {
+        answers.entry(&*import.name).or_insert(import);
+    }
+    answers
+}
+
+/// The library and the version that an import is taken from. glibc is several libraries, and names have moved.
+fn home<'i>(job: &Job<'_>, import: &'i Import) -> (&'i str, Option<String>) {
+    let (name, arch) = (&import.name, job.target.arch);
+    let known = match &import.version {
+        _ if !glibc::is_library(&import.library) => None,
+        Some(_) => glibc::versions(name, arch).find(|version| version.name() == import.version),
+        None => glibc::default(name, arch, Release::served(job.plan.libc_version, arch)),
+    };
+    known.map_or_else(|| (&*import.library, import.version.clone()), |version| (version.library(), version.name()))
+}
+
+fn write(library: &str, symbols: &Symbols<'_>, machine: &Machine) -> Result<Vec<u8>> {
+    let names: IndexSet<_> = symbols.keys().filter_map(|(_, version)| version.as_deref()).collect();
+    let entries = symbols.iter().zip(0..).map(|(((name, version), &(kind, is_answer)), address)| {
+        let (home, kind) = match kind {
+            SymbolKind::Function => (Home::Code, elf::STT_FUNC),
+            SymbolKind::Data => (Home::Writable, elf::STT_OBJECT),
+            SymbolKind::ThreadLocal => (Home::ThreadLocal, elf::STT_TLS),
+        };
+        let (info, other) = (SymbolInfo::new(elf::STB_GLOBAL, kind), SymbolOther::default());
+        let version = version.as_deref().and_then(|version| names.get_index_of(version));
+        let version = version.map_or(Version::base(!is_answer), |index| Version::defined(index, !is_answer));
+        let symbol = Definition { info, other, home, address, size: 0, align: 1 };
+        stub::Export { name: name.as_bytes(), version, symbol }
+    });
+    let version = |&name: &&str| version_script::Version { name: name.into(), parents: Vec::new() };
+    let versions: Vec<_> = names.iter().map(version).collect();
+    let (encoder, name) = (machine.encoder(), library.as_bytes());
+    let request = Request { encoder, name, versions: &versions, gnu_hash: false, sysv_hash: false };
+    stub::write(request, &FileHeader { e_machine: machine.number, ..FileHeader::default() }, entries.collect())
+}
+
+/// Looks over the imports that no file of the link has taken the place of.
+pub fn check(job: &mut Job<'_>, program: &Program<'_>, imports: &[Import]) -> Result<()> {
+    let answers = answers(imports);
+    for import in imports.iter().filter(|import| import.version.is_none()) {
+        let Some(symbol) = program.names.find(import.name.as_bytes()).map(|id| program.symbol(id)) else { continue };
+        let Place::Library { library, .. } = symbol.place else { continue };
+        if !program.libraries[library as usize].is_import_stub() {
+            continue;
+        }
+        let (name, answer) = (&import.name, answers[&*import.name]);
+        let is_glibc = glibc::is_library(&import.library);
+        if import.library != answer.library && !(is_glibc && glibc::is_library(&answer.library)) {
+            return Err(Error::usage(Problem::new(
+                format!(
+                    "{name} is imported from both {} and {}, and an ELF loader finds a name in whichever library \
+                 comes first",
+                    answer.library, import.library
+                ),
+                "import it from one, or give each import its version",
+            )));
+        }
+        if is_glibc && std::ptr::eq(import, answer) && symbol.is(Traits::STRONG) {
+            check_glibc(job, name)?;
+        }
+    }
+    Ok(())
+}
+
+fn check_glibc(job: &mut Job<'_>, name: &str) -> Result<()> {
+    let (arch, release) = (job.target.arch, Release::served(job.plan.libc_version, job.target.arch));
+    if glibc::default(name, arch, release).is_some() {
+        return Ok(());
+    }
+    let first = glibc::versions(name, arch).next().map(glibc::Version::release);
+    let way_out = match first {
+        Some(first) => format!("it came in {first}, so pass --libc-version {first}, or import it as weak"),
+        None => "check its spelling, or name its library".into(),
+    };
+    if let Some(other) = runtime::instead_of(name) {
+        return Err(Error::usage(problem!("in glibc {release} only the headers have {name}", "use {other}")));
+    }
+    job.warn(
+        DiagnosticKind::Loading,
+        problem!("glibc {release} has no {name}, so the output may not load", "{way_out}"),
+    );
+    Ok(())
+}
+
+/// Says why an import is among the undefined symbols of a static link.
+pub fn explain(error: Error, job: &Job<'_>, imports: &[Import]) -> Error {
+    if let Error::Undefined { symbols, .. } = &error
+        && has_no_loader(job.plan)
+    {
+        let missing: IndexSet<_> = symbols.iter().map(|symbol| symbol.split('@').next()).collect();
+        if let Some(Import { name, library, .. }) = imports.iter().find(|it| missing.contains(&Some(&*it.name))) {
+            let advice = format!(
+                "{name} is imported from {library}, and a static executable loads no library; for one that does, use \
+                 --env gnu or --env musl, with the linkage pie or dynamic."
+            );
+            return error.amended(|problem| problem.and(advice));
+        }
+    }
+    error
+}

@@ -1,0 +1,76 @@
+//! The executable's copies of its libraries' variables.
+//!
+//! The library itself is bound to the copy, so every name that it has for the variable has to move too: otherwise a
+//! write through `environ` would not be seen through `__environ`.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use object::read::elf::Sym as _;
+
+use super::sections::Synthetic;
+use crate::lowering::elf::read::symbol::Place;
+use crate::lowering::elf::read::{LE, Sym};
+use crate::lowering::elf::symbols::program::Program;
+use crate::lowering::link::ids::SymbolId;
+use crate::lowering::link::pack::{Align, within_limit};
+use crate::model::error::Result;
+
+#[derive(Default)]
+pub struct Copies {
+    /// The section and offset of each name's copy.
+    pub homes: IndexMap<SymbolId, (Synthetic, u64)>,
+    /// One name for each variable, which the loader fills it from.
+    pub sources: Vec<SymbolId>,
+    /// The size and alignment of each of `SECTIONS`.
+    pub rooms: [(u64, Align); 2],
+}
+
+impl Copies {
+    /// For writable variables, and for those that their libraries protect.
+    pub const SECTIONS: [Synthetic; 2] = [Synthetic::DynBss, Synthetic::BssRelRo];
+
+    pub fn make(program: &Program<'_>, wanted: &[SymbolId]) -> Result<Self> {
+        let (mut copies, mut by_library) = (Self::default(), HashMap::new());
+        for &id in wanted {
+            let Place::Library { library: number, index } = program.globals[id.index()].place else { continue };
+            if copies.homes.contains_key(&id) {
+                continue;
+            }
+            let library = &program.libraries[number as usize];
+            let sym = &library.syms[index as usize];
+            let aliases = by_library.entry(number).or_insert_with(|| aliases(program, number));
+            let names: Vec<_> = aliases.get(&spot(sym)).into_iter().flatten().copied().chain([id]).collect();
+            let size = |id: &SymbolId| program.globals[id.index()].size;
+            let largest = names.iter().copied().max_by_key(size).unwrap_or(id);
+
+            let (kind, align) = (usize::from(library.is_read_only(sym)), library.alignment(sym));
+            let (end, strictest) = &mut copies.rooms[kind];
+            let offset = align.up(*end);
+            (*end, *strictest) = (offset.saturating_add(size(&largest)), align.max(*strictest));
+            within_limit(&format!("the copy of a variable of {}", library.file), *end)?;
+            copies.homes.extend(names.into_iter().map(|id| (id, (Self::SECTIONS[kind], offset))));
+            copies.sources.push(largest);
+        }
+        Ok(copies)
+    }
+}
+
+/// What the names of one variable have in common.
+type Spot = (u64, u16, u8);
+
+fn spot(sym: &Sym) -> Spot {
+    (sym.st_value(LE), sym.st_shndx(LE).0, sym.st_type().0)
+}
+
+/// The variables that are bound to the library with this number.
+fn aliases(program: &Program<'_>, library: u32) -> HashMap<Spot, Vec<SymbolId>> {
+    let mut aliases = HashMap::<_, Vec<_>>::new();
+    for (index, sym, id) in program.libraries[library as usize].mentions() {
+        let symbol = &program.globals[id.index()];
+        if !symbol.is_function() && symbol.place == (Place::Library { library, index: index as u32 }) {
+            aliases.entry(spot(sym)).or_default().push(id);
+        }
+    }
+    aliases
+}

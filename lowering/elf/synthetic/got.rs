@@ -1,0 +1,102 @@
+//! The global offset table (GOT).
+
+use indexmap::{IndexMap, IndexSet};
+use object::elf::RelocationType;
+use rayon::prelude::*;
+
+use crate::lowering::elf::read::symbol::Traits;
+use crate::lowering::elf::relocations::needs::{OffsetEntry, Slots, Table};
+use crate::lowering::elf::symbols::program::Program;
+use crate::lowering::link::ids::SymbolId;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Holds {
+    Address,
+    Tpoff,
+    Dtpmod,
+    Dtpoff,
+    TlsDesc,
+    /// The address of the dynamic section, as the link gave it. A loader finds from this how far it has moved.
+    Dynamic,
+    Nothing,
+}
+
+/// The words of each entry, by table.
+const ENTRIES: [(Table, &[Holds]); 5] = [
+    (Table::Got, &[Holds::Address]),
+    (Table::GotTpoff, &[Holds::Tpoff]),
+    (Table::TlsGd, &[Holds::Dtpmod, Holds::Dtpoff]),
+    (Table::TlsLd, &[Holds::Dtpmod, Holds::Nothing]),
+    (Table::TlsDesc, &[Holds::TlsDesc, Holds::Nothing]),
+];
+
+pub struct Word {
+    pub symbol: SymbolId,
+    pub holds: Holds,
+    pub addend: i64,
+    /// The dynamic relocation that fills it, if any does.
+    pub dynamic: Option<RelocationType>,
+    /// Whether the loader looks the symbol up.
+    pub is_symbolic: bool,
+}
+
+pub struct Got {
+    pub words: Vec<Word>,
+    /// The first word of each table.
+    starts: [u64; ENTRIES.len()],
+    /// The first word of each of these, which lie after the tables.
+    offset_entries: IndexMap<OffsetEntry, u64>,
+    word: u64,
+}
+
+impl Got {
+    /// `is_named` says that something refers to the table itself.
+    pub fn new(program: &Program<'_>, slots: &Slots, with_addends: IndexSet<OffsetEntry>, is_named: bool) -> Self {
+        let has_entries = ENTRIES.iter().any(|&(table, _)| !slots.table(table as usize).is_empty());
+        let mut words = Vec::new();
+        if !program.machine.counts_from_got_plt && (is_named || (has_entries && program.shape.has_dynamic_section())) {
+            words.push(Word::new(program, program.no_symbol(), Holds::Dynamic, 0));
+        }
+        let starts = ENTRIES.map(|(table, entry)| {
+            let start = words.len() as u64;
+            let symbols = slots.table(table as usize);
+            let word = |index: usize| Word::new(program, symbols[index / entry.len()], entry[index % entry.len()], 0);
+            words.par_extend((0..symbols.len() * entry.len()).into_par_iter().with_min_len(1 << 12).map(word));
+            start
+        });
+        let mut offset_entries = IndexMap::new();
+        for entry @ (id, table, addend) in with_addends {
+            offset_entries.insert(entry, words.len() as u64);
+            words.extend(ENTRIES[table as usize].1.iter().map(|&holds| Word::new(program, id, holds, addend)));
+        }
+        Self { words, starts, offset_entries, word: program.machine.word }
+    }
+
+    /// The offset of the entry with this index in one of the tables that lie here.
+    #[inline]
+    pub fn entry(&self, table: Table, index: u64) -> u64 {
+        (self.starts[table as usize] + index * ENTRIES[table as usize].1.len() as u64) * self.word
+    }
+
+    /// Its offset in the GOT.
+    pub fn offset_entry(&self, entry: OffsetEntry) -> u64 {
+        self.offset_entries.get(&entry).map_or(0, |first| first * self.word)
+    }
+}
+
+impl Word {
+    fn new(program: &Program<'_>, id: SymbolId, holds: Holds, addend: i64) -> Self {
+        let (symbol, shape, types) = (program.symbol(id), program.shape, &program.machine.dynamic);
+        let is_symbolic = symbol.is(Traits::PREEMPTIBLE) && holds != Holds::Nothing;
+        let dynamic = match holds {
+            Holds::Address if is_symbolic => Some(types.glob_dat),
+            Holds::Address => (shape.pic && !symbol.is_constant()).then_some(types.relative),
+            Holds::Tpoff => (is_symbolic || shape.shared).then_some(types.tpoff),
+            Holds::Dtpmod => (is_symbolic || shape.shared).then_some(types.dtpmod),
+            Holds::Dtpoff => is_symbolic.then_some(types.dtpoff),
+            Holds::TlsDesc => Some(types.tlsdesc),
+            Holds::Dynamic | Holds::Nothing => None,
+        };
+        Self { symbol: id, holds, addend, dynamic, is_symbolic }
+    }
+}

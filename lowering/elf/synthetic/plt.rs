@@ -1,0 +1,95 @@
+//! The procedure linkage table (PLT), and `.got.plt`, through which its entries jump.
+
+use crate::lowering::elf::machine::Machine;
+use object::elf::DynamicTag;
+
+use super::sections::Synthetic;
+use crate::lowering::arch::{LazyStubs, Stub};
+use crate::lowering::elf::read::symbol::VARIANT_CALL;
+use crate::lowering::elf::relocations::needs::{Slots, Table};
+use crate::lowering::elf::symbols::program::Program;
+use crate::lowering::link::ids::SymbolId;
+use crate::model::error::{Error, Result, problem};
+
+pub struct Plt {
+    /// Those that are bound by name come first, since an ifunc's resolver may call them.
+    pub symbols: Vec<SymbolId>,
+    pub first_ifunc: usize,
+    /// What the dynamic section says of the entries.
+    pub tags: Vec<DynamicTag>,
+    code: &'static LazyStubs,
+    machine: &'static Machine,
+}
+
+/// The addresses of `.plt` and `.got.plt`.
+#[derive(Clone, Copy)]
+pub struct Starts {
+    pub plt: u64,
+    pub got: u64,
+}
+
+impl Plt {
+    pub fn new(program: &Program<'_>, slots: &Slots) -> Self {
+        let [named, ifuncs] = [Table::Plt, Table::Ifunc].map(|table| slots.table(table as usize));
+        let machine = program.machine;
+        let (code, tags) = (machine.plt)(program.checks_branch_targets(), program.plan.elf.signed_stubs);
+        let is_variant = |id: &SymbolId| program.symbol(*id).other.0 & VARIANT_CALL != 0;
+        let tags = tags.iter().copied().chain(machine.variant_calls.filter(|_| named.iter().any(is_variant))).collect();
+        Self { symbols: [named, ifuncs].concat(), first_ifunc: named.len(), tags, code, machine }
+    }
+
+    /// The section and offset that a call to the entry with this index goes to.
+    #[inline]
+    pub fn entry(&self, index: u64) -> (Synthetic, u64) {
+        match self.code.second_entry {
+            Some(_) => (Synthetic::PltSec, index * self.code.entry_size),
+            None => (Synthetic::Plt, self.offset(index)),
+        }
+    }
+
+    fn offset(&self, index: u64) -> u64 {
+        self.code.header_size + index * self.code.entry_size
+    }
+
+    pub fn size(&self) -> u64 {
+        if self.symbols.is_empty() { 0 } else { self.offset(self.symbols.len() as u64) }
+    }
+
+    pub fn second_size(&self) -> u64 {
+        self.code.second_entry.map_or(0, |_| self.symbols.len() as u64 * self.code.entry_size)
+    }
+
+    pub fn got_size(&self) -> u64 {
+        (self.code.reserved_slots + self.symbols.len() as u64) * self.machine.word
+    }
+
+    /// Where each entry lies, and its word of `.got.plt`.
+    pub fn entries(&self, starts: Starts) -> impl Iterator<Item = Stub> {
+        (0..self.symbols.len() as u64).map(move |index| {
+            let slot = starts.got + (self.code.reserved_slots + index) * self.machine.word;
+            Stub { table: starts.plt, index, address: starts.plt + self.offset(index), slot }
+        })
+    }
+
+    /// Writes `.plt`: the header, and each PLT entry. The instructions are in `lowering/arch`.
+    pub fn write(&self, starts: Starts, out: &mut Vec<u8>) -> Result<()> {
+        (self.code.header)(out, starts.plt, starts.got).ok_or_else(too_far)?;
+        self.entries(starts).try_for_each(|entry| (self.code.entry)(out, entry)).ok_or_else(too_far)
+    }
+
+    /// Writes `.plt.sec`, which lies at `start`.
+    pub fn write_second(&self, starts: Starts, start: u64, out: &mut Vec<u8>) -> Result<()> {
+        let mut entries = self.entries(starts).map(|it| Stub { address: start + self.entry(it.index).1, ..it });
+        entries.try_for_each(|entry| self.code.second_entry?(out, entry)).ok_or_else(too_far)
+    }
+
+    /// Writes `.got.plt`. `dynamic` is the address of the dynamic section.
+    pub fn write_got(&self, starts: Starts, dynamic: u64, out: &mut Vec<u8>) {
+        let reserved = (0..self.code.reserved_slots).map(|index| if index == 0 { dynamic } else { 0 });
+        reserved.chain(self.entries(starts).map(self.code.unbound)).for_each(|word| self.machine.push_word(out, word));
+    }
+}
+
+fn too_far() -> Error {
+    Error::placement(problem!(".plt is too far from .got.plt to reach it", "place them closer"))
+}

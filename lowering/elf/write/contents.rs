@@ -1,0 +1,104 @@
+//! The bytes of the output sections: input sections are copied, relocated and, if asked, compressed.
+
+use crate::dwarf::gdb_index;
+use std::collections::HashMap;
+
+use object::elf;
+
+use super::relocate::{self, Window};
+use super::{riscv_differences, synthetic, thunks};
+use crate::dwarf::compress::Compression;
+use crate::lowering::elf::layout::image::Image;
+use crate::lowering::elf::layout::sections::Section;
+use crate::lowering::elf::read::sections::is_debug;
+use crate::lowering::elf::synthetic::sections::{SectionId, Synthetic};
+use crate::lowering::link::compress::streams;
+use crate::lowering::link::output::{CHUNK_SIZE, Chunk, render};
+use crate::lowering::link::pack::Run;
+use crate::lowering::link::parallel::try_map;
+use crate::model::error::{Problem, Result};
+
+/// The sections that a debugger's index is made from.
+const INDEXED: &[&str] = &[
+    ".debug_info",
+    ".debug_types",
+    ".debug_abbrev",
+    ".debug_str",
+    ".debug_str_offsets",
+    ".debug_line_str",
+    ".debug_addr",
+    ".debug_ranges",
+    ".debug_rnglists",
+    ".debug_aranges",
+    ".debug_line",
+    ".debug_gnu_pubnames",
+    ".debug_gnu_pubtypes",
+];
+
+pub fn chunks<'i>(image: &'i Image<'_, '_>, id: SectionId, offset: u64) -> Vec<Chunk<'i>> {
+    if let Some(section) = Synthetic::of(id) {
+        return synthetic::chunks(image, section, offset);
+    }
+    let chunk =
+        |run: Run<'i>| Chunk::new(offset + run.start, run.end - run.start, move |out| write(image, id, run, out));
+    let section = &image.sections[id];
+    section.thunks.runs(&section.members, CHUNK_SIZE).map(chunk).chain(thunks::chunks(image, id, offset)).collect()
+}
+
+fn write(image: &Image<'_, '_>, id: SectionId, run: Run<'_>, out: &mut Vec<u8>) -> Result<()> {
+    let (program, section, base) = (image.program, &image.sections[id], out.len());
+    let padding = if section.is(elf::SHF_EXECINSTR) { program.machine.trap } else { 0 };
+    let is_run_through = matches!(section.name, b".init" | b".fini");
+    for member in run.members {
+        let (start, atom) = (base + (member.offset - run.start) as usize, program.atom(member.atom));
+        if is_run_through {
+            out.extend(program.machine.nop.iter().cycle().take(start - out.len()));
+        }
+        out.resize(start, padding);
+        match atom.is(elf::SHF_MERGE).then(|| image.sections.merged(image.sections.placement(member.atom))).flatten() {
+            Some(merged) => merged.write(out),
+            None => atom.copy(program.object(member.atom).file, out)?,
+        }
+        if !atom.relocations.is_empty() && !program.shape.relocatable {
+            let window =
+                Window { bytes: &mut out[start..], start: 0, address: image.layout[id].address + member.offset };
+            let apply = if section.is(elf::SHF_ALLOC) { relocate::loaded } else { relocate::unloaded };
+            apply(image, member.atom, atom.relocations, window)?;
+            if program.machine.shrinks_code {
+                riscv_differences::check(image, member.atom, &out[start..])?;
+            }
+        }
+    }
+    thunks::divert(image, id, run, &mut out[base..])
+}
+
+/// The stream of each debug section, in parts.
+pub fn compress(image: &Image<'_, '_>) -> Result<HashMap<SectionId, Vec<Vec<u8>>>> {
+    let method = image.program.plan.compression;
+    let is_compressed = |id: &&SectionId| {
+        let section = &image.sections[**id];
+        method != Compression::None && is_debug(section.name) && !section.is(elf::SHF_ALLOC) && !section.is_zeroed()
+    };
+    let ids = image.layout.order.iter().filter(is_compressed).filter(|&&id| !image.sections[id].members.is_empty());
+    let ids: Vec<_> = ids.copied().collect();
+    let members: Vec<_> = ids.iter().map(|&id| &image.sections[id].members[..]).collect();
+    let streams = streams(method, &members, |index, run, out| write(image, ids[index], run, out))?;
+    Ok(ids.into_iter().zip(streams).collect())
+}
+
+/// The contents of `.gdb_index`, or why the debug information cannot be indexed.
+pub fn gdb_index(image: &Image<'_, '_>) -> Result<Result<Vec<u8>, Problem>> {
+    let sections = try_map(INDEXED, |name| {
+        let mut bytes = Vec::new();
+        let is_it = |section: &Section<'_>| section.name == name.as_bytes() && !section.is(elf::SHF_ALLOC);
+        if let Some(id) = image.sections.list.iter().position(is_it).map(SectionId::new) {
+            render(&chunks(image, id, 0), &mut bytes)?;
+        }
+        Ok(bytes)
+    })?;
+    if sections[0].is_empty() {
+        return Ok(Ok(Vec::new()));
+    }
+    let section = |name: &str| INDEXED.iter().position(|&known| known == name).map_or(&[][..], |at| &sections[at][..]);
+    Ok(gdb_index::build(&section, image.layout.room_at_zero == 0))
+}

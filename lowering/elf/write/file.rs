@@ -1,0 +1,232 @@
+//! Puts the file together: the headers, the sections, and the tables that follow them.
+
+use object::elf::{self, SectionFlags};
+use object::write::elf::{FileHeader, FileHeaderLayout, SectionHeader};
+
+use super::contents;
+use super::emitted_relocations::Emitted;
+use super::symtab::Symtab;
+use crate::dwarf::compress::Compression;
+use crate::exports::elf::Strings;
+use crate::lowering::elf::layout::image::Image;
+use crate::lowering::elf::layout::link_order;
+use crate::lowering::elf::read::properties::NOTE_HEADER_SIZE;
+use crate::lowering::elf::synthetic::sections::{SectionId, Synthetic};
+use crate::lowering::link::job::Job;
+use crate::lowering::link::output::{self, Chunk};
+use crate::lowering::link::pack::{Align, within_limit};
+use crate::lowering::plan::{BuildId, Strip};
+use crate::model::error::{DiagnosticKind, Error, Result};
+
+/// The file so far.
+struct File<'f, 'i, 'a> {
+    image: &'f Image<'i, 'a>,
+    /// After the null header.
+    headers: Vec<SectionHeader>,
+    names: Strings,
+    chunks: Vec<Chunk<'f>>,
+    end: u64,
+}
+
+pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, entry: u64) -> Result<()> {
+    let (program, plan, layout) = (image.program, image.program.plan, image.layout);
+    let symtab =
+        (plan.strip < Strip::All || program.emits_relocations()).then(|| Symtab::measure(image)).transpose()?;
+    // The symbol table comes next after the sections, then its names, and then any indexes that do not fit in it.
+    let symtab_index = layout.order.len() as u32 + 1;
+    let has_wide_indexes = symtab_index > elf::SHN_LORESERVE.into();
+    let first_emitted = symtab_index + 2 + u32::from(has_wide_indexes);
+    let emitted =
+        symtab.as_ref().filter(|_| program.emits_relocations()).map(|it| Emitted::gather(image, it, first_emitted));
+    let mut streams = contents::compress(image)?;
+    job.lap("measure and compress");
+
+    let mut file = File { image, headers: Vec::new(), names: Strings::default(), chunks: Vec::new(), end: layout.end };
+    for &id in &layout.order {
+        file.section(id, streams.remove(&id), emitted.as_ref(), symtab_index);
+    }
+    symtab.iter().for_each(|symtab| file.symbols(symtab, symtab_index, has_wide_indexes));
+    emitted.iter().for_each(|emitted| file.relocations(emitted, symtab_index));
+    if plan.elf.gdb_index && !program.shape.relocatable {
+        match contents::gdb_index(image)? {
+            Ok(index) if index.is_empty() => {}
+            Ok(index) => file.bytes(
+                b".gdb_index",
+                SectionHeader { sh_type: elf::SHT_PROGBITS, sh_addralign: 4, ..Default::default() },
+                index,
+            ),
+            Err(problem) => job.warn(DiagnosticKind::DebugInfo, problem.after("no .gdb_index is written: ")),
+        }
+    }
+    let build_id =
+        file.headers.get(layout[Synthetic::BuildId.id()].index as usize - 1).map_or(0, |note| note.sh_offset);
+    let (chunks, size) = file.finish(entry)?;
+
+    let staged = job.stage(&plan.output, size, !program.shape.relocatable)?;
+    let digest = output::write(chunks, staged, matches!(plan.build_id, BuildId::Hash(_)))?;
+    if let (Some(digest), BuildId::Hash(length)) = (digest, &plan.build_id) {
+        staged.write_at(build_id + NOTE_HEADER_SIZE, &digest[..*length])?;
+    }
+    job.lap("write");
+    Ok(())
+}
+
+pub fn file_header(image: &Image<'_, '_>, e_entry: u64) -> FileHeader {
+    let (program, shape) = (image.program, image.program.shape);
+    let e_type = match shape.pic {
+        _ if shape.relocatable => elf::ET_REL,
+        true => elf::ET_DYN,
+        false => elf::ET_EXEC,
+    };
+    let mut stated = program.objects.iter().map(|object| object.os_abi);
+    let os_abi = stated.find(|&abi| abi != elf::ELFOSABI_NONE).unwrap_or(elf::ELFOSABI_NONE);
+    FileHeader { os_abi, abi_version: 0, e_type, e_machine: program.machine.number, e_entry, e_flags: program.flags }
+}
+
+impl<'f, 'i, 'a> File<'f, 'i, 'a> {
+    /// Adds a section at the end of the file. `contents` is given its offset.
+    fn append(&mut self, name: &[u8], mut header: SectionHeader, contents: impl FnOnce(u64) -> Vec<Chunk<'f>>) {
+        // No tool maps these, so a page is as much as any needs.
+        header.sh_offset = Align::of(header.sh_addralign.min(1 << 12)).up(self.end);
+        self.end = header.sh_offset.saturating_add(if header.sh_type == elf::SHT_NOBITS { 0 } else { header.sh_size });
+        self.add(name, header, contents);
+    }
+
+    fn add(&mut self, name: &[u8], header: SectionHeader, contents: impl FnOnce(u64) -> Vec<Chunk<'f>>) {
+        if header.sh_type != elf::SHT_NOBITS && header.sh_size != 0 {
+            self.chunks.extend(contents(header.sh_offset));
+        }
+        self.headers.push(SectionHeader { sh_name: self.names.add(name), ..header });
+    }
+
+    fn bytes(&mut self, name: &[u8], header: SectionHeader, bytes: Vec<u8>) {
+        self.append(name, SectionHeader { sh_size: bytes.len() as u64, ..header }, |offset| {
+            vec![Chunk::bytes(offset, bytes)]
+        });
+    }
+
+    fn section(
+        &mut self,
+        id: SectionId,
+        stream: Option<Vec<Vec<u8>>>,
+        emitted: Option<&Emitted<'_, '_, 'a>>,
+        symtab: u32,
+    ) {
+        let (image, section) = (self.image, &self.image.sections[id]);
+        let header = header(image, id);
+        if let (Some(emitted), Some(first), elf::SHT_GROUP) = (emitted, section.members.first(), section.kind) {
+            let (sh_info, words) = emitted.group(first.atom);
+            return self.bytes(section.name, SectionHeader { sh_link: symtab, sh_info, ..header }, words);
+        }
+        let contents = |offset| contents::chunks(image, id, offset);
+        match stream {
+            Some(stream) => self.compressed(section.name, header, stream),
+            None if self.headers.len() < image.layout.loaded => self.add(section.name, header, contents),
+            None => self.append(section.name, header, contents),
+        }
+    }
+
+    fn compressed(&mut self, name: &[u8], plain: SectionHeader, mut parts: Vec<Vec<u8>>) {
+        let (machine, method) = (self.image.program.machine, self.image.program.plan.compression);
+        let kind = if method == Compression::Zstd { elf::ELFCOMPRESS_ZSTD } else { elf::ELFCOMPRESS_ZLIB };
+        let mut prefix = Vec::new();
+        [kind.0.into(), plain.sh_size, plain.sh_addralign]
+            .into_iter()
+            .for_each(|word| machine.push_word(&mut prefix, word));
+        parts.insert(0, prefix);
+        let (sh_flags, sh_size) =
+            (plain.sh_flags | elf::SHF_COMPRESSED, parts.iter().map(|part| part.len() as u64).sum());
+        self.append(name, SectionHeader { sh_flags, sh_size, sh_addralign: machine.word, ..plain }, |offset| {
+            Chunk::parts(offset, parts).collect()
+        });
+    }
+
+    fn symbols(&mut self, symtab: &'f Symtab<'_, '_, '_>, index: u32, has_wide_indexes: bool) {
+        let encoder = self.image.program.machine.encoder();
+        let (size, header) = (encoder.sym_size(), encoder.symtab_section_header(index + 1, symtab.local_count()));
+        let rows = |offset| symtab.rows(offset, size, move |sym, out| _ = encoder.symbol(out, sym));
+        self.append(b".symtab", SectionHeader { sh_size: symtab.count() * size, ..header }, rows);
+        let header = SectionHeader { sh_size: symtab.names_size(), ..encoder.strtab_section_header() };
+        self.append(b".strtab", header, |offset| symtab.names(offset));
+        if has_wide_indexes {
+            let header = SectionHeader { sh_size: symtab.count() * 4, ..encoder.symtab_shndx_section_header(index) };
+            self.append(b".symtab_shndx", header, |offset| {
+                symtab.rows(offset, 4, |sym, out| {
+                    let wide = sym.section.filter(|&index| index >= elf::SHN_LORESERVE.into());
+                    out.extend(wide.unwrap_or(0).to_le_bytes());
+                })
+            });
+        }
+    }
+
+    fn relocations(&mut self, emitted: &'f Emitted<'_, '_, 'a>, symtab: u32) {
+        let image = self.image;
+        for (&id, spans) in &emitted.spans {
+            let header = SectionHeader {
+                sh_flags: elf::SHF_INFO_LINK | image.sections[id].flags & elf::SHF_GROUP,
+                sh_link: symtab,
+                sh_info: image.layout[id].index,
+                sh_size: emitted.size(spans),
+                ..image.program.machine.encoder().relocation_section_header(true)
+            };
+            self.append(&[b".rela", image.sections[id].name].concat(), header, |offset| emitted.chunks(id, offset));
+        }
+    }
+
+    /// Returns everything that is to be written, and the file's size.
+    fn finish(mut self, entry: u64) -> Result<(Vec<Chunk<'f>>, u64)> {
+        let (image, encoder) = (self.image, self.image.program.machine.encoder());
+        let names = [&self.names.0[..], b".shstrtab\0"].concat();
+        self.bytes(b".shstrtab", encoder.strtab_section_header(), names);
+        within_limit("the output", self.end)?;
+        let (segments, count) = (&image.layout.segments, self.headers.len() as u32);
+        let layout = FileHeaderLayout {
+            e_phoff: if segments.is_empty() { 0 } else { encoder.file_header_size() },
+            segment_num: segments.len() as u32,
+            e_shoff: self.end.next_multiple_of(image.program.machine.word),
+            section_num: count + 1,
+            shstrtab_index: count,
+        };
+        let (mut start, mut table) = (Vec::new(), Vec::new());
+        encoder.file_header(&mut start, &file_header(image, entry), &layout).map_err(Error::usage)?;
+        segments.iter().for_each(|segment| encoder.program_header(&mut start, segment));
+        encoder.null_section_header(&mut table, &layout);
+        self.headers.iter().for_each(|header| encoder.section_header(&mut table, header));
+        let size = layout.e_shoff + table.len() as u64;
+        if image.program.machine.word == 4 && size > u32::MAX.into() {
+            return Err(Error::limit(format!("the output would take {size} bytes, past the 4 GiB of a 32-bit file")));
+        }
+        self.chunks.extend([Chunk::bytes(0, start), Chunk::bytes(layout.e_shoff, table)]);
+        Ok((self.chunks, size))
+    }
+}
+
+fn header(image: &Image<'_, '_>, id: SectionId) -> SectionHeader {
+    let (section, spot, synthetic) = (&image.sections[id], image.layout[id], Synthetic::of(id));
+    let index = |synthetic: Synthetic| {
+        if image.sections[synthetic.id()].size == 0 { 0 } else { image.layout[synthetic.id()].index }
+    };
+    let versions = image.tables.symbols.as_ref().map(|symbols| &symbols.tables.versions);
+    let (sh_info, more_flags) = match (synthetic, versions) {
+        (Some(Synthetic::DynSym), _) => (1, SectionFlags(0)),
+        (Some(Synthetic::VerDef), Some(versions)) => (versions.definition_count, SectionFlags(0)),
+        (Some(Synthetic::VerNeed), Some(versions)) => (versions.need_count, SectionFlags(0)),
+        (Some(Synthetic::RelaPlt), _) => (index(Synthetic::GotPlt), elf::SHF_INFO_LINK),
+        _ => (0, SectionFlags(0)),
+    };
+    let first = section.members.first().filter(|_| section.is(elf::SHF_LINK_ORDER));
+    let described = first.and_then(|first| link_order::described(image.program, image.sections, first.atom));
+    let described = described.map(|atom| image.layout[image.sections.placement(atom).section].index);
+    SectionHeader {
+        sh_name: 0,
+        sh_type: section.kind,
+        sh_flags: section.flags | more_flags,
+        sh_addr: spot.address,
+        sh_offset: spot.offset,
+        sh_size: spot.size,
+        sh_link: synthetic.and_then(Synthetic::link).map(index).or(described).unwrap_or(0),
+        sh_info,
+        sh_addralign: section.align.bytes(),
+        sh_entsize: section.entry_size,
+    }
+}

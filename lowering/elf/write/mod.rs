@@ -1,0 +1,14 @@
+//! Writes the `Image`, and applies the relocations as it does so.
+
+mod contents;
+mod eh_frame;
+mod emitted_relocations;
+pub mod file;
+pub mod flat;
+pub mod interface;
+pub mod map;
+mod relocate;
+mod riscv_differences;
+mod symtab;
+mod synthetic;
+mod thunks;
