@@ -1,8 +1,27 @@
-//! What debug information says in place of the address of code that was dropped.
+//! Tombstones: what debug information says in place of the address of code that was dropped.
 //!
-//! Readers know two marks, and add a function's offsets to either. All are used to 0, which serves while the dropped
-//! code would end below the live code. Otherwise the mark is -1, from which offsets wrap round into live code. gdb,
-//! binutils and elfutils miss that in one table or another, so there the offsets have to go: see `erase_offsets`.
+//! Garbage collection and COMDAT groups drop single functions, but an object's DWARF is one section of each kind, whose
+//! entries refer to each other by offset. Cutting a function out would mean parsing and rewriting all of it. So linkers
+//! copy the description of dead code, and for its address write a value that readers are to pass over: a *tombstone*.
+//! The addend is left out, or the end of a dropped function would be a small address that looks real.
+//!
+//! DWARF 5 reserves no such value, and readers know two by custom:
+//!
+//! - **0** is what all are used to. But a reader adds offsets to it, so a dropped function of 0x3000 bytes claims the
+//!   addresses up to 0x3000. That is harmless while live code lies higher. In firmware, in wasm, or in a library whose
+//!   code starts at 0x1000, a debugger would show the dead function's lines for live code.
+//! - **-1** is nobody's address, but offsets from it wrap round into live code. gdb, binutils and elfutils miss that in
+//!   one table or another, so there the offsets have to go too: see `erase_offsets`.
+//!
+//! Both values already mean something in the lists of DWARF 4, `.debug_ranges` and `.debug_loc`. Two zeros end a list,
+//! which would hide the live ranges after the dead one, and -1 starts an entry that sets the base address. So:
+//!
+//! | | Most sections | `.debug_ranges`, `.debug_loc` |
+//! |---|---|---|
+//! | dropped code would end below all live code | 0 | 1 |
+//! | otherwise | -1 | -2 |
+//!
+//! A neutral object needs none of this where its DWARF is written after collection: `unit` then leaves dead code out.
 
 use std::ops::Range;
 
@@ -10,8 +29,7 @@ use gimli::{Reader as _, constants as dw};
 
 use super::read::{Slice, slice};
 
-/// `zero_is_live` says that live code lies at address 0, or less far above it than the dropped code is long. In the
-/// lists of DWARF 4, two zeros end the list and -1 starts a base entry, so those take the neighbouring value.
+/// `zero_is_live` says that live code lies at address 0, or less far above it than the dropped code is long.
 pub fn tombstone(section: &[u8], zero_is_live: bool) -> u64 {
     let is_old_list = section.ends_with(b"debug_ranges") || section.ends_with(b"debug_loc");
     match (zero_is_live, is_old_list) {

@@ -1,17 +1,8 @@
-//! Which thread-local models an image may use, and which it ends up with.
+//! Which thread-local models an image may use, and which it ends up with. The folder's `mod.rs` explains the models.
 
 use crate::model::error::{Problem, problem};
+pub use crate::model::object::symbol::TlsModel as Model;
 use crate::model::target::Arch;
-
-/// A way to find a thread-local, as the compiler chose it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Model {
-    GeneralDynamic,
-    LocalDynamic,
-    Descriptor,
-    InitialExec,
-    LocalExec,
-}
 
 /// A loader keeps little spare room for the blocks of libraries that are opened after start-up and use initial-exec.
 const COMFORTABLE_STATIC_BLOCK: u64 = 1024;
@@ -20,24 +11,18 @@ const LARGEST_STATIC_BLOCK: u64 = 1728;
 
 impl Model {
     /// Whether it calls into the loader, which may allocate.
-    pub fn is_dynamic(self) -> bool {
+    pub(crate) fn is_dynamic(self) -> bool {
         matches!(self, Self::GeneralDynamic | Self::LocalDynamic | Self::Descriptor)
     }
 
     /// The fastest model for the same access in an executable.
-    pub fn in_executable(self, imported: bool) -> Self {
+    pub(crate) fn in_executable(self, imported: bool) -> Self {
         if imported && self != Self::LocalDynamic { Self::InitialExec } else { Self::LocalExec }
     }
 
     /// Why a library that takes only initial-exec refuses this model.
-    pub fn refusal(self, symbol: &str) -> Problem {
-        let name = match self {
-            Self::GeneralDynamic => "general-dynamic",
-            Self::LocalDynamic => "local-dynamic",
-            Self::Descriptor => "descriptor",
-            Self::InitialExec => "initial-exec",
-            Self::LocalExec => "local-exec",
-        };
+    pub(crate) fn refusal(self, symbol: &str) -> Problem {
+        let name = self.to_string().replace('_', "-");
         problem!(
             "the thread-local {symbol} is reached by the {name} model, and a shared library takes only \
                  initial-exec by default",

@@ -1,4 +1,25 @@
 //! `.eh_frame_hdr`: the sorted table by which an unwinder finds a function's FDE.
+//!
+//! The records of `.eh_frame` differ in length and are in no order, so finding the FDE for an address would mean
+//! reading them all, for each frame of each exception. Only the linker knows every function's address, so it adds an
+//! index. Section headers are not loaded, and so the index has a program header of its own, `PT_GNU_EH_FRAME`, which
+//! the unwinder finds through `dl_iterate_phdr`. The layout is in the Linux Standard Base Core Specification 2.1,
+//! section 7.1:
+//!
+//! ```text
+//! 0   version               1
+//! 1   three encodings       0x1b, 0x03, 0x3b: one for each of the fields below
+//! 4   where .eh_frame is    signed, from this field
+//! 8   number of entries
+//! 12  entries of 8 bytes    a function's start and its FDE, signed, from the header's start; sorted by the first
+//! ```
+//!
+//! An encoding's low four bits give a size (3 is unsigned and 0xb signed, of four bytes), and its high bits what the
+//! number counts from (0x10 the field, 0x30 the header). The format allows others, but libgcc searches only a table of
+//! 0x3b. An entry has no length: the unwinder takes the last one at or below the address, and checks the FDE's range.
+//!
+//! The size is needed before addresses are known, and so before it shows that two entries start at one address. Only
+//! one of those is kept, and zeros fill the rest.
 
 use gimli::constants::{
     DW_EH_PE_datarel, DW_EH_PE_omit, DW_EH_PE_pcrel, DW_EH_PE_sdata4, DW_EH_PE_sdata8, DW_EH_PE_udata4,

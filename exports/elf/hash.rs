@@ -1,4 +1,26 @@
 //! The GNU hash of a name, and the order that its table imposes on the symbols.
+//!
+//! The loader looks for each imported name in every loaded image in turn, so most look-ups fail. System V's `.hash`
+//! makes a failure dear: it follows a linked chain through `.dynsym`, and compares a string at each step.
+//! `.gnu.hash` (`DT_GNU_HASH`) is built to fail fast. No standard describes it; glibc's loader is the reference.
+//!
+//! ```text
+//! header    bucket count, index of the first hashed symbol, Bloom word count, Bloom shift    4 x 4 bytes
+//! Bloom     a power of two of address-sized words
+//! buckets   for each, the index in .dynsym of its first symbol, or 0                         4 bytes each
+//! chains    for each hashed symbol, its hash; bit 0 is set on a bucket's last                4 bytes each
+//! ```
+//!
+//! The hash `h` starts at 5381, and each byte makes it `33 * h + byte`. With words of 64 bits, a look-up goes:
+//!
+//! 1. Test bits `h % 64` and `(h >> shift) % 64` of Bloom word `h / 64 % count`. If either is clear, the name is not
+//!    here. downhaul gives each symbol about 12 bits or more, which lets at most some 3 in 100 absent names through.
+//! 2. Take the bucket `h % buckets`. downhaul makes one for every 4 symbols.
+//! 3. Run along the chain, which is adjacent words, and compare names only where the upper 31 bits match.
+//!
+//! A chain has no links, so the table dictates the order of `.dynsym`: first the symbols that no look-up is to find,
+//! which are most imports, and then the others, sorted by bucket. Dynamic relocations and `.gnu.version` go by a
+//! symbol's index, so they can be written only once this order is known.
 
 const FACTOR: u32 = 33;
 const SEED: u32 = 5381;

@@ -1,4 +1,27 @@
 //! Symbol versions: those that an image defines, those that it needs, and each symbol's.
+//!
+//! A library that changes how a function behaves would break its old clients, and a new soname would make all of them
+//! relink. With versions one file holds both: glibc defines `memcpy@GLIBC_2.2.5`, which tolerates overlap, and
+//! `memcpy@@GLIBC_2.14`, which does not. `@@` marks the *default*, which a link picks for a plain `memcpy`. The link
+//! records its choice, so that the client gets the same definition for good, and so that the loader can refuse a
+//! library that is too old at start-up, before any call is made.
+//!
+//! The `@` is only how objects and tools spell this. In `.dynsym` both symbols are named `memcpy`, since its layout
+//! was fixed before there were versions, and three sections beside it say the rest (the Linux Standard Base Core
+//! Specification, "Symbol Versioning" and its "Startup Sequence"):
+//!
+//! | Section | Tag | Holds |
+//! |---|---|---|
+//! | `.gnu.version` | `DT_VERSYM` | for each dynamic symbol, an index of 16 bits |
+//! | `.gnu.version_d` | `DT_VERDEF` | a `Verdef` for each version that is defined, then its name and its parents' |
+//! | `.gnu.version_r` | `DT_VERNEED` | a `Verneed` for each library, then a `Vernaux` for each version needed of it |
+//!
+//! An index means something only within its file. 0 is a local symbol, and 1 a global one with no version; the first
+//! `Verdef` has that index, and names the image itself. The image's own versions follow from 2, and then those that it
+//! needs. Between files a version goes by its name, with that name's System V hash for a quick comparison. The top bit
+//! of an index *hides* a definition that is not the default, which leaves 15 bits, and so 32,767 for the last index.
+//!
+//! Parents, as in `V2 { ... } V1;`, are only a record for people: glibc's loader does not follow them.
 
 use indexmap::IndexMap;
 use object::elf::{self, VersionFlags, VersionIndex};

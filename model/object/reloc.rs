@@ -186,7 +186,7 @@ impl Reloc {
                 TlsDescriptorCall => ("`jalr`", 0x707f, 0x67),
                 _ => return None,
             },
-            _ => return None,
+            Arch::X86_64 | Arch::Wasm32 | Arch::Spirv => return None,
         })
     }
 

@@ -10,7 +10,7 @@ use crate::tls::pe::INDEX;
 const IMAGE_INDEX: Operand = Operand::Runtime(INDEX, SymbolKind::Data);
 
 pub fn x86_64() -> Sequence {
-    Sequence::empty()
+    Sequence::default()
         // mov eax, [_tls_index]; mov r11, gs:[0x58]; mov rax, [r11 + 8 * rax]; lea rax, [rax + variable]
         .plain([0x8b, 0x05])
         .field([0; 4], Reloc::Pc32, IMAGE_INDEX)
@@ -20,7 +20,7 @@ pub fn x86_64() -> Sequence {
 }
 
 pub fn aarch64() -> Sequence {
-    Sequence::empty()
+    Sequence::default()
         // adrp x0, _tls_index; ldr w0, [x0, _tls_index]; ldr x16, [x18, 0x58]; ldr x0, [x16, x0, lsl 3]
         .field(0x9000_0000_u32.to_le_bytes(), Reloc::Page, IMAGE_INDEX)
         .field(0xb940_0000_u32.to_le_bytes(), Reloc::PageOffsetMemory, IMAGE_INDEX)

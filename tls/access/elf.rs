@@ -16,11 +16,11 @@ pub fn x86_64(model: TlsModel) -> Sequence {
     const LEA_RAX_RIP: &[u8] = &[0x48, 0x8d, 0x05];
     const LEA_RDI_RIP: &[u8] = &[0x48, 0x8d, 0x3d];
     // glibc before 2.40 loses the vector registers in a descriptor's call too.
-    let calling = Sequence::empty().calling().clobbering(Arch::X86_64, Register::vector, 0..16);
+    let calling = Sequence::default().calling().clobbering(Arch::X86_64, Register::vector, 0..16);
     let c_call = calling.clone().clobbering(Arch::X86_64, Register::general, [1, 2, 6, 7, 8, 9, 10, 11]);
     match model {
-        TlsModel::InitialExec => Sequence::empty().plain(MOV_RAX_FS).ending(ADD_RAX_RIP, Reloc::TlsInitialExec),
-        TlsModel::LocalExec => Sequence::empty().plain(MOV_RAX_FS).ending(LEA_RAX_RAX, Reloc::TlsLocalExec),
+        TlsModel::InitialExec => Sequence::default().plain(MOV_RAX_FS).ending(ADD_RAX_RIP, Reloc::TlsInitialExec),
+        TlsModel::LocalExec => Sequence::default().plain(MOV_RAX_FS).ending(LEA_RAX_RAX, Reloc::TlsLocalExec),
         TlsModel::GeneralDynamic => c_call
             .plain([0x66])
             .ending(LEA_RDI_RIP, Reloc::TlsGeneralDynamic)
@@ -41,20 +41,19 @@ pub fn x86_64(model: TlsModel) -> Sequence {
 /// Descriptors serve both dynamic models here, as they do in every compiler.
 pub fn aarch64(model: TlsModel) -> Sequence {
     const ADRP_X0: u32 = 0x9000_0000;
+    const LDR_X0: u32 = 0xf940_0000;
     const ADD_X0: u32 = 0x9100_0000;
     const ADD_X0_X1: u32 = 0x8b00_0020;
     const MRS_X1_TPIDR: u32 = 0xd53b_d041;
-    let with_x1 = Sequence::empty().clobbering(Arch::Aarch64, Register::general, [1]);
+    let with_x1 = Sequence::default().clobbering(Arch::Aarch64, Register::general, [1]);
     let offset = match model {
         TlsModel::LocalExec => {
-            return Sequence::empty()
+            return Sequence::default()
                 .word(0xd53b_d040, None) // mrs x0, tpidr_el0
                 .word(0x9140_0000, Reloc::TlsLocalExec) // add x0, x0, #0, lsl 12
                 .word(ADD_X0, Reloc::TlsLocalExecAdd);
         }
-        TlsModel::InitialExec => {
-            with_x1.word(ADRP_X0, Reloc::TlsInitialExec).word(0xf940_0000, Reloc::TlsInitialExecLoad)
-        } // ldr x0, [x0]
+        TlsModel::InitialExec => with_x1.word(ADRP_X0, Reloc::TlsInitialExec).word(LDR_X0, Reloc::TlsInitialExecLoad),
         TlsModel::GeneralDynamic | TlsModel::LocalDynamic | TlsModel::Descriptor => with_x1
             .calling()
             .clobbering(Arch::Aarch64, Register::general, [30])
@@ -72,7 +71,7 @@ pub fn riscv(arch: Arch, model: TlsModel) -> Sequence {
     const ADDI_A0: u32 = 0x0005_0513;
     const ADD_A0_TP: u32 = 0x0045_0533;
     let load_from_a0 = |target: u32| if arch == Arch::Riscv32 { 0x0005_2003 } else { 0x0005_3003 } | target << 7;
-    let start = Sequence::empty();
+    let start = Sequence::default();
     match model {
         TlsModel::InitialExec => start
             .word(AUIPC_A0, Reloc::TlsInitialExec)

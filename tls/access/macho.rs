@@ -6,7 +6,7 @@ use crate::model::object::reloc::Reloc;
 use crate::model::target::Arch;
 
 pub fn x86_64() -> Sequence {
-    Sequence::empty()
+    Sequence::default()
         .calling()
         .clobbering(Arch::X86_64, Register::general, [7])
         .clobbering(Arch::X86_64, Register::vector, 0..16)
@@ -15,7 +15,7 @@ pub fn x86_64() -> Sequence {
 }
 
 pub fn aarch64() -> Sequence {
-    Sequence::empty()
+    Sequence::default()
         .calling()
         .clobbering(Arch::Aarch64, Register::general, [16, 17, 30])
         .word(0x9000_0000, Reloc::TlsVariable) // adrp x0

@@ -16,7 +16,7 @@ use crate::model::object::symbol::{Splice, SymbolKind, TlsModel};
 use crate::model::target::{Arch, Format};
 
 /// One format's way to a thread-local's address.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Sequence {
     pub code: Vec<u8>,
     pub fields: Vec<(u32, Reloc, Operand)>,
@@ -44,7 +44,11 @@ impl Sequence {
             (Format::Macho, Arch::Aarch64) => Ok(macho::aarch64()),
             (Format::Coff, Arch::X86_64) => Ok(coff::x86_64()),
             (Format::Coff, Arch::Aarch64) => Ok(coff::aarch64()),
-            _ => Err(Error::unsupported(format!("thread-local access is not supported for {format} on {arch}"))),
+            (Format::Macho | Format::Coff, Arch::Riscv64 | Arch::Riscv32)
+            | (_, Arch::Arm64ec | Arch::Wasm32 | Arch::Spirv)
+            | (Format::Spirv, _) => {
+                Err(Error::unsupported(format!("thread-local access is not supported for {format} on {arch}")))
+            }
         }
     }
 
@@ -52,12 +56,8 @@ impl Sequence {
     fn wasm() -> Self {
         const PADDED_ZERO: [u8; 5] = [0x80, 0x80, 0x80, 0x80, 0];
         let base = Operand::Runtime("__tls_base", SymbolKind::Data);
-        let start = Self::empty().plain([0x23]).field(PADDED_ZERO, Reloc::Global, base);
+        let start = Self::default().plain([0x23]).field(PADDED_ZERO, Reloc::Global, base);
         start.plain([0x41]).field(PADDED_ZERO, Reloc::TlsBlockOffset, Operand::Variable).plain([0x6a])
-    }
-
-    fn empty() -> Self {
-        Self { code: Vec::new(), fields: Vec::new(), clobbers: Vec::new(), calls: false }
     }
 
     /// Adds instructions that need no relocation.
@@ -97,18 +97,18 @@ impl Sequence {
 
     /// Writes it into the room for it, and fills the rest with instructions that do nothing.
     pub fn fill(&self, arch: Arch, room: &mut [u8]) -> Result<(), Problem> {
+        let (size, needed) = (room.len(), self.code.len());
+        if size < needed {
+            return Err(format!("it has {size} bytes of room, and this target needs {needed}").into());
+        }
         let nop: &[u8] = match arch {
             Arch::X86_64 => &[0x90],
-            Arch::Wasm32 => &[0x01],
-            Arch::Riscv64 | Arch::Riscv32 if room.len().is_multiple_of(4) => &[0x13, 0, 0, 0],
+            Arch::Aarch64 | Arch::Arm64ec => &[0x1f, 0x20, 0x03, 0xd5],
+            Arch::Riscv64 | Arch::Riscv32 if size.is_multiple_of(4) => &[0x13, 0, 0, 0],
             Arch::Riscv64 | Arch::Riscv32 => &[0x01, 0],
-            _ => &[0x1f, 0x20, 0x03, 0xd5],
+            Arch::Wasm32 => &[0x01],
+            Arch::Spirv => &[],
         };
-        if room.len() < self.code.len() {
-            return Err(
-                format!("it has {} bytes of room, and this target needs {}", room.len(), self.code.len()).into()
-            );
-        }
         room.iter_mut().zip(self.code.iter().chain(nop.iter().cycle())).for_each(|(byte, new)| *byte = *new);
         Ok(())
     }
@@ -153,9 +153,9 @@ impl TlsAccess {
     /// wasm, which leaves the address on the stack.
     pub fn result(&self) -> Option<Register> {
         match self.arch {
-            Arch::Wasm32 => None,
+            Arch::X86_64 | Arch::Aarch64 | Arch::Arm64ec => Some(Register::general(self.arch, 0)),
             Arch::Riscv64 | Arch::Riscv32 => Some(Register::general(self.arch, 10)),
-            _ => Some(Register::general(self.arch, 0)),
+            Arch::Wasm32 | Arch::Spirv => None,
         }
     }
 

@@ -5,10 +5,10 @@ use crate::tls::policy::Model;
 
 /// `mov %fs:0, %rax`
 const LOAD_THREAD_POINTER: &[u8] = &[0x64, 0x48, 0x8b, 0x04, 0x25, 0, 0, 0, 0];
-/// `lea offset(%rax), %rax`
+/// `lea x@tpoff(%rax), %rax`
 const ADD_CONSTANT: &[u8] = &[0x48, 0x8d, 0x80, 0, 0, 0, 0];
-/// `add slot(%rip), %rax`
-const ADD_SLOT: &[u8] = &[0x48, 0x03, 0x05, 0, 0, 0, 0];
+/// `add x@gottpoff(%rip), %rax`
+const ADD_GOT_ENTRY: &[u8] = &[0x48, 0x03, 0x05, 0, 0, 0, 0];
 const NOP3: &[u8] = &[0x0f, 0x1f, 0];
 const NOP4: &[u8] = &[0x0f, 0x1f, 0x40, 0];
 const NOP6: &[u8] = &[0x66, 0x0f, 0x1f, 0x44, 0, 0];
@@ -19,9 +19,9 @@ const ADD: u8 = 0x03;
 const MOV_IMMEDIATE: u8 = 0xc7;
 const ADD_IMMEDIATE: u8 = 0x81;
 
-/// `lea x@tlsgd(%rip), %rdi` and a call to `__tls_get_addr`: direct, through its slot, or by the large code model.
+/// `lea x@tlsgd(%rip), %rdi` and a call to `__tls_get_addr`: direct, through the GOT, or by the large code model.
 pub fn general_dynamic(code: Around<'_>, to: Model) -> Option<Rewrite> {
-    let add = if to == Model::LocalExec { ADD_CONSTANT } else { ADD_SLOT };
+    let add = if to == Model::LocalExec { ADD_CONSTANT } else { ADD_GOT_ENTRY };
     match (code.before, code.after.get(4..)?) {
         ([.., 0x66, 0x48, 0x8d, 0x3d], [0x66, 0x66, 0x48, 0xe8, ..] | [0x66, 0x48, 0xff, 0x15, ..])
         | ([.., 0x66, 0x48, 0x8d, 0x3d], [0x66, 0x48, 0x67, 0xe8, ..]) => {
@@ -79,7 +79,7 @@ pub fn descriptor_call(code: Around<'_>) -> Option<Rewrite> {
 const REX_R: u8 = 0x04;
 const REX2_R: u8 = 0x44;
 
-/// Turns `op slot(%rip), %reg` into `op $value, %reg`, which names its register in the other operand.
+/// Turns `op entry(%rip), %reg` into `op $value, %reg`, which names its register in the other operand.
 fn with_immediate(prefix: u8, extension: u8, opcode: u8, operands: u8) -> Option<Rewrite> {
     let prefix = prefix & !(extension | extension >> 2) | (prefix & extension) >> 2;
     (operands & 0xc7 == 0x05).then(|| Rewrite::new(-3, &[&[prefix, opcode, 0xc0 | operands >> 3 & 7]]))

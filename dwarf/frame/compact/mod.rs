@@ -1,7 +1,41 @@
 //! Apple's compact unwind data: a word that describes a function's frame, and the table of those words.
 //!
-//! A word describes only the function's body, and only frames that save registers in the platform's usual order. Any
-//! other frame gets a word that points into `__eh_frame`.
+//! An FDE takes some 30 bytes, and has to be interpreted. But nearly all functions have one of a few prologues, and
+//! an exception passes through a function only at a call, when the frame is whole. So Apple describes just the body,
+//! in a word of 32 bits that it calls an *encoding*. The reference is its header `mach-o/compact_unwind_encoding.h`.
+//!
+//! Bit 30 says that the function has an LSDA, bits 28 and 29 number its personality (so an image can have only three),
+//! and bits 24 to 27 give the mode, on which the low 24 bits depend:
+//!
+//! | Mode | x86-64 | arm64 |
+//! |---|---|---|
+//! | 1 | rbp is the frame pointer: how far below it the saves start, and five registers of 3 bits | |
+//! | 2 | no frame pointer: the size in 8s, up to 2,040, and the order of the pushes | the size in 16s, up to 65,520 |
+//! | 3 | the same, but with where in the code the `sub` holds the size | the offset of an FDE |
+//! | 4 | the offset of an FDE | x29 is the frame pointer |
+//!
+//! Six pushes at 3 bits each would not fit beside the size, so their order is given as the number of a permutation:
+//! there are at most 720, which takes 10 bits. arm64's modes 2 and 4 have only a bit for each pair of registers, from
+//! x19 and x20 to d14 and d15, so the pairs have to lie in that order. Any other frame gets an FDE in `__eh_frame`.
+//!
+//! For example, `push rbp; mov rbp, rsp; push r15; push r14; push rbx` is 0x0103_0161: mode 1, the lowest save 3 words
+//! below rbp, and from there up the registers 1, 4 and 5 (0o541).
+//!
+//! An object lists its words in `__LD,__compact_unwind`, 32 bytes for each function. The linker does not copy that
+//! section, but builds `__TEXT,__unwind_info` from it:
+//!
+//! ```text
+//! header          version 1, and where the next three lie and how many they hold
+//! common words    up to 127 that many functions use
+//! personalities   where the GOT entry of each lies
+//! index           for each page: its first function, where it lies, and where its LSDAs start; then the code's end
+//! LSDAs           pairs of a function and its LSDA
+//! pages           up to 4 KiB each: entries of 4 bytes, then the words that only this page uses
+//! ```
+//!
+//! An entry holds the number of a word in 8 bits, and its distance from the page's first function in 24. It has no
+//! length, but holds until the next. So a run of functions with one word takes one entry, and code with no unwind data
+//! needs an entry with the word 0.
 
 pub mod read;
 
@@ -64,7 +98,8 @@ fn encode(arch: Arch, frame: &Frame) -> Option<u32> {
     match arch {
         _ if body.signed => None,
         Arch::X86_64 => x86_64(body, &saved),
-        _ => arm64(body, &saved),
+        Arch::Aarch64 | Arch::Arm64ec => arm64(body, &saved),
+        Arch::Riscv64 | Arch::Riscv32 | Arch::Wasm32 | Arch::Spirv => None,
     }
 }
 

@@ -44,7 +44,11 @@ pub fn runs(table: &[u8]) -> Option<Vec<(Range<u32>, u32)>> {
 /// The frame of the function that has this code, unless the word leaves it to DWARF or states none.
 pub fn frame(arch: Arch, word: u32, code: &[u8]) -> Option<Decoded> {
     let read = |frame: &mut Frame| {
-        *frame = if arch == Arch::X86_64 { x86_64(word, code) } else { arm64(word) }?;
+        *frame = match arch {
+            Arch::X86_64 => x86_64(word, code)?,
+            Arch::Aarch64 | Arch::Arm64ec => arm64(word)?,
+            Arch::Riscv64 | Arch::Riscv32 | Arch::Wasm32 | Arch::Spirv => unknown(word)?,
+        };
         Ok(())
     };
     (word & MODE != 0 && !needs_dwarf(arch, word)).then(|| Decoded::by(read))

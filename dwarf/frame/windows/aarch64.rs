@@ -1,7 +1,28 @@
-//! ARM64's `.xdata` record.
+//! Windows' unwind codes on ARM64: the `.xdata` record.
 //!
-//! Each instruction of a prologue or an epilogue has exactly one code, since the unwinder skips as many codes as
-//! instructions have run. An epilogue's codes are those of the prologue instructions that it undoes.
+//! The reference is Microsoft's "ARM64 exception handling", under ".xdata records" and "Unwind codes". Instructions all
+//! take four bytes, so a code needs no offset, as it does on x86-64. Instead each instruction of a prologue or an
+//! epilogue has exactly one code, which is `nop` if it leaves the frame alone. Part of the way through, the unwinder
+//! counts instructions to learn how many codes to skip. A code takes one to four bytes, and its first tells how many.
+//!
+//! The prologue's codes are listed last instruction first, which is the order in which an epilogue undoes them. So an
+//! epilogue is only an offset and an index into the same bytes, and one that mirrors the prologue adds no codes:
+//!
+//! ```text
+//! prologue                     code                    epilogue
+//! stp x29, x30, [sp, -16]!     81  save_fplr_x 16      ldp x29, x30, [sp], 16
+//! mov x29, sp                  e1  set_fp              mov sp, x29
+//! sub sp, sp, 32               02  alloc_s 32          add sp, sp, 32
+//!
+//! stored as 02 e1 81 e4, where e4 is `end`, and in an epilogue stands for the `ret`
+//! ```
+//!
+//! The record is a header, a word for each epilogue, the codes, and then any handler. The header gives the function's
+//! length in 18 bits, so less than 1 MiB, and counts the epilogues and the words of codes in 5 bits each. If either
+//! passes 31, a second word counts up to 65,535 and 255.
+//!
+//! A function whose prologue has one standard shape can do without a record: 30 bits of its `.pdata` entry describe it.
+//! downhaul reads that packed form, but does not write it.
 
 use super::Function;
 use crate::model::error::{Problem, problem};

@@ -1,6 +1,12 @@
 //! Neutral frames as Windows' unwind data: what an entry of `.pdata` points to in `.xdata`.
 //!
-//! Both architectures list what the prologue does, last instruction first, and the unwinder undoes the list.
+//! `.pdata` is an array, sorted by address, with an entry for each function that calls or uses the stack. A function
+//! with none is taken for a leaf, whose return address is where the call left it. Windows unwinds from any instruction,
+//! since a hardware fault is an exception too.
+//!
+//! DWARF says where things are at each instruction. Windows lists what the prologue *does*, last instruction first, and
+//! the unwinder undoes the list. That is far smaller, but holds only for code of a fixed shape, which `rules` checks.
+//! `x86_64` and `aarch64` each explain their codes.
 
 mod aarch64;
 pub mod read;
@@ -30,5 +36,9 @@ pub struct Function<'f> {
 
 /// The unwind data, in whole words, or the limit that the frame passes.
 pub fn unwind_data(arch: Arch, function: Function<'_>) -> Result<Vec<u8>, Problem> {
-    if arch == Arch::X86_64 { x86_64::encode(function) } else { aarch64::encode(function) }
+    match arch {
+        Arch::X86_64 => x86_64::encode(function),
+        Arch::Aarch64 | Arch::Arm64ec => aarch64::encode(function),
+        Arch::Riscv64 | Arch::Riscv32 | Arch::Wasm32 | Arch::Spirv => Err("Windows has no such processor".into()),
+    }
 }

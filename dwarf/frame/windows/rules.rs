@@ -21,7 +21,8 @@ pub fn epilogues(object: &Object, id: SymbolId) -> Result<Vec<Epilogue>> {
     let flow = function.flow()?;
     let found = prologue(&function, &flow).and_then(|()| calls(&flow)).and_then(|()| match function.arch {
         Arch::X86_64 => x86_64(&function, &flow).map(|()| Vec::new()),
-        _ => aarch64(&function, &flow),
+        Arch::Aarch64 | Arch::Arm64ec => aarch64(&function, &flow),
+        Arch::Riscv64 | Arch::Riscv32 | Arch::Wasm32 | Arch::Spirv => Ok(Vec::new()),
     });
     found.map_err(|problem| object.symbol(id).error(problem))
 }

@@ -1,4 +1,22 @@
-//! `UNWIND_INFO`.
+//! Windows' unwind codes on x86-64: `UNWIND_INFO`.
+//!
+//! The reference is Microsoft's "x64 exception handling", under "struct UNWIND_INFO", "struct UNWIND_CODE" and "Unwind
+//! procedure". A header of four bytes gives the version and flags, the prologue's length, the number of two-byte slots,
+//! and the frame register with its offset in 16s. A code takes one slot: the offset at which its instruction ends, an
+//! operation and an operand of four bits each. A larger operand takes one or two more slots. The byte-sized fields are
+//! the reason for the limits: a prologue of 255 bytes, and 255 slots.
+//!
+//! ```text
+//! 0  push rbp          01 0a 03 25   version 1; 10 bytes; 3 slots; register 5 (rbp) at 2 * 16
+//! 1  sub rsp, 48       0a 03         ends at 10: UWOP_SET_FPREG
+//! 5  lea rbp, [rsp+32] 05 52         ends at 5: UWOP_ALLOC_SMALL, of 5 * 8 + 8
+//!                      01 50         ends at 1: UWOP_PUSH_NONVOL, of register 5
+//!                      00 00         padding, to whole words
+//! ```
+//!
+//! In the body, the unwinder undoes every code. In the prologue it skips those whose instruction has not yet run.
+//! Epilogues have no codes at all: the unwinder reads the instructions ahead, and if they are the tail of `add rsp` or
+//! `lea rsp`, some `pop`s and a return or a jump, it carries them out itself. So an epilogue may hold nothing else.
 //!
 //! A register that is stored, not pushed, is found from the frame's *base*: the stack pointer after the prologue or,
 //! with a frame register, a point up to 240 bytes below that register. A store is therefore stated no earlier than the

@@ -3,7 +3,7 @@
 mod aarch64;
 mod x86_64;
 
-use crate::dwarf::frame::decoded::{CONTINUES, Decoded, foreign};
+use crate::dwarf::frame::decoded::{CONTINUES, Decoded, Stop, foreign};
 use crate::model::target::Arch;
 
 /// The function's address and its frame, from an entry of `.pdata`. `at` gives the bytes from an address on.
@@ -12,8 +12,9 @@ pub fn entry<'a>(arch: Arch, entry: &[u8], at: impl Fn(u32) -> &'a [u8]) -> Opti
     let decoded = Decoded::by(|frame| match (arch, data % 4) {
         (Arch::X86_64, 0) => x86_64::decode(at(data), frame),
         (Arch::X86_64, _) => foreign(CONTINUES),
-        (_, 0) => aarch64::decode(at(data), frame),
-        _ => aarch64::decode_packed(data, frame),
+        (Arch::Aarch64 | Arch::Arm64ec, 0) => aarch64::decode(at(data), frame),
+        (Arch::Aarch64 | Arch::Arm64ec, _) => aarch64::decode_packed(data, frame),
+        (Arch::Riscv64 | Arch::Riscv32 | Arch::Wasm32 | Arch::Spirv, _) => Err(Stop::Damaged),
     });
     Some((start, decoded))
 }
