@@ -101,8 +101,10 @@ pub mod inspect {
 
     pub use crate::api::carrier::Carrier;
     pub use crate::api::delta::{Changes, Delta};
-    pub use crate::api::interface::{ExportRow, Exports, Header, HeaderRow, Interface};
+    pub use crate::api::interface::Interface;
     pub use crate::inspection::dump::Dump;
+    pub use crate::inspection::exports::list::{ExportRow, Exports};
+    pub use crate::inspection::header::{Header, HeaderRow};
     pub use crate::model::interface::{Exclusion, ExportKind};
 }
 

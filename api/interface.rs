@@ -1,21 +1,17 @@
 //! The public way to ask about a finished library.
 
-use std::fmt::{self, Display};
-use std::path::{Path, PathBuf};
-
-use serde::Serialize;
+use std::path::PathBuf;
 
 use super::carrier::{Carrier, is_carrier};
 use super::delta::Delta;
-use crate::exports::c::header;
-use crate::files::{self, Mapping, Staged};
+use crate::files::Mapping;
 use crate::inspection::exports::debug_file::Search;
 use crate::inspection::exports::image::Image;
-use crate::inspection::json::{canonical, schema_name};
+use crate::inspection::exports::list::Exports;
+use crate::inspection::header::Header;
 use crate::inspection::subject::Subject;
-use crate::model::error::{DiagnosticKind, Error, Problem, Result, Warning};
-use crate::model::interface::{Exclusion, ExportKind, Surface};
-use crate::model::names::printable;
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, Warning, problem};
+use crate::model::interface::Surface;
 
 /// What a library offers: its exports, their C header, and what has changed in them.
 ///
@@ -62,24 +58,14 @@ impl Interface {
 
     /// Lists what it exports. This needs no debug information.
     pub fn exports(&self) -> Result<Exports> {
-        self.with_bytes(|file, bytes| {
-            let mut offers = Image::read(file, bytes)?.offers;
-            offers.dedup_by(|later, first| later.name == first.name);
-            let rows = offers.into_iter().map(|offer| ExportRow {
-                name: offer.name,
-                kind: offer.kind,
-                ordinal: offer.ordinal,
-                forward: offer.forward,
-            });
-            Ok(Exports { schema: ExportsSchema::V1, rows: rows.collect() })
-        })
+        self.with_bytes(|file, bytes| Ok(Exports::of(Image::read(file, bytes)?.offers)))
     }
 
     /// Makes a C header from its DWARF. For a library at a path, that may lie in the file that `.gnu_debuglink` names.
     pub fn header(&self) -> Result<Header> {
         let (surface, debug_file) = self.surface()?;
-        let inputs = self.subject.path_on_disk().map(PathBuf::from).into_iter().chain(debug_file).collect();
-        let mut header = Header { inputs, ..Header::of(&surface) };
+        let mut header = Header::of(&surface);
+        header.inputs.extend(self.subject.path_on_disk().map(PathBuf::from).into_iter().chain(debug_file));
         let blind = |lack| {
             let problem = Problem::new("no export has a type in DWARF, so none is declared", lack);
             Warning::new(DiagnosticKind::DebugInfo, problem.at(self.name()))
@@ -97,17 +83,14 @@ impl Interface {
             (true, true) => Delta::of_carriers(&self.with_bytes(Carrier::open)?, &new.with_bytes(Carrier::open)?),
             (false, false) => Delta::of_libraries(&self.surface()?.0, &new.surface()?.0),
             (is_old, _) => {
-                let (carrier, other) = if is_old { (self, new) } else { (new, self) };
-                let message = Problem::new(
-                    format!("it is not a carrier, as {} is", carrier.name()),
-                    "name two carriers or two libraries",
-                );
-                Err(Error::input(other.name(), message))
+                let (carrier, other) = if is_old { (self.name(), new.name()) } else { (new.name(), self.name()) };
+                let problem = problem!("it is not a carrier, as {carrier} is", "name two carriers or two libraries");
+                Err(Error::input(other, problem))
             }
         }
     }
 
-    /// With the path of its debug file, if that was read.
+    /// Its exports with their types, and the path of its debug file if that was read.
     fn surface(&self) -> Result<(Surface, Option<PathBuf>)> {
         let file = &self.name();
         self.subject.read(|bytes, store| {
@@ -131,131 +114,5 @@ impl Interface {
 
     fn name(&self) -> String {
         self.subject.name.display().to_string()
-    }
-}
-
-pub(super) fn surface(file: &str, bytes: &[u8]) -> Result<Surface> {
-    Image::read(file, bytes)?.describe(file)
-}
-
-schema_name!(ExportsSchema = "downhaul.exports.v1");
-schema_name!(HeaderSchema = "downhaul.c-header.v1");
-
-/// What a library exports. It displays as a table.
-#[derive(Clone, Debug, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Exports {
-    schema: ExportsSchema,
-    /// Every export, sorted by name.
-    #[serde(rename = "exports")]
-    pub rows: Vec<ExportRow>,
-}
-
-/// One export of a library.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct ExportRow {
-    /// Its C name; or `@` and its ordinal, if it has no name.
-    pub name: String,
-    /// What stands behind it.
-    pub kind: ExportKind,
-    /// Its ordinal, if the library is a DLL.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub ordinal: Option<u16>,
-    /// What a forwarder stands for, as `LIBRARY.NAME`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub forward: Option<String>,
-}
-
-impl Exports {
-    /// The list as canonical JSON, in the schema `downhaul.exports.v1`.
-    pub fn to_json(&self) -> String {
-        canonical(self)
-    }
-}
-
-impl Display for Exports {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let has_ordinals = self.rows.iter().any(|row| row.ordinal.is_some());
-        writeln!(f, "KIND       {}NAME", if has_ordinals { "ORDINAL  " } else { "" })?;
-        for ExportRow { name, kind, ordinal, forward } in &self.rows {
-            let ordinal = ordinal.map(|ordinal| format!("{ordinal:<9}")).unwrap_or_default();
-            let forward = forward.as_ref().map(|to| format!(" -> {}", printable(to))).unwrap_or_default();
-            writeln!(f, "{kind:11}{ordinal}{}{forward}", printable(name))?;
-        }
-        Ok(())
-    }
-}
-
-/// A C header for a library, and what became of each export.
-#[derive(Clone, Debug, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Header {
-    schema: HeaderSchema,
-    /// The header itself: C11 that is also C++.
-    #[serde(rename = "header")]
-    pub text: String,
-    /// Every export, sorted by name.
-    #[serde(rename = "exports")]
-    pub rows: Vec<HeaderRow>,
-    /// The files that it was read from.
-    #[serde(skip)]
-    inputs: Vec<PathBuf>,
-    #[serde(skip)]
-    warnings: Vec<Warning>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
-#[serde(rename_all = "snake_case")]
-enum Status {
-    Admitted,
-    Excluded,
-}
-
-/// An export that is admitted with its prototype, or excluded with a reason.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct HeaderRow {
-    /// Its C name; or `@` and its ordinal, if it has no name.
-    pub name: String,
-    status: Status,
-    /// The definition behind it, if the DWARF tells.
-    pub symbol: Option<String>,
-    /// Its declaration in the header, if it is admitted.
-    pub prototype: Option<String>,
-    /// Why it is excluded, if it is.
-    pub reason: Option<Exclusion>,
-}
-
-impl Header {
-    pub(super) fn of(surface: &Surface) -> Self {
-        let header::Written { text, rows: verdicts, warnings } = header::write(surface);
-        let rows = surface.exports.iter().zip(verdicts).map(|((offer, described), verdict)| HeaderRow {
-            name: offer.name.clone(),
-            status: if verdict.is_ok() { Status::Admitted } else { Status::Excluded },
-            symbol: described.as_ref().map(|described| described.symbol.to_string()),
-            reason: verdict.as_ref().err().copied(),
-            prototype: verdict.ok(),
-        });
-        let warnings = warnings.into_iter().map(|it| Warning::new(DiagnosticKind::Export, it)).collect();
-        Self { schema: HeaderSchema::V1, text, rows: rows.collect(), inputs: Vec::new(), warnings }
-    }
-
-    /// What the library left unsaid, and is worth checking against the source.
-    pub fn warnings(&self) -> &[Warning] {
-        &self.warnings
-    }
-
-    /// The text and the rows as canonical JSON, in the schema `downhaul.c-header.v1`.
-    pub fn to_json(&self) -> String {
-        canonical(self)
-    }
-
-    /// Writes the text to a file, which is replaced in one step. The library and its debug file are refused.
-    pub fn write_to(&self, path: impl AsRef<Path>) -> Result<()> {
-        let is_input = |path: &Path| self.inputs.iter().any(|input| files::is_same(input, path));
-        files::commit(vec![Staged::whole(path.as_ref(), self.text.as_bytes(), false)?], is_input)
     }
 }

@@ -9,17 +9,18 @@ use std::time::Instant;
 
 use super::carrier;
 use super::carrier::plan::StatedPlan;
-use super::dialect::{Dialect, Invocation};
+use super::dialect::Dialect;
+use super::dialect::invocation::Invocation;
 use super::linked::Linked;
-use super::settings::Settings;
+use super::settings::{Settings, with_inputs};
 use crate::files::{self, Destination, Mapping, Store};
 use crate::lowering::driver;
 use crate::lowering::link::job::Report;
-use crate::lowering::plan::{Input, Mode, Plan, Source};
+use crate::lowering::plan::{Plan, Source};
 use crate::model::error::{Error, Result, problem};
 use crate::model::export::Export;
 use crate::model::object::Object;
-use crate::model::target::{Format, Kind, Linkage, Target};
+use crate::model::target::{Format, Kind, Target};
 
 /// A link to run: its settings, and its inputs in order.
 ///
@@ -111,7 +112,8 @@ impl Link {
     /// # Ok::<(), downhaul::Error>(())
     /// ```
     pub fn from_plan(json: impl AsRef<[u8]>) -> Result<Self> {
-        Ok(Self::stated(&StatedPlan::read(json.as_ref())?))
+        let stated = StatedPlan::read(json.as_ref())?;
+        Ok(Self { inputs: stated.sources(), ..Self::new(stated.settings) })
     }
 
     /// Like [`from_plan`](Self::from_plan), for a file. Its relative paths start from the current folder.
@@ -120,10 +122,6 @@ impl Link {
         let link = Self::from_plan(Store::default().peek(path)?)
             .map_err(|error| Error::input(path.display(), error.problem().after("")))?;
         Ok(Self { plan_file: Some(path.into()), ..link })
-    }
-
-    pub(crate) fn stated(plan: &StatedPlan) -> Self {
-        Self { inputs: plan.sources(), ..Self::new(plan.settings.clone()) }
     }
 
     /// Sets the system and the architecture that the link is for.
@@ -242,41 +240,21 @@ impl Link {
     }
 
     /// There is none if the arguments only ask a question.
-    pub(crate) fn plan(&self) -> Result<Option<Plan>> {
+    fn plan(&self) -> Result<Option<Plan>> {
         let mut plan = match self.invocation.as_ref().map(|invocation| &invocation.plan) {
             None => self.settings.plan(self.stem.as_deref())?,
             Some(Some(plan)) => self.settings.amend(plan.clone())?,
             Some(None) => return Ok(None),
         };
-        let mode = Mode { static_only: plan.linkage == Linkage::Static, ..Mode::default() };
-        plan.inputs.extend(self.inputs.iter().map(|source| Input { source: source.clone(), mode }));
-        if plan.inputs.is_empty() {
-            return Err(Error::usage(problem!("no input files", "name at least one")));
-        }
         plan.argument_files.extend(self.plan_file.clone());
-        check_name(&plan)?;
-        Ok(Some(plan))
+        with_inputs(plan, self.inputs.clone()).map(Some)
     }
-}
-
-/// A dylib's and a DLL's clients find it by the name that it states, which is by default that of its file.
-fn check_name(plan: &Plan) -> Result<()> {
-    let way_out = match plan.format {
-        _ if plan.kind != Kind::Shared || plan.name.is_some() || !files::is_descriptor(&plan.output) => return Ok(()),
-        Format::Macho if !plan.macho.bundle => "--name, or ld64's -install_name",
-        Format::Coff if plan.def_files.is_empty() => "--name, or LIBRARY in a .def file",
-        _ => return Ok(()),
-    };
-    let output = plan.output.display();
-    Err(Error::usage(problem!(
-        "the library goes to {output}, so it has no name to be found by",
-        "state one with {way_out}"
-    )))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::target::Linkage;
     use crate::model::testing::assert_refused;
 
     fn plan(json: &str) -> Result<Plan> {

@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::carrier::plan::StatedPlan;
 use super::carrier::record::Record;
 use super::delta::Delta;
-use super::interface::{Exports, Header};
+use crate::inspection::exports::list::Exports;
+use crate::inspection::header::Header;
 use crate::model::testing::assert_published;
 
 fn written<T: JsonSchema>() -> Value {

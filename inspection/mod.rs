@@ -2,6 +2,7 @@
 
 pub mod dump;
 pub mod exports;
+pub mod header;
 pub mod json;
 mod stored;
 pub mod subject;

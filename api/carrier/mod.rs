@@ -9,11 +9,11 @@ use std::sync::Arc;
 
 use self::plan::StatedPlan;
 use self::record::{Artifact, Body, Input, Record};
-use super::interface::{Header, surface};
-use super::link::Link;
-use super::settings::Settings;
+use super::settings::{Settings, with_inputs};
 use crate::files::replay::{Retained, bare_name};
 use crate::files::{Destination, Product, Store};
+use crate::inspection::exports::image::surface;
+use crate::inspection::header::Header;
 use crate::inspection::json::{canonical, to_value};
 use crate::lowering::driver;
 use crate::lowering::link::job::{Job, Report};
@@ -217,7 +217,7 @@ impl Limit {
 /// The carrier that a plan makes of these files. No product may be larger than `room`.
 fn replay(stated: StatedPlan, files: &[Retained], room: u64) -> Result<Record> {
     let stated = stated.pathless()?;
-    let plan = Link::stated(&stated).plan()?.ok_or_else(|| Error::internal("a plan asks for no link"))?;
+    let plan = with_inputs(stated.settings.plan(None)?, stated.sources())?;
     if plan.interface.as_ref() == Some(&plan.output) {
         return Err(Error::usage(problem!("the output and its interface have one file name", "rename either")));
     }

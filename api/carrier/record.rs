@@ -24,7 +24,7 @@ pub struct Record {
     /// What it made, by path.
     pub artifacts: Vec<Artifact>,
     /// The header's rows.
-    #[cfg_attr(test, schemars(with = "Vec<crate::api::interface::HeaderRow>"))]
+    #[cfg_attr(test, schemars(with = "Vec<crate::inspection::header::HeaderRow>"))]
     pub exports: Vec<Value>,
     /// The SHA-256 of `downhaul.build.payload.v1`, a NUL, the payload's length as a little-endian u64, and the
     /// payload: the carrier without this key and its final LF.

@@ -2,17 +2,16 @@
 
 mod darwin;
 mod gnu;
+pub mod invocation;
 mod link;
 mod response;
 mod table;
 
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use crate::lowering::plan::Plan;
+use self::invocation::Invocation;
 use crate::model::error::Result;
-use crate::model::names::os_string;
 use crate::model::words::spelled;
 
 /// A linker whose arguments [`Link::from_args`](crate::Link::from_args) takes.
@@ -30,18 +29,6 @@ pub enum Dialect {
 }
 
 spelled!(Dialect as "flavor" { Gnu = "gnu", Link = "link", Darwin = "darwin", Wasm = "wasm" });
-
-/// What a command line asks for.
-#[derive(Clone, Debug, Default)]
-pub struct Invocation {
-    /// There is none if the arguments only ask a question, such as `--version`.
-    pub plan: Option<Plan>,
-    /// The answer to any such question.
-    pub banner: String,
-    pub threads: Option<NonZeroUsize>,
-    pub hide_warnings: bool,
-    pub list_times: bool,
-}
 
 impl Dialect {
     /// The dialect that a program's name stands for, as `x86_64-linux-gnu-ld`, `ld64.downhaul` and `link.exe` do.

@@ -3,10 +3,10 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::os_string;
 use crate::files::Store;
 use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::limits::{MAX_NESTED_FILES, MAX_NESTING};
+use crate::model::names::os_string;
 use crate::model::text::to_utf8;
 
 /// Cuts a file's text into arguments, or says what is wrong with it.

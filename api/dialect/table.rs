@@ -7,8 +7,8 @@ use std::str::FromStr;
 
 use hashbrown::HashMap;
 
-use super::os_string;
 use crate::model::error::{Error, Problem, Result, problem};
+use crate::model::names::os_string;
 use crate::model::text::c_number;
 use crate::model::words::choices;
 
@@ -26,28 +26,28 @@ pub struct Style {
     pub context: &'static str,
 }
 
-/// An option's names, parted by spaces, and what it does. A name that ends in `*` runs into its value.
+/// An option's names, separated by spaces, and what it does. A name that ends in `*` runs into its value.
 pub type Row<S> = (&'static str, Action<S>);
 
 pub enum Action<S> {
     Flag(fn(&mut S)),
     /// Takes any path, joined or as the next argument.
     Path(fn(&mut S, PathBuf)),
-    /// Likewise a path that may be wrong.
+    /// Takes a path that may be refused.
     CheckedPath(fn(&mut S, PathBuf) -> Result<()>),
-    /// Likewise any text.
+    /// Takes any text, joined or as the next argument.
     Text(fn(&mut S, String)),
-    /// Likewise a value that may be wrong.
+    /// Takes text that may be refused.
     Checked(fn(&mut S, Value<'_>) -> Result<()>),
     /// Takes the next few arguments.
     Several(usize, fn(&mut S, &[Value<'_>]) -> Result<()>),
-    /// Takes a joined value, and this one without it.
+    /// Takes a joined value. The text is the default, for when there is none.
     Optional(&'static str, fn(&mut S, Value<'_>) -> Result<()>),
     /// Asks only for an optimisation or for what is already so. It may have a joined value.
     Ignored,
-    /// Likewise, but it always has a value.
+    /// Is ignored too, but always has a value.
     IgnoredValue,
-    /// Is not built. The text is the way out.
+    /// Is not supported. The text is the way out.
     Refused(&'static str),
 }
 
@@ -55,6 +55,19 @@ impl<S> Action<S> {
     pub fn needs_value(&self) -> bool {
         matches!(self, Self::Path(_) | Self::CheckedPath(_) | Self::Text(_) | Self::Checked(_) | Self::IgnoredValue)
     }
+}
+
+/// The body of a help page, from each option's line: those that are supported, and then those that have no effect.
+pub fn help_lists<'a, S: 'a>(lines: impl Iterator<Item = (&'a Action<S>, String)>) -> String {
+    let (mut supported, mut ignored) = (String::new(), String::new());
+    for (action, line) in lines {
+        match action {
+            Action::Refused(_) => {}
+            Action::Ignored | Action::IgnoredValue => ignored += &line,
+            _ => supported += &line,
+        }
+    }
+    format!("{supported}\nThese are accepted, and have no effect:\n{ignored}")
 }
 
 pub struct Parser<S: 'static> {
@@ -170,10 +183,8 @@ impl<S> Parser<S> {
     }
 
     fn unknown(&self, arg: &OsStr) -> Error {
-        Error::usage(Problem::new(
-            format!("unknown option {}{}", self.style.context, arg.display()),
-            "--help lists the options",
-        ))
+        let (context, arg) = (self.style.context, arg.display());
+        Error::usage(problem!("unknown option {context}{arg}", "--help lists the options"))
     }
 }
 

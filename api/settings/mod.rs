@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::dwarf::compress::Compression;
 use crate::files;
-use crate::lowering::plan::Plan;
+use crate::lowering::plan::{Input, Mode, Plan, Source};
 use crate::model::catalog;
 use crate::model::error::{DiagnosticKind, Error, Result, Warning, problem};
 use crate::model::export::Export;
@@ -72,7 +72,7 @@ impl Settings {
         if self.isa.is_some() || !self.extensions.is_empty() {
             plan.isa = Some(Isa::new(target.arch, self.isa.as_deref(), &self.extensions)?);
         }
-        // The one processor that has the erratum is older.
+        // Only the Cortex-A53 has the erratum, and it cannot run code for Armv8.1 or later.
         plan.elf.fix_erratum_843419 = plan.isa.as_ref().is_none_or(|isa| !isa.has("armv8.1-a"));
         plan.elf.relro = target.system != System::Freestanding;
         if kind == Kind::Shared && !files::is_descriptor(&plan.output) {
@@ -114,7 +114,7 @@ impl Settings {
             Kind::Object => "an object",
             _ => return Vec::new(),
         };
-        // Where objects are joined, a name that is asked for takes a member from an archive.
+        // In a relocatable link, `--keep` extracts the archive member that defines the name.
         let joins = plan.kind == Kind::Object && matches!(plan.format, Format::Elf | Format::Spirv);
         let flags = [
             (self.entry.is_some(), "--entry"),
@@ -124,13 +124,9 @@ impl Settings {
             (self.tls.is_some(), "--tls"),
             (plan.compression != Compression::None && !joins, "--compress-debug-sections"),
         ];
-        let warning = |flag| {
-            Warning::new(
-                DiagnosticKind::NoEffect,
-                problem!("{flag} has no effect on {output}", "give it to the final link"),
-            )
-        };
-        flags.into_iter().filter(|&(is_given, _)| is_given).map(|(_, flag)| warning(flag)).collect()
+        let given = flags.into_iter().filter(|&(is_given, _)| is_given);
+        let problems = given.map(|(_, flag)| problem!("{flag} has no effect on {output}", "give it to the final link"));
+        problems.map(|problem| Warning::new(DiagnosticKind::NoEffect, problem)).collect()
     }
 
     fn linkage(&self, target: Target, kind: Kind) -> Result<Linkage> {
@@ -178,6 +174,29 @@ impl Settings {
     }
 }
 
+/// Completes a plan with the inputs that come after any that it has.
+pub fn with_inputs(mut plan: Plan, sources: Vec<Source>) -> Result<Plan> {
+    let mode = Mode { static_only: plan.linkage == Linkage::Static, ..Mode::default() };
+    plan.inputs.extend(sources.into_iter().map(|source| Input { source, mode }));
+    if plan.inputs.is_empty() {
+        return Err(Error::usage(problem!("no input files", "name at least one")));
+    }
+    check_name(&plan).map(|()| plan)
+}
+
+/// A dylib's and a DLL's clients find it by the name that it states, which is by default that of its file.
+fn check_name(plan: &Plan) -> Result<()> {
+    let way_out = match plan.format {
+        _ if plan.kind != Kind::Shared || plan.name.is_some() || !files::is_descriptor(&plan.output) => return Ok(()),
+        Format::Macho if !plan.macho.bundle => "--name, or ld64's -install_name",
+        Format::Coff if plan.def_files.is_empty() => "--name, or LIBRARY in a .def file",
+        _ => return Ok(()),
+    };
+    let output = plan.output.display();
+    let cause = format!("the library goes to {output}, so it has no name to be found by");
+    Err(Error::usage(problem!("{cause}", "state one with {way_out}")))
+}
+
 /// Refuses a layout, a flat image or an interface where it can mean nothing.
 fn check_placement(plan: &Plan) -> Result<()> {
     let Plan { kind, format, .. } = *plan;
@@ -189,10 +208,8 @@ fn check_placement(plan: &Plan) -> Result<()> {
     } else if plan.layout.is_some() && !has_addresses {
         Err(Error::usage(problem!("--layout places an elf or flat image, not a {format} {kind}", "leave it out")))
     } else if plan.interface.is_some() && matches!(kind, Kind::Static | Kind::Object) {
-        Err(Error::usage(problem!(
-            "the kind {kind} is linked against as it is, so it has no interface",
-            "leave out --interface"
-        )))
+        let cause = format!("the kind {kind} is linked against as it is, so it has no interface");
+        Err(Error::usage(problem!("{cause}", "leave out --interface")))
     } else {
         Ok(())
     }

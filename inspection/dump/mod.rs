@@ -8,6 +8,7 @@ mod field;
 mod json;
 mod macho;
 mod model;
+mod records;
 mod spirv;
 #[cfg(test)]
 mod tests;

@@ -3,8 +3,8 @@
 
 use std::fmt::Display;
 
-use super::decode::Records;
 use super::field::{Field, INDEX, Layout, Style, Value};
+use super::records::Records;
 use crate::model::names::printable;
 
 /// A fault is the text that names the place and the damage.

@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind as Kind};
 use rspirv::spirv::{self, Decoration, LinkageType, Op};
 
-use super::decode::Lines;
 use super::field::{KIND, NAME, OFFSET, SIZE, WORD, layouts};
 use super::model::{Part, Reading};
+use super::records::Lines;
 use crate::lowering::spirv::grammar::{Fault, Grammar, Instruction, Section, Word, enumerant, follow_line};
 use crate::model::names::text;
 use crate::model::object::source::Line;

@@ -41,6 +41,11 @@ pub fn damaged(file: &str, problem: impl Display) -> Error {
     Error::input(file, problem!("{problem}", "the file is damaged or cut short, so build it again"))
 }
 
+/// A library's exports, with what its own DWARF says of each.
+pub fn surface(file: &str, bytes: &[u8]) -> Result<Surface> {
+    Image::read(file, bytes)?.describe(file)
+}
+
 pub fn not_linked(file: &str) -> Error {
     Error::input(file, problem!("it is not an ELF, Mach-O, PE or wasm library", "name a library that has been linked"))
 }

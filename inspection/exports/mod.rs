@@ -3,4 +3,5 @@
 pub mod debug_file;
 pub mod identity;
 pub mod image;
+pub mod list;
 pub mod wasm;

@@ -7,10 +7,10 @@ mod values;
 
 use std::ffi::OsString;
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::Invocation;
-use super::table::{Action, Parser, Style};
+use super::invocation::Invocation;
+use super::table::{Action, Parser, Style, help_lists};
 use crate::files::{self, Store};
 use crate::lowering::macho::read::search;
 use crate::lowering::plan::macho::DebugMap;
@@ -27,11 +27,10 @@ struct State {
     plan: Plan,
     invocation: Invocation,
     debug_map: DebugMap,
-    /// Each with its place among the inputs. They are looked for once every folder is known.
+    /// Each framework's index among the inputs, and its name. They are looked for once every folder is known.
     frameworks: Vec<(usize, String)>,
     roots: Vec<PathBuf>,
     has_arch: bool,
-    only_asks: bool,
     all_load: bool,
     strip_dylibs: bool,
     system_folders: bool,
@@ -57,7 +56,6 @@ impl State {
             frameworks: Vec::new(),
             roots: Vec::new(),
             has_arch: false,
-            only_asks: false,
             all_load: false,
             strip_dylibs: false,
             system_folders: true,
@@ -89,12 +87,8 @@ impl State {
         self
     }
 
-    fn answer(&mut self, text: String) {
-        (self.invocation.banner, self.only_asks) = (text, true);
-    }
-
     fn finish(mut self) -> Result<Invocation> {
-        if self.only_asks || self.plan.inputs.is_empty() && !self.invocation.banner.is_empty() {
+        if self.invocation.is_question(&self.plan) {
             return Ok(self.invocation);
         }
         self.check()?;
@@ -109,12 +103,8 @@ impl State {
             }
         }
         for (index, name) in self.frameworks {
-            let missing = || {
-                Error::input(
-                    format!("-framework {name}"),
-                    problem!("no framework folder holds it", "add its folder with -F"),
-                )
-            };
+            let problem = problem!("no framework folder holds it", "add its folder with -F");
+            let missing = || Error::input(format!("-framework {name}"), problem);
             plan.inputs[index].source = Source::File(search::framework(plan, &store, &name).ok_or_else(missing)?);
         }
         if plan.kind == Kind::Shared {
@@ -151,20 +141,19 @@ impl State {
     /// A folder that the system root has is taken from there. The system's own come last.
     fn settle_folders(&mut self) {
         let (plan, roots) = (&mut self.plan, &self.roots);
-        let under_roots = |folder: &PathBuf| {
-            let inside = folder.strip_prefix("/").ok();
-            let found: Vec<_> =
-                roots.iter().filter_map(|root| Some(root.join(inside?))).filter(|it| files::is_folder(it)).collect();
-            found
+        let under_roots = |folder: &Path| -> Vec<_> {
+            let Ok(inside) = folder.strip_prefix("/") else { return Vec::new() };
+            roots.iter().map(|root| root.join(inside)).filter(|it| files::is_folder(it)).collect()
         };
         let settle = |folders: &mut Vec<PathBuf>, system: [&str; 2]| {
-            let stated = folders
-                .iter()
-                .flat_map(|it| Some(under_roots(it)).filter(|found| !found.is_empty()).unwrap_or(vec![it.clone()]));
-            let system = system.into_iter().map(PathBuf::from).filter(|_| self.system_folders);
-            *folders = stated
-                .chain(system.flat_map(|it| if roots.is_empty() { vec![it] } else { under_roots(&it) }))
-                .collect();
+            for folder in std::mem::take(folders) {
+                let found = under_roots(&folder);
+                folders.extend(if found.is_empty() { vec![folder] } else { found });
+            }
+            if self.system_folders {
+                let rooted = |it: PathBuf| if roots.is_empty() { vec![it] } else { under_roots(&it) };
+                folders.extend(system.into_iter().map(PathBuf::from).flat_map(rooted));
+            }
         };
         settle(&mut plan.library_paths, ["/usr/lib", "/usr/local/lib"]);
         settle(&mut plan.macho.framework_paths, ["/Library/Frameworks", "/System/Library/Frameworks"]);
@@ -173,24 +162,13 @@ impl State {
 }
 
 fn help() -> String {
-    let section = |wanted: fn(&Action<State>) -> bool| {
-        let rows = options::TABLES.iter().copied().flatten().filter(|row| wanted(&row.1));
-        let line = |(names, action): &(&str, Action<State>)| {
-            let values = " VALUE".repeat(if let Action::Several(count, _) = action {
-                *count
-            } else {
-                action.needs_value().into()
-            });
-            let spelled =
-                |name: &str| name.strip_suffix('*').map_or(format!("-{name}{values}"), |stem| format!("-{stem}VALUE"));
-            format!("  {}\n", names.split_whitespace().map(spelled).collect::<Vec<_>>().join(", "))
+    let lists = help_lists(options::TABLES.iter().copied().flatten().map(|(names, action)| {
+        let count = if let Action::Several(count, _) = action { *count } else { action.needs_value().into() };
+        let spelled = |name: &str| match name.strip_suffix('*') {
+            Some(stem) => format!("-{stem}VALUE"),
+            None => format!("-{name}{}", " VALUE".repeat(count)),
         };
-        rows.map(line).collect::<String>()
-    };
-    let built = section(|action| !matches!(action, Action::Ignored | Action::IgnoredValue | Action::Refused(_)));
-    let ignored = section(|action| matches!(action, Action::Ignored | Action::IgnoredValue));
-    format!(
-        "Usage: ld64 [OPTION]... FILE...\n\n\
-         These options mean what they mean to Apple's ld64:\n{built}\nThese are accepted, and have no effect:\n{ignored}"
-    )
+        (action, format!("  {}\n", names.split_whitespace().map(spelled).collect::<Vec<_>>().join(", ")))
+    }));
+    format!("Usage: ld64 [OPTION]... FILE...\n\nThese options mean what they mean to Apple's ld64:\n{lists}")
 }

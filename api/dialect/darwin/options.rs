@@ -11,7 +11,7 @@ use crate::lowering::plan::{LoadKind, Source, Strip};
 use crate::model::target::{Kind, Linkage};
 
 pub const TABLES: &[&[Row<State>]] =
-    &[INPUTS, OUTPUT, SYMBOLS, LOADING, SECTIONS, DEBUGGING, REPORTS, CHECKS, NO_EFFECT, UNBUILT];
+    &[INPUTS, OUTPUT, SYMBOLS, LOADING, SECTIONS, DEBUGGING, REPORTS, CHECKS, NO_EFFECT, UNSUPPORTED];
 
 const INPUTS: &[Row<State>] = &[
     ("l l*", Path(|s, name| s.library(name, LoadKind::Plain))),
@@ -180,8 +180,8 @@ const REPORTS: &[Row<State>] = &[
     ("error-limit error-limit=*", Checked(|s, it| it.parse().map(|limit| s.plan.wording.error_limit = limit))),
     ("demangle", Flag(|s| s.plan.wording.demangle = true)),
     ("v", Flag(|s| s.invocation.banner = VERSION.into())),
-    ("version", Flag(|s| s.answer(VERSION.into()))),
-    ("help", Flag(|s| s.answer(help()))),
+    ("version", Flag(|s| s.invocation.answer(VERSION.into()))),
+    ("help", Flag(|s| s.invocation.answer(help()))),
 ];
 
 const CHECKS: &[Row<State>] = &[
@@ -227,7 +227,7 @@ const NO_EFFECT: &[Row<State>] = &[
     ("Y sect_diff_relocs seg_addr_table_filename executable_path", IgnoredValue),
 ];
 
-const UNBUILT: &[Row<State>] = &[
+const UNSUPPORTED: &[Row<State>] = &[
     ("r keep_private_externs", Refused("make an archive of the objects")),
     (
         "preload kext kernel dylinker dylinker_install_name fvmlib A",

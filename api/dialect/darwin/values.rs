@@ -118,12 +118,11 @@ pub fn create(state: &mut State, values: &[Value<'_>]) -> Result<()> {
 }
 
 pub fn align(state: &mut State, values: &[Value<'_>]) -> Result<()> {
-    let align = Some(size(values[2], MAX_ALIGNMENT)?).filter(|align| align.is_power_of_two());
-    state
-        .plan
-        .macho
-        .alignments
-        .push((names(values)?, align.ok_or_else(|| values[2].wrong("expected a power of two"))?));
+    let (align, names) = (size(values[2], MAX_ALIGNMENT)?, names(values)?);
+    if !align.is_power_of_two() {
+        return Err(values[2].wrong("expected a power of two"));
+    }
+    state.plan.macho.alignments.push((names, align));
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! The answers to `--version` and `--help`, which build systems read as well as people.
 
 use super::{State, keywords, mingw, options, values};
-use crate::api::dialect::table::{Action, Row};
+use crate::api::dialect::table::{Action, Row, help_lists};
 
 /// Meson and libtool look for `GNU`. Without the `v`, libtool would take this for an ld too old for version scripts.
 pub const VERSION: &str = concat!("downhaul v", env!("CARGO_PKG_VERSION"), " (compatible with GNU linkers)\n");
@@ -29,29 +29,19 @@ fn emulations() -> impl Iterator<Item = &'static str> {
 }
 
 pub fn page() -> String {
-    let (built, ignored) = lists(options::TABLES.iter().copied().flatten(), keywords::ROWS.iter());
+    let lists = lists(options::TABLES.iter().copied().flatten(), keywords::ROWS);
     format!(
         "Usage: ld [OPTION]... FILE...\n\n\
-         These options mean what they mean to GNU ld, with one dash or two:\n{built}\n\
-         These are accepted, and have no effect:\n{ignored}\n{MINGW}\n{TARGETS}\
+         These options mean what they mean to GNU ld, with one dash or two:\n{lists}\n{MINGW}\n{TARGETS}\
          downhaul: supported emulations: {}\n",
         emulations().collect::<Vec<_>>().join(" ")
     )
 }
 
-/// The options that are built, and those that have no effect.
-pub fn lists(
-    options: impl Iterator<Item = &'static Row<State>> + Clone,
-    keywords: impl Iterator<Item = &'static Row<State>> + Clone,
-) -> (String, String) {
-    let section = |wanted: fn(&Action<State>) -> bool| {
-        let (options, keywords) =
-            (options.clone().filter(|row| wanted(&row.1)), keywords.clone().filter(|row| wanted(&row.1)));
-        let options = options.map(|row| line(row, " VALUE", |name| if name.len() == 1 { "-" } else { "--" }));
-        options.chain(keywords.map(|row| line(row, "=VALUE", |_| "-z "))).collect::<String>()
-    };
-    let built = section(|action| !matches!(action, Action::Ignored | Action::IgnoredValue | Action::Refused(_)));
-    (built, section(|action| matches!(action, Action::Ignored | Action::IgnoredValue)))
+/// The options, and then the keywords of `-z`.
+pub fn lists(options: impl Iterator<Item = &'static Row<State>>, keywords: &'static [Row<State>]) -> String {
+    let options = options.map(|row| (&row.1, line(row, " VALUE", |name| if name.len() == 1 { "-" } else { "--" })));
+    help_lists(options.chain(keywords.iter().map(|row| (&row.1, line(row, "=VALUE", |_| "-z ")))))
 }
 
 fn line((names, action): &Row<State>, value: &str, prefix: fn(&str) -> &'static str) -> String {

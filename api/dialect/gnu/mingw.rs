@@ -21,7 +21,7 @@ pub const EMULATIONS: [(&str, Arch); 4] =
 
 const OUTPUT: &[Row<State>] = &[
     ("m", Checked(|s, value| value.choose(&EMULATIONS).map(|arch| s.plan.target.arch = arch))),
-    ("help", Flag(|s| s.answer(page()))),
+    ("help", Flag(|s| s.invocation.answer(page()))),
     ("dll", Flag(|s| s.shared = true)),
     ("out-implib", Path(|s, path| s.plan.interface = Some(path))),
     ("output-def", Path(|s, path| s.plan.pe.output_def = Some(path))),
@@ -142,12 +142,10 @@ fn page() -> String {
     let own = || TABLES.iter().copied().flatten();
     let is_kept =
         |row: &&Row<State>| !own().any(|(names, _)| names.split(' ').any(|it| row.0.split(' ').any(|name| name == it)));
-    let (built, ignored) =
-        help::lists(own().chain(options::TABLES.iter().copied().flatten().filter(is_kept)), [].iter());
+    let lists = help::lists(own().chain(options::TABLES.iter().copied().flatten().filter(is_kept)), &[]);
     format!(
         "Usage: ld -m i386pep|arm64pe [OPTION]... FILE...\n\n\
-         These options mean what they mean to MinGW's ld, with one dash or two:\n{built}\n\
-         These are accepted, and have no effect:\n{ignored}"
+         These options mean what they mean to MinGW's ld, with one dash or two:\n{lists}"
     )
 }
 

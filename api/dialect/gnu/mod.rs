@@ -13,7 +13,7 @@ pub mod wasm;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::Invocation;
+use super::invocation::Invocation;
 use super::table::{Parser, Style};
 use crate::lowering::plan::elf::Interpreter;
 use crate::lowering::plan::severity::Severity;
@@ -30,7 +30,7 @@ struct State {
     invocation: Invocation,
     mode: Mode,
     pushed: Vec<Mode>,
-    /// What the next input is, and how many groups are open.
+    /// The next input's place in a group, and how many groups are open.
     group: Group,
     group_depth: usize,
     /// Which of the inputs `-T` named.
@@ -38,8 +38,6 @@ struct State {
     shared: bool,
     pie: bool,
     relocatable: bool,
-    /// Whether the arguments ask a question in place of a link.
-    only_asks: bool,
     warn_unresolved: bool,
     system_folders: bool,
 }
@@ -80,7 +78,6 @@ impl State {
             shared: false,
             pie: false,
             relocatable: false,
-            only_asks: false,
             warn_unresolved: false,
             system_folders: true,
         }
@@ -114,11 +111,6 @@ impl State {
         self.file(path);
     }
 
-    fn answer(&mut self, text: String) {
-        self.invocation.banner = text;
-        self.only_asks = true;
-    }
-
     /// The plan holds what GNU ld takes from the environment, so that nothing later has to look there.
     fn read_environment(&mut self) {
         if self.plan.rpaths.is_empty() {
@@ -127,12 +119,8 @@ impl State {
         self.plan.elf.loader_path = std::env::var_os("LD_LIBRARY_PATH");
     }
 
-    fn is_question(&self) -> bool {
-        self.only_asks || self.plan.inputs.is_empty() && !self.invocation.banner.is_empty()
-    }
-
     fn finish(mut self) -> Result<Invocation> {
-        if self.is_question() {
+        if self.invocation.is_question(&self.plan) {
             return Ok(self.invocation);
         }
         self.settle_kind()?;
@@ -152,7 +140,9 @@ impl State {
             return Err(Error::usage("-r makes an object, so it cannot go with -shared or -pie"));
         }
         // A compiler's flag that strays here, such as -fPIC, reads as -f.
-        if let Some(name) = plan.elf.auxiliaries.iter().chain(&plan.elf.filters).next().filter(|_| !self.shared) {
+        if !self.shared
+            && let Some(name) = plan.elf.auxiliaries.first().or(plan.elf.filters.first())
+        {
             let name = name.display();
             return Err(Error::usage(format!("-f or -F names `{name}` as a filter, which needs -shared")));
         }

@@ -11,7 +11,7 @@ use crate::lowering::plan::elf::{Discard, Interpreter, Symbolic};
 use crate::lowering::plan::severity::Severity;
 use crate::lowering::plan::{BuildId, Source, Strip};
 
-pub const TABLES: &[&[Row<State>]] = &[INPUTS, OUTPUT, SYMBOLS, LOADING, CONTENTS, REPORTS, NO_EFFECT, UNBUILT];
+pub const TABLES: &[&[Row<State>]] = &[INPUTS, OUTPUT, SYMBOLS, LOADING, CONTENTS, REPORTS, NO_EFFECT, UNSUPPORTED];
 
 const INPUTS: &[Row<State>] = &[
     ("l library", Path(|s, name| s.input(Source::Library(name.into())))),
@@ -135,8 +135,8 @@ const CONTENTS: &[Row<State>] = &[
 ];
 
 const REPORTS: &[Row<State>] = &[
-    ("help", Flag(|s| s.answer(help::page()))),
-    ("version", Flag(|s| s.answer(help::VERSION.into()))),
+    ("help", Flag(|s| s.invocation.answer(help::page()))),
+    ("version", Flag(|s| s.invocation.answer(help::VERSION.into()))),
     ("v", Flag(|s| s.invocation.banner = help::SHORT_VERSION.into())),
     ("V", Flag(|s| s.invocation.banner = help::version_and_emulations())),
     ("t trace", Flag(|s| s.plan.listings.inputs = true)),
@@ -190,7 +190,7 @@ const NO_EFFECT: &[Row<State>] = &[
 
 const REMOVE: &str = "leave it out";
 
-const UNBUILT: &[Row<State>] = &[
+const UNSUPPORTED: &[Row<State>] = &[
     ("n nmagic N omagic dT default-script mri-script Trodata-segment Tldata-segment", Refused(values::USE_LAYOUT)),
     ("unique enable-non-contiguous-regions print-memory-usage", Refused(values::USE_LAYOUT)),
     ("copy-dt-needed-entries add-needed", Refused("name each library that the objects use")),

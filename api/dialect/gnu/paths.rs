@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::api::dialect::os_string;
 use crate::files::{self, Store};
 use crate::lowering::plan::{Plan, Source};
+use crate::model::names::os_string;
 
 /// A script that is not where its name says is sought along the library paths. `inputs` are those that are scripts.
 pub fn find_scripts(plan: &mut Plan, inputs: &[usize]) {

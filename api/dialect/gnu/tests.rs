@@ -76,11 +76,11 @@ fn values_are_read_as_gnu_ld_reads_them() {
 }
 
 #[test]
-fn what_is_wrong_exits_1_and_what_is_not_built_exits_2() {
+fn what_is_wrong_exits_1_and_what_is_not_supported_exits_2() {
     let wrong = "--frobnicate, -nope, -z sideways, -o, --gc-sections=no, --pop-state, -m elf_vax, --hash-style=x, \
                  -z max-page-size=3, -z stack-size, --defsym a=1x, --defsym a=, --build-id=0xabc, -r -shared, -fPIC";
-    let unbuilt = "--cref, -N, -m i386pe, -m elf_i386, -b srec, -z retpolineplt, --defsym a=b*2, --defsym a=b+c";
-    for (lines, status) in [(wrong, 1), (unbuilt, 2)] {
+    let unsupported = "--cref, -N, -m i386pe, -m elf_i386, -b srec, -z retpolineplt, --defsym a=b*2, --defsym a=b+c";
+    for (lines, status) in [(wrong, 1), (unsupported, 2)] {
         for line in lines.split(", ") {
             assert_refused(invocation(line), status, &[&line[..2]]);
         }

@@ -31,24 +31,9 @@ pub const EMULATIONS: &[(&str, Target)] = &[
     ("elf32lriscv_ilp32f", RISCV32),
 ];
 
-/// How the names start that compilers pass for other processors and ABIs.
-const UNBUILT_EMULATIONS: &[&str] = &[
-    "elf_i386",
-    "elf32_x86_64",
-    "armelf",
-    "aarch64linuxb",
-    "aarch64elfb",
-    "elf32ppc",
-    "elf64ppc",
-    "elf64lppc",
-    "elf64_s390",
-    "elf64_sparc",
-    "elf64loongarch",
-    "elf32ltsmip",
-    "elf32btsmip",
-    "elf64ltsmip",
-    "elf64btsmip",
-];
+/// The prefixes of the emulations that compilers ask for on other processors and ABIs.
+const UNSUPPORTED_EMULATIONS: &str = "elf_i386 elf32_x86_64 armelf aarch64linuxb aarch64elfb elf32ppc elf64ppc \
+    elf64lppc elf64_s390 elf64_sparc elf64loongarch elf32ltsmip elf32btsmip elf64ltsmip elf64btsmip";
 
 const RISCV32: Target = Target { system: System::Freestanding, arch: Arch::Riscv32, env: Env::None };
 
@@ -59,8 +44,8 @@ const fn linux(arch: Arch) -> Target {
 pub fn emulation(state: &mut State, value: Value<'_>) -> Result<()> {
     if matches!(value.text, "i386pe" | "thumb2pe") {
         return Err(value.unsupported("use i386pep or arm64pe"));
-    } else if UNBUILT_EMULATIONS.iter().any(|start| value.text.starts_with(start)) {
-        return Err(value.unsupported("-V lists the emulations that are built"));
+    } else if UNSUPPORTED_EMULATIONS.split(' ').any(|start| value.text.starts_with(start)) {
+        return Err(value.unsupported("-V lists the emulations that are supported"));
     }
     state.plan.target = value.choose(EMULATIONS)?;
     state.plan.infer_target = false;
@@ -69,11 +54,8 @@ pub fn emulation(state: &mut State, value: Value<'_>) -> Result<()> {
 
 /// Each input is checked against the target by itself, so any of ELF's names will do.
 pub fn elf_format(_: &mut State, value: Value<'_>) -> Result<()> {
-    if value.text.starts_with("elf") || value.text == "default" {
-        Ok(())
-    } else {
-        Err(value.unsupported("use objcopy"))
-    }
+    let is_elf = value.text.starts_with("elf") || value.text == "default";
+    if is_elf { Ok(()) } else { Err(value.unsupported("use objcopy")) }
 }
 
 pub fn input_format(state: &mut State, value: Value<'_>) -> Result<()> {
@@ -193,18 +175,13 @@ pub fn address(value: Value<'_>) -> Result<u64> {
 }
 
 pub fn start(state: &mut State, section: &str, value: Value<'_>) -> Result<()> {
-    address(value).map(|address| place(state, section, address))
+    address(value).map(|address| state.plan.elf.section_starts.push((section.into(), address)))
 }
 
 pub fn section_start(state: &mut State, value: Value<'_>) -> Result<()> {
-    let parts = value.text.rsplit_once('=').and_then(|(section, address)| Some((section, hex_number(address)?)));
-    let (section, address) = parts.ok_or_else(|| value.wrong("expected SECTION=ADDRESS, in hexadecimal"))?;
-    place(state, section, address);
+    let start = value.text.rsplit_once('=').and_then(|(section, address)| Some((section.into(), hex_number(address)?)));
+    state.plan.elf.section_starts.push(start.ok_or_else(|| value.wrong("expected SECTION=ADDRESS, in hexadecimal"))?);
     Ok(())
-}
-
-fn place(state: &mut State, section: &str, address: u64) {
-    state.plan.elf.section_starts.push((section.into(), address));
 }
 
 /// Of the addresses that one section is given, the last counts.

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use super::{STYLE, State, help, options, paths};
-use crate::api::dialect::Invocation;
+use crate::api::dialect::invocation::Invocation;
 use crate::api::dialect::table::Action::{Checked, Flag, Ignored, IgnoredValue, Optional, Path, Refused, Text};
 use crate::api::dialect::table::{Parser, Row, Value};
 use crate::lowering::plan::Plan;
@@ -22,7 +22,7 @@ const SHARED: &str = "l L whole-archive no-whole-archive start-lib end-lib o e t
 const NO_DYNAMIC: &str = "dynamic linking is not supported for wasm, so link one module";
 
 const ROWS: &[Row<State>] = &[
-    ("help", Flag(|s| s.answer(page()))),
+    ("help", Flag(|s| s.invocation.answer(page()))),
     ("V", Flag(|s| s.invocation.banner = help::VERSION.into())),
     ("m", Checked(|_, value| value.only(&["wasm32"]))),
     ("z", Checked(keyword)),
@@ -75,7 +75,7 @@ const ROWS: &[Row<State>] = &[
 
 const PAGE_SIZES: &[(&str, u64)] = &[("1", 1), ("65536", MemoryOptions::USUAL_PAGE)];
 
-fn rows() -> impl Iterator<Item = &'static Row<State>> + Clone {
+fn rows() -> impl Iterator<Item = &'static Row<State>> {
     let is_shared = |row: &&Row<State>| SHARED.split_whitespace().any(|name| row.0.split(' ').next() == Some(name));
     options::TABLES.iter().copied().flatten().filter(is_shared).chain(ROWS)
 }
@@ -90,15 +90,14 @@ pub fn parse(args: &[OsString]) -> Result<Invocation> {
     Parser::of(&STYLE, rows()).run(args, &mut state, State::file)?;
     state.settle_severities();
     paths::name_map(&mut state.plan);
-    Ok(Invocation { plan: (!state.is_question()).then_some(state.plan), ..state.invocation })
+    Ok(Invocation { plan: (!state.invocation.is_question(&state.plan)).then_some(state.plan), ..state.invocation })
 }
 
 fn page() -> String {
-    let (built, ignored) = help::lists(rows(), std::iter::empty());
+    let lists = help::lists(rows(), &[]);
     format!(
         "Usage: wasm-ld [OPTION]... FILE...\n\n\
-         These options mean what they mean to wasm-ld, with one dash or two:\n{built}\n\
-         These are accepted, and have no effect:\n{ignored}"
+         These options mean what they mean to wasm-ld, with one dash or two:\n{lists}"
     )
 }
 
@@ -176,7 +175,7 @@ mod tests {
     }
 
     #[test]
-    fn what_is_not_built_or_is_wrong_is_named() {
+    fn what_is_not_supported_or_is_wrong_is_named() {
         for option in ["-shared", "--pie", "-r", "--emit-relocs"] {
             assert_refused(plan(option), 2, &[option]);
         }

@@ -9,14 +9,15 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::Invocation;
-use super::table::{Action, Parser, Style};
+use super::invocation::Invocation;
+use super::table::{Action, Parser, Style, help_lists};
 use crate::files::{self, Store};
 use crate::lowering::pe::read::directives::words;
 use crate::lowering::pe::read::search::Search;
 use crate::lowering::plan::pe::Habits;
 use crate::lowering::plan::{Input, Mode, Plan, Source, Strip};
 use crate::model::error::{Error, Problem, Result, problem};
+use crate::model::names::os_string;
 use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
 use crate::model::text::decode_paths;
 
@@ -28,12 +29,12 @@ const VERSION: &str = concat!("downhaul v", env!("CARGO_PKG_VERSION"), " (compat
 struct State {
     plan: Plan,
     invocation: Invocation,
-    only_asks: bool,
     files: Vec<PathBuf>,
-    /// Those that are named, or all of them.
+    /// The archives that `/WHOLEARCHIVE` names. With no name, it sets `all_whole`.
     whole_archives: Vec<PathBuf>,
     all_whole: bool,
-    collect: Option<bool>,
+    /// What `/OPT:REF` or `/OPT:NOREF` says.
+    gc_sections: Option<bool>,
     has_interface: bool,
     has_map: bool,
     searches_lib: bool,
@@ -59,7 +60,7 @@ pub fn parse(args: &[OsString]) -> Result<Invocation> {
     state.finish()
 }
 
-/// Microsoft's tools write these in UTF-16 as often as not.
+/// Cuts a response file into arguments. Microsoft's tools write one in UTF-16 as often as not.
 pub fn split(bytes: &[u8]) -> Result<Vec<OsString>, Problem> {
     let (text, argument) = decode_paths(bytes);
     if text.contains('\0') {
@@ -74,36 +75,30 @@ impl State {
         let mut plan = Plan::new(target, Format::Coff, Kind::Bin, Linkage::Pie);
         (plan.pe.habits, plan.infer_target, plan.pe.auto_import) = (Habits::Link, true, Some(false));
         plan.strip = Strip::All;
-        let (invocation, only_asks, files, whole_archives, all_whole, collect, has_map, pdb) = Default::default();
-        let (has_interface, searches_lib) = (true, true);
         Self {
             plan,
-            invocation,
-            only_asks,
-            files,
-            whole_archives,
-            all_whole,
-            collect,
-            has_interface,
-            has_map,
-            searches_lib,
-            pdb,
+            invocation: Invocation::default(),
+            files: Vec::new(),
+            whole_archives: Vec::new(),
+            all_whole: false,
+            gc_sections: None,
+            has_interface: true,
+            has_map: false,
+            searches_lib: true,
+            pdb: None,
             profile: false,
         }
     }
 
-    fn answer(&mut self, text: String) {
-        self.invocation.banner = text;
-        self.only_asks = true;
-    }
-
     fn finish(mut self) -> Result<Invocation> {
-        if self.only_asks {
+        if self.invocation.only_asks {
             return Ok(self.invocation);
         }
-        if let Some(folders) = std::env::var_os("LIB").filter(|_| self.searches_lib) {
+        if self.searches_lib
+            && let Some(folders) = std::env::var_os("LIB")
+        {
             let folders = folders.as_encoded_bytes().split(|&byte| byte == b';').filter(|folder| !folder.is_empty());
-            self.plan.library_paths.extend(folders.map(|folder| super::os_string(folder).into()));
+            self.plan.library_paths.extend(folders.map(|folder| os_string(folder).into()));
         }
         self.settle_output();
         self.settle_inputs();
@@ -111,13 +106,11 @@ impl State {
         if plan.pe.no_entry && plan.kind != Kind::Shared {
             return Err(Error::usage("/NOENTRY needs /DLL, since an executable has to start somewhere"));
         } else if plan.kind == Kind::Static && !plan.def_files.is_empty() {
-            return Err(Error::unsupported(problem!(
-                "/LIB with /DEF is not supported",
-                "have the DLL's link write it, with /IMPLIB"
-            )));
+            let problem = problem!("/LIB with /DEF is not supported", "have the DLL's link write it, with /IMPLIB");
+            return Err(Error::unsupported(problem));
         }
         // A profiler needs the base relocations and a PDB.
-        plan.gc_sections = self.collect.unwrap_or(plan.strip == Strip::All || self.profile);
+        plan.gc_sections = self.gc_sections.unwrap_or(plan.strip == Strip::All || self.profile);
         plan.pe.header.fixed &= !self.profile;
         plan.pe.wants_pdb = self.pdb.or(self.profile.then(|| "/PROFILE".into()));
         Ok(Invocation { plan: Some(self.plan), ..self.invocation })
@@ -127,12 +120,10 @@ impl State {
         let plan = &mut self.plan;
         if plan.output.as_os_str().is_empty() {
             let first = self.files.iter().chain(&self.whole_archives).find_map(|path| path.file_name());
-            let extension = if plan.kind == Kind::Bin {
-                "exe"
-            } else if plan.kind == Kind::Shared {
-                "dll"
-            } else {
-                "lib"
+            let extension = match plan.kind {
+                Kind::Bin => "exe",
+                Kind::Shared => "dll",
+                _ => "lib",
             };
             plan.output = Path::new(first.unwrap_or_default()).with_extension(extension);
         }
@@ -169,20 +160,17 @@ impl State {
 }
 
 fn help() -> String {
-    let section = |wanted: fn(&Action<State>) -> bool| {
-        let rows = options::TABLES.iter().copied().flatten().filter(|(_, action)| wanted(action));
-        let names = rows.flat_map(|(names, action)| names.split_whitespace().map(move |name| (name, action)));
-        let line = |(name, action): (&str, &Action<State>)| match action {
-            Action::Optional(..) => format!("  /{}[:VALUE]\n", name.to_uppercase()),
-            _ => format!("  /{}{}\n", name.to_uppercase(), if action.needs_value() { ":VALUE" } else { "" }),
+    let rows = options::TABLES.iter().copied().flatten();
+    let lists = help_lists(rows.map(|(names, action)| {
+        let value = match action {
+            Action::Optional(..) => "[:VALUE]",
+            _ if action.needs_value() => ":VALUE",
+            _ => "",
         };
-        names.map(line).collect::<String>()
-    };
-    let built = section(|action| !matches!(action, Action::Ignored | Action::IgnoredValue | Action::Refused(_)));
-    let ignored = section(|action| matches!(action, Action::Ignored | Action::IgnoredValue));
+        (action, names.split_whitespace().map(|name| format!("  /{}{value}\n", name.to_uppercase())).collect())
+    }));
     format!(
         "Usage: link [OPTION]... FILE...\n\n\
-         These options mean what they mean to link.exe, after a slash or a dash and in any case:\n{built}\n\
-         These are accepted, and have no effect:\n{ignored}"
+         These options mean what they mean to link.exe, after a slash or a dash and in any case:\n{lists}"
     )
 }

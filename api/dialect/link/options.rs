@@ -12,7 +12,7 @@ use crate::lowering::plan::pe::SectionRule;
 use crate::lowering::plan::pe_syntax::{alignment, pair, sizes, version};
 use crate::model::target::Kind;
 
-pub const TABLES: &[&[Row<State>]] = &[INPUTS, OUTPUT, SYMBOLS, HEADER, MANIFEST, REPORTS, NO_EFFECT, UNBUILT];
+pub const TABLES: &[&[Row<State>]] = &[INPUTS, OUTPUT, SYMBOLS, HEADER, MANIFEST, REPORTS, NO_EFFECT, UNSUPPORTED];
 
 const INPUTS: &[Row<State>] = &[
     ("libpath", Path(|s, folder| s.plan.library_paths.push(folder))),
@@ -91,8 +91,8 @@ const MANIFEST: &[Row<State>] = &[
 ];
 
 const REPORTS: &[Row<State>] = &[
-    ("? help -help", Flag(|s| s.answer(help()))),
-    ("-version", Flag(|s| s.answer(VERSION.into()))),
+    ("? help -help", Flag(|s| s.invocation.answer(help()))),
+    ("-version", Flag(|s| s.invocation.answer(VERSION.into()))),
     ("map lldmap", Optional("", values::map)),
     ("verbose", Optional("", values::verbose)),
     ("time", Flag(|s| s.invocation.list_times = true)),
@@ -124,7 +124,7 @@ const NO_EFFECT: &[Row<State>] = &[
 
 const REMOVE: &str = "leave it out";
 
-const UNBUILT: &[Row<State>] = &[
+const UNSUPPORTED: &[Row<State>] = &[
     ("driver kernel", Refused("use /SUBSYSTEM:NATIVE and /ENTRY")),
     ("winsysroot vctoolsdir winsdkdir", Refused("name each folder with /LIBPATH")),
     ("lldmingw", Refused("use the gnu flavor, with -m i386pep")),

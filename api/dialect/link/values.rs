@@ -17,18 +17,18 @@ pub fn parsed<T>(value: Value<'_>, parse: impl FnOnce(&str) -> Parsed<T>) -> Res
     parse(value.text).map_err(|problem| value.wrong(problem))
 }
 
+/// What one of a few words stands for, in any case.
+pub fn word<T: Copy>(value: Value<'_>, words: &[(&str, T)]) -> Result<T> {
+    lookup(value, value.text, words)
+}
+
 fn lookup<T: Copy>(value: Value<'_>, text: &str, words: &[(&str, T)]) -> Result<T> {
     let found = words.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|&(_, meaning)| meaning);
     let known = words.iter().map(|(word, _)| word).filter(|word| !word.is_empty());
     found.ok_or_else(|| value.wrong(format!("expected {}", choices(known))))
 }
 
-/// What one of a few words stands for, in any case.
-pub fn word<T: Copy>(value: Value<'_>, words: &[(&str, T)]) -> Result<T> {
-    lookup(value, value.text, words)
-}
-
-/// The same for a list with commas.
+/// What each word of a list with commas stands for.
 fn each_word<T: Copy>(value: Value<'_>, words: &[(&str, T)]) -> Result<Vec<T>> {
     value.text.split(',').map(|text| lookup(value, text, words)).collect()
 }
@@ -45,7 +45,7 @@ pub fn dll_flag(state: &mut State, value: Value<'_>, flag: DllFlags) -> Result<(
     is_on(value).map(|on| state.plan.pe.header.set_dll_flag(flag, on))
 }
 
-/// For a flag that forbids.
+/// `/ALLOWBIND` and its like clear a flag whose name starts with `NO_`.
 pub fn allow(state: &mut State, value: Value<'_>, flag: DllFlags) -> Result<()> {
     is_on(value).map(|on| state.plan.pe.header.set_dll_flag(flag, !on))
 }
@@ -93,12 +93,10 @@ pub fn debug(state: &mut State, value: Value<'_>) -> Result<()> {
     let words = [&words[..], &[("symtab", [false, true, false]), ("none", [false; 3])]].concat();
     let meanings = each_word(value, &words)?;
     let [dwarf, symbols, pdb] = [0, 1, 2].map(|index| meanings.iter().any(|meaning| meaning[index]));
-    state.plan.strip = if dwarf {
-        Strip::Nothing
-    } else if symbols {
-        Strip::Debug
-    } else {
-        Strip::All
+    state.plan.strip = match (dwarf, symbols) {
+        (true, _) => Strip::Nothing,
+        (false, true) => Strip::Debug,
+        (false, false) => Strip::All,
     };
     (state.plan.pe.no_symbols, state.pdb) = (!symbols, pdb.then(|| "/DEBUG".into()));
     Ok(())
@@ -107,7 +105,7 @@ pub fn debug(state: &mut State, value: Value<'_>) -> Result<()> {
 pub fn optimise(state: &mut State, value: Value<'_>) -> Result<()> {
     for word in value.text.to_ascii_lowercase().split(',') {
         match word.split('=').next().unwrap_or_default() {
-            "ref" | "noref" => state.collect = Some(word == "ref"),
+            "ref" | "noref" => state.gc_sections = Some(word == "ref"),
             "icf" | "noicf" | "safeicf" | "lbr" | "nolbr" => {}
             word if word.starts_with("lld") || word.starts_with("nolld") => {}
             _ => return Err(value.wrong("expected ref, noref, icf, noicf, lbr or nolbr")),
@@ -154,7 +152,7 @@ pub fn base(state: &mut State, value: Value<'_>) -> Result<()> {
     Ok(())
 }
 
-/// No image is ever bound.
+/// `/DELAY:NOBIND` changes nothing, since no image is ever bound.
 pub fn delay(state: &mut State, value: Value<'_>) -> Result<()> {
     word(value, &[("nobind", false), ("unload", true)]).map(|unload| state.plan.pe.delay_unload |= unload)
 }
@@ -186,23 +184,22 @@ pub fn manifest(state: &mut State, value: Value<'_>) -> Result<()> {
 
 /// `NO`, or `level='...'` and `uiAccess='...'`.
 pub fn privileges(state: &mut State, value: Value<'_>) -> Result<()> {
+    if value.text.eq_ignore_ascii_case("no") {
+        state.plan.pe.manifest.privileges = Some(String::new());
+        return Ok(());
+    }
     let (mut level, mut access) = ("asInvoker", "false");
-    for attribute in value.text.split_whitespace().filter(|_| !value.text.eq_ignore_ascii_case("no")) {
-        let parts =
-            attribute.split_once('=').map(|(key, text)| (key.to_ascii_lowercase(), text.trim_matches(['\'', '"'])));
-        match parts.as_ref().map(|(key, text)| (&**key, *text)) {
-            Some(("level", text @ ("asInvoker" | "highestAvailable" | "requireAdministrator"))) => level = text,
-            Some(("uiaccess", text @ ("true" | "false"))) => access = text,
+    for attribute in value.text.split_whitespace() {
+        let (key, text) = attribute.split_once('=').unwrap_or_default();
+        match (&*key.to_ascii_lowercase(), text.trim_matches(['\'', '"'])) {
+            ("level", text @ ("asInvoker" | "highestAvailable" | "requireAdministrator")) => level = text,
+            ("uiaccess", text @ ("true" | "false")) => access = text,
             _ => return Err(value.wrong("expected no, or level='LEVEL' and uiAccess='true' or 'false'")),
         }
     }
-    let stated = format!("level='{level}' uiAccess='{access}'");
-    state.plan.pe.manifest.privileges = match value.text {
-        text if text.eq_ignore_ascii_case("no") => Some(String::new()),
-        // Project files always state the usual ones, which give way to an input's.
-        _ if (level, access) == ("asInvoker", "false") => None,
-        _ => Some(stated),
-    };
+    // Project files always state the usual ones, which give way to an input's.
+    let is_usual = (level, access) == ("asInvoker", "false");
+    state.plan.pe.manifest.privileges = (!is_usual).then(|| format!("level='{level}' uiAccess='{access}'"));
     Ok(())
 }
 

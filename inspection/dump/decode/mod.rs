@@ -9,41 +9,15 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 use object::read::Object;
-use serde::Serialize;
 
 use self::functions::Functions;
 use self::memory::Memory;
 use super::model::{Part, Reading};
+use super::records::{Frame, Lines, Records};
 use crate::dwarf::frame::decoded::Stop;
 use crate::dwarf::rows::{Row, Rows};
 use crate::dwarf::{self, rows};
-use crate::model::object::frame::{Epilogue, Step};
 use crate::model::object::source::Line;
-
-#[derive(Default)]
-pub struct Records {
-    pub lines: Vec<Lines>,
-    pub frames: Vec<Frame>,
-}
-
-#[derive(Serialize)]
-pub struct Lines {
-    pub function: String,
-    pub file: String,
-    pub rows: Vec<Line>,
-}
-
-#[derive(Serialize)]
-pub struct Frame {
-    /// The section that states it.
-    pub table: &'static str,
-    pub function: String,
-    pub prologue: Vec<Step>,
-    pub epilogues: Vec<Epilogue>,
-    /// What ended the steps early.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub beyond: Option<String>,
-}
 
 /// Gives nothing for a file that is big-endian.
 pub fn decode(part: &Part<'_>) -> Reading<Option<Records>> {
@@ -68,13 +42,8 @@ pub fn decode(part: &Part<'_>) -> Reading<Option<Records>> {
             Some(Stop::Foreign(what)) => Some(what),
             None => None,
         };
-        frames.push(Frame {
-            table,
-            function,
-            prologue: decoded.frame.prologue,
-            epilogues: decoded.frame.epilogues,
-            beyond,
-        });
+        let (prologue, epilogues) = (decoded.frame.prologue, decoded.frame.epilogues);
+        frames.push(Frame { table, function, prologue, epilogues, beyond });
     }
     let live = sequences.into_iter().filter(|rows| rows.first().is_some_and(|first| memory.is_code(first.address)));
     Ok(Some(Records { lines: by_function(live.flatten(), &functions), frames }))
@@ -107,10 +76,6 @@ fn by_function(rows: impl Iterator<Item = Row>, functions: &Functions<'_, '_>) -
         let start = functions.around(address);
         groups.entry((start, file)).or_default().push(Line { offset: (address - start) as u32, ..line });
     }
-    let record = |((start, file), rows): ((_, std::rc::Rc<str>), _)| Lines {
-        function: functions.name(start),
-        file: file.to_string(),
-        rows,
-    };
-    groups.into_iter().map(record).collect()
+    let named = groups.into_iter().map(|((start, file), rows)| (functions.name(start), file.to_string(), rows));
+    named.map(|(function, file, rows)| Lines { function, file, rows }).collect()
 }

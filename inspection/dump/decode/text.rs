@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{Frame, Lines, Records};
+use crate::inspection::dump::records::{Frame, Lines, Records};
 use crate::model::names::printable;
 use crate::model::object::frame::Step;
 

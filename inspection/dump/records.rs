@@ -1,0 +1,31 @@
+//! Decoded lines and frames, in the terms of a neutral object.
+
+use serde::Serialize;
+
+use crate::model::object::frame::{Epilogue, Step};
+use crate::model::object::source::Line;
+
+#[derive(Default)]
+pub struct Records {
+    pub lines: Vec<Lines>,
+    pub frames: Vec<Frame>,
+}
+
+#[derive(Serialize)]
+pub struct Lines {
+    pub function: String,
+    pub file: String,
+    pub rows: Vec<Line>,
+}
+
+#[derive(Serialize)]
+pub struct Frame {
+    /// The section that states it.
+    pub table: &'static str,
+    pub function: String,
+    pub prologue: Vec<Step>,
+    pub epilogues: Vec<Epilogue>,
+    /// What ended the steps early.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub beyond: Option<String>,
+}
