@@ -90,10 +90,10 @@ pub fn spread<'a, 'o>(job: &mut Job<'_>, files: &[File<'a>], objects: impl Itera
     }
 }
 
-/// What the codegen units of one crate have in common. rustc names each `STEM.UNIT.rcgu.o`.
+/// Identifies a Rust crate by the names of its codegen units. rustc names each `STEM.UNIT.rcgu.o`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Crate<'a> {
-    /// Their archive, or else their folder.
+    /// The archive that holds the units, or else their folder.
     place: &'a Path,
     stem: &'a [u8],
 }
@@ -106,7 +106,7 @@ impl<'a> Crate<'a> {
     }
 }
 
-/// For a member that the link does not take, and so has no cause to refuse.
+/// Whether an object has the mark. This is for members that are not extracted, so damage is no error.
 fn holds_mark(bytes: &[u8]) -> bool {
     let is_it = |symbol: object::Symbol<'_, '_>| {
         symbol.section() == SymbolSection::Absolute && symbol.name_bytes() == Ok(MARK.as_bytes())

@@ -98,10 +98,8 @@ fn make_word(path: &Path) -> Result<Vec<u8>> {
     for &byte in path.as_os_str().as_encoded_bytes() {
         match byte {
             b'\n' => {
-                return Err(Error::input(
-                    path.display(),
-                    problem!("a dependency file cannot hold this name", "rename it"),
-                ));
+                let problem = problem!("a dependency file cannot hold this name", "rename it");
+                return Err(Error::input(path.display(), problem));
             }
             // Backslashes are themselves, except before a blank.
             b' ' | b'\t' => word.extend(std::iter::repeat_n(b'\\', backslashes + 1)),

@@ -9,16 +9,14 @@ use super::link::inputs::archive::Archive;
 use super::link::inputs::{File, Inputs, Origin};
 use super::link::job::Job;
 use super::link::map::Map;
-use crate::model::error::{Error, Problem, Result};
+use crate::model::error::{Error, Result, problem};
 use crate::model::names::os_string;
 
 /// Makes the link's output an archive of its inputs.
 pub fn bundle<'a>(job: &mut Job<'_>, inputs: &Inputs<'a>, indexer: &'static Indexer) -> Result<()> {
     if let Some(export) = inputs.exports.first() {
-        return Err(Error::usage(Problem::new(
-            "an archive has no exports",
-            format!("state {} where it is linked", export.name),
-        )));
+        let name = &export.name;
+        return Err(Error::usage(problem!("an archive has no exports", "state {name} where it is linked")));
     }
     let member = |&file: &File<'a>| {
         let path = file.member.map_or(file.path.into(), |name| PathBuf::from(os_string(name)));

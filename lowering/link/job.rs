@@ -102,16 +102,6 @@ impl<'a> Job<'a> {
         self.report.listing.push('\n');
     }
 
-    /// Lists a file's mention of a symbol that is traced.
-    pub fn list_mention(&mut self, file: impl Display, name: &str, is_reference: bool) {
-        self.list(format_args!("{file}: {} {name}", if is_reference { "reference to" } else { "definition of" }));
-    }
-
-    /// Lists an atom that garbage collection removed.
-    pub fn list_unused(&mut self, file: impl Display, kind: impl Display, name: impl Display) {
-        self.list(format_args!("removing unused {kind} {name} in {file}"));
-    }
-
     /// Records that an object in the link asks for data-independent timing.
     pub fn mark(&mut self, file: impl Display) {
         self.report.marked.push(printable(file.to_string()));

@@ -2,26 +2,38 @@
 
 use std::fmt::{Display, Write};
 
+use foldhash::HashMap;
+
+use super::ids::AtomId;
 use super::job::Job;
+use super::pack::Member;
 use crate::lowering::plan::wording::Wording;
 use crate::model::error::Result;
 use crate::model::names::{is_plain, printable, text};
 
-pub struct Map {
+/// A symbol's address, size and name.
+pub type Symbol<'a> = (u64, u64, &'a [u8]);
+
+pub struct Map<'a> {
     text: String,
     rewrites: String,
     wording: Wording,
+    /// The symbols of each atom that is yet to be listed.
+    symbols: HashMap<AtomId, Vec<Symbol<'a>>>,
 }
 
-impl Map {
+impl<'a> Map<'a> {
     /// An empty map, if the plan asks for one.
     pub fn wanted(job: &Job<'_>) -> Option<Self> {
-        let heading = || format!("{:>16} {:>10} section / input / symbol\n", "address", "size");
-        (job.plan.map.is_some() || job.plan.listings.map).then(|| Self {
-            text: heading(),
-            rewrites: String::new(),
-            wording: job.plan.wording,
+        (job.plan.map.is_some() || job.plan.listings.map).then(|| {
+            let text = format!("{:>16} {:>10} section / input / symbol\n", "address", "size");
+            Self { text, rewrites: String::new(), wording: job.plan.wording, symbols: HashMap::default() }
         })
+    }
+
+    /// Keeps a symbol until `member` lists its atom.
+    pub fn define(&mut self, atom: AtomId, symbol: Symbol<'a>) {
+        self.symbols.entry(atom).or_default().push(symbol);
     }
 
     pub fn section(&mut self, address: u64, size: u64, name: &[u8]) {
@@ -37,8 +49,15 @@ impl Map {
         self.line(address, size, 1, format_args!("{file}:({})", text(name)));
     }
 
-    /// The address, size and name of each symbol in the last atom.
-    pub fn symbols(&mut self, mut symbols: Vec<(u64, u64, &[u8])>) {
+    /// An atom of the last section, which starts at `start`, and then the symbols that were defined in it.
+    pub fn member(&mut self, start: u64, member: &Member, file: impl Display, name: &[u8]) {
+        self.atom(start + member.offset, member.size, file, name);
+        let symbols = self.symbols.remove(&member.atom);
+        self.symbols(symbols.unwrap_or_default());
+    }
+
+    /// Lists these symbols under the last atom.
+    pub fn symbols(&mut self, mut symbols: Vec<Symbol<'_>>) {
         symbols.sort_unstable();
         symbols.into_iter().for_each(|(address, size, name)| self.line(address, size, 2, self.wording.symbol(name)));
     }

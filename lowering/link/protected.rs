@@ -52,7 +52,7 @@ impl Protected {
     }
 }
 
-/// Every format's header has a NUL, and no text has.
+/// Whether this is an object or an image, and not an archive or a script: every format's header has a NUL.
 fn is_native(bytes: &[u8]) -> bool {
     !is_archive(bytes) && to_utf8(&bytes[..bytes.len().min(64)]).contains(&0)
 }

@@ -108,13 +108,6 @@ fn list<P>(
     Problem::lines(lines)
 }
 
-/// A place in an object: the symbol that holds it and its line, where those are known.
-pub fn place(wording: Wording, file: impl Display, owner: Option<&[u8]>, source: Option<String>) -> String {
-    let owner = owner.map(|name| format!(" in {}", wording.symbol(name))).unwrap_or_default();
-    let source = source.map(|source| format!(" at {source}")).unwrap_or_default();
-    format!("{file}{owner}{source}")
-}
-
 pub fn damaged(file: impl Display, problem: impl Display) -> Error {
     Error::input(file, problem!("the file is damaged ({problem})", "rebuild it"))
 }

@@ -13,10 +13,8 @@ use crate::tls::access::{Operand, Sequence, accessor};
 pub fn prepare(object: &Object, target: Target, format: Format) -> Result<Cow<'_, Object>> {
     let (found, wanted) = (object.arch(), target.arch);
     if found != wanted {
-        return Err(Error::usage(problem!(
-            "it is built for {found}, and the link is for {wanted}",
-            "rebuild it for {wanted}"
-        )));
+        let problem = problem!("it is built for {found}, and the link is for {wanted}", "rebuild it for {wanted}");
+        return Err(Error::usage(problem));
     }
     object.check_whole()?;
     let is_ready = |section: &Section| section.splices.is_empty() && section.relocations.is_sorted_by_key(|r| r.offset);

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use crate::model::error::{Error, Problem, Result, problem};
+use crate::model::error::{Error, Result, problem};
 use crate::model::target::Arch;
 
 /// A release of glibc 2, by its second number.
@@ -25,12 +25,10 @@ impl FromStr for Release {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        let oldest = Self::OLDEST;
         match text.strip_prefix("2.").and_then(|minor| minor.parse().ok()).map(Self) {
-            Some(release) if release >= Self::OLDEST => Ok(release),
-            Some(_) => Err(Error::unsupported(Problem::new(
-                format!("glibc {text} is not supported"),
-                format!("serve {} or later", Self::OLDEST),
-            ))),
+            Some(release) if release >= oldest => Ok(release),
+            Some(_) => Err(Error::unsupported(problem!("glibc {text} is not supported", "serve {oldest} or later"))),
             None => {
                 Err(Error::usage(problem!("--libc-version {text} is no release of glibc", "write one such as 2.28")))
             }

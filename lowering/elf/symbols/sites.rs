@@ -1,19 +1,15 @@
 //! Says where in the inputs something lies: the file, the function and, with DWARF, the line.
 
-use std::collections::HashMap;
-
 use object::elf;
 
 use super::program::Program;
-use crate::dwarf::locate;
 use crate::lowering::elf::machine::Operand;
 use crate::lowering::elf::read::LE;
 use crate::lowering::elf::read::object::Object;
 use crate::lowering::elf::read::sections::{InputSection, is_debug};
 use crate::lowering::elf::read::symbol::{Place, Symbol};
 use crate::lowering::link::ids::AtomId;
-use crate::lowering::link::report::place;
-use crate::model::names::text;
+use crate::lowering::link::sites;
 
 /// Of a byte of an atom.
 pub fn site(program: &Program<'_>, atom: AtomId, offset: u64) -> String {
@@ -21,19 +17,14 @@ pub fn site(program: &Program<'_>, atom: AtomId, offset: u64) -> String {
     let owner = enclosing(object, atom, offset);
     // A variable's line is found from its start.
     let start = owner.filter(|(_, symbol)| !symbol.is_function()).map_or(offset, |(_, symbol)| symbol.value);
-    let place = place(
-        program.plan.wording,
-        object.file,
-        owner.map(|(index, _)| object.symbol_name(index)),
-        source(program, object, atom, start),
-    );
-    format!("{place} ({}+{offset:#x})", text(program.atom(atom).name))
+    let (name, section) = (owner.map(|(index, _)| object.symbol_name(index)), Some((program.atom(atom).name, offset)));
+    sites::describe(program.plan.wording, object.file, name, source(program, object, atom, start), section)
 }
 
 pub fn definition(program: &Program<'_>, object: &Object<'_>, symbol: &Symbol) -> String {
     let Place::Atom(atom) = symbol.place else { return object.file.to_string() };
-    let place = place(program.plan.wording, object.file, None, source(program, object, atom, symbol.value));
-    format!("{place} ({}+{:#x})", text(program.atom(atom).name), symbol.value)
+    let section = Some((program.atom(atom).name, symbol.value));
+    sites::describe(program.plan.wording, object.file, None, source(program, object, atom, symbol.value), section)
 }
 
 /// The symbol that covers the byte or else, as assembly often states no sizes, the last one before it.
@@ -51,22 +42,15 @@ fn enclosing(object: &Object<'_>, atom: AtomId, offset: u64) -> Option<(usize, S
 
 /// Lays the object out alone, with each loaded atom at an address of its own, and asks its debug information.
 fn source(program: &Program<'_>, object: &Object<'_>, atom: AtomId, offset: u64) -> Option<String> {
-    let mut next = 1u64;
-    let place = |atom: &InputSection<'_>| match atom.is(elf::SHF_ALLOC) {
-        true => {
-            let start = next;
-            next = next.wrapping_add(atom.size).wrapping_add(1);
-            start
-        }
-        false => 0,
+    let (atoms, mut next) = (&object.contents.atoms, 1u64);
+    let mut reserve = |size: u64| {
+        let end = next.wrapping_add(size).wrapping_add(1);
+        std::mem::replace(&mut next, end)
     };
-    let addresses: Vec<_> = object.contents.atoms.iter().map(place).collect();
-    let debug =
-        object.contents.atoms.iter().filter(|it| is_debug(it.name) && !it.is(elf::SHF_GROUP) && !it.bytes.is_empty());
-    let sections: HashMap<_, _> =
-        debug.filter_map(|it| Some((it.name, relocated(program, object, it, &addresses)?))).collect();
-    let section = |name: &str| sections.get(name.as_bytes()).map_or(&[][..], Vec::as_slice);
-    locate::source_of(&section, addresses.get(atom.index as usize)?.wrapping_add(offset))
+    let addresses: Vec<_> = atoms.iter().map(|it| if it.is(elf::SHF_ALLOC) { reserve(it.size) } else { 0 }).collect();
+    let debug = atoms.iter().filter(|it| is_debug(it.name) && !it.is(elf::SHF_GROUP) && !it.bytes.is_empty());
+    let sections = debug.filter_map(|it| Some((it.name, relocated(program, object, it, &addresses)?)));
+    sites::source_line(sections, addresses.get(atom.index as usize)?.wrapping_add(offset))
 }
 
 fn relocated(
@@ -78,10 +62,8 @@ fn relocated(
     let mut bytes = Vec::new();
     atom.copy(object.file, &mut bytes).ok()?;
     for relocation in atom.relocations {
-        let (row, symbol) = (
-            (program.machine.row)(relocation.r_type(LE, false))?,
-            object.own_symbol(relocation.r_sym(LE, false) as usize),
-        );
+        let row = (program.machine.row)(relocation.r_type(LE, false))?;
+        let symbol = object.own_symbol(relocation.r_sym(LE, false) as usize);
         let value = match symbol.place {
             Place::Atom(home) if home.object == object.id => addresses[home.index as usize].wrapping_add(symbol.value),
             _ => u64::MAX / 2,

@@ -1,8 +1,5 @@
-//! What a link tells about itself on request: the map, and traces of files, symbols and collected sections.
+//! What a link tells about itself on request: the map, and traces of files, symbols and garbage collection.
 
-use std::collections::HashMap;
-
-use indexmap::IndexMap;
 use object::elf;
 
 use super::symtab::Symtab;
@@ -16,49 +13,28 @@ use crate::lowering::link::gc::Live;
 use crate::lowering::link::ids::AtomId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::map::Map;
+use crate::lowering::link::trace::{self, Order};
 use crate::model::error::Result;
 use crate::model::names::text;
 
 pub fn trace(job: &mut Job<'_>, program: &Program<'_>, live: &Live) {
-    let (listings, objects) = (&program.plan.listings, program.inputs());
-    if listings.inputs {
-        let files =
-            objects.iter().map(|object| object.file).chain(program.libraries.iter().map(|library| library.file));
-        files.for_each(|file| job.list(file));
-    }
-    trace_symbols(job, program);
-    for object in objects.iter().filter(|_| listings.collected) {
-        for (_, atom) in object.atoms().filter(|&(id, atom)| !live.has(id) && !atom.is_frames) {
-            job.list_unused(object.file, "section", text(atom.name));
-        }
-    }
-}
-
-fn trace_symbols(job: &mut Job<'_>, program: &Program<'_>) {
-    let names = program.plan.listings.symbols.iter();
-    let mut traced: IndexMap<_, _> =
-        names.filter_map(|name| Some((program.names.find(name.as_bytes())?, (name, Vec::new())))).collect();
-    if traced.is_empty() {
-        return;
-    }
+    let objects = || program.inputs().iter();
+    trace::files(job, objects().map(|it| it.file).chain(program.libraries.iter().map(|it| it.file)));
     let in_objects = program.objects.iter().flat_map(|it| it.globals_ids().map(|(at, id)| (it.file, &it.syms[at], id)));
     let in_libraries = program.libraries.iter().flat_map(|it| it.mentions().map(|(_, sym, id)| (it.file, sym, id)));
-    for (file, sym, id) in in_objects.chain(in_libraries) {
-        if let Some((_, mentions)) = traced.get_mut(&id) {
-            mentions.push((file, sym.st_shndx.get(LE) == elf::SHN_UNDEF));
-        }
-    }
-    for (name, mentions) in traced.into_values() {
-        mentions.into_iter().for_each(|(file, is_reference)| job.list_mention(file, name, is_reference));
-    }
+    let mentions =
+        in_objects.chain(in_libraries).map(|(file, sym, id)| (id, file, sym.st_shndx.get(LE) == elf::SHN_UNDEF));
+    trace::symbols(job, Order::BySymbol, |name| program.names.find(name.as_bytes()), mentions);
+    let removed = objects().flat_map(Object::atoms).filter(|&(id, atom)| !live.has(id) && !atom.is_frames);
+    trace::removed(job, removed.map(|(id, atom)| (program.object(id).file, "section", text(atom.name))));
 }
 
 pub fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     let Some(mut map) = Map::wanted(job) else { return Ok(()) };
-    let (program, mut symbols) = (image.program, HashMap::<_, Vec<_>>::new());
+    let program = image.program;
     Symtab::measure(image)?.each(|_, name, symbol| {
         if let Place::Atom(atom) = symbol.place {
-            symbols.entry(atom).or_default().push((image.target(symbol).at(0), symbol.size, name));
+            map.define(atom, (image.target(symbol).at(0), symbol.size, name));
         }
     });
     for &id in &image.layout.order {
@@ -71,9 +47,7 @@ pub fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
             map.note(spot.address + island.offset, section.thunks.end(island) - island.offset, "(thunks)");
         }
         for member in &section.members {
-            let (file, name) = (program.object(member.atom).file, program.atom(member.atom).name);
-            map.atom(spot.address + member.offset, member.size, file, name);
-            map.symbols(symbols.remove(&member.atom).unwrap_or_default());
+            map.member(spot.address, member, program.object(member.atom).file, program.atom(member.atom).name);
         }
     }
     list_rewrites(image, &mut map)?;
@@ -81,7 +55,7 @@ pub fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
 }
 
 /// Tells the map of all that was done to marked code, besides filling in its fields.
-fn list_rewrites(image: &Image<'_, '_>, map: &mut Map) -> Result<()> {
+fn list_rewrites(image: &Image<'_, '_>, map: &mut Map<'_>) -> Result<()> {
     let program = image.program;
     let has_marked_code = |object: &Object<'_>| object.is_marked || !object.contents.marked_copies.is_empty();
     let mut rewrites: Vec<(AtomId, u64, String)> = Vec::new();
@@ -97,11 +71,8 @@ fn list_rewrites(image: &Image<'_, '_>, map: &mut Map) -> Result<()> {
                     None => return Ok(()),
                 };
                 let kind = (program.machine.name)(relocation.r_type(LE, false)).unwrap_or("a relocation");
-                rewrites.push((
-                    id,
-                    offset,
-                    format!("{kind} against {} {change}", program.plan.wording.symbol(program.name(decision.id))),
-                ));
+                let name = program.plan.wording.symbol(program.name(decision.id));
+                rewrites.push((id, offset, format!("{kind} against {name} {change}")));
                 Ok(())
             })?;
         }

@@ -63,7 +63,9 @@ impl<'a> Forecast<'a> {
             }
         }
         self.has_failed = !self.objects.is_empty();
-        self.inputs.take_if(|_| !self.has_failed);
+        if !self.has_failed {
+            self.inputs = None;
+        }
         self.has_failed
     }
 
@@ -74,7 +76,7 @@ impl<'a> Forecast<'a> {
     /// After a failure: the inputs as they were loaded, and the objects to lower again.
     pub fn take_correction(&mut self) -> Option<(Inputs<'a>, Vec<Neutral>)> {
         let Self { inputs, objects, has_failed } = std::mem::take(self);
-        Some((inputs.filter(|_| has_failed)?, objects))
+        has_failed.then_some((inputs?, objects))
     }
 }
 

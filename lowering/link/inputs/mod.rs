@@ -59,7 +59,7 @@ pub enum Origin {
     Imports,
     /// A shared library that no input names, and another needs.
     Indirect,
-    /// A member that its archive's index speaks for.
+    /// A member whose lazy symbols are known from its archive's index.
     Indexed,
     /// A member of an archive with no index.
     Unindexed,
@@ -126,7 +126,7 @@ pub struct Inputs<'a> {
     pub(super) index_size: Option<usize>,
     /// The neutral objects whose files have no bytes yet.
     pub(super) unlowered: Vec<Neutral>,
-    /// How many of the files `take_lazy_symbols` has spoken for.
+    /// How many of the files `take_lazy_symbols` has covered.
     pub(super) listed: usize,
 }
 
@@ -147,7 +147,7 @@ impl<'a> Inputs<'a> {
         Ok(lazy_symbols)
     }
 
-    /// What each lazy file from the `first` on would define, if no index speaks for it. Those have to be opened.
+    /// What each lazy file from the `first` on would define, if no index lists that. Those have to be opened.
     pub fn unindexed_lazy_symbols(
         &self,
         first: usize,

@@ -11,14 +11,14 @@ use super::script;
 use super::search::Folders;
 use crate::files::{self, Store};
 use crate::lowering::link::ids::FileId;
-use crate::lowering::link::inputs::archive::{self as archive, Archive};
+use crate::lowering::link::inputs::archive::{self, Archive};
 use crate::lowering::link::inputs::forecast::Neutral;
 use crate::lowering::link::inputs::{Conventions, File, Inputs, Origin};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::plan::{Input, Mode, Plan, Source};
 use crate::lowering::universal;
-use crate::model::error::{Error, Problem, Result, problem};
+use crate::model::error::{Error, Result, problem};
 use crate::model::limits::{MAX_FILES, MAX_NESTED_FILES, MAX_NESTING};
 use crate::model::names::{os_string, text};
 use crate::model::object::Object;
@@ -111,7 +111,8 @@ impl<'a, 'c> Loader<'a, 'c> {
         }
     }
 
-    /// The first that is for this machine. Failing that, the first of all, which is refused if the link needs it.
+    /// Loads the first library of that name that is for this machine. If none is, the first of all stands in, and is
+    /// refused if the link needs anything of it.
     fn library(&self, name: &OsStr, mode: Mode, scope: &Scope<'_>, nesting: Nesting<'_>) -> Result<Vec<Inputs<'a>>> {
         let (names, mut foreign) = (self.library_names(name, mode), None);
         for path in self.folders.find(&names, &scope.paths) {
@@ -124,10 +125,11 @@ impl<'a, 'c> Loader<'a, 'c> {
             foreign.get_or_insert(parts);
         }
         foreign.ok_or_else(|| {
-            let names = names.join(" or ".as_ref());
-            let message =
-                Problem::new(format!("no library folder holds {}", names.display()), "add its folder with -L");
-            Error::input(format!("-l{}", name.display()), message)
+            let names = names.join(" or ".as_ref()).display().to_string();
+            Error::input(
+                format!("-l{}", name.display()),
+                problem!("no library folder holds {names}", "add its folder with -L"),
+            )
         })
     }
 
@@ -202,16 +204,11 @@ impl<'a, 'c> Loader<'a, 'c> {
         }
         inputs.index_size = mode.lazy.then_some(archive.index.len());
         for &(name, member) in &archive.index {
-            let damaged = || {
-                Error::input(
-                    file,
-                    Problem::new(
-                        format!("{} is not an object", text(archive.members[member].name)),
-                        "rebuild the archive",
-                    ),
-                )
+            let Some(id) = ids[member] else {
+                let member = text(archive.members[member].name);
+                return Err(Error::input(file, problem!("{member} is not an object", "rebuild the archive")));
             };
-            inputs.lazy_symbols.push((name, ids[member].ok_or_else(damaged)?));
+            inputs.lazy_symbols.push((name, id));
         }
         Ok(inputs)
     }
@@ -237,10 +234,8 @@ impl<'a, 'c> Loader<'a, 'c> {
     /// Opens what a file names. A device or a pipe might never end, and only the user can mean one.
     fn open_named(&self, path: &Path) -> Result<(&'a Path, &'a [u8])> {
         if self.store.is_stream(path) {
-            return Err(Error::input(
-                path.display(),
-                problem!("a script or an archive may name only plain files", "correct it"),
-            ));
+            let problem = problem!("a script or an archive may name only plain files", "correct it");
+            return Err(Error::input(path.display(), problem));
         }
         self.store.open(path)
     }
@@ -267,7 +262,7 @@ impl<'a, 'c> Loader<'a, 'c> {
     }
 }
 
-/// What two inputs have in common if they lead to the same file, unless it is to be taken whole.
+/// A key that is equal for two inputs that name the same file. An input that is taken whole or raw has none.
 fn name_of(Input { source, mode }: &Input) -> Option<(&OsStr, Option<bool>)> {
     match source {
         _ if mode.whole_archive || mode.raw => None,

@@ -16,7 +16,7 @@ use super::inputs::{Conventions, File, Inputs, Repeat};
 use super::job::Job;
 use super::parallel::try_map;
 use crate::exports::{def, directive};
-use crate::lowering::neutral::{Emitted, ExportStyle, Import, Lowering};
+use crate::lowering::neutral::{Emitted, ExportStyle, Lowering};
 use crate::lowering::plan::{Input, Source};
 use crate::model::error::Result;
 use crate::model::export::Export;
@@ -26,8 +26,10 @@ impl<'a> Inputs<'a> {
     /// Opens the plan's inputs, and settles the job's target.
     pub fn load(job: &mut Job<'a>, conventions: &Conventions) -> Result<Self> {
         if let Some((mut inputs, objects)) = job.forecast.take_correction() {
+            // The first attempt has taken in the exports and imports already.
+            let (exports, imports) = (take(&mut inputs.exports), take(&mut inputs.imports));
             inputs.lower(job, conventions, &objects)?;
-            return Ok(inputs);
+            return Ok(Self { exports, imports, ..inputs });
         }
         let plan = job.plan;
         let mut inputs = Self { exports: plan.exports.clone(), ..Self::default() };
@@ -48,7 +50,7 @@ impl<'a> Inputs<'a> {
             let entries = plan.entry().into_iter().chain((plan.kind == Kind::Bin).then_some("main"));
             forecast::predict(&mut objects, exported.chain(inputs.exported()).chain(named).chain(entries));
         }
-        inputs.lower_new(job, conventions, &objects)?;
+        inputs.lower(job, conventions, &objects)?;
         inputs.exports = directive::merge(inputs.exports)?;
         if is_image {
             job.forecast = Forecast::new(&inputs, objects);
@@ -70,7 +72,7 @@ impl<'a> Inputs<'a> {
     pub fn extend(&mut self, job: &Job<'a>, conventions: &Conventions, more: &[Input]) -> Result<()> {
         self.join(Loader::new(job, conventions, more).load_all(more)?)?;
         let objects = take(&mut self.unlowered);
-        self.lower_new(job, conventions, &objects)
+        self.lower(job, conventions, &objects)
     }
 
     fn join(&mut self, parts: Vec<Vec<Self>>) -> Result<()> {
@@ -88,31 +90,18 @@ impl<'a> Inputs<'a> {
         check_file_count(self.files.len())
     }
 
-    /// Lowers objects for the first time, and takes in what travels beside their bytes.
-    fn lower_new(&mut self, job: &Job<'a>, conventions: &Conventions, objects: &[Neutral]) -> Result<()> {
-        for (exports, imports) in self.lower(job, conventions, objects)? {
-            self.exports.extend(exports);
-            self.imports.extend(imports);
-        }
-        Ok(())
-    }
-
-    /// Gives each object's file its bytes.
-    fn lower(
-        &mut self,
-        job: &Job<'a>,
-        conventions: &Conventions,
-        objects: &[Neutral],
-    ) -> Result<Vec<(Vec<Export>, Vec<Import>)>> {
+    /// Gives each object's file its bytes, and takes in the exports and imports that travel beside them.
+    fn lower(&mut self, job: &Job<'a>, conventions: &Conventions, objects: &[Neutral]) -> Result<()> {
         let (target, style) = (job.target, ExportStyle::of(job.plan.kind));
         let emitted = try_map(objects, |Neutral { file, object, dropped }| {
             (conventions.lower)(object, Lowering { target, style, dropped }, job.plan)
                 .map_err(|error| error.in_file(self.files[file.index()]))
         })?;
-        let fill = |(neutral, Emitted { bytes, exports, imports }): (&Neutral, _)| {
+        for (neutral, Emitted { bytes, exports, imports }) in objects.iter().zip(emitted) {
             self.files[neutral.file.index()].bytes = job.store.keep(bytes);
-            (exports, imports)
-        };
-        Ok(objects.iter().zip(emitted).map(fill).collect())
+            self.exports.extend(exports);
+            self.imports.extend(imports);
+        }
+        Ok(())
     }
 }

@@ -39,10 +39,7 @@ impl<'a> Chunk<'a> {
 
     /// Bytes that are already made, as chunks of a good size.
     pub fn slices(offset: u64, bytes: &'a [u8]) -> impl Iterator<Item = Self> {
-        bytes
-            .chunks(CHUNK_SIZE as usize)
-            .zip(0..)
-            .map(move |(part, index)| Self::bytes(offset + index * CHUNK_SIZE, part))
+        Self::row_groups(offset, 1, bytes, |part, out| out.extend_from_slice(part))
     }
 
     /// Parts that are already made, end to end.

@@ -3,13 +3,12 @@
 use super::program::Program;
 use crate::dwarf::locate;
 use crate::lowering::link::ids::AtomId;
-use crate::lowering::link::report::place;
+use crate::lowering::link::sites;
 use crate::lowering::macho::read::atoms::is_code;
 use crate::lowering::macho::read::object::Object;
 use crate::lowering::macho::read::relocations::Relocation;
 use crate::lowering::plan::wording::Wording;
 use crate::model::error::{Error, Problem};
-use crate::model::names::text;
 
 /// Of a byte of an atom.
 pub fn site(program: &Program<'_>, atom: AtomId, offset: u32) -> String {
@@ -40,6 +39,7 @@ fn describe(wording: Wording, object: &Object<'_>, owner: Option<&[u8]>, atom: u
     let atom = &object.atoms[atom as usize];
     let section = object.section_of(atom);
     let address = object.address(atom) + u64::from(if is_code(section.flags) { offset } else { start });
-    let place = place(wording, object.file, owner, locate::source_of(&|name| object.dwarf(name), address));
-    format!("{place} ({},{}+{:#x})", text(section.segment), text(section.name), atom.start + offset)
+    let (name, source) =
+        ([section.segment, section.name].join(&b','), locate::source_of(&|it| object.dwarf(it), address));
+    sites::describe(wording, object.file, owner, source, Some((&name, (atom.start + offset).into())))
 }

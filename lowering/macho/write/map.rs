@@ -1,13 +1,10 @@
 //! What a link tells about itself on request: its files, and the map.
 
-use std::collections::HashMap;
-
 use super::symtab;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::map::Map;
-use crate::lowering::link::pack::Member;
+use crate::lowering::link::trace;
 use crate::lowering::macho::layout::image::Image;
-use crate::lowering::macho::layout::sections::SectionId;
 use crate::lowering::macho::layout::thunks;
 use crate::lowering::macho::read::symbol::Place;
 use crate::lowering::macho::symbols::sites;
@@ -15,10 +12,8 @@ use crate::model::error::Result;
 
 pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     let program = image.program;
-    if program.plan.listings.inputs {
-        program.inputs().iter().for_each(|object| job.list(object.file));
-        program.libraries.values().for_each(|library| job.list(&library.file));
-    }
+    trace::files(job, program.inputs().iter().map(|object| object.file));
+    trace::files(job, program.libraries.values().map(|library| &library.file));
     if let Some(path) = &program.options.dependency_info {
         job.stage_bytes(path, &dependency_info(job))?;
     }
@@ -38,12 +33,12 @@ fn dependency_info(job: &Job<'_>) -> Vec<u8> {
 
 fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     let Some(mut map) = Map::wanted(job) else { return Ok(()) };
-    let (program, mut symbols) = (image.program, HashMap::<_, Vec<_>>::new());
+    let program = image.program;
     for object in &program.objects {
         symtab::each(image, object, |listed| {
             if let Place::Atom(atom, offset) = listed.symbol.place {
                 let size = program.object(atom).extent(atom.index, offset).into();
-                symbols.entry(atom).or_default().push((image.address(listed.symbol), size, listed.name));
+                map.define(atom, (image.address(listed.symbol), size, listed.name));
             }
         });
     }
@@ -52,20 +47,14 @@ fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
         map.section(address, output.size, &[output.segment, output.name].join(&b','));
         for member in &output.members {
             let (object, atom) = program.object_and_atom(member.atom);
-            map.atom(address + member.offset, member.size, object.file, object.section_of(atom).name);
-            map.symbols(symbols.remove(&member.atom).unwrap_or_default());
+            map.member(address, member, object.file, object.section_of(atom).name);
             if atom.is_constant_time {
-                thunked(&mut map, image, id, member);
+                for branch in thunks::short_branches(image, id, member) {
+                    let site = sites::site(program, member.atom, (branch.offset - member.offset) as u32);
+                    map.rewrite(address + branch.offset, site, "the branch goes through a thunk");
+                }
             }
         }
     }
     map.finish(job)
-}
-
-/// Lists the branches of a member that go through an island.
-fn thunked(map: &mut Map, image: &Image<'_, '_>, section: SectionId, member: &Member) {
-    for branch in thunks::short_branches(image, section, member) {
-        let site = sites::site(image.program, member.atom, (branch.offset - member.offset) as u32);
-        map.rewrite(image.layout[section].address + branch.offset, site, "the branch goes through a thunk");
-    }
 }

@@ -1,21 +1,18 @@
 //! Says where in the inputs something lies, and which symbols are undefined.
 
-use std::collections::HashMap;
-
 use rayon::prelude::*;
 
 use super::program::{Program, Symbol};
-use crate::dwarf::locate;
 use crate::exports::pe::SLOT_PREFIX;
 use crate::lowering::link::ids::{AtomId, SymbolId};
-use crate::lowering::link::report::{Finding, advise, place, undefined};
+use crate::lowering::link::report::{Finding, advise, undefined};
+use crate::lowering::link::sites;
 use crate::lowering::pe::machine::{Base, Shape};
 use crate::lowering::pe::read::LE;
 use crate::lowering::pe::read::object::{Entry, Object};
 use crate::lowering::pe::read::sections::{Class, InputSection, Relocation};
 use crate::model::error::Error;
 use crate::model::field::Field;
-use crate::model::names::text;
 
 /// Of a byte of an atom: the file, the function and, with DWARF, the line.
 pub fn site(program: &Program<'_>, atom: AtomId, offset: u32) -> String {
@@ -32,8 +29,8 @@ pub fn definition(program: &Program<'_>, object: &Object<'_>, symbol: Symbol) ->
 }
 
 fn describe(program: &Program<'_>, owner: Option<&[u8]>, atom: AtomId, offset: u32) -> String {
-    let place = place(program.plan.wording, program.object(atom).file, owner, source(program, atom, offset));
-    format!("{place} ({}+{offset:#x})", text(program.atom(atom).name))
+    let section = Some((program.atom(atom).name, offset.into()));
+    sites::describe(program.plan.wording, program.object(atom).file, owner, source(program, atom, offset), section)
 }
 
 pub fn target_name(program: &Program<'_>, object: &Object<'_>, relocation: &Relocation) -> String {
@@ -64,8 +61,7 @@ fn source(program: &Program<'_>, atom: AtomId, offset: u32) -> Option<String> {
         Some(bytes)
     };
     let debug = object.atoms.iter().filter(|it| it.class == Class::Debug && it.selection.0 == 0);
-    let sections: HashMap<_, _> = debug.filter_map(|it| Some((it.name, relocated(it)?))).collect();
-    locate::source_of(&|name| sections.get(name.as_bytes()).map_or(&[][..], Vec::as_slice), address(atom.index, offset))
+    sites::source_line(debug.filter_map(|it| Some((it.name, relocated(it)?))), address(atom.index, offset))
 }
 
 /// What needs a symbol.

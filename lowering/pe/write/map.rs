@@ -1,10 +1,9 @@
 //! What a link writes for people: the map, and the lists that options ask for.
 
-use hashbrown::HashMap;
-
 use super::symtab::{Listed, Symtab};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::map::Map;
+use crate::lowering::link::trace::{self, Order};
 use crate::lowering::pe::layout::image::Image;
 use crate::lowering::pe::layout::thunks;
 use crate::lowering::pe::read::object::External;
@@ -15,21 +14,13 @@ use crate::model::error::Result;
 use crate::model::names::text;
 
 pub fn trace(job: &mut Job<'_>, program: &Program<'_>) {
-    let listings = &job.plan.listings;
-    let named = listings.symbols.iter().filter_map(|name| Some((program.names.find(name.as_bytes())?, name)));
-    let traced: HashMap<_, _> = named.collect();
-    for object in program.inputs().iter().filter(|_| !traced.is_empty()) {
-        for (external, name) in object.globals().filter_map(|(_, external, id)| Some((external, traced.get(&id)?))) {
-            job.list_mention(object.file, name, external == External::Undefined);
-        }
-    }
-    for object in program.inputs().iter().filter(|_| listings.collected) {
-        let collected =
-            object.atoms.iter().filter(|it| (it.state, it.class, it.hold) == (State::Unused, Class::Loaded, Hold::Use));
-        for atom in collected.filter(|atom| atom.size != 0) {
-            job.list_unused(object.file, "section", text(atom.name));
-        }
-    }
+    let mentions = program.inputs().iter().flat_map(|object| {
+        object.globals().map(|(_, external, id)| (id, object.file, external == External::Undefined))
+    });
+    trace::symbols(job, Order::ByFile, |name| program.names.find(name.as_bytes()), mentions);
+    let atoms = program.inputs().iter().flat_map(|object| object.atoms.iter().map(|atom| (object.file, atom)));
+    let removed = atoms.filter(|(_, it)| (it.state, it.class, it.hold) == (State::Unused, Class::Loaded, Hold::Use));
+    trace::removed(job, removed.filter(|(_, it)| it.size != 0).map(|(file, it)| (file, "section", text(it.name))));
 }
 
 pub fn map(job: &mut Job<'_>, image: Image<'_, '_>) -> Result<()> {
@@ -42,14 +33,15 @@ pub fn map(job: &mut Job<'_>, image: Image<'_, '_>) -> Result<()> {
         let start = image.base + section.address;
         map.section(start, section.size, section.name);
         for member in section.members.iter().filter(|member| member.size != 0) {
-            let object = program.object(member.atom);
-            map.atom(start + member.offset, member.size, object.file, program.atom(member.atom).name);
+            let atom = program.atom(member.atom);
+            map.member(start, member, program.object(member.atom).file, atom.name);
             let is_passed = |it: &&Listed<'_>| (it.section, it.offset.into()) < (section.number, member.end());
             let inside = std::iter::from_fn(|| symbols.next_if(is_passed)).filter(|it| it.section == section.number);
             map.symbols(inside.map(|symbol| (start + u64::from(symbol.offset), 0, symbol.name)).collect());
-            for branch in
-                thunks::short_branches(image, section, member).filter(|_| program.atom(member.atom).is_constant_time)
-            {
+            if !atom.is_constant_time {
+                continue;
+            }
+            for branch in thunks::short_branches(image, section, member) {
                 let site = sites::site(program, member.atom, (branch.offset - member.offset) as u32);
                 map.rewrite(start + branch.offset, site, "the branch goes through a thunk");
             }

@@ -1,31 +1,22 @@
 //! Says where in the inputs something lies.
 
-use crate::dwarf::locate;
-use crate::lowering::link::report::place;
+use crate::lowering::link::sites;
 use crate::lowering::plan::wording::Wording;
 use crate::lowering::wasm::machine::Space;
 use crate::lowering::wasm::read::object::{Atom, Object, Symbol};
 
 /// Of a byte of an atom.
 pub fn site(wording: Wording, object: &Object<'_>, atom: &Atom<'_>, offset: u32) -> String {
-    place(wording, object.file, Some(atom.name.as_bytes()), source(object, atom, offset))
+    sites::describe(wording, object.file, Some(atom.name.as_bytes()), source(object, atom, offset), None)
 }
 
 pub fn definition(wording: Wording, object: &Object<'_>, symbol: &Symbol<'_>) -> String {
-    place(
-        wording,
-        object.file,
-        None,
-        object.atom_of(symbol).and_then(|atom| source(object, atom, atom.size_prefix.into())),
-    )
+    let source = object.atom_of(symbol).and_then(|atom| source(object, atom, atom.size_prefix.into()));
+    sites::describe(wording, object.file, None, source, None)
 }
 
 /// An object's fields already hold the values that are true of the object alone, so its lines can be read as they are.
 fn source(object: &Object<'_>, atom: &Atom<'_>, offset: u32) -> Option<String> {
-    let section = |name: &str| {
-        let section = object.atoms.iter().rfind(|atom| atom.space == Space::Section && atom.name == name);
-        section.map_or(&[][..], |section| section.bytes)
-    };
-    let address = u64::from(atom.start) + u64::from(offset);
-    (atom.space == Space::Function).then(|| locate::source_of(&section, address))?
+    let sections = object.atoms.iter().filter(|it| it.space == Space::Section).map(|it| (it.name.as_bytes(), it.bytes));
+    (atom.space == Space::Function).then(|| sites::source_line(sections, u64::from(atom.start) + u64::from(offset)))?
 }
