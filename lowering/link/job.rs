@@ -89,6 +89,15 @@ impl<'a> Job<'a> {
         self.warn(error.diagnostic().kind, error.problem());
     }
 
+    /// Passes an error on if it is fatal, and otherwise reports it as a warning.
+    pub fn tolerate_unless(&mut self, is_fatal: bool, outcome: Result<()>) -> Result<()> {
+        match outcome {
+            Err(error) if !is_fatal => self.tolerate(error),
+            outcome => outcome?,
+        }
+        Ok(())
+    }
+
     pub fn warn(&mut self, kind: DiagnosticKind, problem: impl Into<Problem>) {
         let warning = Warning::new(kind, problem);
         if self.report.warnings.last() != Some(&warning) {

@@ -34,24 +34,25 @@ pub fn advise<P>(findings: &mut [Finding<'_, P>], advice: impl Fn(&[u8]) -> Opti
     findings.iter_mut().take(SYMBOLS_ADVISED).for_each(|finding| finding.advice = advice(finding.name));
 }
 
-/// Gathers the places that use names which nothing defines, and advises on those.
-pub fn missing<'a, P>(
-    places: impl IntoIterator<Item = (&'a [u8], P)>,
+/// Fails if there is any use of an undefined symbol. Each is a name and a place, for `describe` to put into words.
+pub fn refuse_undefined<'a, P>(
+    wording: Wording,
+    uses: impl IntoIterator<Item = (&'a [u8], P)>,
     advice: impl Fn(&[u8]) -> Option<String>,
-) -> Vec<Finding<'a, P>> {
-    let mut findings = gather(places);
+    describe: impl Fn(&P) -> String,
+) -> Result<()> {
+    let mut findings = gather(uses);
     advise(&mut findings, advice);
-    findings
+    if findings.is_empty() { Ok(()) } else { Err(undefined(wording, &findings, describe)) }
 }
 
-/// Fails if any name is listed. Each comes with what needs it.
+/// The same, for names that settings need. Each comes with the words for what needs it.
 pub fn refuse_missing<'a>(
     wording: Wording,
     needs: impl IntoIterator<Item = (&'a [u8], impl Display)>,
     advice: impl Fn(&[u8]) -> Option<String>,
 ) -> Result<()> {
-    let findings = missing(needs, advice);
-    if findings.is_empty() { Ok(()) } else { Err(undefined(wording, &findings, ToString::to_string)) }
+    refuse_undefined(wording, needs, advice, ToString::to_string)
 }
 
 /// Fails if any finding has several places.

@@ -46,7 +46,7 @@ pub fn symbols<'j: 'n, 'n, 'a, Symbol: Hash + Eq>(
 
 /// Each atom comes with its file, the word for its kind, and its name.
 pub fn removed<'a>(job: &mut Job<'_>, atoms: impl Iterator<Item = (File<'a>, impl Display, impl Display)>) {
-    if job.plan.listings.collected {
+    if job.plan.listings.gc_sections {
         atoms.for_each(|(file, kind, name)| job.list(format_args!("removing unused {kind} {name} in {file}")));
     }
 }

@@ -48,7 +48,7 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         require_timing_mode: _,
         interface,
         map: _,
-        listings: Listings { inputs: _, symbols, collected, map: _, dependency_file: _ },
+        listings: Listings { inputs: _, symbols, gc_sections: print_gc_sections, map: _, dependency_file: _ },
         fatal_warnings: _,
         wording: _,
         argument_files: _,
@@ -97,7 +97,7 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         (*build_id != BuildId::None, "--build-id"),
         (*any_tls && is_image, "--tls"),
         (!symbols.is_empty(), "--trace-symbol"),
-        (*collected, "--print-gc-sections"),
+        (*print_gc_sections, "--print-gc-sections"),
     ];
     unused::settings(job, output, settings);
     Ok(())

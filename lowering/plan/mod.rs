@@ -253,7 +253,7 @@ pub struct Listings {
     /// Each file that defines or uses one of these symbols.
     pub symbols: Vec<String>,
     /// Each section that garbage collection removes.
-    pub collected: bool,
+    pub gc_sections: bool,
     /// The map.
     pub map: bool,
     /// A makefile rule to write, by which the output depends on every file read.

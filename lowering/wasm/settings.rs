@@ -46,7 +46,7 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         require_timing_mode: _,
         interface,
         map: _,
-        listings: Listings { inputs: _, symbols: _, collected: _, map: _, dependency_file: _ },
+        listings: Listings { inputs: _, symbols: _, gc_sections: _, map: _, dependency_file: _ },
         fatal_warnings: _,
         wording: _,
         argument_files: _,

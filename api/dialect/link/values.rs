@@ -210,6 +210,6 @@ pub fn map(state: &mut State, value: Value<'_>) -> Result<()> {
 
 pub fn verbose(state: &mut State, value: Value<'_>) -> Result<()> {
     let listings = &mut state.plan.listings;
-    *if value.text.eq_ignore_ascii_case("ref") { &mut listings.collected } else { &mut listings.inputs } = true;
+    *if value.text.eq_ignore_ascii_case("ref") { &mut listings.gc_sections } else { &mut listings.inputs } = true;
     Ok(())
 }

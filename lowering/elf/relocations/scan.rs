@@ -14,7 +14,7 @@ use crate::lowering::link::gc::Live;
 use crate::lowering::link::ids::{AtomId, ObjectId, SymbolId};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::{concat, try_map_with};
-use crate::lowering::link::report::{missing, undefined};
+use crate::lowering::link::report::refuse_undefined;
 use crate::lowering::plan::severity::Severity;
 use crate::model::error::{DiagnosticKind, Result, problem};
 use crate::model::names::text;
@@ -164,13 +164,7 @@ fn report_missing<'s>(
         }
         None => program.near_miss(name),
     };
-    let findings = missing(sites.into_iter().map(|&(id, site)| (program.name(id), site)), advise);
-    let error = undefined(program.plan.wording, &findings, |site: &Site<'_>| {
-        sites::site(program, site.atom, site.relocation.r_offset.get(LE))
-    });
-    if is_fatal {
-        return Err(error);
-    }
-    job.tolerate(error);
-    Ok(())
+    let uses = sites.into_iter().map(|&(id, site)| (program.name(id), site));
+    let describe = |site: &Site<'_>| sites::site(program, site.atom, site.relocation.r_offset.get(LE));
+    job.tolerate_unless(is_fatal, refuse_undefined(program.plan.wording, uses, advise, describe))
 }

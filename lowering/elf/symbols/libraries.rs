@@ -8,7 +8,7 @@ use crate::lowering::elf::read::library::Library;
 use crate::lowering::elf::read::symbol::{Place, Traits};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
-use crate::lowering::link::report::{advise, gather, undefined};
+use crate::lowering::link::report::refuse_undefined;
 use crate::lowering::plan::severity::Severity;
 use crate::model::error::{DiagnosticKind, Problem, Result};
 use crate::model::names::text;
@@ -131,17 +131,15 @@ pub fn check_requirements(job: &mut Job<'_>, program: &Program<'_>) -> Result<()
     let unmet = open.iter().flat_map(|(name, needs)| needs.iter().map(|&(version, file)| (spell(name, version), file)));
     let traits =
         |name: &[u8]| program.names.find(name).map_or(Traits::empty(), |id| program.globals[id.index()].traits);
-    let mut findings = gather(unmet.filter(|(name, _)| !traits(name).contains(Traits::EXPORTED)));
-    advise(&mut findings, |name| match traits(name).contains(Traits::LOCALISED) {
+    let unmet = unmet.filter(|(name, _)| !traits(name).contains(Traits::EXPORTED));
+    let advice = |name: &[u8]| match traits(name).contains(Traits::LOCALISED) {
         true => Some("it is defined, but not exported".into()),
         false => Some("pass --allow-shlib-undefined if it is found at run time".into()),
-    });
-    match undefined(program.plan.wording, &findings, |file| file.to_string()) {
-        _ if findings.is_empty() => {}
-        error if severity == Severity::Fail => return Err(error),
-        warning => job.tolerate(warning),
-    }
-    Ok(())
+    };
+    job.tolerate_unless(
+        severity == Severity::Fail,
+        refuse_undefined(program.plan.wording, unmet, advice, ToString::to_string),
+    )
 }
 
 /// Whether the definition that the link chose for a name meets a library's need for it.

@@ -4,7 +4,7 @@ use super::decide::{Refusal, Route, route};
 use crate::lowering::link::ids::{AtomId, SymbolId};
 use crate::lowering::link::pack::Run;
 use crate::lowering::link::parallel::try_map;
-use crate::lowering::link::report::{missing, undefined};
+use crate::lowering::link::report;
 use crate::lowering::link::slots::Slots;
 use crate::lowering::macho::read::relocations::Kind;
 use crate::lowering::macho::read::symbol::{Flags, Place, Symbol};
@@ -152,9 +152,6 @@ fn refuse_undefined<'n>(program: &Program<'_>, uses: impl Iterator<Item = &'n (S
         }
         sites.push((name, (atom, offset)));
     }
-    if sites.is_empty() {
-        return Ok(());
-    }
-    let findings = missing(sites, |name| program.near_miss(name));
-    Err(undefined(program.plan.wording, &findings, |&(atom, offset)| sites::site(program, atom, offset)))
+    let describe = |&(atom, offset): &_| sites::site(program, atom, offset);
+    report::refuse_undefined(program.plan.wording, sites, |name| program.near_miss(name), describe)
 }

@@ -5,7 +5,7 @@ use wasmparser::SymbolFlags;
 use crate::lowering::link::ids::AtomId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
-use crate::lowering::link::report::{missing, undefined};
+use crate::lowering::link::report::refuse_undefined;
 use crate::lowering::plan::severity::Severity;
 use crate::lowering::wasm::machine::Space;
 use crate::lowering::wasm::read;
@@ -145,15 +145,10 @@ fn report_missing(job: &mut Job<'_>, program: &Program<'_>, needs: &[Needs]) -> 
         };
         list.push((binding::wrapped_name(program, symbol).as_bytes(), (atom, offset)));
     }
-    let error = |list: Vec<_>| {
-        let site = |&(atom, offset): &(AtomId, u32)| {
-            sites::site(program.plan.wording, program.object(atom), program.atom(atom), offset)
-        };
-        (!list.is_empty())
-            .then(|| undefined(program.plan.wording, &missing(list, |name| program.near_miss(name)), site))
-    };
-    error(warnings).into_iter().for_each(|warning| job.tolerate(warning));
-    error(errors).map_or(Ok(()), Err)
+    let wording = program.plan.wording;
+    let site = |&(atom, offset): &(AtomId, u32)| sites::site(wording, program.object(atom), program.atom(atom), offset);
+    let refuse = |uses| refuse_undefined(wording, uses, |name| program.near_miss(name), site);
+    job.tolerate_unless(false, refuse(warnings)).and_then(|()| refuse(errors))
 }
 
 fn warn_of_mismatches(job: &mut Job<'_>, program: &Program<'_>, object: &Object<'_>) {
