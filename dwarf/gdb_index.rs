@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::read::{self, Dwarf, Slice};
 use super::unit_names::{self, Name};
-use crate::model::error::{Problem, problem};
+use crate::model::error::Problem;
 
 /// Version 9 adds only a shortcut to `main`, and gdb before 15 ignores an index of that version.
 const VERSION: u32 = 8;
@@ -35,10 +35,8 @@ pub fn build<'a>(sections: &(dyn Fn(&str) -> &'a [u8] + Sync), zero_is_live: boo
     }
     let (code_units, type_units) = units.split_at(units.partition_point(|unit| type_of(unit).is_none()));
     if type_units.first().map(Header::section) != type_units.last().map(Header::section) {
-        return Err(problem!(
-            "the index cannot hold type units of both DWARF 4 and DWARF 5",
-            "compile with one version"
-        ));
+        let mixed = "the index cannot hold type units of both DWARF 4 and DWARF 5";
+        return Err(Problem::new(mixed, "compile with one version"));
     }
 
     let (ranges, names) = rayon::join(

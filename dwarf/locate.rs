@@ -6,7 +6,7 @@ use super::read::{self, Entry, Unit};
 
 /// `file:line` of the code at `address`, or of the variable that starts there.
 ///
-/// A message is better off without its place than not given, so a damaged unit is passed over.
+/// The message matters more than its place, so a damaged unit is passed over.
 pub fn source_of<'a>(sections: &dyn Fn(&str) -> &'a [u8], address: u64) -> Option<String> {
     let dwarf = read::load(sections);
     let mut headers = dwarf.units();

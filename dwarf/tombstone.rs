@@ -47,7 +47,7 @@ pub fn zero_would_end_ranges(section: &[u8], bytes: &[u8], at: u64, word: u64) -
     section == b".debug_aranges" && length().is_some_and(|length| length.iter().all(|&byte| byte == 0))
 }
 
-/// Bytes that are to say nothing, at the same length.
+/// Bytes that are overwritten with no-ops or with zero, at the same length.
 enum Blank {
     Instructions(Range<usize>),
     /// A ULEB128 number.
@@ -63,7 +63,7 @@ pub fn erase_offsets(section: &[u8], bytes: &mut [u8], word: u8) {
         b".debug_ranges" => return erase_old_ranges(bytes, word.into()),
         _ => return,
     };
-    let mut search = Search { section: bytes.as_ptr().addr(), word, blanks: Vec::new() };
+    let mut search = Search { section: slice(bytes), word, blanks: Vec::new() };
     let mut rest = slice(bytes);
     while let Ok((length, format)) = rest.read_initial_length()
         && let Ok(table) = rest.split(length)
@@ -78,24 +78,19 @@ pub fn erase_offsets(section: &[u8], bytes: &mut [u8], word: u8) {
     }
 }
 
-struct Search {
-    /// Where the section lies in memory.
-    section: usize,
+struct Search<'a> {
+    section: Slice<'a>,
     word: u8,
     blanks: Vec<Blank>,
 }
 
-impl Search {
-    fn offset(&self, rest: Slice<'_>) -> usize {
-        rest.slice().as_ptr().addr() - self.section
-    }
-
+impl<'a> Search<'a> {
     fn reads_tombstone(&self, rest: &mut Slice<'_>) -> gimli::Result<bool> {
         Ok(rest.split(self.word.into())?.slice().iter().all(|&byte| byte == 0xff))
     }
 
     /// A dropped sequence keeps its first address and its end, which resets the reader's registers. DWARF 5, 6.2.
-    fn lines(&mut self, mut rest: Slice<'_>, format: gimli::Format) -> gimli::Result<()> {
+    fn lines(&mut self, mut rest: Slice<'a>, format: gimli::Format) -> gimli::Result<()> {
         let version = rest.read_u16()?;
         rest.skip(if version >= 5 { 2 } else { 0 })?;
         let header_length = rest.read_length(format)?;
@@ -106,14 +101,14 @@ impl Search {
 
         let (mut dropped_from, mut has_live_code) = (None, false);
         while opcode_base > dw::DW_LNS_set_basic_block.0 && !rest.is_empty() {
-            let start = self.offset(rest);
+            let start = rest.offset_from(self.section);
             match rest.read_u8()? {
                 0 => {
                     let length = rest.read_uleb128_u32()?;
                     let mut extended = rest.split(length as usize)?;
                     match gimli::DwLne(extended.read_u8()?) {
                         dw::DW_LNE_set_address if self.reads_tombstone(&mut extended)? => {
-                            dropped_from = dropped_from.or(Some(self.offset(rest)));
+                            dropped_from = dropped_from.or(Some(rest.offset_from(self.section)));
                         }
                         dw::DW_LNE_set_address => has_live_code = true,
                         dw::DW_LNE_end_sequence => {
@@ -136,7 +131,7 @@ impl Search {
     }
 
     /// DWARF 5, 7.25 and 7.28.
-    fn ranges(&mut self, mut rest: Slice<'_>, format: gimli::Format) -> gimli::Result<()> {
+    fn ranges(&mut self, mut rest: Slice<'a>, format: gimli::Format) -> gimli::Result<()> {
         rest.skip(4)?;
         let offset_count = rest.read_u32()?;
         rest.skip(offset_count as usize * usize::from(format.word_size()))?;
@@ -158,10 +153,10 @@ impl Search {
                 _ => break,
             };
             for _ in 0..numbers {
-                let start = self.offset(rest);
+                let start = rest.offset_from(self.section);
                 rest.skip_leb128()?;
                 if is_dropped {
-                    self.blanks.push(Blank::Number(start..self.offset(rest)));
+                    self.blanks.push(Blank::Number(start..rest.offset_from(self.section)));
                 }
             }
         }

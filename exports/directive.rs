@@ -54,17 +54,14 @@ fn describe(source: &Exported) -> String {
 fn check_ordinals(exports: &[Export]) -> Result<()> {
     let mut owners = HashMap::new();
     for Export { name, ordinal, noname, .. } in exports {
-        if let Some(ordinal) = ordinal {
-            if let Some(owner) = owners.insert(ordinal, name) {
-                let clash = format!("the exports `{owner}` and `{name}` both have the ordinal {ordinal}");
-                return Err(Error::export(problem!("{clash}", "give one another")));
+        let problem = match ordinal {
+            Some(ordinal) if let Some(owner) = owners.insert(ordinal, name) => {
+                problem!("the exports `{owner}` and `{name}` both have the ordinal {ordinal}", "give one another")
             }
-        } else if *noname {
-            return Err(Error::export(problem!(
-                "the export `{name}` is NONAME but has no ordinal",
-                "add one, as in @1"
-            )));
-        }
+            None if *noname => problem!("the export `{name}` is NONAME but has no ordinal", "add one, as in @1"),
+            _ => continue,
+        };
+        return Err(Error::export(problem));
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::glob::{Glob, GlobSet};
-use crate::model::error::{Problem, Result};
+use crate::model::error::{Result, problem};
 use crate::model::names::demangle_cxx;
 use crate::model::text::{Class, Scanner, Syntax, Token};
 
@@ -57,19 +57,12 @@ pub fn parse_block<'t>(scanner: &mut Scanner<'t>) -> Result<Vec<Pattern<'t>>> {
     Ok(patterns)
 }
 
-/// Refuses a bare word with any other mark than these. Taken for part of a name, it would make that match nothing.
+/// Refuses an unquoted word that holds punctuation which is not allowed: as part of a name, it would match nothing.
 pub fn refuse_stray(scanner: &Scanner<'_>, word: Token<'_>, is_allowed: impl Fn(char) -> bool) -> Result<()> {
-    match word.text.chars().find(|&mark| !mark.is_alphanumeric() && !is_allowed(mark)) {
-        Some(mark) if word.class == Class::Word => {
-            let mark = if mark.is_ascii_graphic() { format!("`{mark}`") } else { format!("U+{:04X}", u32::from(mark)) };
-            let message = Problem::new(
-                format!("{mark} strays into `{}`", word.text),
-                "remove it, or put the name in double quotes",
-            );
-            Err(scanner.error(word.line, message))
-        }
-        _ => Ok(()),
-    }
+    let Token { text, class: Class::Word, line } = word else { return Ok(()) };
+    let Some(mark) = text.chars().find(|&mark| !mark.is_alphanumeric() && !is_allowed(mark)) else { return Ok(()) };
+    let mark = if mark.is_ascii_graphic() { format!("`{mark}`") } else { format!("U+{:04X}", u32::from(mark)) };
+    Err(scanner.error(line, problem!("{mark} strays into `{text}`", "remove it, or put the name in double quotes")))
 }
 
 fn is_in_pattern(mark: char, pattern: &str, language: Language) -> bool {
@@ -114,7 +107,7 @@ pub struct Patterns<T> {
     exact: [IndexMap<Box<[u8]>, T, RandomState>; 2],
     /// By language, with each glob's place among those of both.
     globs: [GlobSet<(usize, T)>; 2],
-    /// Of the last lone `*`.
+    /// The value of the last lone `*`.
     everything: Option<T>,
 }
 

@@ -45,8 +45,7 @@ pub struct VersionScript {
 impl VersionScript {
     pub fn add(&mut self, bytes: &[u8], file: &str) -> Result<()> {
         let text = decode(bytes);
-        let mut scanner = Scanner::new(&text, file, &SYNTAX)?;
-        refuse_empty(&scanner)?;
+        let mut scanner = open(&text, file)?;
         while !scanner.at_end() {
             self.block(&mut scanner)?;
         }
@@ -57,10 +56,9 @@ impl VersionScript {
     fn block(&mut self, scanner: &mut Scanner<'_>) -> Result<()> {
         let first = scanner.peek();
         let name = if first.is("{") { None } else { Some(scanner.name("a version's name or `{`")?) };
-        if if name.is_some() { self.anonymous } else { !self.versions.is_empty() } {
-            return Err(
-                scanner.error(first.line, problem!("a version with no name cannot stand beside named ones", "name it"))
-            );
+        if name.is_some() && self.anonymous || name.is_none() && !self.versions.is_empty() {
+            let problem = problem!("a version with no name cannot stand beside named ones", "name it");
+            return Err(scanner.error(first.line, problem));
         }
         scanner.expect("{")?;
         let patterns = parse_block(scanner)?;
@@ -78,10 +76,8 @@ impl VersionScript {
         refuse_stray(scanner, name, |mark| "_.$-+".contains(mark))?;
         let is_known = |name: &str| self.names.contains(name);
         if is_known(name.text) {
-            return Err(scanner.error(
-                name.line,
-                Problem::new(format!("the version `{}` is defined twice", name.text), "join the two"),
-            ));
+            let problem = Problem::new(format!("the version `{}` is defined twice", name.text), "join the two");
+            return Err(scanner.error(name.line, problem));
         }
         if self.versions.len() == MAX_VERSIONS {
             let message = problem!("there are more versions than ELF's limit of {MAX_VERSIONS}", "join some");
@@ -105,7 +101,7 @@ impl VersionScript {
         Ok(())
     }
 
-    /// Those that have a name, in order.
+    /// The versions that have a name, in order.
     pub fn versions(&self) -> &[Version] {
         &self.versions
     }
@@ -136,13 +132,13 @@ impl VersionScript {
     }
 }
 
-/// A generator that fails leaves such a file, and to take it for no restriction would export everything.
-fn refuse_empty(scanner: &Scanner<'_>) -> Result<()> {
+/// Refuses an empty file. A generator that fails leaves one, and to take it for no restriction would export everything.
+fn open<'t>(text: &'t str, file: &'t str) -> Result<Scanner<'t>> {
+    let scanner = Scanner::new(text, file, &SYNTAX)?;
     if scanner.at_end() {
-        Err(scanner.error(1, problem!("it is empty", "make it again, or leave it out")))
-    } else {
-        Ok(())
+        return Err(scanner.error(1, problem!("it is empty", "make it again, or leave it out")));
     }
+    Ok(scanner)
 }
 
 /// The symbols that dynamic lists and `--export-dynamic-symbol` name.
@@ -155,8 +151,7 @@ impl NameSet {
     /// Reads blocks of the form `{ patterns };`.
     pub fn add_list(&mut self, bytes: &[u8], file: &str) -> Result<()> {
         let text = decode(bytes);
-        let mut scanner = Scanner::new(&text, file, &SYNTAX)?;
-        refuse_empty(&scanner)?;
+        let mut scanner = open(&text, file)?;
         while !scanner.at_end() {
             let line = scanner.peek().line;
             scanner.expect("{")?;

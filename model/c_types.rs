@@ -20,7 +20,7 @@ impl Ty {
     }
 }
 
-/// Describe what `CType::Foreign` holds, where the DWARF's own account could not be had.
+/// The descriptions of a `CType::Foreign` whose own DWARF could not be read.
 pub const IN_ANOTHER_FILE: &str = "a type in another file";
 pub const TOO_LARGE: &str = "a type too large to spell";
 
@@ -111,6 +111,13 @@ pub struct Label {
     pub is_system: bool,
 }
 
+impl Label {
+    /// Whether it may be a name of the C library's: a system header declares it, outside any namespace.
+    pub fn is_standard(&self) -> bool {
+        self.is_system && self.scope.is_empty()
+    }
+}
+
 #[derive(Debug)]
 pub struct Typedef {
     pub label: Label,
@@ -138,7 +145,7 @@ pub struct Record {
     /// The virtual functions that it declares itself.
     pub virtuals: Vec<Virtual>,
     pub quirks: Quirks,
-    /// Of one that is only declared: the definition that the library's other units agree on.
+    /// If it is only declared: the definition that the library's other units agree on.
     pub defined_as: Option<Ty>,
 }
 
@@ -169,7 +176,7 @@ pub struct Member {
     pub ty: Ty,
     /// In bits.
     pub offset: u64,
-    /// Of a bit-field.
+    /// How many bits it has, if it is a bit-field.
     pub width: Option<u64>,
     pub align: Option<u64>,
 }
@@ -187,7 +194,7 @@ pub struct DataModel {
     pub processor: Processor,
 }
 
-/// Those on which a compiler has several calling conventions that differ for scalars, and the rest.
+/// On x86, a compiler has several calling conventions that pass even scalars differently. Elsewhere it has one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Processor {
     X86_64,

@@ -105,7 +105,7 @@ pub const INTERPRETERS: &[(Arch, Env, &str)] = &[
     (Arch::Riscv64, Env::Musl, "/lib/ld-musl-riscv64.so.1"),
 ];
 
-/// Those that differ for an ABI other than the usual one.
+/// The loaders of RISC-V's ABIs other than the usual lp64d.
 pub const ABI_INTERPRETERS: &[(&str, Env, &str)] = &[
     ("lp64", Env::Gnu, "/lib/ld-linux-riscv64-lp64.so.1"),
     ("lp64f", Env::Gnu, "/lib/ld-linux-riscv64-lp64f.so.1"),

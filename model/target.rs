@@ -238,7 +238,7 @@ impl Target {
         self.row().entry
     }
 
-    /// Passes a choice that is among the target's own, and else lists those.
+    /// Returns `choice` if it is among `offers`. The error lists them.
     pub(crate) fn offered<T: Display + PartialEq>(self, noun: &str, choice: T, offers: &[T]) -> Result<T> {
         if offers.contains(&choice) {
             return Ok(choice);
@@ -263,7 +263,7 @@ impl FromStr for Target {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let unknown = |error| triple::unbuilt(name).unwrap_or(error);
+        let unknown = |error| triple::unsupported(name).unwrap_or(error);
         let mut parts = name.splitn(3, '-');
         let (system, arch, env) = match (parts.next().map(str::parse), parts.next(), parts.next()) {
             (Some(Ok(system)), Some(arch), env) => {

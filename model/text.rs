@@ -36,7 +36,7 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text }
 }
 
-/// Like `decode`, for a text that holds paths, with what turns a word of it into the path that its bytes spell.
+/// Like `decode`, for a text that holds paths and may not be UTF-8. The function turns a word back into its bytes.
 pub fn decode_paths(bytes: &[u8]) -> (String, fn(&str) -> OsString) {
     let bytes = to_utf8(bytes);
     if str::from_utf8(&bytes).is_ok() {
@@ -53,10 +53,8 @@ pub fn read_json<T: DeserializeOwned>(bytes: &[u8], whole: &str) -> Result<T> {
     if bytes.trim_ascii().is_empty() {
         return Err(Error::record(whole, problem!("it is empty", "make it again")));
     } else if bytes.iter().take(2).any(|&byte| byte == 0) {
-        return Err(Error::record(
-            whole,
-            problem!("it is not text", "save it as UTF-8, or as UTF-16 with a byte-order mark"),
-        ));
+        let problem = problem!("it is not text", "save it as UTF-8, or as UTF-16 with a byte-order mark");
+        return Err(Error::record(whole, problem));
     }
     let mut reader = serde_json::Deserializer::from_slice(&bytes);
     let document = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
@@ -98,7 +96,7 @@ pub fn hex_number(word: &str) -> Option<u64> {
     number(word, 16, &[("0x", 16)])
 }
 
-/// What sets one small language's words apart.
+/// How one small language, such as that of version scripts, is cut into tokens.
 pub struct Syntax {
     /// Marks that are tokens by themselves, longest first.
     pub marks: &'static [&'static str],

@@ -52,7 +52,7 @@ pub fn parse(name: &str) -> Option<(System, Arch, Option<Env>)> {
 }
 
 /// The refusal of a name that is not in the catalog, if it names a real processor or system all the same.
-pub fn unbuilt(name: &str) -> Option<Error> {
+pub fn unsupported(name: &str) -> Option<Error> {
     let is_other_arch = |word: &str| {
         let is_real = word.parse().is_ok_and(|arch: Architecture| arch != Architecture::Unknown);
         is_real && parse(&format!("{word}-unknown-none")).is_none()

@@ -1,4 +1,4 @@
-//! Neutral frames as DWARF's call frame information.
+//! Neutral frames as DWARF's call frame information. The folder's `mod.rs` explains the format.
 
 use gimli::write::{
     Address, CallFrameInstruction as Rule, CommonInformationEntry, EndianVec, FrameDescriptionEntry, FrameTable,
@@ -13,7 +13,7 @@ use crate::model::error::{Error, Result};
 use crate::model::object::Object;
 use crate::model::object::frame::{State, Step};
 use crate::model::object::ids::SymbolId;
-use crate::model::object::register::Machine;
+use crate::model::object::register::{Machine, Register};
 
 /// How many functions share a table, and so a thread. A link merges the tables' equal CIEs.
 const SHARD: usize = 1024;
@@ -30,7 +30,7 @@ pub enum Table {
     Debugger,
 }
 
-/// A table with the frames of those of these functions that have one.
+/// A table with an FDE for each of these functions that has a frame.
 pub fn table(object: &Object, functions: &[SymbolId], table: Table) -> Result<Output> {
     let shards: Vec<_> = functions.par_chunks(SHARD).map(|functions| shard(object, functions, table)).collect();
     let mut out = Output::new(table.id());
@@ -54,7 +54,7 @@ fn shard(object: &Object, functions: &[SymbolId], kind: Table) -> Result<Output>
     for &id in functions {
         let Some(framed) = Function::new(object, id) else { continue };
         let (function, frame) = (object.symbol(id), framed.frame);
-        let handler = function.handler.filter(|_| kind != Table::Debugger);
+        let handler = if kind == Table::Debugger { None } else { function.handler };
         let data = handler.and_then(|handler| handler.data).map(address);
         let common = Common {
             personality: handler.map(|handler| address(handler.personality)),
@@ -106,7 +106,8 @@ impl Common {
     }
 }
 
-/// gimli does not know the augmentation `B`, for key B, so `S`, which also has no data, stands in for it.
+/// gimli does not know the augmentation `B`, for key B, so it is given `S`, which also has no data, and the
+/// letter is swapped in each CIE afterwards.
 pub fn swap_augmentation(mut rest: &mut [u8], table: Table, from: u8, to: u8) {
     let cie_id = if table == Table::Runtime { [0; 4] } else { [0xff; 4] };
     while let Some(&length) = rest.first_chunk()
@@ -143,9 +144,9 @@ fn add_rules(function: &Function<'_>, rows: &[Row], entry: &mut FrameDescription
 
 /// States how one row differs from the one before.
 fn changes(function: &Function<'_>, before: State, after: State, mut add: impl FnMut(Rule)) {
-    let cfa = |state: State| match state.base {
-        Some((register, below)) => (column(register.dwarf()), below as i32),
-        None => (column(function.machine.stack_pointer), state.depth as i32),
+    let cfa = |state: State| {
+        let (base, offset) = state.cfa();
+        (column(base.map_or(function.machine.stack_pointer, Register::dwarf)), offset as i32)
     };
     let ((old_register, old_offset), (register, offset)) = (cfa(before), cfa(after));
     match (register != old_register, offset != old_offset) {

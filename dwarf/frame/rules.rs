@@ -171,7 +171,7 @@ impl<'f> Reader<'f> {
         if grow != 0 {
             self.step(Step::Grow { end, bytes: grow });
         }
-        if let Some(register) = rules.base.filter(|_| self.rules.base.is_none()) {
+        if let (Some(register), None) = (rules.base, self.rules.base) {
             self.step(Step::SetFrame { end, register, offset: (goal - rules.offset) as u32 });
         }
         Ok(())

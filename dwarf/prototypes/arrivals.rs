@@ -16,7 +16,7 @@ const MOST_OPERATIONS: usize = 16;
 /// Offsets in one parameter, and where the bytes that start there came from.
 pub type Arrival = Vec<(u64, Origin)>;
 
-/// For each parameter that the source declares. `code` starts at `entry`.
+/// Where each parameter that the source declares arrives. `code` starts at `entry`.
 pub fn arrivals(units: &Units<'_, '_>, function: At, source: At, entry: u64, code: &[u8]) -> Reading<Vec<Arrival>> {
     let mut indexes = HashMap::default();
     units.each_child(source, |child| {
@@ -43,7 +43,7 @@ pub fn arrivals(units: &Units<'_, '_>, function: At, source: At, entry: u64, cod
     Ok(all)
 }
 
-/// Those that hold at an address. A location that cannot be read is only a clue the fewer.
+/// The operations of an attribute's location at an address. One that cannot be read gives none, and is no error.
 fn operations<'a>(die: &Die<'_, 'a>, attribute: dw::DwAt, address: u64) -> Vec<Operation<Slice<'a>>> {
     let expression = die.value(attribute).and_then(|location| match location {
         AttributeValue::Exprloc(expression) => Some(expression),

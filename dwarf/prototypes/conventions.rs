@@ -15,7 +15,7 @@ const SYSTEM_V: [u16; 6] = [5, 4, 1, 2, 8, 9];
 const WINDOWS: [u16; 4] = [2, 1, 8, 9];
 const VECTORS: std::ops::Range<u16> = XMM0..XMM0 + 8;
 
-/// What clang calls the two.
+/// clang's numbers for `ms_abi` and `sysv_abi`.
 const DW_CC_LLVM_WIN64: u8 = 0xc1;
 const DW_CC_LLVM_SYSTEM_V: u8 = 0xc2;
 /// DWARF has no number for Rust's conventions.
@@ -58,7 +58,7 @@ pub fn judge(types: &CTypes, function: &Function, is_rust: bool, arrivals: &[Arr
     }
 }
 
-/// For a function that takes or returns an aggregate. `shapes` start with the result's.
+/// Tells Rust's convention from C's, for a function that takes or returns an aggregate. `shapes[0]` is the result's.
 fn rust_or_c(shapes: &[Shape], expected: &[Arrival], arrivals: &[Arrival], is_windows: bool) -> Convention {
     let first = shapes.iter().position(|shape| shape.is_aggregate).unwrap_or(0).saturating_sub(1);
     let is_on_stack = |arrival: &Arrival| matches!(arrival.first(), Some((0, Origin::Stack(_))));
@@ -177,11 +177,8 @@ impl Shape {
                 CType::Scalar(scalar) if !scalar.is_integer() => (Bank::Vector, 1),
                 _ => (Bank::General, size.div_ceil(8)),
             };
-            shape.leaves.extend((0..count).map(|at| Leaf {
-                offset: offset + at * size / count,
-                size: size / count,
-                bank,
-            }));
+            let leaf = |at: u64| Leaf { offset: offset + at * size / count, size: size / count, bank };
+            shape.leaves.extend((0..count).map(leaf));
         }
         None
     }

@@ -39,7 +39,7 @@ impl<'a> Reader<'_, 'a> {
         Ok(Function { returns: self.unqualified(returns), convention, ..self.parameters(die)? })
     }
 
-    /// What it means that an entry states no convention.
+    /// The convention of an entry that states none.
     fn usual_convention(&self, at: At) -> Convention {
         let has_choice = self.index.is_from_gcc[at.unit] && self.types.model.processor != Processor::Other;
         if has_choice || self.units.dialect(at) == Dialect::Rust { Convention::Unstated } else { Convention::C }
@@ -68,14 +68,11 @@ impl<'a> Reader<'_, 'a> {
         let mut function =
             Function { returns: Ty::VOID, parameters: Vec::new(), is_variadic: false, convention: Convention::C };
         self.units.each_child(die.at, |child| {
+            let parameters = &mut function.parameters;
             match child.entry.tag {
                 dw::DW_TAG_unspecified_parameters => function.is_variadic = true,
-                dw::DW_TAG_formal_parameter => {
-                    function.parameters.push((self.intern(child.name()), self.parameter(child)?))
-                }
-                dw::DW_TAG_GNU_formal_parameter_pack => {
-                    function.parameters.push((Name::default(), self.foreign("pack", &[])))
-                }
+                dw::DW_TAG_formal_parameter => parameters.push((self.intern(child.name()), self.parameter(child)?)),
+                dw::DW_TAG_GNU_formal_parameter_pack => parameters.push((Name::default(), self.foreign("pack", &[]))),
                 _ => {}
             }
             Ok(())
@@ -86,10 +83,10 @@ impl<'a> Reader<'_, 'a> {
     fn parameter(&mut self, die: &Die<'_, 'a>) -> Reading<Ty> {
         let stated = self.type_of(die)?;
         let ty = self.unqualified(stated);
-        let is_va_list = |to| matches!(&self.types[self.types.resolve(to)], CType::Record(record) if record.label.name.ends_with("__va_list_tag"));
+        let is_tag = |ty: &CType| matches!(ty, CType::Record(record) if record.label.name.ends_with("__va_list_tag"));
         let is_bare_va_list = match &self.types[ty] {
             // Where `va_list` is an array, a parameter is described as what it decays to.
-            CType::Pointer(to) => is_va_list(*to),
+            CType::Pointer(to) => is_tag(&self.types[self.types.resolve(*to)]),
             CType::Record(record) => &*record.label.name == "__va_list",
             _ => false,
         };

@@ -29,14 +29,14 @@ type First = (At, [Option<u64>; 2]);
 #[derive(Default)]
 pub struct Index<'a> {
     pub definitions: Vec<Definition<'a>>,
-    /// For the types that lie in a namespace or a class.
+    /// The scope of each type that lies in a namespace or a class.
     pub scopes: HashMap<At, Name>,
-    /// By scope and name; nothing if another definition differs in size or line.
+    /// Each record's definition, by scope and name; nothing if another definition differs in size or line.
     tags: HashMap<(Name, &'a [u8]), Option<First>>,
     /// By unit: whether a result or a parameter that it leaves out is not there. One that holds only lines, or whose
     /// producer states what it pleases, would make any function `void f(void)`.
     pub is_typed: Vec<bool>,
-    /// By unit.
+    /// By unit: whether GCC compiled it.
     pub is_from_gcc: Vec<bool>,
 }
 
@@ -122,7 +122,7 @@ fn definition<'a>(units: &Units<'_, 'a>, die: &Die<'_, 'a>) -> Reading<Option<De
         dw::DW_TAG_subprogram => (ExportKind::Function, code(die)?),
         _ => storage(die),
     };
-    // What a linker leaves where the code or the data has gone.
+    // A linker leaves a tombstone where the code or the data has gone.
     addresses.retain(|&address| kind == ExportKind::Tls || address != 0 && !die.unit.is_tombstone_address(address));
     Ok(Some(Definition {
         at: die.at,

@@ -62,13 +62,11 @@ pub fn describe<'a>(
     let mut reader = Reader::new(&units, &index, model);
     let mut exports = Vec::with_capacity(offers.len());
     for (offer, definition) in offers.into_iter().zip(&found) {
-        let described = definition.map(|definition| {
-            Ok::<_, Fault>(Described {
-                symbol: reader.intern(definition.symbol),
-                ty: reader.definition(definition.at)?,
-            })
-        });
-        exports.push((offer, described.transpose()?));
+        let described = match definition {
+            Some(it) => Some(Described { symbol: reader.intern(it.symbol), ty: reader.definition(it.at)? }),
+            None => None,
+        };
+        exports.push((offer, described));
     }
     let mut types = reader.finish()?;
     for ((offer, described), definition) in exports.iter().zip(found) {
@@ -80,7 +78,7 @@ pub fn describe<'a>(
     Ok((exports, types))
 }
 
-/// Looks for signs of a convention that a function's compiler has left unstated. That takes its types whole.
+/// Looks for signs of a convention that a function's compiler has left unstated. Its types must be complete.
 fn settle_convention(
     units: &Units<'_, '_>,
     types: &mut CTypes,
@@ -90,12 +88,11 @@ fn settle_convention(
 ) -> Reading<()> {
     let CType::Function(function) = &types[ty] else { return Ok(()) };
     let lineage = units.lineage(definition.at)?;
-    let Some(source) = functions::source(&lineage).filter(|_| function.convention == Convention::Unstated) else {
-        return Ok(());
-    };
-    let arrivals = match entry.filter(|_| types.model.processor == Processor::X86_64) {
-        Some((address, code)) => arrivals::arrivals(units, definition.at, source.at, address, code)?,
-        None => Vec::new(),
+    let (source, stated) = (functions::source(&lineage), function.convention);
+    let (Some(source), Convention::Unstated) = (source, stated) else { return Ok(()) };
+    let arrivals = match (entry, types.model.processor) {
+        (Some((at, code)), Processor::X86_64) => arrivals::arrivals(units, definition.at, source.at, at, code)?,
+        _ => Vec::new(),
     };
     let convention = conventions::judge(types, function, units.dialect(source.at) == Dialect::Rust, &arrivals);
     if let CType::Function(function) = &mut types[ty] {

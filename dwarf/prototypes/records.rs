@@ -130,7 +130,7 @@ impl<'a> Reader<'_, 'a> {
         })
     }
 
-    /// Also says whether its place is a fixed one.
+    /// A member, and whether its offset is a constant.
     fn member(&mut self, die: &Die<'_, 'a>) -> Reading<(Member, bool)> {
         let (ty, width) = (self.type_of(die)?, die.number(dw::DW_AT_bit_size));
         let byte = match die.value(dw::DW_AT_data_member_location) {

@@ -9,7 +9,7 @@ use super::units::{Dialect, Die};
 use crate::model::c_types::{CType, Class, DataModel, Enum, Scalar};
 use crate::model::names::text;
 
-/// There is none for a type that not all of the target's C and C++ compilers have.
+/// A base type as a C scalar, if all of the target's C and C++ compilers have one for it.
 pub fn scalar(name: &str, encoding: DwAte, size: u64, model: DataModel) -> Option<Scalar> {
     let class = match encoding {
         dw::DW_ATE_signed | dw::DW_ATE_signed_char => Class::Signed,
@@ -111,9 +111,6 @@ fn enumerator(die: &Die, base: Option<Scalar>) -> Option<i128> {
         return Some(if die.number(dw::DW_AT_const_value).is_some() { value.into() } else { (value as i64).into() });
     };
     let unused = 64 - 8 * base.size;
-    Some(if base.class == Class::Signed {
-        ((value << unused) as i64 >> unused).into()
-    } else {
-        (value << unused >> unused).into()
-    })
+    let top = value << unused;
+    Some(if base.class == Class::Signed { (top as i64 >> unused).into() } else { (top >> unused).into() })
 }

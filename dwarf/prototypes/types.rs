@@ -27,24 +27,16 @@ pub struct Reader<'r, 'a> {
     bulk: Vec<(usize, usize)>,
     depth: usize,
     names: HashMap<&'a [u8], Name>,
-    /// By unit and file.
+    /// Whether a file is a system header, by its unit and its index there.
     system_files: HashMap<(usize, u64), bool>,
 }
 
 impl<'r, 'a> Reader<'r, 'a> {
     pub fn new(units: &'r Units<'r, 'a>, index: &'r Index<'a>, model: DataModel) -> Self {
         let (waiting, known, names, system_files) = Default::default();
-        Self {
-            units,
-            index,
-            types: CTypes::new(model),
-            waiting,
-            known,
-            bulk: vec![(1, 1)],
-            depth: 0,
-            names,
-            system_files,
-        }
+        // The first type is `void`.
+        let (types, bulk) = (CTypes::new(model), vec![(1, 1)]);
+        Self { units, index, types, waiting, known, bulk, depth: 0, names, system_files }
     }
 
     pub fn finish(mut self) -> Reading<CTypes> {
@@ -227,8 +219,7 @@ fn is_system_header(path: &str) -> bool {
         matches!(folder, "usr" | "libc" | "ucrt64" | "clang64")
             || ["mingw", "sysroot", "musl", "-linux-gnu"].iter().any(|word| folder.contains(word))
     };
+    let toolchains = ["/lib/gcc", "/lib/clang/", "/lib64/gcc/", "/Windows Kits/", "/MSVC/"];
     folders.windows(2).any(|pair| pair[1] == "include" && is_root(pair[0]))
-        || ["/lib/gcc", "/lib/clang/", "/lib64/gcc/", "/Windows Kits/", "/MSVC/"]
-            .iter()
-            .any(|place| path.contains(place))
+        || toolchains.iter().any(|place| path.contains(place))
 }

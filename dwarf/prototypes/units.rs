@@ -33,7 +33,7 @@ pub struct Die<'u, 'a> {
 
 pub struct Units<'d, 'a> {
     dwarf: &'d Dwarf<'a>,
-    /// Those of `.debug_info` first, in order.
+    /// The units of `.debug_info`, in order, and then those of `.debug_types`.
     all: Vec<gimli::Unit<Slice<'a>>>,
     in_info: usize,
     dialects: Vec<Dialect>,
@@ -91,7 +91,7 @@ impl<'d, 'a> Units<'d, 'a> {
         Ok(())
     }
 
-    /// There is none for an entry in another file.
+    /// The entry that a reference names, unless that lies in another file.
     pub fn target(&self, from: At, reference: AttributeValue<Slice<'a>>) -> Option<At> {
         match reference {
             AttributeValue::UnitRef(offset) => Some(At { unit: from.unit, offset: offset.0 }),

@@ -1,5 +1,7 @@
 //! The entries of functions and variables, and of the scopes within functions.
 
+use std::sync::LazyLock;
+
 use gimli::constants::{self as dw, DwAt};
 
 use super::entries::{Expression, Later, Value};
@@ -17,6 +19,9 @@ pub fn declaration(symbol: &Symbol) -> Option<(&str, u32)> {
     firsts.min_by_key(|(_, row)| row.offset).map(|(file, row)| (file, row.line))
 }
 
+/// Stands for the description of a function that has only lines.
+static UNDESCRIBED: LazyLock<Description> = LazyLock::new(Description::default);
+
 type Attribute<'a> = (DwAt, Value<'a>);
 
 impl<'a> Writer<'a, '_> {
@@ -24,7 +29,7 @@ impl<'a> Writer<'a, '_> {
     /// source name gives its symbol as a description, and debuggers know that from the symbol table.
     pub(super) fn definition(&mut self, id: SymbolId) {
         let symbol = self.object.symbol(id);
-        let description = symbol.description.as_deref().unwrap_or(Description::NONE);
+        let description = symbol.description.as_deref().unwrap_or_else(|| &UNDESCRIBED);
         let source_name = description.name.as_deref().filter(|&name| name != symbol.name);
         let (file, line) = declaration(symbol).map_or((0, 0), |(file, line)| (self.program.file(file), line));
         let naming = |source_name: Option<&'a str>, is_external: bool| {
@@ -78,7 +83,7 @@ impl<'a> Writer<'a, '_> {
         if has_children {
             self.variables(id, variables, *variadic, file);
             self.scopes(id, scopes, file);
-            self.entries.end();
+            self.entries.end(true);
         }
     }
 
@@ -122,7 +127,7 @@ impl<'a> Writer<'a, '_> {
             if has_children {
                 open.push(file);
             }
-            open.drain(next_depth..).for_each(|_| self.entries.end());
+            open.drain(next_depth..).for_each(|_| self.entries.end(true));
         }
     }
 

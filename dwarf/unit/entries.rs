@@ -52,10 +52,10 @@ pub enum Later {
 #[derive(Clone, Copy)]
 pub enum Expression {
     Cfa,
-    /// With the size of the variable.
+    /// A location, and the size of the variable that lies there.
     Location(Location, u64),
     Global(SymbolId),
-    /// With the size of its offset.
+    /// A thread-local, and the size of its DTPOFF field.
     ThreadLocal(SymbolId, u8),
     /// A thread-local, with the wasm global that holds its block's address.
     FromGlobal(SymbolId, SymbolId),
@@ -98,13 +98,13 @@ impl<'a> Value<'a> {
 pub struct Entries {
     machine: &'static Machine,
     pub info: Output,
-    /// Each as its tag and whether it has children, then each attribute and its form.
+    /// An abbreviation is a tag and whether there are children, then each attribute and its form.
     abbreviations: IndexSet<Vec<u16>, RandomState>,
     scratch: Vec<u16>,
     /// The reserved fields of references.
     pub references: Vec<(usize, Later)>,
-    /// Of the unit being written. A debugger reads a type by the rules of its unit's language, so only units of one
-    /// language share types.
+    /// The language of the unit being written. A debugger reads a type by the rules of its unit's language, so only
+    /// units of one language share types.
     pub language: Language,
     /// Where the types of earlier units lie.
     pub earlier_types: HashMap<(Language, usize), u32>,
@@ -136,7 +136,7 @@ impl Entries {
         self.entry(tag, false, attributes);
     }
 
-    /// One that has children needs an `end` after them.
+    /// Its children follow, and then `end`.
     pub fn entry(&mut self, tag: DwTag, has_children: bool, attributes: &[(DwAt, Value<'_>)]) {
         self.scratch.clear();
         self.scratch.extend([tag.0, has_children.into()]);
@@ -151,8 +151,9 @@ impl Entries {
         attributes.iter().for_each(|&(_, value)| self.value(value));
     }
 
-    pub fn end(&mut self) {
-        self.info.byte(0);
+    /// Ends an entry's children, if it has any.
+    pub fn end(&mut self, has_children: bool) {
+        self.info.bytes.extend(has_children.then_some(0));
     }
 
     fn value(&mut self, value: Value<'_>) {

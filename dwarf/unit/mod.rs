@@ -130,11 +130,8 @@ impl<'a> Writer<'a, '_> {
         self.entries.language = readable(unit.language, self.conventions.has_only_lldb(object.arch()));
 
         let mut code = code(object, members).peekable();
-        let (base, ranges) = if code.peek().is_some() {
-            (Value::NoAddress, self.lists.ranges(code))
-        } else {
-            (Value::Absent, Value::Absent)
-        };
+        let base = if code.peek().is_some() { Value::NoAddress } else { Value::Absent };
+        let ranges = if code.peek().is_some() { self.lists.ranges(code) } else { Value::Absent };
         let addresses =
             if self.conventions.address_table { Value::Offset(SectionId::DebugAddr, 8) } else { Value::Absent };
         // binutils would take an empty directory for the root.
@@ -156,9 +153,7 @@ impl<'a> Writer<'a, '_> {
         self.entries.entry(dw::DW_TAG_compile_unit, has_children, &attributes);
         members.iter().for_each(|&id| self.definition(id));
         self.settle_references(start, types);
-        if has_children {
-            self.entries.end();
-        }
+        self.entries.end(has_children);
         self.entries.info.close(start);
         self.program.write(directory, paths, lines);
     }
@@ -181,17 +176,16 @@ impl<'a> Writer<'a, '_> {
             let offset = offset_of(self, later);
             self.entries.info.patch(field, offset);
         }
+        let Entries { language, earlier_types, .. } = self.entries;
         for (later, offset) in offsets {
             if let Later::Type(index) = later {
-                self.entries
-                    .earlier_types
-                    .insert((self.entries.language, index), offset.wrapping_add(unit_start as u32));
+                earlier_types.insert((*language, index), offset.wrapping_add(unit_start as u32));
             }
         }
     }
 }
 
-/// The language that a unit is said to have. In one that lldb does not know it finds no function and no variable, so
+/// The language that a unit is said to have. lldb finds nothing in a unit whose language it does not know, so
 /// such a language gives way to C, unless gdb knows it and reads the format.
 fn readable(language: Language, has_only_lldb: bool) -> Language {
     match language {

@@ -26,7 +26,7 @@ pub fn write(object: &Object, index: usize, out: &mut Entries) {
         Shape::Array { of, count } => {
             out.entry(dw::DW_TAG_array_type, true, &[out.type_of(Some(of))]);
             out.leaf(dw::DW_TAG_subrange_type, &[(dw::DW_AT_count, count.map_or(Value::Absent, Value::Number))]);
-            out.end();
+            out.end(true);
         }
         Shape::Enum { of, ref values, .. } => enumeration(object, ty.name(), of, values, out),
         Shape::Function { returns, ref parameters, variadic } => function(returns, parameters, variadic, out),
@@ -62,9 +62,7 @@ fn enumeration(object: &Object, name: &str, of: TypeId, values: &[Enumerator], o
         };
         out.leaf(dw::DW_TAG_enumerator, &[(dw::DW_AT_name, Value::Text(name)), (dw::DW_AT_const_value, value)]);
     }
-    if !values.is_empty() {
-        out.end();
-    }
+    out.end(!values.is_empty());
 }
 
 fn function(returns: Option<TypeId>, parameters: &[TypeId], variadic: bool, out: &mut Entries) {
@@ -77,9 +75,7 @@ fn function(returns: Option<TypeId>, parameters: &[TypeId], variadic: bool, out:
     if variadic {
         out.leaf(dw::DW_TAG_unspecified_parameters, &[]);
     }
-    if has_children {
-        out.end();
-    }
+    out.end(has_children);
 }
 
 fn aggregate(tag: DwTag, name: &str, size: u64, members: &[Member], out: &mut Entries) {
@@ -98,7 +94,5 @@ fn aggregate(tag: DwTag, name: &str, size: u64, members: &[Member], out: &mut En
         ];
         out.leaf(dw::DW_TAG_member, &attributes);
     }
-    if !members.is_empty() {
-        out.end();
-    }
+    out.end(!members.is_empty());
 }

@@ -27,18 +27,18 @@ impl<'t> Definitions<'t> {
             let tag = self.tag(ty, &label.name, hint);
             (format!("enum{} {tag}", attributes(is_packed, None)), format!("enum {tag}"))
         } else {
-            self.includes.extend(typedef_header(base.spelling, false));
+            self.text.includes.extend(typedef_header(base.spelling, false));
             ("enum".to_owned(), self.integer_for(ty, enumeration))
         };
         if !label.is_system && !values.is_empty() {
-            self.body += &format!("\n{head} {{\n");
+            self.text.body += &format!("\n{head} {{\n");
             for (name, value) in values {
                 let name =
                     self.names.ordinary(&if *is_scoped { format!("{}_{name}", label.name) } else { name.to_string() });
-                self.body += &format!("    {name} = {},\n", literal(*value));
+                self.text.body += &format!("    {name} = {},\n", literal(*value));
             }
-            self.body += "};\n\n";
-            self.sizes += &assertion(&format!("sizeof({spelling})"), base.size);
+            self.text.body += "};\n\n";
+            self.text.sizes += &assertion(&format!("sizeof({spelling})"), base.size);
         }
         self.spellings.insert(self.key(ty), spelling);
     }
@@ -49,7 +49,7 @@ impl<'t> Definitions<'t> {
         }
         let is_alone = self.tags.get(&legal(&label.name)) == Some(&Some(self.support.identities.id(ty)));
         let name = if is_alone { self.names.ordinary(&label.name) } else { self.names.invent(&label.name) };
-        self.body += &format!("typedef {} {name};\n", base.spelling);
+        self.text.body += &format!("typedef {} {name};\n", base.spelling);
         self.names.typedefs.insert(name.clone());
         // A typedef of the same name in the source is this one.
         self.spellings.entry((self.support.identities.id(ty), &label.name)).or_insert(name.clone());
@@ -78,10 +78,10 @@ impl<'t> Definitions<'t> {
 
         let members = self.members(ty, "    ", &in_cpp)?;
         let attributes = attributes(arrangement.is_packed, arrangement.align);
-        self.body += &format!("\n{keyword}{attributes} {tag} {{\n{members}}};\n\n");
-        self.sizes += &assertion(&format!("sizeof({spelling})"), arrangement.extent.size);
+        self.text.body += &format!("\n{keyword}{attributes} {tag} {{\n{members}}};\n\n");
+        self.text.sizes += &assertion(&format!("sizeof({spelling})"), arrangement.extent.size);
         if record.align == Some(arrangement.extent.align) {
-            self.sizes += &assertion(&format!("_Alignof({spelling})"), arrangement.extent.align);
+            self.text.sizes += &assertion(&format!("_Alignof({spelling})"), arrangement.extent.align);
         }
         if arrangement.is_align_in_doubt {
             let is_misplaced = self.support.misplaced.contains(&self.support.identities.id(ty));
@@ -89,7 +89,7 @@ impl<'t> Definitions<'t> {
             self.doubts.alignments.push(spelling.clone());
         }
         for (field, offset) in fields.iter().filter(|(field, offset)| field.width.is_none() && *offset != 0) {
-            self.offsets += &assertion(&format!("offsetof({spelling}, {})", legal(&field.name)), offset / 8);
+            self.text.offsets += &assertion(&format!("offsetof({spelling}, {})", legal(&field.name)), offset / 8);
         }
         Some(())
     }

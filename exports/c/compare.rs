@@ -84,11 +84,8 @@ pub fn show_export(types: &CTypes, (offer, described): &Entry) -> String {
 }
 
 fn show(types: &CTypes, with: impl FnOnce(&Speller) -> String) -> String {
-    with(&Speller {
-        types,
-        name_of: &|ty| Some(title(types, ty).unwrap_or("{...}".into())),
-        may_name_parameter: &|_| true,
-    })
+    let name_of = |ty| Some(title(types, ty).unwrap_or("{...}".into()));
+    with(&Speller { types, name_of: &name_of, may_name_parameter: &|_| true })
 }
 
 fn title(types: &CTypes, ty: Ty) -> Option<Cow<'_, str>> {
@@ -179,7 +176,7 @@ impl<'t> Walk<'t> {
         is_alike && a_qualifiers == b_qualifiers
     }
 
-    /// It goes on past a difference, to find the others.
+    /// Whether each pair is alike. It goes on past a difference, to find the others.
     fn all_alike(
         &mut self,
         a: impl Iterator<Item = Ty>,
@@ -230,16 +227,13 @@ impl<'t> Walk<'t> {
         edit.note(a.size, b.size, |size| format!("size {}", size.unwrap_or(0)));
         edit.note(a.align, b.align, alignment);
         if self.old.model.is_windows == self.new.model.is_windows {
-            let [a, b] = [a, b].map(|record| record.quirks.contains(Quirks::NOT_PASSED_AS_C));
-            edit.note(a, b, |is_special| {
-                format!("{} as a C struct is", if is_special { "not passed" } else { "passed" })
-            });
+            let not = |record: &Record| if record.quirks.contains(Quirks::NOT_PASSED_AS_C) { "not " } else { "" };
+            edit.note(not(a), not(b), |not| format!("{not}passed as a C struct is"));
         }
         let mut by_name: HashMap<&str, VecDeque<usize>> = HashMap::default();
-        b.members
-            .iter()
-            .enumerate()
-            .for_each(|(index, member)| by_name.entry(&member.name).or_default().push_back(index));
+        for (index, member) in b.members.iter().enumerate() {
+            by_name.entry(&member.name).or_default().push_back(index);
+        }
         let mut is_kept = vec![false; b.members.len()];
         for member in &a.members {
             let user = || if member.name.is_empty() { title.into() } else { format!("{title:.200}.{}", member.name) };
@@ -252,13 +246,8 @@ impl<'t> Walk<'t> {
                 None => edit.before.push(show_member(self.old, member)),
             }
         }
-        edit.after.extend(
-            b.members
-                .iter()
-                .zip(is_kept)
-                .filter(|(_, is_kept)| !is_kept)
-                .map(|(member, _)| show_member(self.new, member)),
-        );
+        let added = b.members.iter().zip(is_kept).filter(|(_, is_kept)| !is_kept);
+        edit.after.extend(added.map(|(member, _)| show_member(self.new, member)));
     }
 
     /// A client calls a virtual function by its slot, so there it must find the same name and type.

@@ -26,14 +26,15 @@ pub enum Hint<'h> {
 pub struct Doubts {
     /// The records that may have another alignment.
     pub alignments: Vec<String>,
-    /// Those of them that lie misaligned in another.
+    /// The records among `alignments` that lie misaligned in another.
     pub misplaced: Vec<String>,
     /// Whether a function that is pointed to may have another convention than C's.
     pub callbacks: bool,
 }
 
-pub struct Definitions<'t> {
-    pub support: Support<'t>,
+/// The parts of a header that define types.
+#[derive(Default)]
+pub struct Text {
     pub includes: BTreeSet<&'static str>,
     /// Every struct and union, incomplete.
     pub forward: String,
@@ -42,6 +43,11 @@ pub struct Definitions<'t> {
     pub sizes: String,
     /// The same of offsets. They are for C alone, since C++ has no `offsetof` for some of C's structs.
     pub offsets: String,
+}
+
+pub struct Definitions<'t> {
+    pub support: Support<'t>,
+    pub text: Text,
     pub doubts: Doubts,
     pub(super) types: &'t CTypes,
     pub(super) names: Names,
@@ -71,22 +77,8 @@ impl<'t> Definitions<'t> {
             }
             names.avoided.insert(label.name.to_string());
         }
-        let (includes, forward, body, sizes, offsets, doubts, spellings, completed, waiting) = Default::default();
-        Self {
-            support,
-            includes,
-            forward,
-            body,
-            sizes,
-            offsets,
-            doubts,
-            types,
-            names,
-            tags,
-            spellings,
-            completed,
-            waiting,
-        }
+        let (text, doubts, spellings, completed, waiting) = Default::default();
+        Self { support, text, doubts, types, names, tags, spellings, completed, waiting }
     }
 
     /// Completes what was only pointed to, where that can be done.
@@ -107,19 +99,17 @@ impl<'t> Definitions<'t> {
     }
 
     pub(super) fn key(&self, ty: Ty) -> (Id, &'t str) {
-        (
-            self.support.identities.id(ty),
-            if let CType::Typedef(typedef) = &self.types[ty] { &typedef.label.name } else { "" },
-        )
+        let alias: &str = if let CType::Typedef(typedef) = &self.types[ty] { &typedef.label.name } else { "" };
+        (self.support.identities.id(ty), alias)
     }
 
-    /// The type has been judged to meet this need.
+    /// Writes what a use of the type needs. `Support::judge` must have found that possible.
     pub fn provide(&mut self, ty: Ty, need: Need, hint: Hint) {
         let types = self.types;
         let (Hint::Typedef(user) | Hint::User(user)) = hint;
         match &types[ty] {
             CType::Void | CType::Foreign(..) => {}
-            CType::Scalar(scalar) => self.includes.extend(typedef_header(scalar.spelling, false)),
+            CType::Scalar(scalar) => self.text.includes.extend(typedef_header(scalar.spelling, false)),
             CType::Pointer(to) => self.provide(*to, Need::Name, Hint::User(user)),
             CType::Qualified(_, of) => self.provide(*of, need, Hint::User(user)),
             CType::Array(of, _) => self.provide(*of, Need::Contents, Hint::User(user)),
@@ -151,7 +141,7 @@ impl<'t> Definitions<'t> {
             CType::Record(record) => format!("{} {}", record.keyword(), record.label.name),
             _ => return,
         };
-        self.includes.insert(header);
+        self.text.includes.insert(header);
         // A client's C library, or its feature macros, may differ from the library's.
         let is_record = matches!(self.types[self.types.resolve(ty)], CType::Record(_));
         if need == Need::Contents
@@ -159,16 +149,16 @@ impl<'t> Definitions<'t> {
             && self.completed.insert(self.support.identities.id(ty))
             && let Some(extent) = self.support.extent(ty)
         {
-            self.sizes += &assertion(&format!("sizeof({name})"), extent.size);
+            self.text.sizes += &assertion(&format!("sizeof({name})"), extent.size);
         }
         self.spellings.insert(self.key(ty), name);
     }
 
     fn reveal(&mut self, ty: Ty, &Hidden { name, header, witness }: &Hidden) {
-        self.includes.insert(header);
+        self.text.includes.insert(header);
         if self.names.typedefs.insert(name.into()) {
             self.names.ordinary.insert(name.into());
-            self.forward += &format!("#ifndef {witness}\ntypedef struct {name} {name};\n#endif\n");
+            self.text.forward += &format!("#ifndef {witness}\ntypedef struct {name} {name};\n#endif\n");
         }
         self.spellings.insert(self.key(ty), name.into());
     }
@@ -187,10 +177,11 @@ impl<'t> Definitions<'t> {
             } else {
                 self.names.ordinary(&label.name)
             };
-            self.body += &format!("typedef {}{};\n", self.spell(|c| c.declare(*of, &name)), attributes(false, *align));
+            let declaration = self.spell(|c| c.declare(*of, &name));
+            self.text.body += &format!("typedef {declaration}{};\n", attributes(false, *align));
             // Only C++ objects to the source's name, so C still gets it.
             if is_free(&label.name) && self.names.ordinary.insert(label.name.to_string()) {
-                self.body += &either(&format!("typedef {name} {};\n", label.name), "");
+                self.text.body += &either(&format!("typedef {name} {};\n", label.name), "");
             }
             self.names.typedefs.insert(name.clone());
             self.spellings.insert(self.key(ty), name);
@@ -234,7 +225,7 @@ impl<'t> Definitions<'t> {
             && self.support.identities.definition(ty).is_some_and(|own| !own.label.is_system);
         let tag = if would_redefine { self.names.invent(&format!("{name}_")) } else { self.tag(ty, name, hint) };
         let spelling = format!("{} {tag}", record.keyword());
-        self.forward += &format!("{spelling};\n");
+        self.text.forward += &format!("{spelling};\n");
         self.spellings.insert(self.key(ty), spelling);
         self.waiting.push_back(ty);
     }
@@ -254,10 +245,7 @@ pub fn assertion(measure: &str, value: u64) -> String {
 }
 
 pub fn attributes(is_packed: bool, align: Option<u64>) -> String {
-    let all: Vec<_> = is_packed
-        .then(|| "__packed__".into())
-        .into_iter()
-        .chain(align.map(|align| format!("__aligned__({align})")))
-        .collect();
+    let all = [is_packed.then(|| "__packed__".into()), align.map(|align| format!("__aligned__({align})"))];
+    let all: Vec<_> = all.into_iter().flatten().collect();
     if all.is_empty() { String::new() } else { format!(" __attribute__(({}))", all.join(", ")) }
 }

@@ -1,6 +1,6 @@
 //! The C header: which exports it admits, and its text.
 
-use super::definitions::{Definitions, Doubts, Hint, either};
+use super::definitions::{Definitions, Doubts, Hint, Text, either};
 use super::identity::Identities;
 use super::names::{inert, is_free, is_word_character, some_of};
 use super::standard::is_cpp_keyword;
@@ -55,36 +55,27 @@ pub fn write(surface: &Surface) -> Written {
         }
     }
 
-    let Definitions { mut includes, forward, body, sizes, offsets, doubts, .. } = definitions;
+    let Definitions { text: Text { mut includes, forward, body, sizes, offsets }, doubts, .. } = definitions;
     let is_unstated = |ty| matches!(&types[ty], CType::Function(it) if it.convention == Convention::Unstated);
     let unstated = offers().filter(|(_, verdict)| verdict.is_ok_and(is_unstated)).map(|(offer, _)| offer.name.clone());
     let (notes, warnings) = tell(&doubts, &unstated.collect::<Vec<_>>());
     includes.extend((!offsets.is_empty()).then_some("stddef.h"));
     let code = paragraphs(&[forward, body, declarations, sizes + &either(&offsets, "")]);
     let includes = includes.iter().map(|header| format!("#include <{header}>\n")).collect();
-    let guard = format!(
-        "DOWNHAUL_{:.16}_H",
-        blake3::hash(names().collect::<Vec<_>>().join(" ").as_bytes()).to_hex().to_uppercase()
-    );
+    let digest = blake3::hash(names().collect::<Vec<_>>().join(" ").as_bytes());
+    let guard = format!("DOWNHAUL_{:.16}_H", digest.to_hex().to_uppercase());
     let (open, close) = brackets(&code);
     let head = format!("{PREAMBLE}#ifndef {guard}\n#define {guard}\n");
-    Written {
-        text: paragraphs(&[head, includes, open, code, close, excluded, notes, "#endif\n".into()]),
-        rows,
-        warnings,
-    }
+    let text = paragraphs(&[head, includes, open, code, close, excluded, notes, "#endif\n".into()]);
+    Written { text, rows, warnings }
 }
 
 /// Comments on all that the header takes for granted, and warnings of the part that is worth a look.
 fn tell(doubts: &Doubts, unstated: &[String]) -> (String, Vec<String>) {
-    let mut notes: String =
-        unstated.iter().map(|name| format!("/* Assumed (calling convention): {name} */\n")).collect();
-    if doubts.callbacks {
-        notes += "/* Assumed (calling convention): each pointer to a function */\n";
-    }
-    notes.extend(
-        doubts.alignments.iter().map(|name| format!("/* Assumed (alignment, as packing is not stated): {name} */\n")),
-    );
+    let callbacks = doubts.callbacks.then_some("each pointer to a function");
+    let conventions = unstated.iter().map(String::as_str).chain(callbacks).map(|name| ("calling convention", name));
+    let alignments = doubts.alignments.iter().map(|name| ("alignment, as packing is not stated", &**name));
+    let notes = conventions.chain(alignments).map(|(what, name)| format!("/* Assumed ({what}): {name} */\n")).collect();
     let mut warnings = Vec::new();
     if !unstated.is_empty() {
         warnings.push(format!(

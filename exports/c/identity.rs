@@ -45,7 +45,7 @@ pub struct Identities<'t> {
 }
 
 impl<'t> Identities<'t> {
-    /// Of every type that the roots reach.
+    /// Identifies every type that those in `waiting` reach.
     pub fn new(types: &'t CTypes, mut waiting: Vec<Ty>) -> Self {
         let (keys, definitions, reached) = Default::default();
         let mut all = Self { types, keys, ids: vec![None; types.count()], definitions, reached };
@@ -120,10 +120,7 @@ impl<'t> Identities<'t> {
     }
 
     fn shape(&mut self, record: &'t Record, depth: usize) -> Shape<'t> {
-        let members = record
-            .members
-            .iter()
-            .map(|member| (&*member.name, self.identify(member.ty, depth), member.offset, member.width));
+        let members = record.members.iter().map(|it| (&*it.name, self.identify(it.ty, depth), it.offset, it.width));
         Shape { is_union: record.is_union, size: record.size, members: members.collect() }
     }
 }

@@ -44,7 +44,7 @@ pub fn is_alignment(align: u64) -> bool {
     align.is_power_of_two() && align <= MAX_ALIGN
 }
 
-/// `extents` are those of the members' types. `most_align` is what the places where it lies allow.
+/// `extents` are those of the members' types. `most_align` is the most that the record's known addresses allow.
 pub fn arrange(record: &Record, extents: &[Extent], most_align: u64, model: DataModel) -> Option<Arrangement> {
     let size = record.size.filter(|&size| size != 0 && size <= MAX_SIZE)?;
     let (last, others) = extents.split_last()?;
@@ -59,22 +59,13 @@ pub fn arrange(record: &Record, extents: &[Extent], most_align: u64, model: Data
         && !(last.is_open && (record.is_union || others.is_empty()));
     let widest = extents.iter().map(|extent| extent.align).max()?;
     let attempt = |is_packed| {
-        let packer = Packer {
-            is_packed,
-            is_windows: model.is_windows,
-            widest,
-            cursor: Cursor::default(),
-            slots: Vec::new(),
-            fillers: 0,
-        };
-        packer.run(record, extents, size)
+        let (cursor, slots, fillers) = Default::default();
+        Packer { is_packed, is_windows: model.is_windows, widest, cursor, slots, fillers }.run(record, extents, size)
     };
-    let ways = [false, true]
-        .into_iter()
-        .filter(|&is_packed| is_sound && (is_packed || !record.quirks.contains(Quirks::PACKED)));
+    let may_be = |&is_packed: &bool| is_sound && (is_packed || !record.quirks.contains(Quirks::PACKED));
     // A packed record may have every member where it would lie anyway, and then only its alignment tells.
     let is_too_strict = |it: &Arrangement| it.extent.align > record.align.unwrap_or(most_align);
-    ways.filter_map(attempt).min_by_key(is_too_strict)
+    [false, true].into_iter().filter(may_be).filter_map(attempt).min_by_key(is_too_strict)
 }
 
 /// How many values of `#pragma pack` would each give these offsets and this size, and each another alignment.
@@ -122,7 +113,7 @@ impl Packer {
         let (mut align, mut end) = (1, 0);
         for (index, (member, extent)) in record.members.iter().zip(extents).enumerate() {
             if record.is_union {
-                self.cursor = Some(Cursor::default()).filter(|_| member.offset == 0)?;
+                self.cursor = (member.offset == 0).then(Cursor::default)?;
             }
             align = align.max(self.member(index, member, extent)?);
             end = end.max(self.cursor.end().div_ceil(8));
@@ -203,10 +194,8 @@ impl Packer {
         let rest_of_unit = unit.map(|(size, end)| (size, end.min(goal).saturating_sub(next)));
         let lead_in = coming.map(|size| (size, goal.saturating_sub(next).min(goal % (8 * size))));
         let lead_in = lead_in.filter(|&(size, width)| self.filler(size, width).is_some_and(|after| after.next == goal));
-        let whole = [8, 4, 2]
-            .map(|size| (size, 8 * size))
-            .into_iter()
-            .filter(|&(size, width)| size <= self.widest && next.is_multiple_of(width));
+        let words = [8, 4, 2].into_iter().map(|size| (size, 8 * size));
+        let whole = words.filter(|&(size, width)| size <= self.widest && next.is_multiple_of(width));
         let rest_of_byte = (1, goal.saturating_sub(next).min(8 - next % 8));
         let mut choices = rest_of_unit.into_iter().chain(lead_in).chain(whole).chain([rest_of_byte]);
         let (slot, after) = choices.find_map(|(size, width)| {

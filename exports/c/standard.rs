@@ -66,7 +66,7 @@ const C_KEYWORDS: &str = "\
     __cplusplus __declspec __float128 __imag __inline __int8 __int16 __int32 __int64 __int128 __null __pragma __real \
     __restrict __signed __stdcall __thread __typeof __volatile";
 
-/// Those that stand for something wherever they appear, and that a program might use for its own ends.
+/// Macros that expand wherever they appear, and whose names a program might use for its own ends.
 const MACROS: &str = "\
     alignas alignof and and_eq bitand bitor bool compl complex errno false i386 imaginary linux noreturn not not_eq \
     offsetof or or_eq static_assert stderr stdin stdout thread_local true unix xor xor_eq _WIN32 _WIN64 BUFSIZ CHAR_BIT \
@@ -118,11 +118,9 @@ pub fn is_standard_integer(name: &str, scalar: Scalar, pointer: u64) -> bool {
 /// Whether a C compiler, with the standard headers, could take the word for anything but a name.
 pub fn is_reserved(word: &str) -> bool {
     static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| C_KEYWORDS.split(' ').chain(MACROS.split(' ')).collect());
-    WORDS.contains(word)
-        || word.starts_with("__") && word.ends_with("__")
-        || ["__atomic_", "__builtin_", "__has_", "__is_", "__sync_", "DOWNHAUL_"]
-            .iter()
-            .any(|prefix| word.starts_with(prefix))
+    let prefixes = ["__atomic_", "__builtin_", "__has_", "__is_", "__sync_", "DOWNHAUL_"];
+    let is_compilers = word.starts_with("__") && word.ends_with("__");
+    WORDS.contains(word) || is_compilers || prefixes.iter().any(|prefix| word.starts_with(prefix))
 }
 
 pub fn is_cpp_keyword(word: &str) -> bool {

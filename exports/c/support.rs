@@ -11,7 +11,7 @@ use super::identity::{Id, Identities};
 use super::layout::{Arrangement, Extent, MAX_SIZE, arrange, is_alignment};
 use super::names::legal;
 use super::standard::{Hidden, hidden, is_standard_integer, tag_header, typedef_header};
-use crate::model::c_types::{CType, CTypes, Class, Function, Member, Qualifiers, Quirks, Record, Scalar, Ty, Typedef};
+use crate::model::c_types::{CType, CTypes, Class, Function, Member, Qualifiers, Quirks, Record, Scalar, Ty};
 use crate::model::interface::Exclusion;
 use crate::model::limits::MAX_TYPE_NESTING;
 
@@ -103,26 +103,20 @@ impl<'t> Support<'t> {
     /// The standard header that declares a typedef or a struct.
     pub fn header_of(&self, ty: Ty) -> Option<&'static str> {
         let model = self.types.model;
-        match &self.types[ty] {
-            CType::Typedef(typedef) => {
-                let Typedef { label, of, .. } = &**typedef;
-                let is_it = |scalar| is_standard_integer(&label.name, scalar, model.pointer);
-                let is_same = matches!(self.types[self.types.resolve(*of)], CType::Scalar(scalar) if is_it(scalar));
-                typedef_header(&label.name, model.is_windows)
-                    .filter(|_| is_same || label.is_system && label.scope.is_empty())
-            }
-            _ => {
-                let label = &self.identities.definition(ty)?.label;
-                tag_header(&label.name, model.is_windows).filter(|_| label.is_system && label.scope.is_empty())
-            }
-        }
+        let CType::Typedef(typedef) = &self.types[ty] else {
+            let label = &self.identities.definition(ty)?.label;
+            return label.is_standard().then(|| tag_header(&label.name, model.is_windows))?;
+        };
+        let is_it = |scalar| is_standard_integer(&typedef.label.name, scalar, model.pointer);
+        let is_same = matches!(self.types[self.types.resolve(typedef.of)], CType::Scalar(scalar) if is_it(scalar));
+        (is_same || typedef.label.is_standard()).then(|| typedef_header(&typedef.label.name, model.is_windows))?
     }
 
     /// A typedef of the C library's that only some clients see. For the others it can stand for an incomplete struct.
     pub fn hidden(&self, ty: Ty) -> Option<&'static Hidden> {
         let CType::Typedef(typedef) = &self.types[ty] else { return None };
         let has_no_tag = matches!(&self.types[typedef.of], CType::Record(record) if record.label.name.is_empty());
-        hidden(&typedef.label.name).filter(|_| has_no_tag && typedef.label.is_system && typedef.label.scope.is_empty())
+        if has_no_tag && typedef.label.is_standard() { hidden(&typedef.label.name) } else { None }
     }
 
     pub fn judge(&mut self, ty: Ty, need: Need) -> Verdict {
@@ -200,11 +194,8 @@ impl<'t> Support<'t> {
             }
         }
         let mut names = HashSet::default();
-        if self.fields(record).iter().all(|(member, _)| names.insert(legal(&member.name))) {
-            Ok(height)
-        } else {
-            UNSUPPORTED
-        }
+        let are_distinct = self.fields(record).iter().all(|(member, _)| names.insert(legal(&member.name)));
+        if are_distinct { Ok(height) } else { UNSUPPORTED }
     }
 
     /// The struct or union whose members count as those of the record that holds it.
@@ -258,12 +249,10 @@ impl<'t> Support<'t> {
             CType::Scalar(scalar) => Some(of_scalar(*scalar)),
             CType::Enum(enumeration) => Some(of_scalar(enumeration.base)),
             CType::Pointer(_) => Some(of_scalar(Scalar { spelling: "", class: Class::Unsigned, size: model.pointer })),
-            CType::Qualified(qualifiers, of) => {
-                support.extent(*of).and_then(|extent| match qualifiers.contains(Qualifiers::ATOMIC) {
-                    true => is_alignment(extent.size).then_some(Extent { align: extent.size, ..extent }),
-                    false => Some(extent),
-                })
+            CType::Qualified(qualifiers, of) if qualifiers.contains(Qualifiers::ATOMIC) => {
+                support.extent(*of).filter(|of| is_alignment(of.size)).map(|of| Extent { align: of.size, ..of })
             }
+            CType::Qualified(_, of) => support.extent(*of),
             CType::Typedef(typedef) => {
                 let extent = support.extent(typedef.of)?;
                 Some(Extent { align: typedef.align.unwrap_or(extent.align), ..extent })

@@ -17,13 +17,15 @@ pub struct Definition {
     pub info: SymbolInfo,
     pub other: SymbolOther,
     pub home: Home,
-    /// Equal for the names of one variable, which a client has to copy together. A constant's value.
+    /// Aliases of one variable have the same address, so that one copy relocation serves them all. For an absolute
+    /// symbol, its value.
     pub address: u64,
     pub size: u64,
     /// A power of two.
     pub align: u64,
 }
 
+/// The kind of section that an export lies in. `Constant` is for an absolute symbol, which has none.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Home {
     Code,
@@ -78,9 +80,8 @@ pub fn write(request: Request<'_>, header: &FileHeader, mut exports: Vec<Export<
 fn assign_addresses(exports: &mut [Export<'_>]) -> [SectionHeader; HOMES.len()] {
     let mut next: u64 = 1 << 30;
     HOMES.map(|(home, ..)| {
-        let (mut seen, mut align) = (HashMap::new(), 1);
-        let symbols = exports.iter().map(|export| &export.symbol);
-        symbols.filter(|symbol| symbol.home == home).for_each(|symbol| align = symbol.align.max(align));
+        let symbols = exports.iter().map(|export| &export.symbol).filter(|symbol| symbol.home == home);
+        let (mut seen, align) = (HashMap::new(), symbols.map(|symbol| symbol.align).fold(1, u64::max));
         let start = next.next_multiple_of(PAGE.max(align));
         next = start;
         for symbol in exports.iter_mut().map(|export| &mut export.symbol).filter(|symbol| symbol.home == home) {
@@ -129,10 +130,8 @@ impl File {
         for &Row { name: st_name, symbol: Definition { info, other, home, address, size, .. }, .. } in &tables.rows {
             let section = HOMES.iter().position(|&(known, ..)| known == home).map(|index| index as u32 + 1);
             let (st_info, st_other, st_value, st_size) = (info, other, address, size);
-            encoder.symbol(
-                &mut symbols,
-                &Sym { section, st_name, st_info, st_other, st_shndx: elf::SHN_ABS, st_value, st_size },
-            );
+            let symbol = Sym { section, st_name, st_info, st_other, st_shndx: elf::SHN_ABS, st_value, st_size };
+            encoder.symbol(&mut symbols, &symbol);
         }
         let mut entries = vec![
             (elf::DT_SONAME, name.into()),
@@ -152,10 +151,8 @@ impl File {
             entries.push((elf::DT_VERDEFNUM, versions.definition_count.into()));
         }
         let mut dynamic = Vec::new();
-        entries
-            .into_iter()
-            .chain([(elf::DT_NULL, 0)])
-            .try_for_each(|(tag, value)| encoder.dynamic(&mut dynamic, tag, value))?;
+        entries.push((elf::DT_NULL, 0));
+        entries.into_iter().try_for_each(|(tag, value)| encoder.dynamic(&mut dynamic, tag, value))?;
         self.add(".dynamic", encoder.dynamic_section_header(STRINGS), &dynamic);
         Ok(self.sections[self.sections.len() - 1].clone())
     }
@@ -176,7 +173,7 @@ impl File {
             p_memsz,
             p_align,
         };
-        // A client puts its copy of a constant where it too is protected, and tells constants by their segment.
+        // A client's copy relocation of read-only data goes into RELRO, and it knows such data by its segment.
         let (loaded, constants) = (self.bytes.len() as u64, &self.sections[Home::ReadOnly as usize]);
         let SectionHeader { sh_offset, sh_size, sh_addralign, .. } = dynamic;
         let segments: [_; SEGMENTS as usize] = [

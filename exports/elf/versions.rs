@@ -43,12 +43,12 @@ impl Version {
     pub const NONE: Self = Self(1);
     const HIDDEN: u16 = 0x8000;
 
-    /// One of this image's own. A hidden one serves only the clients that were linked against it.
+    /// A version that this image defines. A hidden one serves only the clients that were linked against it.
     pub fn defined(index: usize, hidden: bool) -> Self {
         Self((FIRST_INDEX + index) as u16 | if hidden { Self::HIDDEN } else { 0 })
     }
 
-    /// That of the clients which were linked before the image had versions.
+    /// The base version, for the clients that were linked before the image had versions.
     pub fn base(hidden: bool) -> Self {
         Self(Self::NONE.0 | if hidden { Self::HIDDEN } else { 0 })
     }
@@ -60,13 +60,13 @@ impl Version {
 
 /// The versions that an image needs of other libraries.
 pub struct Needs<'a> {
-    /// By library and by name, each one's index.
+    /// Each version's index, by library and by name.
     indexes: IndexMap<&'a [u8], IndexMap<&'a [u8], usize>>,
     last: usize,
 }
 
 impl<'a> Needs<'a> {
-    /// They are numbered after the image's own.
+    /// Needed versions are numbered after those that the image defines.
     pub fn new(request: Request<'_>) -> Self {
         Self { indexes: IndexMap::new(), last: FIRST_INDEX + request.versions.len() - 1 }
     }

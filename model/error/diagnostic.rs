@@ -72,25 +72,17 @@ pub enum DiagnosticKind {
     Internal,
 }
 
-impl Diagnostic {
-    /// The message less its place.
-    pub(super) fn message(&self) -> String {
-        match &self.way_out {
-            Some(way_out) if self.problem.contains('\n') => format!("{}\n{way_out}", self.problem),
-            Some(way_out) => format!("{}; {way_out}", self.problem),
-            None => self.problem.clone(),
-        }
-    }
-}
-
 impl Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let separator = if self.problem.contains('\n') { "\n" } else { "; " };
         self.place.iter().try_for_each(|place| write!(f, "{place}: "))?;
-        f.write_str(&self.message())
+        f.write_str(&self.problem)?;
+        self.way_out.iter().try_for_each(|way_out| write!(f, "{separator}{way_out}"))
     }
 }
 
-/// A diagnostic on its way up, to the caller that knows its kind. Plain text converts to one with no way out.
+/// A diagnostic whose kind is not yet known: `Error::new` or `Warning::new` supplies that. Plain text converts to one
+/// with no way out.
 ///
 /// It does not display, so that its parts cannot be run together by accident.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -109,7 +101,7 @@ impl Problem {
         Self::from(what).way_out(way_out)
     }
 
-    /// One that takes several lines.
+    /// A problem that takes several lines. The kind that it holds means nothing until `of_kind` replaces it.
     pub fn lines(lines: impl IntoIterator<Item = impl Display>) -> Self {
         let problem = lines.into_iter().map(escaped).collect::<Vec<_>>().join("\n");
         Self(Diagnostic { kind: DiagnosticKind::Usage, place: None, problem, way_out: None }.into())
@@ -120,7 +112,7 @@ impl Problem {
         self
     }
 
-    /// Says where it lies. A place that it has already lies within this one.
+    /// Sets the place. An earlier place is kept after it, as in `a.o: .text`.
     pub fn at(mut self, place: impl Display) -> Self {
         let inner = self.0.place.take().map(|inner| format!(": {inner}")).unwrap_or_default();
         self.0.place = Some(escaped(place) + &inner);
@@ -144,6 +136,7 @@ impl Problem {
         Diagnostic { kind, ..*self.0 }
     }
 
+    /// Takes a finished diagnostic back, to say more of it.
     pub fn of(diagnostic: Diagnostic) -> Self {
         Self(diagnostic.into())
     }

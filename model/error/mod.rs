@@ -176,7 +176,8 @@ impl Error {
         }
     }
 
-    /// Adds a file's name to an error about something inside it.
+    /// Adds a file's name to an error about something inside it. `Input`'s `file` names one file, so an earlier place
+    /// moves into the message.
     pub(crate) fn in_file(self, file: impl Display) -> Self {
         match self {
             Self::Usage { .. } | Self::Input { .. } => self.amended(|problem| problem.after("").at(file)),
@@ -197,10 +198,10 @@ impl Error {
         Self::about(kind, Vec::new(), problem.into())
     }
 
-    /// The variants are coarser than the kinds: the rest go by whether they have a place.
+    /// There are fewer variants than kinds. A kind with none of its own is `Input` if it has a place, and else `Usage`.
     pub(crate) fn about(kind: DiagnosticKind, symbols: Vec<String>, problem: Problem) -> Self {
         let parts = Box::new(problem.of_kind(kind));
-        let (whole, message) = (parts.to_string(), parts.message());
+        let (whole, message) = (parts.to_string(), Diagnostic { place: None, ..(*parts).clone() }.to_string());
         match (kind, parts.place.clone()) {
             (DiagnosticKind::Undefined, _) => Self::Undefined { symbols, message: whole, parts },
             (DiagnosticKind::Duplicate, _) => Self::Duplicate { symbols, message: whole, parts },

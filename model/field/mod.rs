@@ -23,13 +23,13 @@ enum Form {
     Whole,
     /// Some bits of an instruction.
     Bits(&'static [Bits]),
-    /// The same, for the number's low 12 bits alone.
+    /// Like `Bits`, for the number's low 12 bits alone.
     PageOffset(&'static [Bits]),
-    /// The same, in an instruction that becomes `movz` or `movn` by the number's sign.
+    /// Like `Bits`, in an instruction that becomes `movz` or `movn` by the number's sign.
     SignedMove(&'static [Bits]),
-    /// The same, after an instruction whose top 20 bits are the number's, rounded.
+    /// Like `Bits`, after an instruction whose top 20 bits are the number's, rounded.
     Rounded(&'static [Bits]),
-    /// The low bits of its bytes, which the number is combined with.
+    /// The low bits of its bytes, which the number replaces, is added to or is subtracted from.
     Term {
         bits: u8,
         term: Term,

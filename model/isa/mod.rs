@@ -9,10 +9,10 @@ use super::error::{Error, Result, problem};
 use super::target::Arch;
 use super::words::choices;
 
-/// Whoever has all on the left has all on the right.
+/// A processor that has all the names on the left of a pair has those on the right too.
 type Implications = &'static [(&'static str, &'static str)];
 
-const X86_LEVELS: [&str; 4] = ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"];
+const X86_LEVELS: &str = "x86-64 x86-64-v2 x86-64-v3 x86-64-v4";
 const X86_V2: &str = "x86-64 cx16 sahf popcnt sse3 ssse3 sse4.1 sse4.2";
 const X86_V3: &str = "x86-64-v2 avx avx2 bmi bmi2 f16c fma lzcnt movbe xsave";
 const X86_V4: &str = "x86-64-v3 avx512f avx512bw avx512cd avx512dq avx512vl";
@@ -25,25 +25,9 @@ const X86: Implications = &[
     (X86_V4, "x86-64-v4"),
 ];
 
-const ARM_LEVELS: [&str; 17] = [
-    "armv8-a",
-    "armv8.1-a",
-    "armv8.2-a",
-    "armv8.3-a",
-    "armv8.4-a",
-    "armv8.5-a",
-    "armv8.6-a",
-    "armv8.7-a",
-    "armv8.8-a",
-    "armv8.9-a",
-    "armv9-a",
-    "armv9.1-a",
-    "armv9.2-a",
-    "armv9.3-a",
-    "armv9.4-a",
-    "armv9.5-a",
-    "armv9.6-a",
-];
+const ARM_LEVELS: &str = "\
+    armv8-a armv8.1-a armv8.2-a armv8.3-a armv8.4-a armv8.5-a armv8.6-a armv8.7-a armv8.8-a armv8.9-a \
+    armv9-a armv9.1-a armv9.2-a armv9.3-a armv9.4-a armv9.5-a armv9.6-a";
 const ARM: Implications = &[("armv8.3-a", "pauth"), ("armv8.5-a", "bti"), ("armv9.4-a", "gcs")];
 
 const RISCV: Implications = &[
@@ -100,35 +84,33 @@ pub struct Isa {
 impl Isa {
     /// `isa` is by default the architecture's usual one. Either may list more extensions after `+` or `,`.
     pub fn new(arch: Arch, isa: Option<&str>, extensions: &[String]) -> Result<Self> {
-        let (levels, implications): (&[&str], _) = match arch {
-            Arch::X86_64 => (&X86_LEVELS, X86),
-            Arch::Aarch64 | Arch::Arm64ec => (&ARM_LEVELS, ARM),
-            Arch::Riscv64 => (&["rv64gc", "rv64imac"], RISCV),
-            Arch::Riscv32 => (&["rv32gc", "rv32imac"], RISCV),
+        let (levels, implications) = match arch {
+            Arch::X86_64 => (X86_LEVELS, X86),
+            Arch::Aarch64 | Arch::Arm64ec => (ARM_LEVELS, ARM),
+            Arch::Riscv64 => ("rv64gc rv64imac", RISCV),
+            Arch::Riscv32 => ("rv32gc rv32imac", RISCV),
             Arch::Wasm32 | Arch::Spirv => {
                 return Err(Error::usage(problem!("{arch} has no choice of ISA", "leave out --isa and --ext")));
             }
         };
+        let levels: Vec<_> = levels.split(' ').collect();
         let stated = [isa.unwrap_or(levels[0])].into_iter().chain(extensions.iter().map(String::as_str));
         let stated = stated.collect::<Vec<_>>().join("+").to_lowercase();
         let words: Vec<_> = stated.split(['+', ',']).map(str::trim).filter(|word| !word.is_empty()).collect();
         let (&base, extensions) = words.split_first().unwrap_or((&"", &[]));
         let is_riscv = implications == RISCV;
-        let names: Option<BTreeSet<_>> = match is_riscv {
-            true => riscv::parse(base).filter(|it| it.0 == arch).map(|it| it.1.into_iter().map(|it| it.name).collect()),
-            false => {
-                levels.iter().position(|&it| it == base).map(|at| levels[..=at].iter().map(|&it| it.into()).collect())
-            }
+        let names: Option<BTreeSet<_>> = if is_riscv {
+            riscv::parse(base).filter(|it| it.0 == arch).map(|it| it.1.into_iter().map(|it| it.name).collect())
+        } else {
+            levels.iter().position(|&it| it == base).map(|at| levels[..=at].iter().map(|&it| it.into()).collect())
         };
         let way_out = format!("{} {}", if is_riscv { "use one such as" } else { "use" }, choices(levels));
         let mut names = names.ok_or_else(|| Error::usage(problem!("{arch} has no ISA {base}", "{way_out}")))?;
         let is_word = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
-        if let Some(wrong) = extensions.iter().find(|name| !if is_riscv { riscv::is_name(name) } else { is_word(name) })
-        {
-            return Err(Error::usage(problem!(
-                "{arch} has no extension {wrong}",
-                "name it as a compiler's -march does"
-            )));
+        let is_name = if is_riscv { riscv::is_name } else { is_word };
+        if let Some(wrong) = extensions.iter().find(|name| !is_name(name)) {
+            let problem = problem!("{arch} has no extension {wrong}", "name it as a compiler's -march does");
+            return Err(Error::usage(problem));
         }
         names.extend(extensions.iter().map(|&name| name.into()));
         let adds = |names: &BTreeSet<String>, (given, implied): &(&str, &str)| {

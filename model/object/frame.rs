@@ -232,6 +232,11 @@ impl State {
         self
     }
 
+    /// The register from which the CFA is found, unless that is the stack pointer, and how far above it the CFA lies.
+    pub fn cfa(&self) -> (Option<Register>, i64) {
+        (self.base.map(|(register, _)| register), self.base.map_or(self.depth, |(_, below)| below))
+    }
+
     pub fn has_saved(&self, register: Register) -> bool {
         self.saved & mask(&[register]) != 0
     }

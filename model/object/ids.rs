@@ -11,7 +11,7 @@ use crate::model::error::{Error, Problem, Result, problem};
 pub struct Tag(u32);
 
 impl Tag {
-    /// Of the ids in JSON, which mean the object around them.
+    /// The tag of the ids in JSON, which belong to whichever object they are read into.
     const ENCLOSING: Self = Self(0);
 
     pub fn fresh() -> Self {

@@ -7,12 +7,12 @@ use super::types::{Encoding, Shape, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
-    /// It waits for the type of this index, which is opaque so far.
+    /// Not yet known: it depends on the type of this index, which is still opaque.
     Open(usize),
     Void,
     Function,
     Base(Encoding, u8),
-    /// With those of its base type.
+    /// With the encoding and the size of its base type.
     Enum(Encoding, u8),
     /// Any other, with its size. An array of unknown length has none.
     Bytes(u64),

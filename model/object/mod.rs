@@ -74,7 +74,7 @@ pub struct Object {
     pub(crate) symbols: ChunkedVec<Symbol>,
     /// Each symbol's index, with the hash of its name.
     names: HashTable<(u32, u32)>,
-    /// What most functions have in common with others is held once.
+    /// File names and frames, each held once, since most functions share theirs with others.
     files: HashSet<Arc<str>>,
     frames: HashSet<Arc<Frame>>,
     pub(crate) exports: Vec<Export>,
@@ -180,7 +180,7 @@ fn hash_name(name: &str) -> u32 {
     foldhash::fast::FixedState::default().hash_one(name) as u32
 }
 
-/// The table looks at both ends of a hash.
+/// hashbrown takes the bucket from a hash's low bits and a tag from its high ones, so both halves get the hash.
 fn spread(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }

@@ -36,7 +36,7 @@ pub enum Bank {
     ArmVector,
     RiscvGeneral,
     RiscvFloat,
-    /// Of an architecture that has no such registers.
+    /// Stands for a bank that the architecture does not have.
     Absent,
 }
 
@@ -76,7 +76,7 @@ pub struct Machine {
     /// DWARF's numbers.
     pub stack_pointer: u8,
     pub return_address: u8,
-    /// General, floating-point and vector.
+    /// The banks of its general, floating-point and vector registers.
     banks: [Bank; 3],
 }
 

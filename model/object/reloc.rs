@@ -109,10 +109,10 @@ impl Relocation {
 pub enum Refers {
     /// Anything with one address.
     Address,
-    /// The same, through a slot, so with no addend.
-    Slot,
+    /// The same, through a GOT entry, and so with no addend.
+    Got,
     ThreadLocal,
-    ThreadLocalSlot,
+    ThreadLocalGot,
 }
 
 impl Reloc {
@@ -125,21 +125,21 @@ impl Reloc {
             Self::Rel32 => (Address, [4, 4, 4, 0]),
             Self::Call => (Address, [4, 4, 8, 5]),
             Self::Pc32 => (Address, [4, 0, 0, 0]),
-            Self::GotLoad | Self::GotPc32 => (Slot, [4, 0, 0, 0]),
+            Self::GotLoad | Self::GotPc32 => (Got, [4, 0, 0, 0]),
             Self::Page | Self::PageOffsetAdd | Self::PageOffsetMemory => (Address, [0, 4, 4, 0]),
-            Self::GotPage | Self::GotOffsetLoad => (Slot, [0, 4, 4, 0]),
-            Self::TlsGeneralDynamic => (ThreadLocalSlot, [4, 0, 4, 0]),
-            Self::TlsLocalDynamic => (ThreadLocalSlot, [4, 0, 0, 0]),
+            Self::GotPage | Self::GotOffsetLoad => (Got, [0, 4, 4, 0]),
+            Self::TlsGeneralDynamic => (ThreadLocalGot, [4, 0, 4, 0]),
+            Self::TlsLocalDynamic => (ThreadLocalGot, [4, 0, 0, 0]),
             Self::TlsBlockOffset => (ThreadLocal, [4, 0, 0, 5]),
-            Self::TlsInitialExec | Self::TlsDescriptor => (ThreadLocalSlot, [4, 4, 4, 0]),
+            Self::TlsInitialExec | Self::TlsDescriptor => (ThreadLocalGot, [4, 4, 4, 0]),
             Self::TlsInitialExecLoad | Self::TlsDescriptorLoad | Self::TlsDescriptorAdd => {
-                (ThreadLocalSlot, [0, 4, 4, 0])
+                (ThreadLocalGot, [0, 4, 4, 0])
             }
             Self::TlsLocalExec => (ThreadLocal, [4, 4, 4, 0]),
             Self::TlsLocalExecAdd => (ThreadLocal, [0, 4, 4, 0]),
-            Self::TlsVariable => (ThreadLocalSlot, [4, 4, 0, 0]),
-            Self::TlsVariableLoad => (ThreadLocalSlot, [0, 4, 0, 0]),
-            Self::TlsDescriptorCall => (ThreadLocalSlot, [2, 4, 4, 0]),
+            Self::TlsVariable => (ThreadLocalGot, [4, 4, 0, 0]),
+            Self::TlsVariableLoad => (ThreadLocalGot, [0, 4, 0, 0]),
+            Self::TlsDescriptorCall => (ThreadLocalGot, [2, 4, 4, 0]),
             Self::I32Const | Self::MemoryOffset | Self::Global | Self::Signature => (Address, [0, 0, 0, 5]),
         }
     }
@@ -160,7 +160,7 @@ impl Reloc {
         Some(self.row().1[column]).filter(|&size| size > 0)
     }
 
-    /// Where instructions have a fixed size: the one that it completes, as its name, a mask and the bits under that.
+    /// On AArch64 and RISC-V: the name of the instruction that it belongs in, and a mask and the bits that identify that.
     pub(crate) fn instruction(self, arch: Arch) -> Option<(&'static str, u64, u64)> {
         use Reloc::*;
         Some(match arch {
@@ -190,7 +190,7 @@ impl Reloc {
         })
     }
 
-    /// On x86-64: the instruction that it belongs in, unless the bytes before the field and from it on are of that.
+    /// On x86-64: checks the bytes around the field. The error names the instruction that it belongs in.
     ///
     /// Linkers rewrite some of these, and take the field of all that are relative to be the instruction's end.
     pub(crate) fn x86_instruction(self, (before, rest): (&[u8], &[u8])) -> Result<(), &'static str> {
@@ -213,7 +213,7 @@ impl Reloc {
         if fits { Ok(()) } else { Err(instruction) }
     }
 
-    /// On wasm: the instruction whose first operand it is, as its name and the opcodes that will do. The offset of a
+    /// On wasm: the instruction whose first operand it is, by its name and its possible opcodes. The offset of a
     /// load or a store comes after other operands, so nothing tells its instruction.
     pub(crate) fn wasm_opcodes(self) -> Option<(&'static str, &'static [u8])> {
         Some(match self {

@@ -43,19 +43,6 @@ pub struct Description {
 }
 
 impl Description {
-    /// Of a function that has only lines.
-    pub const NONE: &Self = &Self {
-        name: None,
-        unit: None,
-        declared: None,
-        ty: None,
-        returns: None,
-        prototyped: false,
-        variadic: false,
-        variables: Vec::new(),
-        scopes: Vec::new(),
-    };
-
     /// The variables of a function and of all its scopes.
     pub fn all_variables(&self) -> impl Iterator<Item = &Variable> {
         self.variables.iter().chain(self.scopes.iter().flat_map(|scope| &scope.variables))

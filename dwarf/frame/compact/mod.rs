@@ -83,7 +83,7 @@ pub fn is_shareable(arch: Arch, word: u32) -> bool {
     word & HAS_LSDA == 0 && !needs_dwarf(arch, word) && (arch, word & MODE) != (Arch::X86_64, X86_64_SIZE_IN_CODE)
 }
 
-/// The word for a function of a prepared object, if one is true of all but its prologue and its epilogues.
+/// A function's word, if there is one that describes all of its code outside the prologue and the epilogues.
 pub fn word(object: &Object, id: SymbolId) -> Result<Option<u32>> {
     let Some(function) = Function::new(object, id) else { return Ok(None) };
     let Some(word) = encode(function.arch, function.frame) else { return Ok(None) };
@@ -151,7 +151,7 @@ fn arm64(body: State, saved: &[(i64, Register)]) -> Option<u32> {
     Some(word | bits)
 }
 
-/// Holds from its start to the next row's. Places are offsets from the image's header.
+/// The word that holds from `start` up to the next row's. `start` and `lsda` are offsets from the image's header.
 #[derive(Clone, Copy)]
 pub struct Row {
     pub start: u32,

@@ -1,4 +1,4 @@
-//! Reads the table and its words back. A word tells of no instruction, so each of its steps ends at 0.
+//! Reads the table and its words back. A word gives no offsets, so each step of its frame ends at 0.
 
 use std::ops::Range;
 

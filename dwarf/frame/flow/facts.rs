@@ -1,6 +1,6 @@
 //! What is known of a frame at one instruction, and how an instruction changes that.
 
-use super::{Function, Problem};
+use super::{Function, Obstacle};
 use crate::model::object::code::{Effect, Instruction, Operand, Transfer, stack_pointer};
 use crate::model::object::frame::{State, Step, mask};
 use crate::model::object::register::Register;
@@ -14,7 +14,7 @@ pub struct Facts {
     pub signed: bool,
     /// The registers whose slots hold the caller's values.
     stored: u128,
-    /// Those of them that have not been loaded again.
+    /// The stored registers that have not been restored since.
     changed: u128,
     /// Whether some step of the prologue has run.
     pub has_begun: bool,
@@ -40,7 +40,7 @@ impl Facts {
         })
     }
 
-    /// The row. While the frame is whole, the body's serves, whatever has been loaded.
+    /// The row of the unwind table. While the frame is whole the body's row is true, even if a register is restored.
     pub fn state(self, body: State) -> State {
         let is_as_deep = self.depth.is_none_or(|depth| depth == body.depth || self.has_base && depth > body.depth);
         if is_as_deep && (self.has_base, self.signed, self.stored) == (body.base.is_some(), body.signed, body.saved) {
@@ -154,9 +154,9 @@ impl<'f> Run<'f> {
     }
 
     /// Runs the instruction at an offset.
-    pub fn take(&mut self, offset: u32, Instruction { size, effect }: Instruction) -> Result<(), Problem> {
+    pub fn take(&mut self, offset: u32, Instruction { size, effect }: Instruction) -> Result<(), Obstacle> {
         let (before, function) = (self.facts, self.function);
-        self.apply(effect).map_err(|what| Problem::doubt(offset, what))?;
+        self.apply(effect).map_err(|what| Obstacle::doubt(offset, what))?;
         if offset < function.prologue_end {
             self.take_steps(offset + size, before, effect)?;
         } else if let Effect::Store(transfer) = effect {
@@ -167,7 +167,11 @@ impl<'f> Run<'f> {
             _ if self.facts.has_base => Ok(()),
             None => {
                 let what = "the stack pointer moves by an amount that is not known, and no frame register is set";
-                Err(if function.is_stated(offset) { Problem::doubt(offset, what) } else { Problem::sure(offset, what) })
+                Err(if function.is_stated(offset) {
+                    Obstacle::doubt(offset, what)
+                } else {
+                    Obstacle::sure(offset, what)
+                })
             }
             Some(depth) if depth >= call_depth => Ok(()),
             // Where a convention has the callee drop its arguments, that is no part of the frame.
@@ -175,7 +179,7 @@ impl<'f> Run<'f> {
                 self.facts.depth = Some(call_depth);
                 Ok(())
             }
-            Some(_) => Err(Problem::doubt(offset, "the code gives back more stack than it took")),
+            Some(_) => Err(Obstacle::doubt(offset, "the code gives back more stack than it took")),
         }
     }
 
@@ -247,8 +251,8 @@ impl<'f> Run<'f> {
         Ok(())
     }
 
-    /// Takes the prologue's word for the instruction that ends at `end`, unless the code shows it to be false.
-    pub fn take_steps(&mut self, end: u32, before: Facts, effect: Effect) -> Result<(), Problem> {
+    /// Applies the prologue's steps for the instruction that ends at `end`, unless the code shows them to be false.
+    pub fn take_steps(&mut self, end: u32, before: Facts, effect: Effect) -> Result<(), Obstacle> {
         let (steps, stated_before, stated) = self.function.steps_that_end(end);
         if steps.is_empty() {
             return Ok(());
@@ -263,19 +267,19 @@ impl<'f> Run<'f> {
             Some(depth) if !is_open && depth != stated.depth => {
                 let told = stated.depth;
                 let what = format!("the stack pointer is {depth} bytes below the CFA, and the frame says {told}");
-                return Err(Problem::sure(end, what));
+                return Err(Obstacle::sure(end, what));
             }
             _ => self.facts.depth = Some(stated.depth),
         }
         let saved = stated.saved & !stated_before.saved;
         let sets_base = steps.iter().any(|step| matches!(step, Step::SetFrame { .. }));
         if self.facts.changed & saved != 0 || sets_base && self.facts.has_base {
-            return Err(Problem::doubt(end, "a step of the prologue runs twice"));
+            return Err(Obstacle::doubt(end, "a step of the prologue runs twice"));
         }
         if let Some((register, below)) = stated.base.filter(|_| sets_base)
             && self.register(register.number).is_some_and(|value| value != Value::Stack(-below))
         {
-            return Err(Problem::sure(end, format!("{register} does not point where the frame says")));
+            return Err(Obstacle::sure(end, format!("{register} does not point where the frame says")));
         }
         let facts = &mut self.facts;
         (facts.stored, facts.changed) = (facts.stored | saved, facts.changed | saved);

@@ -44,14 +44,14 @@ pub struct Flow {
 }
 
 /// Why the code could not be followed.
-struct Problem {
+struct Obstacle {
     offset: u32,
     what: Cow<'static, str>,
     /// Whether it shows that the frame is false, whatever its epilogues.
     is_sure: bool,
 }
 
-impl Problem {
+impl Obstacle {
     fn sure(offset: u32, what: impl Into<Cow<'static, str>>) -> Self {
         Self { offset, what: what.into(), is_sure: true }
     }
@@ -66,7 +66,7 @@ pub struct Function<'a> {
     object: &'a Object,
     id: SymbolId,
     place: Place,
-    /// Of its section, in rising order.
+    /// The relocations of its whole section, in rising order.
     relocations: &'a [Relocation],
     pub arch: Arch,
     pub machine: &'static Machine,
@@ -126,7 +126,7 @@ impl<'a> Function<'a> {
             return Ok(as_stated());
         }
         let has_epilogues = !self.frame.epilogues.is_empty();
-        let Problem { offset, what, is_sure } = match walk(self).and_then(|visits| self.summary(visits)) {
+        let Obstacle { offset, what, is_sure } = match walk(self).and_then(|visits| self.summary(visits)) {
             Ok(flow) => return Ok(flow),
             Err(problem) if has_epilogues && !problem.is_sure => return Ok(as_stated()),
             Err(problem) => problem,
@@ -180,7 +180,7 @@ impl<'a> Function<'a> {
         }
     }
 
-    fn summary(&self, mut visits: Vec<Visit>) -> Result<Flow, Problem> {
+    fn summary(&self, mut visits: Vec<Visit>) -> Result<Flow, Obstacle> {
         self.frame.prologue.iter().try_for_each(|step| is_taken(step.end(), &visits))?;
         self.settle_depths(&mut visits);
 
@@ -280,14 +280,14 @@ impl<'a> Function<'a> {
     }
 }
 
-/// Some path takes the step of the prologue that ends at an offset.
-fn is_taken(end: u32, visits: &[Visit]) -> Result<(), Problem> {
+/// Checks that some path takes the step of the prologue that ends at an offset.
+fn is_taken(end: u32, visits: &[Visit]) -> Result<(), Obstacle> {
     let goes_on = |effect: Effect| effect.goes_on() || matches!(effect, Effect::Call | Effect::Branch(_));
     match visits[..visits.partition_point(|visit| visit.offset < end)].last() {
         _ if end == 0 => Ok(()),
         Some(last) if last.end() == end && goes_on(last.instruction.effect) => Ok(()),
-        Some(last) if last.end() > end => Err(Problem::sure(end, "a step ends within an instruction")),
-        _ => Err(Problem::doubt(end, "no path takes a step of the prologue")),
+        Some(last) if last.end() > end => Err(Obstacle::sure(end, "a step ends within an instruction")),
+        _ => Err(Obstacle::doubt(end, "no path takes a step of the prologue")),
     }
 }
 

@@ -10,7 +10,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::facts::{Facts, Run, Value};
-use super::{Function, Problem};
+use super::{Function, Obstacle};
 use crate::model::object::code::{Decoder, ELSEWHERE, Effect, Instruction, Operand};
 
 /// How many times, on average, each byte may be visited. It keeps the time linear, whatever the code.
@@ -50,7 +50,7 @@ struct Guess {
     is_likely: bool,
 }
 
-/// What a guess has changed, and what speaks for it.
+/// What trying a guess has changed, so that it can be undone, and the evidence that it is right.
 #[derive(Default)]
 struct Trial {
     marks: Vec<(u32, Mark)>,
@@ -72,13 +72,13 @@ struct Walk<'f> {
     guesses: Vec<Guess>,
     /// What holds at all of the body's calls, and so at a landing pad.
     at_calls: Option<Facts>,
-    /// With the number of visits before it.
+    /// The guess that is being tried, with the number of visits made before it.
     trial: Option<(usize, Trial)>,
     patience: usize,
 }
 
 /// Every instruction that can run, in rising order.
-pub fn walk(function: &Function<'_>) -> Result<Vec<Visit>, Problem> {
+pub fn walk(function: &Function<'_>) -> Result<Vec<Visit>, Obstacle> {
     let size = function.code.len();
     let mut walk = Walk {
         function,
@@ -104,7 +104,7 @@ pub fn walk(function: &Function<'_>) -> Result<Vec<Visit>, Problem> {
 
 impl Walk<'_> {
     /// Follows all that can be reached from an offset. If `may_not_run`, padding there may lead anywhere.
-    fn explore(&mut self, offset: u32, facts: Facts, may_not_run: bool) -> Result<(), Problem> {
+    fn explore(&mut self, offset: u32, facts: Facts, may_not_run: bool) -> Result<(), Obstacle> {
         self.follow(offset, facts, may_not_run)?;
         loop {
             if let Some((offset, facts)) = self.jumps.pop() {
@@ -121,7 +121,7 @@ impl Walk<'_> {
     }
 
     /// Follows one straight run of code, and notes where else it leads.
-    fn follow(&mut self, mut offset: u32, facts: Facts, mut may_not_run: bool) -> Result<(), Problem> {
+    fn follow(&mut self, mut offset: u32, facts: Facts, mut may_not_run: bool) -> Result<(), Obstacle> {
         let (mut run, mut table) = (Run::new(self.function, facts), None);
         while let Some(index) = self.arrive(offset, run.facts, may_not_run)? {
             let Visit { instruction, facts, .. } = self.visits[index as usize];
@@ -157,9 +157,9 @@ impl Walk<'_> {
     }
 
     /// Brings facts to an offset. Returns the visit, if there is anything new to follow from there.
-    fn arrive(&mut self, offset: u32, facts: Facts, may_not_run: bool) -> Result<Option<u32>, Problem> {
-        let refuse = |what| if may_not_run { Ok(None) } else { Err(Problem::doubt(offset, what)) };
-        self.patience = self.patience.checked_sub(1).ok_or_else(|| Problem::doubt(offset, "it has too many paths"))?;
+    fn arrive(&mut self, offset: u32, facts: Facts, may_not_run: bool) -> Result<Option<u32>, Obstacle> {
+        let refuse = |what| if may_not_run { Ok(None) } else { Err(Obstacle::doubt(offset, what)) };
+        self.patience = self.patience.checked_sub(1).ok_or_else(|| Obstacle::doubt(offset, "it has too many paths"))?;
         let index = match self.marks.get(offset as usize) {
             None => return Ok(None),
             Some(Mark::Start(_)) if may_not_run && self.trial.as_ref().is_some_and(|(_, trial)| !trial.does_work) => {
@@ -221,25 +221,25 @@ impl Walk<'_> {
         }
     }
 
-    fn jump(&mut self, from: u32, target: i64, facts: Facts) -> Result<(), Problem> {
+    fn jump(&mut self, from: u32, target: i64, facts: Facts) -> Result<(), Obstacle> {
         let Some(target) = self.function.within(target) else { return self.leave(from, facts, true) };
         self.jumps.push((target, facts));
         Ok(())
     }
 
     /// A jump may take the whole frame along, to a part of the function that lies elsewhere.
-    fn leave(&mut self, offset: u32, facts: Facts, is_jump: bool) -> Result<(), Problem> {
+    fn leave(&mut self, offset: u32, facts: Facts, is_jump: bool) -> Result<(), Obstacle> {
         let Function { body, machine, has_handler, .. } = *self.function;
         if !facts.has_base && facts.depth == Some(machine.call_depth.into()) {
             // Landing pads are what most often lie elsewhere.
             self.trial.iter_mut().for_each(|(_, trial)| trial.is_confirmed |= !is_jump || !has_handler);
         } else if !is_jump || facts.state(body) != body {
-            return Err(Problem::doubt(offset, "the function is left before its frame has been taken down"));
+            return Err(Obstacle::doubt(offset, "the function is left before its frame has been taken down"));
         }
         Ok(())
     }
 
-    fn jump_through_table(&mut self, from: u32, end: u32, table: Option<i64>, facts: Facts) -> Result<(), Problem> {
+    fn jump_through_table(&mut self, from: u32, end: u32, table: Option<i64>, facts: Facts) -> Result<(), Obstacle> {
         let table = table.and_then(|table| self.function.within(table));
         if table.is_some_and(|table| (end..end.saturating_add(16)).contains(&table) && self.read_table(table, facts)) {
             return Ok(());
@@ -250,7 +250,7 @@ impl Walk<'_> {
         match self.guesses.iter().position(is_same) {
             Some(index) => self.guesses[index].facts = self.guesses[index].facts.meet(facts).unwrap_or(facts),
             None if self.guesses.len() < MOST_GUESSES => self.guesses.push(Guess { facts, is_likely }),
-            None => return Err(Problem::doubt(from, "it jumps through tables with too many different frames")),
+            None => return Err(Obstacle::doubt(from, "it jumps through tables with too many different frames")),
         }
         Ok(())
     }
@@ -272,7 +272,7 @@ impl Walk<'_> {
     }
 
     /// Finds the frame of each stretch that no path has reached.
-    fn explore_the_rest(&mut self) -> Result<(), Problem> {
+    fn explore_the_rest(&mut self) -> Result<(), Obstacle> {
         // A later stretch may lead to one that could not be settled, or hold the jump that explains it.
         for is_last in [false, true] {
             let mut offset = 0;
@@ -330,7 +330,7 @@ impl Walk<'_> {
     }
 
     /// Explores from an offset with the one frame that fits.
-    fn guess(&mut self, start: u32) -> Result<(), Problem> {
+    fn guess(&mut self, start: u32) -> Result<(), Obstacle> {
         let (mut first_problem, mut fitting) = (None, Vec::new());
         for guess in self.candidates() {
             if !guess.is_likely && !fitting.is_empty() {
@@ -344,20 +344,20 @@ impl Walk<'_> {
         }
         match (&fitting[..], first_problem) {
             (&[only], _) if only.is_likely => self.attempt(start, only.facts, |_| true).map(drop),
-            ([], Some(problem)) => Err(Problem { is_sure: false, ..problem }),
-            _ => Err(Problem::doubt(start, "nothing shows with which frame the code is reached")),
+            ([], Some(problem)) => Err(Obstacle { is_sure: false, ..problem }),
+            _ => Err(Obstacle::doubt(start, "nothing shows with which frame the code is reached")),
         }
     }
 
     /// Explores, and undoes that unless it succeeds and is to be kept. Returns whether it was kept.
-    fn attempt(&mut self, start: u32, facts: Facts, keeps: impl Fn(&Trial) -> bool) -> Result<bool, Problem> {
+    fn attempt(&mut self, start: u32, facts: Facts, keeps: impl Fn(&Trial) -> bool) -> Result<bool, Obstacle> {
         let guesses = self.guesses.clone();
         self.trial = Some((self.visits.len(), Trial::default()));
         let explored = self.explore(start, facts, true);
         let (older, trial) = self.trial.take().unwrap_or_default();
         let explored = explored.and_then(|()| match self.visits.len() > older {
             true => Ok(keeps(&trial)),
-            false => Err(Problem::doubt(start, "the bytes are no known instruction")),
+            false => Err(Obstacle::doubt(start, "the bytes are no known instruction")),
         });
         if let Ok(true) = explored {
             let is_padding = !trial.does_work && facts.state(self.function.body) == self.function.body;

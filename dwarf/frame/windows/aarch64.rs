@@ -88,7 +88,7 @@ impl Form {
         self.count.next_power_of_two().ilog2()
     }
 
-    /// What one of its choices saves.
+    /// The register or the pair that a value of its register field stands for.
     pub fn registers(&self, choice: u32) -> (Register, Option<Register>) {
         let nth = |index: u32| Register { number: self.first.number + index as u8, ..self.first };
         match self.second {
@@ -125,9 +125,8 @@ pub fn encode(Function { frame, epilogues, size, has_handler }: Function<'_>) ->
         }
     }
     if all.len() > MAX_CODES || scopes.len() > u16::MAX.into() {
-        return Err(
-            format!("it passes Windows' limit of {MAX_CODES} bytes of unwind codes, or of 65535 epilogues").into()
-        );
+        let limits = format!("{MAX_CODES} bytes of unwind codes, or of 65535 epilogues");
+        return Err(format!("it passes Windows' limit of {limits}").into());
     }
     all.resize(all.len().next_multiple_of(4), NOP as u8);
     let (start, count, words) =
@@ -137,7 +136,7 @@ pub fn encode(Function { frame, epilogues, size, has_handler }: Function<'_>) ->
     Ok(header.into_iter().chain(scopes).flat_map(u32::to_le_bytes).chain(all).collect())
 }
 
-/// A code is as long as its number is, highest byte first.
+/// The codes and an `end`. Each is written highest byte first, with no leading zero bytes.
 fn bytes(codes: impl Iterator<Item = u32>) -> Vec<u8> {
     let bytes = |code: u32| code.to_be_bytes().into_iter().skip((code | 1).leading_zeros() as usize / 8);
     codes.chain([END]).flat_map(bytes).collect()

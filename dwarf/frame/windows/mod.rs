@@ -18,7 +18,7 @@ use crate::model::error::Problem;
 use crate::model::object::frame::{Epilogue, Frame};
 use crate::model::target::Arch;
 
-/// Of an entry of the function table: the function's start, on x86-64 its end, and its unwind data.
+/// The size of an entry of `.pdata`, which holds the function's start, on x86-64 its end, and its unwind data.
 pub fn entry_size(arch: Arch) -> u32 {
     if arch == Arch::X86_64 { 12 } else { 8 }
 }

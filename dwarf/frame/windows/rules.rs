@@ -9,7 +9,6 @@ use crate::model::object::Object;
 use crate::model::object::code::{Decoder, Effect, Instruction};
 use crate::model::object::frame::{Epilogue, State, Step, mask};
 use crate::model::object::ids::SymbolId;
-use crate::model::object::register::Register;
 use crate::model::target::Arch;
 
 /// How many instructions with no frame one of ARM64's epilogues covers. Each takes a code.
@@ -33,7 +32,7 @@ fn prologue(function: &Function<'_>, flow: &Flow) -> Result<(), Problem> {
     }
     let stated = function.stated_rows();
     // With a frame register, not every move of the stack pointer need be told.
-    let rule = |state: State| (cfa(state), state.saved, state.signed);
+    let rule = |state: State| (state.cfa(), state.saved, state.signed);
     let offsets = flow.rows.iter().chain(&stated).map(|row| row.offset).filter(|&at| at < function.prologue_end);
     match offsets.filter(|&at| rule(state_at(&flow.rows, at)) != rule(state_at(&stated, at))).min() {
         Some(offset) => Err(problem!(
@@ -47,15 +46,10 @@ fn prologue(function: &Function<'_>, flow: &Flow) -> Result<(), Problem> {
 
 /// The unwinder finds a caller's frame by the return address itself, even if the call never returns.
 fn calls(flow: &Flow) -> Result<(), Problem> {
-    let changes = |&&end: &&u32| cfa(state_at(&flow.rows, end - 1)) != cfa(state_at(&flow.rows, end));
+    let changes = |&&end: &&u32| state_at(&flow.rows, end - 1).cfa() != state_at(&flow.rows, end).cfa();
     flow.calls.iter().find(changes).map_or(Ok(()), |end| {
         Err(problem!("the call that ends at {end} is followed by code with another frame", "put a trap between them"))
     })
-}
-
-/// The register from which the CFA is found, unless it is the stack pointer, and the distance.
-fn cfa(state: State) -> (Option<Register>, i64) {
-    state.base.map_or((None, state.depth), |(register, below)| (Some(register), below))
 }
 
 /// The rows after the prologue, each with its end.
@@ -82,10 +76,8 @@ fn x86_64(function: &Function<'_>, flow: &Flow) -> Result<(), Problem> {
         while offset < end {
             offset = end_of_epilogue(function, offset).ok_or_else(|| {
                 if row.state.depth > body.depth && body.base.is_none() {
-                    return moves_stack(
-                        offset,
-                        problem!("Win64 then needs a frame register", "set one in the prologue"),
-                    );
+                    let consequence = problem!("Win64 then needs a frame register", "set one in the prologue");
+                    return moves_stack(offset, consequence);
                 }
                 problem!(
                     "the code at offset {offset} runs without the whole frame, and is no epilogue to Win64: after \
@@ -143,11 +135,11 @@ fn end_of_epilogue(function: &Function<'_>, start: u32) -> Option<u32> {
 fn aarch64(function: &Function<'_>, flow: &Flow) -> Result<Vec<Epilogue>, Problem> {
     // The unwinder undoes the later steps first, from where the stack pointer is.
     let mut after_base = function.frame.prologue.iter().skip_while(|step| !matches!(step, Step::SetFrame { .. }));
-    if let Some(offset) = flow.moves_stack.filter(|_| after_base.any(|step| matches!(step, Step::Save { .. }))) {
-        return Err(moves_stack(
-            offset,
-            problem!("Windows then cannot find what is saved after x29 is set", "set x29 last"),
-        ));
+    if let Some(offset) = flow.moves_stack
+        && after_base.any(|step| matches!(step, Step::Save { .. }))
+    {
+        let consequence = problem!("Windows then cannot find what is saved after x29 is set", "set x29 last");
+        return Err(moves_stack(offset, consequence));
     }
     if flow.is_as_stated {
         return Ok(function.frame.epilogues.clone());
@@ -183,7 +175,8 @@ fn aarch64(function: &Function<'_>, flow: &Flow) -> Result<Vec<Epilogue>, Proble
     Ok(epilogues)
 }
 
-/// An epilogue that has come to a row, and the state at its start. Steps that end there stand for earlier code.
+/// Opens the epilogue that a row lies in, and gives the state at its start. What earlier code has already undone
+/// is stated by steps that end at that start.
 ///
 /// It starts with the instruction that led from the body to the row, so that it can share the prologue's codes.
 fn begin(function: &Function<'_>, row: Row, follows_body: bool) -> Option<(Epilogue, State)> {

@@ -36,7 +36,7 @@ pub const PUSH_NONVOL: u8 = 0;
 pub const ALLOC_LARGE: u8 = 1;
 pub const ALLOC_SMALL: u8 = 2;
 pub const SET_FPREG: u8 = 3;
-/// The code after each of these takes an offset of four bytes, unscaled.
+/// Each of these plus 1 is its `_FAR` form, whose offset takes four bytes and is not scaled.
 pub const SAVE_NONVOL: u8 = 4;
 pub const SAVE_XMM128: u8 = 8;
 
@@ -90,7 +90,7 @@ fn is_one_general(registers: &[Register]) -> bool {
 struct Base {
     /// How far it lies below the CFA.
     depth: i64,
-    /// The index of the step from which on it can be found.
+    /// The index of the step that fixes it.
     fixed_by: usize,
     /// The frame register and its offset, as the header holds them.
     field: u8,
@@ -124,7 +124,7 @@ impl Base {
 
 #[derive(Default)]
 struct Codes {
-    /// Backwards.
+    /// In reverse, since the record lists the last instruction first.
     bytes: Vec<u8>,
     /// Where the current instruction ends.
     end: u8,
@@ -141,11 +141,7 @@ impl Codes {
             (words @ 1..=16, 0) => self.add(ALLOC_SMALL, words as u8 - 1, &[]),
             (words @ ..=0xffff, 0) => self.add(ALLOC_LARGE, 0, &(words as u16).to_le_bytes()),
             (_, 0) => self.add(ALLOC_LARGE, 1, &(bytes as u32).to_le_bytes()),
-            _ => {
-                return Err(
-                    format!("it moves the stack pointer by {bytes}, and Win64 states only multiples of 8").into()
-                );
-            }
+            _ => Err(format!("it moves the stack pointer by {bytes}, and Win64 states only multiples of 8"))?,
         }
         Ok(())
     }
@@ -154,9 +150,9 @@ impl Codes {
         let (operation, scale) = if MACHINE.is_general(register) { (SAVE_NONVOL, 8) } else { (SAVE_XMM128, 16) };
         let offset = u32::try_from(offset)
             .map_err(|_| format!("it saves {register} below the stack pointer, and Win64 has no red zone"))?;
-        match u16::try_from(offset / scale).ok().filter(|_| offset % scale == 0) {
-            Some(scaled) => self.add(operation, register.number, &scaled.to_le_bytes()),
-            None => self.add(operation + 1, register.number, &offset.to_le_bytes()),
+        match u16::try_from(offset / scale) {
+            Ok(scaled) if offset % scale == 0 => self.add(operation, register.number, &scaled.to_le_bytes()),
+            _ => self.add(operation + 1, register.number, &offset.to_le_bytes()),
         }
         Ok(())
     }

@@ -25,10 +25,8 @@ pub fn lines(arch: Arch, Lines { file, rows }: &Lines, size: u64) -> Checked {
     let mut earlier = 0;
     for row in rows {
         let (line, offset) = (row.line, row.offset);
-        require!(
-            u64::from(offset) < size,
-            "the row for line {line} is at offset {offset}, but the code ends at {size}"
-        );
+        let is_inside = u64::from(offset) < size;
+        require!(is_inside, "the row for line {line} is at offset {offset}, but the code ends at {size}");
         require!(offset >= earlier, "the row at offset {offset} follows one at {earlier}", "sort the rows by offset");
         boundary(arch, offset).map_err(|problem| problem.after(format_args!("the row for line {line}: ")))?;
         earlier = offset;
@@ -37,10 +35,8 @@ pub fn lines(arch: Arch, Lines { file, rows }: &Lines, size: u64) -> Checked {
 }
 
 fn boundary(arch: Arch, offset: u32) -> Checked {
-    require!(
-        offset.is_multiple_of(Machine::of(arch).instruction_align.into()),
-        "no instruction starts at offset {offset}"
-    );
+    let align = Machine::of(arch).instruction_align;
+    require!(offset.is_multiple_of(align.into()), "no instruction starts at offset {offset}");
     Ok(())
 }
 
@@ -58,8 +54,8 @@ pub fn description(object: &Object, symbol: &Symbol, section: &Section, descript
         let ty = ty.ok_or(problem!("a debugger cannot show a variable that has no type", "give one"))?;
         // JSON may leave a variable's size out.
         let rest = section.size() - symbol.place.map_or(0, |place| place.offset);
-        let (room, size) =
-            (if symbol.size() == 0 { rest } else { symbol.size() }, value(object, ty)?.size().unwrap_or(0));
+        let room = if symbol.size() == 0 { rest } else { symbol.size() };
+        let size = value(object, ty)?.size().unwrap_or(0);
         require!(size <= room, "its type takes {size} bytes, and it has only {room}");
         return Ok(());
     }

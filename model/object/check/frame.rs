@@ -15,20 +15,15 @@ pub fn frame(arch: Arch, frame: &Frame, size: u64) -> Checked {
     require!(size > 0, "it has a frame but no code", "give its size");
     let mut walk = Walk { machine, state: State::at_entry(machine), at: 0, limit: size };
     for step in &frame.prologue {
-        require!(
-            builds(step),
-            "the step that ends at {} takes the frame down, so it belongs in an epilogue",
-            step.end()
-        );
+        let end = step.end();
+        require!(builds(step), "the step that ends at {end} takes the frame down, so it belongs in an epilogue");
         walk.take(step)?;
     }
     homes(machine, frame)?;
     let mut free = walk.at;
     for each @ Epilogue { start, end, .. } in &frame.epilogues {
-        require!(
-            free <= *start && start < end && u64::from(*end) <= size,
-            "the epilogue from {start} to {end} must lie between offset {free} and the end, at {size}"
-        );
+        let fits = free <= *start && start < end && u64::from(*end) <= size;
+        require!(fits, "the epilogue from {start} to {end} must lie between offset {free} and the end, at {size}");
         epilogue(walk, each)?;
         free = *end;
     }
@@ -42,10 +37,8 @@ fn homes(machine: &Machine, frame: &Frame) -> Checked {
         let slot = offset..offset + i64::from(machine.size(register));
         for (other, taken) in &homes {
             require!(other.dwarf() != register.dwarf(), "the frame saves {register} twice");
-            require!(
-                slot.end <= taken.start || taken.end <= slot.start,
-                "the frame saves {register} on top of {other}"
-            );
+            let are_apart = slot.end <= taken.start || taken.end <= slot.start;
+            require!(are_apart, "the frame saves {register} on top of {other}");
         }
         homes.push((register, slot));
     }
@@ -88,16 +81,12 @@ impl Walk {
     }
 
     fn take(&mut self, step: &Step) -> Checked {
-        self.advance(step.end())?;
-        self.allows(step)
-            .map_err(|problem| problem.after(format_args!("the frame step that ends at {}: ", step.end())))?;
+        let end = step.end();
+        self.advance(end)?;
+        self.allows(step).map_err(|problem| problem.after(format_args!("the frame step that ends at {end}: ")))?;
         self.state = self.state.after(step);
-        let depth = self.state.depth;
-        require!(
-            depth >= self.machine.call_depth.into(),
-            "the frame does not balance: at {} it gives back more stack than it took",
-            self.at
-        );
+        let (depth, least) = (self.state.depth, self.machine.call_depth.into());
+        require!(depth >= least, "the frame does not balance: at {end} it gives back more stack than it took");
         require!(depth <= i32::MAX.into(), "the frame is past the limit of {} bytes", i32::MAX);
         Ok(())
     }

@@ -15,7 +15,7 @@ use super::ids::SymbolId;
 use super::register::Machine;
 use super::reloc::{Refers, Reloc, Relocation};
 use super::signature::Signature;
-use super::symbol::{Binding, Import, Library, Section, SectionKind, Splice, Symbol, SymbolKind};
+use super::symbol::{Binding, Import, Library, Place, Section, SectionKind, Splice, Symbol, SymbolKind};
 use crate::model::error::{Error, Problem, Result};
 use crate::model::export::{Export, Exported};
 use crate::model::limits::MAX_ALIGNMENT;
@@ -82,19 +82,17 @@ pub fn importable(is_imported: bool, binding: Binding, hidden: bool) -> Checked 
     Ok(())
 }
 
-/// What a new definition says of who sees it.
+/// A local definition can neither be exported nor name a COMDAT group, and a group's leader has to be in the group.
 pub fn visibility(object: &Object, symbol: &Symbol, section: &Section, is_exported: bool, leads: bool) -> Checked {
     let is_local = symbol.binding == Binding::Local;
     require!(!is_local || !is_exported, "it is local, so it cannot be exported", "make it global");
     require!(!is_local || !leads, "it is local, so it cannot name a COMDAT group", "make it global");
-    if let Some(id) = section.comdat.filter(|_| !leads)
+    if !leads
+        && let Some(id) = section.comdat
         && let Symbol { name, place: Some(place), .. } = object.symbol(id)
     {
-        require!(
-            object.sections[place.section].comdat == Some(id),
-            "{name} names no COMDAT group",
-            "define it with comdat"
-        );
+        let is_leader = object.sections[place.section].comdat == Some(id);
+        require!(is_leader, "{name} names no COMDAT group", "define it with comdat");
     }
     Ok(())
 }
@@ -102,10 +100,8 @@ pub fn visibility(object: &Object, symbol: &Symbol, section: &Section, is_export
 pub fn hook(object: &Object, function: SymbolId) -> Checked {
     object.expect(function, SymbolKind::Function)?;
     let Symbol { name, signature, .. } = object.symbol(function);
-    require!(
-        signature.as_ref().is_none_or(|it| it.parameters.is_empty()),
-        "{name} takes parameters, and would get none"
-    );
+    let takes_nothing = signature.as_ref().is_none_or(|it| it.parameters.is_empty());
+    require!(takes_nothing, "{name} takes parameters, and would get none");
     Ok(())
 }
 
@@ -117,10 +113,8 @@ pub fn signature(arch: Arch, symbol: &Symbol, signature: &Signature) -> Checked 
 
 pub fn section(object: &Object, section: &Section) -> Checked {
     let align = section.align;
-    require!(
-        align.is_power_of_two() && align <= MAX_ALIGNMENT,
-        "align is {align}, not a power of two up to {MAX_ALIGNMENT}"
-    );
+    let is_allowed = align.is_power_of_two() && align <= MAX_ALIGNMENT;
+    require!(is_allowed, "align is {align}, not a power of two up to {MAX_ALIGNMENT}");
     require!(section.zeros <= MAX_ZEROS, "its size is past the limit of {MAX_ZEROS} bytes");
     require!(u32::try_from(section.bytes.len()).is_ok(), "its size is past the limit of {} bytes", u32::MAX);
     section.comdat.map(|leader| object.own(leader)).transpose()?;
@@ -145,22 +139,21 @@ fn field(object: &Object, section: &Section, &Relocation { offset, kind, symbol,
         require!(offset % u32::from(Machine::of(arch).instruction_align) == 0, "no instruction starts there");
     }
     let (name, refers) = (&symbol.name, kind.refers());
-    let thread_local = symbol.kind == SymbolKind::ThreadLocal;
-    if matches!(refers, Refers::ThreadLocal | Refers::ThreadLocalSlot) {
+    let thread_local = symbol.kind.is_thread_local();
+    if matches!(refers, Refers::ThreadLocal | Refers::ThreadLocalGot) {
         require!(thread_local, "{name} is not a thread-local");
     } else {
         let completes_auipc = matches!(arch, Arch::Riscv64 | Arch::Riscv32) && kind == Reloc::PageOffsetAdd;
         require!(!thread_local || completes_auipc, "{name} is a thread-local", "use tls_access or an accessor");
     }
-    let through_slot = matches!(refers, Refers::Slot | Refers::ThreadLocalSlot);
-    require!(addend == 0 || !through_slot, "it takes no addend", "add {addend} to the address once it is loaded");
+    let through_got = matches!(refers, Refers::Got | Refers::ThreadLocalGot);
+    require!(addend == 0 || !through_got, "it takes no addend", "add {addend} to the address once it is loaded");
     require!(kind == Reloc::Abs64 || i32::try_from(addend).is_ok(), "the addend {addend} does not fit its field");
-    if let Some(place) = symbol.place.filter(|_| kind == Reloc::Call) {
-        require!(
-            object.sections[place.section].kind == SectionKind::Code,
-            "{name} is a variable, and cannot be called"
-        );
-    }
+    let is_in_data = |place: Place| object.sections[place.section].kind != SectionKind::Code;
+    require!(
+        kind != Reloc::Call || !symbol.place.is_some_and(is_in_data),
+        "{name} is a variable, and cannot be called"
+    );
     if arch == Arch::X86_64
         && let Err(instruction) = kind.x86_instruction(section.bytes.split_at(start))
     {
@@ -185,18 +178,14 @@ pub fn splice(object: &Object, section: &Section, &Splice { offset, size, variab
     let length = section.bytes.len() as u64;
     let align = u32::from(Machine::of(object.arch).instruction_align);
     require!(section.kind == SectionKind::Code, "a thread-local access lies in data");
-    require!(
-        u64::from(offset) + u64::from(size) <= length,
-        "the thread-local access at offset {offset} runs past the end, at {length} bytes"
-    );
-    require!(
-        offset % align == 0 && size % align == 0,
-        "the thread-local access at offset {offset} splits an instruction"
-    );
+    let end = u64::from(offset) + u64::from(size);
+    require!(end <= length, "the thread-local access at offset {offset} runs past the end, at {length} bytes");
+    let is_aligned = offset % align == 0 && size % align == 0;
+    require!(is_aligned, "the thread-local access at offset {offset} splits an instruction");
     Ok(())
 }
 
-/// No byte has two meanings.
+/// No two relocations or thread-local accesses cover the same byte.
 pub fn overlaps(object: &Object, section: &Section) -> Checked {
     let fields = section.relocations.iter().map(|r| (r.offset, r.kind.size(object.arch).map_or(0, u32::from)));
     let spans = fields.chain(section.splices.iter().map(|splice| (splice.offset, splice.size)));
@@ -215,10 +204,8 @@ pub fn overlaps(object: &Object, section: &Section) -> Checked {
 /// Checks a defined symbol and its records.
 pub fn symbol(object: &Object, symbol: &Symbol, section: &Section) -> Checked {
     let (offset, size, length) = (symbol.place.map_or(0, |place| place.offset), symbol.size(), section.size());
-    require!(
-        offset.checked_add(size).is_some_and(|end| end <= length),
-        "its {size} bytes at offset {offset} run past the end of its section, at {length}"
-    );
+    let is_inside = offset.checked_add(size).is_some_and(|end| end <= length);
+    require!(is_inside, "its {size} bytes at offset {offset} run past the end of its section, at {length}");
     let fits = match symbol.kind {
         SymbolKind::Function => section.kind == SectionKind::Code,
         SymbolKind::Data => !section.kind.is_thread_local(),

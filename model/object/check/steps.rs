@@ -10,13 +10,10 @@ use crate::model::object::frame::{Frame, State, Step};
 use crate::model::object::register::{Machine, Register};
 use crate::model::target::Arch;
 
-/// For a frame that has passed `frame`.
+/// The frame must have passed `check::frame`, so that its steps lie within the code.
 pub fn steps(arch: Arch, frame: &Frame, code: &[u8]) -> Checked {
-    require!(
-        !frame.prologue.is_empty() || !starts_by_growing(arch, code),
-        "its frame is empty, but its first instruction lowers the stack pointer",
-        "state the prologue"
-    );
+    let is_false = frame.prologue.is_empty() && starts_by_growing(arch, code);
+    require!(!is_false, "its frame is empty, but its first instruction lowers the stack pointer", "state the prologue");
     let judge = Judge { arch, machine: Machine::of(arch), frame, code };
     let body = judge.run(0, State::at_entry(judge.machine), &frame.prologue)?;
     frame.epilogues.iter().try_for_each(|epilogue| judge.run(epilogue.start, body, &epilogue.steps).map(drop))

@@ -11,30 +11,28 @@ use crate::model::object::types::{Encoding, Enumerator, Member, Shape, Type};
 
 const NEEDS_BASE: &str = "an enum's values need an integer base type, or a typedef of one";
 
-pub fn known(object: &Object, ty: TypeId) -> Checked {
-    ty.0.within(object.tag, |index| object.types.get(index), "type").map(drop)
+fn holds_itself() -> Problem {
+    problem!("it holds itself", "put a pointer between")
+}
+
+fn known(object: &Object, ty: TypeId) -> Result<&Type, Problem> {
+    ty.0.within(object.tag, |index| object.types.get(index), "type")
 }
 
 pub fn completion(object: &Object, opaque: TypeId) -> Checked {
-    let earlier = opaque.0.within(object.tag, |index| object.types.get(index), "type")?;
-    require!(
-        matches!(earlier.0, Shape::Opaque { .. }),
-        "it is complete already",
-        "only an opaque type can be completed"
-    );
+    let is_opaque = matches!(known(object, opaque)?.0, Shape::Opaque { .. });
+    require!(is_opaque, "it is complete already", "only an opaque type can be completed");
     Ok(())
 }
 
 /// Checks the type that is to have an index. What holds an opaque type is checked again by `whole`.
 pub fn ty(object: &Object, ty: &Type, index: usize) -> Checked {
     text(ty.name())?;
-    ty.parts().into_iter().try_for_each(|part| known(object, part))?;
+    ty.parts().into_iter().try_for_each(|part| known(object, part).map(drop))?;
     let layout = object.layouts.of(ty, index);
-    require!(
-        layout != Layout::Open(index) || matches!(ty.0, Shape::Opaque { .. }),
-        "it holds itself",
-        "put a pointer between"
-    );
+    if layout == Layout::Open(index) && !matches!(ty.0, Shape::Opaque { .. }) {
+        return Err(holds_itself());
+    }
     require!(layout.size().is_none_or(|size| size.checked_mul(8).is_some()), "it is too large to count in bits");
     match &ty.0 {
         &Shape::Base { encoding, size, .. } => {
@@ -53,11 +51,9 @@ pub fn ty(object: &Object, ty: &Type, index: usize) -> Checked {
         }
         Shape::Struct { size, members, .. } | Shape::Union { size, members, .. } => {
             members.iter().try_for_each(|each| {
-                require!(
-                    object.layouts.get(each.ty) != Layout::Open(index),
-                    "it holds itself",
-                    "put a pointer between"
-                );
+                if object.layouts.get(each.ty) == Layout::Open(index) {
+                    return Err(holds_itself());
+                }
                 member(object, each, *size)
                     .map_err(|problem| problem.after(format_args!("member {}: ", each.name.escape_debug())))
             })
@@ -66,7 +62,7 @@ pub fn ty(object: &Object, ty: &Type, index: usize) -> Checked {
     }
 }
 
-/// The layout of a type that something is to have.
+/// The layout of a type, unless no variable or member could have it.
 pub fn value(object: &Object, ty: TypeId) -> Result<Layout, Problem> {
     known(object, ty)?;
     let layout = object.layouts.get(ty);
@@ -76,8 +72,9 @@ pub fn value(object: &Object, ty: TypeId) -> Result<Layout, Problem> {
 }
 
 pub fn result(object: &Object, ty: Option<TypeId>) -> Checked {
-    ty.iter().try_for_each(|&ty| known(object, ty))?;
-    require!(ty.is_none_or(|ty| object.layouts.get(ty) != Layout::Function), "it returns a function", "use a pointer");
+    let Some(ty) = ty else { return Ok(()) };
+    known(object, ty)?;
+    require!(object.layouts.get(ty) != Layout::Function, "it returns a function", "use a pointer");
     Ok(())
 }
 
@@ -143,7 +140,7 @@ fn cycles(object: &Object) -> Result<()> {
     let types = &object.types;
     let holds = |shape: &Shape| !matches!(shape, Shape::Pointer { .. } | Shape::Function { .. });
     if let Some(index) = find_cycle(types, holds) {
-        return Err(types[index].error(index, problem!("it holds itself", "put a pointer between")));
+        return Err(types[index].error(index, holds_itself()));
     }
     let spells = |shape: &Shape| !matches!(shape, Shape::Struct { .. } | Shape::Union { .. });
     if let Some(index) = find_cycle(types, spells) {

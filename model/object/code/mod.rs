@@ -113,9 +113,7 @@ pub fn stack_pointer(arch: Arch) -> u8 {
 }
 
 /// Reads a function's instructions, in any order.
-pub struct Decoder<'a>(Kind<'a>);
-
-enum Kind<'a> {
+pub enum Decoder<'a> {
     X86(Box<iced_x86::Decoder<'a>>),
     Aarch64(&'a [u8]),
     Riscv(&'a [u8], Arch),
@@ -124,26 +122,26 @@ enum Kind<'a> {
 }
 
 impl<'a> Decoder<'a> {
-    /// The first one for x86-64 in a process builds iced's tables, so do not make one that may go unused.
+    /// The first decoder for x86-64 in a process builds iced's tables, so do not make one that may go unused.
     pub fn new(arch: Arch, code: &'a [u8]) -> Self {
-        Self(match arch {
-            Arch::X86_64 => Kind::X86(Box::new(iced_x86::Decoder::new(64, code, iced_x86::DecoderOptions::NONE))),
-            Arch::Aarch64 | Arch::Arm64ec => Kind::Aarch64(code),
-            Arch::Riscv64 | Arch::Riscv32 => Kind::Riscv(code, arch),
-            Arch::Wasm32 | Arch::Spirv => Kind::Absent,
-        })
+        match arch {
+            Arch::X86_64 => Self::X86(Box::new(iced_x86::Decoder::new(64, code, iced_x86::DecoderOptions::NONE))),
+            Arch::Aarch64 | Arch::Arm64ec => Self::Aarch64(code),
+            Arch::Riscv64 | Arch::Riscv32 => Self::Riscv(code, arch),
+            Arch::Wasm32 | Arch::Spirv => Self::Absent,
+        }
     }
 
     /// Nothing if the bytes there are no instruction, or if it runs past the end.
     pub fn at(&mut self, offset: u32) -> Option<Instruction> {
-        match &mut self.0 {
-            Kind::X86(decoder) => x86_64::decode(decoder, offset),
-            Kind::Aarch64(code) => {
+        match self {
+            Self::X86(decoder) => x86_64::decode(decoder, offset),
+            Self::Aarch64(code) => {
                 let word = u32::from_le_bytes(*code.get(offset as usize..)?.first_chunk()?);
                 Some(Instruction { size: 4, effect: aarch64::decode(word, offset.into()) })
             }
-            Kind::Riscv(code, arch) => riscv::decode(code.get(offset as usize..)?, offset.into(), *arch),
-            Kind::Absent => None,
+            Self::Riscv(code, arch) => riscv::decode(code.get(offset as usize..)?, offset.into(), *arch),
+            Self::Absent => None,
         }
     }
 }

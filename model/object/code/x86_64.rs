@@ -76,10 +76,8 @@ fn push_or_pop(decoded: &Decoded) -> Option<Effect> {
 
 fn sets(decoded: &Decoded) -> Option<Effect> {
     if decoded.code() == Code::Mov_r32_imm32 {
-        return Some(Effect::Set(
-            decoded.op0_register().number() as u8,
-            Operand::Constant(decoded.immediate32().into()),
-        ));
+        let target = decoded.op0_register().number() as u8;
+        return Some(Effect::Set(target, Operand::Constant(decoded.immediate32().into())));
     }
     let (target, source) = (whole(decoded, 0)?, whole(decoded, 1));
     let immediate = decoded.try_immediate(1).ok().map(|number| number as i64);
@@ -99,24 +97,12 @@ fn sets(decoded: &Decoded) -> Option<Effect> {
     Some(Effect::Set(target, operand))
 }
 
+/// A move of a whole register to or from memory.
 fn moves(decoded: &Decoded) -> Option<Effect> {
     use Mnemonic::*;
-    let is_whole = matches!(
-        decoded.mnemonic(),
-        Mov | Movaps
-            | Movups
-            | Movapd
-            | Movupd
-            | Movdqa
-            | Movdqu
-            | Vmovaps
-            | Vmovups
-            | Vmovapd
-            | Vmovupd
-            | Vmovdqa
-            | Vmovdqu
-    );
-    if !is_whole {
+    const LEGACY: [Mnemonic; 7] = [Mov, Movaps, Movups, Movapd, Movupd, Movdqa, Movdqu];
+    const VEX: [Mnemonic; 6] = [Vmovaps, Vmovups, Vmovapd, Vmovupd, Vmovdqa, Vmovdqu];
+    if !LEGACY.contains(&decoded.mnemonic()) && !VEX.contains(&decoded.mnemonic()) {
         return None;
     }
     let (base, offset) = address(decoded)?;

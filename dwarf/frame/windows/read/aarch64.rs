@@ -62,9 +62,8 @@ fn codes(bytes: &[u8], index: u32) -> Result<Vec<Code>, Stop> {
         match rest.split_off(..size).ok_or(Stop::Damaged)?.iter().fold(0, |code, &byte| code << 8 | u32::from(byte)) {
             END => break,
             END_CHAINED => return foreign(CONTINUES),
-            number => codes.push(
-                code(number).map_or_else(|| foreign(format!("its unwind code {number:#x} has no neutral step")), Ok)?,
-            ),
+            number if let Some(code) = code(number) => codes.push(code),
+            number => return foreign(format!("its unwind code {number:#x} has no neutral step")),
         }
     }
     codes.reverse();
@@ -139,12 +138,9 @@ pub fn decode_packed(word: u32, frame: &mut Frame) -> Result<(), Stop> {
         offset += 8 * registers.len() as u32;
     }
     if homes_arguments {
-        codes.extend([
-            if unmoved == 0 { Code::Other } else { Code::Allocate(unmoved) },
-            Code::Other,
-            Code::Other,
-            Code::Other,
-        ]);
+        // Four `stp`s store x0 to x7. The first moves the stack pointer, if nothing has yet.
+        codes.push(if unmoved == 0 { Code::Other } else { Code::Allocate(unmoved) });
+        codes.resize(codes.len() + 3, Code::Other);
     }
     let pushed = if link >= 2 && locals <= 512 { locals } else { 0 };
     let (first, rest) = ((locals - pushed).min(4080), locals.saturating_sub(4080));
@@ -177,7 +173,7 @@ fn prologue(codes: Vec<Code>) -> Vec<Step> {
     codes.into_iter().zip((4..).step_by(4)).filter_map(step).collect()
 }
 
-/// The return follows the codes.
+/// The epilogue that undoes a prologue's codes from `start` on, and ends with a return.
 fn epilogue(codes: Vec<Code>, start: u32) -> Epilogue {
     let step = |(code, end)| match code {
         Code::Allocate(bytes) => Some(Step::Shrink { end, bytes }),
