@@ -33,7 +33,7 @@ pub fn first_source<'a>(sections: &dyn Fn(&str) -> &'a [u8]) -> Option<String> {
         (value, _) => dwarf.attr_line_string(value).ok(),
     };
     let name = string(gimli::DW_AT_name)?.to_string_lossy();
-    let folder = string(gimli::DW_AT_comp_dir).filter(|_| !name.starts_with('/'));
+    let folder = if name.starts_with('/') { None } else { string(gimli::DW_AT_comp_dir) };
     Some(folder.map_or(name.to_string(), |folder| format!("{}/{name}", folder.to_string_lossy().trim_end_matches('/'))))
 }
 

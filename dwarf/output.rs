@@ -25,15 +25,15 @@ pub struct Fixup {
 
 /// A number that is not known before the link.
 ///
-/// But for `SlotDistance`, a symbol means this object's own definition, even if another one wins the name. So a format
+/// But for `GotDistance`, a symbol means this object's own definition, even if another one wins the name. So a format
 /// relocates against the section.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pending {
     Address(SymbolId),
     /// From the field to the definition.
     Distance(SymbolId),
-    /// From the field to a word that holds the address of the symbol, wherever that is defined.
-    SlotDistance(SymbolId),
+    /// From the field to a GOT entry, or a word like one, that holds the symbol's address, wherever it is defined.
+    GotDistance(SymbolId),
     /// A thread-local's offset in its image's TLS block. Mach-O's debuggers take its descriptor's address instead.
     Dtpoff(SymbolId),
     /// Where this object's part of a DWARF section starts, within that section.

@@ -209,8 +209,8 @@ impl<'a> Outline<'a> {
             let index = outline.nodes.binary_search_by_key(&offset, |node| node.offset).ok()?;
             Some((outline, &outline.nodes[index]))
         };
-        look(self)
-            .or_else(|| look(all[..all.partition_point(|other| other.start <= offset)].last().filter(|_| self.shared)?))
+        let elsewhere = || look(all[..all.partition_point(|other| other.start <= offset)].last()?);
+        if self.shared { look(self).or_else(elsewhere) } else { look(self) }
     }
 }
 

@@ -204,7 +204,7 @@ impl RelocateWriter for Sink<'_> {
             (RelocationTarget::Symbol(index), Some(RELATIVE | dw::DW_EH_PE_pcrel)) => {
                 Pending::Distance(self.object.id_at(index))
             }
-            (RelocationTarget::Symbol(index), Some(_)) => Pending::SlotDistance(self.object.id_at(index)),
+            (RelocationTarget::Symbol(index), Some(_)) => Pending::GotDistance(self.object.id_at(index)),
         };
         self.fixups.push(Fixup { offset: offset as u32, addend: addend as u32, size, value });
     }

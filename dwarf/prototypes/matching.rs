@@ -37,20 +37,20 @@ pub fn pair<'d, 'a>(offers: &[Offer], definitions: &'d [Definition<'a>]) -> Vec<
         }
         // Formats and compilers differ in what they give as a thread-local's place.
         let is_placeless = |definition: &&Definition| definition.addresses.is_empty() || offer.kind == ExportKind::Tls;
-        let placeless = named.first().copied().filter(|_| named.iter().all(is_placeless));
+        let placeless = if named.iter().all(is_placeless) { named.first().copied() } else { None };
         let here = offer.address.and_then(|address| by_address.get(&(offer.kind as u8, address)));
         let here = here.map_or(&[][..], Vec::as_slice);
         let is_exported_here = |definition: &Definition| exported.get(definition.symbol) == Some(&offer.address);
         match (placeless, here) {
             // Either it was folded into that one, or it was collected and that one was renamed.
             (Some(_), [other]) if other.is_external && !is_exported_here(other) && is_code(offer.kind) => None,
-            (Some(folded), _) => Some(folded).filter(|_| offer.kind != ExportKind::Tls || here.is_empty()),
+            (Some(folded), _) => (offer.kind != ExportKind::Tls || here.is_empty()).then_some(folded),
             (None, [only]) if only.may_stand_for_others && (is_exported_here(only) || is_mangled(only.symbol)) => None,
             (None, [only]) => Some(*only).filter(|only| is_code(offer.kind) || only.is_external && !is_marker(offer)),
             (None, _) => None,
         }
     };
-    offers.iter().map(|offer| choose(offer).filter(|_| offer.kind != ExportKind::Forwarder)).collect()
+    offers.iter().map(|offer| if offer.kind == ExportKind::Forwarder { None } else { choose(offer) }).collect()
 }
 
 fn is_mangled(symbol: &[u8]) -> bool {

@@ -12,7 +12,7 @@ impl<'a> Reader<'_, 'a> {
     /// Its members are read later, since they may lead back to it.
     pub(super) fn record(&mut self, die: &Die<'_, 'a>) -> Reading<Ty> {
         let label = self.label(die);
-        let size = die.number(dw::DW_AT_byte_size).filter(|_| !die.flag(dw::DW_AT_declaration));
+        let size = if die.flag(dw::DW_AT_declaration) { None } else { die.number(dw::DW_AT_byte_size) };
         let is_option = &*label.scope == "core::option::" && size == Some(self.types.model.pointer);
         if is_option && let Some(pointer) = self.nullable(die)? {
             return Ok(pointer);

@@ -62,7 +62,7 @@ fn exact_width(class: Class, size: u64) -> Option<&'static str> {
         Class::Signed => ["int8_t", "int16_t", "int32_t", "int64_t", "__int128"],
         _ => ["uint8_t", "uint16_t", "uint32_t", "uint64_t", "unsigned __int128"],
     };
-    names.get(size.trailing_zeros() as usize).copied().filter(|_| size.is_power_of_two())
+    if size.is_power_of_two() { names.get(size.trailing_zeros() as usize).copied() } else { None }
 }
 
 impl<'a> Reader<'_, 'a> {

@@ -73,7 +73,7 @@ impl<'t> Definitions<'t> {
             let is_taken =
                 is_cpp_keyword(name) || words.contains(name) || name == tag && fields.len() != record.members.len();
             let mut others = (1..).map(|count| if count == 1 { format!("{name}_") } else { format!("{name}_{count}") });
-            others.find(|other| !own.contains(other)).filter(|_| is_taken).unwrap_or_else(|| name.into())
+            if is_taken { others.find(|other| !own.contains(other)).unwrap_or_default() } else { name.into() }
         };
 
         let members = self.members(ty, "    ", &in_cpp)?;

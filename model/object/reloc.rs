@@ -160,7 +160,7 @@ impl Reloc {
         Some(self.row().1[column]).filter(|&size| size > 0)
     }
 
-    /// On AArch64 and RISC-V: the name of the instruction that it belongs in, and a mask and the bits that identify that.
+    /// On AArch64 and RISC-V: the instruction that it belongs in, by its name and by the bits under a mask.
     pub(crate) fn instruction(self, arch: Arch) -> Option<(&'static str, u64, u64)> {
         use Reloc::*;
         Some(match arch {

@@ -210,7 +210,7 @@ impl<'f> Run<'f> {
 
     /// A path that skipped a step of the prologue may save the register itself, in the same slot.
     fn save_again(&mut self, transfer: Transfer, before: Facts) {
-        let Some(depth) = before.depth.filter(|_| self.is_stack_pointer(transfer.base)) else { return };
+        let (Some(depth), true) = (before.depth, self.is_stack_pointer(transfer.base)) else { return };
         for (register, offset) in transfer.slots(self.function.machine) {
             if self.function.homes.contains(&(register, offset - depth)) {
                 self.facts.stored |= mask(&[register]);
@@ -261,7 +261,7 @@ impl<'f> Run<'f> {
         match self.facts.depth {
             _ if before.has_base && is_open => {
                 let grown = stated.depth - stated_before.depth;
-                self.facts.depth = before.depth.filter(|_| grown > 0).map(|depth| depth + grown);
+                self.facts.depth = if grown > 0 { before.depth.map(|depth| depth + grown) } else { None };
             }
             _ if before.has_base => {}
             Some(depth) if !is_open && depth != stated.depth => {
@@ -276,7 +276,8 @@ impl<'f> Run<'f> {
         if self.facts.changed & saved != 0 || sets_base && self.facts.has_base {
             return Err(Obstacle::doubt(end, "a step of the prologue runs twice"));
         }
-        if let Some((register, below)) = stated.base.filter(|_| sets_base)
+        if sets_base
+            && let Some((register, below)) = stated.base
             && self.register(register.number).is_some_and(|value| value != Value::Stack(-below))
         {
             return Err(Obstacle::sure(end, format!("{register} does not point where the frame says")));

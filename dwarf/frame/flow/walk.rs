@@ -318,7 +318,7 @@ impl Walk<'_> {
     fn candidates(&self) -> Vec<Guess> {
         let Function { body, has_handler, .. } = *self.function;
         let mut in_body = Facts::of(body);
-        (in_body.depth, in_body.has_begun) = (in_body.depth.filter(|_| body.base.is_none()), true);
+        (in_body.depth, in_body.has_begun) = (body.base.is_none().then_some(body.depth), true);
         let mut all = self.guesses.clone();
         // A landing pad has the body's frame, and so has most code that seems dead.
         if !all.iter().any(|guess| guess.is_likely && guess.facts.state(body) == body) {

@@ -196,8 +196,11 @@ fn begin(function: &Function<'_>, row: Row, follows_body: bool) -> Option<(Epilo
         start -= 4;
     }
     let mut earlier = Vec::new();
-    let reset = body.base.filter(|_| state.depth != body.depth);
-    earlier.extend(reset.map(|(_, below)| Step::ResetStack { end: start, offset: (below - state.depth) as i32 }));
+    if let Some((_, below)) = body.base
+        && state.depth != body.depth
+    {
+        earlier.push(Step::ResetStack { end: start, offset: (below - state.depth) as i32 });
+    }
     earlier.extend(steps(function, earlier.iter().fold(body, State::after), state, start)?);
     Some((Epilogue { start, end: start, steps: earlier }, state))
 }

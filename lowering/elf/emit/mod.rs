@@ -212,7 +212,7 @@ impl Emitter<'_> {
             let (r_type, (r_sym, start)) = match value {
                 Pending::Address(id) => (numbering.absolute(size), definition(id)),
                 Pending::Distance(id) => (numbering.distance, definition(id)),
-                Pending::SlotDistance(id) => {
+                Pending::GotDistance(id) => {
                     let slot = personalities.get_index_of(&id).unwrap_or(0) as u64 * u64::from(numbering.word);
                     (numbering.distance, (after_own(records.len()), slot))
                 }

@@ -62,7 +62,7 @@ impl Frames {
                     let target = emitter.file.address(own(emitter, id)?) + u64::from(addend);
                     emitter.file.put(at, size, target.wrapping_sub(emitter.file.address(at)));
                 }
-                Pending::SlotDistance(id) => {
+                Pending::GotDistance(id) => {
                     let (r_type, bias) = match emitter.cpu {
                         Cpu::X86_64 => (macho::X86_64_RELOC_GOT, 4),
                         Cpu::Arm64 => (macho::ARM64_RELOC_POINTER_TO_GOT, 0),

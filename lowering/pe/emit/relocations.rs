@@ -26,7 +26,7 @@ impl Emitter<'_> {
             let (number, shape) = number.ok_or_else(|| error("has no form in COFF"))?;
             // COFF counts from a field's end.
             let bias = if kind == Reloc::Rel32 { 4 } else { 0 };
-            let mut to = if kind.refers() == Refers::Slot { self.slot(symbol) } else { self.symbols[symbol.index()] };
+            let mut to = if kind.refers() == Refers::Got { self.slot(symbol) } else { self.symbols[symbol.index()] };
             let (bytes, mut addend) = (&object.sections[index].bytes, addend);
             if !holds(shape, bytes, offset.into(), addend.saturating_add(bias)) {
                 to = self.label(symbol, addend).ok_or_else(|| error("has an addend that COFF has no room for"))?;

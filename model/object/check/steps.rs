@@ -80,7 +80,7 @@ impl Judge<'_> {
 
     fn instruction(&self, effect: Effect, steps: &[Step], before: State, after: State) -> Checked {
         // With a frame register, not every move of the stack pointer need be told.
-        if let Some(rise) = effect.rise(self.arch).filter(|_| before.base.is_none()) {
+        if let (Some(rise), None) = (effect.rise(self.arch), before.base) {
             let stated = before.depth - after.depth;
             let drops_arguments = after.depth == 0 && stated > 0 && rise > stated;
             require!(rise == stated || drops_arguments, "moves the stack pointer by {rise}, not by {stated}");
