@@ -65,10 +65,8 @@ pub fn write(table: &Table<'_>, machine: pe::Machine) -> Result<[Vec<u8>; 3]> {
     }
     let base = start.len() + 4 + 4 * offsets.len() + names.len();
     if base + members.bytes.len() > u32::MAX as usize {
-        return Err(Error::limit(problem!(
-            "the import library is past the limit of 4 GiB",
-            "shorten the exports' names"
-        )));
+        let problem = problem!("the import library is past the limit of 4 GiB", "shorten the exports' names");
+        return Err(Error::limit(problem));
     }
     let words = [offsets.len()].into_iter().chain(offsets.iter().map(|offset| base + offset));
     words.for_each(|word| start.extend((word as u32).to_be_bytes()));
@@ -110,10 +108,8 @@ fn record(
 /// The three members that do not depend on the exports, each with the symbol that it defines.
 fn frame(library: &str, machine: pe::Machine) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
     if library.trim_matches('.').is_empty() || library.contains(['/', '\\', '\n', '\0']) {
-        return Err(Error::export(problem!(
-            "no DLL can be named {library:?}",
-            "give it a file's name, with no folder"
-        )));
+        let problem = problem!("no DLL can be named {library:?}", "give it a file's name, with no folder");
+        return Err(Error::export(problem));
     }
     let machine = if machine == pe::IMAGE_FILE_MACHINE_ARM64 { MachineTypes::ARM64 } else { MachineTypes::AMD64 };
     let mut empty = Cursor::new(Vec::new());

@@ -1,7 +1,7 @@
 //! A PE link, phase by phase.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use object::read::coff::{ImportFile, ImportType};
 
@@ -13,11 +13,11 @@ use super::machine::Machine;
 use super::symbols::exports::Exports;
 use super::symbols::program::{Program, Symbol};
 use super::symbols::resolve::{self, Resolved};
-use super::symbols::{comdat, constant_time, definitions, entry, gc, linker_defined, sites};
-use super::synthetic::hooks::{self, Survey};
-use super::synthetic::tables::{self, Synthetics};
+use super::symbols::{comdat, constant_time, definitions, entry, gc, sites};
+use super::synthetic::builder::Builder;
+use super::synthetic::hooks::{Hooks, Survey};
+use super::synthetic::tables::Synthetics;
 use super::synthetic::{guard, imports, manifest, pseudo_relocations, resources, tls};
-use super::write::headers::{self, Extents};
 use super::write::{file, map};
 use super::{read, settings};
 use crate::exports::pe::SLOT_PREFIX;
@@ -76,12 +76,13 @@ fn link_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, mut resolved: Res
     definitions::choose(program, &resolved)?;
     constant_time::mark(program);
     let exports = Exports::bind(job, program, &mut resolved.requests)?;
+    entry::waive(program, &mut resolved.requests.entry);
+    let requests = &resolved.requests;
     job.lap("bind");
 
-    entry::waive(program, &mut resolved.requests.entry);
-    let required = required(program, &resolved);
-    let survey = Survey::take(program);
-    let pending = gc::mark(program, &roots(program, &resolved, &required, &exports, &survey));
+    let (survey, mut roots) = (Survey::take(program), gc::roots(program, requests, &exports));
+    survey.amend_roots(program, &mut roots);
+    let pending = gc::mark(program, &roots);
     if job.forecast.fails(program.inputs().iter().map(|object| (object.file, gc::dropped_names(program, object)))) {
         return Ok(());
     }
@@ -89,42 +90,71 @@ fn link_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, mut resolved: Res
     map::trace(job, program);
     job.lap("collect");
 
-    imports::make(job, program, &pending)?;
-    let thread_directory = tls::directory(program, &pending, hooks.has_callbacks)?;
-    require_definitions(job, program, &pending, &required, &resolved)?;
-    let mut entry = hooks::entry_point(program, resolved.requests.entry.as_deref(), hooks.has_callbacks)?;
-    hooks.place(program, &mut entry)?;
-    pseudo_relocations::list(program, &pending)?;
-    let manifest = manifest::make(job, program)?;
-    resources::make(program)?;
-    settings::check_name(program, &resolved.requests.name)?;
-    let table = Table::new(&resolved.requests.name, exports.offers(program)?.into_iter())?;
-    let mut synthetics = Synthetics::reserve(program, entry, &exports, &table)?;
-    (synthetics.thread_directory, synthetics.load_config) = (thread_directory, guard::load_config(job, program)?);
+    let mut synthetics = synthesize(job, program, &resolved, &pending, &hooks)?;
+    settings::check_name(program, &requests.name)?;
+    let table = Table::new(&requests.name, exports.offers(program)?.into_iter())?;
+    synthetics.exported.clone_from(&exports.symbols);
+    program.extend(|new| synthetics.reserve_tables(new, &table))?;
+    synthetics.load_config = program.extend(|new| guard::load_config(job, new))?;
     job.lap("make tables");
 
-    let padding = tables::function_padding(program);
-    let mut sections = Sections::gather(program, padding)?;
-    settings::check_sections(job, &resolved.requests.named_sections, &sections);
+    let mut sections = Sections::gather(program, synthetics.function_padding)?;
+    settings::check_sections(job, &requests.named_sections, &sections);
     thunks::place(program, &mut sections)?;
-    synthetics.fill(program, &sections, &exports, &table)?;
-    let header = headers::optional(Image::new(program, &sections), &synthetics, &Extents::default());
-    linker_defined::define_header_fields(program, &header);
+    program.extend(|new| synthetics.fill(new, &sections, &table))?;
     job.lap("lay out");
 
-    write_products(job, program, &sections, &synthetics, &table, manifest)
+    write(job, Image::new(program, &sections), &synthetics, &table)
 }
 
-/// `manifest` is the one that lies beside the image.
-fn write_products(
+/// Makes the synthetic sections that define symbols or hold code. `pending` are the names in use that lie in none yet.
+fn synthesize(
     job: &mut Job<'_>,
-    program: &Program<'_>,
-    sections: &Sections<'_>,
-    synthetics: &Synthetics,
-    table: &Table<'_>,
-    manifest: Option<(PathBuf, Vec<u8>)>,
+    program: &mut Program<'_>,
+    resolved: &Resolved,
+    pending: &[SymbolId],
+    hooks: &Hooks,
+) -> Result<Synthetics> {
+    program.extend(|new| imports::make(job, new, pending))?;
+    let tls_directory = program.extend(|new| tls::directory(new, pending, hooks.has_callbacks))?;
+    program.extend(|new| require_definitions(job, new, pending, resolved))?;
+    let entry = program.extend(|new| hooks.place(new, resolved.requests.entry.as_deref()))?;
+    program.extend(|new| pseudo_relocations::list(new, pending))?;
+    let mut resources = std::mem::take(&mut program.resources);
+    let manifest = manifest::make(job, program, &mut resources)?;
+    program.extend(|new| resources::make(new, resources))?;
+    Ok(Synthetics { entry, tls_directory, manifest, ..Synthetics::default() })
+}
+
+/// Refuses the names in use that are still undefined, or makes them null if the settings allow that.
+fn require_definitions(
+    job: &mut Job<'_>,
+    new: &mut Builder<'_, '_>,
+    pending: &[SymbolId],
+    resolved: &Resolved,
 ) -> Result<()> {
-    let (image, interface) = (Image::new(program, sections), interface_path(program, table));
+    let program = new.program;
+    let missing: Vec<_> =
+        pending.iter().copied().filter(|id| program.globals[id.index()] == Symbol::Undefined).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let required: Vec<_> = resolved.requests.required(&program.names).collect();
+    let error = sites::undefined_symbols(program, &missing, &required, &resolved.missing_libraries);
+    if !program.allows_undefined() {
+        return Err(error);
+    }
+    job.tolerate(error);
+    new.definitions.extend(missing.into_iter().map(|id| (id, Symbol::Absolute(0))));
+    Ok(())
+}
+
+/// Writes the image, and the files that go with it.
+fn write(job: &mut Job<'_>, image: Image<'_, '_>, synthetics: &Synthetics, table: &Table<'_>) -> Result<()> {
+    let program = image.program;
+    // link.exe writes an import library only if there are exports.
+    let usual = if table.rows.is_empty() { None } else { program.options.usual_interface.as_deref() };
+    let interface = program.plan.interface.as_deref().or(usual);
     let (written, library) = rayon::join(
         || file::write(job, image, synthetics),
         || interface.map(|_| library::write(table, program.machine.number)).transpose(),
@@ -135,67 +165,14 @@ fn write_products(
         job.stage_bytes(path, table.definitions().as_bytes())?;
     }
     if let Some(option) = &program.options.wants_pdb {
-        job.warn(
-            DiagnosticKind::DebugInfo,
-            problem!("{option} asks for a PDB, and none is written", "for debug information, compile with DWARF"),
-        );
+        let problem =
+            problem!("{option} asks for a PDB, and none is written", "for debug information, compile with DWARF");
+        job.warn(DiagnosticKind::DebugInfo, problem);
     }
-    if let Some((path, bytes)) = manifest {
-        job.stage_bytes(&path, &bytes)?;
+    if let Some((path, bytes)) = &synthetics.manifest {
+        job.stage_bytes(path, bytes)?;
     }
     map::map(job, image)
-}
-
-/// The names that the settings need defined, each with what needs it.
-fn required(program: &Program<'_>, resolved: &Resolved) -> Vec<(SymbolId, &'static str)> {
-    let kept = resolved.requests.roots.iter().filter(|(_, is_required)| *is_required);
-    let entry = resolved.requests.entry.iter().map(|name| (name, "the entry point"));
-    let named = entry.chain(kept.map(|(name, _)| (name, "a request to keep it")));
-    named.filter_map(|(name, what)| Some((program.names.find(name.as_bytes())?, what))).collect()
-}
-
-fn roots(
-    program: &Program<'_>,
-    resolved: &Resolved,
-    required: &[(SymbolId, &str)],
-    exports: &Exports,
-    survey: &Survey,
-) -> Vec<SymbolId> {
-    let helper = (!program.options.delay_loaded.is_empty()).then_some(linker_defined::DELAY_HELPER);
-    let own = [linker_defined::LOAD_CONFIG, crate::tls::pe::DIRECTORY, crate::tls::pe::INDEX].into_iter().chain(helper);
-    let own = own.chain(survey.has_destructors().then_some(hooks::ATEXIT));
-    let optional = own.chain(resolved.requests.roots.iter().map(|(name, _)| &**name));
-    let defined = optional.filter_map(|name| program.names.find(name.as_bytes()));
-    let defined = defined.filter(|id| program.globals[id.index()] != Symbol::Undefined);
-    let all = required.iter().map(|&(id, _)| id).chain(defined).chain(exports.symbols.iter().flatten().copied());
-    all.filter(|id| !survey.is_mark(program.globals[id.index()])).collect()
-}
-
-fn require_definitions(
-    job: &mut Job<'_>,
-    program: &mut Program<'_>,
-    pending: &[SymbolId],
-    required: &[(SymbolId, &'static str)],
-    resolved: &Resolved,
-) -> Result<()> {
-    let missing: Vec<_> =
-        pending.iter().copied().filter(|id| program.globals[id.index()] == Symbol::Undefined).collect();
-    if missing.is_empty() {
-        return Ok(());
-    }
-    let error = sites::undefined_symbols(program, &missing, required, &resolved.missing_libraries);
-    if !program.allows_undefined() {
-        return Err(error);
-    }
-    job.tolerate(error);
-    missing.iter().for_each(|id| program.globals[id.index()] = Symbol::Absolute(0));
-    Ok(())
-}
-
-/// link.exe writes an import library only if there are exports.
-fn interface_path<'p>(program: &'p Program<'_>, table: &Table<'_>) -> Option<&'p Path> {
-    let usual = program.options.usual_interface.as_deref().filter(|_| !table.rows.is_empty());
-    program.plan.interface.as_deref().or(usual)
 }
 
 fn stage_parts(job: &mut Job<'_>, path: &Path, parts: &[Vec<u8>]) -> Result<()> {

@@ -1,32 +1,47 @@
-//! What differs between architectures: relocation types, and the code that a link adds.
+//! What differs between architectures: the relocation types, and the code that a link adds.
+//!
+//! Each relocation type is a `Row` in its machine's `rows`, at the index of its number. A row says what the symbol is
+//! measured from and which field takes the result, and `relocations/apply.rs` does the rest, so a new type starts here.
 
 use object::pe::{self, RelocationType};
 
 use crate::lowering::arch::x86_64::TRAP;
 use crate::model::field::aarch64::{ADR, ADRP, BRANCH14, BRANCH19, BRANCH26, HIGH12, low12_of};
 use crate::model::field::{Field, Misfit};
+use crate::model::object::frame::Frame;
+use crate::model::object::register::Register;
 use crate::model::target::Arch;
+
+pub const REL32: RelocationType = pe::IMAGE_REL_AMD64_REL32;
+pub const BRANCH: RelocationType = pe::IMAGE_REL_ARM64_BRANCH26;
+/// The parts of an address on AArch64: its page for `adrp`, and the offset in that for `add` or for a load.
+pub const PAGE: RelocationType = pe::IMAGE_REL_ARM64_PAGEBASE_REL21;
+pub const LOW: RelocationType = pe::IMAGE_REL_ARM64_PAGEOFFSET_12A;
+pub const LOAD: RelocationType = pe::IMAGE_REL_ARM64_PAGEOFFSET_12L;
 
 pub struct Machine {
     pub arch: Arch,
     pub number: pe::Machine,
     /// Fills the gaps in code.
     pub trap: u8,
-    /// The types for a whole address, for one that counts from the image's base, and for one from its section's.
+    /// The types for a whole address, for an RVA, which counts from the image's base, and for an offset in a section.
     pub address: RelocationType,
-    pub relative_address: RelocationType,
+    pub rva: RelocationType,
     pub section_offset: RelocationType,
-    /// By type.
+    /// The relocation types, by number.
     rows: &'static [Option<Row>],
-    /// Jumps to the address in a slot.
+    /// Jumps to the address in an entry of the import address table.
     pub import_thunk: Stub,
-    /// A TLS callback that jumps to a function when it is called for one reason.
-    pub hook_stub: fn(reason: u8) -> Vec<u8>,
-    pub hook_field: (u32, RelocationType),
+    /// TLS callbacks that jump to a function when they are called for one reason, by that reason: detach, then attach.
+    pub callbacks: [Stub; 2],
     /// Jumps to its second operand, with the address of its first as the argument.
     pub call_with: Stub,
+    /// The same, with that address in a scratch register, rax or x17, so that the caller's arguments stay as they are.
+    pub jump_with: Stub,
     /// A DLL's entry point that only reports success.
-    pub succeed: &'static [u8],
+    pub succeed: Stub,
+    /// The first version of Windows that ran on it.
+    pub first_windows: [u16; 2],
     /// The room that a hot patch needs before a function.
     pub patch_size: usize,
 }
@@ -36,6 +51,9 @@ pub struct Stub {
     pub code: &'static [u8],
     pub fields: &'static [(u32, RelocationType, usize)],
 }
+
+/// A stub that calls functions, with what it does to the stack.
+pub type Framed = (Stub, fn() -> Frame);
 
 /// What a relocation does: it measures a symbol from a base, and adds that to what its field holds.
 #[derive(Clone, Copy)]
@@ -62,7 +80,7 @@ pub enum Shape {
     Long,
     /// Four bytes, with their range.
     Word(&'static Field),
-    /// One that a thunk can extend.
+    /// A branch, which a thunk can extend.
     Branch(&'static Field),
     /// The field, and the one that its addend is read as.
     Bits(&'static Field, &'static Field),
@@ -84,7 +102,7 @@ const X86_64: Machine = Machine {
     number: pe::IMAGE_FILE_MACHINE_AMD64,
     trap: TRAP,
     address: pe::IMAGE_REL_AMD64_ADDR64,
-    relative_address: pe::IMAGE_REL_AMD64_ADDR32NB,
+    rva: pe::IMAGE_REL_AMD64_ADDR32NB,
     section_offset: pe::IMAGE_REL_AMD64_SECREL,
     rows: &[
         row(Base::Image, Shape::Nothing), // ABSOLUTE
@@ -100,27 +118,37 @@ const X86_64: Machine = Machine {
         row(Base::SectionNumber, SHORT), // SECTION
         row(Base::Section, EITHER),      // SECREL
     ],
-    // jmp [slot]
-    import_thunk: Stub { code: &[0xff, 0x25, 0, 0, 0, 0, TRAP, TRAP], fields: &[(2, pe::IMAGE_REL_AMD64_REL32, 0)] },
+    // jmp [entry]
+    import_thunk: Stub { code: &[0xff, 0x25, 0, 0, 0, 0, TRAP, TRAP], fields: &[(2, REL32, 0)] },
     // cmp edx, reason; je function; ret
-    hook_stub: |reason| vec![0x83, 0xfa, reason, 0x0f, 0x84, 0, 0, 0, 0, 0xc3],
-    hook_field: (5, pe::IMAGE_REL_AMD64_REL32),
+    callbacks: [
+        Stub { code: &[0x83, 0xfa, 0, 0x0f, 0x84, 0, 0, 0, 0, 0xc3], fields: &[(5, REL32, 0)] },
+        Stub { code: &[0x83, 0xfa, 1, 0x0f, 0x84, 0, 0, 0, 0, 0xc3], fields: &[(5, REL32, 0)] },
+    ],
     // lea rcx, argument; jmp function
     call_with: Stub {
         code: &[0x48, 0x8d, 0x0d, 0, 0, 0, 0, 0xe9, 0, 0, 0, 0],
-        fields: &[(3, pe::IMAGE_REL_AMD64_REL32, 0), (8, pe::IMAGE_REL_AMD64_REL32, 1)],
+        fields: &[(3, REL32, 0), (8, REL32, 1)],
+    },
+    // lea rax, argument; jmp function
+    jump_with: Stub {
+        code: &[0x48, 0x8d, 0x05, 0, 0, 0, 0, 0xe9, 0, 0, 0, 0],
+        fields: &[(3, REL32, 0), (8, REL32, 1)],
     },
     // mov eax, 1; ret
-    succeed: &[0xb8, 1, 0, 0, 0, 0xc3],
+    succeed: Stub { code: &[0xb8, 1, 0, 0, 0, 0xc3], fields: &[] },
+    first_windows: [6, 0],
     patch_size: 6,
 };
+
+const ADDRESS_AND_BRANCH: &[(u32, RelocationType, usize)] = &[(0, PAGE, 0), (4, LOW, 0), (8, BRANCH, 1)];
 
 const AARCH64: Machine = Machine {
     arch: Arch::Aarch64,
     number: pe::IMAGE_FILE_MACHINE_ARM64,
     trap: 0,
     address: pe::IMAGE_REL_ARM64_ADDR64,
-    relative_address: pe::IMAGE_REL_ARM64_ADDR32NB,
+    rva: pe::IMAGE_REL_ARM64_ADDR32NB,
     section_offset: pe::IMAGE_REL_ARM64_SECREL,
     rows: &[
         row(Base::Image, Shape::Nothing),                  // ABSOLUTE
@@ -142,30 +170,33 @@ const AARCH64: Machine = Machine {
         row(Base::Place(0), Shape::Branch(&BRANCH14)),     // BRANCH14
         row(Base::Place(4), SIGNED),                       // REL32
     ],
-    // adrp x16, slot; ldr x16, [x16, slot]; br x16
+    // adrp x16, entry; ldr x16, [x16, entry]; br x16
     import_thunk: Stub {
         code: instructions![0x9000_0010, 0xf940_0210, 0xd61f_0200],
-        fields: &[(0, pe::IMAGE_REL_ARM64_PAGEBASE_REL21, 0), (4, pe::IMAGE_REL_ARM64_PAGEOFFSET_12L, 0)],
+        fields: &[(0, PAGE, 0), (4, LOAD, 0)],
     },
     // cmp w1, reason; b.ne 1f; b function; 1: ret
-    hook_stub: |reason| {
-        [0x7100_003f | u32::from(reason) << 10, 0x5400_0041, 0x1400_0000, 0xd65f_03c0].map(u32::to_le_bytes).concat()
-    },
-    hook_field: (8, pe::IMAGE_REL_ARM64_BRANCH26),
+    callbacks: [
+        Stub { code: instructions![0x7100_003f, 0x5400_0041, 0x1400_0000, 0xd65f_03c0], fields: &[(8, BRANCH, 0)] },
+        Stub { code: instructions![0x7100_043f, 0x5400_0041, 0x1400_0000, 0xd65f_03c0], fields: &[(8, BRANCH, 0)] },
+    ],
     // adrp x0, argument; add x0, x0, argument; b function
-    call_with: Stub {
-        code: instructions![0x9000_0000, 0x9100_0000, 0x1400_0000],
-        fields: &[
-            (0, pe::IMAGE_REL_ARM64_PAGEBASE_REL21, 0),
-            (4, pe::IMAGE_REL_ARM64_PAGEOFFSET_12A, 0),
-            (8, pe::IMAGE_REL_ARM64_BRANCH26, 1),
-        ],
-    },
+    call_with: Stub { code: instructions![0x9000_0000, 0x9100_0000, 0x1400_0000], fields: ADDRESS_AND_BRANCH },
+    // adrp x17, argument; add x17, x17, argument; b function
+    jump_with: Stub { code: instructions![0x9000_0011, 0x9100_0231, 0x1400_0000], fields: ADDRESS_AND_BRANCH },
     // mov w0, 1; ret
-    succeed: instructions![0x5280_0020, 0xd65f_03c0],
+    succeed: Stub { code: instructions![0x5280_0020, 0xd65f_03c0], fields: &[] },
+    first_windows: [6, 2],
     // One branch takes the place of the first instruction.
     patch_size: 0,
 };
+
+/// An AArch64 frame of this size that starts with x29 and x30, and is undone by the instruction at `epilogue`.
+pub fn record_frame(size: u32, epilogue: u32) -> Frame {
+    let record = [Register::X29, Register::X30];
+    let prologue = Frame::new().save(4, record, -(size as i32), size).set_frame(8, Register::X29, 0);
+    prologue.epilogue(epilogue..epilogue + 8).restore(epilogue + 4, record, size)
+}
 
 /// The bytes of AArch64 instructions.
 macro_rules! instructions {
@@ -198,7 +229,7 @@ impl Row {
         }
     }
 
-    /// The size of the address that it stores, which has to follow the image when that is moved.
+    /// The size of the absolute address that it stores, if it stores one. Such a field needs a base relocation.
     #[inline]
     pub fn address_size(&self) -> Option<u8> {
         match (self.base, self.shape) {

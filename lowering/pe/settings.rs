@@ -81,16 +81,13 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
     ];
     unused::settings(job, "PE or COFF", unused);
     if *export_dynamic {
-        job.warn(
-            DiagnosticKind::NoEffect,
-            problem!("--export-dynamic has no effect on a PE image", "use --export-all-symbols"),
-        );
+        let problem = problem!("--export-dynamic has no effect on a PE image", "use --export-all-symbols");
+        job.warn(DiagnosticKind::NoEffect, problem);
     }
     if is_image && *compression != Compression::None {
-        job.warn(
-            DiagnosticKind::DebugInfo,
-            problem!("lldb reads no compressed DWARF in a PE image", "use gdb, or leave out --compress-debug-sections"),
-        );
+        let problem =
+            problem!("lldb reads no compressed DWARF in a PE image", "use gdb, or leave out --compress-debug-sections");
+        job.warn(DiagnosticKind::DebugInfo, problem);
     }
     Ok(())
 }
@@ -102,10 +99,8 @@ pub fn check_image(program: &Program<'_>) -> Result<()> {
     if must_move && (header.fixed || !header.dll_flags.contains(pe::IMAGE_DLLCHARACTERISTICS_DYNAMIC_BASE)) {
         let options =
             if header.fixed { "/FIXED or --disable-reloc-section" } else { "/DYNAMICBASE:NO or --disable-dynamicbase" };
-        return Err(Error::usage(problem!(
-            "Windows on aarch64 loads no image that cannot move",
-            "leave out {options}"
-        )));
+        let problem = problem!("Windows on aarch64 loads no image that cannot move", "leave out {options}");
+        return Err(Error::usage(problem));
     }
     Ok(())
 }
@@ -122,9 +117,8 @@ pub fn check_name(program: &Program<'_>, name: &str) -> Result<()> {
 pub fn check_sections(job: &mut Job<'_>, named: &[String], sections: &Sections<'_>) {
     let present: HashSet<_> = sections.all.iter().map(|section| section.name).collect();
     for name in named.iter().filter(|name| !present.contains(name.as_bytes())) {
-        job.warn(
-            DiagnosticKind::NoEffect,
-            problem!("/SECTION or SECTIONS names {name}, and the image has no such section", "correct the name"),
-        );
+        let problem =
+            problem!("/SECTION or SECTIONS names {name}, and the image has no such section", "correct the name");
+        job.warn(DiagnosticKind::NoEffect, problem);
     }
 }

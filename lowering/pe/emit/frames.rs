@@ -23,7 +23,7 @@ impl Emitter<'_> {
     /// Most functions share one pair of sections, and equal unwind data. A COMDAT's goes with it, and so does that of
     /// a function with a handler, which would otherwise keep the handler's data from being collected.
     pub fn frames(&mut self, framed: &[SymbolId]) -> Result<()> {
-        let (object, relative) = (self.object, self.machine.relative_address);
+        let (object, relative) = (self.object, self.machine.rva);
         let framed: Vec<_> = framed.iter().copied().filter(|&id| needs_entry(object.symbol(id))).collect();
         let sizes = self.covered_sizes(&framed)?;
         let all = try_map(framed.par_iter().zip(&sizes).with_min_len(256), |(&id, &size)| unwind(object, id, size))?;
@@ -57,7 +57,7 @@ impl Emitter<'_> {
 
     /// Appends a handler and its data to the unwind data in this section.
     fn handler(&mut self, section: usize, Handler { personality, data }: Handler) -> Result<(), Problem> {
-        let (object, relative) = (self.object, self.machine.relative_address);
+        let (object, relative) = (self.object, self.machine.rva);
         self.file.sections[section].field(relative, 4, self.symbols[personality.index()], 0);
         let Some(data) = data else { return Ok(()) };
         let name = &object.symbol(personality).name;

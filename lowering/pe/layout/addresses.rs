@@ -27,16 +27,12 @@ pub fn headers_size(sections: &Sections<'_>) -> u64 {
 pub fn lay_out(program: &Program<'_>, sections: &mut Sections<'_>) -> Result<()> {
     let page = Align::of(program.options.header.section_align.into());
     if sections.all.len() > MAX_SECTIONS {
-        return Err(Error::limit(problem!(
-            "the image has more sections than PE's limit of {MAX_SECTIONS}",
-            "merge some"
-        )));
+        let problem = problem!("the image has more sections than PE's limit of {MAX_SECTIONS}", "merge some");
+        return Err(Error::limit(problem));
     }
     if let Some(base) = program.options.header.image_base.filter(|base| base % (1 << 16) != 0 || *base > MAX_BASE) {
-        return Err(Error::placement(problem!(
-            "no image can lie at {base:#x}",
-            "use a multiple of 0x10000, up to {MAX_BASE:#x}"
-        )));
+        let problem = problem!("no image can lie at {base:#x}", "use a multiple of 0x10000, up to {MAX_BASE:#x}");
+        return Err(Error::placement(problem));
     }
     for section in &sections.all {
         within_limit(text(section.name), section.size)?;

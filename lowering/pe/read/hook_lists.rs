@@ -5,7 +5,7 @@
 
 use crate::tls::pe::CALLBACKS;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum List {
     MsvcConstructors,
     MsvcDestructors,
@@ -68,7 +68,7 @@ impl List {
         }
     }
 
-    /// What the rest of a section's name says.
+    /// The priority that the rest of a section's name states.
     pub fn priority(self, rest: &[u8]) -> Option<u16> {
         let (&letter, digits) = rest.split_first()?;
         let number = str::from_utf8(digits).ok().and_then(|digits| digits.parse::<u16>().ok());

@@ -5,6 +5,7 @@ use object::pe;
 
 use super::directives::{self, Directive};
 use super::frames::{self, Frame};
+use super::hook_lists::List;
 use super::sections::{Class, END, EXPORTS, Hold, InputSection, Reader, Relocation, State};
 use super::table::{Row, Table};
 use super::{LE, Sort, export_table, number};
@@ -35,6 +36,8 @@ pub struct Object<'a> {
     pub features: u32,
     /// Whether it is a member of an import library in the long form.
     pub is_import: bool,
+    /// Whether a section is part of a list of constructors or the like. It spares a later pass over all their names.
+    pub has_hook_lists: bool,
     /// Whether it asks for data-independent timing.
     pub is_constant_time: bool,
     /// Whether it was lowered from a neutral object, in this link or an earlier one, and what that imports.
@@ -89,7 +92,7 @@ pub struct Opener<'a> {
 impl<'a> Object<'a> {
     pub fn empty(file: File<'a>) -> Self {
         let (id, table, atoms, entries, externals, ids, frames, directives) = Default::default();
-        let (features, is_import, is_constant_time, is_neutral, imports) = Default::default();
+        let (features, is_import, has_hook_lists, is_constant_time, is_neutral, imports) = Default::default();
         Self {
             file,
             id,
@@ -102,6 +105,7 @@ impl<'a> Object<'a> {
             directives,
             features,
             is_import,
+            has_hook_lists,
             is_constant_time,
             is_neutral,
             imports,
@@ -126,6 +130,7 @@ impl<'a> Object<'a> {
                 export_table = Some(object.atoms.len());
             }
             object.is_import |= atom.name == b".idata$5" && file.member.is_some();
+            object.has_hook_lists |= List::of(atom.name).is_some();
             object.atoms.push(atom);
         }
         let mentions = object.read_symbols(opener)?;
@@ -311,6 +316,12 @@ impl<'a> Object<'a> {
 
     pub fn atoms(&self) -> impl Iterator<Item = (AtomId, &InputSection<'a>)> {
         self.atoms.iter().zip(0..).map(|(atom, index)| (self.atom_id(index), atom))
+    }
+
+    /// The relocations of the live sections that are loaded, each with its section.
+    pub fn live_relocations(&self) -> impl Iterator<Item = (AtomId, &InputSection<'a>, &'a Relocation)> {
+        let live = self.atoms().filter(|(_, atom)| atom.is_live() && atom.class == Class::Loaded);
+        live.flat_map(|(id, atom)| atom.relocations.iter().map(move |relocation| (id, atom, relocation)))
     }
 
     /// Each mention: its index, what is said of it, and its name's id.

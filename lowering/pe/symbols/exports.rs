@@ -68,10 +68,8 @@ impl Exports {
                 && !export.name.starts_with('?')
             {
                 let name = &export.name;
-                return Err(Error::unsupported(problem!(
-                    "{option} is not supported for {name}",
-                    "rename it in a .def file"
-                )));
+                let problem = problem!("{option} is not supported for {name}", "rename it in a .def file");
+                return Err(Error::unsupported(problem));
             }
             Ok(Offer { export, kind: stated.get(&export.name).copied().unwrap_or(seen) })
         })

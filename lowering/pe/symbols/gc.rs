@@ -1,25 +1,38 @@
-//! Finds the atoms that the image needs, and the names that those use but no atom defines.
+//! Garbage collection: finds the sections that the image needs, and the names that those use but no section defines.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use object::pe;
 use rayon::prelude::*;
 
+use super::exports::Exports;
+use super::linker_defined::{DELAY_HELPER, LOAD_CONFIG};
 use super::program::{Program, Symbol};
+use super::requests::Requests;
 use crate::lowering::link::gc::{Live, Marker};
 use crate::lowering::link::ids::{AtomId, SymbolId};
 use crate::lowering::pe::read::number;
 use crate::lowering::pe::read::object::{Entry, Object};
 use crate::lowering::pe::read::sections::{Class, Hold, InputSection, Relocation, State};
 use crate::lowering::pe::read::table::Row;
+use crate::tls;
 
 struct Walk<'w, 'a> {
     program: &'w Program<'a>,
-    /// By name.
+    /// By name: whether live code uses it, though it lies in no section yet.
     is_pending: Vec<AtomicBool>,
 }
 
-/// Marks the live atoms, and returns the names in use that are undefined or have yet to be made.
+/// The symbols that the settings, the exports and the loader need.
+pub fn roots(program: &Program<'_>, requests: &Requests, exports: &Exports) -> Vec<SymbolId> {
+    let helper = (!program.options.delay_loaded.is_empty()).then_some(DELAY_HELPER);
+    let optional = [LOAD_CONFIG, tls::pe::DIRECTORY, tls::pe::INDEX].into_iter().chain(helper);
+    let optional = optional.chain(requests.roots.iter().map(|(name, _)| &**name));
+    let required = requests.required(&program.names).map(|(id, _)| id).chain(exports.symbols.iter().flatten().copied());
+    required.chain(optional.filter_map(|name| program.find_defined(name))).collect()
+}
+
+/// Marks the live sections, and returns the names in use that are undefined or have yet to be made.
 pub fn mark(program: &mut Program<'_>, roots: &[SymbolId]) -> Vec<SymbolId> {
     let walk = Walk { program, is_pending: program.globals.iter().map(|_| AtomicBool::new(false)).collect() };
     let seed = |index: usize, marker: &mut Marker<'_>| match program.objects.get(index) {
@@ -39,7 +52,6 @@ pub fn mark(program: &mut Program<'_>, roots: &[SymbolId]) -> Vec<SymbolId> {
             }
         }
     });
-    program.is_collected = true;
     pending
 }
 

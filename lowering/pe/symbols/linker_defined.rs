@@ -157,12 +157,10 @@ pub fn define(program: &mut Program<'_>, cells: &[Cell]) {
     }
 }
 
-pub fn define_header_fields(program: &mut Program<'_>, header: &ImageOptionalHeader64) {
-    for (name, field) in HEADER_FIELDS {
-        if program.find(name) == Symbol::Absolute(0) {
-            program.define(name, Symbol::Absolute(field(header)));
-        }
-    }
+/// The symbols that repeat a field of the header, and that no input has defined, with their values.
+pub fn header_fields(program: &Program<'_>, header: &ImageOptionalHeader64) -> Vec<(&'static str, Symbol)> {
+    let own = HEADER_FIELDS.into_iter().filter(|(name, _)| program.find(name) == Symbol::Absolute(0));
+    own.map(|(name, field)| (name, Symbol::Absolute(field(header)))).collect()
 }
 
 fn supply(program: &mut Program<'_>, name: &str, symbol: Symbol) {

@@ -1,7 +1,7 @@
 //! All that has joined a link, and what each name stands for.
 
 use crate::files::Store;
-use crate::lowering::link::ids::{AtomId, ObjectId, SymbolId, atom_accessors};
+use crate::lowering::link::ids::{AtomId, SymbolId, atom_accessors};
 use crate::lowering::link::names::Names;
 use crate::lowering::link::report::near_miss;
 use crate::lowering::pe::machine::Machine;
@@ -9,7 +9,7 @@ use crate::lowering::pe::read::LE;
 use crate::lowering::pe::read::library::Import;
 use crate::lowering::pe::read::object::{Entry, Object};
 use crate::lowering::pe::read::resource::Resource;
-use crate::lowering::pe::read::sections::{InputSection, Relocation, State};
+use crate::lowering::pe::read::sections::{InputSection, Relocation};
 use crate::lowering::plan::Plan;
 use crate::lowering::plan::pe::{Habits, PeOptions};
 use crate::lowering::plan::severity::Severity;
@@ -21,30 +21,30 @@ pub struct Program<'a> {
     pub machine: &'static Machine,
     /// The plan's, with what `.def` files and objects' directives add.
     pub options: PeOptions,
-    /// In order. The last holds the atoms that the link makes.
+    /// In order. The last is the linker's own, and holds the synthetic sections.
     pub objects: Vec<Object<'a>>,
     pub imports: Vec<Import<'a>>,
     pub resources: Vec<Resource<'a>>,
     pub names: Names<'a>,
-    /// By name, and then those that have none, such as what the link's own atoms refer to.
+    /// What each name stands for. Symbols with no name follow, such as those that synthetic sections refer to.
     pub globals: Vec<Symbol>,
-    /// Whether `collect` has run, so that whatever is added now is live.
-    pub is_collected: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Symbol {
     Undefined,
     At(AtomId, u32),
     Absolute(u32),
     /// The image's first byte.
     Base,
-    /// The slot of an import, by its index, or the stub that jumps through it. These are made once they are used.
+    /// An import's entry in the import address table, by the import's index. It is made only if live code uses it, as
+    /// are the next two.
     IatEntry(u32),
+    /// The code that jumps through that entry.
     ImportThunk(u32),
-    /// A slot for something that was compiled as an import, but is defined here. It too is made once it is used.
+    /// `__imp_f`, where `f` is this symbol, which the image defines itself: a pointer to it.
     LocalImport(SymbolId),
-    /// A DLL's variable that is used as if it were here. It stands for this slot until the runtime corrects that.
+    /// A DLL's variable that is used as if it were here. It stands for this IAT entry, with a pseudo-relocation.
     AutoImport(SymbolId),
 }
 
@@ -91,10 +91,11 @@ impl<'a> Program<'a> {
         &mut self.objects[last]
     }
 
-    pub fn add(&mut self, atom: InputSection<'a>) -> AtomId {
-        let (object, state) = (ObjectId::new(self.objects.len() - 1), self.is_collected.then_some(State::Live));
-        self.own().atoms.push(InputSection { state: state.unwrap_or(State::Unused), ..atom });
-        AtomId { object, index: self.own().atoms.len() as u32 - 1 }
+    /// Adds a section before garbage collection, which decides on it as on any other.
+    pub fn add(&mut self, section: InputSection<'a>) -> AtomId {
+        let own = self.own();
+        own.atoms.push(section);
+        own.atom_id(own.atoms.len() as u32 - 1)
     }
 
     pub fn name(&self, id: SymbolId) -> &'a [u8] {
@@ -103,6 +104,10 @@ impl<'a> Program<'a> {
 
     pub fn find(&self, name: impl AsRef<[u8]>) -> Symbol {
         self.names.find(name.as_ref()).map_or(Symbol::Undefined, |id| self.globals[id.index()])
+    }
+
+    pub fn find_defined(&self, name: &str) -> Option<SymbolId> {
+        self.names.find(name.as_bytes()).filter(|id| self.globals[id.index()] != Symbol::Undefined)
     }
 
     /// Sets what a name stands for, if anything has mentioned it.
@@ -121,12 +126,8 @@ impl<'a> Program<'a> {
     /// Advice about a name that nothing defines.
     pub fn near_miss(&self, name: &[u8]) -> Option<String> {
         let all = self.names.all().iter().zip(&self.globals);
-        near_miss(
-            self.plan.wording,
-            name,
-            all.filter(|(_, symbol)| !matches!(symbol, Symbol::Undefined | Symbol::AutoImport(_)))
-                .map(|(name, _)| *name),
-        )
+        let defined = all.filter(|(_, symbol)| !matches!(symbol, Symbol::Undefined | Symbol::AutoImport(_)));
+        near_miss(self.plan.wording, name, defined.map(|(name, _)| *name))
     }
 
     pub fn is_thread_local(&self, symbol: Symbol) -> bool {
@@ -152,7 +153,8 @@ impl<'a> Program<'a> {
         self.symbol(object, object.entry(relocation))
     }
 
-    /// For what describes an object's own code, even where another's has won the name.
+    /// A relocation's target in the object itself, even if another's definition has won the name. Debug information
+    /// and unwind data describe the object's own code.
     #[inline]
     pub fn own_target(&self, object: &Object<'_>, relocation: &Relocation) -> Symbol {
         self.symbol(object, object.own_entry(relocation.symbol_table_index.get(LE)))

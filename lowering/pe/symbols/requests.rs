@@ -5,8 +5,10 @@ use std::path::Path;
 use hashbrown::{HashMap, HashSet};
 
 use crate::exports::def::Image;
+use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::inputs::{File, Inputs};
 use crate::lowering::link::job::Job;
+use crate::lowering::link::names::Names;
 use crate::lowering::link::pack::Align;
 use crate::lowering::pe::read::directives::Directive;
 use crate::lowering::plan::Plan;
@@ -15,6 +17,7 @@ use crate::model::error::{DiagnosticKind, Error, Result, problem};
 use crate::model::export::Export;
 use crate::model::target::Kind;
 
+#[derive(Default)]
 pub struct Requests {
     pub options: PeOptions,
     /// The name by which clients load the image.
@@ -65,14 +68,8 @@ impl Requests {
             named_sections,
             entry: plan.entry.clone(),
             exports: std::mem::take(&mut inputs.exports),
-            has_new_exports: false,
             roots: plan.keep.iter().map(|name| (name.clone(), true)).chain(optional).collect(),
-            common_aligns: HashMap::new(),
-            agreed: HashMap::new(),
-            seen_libraries: HashSet::new(),
-            disallowed: HashMap::new(),
-            section_rules: Vec::new(),
-            demanded: [0; 2],
+            ..Self::default()
         }
     }
 
@@ -130,6 +127,13 @@ impl Requests {
         Ok(())
     }
 
+    /// The names that have to be defined, each with what needs it.
+    pub fn required(&self, names: &Names<'_>) -> impl Iterator<Item = (SymbolId, &'static str)> {
+        let kept = self.roots.iter().filter(|(_, is_required)| *is_required).map(|it| (&it.0, "a request to keep it"));
+        let named = self.entry.iter().map(|name| (name, "the entry point")).chain(kept);
+        named.filter_map(|(name, what)| Some((names.find(name.as_bytes())?, what)))
+    }
+
     /// The options, once every directive has been read. Of several rules for a section, the last has its way.
     pub fn take_options(&mut self) -> PeOptions {
         let mut options = std::mem::take(&mut self.options);
@@ -145,10 +149,9 @@ impl Requests {
         for archive in files.chunk_by(|a, b| std::ptr::eq(a.path, b.path)) {
             let (path, name) = (archive[0].path.display(), archive[0].path.file_name().unwrap_or_default());
             if let Some(object) = self.disallowed.remove(&name.to_string_lossy().to_lowercase()) {
-                job.warn(
-                    DiagnosticKind::Input,
-                    problem!("{object} conflicts with {path}", "build all for one runtime, or use /NODEFAULTLIB"),
-                );
+                let problem =
+                    problem!("{object} conflicts with {path}", "build all for one runtime, or use /NODEFAULTLIB");
+                job.warn(DiagnosticKind::Input, problem);
             }
         }
     }

@@ -329,14 +329,11 @@ impl<'a> Gather<'_, 'a> {
                 Opened::Resources(more) => resources.extend(more),
             }
         }
-        objects.push(Object { id: ObjectId::new(objects.len()), ..Object::empty(File::made("<linker>")) });
+        let own = Object::empty(File::made("<linker>"));
+        objects.push(Object { id: ObjectId::new(objects.len()), has_hook_lists: true, ..own });
         let (plan, store, machine) = (job.plan, job.store, opener.machine);
         let (options, globals) = (found.requests.take_options(), Vec::new());
-        let is_collected = false;
-        Ok((
-            Program { plan, store, machine, options, objects, imports, resources, names, globals, is_collected },
-            found,
-        ))
+        Ok((Program { plan, store, machine, options, objects, imports, resources, names, globals }, found))
     }
 }
 

@@ -3,33 +3,27 @@
 //! A TLS callback alone will not do. Windows calls a program's only after its DLLs have shut down, and Wine never does.
 //! So the destructors also run when the entry point returns, and before the program's own calls that end the process.
 
-use object::pe::{
-    IMAGE_REL_AMD64_REL32 as REL32, IMAGE_REL_ARM64_BRANCH26 as BRANCH, IMAGE_REL_ARM64_PAGEBASE_REL21 as PAGE,
-    IMAGE_REL_ARM64_PAGEOFFSET_12A as LOW, IMAGE_REL_ARM64_PAGEOFFSET_12L as LOAD,
-};
-
-use super::section::SyntheticSection;
+use super::builder::{Builder, SyntheticSection};
 use crate::exports::pe::SLOT_PREFIX;
-use crate::lowering::pe::machine::{Stub, instructions};
+use crate::lowering::link::ids::AtomId;
+use crate::lowering::pe::machine::{BRANCH, Framed, LOAD, LOW, PAGE, REL32, Stub, instructions, record_frame};
 use crate::lowering::pe::read::sections::{CODE, CONSTANT, DATA};
 use crate::lowering::pe::symbols::program::{Program, Symbol};
 use crate::model::error::Result;
 use crate::model::object::frame::Frame;
-use crate::model::object::register::Register;
 use crate::model::target::Arch;
 
-/// As msvcrt.dll and the UCRT name it.
+/// The function that registers an exit handler, as msvcrt.dll and the UCRT name it.
 const ATEXITS: [&str; 2] = ["atexit", "_crt_atexit"];
 
 struct Code {
-    /// Calls what is left of the list, and goes on to a function with the status that it was given. It takes the cursor.
-    finish: (Stub, fn() -> Frame),
-    /// Takes the function to go on to, and `finish`.
-    finish_before: Stub,
+    /// Calls the destructors that have not run, and then jumps to the function in the scratch register, with the exit
+    /// status as its argument. It takes the cursor, a variable that points to the next destructor in the list.
+    finish: Framed,
     /// Calls the entry point. Takes that, `back` and `finish`.
-    start: (Stub, fn() -> Frame),
+    start: Framed,
     /// Returns its argument.
-    back: &'static [u8],
+    back: Stub,
 }
 
 #[rustfmt::skip]
@@ -43,15 +37,13 @@ const X86_64: Code = Code {
                 0x48, 0x8b, 0x05, 0, 0, 0, 0, 0x48, 0x8b, 0x10, 0x48, 0x85, 0xd2, 0x74, 0x0f,
                 // add rax, 8; mov [cursor], rax; call rdx; jmp 1b
                 0x48, 0x83, 0xc0, 0x08, 0x48, 0x89, 0x05, 0, 0, 0, 0, 0xff, 0xd2, 0xeb, 0xe2,
-                // 2: undo the first; jmp rax
+                // 2: undo the prologue; jmp rax
                 0x48, 0x83, 0xc4, 0x28, 0x59, 0x58, 0x48, 0xff, 0xe0,
             ],
             fields: &[(9, REL32, 0), (28, REL32, 0)],
         },
         || Frame::new().grow(1, 8).grow(2, 8).grow(6, 40),
     ),
-    // lea rax, function; jmp finish
-    finish_before: Stub { code: &[0x48, 0x8d, 0x05, 0, 0, 0, 0, 0xe9, 0, 0, 0, 0], fields: &[(3, REL32, 0), (8, REL32, 1)] },
     start: (
         Stub {
             code: &[
@@ -65,7 +57,7 @@ const X86_64: Code = Code {
         || Frame::new().grow(4, 40),
     ),
     // mov eax, ecx; ret
-    back: &[0x89, 0xc8, 0xc3],
+    back: Stub { code: &[0x89, 0xc8, 0xc3], fields: &[] },
 };
 
 #[rustfmt::skip]
@@ -79,21 +71,19 @@ const AARCH64: Code = Code {
                 0x9000_0010, 0xf940_0209, 0xf840_852a, 0xb400_008a,
                 // str x9, [x16, cursor]; blr x10; b 1b
                 0xf900_0209, 0xd63f_0140, 0x17ff_fffa,
-                // 2: undo the first; br x17
+                // 2: undo the prologue; br x17
                 0xa941_47e0, 0xa8c2_7bfd, 0xd61f_0220,
             ],
             fields: &[(12, PAGE, 0), (16, LOAD, 0), (28, LOAD, 0)],
         },
         || record_frame(32, 44),
     ),
-    // adrp x17, function; add x17, x17, function; b finish
-    finish_before: Stub { code: instructions![0x9000_0011, 0x9100_0231, 0x1400_0000], fields: &[(0, PAGE, 0), (4, LOW, 0), (8, BRANCH, 1)] },
     start: (
         Stub {
             code: instructions![
                 // stp x29, x30, [sp, -16]!; mov x29, sp; bl entry
                 0xa9bf_7bfd, 0x9100_03fd, 0x9400_0000,
-                // adrp x17, back; add x17, x17, back; undo the first; b finish
+                // adrp x17, back; add x17, x17, back; undo the prologue; b finish
                 0x9000_0011, 0x9100_0231, 0xa8c1_7bfd, 0x1400_0000,
             ],
             fields: &[(8, BRANCH, 0), (12, PAGE, 1), (16, LOW, 1), (24, BRANCH, 2)],
@@ -101,62 +91,50 @@ const AARCH64: Code = Code {
         || record_frame(16, 20),
     ),
     // ret
-    back: instructions![0xd65f_03c0],
+    back: Stub { code: instructions![0xd65f_03c0], fields: &[] },
 };
-
-/// A frame of this size that starts with x29 and x30, and is undone by the instruction at `epilogue`.
-fn record_frame(size: u32, epilogue: u32) -> Frame {
-    let record = [Register::X29, Register::X30];
-    let prologue = Frame::new().save(4, record, -(size as i32), size).set_frame(8, Register::X29, 0);
-    prologue.epilogue(epilogue..epilogue + 8).restore(epilogue + 4, record, size)
-}
 
 /// What the program has to call for its destructors to run.
 pub struct Exits {
     pub entry: Symbol,
-    /// Runs those that have not run.
+    /// Runs the destructors that have not run.
     pub finish: Symbol,
-    /// Registers that with the C library, if the program registers exit handlers, which have to run first.
+    /// Registers `finish` with the C library, if the program registers exit handlers, which have to run first.
     pub register: Option<Symbol>,
 }
 
-pub fn make(program: &mut Program<'_>, entry: Symbol, destructors: impl Iterator<Item = Symbol>) -> Result<Exits> {
-    let Code { finish, finish_before, start, back } =
-        if program.machine.arch == Arch::X86_64 { &X86_64 } else { &AARCH64 };
-    let (mut list, mut cursor) = (program.draft(b".rdata", CONSTANT, 8), program.draft(b".data", DATA, 8));
+pub fn make(new: &mut Builder<'_, '_>, entry: Symbol, destructors: impl Iterator<Item = Symbol>) -> Result<Exits> {
+    let (program, jump_with) = (new.program, &new.program.machine.jump_with);
+    let Code { finish, start, back } = if program.machine.arch == Arch::X86_64 { &X86_64 } else { &AARCH64 };
+    let (mut list, mut data) = (new.start(b".rdata", CONSTANT, 8), new.start(b".data", DATA, 8));
+    let cursor = data.here();
+    data.address(list.here());
     destructors.for_each(|function| _ = list.address(function));
     list.put([0; 8]);
-    cursor.address(program.finish(list)?);
-    let cursor = program.finish(cursor)?;
 
-    let (mut code, mut pointers) = (program.draft(b".text", CODE, 16), program.draft(b".rdata", CONSTANT, 8));
-    let finish = program.framed(&mut code, &finish.0, &finish.1(), &[cursor])?;
-    let back = code.code(back, []);
-    let entry = program.framed(&mut code, &start.0, &start.1(), &[entry, back, finish])?;
-    let finish_alone = code.stub(finish_before, &[back, finish]);
+    let (mut code, mut pointers) = (new.start(b".text", CODE, 16), new.start(b".rdata", CONSTANT, 8));
+    let finish = new.framed(&mut code, finish, &[cursor])?;
+    let back = code.stub(back, &[]);
+    let entry = new.framed(&mut code, start, &[entry, back, finish])?;
+    let finish_alone = code.stub(jump_with, &[back, finish]);
     let atexit = ATEXITS.iter().find_map(|name| imported(program, &mut code, name));
     let register = atexit.map(|atexit| code.stub(&program.machine.call_with, &[finish_alone, atexit]));
     for name in ["ExitProcess"].into_iter().chain(atexit.is_none().then_some("exit")) {
         let Some(function) = imported(program, &mut code, name) else { continue };
-        let detour = code.stub(finish_before, &[function, finish]);
-        program.define(name, detour);
-        program.define([SLOT_PREFIX, name.as_bytes()].concat(), pointers.here());
-        pointers.address(detour);
+        let wrapper = code.stub(jump_with, &[function, finish]);
+        new.define(name, wrapper);
+        new.define([SLOT_PREFIX, name.as_bytes()].concat(), pointers.here());
+        pointers.address(wrapper);
     }
-    program.finish(code)?;
-    program.finish(pointers)?;
+    new.finish([list, data, code, pointers]);
     Ok(Exits { entry, finish: finish_alone, register })
 }
 
 /// Code that leads to a DLL's function, if the program uses that.
 fn imported(program: &Program<'_>, code: &mut SyntheticSection, name: &str) -> Option<Symbol> {
-    let is_import = |symbol: &Symbol| {
-        let is_made = |object: usize| object == program.inputs().len();
-        symbol.atom().is_some_and(|it| {
-            program.atom(it).is_live() && (program.object(it).is_import || is_made(it.object.index()))
-        })
-    };
-    let [slot, stub] =
-        [SLOT_PREFIX, b""].map(|prefix| Some(program.find([prefix, name.as_bytes()].concat())).filter(is_import));
-    slot.map(|slot| code.stub(&program.machine.import_thunk, &[slot])).or(stub)
+    let is_linkers = |atom: AtomId| atom.object.index() == program.inputs().len();
+    let is_import = |atom| program.atom(atom).is_live() && (program.object(atom).is_import || is_linkers(atom));
+    let find = |name: &[u8]| Some(program.find(name)).filter(|symbol| symbol.atom().is_some_and(is_import));
+    let iat_entry = find(&[SLOT_PREFIX, name.as_bytes()].concat());
+    iat_entry.map(|entry| code.stub(&program.machine.import_thunk, &[entry])).or_else(|| find(name.as_bytes()))
 }

@@ -1,10 +1,11 @@
 //! The load configuration, and the tables that it points to for Control Flow Guard.
 //!
-//! A runtime supplies the structure, with references to the symbols below.
+//! A runtime supplies the structure, with references to the linker-defined symbols that are given their values here.
 
 use object::pe;
 use rayon::prelude::*;
 
+use super::builder::{Builder, GUARD_ALIGN};
 use crate::lowering::link::ids::AtomId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::pack::Align;
@@ -16,27 +17,23 @@ use crate::lowering::pe::symbols::linker_defined::{GUARD_FLAGS, GUARD_TABLES, LO
 use crate::lowering::pe::symbols::program::{Program, Symbol};
 use crate::model::error::{DiagnosticKind, Error, Result, problem};
 
-/// Windows keeps one mark for this many bytes, so a target anywhere but at their start makes them all valid.
-pub const TARGET_ALIGN: usize = 16;
-
-/// In which objects list their rows for each.
+/// The sections in which objects list their rows for each of `GUARD_TABLES`.
 const LISTS: [&[u8]; 4] = [b".gfids", b".giats", b".gljmp", b".gehcont"];
 
 /// In `@feat.00`: the object lists the functions whose address it takes.
 const LISTS_ITS_TARGETS: u32 = 0x800;
 
-/// An atom that is to hold these symbols' addresses, in order.
+/// A synthetic section that is to hold these symbols' addresses, in order.
 pub type Table = (AtomId, Vec<Symbol>);
 
 /// The structure and its size, if a runtime has supplied one.
-pub fn load_config(job: &mut Job<'_>, program: &mut Program<'_>) -> Result<Option<(Symbol, u32)>> {
+pub fn load_config(job: &mut Job<'_>, new: &mut Builder<'_, '_>) -> Result<Option<(Symbol, u32)>> {
+    let program = new.program;
     let (symbol, load_flags) = (program.find(LOAD_CONFIG), program.options.header.dependent_load_flags);
     let Symbol::At(atom, start) = symbol else {
         if program.options.guard.calls || load_flags.is_some() {
-            job.warn(
-                DiagnosticKind::NoEffect,
-                format!("no input defines {LOAD_CONFIG}, so the options that it would state have no effect"),
-            );
+            let problem = format!("no input defines {LOAD_CONFIG}, so the options that it would state have no effect");
+            job.warn(DiagnosticKind::NoEffect, problem);
         }
         return Ok(None);
     };
@@ -45,14 +42,14 @@ pub fn load_config(job: &mut Job<'_>, program: &mut Program<'_>) -> Result<Optio
     let cut = || Error::input(file, problem!("{LOAD_CONFIG} is too short", "link a newer runtime"));
     if let Some(flags) = load_flags {
         let offset = std::mem::offset_of!(pe::ImageLoadConfigDirectory64, dependent_load_flags);
-        program.patch(symbol, offset, &flags.to_le_bytes()).ok_or_else(cut)?;
+        new.patch(symbol, offset, &flags.to_le_bytes()).ok_or_else(cut)?;
     }
     Ok(Some((symbol, size.ok_or_else(cut)?)))
 }
 
 /// `reached` holds the symbols that other images call.
-pub fn tables(program: &mut Program<'_>, reached: impl Iterator<Item = Symbol>) -> Result<Vec<Table>> {
-    let guard = program.options.guard;
+pub fn tables(new: &mut Builder<'_, '_>, reached: impl Iterator<Item = Symbol>) -> Result<Vec<Table>> {
+    let (program, guard) = (new.program, new.program.options.guard);
     if !guard.calls {
         return Ok(Vec::new());
     }
@@ -63,10 +60,9 @@ pub fn tables(program: &mut Program<'_>, reached: impl Iterator<Item = Symbol>) 
     rows[0].par_extend(unlisted.flat_map_iter(|object| mentioned(program, object)));
     rows[0].extend(reached);
     rows[0].retain(|&symbol| program.is_code(symbol));
-    for atom in rows[0].iter().filter_map(|symbol| symbol.atom()) {
-        let atom = program.atom_mut(atom);
-        atom.align = atom.align.max(Align::of(TARGET_ALIGN as u64));
-    }
+    let align = Align::of(GUARD_ALIGN as u64);
+    let misaligned = rows[0].iter().filter_map(|symbol| symbol.atom()).filter(|&it| program.atom(it).align < align);
+    misaligned.for_each(|atom| new.edit(atom).align = align);
     let optional = [
         (guard.long_jumps, pe::IMAGE_GUARD_CF_LONGJUMP_TABLE_PRESENT),
         (guard.continuations, pe::IMAGE_GUARD_EH_CONTINUATION_TABLE_PRESENT),
@@ -74,19 +70,17 @@ pub fn tables(program: &mut Program<'_>, reached: impl Iterator<Item = Symbol>) 
     for ((is_wanted, flag), rows) in optional.into_iter().zip(&mut rows[2..]) {
         if is_wanted { flags |= flag } else { rows.clear() }
     }
-    program.define(GUARD_FLAGS, Symbol::Absolute(flags.0));
+    new.define(GUARD_FLAGS, Symbol::Absolute(flags.0));
 
     let mut tables = Vec::new();
     for (mut rows, [table, count]) in rows.into_iter().zip(GUARD_TABLES) {
         rows.retain(|symbol| symbol.atom().is_some_and(|atom| program.atom(atom).is_live()));
-        rows.sort_unstable_by_key(
-            |&symbol| if let Symbol::At(atom, value) = symbol { Some((atom, value)) } else { None },
-        );
+        rows.sort_unstable();
         rows.dedup();
         if !rows.is_empty() {
-            let atom = program.reserve(b".rdata", CONSTANT, 4, 4 * rows.len())?;
-            program.define(table, Symbol::start(atom));
-            program.define(count, Symbol::Absolute(rows.len() as u32));
+            let atom = new.reserve(b".rdata", CONSTANT, 4, 4 * rows.len())?;
+            new.define(table, Symbol::start(atom));
+            new.define(count, Symbol::Absolute(rows.len() as u32));
             tables.push((atom, rows));
         }
     }
@@ -99,17 +93,13 @@ fn listed(program: &Program<'_>, object: &Object<'_>, list: &[u8]) -> impl Itera
     rows.map(|row| program.symbol(object, object.entries.get(row).copied().unwrap_or(Entry::Nothing)))
 }
 
-/// Of an object that was compiled without the guard, any reference may take an address.
+/// In an object that was compiled without the guard, any reference but a branch may take a function's address.
 fn mentioned(program: &Program<'_>, object: &Object<'_>) -> impl Iterator<Item = Symbol> {
-    let atoms = object.atoms.iter().filter(|it| it.class == Class::Loaded && it.is_live());
-    atoms.flat_map(move |atom| {
-        atom.relocations.iter().filter_map(move |relocation| {
-            let row = program.machine.row(relocation.typ.get(LE)).filter(|it| !matches!(it.shape, Shape::Branch(_)))?;
-            let Symbol::At(home, value) = program.target(object, relocation) else { return None };
-            // An assembler may state a static function as an offset in its section.
-            let addend = row.addend(atom.bytes, relocation.virtual_address.get(LE).into()).ok()?;
-            let value = value.wrapping_add(addend as u32);
-            (value < program.atom(home).size).then_some(Symbol::At(home, value))
-        })
+    object.live_relocations().filter_map(move |(_, atom, relocation)| {
+        let row = program.machine.row(relocation.typ.get(LE)).filter(|it| !matches!(it.shape, Shape::Branch(_)))?;
+        let Symbol::At(home, value) = program.target(object, relocation) else { return None };
+        // An assembler may state a static function as an offset in its section.
+        let value = value.wrapping_add(row.addend(atom.bytes, relocation.virtual_address.get(LE).into()).ok()? as u32);
+        (value < program.atom(home).size).then_some(Symbol::At(home, value))
     })
 }

@@ -8,10 +8,10 @@ use std::cmp::Reverse;
 
 use foldhash::HashSet;
 use object::pe;
-use rayon::prelude::*;
 
+use super::builder::Builder;
 use super::exits;
-use crate::lowering::link::ids::AtomId;
+use crate::lowering::link::ids::{AtomId, SymbolId};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::report::damaged;
 use crate::lowering::pe::read::LE;
@@ -22,14 +22,14 @@ use crate::model::error::{DiagnosticKind, Error, Result, problem};
 use crate::model::names::text;
 use crate::tls::pe::{DIRECTORY, PROCESS_ATTACH, PROCESS_DETACH};
 
-pub const ATEXIT: &str = "atexit";
+const ATEXIT: &str = "atexit";
 
-/// The lists' atoms, before anything is collected.
+/// The lists' sections, before garbage collection.
 #[derive(Default)]
 pub struct Survey {
-    /// Those that hold functions, in order.
+    /// The sections that hold functions, in order.
     entries: Vec<(List, AtomId)>,
-    /// Those that hold none, and so mark an end.
+    /// The sections that mark a list's start or its end.
     marks: Vec<(List, AtomId)>,
     /// The marks that stay whether or not anything refers to them.
     kept: HashSet<AtomId>,
@@ -37,7 +37,7 @@ pub struct Survey {
 
 /// What the link has to run, and where it puts that.
 pub struct Hooks {
-    /// In the order of the inputs.
+    /// The sections whose functions move to another list, in the order of the inputs.
     moved: Vec<(List, AtomId)>,
     constructors: List,
     destructors: Home,
@@ -55,9 +55,9 @@ enum Home {
 type Hook = (Option<u16>, Symbol);
 
 impl Survey {
-    /// Leaves the marks to be kept only by references, so that collecting shows which lists are run.
+    /// Leaves the marks to be kept only by references, so that garbage collection shows which lists are run.
     pub fn take(program: &mut Program<'_>) -> Self {
-        let found = program.objects.par_iter().flat_map_iter(|object| {
+        let found = program.objects.iter().filter(|object| object.has_hook_lists).flat_map(|object| {
             let atoms = object.atoms().filter(|(_, it)| it.class == Class::Loaded && it.state != State::Discarded);
             atoms.filter_map(|(id, atom)| Some((List::of(atom.name)?.0, id)))
         });
@@ -79,23 +79,19 @@ impl Survey {
         survey
     }
 
-    /// Such a symbol is no root: to ask for it by name is not to run its list.
-    pub fn is_mark(&self, symbol: Symbol) -> bool {
-        symbol.atom().is_some_and(|atom| self.kept.contains(&atom))
-    }
-
-    pub fn has_destructors(&self) -> bool {
-        self.entries.iter().any(|(list, _)| list.holds_destructors())
-    }
-
-    /// Once the link has collected.
-    pub fn settle(mut self, job: &mut Job<'_>, program: &mut Program<'_>) -> Result<Hooks> {
-        let mut run = Vec::new();
-        for &(list, id) in &self.marks {
-            if program.atom(id).is_live() && !run.contains(&list) {
-                run.push(list);
-            }
+    /// Adds `atexit` to the roots if destructors may need it, and removes the marks: to name one is not to run its list.
+    pub fn amend_roots(&self, program: &Program<'_>, roots: &mut Vec<SymbolId>) {
+        if self.entries.iter().any(|(list, _)| list.holds_destructors()) {
+            roots.extend(program.find_defined(ATEXIT));
         }
+        roots.retain(|id| !program.globals[id.index()].atom().is_some_and(|atom| self.kept.contains(&atom)));
+    }
+
+    /// After garbage collection: sees which lists are run, and decides where the hooks of the others go.
+    pub fn settle(mut self, job: &mut Job<'_>, program: &mut Program<'_>) -> Result<Hooks> {
+        let mut run: Vec<_> = self.marks.iter().filter(|it| program.atom(it.1).is_live()).map(|it| it.0).collect();
+        run.sort_unstable();
+        run.dedup();
         self.kept.iter().for_each(|&id| program.atom_mut(id).state = State::Live);
         self.entries.retain(|&(_, id)| program.atom(id).is_live());
 
@@ -144,11 +140,10 @@ impl Survey {
             }
         }
         if let Some(id) = idle {
-            let (file, section) = (program.object(id).file, text(program.atom(id).name));
-            job.warn(
-                DiagnosticKind::Loading,
-                problem!("{file}: nothing runs the functions in {section}", "start the image in a C runtime that does"),
-            );
+            let section = text(program.atom(id).name);
+            let problem =
+                problem!("nothing runs the functions in {section}", "start the image in a C runtime that does");
+            job.warn(DiagnosticKind::Loading, problem.at(program.object(id).file));
         }
         Ok(())
     }
@@ -169,43 +164,51 @@ impl Hooks {
         }
     }
 
-    /// Once every symbol is defined. It may put code of its own before the entry point.
-    pub fn place(&self, program: &mut Program<'_>, entry: &mut Option<Symbol>) -> Result<()> {
+    /// Puts the hooks in their lists, and returns the image's entry point, which may be synthetic.
+    pub fn place(&self, new: &mut Builder<'_, '_>, entry_name: Option<&str>) -> Result<Option<Symbol>> {
+        let (program, mut entry) = (new.program, entry_name.map(|name| new.program.find(name)));
+        // The loader passes over the TLS callbacks of a DLL that has no entry point.
+        if entry.is_none() && self.has_callbacks {
+            let mut code = new.start(b".text", CODE, 16);
+            entry = Some(code.stub(&program.machine.succeed, &[]));
+            new.finish([code]);
+        }
         if self.moved.is_empty() {
-            return Ok(());
+            return Ok(entry);
         }
         let mut constructors = functions(program, self.moved.iter().filter(|(list, _)| list.holds_constructors()))?;
         let mut destructors = functions(program, self.moved.iter().rev().filter(|(list, _)| list.holds_destructors()))?;
         constructors.sort_by_key(|&(priority, _)| (priority.is_none(), priority));
         destructors.sort_by_key(|&(priority, _)| Reverse((priority.is_none(), priority)));
-        self.moved.iter().for_each(|&(_, id)| program.atom_mut(id).state = State::Unused);
+        self.moved.iter().for_each(|&(_, id)| new.edit(id).state = State::Unused);
 
         match self.destructors {
             Home::List(List::Callbacks)
-                if let Some(entry) = entry
+                if let Some(entry) = &mut entry
                     && !program.is_dll()
                     && !destructors.is_empty() =>
             {
-                let exits = exits::make(program, *entry, destructors.iter().map(|&(_, function)| function))?;
+                let exits = exits::make(new, *entry, destructors.iter().map(|&(_, function)| function))?;
                 constructors.splice(..0, exits.register.map(|register| (Some(0), register)));
-                write(program, List::Callbacks, vec![(None, exits.finish)], PROCESS_DETACH)?;
+                write(new, List::Callbacks, vec![(None, exits.finish)], PROCESS_DETACH);
                 *entry = exits.entry;
             }
-            Home::List(list) => write(program, list, destructors, PROCESS_DETACH)?,
+            Home::List(list) => write(new, list, destructors, PROCESS_DETACH),
             // The first to be registered is the last to run.
             Home::Atexit => {
-                let (atexit, mut code) = (program.find(ATEXIT), program.draft(b".text", CODE, 16));
+                let (atexit, mut code) = (program.find(ATEXIT), new.start(b".text", CODE, 16));
                 let register =
                     |&(_, function): &Hook| (Some(0), code.stub(&program.machine.call_with, &[function, atexit]));
                 constructors = destructors.iter().rev().map(register).chain(constructors).collect();
-                program.finish(code)?;
+                new.finish([code]);
             }
         }
-        write(program, self.constructors, constructors, PROCESS_ATTACH)
+        write(new, self.constructors, constructors, PROCESS_ATTACH);
+        Ok(entry)
     }
 }
 
-/// What these atoms list, each in the order in which it would be run.
+/// The functions that these sections list, each section's in the order in which they would run.
 fn functions<'p>(program: &Program<'_>, atoms: impl Iterator<Item = &'p (List, AtomId)>) -> Result<Vec<Hook>> {
     let mut hooks = Vec::new();
     for &(list, id) in atoms {
@@ -233,29 +236,17 @@ fn functions<'p>(program: &Program<'_>, atoms: impl Iterator<Item = &'p (List, A
 }
 
 /// Adds functions to a list, to run in this order. The loader calls a callback for every reason, so those get a filter.
-fn write(program: &mut Program<'_>, list: List, mut hooks: Vec<Hook>, reason: u8) -> Result<()> {
+fn write(new: &mut Builder<'_, '_>, list: List, mut hooks: Vec<Hook>, reason: u8) {
     if list == List::Callbacks {
-        let (stub, (offset, kind)) = ((program.machine.hook_stub)(reason), program.machine.hook_field);
-        let mut code = program.draft(b".text", CODE, 16);
-        hooks.iter_mut().for_each(|hook| *hook = (None, code.code(&stub, [(offset, kind, hook.1)])));
-        program.finish(code)?;
+        let (stub, mut code) = (&new.program.machine.callbacks[usize::from(reason)], new.start(b".text", CODE, 16));
+        hooks.iter_mut().for_each(|hook| *hook = (None, code.stub(stub, &[hook.1])));
+        new.finish([code]);
     } else if list.runs_backwards() {
         hooks.reverse();
     }
     for same in hooks.chunk_by(|a, b| a.0 == b.0) {
-        let mut draft = program.draft(program.store.keep(list.section(same[0].0).into()), CONSTANT, 8);
-        same.iter().for_each(|&(_, function)| _ = draft.address(function));
-        program.finish(draft)?;
+        let mut section = new.start(new.program.store.keep(list.section(same[0].0).into()), CONSTANT, 8);
+        same.iter().for_each(|&(_, function)| _ = section.address(function));
+        new.finish([section]);
     }
-    Ok(())
-}
-
-/// Where the image starts. The loader passes over the TLS callbacks of a DLL that has no entry point, so that gets one.
-pub fn entry_point(program: &mut Program<'_>, name: Option<&str>, has_callbacks: bool) -> Result<Option<Symbol>> {
-    if name.is_some() || !has_callbacks {
-        return Ok(name.map(|name| program.find(name)));
-    }
-    let mut code = program.draft(b".text", CODE, 16);
-    code.put(program.machine.succeed);
-    program.finish(code).map(Some)
 }

@@ -1,15 +1,36 @@
-//! The import table, for the imports that are used.
+//! The import table: what an image needs from DLLs, and where the loader is to put the addresses.
 //!
-//! Its parts have the names that the members of a long import library give theirs, so sorting sections by name joins
-//! both kinds: descriptors in `.idata$2`, their end in `$3`, the lists of names in `$4`, the slots in `$5`.
+//! Windows' loader never patches code for an import, and never searches for a symbol. Each import names its one DLL, and
+//! has one pointer that the loader fills before the image runs. Four tables say so (PE Format, "The .idata Section"):
+//!
+//! ```text
+//! .idata$2  import directory table  20 bytes for each DLL: the RVAs of its name, its lookup table and its address table
+//! .idata$3                          20 zeros, which end the directory
+//! .idata$4  import lookup table     8 bytes for each import, and 8 zeros after each DLL's. With bit 63 set, the low 16
+//!                                   bits are an ordinal. Otherwise it is the RVA of a hint/name entry
+//! .idata$5  import address table    the IAT: a copy of the lookup table, which the loader overwrites with addresses
+//! .idata$6  hint/name table         a 16-bit guess at the name's index in the DLL's sorted names, and the name, with
+//!                                   one or two zeros to make its length even
+//! ```
+//!
+//! The IAT does the work of ELF's GOT, but the compiler decides on the indirection, and not the linker. The symbol
+//! `__imp_f` is the IAT entry of `f`, and code that was compiled with `dllimport` calls through it. That leaves the
+//! linker three ways in which a guess can be wrong:
+//!
+//! - Code calls plain `f`, and it is an import. `f` is then an import thunk, `jmp [__imp_f]`, much like a PLT entry.
+//! - Code uses `__imp_f`, and `f` is defined in this image. This local import gets a pointer to `f` in `.rdata`.
+//! - Code uses a plain variable that is an import. No thunk can help: see `pseudo_relocations.rs`.
+//!
+//! The sections' names are those that the members of a long import library, such as GNU dlltool writes, give to their
+//! ready-made parts of these tables. Sorting by name therefore joins those parts and the ones made here into one table.
+//! Only the imports that live code uses are listed, so an unused library costs no DLL at run time.
 
-use hashbrown::HashSet;
 use indexmap::IndexMap;
 use object::pe::{self, SectionFlags};
 use object::read::coff::ImportName;
 
+use super::builder::{Builder, SyntheticSection};
 use super::delay_imports;
-use super::section::SyntheticSection;
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
 use crate::lowering::pe::read::library::Import;
@@ -20,49 +41,51 @@ use crate::model::names::text;
 use crate::model::target::{Kind, Linkage};
 
 pub const STEM: &[u8] = b".idata";
-pub const DESCRIPTORS: &[u8] = b".idata$2";
-pub const DESCRIPTORS_END: &[u8] = b".idata$3";
-pub const SLOTS: &[u8] = b".idata$5";
+pub const DIRECTORY_TABLE: &[u8] = b".idata$2";
+pub const DIRECTORY_END: &[u8] = b".idata$3";
+pub const ADDRESS_TABLE: &[u8] = b".idata$5";
 
-/// The tables of the imports that the loader binds, or of those that a helper does.
-pub struct Tables {
-    pub descriptors: SyntheticSection,
+/// The four tables, of the imports that the loader binds or of those that are delay-loaded.
+pub struct ImportTables {
+    pub directory: SyntheticSection,
     pub lookups: SyntheticSection,
-    pub slots: SyntheticSection,
-    pub names: SyntheticSection,
+    pub addresses: SyntheticSection,
+    hint_names: SyntheticSection,
 }
 
-/// Makes a slot for each import in use, and for each local definition that was compiled as one.
-pub fn make(job: &mut Job<'_>, program: &mut Program<'_>, pending: &[SymbolId]) -> Result<()> {
-    let mut slots = vec![Symbol::Undefined; program.imports.len()];
-    let named: HashSet<_> = program.options.delay_loaded.iter().map(|it| it.as_bytes().to_ascii_lowercase()).collect();
-    let is_delayed =
-        |imports: &Vec<u32>| named.contains(&program.imports[imports[0] as usize].dll.to_ascii_lowercase());
-    let (delayed, direct): (Vec<_>, Vec<_>) = by_dll(program, pending).into_iter().partition(is_delayed);
-    bind(program, &direct, &mut slots)?;
-    delay_imports::bind(job, program, &delayed, &mut slots)?;
+/// Makes the tables, the import thunks and the local imports' pointers, for those of `pending` that need them.
+pub fn make(job: &mut Job<'_>, new: &mut Builder<'_, '_>, pending: &[SymbolId]) -> Result<()> {
+    let program = new.program;
+    let mut iat_entries = vec![Symbol::Undefined; program.imports.len()];
+    let mut dlls = by_dll(program, pending);
+    let delayed = delay_imports::choose(job, program, &mut dlls);
+    import_table(new, &dlls, &mut iat_entries)?;
+    delay_imports::make(new, &delayed, &mut iat_entries)?;
 
-    let (mut stubs, mut pointers) = (program.draft(b".text", CODE, 8), program.draft(b".rdata", CONSTANT, 8));
-    let mut stub_of = vec![None; slots.len()];
-    for id in pending {
-        program.globals[id.index()] = match program.globals[id.index()] {
-            Symbol::IatEntry(import) => slots[import as usize],
-            Symbol::ImportThunk(import) => *stub_of[import as usize]
-                .get_or_insert_with(|| stubs.stub(&program.machine.import_thunk, &[slots[import as usize]])),
-            other => other,
-        };
-    }
-    for id in pending {
-        if let Symbol::LocalImport(definition) = program.globals[id.index()] {
-            program.globals[id.index()] = pointers.here();
-            pointers.address(program.globals[definition.index()]);
+    let (mut code, mut pointers) = (new.start(b".text", CODE, 8), new.start(b".rdata", CONSTANT, 8));
+    let mut thunks = vec![None; iat_entries.len()];
+    let mut definition = |id: SymbolId| match program.globals[id.index()] {
+        Symbol::IatEntry(import) => iat_entries[import as usize],
+        Symbol::ImportThunk(import) => *thunks[import as usize]
+            .get_or_insert_with(|| code.stub(&program.machine.import_thunk, &[iat_entries[import as usize]])),
+        other => other,
+    };
+    new.definitions.extend(pending.iter().map(|&id| (id, definition(id))));
+    for &id in pending {
+        if let Symbol::LocalImport(plain) = program.globals[id.index()] {
+            new.definitions.push((id, pointers.here()));
+            pointers.address(definition(plain));
         }
     }
-    [stubs, pointers].into_iter().try_for_each(|draft| program.finish(draft).map(drop))
+    new.finish([code, pointers]);
+    Ok(())
 }
 
-/// The indexes of the imports in use. DLLs stay in the order of the inputs, in which the loader starts them.
-fn by_dll(program: &Program<'_>, pending: &[SymbolId]) -> Vec<Vec<u32>> {
+/// The indexes of imports, by their DLL's name in lower case.
+pub type Dlls = IndexMap<Vec<u8>, Vec<u32>>;
+
+/// The imports in use. DLLs stay in the order of the inputs, in which the loader starts them.
+fn by_dll(program: &Program<'_>, pending: &[SymbolId]) -> Dlls {
     let used = pending.iter().filter_map(|id| match program.globals[id.index()] {
         Symbol::IatEntry(import) | Symbol::ImportThunk(import) => Some(import),
         _ => None,
@@ -70,74 +93,71 @@ fn by_dll(program: &Program<'_>, pending: &[SymbolId]) -> Vec<Vec<u32>> {
     let mut used: Vec<_> = used.collect();
     used.sort_unstable();
     used.dedup();
-    let mut dlls = IndexMap::<_, Vec<_>>::new();
+    let mut dlls = Dlls::new();
     for import in used {
         dlls.entry(program.imports[import as usize].dll.to_ascii_lowercase()).or_default().push(import);
     }
-    dlls.into_values().collect()
+    dlls
 }
 
-fn bind(program: &mut Program<'_>, dlls: &[Vec<u32>], slots: &mut [Symbol]) -> Result<()> {
-    let is_descriptor = |atom: &InputSection<'_>| atom.name == DESCRIPTORS && atom.is_live();
+/// Makes the import table, and notes where each import's IAT entry is.
+fn import_table(new: &mut Builder<'_, '_>, dlls: &Dlls, iat_entries: &mut [Symbol]) -> Result<()> {
+    let program = new.program;
+    let is_descriptor = |atom: &InputSection<'_>| atom.name == DIRECTORY_TABLE && atom.is_live();
     let long_forms = program.objects.iter().filter(|it| it.is_import);
     if dlls.is_empty() && !long_forms.flat_map(|object| &object.atoms).any(is_descriptor) {
         return Ok(());
     } else if (program.plan.kind, program.plan.linkage) == (Kind::Bin, Linkage::Static) {
-        let dll = dlls.first().map_or("a DLL".into(), |imports| text(program.imports[imports[0] as usize].dll));
+        let dll = dlls.values().next().map_or("a DLL".into(), |imports| text(program.imports[imports[0] as usize].dll));
         return Err(Error::usage(problem!("a static executable cannot import from {dll}", "use --linkage dynamic")));
     }
-    let mut tables = Tables::new(program, [DESCRIPTORS, b".idata$4", SLOTS, b".idata$6"], CONSTANT);
-    for imports in dlls {
-        let name = tables.dll_name(&program.imports[imports[0] as usize]);
-        let Tables { descriptors, lookups, slots: addresses, .. } = &mut tables;
-        descriptors.relative(lookups.here()).put([0; 8]).relative(name).relative(addresses.here());
+    let mut tables = ImportTables::new(new, [DIRECTORY_TABLE, b".idata$4", ADDRESS_TABLE, b".idata$6"], CONSTANT);
+    for imports in dlls.values() {
+        let name = tables.name(&[], program.imports[imports[0] as usize].dll);
+        // The zeros are a time stamp and a chain of forwarders, which only an image that was bound beforehand has.
+        tables.directory.rva(tables.lookups.here()).put([0; 8]).rva(name).rva(tables.addresses.here());
         for &import in imports {
-            slots[import as usize] = tables.slots.here();
-            // Until the loader fills it, a slot is a copy of its lookup.
+            iat_entries[import as usize] = tables.addresses.here();
             let lookup = tables.look_up(&program.imports[import as usize]);
-            put_lookup(&mut tables.slots, lookup);
+            put_lookup(&mut tables.addresses, lookup);
         }
         tables.end_dll();
     }
-    program.reserve(DESCRIPTORS_END, CONSTANT, 4, size_of::<pe::ImageImportDescriptor>())?;
-    tables.finish(program)
+    tables.finish(new);
+    new.reserve(DIRECTORY_END, CONSTANT, 4, size_of::<pe::ImageImportDescriptor>()).map(drop)
 }
 
-/// Where an import's name lies, or its ordinal.
+/// An import's hint/name entry, or its ordinal.
 type Lookup = Result<Symbol, u16>;
 
 fn put_lookup(table: &mut SyntheticSection, lookup: Lookup) {
     match lookup {
-        Ok(name) => table.relative(name).word(0),
+        Ok(name) => table.rva(name).word(0),
         Err(ordinal) => table.put((pe::IMAGE_ORDINAL_FLAG64 | u64::from(ordinal)).to_le_bytes()),
     };
 }
 
-impl Tables {
-    pub fn new(program: &mut Program<'_>, sections: [&'static [u8]; 4], slot_flags: SectionFlags) -> Self {
-        let [descriptors, lookups, slots, names] = sections;
+impl ImportTables {
+    pub fn new(new: &mut Builder<'_, '_>, names: [&'static [u8]; 4], iat_flags: SectionFlags) -> Self {
         Self {
-            descriptors: program.draft(descriptors, CONSTANT, 4),
-            lookups: program.draft(lookups, CONSTANT, 8),
-            slots: program.draft(slots, slot_flags, 8),
-            names: program.draft(names, CONSTANT, 2),
+            directory: new.start(names[0], CONSTANT, 4),
+            lookups: new.start(names[1], CONSTANT, 8),
+            addresses: new.start(names[2], iat_flags, 8),
+            hint_names: new.start(names[3], CONSTANT, 2),
         }
     }
 
-    fn text(&mut self, hint: &[u8], text: &[u8]) -> Symbol {
-        let start = self.names.here();
-        self.names.put(hint).put(text).put(&[0; 2][text.len() % 2..]);
+    /// Adds a hint/name entry, or with no hint a DLL's name.
+    pub fn name(&mut self, hint: &[u8], name: &[u8]) -> Symbol {
+        let start = self.hint_names.here();
+        self.hint_names.put(hint).put(name).put(&[0; 2][name.len() % 2..]);
         start
     }
 
-    pub fn dll_name(&mut self, import: &Import<'_>) -> Symbol {
-        self.text(&[], import.dll)
-    }
-
-    /// Adds an import to the list of names.
+    /// Adds an import to the lookup table.
     pub fn look_up(&mut self, import: &Import<'_>) -> Lookup {
         let lookup = match import.name {
-            ImportName::Name(name) => Ok(self.text(&import.hint.to_le_bytes(), name)),
+            ImportName::Name(name) => Ok(self.name(&import.hint.to_le_bytes(), name)),
             ImportName::Ordinal(ordinal) => Err(ordinal),
         };
         put_lookup(&mut self.lookups, lookup);
@@ -146,12 +166,10 @@ impl Tables {
 
     pub fn end_dll(&mut self) {
         self.lookups.put([0; 8]);
-        self.slots.put([0; 8]);
+        self.addresses.put([0; 8]);
     }
 
-    pub fn finish(self, program: &mut Program<'_>) -> Result<()> {
-        [self.descriptors, self.lookups, self.slots, self.names]
-            .into_iter()
-            .try_for_each(|it| program.finish(it).map(drop))
+    pub fn finish(self, new: &mut Builder<'_, '_>) {
+        new.finish([self.directory, self.lookups, self.addresses, self.hint_names]);
     }
 }

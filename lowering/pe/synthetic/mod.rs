@@ -1,5 +1,6 @@
 //! Synthetic sections: those that the linker makes itself. The import table is made in `imports.rs`.
 
+pub mod builder;
 pub mod delay_imports;
 pub mod exits;
 pub mod guard;
@@ -8,6 +9,5 @@ pub mod imports;
 pub mod manifest;
 pub mod pseudo_relocations;
 pub mod resources;
-pub mod section;
 pub mod tables;
 pub mod tls;

@@ -1,8 +1,9 @@
 //! Joins all resources into one tree, by type, name and language.
 
+use super::builder::Builder;
 use crate::lowering::pe::read::resource::{HIGH_BIT, Key, Resource};
 use crate::lowering::pe::read::sections::{CONSTANT, InputSection};
-use crate::lowering::pe::symbols::program::{Program, Symbol};
+use crate::lowering::pe::symbols::program::Symbol;
 use crate::model::error::{Error, Problem, Result};
 
 pub const TREE: &[u8] = b".rsrc$01";
@@ -13,8 +14,7 @@ const DIRECTORY_SIZE: usize = 16;
 const ENTRY_SIZE: usize = 8;
 const LEAF_SIZE: usize = 16;
 
-pub fn make(program: &mut Program<'_>) -> Result<()> {
-    let mut all = std::mem::take(&mut program.resources);
+pub fn make<'a>(new: &mut Builder<'_, 'a>, mut all: Vec<Resource<'a>>) -> Result<()> {
     if all.is_empty() {
         return Ok(());
     }
@@ -39,7 +39,7 @@ pub fn make(program: &mut Program<'_>) -> Result<()> {
         Some(*end as u32)
     });
     let names_start = levels.clone().map(size).sum::<usize>() + LEAF_SIZE * all.len();
-    let (mut tree, mut names) = (program.draft(TREE, CONSTANT, 8), Vec::new());
+    let (mut tree, mut names) = (new.start(TREE, CONSTANT, 8), Vec::new());
     for (level, resources) in levels {
         let keys = || children(level, resources).map(|child| &child[0].path[level]);
         let named = keys().filter(|key| matches!(key, Key::Text(_))).count();
@@ -52,11 +52,12 @@ pub fn make(program: &mut Program<'_>) -> Result<()> {
         }
     }
     for resource in &all {
-        let contents = program.add(InputSection::new(CONTENTS, CONSTANT, 8, resource.bytes));
-        tree.relative(Symbol::start(contents)).word(resource.bytes.len() as u32).put([0; 8]);
+        let contents = new.add(InputSection::new(CONTENTS, CONSTANT, 8, resource.bytes));
+        tree.rva(Symbol::start(contents)).word(resource.bytes.len() as u32).put([0; 8]);
     }
     tree.put(names);
-    program.finish(tree).map(drop)
+    new.finish([tree]);
+    Ok(())
 }
 
 fn children<'r, 'a>(level: usize, resources: &'r [Resource<'a>]) -> impl Iterator<Item = &'r [Resource<'a>]> {

@@ -1,17 +1,17 @@
-//! The tables that hold sorted or very many addresses. Room is made for them first, and they are filled after layout.
+//! Makes room for the tables that hold sorted or very many addresses. `write/tables.rs` fills them after the layout.
 
 use object::pe;
 use rayon::prelude::*;
 
-use super::guard;
+use super::builder::Builder;
+use super::{guard, manifest};
 use crate::dwarf::frame::windows::entry_size;
 use crate::exports::pe::table::Table;
-use crate::lowering::link::ids::AtomId;
+use crate::lowering::link::ids::{AtomId, SymbolId};
 use crate::lowering::pe::read::frames::Frame;
 use crate::lowering::pe::read::object::Object;
-use crate::lowering::pe::read::sections::{CODE, CONSTANT, EXPORTS, InputSection, State};
-use crate::lowering::pe::symbols::exports::Exports;
-use crate::lowering::pe::symbols::program::{Program, Symbol};
+use crate::lowering::pe::read::sections::{CODE, CONSTANT, Class, EXPORTS, InputSection, State};
+use crate::lowering::pe::symbols::program::Symbol;
 use crate::lowering::plan::pe::Padding;
 use crate::model::error::Result;
 
@@ -19,48 +19,48 @@ pub const FRAMES: &[u8] = b".pdata";
 
 pub const BUILD_ID_SIZE: usize = 16;
 
+/// The synthetic sections that the headers point to, or that are still to be filled.
+#[derive(Default)]
 pub struct Synthetics {
     pub entry: Option<Symbol>,
-    pub thread_directory: Option<Symbol>,
+    pub tls_directory: Option<Symbol>,
     pub load_config: Option<(Symbol, u32)>,
     pub debug_directory: Option<AtomId>,
-    /// The kind and the atom of each record that it lists.
+    /// The kind and the section of each record that it lists.
     pub debug_records: Vec<(pe::DebugType, AtomId)>,
-    pub exports: Option<AtomId>,
-    pub frames: Option<AtomId>,
+    pub export_table: Option<AtomId>,
+    /// What each export stands for, unless it is a forwarder.
+    pub exported: Vec<Option<SymbolId>>,
+    pub function_table: Option<AtomId>,
     pub guard_tables: Vec<guard::Table>,
+    /// What stands before each function, if the options ask for room there.
+    pub function_padding: Option<AtomId>,
+    pub manifest: Option<manifest::Beside>,
 }
 
 impl Synthetics {
-    pub fn reserve(
-        program: &mut Program<'_>,
-        entry: Option<Symbol>,
-        exports: &Exports,
-        table: &Table<'_>,
-    ) -> Result<Self> {
-        let exported = exports.symbols.iter().flatten().map(|id| program.globals[id.index()]);
-        let reached: Vec<_> = exported.chain(entry).take_while(|_| program.options.guard.calls).collect();
-        let guard_tables = guard::tables(program, reached.into_iter())?;
-        let exports =
-            (!table.rows.is_empty()).then(|| program.reserve(EXPORTS, CONSTANT, 4, table.size())).transpose()?;
+    pub fn reserve_tables(&mut self, new: &mut Builder<'_, '_>, table: &Table<'_>) -> Result<()> {
+        let program = new.program;
+        let exported = self.exported.iter().flatten().map(|id| program.globals[id.index()]);
+        self.guard_tables = guard::tables(new, exported.chain(self.entry))?;
+        if !table.rows.is_empty() {
+            self.export_table = Some(new.reserve(EXPORTS, CONSTANT, 4, table.size())?);
+        }
         let count: usize = program.objects.par_iter().map(|object| live_frames(object).count()).sum();
         let size = count * entry_size(program.machine.arch) as usize;
-        let frames = (count != 0).then(|| program.reserve(FRAMES, CONSTANT, 4, size)).transpose()?;
+        self.function_table = (count != 0).then(|| new.reserve(FRAMES, CONSTANT, 4, size)).transpose()?;
 
-        let shadow_stack = program.options.header.shadow_stack.then(|| vec![1, 0, 0, 0]);
-        let records = [
-            (pe::IMAGE_DEBUG_TYPE_CODEVIEW, program.plan.build_id.placeholder().map(build_id_record)),
-            (pe::IMAGE_DEBUG_TYPE_EX_DLLCHARACTERISTICS, shadow_stack),
-        ];
-        let mut debug_records = Vec::new();
-        for (kind, bytes) in records.into_iter().filter_map(|(kind, bytes)| Some((kind, bytes?))) {
-            debug_records
-                .push((kind, program.add(InputSection::new(b".rdata", CONSTANT, 4, program.store.keep(bytes)))));
+        let build_id =
+            program.plan.build_id.placeholder().map(|id| (pe::IMAGE_DEBUG_TYPE_CODEVIEW, build_id_record(id)));
+        let shadow_stack = || (pe::IMAGE_DEBUG_TYPE_EX_DLLCHARACTERISTICS, vec![1, 0, 0, 0]);
+        for (kind, bytes) in build_id.into_iter().chain(program.options.header.shadow_stack.then(shadow_stack)) {
+            let record = InputSection::new(b".rdata", CONSTANT, 4, program.store.keep(bytes));
+            self.debug_records.push((kind, new.add(record)));
         }
-        let size = debug_records.len() * size_of::<pe::ImageDebugDirectory>();
-        let debug_directory = (size != 0).then(|| program.reserve(b".rdata", CONSTANT, 4, size)).transpose()?;
-        let (thread_directory, load_config) = (None, None);
-        Ok(Self { entry, thread_directory, load_config, debug_directory, debug_records, exports, frames, guard_tables })
+        let size = self.debug_records.len() * size_of::<pe::ImageDebugDirectory>();
+        self.debug_directory = (size != 0).then(|| new.reserve(b".rdata", CONSTANT, 4, size)).transpose()?;
+        self.function_padding = program.options.function_padding.map(|padding| function_padding(new, padding));
+        Ok(())
     }
 }
 
@@ -76,13 +76,9 @@ pub fn live_frames<'o, 'a>(object: &'o Object<'a>) -> impl Iterator<Item = &'o F
     object.frames.iter().filter(move |frame| state(frame.owner) == State::Live && state(frame.atom) != State::Discarded)
 }
 
-/// An atom to stand before each function, if the options ask for room there. It has no place of its own.
-pub fn function_padding(program: &mut Program<'_>) -> Option<AtomId> {
-    let size = match program.options.function_padding? {
-        Padding::Bytes(size) => size.into(),
-        Padding::Usual => program.machine.patch_size,
-    };
-    let atom = program.add(InputSection::new(b".text", CODE, 1, program.store.keep(vec![program.machine.trap; size])));
-    program.atom_mut(atom).state = State::Unused;
-    Some(atom)
+/// The section has no place of its own: the layout repeats it.
+fn function_padding(new: &mut Builder<'_, '_>, padding: Padding) -> AtomId {
+    let size = if let Padding::Bytes(size) = padding { size.into() } else { new.program.machine.patch_size };
+    let traps = new.program.store.keep(vec![new.program.machine.trap; size]);
+    new.add(InputSection { class: Class::Skipped, ..InputSection::new(b".text", CODE, 1, traps) })
 }

@@ -1,52 +1,74 @@
-//! The TLS directory. A C runtime brings its own; for an image without one, the link stands in.
+//! The TLS directory, through which the loader learns of an image's thread-locals and of its TLS callbacks.
+//!
+//! Windows has one model of thread-local storage, and so nothing to relax (PE Format, "The .tls Section"). The `.tls`
+//! section is a template. The loader copies it for each thread, gives the image an index, and keeps each thread's copies
+//! in an array, whose address lies 0x58 bytes into the thread's environment block (`gs` on x86-64, x18 on AArch64). Code
+//! loads that array, takes the element at `_tls_index`, and adds the variable's offset in `.tls`: a `SECREL` relocation.
+//! Only an image's own code knows its index, so a thread-local can be neither exported nor imported.
+//!
+//! The directory, `_tls_used`, has 40 bytes. Its pointers are whole addresses, not RVAs, and so have base relocations:
+//!
+//! ```text
+//!  0  the template's start      16  the address of `_tls_index`    32  a count of zeros to append, here always 0
+//!  8  the template's end        24  the list of callbacks          36  the template's alignment, in bits 20 to 23
+//! ```
+//!
+//! The list of callbacks ends with a null. The loader calls each with the arguments of a DLL's entry point, as the
+//! process and its threads start and end. Compilers put them in sections from `.CRT$XLB` to `.CRT$XLY`, which sort
+//! between the runtime's `.CRT$XLA` and its null in `.CRT$XLZ`. `hooks.rs` runs constructors so where no runtime does.
+//!
+//! A C runtime brings its own directory, and the link only fills in the alignment, which no one object can know. For an
+//! image with no runtime, the link makes the directory, the index, and the ends of the template and of the list.
 
 use rayon::prelude::*;
 
+use super::builder::Builder;
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::pe::read::sections::{CONSTANT, Class, DATA, Edge, InputSection, ZEROED};
-use crate::lowering::pe::symbols::program::{Program, Symbol};
+use crate::lowering::pe::symbols::program::Symbol;
 use crate::model::error::{Error, Result, problem};
 use crate::tls::pe::{CALLBACKS, DIRECTORY, DIRECTORY_SIZE, Directory, INDEX, TEMPLATE, alignment_field};
 
 /// Returns the directory, if the image has one.
-pub fn directory(program: &mut Program<'_>, pending: &[SymbolId], has_callbacks: bool) -> Result<Option<Symbol>> {
+pub fn directory(new: &mut Builder<'_, '_>, pending: &[SymbolId], has_callbacks: bool) -> Result<Option<Symbol>> {
+    let program = new.program;
     let template = program.objects.par_iter().flat_map_iter(|object| &object.atoms);
     let template = template.filter(|it| it.is_live() && it.class == Class::Loaded && it.is_thread_local());
     let align = template.map(|atom| atom.align.bytes()).max();
 
     let is_wanted = |name: &str| program.names.find(name.as_bytes()).is_some_and(|id| pending.contains(&id));
-    let directory = match program.find(DIRECTORY) {
-        Symbol::Undefined if has_callbacks || align.is_some() || is_wanted(INDEX) || is_wanted(DIRECTORY) => {
-            make(program)?
-        }
-        Symbol::Undefined => return Ok(None),
-        found => found,
-    };
     let (offset, field) = alignment_field(align.unwrap_or(1));
-    let cut =
-        || Error::usage(problem!("{DIRECTORY} is not the {DIRECTORY_SIZE} bytes of a TLS directory", "rename it"));
-    program.patch(directory, offset, &field).ok_or_else(cut)?;
-    Ok(Some(directory))
+    let cut = || problem!("{DIRECTORY} is not the {DIRECTORY_SIZE} bytes of a TLS directory", "rename it");
+    match program.find(DIRECTORY) {
+        Symbol::Undefined if has_callbacks || align.is_some() || is_wanted(INDEX) || is_wanted(DIRECTORY) => {
+            make(new, offset, field).map(Some)
+        }
+        Symbol::Undefined => Ok(None),
+        found => new.patch(found, offset, &field).map(|()| Some(found)).ok_or_else(|| Error::usage(cut())),
+    }
 }
 
-fn make(program: &mut Program<'_>) -> Result<Symbol> {
-    let index = match program.find(INDEX) {
+/// `alignment` is the directory's last field, which lies at `offset`.
+fn make(new: &mut Builder<'_, '_>, offset: usize, alignment: [u8; 4]) -> Result<Symbol> {
+    let index = match new.program.find(INDEX) {
         index @ Symbol::At(..) => index,
-        _ => Symbol::start(program.reserve(b".bss", ZEROED, 4, 4)?),
+        _ => Symbol::start(new.reserve(b".bss", ZEROED, 4, 4)?),
     };
-    program.define(INDEX, index);
+    new.define(INDEX, index);
     // Some loaders take an empty template for none, and then call no callback.
     let ends = [(Edge::First, &[][..]), (Edge::Last, &[0])];
     let [start, end] =
-        ends.map(|(edge, bytes)| program.add(InputSection { edge, ..InputSection::new(TEMPLATE, DATA, 1, bytes) }));
-    let callbacks = Symbol::start(program.reserve(CALLBACKS, CONSTANT, 8, 0)?);
-    program.reserve(b".CRT$XL~", CONSTANT, 8, 8)?;
+        ends.map(|(edge, bytes)| new.add(InputSection { edge, ..InputSection::new(TEMPLATE, DATA, 1, bytes) }));
+    let callbacks = Symbol::start(new.reserve(CALLBACKS, CONSTANT, 8, 0)?);
+    new.reserve(b".CRT$XL~", CONSTANT, 8, 8)?;
 
-    let mut draft = program.draft(b".rdata", CONSTANT, 8);
-    let directory = Directory { start: Symbol::start(start), end: Symbol::At(end, 1), index, callbacks };
-    directory.addresses().into_iter().for_each(|symbol| _ = draft.address(symbol));
-    draft.bytes.resize(DIRECTORY_SIZE, 0);
-    let directory = program.finish(draft)?;
-    program.define(DIRECTORY, directory);
+    let mut section = new.start(b".rdata", CONSTANT, 8);
+    let directory = section.here();
+    let fields = Directory { start: Symbol::start(start), end: Symbol::At(end, 1), index, callbacks };
+    fields.addresses().into_iter().for_each(|symbol| _ = section.address(symbol));
+    section.bytes.resize(offset, 0);
+    section.put(alignment);
+    new.finish([section]);
+    new.define(DIRECTORY, directory);
     Ok(directory)
 }

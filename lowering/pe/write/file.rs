@@ -47,10 +47,9 @@ pub fn write(job: &mut Job<'_>, image: Image<'_, '_>, synthetics: &Synthetics) -
     let symbols = file.append_symbols(symtab.as_ref());
     let image_size = within_limit("the image", file.address)?;
     if let Some(expected) = options.header.expected_size.filter(|&expected| expected < image_size.into()) {
-        job.warn(
-            DiagnosticKind::Placement,
-            problem!("the image takes {image_size:#x} bytes, and /BASE allows it {expected:#x}", "allow more"),
-        );
+        let problem =
+            problem!("the image takes {image_size:#x} bytes, and /BASE allows it {expected:#x}", "allow more");
+        job.warn(DiagnosticKind::Placement, problem);
     }
     let size = within_limit("the file", file.offset)?;
     let extents = Extents { sections: &file.headers, image_size, base_relocations, symbols };

@@ -15,11 +15,10 @@ use crate::lowering::pe::symbols::entry::is_efi;
 use crate::lowering::pe::synthetic::tables::{self, Synthetics};
 use crate::lowering::pe::synthetic::{delay_imports, imports, resources};
 use crate::lowering::plan::pe::{Habits, Header, Sizes};
-use crate::model::target::Arch;
 
 pub const CHECKSUM: usize = OPTIONAL_START + std::mem::offset_of!(pe::ImageOptionalHeader64, check_sum);
 
-/// What only the rest of the file can tell.
+/// What the headers say of the rest of the file, which is known only once that is put together.
 #[derive(Default)]
 pub struct Extents<'e> {
     pub sections: &'e [ImageSectionHeader],
@@ -54,7 +53,7 @@ pub fn file_offset(image: Image<'_, '_>, address: u32) -> u32 {
     home.map_or(0, |(section, offset, _)| (offset + u64::from(address) - section.address) as u32)
 }
 
-/// Windows loads no driver, and nothing at boot, without one.
+/// Windows loads no driver, and nothing at boot, without a checksum.
 pub fn has_checksum(header: &Header) -> bool {
     header.checksum
         || matches!(header.subsystem, Some(pe::IMAGE_SUBSYSTEM_NATIVE | pe::IMAGE_SUBSYSTEM_WINDOWS_BOOT_APPLICATION))
@@ -85,7 +84,8 @@ pub fn optional(image: Image<'_, '_>, synthetics: &Synthetics, extents: &Extents
     let with = |flag: SectionFlags| extents.sections.iter().filter(move |it| it.characteristics.get(LE).contains(flag));
     let stored = |flag| with(flag).map(|it| it.size_of_raw_data.get(LE)).sum::<u32>();
     let subsystem = header.subsystem.unwrap_or(pe::IMAGE_SUBSYSTEM_WINDOWS_CUI);
-    let [os, subsystem_version] = versions(header, program.machine.arch, is_efi(subsystem));
+    let [os, subsystem_version] =
+        versions(header, if is_efi(subsystem) { [0, 0] } else { program.machine.first_windows });
     let image_version = header.image_version.unwrap_or_default();
     let sizes = |stated: Option<Sizes>, usual: u64| {
         let (reserve, commit) = stated.unwrap_or((usual, None));
@@ -130,18 +130,13 @@ pub fn optional(image: Image<'_, '_>, synthetics: &Synthetics, extents: &Extents
     }
 }
 
-/// Of the system and of the subsystem. By default, that of the first Windows for the architecture.
-fn versions(header: &Header, arch: Arch, is_efi: bool) -> [[u16; 2]; 2] {
-    let first = match arch {
-        _ if is_efi => [0, 0],
-        Arch::Aarch64 => [6, 2],
-        _ => [6, 0],
-    };
+/// The versions of the system and of the subsystem. What is not stated comes from `first`.
+fn versions(header: &Header, first: [u16; 2]) -> [[u16; 2]; 2] {
     [header.os_version, header.subsystem_version]
         .map(|[major, minor]| [major.unwrap_or(first[0]), minor.or(major.and(Some(0))).unwrap_or(first[1])])
 }
 
-/// Those that were asked for, less the ones that the image cannot honour.
+/// The DLL characteristics that were asked for, less the ones that the image cannot honour.
 fn dll_flags(image: Image<'_, '_>, synthetics: &Synthetics, is_efi: bool) -> pe::DllFlags {
     let (program, options) = (image.program, &image.program.options);
     let mut header = options.header.clone();
@@ -160,20 +155,19 @@ fn dll_flags(image: Image<'_, '_>, synthetics: &Synthetics, is_efi: bool) -> pe:
 fn directories(image: Image<'_, '_>, synthetics: &Synthetics, extents: &Extents<'_>) -> Directories {
     let between = |first, last| Some(image.span([image.sections.ends(first)?[0], image.sections.ends(last)?[1]]));
     let named = |name| between(name, name);
-    let thread_directory =
-        synthetics.thread_directory.map(|it| [image.address(it), crate::tls::pe::DIRECTORY_SIZE as u32]);
+    let tls_directory = synthetics.tls_directory.map(|it| [image.address(it), crate::tls::pe::DIRECTORY_SIZE as u32]);
     let mut all = Directories::default();
     for (index, span) in [
         (pe::IMAGE_DIRECTORY_ENTRY_EXPORT, named(EXPORTS)),
-        (pe::IMAGE_DIRECTORY_ENTRY_IMPORT, between(imports::DESCRIPTORS, imports::DESCRIPTORS_END)),
+        (pe::IMAGE_DIRECTORY_ENTRY_IMPORT, between(imports::DIRECTORY_TABLE, imports::DIRECTORY_END)),
         (pe::IMAGE_DIRECTORY_ENTRY_RESOURCE, between(resources::TREE, resources::CONTENTS)),
         (pe::IMAGE_DIRECTORY_ENTRY_EXCEPTION, named(tables::FRAMES)),
         (pe::IMAGE_DIRECTORY_ENTRY_BASERELOC, Some(extents.base_relocations)),
         (pe::IMAGE_DIRECTORY_ENTRY_DEBUG, synthetics.debug_directory.map(|atom| image.span([atom; 2]))),
-        (pe::IMAGE_DIRECTORY_ENTRY_TLS, thread_directory),
+        (pe::IMAGE_DIRECTORY_ENTRY_TLS, tls_directory),
         (pe::IMAGE_DIRECTORY_ENTRY_LOAD_CONFIG, synthetics.load_config.map(|(it, size)| [image.address(it), size])),
-        (pe::IMAGE_DIRECTORY_ENTRY_IAT, named(imports::SLOTS)),
-        (pe::IMAGE_DIRECTORY_ENTRY_DELAY_IMPORT, named(delay_imports::DESCRIPTORS)),
+        (pe::IMAGE_DIRECTORY_ENTRY_IAT, named(imports::ADDRESS_TABLE)),
+        (pe::IMAGE_DIRECTORY_ENTRY_DELAY_IMPORT, named(delay_imports::DIRECTORY_TABLE)),
     ] {
         all[index] = span.filter(|&[_, size]| size != 0).unwrap_or_default();
     }

@@ -2,7 +2,7 @@
 
 use object::pe;
 
-use super::headers;
+use super::headers::{self, Extents};
 use crate::dwarf::frame::windows::entry_size;
 use crate::exports::pe::table::Table;
 use crate::lowering::link::ids::AtomId;
@@ -14,35 +14,29 @@ use crate::lowering::pe::read::frames::Frame;
 use crate::lowering::pe::read::object::Object;
 use crate::lowering::pe::read::sections::EXPORTS;
 use crate::lowering::pe::read::{LE, number};
-use crate::lowering::pe::symbols::exports::Exports;
-use crate::lowering::pe::symbols::program::{Program, Symbol};
+use crate::lowering::pe::symbols::linker_defined;
+use crate::lowering::pe::symbols::program::Symbol;
+use crate::lowering::pe::synthetic::builder::Builder;
 use crate::lowering::pe::synthetic::tables::{Synthetics, live_frames};
 use crate::lowering::plan::BuildId;
 use crate::model::error::{Error, Result, problem};
 
 impl Synthetics {
-    pub fn fill(
-        &self,
-        program: &mut Program<'_>,
-        sections: &Sections<'_>,
-        exports: &Exports,
-        table: &Table<'_>,
-    ) -> Result<()> {
-        let image = Image::new(program, sections);
+    /// Also gives the linker-defined symbols that repeat the header's fields their values.
+    pub fn fill(&self, new: &mut Builder<'_, '_>, sections: &Sections<'_>, table: &Table<'_>) -> Result<()> {
+        let (program, image) = (new.program, Image::new(new.program, sections));
         let export_table = |atom| {
-            if sections.ends(EXPORTS) != Some([atom; 2]) {
-                return Err(Error::usage(problem!(
-                    "an input holds an export table already",
-                    "state all exports in one way"
-                )));
+            if image.sections.ends(EXPORTS) != Some([atom; 2]) {
+                let problem = problem!("an input holds an export table already", "state all exports in one way");
+                return Err(Error::usage(problem));
             }
             let address =
-                |index: usize| exports.symbols[index].map_or(0, |id| image.address(program.globals[id.index()]));
+                |index: usize| self.exported[index].map_or(0, |id| image.address(program.globals[id.index()]));
             Ok((atom, table.bytes(image.address(Symbol::start(atom)), address)))
         };
         let (exports, frames) = rayon::join(
-            || self.exports.map(export_table).transpose(),
-            || self.frames.map(|atom| Ok::<_, Error>((atom, function_table(image)?))).transpose(),
+            || self.export_table.map(export_table).transpose(),
+            || self.function_table.map(|atom| Ok::<_, Error>((atom, function_table(image)?))).transpose(),
         );
         let guard_tables = self.guard_tables.iter().map(|(atom, rows)| {
             let mut addresses: Vec<_> = rows.iter().map(|&symbol| image.address(symbol)).collect();
@@ -50,9 +44,11 @@ impl Synthetics {
             (*atom, addresses.into_iter().flat_map(u32::to_le_bytes).collect())
         });
         let debug = self.debug_directory.map(|atom| (atom, self.debug_directory(image)));
-        for (atom, bytes) in guard_tables.chain(exports?).chain(frames?).chain(debug).collect::<Vec<_>>() {
-            program.atom_mut(atom).bytes = program.store.keep(bytes);
+        for (atom, bytes) in guard_tables.chain(exports?).chain(frames?).chain(debug) {
+            new.edit(atom).bytes = program.store.keep(bytes);
         }
+        let header = headers::optional(image, self, &Extents::default());
+        linker_defined::header_fields(program, &header).into_iter().for_each(|(name, symbol)| new.define(name, symbol));
         Ok(())
     }
 
@@ -72,14 +68,13 @@ impl Synthetics {
     }
 }
 
-/// The unwinder searches it by address.
+/// The contents of `.pdata`, sorted, since the unwinder searches it by address.
 fn function_table(image: Image<'_, '_>) -> Result<Vec<u8>> {
     let words = entry_size(image.program.machine.arch) as usize / 4;
     let entries = try_map(&image.program.objects, |object| {
         let damaged = || damaged(object.file, "an entry of .pdata refers to what is not in the image");
-        live_frames(object)
-            .map(|frame| entry(image, object, frame, words).ok_or_else(damaged))
-            .collect::<Result<Vec<_>>>()
+        let entries = live_frames(object).map(|frame| entry(image, object, frame, words).ok_or_else(damaged));
+        entries.collect::<Result<Vec<_>>>()
     })?;
     let mut entries = entries.concat();
     // A stable sort is quick on what is nearly in order.

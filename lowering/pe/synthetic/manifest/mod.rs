@@ -23,8 +23,11 @@ const OPTIONS: &str = "the manifest options";
 /// A manifest to merge, with the name that messages give it.
 type Source<'a> = (String, &'a [u8]);
 
+/// The path and the bytes of a manifest that lies beside the image.
+pub type Beside = (PathBuf, Vec<u8>);
+
 /// Adds it to the resources, or returns the file that is to lie beside the image.
-pub fn make(job: &mut Job<'_>, program: &mut Program<'_>) -> Result<Option<(PathBuf, Vec<u8>)>> {
+pub fn make<'a>(job: &mut Job<'_>, program: &Program<'a>, resources: &mut Vec<Resource<'a>>) -> Result<Option<Beside>> {
     let (store, output, manifest) = (program.store, &program.plan.output, &program.options.manifest);
     let open = |path: &PathBuf| Ok((path.display().to_string(), store.open(path)?.1));
     let mut sources: Vec<Source<'_>> = manifest.inputs.iter().map(open).collect::<Result<_>>()?;
@@ -33,10 +36,10 @@ pub fn make(job: &mut Job<'_>, program: &mut Program<'_>) -> Result<Option<(Path
             let name = Key::Number(number.unwrap_or(if program.is_dll() { 2 } else { 1 }).into());
             // The loader reads only one, so a manifest among the resources joins in.
             let is_same = |it: &mut Resource<'_>| it.path[0] == MANIFEST && it.path[1] == name;
-            let same: Vec<_> = program.resources.extract_if(.., is_same).collect();
+            let same: Vec<_> = resources.extract_if(.., is_same).collect();
             sources.extend(same.iter().map(|resource| (resource.file.to_string(), resource.bytes)));
             let (path, bytes) = ([MANIFEST, name, ENGLISH], store.keep(contents(program, &sources)?));
-            program.resources.push(Resource { file: File::made(OPTIONS), path, bytes });
+            resources.push(Resource { file: File::made(OPTIONS), path, bytes });
             Ok(None)
         }
         ManifestHome::Beside => {
@@ -46,10 +49,8 @@ pub fn make(job: &mut Job<'_>, program: &mut Program<'_>) -> Result<Option<(Path
         }
         ManifestHome::Unstated | ManifestHome::Nowhere => {
             if !sources.is_empty() {
-                job.warn(
-                    DiagnosticKind::NoEffect,
-                    problem!("/MANIFESTINPUT has no effect with /MANIFEST:NO", "leave one out"),
-                );
+                let problem = problem!("/MANIFESTINPUT has no effect with /MANIFEST:NO", "leave one out");
+                job.warn(DiagnosticKind::NoEffect, problem);
             }
             Ok(None)
         }
