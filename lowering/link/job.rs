@@ -13,7 +13,7 @@ use crate::model::error::{DiagnosticKind, Error, Problem, Result, Warning};
 use crate::model::names::printable;
 use crate::model::target::Target;
 
-/// What a link has to say for itself.
+/// What a finished link hands back.
 #[derive(Default)]
 pub struct Report {
     /// What did not go to a file: the output, then its companions, each with the path that the plan gave it.

@@ -83,7 +83,7 @@ pub struct Taken<T> {
     /// The id of each of its mentions.
     pub symbols: Vec<SymbolId>,
     pub(super) roles: Vec<Role>,
-    /// Whether it is a shared library that nothing has been wanted of.
+    /// Whether it is an as-needed shared library that has not been needed.
     pub is_dormant: bool,
 }
 

@@ -113,12 +113,12 @@ pub fn damaged(file: impl Display, problem: impl Display) -> Error {
     Error::input(file, problem!("the file is damaged ({problem})", "rebuild it"))
 }
 
-/// Of a file for another processor or system.
+/// The error for a file that is for another processor or system.
 pub fn foreign(file: impl Display, found: impl Display, wanted: impl Display) -> Error {
     Error::input(file, problem!("it is built for {found}, and the link is for {wanted}", "rebuild it for {wanted}"))
 }
 
-/// Of a file that holds a compiler's own form of code. `way_out` says how to compile it.
+/// The error for a file that holds only a compiler's own form of code. `way_out` says how to compile it.
 pub fn only_lto(file: impl Display, way_out: &str) -> Error {
     Error::unsupported(problem!(
         "{file} holds only LTO code, and link-time optimisation is not supported",

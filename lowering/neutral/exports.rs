@@ -56,7 +56,7 @@ impl Stated {
         own.map(Export::new).chain(renamed).chain(self.foreign.iter().map(Export::new))
     }
 
-    /// Those of the exports that another object may come to define.
+    /// The exports whose symbols another object may come to define.
     pub fn doubtful(object: &Object) -> impl Iterator<Item = Export> {
         let is_certain = |id| object.symbol(id).place.is_some() && !may_give_way(object, id);
         let exports = object.exports.iter();

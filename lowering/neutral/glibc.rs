@@ -51,8 +51,8 @@ pub fn is_library(name: &str) -> bool {
 /// The versions of a name, oldest first.
 pub fn versions(name: &str, arch: Arch) -> impl Iterator<Item = Version> {
     let column = [Arch::X86_64, Arch::Aarch64, Arch::Riscv64].iter().position(|&each| each == arch);
-    let start =
-        memmem::find(TABLE.as_bytes(), format!("\n{name}\t").as_bytes()).filter(|_| !name.contains(['\t', '\n']));
+    let is_one_field = !name.contains(['\t', '\n']);
+    let start = if is_one_field { memmem::find(TABLE.as_bytes(), format!("\n{name}\t").as_bytes()) } else { None };
     let row = start.and_then(|start| TABLE[start + 1..].lines().next());
     let cell = row.zip(column).and_then(|(row, column)| row.strip_prefix(name)?.split('\t').nth(column + 1));
     cell.unwrap_or("").split(' ').filter_map(|it| it.split_once(':')).map(|(home, number)| Version { home, number })

@@ -25,11 +25,11 @@ pub fn imports(object: &Object, target: Target) -> Result<Vec<Import>> {
     lowered.collect()
 }
 
-/// There is none if the target lacks the library.
+/// Gives `None` if the target has no such library.
 pub(super) fn lower_import(name: &str, kind: SymbolKind, import: &symbol::Import, target: Target) -> Option<Import> {
     // musl has no versions, so that one object serves both C libraries.
     let unversioned = target.env == Env::Musl && !matches!(import.library, Library::Named(_));
-    let version = import.version.clone().filter(|_| !unversioned);
+    let version = if unversioned { None } else { import.version.clone() };
     Some(Import { library: library_name(&import.library, target)?.into(), name: name.into(), version, kind })
 }
 

@@ -29,8 +29,8 @@ impl Standing {
     /// has seen both the member and the need. So does this, except that a need also reaches back to an earlier
     /// archive, and that no member is taken only to clash with a later definition.
     fn member_for(self, needer: FileId) -> Option<FileId> {
-        let member = self.lazy.filter(|_| !self.defined)?;
-        self.provided.is_none_or(|provider| provider > member.max(needer)).then_some(member)
+        let member = self.lazy?;
+        (!self.defined && self.provided.is_none_or(|provider| provider > member.max(needer))).then_some(member)
     }
 }
 
@@ -158,12 +158,11 @@ impl<'a, T: Send> Resolver<'a, T> {
         let mut needs: Vec<_> = demands.iter().map(|&id| (id, FileId(0))).collect();
         for taken in &self.taken[std::mem::replace(&mut self.examined, self.taken.len())..] {
             let place = self.arrivals.get(&taken.file).copied().unwrap_or(taken.file);
+            let needer = if self.first_come { FileId(0) } else { place };
             for (&id, role) in taken.symbols.iter().zip(&taken.roles) {
                 let Some(standing) = self.standings.get_mut(id.index()) else { continue };
                 match role {
-                    Role::Needs | Role::NeedsDefined => {
-                        needs.push((id, if self.first_come { FileId(0) } else { place }))
-                    }
+                    Role::Needs | Role::NeedsDefined => needs.push((id, needer)),
                     Role::Mentions => {}
                     Role::Defines | Role::Initialises | Role::DefinesWeakly | Role::Common => standing.defined = true,
                     Role::Provides | Role::ProvidesValue => keep_first(&mut standing.provided, place),

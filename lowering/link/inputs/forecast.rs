@@ -127,7 +127,8 @@ struct Graph<'o> {
 impl<'o> Graph<'o> {
     fn new(objects: Vec<&'o Object>) -> Self {
         let (mut globals, mut accessed) = (HashMap::default(), HashMap::default());
-        for binding in [Binding::Global, Binding::Weak].into_iter().filter(|_| objects.len() > 1) {
+        let bindings: &[_] = if objects.len() > 1 { &[Binding::Global, Binding::Weak] } else { &[] };
+        for &binding in bindings {
             for (owner, object) in objects.iter().enumerate() {
                 let defined = object.symbols().filter(|(_, it)| it.place.is_some() || it.generated);
                 for (id, symbol) in defined.filter(|(_, symbol)| symbol.binding == binding) {

@@ -41,9 +41,9 @@ pub struct Rules {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     Closed,
-    /// By its index in `opened`.
+    /// Opened ahead of its turn, with its index in `opened`.
     Opened(u32),
-    /// A shared library that joins only if it is needed, and has not been. By its index in `taken`.
+    /// A shared library that joins only if it is needed, and has not been, with its index in `taken`.
     Dormant(u32),
     Taken,
 }

@@ -17,9 +17,9 @@ use crate::lowering::plan::Group;
 /// The loops that are nested around one visit, outermost first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Time {
-    /// Of the whole line.
+    /// Counts the readings of the whole line.
     lap: u32,
-    /// Its first step. A step that is in no group is a group by itself.
+    /// The first step of the group. A step that is in no group is a group by itself.
     group: u32,
     round: u32,
     /// An input's place on the line, from 1.
@@ -85,7 +85,7 @@ impl Schedule {
         step
     }
 
-    /// Whether the line has been read once, so that whatever is extracted now is reached back for.
+    /// Whether the line has been read once, so that any further member is extracted for a need that came after it.
     pub fn has_ended(&self) -> bool {
         self.now.lap > 0
     }

@@ -8,9 +8,9 @@ use crate::lowering::link::mentions::Role;
 bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq)]
     pub struct Standing: u16 {
-        /// By an object or a setting.
+        /// It is needed by an object or a setting.
         const NEEDED = 1;
-        /// By an object that cannot use a shared library's definition.
+        /// It is needed by an object that cannot use a shared library's definition.
         const NEEDED_HERE = 1 << 1;
         const NEEDED_BY_LIBRARY = 1 << 2;
         const COMMON = 1 << 3;
@@ -66,7 +66,7 @@ impl Standing {
         is_first
     }
 
-    /// Whether a file might yet be taken for it.
+    /// Whether a file might yet be extracted for it.
     pub fn is_sought(self) -> bool {
         self.intersects(Self::NEEDS) && !self.contains(Self::DEFINED)
     }
