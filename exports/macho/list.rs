@@ -56,13 +56,13 @@ impl SymbolList {
         self.has_patterns
     }
 
-    /// Those that are stated outright.
+    /// The entries that are plain names, and not patterns.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.patterns.names()
     }
 }
 
-/// What parts or quotes the names in other kinds of list, and what cannot be seen.
+/// A character that separates or quotes names in other kinds of list, or that is invisible.
 fn is_stray(character: char) -> bool {
     character.is_whitespace()
         || character.is_control()

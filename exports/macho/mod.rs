@@ -1,4 +1,4 @@
-//! What a Mach-O library offers: its identity and its names, as a trie or as a text stub.
+//! What a Mach-O library exports: its identity and its names, as a trie or as a text stub.
 
 pub mod list;
 pub mod sort;

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::yaml::{self, Node, quoted};
 use super::{Identity, Interface, Nature, parse_version, spelled, version_text};
-use crate::model::error::{Error, Problem, Result, problem};
+use crate::model::error::{Error, Result, problem};
 use crate::model::names::text;
 use crate::model::target::Arch;
 use crate::model::text::{decode, to_utf8};
@@ -37,14 +37,15 @@ pub fn parse(bytes: &[u8], file: &str, arch: Arch) -> Result<Vec<Interface>> {
 }
 
 /// The architectures whose libraries serve this one, the best first. Recent SDKs list only arm64e.
-fn arch_names(arch: Arch) -> &'static [&'static str] {
-    if arch == Arch::X86_64 { &["x86_64"] } else { &["arm64", "arm64e"] }
+fn arch_names(arch: Arch) -> impl Iterator<Item = &'static str> {
+    const NAMES: [(Arch, &str); 3] = [(Arch::X86_64, "x86_64"), (Arch::Aarch64, "arm64"), (Arch::Aarch64, "arm64e")];
+    NAMES.into_iter().filter(move |row| row.0 == arch).map(|(_, name)| name)
 }
 
 /// The one of a library's targets that a link uses. Any other is passed over, known or not.
 fn choose<'t>(targets: impl Iterator<Item = &'t str> + Clone, arch: Arch) -> Option<&'t str> {
     let is_for = |target: &str, name: &str| matches!(target.strip_prefix(name), Some("" | "-macos"));
-    arch_names(arch).iter().find_map(|name| targets.clone().find(|target| is_for(target, name)))
+    arch_names(arch).find_map(|name| targets.clone().find(|target| is_for(target, name)))
 }
 
 fn identity(name: Option<&str>, current: Option<&str>, compatibility: Option<&str>) -> Result<Identity, String> {
@@ -110,7 +111,7 @@ fn yaml_library(tag: &str, document: &Node<'_>, arch: Arch) -> Result<(Interface
     let mut interface = Interface { identity, ..Interface::default() };
     interface.clients.umbrella = word("parent-umbrella").map(String::from);
     let is_macos = matches!(word("platform"), None | Some("macosx" | "zippered"));
-    let target = choose(targets(document), arch).filter(|_| is_macos);
+    let target = if is_macos { choose(targets(document), arch) } else { None };
     let headings =
         ["exports", "reexports", "re-exports", "reexported-libraries", "allowable-clients", "parent-umbrella"];
     let groups = document.entries().iter().filter(|(heading, _)| headings.contains(&&**heading));
@@ -162,12 +163,13 @@ fn json(text: &str, arch: Arch) -> Result<Vec<(Interface, bool)>, String> {
 pub fn write(interface: &Interface, arch: Arch) -> Result<String> {
     let word = |name: &[u8]| match str::from_utf8(name) {
         Ok(word) if !word.contains(char::is_control) => Ok(quoted(word)),
-        _ => Err(Error::export(Problem::new(
-            format!("a text stub cannot hold the name {}", text(name).escape_debug()),
-            "rename it",
-        ))),
+        _ => {
+            let name = text(name).escape_debug().to_string();
+            Err(Error::export(problem!("a text stub cannot hold the name {name}", "rename it")))
+        }
     };
-    let (identity, targets) = (&interface.identity, format!("targets: [ {}-macos ]", arch_names(arch)[0]));
+    let (identity, targets) =
+        (&interface.identity, format!("targets: [ {}-macos ]", arch_names(arch).next().unwrap_or_default()));
     let mut out = format!("--- !tapi-tbd\ntbd-version: 4\n{targets}\n");
     _ = writeln!(out, "install-name: {}", word(identity.install_name.as_encoded_bytes())?);
     _ = writeln!(out, "current-version: {}", version_text(identity.current));

@@ -22,7 +22,7 @@ const LONGEST_OFFSET: usize = 5;
 const MOST_EXPANSION: usize = 256;
 
 /// The exports that one task fetches, and those of a round: few enough to be in cache still when they are written.
-const HAND: usize = 1 << 9;
+const BATCH: usize = 1 << 9;
 const ROUND: usize = 1 << 13;
 
 pub struct Terminal<'a> {
@@ -56,7 +56,7 @@ struct Open<'n> {
 struct Builder<'n> {
     out: Vec<u8>,
     open: Vec<Open<'n>>,
-    /// Those of the open nodes: a label, and the child's offset.
+    /// The edges of the open nodes: a label, and the child's offset.
     edges: Vec<(&'n [u8], usize)>,
 }
 
@@ -70,8 +70,8 @@ pub fn build<'n>(
         return Vec::new();
     }
     let fetch_round = |start: usize| -> Vec<_> {
-        let hands = (start..count.min(start + ROUND)).into_par_iter().step_by(HAND);
-        hands.map(|start| fetch(start..count.min(start + HAND), count, &name, &terminal)).collect()
+        let batches = (start..count.min(start + ROUND)).into_par_iter().step_by(BATCH);
+        batches.map(|start| fetch(start..count.min(start + BATCH), count, &name, &terminal)).collect()
     };
     let root_size = root_size(count, &name);
     let mut builder = Builder { out: Vec::with_capacity(root_size + 32 * count), open: Vec::new(), edges: Vec::new() };
@@ -158,7 +158,7 @@ impl<'n> Builder<'n> {
         for (label, child) in self.edges.drain(node.first_edge..) {
             out.extend_from_slice(label);
             out.push(0);
-            put_number(out, child as u64);
+            out.extend(Leb128::unsigned(child as u64).bytes());
         }
     }
 }
@@ -174,26 +174,16 @@ impl Terminal<'_> {
         match self.location {
             Location::Offset(value) | Location::Absolute(value) => {
                 out.push(flags);
-                put_number(out, value);
+                out.extend(Leb128::unsigned(value).bytes());
             }
             Location::Elsewhere(ordinal, name) => {
                 out.push(flags | macho::EXPORT_SYMBOL_FLAGS_REEXPORT.0 as u8);
-                put_number(out, ordinal);
+                out.extend(Leb128::unsigned(ordinal).bytes());
                 out.extend_from_slice(name);
                 out.push(0);
             }
         }
     }
-}
-
-/// Appends an unsigned LEB128.
-#[inline]
-pub fn put_number(out: &mut Vec<u8>, mut number: u64) {
-    while number >= 0x80 {
-        out.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    out.push(number as u8);
 }
 
 /// Adds a trie's exports to an interface. Gives nothing if the trie is damaged: no node may be reached twice, so the
@@ -243,8 +233,8 @@ mod tests {
     }
 
     #[test]
-    fn no_name_is_lost_between_hands_or_rounds() {
-        for count in [HAND, ROUND, 2 * ROUND + 1] {
+    fn no_name_is_lost_between_batches_or_rounds() {
+        for count in [BATCH, ROUND, 2 * ROUND + 1] {
             let mut names: Vec<_> = (0..count).map(|number| number.to_string()).collect();
             names.sort();
             let mut interface = Interface::default();

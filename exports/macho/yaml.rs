@@ -1,7 +1,9 @@
 //! The YAML of text stubs: mappings, sequences and scalars, in block or flow style.
 //!
-//! Every link reads the system's stubs, and a general parser takes longer over libSystem's than a small link does in
-//! all. So scalars are borrowed here, and what no stub has is refused: anchors, block scalars and complex keys.
+//! Every link reads the system's stubs, so their parser is on the path of even the smallest. For a `libSystem.tbd` of
+//! 348 KB, this one builds its tree in 0.6 ms, whereas saphyr-parser 0.5 takes 2.4 ms and yaml-rust2 0.13 takes 2.3 ms
+//! just to yield their events (each the least of 60 runs, on x86-64). The difference is over 3% of a link of 50 ms.
+//! Scalars are borrowed here, and what no stub has is refused: anchors, block scalars and complex keys.
 
 use std::borrow::Cow;
 

@@ -7,14 +7,14 @@ use object::macho;
 use super::layout::sections::Sections;
 use super::layout::tables::Tables;
 use super::read::object::Entry;
-use super::read::symbol::{Flags, Place};
+use super::read::symbol::Flags;
 use super::relocations::scan::IMPORTS;
 use super::symbols::libraries::Provider;
 use super::symbols::program::Program;
 use super::symbols::sites;
 use crate::dwarf::frame::compact::needs_dwarf;
 use crate::lowering::link::gc::Live;
-use crate::lowering::link::ids::SymbolId;
+use crate::lowering::link::ids::AtomId;
 use crate::lowering::link::job::Job;
 use crate::lowering::plan::Source;
 use crate::lowering::plan::severity::Severity;
@@ -34,14 +34,12 @@ pub fn symbols(job: &mut Job<'_>, program: &Program<'_>, live: &Live, tables: &T
         let Some(atom) = symbol.atom().filter(|&atom| symbol.is(Flags::EXPORTED) && live.has(atom)) else {
             continue;
         };
-        let problem = format!("the export {} is weak, or overrides a weak one", name(id));
+        let (file, problem) =
+            (program.object(atom).file, format!("the export {} is weak, or overrides a weak one", name(id)));
         if severity == Severity::Fail {
-            return Err(Error::input(
-                program.object(atom).file,
-                problem!("{problem}, which -no_weak_exports forbids", "hide it"),
-            ));
+            return Err(Error::input(file, problem!("{problem}, which -no_weak_exports forbids", "hide it")));
         }
-        job.warn(DiagnosticKind::Input, format_args!("{}: {problem}", program.object(atom).file));
+        job.warn(DiagnosticKind::Input, Problem::from(problem).at(file));
     }
     Ok(())
 }
@@ -57,29 +55,24 @@ pub fn contents(job: &mut Job<'_>, program: &Program<'_>, sections: &Sections<'_
             return Err(Error::input(file, problem!("it has a constructor, which -no_inits forbids", "remove it")));
         }
         if checks.warn_compact_unwind {
-            for atom in output.members.iter().map(|member| member.atom) {
-                for frame in program.object(atom).frames(atom.index) {
-                    if needs_dwarf(program.shape.cpu.arch(), frame.word) {
-                        let site = sites::site(program, atom, frame.offset);
-                        job.warn(
-                            DiagnosticKind::DebugInfo,
-                            format_args!("{site}: no compact word describes the frame, so it needs an FDE"),
-                        );
-                    }
-                }
-            }
+            output.members.iter().for_each(|member| frames(job, program, member.atom));
         }
     }
     Ok(())
 }
 
-pub fn libraries(job: &mut Job<'_>, program: &Program<'_>, providers: &[Provider], imports: &[SymbolId]) {
+fn frames(job: &mut Job<'_>, program: &Program<'_>, atom: AtomId) {
+    for frame in program.object(atom).frames(atom.index).filter(|it| needs_dwarf(program.shape.cpu.arch(), it.word)) {
+        let problem = Problem::from("no compact word describes the frame, so it needs an FDE");
+        job.warn(DiagnosticKind::DebugInfo, problem.at(sites::site(program, atom, frame.offset)));
+    }
+}
+
+pub fn libraries(job: &mut Job<'_>, program: &Program<'_>, providers: &[Provider], uses: &[Option<bool>]) {
     let checks = &program.options.checks;
     for option in &program.options.lazy_libraries {
-        job.warn(
-            DiagnosticKind::Loading,
-            problem!("{option} is loaded at launch, as with today's ld64", "to load it later, use dlopen"),
-        );
+        let problem = problem!("{option} is loaded at launch, as with today's ld64", "to load it later, use dlopen");
+        job.warn(DiagnosticKind::Loading, problem);
     }
     if checks.warn_duplicate_libraries {
         let mut seen = HashSet::new();
@@ -91,19 +84,10 @@ pub fn libraries(job: &mut Job<'_>, program: &Program<'_>, providers: &[Provider
             }
         }
     }
-    if checks.warn_unused_libraries {
-        let used =
-            imports.iter().map(|&id| program.symbol(id)).chain(program.export_aliases.iter().map(|offer| offer.symbol));
-        let used: HashSet<_> = used
-            .filter_map(|symbol| if let Place::Library(index) = symbol.place { Some(index) } else { None })
-            .collect();
-        for (library, _) in program.libraries.values().zip(0..).filter(|(_, index)| !used.contains(index)) {
-            if library.ordinal != 0 && !library.is_deliberate() {
-                job.warn(
-                    DiagnosticKind::NoEffect,
-                    format_args!("{}: it is loaded, and nothing in it is used", library.file),
-                );
-            }
+    for (library, used) in program.libraries.values().zip(uses) {
+        if checks.warn_unused_libraries && used.is_none() && library.ordinal != 0 && !library.is_deliberate() {
+            let problem = Problem::from("it is loaded, and nothing in it is used");
+            job.warn(DiagnosticKind::NoEffect, problem.at(&library.file));
         }
     }
     if checks.warn_commons {
@@ -119,13 +103,8 @@ fn commons(job: &mut Job<'_>, program: &Program<'_>, providers: &[Provider]) {
             let has_won = || program.symbol(id).place == object.own_symbol(index).place;
             if Entry::of(sym) == Entry::Common && provided.contains(&id) && has_won() {
                 let name = program.plan.wording.symbol(program.name(id));
-                job.warn(
-                    DiagnosticKind::Duplicate,
-                    Problem::new(
-                        format!("{}: its common symbol {name} hides a library's", object.file),
-                        "declare it extern",
-                    ),
-                );
+                let problem = problem!("its common symbol {name} hides a library's", "declare it extern");
+                job.warn(DiagnosticKind::Duplicate, problem.at(object.file));
             }
         }
     }

@@ -15,13 +15,11 @@ use super::symbols::program::Program;
 use super::symbols::requests::Requests;
 use super::symbols::{binding, constant_time, definitions, gc, linker_defined, resolve};
 use super::write::dwarf::Dwarf;
-use super::write::file::{self, Contents};
 use super::write::headers::Commands;
-use super::write::{debug_map, map};
+use super::write::{debug_map, file, map};
 use super::{checks, read, settings, synthetic};
 use crate::lowering::archive::write::Indexer;
 use crate::lowering::backend::{Backend, Relocatable};
-use crate::lowering::link::gc::Live;
 use crate::lowering::link::ids::PerAtom;
 use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
@@ -53,11 +51,8 @@ fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, conventions: &Conventions
     let mut requests = Requests::new(job, &inputs.exports)?;
     let (mut program, providers) = resolve::take_files(job, cpu, &mut inputs, conventions, &mut requests)?;
     definitions::choose(&mut program, &providers)?;
-    constant_time::mark(job, &mut program, &inputs.files);
-    linker_defined::define(&mut program)?;
-    synthetic::atoms::add(job, &mut program, &requests)?;
-    linker_defined::define_aliases(&mut program, &requests)?;
-    binding::bind(job, &mut program, &requests, &providers)?;
+    constant_time::mark(job, &mut program.objects, &program.globals, &inputs.files);
+    define(job, &mut program, &requests, &providers)?;
     job.lap("bind");
     let live = gc::mark(&program);
     job.lap("collect");
@@ -66,38 +61,55 @@ fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, conventions: &Conventions
     }
     let is_asked = requests.needs().next().is_some() || !program.options.created.is_empty();
     unused::archives(job, &inputs.files, program.inputs().iter().map(|object| object.file), is_asked);
-    make_image(job, program, &providers, &live)
-}
 
-fn make_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, providers: &[Provider], live: &Live) -> Result<()> {
-    let mut sections = Sections::gather(job, &program, live)?;
+    let mut sections = Sections::gather(job, &program, &live)?;
     let unwind = Unwind::new(&program, &mut sections)?;
     job.lap("merge and pack");
     let mut tables = Tables::build(&program, &mut sections, &unwind.personalities)?;
-    libraries::settle(&mut program, tables.slots.table(IMPORTS))?;
-    checks::symbols(job, &program, live, &tables)?;
+    let uses = libraries::uses(&program, tables.slots.table(IMPORTS));
+    libraries::number(&mut program.libraries, &uses, job.plan, program.shape)?;
+    checks::symbols(job, &program, &live, &tables)?;
     checks::contents(job, &program, &sections)?;
-    checks::libraries(job, &program, providers, tables.slots.table(IMPORTS));
-    program.shape.chained &= tables.check_alignment(job, &program, &mut sections)?;
+    checks::libraries(job, &program, &providers, &uses);
+    tables.choose_form(job, &program, &mut sections)?;
     job.lap("scan");
-    let dwarf = Dwarf::join(job, &program, &mut sections)?;
-    sections.add_bounded(&program)?;
-    let (layout, addresses, unwind_table) = lay_out(&program, &mut sections, &tables, &unwind)?;
+    write(job, &program, sections, tables, &unwind)
+}
+
+/// Gives each global symbol its meaning. Later phases only read the objects and the symbols.
+fn define<'a>(
+    job: &mut Job<'a>,
+    program: &mut Program<'a>,
+    requests: &Requests<'a>,
+    providers: &[Provider],
+) -> Result<()> {
+    let Program { names, globals, shape, .. } = program;
+    program.linker_defined.extend(linker_defined::headers(names, globals, shape.file_type));
+    program.boundaries = linker_defined::boundaries(names, globals)?;
+    synthetic::atoms::add(job, program, requests)?;
+    linker_defined::aliases(program, requests)?;
+    binding::bind(job, program, requests, providers)
+}
+
+fn write<'a>(
+    job: &mut Job<'a>,
+    program: &Program<'a>,
+    mut sections: Sections<'a>,
+    mut tables: Tables,
+    unwind: &Unwind,
+) -> Result<()> {
+    let dwarf = Dwarf::join(job, program, &mut sections)?;
+    sections.add_bounded(program)?;
+    let (layout, addresses, unwind_table) = lay_out(program, &mut sections, &tables, unwind)?;
     let fixups = tables.place(|id| layout[id].address);
     job.lap("lay out");
-
-    let image =
-        Image { program: &program, sections: &sections, tables: &tables, layout: &layout, addresses: &addresses };
-    file::write(
-        job,
-        &image,
-        Contents { fixups: &fixups, unwind: unwind.section.zip(Some(&unwind_table)), dwarf: &dwarf },
-    )?;
-    debug_map::write_lowered(job, &program)?;
+    let image = Image { program, sections: &sections, tables: &tables, layout: &layout, addresses: &addresses };
+    file::write(job, &image, &fixups, unwind.section.zip(Some(&unwind_table)), &dwarf)?;
+    debug_map::write_lowered(job, program)?;
     map::write(job, &image)
 }
 
-/// Islands and the unwind table take room that depends on addresses, so the layout is repeated until both fit.
+/// Thunks and the unwind table take room that depends on addresses, so the layout is repeated until both fit.
 fn lay_out<'a>(
     program: &Program<'a>,
     sections: &mut Sections<'a>,

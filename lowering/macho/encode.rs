@@ -55,10 +55,8 @@ impl List {
         let (current_version, compatibility_version) = (identity.current, identity.compatibility);
         let (name, timestamp) =
             (identity.install_name.as_encoded_bytes(), if cmd == macho::LC_ID_DYLIB { 1 } else { 2 });
-        ENCODER.dylib_command(
-            self.next(),
-            &write::DylibCommand { cmd, name, timestamp, current_version, compatibility_version },
-        );
+        let command = write::DylibCommand { cmd, name, timestamp, current_version, compatibility_version };
+        ENCODER.dylib_command(self.next(), &command);
     }
 
     pub fn build_version(&mut self, minos: macho::Version, sdk: macho::Version) {
@@ -69,14 +67,10 @@ impl List {
         ENCODER.build_version_command(self.next(), &command);
     }
 
-    /// `counts` are those of the local, exported and undefined symbols.
-    pub fn symbols(&mut self, symbols: u32, [locals, exports, imports]: [u32; 3], strings: Extent, indirect: Extent) {
-        let table = write::SymtabCommand {
-            symoff: symbols,
-            nsyms: locals + exports + imports,
-            stroff: strings.offset,
-            strsize: strings.size,
-        };
+    /// The two commands that describe the symbol table, which lies at `symoff`.
+    pub fn symbols(&mut self, symoff: u32, [locals, exports, imports]: [u32; 3], strings: Extent, indirect: Extent) {
+        let nsyms = locals + exports + imports;
+        let table = write::SymtabCommand { symoff, nsyms, stroff: strings.offset, strsize: strings.size };
         ENCODER.symtab_command(self.next(), &table);
         let groups = write::DysymtabCommand {
             nlocalsym: locals,

@@ -10,9 +10,10 @@ use crate::model::target::Arch;
 pub const USUAL_OLDEST: Version = Version(11 << 16);
 pub const FIRST_WITH_CHAINED_FIXUPS: Version = Version(12 << 16);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Cpu {
     X86_64,
+    #[default]
     Arm64,
 }
 
@@ -37,6 +38,14 @@ impl Cpu {
         match self {
             Self::X86_64 => (macho::CPU_TYPE_X86_64, macho::CPU_SUBTYPE_X86_64_ALL.into()),
             Self::Arm64 => (macho::CPU_TYPE_ARM64, macho::CPU_SUBTYPE_ARM64_ALL.into()),
+        }
+    }
+
+    /// As Apple's tools spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::X86_64 => "x86_64",
+            Self::Arm64 => "arm64",
         }
     }
 

@@ -59,19 +59,15 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
     } = job.plan;
     let (is_image, is_dylib) = (matches!(kind, Kind::Bin | Kind::Shared), *kind == Kind::Shared && !macho.bundle);
     if *compression != Compression::None {
-        return Err(Error::unsupported(problem!(
-            "debuggers read no compressed sections in Mach-O",
-            "leave out --compress-debug-sections"
-        )));
+        let problem = "debuggers read no compressed sections in Mach-O";
+        return Err(Error::unsupported(problem!("{problem}", "leave out --compress-debug-sections")));
     }
     if interface.is_some() && !is_dylib {
         return Err(Error::usage(problem!("on Mach-O only a dylib has an interface", "leave out --interface")));
     }
     if macho.alignments.iter().any(|&(_, align)| align > LARGEST_PAGE) {
-        return Err(Error::unsupported(problem!(
-            "macOS aligns an image to {LARGEST_PAGE} at most",
-            "lower -sectalign"
-        )));
+        let problem = problem!("macOS aligns an image to {LARGEST_PAGE} at most", "lower -sectalign");
+        return Err(Error::unsupported(problem));
     }
     let output = match kind {
         Kind::Bin => "a Mach-O program",

@@ -6,7 +6,7 @@ use object::macho::{Version, VmProt};
 
 use super::severity::Severity;
 
-/// arm64's. That of x86-64 is 4 KiB.
+/// arm64's page size. That of x86-64 is 4 KiB.
 pub const LARGEST_PAGE: u64 = 16 << 10;
 
 /// A segment's name, and the name of a section in it.
@@ -31,11 +31,11 @@ pub struct MachoOptions {
     /// Where to find re-exported libraries, by their install names.
     pub library_files: Vec<(String, PathBuf)>,
     pub ignore_linker_options: bool,
-    /// Whether every archive member that holds Objective-C or Swift metadata is taken.
+    /// Whether every archive member that holds Objective-C or Swift metadata is extracted.
     pub load_objc: bool,
     /// The options that ask for a library to be loaded on first use, which no dyld does any more.
     pub lazy_libraries: Vec<String>,
-    /// Whether to list why each member is taken.
+    /// Whether to list why each member is extracted.
     pub why_load: bool,
 
     pub entry: Option<String>,
@@ -43,7 +43,7 @@ pub struct MachoOptions {
     pub initializer: Option<String>,
     /// Symbols that must be defined, and are kept.
     pub required: Vec<String>,
-    /// Each an existing symbol, and a further name for it.
+    /// Pairs of an existing symbol and a further name for it.
     pub aliases: Vec<(String, String)>,
     /// With this list, nothing else is exported.
     pub exported: Option<Listed>,
@@ -58,12 +58,12 @@ pub struct MachoOptions {
     /// The exports that the image's own code reaches through dyld, so that another image can replace them.
     pub interposable: Listed,
 
-    /// By default from macOS 12 on.
+    /// Whether to use chained fix-ups. By default they are used from macOS 12 on.
     pub chained_fixups: Option<bool>,
     pub bind_at_load: bool,
-    /// By default on arm64, which runs nothing unsigned.
+    /// Whether to sign the image. By default it is signed on arm64, which runs nothing unsigned.
     pub sign: Option<bool>,
-    /// By default from macOS 10.15 on.
+    /// Whether what only dyld writes goes in `__DATA_CONST`. By default it does from macOS 10.15 on.
     pub data_const: Option<bool>,
     pub application_extension: bool,
     pub dead_strippable: bool,
@@ -75,7 +75,7 @@ pub struct MachoOptions {
     pub image_base: Option<u64>,
     pub stack_size: u64,
     pub omit_uuid: bool,
-    /// In place of one that follows from the contents.
+    /// A UUID to use in place of the one that follows from the contents.
     pub uuid: Option<[u8; 16]>,
     pub omit_function_starts: bool,
     pub omit_data_in_code: bool,
@@ -93,7 +93,7 @@ pub struct MachoOptions {
     pub alignments: Vec<(SectionName, u64)>,
     pub section_names: Vec<(SectionName, SectionName)>,
     pub segment_names: Vec<(String, String)>,
-    /// A segment's most and first permissions.
+    /// A segment's maximum and initial protections.
     pub protections: Vec<(String, [VmProt; 2])>,
     /// Lists of symbols to place first.
     pub order_files: Vec<PathBuf>,
@@ -119,7 +119,7 @@ pub struct Checks {
     pub warn_compact_unwind: bool,
     pub warn_duplicate_libraries: bool,
     pub warn_unused_libraries: bool,
-    /// Of the lines of order files that name nothing.
+    /// Whether to warn of the lines of order files that name nothing.
     pub warn_unordered: bool,
 }
 

@@ -1,4 +1,4 @@
-//! What a link offers to later ones.
+//! What a link exports to later ones.
 
 use indexmap::IndexMap;
 use rspirv::grammar::OperandKind;
@@ -24,14 +24,21 @@ impl Definitions {
             let name = item.name();
             constant_time::refuse_global(inputs.files[item.file.index()], &name).map(|()| (name, index))
         };
-        module.items.iter().enumerate().filter(|(_, item)| is_offered(item)).map(named).collect::<Result<_>>().map(Self)
+        module
+            .items
+            .iter()
+            .enumerate()
+            .filter(|(_, item)| is_definition(item))
+            .map(named)
+            .collect::<Result<_>>()
+            .map(Self)
     }
 
     pub fn near_miss(&self, name: &[u8]) -> Option<String> {
         near_miss(Wording::default(), name, self.0.keys().map(Vec::as_slice))
     }
 
-    /// For the names that the settings give.
+    /// The items that define the names which the settings give.
     pub fn find_all(&self, names: &[&[u8]]) -> Result<Vec<usize>> {
         let missing = |name| {
             let finding = Finding { name, places: vec!["an export directive or --keep"], advice: self.near_miss(name) };
@@ -41,7 +48,7 @@ impl Definitions {
     }
 }
 
-fn is_offered(item: &Item) -> bool {
+fn is_definition(item: &Item) -> bool {
     item.linkage().is_some_and(|linkage| linkage != LinkageType::Import)
 }
 
@@ -62,7 +69,7 @@ pub fn exported<'e>(plan: &Plan, export: &'e Export) -> Result<&'e str> {
 
 /// Takes the linkage from every definition but those of the directives, whose items `indexes` starts with.
 pub fn export_only(module: &mut Module, exports: &[Export], indexes: &[usize]) -> Result<()> {
-    for item in module.items.iter_mut().filter(|item| is_offered(item)) {
+    for item in module.items.iter_mut().filter(|item| is_definition(item)) {
         if item.names.iter().all(|name| Some(name.at(0)) != item.id()) {
             let operands = [(OperandKind::IdRef, item.head.at(1))].into_iter().chain(string(&item.name()));
             item.names.push(Instruction::new(Op::Name, operands));
@@ -72,9 +79,8 @@ pub fn export_only(module: &mut Module, exports: &[Export], indexes: &[usize]) -
     for (export, &index) in exports.iter().zip(indexes) {
         let item = &mut module.items[index];
         if item.linkage().is_some() {
-            return Err(Error::unsupported(format!(
-                "the export {export} is not supported: a SPIR-V symbol has one name"
-            )));
+            let problem = format!("the export {export} is not supported: a SPIR-V symbol has one name");
+            return Err(Error::unsupported(problem));
         }
         let start =
             [(OperandKind::IdRef, item.head.at(1)), (OperandKind::Decoration, Decoration::LinkageAttributes as u32)];

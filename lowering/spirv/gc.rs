@@ -1,4 +1,4 @@
-//! Drops the items that nothing uses, and reports the imports that are still needed.
+//! Garbage collection: drops the items that nothing uses, and reports the imports that are still needed.
 
 use rspirv::spirv::{Decoration, LinkageType, Op};
 
@@ -14,7 +14,7 @@ use crate::model::error::Result;
 use crate::model::names::demangled;
 
 /// Tells, by its index, whether an item is one of the roots or is needed by one.
-pub fn reach(module: &Module, homes: &Homes<'_>, roots: &[usize]) -> impl Fn(usize) -> bool + use<> {
+fn reach(module: &Module, homes: &Homes<'_>, roots: &[usize]) -> impl Fn(usize) -> bool + use<> {
     let atom = |index: usize| AtomId { object: ObjectId(0), index: index as u32 };
     let live = Live::reachable(
         [module.items.len()].into_iter(),

@@ -53,7 +53,7 @@ fn can_merge(item: &Item) -> bool {
 
 fn key(item: &Item, named: bool, class: impl Fn(Id) -> Id) -> Vec<u32> {
     let encode = |instruction: &Instruction| instruction.encoded(&class).collect::<Vec<_>>();
-    let names = item.names.iter().filter(|_| named);
+    let names = if named { &item.names[..] } else { &[] };
     let mut remarks: Vec<_> = item.decorations.iter().chain(names).map(encode).collect();
     remarks.sort_unstable();
     remarks.dedup();

@@ -24,10 +24,8 @@ pub fn agree(module: &mut Module, inputs: &Inputs<'_>, target: Target) -> Result
     for item in module.all(Op::MemoryModel) {
         let system = if item.head.at(1) == MemoryModel::OpenCL as u32 { System::Opencl } else { System::Vulkan };
         if system != target.system {
-            return Err(Error::input(
-                file(item),
-                problem!("it is for {system}-spirv, not {target}", "check -t, or rebuild it"),
-            ));
+            let problem = problem!("it is for {system}-spirv, not {target}", "check -t, or rebuild it");
+            return Err(Error::input(file(item), problem));
         }
         if (addressing(item), item.head.at(1)) != (addressing(first), first.head.at(1)) {
             let (own, other, place) = (spell(item), spell(first), file(first));
@@ -35,8 +33,8 @@ pub fn agree(module: &mut Module, inputs: &Inputs<'_>, target: Target) -> Result
             return Err(Error::input(file(item), message));
         }
     }
-    let old = module.items.iter().find(|item| item.decoration(Decoration::BufferBlock).is_some());
-    if let Some(item) = old.filter(|_| module.version >= VERSION_1_4) {
+    let is_old = |item: &&Item| module.version >= VERSION_1_4 && item.decoration(Decoration::BufferBlock).is_some();
+    if let Some(item) = module.items.iter().find(is_old) {
         let message = problem!(
             "it uses BufferBlock, which SPIR-V 1.4 removed, and another input is of 1.4 or later",
             "compile all for one version"
@@ -53,10 +51,8 @@ pub fn agree(module: &mut Module, inputs: &Inputs<'_>, target: Target) -> Result
 pub fn settle_linkage(module: &mut Module) -> Result<()> {
     if module.items.iter().all(|item| item.linkage().is_none()) {
         if module.all(Op::EntryPoint).next().is_none() {
-            return Err(Error::usage(problem!(
-                "the module has no entry point",
-                "link one in, or make a library with -k object"
-            )));
+            let problem = problem!("the module has no entry point", "link one in, or make a library with -k object");
+            return Err(Error::usage(problem));
         }
         let linkage = Instruction::new(Op::Capability, [(Kind::Capability, Capability::Linkage as u32)]);
         module.items.retain(|item| item.head != linkage);

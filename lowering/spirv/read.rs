@@ -8,7 +8,7 @@ use super::grammar::{Fault, Grammar, Id, Instruction, Section, Word, follow_line
 use super::module::{Item, Module};
 use crate::lowering::link::ids::FileId;
 use crate::lowering::link::inputs::File;
-use crate::model::error::{Error, Result, problem};
+use crate::model::error::{Error, Problem, Result, problem};
 
 /// SPIR-V 1.6.
 const LATEST_VERSION: u32 = 0x1_0600;
@@ -18,7 +18,7 @@ const MOST_GROUPED: usize = 64;
 
 pub fn read(id: FileId, file: File<'_>) -> Result<Module> {
     module(id, file.bytes).map_err(|problem| match problem {
-        Fault::Unknown(what) => Error::unsupported(format!("{file}: {what} is not supported")),
+        Fault::Unknown(what) => Error::unsupported(Problem::from(format!("{what} is not supported")).at(file)),
         Fault::Damaged(damage) => Error::input(file, problem!("{damage}", "the module is damaged, so build it again")),
     })
 }

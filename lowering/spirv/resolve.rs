@@ -58,7 +58,9 @@ pub fn bind(module: &mut Module, inputs: &Inputs<'_>, system: System) -> Result<
             let (from, to) = (loser.symbol_type(), winner.symbol_type());
             if from == to {
                 chosen[loser.head.at(1) as usize] = winner.head.at(1);
-            } else if let Some(signature) = bridge::signature(&homes, from, to).filter(|_| system == System::Opencl) {
+            } else if system == System::Opencl
+                && let Some(signature) = bridge::signature(&homes, from, to)
+            {
                 let returns_value = homes.get(signature.0, Op::TypeVoid).is_none();
                 bridges.push((index, winner.head.at(1), signature, returns_value));
             } else {
@@ -97,11 +99,8 @@ fn claims(module: &Module, inputs: &Inputs<'_>) -> Result<IndexMap<Vec<u8>, Vec<
     }
     let exports = module.items.iter().filter(|item| item.linkage() == Some(LinkageType::Export));
     let exports: Vec<_> = exports.map(|item| (item.name(), inputs.files[item.file.index()])).collect();
-    refuse_duplicates(
-        Wording::default(),
-        gather(exports.iter().map(|(name, file)| (&name[..], file))),
-        ToString::to_string,
-    )?;
+    let places = gather(exports.iter().map(|(name, file)| (&name[..], file)));
+    refuse_duplicates(Wording::default(), places, ToString::to_string)?;
     Ok(claims)
 }
 

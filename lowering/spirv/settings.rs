@@ -12,8 +12,6 @@ pub fn check(plan: &Plan) -> Result<()> {
         (plan.interface.is_some(), "--interface"),
         (plan.compression != Compression::None, "--compress-debug-sections"),
     ];
-    let given = flags.into_iter().find(|(given, _)| *given);
-    given.map_or(Ok(()), |(_, flag)| {
-        Err(Error::unsupported(problem!("{flag} is not supported for SPIR-V", "leave it out")))
-    })
+    let Some((_, flag)) = flags.into_iter().find(|(given, _)| *given) else { return Ok(()) };
+    Err(Error::unsupported(problem!("{flag} is not supported for SPIR-V", "leave it out")))
 }

@@ -24,7 +24,7 @@ pub fn confine(module: &mut Module, inputs: &Inputs<'_>) -> Result<()> {
     Err(Error::input(file, problem!("{problem}", "compile for SPIR-V 1.6, or link them apart")))
 }
 
-/// Such a constant, and an entry point whose own file has no equal one.
+/// A `WorkgroupSize` constant, and an entry point whose own file has no equal one.
 fn overreach(module: &Module) -> Result<Option<[&Item; 2]>> {
     let sizes = Vec::from_iter(module.items.iter().filter(|item| is_size(item)));
     if sizes.is_empty() {
@@ -55,13 +55,9 @@ fn is_repeated(module: &Module, homes: &Homes<'_>, constant: &Item) -> bool {
     entry_points(module).filter(|entry| entry.file == constant.file).all(states_it)
 }
 
-/// Those that run in workgroups.
+/// The entry points that run in workgroups.
 fn entry_points(module: &Module) -> impl Iterator<Item = &Item> {
     use ExecutionModel::{GLCompute, Kernel, MeshEXT, MeshNV, TaskEXT, TaskNV};
-    module.all(Op::EntryPoint).filter(|entry| {
-        matches!(
-            ExecutionModel::from_u32(entry.head.at(0)),
-            Some(GLCompute | Kernel | TaskNV | MeshNV | TaskEXT | MeshEXT)
-        )
-    })
+    let models = [GLCompute, Kernel, TaskNV, MeshNV, TaskEXT, MeshEXT].map(|model| model as u32);
+    module.all(Op::EntryPoint).filter(move |entry| models.contains(&entry.head.at(0)))
 }

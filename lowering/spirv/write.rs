@@ -21,10 +21,8 @@ pub struct Written<'m> {
 
 pub fn write<'m>(module: &'m Module, inputs: &Inputs<'_>) -> Result<Written<'m>> {
     if module.all(Op::EntryPoint).any(|entry| entry.head.words.len() > MOST_OPERANDS) {
-        return Err(Error::limit(problem!(
-            "an entry point uses more variables than one instruction can list",
-            "use fewer"
-        )));
+        let problem = problem!("an entry point uses more variables than one instruction can list", "use fewer");
+        return Err(Error::limit(problem));
     }
     let items = order(module, inputs)?;
     let mut numbers = vec![0; module.last_id as usize + 1];

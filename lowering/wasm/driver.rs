@@ -8,10 +8,12 @@ use super::layout::numbering::Numbering;
 use super::layout::sections::Joined;
 use super::machine::Space;
 use super::read::{self, library};
-use super::relocations::scan;
+use super::relocations::scan::{self, Needs};
 use super::settings;
+use super::symbols::exports::{self, Exports};
 use super::symbols::features::Features;
-use super::symbols::{binding, exports, gc, resolve};
+use super::symbols::program::Program;
+use super::symbols::{binding, gc, resolve};
 use super::synthetic::globals;
 use super::synthetic::startup::Startup;
 use super::write::{file, map};
@@ -47,26 +49,37 @@ fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, _: &Conventions) -> Resul
     exports::refuse_forwarders(&inputs.exports)?;
     let features = Features::combine(&program)?;
     binding::bind(job, &mut program, &inputs)?;
-    let mut exports = exports::gather(job, &program, &features, &inputs.exports)?;
+    let exports = exports::gather(job, &program, &features, &inputs.exports)?;
     job.lap("bind");
-    gc::mark(&mut program, &exports, &inputs.undefined);
+    let live = gc::mark(&program, &exports, &inputs.undefined);
+    gc::sweep(&mut program.objects, &live);
     if job.forecast.fails(program.inputs().iter().map(|object| (object.file, gc::dropped(object)))) {
         return Ok(());
     }
-    let is_asked = !inputs.exports.is_empty()
-        || !program.options.exported.is_empty()
-        || !program.options.exported_if_defined.is_empty();
+    let options = program.options;
+    let is_asked = inputs.exports.len() + options.exported.len() + options.exported_if_defined.len() != 0;
     unused::archives(job, &inputs.files, program.inputs().iter().map(|object| object.file), is_asked);
-    let startup = Startup::plan(&mut program)?;
+    let startup = Startup::plan(&program)?;
+    startup.keep(&mut program.objects[0]);
     map::trace(job, &program);
     job.lap("collect");
     let needs = scan::scan(job, &program)?;
     job.lap("scan");
+    lay_out_and_write(job, program, &features, &needs, &startup, exports)
+}
 
-    let memory = Memory::lay_out(&mut program, &features)?;
-    let mut numbering = Numbering::new(&mut program, &needs)?;
-    globals::fill(&mut program, &numbering, &memory);
-    let got = globals::add_got(&mut program, &mut numbering, &needs);
+fn lay_out_and_write<'a>(
+    job: &mut Job<'a>,
+    mut program: Program<'a>,
+    features: &Features<'_>,
+    needs: &[Needs],
+    startup: &Startup,
+    mut exports: Exports<'_>,
+) -> Result<()> {
+    let memory = Memory::lay_out(&mut program, features)?;
+    let mut numbering = Numbering::new(&mut program, needs)?;
+    globals::fill(job, &mut program.objects[0], &numbering, &memory);
+    let got = globals::add_got(&mut program, &mut numbering, needs);
     globals::add_exported(&mut program, &mut numbering, &memory, &mut exports);
     let start = startup.write(&mut program, &mut numbering, (&memory, &got), &mut exports)?;
     job.lap("lay out");
@@ -81,6 +94,6 @@ fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, _: &Conventions) -> Resul
     let code_start = encoded(code.members.len()).len() as u32;
     let (program, numbering, memory, got) = (&program, &numbering, &memory, &got);
     let image = Image { program, numbering, memory, got, code, code_start, sections, start };
-    file::write(job, &image, &exports, &features)?;
+    file::write(job, &image, &exports, features)?;
     map::map(job, &image)
 }

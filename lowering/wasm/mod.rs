@@ -1,8 +1,6 @@
 //! WebAssembly modules, from the relocatable objects of the WebAssembly tool conventions.
 //!
-//! Only data has addresses here. Functions, tables, globals and tags are numbered, each kind on its own and imports
-//! first, and a function pointer is a slot in a table. Objects pad every such number to five bytes, so a link copies
-//! code and patches it in place, and never decodes an instruction.
+//! `machine.rs` explains how a module names things, and `read/relocation_types.rs` how a link renumbers them.
 
 pub mod driver;
 mod emit;

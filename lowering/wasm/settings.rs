@@ -56,22 +56,16 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         pe: _,
     } = job.plan;
     if interface.is_some() {
-        return Err(Error::unsupported(problem!(
-            "wasm has no interface file, since nothing links to a module",
-            "drop --interface"
-        )));
+        let problem = problem!("wasm has no interface file, since nothing links to a module", "drop --interface");
+        return Err(Error::unsupported(problem));
     }
     if *compression != Compression::None {
-        return Err(Error::unsupported(problem!(
-            "debuggers read no compressed sections in wasm",
-            "drop --compress-debug-sections"
-        )));
+        let problem = problem!("debuggers read no compressed sections in wasm", "drop --compress-debug-sections");
+        return Err(Error::unsupported(problem));
     }
     if name.as_ref().is_some_and(|name| name.to_str().is_none()) {
-        job.warn(
-            DiagnosticKind::Usage,
-            problem!("the module's name is not UTF-8, so the name section holds another", "rename it"),
-        );
+        let problem = problem!("the module's name is not UTF-8, so the name section holds another", "rename it");
+        job.warn(DiagnosticKind::Usage, problem);
     }
     let (output, is_module) = match kind {
         Kind::Static => ("an archive", false),

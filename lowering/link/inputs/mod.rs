@@ -65,6 +65,12 @@ pub enum Origin {
     Unindexed,
 }
 
+impl Default for File<'_> {
+    fn default() -> Self {
+        File::made("")
+    }
+}
+
 impl File<'static> {
     /// Stands for the file that synthetic sections and linker-defined symbols come from.
     pub fn made(name: &'static str) -> Self {

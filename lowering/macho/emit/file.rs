@@ -13,22 +13,23 @@ use crate::lowering::macho::read::relocations::Referent;
 use crate::model::error::{Error, Result, problem};
 use crate::model::field::Field;
 
-/// A section of the file.
+/// A section of the file, by its index. Those of debug information follow the fixed ones.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Group {
-    Text,
-    Constants,
+pub struct Group(usize);
+
+impl Group {
+    pub const TEXT: Self = Self(0);
+    pub const CONSTANTS: Self = Self(1);
     /// Constants that hold addresses.
-    Pointers,
-    Data,
-    Constructors,
-    Descriptors,
-    ThreadData,
-    Entries,
-    Records,
-    ThreadZeros,
-    Zeros,
-    Debug(usize),
+    pub const POINTERS: Self = Self(2);
+    pub const DATA: Self = Self(3);
+    pub const CONSTRUCTORS: Self = Self(4);
+    pub const DESCRIPTORS: Self = Self(5);
+    pub const THREAD_DATA: Self = Self(6);
+    pub const COMPACT_UNWIND: Self = Self(7);
+    pub const EH_FRAME: Self = Self(8);
+    pub const THREAD_ZEROS: Self = Self(9);
+    pub const ZEROS: Self = Self(10);
 }
 
 #[derive(Default)]
@@ -47,35 +48,14 @@ struct Section {
 
 pub struct File {
     sections: Vec<Section>,
-    /// The indices of those that are written, in order.
+    /// The indices of the sections that are written, in order.
     order: Vec<usize>,
-}
-
-impl Group {
-    const FIXED: usize = 11;
-
-    fn index(self) -> usize {
-        match self {
-            Self::Text => 0,
-            Self::Constants => 1,
-            Self::Pointers => 2,
-            Self::Data => 3,
-            Self::Constructors => 4,
-            Self::Descriptors => 5,
-            Self::ThreadData => 6,
-            Self::Entries => 7,
-            Self::Records => 8,
-            Self::ThreadZeros => 9,
-            Self::Zeros => 10,
-            Self::Debug(index) => Self::FIXED + index,
-        }
-    }
 }
 
 impl File {
     pub fn new() -> Self {
         let records = macho::S_ATTR_NO_TOC | macho::S_ATTR_STRIP_STATIC_SYMS | macho::S_ATTR_LIVE_SUPPORT;
-        let fixed: [_; Group::FIXED] = [
+        let fixed = [
             ("__TEXT", "__text", macho::S_ATTR_PURE_INSTRUCTIONS | macho::S_ATTR_SOME_INSTRUCTIONS),
             ("__TEXT", "__const", macho::S_REGULAR.into()),
             ("__DATA", "__const", macho::S_REGULAR.into()),
@@ -93,7 +73,7 @@ impl File {
     }
 
     pub fn add(&mut self, group: Group, align: u64, bytes: &[u8]) -> Spot {
-        let (section, align) = (&mut self.sections[group.index()], Align::of(align));
+        let (section, align) = (&mut self.sections[group.0], Align::of(align));
         let start = align.up(section.size);
         (section.align, section.size) = (section.align.max(align), start.saturating_add(bytes.len() as u64));
         if !bytes.is_empty() && section.size <= u32::MAX.into() {
@@ -105,13 +85,13 @@ impl File {
 
     /// Adds zeros.
     pub fn extend(&mut self, group: Group, size: u64) {
-        let section = &mut self.sections[group.index()];
+        let section = &mut self.sections[group.0];
         section.size = section.size.saturating_add(size);
     }
 
     pub fn add_debug(&mut self, name: &'static str, bytes: &[u8]) -> Group {
         self.sections.push(Section { segment: "__DWARF", name, flags: macho::S_ATTR_DEBUG, ..Section::default() });
-        self.add(Group::Debug(self.sections.len() - 1 - Group::FIXED), 1, bytes).0
+        self.add(Group(self.sections.len() - 1), 1, bytes).0
     }
 
     /// Gives the sections their addresses, those of zeros last. Nothing is added after this.
@@ -131,15 +111,15 @@ impl File {
     }
 
     pub fn address(&self, (group, offset): Spot) -> u64 {
-        self.sections[group.index()].address + offset
+        self.sections[group.0].address + offset
     }
 
     pub fn number(&self, group: Group) -> u8 {
-        self.sections[group.index()].number
+        self.sections[group.0].number
     }
 
     pub fn bytes(&mut self, (group, offset): Spot) -> &mut [u8] {
-        self.sections[group.index()].bytes.get_mut(offset as usize..).unwrap_or_default()
+        self.sections[group.0].bytes.get_mut(offset as usize..).unwrap_or_default()
     }
 
     /// Fills a field that the object's checks have shown to lie in its section.
@@ -149,7 +129,7 @@ impl File {
 
     /// Adds one entry, or a pair.
     pub fn relocate<const N: usize>(&mut self, group: Group, entries: [RelocationInfo; N]) {
-        self.sections[group.index()].relocations.extend(entries.into_iter().rev());
+        self.sections[group.0].relocations.extend(entries.into_iter().rev());
     }
 
     pub fn pointer(&mut self, (group, offset): Spot, symbol: u32) {
@@ -188,22 +168,22 @@ impl File {
     /// For contents that lie at `start`: the header, where the relocations lie, and the file's size.
     fn header(&self, cpu: Cpu, symbols: &Symbols, start: u64) -> (Vec<u8>, u64, u64) {
         let end = |section: &Section| section.address + section.size;
-        let (vmsize, filesize) =
-            (self.written().map(end).max(), self.written().filter(|it| !is_zeroed(it.flags)).map(end).max());
-        let (vmsize, filesize, mut list) = (vmsize.unwrap_or(0), filesize.unwrap_or(0), List::default());
-        let (nsects, maxprot) =
-            (self.order.len() as u32, macho::VM_PROT_READ | macho::VM_PROT_WRITE | macho::VM_PROT_EXECUTE);
+        let vmsize = self.written().map(end).max().unwrap_or(0);
+        let filesize = self.written().filter(|it| !is_zeroed(it.flags)).map(end).max().unwrap_or(0);
+        let [maxprot, initprot] = [macho::VM_PROT_READ | macho::VM_PROT_WRITE | macho::VM_PROT_EXECUTE; 2];
+        let (segname, nsects, flags) = ([0; 16], self.order.len() as u32, macho::SegmentFlags(0));
         let segment = write::SegmentCommand {
-            segname: [0; 16],
+            segname,
             vmaddr: 0,
             vmsize,
             fileoff: start,
             filesize,
             maxprot,
-            initprot: maxprot,
+            initprot,
             nsects,
-            flags: macho::SegmentFlags(0),
+            flags,
         };
+        let mut list = List::default();
         ENCODER.segment_command(list.next(), &segment);
         let relocations_at = (start + filesize).next_multiple_of(8);
         let mut next = relocations_at;

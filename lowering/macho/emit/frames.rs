@@ -31,8 +31,8 @@ impl Frames {
     }
 
     pub fn reserve(&self, file: &mut File) {
-        file.add(Group::Entries, 8, &vec![0; ENTRY_SIZE * self.words.len()]);
-        file.add(Group::Records, 8, &self.records.bytes);
+        file.add(Group::COMPACT_UNWIND, 8, &vec![0; ENTRY_SIZE * self.words.len()]);
+        file.add(Group::EH_FRAME, 8, &self.records.bytes);
     }
 
     pub fn write(&self, emitter: &mut Emitter<'_>, symbols: &Symbols) -> Result<()> {
@@ -43,19 +43,19 @@ impl Frames {
             })
         };
         for (&(id, word), start) in self.words.iter().zip((0..).step_by(ENTRY_SIZE)) {
-            let (function, at) = (object.symbol(id), |field: u32| (Group::Entries, start + u64::from(field)));
-            let handler = function.handler.filter(|_| word.is_some());
+            let (function, at) = (object.symbol(id), |field: u32| (Group::COMPACT_UNWIND, start + u64::from(field)));
+            let handler = word.and(function.handler);
             let data = handler.and_then(|handler| handler.data).map(|data| own(emitter, data)).transpose()?;
             let word = word.unwrap_or(compact::dwarf_mode(object.arch())) | if data.is_some() { HAS_LSDA } else { 0 };
             emitter.file.local_pointer(at(0), own(emitter, id)?);
             emitter.file.put(at(8), 8, function.size() | u64::from(word) << 32);
-            handler
-                .into_iter()
-                .for_each(|handler| emitter.file.pointer(at(PERSONALITY_AT), symbols.index(handler.personality)));
+            if let Some(handler) = handler {
+                emitter.file.pointer(at(PERSONALITY_AT), symbols.index(handler.personality));
+            }
             data.into_iter().for_each(|data| emitter.file.local_pointer(at(LSDA_AT), data));
         }
         for &Fixup { offset, addend, size, value } in &self.records.fixups {
-            let at = (Group::Records, offset.into());
+            let at = (Group::EH_FRAME, offset.into());
             match value {
                 // Linkers read these distances, and need no relocation for them.
                 Pending::Distance(id) => {

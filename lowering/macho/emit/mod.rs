@@ -6,7 +6,7 @@ mod hooks;
 mod relocations;
 mod symbols;
 
-use object::macho;
+use object::macho::{RelocationInfo, RelocationType};
 
 use self::file::{File, Group};
 use self::symbols::Symbols;
@@ -33,13 +33,13 @@ struct Emitter<'a> {
     object: &'a Object,
     cpu: Cpu,
     file: File,
-    /// Of each of the object's sections.
+    /// Where each of the object's sections lies.
     spots: Vec<Spot>,
     /// The thread-locals that the object defines, in order.
     descriptors: Vec<SymbolId>,
 }
 
-/// Each section of the object becomes a stretch that starts with a symbol, so that a link collects it on its own.
+/// Each section of the object becomes a stretch that starts with a symbol, so that garbage collection can drop it alone.
 pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     let Lowering { target, style, .. } = lowering;
     let prepared = neutral::prepare(object, target, Format::Macho)?;
@@ -55,11 +55,11 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
 
     let mut emitter = Emitter::new(object, cpu);
     let constructors = hooks::constructors(object);
-    emitter.file.add(Group::Constructors, 8, &vec![0; 8 * constructors.len()]);
+    emitter.file.add(Group::CONSTRUCTORS, 8, &vec![0; 8 * constructors.len()]);
     frames.reserve(&mut emitter.file);
     let debug: Vec<_> =
         debug.iter().map(|it| (emitter.file.add_debug(section_name(it.id.name()), &it.bytes), it)).collect();
-    // On every road the imports lie in the object itself, since each object's calls lead to its own libraries.
+    // However the object reaches a link, the imports lie in the object itself, since each object's calls lead to its own libraries.
     let record = Record::encode(object, stated.directives(object))?;
     if !record.is_empty() || !debug.is_empty() {
         emitter.file.add_debug(RECORD, if record.is_empty() { b"\n" } else { &record });
@@ -69,7 +69,7 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     let symbols = Symbols::write(&emitter, &stated, &constructors);
     (0..object.sections.len()).try_for_each(|index| emitter.relocate(index, &symbols))?;
     for (offset, hook) in (0..).step_by(8).zip(constructors) {
-        emitter.file.pointer((Group::Constructors, offset), symbols.index(hook.function));
+        emitter.file.pointer((Group::CONSTRUCTORS, offset), symbols.index(hook.function));
     }
     emitter.fill_descriptors(&symbols);
     frames.write(&mut emitter, &symbols)?;
@@ -80,13 +80,13 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
 
 fn group(section: &Section) -> Group {
     match section.kind {
-        SectionKind::Code => Group::Text,
-        SectionKind::Data => Group::Data,
-        SectionKind::Rodata if section.relocations.iter().any(|each| each.kind.is_absolute()) => Group::Pointers,
-        SectionKind::Rodata => Group::Constants,
-        SectionKind::Zeroed => Group::Zeros,
-        SectionKind::ThreadData => Group::ThreadData,
-        SectionKind::ThreadZeroed => Group::ThreadZeros,
+        SectionKind::Code => Group::TEXT,
+        SectionKind::Data => Group::DATA,
+        SectionKind::Rodata if section.relocations.iter().any(|each| each.kind.is_absolute()) => Group::POINTERS,
+        SectionKind::Rodata => Group::CONSTANTS,
+        SectionKind::Zeroed => Group::ZEROS,
+        SectionKind::ThreadData => Group::THREAD_DATA,
+        SectionKind::ThreadZeroed => Group::THREAD_ZEROS,
     }
 }
 
@@ -106,20 +106,20 @@ impl<'a> Emitter<'a> {
         let spots = object.sections.iter().zip(is_open).map(add).collect();
         let own = object.symbols().filter(|(_, symbol)| symbol.kind.is_thread_local() && symbol.place.is_some());
         let descriptors: Vec<_> = own.map(|(id, _)| id).collect();
-        file.add(Group::Descriptors, 8, &vec![0; DESCRIPTOR_SIZE as usize * descriptors.len()]);
+        file.add(Group::DESCRIPTORS, 8, &vec![0; DESCRIPTOR_SIZE as usize * descriptors.len()]);
         Self { object, cpu, file, spots, descriptors }
     }
 
-    /// Of a definition's bytes.
+    /// Where a definition's bytes lie.
     fn contents(&self, id: SymbolId) -> Option<Spot> {
         let place = self.object.symbol(id).place?;
         Some((self.spots[place.section].0, self.spots[place.section].1 + place.offset))
     }
 
-    /// Of what a symbol names: for a thread-local, that is its descriptor.
+    /// Where a symbol points. For a thread-local, that is its descriptor.
     fn spot(&self, id: SymbolId) -> Option<Spot> {
         match self.descriptors.binary_search_by_key(&id.index(), |id| id.index()) {
-            Ok(index) => Some((Group::Descriptors, DESCRIPTOR_SIZE * index as u64)),
+            Ok(index) => Some((Group::DESCRIPTORS, DESCRIPTOR_SIZE * index as u64)),
             Err(_) => self.contents(id),
         }
     }
@@ -127,8 +127,8 @@ impl<'a> Emitter<'a> {
     fn fill_descriptors(&mut self, symbols: &Symbols) {
         let Some(bootstrap) = self.object.find(hooks::BOOTSTRAP) else { return };
         for (index, offset) in (0..self.descriptors.len()).zip((0..).step_by(DESCRIPTOR_SIZE as usize)) {
-            self.file.pointer((Group::Descriptors, offset), symbols.index(bootstrap));
-            self.file.pointer((Group::Descriptors, offset + 16), symbols.first_value(index));
+            self.file.pointer((Group::DESCRIPTORS, offset), symbols.index(bootstrap));
+            self.file.pointer((Group::DESCRIPTORS, offset + 16), symbols.first_value(index));
         }
     }
 
@@ -138,9 +138,9 @@ impl<'a> Emitter<'a> {
             let at = (group, offset.into());
             match value {
                 Pending::Address(id) | Pending::Dtpoff(id) => {
-                    self.spot(id)
-                        .into_iter()
-                        .for_each(|(home, start)| self.file.local_pointer(at, (home, start + u64::from(addend))));
+                    if let Some((home, start)) = self.spot(id) {
+                        self.file.local_pointer(at, (home, start + u64::from(addend)));
+                    }
                 }
                 _ => self.file.put(at, size, addend.into()),
             }
@@ -149,12 +149,6 @@ impl<'a> Emitter<'a> {
 }
 
 /// The entry of a relocation that names a symbol.
-fn against(
-    offset: u64,
-    symbol: u32,
-    r_type: macho::RelocationType,
-    r_length: u8,
-    r_pcrel: bool,
-) -> macho::RelocationInfo {
-    macho::RelocationInfo { r_address: offset as u32, r_symbolnum: symbol, r_pcrel, r_length, r_extern: true, r_type }
+fn against(offset: u64, symbol: u32, r_type: RelocationType, r_length: u8, r_pcrel: bool) -> RelocationInfo {
+    RelocationInfo { r_address: offset as u32, r_symbolnum: symbol, r_pcrel, r_length, r_extern: true, r_type }
 }

@@ -26,10 +26,8 @@ impl Emitter<'_> {
             let stored = if kind == Reloc::Rel32 { addend.saturating_sub(offset.into()) } else { addend };
             let bits = if is_in_field { 8 * size } else { 24 };
             if !matches!(stored >> (bits - 1), 0 | -1) {
-                return Err(refuse(problem!(
-                    "the addend {addend} does not fit Mach-O's {bits} bits",
-                    "name a nearer symbol"
-                )));
+                let problem = format!("the addend {addend} does not fit Mach-O's {bits} bits");
+                return Err(refuse(problem!("{problem}", "name a nearer symbol")));
             }
             if is_in_field {
                 self.file.put((group, at), size, stored as u64);

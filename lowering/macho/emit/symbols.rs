@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use object::macho::{self, SymbolDesc, SymbolFlags};
 use object::write::macho::Nlist;
 
-use super::file::Group;
+use super::file::{File, Group};
 use super::{Emitter, Spot};
 use crate::lowering::constant_time::MARK;
 use crate::lowering::macho::encode::ENCODER;
@@ -20,7 +20,7 @@ const LOCAL: SymbolFlags = SymbolFlags(0);
 pub struct Symbols {
     pub entries: Vec<u8>,
     pub strings: Vec<u8>,
-    /// Of the local, the defined and the undefined ones.
+    /// The numbers of local, of defined and of undefined symbols.
     pub counts: [u32; 3],
     /// By symbol.
     indices: Vec<u32>,
@@ -34,7 +34,7 @@ pub struct Symbols {
 
 impl Symbols {
     pub fn write(emitter: &Emitter<'_>, stated: &Stated, constructors: &[Hook]) -> Self {
-        let object = emitter.object;
+        let Emitter { object, file, .. } = emitter;
         let mut table = Self { strings: vec![0], indices: vec![0; object.symbols.len()], ..Self::default() };
         if object.needs_dit() {
             table.add(&[MARK], macho::N_ABS.into(), 0, SymbolDesc(0), 1);
@@ -46,19 +46,19 @@ impl Symbols {
         for (symbol, spot) in
             emitter.descriptors.iter().filter_map(|&id| Some((object.symbol(id), emitter.contents(id)?)))
         {
-            table.define(emitter, &["_", &symbol.name, "$tlv$init"], spot, LOCAL, inner(symbol));
+            table.define(file, &["_", &symbol.name, "$tlv$init"], spot, LOCAL, inner(symbol));
         }
         let defined = || object.symbols().filter_map(|(id, symbol)| Some((id, symbol, emitter.spot(id)?)));
         for (id, symbol, spot) in defined().filter(|(_, symbol, _)| symbol.binding == Binding::Local) {
-            table.indices[id.index()] = table.define(emitter, &["_", &symbol.name], spot, LOCAL, desc(emitter, symbol));
+            table.indices[id.index()] = table.define(file, &["_", &symbol.name], spot, LOCAL, desc(emitter, symbol));
         }
         let locals = table.count();
         for (id, symbol, spot) in defined().filter(|(_, symbol, _)| symbol.binding != Binding::Local) {
             let scope = if stated.visible[id.index()] { macho::N_EXT } else { macho::N_EXT | macho::N_PEXT };
-            table.indices[id.index()] = table.define(emitter, &["_", &symbol.name], spot, scope, desc(emitter, symbol));
+            table.indices[id.index()] = table.define(file, &["_", &symbol.name], spot, scope, desc(emitter, symbol));
         }
         for (name, id, spot) in stated.aliases.iter().filter_map(|(name, id)| Some((name, *id, emitter.spot(*id)?))) {
-            table.define(emitter, &["_", name], spot, macho::N_EXT, desc(emitter, object.symbol(id)));
+            table.define(file, &["_", name], spot, macho::N_EXT, desc(emitter, object.symbol(id)));
         }
         let defined = table.count();
         for (id, symbol) in object.symbols().filter(|(_, symbol)| symbol.place.is_none()) {
@@ -71,18 +71,15 @@ impl Symbols {
     }
 
     /// A section needs a label if no symbol starts it, or if a distance is measured from within it.
-    fn label_sections(&mut self, emitter: &Emitter<'_>) {
-        let object = emitter.object;
+    fn label_sections(&mut self, Emitter { object, file, spots, .. }: &Emitter<'_>) {
         let mut is_started = vec![false; object.sections.len()];
-        object
-            .symbols
-            .iter()
-            .filter_map(|symbol| symbol.place)
-            .for_each(|place| is_started[place.section] |= place.offset == 0);
+        for place in object.symbols.iter().filter_map(|symbol| symbol.place) {
+            is_started[place.section] |= place.offset == 0;
+        }
         for (index, section) in object.sections.iter().enumerate() {
             self.labels.push(self.count());
             if !is_started[index] || section.relocations.iter().any(|relocation| relocation.kind == Reloc::Rel32) {
-                self.define(emitter, &["l_section", &index.to_string()], emitter.spots[index], LOCAL, SymbolDesc(0));
+                self.define(file, &["l_section", &index.to_string()], spots[index], LOCAL, SymbolDesc(0));
             }
         }
     }
@@ -90,8 +87,8 @@ impl Symbols {
     fn label_priorities(&mut self, emitter: &Emitter<'_>, constructors: &[Hook]) {
         for (hook, index) in constructors.iter().zip(0..) {
             if let Some(priority) = hook.priority {
-                let (name, spot) = (format!("{PRIORITY_LABEL}{priority}${index}"), (Group::Constructors, 8 * index));
-                self.define(emitter, &[&name], spot, LOCAL, SymbolDesc(0));
+                let (name, spot) = (format!("{PRIORITY_LABEL}{priority}${index}"), (Group::CONSTRUCTORS, 8 * index));
+                self.define(&emitter.file, &[&name], spot, LOCAL, SymbolDesc(0));
             }
         }
     }
@@ -111,21 +108,14 @@ impl Symbols {
                 && !desc.contains(macho::N_WEAK_DEF)
                 && let Some(spot) = emitter.spot(id)
             {
-                let label = self.define(emitter, &["l_own", &id.index().to_string()], spot, LOCAL, desc);
+                let label = self.define(&emitter.file, &["l_own", &id.index().to_string()], spot, LOCAL, desc);
                 self.callees.insert(id, label);
             }
         }
     }
 
-    fn define(
-        &mut self,
-        emitter: &Emitter<'_>,
-        name: &[&str],
-        spot: Spot,
-        scope: SymbolFlags,
-        desc: SymbolDesc,
-    ) -> u32 {
-        self.add(name, macho::N_SECT | scope, emitter.file.number(spot.0), desc, emitter.file.address(spot))
+    fn define(&mut self, file: &File, name: &[&str], spot: Spot, scope: SymbolFlags, desc: SymbolDesc) -> u32 {
+        self.add(name, macho::N_SECT | scope, file.number(spot.0), desc, file.address(spot))
     }
 
     fn add(&mut self, name: &[&str], n_type: SymbolFlags, n_sect: u8, n_desc: SymbolDesc, n_value: u64) -> u32 {
@@ -150,7 +140,7 @@ impl Symbols {
         self.labels[section]
     }
 
-    /// For the thread-local with this descriptor.
+    /// The symbol for the first value of the thread-local that has this descriptor.
     pub fn first_value(&self, descriptor: usize) -> u32 {
         self.first_values + descriptor as u32
     }

@@ -32,7 +32,7 @@ pub struct Segment<'a> {
 pub struct Spot {
     pub address: u64,
     pub offset: u64,
-    /// As symbols name it, from 1.
+    /// The section's number, by which symbols name it. The first is 1.
     pub number: u8,
 }
 
@@ -43,7 +43,7 @@ pub struct Layout<'a> {
     spots: Vec<Spot>,
     /// The header's address.
     pub base: u64,
-    /// Where each thread's block is copied from.
+    /// The address of the first values of the thread-locals, from which dyld copies each thread's block.
     pub block: u64,
 }
 
@@ -88,7 +88,7 @@ impl<'a> Layout<'a> {
         Ok(layout)
     }
 
-    /// Of every atom; 0 for one that the image lacks.
+    /// The address of every atom, or 0 for one that the image lacks.
     pub fn addresses(&self, program: &Program<'_>, sections: &Sections<'_>) -> PerAtom<u64> {
         let mut addresses = PerAtom::new(program.atom_counts(), || 0);
         for (id, output) in sections.iter() {

@@ -24,7 +24,13 @@ impl Image<'_, '_> {
         self.addresses[atom] != 0
     }
 
-    /// An import's is 0.
+    /// False only for a definition whose atom is not live.
+    #[inline]
+    pub fn has(&self, symbol: Symbol) -> bool {
+        symbol.atom().is_none_or(|atom| self.holds(atom))
+    }
+
+    /// An import has the address 0.
     #[inline]
     pub fn address(&self, symbol: Symbol) -> u64 {
         match symbol.place {
@@ -49,13 +55,12 @@ impl Image<'_, '_> {
     fn boundary(&self, index: u32) -> (SectionId, u64) {
         let Boundary { segment, section, is_end } = self.program.boundaries[index as usize];
         let id = self.sections.bounded(self.program, segment, section).unwrap_or_default();
-        let whole =
-            self.layout.segments.iter().find(|it| it.name == self.sections[id].segment).filter(|_| section.is_none());
+        let whole = self.layout.segments.iter().find(|it| section.is_none() && it.name == self.sections[id].segment);
         let (start, size) = whole.map_or((self.layout[id].address, self.sections[id].size), |it| (it.address, it.size));
         (id, start + if is_end { size } else { 0 })
     }
 
-    /// The address of a section that the link has if anything asks.
+    /// The address of a synthetic section, or 0 if nothing needed it.
     #[inline]
     pub fn start(&self, section: Option<SectionId>) -> u64 {
         section.map_or(0, |id| self.layout[id].address)

@@ -9,7 +9,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::macho::machine::Cpu;
 use crate::lowering::macho::read::object::Object;
 use crate::lowering::macho::symbols::program::Program;
-use crate::model::error::{DiagnosticKind, Result};
+use crate::model::error::{DiagnosticKind, Problem, Result};
 use crate::model::names::text;
 use crate::model::text::decode;
 
@@ -42,10 +42,8 @@ pub fn ranks(job: &mut Job<'_>, program: &Program<'_>) -> Result<HashMap<AtomId,
     }
     if program.options.checks.warn_unordered {
         for (line, path, number) in listed.into_iter().filter(|(line, ..)| !is_found[ranks[line]]) {
-            job.warn(
-                DiagnosticKind::NoEffect,
-                format_args!("{}:{number}: no object defines {}", path.display(), text(line.1)),
-            );
+            let problem = Problem::from(format!("no object defines {}", text(line.1)));
+            job.warn(DiagnosticKind::NoEffect, problem.at(format_args!("{}:{number}", path.display())));
         }
     }
     Ok(order)
@@ -54,7 +52,7 @@ pub fn ranks(job: &mut Job<'_>, program: &Program<'_>) -> Result<HashMap<AtomId,
 /// Reads `[ARCH:][OBJECT:]SYMBOL`. A line for another architecture says nothing.
 fn parse(line: &str, cpu: Cpu) -> Option<Line<'_>> {
     let line = match line.split_once(':').filter(|(first, _)| ARCHS.contains(first)) {
-        Some((first, rest)) => (first == if cpu == Cpu::X86_64 { "x86_64" } else { "arm64" }).then_some(rest)?,
+        Some((first, rest)) => (first == cpu.name()).then_some(rest)?,
         None => line,
     };
     // A member is written alone, or as `libx.a(member.o)`.

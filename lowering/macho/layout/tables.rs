@@ -14,13 +14,15 @@ use crate::lowering::macho::symbols::sites;
 use crate::lowering::macho::synthetic::got;
 use crate::lowering::macho::synthetic::stubs::{Parts, Sizes};
 use crate::lowering::plan::severity::Severity;
-use crate::model::error::{DiagnosticKind, Error, Result, problem};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 
 pub struct Tables {
     pub slots: Slots<4>,
     /// A section that would be empty is left out.
     pub homes: Parts<Option<SectionId>>,
     pub binder: Option<SymbolId>,
+    /// Whether the fix-ups are chained, or else are opcodes.
+    pub chained: bool,
     /// In order within each section.
     fixups: Vec<(SectionId, Vec<Fixup>)>,
 }
@@ -39,7 +41,7 @@ impl Tables {
         let (ids, tasks): (Vec<_>, _) = tasks.into_iter().unzip();
         let Scanned { slots, binder, fixups } = scan(program, tasks, personalities)?;
         let fixups = ids.into_iter().zip(fixups).filter(|(_, fixups)| !fixups.is_empty()).collect();
-        let mut tables = Self { slots, homes: Parts::default(), binder, fixups };
+        let mut tables = Self { slots, homes: Parts::default(), binder, chained: false, fixups };
         tables.add_sections(program, sections);
         Ok(tables)
     }
@@ -65,36 +67,30 @@ impl Tables {
         self.fixups.extend(self.homes.lazy.map(|home| (home, slid.collect())));
     }
 
-    /// Returns whether every pointer is aligned, as a chain needs.
-    pub fn check_alignment(
-        &self,
-        job: &mut Job<'_>,
-        program: &Program<'_>,
-        sections: &mut Sections<'_>,
-    ) -> Result<bool> {
-        let severity = program.options.checks.unaligned_pointers;
-        if !program.shape.chained && severity.is_none() {
-            return Ok(false);
+    /// Chains the fix-ups if that is wanted and every pointer is aligned, as a chain needs.
+    pub fn choose_form(&mut self, job: &mut Job<'_>, program: &Program<'_>, sections: &mut Sections<'_>) -> Result<()> {
+        let (wants_chains, severity) = (program.shape.wants_chains, program.options.checks.unaligned_pointers);
+        if !wants_chains && severity.is_none() {
+            return Ok(());
         }
         for &(id, _) in &self.fixups {
             sections[id].align = sections[id].align.max(Align::of(8));
         }
         let mut all = self.fixups.iter().flat_map(|(id, fixups)| fixups.iter().map(|fixup| (*id, fixup.at)));
-        let Some((id, at)) = all.find(|(_, at)| at % 8 != 0) else { return Ok(true) };
+        let unaligned = all.find(|(_, at)| at % 8 != 0);
+        self.chained = wants_chains && unaligned.is_none();
+        let Some((id, at)) = unaligned else { return Ok(()) };
         let members = &sections[id].members;
         let member = members.get(members.partition_point(|member| member.end() <= at));
         let site = member.map(|it| sites::site(program, it.atom, (at - it.offset) as u32)).unwrap_or_default();
-        let outcome = if program.shape.chained { ", so the fix-ups are not chained" } else { "" };
+        let outcome = if wants_chains { ", so the fix-ups are not chained" } else { "" };
+        let problem = Problem::from(format!("the pointer is not aligned{outcome}"));
         match severity.unwrap_or(Severity::Warn) {
-            Severity::Fail => {
-                return Err(Error::relocation(site, problem!("the pointer is not aligned", "align it")));
-            }
-            Severity::Warn => {
-                job.warn(DiagnosticKind::Relocation, format_args!("{site}: the pointer is not aligned{outcome}"))
-            }
+            Severity::Fail => return Err(Error::relocation(site, problem!("the pointer is not aligned", "align it"))),
+            Severity::Warn => job.warn(DiagnosticKind::Relocation, problem.at(site)),
             Severity::Ignore => {}
         }
-        Ok(false)
+        Ok(())
     }
 
     /// All the fix-ups, in order of their addresses.

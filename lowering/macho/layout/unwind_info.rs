@@ -1,4 +1,20 @@
 //! `__unwind_info`: for each stretch of code, how to unwind from it.
+//!
+//! An unwinder has a return address, and needs the compact encoding of its function. The table has two levels, so that a
+//! look-up touches few pages and an entry can be small. A binary search of the index, at 12 bytes for each page, finds a
+//! page of 4 KiB. A second search finds one of that page's entries, of which it has about a thousand. These take only 4
+//! bytes, since they count from the page's first function and name their encoding by number. `dwarf/frame/compact`
+//! explains the encodings and lays out the bytes, after Apple's header `mach-o/compact_unwind_encoding.h`.
+//!
+//! This file makes the rows, and what it does follows from that shape:
+//!
+//! - An entry has no length, and holds until the next. So neighbours with one encoding share an entry, whereas code with
+//!   no unwind data, and the end of each section, need one with the encoding 0.
+//! - An encoding names its personality routine in 2 bits, so an image has at most three. The table holds the offset of
+//!   each one's GOT entry, so they have to be known before the relocations are scanned.
+//! - An encoding that defers to DWARF holds its FDE's offset in `__eh_frame`, in 24 bits.
+//! - A page ends early if its functions span 16 MiB, so the table's size depends on addresses. It is therefore made in
+//!   each round of the layout, and its section only ever grows.
 
 use object::macho;
 
@@ -11,7 +27,7 @@ use crate::lowering::macho::read::frames::Frame;
 use crate::lowering::macho::symbols::program::Program;
 use crate::model::error::{Error, Result, problem};
 
-/// Where a word starts to hold.
+/// A place in the code from which on another encoding holds.
 struct Change {
     atom: AtomId,
     word: u32,
@@ -20,7 +36,7 @@ struct Change {
 }
 
 pub struct Unwind {
-    /// Each with the first function that has it.
+    /// The personality routines, each with the first function that uses it.
     pub personalities: Vec<(SymbolId, AtomId)>,
     pub section: Option<SectionId>,
     /// For each section of code.
@@ -33,13 +49,11 @@ impl Unwind {
         if program.options.omit_compact_unwind || program.objects.iter().all(|object| object.frames.is_empty()) {
             return Ok(unwind);
         }
+        let arch = program.shape.cpu.arch();
         for (id, output) in sections.iter().filter(|(_, output)| is_code(output.flags)) {
             let mut changes = Vec::<Change>::new();
             let mut add = |atom, word, frame| {
-                if changes
-                    .last()
-                    .is_none_or(|last| last.word != word || !compact::is_shareable(program.shape.cpu.arch(), word))
-                {
+                if changes.last().is_none_or(|last| last.word != word || !compact::is_shareable(arch, word)) {
                     changes.push(Change { atom, word, frame });
                 }
             };
@@ -73,16 +87,10 @@ impl Unwind {
             self.personalities.len() - 1
         });
         if index == MOST_PERSONALITIES {
-            let names: Vec<_> =
-                self.personalities.iter().map(|&(id, _)| program.plan.wording.symbol(program.name(id))).collect();
-            let problem = format!(
-                "__unwind_info holds {MOST_PERSONALITIES} personalities, and it adds one: {}",
-                names.join(", ")
-            );
-            return Err(Error::input(
-                program.object(function).file,
-                problem!("{problem}", "move it to another library"),
-            ));
+            let names = self.personalities.iter().map(|&(id, _)| program.plan.wording.symbol(program.name(id)));
+            let (file, names) = (program.object(function).file, Vec::from_iter(names).join(", "));
+            let problem = format!("__unwind_info holds {MOST_PERSONALITIES} personalities, and it adds one: {names}");
+            return Err(Error::input(file, problem!("{problem}", "move it to another library")));
         }
         Ok((index as u32 + 1) << PERSONALITY.trailing_zeros())
     }
@@ -102,14 +110,8 @@ impl Unwind {
                 let lsda = frame.lsda.map(|(it, addend)| {
                     image.address(image.program.resolve(object, it).1).wrapping_add_signed(addend.into())
                 });
-                let fde = frame
-                    .fde
-                    .filter(|_| compact::needs_dwarf(object.cpu.arch(), word))
-                    .map(|index| object.atom_id(index));
-                let fde =
-                    fde.map(|fde| image.addresses[fde] - image.layout[image.sections.home(image.program, fde)].address);
-                // The FDE's place is only a hint: without one, the unwinder searches.
-                let word = word | fde.filter(|&offset| offset <= FDE_OFFSET.into()).unwrap_or(0) as u32;
+                let fde = if compact::needs_dwarf(object.cpu.arch(), word) { frame.fde } else { None };
+                let word = word | fde.map_or(0, |index| fde_hint(image, object.atom_id(index)));
                 let start = offset(image.addresses[atom] + u64::from(frame.offset))?;
                 rows.push(Row { start, word, lsda: lsda.map_or(Ok(0), offset)? });
             }
@@ -121,8 +123,14 @@ impl Unwind {
         rows.sort_by_key(|row| (row.start, row.word == 0));
         rows.dedup_by_key(|row| row.start);
         rows.pop_if(|row| row.start == end);
-        let slots =
+        let got_entries =
             self.personalities.iter().map(|&(id, _)| offset(image.got_entry(id))).collect::<Result<Vec<_>>>()?;
-        Ok(compact::table(&rows, end, &slots))
+        Ok(compact::table(&rows, end, &got_entries))
     }
+}
+
+/// An FDE's offset in `__eh_frame`, or 0 if that does not fit. It is only a hint: without one, the unwinder searches.
+fn fde_hint(image: &Image<'_, '_>, fde: AtomId) -> u32 {
+    let offset = image.addresses[fde] - image.layout[image.sections.home(image.program, fde)].address;
+    if offset <= FDE_OFFSET.into() { offset as u32 } else { 0 }
 }

@@ -1,4 +1,28 @@
-//! Sections, and how they divide into the atoms that a link keeps or drops.
+//! Input sections, and how they divide into the atoms that a link keeps, drops or moves.
+//!
+//! An ELF compiler gives each function a section, so that a linker can drop it. Mach-O cannot: a symbol names its section
+//! in one byte, so an object has at most 255. Instead the assembler's `.subsections_via_symbols` sets a flag in the
+//! header, `MH_SUBSECTIONS_VIA_SYMBOLS` (see Apple's `mach-o/loader.h`). It promises that each section may be cut at each
+//! of its symbols: no code falls through into the next symbol, and every reference across a cut has a relocation. The
+//! stretches between the cuts are *atoms*. A symbol marked `N_ALT_ENTRY` (`.alt_entry`) makes no cut. Without the flag, a
+//! whole section is one atom.
+//!
+//! Some sections are cut by their contents, whatever the symbols say:
+//!
+//! | Section | Each atom |
+//! |---|---|
+//! | `S_CSTRING_LITERALS` | a string, with its zero |
+//! | `S_4BYTE_LITERALS`, and those of 8 and 16 | a constant |
+//! | `__eh_frame` | a CIE or an FDE |
+//! | constructors and destructors | a pointer of 8 bytes |
+//! | `__thread_vars` | a descriptor of 24 bytes |
+//! | `__cfstring` | a string object of 32 bytes |
+//!
+//! The format records neither a symbol's size nor its alignment. So an atom ends where the next starts, and its alignment
+//! has to be inferred from the section's and from where it lay. In a section aligned to 16, an atom from offset 8 to 40
+//! may hold a vector at 16, so it stays 8 past a multiple of 16. That 8 is its *skew*.
+//!
+//! A relocation may name a section and an address in it, rather than a symbol. `locate` finds the atom for such a one.
 
 use std::ops::Range;
 
@@ -23,13 +47,14 @@ const MOST_NATURAL_ALIGNMENT: u64 = 1 << 12;
 /// A label on a pointer to a constructor: this, its priority, a `$` and whatever makes the label unique.
 pub const PRIORITY_LABEL: &str = "l_priority$";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Class {
     /// Divided at its symbols, if the object allows that.
+    #[default]
     Plain,
     /// Strings, of which equal ones are stored once.
     Strings,
-    /// Likewise constants of this size.
+    /// Constants of this size, of which equal ones are stored once.
     Constants(u32),
     /// `__eh_frame`, divided into its records.
     Frames,
@@ -39,6 +64,7 @@ pub enum Class {
     Notes,
 }
 
+#[derive(Default)]
 pub struct Section<'a> {
     pub segment: &'a [u8],
     pub name: &'a [u8],
@@ -47,16 +73,17 @@ pub struct Section<'a> {
     pub address: u64,
     pub size: u32,
     pub align: Align,
-    /// A section of zeros has none.
+    /// Empty for a section of zeros.
     pub bytes: &'a [u8],
     pub relocations: &'a [macho::Relocation<LittleEndian>],
     pub atoms: Range<u32>,
-    /// What lying here makes a symbol.
+    /// The flags that each symbol in it gets.
     pub symbol_flags: Flags,
 }
 
+#[derive(Default)]
 pub struct Atom {
-    /// In its section.
+    /// Its offset in its input section.
     pub start: u32,
     pub size: u32,
     pub relocations: Range<u32>,
@@ -66,9 +93,9 @@ pub struct Atom {
     pub align: Align,
     /// How far past a multiple of its alignment it starts, so that what is aligned inside it stays so.
     pub skew: u16,
-    /// Whether it holds a symbol that is never to be collected.
+    /// Whether it holds a symbol that garbage collection must keep.
     pub is_kept: bool,
-    /// Whether it asks for data-independent timing.
+    /// Whether it has to run in constant time, so that no instruction of it is relaxed.
     pub is_constant_time: bool,
 }
 
@@ -87,20 +114,12 @@ impl<'a> Section<'a> {
             macho::S_THREAD_LOCAL_REGULAR | macho::S_THREAD_LOCAL_ZEROFILL => Flags::THREAD_DATA,
             _ => Flags::empty(),
         };
-        let (class, size) = (Class::Plain, bytes.len() as u32);
-        Self {
-            segment,
-            name,
-            flags,
-            class,
-            address: 0,
-            size,
-            align,
-            bytes,
-            relocations: &[],
-            atoms: 0..0,
-            symbol_flags,
-        }
+        Self { segment, name, flags, size: bytes.len() as u32, align, bytes, symbol_flags, ..Self::default() }
+    }
+
+    /// Instructions that the linker writes, for a section of `__TEXT`.
+    pub fn code(name: &'a [u8], bytes: &'a [u8]) -> Self {
+        Self::new(b"__TEXT", name, macho::S_ATTR_PURE_INSTRUCTIONS, Align::of(4), bytes)
     }
 
     pub(super) fn read(header: &'a macho::Section64<LittleEndian>, file: &'a [u8]) -> Result<Self, Damage> {
@@ -148,7 +167,7 @@ impl<'a> Section<'a> {
         matches!(self.flags.typ(), macho::S_MOD_INIT_FUNC_POINTERS | macho::S_MOD_TERM_FUNC_POINTERS)
     }
 
-    /// Of an array of records that hold pointers. It is divided into those, whatever its symbols and alignment say.
+    /// The size of each record, if it is an array of them. It is then divided into records, whatever its symbols and alignment say.
     fn record_size(&self) -> Option<u32> {
         let size = match () {
             () if self.holds_hooks() => 8,
@@ -183,7 +202,7 @@ impl Label {
 }
 
 impl<'a> Object<'a> {
-    /// Makes the atoms, and finds each symbol's. The flags say whether data and code may be divided at symbols.
+    /// Makes the atoms, and finds the one that holds each symbol. The flags say whether data and code may be divided at symbols.
     pub(super) fn split(&mut self, data: bool, code: bool) -> Result<(), Damage> {
         let labels = self.labels()?;
         self.homes = vec![NOWHERE; self.syms.len()];
@@ -193,7 +212,7 @@ impl<'a> Object<'a> {
             let own = rest.split_off(..rest.partition_point(|label| label.section() == index)).unwrap_or_default();
             let divisible = if is_code(self.sections[index].flags) { code } else { data };
             self.split_section(index, if divisible { own } else { &[] })?;
-            self.house(index, own);
+            self.assign_labels(index, own);
         }
         self.add_commons()?;
         self.check_referents()
@@ -268,10 +287,14 @@ impl<'a> Object<'a> {
         Ok(())
     }
 
-    fn house(&mut self, section: usize, labels: &[Label]) {
+    /// Notes the atom in which each of a section's symbols lies.
+    fn assign_labels(&mut self, section: usize, labels: &[Label]) {
         let Range { start: mut atom, end } = self.sections[section].atoms;
+        if end == 0 {
+            return;
+        }
         let holds_constructors = self.sections[section].flags.typ() == macho::S_MOD_INIT_FUNC_POINTERS;
-        for label in labels.iter().filter(|_| end != 0) {
+        for label in labels {
             while atom + 1 < end && self.atoms[atom as usize + 1].start <= label.offset() {
                 atom += 1;
             }
@@ -329,13 +352,13 @@ impl<'a> Object<'a> {
         &self.sections[atom.section as usize]
     }
 
-    /// In the object's own layout.
+    /// The address that the object itself gives an atom.
     #[inline]
     pub fn address(&self, atom: &Atom) -> u64 {
         self.section_of(atom).address + u64::from(atom.start)
     }
 
-    /// An atom of zeros has none.
+    /// Empty for an atom of zeros.
     #[inline]
     pub fn bytes(&self, atom: &Atom) -> &'a [u8] {
         self.section_of(atom).bytes.get(atom.start as usize..(atom.start + atom.size) as usize).unwrap_or_default()
@@ -349,7 +372,7 @@ impl<'a> Object<'a> {
         Some((section.atoms.start + index as u32, offset.wrapping_sub(atoms.get(index)?.start.into())))
     }
 
-    /// Likewise, trying this atom and its neighbours first. Tables list a section's atoms in order.
+    /// Like `locate`, but tries this atom and its neighbours first. Tables list a section's atoms in order.
     #[inline]
     pub fn locate_near(&self, section: &Section<'_>, address: u64, near: u32) -> Option<(u32, i64)> {
         let offset = address.wrapping_sub(section.address);
@@ -361,7 +384,7 @@ impl<'a> Object<'a> {
         [near, near.wrapping_sub(1), near + 1].into_iter().find_map(within).or_else(|| self.locate(section, address))
     }
 
-    /// Likewise, in whichever section holds the address.
+    /// Like `locate`, in whichever section holds the address.
     pub fn locate_anywhere(&self, address: u64) -> Option<(u32, i64)> {
         let holds = |it: &&Section<'_>| address.wrapping_sub(it.address) < it.size.into();
         self.locate(self.sections.iter().find(holds)?, address)
@@ -380,17 +403,6 @@ impl Atom {
     }
 
     fn new(section: usize, Range { start, end }: Range<u32>, align: Align) -> Self {
-        let (size, section) = (end - start, section as u32);
-        Self {
-            start,
-            size,
-            relocations: 0..0,
-            first_frame: u32::MAX,
-            section,
-            align,
-            skew: 0,
-            is_kept: false,
-            is_constant_time: false,
-        }
+        Self { start, size: end - start, first_frame: u32::MAX, section: section as u32, align, ..Self::default() }
     }
 }

@@ -23,9 +23,9 @@ pub fn refusal(plan: &Plan, clients: &Clients) -> Option<Problem> {
         Some(umbrella) if is_family(umbrella) => None,
         Some(umbrella) => Some(problem!("it is a private part of {umbrella}", "link against that instead")),
         None if clients.allowed.is_empty() => None,
-        None => Some(Problem::new(
-            format!("only {} may link against it, and this is {name}", clients.allowed.join(", ")),
-            "leave it out, or name a client with -client_name",
-        )),
+        None => {
+            let problem = format!("only {} may link against it, and this is {name}", clients.allowed.join(", "));
+            Some(Problem::new(problem, "leave it out, or name a client with -client_name"))
+        }
     }
 }

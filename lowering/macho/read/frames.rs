@@ -20,7 +20,7 @@ pub struct Frame {
     pub atom: u32,
     pub offset: u32,
     pub(super) length: u32,
-    /// Less what only the link knows: the personality's number, and the FDE's place.
+    /// Its compact encoding, less what only the link knows: the personality's number, and the FDE's place.
     pub word: u32,
     pub personality: Option<Referent>,
     pub lsda: Option<(Referent, i32)>,
@@ -35,11 +35,11 @@ impl<'a> Object<'a> {
     }
 
     pub(super) fn read_frames(&mut self, options: &MachoOptions) -> Result<(), Damage> {
-        let (mut frames, compact) = (Vec::new(), !options.omit_compact_unwind);
-        for section in
-            self.sections.iter().filter(|it| compact && (it.segment, it.name) == (b"__LD", b"__compact_unwind"))
-        {
-            self.read_entries(section, &mut frames)?;
+        let mut frames = Vec::new();
+        for section in &self.sections {
+            if (section.segment, section.name) == (b"__LD", b"__compact_unwind") && !options.omit_compact_unwind {
+                self.read_entries(section, &mut frames)?;
+            }
         }
         for index in 0..self.sections.len() {
             if self.sections[index].class == Class::Frames {
@@ -74,13 +74,8 @@ impl<'a> Object<'a> {
             let before = frames[..frames.partition_point(|it| (it.atom, it.offset) <= (atom, offset))].last();
             before.is_some_and(|it| it.atom == atom && offset - it.offset >= it.length.max(1))
         };
-        let gaps: Vec<_> = self
-            .inner
-            .iter()
-            .copied()
-            .filter(is_bare)
-            .map(|(atom, offset)| Frame { atom, offset, ..Frame::default() })
-            .collect();
+        let bare = self.inner.iter().copied().filter(is_bare);
+        let gaps: Vec<_> = bare.map(|(atom, offset)| Frame { atom, offset, ..Frame::default() }).collect();
         if !gaps.is_empty() {
             frames.extend(gaps);
             frames.sort_by_key(|frame| (frame.atom, frame.offset));
@@ -98,7 +93,7 @@ impl<'a> Object<'a> {
         Some(Frame { atom, offset, ..Frame::default() })
     }
 
-    /// Whether a frame is of any code. One of an empty function would pass for the next function's.
+    /// Whether a frame covers any code. The frame of an empty function would pass for that of the next.
     pub(super) fn has_code(&self, frame: &Frame) -> bool {
         let atom = &self.atoms[frame.atom as usize];
         frame.length != 0 && frame.offset < atom.size && is_code(self.section_of(atom).flags)
@@ -137,7 +132,7 @@ impl<'a> Object<'a> {
         Ok(())
     }
 
-    /// A referent that needs no addend.
+    /// The symbol that lies exactly where a relocation points, so that no addend is needed.
     fn symbol_at(&self, row: Relocation) -> Option<Referent> {
         let Frame { atom, offset, .. } = self.frame_at(row)?;
         (0..self.syms.len()).find(|&index| self.home(index) == Some((atom, offset))).map(Referent::new)

@@ -24,9 +24,9 @@ use crate::model::names::os_string;
 /// What a library gives a link.
 #[derive(Default)]
 pub struct Dylib {
-    /// Its own, and then those of the libraries that held some of its symbols on older systems.
+    /// Its own identity, and then those of the libraries that held some of its symbols on older systems.
     pub identities: Vec<Identity>,
-    /// For each of its mentions: what it is, and in which of those libraries.
+    /// For each of its symbols: what it is, and in which of those libraries.
     pub symbols: Vec<(Nature, u32)>,
     /// Whether it asks to be left out where it is not used.
     pub is_strippable: bool,
@@ -56,22 +56,22 @@ pub struct Reader<'a, 'f> {
 }
 
 impl<'a> Reader<'a, '_> {
-    /// Also gives the names of the symbols.
+    /// The library, and the names of its symbols.
     pub fn read(&self, id: FileId) -> Result<(Dylib, Vec<&'a [u8]>)> {
         let file = self.files[id.index()];
-        let (offers, names) = self.gather(file)?;
-        match clients::refusal(self.plan, &offers.clients) {
-            None => Ok((offers, names)),
+        let (dylib, names) = self.gather(file)?;
+        match clients::refusal(self.plan, &dylib.clients) {
+            None => Ok((dylib, names)),
             // An object's request is a hint. Swift makes it for the private parts of each framework too.
             Some(_) if id.index() >= self.named => {
-                Ok((Dylib { versions: offers.versions, ..Dylib::default() }, Vec::new()))
+                Ok((Dylib { versions: dylib.versions, ..Dylib::default() }, Vec::new()))
             }
             Some(problem) => Err(Error::input(file, problem)),
         }
     }
 
     fn gather(&self, file: File<'a>) -> Result<(Dylib, Vec<&'a [u8]>)> {
-        let (mut offers, mut all, mut era) = (Dylib::default(), Vec::new(), Era::new(self.oldest));
+        let (mut dylib, mut all, mut era) = (Dylib::default(), Vec::new(), Era::new(self.oldest));
         let (mut waiting, mut seen, mut outer) = (vec![file], HashSet::new(), None);
         while let Some(file) = waiting.pop() {
             let Described { mut interfaces, rpaths, is_strippable } = self.describe(file)?;
@@ -81,13 +81,13 @@ impl<'a> Reader<'a, '_> {
                 let mut symbols = spelled(self.store.keep(names), &symbols).collect();
                 let history = History::extract(&mut symbols, &identity, &mut era);
                 if outer.is_none() {
-                    (offers.clients, offers.is_strippable) = (clients, is_strippable);
+                    (dylib.clients, dylib.is_strippable) = (clients, is_strippable);
                 }
                 // A library that is re-exported now may have stood by itself then.
                 let is_renamed = history.identity.install_name != identity.install_name;
                 let stands_alone = outer.is_none() || is_renamed && history.identity.is_public();
-                let library = if stands_alone { offers.index_of(&history.identity) } else { 0 };
-                offers.add(&mut all, library, symbols, &history, outer.as_ref());
+                let library = if stands_alone { dylib.index_of(&history.identity) } else { 0 };
+                dylib.add(&mut all, library, symbols, &history, outer.as_ref());
                 outer.get_or_insert(history);
                 seen.insert(identity.install_name);
                 for name in reexports.into_iter().filter(|name| seen.insert(name.clone())) {
@@ -98,24 +98,20 @@ impl<'a> Reader<'a, '_> {
                 }
             }
         }
-        Ok((Dylib { versions: era.same, ..offers }, all))
+        Ok((Dylib { versions: era.same, ..dylib }, all))
     }
 
     fn describe(&self, file: File<'a>) -> Result<Described> {
         if tbd::is_stub(file.bytes) {
-            return Ok(Described {
-                interfaces: tbd::parse(file.bytes, &file.to_string(), self.cpu.arch())?,
-                ..Described::default()
-            });
+            let interfaces = tbd::parse(file.bytes, &file.to_string(), self.cpu.arch())?;
+            return Ok(Described { interfaces, ..Described::default() });
         }
         let (header, commands) = super::open(file, self.cpu)?;
         match (header.filetype(LE), file.mode.load_kind) {
             (macho::MH_EXECUTE | macho::MH_BUNDLE, LoadKind::Host) | (macho::MH_DYLIB | macho::MH_DYLIB_STUB, _) => {}
             (kind, _) => {
-                return Err(Error::input(
-                    file,
-                    problem!("it is of the type {kind:?}, which cannot be linked", "leave it out"),
-                ));
+                let problem = problem!("it is of the type {kind:?}, which cannot be linked", "leave it out");
+                return Err(Error::input(file, problem));
             }
         }
         let is_strippable = header.flags(LE).contains(macho::MH_DEAD_STRIPPABLE_DYLIB);
@@ -138,20 +134,13 @@ impl<'a> Reader<'a, '_> {
             Err(_) => vec![beside(name.as_ref())],
         };
         let leaf = Path::new(name).file_stem();
-        let named = || {
-            self.files
-                .iter()
-                .find(|file| file.member.is_none() && file.path.file_stem() == leaf && super::is_library(**file))
+        let is_named = |it: &&File<'a>| it.member.is_none() && it.path.file_stem() == leaf && super::is_library(**it);
+        let found = search::reexported(self.plan, self.store, name, paths, parent.path);
+        let Some(path) = found.or_else(|| self.files.iter().find(is_named).map(|file| file.path.into())) else {
+            let problem = format!("it re-exports {}, which is not found", name.display());
+            return Err(Error::input(parent, Problem::new(problem, "add its folder with -L or -F")));
         };
-        let path = search::reexported(self.plan, self.store, name, paths, parent.path)
-            .or_else(|| named().map(|file| file.path.into()));
-        let missing = || {
-            Problem::new(
-                format!("it re-exports {}, which is not found", name.display()),
-                "add its folder with -L or -F",
-            )
-        };
-        let (path, bytes) = self.store.open(&path.ok_or_else(|| Error::input(parent, missing()))?)?;
+        let (path, bytes) = self.store.open(&path)?;
         let bytes =
             universal::slice(bytes, self.cpu.arch()).map_err(|problem| Error::input(path.display(), problem))?;
         Ok(File { path, bytes, ..parent })

@@ -66,8 +66,8 @@ pub fn stated_arch(file: File<'_>) -> Result<Option<Arch>> {
             Err(Error::unsupported(problem!("{file} is built for {found:?}", "rebuild it for arm64 or x86_64")))
         }
         (None, bytes) if tbd::is_stub(bytes) => {
-            let mut served = Cpu::ALL.map(Cpu::arch).into_iter().filter(|&it| tbd::parse(bytes, "", it).is_ok());
-            Ok(served.next().filter(|_| served.next().is_none()))
+            let served = Cpu::ALL.map(Cpu::arch).into_iter().filter(|&arch| tbd::parse(bytes, "", arch).is_ok());
+            Ok(if let [only] = Vec::from_iter(served)[..] { Some(only) } else { None })
         }
         (found, _) => Ok(found.map(Cpu::arch)),
     }
@@ -93,9 +93,9 @@ pub fn open<'a>(file: File<'a>, wanted: Cpu) -> Result<(&'a Header, Vec<Command<
     }
     // A library may serve several platforms.
     let platforms: Vec<_> = commands.iter().filter_map(platform).collect();
-    match platforms.first().filter(|_| !platforms.contains(&macho::PLATFORM_MACOS)) {
-        Some(platform) => Err(foreign(file, format_args!("{platform:?}"), "macOS")),
-        None => Ok((header, commands)),
+    match platforms.first() {
+        Some(other) if !platforms.contains(&macho::PLATFORM_MACOS) => Err(foreign(file, format!("{other:?}"), "macOS")),
+        _ => Ok((header, commands)),
     }
 }
 
@@ -115,7 +115,7 @@ fn platform(command: &Command<'_>) -> Option<macho::Platform> {
     }
 }
 
-/// Up to the first zero, or all of them.
+/// The bytes before the first zero, or all of them.
 #[inline]
 pub fn until_zero(bytes: &[u8]) -> &[u8] {
     &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]

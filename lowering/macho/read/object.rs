@@ -26,6 +26,7 @@ pub const RECORD: &str = "__neutral";
 /// The home of a symbol that lies in no atom.
 pub const NOWHERE: u32 = u32::MAX;
 
+#[derive(Default)]
 pub struct Object<'a> {
     pub file: File<'a>,
     pub id: ObjectId,
@@ -66,7 +67,7 @@ pub enum Entry {
     Common,
     /// Another name for a symbol.
     Alias,
-    /// An old form of debug information.
+    /// An entry of a debug map.
     Stab,
 }
 
@@ -84,33 +85,13 @@ impl Entry {
 }
 
 #[inline]
-pub fn is_global(sym: &Nlist) -> bool {
+fn is_global(sym: &Nlist) -> bool {
     sym.n_type.is_ext() && !sym.n_type.is_stab()
 }
 
 impl<'a> Object<'a> {
     pub fn empty(file: File<'a>, cpu: Cpu) -> Self {
-        Self {
-            file,
-            id: ObjectId(0),
-            cpu,
-            sections: Vec::new(),
-            atoms: Vec::new(),
-            relocations: Vec::new(),
-            frames: Vec::new(),
-            syms: &[],
-            strings: &[],
-            homes: Vec::new(),
-            inner: Vec::new(),
-            priorities: Vec::new(),
-            first_global: 0,
-            ids: Vec::new(),
-            first_local: 0,
-            linker_options: Vec::new(),
-            data_in_code: &[],
-            versions: None,
-            is_constant_time: false,
-        }
+        Self { file, cpu, ..Self::default() }
     }
 
     /// Reads the sections' headers and the symbols' names, and no more.
@@ -132,17 +113,20 @@ impl<'a> Object<'a> {
         let spans_functions = options.debug_map.is_none()
             && object.debug(b"__debug_line").is_some()
             && object.debug(RECORD.as_bytes()).is_none();
-        let read = object.split(divisible, divisible && !spans_functions);
-        let read = read
-            .and_then(|()| object.read_relocations())
-            .and_then(|()| object.read_frames(options))
-            .and_then(|()| object.align_thread_locals());
-        read.map_err(|damage| damage.of(file))?;
+        object.read_contents(divisible, divisible && !spans_functions, options).map_err(|damage| damage.of(file))?;
         object.is_constant_time = object.find_mark()?;
         Ok((object, mentions))
     }
 
-    /// Also refuses any other definition of the names that constant time reserves.
+    /// The flags say whether data and code may be divided at symbols.
+    fn read_contents(&mut self, data: bool, code: bool, options: &MachoOptions) -> Result<(), Damage> {
+        self.split(data, code)?;
+        self.read_relocations()?;
+        self.read_frames(options)?;
+        self.align_thread_locals()
+    }
+
+    /// Whether it bears the constant-time mark. Also refuses any other definition of the names that constant time reserves.
     fn find_mark(&self) -> Result<bool> {
         let mut is_constant_time = false;
         for (index, sym) in self.syms.iter().enumerate() {
@@ -215,9 +199,8 @@ impl<'a> Object<'a> {
                 ([], _) => return Err(format!("the global symbol {index} has no name").into()),
                 (name, Entry::Reference) => mentions.push(name, Role::Needs),
                 (name, Entry::Definition) if sym.n_desc.get(LE).contains(macho::N_SYMBOL_RESOLVER) => {
-                    return Err(
-                        format!("{} is a resolver, and those are not linked; make it a function", text(name)).into()
-                    );
+                    let name = text(name);
+                    return Err(format!("{name} is a resolver, and those are not linked; make it a function").into());
                 }
                 (name, _) => mentions.push(name, Role::Defines),
             };
@@ -228,9 +211,18 @@ impl<'a> Object<'a> {
         Ok(mentions)
     }
 
+    /// The index and entry of each global symbol. Unlike `globals`, it works before the object has joined a link.
+    pub fn externals(&self) -> impl Iterator<Item = (usize, &'a Nlist)> + use<'a> {
+        self.syms.iter().enumerate().skip(self.first_global).filter(|(_, sym)| is_global(sym))
+    }
+
+    /// The global names that it defines in any way.
+    pub fn definitions(&self) -> impl Iterator<Item = &'a [u8]> {
+        self.externals().filter(|(_, sym)| Entry::of(sym) != Entry::Reference).map(|(index, _)| self.name(index))
+    }
+
     fn aliases(&self) -> impl Iterator<Item = (usize, &'a Nlist)> + use<'a> {
-        let globals = self.syms.iter().enumerate().skip(self.first_global);
-        globals.filter(|(_, sym)| is_global(sym) && Entry::of(sym) == Entry::Alias)
+        self.externals().filter(|(_, sym)| Entry::of(sym) == Entry::Alias)
     }
 
     /// Each alias, with the symbol that it stands for.
@@ -265,7 +257,7 @@ impl<'a> Object<'a> {
         self.syms[..self.first_global].iter().any(|sym| sym.n_type.0 == macho::N_OSO.0)
     }
 
-    /// How many referents it has.
+    /// The number of things that its relocations can name: its symbols, and then its atoms.
     pub fn referents(&self) -> usize {
         self.syms.len() + self.atoms.len()
     }
@@ -289,7 +281,7 @@ impl<'a> Object<'a> {
         until_zero(self.strings.get(offset as usize..).unwrap_or_default())
     }
 
-    /// An atom has none.
+    /// Empty if the referent is an atom, and not a symbol.
     #[inline]
     pub fn name(&self, referent: usize) -> &'a [u8] {
         self.syms.get(referent).map_or(&[], |sym| self.string(sym.n_strx.get(LE).into()))

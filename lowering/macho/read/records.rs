@@ -37,8 +37,8 @@ impl Object<'_> {
             let rows = match record.cie {
                 None => {
                     let cie = cies.push_mut(Cie::read(record.range.start, bytes).ok_or_else(wrong)?);
-                    let is_slot = |at| given_at(&given, start + at).iter().find(|row| row.kind == Kind::Got32).copied();
-                    [cie.personality_at.map(|at| is_slot(at).ok_or_else(wrong)).transpose()?, None, None]
+                    let via_got = |at| given_at(&given, start + at).iter().find(|row| row.kind == Kind::Got32).copied();
+                    [cie.personality_at.map(|at| via_got(at).ok_or_else(wrong)).transpose()?, None, None]
                 }
                 Some(at) => {
                     // A partial link leaves even this distance to a relocation.
@@ -48,8 +48,7 @@ impl Object<'_> {
                     };
                     let cie = cies[cies.binary_search_by_key(&at, |cie| cie.start).map_err(|_| wrong())?];
                     let referent = self.atom_referent(atom(at).ok_or_else(wrong)?);
-                    let back =
-                        Relocation { addend: 0, offset: start + CIE_POINTER as u32, referent, kind: Kind::Backward32 };
+                    let back = Relocation::new(start + CIE_POINTER as u32, Kind::Backward32, referent, 0);
                     let (frame, function, lsda) =
                         self.read_fde(section, &given, start, bytes, cie).ok_or_else(wrong)?;
                     let word = compact::dwarf_mode(self.cpu.arch());
@@ -67,7 +66,7 @@ impl Object<'_> {
         Ok(())
     }
 
-    /// Of what a relocation refers to, in the object's own layout.
+    /// The address that a relocation refers to, in the object's own layout.
     fn own_address(&self, row: &Relocation) -> Option<u64> {
         let (atom, offset) = self.home(row.referent.index())?;
         Some((self.address(&self.atoms[atom as usize]) + u64::from(offset)).wrapping_add_signed(row.addend))
@@ -98,12 +97,8 @@ impl Object<'_> {
                 }
                 _ => return None,
             };
-            Some(Some(Relocation {
-                addend,
-                offset,
-                referent,
-                kind: if size == 8 { Kind::Relative64 } else { Kind::Relative32 },
-            }))
+            let kind = if size == 8 { Kind::Relative64 } else { Kind::Relative32 };
+            Some(Some(Relocation::new(offset, kind, referent, addend)))
         };
         let function = pointer(reader, cie.function)??;
         let frame = Frame { length: reader.read_uint(cie.function as usize).ok()? as u32, ..self.frame_at(function)? };

@@ -27,6 +27,7 @@ impl Referent {
     }
 }
 
+/// What a relocation computes, and in which field. `Tlv` kinds load the address of a thread-local's descriptor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Pointer,
@@ -40,13 +41,13 @@ pub enum Kind {
     Relative64,
     /// From the referent to the field, as an FDE finds its CIE.
     Backward32,
-    /// To the referent's slot.
+    /// From the field to the referent's GOT entry.
     Got32,
     // x86-64's instructions.
     Call,
     GotLoad,
     TlvLoad,
-    // arm64's.
+    // arm64's instructions. A page and the offset in it are two halves of one address.
     Branch,
     Page,
     PageOffset,
@@ -66,10 +67,17 @@ impl Kind {
 #[derive(Clone, Copy, Debug)]
 pub struct Relocation {
     pub addend: i64,
-    /// In its atom.
+    /// The offset of its field in its atom.
     pub offset: u32,
     pub referent: Referent,
     pub kind: Kind,
+}
+
+impl Relocation {
+    #[inline]
+    pub fn new(offset: u32, kind: Kind, referent: Referent, addend: i64) -> Self {
+        Self { addend, offset, referent, kind }
+    }
 }
 
 const MOV: u8 = 0x8b;
@@ -165,7 +173,7 @@ impl Decoder<'_, '_> {
         Some(Relocation { addend, offset: entry.r_address, referent: Referent::new(referent), kind })
     }
 
-    /// The two rows, which `decode` puts in order.
+    /// A `SUBTRACTOR` and the `UNSIGNED` after it. The rows come last first, since `decode` reverses all.
     fn difference(&mut self, minus: RelocationInfo, plus: Option<RelocationInfo>) -> Option<[Relocation; 2]> {
         let plus =
             plus.filter(|it| it.r_type.0 == 0 && (it.r_address, it.r_length) == (minus.r_address, minus.r_length))?;
@@ -181,7 +189,7 @@ impl Decoder<'_, '_> {
 
     fn absolute(&mut self, entry: RelocationInfo) -> Option<Relocation> {
         let kind = if entry.r_length == 3 { Kind::Pointer } else { Kind::Absolute32 };
-        self.row(entry, kind, field(self.section, entry).filter(|_| !entry.r_pcrel)?)
+        if entry.r_pcrel { None } else { self.row(entry, kind, field(self.section, entry)?) }
     }
 
     #[inline]
@@ -200,7 +208,7 @@ impl Decoder<'_, '_> {
             macho::X86_64_RELOC_TLV if is_load() => (Kind::TlvLoad, 0),
             _ => return None,
         };
-        let value = field(self.section, entry).filter(|_| entry.r_pcrel && entry.r_length == 2)?;
+        let value = if entry.r_pcrel && entry.r_length == 2 { field(self.section, entry)? } else { return None };
         let end =
             if entry.r_extern { 0 } else { self.section.address.wrapping_add(entry.r_address.into()).wrapping_add(4) };
         let row = self.row(entry, kind, (value + immediate).wrapping_add(end as i64))?;
@@ -225,7 +233,7 @@ impl Decoder<'_, '_> {
         };
         let fits =
             entry.r_extern && entry.r_length == 2 && u64::from(entry.r_address) + 4 <= self.section.bytes.len() as u64;
-        self.row(entry, kind, addend.into()).filter(|_| fits)
+        if fits { self.row(entry, kind, addend.into()) } else { None }
     }
 }
 

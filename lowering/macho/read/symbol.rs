@@ -12,7 +12,7 @@ pub enum Place {
     Absolute([u8; 8]),
     /// The image's own header.
     Header,
-    /// One of the program's boundaries.
+    /// The start or end of a section or segment, by its index in `Program::boundaries`.
     Boundary(u32),
     /// In one of the program's libraries.
     Library(u32),

@@ -70,8 +70,11 @@ impl<'a> Object<'a> {
         if !self.sections.iter().any(is_strict) {
             return Ok(());
         }
-        let code = if self.cpu == Cpu::X86_64 { X86_64 } else { ARM64.as_flattened() };
-        let function = Section::new(b"__TEXT", b"__text", macho::S_ATTR_PURE_INSTRUCTIONS, Align::of(4), code);
+        let code = match self.cpu {
+            Cpu::X86_64 => X86_64,
+            Cpu::Arm64 => ARM64.as_flattened(),
+        };
+        let function = Section::code(b"__text", code);
         let (function, mut layouts) = (self.add_referent(function, &[]), HashMap::new());
         let descriptors = self.sections.iter().filter(|section| section.symbol_flags == Flags::THREAD_LOCAL);
         for descriptor in descriptors.flat_map(|section| section.atoms.clone()).collect::<Vec<_>>() {
@@ -116,11 +119,9 @@ impl<'a> Object<'a> {
         let atom @ &Atom { size, skew, align, .. } = &self.atoms[data as usize];
         let (size, has_value) = (i64::from(size) + i64::from(skew), !is_zeroed(self.section_of(atom).flags));
         let zeros = macho::S_THREAD_LOCAL_ZEROFILL.into();
-        let room = Section {
-            size: u32::try_from(size as u64 + align.bytes())
-                .map_err(|_| "a thread-local is past the limit of 4 GiB")?,
-            ..Section::new(b"__DATA", b"__thread_bss", zeros, Align::of(8), &[])
-        };
+        let needed =
+            u32::try_from(size as u64 + align.bytes()).map_err(|_| "a thread-local is past the limit of 4 GiB")?;
+        let room = Section { size: needed, ..Section::new(b"__DATA", b"__thread_bss", zeros, Align::of(8), &[]) };
         let room = self.add_referent(room, &[]);
         let flags = macho::S_THREAD_LOCAL_VARIABLES.into();
         let descriptor = Section::new(b"__DATA", b"__thread_vars", flags, Align::of(8), &[0; 24]);

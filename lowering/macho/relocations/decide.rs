@@ -5,22 +5,23 @@ use crate::lowering::macho::read::object::Object;
 use crate::lowering::macho::read::relocations::{Kind, Relocation};
 use crate::lowering::macho::read::symbol::{Flags, Place, Symbol};
 use crate::lowering::macho::symbols::program::Program;
-use crate::model::error::{Problem, problem};
+use crate::model::error::Problem;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Route {
     /// The field is filled in from the symbol's address.
     Direct,
-    /// Likewise, and the instruction that would have read a slot computes the address instead.
+    /// The instruction that would have read a GOT entry is rewritten to compute the symbol's address.
     Relax,
     /// The field leads to the symbol's GOT entry.
     Got,
+    /// A call goes through a stub, Mach-O's PLT entry.
     Stub,
-    /// A pointer that dyld slides or binds.
+    /// A pointer that dyld slides or binds: Mach-O's dynamic relocation.
     Fixup,
     /// A pointer that dyld calls, and so only slides. It leads to the image's own copy of a function, or else to a stub.
     Hook,
-    /// A descriptor's offset into each thread's block.
+    /// In a thread-local's descriptor, the variable's offset in each thread's block.
     DtpOff,
 }
 
@@ -38,7 +39,7 @@ pub enum Refusal {
 }
 
 #[inline]
-pub fn route(
+pub fn decide(
     program: &Program<'_>,
     object: &Object<'_>,
     atom: &Atom,
@@ -87,34 +88,24 @@ pub fn route(
 impl Refusal {
     /// What follows the symbol's name in a message.
     pub fn explain(self) -> Problem {
-        match self {
-            Self::Undefined => "is undefined".into(),
-            Self::Imported => {
-                problem!("lies in another image, so this reference cannot reach it", "load its address from the GOT")
-            }
-            Self::Fixed => {
-                problem!("has a fixed address, and this code may lie anywhere", "load its address from the GOT")
-            }
+        let (via_got, agree) = ("load its address from the GOT", "make the declarations agree");
+        let (problem, way_out) = match self {
+            Self::Undefined => return "is undefined".into(),
+            Self::Imported => ("lies in another image, so this reference cannot reach it", via_got),
+            Self::Fixed => ("has a fixed address, and this code may lie anywhere", via_got),
             Self::Offset => {
-                problem!(
-                    "is reached through a stub, so no branch can lead into its middle",
-                    "branch through a register"
-                )
+                ("is reached through a stub, so no branch can lead into its middle", "branch through a register")
             }
             Self::Distance => {
-                problem!(
-                    "is at no fixed distance from here, since only one of the two moves with the image",
-                    "use a pointer"
-                )
+                ("is at no fixed distance from here, since only one of the two moves with the image", "use a pointer")
             }
-            Self::Sliding => problem!("may lie anywhere, so its address does not fit 32 bits", "use a pointer of 64"),
-            Self::NotThreadLocal => {
-                problem!("is used as a thread-local, and is not one", "make the declarations agree")
-            }
-            Self::ThreadLocal => problem!("is a thread-local, and is not used as one", "make the declarations agree"),
+            Self::Sliding => ("may lie anywhere, so its address does not fit 32 bits", "use a pointer of 64"),
+            Self::NotThreadLocal => ("is used as a thread-local, and is not one", agree),
+            Self::ThreadLocal => ("is a thread-local, and is not used as one", agree),
             Self::ReadOnly => {
-                problem!("has its address in a read-only segment, which dyld cannot fix up", "move that to __DATA")
+                ("has its address in a read-only segment, which dyld cannot fix up", "move that to __DATA")
             }
-        }
+        };
+        Problem::new(problem, way_out)
     }
 }

@@ -1,6 +1,6 @@
 //! Scans the live atoms' relocations for the GOT entries, stubs, imports and fix-ups that they need.
 
-use super::decide::{Refusal, Route, route};
+use super::decide::{Refusal, Route, decide};
 use crate::lowering::link::ids::{AtomId, SymbolId};
 use crate::lowering::link::pack::Run;
 use crate::lowering::link::parallel::try_map;
@@ -27,7 +27,7 @@ pub struct Fixup {
     /// The offset in its section, until `Tables::place` makes it an address.
     pub at: u64,
     pub addend: i64,
-    /// Without one, dyld only slides what the pointer holds.
+    /// The symbol that dyld binds it to. Without one, dyld only adds the slide to it, which is called a rebase.
     pub bound: Option<SymbolId>,
 }
 
@@ -59,7 +59,7 @@ pub fn scan(
     runs: Vec<(Run<'_>, bool)>,
     personalities: &[(SymbolId, AtomId)],
 ) -> Result<Scanned> {
-    let is_lazy = !program.shape.chained && !program.options.bind_at_load;
+    let is_lazy = !program.shape.wants_chains && !program.options.bind_at_load;
     let binder = program.names.find(BINDER).filter(|&id| is_lazy && program.symbol(id).is_import());
     let scanner = Scanner { program, binder };
     let mut needs = try_map(runs, |(run, is_writable)| scanner.scan(run, is_writable))?;
@@ -88,14 +88,12 @@ impl Scanner<'_, '_> {
                 let (id, symbol) = program.resolve(object, relocation.referent);
                 let refuse = |refusal: Refusal| sites::refusal(program, member.atom, relocation, refusal.explain());
                 let is_fixed = || matches!(symbol.place, Place::Absolute(_)) && program.shape.slides;
+                let is_difference = || matches!(relocation.kind, Kind::Difference32 | Kind::Difference64);
                 let at = member.offset + u64::from(relocation.offset);
-                match route(program, object, atom, relocation, symbol) {
+                match decide(program, object, atom, relocation, symbol) {
                     Ok(Route::Direct) if relocation.kind == Kind::Minus => is_base_fixed = is_fixed(),
                     // A distance between what slides and what does not is known only at run time.
-                    Ok(Route::Direct)
-                        if matches!(relocation.kind, Kind::Difference32 | Kind::Difference64)
-                            && is_fixed() != is_base_fixed =>
-                    {
+                    Ok(Route::Direct) if is_difference() && is_fixed() != is_base_fixed => {
                         return Err(refuse(Refusal::Distance));
                     }
                     Ok(Route::Direct | Route::Relax | Route::DtpOff) => {}
@@ -108,11 +106,8 @@ impl Scanner<'_, '_> {
                         }
                     }
                     Ok(Route::Fixup) => {
-                        needs.fixups.push(Fixup {
-                            at,
-                            addend: relocation.addend,
-                            bound: symbol.is_bound().then_some(id),
-                        });
+                        let bound = symbol.is_bound().then_some(id);
+                        needs.fixups.push(Fixup { at, addend: relocation.addend, bound });
                         self.request(&mut needs, id, symbol, Route::Fixup);
                     }
                     Ok(route) => self.request(&mut needs, id, symbol, route),
@@ -144,11 +139,8 @@ fn refuse_undefined<'n>(program: &Program<'_>, uses: impl Iterator<Item = &'n (S
     for &(id, atom, offset) in uses {
         let name = program.name(id);
         if id.index() >= program.globals.len() {
-            let problem = Problem::new(
-                format!("it refers to {}, which lies in no section of the image", text(name)),
-                "rebuild it",
-            );
-            return Err(Error::input(program.object(atom).file, problem));
+            let problem = format!("it refers to {}, which lies in no section of the image", text(name));
+            return Err(Error::input(program.object(atom).file, Problem::new(problem, "rebuild it")));
         }
         sites.push((name, (atom, offset)));
     }

@@ -6,15 +6,16 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::libraries::Provider;
-use super::program::{ExportAlias, Program};
+use super::program::{ExportAlias, Program, undefined};
 use super::requests::{Directive, Requests};
 use crate::exports::macho::Nature;
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
+use crate::lowering::link::names::Names;
 use crate::lowering::link::report::refuse_missing;
 use crate::lowering::macho::read::symbol::{Flags, Place, Symbol};
 use crate::lowering::plan::macho::{Listed, Undefined};
-use crate::model::error::{DiagnosticKind, Error, Problem, Result};
+use crate::model::error::{DiagnosticKind, Error, Result, problem};
 use crate::model::names::text;
 
 pub fn bind<'a>(
@@ -23,19 +24,20 @@ pub fn bind<'a>(
     requests: &Requests<'a>,
     providers: &[Provider],
 ) -> Result<()> {
-    leave_undefined(job, program);
+    leave_undefined(job, &program.names, &mut program.globals);
     for list in requests.exported.iter().chain([&requests.unexported, &requests.interposable]) {
         let all = program.names.all().iter().zip(&program.globals);
         list.refuse_stray_marks(all.filter(|(_, symbol)| symbol.atom().is_some()).map(|(&name, _)| name))?;
     }
-    require(program, requests)?;
+    program.roots = roots(program, requests)?;
+    program.entry = requests.entry.and_then(|name| program.names.find(name));
     let is_shown =
         |symbol: &Symbol, name| (requests.exported.is_some() || !symbol.is(Flags::UNSHARED)) && requests.shows(name);
     program.globals.par_iter_mut().zip(program.names.all()).with_min_len(1 << 12).for_each(|(symbol, name)| {
         let is_own = matches!(symbol.place, Place::Atom(..) | Place::Absolute(_) | Place::Header);
         symbol.flags.set(Flags::EXPORTED, is_own && !symbol.is(Flags::HIDDEN) && is_shown(symbol, name));
     });
-    offer(job, program, requests, providers)?;
+    alias_exports(job, program, requests, providers)?;
     let is_flat = program.options.flat_namespace && !program.shape.is_program();
     let Listed { patterns, files } = &program.options.interposable;
     let has_list = !patterns.is_empty() || !files.is_empty();
@@ -49,18 +51,14 @@ pub fn bind<'a>(
 }
 
 /// Settles the symbols that may go without a definition.
-fn leave_undefined(job: &mut Job<'_>, program: &mut Program<'_>) {
-    let options = program.options;
+fn leave_undefined(job: &mut Job<'_>, names: &Names<'_>, globals: &mut [Symbol]) {
+    let (wording, options) = (job.plan.wording, &job.plan.macho);
     let looked_up: HashSet<_> = options.looked_up.iter().map(String::as_bytes).collect();
-    let all = program.globals.iter_mut().zip(program.names.all());
-    for (symbol, name) in all.filter(|(symbol, _)| symbol.place == Place::Undefined && symbol.is(Flags::USED)) {
+    for (_, name, symbol) in undefined(names, globals) {
         if options.undefined != Undefined::Fail || looked_up.contains(name) {
             symbol.place = Place::LookedUp;
             if options.undefined == Undefined::Warn {
-                job.warn(
-                    DiagnosticKind::Undefined,
-                    format_args!("undefined symbol: {}", program.plan.wording.symbol(name)),
-                );
+                job.warn(DiagnosticKind::Undefined, format_args!("undefined symbol: {}", wording.symbol(name)));
             }
         } else if symbol.is(Flags::OPTIONAL) && !options.define_weak_references {
             *symbol = Symbol::hidden(Place::Absolute([0; 8]));
@@ -68,36 +66,34 @@ fn leave_undefined(job: &mut Job<'_>, program: &mut Program<'_>) {
     }
 }
 
-fn require(program: &mut Program<'_>, requests: &Requests<'_>) -> Result<()> {
-    let mut missing = Vec::new();
+/// The symbols that the settings require, which garbage collection starts from.
+fn roots(program: &Program<'_>, requests: &Requests<'_>) -> Result<Vec<SymbolId>> {
+    let (mut roots, mut missing) = (Vec::new(), Vec::new());
     for (name, reason) in requests.needs() {
         match program.names.find(name).filter(|&id| program.symbol(id).place != Place::Undefined) {
-            Some(id) => program.roots.push(id),
+            Some(id) => roots.push(id),
             None => missing.push((name, reason)),
         }
     }
-    program.entry = requests.entry.and_then(|name| program.names.find(name));
-    refuse_missing(program.plan.wording, missing, |name| program.near_miss(name))
+    refuse_missing(program.plan.wording, missing, |name| program.near_miss(name)).map(|()| roots)
 }
 
 /// Follows the directives, and passes on the libraries' symbols that the lists name.
-fn offer<'a>(
+fn alias_exports<'a>(
     job: &mut Job<'_>,
     program: &mut Program<'a>,
     requests: &Requests<'a>,
     providers: &[Provider],
 ) -> Result<()> {
-    let (mut offered, mut by_library) = (HashSet::new(), HashMap::new());
+    let (mut aliased, mut by_library) = (HashSet::new(), HashMap::new());
     for &Directive { name, symbol: source, ref library } in &requests.directives {
         let (id, symbol) = match library {
             Some(library) => {
                 let symbols = by_library.entry(library).or_insert_with(|| symbols_of(program, providers, library));
                 let found = program.names.find(source).and_then(|id| Some((id, *symbols.get(&id)?)));
                 let [name, source] = [name, source].map(|name| text(&name[1..]));
-                let missing =
-                    || format!("the export {name} forwards to {library}.{source}, which no linked library has");
-                found
-                    .ok_or_else(|| Error::export(Problem::new(missing(), format!("add {library}.dylib to the link"))))?
+                let problem = format!("the export {name} forwards to {library}.{source}, which no linked library has");
+                found.ok_or_else(|| Error::export(problem!("{problem}", "add {library}.dylib to the link")))?
             }
             None => program.names.find(source).map(|id| (id, program.symbol(id))).unwrap_or_default(),
         };
@@ -105,46 +101,33 @@ fn offer<'a>(
         if let Some(namesake) = program.names.find(name) {
             program.globals[namesake.index()].flags.set(Flags::EXPORTED, is_plain);
         }
-        if !is_plain && offered.insert(name) {
+        if !is_plain && aliased.insert(name) {
             let flags = symbol.flags & if symbol.is_import() { Flags::all() } else { Flags::THREAD_LOCAL };
             program.export_aliases.push(ExportAlias { name, id, symbol: Symbol { flags, ..symbol } });
         }
     }
-    for (name, id) in
-        requests.listed.iter().chain(&requests.reexported).filter_map(|&it| Some((it, program.names.find(it)?)))
-    {
-        match program.symbol(id) {
-            symbol if symbol.is_import() && offered.insert(name) => {
-                program.export_aliases.push(ExportAlias { name, id, symbol })
-            }
-            symbol if symbol.is(Flags::HIDDEN) => job.warn(
-                DiagnosticKind::Export,
-                format_args!("{} is hidden, so it is not exported", program.plan.wording.symbol(name)),
-            ),
-            _ => {}
+    for &name in requests.listed.iter().chain(&requests.reexported) {
+        let Some((id, symbol)) = program.names.find(name).map(|id| (id, program.symbol(id))) else { continue };
+        if symbol.is_import() && aliased.insert(name) {
+            program.export_aliases.push(ExportAlias { name, id, symbol });
+        } else if symbol.is(Flags::HIDDEN) {
+            let name = program.plan.wording.symbol(name);
+            job.warn(DiagnosticKind::Export, format_args!("{name} is hidden, so it is not exported"));
         }
     }
-    match program.export_aliases.iter().find(|offer| offer.symbol.is_import() && program.ordinal(offer.symbol).0 < 0) {
-        Some(offer) => Err(Error::export(Problem::new(
-            format!("the export {} lies in no library that can be named", text(offer.name)),
-            "define it",
-        ))),
-        None => Ok(()),
-    }
+    let nameless = program.export_aliases.iter().find(|it| it.symbol.is_import() && program.ordinal(it.symbol).0 < 0);
+    let Some(name) = nameless.map(|alias| text(alias.name)) else { return Ok(()) };
+    Err(Error::export(problem!("the export {name} lies in no library that can be named", "define it")))
 }
 
-/// Of the library whose file's name, less its extension, is `stem`.
+/// The symbols of the library whose file's name, less its extension, is `stem`.
 fn symbols_of(program: &Program<'_>, providers: &[Provider], stem: &str) -> HashMap<SymbolId, Symbol> {
     let has_stem = |path: &Path| path.file_stem() == Some(stem.as_ref());
-    let Some(index) =
-        program.libraries.iter().position(|(name, it)| has_stem(it.file.as_ref()) || has_stem(name.as_ref()))
-    else {
-        return HashMap::new();
-    };
+    let index = program.libraries.iter().position(|(name, it)| has_stem(it.file.as_ref()) || has_stem(name.as_ref()));
     let all = providers.iter().flat_map(|provider| provider.ids.iter().zip(&provider.symbols));
     let symbol = |(&id, &(nature, library)): (_, &(Nature, u32))| {
         let flags = if nature.thread_local { Flags::THREAD_LOCAL } else { Flags::empty() };
-        (library as usize == index).then_some((id, Symbol { place: Place::Library(library), flags }))
+        (Some(library as usize) == index).then_some((id, Symbol { place: Place::Library(library), flags }))
     };
     all.filter_map(symbol).collect()
 }

@@ -66,7 +66,7 @@ pub fn choose(program: &mut Program<'_>, providers: &[Provider]) -> Result<()> {
         merged(winner.map_or(Symbol::default(), |winner| won(program, providers, winner)), facts.load(Relaxed))
     };
     program.globals = facts.par_iter().enumerate().with_min_len(1 << 12).map(symbol).collect();
-    widen_commons(program, &winners);
+    widen_commons(&mut program.objects, &program.globals, &winners);
     let differs = |facts: &AtomicU32| (facts.load(Relaxed) >> FIRST_ALIGNMENT).count_ones() > 1;
     if facts.iter().any(differs) {
         align_weak(program, &winners, |id| differs(&facts[id.index()]));
@@ -74,7 +74,7 @@ pub fn choose(program: &mut Program<'_>, providers: &[Provider]) -> Result<()> {
     Ok(())
 }
 
-/// An entry's claim to its name, and what it makes true of that.
+/// The rank of an entry's claim to its name, if it defines that, and the facts that it adds about the name.
 #[inline]
 fn standing(object: &Object<'_>, index: usize, sym: &Nlist) -> (Option<Rank>, u32) {
     let desc = sym.n_desc.get(LE);
@@ -170,14 +170,13 @@ fn align_weak(program: &mut Program<'_>, winners: &Winners, is_doubtful: impl Fn
 }
 
 /// The common symbol that wins takes the largest size and alignment that any object gives it.
-fn widen_commons(program: &mut Program<'_>, winners: &Winners) {
-    let objects = &program.objects;
+fn widen_commons(objects: &mut [Object<'_>], globals: &[Symbol], winners: &Winners) {
     let is_common =
         |file: usize, index: usize| objects.get(file).is_some_and(|it| Entry::of(&it.syms[index]) == Entry::Common);
     let mut wanted = Vec::new();
     for object in objects.iter().filter(|it| it.may_have_commons()) {
         for (index, _, id) in object.globals().filter(|(_, sym, _)| Entry::of(sym) == Entry::Common) {
-            if let (Some(winner), Some((own, _))) = (program.globals[id.index()].atom(), object.home(index))
+            if let (Some(winner), Some((own, _))) = (globals[id.index()].atom(), object.home(index))
                 && winners.of(id).is_some_and(|winner| is_common(winner.file, winner.index))
             {
                 wanted.push((winner, object.atoms[own as usize].size, object.atoms[own as usize].align));
@@ -185,7 +184,7 @@ fn widen_commons(program: &mut Program<'_>, winners: &Winners) {
         }
     }
     for (winner, size, align) in wanted {
-        let atom = program.atom_mut(winner);
+        let atom = &mut objects[winner.object.index()].atoms[winner.index as usize];
         (atom.size, atom.align) = (atom.size.max(size), atom.align.max(align));
     }
 }

@@ -1,4 +1,4 @@
-//! Which atoms the image holds.
+//! Garbage collection, which ld64 calls dead stripping: which atoms the image holds.
 
 use std::collections::HashMap;
 

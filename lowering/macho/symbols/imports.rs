@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use crate::files::Store;
 use crate::lowering::link::ids::{FileId, SymbolId};
 use crate::lowering::link::names::Names;
-use crate::lowering::macho::read::object::{Entry, Object, is_global};
+use crate::lowering::macho::read::object::Object;
 use crate::lowering::neutral::Import;
 use crate::model::error::Result;
 
@@ -43,7 +43,7 @@ impl Imports {
         if rivals.is_empty() {
             return Ok(ids);
         }
-        let defined: HashSet<_> = objects.flat_map(definitions).collect();
+        let defined: HashSet<_> = objects.flat_map(Object::definitions).collect();
         rivals.retain(|&at| !defined.contains(spelled[at]));
 
         // No name holds a NUL.
@@ -62,10 +62,4 @@ impl Imports {
             symbols.iter_mut().for_each(|id| *id = self.own.get(&(file, *id)).copied().unwrap_or(*id));
         }
     }
-}
-
-fn definitions<'a>(object: &Object<'a>) -> impl Iterator<Item = &'a [u8]> {
-    let defined =
-        object.syms.iter().enumerate().filter(|(_, sym)| is_global(sym) && Entry::of(sym) != Entry::Reference);
-    defined.map(|(index, _)| object.name(index))
 }

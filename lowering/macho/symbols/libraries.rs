@@ -1,19 +1,16 @@
 //! The libraries of a link: what each provides, and which of them the image loads.
 
-use std::ffi::OsString;
-
-use indexmap::IndexMap;
 use object::macho;
 
-use super::program::{Library, Program};
+use super::program::{Libraries, Library, Program, Shape};
 use crate::exports::macho::{Identity, Nature, SYSTEM_LIBRARY};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::inputs::File;
 use crate::lowering::macho::read::library::Dylib;
 use crate::lowering::macho::read::symbol::{Flags, Place};
 use crate::lowering::neutral::Import;
-use crate::lowering::plan::LoadKind;
-use crate::model::error::{Error, Problem, Result, problem};
+use crate::lowering::plan::{LoadKind, Plan};
+use crate::model::error::{Error, Result, problem};
 use crate::model::object::symbol::SymbolKind;
 
 /// The symbols of one library file, or of neutral objects' imports.
@@ -27,16 +24,16 @@ pub struct Provider {
 }
 
 /// The index of the library with this install name.
-fn index_of(libraries: &mut IndexMap<OsString, Library>, file: &str, identity: Identity) -> u32 {
+fn index_of(libraries: &mut Libraries, file: &str, identity: Identity) -> u32 {
     let entry = libraries.entry(identity.install_name.clone());
     let index = entry.index();
     entry.or_insert_with(|| Library { file: file.into(), identity, ..Library::default() });
     index as u32
 }
 
-/// A library that is named twice has the bonds of both mentions.
-pub fn add(libraries: &mut IndexMap<OsString, Library>, file: File<'_>, offers: Dylib, ids: Vec<SymbolId>) -> Provider {
-    let (Dylib { identities, mut symbols, is_strippable, .. }, load_kind) = (offers, file.mode.load_kind);
+/// A library that is named twice is loaded as both mentions say: weakly if either does, and so on.
+pub fn add(libraries: &mut Libraries, file: File<'_>, dylib: Dylib, ids: Vec<SymbolId>) -> Provider {
+    let (Dylib { identities, mut symbols, is_strippable, .. }, load_kind) = (dylib, file.mode.load_kind);
     let indices: Vec<_> =
         identities.into_iter().map(|identity| index_of(libraries, &file.to_string(), identity)).collect();
     indices.iter().for_each(|&index| libraries[index as usize].weak |= load_kind == LoadKind::Weak);
@@ -54,7 +51,7 @@ pub fn add(libraries: &mut IndexMap<OsString, Library>, file: File<'_>, offers: 
 }
 
 /// What neutral objects import. `ids` are those of their names.
-pub fn stated(libraries: &mut IndexMap<OsString, Library>, imports: &[Import], ids: Vec<SymbolId>) -> Provider {
+pub fn stated(libraries: &mut Libraries, imports: &[Import], ids: Vec<SymbolId>) -> Provider {
     let symbol = |import: &Import| {
         let nature = Nature { thread_local: import.kind == SymbolKind::ThreadLocal, ..Nature::default() };
         (nature, index_of(libraries, &import.library, Identity::named(&import.library)))
@@ -62,51 +59,44 @@ pub fn stated(libraries: &mut IndexMap<OsString, Library>, imports: &[Import], i
     Provider { ids, symbols: imports.iter().map(symbol).collect(), is_explicit: true }
 }
 
-/// Numbers the libraries that the image loads, given the symbols that it imports.
-pub fn settle(program: &mut Program<'_>, imports: &[SymbolId]) -> Result<()> {
-    let used =
-        imports.iter().map(|&id| program.symbol(id)).chain(program.export_aliases.iter().map(|offer| offer.symbol));
-    let mut all_optional = vec![None; program.libraries.len()];
-    for symbol in used {
+/// For each library that the image takes any symbol from, whether all of those may be missing at run time.
+pub fn uses(program: &Program<'_>, imports: &[SymbolId]) -> Vec<Option<bool>> {
+    let mut uses = vec![None; program.libraries.len()];
+    for symbol in imports.iter().map(|&id| program.symbol(id)).chain(program.export_aliases.iter().map(|it| it.symbol))
+    {
         if let Place::Library(index) = symbol.place {
-            *all_optional[index as usize].get_or_insert(true) &= symbol.is(Flags::OPTIONAL);
+            *uses[index as usize].get_or_insert(true) &= symbol.is(Flags::OPTIONAL);
         }
     }
-    for (library, all_optional) in program.libraries.values_mut().zip(all_optional) {
+    uses
+}
+
+/// Gives an ordinal to each library that the image loads.
+pub fn number(libraries: &mut Libraries, uses: &[Option<bool>], plan: &Plan, shape: Shape) -> Result<()> {
+    for (library, &all_optional) in libraries.values_mut().zip(uses) {
         library.needed = !library.host && (library.needed || all_optional.is_some());
         library.weak |= all_optional == Some(true) && library.identity.install_name != SYSTEM_LIBRARY;
     }
-    let first_needed = program.libraries.values().find(|library| library.needed);
-    let is_system = program
-        .plan
-        .name
-        .as_ref()
-        .is_some_and(|name| name == SYSTEM_LIBRARY || name.as_encoded_bytes().starts_with(b"/usr/lib/system/"));
-    match first_needed {
-        Some(library) if !program.shape.dynamic => {
-            return Err(Error::input(
-                &library.file,
-                problem!("a static program cannot load a library", "leave it out"),
-            ));
+    let name = plan.name.as_deref().unwrap_or_default();
+    let is_system = name == SYSTEM_LIBRARY || name.as_encoded_bytes().starts_with(b"/usr/lib/system/");
+    match libraries.values().find(|library| library.needed) {
+        Some(Library { file, .. }) if !shape.dynamic => {
+            return Err(Error::input(file, problem!("a static program cannot load a library", "leave it out")));
         }
         // dyld refuses an image that loads nothing.
-        None if program.shape.dynamic && !is_system => {
-            let index = index_of(&mut program.libraries, SYSTEM_LIBRARY, Identity::named(SYSTEM_LIBRARY));
-            program.libraries[index as usize].needed = true;
+        None if shape.dynamic && !is_system => {
+            let index = index_of(libraries, SYSTEM_LIBRARY, Identity::named(SYSTEM_LIBRARY));
+            libraries[index as usize].needed = true;
         }
         _ => {}
     }
-    program
-        .libraries
-        .values_mut()
-        .filter(|library| library.needed)
-        .zip(1..)
-        .for_each(|(it, ordinal)| it.ordinal = ordinal);
-    if program.loaded().count() > macho::MAX_LIBRARY_ORDINAL.into() {
-        return Err(Error::limit(Problem::new(
-            format!("the image would load more libraries than the limit of {}", macho::MAX_LIBRARY_ORDINAL),
-            "join some",
-        )));
+    let most: u32 = macho::MAX_LIBRARY_ORDINAL.into();
+    for (library, ordinal) in libraries.values_mut().filter(|library| library.needed).zip(1..) {
+        library.ordinal = ordinal;
+        if ordinal > most {
+            let problem = problem!("the image would load more libraries than the limit of {most}", "join some");
+            return Err(Error::limit(problem));
+        }
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! What decides, besides a reference, whether an archive's member is taken.
+//! What decides, besides a reference, whether an archive's member is extracted.
 
 use std::ffi::OsStr;
 
@@ -9,15 +9,15 @@ use crate::lowering::link::extract::commons::Variables;
 use crate::lowering::link::inputs::File;
 use crate::lowering::macho::machine::Cpu;
 use crate::lowering::macho::read::LE;
-use crate::lowering::macho::read::object::{Entry, Nlist, Object, is_global};
+use crate::lowering::macho::read::object::{Entry, Nlist, Object};
 
-/// The members that were taken with no reference, by their archive's file name and their own.
+/// The members that were extracted with no reference, by their archive's file name and their own.
 ///
 /// Builds often name one archive several times, as in `-ObjC -lfoo -force_load libfoo.a`, and ld64 reads it once.
 #[derive(Default)]
 pub struct Forced<'a>(HashMap<(&'a OsStr, &'a [u8]), Namesakes<'a>>);
 
-/// The contents of the first, and of the rest. Most have no namesake, and are never hashed.
+/// The contents of the first member with a name, and of the others with it. Most have no namesake, and are never hashed.
 type Namesakes<'a> = (&'a [u8], HashSet<&'a [u8]>);
 
 impl<'a> Forced<'a> {
@@ -33,8 +33,8 @@ impl<'a> Forced<'a> {
 
 impl<'a> Variables<'a> for Object<'a> {
     fn commons(&self) -> impl Iterator<Item = &'a [u8]> {
-        let syms = self.syms.iter().enumerate().take(if self.may_have_commons() { usize::MAX } else { 0 });
-        syms.filter(|(_, sym)| is_global(sym) && Entry::of(sym) == Entry::Common).map(|(index, _)| self.name(index))
+        let syms = self.externals().take(if self.may_have_commons() { usize::MAX } else { 0 });
+        syms.filter(|(_, sym)| Entry::of(sym) == Entry::Common).map(|(index, _)| self.name(index))
     }
 
     fn initialised(&self) -> impl Iterator<Item = &'a [u8]> {
@@ -44,9 +44,7 @@ impl<'a> Variables<'a> for Object<'a> {
         };
         let is_outright =
             |sym: &Nlist| Entry::of(sym) == Entry::Definition && !sym.n_desc.get(LE).contains(macho::N_WEAK_DEF);
-        let syms = self.syms.iter().enumerate();
-        syms.filter(move |(_, sym)| is_global(sym) && is_outright(sym) && is_variable(sym))
-            .map(|(index, _)| self.name(index))
+        self.externals().filter(move |(_, sym)| is_outright(sym) && is_variable(sym)).map(|(at, _)| self.name(at))
     }
 }
 

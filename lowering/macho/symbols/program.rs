@@ -29,8 +29,7 @@ pub struct Program<'a> {
     pub globals: Vec<Symbol>,
     /// The last is the linker's own.
     pub objects: Vec<Object<'a>>,
-    /// By install name, in the order in which they were named.
-    pub libraries: IndexMap<OsString, Library>,
+    pub libraries: Libraries,
     pub boundaries: Vec<Boundary<'a>>,
     /// The symbols that no object's own entry defines: aliases, and the linker's.
     pub linker_defined: Vec<SymbolId>,
@@ -51,10 +50,14 @@ pub struct Shape {
     pub slides: bool,
     pub oldest: Version,
     pub sdk: Version,
-    pub chained: bool,
+    /// Whether fix-ups are to be chained. A pointer that is not aligned still rules that out.
+    pub wants_chains: bool,
     pub signed: bool,
     pub data_const: bool,
 }
+
+/// By install name, in the order in which they were named.
+pub type Libraries = IndexMap<OsString, Library>;
 
 #[derive(Default)]
 pub struct Library {
@@ -68,7 +71,7 @@ pub struct Library {
     pub host: bool,
     /// Whether it is loaded even if nothing is taken from it.
     pub needed: bool,
-    /// Whether the arguments said so in as many words.
+    /// Whether `-needed-l` or the like named it.
     pub insisted: bool,
     /// Its number among those that the image loads, from 1; or 0.
     pub ordinal: u32,
@@ -113,10 +116,11 @@ impl Shape {
         let (dynamic, slides) = (plan.linkage != Linkage::Static, plan.linkage == Linkage::Pie);
         // What dyld is left to look up may be missing until it is called, which only the older form allows.
         let all_known = plan.macho.undefined == Default::default();
-        let chained = slides && plan.macho.chained_fixups.unwrap_or(oldest >= FIRST_WITH_CHAINED_FIXUPS && all_known);
+        let wants_chains =
+            slides && plan.macho.chained_fixups.unwrap_or(oldest >= FIRST_WITH_CHAINED_FIXUPS && all_known);
         let signed = plan.macho.sign.unwrap_or(cpu == Cpu::Arm64);
         let data_const = dynamic && plan.macho.data_const.unwrap_or(oldest >= FIRST_WITH_DATA_CONST);
-        Self { cpu, file_type, dynamic, slides, oldest, sdk, chained, signed, data_const }
+        Self { cpu, file_type, dynamic, slides, oldest, sdk, wants_chains, signed, data_const }
     }
 
     pub fn is_program(&self) -> bool {
@@ -127,13 +131,7 @@ impl Shape {
 impl<'a> Program<'a> {
     atom_accessors!(Object<'a>, Atom, atoms);
 
-    pub fn new(
-        plan: &'a Plan,
-        cpu: Cpu,
-        names: Names<'a>,
-        objects: Vec<Object<'a>>,
-        libraries: IndexMap<OsString, Library>,
-    ) -> Self {
+    pub fn new(plan: &'a Plan, cpu: Cpu, names: Names<'a>, objects: Vec<Object<'a>>, libraries: Libraries) -> Self {
         let (options, shape) = (&plan.macho, Shape::new(plan, cpu, &objects));
         let (globals, boundaries, linker_defined, export_aliases, roots, entry) = Default::default();
         Self {
@@ -155,12 +153,6 @@ impl<'a> Program<'a> {
     /// The objects, less the linker's own.
     pub fn inputs(&self) -> &[Object<'a>] {
         &self.objects[..self.objects.len() - 1]
-    }
-
-    /// The linker's own object, which holds the synthetic atoms.
-    pub fn own_object(&mut self) -> &mut Object<'a> {
-        let last = self.objects.len() - 1;
-        &mut self.objects[last]
     }
 
     #[inline]
@@ -203,11 +195,8 @@ impl<'a> Program<'a> {
     /// Advice about a name that nothing defines.
     pub fn near_miss(&self, name: &[u8]) -> Option<String> {
         let all = self.names.all().iter().zip(&self.globals);
-        near_miss(
-            self.plan.wording,
-            name,
-            all.filter(|(_, symbol)| symbol.place != Place::Undefined).map(|(name, _)| *name),
-        )
+        let defined = all.filter(|(_, symbol)| symbol.place != Place::Undefined);
+        near_miss(self.plan.wording, name, defined.map(|(name, _)| *name))
     }
 
     /// The libraries that the image loads, in order.
@@ -232,4 +221,13 @@ impl<'a> Program<'a> {
     pub fn having(&self, flags: Flags) -> impl Iterator<Item = (SymbolId, &Symbol)> {
         (0..).map(SymbolId).zip(&self.globals).filter(move |(_, symbol)| symbol.is(flags))
     }
+}
+
+/// The globals that some object refers to, and that nothing defines so far.
+pub fn undefined<'a, 'g>(
+    names: &Names<'a>,
+    globals: &'g mut [Symbol],
+) -> impl Iterator<Item = (SymbolId, &'a [u8], &'g mut Symbol)> {
+    let all = names.all().iter().zip(globals).zip(0..).map(|((&name, symbol), id)| (SymbolId(id), name, symbol));
+    all.filter(|(.., symbol)| symbol.place == Place::Undefined && symbol.is(Flags::USED))
 }

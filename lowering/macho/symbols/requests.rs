@@ -6,7 +6,7 @@ use crate::lowering::constant_time::CELLS;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::mentions::Role;
 use crate::lowering::plan::macho::Listed;
-use crate::model::error::{DiagnosticKind, Error, Problem, Result};
+use crate::model::error::{DiagnosticKind, Error, Result, problem};
 use crate::model::export::{Export, Exported};
 use crate::model::target::Kind;
 use crate::model::text::to_utf8;
@@ -21,7 +21,7 @@ pub struct Requests<'a> {
     pub entry: Option<&'a [u8]>,
     pub initializer: Option<&'a [u8]>,
     required: Vec<&'a [u8]>,
-    /// Each an existing name and a new one.
+    /// Pairs of an existing name and a new one.
     pub aliases: Vec<(&'a [u8], &'a [u8])>,
     pub directives: Vec<Directive<'a>>,
     pub exported: Option<SymbolList>,
@@ -37,7 +37,7 @@ pub struct Requests<'a> {
 pub struct Directive<'a> {
     pub name: &'a [u8],
     pub symbol: &'a [u8],
-    /// For a forwarder.
+    /// The library that holds the symbol, if the export forwards to one.
     pub library: Option<String>,
 }
 
@@ -51,11 +51,10 @@ impl<'a> Requests<'a> {
         required.extend(options.required.iter().map(String::as_bytes));
         let exported = options.exported.as_ref().map(|list| read(job, list, "-exported_symbol")).transpose()?;
         let reexported = read(job, &options.reexported, "-reexported_symbols_list")?;
-        if let Some(path) = options.reexported.files.first().filter(|_| reexported.has_patterns()) {
-            return Err(Error::unsupported(Problem::new(
-                format!("{}: no pattern is re-exported", path.display()),
-                "list each name",
-            )));
+        if reexported.has_patterns()
+            && let Some(path) = options.reexported.files.first()
+        {
+            return Err(Error::unsupported(problem!("no pattern is re-exported", "list each name").at(path.display())));
         }
         let mut requests = Self {
             entry: (plan.kind == Kind::Bin).then_some(entry),
@@ -96,7 +95,7 @@ impl<'a> Requests<'a> {
         self.exported.as_ref().is_none_or(|list| list.contains(name)) && !self.unexported.contains(name)
     }
 
-    /// Those that must be defined, each with the reason.
+    /// The names that must be defined, each with the reason.
     pub fn needs(&self) -> impl Iterator<Item = (&'a [u8], &'static str)> {
         let because = |reason| move |name: &&'a [u8]| (*name, reason);
         let own = self.directives.iter().filter(|directive| directive.library.is_none());
@@ -128,13 +127,8 @@ fn read(job: &mut Job<'_>, listed: &Listed, option: &str) -> Result<SymbolList> 
         list.add_file(bytes, path.display());
         // ld64 takes an empty list. But a failed generator leaves one, whereas a comment or /dev/null is meant.
         if to_utf8(bytes).trim_ascii().is_empty() && !job.store.is_stream(path) {
-            job.warn(
-                DiagnosticKind::Export,
-                Problem::new(
-                    format!("{}: this list of symbols is empty", path.display()),
-                    "if that is meant, put a # in it",
-                ),
-            );
+            let problem = problem!("this list of symbols is empty", "if that is meant, put a # in it");
+            job.warn(DiagnosticKind::Export, problem.at(path.display()));
         }
     }
     Ok(list)

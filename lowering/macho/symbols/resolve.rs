@@ -19,11 +19,11 @@ use crate::lowering::link::mentions::{Role, Taken};
 use crate::lowering::link::names::Names;
 use crate::lowering::macho::machine::Cpu;
 use crate::lowering::macho::read::library::{Dylib, Reader};
-use crate::lowering::macho::read::object::{Entry, Object, RECORD, is_global};
+use crate::lowering::macho::read::object::{Entry, Object, RECORD};
 use crate::lowering::macho::read::{self, search};
 use crate::lowering::neutral::record::Record;
 use crate::lowering::plan::{Input, LoadKind, Mode, Source};
-use crate::model::error::{DiagnosticKind, Error, Result, problem};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 use crate::model::names::{os_string, text};
 
 /// The options by which an object can ask for a library or a framework.
@@ -49,8 +49,8 @@ pub fn take_files<'a>(
 ) -> Result<(Program<'a>, Vec<Provider>)> {
     let (plan, store, options) = (job.plan, job.store, &job.plan.macho);
     let outline = |file| Ok(Object::outline(file, cpu)?.1);
-    let (mut resolver, mut offers) = (Resolver::new().first_come(), inputs.take_lazy_symbols(outline)?);
-    resolver.add_lazy_symbols(&offers)?;
+    let (mut resolver, mut lazy) = (Resolver::new().first_come(), inputs.take_lazy_symbols(outline)?);
+    resolver.add_lazy_symbols(&lazy)?;
     let (named, oldest) = (inputs.files.len(), versions(plan, cpu, std::iter::empty()).0);
     let (mut first, mut examined, mut forced, mut asked) = (0, 0, Forced::default(), HashSet::new());
     let mut imports = Imports::default();
@@ -60,7 +60,7 @@ pub fn take_files<'a>(
         let new = (first..inputs.files.len()).map(FileId::new);
         let wave = new.filter(|id| is_wanted(&inputs.files[id.index()]) && forced.insert(&inputs.files[id.index()]));
         let reader = Reader { plan, store, cpu, oldest, files: &inputs.files, named };
-        take(&mut resolver, wave.collect(), &offers, &reader)?;
+        extract(&mut resolver, wave.collect(), &lazy, &reader)?;
 
         first = inputs.files.len();
         let new = &resolver.taken()[std::mem::replace(&mut examined, resolver.taken().len())..];
@@ -71,7 +71,7 @@ pub fn take_files<'a>(
         if first < inputs.files.len() {
             let more = inputs.take_lazy_symbols(outline)?;
             resolver.add_lazy_symbols(&more)?;
-            offers.extend(more);
+            lazy.extend(more);
         } else if !has_exports {
             break;
         }
@@ -109,10 +109,9 @@ fn take_records<'a>(
             imports.add(file, record.imports);
             // To other linkers these are visible symbols, so what would hide or rename them there does so here.
             let is_shown = |name: &[u8]| names.find(name).is_some() && requests.shows(name);
+            let shown = record.exports.into_iter().filter(|it| is_shown(format!("_{}", it.name).as_bytes()));
             if object.file.mode.load_kind != LoadKind::Hidden {
-                inputs
-                    .exports
-                    .extend(record.exports.into_iter().filter(|it| is_shown(format!("_{}", it.name).as_bytes())));
+                inputs.exports.extend(shown);
             }
         }
     }
@@ -124,35 +123,33 @@ fn take_records<'a>(
     Ok(true)
 }
 
-/// What a library offers can depend on the oldest macOS, which the objects may be the first to state.
+/// What a library lazy can depend on the oldest macOS, which the objects may be the first to state.
 fn read_again<'a>(resolver: &mut Resolver<'a, Contents<'a>>, reader: &Reader<'a, '_>) -> Result<()> {
     for index in 0..resolver.taken().len() {
-        let Taken { file, contents: Contents::Library(offers), .. } = &resolver.taken()[index] else { continue };
-        if !offers.versions.contains(&reader.oldest) {
-            let (offers, names) = reader.read(*file)?;
+        let Taken { file, contents: Contents::Library(dylib), .. } = &resolver.taken()[index] else { continue };
+        if !dylib.versions.contains(&reader.oldest) {
+            let (dylib, names) = reader.read(*file)?;
             let symbols = resolver.mention(&names, Role::Mentions)?;
             let taken = &mut resolver.taken_mut()[index];
-            (taken.contents, taken.symbols) = (Contents::Library(offers), symbols);
+            (taken.contents, taken.symbols) = (Contents::Library(dylib), symbols);
         }
     }
     Ok(())
 }
 
-/// Says why each member was taken, in ld64's words.
+/// Says why each member was extracted, in ld64's words.
 fn list_reasons<'a>(job: &mut Job<'_>, resolver: &Resolver<'a, Contents<'a>>, requests: &Requests<'a>) {
     let mut needed: HashSet<_> = requests.needs().map(|(name, _)| name).collect();
     for (_, object) in objects(resolver.taken()) {
-        let globals = || object.syms.iter().enumerate().filter(|(_, sym)| is_global(sym));
-        let mut defined = globals().filter(|(_, sym)| Entry::of(sym) != Entry::Reference);
         if object.file.member.is_some() {
-            let reason = match defined.find(|&(index, _)| needed.contains(object.name(index))) {
+            let reason = match object.definitions().find(|name| needed.contains(name)) {
                 _ if !object.file.mode.lazy => "-all_load or -force_load".into(),
-                Some((index, _)) => job.plan.wording.symbol(object.name(index)),
+                Some(name) => job.plan.wording.symbol(name),
                 None => "-ObjC".into(),
             };
             job.list(format_args!("{reason} forced load of {}", object.file));
         }
-        for (index, sym) in globals() {
+        for (index, sym) in object.externals() {
             match Entry::of(sym) {
                 Entry::Reference | Entry::Common => needed.insert(object.name(index)),
                 _ => needed.remove(object.name(index)),
@@ -161,25 +158,25 @@ fn list_reasons<'a>(job: &mut Job<'_>, resolver: &Resolver<'a, Contents<'a>>, re
     }
 }
 
-/// Takes some files, the members that they need, and those that give their common symbols a value.
-fn take<'a>(
+/// Reads some files, and extracts the members that they need and those that give their common symbols a value.
+fn extract<'a>(
     resolver: &mut Resolver<'a, Contents<'a>>,
     mut wave: Vec<FileId>,
-    offers: &[(&'a [u8], FileId)],
+    lazy: &[(&'a [u8], FileId)],
     reader: &Reader<'a, '_>,
 ) -> Result<()> {
     let &Reader { plan, cpu, files, .. } = reader;
     let open = |id: FileId| match files[id.index()] {
         file if read::is_library(file) => {
-            let (offers, names) = reader.read(id)?;
-            let mentions = offers.mentions(names);
-            Ok((Contents::Library(offers), mentions))
+            let (dylib, names) = reader.read(id)?;
+            let mentions = dylib.mentions(names);
+            Ok((Contents::Library(dylib), mentions))
         }
         file => Object::read(file, cpu, &plan.macho).map(|(it, names)| (Contents::Object(Box::new(it)), names)),
     };
     loop {
         resolver.extract(wave, open)?;
-        wave = commons::initialisers(objects(resolver.taken()), offers, |id| {
+        wave = commons::initialisers(objects(resolver.taken()), lazy, |id| {
             Ok(Some(Object::outline(files[id.index()], cpu)?.0))
         })?;
         if wave.is_empty() {
@@ -203,17 +200,15 @@ fn assemble<'a>(
     let own = (FileId(0), Contents::Object(Box::new(Object::empty(File::made("<linker>"), cpu))), Vec::new());
     for (file, contents, mut symbols) in taken.into_iter().map(|it| (it.file, it.contents, it.symbols)).chain([own]) {
         match contents {
-            Contents::Library(offers) => {
-                providers.push(libraries::add(&mut libraries, inputs.files[file.index()], offers, symbols))
+            Contents::Library(dylib) => {
+                providers.push(libraries::add(&mut libraries, inputs.files[file.index()], dylib, symbols))
             }
             Contents::Object(mut object) => {
                 let first = next_id as u32;
                 next_id += object.referents();
                 if next_id > i32::MAX as usize {
-                    return Err(Error::limit(problem!(
-                        "the inputs hold more symbols than the limit of 2^31",
-                        "split the link"
-                    )));
+                    let problem = problem!("the inputs hold more symbols than the limit of 2^31", "split the link");
+                    return Err(Error::limit(problem));
                 }
                 imports.redirect(file, &mut symbols);
                 object.join(ObjectId::new(objects.len()), symbols, first);
@@ -245,15 +240,12 @@ fn linker_options<'a>(
                 _ => None,
             });
             let Some((source, load_kind)) = found else {
-                job.warn(
-                    DiagnosticKind::NoEffect,
-                    format_args!("{}: its linker option {} is ignored", object.file, text(&words.join(&b' '))),
-                );
+                let problem = Problem::from(format!("its linker option {} is ignored", text(&words.join(&b' '))));
+                job.warn(DiagnosticKind::NoEffect, problem.at(object.file));
                 continue;
             };
-            inputs.extend(
-                source.map(|source| Input { source, mode: Mode { as_needed: true, load_kind, ..Mode::default() } }),
-            );
+            let mode = Mode { as_needed: true, load_kind, ..Mode::default() };
+            inputs.extend(source.map(|source| Input { source, mode }));
         }
     }
     inputs

@@ -4,13 +4,14 @@ use object::macho;
 
 use crate::lowering::link::ids::{AtomId, SymbolId};
 use crate::lowering::link::job::Job;
+use crate::lowering::link::names::Names;
 use crate::lowering::link::pack::Align;
 use crate::lowering::macho::machine::Cpu;
 use crate::lowering::macho::read::atoms::{Atom, Class, Section};
 use crate::lowering::macho::read::object::Object;
 use crate::lowering::macho::read::relocations::{Kind, Referent, Relocation};
 use crate::lowering::macho::read::symbol::{Flags, Place, Symbol};
-use crate::lowering::macho::symbols::program::Program;
+use crate::lowering::macho::symbols::program::{Program, undefined};
 use crate::lowering::macho::symbols::requests::SEND;
 use crate::model::error::{Error, Result, problem};
 
@@ -19,32 +20,24 @@ const CLASS_PROPERTIES: u32 = 1 << 6;
 const SWIFT_ABI: u32 = 0xff << 8;
 
 /// Each Objective-C or Swift object says what its metadata is like, and the runtime reads one such record.
-pub fn image_info<'a>(job: &Job<'a>, program: &mut Program<'a>) -> Result<()> {
+pub fn image_info(objects: &[Object<'_>]) -> Result<Option<Vec<u8>>> {
     let mut merged = None;
-    for object in &program.objects {
+    for object in objects {
         let Some(section) = object.sections.iter().find(|section| section.name == b"__objc_imageinfo") else {
             continue;
         };
         let [0, 0, 0, 0, a, b, c, d] = *section.bytes else {
-            return Err(Error::input(
-                object.file,
-                problem!("its __objc_imageinfo is of no known version", "rebuild it"),
-            ));
+            let problem = problem!("its __objc_imageinfo is of no known version", "rebuild it");
+            return Err(Error::input(object.file, problem));
         };
         let (new, old) = (u32::from_le_bytes([a, b, c, d]), merged.unwrap_or(CLASS_PROPERTIES));
         if old & SWIFT_ABI != 0 && new & SWIFT_ABI != 0 && (old ^ new) & SWIFT_ABI != 0 {
-            return Err(Error::input(
-                object.file,
-                problem!("it is for another Swift ABI than the objects before it", "rebuild it"),
-            ));
+            let problem = problem!("it is for another Swift ABI than the objects before it", "rebuild it");
+            return Err(Error::input(object.file, problem));
         }
         merged = Some(old & new & CLASS_PROPERTIES | (old & !0xff).max(new & !0xff));
     }
-    if let Some(flags) = merged {
-        let bytes = job.store.keep((u64::from(flags) << 32).to_le_bytes().into());
-        program.own_object().add_root(b"__DATA", b"__objc_imageinfo", Align::of(4), bytes);
-    }
-    Ok(())
+    Ok(merged.map(|flags| (u64::from(flags) << 32).to_le_bytes().into()))
 }
 
 /// What makes one constant `CFString` equal to another: its class, its flags, its length and its characters.
@@ -65,17 +58,24 @@ pub fn cfstring(program: &Program<'_>, object: &Object<'_>, atom: &Atom) -> Opti
 }
 
 /// Apple's compilers call `_objc_msgSend$SELECTOR`, and leave it to the linker to load the selector.
-pub fn selector_stubs<'a>(job: &Job<'a>, program: &mut Program<'a>, send: Referent) {
-    let selector = |id: SymbolId| program.name(id).strip_prefix(SEND)?.strip_prefix(b"$");
-    let wanted = program.having(Flags::USED).filter(|(_, symbol)| symbol.place == Place::Undefined);
-    let wanted: Vec<_> = wanted.filter_map(|(id, _)| Some((id, selector(id)?))).collect();
-    let (Some(own), [_, ..]) = (program.objects.last_mut(), &wanted[..]) else { return };
-    program.globals[own.id_of(send.index()).index()].flags |= Flags::USED;
-    for (id, selector) in wanted {
-        let stub = stub(own, job.store.keep([selector, &[0]].concat()), send);
-        program.globals[id.index()] = Symbol::hidden(Place::Atom(stub, 0));
-        program.linker_defined.push(id);
+pub fn selector_stubs<'a>(
+    job: &Job<'a>,
+    own: &mut Object<'a>,
+    names: &Names<'a>,
+    globals: &mut [Symbol],
+    send: Referent,
+) -> Vec<SymbolId> {
+    let mut defined = Vec::new();
+    for (id, name, symbol) in undefined(names, globals) {
+        if let Some([b'$', selector @ ..]) = name.strip_prefix(SEND) {
+            *symbol = Symbol::hidden(Place::Atom(stub(own, job.store.keep([selector, &[0]].concat()), send), 0));
+            defined.push(id);
+        }
     }
+    if !defined.is_empty() {
+        globals[own.id_of(send.index()).index()].flags |= Flags::USED;
+    }
+    defined
 }
 
 fn stub<'a>(own: &mut Object<'a>, selector: &'a [u8], send: Referent) -> AtomId {
@@ -83,21 +83,18 @@ fn stub<'a>(own: &mut Object<'a>, selector: &'a [u8], send: Referent) -> AtomId 
     const X86_64: &[u8] = &[0x48, 0x8b, 0x35, 0, 0, 0, 0, 0xe9, 0, 0, 0, 0];
     // adrp x1; ldr x1, [x1]; b
     const ARM64: &[u8] = &[0x01, 0, 0, 0x90, 0x21, 0, 0x40, 0xf9, 0, 0, 0, 0x14];
-    let row = |offset, kind, referent, addend| Relocation { addend, offset, referent, kind };
+    let row = Relocation::new;
     let name = Section::new(b"__TEXT", b"__objc_methname", macho::S_CSTRING_LITERALS.into(), Align::BYTE, selector);
     let name = own.add_section(Section { class: Class::Strings, ..name }, &[]);
     let pointer = Section::new(b"__DATA", b"__objc_selrefs", macho::S_LITERAL_POINTERS.into(), Align::of(8), &[0; 8]);
     let pointer = own.add_section(pointer, &[row(0, Kind::Pointer, own.atom_referent(name.index), 0)]);
-    let pointer = own.atom_referent(pointer.index);
-    let (code, rows) = match own.cpu {
-        Cpu::X86_64 => (X86_64, vec![row(3, Kind::Relative32, pointer, -4), row(8, Kind::Call, send, -4)]),
+    let selref = own.atom_referent(pointer.index);
+    let (code, rows): (_, &[_]) = match own.cpu {
+        Cpu::X86_64 => (X86_64, &[row(3, Kind::Relative32, selref, -4), row(8, Kind::Call, send, -4)]),
         Cpu::Arm64 => (
             ARM64,
-            vec![row(0, Kind::Page, pointer, 0), row(4, Kind::PageOffset, pointer, 0), row(8, Kind::Branch, send, 0)],
+            &[row(0, Kind::Page, selref, 0), row(4, Kind::PageOffset, selref, 0), row(8, Kind::Branch, send, 0)],
         ),
     };
-    own.add_section(
-        Section::new(b"__TEXT", b"__objc_stubs", macho::S_ATTR_PURE_INSTRUCTIONS, Align::of(4), code),
-        &rows,
-    )
+    own.add_section(Section::code(b"__objc_stubs", code), rows)
 }

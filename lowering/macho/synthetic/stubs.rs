@@ -1,6 +1,26 @@
-//! The GOT, the stubs that jump through it, and the older way of binding a function on its first call.
+//! Stubs, which are Mach-O's PLT entries, and the lazy binding behind them.
 //!
-//! A lazy pointer starts out leading to a helper, which passes `dyld_stub_binder` the place of that pointer's opcodes.
+//! A call is a branch with a fixed distance, and code is never written at run time. So the call of a function in another
+//! image goes to a *stub* in `__stubs`, which jumps through a pointer that dyld may write. A stub takes 6 bytes on x86-64
+//! (`jmp [rip + pointer]`) and 12 on arm64 (`adrp`, `ldr` and `br`, through x16).
+//!
+//! With chained fix-ups or `-bind_at_load`, the pointer is the function's GOT entry, and is bound at launch. Otherwise it
+//! is a *lazy pointer*, so that a program pays to look up only the functions that it calls:
+//!
+//! ```text
+//! call  ->  __stubs          jumps through the function's lazy pointer
+//!           __la_symbol_ptr  leads at first to the function's own entry in the helper
+//!           __stub_helper    the entry (10 or 12 bytes) passes the offset of the pointer's lazy bind opcodes
+//!                            the header (16 or 24 bytes) passes the address of __dyld_private, which tells the image,
+//!                            and jumps through the GOT to dyld_stub_binder
+//! ```
+//!
+//! That runs the opcodes, stores the function's address in the lazy pointer, and jumps there. Later calls take only the
+//! stub. Lazy pointers have to stay writable, whereas `__got` lies in `__DATA_CONST`, which dyld seals. A weak definition
+//! is never bound lazily, since dyld chooses among its copies at launch.
+//!
+//! Tools learn which symbol a stub or a pointer stands for from the indirect symbol table (`write/symtab.rs`). The
+//! reference is the comments on `S_SYMBOL_STUBS` and `S_LAZY_SYMBOL_POINTERS` in Apple's header `mach-o/loader.h`.
 
 use crate::lowering::arch::{aarch64, x86_64};
 use crate::lowering::link::ids::SymbolId;

@@ -1,8 +1,8 @@
 //! The tables of `__LINKEDIT` that describe the image's code.
 
+use gimli::leb128::write::Leb128;
 use rayon::prelude::*;
 
-use crate::exports::macho::trie::put_number;
 use crate::lowering::macho::layout::image::Image;
 use crate::lowering::macho::read::LE;
 use crate::lowering::macho::read::atoms::is_code;
@@ -12,7 +12,7 @@ pub fn function_starts(image: &Image<'_, '_>) -> Vec<u8> {
     let (mut out, mut last) = (Vec::new(), image.layout.base);
     let mut add = |address: u64| {
         if address > last {
-            put_number(&mut out, address - std::mem::replace(&mut last, address));
+            out.extend(Leb128::unsigned(address - std::mem::replace(&mut last, address)).bytes());
         }
     };
     for &id in image.layout.order.iter().filter(|&&id| is_code(image.sections[id].flags)) {

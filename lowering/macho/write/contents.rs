@@ -9,7 +9,7 @@ use crate::lowering::macho::machine::Cpu;
 use crate::lowering::macho::read::atoms::is_code;
 use crate::lowering::macho::read::relocations::Relocation;
 use crate::lowering::macho::relocations::apply::{apply, explain, relax};
-use crate::lowering::macho::relocations::decide::{Route, route};
+use crate::lowering::macho::relocations::decide::{Route, decide};
 use crate::lowering::macho::symbols::sites;
 use crate::model::error::Result;
 
@@ -37,7 +37,7 @@ fn relocate(image: &Image<'_, '_>, section: SectionId, member: &Member, bytes: &
         let (id, symbol) = program.resolve(object, referent);
         let refuse = |problem| sites::refusal(program, member.atom, relocation, problem);
         let target =
-            match route(program, object, atom, relocation, symbol).map_err(|refusal| refuse(refusal.explain()))? {
+            match decide(program, object, atom, relocation, symbol).map_err(|refusal| refuse(refusal.explain()))? {
                 Route::Direct | Route::Fixup => image.address(symbol),
                 Route::Hook if symbol.atom().is_some() => image.address(symbol),
                 Route::Relax => {

@@ -1,4 +1,24 @@
 //! The debug map: entries of the symbol table that lead lldb and dsymutil to the DWARF in each object.
+//!
+//! DWARF is most of an object's bytes, and copying it is most of a link. So Apple's linker leaves it where it is, and
+//! records only which objects it read and where each of their symbols went. A debugger opens the objects, and translates
+//! their addresses by matching names. To ship a program, `dsymutil` does the same once and writes a `.dSYM` bundle.
+//!
+//! The map borrows the entries of *stabs*, the debug format that came before DWARF (see Apple's header `mach-o/stab.h`).
+//! They lie among the local symbols, in one run for each object:
+//!
+//! | Entry | Name | Value |
+//! |---|---|---|
+//! | `N_SO`, twice | the source's folder, and then its name | |
+//! | `N_OSO` | the object's path, or `archive(member)` | when it was last changed, so that a stale one is noticed |
+//! | `N_FUN`, twice | a function, and then none | its address, and then its size |
+//! | `N_STSYM` | a variable that is not exported | its address |
+//! | `N_GSYM` | an exported variable | 0: readers find it among the exports |
+//! | `N_SO` | none, which ends the run | |
+//!
+//! The paths are absolute, so an image with a map depends on the folder that it was linked in, unless `-oso_prefix` takes
+//! that off. This file makes each run's heading, and `symtab.rs` adds the symbols. A link that makes no map copies the
+//! DWARF into the image instead (`dwarf.rs`).
 
 use std::path::{Path, PathBuf};
 

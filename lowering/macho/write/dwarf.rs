@@ -28,7 +28,7 @@ use crate::model::field::Field;
 struct Part<'p, 'a> {
     section: &'p Section<'a>,
     start: u64,
-    /// For strings.
+    /// For a section of strings, where each of them went.
     merged: Option<Merged<'a>>,
 }
 
@@ -48,43 +48,35 @@ impl<'p, 'a> Dwarf<'p, 'a> {
         if program.options.debug_map.is_some() || program.plan.strip != Strip::Nothing {
             return Ok(Self::default());
         }
-        let all = try_map(SECTIONS, |(id, name)| Joined::new(program, id, name))?
-            .into_iter()
-            .filter(|joined| joined.size != 0);
-        let add = |it: Joined<'p, 'a>| {
-            (sections.add(program, (b"__DWARF", it.name.as_bytes()), macho::S_ATTR_DEBUG, 1, it.size), it)
-        };
-        let dwarf = Self(all.map(add).collect());
-        if !dwarf.0.is_empty() {
-            for object in
-                program.objects.iter().filter(|object| object.debug(b"__debug_info").is_none() && object.is_prelinked())
-            {
-                job.warn(DiagnosticKind::DebugInfo, Problem::new(format!("{}: ld -r left its DWARF in other files, which a debugger reads only if the image has none", object.file), "link those objects themselves, or use the ld64 dialect"));
+        let mut dwarf = Self::default();
+        for joined in try_map(SECTIONS, |(id, name)| Joined::new(program, id, name))? {
+            if joined.size != 0 {
+                let name = (&b"__DWARF"[..], joined.name.as_bytes());
+                dwarf.0.push((sections.add(program, name, macho::S_ATTR_DEBUG, 1, joined.size), joined));
+            }
+        }
+        for object in &program.objects {
+            if !dwarf.0.is_empty() && object.debug(b"__debug_info").is_none() && object.is_prelinked() {
+                let problem = "ld -r left its DWARF in other files, which a debugger reads only if the image has none";
+                let problem = Problem::new(problem, "link those objects themselves, or use the ld64 dialect");
+                job.warn(DiagnosticKind::DebugInfo, problem.at(object.file));
             }
         }
         Ok(dwarf)
     }
 
-    pub fn chunks<'c>(&'c self, image: &'c Image<'_, 'a>) -> impl Iterator<Item = Chunk<'c>> {
-        self.0.iter().flat_map(move |(home, joined)| {
-            let parts = image
-                .program
-                .objects
-                .iter()
-                .zip(&joined.parts)
-                .filter_map(|(object, part)| Some((object, part.as_ref()?)));
-            parts.map(move |(object, part)| {
-                Chunk::new(image.layout[*home].offset + part.start, part.size(), move |out| match &part.merged {
-                    Some(merged) => {
-                        merged.write(out);
-                        Ok(())
-                    }
-                    None => {
-                        self.write(image, object, joined, part.section, out).map_err(|damage| damage.of(object.file))
-                    }
-                })
-            })
-        })
+    pub fn chunks<'c>(&'c self, image: &'c Image<'_, 'a>) -> Vec<Chunk<'c>> {
+        let mut chunks = Vec::new();
+        for (home, joined) in &self.0 {
+            for (object, part) in image.program.objects.iter().zip(&joined.parts) {
+                let Some(part) = part else { continue };
+                let fill = move |out: &mut Vec<u8>| {
+                    self.write(image, object, joined, part, out).map_err(|it| it.of(object.file))
+                };
+                chunks.push(Chunk::new(image.layout[*home].offset + part.start, part.size(), fill));
+            }
+        }
+        chunks
     }
 
     fn write(
@@ -92,9 +84,13 @@ impl<'p, 'a> Dwarf<'p, 'a> {
         image: &Image<'_, '_>,
         object: &Object<'_>,
         joined: &Joined<'_, '_>,
-        section: &Section<'_>,
+        Part { section, merged, .. }: &Part<'_, '_>,
         out: &mut Vec<u8>,
     ) -> Result<(), Damage> {
+        if let Some(merged) = merged {
+            merged.write(out);
+            return Ok(());
+        }
         let start = out.len();
         out.extend_from_slice(section.bytes);
         let (bytes, mut rows, mut minus) = (&mut out[start..], Vec::with_capacity(section.relocations.len()), Some(0));
@@ -150,11 +146,8 @@ impl<'p, 'a> Joined<'p, 'a> {
         let mut parts: Vec<_> = program.objects.iter().map(part).collect();
         if matches!(id, Id::DebugStr | Id::DebugLineStr) {
             let strings: Vec<_> = parts.iter().flatten().map(|part| part.section.bytes).collect();
-            parts
-                .iter_mut()
-                .flatten()
-                .zip(merge(&strings, Unit::Strings(1), 1)?)
-                .for_each(|(part, merged)| part.merged = Some(merged));
+            let merged = merge(&strings, Unit::Strings(1), 1)?;
+            parts.iter_mut().flatten().zip(merged).for_each(|(part, merged)| part.merged = Some(merged));
         }
         let mut size = 0;
         for part in parts.iter_mut().flatten() {

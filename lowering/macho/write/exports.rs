@@ -11,33 +11,32 @@ use crate::model::error::Result;
 /// Everything that the image exports, sorted by name.
 pub struct Exports<'p, 'a> {
     image: Image<'p, 'a>,
-    /// Ids of global symbols and, counting on from those, the program's offers.
+    /// Ids of global symbols and, counting on from those, the program's export aliases.
     sorted: Vec<u32>,
 }
 
 impl<'p, 'a> Exports<'p, 'a> {
     pub fn new(image: Image<'p, 'a>) -> Self {
         let (program, mut exports) = (image.program, Self { image, sorted: Vec::new() });
-        let own =
-            program.having(Flags::EXPORTED).filter(|(_, symbol)| symbol.atom().is_none_or(|atom| image.holds(atom)));
-        let offers = (0..program.export_aliases.len()).map(|index| (program.globals.len() + index) as u32);
-        exports.sorted = sort::order(own.map(|(id, _)| id.0).chain(offers), |number| exports.name(number));
+        let own = program.having(Flags::EXPORTED).filter(|(_, symbol)| image.has(**symbol));
+        let aliases = (0..program.export_aliases.len()).map(|index| (program.globals.len() + index) as u32);
+        exports.sorted = sort::order(own.map(|(id, _)| id.0).chain(aliases), |number| exports.name(number));
         exports
     }
 
     #[inline]
     fn name(&self, number: u32) -> &'a [u8] {
-        let (names, offers) = (self.image.program.names.all(), &self.image.program.export_aliases);
-        names.get(number as usize).copied().unwrap_or_else(|| offers[number as usize - names.len()].name)
+        let (names, aliases) = (self.image.program.names.all(), &self.image.program.export_aliases);
+        names.get(number as usize).copied().unwrap_or_else(|| aliases[number as usize - names.len()].name)
     }
 
     /// The symbol behind an export.
     #[inline]
     fn source(&self, number: u32) -> (SymbolId, Symbol) {
-        let (globals, offers) = (&self.image.program.globals, &self.image.program.export_aliases);
+        let (globals, aliases) = (&self.image.program.globals, &self.image.program.export_aliases);
         match globals.get(number as usize) {
             Some(&symbol) => (SymbolId(number), symbol),
-            None => (offers[number as usize - globals.len()].id, offers[number as usize - globals.len()].symbol),
+            None => (aliases[number as usize - globals.len()].id, aliases[number as usize - globals.len()].symbol),
         }
     }
 

@@ -19,22 +19,21 @@ use crate::lowering::macho::relocations::scan::Fixup;
 use crate::lowering::macho::synthetic::{got, stubs};
 use crate::model::error::Result;
 
-/// What the sections hold besides the objects' atoms.
-pub struct Contents<'p, 'a> {
-    pub fixups: &'p [Fixup],
-    pub unwind: Option<(SectionId, &'p [u8])>,
-    pub dwarf: &'p Dwarf<'p, 'a>,
-}
-
-pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, contents: Contents<'_, '_>) -> Result<()> {
-    let (plan, linkedit) = (job.plan, Linkedit::new(*image, contents.fixups)?);
+pub fn write(
+    job: &mut Job<'_>,
+    image: &Image<'_, '_>,
+    fixups: &[Fixup],
+    unwind_info: Option<(SectionId, &[u8])>,
+    dwarf: &Dwarf<'_, '_>,
+) -> Result<()> {
+    let (plan, linkedit) = (job.plan, Linkedit::new(*image, fixups)?);
     job.lap("make tables");
 
     let (facts, mut chunks, signature) = linkedit.place()?;
     chunks.extend(atoms(image, linkedit.chains.as_ref()));
     chunks.extend(tables(image, linkedit.chains.as_ref(), &linkedit.opcodes)?);
-    chunks.extend(contents.unwind.map(|(id, bytes)| Chunk::bytes(image.layout[id].offset, bytes)));
-    chunks.extend(contents.dwarf.chunks(image));
+    chunks.extend(unwind_info.map(|(id, bytes)| Chunk::bytes(image.layout[id].offset, bytes)));
+    chunks.extend(dwarf.chunks(image));
     seal(image, job.stage(&plan.output, facts.file_size, true)?, chunks, facts, signature)?;
     job.lap("write");
     plan.interface.as_ref().map_or(Ok(()), |path| job.stage_bytes(path, linkedit.exports.text_stub()?.as_bytes()))
@@ -96,9 +95,9 @@ fn seal(
         return file.write_at(0, &header(&output::write(chunks, file, true)?.unwrap_or_default()));
     };
     let writes = output::write_with(chunks, file, Hashed::new)?;
-    let header = header(
-        writes.iter().fold(&mut blake3::Hasher::new(), |hasher, write| write.digest(hasher)).finalize().as_bytes(),
-    );
+    let mut hasher = blake3::Hasher::new();
+    writes.iter().for_each(|write| write.digest(&mut hasher));
+    let header = header(hasher.finalize().as_bytes());
     file.write_at(0, &header)?;
     let hashes = signature::hashes(writes.iter().chain([&Hashed::new(0, &header)]), signature.limit);
     file.write_at(signature.limit, &signature.write(&hashes))

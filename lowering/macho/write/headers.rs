@@ -40,7 +40,7 @@ pub struct Facts {
     pub file_size: u64,
     pub entry: u64,
     pub uuid: [u8; 16],
-    /// Those of the header's flags that follow from the symbols.
+    /// The header's flags that follow from the symbols.
     pub flags: FileFlags,
 }
 
@@ -75,7 +75,7 @@ impl Commands<'_, '_> {
         if shape.file_type == macho::MH_DYLIB {
             list.dylib(macho::LC_ID_DYLIB, &identity(self.program));
         }
-        if shape.chained {
+        if self.tables.chained {
             list.table(macho::LC_DYLD_CHAINED_FIXUPS, facts.chains);
             list.table(macho::LC_DYLD_EXPORTS_TRIE, facts.trie);
         } else if shape.dynamic {
@@ -92,10 +92,9 @@ impl Commands<'_, '_> {
             list.plain(macho::LC_UUID, &[&facts.uuid]);
         }
         list.build_version(shape.oldest, shape.sdk);
-        options
-            .source_version
-            .iter()
-            .for_each(|version| list.plain(macho::LC_SOURCE_VERSION, &[&version.to_le_bytes()]));
+        if let Some(version) = options.source_version {
+            list.plain(macho::LC_SOURCE_VERSION, &[&version.to_le_bytes()]);
+        }
         self.entry(&mut list, facts.entry);
         self.libraries(&mut list);
         for (omitted, kind, extent) in [
@@ -185,7 +184,8 @@ impl Commands<'_, '_> {
         let program @ Program { shape, options, .. } = self.program;
         let is_dylib = shape.file_type == macho::MH_DYLIB;
         let imports = || self.tables.slots.table(IMPORTS).iter().map(|&id| program.symbol(id));
-        [
+        let has_tlvs = self.sections.iter().any(|(_, it)| it.flags.typ() == macho::S_THREAD_LOCAL_VARIABLES);
+        let flags = [
             (macho::MH_NOUNDEFS, !options.flat_namespace),
             (macho::MH_DYLDLINK, shape.dynamic),
             (macho::MH_TWOLEVEL, shape.dynamic && !options.flat_namespace),
@@ -195,13 +195,8 @@ impl Commands<'_, '_> {
             (macho::MH_NO_REEXPORTED_DYLIBS, is_dylib && !program.loaded().any(|library| library.reexported)),
             (macho::MH_DEAD_STRIPPABLE_DYLIB, is_dylib && options.dead_strippable),
             (macho::MH_APP_EXTENSION_SAFE, !shape.is_program() && options.application_extension),
-            (
-                macho::MH_HAS_TLV_DESCRIPTORS,
-                self.sections.all.iter().any(|it| it.flags.typ() == macho::S_THREAD_LOCAL_VARIABLES),
-            ),
-        ]
-        .into_iter()
-        .filter(|&(_, holds)| holds)
-        .fold(FileFlags(0), |all, (flag, _)| all | flag)
+            (macho::MH_HAS_TLV_DESCRIPTORS, has_tlvs),
+        ];
+        flags.into_iter().filter(|&(_, holds)| holds).fold(FileFlags(0), |all, (flag, _)| all | flag)
     }
 }

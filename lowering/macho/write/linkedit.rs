@@ -35,10 +35,10 @@ pub struct Linkedit<'p, 'a> {
 
 impl<'p, 'a> Linkedit<'p, 'a> {
     pub fn new(image: Image<'p, 'a>, fixups: &'p [Fixup]) -> Result<Self> {
-        let (options, shape) = (image.program.options, image.program.shape);
-        if !shape.chained && fixups.last().is_some_and(|last| image.layout.locate(last.at).0 >= MOST_SEGMENTS) {
+        let (options, shape, chained) = (image.program.options, image.program.shape, image.tables.chained);
+        if !chained && fixups.last().is_some_and(|last| image.layout.locate(last.at).0 >= MOST_SEGMENTS) {
             let problem = format!("only the first {MOST_SEGMENTS} segments may hold pointers");
-            return Err(Error::usage(problem!("{problem}", "link with -fixup_chains")));
+            return Err(Error::limit(problem!("{problem}", "link with -fixup_chains")));
         }
         let exports = || {
             let exports = Exports::new(image);
@@ -47,8 +47,8 @@ impl<'p, 'a> Linkedit<'p, 'a> {
         let others = || {
             let starts = if options.omit_function_starts { Vec::new() } else { code_tables::function_starts(&image) };
             let data = if options.omit_data_in_code { Vec::new() } else { code_tables::data_in_code(&image) };
-            let chains = shape.chained.then(|| ChainedFixups::new(image, fixups));
-            let opcodes = (!shape.chained && shape.dynamic).then(|| Opcodes::new(&image, fixups));
+            let chains = chained.then(|| ChainedFixups::new(image, fixups));
+            let opcodes = (!chained && shape.dynamic).then(|| Opcodes::new(&image, fixups));
             (Symtab::measure(image), starts, data, chains, opcodes.unwrap_or_default())
         };
         let ((trie, exports), (symtab, function_starts, data_in_code, chains, opcodes)) = rayon::join(exports, others);
@@ -120,9 +120,9 @@ impl<'c> Cursor<'c> {
 /// Whether the image takes part in dyld's choice among weak definitions.
 fn weak_flags(image: &Image<'_, '_>) -> FileFlags {
     let own = image.program.having(Flags::WEAK | Flags::OVERRIDES).map(|(_, symbol)| symbol);
-    let offered =
+    let exported =
         own.filter(|symbol| symbol.is(Flags::EXPORTED) && symbol.atom().is_some_and(|atom| image.holds(atom)));
     let flag =
         |is_weak: bool| if is_weak { macho::MH_WEAK_DEFINES | macho::MH_BINDS_TO_WEAK } else { macho::MH_WEAK_DEFINES };
-    offered.fold(FileFlags(0), |flags, symbol| flags | flag(symbol.is(Flags::WEAK)))
+    exported.fold(FileFlags(0), |flags, symbol| flags | flag(symbol.is(Flags::WEAK)))
 }

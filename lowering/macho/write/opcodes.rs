@@ -1,9 +1,26 @@
-//! The older form of fix-ups: four small programs for dyld to run.
+//! The older form of fix-ups: four small programs for dyld to run, which `LC_DYLD_INFO_ONLY` points to.
+//!
+//! A table of fix-ups repeats itself: the same segment, the same library, the next address. So each is encoded for a
+//! machine whose registers are those columns. An opcode changes one register, or says "fix up the pointer here, and step
+//! over it". It takes the high 4 bits of a byte, and a small operand takes the low 4; a larger one follows as a LEB128.
+//! A vtable of 15 pointers is thus rebased by one byte, once its address is set. The reference is the comments on
+//! `dyld_info_command` in Apple's header `mach-o/loader.h`.
+//!
+//! | Program | What dyld does with it |
+//! |---|---|
+//! | rebase | adds the slide to each pointer into the image |
+//! | bind | looks a name up in the library with a given ordinal, and stores its address |
+//! | weak bind | gives all images one copy of each weak definition, by merging their lists, which are sorted by name |
+//! | lazy bind | runs one entry when its function is first called, so each entry sets its own registers |
+//!
+//! A pointer to one of the image's own weak definitions is in two programs: it is rebased, so that it works if no other
+//! image has the name, and then weakly bound. A segment is named in 4 bits, so only the first 16 can hold pointers.
+//!
+//! This form is used for systems before macOS 12, and where `chained_fixups.rs` cannot be.
 
 use gimli::leb128::write::Leb128;
 use object::macho;
 
-use crate::exports::macho::trie::put_number;
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::macho::layout::image::Image;
 use crate::lowering::macho::read::symbol::{Flags, Symbol};
@@ -92,7 +109,7 @@ fn rebases(image: &Image<'_, '_>, addresses: &[u64]) -> Vec<u8> {
 
 fn with_number(out: &mut Vec<u8>, opcode: u8, number: u64) {
     out.push(opcode);
-    put_number(out, number);
+    out.extend(Leb128::unsigned(number).bytes());
 }
 
 /// Writes only what differs from the state that dyld is already in.

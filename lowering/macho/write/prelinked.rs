@@ -56,7 +56,8 @@ fn moved(image: &Image<'_, '_>, symbol: Symbol, note: Note) -> Option<Note> {
 /// Readers find an exported variable by its name, and any other by its address.
 fn variable(image: &Image<'_, '_>, object: &Object<'_>, index: usize, note: Note) -> Option<Note> {
     let symbol = image.program.symbol(object.id_of(index));
-    let note = moved(image, symbol, note).filter(|_| symbol.place == object.own_symbol(index).place)?;
+    let has_won = symbol.place == object.own_symbol(index).place;
+    let note = if has_won { moved(image, symbol, note)? } else { return None };
     Some(if symbol.is(Flags::EXPORTED) {
         Note { section: 0, value: 0, ..note }
     } else {

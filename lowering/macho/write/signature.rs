@@ -32,16 +32,13 @@ impl Hashed {
         let (head, rest) = bytes.split_at(bytes.len().min(offset.next_multiple_of(PAGE) - offset));
         let (pages, tail) = rest.as_chunks::<PAGE>();
         let whole = pages.iter().map(|page| Sha256::digest(page).into()).collect();
-        Self {
-            first_page: offset.div_ceil(PAGE),
-            whole,
-            edges: [(offset, head.into()), (offset + bytes.len() - tail.len(), tail.into())],
-        }
+        let edges = [(offset, head.into()), (offset + bytes.len() - tail.len(), tail.into())];
+        Self { first_page: offset.div_ceil(PAGE), whole, edges }
     }
 
     /// Adds what stands for the write's bytes to another hash, so that they are not read twice.
-    pub fn digest<'h>(&self, hasher: &'h mut blake3::Hasher) -> &'h mut blake3::Hasher {
-        hasher.update(&self.edges[0].1).update(self.whole.as_flattened()).update(&self.edges[1].1)
+    pub fn digest(&self, hasher: &mut blake3::Hasher) {
+        hasher.update(&self.edges[0].1).update(self.whole.as_flattened()).update(&self.edges[1].1);
     }
 }
 
@@ -54,10 +51,9 @@ pub fn hashes<'h>(writes: impl Iterator<Item = &'h Hashed>, size: u64) -> Vec<Ha
     }
     for Hashed { first_page, whole, edges } in writes {
         hashes[*first_page..][..whole.len()].copy_from_slice(whole);
-        edges
-            .iter()
-            .filter(|(_, bytes)| !bytes.is_empty())
-            .for_each(|edge| shared.entry(edge.0 / PAGE).or_default().push(edge));
+        for edge in edges.iter().filter(|(_, bytes)| !bytes.is_empty()) {
+            shared.entry(edge.0 / PAGE).or_default().push(edge);
+        }
     }
     let hash = |(index, edges): (usize, Vec<&(usize, Vec<u8>)>)| {
         let mut page = [0; PAGE];
@@ -97,18 +93,14 @@ impl Signature<'_> {
             flags: macho::CS_ADHOC | macho::CS_LINKER_SIGNED,
             hash_offset: self.hashes_at(),
             ident_offset: encoder.code_directory_size(VERSION),
-            n_special_slots: 0,
             n_code_slots: hashes.len() as u32,
             code_limit: self.limit,
             hash_size: HASH_SIZE as u8,
             hash_type: macho::CS_HASHTYPE_SHA256,
-            platform: 0,
             page_size: PAGE.trailing_zeros() as u8,
-            scatter_offset: 0,
-            team_offset: 0,
-            exec_seg_base: 0,
             exec_seg_limit: self.text_size,
             exec_seg_flags: if self.is_program { macho::CS_EXECSEG_MAIN_BINARY } else { macho::CsExecSegFlags(0) },
+            ..CodeDirectory::default()
         };
         encoder.code_directory(&mut out, &directory);
         out.extend(self.identifier);

@@ -1,4 +1,4 @@
-//! The symbol table, its strings, and the table that says which symbol each stub and slot is for.
+//! The symbol table, its strings, and the table that says which symbol each stub and GOT entry is for.
 //!
 //! It holds the local symbols, the exported ones and then the imports. Each object's share of those is first measured
 //! and later written straight to the file, so that the table is never whole in memory.
@@ -23,7 +23,7 @@ use crate::lowering::macho::relocations::scan::{GOT, IMPORTS, LAZY, STUBS};
 use crate::lowering::plan::Strip;
 
 pub const ENTRY_SIZE: u64 = 16;
-/// The strings start so, which makes the name at offset 1 empty.
+/// The start of the string table, which makes the name at offset 1 empty.
 const FIRST_STRINGS: &[u8] = b" \0";
 const NO_NAME: u32 = 1;
 
@@ -38,7 +38,8 @@ pub struct Counts {
     pub strings: u64,
 }
 
-/// One object's share.
+/// One object's share of the table.
+#[derive(Default)]
 struct Part {
     /// What the debug map has for it, besides the entries of its symbols.
     heading: Vec<Note>,
@@ -46,7 +47,7 @@ struct Part {
     is_mapped: bool,
     before: Counts,
     own: Counts,
-    /// The exports that have a stub or a slot, each with its place among the object's.
+    /// The exports that have a stub or a GOT entry, each with its place among the object's.
     indirect: Vec<(SymbolId, u64)>,
 }
 
@@ -55,7 +56,7 @@ struct Part {
 pub struct Listed<'a> {
     pub name: &'a [u8],
     pub symbol: Symbol,
-    /// If it is global.
+    /// Only a global symbol has one.
     id: Option<SymbolId>,
 }
 
@@ -69,14 +70,13 @@ pub struct Symtab<'p, 'a> {
 #[inline]
 pub fn each<'a>(image: &Image<'_, 'a>, object: &Object<'a>, mut visit: impl FnMut(Listed<'a>)) {
     let program = image.program;
-    let is_held = |symbol: Symbol| symbol.atom().is_none_or(|atom| image.holds(atom));
     for (index, sym) in object.syms.iter().enumerate() {
         if !matches!(Entry::of(sym), Entry::Definition | Entry::Common) || object.is_label(index) {
             continue;
         }
         let (id, own) = (object.id_of(index), object.own_symbol(index));
         match program.globals.get(id.index()) {
-            _ if own.place == Place::Undefined || !is_held(own) => {}
+            _ if own.place == Place::Undefined || !image.has(own) => {}
             Some(&symbol) if symbol.place == own.place => {
                 visit(Listed { name: program.name(id), symbol, id: Some(id) })
             }
@@ -87,36 +87,25 @@ pub fn each<'a>(image: &Image<'_, 'a>, object: &Object<'a>, mut visit: impl FnMu
         }
     }
     if object.id.index() + 1 == program.objects.len() {
-        let supplied = program.linker_defined.iter().map(|&id| Listed {
-            name: program.name(id),
-            symbol: program.symbol(id),
-            id: Some(id),
-        });
-        let renamed = program.export_aliases.iter().filter(|offer| !offer.symbol.is_import());
-        let renamed = renamed.map(|it| Listed {
-            name: it.name,
-            symbol: Symbol { flags: Flags::EXPORTED, ..it.symbol },
-            id: None,
-        });
-        supplied.chain(renamed).filter(|listed| is_held(listed.symbol)).for_each(visit);
+        let defined = program.linker_defined.iter().map(|&id| (program.name(id), program.symbol(id), Some(id)));
+        let renamed = program.export_aliases.iter().filter(|alias| !alias.symbol.is_import());
+        let renamed = renamed.map(|alias| (alias.name, Symbol { flags: Flags::EXPORTED, ..alias.symbol }, None));
+        for (name, symbol, id) in defined.chain(renamed).filter(|&(_, symbol, _)| image.has(symbol)) {
+            visit(Listed { name, symbol, id });
+        }
     }
 }
 
 impl<'p, 'a> Symtab<'p, 'a> {
     pub fn measure(image: Image<'p, 'a>) -> Self {
-        let mut table = Self {
-            image,
-            parts: Vec::new(),
-            total: Counts { strings: FIRST_STRINGS.len() as u64, ..Counts::default() },
-        };
+        let total = Counts { strings: FIRST_STRINGS.len() as u64, ..Counts::default() };
+        let mut table = Self { image, parts: Vec::new(), total };
         table.parts = image.program.objects.par_iter().map(|object| table.part(object)).collect();
         for Part { before, own, .. } in &mut table.parts {
             *before = table.total;
-            table.total = Counts {
-                locals: before.locals + own.locals,
-                exports: before.exports + own.exports,
-                strings: before.strings + own.strings,
-            };
+            table.total.locals += own.locals;
+            table.total.exports += own.exports;
+            table.total.strings += own.strings;
         }
         table
     }
@@ -133,8 +122,7 @@ impl<'p, 'a> Symtab<'p, 'a> {
             _ => (Vec::new(), false),
         };
         let strings = heading.iter().map(|note| note.name.len() as u64 + 1).sum();
-        let mut part =
-            Part { heading, is_mapped, before: Counts::default(), own: Counts::default(), indirect: Vec::new() };
+        let part = Part { heading, is_mapped, ..Part::default() };
         let mut own = Counts { locals: part.heading.len() as u64 + u64::from(is_mapped), exports: 0, strings };
         let mut indirect = Vec::new();
         self.walk(object, &part, |listed, _| {
@@ -145,8 +133,7 @@ impl<'p, 'a> Symtab<'p, 'a> {
                 own.exports += 1;
             }
         });
-        (part.own, part.indirect) = (own, indirect);
-        part
+        Part { own, indirect, ..part }
     }
 
     /// Visits those of an object's symbols that have an entry, with the offset of each one's name.
@@ -182,11 +169,10 @@ impl<'p, 'a> Symtab<'p, 'a> {
 
     pub fn indirect(&self) -> Vec<u8> {
         let (slots, Counts { locals, exports, .. }) = (&self.image.tables.slots, self.total);
-        let own = self
-            .parts
-            .iter()
-            .flat_map(|part| part.indirect.iter().map(|&(id, index)| (id, locals + part.before.exports + index)));
-        let own: HashMap<_, _> = own.collect();
+        let mut own = HashMap::new();
+        for part in &self.parts {
+            own.extend(part.indirect.iter().map(|&(id, index)| (id, locals + part.before.exports + index)));
+        }
         let entry = |id: &SymbolId| match (slots.index(*id, IMPORTS), own.get(id), self.image.program.symbol(*id)) {
             (Some(index), ..) => (locals + exports + index) as u32,
             (_, Some(&index), symbol) if symbol.is_bound() => index as u32,
@@ -208,16 +194,11 @@ impl<'p, 'a> Symtab<'p, 'a> {
         };
         let mut chunks = vec![Chunk::bytes(strings, FIRST_STRINGS)];
         for (object, Part { before, own, .. }) in self.image.program.objects.iter().zip(&self.parts) {
-            chunks.extend([
-                chunk(entries + ENTRY_SIZE * before.locals, ENTRY_SIZE * own.locals, Self::write_locals, object),
-                chunk(
-                    entries + ENTRY_SIZE * (self.total.locals + before.exports),
-                    ENTRY_SIZE * own.exports,
-                    Self::write_exports,
-                    object,
-                ),
-                chunk(strings + before.strings, own.strings, Self::write_strings, object),
-            ]);
+            let [locals, exports] =
+                [before.locals, self.total.locals + before.exports].map(|it| entries + ENTRY_SIZE * it);
+            chunks.push(chunk(locals, ENTRY_SIZE * own.locals, Self::write_locals, object));
+            chunks.push(chunk(exports, ENTRY_SIZE * own.exports, Self::write_exports, object));
+            chunks.push(chunk(strings + before.strings, own.strings, Self::write_strings, object));
         }
         let (mut imports, mut names) = (Vec::new(), Vec::new());
         for &id in self.imports() {
@@ -247,19 +228,10 @@ impl<'p, 'a> Symtab<'p, 'a> {
     }
 
     fn write_locals(&self, object: &Object<'a>, part: &Part, out: &mut Vec<u8>) {
-        let stab = |kind: macho::SymbolStab, n_strx, n_sect, n_value| Nlist {
-            n_strx,
-            n_type: macho::SymbolFlags(kind.0),
-            n_sect,
-            n_desc: SymbolDesc(0),
-            n_value,
-        };
         let (mut name, mut plain) = (part.before.strings as u32, Vec::new());
         for note in &part.heading {
-            ENCODER.nlist(
-                out,
-                &Nlist { n_desc: SymbolDesc(note.desc), ..stab(note.kind, name, note.section, note.value) },
-            );
+            let entry = stab(note.kind, name, note.section, note.value);
+            ENCODER.nlist(out, &Nlist { n_desc: SymbolDesc(note.desc), ..entry });
             name = name.wrapping_add(note.name.len() as u32 + 1);
         }
         self.walk(object, part, |listed, name| {
@@ -302,14 +274,13 @@ impl<'p, 'a> Symtab<'p, 'a> {
         let (program, symbol) = (self.image.program, self.image.program.symbol(id));
         let library = if program.options.flat_namespace { 0 } else { program.ordinal(symbol).0 as u8 };
         let n_desc = bit(symbol, Flags::OPTIONAL, macho::N_WEAK_REF) | bit(symbol, Flags::WEAK, macho::N_REF_TO_WEAK);
-        Nlist {
-            n_strx,
-            n_type: macho::N_UNDF | macho::N_EXT,
-            n_sect: 0,
-            n_desc: n_desc.with_library(macho::SymbolLibrary(library)),
-            n_value: 0,
-        }
+        let n_desc = n_desc.with_library(macho::SymbolLibrary(library));
+        Nlist { n_strx, n_type: macho::N_UNDF | macho::N_EXT, n_sect: 0, n_desc, n_value: 0 }
     }
+}
+
+fn stab(kind: macho::SymbolStab, n_strx: u32, n_sect: u8, n_value: u64) -> Nlist {
+    Nlist { n_strx, n_type: macho::SymbolFlags(kind.0), n_sect, n_desc: SymbolDesc(0), n_value }
 }
 
 fn bit(symbol: Symbol, flag: Flags, desc: SymbolDesc) -> SymbolDesc {

@@ -34,24 +34,16 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     let stated = Stated::new(object, style, Format::Wasm)?;
     if let Some(hook) = object.destructors.first() {
         let name = &object.symbol(hook.function).name;
-        return Err(Error::unsupported(problem!(
-            "wasm has no destructors",
-            "have a constructor pass {name} to atexit"
-        )));
+        let problem = problem!("wasm has no destructors", "have a constructor pass {name} to atexit");
+        return Err(Error::unsupported(problem));
     }
     let (numbers, debug) = rayon::join(
         || Numbers::new(object, thread_base),
         || describe(object, Conventions { thread_locals, address_table: false }, &|section| lowering.keeps(section)),
     );
     let (numbers, debug) = (numbers?, debug?);
-    let mut emitter = Emitter {
-        object,
-        numbers: &numbers,
-        out: HEADER.to_vec(),
-        sections: 0,
-        relocations: Vec::new(),
-        code: Vec::new(),
-    };
+    let (sections, relocations, code) = Default::default();
+    let mut emitter = Emitter { object, numbers: &numbers, out: HEADER.to_vec(), sections, relocations, code };
     emitter.declarations()?;
     emitter.code()?;
     emitter.data()?;
@@ -82,7 +74,7 @@ struct Emitter<'o> {
     object: &'o Object,
     numbers: &'o Numbers,
     out: Vec<u8>,
-    /// How many have been written.
+    /// How many sections have been written.
     sections: u32,
     /// The name and contents of each `reloc.*` section.
     relocations: Vec<(String, Vec<u8>)>,
@@ -225,13 +217,8 @@ impl Emitter<'_> {
                 other => return Err(Error::internal(format!("wasm's DWARF cannot hold {other:?}"))),
             };
             Field::Word.write(&mut bytes[offset as usize..], start.wrapping_add(addend));
-            relocations.push(Relocation {
-                offset,
-                index: index as u32,
-                addend: addend as i32,
-                operand,
-                field: Field::Word,
-            });
+            let (index, addend) = (index as u32, addend as i32);
+            relocations.push(Relocation { offset, index, addend, operand, field: Field::Word });
         }
         self.relocate(output.id.name(), &relocations);
         self.sections += 1;

@@ -43,7 +43,7 @@ pub struct Numbers {
     /// How many functions come before `functions`.
     pub imported: u32,
     pub functions: Vec<Function>,
-    /// Each as its section and its address, in order of both.
+    /// Each data segment's section and address, in order of both.
     pub segments: Vec<(usize, u32)>,
     pub data_size: u32,
     pub uses_table: bool,
@@ -131,7 +131,7 @@ impl Numbers {
         self.segments.binary_search_by_key(&section, |&(section, _)| section).ok()
     }
 
-    /// 0, for what the object's data does not hold.
+    /// A variable's address in the object's own data, or 0 for any other symbol.
     pub fn address(&self, symbol: &Symbol) -> u32 {
         let address = |place: Place| Some(self.segments[self.segment(place.section)?].1 + place.offset as u32);
         symbol.place.and_then(address).unwrap_or(0)

@@ -106,6 +106,11 @@ impl<'a> Memory<'a> {
     pub fn thread_block(&self) -> Option<&Segment<'a>> {
         self.segments.first().filter(|segment| segment.is_thread_local())
     }
+
+    /// Their address, or 0 if there are none.
+    pub fn thread_base(&self) -> u32 {
+        self.thread_block().map_or(0, |block| block.address)
+    }
 }
 
 struct Cursor(u64);

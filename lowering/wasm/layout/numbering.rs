@@ -35,7 +35,9 @@ impl<'a> Numbering<'a> {
             program.atom_mut(LinkerDefined::Table.atom()).traits |= Traits::KEPT;
         }
         let (spaces, imported) = number_atoms(&mut program.objects);
-        if let Some(file) = assumer.filter(|_| program.atom(LinkerDefined::Table.atom()).place != 0) {
+        if let Some(file) = assumer
+            && program.atom(LinkerDefined::Table.atom()).place != 0
+        {
             let problem = "it takes the function table to be the first, but another is imported";
             return Err(Error::input(file, problem!("{problem}", "compile it with -mreference-types")));
         }
@@ -84,20 +86,20 @@ impl<'a> Numbering<'a> {
         self.slots.table(0).iter().map(|function| function.0)
     }
 
-    /// Adds an atom of the linker's own to the end of its space.
-    pub fn add(&mut self, program: &mut Program<'a>, atom: Atom<'a>) -> AtomId {
+    /// Adds a synthetic atom to the linker's own object, at the end of its index space.
+    pub fn add(&mut self, own: &mut Object<'a>, atom: Atom<'a>) -> AtomId {
         let space = &mut self.spaces[atom.space as usize];
         let atom = Atom { place: space.len() as u32, traits: Traits::KEPT, ..atom };
-        *space.push_mut(program.objects[0].add_atom(atom))
+        *space.push_mut(own.add_atom(atom))
     }
 
-    pub fn add_function(&mut self, program: &mut Program<'a>, name: &'a str, ty: &'a [u8], body: Vec<u8>) -> AtomId {
-        let signature = program.objects[0].types.len() as u32;
-        program.objects[0].types.push(ty);
+    pub fn add_function(&mut self, own: &mut Object<'a>, name: &'a str, ty: &'a [u8], body: &'a [u8]) -> AtomId {
+        let signature = own.types.len() as u32;
+        own.types.push(ty);
         self.type_indices[0].push(Some(self.types.insert_full(ty).0 as u32));
         let mut atom = Atom { signature, ..Atom::new(Space::Function, name, &[]) };
-        atom.set_body(program.store.keep(body));
-        self.add(program, atom)
+        atom.set_body(body);
+        self.add(own, atom)
     }
 }
 

@@ -13,10 +13,8 @@ use crate::lowering::link::inputs::File;
 use crate::model::text::{decode, to_utf8};
 
 pub fn is_stub(bytes: &[u8]) -> bool {
-    to_utf8(bytes)
-        .trim_ascii_start()
-        .strip_prefix(b"#STUB")
-        .is_some_and(|rest| rest.first().is_none_or(u8::is_ascii_whitespace))
+    let text = to_utf8(bytes);
+    text.trim_ascii_start().strip_prefix(b"#STUB").is_some_and(|rest| rest.first().is_none_or(u8::is_ascii_whitespace))
 }
 
 /// A line of a stub.

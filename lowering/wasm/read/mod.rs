@@ -95,7 +95,7 @@ fn parse(file: File<'_>) -> Parsed<Object<'_>> {
     if u32::try_from(file.bytes.len()).is_err() {
         return Err(unsuitable(problem!("it is larger than wasm32's limit of 4 GiB", "split it")));
     }
-    let mut object = Object::new(file);
+    let mut object = Object { file, ..Object::default() };
     let mut sections = Sections::read(BinaryReader::new(body, HEADER.len() as u64), &mut object)?;
     let linking = sections.linking.take();
     let linking =

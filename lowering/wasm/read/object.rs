@@ -41,9 +41,9 @@ pub struct Atom<'a> {
     pub start: u32,
     /// In `Object::relocations`.
     pub relocations: Range<u32>,
-    /// Of a function or a tag, in `Object::types`.
+    /// For a function or a tag, its type's index in `Object::types`.
     pub signature: u32,
-    /// In `Object::imports`, or for a section in `Object::section_relocations`.
+    /// An import's index in `Object::imports`, or a custom section's in `Object::section_relocations`.
     pub detail: u32,
     /// In the output: an index, an address, or an offset in a section. For shared strings, that of their pool.
     pub place: u32,
@@ -83,7 +83,7 @@ pub struct Symbol<'a> {
     pub atom: Option<u32>,
     pub offset: u32,
     pub size: u32,
-    /// Unless it is local.
+    /// Its name's id. A local symbol has none, and leaves this 0.
     pub id: SymbolId,
     /// Whether the object calls it. One that only takes its address may not know its signature.
     pub called: bool,
@@ -134,72 +134,48 @@ pub struct Group<'a> {
     pub atoms: Vec<u32>,
 }
 
+#[derive(Default)]
 pub struct Object<'a> {
     pub file: File<'a>,
     pub id: ObjectId,
     /// Function types, encoded.
     pub types: Vec<&'a [u8]>,
-    /// Modules and fields.
+    /// The module and field of each import.
     pub imports: Vec<(&'a str, &'a str)>,
     pub atoms: Vec<Atom<'a>>,
     pub symbols: Vec<Symbol<'a>>,
     /// By symbol.
     pub bindings: Vec<Binding>,
-    /// Of code and data, with offsets from their atom's start.
+    /// The relocations of code and data, with offsets from their atom's start.
     pub relocations: Vec<Relocation>,
-    /// Those of custom sections are many and needed once, so they stay encoded until they are applied.
+    /// The relocations of custom sections are many and needed once, so they stay encoded until they are applied.
     pub section_relocations: Vec<&'a [u8]>,
     pub groups: Vec<Group<'a>>,
     pub constructors: Vec<InitFunc>,
     /// The names that the object gives the functions it exports, by atom and sorted.
     pub export_names: Vec<(u32, &'a str)>,
-    /// Each with whether it is used, or else forbidden.
+    /// The features that it states, each with whether it uses that or else forbids it.
     pub features: Vec<(&'a str, bool)>,
-    /// Each as a field, a tool and its version.
+    /// The entries of `producers`: a field, a tool and its version.
     pub producers: Vec<[&'a str; 3]>,
     /// A neutral object's record.
     pub record: &'a [u8],
     /// Whether the code takes the function table to be table 0, with no relocation to say so.
     pub assumes_table: bool,
-    /// Whether the code asks for data-independent timing.
+    /// Whether the code bears the constant-time mark.
     pub is_constant_time: bool,
     /// Whether any of it is in the output, so that its constructors run.
     pub is_present: bool,
 }
 
 impl<'a> Object<'a> {
-    pub fn new(file: File<'a>) -> Self {
-        let (id, types, imports, atoms, symbols, bindings, relocations, section_relocations) = Default::default();
-        let (groups, constructors, export_names, features, producers) = Default::default();
-        Self {
-            file,
-            id,
-            types,
-            imports,
-            atoms,
-            symbols,
-            bindings,
-            relocations,
-            section_relocations,
-            groups,
-            constructors,
-            export_names,
-            features,
-            producers,
-            record: &[],
-            assumes_table: false,
-            is_constant_time: false,
-            is_present: false,
-        }
-    }
-
-    /// One for each global symbol, in order.
+    /// What the resolver needs to know of each global symbol, in order.
     pub fn mentions(&self) -> Mentions<'a> {
         let mut mentions = Mentions::with_capacity(self.symbols.len());
         for symbol in self.symbols.iter().filter(|symbol| symbol.is_global()) {
             let role = match (symbol.is(SymbolFlags::UNDEFINED), symbol.is(SymbolFlags::BINDING_WEAK)) {
                 (false, false) => Role::Defines,
-                // wasm-ld has taken an earlier member by the time that it comes to a weak definition.
+                // wasm-ld has extracted an earlier member by the time that it comes to a weak definition.
                 (false, true) => Role::Provides,
                 (true, false) => Role::Needs,
                 (true, true) => Role::Mentions,

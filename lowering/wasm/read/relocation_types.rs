@@ -1,4 +1,21 @@
-//! Relocations: each kind is an operand in a field.
+//! The types of relocation: each puts an operand in a field.
+//!
+//! An instruction holds its index or address as a LEB128: 7 bits in each byte, the lowest first, with the top bit set in
+//! all but the last. A number that grew in the link would need more bytes, and so would change the size that is stated
+//! before its function and before its section, and every offset in the DWARF. But a LEB128 may be longer than it has to
+//! be. So an object *pads* each number that has a relocation to 5 bytes, which hold any 32 bits:
+//!
+//! ```text
+//! call 3, shortest   10 03
+//! call 3, padded     10 83 80 80 80 00
+//! call 300, patched  10 ac 82 80 80 00
+//! ```
+//!
+//! A link then copies code and patches it in place, and never decodes an instruction. The padding stays in the output.
+//! The operand of `i32.const` is signed, so its last byte repeats the sign, and an address past 2 GiB is written as a
+//! negative number. Data and DWARF hold plain words of 4 bytes.
+//!
+//! The reference is `Linking.md` of the WebAssembly tool conventions, under "Relocation Sections".
 
 use wasm_encoder::Encode;
 use wasmparser::BinaryReader;
@@ -6,7 +23,7 @@ use wasmparser::BinaryReader;
 use super::{Parsed, damaged};
 use crate::lowering::wasm::machine::Space;
 
-/// A symbol's value in one sense.
+/// What a relocation puts in its field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operand {
     Function,
@@ -17,13 +34,13 @@ pub enum Operand {
     Address,
     /// The same from `__memory_base`, which is 0 without dynamic linking.
     AddressFromBase,
-    /// From `__tls_base`.
+    /// A thread-local's offset from `__tls_base`.
     DtpOff,
-    /// From the field itself.
+    /// An address, counted from the field itself.
     Distance,
-    /// Of the object's own type, and no symbol's.
+    /// The index of a function type. Its relocation names one of the object's types, and not a symbol.
     Type,
-    /// A global, or one that the link makes to hold the address of a function or a variable.
+    /// A global's index or, for a function or a variable, that of the GOT entry which holds its address.
     Global,
     Tag,
     Table,
@@ -83,31 +100,31 @@ impl Field {
 const KINDS: [Option<(Operand, Field)>; 27] = {
     use {Field::*, Operand::*};
     let mut kinds = [None; 27];
-    kinds[0] = Some((Function, Unsigned));
-    kinds[1] = Some((TableIndex, Signed));
-    kinds[2] = Some((TableIndex, Word));
-    kinds[3] = Some((Address, Unsigned));
-    kinds[4] = Some((Address, Signed));
-    kinds[5] = Some((Address, Word));
-    kinds[6] = Some((Type, Unsigned));
-    kinds[7] = Some((Global, Unsigned));
-    kinds[8] = Some((CodeOffset, Word));
-    kinds[9] = Some((SectionOffset, Word));
-    kinds[10] = Some((Tag, Unsigned));
-    kinds[11] = Some((AddressFromBase, Signed));
-    kinds[12] = Some((TableIndexFromBase, Signed));
-    kinds[13] = Some((Global, Word));
-    kinds[20] = Some((Table, Unsigned));
-    kinds[21] = Some((DtpOff, Signed));
-    kinds[23] = Some((Distance, Word));
-    kinds[26] = Some((Function, Word));
+    kinds[0] = Some((Function, Unsigned)); // R_WASM_FUNCTION_INDEX_LEB
+    kinds[1] = Some((TableIndex, Signed)); // R_WASM_TABLE_INDEX_SLEB
+    kinds[2] = Some((TableIndex, Word)); // R_WASM_TABLE_INDEX_I32
+    kinds[3] = Some((Address, Unsigned)); // R_WASM_MEMORY_ADDR_LEB
+    kinds[4] = Some((Address, Signed)); // R_WASM_MEMORY_ADDR_SLEB
+    kinds[5] = Some((Address, Word)); // R_WASM_MEMORY_ADDR_I32
+    kinds[6] = Some((Type, Unsigned)); // R_WASM_TYPE_INDEX_LEB
+    kinds[7] = Some((Global, Unsigned)); // R_WASM_GLOBAL_INDEX_LEB
+    kinds[8] = Some((CodeOffset, Word)); // R_WASM_FUNCTION_OFFSET_I32
+    kinds[9] = Some((SectionOffset, Word)); // R_WASM_SECTION_OFFSET_I32
+    kinds[10] = Some((Tag, Unsigned)); // R_WASM_TAG_INDEX_LEB
+    kinds[11] = Some((AddressFromBase, Signed)); // R_WASM_MEMORY_ADDR_REL_SLEB
+    kinds[12] = Some((TableIndexFromBase, Signed)); // R_WASM_TABLE_INDEX_REL_SLEB
+    kinds[13] = Some((Global, Word)); // R_WASM_GLOBAL_INDEX_I32
+    kinds[20] = Some((Table, Unsigned)); // R_WASM_TABLE_NUMBER_LEB
+    kinds[21] = Some((DtpOff, Signed)); // R_WASM_MEMORY_ADDR_TLS_SLEB
+    kinds[23] = Some((Distance, Word)); // R_WASM_MEMORY_ADDR_LOCREL_I32
+    kinds[26] = Some((Function, Word)); // R_WASM_FUNCTION_INDEX_I32
     kinds
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Relocation {
     pub offset: u32,
-    /// Of a symbol or a type.
+    /// The index of a symbol or a type in its object.
     pub index: u32,
     pub addend: i32,
     pub operand: Operand,
@@ -128,9 +145,8 @@ impl Relocation {
 
     /// An operand that no kind puts in this field gets a number that no reader takes.
     pub fn write(&self, out: &mut Vec<u8>) {
-        out.push(
-            KINDS.iter().position(|&kind| kind == Some((self.operand, self.field))).map_or(u8::MAX, |it| it as u8),
-        );
+        let number = KINDS.iter().position(|&kind| kind == Some((self.operand, self.field)));
+        out.push(number.map_or(u8::MAX, |number| number as u8));
         self.offset.encode(out);
         self.index.encode(out);
         if self.operand.has_addend() {

@@ -141,10 +141,8 @@ impl<'a> Reader<'a, '_> {
         let ((ty, bytes), detail) = (with_bytes(item)?, self.object.imports.len() as u32);
         let atom = match ty {
             TypeRef::Memory(memory) if memory.memory64 => {
-                return Err(unsupported(problem!(
-                    "it is built for wasm64, which is not supported",
-                    "rebuild it for wasm32"
-                )));
+                let problem = problem!("it is built for wasm64, which is not supported", "rebuild it for wasm32");
+                return Err(unsupported(problem));
             }
             TypeRef::Memory(_) => return Ok(()),
             TypeRef::Func(signature) | TypeRef::FuncExact(signature) => self.add_signed(Space::Function, signature)?,

@@ -11,7 +11,7 @@ pub fn function_type(encoded: &[u8]) -> FuncType {
     BinaryReader::new(&encoded[1..], 0).read().unwrap_or_else(|_| FuncType::new([], []))
 }
 
-/// Of a function, a tag, a global or a table.
+/// The type of a function, a tag, a global or a table, for a message.
 pub fn type_of(object: &Object<'_>, atom: &Atom<'_>) -> String {
     let mut reader = BinaryReader::new(atom.bytes, 0);
     let global = |ty: GlobalType| format!("{}{}", if ty.mutable { "mut " } else { "" }, ty.content_type);

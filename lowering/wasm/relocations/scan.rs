@@ -1,4 +1,4 @@
-//! Finds what the kept atoms need of the link: types, table slots and globals, and symbols that are not there.
+//! Finds what the kept atoms need of the link: types, table slots and GOT entries, and symbols that are not there.
 
 use wasmparser::SymbolFlags;
 
@@ -26,8 +26,8 @@ pub struct Needs {
     pub types: Vec<bool>,
     /// The functions whose address it takes.
     pub slots: Vec<AtomId>,
-    /// What position-independent code expects a global to hold the address of.
-    pub globals: Vec<Target>,
+    /// The functions and variables whose address position-independent code takes from the GOT.
+    pub got: Vec<Target>,
     /// Each use of an undefined symbol: the symbol, the atom and the offset.
     missing: Vec<(u32, AtomId, u32)>,
 }
@@ -93,7 +93,7 @@ impl<'p, 'a> Scanner<'p, 'a> {
             Operand::Global => match self.object.symbols[index as usize].space {
                 Space::Global => {}
                 space => {
-                    self.needs.globals.push(target);
+                    self.needs.got.push(target);
                     self.needs.slots.extend(target.atom().filter(|_| space == Space::Function));
                 }
             },
@@ -113,17 +113,13 @@ impl<'p, 'a> Scanner<'p, 'a> {
         let problem = match target {
             Target::Atom(home, _) if is_shared && self.program.is(target, Traits::THREAD_LOCAL) != expects_local => {
                 let (here, there) = if expects_local { ("", " not") } else { (" not", "") };
-                Problem::new(
-                    format!("is{here} thread-local here, but is{there} in {}", self.program.object(home).file),
-                    "declare both alike",
-                )
+                let file = self.program.object(home).file;
+                problem!("is{here} thread-local here, but is{there} in {file}", "declare both alike")
             }
-            Target::Absolute(_) if is_shared && expects_local => {
-                problem!(
-                    "is a thread-local that nothing defines, and no offset makes it null in every thread",
-                    "define it"
-                )
-            }
+            Target::Absolute(_) if is_shared && expects_local => problem!(
+                "is a thread-local that nothing defines, and no offset makes it null in every thread",
+                "define it"
+            ),
             _ => return Ok(()),
         };
         let name = self.program.plan.wording.symbol(self.object.symbols[relocation.index as usize].name.as_bytes());
@@ -156,15 +152,12 @@ fn warn_of_mismatches(job: &mut Job<'_>, program: &Program<'_>, object: &Object<
         let stub = binding.stub.map(|stub| &object.atoms[stub as usize]).filter(|stub| stub.is(Traits::KEPT));
         if let (Some(stub), Some(callee)) = (stub, binding.target.atom()) {
             let home = program.object(callee);
-            job.warn(
-                DiagnosticKind::Input,
-                Problem::lines([
-                    format!("function signature mismatch: {}", program.plan.wording.symbol(symbol.name.as_bytes())),
-                    format!("  called as {} in {}", type_of(object, stub), object.file),
-                    format!("  but it is {} in {}", type_of(home, program.atom(callee)), home.file),
-                ])
-                .way_out("The call will trap. Correct the declaration."),
-            );
+            let problem = Problem::lines([
+                format!("function signature mismatch: {}", program.plan.wording.symbol(symbol.name.as_bytes())),
+                format!("  called as {} in {}", type_of(object, stub), object.file),
+                format!("  but it is {} in {}", type_of(home, program.atom(callee)), home.file),
+            ]);
+            job.warn(DiagnosticKind::Input, problem.way_out("The call will trap. Correct the declaration."));
         }
     }
 }

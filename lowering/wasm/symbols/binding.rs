@@ -56,11 +56,8 @@ fn imports(program: &Program<'_>, listed: &HashSet<SymbolId>) -> HashMap<SymbolI
         let is_allowed = program.options.import_undefined || listed.contains(&id);
         let ty = if symbol.space.has_signature() { home.signature(atom) } else { atom.bytes };
         let identity = (symbol.space, home.imports[atom.detail as usize], ty);
-        (!is_optional && (is_allowed || home.stated_import(symbol).is_some())).then_some((
-            id,
-            identity,
-            home.own_target(symbol),
-        ))
+        let is_imported = !is_optional && (is_allowed || home.stated_import(symbol).is_some());
+        is_imported.then(|| (id, identity, home.own_target(symbol)))
     };
     let ids = (0..program.names.all().len()).into_par_iter().with_min_len(1 << 12).map(SymbolId::new);
     let mut firsts = HashMap::default();
@@ -141,10 +138,8 @@ fn agree(
 ) -> Result<()> {
     let clash = |here: String, there: String| {
         let name = wording.symbol(symbol.name.as_bytes());
-        Err(Error::input(
-            object.file,
-            Problem::new(format!("{name} is {here} here, and {there} in {}", home.file), "make them agree"),
-        ))
+        let problem = format!("{name} is {here} here, and {there} in {}", home.file);
+        Err(Error::input(object.file, Problem::new(problem, "make them agree")))
     };
     if symbol.space != winner.space {
         return clash(format!("a {}", symbol.space), format!("a {}", winner.space));

@@ -5,7 +5,7 @@ use wasmparser::SymbolFlags;
 
 use super::program::Program;
 use super::sites;
-use crate::lowering::link::ids::ObjectId;
+use crate::lowering::link::ids::{AtomId, ObjectId};
 use crate::lowering::link::pack::Align;
 use crate::lowering::link::report::{gather, refuse_duplicates};
 use crate::lowering::link::winners::{Claim, Rank};
@@ -35,39 +35,36 @@ fn rank(object: &Object<'_>, symbol: &Symbol<'_>) -> Rank {
 
 /// Each object's code may count on the alignment of its own copy of a variable, so the one that is kept gets the strictest.
 pub fn align_weak(program: &mut Program<'_>) -> Result<()> {
-    let stricter = program.objects.par_iter().flat_map_iter(|object| {
+    let found = program.objects.par_iter().flat_map_iter(|object| {
         let variables = object.symbols.iter().filter(|symbol| symbol.space == Space::Data && symbol.is_global());
         let copies = variables.filter(|symbol| symbol.is(SymbolFlags::BINDING_WEAK) || object.is_discarded(symbol));
-        copies.filter_map(|copy| {
-            let (own, (home, winner)) = (object.atom_of(copy)?, program.winner(copy.id)?);
-            let (wanted, kept) = (align_at(own, copy.offset), home.atom_of(winner)?);
-            // Where a copy shares its segment, it may be aligned only by chance.
-            let is_certain = copy.size as usize == own.bytes.len();
-            match wanted {
-                _ if winner.space != Space::Data
-                    || kept.is(Traits::MARKER)
-                    || align_at(kept, winner.offset) >= wanted =>
-                {
-                    None
-                }
-                _ if u64::from(winner.offset).is_multiple_of(wanted.bytes()) => {
-                    Some(Ok((home.atom_id(winner.atom?), wanted)))
-                }
-                _ => is_certain.then(|| {
-                    let (name, bytes) = (program.plan.wording.symbol(copy.name.as_bytes()), wanted.bytes());
-                    let problem = format!("{name} is aligned to {bytes} here, and cannot be in {}", home.file);
-                    Err(Error::input(object.file, problem!("{problem}", "align both alike")))
-                }),
-            }
-        })
+        copies.filter_map(|copy| stricter(program, object, copy))
     });
-    for found in stricter.collect::<Vec<_>>() {
+    for found in found.collect::<Vec<_>>() {
         let (kept, wanted) = found?;
         let atom = program.atom_mut(kept);
         atom.align = atom.align.max(wanted);
         atom.traits.remove(Traits::STRINGS);
     }
     Ok(())
+}
+
+/// The segment that holds the winning copy, and the alignment that it needs, if this copy asks for more than it has.
+fn stricter(program: &Program<'_>, object: &Object<'_>, copy: &Symbol<'_>) -> Option<Result<(AtomId, Align)>> {
+    let (own, (home, winner)) = (object.atom_of(copy)?, program.winner(copy.id)?);
+    let (wanted, kept) = (align_at(own, copy.offset), home.atom_of(winner)?);
+    if winner.space != Space::Data || kept.is(Traits::MARKER) || align_at(kept, winner.offset) >= wanted {
+        return None;
+    }
+    if u64::from(winner.offset).is_multiple_of(wanted.bytes()) {
+        return Some(Ok((home.atom_id(winner.atom?), wanted)));
+    }
+    // Where a copy shares its segment, it may be aligned only by chance.
+    (copy.size as usize == own.bytes.len()).then(|| {
+        let name = program.plan.wording.symbol(copy.name.as_bytes());
+        let problem = format!("{name} is aligned to {} here, and cannot be in {}", wanted.bytes(), home.file);
+        Err(Error::input(object.file, problem!("{problem}", "align both alike")))
+    })
 }
 
 fn align_at(segment: &Atom<'_>, offset: u32) -> Align {

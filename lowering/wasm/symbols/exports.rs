@@ -22,13 +22,10 @@ use crate::model::export::{Export, Exported};
 pub type Exports<'e> = IndexMap<&'e str, Target, RandomState>;
 
 pub fn refuse_forwarders(directives: &[Export]) -> Result<()> {
-    match directives.iter().find(|export| matches!(export.source, Exported::Forward(_))) {
-        Some(Export { name, .. }) => Err(Error::unsupported(problem!(
-            "the export {name} is a forwarder, which wasm lacks",
-            "export a function that calls the import"
-        ))),
-        None => Ok(()),
-    }
+    let forwarder = directives.iter().find(|export| matches!(export.source, Exported::Forward(_)));
+    let Some(Export { name, .. }) = forwarder else { return Ok(()) };
+    let problem = format!("the export {name} is a forwarder, which wasm lacks");
+    Err(Error::unsupported(Problem::new(problem, "export a function that calls the import")))
 }
 
 pub fn gather<'e, 'a: 'e>(
@@ -37,8 +34,28 @@ pub fn gather<'e, 'a: 'e>(
     features: &Features<'_>,
     directives: &'e [Export],
 ) -> Result<Exports<'e>> {
-    let (plan, options) = (program.plan, program.options);
-    let mut all: Vec<(&str, Target)> = Vec::new();
+    let (options, mut all) = (program.options, named(job, program, directives)?);
+    let optional = options.exported_if_defined.iter().filter_map(|name| program.definition(name));
+    all.extend(optional.map(|(object, symbol)| as_stated(object, symbol)));
+    all.extend(options.export_table.then_some((FUNCTION_TABLE, Target::Atom(LinkerDefined::Table.atom(), 0))));
+    // The second symbol that states a renamed export may have stayed with a definition that gave way.
+    let directed: HashSet<_> = directives.iter().map(|export| &*export.name).collect();
+    all.par_extend(program.objects.par_iter().flat_map_iter(|object| {
+        let exported =
+            program.definitions_in(object).filter(|symbol| is_exported_anyway(program, features, object, symbol));
+        let stated = exported.map(|symbol| as_stated(object, symbol));
+        stated.filter(|(name, _)| object.record.is_empty() || !directed.contains(name))
+    }));
+    merge(all, options.memory.export_name())
+}
+
+/// The exports that the settings, the directives and the stub libraries name. Each has to be defined.
+fn named<'e, 'a: 'e>(
+    job: &mut Job<'_>,
+    program: &Program<'a>,
+    directives: &'e [Export],
+) -> Result<Vec<(&'e str, Target)>> {
+    let (plan, options, mut all) = (program.plan, program.options, Vec::new());
     let (mut required, mut wanted) = (Vec::new(), Vec::new());
     let entry = plan.entry();
     for name in entry.into_iter().chain(options.exported.iter().map(String::as_str)) {
@@ -73,27 +90,19 @@ pub fn gather<'e, 'a: 'e>(
     if let Some((object, symbol)) = entry.and_then(|name| program.definition(name))
         && symbol.space != Space::Function
     {
-        return Err(Error::input(
-            object.file,
-            Problem::new(format!("the entry point {} is no function", symbol.name), "name one"),
-        ));
+        let name = symbol.name;
+        return Err(Error::input(object.file, problem!("the entry point {name} is no function", "name one")));
     }
-
-    let optional = options.exported_if_defined.iter().filter_map(|name| program.definition(name));
-    all.extend(optional.map(|(object, symbol)| as_stated(object, symbol)));
-    all.extend(options.export_table.then_some((FUNCTION_TABLE, Target::Atom(LinkerDefined::Table.atom(), 0))));
-    // The second symbol that states a renamed export may have stayed with a definition that gave way.
-    let directed: HashSet<_> = directives.iter().map(|export| &*export.name).collect();
-    all.par_extend(program.objects.par_iter().flat_map_iter(|object| {
-        let exported = program.definitions_in(object).filter(|symbol| is_offered(program, features, object, symbol));
-        let stated = exported.map(|symbol| as_stated(object, symbol));
-        stated.filter(|(name, _)| object.record.is_empty() || !directed.contains(name))
-    }));
-    merge(all, options.memory.export_name())
+    Ok(all)
 }
 
 /// Whether a definition is exported with no directive naming it.
-fn is_offered(program: &Program<'_>, features: &Features<'_>, object: &Object<'_>, symbol: &Symbol<'_>) -> bool {
+fn is_exported_anyway(
+    program: &Program<'_>,
+    features: &Features<'_>,
+    object: &Object<'_>,
+    symbol: &Symbol<'_>,
+) -> bool {
     let options = program.options;
     if object.id != ObjectId(0) {
         let is_visible = program.plan.export_dynamic && !symbol.is(SymbolFlags::VISIBILITY_HIDDEN);

@@ -39,10 +39,8 @@ impl<'a> Features<'a> {
             }
             if let Some((user, _)) = all.contains(name).then(|| used().find(|&(_, other)| other == name)).flatten() {
                 let problem = format!("it forbids the feature {name}, which {user} uses");
-                return Err(Error::input(
-                    file,
-                    problem!("{problem}", "compile both alike, or pass --no-check-features"),
-                ));
+                let problem = problem!("{problem}", "compile both alike, or pass --no-check-features");
+                return Err(Error::input(file, problem));
             }
         }
         match FOR_THREADS.iter().find(|name| options.memory.shared && !all.contains(*name)) {

@@ -1,4 +1,4 @@
-//! Marks the atoms that the module keeps.
+//! Garbage collection: which atoms the module keeps.
 //!
 //! An object has one atom more here, which stands for the object itself. Any of its definitions keeps that, and that
 //! keeps its constructors and retained segments. So an archive's member runs no constructor unless it is used.
@@ -16,9 +16,9 @@ use crate::lowering::wasm::machine::Space;
 use crate::lowering::wasm::read::object::{Atom, Object, Symbol, Target, Traits};
 use crate::lowering::wasm::read::relocation_types::Operand;
 
-pub fn mark(program: &mut Program<'_>, exports: &Exports<'_>, named: &[String]) {
-    let live = reachable(program, exports, named);
-    program.objects.par_iter_mut().for_each(|object| {
+/// Flags the live atoms as kept.
+pub fn sweep(objects: &mut [Object<'_>], live: &Live) {
+    objects.par_iter_mut().for_each(|object| {
         object.is_present = live.has(whole(object));
         // Custom sections are kept, and llvm-cov reads none of its records unless it finds the name of each.
         let has_coverage = !object.is_present && object.atoms.iter().any(|atom| atom.name == "__llvm_covfun");
@@ -49,7 +49,7 @@ fn keep(marker: &mut Marker<'_>, target: Target) {
     target.atom().into_iter().for_each(|atom| marker.keep(atom));
 }
 
-fn reachable(program: &Program<'_>, exports: &Exports<'_>, named: &[String]) -> Live {
+pub fn mark(program: &Program<'_>, exports: &Exports<'_>, named: &[String]) -> Live {
     let (objects, bounded) = (&program.objects, bounded_segments(program));
     let roots = |seed: usize, marker: &mut Marker<'_>| match objects.get(seed) {
         Some(object) => object_roots(program, object, marker),

@@ -1,4 +1,5 @@
-//! The linker's own object. Its symbols give way to any input's, and are left out unless something uses them.
+//! Linker-defined symbols, which lie in an object of the linker's own. They give way to any input's, and are left out
+//! unless something uses them.
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
@@ -57,8 +58,8 @@ impl LinkerDefined {
 
 /// Its symbols have no ids yet, and its atoms no contents.
 pub fn object<'a>(options: &WasmOptions) -> Object<'a> {
-    let mut own = Object::new(File::made("<linker>"));
-    own.types = vec![PROCEDURE, &[FUNCTION_TYPE, 1, I32, 0]];
+    let types = vec![PROCEDURE, &[FUNCTION_TYPE, 1, I32, 0]];
+    let mut own = Object { file: File::made("<linker>"), types, ..Object::default() };
     ROWS.iter().for_each(|&(space, name)| _ = define(&mut own, name, atom(space, name)));
     own.atoms[LinkerDefined::InitThread as usize].signature = 1;
     if !options.memory.shared {

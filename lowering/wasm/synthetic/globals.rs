@@ -1,21 +1,23 @@
-//! Gives the linker's own globals and table their contents, and adds the globals that hold addresses.
+//! Gives the linker's own globals and table their contents, and adds the globals that hold addresses: the GOT, and
+//! those that stand for exported data.
 
 use wasm_encoder::{RefType, TableType};
 
+use crate::lowering::link::job::Job;
 use crate::lowering::wasm::encode::{encoded, global};
 use crate::lowering::wasm::layout::addresses::Memory;
 use crate::lowering::wasm::layout::numbering::{Got, Numbering};
 use crate::lowering::wasm::machine::{FUNCTION_TABLE, Space};
-use crate::lowering::wasm::read::object::{Atom, Target, Traits};
+use crate::lowering::wasm::read::object::{Atom, Object, Target, Traits};
 use crate::lowering::wasm::relocations::scan::Needs;
 use crate::lowering::wasm::symbols::exports::Exports;
 use crate::lowering::wasm::symbols::linker_defined::LinkerDefined;
 use crate::lowering::wasm::symbols::program::Program;
 
-pub fn fill<'a>(program: &mut Program<'a>, numbering: &Numbering<'a>, memory: &Memory<'a>) {
-    let (options, block) = (program.options, memory.thread_block());
+pub fn fill<'a>(job: &Job<'a>, own: &mut Object<'a>, numbering: &Numbering<'a>, memory: &Memory<'a>) {
+    let (options, block) = (&job.plan.wasm, memory.thread_block());
     // On a shared memory, only the instance that loads the data owns the first block.
-    let thread_base = block.filter(|_| !options.memory.shared).map_or(0, |block| block.address);
+    let thread_base = if options.memory.shared { 0 } else { memory.thread_base() };
     let size = u64::from(options.table_base) + numbering.table().len() as u64;
     let maximum = (!options.growable_table && !options.import_table).then_some(size);
     let table = TableType { element_type: RefType::FUNCREF, table64: false, minimum: size, maximum, shared: false };
@@ -28,20 +30,20 @@ pub fn fill<'a>(program: &mut Program<'a>, numbering: &Numbering<'a>, memory: &M
         (LinkerDefined::MemoryBase, global(false, 0)),
         (LinkerDefined::TableBase, global(false, options.table_base)),
     ] {
-        program.atom_mut(symbol.atom()).bytes = program.store.keep(bytes);
+        own.atoms[symbol as usize].bytes = job.store.keep(bytes);
     }
 }
 
 pub fn add_got<'a>(program: &mut Program<'a>, numbering: &mut Numbering<'a>, needs: &[Needs]) -> Got {
     let mut got = Got::default();
-    for &target in needs.iter().flat_map(|needs| &needs.globals) {
+    for &target in needs.iter().flat_map(|needs| &needs.got) {
         got.entry(target).or_insert_with(|| {
             let is_function = target.atom().is_some_and(|atom| program.atom(atom).space == Space::Function);
             let value =
                 program.place(target).and_then(|it| if is_function { numbering.table_index(it) } else { Some(it) });
             let mutable = program.options.memory.shared && program.is(target, Traits::THREAD_LOCAL);
             let bytes = program.store.keep(global(mutable, value.unwrap_or(0)));
-            let atom = numbering.add(program, Atom::new(Space::Global, "", bytes));
+            let atom = numbering.add(&mut program.objects[0], Atom::new(Space::Global, "", bytes));
             program.atom(atom).place
         });
     }
@@ -62,12 +64,12 @@ pub fn add_exported<'a>(
     if program.options.export_all && !program.options.import_table && program.is(table, Traits::KEPT) {
         exports.entry(FUNCTION_TABLE).or_insert(table);
     }
-    let thread_base = memory.thread_block().filter(|_| program.options.memory.shared).map_or(0, |block| block.address);
+    let thread_base = if program.options.memory.shared { memory.thread_base() } else { 0 };
     for target in exports.values_mut() {
         if target.atom().is_none_or(|atom| program.atom(atom).space == Space::Data) {
             let base = if program.is(*target, Traits::THREAD_LOCAL) { thread_base } else { 0 };
             let bytes = program.store.keep(global(false, program.place(*target).unwrap_or(0).wrapping_sub(base)));
-            *target = Target::Atom(numbering.add(program, Atom::new(Space::Global, "", bytes)), 0);
+            *target = Target::Atom(numbering.add(&mut program.objects[0], Atom::new(Space::Global, "", bytes)), 0);
         }
     }
 }

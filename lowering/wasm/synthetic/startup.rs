@@ -7,7 +7,7 @@ use crate::lowering::wasm::encode::{PROCEDURE, body};
 use crate::lowering::wasm::layout::addresses::{Loading, Memory};
 use crate::lowering::wasm::layout::numbering::{Got, Numbering};
 use crate::lowering::wasm::machine::Space;
-use crate::lowering::wasm::read::object::{Target, Traits};
+use crate::lowering::wasm::read::object::{Object, Target, Traits};
 use crate::lowering::wasm::read::types::{function_type, type_of};
 use crate::lowering::wasm::symbols::exports::Exports;
 use crate::lowering::wasm::symbols::linker_defined::{CALL_DESTRUCTORS, LinkerDefined};
@@ -41,8 +41,7 @@ pub struct Startup {
 }
 
 impl Startup {
-    /// Runs before anything is numbered, since it may keep `__wasm_call_ctors`.
-    pub fn plan(program: &mut Program<'_>) -> Result<Self> {
+    pub fn plan(program: &Program<'_>) -> Result<Self> {
         let constructors = constructors(program)?;
         let is_command = Program::is_command(program.plan);
         let destructors = if is_command && !program.constructors_are_called { destructors(program)? } else { None };
@@ -53,10 +52,14 @@ impl Startup {
             _ if program.plan.target.system == System::Wasi => Duty::Export,
             _ => Duty::Start,
         };
-        if duty != Duty::None {
-            program.atom_mut(LinkerDefined::CallConstructors.atom()).traits |= Traits::KEPT;
-        }
         Ok(Self { constructors, destructors, duty })
+    }
+
+    /// Keeps `__wasm_call_ctors` if the linker is to call it. This has to be done before anything is numbered.
+    pub fn keep(&self, own: &mut Object<'_>) {
+        if self.duty != Duty::None {
+            own.atoms[LinkerDefined::CallConstructors as usize].traits |= Traits::KEPT;
+        }
     }
 
     /// Writes the functions, and returns the index of the one that starts the module.
@@ -88,7 +91,8 @@ impl Startup {
             init_memory(code, program, memory);
             constructors.into_iter().for_each(|index| _ = code.call(index));
         });
-        let start = numbering.add_function(program, "__wasm_init_memory", PROCEDURE, code);
+        let start =
+            numbering.add_function(&mut program.objects[0], "__wasm_init_memory", PROCEDURE, program.store.keep(code));
         Ok(Some(program.atom(start).place))
     }
 
@@ -114,11 +118,11 @@ impl Startup {
             [function].into_iter().chain(self.destructors).for_each(|function| _ = code.call(index(function)));
         });
         let name = program.store.keep_text(format!("{}.command_export", program.atom(function).name));
-        *export = Target::Atom(numbering.add_function(program, name, ty, code), 0);
+        *export = Target::Atom(numbering.add_function(&mut program.objects[0], name, ty, program.store.keep(code)), 0);
     }
 }
 
-/// By priority, and then in link order.
+/// The constructors, by priority and then in link order.
 fn constructors(program: &Program<'_>) -> Result<Vec<AtomId>> {
     let mut all = Vec::new();
     for object in program.objects.iter().filter(|object| object.is_present) {
@@ -184,7 +188,7 @@ fn load(code: &mut InstructionSink<'_>, program: &Program<'_>, memory: &Memory<'
     }
 }
 
-/// Takes the address of a new thread's block.
+/// The body of `__wasm_init_tls`, whose parameter is the address of a new thread's block.
 fn init_thread(program: &Program<'_>, memory: &Memory<'_>, got: &Got) -> Vec<u8> {
     body(|code| {
         if let Some(base) = program.place(Target::Atom(LinkerDefined::ThreadBase.atom(), 0)) {

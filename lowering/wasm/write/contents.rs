@@ -42,13 +42,13 @@ impl Image<'_, '_> {
         applied.map_err(|fault| fault.of(object.file))
     }
 
-    /// There is none if the operand is not in the output.
+    /// What a relocation comes to, or nothing if its operand is not in the output.
     #[inline(always)]
     fn value(&self, object: &Object<'_>, atom: &Atom<'_>, relocation: &Relocation) -> Option<u32> {
         let (program, &Relocation { offset, index, addend, operand, .. }) = (self.program, relocation);
         let (target, addend) = (|| object.bindings[index as usize].target, addend as u32);
         let address = || Some(program.place(target())?.wrapping_add(addend));
-        let thread_offset = || Some(address()?.wrapping_sub(self.memory.thread_block().map_or(0, |it| it.address)));
+        let thread_offset = || Some(address()?.wrapping_sub(self.memory.thread_base()));
         let slot = || target().atom().map_or(Some(0), |_| self.numbering.table_index(program.place(target())?));
         match operand {
             Operand::SectionOffset => program.place(Target::Atom(target().atom()?, addend)),

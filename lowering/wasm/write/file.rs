@@ -6,7 +6,7 @@ use super::metadata;
 use crate::lowering::link::ids::AtomId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::output::{self, CHUNK_SIZE, Chunk};
-use crate::lowering::link::pack::runs;
+use crate::lowering::link::pack::{Run, runs};
 use crate::lowering::plan::{BuildId, Strip};
 use crate::lowering::wasm::encode::{HEADER, List, constant, custom_heading, encoded, external_kind, heading};
 use crate::lowering::wasm::layout::addresses::{Loading, Segment};
@@ -49,7 +49,7 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, exports: &Exports<'_>, fe
 fn declarations(image: &Image<'_, '_>, exports: &Exports<'_>) -> Result<Vec<u8>> {
     let Image { program, numbering, memory, .. } = image;
     let defined = |space| List::of(numbering.defined(space), |&atom, out| declare(image, atom, out));
-    let own_memory = Some(memory.ty).filter(|_| program.options.memory.import.is_none());
+    let own_memory = program.options.memory.import.is_none().then_some(memory.ty);
     let mut out = HEADER.to_vec();
     for (id, list) in [
         (SectionId::Type, List::of(&numbering.types, |ty, out| out.extend_from_slice(ty))),
@@ -134,10 +134,8 @@ impl<'i> File<'i, '_, '_> {
 
     fn joined(&mut self, joined: &'i Joined<'_>) {
         let (image, start) = (self.image, self.size);
-        let runs = runs(&joined.members, CHUNK_SIZE);
-        self.chunks.extend(
-            runs.map(|run| Chunk::new(start + run.start, run.end - run.start, move |out| image.write(run, out))),
-        );
+        let chunk = |run: Run<'i>| Chunk::new(start + run.start, run.end - run.start, move |out| image.write(run, out));
+        self.chunks.extend(runs(&joined.members, CHUNK_SIZE).map(chunk));
         self.size += u64::from(joined.size);
     }
 
