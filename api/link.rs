@@ -187,7 +187,7 @@ impl Link {
 
     /// Links into memory, and writes no file.
     pub fn run(&self) -> Result<Linked> {
-        self.link(Destination::Memory).map(Linked::new)
+        self.link(Destination::Memory).map(|report| Linked { report })
     }
 
     /// Links into the output's path. Each file is replaced in one step, and a failed link changes none.
@@ -208,7 +208,7 @@ impl Link {
         let start = Instant::now();
         files::put_in_place(std::mem::take(&mut report.staged))?;
         report.times.push(("replace", start.elapsed()));
-        Ok(Linked::new(report))
+        Ok(Linked { report })
     }
 
     fn input(mut self, source: Source) -> Self {
@@ -239,7 +239,7 @@ impl Link {
         Ok(report)
     }
 
-    /// There is none if the arguments only ask a question.
+    /// The plan to run. There is none if the arguments only ask a question.
     fn plan(&self) -> Result<Option<Plan>> {
         let mut plan = match self.invocation.as_ref().map(|invocation| &invocation.plan) {
             None => self.settings.plan(self.stem.as_deref())?,

@@ -10,14 +10,10 @@ use crate::model::error::{Result, Warning};
 
 /// A finished link: what it has to say and, after [`Link::run`](crate::Link::run), its files.
 pub struct Linked {
-    report: Report,
+    pub(super) report: Report,
 }
 
 impl Linked {
-    pub(crate) fn new(report: Report) -> Self {
-        Self { report }
-    }
-
     /// The output's bytes. There are none after [`Link::write`](crate::Link::write).
     pub fn bytes(&self) -> &[u8] {
         self.files().next().map_or(&[], |(_, bytes)| bytes)

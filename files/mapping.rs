@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-/// Leave to map large files into memory, in place of reading them. That is faster, and takes less memory.
+/// Permission to map large files into memory, in place of reading them. That is faster, and takes less memory.
 ///
 /// Give it to [`Link::mapped`](crate::Link::mapped), or to the method of that name on what inspects a file. Where
 /// the system has no mapping left to give, a file is read after all.
@@ -30,13 +30,13 @@ impl Mapping {
         Self { on_map: |_, _| {}, on_temporary: |_| {} }
     }
 
-    /// Has each file told to a function before its bytes are used, so that a handler of `SIGBUS` can name it.
+    /// Passes each mapped file to a function before its bytes are used, so that a handler of `SIGBUS` can name it.
     #[must_use]
     pub fn on_map(self, on_map: fn(&Path, &[u8])) -> Self {
         Self { on_map, ..self }
     }
 
-    /// Has the path of each unfinished product told to a function, so that such a handler can remove it.
+    /// Passes the path of each unfinished product to a function, so that such a handler can remove it.
     #[must_use]
     pub fn on_temporary(self, on_temporary: fn(&Path)) -> Self {
         Self { on_temporary, ..self }

@@ -20,9 +20,8 @@ pub struct Retained {
 /// A file's name, less its folder.
 pub fn bare_name(path: &Path) -> Result<&str> {
     let name = path.file_name().and_then(|name| name.to_str());
-    name.ok_or_else(|| {
-        Error::input(path.display(), problem!("a carrier holds only files whose names are UTF-8", "rename it"))
-    })
+    let problem = || problem!("a carrier holds only files whose names are UTF-8", "rename it");
+    name.ok_or_else(|| Error::input(path.display(), problem()))
 }
 
 #[derive(Default)]
@@ -67,6 +66,7 @@ impl Recording {
         (names.find(|name| reads.contents.contains_key(*name))? != found).then(|| found.into())
     }
 
+    /// The reads in order. A name that always had the same contents is kept only once.
     pub fn take(&self) -> Vec<Retained> {
         let Reads { mut all, mut contents, .. } = std::mem::take(&mut *lock(&self.0));
         all.retain(|file| match contents.get(&file.name).map(Vec::len) {

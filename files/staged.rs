@@ -112,13 +112,13 @@ pub fn commit(staged: Vec<Staged>, is_input: impl Fn(&Path) -> bool) -> Result<(
     put_in_place(staged)
 }
 
-/// The same, for products whose paths have been checked.
+/// Puts every product in its place, or none, once `check_paths` has passed them.
 pub fn put_in_place(staged: Vec<Staged>) -> Result<()> {
     let mut files = Vec::new();
     for Staged { path, body, .. } in staged {
         match body {
             Body::Memory(_) => {}
-            // What a stream has taken cannot be called back, so no file changes until they have taken all.
+            // A write to a stream cannot be undone, so every stream is written before any file is replaced.
             Body::Stream(bytes) => pour(&path, &whole(bytes)).map_err(|source| Error::Io { path, source })?,
             Body::Temporary(file) => files.push((path, file)),
         }
@@ -128,25 +128,21 @@ pub fn put_in_place(staged: Vec<Staged>) -> Result<()> {
     replace_all(files)
 }
 
+/// Refuses two products at one path, and a product that would replace an input.
 pub fn check_paths(staged: &[Staged], is_input: impl Fn(&Path) -> bool) -> Result<()> {
     let files: Vec<_> = staged.iter().filter(|it| matches!(it.body, Body::Temporary(_))).map(|it| &*it.path).collect();
     for (index, &path) in files.iter().enumerate() {
+        let refuse = |problem| Err(Error::input(path.display(), problem));
         if files[..index].iter().any(|other| is_same(path, other)) {
-            return Err(Error::input(
-                path.display(),
-                problem!("two products would be written to it", "give one another path"),
-            ));
+            return refuse(problem!("two products would be written to it", "give one another path"));
         } else if is_input(path) {
-            return Err(Error::input(
-                path.display(),
-                problem!("it is both an input and a product", "write to another path"),
-            ));
+            return refuse(problem!("it is both an input and a product", "write to another path"));
         }
     }
     Ok(())
 }
 
-/// A descriptor may lead to a log, whose earlier lines must stay.
+/// Writes to a stream. It appends to a descriptor that leads to a plain file, such as a log, whose lines must stay.
 fn pour(path: &Path, bytes: &[u8]) -> io::Result<()> {
     File::options().write(true).append(path.is_file()).open(path)?.write_all(bytes)
 }

@@ -38,22 +38,22 @@ pub struct Store {
 
 impl Store {
     pub fn new(mapping: Option<Mapping>) -> Self {
-        let mut store = Self::default();
-        store.mapping = mapping;
-        store
+        Self::of(Source::Disk, mapping)
     }
 
     /// Keeps a copy of each input, for a carrier. It never maps, since that would save nothing.
     pub fn recording() -> Self {
-        let mut store = Self::default();
-        store.source = Source::Recording(Recording::default());
-        store
+        Self::of(Source::Recording(Recording::default()), None)
     }
 
     /// Serves a carrier's files in place of the disk. No product may be larger than `room`.
     pub fn replaying(files: &[Retained], room: u64) -> Self {
+        Self::of(Source::Replay(Replay::new(files, room), Recording::default()), None)
+    }
+
+    fn of(source: Source, mapping: Option<Mapping>) -> Self {
         let mut store = Self::default();
-        store.source = Source::Replay(Replay::new(files, room), Recording::default());
+        (store.source, store.mapping) = (source, mapping);
         store
     }
 

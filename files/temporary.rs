@@ -11,7 +11,7 @@ use crate::model::error::{Error, Result};
 /// Dropping it removes it.
 pub struct Temporary {
     file: File,
-    /// Linux can make a file with none, which leaves nothing behind even if the process is killed.
+    /// Linux can make a file with no name, which leaves nothing behind even if the process is killed.
     name: Option<TempPath>,
 }
 
@@ -68,14 +68,14 @@ impl Temporary {
 
 /// Puts each file at its path, in order. If one cannot be, those before it are taken back.
 pub fn replace_all(files: Vec<(PathBuf, Temporary)>) -> Result<()> {
-    let (count, mut replaced) = (files.len(), Vec::<(PathBuf, Earlier)>::new());
+    let (count, mut replaced) = (files.len(), Vec::<(PathBuf, _)>::new());
     for (path, file) in files {
-        let is_last = replaced.len() + 1 == count;
-        let earlier = if is_last { Ok(Earlier::NotNeeded) } else { Earlier::keep(&path) };
+        // No step comes after the last, so it is never taken back.
+        let earlier = if replaced.len() + 1 == count { Ok(None) } else { keep_earlier(&path) };
         match earlier.and_then(|earlier| file.replace(&path).map(|()| earlier)) {
             Ok(earlier) => replaced.push((path, earlier)),
             Err(source) => {
-                replaced.into_iter().for_each(|(path, earlier)| earlier.restore(&path));
+                replaced.into_iter().for_each(|(path, earlier)| restore(&path, earlier));
                 return Err(Error::Io { path, source });
             }
         }
@@ -83,32 +83,21 @@ pub fn replace_all(files: Vec<(PathBuf, Temporary)>) -> Result<()> {
     Ok(())
 }
 
-/// What a path held before it was replaced.
-enum Earlier {
-    Nothing,
-    /// Under a second name.
-    Kept(TempPath),
-    /// No later step can fail.
-    NotNeeded,
+/// Keeps what a path holds under a second name, unless it holds nothing.
+fn keep_earlier(path: &Path) -> io::Result<Option<TempPath>> {
+    let linked = with_new_name(path, |name| fs::hard_link(path, name)).map(NamedTempFile::into_temp_path);
+    // Not every file system has hard links.
+    match linked.or_else(|_| copy_beside(path)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        kept => kept.map(Some),
+    }
 }
 
-impl Earlier {
-    fn keep(path: &Path) -> io::Result<Self> {
-        let linked = with_new_name(path, |name| fs::hard_link(path, name)).map(NamedTempFile::into_temp_path);
-        // Not every file system has hard links.
-        match linked.or_else(|_| copy_beside(path)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::Nothing),
-            kept => kept.map(Self::Kept),
-        }
-    }
-
-    /// The link has already failed, and that is the error to report.
-    fn restore(self, path: &Path) {
-        match self {
-            Self::Nothing => _ = fs::remove_file(path),
-            Self::Kept(kept) => _ = kept.persist(path),
-            Self::NotNeeded => {}
-        }
+/// Any error is dropped: the link has already failed, and that is the one to report.
+fn restore(path: &Path, earlier: Option<TempPath>) {
+    match earlier {
+        Some(kept) => _ = kept.persist(path),
+        None => _ = fs::remove_file(path),
     }
 }
 
@@ -127,7 +116,7 @@ fn copy_beside(path: &Path) -> io::Result<TempPath> {
 /// Windows does not replace a file that is loaded or mapped, but lets it be moved aside.
 fn replace_in_use(new: TempPath, path: &Path) -> io::Result<()> {
     let old = with_new_name(path, |name| fs::rename(path, name))?.into_temp_path();
-    Ok(new.persist(path).inspect_err(|_| Earlier::Kept(old).restore(path))?)
+    Ok(new.persist(path).inspect_err(|_| restore(path, Some(old)))?)
 }
 
 /// Has `make` make a file beside `path`, under a name that is not in use.

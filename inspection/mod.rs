@@ -1,6 +1,7 @@
 //! Reads finished files of any format, from any linker.
 
 pub mod dump;
+mod errors;
 pub mod exports;
 pub mod header;
 pub mod json;

@@ -100,13 +100,11 @@ impl Carrier {
             };
         let drift = match cause {
             Some(cause) if version == env!("CARGO_PKG_VERSION") => return Err(refuse(&cause)),
-            cause => cause.map(|cause| {
-                Warning::new(
-                    DiagnosticKind::Input,
-                    Problem::from(format!("downhaul {version} made it, and in this version {cause}")).at(file),
-                )
-            }),
+            cause => {
+                cause.map(|cause| Problem::from(format!("downhaul {version} made it, and in this version {cause}")))
+            }
         };
+        let drift = drift.map(|problem| Warning::new(DiagnosticKind::Input, problem.at(file)));
         Ok(Self { file: file.into(), record, drift })
     }
 
@@ -136,16 +134,14 @@ impl Display for Carrier {
 
 impl Debug for Carrier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Carrier")
-            .field("file", &self.file)
-            .field("digest", &self.record.payload_digest)
-            .finish_non_exhaustive()
+        let digest = &self.record.payload_digest;
+        f.debug_struct("Carrier").field("file", &self.file).field("digest", digest).finish_non_exhaustive()
     }
 }
 
 /// Runs a link that is to write a carrier at `path`. Nothing reaches its place until the carrier is whole.
 pub fn link(settings: &Settings, mut plan: Plan, path: &Path, destination: Destination) -> Result<Report> {
-    let limit = Limit::new(settings.max_bytes.unwrap_or(USUAL_LIMIT))?;
+    let limit = size_limit(settings)?;
     for input in &mut plan.inputs {
         if let Source::Object { name, object } = &input.source {
             input.source = Source::Bytes { name: name.clone(), bytes: Arc::new(object.to_json()?.into()) };
@@ -161,7 +157,8 @@ pub fn link(settings: &Settings, mut plan: Plan, path: &Path, destination: Desti
     let carried = || report.products.iter().filter(|product| Some(&product.path) != plan.map.as_ref());
     let size =
         carried().map(|product| product.bytes.len()).chain(files.iter().map(|file| file.bytes.len())).sum::<usize>();
-    limit.check(size.saturating_mul(2))?;
+    // Hexadecimal takes two bytes for each.
+    check_size(size.saturating_mul(2), limit)?;
 
     let record = replay(stated, &files, MAX_CARRIER_SIZE).map_err(|error| match error {
         Error::Io { .. } | Error::Internal { .. } | Error::Unsupported { .. } => error,
@@ -176,7 +173,7 @@ pub fn link(settings: &Settings, mut plan: Plan, path: &Path, destination: Desti
         return Err(Error::input(product.path.display(), problem));
     }
     let bytes = canonical(&record).into_bytes();
-    limit.check(bytes.len())?;
+    check_size(bytes.len(), limit)?;
 
     let mut job = Job::new(&plan, &store, destination);
     for product in report.products.iter().chain([&Product { path: path.into(), bytes, executable: false }]) {
@@ -187,31 +184,18 @@ pub fn link(settings: &Settings, mut plan: Plan, path: &Path, destination: Desti
 }
 
 /// The most bytes that a carrier may take.
-#[derive(Clone, Copy)]
-struct Limit(u64);
-
-impl Limit {
-    fn new(limit: u64) -> Result<Self> {
-        match limit {
-            ..LEAST_LIMIT => Err(Error::usage(problem!("--max-bytes is {limit}", "give at least {LEAST_LIMIT}"))),
-            LEAST_LIMIT..=MAX_CARRIER_SIZE => Ok(Self(limit)),
-            _ => Err(Error::limit(problem!(
-                "--max-bytes is past the limit of {MAX_CARRIER_SIZE} on any carrier",
-                "lower it"
-            ))),
-        }
+fn size_limit(settings: &Settings) -> Result<u64> {
+    let too_high = problem!("--max-bytes is past the limit of {MAX_CARRIER_SIZE} on any carrier", "lower it");
+    match settings.max_bytes.unwrap_or(USUAL_LIMIT) {
+        limit @ ..LEAST_LIMIT => Err(Error::usage(problem!("--max-bytes is {limit}", "give at least {LEAST_LIMIT}"))),
+        limit @ LEAST_LIMIT..=MAX_CARRIER_SIZE => Ok(limit),
+        _ => Err(Error::limit(too_high)),
     }
+}
 
-    fn check(self, size: usize) -> Result<()> {
-        let Self(limit) = self;
-        if size as u64 > limit {
-            return Err(Error::limit(problem!(
-                "the carrier takes {size} bytes or more, past the limit of {limit}",
-                "raise --max-bytes"
-            )));
-        }
-        Ok(())
-    }
+fn check_size(size: usize, limit: u64) -> Result<()> {
+    let problem = problem!("the carrier takes {size} bytes or more, past the limit of {limit}", "raise --max-bytes");
+    if size as u64 > limit { Err(Error::limit(problem)) } else { Ok(()) }
 }
 
 /// The carrier that a plan makes of these files. No product may be larger than `room`.
@@ -243,7 +227,7 @@ fn replay(stated: StatedPlan, files: &[Retained], room: u64) -> Result<Record> {
     Ok(Record::new(stated.to_value(), inputs.collect(), artifacts, header.rows.iter().map(to_value).collect()))
 }
 
-/// Both are canonical, so they are the same bytes if their digests are.
+/// Words how a carrier differs from its replay. Both are canonical, so equal digests mean equal bytes.
 fn first_difference(stated: &Record, again: &Record) -> Option<String> {
     let artifact = again.artifacts.iter().rfind(|artifact| !stated.artifacts.contains(artifact));
     Some(match artifact {

@@ -12,7 +12,7 @@ use crate::files::Store;
 use crate::files::replay::bare_name;
 use crate::inspection::json::to_value;
 use crate::lowering::plan::Source;
-use crate::model::error::{Error, Problem, Result, problem};
+use crate::model::error::{Error, Result, problem};
 use crate::model::export::Export;
 use crate::model::text::read_json;
 
@@ -44,26 +44,18 @@ impl StatedPlan {
         let state = |source: &Source| match source {
             Source::File(path) => Ok(StatedInput::File(path.clone())),
             Source::Bytes { name, .. } | Source::Object { name, .. } => Ok(StatedInput::File(name.into())),
-            Source::Library(name) => match name.to_str() {
-                Some(name) => Ok(StatedInput::Library(name.into())),
-                None => Err(Error::usage(Problem::new(
-                    "a carrier holds only names that are UTF-8",
-                    format!("rename -l{}", name.display()),
-                ))),
-            },
+            Source::Library(name) => name.to_str().map(|name| StatedInput::Library(name.into())).ok_or_else(|| {
+                let name = name.display();
+                Error::usage(problem!("a carrier holds only names that are UTF-8", "rename -l{name}"))
+            }),
         };
         let survives = |export: &&Export| export.to_string().parse::<Export>().is_ok_and(|again| again == **export);
         if let Some(Export { name, .. }) = settings.exports.iter().find(|export| !survives(export)) {
-            return Err(Error::usage(problem!(
-                "a plan cannot spell the export `{name}`",
-                "state it in a neutral object"
-            )));
+            let problem = problem!("a plan cannot spell the export `{name}`", "state it in a neutral object");
+            return Err(Error::usage(problem));
         }
-        Ok(Self {
-            version: env!("CARGO_PKG_VERSION").into(),
-            inputs: inputs.iter().map(state).collect::<Result<_>>()?,
-            settings,
-        })
+        let inputs = inputs.iter().map(state).collect::<Result<_>>()?;
+        Ok(Self { version: env!("CARGO_PKG_VERSION").into(), inputs, settings })
     }
 
     pub fn read(json: &[u8]) -> Result<Self> {
@@ -83,10 +75,7 @@ impl StatedPlan {
     pub fn to_value(&self) -> Value {
         let mut json = to_value(self);
         if let Value::Object(keys) = &mut json {
-            keys.retain(|_, value| {
-                !matches!(value, Value::Null | Value::Bool(false))
-                    && value.as_array().is_none_or(|list| !list.is_empty())
-            });
+            keys.retain(|_, value| !value.is_null() && *value != false && *value != Value::Array(Vec::new()));
         }
         json
     }
@@ -99,7 +88,7 @@ impl StatedPlan {
         self.inputs.iter().map(source).collect()
     }
 
-    /// Names in full each library that, in one folder with the link's other files, `-l` would not find again.
+    /// Turns `-lNAME` into `-l:FILE` where a replay, which has all the link's files in one folder, would find another.
     pub fn pin_libraries(&mut self, store: &Store) {
         for input in &mut self.inputs {
             if let StatedInput::Library(name) = input
@@ -159,7 +148,7 @@ impl<'de> Visitor<'de> for Keys {
     }
 }
 
-/// An error names the place within it.
+/// Reads a part of a JSON document. An error names the place within it, starting from `place`.
 pub fn part<T: DeserializeOwned>(place: &str, json: Value) -> Result<T> {
     serde_path_to_error::deserialize(json).map_err(|error| match error.path().to_string() {
         path if path == "." => Error::record(place, error.inner()),

@@ -89,10 +89,8 @@ impl Delta {
         delta.details.library = identities(&old.identity, &new.identity);
         delta.library_changed = delta.details.library != Edit::default();
         let (labels, kept): (Vec<_>, Vec<_>) = delta.pair(old, new).into_iter().unzip();
-        let tangled = || {
-            Error::limit(problem!("the libraries' types meet in too many ways to compare", "is their DWARF damaged?"))
-        };
-        let findings = compare(old, new, &kept).ok_or_else(tangled)?;
+        let tangled = problem!("the libraries' types meet in too many ways to compare", "is their DWARF damaged?");
+        let findings = compare(old, new, &kept).ok_or_else(|| Error::limit(tangled))?;
         for ((label, (old, new)), change) in labels.into_iter().zip(kept).zip(findings.exports) {
             if lacks_type(old) || lacks_type(new) {
                 delta.uncompared_exports.push(old.0.name.clone());
@@ -138,11 +136,8 @@ impl Delta {
                             Some(successor) => kept.push((label, (entry, successor))),
                             None => {
                                 let lost = version(entry).map_or("no version".into(), |it| format!("version {it}"));
-                                self.note(
-                                    entry,
-                                    name.into(),
-                                    Change::Own(Edit { before: vec![lost], after: Vec::new() }),
-                                );
+                                let edit = Edit { before: vec![lost], after: Vec::new() };
+                                self.note(entry, name.into(), Change::Own(edit));
                             }
                         }
                     }
@@ -159,25 +154,20 @@ impl Delta {
 
     /// Words what was not compared.
     fn omissions(&self, old: &Surface, new: &Surface) -> Vec<Problem> {
-        let sides = [(old, "old"), (new, "new")].into_iter().filter(|_| !self.uncompared_exports.is_empty());
-        let blind = sides.filter_map(|(surface, which)| {
-            Some(Problem::new(
-                format!("the {which} library has no types in DWARF, so none is compared"),
-                surface.lacks_types()?,
-            ))
-        });
-        let mut omissions: Vec<_> = blind.collect();
+        let mut omissions = Vec::new();
         if !self.uncompared_exports.is_empty() {
+            for (lack, which) in [(old.lacks_types(), "old"), (new.lacks_types(), "new")] {
+                let cause = format!("the {which} library has no types in DWARF, so none is compared");
+                omissions.extend(lack.map(|lack| Problem::new(cause, lack)));
+            }
             let names = some_of(&self.uncompared_exports);
             omissions.push(format!("could not compare the types of {names}, which a library's DWARF lacks").into());
         }
         if !self.uncompared_types.is_empty() {
-            omissions.push(Problem::new(
-                format!(
-                    "could not compare the contents of {}, for which a library's DWARF has no definition or several",
-                    some_of(&self.uncompared_types)
-                ),
-                "for C++, build with clang's -fstandalone-debug or GCC's -femit-class-debug-always",
+            let names = some_of(&self.uncompared_types);
+            omissions.push(problem!(
+                "could not compare the contents of {names}, for which a library's DWARF has no definition or several",
+                "for C++, build with clang's -fstandalone-debug or GCC's -femit-class-debug-always"
             ));
         }
         omissions
@@ -185,13 +175,10 @@ impl Delta {
 
     pub(super) fn of_carriers(old: &Carrier, new: &Carrier) -> Result<Self> {
         let mut delta = Self::of_libraries(&old.surface()?, &new.surface()?)?;
-        let drifts = old.drift.iter().chain(&new.drift);
-        delta.details.warnings.extend(drifts.map(|drift| {
-            Warning::new(
-                DiagnosticKind::Input,
-                Problem::of(drift.diagnostic().clone()).way_out("the bytes that it holds are compared"),
-            )
-        }));
+        for drift in old.drift.iter().chain(&new.drift) {
+            let problem = Problem::of(drift.diagnostic().clone()).way_out("the bytes that it holds are compared");
+            delta.details.warnings.push(Warning::new(DiagnosticKind::Input, problem));
+        }
         delta.files = Changes::of_files(old.record.artifacts(), new.record.artifacts());
         delta.inputs = Changes::of_files(old.record.inputs(), new.record.inputs());
         delta.carrier_changed = old.record.payload_digest != new.record.payload_digest;
@@ -199,7 +186,7 @@ impl Delta {
     }
 }
 
-/// Libraries of different formats have no client in common.
+/// How the names and versions that clients ask for differ. Libraries of different formats share no client, so never do.
 fn identities(old: &Identity, new: &Identity) -> Edit {
     let (mut edit, term) = (Edit::default(), old.term);
     let mut note = |line: &dyn Fn(&Identity) -> String| {
@@ -224,7 +211,7 @@ fn lacks_type((offer, described): &Entry) -> bool {
 }
 
 impl Changes {
-    /// Several inputs may have one name.
+    /// Compares two carriers' files by name. Several inputs may have one name.
     fn of_files<'c>(
         old: impl Iterator<Item = (&'c str, &'c Body)>,
         new: impl Iterator<Item = (&'c str, &'c Body)>,

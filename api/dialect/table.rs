@@ -51,6 +51,9 @@ pub enum Action<S> {
     Refused(&'static str),
 }
 
+/// The way out of a refused option that nothing can stand in for.
+pub const REMOVE: &str = "leave it out";
+
 impl<S> Action<S> {
     pub fn needs_value(&self) -> bool {
         matches!(self, Self::Path(_) | Self::CheckedPath(_) | Self::Text(_) | Self::Checked(_) | Self::IgnoredValue)

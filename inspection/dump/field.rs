@@ -152,12 +152,8 @@ impl Field {
                 let (low, count) =
                     if let Wire::Bits(_, low, count) = wire { (low, count) } else { (0, size as u8 * 8) };
                 let top = load(bytes.get(..size)?, style) >> low << (64 - count);
-                let signed = matches!(self.look, Look::Signed);
-                return Some(Value::Number(if signed {
-                    (top as i64 >> (64 - count)) as u64
-                } else {
-                    top >> (64 - count)
-                }));
+                let (signed, unsigned) = ((top as i64 >> (64 - count)) as u64, top >> (64 - count));
+                return Some(Value::Number(if matches!(self.look, Look::Signed) { signed } else { unsigned }));
             }
         };
         Some(Value::Bytes(bytes))

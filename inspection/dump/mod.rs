@@ -20,6 +20,7 @@ use std::path::{Path, PathBuf};
 
 use model::{Part, Span};
 
+use super::errors::{damaged, unsupported};
 use super::subject::Subject;
 use crate::files::{self, Mapping, Staged};
 use crate::lowering::spirv::grammar::is_spirv;
@@ -81,7 +82,7 @@ impl Dump {
 
     /// Prints the headers, sections, symbols, relocations, exports and imports. Control characters are escaped.
     pub fn write_text(&self, out: impl Write) -> Result<()> {
-        self.print(out, |part, out| text::write(part, &printable(part.name.bytes()), out))
+        self.print(out, |part, out| text::write(part, &printable(part.name), out))
     }
 
     /// Prints the same as JSON, in the schema `downhaul.dump.v1`.
@@ -135,10 +136,10 @@ impl Dump {
             // A Java class has the same magic number, and then a version of 45 or more.
             [0xca, 0xfe, 0xba, 0xbe | 0xbf, 0, 0, 0, 0..45, ..] => ("macho", macho::slices),
             [0, b'a', b's', b'm', _, _, 1, 0, ..] if depth == 0 => {
-                return Err(Error::unsupported(problem!(
-                    "{path}: a WebAssembly component is not supported",
-                    "dump its modules"
-                )));
+                return Err(unsupported(
+                    path,
+                    problem!("a WebAssembly component is not supported", "dump its modules"),
+                ));
             }
             [0, b'a', b's', b'm', 1, ..] => ("wasm", |part| wasm::read(part).map(|()| Vec::new())),
             bytes if bytes.starts_with(b"!<arch>\n") || bytes.starts_with(b"!<thin>\n") => ("ar", archive::read),
@@ -149,14 +150,13 @@ impl Dump {
         if depth > MAX_NESTING {
             return Err(Error::input(path, problem!("archives nest past the limit of {MAX_NESTING}", "unpack some")));
         }
-        let mut part = Part::new(format, name.into(), span);
-        let damaged =
-            |fault| Error::input(path, problem!("{fault}", "the file is damaged or cut short, so build it again"));
+        let mut part = Part::new(format, name, span);
+        let damaged = |fault| damaged(path, fault);
         for (name, span) in read(&mut part).map_err(damaged)? {
             part.members.extend(self.read(name, span, &format!("{path}({})", printable(name)), depth + 1)?);
         }
         if self.decode {
-            let big_endian = || Error::unsupported(format!("{path}: decoding a big-endian file is not supported"));
+            let big_endian = || unsupported(path, "decoding a big-endian file is not supported");
             part.decoded = Some(decode::decode(&part).map_err(damaged)?.ok_or_else(big_endian)?);
         }
         Ok(Some(part))

@@ -3,11 +3,11 @@
 
 use std::fmt::Display;
 
-use super::field::{Field, INDEX, Layout, Style, Value};
+use super::field::{Field, INDEX, Layout, SYMBOL, Style, Value};
 use super::records::Records;
 use crate::model::names::printable;
 
-/// A fault is the text that names the place and the damage.
+/// The outcome of reading. An error is a sentence that names the place and the damage.
 pub type Reading<T = ()> = Result<T, String>;
 
 /// Bytes of the file, and where they start in it.
@@ -18,9 +18,10 @@ pub struct Span<'a> {
 }
 
 /// A file, an archive's member or a slice of a fat file.
+#[derive(Default)]
 pub struct Part<'a> {
     pub format: &'static str,
-    pub name: Value<'a>,
+    pub name: &'a [u8],
     pub span: Span<'a>,
     pub style: Style,
     pub tables: Vec<Table<'a>>,
@@ -34,7 +35,7 @@ pub struct Part<'a> {
 pub struct Table<'a> {
     /// What its records are. One that starts with `_` is not shown, and one that ends with `header` has one record.
     pub kind: &'static str,
-    /// Tells it from the others of its kind.
+    /// What tells it from other tables of its kind, such as the name of the section that holds it.
     pub title: &'a [u8],
     pub style: Style,
     pub cells: Vec<Cell<'a>>,
@@ -78,18 +79,9 @@ impl<'a> Span<'a> {
 }
 
 impl<'a> Part<'a> {
-    pub fn new(format: &'static str, name: Value<'a>, span: Span<'a>) -> Self {
+    pub fn new(format: &'static str, name: &'a [u8], span: Span<'a>) -> Self {
         let allowance = span.bytes.len().saturating_mul(2).saturating_add(1 << 12);
-        Self {
-            format,
-            name,
-            span,
-            style: Style::default(),
-            tables: Vec::new(),
-            members: Vec::new(),
-            decoded: None,
-            allowance,
-        }
+        Self { format, name, span, allowance, ..Self::default() }
     }
 
     /// An empty table, to `add` once it is read.
@@ -112,7 +104,7 @@ impl<'a> Part<'a> {
         Ok(self.tables.last().map(Table::last).unwrap_or_default())
     }
 
-    /// Adds a table of the like records that fill `span`.
+    /// Adds a table of records of one layout, as many as fill `span`.
     pub fn array(&mut self, kind: &'static str, title: &'a [u8], mut span: Span<'a>, layout: Layout) -> Reading {
         let mut table = self.table(kind, title);
         while !span.is_empty() {
@@ -236,7 +228,7 @@ impl<'a> Table<'a> {
         self
     }
 
-    /// The bytes of `whole` that the last record claims.
+    /// The bytes of `whole` at an offset and a size that the last record states, if they are all there.
     pub fn claim(&self, whole: Span<'a>, offset: u64, size: u64) -> Reading<Span<'a>> {
         let span = whole.from(offset).upto(size);
         if span.len() < size {
@@ -246,7 +238,7 @@ impl<'a> Table<'a> {
         Ok(span)
     }
 
-    /// Takes what the last record claims from the front of `span`.
+    /// Takes as many bytes as the last record states from the front of `span`.
     pub fn take(&self, span: &mut Span<'a>, size: u64) -> Reading<Span<'a>> {
         let front = self.claim(*span, 0, size)?;
         *span = span.from(size);
@@ -259,7 +251,12 @@ impl<'a> Table<'a> {
         item.copied().ok_or_else(|| self.fault(format!("there is no {noun} {index}")))
     }
 
-    /// Blames the last record.
+    /// Adds the name of the symbol that the last record refers to.
+    pub fn note_symbol(&mut self, symbols: &[&'a [u8]], index: u64) -> Reading {
+        self.pick(symbols, index, "symbol").map(|name| _ = self.note(SYMBOL, name))
+    }
+
+    /// Words an error that lies in the last record.
     pub fn fault(&self, damage: impl Display) -> String {
         let mut place = self.kind.trim_start_matches('_').replace('_', " ");
         if !self.title.is_empty() {

@@ -11,6 +11,7 @@ pub struct Records {
     pub frames: Vec<Frame>,
 }
 
+/// The rows of one function that come from one source file.
 #[derive(Serialize)]
 pub struct Lines {
     pub function: String,
@@ -18,6 +19,7 @@ pub struct Lines {
     pub rows: Vec<Line>,
 }
 
+/// How one function builds its frame and takes it down.
 #[derive(Serialize)]
 pub struct Frame {
     /// The section that states it.

@@ -70,7 +70,7 @@ fn instructions(part: &mut Part) -> Reading<Vec<Placed>> {
 
 /// The rows of each function's `OpLine`s. An offset counts bytes from its `OpFunction`.
 pub fn lines(part: &Part) -> Reading<Vec<Lines>> {
-    let all = instructions(&mut Part::new(part.format, part.name.clone(), part.span))?;
+    let all = instructions(&mut Part::new(part.format, part.name, part.span))?;
     let (names, mut groups) = (names(&all), IndexMap::<_, Vec<_>>::new());
     let (mut function, mut line, mut stated) = (None, None, None);
     for Placed { start, instruction, .. } in &all {
@@ -79,9 +79,8 @@ pub fn lines(part: &Part) -> Reading<Vec<Lines>> {
             Op::FunctionEnd => function = None,
             _ => {}
         }
-        if let Some((id, first)) =
-            function.filter(|_| !matches!(instruction.op, Op::Line | Op::NoLine) && line != stated)
-        {
+        let starts_row = !matches!(instruction.op, Op::Line | Op::NoLine) && line != stated;
+        if starts_row && let Some((id, first)) = function {
             let [file, number, column] =
                 [0, 1, 2].map(|index| line.as_ref().map_or(0, |line: &Instruction| line.at(index)));
             let file = stated.filter(|_| line.is_none()).map_or(file, |earlier| earlier.at(0));
@@ -91,10 +90,8 @@ pub fn lines(part: &Part) -> Reading<Vec<Lines>> {
         follow_line(&mut line, instruction);
     }
     let name = |id: u32| names.get(&id).map_or_else(|| format!("%{id}"), |name| text(name).into_owned());
-    Ok(groups
-        .into_iter()
-        .map(|((function, file), rows)| Lines { function: name(function), file: name(file), rows })
-        .collect())
+    let lines = |((function, file), rows)| Lines { function: name(function), file: name(file), rows };
+    Ok(groups.into_iter().map(lines).collect())
 }
 
 fn operands(instruction: &Instruction) -> Vec<u8> {
@@ -146,12 +143,8 @@ fn outline(part: &mut Part, all: &[Placed]) -> Reading {
             _ => continue,
         };
         let id = instruction.at(1);
-        symbols
-            .start()?
-            .note(ID, u64::from(id))
-            .note(OFFSET, *start)
-            .note(KIND, kind)
-            .note(NAME, names.remove(&id).unwrap_or_default());
+        let name = names.remove(&id).unwrap_or_default();
+        symbols.start()?.note(ID, u64::from(id)).note(OFFSET, *start).note(KIND, kind).note(NAME, name);
         kinds.insert(id, kind);
     }
     for (section, start, end) in extents {

@@ -13,8 +13,10 @@ use crate::model::names::{printable, push_printable};
 
 pub const BUFFER_SIZE: usize = 64 << 10;
 
-/// The rows that one task spells, and the rows that are held before any is written.
+/// The rows that one task formats.
 const BLOCK: usize = 1 << 10;
+
+/// The rows that are formatted in parallel while those before them are written.
 const ROUND: usize = 1 << 14;
 
 /// The bytes of a block that are held at once, however long its names are.
@@ -88,7 +90,7 @@ pub fn write(part: &Part, path: &str, out: &mut dyn Write) -> io::Result<()> {
     part.decoded.iter().try_for_each(|decoded| decode::text::write(decoded, out))?;
     for member in &part.members {
         writeln!(out)?;
-        write(member, &format!("{path}({})", printable(member.name.bytes())), out)?;
+        write(member, &format!("{path}({})", printable(member.name)), out)?;
     }
     Ok(())
 }
@@ -159,18 +161,17 @@ impl Column {
     }
 }
 
-/// Long text comes last, where it disturbs no other.
+/// The columns of a table. Names come last, so that a long one pushes no other column along.
 fn columns(table: &Table) -> Vec<Column> {
     let (mut columns, mut scratch) = (Vec::<Column>::new(), Vec::new());
     for record in table.records() {
         let mut next = 0;
         for cell in shown(record.0) {
-            let index =
-                (next..columns.len()).chain(0..next).find(|&index| columns[index].holds(cell)).unwrap_or_else(|| {
-                    columns
-                        .insert(next, Column { name: cell.field.name, width: cell.field.name.len(), measured: None });
-                    next
-                });
+            let known = (next..columns.len()).chain(0..next).find(|&index| columns[index].holds(cell));
+            let index = known.unwrap_or(next);
+            if known.is_none() {
+                columns.insert(next, Column { name: cell.field.name, width: cell.field.name.len(), measured: None });
+            }
             columns[index].fit(cell, table.style.machine, &mut scratch);
             next = index + 1;
         }

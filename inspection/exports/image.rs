@@ -1,6 +1,5 @@
 //! Reads a finished library's export table and finds its DWARF, in any format.
 
-use std::fmt::Display;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -12,6 +11,7 @@ use object::{
 use super::debug_file::DebugLink;
 use super::{identity, wasm};
 use crate::dwarf::prototypes::{SECTIONS, describe};
+use crate::inspection::errors::{damaged, unsupported};
 use crate::inspection::stored::Stored;
 use crate::model::c_types::{DataModel, Processor};
 use crate::model::error::{Error, Result, problem};
@@ -21,24 +21,22 @@ use crate::model::names::text;
 /// Names share their bytes in a table, but no real ones take this many times their file's size when spelled out.
 const MAX_EXPANSION: usize = 64;
 
+/// The addresses and the bytes of the sections that hold code, in order.
+type Code<'a> = Vec<(Range<u64>, &'a [u8])>;
+
 pub struct Image<'a> {
-    /// By name. Of those with one name, the one that a client would be linked to comes first.
+    /// Sorted by name. Of several with one name, the one that a client would be linked to comes first.
     pub offers: Vec<Offer>,
     pub model: DataModel,
     /// By their names in `SECTIONS`.
     pub sections: Vec<(&'static str, Stored<'a>)>,
     pub is_little_endian: bool,
     pub identity: Identity,
-    /// By address: the sections that hold code.
-    pub code: Vec<(Range<u64>, &'a [u8])>,
+    pub code: Code<'a>,
     /// Where its DWARF has gone, if it has none.
     pub debug_link: Option<DebugLink>,
-    /// As in `Surface`.
+    /// Why it has no DWARF, and what to do about that.
     pub lack: Option<String>,
-}
-
-pub fn damaged(file: &str, problem: impl Display) -> Error {
-    Error::input(file, problem!("{problem}", "the file is damaged or cut short, so build it again"))
 }
 
 /// A library's exports, with what its own DWARF says of each.
@@ -57,41 +55,20 @@ impl<'a> Image<'a> {
             _ if bytes.starts_with(b"\0asm") => wasm::read(file, bytes)?,
             Ok(Elf32 | Elf64 | MachO32 | MachO64 | Pe32 | Pe64) => Self::native(file, bytes)?,
             Ok(MachOFat32 | MachOFat64) => {
-                return Err(Error::unsupported(problem!(
-                    "{file}: a universal file is not supported",
-                    "take one library with `lipo -thin`"
-                )));
+                let problem = problem!("a universal file is not supported", "take one library with `lipo -thin`");
+                return Err(unsupported(file, problem));
             }
             _ => return Err(not_linked(file)),
         };
         let rank = |offer: &Offer| (offer.unreachable.is_some(), offer.is_retired());
         image.offers.sort_by(|a, b| (&a.name, rank(a)).cmp(&(&b.name, rank(b))));
-        image
-            .offers
-            .dedup_by(|later, first| later.name == first.name && later.version.is_none() && first.version.is_none());
+        image.offers.dedup_by(|a, b| a.name == b.name && a.version.is_none() && b.version.is_none());
         Ok(image)
     }
 
     fn native(file: &str, bytes: &'a [u8]) -> Result<Self> {
         let image = object::File::parse(bytes).map_err(|error| damaged(file, error))?;
-        if !matches!(image.kind(), ObjectKind::Dynamic | ObjectKind::Executable)
-            && image.format() != BinaryFormat::MachO
-            || image.kind() == ObjectKind::Relocatable
-        {
-            return Err(not_linked(file));
-        }
-        if image.format() == BinaryFormat::Elf && image.sections().next().is_none() {
-            return Err(Error::input(
-                file,
-                problem!("its section headers have been removed", "name a copy that has them"),
-            ));
-        }
-        if image.section_by_name(".dynsym").is_some_and(|table| table.file_range().is_none()) {
-            return Err(Error::input(
-                file,
-                problem!("it holds a library's debug information, but not its exports", "join the two with eu-unstrip"),
-            ));
-        }
+        check_exports_table(file, &image)?;
         let (sections, code) = (debug_sections(file, &image)?, code_sections(&image));
         let is_bare = !sections.iter().any(|&(name, _)| name == ".debug_info");
         let link = image.section_by_name(".gnu_debuglink").filter(|_| is_bare);
@@ -121,7 +98,7 @@ impl<'a> Image<'a> {
             return Ok(surface);
         }
         if !self.is_little_endian && !self.sections.is_empty() {
-            return Err(Error::unsupported(format!("{file}: the DWARF of a big-endian library is not supported")));
+            return Err(unsupported(file, "the DWARF of a big-endian library is not supported"));
         }
         let plain = self.sections.iter().map(|(name, stored)| {
             Ok((*name, stored.contents().map_err(|problem| damaged(file, format!("{name} {}", problem.into_text())))?))
@@ -141,6 +118,25 @@ impl<'a> Image<'a> {
     }
 }
 
+/// Refuses a file whose exports cannot be found.
+fn check_exports_table(file: &str, image: &object::File) -> Result<()> {
+    let is_linked = match image.kind() {
+        ObjectKind::Dynamic | ObjectKind::Executable => true,
+        // A Mach-O bundle is of neither kind.
+        kind => kind != ObjectKind::Relocatable && image.format() == BinaryFormat::MachO,
+    };
+    let problem = if !is_linked {
+        return Err(not_linked(file));
+    } else if image.format() == BinaryFormat::Elf && image.sections().next().is_none() {
+        problem!("its section headers have been removed", "name a copy that has them")
+    } else if image.section_by_name(".dynsym").is_some_and(|table| table.file_range().is_none()) {
+        problem!("it holds a library's debug information, but not its exports", "join the two with eu-unstrip")
+    } else {
+        return Ok(());
+    };
+    Err(Error::input(file, problem))
+}
+
 fn lack(image: &object::File) -> &'static str {
     match image.format() {
         BinaryFormat::MachO => "a debug map and a .dSYM are not read, so build it with -g and `downhaul link`",
@@ -150,16 +146,11 @@ fn lack(image: &object::File) -> &'static str {
 }
 
 fn debug_sections<'a>(file: &str, image: &object::File<'a>) -> Result<Vec<(&'static str, Stored<'a>)>> {
-    let sections = SECTIONS.iter().filter_map(|name| debug_section(image, name).transpose());
-    sections.collect::<object::Result<_>>().map_err(|error| damaged(file, error))
-}
-
-fn debug_section<'a>(
-    image: &object::File<'a>,
-    name: &'static str,
-) -> object::Result<Option<(&'static str, Stored<'a>)>> {
-    let packed = || image.section_by_name(&name.replacen('.', ".z", 1));
-    image.section_by_name(name).or_else(packed).map(|section| Ok((name, Stored::of(&section)?))).transpose()
+    let stored = SECTIONS.iter().filter_map(|&name| {
+        let section = image.section_by_name(name).or_else(|| image.section_by_name(&name.replacen('.', ".z", 1)))?;
+        Some(Stored::of(&section).map(|stored| (name, stored)))
+    });
+    stored.collect::<object::Result<_>>().map_err(|error| damaged(file, error))
 }
 
 fn data_model(image: &object::File) -> DataModel {
@@ -179,12 +170,10 @@ fn data_model(image: &object::File) -> DataModel {
     }
 }
 
-fn offers(file: &str, image: &object::File, code: &[(Range<u64>, &[u8])], mut budget: usize) -> Result<Vec<Offer>> {
+fn offers<'a>(file: &str, image: &object::File<'a>, code: &Code<'a>, mut budget: usize) -> Result<Vec<Offer>> {
     let is_code = |address| code_at(code, address).is_some();
-    let sizes = image
-        .dynamic_symbols()
-        .filter_map(|symbol| Some(((symbol.name_bytes().ok()?, symbol.address()), symbol.size())));
-    let sizes: HashMap<_, _> = sizes.collect();
+    let sized = |symbol: object::Symbol<'a, '_>| Some(((symbol.name_bytes().ok()?, symbol.address()), symbol.size()));
+    let sizes: HashMap<_, _> = image.dynamic_symbols().filter_map(sized).collect();
     let mut offers = Vec::new();
     for export in image.exports().map_err(|error| damaged(file, error))? {
         let export = export.map_err(|error| damaged(file, error))?;
@@ -247,12 +236,12 @@ fn c_name(name: NameOrOrdinal<&[u8]>, format: BinaryFormat) -> (String, Option<E
 }
 
 /// The bytes from an address to the end of its section, if that holds code.
-fn code_at<'a>(code: &[(Range<u64>, &'a [u8])], address: u64) -> Option<&'a [u8]> {
+fn code_at<'a>(code: &Code<'a>, address: u64) -> Option<&'a [u8]> {
     let (range, bytes) = code[..code.partition_point(|(range, _)| range.start <= address)].last()?;
     range.contains(&address).then(|| bytes.get((address - range.start) as usize..).unwrap_or_default())
 }
 
-fn code_sections<'a>(image: &object::File<'a>) -> Vec<(Range<u64>, &'a [u8])> {
+fn code_sections<'a>(image: &object::File<'a>) -> Code<'a> {
     let holds_code = |section: &object::Section| match section.flags() {
         SectionFlags::Elf { sh_flags, .. } => sh_flags.contains(elf::SHF_EXECINSTR),
         SectionFlags::MachO { flags, .. } => {

@@ -8,8 +8,9 @@ use wasmparser::{
     Payload, SymbolFlags, TypeRef,
 };
 
-use super::image::{Image, damaged, not_linked};
+use super::image::{Image, not_linked};
 use crate::dwarf::prototypes::SECTIONS;
+use crate::inspection::errors::damaged;
 use crate::inspection::stored::Stored;
 use crate::model::c_types::{DataModel, Processor};
 use crate::model::error::Result;
@@ -40,10 +41,8 @@ pub fn read<'a>(file: &str, bytes: &'a [u8]) -> Result<Image<'a>> {
         let (kind, addresses, index) = match kind {
             ExternalKind::Func | ExternalKind::FuncExact => {
                 // A command exports wrappers, which run its constructors and then the function.
-                let wrapped = module
-                    .function_names
-                    .get(&index)
-                    .and_then(|name| by_name.get(name.strip_suffix(".command_export")?));
+                let wrapper = module.function_names.get(&index);
+                let wrapped = wrapper.and_then(|name| by_name.get(name.strip_suffix(".command_export")?));
                 (ExportKind::Function, &module.functions, *wrapped.unwrap_or(&index))
             }
             ExternalKind::Global if module.thread_locals.contains(name) => (ExportKind::Tls, &module.globals, index),
@@ -113,17 +112,15 @@ impl<'a> Module<'a> {
             KnownCustom::Name(names) => {
                 for names in names {
                     let Name::Function(names) = names? else { continue };
-                    self.function_names = names
-                        .map(|naming| naming.map(|naming| (naming.index, naming.name)))
-                        .collect::<Result<_, _>>()?;
+                    let pairs = names.map(|naming| naming.map(|naming| (naming.index, naming.name)));
+                    self.function_names = pairs.collect::<Result<_, _>>()?;
                 }
             }
             KnownCustom::Dylink0(parts) => {
                 for part in parts {
                     let Dylink0Subsection::ExportInfo(exports) = part? else { continue };
-                    self.thread_locals.extend(
-                        exports.iter().filter(|info| info.flags.contains(SymbolFlags::TLS)).map(|info| info.name),
-                    );
+                    let thread_locals = exports.iter().filter(|info| info.flags.contains(SymbolFlags::TLS));
+                    self.thread_locals.extend(thread_locals.map(|info| info.name));
                 }
             }
             _ => {

@@ -4,7 +4,7 @@ use super::{State, VERSION, help, values};
 use crate::api::dialect::table::Action::{
     Checked, CheckedPath, Flag, Ignored, IgnoredValue, Path, Refused, Several, Text,
 };
-use crate::api::dialect::table::Row;
+use crate::api::dialect::table::{REMOVE, Row};
 use crate::lowering::plan::macho::Undefined;
 use crate::lowering::plan::severity::Severity;
 use crate::lowering::plan::{LoadKind, Source, Strip};
@@ -91,13 +91,7 @@ const SYMBOLS: &[Row<State>] = &[
     ("u", Text(|s, name| s.plan.macho.required.push(name))),
     ("U", Text(|s, name| s.plan.macho.looked_up.push(name))),
     ("undefined", Checked(|s, value| value.choose(TREATMENTS).map(|it| s.plan.macho.undefined = it))),
-    (
-        "alias",
-        Several(2, |s, names| {
-            s.plan.macho.aliases.push((names[0].text.into(), names[1].text.into()));
-            Ok(())
-        }),
-    ),
+    ("alias", Several(2, values::alias)),
     ("flat_namespace", Flag(|s| s.plan.macho.flat_namespace = true)),
     ("twolevel_namespace", Flag(|s| s.plan.macho.flat_namespace = false)),
     ("interposable", Flag(|s| s.plan.macho.interposable.patterns.push("*".into()))),
@@ -191,7 +185,7 @@ const CHECKS: &[Row<State>] = &[
     ("warn_weak_exports", Flag(|s| _ = s.plan.macho.checks.weak_exports.get_or_insert(Severity::Warn))),
     (
         "unaligned_pointers",
-        Checked(|s, it| it.choose(COMPLAINTS).map(|it| s.plan.macho.checks.unaligned_pointers = Some(it))),
+        Checked(|s, it| it.choose(SEVERITIES).map(|it| s.plan.macho.checks.unaligned_pointers = Some(it))),
     ),
     ("warn_commons", Flag(|s| s.plan.macho.checks.warn_commons = true)),
     ("warn_compact_unwind", Flag(|s| s.plan.macho.checks.warn_compact_unwind = true)),
@@ -202,7 +196,7 @@ const CHECKS: &[Row<State>] = &[
     ("order_file_statistics", Flag(|s| s.plan.macho.checks.warn_unordered = true)),
 ];
 
-const COMPLAINTS: &[(&str, Severity)] =
+const SEVERITIES: &[(&str, Severity)] =
     &[("error", Severity::Fail), ("warning", Severity::Warn), ("suppress", Severity::Ignore)];
 
 const NO_EFFECT: &[Row<State>] = &[
@@ -227,26 +221,25 @@ const NO_EFFECT: &[Row<State>] = &[
     ("Y sect_diff_relocs seg_addr_table_filename executable_path", IgnoredValue),
 ];
 
+const DYLD_PLACES: &str = "leave it out: dyld chooses the address";
+
 const UNSUPPORTED: &[Row<State>] = &[
     ("r keep_private_externs", Refused("make an archive of the objects")),
     (
         "preload kext kernel dylinker dylinker_install_name fvmlib A",
         Refused("only programs, dylibs and bundles are linked"),
     ),
-    ("ios_version_min iphoneos_version_min ios_simulator_version_min", Refused("only macOS is linked for")),
-    ("tvos_version_min watchos_version_min maccatalyst_version_min", Refused("only macOS is linked for")),
-    ("tvos_simulator_version_min watchos_simulator_version_min", Refused("only macOS is linked for")),
-    ("bridgeos_version_min driverkit_version_min uikitformac_version_min", Refused("only macOS is linked for")),
+    ("ios_version_min iphoneos_version_min ios_simulator_version_min", Refused(values::ONLY_MACOS)),
+    ("tvos_version_min watchos_version_min maccatalyst_version_min", Refused(values::ONLY_MACOS)),
+    ("tvos_simulator_version_min watchos_simulator_version_min", Refused(values::ONLY_MACOS)),
+    ("bridgeos_version_min driverkit_version_min uikitformac_version_min", Refused(values::ONLY_MACOS)),
     ("target", Refused("use -arch and -platform_version")),
     (
         "bitcode_bundle bitcode_hide_symbols bitcode_symbol_map bitcode_verify bitcode_process_mode",
         Refused("leave it out: Apple no longer takes bitcode"),
     ),
-    ("segaddr segalign", Refused("leave it out: dyld chooses the address")),
-    (
-        "stack_addr seg_addr_table segs_read_only_addr segs_read_write_addr seg_page_size",
-        Refused("leave it out: dyld chooses the address"),
-    ),
+    ("segaddr segalign", Refused(DYLD_PLACES)),
+    ("stack_addr seg_addr_table segs_read_only_addr segs_read_write_addr seg_page_size", Refused(DYLD_PLACES)),
     (
         "section_order segment_order fixup_chains_section fixup_chains_section_vm threaded_starts_section",
         Refused("leave it out: it is for firmware"),
@@ -275,11 +268,11 @@ const UNSUPPORTED: &[Row<State>] = &[
     ("alias_list", Refused("use -alias")),
     ("non_global_symbols_strip_list non_global_symbols_no_strip_list", Refused("use -x, or strip")),
     ("why_live dot trace_symbol_layout trace_implicit_libraries", Refused("use -map or -t")),
-    ("allow_stack_execute allow_heap_execute", Refused("leave it out")),
-    ("dtrace root_safe setuid_safe keep_relocs page_align_data_atoms no_zero_fill_sections", Refused("leave it out")),
+    ("allow_stack_execute allow_heap_execute", Refused(REMOVE)),
+    ("dtrace root_safe setuid_safe keep_relocs page_align_data_atoms no_zero_fill_sections", Refused(REMOVE)),
     (
         "add_source_version no_version_load_command no_new_main encryptable add_split_seg_info text_exec",
-        Refused("leave it out"),
+        Refused(REMOVE),
     ),
-    ("sdk_imports exported_symbols_order objc_gc objc_gc_only", Refused("leave it out")),
+    ("sdk_imports exported_symbols_order objc_gc objc_gc_only", Refused(REMOVE)),
 ];

@@ -17,6 +17,8 @@ use crate::model::names::os_string;
 use crate::model::target::Arch;
 use crate::model::text::{hex_number, to_utf8};
 
+pub const ONLY_MACOS: &str = "only macOS is linked for";
+
 pub fn arch(state: &mut State, value: Value<'_>) -> Result<()> {
     value.only(&["arm64", "x86_64"])?;
     state.plan.target.arch = if value.text == "arm64" { Arch::Aarch64 } else { Arch::X86_64 };
@@ -30,7 +32,7 @@ pub fn version(value: Value<'_>) -> Result<Version> {
 
 pub fn platform_version(state: &mut State, values: &[Value<'_>]) -> Result<()> {
     if !matches!(&*values[0].text.to_ascii_lowercase(), "macos" | "macosx" | "1") {
-        return Err(values[0].unsupported("only macOS is linked for"));
+        return Err(values[0].unsupported(ONLY_MACOS));
     }
     state.plan.macho.versions = Some((version(values[1])?, version(values[2])?));
     Ok(())
@@ -97,6 +99,11 @@ pub fn file_list(state: &mut State, value: PathBuf) -> Result<()> {
 pub fn dylib_file(state: &mut State, value: Value<'_>) -> Result<()> {
     let (name, path) = value.text.split_once(':').ok_or_else(|| value.wrong("expected INSTALL_NAME:PATH"))?;
     state.plan.macho.library_files.push((name.into(), path.into()));
+    Ok(())
+}
+
+pub fn alias(state: &mut State, names: &[Value<'_>]) -> Result<()> {
+    state.plan.macho.aliases.push((names[0].text.into(), names[1].text.into()));
     Ok(())
 }
 

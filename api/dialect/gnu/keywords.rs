@@ -4,7 +4,7 @@ use object::elf;
 
 use super::{State, values};
 use crate::api::dialect::table::Action::{Checked, Flag, Ignored, Refused};
-use crate::api::dialect::table::{Parser, Row, Style, Value};
+use crate::api::dialect::table::{Parser, REMOVE, Row, Style, Value};
 use crate::lowering::plan::severity::Severity;
 use crate::model::error::Result;
 
@@ -76,10 +76,10 @@ pub const ROWS: &[Row<State>] = &[
     ("combreloc nocombreloc keep-text-section-prefix nokeep-text-section-prefix mark-plt nomark-plt", Ignored),
     ("noextern-protected-data noindirect-extern-access nocommon nounique nounique-symbol", Ignored),
     ("force-ibt ibtplt", Refused("use -z ibt")),
-    ("retpolineplt indirect-extern-access common unique unique-symbol", Refused("leave it out")),
-    ("call-nop", Refused("leave it out")),
-    ("nognustack rodynamic rel noreloc-overflow wxneeded", Refused("leave it out")),
-    ("dead-reloc-in-nonalloc nosectionheader report-relative-reloc lam-u48 lam-u57", Refused("leave it out")),
+    ("retpolineplt indirect-extern-access common unique unique-symbol", Refused(REMOVE)),
+    ("call-nop", Refused(REMOVE)),
+    ("nognustack rodynamic rel noreloc-overflow wxneeded", Refused(REMOVE)),
+    ("dead-reloc-in-nonalloc nosectionheader report-relative-reloc lam-u48 lam-u57", Refused(REMOVE)),
 ];
 
 fn origin(state: &mut State) {

@@ -7,7 +7,7 @@ use object::pe::{self, DllFlags};
 
 use super::{State, help, options};
 use crate::api::dialect::table::Action::{Checked, Flag, Ignored, IgnoredValue, Optional, Path, Refused, Text};
-use crate::api::dialect::table::{Row, Value};
+use crate::api::dialect::table::{REMOVE, Row, Value};
 use crate::lowering::plan::Plan;
 use crate::lowering::plan::pe::{Habits, Header};
 use crate::lowering::plan::pe_syntax::{Parsed, alignment, image_base, sizes};
@@ -94,6 +94,8 @@ const HEADER: &[Row<State>] = &[
     ),
 ];
 
+const FOR_ELF: &str = "it is for ELF";
+
 const OTHERS: &[Row<State>] = &[
     // What is already so, or what matters only to 32-bit x86.
     ("no-insert-timestamp no-leading-underscore", Ignored),
@@ -105,19 +107,13 @@ const OTHERS: &[Row<State>] = &[
     ("disable-long-section-names", Refused("use -S")),
     ("defsym", Refused("define the symbol in an object")),
     ("insert-timestamp", Refused("the same inputs give the same bytes")),
-    (
-        "exclude-modules-for-implib dll-search-prefix base-file compat-implib leading-underscore",
-        Refused("leave it out"),
-    ),
-    ("z section-start Ttext Tdata Tbss Ttext-segment q emit-relocs gdb-index init fini", Refused("it is for ELF")),
-    (
-        "F filter f auxiliary dynamic-list export-dynamic-symbol pack-dyn-relocs unresolved-symbols",
-        Refused("it is for ELF"),
-    ),
-    ("export-dynamic-symbol-list retain-symbols-file package-metadata warn-common", Refused("it is for ELF")),
-    ("fix-cortex-a53-843419 fix-cortex-a53-835769 default-symver default-imported-symver", Refused("it is for ELF")),
-    ("spare-dynamic-tags warn-textrel warn-shared-textrel", Refused("it is for ELF")),
-    ("warn-execstack error-execstack warn-rwx-segments error-rwx-segments", Refused("it is for ELF")),
+    ("exclude-modules-for-implib dll-search-prefix base-file compat-implib leading-underscore", Refused(REMOVE)),
+    ("z section-start Ttext Tdata Tbss Ttext-segment q emit-relocs gdb-index init fini", Refused(FOR_ELF)),
+    ("F filter f auxiliary dynamic-list export-dynamic-symbol pack-dyn-relocs unresolved-symbols", Refused(FOR_ELF)),
+    ("export-dynamic-symbol-list retain-symbols-file package-metadata warn-common", Refused(FOR_ELF)),
+    ("fix-cortex-a53-843419 fix-cortex-a53-835769 default-symver default-imported-symver", Refused(FOR_ELF)),
+    ("spare-dynamic-tags warn-textrel warn-shared-textrel", Refused(FOR_ELF)),
+    ("warn-execstack error-execstack warn-rwx-segments error-rwx-segments", Refused(FOR_ELF)),
 ];
 
 /// The architecture, if the arguments choose one of MinGW's emulations.

@@ -6,7 +6,7 @@ use super::{State, help, keywords, values};
 use crate::api::dialect::table::Action::{
     Checked, CheckedPath, Flag, Ignored, IgnoredValue, Optional, Path, Refused, Text,
 };
-use crate::api::dialect::table::Row;
+use crate::api::dialect::table::{REMOVE, Row};
 use crate::lowering::plan::elf::{Discard, Interpreter, Symbolic};
 use crate::lowering::plan::severity::Severity;
 use crate::lowering::plan::{BuildId, Source, Strip};
@@ -187,8 +187,6 @@ const NO_EFFECT: &[Row<State>] = &[
     // How messages look.
     ("color-diagnostics no-color-diagnostics", Ignored),
 ];
-
-const REMOVE: &str = "leave it out";
 
 const UNSUPPORTED: &[Row<State>] = &[
     ("n nmagic N omagic dT default-script mri-script Trodata-segment Tldata-segment", Refused(values::USE_LAYOUT)),

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use super::{STYLE, State, help, options, paths};
 use crate::api::dialect::invocation::Invocation;
 use crate::api::dialect::table::Action::{Checked, Flag, Ignored, IgnoredValue, Optional, Path, Refused, Text};
-use crate::api::dialect::table::{Parser, Row, Value};
+use crate::api::dialect::table::{Parser, REMOVE, Row, Value};
 use crate::lowering::plan::Plan;
 use crate::lowering::plan::severity::Severity;
 use crate::lowering::plan::wasm::{MemoryOptions, USUAL_MEMORY, USUAL_MODULE};
@@ -70,7 +70,7 @@ const ROWS: &[Row<State>] = &[
     ("r relocatable", Refused("make an archive with `downhaul link -k static`")),
     ("noinhibit-exec", Refused("use --warn-unresolved-symbols")),
     ("why-extract", Refused("use -Map or --trace-symbol")),
-    ("emit-relocs reproduce save-temps lto-debug-pass-manager", Refused("leave it out")),
+    ("emit-relocs reproduce save-temps lto-debug-pass-manager", Refused(REMOVE)),
 ];
 
 const PAGE_SIZES: &[(&str, u64)] = &[("1", 1), ("65536", MemoryOptions::USUAL_PAGE)];

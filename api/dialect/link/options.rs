@@ -7,7 +7,7 @@ use object::pe;
 use super::values::{self, dll_flag, file_flag, parsed};
 use super::{State, VERSION, help};
 use crate::api::dialect::table::Action::{Checked, Flag, Ignored, IgnoredValue, Optional, Path, Refused, Text};
-use crate::api::dialect::table::Row;
+use crate::api::dialect::table::{REMOVE, Row};
 use crate::lowering::plan::pe::SectionRule;
 use crate::lowering::plan::pe_syntax::{alignment, pair, sizes, version};
 use crate::model::target::Kind;
@@ -121,8 +121,6 @@ const NO_EFFECT: &[Row<State>] = &[
     ("ignore errorreport mapinfo", IgnoredValue),
     ("-color-diagnostics -no-color-diagnostics", Ignored),
 ];
-
-const REMOVE: &str = "leave it out";
 
 const UNSUPPORTED: &[Row<State>] = &[
     ("driver kernel", Refused("use /SUBSYSTEM:NATIVE and /ENTRY")),

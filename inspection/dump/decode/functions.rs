@@ -44,7 +44,7 @@ impl<'m, 'a> Functions<'m, 'a> {
         Self { memory, starts }
     }
 
-    /// States that one starts here.
+    /// States that a function starts here.
     pub fn add(&mut self, address: u64) {
         self.starts.entry(address).or_default();
     }
@@ -53,12 +53,12 @@ impl<'m, 'a> Functions<'m, 'a> {
         self.starts.get(&start).cloned().flatten().unwrap_or_else(|| self.memory.describe(start))
     }
 
-    /// The start of the one that holds an address.
+    /// The start of the function that holds an address.
     pub fn around(&self, address: u64) -> u64 {
         self.starts.range(..=address).next_back().map_or(address, |(start, _)| *start)
     }
 
-    /// The starts of those in a run of code, which begins with one.
+    /// The starts of the functions in a run of code. The first is the start of the run.
     pub fn within(&self, code: Range<u64>) -> impl Iterator<Item = u64> {
         let later =
             self.starts.range(code.start..).map(|(start, _)| *start).skip_while(move |&start| start == code.start);

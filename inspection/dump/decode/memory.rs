@@ -86,7 +86,8 @@ impl<'a> Memory<'a> {
         self.find(address).map_or(&[], |(section, offset)| &section.bytes[offset..])
     }
 
-    /// What describes dropped code has an address outside any. In WebAssembly that is 0, where the count of functions lies.
+    /// Records of dropped code have a tombstone for their address, which lies outside any code. WebAssembly's may be
+    /// 0, which is inside the code section, but holds its count of functions.
     pub fn is_code(&self, address: u64) -> bool {
         (address != 0 || self.file.format() != BinaryFormat::Wasm)
             && self.find(address).is_some_and(|found| found.0.is_code)
@@ -103,9 +104,8 @@ impl<'a> Memory<'a> {
     }
 
     pub fn address_of(&self, symbol: &object::Symbol<'a, '_>) -> u64 {
-        symbol
-            .address()
-            .wrapping_add(symbol.section_index().and_then(|index| self.shifts.get(&index)).map_or(0, |shift| *shift))
+        let shift = symbol.section_index().and_then(|index| self.shifts.get(&index));
+        symbol.address().wrapping_add(shift.map_or(0, |shift| *shift))
     }
 
     /// Decompressed, and in an object relocated.
@@ -114,7 +114,10 @@ impl<'a> Memory<'a> {
         let native = self.file.section_by_index(section.index).map_err(|error| fault(&error))?;
         let stored = Stored::of(&native).map_err(|error| fault(&error))?;
         let mut bytes = stored.contents().map_err(|problem| fault(&problem.after("it ").into_text()))?;
-        for (offset, relocation) in native.relocations().filter(|_| self.file.kind() == ObjectKind::Relocatable) {
+        if self.file.kind() != ObjectKind::Relocatable {
+            return Ok(bytes);
+        }
+        for (offset, relocation) in native.relocations() {
             let done = self.relocate(bytes.to_mut(), section.address, offset, &relocation);
             done.ok_or_else(|| fault(&format!("the relocation at {offset:#x} is out of bounds")))?;
         }
@@ -144,30 +147,26 @@ impl<'a> Memory<'a> {
         Some(())
     }
 
-    /// With the field's size in bits. Nothing for a kind that lines and frames do not depend on.
+    /// What a relocation does, and its field's size in bits. Gives nothing for a kind that lines and frames do not depend on.
     fn effect(&self, relocation: &Relocation) -> Option<(Effect, u8)> {
         use {Effect::*, RelocationKind as Kind};
         let is_riscv = matches!(self.file.architecture(), Architecture::Riscv32 | Architecture::Riscv64);
-        Some(match (relocation.kind(), relocation.size(), relocation.flags()) {
-            (Kind::Absolute | Kind::ImageOffset | Kind::SectionOffset, bits @ 1..=64, _) => (Set, bits),
-            (Kind::Relative, bits @ 1..=64, _) => (Distance, bits),
-            (
-                _,
-                _,
-                RelocationFlags::Wasm { r_type: wasm::R_WASM_FUNCTION_OFFSET_I32 | wasm::R_WASM_SECTION_OFFSET_I32 },
-            ) => (Set, 32),
-            (_, _, RelocationFlags::Elf { r_type }) if is_riscv => match r_type {
-                elf::R_RISCV_32_PCREL => (Distance, 32),
-                elf::R_RISCV_SET6 => (Set, 6),
-                elf::R_RISCV_SUB6 => (Subtract, 6),
-                // Each of these comes in rising sizes.
-                _ => [(elf::R_RISCV_ADD8, Add, 4), (elf::R_RISCV_SUB8, Subtract, 4), (elf::R_RISCV_SET8, Set, 3)]
-                    .into_iter()
-                    .find_map(|(first, effect, count)| {
-                        Some((effect, 8 << r_type.0.checked_sub(first.0).filter(|n| *n < count)?))
-                    })?,
+        // Each is the first of a run of RISC-V types, for 8, 16, 32 and perhaps 64 bits.
+        let runs = [(elf::R_RISCV_ADD8, Add, 4), (elf::R_RISCV_SUB8, Subtract, 4), (elf::R_RISCV_SET8, Set, 3)];
+        match (relocation.kind(), relocation.size(), relocation.flags()) {
+            (Kind::Absolute | Kind::ImageOffset | Kind::SectionOffset, bits @ 1..=64, _) => Some((Set, bits)),
+            (Kind::Relative, bits @ 1..=64, _) => Some((Distance, bits)),
+            (.., RelocationFlags::Wasm { r_type: wasm::R_WASM_FUNCTION_OFFSET_I32 }) => Some((Set, 32)),
+            (.., RelocationFlags::Wasm { r_type: wasm::R_WASM_SECTION_OFFSET_I32 }) => Some((Set, 32)),
+            (.., RelocationFlags::Elf { r_type }) if is_riscv => match r_type {
+                elf::R_RISCV_32_PCREL => Some((Distance, 32)),
+                elf::R_RISCV_SET6 => Some((Set, 6)),
+                elf::R_RISCV_SUB6 => Some((Subtract, 6)),
+                _ => runs.iter().find_map(|&(first, effect, count)| {
+                    Some((effect, 8 << r_type.0.checked_sub(first.0).filter(|n| *n < count)?))
+                }),
             },
-            _ => return None,
-        })
+            _ => None,
+        }
     }
 }

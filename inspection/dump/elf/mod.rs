@@ -136,10 +136,8 @@ fn contents<'a>(part: &mut Part<'a>, sections: &[Section<'a>]) -> Reading {
 fn notes<'a>(part: &mut Part<'a>, section: &Section<'a>) -> Reading {
     let (mut table, mut rest) = (part.table("notes", section.name), section.contents);
     let align = if section.align == 8 { 8 } else { 4 };
-    while let Ok(head) =
-        part.table("", b"").record(&mut { rest }, NOTE).map(|note| note.numbers(["_name_size", "_size"]))
-    {
-        let [name_size, size] = head;
+    while let Ok(head) = part.table("", b"").record(&mut { rest }, NOTE) {
+        let [name_size, size] = head.numbers(["_name_size", "_size"]);
         let start = (12 + name_size).next_multiple_of(align);
         if start + size > rest.len() {
             break;

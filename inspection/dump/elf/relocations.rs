@@ -4,16 +4,12 @@ use object::elf;
 
 use super::Section;
 use super::layouts::*;
-use crate::inspection::dump::field::{ADDEND, KIND, OFFSET, SYMBOL};
+use crate::inspection::dump::field::{ADDEND, KIND, OFFSET};
 use crate::inspection::dump::model::{Part, Reading, Table};
 
 fn name_symbol<'a>(table: &mut Table<'a>, symbols: &[&'a [u8]], index: u64) -> Reading {
     // A stripped static executable keeps its relocations, but no symbols for them.
-    if index != 0 && !symbols.is_empty() {
-        let name = table.pick(symbols, index, "symbol")?;
-        table.note(SYMBOL, name);
-    }
-    Ok(())
+    if index == 0 || symbols.is_empty() { Ok(()) } else { table.note_symbol(symbols, index) }
 }
 
 pub fn plain<'a>(part: &mut Part<'a>, section: &Section<'a>, symbols: &[&'a [u8]]) -> Reading {

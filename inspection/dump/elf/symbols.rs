@@ -7,7 +7,7 @@ use object::elf;
 use super::layouts::*;
 use super::{Section, linked};
 use crate::inspection::dump::field::{ADDRESS, KIND, LIBRARY, NAME, SECTION};
-use crate::inspection::dump::model::{Part, Reading, Table};
+use crate::inspection::dump::model::{Part, Reading, Span, Table};
 
 /// Each version's name, and the library that it is needed from.
 type Versions<'a> = BTreeMap<u64, (&'a [u8], Option<&'a [u8]>)>;
@@ -17,8 +17,8 @@ pub fn read<'a>(part: &mut Part<'a>, sections: &[Section<'a>]) -> Reading<Vec<Ve
     let (mut versions, mut companions) = (Versions::new(), BTreeMap::new());
     for section in sections {
         match section.kind {
-            elf::SHT_GNU_VERDEF => definitions(part, section, sections, &mut versions)?,
-            elf::SHT_GNU_VERNEED => needs(part, section, sections, &mut versions)?,
+            elf::SHT_GNU_VERDEF => versions.extend(definitions(part, section, linked(sections, section))?),
+            elf::SHT_GNU_VERNEED => versions.extend(needs(part, section, linked(sections, section))?),
             elf::SHT_GNU_VERSYM | elf::SHT_SYMTAB_SHNDX => {
                 _ = companions.insert((section.link, section.kind), section.contents)
             }
@@ -45,16 +45,14 @@ pub fn read<'a>(part: &mut Part<'a>, sections: &[Section<'a>]) -> Reading<Vec<Ve
                 0xfff1 => b"(absolute)",
                 0xfff2 => b"(common)",
                 0xffff => {
-                    table
-                        .next(&mut { extended }, SYMBOL_SECTION)
-                        .and_then(|index| table.pick(sections, index, "section"))?
-                        .name
+                    let index = table.next(&mut { extended }, SYMBOL_SECTION)?;
+                    table.pick(sections, index, "section")?.name
                 }
+                0xff00.. => b"",
+                // A file with no section headers has only stand-ins for them, which its symbols do not refer to.
+                _ if section.kind == elf::SHT_DYNSYM && sections[0].kind != elf::SHT_NULL => b"",
                 // Tools that remove sections leave the dynamic symbols as they were.
-                index if index >= 0xff00 || section.kind == elf::SHT_DYNSYM => sections
-                    .get(index as usize)
-                    .filter(|_| index < 0xff00 && sections[0].kind == elf::SHT_NULL)
-                    .map_or(&[][..], |home| home.name),
+                index if section.kind == elf::SHT_DYNSYM => sections.get(index as usize).map_or(&[][..], |it| it.name),
                 index => table.pick(sections, index, "section")?.name,
             };
             table.note(SECTION, home);
@@ -64,11 +62,8 @@ pub fn read<'a>(part: &mut Part<'a>, sections: &[Section<'a>]) -> Reading<Vec<Ve
                 table.note(VERSION, *name);
             }
             let name = table.text(linked(sections, section).from(name), NAME)?;
-            names[index].push(if name.is_empty() && table.number("type") == u64::from(elf::STT_SECTION.0) {
-                home
-            } else {
-                name
-            });
+            let is_section = name.is_empty() && table.number("type") == u64::from(elf::STT_SECTION.0);
+            names[index].push(if is_section { home } else { name });
         }
         let offered = if section.kind == elf::SHT_DYNSYM { Some(interface(part, &table, &versions)?) } else { None };
         part.add([table].into_iter().chain(offered.into_iter().flatten()));
@@ -103,14 +98,9 @@ fn interface<'a>(part: &Part<'a>, symbols: &Table<'a>, versions: &Versions<'a>) 
     Ok([exports, imports])
 }
 
-fn definitions<'a>(
-    part: &mut Part<'a>,
-    section: &Section<'a>,
-    sections: &[Section<'a>],
-    versions: &mut Versions<'a>,
-) -> Reading {
+fn definitions<'a>(part: &mut Part<'a>, section: &Section<'a>, strings: Span<'a>) -> Reading<Versions<'a>> {
     let (mut table, mut links) = (part.table("versions", section.name), part.table("_version_names", section.name));
-    let (mut rest, strings) = (section.contents, linked(sections, section));
+    let (mut rest, mut versions) = (section.contents, Versions::new());
     while !rest.is_empty() {
         let [index, count, first, next] =
             table.record(&mut { rest }, DEFINITION)?.numbers(["index", "_count", "_first", "_next"]);
@@ -131,17 +121,12 @@ fn definitions<'a>(
         rest = rest.from(if next == 0 { rest.len() } else { next });
     }
     part.add([table, links]);
-    Ok(())
+    Ok(versions)
 }
 
-fn needs<'a>(
-    part: &mut Part<'a>,
-    section: &Section<'a>,
-    sections: &[Section<'a>],
-    versions: &mut Versions<'a>,
-) -> Reading {
+fn needs<'a>(part: &mut Part<'a>, section: &Section<'a>, strings: Span<'a>) -> Reading<Versions<'a>> {
     let (mut table, mut files) = (part.table("versions", section.name), part.table("_version_files", section.name));
-    let (mut rest, strings) = (section.contents, linked(sections, section));
+    let (mut rest, mut versions) = (section.contents, Versions::new());
     while !rest.is_empty() {
         let [name, count, first, next] =
             files.record(&mut { rest }, NEED)?.numbers(["_name", "_count", "_first", "_next"]);
@@ -154,5 +139,5 @@ fn needs<'a>(
         rest = rest.from(if next == 0 { rest.len() } else { next });
     }
     part.add([table, files]);
-    Ok(())
+    Ok(versions)
 }

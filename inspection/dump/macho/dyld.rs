@@ -151,16 +151,8 @@ impl<'a> Loader<'_, 'a> {
                 } else {
                     let address = base.wrapping_add(table.next(&mut export, EXPORT_ADDRESS)?);
                     let is_code = code.iter().any(|[start, size]| address.wrapping_sub(*start) < *size);
-                    table.note(
-                        KIND,
-                        if flags & 3 == 1 {
-                            "tls"
-                        } else if is_code {
-                            "function"
-                        } else {
-                            "data"
-                        },
-                    );
+                    let kind = if is_code { "function" } else { "data" };
+                    table.note(KIND, if flags & 3 == 1 { "tls" } else { kind });
                     if flags & macho::EXPORT_SYMBOL_FLAGS_STUB_AND_RESOLVER.0 != 0 {
                         table.read(&mut export, RESOLVER)?;
                     }
@@ -182,13 +174,9 @@ impl<'a> Loader<'_, 'a> {
     fn chains(&mut self, all: Span<'a>) -> Reading {
         let (mut index, mut table) =
             (self.part.table("_chained_fixups", b""), self.part.table("relocations", b"chains"));
-        let [starts, imports, names, count, format] = index.record(&mut { all }, FIXUPS)?.numbers([
-            "_starts",
-            "_imports",
-            "_names",
-            "_import_count",
-            "_import_format",
-        ]);
+        let header = index.record(&mut { all }, FIXUPS)?;
+        let [starts, imports, names] = header.numbers(["_starts", "_imports", "_names"]);
+        let [count, format] = header.numbers(["_import_count", "_import_format"]);
         let (mut rest, mut imports) = (all.from(imports), Vec::new());
         for _ in 0..count {
             let [library, name] =
@@ -237,13 +225,9 @@ impl<'a> Loader<'_, 'a> {
         loop {
             let mut link = segment.1.from(offset);
             let binds = link.bytes.get(7).is_some_and(|top| top & bind_bit != 0);
-            table
-                .start()?
-                .note(OFFSET, segment.0.wrapping_add(offset))
-                .note(KIND, if binds { "bind" } else { "rebase" });
-            let [next, import, addend, kind] = table
-                .read(&mut link, if binds { bind } else { rebase })?
-                .numbers(["_next", "_import", "_addend", "_kind"]);
+            let (kind, layout) = if binds { ("bind", bind) } else { ("rebase", rebase) };
+            table.start()?.note(OFFSET, segment.0.wrapping_add(offset)).note(KIND, kind).read(&mut link, layout)?;
+            let [next, import, addend, kind] = table.last().numbers(["_next", "_import", "_addend", "_kind"]);
             if binds {
                 // A signed pointer keeps its key where the addend would be.
                 let (import, addend) = (table.pick(imports, import, "import")?, if kind == 3 { 0 } else { addend });

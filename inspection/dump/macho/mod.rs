@@ -49,24 +49,13 @@ pub fn read(part: &mut Part) -> Reading {
         |kind: LoadCommandType| commands.records().find(|command| command.number("command") == u64::from(kind.0));
     let homes: Vec<_> = sections.records().map(|section| section.bytes("name")).collect();
     let symbols = symbols(part, of_type(macho::LC_SYMTAB).unwrap_or_default(), &homes)?;
-    for section in sections.records() {
-        relocations(
-            part,
-            section.bytes("name"),
-            section.numbers(["_relocations", "relocation_count"]),
-            &symbols,
-            &homes,
-        )?;
-    }
     let dynamic = of_type(macho::LC_DYSYMTAB).unwrap_or_default();
-    relocations(
-        part,
-        b"external",
-        dynamic.numbers(["external_relocations", "external_relocation_count"]),
-        &symbols,
-        &homes,
-    )?;
-    relocations(part, b"local", dynamic.numbers(["local_relocations", "local_relocation_count"]), &symbols, &homes)?;
+    let of_sections = sections.records().map(|it| (it.bytes("name"), it.numbers(["_relocations", "relocation_count"])));
+    let external = (&b"external"[..], dynamic.numbers(["external_relocations", "external_relocation_count"]));
+    let local = (&b"local"[..], dynamic.numbers(["local_relocations", "local_relocation_count"]));
+    for (title, place) in of_sections.chain([external, local]) {
+        relocations(part, title, place, &symbols, &homes)?;
+    }
     indirect_symbols(part, dynamic, &symbols)?;
     dyld::read(part, &commands, &segments, &sections)?;
     let later = part.tables.split_off(position);
@@ -158,8 +147,7 @@ fn relocations<'a>(
         if is_arm64 && kind == u64::from(macho::ARM64_RELOC_ADDEND.0) {
             table.note(ADDEND, ((index << 40) as i64 >> 40) as u64);
         } else if external != 0 {
-            let name = table.pick(symbols, index, "symbol")?;
-            table.note(SYMBOL, name);
+            table.note_symbol(symbols, index)?;
         } else if let Some(&name) = sections.get((index as usize).wrapping_sub(1)) {
             table.note(SYMBOL, name);
         }

@@ -4,7 +4,7 @@ use object::wasm;
 
 use super::layouts::*;
 use super::{Imports, Section, list};
-use crate::inspection::dump::field::{KIND, Layout, NAME, SYMBOL};
+use crate::inspection::dump::field::{KIND, Layout, NAME};
 use crate::inspection::dump::model::{Part, Reading, Span, Table};
 
 pub fn read<'a>(part: &mut Part<'a>, sections: &[Section<'a>], imports: &Imports<'a>) -> Reading {
@@ -29,11 +29,8 @@ pub fn read<'a>(part: &mut Part<'a>, sections: &[Section<'a>], imports: &Imports
                 })?;
             }
             b"name" => subsections(part, name, rest, |part, id, rest| {
-                let Some((_, kind)) =
-                    [(1, "function"), (7, "global"), (9, "segment")].into_iter().find(|(known, _)| *known == id)
-                else {
-                    return Ok(());
-                };
+                let kinds = [(1, "function"), (7, "global"), (9, "segment")];
+                let Some((_, kind)) = kinds.into_iter().find(|(known, _)| *known == id) else { return Ok(()) };
                 list(part, (names, name, None), rest, |table, rest| {
                     table.note(KIND, kind).read(rest, NAMED_ITEM).map(drop)
                 })
@@ -114,8 +111,7 @@ fn relocation<'a>(table: &mut Table<'a>, rest: &mut Span<'a>, symbols: &[&'a [u8
         table.read(rest, RELOCATION_ADDEND)?;
     }
     if kind != wasm::R_WASM_TYPE_INDEX_LEB {
-        let name = table.pick(symbols, index, "symbol")?;
-        table.note(SYMBOL, name);
+        table.note_symbol(symbols, index)?;
     }
     Ok(())
 }

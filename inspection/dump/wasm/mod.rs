@@ -54,12 +54,9 @@ pub fn read(part: &mut Part) -> Reading {
         standard(part, section, &mut imports)?;
     }
     let count = |kind| part.tables.iter().filter(|table| table.kind == kind).map(Table::len).sum::<u64>();
-    if count("_functions") != count("functions") {
-        return Err(format!(
-            "code: {} functions are declared, but {} have a body",
-            count("_functions"),
-            count("functions")
-        ));
+    let (declared, bodies) = (count("_functions"), count("functions"));
+    if declared != bodies {
+        return Err(format!("code: {declared} functions are declared, but {bodies} have a body"));
     }
     custom::read(part, &sections, &imports)
 }
@@ -168,10 +165,8 @@ fn item_type<'a>(table: &mut Table<'a>, rest: &mut Span<'a>, kind: usize) -> Rea
         _ => LIMITS,
     };
     let limits = table.read(rest, layout)?.number("limits");
-    [(1, MAXIMUM), (8, PAGE_SIZE)]
-        .into_iter()
-        .filter(|(bit, _)| limits & bit != 0)
-        .try_for_each(|(_, layout)| table.read(rest, layout).map(drop))
+    let mut present = [(1, MAXIMUM), (8, PAGE_SIZE)].into_iter().filter(|(bit, _)| limits & bit != 0);
+    present.try_for_each(|(_, layout)| table.read(rest, layout).map(drop))
 }
 
 /// A constant expression.
