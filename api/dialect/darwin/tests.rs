@@ -43,7 +43,7 @@ fn mistakes_are_named() {
 
 #[test]
 fn each_option_has_one_row_and_those_with_no_effect_are_documented() {
-    let (manual, mut seen) = (include_str!("../../../../docs/macos.md"), HashSet::new());
+    let (manual, mut seen) = (include_str!("../../../docs/macos.md"), HashSet::new());
     for (names, action) in options::TABLES.iter().copied().flatten() {
         for name in names.split_whitespace() {
             assert!(seen.insert(name), "{name}");

@@ -108,7 +108,7 @@ fn no_option_has_two_rows() {
 
 #[test]
 fn the_manual_lists_every_option_that_has_no_effect() {
-    let manual = include_str!("../../../../docs/gnu-dialect.md");
+    let manual = include_str!("../../../docs/gnu-dialect.md");
     let listed: HashSet<_> = manual.split('`').map(|code| code.trim_start_matches('-')).collect();
     let ignored = rows().chain(keywords::ROWS).filter(|row| matches!(row.1, Action::Ignored | Action::IgnoredValue));
     assert_eq!(ignored.flat_map(names).filter(|name| !listed.contains(name)).collect::<Vec<_>>(), [""; 0]);

@@ -157,7 +157,7 @@ mod tests {
 
     #[test]
     fn the_manual_lists_every_option_that_has_no_effect() {
-        let manual = include_str!("../../../../docs/wasm.md");
+        let manual = include_str!("../../../docs/wasm.md");
         let listed: HashSet<_> = manual.split('`').map(|code| code.trim_start_matches('-')).collect();
         let ignored = rows().filter(|row| matches!(row.1, Ignored | IgnoredValue)).flat_map(|row| row.0.split(' '));
         assert_eq!(ignored.filter(|name| !listed.contains(name)).collect::<Vec<_>>(), [""; 0]);
