@@ -1,20 +1,17 @@
 //! An ELF link, phase by phase.
 
-use object::elf;
-
 use super::emit::{emit, wrap};
 use super::layout::addresses::Layout;
 use super::layout::image::Image;
 use super::layout::sections::Sections;
 use super::layout::{checks, regions, riscv_relaxation, sizes, thunks, warnings};
 use super::machine::Machine;
-use super::read::object::Object;
-use super::read::symbol::{Place, Symbol};
 use super::read::{self, attributes};
 use super::relocations::decide::Rules;
-use super::relocations::scan::{scan, warn_of_untyped_imports};
+use super::relocations::needs::Needs;
+use super::relocations::{self, scan};
+use super::settings;
 use super::symbols::program::Program;
-use super::symbols::records::Records;
 use super::symbols::{
     alignment, binding, constant_time, definitions, gc, imports, libraries, linker_defined, resolve, runtime,
     split_stack,
@@ -22,24 +19,19 @@ use super::symbols::{
 use super::synthetic::eh_frame::Frames;
 use super::synthetic::sframe;
 use super::write::{file, flat, interface, map};
-use super::{relocations, settings};
 use crate::dwarf::compress::Compression;
 use crate::lowering::archive::write::Indexer;
 use crate::lowering::backend::{Backend, Relocatable};
 use crate::lowering::link::gc::Live;
+use crate::lowering::link::ids::ObjectId;
 use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
-use crate::lowering::link::report::{Finding, undefined};
 use crate::lowering::link::unused;
 use crate::model::error::{Error, Result};
 use crate::model::target::Format;
-use crate::model::text::c_number;
 
 pub static BACKEND: Backend = Backend {
-    answer_settings: |job| {
-        settings::answer(job);
-        Ok(())
-    },
+    answer_settings: settings::answer,
     conventions: |_| Conventions {
         shared_libraries: &[("lib", ".so")],
         static_libraries: &[("lib", ".a")],
@@ -72,123 +64,112 @@ fn accept_target<'a>(job: &Job<'a>, inputs: &mut Inputs<'a>) -> Result<()> {
 }
 
 fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, conventions: &Conventions) -> Result<()> {
-    let machine = machine(job)?;
-    let mut program = take_files(job, machine, &mut inputs, conventions)?;
-    definitions::choose(&mut program)?;
-    runtime::loosen_personality(&mut program);
-    imports::check(job, &program, &inputs.imports)?;
-    constant_time::mark(job, &mut program, &inputs.files);
-    constant_time::define_cells(job, &mut program)?;
-    if !program.shape.relocatable {
-        linker_defined::define(&mut program, regions::existing);
-    }
-    definitions::define_aliases(&mut program)?;
-    binding::bind(job, &mut program, &inputs.exports)?;
-    split_stack::adapt(job.store, &mut program)?;
-    alignment::raise(job, &mut program);
-    attributes::report_unprotected(job, machine, program.inputs())?;
-    sframe::warn_of_omissions(job, &program);
-    program.layout_file.iter().for_each(|layout| regions::warn_of_typos(job, &program, layout));
-    job.lap("bind");
-    let (live, used_libraries) = gc::mark(&program, regions::roots);
-    if job.forecast.fails(program.objects.iter().map(|object| (object.file, dropped_names(object, &live)))) {
-        return Ok(());
-    }
-    let objects = program.inputs().iter().map(|object| object.file);
-    unused::archives(job, &inputs.files, objects, !program.exports.list.is_empty());
-    libraries::settle(&mut program, &used_libraries);
-    map::trace(job, &program, &live);
-    job.lap("collect");
+    let program = resolve::resolve(job, machine(job)?, &mut inputs, conventions)?;
+    let program = bind(job, program, &inputs)?;
+    let Some((program, live)) = collect_garbage(job, program, &inputs) else { return Ok(()) };
 
     let frames = Frames::choose(&program, &live);
     let mut sections = Sections::gather(&program, &live, &frames)?;
     job.lap("merge and pack");
-    if machine.shrinks_code && !program.shape.relocatable {
-        let rules = Rules::new(&program, sections.loaded_size());
-        let needs = scan(job, rules, &live, |id| frames.relocations(&program.objects[id.index()]))
-            .map_err(|error| imports::explain(error, job, &inputs.imports))?;
-        let tables = sizes::synthesize(&program, needs, &frames, &mut sections)?;
-        let layout = Layout::on_trial(&program, &sections)?;
-        let shrunk = riscv_relaxation::plan(&Image::new(rules, &sections, &frames, &tables, &layout))?;
-        riscv_relaxation::apply(job.store, &shrunk, &mut program, &mut sections)?;
-        job.lap("shrink");
-    }
+    let program = shrink_code(job, program, &live, &frames, &mut sections, &inputs)?;
+
     let rules = Rules::new(&program, sections.loaded_size());
-    let needs = scan(job, rules, &live, |id| frames.relocations(&program.objects[id.index()]))
-        .map_err(|error| imports::explain(error, job, &inputs.imports))?;
+    let needs = scan_relocations(job, rules, &live, &frames, &inputs)?;
     libraries::check_requirements(job, &program)?;
-    warn_of_untyped_imports(job, &program, &needs.slots);
+    scan::warn_of_untyped_imports(job, &program, &needs.slots);
     job.lap("scan");
+
     let tables = sizes::synthesize(&program, needs, &frames, &mut sections)?;
     let layout = thunks::lay_out(rules, &mut sections, &frames, &tables)?;
     let image = Image::new(rules, &sections, &frames, &tables, &layout);
-    checks::check_code_model(&image)?;
     job.lap("lay out");
 
-    checks::check(job, &image);
+    checks::check(job, &image)?;
     warnings::report(job, &image)?;
-    let entry = entry(job, &image)?;
-    match &program.layout_file {
-        Some(layout_file) if job.plan.format == Format::Flat => flat::write(job, &image, layout_file)?,
-        _ => file::write(job, &image, entry)?,
-    }
-    interface::write(job, &image)?;
-    map::map(job, &image)
+    write(job, &image)
 }
 
-/// Resolves the inputs together with what stands in for the libraries that they import from.
-fn take_files<'a>(
-    job: &mut Job<'a>,
-    machine: &'static Machine,
-    inputs: &mut Inputs<'a>,
-    conventions: &Conventions,
-) -> Result<Program<'a>> {
-    let given = inputs.files.len();
-    let resolve = |job: &mut Job<'a>, inputs: &mut Inputs<'a>| {
-        inputs.files.truncate(given);
-        inputs.files.extend(runtime::members(job, machine, &mut inputs.imports)?);
-        inputs.files.extend(imports::stubs(job, machine, &inputs.imports)?);
-        resolve::take_files(job, job.target, machine, inputs, conventions)
-    };
-    let mut program = resolve(job, inputs)?;
-    let mut records = Records::read(job, &program)?;
-    // Only now is it known which archive members count, and so what they import.
-    if records.imports().next().is_some() {
-        inputs.imports.extend(records.imports().cloned());
-        drop(program);
-        program = resolve(job, inputs)?;
-        records = Records::read(job, &program)?;
+/// Finishes the symbol table: gives each name its definition, and decides what is exported and what is preemptible.
+fn bind<'a>(job: &mut Job<'a>, mut program: Program<'a>, inputs: &Inputs<'a>) -> Result<Program<'a>> {
+    definitions::choose(&mut program)?;
+    runtime::loosen_personality(job.plan, &program.names, &mut program.globals);
+    imports::check(job, &program, &inputs.imports)?;
+    constant_time::mark(job, &inputs.files, &program.globals, &mut program.objects);
+    constant_time::refuse_definitions(&program)?;
+    if !program.shape.relocatable {
+        constant_time::define_cells(job, &program.names, &mut program.globals, &mut program.objects);
+        linker_defined::define(&mut program, regions::existing);
     }
-    records.adopt(job, &mut program, &mut inputs.exports)?;
+    definitions::define_aliases(&job.plan.elf.defsyms, &program.names, &mut program.globals)?;
+    binding::bind(job, &mut program, &inputs.exports)?;
+    split_stack::apply(job.store, split_stack::plan(&program)?, &mut program.objects)?;
+    alignment::raise(job, alignment::needs(&program), &program.names, &mut program.objects);
+
+    attributes::report_unprotected(job, program.machine, program.inputs())?;
+    sframe::warn_of_omissions(job, &program);
+    regions::warn_of_typos(job, &program);
+    job.lap("bind");
     Ok(program)
 }
 
-/// The symbols that an object defines in sections that the link leaves out.
-fn dropped_names<'a>(object: &Object<'a>, live: &Live) -> impl Iterator<Item = &'a [u8]> {
-    let is_dropped = |&index: &usize| match object.own_symbol(index) {
-        symbol if symbol.kind() == elf::STT_SECTION => false,
-        Symbol { place: Place::Atom(atom), .. } => !live.has(atom),
-        Symbol { place, .. } => place == Place::Dropped,
-    };
-    (0..object.syms.len()).filter(is_dropped).map(|index| object.symbol_name(index))
+/// Finds the input sections that stay, and drops the libraries that none of them needs. Gives nothing if the link has
+/// to start again, because the inputs were lowered on a wrong forecast of what stays.
+fn collect_garbage<'a>(
+    job: &mut Job<'a>,
+    mut program: Program<'a>,
+    inputs: &Inputs<'a>,
+) -> Option<(Program<'a>, Live)> {
+    let (live, used_libraries) = gc::mark(&program, regions::roots);
+    if job.forecast.fails(program.objects.iter().map(|object| (object.file, gc::dropped_names(object, &live)))) {
+        return None;
+    }
+    let objects = program.inputs().iter().map(|object| object.file);
+    unused::archives(job, &inputs.files, objects, !program.exports.list.is_empty());
+    libraries::settle(&used_libraries, &mut program.libraries, &mut program.globals);
+    map::trace(job, &program, &live);
+    job.lap("collect garbage");
+    Some((program, live))
 }
 
-fn entry(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<u64> {
-    let program = image.program;
-    let Some(name) = program.plan.entry().filter(|_| !program.shape.relocatable) else { return Ok(0) };
-    if let Some(address) = program.defined(name).map(|id| image.address(id, &program.symbol(id), 0)).or(c_number(name))
-    {
-        return Ok(address);
+/// RISC-V's relaxation, after which the program does not change.
+fn shrink_code<'a>(
+    job: &mut Job<'a>,
+    mut program: Program<'a>,
+    live: &Live,
+    frames: &Frames,
+    sections: &mut Sections<'a>,
+    inputs: &Inputs<'a>,
+) -> Result<Program<'a>> {
+    if program.machine.shrinks_code && !program.shape.relocatable {
+        let rules = Rules::new(&program, sections.loaded_size());
+        let tables =
+            sizes::synthesize(&program, scan_relocations(job, rules, live, frames, inputs)?, frames, sections)?;
+        let layout = Layout::on_trial(&program, sections)?;
+        let shrunk = riscv_relaxation::plan(&Image::new(rules, sections, frames, &tables, &layout))?;
+        riscv_relaxation::apply(job.store, &shrunk, &mut program.globals, &mut program.objects);
+        sections.repack(&program)?;
+        job.lap("shrink");
     }
-    let advice = program.near_miss(name.as_bytes()).or(Some("name another with --entry".into()));
-    let error = undefined(
-        program.plan.wording,
-        &[Finding { name: name.as_bytes(), places: vec!["the entry point"], advice }],
-        |it| it.to_string(),
-    );
-    if program.plan.elf.require_entry {
-        return Err(error);
+    Ok(program)
+}
+
+fn scan_relocations<'a>(
+    job: &mut Job<'_>,
+    rules: Rules<'_, 'a>,
+    live: &Live,
+    frames: &Frames,
+    inputs: &Inputs<'_>,
+) -> Result<Needs<'a>> {
+    let in_frames = |id: ObjectId| frames.relocations(&rules.program.objects[id.index()]);
+    scan::scan(job, rules, live, in_frames).map_err(|error| imports::explain(error, job, &inputs.imports))
+}
+
+fn write(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
+    let entry = checks::entry_point(job, image)?;
+    match &image.program.layout_file {
+        Some(layout_file) if job.plan.format == Format::Flat => flat::write(job, image, layout_file)?,
+        _ => file::write(job, image, entry)?,
     }
-    job.tolerate(error);
-    Ok(image.sections.find(b".text").map_or(0, |text| image.layout[text].address))
+    interface::write(job, image)?;
+    map::map(job, image)
 }

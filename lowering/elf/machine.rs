@@ -12,6 +12,7 @@ use crate::model::target::Arch;
 use crate::tls::block::Variant;
 use crate::tls::policy::Model;
 
+/// One processor.
 pub struct Machine {
     pub arch: Arch,
     pub number: elf::Machine,
@@ -46,6 +47,7 @@ pub struct Machine {
     /// address of the dynamic section.
     pub counts_from_got_plt: bool,
     pub got_addend: GotAddend,
+    /// What each relocation type means.
     pub row: fn(RelocationType) -> Option<&'static Row>,
     pub name: fn(RelocationType) -> Option<&'static str>,
     /// For a type with no row that the psABI does define, the feature that it belongs to.
@@ -92,6 +94,7 @@ impl Machine {
     }
 }
 
+/// What a relocation type means: its operand, less its base, is stored in its field.
 #[derive(Clone, Copy, Debug)]
 pub struct Row {
     pub operand: Operand,
@@ -106,7 +109,7 @@ pub enum Operand {
     Address,
     /// Any address that leads to the function.
     Call,
-    /// The address of a GOT entry that holds its address.
+    /// The address of the GOT entry that holds the symbol's address.
     GotEntry,
     /// The address of the GOT, whatever the symbol.
     Got,

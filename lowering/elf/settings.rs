@@ -3,9 +3,10 @@
 use crate::lowering::link::job::Job;
 use crate::lowering::link::unused;
 use crate::lowering::plan::Plan;
+use crate::model::error::Result;
 use crate::model::target::{Env, Format, Kind, System};
 
-pub fn answer(job: &mut Job<'_>) {
+pub fn answer(job: &mut Job<'_>) -> Result<()> {
     // No `..`, so that a new setting cannot be passed over.
     let Plan {
         target,
@@ -57,7 +58,7 @@ pub fn answer(job: &mut Job<'_>) {
     } = job.plan;
     // Build systems pass GNU ld the same flags for every kind of output, and it says nothing.
     if !elf.supplies_runtime || !matches!(kind, Kind::Bin | Kind::Shared) {
-        return;
+        return Ok(());
     }
     let is_static = job.plan.is_static();
     let output = match (format, kind) {
@@ -74,4 +75,5 @@ pub fn answer(job: &mut Job<'_>) {
         (libc_version.is_some() && !has_glibc, "--libc-version"),
     ];
     unused::settings(job, output, settings);
+    Ok(())
 }

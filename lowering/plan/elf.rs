@@ -14,9 +14,9 @@ pub struct ElfOptions {
     /// Whether the link stands in for a compiler's driver, and so adds the static parts of the C library itself.
     pub supplies_runtime: bool,
     pub interpreter: Interpreter,
-    /// Globs.
+    /// Globs for the symbols that an executable exports, and that a library leaves preemptible.
     pub export_dynamic_symbols: Vec<String>,
-    /// Files that list more of them.
+    /// Files that list more such symbols.
     pub export_dynamic_lists: Vec<PathBuf>,
     pub dynamic_lists: Vec<PathBuf>,
     /// Whether a version script may name a symbol that nothing defines.
@@ -64,7 +64,7 @@ pub struct ElfOptions {
     pub common_page_size: Option<u64>,
     /// Whether code gets file pages of its own.
     pub separate_code: bool,
-    /// Whether every segment does.
+    /// Whether every segment gets file pages of its own.
     pub separate_segments: bool,
     pub relro: bool,
     pub bind_now: bool,
@@ -75,9 +75,9 @@ pub struct ElfOptions {
     pub text_relocations: bool,
     pub copy_relocations: bool,
     pub pack_relative_relocs: bool,
-    /// Whether a reference to `__start_X` or `__stop_X` leaves the sections named X open to collection.
+    /// Whether a reference to `__start_X` or `__stop_X` leaves the sections named X open to garbage collection.
     pub start_stop_gc: bool,
-    /// The visibility of those two.
+    /// The visibility of `__start_X` and `__stop_X`.
     pub start_stop_visibility: elf::SymbolVisibility,
     /// Whether the loader may still bind a weak symbol that nothing in the link defines.
     pub dynamic_undefined_weak: bool,
@@ -94,7 +94,7 @@ pub struct ElfOptions {
     pub bti_report: Option<Severity>,
     /// Bits of the `ISA_1_NEEDED` property to set.
     pub x86_64_levels: u32,
-    /// Whether stubs authenticate the addresses that the loader gives them.
+    /// Whether PLT entries authenticate the addresses that the loader gives them.
     pub signed_stubs: bool,
     /// Whether to keep AArch64 code clear of these errata of the Cortex-A53.
     pub fix_erratum_843419: bool,

@@ -1,4 +1,4 @@
-//! A board's memory and what goes where in it, as a layout file states them.
+//! Memory regions, and which sections go in them, as a layout file states them.
 
 pub mod place;
 
@@ -6,7 +6,7 @@ use bitflags::bitflags;
 use indexmap::IndexMap;
 
 use crate::model::error::{Error, Problem, Result, problem};
-use crate::model::text::decode;
+use crate::model::text::{self, decode};
 
 /// Each key, with the form of its value.
 const KEYS: [(&str, &str); 8] = [
@@ -71,10 +71,8 @@ impl LayoutFile {
         let (regions, rest): (Vec<_>, Vec<_>) =
             lines.filter(|(text, _)| !text.is_empty()).partition(|(text, _)| text.starts_with("region"));
         if regions.is_empty() && rest.is_empty() {
-            return Err(Error::input(
-                file,
-                problem!("the layout file states nothing", "check what wrote it, or leave it out"),
-            ));
+            let problem = problem!("the layout file states nothing", "check what wrote it, or leave it out");
+            return Err(Error::input(file, problem));
         }
         for (text, line) in regions.into_iter().chain(rest) {
             layout.add(text, line, is_flat).map_err(|problem| layout.error(line, problem))?;
@@ -205,7 +203,7 @@ impl LayoutFile {
     }
 }
 
-/// Habits from linker scripts. A name with one would match nothing, and so lose its section in silence.
+/// These marks are habits from linker scripts. A name with one would match nothing, and so lose its section in silence.
 fn is_foreign_to_names(mark: char) -> bool {
     mark.is_whitespace() || "\"'*;()".contains(mark)
 }
@@ -223,16 +221,13 @@ fn set<T: PartialEq>(slot: &mut Option<Stated<T>>, value: T, line: usize) -> Res
 }
 
 fn number(word: &str) -> Result<u64, Problem> {
-    let (digits, radix) = match word.split_at_checked(2) {
-        Some(("0x" | "0X", digits)) => (digits, 16),
-        Some(("0o" | "0O", digits)) => (digits, 8),
-        Some(("0b" | "0B", digits)) => (digits, 2),
-        _ => (word, 10),
-    };
     let wrong = || {
         Problem::new(format!("{} is no number of 64 bits", shown(word)), "write it in decimal, or after 0x, 0o or 0b")
     };
-    u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+')).ok_or_else(wrong)
+    if word.contains('+') {
+        return Err(wrong());
+    }
+    text::number(word, 10, &[("0x", 16), ("0o", 8), ("0b", 2)]).ok_or_else(wrong)
 }
 
 fn shown(text: &str) -> String {

@@ -1,4 +1,4 @@
-//! Gives sections their addresses on a board.
+//! Gives sections their addresses in memory regions.
 //!
 //! Each region fills from its origin up. A section that runs in one region and is loaded in another takes room in both.
 
@@ -102,9 +102,8 @@ impl LayoutFile {
         for (name, range) in loaded {
             if let Some(Stated { line, .. }) = self.base.filter(|_| range.start < base) {
                 let (name, start) = (text(name), range.start);
-                return Err(
-                    self.error(line, problem!("{name} lies at {start:#x}, below the base", "give it a load-region"))
-                );
+                let problem = problem!("{name} lies at {start:#x}, below the base", "give it a load-region");
+                return Err(self.error(line, problem));
             }
             end = end.max(range.end);
         }
@@ -136,10 +135,8 @@ impl Placer<'_> {
             let needs = if item.access.contains(Access::RUN) { "executable" } else { "readable" };
             let needs =
                 if item.access.contains(Access::WRITE) { format!("{needs} and writable") } else { needs.into() };
-            Error::input(
-                &layout.file,
-                problem!("no region is {needs}, as {name} needs", "add one, or a run-region for it"),
-            )
+            let problem = problem!("no region is {needs}, as {name} needs", "add one, or a run-region for it");
+            Error::input(&layout.file, problem)
         })?;
         let load = load.unwrap_or(run);
         let start = match pin.zip(offset) {
@@ -149,9 +146,8 @@ impl Placer<'_> {
                 if pin.start < filling.region.origin.into() {
                     return Err(layout.error(line, problem!("this puts {name} below its region", "raise the offset")));
                 } else if load == run && pin.start % u128::from(align) != 0 {
-                    return Err(
-                        layout.error(line, problem!("{name} has to lie at a multiple of {align}", "move it to one"))
-                    );
+                    let problem = problem!("{name} has to lie at a multiple of {align}", "move it to one");
+                    return Err(layout.error(line, problem));
                 }
                 filling.highest = filling.highest.max(pin.end);
                 filling.next = filling.next.max(if order.is_some() { pin.end } else { 0 });
@@ -199,13 +195,11 @@ impl Placer<'_> {
                 _ => first,
             });
         }
-        match self.fillings.iter().any(|filling| filling.highest > self.space.end.into()) {
-            true => Err(Error::input(
-                &self.layout.file,
-                problem!("the image passes the target's last address", "place it lower"),
-            )),
-            false => Ok(()),
+        if self.fillings.iter().any(|filling| filling.highest > self.space.end.into()) {
+            let problem = problem!("the image passes the target's last address", "place it lower");
+            return Err(Error::input(&self.layout.file, problem));
         }
+        Ok(())
     }
 
     fn check_overlaps(&self, starts: &[[u128; 2]]) -> Result<()> {

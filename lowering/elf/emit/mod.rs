@@ -114,12 +114,9 @@ struct Pointers {
 
 /// The slots through which frames name their personalities, if there are any; then the lists of hooks.
 fn pointer_tables(object: &Object, personalities: &IndexSet<SymbolId, RandomState>) -> Vec<Pointers> {
-    let slots = Pointers {
-        name: ".data.rel.ro".into(),
-        kind: elf::SHT_PROGBITS,
-        targets: personalities.iter().copied().collect(),
-    };
-    let mut tables = Vec::from_iter(Some(slots).filter(|slots| !slots.targets.is_empty()));
+    let targets: Vec<_> = personalities.iter().copied().collect();
+    let slots = Pointers { name: ".data.rel.ro".into(), kind: elf::SHT_PROGBITS, targets };
+    let mut tables = if personalities.is_empty() { Vec::new() } else { vec![slots] };
     let lists = [
         (".init_array", elf::SHT_INIT_ARRAY, &object.constructors),
         (".fini_array", elf::SHT_FINI_ARRAY, &object.destructors),
@@ -217,7 +214,7 @@ impl Emitter<'_> {
                     (numbering.distance, (after_own(records.len()), slot))
                 }
                 Pending::Dtpoff(id) => {
-                    let (r_type, bias) = numbering.thread_offset;
+                    let (r_type, bias) = numbering.dtpoff;
                     (r_type, (symbols.own(id), bias))
                 }
                 Pending::Offset(id) => {

@@ -23,47 +23,37 @@ pub struct Numbering {
     absolute: [RelocationType; 2],
     pub distance: RelocationType,
     /// For debuggers: a thread-local's offset in its block, with the addend that cancels any bias.
-    pub thread_offset: (RelocationType, u64),
+    pub dtpoff: (RelocationType, u64),
     number: Number,
 }
 
 impl Numbering {
     /// With no `abi`, RISC-V's is the system's usual one.
     pub fn of(target: Target, abi: Option<&str>) -> Result<Self> {
-        let (word, flags) = (Machine::of(target.arch).word, FileFlags(0));
-        Ok(match target.arch {
-            Arch::X86_64 => Self {
-                machine: elf::EM_X86_64,
-                flags,
-                word,
-                absolute: [elf::R_X86_64_32, elf::R_X86_64_64],
-                distance: elf::R_X86_64_PC32,
-                thread_offset: (elf::R_X86_64_DTPOFF64, 0),
-                number: x86_64,
-            },
-            Arch::Aarch64 => Self {
-                machine: elf::EM_AARCH64,
-                flags,
-                word,
-                absolute: [elf::R_AARCH64_ABS32, elf::R_AARCH64_ABS64],
-                distance: elf::R_AARCH64_PREL32,
-                thread_offset: (elf::R_AARCH64_TLS_DTPREL, 0),
-                number: aarch64,
-            },
-            Arch::Riscv64 | Arch::Riscv32 => Self {
-                machine: elf::EM_RISCV,
-                flags: match (abi.and_then(|abi| riscv_abi::flags(target.arch, abi)), target.system) {
-                    (stated, System::Linux) => stated.unwrap_or(elf::EF_RISCV_FLOAT_ABI_DOUBLE) | elf::EF_RISCV_RVC,
-                    (stated, _) => stated.unwrap_or(flags),
-                },
-                word,
-                absolute: [elf::R_RISCV_32, elf::R_RISCV_64],
-                distance: elf::R_RISCV_32_PCREL,
-                thread_offset: (if word == 8 { elf::R_RISCV_TLS_DTPREL64 } else { elf::R_RISCV_TLS_DTPREL32 }, 0x800),
-                number: riscv,
-            },
-            arch => return Err(Error::usage(format!("ELF has no architecture {arch}"))),
-        })
+        let (word, none) = (Machine::of(target.arch).word, FileFlags(0));
+        let (machine, number, absolute, distance, dtpoff): (_, Number, _, _, _) = match target.arch {
+            Arch::X86_64 => {
+                let absolute = [elf::R_X86_64_32, elf::R_X86_64_64];
+                (elf::EM_X86_64, x86_64, absolute, elf::R_X86_64_PC32, (elf::R_X86_64_DTPOFF64, 0))
+            }
+            Arch::Aarch64 => {
+                let absolute = [elf::R_AARCH64_ABS32, elf::R_AARCH64_ABS64];
+                (elf::EM_AARCH64, aarch64, absolute, elf::R_AARCH64_PREL32, (elf::R_AARCH64_TLS_DTPREL, 0))
+            }
+            Arch::Riscv64 | Arch::Riscv32 => {
+                let dtpoff = if word == 8 { elf::R_RISCV_TLS_DTPREL64 } else { elf::R_RISCV_TLS_DTPREL32 };
+                (elf::EM_RISCV, riscv, [elf::R_RISCV_32, elf::R_RISCV_64], elf::R_RISCV_32_PCREL, (dtpoff, 0x800))
+            }
+            arch @ (Arch::Arm64ec | Arch::Wasm32 | Arch::Spirv) => {
+                return Err(Error::usage(format!("ELF has no architecture {arch}")));
+            }
+        };
+        let flags = match (abi.and_then(|abi| riscv_abi::flags(target.arch, abi)), target.system) {
+            _ if machine != elf::EM_RISCV => none,
+            (stated, System::Linux) => stated.unwrap_or(elf::EF_RISCV_FLOAT_ABI_DOUBLE) | elf::EF_RISCV_RVC,
+            (stated, _) => stated.unwrap_or(none),
+        };
+        Ok(Self { machine, flags, word, absolute, distance, dtpoff, number })
     }
 
     pub fn absolute(&self, size: u8) -> RelocationType {

@@ -107,11 +107,8 @@ fn add(file: &mut File, name: &[&str], symbol: &Symbol, hidden: bool) -> u32 {
     };
     let st_other = SymbolOther::default().with_visibility(if hidden { elf::STV_HIDDEN } else { elf::STV_DEFAULT });
     let (st_value, st_size) = symbol.place.map_or((0, 0), |place| (place.offset, place.size));
-    file.symbol(
-        name,
-        symbol.place.map(|place| place.section),
-        Sym { st_other, st_value, st_size, ..plain(binding, kind) },
-    )
+    let content = symbol.place.map(|place| place.section);
+    file.symbol(name, content, Sym { st_other, st_value, st_size, ..plain(binding, kind) })
 }
 
 /// The marks that an architecture wants in code: where AArch64's instructions start, and each of RISC-V's `auipc`s.

@@ -45,7 +45,7 @@ pub struct Spot {
     pub offset: u64,
     pub size: u64,
     pub index: u32,
-    /// From where it runs to where its bytes lie.
+    /// Its load address, less the address at which it runs.
     pub load_shift: u64,
 }
 
@@ -87,7 +87,7 @@ impl std::ops::Index<SectionId> for Layout {
 impl Layout {
     pub fn new(program: &Program<'_>, sections: &Sections<'_>) -> Result<Self> {
         let layout = Self::placed(program, sections, &program.plan.elf.section_starts, program.layout_file.as_ref())?;
-        if let Some(layout_file) = program.layout_file.as_ref().filter(|_| program.plan.format == Format::Elf) {
+        if let (Some(layout_file), Format::Elf) = (&program.layout_file, program.plan.format) {
             layout_file
                 .padded(layout.segments.iter().filter(|it| it.p_type == elf::PT_LOAD).map(|it| it.p_filesz).sum())?;
         }
@@ -144,33 +144,28 @@ impl Layout {
         let tls = segments.iter().find(|segment| segment.p_type == elf::PT_TLS);
         let (start, size, align) = tls.map_or((0, 0, 1), |tls| (tls.p_vaddr, tls.p_memsz, tls.p_align));
 
-        let mut spots = vec![Spot::default(); sections.list.len()];
-        let (mut rest, mut last) = (shown.iter().peekable(), Spot { address: base, index: 1, ..Spot::default() });
-        for placed in &all {
-            let is_placed = placed.zone == Zone::Unloaded || in_charge.is_some();
-            let after_last = || placed.stated.unwrap_or(placed.align.up(last.address + last.size));
-            let address = if is_placed {
-                placed.spot.address
-            } else if shape.relocatable {
-                0
-            } else {
-                after_last()
-            };
-            let empty = Spot { address, size: 0, load_shift: placed.spot.load_shift, ..last };
-            last = rest.next_if(|it| it.id == placed.id).map_or(empty, |it| it.spot);
-            spots[placed.id.index()] = last;
-        }
-        Ok(Self {
-            order: shown.iter().map(|it| it.id).collect(),
-            room_at_zero: room_at_zero(&shown[..loaded]),
-            loaded,
-            spots,
-            segments,
-            base,
-            end,
-            tls: Block { start, size, align, variant: machine.tls },
-        })
+        let spots = spots(&all, &shown, base, shape.relocatable, in_charge.is_some());
+        let (order, room_at_zero) = (shown.iter().map(|it| it.id).collect(), room_at_zero(&shown[..loaded]));
+        let tls = Block { start, size, align, variant: machine.tls };
+        Ok(Self { order, loaded, spots, segments, base, end, tls, room_at_zero })
     }
+}
+
+/// Every section's spot, by id. `is_stated` says that a layout file has placed them all, even those that are not shown.
+fn spots(all: &[Placed<'_, '_>], shown: &[Placed<'_, '_>], base: u64, relocatable: bool, is_stated: bool) -> Vec<Spot> {
+    let mut spots = vec![Spot::default(); all.len()];
+    let (mut rest, mut last) = (shown.iter().peekable(), Spot { address: base, index: 1, ..Spot::default() });
+    for placed in all {
+        let address = match placed.stated {
+            _ if is_stated || placed.zone == Zone::Unloaded => placed.spot.address,
+            _ if relocatable => 0,
+            stated => stated.unwrap_or(placed.align.up(last.address + last.size)),
+        };
+        let empty = Spot { address, size: 0, load_shift: placed.spot.load_shift, ..last };
+        last = rest.next_if(|it| it.id == placed.id).map_or(empty, |it| it.spot);
+        spots[placed.id.index()] = last;
+    }
+    spots
 }
 
 /// The sections that get a header, each with its index and size.
@@ -179,10 +174,8 @@ fn shown<'p, 'a>(program: &Program<'_>, all: &[Placed<'p, 'a>], has_relro: bool)
     for placed in all {
         let Section { name, size, .. } = *placed.section;
         if program.machine.word == 4 && size > u32::MAX.into() {
-            return Err(Error::limit(format!(
-                "{} would take {size} bytes, past the 4 GiB of a 32-bit file",
-                text(name)
-            )));
+            let name = text(name);
+            return Err(Error::limit(format!("{name} would take {size} bytes, past the 4 GiB of a 32-bit file")));
         }
         let is_shown = match Synthetic::of(placed.id) {
             Some(Synthetic::RelroPadding) => has_relro && !is_relocatable,
@@ -216,12 +209,12 @@ fn sorted<'p, 'a>(
 ) -> Vec<Placed<'p, 'a>> {
     let thread_local = sections.list.iter().filter(|section| section.is(elf::SHF_TLS));
     let tls_align = thread_local.map(|section| section.align).max().unwrap_or_default();
-    let mut is_first_tls = true;
+
     let starts: HashMap<_, _> = starts.iter().map(|(name, start)| (name.as_bytes(), *start)).collect();
     let place = |(section, id): (&'p Section<'a>, u32)| {
         let (id, stated) = (SectionId(id), starts.get(section.name).copied());
         let zone = Zone::of(program, id, section);
-        // The linker's own sections hold no labels.
+        // Synthetic sections hold no labels.
         let align = if section.size == 0 && Synthetic::of(id).is_some() { Align::BYTE } else { section.align };
         Placed { id, section, zone, align, lead: Align::BYTE, stated, spot: Spot::default() }
     };
@@ -232,10 +225,8 @@ fn sorted<'p, 'a>(
         zone => (zone, false, false, Align::BYTE),
     });
     // The whole block is aligned as its strictest member is.
-    for placed in all.iter_mut().filter(|it| it.section.is(elf::SHF_TLS) && it.section.size != 0) {
-        if take(&mut is_first_tls) {
-            placed.align = tls_align;
-        }
+    if let Some(first) = all.iter_mut().find(|it| it.section.is(elf::SHF_TLS) && it.section.size != 0) {
+        first.align = tls_align;
     }
     all
 }
@@ -266,14 +257,13 @@ impl Placer<'_, '_> {
         by_address.sort_by_key(|(header, _)| header.p_vaddr);
         if let Some(pair) = by_address.windows(2).find(|pair| pair[0].0.p_vaddr + pair[0].0.p_memsz > pair[1].0.p_vaddr)
         {
-            let name = |load: &Load| {
-                sections[load.members.clone()].first().filter(|_| !load.has_headers).map(|it| text(it.section.name))
+            let name = |load: &Load| match &sections[load.members.clone()] {
+                [first, ..] if !load.has_headers => text(first.section.name),
+                _ => "the file's headers".into(),
             };
-            let [low, high] = [0, 1].map(|at| name(pair[at].1).unwrap_or("the file's headers".into()));
-            return Err(Error::placement(Problem::new(
-                format!("{high}, at {:#x}, overlaps the segment that starts with {low}", pair[1].0.p_vaddr),
-                "state another address, or --image-base",
-            )));
+            let [low, high] = [name(pair[0].1), name(pair[1].1)];
+            let problem = format!("{high}, at {:#x}, overlaps the segment that starts with {low}", pair[1].0.p_vaddr);
+            return Err(Error::placement(Problem::new(problem, "state another address, or --image-base")));
         }
         let base = by_address.iter().find(|(_, load)| load.has_headers).map(|(header, _)| header.p_vaddr);
         by_address.retain(|(header, _)| header.p_memsz != 0);
@@ -313,10 +303,8 @@ impl Placer<'_, '_> {
                 let (members, distance) = (&mut sections[load.members.clone()], header.p_vaddr - whole.p_vaddr);
                 let is_protected = self.has_relro && members.iter().any(|it| it.zone.is_relro());
                 if distance != 0 && (is_protected || load.has_headers) {
-                    return Err(Error::placement(Problem::new(
-                        format!("the page at {:#x} is needed for the loader's own tables", header.p_vaddr),
-                        "state other addresses",
-                    )));
+                    let problem = format!("the page at {:#x} is needed for the loader's own tables", header.p_vaddr);
+                    return Err(Error::placement(Problem::new(problem, "state other addresses")));
                 }
                 let shift = (whole.p_offset + distance).wrapping_sub(header.p_offset);
                 members.iter_mut().for_each(|it| it.spot.offset = it.spot.offset.wrapping_add(shift));
@@ -367,10 +355,8 @@ impl Placer<'_, '_> {
             Some(&Placed { stated: Some(start), section, .. }) => {
                 if !start.is_multiple_of(section.align.bytes()) {
                     let (name, bytes) = (text(section.name), section.align.bytes());
-                    return Err(Error::placement(problem!(
-                        "{name} cannot lie at {start:#x}",
-                        "state a multiple of {bytes}"
-                    )));
+                    let problem = problem!("{name} cannot lie at {start:#x}", "state a multiple of {bytes}");
+                    return Err(Error::placement(problem));
                 }
                 align = page;
                 (start, self.offset + start.wrapping_sub(self.offset) % page.bytes())
@@ -400,18 +386,8 @@ impl Placer<'_, '_> {
                 within_limit("the image", self.offset)?;
             }
         }
-        let (p_filesz, p_memsz, p_flags, p_align) =
-            (self.offset - p_offset, self.address - p_vaddr, load.flags, align.bytes());
-        Ok(ProgramHeader {
-            p_type: elf::PT_LOAD,
-            p_flags,
-            p_offset,
-            p_vaddr,
-            p_paddr: p_vaddr,
-            p_filesz,
-            p_memsz,
-            p_align,
-        })
+        let header = segments::header(elf::PT_LOAD, p_offset, p_vaddr, self.offset - p_offset, self.address - p_vaddr);
+        Ok(ProgramHeader { p_flags: load.flags, p_align: align.bytes(), ..header })
     }
 
     fn aligned(&self, address: u64, align: Align) -> Result<u64> {

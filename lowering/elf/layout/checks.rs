@@ -1,24 +1,44 @@
-//! Warns of what the link can see will go wrong when the image is loaded.
+//! Checks the image for what would go wrong when it is loaded or started.
 
 use super::image::Image;
-use crate::lowering::elf::read::symbol::Traits;
 use crate::lowering::elf::relocations::needs::Table;
 use crate::lowering::elf::symbols::linker_defined::LinkerDefined;
-use crate::lowering::elf::symbols::program::Program;
 use crate::lowering::elf::synthetic::sections::SectionId;
 use crate::lowering::link::inputs::Origin;
 use crate::lowering::link::job::Job;
-use crate::model::error::{DiagnosticKind, Error, Result, problem};
+use crate::lowering::link::report::{Finding, undefined};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 use crate::model::names::text;
 use crate::model::target::{CodeModel, Env, Kind, System};
+use crate::model::text::c_number;
 use crate::tls::policy::StaticBlock;
 
-pub fn check(job: &mut Job<'_>, image: &Image<'_, '_>) {
+pub fn check(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
+    check_code_model(image)?;
     match job.plan.kind {
         Kind::Shared => check_static_block(job, image),
         Kind::Bin => check_start_up(job, image),
         _ => {}
     }
+    Ok(())
+}
+
+/// The address at which the program starts.
+pub fn entry_point(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<u64> {
+    let program = image.program;
+    let (Some(name), false) = (program.plan.entry(), program.shape.relocatable) else { return Ok(0) };
+    let defined = program.defined(name).map(|id| image.address(id, &program.symbol(id), 0));
+    if let Some(address) = defined.or(c_number(name)) {
+        return Ok(address);
+    }
+    let advice = program.near_miss(name.as_bytes()).or(Some("name another with --entry".into()));
+    let finding = Finding { name: name.as_bytes(), places: vec!["the entry point"], advice };
+    let error = undefined(program.plan.wording, &[finding], |it| it.to_string());
+    if program.plan.elf.require_entry {
+        return Err(error);
+    }
+    job.tolerate(error);
+    Ok(image.sections.find(b".text").map_or(0, |text| image.layout[text].address))
 }
 
 /// An initial-exec access to a library's own thread-local puts all its block in the loader's static storage.
@@ -40,12 +60,13 @@ fn check_static_block(job: &mut Job<'_>, image: &Image<'_, '_>) {
     block.warning(program.plan.any_tls).into_iter().for_each(|warning| job.warn(DiagnosticKind::Loading, warning));
 }
 
-/// The loader sets up a library. A program's own hooks are left to the C runtime's start-up code, and with no loader, so
-/// are its thread-locals.
+/// The loader sets up a library. A program's own hooks are left to the C runtime's start-up code, and with no loader,
+/// so are its thread-locals.
 fn check_start_up(job: &mut Job<'_>, image: &Image<'_, '_>) {
+    const START_FILES: &str = "link the C runtime's start files, or have the entry point";
     let program = image.program;
     let is_neutral = program.objects.iter().any(|object| object.file.origin == Origin::Neutral);
-    let has_runtime = ["__libc_start_main", "__libc_init"].into_iter().any(|name| is_used(program, name));
+    let has_runtime = ["__libc_start_main", "__libc_init"].into_iter().any(|name| program.is_used(name));
     if has_runtime || !(program.plan.elf.supplies_runtime || is_neutral) {
         return;
     }
@@ -58,39 +79,29 @@ fn check_start_up(job: &mut Job<'_>, image: &Image<'_, '_>) {
             && !program.linker_defined.iter().any(names_it)
         {
             let stem = &section[1..];
+            let way_out = format!("{START_FILES} call each function from __{stem}_start to __{stem}_end");
             job.warn(
                 DiagnosticKind::Loading,
-                problem!(
-                    "the program has {hooks}, and nothing will call them",
-                    "link the C runtime's start files, or have the entry point call each function from \
-                 __{stem}_start to __{stem}_end"
-                ),
+                problem!("the program has {hooks}, and nothing will call them", "{way_out}"),
             );
         }
     }
     let finds_block =
         program.linker_defined.iter().any(|it| matches!(it, LinkerDefined::Header | LinkerDefined::Address(..)));
     if program.target.system == System::Linux && !program.shape.loaded && image.layout.tls.size != 0 && !finds_block {
+        let way_out = format!("{START_FILES} copy the PT_TLS segment, which __ehdr_start leads to");
         job.warn(
             DiagnosticKind::Loading,
-            problem!(
-                "the program has thread-locals, and nothing will set them up",
-                "link the C runtime's start files, or have the entry point copy the PT_TLS segment, which \
-                 __ehdr_start leads to"
-            ),
+            Problem::new("the program has thread-locals, and nothing will set them up", way_out),
         );
     }
 }
 
-fn is_used(program: &Program<'_>, name: &str) -> bool {
-    program.names.find(name.as_bytes()).is_some_and(|id| program.symbol(id).is(Traits::USED))
-}
-
 /// Refuses an image that does not lie as `--code-model` promises. Addresses of 32 bits wrap, and so reach everywhere.
-pub fn check_code_model(image: &Image<'_, '_>) -> Result<()> {
+fn check_code_model(image: &Image<'_, '_>) -> Result<()> {
     const LOW: u64 = 1 << 31;
     let (program, layout) = (image.program, image.layout);
-    let Some(model) = program.plan.code_model.filter(|_| program.machine.word == 8) else { return Ok(()) };
+    let (Some(model), 8) = (program.plan.code_model, program.machine.word) else { return Ok(()) };
     let loaded = || layout.order[..layout.loaded].iter().copied();
     let lowest = loaded().map(|id| layout[id].address).min().unwrap_or(0);
     let is_beyond = |&id: &SectionId| match (model, layout[id].address + layout[id].size) {

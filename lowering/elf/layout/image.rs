@@ -30,7 +30,7 @@ pub struct Image<'i, 'a> {
     pub layout: &'i Layout,
     /// The section index and the address of each of the linker-defined symbols.
     linker_defined: Vec<(u32, u64)>,
-    /// By object, once it is asked for.
+    /// What `zero_is_live` has worked out so far, by object.
     zero_is_live: Vec<OnceLock<bool>>,
 }
 
@@ -95,7 +95,7 @@ impl<'i, 'a> Image<'i, 'a> {
         self.start(Synthetic::got_base(self.program.machine))
     }
 
-    /// Of an atom that stays.
+    /// The address of an input section that stays.
     #[inline]
     pub fn atom_address(&self, atom: AtomId) -> u64 {
         let placement = self.sections.placement(atom);
@@ -157,7 +157,7 @@ impl<'i, 'a> Image<'i, 'a> {
         }
     }
 
-    /// Once the block's base has been relaxed away, the variables' offsets count from the thread pointer itself.
+    /// A thread-local's distance from the thread pointer.
     pub fn tpoff(&self, symbol: &Symbol) -> u64 {
         match symbol.place {
             Place::Atom(_) => self.layout.tls.tpoff(self.target(symbol).at(0)),

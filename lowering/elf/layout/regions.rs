@@ -1,6 +1,6 @@
-//! An image that a layout file places: which sections it has, their order, and the segments that result.
+//! An image that a layout file places in memory regions: which sections it has, their order, and the segments that
+//! result.
 
-use super::segments;
 use std::collections::BTreeMap;
 
 use foldhash::HashSet;
@@ -9,6 +9,7 @@ use object::write::elf::ProgramHeader;
 
 use super::addresses::Placed;
 use super::placement::{self, Zone};
+use super::segments;
 use crate::lowering::elf::read::object::Object;
 use crate::lowering::elf::read::sections::InputSection;
 use crate::lowering::elf::symbols::linker_defined::{LinkerDefined, SMALL_DATA, present};
@@ -25,10 +26,11 @@ use crate::model::names::text;
 use crate::model::target::{Format, System};
 
 /// A name that no input has is passed over, since images may share a layout. But unless it is one of the usual ones, it
-/// may as well be a slip.
-pub fn warn_of_typos(job: &mut Job<'_>, program: &Program<'_>, layout_file: &LayoutFile) {
+/// may as well be a typo.
+pub fn warn_of_typos(job: &mut Job<'_>, program: &Program<'_>) {
     /// Each search reads every name.
     const MOST_SEARCHES: usize = 20;
+    let Some(layout_file) = &program.layout_file else { return };
     let atoms = program.objects.iter().flat_map(Object::atoms).filter(|(_, atom)| atom.is(elf::SHF_ALLOC));
     let homes: BTreeMap<_, _> = atoms.map(|(_, it)| (placement::home(program, it).0, it.is(elf::SHF_TLS))).collect();
     let likely = || homes.keys().copied().filter(|home| !layout_file.names(home) || placement::is_stem(home));
@@ -86,10 +88,8 @@ pub fn order(program: &Program<'_>, layout_file: &LayoutFile, all: &mut [Placed<
 pub fn place(program: &Program<'_>, layout_file: &LayoutFile, all: &mut [Placed<'_, '_>]) -> Result<u64> {
     let (machine, is_bare) = (program.machine, program.target.system == System::Freestanding);
     if program.shape.has_dynamic_section() {
-        return Err(Error::placement(problem!(
-            "regions are for an image at a fixed address with no loader",
-            "use --linkage static"
-        )));
+        let problem = problem!("regions are for an image at a fixed address with no loader", "use --linkage static");
+        return Err(Error::placement(problem));
     }
     if !is_bare && program.defined("__libc_start_main").is_some() {
         let problem = "the C library's start-up code reads the file's headers, which lie in no region";
@@ -118,9 +118,8 @@ pub fn place(program: &Program<'_>, layout_file: &LayoutFile, all: &mut [Placed<
         }
         if placed.section.is(elf::SHF_TLS) && placed.section.size != 0 {
             let end = placed.spot.address.checked_add(placed.section.size);
-            thread_end = end.ok_or_else(|| {
-                Error::placement(problem!("the thread-locals pass the last address", "place them lower"))
-            })?;
+            let too_high = || problem!("the thread-locals pass the last address", "place them lower");
+            thread_end = end.ok_or_else(|| Error::placement(too_high()))?;
         }
     }
     Ok(base)
@@ -172,17 +171,17 @@ fn refuse_shared_pages(loads: &[ProgramHeader]) -> Result<()> {
     for [low, high] in loads.array_windows() {
         let shares_page = Align::of(low.p_align).up(low.p_vaddr + low.p_memsz) > high.p_vaddr;
         if shares_page && (mapping(low) != mapping(high) || high.p_filesz == 0) {
-            let (address, page) = (high.p_vaddr, low.p_align);
-            return Err(Error::placement(problem!(
-                "what lies at {address:#x} shares a page with another region",
-                "start each at a multiple of {page}"
+            let problem = format!("what lies at {:#x} shares a page with another region", high.p_vaddr);
+            return Err(Error::placement(Problem::new(
+                problem,
+                format!("start each at a multiple of {}", low.p_align),
             )));
         }
     }
     Ok(())
 }
 
-/// Those of these output sections that the image will have.
+/// Picks out the names of the output sections that the image will have.
 pub fn existing<'a>(program: &Program<'a>, names: HashSet<&'a [u8]>) -> HashSet<&'a [u8]> {
     let synthetic: Vec<_> = names.iter().copied().filter(|name| Synthetic::has_name(name)).collect();
     let mut found = present(program, names, |it| it.is(elf::SHF_ALLOC).then(|| placement::home(program, it).0));

@@ -1,25 +1,41 @@
-//! Takes bytes out of code, where an architecture lets a linker do so.
+//! RISC-V's linker relaxation, which takes bytes out of code.
 //!
-//! The image is laid out once on trial, at its full length, and each relocation is asked for an edit. An atom that is
-//! edited gets new bytes and relocations, and its symbols move, so that no later phase needs to know. Frames and line
-//! tables stay true, since such an architecture states every distance in them by labels.
+//! A RISC-V instruction holds at most 20 bits of an address, so a compiler that does not know how far away a target is
+//! has to write two or three. It marks such a sequence with `R_RISCV_RELAX`, and the linker, which does know, may put a
+//! shorter one. (The RISC-V ELF psABI, "Linker Relaxation".) These are done here:
+//!
+//! ```text
+//! from                           bytes  to             bytes  if
+//! auipc, jalr                    8      jal            4      the target is within 1 MiB
+//! auipc, jalr (a tail call)      8      c.j            2      within 2 KiB, and the object may use compressed code
+//! auipc, jalr (a call, on RV32)  8      c.jal          2      likewise
+//! lui, add tp, load or store     12     load or store  4      the thread-local is within 2 KiB of the thread pointer
+//! ```
+//!
+//! Other processors' relaxations keep the length. This one moves everything after it, so the assembler can work out no
+//! distance in code. Even a local branch has a relocation, and a length in `.eh_frame` or a line table is a pair of
+//! them that adds one label and subtracts another. Nor can it align: it writes the most nops that could be needed,
+//! under an `R_RISCV_ALIGN`, and the linker has to take out the excess even when it relaxes nothing else.
+//!
+//! Each cut brings other targets closer, so one could repeat until nothing changes. Here there is one pass. The
+//! image is laid out once on trial, at its full length, and each relocation is asked for an edit. Distances then only
+//! shrink, but for padding, which can take back at most one alignment; that much is allowed for. An input section that
+//! is edited gets new bytes and relocations, and its symbols move, so that no later phase needs to know.
 
-use object::elf::{self, RelocationType};
+use object::elf;
 use object::endian::{I64, U64};
 use rayon::prelude::*;
 
 use super::image::Image;
 use super::placement::Zone;
-use super::sections::Sections;
 use crate::files::Store;
 use crate::lowering::arch::riscv::{JAL, NOP, RA, SHORT_JAL, SHORT_JUMP, SHORT_NOP, TP, destination, with_base};
 use crate::lowering::elf::read::object::Object;
-use crate::lowering::elf::read::symbol::Place;
+use crate::lowering::elf::read::symbol::{Place, Symbol};
 use crate::lowering::elf::read::{LE, Rela, keep};
 use crate::lowering::elf::relocations::decide::{Decision, Value};
 use crate::lowering::elf::relocations::needs::Table;
 use crate::lowering::elf::relocations::refusal::Refusal;
-use crate::lowering::elf::symbols::program::Program;
 use crate::lowering::elf::synthetic::sections::{SectionId, Synthetic};
 use crate::lowering::link::ids::AtomId;
 use crate::lowering::link::pack::Align;
@@ -72,9 +88,10 @@ impl Spot<'_, '_, '_> {
         self.image.rules.decide_one(self.atom, self.relocation).ok()
     }
 
-    fn tpoff(&self) -> Option<u64> {
-        let Decision { symbol, addend, .. } = self.decision()?;
-        Some(self.image.tpoff(&symbol).wrapping_add_signed(addend))
+    /// Whether the thread pointer and 12 bits reach the thread-local.
+    fn is_near_thread_pointer(&self) -> bool {
+        let tpoff = self.decision().map(|it| self.image.tpoff(&it.symbol).wrapping_add_signed(it.addend));
+        tpoff.is_some_and(|offset| fields::LOW12.within_signed(12).reaches(offset))
     }
 
     /// The furthest that the target can end up. Code only shrinks, but padding may take back up to one alignment.
@@ -91,7 +108,9 @@ impl Spot<'_, '_, '_> {
         let is_code = |id: SectionId| {
             Zone::of(image.program, id, &image.sections[id]) == Zone::Code && !image.sections[id].is(elf::SHF_WRITE)
         };
-        (from == to || (image.program.has_usual_layout() && is_code(from) && is_code(to))).then_some(())?;
+        if from != to && !(image.program.has_usual_layout() && is_code(from) && is_code(to)) {
+            return None;
+        }
         let place = image.atom_address(self.atom).wrapping_add(self.relocation.r_offset.get(LE));
         let distance = image.operand(&decision)?.wrapping_sub(place) as i64;
         let slack = (if from == to { image.sections[from].align } else { self.code_align }).bytes() as i64;
@@ -99,7 +118,7 @@ impl Spot<'_, '_, '_> {
     }
 }
 
-/// By object.
+/// The input sections that shrink, by object.
 pub fn plan(image: &Image<'_, '_>) -> Result<Vec<Vec<Shrunk>>> {
     let code = image.sections.list.iter().filter(|section| section.is(elf::SHF_EXECINSTR));
     let code_align = code.map(|section| section.align).max().unwrap_or_default();
@@ -162,20 +181,15 @@ fn find(all: &[Vec<Shrunk>], place: Place) -> Option<&Shrunk> {
     list.binary_search_by_key(&atom, |shrunk| shrunk.atom).ok().map(|at| &list[at])
 }
 
-pub fn apply<'a>(
-    store: &'a Store,
-    all: &[Vec<Shrunk>],
-    program: &mut Program<'a>,
-    sections: &mut Sections<'a>,
-) -> Result<()> {
-    program.globals.par_iter_mut().with_min_len(1 << 12).for_each(|symbol| {
+/// Moves the symbols, and gives the objects their new code.
+pub fn apply<'a>(store: &'a Store, all: &[Vec<Shrunk>], globals: &mut [Symbol], objects: &mut [Object<'a>]) {
+    globals.par_iter_mut().with_min_len(1 << 12).for_each(|symbol| {
         if let Some(shrunk) = find(all, symbol.place) {
             (symbol.value, symbol.size) = shrunk.moved_span(symbol.value, symbol.size);
         }
     });
-    let edited = program.objects.par_iter_mut().filter(|object| !all[object.id.index()].is_empty());
+    let edited = objects.par_iter_mut().filter(|object| !all[object.id.index()].is_empty());
     edited.for_each(|object| edit_object(store, all, object));
-    sections.repack(program)
 }
 
 fn edit_object<'a>(store: &'a Store, all: &[Vec<Shrunk>], object: &mut Object<'a>) {
@@ -195,7 +209,7 @@ fn edit_object<'a>(store: &'a Store, all: &[Vec<Shrunk>], object: &mut Object<'a
         if let Some(shrunk) = find(all, symbol.place) {
             let (value, size) = shrunk.moved_span(symbol.value, symbol.size);
             (sym.st_value, sym.st_size) = (U64::new(LE, value), U64::new(LE, size));
-            sections[index] = Some(shrunk).filter(|_| symbol.kind() == elf::STT_SECTION);
+            sections[index] = (symbol.kind() == elf::STT_SECTION).then_some(shrunk);
         }
     }
     object.syms = keep(store, &syms);
@@ -225,18 +239,14 @@ fn shorten(spot: &Spot<'_, '_, '_>) -> Result<Option<Edit>, Refusal> {
     Ok(match kind {
         _ if !spot.object.relaxes(spot.image.program.atom(spot.atom)) || !spot.next.is_some_and(is_permit) => None,
         elf::R_RISCV_CALL | elf::R_RISCV_CALL_PLT => call(spot),
-        elf::R_RISCV_TPREL_HI20 | elf::R_RISCV_TPREL_ADD if is_near_thread_pointer(spot) => {
+        elf::R_RISCV_TPREL_HI20 | elf::R_RISCV_TPREL_ADD if spot.is_near_thread_pointer() => {
             Some(Edit::new(4, &[], elf::R_RISCV_NONE))
         }
-        elf::R_RISCV_TPREL_LO12_I | elf::R_RISCV_TPREL_LO12_S if is_near_thread_pointer(spot) => {
+        elf::R_RISCV_TPREL_LO12_I | elf::R_RISCV_TPREL_LO12_S if spot.is_near_thread_pointer() => {
             spot.code.word(0).map(|old| Edit::new(4, &with_base(old, TP).to_le_bytes(), kind))
         }
         _ => None,
     })
-}
-
-fn is_near_thread_pointer(spot: &Spot<'_, '_, '_>) -> bool {
-    spot.tpoff().is_some_and(|offset| fields::LOW12.within_signed(12).reaches(offset))
 }
 
 fn call(spot: &Spot<'_, '_, '_>) -> Option<Edit> {
@@ -247,7 +257,7 @@ fn call(spot: &Spot<'_, '_, '_>) -> Option<Edit> {
         RA if spot.image.program.machine.word == 4 => Some(SHORT_JAL),
         _ => None,
     };
-    let edit = |bytes: &[u8], kind: RelocationType| Edit::new(8, bytes, kind);
+    let edit = |bytes: &[u8], kind| Edit::new(8, bytes, kind);
     match short {
         Some(jump) => Some(edit(&jump.to_le_bytes(), elf::R_RISCV_RVC_JUMP)),
         None => fields::JUMP.reaches(distance).then(|| edit(&(JAL | link << 7).to_le_bytes(), elf::R_RISCV_JAL)),

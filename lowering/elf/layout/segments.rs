@@ -25,7 +25,7 @@ pub fn choose(program: &Program<'_>, sections: &[Placed<'_, '_>], has_relro: boo
         Some((kind, sections.iter().position(test)?..sections.iter().rposition(test)? + 1))
     };
     let synthetic = |kind, synthetic: Synthetic| covering(kind, &|it| it.id == synthetic.id());
-    let mut segments: Vec<_> = [
+    let wanted = [
         covering(elf::PT_INTERP, &|it| it.zone == Zone::Interpreter),
         synthetic(elf::PT_DYNAMIC, Synthetic::Dynamic),
         covering(elf::PT_TLS, &|it| it.section.is(elf::SHF_TLS)),
@@ -33,11 +33,9 @@ pub fn choose(program: &Program<'_>, sections: &[Placed<'_, '_>], has_relro: boo
         synthetic(elf::PT_GNU_EH_FRAME, Synthetic::EhFrameHdr),
         synthetic(elf::PT_GNU_SFRAME, Synthetic::SFrame),
         synthetic(elf::PT_GNU_PROPERTY, Synthetic::Properties),
-        Some((elf::PT_GNU_STACK, 0..0)).filter(|_| !program.shape.relocatable),
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
+        (!program.shape.relocatable).then_some((elf::PT_GNU_STACK, 0..0)),
+    ];
+    let mut segments: Vec<_> = wanted.into_iter().flatten().collect();
     // Notes are read one after another, padded as their segment's alignment says.
     let mut start = 0;
     for run in sections.chunk_by(|a, b| (a.zone, a.align) == (b.zone, b.align)) {
@@ -57,23 +55,18 @@ pub fn finish(
     others: &[Segment],
     sections: &[Placed<'_, '_>],
 ) -> Vec<ProgramHeader> {
-    let own = table.map(|(base, range)| {
-        let size = range.end - range.start;
-        ProgramHeader {
-            p_align: program.machine.word,
-            ..header(elf::PT_PHDR, range.start, base + range.start, size, size)
-        }
+    let own = table.map(|(base, Range { start, end })| ProgramHeader {
+        p_align: program.machine.word,
+        ..header(elf::PT_PHDR, start, base + start, end - start, end - start)
     });
-    let (early, late): (Vec<_>, Vec<_>) = others
-        .iter()
-        .map(|(kind, range)| cover(program, *kind, &sections[range.clone()]))
-        .partition(|header| header.p_type == elf::PT_INTERP);
+    let others = others.iter().map(|(kind, range)| cover(program, *kind, &sections[range.clone()]));
+    let (early, late): (Vec<_>, Vec<_>) = others.partition(|header| header.p_type == elf::PT_INTERP);
     // A loader fails to map nothing.
     let loads = loads.filter(|load| load.p_memsz != 0);
     own.into_iter().chain(early).chain(loads).chain(late).collect()
 }
 
-fn header(p_type: ProgramType, p_offset: u64, p_vaddr: u64, p_filesz: u64, p_memsz: u64) -> ProgramHeader {
+pub fn header(p_type: ProgramType, p_offset: u64, p_vaddr: u64, p_filesz: u64, p_memsz: u64) -> ProgramHeader {
     ProgramHeader { p_type, p_flags: elf::PF_R, p_offset, p_vaddr, p_paddr: p_vaddr, p_filesz, p_memsz, p_align: 1 }
 }
 

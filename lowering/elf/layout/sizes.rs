@@ -120,8 +120,10 @@ fn interpreter<'a>(program: &Program<'a>) -> Result<Option<&'a [u8]>> {
         _ if program.shape.shared || !program.shape.loaded => Ok(None),
         Interpreter::None => Ok(None),
         Interpreter::Named(path) => Ok(Some(path.as_encoded_bytes())),
-        Interpreter::Usual => target.interpreter(program.abi).map(|path| Some(path.as_bytes())).ok_or_else(|| {
-            Error::usage(problem!("{target} has no loader for shared libraries", "name a C runtime with --env"))
-        }),
+        Interpreter::Usual => {
+            target.interpreter(program.attributes.abi).map(|path| Some(path.as_bytes())).ok_or_else(|| {
+                Error::usage(problem!("{target} has no loader for shared libraries", "name a C runtime with --env"))
+            })
+        }
     }
 }

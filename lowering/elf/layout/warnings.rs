@@ -26,22 +26,15 @@ pub fn report(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     commons(job, image);
     if program.shape.relocatable {
         if program.plan.gc_sections && !options.supplies_runtime && !gc::is_on(program) {
-            job.warn(
-                DiagnosticKind::NoEffect,
-                problem!(
-                    "with -r, --gc-sections has nothing to start from, and drops nothing",
-                    "name a symbol with -u or -e"
-                ),
-            );
+            let problem = "with -r, --gc-sections has nothing to start from, and drops nothing";
+            job.warn(DiagnosticKind::NoEffect, Problem::new(problem, "name a symbol with -u or -e"));
         }
         return Ok(());
     }
     stated_by_inputs(job, image);
     if options.warn_text_relocations && image.tables.relocations.touch_text {
-        job.warn(
-            DiagnosticKind::Hardening,
-            problem!("the loader has to relocate a read-only section (DT_TEXTREL)", "recompile with -fPIC"),
-        );
+        let problem = problem!("the loader has to relocate a read-only section (DT_TEXTREL)", "recompile with -fPIC");
+        job.warn(DiagnosticKind::Hardening, problem);
     }
     // Only a loader protects memory by what the image says.
     let is_hosted = program.target.system != System::Freestanding && program.plan.format == Format::Elf;
@@ -52,17 +45,13 @@ pub fn report(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
 fn writable_code(image: &Image<'_, '_>) -> Option<Problem> {
     let mut loaded = image.layout.order[..image.layout.loaded].iter().map(|&id| &image.sections[id]);
     if let Some(code) = loaded.find(|section| section.flags.contains(elf::SHF_WRITE | elf::SHF_EXECINSTR)) {
-        return Some(Problem::new(
-            format!("{} is both writable and executable", text(code.name)),
-            "part its code from its data",
-        ));
+        let name = text(code.name);
+        return Some(problem!("{name} is both writable and executable", "part its code from its data"));
     }
     let mut segments = image.layout.segments.iter().filter(|segment| segment.p_type == elf::PT_LOAD);
     let address = segments.find(|segment| segment.p_flags.contains(elf::PF_W | elf::PF_X))?.p_vaddr;
-    Some(problem!(
-        "the segment at {address:#x} is both writable and executable",
-        "give code and data pages of their own"
-    ))
+    let problem = format!("the segment at {address:#x} is both writable and executable");
+    Some(Problem::new(problem, "give code and data pages of their own"))
 }
 
 fn stack(job: &mut Job<'_>, program: &Program<'_>, is_hosted: bool) -> Result<()> {
@@ -82,19 +71,15 @@ fn stack(job: &mut Job<'_>, program: &Program<'_>, is_hosted: bool) -> Result<()
     // On x86-64, GNU ld takes an object with no note to ask for one, provided that some other object has a note.
     let is_due =
         options.warn_unstated_stack && program.target.arch == Arch::X86_64 && hazard.is_reported != Some(false);
-    let has_code =
-        |object: &Object<'_>| object.contents.atoms.iter().any(|it| it.is(elf::SHF_EXECINSTR) && it.size > 0);
+
     let inputs = program.inputs();
-    if let Some(Object { file, .. }) = inputs.iter().find(|object| is_due && !object.has_stack_note && has_code(object))
+    if let Some(Object { file, .. }) =
+        inputs.iter().find(|object| is_due && !object.has_stack_note && object.has_code())
         && inputs.iter().any(|object| object.has_stack_note)
     {
-        job.warn(
-            DiagnosticKind::Hardening,
-            problem!(
-                "{file} has no .note.GNU-stack, and the stack is not made executable for it",
-                "add the note, or pass -z noexecstack or -z execstack"
-            ),
-        );
+        let problem = format!("{file} has no .note.GNU-stack, and the stack is not made executable for it");
+        let way_out = "add the note, or pass -z noexecstack or -z execstack";
+        job.warn(DiagnosticKind::Hardening, Problem::new(problem, way_out));
     }
     Ok(())
 }
@@ -116,20 +101,19 @@ fn stated_by_inputs(job: &mut Job<'_>, image: &Image<'_, '_>) {
     for object in &program.objects {
         for name in &object.dependent_libraries {
             let (file, name) = (object.file, text(name));
-            job.warn(
-                DiagnosticKind::Input,
-                problem!("{file} asks for the library {name}, which no folder holds", "add its folder with -L"),
-            );
+            let problem =
+                problem!("{file} asks for the library {name}, which no folder holds", "add its folder with -L");
+            job.warn(DiagnosticKind::Input, problem);
         }
         for warning in &object.warnings {
             match warning.symbol() {
                 Some(name) => texts.extend(used(name).map(|id| (id, warning.text()))),
-                None => job.warn(DiagnosticKind::Input, format!("{}: {}", object.file, text(warning.text()))),
+                None => job.warn(DiagnosticKind::Input, Problem::from(text(warning.text())).at(object.file)),
             }
         }
     }
     for (number, library) in program.libraries.iter().enumerate().filter(|(_, library)| library.is_needed) {
-        let is_bound_here = |id: &SymbolId| matches!(program.globals[id.index()].place, Place::Library { library, .. } if library as usize == number);
+        let is_bound_here = |id: &SymbolId| program.symbol(*id).library() == Some(number);
         for warning in &library.warnings {
             texts.extend(warning.symbol().and_then(used).filter(is_bound_here).map(|id| (id, warning.text())));
         }
@@ -144,10 +128,8 @@ fn stated_by_inputs(job: &mut Job<'_>, image: &Image<'_, '_>) {
             true => sites::site(program, atom, offset),
             false => program.object(atom).file.to_string(),
         };
-        job.warn(
-            DiagnosticKind::Input,
-            format!("{site} uses {}: {}", program.plan.wording.symbol(program.name(id)), text(warning)),
-        );
+        let name = program.plan.wording.symbol(program.name(id));
+        job.warn(DiagnosticKind::Input, format!("{site} uses {name}: {}", text(warning)));
     }
 }
 
@@ -176,7 +158,7 @@ fn first_uses(
 fn commons(job: &mut Job<'_>, image: &Image<'_, '_>) {
     let (program, mut first) = (image.program, HashMap::default());
     for (object, &index) in program.objects.iter().flat_map(|it| it.commons.iter().map(move |index| (it, index))) {
-        let (id, here, size) = (object.ids[index - object.first_global], object.file, object.syms[index].st_size(LE));
+        let (id, here, size) = (object.global_id(index), object.file, object.syms[index].st_size(LE));
         let (there, room) = match program.globals[id.index()] {
             Symbol { place: Place::Library { library, index }, .. } => {
                 let library = &program.libraries[library as usize];
@@ -191,33 +173,19 @@ fn commons(job: &mut Job<'_>, image: &Image<'_, '_>) {
                 other => (other.file, size),
             },
         };
-        let name = || program.plan.wording.symbol(program.name(id));
+
         let (address, align) = (image.target(&program.globals[id.index()]).at(0), object.syms[index].st_value(LE));
         // Assembly often states no size.
-        if (1..size).contains(&room) {
-            job.warn(
-                DiagnosticKind::Duplicate,
-                Problem::new(
-                    format!("{} has {size} bytes in {here}, and only {room} in {there}", name()),
-                    "make the two agree",
-                ),
-            );
+        let (problem, way_out) = if (1..size).contains(&room) {
+            (format!("has {size} bytes in {here}, and only {room} in {there}"), "make the two agree")
         } else if !address.is_multiple_of(align.max(1)) {
-            job.warn(
-                DiagnosticKind::Duplicate,
-                Problem::new(
-                    format!("{} is aligned to {align} in {here}, and less in {there}", name()),
-                    "make the two agree",
-                ),
-            );
+            (format!("is aligned to {align} in {here}, and less in {there}"), "make the two agree")
         } else if program.plan.elf.warn_common {
-            job.warn(
-                DiagnosticKind::Duplicate,
-                Problem::new(
-                    format!("{} is common in {here}, and also defined in {there}", name()),
-                    "declare it extern in one",
-                ),
-            );
-        }
+            (format!("is common in {here}, and also defined in {there}"), "declare it extern in one")
+        } else {
+            continue;
+        };
+        let name = program.plan.wording.symbol(program.name(id));
+        job.warn(DiagnosticKind::Duplicate, problem!("{name} {problem}", "{way_out}"));
     }
 }

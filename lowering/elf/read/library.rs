@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use object::read::elf::{FileHeader as _, ProgramHeader as _, SectionHeader as _, Sym as _, VersionTable};
-use object::{SymbolIndex, elf};
+use object::{LittleEndian, SymbolIndex, elf};
 
 use super::object::LinkWarning;
 use super::{FileHeader, LE, SectionHeader, Sym, string};
@@ -13,6 +13,7 @@ use crate::lowering::link::pack::Align;
 use crate::lowering::link::report::damaged;
 use crate::model::error::{Error, Result, problem};
 
+#[derive(Default)]
 pub struct Library<'a> {
     pub file: File<'a>,
     /// What a client records in order to find it.
@@ -22,7 +23,8 @@ pub struct Library<'a> {
     /// Where it has the loader look for those.
     pub run_path: &'a [u8],
     pub warnings: Vec<LinkWarning<'a>>,
-    header: &'a FileHeader,
+    pub flags: elf::FileFlags,
+    segments: &'a [elf::ProgramHeader64<LittleEndian>],
     headers: &'a [SectionHeader],
     pub syms: &'a [Sym],
     strings: &'a [u8],
@@ -46,16 +48,12 @@ impl<'a> Library<'a> {
     pub fn open(file: File<'a>, header: &'a FileHeader) -> Result<(Self, Mentions<'a>)> {
         let (mut library, is_executable) = Self::parse(file, header).map_err(|error| damaged(file, error))?;
         if is_executable {
-            return Err(Error::input(
-                file,
-                problem!("it is an executable, and cannot be linked against", "link its objects"),
-            ));
+            let problem = problem!("it is an executable, and cannot be linked against", "link its objects");
+            return Err(Error::input(file, problem));
         }
         if library.headers.is_empty() {
-            return Err(Error::input(
-                file,
-                problem!("its section headers have been removed", "link against a copy that has them"),
-            ));
+            let problem = problem!("its section headers have been removed", "link against a copy that has them");
+            return Err(Error::input(file, problem));
         }
         let mut mentions = Mentions::with_capacity(library.syms.len());
         for (index, sym) in library.syms.iter().enumerate().skip(1) {
@@ -67,7 +65,7 @@ impl<'a> Library<'a> {
                 (true, _) if library.version(index).is_some() => Role::Mentions,
                 (true, _) => Role::Needs,
                 (false, _) if version.is_hidden() || version.is_local() => continue,
-                // Any file that has the symbol comes before a stand-in.
+                // Any file that has the symbol comes before an import stub.
                 (false, _) if library.is_import_stub() => Role::Mentions,
                 (false, _) if library.has_value(sym) => Role::ProvidesValue,
                 (false, _) => Role::Provides,
@@ -140,18 +138,15 @@ impl<'a> Library<'a> {
             needs,
             run_path: run_path.or(old_run_path).unwrap_or_default(),
             warnings: sections.iter().filter_map(warning).collect(),
-            header,
+            flags: header.e_flags(LE),
+            segments: header.program_headers(LE, file.bytes).unwrap_or_default(),
             headers: sections.iter().as_slice(),
             syms: symbols.symbols(),
             strings,
             versions: sections.versions(LE, file.bytes)?.unwrap_or_default(),
-            mentioned: Vec::new(),
-            ids: Vec::new(),
-            plain_mentions: 0,
-            versions_asked: 0,
-            is_dormant: false,
-            is_loaded: false,
+
             is_needed: !file.mode.as_needed,
+            ..Self::default()
         };
         Ok((library, is_executable))
     }
@@ -188,10 +183,6 @@ impl<'a> Library<'a> {
         self.headers.get(usize::from(sym.st_shndx(LE).0))
     }
 
-    pub fn flags(&self) -> elf::FileFlags {
-        self.header.e_flags(LE)
-    }
-
     /// Each symbol that it mentions, with its index and id.
     pub fn mentions(&self) -> impl Iterator<Item = (usize, &'a Sym, SymbolId)> {
         self.mentioned.iter().zip(&self.ids).map(|(&index, &id)| (index as usize, &self.syms[index as usize], id))
@@ -200,10 +191,8 @@ impl<'a> Library<'a> {
     /// The index and id of each symbol that it cannot do without.
     pub fn requirements(&self) -> impl Iterator<Item = (usize, SymbolId)> {
         let is_required = |sym: &Sym| sym.is_undefined(LE) && sym.st_bind() != elf::STB_WEAK;
-        self.mentions()
-            .take(self.plain_mentions)
-            .filter(move |(_, sym, _)| is_required(sym))
-            .map(|(at, _, id)| (at, id))
+        let plain = self.mentions().take(self.plain_mentions);
+        plain.filter_map(move |(at, sym, id)| is_required(sym).then_some((at, id)))
     }
 
     pub fn symbol_name(&self, index: usize) -> &'a [u8] {
@@ -229,7 +218,7 @@ impl<'a> Library<'a> {
 
     /// Whether nothing writes to the symbol once the library is loaded.
     pub fn is_read_only(&self, sym: &Sym) -> bool {
-        self.header.program_headers(LE, self.file.bytes).unwrap_or_default().iter().any(|segment| {
+        self.segments.iter().any(|segment| {
             matches!(segment.p_type(LE), elf::PT_LOAD | elf::PT_GNU_RELRO)
                 && !segment.p_flags(LE).contains(elf::PF_W)
                 && sym.st_value(LE).wrapping_sub(segment.p_vaddr(LE)) < segment.p_memsz(LE)

@@ -19,7 +19,7 @@ use super::machine::Machine;
 use crate::files::Store;
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::report::{self, damaged, foreign};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Problem, Result};
 use crate::model::target::Arch;
 
 pub const LE: LittleEndian = LittleEndian;
@@ -74,7 +74,7 @@ pub fn arch(file: File<'_>) -> Result<Result<Arch, String>> {
 
 /// For a link that takes its architecture from its inputs. A file that is damaged, or bitcode, states none.
 pub fn stated_arch(file: File<'_>) -> Result<Option<Arch>> {
-    let unsupported = |name| Error::unsupported(format!("{file}: linking for {name} is not supported"));
+    let unsupported = |name| Error::unsupported(Problem::from(format!("linking for {name} is not supported")).at(file));
     arch(file).ok().transpose().map_err(unsupported)
 }
 
@@ -105,4 +105,9 @@ pub fn split_version(name: &[u8]) -> (&[u8], Option<&[u8]>) {
 /// The name by which a definition is found: a default version also answers to the plain name.
 pub fn lookup_name(name: &[u8]) -> &[u8] {
     memchr::memchr(b'@', name).filter(|&at| name.get(at + 1) == Some(&b'@')).map_or(name, |at| &name[..at])
+}
+
+/// Whether a section's name is this stem, or the stem, a dot and more.
+pub fn has_stem(name: &[u8], stem: &str) -> bool {
+    matches!(name.strip_prefix(stem.as_bytes()), Some([] | [b'.', ..]))
 }

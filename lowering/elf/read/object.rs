@@ -8,7 +8,7 @@ use object::{LittleEndian, Pod, elf};
 
 use super::sections::{Contents, InputSection};
 use super::symbol::{Place, Symbol, Traits};
-use super::{FileHeader, LE, SectionHeader, Sym, lookup_name, only_lto, string};
+use super::{FileHeader, LE, SectionHeader, Sym, has_stem, lookup_name, only_lto, string};
 use crate::lowering::constant_time;
 use crate::lowering::link::ids::{AtomId, ObjectId, SymbolId};
 use crate::lowering::link::inputs::File;
@@ -21,9 +21,10 @@ use crate::model::target::Target;
 /// The large code model's common symbols.
 pub const SHN_X86_64_LCOMMON: elf::SymbolSection = elf::SymbolSection(0xff02);
 
-const SHT_LLVM_DEPENDENT_LIBRARIES: elf::SectionType = elf::SectionType(0x6fff_4c04);
+pub const SHT_LLVM_DEPENDENT_LIBRARIES: elf::SectionType = elf::SectionType(0x6fff_4c04);
 const SHT_LLVM_LTO: elf::SectionType = elf::SectionType(0x6fff_4c0c);
 
+#[derive(Default)]
 pub struct Object<'a> {
     pub file: File<'a>,
     pub id: ObjectId,
@@ -42,9 +43,9 @@ pub struct Object<'a> {
     pub ids: Vec<SymbolId>,
     /// The id of its first local; the rest follow.
     pub first_local: SymbolId,
-    /// The globals whose names carry a version.
+    /// The indexes of the globals whose names carry a version.
     pub versioned: Vec<usize>,
-    /// The common symbols.
+    /// The indexes of the common symbols.
     pub commons: Vec<usize>,
     pub groups: Vec<Group<'a>>,
     /// What it says of the neutral objects that it was made from.
@@ -79,7 +80,7 @@ pub struct LinkWarning<'a> {
 
 impl<'a> LinkWarning<'a> {
     pub fn is_section(name: &[u8]) -> bool {
-        matches!(name.strip_prefix(b".gnu.warning"), Some([] | [b'.', ..]))
+        has_stem(name, ".gnu.warning")
     }
 
     pub fn symbol(&self) -> Option<&'a [u8]> {
@@ -102,32 +103,7 @@ pub struct Renaming<'a> {
 
 impl<'a> Object<'a> {
     pub fn empty(file: File<'a>) -> Self {
-        Self {
-            file,
-            id: ObjectId(0),
-            flags: elf::FileFlags(0),
-            os_abi: elf::ELFOSABI_NONE,
-            headers: &[],
-            section_names: &[],
-            string_tables: [0; 2],
-            syms: &[],
-            strings: &[],
-            wide_indexes: &[],
-            first_global: 0,
-            ids: Vec::new(),
-            first_local: SymbolId(0),
-            versioned: Vec::new(),
-            commons: Vec::new(),
-            groups: Vec::new(),
-            record: None,
-            dependent_libraries: Vec::new(),
-            bitcode: &[],
-            warnings: Vec::new(),
-            has_stack_note: false,
-            relax: true,
-            is_marked: false,
-            contents: Contents::default(),
-        }
+        Self { file, ..Self::default() }
     }
 
     pub fn open(file: File<'a>, header: &FileHeader, renaming: &Renaming<'a>) -> Result<(Self, Mentions<'a>)> {
@@ -207,8 +183,10 @@ impl<'a> Object<'a> {
     }
 
     fn globals(&mut self, renaming: &Renaming<'a>, spare: usize) -> Result<Mentions<'a>> {
-        let globals = self.syms.get(self.first_global..).filter(|_| self.first_global > 0 || self.syms.is_empty());
-        let globals = globals.ok_or_else(|| damaged(self.file, "its count of local symbols is wrong"))?;
+        if self.first_global > self.syms.len() || (self.first_global == 0 && !self.syms.is_empty()) {
+            return Err(damaged(self.file, "its count of local symbols is wrong"));
+        }
+        let globals = &self.syms[self.first_global..];
         let mut mentions = Mentions::with_capacity(globals.len() + spare);
         for (sym, index) in globals.iter().zip(self.first_global..) {
             let rest = self.strings.get(sym.st_name.get(LE) as usize..).unwrap_or_default();
@@ -318,6 +296,22 @@ impl<'a> Object<'a> {
     #[inline]
     pub fn relaxes(&self, atom: &InputSection<'_>) -> bool {
         self.relax && !self.marks(atom)
+    }
+
+    pub fn has_code(&self) -> bool {
+        self.contents.atoms.iter().any(|atom| atom.is(elf::SHF_EXECINSTR) && atom.size != 0)
+    }
+
+    /// Gives the linker's own object another input section.
+    pub fn add(&mut self, section: InputSection<'a>) -> AtomId {
+        self.contents.atoms.push(section);
+        self.atom_id(self.contents.atoms.len() as u32 - 1)
+    }
+
+    /// The id of the global with this index.
+    #[inline]
+    pub fn global_id(&self, index: usize) -> SymbolId {
+        self.ids[index - self.first_global]
     }
 
     /// The index and id of each global.

@@ -11,7 +11,7 @@ use crate::lowering::elf::machine::Machine;
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::report::damaged;
 use crate::lowering::plan::elf::ElfOptions;
-use crate::model::error::{Error, Result, problem};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::names::text;
 use crate::model::target::Arch;
 
@@ -49,7 +49,7 @@ impl Properties {
             return Err(no_pauth_abi(file));
         } else if let Some(name) = found.unknown.map(text) {
             let problem = format!("it requires the build attributes {name}, which are not supported");
-            return Err(Error::unsupported(problem!("{file}: {problem}", "build it without them")));
+            return Err(Error::unsupported(Problem::new(problem, "build it without them").at(file)));
         }
         if found.features != 0 {
             self.0.entry(elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND.0).or_insert(found.features);
@@ -94,7 +94,7 @@ impl Properties {
 }
 
 fn no_pauth_abi(file: File<'_>) -> Error {
-    Error::unsupported(problem!("{file}: the PAuth ABI is not supported", "compile for the ordinary one"))
+    Error::unsupported(problem!("the PAuth ABI is not supported", "compile for the ordinary one").at(file))
 }
 
 /// Where a GNU note's body starts.

@@ -1,5 +1,6 @@
 //! Finds a library that another one needs, where GNU ld looks for it.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
@@ -10,7 +11,7 @@ use super::library::Library;
 use super::{FileHeader, LE};
 use crate::exports::glob::Glob;
 use crate::files::Store;
-use crate::lowering::link::inputs::{Conventions, File, Origin};
+use crate::lowering::link::inputs::{File, Origin};
 use crate::lowering::link::job::Job;
 use crate::lowering::plan::severity::Severity;
 use crate::lowering::plan::{Mode, Plan};
@@ -23,22 +24,21 @@ pub fn reads_indirect_libraries(plan: &Plan) -> bool {
     plan.kind == Kind::Bin || plan.elf.undefined_in_libraries.is_some_and(|it| it != Severity::Ignore)
 }
 
-pub struct Search<'s, 'a> {
+pub struct Search<'a> {
     plan: &'a Plan,
     store: &'a Store,
     target: Target,
-    conventions: &'s Conventions,
     /// Most links never get so far as to read them.
-    system_folders: Option<Vec<PathBuf>>,
+    system_folders: OnceCell<Vec<PathBuf>>,
 }
 
-impl<'s, 'a> Search<'s, 'a> {
-    pub fn new(job: &Job<'a>, conventions: &'s Conventions) -> Self {
-        Self { plan: job.plan, store: job.store, target: job.target, conventions, system_folders: None }
+impl<'a> Search<'a> {
+    pub fn new(job: &Job<'a>) -> Self {
+        Self { plan: job.plan, store: job.store, target: job.target, system_folders: OnceCell::new() }
     }
 
     /// The first shared library of this name that is for this machine.
-    pub fn find(&mut self, name: &[u8], client: &Library<'a>) -> Option<File<'a>> {
+    pub fn find(&self, name: &[u8], client: &Library<'a>) -> Option<File<'a>> {
         let (plan, path) = (self.plan, PathBuf::from(os_string(name)));
         if !reads_indirect_libraries(plan) || plan.name.as_ref().is_some_and(|own| *own == *path) {
             return None;
@@ -61,12 +61,10 @@ impl<'s, 'a> Search<'s, 'a> {
         if let Some(file) = self.first_of(folders.iter().map(|folder| folder.join(&path))) {
             return Some(file);
         }
-        if self.system_folders.is_none() {
-            self.system_folders = Some(self.read_system_folders());
-        }
+
         // GNU ld stops before the library paths. A carrier's replay has no other folders than these last.
         let last = plan.library_paths.iter().map(|folder| plan.rooted(folder)).chain([home.into()]);
-        let folders = self.system_folders.iter().flatten().cloned().chain(last);
+        let folders = self.system_folders.get_or_init(|| self.read_system_folders()).iter().cloned().chain(last);
         self.first_of(folders.map(|folder| folder.join(&path)))
     }
 
@@ -75,14 +73,14 @@ impl<'s, 'a> Search<'s, 'a> {
         let mut found = paths.filter(|path| self.store.exists(path));
         let (path, bytes) = found.find_map(|path| self.store.open_if(&path, |bytes| self.fits(bytes)))?;
         let mode = Mode { lazy: true, as_needed: true, ..Mode::default() };
-        Some(File { path, bytes, mode, origin: Origin::Indirect, ..File::made("") })
+        Some(File { path, bytes, mode, origin: Origin::Indirect, ..File::default() })
     }
 
     fn fits(&self, bytes: &[u8]) -> bool {
-        let file = File { bytes, ..File::made("") };
+        let file = File { bytes, ..File::default() };
         // A system may strip the section headers of libraries that are only to be loaded.
         FileHeader::parse(bytes).is_ok_and(|header| header.e_type(LE) == elf::ET_DYN && header.e_shoff(LE) != 0)
-            && (self.conventions.arch)(file).is_ok_and(|arch| arch == Some(self.target.arch))
+            && super::arch(file).is_ok_and(|arch| arch == Ok(self.target.arch))
     }
 
     /// The folders of a path that is meant for the loader, whose root is the system root.

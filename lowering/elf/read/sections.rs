@@ -1,4 +1,4 @@
-//! An object's sections, as the atoms that a link keeps or drops.
+//! An object's input sections. Each is one atom: a link keeps it or drops it whole.
 
 use std::collections::BTreeMap;
 
@@ -8,10 +8,10 @@ use object::read::elf::SectionHeader as _;
 use object::{LittleEndian, pod};
 
 use super::eh_frame::{self, Cie, Fde};
-use super::object::Object;
+use super::object::{Object, SHT_LLVM_DEPENDENT_LIBRARIES};
 use super::properties::Properties;
 use super::symbol::Place;
-use super::{LE, Rela, SectionHeader, keep, sframe};
+use super::{LE, Rela, SectionHeader, has_stem, keep, sframe};
 use crate::dwarf::compress::{Compression, check_claim, decompress};
 use crate::files::Store;
 use crate::lowering::elf::machine::Machine;
@@ -31,7 +31,7 @@ const LOST: u32 = u32::MAX - 1;
 #[derive(Default)]
 pub struct Contents<'a> {
     pub atoms: Vec<InputSection<'a>>,
-    /// By section.
+    /// By section header, the index in `atoms`.
     atom_of: Vec<u32>,
     /// For sections of lost groups that debug information refers to, their twins in the groups that won. Sorted.
     pub twins: Vec<(u32, AtomId)>,
@@ -40,13 +40,13 @@ pub struct Contents<'a> {
     pub cies: Vec<Cie<'a>>,
     pub fdes: Vec<Fde<'a>>,
     pub sframes: Vec<sframe::Table<'a>>,
-    /// By atom.
+    /// By index in `atoms`, for the few that have one.
     pub skews: BTreeMap<u32, Skew>,
     pub properties: Properties,
     pub attributes: &'a [u8],
-    /// The sections whose functions were kept in place of a marked object's. Sorted.
+    /// The sections whose functions were kept in place of a constant-time object's copies. Sorted.
     pub marked_copies: Vec<u32>,
-    /// In marked code, where padding was taken out.
+    /// Where RISC-V's relaxation took padding out of constant-time code.
     pub trimmed: Vec<(AtomId, u64)>,
     pub wants_executable_stack: bool,
     /// Whether it was compiled for split stacks, and whether some of its functions are exempt from that.
@@ -61,10 +61,10 @@ pub struct Skew {
     pub offset: u64,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct InputSection<'a> {
     pub name: &'a [u8],
-    /// A stream, unless `compression` is none.
+    /// Still compressed, if `compression` says so.
     pub bytes: &'a [u8],
     pub relocations: &'a [Rela],
     pub size: u64,
@@ -75,13 +75,13 @@ pub struct InputSection<'a> {
     companions: u32,
     pub align: Align,
     pub compression: Compression,
-    /// Whether it is of use only beside some other atom.
+    /// Whether it is kept only for the sake of some other input section.
     pub is_companion: bool,
     /// Whether it is cut into frame records or SFrame rows, which are linked in its place.
     pub is_frames: bool,
 }
 
-/// What is kept whenever an atom is.
+/// What garbage collection keeps whenever it keeps an input section.
 #[derive(Clone, Copy)]
 pub enum Companion {
     Atom(u32),
@@ -90,21 +90,8 @@ pub enum Companion {
 
 impl<'a> InputSection<'a> {
     pub fn new(name: &'a [u8], kind: SectionType, flags: SectionFlags, bytes: &'a [u8]) -> Self {
-        Self {
-            name,
-            bytes,
-            relocations: &[],
-            size: bytes.len() as u64,
-            flags: flags.0 as u32,
-            kind,
-            section: 0,
-            entry_size: 0,
-            companions: NONE,
-            align: Align::BYTE,
-            compression: Compression::None,
-            is_companion: false,
-            is_frames: false,
-        }
+        let (size, flags) = (bytes.len() as u64, flags.0 as u32);
+        Self { name, bytes, size, flags, kind, companions: NONE, ..Self::default() }
     }
 
     #[inline]
@@ -133,8 +120,7 @@ impl<'a> InputSection<'a> {
     /// Whether it lists constructors or destructors in the old way, last first. The start files' lists, which hold
     /// only end marks, do not count.
     pub fn is_old_style_list(&self) -> bool {
-        let is = |stem| matches!(self.name.strip_prefix(stem), Some([] | [b'.', ..]));
-        (is(b".ctors") || is(b".dtors")) && !self.relocations.is_empty()
+        (has_stem(self.name, ".ctors") || has_stem(self.name, ".dtors")) && !self.relocations.is_empty()
     }
 }
 
@@ -232,10 +218,8 @@ impl<'a> Reader<'a> {
             // Each of these describes its own object, and would be wrong if it were joined with others.
             SHT_LLVM_ADDRSIG | SHT_LLVM_CALL_GRAPH_PROFILE => return Ok(None),
             SHT_AARCH64_MEMTAG_GLOBALS_STATIC if self.machine.arch == Arch::Aarch64 => {
-                let problem = problem!(
-                    "memory tagging of variables is not supported",
-                    "compile without -fsanitize=memtag-globals"
-                );
+                let (feature, flag) = ("memory tagging of variables", "-fsanitize=memtag-globals");
+                let problem = problem!("{feature} is not supported", "compile without {flag}");
                 return Err(Error::unsupported(problem.at(object.file)));
             }
             SHT_LLVM_DEPENDENT_LIBRARIES if !self.relocatable => return Ok(None),
@@ -329,10 +313,8 @@ impl<'a> Reader<'a> {
         let Some(atom) = to.atom_of(header.sh_info(LE) as usize) else { return Ok(()) };
         let atom = &mut to.atoms[atom as usize];
         if kind == elf::SHT_REL || atom.kind == elf::SHT_NOBITS || !atom.relocations.is_empty() {
-            return Err(damaged(
-                object.file,
-                format!("{} cannot take the relocations in section {index}", text(atom.name)),
-            ));
+            let problem = format!("{} cannot take the relocations in section {index}", text(atom.name));
+            return Err(damaged(object.file, problem));
         }
         atom.relocations = match kind {
             elf::SHT_CREL => self.expand(header, object.file).map_err(|error| damaged(object.file, error))?,
@@ -382,13 +364,12 @@ impl<'a> Reader<'a> {
 pub const SHT_ATTRIBUTES: SectionType = elf::SHT_RISCV_ATTRIBUTES;
 const SHT_LLVM_ADDRSIG: SectionType = SectionType(0x6fff_4c03);
 const SHT_LLVM_CALL_GRAPH_PROFILE: SectionType = SectionType(0x6fff_4c09);
-const SHT_LLVM_DEPENDENT_LIBRARIES: SectionType = SectionType(0x6fff_4c04);
 const SHT_AARCH64_MEMTAG_GLOBALS_STATIC: SectionType = SectionType(0x7000_0007);
 
 /// Whether it joins a section that the loader relocates and then protects, whatever its own flags say.
 fn is_written_by_loader(name: &[u8]) -> bool {
     let stems = [".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors", ".data.rel.ro"];
-    stems.iter().any(|stem| matches!(name.strip_prefix(stem.as_bytes()), Some([] | [b'.', ..])))
+    stems.iter().any(|stem| has_stem(name, stem))
 }
 
 /// A group's members are kept or collected together. One of debug sections alone is never collected.

@@ -99,7 +99,7 @@ impl Symbol {
         matches!(self.place, Place::Absolute | Place::Atom(_) | Place::Common | Place::LinkerDefined(_))
     }
 
-    /// Whether it is a function of this image that a resolver picks at load time.
+    /// Whether it is an ifunc that this image resolves itself, by calling its resolver at load time.
     #[inline]
     pub fn is_ifunc(&self) -> bool {
         self.kind() == elf::STT_GNU_IFUNC && !self.is(Traits::PREEMPTIBLE)
@@ -109,6 +109,11 @@ impl Symbol {
     #[inline]
     pub fn is_constant(&self) -> bool {
         matches!(self.place, Place::Absolute | Place::Undefined | Place::Dropped)
+    }
+
+    /// The index of the shared library that defines it.
+    pub fn library(&self) -> Option<usize> {
+        if let Place::Library { library, .. } = self.place { Some(library as usize) } else { None }
     }
 
     pub fn visibility(&self) -> SymbolVisibility {

@@ -33,7 +33,7 @@ pub struct Decision {
     pub id: SymbolId,
     pub symbol: Symbol,
     pub value: Value,
-    /// Its operand has given way to `value`.
+    /// Gives the base and the field. `value` takes the place of its operand.
     pub row: &'static Row,
     pub addend: i64,
     pub rewrite: Option<Rewrite>,
@@ -43,9 +43,9 @@ pub struct Decision {
 pub enum Value {
     Nothing,
     Address,
-    /// An address to which the loader adds the image's base.
+    /// A relative dynamic relocation: an address to which the loader adds the image's base.
     Relative,
-    /// An address, or a size, that the loader looks up by name.
+    /// A symbolic dynamic relocation: an address, or a size, that the loader looks up by name.
     Symbolic,
     /// The address of the symbol's entry in a table.
     Entry(Table),
@@ -139,13 +139,13 @@ impl<'r, 'a> Rules<'r, 'a> {
             },
             Operand::Address if symbol.is(Traits::PREEMPTIBLE) => self.preemptible(atom, row, &symbol)?,
             Operand::Call | Operand::Address => self.address(atom, row, &symbol)?,
-            Operand::GotEntry => {
-                match self.may_bypass_got(object, atom, &symbol) && self.relax(atom, relocation, Goal::Direct, decision)
-                {
-                    true => Value::Address,
-                    false => self.got_entry(Table::Got, decision)?,
-                }
+            Operand::GotEntry
+                if self.may_bypass_got(object, atom, &symbol)
+                    && self.relax(atom, relocation, Goal::Direct, decision) =>
+            {
+                Value::Address
             }
+            Operand::GotEntry => self.got_entry(Table::Got, decision)?,
         };
         if symbol.place == Place::Undefined && decision.value == Value::Address {
             return self.absent(atom, relocation, decision);
@@ -153,7 +153,8 @@ impl<'r, 'a> Rules<'r, 'a> {
         Ok(())
     }
 
-    /// The address is a plain number, to which an image that moves has no fixed distance.
+    /// For an undefined symbol. Its address is a plain number, to which position-independent code has no fixed
+    /// distance.
     #[inline(never)]
     fn absent(&self, atom: &InputSection<'_>, relocation: &Rela, decision: &mut Decision) -> Result<(), Refusal> {
         let is_adrift = self.program.shape.pic && matches!(decision.row.base, Base::Place | Base::Page | Base::Got);
@@ -185,7 +186,7 @@ impl<'r, 'a> Rules<'r, 'a> {
             && !self.program.atom(home).is(elf::SHF_GROUP)
     }
 
-    /// There, a branch and a distance in data may have the same type.
+    /// On x86-64, a branch and a distance in data may have the same relocation type.
     #[inline(never)]
     fn is_x86_64_branch(&self, atom: &InputSection<'_>, relocation: &Rela) -> bool {
         self.program.machine.arch == Arch::X86_64
@@ -243,7 +244,7 @@ impl<'r, 'a> Rules<'r, 'a> {
         }
     }
 
-    /// For a relocation out of its turn.
+    /// Decides a single relocation, outside the loop over its section.
     #[inline(never)]
     pub fn decide_one(&self, id: AtomId, relocation: &Rela) -> Result<Decision, Refusal> {
         let mut decision = Decision::NOTHING;
@@ -301,8 +302,8 @@ impl<'r, 'a> Rules<'r, 'a> {
         }
     }
 
-    /// Code that takes an import's address as fixed gets one: the executable holds a copy of the variable, or a stub
-    /// that stands for the function, and every library is bound to that.
+    /// Code that takes an import's address as fixed gets one: the executable holds a copy of the variable, or a
+    /// canonical PLT entry that stands for the function, and every library is bound to that.
     fn preemptible(&self, atom: &InputSection<'_>, row: &Row, symbol: &Symbol) -> Result<Value, Refusal> {
         let (shape, is_absolute) = (self.program.shape, row.base == Base::Zero && row.operand != Operand::Term);
         match symbol.place {
@@ -340,7 +341,7 @@ impl<'r, 'a> Rules<'r, 'a> {
 
     #[inline(always)]
     fn may_bypass_got(&self, object: &Object<'_>, atom: &InputSection<'_>, symbol: &Symbol) -> bool {
-        // An executable that relocates itself runs some code before its slots are filled.
+        // An executable that relocates itself runs some code before its GOT is filled.
         let is_required = self.program.shape.pic && !self.program.shape.loaded;
         let is_wanted = is_required || (object.relaxes(atom) && self.is_all_near);
         is_wanted && !symbol.is(Traits::PREEMPTIBLE) && !symbol.is_constant() && !symbol.is_ifunc()

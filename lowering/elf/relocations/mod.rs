@@ -1,7 +1,11 @@
-//! Relocations. Each type is a row: an operand, less a base, stored in a field.
+//! Relocations. Each type is a `Row`: an operand, less a base, stored in a field.
 //!
-//! One function, `Rules::decide`, says what becomes of a relocation. The scan asks it which slots to make and the write
-//! asks it what to store, so the two cannot disagree.
+//! **A new relocation type** is a line in the function `row` of its processor's file: `x86_64.rs`, `aarch64.rs` or
+//! `riscv.rs`. `../machine.rs` lists the operands and bases to choose from, and `model/field` the fields. Nothing else
+//! changes, unless it needs a new kind of operand, which `decide.rs` then has to answer.
+//!
+//! One function, `Rules::decide`, says what becomes of a relocation. The scan asks it which GOT and PLT entries to
+//! make, and `write/relocate.rs` asks it what to store, so the two cannot disagree.
 
 pub mod aarch64;
 pub mod decide;

@@ -28,6 +28,7 @@ pub enum Table {
     Symbolic,
 }
 
+/// Which symbols are in each table, and at what index.
 pub type Slots = slots::Slots<{ Table::Symbolic as usize + 1 }>;
 
 /// A GOT entry for a symbol plus an addend.

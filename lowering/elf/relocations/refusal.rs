@@ -48,7 +48,7 @@ pub enum Refusal {
     UnknownSequence,
     /// No relocation lies at its label.
     Unpaired,
-    /// It wants a slot that holds the symbol's address plus an addend.
+    /// It wants a GOT entry that holds the symbol's address plus an addend.
     GotAddend,
     NoRoomToAlign,
 }
@@ -81,10 +81,13 @@ impl Refusal {
         let problem = match self {
             Self::UnknownType => {
                 return match (program.machine.unsupported)(number) {
-                    Some(feature) => Error::unsupported(Problem::new(
-                        format!("{}: relocation {kind} belongs to {feature}, which is not supported", object.file),
-                        "compile without that",
-                    )),
+                    Some(feature) => Error::unsupported(
+                        problem!(
+                            "relocation {kind} belongs to {feature}, which is not supported",
+                            "compile without that"
+                        )
+                        .at(object.file),
+                    ),
                     None => damage(&format!("is of {kind}, which no object can use")),
                 };
             }
@@ -129,12 +132,10 @@ impl Refusal {
                 "needs a copy of the variable, and its library gives it no size or no storage",
                 "state its .size there, or recompile with -fPIC"
             ),
-            Self::SizeOfImport => {
-                problem!(
-                    "needs a size that only the loader knows",
-                    "link its library, or keep the size in writable data"
-                )
-            }
+            Self::SizeOfImport => problem!(
+                "needs a size that only the loader knows",
+                "link its library, or keep the size in writable data"
+            ),
             Self::LocalDynamic => problem!(
                 "uses the local-dynamic model, which reaches only the image's own thread-locals",
                 "recompile with -ftls-model=initial-exec or -ftls-model=global-dynamic"
@@ -156,7 +157,7 @@ impl Refusal {
                 "uses the local-exec model, which reaches only an executable's own thread-locals",
                 "recompile with -fPIC or -ftls-model=initial-exec"
             ),
-            Self::GotAddend => problem!("has an addend, which a GOT slot cannot take", "add it after the load"),
+            Self::GotAddend => problem!("has an addend, which a GOT entry cannot take", "add it after the load"),
             Self::UnknownSequence => {
                 problem!("is not in the code sequence that the psABI gives for it", "use that sequence")
             }

@@ -18,7 +18,7 @@ use crate::tls::policy::Model::{Descriptor, GeneralDynamic, InitialExec, LocalEx
 pub static MACHINE64: Machine = machine::<8>();
 pub static MACHINE32: Machine = machine::<4>();
 
-/// The other features call for stubs with landing pads.
+/// The other features call for PLT entries with landing pads.
 const SHADOW_STACK: u32 = 2;
 
 const fn machine<const WORD: u8>() -> Machine {

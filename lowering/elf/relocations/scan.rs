@@ -5,8 +5,7 @@ use object::elf;
 use super::decide::{Decision, Rules, Value};
 use super::needs::{Needs, OffsetEntry, Site, Slots, Table};
 use crate::lowering::elf::machine::Base;
-use crate::lowering::elf::read::object::Object;
-use crate::lowering::elf::read::symbol::{Place, Symbol, Traits};
+use crate::lowering::elf::read::symbol::Traits;
 use crate::lowering::elf::read::{LE, Rela};
 use crate::lowering::elf::symbols::program::Program;
 use crate::lowering::elf::symbols::{linker_defined, sites};
@@ -16,14 +15,15 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::{concat, try_map_with};
 use crate::lowering::link::report::refuse_undefined;
 use crate::lowering::plan::severity::Severity;
-use crate::model::error::{DiagnosticKind, Result, problem};
+use crate::model::error::{DiagnosticKind, Problem, Result};
 use crate::model::names::text;
 
 /// One object's share.
 #[derive(Default)]
 struct Found<'a> {
     requests: Vec<(SymbolId, usize)>,
-    /// Those for the PLT entries of ifuncs. The loader runs their resolvers, which may use any other entry.
+    /// Requests for the PLT entries of ifuncs come last. The loader runs their resolvers, which may use any other
+    /// entry.
     last_requests: Vec<(SymbolId, usize)>,
     offset_entries: Vec<OffsetEntry>,
     relative: Vec<Site<'a>>,
@@ -50,7 +50,7 @@ pub fn scan<'a, F: Iterator<Item = (AtomId, &'a [Rela])>>(
         let mut found = Found::default();
         for (atom, relocations) in loaded.map(|(id, atom)| (id, atom.relocations)).chain(frames(object.id)) {
             rules.each(atom, relocations, |relocation, decision| {
-                found.add(program, object, Site { atom, relocation }, decision, requested);
+                found.add(program, Site { atom, relocation }, decision, requested);
                 Ok(())
             })?;
         }
@@ -74,14 +74,7 @@ pub fn scan<'a, F: Iterator<Item = (AtomId, &'a [Rela])>>(
 impl<'a> Found<'a> {
     /// `requested` has a bit for each table that each of the object's symbols has already been entered in.
     #[inline(always)]
-    fn add(
-        &mut self,
-        program: &Program<'a>,
-        object: &Object<'a>,
-        site: Site<'a>,
-        decision: &Decision,
-        requested: &mut [u16],
-    ) {
+    fn add(&mut self, program: &Program<'a>, site: Site<'a>, decision: &Decision, requested: &mut [u16]) {
         let (id, symbol, index) = (decision.id, &decision.symbol, site.relocation.r_sym(LE, false) as usize);
         let mut request = |id: SymbolId, table: Table| {
             let bit = 1 << table as u16;
@@ -115,11 +108,11 @@ impl<'a> Found<'a> {
         if symbol.is_ifunc() {
             request(id, Table::Ifunc);
         }
-        if symbol.is(Traits::MISSING)
-            && object.syms[index].st_info.st_bind() != elf::STB_WEAK
-            && object.symbol_id(index) == Some(id)
-        {
-            self.missing.push((id, site));
+        if symbol.is(Traits::MISSING) {
+            let object = program.object(site.atom);
+            if object.syms[index].st_info.st_bind() != elf::STB_WEAK && object.symbol_id(index) == Some(id) {
+                self.missing.push((id, site));
+            }
         }
     }
 }
@@ -127,18 +120,12 @@ impl<'a> Found<'a> {
 /// Assembly often leaves its labels without a type. One in a library's code is most likely a function.
 pub fn warn_of_untyped_imports(job: &mut Job<'_>, program: &Program<'_>, slots: &Slots) {
     for &id in slots.table(Table::CanonicalPlt as usize) {
-        if let symbol @ Symbol { place: Place::Library { library, .. }, .. } = program.symbol(id)
-            && !symbol.is_function()
-        {
-            let (name, file) =
-                (program.plan.wording.symbol(program.name(id)), program.libraries[library as usize].file);
-            job.warn(
-                DiagnosticKind::Relocation,
-                problem!(
-                    "{file} gives {name} no type or size, and it is taken for a function",
-                    "state its .type there, or recompile the program with -fPIC"
-                ),
-            );
+        let symbol = program.symbol(id);
+        if let (Some(library), false) = (symbol.library(), symbol.is_function()) {
+            let (name, file) = (program.plan.wording.symbol(program.name(id)), program.libraries[library].file);
+            let problem = format!("{file} gives {name} no type or size, and it is taken for a function");
+            let way_out = "state its .type there, or recompile the program with -fPIC";
+            job.warn(DiagnosticKind::Relocation, Problem::new(problem, way_out));
         }
     }
 }

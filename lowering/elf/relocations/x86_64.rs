@@ -121,7 +121,7 @@ fn relax(kind: RelocationType, addend: i64, code: Around<'_>, goal: Goal) -> Opt
     };
     let is_move = matches!(code.before, [.., 0x8b, _]);
     let (rewrite, row) = match (kind, goal) {
-        // With another addend, the instruction reads part of the slot.
+        // With another addend, the instruction reads part of the GOT entry.
         (_, Goal::Direct) if addend != -4 => return None,
         (elf::R_X86_64_GOTPCRELX, Goal::Direct) => (bypass_slot(code)?, row),
         (elf::R_X86_64_REX_GOTPCRELX | CODE_4_GOTPCRELX, Goal::Direct) if is_move => (bypass_slot(code)?, row),
@@ -138,6 +138,6 @@ fn relax(kind: RelocationType, addend: i64, code: Around<'_>, goal: Goal) -> Opt
 
 /// A `lea` that would count its way to address 0 takes the number itself.
 fn absent(kind: RelocationType, addend: i64, code: Around<'_>) -> Option<Relaxed> {
-    let rewrite = as_constant(code).filter(|_| kind == elf::R_X86_64_PC32)?;
+    let rewrite = if kind == elf::R_X86_64_PC32 { as_constant(code)? } else { return None };
     Some(Relaxed { rewrite, row: row!(Address, Zero, I32), addend: addend.wrapping_add(4) })
 }

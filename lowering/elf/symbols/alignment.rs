@@ -15,15 +15,16 @@ use crate::lowering::elf::read::sections::{InputSection, Skew};
 use crate::lowering::elf::read::symbol::Place;
 use crate::lowering::link::ids::{AtomId, ObjectId, SymbolId};
 use crate::lowering::link::job::Job;
+use crate::lowering::link::names::Names;
 use crate::lowering::link::pack::Align;
-use crate::model::error::{DiagnosticKind, problem};
+use crate::model::error::{DiagnosticKind, Problem};
 use crate::model::limits::MAX_ALIGNMENT;
 
 /// Compilers align functions this much for speed alone. Most copies are of functions, so those are not looked up.
 const USUAL_FOR_CODE: u64 = 16;
 
 /// A copy that is aligned better than the one that is kept.
-struct Need {
+pub struct Need {
     id: SymbolId,
     loser: ObjectId,
     align: Align,
@@ -34,12 +35,14 @@ struct Need {
     offset: u64,
 }
 
-pub fn raise(job: &mut Job<'_>, program: &mut Program<'_>) {
-    let of_object = |object| needs(program, object);
-    let mut needs: Vec<_> = program.objects.par_iter().flat_map_iter(of_object).collect();
+pub fn needs(program: &Program<'_>) -> Vec<Need> {
+    program.objects.par_iter().flat_map_iter(|object| needs_of(program, object)).collect()
+}
+
+pub fn raise(job: &mut Job<'_>, mut needs: Vec<Need>, names: &Names<'_>, objects: &mut [Object<'_>]) {
     needs.sort_by_key(|need| !need.is_certain);
     for need in needs {
-        let contents = &mut program.objects[need.atom.object.index()].contents;
+        let contents = &mut objects[need.atom.object.index()].contents;
         let atom = &mut contents.atoms[need.atom.index as usize];
         let old = contents.skews.get(&need.atom.index).copied().unwrap_or(Skew { align: atom.align, offset: 0 });
         let new = Skew { align: need.align, offset: need.offset % need.align.bytes() };
@@ -51,18 +54,14 @@ pub fn raise(job: &mut Job<'_>, program: &mut Program<'_>) {
             }
             contents.skews.insert(need.atom.index, new);
         } else if !can_be_met && need.is_certain && !atom.is(elf::SHF_EXECINSTR) {
-            let (name, bytes) = (program.plan.wording.symbol(program.name(need.id)), need.align.bytes());
-            let [loser, winner] = [need.loser, need.atom.object].map(|it| program.objects[it.index()].file);
-            job.warn(
-                DiagnosticKind::Placement,
-                problem!(
-                    "{loser} aligns {name} to {bytes} bytes, and the definition that is kept cannot be",
-                    "align it alike in {winner}, or compile that with -fdata-sections"
-                ),
-            );
+            let (name, bytes) = (job.plan.wording.symbol(names.all()[need.id.index()]), need.align.bytes());
+            let [loser, winner] = [need.loser, need.atom.object].map(|it| objects[it.index()].file);
+            let problem = format!("{loser} aligns {name} to {bytes} bytes, and the definition that is kept cannot be");
+            let way_out = format!("align it alike in {winner}, or compile that with -fdata-sections");
+            job.warn(DiagnosticKind::Placement, Problem::new(problem, way_out));
         }
     }
-    program.objects.iter_mut().for_each(|object| object.contents.skews.retain(|_, skew| skew.offset != 0));
+    objects.iter_mut().for_each(|object| object.contents.skews.retain(|_, skew| skew.offset != 0));
 }
 
 /// Code is packed again as it shrinks or gains thunks, and the parts of a merged atom move one by one.
@@ -70,7 +69,7 @@ fn can_be_skewed(atom: &InputSection<'_>) -> bool {
     !atom.is(elf::SHF_EXECINSTR | elf::SHF_MERGE)
 }
 
-fn needs<'p>(program: &'p Program<'_>, object: &'p Object<'_>) -> impl Iterator<Item = Need> {
+fn needs_of<'p>(program: &'p Program<'_>, object: &'p Object<'_>) -> impl Iterator<Item = Need> {
     object.globals_ids().filter_map(move |(index, id)| {
         let (sym, own) = (&object.syms[index], object.own_symbol(index));
         let (bytes, is_certain) = match own.place {

@@ -15,13 +15,17 @@ use crate::lowering::elf::read::split_version;
 use crate::lowering::elf::read::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
+use crate::lowering::link::names::Names;
 use crate::lowering::link::parallel::gather;
 use crate::lowering::link::report::refuse_missing;
 use crate::lowering::plan::elf::Symbolic;
 use crate::lowering::plan::severity::Severity;
-use crate::model::error::{Error, Result, problem};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::export::{Export, Exported};
 use crate::model::names::text;
+
+/// Each directive's name and symbol.
+type Directed<'a> = Vec<(&'a [u8], SymbolId)>;
 
 /// The settings that say what is exported.
 struct Rules {
@@ -32,7 +36,7 @@ struct Rules {
     stated: HashMap<SymbolId, Option<Version>, foldhash::fast::FixedState>,
     /// By object: whether `--exclude-libs` covers it.
     excluded: Vec<bool>,
-    /// What it covers besides the symbols in those objects' sections.
+    /// The common and absolute symbols of those objects, which lie in no section of theirs.
     excluded_symbols: HashSet<SymbolId, foldhash::fast::FixedState>,
     /// The version of an export that is given none.
     usual: Version,
@@ -41,9 +45,9 @@ struct Rules {
 pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export]) -> Result<()> {
     let directed = directed(job, program, directives)?;
     if program.shape.relocatable {
-        return state_in_visibility(program, &directed);
+        return state_in_visibility(job, &program.names, &mut program.globals, &directed);
     }
-    records::retire_second_symbols(program, &directed);
+    records::retire_second_symbols(&directed, &program.names, &mut program.globals, &mut program.objects);
     let mut rules = Rules::read(job, program)?;
     let mut versions = rules.script.versions().to_vec();
     if program.plan.elf.default_version {
@@ -65,13 +69,26 @@ pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export])
     });
     let stated = list.iter().enumerate().filter(|(_, export)| export.is_renamed);
     let renamed = stated.map(|(index, export)| (index, split_version(program.name(export.symbol)).0)).collect();
-    let undirected = list.len();
     let mut exports = Exports { list, renamed, versioned_names, versions };
+    export_directed(job, program, &rules, directed, &mut exports)?;
+    program.exports = exports;
+    rules.check_script_names(program)
+}
+
+/// Adds the directives' names to what is exported anyway.
+fn export_directed<'a>(
+    job: &Job<'_>,
+    program: &mut Program<'a>,
+    rules: &Rules,
+    directed: Directed<'a>,
+    exports: &mut Exports<'a>,
+) -> Result<()> {
+    let undirected = exports.list.len();
     for (name, id) in directed {
         let same_name = program.names.find(name).filter(|other| program.globals[other.index()].is(Traits::EXPORTED));
         match same_name {
             Some(other) if other == id => continue,
-            Some(_) => return Err(exported_twice(program, name, id)),
+            Some(_) => return Err(exported_twice(job, name, program.name(id))),
             None => {}
         }
         let version = match rules.script.assign(name) {
@@ -98,12 +115,10 @@ pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export])
             }
         }
     }
-    program.exports = exports;
-    rules.check_script_names(program)
+    Ok(())
 }
 
-/// Each directive's name and symbol.
-fn directed<'a>(job: &Job<'a>, program: &Program<'a>, directives: &[Export]) -> Result<Vec<(&'a [u8], SymbolId)>> {
+fn directed<'a>(job: &Job<'a>, program: &Program<'a>, directives: &[Export]) -> Result<Directed<'a>> {
     let names = job.store.keep_names(directives.iter().map(|directive| &*directive.name));
     let find = |directive: &Export| program.defined(directive.symbol_name()?);
     let ids: Vec<_> = directives.par_iter().with_min_len(1 << 10).map(find).collect();
@@ -112,10 +127,8 @@ fn directed<'a>(job: &Job<'a>, program: &Program<'a>, directives: &[Export]) -> 
         match &directive.source {
             Exported::Symbol(symbol) => missing.push((symbol.as_bytes(), format!("the export {}", directive.name))),
             Exported::Forward(to) => {
-                let name = &directive.name;
-                return Err(Error::unsupported(format!(
-                    "ELF has no forwarders, and the export {name} forwards to {to}"
-                )));
+                let problem = format!("ELF has no forwarders, and the export {} forwards to {to}", directive.name);
+                return Err(Error::unsupported(problem));
             }
         }
     }
@@ -126,25 +139,10 @@ fn directed<'a>(job: &Job<'a>, program: &Program<'a>, directives: &[Export]) -> 
     Ok(names.into_iter().zip(ids.into_iter().flatten()).collect())
 }
 
-fn exported_twice(program: &Program<'_>, name: &[u8], id: SymbolId) -> Error {
-    let (name, symbol) = (text(name), program.plan.wording.symbol(program.name(id)));
-    Error::export(problem!(
-        "{name} would be exported both as itself and for {symbol}",
-        "hide it, or choose another name"
-    ))
-}
-
-/// In a relocatable object, an export is a symbol of default visibility.
-fn state_in_visibility(program: &mut Program<'_>, directed: &[(&[u8], SymbolId)]) -> Result<()> {
-    for &(name, id) in directed {
-        let Some(own) = program.names.find(name) else { continue };
-        let (symbol, existing) = (program.globals[id.index()], program.globals[own.index()]);
-        if existing.is_defined() && (existing.place, existing.value) != (symbol.place, symbol.value) {
-            return Err(exported_twice(program, name, id));
-        }
-        program.globals[own.index()] = Symbol { other: symbol.other.with_visibility(elf::STV_DEFAULT), ..symbol };
-    }
-    Ok(())
+fn exported_twice(job: &Job<'_>, name: &[u8], symbol: &[u8]) -> Error {
+    let (name, symbol) = (text(name), job.plan.wording.symbol(symbol));
+    let problem = format!("{name} would be exported both as itself and for {symbol}");
+    Error::export(Problem::new(problem, "hide it, or choose another name"))
 }
 
 impl Rules {
@@ -171,7 +169,7 @@ impl Rules {
         let mut indexes: HashMap<_, usize> = versions.iter().map(|it| it.name.as_bytes().to_vec()).zip(0..).collect();
         let mut whole_names = HashMap::default();
         for (object, &index) in program.objects.iter().flat_map(|it| it.versioned.iter().map(move |at| (it, at))) {
-            let (id, own) = (object.ids[index - object.first_global], object.own_symbol(index));
+            let (id, own) = (object.global_id(index), object.own_symbol(index));
             let is_here = |id: SymbolId| {
                 own.is_defined()
                     && (program.globals[id.index()].place, program.globals[id.index()].value) == (own.place, own.value)
@@ -300,4 +298,22 @@ fn bind_import(program: &Program<'_>, symbol: &mut Symbol) {
     symbol.traits.set(Traits::PREEMPTIBLE, program.shape.loaded && !is_hopeless && !is_zero);
     let is_reported = is_hopeless || program.severity(program.plan.unresolved) != Severity::Ignore;
     symbol.traits.set(Traits::MISSING, symbol.place == Place::Undefined && is_reported);
+}
+
+/// In a relocatable object, an export is a symbol of default visibility.
+fn state_in_visibility(
+    job: &Job<'_>,
+    names: &Names<'_>,
+    globals: &mut [Symbol],
+    directed: &[(&[u8], SymbolId)],
+) -> Result<()> {
+    for &(name, id) in directed {
+        let Some(own) = names.find(name) else { continue };
+        let (symbol, existing) = (globals[id.index()], globals[own.index()]);
+        if existing.is_defined() && (existing.place, existing.value) != (symbol.place, symbol.value) {
+            return Err(exported_twice(job, name, names.all()[id.index()]));
+        }
+        globals[own.index()] = Symbol { other: symbol.other.with_visibility(elf::STV_DEFAULT), ..symbol };
+    }
+    Ok(())
 }

@@ -9,6 +9,7 @@ use object::read::elf::Sym as _;
 use super::definitions::imported;
 use super::program::Program;
 use crate::lowering::elf::read::LE;
+use crate::lowering::elf::read::library::Library;
 use crate::lowering::elf::read::object::SHN_X86_64_LCOMMON;
 use crate::lowering::elf::read::sections::{InputSection, alignment};
 use crate::lowering::elf::read::symbol::{Place, Symbol, Traits};
@@ -24,7 +25,7 @@ type Commons = IndexMap<SymbolId, (u64, Align, bool)>;
 pub fn place(program: &mut Program<'_>) -> Result<()> {
     let mut commons = Commons::new();
     for (object, &index) in program.objects.iter().flat_map(|it| it.commons.iter().map(move |index| (it, index))) {
-        let (id, sym) = (object.ids[index - object.first_global], &object.syms[index]);
+        let (id, sym) = (object.global_id(index), &object.syms[index]);
         if program.globals[id.index()].place == Place::Common {
             let (size, align, is_large) = commons.entry(id).or_insert((0, Align::BYTE, true));
             *size = sym.st_size(LE).max(*size);
@@ -33,7 +34,7 @@ pub fn place(program: &mut Program<'_>) -> Result<()> {
         }
     }
     if !commons.is_empty() {
-        meet_libraries(program, &mut commons);
+        meet_libraries(&program.libraries, &mut program.globals, &mut commons);
     }
     let Some(own) = program.objects.last_mut() else { return Ok(()) };
     for (id, (size, align, is_large)) in commons {
@@ -48,9 +49,8 @@ pub fn place(program: &mut Program<'_>) -> Result<()> {
             };
             let mut atom = InputSection::new(name, elf::SHT_NOBITS, elf::SHF_ALLOC | elf::SHF_WRITE | flags, &[]);
             (atom.size, atom.align) = (size, align);
-            (symbol.place, symbol.value) = (Place::Atom(own.atom_id(own.contents.atoms.len() as u32)), 0);
+            (symbol.place, symbol.value) = (Place::Atom(own.add(atom)), 0);
             symbol.info = SymbolInfo::new(symbol.info.st_bind(), kind);
-            own.contents.atoms.push(atom);
         }
     }
     Ok(())
@@ -58,11 +58,12 @@ pub fn place(program: &mut Program<'_>) -> Result<()> {
 
 /// A common symbol only declares a variable that a library gives a value. Where the library's starts as zeros, the
 /// image's takes its place, and so has to be as large.
-fn meet_libraries(program: &mut Program<'_>, commons: &mut Commons) {
+fn meet_libraries(libraries: &[Library<'_>], globals: &mut [Symbol], commons: &mut Commons) {
     let mut met = HashSet::new();
-    for (number, library) in program.libraries.iter().enumerate().filter(|(_, library)| !library.is_dormant) {
+    for (number, library) in libraries.iter().enumerate().filter(|(_, library)| !library.is_dormant) {
         for (index, sym, id) in library.mentions().filter(|(_, sym, _)| !sym.is_undefined(LE)) {
-            let common = program.globals[id.index()];
+            let common = globals[id.index()];
+            // Only the first library that defines it counts.
             let Some((size, align, _)) = commons.get_mut(&id).filter(|_| met.insert(id)) else { continue };
             let is_variable = !matches!(sym.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC);
             let is_alike = is_variable && (sym.st_type() == elf::STT_TLS) == (common.kind() == elf::STT_TLS);
@@ -71,11 +72,11 @@ fn meet_libraries(program: &mut Program<'_>, commons: &mut Commons) {
             }
             *size = sym.st_size(LE).max(*size);
             if library.has_value(sym) {
-                program.globals[id.index()] = Symbol { size: *size, ..imported(program, number, index, common.traits) };
+                globals[id.index()] = Symbol { size: *size, ..imported(libraries, number, index, common.traits) };
             } else {
                 *align = library.alignment(sym).max(*align);
             }
         }
     }
-    commons.retain(|id, _| program.globals[id.index()].place == Place::Common);
+    commons.retain(|id, _| globals[id.index()].place == Place::Common);
 }

@@ -13,19 +13,20 @@ use crate::lowering::elf::read::sections::InputSection;
 use crate::lowering::elf::read::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::job::Job;
+use crate::lowering::link::names::Names;
 use crate::model::error::Result;
 
 /// Settles which code is marked, once each name has its definition.
-pub fn mark<'a>(job: &mut Job<'_>, program: &mut Program<'a>, files: &[File<'a>]) {
-    spread(job, files, program.objects.iter_mut().map(|object| (object.file, &mut object.is_marked)));
+pub fn mark<'a>(job: &mut Job<'_>, files: &[File<'a>], globals: &[Symbol], objects: &mut [Object<'a>]) {
+    spread(job, files, objects.iter_mut().map(|object| (object.file, &mut object.is_marked)));
     let mut copies = Vec::new();
-    for object in program.objects.iter().filter(|object| object.is_marked) {
+    for object in objects.iter().filter(|object| object.is_marked) {
         for (_, id) in object.globals_ids().filter(|&(index, _)| !object.syms[index].is_undefined(LE)) {
-            if let Place::Atom(kept) = program.globals[id.index()].place
-                && !program.object(kept).is_marked
-                && program.atom(kept).is(elf::SHF_EXECINSTR)
-            {
-                copies.push((kept.object, program.atom(kept).section));
+            let Place::Atom(kept) = globals[id.index()].place else { continue };
+            let owner = &objects[kept.object.index()];
+            let atom = &owner.contents.atoms[kept.index as usize];
+            if !owner.is_marked && atom.is(elf::SHF_EXECINSTR) {
+                copies.push((kept.object, atom.section));
             }
         }
     }
@@ -33,9 +34,9 @@ pub fn mark<'a>(job: &mut Job<'_>, program: &mut Program<'a>, files: &[File<'a>]
         return;
     }
     for (object, section) in copies {
-        program.objects[object.index()].contents.marked_copies.push(section);
+        objects[object.index()].contents.marked_copies.push(section);
     }
-    program.objects.par_iter_mut().filter(|it| !it.contents.marked_copies.is_empty()).for_each(mark_whole_groups);
+    objects.par_iter_mut().filter(|it| !it.contents.marked_copies.is_empty()).for_each(mark_whole_groups);
 }
 
 /// A function's cold part lies in another section of its group.
@@ -51,29 +52,21 @@ fn mark_whole_groups(object: &mut Object<'_>) {
     sections.dedup();
 }
 
-/// The cells are atoms of the linker's own object.
-pub fn define_cells(job: &mut Job<'_>, program: &mut Program<'_>) -> Result<()> {
-    refuse_definitions(program)?;
-    if program.shape.relocatable {
-        return Ok(());
-    }
-    let is_used =
-        |name: &str| program.names.find(name.as_bytes()).is_some_and(|id| program.symbol(id).is(Traits::USED));
+/// The cells are input sections of the linker's own object.
+pub fn define_cells(job: &mut Job<'_>, names: &Names<'_>, globals: &mut [Symbol], objects: &mut [Object<'_>]) {
+    let is_used = |name: &str| names.find(name.as_bytes()).is_some_and(|id| globals[id.index()].is(Traits::USED));
     for cell in cells(job, is_used) {
-        let (Some(id), Some(own)) = (program.names.find(cell.name.as_bytes()), program.objects.last_mut()) else {
-            continue;
-        };
-        let place = Place::Atom(own.atom_id(own.contents.atoms.len() as u32));
+        let (Some(id), Some(own)) = (names.find(cell.name.as_bytes()), objects.last_mut()) else { continue };
         let flags = elf::SHF_ALLOC | elf::SHF_GNU_RETAIN;
-        own.contents.atoms.push(InputSection::new(b".rodata", elf::SHT_PROGBITS, flags, cell.bytes));
-        let symbol = &mut program.globals[id.index()];
+        let place = Place::Atom(own.add(InputSection::new(b".rodata", elf::SHT_PROGBITS, flags, cell.bytes)));
+        let symbol = &mut globals[id.index()];
         *symbol = Symbol { traits: Traits::USED | Traits::HIDDEN, size: 1, ..Symbol::new(place, elf::STT_OBJECT, 0) };
         symbol.set_visibility(elf::STV_HIDDEN);
     }
-    Ok(())
 }
 
-fn refuse_definitions(program: &Program<'_>) -> Result<()> {
+/// No input may define a cell or the mark.
+pub fn refuse_definitions(program: &Program<'_>) -> Result<()> {
     for id in CELLS.into_iter().chain([MARK]).filter_map(|name| program.defined(name)) {
         for object in &program.objects {
             if object.globals_ids().any(|(index, other)| other == id && object.own_symbol(index).is_defined()) {

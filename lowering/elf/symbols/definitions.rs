@@ -12,10 +12,12 @@ use rayon::prelude::*;
 
 use super::program::Program;
 use super::{commons, sites};
+use crate::lowering::elf::read::library::Library;
 use crate::lowering::elf::read::object::Object;
 use crate::lowering::elf::read::symbol::{Place, Symbol, Traits, VARIANT_CALL};
 use crate::lowering::elf::read::{LE, Sym, split_version};
-use crate::lowering::link::ids::{ObjectId, SymbolId};
+use crate::lowering::link::ids::SymbolId;
+use crate::lowering::link::names::Names;
 use crate::lowering::link::parallel::filled;
 use crate::lowering::link::report::{gather, refuse_duplicates};
 use crate::lowering::link::winners::{Claim, Rank, Winner, Winners};
@@ -109,7 +111,7 @@ fn traits(program: &Program<'_>, winners: &Winners) -> Vec<AtomicU16> {
             traits.set(Traits::VARIANT, sym.st_other.0 & VARIANT_CALL != 0);
             add(id, traits);
         }
-        object.versioned.iter().for_each(|index| add(object.ids[index - object.first_global], Traits::VERSIONED));
+        object.versioned.iter().for_each(|&index| add(object.global_id(index), Traits::VERSIONED));
     });
     program.libraries.par_iter().filter(|library| library.is_loaded).for_each(|library| {
         for (index, sym, id) in library.mentions() {
@@ -138,7 +140,7 @@ fn global(program: &Program<'_>, winner: Option<Winner>, traits: Traits) -> Symb
     let is_restricted = traits.intersects(Traits::HIDDEN | Traits::PROTECTED);
     let mut symbol = match winner.map(|winner| (winner.file.checked_sub(program.objects.len()), winner)) {
         Some((None, winner)) => program.objects[winner.file].own_symbol(winner.index),
-        Some((Some(library), winner)) if !is_restricted => imported(program, library, winner.index, traits),
+        Some((Some(library), winner)) if !is_restricted => imported(&program.libraries, library, winner.index, traits),
         _ => {
             let kind = if traits.contains(Traits::THREAD_LOCAL) { elf::STT_TLS } else { elf::STT_NOTYPE };
             Symbol { info: reference(kind, traits), ..Symbol::UNDEFINED }
@@ -159,8 +161,8 @@ fn reference(kind: elf::SymbolType, traits: Traits) -> SymbolInfo {
     SymbolInfo::new(if traits.contains(Traits::STRONG) { elf::STB_GLOBAL } else { elf::STB_WEAK }, kind)
 }
 
-pub fn imported(program: &Program<'_>, library: usize, index: usize, traits: Traits) -> Symbol {
-    let sym = &program.libraries[library].syms[index];
+pub fn imported(libraries: &[Library<'_>], library: usize, index: usize, traits: Traits) -> Symbol {
+    let sym = &libraries[library].syms[index];
     let kind = if sym.st_type() == elf::STT_GNU_IFUNC { elf::STT_FUNC } else { sym.st_type() };
     let place = Place::Library { library: library as u32, index: index as u32 };
     let other = elf::SymbolOther(sym.st_other.0 & VARIANT_CALL);
@@ -174,23 +176,22 @@ fn join_default_versions(program: &mut Program<'_>) -> Result<()> {
     let versioned: Vec<_> = program.objects.iter().flat_map(versioned).collect();
     let mut defaults = HashMap::new();
     for &(object, index) in &versioned {
-        let (object, id) = (&program.objects[object.index()], id_of(program, object, index));
-        let name = object.symbol_name(index);
+        let object = &program.objects[object.index()];
+        let (id, name) = (object.global_id(index), object.symbol_name(index));
         if object.own_symbol(index).is_defined() && program.name(id) != name {
             defaults.entry(split_version(name)).or_insert((id, object.id));
         }
     }
     let mut clashes = Vec::new();
     for (object, index) in versioned {
-        let id = id_of(program, object, index);
+        let id = program.objects[object.index()].global_id(index);
         let Some(&(default, home)) = defaults.get(&split_version(program.name(id))) else { continue };
         let (own, other) = (program.objects[object.index()].own_symbol(index), program.globals[default.index()]);
         let is_rival = own.is_defined() && (own.place, own.value) != (other.place, other.value);
         if is_rival && !own.is_weak() && !other.is_weak() && !program.plan.allow_multiple_definition {
             clashes.extend([(home, other), (object, own)].map(|place| (program.name(id), place)));
         } else if is_rival && other.is_weak() && !own.is_weak() {
-            let traits = other.traits;
-            program.globals[default.index()] = Symbol { traits, ..own };
+            program.globals[default.index()] = Symbol { traits: other.traits, ..own };
         }
         let object = &mut program.objects[object.index()];
         object.ids[index - object.first_global] = default;
@@ -201,14 +202,8 @@ fn join_default_versions(program: &mut Program<'_>) -> Result<()> {
     })
 }
 
-fn id_of(program: &Program<'_>, object: ObjectId, index: usize) -> SymbolId {
-    let object = &program.objects[object.index()];
-    object.ids[index - object.first_global]
-}
-
 /// `--defsym`, which overrides any other definition. One may build on another that is given later.
-pub fn define_aliases(program: &mut Program<'_>) -> Result<()> {
-    let defsyms = &program.plan.elf.defsyms;
+pub fn define_aliases(defsyms: &[Defsym], names: &Names<'_>, globals: &mut [Symbol]) -> Result<()> {
     // Of several with one name, the last counts.
     let mut waiting: HashMap<_, _> = defsyms.iter().map(|defsym| (&defsym.name, defsym)).collect();
     for first in defsyms {
@@ -221,24 +216,25 @@ pub fn define_aliases(program: &mut Program<'_>) -> Result<()> {
         if let Some(name) = next.filter(|name| chain.contains_key(name)) {
             return Err(Error::usage(problem!("--defsym defines {name} by itself", "give it a value")));
         }
-        chain.into_values().rev().try_for_each(|defsym| define_alias(program, defsym))?;
+        chain.into_values().rev().try_for_each(|defsym| define_alias(defsym, names, globals))?;
     }
     Ok(())
 }
 
-fn define_alias(program: &mut Program<'_>, defsym: &Defsym) -> Result<()> {
+fn define_alias(defsym: &Defsym, names: &Names<'_>, globals: &mut [Symbol]) -> Result<()> {
+    let defined = |name: &str| names.find(name.as_bytes()).map(|id| globals[id.index()]).filter(Symbol::is_defined);
     let base = match &defsym.base {
         None => Symbol::new(Place::Absolute, elf::STT_NOTYPE, 0),
-        Some(base) => program.defined(base).map(|id| program.globals[id.index()]).ok_or_else(|| {
+        Some(base) => defined(base).ok_or_else(|| {
             let name = &defsym.name;
             Error::usage(problem!("--defsym defines {name} by {base}, which no object defines", "add one that does"))
         })?,
     };
-    if let Some(id) = program.names.find(defsym.name.as_bytes()) {
-        let Symbol { other, traits, .. } = program.globals[id.index()];
+    if let Some(id) = names.find(defsym.name.as_bytes()) {
+        let Symbol { other, traits, .. } = globals[id.index()];
         let alias = Symbol::new(base.place, base.kind(), base.value.wrapping_add(defsym.offset));
         let size = if defsym.offset == 0 { base.size } else { 0 };
-        program.globals[id.index()] = Symbol { other, traits: traits | Traits::USED, size, ..alias };
+        globals[id.index()] = Symbol { other, traits: traits | Traits::USED, size, ..alias };
     }
     Ok(())
 }

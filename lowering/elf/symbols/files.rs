@@ -25,7 +25,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::mentions::{Mentions, Role};
 use crate::lowering::link::names::Names;
 use crate::lowering::plan::{Input, Mode, Plan, Source};
-use crate::model::error::{Error, Result, problem};
+use crate::model::error::{Error, Problem, Result};
 use crate::model::names::os_string;
 use crate::model::target::{Kind, Target};
 
@@ -51,6 +51,7 @@ struct Opener<'a> {
     has_news_of_versions: AtomicBool,
 }
 
+/// The command line's files, as they are read in order.
 struct Line<'l, 'a> {
     job: &'l Job<'a>,
     inputs: &'l mut Inputs<'a>,
@@ -62,7 +63,7 @@ struct Line<'l, 'a> {
     asked: usize,
     /// What objects have asked for, and whether it was found.
     dependent_libraries: IndexMap<&'a [u8], bool>,
-    /// How many of those have been looked for.
+    /// How many of `dependent_libraries` have been looked for.
     sought: usize,
     /// The libraries by the names that others may need them under, with none for a name that was not found.
     known: foldhash::HashMap<&'a [u8], Option<FileId>>,
@@ -71,7 +72,7 @@ struct Line<'l, 'a> {
     loaded: HashSet<FileId>,
 }
 
-/// The inputs are left as they were.
+/// Chooses and opens the files. Whatever this adds to `inputs` on the way is taken out again.
 pub fn choose<'a>(
     job: &Job<'a>,
     machine: &'static Machine,
@@ -80,7 +81,7 @@ pub fn choose<'a>(
 ) -> Result<Files<'a>> {
     let given = (inputs.files.len(), inputs.lazy_symbols.len(), inputs.repeats.len());
     let mut line = Line::new(job, machine, inputs);
-    let mut search = Search::new(line.job, conventions);
+    let search = Search::new(job);
     line.line_up(0, 0)?;
     let roots = line.mention_settings()?;
     loop {
@@ -89,7 +90,7 @@ pub fn choose<'a>(
         line.extractor.read_line(&line.opener.of(line.inputs))?;
         line.note_new_files();
         line.add_dependent_libraries(conventions)?;
-        line.load_indirect_libraries(&mut search)?;
+        line.load_indirect_libraries(&search)?;
         if line.extractor.is_settled() {
             break;
         }
@@ -116,20 +117,21 @@ impl<'l, 'a> Line<'l, 'a> {
         Self { job, inputs, opener, extractor, versioned, asked, dependent_libraries, sought, known, unloaded, loaded }
     }
 
-    /// Puts the inputs on the line, from this file and this offer on. A member that defines `f@@V1` also answers to `f` and to `f@V1`.
-    fn line_up(&mut self, first_file: usize, first_offer: usize) -> Result<()> {
-        let mut offers: Vec<_> =
-            self.inputs.lazy_symbols[first_offer..].par_iter().with_min_len(1 << 14).copied().collect();
-        offers.extend(self.inputs.unindexed_lazy_symbols(first_file, |file| Ok(self.opener.open(file)?.1))?);
+    /// Gives the extractor the inputs from this file and this lazy symbol on. A member that defines `f@@V1` is also
+    /// extracted for `f` and for `f@V1`.
+    fn line_up(&mut self, first_file: usize, first_lazy: usize) -> Result<()> {
+        let mut lazy: Vec<_> =
+            self.inputs.lazy_symbols[first_lazy..].par_iter().with_min_len(1 << 14).copied().collect();
+        lazy.extend(self.inputs.unindexed_lazy_symbols(first_file, |file| Ok(self.opener.open(file)?.1))?);
         let shorten = |(name, file): &mut (&'a [u8], FileId)| {
             split_version(name).1?;
             Some((std::mem::replace(name, read::lookup_name(name)), *file))
         };
-        let versioned: Vec<_> = offers.par_iter_mut().with_min_len(1 << 12).filter_map(shorten).collect();
+        let versioned: Vec<_> = lazy.par_iter_mut().with_min_len(1 << 12).filter_map(shorten).collect();
         for &(name, file) in versioned.iter().filter(|(name, _)| read::lookup_name(name) != *name) {
-            offers.extend([(name, file), (self.opener.reference_to(name), file)]);
+            lazy.extend([(name, file), (self.opener.reference_to(name), file)]);
         }
-        self.extractor.line_up(self.inputs, &offers)?;
+        self.extractor.line_up(self.inputs, &lazy)?;
         self.learn_versions(versioned.into_iter().map(|(name, _)| name).collect())
     }
 
@@ -203,7 +205,7 @@ impl<'l, 'a> Line<'l, 'a> {
 
     /// Adds what objects name with `#pragma comment(lib)`. GNU ld does not, so these meet only what is left over.
     fn add_dependent_libraries(&mut self, conventions: &Conventions) -> Result<()> {
-        let (job, first_file, first_offer) = (self.job, self.inputs.files.len(), self.inputs.lazy_symbols.len());
+        let (job, first_file, first_lazy) = (self.job, self.inputs.files.len(), self.inputs.lazy_symbols.len());
         if !job.plan.elf.dependent_libraries || job.plan.kind == Kind::Object {
             return Ok(());
         }
@@ -216,11 +218,11 @@ impl<'l, 'a> Line<'l, 'a> {
                 || add(Source::Library(os_string(&[b":", name].concat())))?
                 || (job.store.exists(&path) && add(Source::File(path))?);
         }
-        if self.inputs.files.len() > first_file { self.line_up(first_file, first_offer) } else { Ok(()) }
+        if self.inputs.files.len() > first_file { self.line_up(first_file, first_lazy) } else { Ok(()) }
     }
 
     /// Reads the libraries that those in the link need, breadth first, as the loader does.
-    fn load_indirect_libraries(&mut self, search: &mut Search<'_, 'a>) -> Result<()> {
+    fn load_indirect_libraries(&mut self, search: &Search<'a>) -> Result<()> {
         let taken = self.extractor.taken();
         let is_awake = |index: &mut usize| !taken[*index].is_dormant;
         let mut queue: Vec<_> = self.unloaded.extract_if(.., is_awake).collect();
@@ -261,7 +263,7 @@ impl<'l, 'a> Line<'l, 'a> {
                 Opened::Library(library) => {
                     let library = libraries.push_mut(*library);
                     (library.is_dormant, library.is_loaded) = (taken.is_dormant, self.loaded.contains(&taken.file));
-                    // With collection, only the code that is kept can say.
+                    // With garbage collection, only the code that is kept can say.
                     library.is_needed |= !taken.is_dormant && !self.job.plan.gc_sections;
                     library.ids = taken.symbols;
                 }
@@ -278,6 +280,7 @@ impl<'a> Opener<'a> {
 
     fn open(&self, file: File<'a>) -> Result<(Opened<'a>, Mentions<'a>)> {
         let (file, header) = read::header(file, self.machine, self.store)?;
+        let refuse = |problem: &str, way_out: &str| Err(Error::input(file, Problem::new(problem, way_out)));
         match header.e_type(LE) {
             elf::ET_REL => {
                 let (mut object, mut mentions) = Object::open(file, header, &self.renaming)?;
@@ -287,10 +290,9 @@ impl<'a> Opener<'a> {
                 }
                 Ok((Opened::Object(object.into()), mentions))
             }
-            elf::ET_DYN if self.plan.is_static() || file.mode.static_only => Err(Error::input(
-                file,
-                problem!("a static link cannot take a shared library", "name its archive, or link dynamically"),
-            )),
+            elf::ET_DYN if self.plan.is_static() || file.mode.static_only => {
+                refuse("a static link cannot take a shared library", "name its archive, or link dynamically")
+            }
             elf::ET_DYN if self.machine.word == 4 => Err(Error::unsupported(format!(
                 "{file} is a 32-bit shared library, and linking against one is not supported"
             ))),
@@ -298,10 +300,7 @@ impl<'a> Opener<'a> {
                 self.has_news_of_versions.store(true, Relaxed);
                 Library::open(file, header).map(|(library, names)| (Opened::Library(library.into()), names))
             }
-            _ => Err(Error::input(
-                file,
-                problem!("it is neither an object nor a shared library", "link what it was made from"),
-            )),
+            _ => refuse("it is neither an object nor a shared library", "link what it was made from"),
         }
     }
 

@@ -13,7 +13,7 @@ use super::program::Program;
 use crate::lowering::elf::read::object::Object;
 use crate::lowering::elf::read::sections::{Companion, InputSection};
 use crate::lowering::elf::read::symbol::{Place, Symbol, Traits};
-use crate::lowering::elf::read::{LE, Rela};
+use crate::lowering::elf::read::{LE, Rela, has_stem};
 use crate::lowering::link::gc::{Live, Marker};
 use crate::lowering::link::ids::AtomId;
 
@@ -24,11 +24,11 @@ struct Graph<'g, 'a> {
     program: &'g Program<'a>,
     /// The atoms that `__start_X` and `__stop_X` enclose, and whether they have been kept.
     enclosed: IndexMap<&'a [u8], (Vec<AtomId>, AtomicBool)>,
-    /// By library.
+    /// By library, whether something that stays needs it.
     is_used: Vec<AtomicBool>,
 }
 
-/// An object has no exports to start from, so it is collected only from the symbols that `-e` and `-u` name.
+/// An object has no exports to start from, so garbage collection starts only from the symbols that `-e` and `-u` name.
 pub fn is_on(program: &Program<'_>) -> bool {
     let plan = program.plan;
     let has_start = || plan.entry.is_some() || !plan.undefined.is_empty() || !plan.keep.is_empty();
@@ -65,7 +65,6 @@ pub fn mark<'a>(program: &Program<'a>, placed: fn(&Program<'a>) -> Vec<AtomId>) 
 
 /// What the loader or the C runtime finds without a symbol, and what only tools read.
 fn is_root(atom: &InputSection<'_>) -> bool {
-    let has_stem = |stem: &&str| matches!(atom.name.strip_prefix(stem.as_bytes()), Some([] | [b'.', ..]));
     match atom.kind {
         _ if atom.is(elf::SHF_GNU_RETAIN) => true,
         _ if !atom.is(elf::SHF_ALLOC) => !atom.is_companion,
@@ -74,7 +73,9 @@ fn is_root(atom: &InputSection<'_>) -> bool {
         elf::SHT_NOTE => !atom.is_companion,
         _ => {
             matches!(atom.name, b".init" | b".fini" | b".jcr" | b".interp")
-                || [".ctors", ".dtors", ".init_array", ".fini_array", ".preinit_array"].iter().any(has_stem)
+                || [".ctors", ".dtors", ".init_array", ".fini_array", ".preinit_array"]
+                    .iter()
+                    .any(|it| has_stem(atom.name, it))
         }
     }
 }
@@ -213,4 +214,14 @@ impl<'a> Graph<'_, 'a> {
             }
         }
     }
+}
+
+/// The symbols that an object defines in sections that the link leaves out.
+pub fn dropped_names<'a>(object: &Object<'a>, live: &Live) -> impl Iterator<Item = &'a [u8]> {
+    let is_dropped = |&index: &usize| match object.own_symbol(index) {
+        symbol if symbol.kind() == elf::STT_SECTION => false,
+        Symbol { place: Place::Atom(atom), .. } => !live.has(atom),
+        Symbol { place, .. } => place == Place::Dropped,
+    };
+    (0..object.syms.len()).filter(is_dropped).map(|index| object.symbol_name(index))
 }

@@ -1,4 +1,4 @@
-//! Stands a stub in for each library that neutral objects import from, so that the link needs no file of it.
+//! Makes a stub library for each library that neutral objects import from, so that the link needs no file of it.
 
 use indexmap::{IndexMap, IndexSet};
 use object::elf::{self, SymbolInfo, SymbolOther};
@@ -10,7 +10,7 @@ use crate::exports::elf::stub::{self, Definition, Home};
 use crate::exports::elf::{Request, Version};
 use crate::exports::version_script;
 use crate::lowering::elf::machine::Machine;
-use crate::lowering::elf::read::symbol::{Place, Traits};
+use crate::lowering::elf::read::symbol::Traits;
 use crate::lowering::link::inputs::{File, Origin};
 use crate::lowering::link::job::Job;
 use crate::lowering::neutral::{Import, glibc};
@@ -99,21 +99,15 @@ pub fn check(job: &mut Job<'_>, program: &Program<'_>, imports: &[Import]) -> Re
     let answers = answers(imports);
     for import in imports.iter().filter(|import| import.version.is_none()) {
         let Some(symbol) = program.names.find(import.name.as_bytes()).map(|id| program.symbol(id)) else { continue };
-        let Place::Library { library, .. } = symbol.place else { continue };
-        if !program.libraries[library as usize].is_import_stub() {
+        if !symbol.library().is_some_and(|library| program.libraries[library].is_import_stub()) {
             continue;
         }
         let (name, answer) = (&import.name, answers[&*import.name]);
         let is_glibc = glibc::is_library(&import.library);
         if import.library != answer.library && !(is_glibc && glibc::is_library(&answer.library)) {
-            return Err(Error::usage(Problem::new(
-                format!(
-                    "{name} is imported from both {} and {}, and an ELF loader finds a name in whichever library \
-                 comes first",
-                    answer.library, import.library
-                ),
-                "import it from one, or give each import its version",
-            )));
+            let both = format!("{name} is imported from both {} and {}", answer.library, import.library);
+            let problem = format!("{both}, and an ELF loader finds a name in whichever library comes first");
+            return Err(Error::usage(Problem::new(problem, "import it from one, or give each import its version")));
         }
         if is_glibc && std::ptr::eq(import, answer) && symbol.is(Traits::STRONG) {
             check_glibc(job, name)?;
@@ -135,10 +129,8 @@ fn check_glibc(job: &mut Job<'_>, name: &str) -> Result<()> {
     if let Some(other) = runtime::instead_of(name) {
         return Err(Error::usage(problem!("in glibc {release} only the headers have {name}", "use {other}")));
     }
-    job.warn(
-        DiagnosticKind::Loading,
-        problem!("glibc {release} has no {name}, so the output may not load", "{way_out}"),
-    );
+    let problem = problem!("glibc {release} has no {name}, so the output may not load", "{way_out}");
+    job.warn(DiagnosticKind::Loading, problem);
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 
 use super::program::Program;
 use crate::lowering::elf::read::library::Library;
-use crate::lowering::elf::read::symbol::{Place, Traits};
+use crate::lowering::elf::read::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::report::refuse_undefined;
@@ -59,9 +59,8 @@ impl<'g, 'a> Graph<'g, 'a> {
     }
 }
 
-/// `is_used` says which libraries the objects need.
-pub fn settle(program: &mut Program<'_>, is_used: &[bool]) {
-    let Program { libraries, globals, .. } = program;
+/// Decides which libraries get a `DT_NEEDED` entry. `is_used` says which ones the objects need.
+pub fn settle(is_used: &[bool], libraries: &mut [Library<'_>], globals: &mut [Symbol]) {
     let graph = Graph::new(libraries);
     let mut is_needed: Vec<_> = libraries.iter().zip(is_used).map(|(it, &is_used)| it.is_needed || is_used).collect();
     let (mut is_loaded, mut loaded) = (vec![false; libraries.len()], Vec::new());
@@ -69,8 +68,8 @@ pub fn settle(program: &mut Program<'_>, is_used: &[bool]) {
     // A library that uses another without saying so relies on its client to load that one.
     while let Some(index) = loaded.pop() {
         for (_, id) in libraries[index].requirements().filter(|&(at, _)| libraries[index].version(at).is_none()) {
-            let Place::Library { library, .. } = globals[id.index()].place else { continue };
-            let (library, provider) = (library as usize, &libraries[library as usize]);
+            let Some(library) = globals[id.index()].library() else { continue };
+            let provider = &libraries[library];
             // One that is named twice is known by its first file.
             let is_there = is_loaded[library] || is_loaded[graph.by_name[provider.name]];
             // Nothing was wanted of it, so some other library has the symbol.
@@ -85,13 +84,10 @@ pub fn settle(program: &mut Program<'_>, is_used: &[bool]) {
         (library.is_needed, library.is_loaded) = (is_needed[index], is_loaded[index]);
     }
 
-    // Only weak references, and code that was collected, still name the symbols of the rest.
+    // Only weak references, and code that garbage collection dropped, still name the symbols of the rest.
     for id in libraries.iter().filter(|library| !library.is_needed).flat_map(|library| &library.ids) {
         let symbol = &mut globals[id.index()];
-        if let Place::Library { library, .. } = symbol.place
-            && !is_needed[library as usize]
-            && symbol.is(Traits::USED)
-        {
+        if symbol.library().is_some_and(|library| !is_needed[library]) && symbol.is(Traits::USED) {
             (symbol.place, symbol.size) = (Place::Undefined, 0);
             // The loader cannot be asked for a version of a library that the image does not record.
             symbol.traits.set(Traits::PREEMPTIBLE, symbol.is(Traits::PREEMPTIBLE) && !symbol.is(Traits::VERSIONED));
@@ -170,15 +166,9 @@ fn warn_of_missing(job: &mut Job<'_>, graph: &Graph<'_, '_>) {
         }
     }
     for (name, client) in missing {
-        job.warn(
-            DiagnosticKind::Loading,
-            Problem::new(
-                format!(
-                    "{client} needs {}, which was not found, so what that uses is neither checked nor exported",
-                    text(name)
-                ),
-                "add its folder with -L",
-            ),
-        );
+        let name = text(name);
+        let problem =
+            format!("{client} needs {name}, which was not found, so what that uses is neither checked nor exported");
+        job.warn(DiagnosticKind::Loading, Problem::new(problem, "add its folder with -L"));
     }
 }

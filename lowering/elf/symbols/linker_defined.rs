@@ -1,7 +1,7 @@
 //! Linker-defined symbols, which exist only when something refers to them: the edges of sections and of the image.
 
 use foldhash::HashSet;
-use object::elf;
+use object::elf::{self, SymbolVisibility};
 use rayon::prelude::*;
 
 use super::program::Program;
@@ -69,7 +69,7 @@ const PRIVATE: &[(&str, LinkerDefined<'_>)] = &[
     ("__fini_array_end", End(b".fini_array")),
 ];
 
-/// An executable offers these to its libraries.
+/// An executable exports these to its libraries.
 const PUBLIC: &[(&str, LinkerDefined<'_>)] = &[
     ("etext", EndOfCode),
     ("_etext", EndOfCode),
@@ -83,7 +83,7 @@ const PUBLIC: &[(&str, LinkerDefined<'_>)] = &[
 
 const DYNAMIC: &[(&str, LinkerDefined<'_>)] = &[("_DYNAMIC", Start(b".dynamic"))];
 
-/// With no dynamic section, the C library runs the resolvers of indirect functions from this list.
+/// With no dynamic section, the C library runs the ifuncs' resolvers from this list.
 const STATIC: &[(&str, LinkerDefined<'_>)] =
     &[("__rela_iplt_start", Start(b".rela.plt")), ("__rela_iplt_end", End(b".rela.plt"))];
 
@@ -93,7 +93,9 @@ type Names<'a> = HashSet<&'a [u8]>;
 /// `existing` picks out the names of output sections that the image will have.
 pub fn define<'a>(program: &mut Program<'a>, existing: fn(&Program<'a>, Names<'a>) -> Names<'a>) {
     // Debuggers look for this one, whether or not any code does.
-    if let Some(id) = program.names.find(b"_DYNAMIC").filter(|_| program.shape.has_dynamic_section()) {
+    if program.shape.has_dynamic_section()
+        && let Some(id) = program.names.find(b"_DYNAMIC")
+    {
         program.globals[id.index()].traits |= Traits::USED;
     }
     let public = if program.shape.shared { elf::STV_HIDDEN } else { elf::STV_DEFAULT };
@@ -101,7 +103,7 @@ pub fn define<'a>(program: &mut Program<'a>, existing: fn(&Program<'a>, Names<'a
     for (table, visibility) in [(PRIVATE, elf::STV_HIDDEN), (by_shape, elf::STV_HIDDEN), (PUBLIC, public)] {
         for &(name, defined) in table {
             if let Some(id) = program.names.find(name.as_bytes()).filter(|id| is_open(&program.globals[id.index()])) {
-                set(program, id, defined, visibility);
+                set(&mut program.globals[id.index()], defined, visibility, &mut program.linker_defined);
             }
         }
     }
@@ -115,16 +117,24 @@ pub fn define<'a>(program: &mut Program<'a>, existing: fn(&Program<'a>, Names<'a
     let placed = wanted.iter().filter_map(|(_, name)| Some(address(name)?.0));
     let placed = existing(program, placed.collect());
     for (id, name) in wanted {
-        if let Some((section, edge)) = address(name) {
-            define_address(program, id, LinkerDefined::Address(section, edge), placed.contains(section));
-        }
-        if let Some((_, defined)) = section_edge(name).filter(|(section, _)| enclosed.contains(section)) {
-            set(program, id, defined, program.plan.elf.start_stop_visibility);
+        let (symbol, all) = (&mut program.globals[id.index()], &mut program.linker_defined);
+        match (address(name), section_edge(name)) {
+            (Some((section, edge)), _) if placed.contains(section) => {
+                set(symbol, LinkerDefined::Address(section, edge), elf::STV_HIDDEN, all);
+            }
+            // It is about this image, so no loader is asked for it.
+            (Some(_), _) => {
+                (symbol.place, symbol.other) = (Place::Undefined, symbol.other.with_visibility(elf::STV_HIDDEN))
+            }
+            (_, Some((section, edge))) if enclosed.contains(section) => {
+                set(symbol, edge, program.plan.elf.start_stop_visibility, all);
+            }
+            _ => {}
         }
     }
 }
 
-/// Those of these sections that some atom belongs to.
+/// Picks out the names that `section_of` gives for some input section.
 pub fn present<'a>(
     program: &Program<'a>,
     sections: HashSet<&'a [u8]>,
@@ -137,19 +147,9 @@ pub fn present<'a>(
     all.filter(|name| sections.contains(name)).collect()
 }
 
-/// The section and edge that a symbol of the four families stands for.
+/// The section and edge that a name such as `__load_start_.data` stands for.
 pub fn address(name: &[u8]) -> Option<(&[u8], Edge)> {
     ADDRESS_FAMILIES.iter().find_map(|&(prefix, edge)| Some((name.strip_prefix(prefix.as_bytes())?, edge)))
-}
-
-fn define_address<'a>(program: &mut Program<'a>, id: SymbolId, defined: LinkerDefined<'a>, has_section: bool) {
-    if has_section {
-        return set(program, id, defined, elf::STV_HIDDEN);
-    }
-    // It is about this image, so no loader is asked for it.
-    let symbol = &mut program.globals[id.index()];
-    symbol.place = Place::Undefined;
-    symbol.set_visibility(elf::STV_HIDDEN);
 }
 
 /// Whether the symbol is wanted, and no object defines it.
@@ -167,14 +167,18 @@ fn section_edge(name: &[u8]) -> Option<(&[u8], LinkerDefined<'_>)> {
     start.or_else(|| name.strip_prefix(b"__stop_").map(|section| (section, End(section))))
 }
 
-fn set<'a>(program: &mut Program<'a>, id: SymbolId, defined: LinkerDefined<'a>, visibility: elf::SymbolVisibility) {
-    let symbol = &mut program.globals[id.index()];
+fn set<'a>(
+    symbol: &mut Symbol,
+    defined: LinkerDefined<'a>,
+    visibility: SymbolVisibility,
+    all: &mut Vec<LinkerDefined<'a>>,
+) {
     let kind = if defined == ThreadBlock { elf::STT_TLS } else { elf::STT_NOTYPE };
     let visibility = if symbol.is(Traits::HIDDEN) { elf::STV_HIDDEN } else { visibility };
-    let place = Place::LinkerDefined(program.linker_defined.len() as u32);
+    let place = Place::LinkerDefined(all.len() as u32);
     *symbol = Symbol { traits: symbol.traits, ..Symbol::new(place, kind, 0) };
     symbol.set_visibility(visibility);
-    program.linker_defined.push(defined);
+    all.push(defined);
 }
 
 /// Start-up code that copies `.data` and clears `.bss` would miss these, so they join those unless they are named.

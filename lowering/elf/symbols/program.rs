@@ -7,6 +7,7 @@ use object::elf;
 use super::exports::Exports;
 use super::linker_defined::LinkerDefined;
 use crate::lowering::elf::machine::Machine;
+use crate::lowering::elf::read::attributes::Agreed;
 use crate::lowering::elf::read::library::Library;
 use crate::lowering::elf::read::object::Object;
 use crate::lowering::elf::read::properties::Properties;
@@ -24,23 +25,22 @@ use crate::model::target::{Kind, Linkage, Target};
 
 pub struct Program<'a> {
     pub plan: &'a Plan,
-    /// The plan's, unless that left it to the inputs.
+    /// The plan's target, unless that left the choice to the inputs.
     pub target: Target,
     pub machine: &'static Machine,
     pub shape: Shape,
-    /// The last is the linker's own.
+    /// The last object is the linker's own, which holds common symbols and the like.
     pub objects: Vec<Object<'a>>,
     pub libraries: Vec<Library<'a>>,
     pub names: Names<'a>,
-    /// By id. Locals have the ids after these, and are read from their objects when they are wanted.
+    /// The global symbols, by id. Locals have the ids after these, and are read from their objects when they are
+    /// wanted.
     pub globals: Vec<Symbol>,
     pub linker_defined: Vec<LinkerDefined<'a>>,
     pub exports: Exports<'a>,
     pub properties: Properties,
     pub layout_file: Option<LayoutFile>,
-    pub flags: elf::FileFlags,
-    /// Where the architecture has several.
-    pub abi: Option<&'static str>,
+    pub attributes: Agreed,
     /// The symbols that the settings and scripts name.
     pub roots: Vec<SymbolId>,
     /// The only definitions that the symbol table lists, if the settings name some.
@@ -54,7 +54,8 @@ pub struct Shape {
     pub shared: bool,
     /// Whether it is position-independent, and so may be loaded at any address.
     pub pic: bool,
-    /// Whether a dynamic loader binds its symbols. An executable that is position-independent and has none relocates itself.
+    /// Whether a dynamic loader binds its symbols. An executable that is position-independent and has none relocates
+    /// itself.
     pub loaded: bool,
 }
 
@@ -143,18 +144,19 @@ impl<'a> Program<'a> {
         self.names.find(name.as_bytes()).filter(|id| self.globals[id.index()].is_defined())
     }
 
+    /// Whether an object or a setting names this global.
+    pub fn is_used(&self, name: &str) -> bool {
+        self.names.find(name.as_bytes()).is_some_and(|id| self.globals[id.index()].is(Traits::USED))
+    }
+
     /// Advice about a name that nothing defines.
     pub fn near_miss(&self, name: &[u8]) -> Option<String> {
         let mut indirect = self.libraries.iter().filter(|library| library.is_indirect());
         if let Some(Library { file, .. }) = indirect.find(|it| it.definitions().any(|(other, _)| other == name)) {
             return Some(format!("{file} defines it, but only another library loads that; name it in the link"));
         }
-        let all = self.names.all().iter().zip(&self.globals);
-        near_miss(
-            self.plan.wording,
-            name,
-            all.filter(|(_, symbol)| symbol.place != Place::Undefined).map(|(name, _)| *name),
-        )
+        let defined = self.names.all().iter().zip(&self.globals).filter(|(_, symbol)| symbol.place != Place::Undefined);
+        near_miss(self.plan.wording, name, defined.map(|(name, _)| *name))
     }
 
     /// The binding and type that an import's own library gives it.

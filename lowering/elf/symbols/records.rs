@@ -7,10 +7,11 @@ use super::program::Program;
 use crate::exports::directive;
 use crate::exports::version_script::Assignment;
 use crate::lowering::elf::read::object::Object;
-use crate::lowering::elf::read::symbol::Place;
+use crate::lowering::elf::read::symbol::{Place, Symbol};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::inputs::Origin;
 use crate::lowering::link::job::Job;
+use crate::lowering::link::names::Names;
 use crate::lowering::neutral::Import;
 use crate::lowering::neutral::record::Record;
 use crate::model::error::Result;
@@ -25,10 +26,8 @@ impl Records {
         let is_read = |object: &Object<'_>| object.file.origin != Origin::Neutral && !program.shape.relocatable;
         let objects = program.objects.iter().enumerate().filter(|(_, object)| is_read(object));
         let found = objects.filter_map(|(at, object)| Some((at, object.file, object.record?)));
-        found
-            .map(|(at, file, bytes)| Ok((at, Record::decode(file, bytes, job.target)?)))
-            .collect::<Result<_>>()
-            .map(Self)
+        let records = found.map(|(at, file, bytes)| Ok((at, Record::decode(file, bytes, job.target)?)));
+        Ok(Self(records.collect::<Result<_>>()?))
     }
 
     pub fn imports(&self) -> impl Iterator<Item = &Import> {
@@ -38,17 +37,23 @@ impl Records {
     /// Has the objects count as the neutral ones that they were, and adds their exports to the link's.
     ///
     /// To other linkers those are visible symbols, so what would hide them there does so here.
-    pub fn adopt(self, job: &Job<'_>, program: &mut Program<'_>, exports: &mut Vec<Export>) -> Result<()> {
+    pub fn adopt(
+        self,
+        job: &Job<'_>,
+        names: &Names<'_>,
+        objects: &mut [Object<'_>],
+        exports: &mut Vec<Export>,
+    ) -> Result<()> {
         if self.0.is_empty() {
             return Ok(());
         }
         let script = job.version_script()?;
         for (at, record) in self.0 {
-            let file = &mut program.objects[at].file;
+            let file = &mut objects[at].file;
             file.origin = Origin::Neutral;
             if !file.is_member_of(&job.plan.excluded_archives) {
                 // objcopy may have renamed a symbol since, or made it local.
-                let is_global = |export: &Export| program.names.find(export.name.as_bytes()).is_some();
+                let is_global = |export: &Export| names.find(export.name.as_bytes()).is_some();
                 let is_visible = |export: &Export| script.assign(export.name.as_bytes()) != Some(Assignment::Local);
                 exports.extend(record.exports.into_iter().filter(|export| is_global(export) && is_visible(export)));
             }
@@ -60,18 +65,23 @@ impl Records {
 
 /// To other linkers a renamed export is a second symbol, which stays with a weak definition that gives way. So where a
 /// directive has that name, the symbol is hidden, and its uses lead to what the directive names.
-pub fn retire_second_symbols(program: &mut Program<'_>, directed: &[(&[u8], SymbolId)]) {
+pub fn retire_second_symbols(
+    directed: &[(&[u8], SymbolId)],
+    names: &Names<'_>,
+    globals: &mut [Symbol],
+    objects: &mut [Object<'_>],
+) {
     let is_neutral = |object: &Object<'_>| object.file.origin == Origin::Neutral;
     let is_second = |id: &SymbolId| {
-        let symbol = program.globals[id.index()];
+        let symbol = globals[id.index()];
         symbol.visibility() == elf::STV_DEFAULT
-            && matches!(symbol.place, Place::Atom(home) if is_neutral(program.object(home)))
+            && matches!(symbol.place, Place::Atom(home) if is_neutral(&objects[home.object.index()]))
     };
-    let renamed = directed.iter().filter(|&&(name, id)| program.name(id) != name);
+    let renamed = directed.iter().filter(|&&(name, id)| names.all()[id.index()] != name);
     let sources: HashMap<_, _> =
-        renamed.filter_map(|&(name, id)| Some((program.names.find(name).filter(is_second)?, id))).collect();
-    sources.keys().for_each(|second| program.globals[second.index()].set_visibility(elf::STV_HIDDEN));
-    for object in program.objects.iter_mut().filter(|object| !sources.is_empty() && is_neutral(object)) {
+        renamed.filter_map(|&(name, id)| Some((names.find(name).filter(is_second)?, id))).collect();
+    sources.keys().for_each(|second| globals[second.index()].set_visibility(elf::STV_HIDDEN));
+    for object in objects.iter_mut().filter(|object| !sources.is_empty() && is_neutral(object)) {
         object.ids.iter_mut().for_each(|id| *id = sources.get(id).copied().unwrap_or(*id));
     }
 }

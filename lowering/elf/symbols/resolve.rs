@@ -7,9 +7,11 @@ use rayon::prelude::*;
 use super::files::{self, Files};
 use super::linker_defined::{ADDRESS_FAMILIES, SMALL_DATA};
 use super::program::{Program, Shape};
+use super::records::Records;
+use super::{imports, runtime};
 use crate::lowering::elf::machine::Machine;
 use crate::lowering::elf::read::LE;
-use crate::lowering::elf::read::attributes::{Agreed, Declarations};
+use crate::lowering::elf::read::attributes::Declarations;
 use crate::lowering::elf::read::object::{Group, LinkWarning, Object};
 use crate::lowering::elf::read::properties::{Properties, note};
 use crate::lowering::elf::read::sections::{InputSection, Reader, SHT_ATTRIBUTES};
@@ -24,21 +26,44 @@ use crate::lowering::link::winners::{Claim, Rank, Winners};
 use crate::lowering::plan::Strip;
 use crate::lowering::regions::LayoutFile;
 use crate::model::error::{Error, Result, problem};
-use crate::model::target::{Format, Kind, Target};
+use crate::model::target::{Format, Kind};
 use crate::model::text::decode;
 
 const SIGNATURE: &str = concat!("Linker: downhaul ", env!("CARGO_PKG_VERSION"), "\0");
 const NT_FDO_PACKAGING_METADATA: elf::NoteType = elf::NoteType(0xcafe_1a7e);
 
-/// Gives a program whose globals have ids, and no definitions yet.
-pub fn take_files<'a>(
+/// Gives a program whose globals have ids, and no definitions yet. Stubs for the libraries that neutral objects import
+/// from join the inputs.
+pub fn resolve<'a>(
     job: &mut Job<'a>,
-    target: Target,
     machine: &'static Machine,
     inputs: &mut Inputs<'a>,
     conventions: &Conventions,
 ) -> Result<Program<'a>> {
-    let (plan, store) = (job.plan, job.store);
+    let given = inputs.files.len();
+    let mut program = take_files(job, machine, inputs, conventions)?;
+    let mut records = Records::read(job, &program)?;
+    // Only now is it known which archive members count, and so what they import.
+    if records.imports().next().is_some() {
+        inputs.imports.extend(records.imports().cloned());
+        inputs.files.truncate(given);
+        drop(program);
+        program = take_files(job, machine, inputs, conventions)?;
+        records = Records::read(job, &program)?;
+    }
+    records.adopt(job, &program.names, &mut program.objects, &mut inputs.exports)?;
+    Ok(program)
+}
+
+fn take_files<'a>(
+    job: &mut Job<'a>,
+    machine: &'static Machine,
+    inputs: &mut Inputs<'a>,
+    conventions: &Conventions,
+) -> Result<Program<'a>> {
+    let (plan, store, target) = (job.plan, job.store, job.target);
+    inputs.files.extend(runtime::members(job, machine, &mut inputs.imports)?);
+    inputs.files.extend(imports::stubs(job, machine, &inputs.imports)?);
     let Files { names, mut objects, libraries, roots } = files::choose(job, machine, inputs, conventions)?;
     job.lap("resolve");
 
@@ -46,24 +71,21 @@ pub fn take_files<'a>(
     fat.try_for_each(|object| check_fat_object(object.file, object.bitcode))?;
     let own = own_object(job, &objects);
     objects.push(own);
-    // Relocations that are carried over have to stay true to their code.
+    // Relocations that are emitted have to stay true to their code.
     number(&mut objects, names.all().len(), plan.elf.relax && !plan.elf.emit_relocs)?;
     let shape = Shape::new(plan, !libraries.is_empty());
     let reader = Reader { machine, store, relocatable: shape.relocatable, strip_debug: plan.strip >= Strip::Debug };
     read_sections(&mut objects, names.all().len(), &reader)?;
-    let stated = objects[..objects.len() - 1].iter().map(|object| &object.contents.properties);
-    let properties = Properties::combine(machine, stated, &plan.elf);
-    let declared =
-        Declarations { plan, arch: target.arch, objects: &objects[..objects.len() - 1], libraries: &libraries };
-    let Agreed { flags, abi, attributes } = declared.agree()?;
-    if let (Some((name, bytes)), Some(own)) = (attributes, objects.last_mut()) {
-        own.contents.atoms.push(InputSection::new(name, SHT_ATTRIBUTES, elf::SectionFlags(0), store.keep(bytes)));
+    let given = &objects[..objects.len() - 1];
+    let properties = Properties::combine(machine, given.iter().map(|object| &object.contents.properties), &plan.elf);
+    let mut attributes = Declarations { plan, arch: target.arch, objects: given, libraries: &libraries }.agree()?;
+    if let (Some((name, bytes)), Some(own)) = (attributes.section.take(), objects.last_mut()) {
+        own.add(InputSection::new(name, SHT_ATTRIBUTES, elf::SectionFlags(0), store.keep(bytes)));
     }
     let layout_file = read_layout_file(job, &names)?;
-    let retained =
-        plan.elf.retained_symbols.as_ref().map(|path| store.open(path)).transpose()?.map(|(_, bytes)| {
-            store.keep_text(decode(bytes).into()).split_ascii_whitespace().map(str::as_bytes).collect()
-        });
+    let list = plan.elf.retained_symbols.as_ref().map(|path| store.open(path)).transpose()?;
+    let list = list.map(|(_, bytes)| store.keep_text(decode(bytes).into()));
+    let retained = list.map(|list| list.split_ascii_whitespace().map(str::as_bytes).collect());
     let (globals, linker_defined, exports) = Default::default();
     job.lap("read");
     Ok(Program {
@@ -79,25 +101,22 @@ pub fn take_files<'a>(
         exports,
         properties,
         layout_file,
-        flags,
-        abi,
+        attributes,
         roots,
         retained,
     })
 }
 
-/// Holds the atoms that the linker adds, which are then placed like any others.
+/// Holds the input sections that the linker adds, which are then placed like any others.
 fn own_object<'a>(job: &Job<'a>, inputs: &[Object<'a>]) -> Object<'a> {
     let mut object = Object::empty(File::made("<linker>"));
-    let mut comment =
-        InputSection::new(b".comment", elf::SHT_PROGBITS, elf::SHF_MERGE | elf::SHF_STRINGS, SIGNATURE.as_bytes());
-    comment.entry_size = 1;
-    object.contents.atoms.push(comment);
+    let strings = elf::SHF_MERGE | elf::SHF_STRINGS;
+    let comment = InputSection::new(b".comment", elf::SHT_PROGBITS, strings, SIGNATURE.as_bytes());
+    object.contents.atoms.push_mut(comment).entry_size = 1;
     if let Some(package) = &job.plan.elf.package {
         let bytes = job.store.keep(note(*b"FDO\0", NT_FDO_PACKAGING_METADATA, &[package, &[0][..]].concat()));
-        let atom =
-            object.contents.atoms.push_mut(InputSection::new(b".note.package", elf::SHT_NOTE, elf::SHF_ALLOC, bytes));
-        atom.align = Align::of(4);
+        let note = InputSection::new(b".note.package", elf::SHT_NOTE, elf::SHF_ALLOC, bytes);
+        object.contents.atoms.push_mut(note).align = Align::of(4);
     }
     // A library passes the warnings about its symbols on to its clients' links.
     if job.plan.kind == Kind::Shared {
@@ -162,7 +181,9 @@ fn twins<'o>(
 ) -> impl Iterator<Item = (u32, AtomId)> {
     group.members.iter().filter_map(move |section| {
         let header = loser.headers.get(section.get(LE) as usize)?;
-        (header.sh_type(LE) == elf::SHT_PROGBITS && !header.sh_flags(LE).contains(elf::SHF_ALLOC)).then_some(())?;
+        if header.sh_type(LE) != elf::SHT_PROGBITS || header.sh_flags(LE).contains(elf::SHF_ALLOC) {
+            return None;
+        }
         let name = loser.section_name(header)?;
         let members = winner.groups[winning_group].members.iter();
         let mut atoms = members.filter_map(|section| winner.contents.atom_of(section.get(LE) as usize));

@@ -10,15 +10,15 @@
 use object::elf::{STB_WEAK, SymbolInfo};
 
 use super::imports::has_no_loader;
-use super::program::Program;
 use crate::lowering::elf::emit::emit_runtime;
 use crate::lowering::elf::machine::Machine;
 use crate::lowering::elf::read::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::inputs::{File, Origin};
 use crate::lowering::link::job::Job;
+use crate::lowering::link::names::Names;
 use crate::lowering::neutral::{Import, glibc};
-use crate::lowering::plan::Mode;
 use crate::lowering::plan::libc::Release;
+use crate::lowering::plan::{Mode, Plan};
 use crate::model::error::{Error, Result};
 use crate::model::object::Object;
 use crate::model::object::definition::Definition;
@@ -76,7 +76,7 @@ pub fn instead_of(name: &str) -> Option<&'static str> {
     })
 }
 
-/// The members that the link may need. Those for imports add to `imports` what they jump to.
+/// The members that the link may need. One that serves an import adds its own target to `imports`.
 pub fn members<'a>(job: &Job<'a>, machine: &Machine, imports: &mut Vec<Import>) -> Result<Vec<File<'a>>> {
     let (plan, target) = (job.plan, job.target);
     if target.system != System::Linux || has_no_loader(plan) {
@@ -105,7 +105,7 @@ pub fn members<'a>(job: &Job<'a>, machine: &Machine, imports: &mut Vec<Import>) 
         let bytes = emit_runtime(&object, target, machine, plan.abi.as_deref())?;
         let (path, bytes) = job.store.hold("<C runtime>", bytes.into());
         let mode = Mode { lazy: true, ..Mode::default() };
-        Ok(File { path, member: None, date: None, bytes, mode, origin: Origin::Neutral })
+        Ok(File { path, bytes, mode, origin: Origin::Neutral, ..File::default() })
     };
     objects.into_iter().map(member).collect()
 }
@@ -113,15 +113,15 @@ pub fn members<'a>(job: &Job<'a>, machine: &Machine, imports: &mut Vec<Import>) 
 /// Lets a library load without the C++ runtime, if the link has none and its code neither catches nor cleans up.
 ///
 /// A destructor's `noexcept` is enough to name the personality routine. Where the process has it, it is bound as ever.
-pub fn loosen_personality(program: &mut Program<'_>) {
-    let find = |name: &str| program.names.find(name.as_bytes());
+pub fn loosen_personality(plan: &Plan, names: &Names<'_>, globals: &mut [Symbol]) {
+    let find = |name: &str| names.find(name.as_bytes());
     let has_landing_pads = ["_Unwind_Resume", "__cxa_begin_catch", "__cxa_call_unexpected", "__cxa_call_terminate"]
         .into_iter()
         .any(|name| find(name).is_some());
     if let Some(id) = find("__gxx_personality_v0")
-        && let symbol @ Symbol { place: Place::Undefined, .. } = &mut program.globals[id.index()]
-        && program.plan.elf.supplies_runtime
-        && program.shape.shared
+        && let symbol @ Symbol { place: Place::Undefined, .. } = &mut globals[id.index()]
+        && plan.elf.supplies_runtime
+        && plan.kind == Kind::Shared
         && !has_landing_pads
     {
         symbol.info = SymbolInfo::new(STB_WEAK, symbol.kind());
@@ -202,7 +202,9 @@ fn jump(object: &mut Object, name: &str, to: SymbolId, arguments: &[Argument]) -
         Arch::X86_64 => x86_64(&steps, to),
         Arch::Aarch64 => aarch64(&steps, to),
         Arch::Riscv64 => riscv64(&steps, to),
-        arch => return Err(Error::unsupported(format!("a C runtime for {arch} is not supported"))),
+        arch @ (Arch::Riscv32 | Arch::Arm64ec | Arch::Wasm32 | Arch::Spirv) => {
+            return Err(Error::unsupported(format!("a C runtime for {arch} is not supported")));
+        }
     };
     let function = Definition::function(name, code.bytes).align(4).frame(Frame::new());
     Ok(code.fields.into_iter().fold(function, |it, (offset, kind, symbol)| it.relocation(offset, kind, symbol, 0)))
@@ -235,7 +237,7 @@ fn x86_64(steps: &[(u32, Value)], to: SymbolId) -> Code {
             }
         }
     }
-    code.plain([0x48, 0x8b, 0x05]); // mov rax, [to's slot]
+    code.plain([0x48, 0x8b, 0x05]); // mov rax, [to's GOT entry]
     code.field(0, Reloc::GotLoad, to);
     code.plain([0x48, 0x85, 0xc0, 0x74, 0x02, 0xff, 0xe0, 0xc3]); // test rax, rax; jz 1f; jmp rax; 1: ret
     code

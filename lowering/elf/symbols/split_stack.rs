@@ -23,8 +23,8 @@ const MUCH_MORE_STACK: &str = "__morestack_non_split";
 /// The room that is left for ordinary code.
 const RESERVE: i32 = 1 << 20;
 
-/// An atom's new contents.
-struct Adapted {
+/// An input section's new contents.
+pub struct Adapted {
     atom: AtomId,
     bytes: Vec<u8>,
     relocations: Vec<Rela>,
@@ -32,16 +32,22 @@ struct Adapted {
     replaced: Option<usize>,
 }
 
-pub fn adapt<'a>(store: &'a Store, program: &mut Program<'a>) -> Result<()> {
+/// What changes in each object, and `__morestack_non_split`.
+#[derive(Default)]
+pub struct Changes(Vec<Vec<Adapted>>, Option<SymbolId>);
+
+pub fn plan(program: &Program<'_>) -> Result<Changes> {
     let splitting: Vec<_> = program.objects.iter().filter(|object| object.contents.splits_stack).collect();
-    let Some(first) = splitting.first() else { return Ok(()) };
-    if program.shape.relocatable {
-        return refuse_mixture(program, first);
+    match splitting.first() {
+        None => Ok(Changes::default()),
+        Some(first) if program.shape.relocatable => refuse_mixture(program, first).map(|()| Changes::default()),
+        Some(_) => Ok(Changes(try_map(splitting, |it| adapt_object(program, it))?, program.defined(MUCH_MORE_STACK))),
     }
-    let all = try_map(splitting, |object| adapt_object(program, object))?;
-    let much_more = program.defined(MUCH_MORE_STACK);
+}
+
+pub fn apply<'a>(store: &'a Store, Changes(all, much_more): Changes, objects: &mut [Object<'a>]) -> Result<()> {
     for adapted in all {
-        let Some(object) = adapted.first().map(|it| &mut program.objects[it.atom.object.index()]) else { continue };
+        let Some(object) = adapted.first().map(|it| &mut objects[it.atom.object.index()]) else { continue };
         if let Some(replaced) = adapted.iter().find_map(|it| it.replaced) {
             let problem =
                 problem!("its split-stack code calls ordinary code, and so needs {MUCH_MORE_STACK}", "add -lgcc");
@@ -57,8 +63,7 @@ pub fn adapt<'a>(store: &'a Store, program: &mut Program<'a>) -> Result<()> {
 
 /// The mark is for a whole object, so a later link could not tell which functions are which.
 fn refuse_mixture(program: &Program<'_>, splitting: &Object<'_>) -> Result<()> {
-    let has_code = |object: &Object<'_>| object.atoms().any(|(_, it)| it.is(elf::SHF_EXECINSTR) && it.size != 0);
-    let Some(other) = program.objects.iter().find(|it| !it.contents.splits_stack && has_code(it)) else {
+    let Some(other) = program.objects.iter().find(|it| !it.contents.splits_stack && it.has_code()) else {
         return Ok(());
     };
     let problem = format!("one object cannot hold both its code and the split-stack code of {}", splitting.file);
@@ -110,10 +115,7 @@ fn adapt_atom(
         return Ok(None);
     } else if program.machine.arch != Arch::X86_64 {
         let problem = "split-stack code that calls ordinary code is supported only on x86_64";
-        return Err(Error::unsupported(Problem::new(
-            format!("{}: {problem}", object.file),
-            "compile without -fsplit-stack",
-        )));
+        return Err(Error::unsupported(Problem::new(problem, "compile without -fsplit-stack").at(object.file)));
     }
 
     let (mut bytes, mut widened) = (atom.bytes.to_vec(), Vec::new());
@@ -124,10 +126,8 @@ fn adapt_atom(
         } else if !object.contents.has_unsplit_functions {
             let name = program.plan.wording.symbol(object.symbol_name(symbol));
             let problem = format!("{name} calls ordinary code, and does not start with a split-stack check");
-            return Err(Error::input(
-                object.file,
-                problem!("{problem}", "give it one, or add .note.GNU-no-split-stack"),
-            ));
+            let way_out = "give it one, or add .note.GNU-no-split-stack";
+            return Err(Error::input(object.file, Problem::new(problem, way_out)));
         }
     }
     let (mut relocations, mut replaced) = (atom.relocations.to_vec(), None);

@@ -1,7 +1,26 @@
-//! The executable's copies of its libraries' variables.
+//! Copy relocations: the executable's copies of its libraries' variables.
 //!
-//! The library itself is bound to the copy, so every name that it has for the variable has to move too: otherwise a
-//! write through `environ` would not be seen through `__environ`.
+//! Code for an executable is often compiled as if every variable were its own. It reads `stdout` or `environ` at a
+//! fixed address, or a fixed distance, with no load from the GOT. When the variable turns out to be a shared library's,
+//! the instruction cannot be mended, and the loader must not write to code.
+//!
+//! So the variable moves instead. The linker reserves zeroed room for it in the executable, and defines the symbol
+//! there. A `COPY` relocation has the loader copy the first value from the library, after the library's own relocations
+//! and before any constructor. The executable comes first in every look-up, and the library reaches its exported
+//! variables through its GOT, so it too uses the copy from then on. (The relocation types of the System V ABI's
+//! processor supplements.)
+//!
+//! What follows from that:
+//!
+//! - The variable's size becomes part of the library's ABI. One with no size cannot be copied.
+//! - No symbol states an alignment. The copy gets the most that its address and its section in the library allow.
+//! - Every name that the library has for the variable has to move too. Otherwise a write through `environ` would not be
+//!   seen through `__environ`. The names share one copy and one relocation.
+//! - A library reaches a protected variable directly, and would never see the copy, so that is refused.
+//! - A constant should stay read-only. Its copy goes in `.bss.rel.ro`, which the loader protects once it is filled, and
+//!   not in `.dynbss`.
+//!
+//! A function cannot be copied, and gets a canonical PLT entry instead: see `plt.rs`. `relocations/decide.rs` chooses.
 
 use std::collections::HashMap;
 

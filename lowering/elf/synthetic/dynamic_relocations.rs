@@ -1,4 +1,29 @@
 //! Dynamic relocations: those that are left to the loader.
+//!
+//! A pointer in the data of a position-independent image cannot be known until the image is loaded. The linker lists
+//! each such word in `.rela.dyn`, in 24 bytes: its address, a type and a symbol, and an addend. (The System V gABI,
+//! "Relocation" and "Dynamic Section".) There are two main kinds:
+//!
+//! - A *relative* one points into the image itself. The loader stores the image's base plus the addend.
+//! - A *symbolic* one names a symbol of `.dynsym`. The loader searches the hash table of every image in turn, which
+//!   costs far more.
+//!
+//! Most are relative: every vtable and every table of strings is full of them. The order is chosen for the loader:
+//!
+//! 1. The relative ones, whose number `DT_RELACOUNT` gives, so that a tight loop can apply them.
+//! 2. The symbolic ones, by symbol, since glibc remembers its last look-up.
+//! 3. Those that name an ifunc, whose resolver is called at once and may use any other word.
+//!
+//! A relative relocation's addend could as well lie in the word itself, which leaves only its address to state. With
+//! `-z pack-relative-relocs` those go in `.relr.dyn`, as a list of words. An even word is an address to relocate. An
+//! odd one is a bitmap, whose other 63 bits stand for the next 63 words (31, with 32-bit addresses). A table of 64
+//! pointers then takes 16 bytes in place of 1,536. Only aligned, writable words are packed.
+//!
+//! A relocation in a read-only section is a *text relocation*. The loader has to make the page writable, and it is no
+//! longer shared, so that is refused without `-z notext`.
+//!
+//! The PLT's relocations are apart, in `.rela.plt`, since they may be applied lazily. `write/synthetic.rs` writes all
+//! three sections.
 
 use object::elf;
 use rayon::prelude::*;
@@ -12,11 +37,11 @@ use crate::lowering::elf::symbols::program::Program;
 use crate::lowering::link::ids::{AtomId, SymbolId};
 
 pub struct DynamicRelocations<'a> {
-    /// Those that only add the image's base come first, so that a loader can run through them with no look-up.
+    /// The relative ones in input sections.
     pub relative: Vec<Site<'a>>,
+    /// How many of `others` are relative.
     relative_words: usize,
-    /// The relative words, and then the rest by symbol, since a loader remembers its last look-up. The image's own
-    /// ifuncs come last, since their resolvers may use any other.
+    /// The GOT's relative ones, and then the rest by symbol.
     pub others: Vec<DynamicRelocation<'a>>,
     pub packed: Vec<Packed>,
     /// Whether any lies in a section that is not writable.
@@ -26,6 +51,7 @@ pub struct DynamicRelocations<'a> {
 #[derive(Clone, Copy)]
 pub enum DynamicRelocation<'a> {
     Site(Site<'a>),
+    /// Of the GOT's word with this index.
     Word(usize),
     Copy(SymbolId),
 }

@@ -26,7 +26,7 @@ pub struct DynamicSymbols<'a> {
     pub tables: Tables<SymbolId>,
     /// The names that come before the exports'.
     imports: Vec<&'a [u8]>,
-    /// By global.
+    /// Each global's index in the table, or 0.
     indexes: Vec<AtomicU32>,
 }
 
@@ -67,7 +67,7 @@ impl<'a> DynamicSymbols<'a> {
         Ok(Self { tables, imports, indexes })
     }
 
-    /// Of a symbol that a relocation names.
+    /// The index by which a dynamic relocation names a symbol.
     pub fn index(&self, id: SymbolId) -> u32 {
         self.indexes.get(id.index()).map_or(0, |index| index.load(Relaxed))
     }

@@ -1,4 +1,29 @@
 //! The output's `.eh_frame`: the FDEs of the functions that stay, and each distinct CIE once.
+//!
+//! An unwinder needs to know, for any instruction, where the caller's registers are. Each function has a *frame
+//! description entry* (FDE) that says so, and what many FDEs have in common lies in a *common information entry* (CIE).
+//! `dwarf/frame/mod.rs` explains their contents. (The Linux Standard Base Core Specification, "Exception Frames".) A
+//! linker needs only the start of each:
+//!
+//! ```text
+//! 0  length of the rest     0 ends the section
+//! 4  CIE pointer            0 in a CIE; in an FDE, the distance from here back to its CIE
+//! 8  the function's start   in an FDE; this has the record's first relocation
+//! ```
+//!
+//! An object has one `.eh_frame` for all its functions, so it cannot be linked like other sections. As a whole it would
+//! keep every function from garbage collection, and an FDE for a COMDAT copy that lost would describe nothing. So
+//! `read/eh_frame.rs` cuts it into records, and ties each FDE to its function's input section. This file chooses the
+//! records that stay. Nearly every object has the same one or two CIEs, and those are equal if their bytes are and
+//! their relocations name the same symbols, since one may point to a personality routine.
+//!
+//! The CIE pointer has no relocation, so it is worked out anew as the record is written, in `write/eh_frame.rs`. It
+//! only leads backwards, and so a CIE lies with the first object that uses it. Each object's records are contiguous,
+//! which lets the objects be written in parallel.
+//!
+//! Records differ in length, so an unwinder could only search them one by one. `.eh_frame_hdr` is the index that the
+//! linker adds: 12 bytes, and then 8 for each FDE, sorted by the function's address. The unwinder finds it through the
+//! `PT_GNU_EH_FRAME` program header. `dwarf/frame/header.rs` has its layout.
 
 use std::collections::HashMap;
 
@@ -15,7 +40,7 @@ use crate::lowering::link::ids::AtomId;
 pub struct Frames {
     /// By object.
     pub shares: Vec<Share>,
-    /// Without the terminator.
+    /// Where the records end, and the terminator starts.
     pub end: u64,
     pub function_count: usize,
 }
@@ -34,7 +59,7 @@ pub struct Share {
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
     pub span: Span<'a>,
-    /// In the section.
+    /// Where it lies in the output section.
     pub offset: u64,
     /// For an FDE, where its CIE lies.
     pub cie: Option<u64>,
@@ -46,7 +71,7 @@ impl<'a> Record<'a> {
         self.cie.and(self.span.relocations.first())
     }
 
-    /// The rest.
+    /// The relocations besides the one that gives an FDE's function.
     pub fn others(&self) -> &'a [Rela] {
         &self.span.relocations[usize::from(self.cie.is_some())..]
     }
@@ -108,7 +133,7 @@ impl Frames {
 }
 
 impl Share {
-    /// With the size of its FDEs alone, and its CIEs only marked.
+    /// Chooses the FDEs. `Frames::choose` then places the CIEs, which are only marked here, and adds their sizes.
     fn of(object: &Object<'_>, live: &Live) -> Self {
         let mut share = Self { cies: vec![None; object.contents.cies.len()], ..Self::default() };
         for (fde, index) in

@@ -1,4 +1,33 @@
 //! The global offset table (GOT).
+//!
+//! Code is shared between processes only if the loader never writes to it, and yet it needs addresses that only the
+//! loader knows: where a library was mapped, and which image's definition of a name won. So those addresses are kept in
+//! a table of words in the image's own data. The table is at a fixed distance from the code, which loads an entry by
+//! that distance, and a dynamic relocation has the loader fill the entry in. One entry serves every use of a symbol.
+//! (The x86-64 psABI, chapter 5, "Program Loading and Dynamic Linking".)
+//!
+//! ```text
+//! table     words  holds                                   dynamic relocation
+//! Got       1      the symbol's address                    GLOB_DAT if preemptible, else RELATIVE if the image moves
+//! GotTpoff  1      its distance from the thread pointer    TPOFF
+//! TlsGd     2      its block's number, and its DTPOFF      DTPMOD, and DTPOFF if preemptible
+//! TlsLd     2      this image's block's number, and 0      DTPMOD
+//! TlsDesc   2      a function and its argument             TLSDESC
+//! ```
+//!
+//! A symbol is *preemptible* if the loader chooses its definition: an import, or a shared library's export of default
+//! visibility. Where the link knows the value, as it does for an executable's own thread-locals, it stores that and
+//! asks for no relocation. The `tls` folder explains the last four tables.
+//!
+//! A compiler cannot know where a symbol will be defined, so it asks for more entries than are needed. On x86-64, a
+//! `GOTPCRELX` relocation permits the linker to turn the load into a `lea`, and such a symbol never gets here.
+//!
+//! The processors differ on `symbol@GOT + 8`. On x86-64 the 8 is added to the entry's address. On AArch64 it is added
+//! to what the entry holds, so each addend needs an entry of its own. RISC-V forbids it.
+//!
+//! `.got` is complete once the image is loaded, and is then made read-only (RELRO). The words that are filled on a
+//! function's first call cannot be, so they lie apart, in `.got.plt`: see `plt.rs`. This file chooses the words, and
+//! `write/synthetic.rs` gives them their values.
 
 use indexmap::{IndexMap, IndexSet};
 use object::elf::RelocationType;

@@ -1,4 +1,38 @@
 //! The procedure linkage table (PLT), and `.got.plt`, through which its entries jump.
+//!
+//! A compiler writes a call as a direct branch, since most callees end up in the same image. When one does not, the
+//! instruction has no room for a load from the GOT. So the linker points it at a PLT entry: a few instructions that
+//! jump through a word of `.got.plt`, which a `JUMP_SLOT` relocation in `.rela.plt` has the loader fill. (The x86-64
+//! psABI, chapter 5, "Program Loading and Dynamic Linking".)
+//!
+//! The loader may put off looking a name up until the first call, which is *lazy binding*. On x86-64:
+//!
+//! ```text
+//! header:   push [.got.plt + 8]          the loader's handle for this image
+//!           jmp  [.got.plt + 16]         the loader's resolver
+//! entry n:  jmp  [.got.plt + 24 + 8n]    at first, this word leads to the next instruction
+//!           push n                       which relocation of .rela.plt to apply
+//!           jmp  header
+//! ```
+//!
+//! The resolver stores the function's address in the word and goes there, so a later call costs one indirect jump. With
+//! `-z now` the loader fills every word at once, and `.got.plt` can be made read-only.
+//!
+//! ```text
+//!          header    entry                           words reserved in .got.plt
+//! x86-64   16 bytes  16                              3
+//! AArch64  32        16, or 24 with BTI or signing   3
+//! RISC-V   32        16                              2
+//! ```
+//!
+//! With x86-64's indirect branch tracking, both halves of an entry need an `endbr64`, and no longer fit in 16 bytes.
+//! The first jump then lies in a second table, `.plt.sec`, to which calls go.
+//!
+//! An entry has two more uses. An *ifunc*'s symbol names a resolver, which picks an implementation for the processor at
+//! hand: its word gets an `IRELATIVE` relocation, which a static program's C library applies itself. And when code that
+//! is not position-independent takes an imported function's address, the entry becomes that address for the whole
+//! process, so that pointers still compare equal. Such an entry is *canonical*, and `.dynsym` says so by giving the
+//! undefined symbol a value.
 
 use crate::lowering::elf::machine::Machine;
 use object::elf::DynamicTag;

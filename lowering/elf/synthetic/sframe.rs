@@ -8,7 +8,7 @@ use crate::lowering::elf::read::sframe::{Format, Function, HEADER_SIZE, MAGIC, T
 use crate::lowering::elf::symbols::program::Program;
 use crate::lowering::link::ids::AtomId;
 use crate::lowering::link::job::Job;
-use crate::model::error::{DiagnosticKind, Error, Result, problem};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 
 const SORTED: u8 = 1;
 const ALL_KEEP_FRAME_POINTER: u8 = 2;
@@ -37,20 +37,15 @@ fn functions<'p, 'a>(
 pub fn warn_of_omissions(job: &mut Job<'_>, program: &Program<'_>) {
     let format = format(program);
     for (object, table) in tables(program).filter(|(_, table)| Some(table.format) != format) {
-        let (file, version) = (object.file, table.format.version);
-        job.warn(
-            DiagnosticKind::DebugInfo,
-            match table.format.descriptor_size() {
-                None => {
-                    problem!("{file}: SFrame version {version} is not supported, and is left out", "use version 1 to 3")
-                }
-                Some(_) => problem!(
-                    "{file}: its SFrame table, of version {version}, differs in form from an earlier object's, and \
-                 is left out",
-                    "build them with one assembler"
-                ),
-            },
-        );
+        let version = table.format.version;
+        let problem = match table.format.descriptor_size() {
+            None => problem!("SFrame version {version} is not supported, and is left out", "use version 1 to 3"),
+            Some(_) => problem!(
+                "its SFrame table, of version {version}, differs in form from an earlier object's, and is left out",
+                "build them with one assembler"
+            ),
+        };
+        job.warn(DiagnosticKind::DebugInfo, problem.at(object.file));
     }
 }
 
@@ -84,12 +79,8 @@ pub fn write(
     let mut all: Vec<_> = functions(program, is_kept).map(|(object, it)| (address(object, it.start), it)).collect();
     all.sort_by_key(|&(address, _)| address);
     let (mut descriptors, mut rows) = (Vec::new(), Vec::new());
-    let too_far = || {
-        Error::placement(problem!(
-            ".sframe cannot reach all the code",
-            "place it closer, or assemble without --gsframe"
-        ))
-    };
+    let way_out = "place it closer, or assemble without --gsframe";
+    let too_far = || Error::placement(Problem::new(".sframe cannot reach all the code", way_out));
     for &(address, function) in &all {
         let from = if flags & FROM_DESCRIPTOR == 0 { 0 } else { HEADER_SIZE + descriptors.len() };
         let distance = address.wrapping_sub(start + from as u64) as i64;

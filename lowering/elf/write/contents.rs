@@ -1,6 +1,5 @@
 //! The bytes of the output sections: input sections are copied, relocated and, if asked, compressed.
 
-use crate::dwarf::gdb_index;
 use std::collections::HashMap;
 
 use object::elf;
@@ -8,6 +7,7 @@ use object::elf;
 use super::relocate::{self, Window};
 use super::{riscv_differences, synthetic, thunks};
 use crate::dwarf::compress::Compression;
+use crate::dwarf::gdb_index;
 use crate::lowering::elf::layout::image::Image;
 use crate::lowering::elf::layout::sections::Section;
 use crate::lowering::elf::read::sections::is_debug;
@@ -72,8 +72,11 @@ fn write(image: &Image<'_, '_>, id: SectionId, run: Run<'_>, out: &mut Vec<u8>) 
     thunks::divert(image, id, run, &mut out[base..])
 }
 
-/// The stream of each debug section, in parts.
-pub fn compress(image: &Image<'_, '_>) -> Result<HashMap<SectionId, Vec<Vec<u8>>>> {
+/// A compressed section's bytes, in parts.
+pub type Stream = Vec<Vec<u8>>;
+
+/// Compresses each debug section, if the settings ask for that.
+pub fn compress(image: &Image<'_, '_>) -> Result<HashMap<SectionId, Stream>> {
     let method = image.program.plan.compression;
     let is_compressed = |id: &&SectionId| {
         let section = &image.sections[**id];

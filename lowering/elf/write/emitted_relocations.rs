@@ -1,4 +1,4 @@
-//! The relocations and groups that an output carries for a later tool: with `-r`, and with `--emit-relocs`.
+//! Emitted relocations, and groups: what relocatable output (`-r`) and `--emit-relocs` keep for a later tool.
 
 use indexmap::IndexMap;
 use object::elf;
@@ -22,7 +22,7 @@ type Span<'a> = (AtomId, &'a [Rela], u64);
 
 pub struct Emitted<'c, 'i, 'a> {
     image: &'c Image<'i, 'a>,
-    /// The sections that have any. Their relocation sections have consecutive indexes.
+    /// The output sections that have relocations. Their relocation sections have consecutive indexes.
     pub spans: IndexMap<SectionId, Vec<Span<'a>>>,
     first_index: u32,
     symbols: Vec<u32>,
@@ -94,7 +94,7 @@ impl<'c, 'i, 'a> Emitted<'c, 'i, 'a> {
     /// The output's symbol and addend for one of an object's, unless what that names is gone.
     fn symbol(&self, object: &Object<'a>, index: usize, addend: i64) -> Option<(u32, i64)> {
         let image = self.image;
-        let Some((id, symbol)) = image.program.referent(object, index).filter(|_| index != 0) else {
+        let (Some((id, symbol)), 1..) = (image.program.referent(object, index), index) else {
             return Some((0, addend));
         };
         match symbol.place {

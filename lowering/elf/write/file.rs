@@ -3,7 +3,7 @@
 use object::elf::{self, SectionFlags};
 use object::write::elf::{FileHeader, FileHeaderLayout, SectionHeader};
 
-use super::contents;
+use super::contents::{self, Stream};
 use super::emitted_relocations::Emitted;
 use super::symtab::Symtab;
 use crate::dwarf::compress::Compression;
@@ -50,11 +50,10 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, entry: u64) -> Result<()>
     if plan.elf.gdb_index && !program.shape.relocatable {
         match contents::gdb_index(image)? {
             Ok(index) if index.is_empty() => {}
-            Ok(index) => file.bytes(
-                b".gdb_index",
-                SectionHeader { sh_type: elf::SHT_PROGBITS, sh_addralign: 4, ..Default::default() },
-                index,
-            ),
+            Ok(index) => {
+                let header = SectionHeader { sh_type: elf::SHT_PROGBITS, sh_addralign: 4, ..Default::default() };
+                file.bytes(b".gdb_index", header, index);
+            }
             Err(problem) => job.warn(DiagnosticKind::DebugInfo, problem.after("no .gdb_index is written: ")),
         }
     }
@@ -80,7 +79,14 @@ pub fn file_header(image: &Image<'_, '_>, e_entry: u64) -> FileHeader {
     };
     let mut stated = program.objects.iter().map(|object| object.os_abi);
     let os_abi = stated.find(|&abi| abi != elf::ELFOSABI_NONE).unwrap_or(elf::ELFOSABI_NONE);
-    FileHeader { os_abi, abi_version: 0, e_type, e_machine: program.machine.number, e_entry, e_flags: program.flags }
+    FileHeader {
+        os_abi,
+        abi_version: 0,
+        e_type,
+        e_machine: program.machine.number,
+        e_entry,
+        e_flags: program.attributes.flags,
+    }
 }
 
 impl<'f, 'i, 'a> File<'f, 'i, 'a> {
@@ -100,18 +106,11 @@ impl<'f, 'i, 'a> File<'f, 'i, 'a> {
     }
 
     fn bytes(&mut self, name: &[u8], header: SectionHeader, bytes: Vec<u8>) {
-        self.append(name, SectionHeader { sh_size: bytes.len() as u64, ..header }, |offset| {
-            vec![Chunk::bytes(offset, bytes)]
-        });
+        let header = SectionHeader { sh_size: bytes.len() as u64, ..header };
+        self.append(name, header, |offset| vec![Chunk::bytes(offset, bytes)]);
     }
 
-    fn section(
-        &mut self,
-        id: SectionId,
-        stream: Option<Vec<Vec<u8>>>,
-        emitted: Option<&Emitted<'_, '_, 'a>>,
-        symtab: u32,
-    ) {
+    fn section(&mut self, id: SectionId, stream: Option<Stream>, emitted: Option<&Emitted<'_, '_, 'a>>, symtab: u32) {
         let (image, section) = (self.image, &self.image.sections[id]);
         let header = header(image, id);
         if let (Some(emitted), Some(first), elf::SHT_GROUP) = (emitted, section.members.first(), section.kind) {
@@ -126,19 +125,22 @@ impl<'f, 'i, 'a> File<'f, 'i, 'a> {
         }
     }
 
-    fn compressed(&mut self, name: &[u8], plain: SectionHeader, mut parts: Vec<Vec<u8>>) {
+    fn compressed(&mut self, name: &[u8], plain: SectionHeader, mut parts: Stream) {
         let (machine, method) = (self.image.program.machine, self.image.program.plan.compression);
         let kind = if method == Compression::Zstd { elf::ELFCOMPRESS_ZSTD } else { elf::ELFCOMPRESS_ZLIB };
         let mut prefix = Vec::new();
-        [kind.0.into(), plain.sh_size, plain.sh_addralign]
-            .into_iter()
-            .for_each(|word| machine.push_word(&mut prefix, word));
+        for word in [kind.0.into(), plain.sh_size, plain.sh_addralign] {
+            machine.push_word(&mut prefix, word);
+        }
         parts.insert(0, prefix);
-        let (sh_flags, sh_size) =
-            (plain.sh_flags | elf::SHF_COMPRESSED, parts.iter().map(|part| part.len() as u64).sum());
-        self.append(name, SectionHeader { sh_flags, sh_size, sh_addralign: machine.word, ..plain }, |offset| {
-            Chunk::parts(offset, parts).collect()
-        });
+        let sh_size = parts.iter().map(|part| part.len() as u64).sum();
+        let header = SectionHeader {
+            sh_flags: plain.sh_flags | elf::SHF_COMPRESSED,
+            sh_size,
+            sh_addralign: machine.word,
+            ..plain
+        };
+        self.append(name, header, |offset| Chunk::parts(offset, parts).collect());
     }
 
     fn symbols(&mut self, symtab: &'f Symtab<'_, '_, '_>, index: u32, has_wide_indexes: bool) {

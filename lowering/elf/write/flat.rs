@@ -27,10 +27,9 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, layout_file: &LayoutFile)
         let offset = range(id).start - layout.base;
         if offset - end > LIKELY_GAP {
             let (gap, name) = (offset - end, text(sections[id].name));
-            job.warn(
-                DiagnosticKind::Placement,
-                problem!("the image holds {gap} bytes of fill before {name}", "give that section a load-region"),
-            );
+            let problem =
+                problem!("the image holds {gap} bytes of fill before {name}", "give that section a load-region");
+            job.warn(DiagnosticKind::Placement, problem);
         }
         chunks.extend(fill(end, offset, layout_file.fill()));
         chunks.extend(contents::chunks(image, id, offset));

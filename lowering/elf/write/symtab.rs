@@ -43,7 +43,7 @@ pub struct Symtab<'s, 'i, 'a> {
     /// Where each part's entries and names start, after the leading ones.
     entries: Vec<usize>,
     names: Vec<usize>,
-    /// For an object that was collected: by global, whether what is left still names it.
+    /// For relocatable output after garbage collection: by global, whether what is left still names it.
     named: Option<Vec<bool>>,
 }
 
@@ -146,7 +146,7 @@ impl<'s, 'i, 'a> Symtab<'s, 'i, 'a> {
     }
 }
 
-/// A reference that only dropped code made would still have the final link take an archive's member.
+/// A reference that only dropped code made would still have the final link extract an archive's member.
 fn named_globals(image: &Image<'_, '_>) -> Vec<bool> {
     let (program, mut named) = (image.program, vec![false; image.program.globals.len()]);
     let mut note = |id: SymbolId| named.get_mut(id.index()).into_iter().for_each(|is_named| *is_named = true);
@@ -170,8 +170,11 @@ impl Part {
         mut visit: impl FnMut(SymbolId, &'a [u8], &Symbol),
     ) {
         let program = image.program;
-        let discard = if program.emits_relocations() { Discard::Nothing } else { program.plan.elf.discard };
-        let retained = program.retained.as_ref().filter(|_| !program.emits_relocations());
+        // Emitted relocations may name any symbol.
+        let (discard, retained) = match program.emits_relocations() {
+            true => (Discard::Nothing, None),
+            false => (program.plan.elf.discard, program.retained.as_ref()),
+        };
         let mut visit = |id, name, symbol: &Symbol| {
             if retained.is_none_or(|names| !symbol.is_defined() || names.contains(lookup_name(name))) {
                 visit(id, name, symbol);

@@ -1,4 +1,5 @@
-//! Attributes: what the inputs declare about the processor that they need, held against each other and against the settings.
+//! Attributes: what the inputs declare about the processor that they need, held against each other and against the
+//! settings.
 
 mod riscv;
 pub mod riscv_abi;
@@ -16,7 +17,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::plan::Plan;
 use crate::lowering::plan::severity::Severity;
-use crate::model::error::{Error, Problem, Result, problem};
+use crate::model::error::{Error, Result, problem};
 use crate::model::target::Arch;
 
 pub struct Declarations<'d, 'a> {
@@ -30,10 +31,10 @@ pub struct Declarations<'d, 'a> {
 #[derive(Default)]
 pub struct Agreed {
     pub flags: elf::FileFlags,
-    /// Where the architecture has several.
+    /// The ABI's name, where the architecture has several.
     pub abi: Option<&'static str>,
     /// The name and contents of its section of attributes.
-    pub attributes: Option<(&'static [u8], Vec<u8>)>,
+    pub section: Option<(&'static [u8], Vec<u8>)>,
 }
 
 impl Declarations<'_, '_> {
@@ -76,16 +77,14 @@ impl Declarations<'_, '_> {
     }
 }
 
-/// Holds the members of an archive to what a link of them all would.
+/// Checks the members of an archive that is being made, as a link of them all would.
 pub fn check_members<'a>(job: &Job<'a>, machine: &'static Machine, files: &[File<'a>]) -> Result<()> {
     let reader = Reader { machine, store: job.store, relocatable: true, strip_debug: true };
     let objects = try_map(files, |&file| {
         let (file, header) = read::header(file, machine, reader.store)?;
         if header.e_type.get(LE) != elf::ET_REL {
-            return Err(Error::input(
-                file,
-                problem!("it is not a relocatable object", "name the objects that it was made from"),
-            ));
+            let problem = problem!("it is not a relocatable object", "name the objects that it was made from");
+            return Err(Error::input(file, problem));
         }
         let (mut object, _) = Object::open(file, header, &Renaming::default())?;
         reader.read(&mut object, |_| true).map(|()| object)
@@ -113,10 +112,8 @@ pub fn report_unprotected(job: &mut Job<'_>, machine: &Machine, objects: &[Objec
         let lacking: Vec<_> =
             features.iter().zip(0..).filter(|(_, bit)| bits >> bit & 1 == 0).map(|it| *it.0).collect();
         if !lacking.is_empty() {
-            let problem = Problem::new(
-                format!("it is not marked for {}", lacking.join(" or ")),
-                format!("rebuild it with {flag}"),
-            );
+            let lacking = lacking.join(" or ");
+            let problem = problem!("it is not marked for {lacking}", "rebuild it with {flag}");
             match severity {
                 Severity::Fail => return Err(Error::input(object.file, problem)),
                 _ => job.tolerate(Error::input(object.file, problem)),

@@ -98,7 +98,9 @@ impl Attributes {
     }
 
     pub fn write(&self, arch: Arch) -> Option<Vec<u8>> {
-        (!self.extensions.is_empty() || !self.numbers.is_empty()).then_some(())?;
+        if self.extensions.is_empty() && self.numbers.is_empty() {
+            return None;
+        }
         let mut writer = AttributesWriter::new(object::Endianness::Little);
         writer.start_subsection(VENDOR);
         writer.start_subsubsection(elf::Tag_File);

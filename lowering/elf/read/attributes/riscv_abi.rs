@@ -28,14 +28,10 @@ pub fn agree(all: &Declarations<'_, '_>) -> Result<Agreed> {
     let abis = abis(all.arch);
     let abi_of = |flags: FileFlags| (flags.0 & ABI_BITS) as usize / 2;
     // Data made by objcopy states no ABI, and the producer of a neutral object answers for its own.
-    let has_abi = |object: &&Object<'_>| {
-        object.file.origin != Origin::Neutral
-            && object.atoms().any(|(_, atom)| atom.is(elf::SHF_EXECINSTR) && atom.size != 0)
-    };
+    let has_abi = |object: &&Object<'_>| object.file.origin != Origin::Neutral && object.has_code();
     let objects = all.objects.iter().filter(has_abi).map(|object| (object.file, object.flags));
-    let files = objects.chain(
-        all.libraries.iter().filter(|library| !library.is_import_stub()).map(|library| (library.file, library.flags())),
-    );
+    let libraries = all.libraries.iter().filter(|library| !library.is_import_stub());
+    let files = objects.chain(libraries.map(|library| (library.file, library.flags)));
     let stated =
         abis.iter().position(|&abi| Some(abi) == all.plan.abi.as_deref()).map(|abi| (abi, "the link is".into()));
     let first = files.clone().chain(all.objects.iter().map(|object| (object.file, object.flags))).next();
@@ -59,8 +55,8 @@ pub fn agree(all: &Declarations<'_, '_>) -> Result<Agreed> {
     if all.plan.isa.as_ref().is_some_and(|isa| !isa.has("zca")) {
         flags &= !elf::EF_RISCV_RVC.0;
     }
-    let attributes = merged.write(all.arch).map(|bytes| (&b".riscv.attributes"[..], bytes));
-    Ok(Agreed { flags: FileFlags(flags), abi: Some(abis[abi]), attributes })
+    let section = merged.write(all.arch).map(|bytes| (&b".riscv.attributes"[..], bytes));
+    Ok(Agreed { flags: FileFlags(flags), abi: Some(abis[abi]), section })
 }
 
 /// The extensions that an object's flags call for.
