@@ -59,9 +59,9 @@ fn take_members<'a>(
     inputs: &mut Inputs<'a>,
     stubs: &mut Stubs<'a>,
 ) -> Result<(Resolver<'a, Object<'a>>, bool)> {
-    let offered = |file: File<'a>| if read::is_wasm(file.bytes) { Ok(open(file)?.1) } else { Ok(Mentions::default()) };
+    let outline = |file: File<'a>| if read::is_wasm(file.bytes) { Ok(open(file)?.1) } else { Ok(Mentions::default()) };
     let mut resolver = Resolver::new();
-    resolver.add_lazy_symbols(&inputs.take_lazy_symbols(offered)?)?;
+    resolver.add_lazy_symbols(&inputs.take_lazy_symbols(outline)?)?;
     inputs.files.iter().filter(|file| is_stub(file.bytes)).for_each(|&file| stubs.add(store, file));
 
     let named = plan.keep.iter().chain(&plan.undefined).chain(&inputs.undefined).chain(&plan.wasm.exported);
