@@ -1,6 +1,8 @@
-//! AArch64 stubs and thunks. They use only x16 and x17, which any call may lose.
+//! AArch64's PLT entries, Mach-O stubs and thunks, and the search for the Cortex-A53's errata.
+//!
+//! The code uses only x16 and x17, which the procedure call standard lets a linker change between caller and callee.
 
-use super::{Detours, Hazard, LazyStubs, Stub, Words};
+use super::{Hazard, PltCode, PltEntry, ThunkCode, Words};
 use crate::model::field::aarch64::{ADRP, BRANCH26, LOW12, page, scaled_low12};
 
 pub const NOP: u32 = 0xd503_201f;
@@ -14,7 +16,7 @@ const JUMP_X16: u32 = 0xd61f_0200;
 const LOAD_X17: u32 = 0xf940_0211;
 const JUMP_X17: u32 = 0xd61f_0220;
 
-/// Of either kind of jump.
+/// The size of what `jump` and `jump_through` append.
 pub const JUMP_SIZE: u64 = 12;
 
 /// Appends code, to run at `address`, that jumps anywhere within 4 GiB. It gives nothing if `target` is further.
@@ -23,13 +25,13 @@ pub fn jump(out: &mut Vec<u8>, address: u64, target: u64) -> Option<()> {
     Some(())
 }
 
-/// The same, to the address that a slot holds.
-pub fn jump_through(out: &mut Vec<u8>, address: u64, slot: u64) -> Option<()> {
-    page_of(Words::at(address, out), slot)?.with(LOAD_X16, scaled_low12(3), slot)?.word(JUMP_X16);
+/// The same, to the address that a GOT entry holds.
+pub fn jump_through(out: &mut Vec<u8>, address: u64, got_entry: u64) -> Option<()> {
+    page_of(Words::at(address, out), got_entry)?.with(LOAD_X16, scaled_low12(3), got_entry)?.word(JUMP_X16);
     Some(())
 }
 
-/// As `x86_64::stub_helper`.
+/// Mach-O's `__stub_helper`, as in `x86_64::stub_helper`.
 pub fn stub_helper(out: &mut Vec<u8>, start: u64, cookie: u64, binder: u64, offsets: &[u32]) -> Option<()> {
     const ADRP_X17: u32 = 0x9000_0011;
     const ADD_X17: u32 = 0x9100_0231;
@@ -45,41 +47,42 @@ pub fn stub_helper(out: &mut Vec<u8>, start: u64, cookie: u64, binder: u64, offs
     Some(())
 }
 
+/// Appends `adrp x16, target`.
 fn page_of(code: Words<'_>, target: u64) -> Option<Words<'_>> {
     let distance = target.wrapping_sub(page(code.address));
     code.with(ADRP_X16, ADRP, distance)
 }
 
-/// With `GUARDED`, a stub may be called through a pointer where branch targets are checked. With `SIGNED`, it
-/// authenticates what its slot holds.
-pub const fn lazy_stubs<const GUARDED: bool, const SIGNED: bool>() -> LazyStubs {
+/// The PLT. With `GUARDED` (BTI), an entry may be called through a pointer where branch targets are checked. With
+/// `SIGNED` (PAC), it authenticates the address that its GOT entry holds.
+pub const fn plt_code<const GUARDED: bool, const SIGNED: bool>() -> PltCode {
     const SAVE_X16_AND_X30: u32 = 0xa9bf_7bf0;
     const AUTHENTICATE_X17: u32 = 0xd503_219f;
-    LazyStubs {
+    PltCode {
         header_size: 32,
         entry_size: if GUARDED || SIGNED { 24 } else { 16 },
-        reserved_slots: 3,
-        header: |out, table, slots| {
-            let code = Words::at(table, out).word(if GUARDED { LANDING } else { NOP }).word(SAVE_X16_AND_X30);
-            load_slot(code, slots + 16)?.word(JUMP_X17).word(NOP).word(NOP);
+        reserved_got_entries: 3,
+        header: |out, plt, got_plt| {
+            let code = Words::at(plt, out).word(if GUARDED { LANDING } else { NOP }).word(SAVE_X16_AND_X30);
+            load_got_entry(code, got_plt + 16)?.word(JUMP_X17).word(NOP).word(NOP);
             Some(())
         },
-        entry: |out, Stub { address, slot, .. }| {
-            let code = load_slot(Words::at(address, out).word_if(GUARDED, LANDING), slot)?;
+        entry: |out, PltEntry { address, got_entry, .. }| {
+            let code = load_got_entry(Words::at(address, out).word_if(GUARDED, LANDING), got_entry)?;
             code.word_if(SIGNED, AUTHENTICATE_X17).word(JUMP_X17).word_if(GUARDED != SIGNED, NOP);
             Some(())
         },
         second_entry: None,
-        unbound: |stub| stub.table,
+        unbound: |entry| entry.plt,
     }
 }
 
-/// The loader tells the stubs apart by the slot's address, in x16.
-fn load_slot(code: Words<'_>, slot: u64) -> Option<Words<'_>> {
-    page_of(code, slot)?.with(LOAD_X17, scaled_low12(3), slot)?.with(ADD_X16, LOW12, slot)
+/// Loads a GOT entry into x17, and its address into x16, by which the loader tells the PLT entries apart.
+fn load_got_entry(code: Words<'_>, got_entry: u64) -> Option<Words<'_>> {
+    page_of(code, got_entry)?.with(LOAD_X17, scaled_low12(3), got_entry)?.with(ADD_X16, LOW12, got_entry)
 }
 
-pub const DETOURS: Detours = Detours {
+pub const THUNKS: ThunkCode = ThunkCode {
     size: 16,
     reach: &BRANCH26,
     jump,

@@ -1,4 +1,5 @@
-//! The code that a link writes or rewrites, by architecture.
+//! The instructions that a link writes or rewrites, by architecture: ELF's PLT entries, Mach-O's stubs, thunks, and
+//! relaxed loads. The formats decide what is needed and where it lies; these files only know how to encode it.
 
 pub mod aarch64;
 pub mod riscv;
@@ -6,41 +7,44 @@ pub mod x86_64;
 
 use crate::model::field::Field;
 
-/// The code of a table of stubs, each of which jumps through a slot that the loader fills on the first call.
-pub struct LazyStubs {
+/// The instructions of an ELF procedure linkage table (PLT). Each PLT entry jumps through its own entry in `.got.plt`.
+/// Until the function is first called, that leads to the PLT's header, which has the loader look the function up.
+pub struct PltCode {
     pub header_size: u64,
     pub entry_size: u64,
-    /// The slots before the first stub's, which belong to the loader.
-    pub reserved_slots: u64,
-    /// Appends the code at `table` that calls the loader, whose own slots start at `slots`.
-    pub header: fn(out: &mut Vec<u8>, table: u64, slots: u64) -> Option<()>,
-    /// Both give nothing if a slot is out of reach.
-    pub entry: WriteStub,
+    /// The entries at the start of `.got.plt`, which belong to the loader.
+    pub reserved_got_entries: u64,
+    /// Appends the header, given the addresses of `.plt` and `.got.plt`. It gives nothing if they are too far apart.
+    pub header: fn(out: &mut Vec<u8>, plt: u64, got_plt: u64) -> Option<()>,
+    pub entry: WritePltEntry,
     /// Where there is a second PLT, of the same entry size and with no header, calls go to that.
-    pub second_entry: Option<WriteStub>,
-    /// What a slot holds until the first call.
-    pub unbound: fn(stub: Stub) -> u64,
+    pub second_entry: Option<WritePltEntry>,
+    /// What the entry in `.got.plt` holds until the first call.
+    pub unbound: fn(entry: PltEntry) -> u64,
 }
 
-pub type WriteStub = fn(out: &mut Vec<u8>, stub: Stub) -> Option<()>;
+/// Appends the instructions of a PLT entry. It gives nothing if its GOT entry is out of reach.
+pub type WritePltEntry = fn(out: &mut Vec<u8>, entry: PltEntry) -> Option<()>;
 
 #[derive(Clone, Copy)]
-pub struct Stub {
-    pub table: u64,
+pub struct PltEntry {
+    /// The address of the PLT's header.
+    pub plt: u64,
     pub index: u64,
     pub address: u64,
-    pub slot: u64,
+    /// The address of its entry in `.got.plt`.
+    pub got_entry: u64,
 }
 
-/// The code that takes a branch further than it reaches, or an instruction out of harm's way. Instructions take four
-/// bytes. Each function appends code that will run at `address`, and gives nothing if `target` is out of reach.
-pub struct Detours {
-    /// The most that any takes.
+/// The instructions of ELF's range thunks, landing pads and erratum veneers. Instructions take four bytes. Each
+/// function appends code that will run at `address`, and gives nothing if `target` is out of reach.
+pub struct ThunkCode {
+    /// The room that each thunk is given, which is what the longest takes.
     pub size: u64,
     /// The field of the branches that may be led through one.
     pub reach: &'static Field,
     pub jump: fn(out: &mut Vec<u8>, address: u64, target: u64) -> Option<()>,
-    /// It holds the target's address, so the image must not move.
+    /// It holds the target's address, so it does not suit a position-independent image.
     pub jump_anywhere: fn(out: &mut Vec<u8>, target: u64),
     /// Unlike the jumps, it is direct, and changes no register.
     pub branch: fn(out: &mut Vec<u8>, address: u64, target: u64) -> Option<()>,
@@ -49,7 +53,7 @@ pub struct Detours {
     pub is_landing: fn(u32) -> bool,
 }
 
-/// The offset of a sequence that some processor runs wrongly, and that of its instruction that has to be moved.
+/// The offset of a sequence that an erratum threatens, and that of the instruction which has to move to a veneer.
 pub type Hazard = (u64, u64);
 
 /// Appends instructions of four bytes, knowing where they will run.

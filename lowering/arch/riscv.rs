@@ -1,6 +1,6 @@
-//! RISC-V stubs, for addresses of `WORD` bytes.
+//! RISC-V's PLT entries, for addresses of `WORD` bytes, and the instructions that relaxation writes.
 
-use super::{LazyStubs, Stub, Words};
+use super::{PltCode, PltEntry, Words};
 use crate::model::field::riscv::{LOW12, high20};
 
 pub const NOP: u32 = 0x13;
@@ -21,23 +21,23 @@ const T3: u32 = 28;
 
 const HEADER_SIZE: u32 = 32;
 
-pub const fn lazy_stubs<const WORD: u8>() -> LazyStubs {
-    LazyStubs {
+pub const fn plt_code<const WORD: u8>() -> PltCode {
+    PltCode {
         header_size: HEADER_SIZE as u64,
         entry_size: 16,
-        reserved_slots: 2,
+        reserved_got_entries: 2,
         header: header::<WORD>,
         entry: entry::<WORD>,
         second_entry: None,
-        unbound: |stub| stub.table,
+        unbound: |entry| entry.plt,
     }
 }
 
-/// A stub leaves its return address in t1 and this header's address in t3, which tells the loader which stub it was.
-fn header<const WORD: u8>(out: &mut Vec<u8>, table: u64, slots: u64) -> Option<()> {
+/// A PLT entry leaves its return address in t1 and this header's address in t3. Their difference says which it was.
+fn header<const WORD: u8>(out: &mut Vec<u8>, plt: u64, got_plt: u64) -> Option<()> {
     const SUBTRACT_T3_FROM_T1: u32 = 0x41c3_0333;
-    let distance = slots.wrapping_sub(table);
-    Words::at(table, out)
+    let distance = got_plt.wrapping_sub(plt);
+    Words::at(plt, out)
         .with(AUIPC | T2 << 7, high20(WORD), distance)?
         .word(SUBTRACT_T3_FROM_T1)
         .with(load(WORD, T3, T2), LOW12, distance)?
@@ -49,9 +49,9 @@ fn header<const WORD: u8>(out: &mut Vec<u8>, table: u64, slots: u64) -> Option<(
     Some(())
 }
 
-fn entry<const WORD: u8>(out: &mut Vec<u8>, stub: Stub) -> Option<()> {
-    let distance = stub.slot.wrapping_sub(stub.address);
-    let code = Words::at(stub.address, out).with(AUIPC | T3 << 7, high20(WORD), distance)?;
+fn entry<const WORD: u8>(out: &mut Vec<u8>, entry: PltEntry) -> Option<()> {
+    let distance = entry.got_entry.wrapping_sub(entry.address);
+    let code = Words::at(entry.address, out).with(AUIPC | T3 << 7, high20(WORD), distance)?;
     code.with(load(WORD, T3, T3), LOW12, distance)?.word(jump(T1, T3)).word(NOP);
     Some(())
 }

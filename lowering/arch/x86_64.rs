@@ -1,6 +1,6 @@
-//! x86-64 stubs, and loads that need no slot.
+//! x86-64's PLT entries and Mach-O stubs, and the relaxation of loads from the GOT.
 
-use super::{LazyStubs, Stub};
+use super::{PltCode, PltEntry};
 use crate::model::field::{Around, Rewrite};
 
 pub const TRAP: u8 = 0xcc;
@@ -12,46 +12,47 @@ const PUSH: &[u8] = &[0x68];
 const PUSH_FROM: &[u8] = &[0xff, 0x35];
 const BRANCH_TARGET: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
 
-pub const LAZY_STUBS: LazyStubs = LazyStubs {
+/// A PLT entry is `jmp *got_entry(%rip); push $index; jmp header`. Its GOT entry leads to the `push` at first.
+pub const PLT: PltCode = PltCode {
     header_size: 16,
     entry_size: 16,
-    reserved_slots: 3,
+    reserved_got_entries: 3,
     header,
-    entry: |out, stub| Code::at(stub.address, out).reaching(JUMP_THROUGH, stub.slot)?.call_loader(stub),
+    entry: |out, entry| Code::at(entry.address, out).reaching(JUMP_THROUGH, entry.got_entry)?.call_loader(entry),
     second_entry: None,
-    unbound: |stub| stub.address + 6,
+    unbound: |entry| entry.address + 6,
 };
 
-/// For processors that check where indirect branches land. The psABI parts each entry in two, and tools name the
-/// entries only if they are just so.
-pub const GUARDED_LAZY_STUBS: LazyStubs = LazyStubs {
-    entry: |out, stub| {
-        Code::at(stub.address, out).bytes(BRANCH_TARGET).call_loader(stub)?;
+/// For processors that check where indirect branches land (IBT). The psABI splits each PLT entry between `.plt` and
+/// `.plt.sec`, and disassemblers name the entries only if they have exactly these bytes.
+pub const IBT_PLT: PltCode = PltCode {
+    entry: |out, entry| {
+        Code::at(entry.address, out).bytes(BRANCH_TARGET).call_loader(entry)?;
         out.extend([0x66, NOP]);
         Some(())
     },
-    second_entry: Some(|out, stub| {
-        let code = Code::at(stub.address, out).bytes(BRANCH_TARGET).reaching(JUMP_THROUGH, stub.slot)?;
+    second_entry: Some(|out, entry| {
+        let code = Code::at(entry.address, out).bytes(BRANCH_TARGET).reaching(JUMP_THROUGH, entry.got_entry)?;
         code.bytes(&[0x66, 0x0f, 0x1f, 0x44, 0, 0]);
         Some(())
     }),
-    unbound: |stub| stub.address,
-    ..LAZY_STUBS
+    unbound: |entry| entry.address,
+    ..PLT
 };
 
-fn header(out: &mut Vec<u8>, table: u64, slots: u64) -> Option<()> {
-    let code = Code::at(table, out).reaching(PUSH_FROM, slots + 8)?.reaching(JUMP_THROUGH, slots + 16)?;
+fn header(out: &mut Vec<u8>, plt: u64, got_plt: u64) -> Option<()> {
+    let code = Code::at(plt, out).reaching(PUSH_FROM, got_plt + 8)?.reaching(JUMP_THROUGH, got_plt + 16)?;
     code.bytes(&[0x0f, 0x1f, 0x40, 0]);
     Some(())
 }
 
-/// Appends code, to run at `address`, that jumps to the address that a slot holds.
-pub fn jump_through(out: &mut Vec<u8>, address: u64, slot: u64) -> Option<()> {
-    Code::at(address, out).reaching(JUMP_THROUGH, slot).map(drop)
+/// Appends code, to run at `address`, that jumps to the address that a GOT entry holds.
+pub fn jump_through(out: &mut Vec<u8>, address: u64, got_entry: u64) -> Option<()> {
+    Code::at(address, out).reaching(JUMP_THROUGH, got_entry).map(drop)
 }
 
-/// dyld's lazy binding: code that passes the `cookie` to the function in the slot `binder`, and for each of the
-/// `offsets` an entry that passes that too.
+/// Mach-O's `__stub_helper`, for lazy binding. Its header passes `cookie` to the function whose GOT entry is `binder`.
+/// Then each import has an entry, which pushes its offset in the binding opcodes and jumps to the header.
 pub fn stub_helper(out: &mut Vec<u8>, start: u64, cookie: u64, binder: u64, offsets: &[u32]) -> Option<()> {
     const LEA_R11: &[u8] = &[0x4c, 0x8d, 0x1d];
     const PUSH_R11: &[u8] = &[0x41, 0x53];
@@ -85,13 +86,13 @@ impl<'o> Code<'o> {
         Some(self.bytes(opcode).bytes(&distance.to_le_bytes()))
     }
 
-    fn call_loader(self, stub: Stub) -> Option<()> {
-        self.bytes(PUSH).bytes(&(stub.index as u32).to_le_bytes()).reaching(JUMP, stub.table).map(drop)
+    fn call_loader(self, entry: PltEntry) -> Option<()> {
+        self.bytes(PUSH).bytes(&(entry.index as u32).to_le_bytes()).reaching(JUMP, entry.plt).map(drop)
     }
 }
 
-/// Makes an instruction that reads an address from a slot compute that address instead.
-pub fn bypass_slot(code: Around<'_>) -> Option<Rewrite> {
+/// Makes an instruction that reads an address from the GOT compute that address instead.
+pub fn relax_got_load(code: Around<'_>) -> Option<Rewrite> {
     match code.before {
         // mov becomes lea.
         [.., 0x8b, operands] if operands & 0xc7 == 0x05 => Some(Rewrite::new(-2, &[&[0x8d]])),

@@ -6,7 +6,7 @@ use object::LittleEndian;
 use object::elf::{self, DynamicTag, GnuPropertyType, RelocationType};
 use object::write::elf::Encoder;
 
-use crate::lowering::arch::{Detours, LazyStubs};
+use crate::lowering::arch::{PltCode, ThunkCode};
 use crate::model::field::{Around, Field, Rewrite};
 use crate::model::target::Arch;
 use crate::tls::block::Variant;
@@ -40,7 +40,7 @@ pub struct Machine {
     /// Those of its bits that the linker's own code is ready for too.
     pub known_features: u32,
     /// The PLT's code, and the entries by which the dynamic section tells of it.
-    pub plt: fn(is_guarded: bool, is_signed: bool) -> (&'static LazyStubs, &'static [DynamicTag]),
+    pub plt: fn(is_guarded: bool, is_signed: bool) -> (&'static PltCode, &'static [DynamicTag]),
     /// Tells the loader that some PLT entry's function keeps more registers than it would.
     pub variant_calls: Option<DynamicTag>,
     /// Whether GOT-relative relocations count from `.got.plt`, and not from `.got`. Whichever it is starts with the
@@ -54,7 +54,7 @@ pub struct Machine {
     pub unsupported: fn(RelocationType) -> Option<&'static str>,
     /// Gives nothing if the code is not of a form that can reach the goal.
     pub relax: fn(RelocationType, i64, Around<'_>, Goal) -> Option<Relaxed>,
-    pub thunks: Option<&'static Detours>,
+    pub thunks: Option<&'static ThunkCode>,
     /// Whether the linker takes bytes out of code. Distances in code are then stated by pairs of relocations.
     pub shrinks_code: bool,
     pub dynamic: DynamicTypes,

@@ -1,4 +1,10 @@
-//! Stores each string or constant of a pool of atoms once.
+//! Merging: stores each string or constant of a pool of atoms once.
+//!
+//! A compiler marks a section as mergeable (`SHF_MERGE` in ELF) when nothing depends on where its strings lie
+//! relative to one another. The linker may then cut it into fragments, which lld calls section pieces, and keep one
+//! of each. In `.debug_str`, where every object repeats the names of the same types, that removes most of the bytes.
+//! The price is that a reference into such an atom no longer moves with the atom: `Merged::translate` has to find the
+//! fragment that it points into.
 //!
 //! A fragment stays in the first atom that holds it, so the atoms keep their order and only shrink. Tails are not
 //! shared: DWARF 5 verifiers want a string's offset to follow a terminator.

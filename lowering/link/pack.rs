@@ -14,9 +14,20 @@ pub struct Member {
     /// Members are packed in order of this, and otherwise as they are listed.
     pub order: u32,
     pub align: Align,
+    /// How far past a multiple of its alignment it has to start.
+    pub skew: u16,
 }
 
 impl Member {
+    /// The order of an atom that nothing ranks, which puts it after those that have a rank or a priority.
+    pub const UNRANKED: u32 = 1 << 30;
+    /// The order of an atom whose strings or constants may be merged. Each pool then gets its own, from here up.
+    pub const MERGEABLE: u32 = 1 << 31;
+
+    pub fn new(atom: AtomId, size: u64, align: Align) -> Self {
+        Self { atom, size, offset: 0, order: Self::UNRANKED, align, skew: 0 }
+    }
+
     pub fn end(&self) -> u64 {
         self.offset + self.size
     }
@@ -50,9 +61,10 @@ pub fn pack(section: &str, members: &mut [Member]) -> Result<(u64, Align)> {
     if !members.is_sorted_by_key(|member| member.order) {
         members.sort_by_key(|member| member.order);
     }
-    let (mut end, mut align) = (0, Align::BYTE);
+    let (mut end, mut align) = (0u64, Align::BYTE);
     for member in members {
-        member.offset = member.align.up(end);
+        let skew = member.skew.into();
+        member.offset = member.align.up(end.saturating_sub(skew)).saturating_add(skew);
         end = member.offset.saturating_add(member.size);
         align = align.max(member.align);
     }
@@ -68,7 +80,7 @@ pub fn within_limit(what: &str, size: u64) -> Result<()> {
     Ok(())
 }
 
-/// Some consecutive members, with the padding before each.
+/// Some consecutive members, with the padding before each: the work of one task, when a section is written.
 #[derive(Clone, Copy)]
 pub struct Run<'m> {
     pub start: u64,
@@ -81,6 +93,7 @@ pub fn runs(members: &[Member], length: u64) -> impl Iterator<Item = Run<'_>> {
     runs_from(0, members, length)
 }
 
+/// Like `runs`, for members whose padding begins at `start`.
 pub fn runs_from(mut start: u64, mut members: &[Member], length: u64) -> impl Iterator<Item = Run<'_>> {
     std::iter::from_fn(move || {
         let count = members.partition_point(|member| member.end() <= start + length).max(1);

@@ -1,16 +1,32 @@
 //! Range thunks: the stepping stones for branches that cannot reach their targets.
 //!
-//! Thunks lie in islands between a section's members, and serve every branch that can reach them. Adding one moves
-//! the code after it, which may put more branches out of reach. So a format lays its image out, passes the branches
-//! that fall short to `Thunks::serve`, and repeats that under `settle`. No thunk is ever removed, so this ends.
-//! When it writes a branch that falls short, it asks `Thunks::find`.
+//! A branch instruction has only some of its bits for the distance. AArch64's `b` and `bl` have 26 and count in words,
+//! so they reach 128 MiB either way; a conditional branch has 19 (1 MiB), and `tbz` 14 (32 KiB). A compiler cannot know
+//! how far away a callee will lie, so it always emits the short form, and the ABI lets the linker lead a call through
+//! a thunk (Arm says "veneer", and Apple "branch island"): a few instructions that build the whole address in a
+//! scratch register, and jump there.
+//!
+//! A thunk has to be within the branch's reach itself. So thunks lie in islands between a section's members, and each
+//! serves every branch to its target that can reach it. Adding one moves the code after it, which may put more
+//! branches out of reach. A format therefore repeats a round, under `settle`:
+//!
+//! 1. It lays its image out.
+//! 2. `OutputSections::find_branches` asks it, on all threads, for the branches of each member that fall short.
+//! 3. `OutputSections::serve` gives each a thunk, and moves the members to make room.
+//!
+//! No thunk is ever removed, so the rounds come to an end. When the format then writes a branch that falls short, it
+//! asks `OutputSections::thunk_for` where to aim it, and `Thunks::chunks` has it write each thunk's instructions.
 
 use std::hash::Hash;
 
 use indexmap::IndexSet;
 
+use super::ids::AtomId;
 use super::output::Chunk;
 use super::pack::{Align, Member, Run, runs_from, within_limit};
+use super::parallel::try_map;
+use super::placement::SectionId;
+use super::sections::OutputSections;
 use crate::model::error::{Error, Result, problem};
 use crate::model::field::Field;
 
@@ -20,7 +36,8 @@ const MAX_ROUNDS: usize = 64;
 /// A branch that needs a thunk.
 #[derive(Clone, Copy)]
 pub struct Branch<T> {
-    /// In its section.
+    pub section: SectionId,
+    /// In that section.
     pub offset: u64,
     pub field: &'static Field,
     /// What it leads to, in terms that do not change as code moves.
@@ -29,7 +46,7 @@ pub struct Branch<T> {
 
 /// The thunks of one section.
 pub struct Thunks<T> {
-    /// Of each thunk. Thunks are aligned as this number is.
+    /// The size of each thunk, which also gives its alignment: 12 bytes are aligned to 4.
     size: u64,
     /// In order.
     islands: Vec<Island<T>>,
@@ -58,11 +75,55 @@ pub fn settle(mut round: impl FnMut() -> Result<bool>) -> Result<()> {
     )))
 }
 
-impl<T: Copy + Eq + Hash> Thunks<T> {
-    pub const fn new(size: u64) -> Self {
-        Self { size, islands: Vec::new() }
+impl<H: Sync, T: Copy + Eq + Hash + Send + Sync> OutputSections<'_, H, T> {
+    /// The branch at an offset in an atom.
+    pub fn branch(&self, atom: AtomId, offset: u64, field: &'static Field, target: T) -> Branch<T> {
+        let placement = self.placement(atom);
+        Branch { section: placement.section, offset: placement.offset.saturating_add(offset), field, target }
     }
 
+    /// The branches that `find` gives for each member of these sections, in order.
+    pub fn find_branches<I: IntoIterator<Item = Branch<T>>>(
+        &self,
+        sections: impl IntoIterator<Item = SectionId>,
+        find: impl Fn(AtomId) -> Result<I> + Sync,
+    ) -> Result<Vec<Branch<T>>> {
+        let tasks: Vec<_> = sections.into_iter().flat_map(|id| self[id].members.chunks(1 << 10)).collect();
+        let found = try_map(tasks, |members| {
+            let mut found = Vec::new();
+            for member in members {
+                found.extend(find(member.atom)?);
+            }
+            Ok(found)
+        })?;
+        Ok(found.concat())
+    }
+
+    /// Gives a thunk of `size` bytes to each branch that has none. Returns whether any section has grown.
+    pub fn serve(&mut self, branches: &[Branch<T>], size: u64) -> Result<bool> {
+        let mut has_grown = false;
+        for branches in branches.chunk_by(|a, b| a.section == b.section) {
+            let section = &mut self[branches[0].section];
+            section.thunks.size = size;
+            if let Some(grown) = section.thunks.serve(branches, &mut section.members)? {
+                (section.size, section.align, has_grown) = (grown, section.align.max(Align::of(size)), true);
+                self.follow(branches[0].section);
+            }
+        }
+        Ok(has_grown)
+    }
+
+    /// The offset, in the branch's own section, of a thunk that it can take.
+    pub fn thunk_for(&self, branch: &Branch<T>) -> Option<u64> {
+        self.list.get(branch.section.index())?.thunks.find(branch)
+    }
+}
+
+impl<T> Thunks<T> {
+    pub const NONE: Self = Self { size: 0, islands: Vec::new() };
+}
+
+impl<T: Copy + Eq + Hash> Thunks<T> {
     pub fn islands(&self) -> &[Island<T>] {
         &self.islands
     }
@@ -72,8 +133,7 @@ impl<T: Copy + Eq + Hash> Thunks<T> {
         island.offset + island.targets.len() as u64 * self.size
     }
 
-    /// The offset of a thunk that the branch can take.
-    pub fn find(&self, branch: &Branch<T>) -> Option<u64> {
+    fn find(&self, branch: &Branch<T>) -> Option<u64> {
         let lowest = branch.offset.saturating_add_signed(branch.field.min);
         let islands = &self.islands[self.islands.partition_point(|island| island.offset <= lowest).saturating_sub(1)..];
         let near = islands.iter().take_while(|it| it.offset <= branch.offset.saturating_add_signed(branch.field.max));
@@ -83,7 +143,7 @@ impl<T: Copy + Eq + Hash> Thunks<T> {
 
     /// Gives a thunk to each branch that has none, and moves the packed members to make room. Returns the section's new
     /// size if anything was added. A branch deep inside one huge member stays without.
-    pub fn serve(&mut self, branches: &[Branch<T>], members: &mut [Member]) -> Result<Option<u64>> {
+    fn serve(&mut self, branches: &[Branch<T>], members: &mut [Member]) -> Result<Option<u64>> {
         let mut has_grown = false;
         for branch in branches {
             if self.find(branch).is_none()
@@ -95,6 +155,7 @@ impl<T: Copy + Eq + Hash> Thunks<T> {
         has_grown.then(|| self.pack(members)).transpose()
     }
 
+    /// The index of an island within the branch's reach, which is made if there is none.
     fn island_for(&mut self, branch: &Branch<T>, members: &[Member]) -> Option<usize> {
         // Other thunks will come between the two, so the last part of the reach is used only if it has to be.
         let reach = branch.field.max.unsigned_abs();
@@ -124,7 +185,7 @@ impl<T: Copy + Eq + Hash> Thunks<T> {
                 end = island.offset + island.targets.len() as u64 * self.size;
             }
             if let Some(member) = members.get_mut(index) {
-                member.offset = member.align.up(end);
+                member.offset = member.align.up(end) + u64::from(member.skew);
                 end = member.end();
             }
             within_limit("the code", end)?;
@@ -132,20 +193,30 @@ impl<T: Copy + Eq + Hash> Thunks<T> {
         Ok(end)
     }
 
-    /// The islands of a section that lies at this offset and address. `write` appends one thunk, given its address.
+    /// The islands of a section that lies at this file offset and address. `write` appends one thunk, given its
+    /// address. `padding` fills the gap before an island and the rest of a short thunk; without it, those are zeros.
     pub fn chunks<'c>(
         &'c self,
         offset: u64,
         address: u64,
+        padding: Option<u8>,
         write: impl Fn(&mut Vec<u8>, u64, T) -> Result<()> + Copy + Send + Sync + 'c,
     ) -> impl Iterator<Item = Chunk<'c>>
     where
         T: Sync,
     {
         self.islands.iter().map(move |island| {
-            Chunk::new(offset + island.offset, self.end(island) - island.offset, move |out| {
-                let addresses = (address + island.offset..).step_by(self.size as usize);
-                island.targets.iter().zip(addresses).try_for_each(|(&target, at)| write(out, at, target))
+            let start = if padding.is_some() { island.start } else { island.offset };
+            Chunk::new(offset + start, self.end(island) - start, move |out| {
+                let base = out.len();
+                let pad_to =
+                    |out: &mut Vec<u8>, at: u64| out.resize(base + (at - start) as usize, padding.unwrap_or(0));
+                for (&target, at) in island.targets.iter().zip((island.offset..).step_by(self.size as usize)) {
+                    pad_to(out, at);
+                    write(out, address + at, target)?;
+                }
+                pad_to(out, self.end(island));
+                Ok(())
             })
         })
     }
@@ -163,7 +234,7 @@ mod tests {
     use pretty_assertions::assert_eq;
 
     use super::*;
-    use crate::lowering::link::ids::{AtomId, ObjectId};
+    use crate::lowering::link::ids::ObjectId;
     use crate::lowering::link::pack::pack;
     use crate::model::field::aarch64::BRANCH14;
 
@@ -177,17 +248,21 @@ mod tests {
         for _ in 0..20 {
             let member = |index| {
                 let (atom, align) = (AtomId { object: ObjectId(0), index }, Align::of(4 << below(4)));
-                Member { atom, size: 4 + 4 * below(1000), offset: 0, order: 0, align }
+                Member::new(atom, 4 + 4 * below(1000), align)
             };
             let mut members: Vec<_> = (0..200).map(member).collect();
             let calls: Vec<_> = (0..2000).map(|_| (below(200) as usize, below(200) as usize)).collect();
-            let (mut thunks, mut size) = (Thunks::new(12), pack("code", &mut members).unwrap().0);
+            let (mut thunks, mut size) = (Thunks { size: 12, ..Thunks::NONE }, pack("code", &mut members).unwrap().0);
             let far = |members: &[Member]| -> Vec<_> {
                 let is_far = |&&(from, to): &&(usize, usize)| {
                     !BRANCH14.reaches(members[to].offset.wrapping_sub(members[from].offset))
                 };
-                let branch =
-                    |&(from, target): &(usize, _)| Branch { offset: members[from].offset, field: &BRANCH14, target };
+                let branch = |&(from, target): &(usize, _)| Branch {
+                    section: SectionId(0),
+                    offset: members[from].offset,
+                    field: &BRANCH14,
+                    target,
+                };
                 calls.iter().filter(is_far).map(branch).collect()
             };
             settle(|| Ok(thunks.serve(&far(&members), &mut members)?.map(|new| size = new).is_some())).unwrap();

@@ -18,9 +18,9 @@ use super::write::dwarf::Dwarf;
 use super::write::headers::Commands;
 use super::write::{debug_map, file, map};
 use super::{checks, read, settings, synthetic};
+use crate::lowering::arch::aarch64::JUMP_SIZE;
 use crate::lowering::archive::write::Indexer;
 use crate::lowering::backend::{Backend, Relocatable};
-use crate::lowering::link::ids::PerAtom;
 use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::thunks::settle;
@@ -100,10 +100,10 @@ fn write<'a>(
 ) -> Result<()> {
     let dwarf = Dwarf::join(job, program, &mut sections)?;
     sections.add_bounded(program)?;
-    let (layout, addresses, unwind_table) = lay_out(program, &mut sections, &tables, unwind)?;
+    let (layout, unwind_table) = lay_out(program, &mut sections, &tables, unwind)?;
     let fixups = tables.place(|id| layout[id].address);
     job.lap("lay out");
-    let image = Image { program, sections: &sections, tables: &tables, layout: &layout, addresses: &addresses };
+    let image = Image { program, sections: &sections, tables: &tables, layout: &layout };
     file::write(job, &image, &fixups, unwind.section.zip(Some(&unwind_table)), &dwarf)?;
     debug_map::write_lowered(job, program)?;
     map::write(job, &image)
@@ -115,19 +115,18 @@ fn lay_out<'a>(
     sections: &mut Sections<'a>,
     tables: &Tables,
     unwind: &Unwind,
-) -> Result<(Layout<'a>, PerAtom<u64>, Vec<u8>)> {
+) -> Result<(Layout<'a>, Vec<u8>)> {
     let room = Commands { program, sections, tables, layout: &Layout::new(program, sections, 0)? }.room();
     let mut last = None;
     settle(|| {
         let layout = Layout::new(program, sections, room)?;
-        let addresses = layout.addresses(program, sections);
-        let image = Image { program, sections, tables, layout: &layout, addresses: &addresses };
-        let (far, table) = rayon::join(|| thunks::far_branches(&image), || unwind.table(&image));
+        let image = Image { program, sections, tables, layout: &layout };
+        let (far, table) = rayon::join(|| thunks::needed(&image), || unwind.table(&image));
         let table = table?;
         let cramped = unwind.section.filter(|&id| sections[id].size < table.len() as u64);
         cramped.into_iter().for_each(|id| sections[id].size = table.len() as u64);
-        last = Some((layout, addresses, table));
-        Ok(thunks::serve(program, sections, far)? || cramped.is_some())
+        last = Some((layout, table));
+        Ok(sections.serve(&far?, JUMP_SIZE)? || cramped.is_some())
     })?;
     last.ok_or_else(|| Error::internal("nothing was laid out"))
 }

@@ -115,7 +115,7 @@ pub fn check_name(program: &Program<'_>, name: &str) -> Result<()> {
 
 /// A slip in a name would leave a section private that is meant to be shared.
 pub fn check_sections(job: &mut Job<'_>, named: &[String], sections: &Sections<'_>) {
-    let present: HashSet<_> = sections.all.iter().map(|section| section.name).collect();
+    let present: HashSet<_> = sections.list.iter().map(|section| section.name).collect();
     for name in named.iter().filter(|name| !present.contains(name.as_bytes())) {
         let problem =
             problem!("/SECTION or SECTIONS names {name}, and the image has no such section", "correct the name");

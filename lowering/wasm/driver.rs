@@ -76,20 +76,16 @@ fn lay_out_and_write<'a>(
     startup: &Startup,
     mut exports: Exports<'_>,
 ) -> Result<()> {
-    let memory = Memory::lay_out(&mut program, features)?;
+    let (data, sections) = Joined::gather(&mut program)?;
+    job.lap("merge and pack");
+    let memory = Memory::lay_out(&mut program, data, features)?;
     let mut numbering = Numbering::new(&mut program, needs)?;
     globals::fill(job, &mut program.objects[0], &numbering, &memory);
     let got = globals::add_got(&mut program, &mut numbering, needs);
     globals::add_exported(&mut program, &mut numbering, &memory, &mut exports);
     let start = startup.write(&mut program, &mut numbering, (&memory, &got), &mut exports)?;
+    let code = Joined::code(&program, numbering.defined(Space::Function))?;
     job.lap("lay out");
-    let (code, sections) = rayon::join(
-        || Joined::new(&program, "code", numbering.defined(Space::Function)),
-        || Joined::all(&program, Space::Section, |atom| atom.name),
-    );
-    let (code, mut sections) = (code?, sections?);
-    sections.iter_mut().for_each(|section| section.place(&mut program, 0));
-    job.lap("merge and pack");
 
     let code_start = encoded(code.members.len()).len() as u32;
     let (program, numbering, memory, got) = (&program, &numbering, &memory, &got);

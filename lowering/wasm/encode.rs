@@ -73,12 +73,12 @@ pub fn heading(id: impl Into<u8>, first: &[u8], rest: u64) -> Result<Vec<u8>> {
     Ok(out)
 }
 
-pub fn custom_heading(name: &str, size: u64) -> Result<Vec<u8>> {
+pub fn custom_heading(name: &[u8], size: u64) -> Result<Vec<u8>> {
     heading(SectionId::Custom, &encoded(name), size)
 }
 
 pub fn custom_section(name: &str, contents: &[u8], out: &mut Vec<u8>) -> Result<()> {
-    out.extend(custom_heading(name, contents.len() as u64)?);
+    out.extend(custom_heading(name.as_bytes(), contents.len() as u64)?);
     out.extend_from_slice(contents);
     Ok(())
 }

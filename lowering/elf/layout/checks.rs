@@ -3,9 +3,9 @@
 use super::image::Image;
 use crate::lowering::elf::relocations::needs::Table;
 use crate::lowering::elf::symbols::linker_defined::LinkerDefined;
-use crate::lowering::elf::synthetic::sections::SectionId;
 use crate::lowering::link::inputs::Origin;
 use crate::lowering::link::job::Job;
+use crate::lowering::link::placement::SectionId;
 use crate::lowering::link::report::{Finding, undefined};
 use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 use crate::model::names::text;

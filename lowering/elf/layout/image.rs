@@ -16,10 +16,11 @@ use crate::lowering::elf::relocations::needs::Table;
 use crate::lowering::elf::symbols::linker_defined::{Edge, LinkerDefined};
 use crate::lowering::elf::symbols::program::Program;
 use crate::lowering::elf::synthetic::eh_frame::Frames;
-use crate::lowering::elf::synthetic::sections::{SectionId, Synthetic};
+use crate::lowering::elf::synthetic::sections::Synthetic;
 use crate::lowering::elf::synthetic::tables::Tables;
 use crate::lowering::link::ids::{AtomId, SymbolId};
 use crate::lowering::link::merge::Merged;
+use crate::lowering::link::placement::SectionId;
 
 pub struct Image<'i, 'a> {
     pub program: &'i Program<'a>,

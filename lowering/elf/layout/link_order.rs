@@ -7,8 +7,8 @@ use super::addresses::Layout;
 use super::sections::Sections;
 use crate::lowering::elf::read::LE;
 use crate::lowering::elf::symbols::program::Program;
-use crate::lowering::elf::synthetic::sections::SectionId;
 use crate::lowering::link::ids::AtomId;
+use crate::lowering::link::placement::SectionId;
 use crate::model::error::Result;
 
 /// The atom that this one describes, if that is in the output.
@@ -35,7 +35,7 @@ pub fn sort(program: &Program<'_>, sections: &mut Sections<'_>) -> Result<()> {
         };
         sections.reorder(program, id, place)?;
         if sections[id].members.iter().any(|member| place(sections, member.atom).is_none()) {
-            let section = &mut sections.list[id.index()];
+            let section = &mut sections[id];
             section.flags = section.flags.without(elf::SHF_LINK_ORDER);
         }
     }

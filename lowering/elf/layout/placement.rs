@@ -6,12 +6,12 @@ use super::regions;
 use super::sections::Section;
 use crate::lowering::elf::read::sections::InputSection;
 use crate::lowering::elf::symbols::program::Program;
-use crate::lowering::elf::synthetic::sections::{SectionId, Synthetic};
+use crate::lowering::elf::synthetic::sections::Synthetic;
+use crate::lowering::link::pack::Member;
+use crate::lowering::link::placement::SectionId;
 
-/// The order of an atom with no priority, after all those with one.
-pub const UNORDERED: u32 = 1 << 16;
-
-/// An atom named for one of these, then a dot, joins it. A longer name comes before its own stem.
+/// An input section joins the first of these that is its name, or that its name starts with before a dot:
+/// `.text.main` joins `.text`. So `.data.rel.ro` has to come before `.data`.
 const STEMS: &[&str] = &[
     ".text",
     ".rodata",
@@ -36,7 +36,7 @@ const STEMS: &[&str] = &[
     ".sbss",
 ];
 
-/// What follows `.gnu.linkonce.` says which stem the atom belongs to. A longer name comes before its own start.
+/// What follows `.gnu.linkonce.` says which stem the atom belongs to. The first match counts.
 const LINKONCE: &[(&str, &str)] = &[
     ("t.", ".text"),
     ("r.", ".rodata"),
@@ -79,19 +79,19 @@ fn usual_home<'a>(atom: &InputSection<'a>) -> (&'a [u8], SectionType, u32) {
         _ => None,
     };
     let Some((stem, rest)) = atom.is(elf::SHF_ALLOC).then(|| STEMS.iter().find_map(split)).flatten() else {
-        return (linkonce_home(atom.name).unwrap_or(atom.name), atom.kind, UNORDERED);
+        return (linkonce_home(atom.name).unwrap_or(atom.name), atom.kind, Member::UNRANKED);
     };
     let priority = || str::from_utf8(rest).ok()?.parse::<u16>().ok();
     let (name, kind, priority) = match stem {
         ".init_array" => (stem, elf::SHT_INIT_ARRAY, priority()),
         ".fini_array" => (stem, elf::SHT_FINI_ARRAY, priority()),
         ".preinit_array" => (stem, elf::SHT_PREINIT_ARRAY, None),
-        // The old lists run backwards, and so do their priorities.
+        // `.ctors` and `.dtors` run in the opposite direction to the arrays, and so do their priorities.
         ".ctors" if atom.is_old_style_list() => (".init_array", elf::SHT_INIT_ARRAY, priority().map(|it| !it)),
         ".dtors" if atom.is_old_style_list() => (".fini_array", elf::SHT_FINI_ARRAY, priority().map(|it| !it)),
         _ => (stem, atom.kind, None),
     };
-    (name.as_bytes(), kind, priority.map_or(UNORDERED, u32::from))
+    (name.as_bytes(), kind, priority.map_or(Member::UNRANKED, u32::from))
 }
 
 fn linkonce_home(name: &[u8]) -> Option<&'static [u8]> {
@@ -137,26 +137,16 @@ impl Zone {
             Some(Synthetic::GotPlt) if !program.plan.elf.bind_now => Self::Data,
             Some(synthetic) => Self::of_synthetic(synthetic),
             None if section.is(elf::SHF_TLS) => pick(Self::ThreadData, Self::ThreadZeros),
-            None if section.is(elf::SHF_EXECINSTR) => {
-                if is_large {
-                    Self::LargeCode
-                } else {
-                    Self::Code
-                }
-            }
+            None if section.is(elf::SHF_EXECINSTR) && is_large => Self::LargeCode,
+            None if section.is(elf::SHF_EXECINSTR) => Self::Code,
             None if section.is(elf::SHF_WRITE) && is_large => pick(Self::LargeData, Self::LargeZeros),
             None if section.is(elf::SHF_WRITE) && RELRO.iter().any(|name| name.as_bytes() == section.name) => {
                 pick(Self::Relro, Self::RelroZeros)
             }
             None if section.is(elf::SHF_WRITE) => pick(Self::Data, Self::Zeros),
             None if section.kind == elf::SHT_NOTE => Self::Notes,
-            None => {
-                if is_large {
-                    Self::LargeConstants
-                } else {
-                    Self::Constants
-                }
-            }
+            None if is_large => Self::LargeConstants,
+            None => Self::Constants,
         }
     }
 

@@ -1,66 +1,44 @@
-//! Gathers the atoms that stay into output sections, and gives each its offset there.
+//! ELF's output sections: which input sections each holds, and what its header says of them.
 
-use std::collections::HashMap;
 use std::mem::take;
 
-use indexmap::IndexMap;
 use object::elf::{self, SectionFlags, SectionType};
-use rayon::prelude::*;
 
 use super::thunks::Thunk;
 use super::{link_order, placement};
-use crate::lowering::elf::read::object::Object;
 use crate::lowering::elf::read::sections::InputSection;
 use crate::lowering::elf::symbols::program::Program;
 use crate::lowering::elf::synthetic::eh_frame::Frames;
-use crate::lowering::elf::synthetic::sections::{Description, SectionId, Synthetic};
+use crate::lowering::elf::synthetic::sections::{Description, Synthetic};
 use crate::lowering::link::gc::Live;
-use crate::lowering::link::ids::{AtomId, PerAtom};
-use crate::lowering::link::merge::{Merged, Unit, merge};
-use crate::lowering::link::pack::{Align, Member, pack, within_limit};
-use crate::lowering::link::parallel::{concat, try_map};
-use crate::lowering::link::thunks::{Branch, Thunks};
+use crate::lowering::link::ids::AtomId;
+use crate::lowering::link::merge::Unit;
+use crate::lowering::link::pack::{Member, within_limit};
+use crate::lowering::link::parallel::try_map;
+use crate::lowering::link::placement::SectionId;
+use crate::lowering::link::sections::{Group, OutputSection, OutputSections, gather};
+use crate::lowering::link::thunks::Branch;
 use crate::model::error::Result;
 use crate::model::names::text;
 
-const NONE: u32 = u32::MAX;
-/// The order of a member that may be merged, until its pool is known.
-const POOLED: u32 = placement::UNORDERED + 1;
 const MERGE_FLAGS: SectionFlags = SectionFlags(elf::SHF_MERGE.0 | elf::SHF_STRINGS.0);
 
-pub struct Section<'a> {
-    pub name: &'a [u8],
+pub type Section<'a> = OutputSection<'a, Header, Thunk>;
+/// The synthetic sections come first. The order in the file is the layout's.
+pub type Sections<'a> = OutputSections<'a, Header, Thunk>;
+
+#[derive(Clone)]
+pub struct Header {
     pub kind: SectionType,
     pub flags: SectionFlags,
-    pub align: Align,
     pub entry_size: u64,
-    pub size: u64,
-    pub members: Vec<Member>,
-    /// The contents of a synthetic one, if no address changes them.
+    /// The contents of a synthetic section, if no address changes them.
     pub bytes: Vec<u8>,
-    pub thunks: Thunks<Thunk>,
-    /// Its instructions that are run elsewhere, in order.
+    /// The instructions that are replaced by a branch to an erratum veneer, in order.
     pub veneers: Vec<Branch<Thunk>>,
 }
 
-/// Where an atom went.
-#[derive(Clone, Copy)]
-pub struct Placement {
-    /// In the section. For a merged atom, where its pool starts.
-    pub offset: u64,
-    pub section: SectionId,
-    merged: u32,
-}
-
-pub struct Sections<'a> {
-    pub list: Vec<Section<'a>>,
-    placements: PerAtom<Placement>,
-    merged: Vec<Merged<'a>>,
-    /// The loaded ones.
-    by_name: HashMap<&'a [u8], Vec<SectionId>, foldhash::fast::FixedState>,
-}
-
-/// Atoms with equal keys share a section.
+/// Input sections with equal keys share an output section.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key<'a> {
     name: &'a [u8],
@@ -69,12 +47,9 @@ struct Key<'a> {
     alone: Option<AtomId>,
 }
 
-type Gathered<'a> = IndexMap<Key<'a>, Section<'a>, foldhash::fast::FixedState>;
-
-impl<'a> Section<'a> {
-    pub fn new(name: &'a [u8], kind: SectionType, flags: SectionFlags) -> Self {
-        let (align, entry_size, size, members, bytes, veneers) = Default::default();
-        Self { name, kind, flags, align, entry_size, size, members, bytes, thunks: Thunks::new(0), veneers }
+impl Header {
+    fn new(kind: SectionType, flags: SectionFlags, entry_size: u64) -> Self {
+        Self { kind, flags, entry_size, bytes: Vec::new(), veneers: Vec::new() }
     }
 
     pub fn is(&self, flags: SectionFlags) -> bool {
@@ -86,30 +61,14 @@ impl<'a> Section<'a> {
         self.kind == elf::SHT_NOBITS
     }
 
-    fn pack(&mut self, program: &Program<'_>, may_have_skews: bool) -> Result<()> {
-        (self.size, self.align) = pack(&text(self.name), &mut self.members)?;
-        if !may_have_skews {
-            return Ok(());
-        }
-        self.size = 0;
-        for member in &mut self.members {
-            member.offset = member.align.up(self.size);
-            if let Some(skew) = program.object(member.atom).contents.skews.get(&member.atom.index) {
-                member.offset = skew.align.up(member.offset + skew.offset) - skew.offset;
-                self.align = self.align.max(skew.align);
-            }
-            self.size = member.end();
-        }
-        within_limit(&text(self.name), self.size)
-    }
-
     /// Access is the most that any member asks for; a claim about the contents holds only if all make it.
-    fn admit(&mut self, kind: SectionType, flags: SectionFlags, entry_size: u64) {
+    #[inline]
+    fn join(&mut self, other: &Self) {
         if self.is_zeroed() {
-            self.kind = kind;
+            self.kind = other.kind;
         }
-        let agrees = self.entry_size == entry_size && self.flags & MERGE_FLAGS == flags & MERGE_FLAGS;
-        self.flags |= flags;
+        let agrees = self.entry_size == other.entry_size && self.flags & MERGE_FLAGS == other.flags & MERGE_FLAGS;
+        self.flags |= other.flags;
         if !agrees {
             (self.flags, self.entry_size) = (self.flags.without(MERGE_FLAGS), 0);
         }
@@ -118,41 +77,27 @@ impl<'a> Section<'a> {
 
 impl<'a> Sections<'a> {
     pub fn gather(program: &Program<'a>, live: &Live, frames: &Frames) -> Result<Self> {
-        let add = |mut gathered, object| {
-            gather(program, live, object, &mut gathered);
-            gathered
-        };
-        let parts: Vec<Gathered<'a>> = program.objects.par_iter().fold(Gathered::default, add).collect();
-        let mut all = IndexMap::<_, (Section<'a>, Vec<_>), foldhash::fast::FixedState>::default();
-        for (key, mut part) in parts.into_iter().flatten() {
-            let (members, kind, flags, entry_size) = (take(&mut part.members), part.kind, part.flags, part.entry_size);
-            let (section, shares) = all.entry(key).or_insert((part, Vec::new()));
-            section.admit(kind, flags, entry_size);
-            shares.push(members);
-        }
-        let synthetic = empty_synthetic(program).map(|section| (section, Vec::new()));
-        let (mut list, shares): (Vec<_>, Vec<_>) = synthetic.chain(all.into_values()).unzip();
+        let groups = gather(
+            &program.objects,
+            |object| {
+                let kept = object.atoms().filter(|(id, atom)| live.has(*id) && !atom.is_frames);
+                kept.map(|(id, atom)| choose(program, id, atom))
+            },
+            Header::join,
+        );
         let has_skews = program.objects.iter().any(|object| !object.contents.skews.is_empty());
-        let pools = try_map((&mut list, shares), |(section, shares)| {
-            section.members = concat(&shares.iter().map(Vec::as_slice).collect::<Vec<_>>());
-            drop(shares);
-            let merged = merge_pools(program, section)?;
-            if !section.members.is_empty() {
-                section.pack(program, has_skews)?;
+        let list = try_map(groups, |Group { key, header, members }| {
+            let mut section = Section::new(key.name, header, members);
+            section.merge(|id| (unit(program.atom(id)), program.atom(id).bytes))?;
+            section.pack()?;
+            if has_skews {
+                apply_skews(program, &mut section)?;
             }
-            Ok(merged)
+            Ok(section)
         })?;
-
-        let nowhere = Placement { offset: 0, section: SectionId(NONE), merged: NONE };
-        let mut by_name = HashMap::<_, Vec<_>, _>::default();
-        for (index, section) in list.iter().enumerate().filter(|(_, section)| section.is(elf::SHF_ALLOC)) {
-            by_name.entry(section.name).or_default().push(SectionId::new(index));
-        }
-        let placements = PerAtom::new(program.atom_counts(), || nowhere);
-        let mut sections = Self { list, placements, merged: Vec::new(), by_name };
-        pools.into_iter().enumerate().for_each(|(index, merged)| sections.place(SectionId::new(index), merged));
+        let mut sections = Self::new(empty_synthetic(program).chain(list), program.atom_counts());
         for (atom, offset) in frames.atoms(program) {
-            sections.placements[atom] = Placement { offset, section: Synthetic::EhFrame.id(), merged: NONE };
+            sections.placements.place(atom, Synthetic::EhFrame.id(), offset);
         }
         link_order::sort(program, &mut sections)?;
         Ok(sections)
@@ -165,167 +110,99 @@ impl<'a> Sections<'a> {
         id: SectionId,
         key: impl Fn(&Self, AtomId) -> K,
     ) -> Result<()> {
-        let mut members = take(&mut self.list[id.index()].members);
-        members.sort_by_cached_key(|member| (member.order, (member.order < POOLED).then(|| key(self, member.atom))));
-        self.list[id.index()].members = members;
-        self.list[id.index()].pack(program, true)?;
-        self.follow_members(id);
+        let mut members = take(&mut self[id].members);
+        members.sort_by_cached_key(|it| (it.order, (it.order < Member::MERGEABLE).then(|| key(self, it.atom))));
+        self[id].members = members;
+        self[id].pack()?;
+        apply_skews(program, &mut self[id])?;
+        self.follow(id);
         Ok(())
     }
 
     /// Takes note that atoms of code have changed their sizes, and empties the synthetic sections.
     pub fn repack(&mut self, program: &Program<'a>) -> Result<()> {
-        for index in 0..self.list.len() {
-            let section = &mut self.list[index];
+        for id in (0..self.list.len()).map(SectionId::new) {
+            let section = &mut self[id];
             if section.is(elf::SHF_EXECINSTR) && !section.members.is_empty() {
-                for member in section.members.iter_mut().filter(|it| self.placements[it.atom].merged == NONE) {
+                for member in section.members.iter_mut().filter(|member| member.order < Member::MERGEABLE) {
                     (member.size, member.align) = (program.atom(member.atom).size, program.atom(member.atom).align);
                 }
-                (section.size, section.align) = pack(&text(section.name), &mut section.members)?;
-                self.follow_members(SectionId::new(index));
+                section.pack()?;
+                self.follow(id);
             }
         }
         self.list.iter_mut().zip(empty_synthetic(program)).for_each(|(section, empty)| *section = empty);
         Ok(())
     }
 
-    /// Gives these branches their thunks, of this size. Returns whether the section has grown.
-    pub fn serve(&mut self, id: SectionId, branches: &[Branch<Thunk>], size: u64) -> Result<bool> {
-        let section = &mut self.list[id.index()];
-        if section.thunks.islands().is_empty() {
-            section.thunks = Thunks::new(size);
-        }
-        let Some(grown) = section.thunks.serve(branches, &mut section.members)? else { return Ok(false) };
-        (section.size, section.align) = (grown, section.align.max(Align::of(size)));
-        self.follow_members(id);
-        Ok(true)
-    }
-
-    fn follow_members(&mut self, id: SectionId) {
-        for member in &self.list[id.index()].members {
-            let start = self.merged(self.placements[member.atom]).map_or(0, |merged| merged.start.into());
-            self.placements[member.atom].offset = member.offset.wrapping_sub(start);
-        }
-    }
-
-    /// `merged` is for the section's last members.
-    fn place(&mut self, section: SectionId, merged: Vec<Merged<'a>>) {
-        let members = &self.list[section.index()].members;
-        let (plain, pooled) = members.split_at(members.len() - merged.len());
-        for member in plain {
-            self.placements[member.atom] = Placement { offset: member.offset, section, merged: NONE };
-        }
-        for (member, atom) in pooled.iter().zip(merged) {
-            let offset = member.offset - u64::from(atom.start);
-            self.placements[member.atom] = Placement { offset, section, merged: self.merged.len() as u32 };
-            self.merged.push(atom);
-        }
-    }
-
-    #[inline]
-    pub fn has(&self, atom: AtomId) -> bool {
-        self.placements[atom].section.0 != NONE
-    }
-
-    #[inline]
-    pub fn placement(&self, atom: AtomId) -> Placement {
-        self.placements[atom]
-    }
-
-    #[inline]
-    pub fn merged(&self, placement: Placement) -> Option<&Merged<'a>> {
-        self.merged.get(placement.merged as usize)
-    }
-
-    /// The most room that the loaded ones can take, with their padding.
+    /// The most room that the loaded sections can take, with their padding.
     pub fn loaded_size(&self) -> u64 {
         let loaded = self.list.iter().filter(|section| section.is(elf::SHF_ALLOC));
         loaded.fold(0, |sum, section| sum.saturating_add(section.size + section.align.bytes()))
     }
 
-    /// The first with this name that is loaded, preferring one that holds something.
+    /// The first loaded section with this name, preferring one that holds something.
     pub fn find(&self, name: &[u8]) -> Option<SectionId> {
-        self.by_name.get(name)?.iter().copied().min_by_key(|&id| self[id].size == 0)
+        let loaded = self.named(name).iter().copied().filter(|&id| self[id].is(elf::SHF_ALLOC));
+        loaded.min_by_key(|&id| self[id].size == 0)
     }
 }
 
-impl<'a> std::ops::Index<SectionId> for Sections<'a> {
-    type Output = Section<'a>;
-
-    fn index(&self, id: SectionId) -> &Section<'a> {
-        &self.list[id.index()]
+/// The output section that an input section joins, and its place there.
+#[inline]
+fn choose<'a>(program: &Program<'a>, id: AtomId, atom: &InputSection<'a>) -> (Key<'a>, Header, [Member; 1]) {
+    let (member, flags, entry_size) = (Member::new(id, atom.size, atom.align), atom.flags(), atom.entry_size);
+    if program.shape.relocatable {
+        let key = Key { name: atom.name, flags: flags.0, entry_size, alone: stays_alone(program, atom).then_some(id) };
+        return (key, Header::new(atom.kind, flags, entry_size.into()), [member]);
     }
-}
-
-fn gather<'a>(program: &Program<'a>, live: &Live, object: &Object<'a>, gathered: &mut Gathered<'a>) {
+    let (name, kind, order) = placement::home(program, atom);
+    let key = Key { name, flags: (flags & (elf::SHF_ALLOC | elf::SHF_TLS)).0, entry_size: 0, alone: None };
     let access = elf::SHF_ALLOC | elf::SHF_WRITE | elf::SHF_EXECINSTR | elf::SHF_TLS | program.machine.large;
-    let mut last = 0;
-    for (id, atom) in object.atoms().filter(|(id, atom)| live.has(*id) && !atom.is_frames) {
-        let (key, kind, flags, order) = if program.shape.relocatable {
-            // A later link has to be able to drop each of these on its own.
-            let is_alone = atom.is(elf::SHF_GROUP | elf::SHF_LINK_ORDER) || atom.kind == elf::SHT_GROUP;
-            // An SFrame table has one header, so two cannot lie end to end.
-            let is_alone = is_alone || atom.name == b".sframe";
-            // A later link has to align code again, after the code before it has shrunk.
-            let is_alone = is_alone || (program.machine.shrinks_code && atom.is(elf::SHF_EXECINSTR));
-            let (name, flags) = (atom.name, atom.flags());
-            let key = Key { name, flags: flags.0, entry_size: atom.entry_size, alone: is_alone.then_some(id) };
-            (key, atom.kind, flags, placement::UNORDERED)
-        } else {
-            let (name, kind, order) = placement::home(program, atom);
-            let key =
-                Key { name, flags: (atom.flags() & (elf::SHF_ALLOC | elf::SHF_TLS)).0, entry_size: 0, alone: None };
-            (
-                key,
-                kind,
-                atom.flags() & (access | MERGE_FLAGS | elf::SHF_LINK_ORDER),
-                unit(atom).map_or(order, |_| POOLED),
-            )
-        };
-        let entry_size = atom.entry_size.into();
-        if gathered.get_index(last).is_none_or(|(known, _)| *known != key) {
-            let entry = gathered.entry(key);
-            last = entry.index();
-            entry.or_insert_with(|| Section { entry_size, ..Section::new(key.name, kind, flags) });
-        }
-        let section = &mut gathered[last];
-        section.admit(kind, flags, entry_size);
-        section.members.push(Member { atom: id, size: atom.size, offset: 0, order, align: atom.align });
-    }
+    let header = Header::new(kind, flags & (access | MERGE_FLAGS | elf::SHF_LINK_ORDER), entry_size.into());
+    (key, header, [Member { order: if is_mergeable(atom) { Member::MERGEABLE } else { order }, ..member }])
 }
 
-/// How an atom divides, if its equal parts may share storage.
-fn unit(atom: &InputSection<'_>) -> Option<Unit> {
+/// Whether relocatable output keeps an input section apart from others of its name.
+fn stays_alone(program: &Program<'_>, atom: &InputSection<'_>) -> bool {
+    // A later link has to be able to drop each of these on its own.
+    atom.is(elf::SHF_GROUP | elf::SHF_LINK_ORDER) || atom.kind == elf::SHT_GROUP
+        // An SFrame table has one header, so two cannot lie end to end.
+        || atom.name == b".sframe"
+        // A later link has to align code again, after the code before it has shrunk.
+        || (program.machine.shrinks_code && atom.is(elf::SHF_EXECINSTR))
+}
+
+/// Whether its equal strings or constants may share storage.
+fn is_mergeable(atom: &InputSection<'_>) -> bool {
     let is_plain = atom.relocations.is_empty() && !atom.is(elf::SHF_WRITE) && atom.kind != elf::SHT_NOBITS;
-    let divides = atom.entry_size != 0 && u32::try_from(atom.size).is_ok_and(|size| size % atom.entry_size == 0);
-    let unit = if atom.is(elf::SHF_STRINGS) { Unit::Strings } else { Unit::Constants };
-    (atom.is(elf::SHF_MERGE) && is_plain && divides).then(|| unit(atom.entry_size))
+    let divides = || atom.entry_size != 0 && u32::try_from(atom.size).is_ok_and(|size| size % atom.entry_size == 0);
+    atom.is(elf::SHF_MERGE) && is_plain && divides()
 }
 
-/// Merges the members that allow it, and orders them after the rest, pool by pool. Returns them in that order.
-fn merge_pools<'a>(program: &Program<'a>, section: &mut Section<'a>) -> Result<Vec<Merged<'a>>> {
-    let mut pools: IndexMap<(Unit, Align), Vec<usize>> = IndexMap::new();
-    for (index, member) in section.members.iter().enumerate().filter(|(_, member)| member.order == POOLED) {
-        if let Some(unit) = unit(program.atom(member.atom)) {
-            pools.entry((unit, member.align)).or_default().push(index);
+fn unit(atom: &InputSection<'_>) -> Unit {
+    if atom.is(elf::SHF_STRINGS) { Unit::Strings(atom.entry_size) } else { Unit::Constants(atom.entry_size) }
+}
+
+/// Packs the members again, moving each that has a `Skew` on until the byte which that names is aligned.
+fn apply_skews(program: &Program<'_>, section: &mut Section<'_>) -> Result<()> {
+    section.size = 0;
+    for member in &mut section.members {
+        member.offset = member.align.up(section.size);
+        if let Some(skew) = program.object(member.atom).contents.skews.get(&member.atom.index) {
+            member.offset = skew.align.up(member.offset + skew.offset) - skew.offset;
+            section.align = section.align.max(skew.align);
         }
+        section.size = member.end();
     }
-    let mut all = Vec::new();
-    for (((unit, align), members), order) in pools.into_iter().zip(POOLED..) {
-        let atoms: Vec<_> = members.iter().map(|&index| program.atom(section.members[index].atom).bytes).collect();
-        for (index, merged) in members.into_iter().zip(merge(&atoms, unit, align.bytes())?) {
-            (section.members[index].size, section.members[index].order) = (merged.size.into(), order);
-            all.push(merged);
-        }
-    }
-    Ok(all)
+    within_limit(&text(section.name), section.size)
 }
 
 /// Every synthetic section, with no contents yet.
 fn empty_synthetic<'a>(program: &Program<'_>) -> impl Iterator<Item = Section<'a>> {
-    Synthetic::describe(program.machine).map(|Description { name, kind, flags, align, entry_size, .. }| Section {
-        entry_size,
-        align,
-        ..Section::new(name.as_bytes(), kind, flags)
+    Synthetic::describe(program.machine).map(|Description { name, kind, flags, align, entry_size }| {
+        let mut section = Section::new(name.as_bytes(), Header::new(kind, flags, entry_size), Vec::new());
+        section.align = align;
+        section
     })
 }

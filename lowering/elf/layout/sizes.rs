@@ -57,7 +57,7 @@ pub fn synthesize<'a>(
 }
 
 fn section<'s, 'a>(sections: &'s mut Sections<'a>, synthetic: Synthetic) -> &'s mut Section<'a> {
-    &mut sections.list[synthetic.id().index()]
+    &mut sections[synthetic.id()]
 }
 
 fn set_sizes(

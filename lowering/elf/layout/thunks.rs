@@ -1,5 +1,19 @@
-//! The code that a link adds among its inputs' code: thunks for far branches, and veneers for instructions that
-//! some processor would run wrongly where they lie.
+//! The code that a link adds among AArch64 code: range thunks, landing pads and erratum veneers.
+//!
+//! All three lie in the islands of `link/thunks.rs`, which says how they are placed. This file finds where they are
+//! needed, and `write/thunks.rs` writes them.
+//!
+//! A *range thunk* takes a `b` or `bl` further than 128 MiB, by an indirect jump through x16. Where branch targets are
+//! checked (BTI), an indirect jump has to arrive at a `bti` instruction, and a compiler leaves that out of a function
+//! which is only ever called directly. The thunk then jumps to a *landing pad* near the function, which is a `bti c`
+//! and a direct branch.
+//!
+//! An *erratum veneer* works round a fault of the Cortex-A53, which runs certain sequences of instructions wrongly.
+//! Erratum 843419 strikes only where an `adrp` lies in the last eight bytes of a 4 KiB page, which no compiler can
+//! know. The linker breaks the sequence up: it moves the last instruction to a veneer, and puts a branch in its place.
+//! The veneer runs it, and branches back. Since each island moves the code after it, the search is repeated in every
+//! round. Data among the code may look like such a sequence and must not be touched, so the mapping symbols, `$x` for
+//! code and `$d` for data, have the last word.
 
 use std::sync::OnceLock;
 
@@ -9,7 +23,7 @@ use super::addresses::Layout;
 use super::image::Image;
 use super::sections::Sections;
 use crate::lowering::arch::aarch64::{erratum_835769, erratum_843419};
-use crate::lowering::arch::{Detours, Hazard};
+use crate::lowering::arch::{Hazard, ThunkCode};
 use crate::lowering::elf::machine::Operand;
 use crate::lowering::elf::read::LE;
 use crate::lowering::elf::read::object::Object;
@@ -17,11 +31,8 @@ use crate::lowering::elf::read::symbol::Place;
 use crate::lowering::elf::relocations::decide::{Decision, Rules, Value};
 use crate::lowering::elf::relocations::needs::Table;
 use crate::lowering::elf::synthetic::eh_frame::Frames;
-use crate::lowering::elf::synthetic::sections::SectionId;
 use crate::lowering::elf::synthetic::tables::Tables;
 use crate::lowering::link::ids::{AtomId, SymbolId};
-use crate::lowering::link::pack::Member;
-use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::thunks::{Branch, settle};
 use crate::model::error::Result;
 
@@ -29,9 +40,9 @@ use crate::model::error::Result;
 pub enum Thunk {
     /// Jumps to a symbol, or to its PLT entry.
     Jump { id: SymbolId, addend: i64, is_to_plt: bool },
-    /// Lets a jump land, and branches to an atom's code that would not.
+    /// A landing pad for the code at this offset in an atom.
     Landing(AtomId, u64),
-    /// Runs an atom's instruction, and branches to the next.
+    /// An erratum veneer: runs an atom's instruction, with its relocation if it has one, and branches to the next.
     Veneer { atom: AtomId, offset: u64, relocation: Option<u32>, erratum: u32 },
 }
 
@@ -52,14 +63,11 @@ pub fn lay_out<'a>(
     let mappings = vec![OnceLock::new(); program.objects.len()];
     settle(|| {
         let mut needed = needed(&Image::new(rules, sections, frames, tables, &layout), code, &mappings)?;
-        needed.sort_by_key(|(id, branch)| (*id, branch.offset));
+        needed.sort_by_key(|branch| (branch.section, branch.offset));
+        let has_grown = sections.serve(&needed, code.size)?;
         sections.list.iter_mut().for_each(|section| section.veneers.clear());
-        let mut has_grown = false;
-        for needed in needed.chunk_by(|a, b| a.0 == b.0) {
-            let (id, branches): (_, Vec<_>) = (needed[0].0, needed.iter().map(|&(_, branch)| branch).collect());
-            has_grown |= sections.serve(id, &branches, code.size)?;
-            let veneers = branches.into_iter().filter(|branch| matches!(branch.target, Thunk::Veneer { .. }));
-            sections.list[id.index()].veneers.extend(veneers);
+        for branch in needed.into_iter().filter(|branch| matches!(branch.target, Thunk::Veneer { .. })) {
+            sections[branch.section].veneers.push(branch);
         }
         if has_grown {
             layout = Layout::new(program, sections)?;
@@ -69,66 +77,55 @@ pub fn lay_out<'a>(
     Ok(layout)
 }
 
-fn needed(
-    image: &Image<'_, '_>,
-    code: &'static Detours,
-    mappings: &[OnceLock<Mapping>],
-) -> Result<Vec<(SectionId, Branch<Thunk>)>> {
+/// The branches that need a thunk of any kind, as the image lies.
+fn needed(image: &Image<'_, '_>, code: &ThunkCode, mappings: &[OnceLock<Mapping>]) -> Result<Vec<Branch<Thunk>>> {
     let (program, layout) = (image.program, image.layout);
     let loaded = &layout.order[..layout.loaded];
     let start = loaded.iter().map(|&id| layout[id].address).min().unwrap_or(0);
     // Code at a fixed address may branch to any other.
     let may_be_far = !program.shape.pic
         || loaded.iter().any(|&id| !code.reach.reaches(layout[id].address + layout[id].size - start));
-    let sections = loaded.iter().map(|&id| &image.sections[id]).filter(|section| section.is(elf::SHF_EXECINSTR));
-    let members: Vec<_> = sections.flat_map(|section| section.members.chunks(1 << 10)).collect();
-    let found = try_map(members, |members| {
+    let with_code = loaded.iter().copied().filter(|&id| image.sections[id].is(elf::SHF_EXECINSTR));
+    image.sections.find_branches(with_code, |atom| {
         let mut found = Vec::new();
-        for &Member { atom, .. } in members {
-            let relocations = if may_be_far { program.atom(atom).relocations } else { &[] };
-            image.rules.each(atom, relocations, |relocation, decision| {
-                let offset = relocation.r_offset.get(LE);
-                if let Some(jump) = far_jump(image, atom, offset, decision) {
-                    found.push(branch(image, code, atom, offset, jump));
-                    found.extend(landing(image, code, jump));
-                }
-                Ok(())
-            })?;
-            let veneers = veneers(image, atom, &mappings[atom.object.index()]);
-            found.extend(veneers.into_iter().map(|(offset, veneer)| branch(image, code, atom, offset, veneer)));
-        }
+        let relocations = if may_be_far { program.atom(atom).relocations } else { &[] };
+        image.rules.each(atom, relocations, |relocation, decision| {
+            if let Some(branch) = far_branch(image, atom, relocation.r_offset.get(LE), decision) {
+                found.push(branch);
+                found.extend(landing(image, code, branch.target));
+            }
+            Ok(())
+        })?;
+        found.extend(veneers(image, code, atom, &mappings[atom.object.index()]));
         Ok(found)
-    })?;
-    Ok(found.concat())
+    })
 }
 
-fn branch(image: &Image<'_, '_>, code: &Detours, atom: AtomId, at: u64, target: Thunk) -> (SectionId, Branch<Thunk>) {
-    let placement = image.sections.placement(atom);
-    (placement.section, Branch { offset: placement.offset.saturating_add(at), field: code.reach, target })
+/// The address of the thunk that a branch takes.
+pub fn address(image: &Image<'_, '_>, branch: &Branch<Thunk>) -> Option<u64> {
+    image.sections.thunk_for(branch).map(|offset| image.layout[branch.section].address + offset)
 }
 
-pub fn address(image: &Image<'_, '_>, (id, branch): &(SectionId, Branch<Thunk>)) -> Option<u64> {
-    Some(image.layout[*id].address + image.sections[*id].thunks.find(branch)?)
-}
-
-/// The jump that a branch needs, if it is of the kind that may take one.
-fn far_jump(image: &Image<'_, '_>, atom: AtomId, offset: u64, decision: &Decision) -> Option<Thunk> {
+/// The relocation as a branch that needs a range thunk, if it falls short and is of the kind that may take one.
+fn far_branch(image: &Image<'_, '_>, atom: AtomId, offset: u64, decision: &Decision) -> Option<Branch<Thunk>> {
     let Decision { id, addend, row, value, .. } = *decision;
-    let is_inside = offset < image.program.atom(atom).size;
-    (row.operand == Operand::Call && is_inside && row.field == *image.program.machine.thunks?.reach).then_some(())?;
+    let reach = image.program.machine.thunks?.reach;
+    if row.operand != Operand::Call || row.field != *reach || offset >= image.program.atom(atom).size {
+        return None;
+    }
     let distance = image.operand(decision)?.wrapping_sub(image.atom_address(atom) + offset);
-    (!row.field.reaches(distance)).then_some(Thunk::Jump { id, addend, is_to_plt: value == Value::Entry(Table::Plt) })
+    let jump = Thunk::Jump { id, addend, is_to_plt: value == Value::Entry(Table::Plt) };
+    (!reach.reaches(distance)).then(|| image.sections.branch(atom, offset, reach, jump))
 }
 
 /// The address of the thunk that a relocation goes through, if it goes through one.
 #[cold]
 pub fn thunk(image: &Image<'_, '_>, atom: AtomId, offset: u64, decision: &Decision) -> Option<u64> {
-    let jump = far_jump(image, atom, offset, decision)?;
-    address(image, &branch(image, image.program.machine.thunks?, atom, offset, jump))
+    address(image, &far_branch(image, atom, offset, decision)?)
 }
 
-/// A function that is only ever called directly has no landing of its own.
-pub fn landing(image: &Image<'_, '_>, code: &Detours, jump: Thunk) -> Option<(SectionId, Branch<Thunk>)> {
+/// The landing pad that a range thunk needs, if any, as a branch from its function: it has to lie within reach of that.
+pub fn landing(image: &Image<'_, '_>, code: &ThunkCode, jump: Thunk) -> Option<Branch<Thunk>> {
     let program = image.program;
     let Thunk::Jump { id, addend, is_to_plt: false } = jump else { return None };
     let symbol = Some(program.symbol(id)).filter(|symbol| program.checks_branch_targets() && !symbol.is_ifunc())?;
@@ -136,11 +133,11 @@ pub fn landing(image: &Image<'_, '_>, code: &Detours, jump: Thunk) -> Option<(Se
     let first = u32::from_le_bytes(*program.atom(atom).bytes.get(offset as usize..)?.first_chunk()?);
     let is_code = program.atom(atom).is(elf::SHF_EXECINSTR) && !program.atom(atom).is_frames;
     (is_code && image.sections.has(atom) && !(code.is_landing)(first))
-        .then(|| branch(image, code, atom, offset, Thunk::Landing(atom, offset)))
+        .then(|| image.sections.branch(atom, offset, code.reach, Thunk::Landing(atom, offset)))
 }
 
-/// The instructions that an erratum threatens, by their offsets.
-fn veneers(image: &Image<'_, '_>, id: AtomId, mapping: &OnceLock<Mapping>) -> Vec<(u64, Thunk)> {
+/// A branch to a veneer, for each of an atom's instructions that an erratum threatens.
+fn veneers(image: &Image<'_, '_>, code: &ThunkCode, id: AtomId, mapping: &OnceLock<Mapping>) -> Vec<Branch<Thunk>> {
     let (options, atom) = (&image.program.plan.elf, image.program.atom(id));
     let bytes = |is_asked: bool| if is_asked && !atom.is(elf::SHF_MERGE) { atom.bytes } else { &[] };
     let is_code = |&(start, last): &Hazard| {
@@ -167,7 +164,9 @@ fn veneers(image: &Image<'_, '_>, id: AtomId, mapping: &OnceLock<Mapping>) -> Ve
             found[at].2 = Some(index);
         }
     }
-    let veneer = |(offset, erratum, relocation)| (offset, Thunk::Veneer { atom: id, offset, relocation, erratum });
+    let veneer = |(offset, erratum, relocation)| {
+        image.sections.branch(id, offset, code.reach, Thunk::Veneer { atom: id, offset, relocation, erratum })
+    };
     found.into_iter().map(veneer).collect()
 }
 

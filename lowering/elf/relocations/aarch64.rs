@@ -3,8 +3,8 @@
 use object::elf::{self, DynamicTag, RelocationType};
 
 use super::row;
-use crate::lowering::arch::LazyStubs;
-use crate::lowering::arch::aarch64::{DETOURS, NOP, lazy_stubs};
+use crate::lowering::arch::PltCode;
+use crate::lowering::arch::aarch64::{NOP, THUNKS, plt_code};
 use crate::lowering::elf::machine::Operand::{Address, Call, Dtpoff, GotEntry, Tls};
 use crate::lowering::elf::machine::{Base, DynamicTypes, Goal, GotAddend, Machine, Relaxed, Row};
 use crate::model::field::aarch64::{
@@ -41,7 +41,7 @@ pub static MACHINE: Machine = Machine {
     name: |kind| elf::NAMES_R_AARCH64.name(kind),
     unsupported,
     relax,
-    thunks: Some(&DETOURS),
+    thunks: Some(&THUNKS),
     shrinks_code: false,
     dynamic: DynamicTypes {
         relative: elf::R_AARCH64_RELATIVE,
@@ -57,12 +57,12 @@ pub static MACHINE: Machine = Machine {
     },
 };
 
-fn plt(is_guarded: bool, is_signed: bool) -> (&'static LazyStubs, &'static [DynamicTag]) {
+fn plt(is_guarded: bool, is_signed: bool) -> (&'static PltCode, &'static [DynamicTag]) {
     match (is_guarded, is_signed) {
-        (false, false) => (&const { lazy_stubs::<false, false>() }, &[]),
-        (true, false) => (&const { lazy_stubs::<true, false>() }, &[elf::DT_AARCH64_BTI_PLT]),
-        (false, true) => (&const { lazy_stubs::<false, true>() }, &[elf::DT_AARCH64_PAC_PLT]),
-        (true, true) => (&const { lazy_stubs::<true, true>() }, &[elf::DT_AARCH64_BTI_PLT, elf::DT_AARCH64_PAC_PLT]),
+        (false, false) => (&const { plt_code::<false, false>() }, &[]),
+        (true, false) => (&const { plt_code::<true, false>() }, &[elf::DT_AARCH64_BTI_PLT]),
+        (false, true) => (&const { plt_code::<false, true>() }, &[elf::DT_AARCH64_PAC_PLT]),
+        (true, true) => (&const { plt_code::<true, true>() }, &[elf::DT_AARCH64_BTI_PLT, elf::DT_AARCH64_PAC_PLT]),
     }
 }
 

@@ -3,7 +3,7 @@
 use object::elf::{self, RelocationType};
 
 use super::row;
-use crate::lowering::arch::riscv::{NOP, SHORT_NOP, as_load, as_lui, lazy_stubs};
+use crate::lowering::arch::riscv::{NOP, SHORT_NOP, as_load, as_lui, plt_code};
 use crate::lowering::elf::machine::Operand::{Address, Call, Dtpoff, GotEntry, Paired, Term, Tls};
 use crate::lowering::elf::machine::{Base, DynamicTypes, Goal, GotAddend, Machine, Relaxed, Row};
 use crate::model::field::riscv::Term::{Add, Set, Subtract};
@@ -39,7 +39,7 @@ const fn machine<const WORD: u8>() -> Machine {
         dtpoff_bias: 0x800,
         features: elf::GnuPropertyType(0xc000_0000),
         known_features: SHADOW_STACK,
-        plt: |_, _| (&const { lazy_stubs::<WORD>() }, &[]),
+        plt: |_, _| (&const { plt_code::<WORD>() }, &[]),
         variant_calls: Some(elf::DT_RISCV_VARIANT_CC),
         counts_from_got_plt: false,
         got_addend: GotAddend::Forbidden,

@@ -3,7 +3,7 @@
 use object::elf::{self, RelocationType};
 
 use super::row;
-use crate::lowering::arch::x86_64::{GUARDED_LAZY_STUBS, LAZY_STUBS, NOP, TRAP, as_constant, bypass_slot};
+use crate::lowering::arch::x86_64::{IBT_PLT, NOP, PLT, TRAP, as_constant, relax_got_load};
 use crate::lowering::elf::machine::Operand::{Address, Call, Dtpoff, Got, GotEntry, Size, Tls};
 use crate::lowering::elf::machine::{Base, DynamicTypes, Goal, GotAddend, Machine, Relaxed, Row};
 use crate::model::field::{Around, Field};
@@ -28,7 +28,7 @@ pub static MACHINE: Machine = Machine {
     dtpoff_bias: 0,
     features: elf::GNU_PROPERTY_X86_FEATURE_1_AND,
     known_features: !0,
-    plt: |is_guarded, _| (if is_guarded { &GUARDED_LAZY_STUBS } else { &LAZY_STUBS }, &[]),
+    plt: |is_guarded, _| (if is_guarded { &IBT_PLT } else { &PLT }, &[]),
     variant_calls: None,
     counts_from_got_plt: true,
     got_addend: GotAddend::ToEntry,
@@ -123,8 +123,8 @@ fn relax(kind: RelocationType, addend: i64, code: Around<'_>, goal: Goal) -> Opt
     let (rewrite, row) = match (kind, goal) {
         // With another addend, the instruction reads part of the GOT entry.
         (_, Goal::Direct) if addend != -4 => return None,
-        (elf::R_X86_64_GOTPCRELX, Goal::Direct) => (bypass_slot(code)?, row),
-        (elf::R_X86_64_REX_GOTPCRELX | CODE_4_GOTPCRELX, Goal::Direct) if is_move => (bypass_slot(code)?, row),
+        (elf::R_X86_64_GOTPCRELX, Goal::Direct) => (relax_got_load(code)?, row),
+        (elf::R_X86_64_REX_GOTPCRELX | CODE_4_GOTPCRELX, Goal::Direct) if is_move => (relax_got_load(code)?, row),
         (elf::R_X86_64_TLSGD, Goal::Tls(to)) => (sequences::general_dynamic(code, to)?, row),
         (elf::R_X86_64_TLSLD, Goal::Tls(_)) => (sequences::local_dynamic(code)?, &Row::NOTHING),
         (elf::R_X86_64_GOTTPOFF, Goal::Tls(_)) => (sequences::initial_exec(code)?, row),

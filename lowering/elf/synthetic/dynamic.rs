@@ -3,13 +3,13 @@
 use indexmap::IndexSet;
 use object::elf::{self, DynamicTag};
 
-use super::sections::SectionId;
 use super::tables::Tables;
 use crate::exports::elf::Strings;
 use crate::lowering::elf::read::symbol::Traits;
 use crate::lowering::elf::relocations::needs::Table;
 use crate::lowering::elf::symbols::program::Program;
 use crate::lowering::link::ids::SymbolId;
+use crate::lowering::link::placement::SectionId;
 use crate::lowering::plan::elf::Symbolic;
 
 #[derive(Clone, Copy)]

@@ -30,11 +30,12 @@ use rayon::prelude::*;
 
 use super::copy_relocations::Copies;
 use super::got::Got;
-use super::sections::{SectionId, Synthetic};
+use super::sections::Synthetic;
 use crate::lowering::elf::read::LE;
 use crate::lowering::elf::relocations::needs::Site;
 use crate::lowering::elf::symbols::program::Program;
 use crate::lowering::link::ids::{AtomId, SymbolId};
+use crate::lowering::link::placement::SectionId;
 
 pub struct DynamicRelocations<'a> {
     /// The relative ones in input sections.

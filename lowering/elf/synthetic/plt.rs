@@ -38,7 +38,7 @@ use crate::lowering::elf::machine::Machine;
 use object::elf::DynamicTag;
 
 use super::sections::Synthetic;
-use crate::lowering::arch::{LazyStubs, Stub};
+use crate::lowering::arch::{PltCode, PltEntry};
 use crate::lowering::elf::read::symbol::VARIANT_CALL;
 use crate::lowering::elf::relocations::needs::{Slots, Table};
 use crate::lowering::elf::symbols::program::Program;
@@ -51,7 +51,7 @@ pub struct Plt {
     pub first_ifunc: usize,
     /// What the dynamic section says of the entries.
     pub tags: Vec<DynamicTag>,
-    code: &'static LazyStubs,
+    code: &'static PltCode,
     machine: &'static Machine,
 }
 
@@ -94,14 +94,14 @@ impl Plt {
     }
 
     pub fn got_size(&self) -> u64 {
-        (self.code.reserved_slots + self.symbols.len() as u64) * self.machine.word
+        (self.code.reserved_got_entries + self.symbols.len() as u64) * self.machine.word
     }
 
     /// Where each entry lies, and its word of `.got.plt`.
-    pub fn entries(&self, starts: Starts) -> impl Iterator<Item = Stub> {
+    pub fn entries(&self, starts: Starts) -> impl Iterator<Item = PltEntry> {
         (0..self.symbols.len() as u64).map(move |index| {
-            let slot = starts.got + (self.code.reserved_slots + index) * self.machine.word;
-            Stub { table: starts.plt, index, address: starts.plt + self.offset(index), slot }
+            let got_entry = starts.got + (self.code.reserved_got_entries + index) * self.machine.word;
+            PltEntry { plt: starts.plt, index, address: starts.plt + self.offset(index), got_entry }
         })
     }
 
@@ -113,13 +113,13 @@ impl Plt {
 
     /// Writes `.plt.sec`, which lies at `start`.
     pub fn write_second(&self, starts: Starts, start: u64, out: &mut Vec<u8>) -> Result<()> {
-        let mut entries = self.entries(starts).map(|it| Stub { address: start + self.entry(it.index).1, ..it });
+        let mut entries = self.entries(starts).map(|it| PltEntry { address: start + self.entry(it.index).1, ..it });
         entries.try_for_each(|entry| self.code.second_entry?(out, entry)).ok_or_else(too_far)
     }
 
     /// Writes `.got.plt`. `dynamic` is the address of the dynamic section.
     pub fn write_got(&self, starts: Starts, dynamic: u64, out: &mut Vec<u8>) {
-        let reserved = (0..self.code.reserved_slots).map(|index| if index == 0 { dynamic } else { 0 });
+        let reserved = (0..self.code.reserved_got_entries).map(|index| if index == 0 { dynamic } else { 0 });
         reserved.chain(self.entries(starts).map(self.code.unbound)).for_each(|word| self.machine.push_word(out, word));
     }
 }

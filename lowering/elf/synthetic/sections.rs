@@ -3,13 +3,8 @@
 use object::elf::{self, SectionFlags, SectionType};
 
 use crate::lowering::elf::machine::Machine;
-use crate::lowering::link::ids::id;
 use crate::lowering::link::pack::Align;
-
-id! {
-    /// An output section. The synthetic ones come first; the order in the file is the layout's.
-    SectionId
-}
+use crate::lowering::link::placement::SectionId;
 
 const UNLOADED: SectionFlags = SectionFlags(0);
 const READ: SectionFlags = elf::SHF_ALLOC;

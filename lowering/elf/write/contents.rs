@@ -11,11 +11,12 @@ use crate::dwarf::gdb_index;
 use crate::lowering::elf::layout::image::Image;
 use crate::lowering::elf::layout::sections::Section;
 use crate::lowering::elf::read::sections::is_debug;
-use crate::lowering::elf::synthetic::sections::{SectionId, Synthetic};
+use crate::lowering::elf::synthetic::sections::Synthetic;
 use crate::lowering::link::compress::streams;
 use crate::lowering::link::output::{CHUNK_SIZE, Chunk, render};
 use crate::lowering::link::pack::Run;
 use crate::lowering::link::parallel::try_map;
+use crate::lowering::link::placement::SectionId;
 use crate::model::error::{Problem, Result};
 
 /// The sections that a debugger's index is made from.

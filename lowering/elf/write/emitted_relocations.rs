@@ -12,9 +12,10 @@ use crate::lowering::elf::read::object::Object;
 use crate::lowering::elf::read::symbol::Place;
 use crate::lowering::elf::read::{LE, Rela};
 use crate::lowering::elf::relocations::refusal::Refusal;
-use crate::lowering::elf::synthetic::sections::{SectionId, Synthetic};
+use crate::lowering::elf::synthetic::sections::Synthetic;
 use crate::lowering::link::ids::AtomId;
 use crate::lowering::link::output::Chunk;
+use crate::lowering::link::placement::SectionId;
 use crate::model::error::Result;
 
 /// Some relocations of one atom, and what their offsets grow by.

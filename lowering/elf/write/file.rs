@@ -11,10 +11,11 @@ use crate::exports::elf::Strings;
 use crate::lowering::elf::layout::image::Image;
 use crate::lowering::elf::layout::link_order;
 use crate::lowering::elf::read::properties::NOTE_HEADER_SIZE;
-use crate::lowering::elf::synthetic::sections::{SectionId, Synthetic};
+use crate::lowering::elf::synthetic::sections::Synthetic;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::output::{self, Chunk};
 use crate::lowering::link::pack::{Align, within_limit};
+use crate::lowering::link::placement::SectionId;
 use crate::lowering::plan::{BuildId, Strip};
 use crate::model::error::{DiagnosticKind, Error, Result};
 

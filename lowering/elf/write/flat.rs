@@ -2,10 +2,10 @@
 
 use super::contents;
 use crate::lowering::elf::layout::image::Image;
-use crate::lowering::elf::synthetic::sections::SectionId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::output::{self, CHUNK_SIZE, Chunk};
 use crate::lowering::link::pack::within_limit;
+use crate::lowering::link::placement::SectionId;
 use crate::lowering::regions::LayoutFile;
 use crate::model::error::{DiagnosticKind, Result, problem};
 use crate::model::names::text;

@@ -151,9 +151,9 @@ fn write_plt_relocations(image: &Image<'_, '_>, starts: Starts, out: &mut Vec<u8
     let (plt, types) = (&image.tables.plt, &image.program.machine.dynamic);
     for (entry, &id) in plt.entries(starts).zip(&plt.symbols) {
         match entry.index < plt.first_ifunc as u64 {
-            true => write(image, out, types.jump_slot, entry.slot, Some(id), 0),
+            true => write(image, out, types.jump_slot, entry.got_entry, Some(id), 0),
             false => {
-                write(image, out, types.irelative, entry.slot, None, image.target(&image.program.symbol(id)).at(0))
+                write(image, out, types.irelative, entry.got_entry, None, image.target(&image.program.symbol(id)).at(0))
             }
         }
     }

@@ -1,13 +1,12 @@
 //! Writes thunks and erratum veneers, and the branches to the veneers.
 
 use super::relocate::{self, Window};
-use crate::lowering::arch::Detours;
 use crate::lowering::elf::layout::image::Image;
 use crate::lowering::elf::layout::thunks::{Thunk, address, landing};
 use crate::lowering::elf::relocations::needs::Table;
-use crate::lowering::elf::synthetic::sections::SectionId;
 use crate::lowering::link::output::Chunk;
 use crate::lowering::link::pack::Run;
+use crate::lowering::link::placement::SectionId;
 use crate::model::error::{Error, Problem, Result};
 use crate::model::names::text;
 
@@ -17,7 +16,7 @@ pub fn divert(image: &Image<'_, '_>, id: SectionId, run: Run<'_>, bytes: &mut [u
     let first = section.veneers.partition_point(|branch| branch.offset < run.start);
     for branch in section.veneers[first..].iter().take_while(|branch| branch.offset < run.end) {
         let mut diverted = || {
-            let (mut new, target) = (Vec::new(), address(image, &(id, *branch))?);
+            let (mut new, target) = (Vec::new(), address(image, branch)?);
             (image.program.machine.thunks?.branch)(&mut new, start + branch.offset, target)?;
             bytes.get_mut((branch.offset - run.start) as usize..)?.get_mut(..new.len())?.copy_from_slice(&new);
             Some(())
@@ -29,23 +28,16 @@ pub fn divert(image: &Image<'_, '_>, id: SectionId, run: Run<'_>, bytes: &mut [u
 
 /// The islands of a section that starts at `offset` in the file.
 pub fn chunks<'i>(image: &'i Image<'_, '_>, id: SectionId, offset: u64) -> impl Iterator<Item = Chunk<'i>> {
-    let (thunks, machine) = (&image.sections[id].thunks, image.program.machine);
-    thunks.islands().iter().zip(machine.thunks.into_iter().cycle()).map(move |(island, code)| {
-        Chunk::new(offset + island.start, thunks.end(island) - island.start, move |out| {
-            out.resize(out.len() + (island.offset - island.start) as usize, machine.trap);
-            island.targets.iter().zip(0..).try_for_each(|(&thunk, index)| {
-                let (at, end) =
-                    (image.layout[id].address + island.offset + index * code.size, out.len() + code.size as usize);
-                write(image, code, thunk, at, out)?.ok_or_else(|| out_of_reach(image, id, at))?;
-                out.resize(end, machine.trap);
-                Ok(())
-            })
-        })
+    let trap = Some(image.program.machine.trap);
+    image.sections[id].thunks.chunks(offset, image.layout[id].address, trap, move |out, at, thunk| {
+        write(image, thunk, at, out)?.ok_or_else(|| out_of_reach(image, id, at))
     })
 }
 
-fn write(image: &Image<'_, '_>, code: &Detours, thunk: Thunk, at: u64, out: &mut Vec<u8>) -> Result<Option<()>> {
+/// Appends one thunk, to run at this address. It gives nothing if its target is out of reach.
+fn write(image: &Image<'_, '_>, thunk: Thunk, at: u64, out: &mut Vec<u8>) -> Result<Option<()>> {
     let program = image.program;
+    let Some(code) = program.machine.thunks else { return Ok(None) };
     Ok(match thunk {
         Thunk::Jump { id, addend, is_to_plt } => {
             let target = match landing(image, code, thunk) {
@@ -65,12 +57,8 @@ fn write(image: &Image<'_, '_>, code: &Detours, thunk: Thunk, at: u64, out: &mut
             out.extend_from_slice(&atom.bytes[offset as usize..][..4]);
             if let Some(index) = relocation {
                 let relocation = &atom.relocations[index as usize..][..1];
-                relocate::loaded(
-                    image,
-                    id,
-                    relocation,
-                    Window { bytes: &mut out[start..], start: offset, address: at },
-                )?;
+                let window = Window { bytes: &mut out[start..], start: offset, address: at };
+                relocate::loaded(image, id, relocation, window)?;
             }
             (code.branch)(out, at + 4, image.atom_address(id) + offset + 4)
         }

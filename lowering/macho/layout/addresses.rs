@@ -1,4 +1,4 @@
-//! Gives segments, sections and atoms their addresses and their places in the file.
+//! Gives segments and sections their addresses and their places in the file.
 
 use std::ops::{Index, Range};
 
@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 use object::macho::{self, VmProt};
 
 use super::placement::{section_rank, segment_rank};
-use super::sections::{SectionId, Sections};
-use crate::lowering::link::ids::PerAtom;
+use super::sections::Sections;
 use crate::lowering::link::pack::{Align, within_limit};
+use crate::lowering::link::placement::SectionId;
 use crate::lowering::macho::read::atoms::is_zeroed;
 use crate::lowering::macho::symbols::program::Program;
 use crate::model::error::{Error, Result};
@@ -58,7 +58,7 @@ impl<'a> Layout<'a> {
         let page_zero = Segment { name: b"__PAGEZERO", size: zero_size, ..Segment::default() };
         let segments = Vec::from_iter((zero_size != 0).then_some(page_zero));
         let mut layout =
-            Self { segments, order: Vec::new(), spots: vec![Spot::default(); sections.all.len()], base, block: 0 };
+            Self { segments, order: Vec::new(), spots: vec![Spot::default(); sections.list.len()], base, block: 0 };
         let (mut address, mut offset) = (base, 0);
         for (name, mut ids) in groups {
             ids.sort_by_key(|&id| section_rank(sections[id].name, sections[id].flags));
@@ -86,17 +86,6 @@ impl<'a> Layout<'a> {
         };
         layout.block = layout.order.iter().find(in_block).map_or(0, |&id| layout[id].address);
         Ok(layout)
-    }
-
-    /// The address of every atom, or 0 for one that the image lacks.
-    pub fn addresses(&self, program: &Program<'_>, sections: &Sections<'_>) -> PerAtom<u64> {
-        let mut addresses = PerAtom::new(program.atom_counts(), || 0);
-        for (id, output) in sections.iter() {
-            let start = self[id].address;
-            output.members.iter().for_each(|member| addresses[member.atom] = start + member.offset);
-            output.repeats.iter().for_each(|&(repeat, first)| addresses[repeat] = addresses[first]);
-        }
-        addresses
     }
 
     pub fn linkedit(&self) -> &Segment<'a> {

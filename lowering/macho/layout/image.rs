@@ -1,9 +1,10 @@
 //! A link that has been laid out: where everything is.
 
 use super::addresses::Layout;
-use super::sections::{SectionId, Sections};
+use super::sections::Sections;
 use super::tables::Tables;
-use crate::lowering::link::ids::{AtomId, PerAtom, SymbolId};
+use crate::lowering::link::ids::{AtomId, SymbolId};
+use crate::lowering::link::placement::SectionId;
 use crate::lowering::macho::read::symbol::{Place, Symbol};
 use crate::lowering::macho::relocations::scan::{GOT, STUBS};
 use crate::lowering::macho::symbols::program::{Boundary, Program};
@@ -15,13 +16,19 @@ pub struct Image<'p, 'a> {
     pub sections: &'p Sections<'a>,
     pub tables: &'p Tables,
     pub layout: &'p Layout<'a>,
-    pub addresses: &'p PerAtom<u64>,
 }
 
 impl Image<'_, '_> {
     #[inline]
     pub fn holds(&self, atom: AtomId) -> bool {
-        self.addresses[atom] != 0
+        self.sections.has(atom)
+    }
+
+    /// It is 0 for an atom that the image lacks.
+    #[inline]
+    pub fn atom_address(&self, atom: AtomId) -> u64 {
+        let placement = self.sections.placement(atom);
+        if self.holds(atom) { self.layout[placement.section].address + placement.offset } else { 0 }
     }
 
     /// False only for a definition whose atom is not live.
@@ -34,7 +41,7 @@ impl Image<'_, '_> {
     #[inline]
     pub fn address(&self, symbol: Symbol) -> u64 {
         match symbol.place {
-            Place::Atom(atom, offset) => self.addresses[atom] + u64::from(offset),
+            Place::Atom(atom, offset) => self.atom_address(atom) + u64::from(offset),
             Place::Absolute(value) => u64::from_le_bytes(value),
             Place::Header => self.layout.base,
             Place::Boundary(index) => self.boundary(index).1,
@@ -46,7 +53,7 @@ impl Image<'_, '_> {
     #[inline]
     pub fn section_number(&self, symbol: Symbol) -> u8 {
         match symbol.place {
-            Place::Atom(atom, _) => self.layout[self.sections.home(self.program, atom)].number,
+            Place::Atom(atom, _) => self.layout[self.sections.placement(atom).section].number,
             Place::Boundary(index) => self.layout[self.boundary(index).0].number,
             _ => 1,
         }

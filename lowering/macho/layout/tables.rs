@@ -2,11 +2,12 @@
 
 use object::macho;
 
-use super::sections::{SectionId, Sections};
+use super::sections::Sections;
 use crate::lowering::link::ids::{AtomId, SymbolId};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::output::CHUNK_SIZE;
 use crate::lowering::link::pack::{Align, runs};
+use crate::lowering::link::placement::SectionId;
 use crate::lowering::link::slots::Slots;
 use crate::lowering::macho::relocations::scan::{Fixup, GOT, LAZY, STUBS, Scanned, scan};
 use crate::lowering::macho::symbols::program::Program;

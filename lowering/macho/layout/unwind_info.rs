@@ -19,9 +19,10 @@
 use object::macho;
 
 use super::image::Image;
-use super::sections::{SectionId, Sections};
+use super::sections::Sections;
 use crate::dwarf::frame::compact::{self, FDE_OFFSET, MOST_PERSONALITIES, PERSONALITY, Row};
 use crate::lowering::link::ids::{AtomId, SymbolId};
+use crate::lowering::link::placement::SectionId;
 use crate::lowering::macho::read::atoms::is_code;
 use crate::lowering::macho::read::frames::Frame;
 use crate::lowering::macho::symbols::program::Program;
@@ -112,7 +113,7 @@ impl Unwind {
                 });
                 let fde = if compact::needs_dwarf(object.cpu.arch(), word) { frame.fde } else { None };
                 let word = word | fde.map_or(0, |index| fde_hint(image, object.atom_id(index)));
-                let start = offset(image.addresses[atom] + u64::from(frame.offset))?;
+                let start = offset(image.atom_address(atom) + u64::from(frame.offset))?;
                 rows.push(Row { start, word, lsda: lsda.map_or(Ok(0), offset)? });
             }
             let start = offset(image.layout[*section].address + image.sections[*section].size)?;
@@ -131,6 +132,6 @@ impl Unwind {
 
 /// An FDE's offset in `__eh_frame`, or 0 if that does not fit. It is only a hint: without one, the unwinder searches.
 fn fde_hint(image: &Image<'_, '_>, fde: AtomId) -> u32 {
-    let offset = image.addresses[fde] - image.layout[image.sections.home(image.program, fde)].address;
+    let offset = image.sections.placement(fde).offset;
     if offset <= FDE_OFFSET.into() { offset as u32 } else { 0 }
 }

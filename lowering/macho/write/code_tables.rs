@@ -33,7 +33,7 @@ pub fn data_in_code(image: &Image<'_, '_>) -> Vec<u8> {
     let entries = image.program.objects.par_iter().flat_map_iter(|object| {
         object.data_in_code.iter().filter_map(move |entry| {
             let (atom, offset) = object.locate_anywhere(entry.offset.get(LE).into())?;
-            let address = Some(image.addresses[object.atom_id(atom)]).filter(|&address| address != 0)?;
+            let address = Some(image.atom_address(object.atom_id(atom))).filter(|&address| address != 0)?;
             Some(((address - image.layout.base + offset as u64) as u32, entry))
         })
     });

@@ -2,9 +2,8 @@
 
 use crate::lowering::arch::x86_64;
 use crate::lowering::link::pack::{Member, Run};
+use crate::lowering::link::placement::SectionId;
 use crate::lowering::macho::layout::image::Image;
-use crate::lowering::macho::layout::sections::SectionId;
-use crate::lowering::macho::layout::thunks::branch;
 use crate::lowering::macho::machine::Cpu;
 use crate::lowering::macho::read::atoms::is_code;
 use crate::lowering::macho::read::relocations::Relocation;
@@ -12,6 +11,7 @@ use crate::lowering::macho::relocations::apply::{apply, explain, relax};
 use crate::lowering::macho::relocations::decide::{Route, decide};
 use crate::lowering::macho::symbols::sites;
 use crate::model::error::Result;
+use crate::model::field::aarch64::BRANCH26;
 
 pub fn write(image: &Image<'_, '_>, section: SectionId, run: Run<'_>, out: &mut Vec<u8>) -> Result<()> {
     let is_x86_code = image.program.shape.cpu == Cpu::X86_64 && is_code(image.sections[section].flags);
@@ -49,7 +49,8 @@ fn relocate(image: &Image<'_, '_>, section: SectionId, member: &Member, bytes: &
                 Route::DtpOff => image.address(symbol).wrapping_sub(image.layout.block),
             };
         let (target, in_section) = (target.wrapping_add_signed(addend), member.offset + u64::from(offset));
-        let find_thunk = || image.sections[section].thunks.find(&branch(in_section, id, addend)).map(|it| start + it);
+        let branch = || image.sections.branch(member.atom, offset.into(), &BRANCH26, (id, addend));
+        let find_thunk = || image.sections.thunk_for(&branch()).map(|it| start + it);
         let written = apply(relocation, bytes, start + in_section, target, &mut minus, find_thunk);
         written.map_err(|misfit| refuse(explain(misfit)))?;
     }

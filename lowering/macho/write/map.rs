@@ -49,7 +49,7 @@ fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
             let (object, atom) = program.object_and_atom(member.atom);
             map.member(address, member, object.file, object.section_of(atom).name);
             if atom.is_constant_time {
-                for branch in thunks::short_branches(image, id, member) {
+                for branch in thunks::far_branches(image, member.atom) {
                     let site = sites::site(program, member.atom, (branch.offset - member.offset) as u32);
                     map.rewrite(address + branch.offset, site, "the branch goes through a thunk");
                 }

@@ -19,14 +19,14 @@ pub const PAGE: u32 = 4096;
 
 /// With room for `.reloc`, which is made after the layout.
 pub fn headers_size(sections: &Sections<'_>) -> u64 {
-    let count = sections.all.iter().filter(|section| section.size != 0).count() + 1;
+    let count = sections.list.iter().filter(|section| section.size != 0).count() + 1;
     (OPTIONAL_START + OPTIONAL_SIZE + count * size_of::<ImageSectionHeader>()) as u64
 }
 
 /// Places the loaded sections end to end, after the headers.
 pub fn lay_out(program: &Program<'_>, sections: &mut Sections<'_>) -> Result<()> {
     let page = Align::of(program.options.header.section_align.into());
-    if sections.all.len() > MAX_SECTIONS {
+    if sections.list.len() > MAX_SECTIONS {
         let problem = problem!("the image has more sections than PE's limit of {MAX_SECTIONS}", "merge some");
         return Err(Error::limit(problem));
     }
@@ -34,11 +34,11 @@ pub fn lay_out(program: &Program<'_>, sections: &mut Sections<'_>) -> Result<()>
         let problem = problem!("no image can lie at {base:#x}", "use a multiple of 0x10000, up to {MAX_BASE:#x}");
         return Err(Error::placement(problem));
     }
-    for section in &sections.all {
+    for section in &sections.list {
         within_limit(text(section.name), section.size)?;
     }
     let (mut end, mut number) = (headers_size(sections), 0);
-    for section in sections.all.iter_mut().filter(|section| !section.is_debug) {
+    for section in sections.list.iter_mut().filter(|section| !section.is_debug) {
         if section.align > page {
             return Err(overaligned(program, section));
         }

@@ -60,6 +60,6 @@ impl<'i, 'a> Image<'i, 'a> {
     }
 
     pub fn loaded(&self) -> impl Iterator<Item = &'i Section<'a>> + use<'i, 'a> {
-        self.sections.all.iter().filter(|section| !section.is_debug && section.size != 0)
+        self.sections.list.iter().filter(|section| !section.is_debug && section.size != 0)
     }
 }

@@ -1,4 +1,4 @@
-//! Sorts the live atoms into output sections, and packs them.
+//! PE's output sections: which atoms each holds, and in what order.
 //!
 //! What precedes a `$` in an atom's name picks its section, and the rest its place there. Runtimes rely on that to
 //! bracket lists, as `.CRT$XCA` and `.CRT$XCZ` do.
@@ -7,14 +7,12 @@ use foldhash::fast::RandomState;
 use hashbrown::HashMap;
 use indexmap::{IndexMap, IndexSet};
 use object::pe::{self, SectionFlags};
-use rayon::prelude::*;
 
-use crate::lowering::arch::aarch64::JUMP_SIZE;
-use crate::lowering::link::ids::{AtomId, PerAtom};
-use crate::lowering::link::merge::{Merged, Unit, merge};
-use crate::lowering::link::pack::{Align, Member, pack};
+use crate::lowering::link::ids::AtomId;
+use crate::lowering::link::merge::Unit;
+use crate::lowering::link::pack::{Align, Member};
 use crate::lowering::link::parallel::try_map;
-use crate::lowering::link::thunks::Thunks;
+use crate::lowering::link::sections::{self, OutputSection, OutputSections, end_to_end, gather};
 use crate::lowering::pe::read::object::Object;
 use crate::lowering::pe::read::sections::{CODE, CONSTANT, Class, DATA, DISCARDABLE, Edge, InputSection};
 use crate::lowering::pe::symbols::linker_defined;
@@ -26,11 +24,11 @@ use crate::model::limits::MAX_NESTING;
 use crate::model::names::text;
 use crate::tls::pe::TEMPLATE;
 
-/// What of an atom's flags an image states.
+/// The flags of an input section that an image's section header repeats.
 const KEPT: SectionFlags = SectionFlags(0xfe00_00e0);
 const ZEROS: SectionFlags = pe::IMAGE_SCN_CNT_UNINITIALIZED_DATA;
 
-/// What says how an atom is mapped, and not what it holds.
+/// The `IMAGE_SCN_MEM_*` flags, which say how a section is mapped and not what it holds.
 const ATTRIBUTES: SectionFlags = SectionFlags(0xfe00_0000);
 
 const TO_CONSTANTS: [&[u8]; 8] = [
@@ -44,40 +42,25 @@ const TO_CONSTANTS: [&[u8]; 8] = [
     linker_defined::PSEUDO_RELOCATIONS,
 ];
 
-pub struct Section<'a> {
-    pub name: &'a [u8],
+/// A thunk leads to a symbol plus an addend.
+pub type Thunk = (Symbol, i64);
+pub type Section<'a> = OutputSection<'a, Header<'a>, Thunk>;
+/// Those that are loaded, and then the debug sections.
+pub type Sections<'a> = OutputSections<'a, Header<'a>, Thunk>;
+
+pub struct Header<'a> {
     pub flags: SectionFlags,
     pub is_debug: bool,
     pub is_thread_local: bool,
-    pub members: Vec<Member>,
-    /// By member, if the section is a pool of strings.
-    pub pool: Vec<Merged<'a>>,
-    pub thunks: Thunks<(Symbol, i64)>,
-    pub size: u64,
-    pub align: Align,
     /// From the image's base.
     pub address: u64,
     /// Counted from 1. An empty section has no header, and takes the number of the one before.
     pub number: u16,
+    /// The first and the last atom of each group, bar those of ordinary code and data.
+    ends: Vec<(Key<'a>, [AtomId; 2])>,
 }
 
-/// Where an atom went.
-#[derive(Clone, Copy)]
-pub struct Spot {
-    /// Out of range if it was dropped.
-    pub section: u32,
-    /// In a pool, its index.
-    pub offset: u32,
-}
-
-pub struct Sections<'a> {
-    /// Those that are loaded, and then the debug sections.
-    pub all: Vec<Section<'a>>,
-    pub spots: PerAtom<Spot>,
-    /// The first and the last atom of each name.
-    ends: HashMap<(&'a [u8], &'a [u8]), [AtomId; 2]>,
-}
-
+/// Atoms with one key lie together, and keys lie in their own order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Key<'a> {
     stem: &'a [u8],
@@ -85,16 +68,11 @@ struct Key<'a> {
     suffix: &'a [u8],
     /// The attributes that set these atoms apart, in a section of their own.
     apart: u32,
+    is_debug: bool,
 }
 
-/// One object's atoms of one name.
-struct Group<'o, 'a> {
-    object: &'o Object<'a>,
-    key: Key<'a>,
-    flags: SectionFlags,
-    is_debug: bool,
-    members: Vec<Member>,
-}
+/// The atoms of one name, with all their flags.
+type Group<'a> = sections::Group<Key<'a>, SectionFlags>;
 
 impl<'a> Sections<'a> {
     /// `padding` goes before each function.
@@ -103,67 +81,45 @@ impl<'a> Sections<'a> {
         program.options.section_rules.iter().for_each(|rule| rules.entry(rule.name.as_bytes()).or_default().push(rule));
         let merges = merges(program);
         let mut by_section = IndexMap::<_, Vec<_>, RandomState>::default();
-        for group in program.objects.par_iter().flat_map_iter(|it| groups(program, it)).collect::<Vec<_>>() {
-            let name = if group.is_debug { group.key.stem } else { section_of(&merges, group.key.stem)? };
-            by_section.entry((name, group.is_debug, group.key.apart)).or_default().push(group);
+        for group in gather(&program.objects, |object| choose(program, object), |all, flags| *all |= *flags) {
+            let Key { stem, is_debug, apart, .. } = group.key;
+            let name = if is_debug { stem } else { section_of(&merges, stem)? };
+            by_section.entry((name, is_debug, apart)).or_default().push(group);
         }
-        let mut by_section: Vec<_> = by_section.into_iter().collect();
-        by_section.sort_by_key(|&((.., apart), _)| apart);
-        let built = try_map(by_section, |((name, ..), groups)| {
-            Section::new(program, name, groups, padding, rules.get(name).map_or(&[], Vec::as_slice))
+        by_section.sort_by_key(|&(.., apart), _| apart);
+        let mut list = try_map(Vec::from_iter(by_section), |((name, ..), groups)| {
+            build(program, name, groups, padding, rules.get(name).map_or(&[], Vec::as_slice))
         })?;
-        let (mut all, ends): (Vec<_>, Vec<_>) = built.into_iter().unzip();
-        all.sort_by_key(|section| (section.rank(), section.name));
-        let spots = PerAtom::new(program.atom_counts(), || Spot { section: u32::MAX, offset: 0 });
-        let mut sections = Self { all, spots, ends: ends.into_iter().flatten().collect() };
-        (0..sections.all.len()).for_each(|index| sections.note_spots(index));
-        Ok(sections)
-    }
-
-    pub fn note_spots(&mut self, index: usize) {
-        let section = &self.all[index];
-        for (member, at) in section.members.iter().zip(0..) {
-            let offset = if section.pool.is_empty() { member.offset as u32 } else { at };
-            self.spots[member.atom] = Spot { section: index as u32, offset };
-        }
-    }
-
-    /// The section of a byte of an atom, and its offset there.
-    #[inline]
-    pub fn locate(&self, atom: AtomId, offset: u64) -> Option<(&Section<'a>, u64)> {
-        let spot = self.spots[atom];
-        let section = self.all.get(spot.section as usize)?;
-        Some(match section.pool.get(spot.offset as usize) {
-            Some(merged) => (section, merged.translate(offset)),
-            None => (section, offset.wrapping_add(spot.offset.into())),
-        })
+        list.sort_by_key(|section| (rank(section), section.name));
+        Ok(Self::new(list, program.atom_counts()))
     }
 
     /// The first and the last of the atoms with this name.
     pub fn ends(&self, name: &'a [u8]) -> Option<[AtomId; 2]> {
-        self.ends.get(&InputSection::new(name, DATA, 1, &[]).split_name()).copied()
+        let name = InputSection::new(name, DATA, 1, &[]).split_name();
+        let mut all = self.list.iter().flat_map(|section| &section.ends);
+        all.rfind(|(key, _)| (key.stem, key.suffix) == name).map(|&(_, ends)| ends)
     }
 }
 
-fn groups<'o, 'a>(program: &Program<'a>, object: &'o Object<'a>) -> impl Iterator<Item = Group<'o, 'a>> + use<'o, 'a> {
-    let (mut groups, is_mingw) = (IndexMap::<_, Group<'_, '_>, RandomState>::default(), is_mingw(program.plan));
-    for (id, atom) in object.atoms().filter(|(_, atom)| atom.is_placed()) {
+fn choose<'a>(
+    program: &Program<'a>,
+    object: &Object<'a>,
+) -> impl Iterator<Item = (Key<'a>, SectionFlags, [Member; 1])> {
+    let is_mingw = is_mingw(program.plan);
+    object.atoms().filter(|(_, atom)| atom.is_placed()).map(move |(id, atom)| {
         let ((stem, suffix), is_debug) = (atom.split_name(), atom.class == Class::Debug);
         // MinGW's compilers name such an atom after its symbol, and mean no order by it.
-        let is_unordered =
-            is_debug || (is_mingw && atom.is(pe::IMAGE_SCN_LNK_COMDAT) && InputSection::is_ordinary_stem(stem));
-        let apart = apart(stem, atom.flags).0;
-        let key = Key { stem, edge: atom.edge, suffix: if is_unordered { &[] } else { suffix }, apart };
-        let new = || Group { object, key, flags: SectionFlags(0), is_debug, members: Vec::new() };
-        let group = groups.entry(key).or_insert_with(new);
-        group.flags |= atom.flags & KEPT;
-        group.members.push(Member { atom: id, size: atom.size.into(), offset: 0, order: 0, align: atom.align });
-    }
-    groups.into_values()
+        let is_named_for_symbol = is_mingw && atom.is(pe::IMAGE_SCN_LNK_COMDAT) && InputSection::is_ordinary_stem(stem);
+        let suffix = if is_debug || is_named_for_symbol { &[] } else { suffix };
+        let key = Key { stem, edge: atom.edge, suffix, apart: apart(stem, atom.flags).0, is_debug };
+        (key, atom.flags & KEPT, [Member::new(id, atom.size.into(), atom.align)])
+    })
 }
 
-/// One atom must not make all code writable, or all variables shared. Under any other stem only sharing parts atoms,
-/// since a program may walk from one to the next.
+/// The flags for which an atom gets an output section of its own: one atom must not make all code writable, or all
+/// variables shared. Under other stems only `IMAGE_SCN_MEM_SHARED` counts, since a program may walk from one atom to
+/// the next.
 #[inline]
 fn apart(stem: &[u8], flags: SectionFlags) -> SectionFlags {
     match stem {
@@ -175,12 +131,12 @@ fn apart(stem: &[u8], flags: SectionFlags) -> SectionFlags {
 }
 
 fn pad_functions(program: &Program<'_>, members: Vec<Member>, atom: AtomId) -> Vec<Member> {
-    let padding = Member { atom, size: program.atom(atom).size.into(), offset: 0, order: 0, align: Align::BYTE };
+    let padding = Member::new(atom, program.atom(atom).size.into(), Align::BYTE);
     let is_function = |it: &Member| it.size != 0 && it.atom.object != atom.object && program.atom(it.atom).is_code();
     members.into_iter().flat_map(|member| is_function(&member).then_some(padding).into_iter().chain([member])).collect()
 }
 
-/// The first word on a section counts.
+/// The section that each is merged into. The first `/MERGE` of a section wins, over later ones and the defaults.
 fn merges<'a>(program: &Program<'a>) -> HashMap<&'a [u8], &'a [u8]> {
     let stated = program.store.keep_names(program.options.merges.iter().flat_map(|(from, to)| [&**from, &**to]));
     let stated = stated.as_chunks().0.iter().map(|&[from, to]| (from, to));
@@ -197,78 +153,77 @@ fn section_of<'a>(merges: &HashMap<&'a [u8], &'a [u8]>, stem: &'a [u8]) -> Resul
         .ok_or_else(|| Error::usage(Problem::new(format!("{} is merged in a circle", text(stem)), "remove a /MERGE")))
 }
 
-type Ends<'a> = Vec<((&'a [u8], &'a [u8]), [AtomId; 2])>;
-
-impl<'a> Section<'a> {
-    fn new(
-        program: &Program<'a>,
-        name: &'a [u8],
-        mut groups: Vec<Group<'_, 'a>>,
-        padding: Option<AtomId>,
-        rules: &[&SectionRule],
-    ) -> Result<(Self, Ends<'a>)> {
-        let paths = groups.iter().filter(|it| it.key.stem == imports::STEM).map(|it| it.object.file.path);
-        let archives: IndexSet<_, RandomState> = paths.collect();
-        groups.sort_by_cached_key(|Group { object, key, .. }| {
-            // The members of a long import library are named so that a DLL's head, entries and tail sort in order.
-            let import =
-                (key.stem == imports::STEM).then(|| (archives.get_index_of(object.file.path), object.file.member));
-            (key.stem == b".bss", key.stem != name, *key, import)
-        });
-        let ends =
-            groups.chunk_by(|a, b| a.key == b.key).filter(|same| !InputSection::is_ordinary_stem(same[0].key.stem));
-        let ends = ends.filter_map(|same| {
-            let (first, last) = (same.first()?, same.last()?);
-            Some(((first.key.stem, first.key.suffix), [first.members.first()?.atom, last.members.last()?.atom]))
-        });
-        let (ends, is_debug, mut flags) = (ends.collect(), groups[0].is_debug, flags(name, &groups));
-        let mut members = Vec::with_capacity(groups.iter().map(|group| group.members.len()).sum());
-        groups.into_iter().for_each(|group| members.extend(group.members));
-        if let Some(padding) = padding.filter(|_| flags.contains(pe::IMAGE_SCN_MEM_EXECUTE)) {
-            members = pad_functions(program, members, padding);
-        }
-
-        let atoms = || members.iter().map(|member| program.atom(member.atom));
-        let is_pool = is_debug && matches!(name, b".debug_str" | b".debug_line_str");
-        let pool = match is_pool && atoms().all(|atom| atom.relocations.is_empty()) {
-            true => merge(&atoms().map(|atom| atom.bytes).collect::<Vec<_>>(), Unit::Strings(1), 1)?,
-            false => Vec::new(),
-        };
-        members.iter_mut().zip(&pool).for_each(|(member, merged)| member.size = merged.size.into());
-        let (size, mut align) = pack(&text(name), &mut members)?;
-        for rule in rules {
-            (flags, align) = (flags.without(rule.clear).with(rule.set), align.max(Align::of(rule.align.into())));
-        }
-        let (thunks, is_thread_local) = (Thunks::new(JUMP_SIZE), name == TEMPLATE);
-        Ok((
-            Self { name, flags, is_debug, is_thread_local, members, pool, thunks, size, align, address: 0, number: 0 },
-            ends,
-        ))
+/// Joins the groups of one output section.
+fn build<'a>(
+    program: &Program<'a>,
+    name: &'a [u8],
+    mut groups: Vec<Group<'a>>,
+    padding: Option<AtomId>,
+    rules: &[&SectionRule],
+) -> Result<Section<'a>> {
+    groups.sort_by_key(|Group { key, .. }| (key.stem == b".bss", key.stem != name, *key));
+    sort_imports(program, &mut groups);
+    let listed = groups.iter().filter(|group| !InputSection::is_ordinary_stem(group.key.stem));
+    let ends = listed.filter_map(|it| Some((it.key, [it.members.first()?.atom, it.members.last()?.atom]))).collect();
+    let (is_debug, flags) = (groups[0].key.is_debug, flags(name, &groups));
+    let mut members = end_to_end(groups.into_iter().map(|group| group.members).collect());
+    if let Some(padding) = padding.filter(|_| flags.contains(pe::IMAGE_SCN_MEM_EXECUTE)) {
+        members = pad_functions(program, members, padding);
     }
 
-    fn rank(&self) -> u8 {
-        match self.name {
-            _ if self.is_debug => 9,
-            b".text" => 0,
-            _ if self.flags.contains(pe::IMAGE_SCN_MEM_EXECUTE) => 1,
-            b".rdata" => 2,
-            b".data" => 3,
-            b".pdata" => 4,
-            linker_defined::LAST_SECTION => 6,
-            // Tools that edit resources move whatever follows them.
-            b".rsrc" => 7,
-            _ if self.flags.contains(pe::IMAGE_SCN_MEM_DISCARDABLE) => 8,
-            _ => 5,
-        }
+    let header = Header { flags, is_debug, is_thread_local: name == TEMPLATE, address: 0, number: 0, ends };
+    let mut section = Section::new(name, header, members);
+    let holds_strings = is_debug && matches!(name, b".debug_str" | b".debug_line_str");
+    if holds_strings && section.members.iter().all(|member| program.atom(member.atom).relocations.is_empty()) {
+        section.members.iter_mut().for_each(|member| member.order = Member::MERGEABLE);
+        section.merge(|atom| (Unit::Strings(1), program.atom(atom).bytes))?;
+    }
+    section.pack()?;
+    for rule in rules {
+        section.flags = section.flags.without(rule.clear).with(rule.set);
+        section.align = section.align.max(Align::of(rule.align.into()));
+    }
+    Ok(section)
+}
+
+/// Sorts each part of the import table by archive, in order of first use, and then by member's name: the members of a
+/// long import library are named so that a DLL's head, entries and tail sort in that order.
+fn sort_imports(program: &Program<'_>, groups: &mut [Group<'_>]) {
+    let parts: Vec<_> = groups.iter_mut().filter(|group| group.key.stem == imports::STEM).collect();
+    let mut atoms: Vec<_> = parts.iter().flat_map(|group| &group.members).map(|member| member.atom).collect();
+    atoms.sort_unstable();
+    let archives: IndexSet<_, RandomState> = atoms.into_iter().map(|atom| program.object(atom).file.path).collect();
+    for group in parts {
+        group.members.sort_by_cached_key(|member| {
+            let file = program.object(member.atom).file;
+            (archives.get_index_of(file.path), file.member)
+        });
+    }
+}
+
+/// Sections lie in this order, and those of one rank by name.
+fn rank(section: &Section<'_>) -> u8 {
+    match section.name {
+        _ if section.is_debug => 9,
+        b".text" => 0,
+        _ if section.flags.contains(pe::IMAGE_SCN_MEM_EXECUTE) => 1,
+        b".rdata" => 2,
+        b".data" => 3,
+        b".pdata" => 4,
+        linker_defined::LAST_SECTION => 6,
+        // Tools that edit resources move whatever follows them.
+        b".rsrc" => 7,
+        _ if section.flags.contains(pe::IMAGE_SCN_MEM_DISCARDABLE) => 8,
+        _ => 5,
     }
 }
 
 /// What is merged into a section takes on that section's access.
-fn flags(name: &[u8], groups: &[Group<'_, '_>]) -> SectionFlags {
-    let join = |all: SectionFlags, group: &Group<'_, '_>| all | group.flags;
+fn flags(name: &[u8], groups: &[Group<'_>]) -> SectionFlags {
+    let join = |all: SectionFlags, group: &Group<'_>| all | group.header;
     let own = groups.iter().filter(|group| group.key.stem == name).fold(SectionFlags(0), join);
     let flags = match name {
-        _ if groups[0].is_debug => DISCARDABLE,
+        _ if groups[0].key.is_debug => DISCARDABLE,
         b".text" => own | CODE,
         b".rdata" => own | CONSTANT,
         b".data" => own | DATA,

@@ -4,7 +4,6 @@ use super::constants::{self, Cure};
 use crate::dwarf::tombstone::tombstone;
 use crate::lowering::link::ids::AtomId;
 use crate::lowering::link::report::damaged;
-use crate::lowering::link::thunks::Branch;
 use crate::lowering::pe::layout::image::Image;
 use crate::lowering::pe::machine::{Base, Row, Shape};
 use crate::lowering::pe::read::LE;
@@ -111,10 +110,10 @@ impl Image<'_, '_> {
         };
         if let Shape::Branch(field) = row.shape
             && !field.reaches(value)
-            && let Some((home, offset)) = self.sections.locate(atom, at)
-            && let Some(thunk) = home.thunks.find(&Branch { offset, field, target: (target, addend) })
+            && let branch = self.sections.branch(atom, at, field, (target, addend))
+            && let Some(thunk) = self.sections.thunk_for(&branch)
         {
-            value = thunk.wrapping_sub(offset);
+            value = thunk.wrapping_sub(branch.offset);
         }
         Ok(store(row, bytes, at, value, is_checked)?)
     }

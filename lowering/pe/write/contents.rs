@@ -31,7 +31,7 @@ pub fn stored_size(image: Image<'_, '_>, section: &Section<'_>) -> u64 {
 pub fn chunks<'i>(image: Image<'i, '_>, section: &'i Section<'_>, offset: u64) -> Vec<Chunk<'i>> {
     let chunk =
         |run: Run<'i>| Chunk::new(offset + run.start, run.end - run.start, move |out| write(image, section, run, out));
-    let islands = section.thunks.chunks(offset, section.address, move |out, at, (symbol, addend)| {
+    let islands = section.thunks.chunks(offset, section.address, None, move |out, at, (symbol, addend)| {
         let written = image.locate(symbol, addend).and_then(|(_, target)| aarch64::jump(out, at, target));
         written.ok_or_else(|| Error::placement("a branch leads outside the image"))
     });
@@ -43,8 +43,10 @@ fn write(image: Image<'_, '_>, section: &Section<'_>, run: Run<'_>, out: &mut Ve
     for member in run.members {
         let (start, atom) = (base + (member.offset - run.start) as usize, program.atom(member.atom));
         out.resize(start, if atom.is_code() { program.machine.trap } else { 0 });
-        if !section.pool.is_empty() {
-            section.pool[image.sections.spots[member.atom].offset as usize].write(out);
+        if section.is_debug
+            && let Some(merged) = image.sections.merged(image.sections.placement(member.atom))
+        {
+            merged.write(out);
             continue;
         }
         out.extend_from_slice(atom.bytes);

@@ -122,7 +122,7 @@ impl<'f> File<'f> {
     }
 
     fn append_debug(&mut self, image: Image<'f, '_>) -> Result<()> {
-        let sections: Vec<_> = image.sections.all.iter().filter(|it| it.is_debug && it.size != 0).collect();
+        let sections: Vec<_> = image.sections.list.iter().filter(|it| it.is_debug && it.size != 0).collect();
         if image.program.plan.compression == Compression::None {
             for section in sections {
                 self.chunks.extend(contents::chunks(image, section, self.offset));

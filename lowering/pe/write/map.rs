@@ -41,7 +41,7 @@ pub fn map(job: &mut Job<'_>, image: Image<'_, '_>) -> Result<()> {
             if !atom.is_constant_time {
                 continue;
             }
-            for branch in thunks::short_branches(image, section, member) {
+            for branch in thunks::far_branches(image, member.atom) {
                 let site = sites::site(program, member.atom, (branch.offset - member.offset) as u32);
                 map.rewrite(start + branch.offset, site, "the branch goes through a thunk");
             }

@@ -2,11 +2,10 @@
 
 use wasm_encoder::MemoryType;
 
-use super::placement::{THREAD_DATA, ZEROS, segment_name, segment_rank};
+use super::placement::{THREAD_DATA, ZEROS};
 use super::sections::Joined;
 use crate::lowering::link::pack::Align;
 use crate::lowering::plan::wasm::MemoryOptions;
-use crate::lowering::wasm::machine::Space;
 use crate::lowering::wasm::read::object::Atom;
 use crate::lowering::wasm::symbols::features::Features;
 use crate::lowering::wasm::symbols::linker_defined::{self, LinkerDefined, START_PREFIX};
@@ -40,7 +39,7 @@ pub struct Segment<'a> {
 
 impl Segment<'_> {
     pub fn is_thread_local(&self) -> bool {
-        self.contents.name == THREAD_DATA
+        self.contents.name == THREAD_DATA.as_bytes()
     }
 
     pub fn is_in_file(&self) -> bool {
@@ -57,7 +56,7 @@ pub struct Memory<'a> {
 }
 
 impl<'a> Memory<'a> {
-    pub fn lay_out(program: &mut Program<'a>, features: &Features<'_>) -> Result<Self> {
+    pub fn lay_out(program: &mut Program<'a>, data: Vec<Joined<'a>>, features: &Features<'_>) -> Result<Self> {
         let options = &program.options.memory;
         let stack_size = multiple("-z stack-size", options.stack_size, ALIGNMENT)?;
         let data_start = options.global_base.unwrap_or(if options.stack_first { stack_size } else { USUAL_BASE });
@@ -66,12 +65,10 @@ impl<'a> Memory<'a> {
             return Err(Error::placement(problem!("{problem}", "raise it, or pass --no-stack-first")));
         }
         let mut next = Cursor(data_start);
-        let mut all = Joined::all(program, Space::Data, |atom| segment_name(atom, options))?;
-        all.sort_by_key(|joined| segment_rank(joined.name));
         let mut segments = Vec::new();
-        for mut contents in all {
-            let address = next.take(contents.align, contents.size.into())?;
-            contents.place(program, address);
+        for contents in data {
+            let address = next.take(contents.align, contents.size)?;
+            contents.members.iter().for_each(|member| program.atom_mut(member.atom).place += address);
             segments.push(Segment { loading: loading(&contents, options, features), contents, address });
         }
         let loads_once = options.shared && segments.iter().any(|segment| segment.loading != Loading::Needless);
@@ -127,10 +124,10 @@ impl Cursor {
 }
 
 fn loading(contents: &Joined<'_>, options: &MemoryOptions, features: &Features<'_>) -> Loading {
-    match contents.name {
+    match contents.name == ZEROS.as_bytes() {
         _ if contents.size == 0 => Loading::Needless,
-        ZEROS if options.import.is_none() => Loading::Needless,
-        ZEROS if options.shared || features.has("bulk-memory") => Loading::Filled,
+        true if options.import.is_none() => Loading::Needless,
+        true if options.shared || features.has("bulk-memory") => Loading::Filled,
         _ if options.shared => Loading::Passive,
         _ => Loading::Active,
     }
@@ -139,8 +136,9 @@ fn loading(contents: &Joined<'_>, options: &MemoryOptions, features: &Features<'
 fn place_boundaries(own: &mut [Atom<'_>], segments: &[Segment<'_>]) {
     let by_name: foldhash::HashMap<_, _> = segments.iter().map(|segment| (segment.contents.name, segment)).collect();
     for atom in own {
-        if let Some(segment) = linker_defined::bounded(atom).and_then(|name| by_name.get(name)) {
-            atom.place = segment.address + if atom.name.starts_with(START_PREFIX) { 0 } else { segment.contents.size };
+        if let Some(segment) = linker_defined::bounded(atom).and_then(|name| by_name.get(name.as_bytes())) {
+            atom.place =
+                segment.address + if atom.name.starts_with(START_PREFIX) { 0 } else { segment.contents.size as u32 };
         }
     }
 }

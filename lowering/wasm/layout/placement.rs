@@ -20,9 +20,7 @@ pub fn segment_name<'a>(atom: &Atom<'a>, options: &MemoryOptions) -> &'a str {
 }
 
 /// Thread-locals come first and zeros last. Segments of one rank lie in the order in which they were first met.
-pub fn segment_rank(name: &str) -> (bool, usize) {
-    (
-        name == ZEROS,
-        [THREAD_DATA, ".rodata", ".data"].iter().position(|stem| name.starts_with(stem)).unwrap_or(usize::MAX),
-    )
+pub fn segment_rank(name: &[u8]) -> (bool, usize) {
+    let rank = [THREAD_DATA, ".rodata", ".data"].iter().position(|stem| name.starts_with(stem.as_bytes()));
+    (name == ZEROS.as_bytes(), rank.unwrap_or(usize::MAX))
 }

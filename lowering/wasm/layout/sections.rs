@@ -1,66 +1,60 @@
-//! Joins atoms into a data segment or a custom section, and shares their strings.
+//! Joins atoms into data segments, custom sections and the code section, and merges their strings.
 
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
-use rayon::prelude::*;
-
+use super::placement::{segment_name, segment_rank};
 use crate::lowering::link::ids::AtomId;
-use crate::lowering::link::merge::{Merged, Unit, merge};
-use crate::lowering::link::pack::{Align, Member, pack};
+use crate::lowering::link::merge::Unit;
+use crate::lowering::link::pack::Member;
 use crate::lowering::link::parallel::try_map;
+use crate::lowering::link::sections::{OutputSection, OutputSections, gather};
 use crate::lowering::wasm::encode::within_limit;
 use crate::lowering::wasm::machine::Space;
-use crate::lowering::wasm::read::object::{Atom, Object, Traits};
+use crate::lowering::wasm::read::object::{Atom, Traits};
 use crate::lowering::wasm::symbols::program::Program;
 use crate::model::error::Result;
 
-pub struct Joined<'a> {
-    pub name: &'a str,
-    /// The pool of strings comes last.
-    pub members: Vec<Member>,
-    pub size: u32,
-    pub align: Align,
-    /// What became of the pool's members, until `place` hands it to the program.
-    pool: Vec<Merged<'a>>,
-}
+/// A data segment, a custom section or the code section. Its size fits in 32 bits.
+pub type Joined<'a> = OutputSection<'a, Space>;
 
 impl<'a> Joined<'a> {
-    /// Joins the kept atoms of a space by the names that `name` gives them, in order of first use.
-    pub fn all(program: &Program<'a>, space: Space, name: impl Fn(&Atom<'a>) -> &'a str + Sync) -> Result<Vec<Self>> {
-        let named = |object: &Object<'a>| -> Vec<_> {
-            let atoms = object.kept().filter(|(_, atom)| atom.space == space && !atom.is(Traits::MARKER));
-            atoms.map(|(id, atom)| (name(atom), id)).collect()
+    /// Returns the data segments, in the order of their addresses, and the custom sections. Their atoms are placed as
+    /// if each began at 0.
+    pub fn gather(program: &mut Program<'a>) -> Result<(Vec<Self>, Vec<Self>)> {
+        let choose = |(id, atom): (AtomId, &Atom<'a>)| {
+            let name = match atom.space {
+                Space::Data if !atom.is(Traits::MARKER) => segment_name(atom, &program.options.memory),
+                Space::Section => atom.name,
+                _ => return None,
+            };
+            Some(((atom.space, name), (), [member(id, atom)]))
         };
-        let mut groups = IndexMap::<_, Vec<_>, RandomState>::default();
-        for (name, id) in program.objects.par_iter().map(named).collect::<Vec<_>>().into_iter().flatten() {
-            groups.entry(name).or_default().push(id);
+        let groups = gather(&program.objects, |object| object.kept().filter_map(choose), |(), ()| {});
+        let list = try_map(groups, |it| Self::build(program, it.key.0, it.key.1, it.members))?;
+        let OutputSections { list, placements, .. } = OutputSections::new(list, program.atom_counts());
+        for member in list.iter().flat_map(|joined| &joined.members) {
+            program.atom_mut(member.atom).place = placements.of(member.atom).offset as u32;
         }
-        try_map(Vec::from_iter(groups), |(name, atoms)| Self::new(program, name, &atoms))
+        program.placements = placements;
+        let (mut segments, custom): (Vec<_>, _) = list.into_iter().partition(|joined| joined.header == Space::Data);
+        segments.sort_by_key(|joined| segment_rank(joined.name));
+        Ok((segments, custom))
     }
 
-    pub fn new(program: &Program<'a>, name: &'a str, atoms: &[AtomId]) -> Result<Self> {
-        let member = |&id: &AtomId| {
-            let atom = program.atom(id);
-            let order = atom.is(Traits::STRINGS).into();
-            Member { atom: id, size: atom.bytes.len() as u64, offset: 0, order, align: atom.align }
-        };
-        let mut members: Vec<_> = atoms.iter().map(member).collect();
-        let mut strings: Vec<_> = members.iter_mut().filter(|member| member.order == 1).collect();
-        let contents: Vec<_> = strings.iter().map(|member| program.atom(member.atom).bytes).collect();
-        let pool = if contents.is_empty() { Vec::new() } else { merge(&contents, Unit::Strings(1), 1)? };
-        strings.iter_mut().zip(&pool).for_each(|(member, merged)| member.size = merged.size.into());
-        let (size, align) = pack(name, &mut members)?;
-        Ok(Self { name, members, size: within_limit(name, size)?, align, pool })
+    /// The code section, with these functions in this order.
+    pub fn code(program: &Program<'a>, functions: &[AtomId]) -> Result<Self> {
+        let members = functions.iter().map(|&id| member(id, program.atom(id))).collect();
+        Self::build(program, Space::Function, "code", members)
     }
 
-    /// Tells each atom where it lies, given where the whole does. Its end has to fit in 32 bits.
-    pub fn place(&mut self, program: &mut Program<'a>, start: u32) {
-        let (plain, pooled) = self.members.split_at(self.members.len() - self.pool.len());
-        plain.iter().for_each(|member| program.atom_mut(member.atom).place = start + member.offset as u32);
-        for (member, index) in pooled.iter().zip(program.merged.len() as u32..) {
-            let atom = program.atom_mut(member.atom);
-            (atom.place, atom.merged) = (start + pooled[0].offset as u32, Some(index));
-        }
-        program.merged.append(&mut self.pool);
+    fn build(program: &Program<'a>, space: Space, name: &'a str, members: Vec<Member>) -> Result<Self> {
+        let mut joined = Self::new(name.as_bytes(), space, members);
+        joined.merge(|atom| (Unit::Strings(1), program.atom(atom).bytes))?;
+        joined.pack()?;
+        within_limit(name, joined.size)?;
+        Ok(joined)
     }
+}
+
+fn member(id: AtomId, atom: &Atom<'_>) -> Member {
+    let order = if atom.is(Traits::STRINGS) { Member::MERGEABLE } else { Member::UNRANKED };
+    Member { order, ..Member::new(id, atom.bytes.len() as u64, atom.align) }
 }

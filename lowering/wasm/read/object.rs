@@ -47,8 +47,6 @@ pub struct Atom<'a> {
     pub detail: u32,
     /// In the output: an index, an address, or an offset in a section. For shared strings, that of their pool.
     pub place: u32,
-    /// For shared strings, where `Program::merged` says what became of them.
-    pub merged: Option<u32>,
     /// How many bytes state a function's size. Code offsets count from after them.
     pub size_prefix: u8,
     pub space: Space,
@@ -58,8 +56,8 @@ pub struct Atom<'a> {
 
 impl<'a> Atom<'a> {
     pub fn new(space: Space, name: &'a str, bytes: &'a [u8]) -> Self {
-        let (start, relocations, signature, detail, place, merged, align, traits) = Default::default();
-        Self { name, bytes, start, relocations, signature, detail, place, merged, size_prefix: 0, space, align, traits }
+        let (start, relocations, signature, detail, place, align, traits) = Default::default();
+        Self { name, bytes, start, relocations, signature, detail, place, size_prefix: 0, space, align, traits }
     }
 
     #[inline]

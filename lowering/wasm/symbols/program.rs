@@ -4,6 +4,7 @@ use crate::files::Store;
 use crate::lowering::link::ids::{AtomId, SymbolId, atom_accessors};
 use crate::lowering::link::merge::Merged;
 use crate::lowering::link::names::Names;
+use crate::lowering::link::placement::Placements;
 use crate::lowering::link::report::near_miss;
 use crate::lowering::link::winners::Winners;
 use crate::lowering::plan::Plan;
@@ -21,7 +22,8 @@ pub struct Program<'a> {
     pub names: Names<'a>,
     /// For each name, the symbol that defines it or else the one that says best how to import it.
     pub winners: Winners,
-    pub merged: Vec<Merged<'a>>,
+    /// Where data and custom sections' atoms lie in their output sections. It is empty until those are gathered.
+    pub placements: Placements<'a>,
     pub stubs: Stubs<'a>,
     /// Whether an input or the host runs the constructors, so that the linker need not.
     pub constructors_are_called: bool,
@@ -69,15 +71,22 @@ impl<'a> Program<'a> {
         target.atom().is_some_and(|atom| self.atom(atom).is(traits))
     }
 
+    /// Where the atom's strings went, if they were merged.
+    #[inline(always)]
+    pub fn merged(&self, id: AtomId, atom: &Atom<'_>) -> Option<&Merged<'a>> {
+        if atom.is(Traits::STRINGS) { self.placements.merged(self.placements.of(id)) } else { None }
+    }
+
     /// An index, an address or an offset in a section. What is not in the output has none.
     #[inline(always)]
     pub fn place(&self, target: Target) -> Option<u32> {
-        let (atom, offset) = match target {
-            Target::Atom(atom, offset) => (self.atom(atom), offset),
+        let (id, offset) = match target {
+            Target::Atom(atom, offset) => (atom, offset),
             Target::Absolute(address) => return Some(address),
             Target::Missing => return None,
         };
-        let offset = atom.merged.map_or(offset, |index| self.merged[index as usize].translate(offset.into()) as u32);
+        let atom = self.atom(id);
+        let offset = self.merged(id, atom).map_or(offset, |merged| merged.translate(offset.into()) as u32);
         atom.is(Traits::KEPT).then_some(atom.place.wrapping_add(offset))
     }
 }

@@ -13,6 +13,7 @@ use crate::lowering::link::inputs::{File, Inputs};
 use crate::lowering::link::intern::Interner;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::mentions::{Mentions, Role};
+use crate::lowering::link::placement::Placements;
 use crate::lowering::link::winners::Winners;
 use crate::lowering::neutral::record::Record;
 use crate::lowering::plan::{Plan, Strip};
@@ -46,8 +47,9 @@ pub fn take_files<'a>(job: &mut Job<'a>, inputs: &mut Inputs<'a>) -> Result<Prog
     linker_defined::define_cells(job, &mut objects, &names);
     let winners = Winners::choose(names.all().len(), objects.len(), |file| claims(&objects[file]));
     let options = &plan.wasm;
+    let placements = Placements::new(std::iter::empty());
     let mut program =
-        Program { stubs, plan, options, store, objects, names, winners, merged: Vec::new(), constructors_are_called };
+        Program { stubs, plan, options, store, objects, names, winners, placements, constructors_are_called };
     check_conflicts(&program)?;
     align_weak(&mut program)?;
     Ok(program)

@@ -16,8 +16,8 @@ impl Image<'_, '_> {
         for member in run.members {
             out.resize(base + (member.offset - run.start) as usize, 0);
             let (object, atom, start) = (self.program.object(member.atom), self.program.atom(member.atom), out.len());
-            match atom.merged {
-                Some(index) => self.program.merged[index as usize].write(out),
+            match self.program.merged(member.atom, atom) {
+                Some(merged) => merged.write(out),
                 None => {
                     out.extend_from_slice(atom.bytes);
                     self.relocate(object, atom, &mut out[start..])?;

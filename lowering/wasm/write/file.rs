@@ -28,7 +28,7 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, exports: &Exports<'_>, fe
     file.code()?;
     file.data()?;
     for section in &image.sections {
-        file.bytes(custom_heading(section.name, section.size.into())?);
+        file.bytes(custom_heading(section.name, section.size)?);
         file.joined(section);
     }
     file.custom("name", names.transpose()?)?;
@@ -136,13 +136,13 @@ impl<'i> File<'i, '_, '_> {
         let (image, start) = (self.image, self.size);
         let chunk = |run: Run<'i>| Chunk::new(start + run.start, run.end - run.start, move |out| image.write(run, out));
         self.chunks.extend(runs(&joined.members, CHUNK_SIZE).map(chunk));
-        self.size += u64::from(joined.size);
+        self.size += joined.size;
     }
 
     fn code(&mut self) -> Result<()> {
         let code = &self.image.code;
         if !code.members.is_empty() {
-            self.bytes(heading(SectionId::Code, &encoded(code.members.len()), code.size.into())?);
+            self.bytes(heading(SectionId::Code, &encoded(code.members.len()), code.size)?);
             self.joined(code);
         }
         Ok(())
@@ -150,7 +150,7 @@ impl<'i> File<'i, '_, '_> {
 
     fn data(&mut self) -> Result<()> {
         let segments: Vec<_> = self.image.memory.in_file().map(|segment| (segment_heading(segment), segment)).collect();
-        let size = segments.iter().map(|(heading, it)| heading.len() as u64 + u64::from(it.contents.size)).sum();
+        let size = segments.iter().map(|(heading, it)| heading.len() as u64 + it.contents.size).sum();
         if !segments.is_empty() {
             self.bytes(heading(SectionId::Data, &encoded(segments.len()), size)?);
         }
@@ -163,7 +163,7 @@ impl<'i> File<'i, '_, '_> {
 
     fn custom(&mut self, name: &str, parts: Option<Vec<Vec<u8>>>) -> Result<()> {
         if let Some(parts) = parts {
-            self.bytes(custom_heading(name, parts.iter().map(|part| part.len() as u64).sum())?);
+            self.bytes(custom_heading(name.as_bytes(), parts.iter().map(|part| part.len() as u64).sum())?);
             parts.into_iter().for_each(|part| self.bytes(part));
         }
         Ok(())

@@ -44,7 +44,7 @@ pub fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
         }
     }
     let mut list = |start: u32, joined: &Joined<'_>| {
-        map.section(start.into(), joined.size.into(), joined.name.as_bytes());
+        map.section(start.into(), joined.size, joined.name);
         for member in &joined.members {
             let (file, name) = (program.object(member.atom).file, program.atom(member.atom).name);
             map.member(start.into(), member, file, name.as_bytes());
