@@ -23,7 +23,7 @@ const STATEMENTS: &[&str] = &[
     "IMPORTS",
 ];
 
-/// It gives an export one name in the DLL and another in the import library.
+/// `EXPORTAS` would give an export one name in the DLL and another in the import library.
 pub fn no_exportas() -> Problem {
     problem!("EXPORTAS is not supported", "rename the export with NAME=SYMBOL")
 }
@@ -60,9 +60,8 @@ pub fn parse(bytes: &[u8], file: &str) -> Result<Definitions> {
     let mut scanner = Scanner::new(&text, file, &SYNTAX)?;
     let mut definitions = Definitions::default();
     if scanner.at_end() {
-        return Err(
-            scanner.error(1, problem!("the file is empty", "make it again, or write EXPORTS alone to name no export"))
-        );
+        let problem = problem!("the file is empty", "make it again, or write EXPORTS alone to name no export");
+        return Err(scanner.error(1, problem));
     }
     while !scanner.at_end() {
         let keyword = scanner.take()?;
@@ -87,10 +86,8 @@ pub fn parse(bytes: &[u8], file: &str) -> Result<Definitions> {
                 }
             }
             "IMPORTS" => {
-                return Err(scanner.unsupported(
-                    keyword.line,
-                    Problem::new(format!("{} is not supported", keyword.text), "remove it"),
-                ));
+                let problem = Problem::new(format!("{} is not supported", keyword.text), "remove it");
+                return Err(scanner.unsupported(keyword.line, problem));
             }
             _ => return Err(scanner.unexpected(keyword, "a statement such as LIBRARY or EXPORTS")),
         }
@@ -133,7 +130,7 @@ fn section(scanner: &mut Scanner<'_>) -> Result<(String, String)> {
     Ok((name, initials))
 }
 
-/// `major[.minor]`, which may go on.
+/// `major[.minor]`. Further parts are ignored.
 pub fn version(text: &str) -> Option<[u16; 2]> {
     let mut parts = text.split('.').map(|part| part.parse().ok());
     Some([parts.next()??, parts.next().unwrap_or(Some(0))?])
@@ -174,9 +171,8 @@ fn export(scanner: &mut Scanner<'_>, image: &mut Image) -> Result<Export> {
                 let digits = if word == "@" { scanner.name("an ordinal")?.text } else { &next.text[1..] };
                 let ordinal = parse_ordinal(digits).map_err(|problem| scanner.error(line, problem))?;
                 if export.ordinal.replace(ordinal).is_some() {
-                    return Err(
-                        scanner.error(line, Problem::new(format!("`{}` has two ordinals", export.name), "keep one"))
-                    );
+                    let name = &export.name;
+                    return Err(scanner.error(line, problem!("`{name}` has two ordinals", "keep one")));
                 }
             }
         }
@@ -198,11 +194,8 @@ fn continues(token: Token<'_>, line: usize) -> bool {
 fn unmarked<'t>(scanner: &mut Scanner<'t>, what: &str) -> Result<Token<'t>> {
     let token = scanner.name(what)?;
     // Nearly every name is plain, and a test of all bytes at once runs in vector registers.
-    if token
-        .text
-        .bytes()
-        .fold(true, |is_plain, byte| is_plain & byte.is_ascii_graphic() & (byte != b'\'') & (byte != b'`'))
-    {
+    let is_plain = |byte: u8| byte.is_ascii_graphic() & (byte != b'\'') & (byte != b'`');
+    if token.text.bytes().fold(true, |all, byte| all & is_plain(byte)) {
         return Ok(token);
     }
     let is_stray = |letter: char| match letter {
@@ -212,13 +205,8 @@ fn unmarked<'t>(scanner: &mut Scanner<'t>, what: &str) -> Result<Token<'t>> {
         '\u{feff}'..='\u{ff0f}' | '\u{ff1a}'..='\u{ff20}' | char::REPLACEMENT_CHARACTER => true,
         _ => letter.is_control(),
     };
-    match token.text.chars().find(|&letter| is_stray(letter)) {
-        Some(stray) => Err(scanner.error(
-            token.line,
-            Problem::new(format!("{what} holds the stray mark U+{:04X}", u32::from(stray)), "remove it"),
-        )),
-        None => Ok(token),
-    }
+    let Some(stray) = token.text.chars().find(|&letter| is_stray(letter)).map(u32::from) else { return Ok(token) };
+    Err(scanner.error(token.line, problem!("{what} holds the stray mark U+{stray:04X}", "remove it")))
 }
 
 fn name<'t>(scanner: &mut Scanner<'t>) -> Result<Token<'t>> {

@@ -1,13 +1,36 @@
-//! The import library: an archive with a short record for each export.
+//! Writes an import library: the archive through which clients link against a DLL.
 //!
-//! Its three other members hold the DLL's descriptor and the ends of its tables, for the linkers that want them. The
-//! index is the one that every archive has: Microsoft's second one is optional, and cannot number so many members.
+//! Windows' tools link against a description of a DLL, and not the DLL itself, whose export table does not say what is
+//! code and what is data, and need not name its exports at all. The description is an ordinary archive with a member for
+//! each export, so a linker that extracts members on demand imports only what is used.
+//!
+//! In the long form, which GNU dlltool writes, each member is a real object, with a few bytes of each import table and a
+//! thunk. That takes hundreds of bytes for an export. The short form, written here, leaves those to the linker
+//! (PE Format, "Import Library Format"). A member has a header of 20 bytes, the symbol's name and the DLL's:
+//!
+//! ```text
+//!  0  0x0000, 0xffff  which no object starts with    12  the size of the two names, with their zeros
+//!  4  a version, 0                                   16  the ordinal, or a hint at the name's index
+//!  6  the machine                                    18  bits 0 and 1: code, data or const
+//!  8  a time stamp                                       bits 2 to 4: by ordinal, by name, or by the undecorated name
+//! ```
+//!
+//! Each member defines `__imp_NAME`, the export's entry in the client's import address table. For code it also defines
+//! `NAME`, a thunk that jumps through that entry. For data it does not, so that a use without `dllimport` fails to link
+//! and does not read a thunk's bytes. For const, which is obsolete, `NAME` is the entry itself.
+//!
+//! Three real objects come first, for linkers that do not make the tables' frame themselves. `__IMPORT_DESCRIPTOR_DLL`
+//! is the DLL's entry in the import directory table, `__NULL_IMPORT_DESCRIPTOR` ends that table, and
+//! `\x7fDLL_NULL_THUNK_DATA` ends the DLL's lookup and address tables. `DLL` is the name less its extension.
+//!
+//! The index is the one that every archive has. Microsoft's second one is optional, and its 16-bit numbers would not
+//! reach all the members of a DLL with 65,535 exports.
 
 use std::io::{Cursor, Write};
 
 use ar_archive_writer::{MachineTypes, write_import_library};
 use object::archive::MAGIC;
-use object::pe;
+use object::pe::{self, ImportObjectNameType as NameType};
 use object::read::archive::ArchiveFile;
 use object::read::coff::ImportType;
 
@@ -58,10 +81,9 @@ pub fn write(table: &Table<'_>, machine: pe::Machine) -> Result<[Vec<u8>; 3]> {
 
     names.resize(names.len().next_multiple_of(2), 0);
     let mut start = [&MAGIC[..], &header("/", 4 + 4 * offsets.len() + names.len())].concat();
-    let index_size = names.len();
     if !long_names.is_empty() {
         names.extend([header("//", long_names.len()), long_names.into()].concat());
-        names.resize(index_size + (names.len() - index_size).next_multiple_of(2), b'\n');
+        names.resize(names.len().next_multiple_of(2), b'\n');
     }
     let base = start.len() + 4 + 4 * offsets.len() + names.len();
     if base + members.bytes.len() > u32::MAX as usize {
@@ -81,13 +103,7 @@ fn decorated(export: &Export) -> Option<&str> {
     (name == export.name && !name.contains('@')).then_some(symbol)
 }
 
-fn record(
-    kind: ImportType,
-    by: pe::ImportObjectNameType,
-    number: u16,
-    size: usize,
-    machine: pe::Machine,
-) -> pe::ImportObjectHeader {
+fn record(kind: ImportType, by: NameType, number: u16, size: usize, machine: pe::Machine) -> pe::ImportObjectHeader {
     let kind = match kind {
         ImportType::Code => pe::IMPORT_OBJECT_CODE,
         ImportType::Data => pe::IMPORT_OBJECT_DATA,
@@ -156,7 +172,7 @@ impl Members {
     }
 }
 
-/// With no date and no owner.
+/// A member's header, with no date and no owner.
 fn header(name: &str, size: usize) -> Vec<u8> {
     let mut header = Vec::from(name);
     header.resize(NAME_SIZE, b' ');

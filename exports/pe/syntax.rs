@@ -7,7 +7,7 @@ use crate::exports::def::no_exportas;
 use crate::model::error::Problem;
 use crate::model::export::{Export, Exported, is_forwarder, parse_ordinal};
 
-/// The export, and what it is said to be.
+/// The export, and its import type if that is stated.
 pub fn parse(text: &str) -> Result<(Export, Option<ImportType>), Problem> {
     let mut parts = text.split(',');
     let head = parts.next().unwrap_or_default();

@@ -1,7 +1,9 @@
-//! The export table.
+//! The export table, `.edata` (PE Format, "The .edata Section").
 //!
-//! It is an array of addresses, indexed by ordinal, and beside it the names, sorted so that the loader can search
-//! them. An address that lies inside the table itself is that of a forwarder's text.
+//! After a directory of 40 bytes comes the export address table: an RVA for each ordinal, from the lowest in use. Names
+//! are an index beside it. The name pointer table is sorted, so that the loader can search it, and the ordinal table
+//! gives each name's place in the address table. An address that lies inside the export table itself is that of a
+//! forwarder's text, such as `kernel32.Sleep`, which sends the loader on to another DLL.
 
 use std::fmt::Write;
 

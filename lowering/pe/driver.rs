@@ -11,10 +11,10 @@ use super::layout::sections::Sections;
 use super::layout::thunks;
 use super::machine::Machine;
 use super::symbols::exports::Exports;
-use super::symbols::program::{Program, Symbol};
-use super::symbols::resolve::{self, Resolved};
-use super::symbols::{comdat, constant_time, definitions, entry, gc, sites};
-use super::synthetic::builder::Builder;
+use super::symbols::program::Program;
+use super::symbols::requests::Requests;
+use super::symbols::resolve;
+use super::symbols::{comdat, constant_time, definitions, entry, gc};
 use super::synthetic::hooks::{Hooks, Survey};
 use super::synthetic::tables::Synthetics;
 use super::synthetic::{guard, imports, manifest, pseudo_relocations, resources, tls};
@@ -49,7 +49,7 @@ pub static BACKEND: Backend = Backend {
     link,
 };
 
-/// A short import member defines its slot in the import address table and, unless it is data, its own name.
+/// A short import member defines its entry in the import address table and, unless it is data, its own name.
 fn index_member(bytes: &[u8], each: Each<'_>) -> io::Result<bool> {
     if let Ok(import) = ImportFile::parse(bytes) {
         each(&[SLOT_PREFIX, import.symbol()].concat())?;
@@ -59,21 +59,17 @@ fn index_member(bytes: &[u8], each: Each<'_>) -> io::Result<bool> {
     names.map_err(io::Error::other)?.into_iter().try_for_each(each).map(|()| true)
 }
 
-fn link<'a>(job: &mut Job<'a>, inputs: Inputs<'a>, conventions: &Conventions) -> Result<()> {
-    let (program, resolved) = resolve::take_files(job, machine(job.target.arch)?, inputs, conventions)?;
-    job.lap("resolve");
-    link_image(job, program, resolved)
-}
-
 fn machine(arch: Arch) -> Result<&'static Machine> {
     Machine::of(arch).ok_or_else(|| Error::unsupported(format!("linking for {arch} is not supported")))
 }
 
-fn link_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, mut resolved: Resolved) -> Result<()> {
-    let program = &mut program;
+fn link<'a>(job: &mut Job<'a>, inputs: Inputs<'a>, conventions: &Conventions) -> Result<()> {
+    let (program, resolved) = &mut resolve::take_files(job, machine(job.target.arch)?, inputs, conventions)?;
+    job.lap("resolve");
+
     settings::check_image(program)?;
     comdat::select(program);
-    definitions::choose(program, &resolved)?;
+    definitions::choose(program, resolved)?;
     constant_time::mark(program);
     let exports = Exports::bind(job, program, &mut resolved.requests)?;
     entry::waive(program, &mut resolved.requests.entry);
@@ -90,7 +86,7 @@ fn link_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, mut resolved: Res
     map::trace(job, program);
     job.lap("collect");
 
-    let mut synthetics = synthesize(job, program, &resolved, &pending, &hooks)?;
+    let mut synthetics = synthesize(job, program, requests, &pending, &hooks)?;
     settings::check_name(program, &requests.name)?;
     let table = Table::new(&requests.name, exports.offers(program)?.into_iter())?;
     synthetics.exported.clone_from(&exports.symbols);
@@ -111,42 +107,19 @@ fn link_image<'a>(job: &mut Job<'a>, mut program: Program<'a>, mut resolved: Res
 fn synthesize(
     job: &mut Job<'_>,
     program: &mut Program<'_>,
-    resolved: &Resolved,
+    requests: &Requests,
     pending: &[SymbolId],
     hooks: &Hooks,
 ) -> Result<Synthetics> {
     program.extend(|new| imports::make(job, new, pending))?;
     let tls_directory = program.extend(|new| tls::directory(new, pending, hooks.has_callbacks))?;
-    program.extend(|new| require_definitions(job, new, pending, resolved))?;
-    let entry = program.extend(|new| hooks.place(new, resolved.requests.entry.as_deref()))?;
+    definitions::require(job, program, pending, requests)?;
+    let entry = program.extend(|new| hooks.place(new, requests.entry.as_deref()))?;
     program.extend(|new| pseudo_relocations::list(new, pending))?;
     let mut resources = std::mem::take(&mut program.resources);
     let manifest = manifest::make(job, program, &mut resources)?;
     program.extend(|new| resources::make(new, resources))?;
     Ok(Synthetics { entry, tls_directory, manifest, ..Synthetics::default() })
-}
-
-/// Refuses the names in use that are still undefined, or makes them null if the settings allow that.
-fn require_definitions(
-    job: &mut Job<'_>,
-    new: &mut Builder<'_, '_>,
-    pending: &[SymbolId],
-    resolved: &Resolved,
-) -> Result<()> {
-    let program = new.program;
-    let missing: Vec<_> =
-        pending.iter().copied().filter(|id| program.globals[id.index()] == Symbol::Undefined).collect();
-    if missing.is_empty() {
-        return Ok(());
-    }
-    let required: Vec<_> = resolved.requests.required(&program.names).collect();
-    let error = sites::undefined_symbols(program, &missing, &required, &resolved.missing_libraries);
-    if !program.allows_undefined() {
-        return Err(error);
-    }
-    job.tolerate(error);
-    new.definitions.extend(missing.into_iter().map(|id| (id, Symbol::Absolute(0))));
-    Ok(())
 }
 
 /// Writes the image, and the files that go with it.

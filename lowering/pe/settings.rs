@@ -113,7 +113,7 @@ pub fn check_name(program: &Program<'_>, name: &str) -> Result<()> {
     Ok(())
 }
 
-/// A slip in a name would leave a section private that is meant to be shared.
+/// A typo in a name would leave a section private that is meant to be shared.
 pub fn check_sections(job: &mut Job<'_>, named: &[String], sections: &Sections<'_>) {
     let present: HashSet<_> = sections.list.iter().map(|section| section.name).collect();
     for name in named.iter().filter(|name| !present.contains(name.as_bytes())) {

@@ -25,19 +25,19 @@ pub struct PeOptions {
     pub no_default_libraries: bool,
     /// Default libraries that are passed over.
     pub excluded_libraries: Vec<String>,
-    /// A name that nothing may define, and the one that then stands for it.
+    /// A name that may be undefined, and the one that then stands for it.
     pub alternates: Vec<(String, String)>,
-    /// A section, and the one that takes it in.
+    /// A section, and the one that it is merged into.
     pub merges: Vec<(String, String)>,
     pub section_rules: Vec<SectionRule>,
     /// The DLLs that are loaded on first use.
     pub delay_loaded: Vec<String>,
-    /// Whether those can be unloaded again.
+    /// Whether delay-loaded DLLs can be unloaded again.
     pub delay_unload: bool,
     pub automatic: Automatic,
     /// Whether a DLL's variable may be used without `dllimport`. By default, with MinGW's runtime.
     pub auto_import: Option<bool>,
-    /// Whether that is so only where a slot alone will do, with no list for the runtime to work through.
+    /// Whether automatic import is limited to references that an IAT entry serves, with no pseudo-relocations.
     pub no_pseudo_relocations: bool,
     /// The exports that are said to be `DATA` or `CONSTANT`.
     pub export_kinds: Vec<(String, ImportType)>,

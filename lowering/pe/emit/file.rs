@@ -26,7 +26,7 @@ pub struct Section<'o> {
     pub flags: SectionFlags,
     pub align: u64,
     pub bytes: Cow<'o, [u8]>,
-    /// Those of a zero-filled section.
+    /// The size of a zero-filled section.
     pub zeros: u64,
     pub relocations: Vec<(u32, RelocationType, To)>,
     pub comdat: Option<Comdat>,
@@ -40,12 +40,7 @@ pub enum Comdat {
 }
 
 impl<'o> Section<'o> {
-    pub fn new(
-        name: impl Into<Cow<'static, str>>,
-        flags: SectionFlags,
-        align: u64,
-        bytes: impl Into<Cow<'o, [u8]>>,
-    ) -> Self {
+    pub fn new(name: impl Into<Cow<'static, str>>, flags: SectionFlags, align: u64, bytes: Vec<u8>) -> Self {
         Self { name: name.into(), flags, align, bytes: bytes.into(), zeros: 0, relocations: Vec::new(), comdat: None }
     }
 
@@ -59,7 +54,7 @@ impl<'o> Section<'o> {
         self.bytes.len() as u64 + self.zeros
     }
 
-    /// Past 16 bits, the count is in one more relocation.
+    /// A count of relocations that 16 bits cannot hold goes in an extra one, before the others.
     fn overflows(&self) -> bool {
         self.relocations.len() >= u16::MAX.into()
     }
@@ -68,7 +63,7 @@ impl<'o> Section<'o> {
 struct Symbol<'o> {
     name: Cow<'o, str>,
     row: SymbolRow,
-    /// Of a weak external, with how libraries are searched for it.
+    /// A weak external's default, and how libraries are searched for it.
     default: Option<(To, u32)>,
 }
 
@@ -105,12 +100,8 @@ impl<'o> File<'o> {
         // Archivers take an alias for a definition.
         let search =
             if is_defined { pe::IMAGE_WEAK_EXTERN_SEARCH_ALIAS } else { pe::IMAGE_WEAK_EXTERN_SEARCH_NOLIBRARY };
-        let class = pe::IMAGE_SYM_CLASS_WEAK_EXTERNAL;
-        self.push(
-            name.into(),
-            SymbolRow { value: 0, section: 0, is_function: false, class, aux_count: 1 },
-            Some((default, search.0)),
-        )
+        let (class, default) = (pe::IMAGE_SYM_CLASS_WEAK_EXTERNAL, Some((default, search.0)));
+        self.push(name.into(), SymbolRow { value: 0, section: 0, is_function: false, class, aux_count: 1 }, default)
     }
 
     fn push(&mut self, name: Cow<'o, str>, row: SymbolRow, default: Option<(To, u32)>) -> To {
@@ -200,11 +191,8 @@ impl<'o> File<'o> {
             };
             let (class, count) = (pe::IMAGE_SYM_CLASS_STATIC, section.relocations.len().min(u16::MAX.into()) as u32);
             let aux = [section.size() as u32, count, 0, leader & 0xffff | u32::from(selection) << 16, leader >> 16];
-            write(
-                &section.name,
-                SymbolRow { value: 0, section: number, is_function: false, class, aux_count: 1 },
-                Some(aux),
-            );
+            let row = SymbolRow { value: 0, section: number, is_function: false, class, aux_count: 1 };
+            write(&section.name, row, Some(aux));
         }
         for Symbol { name, row, default } in &self.symbols {
             write(name, *row, default.map(|(to, search)| [self.row(to), search, 0, 0, 0]));

@@ -21,7 +21,7 @@ use crate::exports::pe::{Offer, syntax};
 use crate::lowering::constant_time;
 use crate::lowering::neutral::record::{self, Record};
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering};
-use crate::model::error::{Error, Problem, Result, problem};
+use crate::model::error::{Error, Result, problem};
 use crate::model::export::Exported;
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
@@ -37,7 +37,7 @@ struct Emitter<'o> {
     file: File<'o>,
     /// By symbol.
     symbols: Vec<To>,
-    /// Where a symbol's address is kept.
+    /// The pointer that holds each symbol's address, which serves as its GOT entry.
     slots: HashMap<SymbolId, To>,
 }
 
@@ -64,7 +64,7 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
         ExportStyle::Directed => object.exports.clone(),
         ExportStyle::Stated => emitter.directives(target.env).map(|()| Vec::new())?,
     };
-    // On every road the imports lie in the object itself, since each object's calls lead to its own DLLs.
+    // However the object reaches a link, the imports lie in the object itself: its calls lead to its own DLLs.
     neutral::imports(object, target)?;
     emitter.file.add(Section::new(record::SECTION, FOR_LINKER, 1, Record::encode(object, [])?));
     Ok(Emitted { bytes: emitter.file.finish(machine.number)?, exports, imports: Vec::new() })
@@ -74,10 +74,8 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
 fn check(object: &Object, target: Target) -> Result<()> {
     for (index, section) in object.sections.iter().enumerate() {
         if let Some(each) = section.relocations.iter().find(|each| object.symbol(each.symbol).kind.is_thread_local()) {
-            let problem = Problem::new(
-                format!("the {} relocation has no form in COFF", each.kind),
-                "splice in the target's own access",
-            );
+            let kind = each.kind;
+            let problem = problem!("the {kind} relocation has no form in COFF", "splice in the target's own access");
             return Err(object.error_at(index, each.offset, problem));
         } else if section.align > MAX_ALIGN {
             return Err(object.error_at(index, 0, format!("its alignment is past COFF's limit of {MAX_ALIGN}")));
@@ -113,7 +111,8 @@ impl<'o> Emitter<'o> {
                 _ => Comdat::Any,
             });
             let zeros = if section.kind.is_zeroed() { section.zeros } else { 0 };
-            emitter.file.add(Section { zeros, comdat, ..Section::new(name, flags, section.align, &section.bytes[..]) });
+            let bytes = section.bytes[..].into();
+            emitter.file.add(Section { zeros, comdat, bytes, ..Section::new(name, flags, section.align, Vec::new()) });
         }
         emitter.write_symbols();
         (0..object.sections.len()).try_for_each(|index| emitter.relocate(index))?;
@@ -178,7 +177,7 @@ impl<'o> Emitter<'o> {
         Ok(())
     }
 
-    /// In the lists that the environment's own runtime runs.
+    /// Puts the constructors and destructors in the lists that the environment's own runtime runs.
     fn hooks(&mut self, env: Env) {
         let lists = match env {
             Env::Gnu => [List::GnuConstructors, List::GnuDestructors],

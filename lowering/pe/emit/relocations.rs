@@ -41,7 +41,7 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    /// The loader's slot serves for what may be imported, since a link makes one if the symbol turns out to be its own.
+    /// `__imp_NAME` serves for whatever may be imported, since a link makes a local import if the symbol is its own.
     fn slot(&mut self, id: SymbolId) -> To {
         let symbol = self.object.symbol(id);
         *self.slots.entry(id).or_insert_with(|| {

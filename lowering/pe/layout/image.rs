@@ -47,7 +47,7 @@ impl<'i, 'a> Image<'i, 'a> {
         }
     }
 
-    /// From the image's base, or 0 for what was dropped.
+    /// A symbol's RVA, or 0 if it was dropped.
     #[inline]
     pub fn address(&self, symbol: Symbol) -> u32 {
         self.locate(symbol, 0).map_or(0, |(_, address)| address as u32)

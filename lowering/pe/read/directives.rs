@@ -14,12 +14,12 @@ use crate::model::export::Export;
 use crate::model::text::without_bom;
 
 pub enum Directive<'a> {
-    /// With what it is said to be.
+    /// An export, and its type if that is stated.
     Export((Export, Option<ImportType>)),
     /// The object holds the export table of a DLL with this name.
     ExportTable(String),
     DefaultLibrary(Cow<'a, str>),
-    /// Of one library, or of all.
+    /// A default library to pass over, or with an empty name all of them.
     NoDefaultLibrary(Cow<'a, str>),
     /// A library that conflicts with the object.
     DisallowLibrary(Cow<'a, str>),
@@ -95,8 +95,8 @@ fn align_common<'a>(value: &str) -> Parsed<Directive<'a>> {
     Ok(Directive::AlignCommon(name.into(), power))
 }
 
-/// Blanks part words and double quotes hold them together. A backslash is plain unless it leads up to a quote: then
-/// two stand for one, and an odd one makes the quote plain.
+/// Splits a command line as Windows does. White space separates words, except within double quotes. Backslashes are
+/// literal unless a quote follows them: then each pair stands for one, and an odd one makes the quote literal.
 pub fn words(mut text: &str) -> impl Iterator<Item = Cow<'_, str>> {
     let is_blank = |letter: char| letter.is_ascii_whitespace() || letter == '\0';
     std::iter::from_fn(move || {

@@ -1,7 +1,9 @@
 //! The export table in an `.exp` file from dlltool or lib.exe, read back into the directives that it was made from.
 
+use std::mem::offset_of;
+
 use hashbrown::HashMap;
-use object::pe::ImageExportDirectory;
+use object::pe::ImageExportDirectory as Directory;
 
 use super::directives::Directive;
 use super::object::{Entry, Object};
@@ -20,18 +22,14 @@ enum Pointer<'a> {
     Global(&'a [u8]),
 }
 
-/// There are none if no directive could state an entry, as when it is a local symbol. The section then stays as it is.
+/// `None` if no directive could state one of the entries, such as a local symbol. The section then stays as it is.
 pub fn directives<'a>(object: &Object<'a>, index: usize) -> Option<Vec<Directive<'a>>> {
     let reader = Reader::new(object, index)?;
-    let (directory, _) = object::from_bytes::<ImageExportDirectory>(reader.bytes).ok()?;
+    let (directory, _) = object::from_bytes::<Directory>(reader.bytes).ok()?;
     let offset = |field: usize| if let Pointer::Inside(at) = reader.fields.get(&field)? { Some(*at) } else { None };
-    let [library, addresses, names, indexes] = [
-        std::mem::offset_of!(ImageExportDirectory, name),
-        std::mem::offset_of!(ImageExportDirectory, address_of_functions),
-        std::mem::offset_of!(ImageExportDirectory, address_of_names),
-        std::mem::offset_of!(ImageExportDirectory, address_of_name_ordinals),
-    ]
-    .map(offset);
+    let [library, addresses] = [offset_of!(Directory, name), offset_of!(Directory, address_of_functions)].map(offset);
+    let names = offset(offset_of!(Directory, address_of_names));
+    let indexes = offset(offset_of!(Directory, address_of_name_ordinals));
 
     let (mut named, mut room) = (HashMap::new(), 2 * reader.bytes.len());
     // Texts that overlap could come to far more than the file holds.

@@ -13,10 +13,10 @@ use crate::model::target::Arch;
 /// An entry of the function table.
 pub struct Frame<'a> {
     pub relocations: &'a [Relocation],
-    /// Where it lies.
+    /// The `.pdata` section that holds it, and its offset there.
     pub atom: u32,
     pub offset: u32,
-    /// The atom that keeps it, and that atom's next frame.
+    /// The section of its function, which keeps it, and that section's next entry.
     pub owner: u32,
     pub next: u32,
 }

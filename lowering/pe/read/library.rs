@@ -1,4 +1,8 @@
-//! What a DLL offers: by a short member of its import library, or by its own export table.
+//! What a DLL offers to a link: through a short member of its import library, or through its own export table.
+//!
+//! `exports/pe/library.rs`, which writes import libraries, explains them. A short member is no object, and has no
+//! sections. It becomes an `Import`, from which `synthetic/imports.rs` makes table entries and a thunk if they are used.
+//! A member in the long form is an ordinary object, and is read as one.
 
 use object::pe;
 use object::read::coff::{ImportFile, ImportName, ImportType};
@@ -18,7 +22,7 @@ pub struct Import<'a> {
     pub name: ImportName<'a>,
     /// Where in the DLL's sorted names the loader looks first.
     pub hint: u16,
-    /// It mentions its slot, and then, unless it is data, its plain name.
+    /// Every import defines its `__imp_` name. One that is not data defines its plain name too.
     pub kind: ImportType,
 }
 
@@ -35,10 +39,8 @@ pub fn member<'a>(file: File<'a>, store: &'a Store) -> Result<Imports<'a>> {
 
 pub fn image<'a>(file: File<'a>, store: &'a Store) -> Result<Imports<'a>> {
     if file.mode.static_only && file.origin == Origin::Searched {
-        return Err(Error::input(
-            file,
-            problem!("a static link cannot take a DLL", "name its archive, or link dynamically"),
-        ));
+        let problem = problem!("a static link cannot take a DLL", "name its archive, or link dynamically");
+        return Err(Error::input(file, problem));
     }
     let image = PeFile64::parse(file.bytes).map_err(|error| damaged(file, error))?;
     let table = image.export_table().map_err(|error| damaged(file, error))?;
@@ -62,9 +64,9 @@ pub fn image<'a>(file: File<'a>, store: &'a Store) -> Result<Imports<'a>> {
     Ok((imports, mentions))
 }
 
-pub fn mention<'a>(slot: &'a [u8], kind: ImportType, mentions: &mut Mentions<'a>) {
-    mentions.push(slot, Role::Provides);
+fn mention<'a>(imp_name: &'a [u8], kind: ImportType, mentions: &mut Mentions<'a>) {
+    mentions.push(imp_name, Role::Provides);
     if kind != ImportType::Data {
-        mentions.push(&slot[SLOT_PREFIX.len()..], Role::Provides);
+        mentions.push(&imp_name[SLOT_PREFIX.len()..], Role::Provides);
     }
 }

@@ -1,12 +1,11 @@
 //! A COFF object, as a link holds it.
 
-use hashbrown::HashMap;
 use object::pe;
 
 use super::directives::{self, Directive};
 use super::frames::{self, Frame};
 use super::hook_lists::List;
-use super::sections::{Class, END, EXPORTS, Hold, InputSection, Reader, Relocation, State};
+use super::sections::{Class, END, EXPORTS, Hold, InputSection, Opener, Relocation, State};
 use super::table::{Row, Table};
 use super::{LE, Sort, export_table, number};
 use crate::lowering::link::ids::{AtomId, ObjectId, SymbolId};
@@ -14,20 +13,19 @@ use crate::lowering::link::inputs::File;
 use crate::lowering::link::mentions::{Mentions, Role};
 use crate::lowering::link::report::{damaged, only_lto};
 use crate::lowering::neutral::record::{self, Record};
-use crate::lowering::pe::machine::Machine;
 use crate::lowering::{constant_time, neutral};
 use crate::model::error::Result;
-use crate::model::target::Target;
 
+#[derive(Default)]
 pub struct Object<'a> {
     pub file: File<'a>,
     pub id: ObjectId,
     pub table: Table<'a>,
-    /// By section.
+    /// The input sections, in the file's order.
     pub atoms: Vec<InputSection<'a>>,
     /// By row of the symbol table.
     pub entries: Vec<Entry>,
-    /// By mention: what this object says of the name, and the name's id.
+    /// For each external symbol, or mention: what this object says of the name, and the name's id.
     pub externals: Vec<External>,
     pub ids: Vec<SymbolId>,
     pub frames: Vec<Frame<'a>>,
@@ -38,7 +36,7 @@ pub struct Object<'a> {
     pub is_import: bool,
     /// Whether a section is part of a list of constructors or the like. It spares a later pass over all their names.
     pub has_hook_lists: bool,
-    /// Whether it asks for data-independent timing.
+    /// Whether it is marked as constant-time.
     pub is_constant_time: bool,
     /// Whether it was lowered from a neutral object, in this link or an earlier one, and what that imports.
     pub is_neutral: bool,
@@ -49,7 +47,7 @@ pub struct Object<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Entry {
     Nothing,
-    /// By its mention.
+    /// An index into `externals` and `ids`.
     Global(u32),
     Local {
         atom: u32,
@@ -61,6 +59,7 @@ pub enum Entry {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum External {
     Undefined,
+    /// `leads` says that it is the symbol that names its section's COMDAT.
     Defined {
         atom: u32,
         value: u32,
@@ -80,41 +79,10 @@ pub enum External {
     },
 }
 
-pub struct Opener<'a> {
-    pub reader: Reader<'a>,
-    pub machine: &'static Machine,
-    pub target: Target,
-    pub is_mingw: bool,
-    /// What undefined names stand for.
-    pub wraps: HashMap<&'a [u8], &'a [u8]>,
-}
-
 impl<'a> Object<'a> {
-    pub fn empty(file: File<'a>) -> Self {
-        let (id, table, atoms, entries, externals, ids, frames, directives) = Default::default();
-        let (features, is_import, has_hook_lists, is_constant_time, is_neutral, imports) = Default::default();
-        Self {
-            file,
-            id,
-            table,
-            atoms,
-            entries,
-            externals,
-            ids,
-            frames,
-            directives,
-            features,
-            is_import,
-            has_hook_lists,
-            is_constant_time,
-            is_neutral,
-            imports,
-        }
-    }
-
     pub fn open(file: File<'a>, sort: Sort, opener: &Opener<'a>) -> Result<(Self, Mentions<'a>)> {
         let table = Table::parse(file.bytes, sort).map_err(|problem| damaged(file, problem))?;
-        let mut object = Self { table, entries: vec![Entry::Nothing; table.len()], ..Self::empty(file) };
+        let mut object = Self { file, table, entries: vec![Entry::Nothing; table.len()], ..Self::default() };
         object.atoms.reserve_exact(table.headers.len());
         for header in table.headers.iter().filter(|header| header.name == record::SECTION.as_bytes()) {
             let bytes = header.coff_data(file.bytes).map_err(|()| damaged(file, "a section lies outside it"))?;
@@ -123,9 +91,9 @@ impl<'a> Object<'a> {
         }
         let mut export_table = None;
         for header in table.headers {
-            let atom = opener.reader.atom(file, &table, header, opener.is_mingw || object.is_neutral)?;
+            let atom = opener.section(&object, header)?;
             if atom.class == Class::Directives {
-                object.directives.extend(directives::parse(file, atom.bytes, opener.reader.store)?);
+                object.directives.extend(directives::parse(file, atom.bytes, opener.store)?);
             } else if atom.name == EXPORTS {
                 export_table = Some(object.atoms.len());
             }
@@ -213,7 +181,7 @@ impl<'a> Object<'a> {
     }
 
     fn check_definition(&mut self, name: &[u8]) -> Result<()> {
-        // Beside an import library's short members lie the ends of their tables, and the link makes its own.
+        // An import library's descriptor members hold the start and the ends of the import tables. The link makes its own.
         if name.starts_with(b"__IMPORT_DESCRIPTOR_")
             || name.starts_with(b"__NULL_IMPORT_DESCRIPTOR")
             || name.ends_with(b"_NULL_THUNK_DATA")
@@ -267,21 +235,19 @@ impl<'a> Object<'a> {
         Ok(())
     }
 
-    /// GNU as ties nothing to a function: it relies on the names of COMDATs that have no symbol. Unwind data needs no
-    /// such help, since only its own function's entry uses it.
+    /// GNU as writes no associative sections. It makes a function's companions COMDATs with no symbol, which are chosen
+    /// by their sections' names. Unwind data needs no choosing, since only its own function's entry refers to it.
     fn sign_leaderless(&mut self, mentions: &mut Mentions<'a>, is_mingw: bool) {
         for index in 0..self.atoms.len() {
             let atom = &mut self.atoms[index];
             if atom.selection != pe::IMAGE_COMDAT_SELECT_ANY || atom.has_leader {
                 continue;
             }
-            match (atom.name, atom.split_name()) {
-                (_, (b".xdata" | b".pdata" | b".gcc_except_table", _)) => atom.hold = Hold::Need,
-                (_, (_, [])) => {}
-                _ if atom.is_ordinary() || !is_mingw => {}
-                (name, _) => {
-                    _ = self.mention(name, External::Signature { atom: index as u32 }, Role::Mentions, mentions)
-                }
+            let (name, (stem, suffix)) = (atom.name, atom.split_name());
+            if matches!(stem, b".xdata" | b".pdata" | b".gcc_except_table") {
+                atom.hold = Hold::Need;
+            } else if is_mingw && !suffix.is_empty() && !atom.is_ordinary() {
+                self.mention(name, External::Signature { atom: index as u32 }, Role::Mentions, mentions);
             }
         }
     }
@@ -296,7 +262,7 @@ impl<'a> Object<'a> {
         self.entries.get(relocation.symbol_table_index.get(LE) as usize).copied().unwrap_or(Entry::Nothing)
     }
 
-    /// What a row stands for by this object's word alone, whichever definition wins its name.
+    /// What a row stands for within this object, whichever definition wins its name.
     #[inline]
     pub fn own_entry(&self, row: u32) -> Entry {
         match self.entries.get(row as usize).copied().unwrap_or(Entry::Nothing) {
@@ -338,7 +304,7 @@ impl<'a> Object<'a> {
         std::iter::successors(self.frames.get(atom.first_frame as usize), |frame| self.frames.get(frame.next as usize))
     }
 
-    /// Drops an atom, and all that follow it.
+    /// Drops a section, and those that are associated with it.
     pub fn discard(&mut self, atom: u32) {
         let mut waiting = vec![atom];
         while let Some(index) = waiting.pop() {

@@ -41,7 +41,7 @@ impl<'s> Search<'s> {
         paths.iter().find(|path| path.ends_with(name) && self.store.exists(path)).or(paths.first()).cloned()
     }
 
-    /// There is none if a folder can be searched but not listed.
+    /// There is no listing if a folder can be searched but not listed.
     fn list(&self) -> Option<Listing> {
         let mut listing = Listing::default();
         for folder in [Path::new("")].into_iter().chain(self.folders.iter().map(PathBuf::as_path)) {

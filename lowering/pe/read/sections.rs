@@ -1,18 +1,21 @@
-//! A section of an object: the unit that is kept or dropped.
+//! An input section. In COFF that is the atom: the unit that is kept or dropped whole.
 
+use hashbrown::HashMap;
 use object::pe::{self, ImageSectionHeader, SectionFlags};
 
 use super::LE;
-use super::table::Table;
+use super::object::Object;
 use crate::dwarf::compress::{self, Compression};
 use crate::files::Store;
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::inputs::lto::check_fat_object;
 use crate::lowering::link::pack::Align;
 use crate::lowering::link::report::damaged;
+use crate::lowering::pe::machine::Machine;
 use crate::model::error::{Error, Result};
 use crate::model::limits::MAX_PE_SIZE;
 use crate::model::names::text;
+use crate::model::target::Target;
 use crate::tls::pe::TEMPLATE;
 
 pub type Relocation = pe::ImageRelocation;
@@ -27,13 +30,13 @@ pub const DISCARDABLE: SectionFlags = CONSTANT.with(pe::IMAGE_SCN_MEM_DISCARDABL
 /// The section of the export table.
 pub const EXPORTS: &[u8] = b".edata";
 
-/// Ends a list of atoms or of frames.
+/// Ends a list of sections or of frames.
 pub const END: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 pub struct InputSection<'a> {
     pub name: &'a [u8],
-    /// Empty if it is all zeros, or is not yet made.
+    /// Empty if it is all zeros, or is synthetic and not yet filled.
     pub bytes: &'a [u8],
     pub relocations: &'a [Relocation],
     pub size: u32,
@@ -43,15 +46,17 @@ pub struct InputSection<'a> {
     pub hold: Hold,
     pub state: State,
     pub edge: Edge,
-    /// Of a COMDAT, once its symbol has been read.
+    /// The rule of a COMDAT, once its section symbol has been read, and otherwise 0.
     pub selection: pe::ComdatSelection,
     /// Whether a symbol names the COMDAT.
     pub has_leader: bool,
-    /// Whether it asks for data-independent timing.
+    /// Whether it is marked as constant-time.
     pub is_constant_time: bool,
-    /// The list of the atoms that live and die with this one, and the next in the list that this one is in.
+    /// The head of the list of its associative sections, which are kept or dropped with it.
     pub first_follower: u32,
+    /// The next in the list that this section is in, if it is associative itself.
     pub next_follower: u32,
+    /// The head of the list of its functions' entries in `.pdata`.
     pub first_frame: u32,
 }
 
@@ -67,17 +72,17 @@ pub enum Class {
     Directives,
     /// A list of symbols, for Control Flow Guard.
     Guard,
-    /// What is for other tools only.
+    /// It is not placed: most such sections are meant for other tools.
     Skipped,
 }
 
-/// What keeps an atom.
+/// What keeps a section from garbage collection.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Hold {
     Always,
-    /// A reference, or a link that collects nothing.
+    /// A reference does, and so does a link with no garbage collection.
     Use,
-    /// A reference, or the atom that it follows.
+    /// Only a reference does, or the section that it is associated with.
     Need,
 }
 
@@ -89,7 +94,7 @@ pub enum State {
     Live,
 }
 
-/// Where an atom lies among those with its stem.
+/// Where a section lies among those with its stem. Only the linker's own lie at the ends.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Edge {
     First,
@@ -144,7 +149,7 @@ impl<'a> InputSection<'a> {
         self.name.starts_with(TEMPLATE) && self.stem() == TEMPLATE
     }
 
-    /// The name of its output section, before any merging, and what orders it there.
+    /// Its stem, which names its output section before any merging, and the rest, which orders it there.
     #[inline]
     pub fn split_name(&self) -> (&'a [u8], &'a [u8]) {
         let ends = |(at, &byte): (usize, &u8)| byte == b'$' || (byte == b'.' && at != 0);
@@ -167,20 +172,21 @@ impl<'a> InputSection<'a> {
     }
 }
 
-pub struct Reader<'a> {
+/// What reading an object needs to know of the link.
+pub struct Opener<'a> {
     pub store: &'a Store,
     pub strip_debug: bool,
+    pub machine: &'static Machine,
+    pub target: Target,
+    pub is_mingw: bool,
+    /// The names that `--wrap` redirects, each with its replacement.
+    pub wraps: HashMap<&'a [u8], &'a [u8]>,
 }
 
-impl<'a> Reader<'a> {
-    /// link.exe collects only COMDATs. `collect_all` adds the sections that GNU ld would.
-    pub fn atom(
-        &self,
-        file: File<'a>,
-        table: &Table<'a>,
-        header: &'a ImageSectionHeader,
-        collect_all: bool,
-    ) -> Result<InputSection<'a>> {
+impl<'a> Opener<'a> {
+    /// link.exe's garbage collection drops only COMDATs. GNU ld's, which neutral objects follow, drops ordinary sections.
+    pub fn section(&self, object: &Object<'a>, header: &'a ImageSectionHeader) -> Result<InputSection<'a>> {
+        let (file, table, collect_all) = (object.file, &object.table, self.is_mingw || object.is_neutral);
         let name = table.section_name(header).ok_or_else(|| damaged(file, "a section's name is out of place"))?;
         let mut atom = InputSection::new(name, header.characteristics.get(LE), header.coff_alignment(), &[]);
         atom.class = self.class(&atom);

@@ -1,4 +1,4 @@
-//! Applies relocations.
+//! Applies relocations, as the rows in `machine.rs` describe them: `Image::apply` has the arithmetic.
 
 use super::constants::{self, Cure};
 use crate::dwarf::tombstone::tombstone;
@@ -37,7 +37,7 @@ enum Fault {
     Dropped,
     /// It asks for the distance to a constant.
     Constant,
-    /// It takes for thread-local what is not, or the other way round.
+    /// It treats an ordinary variable as thread-local, or the other way round.
     ThreadLocal,
 }
 
@@ -48,7 +48,7 @@ impl From<Misfit> for Fault {
 }
 
 impl Image<'_, '_> {
-    /// Relocates an atom's bytes, which lie at `address`.
+    /// Relocates an input section's bytes, which lie at `address`.
     pub fn relocate(&self, id: AtomId, bytes: &mut [u8], address: u64) -> Result<()> {
         let (program, object, atom) = (self.program, self.program.object(id), self.program.atom(id));
         if atom.class == Class::Debug {
@@ -128,12 +128,11 @@ impl Image<'_, '_> {
         let name = program.name(object.ids[mention as usize]);
         let is_end =
             [&b"_tls_start"[..], b"_tls_end", b"_tls_used"].iter().any(|end| memchr::memmem::find(name, end).is_some());
-        is_foreign
-            && match row.base {
-                Base::Section => program.atom(atom).is_code() && !program.is_thread_local(target),
-                Base::SectionNumber => false,
-                _ => !matches!(row.shape, Shape::Nothing) && !is_end && program.is_thread_local(target),
-            }
+        match row.base {
+            Base::Section => is_foreign && program.atom(atom).is_code() && !program.is_thread_local(target),
+            Base::SectionNumber => false,
+            _ => is_foreign && !matches!(row.shape, Shape::Nothing) && !is_end && program.is_thread_local(target),
+        }
     }
 
     #[cold]
@@ -161,7 +160,7 @@ impl Image<'_, '_> {
             _ => Cure::Impossible,
         };
         match cure {
-            // Marked code has to stay as it was compiled.
+            // Constant-time code has to stay as it was compiled.
             Cure::Rewritten if program.atom(id).is_constant_time => Err(Fault::Constant),
             Cure::Rewritten => Ok(()),
             // A branch that is cut to size could land in other code. The headers are not executable, as 0 is not.
@@ -175,7 +174,8 @@ impl Image<'_, '_> {
         }
     }
 
-    /// An addend alone is an address below the image, so it can stay, unless it would end a list.
+    /// Puts a tombstone where a debug section has the address of dropped code. If the tombstone is 0, the addend stays
+    /// instead: alone, it is an address below the image.
     fn bury(&self, relocation: &Relocation, bytes: &mut [u8], tombstone: u64) {
         let row = self.program.machine.row(relocation.typ.get(LE));
         if let Some(row) = row.filter(|row| tombstone != 0 && row.address_size().is_some()) {
@@ -187,15 +187,12 @@ impl Image<'_, '_> {
     fn refusal(&self, atom: AtomId, relocation: &Relocation, fault: Fault) -> Error {
         let (program, object, kind) = (self.program, self.program.object(atom), relocation.typ.get(LE));
         let (name, section) = (sites::target_name(program, object, relocation), text(program.atom(atom).name));
+        let (target, damaged) = (program.target(object, relocation), |what: String| damaged(object.file, what));
         let message = match fault {
-            Fault::UnknownType => {
-                return damaged(object.file, format_args!("{section} has a relocation of type {}", kind.0));
-            }
-            Fault::Misfit(Misfit::Outside) => {
-                return damaged(object.file, format_args!("a relocation lies outside {section}"));
-            }
-            Fault::Dropped if program.target(object, relocation).atom().is_none() => {
-                return damaged(object.file, format_args!("a relocation in {section} names no symbol"));
+            Fault::UnknownType => return damaged(format!("{section} has a relocation of type {}", kind.0)),
+            Fault::Misfit(Misfit::Outside) => return damaged(format!("a relocation lies outside {section}")),
+            Fault::Dropped if target.atom().is_none() => {
+                return damaged(format!("a relocation in {section} names no symbol"));
             }
             Fault::Dropped => {
                 problem!("it refers to {name}, whose section is not in the image", "refer to a global symbol")
@@ -204,7 +201,7 @@ impl Image<'_, '_> {
                 "{name} is a constant or an absent weak symbol, so no distance leads to it",
                 "load its address from a pointer"
             ),
-            Fault::ThreadLocal if program.is_thread_local(program.target(object, relocation)) => {
+            Fault::ThreadLocal if program.is_thread_local(target) => {
                 problem!("{name} is thread-local, and is used here as an ordinary variable", "declare both alike")
             }
             Fault::ThreadLocal => {

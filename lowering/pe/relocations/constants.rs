@@ -29,7 +29,7 @@ pub fn load(row: &Row, code: &mut [u8], at: usize, value: u64) -> Cure {
             *field = value.to_le_bytes();
             Cure::Rewritten
         }
-        // Nothing tells whether the byte before a narrower one is a prefix, which would have to change too.
+        // Nothing tells whether the byte before a 32-bit `lea` is a prefix, which would have to change too.
         (Shape::Word(_), [.., 0x8d, operands], _) if *operands & 0xc7 == 0x05 => Cure::Impossible,
         // `adrp` and `adr` become `movz`.
         (Shape::Bits(..), _, Some(instruction)) => {

@@ -1,6 +1,23 @@
-//! Keeps one of the COMDATs that share a name.
+//! COMDAT selection: keeps one of the sections that several objects define under one name.
 //!
-//! A copy that breaks its selection's rule is kept too, and so is then reported as a duplicate.
+//! An inline function, a template's instance or a string literal is compiled into every object that uses it. ELF wraps
+//! the copies in section groups. COFF marks each section `IMAGE_SCN_LNK_COMDAT`, and the next symbol in it after the
+//! section's own, here called its leader, gives it its name. The section symbol's auxiliary record states what is to
+//! happen when two sections have the same (PE Format, "COMDAT Sections"):
+//!
+//! ```text
+//! 1  NODUPLICATES  an error. Compilers use it for an ordinary function, only so that it can be collected as garbage
+//! 2  ANY           one is kept: here, the first in the order of the inputs
+//! 3  SAME_SIZE     the same, but sizes that differ are an error
+//! 4  EXACT_MATCH   the same, but contents that differ are an error
+//! 5  ASSOCIATIVE   it has no name, and is kept exactly when the section that the record names is
+//! 6  LARGEST       the largest is kept
+//! ```
+//!
+//! Associative sections take the place of a group's other members: a function's unwind data goes with it so.
+//!
+//! Selection comes before symbols are bound, and a discarded copy defines nothing. A copy that breaks its rule is simply
+//! not discarded, and so is then reported like any other duplicate definition.
 
 use hashbrown::HashMap;
 use object::pe;
@@ -30,7 +47,8 @@ pub fn select(program: &mut Program<'_>) {
         }
     }
 
-    // Each with the winner, if that is less strictly aligned: the code beside a copy may rely on the copy's alignment.
+    // The copies to discard, each with the winner if that is less strictly aligned. The code beside a copy may rely on
+    // the copy's alignment.
     let losers = |object: &Object<'_>| -> Vec<(u32, Option<AtomId>)> {
         let loses = |(name, atom): (SymbolId, u32)| {
             let winner = largest.get(&name).copied().or(first(name)).filter(|&it| it != object.atom_id(atom))?;

@@ -1,9 +1,9 @@
-//! Which atoms are marked as constant-time.
+//! Which sections are marked as constant-time.
 
 use super::program::Program;
 use crate::lowering::pe::read::object::External;
 
-/// Marks the atoms of marked objects, and those that were kept in place of theirs.
+/// Marks the sections of marked objects, and the copies in other objects that were kept in place of theirs.
 pub fn mark(program: &mut Program<'_>) {
     let mut kept = Vec::new();
     for object in program.objects.iter_mut().filter(|object| object.is_constant_time) {

@@ -1,7 +1,7 @@
 //! Decides what each name stands for.
 //!
-//! In order of precedence: a definition, a common, an import, what the link supplies, a weak external's default, an
-//! alternate name, a neutral object's import, the other spelling of an import's name, and last a weak reference's null.
+//! In order of precedence: a definition, a common symbol, an import, a linker-defined symbol, a weak external's default,
+//! an alternate name, a neutral object's import, the same name with or without `__imp_`, and last a weak reference's null.
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
@@ -14,12 +14,14 @@ use super::resolve::Resolved;
 use super::{linker_defined, neutral_imports, sites};
 use crate::exports::pe::SLOT_PREFIX;
 use crate::lowering::link::ids::SymbolId;
+use crate::lowering::link::job::Job;
 use crate::lowering::link::pack::Align;
 use crate::lowering::link::report::{gather, refuse_duplicates};
 use crate::lowering::link::winners::{Claim, Rank, Winners};
+use crate::lowering::pe::read::library::Import;
 use crate::lowering::pe::read::object::{Entry, External, Object};
 use crate::lowering::pe::read::sections::{Hold, InputSection, State, ZEROED};
-use crate::model::error::{Error, Result, problem};
+use crate::model::error::{Error, Problem, Result};
 use crate::model::limits::MAX_NESTING;
 use crate::model::names::text;
 
@@ -45,10 +47,10 @@ pub fn choose(program: &mut Program<'_>, resolved: &Resolved) -> Result<()> {
     });
     let tentative: Vec<_> = tentative.collect();
     commons(program, &tentative, &resolved.requests);
-    imports(program, &resolved.import_names);
+    imports(&mut program.globals, &program.imports, &resolved.import_names);
     linker_defined::define(program, &resolved.cells);
     aliases(program, &tentative);
-    neutral_imports::bind(program, &resolved.stated_names);
+    neutral_imports::bind(program, &resolved.neutral_imports);
     let weak = tentative.iter().filter(|it| program.objects[it.object].is_weak_reference(it.external));
     other_spellings(program, &resolved.unmet.iter().copied().chain(weak.map(|it| it.id)).collect::<Vec<_>>())?;
     weak_references(program, &tentative, &resolved.unmet);
@@ -82,12 +84,6 @@ fn check_conflicts(program: &Program<'_>, conflicts: &[SymbolId]) -> Result<()> 
     refuse_duplicates(program.plan.wording, findings, |&(object, symbol)| sites::definition(program, object, symbol))
 }
 
-fn fill(program: &mut Program<'_>, id: SymbolId, symbol: Symbol) {
-    if program.globals[id.index()] == Symbol::Undefined {
-        program.globals[id.index()] = symbol;
-    }
-}
-
 /// A common or a weak external.
 #[derive(Clone, Copy)]
 struct Tentative {
@@ -99,10 +95,8 @@ struct Tentative {
 
 fn commons(program: &mut Program<'_>, tentative: &[Tentative], requests: &Requests) {
     let mut sizes = IndexMap::<_, u32, RandomState>::default();
-    for &Tentative { external, id, .. } in
-        tentative.iter().filter(|it| program.globals[it.id.index()] == Symbol::Undefined)
-    {
-        if let External::Common { size } = external {
+    for &Tentative { external, id, .. } in tentative {
+        if let (External::Common { size }, Symbol::Undefined) = (external, program.globals[id.index()]) {
             sizes.entry(id).and_modify(|largest| *largest = size.max(*largest)).or_insert(size);
         }
     }
@@ -114,19 +108,20 @@ fn commons(program: &mut Program<'_>, tentative: &[Tentative], requests: &Reques
     }
 }
 
-fn imports(program: &mut Program<'_>, names: &[SymbolId]) {
-    let symbols = program.imports.iter().zip(0..).flat_map(|(import, index)| {
-        let plain = match import.kind {
-            ImportType::Code => Some(Symbol::ImportThunk(index)),
-            ImportType::Const => Some(Symbol::IatEntry(index)),
-            ImportType::Data => None,
-        };
-        [Symbol::IatEntry(index)].into_iter().chain(plain)
+/// `names` has the `__imp_` name of each import and then, unless it is data, its plain name.
+fn imports(globals: &mut [Symbol], imports: &[Import<'_>], names: &[SymbolId]) {
+    let symbols = imports.iter().zip(0..).flat_map(|(import, index)| {
+        let plain = if import.kind == ImportType::Code { Symbol::ImportThunk(index) } else { Symbol::IatEntry(index) };
+        [Symbol::IatEntry(index)].into_iter().chain((import.kind != ImportType::Data).then_some(plain))
     });
-    symbols.collect::<Vec<_>>().into_iter().zip(names).for_each(|(symbol, &id)| fill(program, id, symbol));
+    for (symbol, id) in symbols.zip(names) {
+        if globals[id.index()] == Symbol::Undefined {
+            globals[id.index()] = symbol;
+        }
+    }
 }
 
-/// What stands in for a name.
+/// What a weak external or an alternate name falls back on.
 #[derive(Clone, Copy)]
 enum Alias {
     Name(SymbolId),
@@ -193,32 +188,24 @@ fn align_weak_definitions(program: &mut Program<'_>, tentative: &[Tentative]) {
     }
 }
 
+/// Answers `__imp_f` with a local import if the image defines `f`, and `f` with an automatic import if a DLL does.
 fn other_spellings(program: &mut Program<'_>, unmet: &[SymbolId]) -> Result<()> {
     for &id in unmet {
-        let name = program.name(id);
-        let known = |name: &[u8]| {
-            let is_real = |id: &SymbolId| {
-                matches!(program.globals[id.index()], Symbol::At(..) | Symbol::IatEntry(_) | Symbol::ImportThunk(_))
-            };
-            program.names.find(name).filter(is_real)
-        };
-        match (program.globals[id.index()], name.strip_prefix(SLOT_PREFIX)) {
-            (Symbol::Undefined, Some(plain)) => {
-                let Some(plain) = known(plain) else { continue };
-                if let Symbol::At(atom, _) = program.globals[plain.index()]
-                    && program.atom(atom).is_thread_local()
-                {
-                    let name = program.plan.wording.symbol(program.name(plain));
-                    let problem = problem!(
-                        "its {name} is thread-local, and is used as an ordinary variable",
-                        "declare both alike"
-                    );
-                    return Err(Error::input(program.object(atom).file, problem));
+        let (name, symbol) = (program.name(id), |id: SymbolId| program.globals[id.index()]);
+        let is_real =
+            |&id: &SymbolId| matches!(symbol(id), Symbol::At(..) | Symbol::IatEntry(_) | Symbol::ImportThunk(_));
+        let known = |name: &[u8]| program.names.find(name).filter(is_real);
+        match (symbol(id), name.strip_prefix(SLOT_PREFIX)) {
+            (Symbol::Undefined, Some(name)) if let Some(plain) = known(name) => {
+                if let Some(atom) = symbol(plain).atom().filter(|&atom| program.atom(atom).is_thread_local()) {
+                    let name = program.plan.wording.symbol(name);
+                    let what = format!("its {name} is thread-local, and is used as an ordinary variable");
+                    return Err(Error::input(program.object(atom).file, Problem::new(what, "declare both alike")));
                 }
                 program.globals[id.index()] = Symbol::LocalImport(plain);
             }
             (Symbol::Undefined, None) if program.options.auto_import != Some(false) => {
-                known(&[SLOT_PREFIX, name].concat()).into_iter().for_each(|slot| auto_import(program, id, slot));
+                known(&[SLOT_PREFIX, name].concat()).into_iter().for_each(|entry| auto_import(program, id, entry));
             }
             _ => {}
         }
@@ -226,17 +213,32 @@ fn other_spellings(program: &mut Program<'_>, unmet: &[SymbolId]) -> Result<()> 
     Ok(())
 }
 
-/// Has a name stand for the variable whose slot this is.
-fn auto_import(program: &mut Program<'_>, name: SymbolId, slot: SymbolId) {
-    program.globals[name.index()] = Symbol::AutoImport(slot);
-    // Compilers reach a variable that may be imported through a pointer of their own, and the slot is just that.
-    let pointer = program.names.find(&[b".refptr.", program.name(name)].concat());
-    if let Some(pointer) = pointer
+/// Has a name stand for the DLL's variable whose IAT entry this is.
+fn auto_import(program: &mut Program<'_>, name: SymbolId, entry: SymbolId) {
+    program.globals[name.index()] = Symbol::AutoImport(entry);
+    // Compilers reach a variable that may be imported through a pointer of their own, and the IAT entry can replace it.
+    if let Some(pointer) = program.names.find(&[b".refptr.", program.name(name)].concat())
         && let Symbol::At(atom, 0) = program.globals[pointer.index()]
         && program.atom(atom).relocations.len() == 1
         && program.atom(atom).name.ends_with(program.name(pointer))
     {
-        program.globals[pointer.index()] = program.globals[slot.index()];
+        program.globals[pointer.index()] = program.globals[entry.index()];
         program.atom_mut(atom).state = State::Discarded;
     }
+}
+
+/// Refuses those of the names in use that are still undefined, or makes them null if the settings allow that.
+pub fn require(job: &mut Job<'_>, program: &mut Program<'_>, used: &[SymbolId], requests: &Requests) -> Result<()> {
+    let missing: Vec<_> = used.iter().copied().filter(|id| program.globals[id.index()] == Symbol::Undefined).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let required: Vec<_> = requests.required(&program.names).collect();
+    let error = sites::undefined_symbols(program, &missing, &required, &requests.missing_libraries);
+    if !program.allows_undefined() {
+        return Err(error);
+    }
+    job.tolerate(error);
+    missing.iter().for_each(|id| program.globals[id.index()] = Symbol::Absolute(0));
+    Ok(())
 }

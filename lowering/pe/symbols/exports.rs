@@ -51,7 +51,7 @@ impl Exports {
         Ok(Self { list, symbols })
     }
 
-    /// Once every symbol has been made.
+    /// Each export with its import type. That is known only once the import thunks have been made.
     pub fn offers(&self, program: &Program<'_>) -> Result<Vec<Offer<'_>>> {
         let stated: HashMap<_, _> = program.options.export_kinds.iter().map(|(name, kind)| (name, *kind)).collect();
         try_map(self.list.par_iter().zip(&self.symbols).with_min_len(1 << 10), |(export, id)| {

@@ -1,4 +1,4 @@
-//! The symbols that runtimes expect from the linker. An input's own definition of one is left alone.
+//! Linker-defined symbols: those that runtimes expect. An input's own definition of one is left alone.
 
 use object::pe::{ImageOptionalHeader64, SectionFlags};
 
@@ -34,10 +34,10 @@ const ZEROS: &str = "__enclave_config __volatile_metadata __safe_se_handler_tabl
 
 /// These are not reserved names, so a library may have its own, and only MinGW's programs expect them.
 const UNRESERVED: [&str; 3] = ["etext", "end", "_end"];
-/// It holds nothing, and follows all code and data.
+/// A section that holds nothing, and follows all code and data.
 pub const LAST_SECTION: &[u8] = b".endjunk";
 
-/// Symbols that lie where an atom of this name would.
+/// Symbols that lie where an input section of this name would.
 const MARKS: [(&[u8], &[&str]); 12] = [
     (b".CRT$XC", &["___crt_xc_start__"]),
     (b".CRT$XC~", &["___crt_xc_end__"]),
@@ -75,57 +75,33 @@ const HEADER_FIELDS: [(&str, HeaderField); 15] = [
 ];
 const IS_DLL: &str = "__dll__";
 
-/// Symbols at the two ends of a section's atoms, and what lies there.
-struct Bounds {
-    section: &'static [u8],
-    flags: SectionFlags,
-    names: [&'static [&'static str]; 2],
-    bytes: [&'static [u8]; 2],
-}
-
-/// MinGW's runtime counts the functions of a list that starts with -1.
-const LIST_ENDS: [&[u8]; 2] = [&[0xff; 8], &[0; 8]];
-
-const BOUNDS: [Bounds; 7] = [
-    Bounds { section: b".text", flags: CODE, names: [&[], &["etext"]], bytes: [&[], &[]] },
-    Bounds {
-        section: b".ctors",
-        flags: CONSTANT,
-        names: [&["__CTOR_LIST__", "___CTOR_LIST__"], &[]],
-        bytes: LIST_ENDS,
-    },
-    Bounds {
-        section: b".dtors",
-        flags: CONSTANT,
-        names: [&["__DTOR_LIST__", "___DTOR_LIST__"], &[]],
-        bytes: LIST_ENDS,
-    },
-    Bounds {
-        section: PSEUDO_RELOCATIONS,
-        flags: CONSTANT,
-        names: [
-            &["__RUNTIME_PSEUDO_RELOC_LIST__", "___RUNTIME_PSEUDO_RELOC_LIST__", "__rt_psrelocs_start"],
-            &["__RUNTIME_PSEUDO_RELOC_LIST_END__", "___RUNTIME_PSEUDO_RELOC_LIST_END__", "__rt_psrelocs_end"],
-        ],
-        bytes: [&[], &[]],
-    },
-    Bounds { section: b".data", flags: DATA, names: [&["__data_start__"], &["__data_end__"]], bytes: [&[], &[]] },
-    Bounds { section: b".bss", flags: ZEROED, names: [&["__bss_start__"], &["__bss_end__"]], bytes: [&[], &[]] },
-    Bounds { section: TEMPLATE, flags: DATA, names: [&["___tls_start__"], &["___tls_end__"]], bytes: [&[], &[]] },
+const PSEUDO_RELOCATION_BOUNDS: [&[&str]; 2] = [
+    &["__RUNTIME_PSEUDO_RELOC_LIST__", "___RUNTIME_PSEUDO_RELOC_LIST__", "__rt_psrelocs_start"],
+    &["__RUNTIME_PSEUDO_RELOC_LIST_END__", "___RUNTIME_PSEUDO_RELOC_LIST_END__", "__rt_psrelocs_end"],
 ];
 
-/// Some get another value once it is known.
+/// The stem and flags of some sections, and the symbols that lie before the first of them and after the last.
+type Bounds = (&'static [u8], SectionFlags, [&'static [&'static str]; 2]);
+
+const BOUNDS: [Bounds; 7] = [
+    (b".text", CODE, [&[], &["etext"]]),
+    (b".ctors", CONSTANT, [&["__CTOR_LIST__", "___CTOR_LIST__"], &[]]),
+    (b".dtors", CONSTANT, [&["__DTOR_LIST__", "___DTOR_LIST__"], &[]]),
+    (PSEUDO_RELOCATIONS, CONSTANT, PSEUDO_RELOCATION_BOUNDS),
+    (b".data", DATA, [&["__data_start__"], &["__data_end__"]]),
+    (b".bss", ZEROED, [&["__bss_start__"], &["__bss_end__"]]),
+    (TEMPLATE, DATA, [&["___tls_start__"], &["___tls_end__"]]),
+];
+
+/// The symbols that start as 0. Some get another value once it is known.
 fn zeros() -> impl Iterator<Item = &'static str> {
-    ZEROS
-        .split(' ')
-        .chain(GUARD_TABLES.into_iter().flatten())
-        .chain([GUARD_FLAGS])
-        .chain(HEADER_FIELDS.map(|(name, _)| name))
+    let guard = GUARD_TABLES.into_iter().flatten().chain([GUARD_FLAGS]);
+    ZEROS.split(' ').chain(guard).chain(HEADER_FIELDS.map(|(name, _)| name))
 }
 
-/// No archive's member is taken for one of these.
+/// No archive member is extracted for one of these.
 pub fn names<'a>() -> impl Iterator<Item = &'a [u8]> {
-    let bounds = BOUNDS.iter().flat_map(|bounds| bounds.names).chain(MARKS.map(|(_, names)| names)).flatten().copied();
+    let bounds = BOUNDS.iter().flat_map(|bounds| bounds.2).chain(MARKS.map(|(_, names)| names)).flatten().copied();
     let all = BASES.into_iter().chain([IS_DLL]).chain(zeros()).chain(bounds);
     all.filter(|name| !UNRESERVED.contains(name)).map(|name| name.as_bytes())
 }
@@ -135,24 +111,23 @@ pub fn define(program: &mut Program<'_>, cells: &[Cell]) {
         let atom = program.add(InputSection::new(b".rdata", CONSTANT, 1, cell.bytes));
         program.define(cell.name, Symbol::start(atom));
     }
-    BASES.into_iter().for_each(|name| supply(program, name, Symbol::Base));
-    zeros().for_each(|name| supply(program, name, Symbol::Absolute(0)));
-    supply(program, IS_DLL, Symbol::Absolute(program.is_dll().into()));
+    BASES.into_iter().for_each(|name| provide(program, name, Symbol::Base));
+    zeros().for_each(|name| provide(program, name, Symbol::Absolute(0)));
+    provide(program, IS_DLL, Symbol::Absolute(program.is_dll().into()));
     for (section, names) in MARKS {
         let atom = program.add(InputSection { hold: Hold::Need, ..InputSection::new(section, CONSTANT, 8, &[]) });
-        names.iter().for_each(|name| supply(program, name, Symbol::start(atom)));
+        names.iter().for_each(|name| provide(program, name, Symbol::start(atom)));
     }
-    for Bounds { section, flags, names, bytes } in BOUNDS {
+    for (section, flags, names) in BOUNDS {
+        // MinGW's runtime counts the functions of a list that starts with -1 and ends with 0.
+        let bytes: [&[u8]; 2] = if matches!(section, b".ctors" | b".dtors") { [&[0xff; 8], &[0; 8]] } else { [&[]; 2] };
         // Padding before a list's end would be read as part of it.
-        let end = |edge, bytes: &'static [u8]| InputSection {
-            edge,
-            hold: Hold::Need,
-            ..InputSection::new(section, flags, bytes.len().max(4) as u64, bytes)
-        };
-        let last = program.add(end(Edge::Last, bytes[1]));
-        let first = program.add(InputSection { first_follower: last.index, ..end(Edge::First, bytes[0]) });
+        let ends = bytes.map(|bytes| InputSection::new(section, flags, bytes.len().max(4) as u64, bytes));
+        let end = |edge, section| InputSection { edge, hold: Hold::Need, ..section };
+        let last = program.add(end(Edge::Last, ends[1]));
+        let first = program.add(InputSection { first_follower: last.index, ..end(Edge::First, ends[0]) });
         for (names, atom) in names.into_iter().zip([first, last]) {
-            names.iter().for_each(|name| supply(program, name, Symbol::start(atom)));
+            names.iter().for_each(|name| provide(program, name, Symbol::start(atom)));
         }
     }
 }
@@ -163,7 +138,7 @@ pub fn header_fields(program: &Program<'_>, header: &ImageOptionalHeader64) -> V
     own.map(|(name, field)| (name, Symbol::Absolute(field(header)))).collect()
 }
 
-fn supply(program: &mut Program<'_>, name: &str, symbol: Symbol) {
+fn provide(program: &mut Program<'_>, name: &str, symbol: Symbol) {
     if program.find(name) == Symbol::Undefined && (is_mingw(program.plan) || !UNRESERVED.contains(&name)) {
         program.define(name, symbol);
     }

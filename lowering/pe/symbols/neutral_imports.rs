@@ -1,7 +1,7 @@
 //! The imports that neutral objects state, which need no import library.
 //!
-//! One answers its name for the whole link, unless a file does. But an object that names a DLL always reaches that DLL,
-//! even where the name is imported from another too.
+//! Such an import defines its name for the whole link, unless a file does. But an object that names a DLL always reaches
+//! that DLL, even where another object imports the same name from elsewhere.
 
 use hashbrown::HashMap;
 use object::read::coff::{ImportName, ImportType};
@@ -17,10 +17,10 @@ use crate::model::object::symbol::SymbolKind;
 /// What `Library::C` stands for. Whichever C library the link has serves as well.
 const C_LIBRARIES: [&[u8]; 2] = [b"ucrtbase.dll", b"msvcrt.dll"];
 
-/// The name of an import's slot, and its own.
+/// An import's `__imp_` name, and its plain one.
 pub fn names<'a>(store: &'a Store, import: &neutral::Import) -> [&'a [u8]; 2] {
-    let slot = store.keep([SLOT_PREFIX, import.name.as_bytes()].concat());
-    [slot, &slot[SLOT_PREFIX.len()..]]
+    let entry = store.keep([SLOT_PREFIX, import.name.as_bytes()].concat());
+    [entry, &entry[SLOT_PREFIX.len()..]]
 }
 
 /// `ids` are those of each import's `names`, object by object.
@@ -28,10 +28,11 @@ pub fn bind(program: &mut Program<'_>, ids: &[SymbolId]) {
     let (first_stated, mut ids, mut indexes) = (program.imports.len(), ids.as_chunks().0.iter(), HashMap::new());
     for object in 0..program.objects.len() {
         let mut own = HashMap::new();
-        for (stated, &[slot, plain]) in std::mem::take(&mut program.objects[object].imports).into_iter().zip(&mut ids) {
+        for (stated, &[entry, plain]) in std::mem::take(&mut program.objects[object].imports).into_iter().zip(&mut ids)
+        {
             let kind = if stated.kind == SymbolKind::Function { ImportType::Code } else { ImportType::Data };
             let (dll, name) = (program.store.keep(stated.library.into()), ImportName::Name(program.name(plain)));
-            let answers = [slot, plain].map(|id| program.globals[id.index()]);
+            let answers = [entry, plain].map(|id| program.globals[id.index()]);
             if answers.iter().any(|&answer| serves(program, answer, dll, first_stated)) {
                 continue;
             }
@@ -40,15 +41,15 @@ pub fn bind(program: &mut Program<'_>, ids: &[SymbolId]) {
                 program.imports.len() as u32 - 1
             });
             if answers == [Symbol::Undefined; 2] {
-                program.globals[slot.index()] = Symbol::IatEntry(index);
+                program.globals[entry.index()] = Symbol::IatEntry(index);
                 if kind == ImportType::Code {
                     program.globals[plain.index()] = Symbol::ImportThunk(index);
                 }
             } else {
-                let own_slot = program.add_unnamed(Symbol::IatEntry(index));
+                let own_entry = program.add_unnamed(Symbol::IatEntry(index));
                 let symbol =
-                    if kind == ImportType::Code { Symbol::ImportThunk(index) } else { Symbol::AutoImport(own_slot) };
-                own.extend([(slot, own_slot), (plain, program.add_unnamed(symbol))]);
+                    if kind == ImportType::Code { Symbol::ImportThunk(index) } else { Symbol::AutoImport(own_entry) };
+                own.extend([(entry, own_entry), (plain, program.add_unnamed(symbol))]);
             }
         }
         if !own.is_empty() {

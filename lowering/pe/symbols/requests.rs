@@ -25,19 +25,21 @@ pub struct Requests {
     has_name: bool,
     pub entry: Option<String>,
     pub exports: Vec<Export>,
-    /// Whether objects have added to the exports, so that those are no longer merged.
+    /// Whether objects have added to the exports, which then have to be merged again.
     pub has_new_exports: bool,
     /// Symbols to keep, each with whether it must be defined.
     pub roots: Vec<(String, bool)>,
     /// The sections that options and `.def` files give attributes to.
     pub named_sections: Vec<String>,
     pub common_aligns: HashMap<String, Align>,
+    /// The default libraries that were not found.
+    pub missing_libraries: Vec<String>,
     /// Each key of `/FAILIFMISMATCH`, with its value and the file that gave it.
     agreed: HashMap<String, (String, String)>,
     seen_libraries: HashSet<String>,
     /// Each library that an object conflicts with, and that object.
     disallowed: HashMap<String, String>,
-    /// Objects' rules, in order.
+    /// The `/SECTION` directives of objects, in order.
     section_rules: Vec<SectionRule>,
     /// How many exports and roots have been asked for.
     demanded: [usize; 2],
@@ -134,14 +136,14 @@ impl Requests {
         named.filter_map(|(name, what)| Some((names.find(name.as_bytes())?, what)))
     }
 
-    /// The options, once every directive has been read. Of several rules for a section, the last has its way.
+    /// The options, once every directive has been read. Of several rules for a section, the last wins.
     pub fn take_options(&mut self) -> PeOptions {
         let mut options = std::mem::take(&mut self.options);
         options.section_rules.splice(..0, self.section_rules.drain(..).rev());
         options
     }
 
-    /// Microsoft's runtimes name each other so, since a program that mixes them has two heaps.
+    /// Microsoft's runtimes forbid each other with `/DISALLOWLIB`, since a program that mixes them has two heaps.
     pub fn warn_of_conflicts(&mut self, job: &mut Job<'_>, files: &[File<'_>]) {
         if self.disallowed.is_empty() {
             return;
@@ -163,7 +165,7 @@ impl Requests {
         exported.chain(self.roots[roots..].iter().map(|(name, _)| &**name))
     }
 
-    /// The same for default libraries, by their file names.
+    /// The file names of the default libraries that have been asked for since the last call.
     pub fn new_libraries(&mut self) -> Vec<String> {
         let options = &mut self.options;
         self.seen_libraries.extend(options.excluded_libraries.drain(..).map(|it| library_file(it).to_lowercase()));
@@ -176,12 +178,12 @@ fn library_file(name: String) -> String {
     if has_extension(&name) { name } else { name + ".lib" }
 }
 
-/// The digits after the dot in `demo-1.2` are none.
+/// An extension starts with a letter, so `demo-1.2` has none.
 fn has_extension(name: &str) -> bool {
     Path::new(name).extension().is_some_and(|it| it.as_encoded_bytes().first().is_some_and(u8::is_ascii_alphabetic))
 }
 
-/// An option's name, else a `.def` file's, else the output's.
+/// The name that an option gives the image, else the one in a `.def` file, else the output's file name.
 fn image_name(plan: &Plan, stated: Option<String>) -> String {
     let own = plan.output.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let is_stem = |name: &str| plan.output.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case(name));

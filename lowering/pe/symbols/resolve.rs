@@ -1,7 +1,8 @@
 //! Decides which files are in the link, and reads them.
 //!
-//! Objects ask for more libraries and more symbols, so taking members and reading directives alternate. Only when
-//! neither has anything left to do is a missing name's stand-in sought.
+//! An object's directives may ask for more libraries and more symbols, so extracting members and reading directives take
+//! turns. Only when neither has anything left to do is a fallback sought for a name that is still missing: its alternate
+//! name, its spelling with or without `__imp_`, or its decoration.
 
 use std::path::PathBuf;
 
@@ -20,10 +21,10 @@ use crate::lowering::link::mentions::{Mentions, Role};
 use crate::lowering::link::unused;
 use crate::lowering::pe::machine::Machine;
 use crate::lowering::pe::read::library::{self, Import};
-use crate::lowering::pe::read::object::{External, Object, Opener};
+use crate::lowering::pe::read::object::{External, Object};
 use crate::lowering::pe::read::resource::{self, Resource};
 use crate::lowering::pe::read::search::Search;
-use crate::lowering::pe::read::sections::Reader;
+use crate::lowering::pe::read::sections::Opener;
 use crate::lowering::pe::read::{self, Sort};
 use crate::lowering::plan::{Input, Mode, Source, Strip};
 use crate::model::error::Result;
@@ -41,42 +42,43 @@ impl<'a> Opened<'a> {
 }
 
 /// What resolving has found, besides the program.
+#[derive(Default)]
 pub struct Resolved {
     pub requests: Requests,
-    /// Each import's names, in order.
+    /// The ids of each import's names, in order.
     pub import_names: Vec<SymbolId>,
     /// The same for the imports that neutral objects state.
-    pub stated_names: Vec<SymbolId>,
+    pub neutral_imports: Vec<SymbolId>,
     /// The names that are needed, and that no file defines.
     pub unmet: Vec<SymbolId>,
-    /// The default libraries that were not found.
-    pub missing_libraries: Vec<String>,
+    /// The cells that hold the constant-time mode, which the linker defines.
     pub cells: Vec<Cell>,
 }
 
-struct Gather<'g, 'a> {
+struct Resolver<'g, 'a> {
     job: &'g mut Job<'a>,
     inputs: Inputs<'a>,
     extractor: Extractor<'a, Opened<'a>>,
     opener: Opener<'a>,
     search: Search<'a>,
     found: Resolved,
-    /// By name.
+    /// Both by name.
     is_defined: Vec<bool>,
     is_needed: Vec<bool>,
-    /// How many of the files have been offered, and how many of those taken have been read.
-    offered: usize,
+    /// How many of the files the extractor knows of, and how many of those that it took have been read.
+    lined_up: usize,
     read: usize,
     unanswered: Unanswered<'a>,
 }
 
-/// The search for stand-ins, which goes on from where it was.
+/// The search for fallbacks, which goes on from where it was.
 #[derive(Default)]
 struct Unanswered<'a> {
-    /// The needs for which none has been sought, and those for which a new library may still have one.
+    /// The needed names for which no fallback has been sought yet.
     fresh: Vec<SymbolId>,
+    /// The names for which one was sought, and for which a new library may still have one.
     tried: Vec<SymbolId>,
-    /// What may stand for each name, by as many of the options' alternates as have been read.
+    /// The alternate of each name, from the first `alternates_read` of the options' pairs.
     alternates: HashMap<&'a [u8], &'a [u8]>,
     alternates_read: usize,
 }
@@ -89,34 +91,32 @@ pub fn take_files<'a>(
     conventions: &Conventions,
 ) -> Result<(Program<'a>, Resolved)> {
     let (plan, store) = (job.plan, job.store);
-    let reader = Reader { store, strip_debug: plan.strip >= Strip::Debug };
-    let opener = Opener { reader, machine, target: job.target, is_mingw: is_mingw(plan), wraps: wraps(job) };
-    let (import_names, stated_names, unmet, missing_libraries, cells) = Default::default();
-    let requests = Requests::new(plan, &mut inputs);
-    let found = Resolved { requests, import_names, stated_names, unmet, missing_libraries, cells };
-    let (is_defined, is_needed, offered, read, unanswered) = Default::default();
-    let (objects_first, allows_duplicates) = (!is_mingw(plan), plan.allow_multiple_definition);
+    let (strip_debug, is_mingw) = (plan.strip >= Strip::Debug, is_mingw(plan));
+    let opener = Opener { store, strip_debug, machine, target: job.target, is_mingw, wraps: wraps(job) };
+    let found = Resolved { requests: Requests::new(plan, &mut inputs), ..Resolved::default() };
+    let (is_defined, is_needed, lined_up, read, unanswered) = Default::default();
+    let (objects_first, allows_duplicates) = (!is_mingw, plan.allow_multiple_definition);
     let extractor = Extractor::new(Rules { objects_first, allows_duplicates, ..Rules::default() });
     let search = Search::new(store, &plan.library_paths);
-    let mut gather =
-        Gather { job, inputs, extractor, opener, search, found, is_defined, is_needed, offered, read, unanswered };
-    gather.start(conventions)?;
-    gather.settle(conventions)?;
-    gather.demand_own()?;
+    let mut resolver =
+        Resolver { job, inputs, extractor, opener, search, found, is_defined, is_needed, lined_up, read, unanswered };
+    resolver.start(conventions)?;
+    resolver.settle(conventions)?;
+    resolver.demand_own()?;
     loop {
-        gather.settle(conventions)?;
-        let mut stand_ins = gather.stand_ins();
-        if stand_ins.is_empty() {
-            stand_ins = gather.decorations()?;
+        resolver.settle(conventions)?;
+        let mut fallbacks = resolver.fallbacks();
+        if fallbacks.is_empty() {
+            fallbacks = resolver.decorations()?;
         }
-        if stand_ins.is_empty() {
-            return gather.finish();
+        if fallbacks.is_empty() {
+            return resolver.finish();
         }
-        gather.demand(&stand_ins)?;
+        resolver.demand(&fallbacks)?;
     }
 }
 
-/// A function that is imported is wrapped through its slot.
+/// A function that is imported is wrapped through its `__imp_` name too.
 fn wraps<'a>(job: &Job<'a>) -> HashMap<&'a [u8], &'a [u8]> {
     let slot = |name| job.store.keep([SLOT_PREFIX, name].concat());
     let slots = job.wraps().filter(|(_, to)| to.starts_with(b"__wrap_")).map(|(from, to)| (slot(from), slot(to)));
@@ -126,21 +126,21 @@ fn wraps<'a>(job: &Job<'a>) -> HashMap<&'a [u8], &'a [u8]> {
 fn open<'a>(file: File<'a>, opener: &Opener<'a>) -> Result<(Opened<'a>, Mentions<'a>)> {
     let imports = |(imports, mentions)| (Opened::Imports(imports), mentions);
     match read::check(file, opener.machine)? {
-        Sort::Import => library::member(file, opener.reader.store).map(imports),
-        Sort::Image => library::image(file, opener.reader.store).map(imports),
+        Sort::Import => library::member(file, opener.store).map(imports),
+        Sort::Image => library::image(file, opener.store).map(imports),
         Sort::Resources => Ok((Opened::Resources(resource::from_file(file)?), Mentions::default())),
         sort => Object::open(file, sort, opener).map(|(object, mentions)| (Opened::Object(object.into()), mentions)),
     }
 }
 
-impl<'a> Gather<'_, 'a> {
+impl<'a> Resolver<'_, 'a> {
     /// Like link.exe, this learns what the named objects ask for before it searches any library.
     fn start(&mut self, conventions: &Conventions) -> Result<()> {
         let plan = self.job.plan;
         self.extractor.mention(&linker_defined::names().collect::<Vec<_>>(), Role::Defines)?;
         self.line_up()?;
-        let is_offered = |name: &&str| !plan.pe.no_entry && self.extractor.names().find(name.as_bytes()).is_some();
-        self.demand(plan.entry.as_deref().filter(is_offered).map(str::as_bytes).as_slice())?;
+        let is_known = |name: &&str| !plan.pe.no_entry && self.extractor.names().find(name.as_bytes()).is_some();
+        self.demand(plan.entry.as_deref().filter(is_known).map(str::as_bytes).as_slice())?;
         let (files, opener) = (&self.inputs.files, &self.opener);
         self.extractor.look_ahead(&|file: FileId| open(files[file.index()], opener))?;
         self.read_taken()?;
@@ -149,9 +149,9 @@ impl<'a> Gather<'_, 'a> {
 
     /// Tells the extractor of the files and the names that have been asked for since the last call.
     fn line_up(&mut self) -> Result<()> {
-        if std::mem::replace(&mut self.offered, self.inputs.files.len()) < self.offered {
-            let offers = self.inputs.take_lazy_symbols(|file| Ok(open(file, &self.opener)?.1))?;
-            self.extractor.line_up(&self.inputs, &offers)?;
+        if std::mem::replace(&mut self.lined_up, self.inputs.files.len()) < self.lined_up {
+            let lazy = self.inputs.take_lazy_symbols(|file| Ok(open(file, &self.opener)?.1))?;
+            self.extractor.line_up(&self.inputs, &lazy)?;
             self.unanswered.fresh.append(&mut self.unanswered.tried);
         }
         let demands = self.job.store.keep_names(self.found.requests.new_demands());
@@ -166,7 +166,7 @@ impl<'a> Gather<'_, 'a> {
             self.extractor.extract(&|file: FileId| open(files[file.index()], opener))?;
             self.read_taken()?;
             self.add_libraries(conventions)?;
-            if (self.read, self.offered) == (taken, self.inputs.files.len()) {
+            if (self.read, self.lined_up) == (taken, self.inputs.files.len()) {
                 return Ok(());
             }
         }
@@ -217,7 +217,7 @@ impl<'a> Gather<'_, 'a> {
         for name in self.found.requests.new_libraries() {
             match default_library(&mut self.search, &name, self.opener.is_mingw) {
                 Some(path) => libraries.push(Input { source: Source::File(path), mode: Mode::default() }),
-                None => self.found.missing_libraries.push(name),
+                None => self.found.requests.missing_libraries.push(name),
             }
         }
         self.inputs.extend(self.job, conventions, &libraries)
@@ -241,8 +241,8 @@ impl<'a> Gather<'_, 'a> {
         states.filter(|((is_needed, is_defined), _)| **is_needed && !**is_defined).map(|(_, id)| SymbolId(id))
     }
 
-    /// What would do for the names that nothing defines, and has not been asked for.
-    fn stand_ins(&mut self) -> Vec<&'a [u8]> {
+    /// The names that could stand for those that nothing defines, and that have not been asked for yet.
+    fn fallbacks(&mut self) -> Vec<&'a [u8]> {
         let (names, options) = (self.extractor.names(), &self.found.requests.options);
         let Unanswered { fresh, tried, alternates, alternates_read } = &mut self.unanswered;
         for (from, to) in &options.alternates[std::mem::replace(alternates_read, options.alternates.len())..] {
@@ -266,7 +266,7 @@ impl<'a> Gather<'_, 'a> {
         wanted
     }
 
-    /// The symbols that the exports and the entry point mean, where nothing else answers their names.
+    /// The decorated symbols that the exports and the entry point mean, where their plain names are undefined.
     fn decorations(&mut self) -> Result<Vec<&'a [u8]>> {
         let names = self.extractor.names();
         if self.unmet().all(|id| names.all()[id.index()] == linker_defined::LOAD_CONFIG.as_bytes()) {
@@ -290,7 +290,7 @@ impl<'a> Gather<'_, 'a> {
         objects.sort_unstable_by_key(|&(file, _)| file);
         let imports = objects.iter().flat_map(|(_, object)| &object.imports);
         let names: Vec<_> = imports.flat_map(|import| neutral_imports::names(self.job.store, import)).collect();
-        self.found.stated_names = self.extractor.mention(&names, Role::Mentions)?;
+        self.found.neutral_imports = self.extractor.mention(&names, Role::Mentions)?;
         Ok(())
     }
 
@@ -329,8 +329,8 @@ impl<'a> Gather<'_, 'a> {
                 Opened::Resources(more) => resources.extend(more),
             }
         }
-        let own = Object::empty(File::made("<linker>"));
-        objects.push(Object { id: ObjectId::new(objects.len()), has_hook_lists: true, ..own });
+        let (file, id) = (File::made("<linker>"), ObjectId::new(objects.len()));
+        objects.push(Object { file, id, has_hook_lists: true, ..Object::default() });
         let (plan, store, machine) = (job.plan, job.store, opener.machine);
         let (options, globals) = (found.requests.take_options(), Vec::new());
         Ok((Program { plan, store, machine, options, objects, imports, resources, names, globals }, found))

@@ -8,7 +8,7 @@ use crate::model::error::{Error, Result, problem};
 use crate::model::export::{Export, Exported};
 
 /// Has each missing name in the requests stand for its decoration, and returns those. `candidates` gives the names that
-/// are defined or on offer, each with whether it is defined.
+/// are defined or lazy, each with whether it is defined.
 pub fn resolve<'a>(
     requests: &mut Requests,
     wording: Wording,
@@ -28,7 +28,7 @@ pub fn resolve<'a>(
             found.push((name, is_defined));
         }
     }
-    // What is in the link already comes before what a library offers.
+    // What is in the link already comes before a library's lazy symbols.
     for found in matches.values_mut().filter(|found| found.iter().any(|&(_, is_defined)| is_defined)) {
         found.retain(|&(_, is_defined)| is_defined);
     }
@@ -54,7 +54,7 @@ pub fn resolve<'a>(
     Ok(decorated)
 }
 
-/// Of a C++ function or variable in no namespace or class, or of a `__vectorcall` function.
+/// The undecorated name of a C++ function or variable in no namespace or class, or of a `__vectorcall` function.
 fn source_name(symbol: &str) -> Option<&str> {
     let (head, tail) = symbol.split_once("@@")?;
     match head.strip_prefix('?') {

@@ -24,7 +24,7 @@ struct File<'f> {
     chunks: Vec<Chunk<'f>>,
     /// The string table, after room for its size.
     strings: Vec<u8>,
-    /// Of sections in memory and in the file, and where the next would start in each.
+    /// The alignment of sections in memory and in the file. The next two say where a section would start in each.
     aligns: [Align; 2],
     address: u64,
     offset: u64,
@@ -98,7 +98,7 @@ impl<'f> File<'f> {
     }
 
     fn append(&mut self, name: &[u8], flags: SectionFlags, size: u64, stored: u64) {
-        // The string table is not loaded, so a section that is goes by the start of its name.
+        // The string table is not loaded, so a loaded section's name is cut to the eight bytes that its header holds.
         let is_whole = self.long_names || flags.contains(pe::IMAGE_SCN_MEM_DISCARDABLE);
         let name = if is_whole { name } else { &name[..name.len().min(SHORT_NAME)] };
         let stored = self.aligns[1].up(stored);
@@ -112,7 +112,7 @@ impl<'f> File<'f> {
         (self.address, self.offset) = (self.aligns[0].up(self.address + size), self.offset + stored);
     }
 
-    /// A discardable section whose bytes are made already, unless it has none.
+    /// Appends a discardable section whose bytes are ready, unless it is empty.
     fn append_parts(&mut self, name: &[u8], parts: Vec<Vec<u8>>) {
         let size = parts.iter().map(|part| part.len() as u64).sum();
         self.chunks.extend(Chunk::parts(self.offset, parts));

@@ -10,7 +10,7 @@ use crate::lowering::pe::read::object::Object;
 use crate::lowering::pe::records::{SHORT_NAME, SymbolRow};
 use crate::lowering::pe::symbols::program::Symbol;
 
-/// The globals of one part.
+/// How many globals one task lists.
 const PART: usize = 1 << 12;
 
 #[derive(Clone, Copy)]
@@ -23,7 +23,7 @@ pub struct Listed<'a> {
 }
 
 pub struct Symtab<'a> {
-    /// Each with the size of its long names.
+    /// The symbols in parts, each with the size of its names in the string table.
     parts: Vec<(Vec<Listed<'a>>, u64)>,
 }
 
@@ -54,7 +54,7 @@ impl<'a> Symtab<'a> {
         self.parts.iter().map(|(_, size)| size).sum()
     }
 
-    /// The rows at one offset, and their names at another within the strings that follow the rows.
+    /// `rows_at` is an offset in the file, and `names_at` one in the string table, which follows the rows.
     pub fn chunks(&self, mut rows_at: u64, mut names_at: u64) -> Vec<Chunk<'_>> {
         const ROW_SIZE: u64 = pe::IMAGE_SIZEOF_SYMBOL as u64;
         let (mut chunks, strings) = (Vec::new(), rows_at + self.count() * ROW_SIZE);
