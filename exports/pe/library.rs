@@ -34,7 +34,7 @@ use object::pe::{self, ImportObjectNameType as NameType};
 use object::read::archive::ArchiveFile;
 use object::read::coff::ImportType;
 
-use super::SLOT_PREFIX;
+use super::IMP_PREFIX;
 use super::table::Table;
 use crate::model::error::{Error, Result, problem};
 use crate::model::export::Export;
@@ -71,7 +71,7 @@ pub fn write(table: &Table<'_>, machine: pe::Machine) -> Result<[Vec<u8>; 3]> {
             let (by, number) = if export.noname { (pe::IMPORT_OBJECT_ORDINAL, row.ordinal) } else { (by, hint) };
             let record = record(row.offer.kind, by, number, name.len() + library.len() + 2, machine);
             let offset = members.add(&[object::bytes_of(&record), name.as_bytes(), b"\0", library, b"\0"]);
-            list(offset, [SLOT_PREFIX, name.as_bytes()]);
+            list(offset, [IMP_PREFIX, name.as_bytes()]);
             if row.offer.kind != ImportType::Data {
                 list(offset, [b"", name.as_bytes()]);
             }

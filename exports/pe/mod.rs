@@ -10,7 +10,7 @@ use object::read::coff::ImportType;
 use crate::model::export::Export;
 
 /// Before a name, it names that import's entry in the import address table (IAT).
-pub const SLOT_PREFIX: &[u8] = b"__imp_";
+pub const IMP_PREFIX: &[u8] = b"__imp_";
 
 /// An export, with the import type that clients get: as stated, or else by the section that it lies in.
 #[derive(Clone, Copy)]

@@ -20,7 +20,7 @@ use super::synthetic::tables::Synthetics;
 use super::synthetic::{guard, imports, manifest, pseudo_relocations, resources, tls};
 use super::write::{file, map};
 use super::{read, settings};
-use crate::exports::pe::SLOT_PREFIX;
+use crate::exports::pe::IMP_PREFIX;
 use crate::exports::pe::library;
 use crate::exports::pe::table::Table;
 use crate::lowering::archive::write::{Each, Indexer, defined_globals};
@@ -52,7 +52,7 @@ pub static BACKEND: Backend = Backend {
 /// A short import member defines its entry in the import address table and, unless it is data, its own name.
 fn index_member(bytes: &[u8], each: Each<'_>) -> io::Result<bool> {
     if let Ok(import) = ImportFile::parse(bytes) {
-        each(&[SLOT_PREFIX, import.symbol()].concat())?;
+        each(&[IMP_PREFIX, import.symbol()].concat())?;
         return if import.import_type() == ImportType::Data { Ok(true) } else { each(import.symbol()).map(|()| true) };
     }
     let Some(names) = read::definitions(bytes) else { return defined_globals(bytes, each) };

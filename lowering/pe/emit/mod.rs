@@ -38,7 +38,7 @@ struct Emitter<'o> {
     /// By symbol.
     symbols: Vec<To>,
     /// The pointer that holds each symbol's address, which serves as its GOT entry.
-    slots: HashMap<SymbolId, To>,
+    got_entries: HashMap<SymbolId, To>,
 }
 
 /// Each section of the object becomes one of the file, so that a link collects it on its own.
@@ -87,16 +87,18 @@ fn check(object: &Object, target: Target) -> Result<()> {
         let what = if is_uefi { "thread-locals" } else { "way to another image's thread-local" };
         return Err(symbol.error(format!("{target} has no {what}")));
     }
-    match object.constructors.iter().chain(&object.destructors).next().filter(|_| is_uefi) {
-        Some(hook) => Err(object.symbol(hook.function).error(format!("{target} calls no constructor or destructor"))),
-        None => Ok(()),
+    match object.constructors.iter().chain(&object.destructors).next() {
+        Some(hook) if is_uefi => {
+            Err(object.symbol(hook.function).error(format!("{target} calls no constructor or destructor")))
+        }
+        _ => Ok(()),
     }
 }
 
 impl<'o> Emitter<'o> {
     fn with_code(object: &'o Object, machine: &'static Machine, framed: &[SymbolId]) -> Result<Self> {
         let mut emitter =
-            Self { object, machine, file: File::default(), symbols: Vec::new(), slots: HashMap::default() };
+            Self { object, machine, file: File::default(), symbols: Vec::new(), got_entries: HashMap::default() };
         for section in object.sections.iter() {
             let (name, flags) = match section.kind {
                 SectionKind::Code => (".text", CODE),

@@ -4,7 +4,7 @@ use object::pe::{self, RelocationType};
 
 use super::Emitter;
 use super::file::{Home, Section, To};
-use crate::exports::pe::SLOT_PREFIX;
+use crate::exports::pe::IMP_PREFIX;
 use crate::lowering::pe::machine::Shape;
 use crate::lowering::pe::read::sections::CONSTANT;
 use crate::model::error::Result;
@@ -26,7 +26,8 @@ impl Emitter<'_> {
             let (number, shape) = number.ok_or_else(|| error("has no form in COFF"))?;
             // COFF counts from a field's end.
             let bias = if kind == Reloc::Rel32 { 4 } else { 0 };
-            let mut to = if kind.refers() == Refers::Got { self.slot(symbol) } else { self.symbols[symbol.index()] };
+            let mut to =
+                if kind.refers() == Refers::Got { self.got_entry(symbol) } else { self.symbols[symbol.index()] };
             let (bytes, mut addend) = (&object.sections[index].bytes, addend);
             if !holds(shape, bytes, offset.into(), addend.saturating_add(bias)) {
                 to = self.label(symbol, addend).ok_or_else(|| error("has an addend that COFF has no room for"))?;
@@ -42,17 +43,17 @@ impl Emitter<'_> {
     }
 
     /// `__imp_NAME` serves for whatever may be imported, since a link makes a local import if the symbol is its own.
-    fn slot(&mut self, id: SymbolId) -> To {
+    fn got_entry(&mut self, id: SymbolId) -> To {
         let symbol = self.object.symbol(id);
-        *self.slots.entry(id).or_insert_with(|| {
+        *self.got_entries.entry(id).or_insert_with(|| {
             let may_be_null = symbol.binding == Binding::Weak && symbol.import.is_none();
             if symbol.place.is_none() && !symbol.hidden && symbol.binding != Binding::Local && !may_be_null {
-                let name = format!("{}{}", text(SLOT_PREFIX), symbol.name);
+                let name = format!("{}{}", text(IMP_PREFIX), symbol.name);
                 return self.file.symbol(name, Home::Elsewhere, pe::IMAGE_SYM_CLASS_EXTERNAL, false);
             }
-            let mut slot = Section::new(".rdata", CONSTANT, 8, Vec::new());
-            slot.field(self.machine.address, 8, self.symbols[id.index()], 0);
-            To::Section(self.file.add(slot))
+            let mut pointer = Section::new(".rdata", CONSTANT, 8, Vec::new());
+            pointer.field(self.machine.address, 8, self.symbols[id.index()], 0);
+            To::Section(self.file.add(pointer))
         })
     }
 
@@ -105,6 +106,7 @@ fn number(arch: Arch, kind: Reloc) -> Option<RelocationType> {
         (Arch::Aarch64, PageOffsetMemory | GotOffsetLoad) => pe::IMAGE_REL_ARM64_PAGEOFFSET_12L,
         (Arch::Aarch64, TlsLocalExec) => pe::IMAGE_REL_ARM64_SECREL_HIGH12A,
         (Arch::Aarch64, TlsLocalExecAdd) => pe::IMAGE_REL_ARM64_SECREL_LOW12A,
-        _ => return None,
+        (Arch::X86_64 | Arch::Aarch64, _) => return None,
+        (Arch::Arm64ec | Arch::Riscv64 | Arch::Riscv32 | Arch::Wasm32 | Arch::Spirv, _) => return None,
     })
 }

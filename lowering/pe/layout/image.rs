@@ -39,7 +39,7 @@ impl<'i, 'a> Image<'i, 'a> {
                 Some((None, u64::from(value).wrapping_add_signed(addend).wrapping_sub(self.base)))
             }
             Symbol::Base => Some((None, addend as u64)),
-            Symbol::AutoImport(slot) => match self.program.globals[slot.index()] {
+            Symbol::AutoImport(entry) => match self.program.globals[entry.index()] {
                 Symbol::At(atom, value) => within(atom, value),
                 _ => None,
             },

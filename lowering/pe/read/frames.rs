@@ -1,6 +1,7 @@
 //! Divides `.pdata` into its entries, so that each is kept exactly when its function is.
 //!
-//! Compilers tie the two together in three ways, or not at all. The entry's first relocation always tells.
+//! Compilers tie an entry to its function in several ways, or not at all, but its first relocation always names the
+//! function. `dwarf/frame/windows` explains the entries and their unwind codes.
 
 use super::LE;
 use super::object::{Entry, Object};

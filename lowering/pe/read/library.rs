@@ -9,7 +9,7 @@ use object::read::coff::{ImportFile, ImportName, ImportType};
 use object::read::pe::{ExportTarget, PeFile64};
 
 use super::LE;
-use crate::exports::pe::SLOT_PREFIX;
+use crate::exports::pe::IMP_PREFIX;
 use crate::files::Store;
 use crate::lowering::link::inputs::{File, Origin};
 use crate::lowering::link::mentions::{Mentions, Role};
@@ -33,7 +33,7 @@ pub fn member<'a>(file: File<'a>, store: &'a Store) -> Result<Imports<'a>> {
     let hint = member.import_header().ordinal_or_hint.get(LE);
     let import = Import { dll: member.dll(), name: member.import(), hint, kind: member.import_type() };
     let mut mentions = Mentions::default();
-    mention(store.keep([SLOT_PREFIX, member.symbol()].concat()), import.kind, &mut mentions);
+    mention(store.keep([IMP_PREFIX, member.symbol()].concat()), import.kind, &mut mentions);
     Ok((vec![import], mentions))
 }
 
@@ -59,7 +59,7 @@ pub fn image<'a>(file: File<'a>, store: &'a Store) -> Result<Imports<'a>> {
         let is_data = section.is_some_and(|it| !it.characteristics.get(LE).contains(pe::IMAGE_SCN_MEM_EXECUTE));
         let kind = if is_data { ImportType::Data } else { ImportType::Code };
         imports.push(Import { dll: dll.unwrap_or(file_name), name: ImportName::Name(name), hint: hint as u16, kind });
-        mention(store.keep([SLOT_PREFIX, name].concat()), kind, &mut mentions);
+        mention(store.keep([IMP_PREFIX, name].concat()), kind, &mut mentions);
     }
     Ok((imports, mentions))
 }
@@ -67,6 +67,6 @@ pub fn image<'a>(file: File<'a>, store: &'a Store) -> Result<Imports<'a>> {
 fn mention<'a>(imp_name: &'a [u8], kind: ImportType, mentions: &mut Mentions<'a>) {
     mentions.push(imp_name, Role::Provides);
     if kind != ImportType::Data {
-        mentions.push(&imp_name[SLOT_PREFIX.len()..], Role::Provides);
+        mentions.push(&imp_name[IMP_PREFIX.len()..], Role::Provides);
     }
 }

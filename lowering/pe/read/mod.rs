@@ -19,7 +19,7 @@ use self::table::Table;
 use super::machine::Machine;
 use crate::lowering::link::inputs::{File, is_bitcode};
 use crate::lowering::link::report::{foreign, only_lto};
-use crate::model::error::{Error, Result, problem};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::target::Arch;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -85,7 +85,8 @@ fn machine_name(number: pe::Machine) -> String {
 pub fn arch(file: File<'_>) -> Option<Result<Arch>> {
     let number = machine_number(file.bytes)?;
     let name = MACHINES.iter().find(|row| row.0 == number)?.1;
-    Some(name.parse().map_err(|_| Error::unsupported(format!("{file}: linking for {name} is not supported"))))
+    let unsupported = |_| Error::unsupported(Problem::from(format!("linking for {name} is not supported")).at(file));
+    Some(name.parse().map_err(unsupported))
 }
 
 /// What a file is, if it can join a link for this machine.

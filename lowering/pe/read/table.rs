@@ -106,8 +106,9 @@ impl<'a> Table<'a> {
 
     #[inline]
     fn string(&self, offset: u32) -> Option<&'a [u8]> {
-        let rest = self.strings.get(offset as usize..).filter(|_| offset != 0).unwrap_or(b"\0");
-        Some(&rest[..memchr::memchr(0, rest)?]).filter(|_| (offset as usize) < self.strings.len().max(1))
+        // The first four bytes are the table's size, so an offset of 0 can only mean no name.
+        let rest = if offset == 0 { b"\0" } else { self.strings.get(offset as usize..)? };
+        Some(&rest[..memchr::memchr(0, rest)?])
     }
 
     /// What a section's own symbol says of its COMDAT: the selection, and the section that it goes with.

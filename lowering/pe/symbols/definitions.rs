@@ -12,7 +12,7 @@ use super::program::{Program, Symbol};
 use super::requests::Requests;
 use super::resolve::Resolved;
 use super::{linker_defined, neutral_imports, sites};
-use crate::exports::pe::SLOT_PREFIX;
+use crate::exports::pe::IMP_PREFIX;
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::pack::Align;
@@ -195,7 +195,7 @@ fn other_spellings(program: &mut Program<'_>, unmet: &[SymbolId]) -> Result<()> 
         let is_real =
             |&id: &SymbolId| matches!(symbol(id), Symbol::At(..) | Symbol::IatEntry(_) | Symbol::ImportThunk(_));
         let known = |name: &[u8]| program.names.find(name).filter(is_real);
-        match (symbol(id), name.strip_prefix(SLOT_PREFIX)) {
+        match (symbol(id), name.strip_prefix(IMP_PREFIX)) {
             (Symbol::Undefined, Some(name)) if let Some(plain) = known(name) => {
                 if let Some(atom) = symbol(plain).atom().filter(|&atom| program.atom(atom).is_thread_local()) {
                     let name = program.plan.wording.symbol(name);
@@ -205,7 +205,7 @@ fn other_spellings(program: &mut Program<'_>, unmet: &[SymbolId]) -> Result<()> 
                 program.globals[id.index()] = Symbol::LocalImport(plain);
             }
             (Symbol::Undefined, None) if program.options.auto_import != Some(false) => {
-                known(&[SLOT_PREFIX, name].concat()).into_iter().for_each(|entry| auto_import(program, id, entry));
+                known(&[IMP_PREFIX, name].concat()).into_iter().for_each(|entry| auto_import(program, id, entry));
             }
             _ => {}
         }

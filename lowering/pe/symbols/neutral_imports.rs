@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use object::read::coff::{ImportName, ImportType};
 
 use super::program::{Program, Symbol};
-use crate::exports::pe::SLOT_PREFIX;
+use crate::exports::pe::IMP_PREFIX;
 use crate::files::Store;
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::neutral;
@@ -19,8 +19,8 @@ const C_LIBRARIES: [&[u8]; 2] = [b"ucrtbase.dll", b"msvcrt.dll"];
 
 /// An import's `__imp_` name, and its plain one.
 pub fn names<'a>(store: &'a Store, import: &neutral::Import) -> [&'a [u8]; 2] {
-    let entry = store.keep([SLOT_PREFIX, import.name.as_bytes()].concat());
-    [entry, &entry[SLOT_PREFIX.len()..]]
+    let entry = store.keep([IMP_PREFIX, import.name.as_bytes()].concat());
+    [entry, &entry[IMP_PREFIX.len()..]]
 }
 
 /// `ids` are those of each import's `names`, object by object.

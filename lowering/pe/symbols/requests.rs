@@ -13,7 +13,7 @@ use crate::lowering::link::pack::Align;
 use crate::lowering::pe::read::directives::Directive;
 use crate::lowering::plan::Plan;
 use crate::lowering::plan::pe::{PeOptions, SectionRule};
-use crate::model::error::{DiagnosticKind, Error, Result, problem};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 use crate::model::export::Export;
 use crate::model::target::Kind;
 
@@ -123,7 +123,8 @@ impl Requests {
             Directive::ManifestDependency(attributes) => options.manifest.dependencies.push(attributes),
             Directive::Checksum => options.header.checksum = true,
             Directive::Unknown(word) => {
-                job.warn(DiagnosticKind::NoEffect, format!("{file}: the directive `{word}` is unknown, and is ignored"))
+                let problem = Problem::from(format_args!("the directive `{word}` is unknown, and is ignored"));
+                job.warn(DiagnosticKind::NoEffect, problem.at(file));
             }
         }
         Ok(())

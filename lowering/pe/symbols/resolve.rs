@@ -11,7 +11,7 @@ use hashbrown::HashMap;
 use super::program::{Program, is_mingw};
 use super::requests::Requests;
 use super::{entry, linker_defined, neutral_imports, undecorated};
-use crate::exports::pe::SLOT_PREFIX;
+use crate::exports::pe::IMP_PREFIX;
 use crate::lowering::constant_time::{self, Cell};
 use crate::lowering::link::extract::in_order::{Extractor, Rules};
 use crate::lowering::link::ids::{FileId, ObjectId, SymbolId};
@@ -118,9 +118,9 @@ pub fn take_files<'a>(
 
 /// A function that is imported is wrapped through its `__imp_` name too.
 fn wraps<'a>(job: &Job<'a>) -> HashMap<&'a [u8], &'a [u8]> {
-    let slot = |name| job.store.keep([SLOT_PREFIX, name].concat());
-    let slots = job.wraps().filter(|(_, to)| to.starts_with(b"__wrap_")).map(|(from, to)| (slot(from), slot(to)));
-    job.wraps().chain(slots).collect()
+    let imp = |name| job.store.keep([IMP_PREFIX, name].concat());
+    let imports = job.wraps().filter(|(_, to)| to.starts_with(b"__wrap_")).map(|(from, to)| (imp(from), imp(to)));
+    job.wraps().chain(imports).collect()
 }
 
 fn open<'a>(file: File<'a>, opener: &Opener<'a>) -> Result<(Opened<'a>, Mentions<'a>)> {
@@ -250,10 +250,10 @@ impl<'a> Resolver<'_, 'a> {
             alternates.entry(from).or_insert(to);
             fresh.extend(names.find(from).filter(|id| self.is_needed[id.index()]));
         }
-        let other_spelling = |name: &[u8]| match name.strip_prefix(SLOT_PREFIX) {
+        let other_spelling = |name: &[u8]| match name.strip_prefix(IMP_PREFIX) {
             Some(plain) => names.find(plain),
             None if options.auto_import == Some(false) => None,
-            None => names.find(&[SLOT_PREFIX, name].concat()),
+            None => names.find(&[IMP_PREFIX, name].concat()),
         };
         let mut wanted = Vec::new();
         for id in fresh.drain(..).filter(|id| !self.is_defined[id.index()]) {
@@ -308,7 +308,7 @@ impl<'a> Resolver<'_, 'a> {
         constant_time::spread(job, &inputs.files, objects);
         let names = extractor.names();
         let is_used =
-            |name: &str| [b"", SLOT_PREFIX].iter().any(|it| names.find(&[it, name.as_bytes()].concat()).is_some());
+            |name: &str| [b"", IMP_PREFIX].iter().any(|it| names.find(&[it, name.as_bytes()].concat()).is_some());
         found.cells = constant_time::cells(job, is_used);
         extractor.mention(&found.cells.iter().map(|cell| cell.name.as_bytes()).collect::<Vec<_>>(), Role::Defines)?;
         let (names, taken) = extractor.finish();
@@ -339,7 +339,7 @@ impl<'a> Resolver<'_, 'a> {
 
 /// MinGW's libraries have other names than the directives of the same source would give them.
 fn default_library(search: &mut Search<'_>, name: &str, is_mingw: bool) -> Option<PathBuf> {
-    let stem = name.strip_suffix(".lib").filter(|_| is_mingw);
+    let stem = if is_mingw { name.strip_suffix(".lib") } else { None };
     let others = stem.into_iter().flat_map(|stem| [format!("lib{stem}.dll.a"), format!("lib{stem}.a")]);
     [name.into()].into_iter().chain(others).find_map(|name| search.find(name.as_ref()))
 }

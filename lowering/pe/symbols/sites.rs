@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::program::{Program, Symbol};
-use crate::exports::pe::SLOT_PREFIX;
+use crate::exports::pe::IMP_PREFIX;
 use crate::lowering::link::ids::{AtomId, SymbolId};
 use crate::lowering::link::report::{Finding, advise, undefined};
 use crate::lowering::link::sites;
@@ -103,9 +103,8 @@ fn advice(program: &Program<'_>, name: &[u8], missing_libraries: &[String]) -> O
     if !missing_libraries.is_empty() {
         let libraries = missing_libraries.join(", ");
         return Some(format!("the inputs ask for {libraries}, which no library folder holds; add the folder"));
-    } else if program.options.auto_import == Some(false) && program.names.find(&[SLOT_PREFIX, name].concat()).is_some()
-    {
+    } else if program.options.auto_import == Some(false) && program.names.find(&[IMP_PREFIX, name].concat()).is_some() {
         return Some("it is a DLL's variable; declare it dllimport, or allow automatic import".into());
     }
-    program.near_miss(name.strip_prefix(SLOT_PREFIX).unwrap_or(name))
+    program.near_miss(name.strip_prefix(IMP_PREFIX).unwrap_or(name))
 }

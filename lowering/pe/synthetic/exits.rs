@@ -4,7 +4,7 @@
 //! So the destructors also run when the entry point returns, and before the program's own calls that end the process.
 
 use super::builder::{Builder, SyntheticSection};
-use crate::exports::pe::SLOT_PREFIX;
+use crate::exports::pe::IMP_PREFIX;
 use crate::lowering::link::ids::AtomId;
 use crate::lowering::pe::machine::{BRANCH, Framed, LOAD, LOW, PAGE, REL32, Stub, instructions, record_frame};
 use crate::lowering::pe::read::sections::{CODE, CONSTANT, DATA};
@@ -123,7 +123,7 @@ pub fn make(new: &mut Builder<'_, '_>, entry: Symbol, destructors: impl Iterator
         let Some(function) = imported(program, &mut code, name) else { continue };
         let wrapper = code.stub(jump_with, &[function, finish]);
         new.define(name, wrapper);
-        new.define([SLOT_PREFIX, name.as_bytes()].concat(), pointers.here());
+        new.define([IMP_PREFIX, name.as_bytes()].concat(), pointers.here());
         pointers.address(wrapper);
     }
     new.finish([list, data, code, pointers]);
@@ -135,6 +135,6 @@ fn imported(program: &Program<'_>, code: &mut SyntheticSection, name: &str) -> O
     let is_linkers = |atom: AtomId| atom.object.index() == program.inputs().len();
     let is_import = |atom| program.atom(atom).is_live() && (program.object(atom).is_import || is_linkers(atom));
     let find = |name: &[u8]| Some(program.find(name)).filter(|symbol| symbol.atom().is_some_and(is_import));
-    let iat_entry = find(&[SLOT_PREFIX, name.as_bytes()].concat());
+    let iat_entry = find(&[IMP_PREFIX, name.as_bytes()].concat());
     iat_entry.map(|entry| code.stub(&program.machine.import_thunk, &[entry])).or_else(|| find(name.as_bytes()))
 }

@@ -8,7 +8,7 @@
 use rayon::prelude::*;
 
 use super::builder::Builder;
-use crate::exports::pe::SLOT_PREFIX;
+use crate::exports::pe::IMP_PREFIX;
 use crate::lowering::link::ids::{AtomId, SymbolId};
 use crate::lowering::link::report::{Finding, undefined};
 use crate::lowering::pe::machine::{Base, Row, Shape};
@@ -36,7 +36,7 @@ pub fn list(new: &mut Builder<'_, '_>, pending: &[SymbolId]) -> Result<()> {
             (Base::Zero, Shape::Long) if has_runtime => 64,
             (Base::Zero | Base::Place(_), Shape::Word(_)) if has_runtime => 32,
             _ => {
-                let name = program.name(entry).strip_prefix(SLOT_PREFIX).unwrap_or_default();
+                let name = program.name(entry).strip_prefix(IMP_PREFIX).unwrap_or_default();
                 let finding = Finding { name, places: vec![(atom, offset)], advice: Some(ADVICE.into()) };
                 return Err(undefined(program.plan.wording, &[finding], |&(atom, offset)| {
                     sites::site(program, atom, offset)

@@ -1,10 +1,8 @@
 //! The TLS directory, through which the loader learns of an image's thread-locals and of its TLS callbacks.
 //!
-//! Windows has one model of thread-local storage, and so nothing to relax (PE Format, "The .tls Section"). The `.tls`
-//! section is a template. The loader copies it for each thread, gives the image an index, and keeps each thread's copies
-//! in an array, whose address lies 0x58 bytes into the thread's environment block (`gs` on x86-64, x18 on AArch64). Code
-//! loads that array, takes the element at `_tls_index`, and adds the variable's offset in `.tls`: a `SECREL` relocation.
-//! Only an image's own code knows its index, so a thread-local can be neither exported nor imported.
+//! The `.tls` section is a template, which the loader copies for each thread (PE Format, "The .tls Section"). Code
+//! finds its copy by `_tls_index`, which the loader sets, and adds an offset: `tls/mod.rs` compares that with ELF's
+//! models. So the loader has to be told where the template and the index lie.
 //!
 //! The directory, `_tls_used`, has 40 bytes. Its pointers are whole addresses, not RVAs, and so have base relocations:
 //!
