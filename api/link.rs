@@ -222,9 +222,7 @@ impl Link {
         let is_macho = plan.format == Format::Macho;
         let outcome = match (&self.settings.carrier, self.settings.max_bytes) {
             (None, None) => driver::run(&plan, &Store::new(self.mapping), destination),
-            (None, Some(_)) => {
-                Err(Error::usage(problem!("--max-bytes limits a carrier", "add --carrier, or leave it out")))
-            }
+            (None, _) => Err(Error::usage(problem!("--max-bytes limits a carrier", "add --carrier, or leave it out"))),
             (Some(path), _) if self.invocation.is_none() => carrier::link(&self.settings, plan, path, destination),
             (Some(_), _) => Err(Error::unsupported("a carrier of a link from a dialect's arguments is not supported")),
         };

@@ -67,11 +67,11 @@ impl Arguments {
         commands::check_products(products.iter().flatten(), argument_files)?;
 
         let linked = write(link, self.threads)?;
-        for input in linked.marked_inputs().filter(|_| self.verbose) {
-            remark(format_args!("marked as constant-time: {input}"));
-        }
-        for (phase, time) in linked.times().filter(|_| self.verbose) {
-            remark(format_args!("{:9.1} ms  {phase}", time.as_secs_f64() * 1e3));
+        if self.verbose {
+            linked.marked_inputs().for_each(|input| remark(format_args!("marked as constant-time: {input}")));
+            for (phase, time) in linked.times() {
+                remark(format_args!("{:9.1} ms  {phase}", time.as_secs_f64() * 1e3));
+            }
         }
         Ok(())
     }

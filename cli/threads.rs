@@ -42,8 +42,8 @@ pub fn start(threads: Option<NonZeroUsize>) -> Result<(), Failure> {
     while count > 1 && is_memory_capped() && !has_room(4 * (count - 1) * STACK_SIZE) {
         count /= 2;
     }
-    // Work is only ever taken, never dealt, so a thread that does not start is not missed. The global pool would wait
-    // for it.
+    // Threads steal work and are never assigned any, so the pool runs well if some fail to start. Rayon's global pool
+    // would wait for them.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(count).use_current_thread().spawn_handler(|worker| {
         _ = thread::Builder::new().stack_size(STACK_SIZE).spawn(|| worker.run());
         Ok(())

@@ -14,7 +14,7 @@ const SMALLEST_MAPPED: u64 = 16 << 10;
 pub const PART: usize = 4 << 20;
 
 pub enum Contents {
-    /// With what the file was like at the time.
+    /// The mapping, and the file's metadata when it was made.
     Mapped(Mmap, Metadata),
     Read(Vec<u8>),
     /// Into pages of its own.

@@ -211,7 +211,7 @@ fn replay(stated: StatedPlan, files: &[Retained], room: u64) -> Result<Record> {
     let name = bare_name(&plan.output)?;
     let is_image = matches!(plan.kind, Kind::Bin | Kind::Shared | Kind::Module)
         && !matches!(plan.format, Format::Flat | Format::Spirv);
-    let output = products.iter().find(|product| product.path == plan.output).filter(|_| is_image);
+    let output = products.iter().find(|product| is_image && product.path == plan.output);
     let header = Header::of(&output.map_or_else(|| Ok(Surface::default()), |output| surface(name, &output.bytes))?);
     let mut artifacts = vec![
         Artifact { path: format!("c-header/{name}.h"), body: Body::new(&*header.text) },

@@ -106,7 +106,7 @@ impl Record {
         self.artifacts.iter().map(|artifact| (&*artifact.path, &artifact.body))
     }
 
-    /// The same less the bodies, in the schema `downhaul.build-summary.v1`.
+    /// The carrier less its files' bytes, in the schema `downhaul.build-summary.v1`.
     pub fn summary(&self) -> String {
         let mut json = to_value(self);
         json["schema"] = "downhaul.build-summary.v1".into();

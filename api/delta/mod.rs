@@ -67,7 +67,7 @@ struct Details {
     library: Edit,
     /// The declarations of the exports that came and went.
     exports: Edit,
-    /// Each with its export's name, and its version if it has others.
+    /// Each change, labelled with its export's name, and with the version too if the name has several.
     changes: Vec<(String, Change)>,
     types: BTreeSet<(String, Edit)>,
     warnings: Vec<Warning>,

@@ -80,7 +80,7 @@ pub struct Parser<S: 'static> {
 
 /// An argument that names an option.
 struct Match<'a, S: 'static> {
-    /// With its prefix, as typed.
+    /// The option's name with its prefix, as typed.
     name: &'a [u8],
     joined: Option<&'a [u8]>,
     action: &'static Action<S>,
@@ -199,6 +199,7 @@ pub struct Value<'a> {
 }
 
 impl<'a> Value<'a> {
+    /// A part of the value, whose errors name the same option.
     pub fn part(self, text: &'a str) -> Self {
         Self { text, ..self }
     }

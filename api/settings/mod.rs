@@ -91,9 +91,8 @@ impl Settings {
     pub(super) fn amend(&self, mut plan: Plan) -> Result<Plan> {
         let fixed = (self.kind, self.env, self.format, self.linkage, self.code_model, &self.abi, &self.isa);
         if fixed != (None, None, None, None, None, &None, &None) || !self.extensions.is_empty() {
-            return Err(Error::usage(
-                "a link from arguments takes its kind, format, linkage, ABI and ISA from them alone",
-            ));
+            let cause = "a link from arguments takes its kind, format, linkage, ABI and ISA from them alone";
+            return Err(Error::usage(cause));
         }
         if let Some(target) = self.target.filter(|target| target.arch != plan.target.arch) {
             if plan.infer_target && target.formats().contains(&plan.format) {

@@ -67,7 +67,7 @@ fn name<'a>(entries: &mut Table<'a>, field: &'a [u8], long: Span<'a>, contents: 
         entries.claim(long, offset, 1)?;
         return entries.text(trimmed(long.from(offset), b"\0\n"), LONG_NAME);
     }
-    let name = field.strip_suffix(b"/").filter(|_| !field.starts_with(b"/")).unwrap_or(field);
+    let name = if field.starts_with(b"/") { field } else { field.strip_suffix(b"/").unwrap_or(field) };
     entries.note(NAME, name);
     Ok(name)
 }

@@ -13,7 +13,7 @@ pub struct Style {
 pub type Layout = &'static [Field];
 
 pub struct Field {
-    /// One that starts with `_` is not shown.
+    /// A field whose name starts with `_` is not shown.
     pub name: &'static str,
     pub wire: Wire,
     pub look: Look,
@@ -57,7 +57,7 @@ pub enum Look {
 #[derive(Clone)]
 pub enum Value<'a> {
     Number(u64),
-    /// With its size, since producers pad these to leave room for relocation.
+    /// A LEB128 number and its size in bytes, since producers pad these to leave room for relocation.
     Leb(u64, u8),
     Bytes(&'a [u8]),
     Made(Box<[u8]>),
@@ -83,7 +83,7 @@ macro_rules! named {
     };
 }
 
-/// The same for its flag types.
+/// The look of one of object's flag types, by its own names or by those of a machine.
 macro_rules! flags {
     ($type:path) => {
         flags!($type, |_| <$type>::NAMES)

@@ -92,11 +92,7 @@ impl Dump {
 
     /// Encodes the headers, tables, symbols and relocations again from their fields, which gives the file's own bytes.
     pub fn rewrite(&self) -> Result<Vec<u8>> {
-        self.with_model(|part| {
-            let mut bytes = vec![0; part.span.bytes.len()];
-            part.write(&mut bytes);
-            Ok(bytes)
-        })
+        self.with_model(|part| Ok(part.to_bytes()))
     }
 
     /// Writes those bytes to another file, which is replaced in one step.
@@ -108,11 +104,8 @@ impl Dump {
 
     fn print(&self, out: impl Write, write: impl Fn(&Part, &mut dyn Write) -> io::Result<()>) -> Result<()> {
         let mut out = BufWriter::with_capacity(text::BUFFER_SIZE, out);
-        self.with_model(|part| {
-            write(part, &mut out)
-                .and_then(|()| out.flush())
-                .map_err(|source| Error::Io { path: "the output".into(), source })
-        })
+        let refused = |source| Error::Io { path: "the output".into(), source };
+        self.with_model(|part| write(part, &mut out).and_then(|()| out.flush()).map_err(refused))
     }
 
     fn with_model<T>(&self, then: impl FnOnce(&Part) -> Result<T>) -> Result<T> {

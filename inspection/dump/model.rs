@@ -114,10 +114,10 @@ impl<'a> Part<'a> {
         Ok(())
     }
 
-    /// Encodes the file into `out`, which has its size and is all zeros.
-    pub fn write(&self, out: &mut [u8]) {
-        let mut covered = Vec::new();
-        self.encode(out, &mut covered);
+    /// Encodes the file again from its fields, and copies the bytes that no field covers.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let (mut out, mut covered) = (vec![0; self.span.bytes.len()], Vec::new());
+        self.encode(&mut out, &mut covered);
         covered.push((out.len(), out.len()));
         covered.sort();
         let mut done = 0;
@@ -127,6 +127,7 @@ impl<'a> Part<'a> {
             }
             done = done.max(end);
         }
+        out
     }
 
     fn encode(&self, out: &mut [u8], covered: &mut Vec<(usize, usize)>) {

@@ -88,9 +88,7 @@ fn with_field(bytes: &[u8], (table, field): (&str, &str), value: Value<'static>)
     let mut part = Dump::file("").read(b"", Span { at: 0, bytes }, "", 0).unwrap().unwrap();
     let table = part.tables.iter_mut().find(|each| each.kind == table).unwrap();
     table.cells.iter_mut().rfind(|cell| cell.field.name == field).unwrap().value = value;
-    let mut out = vec![0; bytes.len()];
-    part.write(&mut out);
-    out
+    part.to_bytes()
 }
 
 fn as_object(bytes: &[u8]) -> String {

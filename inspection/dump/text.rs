@@ -105,7 +105,7 @@ fn end_line(line: &mut Vec<u8>, out: &mut dyn Write) -> io::Result<()> {
     out.write_all(line).map(|()| line.clear())
 }
 
-/// One record, with a line for each field.
+/// Prints a table of one record, with a line for each field.
 fn write_fields(table: &Table, out: &mut dyn Write) -> io::Result<()> {
     let width = shown(&table.cells).map(|cell| cell.field.name.len()).max().unwrap_or(0);
     let mut line = Vec::new();

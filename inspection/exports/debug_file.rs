@@ -13,7 +13,7 @@ pub struct DebugLink {
 
 pub enum Search<'s> {
     Found(&'s Path, &'s [u8]),
-    /// With a clause that says why, and what to do.
+    /// Holds a clause that says why, and what to do.
     Failed(String),
 }
 

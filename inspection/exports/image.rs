@@ -71,7 +71,7 @@ impl<'a> Image<'a> {
         check_exports_table(file, &image)?;
         let (sections, code) = (debug_sections(file, &image)?, code_sections(&image));
         let is_bare = !sections.iter().any(|&(name, _)| name == ".debug_info");
-        let link = image.section_by_name(".gnu_debuglink").filter(|_| is_bare);
+        let link = if is_bare { image.section_by_name(".gnu_debuglink") } else { None };
         Ok(Self {
             offers: offers(file, &image, &code, bytes.len().saturating_mul(MAX_EXPANSION))?,
             model: data_model(&image),
@@ -171,7 +171,7 @@ fn data_model(image: &object::File) -> DataModel {
 }
 
 fn offers<'a>(file: &str, image: &object::File<'a>, code: &Code<'a>, mut budget: usize) -> Result<Vec<Offer>> {
-    let is_code = |address| code_at(code, address).is_some();
+    let kind_at = |address| if code_at(code, address).is_some() { ExportKind::Function } else { ExportKind::Data };
     let sized = |symbol: object::Symbol<'a, '_>| Some(((symbol.name_bytes().ok()?, symbol.address()), symbol.size()));
     let sizes: HashMap<_, _> = image.dynamic_symbols().filter_map(sized).collect();
     let mut offers = Vec::new();
@@ -182,10 +182,7 @@ fn offers<'a>(file: &str, image: &object::File<'a>, code: &Code<'a>, mut budget:
             budget.checked_sub(name.len()).ok_or_else(|| damaged(file, "its exports' names overlap without end"))?;
         let mut offer = Offer { unreachable, ..Offer::new(name, ExportKind::Data, None) };
         match export.target() {
-            ExportTarget::Address { address } if is_code(address) => {
-                (offer.kind, offer.address) = (ExportKind::Function, Some(address))
-            }
-            ExportTarget::Address { address } => offer.address = Some(address),
+            ExportTarget::Address { address } => (offer.kind, offer.address) = (kind_at(address), Some(address)),
             ExportTarget::Tls { offset } => (offer.kind, offer.address) = (ExportKind::Tls, Some(offset)),
             ExportTarget::TlvDescriptor { address } => (offer.kind, offer.address) = (ExportKind::Tls, Some(address)),
             // The address is that of the code which picks the function.
@@ -210,7 +207,7 @@ fn offers<'a>(file: &str, image: &object::File<'a>, code: &Code<'a>, mut budget:
                     _ => {}
                 }
                 let size = offer.address.and_then(|address| sizes.get(&(offer.name.as_bytes(), address)));
-                offer.size = size.copied().filter(|_| offer.kind != ExportKind::Function);
+                offer.size = if offer.kind == ExportKind::Function { None } else { size.copied() };
                 // The lowest bit of a function's address marks Thumb code.
                 if offer.kind == ExportKind::Function && image.architecture() == Architecture::Arm {
                     offer.address = offer.address.map(|address| address & !1);

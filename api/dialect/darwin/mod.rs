@@ -109,7 +109,9 @@ impl State {
         }
         if plan.kind == Kind::Shared {
             plan.linkage = Linkage::Pie;
-            plan.name = plan.name.take().or(self.final_output.filter(|_| !plan.macho.bundle));
+            if plan.name.is_none() && !plan.macho.bundle {
+                plan.name = self.final_output;
+            }
         }
         for Input { mode, .. } in &mut plan.inputs {
             mode.whole_archive |= self.all_load;
@@ -122,6 +124,7 @@ impl State {
         Ok(Invocation { plan: Some(self.plan), ..self.invocation })
     }
 
+    /// Refuses options that cannot go together.
     fn check(&self) -> Result<()> {
         let (plan, options) = (&self.plan, &self.plan.macho);
         let has_host = plan.inputs.iter().any(|input| input.mode.load_kind == LoadKind::Host);

@@ -130,7 +130,7 @@ impl State {
         let beside = |extension| files::beside(&plan.output, |output| output.with_extension(extension));
         let interface = plan.pe.usual_interface.take().or_else(|| beside("lib"));
         plan.pe.usual_interface = interface.filter(|path| self.has_interface && *path != plan.output);
-        plan.map = plan.map.take().or_else(|| beside("map").filter(|_| self.has_map));
+        plan.map = plan.map.take().or_else(|| if self.has_map { beside("map") } else { None });
     }
 
     /// A file that is named twice is taken once.

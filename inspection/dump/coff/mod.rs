@@ -16,7 +16,7 @@ pub fn is_coff(bytes: &[u8]) -> bool {
     match bytes {
         [b'M', b'Z', ..] | [0, 0, 0xff, 0xff, 0, 0, ..] => true,
         [0, 0, 0xff, 0xff, ..] => bytes.get(12..28) == Some(&pe::ANON_OBJECT_HEADER_BIGOBJ_CLASS_ID.0),
-        // With no machine, the table of sections must be followed by something.
+        // An object for no machine must have its symbols past the header and one section's, which take 60 bytes.
         [0, 0, (1..), 0, _, _, _, _, low, high, _, _, _, _, _, _, 0, 0, ..] => u16::from_le_bytes([*low, *high]) >= 60,
         [low, high, _, _, _, _, _, _, _, _, _, _, _, _, _, _, 0, 0, ..] => {
             matches!(u16::from_le_bytes([*low, *high]), machine @ 1.. if pe::Machine(machine).name().is_some())
@@ -85,9 +85,9 @@ fn sections<'a>(part: &Part<'a>, mut rest: Span<'a>, count: u64, strings: Span<'
         let record = table.numbered(1)?.read(&mut rest, SECTION_HEADER)?;
         let (name, [offset, size]) = (record.bytes("_name"), record.numbers(["offset", "size"]));
         // Stripping an image removes its strings, and may leave the names that refer to them.
-        match long_name(name).filter(|_| !strings.is_empty()) {
-            Some(offset) => _ = table.text(strings.from(offset), NAME)?,
-            None => _ = table.note(NAME, name),
+        match long_name(name) {
+            Some(offset) if !strings.is_empty() => _ = table.text(strings.from(offset), NAME)?,
+            _ => _ = table.note(NAME, name),
         }
         table.claim(part.span, offset, if offset == 0 { 0 } else { size })?;
     }

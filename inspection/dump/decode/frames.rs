@@ -25,7 +25,7 @@ pub fn read(memory: &Memory<'_>, functions: &mut Functions<'_, '_>) -> Reading<V
     };
     let mut found = Vec::new();
     for (name, table) in [(".eh_frame", Table::Runtime), (".debug_frame", Table::Debugger)] {
-        for section in memory.sections.iter().filter(|section| section.is(name)) {
+        for section in memory.named(name) {
             let frames = rules::read(arch, table, &memory.contents(section)?, section.address);
             let frames = frames.map_err(|error| format!("{name}: {error}"))?;
             found.extend(frames.into_iter().map(|(code, frame)| (name, code.start, frame)));
@@ -48,9 +48,7 @@ fn function_tables(memory: &Memory<'_>, arch: Arch) -> Reading<Vec<Found>> {
             let place = image.data_directory(pe::IMAGE_DIRECTORY_ENTRY_EXCEPTION).map(|entry| entry.address_range());
             Vec::from_iter(place.and_then(|(address, size)| at(address).get(..size as usize)).map(Into::into))
         }
-        _ => {
-            memory.sections.iter().filter(|it| it.is(".pdata")).map(|it| memory.contents(it)).collect::<Reading<_>>()?
-        }
+        _ => memory.named(".pdata").map(|section| memory.contents(section)).collect::<Reading<_>>()?,
     };
     let entries = tables.iter().flat_map(|table| table.chunks_exact(windows::entry_size(arch) as usize));
     let frames = entries.filter_map(|entry| windows::read::entry(arch, entry, at));

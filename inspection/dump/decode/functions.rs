@@ -19,9 +19,8 @@ impl<'m, 'a> Functions<'m, 'a> {
     /// A symbol's name goes before an export's, and that before one that is `described` in DWARF.
     pub fn new(memory: &'m Memory<'a>, described: Vec<(u64, String)>) -> Self {
         let (file, format) = (&memory.file, memory.file.format());
-        let c_name = |name: &[u8]| {
-            text(name.strip_prefix(b"_").filter(|_| format == BinaryFormat::MachO).unwrap_or(name)).into_owned()
-        };
+        let prefix: &[u8] = if format == BinaryFormat::MachO { b"_" } else { b"" };
+        let c_name = |name: &[u8]| text(name.strip_prefix(prefix).unwrap_or(name)).into_owned();
         // Assemblers leave labels of their own in the code.
         let labels: &[&[u8]] = if format == BinaryFormat::MachO { &[b"l", b"L"] } else { &[b"$", b"."] };
         let symbols = file.symbols().chain(file.dynamic_symbols()).filter_map(|symbol| {

@@ -42,7 +42,7 @@ enum Effect {
 
 impl Section<'_> {
     /// Whether it is any format's form of the section with this name in ELF or COFF.
-    pub fn is(&self, name: &str) -> bool {
+    fn is(&self, name: &str) -> bool {
         let (own, name) = (self.name.split('$').next().unwrap_or_default(), name.trim_start_matches('.'));
         let stem = own.trim_start_matches(['.', '_']);
         let stem = if stem.starts_with("zdebug") { &stem[1..] } else { stem };
@@ -73,6 +73,11 @@ impl<'a> Memory<'a> {
             sections.push(Section { index, name, address, bytes, is_code });
         }
         Ok(Self { file, sections, shifts, loaded })
+    }
+
+    /// The sections that have this name in ELF or COFF, or its form in another format.
+    pub fn named(&self, name: &str) -> impl DoubleEndedIterator<Item = &Section<'a>> {
+        self.sections.iter().filter(move |section| section.is(name))
     }
 
     /// The section that holds an address, and the offset in it.
@@ -125,7 +130,7 @@ impl<'a> Memory<'a> {
     }
 
     fn relocate(&self, bytes: &mut [u8], start: u64, offset: u64, relocation: &Relocation) -> Option<()> {
-        // With a section for its target, a Mach-O field holds its value already.
+        // Where a Mach-O relocation refers to a section, not a symbol, the field holds its value already.
         let (RelocationTarget::Symbol(symbol), Some((effect, bits))) = (relocation.target(), self.effect(relocation))
         else {
             return Some(());

@@ -49,20 +49,22 @@ pub fn decode(part: &Part<'_>) -> Reading<Option<Records>> {
     Ok(Some(Records { lines: by_function(live.flatten(), &functions), frames }))
 }
 
+/// The DWARF sections that lines and the names of functions are read from.
+const NEEDED: [&str; 7] = [
+    ".debug_info",
+    ".debug_abbrev",
+    ".debug_line",
+    ".debug_line_str",
+    ".debug_str",
+    ".debug_str_offsets",
+    ".debug_addr",
+];
+
 fn line_tables(memory: &Memory<'_>) -> Reading<Rows> {
-    const NEEDED: [&str; 7] = [
-        ".debug_info",
-        ".debug_abbrev",
-        ".debug_line",
-        ".debug_line_str",
-        ".debug_str",
-        ".debug_str_offsets",
-        ".debug_addr",
-    ];
     let mut sections = HashMap::new();
     for name in NEEDED {
         // In an object, each unit of types has a section of its own, ahead of that of the code's unit.
-        if let Some(section) = memory.sections.iter().rfind(|section| section.is(name)) {
+        if let Some(section) = memory.named(name).next_back() {
             sections.insert(name, memory.contents(section)?);
         }
     }

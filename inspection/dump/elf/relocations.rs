@@ -55,7 +55,7 @@ pub fn compact<'a>(part: &mut Part<'a>, section: &Section<'a>, symbols: &[&'a [u
     let (field_count, shift) = (if head & 4 == 0 { 2 } else { 3 }, head & 3);
     let (mut offset, mut fields) = (0_u64, [0_u64; 3]);
     for _ in 0..head >> 3 {
-        // With its flags, the difference may have more than 64 bits.
+        // The offset's difference shares one ULEB128 with the flags. That may pass 64 bits, so it is read in two parts.
         let first = table.start()?.next(&mut rest, COMPACT_FIRST)?;
         let high = if first < 0x80 { 0 } else { table.next(&mut rest, COMPACT)? };
         offset = offset.wrapping_add((first & 0x7f) >> field_count | high << (7 - field_count));
