@@ -8,7 +8,6 @@ use super::layout::{checks, regions, riscv_relaxation, sizes, thunks, warnings};
 use super::machine::Machine;
 use super::read::{self, attributes};
 use super::relocations::decide::Rules;
-use super::relocations::needs::Needs;
 use super::relocations::{self, scan};
 use super::settings;
 use super::symbols::program::Program;
@@ -23,7 +22,6 @@ use crate::dwarf::compress::Compression;
 use crate::lowering::archive::write::Indexer;
 use crate::lowering::backend::{Backend, Relocatable};
 use crate::lowering::link::gc::Live;
-use crate::lowering::link::ids::ObjectId;
 use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::unused;
@@ -64,17 +62,19 @@ fn accept_target<'a>(job: &Job<'a>, inputs: &mut Inputs<'a>) -> Result<()> {
 }
 
 fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, conventions: &Conventions) -> Result<()> {
-    let program = resolve::resolve(job, machine(job)?, &mut inputs, conventions)?;
+    let (plan, machine) = (job.plan, machine(job)?);
+    let program = resolve::resolve(job, machine, &mut inputs, conventions)?;
     let program = bind(job, program, &inputs)?;
     let Some((program, live)) = collect_garbage(job, program, &inputs) else { return Ok(()) };
 
     let frames = Frames::choose(&program, &live);
     let mut sections = Sections::gather(&program, &live, &frames)?;
     job.lap("merge and pack");
-    let program = shrink_code(job, program, &live, &frames, &mut sections, &inputs)?;
+    let explain = |error| imports::explain(error, plan, &inputs.imports);
+    let program = shrink_code(job, program, &live, &frames, &mut sections).map_err(explain)?;
 
     let rules = Rules::new(&program, sections.loaded_size());
-    let needs = scan_relocations(job, rules, &live, &frames, &inputs)?;
+    let needs = scan::scan(job, rules, &live, |id| frames.relocations(&program, id)).map_err(explain)?;
     libraries::check_requirements(job, &program)?;
     scan::warn_of_untyped_imports(job, &program, &needs.slots);
     job.lap("scan");
@@ -138,12 +138,11 @@ fn shrink_code<'a>(
     live: &Live,
     frames: &Frames,
     sections: &mut Sections<'a>,
-    inputs: &Inputs<'a>,
 ) -> Result<Program<'a>> {
     if program.machine.shrinks_code && !program.shape.relocatable {
         let rules = Rules::new(&program, sections.loaded_size());
-        let tables =
-            sizes::synthesize(&program, scan_relocations(job, rules, live, frames, inputs)?, frames, sections)?;
+        let needs = scan::scan(job, rules, live, |id| frames.relocations(&program, id))?;
+        let tables = sizes::synthesize(&program, needs, frames, sections)?;
         let layout = Layout::on_trial(&program, sections)?;
         let shrunk = riscv_relaxation::plan(&Image::new(rules, sections, frames, &tables, &layout))?;
         riscv_relaxation::apply(job.store, &shrunk, &mut program.globals, &mut program.objects);
@@ -151,17 +150,6 @@ fn shrink_code<'a>(
         job.lap("shrink");
     }
     Ok(program)
-}
-
-fn scan_relocations<'a>(
-    job: &mut Job<'_>,
-    rules: Rules<'_, 'a>,
-    live: &Live,
-    frames: &Frames,
-    inputs: &Inputs<'_>,
-) -> Result<Needs<'a>> {
-    let in_frames = |id: ObjectId| frames.relocations(&rules.program.objects[id.index()]);
-    scan::scan(job, rules, live, in_frames).map_err(|error| imports::explain(error, job, &inputs.imports))
 }
 
 fn write(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {

@@ -98,12 +98,10 @@ impl Numbering {
                 anchors.extend([Some(instruction >> 7 & 31), None].map(|to| ((kind, symbol, addend, to), next_label)));
                 next_label += 1;
             } else if let Some(anchor) = self.anchor_of(kind, object.symbol(symbol).kind.is_thread_local()) {
-                let mut labels = [Some(instruction >> 15 & 31), None]
-                    .into_iter()
-                    .filter_map(|from| anchors.get(&(anchor, symbol, addend, from)));
-                let label = labels
-                    .next()
-                    .ok_or_else(|| error(&format!("follows no {anchor} of the same symbol and addend")))?;
+                let latest = |from| anchors.get(&(anchor, symbol, addend, from));
+                let label = latest(Some(instruction >> 15 & 31)).or_else(|| latest(None));
+                let label =
+                    label.ok_or_else(|| error(&format!("follows no {anchor} of the same symbol and addend")))?;
                 (r_sym, r_addend) = (*label, 0);
             }
             out.push(Rel { r_offset: offset.into(), r_sym, r_type, r_addend });

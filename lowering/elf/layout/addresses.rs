@@ -69,6 +69,9 @@ pub struct Placed<'p, 'a> {
     pub spot: Spot,
 }
 
+/// The addresses that the settings give to sections, by name.
+type Starts = [(String, u64)];
+
 /// Sections that one segment maps.
 struct Load {
     flags: ProgramFlags,
@@ -88,9 +91,8 @@ impl std::ops::Index<SectionId> for Layout {
 impl Layout {
     pub fn new(program: &Program<'_>, sections: &Sections<'_>) -> Result<Self> {
         let layout = Self::placed(program, sections, &program.plan.elf.section_starts, program.layout_file.as_ref())?;
-        if let (Some(layout_file), Format::Elf) = (&program.layout_file, program.plan.format) {
-            layout_file
-                .padded(layout.segments.iter().filter(|it| it.p_type == elf::PT_LOAD).map(|it| it.p_filesz).sum())?;
+        if let (Some(file), Format::Elf) = (&program.layout_file, program.plan.format) {
+            file.padded(layout.segments.iter().filter(|it| it.p_type == elf::PT_LOAD).map(|it| it.p_filesz).sum())?;
         }
         Ok(layout)
     }
@@ -103,16 +105,16 @@ impl Layout {
     fn placed(
         program: &Program<'_>,
         sections: &Sections<'_>,
-        starts: &[(String, u64)],
-        layout_file: Option<&LayoutFile>,
+        starts: &Starts,
+        file: Option<&LayoutFile>,
     ) -> Result<Self> {
         let (options, machine, shape) = (&program.plan.elf, program.machine, program.shape);
-        let stated_base = layout_file.and_then(LayoutFile::base).or(options.image_base);
+        let stated_base = file.and_then(LayoutFile::base).or(options.image_base);
         let mut base = stated_base.unwrap_or(if shape.pic { 0 } else { machine.image_base });
         // An address at or below the base leaves the headers no room. Only a loader or a C library would miss them.
         let reads_headers = shape.has_dynamic_section() || program.defined("__libc_start_main").is_some();
         let has_headers = reads_headers || starts.iter().all(|&(_, start)| start > base);
-        let in_charge = layout_file.filter(|layout_file| regions::is_in_charge(program, layout_file));
+        let in_charge = file.filter(|file| regions::is_in_charge(program, file));
         // Whoever states addresses expects the traditional order, in which constants follow the code.
         let code = match has_headers {
             _ if in_charge.is_some() => Zone::Groups,
@@ -121,9 +123,9 @@ impl Layout {
             false => Zone::Groups,
         };
         let mut all = sorted(program, sections, starts, code);
-        layout_file.map_or(Ok(()), |layout_file| regions::order(program, layout_file, &mut all))?;
-        if let Some(layout_file) = in_charge {
-            base = regions::place(program, layout_file, &mut all)?;
+        file.map_or(Ok(()), |file| regions::order(program, file, &mut all))?;
+        if let Some(file) = in_charge {
+            base = regions::place(program, file, &mut all)?;
         }
         let has_relro = options.relro
             && in_charge.is_none()
@@ -205,7 +207,7 @@ fn room_at_zero(loaded: &[Placed<'_, '_>]) -> u64 {
 fn sorted<'p, 'a>(
     program: &Program<'_>,
     sections: &'p Sections<'a>,
-    starts: &[(String, u64)],
+    starts: &Starts,
     code: Zone,
 ) -> Vec<Placed<'p, 'a>> {
     let thread_local = sections.list.iter().filter(|section| section.is(elf::SHF_TLS));

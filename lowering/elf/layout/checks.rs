@@ -63,13 +63,16 @@ fn check_static_block(job: &mut Job<'_>, image: &Image<'_, '_>) {
 /// The loader sets up a library. A program's own hooks are left to the C runtime's start-up code, and with no loader,
 /// so are its thread-locals.
 fn check_start_up(job: &mut Job<'_>, image: &Image<'_, '_>) {
-    const START_FILES: &str = "link the C runtime's start files, or have the entry point";
     let program = image.program;
     let is_neutral = program.objects.iter().any(|object| object.file.origin == Origin::Neutral);
     let has_runtime = ["__libc_start_main", "__libc_init"].into_iter().any(|name| program.is_used(name));
     if has_runtime || !(program.plan.elf.supplies_runtime || is_neutral) {
         return;
     }
+    let mut warn = |problem: String, task: String| {
+        let way_out = format!("link the C runtime's start files, or have the entry point {task}");
+        job.warn(DiagnosticKind::Loading, Problem::new(problem, way_out));
+    };
     for (section, hooks) in [(".init_array", "constructors"), (".fini_array", "destructors")] {
         let names_it = |defined: &LinkerDefined<'_>| match *defined {
             LinkerDefined::Address(name, _) => name == section.as_bytes(),
@@ -79,21 +82,15 @@ fn check_start_up(job: &mut Job<'_>, image: &Image<'_, '_>) {
             && !program.linker_defined.iter().any(names_it)
         {
             let stem = &section[1..];
-            let way_out = format!("{START_FILES} call each function from __{stem}_start to __{stem}_end");
-            job.warn(
-                DiagnosticKind::Loading,
-                problem!("the program has {hooks}, and nothing will call them", "{way_out}"),
-            );
+            let problem = format!("the program has {hooks}, and nothing will call them");
+            warn(problem, format!("call each function from __{stem}_start to __{stem}_end"));
         }
     }
     let finds_block =
         program.linker_defined.iter().any(|it| matches!(it, LinkerDefined::Header | LinkerDefined::Address(..)));
     if program.target.system == System::Linux && !program.shape.loaded && image.layout.tls.size != 0 && !finds_block {
-        let way_out = format!("{START_FILES} copy the PT_TLS segment, which __ehdr_start leads to");
-        job.warn(
-            DiagnosticKind::Loading,
-            Problem::new("the program has thread-locals, and nothing will set them up", way_out),
-        );
+        let problem = "the program has thread-locals, and nothing will set them up";
+        warn(problem.into(), "copy the PT_TLS segment, which __ehdr_start leads to".into());
     }
 }
 
@@ -111,8 +108,6 @@ fn check_code_model(image: &Image<'_, '_>) -> Result<()> {
     let Some(id) = loaded().find(is_beyond) else { return Ok(()) };
     let (name, address) = (text(image.sections[id].name), layout[id].address);
     let way_out = if model == CodeModel::Medlow { "lower, or use medany" } else { "closer to the rest" };
-    Err(Error::placement(problem!(
-        "{name}, at {address:#x}, is out of the code model {model}'s reach",
-        "place it {way_out}"
-    )))
+    let problem = problem!("{name}, at {address:#x}, is out of the code model {model}'s reach", "place it {way_out}");
+    Err(Error::placement(problem))
 }

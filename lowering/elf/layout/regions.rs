@@ -30,13 +30,13 @@ use crate::model::target::{Format, System};
 pub fn warn_of_typos(job: &mut Job<'_>, program: &Program<'_>) {
     /// Each search reads every name.
     const MOST_SEARCHES: usize = 20;
-    let Some(layout_file) = &program.layout_file else { return };
+    let Some(file) = &program.layout_file else { return };
     let atoms = program.objects.iter().flat_map(Object::atoms).filter(|(_, atom)| atom.is(elf::SHF_ALLOC));
     let homes: BTreeMap<_, _> = atoms.map(|(_, it)| (placement::home(program, it).0, it.is(elf::SHF_TLS))).collect();
-    let likely = || homes.keys().copied().filter(|home| !layout_file.names(home) || placement::is_stem(home));
+    let likely = || homes.keys().copied().filter(|home| !file.names(home) || placement::is_stem(home));
     let near = |name: &[u8]| near_miss(program.plan.wording, name, likely());
     let mut searches = 0..MOST_SEARCHES;
-    for (name, line) in layout_file.named() {
+    for (name, line) in file.named() {
         let problem = match homes.get(name) {
             Some(true) if name != b".tdata" => {
                 Problem::new(format!("{} lies with all thread-locals", text(name)), "name .tdata")
@@ -48,20 +48,20 @@ pub fn warn_of_typos(job: &mut Job<'_>, program: &Program<'_>) {
             }
             _ => continue,
         };
-        job.tolerate(layout_file.error(line, problem));
+        job.tolerate(file.error(line, problem));
     }
 }
 
 /// Whether the layout alone places the image. Else it only orders the sections of an ordinary one.
-pub fn is_in_charge(program: &Program<'_>, layout_file: &LayoutFile) -> bool {
-    program.target.system == System::Freestanding || layout_file.has_regions()
+pub fn is_in_charge(program: &Program<'_>, file: &LayoutFile) -> bool {
+    program.target.system == System::Freestanding || file.has_regions()
 }
 
 /// A name in the layout also gathers the atoms named for it and a dot, as `.text` does.
-pub fn home<'a>(layout_file: &LayoutFile, atom: &InputSection<'a>, usual: &'a [u8]) -> &'a [u8] {
+pub fn home<'a>(file: &LayoutFile, atom: &InputSection<'a>, usual: &'a [u8]) -> &'a [u8] {
     let shortest = if placement::is_stem(usual) { usual.len() } else { 1 };
     let ends = (shortest..=atom.name.len()).rev().filter(|&end| atom.name.get(end).is_none_or(|&next| next == b'.'));
-    let named = ends.map(|end| &atom.name[..end]).find(|name| layout_file.names(name));
+    let named = ends.map(|end| &atom.name[..end]).find(|name| file.names(name));
     let larger = SMALL_DATA.iter().find(|(small, _)| small.as_bytes() == usual).map(|(_, larger)| larger.as_bytes());
     named.or(larger).unwrap_or(usual)
 }
@@ -71,21 +71,18 @@ fn name_in_layout<'a>(placed: &Placed<'_, 'a>) -> &'a [u8] {
     if placed.section.is(elf::SHF_TLS) { b".tdata" } else { placed.section.name }
 }
 
-pub fn order(program: &Program<'_>, layout_file: &LayoutFile, all: &mut [Placed<'_, '_>]) -> Result<()> {
-    let line =
-        |placed: &Placed<'_, '_>| layout_file.order(name_in_layout(placed)).filter(|_| placed.zone != Zone::Unloaded);
-    let protected = all.iter().filter(|it| it.zone.is_relro() && !is_in_charge(program, layout_file));
+pub fn order(program: &Program<'_>, file: &LayoutFile, all: &mut [Placed<'_, '_>]) -> Result<()> {
+    let line = |placed: &Placed<'_, '_>| file.order(name_in_layout(placed)).filter(|_| placed.zone != Zone::Unloaded);
+    let protected = all.iter().filter(|it| it.zone.is_relro() && !is_in_charge(program, file));
     if let Some((name, line)) = protected.filter_map(|it| Some((text(it.section.name), line(it)?))).next() {
-        return Err(
-            layout_file.error(line, problem!("{name} has to lie with what the loader protects", "remove this line"))
-        );
+        return Err(file.error(line, problem!("{name} has to lie with what the loader protects", "remove this line")));
     }
     all.sort_by_key(|placed| line(placed).unwrap_or(usize::MAX));
     Ok(())
 }
 
 /// Gives every loaded section its addresses, and returns the image's base.
-pub fn place(program: &Program<'_>, layout_file: &LayoutFile, all: &mut [Placed<'_, '_>]) -> Result<u64> {
+pub fn place(program: &Program<'_>, file: &LayoutFile, all: &mut [Placed<'_, '_>]) -> Result<u64> {
     let (machine, is_bare) = (program.machine, program.target.system == System::Freestanding);
     if program.shape.has_dynamic_section() {
         let problem = problem!("regions are for an image at a fixed address with no loader", "use --linkage static");
@@ -109,7 +106,7 @@ pub fn place(program: &Program<'_>, layout_file: &LayoutFile, all: &mut [Placed<
         end: if machine.word == 8 { u64::MAX } else { 1 << 32 },
         page: if is_bare { Align::BYTE } else { Align::of(machine.max_page_size) },
     };
-    let (base, homes) = layout_file.place(&items.collect::<Vec<_>>(), &space)?;
+    let (base, homes) = file.place(&items.collect::<Vec<_>>(), &space)?;
     let mut thread_end = 0;
     for (placed, home) in all.iter_mut().zip(homes) {
         (placed.spot.address, placed.spot.load_shift) = (home.run, home.load.wrapping_sub(home.run));
@@ -172,10 +169,8 @@ fn refuse_shared_pages(loads: &[ProgramHeader]) -> Result<()> {
         let shares_page = Align::of(low.p_align).up(low.p_vaddr + low.p_memsz) > high.p_vaddr;
         if shares_page && (mapping(low) != mapping(high) || high.p_filesz == 0) {
             let problem = format!("what lies at {:#x} shares a page with another region", high.p_vaddr);
-            return Err(Error::placement(Problem::new(
-                problem,
-                format!("start each at a multiple of {}", low.p_align),
-            )));
+            let way_out = format!("start each at a multiple of {}", low.p_align);
+            return Err(Error::placement(Problem::new(problem, way_out)));
         }
     }
     Ok(())

@@ -44,7 +44,7 @@ pub fn synthesize<'a>(
         let section = section(sections, synthetic);
         (section.size, section.bytes) = (bytes.len() as u64, bytes);
     }
-    set_sizes(program, &tables, frames, is_got_named, sections);
+    set_sizes(program, &tables, frames, sections);
     if program.shape.has_dynamic_section() {
         let find = |name: &str| sections.find(name.as_bytes()).map(|id| (id, sections[id].size));
         section(sections, Synthetic::Dynamic).size = dynamic.finish(program, &tables, find);
@@ -60,15 +60,9 @@ fn section<'s, 'a>(sections: &'s mut Sections<'a>, synthetic: Synthetic) -> &'s 
     &mut sections[synthetic.id()]
 }
 
-fn set_sizes(
-    program: &Program<'_>,
-    tables: &Tables<'_>,
-    frames: &Frames,
-    is_got_named: bool,
-    sections: &mut Sections<'_>,
-) {
+fn set_sizes(program: &Program<'_>, tables: &Tables<'_>, frames: &Frames, sections: &mut Sections<'_>) {
     let Tables { got, plt, copies, relocations, .. } = tables;
-    let has_got_plt = (is_got_named && program.machine.counts_from_got_plt) || !plt.symbols.is_empty();
+    let has_got_plt = (got.is_named && program.machine.counts_from_got_plt) || !plt.symbols.is_empty();
     let has_header = program.plan.elf.eh_frame_hdr && frames.size() != 0;
     let rows = |synthetic: Synthetic, count: usize| (synthetic, sections[synthetic.id()].entry_size * count as u64);
     let symbols = tables.symbols.as_ref().map(|symbols| &symbols.tables);

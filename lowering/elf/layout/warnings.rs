@@ -133,12 +133,11 @@ fn stated_by_inputs(job: &mut Job<'_>, image: &Image<'_, '_>) {
     }
 }
 
+/// The warning about each symbol.
+type Texts<'a> = HashMap<SymbolId, &'a [u8]>;
+
 /// Where the object first refers to each of these symbols that it does not define.
-fn first_uses(
-    image: &Image<'_, '_>,
-    object: &Object<'_>,
-    symbols: &HashMap<SymbolId, &[u8]>,
-) -> Vec<(SymbolId, AtomId, u64)> {
+fn first_uses(image: &Image<'_, '_>, object: &Object<'_>, symbols: &Texts<'_>) -> Vec<(SymbolId, AtomId, u64)> {
     let is_wanted = |&(index, id): &(usize, SymbolId)| object.syms[index].is_undefined(LE) && symbols.contains_key(&id);
     let (mut wanted, mut uses): (HashMap<_, _>, _) = (object.globals_ids().filter(is_wanted).collect(), Vec::new());
     if wanted.is_empty() {

@@ -13,6 +13,9 @@ use crate::lowering::link::pack::Align;
 use crate::lowering::link::report::damaged;
 use crate::model::error::{Error, Result, problem};
 
+/// By name and version, the id of each `f@V1` that objects and archives know of.
+pub type VersionedNames<'a> = IndexMap<(&'a [u8], &'a [u8]), SymbolId, foldhash::fast::FixedState>;
+
 #[derive(Default)]
 pub struct Library<'a> {
     pub file: File<'a>,
@@ -81,10 +84,7 @@ impl<'a> Library<'a> {
     }
 
     /// Mentions its symbols among these, which go by name and version, and returns the mentions that are new.
-    pub fn mention_versions<S: std::hash::BuildHasher>(
-        &mut self,
-        known: &IndexMap<(&'a [u8], &'a [u8]), SymbolId, S>,
-    ) -> Vec<(SymbolId, Role)> {
+    pub fn mention_versions(&mut self, known: &VersionedNames<'a>) -> Vec<(SymbolId, Role)> {
         let (asked, mut mentions) = (std::mem::replace(&mut self.versions_asked, known.len()), Vec::new());
         if asked == known.len() {
             return mentions;

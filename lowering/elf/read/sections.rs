@@ -248,25 +248,23 @@ impl<'a> Reader<'a> {
             }
             _ if !self.relocatable && name.starts_with(b".gnu.warning") => {}
             _ if flags.contains(elf::SHF_ALLOC) => {
-                if !atom.is(elf::SHF_WRITE | elf::SHF_EXECINSTR) && is_written_by_loader(name) {
+                // The loader relocates these and then protects them, whatever their own flags say.
+                if !atom.is(elf::SHF_WRITE | elf::SHF_EXECINSTR)
+                    && (is_hook_list(name) || has_stem(name, ".data.rel.ro"))
+                {
                     atom.flags |= elf::SHF_WRITE.0 as u32;
                 }
                 return Ok(Some(atom));
             }
             _ if self.strip_debug && is_debug(name) => {}
             _ if !self.relocatable && name.starts_with(b".note.GNU-") => {}
-            _ => return self.unwrap_compressed(object.file, flags, atom).map(Some),
+            _ => return self.unwrap_compressed(object.file, flags, &mut atom).map(|()| Some(atom)),
         }
         Ok(None)
     }
 
     /// Leaves the stream to be decompressed straight into the output, unless its strings are needed sooner.
-    fn unwrap_compressed(
-        &self,
-        file: File<'_>,
-        flags: SectionFlags,
-        mut atom: InputSection<'a>,
-    ) -> Result<InputSection<'a>> {
+    fn unwrap_compressed(&self, file: File<'_>, flags: SectionFlags, atom: &mut InputSection<'a>) -> Result<()> {
         let name = text(atom.name);
         let bad_header = || damaged(file, format!("{name} has no compression header that is known"));
         if flags.contains(elf::SHF_COMPRESSED) {
@@ -285,7 +283,7 @@ impl<'a> Reader<'a> {
             (atom.bytes, atom.size, atom.compression) = (stream, u64::from_be_bytes(size), Compression::Zlib);
             atom.name = self.store.keep([b".debug", rest].concat());
         } else {
-            return Ok(atom);
+            return Ok(());
         }
         check_claim(atom.compression, atom.bytes, atom.size)
             .map_err(|it| Error::input(file, it.after(format!("{name} "))))?;
@@ -294,7 +292,7 @@ impl<'a> Reader<'a> {
             atom.copy(file, &mut plain)?;
             (atom.bytes, atom.compression) = (self.store.keep(plain), Compression::None);
         }
-        Ok(atom)
+        Ok(())
     }
 
     /// Gives an atom its relocations, or ties it to the atom that it describes.
@@ -366,10 +364,9 @@ const SHT_LLVM_ADDRSIG: SectionType = SectionType(0x6fff_4c03);
 const SHT_LLVM_CALL_GRAPH_PROFILE: SectionType = SectionType(0x6fff_4c09);
 const SHT_AARCH64_MEMTAG_GLOBALS_STATIC: SectionType = SectionType(0x7000_0007);
 
-/// Whether it joins a section that the loader relocates and then protects, whatever its own flags say.
-fn is_written_by_loader(name: &[u8]) -> bool {
-    let stems = [".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors", ".data.rel.ro"];
-    stems.iter().any(|stem| has_stem(name, stem))
+/// Whether a section with this name lists constructors or destructors.
+pub fn is_hook_list(name: &[u8]) -> bool {
+    [".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors"].iter().any(|stem| has_stem(name, stem))
 }
 
 /// A group's members are kept or collected together. One of debug sections alone is never collected.

@@ -80,16 +80,11 @@ impl Refusal {
         };
         let problem = match self {
             Self::UnknownType => {
-                return match (program.machine.unsupported)(number) {
-                    Some(feature) => Error::unsupported(
-                        problem!(
-                            "relocation {kind} belongs to {feature}, which is not supported",
-                            "compile without that"
-                        )
-                        .at(object.file),
-                    ),
-                    None => damage(&format!("is of {kind}, which no object can use")),
+                let Some(feature) = (program.machine.unsupported)(number) else {
+                    return damage(&format!("is of {kind}, which no object can use"));
                 };
+                let problem = format!("relocation {kind} belongs to {feature}, which is not supported");
+                return Error::unsupported(Problem::new(problem, "compile without that").at(object.file));
             }
             Self::NoSuchSymbol => return damage("names a symbol that is not there"),
             Self::Misfit(Misfit::Outside) => return damage("lies outside its section"),

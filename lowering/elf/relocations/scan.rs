@@ -56,7 +56,7 @@ pub fn scan<'a, F: Iterator<Item = (AtomId, &'a [Rela])>>(
         }
         Ok(found)
     })?;
-    report_missing(job, program, found.iter().flat_map(|found| &found.missing))?;
+    report_missing(job, program, found.iter().flat_map(|found| &found.missing).collect())?;
     let requests = found.iter().flat_map(|it| &it.requests).chain(found.iter().flat_map(|it| &it.last_requests));
     let slots = Slots::allocate(program.symbol_count(), requests.copied());
     let offset_entries = found.iter().flat_map(|found| &found.offset_entries).copied().collect();
@@ -130,12 +130,7 @@ pub fn warn_of_untyped_imports(job: &mut Job<'_>, program: &Program<'_>, slots: 
     }
 }
 
-fn report_missing<'s>(
-    job: &mut Job<'_>,
-    program: &Program<'_>,
-    uses: impl Iterator<Item = &'s (SymbolId, Site<'s>)>,
-) -> Result<()> {
-    let sites: Vec<_> = uses.collect();
+fn report_missing(job: &mut Job<'_>, program: &Program<'_>, sites: Vec<&(SymbolId, Site<'_>)>) -> Result<()> {
     if sites.is_empty() {
         return Ok(());
     }

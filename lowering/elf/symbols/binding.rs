@@ -18,6 +18,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::names::Names;
 use crate::lowering::link::parallel::gather;
 use crate::lowering::link::report::refuse_missing;
+use crate::lowering::plan::Plan;
 use crate::lowering::plan::elf::Symbolic;
 use crate::lowering::plan::severity::Severity;
 use crate::model::error::{Error, Problem, Result, problem};
@@ -45,77 +46,34 @@ struct Rules {
 pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export]) -> Result<()> {
     let directed = directed(job, program, directives)?;
     if program.shape.relocatable {
-        return state_in_visibility(job, &program.names, &mut program.globals, &directed);
+        return state_in_visibility(job.plan, &program.names, &mut program.globals, directed);
     }
     records::retire_second_symbols(&directed, &program.names, &mut program.globals, &mut program.objects);
     let mut rules = Rules::read(job, program)?;
-    let mut versions = rules.script.versions().to_vec();
+    let mut exports = Exports { versions: rules.script.versions().to_vec(), ..Exports::default() };
     if program.plan.elf.default_version {
-        let name = text(request(program).name).into_owned();
+        let (name, versions) = (text(request(program).name).into_owned(), &mut exports.versions);
         let known = versions.iter().position(|version| version.name == name);
         rules.usual = Version::defined(known.unwrap_or(versions.len()), false);
         versions.extend(known.is_none().then(|| version_script::Version { name, parents: Vec::new() }));
     }
-    let versioned_names = rules.read_stated_versions(program, &mut versions)?;
+    rules.read_stated_versions(program, &mut exports)?;
     directed.iter().for_each(|&(_, id)| program.globals[id.index()].traits |= Traits::DIRECTED);
 
     let mut globals = std::mem::take(&mut program.globals);
     let each = globals.par_iter_mut().with_min_len(1 << 10).enumerate();
     let bound: Vec<_> = each.map(|(id, symbol)| rules.bind(program, SymbolId::new(id), symbol)).collect();
     program.globals = globals;
-    let list = gather(bound.len(), directed.len(), |index| {
+    exports.list = gather(bound.len(), directed.len(), |index| {
         let (symbol, version) = (SymbolId::new(index), bound[index]?);
         Some(DynamicExport { symbol, version, is_primary: true, is_renamed: rules.stated.contains_key(&symbol) })
     });
-    let stated = list.iter().enumerate().filter(|(_, export)| export.is_renamed);
-    let renamed = stated.map(|(index, export)| (index, split_version(program.name(export.symbol)).0)).collect();
-    let mut exports = Exports { list, renamed, versioned_names, versions };
-    export_directed(job, program, &rules, directed, &mut exports)?;
+    let stated = exports.list.iter().enumerate().filter(|(_, export)| export.is_renamed);
+    exports.renamed = stated.map(|(index, export)| (index, split_version(program.name(export.symbol)).0)).collect();
+
+    rules.add_directed(program, directed, &mut exports)?;
     program.exports = exports;
     rules.check_script_names(program)
-}
-
-/// Adds the directives' names to what is exported anyway.
-fn export_directed<'a>(
-    job: &Job<'_>,
-    program: &mut Program<'a>,
-    rules: &Rules,
-    directed: Directed<'a>,
-    exports: &mut Exports<'a>,
-) -> Result<()> {
-    let undirected = exports.list.len();
-    for (name, id) in directed {
-        let same_name = program.names.find(name).filter(|other| program.globals[other.index()].is(Traits::EXPORTED));
-        match same_name {
-            Some(other) if other == id => continue,
-            Some(_) => return Err(exported_twice(job, name, program.name(id))),
-            None => {}
-        }
-        let version = match rules.script.assign(name) {
-            Some(Assignment::Version(index)) => Version::defined(index, false),
-            _ => rules.usual,
-        };
-        let is_renamed = program.name(id) != name;
-        exports.renamed.extend(is_renamed.then_some((exports.list.len(), name)));
-        exports.list.push(DynamicExport { symbol: id, version, is_primary: !is_renamed, is_renamed });
-    }
-    // A client replaces a symbol under one name only: its own if that is exported. Else a renamed variable takes its
-    // first, since the library has to follow the client's copy of it.
-    for is_renamed in [false, true] {
-        for index in undirected..exports.list.len() {
-            let (name, export) = (exports.name(program, index), &mut exports.list[index]);
-            let mut symbol = program.globals[export.symbol.index()];
-            let is_due = export.is_renamed == is_renamed && (!is_renamed || symbol.kind() == elf::STT_OBJECT);
-            if is_due && !symbol.is(Traits::EXPORTED) {
-                symbol.traits.remove(Traits::LOCALISED);
-                symbol.traits.insert(Traits::EXPORTED);
-                symbol.set_visibility(elf::STV_DEFAULT);
-                symbol.traits.set(Traits::PREEMPTIBLE, rules.is_preemptible(program, name, &symbol));
-                (program.globals[export.symbol.index()], export.is_primary) = (symbol, true);
-            }
-        }
-    }
-    Ok(())
 }
 
 fn directed<'a>(job: &Job<'a>, program: &Program<'a>, directives: &[Export]) -> Result<Directed<'a>> {
@@ -139,8 +97,8 @@ fn directed<'a>(job: &Job<'a>, program: &Program<'a>, directives: &[Export]) -> 
     Ok(names.into_iter().zip(ids.into_iter().flatten()).collect())
 }
 
-fn exported_twice(job: &Job<'_>, name: &[u8], symbol: &[u8]) -> Error {
-    let (name, symbol) = (text(name), job.plan.wording.symbol(symbol));
+fn exported_twice(plan: &Plan, name: &[u8], symbol: &[u8]) -> Error {
+    let (name, symbol) = (text(name), plan.wording.symbol(symbol));
     let problem = format!("{name} would be exported both as itself and for {symbol}");
     Error::export(Problem::new(problem, "hide it, or choose another name"))
 }
@@ -160,14 +118,11 @@ impl Rules {
         Ok(Self { script, listed, stated: HashMap::default(), excluded, excluded_symbols, usual: Version::NONE })
     }
 
-    /// Returns the whole names of the default versions.
-    fn read_stated_versions<'a>(
-        &mut self,
-        program: &Program<'a>,
-        versions: &mut Vec<version_script::Version>,
-    ) -> Result<HashMap<SymbolId, &'a [u8], foldhash::fast::FixedState>> {
+    /// Reads what `.symver` says, and gives `exports` the versions and the whole names of the default ones.
+    fn read_stated_versions<'a>(&mut self, program: &Program<'a>, exports: &mut Exports<'a>) -> Result<()> {
+        let Exports { versions, versioned_names, .. } = exports;
         let mut indexes: HashMap<_, usize> = versions.iter().map(|it| it.name.as_bytes().to_vec()).zip(0..).collect();
-        let mut whole_names = HashMap::default();
+
         for (object, &index) in program.objects.iter().flat_map(|it| it.versioned.iter().map(move |at| (it, at))) {
             let (id, own) = (object.global_id(index), object.own_symbol(index));
             let is_here = |id: SymbolId| {
@@ -201,13 +156,13 @@ impl Rules {
             let version = index.map_or(Version::base(hidden), |index| Version::defined(index, hidden));
             self.stated.insert(id, (!is_hidden_by_script).then_some(version));
             if !hidden {
-                whole_names.insert(id, whole);
+                versioned_names.insert(id, whole);
             }
             if let Some(plain) = program.names.find(name).filter(|&plain| hidden && is_here(plain)) {
                 self.stated.entry(plain).or_insert(None);
             }
         }
-        Ok(whole_names)
+        Ok(())
     }
 
     /// Sets the symbol's traits, and returns its version if it is exported.
@@ -264,6 +219,44 @@ impl Rules {
             && (!is_bound_here || self.listed.contains(name))
     }
 
+    /// Adds the directives' names to what is exported anyway.
+    fn add_directed<'a>(&self, program: &mut Program<'a>, list: Directed<'a>, exports: &mut Exports<'a>) -> Result<()> {
+        let undirected = exports.list.len();
+        for (name, id) in list {
+            let same_name =
+                program.names.find(name).filter(|other| program.globals[other.index()].is(Traits::EXPORTED));
+            match same_name {
+                Some(other) if other == id => continue,
+                Some(_) => return Err(exported_twice(program.plan, name, program.name(id))),
+                None => {}
+            }
+            let version = match self.script.assign(name) {
+                Some(Assignment::Version(index)) => Version::defined(index, false),
+                _ => self.usual,
+            };
+            let is_renamed = program.name(id) != name;
+            exports.renamed.extend(is_renamed.then_some((exports.list.len(), name)));
+            exports.list.push(DynamicExport { symbol: id, version, is_primary: !is_renamed, is_renamed });
+        }
+        // A client replaces a symbol under one name only: its own if that is exported. Else a renamed variable takes its
+        // first, since the library has to follow the client's copy of it.
+        for is_renamed in [false, true] {
+            for index in undirected..exports.list.len() {
+                let (name, export) = (exports.name(program, index), &mut exports.list[index]);
+                let mut symbol = program.globals[export.symbol.index()];
+                let is_due = export.is_renamed == is_renamed && (!is_renamed || symbol.kind() == elf::STT_OBJECT);
+                if is_due && !symbol.is(Traits::EXPORTED) {
+                    symbol.traits.remove(Traits::LOCALISED);
+                    symbol.traits.insert(Traits::EXPORTED);
+                    symbol.set_visibility(elf::STV_DEFAULT);
+                    symbol.traits.set(Traits::PREEMPTIBLE, self.is_preemptible(program, name, &symbol));
+                    (program.globals[export.symbol.index()], export.is_primary) = (symbol, true);
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn check_script_names(&self, program: &Program<'_>) -> Result<()> {
         if program.plan.elf.allow_undefined_version {
             return Ok(());
@@ -301,17 +294,12 @@ fn bind_import(program: &Program<'_>, symbol: &mut Symbol) {
 }
 
 /// In a relocatable object, an export is a symbol of default visibility.
-fn state_in_visibility(
-    job: &Job<'_>,
-    names: &Names<'_>,
-    globals: &mut [Symbol],
-    directed: &[(&[u8], SymbolId)],
-) -> Result<()> {
-    for &(name, id) in directed {
+fn state_in_visibility(plan: &Plan, names: &Names<'_>, globals: &mut [Symbol], directed: Directed<'_>) -> Result<()> {
+    for (name, id) in directed {
         let Some(own) = names.find(name) else { continue };
         let (symbol, existing) = (globals[id.index()], globals[own.index()]);
         if existing.is_defined() && (existing.place, existing.value) != (symbol.place, symbol.value) {
-            return Err(exported_twice(job, name, names.all()[id.index()]));
+            return Err(exported_twice(plan, name, names.all()[id.index()]));
         }
         globals[own.index()] = Symbol { other: symbol.other.with_visibility(elf::STV_DEFAULT), ..symbol };
     }

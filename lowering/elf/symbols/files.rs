@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use crate::files::Store;
 use crate::lowering::constant_time;
 use crate::lowering::elf::machine::Machine;
-use crate::lowering::elf::read::library::Library;
+use crate::lowering::elf::read::library::{Library, VersionedNames};
 use crate::lowering::elf::read::object::{Object, Renaming};
 use crate::lowering::elf::read::search::{Search, reads_indirect_libraries};
 use crate::lowering::elf::read::{self, LE, split_version};
@@ -57,8 +57,7 @@ struct Line<'l, 'a> {
     inputs: &'l mut Inputs<'a>,
     opener: Opener<'a>,
     extractor: Extractor<'a, Opened<'a>>,
-    /// By name and version, the id of each `f@V1` that objects and archives know of.
-    versioned: IndexMap<(&'a [u8], &'a [u8]), SymbolId, foldhash::fast::FixedState>,
+    versioned: VersionedNames<'a>,
     /// How many of the files taken have been asked what they depend on.
     asked: usize,
     /// What objects have asked for, and whether it was found.

@@ -11,9 +11,9 @@ use rayon::prelude::*;
 use super::linker_defined::LinkerDefined;
 use super::program::Program;
 use crate::lowering::elf::read::object::Object;
-use crate::lowering::elf::read::sections::{Companion, InputSection};
+use crate::lowering::elf::read::sections::{Companion, InputSection, is_hook_list};
 use crate::lowering::elf::read::symbol::{Place, Symbol, Traits};
-use crate::lowering::elf::read::{LE, Rela, has_stem};
+use crate::lowering::elf::read::{LE, Rela};
 use crate::lowering::link::gc::{Live, Marker};
 use crate::lowering::link::ids::AtomId;
 
@@ -71,12 +71,7 @@ fn is_root(atom: &InputSection<'_>) -> bool {
         _ if atom.name.starts_with(b".text") => false,
         elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY | elf::SHT_PREINIT_ARRAY => true,
         elf::SHT_NOTE => !atom.is_companion,
-        _ => {
-            matches!(atom.name, b".init" | b".fini" | b".jcr" | b".interp")
-                || [".ctors", ".dtors", ".init_array", ".fini_array", ".preinit_array"]
-                    .iter()
-                    .any(|it| has_stem(atom.name, it))
-        }
+        _ => matches!(atom.name, b".init" | b".fini" | b".jcr" | b".interp") || is_hook_list(atom.name),
     }
 }
 

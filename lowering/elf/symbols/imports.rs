@@ -135,9 +135,9 @@ fn check_glibc(job: &mut Job<'_>, name: &str) -> Result<()> {
 }
 
 /// Says why an import is among the undefined symbols of a static link.
-pub fn explain(error: Error, job: &Job<'_>, imports: &[Import]) -> Error {
+pub fn explain(error: Error, plan: &Plan, imports: &[Import]) -> Error {
     if let Error::Undefined { symbols, .. } = &error
-        && has_no_loader(job.plan)
+        && has_no_loader(plan)
     {
         let missing: IndexSet<_> = symbols.iter().map(|symbol| symbol.split('@').next()).collect();
         if let Some(Import { name, library, .. }) = imports.iter().find(|it| missing.contains(&Some(&*it.name))) {

@@ -173,11 +173,11 @@ fn read_sections<'a>(objects: &mut [Object<'a>], names: usize, reader: &Reader<'
 
 /// Pairs the debug sections of a group that lost with the winner's. A unit imports a header's macros by pointing
 /// into such a group, and has to find them in the one that was kept.
-fn twins<'o>(
-    loser: &'o Object<'_>,
-    group: &'o Group<'_>,
-    winner: &'o Object<'_>,
-    winning_group: usize,
+fn twins(
+    loser: &Object<'_>,
+    group: &Group<'_>,
+    winner: &Object<'_>,
+    won: usize,
 ) -> impl Iterator<Item = (u32, AtomId)> {
     group.members.iter().filter_map(move |section| {
         let header = loser.headers.get(section.get(LE) as usize)?;
@@ -185,7 +185,7 @@ fn twins<'o>(
             return None;
         }
         let name = loser.section_name(header)?;
-        let members = winner.groups[winning_group].members.iter();
+        let members = winner.groups[won].members.iter();
         let mut atoms = members.filter_map(|section| winner.contents.atom_of(section.get(LE) as usize));
         let twin = atoms.find(|&atom| winner.contents.atoms[atom as usize].name == name)?;
         Some((section.get(LE), winner.atom_id(twin)))

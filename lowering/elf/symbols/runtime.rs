@@ -115,14 +115,12 @@ pub fn members<'a>(job: &Job<'a>, machine: &Machine, imports: &mut Vec<Import>) 
 /// A destructor's `noexcept` is enough to name the personality routine. Where the process has it, it is bound as ever.
 pub fn loosen_personality(plan: &Plan, names: &Names<'_>, globals: &mut [Symbol]) {
     let find = |name: &str| names.find(name.as_bytes());
-    let has_landing_pads = ["_Unwind_Resume", "__cxa_begin_catch", "__cxa_call_unexpected", "__cxa_call_terminate"]
-        .into_iter()
-        .any(|name| find(name).is_some());
+    let landing_calls = ["_Unwind_Resume", "__cxa_begin_catch", "__cxa_call_unexpected", "__cxa_call_terminate"];
     if let Some(id) = find("__gxx_personality_v0")
         && let symbol @ Symbol { place: Place::Undefined, .. } = &mut globals[id.index()]
         && plan.elf.supplies_runtime
         && plan.kind == Kind::Shared
-        && !has_landing_pads
+        && landing_calls.into_iter().all(|name| find(name).is_none())
     {
         symbol.info = SymbolInfo::new(STB_WEAK, symbol.kind());
         symbol.traits.remove(Traits::STRONG);

@@ -93,12 +93,11 @@ fn adapt_object(program: &Program<'_>, object: &Object<'_>) -> Result<Vec<Adapte
     by_atom.filter_map(|functions| adapt_atom(program, object, functions).transpose()).collect()
 }
 
-/// `functions` has the atom, start, end and symbol of each of one atom's functions, in order.
-fn adapt_atom(
-    program: &Program<'_>,
-    object: &Object<'_>,
-    functions: &[(AtomId, u64, u64, usize)],
-) -> Result<Option<Adapted>> {
+/// A function's input section, its start and end there, and the index of its symbol.
+type Function = (AtomId, u64, u64, usize);
+
+/// `functions` are those of one input section, in order.
+fn adapt_atom(program: &Program<'_>, object: &Object<'_>, functions: &[Function]) -> Result<Option<Adapted>> {
     let (id, index) = (functions[0].0, |relocation: &Rela| relocation.r_sym(LE, false) as usize);
     let atom = program.atom(id);
     let holder = |relocation: &Rela| {

@@ -105,12 +105,8 @@ impl<'a> DynamicRelocations<'a> {
         };
         let mut others: Vec<_> =
             relative_words.iter().chain(&rest).map(|&(index, _)| DynamicRelocation::Word(index)).collect();
-        others.extend(
-            symbolic
-                .into_iter()
-                .map(DynamicRelocation::Site)
-                .chain(copies.sources.iter().copied().map(DynamicRelocation::Copy)),
-        );
+        others.extend(symbolic.into_iter().map(DynamicRelocation::Site));
+        others.extend(copies.sources.iter().copied().map(DynamicRelocation::Copy));
         let is_ifunc = |id: SymbolId| program.globals.get(id.index()).is_some_and(|it| it.kind() == elf::STT_GNU_IFUNC);
         others[relative_words.len()..].par_sort_by_cached_key(|it| symbol(it).map(|id| (is_ifunc(id), id)));
         Self { relative, relative_words: relative_words.len(), others, packed: pack(places, word), touch_text }

@@ -35,7 +35,7 @@ use crate::lowering::elf::read::object::Object;
 use crate::lowering::elf::read::{LE, Rela};
 use crate::lowering::elf::symbols::program::Program;
 use crate::lowering::link::gc::Live;
-use crate::lowering::link::ids::AtomId;
+use crate::lowering::link::ids::{AtomId, ObjectId};
 
 pub struct Frames {
     /// By object.
@@ -115,7 +115,8 @@ impl Frames {
     }
 
     /// The relocations of an object's records, besides those that give the FDEs' functions.
-    pub fn relocations<'a>(&self, object: &Object<'a>) -> impl Iterator<Item = (AtomId, &'a [Rela])> {
+    pub fn relocations<'a>(&self, program: &Program<'a>, id: ObjectId) -> impl Iterator<Item = (AtomId, &'a [Rela])> {
+        let object = &program.objects[id.index()];
         self.records(object).map(|record| (object.atom_id(record.span.atom), record.others()))
     }
 
@@ -136,9 +137,8 @@ impl Share {
     /// Chooses the FDEs. `Frames::choose` then places the CIEs, which are only marked here, and adds their sizes.
     fn of(object: &Object<'_>, live: &Live) -> Self {
         let mut share = Self { cies: vec![None; object.contents.cies.len()], ..Self::default() };
-        for (fde, index) in
-            object.contents.fdes.iter().zip(0..).filter(|(fde, _)| live.has(object.atom_id(fde.function)))
-        {
+        let fdes = object.contents.fdes.iter().zip(0..);
+        for (fde, index) in fdes.filter(|(fde, _)| live.has(object.atom_id(fde.function))) {
             share.fdes.push(index);
             share.size += u64::from(fde.span.size);
             share.cies[fde.cie as usize] = Some(0);

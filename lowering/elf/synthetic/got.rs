@@ -75,11 +75,12 @@ pub struct Got {
     starts: [u64; ENTRIES.len()],
     /// The first word of each of these, which lie after the tables.
     offset_entries: IndexMap<OffsetEntry, u64>,
+    /// Whether something refers to the table itself.
+    pub is_named: bool,
     word: u64,
 }
 
 impl Got {
-    /// `is_named` says that something refers to the table itself.
     pub fn new(program: &Program<'_>, slots: &Slots, with_addends: IndexSet<OffsetEntry>, is_named: bool) -> Self {
         let has_entries = ENTRIES.iter().any(|&(table, _)| !slots.table(table as usize).is_empty());
         let mut words = Vec::new();
@@ -98,7 +99,7 @@ impl Got {
             offset_entries.insert(entry, words.len() as u64);
             words.extend(ENTRIES[table as usize].1.iter().map(|&holds| Word::new(program, id, holds, addend)));
         }
-        Self { words, starts, offset_entries, word: program.machine.word }
+        Self { words, starts, offset_entries, is_named, word: program.machine.word }
     }
 
     /// The offset of the entry with this index in one of the tables that lie here.

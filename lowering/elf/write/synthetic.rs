@@ -12,7 +12,6 @@ use crate::lowering::elf::read::symbol::Symbol;
 use crate::lowering::elf::relocations::needs::{Site, Table};
 use crate::lowering::elf::synthetic::dynamic::Value;
 use crate::lowering::elf::synthetic::dynamic_relocations::{DynamicRelocation, Packed};
-use crate::lowering::elf::synthetic::dynsym::DynamicSymbols;
 use crate::lowering::elf::synthetic::got::{Holds, Word};
 use crate::lowering::elf::synthetic::plt::Starts;
 use crate::lowering::elf::synthetic::sections::Synthetic;
@@ -31,7 +30,7 @@ const BATCH: usize = 64;
 pub fn chunks<'i>(image: &'i Image<'_, '_>, synthetic: Synthetic, offset: u64) -> Vec<Chunk<'i>> {
     let (tables, section, machine) = (image.tables, &image.sections[synthetic.id()], image.program.machine);
     match synthetic {
-        Synthetic::DynSym => tables.symbols.iter().flat_map(|symbols| dynsym(symbols, image, offset)).collect(),
+        Synthetic::DynSym => tables.symbols.iter().flat_map(|it| dynsym(image, &it.tables.rows, offset)).collect(),
         Synthetic::DynStr => tables.symbols.iter().flat_map(|symbols| symbols.names(image.program, offset)).collect(),
         Synthetic::RelaDyn => dynamic_relocations(image, offset).collect(),
         Synthetic::RelrDyn => {
@@ -159,14 +158,10 @@ fn write_plt_relocations(image: &Image<'_, '_>, starts: Starts, out: &mut Vec<u8
     }
 }
 
-fn dynsym<'i>(
-    symbols: &'i DynamicSymbols<'_>,
-    image: &'i Image<'_, '_>,
-    offset: u64,
-) -> impl Iterator<Item = Chunk<'i>> {
+fn dynsym<'i>(image: &'i Image<'_, '_>, rows: &'i [Row<SymbolId>], offset: u64) -> impl Iterator<Item = Chunk<'i>> {
     let encoder = image.program.machine.encoder();
     let size = encoder.sym_size();
-    let rows = Chunk::row_groups(offset + size, size, &symbols.tables.rows, move |rows, out| {
+    let rows = Chunk::row_groups(offset + size, size, rows, move |rows, out| {
         // The table's order scatters the symbols. In a short loop of their own, the cache misses overlap.
         for rows in rows.chunks(BATCH) {
             let mut symbols = [Symbol::UNDEFINED; BATCH];
@@ -179,6 +174,7 @@ fn dynsym<'i>(
 
 #[inline]
 fn sym(image: &Image<'_, '_>, row: &Row<SymbolId>, mut symbol: Symbol) -> Sym {
+    // A directive may export a symbol that is hidden.
     if symbol.visibility() == elf::STV_HIDDEN {
         symbol.set_visibility(elf::STV_DEFAULT);
     }
