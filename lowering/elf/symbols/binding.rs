@@ -238,8 +238,8 @@ impl Rules {
             exports.renamed.extend(is_renamed.then_some((exports.list.len(), name)));
             exports.list.push(DynamicExport { symbol: id, version, is_primary: !is_renamed, is_renamed });
         }
-        // A client replaces a symbol under one name only: its own if that is exported. Else a renamed variable takes its
-        // first, since the library has to follow the client's copy of it.
+        // A client replaces a symbol under one name only: its own if that is exported. Else a renamed variable takes
+        // its first, since the library has to follow the client's copy of it.
         for is_renamed in [false, true] {
             for index in undirected..exports.list.len() {
                 let (name, export) = (exports.name(program, index), &mut exports.list[index]);

@@ -51,7 +51,7 @@ impl<'a> LinkerDefined<'a> {
     }
 }
 
-use LinkerDefined::{End, EndOfCode, EndOfData, EndOfImage, GlobalPointer, Got, Start, ThreadBlock};
+use LinkerDefined::{End, EndOfCode, EndOfData, EndOfImage, GlobalPointer, Got, Header, Start, ThreadBlock};
 
 const PRIVATE: &[(&str, LinkerDefined<'_>)] = &[
     ("__ehdr_start", Header),

@@ -90,7 +90,7 @@ pub fn members<'a>(job: &Job<'a>, machine: &Machine, imports: &mut Vec<Import>) 
     let mut more = Vec::new();
     for import in &imported {
         let renamed = format!("__{}", import.name);
-        if let Some(forwarder) = stand_in(job, &import.name, &renamed) {
+        if let Some(forwarder) = forwarder_for(job, &import.name, &renamed) {
             objects.push(forwarding(job, forwarder)?);
             more.push(Import { name: forwarder.1.into(), ..(*import).clone() });
         }
@@ -128,7 +128,7 @@ pub fn loosen_personality(plan: &Plan, names: &Names<'_>, globals: &mut [Symbol]
 }
 
 /// What serves an import that the shared libraries of the glibc to be served do not have.
-fn stand_in<'n>(job: &Job<'_>, name: &'n str, renamed: &'n str) -> Option<Forwarder<'n>> {
+fn forwarder_for<'n>(job: &Job<'_>, name: &'n str, renamed: &'n str) -> Option<Forwarder<'n>> {
     let arch = job.target.arch;
     let has = |name| glibc::default(name, arch, Release::served(job.plan.libc_version, arch)).is_some();
     let is_macro = name == "sigsetjmp" || name.starts_with("res_") || name.starts_with("dn_");
