@@ -2,7 +2,7 @@
 //!
 //! The code uses only x16 and x17, which the procedure call standard lets a linker change between caller and callee.
 
-use super::{Hazard, PltCode, PltEntry, ThunkCode, Words};
+use super::{Code, Hazard, PltCode, PltEntry, ThunkCode};
 use crate::model::field::aarch64::{ADRP, BRANCH26, LOW12, page, scaled_low12};
 
 pub const NOP: u32 = 0xd503_201f;
@@ -21,13 +21,13 @@ pub const JUMP_SIZE: u64 = 12;
 
 /// Appends code, to run at `address`, that jumps anywhere within 4 GiB. It gives nothing if `target` is further.
 pub fn jump(out: &mut Vec<u8>, address: u64, target: u64) -> Option<()> {
-    page_of(Words::at(address, out), target)?.with(ADD_X16, LOW12, target)?.word(JUMP_X16);
+    page_of(Code::at(address, out), target)?.with(ADD_X16, LOW12, target)?.word(JUMP_X16);
     Some(())
 }
 
 /// The same, to the address that a GOT entry holds.
 pub fn jump_through(out: &mut Vec<u8>, address: u64, got_entry: u64) -> Option<()> {
-    page_of(Words::at(address, out), got_entry)?.with(LOAD_X16, scaled_low12(3), got_entry)?.word(JUMP_X16);
+    page_of(Code::at(address, out), got_entry)?.with(LOAD_X16, scaled_low12(3), got_entry)?.word(JUMP_X16);
     Some(())
 }
 
@@ -37,7 +37,7 @@ pub fn stub_helper(out: &mut Vec<u8>, start: u64, cookie: u64, binder: u64, offs
     const ADD_X17: u32 = 0x9100_0231;
     const SAVE_X16_AND_X17: u32 = 0xa9bf_47f0;
     const LOAD_W16_FROM_8_AHEAD: u32 = 0x1800_0050;
-    let code = Words::at(start, out).with(ADRP_X17, ADRP, cookie.wrapping_sub(page(start)))?;
+    let code = Code::at(start, out).with(ADRP_X17, ADRP, cookie.wrapping_sub(page(start)))?;
     let code = page_of(code.with(ADD_X17, LOW12, cookie)?.word(SAVE_X16_AND_X17), binder)?;
     let mut code = code.with(LOAD_X16, scaled_low12(3), binder)?.word(JUMP_X16);
     for &offset in offsets {
@@ -48,7 +48,7 @@ pub fn stub_helper(out: &mut Vec<u8>, start: u64, cookie: u64, binder: u64, offs
 }
 
 /// Appends `adrp x16, target`.
-fn page_of(code: Words<'_>, target: u64) -> Option<Words<'_>> {
+fn page_of(code: Code<'_>, target: u64) -> Option<Code<'_>> {
     let distance = target.wrapping_sub(page(code.address));
     code.with(ADRP_X16, ADRP, distance)
 }
@@ -63,12 +63,12 @@ pub const fn plt_code<const GUARDED: bool, const SIGNED: bool>() -> PltCode {
         entry_size: if GUARDED || SIGNED { 24 } else { 16 },
         reserved_got_entries: 3,
         header: |out, plt, got_plt| {
-            let code = Words::at(plt, out).word(if GUARDED { LANDING } else { NOP }).word(SAVE_X16_AND_X30);
+            let code = Code::at(plt, out).word(if GUARDED { LANDING } else { NOP }).word(SAVE_X16_AND_X30);
             load_got_entry(code, got_plt + 16)?.word(JUMP_X17).word(NOP).word(NOP);
             Some(())
         },
         entry: |out, PltEntry { address, got_entry, .. }| {
-            let code = load_got_entry(Words::at(address, out).word_if(GUARDED, LANDING), got_entry)?;
+            let code = load_got_entry(Code::at(address, out).word_if(GUARDED, LANDING), got_entry)?;
             code.word_if(SIGNED, AUTHENTICATE_X17).word(JUMP_X17).word_if(GUARDED != SIGNED, NOP);
             Some(())
         },
@@ -78,7 +78,7 @@ pub const fn plt_code<const GUARDED: bool, const SIGNED: bool>() -> PltCode {
 }
 
 /// Loads a GOT entry into x17, and its address into x16, by which the loader tells the PLT entries apart.
-fn load_got_entry(code: Words<'_>, got_entry: u64) -> Option<Words<'_>> {
+fn load_got_entry(code: Code<'_>, got_entry: u64) -> Option<Code<'_>> {
     page_of(code, got_entry)?.with(LOAD_X17, scaled_low12(3), got_entry)?.with(ADD_X16, LOW12, got_entry)
 }
 
@@ -88,10 +88,10 @@ pub const THUNKS: ThunkCode = ThunkCode {
     jump,
     jump_anywhere: |out, target| {
         const LOAD_X16_FROM_8_AHEAD: u32 = 0x5800_0050;
-        Words::at(0, out).word(LOAD_X16_FROM_8_AHEAD).word(JUMP_X16).word(target as u32).word((target >> 32) as u32);
+        Code::at(0, out).word(LOAD_X16_FROM_8_AHEAD).word(JUMP_X16).word(target as u32).word((target >> 32) as u32);
     },
     branch: |out, address, target| {
-        Words::at(address, out).with(BRANCH, BRANCH26, target.wrapping_sub(address)).map(drop)
+        Code::at(address, out).with(BRANCH, BRANCH26, target.wrapping_sub(address)).map(drop)
     },
     landing: LANDING,
     // `bti c`, `bti j`, `bti jc`, `paciasp` and `pacibsp`

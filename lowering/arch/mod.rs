@@ -56,29 +56,35 @@ pub struct ThunkCode {
 /// The offset of a sequence that an erratum threatens, and that of the instruction which has to move to a veneer.
 pub type Hazard = (u64, u64);
 
-/// Appends instructions of four bytes, knowing where they will run.
-struct Words<'o> {
+/// Appends instructions, knowing where they will run.
+struct Code<'o> {
     address: u64,
     out: &'o mut Vec<u8>,
 }
 
-impl<'o> Words<'o> {
+impl<'o> Code<'o> {
     fn at(address: u64, out: &'o mut Vec<u8>) -> Self {
         Self { address, out }
     }
 
+    fn bytes(self, bytes: &[u8]) -> Self {
+        self.out.extend_from_slice(bytes);
+        Self { address: self.address.wrapping_add(bytes.len() as u64), ..self }
+    }
+
+    /// An instruction of four bytes.
     fn word(self, instruction: u32) -> Self {
-        self.out.extend(instruction.to_le_bytes());
-        Self { address: self.address.wrapping_add(4), ..self }
+        self.bytes(&instruction.to_le_bytes())
     }
 
     fn word_if(self, is_wanted: bool, instruction: u32) -> Self {
         if is_wanted { self.word(instruction) } else { self }
     }
 
+    /// An instruction with a value in one of its fields. It gives nothing if the value does not fit.
     fn with(self, instruction: u32, field: Field, value: u64) -> Option<Self> {
         let mut bytes = instruction.to_le_bytes();
         field.write(&mut bytes, 0, value).ok()?;
-        Some(self.word(u32::from_le_bytes(bytes)))
+        Some(self.bytes(&bytes))
     }
 }

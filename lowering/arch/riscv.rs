@@ -1,6 +1,6 @@
 //! RISC-V's PLT entries, for addresses of `WORD` bytes, and the instructions that relaxation writes.
 
-use super::{PltCode, PltEntry, Words};
+use super::{Code, PltCode, PltEntry};
 use crate::model::field::riscv::{LOW12, high20};
 
 pub const NOP: u32 = 0x13;
@@ -37,7 +37,7 @@ pub const fn plt_code<const WORD: u8>() -> PltCode {
 fn header<const WORD: u8>(out: &mut Vec<u8>, plt: u64, got_plt: u64) -> Option<()> {
     const SUBTRACT_T3_FROM_T1: u32 = 0x41c3_0333;
     let distance = got_plt.wrapping_sub(plt);
-    Words::at(plt, out)
+    Code::at(plt, out)
         .with(AUIPC | T2 << 7, high20(WORD), distance)?
         .word(SUBTRACT_T3_FROM_T1)
         .with(load(WORD, T3, T2), LOW12, distance)?
@@ -51,7 +51,7 @@ fn header<const WORD: u8>(out: &mut Vec<u8>, plt: u64, got_plt: u64) -> Option<(
 
 fn entry<const WORD: u8>(out: &mut Vec<u8>, entry: PltEntry) -> Option<()> {
     let distance = entry.got_entry.wrapping_sub(entry.address);
-    let code = Words::at(entry.address, out).with(AUIPC | T3 << 7, high20(WORD), distance)?;
+    let code = Code::at(entry.address, out).with(AUIPC | T3 << 7, high20(WORD), distance)?;
     code.with(load(WORD, T3, T3), LOW12, distance)?.word(jump(T1, T3)).word(NOP);
     Some(())
 }

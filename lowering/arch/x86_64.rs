@@ -1,6 +1,6 @@
 //! x86-64's PLT entries and Mach-O stubs, and the relaxation of loads from the GOT.
 
-use super::{PltCode, PltEntry};
+use super::{Code, PltCode, PltEntry};
 use crate::model::field::{Around, Rewrite};
 
 pub const TRAP: u8 = 0xcc;
@@ -64,22 +64,7 @@ pub fn stub_helper(out: &mut Vec<u8>, start: u64, cookie: u64, binder: u64, offs
     Some(())
 }
 
-/// Appends instructions, knowing where they will run.
-struct Code<'o> {
-    address: u64,
-    out: &'o mut Vec<u8>,
-}
-
-impl<'o> Code<'o> {
-    fn at(address: u64, out: &'o mut Vec<u8>) -> Self {
-        Self { address, out }
-    }
-
-    fn bytes(self, bytes: &[u8]) -> Self {
-        self.out.extend_from_slice(bytes);
-        Self { address: self.address + bytes.len() as u64, ..self }
-    }
-
+impl Code<'_> {
     /// An instruction that ends with its distance to `target`.
     fn reaching(self, opcode: &[u8], target: u64) -> Option<Self> {
         let distance = i32::try_from(target.wrapping_sub(self.address + opcode.len() as u64 + 4) as i64).ok()?;

@@ -1,4 +1,8 @@
-//! What sections' names mean: which output section an atom joins, and where that lies in the image.
+//! What sections' names mean: which output section an input section joins, and where that lies in the image.
+//!
+//! ELF itself gives most names no meaning. By convention, a compiler that puts each function or variable in a section
+//! of its own appends its name (`.text.main`), and the linker strips it again. GNU ld keeps these rules in its default
+//! linker script. Here they are `STEMS`, for the names, and `Zone`, for the order.
 
 use object::elf::{self, SectionType};
 
@@ -12,48 +16,33 @@ use crate::lowering::link::placement::SectionId;
 
 /// An input section joins the first of these that is its name, or that its name starts with before a dot:
 /// `.text.main` joins `.text`. So `.data.rel.ro` has to come before `.data`.
-const STEMS: &[&str] = &[
-    ".text",
-    ".rodata",
-    ".data.rel.ro",
-    ".data",
-    ".bss.rel.ro",
-    ".bss",
-    ".gcc_except_table",
-    ".tdata",
-    ".tbss",
-    ".init_array",
-    ".fini_array",
-    ".preinit_array",
-    ".ctors",
-    ".dtors",
-    ".ltext",
-    ".lrodata",
-    ".ldata",
-    ".lbss",
-    ".srodata",
-    ".sdata",
-    ".sbss",
+///
+/// Beside each is its abbreviation, if any, in the names that came before COMDAT groups: `.gnu.linkonce.t.main`.
+const STEMS: &[(&str, Option<&str>)] = &[
+    (".text", Some("t.")),
+    (".rodata", Some("r.")),
+    (".data.rel.ro", Some("d.rel.ro.")),
+    (".data", Some("d.")),
+    (".bss.rel.ro", None),
+    (".bss", Some("b.")),
+    (".gcc_except_table", None),
+    (".tdata", Some("td.")),
+    (".tbss", Some("tb.")),
+    (".init_array", None),
+    (".fini_array", None),
+    (".preinit_array", None),
+    (".ctors", None),
+    (".dtors", None),
+    (".ltext", None),
+    (".lrodata", Some("lr.")),
+    (".ldata", Some("l.")),
+    (".lbss", Some("lb.")),
+    (".srodata", None),
+    (".sdata", Some("s.")),
+    (".sbss", Some("sb.")),
 ];
 
-/// What follows `.gnu.linkonce.` says which stem the atom belongs to. The first match counts.
-const LINKONCE: &[(&str, &str)] = &[
-    ("t.", ".text"),
-    ("r.", ".rodata"),
-    ("d.rel.ro.", ".data.rel.ro"),
-    ("d.", ".data"),
-    ("b.", ".bss"),
-    ("td.", ".tdata"),
-    ("tb.", ".tbss"),
-    ("s.", ".sdata"),
-    ("sb.", ".sbss"),
-    ("lr.", ".lrodata"),
-    ("l.", ".ldata"),
-    ("lb.", ".lbss"),
-    ("wi.", ".debug_info"),
-];
-
-/// The loader writes to these, and then protects them.
+/// RELRO: the loader relocates these, and then makes them read-only.
 const RELRO: &[&str] =
     &[".data.rel.ro", ".bss.rel.ro", ".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors", ".jcr"];
 
@@ -68,14 +57,14 @@ pub fn home<'a>(program: &Program<'_>, atom: &InputSection<'a>) -> (&'a [u8], Se
 }
 
 pub fn is_stem(name: &[u8]) -> bool {
-    STEMS.iter().any(|stem| stem.as_bytes() == name)
+    STEMS.iter().any(|(stem, _)| stem.as_bytes() == name)
 }
 
 #[inline]
 fn usual_home<'a>(atom: &InputSection<'a>) -> (&'a [u8], SectionType, u32) {
-    let split = |stem: &&'static str| match atom.name.strip_prefix(stem.as_bytes())? {
-        [] => Some((*stem, &[][..])),
-        [b'.', rest @ ..] => Some((*stem, rest)),
+    let split = |&(stem, _): &(&'static str, _)| match atom.name.strip_prefix(stem.as_bytes())? {
+        [] => Some((stem, &[][..])),
+        [b'.', rest @ ..] => Some((stem, rest)),
         _ => None,
     };
     let Some((stem, rest)) = atom.is(elf::SHF_ALLOC).then(|| STEMS.iter().find_map(split)).flatten() else {
@@ -96,7 +85,8 @@ fn usual_home<'a>(atom: &InputSection<'a>) -> (&'a [u8], SectionType, u32) {
 
 fn linkonce_home(name: &[u8]) -> Option<&'static [u8]> {
     let rest = name.strip_prefix(b".gnu.linkonce.")?;
-    LINKONCE.iter().find(|(start, _)| rest.starts_with(start.as_bytes())).map(|(_, stem)| stem.as_bytes())
+    let mut all = STEMS.iter().chain(&[(".debug_info", Some("wi."))]);
+    all.find(|(_, short)| short.is_some_and(|it| rest.starts_with(it.as_bytes()))).map(|(stem, _)| stem.as_bytes())
 }
 
 /// The parts of an image, in their usual order.

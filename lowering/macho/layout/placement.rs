@@ -59,7 +59,8 @@ pub fn segment_rank(name: &[u8]) -> u8 {
     }
 }
 
-/// Likewise the sections of a segment. Code comes first, so that nothing whose size follows from its addresses moves it.
+/// The order of the sections in a segment. Code comes first, so that `__unwind_info`, whose size depends on the
+/// addresses of the code, cannot move it.
 pub fn section_rank(name: &[u8], flags: SectionFlags) -> u8 {
     match (name, flags.typ()) {
         (b"__text", _) | (_, macho::S_NON_LAZY_SYMBOL_POINTERS | macho::S_LAZY_SYMBOL_POINTERS) => 0,
@@ -73,7 +74,7 @@ pub fn section_rank(name: &[u8], flags: SectionFlags) -> u8 {
     }
 }
 
-/// The most that a segment may be allowed, and what it is allowed at first.
+/// A segment's `maxprot` and `initprot`: the most access that it can ever be given, and what it is mapped with.
 pub fn protection(program: &Program<'_>, segment: &[u8], has_code: bool) -> [VmProt; 2] {
     let stated = program.options.protections.iter().rfind(|(name, _)| name.as_bytes() == segment);
     let usual = match segment {

@@ -2,5 +2,6 @@
 
 pub mod addresses;
 pub mod image;
+mod placement;
 pub mod sections;
 pub mod thunks;

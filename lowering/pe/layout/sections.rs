@@ -1,13 +1,11 @@
 //! PE's output sections: which atoms each holds, and in what order.
-//!
-//! What precedes a `$` in an atom's name picks its section, and the rest its place there. Runtimes rely on that to
-//! bracket lists, as `.CRT$XCA` and `.CRT$XCZ` do.
 
 use foldhash::fast::RandomState;
 use hashbrown::HashMap;
 use indexmap::{IndexMap, IndexSet};
 use object::pe::{self, SectionFlags};
 
+use super::placement::{apart, merges, rank, section_of};
 use crate::lowering::link::ids::AtomId;
 use crate::lowering::link::merge::Unit;
 use crate::lowering::link::pack::{Align, Member};
@@ -15,32 +13,15 @@ use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::sections::{self, OutputSection, OutputSections, end_to_end, gather};
 use crate::lowering::pe::read::object::Object;
 use crate::lowering::pe::read::sections::{CODE, CONSTANT, Class, DATA, DISCARDABLE, Edge, InputSection};
-use crate::lowering::pe::symbols::linker_defined;
 use crate::lowering::pe::symbols::program::{Program, Symbol, is_mingw};
 use crate::lowering::pe::synthetic::imports;
 use crate::lowering::plan::pe::SectionRule;
-use crate::model::error::{Error, Problem, Result};
-use crate::model::limits::MAX_NESTING;
-use crate::model::names::text;
+use crate::model::error::Result;
 use crate::tls::pe::TEMPLATE;
 
 /// The flags of an input section that an image's section header repeats.
 const KEPT: SectionFlags = SectionFlags(0xfe00_00e0);
 const ZEROS: SectionFlags = pe::IMAGE_SCN_CNT_UNINITIALIZED_DATA;
-
-/// The `IMAGE_SCN_MEM_*` flags, which say how a section is mapped and not what it holds.
-const ATTRIBUTES: SectionFlags = SectionFlags(0xfe00_0000);
-
-const TO_CONSTANTS: [&[u8]; 8] = [
-    b".xdata",
-    b".edata",
-    b".CRT",
-    b".ctors",
-    b".dtors",
-    b".gcc_except_table",
-    b".00cfg",
-    linker_defined::PSEUDO_RELOCATIONS,
-];
 
 /// A thunk leads to a symbol plus an addend.
 pub type Thunk = (Symbol, i64);
@@ -90,7 +71,7 @@ impl<'a> Sections<'a> {
         let mut list = try_map(Vec::from_iter(by_section), |((name, ..), groups)| {
             build(program, name, groups, padding, rules.get(name).map_or(&[], Vec::as_slice))
         })?;
-        list.sort_by_key(|section| (rank(section), section.name));
+        list.sort_by_key(|section| (rank(section.name, section.flags, section.is_debug), section.name));
         Ok(Self::new(list, program.atom_counts()))
     }
 
@@ -117,40 +98,10 @@ fn choose<'a>(
     })
 }
 
-/// The flags for which an atom gets an output section of its own: one atom must not make all code writable, or all
-/// variables shared. Under other stems only `IMAGE_SCN_MEM_SHARED` counts, since a program may walk from one atom to
-/// the next.
-#[inline]
-fn apart(stem: &[u8], flags: SectionFlags) -> SectionFlags {
-    match stem {
-        b".text" => (flags & ATTRIBUTES).without(CODE),
-        b".rdata" => (flags & ATTRIBUTES).without(CONSTANT),
-        b".data" | b".bss" => (flags & ATTRIBUTES).without(DATA),
-        _ => flags & pe::IMAGE_SCN_MEM_SHARED,
-    }
-}
-
 fn pad_functions(program: &Program<'_>, members: Vec<Member>, atom: AtomId) -> Vec<Member> {
     let padding = Member::new(atom, program.atom(atom).size.into(), Align::BYTE);
     let is_function = |it: &Member| it.size != 0 && it.atom.object != atom.object && program.atom(it.atom).is_code();
     members.into_iter().flat_map(|member| is_function(&member).then_some(padding).into_iter().chain([member])).collect()
-}
-
-/// The section that each is merged into. The first `/MERGE` of a section wins, over later ones and the defaults.
-fn merges<'a>(program: &Program<'a>) -> HashMap<&'a [u8], &'a [u8]> {
-    let stated = program.store.keep_names(program.options.merges.iter().flat_map(|(from, to)| [&**from, &**to]));
-    let stated = stated.as_chunks().0.iter().map(|&[from, to]| (from, to));
-    // GNU dlltool's delay libraries write to their own slots.
-    let constants = TO_CONSTANTS.into_iter().chain((!is_mingw(program.plan)).then_some(&b".idata"[..]));
-    let usual = constants.map(|from| (from, &b".rdata"[..])).chain([(&b".bss"[..], &b".data"[..])]);
-    stated.chain(usual).collect::<Vec<_>>().into_iter().rev().collect()
-}
-
-fn section_of<'a>(merges: &HashMap<&'a [u8], &'a [u8]>, stem: &'a [u8]) -> Result<&'a [u8]> {
-    let chain = std::iter::successors(Some(stem), |name| merges.get(name).copied().filter(|next| next != name));
-    let last = chain.take(MAX_NESTING + 1).enumerate().last().filter(|&(steps, _)| steps < MAX_NESTING);
-    last.map(|(_, name)| name)
-        .ok_or_else(|| Error::usage(Problem::new(format!("{} is merged in a circle", text(stem)), "remove a /MERGE")))
 }
 
 /// Joins the groups of one output section.
@@ -198,23 +149,6 @@ fn sort_imports(program: &Program<'_>, groups: &mut [Group<'_>]) {
             let file = program.object(member.atom).file;
             (archives.get_index_of(file.path), file.member)
         });
-    }
-}
-
-/// Sections lie in this order, and those of one rank by name.
-fn rank(section: &Section<'_>) -> u8 {
-    match section.name {
-        _ if section.is_debug => 9,
-        b".text" => 0,
-        _ if section.flags.contains(pe::IMAGE_SCN_MEM_EXECUTE) => 1,
-        b".rdata" => 2,
-        b".data" => 3,
-        b".pdata" => 4,
-        linker_defined::LAST_SECTION => 6,
-        // Tools that edit resources move whatever follows them.
-        b".rsrc" => 7,
-        _ if section.flags.contains(pe::IMAGE_SCN_MEM_DISCARDABLE) => 8,
-        _ => 5,
     }
 }
 
