@@ -205,8 +205,9 @@ impl<'i, 'a> Image<'i, 'a> {
             _ => match self.copy(id) {
                 Some((section, address)) => {
                     (sym.section, sym.st_value) = (Some(self.layout[section].index), address);
-                    sym.st_info =
-                        self.program.info_in_library(symbol).filter(|_| !symbol.is(Traits::STRONG)).unwrap_or(st_info);
+                    if !symbol.is(Traits::STRONG) {
+                        sym.st_info = self.program.info_in_library(symbol).unwrap_or(st_info);
+                    }
                 }
                 None => {
                     let is_canonical = self.tables.slots.index(id, Table::CanonicalPlt as usize).is_some();

@@ -14,7 +14,7 @@ use crate::model::error::Result;
 /// The atom that this one describes, if that is in the output.
 pub fn described(program: &Program<'_>, sections: &Sections<'_>, id: AtomId) -> Option<AtomId> {
     let (object, atom) = (program.object(id), program.atom(id));
-    let header = object.headers.get(atom.section as usize).filter(|_| atom.is(elf::SHF_LINK_ORDER))?;
+    let header = if atom.is(elf::SHF_LINK_ORDER) { object.headers.get(atom.section as usize)? } else { return None };
     let described = object.atom_id(object.contents.atom_of(header.sh_link(LE) as usize)?);
     sections.has(described).then_some(described)
 }

@@ -114,7 +114,10 @@ impl<'a> Library<'a> {
             false => sections.section(symbols.string_section())?.data(LE, file.bytes)?,
         };
         // One that the search found will be searched for again; one that was named is recorded as it was.
-        let path = file.path.file_name().filter(|_| file.origin == Origin::Searched).unwrap_or(file.path.as_os_str());
+        let path = match (file.origin, file.path.file_name()) {
+            (Origin::Searched, Some(name)) => name,
+            _ => file.path.as_os_str(),
+        };
         let (mut name, mut needs, mut is_executable) = (path.as_encoded_bytes(), Vec::new(), false);
         let (mut run_path, mut old_run_path) = (None, None);
         let dynamic = sections.dynamic_table(LE, file.bytes)?;

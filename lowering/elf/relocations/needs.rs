@@ -34,7 +34,7 @@ pub type Slots = slots::Slots<{ Table::Symbolic as usize + 1 }>;
 /// A GOT entry for a symbol plus an addend.
 pub type OffsetEntry = (SymbolId, Table, i64);
 
-/// A relocation, and the atom that it belongs to.
+/// A relocation, and the input section that it belongs to.
 #[derive(Clone, Copy)]
 pub struct Site<'a> {
     pub atom: AtomId,
@@ -47,6 +47,6 @@ pub struct Needs<'a> {
     /// The sites of `Value::Relative` and of `Value::Symbolic`.
     pub relative: Vec<Site<'a>>,
     pub symbolic: Vec<Site<'a>>,
-    /// Whether anything is counted from the GOT.
+    /// Whether any relocation counts from the GOT.
     pub got: bool,
 }

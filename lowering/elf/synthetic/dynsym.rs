@@ -42,7 +42,10 @@ impl<'a> DynamicSymbols<'a> {
         let mut needs = Needs::new(request);
         let (imports, wanted) = imports(program, slots, copies, &mut needs);
         let libc = program.libraries.iter().find(|library| library.is_needed && library.name.starts_with(b"libc.so."));
-        if let Some(libc) = libc.filter(|_| is_packed && needs.names().any(|name| name.starts_with(b"GLIBC_2."))) {
+        if let Some(libc) = libc
+            && is_packed
+            && needs.names().any(|name| name.starts_with(b"GLIBC_2."))
+        {
             needs.add(libc.name, RELR_VERSION);
         }
         let exports = &program.exports.list;

@@ -68,7 +68,8 @@ impl Plt {
         let machine = program.machine;
         let (code, tags) = (machine.plt)(program.checks_branch_targets(), program.plan.elf.signed_stubs);
         let is_variant = |id: &SymbolId| program.symbol(*id).other.0 & VARIANT_CALL != 0;
-        let tags = tags.iter().copied().chain(machine.variant_calls.filter(|_| named.iter().any(is_variant))).collect();
+        let variant = if named.iter().any(is_variant) { machine.variant_calls } else { None };
+        let tags = tags.iter().copied().chain(variant).collect();
         Self { symbols: [named, ifuncs].concat(), first_ifunc: named.len(), tags, code, machine }
     }
 

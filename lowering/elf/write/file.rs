@@ -217,7 +217,7 @@ fn header(image: &Image<'_, '_>, id: SectionId) -> SectionHeader {
         (Some(Synthetic::RelaPlt), _) => (index(Synthetic::GotPlt), elf::SHF_INFO_LINK),
         _ => (0, SectionFlags(0)),
     };
-    let first = section.members.first().filter(|_| section.is(elf::SHF_LINK_ORDER));
+    let first = if section.is(elf::SHF_LINK_ORDER) { section.members.first() } else { None };
     let described = first.and_then(|first| link_order::described(image.program, image.sections, first.atom));
     let described = described.map(|atom| image.layout[image.sections.placement(atom).section].index);
     SectionHeader {
