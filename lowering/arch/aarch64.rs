@@ -73,7 +73,7 @@ pub const fn plt_code<const GUARDED: bool, const SIGNED: bool>() -> PltCode {
             Some(())
         },
         second_entry: None,
-        unbound: |entry| entry.plt,
+        lazy_target: |entry| entry.plt,
     }
 }
 

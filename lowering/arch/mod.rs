@@ -20,7 +20,7 @@ pub struct PltCode {
     /// Where there is a second PLT, of the same entry size and with no header, calls go to that.
     pub second_entry: Option<WritePltEntry>,
     /// What the entry in `.got.plt` holds until the first call.
-    pub unbound: fn(entry: PltEntry) -> u64,
+    pub lazy_target: fn(entry: PltEntry) -> u64,
 }
 
 /// Appends the instructions of a PLT entry. It gives nothing if its GOT entry is out of reach.

@@ -29,7 +29,7 @@ pub const fn plt_code<const WORD: u8>() -> PltCode {
         header: header::<WORD>,
         entry: entry::<WORD>,
         second_entry: None,
-        unbound: |entry| entry.plt,
+        lazy_target: |entry| entry.plt,
     }
 }
 

@@ -18,37 +18,37 @@ pub const PLT: PltCode = PltCode {
     entry_size: 16,
     reserved_got_entries: 3,
     header,
-    entry: |out, entry| Code::at(entry.address, out).reaching(JUMP_THROUGH, entry.got_entry)?.call_loader(entry),
+    entry: |out, entry| Code::at(entry.address, out).rip_relative(JUMP_THROUGH, entry.got_entry)?.lazy_entry(entry),
     second_entry: None,
-    unbound: |entry| entry.address + 6,
+    lazy_target: |entry| entry.address + 6,
 };
 
 /// For processors that check where indirect branches land (IBT). The psABI splits each PLT entry between `.plt` and
 /// `.plt.sec`, and disassemblers name the entries only if they have exactly these bytes.
 pub const IBT_PLT: PltCode = PltCode {
     entry: |out, entry| {
-        Code::at(entry.address, out).bytes(BRANCH_TARGET).call_loader(entry)?;
+        Code::at(entry.address, out).bytes(BRANCH_TARGET).lazy_entry(entry)?;
         out.extend([0x66, NOP]);
         Some(())
     },
     second_entry: Some(|out, entry| {
-        let code = Code::at(entry.address, out).bytes(BRANCH_TARGET).reaching(JUMP_THROUGH, entry.got_entry)?;
+        let code = Code::at(entry.address, out).bytes(BRANCH_TARGET).rip_relative(JUMP_THROUGH, entry.got_entry)?;
         code.bytes(&[0x66, 0x0f, 0x1f, 0x44, 0, 0]);
         Some(())
     }),
-    unbound: |entry| entry.address,
+    lazy_target: |entry| entry.address,
     ..PLT
 };
 
 fn header(out: &mut Vec<u8>, plt: u64, got_plt: u64) -> Option<()> {
-    let code = Code::at(plt, out).reaching(PUSH_FROM, got_plt + 8)?.reaching(JUMP_THROUGH, got_plt + 16)?;
+    let code = Code::at(plt, out).rip_relative(PUSH_FROM, got_plt + 8)?.rip_relative(JUMP_THROUGH, got_plt + 16)?;
     code.bytes(&[0x0f, 0x1f, 0x40, 0]);
     Some(())
 }
 
 /// Appends code, to run at `address`, that jumps to the address that a GOT entry holds.
 pub fn jump_through(out: &mut Vec<u8>, address: u64, got_entry: u64) -> Option<()> {
-    Code::at(address, out).reaching(JUMP_THROUGH, got_entry).map(drop)
+    Code::at(address, out).rip_relative(JUMP_THROUGH, got_entry).map(drop)
 }
 
 /// Mach-O's `__stub_helper`, for lazy binding. Its header passes `cookie` to the function whose GOT entry is `binder`.
@@ -56,23 +56,23 @@ pub fn jump_through(out: &mut Vec<u8>, address: u64, got_entry: u64) -> Option<(
 pub fn stub_helper(out: &mut Vec<u8>, start: u64, cookie: u64, binder: u64, offsets: &[u32]) -> Option<()> {
     const LEA_R11: &[u8] = &[0x4c, 0x8d, 0x1d];
     const PUSH_R11: &[u8] = &[0x41, 0x53];
-    let code = Code::at(start, out).reaching(LEA_R11, cookie)?.bytes(PUSH_R11).reaching(JUMP_THROUGH, binder)?;
-    let mut code = code.bytes(&[NOP]);
+    let code = Code::at(start, out).rip_relative(LEA_R11, cookie)?.bytes(PUSH_R11);
+    let mut code = code.rip_relative(JUMP_THROUGH, binder)?.bytes(&[NOP]);
     for offset in offsets {
-        code = code.bytes(PUSH).bytes(&offset.to_le_bytes()).reaching(JUMP, start)?;
+        code = code.bytes(PUSH).bytes(&offset.to_le_bytes()).rip_relative(JUMP, start)?;
     }
     Some(())
 }
 
 impl Code<'_> {
     /// An instruction that ends with its distance to `target`.
-    fn reaching(self, opcode: &[u8], target: u64) -> Option<Self> {
+    fn rip_relative(self, opcode: &[u8], target: u64) -> Option<Self> {
         let distance = i32::try_from(target.wrapping_sub(self.address + opcode.len() as u64 + 4) as i64).ok()?;
         Some(self.bytes(opcode).bytes(&distance.to_le_bytes()))
     }
 
-    fn call_loader(self, entry: PltEntry) -> Option<()> {
-        self.bytes(PUSH).bytes(&(entry.index as u32).to_le_bytes()).reaching(JUMP, entry.plt).map(drop)
+    fn lazy_entry(self, entry: PltEntry) -> Option<()> {
+        self.bytes(PUSH).bytes(&(entry.index as u32).to_le_bytes()).rip_relative(JUMP, entry.plt).map(drop)
     }
 }
 

@@ -39,7 +39,7 @@ pub fn report(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     // Only a loader protects memory by what the image says.
     let is_hosted = program.target.system != System::Freestanding && program.plan.format == Format::Elf;
     stack(job, program, is_hosted)?;
-    writable_code(image).map_or(Ok(()), |message| complain(job, options.writable_code, is_hosted, message))
+    writable_code(image).map_or(Ok(()), |message| report_hazard(job, options.writable_code, is_hosted, message))
 }
 
 fn writable_code(image: &Image<'_, '_>) -> Option<Problem> {
@@ -59,14 +59,14 @@ fn stack(job: &mut Job<'_>, program: &Program<'_>, is_hosted: bool) -> Result<()
     match options.exec_stack {
         // Whoever asks for one is told only on asking for that too.
         Some(true) if hazard.is_reported == Some(true) => {
-            return complain(job, hazard, true, "-z execstack makes the stack executable".into());
+            return report_hazard(job, hazard, true, "-z execstack makes the stack executable".into());
         }
         Some(_) => return Ok(()),
         None => {}
     }
     if let Some(Object { file, .. }) = program.objects.iter().find(|object| object.contents.wants_executable_stack) {
         let message = problem!("{file} asks for an executable stack", "if it needs none, pass -z noexecstack");
-        return complain(job, hazard, is_hosted, message);
+        return report_hazard(job, hazard, is_hosted, message);
     }
     // On x86-64, GNU ld takes an object with no note to ask for one, provided that some other object has a note.
     let is_due =
@@ -85,7 +85,7 @@ fn stack(job: &mut Job<'_>, program: &Program<'_>, is_hosted: bool) -> Result<()
 }
 
 /// `is_usual` says whether it is reported when the settings do not say.
-fn complain(job: &mut Job<'_>, hazard: Hazard, is_usual: bool, message: Problem) -> Result<()> {
+fn report_hazard(job: &mut Job<'_>, hazard: Hazard, is_usual: bool, message: Problem) -> Result<()> {
     match hazard.is_reported.unwrap_or(is_usual || hazard.is_fatal) {
         true if hazard.is_fatal => return Err(Error::new(DiagnosticKind::Hardening, message)),
         true => job.warn(DiagnosticKind::Hardening, message),

@@ -5,7 +5,7 @@
 //! changes, unless it needs a new kind of operand, which `decide.rs` then has to answer.
 //!
 //! One function, `Rules::decide`, says what becomes of a relocation. The scan asks it which GOT and PLT entries to
-//! make, and `write/relocate.rs` asks it what to store, so the two cannot disagree.
+//! make, and `write/apply.rs` asks it what to store, so the two cannot disagree.
 
 pub mod aarch64;
 pub mod decide;
@@ -21,12 +21,12 @@ use object::elf;
 use super::read::symbol::Symbol;
 use crate::model::target::Arch;
 
-macro_rules! row {
+macro_rules! row_of {
     ($operand:expr, $base:ident, $field:expr) => {
         const { &Row::new($operand, Base::$base, $field) }
     };
 }
-use row;
+use row_of;
 
 /// Where a paired relocation's label lies in its atom, and what is left of its addend.
 pub fn label(symbol: &Symbol, addend: i64) -> (u64, i64) {

@@ -2,7 +2,7 @@
 
 use object::elf::{self, RelocationType};
 
-use super::row;
+use super::row_of;
 use crate::lowering::arch::x86_64::{IBT_PLT, NOP, PLT, TRAP, as_constant, relax_got_load};
 use crate::lowering::elf::machine::Operand::{Address, Call, Dtpoff, Got, GotEntry, Size, Tls};
 use crate::lowering::elf::machine::{Base, DynamicTypes, Goal, GotAddend, Machine, Relaxed, Row};
@@ -75,38 +75,38 @@ const GOT_TPOFF: &Row = &Row::new(Tls(InitialExec), Base::Place, I32);
 fn row(kind: RelocationType) -> Option<&'static Row> {
     Some(match kind {
         elf::R_X86_64_NONE | GNU_VTINHERIT | GNU_VTENTRY => &Row::NOTHING,
-        elf::R_X86_64_64 => row!(Address, Zero, I64),
-        elf::R_X86_64_32 => row!(Address, Zero, Field::unsigned(4)),
-        elf::R_X86_64_32S => row!(Address, Zero, I32),
-        elf::R_X86_64_16 => row!(Address, Zero, Field::either(2)),
-        elf::R_X86_64_8 => row!(Address, Zero, Field::either(1)),
-        elf::R_X86_64_PC64 => row!(Address, Place, I64),
+        elf::R_X86_64_64 => row_of!(Address, Zero, I64),
+        elf::R_X86_64_32 => row_of!(Address, Zero, Field::unsigned(4)),
+        elf::R_X86_64_32S => row_of!(Address, Zero, I32),
+        elf::R_X86_64_16 => row_of!(Address, Zero, Field::either(2)),
+        elf::R_X86_64_8 => row_of!(Address, Zero, Field::either(1)),
+        elf::R_X86_64_PC64 => row_of!(Address, Place, I64),
         elf::R_X86_64_PC32 => NEAR,
-        elf::R_X86_64_PC16 => row!(Address, Place, Field::either(2)),
-        elf::R_X86_64_PC8 => row!(Address, Place, Field::signed(1)),
-        elf::R_X86_64_GOTOFF64 => row!(Address, Got, I64),
-        elf::R_X86_64_PLT32 => row!(Call, Place, I32),
-        elf::R_X86_64_PLTOFF64 => row!(Call, Got, I64),
-        elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => row!(GotEntry, Place, I32),
-        CODE_4_GOTPCRELX | CODE_5_GOTPCRELX | CODE_6_GOTPCRELX => row!(GotEntry, Place, I32),
-        elf::R_X86_64_GOTPCREL64 => row!(GotEntry, Place, I64),
-        elf::R_X86_64_GOT32 => row!(GotEntry, Got, I32),
-        elf::R_X86_64_GOT64 | elf::R_X86_64_GOTPLT64 => row!(GotEntry, Got, I64),
-        elf::R_X86_64_GOTPC32 => row!(Got, Place, I32),
-        elf::R_X86_64_GOTPC64 => row!(Got, Place, I64),
-        elf::R_X86_64_SIZE32 => row!(Size, Zero, Field::unsigned(4)),
-        elf::R_X86_64_SIZE64 => row!(Size, Zero, I64),
-        elf::R_X86_64_TLSGD => row!(Tls(GeneralDynamic), Place, I32),
-        elf::R_X86_64_TLSLD => row!(Tls(LocalDynamic), Place, I32),
+        elf::R_X86_64_PC16 => row_of!(Address, Place, Field::either(2)),
+        elf::R_X86_64_PC8 => row_of!(Address, Place, Field::signed(1)),
+        elf::R_X86_64_GOTOFF64 => row_of!(Address, Got, I64),
+        elf::R_X86_64_PLT32 => row_of!(Call, Place, I32),
+        elf::R_X86_64_PLTOFF64 => row_of!(Call, Got, I64),
+        elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => row_of!(GotEntry, Place, I32),
+        CODE_4_GOTPCRELX | CODE_5_GOTPCRELX | CODE_6_GOTPCRELX => row_of!(GotEntry, Place, I32),
+        elf::R_X86_64_GOTPCREL64 => row_of!(GotEntry, Place, I64),
+        elf::R_X86_64_GOT32 => row_of!(GotEntry, Got, I32),
+        elf::R_X86_64_GOT64 | elf::R_X86_64_GOTPLT64 => row_of!(GotEntry, Got, I64),
+        elf::R_X86_64_GOTPC32 => row_of!(Got, Place, I32),
+        elf::R_X86_64_GOTPC64 => row_of!(Got, Place, I64),
+        elf::R_X86_64_SIZE32 => row_of!(Size, Zero, Field::unsigned(4)),
+        elf::R_X86_64_SIZE64 => row_of!(Size, Zero, I64),
+        elf::R_X86_64_TLSGD => row_of!(Tls(GeneralDynamic), Place, I32),
+        elf::R_X86_64_TLSLD => row_of!(Tls(LocalDynamic), Place, I32),
         elf::R_X86_64_GOTPC32_TLSDESC | CODE_4_GOTPC32_TLSDESC | CODE_5_GOTPC32_TLSDESC | CODE_6_GOTPC32_TLSDESC => {
-            row!(Tls(Descriptor), Place, I32)
+            row_of!(Tls(Descriptor), Place, I32)
         }
-        elf::R_X86_64_TLSDESC_CALL => row!(Tls(Descriptor), Zero, Field::NONE),
+        elf::R_X86_64_TLSDESC_CALL => row_of!(Tls(Descriptor), Zero, Field::NONE),
         elf::R_X86_64_GOTTPOFF | CODE_4_GOTTPOFF | CODE_5_GOTTPOFF | CODE_6_GOTTPOFF => GOT_TPOFF,
         elf::R_X86_64_TPOFF32 => TPOFF,
-        elf::R_X86_64_TPOFF64 => row!(Tls(LocalExec), Zero, I64),
-        elf::R_X86_64_DTPOFF32 => row!(Dtpoff, Zero, I32),
-        elf::R_X86_64_DTPOFF64 => row!(Dtpoff, Zero, I64),
+        elf::R_X86_64_TPOFF64 => row_of!(Tls(LocalExec), Zero, I64),
+        elf::R_X86_64_DTPOFF32 => row_of!(Dtpoff, Zero, I32),
+        elf::R_X86_64_DTPOFF64 => row_of!(Dtpoff, Zero, I64),
         _ => return None,
     })
 }
@@ -139,5 +139,5 @@ fn relax(kind: RelocationType, addend: i64, code: Around<'_>, goal: Goal) -> Opt
 /// A `lea` that would count its way to address 0 takes the number itself.
 fn absent(kind: RelocationType, addend: i64, code: Around<'_>) -> Option<Relaxed> {
     let rewrite = if kind == elf::R_X86_64_PC32 { as_constant(code)? } else { return None };
-    Some(Relaxed { rewrite, row: row!(Address, Zero, I32), addend: addend.wrapping_add(4) })
+    Some(Relaxed { rewrite, row: row_of!(Address, Zero, I32), addend: addend.wrapping_add(4) })
 }

@@ -6,7 +6,7 @@ mod commons;
 pub mod constant_time;
 pub mod definitions;
 pub mod exports;
-mod files;
+mod extract;
 pub mod gc;
 pub mod imports;
 pub mod libraries;

@@ -4,7 +4,7 @@ use object::elf;
 use object::read::elf::SectionHeader as _;
 use rayon::prelude::*;
 
-use super::files::{self, Files};
+use super::extract::{self, Files};
 use super::linker_defined::{ADDRESS_FAMILIES, SMALL_DATA};
 use super::program::{Program, Shape};
 use super::records::Records;
@@ -64,7 +64,7 @@ fn take_files<'a>(
     let (plan, store, target) = (job.plan, job.store, job.target);
     inputs.files.extend(runtime::members(job, machine, &mut inputs.imports)?);
     inputs.files.extend(imports::stubs(job, machine, &inputs.imports)?);
-    let Files { names, mut objects, libraries, roots } = files::choose(job, machine, inputs, conventions)?;
+    let Files { names, mut objects, libraries, roots } = extract::choose(job, machine, inputs, conventions)?;
     job.lap("resolve");
 
     let mut fat = objects.iter().filter(|object| !object.bitcode.is_empty() && plan.kind != Kind::Object);

@@ -121,7 +121,7 @@ impl Plt {
     /// Writes `.got.plt`. `dynamic` is the address of the dynamic section.
     pub fn write_got(&self, starts: Starts, dynamic: u64, out: &mut Vec<u8>) {
         let reserved = (0..self.code.reserved_got_entries).map(|index| if index == 0 { dynamic } else { 0 });
-        reserved.chain(self.entries(starts).map(self.code.unbound)).for_each(|word| self.machine.push_word(out, word));
+        reserved.chain(self.entries(starts).map(self.code.lazy_target)).for_each(|it| self.machine.push_word(out, it));
     }
 }
 

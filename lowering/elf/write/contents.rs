@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use object::elf;
 
-use super::relocate::{self, Window};
+use super::apply::{self, Window};
 use super::{riscv_differences, synthetic, thunks};
 use crate::dwarf::compress::Compression;
 use crate::dwarf::gdb_index;
@@ -63,7 +63,7 @@ fn write(image: &Image<'_, '_>, id: SectionId, run: Run<'_>, out: &mut Vec<u8>) 
         if !atom.relocations.is_empty() && !program.shape.relocatable {
             let window =
                 Window { bytes: &mut out[start..], start: 0, address: image.layout[id].address + member.offset };
-            let apply = if section.is(elf::SHF_ALLOC) { relocate::loaded } else { relocate::unloaded };
+            let apply = if section.is(elf::SHF_ALLOC) { apply::loaded } else { apply::unloaded };
             apply(image, member.atom, atom.relocations, window)?;
             if program.machine.shrinks_code {
                 riscv_differences::check(image, member.atom, &out[start..])?;

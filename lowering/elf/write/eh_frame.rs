@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::relocate::{self, Window};
+use super::apply::{self, Window};
 use crate::dwarf::frame::header;
 use crate::dwarf::frame::records::{CIE_POINTER, FUNCTION_POINTER, TERMINATOR};
 use crate::lowering::elf::layout::image::Image;
@@ -57,5 +57,5 @@ fn write<'a>(image: &Image<'_, 'a>, object: &Object<'a>, record: &Record<'a>, ou
         };
         written.map_err(|refusal| refusal.explain(program, atom, relocation))?;
     }
-    relocate::loaded(image, atom, record.others(), Window { bytes, start: record.span.start.into(), address })
+    apply::loaded(image, atom, record.others(), Window { bytes, start: record.span.start.into(), address })
 }

@@ -1,5 +1,6 @@
 //! Writes the `Image`, and applies the relocations as it does so.
 
+mod apply;
 mod contents;
 mod eh_frame;
 mod emitted_relocations;
@@ -7,7 +8,6 @@ pub mod file;
 pub mod flat;
 pub mod interface;
 pub mod map;
-mod relocate;
 mod riscv_differences;
 mod symtab;
 mod synthetic;

@@ -3,7 +3,7 @@
 
 use object::elf::{self, RelocationType};
 
-use super::relocate;
+use super::apply;
 use crate::lowering::elf::layout::image::Image;
 use crate::lowering::elf::read::{LE, Rela};
 use crate::lowering::elf::relocations::decide::Value;
@@ -84,6 +84,6 @@ fn value(image: &Image<'_, '_>, id: AtomId, term: &Rela, is_loaded: bool) -> Opt
         return Some((image.operand(&decision)?, moves));
     }
     let row = (image.program.machine.row)(term.r_type(LE, false))?;
-    let target = relocate::described(image, image.program.object(id), term.r_sym(LE, false) as usize, row).ok()??;
+    let target = apply::described(image, image.program.object(id), term.r_sym(LE, false) as usize, row).ok()??;
     Some((target.at(term.r_addend.get(LE)), true))
 }

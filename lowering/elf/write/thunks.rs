@@ -1,6 +1,6 @@
 //! Writes thunks and erratum veneers, and the branches to the veneers.
 
-use super::relocate::{self, Window};
+use super::apply::{self, Window};
 use crate::lowering::elf::layout::image::Image;
 use crate::lowering::elf::layout::thunks::{Thunk, address, landing};
 use crate::lowering::elf::relocations::needs::Table;
@@ -58,7 +58,7 @@ fn write(image: &Image<'_, '_>, thunk: Thunk, at: u64, out: &mut Vec<u8>) -> Res
             if let Some(index) = relocation {
                 let relocation = &atom.relocations[index as usize..][..1];
                 let window = Window { bytes: &mut out[start..], start: offset, address: at };
-                relocate::loaded(image, id, relocation, window)?;
+                apply::loaded(image, id, relocation, window)?;
             }
             (code.branch)(out, at + 4, image.atom_address(id) + offset + 4)
         }
