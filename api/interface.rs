@@ -58,7 +58,7 @@ impl Interface {
 
     /// Lists what it exports. This needs no debug information.
     pub fn exports(&self) -> Result<Exports> {
-        self.with_bytes(|file, bytes| Ok(Exports::of(Image::read(file, bytes)?.offers)))
+        self.with_bytes(|file, bytes| Ok(Exports::of(Image::read(file, bytes)?.exports)))
     }
 
     /// Makes a C header from its DWARF. For a library at a path, that may lie in the file that `.gnu_debuglink` names.

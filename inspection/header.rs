@@ -56,8 +56,8 @@ pub struct HeaderRow {
 impl Header {
     pub(crate) fn of(surface: &Surface) -> Self {
         let header::Written { text, rows: verdicts, warnings } = header::write(surface);
-        let rows = surface.exports.iter().zip(verdicts).map(|((offer, described), verdict)| HeaderRow {
-            name: offer.name.clone(),
+        let rows = surface.exports.iter().zip(verdicts).map(|((export, described), verdict)| HeaderRow {
+            name: export.name.clone(),
             status: if verdict.is_ok() { Status::Admitted } else { Status::Excluded },
             symbol: described.as_ref().map(|described| described.symbol.to_string()),
             reason: verdict.as_ref().err().copied(),

@@ -51,7 +51,7 @@ spelled!(Exclusion as "reason" {
 
 /// One export, as the library's own tables state it.
 #[derive(Clone, Debug)]
-pub struct Offer {
+pub struct ImageExport {
     pub name: String,
     pub kind: ExportKind,
     /// Where the definition lies, as DWARF would say it.
@@ -73,7 +73,7 @@ pub struct Version {
     pub is_default: bool,
 }
 
-impl Offer {
+impl ImageExport {
     /// Whether it serves only clients that were linked against an earlier release.
     pub fn is_retired(&self) -> bool {
         self.version.as_ref().is_some_and(|version| !version.is_default)
@@ -105,7 +105,7 @@ pub struct Identity {
     pub first_version: Option<String>,
 }
 
-pub type Entry = (Offer, Option<Described>);
+pub type Entry = (ImageExport, Option<Described>);
 
 /// A library's exports, by name, with what its DWARF says of each.
 #[derive(Debug, Default)]
@@ -123,7 +123,7 @@ impl Surface {
     /// Why no export has a type, if some should.
     pub fn lacks_types(&self) -> Option<&str> {
         let is_typed = |(_, described): &Entry| described.as_ref().is_some_and(|described| described.ty.is_some());
-        let defines_any = self.exports.iter().any(|(offer, _)| offer.kind != ExportKind::Forwarder);
+        let defines_any = self.exports.iter().any(|(export, _)| export.kind != ExportKind::Forwarder);
         (defines_any && !self.exports.iter().any(is_typed))
             .then(|| self.lack.as_deref().unwrap_or("build it with -g, and without -gsplit-dwarf"))
     }

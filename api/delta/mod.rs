@@ -147,8 +147,8 @@ impl Delta {
         kept
     }
 
-    fn note(&mut self, (offer, _): &Entry, label: String, change: Change) {
-        self.exports.changed.push(offer.name.clone());
+    fn note(&mut self, (export, _): &Entry, label: String, change: Change) {
+        self.exports.changed.push(export.name.clone());
         self.details.changes.push((label, change));
     }
 
@@ -205,9 +205,9 @@ fn identities(old: &Identity, new: &Identity) -> Edit {
 }
 
 /// A C++ compiler's own tables, thunks and guards have no type to lack.
-fn lacks_type((offer, described): &Entry) -> bool {
+fn lacks_type((export, described): &Entry) -> bool {
     described.as_ref().is_none_or(|described| described.ty.is_none())
-        && !matches!(offer.name.get(..3), Some("_ZT" | "_ZG"))
+        && !matches!(export.name.get(..3), Some("_ZT" | "_ZG"))
 }
 
 impl Changes {

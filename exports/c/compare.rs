@@ -76,10 +76,10 @@ pub fn compare(old: &Surface, new: &Surface, exports: &[(&Entry, &Entry)]) -> Op
 }
 
 /// An export as its source declares it, or its kind and name if that is not known.
-pub fn show_export(types: &CTypes, (offer, described): &Entry) -> String {
+pub fn show_export(types: &CTypes, (export, described): &Entry) -> String {
     match described.as_ref().and_then(|described| described.ty) {
-        Some(ty) => show(types, |c| c.export(ty, &offer.name, offer.kind == ExportKind::Tls)),
-        None => format!("{} ({})", offer.name, offer.kind),
+        Some(ty) => show(types, |c| c.export(ty, &export.name, export.kind == ExportKind::Tls)),
+        None => format!("{} ({})", export.name, export.kind),
     }
 }
 

@@ -6,7 +6,7 @@ use super::names::{inert, is_free, is_word_character, some_of};
 use super::standard::is_cpp_keyword;
 use super::support::{Need, Support};
 use crate::model::c_types::{CType, Convention, Ty};
-use crate::model::interface::{Described, Exclusion, ExportKind, Offer, Surface};
+use crate::model::interface::{Described, Exclusion, ExportKind, ImageExport, Surface};
 
 /// C11's keywords, with what they stand for in C++ while the header is read.
 const IN_CPP: [(&str, &str); 5] = [
@@ -29,35 +29,37 @@ pub struct Written {
 
 pub fn write(surface: &Surface) -> Written {
     let Surface { exports, types, .. } = surface;
-    let stated: Vec<_> = exports.iter().map(|(offer, described)| stated_type(offer, described.as_ref())).collect();
+    let stated: Vec<_> = exports.iter().map(|(export, described)| stated_type(export, described.as_ref())).collect();
     let mut support = Support::new(Identities::new(types, stated.iter().flatten().copied().collect()));
-    let variables = exports.iter().zip(&stated).filter(|((offer, _), _)| offer.kind == ExportKind::Data);
-    support.find_packed(variables.filter_map(|((offer, _), ty)| ty.ok().zip(offer.address)));
+    let variables = exports.iter().zip(&stated).filter(|((export, _), _)| export.kind == ExportKind::Data);
+    support.find_packed(variables.filter_map(|((export, _), ty)| ty.ok().zip(export.address)));
     let admitted: Vec<_> = stated.into_iter().map(|ty| ty.and_then(|ty| support.admit(ty).map(|()| ty))).collect();
-    let offers = || exports.iter().map(|(offer, _)| offer).zip(&admitted);
-    let names = || offers().filter(|(_, verdict)| verdict.is_ok()).map(|(offer, _)| offer.name.clone());
+    let judged = || exports.iter().map(|(export, _)| export).zip(&admitted);
+    let names = || judged().filter(|(_, verdict)| verdict.is_ok()).map(|(export, _)| export.name.clone());
 
     let mut definitions = Definitions::new(support, names());
-    for (offer, &ty) in offers().filter_map(|(offer, verdict)| Some((offer, verdict.as_ref().ok()?))) {
+    for (export, &ty) in judged().filter_map(|(export, verdict)| Some((export, verdict.as_ref().ok()?))) {
         let used: Vec<_> =
             if let CType::Function(function) = &types[ty] { function.types().collect() } else { vec![ty] };
-        used.into_iter().for_each(|ty| definitions.provide(ty, Need::Contents, Hint::User(&offer.name)));
+        used.into_iter().for_each(|ty| definitions.provide(ty, Need::Contents, Hint::User(&export.name)));
     }
     definitions.finish();
 
-    let declare = |offer: &Offer, ty| definitions.spell(|c| c.export(ty, &offer.name, offer.kind == ExportKind::Tls));
-    let rows: Vec<_> = offers().map(|(offer, verdict)| verdict.map(|ty| declare(offer, ty))).collect();
+    let declare =
+        |export: &ImageExport, ty| definitions.spell(|c| c.export(ty, &export.name, export.kind == ExportKind::Tls));
+    let rows: Vec<_> = judged().map(|(export, verdict)| verdict.map(|ty| declare(export, ty))).collect();
     let (mut declarations, mut excluded) = (String::new(), String::new());
-    for ((offer, _), row) in exports.iter().zip(&rows) {
+    for ((export, _), row) in exports.iter().zip(&rows) {
         match row {
-            Ok(declaration) => declarations += &declared(offer, declaration, types.model.is_windows),
-            Err(reason) => excluded += &format!("/* Excluded ({reason}): {} */\n", inert(&offer.name)),
+            Ok(declaration) => declarations += &declared(export, declaration, types.model.is_windows),
+            Err(reason) => excluded += &format!("/* Excluded ({reason}): {} */\n", inert(&export.name)),
         }
     }
 
     let Definitions { text: Text { mut includes, forward, body, sizes, offsets }, doubts, .. } = definitions;
     let is_unstated = |ty| matches!(&types[ty], CType::Function(it) if it.convention == Convention::Unstated);
-    let unstated = offers().filter(|(_, verdict)| verdict.is_ok_and(is_unstated)).map(|(offer, _)| offer.name.clone());
+    let unstated =
+        judged().filter(|(_, verdict)| verdict.is_ok_and(is_unstated)).map(|(export, _)| export.name.clone());
     let (notes, warnings) = tell(&doubts, &unstated.collect::<Vec<_>>());
     includes.extend((!offsets.is_empty()).then_some("stddef.h"));
     let code = paragraphs(&[forward, body, declarations, sizes + &either(&offsets, "")]);
@@ -94,21 +96,21 @@ fn tell(doubts: &Doubts, unstated: &[String]) -> (String, Vec<String>) {
     (notes, warnings)
 }
 
-fn stated_type(offer: &Offer, described: Option<&Described>) -> Result<Ty, Exclusion> {
-    let name = &offer.name;
+fn stated_type(export: &ImageExport, described: Option<&Described>) -> Result<Ty, Exclusion> {
+    let name = &export.name;
     let is_mangled = name.starts_with("_Z") || name.starts_with("_R") && rustc_demangle::try_demangle(name).is_ok();
-    match offer.unreachable {
+    match export.unreachable {
         Some(reason) => Err(reason),
-        None if offer.kind == ExportKind::Forwarder => Err(Exclusion::Forwarder),
+        None if export.kind == ExportKind::Forwarder => Err(Exclusion::Forwarder),
         None if is_mangled || !is_free(name) => Err(Exclusion::NotCName),
         None => described.ok_or(Exclusion::NoDebugInfo)?.ty.ok_or(Exclusion::NoPrototype),
     }
 }
 
-fn declared(offer: &Offer, declaration: &str, is_windows: bool) -> String {
-    let import = if is_windows && offer.kind == ExportKind::Data { "DOWNHAUL_IMPORT " } else { "" };
+fn declared(export: &ImageExport, declaration: &str, is_windows: bool) -> String {
+    let import = if is_windows && export.kind == ExportKind::Data { "DOWNHAUL_IMPORT " } else { "" };
     let line = format!("{import}{declaration}\n");
-    either(&line, if is_cpp_keyword(&offer.name) || offer.name == "main" { "" } else { &line })
+    either(&line, if is_cpp_keyword(&export.name) || export.name == "main" { "" } else { &line })
 }
 
 /// What makes C11 readable as C++, and what undoes that. Each is there only if the code needs it.

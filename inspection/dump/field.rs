@@ -60,7 +60,7 @@ pub enum Value<'a> {
     /// A LEB128 number and its size in bytes, since producers pad these to leave room for relocation.
     Leb(u64, u8),
     Bytes(&'a [u8]),
-    Made(Box<[u8]>),
+    Owned(Box<[u8]>),
 }
 
 /// Defines layouts: `NAME { field: wire => look, ... }`. The look is `Plain` unless it is given.
@@ -221,14 +221,14 @@ impl Value<'_> {
     pub fn number(&self) -> u64 {
         match *self {
             Self::Number(number) | Self::Leb(number, _) => number,
-            Self::Bytes(_) | Self::Made(_) => 0,
+            Self::Bytes(_) | Self::Owned(_) => 0,
         }
     }
 
     pub fn bytes(&self) -> &[u8] {
         match self {
             Self::Bytes(bytes) => bytes,
-            Self::Made(bytes) => bytes,
+            Self::Owned(bytes) => bytes,
             Self::Number(_) | Self::Leb(..) => &[],
         }
     }
@@ -254,7 +254,7 @@ impl<'a> From<&'a str> for Value<'a> {
 
 impl From<Vec<u8>> for Value<'_> {
     fn from(bytes: Vec<u8>) -> Self {
-        Self::Made(bytes.into())
+        Self::Owned(bytes.into())
     }
 }
 

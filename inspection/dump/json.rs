@@ -83,7 +83,7 @@ fn push_record(table: &Table, record: Record, out: &mut Vec<u8>) -> io::Result<(
 }
 
 fn push_cell(cell: &Cell, machine: u32, out: &mut Vec<u8>) -> io::Result<()> {
-    let is_bytes = matches!(cell.value, Value::Bytes(_) | Value::Made(_));
+    let is_bytes = matches!(cell.value, Value::Bytes(_) | Value::Owned(_));
     match (cell.field.look, is_bytes) {
         (Look::Hex, true) | (Look::Named(_), false) => {
             out.push(b'"');

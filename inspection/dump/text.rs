@@ -47,12 +47,12 @@ fn push_hex(number: u64, out: &mut Vec<u8>) {
 pub fn push_value(cell: &Cell, machine: u32, out: &mut Vec<u8>) {
     let (number, start) = (cell.value.number(), out.len());
     match (&cell.value, cell.field.look) {
-        (Value::Bytes(_) | Value::Made(_), Look::Hex) => {
+        (Value::Bytes(_) | Value::Owned(_), Look::Hex) => {
             for &byte in cell.value.bytes() {
                 [byte >> 4, byte & 15].into_iter().for_each(|digit| push_number::<16>(digit.into(), out));
             }
         }
-        (Value::Bytes(_) | Value::Made(_), _) => push_printable(cell.value.bytes(), out),
+        (Value::Bytes(_) | Value::Owned(_), _) => push_printable(cell.value.bytes(), out),
         (_, Look::Signed) if (number as i64) < 0 => {
             out.push(b'-');
             push_number::<10>(number.wrapping_neg(), out);
@@ -147,7 +147,9 @@ impl Column {
     fn fit(&mut self, cell: &Cell, machine: u32, scratch: &mut Vec<u8>) {
         let number = Some(cell.value.number());
         let width = match (&cell.value, cell.field.look) {
-            (Value::Bytes(_) | Value::Made(_), look) => cell.value.bytes().len() << u8::from(matches!(look, Look::Hex)),
+            (Value::Bytes(_) | Value::Owned(_), look) => {
+                cell.value.bytes().len() << u8::from(matches!(look, Look::Hex))
+            }
             (_, Look::Plain | Look::Hex) if number < self.measured => return,
             _ if number == self.measured => return,
             _ => {

@@ -15,7 +15,7 @@ use crate::inspection::errors::{damaged, unsupported};
 use crate::inspection::stored::Stored;
 use crate::model::c_types::{DataModel, Processor};
 use crate::model::error::{Error, Result, problem};
-use crate::model::interface::{Exclusion, ExportKind, Identity, Offer, Surface, Version};
+use crate::model::interface::{Exclusion, ExportKind, Identity, ImageExport, Surface, Version};
 use crate::model::names::text;
 
 /// Names share their bytes in a table, but no real ones take this many times their file's size when spelled out.
@@ -26,7 +26,7 @@ type Code<'a> = Vec<(Range<u64>, &'a [u8])>;
 
 pub struct Image<'a> {
     /// Sorted by name. Of several with one name, the one that a client would be linked to comes first.
-    pub offers: Vec<Offer>,
+    pub exports: Vec<ImageExport>,
     pub model: DataModel,
     /// By their names in `SECTIONS`.
     pub sections: Vec<(&'static str, Stored<'a>)>,
@@ -60,9 +60,9 @@ impl<'a> Image<'a> {
             }
             _ => return Err(not_linked(file)),
         };
-        let rank = |offer: &Offer| (offer.unreachable.is_some(), offer.is_retired());
-        image.offers.sort_by(|a, b| (&a.name, rank(a)).cmp(&(&b.name, rank(b))));
-        image.offers.dedup_by(|a, b| a.name == b.name && a.version.is_none() && b.version.is_none());
+        let rank = |export: &ImageExport| (export.unreachable.is_some(), export.is_retired());
+        image.exports.sort_by(|a, b| (&a.name, rank(a)).cmp(&(&b.name, rank(b))));
+        image.exports.dedup_by(|a, b| a.name == b.name && a.version.is_none() && b.version.is_none());
         Ok(image)
     }
 
@@ -73,7 +73,7 @@ impl<'a> Image<'a> {
         let is_bare = !sections.iter().any(|&(name, _)| name == ".debug_info");
         let link = if is_bare { image.section_by_name(".gnu_debuglink") } else { None };
         Ok(Self {
-            offers: offers(file, &image, &code, bytes.len().saturating_mul(MAX_EXPANSION))?,
+            exports: exports(file, &image, &code, bytes.len().saturating_mul(MAX_EXPANSION))?,
             model: data_model(&image),
             sections,
             is_little_endian: image.is_little_endian(),
@@ -94,7 +94,7 @@ impl<'a> Image<'a> {
     /// Adds what the DWARF says of each export.
     pub fn describe(self, file: &str) -> Result<Surface> {
         let mut surface = Surface { identity: self.identity, lack: self.lack, ..Surface::default() };
-        if self.offers.is_empty() {
+        if self.exports.is_empty() {
             return Ok(surface);
         }
         if !self.is_little_endian && !self.sections.is_empty() {
@@ -105,7 +105,7 @@ impl<'a> Image<'a> {
         });
         let plain = plain.collect::<Result<HashMap<_, _>>>()?;
         let code = |address| code_at(&self.code, address).unwrap_or_default();
-        let described = describe(&|name| plain.get(name).map_or(&[], |bytes| bytes), &code, self.model, self.offers);
+        let described = describe(&|name| plain.get(name).map_or(&[], |bytes| bytes), &code, self.model, self.exports);
         let entries;
         (entries, surface.types) = described.map_err(|fault| Error::input(file, fault))?;
         for entry in entries {
@@ -170,56 +170,56 @@ fn data_model(image: &object::File) -> DataModel {
     }
 }
 
-fn offers<'a>(file: &str, image: &object::File<'a>, code: &Code<'a>, mut budget: usize) -> Result<Vec<Offer>> {
+fn exports<'a>(file: &str, image: &object::File<'a>, code: &Code<'a>, mut budget: usize) -> Result<Vec<ImageExport>> {
     let kind_at = |address| if code_at(code, address).is_some() { ExportKind::Function } else { ExportKind::Data };
     let sized = |symbol: object::Symbol<'a, '_>| Some(((symbol.name_bytes().ok()?, symbol.address()), symbol.size()));
     let sizes: HashMap<_, _> = image.dynamic_symbols().filter_map(sized).collect();
-    let mut offers = Vec::new();
-    for export in image.exports().map_err(|error| damaged(file, error))? {
-        let export = export.map_err(|error| damaged(file, error))?;
-        let (name, unreachable) = c_name(export.name(), image.format());
+    let mut exports = Vec::new();
+    for raw in image.exports().map_err(|error| damaged(file, error))? {
+        let raw = raw.map_err(|error| damaged(file, error))?;
+        let (name, unreachable) = c_name(raw.name(), image.format());
         budget =
             budget.checked_sub(name.len()).ok_or_else(|| damaged(file, "its exports' names overlap without end"))?;
-        let mut offer = Offer { unreachable, ..Offer::new(name, ExportKind::Data, None) };
-        match export.target() {
-            ExportTarget::Address { address } => (offer.kind, offer.address) = (kind_at(address), Some(address)),
-            ExportTarget::Tls { offset } => (offer.kind, offer.address) = (ExportKind::Tls, Some(offset)),
-            ExportTarget::TlvDescriptor { address } => (offer.kind, offer.address) = (ExportKind::Tls, Some(address)),
+        let mut export = ImageExport { unreachable, ..ImageExport::new(name, ExportKind::Data, None) };
+        match raw.target() {
+            ExportTarget::Address { address } => (export.kind, export.address) = (kind_at(address), Some(address)),
+            ExportTarget::Tls { offset } => (export.kind, export.address) = (ExportKind::Tls, Some(offset)),
+            ExportTarget::TlvDescriptor { address } => (export.kind, export.address) = (ExportKind::Tls, Some(address)),
             // The address is that of the code which picks the function.
-            ExportTarget::Resolver { .. } => offer.kind = ExportKind::Function,
+            ExportTarget::Resolver { .. } => export.kind = ExportKind::Function,
             ExportTarget::Reexport { library, name } => {
                 let library = library.rsplit(|&byte| byte == b'/').next().map(text).unwrap_or_default();
                 let forward =
                     format!("{:.255}.{:.4096}", library.trim_end_matches(".dylib"), c_name(name, image.format()).0);
-                (offer.kind, offer.forward) = (ExportKind::Forwarder, Some(forward));
+                (export.kind, export.forward) = (ExportKind::Forwarder, Some(forward));
             }
             _ => {}
         }
-        match export.flags() {
-            ExportFlags::Pe { ordinal } => offer.ordinal = Some(ordinal.0),
-            ExportFlags::Elf { version, .. } if offer.address.is_none() && version == Some(offer.name.as_bytes()) => {
+        match raw.flags() {
+            ExportFlags::Pe { ordinal } => export.ordinal = Some(ordinal.0),
+            ExportFlags::Elf { version, .. } if export.address.is_none() && version == Some(export.name.as_bytes()) => {
                 continue;
             }
             ExportFlags::Elf { st_info, version, version_hidden, .. } => {
                 match st_info.st_type() {
-                    elf::STT_FUNC => offer.kind = ExportKind::Function,
-                    elf::STT_OBJECT => offer.kind = ExportKind::Data,
+                    elf::STT_FUNC => export.kind = ExportKind::Function,
+                    elf::STT_OBJECT => export.kind = ExportKind::Data,
                     _ => {}
                 }
-                let size = offer.address.and_then(|address| sizes.get(&(offer.name.as_bytes(), address)));
-                offer.size = if offer.kind == ExportKind::Function { None } else { size.copied() };
+                let size = export.address.and_then(|address| sizes.get(&(export.name.as_bytes(), address)));
+                export.size = if export.kind == ExportKind::Function { None } else { size.copied() };
                 // The lowest bit of a function's address marks Thumb code.
-                if offer.kind == ExportKind::Function && image.architecture() == Architecture::Arm {
-                    offer.address = offer.address.map(|address| address & !1);
+                if export.kind == ExportKind::Function && image.architecture() == Architecture::Arm {
+                    export.address = export.address.map(|address| address & !1);
                 }
                 let name = version.map(|name| format!("{:.4096}", text(name)));
-                offer.version = name.map(|name| Version { name, is_default: !version_hidden });
+                export.version = name.map(|name| Version { name, is_default: !version_hidden });
             }
             _ => {}
         }
-        offers.push(offer);
+        exports.push(export);
     }
-    Ok(offers)
+    Ok(exports)
 }
 
 fn c_name(name: NameOrOrdinal<&[u8]>, format: BinaryFormat) -> (String, Option<Exclusion>) {

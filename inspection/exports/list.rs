@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use serde::Serialize;
 
 use crate::inspection::json::{canonical, schema_name};
-use crate::model::interface::{ExportKind, Offer};
+use crate::model::interface::{ExportKind, ImageExport};
 use crate::model::names::printable;
 
 schema_name!(ExportsSchema = "downhaul.exports.v1");
@@ -38,11 +38,11 @@ pub struct ExportRow {
 }
 
 impl Exports {
-    /// The offers are sorted by name. A name that has several versions gets one row.
-    pub(crate) fn of(mut offers: Vec<Offer>) -> Self {
-        offers.dedup_by(|later, first| later.name == first.name);
-        let row = |Offer { name, kind, ordinal, forward, .. }| ExportRow { name, kind, ordinal, forward };
-        Self { schema: ExportsSchema::V1, rows: offers.into_iter().map(row).collect() }
+    /// `exports` is sorted by name. A name that has several versions gets one row.
+    pub(crate) fn of(mut exports: Vec<ImageExport>) -> Self {
+        exports.dedup_by(|later, first| later.name == first.name);
+        let row = |ImageExport { name, kind, ordinal, forward, .. }| ExportRow { name, kind, ordinal, forward };
+        Self { schema: ExportsSchema::V1, rows: exports.into_iter().map(row).collect() }
     }
 
     /// The list as canonical JSON, in the schema `downhaul.exports.v1`.

@@ -14,7 +14,7 @@ use crate::inspection::errors::damaged;
 use crate::inspection::stored::Stored;
 use crate::model::c_types::{DataModel, Processor};
 use crate::model::error::Result;
-use crate::model::interface::{ExportKind, Offer};
+use crate::model::interface::{ExportKind, ImageExport};
 
 #[derive(Default)]
 struct Module<'a> {
@@ -37,7 +37,7 @@ pub fn read<'a>(file: &str, bytes: &'a [u8]) -> Result<Image<'a>> {
         return Err(not_linked(file));
     }
     let by_name: HashMap<_, _> = module.function_names.iter().map(|(&index, &name)| (name, index)).collect();
-    let offer = |&Export { name, kind, index }: &Export| {
+    let convert = |&Export { name, kind, index }: &Export| {
         let (kind, addresses, index) = match kind {
             ExternalKind::Func | ExternalKind::FuncExact => {
                 // A command exports wrappers, which run its constructors and then the function.
@@ -49,9 +49,9 @@ pub fn read<'a>(file: &str, bytes: &'a [u8]) -> Result<Image<'a>> {
             ExternalKind::Global => (ExportKind::Data, &module.globals, index),
             _ => return None,
         };
-        Some(Offer::new(name, kind, addresses.get(index as usize).copied().flatten()))
+        Some(ImageExport::new(name, kind, addresses.get(index as usize).copied().flatten()))
     };
-    let offers = module.exports.iter().filter_map(offer).collect();
+    let exports = module.exports.iter().filter_map(convert).collect();
     let model = DataModel {
         pointer: if module.is_64 { 8 } else { 4 },
         wide_align: 8,
@@ -61,7 +61,7 @@ pub fn read<'a>(file: &str, bytes: &'a [u8]) -> Result<Image<'a>> {
         processor: Processor::Other,
     };
     let (identity, code, debug_link, lack) = Default::default();
-    Ok(Image { offers, model, sections: module.sections, is_little_endian: true, identity, code, debug_link, lack })
+    Ok(Image { exports, model, sections: module.sections, is_little_endian: true, identity, code, debug_link, lack })
 }
 
 impl<'a> Module<'a> {
