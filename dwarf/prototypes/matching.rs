@@ -7,13 +7,13 @@
 use foldhash::HashMap;
 
 use super::index::Definition;
-use crate::model::interface::{ExportKind, Offer};
+use crate::model::interface::{ExportKind, ImageExport};
 
 type Candidates<'d, 'a> = Vec<&'d Definition<'a>>;
 
-pub fn pair<'d, 'a>(offers: &[Offer], definitions: &'d [Definition<'a>]) -> Vec<Option<&'d Definition<'a>>> {
+pub fn pair<'d, 'a>(exports: &[ImageExport], definitions: &'d [Definition<'a>]) -> Vec<Option<&'d Definition<'a>>> {
     // Of a name's versions the default comes first, and is the one that counts.
-    let exported: HashMap<_, _> = offers.iter().rev().map(|offer| (offer.name.as_bytes(), offer.address)).collect();
+    let exported: HashMap<_, _> = exports.iter().rev().map(|export| (export.name.as_bytes(), export.address)).collect();
     let mut by_name: HashMap<_, Candidates> = HashMap::default();
     let mut by_address: HashMap<_, Candidates> = HashMap::default();
     for definition in definitions {
@@ -27,30 +27,30 @@ pub fn pair<'d, 'a>(offers: &[Offer], definitions: &'d [Definition<'a>]) -> Vec<
     // Several units may describe the one copy of an inline function.
     by_address.values_mut().for_each(|here| here.dedup_by_key(|definition| definition.symbol));
 
-    let choose = |offer: &Offer| {
+    let choose = |export: &ImageExport| {
         let is_code = |kind| kind == ExportKind::Function;
-        let named = by_name.get(offer.name.as_bytes()).into_iter().flatten().copied();
-        let named: Candidates = named.filter(|definition| is_code(definition.kind) == is_code(offer.kind)).collect();
-        let is_there = |definition: &&Definition| offer.address.is_some_and(|at| definition.addresses.contains(&at));
+        let named = by_name.get(export.name.as_bytes()).into_iter().flatten().copied();
+        let named: Candidates = named.filter(|definition| is_code(definition.kind) == is_code(export.kind)).collect();
+        let is_there = |definition: &&Definition| export.address.is_some_and(|at| definition.addresses.contains(&at));
         if let Some(exact) = named.iter().copied().find(is_there) {
             return Some(exact);
         }
         // Formats and compilers differ in what they give as a thread-local's place.
-        let is_placeless = |definition: &&Definition| definition.addresses.is_empty() || offer.kind == ExportKind::Tls;
+        let is_placeless = |definition: &&Definition| definition.addresses.is_empty() || export.kind == ExportKind::Tls;
         let placeless = if named.iter().all(is_placeless) { named.first().copied() } else { None };
-        let here = offer.address.and_then(|address| by_address.get(&(offer.kind as u8, address)));
+        let here = export.address.and_then(|address| by_address.get(&(export.kind as u8, address)));
         let here = here.map_or(&[][..], Vec::as_slice);
-        let is_exported_here = |definition: &Definition| exported.get(definition.symbol) == Some(&offer.address);
+        let is_exported_here = |definition: &Definition| exported.get(definition.symbol) == Some(&export.address);
         match (placeless, here) {
             // Either it was folded into that one, or it was collected and that one was renamed.
-            (Some(_), [other]) if other.is_external && !is_exported_here(other) && is_code(offer.kind) => None,
-            (Some(folded), _) => (offer.kind != ExportKind::Tls || here.is_empty()).then_some(folded),
+            (Some(_), [other]) if other.is_external && !is_exported_here(other) && is_code(export.kind) => None,
+            (Some(folded), _) => (export.kind != ExportKind::Tls || here.is_empty()).then_some(folded),
             (None, [only]) if only.may_stand_for_others && (is_exported_here(only) || is_mangled(only.symbol)) => None,
-            (None, [only]) => Some(*only).filter(|only| is_code(offer.kind) || only.is_external && !is_marker(offer)),
+            (None, [only]) => Some(*only).filter(|only| is_code(export.kind) || only.is_external && !is_marker(export)),
             (None, _) => None,
         }
     };
-    offers.iter().map(|offer| if offer.kind == ExportKind::Forwarder { None } else { choose(offer) }).collect()
+    exports.iter().map(|export| if export.kind == ExportKind::Forwarder { None } else { choose(export) }).collect()
 }
 
 fn is_mangled(symbol: &[u8]) -> bool {
@@ -58,6 +58,6 @@ fn is_mangled(symbol: &[u8]) -> bool {
 }
 
 /// A symbol such as `__data_start` lies where a variable does, and is not that variable.
-fn is_marker(offer: &Offer) -> bool {
-    offer.size.map_or(offer.name.starts_with("__"), |size| size == 0)
+fn is_marker(export: &ImageExport) -> bool {
+    export.size.map_or(export.name.starts_with("__"), |size| size == 0)
 }

@@ -18,7 +18,7 @@ use self::types::Reader;
 use self::units::{Dialect, Units};
 use super::read;
 use crate::model::c_types::{CType, CTypes, Convention, DataModel, Processor, Ty};
-use crate::model::interface::{Described, Entry, Offer};
+use crate::model::interface::{Described, Entry, ImageExport};
 use crate::model::limits::MAX_TYPE_NESTING;
 
 /// The sections that are read, by their ELF names.
@@ -52,30 +52,30 @@ pub fn describe<'a>(
     sections: &dyn Fn(&str) -> &'a [u8],
     code: &dyn Fn(u64) -> &'a [u8],
     model: DataModel,
-    offers: Vec<Offer>,
+    exports: Vec<ImageExport>,
 ) -> Reading<(Vec<Entry>, CTypes)> {
     let mut dwarf = read::load(sections);
     dwarf.populate_abbreviations_cache(AbbreviationsCacheStrategy::Duplicates);
     let units = Units::read(&dwarf)?;
     let index = Index::read(&units)?;
-    let found = matching::pair(&offers, &index.definitions);
+    let found = matching::pair(&exports, &index.definitions);
     let mut reader = Reader::new(&units, &index, model);
-    let mut exports = Vec::with_capacity(offers.len());
-    for (offer, definition) in offers.into_iter().zip(&found) {
+    let mut entries = Vec::with_capacity(exports.len());
+    for (export, definition) in exports.into_iter().zip(&found) {
         let described = match definition {
             Some(it) => Some(Described { symbol: reader.intern(it.symbol), ty: reader.definition(it.at)? }),
             None => None,
         };
-        exports.push((offer, described));
+        entries.push((export, described));
     }
     let mut types = reader.finish()?;
-    for ((offer, described), definition) in exports.iter().zip(found) {
+    for ((export, described), definition) in entries.iter().zip(found) {
         if let (Some(Described { ty: Some(ty), .. }), Some(definition)) = (described, definition) {
-            let entry = offer.address.filter(|address| definition.addresses.contains(address));
+            let entry = export.address.filter(|address| definition.addresses.contains(address));
             settle_convention(&units, &mut types, *ty, definition, entry.map(|address| (address, code(address))))?;
         }
     }
-    Ok((exports, types))
+    Ok((entries, types))
 }
 
 /// Looks for signs of a convention that a function's compiler has left unstated. Its types must be complete.

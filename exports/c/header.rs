@@ -45,8 +45,7 @@ pub fn write(surface: &Surface) -> Written {
     }
     definitions.finish();
 
-    let declare =
-        |export: &ImageExport, ty| definitions.spell(|c| c.export(ty, &export.name, export.kind == ExportKind::Tls));
+    let declare = |it: &ImageExport, ty| definitions.spell(|c| c.export(ty, &it.name, it.kind == ExportKind::Tls));
     let rows: Vec<_> = judged().map(|(export, verdict)| verdict.map(|ty| declare(export, ty))).collect();
     let (mut declarations, mut excluded) = (String::new(), String::new());
     for ((export, _), row) in exports.iter().zip(&rows) {
@@ -58,8 +57,7 @@ pub fn write(surface: &Surface) -> Written {
 
     let Definitions { text: Text { mut includes, forward, body, sizes, offsets }, doubts, .. } = definitions;
     let is_unstated = |ty| matches!(&types[ty], CType::Function(it) if it.convention == Convention::Unstated);
-    let unstated =
-        judged().filter(|(_, verdict)| verdict.is_ok_and(is_unstated)).map(|(export, _)| export.name.clone());
+    let unstated = judged().filter(|(_, verdict)| verdict.is_ok_and(is_unstated)).map(|(it, _)| it.name.clone());
     let (notes, warnings) = tell(&doubts, &unstated.collect::<Vec<_>>());
     includes.extend((!offsets.is_empty()).then_some("stddef.h"));
     let code = paragraphs(&[forward, body, declarations, sizes + &either(&offsets, "")]);

@@ -147,9 +147,7 @@ impl Column {
     fn fit(&mut self, cell: &Cell, machine: u32, scratch: &mut Vec<u8>) {
         let number = Some(cell.value.number());
         let width = match (&cell.value, cell.field.look) {
-            (Value::Bytes(_) | Value::Owned(_), look) => {
-                cell.value.bytes().len() << u8::from(matches!(look, Look::Hex))
-            }
+            (Value::Bytes(_) | Value::Owned(_), how) => cell.value.bytes().len() << u8::from(matches!(how, Look::Hex)),
             (_, Look::Plain | Look::Hex) if number < self.measured => return,
             _ if number == self.measured => return,
             _ => {
