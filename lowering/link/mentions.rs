@@ -14,7 +14,7 @@ pub enum Role {
     /// Defines it for good: no member is extracted for it.
     Defines,
     /// The same, as a variable with a value.
-    Initialises,
+    DefinesData,
     /// Defines it, and gives way to any other definition.
     DefinesWeakly,
     /// Defines it as a variable that another file may give a value.
@@ -22,7 +22,7 @@ pub enum Role {
     /// Defines it as a shared library does: a member that comes earlier may still be extracted for it.
     Provides,
     /// The same, as a variable with a value.
-    ProvidesValue,
+    ProvidesData,
 }
 
 impl Role {
@@ -34,7 +34,7 @@ impl Role {
     /// Whether a second definition of this kind would be a duplicate.
     #[inline]
     pub fn is_exclusive(self) -> bool {
-        matches!(self, Self::Defines | Self::Initialises)
+        matches!(self, Self::Defines | Self::DefinesData)
     }
 }
 

@@ -70,7 +70,7 @@ impl<'a> Library<'a> {
                 (false, _) if version.is_hidden() || version.is_local() => continue,
                 // Any file that has the symbol comes before an import stub.
                 (false, _) if library.is_import_stub() => Role::Mentions,
-                (false, _) if library.has_value(sym) => Role::ProvidesValue,
+                (false, _) if library.has_value(sym) => Role::ProvidesData,
                 (false, _) => Role::Provides,
             };
             let name = string(library.strings, sym.st_name(LE));

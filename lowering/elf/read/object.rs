@@ -216,7 +216,7 @@ impl<'a> Object<'a> {
                 _ => match (sym.st_info.st_bind(), sym.st_info.st_type()) {
                     (elf::STB_WEAK, _) => mentions.push(name, Role::DefinesWeakly),
                     (_, elf::STT_FUNC | elf::STT_GNU_IFUNC) => mentions.push(name, Role::Defines),
-                    _ => mentions.push(name, Role::Initialises),
+                    _ => mentions.push(name, Role::DefinesData),
                 },
             };
         }

@@ -185,7 +185,7 @@ impl<'l, 'a> Line<'l, 'a> {
 
     /// Takes note of the libraries that have been taken since the last call, and of those that objects ask for.
     fn note_new_files(&mut self) {
-        let taken = self.extractor.taken();
+        let taken = self.extractor.recorded();
         for (index, taken) in taken.iter().enumerate().skip(std::mem::replace(&mut self.asked, taken.len())) {
             match &taken.contents {
                 Opened::Object(object) => {
@@ -222,14 +222,14 @@ impl<'l, 'a> Line<'l, 'a> {
 
     /// Reads the libraries that those in the link need, breadth first, as the loader does.
     fn load_indirect_libraries(&mut self, search: &Search<'a>) -> Result<()> {
-        let taken = self.extractor.taken();
+        let taken = self.extractor.recorded();
         let is_awake = |index: &mut usize| !taken[*index].is_dormant;
         let mut queue: Vec<_> = self.unloaded.extract_if(.., is_awake).collect();
         queue.retain(|&index| self.loaded.insert(taken[index].file));
         let mut next = 0;
         while let Some(&index) = queue.get(next) {
             next += 1;
-            let Opened::Library(library) = &self.extractor.taken()[index].contents else { continue };
+            let Opened::Library(library) = &self.extractor.recorded()[index].contents else { continue };
             let mut needed = Vec::new();
             for &name in &library.needs {
                 if !self.known.contains_key(name) {
@@ -246,7 +246,7 @@ impl<'l, 'a> Line<'l, 'a> {
                 }
             }
         }
-        self.asked = self.extractor.taken().len();
+        self.asked = self.extractor.recorded().len();
         Ok(())
     }
 

@@ -109,7 +109,7 @@ fn take_files<'a>(
 
 /// Holds the input sections that the linker adds, which are then placed like any others.
 fn own_object<'a>(job: &Job<'a>, inputs: &[Object<'a>]) -> Object<'a> {
-    let mut object = Object::empty(File::made("<linker>"));
+    let mut object = Object::empty(File::synthetic("<linker>"));
     let strings = elf::SHF_MERGE | elf::SHF_STRINGS;
     let comment = InputSection::new(b".comment", elf::SHT_PROGBITS, strings, SIGNATURE.as_bytes());
     object.contents.atoms.push_mut(comment).entry_size = 1;

@@ -1,7 +1,7 @@
 //! Extracts archive members for ld64, wasm-ld and SPIR-V, by the rule at the top of `extract/mod.rs`.
 //!
 //! A member is opened only once it is extracted. That goes in waves: the files of one wave are opened in parallel, and
-//! what they need decides the next. `Standing::member_for` chooses the member for a name.
+//! what they need decides the next. `Resolution::member_for` chooses the member for a name.
 
 use std::collections::HashSet;
 
@@ -14,7 +14,7 @@ use crate::model::error::Result;
 
 /// What decides whether a member is taken for a name.
 #[derive(Clone, Copy, Default)]
-struct Standing {
+struct Resolution {
     /// The first member with a lazy symbol for it.
     lazy: Option<FileId>,
     /// The first shared library that defines it.
@@ -24,7 +24,7 @@ struct Standing {
     contested: bool,
 }
 
-impl Standing {
+impl Resolution {
     /// A linker that reads its inputs once, in order, takes the member if nothing has defined the name by the time it
     /// has seen both the member and the need. So does this, except that a need also reaches back to an earlier
     /// archive, and that no member is taken only to clash with a later definition.
@@ -37,7 +37,7 @@ impl Standing {
 pub struct Resolver<'a, T> {
     names: Names<'a>,
     /// Names that were first seen after the last lazy symbol have no entry.
-    standings: Vec<Standing>,
+    resolutions: Vec<Resolution>,
     /// The lazy symbols of each name besides its first. Few links ever need them sorted.
     rivals: Vec<(SymbolId, FileId)>,
     are_rivals_sorted: bool,
@@ -56,10 +56,10 @@ pub struct Resolver<'a, T> {
 
 impl<'a, T: Send> Resolver<'a, T> {
     pub fn new() -> Self {
-        let (standings, taken, is_taken, demands) = Default::default();
+        let (resolutions, taken, is_taken, demands) = Default::default();
         Self {
             names: Names::default(),
-            standings,
+            resolutions,
             rivals: Vec::new(),
             are_rivals_sorted: true,
             arrivals: Default::default(),
@@ -86,14 +86,14 @@ impl<'a, T: Send> Resolver<'a, T> {
     pub fn add_lazy_symbols(&mut self, lazy_symbols: &[(&'a [u8], FileId)]) -> Result<()> {
         let names: Vec<_> = lazy_symbols.iter().map(|&(name, _)| name).collect();
         let ids = self.names.intern_list(&names)?;
-        self.standings.resize(self.names.all().len(), Standing::default());
+        self.resolutions.resize(self.names.all().len(), Resolution::default());
         for (id, &(_, file)) in ids.into_iter().zip(lazy_symbols) {
-            let standing = &mut self.standings[id.index()];
-            if let Some(first) = standing.lazy {
-                standing.contested = true;
+            let resolution = &mut self.resolutions[id.index()];
+            if let Some(first) = resolution.lazy {
+                resolution.contested = true;
                 self.rivals.push((id, first.max(file)));
             }
-            keep_first(&mut standing.lazy, file);
+            keep_first(&mut resolution.lazy, file);
         }
         (self.examined, self.demanded, self.are_rivals_sorted) = (0, 0, false);
         Ok(())
@@ -106,8 +106,8 @@ impl<'a, T: Send> Resolver<'a, T> {
             Role::Needs | Role::NeedsDefined => self.demands.extend(&ids),
             Role::Mentions => {}
             _ => {
-                let count = self.standings.len();
-                ids.iter().filter(|id| id.index() < count).for_each(|id| self.standings[id.index()].defined = true);
+                let count = self.resolutions.len();
+                ids.iter().filter(|id| id.index() < count).for_each(|id| self.resolutions[id.index()].defined = true);
             }
         }
         Ok(ids)
@@ -160,21 +160,20 @@ impl<'a, T: Send> Resolver<'a, T> {
             let place = self.arrivals.get(&taken.file).copied().unwrap_or(taken.file);
             let needer = if self.first_come { FileId(0) } else { place };
             for (&id, role) in taken.symbols.iter().zip(&taken.roles) {
-                let Some(standing) = self.standings.get_mut(id.index()) else { continue };
+                let Some(resolution) = self.resolutions.get_mut(id.index()) else { continue };
                 match role {
                     Role::Needs | Role::NeedsDefined => needs.push((id, needer)),
                     Role::Mentions => {}
-                    Role::Defines | Role::Initialises | Role::DefinesWeakly | Role::Common => standing.defined = true,
-                    Role::Provides | Role::ProvidesValue => keep_first(&mut standing.provided, place),
+                    Role::Defines | Role::DefinesData | Role::DefinesWeakly | Role::Common => resolution.defined = true,
+                    Role::Provides | Role::ProvidesData => keep_first(&mut resolution.provided, place),
                 }
             }
         }
-        let member =
-            |(id, needer): (SymbolId, FileId)| Some((id, needer, self.standings.get(id.index())?.member_for(needer)?));
+        let member = |(id, from): (SymbolId, _)| Some((id, from, self.resolutions.get(id.index())?.member_for(from)?));
         let is_new = |&(_, _, file): &(_, _, FileId)| self.is_taken.get(file.index()) != Some(&true);
         let mut wanted: Vec<_> = needs.into_iter().filter_map(member).filter(is_new).collect();
-        if wanted.iter().any(|(id, ..)| self.standings[id.index()].contested) {
-            self.drop_answered(&mut wanted);
+        if wanted.iter().any(|(id, ..)| self.resolutions[id.index()].contested) {
+            self.drop_redundant(&mut wanted);
         }
         for &(_, needer, member) in &wanted {
             let place = self.arrivals.entry(member).or_insert(FileId(u32::MAX));
@@ -188,7 +187,7 @@ impl<'a, T: Send> Resolver<'a, T> {
     /// Other linkers take members one by one, so a name that an earlier member of the wave defines takes no second.
     ///
     /// Each need is a name, the file that has the need, and the member that would answer it.
-    fn drop_answered(&mut self, wanted: &mut Vec<(SymbolId, FileId, FileId)>) {
+    fn drop_redundant(&mut self, wanted: &mut Vec<(SymbolId, FileId, FileId)>) {
         if !std::mem::replace(&mut self.are_rivals_sorted, true) {
             self.rivals.sort_unstable();
         }

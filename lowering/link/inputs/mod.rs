@@ -67,13 +67,13 @@ pub enum Origin {
 
 impl Default for File<'_> {
     fn default() -> Self {
-        File::made("")
+        File::synthetic("")
     }
 }
 
 impl File<'static> {
     /// Stands for the file that synthetic sections and linker-defined symbols come from.
-    pub fn made(name: &'static str) -> Self {
+    pub fn synthetic(name: &'static str) -> Self {
         Self { path: name.as_ref(), member: None, date: None, bytes: &[], mode: Mode::default(), origin: Origin::Named }
     }
 }

@@ -197,7 +197,7 @@ fn assemble<'a>(
     let import_ids = imports.name(job.store, &mut names, objects(&taken).map(|(_, object)| object))?;
     let (mut objects, mut libraries, mut providers) = (Vec::new(), IndexMap::new(), Vec::new());
     let mut next_id = names.all().len();
-    let own = (FileId(0), Contents::Object(Box::new(Object::empty(File::made("<linker>"), cpu))), Vec::new());
+    let own = (FileId(0), Contents::Object(Box::new(Object::empty(File::synthetic("<linker>"), cpu))), Vec::new());
     for (file, contents, mut symbols) in taken.into_iter().map(|it| (it.file, it.contents, it.symbols)).chain([own]) {
         match contents {
             Contents::Library(dylib) => {

@@ -187,7 +187,7 @@ impl<'a> Resolver<'_, 'a> {
 
     fn read_taken(&mut self) -> Result<()> {
         self.grow();
-        let all = self.extractor.taken_mut();
+        let all = self.extractor.recorded_mut();
         let start = std::mem::replace(&mut self.read, all.len());
         for taken in &mut all[start..] {
             let Opened::Object(object) = &mut taken.contents else {
@@ -286,7 +286,7 @@ impl<'a> Resolver<'_, 'a> {
     /// Gives ids to the names that neutral objects import, in the order of the inputs.
     fn name_imports(&mut self) -> Result<()> {
         let mut objects: Vec<_> =
-            self.extractor.taken().iter().filter_map(|it| Some((it.file, it.contents.object()?))).collect();
+            self.extractor.recorded().iter().filter_map(|it| Some((it.file, it.contents.object()?))).collect();
         objects.sort_unstable_by_key(|&(file, _)| file);
         let imports = objects.iter().flat_map(|(_, object)| &object.imports);
         let names: Vec<_> = imports.flat_map(|import| neutral_imports::names(self.job.store, import)).collect();
@@ -298,10 +298,10 @@ impl<'a> Resolver<'_, 'a> {
         self.found.unmet = self.unmet().collect();
         self.name_imports()?;
         let Self { job, inputs, mut extractor, opener, mut found, .. } = self;
-        let objects = extractor.taken().iter().filter_map(|taken| Some(taken.contents.object()?.file));
+        let objects = extractor.recorded().iter().filter_map(|taken| Some(taken.contents.object()?.file));
         unused::archives(job, &inputs.files, objects, !found.requests.exports.is_empty());
         found.requests.warn_of_conflicts(job, &inputs.files);
-        let objects = extractor.taken_mut().iter_mut().filter_map(|taken| match &mut taken.contents {
+        let objects = extractor.recorded_mut().iter_mut().filter_map(|taken| match &mut taken.contents {
             Opened::Object(object) => Some((object.file, &mut object.is_constant_time)),
             _ => None,
         });
@@ -329,7 +329,7 @@ impl<'a> Resolver<'_, 'a> {
                 Opened::Resources(more) => resources.extend(more),
             }
         }
-        let (file, id) = (File::made("<linker>"), ObjectId::new(objects.len()));
+        let (file, id) = (File::synthetic("<linker>"), ObjectId::new(objects.len()));
         objects.push(Object { file, id, has_hook_lists: true, ..Object::default() });
         let (plan, store, machine) = (job.plan, job.store, opener.machine);
         let (options, globals) = (found.requests.take_options(), Vec::new());

@@ -84,7 +84,7 @@ pub(super) fn object(file: File<'_>) -> Result<Object<'_>> {
 
 /// The global names that an object defines.
 pub fn definitions(bytes: &[u8]) -> Result<Vec<&[u8]>> {
-    let file = File { bytes, ..File::made("the member") };
+    let file = File { bytes, ..File::synthetic("the member") };
     Ok(object(file)?.mentions().definitions().collect())
 }
 

@@ -59,7 +59,7 @@ impl LinkerDefined {
 /// Its symbols have no ids yet, and its atoms no contents.
 pub fn object<'a>(options: &WasmOptions) -> Object<'a> {
     let types = vec![PROCEDURE, &[FUNCTION_TYPE, 1, I32, 0]];
-    let mut own = Object { file: File::made("<linker>"), types, ..Object::default() };
+    let mut own = Object { file: File::synthetic("<linker>"), types, ..Object::default() };
     ROWS.iter().for_each(|&(space, name)| _ = define(&mut own, name, atom(space, name)));
     own.atoms[LinkerDefined::InitThread as usize].signature = 1;
     if !options.memory.shared {

@@ -48,7 +48,7 @@ impl Image<'_, '_> {
         let (program, &Relocation { offset, index, addend, operand, .. }) = (self.program, relocation);
         let (target, addend) = (|| object.bindings[index as usize].target, addend as u32);
         let address = || Some(program.place(target())?.wrapping_add(addend));
-        let thread_offset = || Some(address()?.wrapping_sub(self.memory.thread_base()));
+        let tls_offset = || Some(address()?.wrapping_sub(self.memory.thread_base()));
         let slot = || target().atom().map_or(Some(0), |_| self.numbering.table_index(program.place(target())?));
         match operand {
             Operand::SectionOffset => program.place(Target::Atom(target().atom()?, addend)),
@@ -60,10 +60,10 @@ impl Image<'_, '_> {
             }
             // DWARF adds `__tls_base` itself.
             Operand::Address if atom.space == Space::Section && program.is(target(), Traits::THREAD_LOCAL) => {
-                thread_offset()
+                tls_offset()
             }
             Operand::Address | Operand::AddressFromBase => address(),
-            Operand::DtpOff => thread_offset(),
+            Operand::DtpOff => tls_offset(),
             Operand::Distance => Some(address()?.wrapping_sub(atom.place).wrapping_sub(offset)),
             Operand::TableIndex => slot(),
             Operand::TableIndexFromBase => Some(slot()?.wrapping_sub(program.options.table_base)),

@@ -19,18 +19,18 @@ use crate::lowering::plan::Group;
 struct Time {
     /// Counts the readings of the whole line.
     lap: u32,
-    /// The first step of the group. A step that is in no group is a group by itself.
+    /// The first position of the group. A position that is in no group is a group by itself.
     group: u32,
     round: u32,
     /// An input's place on the line, from 1.
-    step: u32,
+    position: u32,
     pass: u32,
     file: FileId,
 }
 
 #[derive(Default)]
 struct Entry {
-    /// A run is the files that one step reads: an archive's members, or one file.
+    /// A run is the files that one position reads: an archive's members, or one file.
     run: u32,
     is_due: bool,
     wanted: Vec<SymbolId>,
@@ -41,12 +41,12 @@ pub struct Schedule {
     due: BinaryHeap<Reverse<Time>>,
     /// By file.
     entries: Vec<Entry>,
-    /// By run, the steps at which it is named.
+    /// By run, the positions at which it is named.
     runs: Vec<SmallVec<[u32; 2]>>,
-    /// By step.
+    /// By position.
     groups: Vec<u32>,
     is_in_group: bool,
-    /// How many of the inputs' repeats have their steps.
+    /// How many of the inputs' repeats have their positions.
     repeats: usize,
 }
 
@@ -62,8 +62,8 @@ impl Schedule {
         self.add_repeats(inputs);
         for (index, file) in inputs.files.iter().enumerate().skip(first) {
             if index == first || !is_same_run(&inputs.files[index - 1], file) {
-                let step = self.add_step(file.mode.group);
-                self.runs.push(smallvec![step]);
+                let position = self.add_position(file.mode.group);
+                self.runs.push(smallvec![position]);
             }
             self.entries.push(Entry { run: self.runs.len() as u32 - 1, ..Entry::default() });
             self.add_repeats(inputs);
@@ -72,21 +72,21 @@ impl Schedule {
 
     fn add_repeats(&mut self, inputs: &Inputs<'_>) {
         while let Some(repeat) = inputs.repeats.get(self.repeats).filter(|it| it.before.index() <= self.entries.len()) {
-            let step = self.add_step(repeat.group);
-            self.runs[self.entries[repeat.first.index()].run as usize].push(step);
+            let position = self.add_position(repeat.group);
+            self.runs[self.entries[repeat.first.index()].run as usize].push(position);
             self.repeats += 1;
         }
     }
 
-    fn add_step(&mut self, group: Group) -> u32 {
-        let step = self.groups.len() as u32;
+    fn add_position(&mut self, group: Group) -> u32 {
+        let position = self.groups.len() as u32;
         let joins = replace(&mut self.is_in_group, group != Group::None) && group == Group::Continues;
-        self.groups.push(if joins { self.groups[step as usize - 1] } else { step });
-        step
+        self.groups.push(if joins { self.groups[position as usize - 1] } else { position });
+        position
     }
 
     /// Whether the line has been read once, so that any further member is extracted for a need that came after it.
-    pub fn has_ended(&self) -> bool {
+    pub fn is_rescan(&self) -> bool {
         self.now.lap > 0
     }
 
@@ -95,7 +95,7 @@ impl Schedule {
     }
 
     /// Has the file visited when its turn next comes.
-    pub fn call(&mut self, file: FileId) {
+    pub fn enqueue(&mut self, file: FileId) {
         if !replace(&mut self.entries[file.index()].is_due, true) {
             self.due.push(Reverse(self.next_turn(file)));
         }
@@ -103,7 +103,7 @@ impl Schedule {
 
     pub fn want(&mut self, file: FileId, name: SymbolId) {
         self.entries[file.index()].wanted.push(name);
-        self.call(file);
+        self.enqueue(file);
     }
 
     /// The next visit of this lap, with what was wanted of the file since its last. With none, the next lap starts.
@@ -119,15 +119,15 @@ impl Schedule {
     }
 
     fn next_turn(&self, file: FileId) -> Time {
-        let (now, steps) = (self.now, &self.runs[self.entries[file.index()].run as usize]);
-        let first_from = |start: u32| steps.get(steps.partition_point(|&step| step < start)).copied();
-        let at = |lap, round, step| Time { lap, group: self.groups[step as usize], round, step, pass: 0, file };
-        match (first_from(now.step), first_from(now.group)) {
-            (Some(step), _) if step == now.step => Time { pass: now.pass + u32::from(file <= now.file), file, ..now },
-            (Some(step), _) if self.groups[step as usize] == now.group => at(now.lap, now.round, step),
-            (_, Some(step)) if step < now.step => at(now.lap, now.round + 1, step),
-            (Some(step), _) => at(now.lap, 0, step),
-            (None, _) => at(now.lap + 1, 0, steps[0]),
+        let (now, positions) = (self.now, &self.runs[self.entries[file.index()].run as usize]);
+        let first_from = |start: u32| positions.get(positions.partition_point(|&position| position < start)).copied();
+        let at = |lap, round, to| Time { lap, group: self.groups[to as usize], round, position: to, pass: 0, file };
+        match (first_from(now.position), first_from(now.group)) {
+            (Some(to), _) if to == now.position => Time { pass: now.pass + u32::from(file <= now.file), file, ..now },
+            (Some(to), _) if self.groups[to as usize] == now.group => at(now.lap, now.round, to),
+            (_, Some(to)) if to < now.position => at(now.lap, now.round + 1, to),
+            (Some(to), _) => at(now.lap, 0, to),
+            (None, _) => at(now.lap + 1, 0, positions[0]),
         }
     }
 }

@@ -46,9 +46,9 @@ fn line<'a>(groups: &[Vec<Item>], archives: &[Vec<Unit>], paths: &'a [PathBuf]) 
             let (next, group) = (line.units.len(), if place == 0 { Group::Opens } else { Group::Continues });
             let mode = Mode { group, lazy: matches!(item, Item::Archive(_)), ..Mode::default() };
             let (first, units, file) = match *item {
-                Item::Object(ref unit) => (next, std::slice::from_ref(unit), File { mode, ..File::made("object") }),
+                Item::Object(ref unit) => (next, std::slice::from_ref(unit), File { mode, ..File::synthetic("a.o") }),
                 Item::Archive(at) => {
-                    let member = File { mode, path: &paths[at], member: Some(b"member"), ..File::made("") };
+                    let member = File { mode, path: &paths[at], member: Some(b"member"), ..File::synthetic("") };
                     (*firsts[at].get_or_insert(next), &archives[at][..], member)
                 }
             };
@@ -100,7 +100,7 @@ fn by_extractor(line: &Line<'_>) -> Vec<usize> {
     let mut extractor = Extractor::new(Rules::default());
     extractor.line_up(&line.inputs, &lazy_symbols.collect::<Vec<_>>()).unwrap();
     extractor.extract(&open).unwrap();
-    extractor.taken().iter().map(|taken| taken.file.index()).collect()
+    extractor.recorded().iter().map(|taken| taken.file.index()).collect()
 }
 
 proptest! {

@@ -39,7 +39,7 @@ pub fn make<'a>(job: &mut Job<'_>, program: &Program<'a>, resources: &mut Vec<Re
             let same: Vec<_> = resources.extract_if(.., is_same).collect();
             sources.extend(same.iter().map(|resource| (resource.file.to_string(), resource.bytes)));
             let (path, bytes) = ([MANIFEST, name, ENGLISH], store.keep(contents(program, &sources)?));
-            resources.push(Resource { file: File::made(OPTIONS), path, bytes });
+            resources.push(Resource { file: File::synthetic(OPTIONS), path, bytes });
             Ok(None)
         }
         ManifestHome::Beside => {

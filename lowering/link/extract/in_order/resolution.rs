@@ -7,7 +7,7 @@ use crate::lowering::link::mentions::Role;
 
 bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq)]
-    pub struct Standing: u16 {
+    pub struct Resolution: u16 {
         /// It is needed by an object or a setting.
         const NEEDED = 1;
         /// It is needed by an object that cannot use a shared library's definition.
@@ -17,7 +17,7 @@ bitflags! {
         const DEFINED = 1 << 4;
         const WEAK = 1 << 5;
         const PROVIDED = 1 << 6;
-        const VALUE_PROVIDED = 1 << 7;
+        const DATA_PROVIDED = 1 << 7;
         /// It is defined by an as-needed shared library that has not been needed so far.
         const DORMANT = 1 << 8;
         /// It is defined by a shared library that only other libraries load.
@@ -31,18 +31,18 @@ bitflags! {
     }
 }
 
-impl Standing {
+impl Resolution {
     #[inline]
     pub fn of(role: Role) -> Self {
         match role {
             Role::Needs => Self::NEEDED,
             Role::NeedsDefined => Self::NEEDED_HERE,
             Role::Mentions => Self::empty(),
-            Role::Defines | Role::Initialises => Self::DEFINED,
+            Role::Defines | Role::DefinesData => Self::DEFINED,
             Role::DefinesWeakly => Self::WEAK,
             Role::Common => Self::COMMON,
             Role::Provides => Self::PROVIDED,
-            Role::ProvidesValue => Self::PROVIDED.union(Self::VALUE_PROVIDED),
+            Role::ProvidesData => Self::PROVIDED.union(Self::DATA_PROVIDED),
         }
     }
 
@@ -57,7 +57,7 @@ impl Standing {
 
     /// Notes a mention in a file that has been opened. Returns whether it is the first to need the name.
     #[inline]
-    pub fn foresee(&mut self, role: Role, if_exclusive: Self) -> bool {
+    pub fn note_opened(&mut self, role: Role, if_exclusive: Self) -> bool {
         let is_need = matches!(role, Role::Needs | Role::NeedsDefined);
         let is_first = is_need && !self.intersects(Self::DEFINED_BY_OPENED | Self::NEEDED_BY_OPENED);
         *self |= if role.is_definition() { Self::DEFINED_BY_OPENED } else { Self::empty() };
@@ -67,38 +67,38 @@ impl Standing {
     }
 
     /// Whether a file might yet be extracted for it.
-    pub fn is_sought(self) -> bool {
+    pub fn is_unresolved(self) -> bool {
         self.intersects(Self::NEEDS) && !self.contains(Self::DEFINED)
     }
 
-    /// Whether `news` adds a new kind of need to a name that has no firm definition.
+    /// Whether `added` adds a new kind of need to a name that has no firm definition.
     #[inline]
-    pub fn is_roused_by(self, news: Self) -> bool {
-        news.difference(self).intersects(Self::NEEDS) && !self.contains(Self::DEFINED)
+    pub fn gains_need_from(self, added: Self) -> bool {
+        added.difference(self).intersects(Self::NEEDS) && !self.contains(Self::DEFINED)
     }
 
     fn has_definition(self) -> bool {
         self.intersects(Self::DEFINED | Self::WEAK | Self::COMMON)
     }
 
-    fn lacks_value(self) -> bool {
-        self.contains(Self::COMMON) && !self.intersects(Self::DEFINED | Self::VALUE_PROVIDED)
+    fn is_only_common(self) -> bool {
+        self.contains(Self::COMMON) && !self.intersects(Self::DEFINED | Self::DATA_PROVIDED)
     }
 
-    /// Whether a member is extracted that has this role for the name. `has_ended` says that this would reach back.
-    pub fn needs_member(self, role: Role, rules: Rules, has_ended: bool) -> bool {
+    /// Whether a member is extracted that has this role for the name. `is_rescan` says that this would reach back.
+    pub fn needs_member(self, role: Role, rules: Rules, is_rescan: bool) -> bool {
         let would_clash = role.is_exclusive() && self.contains(Self::DEFINED_BY_NAMED) && !rules.allows_duplicates;
         if !role.is_definition() || would_clash {
             false
         } else if self.has_definition() {
             // Nothing else refers to such a member, which is how Fortran's `BLOCK DATA` lies in a library.
-            role == Role::Initialises && self.lacks_value() && !has_ended
+            role == Role::DefinesData && self.is_only_common() && !is_rescan
         } else if self.contains(Self::NEEDED_HERE) {
             true
-        } else if self.contains(Self::PROVIDED) || (has_ended && self.contains(Self::DORMANT)) {
+        } else if self.contains(Self::PROVIDED) || (is_rescan && self.contains(Self::DORMANT)) {
             false
         } else {
-            let libraries_count = !has_ended || (rules.libraries_reach_back && !self.contains(Self::INDIRECT));
+            let libraries_count = !is_rescan || (rules.libraries_reach_back && !self.contains(Self::INDIRECT));
             self.contains(Self::NEEDED) || (self.contains(Self::NEEDED_BY_LIBRARY) && libraries_count)
         }
     }
@@ -107,7 +107,7 @@ impl Standing {
     #[inline]
     pub fn needs_library(self, role: Role, is_loaded_anyway: impl Fn() -> bool) -> bool {
         if !role.is_definition() || self.has_definition() {
-            return role == Role::ProvidesValue && self.lacks_value();
+            return role == Role::ProvidesData && self.is_only_common();
         }
         let is_for_library = self.contains(Self::NEEDED_BY_LIBRARY) && !self.contains(Self::INDIRECT);
         !self.contains(Self::PROVIDED) && (self.contains(Self::NEEDED) || (is_for_library && !is_loaded_anyway()))
