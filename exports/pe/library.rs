@@ -51,8 +51,8 @@ pub fn write(table: &Table<'_>, machine: pe::Machine) -> Result<[Vec<u8>; 3]> {
         _ => (format!("{}/\n", table.library), "/0".into()),
     };
     let mut members = Members { name: member_name, header: (usize::MAX, Vec::new()), bytes: Vec::new() };
-    let rows = || table.rows.iter().filter(|row| !row.offer.export.private);
-    let text_size: usize = rows().map(|row| row.offer.export.name.len()).sum();
+    let rows = || table.rows.iter().filter(|row| !row.typed.export.private);
+    let text_size: usize = rows().map(|row| row.typed.export.name.len()).sum();
     members.bytes.reserve(text_size + table.rows.len() * (HEADER_SIZE + RECORD_SIZE + table.library.len() + 3) + 2048);
     let (mut offsets, mut names) = (Vec::new(), Vec::with_capacity(2 * text_size + 8 * table.rows.len() + 256));
     let mut list = |offset: usize, parts: [&[u8]; 2]| {
@@ -64,15 +64,15 @@ pub fn write(table: &Table<'_>, machine: pe::Machine) -> Result<[Vec<u8>; 3]> {
     }
     let mut hint = 0;
     for row in &table.rows {
-        let (export, library) = (row.offer.export, table.library.as_bytes());
+        let (export, library) = (row.typed.export, table.library.as_bytes());
         let plain = (!export.private).then_some((&*export.name, pe::IMPORT_OBJECT_NAME));
         let decorated = plain.and(decorated(export)).map(|name| (name, pe::IMPORT_OBJECT_NAME_UNDECORATE));
         for (name, by) in plain.into_iter().chain(decorated) {
             let (by, number) = if export.noname { (pe::IMPORT_OBJECT_ORDINAL, row.ordinal) } else { (by, hint) };
-            let record = record(row.offer.kind, by, number, name.len() + library.len() + 2, machine);
+            let record = record(row.typed.kind, by, number, name.len() + library.len() + 2, machine);
             let offset = members.add(&[object::bytes_of(&record), name.as_bytes(), b"\0", library, b"\0"]);
             list(offset, [IMP_PREFIX, name.as_bytes()]);
-            if row.offer.kind != ImportType::Data {
+            if row.typed.kind != ImportType::Data {
                 list(offset, [b"", name.as_bytes()]);
             }
         }

@@ -14,7 +14,7 @@ pub const IMP_PREFIX: &[u8] = b"__imp_";
 
 /// An export, with the import type that clients get: as stated, or else by the section that it lies in.
 #[derive(Clone, Copy)]
-pub struct Offer<'e> {
+pub struct TypedExport<'e> {
     pub export: &'e Export,
     pub kind: ImportType,
 }

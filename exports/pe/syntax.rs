@@ -2,7 +2,7 @@
 
 use object::read::coff::ImportType;
 
-use super::Offer;
+use super::TypedExport;
 use crate::exports::def::no_exportas;
 use crate::model::error::Problem;
 use crate::model::export::{Export, Exported, is_forwarder, parse_ordinal};
@@ -41,7 +41,7 @@ pub fn parse(text: &str) -> Result<(Export, Option<ImportType>), Problem> {
 }
 
 /// The directive for an object to hold, unless the syntax cannot carry its names. GNU ld reads only `lower_case`.
-pub fn directive(Offer { export, kind }: Offer<'_>, lower_case: bool) -> Option<String> {
+pub fn directive(TypedExport { export, kind }: TypedExport<'_>, lower_case: bool) -> Option<String> {
     let (Exported::Symbol(to) | Exported::Forward(to)) = &export.source;
     let is_plain = matches!(&export.source, Exported::Symbol(symbol) if *symbol == export.name);
     let head = if is_plain { to.clone() } else { format!("{}={to}", export.name) };
@@ -61,7 +61,8 @@ mod tests {
 
     #[test]
     fn a_directive_is_written_only_if_it_reads_back() {
-        let written = |text: &str| directive(Offer { export: &text.parse().unwrap(), kind: ImportType::Data }, false);
+        let written =
+            |text: &str| directive(TypedExport { export: &text.parse().unwrap(), kind: ImportType::Data }, false);
         assert_eq!(written("a=b,@3,NONAME").unwrap(), r#" /EXPORT:"a=b",@3,NONAME,DATA"#);
         assert_eq!(written("a,FORWARD=lib.#9").unwrap(), r#" /EXPORT:"a=lib.#9",DATA"#);
         assert_eq!((written("a=not.forwarded"), written("a\"b")), (None, None));

@@ -10,7 +10,7 @@ use std::fmt::Write;
 use object::read::coff::ImportType;
 use rayon::prelude::*;
 
-use super::Offer;
+use super::TypedExport;
 use crate::model::error::{Error, Result, problem};
 use crate::model::export::Exported;
 
@@ -28,37 +28,38 @@ pub struct Table<'e> {
 
 #[derive(Clone, Copy)]
 pub struct Row<'e> {
-    pub offer: Offer<'e>,
+    pub typed: TypedExport<'e>,
     /// Its place in the list that the table was made from.
     index: u16,
     pub ordinal: u16,
 }
 
 impl<'e> Table<'e> {
-    /// The offers are merged, so no two share a name or an ordinal.
-    pub fn new(library: &'e str, offers: impl ExactSizeIterator<Item = Offer<'e>>) -> Result<Self> {
-        if offers.len() > MAX_EXPORTS {
-            let count = offers.len();
+    /// The exports are merged, so no two share a name or an ordinal.
+    pub fn new(library: &'e str, exports: impl ExactSizeIterator<Item = TypedExport<'e>>) -> Result<Self> {
+        if exports.len() > MAX_EXPORTS {
+            let count = exports.len();
             let message = problem!("{library} has {count} exports, past PE's limit of {MAX_EXPORTS}", "export fewer");
             return Err(Error::export(message));
         }
-        let row = |(offer, index): (Offer<'e>, u16)| Row { offer, index, ordinal: offer.export.ordinal.unwrap_or(0) };
-        let mut rows: Vec<_> = offers.zip(0..=u16::MAX).map(row).collect();
-        rows.par_sort_unstable_by_key(|row| &row.offer.export.name);
+        let row =
+            |(it, index): (TypedExport<'e>, u16)| Row { typed: it, index, ordinal: it.export.ordinal.unwrap_or(0) };
+        let mut rows: Vec<_> = exports.zip(0..=u16::MAX).map(row).collect();
+        rows.par_sort_unstable_by_key(|row| &row.typed.export.name);
         number(&mut rows);
         let ordinals = || rows.iter().map(|row| row.ordinal);
         let first_ordinal = ordinals().min().unwrap_or(1);
         let slots = ordinals().max().map_or(0, |last| usize::from(last - first_ordinal) + 1);
-        let names = rows.iter().filter(|row| !row.offer.export.noname).count();
+        let names = rows.iter().filter(|row| !row.typed.export.noname).count();
         Ok(Self { library, rows, first_ordinal, slots, names })
     }
 
     fn named(&self) -> impl Iterator<Item = &Row<'e>> {
-        self.rows.iter().filter(|row| !row.offer.export.noname)
+        self.rows.iter().filter(|row| !row.typed.export.noname)
     }
 
     fn forwarders(&self) -> impl Iterator<Item = (&Row<'e>, &'e str)> {
-        self.rows.iter().filter_map(|row| match &row.offer.export.source {
+        self.rows.iter().filter_map(|row| match &row.typed.export.source {
             Exported::Forward(to) => Some((row, &**to)),
             Exported::Symbol(_) => None,
         })
@@ -66,7 +67,7 @@ impl<'e> Table<'e> {
 
     /// In the order in which they lie, after the arrays.
     fn texts(&self) -> impl Iterator<Item = &str> {
-        let names = self.named().map(|row| &*row.offer.export.name);
+        let names = self.named().map(|row| &*row.typed.export.name);
         [self.library].into_iter().chain(self.forwarders().map(|(_, to)| to)).chain(names)
     }
 
@@ -78,7 +79,7 @@ impl<'e> Table<'e> {
         self.arrays_end() + self.texts().map(|text| text.len() + 1).sum::<usize>()
     }
 
-    /// The table as it lies at `start`. `address` gives that of an offer, by its place in the first list.
+    /// The table as it lies at the RVA `start`. `address` maps an index in the list given to `new` to an export's RVA.
     pub fn bytes(&self, start: u32, address: impl Fn(usize) -> u32) -> Vec<u8> {
         let at = |offset: usize| start.wrapping_add(offset as u32);
         let mut end = self.arrays_end();
@@ -95,7 +96,7 @@ impl<'e> Table<'e> {
         let mut addresses = vec![0; self.slots];
         self.rows.iter().for_each(|row| addresses[usize::from(slot(row))] = address(row.index.into()));
         self.forwarders().for_each(|(row, to)| addresses[usize::from(slot(row))] = place(to));
-        let names = self.named().map(|row| place(&row.offer.export.name));
+        let names = self.named().map(|row| place(&row.typed.export.name));
 
         let mut out = Vec::with_capacity(self.size());
         directory.into_iter().chain(addresses).chain(names).for_each(|word| out.extend(word.to_le_bytes()));
@@ -110,7 +111,7 @@ impl<'e> Table<'e> {
     /// A `.def` file that states the same table.
     pub fn definitions(&self) -> String {
         let mut out = String::from("EXPORTS\n");
-        for &Row { offer: Offer { export, kind }, ordinal, .. } in &self.rows {
+        for &Row { typed: TypedExport { export, kind }, ordinal, .. } in &self.rows {
             _ = write!(out, "    {}", quoted(&export.name));
             match &export.source {
                 Exported::Symbol(symbol) if *symbol == export.name => {}
@@ -134,7 +135,7 @@ impl<'e> Table<'e> {
 fn number(rows: &mut [Row<'_>]) {
     let mut is_taken = vec![false; MAX_EXPORTS + 1];
     rows.iter().for_each(|row| is_taken[usize::from(row.ordinal)] = true);
-    let lowest = rows.iter().filter_map(|row| row.offer.export.ordinal).min().unwrap_or(1);
+    let lowest = rows.iter().filter_map(|row| row.typed.export.ordinal).min().unwrap_or(1);
     let free = (lowest..=u16::MAX).chain((1..lowest).rev()).filter(|&ordinal| !is_taken[usize::from(ordinal)]);
     rows.iter_mut().filter(|row| row.ordinal == 0).zip(free).for_each(|(row, ordinal)| row.ordinal = ordinal);
 }
@@ -169,7 +170,8 @@ mod tests {
         fn a_loader_finds_what_was_stated(texts in prop::collection::vec(DIRECTIVE, 1..6)) {
             let stated: Vec<Export> = texts.iter().map(|text| text.parse().unwrap()).collect();
             let Ok(exports) = directive::merge(stated) else { return Ok(()) };
-            let table = Table::new("a.dll", exports.iter().map(|export| Offer { export, kind: ImportType::Code })).unwrap();
+            let typed = exports.iter().map(|export| TypedExport { export, kind: ImportType::Code });
+            let table = Table::new("a.dll", typed).unwrap();
             let bytes = table.bytes(0x1000, |index| 1 + index as u32);
             assert_eq!(bytes.len(), table.size());
 
@@ -189,7 +191,7 @@ mod tests {
                 }
             }
             let back = def::parse(table.definitions().as_bytes(), "a.def").unwrap().exports;
-            let numbered = |row: &Row<'_>| Export { ordinal: Some(row.ordinal), ..row.offer.export.clone() };
+            let numbered = |row: &Row<'_>| Export { ordinal: Some(row.ordinal), ..row.typed.export.clone() };
             assert_eq!(back, table.rows.iter().map(numbered).collect::<Vec<_>>());
         }
     }

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use object::macho;
 
+use super::layout::got_and_stubs::Tables;
 use super::layout::sections::Sections;
-use super::layout::tables::Tables;
 use super::read::object::Entry;
 use super::read::symbol::Flags;
 use super::relocations::scan::IMPORTS;

@@ -2,9 +2,9 @@
 
 use super::emit::emit;
 use super::layout::addresses::Layout;
+use super::layout::got_and_stubs::Tables;
 use super::layout::image::Image;
 use super::layout::sections::Sections;
-use super::layout::tables::Tables;
 use super::layout::thunks;
 use super::layout::unwind_info::Unwind;
 use super::machine::Cpu;

@@ -13,16 +13,14 @@ use super::machine::Machine;
 use super::symbols::exports::Exports;
 use super::symbols::program::Program;
 use super::symbols::requests::Requests;
-use super::symbols::resolve;
-use super::symbols::{comdat, constant_time, definitions, entry, gc};
+use super::symbols::{comdat, constant_time, definitions, entry, gc, resolve};
 use super::synthetic::hooks::{Hooks, Survey};
-use super::synthetic::tables::Synthetics;
+use super::synthetic::reserved_tables::Synthetics;
 use super::synthetic::{guard, imports, manifest, pseudo_relocations, resources, tls};
 use super::write::{file, map};
 use super::{read, settings};
-use crate::exports::pe::IMP_PREFIX;
-use crate::exports::pe::library;
 use crate::exports::pe::table::Table;
+use crate::exports::pe::{IMP_PREFIX, library};
 use crate::lowering::archive::write::{Each, Indexer, defined_globals};
 use crate::lowering::backend::{Backend, Relocatable};
 use crate::lowering::link::ids::SymbolId;
@@ -88,16 +86,16 @@ fn link<'a>(job: &mut Job<'a>, inputs: Inputs<'a>, conventions: &Conventions) ->
 
     let mut synthetics = synthesize(job, program, requests, &pending, &hooks)?;
     settings::check_name(program, &requests.name)?;
-    let table = Table::new(&requests.name, exports.offers(program)?.into_iter())?;
+    let table = Table::new(&requests.name, exports.with_types(program)?.into_iter())?;
     synthetics.exported.clone_from(&exports.symbols);
-    program.extend(|new| synthetics.reserve_tables(new, &table))?;
-    synthetics.load_config = program.extend(|new| guard::load_config(job, new))?;
+    program.extend(|builder| synthetics.reserve_tables(builder, &table))?;
+    synthetics.load_config = program.extend(|builder| guard::load_config(job, builder))?;
     job.lap("make tables");
 
     let mut sections = Sections::gather(program, synthetics.function_padding)?;
     settings::check_sections(job, &requests.named_sections, &sections);
     thunks::place(program, &mut sections)?;
-    program.extend(|new| synthetics.fill(new, &sections, &table))?;
+    program.extend(|builder| synthetics.fill(builder, &sections, &table))?;
     job.lap("lay out");
 
     write(job, Image::new(program, &sections), &synthetics, &table)
@@ -111,14 +109,14 @@ fn synthesize(
     pending: &[SymbolId],
     hooks: &Hooks,
 ) -> Result<Synthetics> {
-    program.extend(|new| imports::make(job, new, pending))?;
-    let tls_directory = program.extend(|new| tls::directory(new, pending, hooks.has_callbacks))?;
+    program.extend(|builder| imports::make(job, builder, pending))?;
+    let tls_directory = program.extend(|builder| tls::directory(builder, pending, hooks.has_callbacks))?;
     definitions::require(job, program, pending, requests)?;
-    let entry = program.extend(|new| hooks.place(new, requests.entry.as_deref()))?;
-    program.extend(|new| pseudo_relocations::list(new, pending))?;
+    let entry = program.extend(|builder| hooks.place(builder, requests.entry.as_deref()))?;
+    program.extend(|builder| pseudo_relocations::list(builder, pending))?;
     let mut resources = std::mem::take(&mut program.resources);
     let manifest = manifest::make(job, program, &mut resources)?;
-    program.extend(|new| resources::make(new, resources))?;
+    program.extend(|builder| resources::make(builder, resources))?;
     Ok(Synthetics { entry, tls_directory, manifest, ..Synthetics::default() })
 }
 

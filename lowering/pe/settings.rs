@@ -6,7 +6,7 @@ use object::pe;
 use super::layout::sections::Sections;
 use super::symbols::entry::is_efi;
 use super::symbols::program::Program;
-use super::synthetic::tables::BUILD_ID_SIZE;
+use super::synthetic::reserved_tables::BUILD_ID_SIZE;
 use crate::dwarf::compress::Compression;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::unused;

@@ -11,7 +11,7 @@ use crate::dwarf::frame::compact::{self, HAS_LSDA};
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::macho::machine::Cpu;
-use crate::lowering::macho::read::frames::{ENTRY_SIZE, LSDA_AT, PERSONALITY_AT};
+use crate::lowering::macho::read::unwind::{ENTRY_SIZE, LSDA_AT, PERSONALITY_AT};
 use crate::model::error::{Result, problem};
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;

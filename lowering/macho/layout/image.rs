@@ -1,8 +1,8 @@
 //! A link that has been laid out: where everything is.
 
 use super::addresses::Layout;
+use super::got_and_stubs::Tables;
 use super::sections::Sections;
-use super::tables::Tables;
 use crate::lowering::link::ids::{AtomId, SymbolId};
 use crate::lowering::link::placement::SectionId;
 use crate::lowering::macho::read::symbol::{Place, Symbol};

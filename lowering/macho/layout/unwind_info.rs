@@ -24,7 +24,7 @@ use crate::dwarf::frame::compact::{self, FDE_OFFSET, MOST_PERSONALITIES, PERSONA
 use crate::lowering::link::ids::{AtomId, SymbolId};
 use crate::lowering::link::placement::SectionId;
 use crate::lowering::macho::read::atoms::is_code;
-use crate::lowering::macho::read::frames::Frame;
+use crate::lowering::macho::read::unwind::Frame;
 use crate::lowering::macho::symbols::program::Program;
 use crate::model::error::{Error, Result, problem};
 

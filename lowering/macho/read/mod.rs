@@ -3,7 +3,6 @@
 pub mod atoms;
 mod clients;
 pub mod dwarf;
-pub mod frames;
 mod history;
 pub mod library;
 pub mod object;
@@ -12,6 +11,7 @@ pub mod relocations;
 pub mod search;
 pub mod symbol;
 pub mod thread_locals;
+pub mod unwind;
 
 use std::fmt::Display;
 

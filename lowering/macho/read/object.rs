@@ -5,9 +5,9 @@ use object::macho::{self, Version};
 use object::read::macho::{MachHeader, Segment};
 
 use super::atoms::{Atom, Class, Section};
-use super::frames::Frame;
 use super::relocations::{Referent, Relocation};
 use super::symbol::{Flags, Place, Symbol};
+use super::unwind::Frame;
 use super::{Command, Damage, LE, part, table, until_zero};
 use crate::lowering::constant_time;
 use crate::lowering::link::ids::{AtomId, ObjectId, SymbolId};

@@ -7,9 +7,9 @@ use gimli::{EndianSlice, LittleEndian, Reader, constants as dw};
 
 use super::Damage;
 use super::atoms::{Atom, Section};
-use super::frames::Frame;
 use super::object::Object;
 use super::relocations::{Kind, Relocation};
+use super::unwind::Frame;
 use crate::dwarf::frame::compact;
 use crate::dwarf::frame::records::{CIE_POINTER, FUNCTION_POINTER, records};
 

@@ -17,7 +17,7 @@ use crate::dwarf::frame::cfi::{self, Table};
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
 use crate::exports::directive;
-use crate::exports::pe::{Offer, syntax};
+use crate::exports::pe::{TypedExport, syntax};
 use crate::lowering::constant_time;
 use crate::lowering::neutral::record::{self, Record};
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering};
@@ -209,7 +209,7 @@ impl<'o> Emitter<'o> {
             let is_data = symbol.is_some_and(|id| object.symbol(id).kind != SymbolKind::Function);
             let kind = if is_data { ImportType::Data } else { ImportType::Code };
             let cannot = || Error::unsupported(problem!("no COFF object can state the export {export}", "rename it"));
-            text += &syntax::directive(Offer { export, kind }, env == Env::Gnu).ok_or_else(cannot)?;
+            text += &syntax::directive(TypedExport { export, kind }, env == Env::Gnu).ok_or_else(cannot)?;
         }
         if !text.is_empty() {
             self.file.add(Section::new(".drectve", FOR_LINKER, 1, text.into_bytes()));

@@ -2,7 +2,6 @@
 
 pub mod directives;
 mod export_table;
-pub mod frames;
 pub mod hook_lists;
 pub mod library;
 pub mod object;
@@ -10,6 +9,7 @@ pub mod resource;
 pub mod search;
 pub mod sections;
 pub mod table;
+pub mod unwind;
 
 pub use ::object::LittleEndian as LE;
 use ::object::pe;

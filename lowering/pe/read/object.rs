@@ -3,10 +3,10 @@
 use object::pe;
 
 use super::directives::{self, Directive};
-use super::frames::{self, Frame};
 use super::hook_lists::List;
 use super::sections::{Class, END, EXPORTS, Hold, InputSection, Opener, Relocation, State};
 use super::table::{Row, Table};
+use super::unwind::{self, Frame};
 use super::{LE, Sort, export_table, number};
 use crate::lowering::link::ids::{AtomId, ObjectId, SymbolId};
 use crate::lowering::link::inputs::File;
@@ -103,7 +103,7 @@ impl<'a> Object<'a> {
         }
         let mentions = object.read_symbols(opener)?;
         for index in 0..object.atoms.len() {
-            frames::divide(&mut object, index, opener.machine.arch)?;
+            unwind::divide(&mut object, index, opener.machine.arch)?;
         }
         if let Some(index) = export_table
             && let Some(directives) = export_table::directives(&object, index)

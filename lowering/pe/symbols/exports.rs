@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::program::{Program, Symbol};
 use super::requests::Requests;
 use crate::exports::directive;
-use crate::exports::pe::{Offer, automatic};
+use crate::exports::pe::{TypedExport, automatic};
 use crate::exports::version_script::{Assignment, VersionScript};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
@@ -52,7 +52,7 @@ impl Exports {
     }
 
     /// Each export with its import type. That is known only once the import thunks have been made.
-    pub fn offers(&self, program: &Program<'_>) -> Result<Vec<Offer<'_>>> {
+    pub fn with_types(&self, program: &Program<'_>) -> Result<Vec<TypedExport<'_>>> {
         let stated: HashMap<_, _> = program.options.export_kinds.iter().map(|(name, kind)| (name, *kind)).collect();
         try_map(self.list.par_iter().zip(&self.symbols).with_min_len(1 << 10), |(export, id)| {
             let refuse =
@@ -71,7 +71,7 @@ impl Exports {
                 let problem = problem!("{option} is not supported for {name}", "rename it in a .def file");
                 return Err(Error::unsupported(problem));
             }
-            Ok(Offer { export, kind: stated.get(&export.name).copied().unwrap_or(seen) })
+            Ok(TypedExport { export, kind: stated.get(&export.name).copied().unwrap_or(seen) })
         })
     }
 }

@@ -38,7 +38,7 @@ const UNRESERVED: [&str; 3] = ["etext", "end", "_end"];
 pub const LAST_SECTION: &[u8] = b".endjunk";
 
 /// Symbols that lie where an input section of this name would.
-const MARKS: [(&[u8], &[&str]); 12] = [
+const LABELS: [(&[u8], &[&str]); 12] = [
     (b".CRT$XC", &["___crt_xc_start__"]),
     (b".CRT$XC~", &["___crt_xc_end__"]),
     (b".CRT$XI", &["___crt_xi_start__"]),
@@ -101,7 +101,7 @@ fn zeros() -> impl Iterator<Item = &'static str> {
 
 /// No archive member is extracted for one of these.
 pub fn names<'a>() -> impl Iterator<Item = &'a [u8]> {
-    let bounds = BOUNDS.iter().flat_map(|bounds| bounds.2).chain(MARKS.map(|(_, names)| names)).flatten().copied();
+    let bounds = BOUNDS.iter().flat_map(|bounds| bounds.2).chain(LABELS.map(|(_, names)| names)).flatten().copied();
     let all = BASES.into_iter().chain([IS_DLL]).chain(zeros()).chain(bounds);
     all.filter(|name| !UNRESERVED.contains(name)).map(|name| name.as_bytes())
 }
@@ -114,7 +114,7 @@ pub fn define(program: &mut Program<'_>, cells: &[Cell]) {
     BASES.into_iter().for_each(|name| provide(program, name, Symbol::Base));
     zeros().for_each(|name| provide(program, name, Symbol::Absolute(0)));
     provide(program, IS_DLL, Symbol::Absolute(program.is_dll().into()));
-    for (section, names) in MARKS {
+    for (section, names) in LABELS {
         let atom = program.add(InputSection { hold: Hold::Need, ..InputSection::new(section, CONSTANT, 8, &[]) });
         names.iter().for_each(|name| provide(program, name, Symbol::start(atom)));
     }

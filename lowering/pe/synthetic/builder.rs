@@ -9,9 +9,9 @@ use object::pe::{RelocationType, SectionFlags};
 use crate::dwarf::frame::windows::{Function, unwind_data};
 use crate::lowering::link::ids::{AtomId, ObjectId, SymbolId};
 use crate::lowering::pe::machine::{Framed, Machine, Stub};
-use crate::lowering::pe::read::frames;
 use crate::lowering::pe::read::object::Entry;
 use crate::lowering::pe::read::sections::{CONSTANT, Class, InputSection, Relocation, State};
+use crate::lowering::pe::read::unwind;
 use crate::lowering::pe::records::within_limit;
 use crate::lowering::pe::symbols::program::{Program, Symbol};
 use crate::model::error::{Error, Result};
@@ -168,6 +168,6 @@ impl<'a> Program<'a> {
         section.size = within_limit(text(section.name), bytes.len() as u64)?;
         section.bytes = store.keep(bytes);
         section.relocations = object::slice_from_all_bytes(store.keep(records)).unwrap_or_default();
-        frames::divide(self.own(), atom.index as usize, arch)
+        unwind::divide(self.own(), atom.index as usize, arch)
     }
 }

@@ -87,20 +87,20 @@ pub fn choose(job: &mut Job<'_>, program: &Program<'_>, dlls: &mut Dlls) -> Dlls
 }
 
 /// Makes the tables for these DLLs' imports, and notes where each one's IAT entry is.
-pub fn make(new: &mut Builder<'_, '_>, dlls: &Dlls, iat_entries: &mut [Symbol]) -> Result<()> {
+pub fn make(builder: &mut Builder<'_, '_>, dlls: &Dlls, iat_entries: &mut [Symbol]) -> Result<()> {
     if dlls.is_empty() {
         return Ok(());
     }
-    let (program, helper) = (new.program, helper(new.program)?);
+    let (program, helper) = (builder.program, helper(builder.program)?);
     let loader = if program.machine.arch == Arch::X86_64 { &X86_64 } else { &AARCH64 };
-    let mut tables = ImportTables::new(new, [DIRECTORY_TABLE, b".didat$4", b".didat$5", b".didat$6"], DATA);
-    let mut code = new.start(b".text", CODE, 16);
+    let mut tables = ImportTables::new(builder, [DIRECTORY_TABLE, b".didat$4", b".didat$5", b".didat$6"], DATA);
+    let mut code = builder.start(b".text", CODE, 16);
     // A copy of the address table as it starts, from which the runtime restores that when it unloads a DLL.
-    let mut unload = program.options.delay_unload.then(|| new.start(b".didat$7", CONSTANT, 8));
+    let mut unload = program.options.delay_unload.then(|| builder.start(b".didat$7", CONSTANT, 8));
     for imports in dlls.values() {
         let dll = program.imports[imports[0] as usize].dll;
-        let loader = new.framed(&mut code, loader, &[tables.directory.here(), helper])?;
-        let (handle, name) = (Symbol::start(new.reserve(b".bss", ZEROED, 8, 8)?), tables.name(&[], dll));
+        let loader = builder.framed(&mut code, loader, &[tables.directory.here(), helper])?;
+        let (handle, name) = (Symbol::start(builder.reserve(b".bss", ZEROED, 8, 8)?), tables.name(&[], dll));
         tables.directory.word(1).rva(name).rva(handle).rva(tables.addresses.here()).rva(tables.lookups.here());
         match &unload {
             Some(unload) => tables.directory.word(0).rva(unload.here()).word(0),
@@ -121,8 +121,8 @@ pub fn make(new: &mut Builder<'_, '_>, dlls: &Dlls, iat_entries: &mut [Symbol]) 
         unload.iter_mut().for_each(|unload| _ = unload.put([0; 8]));
     }
     tables.directory.put([0; size_of::<pe::ImageDelayloadDescriptor>()]);
-    new.finish(unload.into_iter().chain([code]));
-    tables.finish(new);
+    builder.finish(unload.into_iter().chain([code]));
+    tables.finish(builder);
     Ok(())
 }
 

@@ -20,10 +20,10 @@ struct Code {
     /// Calls the destructors that have not run, and then jumps to the function in the scratch register, with the exit
     /// status as its argument. It takes the cursor, a variable that points to the next destructor in the list.
     finish: Framed,
-    /// Calls the entry point. Takes that, `back` and `finish`.
+    /// Calls the entry point. Takes that, `identity` and `finish`.
     start: Framed,
     /// Returns its argument.
-    back: Stub,
+    identity: Stub,
 }
 
 #[rustfmt::skip]
@@ -49,7 +49,7 @@ const X86_64: Code = Code {
             code: &[
                 // sub rsp, 40; call entry; mov ecx, eax
                 0x48, 0x83, 0xec, 0x28, 0xe8, 0, 0, 0, 0, 0x89, 0xc1,
-                // lea rax, back; add rsp, 40; jmp finish
+                // lea rax, identity; add rsp, 40; jmp finish
                 0x48, 0x8d, 0x05, 0, 0, 0, 0, 0x48, 0x83, 0xc4, 0x28, 0xe9, 0, 0, 0, 0,
             ],
             fields: &[(5, REL32, 0), (14, REL32, 1), (23, REL32, 2)],
@@ -57,7 +57,7 @@ const X86_64: Code = Code {
         || Frame::new().grow(4, 40),
     ),
     // mov eax, ecx; ret
-    back: Stub { code: &[0x89, 0xc8, 0xc3], fields: &[] },
+    identity: Stub { code: &[0x89, 0xc8, 0xc3], fields: &[] },
 };
 
 #[rustfmt::skip]
@@ -83,7 +83,7 @@ const AARCH64: Code = Code {
             code: instructions![
                 // stp x29, x30, [sp, -16]!; mov x29, sp; bl entry
                 0xa9bf_7bfd, 0x9100_03fd, 0x9400_0000,
-                // adrp x17, back; add x17, x17, back; undo the prologue; b finish
+                // adrp x17, identity; add x17, x17, identity; undo the prologue; b finish
                 0x9000_0011, 0x9100_0231, 0xa8c1_7bfd, 0x1400_0000,
             ],
             fields: &[(8, BRANCH, 0), (12, PAGE, 1), (16, LOW, 1), (24, BRANCH, 2)],
@@ -91,7 +91,7 @@ const AARCH64: Code = Code {
         || record_frame(16, 20),
     ),
     // ret
-    back: Stub { code: instructions![0xd65f_03c0], fields: &[] },
+    identity: Stub { code: instructions![0xd65f_03c0], fields: &[] },
 };
 
 /// What the program has to call for its destructors to run.
@@ -103,30 +103,30 @@ pub struct Exits {
     pub register: Option<Symbol>,
 }
 
-pub fn make(new: &mut Builder<'_, '_>, entry: Symbol, destructors: impl Iterator<Item = Symbol>) -> Result<Exits> {
-    let (program, jump_with) = (new.program, &new.program.machine.jump_with);
-    let Code { finish, start, back } = if program.machine.arch == Arch::X86_64 { &X86_64 } else { &AARCH64 };
-    let (mut list, mut data) = (new.start(b".rdata", CONSTANT, 8), new.start(b".data", DATA, 8));
+pub fn make(builder: &mut Builder<'_, '_>, entry: Symbol, destructors: impl Iterator<Item = Symbol>) -> Result<Exits> {
+    let (program, jump_with) = (builder.program, &builder.program.machine.jump_with);
+    let Code { finish, start, identity } = if program.machine.arch == Arch::X86_64 { &X86_64 } else { &AARCH64 };
+    let (mut list, mut data) = (builder.start(b".rdata", CONSTANT, 8), builder.start(b".data", DATA, 8));
     let cursor = data.here();
     data.address(list.here());
     destructors.for_each(|function| _ = list.address(function));
     list.put([0; 8]);
 
-    let (mut code, mut pointers) = (new.start(b".text", CODE, 16), new.start(b".rdata", CONSTANT, 8));
-    let finish = new.framed(&mut code, finish, &[cursor])?;
-    let back = code.stub(back, &[]);
-    let entry = new.framed(&mut code, start, &[entry, back, finish])?;
-    let finish_alone = code.stub(jump_with, &[back, finish]);
+    let (mut code, mut pointers) = (builder.start(b".text", CODE, 16), builder.start(b".rdata", CONSTANT, 8));
+    let finish = builder.framed(&mut code, finish, &[cursor])?;
+    let identity = code.stub(identity, &[]);
+    let entry = builder.framed(&mut code, start, &[entry, identity, finish])?;
+    let finish_alone = code.stub(jump_with, &[identity, finish]);
     let atexit = ATEXITS.iter().find_map(|name| imported(program, &mut code, name));
     let register = atexit.map(|atexit| code.stub(&program.machine.call_with, &[finish_alone, atexit]));
     for name in ["ExitProcess"].into_iter().chain(atexit.is_none().then_some("exit")) {
         let Some(function) = imported(program, &mut code, name) else { continue };
         let wrapper = code.stub(jump_with, &[function, finish]);
-        new.define(name, wrapper);
-        new.define([IMP_PREFIX, name.as_bytes()].concat(), pointers.here());
+        builder.define(name, wrapper);
+        builder.define([IMP_PREFIX, name.as_bytes()].concat(), pointers.here());
         pointers.address(wrapper);
     }
-    new.finish([list, data, code, pointers]);
+    builder.finish([list, data, code, pointers]);
     Ok(Exits { entry, finish: finish_alone, register })
 }
 

@@ -27,8 +27,8 @@ const LISTS_ITS_TARGETS: u32 = 0x800;
 pub type Table = (AtomId, Vec<Symbol>);
 
 /// The structure and its size, if a runtime has supplied one.
-pub fn load_config(job: &mut Job<'_>, new: &mut Builder<'_, '_>) -> Result<Option<(Symbol, u32)>> {
-    let program = new.program;
+pub fn load_config(job: &mut Job<'_>, builder: &mut Builder<'_, '_>) -> Result<Option<(Symbol, u32)>> {
+    let program = builder.program;
     let (symbol, load_flags) = (program.find(LOAD_CONFIG), program.options.header.dependent_load_flags);
     let Symbol::At(atom, start) = symbol else {
         if program.options.guard.calls || load_flags.is_some() {
@@ -42,14 +42,14 @@ pub fn load_config(job: &mut Job<'_>, new: &mut Builder<'_, '_>) -> Result<Optio
     let cut = || Error::input(file, problem!("{LOAD_CONFIG} is too short", "link a newer runtime"));
     if let Some(flags) = load_flags {
         let offset = std::mem::offset_of!(pe::ImageLoadConfigDirectory64, dependent_load_flags);
-        new.patch(symbol, offset, &flags.to_le_bytes()).ok_or_else(cut)?;
+        builder.patch(symbol, offset, &flags.to_le_bytes()).ok_or_else(cut)?;
     }
     Ok(Some((symbol, size.ok_or_else(cut)?)))
 }
 
 /// `reached` holds the symbols that other images call.
-pub fn tables(new: &mut Builder<'_, '_>, reached: impl Iterator<Item = Symbol>) -> Result<Vec<Table>> {
-    let (program, guard) = (new.program, new.program.options.guard);
+pub fn tables(builder: &mut Builder<'_, '_>, reached: impl Iterator<Item = Symbol>) -> Result<Vec<Table>> {
+    let (program, guard) = (builder.program, builder.program.options.guard);
     if !guard.calls {
         return Ok(Vec::new());
     }
@@ -62,7 +62,7 @@ pub fn tables(new: &mut Builder<'_, '_>, reached: impl Iterator<Item = Symbol>) 
     rows[0].retain(|&symbol| program.is_code(symbol));
     let align = Align::of(GUARD_ALIGN as u64);
     let misaligned = rows[0].iter().filter_map(|symbol| symbol.atom()).filter(|&it| program.atom(it).align < align);
-    misaligned.for_each(|atom| new.edit(atom).align = align);
+    misaligned.for_each(|atom| builder.edit(atom).align = align);
     let optional = [
         (guard.long_jumps, pe::IMAGE_GUARD_CF_LONGJUMP_TABLE_PRESENT),
         (guard.continuations, pe::IMAGE_GUARD_EH_CONTINUATION_TABLE_PRESENT),
@@ -70,7 +70,7 @@ pub fn tables(new: &mut Builder<'_, '_>, reached: impl Iterator<Item = Symbol>) 
     for ((is_wanted, flag), rows) in optional.into_iter().zip(&mut rows[2..]) {
         if is_wanted { flags |= flag } else { rows.clear() }
     }
-    new.define(GUARD_FLAGS, Symbol::Absolute(flags.0));
+    builder.define(GUARD_FLAGS, Symbol::Absolute(flags.0));
 
     let mut tables = Vec::new();
     for (mut rows, [table, count]) in rows.into_iter().zip(GUARD_TABLES) {
@@ -78,9 +78,9 @@ pub fn tables(new: &mut Builder<'_, '_>, reached: impl Iterator<Item = Symbol>) 
         rows.sort_unstable();
         rows.dedup();
         if !rows.is_empty() {
-            let atom = new.reserve(b".rdata", CONSTANT, 4, 4 * rows.len())?;
-            new.define(table, Symbol::start(atom));
-            new.define(count, Symbol::Absolute(rows.len() as u32));
+            let atom = builder.reserve(b".rdata", CONSTANT, 4, 4 * rows.len())?;
+            builder.define(table, Symbol::start(atom));
+            builder.define(count, Symbol::Absolute(rows.len() as u32));
             tables.push((atom, rows));
         }
     }

@@ -1,7 +1,7 @@
 //! Sees to it that every constructor and destructor runs, once and by priority.
 //!
-//! No loader knows of these lists, and each runtime runs only some: Microsoft's DLL runtime marks both ends of
-//! `.CRT$XT*` and never calls it. A list is run if something refers to the marks at its ends. What lies in any other
+//! No loader knows of these lists, and each runtime runs only some: Microsoft's DLL runtime has sentinels at both ends of
+//! `.CRT$XT*` and never calls it. A list is run if something refers to the sentinels at its ends. What lies in any other
 //! moves to one that is run; failing that it is registered with `atexit`, or becomes a TLS callback.
 
 use std::cmp::Reverse;
@@ -29,9 +29,9 @@ const ATEXIT: &str = "atexit";
 pub struct Survey {
     /// The sections that hold functions, in order.
     entries: Vec<(List, AtomId)>,
-    /// The sections that mark a list's start or its end.
-    marks: Vec<(List, AtomId)>,
-    /// The marks that stay whether or not anything refers to them.
+    /// The sections that delimit a list's start or its end.
+    sentinels: Vec<(List, AtomId)>,
+    /// The sentinels that stay whether or not anything refers to them.
     kept: HashSet<AtomId>,
 }
 
@@ -55,7 +55,7 @@ enum Home {
 type Hook = (Option<u16>, Symbol);
 
 impl Survey {
-    /// Leaves the marks to be kept only by references, so that garbage collection shows which lists are run.
+    /// Leaves the sentinels to be kept only by references, so that garbage collection shows which lists are run.
     pub fn take(program: &mut Program<'_>) -> Self {
         let found = program.objects.iter().filter(|object| object.has_hook_lists).flat_map(|object| {
             let atoms = object.atoms().filter(|(_, it)| it.class == Class::Loaded && it.state != State::Discarded);
@@ -74,12 +74,12 @@ impl Survey {
                 survey.entries.push((list, id));
                 continue;
             }
-            survey.marks.push((list, id));
+            survey.sentinels.push((list, id));
         }
         survey
     }
 
-    /// Adds `atexit` to the roots if destructors may need it, and removes the marks: to name one is not to run its list.
+    /// Adds `atexit` to the roots if destructors may need it, and removes the sentinels: to name one is not to run its list.
     pub fn amend_roots(&self, program: &Program<'_>, roots: &mut Vec<SymbolId>) {
         if self.entries.iter().any(|(list, _)| list.holds_destructors()) {
             roots.extend(program.find_defined(ATEXIT));
@@ -89,7 +89,7 @@ impl Survey {
 
     /// After garbage collection: sees which lists are run, and decides where the hooks of the others go.
     pub fn settle(mut self, job: &mut Job<'_>, program: &mut Program<'_>) -> Result<Hooks> {
-        let mut run: Vec<_> = self.marks.iter().filter(|it| program.atom(it.1).is_live()).map(|it| it.0).collect();
+        let mut run: Vec<_> = self.sentinels.iter().filter(|it| program.atom(it.1).is_live()).map(|it| it.0).collect();
         run.sort_unstable();
         run.dedup();
         self.kept.iter().for_each(|&id| program.atom_mut(id).state = State::Live);
@@ -113,7 +113,7 @@ impl Survey {
         let has_neutral = self.entries.iter().any(|&(_, id)| is_neutral(id));
         // The constructors of a runtime that the entry point passes by would find it not set up.
         let is_bypassed = hooks.constructors == List::Callbacks
-            && self.marks.iter().any(|&(list, id)| list.holds_constructors() && self.kept.contains(&id));
+            && self.sentinels.iter().any(|&(list, id)| list.holds_constructors() && self.kept.contains(&id));
         let can_call_back =
             has_loader(program) && (run.contains(&List::Callbacks) || program.find(DIRECTORY) == Symbol::Undefined);
         let mut idle = None;
@@ -165,13 +165,13 @@ impl Hooks {
     }
 
     /// Puts the hooks in their lists, and returns the image's entry point, which may be synthetic.
-    pub fn place(&self, new: &mut Builder<'_, '_>, entry_name: Option<&str>) -> Result<Option<Symbol>> {
-        let (program, mut entry) = (new.program, entry_name.map(|name| new.program.find(name)));
+    pub fn place(&self, builder: &mut Builder<'_, '_>, entry_name: Option<&str>) -> Result<Option<Symbol>> {
+        let (program, mut entry) = (builder.program, entry_name.map(|name| builder.program.find(name)));
         // The loader passes over the TLS callbacks of a DLL that has no entry point.
         if entry.is_none() && self.has_callbacks {
-            let mut code = new.start(b".text", CODE, 16);
+            let mut code = builder.start(b".text", CODE, 16);
             entry = Some(code.stub(&program.machine.succeed, &[]));
-            new.finish([code]);
+            builder.finish([code]);
         }
         if self.moved.is_empty() {
             return Ok(entry);
@@ -180,7 +180,7 @@ impl Hooks {
         let mut destructors = functions(program, self.moved.iter().rev().filter(|(list, _)| list.holds_destructors()))?;
         constructors.sort_by_key(|&(priority, _)| (priority.is_none(), priority));
         destructors.sort_by_key(|&(priority, _)| Reverse((priority.is_none(), priority)));
-        self.moved.iter().for_each(|&(_, id)| new.edit(id).state = State::Unused);
+        self.moved.iter().for_each(|&(_, id)| builder.edit(id).state = State::Unused);
 
         match self.destructors {
             Home::List(List::Callbacks)
@@ -188,22 +188,22 @@ impl Hooks {
                     && !program.is_dll()
                     && !destructors.is_empty() =>
             {
-                let exits = exits::make(new, *entry, destructors.iter().map(|&(_, function)| function))?;
+                let exits = exits::make(builder, *entry, destructors.iter().map(|&(_, function)| function))?;
                 constructors.splice(..0, exits.register.map(|register| (Some(0), register)));
-                write(new, List::Callbacks, vec![(None, exits.finish)], PROCESS_DETACH);
+                write(builder, List::Callbacks, vec![(None, exits.finish)], PROCESS_DETACH);
                 *entry = exits.entry;
             }
-            Home::List(list) => write(new, list, destructors, PROCESS_DETACH),
+            Home::List(list) => write(builder, list, destructors, PROCESS_DETACH),
             // The first to be registered is the last to run.
             Home::Atexit => {
-                let (atexit, mut code) = (program.find(ATEXIT), new.start(b".text", CODE, 16));
+                let (atexit, mut code) = (program.find(ATEXIT), builder.start(b".text", CODE, 16));
                 let register =
                     |&(_, function): &Hook| (Some(0), code.stub(&program.machine.call_with, &[function, atexit]));
                 constructors = destructors.iter().rev().map(register).chain(constructors).collect();
-                new.finish([code]);
+                builder.finish([code]);
             }
         }
-        write(new, self.constructors, constructors, PROCESS_ATTACH);
+        write(builder, self.constructors, constructors, PROCESS_ATTACH);
         Ok(entry)
     }
 }
@@ -236,17 +236,18 @@ fn functions<'p>(program: &Program<'_>, atoms: impl Iterator<Item = &'p (List, A
 }
 
 /// Adds functions to a list, to run in this order. The loader calls a callback for every reason, so those get a filter.
-fn write(new: &mut Builder<'_, '_>, list: List, mut hooks: Vec<Hook>, reason: u8) {
+fn write(builder: &mut Builder<'_, '_>, list: List, mut hooks: Vec<Hook>, reason: u8) {
     if list == List::Callbacks {
-        let (stub, mut code) = (&new.program.machine.callbacks[usize::from(reason)], new.start(b".text", CODE, 16));
+        let stub = &builder.program.machine.callbacks[usize::from(reason)];
+        let mut code = builder.start(b".text", CODE, 16);
         hooks.iter_mut().for_each(|hook| *hook = (None, code.stub(stub, &[hook.1])));
-        new.finish([code]);
+        builder.finish([code]);
     } else if list.runs_backwards() {
         hooks.reverse();
     }
     for same in hooks.chunk_by(|a, b| a.0 == b.0) {
-        let mut section = new.start(new.program.store.keep(list.section(same[0].0).into()), CONSTANT, 8);
+        let mut section = builder.start(builder.program.store.keep(list.section(same[0].0).into()), CONSTANT, 8);
         same.iter().for_each(|&(_, function)| _ = section.address(function));
-        new.finish([section]);
+        builder.finish([section]);
     }
 }

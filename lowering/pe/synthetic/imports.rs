@@ -54,15 +54,15 @@ pub struct ImportTables {
 }
 
 /// Makes the tables, the import thunks and the local imports' pointers, for those of `pending` that need them.
-pub fn make(job: &mut Job<'_>, new: &mut Builder<'_, '_>, pending: &[SymbolId]) -> Result<()> {
-    let program = new.program;
+pub fn make(job: &mut Job<'_>, builder: &mut Builder<'_, '_>, pending: &[SymbolId]) -> Result<()> {
+    let program = builder.program;
     let mut iat_entries = vec![Symbol::Undefined; program.imports.len()];
     let mut dlls = by_dll(program, pending);
     let delayed = delay_imports::choose(job, program, &mut dlls);
-    import_table(new, &dlls, &mut iat_entries)?;
-    delay_imports::make(new, &delayed, &mut iat_entries)?;
+    import_table(builder, &dlls, &mut iat_entries)?;
+    delay_imports::make(builder, &delayed, &mut iat_entries)?;
 
-    let (mut code, mut pointers) = (new.start(b".text", CODE, 8), new.start(b".rdata", CONSTANT, 8));
+    let (mut code, mut pointers) = (builder.start(b".text", CODE, 8), builder.start(b".rdata", CONSTANT, 8));
     let mut thunks = vec![None; iat_entries.len()];
     let mut definition = |id: SymbolId| match program.globals[id.index()] {
         Symbol::IatEntry(import) => iat_entries[import as usize],
@@ -70,14 +70,14 @@ pub fn make(job: &mut Job<'_>, new: &mut Builder<'_, '_>, pending: &[SymbolId]) 
             .get_or_insert_with(|| code.stub(&program.machine.import_thunk, &[iat_entries[import as usize]])),
         other => other,
     };
-    new.definitions.extend(pending.iter().map(|&id| (id, definition(id))));
+    builder.definitions.extend(pending.iter().map(|&id| (id, definition(id))));
     for &id in pending {
         if let Symbol::LocalImport(plain) = program.globals[id.index()] {
-            new.definitions.push((id, pointers.here()));
+            builder.definitions.push((id, pointers.here()));
             pointers.address(definition(plain));
         }
     }
-    new.finish([code, pointers]);
+    builder.finish([code, pointers]);
     Ok(())
 }
 
@@ -101,8 +101,8 @@ fn by_dll(program: &Program<'_>, pending: &[SymbolId]) -> Dlls {
 }
 
 /// Makes the import table, and notes where each import's IAT entry is.
-fn import_table(new: &mut Builder<'_, '_>, dlls: &Dlls, iat_entries: &mut [Symbol]) -> Result<()> {
-    let program = new.program;
+fn import_table(builder: &mut Builder<'_, '_>, dlls: &Dlls, iat_entries: &mut [Symbol]) -> Result<()> {
+    let program = builder.program;
     let is_descriptor = |atom: &InputSection<'_>| atom.name == DIRECTORY_TABLE && atom.is_live();
     let long_forms = program.objects.iter().filter(|it| it.is_import);
     if dlls.is_empty() && !long_forms.flat_map(|object| &object.atoms).any(is_descriptor) {
@@ -111,7 +111,7 @@ fn import_table(new: &mut Builder<'_, '_>, dlls: &Dlls, iat_entries: &mut [Symbo
         let dll = dlls.values().next().map_or("a DLL".into(), |imports| text(program.imports[imports[0] as usize].dll));
         return Err(Error::usage(problem!("a static executable cannot import from {dll}", "use --linkage dynamic")));
     }
-    let mut tables = ImportTables::new(new, [DIRECTORY_TABLE, b".idata$4", ADDRESS_TABLE, b".idata$6"], CONSTANT);
+    let mut tables = ImportTables::new(builder, [DIRECTORY_TABLE, b".idata$4", ADDRESS_TABLE, b".idata$6"], CONSTANT);
     for imports in dlls.values() {
         let name = tables.name(&[], program.imports[imports[0] as usize].dll);
         // The zeros are a time stamp and a chain of forwarders, which only an image that was bound beforehand has.
@@ -123,8 +123,8 @@ fn import_table(new: &mut Builder<'_, '_>, dlls: &Dlls, iat_entries: &mut [Symbo
         }
         tables.end_dll();
     }
-    tables.finish(new);
-    new.reserve(DIRECTORY_END, CONSTANT, 4, size_of::<pe::ImageImportDescriptor>()).map(drop)
+    tables.finish(builder);
+    builder.reserve(DIRECTORY_END, CONSTANT, 4, size_of::<pe::ImageImportDescriptor>()).map(drop)
 }
 
 /// An import's hint/name entry, or its ordinal.
@@ -138,12 +138,12 @@ fn put_lookup(table: &mut SyntheticSection, lookup: Lookup) {
 }
 
 impl ImportTables {
-    pub fn new(new: &mut Builder<'_, '_>, names: [&'static [u8]; 4], iat_flags: SectionFlags) -> Self {
+    pub fn new(builder: &mut Builder<'_, '_>, names: [&'static [u8]; 4], iat_flags: SectionFlags) -> Self {
         Self {
-            directory: new.start(names[0], CONSTANT, 4),
-            lookups: new.start(names[1], CONSTANT, 8),
-            addresses: new.start(names[2], iat_flags, 8),
-            hint_names: new.start(names[3], CONSTANT, 2),
+            directory: builder.start(names[0], CONSTANT, 4),
+            lookups: builder.start(names[1], CONSTANT, 8),
+            addresses: builder.start(names[2], iat_flags, 8),
+            hint_names: builder.start(names[3], CONSTANT, 2),
         }
     }
 
@@ -169,7 +169,7 @@ impl ImportTables {
         self.addresses.put([0; 8]);
     }
 
-    pub fn finish(self, new: &mut Builder<'_, '_>) {
-        new.finish([self.directory, self.lookups, self.addresses, self.hint_names]);
+    pub fn finish(self, builder: &mut Builder<'_, '_>) {
+        builder.finish([self.directory, self.lookups, self.addresses, self.hint_names]);
     }
 }

@@ -8,6 +8,6 @@ pub mod hooks;
 pub mod imports;
 pub mod manifest;
 pub mod pseudo_relocations;
+pub mod reserved_tables;
 pub mod resources;
-pub mod tables;
 pub mod tls;

@@ -23,13 +23,13 @@ const ADVICE: &str = "it is a DLL's variable; declare it dllimport, or load its 
 const RUNTIME: &str = "_pei386_runtime_relocator";
 
 /// Lists the references, if any of these names is imported automatically.
-pub fn list(new: &mut Builder<'_, '_>, pending: &[SymbolId]) -> Result<()> {
-    let program = new.program;
+pub fn list(builder: &mut Builder<'_, '_>, pending: &[SymbolId]) -> Result<()> {
+    let program = builder.program;
     if !pending.iter().any(|id| matches!(program.globals[id.index()], Symbol::AutoImport(_))) {
         return Ok(());
     }
     let has_runtime = program.find(RUNTIME).atom().is_some() && !program.options.no_pseudo_relocations;
-    let mut list = new.start(PSEUDO_RELOCATIONS, CONSTANT, 4);
+    let mut list = builder.start(PSEUDO_RELOCATIONS, CONSTANT, 4);
     list.word(0).word(0).word(1);
     for (atom, offset, row, entry) in uses(program) {
         let bits = match (row.base, row.shape) {
@@ -45,7 +45,7 @@ pub fn list(new: &mut Builder<'_, '_>, pending: &[SymbolId]) -> Result<()> {
         };
         list.rva(program.globals[entry.index()]).rva(Symbol::At(atom, offset)).word(bits);
     }
-    new.finish([list]);
+    builder.finish([list]);
     Ok(())
 }
 

@@ -14,7 +14,7 @@ const DIRECTORY_SIZE: usize = 16;
 const ENTRY_SIZE: usize = 8;
 const LEAF_SIZE: usize = 16;
 
-pub fn make<'a>(new: &mut Builder<'_, 'a>, mut all: Vec<Resource<'a>>) -> Result<()> {
+pub fn make<'a>(builder: &mut Builder<'_, 'a>, mut all: Vec<Resource<'a>>) -> Result<()> {
     if all.is_empty() {
         return Ok(());
     }
@@ -39,7 +39,7 @@ pub fn make<'a>(new: &mut Builder<'_, 'a>, mut all: Vec<Resource<'a>>) -> Result
         Some(*end as u32)
     });
     let names_start = levels.clone().map(size).sum::<usize>() + LEAF_SIZE * all.len();
-    let (mut tree, mut names) = (new.start(TREE, CONSTANT, 8), Vec::new());
+    let (mut tree, mut names) = (builder.start(TREE, CONSTANT, 8), Vec::new());
     for (level, resources) in levels {
         let keys = || children(level, resources).map(|child| &child[0].path[level]);
         let named = keys().filter(|key| matches!(key, Key::Text(_))).count();
@@ -52,11 +52,11 @@ pub fn make<'a>(new: &mut Builder<'_, 'a>, mut all: Vec<Resource<'a>>) -> Result
         }
     }
     for resource in &all {
-        let contents = new.add(InputSection::new(CONTENTS, CONSTANT, 8, resource.bytes));
+        let contents = builder.add(InputSection::new(CONTENTS, CONSTANT, 8, resource.bytes));
         tree.rva(Symbol::start(contents)).word(resource.bytes.len() as u32).put([0; 8]);
     }
     tree.put(names);
-    new.finish([tree]);
+    builder.finish([tree]);
     Ok(())
 }
 

@@ -28,8 +28,8 @@ use crate::model::error::{Error, Result, problem};
 use crate::tls::pe::{CALLBACKS, DIRECTORY, DIRECTORY_SIZE, Directory, INDEX, TEMPLATE, alignment_field};
 
 /// Returns the directory, if the image has one.
-pub fn directory(new: &mut Builder<'_, '_>, pending: &[SymbolId], has_callbacks: bool) -> Result<Option<Symbol>> {
-    let program = new.program;
+pub fn directory(builder: &mut Builder<'_, '_>, pending: &[SymbolId], has_callbacks: bool) -> Result<Option<Symbol>> {
+    let program = builder.program;
     let template = program.objects.par_iter().flat_map_iter(|object| &object.atoms);
     let template = template.filter(|it| it.is_live() && it.class == Class::Loaded && it.is_thread_local());
     let align = template.map(|atom| atom.align.bytes()).max();
@@ -39,34 +39,34 @@ pub fn directory(new: &mut Builder<'_, '_>, pending: &[SymbolId], has_callbacks:
     let cut = || problem!("{DIRECTORY} is not the {DIRECTORY_SIZE} bytes of a TLS directory", "rename it");
     match program.find(DIRECTORY) {
         Symbol::Undefined if has_callbacks || align.is_some() || is_wanted(INDEX) || is_wanted(DIRECTORY) => {
-            make(new, offset, field).map(Some)
+            make(builder, offset, field).map(Some)
         }
         Symbol::Undefined => Ok(None),
-        found => new.patch(found, offset, &field).map(|()| Some(found)).ok_or_else(|| Error::usage(cut())),
+        found => builder.patch(found, offset, &field).map(|()| Some(found)).ok_or_else(|| Error::usage(cut())),
     }
 }
 
 /// `alignment` is the directory's last field, which lies at `offset`.
-fn make(new: &mut Builder<'_, '_>, offset: usize, alignment: [u8; 4]) -> Result<Symbol> {
-    let index = match new.program.find(INDEX) {
+fn make(builder: &mut Builder<'_, '_>, offset: usize, alignment: [u8; 4]) -> Result<Symbol> {
+    let index = match builder.program.find(INDEX) {
         index @ Symbol::At(..) => index,
-        _ => Symbol::start(new.reserve(b".bss", ZEROED, 4, 4)?),
+        _ => Symbol::start(builder.reserve(b".bss", ZEROED, 4, 4)?),
     };
-    new.define(INDEX, index);
+    builder.define(INDEX, index);
     // Some loaders take an empty template for none, and then call no callback.
     let ends = [(Edge::First, &[][..]), (Edge::Last, &[0])];
     let [start, end] =
-        ends.map(|(edge, bytes)| new.add(InputSection { edge, ..InputSection::new(TEMPLATE, DATA, 1, bytes) }));
-    let callbacks = Symbol::start(new.reserve(CALLBACKS, CONSTANT, 8, 0)?);
-    new.reserve(b".CRT$XL~", CONSTANT, 8, 8)?;
+        ends.map(|(edge, bytes)| builder.add(InputSection { edge, ..InputSection::new(TEMPLATE, DATA, 1, bytes) }));
+    let callbacks = Symbol::start(builder.reserve(CALLBACKS, CONSTANT, 8, 0)?);
+    builder.reserve(b".CRT$XL~", CONSTANT, 8, 8)?;
 
-    let mut section = new.start(b".rdata", CONSTANT, 8);
+    let mut section = builder.start(b".rdata", CONSTANT, 8);
     let directory = section.here();
     let fields = Directory { start: Symbol::start(start), end: Symbol::At(end, 1), index, callbacks };
     fields.addresses().into_iter().for_each(|symbol| _ = section.address(symbol));
     section.bytes.resize(offset, 0);
     section.put(alignment);
-    new.finish([section]);
-    new.define(DIRECTORY, directory);
+    builder.finish([section]);
+    builder.define(DIRECTORY, directory);
     Ok(directory)
 }

@@ -14,7 +14,7 @@ use crate::lowering::pe::layout::addresses::headers_size;
 use crate::lowering::pe::layout::image::Image;
 use crate::lowering::pe::read::sections::DISCARDABLE;
 use crate::lowering::pe::records::{SHORT_NAME, section_header, within_limit};
-use crate::lowering::pe::synthetic::tables::{BUILD_ID_SIZE, Synthetics};
+use crate::lowering::pe::synthetic::reserved_tables::{BUILD_ID_SIZE, Synthetics};
 use crate::lowering::plan::Strip;
 use crate::model::error::{DiagnosticKind, Result, problem};
 

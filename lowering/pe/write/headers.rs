@@ -12,7 +12,7 @@ use crate::lowering::pe::read::LE;
 use crate::lowering::pe::read::sections::EXPORTS;
 use crate::lowering::pe::records::{DOS_STUB, Directories, OPTIONAL_SIZE, OPTIONAL_START};
 use crate::lowering::pe::symbols::entry::is_efi;
-use crate::lowering::pe::synthetic::tables::{self, Synthetics};
+use crate::lowering::pe::synthetic::reserved_tables::{self, Synthetics};
 use crate::lowering::pe::synthetic::{delay_imports, imports, resources};
 use crate::lowering::plan::pe::{Habits, Header, Sizes};
 
@@ -161,7 +161,7 @@ fn directories(image: Image<'_, '_>, synthetics: &Synthetics, extents: &Extents<
         (pe::IMAGE_DIRECTORY_ENTRY_EXPORT, named(EXPORTS)),
         (pe::IMAGE_DIRECTORY_ENTRY_IMPORT, between(imports::DIRECTORY_TABLE, imports::DIRECTORY_END)),
         (pe::IMAGE_DIRECTORY_ENTRY_RESOURCE, between(resources::TREE, resources::CONTENTS)),
-        (pe::IMAGE_DIRECTORY_ENTRY_EXCEPTION, named(tables::FRAMES)),
+        (pe::IMAGE_DIRECTORY_ENTRY_EXCEPTION, named(reserved_tables::FRAMES)),
         (pe::IMAGE_DIRECTORY_ENTRY_BASERELOC, Some(extents.base_relocations)),
         (pe::IMAGE_DIRECTORY_ENTRY_DEBUG, synthetics.debug_directory.map(|atom| image.span([atom; 2]))),
         (pe::IMAGE_DIRECTORY_ENTRY_TLS, tls_directory),

@@ -2,7 +2,7 @@
 
 pub mod contents;
 pub mod file;
+pub mod fill_tables;
 pub mod headers;
 pub mod map;
 pub mod symtab;
-pub mod tables;

@@ -10,21 +10,21 @@ use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::report::damaged;
 use crate::lowering::pe::layout::image::Image;
 use crate::lowering::pe::layout::sections::Sections;
-use crate::lowering::pe::read::frames::Frame;
 use crate::lowering::pe::read::object::Object;
 use crate::lowering::pe::read::sections::EXPORTS;
+use crate::lowering::pe::read::unwind::Frame;
 use crate::lowering::pe::read::{LE, number};
 use crate::lowering::pe::symbols::linker_defined;
 use crate::lowering::pe::symbols::program::Symbol;
 use crate::lowering::pe::synthetic::builder::Builder;
-use crate::lowering::pe::synthetic::tables::{Synthetics, live_frames};
+use crate::lowering::pe::synthetic::reserved_tables::{Synthetics, live_frames};
 use crate::lowering::plan::BuildId;
 use crate::model::error::{Error, Result, problem};
 
 impl Synthetics {
     /// Also gives the linker-defined symbols that repeat the header's fields their values.
-    pub fn fill(&self, new: &mut Builder<'_, '_>, sections: &Sections<'_>, table: &Table<'_>) -> Result<()> {
-        let (program, image) = (new.program, Image::new(new.program, sections));
+    pub fn fill(&self, builder: &mut Builder<'_, '_>, sections: &Sections<'_>, table: &Table<'_>) -> Result<()> {
+        let (program, image) = (builder.program, Image::new(builder.program, sections));
         let export_table = |atom| {
             if image.sections.ends(EXPORTS) != Some([atom; 2]) {
                 let problem = problem!("an input holds an export table already", "state all exports in one way");
@@ -45,10 +45,11 @@ impl Synthetics {
         });
         let debug = self.debug_directory.map(|atom| (atom, self.debug_directory(image)));
         for (atom, bytes) in guard_tables.chain(exports?).chain(frames?).chain(debug) {
-            new.edit(atom).bytes = program.store.keep(bytes);
+            builder.edit(atom).bytes = program.store.keep(bytes);
         }
         let header = headers::optional(image, self, &Extents::default());
-        linker_defined::header_fields(program, &header).into_iter().for_each(|(name, symbol)| new.define(name, symbol));
+        let fields = linker_defined::header_fields(program, &header);
+        fields.into_iter().for_each(|(name, symbol)| builder.define(name, symbol));
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! Makes room for the tables that hold sorted or very many addresses. `write/tables.rs` fills them after the layout.
+//! Makes room for the tables that hold sorted or very many addresses. `write/fill_tables.rs` fills them in.
 
 use object::pe;
 use rayon::prelude::*;
@@ -8,9 +8,9 @@ use super::{guard, manifest};
 use crate::dwarf::frame::windows::entry_size;
 use crate::exports::pe::table::Table;
 use crate::lowering::link::ids::{AtomId, SymbolId};
-use crate::lowering::pe::read::frames::Frame;
 use crate::lowering::pe::read::object::Object;
 use crate::lowering::pe::read::sections::{CODE, CONSTANT, Class, EXPORTS, InputSection, State};
+use crate::lowering::pe::read::unwind::Frame;
 use crate::lowering::pe::symbols::program::Symbol;
 use crate::lowering::plan::pe::Padding;
 use crate::model::error::Result;
@@ -39,27 +39,27 @@ pub struct Synthetics {
 }
 
 impl Synthetics {
-    pub fn reserve_tables(&mut self, new: &mut Builder<'_, '_>, table: &Table<'_>) -> Result<()> {
-        let program = new.program;
+    pub fn reserve_tables(&mut self, builder: &mut Builder<'_, '_>, table: &Table<'_>) -> Result<()> {
+        let program = builder.program;
         let exported = self.exported.iter().flatten().map(|id| program.globals[id.index()]);
-        self.guard_tables = guard::tables(new, exported.chain(self.entry))?;
+        self.guard_tables = guard::tables(builder, exported.chain(self.entry))?;
         if !table.rows.is_empty() {
-            self.export_table = Some(new.reserve(EXPORTS, CONSTANT, 4, table.size())?);
+            self.export_table = Some(builder.reserve(EXPORTS, CONSTANT, 4, table.size())?);
         }
         let count: usize = program.objects.par_iter().map(|object| live_frames(object).count()).sum();
         let size = count * entry_size(program.machine.arch) as usize;
-        self.function_table = (count != 0).then(|| new.reserve(FRAMES, CONSTANT, 4, size)).transpose()?;
+        self.function_table = (count != 0).then(|| builder.reserve(FRAMES, CONSTANT, 4, size)).transpose()?;
 
         let build_id =
             program.plan.build_id.placeholder().map(|id| (pe::IMAGE_DEBUG_TYPE_CODEVIEW, build_id_record(id)));
         let shadow_stack = || (pe::IMAGE_DEBUG_TYPE_EX_DLLCHARACTERISTICS, vec![1, 0, 0, 0]);
         for (kind, bytes) in build_id.into_iter().chain(program.options.header.shadow_stack.then(shadow_stack)) {
             let record = InputSection::new(b".rdata", CONSTANT, 4, program.store.keep(bytes));
-            self.debug_records.push((kind, new.add(record)));
+            self.debug_records.push((kind, builder.add(record)));
         }
         let size = self.debug_records.len() * size_of::<pe::ImageDebugDirectory>();
-        self.debug_directory = (size != 0).then(|| new.reserve(b".rdata", CONSTANT, 4, size)).transpose()?;
-        self.function_padding = program.options.function_padding.map(|padding| function_padding(new, padding));
+        self.debug_directory = (size != 0).then(|| builder.reserve(b".rdata", CONSTANT, 4, size)).transpose()?;
+        self.function_padding = program.options.function_padding.map(|padding| function_padding(builder, padding));
         Ok(())
     }
 }
@@ -77,8 +77,8 @@ pub fn live_frames<'o, 'a>(object: &'o Object<'a>) -> impl Iterator<Item = &'o F
 }
 
 /// The section has no place of its own: the layout repeats it.
-fn function_padding(new: &mut Builder<'_, '_>, padding: Padding) -> AtomId {
-    let size = if let Padding::Bytes(size) = padding { size.into() } else { new.program.machine.patch_size };
-    let traps = new.program.store.keep(vec![new.program.machine.trap; size]);
-    new.add(InputSection { class: Class::Skipped, ..InputSection::new(b".text", CODE, 1, traps) })
+fn function_padding(builder: &mut Builder<'_, '_>, padding: Padding) -> AtomId {
+    let size = if let Padding::Bytes(size) = padding { size.into() } else { builder.program.machine.patch_size };
+    let traps = builder.program.store.keep(vec![builder.program.machine.trap; size]);
+    builder.add(InputSection { class: Class::Skipped, ..InputSection::new(b".text", CODE, 1, traps) })
 }
