@@ -1,7 +1,8 @@
 //! Compressed debug sections.
 //!
-//! A section is compressed in shards, each on its own, and the shards are joined into one valid stream. zstd allows
-//! that as it is. For zlib, each shard is raw deflate data that ends on a byte, and the checksums are combined.
+//! A section is compressed in shards, each on its own, and the shards are joined into one valid stream. zstd frames can
+//! simply be concatenated. For zlib, each shard is raw deflate data that ends on a byte boundary, and the shards'
+//! checksums are combined.
 
 use std::io::{self, Read, Write};
 
@@ -27,7 +28,7 @@ pub enum Compression {
 /// A smaller shard compresses worse, and a larger one falls out of the cache.
 pub const SHARD_SIZE: u64 = 1 << 20;
 
-/// On DWARF, zstd's default level takes half as long again as this one, to save a fifteenth of the bytes.
+/// On DWARF, zstd's default level takes 50% longer than level 1, and saves only a fifteenth of the bytes.
 const ZSTD_LEVEL: i32 = 1;
 const ZLIB_LEVEL: u32 = 1;
 const ZLIB_HEADER: [u8; 2] = [0x78, 0x01];
@@ -85,7 +86,7 @@ pub fn join(method: Compression, shards: Vec<Shard>) -> Vec<Vec<u8>> {
     parts
 }
 
-/// Refuses a size once decompressed, before room is made for it. The error is worded to follow the section's name.
+/// Refuses an impossible uncompressed `size`, before it is allocated. The error is worded to follow the section's name.
 pub fn check_claim(method: Compression, stream: &[u8], size: u64) -> Result<(), Problem> {
     // At best, zstd spends four bytes on a block of 128 KiB, and deflate two bits on 258 bytes.
     let best_ratio = if method == Compression::Zstd { 1 << 15 } else { 1032 };

@@ -16,12 +16,12 @@ use crate::model::error::Problem;
 /// Version 9 adds only a shortcut to `main`, and gdb before 15 ignores an index of that version.
 const VERSION: u32 = 8;
 
-/// A name's use holds its unit's number in this many bits, and the name's kind above them.
+/// An entry of a name's CU vector holds a unit's index in this many bits, and the symbol's kind above them.
 const UNIT_BITS: u32 = 24;
 
 type Header<'a> = UnitHeader<Slice<'a>>;
 
-/// Each name's uses, in the order in which the names were first seen.
+/// Each name's CU vector, which lists the units that define it. Names are in the order in which they were first seen.
 type Uses<'n> = IndexMap<&'n [u8], Vec<u32>, foldhash::fast::FixedState>;
 
 /// Indexes an image. `sections` gives a section's relocated bytes by its ELF name, and nothing for one that is absent.
@@ -113,7 +113,7 @@ fn uses<'n>(names: &'n [Vec<Name>]) -> Uses<'n> {
     uses
 }
 
-/// The hash table, and the pool of uses and names that it points into.
+/// The hash table, and the constant pool of CU vectors and names that it points into.
 fn symbol_table(uses: &Uses) -> (Vec<u8>, Vec<u8>) {
     let mut pool = Vec::new();
     let mut lists = Vec::with_capacity(uses.len());

@@ -1,6 +1,6 @@
 //! Line records as a DWARF 5 line program: a sequence for each function, so that each can be dropped alone.
 //!
-//! gimli's writer cannot list a file twice, and binutils wants the unit's own as both 0 and 1.
+//! gimli's writer is not used: it cannot list a file twice, and binutils wants the main file as both file 0 and file 1.
 
 use foldhash::fast::RandomState;
 use gimli::SectionId;
@@ -21,9 +21,9 @@ const OPERAND_COUNTS: [u8; OPCODE_BASE as usize - 1] = [0, 1, 1, 1, 1, 0, 0, 0, 
 /// One unit's program. The header lists the files, so it is written last.
 pub struct Program<'a> {
     word: u8,
-    /// From number 1.
+    /// The unit's files. DWARF numbers them from 1.
     files: IndexSet<&'a str, RandomState>,
-    /// The file last asked for, which is nearly always the next one too.
+    /// Caches the last path given to `file` and its number, since the next path is nearly always the same.
     recent: (&'a str, u32),
     body: Output,
 }
@@ -91,17 +91,19 @@ impl<'a> Program<'a> {
         out.close(length);
     }
 
-    /// Go and valgrind put a file's directory before its name even if that is absolute, so such a path is split.
+    /// Writes the tables of directories and files. Go and valgrind prefix a file's directory even to an absolute name,
+    /// so an absolute path is split into a directory and a name.
     fn write_files(&self, directory: &'a str, paths: &mut Paths<'a>, out: &mut Output) {
         let string = |out: &mut Output, offset| out.pending(4, Pending::Offset(SectionId::DebugLineStr), offset);
-        // From number 1.
+        // The directories of absolute paths, numbered from 1. Directory 0 is the unit's own.
         let others: IndexSet<_, RandomState> =
             self.files.iter().filter_map(|file| Some(split_absolute(file)?.0)).collect();
         columns(out, &[(dw::DW_LNCT_path, dw::DW_FORM_line_strp)]);
         out.unsigned(others.len() as u64 + 1);
         [directory].iter().chain(&others).for_each(|&each| string(out, paths.offset(each)));
 
-        // binutils gives up on a program that has the third column, so only those that use it do.
+        // binutils rejects a file table with `DW_LNCT_LLVM_source`, so the column appears only if some source is
+        // embedded.
         let embeds = self.files.iter().any(|file| paths.has_text(file));
         let all = [
             (dw::DW_LNCT_path, dw::DW_FORM_line_strp),

@@ -6,7 +6,7 @@ use super::read::{self, Entry, Unit};
 
 /// `file:line` of the code at `address`, or of the variable that starts there.
 ///
-/// The message matters more than its place, so a damaged unit is passed over.
+/// A damaged unit is skipped, so that the error being reported is not lost for want of a line number.
 pub fn source_of<'a>(sections: &dyn Fn(&str) -> &'a [u8], address: u64) -> Option<String> {
     let dwarf = read::load(sections);
     let mut headers = dwarf.units();
@@ -48,7 +48,7 @@ fn code_at(unit: Unit, address: u64) -> Option<(u64, u64)> {
         if row.end_sequence() || row.address() > address {
             covering = None;
         } else if let Some(line) = row.line() {
-            // Code that the compiler gave no line keeps that of the code before it.
+            // A row of line 0 is skipped, so its code keeps the line of the row before.
             covering = Some((row.file_index(), line.get()));
         }
     }
@@ -81,6 +81,6 @@ fn address_of<'a>(unit: Unit<'_, 'a>, variable: &Entry<'a>) -> Option<u64> {
         Operation::AddressIndex { index } => unit.address(index).ok()?,
         _ => return None,
     };
-    // With more operations the address is the variable's value, or a step towards its place.
+    // If more operations follow, the address is the variable's value or part of a computation, and not its location.
     operations.next().ok()?.is_none().then_some(address)
 }

@@ -7,8 +7,8 @@ use gimli::{Reader, SectionId, constants as dw};
 
 use super::read::{Slice, slice};
 
-/// Calls `found` with the position of each such field of a section, and the section that it points into. The fields are
-/// of four bytes: 64-bit DWARF is refused.
+/// Calls `found` with the position of each cross-section offset in `bytes`, and the section that it points into. The
+/// offsets take four bytes: 64-bit DWARF is refused.
 pub fn each(
     id: SectionId,
     bytes: &[u8],
@@ -169,7 +169,7 @@ fn pointee(name: dw::DwAt, form: dw::DwForm, version: u16) -> Option<SectionId> 
         dw::DW_AT_rnglists_base => SectionId::DebugRngLists,
         dw::DW_AT_macro_info => SectionId::DebugMacinfo,
         dw::DW_AT_macros | dw::DW_AT_GNU_macros => SectionId::DebugMacro,
-        // Before there was a form for offsets, only the attribute told one from a number.
+        // Before DWARF 4, `DW_FORM_data4` is an offset or a plain number, depending on the attribute.
         _ if form == dw::DW_FORM_data4 && !matches!(name, dw::DW_AT_location | dw::DW_AT_frame_base) => return None,
         _ => by_version(SectionId::DebugLoc, SectionId::DebugLocLists),
     })

@@ -25,8 +25,8 @@ pub struct Fixup {
 
 /// A number that is not known before the link.
 ///
-/// But for `GotDistance`, a symbol means this object's own definition, even if another one wins the name. So a format
-/// relocates against the section.
+/// Except in `GotDistance`, a symbol means this object's own definition, even if symbol resolution picks another. So a
+/// format relocates against the definition's section.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pending {
     Address(SymbolId),
@@ -94,7 +94,7 @@ impl Output {
         self.patch(reserved, (self.bytes.len() - reserved - 4) as u32);
     }
 
-    /// Appends more of the same section, whose offsets into that section count from its own start.
+    /// Appends another part of the same section, and rebases its fix-ups, including offsets into the section itself.
     pub fn append(&mut self, more: &Self) {
         let (start, own) = (self.position(), Pending::Offset(self.id));
         self.fixups.extend(more.fixups.iter().map(|fixup| Fixup {

@@ -1,6 +1,6 @@
 //! `.debug_line_str`: each path and each embedded text of an object, once.
 //!
-//! debugedit moves a path only if it lies here, where it may change its length.
+//! Paths go here because debugedit can rewrite a path to one of another length only in this section.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ pub struct Paths<'a> {
     /// The text of source files, by path.
     sources: &'a BTreeMap<String, String>,
     paths: HashMap<&'a str, u32>,
-    /// By path, so that no text is hashed.
+    /// The offset of each embedded text. The key is the file's path, to avoid hashing the whole text.
     texts: HashMap<&'a str, u32>,
     out: Output,
 }
@@ -59,7 +59,7 @@ pub fn split_absolute(path: &str) -> Option<(&str, &str)> {
         [b'\\', b'\\', ..] => (path.rfind(['/', '\\'])?, 2),
         _ => return None,
     };
-    // An empty name would end the table, to some readers.
+    // Some readers take an empty name for the end of the file table, so a path that ends in a separator is not split.
     (last + 1 < path.len()).then(|| (&path[..last.max(root)], &path[last + 1..]))
 }
 

@@ -9,7 +9,7 @@ use gimli::{ColumnType, UnitType};
 use super::read::{self, Dwarf, Unit};
 use crate::model::object::source::Line;
 
-/// A row whose `line.offset` is not yet known.
+/// A row of a line table. Its `line.offset` stays 0 until the caller knows which function holds `address`.
 pub struct Row {
     pub address: u64,
     pub file: Rc<str>,
@@ -18,19 +18,19 @@ pub struct Row {
 
 #[derive(Default)]
 pub struct Rows {
-    /// Each covers adjacent code.
+    /// The rows of each sequence, which covers one contiguous range of code.
     pub sequences: Vec<Vec<Row>>,
     /// Each function's address and name.
     pub functions: Vec<(u64, String)>,
 }
 
-/// A fault is given with the offset of its unit.
+/// Reads every unit's rows and functions. An error comes with the offset of the unit at fault.
 pub fn read(dwarf: &Dwarf<'_>) -> Result<Rows, (usize, gimli::Error)> {
     let (mut all, mut headers, mut offset) = (Rows::default(), dwarf.units(), 0);
     while let Some(header) = headers.next().map_err(|error| (offset, error))? {
         let start = offset;
         offset += header.length_including_self();
-        // A unit of types shares another's line table.
+        // A type unit shares a compilation unit's line table, which must not be read twice.
         if !matches!(header.type_(), UnitType::Type { .. }) {
             dwarf.unit(header).and_then(|unit| all.add(unit.unit_ref(dwarf))).map_err(|error| (start, error))?;
         }

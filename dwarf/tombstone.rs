@@ -29,7 +29,7 @@ use gimli::{Reader as _, constants as dw};
 
 use super::read::{Slice, slice};
 
-/// `zero_is_live` says that live code lies at address 0, or less far above it than the dropped code is long.
+/// The tombstone for a section. `zero_is_live` says that dropped code, if placed at address 0, would overlap live code.
 pub fn tombstone(section: &[u8], zero_is_live: bool) -> u64 {
     let is_old_list = section.ends_with(b"debug_ranges") || section.ends_with(b"debug_loc");
     match (zero_is_live, is_old_list) {
@@ -40,8 +40,8 @@ pub fn tombstone(section: &[u8], zero_is_live: bool) -> u64 {
     }
 }
 
-/// Whether 0 in the address at this offset would end the unit's address ranges, as it does before a length of 0. Empty
-/// functions have that length, and so does all dropped code where lengths are left to the linker.
+/// Whether a tombstone of 0 at `at` would make the pair (0, 0), which ends a unit's list in `.debug_aranges`. The
+/// length is 0 for an empty function, and for all dropped code where lengths are relocated too.
 pub fn zero_would_end_ranges(section: &[u8], bytes: &[u8], at: u64, word: u64) -> bool {
     let length = || bytes.get(at.checked_add(word)? as usize..)?.get(..word as usize);
     section == b".debug_aranges" && length().is_some_and(|length| length.iter().all(|&byte| byte == 0))
@@ -54,8 +54,8 @@ enum Blank {
     Number(Range<usize>),
 }
 
-/// Empties the line sequences and ranges that count from -1, in one object's relocated section. Addresses take `word`
-/// bytes. What cannot be parsed is left as it is, for its readers to report.
+/// Empties the line sequences and ranges whose base address is the tombstone -1, in one object's relocated section.
+/// Addresses take `word` bytes. What cannot be parsed is left as it is, for its readers to report.
 pub fn erase_offsets(section: &[u8], bytes: &mut [u8], word: u8) {
     let find = match section {
         b".debug_line" => Search::lines,
@@ -89,7 +89,8 @@ impl<'a> Search<'a> {
         Ok(rest.split(self.word.into())?.slice().iter().all(|&byte| byte == 0xff))
     }
 
-    /// A dropped sequence keeps its first address and its end, which resets the reader's registers. DWARF 5, 6.2.
+    /// Finds the instructions of dropped sequences (DWARF 5, 6.2). Each keeps its first `DW_LNE_set_address`, and its
+    /// `DW_LNE_end_sequence`, which resets the reader's registers.
     fn lines(&mut self, mut rest: Slice<'a>, format: gimli::Format) -> gimli::Result<()> {
         let version = rest.read_u16()?;
         rest.skip(if version >= 5 { 2 } else { 0 })?;
@@ -130,7 +131,7 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// DWARF 5, 7.25 and 7.28.
+    /// Finds the offsets and lengths of dropped ranges in one table of `.debug_rnglists` (DWARF 5, 7.25 and 7.28).
     fn ranges(&mut self, mut rest: Slice<'a>, format: gimli::Format) -> gimli::Result<()> {
         rest.skip(4)?;
         let offset_count = rest.read_u32()?;

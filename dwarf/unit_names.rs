@@ -56,6 +56,7 @@ impl<'a> Lists<'a> {
         })
     }
 
+    /// Whether the compiler listed this unit's names.
     fn cover(&self, unit: &UnitHeader<Slice>) -> bool {
         unit.debug_info_offset().is_some_and(|offset| self.names.contains_key(&offset.0))
     }
@@ -80,7 +81,7 @@ struct Outline<'a> {
 }
 
 struct Node<'a> {
-    /// In the section, as `origin` is.
+    /// The entry's offset in its section. `origin` is such an offset too.
     offset: usize,
     tag: DwTag,
     name: Option<&'a [u8]>,
@@ -90,7 +91,7 @@ struct Node<'a> {
     origin: Option<usize>,
     external: bool,
     defines: bool,
-    /// Whether its name is part of its children's, which that of a plain enumeration is not.
+    /// Whether its name qualifies its children's. An unscoped enumeration's name does not.
     qualifies: bool,
 }
 
@@ -129,7 +130,7 @@ impl<'a> Outline<'a> {
             _ => (None, false),
         };
         let scope = match within {
-            // A member is only the declaration of a static variable that may be defined later.
+            // A `DW_TAG_member` matters only if it declares a static variable, whose definition may refer to it.
             Within::Scope(scope) if kind(tag).is_some() || tag == gimli::DW_TAG_member && is_declaration(entry) => {
                 scope
             }

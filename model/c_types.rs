@@ -1,7 +1,7 @@
 //! The types that a library's exports reach, in C's terms, whichever language made them.
 //!
-//! Each compilation unit has its own copy of a type. Only a record's contents may lead back to where they started: any
-//! other type is made of earlier ones, and is small enough to walk by recursion.
+//! Each compilation unit has its own copy of a type. Cycles pass only through a record's members: any other type is
+//! made of earlier types, and is small enough to walk by recursion.
 
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
@@ -29,7 +29,7 @@ pub enum CType {
     Void,
     Scalar(Scalar),
     Pointer(Ty),
-    /// Never of an array, whose elements take the qualifiers, nor of another `Qualified`.
+    /// A qualified type. The inner type is never an array (its elements take the qualifiers), nor another `Qualified`.
     Qualified(Qualifiers, Ty),
     Array(Ty, Option<u64>),
     Function(Box<Function>),
@@ -54,7 +54,7 @@ pub enum Class {
     Unsigned,
     Boolean,
     Float,
-    /// `__float128`, which a `long double` of its size is not.
+    /// `__float128`, as distinct from a `long double` of the same size.
     Quad,
     Complex,
 }
@@ -79,7 +79,7 @@ bitflags::bitflags! {
 pub struct Function {
     pub returns: Ty,
     pub parameters: Vec<(Name, Ty)>,
-    /// With no parameters, this is C's `()`.
+    /// Whether it takes `...`. With no parameters, this means C's unprototyped `()`.
     pub is_variadic: bool,
     pub convention: Convention,
 }
@@ -87,9 +87,9 @@ pub struct Function {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Convention {
     C,
-    /// Taken to be C's, though its compiler has others and nothing rules them out.
+    /// Assumed to be C's, though the compiler offers other conventions and nothing rules them out.
     Unstated,
-    /// By DWARF's number.
+    /// Another convention, by its `DW_CC_*` number.
     Other(u8),
 }
 
@@ -105,7 +105,7 @@ pub struct Label {
     pub name: Name,
     /// The namespaces and classes around it.
     pub scope: Name,
-    /// Tells one type that has no name from another of the same shape.
+    /// The line of the declaration, which tells apart unnamed types of the same shape.
     pub line: u64,
     /// Whether a header of the C library or of the compiler declares it.
     pub is_system: bool,
@@ -138,7 +138,7 @@ pub struct Enum {
 pub struct Record {
     pub label: Label,
     pub is_union: bool,
-    /// There is none where it is only declared.
+    /// `None` if the record is only declared.
     pub size: Option<u64>,
     pub align: Option<u64>,
     pub members: Vec<Member>,
@@ -157,7 +157,7 @@ bitflags::bitflags! {
         /// As an argument or a result, it may not travel as a C struct does.
         const NOT_PASSED_AS_C = 2;
         const PACKED = 4;
-        /// It is only declared, but the library's code may well know a definition.
+        /// The DWARF only declares the record, though the library's code may have been compiled with its definition.
         const UNDESCRIBED = 8;
     }
 }
@@ -174,7 +174,7 @@ pub struct Virtual {
 pub struct Member {
     pub name: Name,
     pub ty: Ty,
-    /// In bits.
+    /// From the record's start, in bits.
     pub offset: u64,
     /// How many bits it has, if it is a bit-field.
     pub width: Option<u64>,
@@ -234,7 +234,7 @@ impl CTypes {
         }
     }
 
-    /// The types that one is directly made of.
+    /// Visits each type that `ty` is directly made of.
     pub fn each_part(&self, ty: Ty, mut visit: impl FnMut(Ty)) {
         match &self[ty] {
             CType::Void | CType::Scalar(_) | CType::Enum(_) => {}

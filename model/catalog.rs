@@ -10,10 +10,11 @@ pub struct Row {
     pub envs: &'static [Env],
     pub formats: &'static [Format],
     pub kinds: &'static [Kind],
-    /// With no C runtime there is no loader, so Linux then has only `Static`.
+    /// How an executable can be loaded. Linux with no C runtime has no loader, so `Target::linkages` gives only
+    /// `Static`.
     pub linkages: &'static [Linkage],
     pub code_models: &'static [CodeModel],
-    /// Empty where a module names its own entry points.
+    /// The default entry symbol. Empty where a module names its own entry points.
     pub entry: &'static str,
 }
 

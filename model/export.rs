@@ -38,7 +38,7 @@ pub enum Exported {
 }
 
 impl Export {
-    /// What it stands for, unless it is a forwarder.
+    /// The symbol that is exported. `None` for a forwarder.
     pub(crate) fn symbol_name(&self) -> Option<&str> {
         match &self.source {
             Exported::Symbol(symbol) => Some(symbol),
@@ -95,7 +95,7 @@ impl Export {
     }
 }
 
-/// An ordinal's digits, or what is wrong with them.
+/// Parses an ordinal, from 1 to 65535.
 pub fn parse_ordinal(digits: &str) -> Result<u16, String> {
     let number = digits.parse().ok().or_else(|| super::text::c_number(digits)?.try_into().ok());
     number.filter(|&ordinal| ordinal != 0).ok_or_else(|| format!("the ordinal `{digits}` is not from 1 to 65535"))

@@ -21,7 +21,7 @@ pub const MAX_ALIGNMENT: u64 = 1 << 30;
 /// The bytes of one compressed section, once decompressed.
 pub const MAX_DECOMPRESSED_SIZE: u64 = 16 << 30;
 
-/// How deep the types in a library's DWARF may nest, each struct counted apart.
+/// How deep the types in a library's DWARF may nest. The count starts again within each struct.
 pub const MAX_TYPE_NESTING: usize = 128;
 
 /// The bytes of a carrier, whatever `--max-bytes` says.

@@ -1,4 +1,4 @@
-//! What every other layer speaks.
+//! The types that all other layers share: the neutral object, targets, relocation fields, limits and diagnostics.
 
 pub mod c_types;
 pub mod catalog;

@@ -30,7 +30,8 @@ pub fn printable(name: impl AsRef<[u8]>) -> String {
     String::from_utf8(text).unwrap_or_default()
 }
 
-/// Whether no byte of a name needs an escape, in text or in JSON. Blocks of one size, with no early exit, are vectorised.
+/// Whether no byte of a name needs an escape, in text or in JSON. The test runs over blocks of 16 bytes, with no early
+/// exit inside a block, so that it is vectorised.
 pub fn is_plain(name: &[u8]) -> bool {
     let is_odd = |byte: u8| (byte.wrapping_sub(b' ') > b'~' - b' ') | (byte == b'\\') | (byte == b'"');
     let passes = |block: &[u8; 16]| block.iter().fold(0, |odd, &byte| odd | u8::from(is_odd(byte))) == 0;
@@ -62,7 +63,8 @@ pub fn demangle_cxx(name: &[u8]) -> Option<String> {
     symbol.structured_demangle(&mut out, &Default::default()).ok().map(|()| out.text)
 }
 
-/// A mangled name may repeat its earlier parts, and so double with every few bytes. One that grows more stays mangled.
+/// How many times longer a name may become when demangled; past this it stays mangled. Substitutions let the demangled
+/// text double with every few bytes of the mangled name.
 const MOST_EXPANSION: usize = 1024;
 
 struct Bounded {

@@ -252,7 +252,7 @@ impl Target {
     }
 
     fn row(self) -> &'static Row {
-        // Only rows make targets, so the search never fails.
+        // Every `Target` is made from a row of the catalog, so the search never fails.
         catalog::find(self.system, self.arch).unwrap_or(&catalog::LINUX)
     }
 }

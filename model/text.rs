@@ -36,13 +36,14 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text }
 }
 
-/// Like `decode`, for a text that holds paths and may not be UTF-8. The function turns a word back into its bytes.
+/// Like `decode`, for a text that holds paths and may not be UTF-8. It also returns a function that turns a word of the
+/// text back into its original bytes.
 pub fn decode_paths(bytes: &[u8]) -> (String, fn(&str) -> OsString) {
     let bytes = to_utf8(bytes);
     if str::from_utf8(&bytes).is_ok() {
         return (decode(&bytes).into(), |word| word.into());
     }
-    // Each byte stands as the character of its number.
+    // Decode as Latin-1, which maps each byte to one character and back.
     let text: String = bytes.iter().copied().map(char::from).collect();
     (decode(text.as_bytes()).into(), |word| os_string(&word.chars().map(|letter| letter as u8).collect::<Vec<_>>()))
 }
@@ -59,7 +60,7 @@ pub fn read_json<T: DeserializeOwned>(bytes: &[u8], whole: &str) -> Result<T> {
     let mut reader = serde_json::Deserializer::from_slice(&bytes);
     let document = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
         let mut place = String::new();
-        // The last step is unknown where a key itself is at fault.
+        // The path's last segment is `Unknown` where a key itself is at fault.
         for step in error.path().iter().filter(|step| !matches!(step, Segment::Unknown)) {
             let dot = if place.is_empty() || matches!(step, Segment::Seq { .. }) { "" } else { "." };
             place += &format!("{dot}{step}");
@@ -100,7 +101,7 @@ pub fn hex_number(word: &str) -> Option<u64> {
 pub struct Syntax {
     /// Marks that are tokens by themselves, longest first.
     pub marks: &'static [&'static str],
-    /// Pairs that stay inside a word, though they start with a mark.
+    /// Sequences such as `::` that stay inside a word, though they start with a mark.
     pub joiners: &'static [&'static str],
     pub quotes: &'static [char],
     pub line_comment: char,
@@ -190,7 +191,7 @@ impl<'t> Scanner<'t> {
         Error::input(format_args!("{}:{line}", self.file), message)
     }
 
-    /// The error for what a file may well say, but downhaul does not do.
+    /// The error for valid syntax that downhaul does not support.
     pub fn unsupported(&self, line: usize, message: impl Into<Problem>) -> Error {
         Error::unsupported(message.into().at(format_args!("{}:{line}", self.file)))
     }

@@ -36,7 +36,7 @@ pub fn parse(name: &str) -> Option<(System, Arch, Option<Env>)> {
         OperatingSystem::Uefi => System::Uefi,
         OperatingSystem::Wasi | OperatingSystem::WasiP1 | OperatingSystem::WasiP2 => System::Wasi,
         OperatingSystem::None_ => System::Freestanding,
-        // Any word passes for a vendor, so a system that nobody knows must not pass for none.
+        // target-lexicon parses an unknown system's name as a vendor, which must not make the triple freestanding.
         OperatingSystem::Unknown if rest.ends_with("unknown") || rest.ends_with("elf") => System::Freestanding,
         _ => return None,
     };
@@ -51,7 +51,7 @@ pub fn parse(name: &str) -> Option<(System, Arch, Option<Env>)> {
     Some((system, arch, env))
 }
 
-/// The refusal of a name that is not in the catalog, if it names a real processor or system all the same.
+/// An "unsupported" error for a name that is not in the catalog, but does name a real processor or system.
 pub fn unsupported(name: &str) -> Option<Error> {
     let is_other_arch = |word: &str| {
         let is_real = word.parse().is_ok_and(|arch: Architecture| arch != Architecture::Unknown);

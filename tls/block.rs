@@ -1,11 +1,11 @@
 //! Where an image's thread-locals lie in each thread's storage.
 
-/// Where an architecture puts the executable's TLS block. The folder's `mod.rs` draws both.
+/// Where an architecture puts the executable's TLS block. The folder's `mod.rs` draws both variants.
 #[derive(Clone, Copy, Debug)]
 pub enum Variant {
-    /// It follows the thread pointer, after the bytes that are reserved for the thread control block.
+    /// The block follows the thread pointer, after the bytes that are reserved for the thread control block.
     I { reserved: u64 },
-    /// It ends at the thread pointer.
+    /// The block ends at the thread pointer.
     II,
 }
 

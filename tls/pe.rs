@@ -14,16 +14,16 @@ pub const CALLBACKS: &[u8] = b".CRT$XL";
 pub const DIRECTORY_SIZE: usize = size_of::<pe::ImageTlsDirectory64>();
 const FLAGS: usize = std::mem::offset_of!(pe::ImageTlsDirectory64, characteristics);
 
-/// What a callback is told.
+/// The values of a TLS callback's `reason` argument.
 pub const PROCESS_DETACH: u8 = 0;
 pub const PROCESS_ATTACH: u8 = 1;
 
-/// What the addresses of a directory point to. The rest of it is zeros.
+/// What the four address fields of a TLS directory point to. Its other fields are zero.
 pub struct Directory<T> {
     pub start: T,
     pub end: T,
     pub index: T,
-    /// A list that ends with a null.
+    /// The null-terminated array of callbacks.
     pub callbacks: T,
 }
 

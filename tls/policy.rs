@@ -4,9 +4,10 @@ use crate::model::error::{Problem, problem};
 pub use crate::model::object::symbol::TlsModel as Model;
 use crate::model::target::Arch;
 
-/// A loader keeps little spare room for the blocks of libraries that are opened after start-up and use initial-exec.
+/// The block size past which a library that uses initial-exec by default gets a warning. A loader keeps little spare
+/// static TLS for libraries that are opened after start-up.
 const COMFORTABLE_STATIC_BLOCK: u64 = 1024;
-/// All that glibc keeps by default, with the padding that may come with it.
+/// All the spare static TLS that glibc keeps by default, with its padding. No larger block can be opened by `dlopen`.
 const LARGEST_STATIC_BLOCK: u64 = 1728;
 
 impl Model {
@@ -40,10 +41,10 @@ pub struct StaticBlock {
 }
 
 impl StaticBlock {
-    /// Why `dlopen` will fail. Where initial-exec was the rule and not a choice, also why it may.
+    /// Why `dlopen` will fail on this library. Unless the user chose initial-exec (`is_chosen`), also why it may fail.
     pub fn warning(&self, is_chosen: bool) -> Option<Problem> {
         let Self { size, align, arch, on_musl } = *self;
-        // Static storage is aligned as glibc's thread descriptor is.
+        // Static TLS is aligned only as much as glibc's thread descriptor is.
         let most_align = if arch == Arch::X86_64 { 64 } else { 32 };
         let most_size = if is_chosen { LARGEST_STATIC_BLOCK } else { COMFORTABLE_STATIC_BLOCK };
         let (problem, remedy) = if on_musl {

@@ -15,7 +15,7 @@ use crate::model::object::frame::{State, Step};
 use crate::model::object::ids::SymbolId;
 use crate::model::object::register::{Machine, Register};
 
-/// How many functions share a table, and so a thread. A link merges the tables' equal CIEs.
+/// How many functions go into one shard, which one thread encodes. The link merges the shards' equal CIEs.
 const SHARD: usize = 1024;
 
 const RELATIVE: dw::DwEhPe = dw::DwEhPe(dw::DW_EH_PE_pcrel.0 | dw::DW_EH_PE_sdata4.0);
@@ -24,7 +24,7 @@ const RELATIVE: dw::DwEhPe = dw::DwEhPe(dw::DW_EH_PE_pcrel.0 | dw::DW_EH_PE_sdat
 pub enum Table {
     /// `.eh_frame`, for the running program. Its pointers are four-byte distances.
     Runtime,
-    /// The same with distances of a whole word, which is all that some linkers for Mach-O read.
+    /// `.eh_frame` with word-sized distances, the only kind that some Mach-O linkers read.
     WideRuntime,
     /// `.debug_frame`, for debuggers. It holds addresses, and no personalities.
     Debugger,
@@ -106,8 +106,8 @@ impl Common {
     }
 }
 
-/// gimli does not know the augmentation `B`, for key B, so it is given `S`, which also has no data, and the
-/// letter is swapped in each CIE afterwards.
+/// Replaces a letter in each CIE's augmentation string. gimli does not know `B` (return addresses are signed with key
+/// B), so `S`, which also has no data, stands in for `B` while gimli reads or writes the table.
 pub fn swap_augmentation(mut rest: &mut [u8], table: Table, from: u8, to: u8) {
     let cie_id = if table == Table::Runtime { [0; 4] } else { [0xff; 4] };
     while let Some(&length) = rest.first_chunk()

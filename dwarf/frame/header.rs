@@ -18,8 +18,8 @@
 //! number counts from (0x10 the field, 0x30 the header). The format allows others, but libgcc searches only a table of
 //! 0x3b. An entry has no length: the unwinder takes the last one at or below the address, and checks the FDE's range.
 //!
-//! The size is needed before addresses are known, and so before it shows that two entries start at one address. Only
-//! one of those is kept, and zeros fill the rest.
+//! The table's size is needed before addresses are known, when nothing yet shows that two entries start at one address.
+//! Only one entry of such a pair is written, and zeros fill the room left over.
 
 use gimli::constants::{
     DW_EH_PE_datarel, DW_EH_PE_omit, DW_EH_PE_pcrel, DW_EH_PE_sdata4, DW_EH_PE_sdata8, DW_EH_PE_udata4,
@@ -48,7 +48,8 @@ pub fn write(address: u64, frames: u64, mut entries: Vec<(u64, u64)>, out: &mut 
         let addresses = entries.into_iter().flat_map(<[u64; 2]>::from);
         addresses.for_each(|to| out.extend((to.wrapping_sub(address) as u32).to_le_bytes()));
     } else {
-        // Unwinders search only tables of 32 bits. Without one they walk the records, which is slower but right.
+        // Unwinders search only tables of 32-bit offsets, so omit the table. They then scan `.eh_frame`, which is
+        // slower.
         out.extend([VERSION, (DW_EH_PE_pcrel | DW_EH_PE_sdata8).0, DW_EH_PE_omit.0, DW_EH_PE_omit.0]);
         out.extend(to_frames.to_le_bytes());
     }

@@ -1,7 +1,8 @@
 //! Reads DWARF's call frame information back into neutral frames.
 //!
-//! DWARF gives states, so a step is the difference between two. It does not follow the stack pointer once a frame register
-//! is set, and compilers seldom say that a popped register is restored. Both are inferred from where the registers lie.
+//! DWARF gives states, so a step is the difference between two rows. DWARF does not track the stack pointer once a
+//! frame register is set, and compilers seldom say that a popped register is restored. Both are inferred from the save
+//! slots.
 
 use std::ops::Range;
 
@@ -97,7 +98,8 @@ impl Rules {
         Ok(rules)
     }
 
-    /// Whether these have some part of a frame that `earlier` has not.
+    /// Whether this row adds to the frame of `earlier`: more stack, a frame register, a save or a signed return
+    /// address.
     fn builds_on(&self, earlier: &Self) -> bool {
         let deepens = if self.base == earlier.base { self.offset > earlier.offset } else { self.base.is_some() };
         deepens || self.signed && !earlier.signed || self.saved.iter().any(|slot| !earlier.saved.contains(slot))
@@ -140,7 +142,7 @@ impl<'f> Reader<'f> {
         } else if rules != self.rules {
             if self.body.is_none() {
                 self.body = Some((self.rules.clone(), self.state));
-                // Only the first instruction's end is stated.
+                // DWARF tells only where the epilogue's first instruction ends, so assume the shortest instruction.
                 let start = end.saturating_sub(self.machine.instruction_align.into());
                 self.frame.epilogues.push(Epilogue { start, end: self.size, steps: Vec::new() });
             }
@@ -155,6 +157,7 @@ impl<'f> Reader<'f> {
         self.frame.epilogues.last_mut().map_or(&mut self.frame.prologue, |epilogue| &mut epilogue.steps).push(step);
     }
 
+    /// Adds the prologue steps that lead from the current row to `rules`.
     fn build(&mut self, end: u32, rules: &Rules) -> Result<(), &'static str> {
         let (machine, depth) = (self.machine, self.state.depth);
         let new = Vec::from_iter(rules.saved.iter().copied().filter(|slot| !self.rules.saved.contains(slot)));
@@ -177,6 +180,7 @@ impl<'f> Reader<'f> {
         Ok(())
     }
 
+    /// Adds the epilogue steps that lead from the current row to `rules`.
     fn undo(&mut self, end: u32, rules: &Rules) {
         let State { mut depth, base, .. } = self.state;
         let is_popped = |offset: i64| rules.base.is_none() && rules.offset < depth && offset < -rules.offset;
@@ -185,7 +189,7 @@ impl<'f> Reader<'f> {
         let lowest = gone.first().map_or(0, |&(offset, _)| -offset);
         let mut goal = if rules.base.is_some() { depth } else { rules.offset };
         match base {
-            // The stack pointer is known again.
+            // The CFA goes back from the frame register to the stack pointer, so the depth is known again.
             Some((register, below)) if rules.base.is_none() && self.rules.base.is_some() => {
                 let own = gone.iter().find(|slot| slot.1 == register);
                 let found = goal.max(own.map_or(0, |&(offset, _)| -offset));
@@ -193,7 +197,7 @@ impl<'f> Reader<'f> {
                     self.step(Step::ResetStack { end, offset: (below - found) as i32 });
                 }
             }
-            // A machine whose calls push also pops its registers.
+            // On x86-64, restoring the register at the top of the stack is a `pop`, which also frees its slot.
             Some(_) if rules.base.is_some() && self.machine.call_depth > 0 && gone.len() == 1 && lowest == depth => {
                 goal -= i64::from(self.machine.word);
             }

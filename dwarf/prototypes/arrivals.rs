@@ -9,11 +9,12 @@ use super::prologue::{Origin, RBP, RSP, State, Value};
 use super::units::{At, Die, Units};
 use crate::dwarf::read::Slice;
 
-/// No argument in registers has more bytes.
+/// The size in bytes of the largest argument that is passed in registers.
 pub const MOST_IN_REGISTERS: u64 = 16;
+/// The limit on the operations read from one expression, and on the entries read from one location list.
 const MOST_OPERATIONS: usize = 16;
 
-/// Offsets in one parameter, and where the bytes that start there came from.
+/// Where one parameter arrives: for each known piece, its offset in the parameter and where the caller put it.
 pub type Arrival = Vec<(u64, Origin)>;
 
 /// Where each parameter that the source declares arrives. `code` starts at `entry`.
@@ -43,7 +44,8 @@ pub fn arrivals(units: &Units<'_, '_>, function: At, source: At, entry: u64, cod
     Ok(all)
 }
 
-/// The operations of an attribute's location at an address. One that cannot be read gives none, and is no error.
+/// The operations of an attribute's location expression at `address`. An unreadable expression gives none, and no
+/// error.
 fn operations<'a>(die: &Die<'_, 'a>, attribute: dw::DwAt, address: u64) -> Vec<Operation<Slice<'a>>> {
     let expression = die.value(attribute).and_then(|location| match location {
         AttributeValue::Exprloc(expression) => Some(expression),
@@ -57,6 +59,7 @@ fn operations<'a>(die: &Die<'_, 'a>, attribute: dw::DwAt, address: u64) -> Vec<O
     all.map_while(Result::ok).take(MOST_OPERATIONS).collect()
 }
 
+/// The registers and stack slots after the prologue, and the value of `DW_AT_frame_base`.
 struct Frame {
     state: State,
     base: Value,

@@ -1,8 +1,8 @@
 //! Tells whether a function takes its arguments as C does, where its compiler does not say.
 //!
 //! GCC does not describe `ms_abi` or `sysv_abi`, and rustc describes no convention at all. On x86-64, where the
-//! parameters arrive is held against where System V (its psABI's 3.2.3) and Windows would put them. Rust's own
-//! convention is the platform's for scalars, and has no rules that last for anything else.
+//! parameters arrive is compared with where System V (its psABI's 3.2.3) and Windows would put them. Rust's own
+//! convention matches the platform's for scalars, and is unstable for anything else.
 
 use gimli::constants as dw;
 
@@ -10,7 +10,7 @@ use super::arrivals::{Arrival, MOST_IN_REGISTERS};
 use super::prologue::{Origin, XMM0};
 use crate::model::c_types::{CType, CTypes, Class, Convention, Function, Processor, Ty};
 
-/// DWARF's numbers, in the order in which arguments take them.
+/// The DWARF numbers of each convention's argument registers, in the order in which arguments take them.
 const SYSTEM_V: [u16; 6] = [5, 4, 1, 2, 8, 9];
 const WINDOWS: [u16; 4] = [2, 1, 8, 9];
 const VECTORS: std::ops::Range<u16> = XMM0..XMM0 + 8;
@@ -21,9 +21,10 @@ const DW_CC_LLVM_SYSTEM_V: u8 = 0xc2;
 /// DWARF has no number for Rust's conventions.
 pub const RUST: Convention = Convention::Other(dw::DW_CC_nocall.0);
 
-/// Bounds the walk through a small type, which damaged DWARF could make endless.
+/// The limit on the parts visited in one argument's type. Damaged DWARF could make the walk endless.
 const MOST_PARTS: usize = 256;
 
+/// The convention that a function's types and `arrivals` point to, or `Unstated` if they do not settle it.
 pub fn judge(types: &CTypes, function: &Function, is_rust: bool, arrivals: &[Arrival]) -> Convention {
     let Some(shapes) = function.types().map(|ty| Shape::of(types, ty)).collect::<Option<Vec<_>>>() else {
         return Convention::Unstated;
@@ -38,6 +39,7 @@ pub fn judge(types: &CTypes, function: &Function, is_rust: bool, arrivals: &[Arr
     if is_windows {
         std::mem::swap(&mut own, &mut other);
     }
+    // Whether some parameter arrives where the convention `one` puts it, and the convention `not` does not.
     let bears_out = |one: &[Arrival], not: &[Arrival]| {
         let mut each = arrivals.iter().zip(one.iter().zip(not));
         each.any(|(seen, (one, not))| seen.iter().any(|it| it.0 == 0 && one.contains(it) && !not.contains(it)))
@@ -82,13 +84,14 @@ fn rust_or_c(shapes: &[Shape], expected: &[Arrival], arrivals: &[Arrival], is_wi
         _ if !shape.is_aggregate => true,
         _ if shape.size > MOST_IN_REGISTERS => index == 0 || is_windows,
         [only] => only.size <= 8 && !(is_windows && only.bank == Bank::Vector),
-        // Two scalars of full width take two registers either way.
+        // A pair of 8-byte scalars takes two registers in both Rust's convention and System V's.
         [a, b] => !is_windows && [a, b].iter().all(|leaf| leaf.size == 8) && a.offset != b.offset,
         _ => false,
     };
     if is_c || shapes.iter().enumerate().all(is_alike) { Convention::C } else { Convention::Unstated }
 }
 
+/// Where System V's convention puts each parameter.
 fn system_v(result: &Shape, parameters: &[Shape]) -> Vec<Arrival> {
     let is_x87 = |shape: &Shape| shape.leaves.iter().any(|leaf| leaf.bank == Bank::X87);
     let is_returned_in_memory = result.is_aggregate && result.eightbytes().is_none() && !is_x87(result);
@@ -110,6 +113,7 @@ fn system_v(result: &Shape, parameters: &[Shape]) -> Vec<Arrival> {
     parameters.iter().map(place).collect()
 }
 
+/// Where Windows' convention puts each parameter.
 fn windows(result: &Shape, parameters: &[Shape]) -> Vec<Arrival> {
     let is_indirect = |shape: &Shape| !matches!(shape.size, 0 | 1 | 2 | 4 | 8);
     let place = |(shape, position): (&Shape, usize)| {
@@ -118,7 +122,7 @@ fn windows(result: &Shape, parameters: &[Shape]) -> Vec<Arrival> {
             true => Origin::Behind(number),
             false => Origin::Register(if is_float { XMM0 + position as u16 } else { number }),
         });
-        // The caller makes room on the stack even for what it passes in a register.
+        // The caller reserves a stack slot (the home space) even for an argument that it passes in a register.
         let room = if is_indirect(shape) { Origin::BehindStack } else { Origin::Stack };
         register.into_iter().chain([room(8 * position as i64)]).map(|origin| (0, origin)).collect()
     };
@@ -143,7 +147,7 @@ struct Leaf {
 struct Shape {
     size: u64,
     is_aggregate: bool,
-    /// Empty if it is too large for registers.
+    /// The type's scalars. Empty if the type is too large for registers.
     leaves: Vec<Leaf>,
 }
 
@@ -183,7 +187,7 @@ impl Shape {
         None
     }
 
-    /// The offset and the bank of each register that System V passes it in.
+    /// The offset and register bank of each eightbyte that System V passes in a register. `None` for a type in memory.
     fn eightbytes(&self) -> Option<Vec<(u64, Bank)>> {
         let fits = |leaf: &Leaf| leaf.bank != Bank::X87 && leaf.offset.is_multiple_of(leaf.size);
         let bank = |start: u64| {

@@ -45,7 +45,8 @@ impl<'a> Reader<'_, 'a> {
         if has_choice || self.units.dialect(at) == Dialect::Rust { Convention::Unstated } else { Convention::C }
     }
 
-    /// Adds what only the name of a pointer to it says, as in `unsafe extern "C" fn(i32, ...)`.
+    /// Completes a function type with its convention and whether it is variadic. rustc states those only in the name of
+    /// the pointer type, as in `unsafe extern "C" fn(i32, ...)`.
     pub(super) fn rust_function(&mut self, ty: Ty, pointer_name: &str) -> Ty {
         let CType::Function(function) = &self.types[ty] else { return ty };
         let (head, rest) = pointer_name.split_once("fn(").unwrap_or_default();

@@ -1,4 +1,4 @@
-//! One pass over the outline of every unit, for what cannot be found by following references.
+//! One pass over every unit's entries outside function bodies, to index what following references cannot find.
 
 use foldhash::HashMap;
 use gimli::constants as dw;
@@ -17,9 +17,10 @@ pub struct Definition<'a> {
     pub kind: ExportKind,
     pub symbol: &'a [u8],
     pub is_external: bool,
-    /// Its compiler folds equal functions into one, and describes only that one.
+    /// Whether the compiler (rustc) merges identical functions and describes only one, whose types may not be the
+    /// others'.
     pub may_stand_for_others: bool,
-    /// Where each part of it starts. Empty if it was inlined everywhere, folded into another or collected.
+    /// The start of each of its ranges. Empty if it was inlined everywhere, folded into another or garbage-collected.
     pub addresses: Vec<u64>,
 }
 
@@ -33,8 +34,8 @@ pub struct Index<'a> {
     pub scopes: HashMap<At, Name>,
     /// Each record's definition, by scope and name; nothing if another definition differs in size or line.
     tags: HashMap<(Name, &'a [u8]), Option<First>>,
-    /// By unit: whether a result or a parameter that it leaves out is not there. One that holds only lines, or whose
-    /// producer states what it pleases, would make any function `void f(void)`.
+    /// By unit: whether it describes types in full, so that a missing result or parameter really is absent. In a unit
+    /// with only line tables, or from an unknown producer, every function would look like `void f(void)`.
     pub is_typed: Vec<bool>,
     /// By unit: whether GCC compiled it.
     pub is_from_gcc: Vec<bool>,
@@ -48,7 +49,8 @@ impl<'a> Index<'a> {
             let producer = text(root.text(dw::DW_AT_producer).unwrap_or_default());
             index.is_typed.push(asked_for_types(&producer));
             index.is_from_gcc.push(producer.starts_with("GNU "));
-            // With lines alone, clang does not say what is external.
+            // With line tables only, clang omits `DW_AT_external`. So in clang's units that attribute implies full
+            // types.
             index.walk(units, root.at, &Name::default(), producer.contains("clang version"), 0)?;
             index.is_typed[unit] &=
                 producer.starts_with("GNU ") || producer.contains("clang") || producer.contains("rustc");
@@ -104,7 +106,7 @@ fn inner_scope(outer: &str, name: &[u8]) -> Name {
     if scope.len() > 256 { blake3::hash(scope.as_bytes()).to_hex().as_str().into() } else { scope.into() }
 }
 
-/// GCC lists its options. A `-g` with no level does not lower one that was stated.
+/// Whether the options that GCC lists in `DW_AT_producer` ask for types. The last `-g` option decides.
 fn asked_for_types(producer: &str) -> bool {
     let is_level = |option: &&str| matches!(option.trim_end_matches(['0', '1', '2', '3']), "-g" | "-ggdb");
     let level = producer.split(' ').rfind(is_level);
@@ -139,7 +141,7 @@ fn code(function: &Die) -> Reading<Vec<u64>> {
     if let Some(start) = function.value(dw::DW_AT_low_pc) {
         starts.extend(function.unit.attr_address(start)?);
     } else if let Some(ranges) = function.value(dw::DW_AT_ranges) {
-        // The entry is in the first range, or in the second if the cold part comes first.
+        // The entry point starts the first range, or the second if the cold part comes first.
         for range in function.unit.attr_ranges(ranges)?.into_iter().flatten().take(2) {
             starts.push(range?.begin);
         }

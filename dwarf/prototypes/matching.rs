@@ -12,7 +12,7 @@ use crate::model::interface::{ExportKind, ImageExport};
 type Candidates<'d, 'a> = Vec<&'d Definition<'a>>;
 
 pub fn pair<'d, 'a>(exports: &[ImageExport], definitions: &'d [Definition<'a>]) -> Vec<Option<&'d Definition<'a>>> {
-    // Of a name's versions the default comes first, and is the one that counts.
+    // A name's default version comes first in `exports`. Reversing lets its address win in the map.
     let exported: HashMap<_, _> = exports.iter().rev().map(|export| (export.name.as_bytes(), export.address)).collect();
     let mut by_name: HashMap<_, Candidates> = HashMap::default();
     let mut by_address: HashMap<_, Candidates> = HashMap::default();
@@ -42,7 +42,7 @@ pub fn pair<'d, 'a>(exports: &[ImageExport], definitions: &'d [Definition<'a>]) 
         let here = here.map_or(&[][..], Vec::as_slice);
         let is_exported_here = |definition: &Definition| exported.get(definition.symbol) == Some(&export.address);
         match (placeless, here) {
-            // Either it was folded into that one, or it was collected and that one was renamed.
+            // Ambiguous: the named function was folded into `other`, or was dropped and `other` renamed to it.
             (Some(_), [other]) if other.is_external && !is_exported_here(other) && is_code(export.kind) => None,
             (Some(folded), _) => (export.kind != ExportKind::Tls || here.is_empty()).then_some(folded),
             (None, [only]) if only.may_stand_for_others && (is_exported_here(only) || is_mangled(only.symbol)) => None,

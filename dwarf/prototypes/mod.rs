@@ -47,7 +47,7 @@ pub enum Fault {
 
 type Reading<T> = Result<T, Fault>;
 
-/// `code` gives the library's code from an address on.
+/// Finds the type of each export. `code` gives the library's code from an address on.
 pub fn describe<'a>(
     sections: &dyn Fn(&str) -> &'a [u8],
     code: &dyn Fn(u64) -> &'a [u8],
@@ -78,7 +78,7 @@ pub fn describe<'a>(
     Ok((entries, types))
 }
 
-/// Looks for signs of a convention that a function's compiler has left unstated. Its types must be complete.
+/// Infers the calling convention of a function whose compiler left it unstated. The function's types must be complete.
 fn settle_convention(
     units: &Units<'_, '_>,
     types: &mut CTypes,

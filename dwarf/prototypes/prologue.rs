@@ -1,22 +1,23 @@
 //! Follows the moves at the start of an x86-64 function, to learn which argument each slot of its frame receives.
 //!
-//! Unoptimised code describes a parameter only by its slot. This knows the few instructions that compilers put before
-//! the last such store, and stops at any other. It tracks each value's first byte, so a move's width does not matter.
+//! In unoptimised code, DWARF locates a parameter only by the stack slot that the prologue spills it to. This
+//! interpreter knows the few instructions that compilers put before the last spill, and stops at any other. It tracks
+//! only each value's first byte, so a move's width does not matter.
 
 use foldhash::HashMap;
 
-/// DWARF's numbers.
+/// Registers, by their DWARF numbers.
 pub const RBP: u16 = 6;
 pub const RSP: u16 = 7;
 pub const XMM0: u16 = 17;
-/// DWARF's numbers, in the processor's order.
+/// The DWARF number of each general register, indexed by the number that instructions encode.
 const GENERAL: [u16; 16] = [0, 2, 1, 3, RSP, RBP, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
 
 const MOST_INSTRUCTIONS: usize = 256;
-/// Stands for the stack pointer's distance from the CFA, once it has been rounded down.
+/// A made-up offset from the CFA for the stack pointer after `and rsp, -N`, far from every real slot.
 const REALIGNED: i64 = -1 << 40;
 
-/// Where the caller left something.
+/// Where the caller put an argument.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
     Register(u16),
@@ -101,7 +102,7 @@ impl State {
         }
     }
 
-    /// Gives nothing for an instruction that it does not know.
+    /// Interprets and consumes one instruction. `None` if the instruction is not a known one.
     fn step(&mut self, code: &mut &[u8]) -> Option<()> {
         let prefix = take_if(code, |byte| matches!(byte, 0x66 | 0xf2 | 0xf3));
         let rex = take_if(code, |byte| byte >> 4 == 4);
@@ -141,7 +142,7 @@ impl State {
             _ => {
                 let (is_store, are_vectors) = kind_of_move(prefix, is_escaped, opcode)?;
                 let (register, other) = self.operands(code, rex, are_vectors)?;
-                // With no REX prefix, these numbers name the second bytes of other registers.
+                // With no REX prefix, byte registers 4 to 7 are ah, ch, dh and bh, which are not tracked.
                 let is_high = |operand| rex == 0 && matches!(operand, Operand::Register(4..=RSP));
                 match (is_escaped, opcode) {
                     (false, 0x88 | 0x8a) if is_high(register) || is_high(other) => return None,
@@ -176,7 +177,8 @@ impl State {
     }
 }
 
-/// Whether it moves from its register operand, and which of the two operands are vector registers.
+/// For a move's opcode: whether ModRM's `reg` operand is the source, and which of the two operands are vector
+/// registers.
 fn kind_of_move(prefix: u8, is_escaped: bool, opcode: u8) -> Option<(bool, [bool; 2])> {
     Some(match (prefix, is_escaped, opcode) {
         (_, false, 0x88 | 0x89) => (true, [false; 2]),

@@ -9,7 +9,7 @@ use super::units::{At, Dialect, Die};
 use crate::model::c_types::{CType, Class, Member, Quirks, Record, Ty, Virtual};
 
 impl<'a> Reader<'_, 'a> {
-    /// Its members are read later, since they may lead back to it.
+    /// Adds a record with no members yet. `fill` reads them later, since they may refer back to the record.
     pub(super) fn record(&mut self, die: &Die<'_, 'a>) -> Reading<Ty> {
         let label = self.label(die);
         let size = if die.flag(dw::DW_AT_declaration) { None } else { die.number(dw::DW_AT_byte_size) };
@@ -143,7 +143,7 @@ impl<'a> Reader<'_, 'a> {
         };
         let start = byte.and_then(|byte| byte.checked_mul(8));
         let offset = match die.value(dw::DW_AT_bit_offset) {
-            // Before DWARF 4, it is counted down from the top of a unit of storage, and may be negative.
+            // Before DWARF 4, a bit-field's offset counts down from the top of its storage unit, and may be negative.
             Some(from_top) => (|| {
                 let from_top = from_top.udata_value().or(from_top.sdata_value().map(|bits| bits as u64))?;
                 let top = start?.checked_add(die.number(dw::DW_AT_byte_size)?.checked_mul(8)?)?;
@@ -152,7 +152,7 @@ impl<'a> Reader<'_, 'a> {
             None => die.number(dw::DW_AT_data_bit_offset).or(start),
         };
         let (name, ty) = match die.name() {
-            // Each compiler has its own name and type for this.
+            // Each compiler has its own name and type for the vtable pointer, so normalise both.
             name if name.starts_with(b"_vptr") && die.flag(dw::DW_AT_artificial) => {
                 ("_vptr".into(), self.add(CType::Pointer(Ty::VOID)))
             }
@@ -163,7 +163,7 @@ impl<'a> Reader<'_, 'a> {
         Ok((Member { name, ty, offset: offset.unwrap_or(0), width, align }, offset.is_some()))
     }
 
-    /// DWARF does not state a `repr`, so this goes by what shows.
+    /// Infers a Rust record's quirks from its name and layout, since DWARF does not state its `repr`.
     fn rust_quirks(&self, record: &Die<'_, 'a>, members: &mut Vec<Member>) -> Quirks {
         members.retain(|member| match &self.types[member.ty] {
             CType::Record(marker) => marker.size != Some(0),
@@ -174,7 +174,8 @@ impl<'a> Reader<'_, 'a> {
         quirks.set(Quirks::FOREIGN, matches!(record.name(), [b'&' | b'*' | b'(', ..]));
         let align = record.number(dw::DW_AT_alignment);
         quirks.set(Quirks::PACKED, align.is_some() && members.iter().any(|member| member.align > align));
-        // A transparent wrapper travels as what it wraps, and on these targets a C struct of one member does not.
+        // The record may be `repr(transparent)`. On Windows that is passed as a float, but a C struct of one float is
+        // not.
         if let [only] = &members[..] {
             let is_float = matches!(self.types[only.ty], CType::Scalar(scalar) if scalar.class == Class::Float);
             quirks.set(Quirks::NOT_PASSED_AS_C, is_float && self.types.model.is_windows);

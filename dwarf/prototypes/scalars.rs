@@ -101,7 +101,8 @@ impl<'a> Reader<'_, 'a> {
     }
 }
 
-/// GCC gives only a negative value a signed form; other compilers may give its bits at the enumeration's width.
+/// An enumerator's value. GCC uses a signed form only for negative values; other compilers may give the raw bits, at
+/// the enumeration's width.
 fn enumerator(die: &Die, base: Option<Scalar>) -> Option<i128> {
     let value = match die.value(dw::DW_AT_const_value)? {
         AttributeValue::Sdata(value) => value as u64,

@@ -143,12 +143,13 @@ impl<'r, 'a> Reader<'r, 'a> {
         self.add(ty)
     }
 
-    /// rustc says in a pointer's name what C says in its type.
+    /// Converts a Rust pointer. rustc states constness and calling convention only in the type's name, as in `*const
+    /// T`.
     fn rust_pointer(&mut self, die: &Die<'_, 'a>) -> Reading<CType> {
         let (name, mut to) = (text(die.name()), self.type_of(die)?);
         match self.types[to] {
             CType::Function(_) => to = self.rust_function(to, &name),
-            // `c_char` is `i8` by the time that it is described.
+            // rustc describes `c_char` as `i8`, so take a pointer to `i8` for `char *`.
             CType::Scalar(byte @ Scalar { class: Class::Signed, size: 1, .. }) if self.types.model.char_is_signed => {
                 to = self.add(CType::Scalar(Scalar { spelling: "char", ..byte }));
             }

@@ -20,7 +20,7 @@ pub enum Dialect {
     C,
     Cpp,
     Rust,
-    /// Its parameters may be passed in ways that their types do not show, as Fortran's are.
+    /// Any other language. Its parameters may be passed in ways that their types do not show, as Fortran's are.
     Other,
 }
 
@@ -35,6 +35,7 @@ pub struct Units<'d, 'a> {
     dwarf: &'d Dwarf<'a>,
     /// The units of `.debug_info`, in order, and then those of `.debug_types`.
     all: Vec<gimli::Unit<Slice<'a>>>,
+    /// How many of `all` lie in `.debug_info`.
     in_info: usize,
     dialects: Vec<Dialect>,
     signatures: HashMap<DebugTypeSignature, At>,
@@ -105,8 +106,8 @@ impl<'d, 'a> Units<'d, 'a> {
         }
     }
 
-    /// The entry itself, then those that it completes: an abstract instance, a declaration. Nothing is given if one
-    /// lies in another file.
+    /// The entry, then each that it refers to by `DW_AT_abstract_origin` or `DW_AT_specification`, in turn. Empty if
+    /// any of those lies in another file.
     pub fn lineage(&self, mut at: At) -> Reading<Vec<Die<'_, 'a>>> {
         let mut lineage = Vec::new();
         while lineage.len() < MAX_TYPE_NESTING {

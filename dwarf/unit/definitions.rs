@@ -25,8 +25,9 @@ static UNDESCRIBED: LazyLock<Description> = LazyLock::new(Description::default);
 type Attribute<'a> = (DwAt, Value<'a>);
 
 impl<'a> Writer<'a, '_> {
-    /// gdb and lldb hide a name behind a linkage name, whether or not they can demangle that. So an entry that has a
-    /// source name gives its symbol as a description, and debuggers know that from the symbol table.
+    /// Writes the entry of a function or a variable. Given `DW_AT_linkage_name`, gdb and lldb hide the source name,
+    /// even if they cannot demangle. So the symbol goes in `DW_AT_description`, and debuggers find it in the symbol
+    /// table.
     pub(super) fn definition(&mut self, id: SymbolId) {
         let symbol = self.object.symbol(id);
         let description = symbol.description.as_deref().unwrap_or_else(|| &UNDESCRIBED);
@@ -53,8 +54,8 @@ impl<'a> Writer<'a, '_> {
         };
         let ty = self.entries.type_of(description.ty);
         let location = (dw::DW_AT_location, location.map_or(Value::Absent, Value::Expression));
-        // A symbol alone has no type, so a variable gets an entry for each name. The source's is not external, or gdb
-        // would show any other image's variable of that name in its place.
+        // A variable gets an entry under each of its names, since a bare symbol has no type. The source name's entry is
+        // not external, or gdb would show another image's variable of that name in its place.
         for naming in [naming(None, is_external)].into_iter().chain(source_name.map(|name| naming(Some(name), false))) {
             self.entries.leaf(dw::DW_TAG_variable, [&naming[..], &[ty, location]].concat().as_slice());
         }
@@ -157,7 +158,7 @@ impl<'a> Writer<'a, '_> {
         self.entries.entry(dw::DW_TAG_inlined_subroutine, has_children, &attributes);
     }
 
-    /// The entry that all inlined calls of one function name.
+    /// Writes the abstract instance that all inlined calls of one function refer to.
     pub(super) fn inlined_function(&mut self, index: usize) {
         let (name, declared) = self.inlined[index];
         let attributes = [

@@ -1,7 +1,8 @@
 //! Writes debugging entries straight into `.debug_info`.
 //!
-//! gimli's writer first builds a tree, at several allocations an entry, and then recurses through it. Here an entry
-//! costs its bytes, and scopes may nest to any depth. Names lie in line, so a link has none to merge or relocate.
+//! gimli's writer first builds a tree, at several allocations for each entry, and then recurses through it. Here an
+//! entry costs only its bytes, and scopes may nest to any depth. Names are inline strings, so a link has none to merge
+//! or relocate.
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
@@ -25,7 +26,7 @@ pub enum Value<'a> {
     Present,
     Number(u64),
     Signed(i64),
-    /// A length of code.
+    /// A length of code, in bytes.
     Length(u32),
     Text(&'a str),
     /// What the source calls a function or a variable.
@@ -66,12 +67,12 @@ impl<'a> Value<'a> {
         if set { Self::Present } else { Self::Absent }
     }
 
-    /// An empty name is none.
+    /// A name attribute, left out if the name is empty.
     pub fn name(name: &'a str) -> Self {
         if name.is_empty() { Self::Absent } else { Self::Text(name) }
     }
 
-    /// A line or a column, where 0 is none.
+    /// A file, line, column or bit count, left out if it is 0.
     pub fn counted(number: u32) -> Self {
         if number == 0 { Self::Absent } else { Self::Number(number.into()) }
     }
@@ -101,7 +102,7 @@ pub struct Entries {
     /// An abbreviation is a tag and whether there are children, then each attribute and its form.
     abbreviations: IndexSet<Vec<u16>, RandomState>,
     scratch: Vec<u16>,
-    /// The reserved fields of references.
+    /// The references still to be filled in: each field's offset in `info`, and the entry that it names.
     pub references: Vec<(usize, Later)>,
     /// The language of the unit being written. A debugger reads a type by the rules of its unit's language, so only
     /// units of one language share types.
@@ -136,7 +137,7 @@ impl Entries {
         self.entry(tag, false, attributes);
     }
 
-    /// Its children follow, and then `end`.
+    /// Writes an entry. The caller then writes its children, and calls `end`.
     pub fn entry(&mut self, tag: DwTag, has_children: bool, attributes: &[(DwAt, Value<'_>)]) {
         self.scratch.clear();
         self.scratch.extend([tag.0, has_children.into()]);
@@ -192,7 +193,7 @@ impl Entries {
 }
 
 impl Expression {
-    /// Writes it after its length.
+    /// Writes the expression's length, and then the expression.
     pub fn write(self, machine: &Machine, out: &mut Output) {
         let start = out.bytes.len();
         out.byte(0);
@@ -216,7 +217,7 @@ impl Expression {
                 out.byte(dw::DW_OP_plus.0);
             }
         }
-        // None is long enough to need a second byte.
+        // Every expression is under 128 bytes, so its ULEB128 length takes one byte.
         out.bytes[start] = (out.bytes.len() - start - 1) as u8;
     }
 }
@@ -250,7 +251,8 @@ fn write_location(location: Location, size: u64, machine: &Machine, out: &mut Ou
                 out.byte(dw::DW_OP_stack_value.0);
             }
         }
-        // The values on DWARF's stack have the size of an address, and debuggers fill the rest with zeros.
+        // Values on DWARF's stack are address-sized and debuggers zero-extend them, so a wider constant is given as
+        // bytes.
         Location::Constant(value) if size > machine.word.into() => {
             out.byte(dw::DW_OP_implicit_value.0);
             out.unsigned(size);

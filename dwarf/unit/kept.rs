@@ -14,7 +14,7 @@ pub struct Kept {
 }
 
 impl Kept {
-    /// Nothing if the object says nothing of its source, or if all that it describes is dropped.
+    /// `None` if the object has no debug records, or if all that they describe is dropped.
     pub fn find(object: &Object, is_kept: &dyn Fn(usize) -> bool) -> Option<Self> {
         let count = object.units.len().max(1);
         let (mut members, mut has_dropped) = (vec![Vec::new(); count], vec![false; count]);
@@ -34,7 +34,7 @@ impl Kept {
         Some(Self { units: units.collect(), unused_types: unused_types(object) })
     }
 
-    /// The unit of an object that states none.
+    /// The compilation unit for an object that states none. It is named after the first definition's file.
     pub fn implied_unit(&self, object: &Object) -> Unit {
         let members = self.units.iter().flat_map(|(_, members)| members);
         let mut files = members.filter_map(|&id| declaration(object.symbol(id)));

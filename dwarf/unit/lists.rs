@@ -1,7 +1,7 @@
 //! Lists of ranges and of locations.
 //!
-//! Each item has an address of its own. With offsets from a base, those of a dropped function would count from the
-//! tombstone, and could land in live code.
+//! Each item has its own relocated address. Offsets from a base address are avoided: in a dropped function they would
+//! count from the tombstone, and could land in live code.
 
 use std::ops::Range;
 
@@ -49,7 +49,7 @@ impl Lists {
         list
     }
 
-    /// The sections that are used.
+    /// `.debug_rnglists` and `.debug_loclists`, each only if it holds a list.
     pub fn finish(self) -> impl Iterator<Item = Output> {
         [self.ranges, self.locations].into_iter().filter(|out| !out.bytes.is_empty()).map(|mut out| {
             out.close(0);

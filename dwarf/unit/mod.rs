@@ -34,13 +34,13 @@ use crate::model::target::Arch;
 #[derive(Clone, Copy)]
 pub struct Conventions {
     pub thread_locals: ThreadLocals,
-    /// Whether each unit names a table of addresses, though it uses none. dsymutil rewrites lists of ranges to use
-    /// one, and does not add the attribute.
+    /// Whether each unit gets a `DW_AT_addr_base` and an empty `.debug_addr`. dsymutil rewrites range lists to use that
+    /// table, but does not add the attribute.
     pub address_table: bool,
 }
 
 impl Conventions {
-    /// Only dsymutil needs the table of addresses.
+    /// Whether the format is Mach-O, the only one that sets `address_table`.
     fn is_apple(self) -> bool {
         self.address_table
     }
@@ -54,11 +54,11 @@ impl Conventions {
 /// How a debugger finds a thread-local.
 #[derive(Clone, Copy)]
 pub enum ThreadLocals {
-    /// It gets no location, and gdb goes by its symbol.
+    /// The variable gets no `DW_AT_location`, and gdb goes by its symbol.
     Unlocated,
     /// By a `Pending::Dtpoff` of this size.
     Offset(u8),
-    /// By such an offset from what this wasm global holds.
+    /// By a `Pending::Dtpoff` that is added to the value of this wasm global.
     FromGlobal(SymbolId),
 }
 
@@ -72,7 +72,7 @@ pub fn describe(object: &Object, conventions: Conventions, is_kept: &dyn Fn(usiz
     let machine = Machine::of(object.arch());
     let (mut entries, mut lists, mut paths) = (Entries::new(machine), Lists::new(machine), Paths::new(&object.sources));
     let (mut lines, mut index) = (Output::new(SectionId::DebugLine), Output::new(SectionId::DebugAranges));
-    // elfutils finds a unit only through this index.
+    // elfutils finds an address's unit only through `.debug_aranges`.
     let is_indexed = !conventions.has_only_lldb(object.arch());
     let mut unused_types = &kept.unused_types[..];
     for (unit, members) in &kept.units {
@@ -114,7 +114,7 @@ struct Writer<'a, 'w> {
 }
 
 impl<'a> Writer<'a, '_> {
-    /// The unit gets `types`, and those that its members use and no earlier unit has.
+    /// Writes the unit and its `members`, with `types` and each type that the members use and no earlier unit holds.
     fn unit(
         mut self,
         unit: &'a Unit,
@@ -136,7 +136,7 @@ impl<'a> Writer<'a, '_> {
             if self.conventions.address_table { Value::Offset(SectionId::DebugAddr, 8) } else { Value::Absent };
         // binutils would take an empty directory for the root.
         let directory = if unit.directory.is_empty() { "." } else { &unit.directory };
-        // ld64 reads these two for its debug map, and does not know `.debug_line_str`.
+        // ld64 reads the name and the directory for its debug map, and does not know `.debug_line_str`.
         let mut path =
             |path| if self.conventions.is_apple() { Value::Text(path) } else { Value::Path(paths.offset(path)) };
         let attributes = [
@@ -185,8 +185,8 @@ impl<'a> Writer<'a, '_> {
     }
 }
 
-/// The language that a unit is said to have. lldb finds nothing in a unit whose language it does not know, so
-/// such a language gives way to C, unless gdb knows it and reads the format.
+/// The language to state in `DW_AT_language`. lldb finds nothing in a unit whose language it does not know, so such a
+/// language is stated as C, unless gdb knows the language and reads the format.
 fn readable(language: Language, has_only_lldb: bool) -> Language {
     match language {
         Language::Swift | Language::Zig => Language::C,

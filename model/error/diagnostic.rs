@@ -119,7 +119,7 @@ impl Problem {
         self
     }
 
-    /// Puts words before the message. A place that it has becomes part of what is wrong.
+    /// Prefixes `start` to the message. Any place moves into the message, after `start`.
     pub fn after(mut self, start: impl Display) -> Self {
         let place = self.0.place.take().map(|place| place + ": ").unwrap_or_default();
         self.0.problem.insert_str(0, &(escaped(start) + &place));
@@ -136,12 +136,12 @@ impl Problem {
         Diagnostic { kind, ..*self.0 }
     }
 
-    /// Takes a finished diagnostic back, to say more of it.
+    /// Turns a diagnostic back into a problem, so that it can be amended.
     pub fn of(diagnostic: Diagnostic) -> Self {
         Self(diagnostic.into())
     }
 
-    /// For an interface that takes only text.
+    /// The whole message, for a caller that can pass on only a string.
     pub fn into_text(self) -> String {
         self.0.to_string()
     }

@@ -166,7 +166,7 @@ impl Error {
         Problem::of(self.diagnostic())
     }
 
-    /// The same error, with more said of it.
+    /// The same kind of error, with its problem changed by `amend`. `Io` and `Internal` errors stay as they are.
     pub(crate) fn amended(self, amend: impl FnOnce(Problem) -> Problem) -> Self {
         let (kind, problem) = (self.diagnostic().kind, amend(self.problem()));
         match self {
@@ -186,7 +186,7 @@ impl Error {
         }
     }
 
-    /// This error, unless its cause is that a compressor ran out of memory. zstd says so only in words.
+    /// This error, or an `Io` error if `cause` is a compressor's lack of memory. zstd reports that only in its message.
     pub(crate) fn unless_out_of_memory(self, cause: &io::Error) -> Self {
         if cause.kind() == io::ErrorKind::OutOfMemory || cause.to_string().starts_with("Allocation error") {
             return Self::Io { path: "a compressed section".into(), source: io::ErrorKind::OutOfMemory.into() };
@@ -198,7 +198,8 @@ impl Error {
         Self::about(kind, Vec::new(), problem.into())
     }
 
-    /// There are fewer variants than kinds. A kind with none of its own is `Input` if it has a place, and else `Usage`.
+    /// Picks the variant for a kind. A kind with no variant of its own becomes `Input` if it has a place, and else
+    /// `Usage`.
     pub(crate) fn about(kind: DiagnosticKind, symbols: Vec<String>, problem: Problem) -> Self {
         let parts = Box::new(problem.of_kind(kind));
         let (whole, message) = (parts.to_string(), Diagnostic { place: None, ..(*parts).clone() }.to_string());

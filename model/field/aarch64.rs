@@ -1,4 +1,4 @@
-//! The fields of AArch64 instructions. Each takes a number of bytes, and scales it itself.
+//! The fields of AArch64 instructions. Each takes its value in bytes, and does any scaling itself.
 
 use super::{Bits, Field, Form, Misfit};
 
@@ -10,14 +10,14 @@ pub const BRANCH19: Field = Field::bits(const { &[Bits::new(2, 19, 5)] }).within
 pub const BRANCH14: Field = Field::bits(const { &[Bits::new(2, 14, 5)] }).within_signed(16).multiple_of(4);
 
 pub const ADR: Field = Field::bits(const { &[Bits::new(0, 2, 29), Bits::new(2, 19, 5)] }).within_signed(21);
-/// It drops the low 12 bits, so it takes `address - page(place)`.
+/// `adrp`. The field drops the value's low 12 bits, so the value to pass is `address - page(place)`.
 pub const ADRP: Field = Field::bits(const { &[Bits::new(12, 2, 29), Bits::new(14, 19, 5)] }).within_signed(33);
 
 /// An address's offset in its page, in an `add`.
 pub const LOW12: Field = scaled_low12(0);
-/// The 12 bits above those, in an `add` that shifts them.
+/// Bits 12 to 23 of a value, in an `add` with `lsl 12`.
 pub const HIGH12: Field = Field::bits(const { &[Bits::new(12, 12, 10)] }).within_unsigned(24);
-/// All that a load of 8 bytes can add to its base.
+/// The whole unsigned offset of an 8-byte load: a multiple of 8, below 32 KiB.
 pub const SCALED15: Field = Field::bits(const { &[Bits::new(3, 12, 10)] }).within_unsigned(15).multiple_of(8);
 
 pub const fn page(address: u64) -> u64 {
@@ -33,7 +33,7 @@ pub const fn scaled_low12(scale: usize) -> Field {
     Field { form: Form::PageOffset(&ALL[scale]), ..Field::bits(&[]).multiple_of(1 << scale) }
 }
 
-/// The same, for formats that leave it to the instruction to say whether it adds, or how much it loads or stores.
+/// The `scaled_low12` field for the instruction at `at`, for formats whose relocation types do not give the scale.
 pub fn low12_of(code: &[u8], at: u64) -> Result<Field, Misfit> {
     let instruction = Field::unsigned(4).load(code, at)?;
     Ok(scaled_low12(match instruction {
@@ -46,12 +46,12 @@ pub fn low12_of(code: &[u8], at: u64) -> Result<Field, Misfit> {
 const QUARTERS: &[[Bits; 1]; 4] =
     &[[Bits::new(0, 16, 5)], [Bits::new(16, 16, 5)], [Bits::new(32, 16, 5)], [Bits::new(48, 16, 5)]];
 
-/// One of a number's four quarters, in a `movk`.
+/// One of a number's four 16-bit quarters, in a `movk`.
 pub const fn keeping_move(quarter: usize) -> Field {
     Field::bits(&QUARTERS[quarter])
 }
 
-/// The highest quarter that a number has, in a `movz`.
+/// A 16-bit quarter in a `movz`. The number must have no bits set above that quarter.
 pub const fn unsigned_move(quarter: usize) -> Field {
     if quarter == 3 { keeping_move(3) } else { keeping_move(quarter).within_unsigned(16 * quarter as u8 + 16) }
 }

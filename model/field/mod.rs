@@ -12,7 +12,7 @@ pub struct Field {
     pub size: u8,
     pub min: i64,
     pub max: i64,
-    /// The low bits that have to be 0.
+    /// A mask of the value's low bits that must be 0.
     zeros: u8,
     form: Form,
 }
@@ -27,9 +27,9 @@ enum Form {
     PageOffset(&'static [Bits]),
     /// Like `Bits`, in an instruction that becomes `movz` or `movn` by the number's sign.
     SignedMove(&'static [Bits]),
-    /// Like `Bits`, after an instruction whose top 20 bits are the number's, rounded.
+    /// RISC-V: the first instruction takes the number's top 20 bits, rounded. Any `Bits` place the low 12 in the next.
     Rounded(&'static [Bits]),
-    /// The low bits of its bytes, which the number replaces, is added to or is subtracted from.
+    /// The low `bits` bits of the field, which the number replaces, is added to or is subtracted from.
     Term {
         bits: u8,
         term: Term,
@@ -62,7 +62,7 @@ impl Bits {
 /// Why a field could not be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Misfit {
-    /// It does not lie within the bytes.
+    /// The field does not lie within the section's bytes.
     Outside,
     Range {
         value: i64,
@@ -172,7 +172,7 @@ impl Field {
         Ok(())
     }
 
-    /// Writes a field in which some of what the bytes hold stays.
+    /// Writes a field that shares its bytes with other bits, such as an opcode, and preserves those.
     fn merge(&self, bytes: &mut [u8], at: u64, value: u64) -> Result<(), Misfit> {
         const MOVZ: u64 = 1 << 30;
         if value & u64::from(self.zeros) != 0 {
@@ -195,7 +195,7 @@ impl Field {
     }
 }
 
-/// New instructions for those around a field. Offsets count from that field.
+/// A relaxation: new instructions to replace those around a relocated field. Offsets count from that field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rewrite {
     start: i8,
@@ -252,7 +252,7 @@ impl<'a> Around<'a> {
         code.split_at_checked(at as usize).map(|(before, after)| Self { before, after })
     }
 
-    /// An instruction of four bytes, counted from the field's.
+    /// The four-byte instruction that lies `index` instructions after the field's, or before it if `index` is negative.
     pub fn word(&self, index: isize) -> Option<u32> {
         let (bytes, distance) = (if index < 0 { self.before } else { self.after }, 4 * index.unsigned_abs());
         let at = if index < 0 { bytes.len().checked_sub(distance)? } else { distance };

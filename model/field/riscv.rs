@@ -21,7 +21,7 @@ const CJ_TYPE: &[Bits] = &[
     Bits::new(11, 1, 12),
 ];
 
-/// In a load, an `addi` or a `jalr`; and in a store.
+/// An address's low 12 bits. `LOW12` is for a load, an `addi` or a `jalr`, and `STORE_LOW12` for a store.
 pub const LOW12: Field = Field::bits(I_TYPE);
 pub const STORE_LOW12: Field = Field::bits(S_TYPE);
 pub const BRANCH: Field = Field::bits(B_TYPE).within_signed(13).multiple_of(2);
@@ -29,7 +29,7 @@ pub const JUMP: Field = Field::bits(J_TYPE).within_signed(21).multiple_of(2);
 pub const SHORT_BRANCH: Field = Field { size: 2, ..Field::bits(CB_TYPE).within_signed(9).multiple_of(2) };
 pub const SHORT_JUMP: Field = Field { size: 2, ..Field::bits(CJ_TYPE).within_signed(12).multiple_of(2) };
 
-/// In a `lui` or an `auipc`. Where addresses take 4 bytes they wrap, and so everything is in reach.
+/// An address's high 20 bits, in a `lui` or an `auipc`. On RV32 addresses wrap, so everything is in reach.
 pub const fn high20(word: u8) -> Field {
     let field = Field { form: Form::Rounded(&[]), ..LOW12 };
     if word == 4 { field } else { Field { min: i32::MIN as i64 - 0x800, max: i32::MAX as i64 - 0x800, ..field } }
@@ -46,7 +46,7 @@ pub const fn term(bits: u8, term: Term) -> Field {
     Field { size: bits.div_ceil(8), form: Form::Term { bits, term }, ..Field::BITS64 }
 }
 
-/// The same, for a ULEB128 number, which keeps its length.
+/// Like `term`, for a ULEB128 number, which keeps its length.
 pub const fn leb_term(term: Term) -> Field {
     Field { size: 1, form: Form::LebTerm(term), ..Field::BITS64 }
 }

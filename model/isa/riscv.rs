@@ -15,7 +15,7 @@ impl Extension {
     pub fn rank(&self) -> (usize, Option<usize>, &str) {
         let place = |letter: &u8| ORDER.bytes().position(|it| it == *letter);
         match self.name.as_bytes() {
-            // A set has only one base.
+            // `e` and `i` rank as equal, since an ISA has only one base.
             [b'e' | b'i'] => (0, None, ""),
             [letter] => (0, place(letter), &self.name),
             [b'z', letter, ..] => (1, place(letter), &self.name),
@@ -52,7 +52,7 @@ pub fn parse(spelling: &str) -> Option<(Arch, Vec<Extension>)> {
     Some((arch, extensions))
 }
 
-/// A long name may hold digits, but ends with a letter.
+/// Strips a version such as `2p0` from a multi-letter extension, whose name may hold digits but ends with a letter.
 fn without_version(word: &str) -> &str {
     let is_digit = |letter: char| letter.is_ascii_digit();
     let rest = word.trim_end_matches(is_digit);

@@ -217,7 +217,7 @@ impl Object {
     }
 }
 
-/// Replaces a value with an equal one that was seen before.
+/// Interns `value`: replaces it with an equal one from `seen`, or else adds it there.
 fn share<T: Eq + Hash + ?Sized>(seen: &mut HashSet<Arc<T>>, value: &mut Arc<T>) {
     match seen.get(value) {
         Some(earlier) => *value = earlier.clone(),

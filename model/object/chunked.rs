@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-/// The records of one block.
+/// How many records a block holds.
 const BLOCK: usize = 128;
 
 /// Copies share their blocks until one is changed, so lowering can add to a copy of a large object at little cost.
@@ -24,7 +24,7 @@ impl<T: Clone> ChunkedVec<T> {
 
     pub fn push(&mut self, record: T) {
         if self.len.is_multiple_of(BLOCK) {
-            // A small object pays only for what it holds.
+            // The first block starts empty and grows, so that a small object allocates little.
             self.blocks.push(Arc::new(Vec::with_capacity(self.len.min(BLOCK))));
         }
         Arc::make_mut(&mut self.blocks[self.len / BLOCK]).push(record);

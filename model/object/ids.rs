@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::error::{Error, Problem, Result, problem};
 
-/// Tells objects apart. It is random, so that no counter is shared, and never reaches an output.
+/// Tells objects apart. It is random, so that no global counter is needed, and it never reaches an output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tag(u32);
 
@@ -43,7 +43,8 @@ impl Id {
         Self { tag, index }
     }
 
-    /// The record that this id names, if it is one of that object's.
+    /// The record that this id names, which `get` looks up by index. It fails unless the id is of the object with
+    /// `tag`.
     pub fn within<T>(self, tag: Tag, get: impl FnOnce(usize) -> Option<T>, what: &str) -> Result<T, Problem> {
         if self.tag != tag && self.tag != Tag::ENCLOSING {
             return Err(problem!("the id of a {what} comes from another object", "ask this one for it"));

@@ -1,4 +1,5 @@
-//! What each type comes to behind its typedefs and qualifiers, kept up to date as types are added and completed.
+//! Each type's size and kind, seen through typedefs and qualifiers, and kept up to date as types are added and
+//! completed.
 
 use foldhash::HashMap;
 
@@ -14,7 +15,7 @@ pub enum Layout {
     Base(Encoding, u8),
     /// With the encoding and the size of its base type.
     Enum(Encoding, u8),
-    /// Any other, with its size. An array of unknown length has none.
+    /// Any other type, with its size. An array of unknown length has size 0.
     Bytes(u64),
 }
 
@@ -38,7 +39,7 @@ pub struct Layouts {
     /// The size of a pointer.
     word: u8,
     all: Vec<Layout>,
-    /// For an open type, those that are made directly of it.
+    /// For each type whose layout is `Open`, the types that take their layout directly from it.
     waiting: HashMap<usize, Vec<usize>>,
 }
 
@@ -67,7 +68,7 @@ impl Layouts {
         }
     }
 
-    /// Takes in the next type, or one that has been completed.
+    /// Computes the layout of a type that was just added or completed, and of the types that were waiting for it.
     pub fn settle(&mut self, types: &[Type], index: usize) {
         let layout = self.of(&types[index], index);
         if index == self.all.len() {
@@ -88,7 +89,7 @@ impl Layouts {
     }
 }
 
-/// The type from which one takes its layout.
+/// The type from which `ty` takes its layout.
 fn made_of(ty: &Type) -> Option<TypeId> {
     match ty.0 {
         Shape::Const { of } | Shape::Volatile { of } | Shape::Typedef { of, .. } => of,

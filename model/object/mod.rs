@@ -3,8 +3,8 @@
 //! Every record is checked as it is added, so an `Object` holds no id that it did not give out and no offset past an
 //! end. What only the whole can show is left to [`Object::check_whole`].
 //!
-//! The records and the `Object` that holds them come first. `check` reads them, `build` has the public methods that
-//! check a record and add it, and `json` is a second way in through those.
+//! This file and its neighbours define the records and the `Object` that holds them. `check` validates records, `build`
+//! has the public methods that check a record and add it, and `json` reads and writes the same records as JSON.
 
 mod build;
 mod check;
@@ -66,7 +66,7 @@ use super::target::{Arch, Target};
 pub struct Object {
     tag: Tag,
     arch: Arch,
-    /// JSON names only an architecture.
+    /// `None` for an object read from JSON, which names only an architecture.
     pub(crate) target: Option<Target>,
     needs_dit: bool,
     pub(crate) dwarf_frames: bool,
@@ -84,7 +84,8 @@ pub struct Object {
     pub(crate) units: Vec<Unit>,
     pub(crate) types: Vec<Type>,
     pub(crate) layouts: Layouts,
-    /// Whether a type was completed after some definition, which could not be checked against it.
+    /// Whether an opaque type was completed after some definition was added. `check_whole` then rechecks the
+    /// definitions.
     has_late_types: bool,
     /// The text of source files, by path.
     pub(crate) sources: BTreeMap<String, String>,

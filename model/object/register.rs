@@ -40,7 +40,7 @@ pub enum Bank {
     Absent,
 }
 
-/// The names of a bank's registers, by number. An empty one is not offered.
+/// The names of a bank's registers, by number. An empty name marks one that producers cannot use, such as `rsp`.
 enum Names {
     Listed(&'static [&'static str]),
     Numbered(&'static str, u8),
@@ -71,9 +71,9 @@ pub struct Machine {
     pub word: u8,
     /// What an instruction's address is a multiple of.
     pub instruction_align: u8,
-    /// What a call itself puts on the stack.
+    /// How many bytes a call instruction pushes: the return address on x86-64, and none elsewhere.
     pub call_depth: u8,
-    /// DWARF's numbers.
+    /// The DWARF numbers of the stack pointer and of the return address's column.
     pub stack_pointer: u8,
     pub return_address: u8,
     /// The banks of its general, floating-point and vector registers.
@@ -199,7 +199,7 @@ impl Register {
         }
     }
 
-    /// The register that has a number in DWARF. Of AArch64's `v8` that is `d8`.
+    /// The register with this DWARF number. AArch64's vector registers are given in their 8-byte form: `d8` for `v8`.
     pub(crate) fn from_dwarf(arch: Arch, number: u16) -> Option<Self> {
         let mut all = (0..32).flat_map(|number| [Self::general(arch, number), Self::float(arch, number)]);
         all.find(|register| u16::from(register.dwarf()) == number && register.exists())

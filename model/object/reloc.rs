@@ -109,7 +109,7 @@ impl Relocation {
 pub enum Refers {
     /// Anything with one address.
     Address,
-    /// The same, through a GOT entry, and so with no addend.
+    /// Like `Address`, but through a GOT entry, and so with no addend.
     Got,
     ThreadLocal,
     ThreadLocalGot,
@@ -192,7 +192,7 @@ impl Reloc {
 
     /// On x86-64: checks the bytes around the field. The error names the instruction that it belongs in.
     ///
-    /// Linkers rewrite some of these, and take the field of all that are relative to be the instruction's end.
+    /// Linkers relax some of these instructions, and assume that a RIP-relative field ends its instruction.
     pub(crate) fn x86_instruction(self, (before, rest): (&[u8], &[u8])) -> Result<(), &'static str> {
         use Reloc::*;
         let is_branch = matches!(before, [.., 0xe8 | 0xe9] | [.., 0x0f, 0x80..=0x8f]);
@@ -213,8 +213,8 @@ impl Reloc {
         if fits { Ok(()) } else { Err(instruction) }
     }
 
-    /// On wasm: the instruction whose first operand it is, by its name and its possible opcodes. The offset of a
-    /// load or a store comes after other operands, so nothing tells its instruction.
+    /// On wasm: the name and the possible opcodes of the instruction whose first operand is this field. `MemoryOffset`
+    /// has none: it is not the first operand, so its opcode cannot be found.
     pub(crate) fn wasm_opcodes(self) -> Option<(&'static str, &'static [u8])> {
         Some(match self {
             Self::Call => ("`call`, `return_call` or `ref.func`", &[0x10, 0x12, 0xd2]),

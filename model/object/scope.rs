@@ -151,7 +151,8 @@ pub struct Scope {
     own: ScopeRecord,
     /// Flat, so that no depth of nesting can exhaust the stack.
     within: VecDeque<ScopeRecord>,
-    /// What to add, with wrapping, to each depth in `within`. So a deep nest gains a level at no cost.
+    /// What to add, with wrapping, to each depth in `within`. It lets a list be nested one deeper without being
+    /// rewritten.
     rise: usize,
 }
 
@@ -218,7 +219,8 @@ impl Scope {
             self.within.extend(scope.into_records().map(shifted(1_usize.wrapping_sub(self.rise))));
             return self;
         }
-        // The longer list stays where it is.
+        // The inner scope's list is the longer, so move this scope's records to its front. Deep nesting then stays
+        // cheap.
         let rise = scope.rise + 1;
         scope.within.push_front(shifted(1_usize.wrapping_sub(rise))(scope.own));
         let earlier = self.within.into_iter().rev().map(shifted(self.rise.wrapping_sub(rise)));

@@ -1,4 +1,4 @@
-//! A function in the C convention around a sequence.
+//! Accessors: functions in the C convention that wrap an access sequence, and return a thread-local's address.
 
 use super::Sequence;
 use crate::model::error::Result;
@@ -41,7 +41,7 @@ pub fn accessor(
             let epilogue = words([0x0081_0083 | width, 0x0101_0113]);
             (words([0xff01_0113, 0x0011_0423 | width]), steps, epilogue, words([0x0000_8067]))
         }
-        // No locals come before the sequence, and `end` comes after it. SPIR-V has no sequence to come here with.
+        // A wasm body is a count of 0 locals, the sequence, and `end`. For SPIR-V, `Sequence::new` has failed already.
         Arch::Wasm32 | Arch::Spirv => return Ok(around(&[0], &[0x0b]).signature(&[], &[ValueType::I32])),
     };
     // Only a sequence that makes a call needs the frame.

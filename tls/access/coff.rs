@@ -1,4 +1,5 @@
-//! Windows has one model: each thread has an array of blocks, and the loader stores an image's index in it.
+//! Windows' one model: each thread has an array of TLS blocks, and `_tls_index` holds this image's index into the
+//! array.
 
 use super::{Operand, Sequence};
 use crate::model::object::register::Register;

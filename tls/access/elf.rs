@@ -15,7 +15,7 @@ pub fn x86_64(model: TlsModel) -> Sequence {
     const LEA_RAX_RAX: &[u8] = &[0x48, 0x8d, 0x80];
     const LEA_RAX_RIP: &[u8] = &[0x48, 0x8d, 0x05];
     const LEA_RDI_RIP: &[u8] = &[0x48, 0x8d, 0x3d];
-    // glibc before 2.40 loses the vector registers in a descriptor's call too.
+    // glibc before 2.40 may clobber the vector registers even in a TLSDESC call, so every call lists them.
     let calling = Sequence::default().calling().clobbering(Arch::X86_64, Register::vector, 0..16);
     let c_call = calling.clone().clobbering(Arch::X86_64, Register::general, [1, 2, 6, 7, 8, 9, 10, 11]);
     match model {
@@ -65,7 +65,7 @@ pub fn aarch64(model: TlsModel) -> Sequence {
     offset.word(MRS_X1_TPIDR, None).word(ADD_X0_X1, None)
 }
 
-/// The psABI has no local-dynamic relocations.
+/// RISC-V's psABI has no local-dynamic relocations, so that model gets the general-dynamic sequence.
 pub fn riscv(arch: Arch, model: TlsModel) -> Sequence {
     const AUIPC_A0: u32 = 0x0000_0517;
     const ADDI_A0: u32 = 0x0005_0513;

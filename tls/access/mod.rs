@@ -15,12 +15,12 @@ use crate::model::object::reloc::Reloc;
 use crate::model::object::symbol::{Splice, SymbolKind, TlsModel};
 use crate::model::target::{Arch, Format};
 
-/// One format's way to a thread-local's address.
+/// The instructions that compute a thread-local's address, for one format, architecture and model.
 #[derive(Clone, Debug, Default)]
 pub struct Sequence {
     pub code: Vec<u8>,
     pub fields: Vec<(u32, Reloc, Operand)>,
-    /// What it changes besides the result and the flags.
+    /// The registers that the sequence changes, besides the result and the flags.
     pub clobbers: Vec<Register>,
     pub calls: bool,
 }
@@ -66,7 +66,7 @@ impl Sequence {
         self
     }
 
-    /// Adds code that starts with a field.
+    /// Adds code with a relocation at its first byte.
     fn field(mut self, code: impl AsRef<[u8]>, kind: Reloc, operand: Operand) -> Self {
         self.fields.push((self.code.len() as u32, kind, operand));
         self.plain(code)
@@ -85,7 +85,7 @@ impl Sequence {
         self.plain(opcode).field([0; 4], kind, Operand::Variable)
     }
 
-    /// Says that it changes the registers of these numbers, in a bank such as `Register::general`.
+    /// Adds the registers with these numbers to `clobbers`. `bank` is a constructor such as `Register::general`.
     fn clobbering(mut self, arch: Arch, bank: fn(Arch, u8) -> Register, numbers: impl IntoIterator<Item = u8>) -> Self {
         self.clobbers.extend(numbers.into_iter().map(|number| bank(arch, number)));
         self
@@ -95,7 +95,7 @@ impl Sequence {
         Self { calls: true, ..self }
     }
 
-    /// Writes it into the room for it, and fills the rest with instructions that do nothing.
+    /// Writes the sequence at the start of `room`, and pads the rest with no-ops.
     pub fn fill(&self, arch: Arch, room: &mut [u8]) -> Result<(), Problem> {
         let (size, needed) = (room.len(), self.code.len());
         if size < needed {

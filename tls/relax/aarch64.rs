@@ -1,4 +1,4 @@
-//! The AArch64 ABI's access sequences, as the instructions that replace theirs in an executable.
+//! Relaxes the AArch64 ABI's access sequences to initial-exec or local-exec.
 //!
 //! A descriptor's sequence keeps its value in x0, so each instruction can be replaced on its own. The sequences that
 //! call `__tls_get_addr` are replaced only where they lie in one run.
@@ -24,10 +24,10 @@ const ADD_X1: u32 = 0x8b00_0020;
 pub enum Step {
     First,
     Second,
-    /// The first and the second in the tiny code model.
+    /// `First` and `Second`, as the tiny code model has them.
     NearFirst,
     NearSecond,
-    /// One that the faster models do not need.
+    /// An instruction that the faster models do not need, and that becomes a `nop`.
     Spare,
 }
 
@@ -46,7 +46,8 @@ fn instruction(step: Step, to: Model) -> u32 {
     }
 }
 
-/// `adrp x0; add x0, x0; bl __tls_get_addr; nop`, from its first instruction or its second.
+/// Relaxes `adrp x0; add x0, x0; bl __tls_get_addr; nop`. `step` says whether the relocation is on the `adrp` or the
+/// `add`.
 pub fn call(code: Around<'_>, step: Step, from: Model, to: Model) -> Option<Rewrite> {
     let word = |index: isize| code.word(index - isize::from(step != Step::First));
     let [page, add, call, nop] = [word(0)?, word(1)?, word(2)?, word(3)?];

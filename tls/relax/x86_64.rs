@@ -1,4 +1,5 @@
-//! The x86-64 psABI's access sequences. Each function gives nothing if the code is not the sequence that it knows.
+//! Relaxes the x86-64 psABI's access sequences. Each function returns `None` if the code is not the sequence it
+//! expects.
 
 use crate::model::field::{Around, Rewrite};
 use crate::tls::policy::Model;
@@ -34,7 +35,8 @@ pub fn general_dynamic(code: Around<'_>, to: Model) -> Option<Rewrite> {
     }
 }
 
-/// `lea x@tlsld(%rip), %rdi` and the same calls. Afterwards the variables' offsets count from the thread pointer.
+/// `lea x@tlsld(%rip), %rdi` and a call to `__tls_get_addr`, in any of its forms. Once this is relaxed, the variables'
+/// offsets count from the thread pointer.
 pub fn local_dynamic(code: Around<'_>) -> Option<Rewrite> {
     code.before.ends_with(&[0x48, 0x8d, 0x3d]).then_some(())?;
     match code.after.get(4..)? {
@@ -59,7 +61,7 @@ pub fn initial_exec(code: Around<'_>) -> Option<Rewrite> {
     }
 }
 
-/// `lea x@tlsdesc(%rip), %reg`. With `extended`, it has the prefix that reaches 32 registers.
+/// `lea x@tlsdesc(%rip), %reg`. `extended` says that it has APX's REX2 prefix, and not REX.
 pub fn descriptor_load(code: Around<'_>, to: Model, extended: bool) -> Option<Rewrite> {
     match (code.before, to) {
         ([.., LEA, _], Model::InitialExec) => Some(Rewrite::new(-2, &[&[MOV]])),
@@ -75,7 +77,7 @@ pub fn descriptor_call(code: Around<'_>) -> Option<Rewrite> {
     code.after.starts_with(&[0xff, 0x10]).then(|| Rewrite::new(0, &[&[0x66, 0x90]]))
 }
 
-/// The bits of a prefix that extend the `reg` operand. Those that extend `r/m` lie two below.
+/// The bits of a REX or REX2 prefix that extend ModRM's `reg` operand. The bits that extend `r/m` are two places lower.
 const REX_R: u8 = 0x04;
 const REX2_R: u8 = 0x44;
 

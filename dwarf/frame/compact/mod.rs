@@ -51,11 +51,11 @@ use crate::model::object::register::{Machine, Register};
 use crate::model::target::Arch;
 
 pub const HAS_LSDA: u32 = 1 << 30;
-/// The personality's place in the table, counted from 1.
+/// The bits of a word that hold its personality's index in the table, counted from 1.
 pub const PERSONALITY: u32 = 3 << 28;
 pub const MOST_PERSONALITIES: usize = 3;
 const MODE: u32 = 0xf << 24;
-/// In a word of the DWARF mode: where the FDE lies.
+/// The bits of a DWARF-mode word that hold the FDE's offset in `__eh_frame`.
 pub const FDE_OFFSET: u32 = (1 << 24) - 1;
 
 const X86_64_RBP: u32 = 1 << 24;
@@ -66,7 +66,7 @@ const ARM64_X29: u32 = 4 << 24;
 
 /// The registers that a word can name, by their numbers in DWARF: rbx, r12 to r15 and rbp.
 const X86_64_SAVED: [u8; 6] = [3, 12, 13, 14, 15, 6];
-/// The bit of each pair and its first register: x19 to x28, and then d8 to d15.
+/// For each pair of registers, its bit in a word and its first register's DWARF number: x19 to x28, then d8 to d15.
 const ARM64_PAIRS: [(u32, u8); 9] =
     [(1, 19), (2, 21), (4, 23), (8, 25), (0x10, 27), (0x100, 72), (0x200, 74), (0x400, 76), (0x800, 78)];
 
@@ -108,7 +108,7 @@ fn x86_64(body: State, saved: &[(i64, Register)]) -> Option<u32> {
     let number = |register: Register| X86_64_SAVED.iter().position(|&it| it == register.dwarf());
     match (body.base, saved) {
         (Some((Register::RBP, 16)), [(16, Register::RBP), others @ ..]) => {
-            // Five slots, upward from the lowest, whose distance from rbp the word holds.
+            // The word holds how far below rbp the lowest save lies, and the registers in five slots upward from there.
             let lowest = others.last().map_or(16, |&(below, _)| below);
             let word = X86_64_RBP | u32::from(u8::try_from((lowest - 16) / 8).ok()?) << 16;
             others.iter().try_fold(word, |word, &(below, register)| {
@@ -159,14 +159,15 @@ pub struct Row {
     pub lsda: u32,
 }
 
-/// An entry names its word in one byte: first come those that all pages share, and then the page's own.
+/// An entry indexes its word with one byte, which counts the common words first, and then the page's own.
 const MOST_COMMON: usize = 127;
 const MOST_WORDS: usize = 256;
-/// The entries and own words that fill 4 KiB after a page's header.
+/// How many entries and page-local words fit in a 4 KiB page, after its header.
 const PAGE_ROOM: usize = (4096 - 12) / 4;
 const COMPRESSED_PAGE: u32 = 3;
 
-/// `__unwind_info`, for sorted rows, the last of which holds until `end`. `personalities` are the places of pointers.
+/// `__unwind_info`, for sorted rows, the last of which holds until `end`. `personalities` has the offset of each
+/// personality's GOT entry from the image's header.
 pub fn table(rows: &[Row], end: u32, personalities: &[u32]) -> Vec<u8> {
     let common = common_words(rows);
     let (mut index, mut lsdas, mut pages) = (Vec::new(), Vec::new(), Vec::new());

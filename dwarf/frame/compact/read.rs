@@ -1,4 +1,4 @@
-//! Reads the table and its words back. A word gives no offsets, so each step of its frame ends at 0.
+//! Reads `__unwind_info` and its words back. A word has no code offsets, so every decoded step has an `end` of 0.
 
 use std::ops::Range;
 
@@ -34,7 +34,7 @@ pub fn runs(table: &[u8]) -> Option<Vec<(Range<u32>, u32)>> {
                 _ => return None,
             });
         }
-        // More would mean that pages overlap.
+        // A row takes at least four bytes, so more rows than this would mean that pages overlap.
         (rows.len() <= table.len() / 4).then_some(())?;
     }
     rows.is_sorted_by_key(|row| row.0)

@@ -5,14 +5,16 @@ use crate::model::object::code::{Effect, Instruction, Operand, Transfer, stack_p
 use crate::model::object::frame::{State, Step, mask};
 use crate::model::object::register::Register;
 
-/// What holds on every path to an instruction. Registers are bits, as in `State::saved`.
+/// What is true on every path to an instruction. Sets of registers are bit masks, as in `State::saved`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Facts {
-    /// How far the stack pointer lies below the CFA. It is known unless the frame register is set.
+    /// How far the stack pointer lies below the CFA. It may be unknown only while the frame register is set.
     pub depth: Option<i64>,
+    /// Whether the frame register is set.
     pub has_base: bool,
+    /// Whether the return address is signed (AArch64's pointer authentication).
     pub signed: bool,
-    /// The registers whose slots hold the caller's values.
+    /// The registers whose stack slots hold the caller's values.
     stored: u128,
     /// The stored registers that have not been restored since.
     changed: u128,
@@ -26,10 +28,11 @@ impl Facts {
         Self { depth: Some(depth), has_base: base.is_some(), signed, stored: saved, changed: saved, has_begun: false }
     }
 
-    /// What holds where two paths meet, if one row of an unwind table can serve both.
+    /// Merges the facts of two paths that join. `None` if no single row of an unwind table is true of both.
     pub fn meet(self, other: Self) -> Option<Self> {
         let (stored, changed) = (self.stored & other.stored, self.changed | other.changed);
-        // Where the stack pointer was not known, a load may have passed unnoticed.
+        // With a frame register the stack pointer may be unknown, and then a restore from the stack goes unnoticed. So
+        // only paths with no frame register must agree on the depth and on the saved registers.
         let agree = self.has_base || self.depth == other.depth && changed & !stored == 0;
         (agree && (self.has_base, self.signed) == (other.has_base, other.signed)).then(|| Self {
             depth: if self.depth == other.depth { self.depth } else { None },
@@ -40,7 +43,8 @@ impl Facts {
         })
     }
 
-    /// The row of the unwind table. While the frame is whole the body's row is true, even if a register is restored.
+    /// The unwind table's row for these facts. Until the frame starts to shrink, that is `body`: a register that has
+    /// been restored still has the same value in its slot.
     pub fn state(self, body: State) -> State {
         let is_as_deep = self.depth.is_none_or(|depth| depth == body.depth || self.has_base && depth > body.depth);
         if is_as_deep && (self.has_base, self.signed, self.stored) == (body.base.is_some(), body.signed, body.saved) {
@@ -50,13 +54,13 @@ impl Facts {
         State { depth: self.depth.unwrap_or(body.depth), base, saved: self.changed, signed: self.signed }
     }
 
-    /// Whether a row is true where these facts hold.
+    /// Whether `row` unwinds correctly at an instruction that has these facts.
     pub fn allow(self, row: State) -> bool {
         let finds_cfa = if row.base.is_some() { self.has_base } else { self.depth == Some(row.depth) };
         finds_cfa && self.signed == row.signed && row.saved & !self.stored == 0 && self.changed & !row.saved == 0
     }
 
-    /// Moves the stack pointer. Code gives up a slot only once it has restored the register.
+    /// Moves the stack pointer to `depth`. A register whose slot is popped is taken to have been restored.
     pub fn move_stack(&mut self, depth: Option<i64>, homes: &[(Register, i64)]) {
         let (before, after) = (self.depth.unwrap_or(i64::MAX), depth.filter(|&depth| i32::try_from(depth).is_ok()));
         if let Some(after) = after.filter(|&after| after < before) {
@@ -69,6 +73,7 @@ impl Facts {
     }
 }
 
+/// What a register is known to hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Value {
     Number(i64),
@@ -88,12 +93,13 @@ impl Value {
     }
 }
 
-/// Follows one straight run of code. Large frames and far jumps pass through other registers, so it tracks those too.
+/// Interprets one straight run of code. It tracks the values of integer registers too, since large frames and far jumps
+/// compute their sizes and targets in them.
 pub struct Run<'f> {
     function: &'f Function<'f>,
     pub facts: Facts,
     values: [Value; 32],
-    /// A bit for each of `values` that holds.
+    /// Bit `n` is set if `values[n]` is the current value of register `n`.
     known: u32,
 }
 
@@ -106,7 +112,7 @@ impl<'f> Run<'f> {
         number == stack_pointer(self.function.arch)
     }
 
-    /// How far below the CFA a register points, if it is the frame register and that is set.
+    /// How far below the CFA register `number` points, if it currently serves as the frame register.
     fn base(&self, number: u8) -> Option<i64> {
         let (register, below) = self.function.body.base?;
         (self.facts.has_base && register.number == number).then_some(below)
@@ -153,7 +159,7 @@ impl<'f> Run<'f> {
         self.values[usize::from(number)] = value.unwrap_or(Value::Number(0));
     }
 
-    /// Runs the instruction at an offset.
+    /// Updates the facts for the instruction at `offset`.
     pub fn take(&mut self, offset: u32, Instruction { size, effect }: Instruction) -> Result<(), Obstacle> {
         let (before, function) = (self.facts, self.function);
         self.apply(effect).map_err(|what| Obstacle::doubt(offset, what))?;
@@ -174,7 +180,8 @@ impl<'f> Run<'f> {
                 })
             }
             Some(depth) if depth >= call_depth => Ok(()),
-            // Where a convention has the callee drop its arguments, that is no part of the frame.
+            // In some conventions the callee pops its stack arguments. They are no part of the frame, so clamp the
+            // depth.
             Some(_) if call_depth == 0 || before.depth == Some(call_depth) && matches!(effect, Effect::Set(..)) => {
                 self.facts.depth = Some(call_depth);
                 Ok(())
@@ -202,6 +209,7 @@ impl<'f> Run<'f> {
         Ok(())
     }
 
+    /// Applies a load's or store's write-back to its base register, as in a push or a pop.
     fn step_base(&mut self, Transfer { base, step, .. }: Transfer) {
         if step != 0 {
             self.set(base, self.value(Operand::Offset(base, step.into())));
@@ -223,7 +231,7 @@ impl<'f> Run<'f> {
         let Function { machine, homes, body, .. } = self.function;
         let home =
             |register: Register| homes.iter().find(|(own, _)| own.dwarf() == register.dwarf()).map(|home| home.1);
-        // The frame register comes from its slot, which tells where the stack pointer is, whatever has moved that.
+        // Reloading the frame register from its slot reveals where the stack pointer is, even if that was unknown.
         for (register, offset) in transfer.slots(machine) {
             let is_base = machine.is_general(register) && self.base(register.number).is_some();
             if is_base && self.is_stack_pointer(transfer.base) {
@@ -251,20 +259,21 @@ impl<'f> Run<'f> {
         Ok(())
     }
 
-    /// Applies the prologue's steps for the instruction that ends at `end`, unless the code shows them to be false.
+    /// Applies the stated prologue steps of the instruction that ends at `end`. It fails if the code contradicts them.
     pub fn take_steps(&mut self, end: u32, before: Facts, effect: Effect) -> Result<(), Obstacle> {
         let (steps, stated_before, stated) = self.function.steps_that_end(end);
         if steps.is_empty() {
             return Ok(());
         }
-        let is_open = self.facts.depth.is_none() || effect == Effect::Call;
+        // A call in a prologue, such as a stack probe, may move the stack pointer.
+        let is_depth_unknown = self.facts.depth.is_none() || effect == Effect::Call;
         match self.facts.depth {
-            _ if before.has_base && is_open => {
+            _ if before.has_base && is_depth_unknown => {
                 let grown = stated.depth - stated_before.depth;
                 self.facts.depth = if grown > 0 { before.depth.map(|depth| depth + grown) } else { None };
             }
             _ if before.has_base => {}
-            Some(depth) if !is_open && depth != stated.depth => {
+            Some(depth) if !is_depth_unknown && depth != stated.depth => {
                 let told = stated.depth;
                 let what = format!("the stack pointer is {depth} bytes below the CFA, and the frame says {told}");
                 return Err(Obstacle::sure(end, what));

@@ -1,8 +1,9 @@
 //! The state of a function's frame at each of its instructions.
 //!
-//! A frame states its prologue, and perhaps its epilogues; Cranelift's have none. But a function may also return before
-//! its prologue, share an epilogue's tail, or push arguments. So the code is followed from its entry, along every path.
-//! What cannot be followed is refused, unless the frame states its epilogues, which are then taken on trust.
+//! A `Frame` states its prologue, and perhaps its epilogues (Cranelift states none). But a function may also return
+//! before its prologue, share an epilogue's tail, or push arguments. So the code is followed from its entry, along
+//! every path. Code that cannot be followed is refused, unless its frame states epilogues, which are then taken on
+//! trust.
 
 mod facts;
 mod walk;
@@ -31,13 +32,13 @@ pub struct Row {
 
 /// A function's frame, throughout its code.
 pub struct Flow {
-    /// The first is at offset 0, and each differs from the one before.
+    /// The first row is at offset 0, and each differs from the one before.
     pub rows: Vec<Row>,
     /// Whether the rows are just what the frame's steps say.
     pub is_as_stated: bool,
-    /// Whether all but the prologue and the epilogues has the body's state.
+    /// Whether all code outside the prologue and the epilogues has the body's state, as compact unwind requires.
     pub is_plain: bool,
-    /// The first offset at which the body has moved the stack pointer, which the frame register lets it do.
+    /// The first offset at which the body has moved the stack pointer while the frame register is set.
     pub moves_stack: Option<u32>,
     /// The end of each call after the prologue.
     pub calls: Vec<u32>,
@@ -47,7 +48,7 @@ pub struct Flow {
 struct Obstacle {
     offset: u32,
     what: Cow<'static, str>,
-    /// Whether it shows that the frame is false, whatever its epilogues.
+    /// Whether this proves the stated frame false. Otherwise stated epilogues are trusted in spite of the obstacle.
     is_sure: bool,
 }
 
@@ -83,7 +84,7 @@ pub struct Function<'a> {
 }
 
 impl<'a> Function<'a> {
-    /// Nothing if it has no frame.
+    /// `None` if the symbol has no frame, or is not defined here.
     pub fn new(object: &'a Object, id: SymbolId) -> Option<Self> {
         let (symbol, arch) = (object.symbol(id), object.arch());
         let (frame, place, machine) = (symbol.frame.as_deref()?, symbol.place?, Machine::of(arch));
@@ -140,8 +141,8 @@ impl<'a> Function<'a> {
         Err(self.object.symbol(self.id).error(problem))
     }
 
-    /// Whether the function has a frame register, and runs straight from its entry to its one stated epilogue.
-    /// No byte may even look like a jump or a return, which spares such functions the decoder for x86-64.
+    /// Whether the walk can be skipped: an x86-64 function that has a frame register, and runs straight to its one
+    /// stated epilogue. The test is that no byte looks like a branch opcode, which avoids building the costly decoder.
     fn has_nothing_to_find(&self) -> bool {
         let may_branch =
             |byte: &u8| matches!(byte, 0x0f | 0x70..=0x7f | 0xc2 | 0xc3 | 0xe0..=0xe3 | 0xe9 | 0xeb | 0xff);
@@ -180,6 +181,7 @@ impl<'a> Function<'a> {
         }
     }
 
+    /// Turns the visited instructions into rows, and compares those with the stated frame.
     fn summary(&self, mut visits: Vec<Visit>) -> Result<Flow, Obstacle> {
         self.frame.prologue.iter().try_for_each(|step| is_taken(step.end(), &visits))?;
         self.settle_depths(&mut visits);
@@ -188,7 +190,7 @@ impl<'a> Function<'a> {
         let mut previous: Option<&Visit> = None;
         for visit @ &Visit { offset, facts, instruction, .. } in &visits {
             let (state, reached) = (facts.state(body), previous.map_or(0, Visit::end));
-            // What never runs has the body's state, of which every format can tell.
+            // Unreachable bytes get the body's state, which every unwind format can express.
             if (self.prologue_end..offset).contains(&reached) {
                 self.add(&mut rows, reached, body);
             }
@@ -213,8 +215,8 @@ impl<'a> Function<'a> {
         Ok(Flow { rows: if is_as_stated { stated } else { rows }, is_as_stated, is_plain, moves_stack, calls })
     }
 
-    /// While the frame register is set, the stack pointer may be lost, or be misjudged after a callee that drops its
-    /// arguments. Restoring that register shows where it is, and so where it was at the instructions just before.
+    /// Corrects depths by working backwards. While the frame register is set, the depth may be unknown, or wrong after
+    /// a callee that pops its arguments. Reloading the frame register reveals the depth there, and so just before.
     fn settle_depths(&self, visits: &mut [Visit]) {
         for index in (1..visits.len()).rev() {
             let (next, visit) = (visits[index], &mut visits[index - 1]);
@@ -246,13 +248,13 @@ impl<'a> Function<'a> {
         offset < self.prologue_end || next.is_some_and(|epilogue| epilogue.start <= offset)
     }
 
-    /// An offset at which an instruction of the function could start.
+    /// `offset`, if it lies in the function and is aligned for an instruction.
     fn within(&self, offset: i64) -> Option<u32> {
         let offset = u32::try_from(offset).ok().filter(|&offset| (offset as usize) < self.code.len())?;
         offset.is_multiple_of(self.machine.instruction_align.into()).then_some(offset)
     }
 
-    /// The instruction as it is once its field has been filled.
+    /// The instruction with its target taken from its relocation, if it has one.
     pub fn relocated(&self, offset: u32, Instruction { size, effect }: Instruction) -> Instruction {
         let target = |unrelocated: i64| {
             let start = self.place.offset + u64::from(offset);
@@ -270,7 +272,8 @@ impl<'a> Function<'a> {
         Instruction { size, effect }
     }
 
-    /// Where in the function a relocation leads. A jump to its very start is a tail call.
+    /// The offset in the function that a relocation refers to, or `ELSEWHERE`. Offset 0 is `ELSEWHERE` too, since a
+    /// jump to the function's own start is a tail call.
     fn place_of(&self, relocation: &Relocation) -> i64 {
         let is_direct = matches!(relocation.kind, Reloc::Call | Reloc::Pc32);
         let place = self.object.symbol(relocation.symbol).place.filter(|place| place.section == self.place.section);
@@ -291,7 +294,7 @@ fn is_taken(end: u32, visits: &[Visit]) -> Result<(), Obstacle> {
     }
 }
 
-/// The state at an offset, by rows of which the first is at 0.
+/// The state at `offset`. The first of `rows` must be at offset 0.
 pub fn state_at(rows: &[Row], offset: u32) -> State {
     rows[rows.partition_point(|row| row.offset <= offset) - 1].state
 }

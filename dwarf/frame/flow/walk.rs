@@ -1,10 +1,10 @@
 //! Follows every path through a function, from its entry.
 //!
-//! Two things cannot be read from an instruction. One is whether a call returns. So the code after a call waits until
-//! all jumps have been followed, and if one of those reached it with another frame, the call does not return.
+//! Two things cannot be read from an instruction. The first is whether a call returns. So the code after a call is
+//! followed only after all jumps: if a jump reached that code with a different frame, the call does not return.
 //!
-//! The other is where a jump through a table leads, or an exception. So code that no path has reached is tried with the
-//! frame of each such jump, and of the body. A wrong guess shows when that code returns, or joins code that is known.
+//! The second is where a jump table or an exception leads. So code that no path has reached is tried with the frame of
+//! each indirect jump, and with the body's. A wrong guess shows when the code returns, or joins code already visited.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -14,8 +14,8 @@ use super::{Function, Obstacle};
 use crate::model::object::code::{Decoder, ELSEWHERE, Effect, Instruction, Operand};
 
 /// How many times, on average, each byte may be visited. It keeps the time linear, whatever the code.
-const PATIENCE: usize = 32;
-/// How many different frames a function's jumps through tables may have.
+const VISITS_PER_BYTE: usize = 32;
+/// The limit on different frames among a function's indirect jumps.
 const MOST_GUESSES: usize = 8;
 
 /// An instruction that some path reaches, and the frame before it runs.
@@ -33,6 +33,7 @@ impl Visit {
     }
 }
 
+/// What the walk knows of one byte of the code.
 #[derive(Clone, Copy, PartialEq)]
 enum Mark {
     Unreached,
@@ -42,11 +43,11 @@ enum Mark {
     Covered,
 }
 
-/// A frame with which code may be reached, as by a jump whose targets are not known.
+/// A frame that unreached code may be entered with, such as the frame at an indirect jump.
 #[derive(Clone, Copy)]
 struct Guess {
     facts: Facts,
-    /// Whether it probably leads to code of this function. A jump after an epilogue is probably a tail call.
+    /// Whether this frame probably reaches code of this function. A jump after an epilogue is more likely a tail call.
     is_likely: bool,
 }
 
@@ -55,9 +56,9 @@ struct Guess {
 struct Trial {
     marks: Vec<(u32, Mark)>,
     facts: Vec<(u32, Facts)>,
-    /// The code returned, joined known code or, having a frame, called. Another guess could not have fitted as well.
+    /// Whether the code returned, joined visited code, or made a call with the body's frame. Each settles the guess.
     is_confirmed: bool,
-    /// It met more than padding and traps.
+    /// Whether the trial met an instruction other than no-ops and traps.
     does_work: bool,
 }
 
@@ -66,15 +67,17 @@ struct Walk<'f> {
     decoder: Decoder<'f>,
     marks: Vec<Mark>,
     visits: Vec<Visit>,
+    /// The jump targets that are yet to be followed, each with the facts at its jump.
     jumps: Vec<(u32, Facts)>,
     /// The ends of calls that are yet to be followed, each with the call's index in `visits`.
     returns: BinaryHeap<Reverse<(u32, u32)>>,
     guesses: Vec<Guess>,
-    /// What holds at all of the body's calls, and so at a landing pad.
+    /// The facts common to all of the body's calls, which therefore hold at a landing pad.
     at_calls: Option<Facts>,
     /// The guess that is being tried, with the number of visits made before it.
     trial: Option<(usize, Trial)>,
-    patience: usize,
+    /// How many more visits the walk may make before it gives up.
+    budget: usize,
 }
 
 /// Every instruction that can run, in rising order.
@@ -90,7 +93,7 @@ pub fn walk(function: &Function<'_>) -> Result<Vec<Visit>, Obstacle> {
         guesses: Vec::new(),
         at_calls: None,
         trial: None,
-        patience: PATIENCE * size,
+        budget: VISITS_PER_BYTE * size,
     };
     let mut entry = Run::new(function, Facts::of(function.entry()));
     entry.take_steps(0, entry.facts, Effect::Call)?;
@@ -103,7 +106,8 @@ pub fn walk(function: &Function<'_>) -> Result<Vec<Visit>, Obstacle> {
 }
 
 impl Walk<'_> {
-    /// Follows all that can be reached from an offset. If `may_not_run`, padding there may lead anywhere.
+    /// Follows all code that is reachable from `offset`. `may_not_run` says that `offset` may be dead, as after a call:
+    /// then a conflict there, or after no-ops there, only ends the path.
     fn explore(&mut self, offset: u32, facts: Facts, may_not_run: bool) -> Result<(), Obstacle> {
         self.follow(offset, facts, may_not_run)?;
         loop {
@@ -127,7 +131,7 @@ impl Walk<'_> {
             let Visit { instruction, facts, .. } = self.visits[index as usize];
             let (end, effect) = (offset + instruction.size, instruction.effect);
             run.facts = facts;
-            self.weigh(effect, facts);
+            self.note_evidence(effect, facts);
             match effect {
                 Effect::Call => {
                     self.returns.push(Reverse((end, index)));
@@ -156,10 +160,11 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Brings facts to an offset. Returns the visit, if there is anything new to follow from there.
+    /// Merges `facts` into the instruction at `offset`. Returns its index in `visits`, if it is new or its facts
+    /// changed.
     fn arrive(&mut self, offset: u32, facts: Facts, may_not_run: bool) -> Result<Option<u32>, Obstacle> {
         let refuse = |what| if may_not_run { Ok(None) } else { Err(Obstacle::doubt(offset, what)) };
-        self.patience = self.patience.checked_sub(1).ok_or_else(|| Obstacle::doubt(offset, "it has too many paths"))?;
+        self.budget = self.budget.checked_sub(1).ok_or_else(|| Obstacle::doubt(offset, "it has too many paths"))?;
         let index = match self.marks.get(offset as usize) {
             None => return Ok(None),
             Some(Mark::Start(_)) if may_not_run && self.trial.as_ref().is_some_and(|(_, trial)| !trial.does_work) => {
@@ -202,6 +207,7 @@ impl Walk<'_> {
         }
     }
 
+    /// Marks unreached bytes as data, or as the rest of an instruction, so that no guess starts in them.
     fn cover(&mut self, start: i64, size: u32) {
         let Some(start) = self.function.within(start) else { return };
         for offset in start..start.saturating_add(size).min(self.marks.len() as u32) {
@@ -211,7 +217,8 @@ impl Walk<'_> {
         }
     }
 
-    fn weigh(&mut self, effect: Effect, facts: Facts) {
+    /// Records what an instruction shows about the current trial or, outside a trial, about landing pads.
+    fn note_evidence(&mut self, effect: Effect, facts: Facts) {
         let is_call_in_body = effect == Effect::Call && facts.state(self.function.body) == self.function.body;
         if let Some((_, trial)) = &mut self.trial {
             trial.does_work |= !matches!(effect, Effect::Nop | Effect::Trap);
@@ -227,11 +234,12 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// A jump may take the whole frame along, to a part of the function that lies elsewhere.
+    /// Checks a return, or a jump out of the function. The frame must be gone, except that a jump may keep the body's
+    /// whole frame, to reach a cold part of the function that lies elsewhere.
     fn leave(&mut self, offset: u32, facts: Facts, is_jump: bool) -> Result<(), Obstacle> {
         let Function { body, machine, has_handler, .. } = *self.function;
         if !facts.has_base && facts.depth == Some(machine.call_depth.into()) {
-            // Landing pads are what most often lie elsewhere.
+            // With a personality, a jump out may lead to a landing pad in a cold part, so it confirms no guess.
             self.trial.iter_mut().for_each(|(_, trial)| trial.is_confirmed |= !is_jump || !has_handler);
         } else if !is_jump || facts.state(body) != body {
             return Err(Obstacle::doubt(offset, "the function is left before its frame has been taken down"));
@@ -255,7 +263,8 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Follows a table that lies in the code, of four-byte distances from its start. Returns whether there is one.
+    /// Follows a jump table in the code, whose entries are four-byte offsets from its start. Returns whether it had
+    /// any.
     fn read_table(&mut self, table: u32, facts: Facts) -> bool {
         let (mut at, mut limit) = (table, self.marks.len() as u32);
         while let Some(&entry) = self.function.code[at as usize..limit as usize].first_chunk()
@@ -273,7 +282,7 @@ impl Walk<'_> {
 
     /// Finds the frame of each stretch that no path has reached.
     fn explore_the_rest(&mut self) -> Result<(), Obstacle> {
-        // A later stretch may lead to one that could not be settled, or hold the jump that explains it.
+        // Two passes, since a later stretch may jump to an unsettled one, or hold the indirect jump that explains it.
         for is_last in [false, true] {
             let mut offset = 0;
             while let Some(start) = self.next_unreached(offset) {
@@ -281,7 +290,7 @@ impl Walk<'_> {
                 let Err(problem) = self.guess(start) else { continue };
                 let length = self.marks[start as usize..].iter().take_while(|&&mark| mark == Mark::Unreached).count();
                 offset = start + length as u32;
-                if self.patience == 0 || is_last && self.may_matter(start, offset) {
+                if self.budget == 0 || is_last && self.may_matter(start, offset) {
                     return Err(problem);
                 }
             }
@@ -295,7 +304,7 @@ impl Walk<'_> {
         offsets.find(|&offset| self.marks[offset as usize] == Mark::Unreached)
     }
 
-    /// Whether bytes that fit no guess may be code that runs without the body's frame, and not data.
+    /// Whether bytes that fit no guess are an error: they may be code for which the body's row is wrong, and not data.
     fn may_matter(&mut self, start: u32, end: u32) -> bool {
         let (function, likely) = (self.function, self.guesses.iter().filter(|guess| guess.is_likely));
         if !function.has_handler && likely.clone().next().is_none() {
@@ -329,7 +338,7 @@ impl Walk<'_> {
         all
     }
 
-    /// Explores from an offset with the one frame that fits.
+    /// Explores from `start` with the candidate frame that fits. It fails if none fits, or if the choice is ambiguous.
     fn guess(&mut self, start: u32) -> Result<(), Obstacle> {
         let (mut first_problem, mut fitting) = (None, Vec::new());
         for guess in self.candidates() {
@@ -349,7 +358,8 @@ impl Walk<'_> {
         }
     }
 
-    /// Explores, and undoes that unless it succeeds and is to be kept. Returns whether it was kept.
+    /// Explores from `start` as a trial, which is undone unless it succeeds and `keeps` accepts it. Returns whether the
+    /// trial was kept.
     fn attempt(&mut self, start: u32, facts: Facts, keeps: impl Fn(&Trial) -> bool) -> Result<bool, Obstacle> {
         let guesses = self.guesses.clone();
         self.trial = Some((self.visits.len(), Trial::default()));

@@ -48,14 +48,15 @@ pub const ALLOCATIONS: [(u32, u32); 3] = [(0, 5), (0xc000, 11), (0xe000_0000, 24
 pub struct Form {
     pub code: u32,
     pub bits: u32,
-    /// Whether it moves the stack pointer.
+    /// Whether the store also lowers the stack pointer (the `_x` codes).
     pub moves: bool,
-    /// The first register that it can name, and how many choices it has.
+    /// The first register that the code can name, and how many values its register field may take.
     first: Register,
     count: u32,
     second: Second,
 }
 
+/// The second register that a code saves: none, the next by number, or the link register.
 #[derive(Clone, Copy, PartialEq)]
 enum Second {
     None,
@@ -112,7 +113,7 @@ pub fn encode(Function { frame, epilogues, size, has_handler }: Function<'_>) ->
     let mut scopes = Vec::new();
     for &Epilogue { start, end, ref steps } in epilogues {
         let (mut codes, _) = codes(steps, start, body, &homes)?;
-        // The return itself is the end.
+        // Pad with `nop`s up to the last instruction, the return, for which the `end` code stands.
         codes.resize(codes.len().max((end - start) as usize / 4 - 1), NOP);
         let bytes = bytes(codes.into_iter());
         let index = memchr::memmem::find(&all, &bytes).unwrap_or_else(|| {
@@ -147,7 +148,7 @@ fn codes(steps: &[Step], start: u32, mut state: State, homes: &Homes) -> Result<
     let mut codes = Vec::new();
     for steps in steps.chunk_by(|a, b| a.end() == b.end()) {
         let (end, after) = (steps[0].end(), steps.iter().fold(state, State::after));
-        // What ends where an epilogue starts has been done already.
+        // A step that ends at `start` was done by earlier code: it changes the state, but gets no unwind code.
         if let Some(index) = ((end - start) as usize / 4).checked_sub(1) {
             let problem = |what| format!("Windows has no unwind code for the instruction that ends at {end}: {what}");
             codes.resize(index, NOP);
@@ -187,7 +188,7 @@ fn code(steps: &[Step], before: State, after: State, homes: &Homes) -> Result<u3
     }
 }
 
-/// x29 lies `offset` above the stack pointer.
+/// The code for setting x29 to `offset` above the stack pointer.
 fn frame_pointer(offset: i64) -> Result<u32, &'static str> {
     match (offset / 8, offset % 8) {
         (0, 0) => Ok(SET_FP),
@@ -203,13 +204,13 @@ fn allocation(bytes: u32) -> Result<u32, &'static str> {
         .ok_or("the stack pointer must move by a multiple of 16, below the limit of 256 MiB")
 }
 
-/// A store at `offset` above the stack pointer, which the same instruction may have `moved`.
+/// The code for a store at `offset` above the stack pointer, which the same instruction lowers by `moved` bytes.
 fn save(first: Register, second: Option<Register>, offset: i64, moved: u32) -> Result<u32, &'static str> {
     const FAR: &str = "it is unaligned, or past the limit of 504 bytes above the stack pointer";
     let offset = u32::try_from(offset).ok().filter(|&offset| offset == 0 || moved == 0).ok_or(FAR)?;
     let (number, moves) = (u32::from(first.number), moved != 0);
     let is_next = second.is_some_and(|second| (second.bank, second.number) == (first.bank, first.number + 1));
-    // An amount is in `bits` bits, and one that moves the stack pointer is counted from 1.
+    // The scaled offset must fit in `bits` bits. A code that moves the stack pointer stores its amount less 1.
     let amount = |scale: u32, bits: u32| {
         let bytes = offset + moved;
         bytes.is_multiple_of(scale).then(|| bytes / scale - u32::from(moves)).filter(|amount| amount >> bits == 0)

@@ -27,14 +27,14 @@ pub fn entry_size(arch: Arch) -> u32 {
 #[derive(Clone, Copy)]
 pub struct Function<'f> {
     pub frame: &'f Frame,
-    /// Only AArch64 states them: the unwinder of x86-64 reads the code.
+    /// Used only on AArch64. The unwinder of x86-64 recognises epilogues by reading the code.
     pub epilogues: &'f [Epilogue],
     pub size: u64,
     /// Whether a handler's address and its data will follow.
     pub has_handler: bool,
 }
 
-/// The unwind data, in whole words, or the limit that the frame passes.
+/// The function's `.xdata` record, padded to whole words, or the reason why Windows cannot express its frame.
 pub fn unwind_data(arch: Arch, function: Function<'_>) -> Result<Vec<u8>, Problem> {
     match arch {
         Arch::X86_64 => x86_64::encode(function),

@@ -1,7 +1,7 @@
 //! What Windows' unwinders assume of a function's code, beyond what their codes say.
 //!
-//! Within the prologue they go by the offset alone, and after it they take the frame to be whole, but in an epilogue.
-//! On x86-64 they know an epilogue by its instructions. On ARM64 the unwind data lists the epilogues.
+//! Within the prologue, an unwinder goes by the offset alone. After it, the unwinder assumes the whole frame, except in
+//! an epilogue. On x86-64 it recognises an epilogue by its instructions. On ARM64 the unwind data lists the epilogues.
 
 use crate::dwarf::frame::flow::{Flow, Function, Row, state_at};
 use crate::model::error::{Problem, Result, problem};
@@ -11,7 +11,8 @@ use crate::model::object::frame::{Epilogue, State, Step, mask};
 use crate::model::object::ids::SymbolId;
 use crate::model::target::Arch;
 
-/// How many instructions with no frame one of ARM64's epilogues covers. Each takes a code.
+/// ARM64 states code that runs with no frame as the tail of an epilogue, at one `nop` code for each instruction. This
+/// is the most such instructions that one epilogue covers.
 const MOST_FRAMELESS: u32 = 16;
 
 /// The epilogues for a function's unwind data, or the rule of Windows that its code breaks.
@@ -31,7 +32,7 @@ fn prologue(function: &Function<'_>, flow: &Flow) -> Result<(), Problem> {
         return Ok(());
     }
     let stated = function.stated_rows();
-    // With a frame register, not every move of the stack pointer need be told.
+    // Compare the CFA's rule and not the depth: with a frame register, a frame may omit moves of the stack pointer.
     let rule = |state: State| (state.cfa(), state.saved, state.signed);
     let offsets = flow.rows.iter().chain(&stated).map(|row| row.offset).filter(|&at| at < function.prologue_end);
     match offsets.filter(|&at| rule(state_at(&flow.rows, at)) != rule(state_at(&stated, at))).min() {
@@ -44,7 +45,8 @@ fn prologue(function: &Function<'_>, flow: &Flow) -> Result<(), Problem> {
     }
 }
 
-/// The unwinder finds a caller's frame by the return address itself, even if the call never returns.
+/// Checks that the CFA's rule is the same at each call and just after it. The unwinder looks a caller's frame up by the
+/// return address, even if the call never returns.
 fn calls(flow: &Flow) -> Result<(), Problem> {
     let changes = |&&end: &&u32| state_at(&flow.rows, end - 1).cfa() != state_at(&flow.rows, end).cfa();
     flow.calls.iter().find(changes).map_or(Ok(()), |end| {
@@ -95,7 +97,7 @@ fn moves_stack(offset: u32, consequence: Problem) -> Problem {
     consequence.after(format!("its body has moved the stack pointer at offset {offset}, and "))
 }
 
-/// Reads an epilogue as the unwinder does, by its bytes.
+/// Where the epilogue at `start` ends, if the unwinder, which matches bytes, would recognise one there.
 fn end_of_epilogue(function: &Function<'_>, start: u32) -> Option<u32> {
     let rest = |offset: u32| function.code.get(offset as usize..).unwrap_or_default();
     let mut offset = match rest(start) {
@@ -115,7 +117,7 @@ fn end_of_epilogue(function: &Function<'_>, start: u32) -> Option<u32> {
             [0xc2, _, _, ..] => return Some(offset + 3),
             [0xeb, distance, ..] => (2, Some((distance as i8).into())),
             [0xe9, a, b, c, d, ..] => (5, Some(i32::from_le_bytes([a, b, c, d]))),
-            // A jump through memory with ModRM's mod 0, or any with REX.W. One through a table has neither.
+            // A tail call: a jump through memory with ModRM's mod 0, or any with REX.W. A jump table's has neither.
             [0xff, 0x20..=0x27, ..]
             | [0x48..=0x4f, 0xff, 0x20..=0x27 | 0x60..=0x67 | 0xa0..=0xa7 | 0xe0..=0xe7, ..] => {
                 return Some(offset + Decoder::new(Arch::X86_64, function.code).at(offset)?.size);
@@ -133,7 +135,7 @@ fn end_of_epilogue(function: &Function<'_>, start: u32) -> Option<u32> {
 }
 
 fn aarch64(function: &Function<'_>, flow: &Flow) -> Result<Vec<Epilogue>, Problem> {
-    // The unwinder undoes the later steps first, from where the stack pointer is.
+    // Saves made after x29 is set are undone first, relative to the stack pointer, so the body must not move it.
     let mut after_base = function.frame.prologue.iter().skip_while(|step| !matches!(step, Step::SetFrame { .. }));
     if let Some(offset) = flow.moves_stack
         && after_base.any(|step| matches!(step, Step::Save { .. }))
@@ -178,7 +180,7 @@ fn aarch64(function: &Function<'_>, flow: &Flow) -> Result<Vec<Epilogue>, Proble
 /// Opens the epilogue that a row lies in, and gives the state at its start. What earlier code has already undone
 /// is stated by steps that end at that start.
 ///
-/// It starts with the instruction that led from the body to the row, so that it can share the prologue's codes.
+/// If it can, the epilogue starts at the instruction that left the body's state, so as to share the prologue's codes.
 fn begin(function: &Function<'_>, row: Row, follows_body: bool) -> Option<(Epilogue, State)> {
     let (body, mut start, mut state) = (function.body, row.offset, row.state);
     if follows_body
@@ -205,7 +207,8 @@ fn begin(function: &Function<'_>, row: Row, follows_body: bool) -> Option<(Epilo
     Some((Epilogue { start, end: start, steps: earlier }, state))
 }
 
-/// Ends an epilogue in code that has no frame, from `start` to `end`. A long stretch takes several.
+/// Extends `epilogue` over the frameless code from `start` to `end`, and adds it. A long stretch takes several
+/// epilogues.
 fn close(function: &Function<'_>, epilogue: Epilogue, start: u32, end: u32, epilogues: &mut Vec<Epilogue>) {
     let mut first = Some(epilogue);
     for offset in (start..end).step_by(4 * MOST_FRAMELESS as usize) {

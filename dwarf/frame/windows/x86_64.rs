@@ -36,7 +36,7 @@ pub const PUSH_NONVOL: u8 = 0;
 pub const ALLOC_LARGE: u8 = 1;
 pub const ALLOC_SMALL: u8 = 2;
 pub const SET_FPREG: u8 = 3;
-/// Each of these plus 1 is its `_FAR` form, whose offset takes four bytes and is not scaled.
+/// For both `SAVE_` operations, the next number is the `_FAR` form, whose offset takes four bytes and is not scaled.
 pub const SAVE_NONVOL: u8 = 4;
 pub const SAVE_XMM128: u8 = 8;
 
@@ -87,10 +87,11 @@ fn is_one_general(registers: &[Register]) -> bool {
     matches!(registers, [register] if MACHINE.is_general(*register))
 }
 
+/// The frame's base: the address from which the offsets of stored registers count.
 struct Base {
-    /// How far it lies below the CFA.
+    /// How far the base lies below the CFA.
     depth: i64,
-    /// The index of the step that fixes it.
+    /// The index of the prologue step after which the base no longer moves.
     fixed_by: usize,
     /// The frame register and its offset, as the header holds them.
     field: u8,

@@ -100,7 +100,7 @@ fn location(arch: Arch, function: &Symbol, locals: Option<u64>, location: Locati
     match location {
         Location::Register(register) => {
             machine.check(register)?;
-            // A name stands for the widest register of its number.
+            // A variable may fill the widest register of that number: zmm for `xmm`, and q for `d`.
             let room = match register.bank {
                 Bank::X86Vector => 64,
                 Bank::ArmDouble => 16,
@@ -129,7 +129,8 @@ fn location(arch: Arch, function: &Symbol, locals: Option<u64>, location: Locati
     Ok(())
 }
 
-/// Each scope takes its code out of what the one around it has left, so that none strays or overlaps its neighbour.
+/// Checks that each scope lies within its parent and overlaps no sibling. `free` holds, for each depth, the ranges of
+/// the parent's code that no scope has taken yet.
 fn nesting(scopes: &[ScopeRecord], size: u32) -> Checked {
     let mut free = vec![BTreeMap::from([(0, size)])];
     for ScopeRecord { depth, ranges, inlined, .. } in scopes {
@@ -156,6 +157,7 @@ fn nesting(scopes: &[ScopeRecord], size: u32) -> Checked {
     Ok(())
 }
 
+/// Removes `range` from the free ranges. Returns false if it is empty, or not wholly free.
 fn take(free: &mut BTreeMap<u32, u32>, range: &Range<u32>) -> bool {
     let around = free.range(..=range.start).next_back().map(|(&start, &end)| (start, end));
     let Some((start, end)) = around.filter(|&(_, end)| !range.is_empty() && range.end <= end) else { return false };

@@ -30,7 +30,7 @@ pub fn frame(arch: Arch, frame: &Frame, size: u64) -> Checked {
     Ok(())
 }
 
-/// No register has two slots, and no two share a byte.
+/// Checks that no register is saved twice, and that no two save slots overlap.
 fn homes(machine: &Machine, frame: &Frame) -> Checked {
     let mut homes = SmallVec::<[(Register, Range<i64>); 16]>::new();
     for (register, offset) in frame.homes(machine) {
@@ -128,7 +128,7 @@ impl Walk {
             require!(offset % i64::from(machine.word) == 0, "cfa_offset is not a multiple of {}", machine.word);
             let clear = offset >= 0 || offset + i64::from(machine.size(register)) <= -i64::from(machine.call_depth);
             require!(clear, "{register} would overwrite the return address, or straddle the CFA");
-            // With a frame register, not every move of the stack pointer need be told.
+            // Once a frame register is set, the frame may omit moves of the stack pointer, so `top` proves nothing.
             let inside = grow == 0 || state.base.is_some() || offset >= top;
             require!(inside, "it puts {register} at {offset}, below the stack pointer, which is at {top}");
         }

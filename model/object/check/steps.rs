@@ -1,7 +1,7 @@
 //! A frame's steps do not contradict the instructions that they describe.
 //!
-//! A step may be stated some instructions late, so only one that lies right after the step before it can be judged
-//! here. Lowering follows all of the code, and judges the rest.
+//! A step may be stated some instructions late, so a step is checked here only if exactly one instruction lies between
+//! it and the step before. Lowering follows all of the code (`dwarf/frame/flow`), and checks the rest.
 
 use super::{Checked, require};
 use crate::model::error::Problem;
@@ -34,7 +34,7 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    /// Returns the state after the steps.
+    /// Checks the steps of a prologue or an epilogue that begins at `start`, and returns the state after them.
     fn run(&self, mut start: u32, mut before: State, steps: &[Step]) -> Result<State, Problem> {
         for steps in steps.chunk_by(|a, b| a.end() == b.end()) {
             let (end, after) = (steps[0].end(), steps.iter().fold(before, State::after));
@@ -52,7 +52,7 @@ impl Judge<'_> {
         Ok(before)
     }
 
-    /// Whether these are just the bytes that an assembler gives a step on x86-64. Most are, and need no decoder.
+    /// A fast path for x86-64: whether `bytes` are the usual encoding of the step, so that no decoder is needed.
     fn is_usual(&self, steps: &[Step], bytes: &[u8], before: State) -> bool {
         let is_of = |registers: &[Register], opcode: u8| match *bytes {
             [byte] | [0x41, byte] if byte & !7 == opcode => {
@@ -79,7 +79,7 @@ impl Judge<'_> {
     }
 
     fn instruction(&self, effect: Effect, steps: &[Step], before: State, after: State) -> Checked {
-        // With a frame register, not every move of the stack pointer need be told.
+        // Once a frame register is set, the frame may omit moves of the stack pointer, so they go unchecked.
         if let (Some(rise), None) = (effect.rise(self.arch), before.base) {
             let stated = before.depth - after.depth;
             let drops_arguments = after.depth == 0 && stated > 0 && rise > stated;

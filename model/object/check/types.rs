@@ -25,7 +25,7 @@ pub fn completion(object: &Object, opaque: TypeId) -> Checked {
     Ok(())
 }
 
-/// Checks the type that is to have an index. What holds an opaque type is checked again by `whole`.
+/// Checks a type that is to be stored at `index`. A type that holds an opaque one is checked again by `whole`.
 pub fn ty(object: &Object, ty: &Type, index: usize) -> Checked {
     text(ty.name())?;
     ty.parts().into_iter().try_for_each(|part| known(object, part).map(drop))?;
@@ -78,7 +78,7 @@ pub fn result(object: &Object, ty: Option<TypeId>) -> Checked {
     Ok(())
 }
 
-/// A type with no sign reads a negative number as its two's complement.
+/// Checks that `number` fits a type. An unsigned type reads a negative number as its two's complement.
 pub fn fits(number: i64, layout: Layout) -> Checked {
     let Some(size) = layout.size().filter(|&size| size < 8) else { return Ok(()) };
     let count = 1_i64 << (8 * size);
@@ -135,7 +135,8 @@ fn is_closed(object: &Object, ty: &Type) -> Checked {
     Ok(())
 }
 
-/// A debugger would never finish printing a type that holds itself, or one that is spelled with itself.
+/// Refuses a type that contains itself, or that refers to itself other than through a struct or a union. A debugger
+/// would never finish printing either.
 fn cycles(object: &Object) -> Result<()> {
     let types = &object.types;
     let holds = |shape: &Shape| !matches!(shape, Shape::Pointer { .. } | Shape::Function { .. });
@@ -149,7 +150,7 @@ fn cycles(object: &Object) -> Result<()> {
     Ok(())
 }
 
-/// A type that leads back to itself through types whose parts are followed.
+/// The index of a type on a cycle, searching only through the parts of types that `follow` accepts.
 fn find_cycle(types: &[Type], follow: impl Fn(&Shape) -> bool) -> Option<usize> {
     #[derive(Clone, Copy, PartialEq)]
     enum Mark {
@@ -158,7 +159,7 @@ fn find_cycle(types: &[Type], follow: impl Fn(&Shape) -> bool) -> Option<usize> 
         Done,
     }
     let mut marks = vec![Mark::New; types.len()];
-    // Each type with whether its parts are done, the first time in the order of `types`.
+    // A depth-first search from each type in order. An entry's flag is set if the search is leaving that type.
     let mut stack: Vec<_> = (0..types.len()).rev().map(|index| (index, false)).collect();
     while let Some((index, leaving)) = stack.pop() {
         match marks[index] {

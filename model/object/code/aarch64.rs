@@ -4,7 +4,7 @@ use super::{Effect, Operand, Transfer, bits, signed_bits};
 use crate::model::object::register::Register;
 use crate::model::target::Arch;
 
-/// In most classes this number is the zero register instead.
+/// The stack pointer's number. In most classes of instruction, 31 is the zero register instead.
 const SP: u8 = 31;
 
 pub fn decode(word: u32, offset: i64) -> Effect {
@@ -51,7 +51,7 @@ fn immediate(word: u32, offset: i64) -> Effect {
         // add and sub
         (2, 0) if is_wide => Operand::Offset(source, number),
         (2, 2) if is_wide => Operand::Offset(source, -number),
-        // Their narrow and tagged forms; and, orr and eor.
+        // The 32-bit and tagged forms of add and sub; and, orr and eor.
         (2 | 3, 0 | 2) | (4, 0..=2) => Operand::Unknown,
         _ if target == SP => return Effect::Other,
         // adr
@@ -91,7 +91,7 @@ fn load_or_store(word: u32, offset: i64) -> Effect {
         }
         (2, ..) => pair(word),
         (3, 1, _) | (3, 0, 0) => single(word),
-        // Structures, pointers with authentication and tags, each with the base written back.
+        // SIMD structure loads and stores, `ldraa` and `ldrab`, and tag stores, in forms that write the base back.
         _ if word & 0xbe80_0000 == 0x0c80_0000
             || word & 0xff20_0c00 == 0xf820_0c00
             || word & 0xff20_0400 == 0xd920_0400 =>
@@ -106,7 +106,7 @@ fn load_or_store(word: u32, offset: i64) -> Effect {
     }
 }
 
-/// The register, if this moves the whole of one that a frame could save.
+/// The register that a load or a store of `bytes` bytes moves, if that is a whole register that a frame could save.
 fn savable(number: u8, is_vector: bool, bytes: i32) -> Option<Register> {
     match (is_vector, bytes) {
         (false, 8) if number != SP => Some(Register::general(Arch::Aarch64, number)),
@@ -133,7 +133,7 @@ fn pair(word: u32) -> Effect {
 fn single(word: u32) -> Effect {
     let (is_vector, operation) = (bits(word, 26, 1) == 1, bits(word, 22, 2));
     let bytes = if is_vector && operation >= 2 { 16 } else { 1 << (word >> 30) };
-    // Otherwise it extends a sign, or prefetches.
+    // For integer registers, operations 2 and 3 are sign-extending loads and prefetches, which restore nothing.
     let moved = if is_vector || operation < 2 { savable(register(word, 0), is_vector, bytes) } else { None };
     let is_load = operation & 1 == 1 || !is_vector && operation == 2;
     match bits(word, 24, 1) {

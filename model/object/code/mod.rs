@@ -19,14 +19,14 @@ pub struct Instruction {
 /// Integer registers go by the numbers that instructions encode, and places by their offsets in the function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
-    /// It leaves the stack pointer alone, may change any other register, and goes on to the next instruction.
+    /// Any other instruction. It leaves the stack pointer alone, may change any other register, and falls through.
     Other,
     Nop,
     /// Sets an integer register, which may be the stack pointer.
     Set(u8, Operand),
     Load(Transfer),
     Store(Transfer),
-    /// Reads a constant that is addressed from the instruction.
+    /// Reads `size` bytes at a PC-relative address, as from a literal pool.
     Literal {
         at: i64,
         size: u32,
@@ -37,7 +37,7 @@ pub enum Effect {
     Authenticate,
     Call,
     Jump(i64),
-    /// Jumps or goes on.
+    /// A conditional jump.
     Branch(i64),
     /// Jumps to an address that it computes.
     Indirect(Operand),
@@ -66,7 +66,7 @@ pub enum Operand {
 /// Moves whole registers to or from `base + offset`, and then adds `step` to `base`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Transfer {
-    /// Upward in memory. An operand that no frame could save is left out.
+    /// In rising order of address. An operand that no frame could save is `None`.
     pub registers: [Option<Register>; 2],
     pub base: u8,
     pub offset: i32,
@@ -87,7 +87,8 @@ impl Transfer {
 }
 
 impl Effect {
-    /// How far it raises the stack pointer, if the instruction alone tells. A callee may drop its arguments.
+    /// How far the instruction raises the stack pointer, if it alone tells. A call does not: the callee may pop
+    /// arguments.
     pub fn rise(&self, arch: Arch) -> Option<i64> {
         let stack_pointer = stack_pointer(arch);
         match *self {
@@ -101,7 +102,7 @@ impl Effect {
         }
     }
 
-    /// Whether the next instruction is always the one after it.
+    /// Whether execution always falls through to the next instruction.
     pub fn goes_on(&self) -> bool {
         !matches!(self, Self::Call | Self::Jump(_) | Self::Branch(_) | Self::Indirect(_) | Self::Return | Self::Trap)
     }
@@ -132,7 +133,7 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    /// Nothing if the bytes there are no instruction, or if it runs past the end.
+    /// The instruction at `offset`. `None` if the bytes there are no instruction, or if it runs past the end.
     pub fn at(&mut self, offset: u32) -> Option<Instruction> {
         match self {
             Self::X86(decoder) => x86_64::decode(decoder, offset),

@@ -24,7 +24,7 @@ fn gather(instruction: u32, parts: &[(u32, u32, u32)]) -> i32 {
     parts.iter().fold(0, |number, &(low, count, to)| number | bits(instruction, low, count) << to) as i32
 }
 
-/// The same, below a sign that lies at `sign.0` and goes to `sign.1`.
+/// Like `gather`, for a signed immediate whose sign bit lies at bit `sign.0` and goes to bit `sign.1`.
 fn gather_signed(instruction: u32, sign: (u32, u32), parts: &[(u32, u32, u32)]) -> i64 {
     (signed_bits(instruction, sign.0, 1) << sign.1 | gather(instruction, parts)).into()
 }
@@ -120,7 +120,7 @@ fn compressed(half: u32, offset: i64, arch: Arch) -> Effect {
     }
 }
 
-/// Quadrant 2.
+/// Quadrant 2 of the compressed instructions, whose operands may be any of the 32 registers.
 fn compressed_with_any_register(half: u32, arch: Arch) -> Effect {
     let (target, source, is_wide) = (bits(half, 7, 5) as u8, bits(half, 2, 5) as u8, arch == Arch::Riscv64);
     let (doubleword, word) = ([(12, 1, 5), (5, 2, 3), (2, 3, 6)], [(12, 1, 5), (4, 3, 2), (2, 2, 6)]);

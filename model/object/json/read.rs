@@ -65,6 +65,7 @@ fn here(problem: impl Into<Problem>) -> Error {
     Error::record("", problem)
 }
 
+/// Prefixes `list[index]` to a record error's place.
 fn within(list: &str, index: usize, error: Error) -> Error {
     let Error::Record { place, .. } = &error else { return error };
     let place = format!("{list}[{index}]{}{place}", if place.is_empty() { "" } else { ", " });
@@ -74,7 +75,7 @@ fn within(list: &str, index: usize, error: Error) -> Error {
 struct Reader {
     object: Object,
     sections: HashMap<String, usize>,
-    /// By section, until the symbols are known.
+    /// Each section's COMDAT leader, by name. The names are resolved once the symbols have been read.
     comdats: Vec<Option<String>>,
 }
 

@@ -14,13 +14,13 @@ const SAVE_NEXT: u32 = 0xe6;
 #[derive(Clone)]
 enum Code {
     Allocate(u32),
-    /// At `offset` above the stack pointer, which it has `moved`.
+    /// Stores `registers` at `offset` above the stack pointer, after lowering the stack pointer by `moved`.
     Save {
         registers: Vec<Register>,
         offset: u32,
         moved: u32,
     },
-    /// The pair after that of the instruction before.
+    /// Stores the next pair of registers, just above the pair that the previous instruction stored.
     SaveNext,
     FramePointer(u32),
     Sign,
@@ -35,7 +35,7 @@ pub fn decode(record: &[u8], frame: &mut Frame) -> Result<(), Stop> {
         0 => next().map(|word| (word & 0xffff, word >> 16 & 0xff))?,
         counts => (counts & 31, counts >> 5),
     };
-    // With this bit there is one epilogue, at the end, and the count tells where its codes lie.
+    // The E bit: there is one epilogue, at the function's end, and `count` is the index of its first code.
     let is_single = header >> 21 & 1 != 0;
     let scopes = (0..if is_single { 0 } else { count }).map(|_| next()).collect::<Result<Vec<_>, _>>()?;
     let bytes = words.get(..code_words as usize).ok_or(Stop::Damaged)?.as_flattened();
@@ -115,7 +115,7 @@ fn code(number: u32) -> Option<Code> {
     })
 }
 
-/// The word tells how many registers a prologue of a fixed shape saves.
+/// Decodes the packed form of a `.pdata` entry, which gives the register counts and size of a standard prologue.
 pub fn decode_packed(word: u32, frame: &mut Frame) -> Result<(), Stop> {
     let field = |low: u32, bits: u32| word >> low & ((1 << bits) - 1);
     if field(0, 2) != 1 {

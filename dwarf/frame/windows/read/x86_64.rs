@@ -26,7 +26,8 @@ pub fn decode(info: &[u8], frame: &mut Frame) -> Result<(), Stop> {
     }
     steps.reverse();
 
-    // A store's offset counts from the stack pointer as the frame register, or else the whole prologue, leaves it.
+    // A store's offset counts from the stack pointer as it is when the frame register is set, or else after the
+    // prologue.
     let growth = |step: &Step| match *step {
         Step::Save { grow: bytes, .. } | Step::Grow { bytes, .. } => bytes,
         _ => 0,
@@ -43,7 +44,7 @@ pub fn decode(info: &[u8], frame: &mut Frame) -> Result<(), Stop> {
     Ok(())
 }
 
-/// A save's `cfa_offset` is left as the code gives it.
+/// Decodes one unwind code. A save's `cfa_offset` is still relative to the stack pointer, and `decode` corrects it.
 fn step(end: u32, code: u8, base: u8, rest: &mut &[u8]) -> Result<Option<Step>, Stop> {
     let (operation, info) = (code & 15, code >> 4);
     let mut operand = |is_far: bool, scale: u32| match rest.split_off(..if is_far { 4 } else { 2 }) {
