@@ -90,7 +90,7 @@ impl Interface {
         }
     }
 
-    /// Its exports with their types, and the path of its debug file if that was read.
+    /// The library's exports with their types, and the path of its separate debug file if one was read.
     fn surface(&self) -> Result<(Surface, Option<PathBuf>)> {
         let file = &self.name();
         self.subject.read(|bytes, store| {

@@ -51,7 +51,7 @@ pub struct Link {
     settings: Settings,
     /// The output's name, less the prefix and suffix that the target gives it.
     stem: Option<String>,
-    /// What the settings and inputs add to, if the link came from a dialect's arguments.
+    /// The parsed arguments, if the link came from a dialect. `settings` and `inputs` are added to their plan.
     invocation: Option<Invocation>,
     inputs: Vec<Source>,
     plan_file: Option<PathBuf>,
@@ -237,7 +237,7 @@ impl Link {
         Ok(report)
     }
 
-    /// The plan to run. There is none if the arguments only ask a question.
+    /// The plan to run, or `None` if the arguments only ask a question, such as `--help`.
     fn plan(&self) -> Result<Option<Plan>> {
         let mut plan = match self.invocation.as_ref().map(|invocation| &invocation.plan) {
             None => self.settings.plan(self.stem.as_deref())?,

@@ -47,7 +47,8 @@ enum Command {
     Completions(completions::Arguments),
 }
 
-/// The library protects what it reads, but never learns of the `@file`s of these commands.
+/// Refuses a product that would overwrite one of the `@file`s in `read`.
+/// The library protects its own inputs, but never sees these files.
 pub fn check_products<'p>(products: impl IntoIterator<Item = &'p PathBuf>, read: &[PathBuf]) -> Result<(), Failure> {
     let read: Vec<_> = read.iter().filter(|path| path.is_file()).filter_map(|path| path.canonicalize().ok()).collect();
     let is_read = |path: &&PathBuf| !read.is_empty() && path.canonicalize().is_ok_and(|path| read.contains(&path));
@@ -89,7 +90,8 @@ pub fn run(args: Vec<OsString>) -> Result<(), Failure> {
             Err(Failure::new(1, format!("only a file's path may be other than UTF-8 ({}); {way_out}", odd.join(", "))))
         }
         Err(error) => {
-            // The library may have found a value valid, but not supported.
+            // If the library's parser rejected the value, use its exit status, which is 2 for a
+            // valid but unsupported value.
             let cause = error.source().and_then(|cause| cause.downcast_ref());
             let status = cause.map_or(1, downhaul::Error::exit_status);
             Err(Failure::new(status, error.to_string().trim_start_matches("error: ")))

@@ -20,14 +20,14 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self, program: Command) -> Result<(), Failure> {
         let mut program = program.mut_subcommand("link", offer_catalog);
-        // The generator panics if a write fails, which none to memory does.
+        // clap_complete panics if a write fails, so it writes to memory first.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut program, "downhaul", &mut script);
         print(script)
     }
 }
 
-/// The library checks these values, so clap does not know them.
+/// Gives clap the catalog's values to complete. It does not otherwise know them, since the library checks these flags.
 fn offer_catalog(link: Command) -> Command {
     let hosted =
         || Target::all().flat_map(|target| target.envs().iter().filter_map(move |&env| target.with_env(env).ok()));

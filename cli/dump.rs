@@ -51,7 +51,7 @@ impl Arguments {
             () => Ok(()),
         };
         match printed {
-            // The reader has left, as `head` does.
+            // The pipe's reader has exited, as `head` does, which is not a failure.
             Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => Ok(()),
             other => Ok(other?),
         }

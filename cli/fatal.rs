@@ -1,4 +1,4 @@
-//! What ends the program at once, with no way back to its caller: an input that is cut short, and a lack of memory.
+//! Failures that cannot be returned as errors and so end the program: a truncated mapped input, and lack of memory.
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
@@ -10,11 +10,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use downhaul::Mapping;
 use mimalloc::MiMalloc;
 
-/// The lists take no lock, since a thread may fail while it adds to one.
+/// The mapped inputs, and the temporary files to remove. Both lists are lock-free, since a thread may fail mid-push.
 static MAPPED: boxcar::Vec<(std::ops::Range<usize>, PathBuf)> = boxcar::Vec::new();
 static TEMPORARIES: boxcar::Vec<PathBuf> = boxcar::Vec::new();
 
-/// Lets the library map files, since `handle_signals` turns a fault in one into an error.
+/// Lets the library map files. That is allowed because `handle_signals` reports a fault in a mapping as an error.
 #[allow(unsafe_code)]
 pub fn mapping() -> Mapping {
     // SAFETY: a file that is cut short ends the program, and the library fails on one that changed in another way.
@@ -40,7 +40,7 @@ pub fn handle_signals() {
     }
 }
 
-/// Windows does not let a mapped file be cut.
+/// Windows does not let a mapped file be truncated, so no handler is needed.
 #[cfg(not(unix))]
 pub fn handle_signals() {}
 
@@ -50,19 +50,19 @@ pub fn handle_signals() {}
 extern "C" fn on_bus_error(signal: libc::c_int, info: *mut libc::siginfo_t, _context: *mut libc::c_void) {
     // SAFETY: the system passes the signal's own record.
     let address = unsafe { (*info).si_addr() }.addr();
-    // An address may be used again once its file is unmapped.
+    // An unmapped file's addresses may be reused, so take the latest mapping that holds the address.
     if let Some((_, (_, path))) = MAPPED.iter().filter(|(_, (range, _))| range.contains(&address)).last() {
         let path = crate::report::escaped(path.display()).replace('\n', "\\n");
         end(1, format_args!("{path}: it changed while it was being read; try again once it is whole"));
     }
-    // SAFETY: both are safe in a handler. The signal is no input's, so it does what it would have done.
+    // SAFETY: both calls are async-signal-safe. The fault is not in an input, so the signal gets its default action.
     unsafe {
         libc::signal(signal, libc::SIG_DFL);
         libc::raise(signal);
     }
 }
 
-/// Rust would abort when an allocation fails.
+/// Wraps mimalloc to report a failed allocation and exit, where Rust would abort.
 struct Allocator;
 
 #[global_allocator]
@@ -109,7 +109,7 @@ fn out_of_memory(size: usize) -> ! {
     end(3, format_args!("out of memory, with {size} bytes more to find; free some, or raise the limit on it"))
 }
 
-/// Says why without allocating, removes what is unfinished, and exits. Only the first thread to fail is heard.
+/// Prints `message` without allocating, removes temporary files, and exits. Any later thread to fail just sleeps.
 fn end(status: i32, message: impl Display) -> ! {
     static IS_ENDING: AtomicBool = AtomicBool::new(false);
     thread_local!(static IS_FIRST: Cell<bool> = const { Cell::new(false) });
@@ -118,14 +118,14 @@ fn end(status: i32, message: impl Display) -> ! {
         _ = writeln!(io::stderr(), "downhaul: error: {message}");
         TEMPORARIES.iter().for_each(|(_, path)| _ = std::fs::remove_file(path));
     }
-    // The first comes here twice if it runs out of memory on the way.
+    // The first thread re-enters `end` if its cleanup runs out of memory, and must not then wait for itself.
     while !IS_FIRST.get() {
         std::thread::sleep(std::time::Duration::from_secs(1));
     }
     exit_at_once(status)
 }
 
-/// `std::process::exit` would first flush standard output, and wait for ever if making its buffer is what failed.
+/// `std::process::exit` would flush standard output, and deadlock if the failed allocation was that stream's buffer.
 #[allow(unsafe_code)]
 fn exit_at_once(status: i32) -> ! {
     // SAFETY: it takes no pointer and runs nothing of the program's.

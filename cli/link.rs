@@ -77,11 +77,12 @@ impl Arguments {
     }
 }
 
+/// Makes a required flag optional when `--plan` is given.
 fn unless_planned(flag: Arg) -> Arg {
     if flag.is_required_set() { flag.required(false).required_unless_present("plan") } else { flag }
 }
 
-/// A carrier's plan holds no folder, so flags may say where things lie.
+/// Loads the `--plan` file. A carrier's plan has no folders, so flags that give paths may still override it.
 fn planned(path: &Path, mut flags: Settings) -> Result<Link, Failure> {
     let link = Link::from_plan_file(path)?.configure(|plan| {
         plan.library_paths.splice(..0, flags.library_paths.drain(..));
@@ -106,7 +107,7 @@ fn planned(path: &Path, mut flags: Settings) -> Result<Link, Failure> {
     Ok(link)
 }
 
-/// Runs a link on threads of its own, and prints what it has to say.
+/// Starts the thread pool, runs the link, and prints its listing and warnings.
 pub fn write(link: Link, threads: Option<NonZeroUsize>) -> Result<Linked, Failure> {
     threads::start(threads)?;
     let linked = link.mapped(fatal::mapping()).write_printing(StandardOutput)?;

@@ -18,7 +18,7 @@ use report::Failure;
 
 fn main() {
     fatal::handle_signals();
-    // Unwinding removes any unfinished output, and the panic has already said where it was.
+    // Unwinding removes any unfinished output, and the panic hook has already printed the panic's location.
     let outcome = std::panic::catch_unwind(|| threads::with_deep_stack(run))
         .unwrap_or_else(|_| Err(Failure::new(2, "internal error: a fault of downhaul's own; please report it")));
     std::process::exit(outcome.map_or_else(Failure::report, |()| 0));

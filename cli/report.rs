@@ -15,7 +15,7 @@ impl Failure {
         Self { status, message: escaped(message) }
     }
 
-    /// Says why, and gives the status.
+    /// Prints the message, and returns the exit status.
     pub fn report(self) -> i32 {
         remark(format_args!("error: {}", self.message.trim_end()));
         self.status.into()
@@ -33,7 +33,7 @@ pub fn is_standard_output(path: &Path) -> bool {
     path == "-"
 }
 
-/// Standard output, where a reader that has left, as `head` does, is no failure.
+/// Standard output, on which a broken pipe, as after `| head`, is not an error.
 pub struct StandardOutput;
 
 impl Write for StandardOutput {
@@ -55,7 +55,7 @@ pub fn print(text: impl AsRef<[u8]>) -> Result<(), Failure> {
     printed.map_err(|error| Failure::new(3, format!("standard output: {error}")))
 }
 
-/// For the program's own messages, which may quote an argument. The library escapes its own.
+/// Escapes control characters in the program's own messages, which may quote arguments. The library escapes its own.
 pub fn escaped(text: impl Display) -> String {
     let mut out = String::new();
     for letter in text.to_string().chars() {

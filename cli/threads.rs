@@ -5,23 +5,23 @@ use std::thread;
 
 use crate::report::Failure;
 
-/// More would only use up the machine's threads.
+/// A cap on the pool's size, so that a huge `--threads` cannot exhaust the system's threads.
 const MAX_THREADS: usize = 256;
 
 /// Demangling recurses as deep as a name nests.
 const STACK_SIZE: usize = 8 << 20;
 
-/// What a thread needs besides its stack, such as a guard and a stack for signals.
+/// The memory that a thread needs besides its stack, such as a guard page and a signal stack.
 const SPARE_ROOM: usize = 256 << 10;
 
-/// The calling thread joins the pool, so it needs a deep stack too. Windows gives a program's first thread only 1 MiB.
-/// Unix grows that thread's stack on demand, and kills the process if memory has run out by then.
+/// Calls `run` on a deep stack, since its thread joins the pool. Windows gives the main thread only 1 MiB.
+/// Unix grows the main stack on demand, but kills the process if a memory limit has been reached by then.
 pub fn with_deep_stack(run: fn() -> Result<(), Failure>) -> Result<(), Failure> {
     if !cfg!(windows) && !is_memory_capped() {
         return run();
     }
     share_one_arena();
-    // The allocator reserves a GiB of addresses before `main`, which may leave little for a stack.
+    // mimalloc reserves 1 GiB of address space before `main`, which under a limit may leave little for a stack.
     let sizes = [STACK_SIZE, STACK_SIZE / 4, STACK_SIZE / 16];
     let size = sizes.into_iter().find(|size| has_room(size + SPARE_ROOM));
     let size = size.ok_or_else(|| Failure::new(3, "out of memory, with no room for a stack; raise the limit on it"))?;
@@ -31,19 +31,19 @@ pub fn with_deep_stack(run: fn() -> Result<(), Failure>) -> Result<(), Failure> 
     }
 }
 
-/// Makes the calling thread one of a pool of this many, or of as many as will start, unless it is in one.
+/// Starts a pool of up to `threads` threads, the calling thread included. Does nothing if the caller is in a pool.
 pub fn start(threads: Option<NonZeroUsize>) -> Result<(), Failure> {
     if rayon::current_thread_index().is_some() {
         return Ok(());
     }
     let mut count =
         threads.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get).min(MAX_THREADS);
-    // Stacks may take a quarter of the room that is left.
+    // Under a memory limit, the workers' stacks may take at most a quarter of the remaining address space.
     while count > 1 && is_memory_capped() && !has_room(4 * (count - 1) * STACK_SIZE) {
         count /= 2;
     }
-    // Threads steal work and are never assigned any, so the pool runs well if some fail to start. Rayon's global pool
-    // would wait for them.
+    // Workers steal work and are never assigned any, so this pool still works if some fail to spawn. Rayon's global
+    // pool would wait for every worker to start.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(count).use_current_thread().spawn_handler(|worker| {
         _ = thread::Builder::new().stack_size(STACK_SIZE).spawn(|| worker.run());
         Ok(())
@@ -68,7 +68,7 @@ fn is_memory_capped() -> bool {
     return false;
 }
 
-/// glibc's `malloc`, which only C code calls, would reserve 64 MiB of addresses for each thread.
+/// Limits glibc's `malloc`, which only C code calls, to one arena. It would otherwise reserve 64 MiB for each thread.
 #[allow(unsafe_code)]
 fn share_one_arena() {
     // SAFETY: no other thread has started.

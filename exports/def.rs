@@ -39,7 +39,7 @@ pub struct Definitions {
     pub exports: Vec<Export>,
 }
 
-/// What only a PE image has a use for.
+/// The statements that matter only to a PE image.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Image {
     /// What `LIBRARY` or `NAME` says, as written.
@@ -181,7 +181,8 @@ fn export(scanner: &mut Scanner<'_>, image: &mut Image) -> Result<Export> {
     Ok(export)
 }
 
-/// Whether a token belongs to the export that has reached this line. On a later one, `data` and `@fast@8` are names.
+/// Whether `token` is an attribute of the current export, whose last token was on `line`. On a later line, `data` and
+/// `@fast@8` are the names of new exports.
 fn continues(token: Token<'_>, line: usize) -> bool {
     let is_same_line = token.line == line;
     let is_number = |digits: &str| digits.is_empty() || c_number(digits).is_some() || digits.parse::<u64>().is_ok();
@@ -190,10 +191,10 @@ fn continues(token: Token<'_>, line: usize) -> bool {
     token.class != Class::Quoted && (is_ordinal || AFTER_EXPORT.iter().any(is_word))
 }
 
-/// Takes a name. A mark that a word processor or a web page left would become part of it unseen.
+/// Takes a name, refusing stray characters from a word processor or a web page, which would silently become part of it.
 fn unmarked<'t>(scanner: &mut Scanner<'t>, what: &str) -> Result<Token<'t>> {
     let token = scanner.name(what)?;
-    // Nearly every name is plain, and a test of all bytes at once runs in vector registers.
+    // Fast path for plain names. It has no early exit, so that the compiler can vectorize it.
     let is_plain = |byte: u8| byte.is_ascii_graphic() & (byte != b'\'') & (byte != b'`');
     if token.text.bytes().fold(true, |all, byte| all & is_plain(byte)) {
         return Ok(token);

@@ -28,7 +28,7 @@ pub fn merge(directives: Vec<Export>) -> Result<Vec<Export>> {
     Ok(merged)
 }
 
-/// A directive that says less, such as a bare name, gives way to one that says more.
+/// Merges `second` into `first`. An ordinal or a flag on either is kept; conflicting sources or ordinals are errors.
 fn join(first: &mut Export, second: &Export) -> Result<()> {
     let name = &first.name;
     if first.source != second.source {

@@ -61,14 +61,14 @@ impl Glob {
         self.steps.iter().map(|step| if let Step::Byte(byte) = step { Some(*byte) } else { None }).collect()
     }
 
-    /// The runs of plain bytes, all of which a name that matches must hold.
+    /// The pattern's literal substrings. A matching name must contain all of them.
     fn runs(&self) -> impl Iterator<Item = Vec<u8>> {
         let byte = |step: &Step| if let Step::Byte(byte) = step { Some(*byte) } else { None };
         let runs = self.steps.split(move |step| byte(step).is_none()).filter(|run| !run.is_empty());
         runs.map(move |run| run.iter().filter_map(byte).collect())
     }
 
-    /// After a mismatch only the latest star need take more, so the time is at worst the product of the lengths.
+    /// On a mismatch only the latest `*` backtracks, so the time is at worst the product of the two lengths.
     pub fn matches(&self, name: &[u8]) -> bool {
         let (mut step, mut at) = (0, 0);
         let mut retry = None;
@@ -90,14 +90,14 @@ impl Glob {
     }
 }
 
-/// Globs, each with a value. The time that a name takes does not grow with their number.
+/// Globs, each with a value. An index keeps look-ups fast however many globs there are.
 #[derive(Debug)]
 pub struct GlobSet<T> {
     globs: Vec<(Glob, T)>,
     index: OnceLock<Index>,
 }
 
-/// A trie that holds the rarest run of each glob, so that a name is tried only on the globs whose run it holds.
+/// A trie of each glob's rarest literal run. A name is matched only against the globs whose run it contains.
 #[derive(Debug)]
 struct Index {
     children: HashMap<(u32, u8), u32>,
@@ -152,7 +152,7 @@ impl Index {
         index
     }
 
-    /// The root, and the node of each part of the name that has one.
+    /// The root, and the node of every substring of `name` that is in the trie.
     fn nodes_in(&self, name: &[u8]) -> impl Iterator<Item = usize> {
         let step = |node: &mut u32, &byte: &u8| {
             *node = *self.children.get(&(*node, byte))?;
@@ -162,7 +162,7 @@ impl Index {
     }
 }
 
-/// Reads what follows a `[`. With no closing bracket there is no class.
+/// Parses a character class after its `[`, and returns the rest of the pattern too. `None` if there is no `]`.
 fn class(pattern: &[u8]) -> Option<(Step, &[u8])> {
     let negated = matches!(pattern.first(), Some(b'!' | b'^'));
     let mut rest = &pattern[usize::from(negated)..];

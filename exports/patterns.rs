@@ -23,14 +23,14 @@ pub enum Language {
 #[derive(Clone, Copy, Debug)]
 pub struct Pattern<'t> {
     pub text: &'t str,
-    /// Quotes make wildcards plain.
+    /// A quoted pattern is matched literally, with no wildcards.
     pub quoted: bool,
     pub language: Language,
     /// Whether it stands under `local:`.
     pub local: bool,
 }
 
-/// Reads what follows a `{`, and the `}` too.
+/// Parses a block's patterns, from after its `{` through its `}`.
 pub fn parse_block<'t>(scanner: &mut Scanner<'t>) -> Result<Vec<Pattern<'t>>> {
     let mut patterns = Vec::new();
     let mut local = false;
@@ -57,7 +57,7 @@ pub fn parse_block<'t>(scanner: &mut Scanner<'t>) -> Result<Vec<Pattern<'t>>> {
     Ok(patterns)
 }
 
-/// Refuses an unquoted word that holds punctuation which is not allowed: as part of a name, it would match nothing.
+/// Refuses an unquoted word with punctuation that `is_allowed` rejects, since the typo would silently match nothing.
 pub fn refuse_stray(scanner: &Scanner<'_>, word: Token<'_>, is_allowed: impl Fn(char) -> bool) -> Result<()> {
     let Token { text, class: Class::Word, line } = word else { return Ok(()) };
     let Some(mark) = text.chars().find(|&mark| !mark.is_alphanumeric() && !is_allowed(mark)) else { return Ok(()) };
@@ -103,9 +103,9 @@ impl<'n> Candidate<'n> {
 /// Patterns, each with a value.
 #[derive(Debug)]
 pub struct Patterns<T> {
-    /// By language. A name keeps the first value that it was given.
+    /// The literal names, indexed by `Language`. A repeated name keeps its first value.
     exact: [IndexMap<Box<[u8]>, T, RandomState>; 2],
-    /// By language, with each glob's place among those of both.
+    /// The globs, indexed by `Language`. Each has a sequence number across both languages, to find the last match.
     globs: [GlobSet<(usize, T)>; 2],
     /// The value of the last lone `*`.
     everything: Option<T>,
@@ -136,7 +136,7 @@ impl<T: Copy + Ord> Patterns<T> {
         }
     }
 
-    /// The least value among the patterns that name the symbol outright.
+    /// The least value among the literal patterns that match the symbol.
     pub fn exact(&self, symbol: &Candidate<'_>) -> Option<T> {
         let tables = self.exact.iter().zip([Language::C, Language::Cxx]).filter(|(names, _)| !names.is_empty());
         tables.filter_map(|(names, language)| names.get(symbol.spelled(language)).copied()).min()
@@ -156,7 +156,7 @@ impl<T: Copy + Ord> Patterns<T> {
         self.everything.or_else(|| self.exact(symbol)).or_else(|| self.glob(symbol)).is_some()
     }
 
-    /// The C names that are stated outright, in order.
+    /// The C patterns that are literal names, in order.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.exact[Language::C as usize].keys().filter_map(|name| str::from_utf8(name).ok())
     }

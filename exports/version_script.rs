@@ -33,7 +33,7 @@ pub enum Assignment {
 pub struct VersionScript {
     versions: Vec<Version>,
     names: HashSet<String>,
-    /// Whether there is a block with no name; then there is no other kind.
+    /// Whether there is an anonymous version block, which rules out named ones.
     anonymous: bool,
     /// The patterns of all blocks, each with its version's index.
     global: Patterns<usize>,
@@ -126,13 +126,13 @@ impl VersionScript {
         self.own.get(version).is_some_and(|[global, local]| local.contains(&symbol) && !global.contains(&symbol))
     }
 
-    /// The C names that are made global outright.
+    /// The literal C names that the scripts make global.
     pub fn exact_names(&self) -> impl Iterator<Item = &str> {
         self.global.names()
     }
 }
 
-/// Refuses an empty file. A generator that fails leaves one, and to take it for no restriction would export everything.
+/// Starts scanning a script. An empty file is refused: a failed generator leaves one, and it would export everything.
 fn open<'t>(text: &'t str, file: &'t str) -> Result<Scanner<'t>> {
     let scanner = Scanner::new(text, file, &SYNTAX)?;
     if scanner.at_end() {

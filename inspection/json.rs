@@ -10,7 +10,7 @@ pub fn canonical(report: &impl Serialize) -> String {
     value.to_string() + "\n"
 }
 
-/// Only a map with keys that are not text could fail, and no report has one.
+/// Serialization fails only for a map with non-string keys, and no report has one.
 pub fn to_value(report: &impl Serialize) -> Value {
     serde_json::to_value(report).unwrap_or_default()
 }

@@ -10,7 +10,7 @@ use crate::model::error::Problem;
 pub struct Stored<'a> {
     method: Compression,
     bytes: &'a [u8],
-    /// Once decompressed.
+    /// The decompressed size.
     size: u64,
 }
 
@@ -33,7 +33,7 @@ impl<'a> Stored<'a> {
         Ok(Self { method, bytes, size })
     }
 
-    /// The error is worded to follow the section's name.
+    /// The decompressed contents. The error is a phrase meant to follow the section's name.
     pub fn contents(&self) -> Result<Cow<'a, [u8]>, Problem> {
         let (&Self { method, bytes, size }, mut plain) = (self, Vec::new());
         if method == Compression::None {

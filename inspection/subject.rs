@@ -23,7 +23,8 @@ impl Subject {
         self.bytes.is_none().then_some(&self.name)
     }
 
-    /// Lends its bytes, and a store for any file that they lead to. It fails if a mapped file changes meanwhile.
+    /// Calls `then` with the file's bytes, and a store for opening related files.
+    /// Fails if a mapped file changes meanwhile.
     pub fn read<T>(&self, then: impl FnOnce(&[u8], &Store) -> Result<T>) -> Result<T> {
         let store = Store::new(self.mapping);
         let outcome = match &self.bytes {

@@ -1,4 +1,4 @@
-//! What a finished library offers, in no format's terms.
+//! A finished library's exports, in no format's terms.
 
 use super::c_types::{CTypes, Name, Ty};
 use super::words::spelled;
@@ -54,14 +54,14 @@ spelled!(Exclusion as "reason" {
 pub struct ImageExport {
     pub name: String,
     pub kind: ExportKind,
-    /// Where the definition lies, as DWARF would say it.
+    /// The definition's address, in the form in which DWARF states it.
     pub address: Option<u64>,
     pub size: Option<u64>,
     pub ordinal: Option<u16>,
     /// `LIBRARY.NAME`, of a forwarder.
     pub forward: Option<String>,
     pub version: Option<Version>,
-    /// Why no C name reaches it, where only its format can tell.
+    /// Set if C code cannot name the export: it has only an ordinal, or on Mach-O no leading underscore.
     pub unreachable: Option<Exclusion>,
 }
 
@@ -69,12 +69,12 @@ pub struct ImageExport {
 #[derive(Clone, Debug)]
 pub struct Version {
     pub name: String,
-    /// Whether a client that is linked now gets it.
+    /// Whether this is the default version (`@@`), which newly linked clients bind to.
     pub is_default: bool,
 }
 
 impl ImageExport {
-    /// Whether it serves only clients that were linked against an earlier release.
+    /// Whether the export has a non-default version, and so serves only clients linked against an earlier release.
     pub fn is_retired(&self) -> bool {
         self.version.as_ref().is_some_and(|version| !version.is_default)
     }
@@ -89,14 +89,14 @@ impl ImageExport {
 #[derive(Clone, Debug)]
 pub struct Described {
     pub symbol: Name,
-    /// There is none if the DWARF does not state it.
+    /// `None` if the DWARF does not state the definition's type.
     pub ty: Option<Ty>,
 }
 
 /// What a client records of a library, besides the exports that it uses.
 #[derive(Debug, Default)]
 pub struct Identity {
-    /// What the format calls the name. Empty if it has none.
+    /// The format's term for `name`, such as "soname". Empty if the format has no such name.
     pub term: &'static str,
     pub name: Option<String>,
     /// A dylib's compatibility version.
@@ -110,7 +110,7 @@ pub type Entry = (ImageExport, Option<Described>);
 /// A library's exports, by name, with what its DWARF says of each.
 #[derive(Debug, Default)]
 pub struct Surface {
-    /// A name with several versions is here once, for its default one.
+    /// One entry for each name: its default version if it has one. The rest are in `other_versions`.
     pub exports: Vec<Entry>,
     pub other_versions: Vec<Entry>,
     pub types: CTypes,
@@ -120,7 +120,7 @@ pub struct Surface {
 }
 
 impl Surface {
-    /// Why no export has a type, if some should.
+    /// If the library defines exports but DWARF gives none of them a type: the likely reason, and what to do.
     pub fn lacks_types(&self) -> Option<&str> {
         let is_typed = |(_, described): &Entry| described.as_ref().is_some_and(|described| described.ty.is_some());
         let defines_any = self.exports.iter().any(|(export, _)| export.kind != ExportKind::Forwarder);

@@ -1,4 +1,4 @@
-//! Makes a carrier, and verifies one. Both link again from the retained bytes alone, so they cannot disagree.
+//! Makes carriers and verifies them. Both replay the link from the retained input bytes alone, so they cannot disagree.
 
 pub mod plan;
 pub mod record;
@@ -49,7 +49,7 @@ const USUAL_LIMIT: u64 = 16 << 20;
 pub struct Carrier {
     file: String,
     pub(super) record: Record,
-    /// Another version of downhaul made it, and this one makes other bytes.
+    /// Set if another version of downhaul made the carrier, and this version's replay gives different bytes.
     pub(super) drift: Option<Warning>,
 }
 
@@ -108,7 +108,7 @@ impl Carrier {
         Ok(Self { file: file.into(), record, drift })
     }
 
-    /// What its output offers.
+    /// The exports and types of the link's output, as the carrier holds it.
     pub(super) fn surface(&self) -> Result<Surface> {
         let path = format!("native/{}", self.record.plan["output"].as_str().unwrap_or_default());
         match self.record.artifacts().find(|(other, _)| *other == path) {
@@ -139,7 +139,7 @@ impl Debug for Carrier {
     }
 }
 
-/// Runs a link that is to write a carrier at `path`. Nothing reaches its place until the carrier is whole.
+/// Runs a link that also writes a carrier at `path`. No product is staged until the carrier is complete.
 pub fn link(settings: &Settings, mut plan: Plan, path: &Path, destination: Destination) -> Result<Report> {
     let limit = size_limit(settings)?;
     for input in &mut plan.inputs {
@@ -157,7 +157,7 @@ pub fn link(settings: &Settings, mut plan: Plan, path: &Path, destination: Desti
     let carried = || report.products.iter().filter(|product| Some(&product.path) != plan.map.as_ref());
     let size =
         carried().map(|product| product.bytes.len()).chain(files.iter().map(|file| file.bytes.len())).sum::<usize>();
-    // Hexadecimal takes two bytes for each.
+    // An early lower bound: the carrier holds files as hexadecimal, which doubles their size.
     check_size(size.saturating_mul(2), limit)?;
 
     let record = replay(stated, &files, MAX_CARRIER_SIZE).map_err(|error| match error {
@@ -198,7 +198,7 @@ fn check_size(size: usize, limit: u64) -> Result<()> {
     if size as u64 > limit { Err(Error::limit(problem)) } else { Ok(()) }
 }
 
-/// The carrier that a plan makes of these files. No product may be larger than `room`.
+/// Links `stated` from `files` alone, and returns that link's record. No product may be larger than `room` bytes.
 fn replay(stated: StatedPlan, files: &[Retained], room: u64) -> Result<Record> {
     let stated = stated.pathless()?;
     let plan = with_inputs(stated.settings.plan(None)?, stated.sources())?;
@@ -227,7 +227,7 @@ fn replay(stated: StatedPlan, files: &[Retained], room: u64) -> Result<Record> {
     Ok(Record::new(stated.to_value(), inputs.collect(), artifacts, header.rows.iter().map(to_value).collect()))
 }
 
-/// Words how a carrier differs from its replay. Both are canonical, so equal digests mean equal bytes.
+/// Describes how a carrier differs from its replay. Both are canonical JSON, so equal digests mean equal bytes.
 fn first_difference(stated: &Record, again: &Record) -> Option<String> {
     let artifact = again.artifacts.iter().rfind(|artifact| !stated.artifacts.contains(artifact));
     Some(match artifact {

@@ -71,7 +71,7 @@ impl StatedPlan {
         })
     }
 
-    /// A setting that is not used is left out, so that a later version's new ones change no carrier.
+    /// Omits unset settings, so that a setting added by a later version does not change existing carriers.
     pub fn to_value(&self) -> Value {
         let mut json = to_value(self);
         if let Value::Object(keys) = &mut json {
@@ -88,7 +88,8 @@ impl StatedPlan {
         self.inputs.iter().map(source).collect()
     }
 
-    /// Turns `-lNAME` into `-l:FILE` where a replay, which has all the link's files in one folder, would find another.
+    /// Turns `-lNAME` into `-l:FILE` where a replay, which sees all the inputs in one folder, would
+    /// find a different file.
     pub fn pin_libraries(&mut self, store: &Store) {
         for input in &mut self.inputs {
             if let StatedInput::Library(name) = input
@@ -99,7 +100,7 @@ impl StatedPlan {
         }
     }
 
-    /// The same link, run in one folder that holds all its files, and less what a carrier does not hold.
+    /// Reduces every path to its file name, as a replay needs, and drops `map`, `carrier` and `max_bytes`.
     pub fn pathless(mut self) -> Result<Self> {
         let settings = &mut self.settings;
         let searches = settings.sysroot.take().is_some() || !settings.library_paths.is_empty();
@@ -121,7 +122,7 @@ impl StatedPlan {
     }
 }
 
-/// A JSON object in which no key comes twice. A `Value` would keep the last in silence.
+/// A JSON object that rejects duplicate keys. A `Value` would silently keep the last.
 #[derive(Default)]
 struct Keys(Map<String, Value>);
 
@@ -148,7 +149,7 @@ impl<'de> Visitor<'de> for Keys {
     }
 }
 
-/// Reads a part of a JSON document. An error names the place within it, starting from `place`.
+/// Deserializes a part of a JSON document. An error gives the JSON path of the bad value, prefixed with `place`.
 pub fn part<T: DeserializeOwned>(place: &str, json: Value) -> Result<T> {
     serde_path_to_error::deserialize(json).map_err(|error| match error.path().to_string() {
         path if path == "." => Error::record(place, error.inner()),

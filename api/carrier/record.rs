@@ -78,7 +78,7 @@ impl Record {
         record
     }
 
-    /// Takes only bytes that `canonical` gives back, and whose digests are right. An error says what is wrong.
+    /// Accepts only canonical JSON whose digests are right. The error says what is wrong.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         let json = serde_json::from_slice(without_bom(bytes)).map_err(|error| match error.is_eof() {
             true => "it is cut short".to_owned(),

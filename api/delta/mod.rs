@@ -65,7 +65,7 @@ pub struct Changes {
 #[derive(Clone, Debug, Default)]
 struct Details {
     library: Edit,
-    /// The declarations of the exports that came and went.
+    /// The declarations of the removed exports (`before`) and the added ones (`after`).
     exports: Edit,
     /// Each change, labelled with its export's name, and with the version too if the name has several.
     changes: Vec<(String, Change)>,
@@ -111,7 +111,7 @@ impl Delta {
         Ok(delta)
     }
 
-    /// Records the names and the versions that came and went. Returns the exports to compare, each with its label.
+    /// Records the added and removed names and versions. Returns the (old, new) pairs to compare, each with its label.
     fn pair<'s>(&mut self, old: &'s Surface, new: &'s Surface) -> Vec<(String, (&'s Entry, &'s Entry))> {
         let mut kept = Vec::new();
         for (name, versions) in pairing::by_name(old, new) {
@@ -152,7 +152,7 @@ impl Delta {
         self.details.changes.push((label, change));
     }
 
-    /// Words what was not compared.
+    /// Warnings about the exports and types that could not be compared.
     fn omissions(&self, old: &Surface, new: &Surface) -> Vec<Problem> {
         let mut omissions = Vec::new();
         if !self.uncompared_exports.is_empty() {
@@ -186,7 +186,8 @@ impl Delta {
     }
 }
 
-/// How the names and versions that clients ask for differ. Libraries of different formats share no client, so never do.
+/// How the libraries' own names and compatibility versions differ. Empty if their formats differ, since such libraries
+/// have no client in common.
 fn identities(old: &Identity, new: &Identity) -> Edit {
     let (mut edit, term) = (Edit::default(), old.term);
     let mut note = |line: &dyn Fn(&Identity) -> String| {
@@ -204,7 +205,8 @@ fn identities(old: &Identity, new: &Identity) -> Edit {
     edit
 }
 
-/// A C++ compiler's own tables, thunks and guards have no type to lack.
+/// Whether DWARF gives an export no type.
+/// C++ vtables, RTTI, thunks (`_ZT`) and guards (`_ZG`) never have one, so they do not count.
 fn lacks_type((export, described): &Entry) -> bool {
     described.as_ref().is_none_or(|described| described.ty.is_none())
         && !matches!(export.name.get(..3), Some("_ZT" | "_ZG"))

@@ -1,4 +1,4 @@
-//! Which of the new library's exports a client of the old one is bound to.
+//! Pairs each export of the old library with the export of the new library that its clients would be bound to.
 
 use std::collections::BTreeMap;
 
@@ -31,7 +31,8 @@ fn by_version<'s>(entries: &[&'s Entry]) -> HashMap<Option<&'s str>, &'s Entry> 
 }
 
 impl<'s> Name<'s> {
-    /// For each old export, what the ELF loader gives its clients now. `first` is the new library's first version.
+    /// Each old export, with the new export to which the ELF loader would bind its clients. `first` is the first
+    /// version that the new library defines, which the loader gives to unversioned references.
     pub fn successors(&self, first: Option<&'s str>) -> impl Iterator<Item = (&'s Entry, Option<&'s Entry>)> {
         let (new, default) = (by_version(&self.new), self.new.first().copied().filter(|it| !it.0.is_retired()));
         self.old.iter().map(move |&old| match version(old) {

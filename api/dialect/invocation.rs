@@ -6,11 +6,11 @@ use crate::lowering::plan::Plan;
 
 #[derive(Clone, Debug, Default)]
 pub struct Invocation {
-    /// There is none if the arguments only ask a question, such as `--version`.
+    /// `None` if the arguments only ask a question, such as `--version`.
     pub plan: Option<Plan>,
-    /// The answer to any such question.
+    /// The text to print before any link: the version or the help page.
     pub banner: String,
-    /// Whether the question takes the place of a link, even if there are inputs.
+    /// Whether to print `banner` and skip the link even if there are inputs, as for `--help`.
     pub only_asks: bool,
     pub threads: Option<NonZeroUsize>,
     pub hide_warnings: bool,

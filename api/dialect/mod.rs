@@ -1,4 +1,4 @@
-//! The command lines of other linkers. Each is a table of options that ends in a plan.
+//! The command lines of other linkers. Each dialect is a table of options, and parsing with it yields a `Plan`.
 
 mod darwin;
 mod gnu;

@@ -12,10 +12,10 @@ use crate::model::text::to_utf8;
 /// Cuts a file's text into arguments, or says what is wrong with it.
 pub type Split = fn(&[u8]) -> Result<Vec<OsString>, Problem>;
 
-/// Apple's loader reads these; they name no file.
+/// `@rpath/...` and the like are paths for dyld, not response files.
 const LOADER_PATHS: &[&str] = &["rpath", "loader_path", "executable_path"];
 
-/// Gives the arguments, and the files that they came from.
+/// Expands `@file` arguments recursively. Returns the arguments, and the response files that were read.
 pub fn expand(args: Vec<OsString>, split: Split) -> Result<(Vec<OsString>, Vec<PathBuf>)> {
     let mut expanded = Vec::with_capacity(args.len());
     let mut open = vec![args.into_iter()];

@@ -1,4 +1,4 @@
-//! The argument parser that every dialect shares. A dialect gives it rows, and a state for them to change.
+//! The argument parser that every dialect shares. A dialect supplies rows of options, and the state that they update.
 
 use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
@@ -18,40 +18,41 @@ pub struct Style {
     pub prefixes: &'static [&'static str],
     /// What joins a value to an option's name.
     pub separator: u8,
-    /// The prefix after which an option of one letter may run into its value, as in `-lc`.
+    /// The prefix after which a one-letter option may have its value attached, as in `-lc`.
     pub short_prefix: Option<&'static str>,
-    /// Options of one letter whose joined value is never read as the rest of a longer name.
+    /// One-letter options that win over any longer name with that first letter: with `o`, `-omagic` is `-o magic`.
     pub greedy: &'static [u8],
-    /// What messages put before an option.
+    /// The text that messages put before an option's name, such as `-z `.
     pub context: &'static str,
 }
 
-/// An option's names, separated by spaces, and what it does. A name that ends in `*` runs into its value.
+/// An option's names, separated by spaces, and its action. A final `*` means that the value is attached, as in `l*`.
 pub type Row<S> = (&'static str, Action<S>);
 
 pub enum Action<S> {
     Flag(fn(&mut S)),
     /// Takes any path, joined or as the next argument.
     Path(fn(&mut S, PathBuf)),
-    /// Takes a path that may be refused.
+    /// Like `Path`, but the handler may reject the value.
     CheckedPath(fn(&mut S, PathBuf) -> Result<()>),
     /// Takes any text, joined or as the next argument.
     Text(fn(&mut S, String)),
-    /// Takes text that may be refused.
+    /// Like `Text`, but the handler may reject the value.
     Checked(fn(&mut S, Value<'_>) -> Result<()>),
-    /// Takes the next few arguments.
+    /// Takes the given number of following arguments.
     Several(usize, fn(&mut S, &[Value<'_>]) -> Result<()>),
-    /// Takes a joined value. The text is the default, for when there is none.
+    /// Takes a joined value, never the next argument. The string is the default value.
     Optional(&'static str, fn(&mut S, Value<'_>) -> Result<()>),
-    /// Asks only for an optimisation or for what is already so. It may have a joined value.
+    /// Accepted with no effect, since the option asks only for an optimisation or for the default behaviour. A joined
+    /// value is ignored too.
     Ignored,
-    /// Is ignored too, but always has a value.
+    /// Like `Ignored`, but requires a value, joined or as the next argument.
     IgnoredValue,
-    /// Is not supported. The text is the way out.
+    /// Fails as unsupported. The string is the error's advice on what to do instead.
     Refused(&'static str),
 }
 
-/// The way out of a refused option that nothing can stand in for.
+/// The advice for a `Refused` option that has no alternative.
 pub const REMOVE: &str = "leave it out";
 
 impl<S> Action<S> {
@@ -60,7 +61,7 @@ impl<S> Action<S> {
     }
 }
 
-/// The body of a help page, from each option's line: those that are supported, and then those that have no effect.
+/// Joins the options' help lines: first the supported options, then the ignored ones. Refused options are left out.
 pub fn help_lists<'a, S: 'a>(lines: impl Iterator<Item = (&'a Action<S>, String)>) -> String {
     let (mut supported, mut ignored) = (String::new(), String::new());
     for (action, line) in lines {
@@ -97,7 +98,7 @@ impl<S> Parser<S> {
         Self { style, actions: named.collect() }
     }
 
-    /// Applies the arguments in order, and gives `input` each that is no option.
+    /// Applies the arguments in order, and passes each that is not an option to `input`.
     pub fn run(&self, args: &[OsString], state: &mut S, input: fn(&mut S, PathBuf)) -> Result<()> {
         let mut args = args.iter();
         while let Some(arg) = args.next() {
@@ -114,7 +115,8 @@ impl<S> Parser<S> {
         Ok(())
     }
 
-    /// Applies one argument whose value, if it has one, is joined to it. Returns whether it names an option.
+    /// Applies one argument, ignoring the case of its name. Any value must be joined.
+    /// Returns false if the argument is not a known option.
     pub fn apply_in_any_case(&self, arg: &OsStr, state: &mut S) -> Result<bool> {
         let bytes = arg.as_encoded_bytes();
         let mut parts = bytes.splitn(2, |&byte| byte == self.style.separator);
@@ -126,6 +128,7 @@ impl<S> Parser<S> {
         self.apply(&Match { name, joined, action }, &mut [].iter(), state).map(|()| true)
     }
 
+    /// Matches `arg` as `NAME`, as `NAME` with a separator and a value, or as one letter with an attached value.
     fn find<'a>(&self, arg: &'a [u8], prefix: &str) -> Option<Match<'a, S>> {
         let start = prefix.len();
         let split = |end: usize, joined| {
@@ -137,7 +140,7 @@ impl<S> Parser<S> {
             split(start + 1, Some(joined?)).filter(|short| short.action.needs_value())
         };
         let long = || match arg.iter().position(|&byte| byte == self.style.separator) {
-            // In `-L=lib` the sign belongs to the value.
+            // In `-L=lib` the `=` is part of the value, not a separator.
             Some(at) if at == start + 1 => None,
             Some(at) => split(at, Some(&arg[at + 1..])),
             None => split(arg.len(), None),
@@ -145,6 +148,7 @@ impl<S> Parser<S> {
         if self.style.greedy.contains(arg.get(start)?) { short().or_else(long) } else { long().or_else(short) }
     }
 
+    /// Matches `arg` against the names that end in `*`. The longest wins.
     fn find_stem<'a>(&self, arg: &'a [u8], prefix: &str) -> Option<Match<'a, S>> {
         let stems = self.actions.iter().filter_map(|(name, &action)| {
             let joined = arg[prefix.len()..].strip_prefix(name.strip_suffix(b"*")?)?;
@@ -191,7 +195,7 @@ impl<S> Parser<S> {
     }
 }
 
-/// An option's value. Its errors name both.
+/// An option's value, kept with the option's name so that error messages can quote both.
 #[derive(Clone, Copy)]
 pub struct Value<'a> {
     option: &'a str,
@@ -199,7 +203,7 @@ pub struct Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    /// A part of the value, whose errors name the same option.
+    /// Wraps `text`, a substring of the value, under the same option's name.
     pub fn part(self, text: &'a str) -> Self {
         Self { text, ..self }
     }
@@ -220,13 +224,13 @@ impl<'a> Value<'a> {
         self.text.parse().map_err(|problem| self.wrong(problem))
     }
 
-    /// What one of a few words stands for.
+    /// Looks the value up in `words`. The error lists the words.
     pub fn choose<T: Clone>(self, words: &[(&str, T)]) -> Result<T> {
         let chosen = words.iter().find(|(word, _)| *word == self.text).map(|(_, meaning)| meaning.clone());
         chosen.ok_or_else(|| self.wrong(format!("expected {}", choices(words.iter().map(|(word, _)| word)))))
     }
 
-    /// Passes the words that ask for what is already so, and refuses the rest.
+    /// Accepts the value if it is among `words`, and otherwise fails as unsupported.
     pub fn only(self, words: &[&str]) -> Result<()> {
         if words.contains(&self.text) { Ok(()) } else { Err(self.unsupported(format!("use {}", choices(words)))) }
     }

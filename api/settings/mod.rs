@@ -54,7 +54,7 @@ macro_rules! settings {
 include!("fields.rs");
 
 impl Settings {
-    /// Checks the settings against the catalog. `stem` names the output if nothing else does.
+    /// Makes a plan from the settings, checking them against the catalog. `stem` names the output if `output` is unset.
     pub(super) fn plan(&self, stem: Option<&str>) -> Result<Plan> {
         let missing = |what: &str| Error::usage(problem!("the link has no {what}", "state one"));
         let target = self.target.ok_or_else(|| missing("target"))?;
@@ -87,7 +87,8 @@ impl Settings {
         Ok(plan)
     }
 
-    /// Adds the settings to a plan that a dialect's arguments made. Those alone say what it is for.
+    /// Adds the settings to a plan parsed from a dialect's arguments.
+    /// The kind, format, linkage, ABI and ISA cannot be overridden.
     pub(super) fn amend(&self, mut plan: Plan) -> Result<Plan> {
         let fixed = (self.kind, self.env, self.format, self.linkage, self.code_model, &self.abi, &self.isa);
         if fixed != (None, None, None, None, None, &None, &None) || !self.extensions.is_empty() {
@@ -106,7 +107,8 @@ impl Settings {
         Ok(plan)
     }
 
-    /// Warns of the settings that mean nothing for this kind of output. Each format's driver does so for the target.
+    /// Warns of settings that have no effect on an archive or an object.
+    /// Each format's driver warns of those that have none on its target.
     pub(super) fn idle(&self, plan: &Plan) -> Vec<Warning> {
         let output = match plan.kind {
             Kind::Static => "an archive",
@@ -173,7 +175,7 @@ impl Settings {
     }
 }
 
-/// Completes a plan with the inputs that come after any that it has.
+/// Appends `sources` to the plan's inputs, and makes the last checks on the plan.
 pub fn with_inputs(mut plan: Plan, sources: Vec<Source>) -> Result<Plan> {
     let mode = Mode { static_only: plan.linkage == Linkage::Static, ..Mode::default() };
     plan.inputs.extend(sources.into_iter().map(|source| Input { source, mode }));
@@ -183,7 +185,8 @@ pub fn with_inputs(mut plan: Plan, sources: Vec<Source>) -> Result<Plan> {
     check_name(&plan).map(|()| plan)
 }
 
-/// A dylib's and a DLL's clients find it by the name that it states, which is by default that of its file.
+/// Refuses an unnamed dylib or DLL that is written to a file descriptor. Clients find a library by its recorded name,
+/// which defaults to the output's file name.
 fn check_name(plan: &Plan) -> Result<()> {
     let way_out = match plan.format {
         _ if plan.kind != Kind::Shared || plan.name.is_some() || !files::is_descriptor(&plan.output) => return Ok(()),

@@ -1,4 +1,4 @@
-//! What stands between the braces of an enum, a struct or a union.
+//! Writes the bodies of enums, structs and unions.
 
 use foldhash::HashSet;
 
@@ -22,7 +22,7 @@ impl<'t> Definitions<'t> {
         let is_natural =
             !values.is_empty() && base.size == if is_packed && may_pack { least_size } else { least_size.max(4) };
 
-        // C cannot choose an enum's size, so one of another size is an integer, with constants beside it.
+        // C11 cannot set an enum's size, so an enum of an unusual size becomes an integer type and an anonymous enum.
         let (head, spelling) = if is_natural && !label.is_system {
             let tag = self.tag(ty, &label.name, hint);
             (format!("enum{} {tag}", attributes(is_packed, None)), format!("enum {tag}"))
@@ -51,7 +51,7 @@ impl<'t> Definitions<'t> {
         let name = if is_alone { self.names.ordinary(&label.name) } else { self.names.invent(&label.name) };
         self.text.body += &format!("typedef {} {name};\n", base.spelling);
         self.names.typedefs.insert(name.clone());
-        // A typedef of the same name in the source is this one.
+        // If the source has `typedef enum E E`, the typedef just written serves for it too.
         self.spellings.entry((self.support.identities.id(ty), &label.name)).or_insert(name.clone());
         name
     }
@@ -66,7 +66,7 @@ impl<'t> Definitions<'t> {
             let spelled = self.spell(|c| c.declare(field.ty, ""));
             words.extend(spelled.split(|character| !is_word_character(character)).map(str::to_owned));
         }
-        // In C++ a member hides a type of its name from the rest of the struct.
+        // In C++ a member hides a typedef of the same name from the rest of the struct, so `in_cpp` renames the member.
         words.retain(|word| self.names.typedefs.contains(word));
         let own: HashSet<_> = fields.iter().map(|(field, _)| legal(&field.name)).collect();
         let in_cpp = |name: &str| {

@@ -1,7 +1,7 @@
 //! Finds which exports have changed between two libraries, and what in their types has.
 //!
-//! The two graphs of types are walked side by side. Each pair of typedefs, enums or records that meet is compared
-//! once, by itself alone; a difference then spreads back to everything that reaches the pair.
+//! The two type graphs are walked side by side. Each (old, new) pair of typedefs, enums or records is compared once,
+//! shallowly. A difference is then propagated back to every type and export that reaches the pair.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -16,7 +16,7 @@ use crate::model::c_types::{
 };
 use crate::model::interface::{Entry, ExportKind, Surface};
 
-/// How many pairs there may be for each type. Real libraries have fewer than one.
+/// Bounds the work on damaged DWARF. Real libraries have fewer pairs than types.
 const MAX_PAIRS_PER_TYPE: usize = 32;
 
 /// Lines that are gone, and lines that are new.
@@ -28,21 +28,21 @@ pub struct Edit {
 
 #[derive(Clone, Debug)]
 pub enum Change {
-    /// In the export itself.
+    /// The export's own declaration, size or ordinal changed.
     Own(Edit),
-    /// In a type, of which this is the nearest.
+    /// A type that the export reaches changed. Holds the name of the nearest such type.
     Reaches(String),
 }
 
 pub struct Findings {
-    /// For each of the exports that were given.
+    /// The change, if any, for each pair of exports given to `compare`.
     pub exports: Vec<Option<Change>>,
     pub types: BTreeSet<(String, Edit)>,
-    /// The types that were met, and that a library does not describe.
+    /// The reached types that one library's DWARF, or both, does not define.
     pub undescribed: BTreeSet<String>,
 }
 
-/// Gives nothing if the types meet in more pairs than any real libraries' do.
+/// Compares each (old, new) pair of exports. Returns `None` if the type pairs exceed `MAX_PAIRS_PER_TYPE`.
 pub fn compare(old: &Surface, new: &Surface, exports: &[(&Entry, &Entry)]) -> Option<Findings> {
     let (pairs, reached, undescribed) = Default::default();
     let mut walk = Walk { old: &old.types, new: &new.types, pairs, reached, undescribed };
@@ -107,7 +107,7 @@ struct Walk<'t> {
     old: &'t CTypes,
     new: &'t CTypes,
     pairs: IndexMap<(Ty, Ty), Pair<'t>, RandomState>,
-    /// The pairs that were met since this was last emptied.
+    /// The indexes in `pairs` that the current export or pair refers to directly. `compare` empties it after each.
     reached: Vec<usize>,
     undescribed: BTreeSet<String>,
 }
@@ -136,7 +136,8 @@ impl<'t> Walk<'t> {
         edit
     }
 
-    /// Whether two types are spelled the same. `user` names what has them, for a type with no name of its own.
+    /// Whether two types are spelled the same. Named types are queued with `meet`, to compare their contents later.
+    /// `user` names the export or member that has the type, as a title for anonymous types.
     fn alike(&mut self, a: Ty, b: Ty, user: &dyn Fn() -> String) -> bool {
         let (old, new) = (self.old, self.new);
         let ((a, a_qualifiers, a_alias), (b, b_qualifiers, b_alias)) = (bare(old, a), bare(new, b));
@@ -176,7 +177,7 @@ impl<'t> Walk<'t> {
         is_alike && a_qualifiers == b_qualifiers
     }
 
-    /// Whether each pair is alike. It goes on past a difference, to find the others.
+    /// Whether the types are pairwise alike. It does not stop at a difference, so that every pair is queued.
     fn all_alike(
         &mut self,
         a: impl Iterator<Item = Ty>,
@@ -186,6 +187,7 @@ impl<'t> Walk<'t> {
         a.zip(b).filter(|&(a, b)| !self.alike(a, b, user)).count() == 0
     }
 
+    /// Queues a pair of named types for `definitions` to compare. Always returns true, so that it chains with `&&`.
     fn meet(&mut self, a: Ty, b: Ty, user: &dyn Fn() -> String) -> bool {
         let entry = self.pairs.entry((a, b));
         self.reached.push(entry.index());
@@ -210,7 +212,7 @@ impl<'t> Walk<'t> {
                     edit.after.extend(enumerators_missing(b, a));
                 }
             }
-            // Whether a unit sees a definition is no part of the interface.
+            // Compare only if both are defined: whether DWARF holds a definition or a declaration is not an ABI change.
             (CType::Record(a), CType::Record(b)) if a.size.and(b.size).is_some() => {
                 self.records(a, b, title, &mut edit);
                 self.virtuals(a, b, title, &mut edit);
@@ -250,9 +252,9 @@ impl<'t> Walk<'t> {
         edit.after.extend(added.map(|(member, _)| show_member(self.new, member)));
     }
 
-    /// A client calls a virtual function by its slot, so there it must find the same name and type.
+    /// Compares vtables. A client calls a virtual function by its slot, so each slot must keep its name and type.
     fn virtuals(&mut self, a: &Record, b: &Record, title: &str, edit: &mut Edit) {
-        // On Windows a class has several tables, so a slot and a name may come twice.
+        // On Windows a class may have several vtables, so a (slot, name) pair may occur twice.
         let mut unmatched: BTreeMap<_, VecDeque<_>> = BTreeMap::new();
         b.virtuals.iter().for_each(|new| unmatched.entry((new.slot, &new.name)).or_default().push_back(new));
         for old in &a.virtuals {
@@ -265,15 +267,15 @@ impl<'t> Walk<'t> {
     }
 }
 
-/// Whether there is a definition to miss, in a record that one library or both only declare.
+/// For a record that a library only declares: whether a definition probably exists, and so went uncompared.
 fn is_missed(Record { label, size, quirks, .. }: &Record) -> bool {
-    // A declaration has no file, so the toolchain's own are known by their reserved names.
+    // A declaration has no source file, so the toolchain's records are recognized by their reserved names.
     let outermost = if label.scope.is_empty() { &label.name } else { &label.scope };
     let is_reserved = matches!(outermost.as_bytes(), [b'_', b'_' | b'A'..=b'Z', ..]) || outermost.starts_with("std::");
     !label.is_system && (size.is_some() || quirks.contains(Quirks::UNDESCRIBED) && !is_reserved)
 }
 
-/// Looks through qualifiers and the C library's typedefs, and gives the outermost of those.
+/// Strips qualifiers and system typedefs. Returns the type, the qualifiers, and the outermost such typedef's name.
 fn bare(types: &CTypes, mut ty: Ty) -> (Ty, Qualifiers, Option<&str>) {
     let (mut qualifiers, mut alias) = (Qualifiers::empty(), None);
     loop {

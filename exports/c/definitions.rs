@@ -1,4 +1,4 @@
-//! Writes the types that a header's declarations need, each after those that it needs itself.
+//! Writes the type definitions that a header's declarations need, in dependency order.
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, VecDeque};
@@ -12,23 +12,23 @@ use super::standard::{Hidden, is_cpp_keyword, tag_header, typedef_header};
 use super::support::{Need, Support};
 use crate::model::c_types::{CType, CTypes, Convention, Record, Ty, Typedef};
 
-/// What a type with no tag is named after.
+/// The name from which to derive a tag for an anonymous struct, union or enum.
 #[derive(Clone, Copy)]
 pub enum Hint<'h> {
-    /// The typedef that stands for exactly it.
+    /// The name of a typedef of exactly this type.
     Typedef(&'h str),
-    /// What has it in its type.
+    /// The name of an export, a member or a typedef whose type contains this one.
     User(&'h str),
 }
 
-/// What the definitions take for granted, since the DWARF does not say.
+/// What the definitions assume, because the DWARF does not say.
 #[derive(Default)]
 pub struct Doubts {
-    /// The records that may have another alignment.
+    /// The records whose alignment in the source may differ from the header's.
     pub alignments: Vec<String>,
-    /// The records among `alignments` that lie misaligned in another.
+    /// The records among `alignments` that are misaligned members of another record.
     pub misplaced: Vec<String>,
-    /// Whether a function that is pointed to may have another convention than C's.
+    /// Whether the calling convention of some function pointer is unknown, and assumed to be C's.
     pub callbacks: bool,
 }
 
@@ -36,12 +36,12 @@ pub struct Doubts {
 #[derive(Default)]
 pub struct Text {
     pub includes: BTreeSet<&'static str>,
-    /// Every struct and union, incomplete.
+    /// A forward declaration of every struct and union.
     pub forward: String,
     pub body: String,
     /// Static assertions of sizes and alignments.
     pub sizes: String,
-    /// The same of offsets. They are for C alone, since C++ has no `offsetof` for some of C's structs.
+    /// Static assertions of offsets. They are for C alone, since C++ has no `offsetof` for some of C's structs.
     pub offsets: String,
 }
 
@@ -51,12 +51,12 @@ pub struct Definitions<'t> {
     pub doubts: Doubts,
     pub(super) types: &'t CTypes,
     pub(super) names: Names,
-    /// The type that each tag stands for; none where several want it.
+    /// The type that each tag stands for, or `None` if several types have that tag.
     pub(super) tags: HashMap<String, Option<Id>>,
     /// What each typedef, enum and record is called, by `key`.
     pub(super) spellings: HashMap<(Id, &'t str), String>,
     completed: HashSet<Id>,
-    /// Records that are named, and worth completing.
+    /// Forward-declared records, which `finish` defines if it can.
     waiting: VecDeque<Ty>,
 }
 
@@ -81,7 +81,7 @@ impl<'t> Definitions<'t> {
         Self { support, text, doubts, types, names, tags, spellings, completed, waiting }
     }
 
-    /// Completes what was only pointed to, where that can be done.
+    /// Defines the records that were only pointed to, where that is possible.
     pub fn finish(&mut self) {
         while let Some(ty) = self.waiting.pop_front() {
             if self.support.judge(ty, Need::Contents).is_ok() {
@@ -103,7 +103,7 @@ impl<'t> Definitions<'t> {
         (self.support.identities.id(ty), alias)
     }
 
-    /// Writes what a use of the type needs. `Support::judge` must have found that possible.
+    /// Writes the includes and definitions that a use of `ty` needs. `Support::judge` must have accepted `ty`.
     pub fn provide(&mut self, ty: Ty, need: Need, hint: Hint) {
         let types = self.types;
         let (Hint::Typedef(user) | Hint::User(user)) = hint;
@@ -142,7 +142,7 @@ impl<'t> Definitions<'t> {
             _ => return,
         };
         self.text.includes.insert(header);
-        // A client's C library, or its feature macros, may differ from the library's.
+        // Assert the record's size, since a client's C library or feature macros may differ from the library's.
         let is_record = matches!(self.types[self.types.resolve(ty)], CType::Record(_));
         if need == Need::Contents
             && is_record
@@ -154,6 +154,7 @@ impl<'t> Definitions<'t> {
         self.spellings.insert(self.key(ty), name);
     }
 
+    /// Includes a `Hidden` typedef's header, and declares an incomplete struct for the clients that it is hidden from.
     fn reveal(&mut self, ty: Ty, &Hidden { name, header, witness }: &Hidden) {
         self.text.includes.insert(header);
         if self.names.typedefs.insert(name.into()) {
@@ -179,7 +180,7 @@ impl<'t> Definitions<'t> {
             };
             let declaration = self.spell(|c| c.declare(*of, &name));
             self.text.body += &format!("typedef {declaration}{};\n", attributes(false, *align));
-            // Only C++ objects to the source's name, so C still gets it.
+            // If the typedef was renamed only for C++'s sake, C also gets it under the source's name.
             if is_free(&label.name) && self.names.ordinary.insert(label.name.to_string()) {
                 self.text.body += &either(&format!("typedef {name} {};\n", label.name), "");
             }
@@ -191,7 +192,8 @@ impl<'t> Definitions<'t> {
         }
     }
 
-    /// A second typedef is legal if it is of the very same type. Any other of the C library's is looked through.
+    /// Whether the header may repeat a C library's typedef, which is legal only for the very same type. If not, uses
+    /// spell out the underlying type.
     fn may_repeat(&self, typedef: &Typedef) -> bool {
         let mut base = self.types.resolve(typedef.of);
         while let CType::Pointer(to) = self.types[base] {
@@ -216,6 +218,7 @@ impl<'t> Definitions<'t> {
         tag
     }
 
+    /// Chooses a record's tag, and writes its forward declaration.
     fn announce(&mut self, ty: Ty, record: &Record, hint: Hint) {
         if self.spellings.contains_key(&self.key(ty)) {
             return;
@@ -231,7 +234,7 @@ impl<'t> Definitions<'t> {
     }
 }
 
-/// Lines that differ between C and C++.
+/// Text that gives the lines `c` to a C compiler and the lines `cpp` to a C++ compiler.
 pub fn either(c: &str, cpp: &str) -> String {
     match cpp {
         _ if c == cpp => c.into(),

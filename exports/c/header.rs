@@ -8,7 +8,7 @@ use super::support::{Need, Support};
 use crate::model::c_types::{CType, Convention, Ty};
 use crate::model::interface::{Described, Exclusion, ExportKind, ImageExport, Surface};
 
-/// C11's keywords, with what they stand for in C++ while the header is read.
+/// C11's keywords, each with the rest of the `#define` that translates it when the header is compiled as C++.
 const IN_CPP: [(&str, &str); 5] = [
     ("_Alignof", " alignof"),
     ("_Atomic", "(type) std::atomic<type>"),
@@ -23,7 +23,7 @@ pub struct Written {
     pub text: String,
     /// For each export, its declaration or why it has none.
     pub rows: Vec<Result<String, Exclusion>>,
-    /// What may be wrong in it, where there is a reason to look.
+    /// The header's assumptions that are worth checking against the source.
     pub warnings: Vec<String>,
 }
 
@@ -70,7 +70,7 @@ pub fn write(surface: &Surface) -> Written {
     Written { text, rows, warnings }
 }
 
-/// Comments on all that the header takes for granted, and warnings of the part that is worth a look.
+/// Returns C comments that list all the header's assumptions, and warnings for those worth checking.
 fn tell(doubts: &Doubts, unstated: &[String]) -> (String, Vec<String>) {
     let callbacks = doubts.callbacks.then_some("each pointer to a function");
     let conventions = unstated.iter().map(String::as_str).chain(callbacks).map(|name| ("calling convention", name));
@@ -111,7 +111,7 @@ fn declared(export: &ImageExport, declaration: &str, is_windows: bool) -> String
     either(&line, if is_cpp_keyword(&export.name) || export.name == "main" { "" } else { &line })
 }
 
-/// What makes C11 readable as C++, and what undoes that. Each is there only if the code needs it.
+/// The text before and after `code` that lets it compile as C++. Only the macros that `code` uses are defined.
 fn brackets(code: &str) -> (String, String) {
     let words: foldhash::HashSet<_> = code.split(|character| !is_word_character(character)).collect();
     let (mut open, mut close) = ("#ifdef __cplusplus\n".to_owned(), "#ifdef __cplusplus\n}\n".to_owned());
@@ -124,7 +124,7 @@ fn brackets(code: &str) -> (String, String) {
     }
     open += "extern \"C\" {\n#endif\n";
     close += "#endif\n";
-    // MinGW's linkers import data unasked, and its compiler objects when a client declares it again without this.
+    // Only MSVC gets `dllimport`: MinGW auto-imports data, and warns if a client redeclares it without the attribute.
     if words.contains("DOWNHAUL_IMPORT") {
         open +=
             "#ifdef _MSC_VER\n#define DOWNHAUL_IMPORT __declspec(dllimport)\n#else\n#define DOWNHAUL_IMPORT\n#endif\n";

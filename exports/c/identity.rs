@@ -1,4 +1,4 @@
-//! Tells which units' types are the same type.
+//! Finds which types from different compilation units are the same type.
 //!
 //! As in C, a struct with a tag is known by that tag alone. If the units disagree about what it holds, it has no
 //! definition, and a header leaves it incomplete.
@@ -36,16 +36,16 @@ struct Shape<'t> {
 pub struct Identities<'t> {
     pub types: &'t CTypes,
     keys: IndexSet<Key<'t>, RandomState>,
-    /// By `Ty`.
+    /// Indexed by `Ty`.
     ids: Vec<Option<Id>>,
-    /// Each record's first definition, unless another differs from it.
+    /// Each record's first definition, or `None` if a later definition conflicts with it.
     definitions: HashMap<Id, Option<(&'t Record, Shape<'t>)>>,
-    /// One of each typedef, enum and record that was reached.
+    /// One representative of each distinct typedef, enum and record that was reached.
     pub reached: Vec<Ty>,
 }
 
 impl<'t> Identities<'t> {
-    /// Identifies every type that those in `waiting` reach.
+    /// Gives an id to every type that is reachable from `waiting`.
     pub fn new(types: &'t CTypes, mut waiting: Vec<Ty>) -> Self {
         let (keys, definitions, reached) = Default::default();
         let mut all = Self { types, keys, ids: vec![None; types.count()], definitions, reached };
@@ -81,7 +81,7 @@ impl<'t> Identities<'t> {
             let shape = self.shape(record, 0);
             match self.definitions.get_mut(&id) {
                 None => _ = self.definitions.insert(id, Some((record, shape))),
-                // Feature macros rename the members of the C library's structs.
+                // Feature macros rename the members of the C library's structs, so equal sizes are enough.
                 Some(Some((first, _)))
                     if first.label.is_system && record.label.is_system && first.size == record.size => {}
                 Some(known) => _ = known.take_if(|(_, first)| *first != shape),

@@ -6,12 +6,12 @@
 
 use crate::model::c_types::{DataModel, Member, Quirks, Record};
 
-/// No real type comes near these, and sums of them in bits cannot overflow.
+/// Limits that no real type approaches. They keep sums of sizes in bits from overflowing.
 pub const MAX_SIZE: u64 = 1 << 48;
 const MAX_ALIGN: u64 = 1 << 28;
 const MAX_FILLERS: usize = 256;
 
-/// What a type's container needs to know of it.
+/// What is needed of a type to lay out a record or an array that contains it.
 #[derive(Clone, Copy)]
 pub struct Extent {
     pub size: u64,
@@ -19,12 +19,12 @@ pub struct Extent {
     pub has_float: bool,
     /// It ends in a flexible array.
     pub is_open: bool,
-    /// As an argument, it travels as it does in the library.
+    /// Whether the header's definition is passed by value the same way as the library's own type.
     pub is_passable: bool,
 }
 
 pub enum Slot {
-    /// The index of a member, and any alignment that it must state.
+    /// A member's index, and the value of its `aligned` attribute if it needs one.
     Member(usize, Option<u64>),
     /// An unnamed bit-field: its type's size, and its width.
     Filler(u64, u64),
@@ -33,7 +33,7 @@ pub enum Slot {
 pub struct Arrangement {
     pub slots: Vec<Slot>,
     pub is_packed: bool,
-    /// What the record itself must state.
+    /// The value of the record's own `aligned` attribute, if it needs one.
     pub align: Option<u64>,
     pub extent: Extent,
     /// Whether the source could have given it another alignment, and left the same DWARF.
@@ -44,7 +44,8 @@ pub fn is_alignment(align: u64) -> bool {
     align.is_power_of_two() && align <= MAX_ALIGN
 }
 
-/// `extents` are those of the members' types. `most_align` is the most that the record's known addresses allow.
+/// Finds the record's definition, if C can state one. `extents` describes each member's type. `most_align` is the
+/// greatest alignment that the record's known addresses and offsets allow.
 pub fn arrange(record: &Record, extents: &[Extent], most_align: u64, model: DataModel) -> Option<Arrangement> {
     let size = record.size.filter(|&size| size != 0 && size <= MAX_SIZE)?;
     let (last, others) = extents.split_last()?;
@@ -63,12 +64,12 @@ pub fn arrange(record: &Record, extents: &[Extent], most_align: u64, model: Data
         Packer { is_packed, is_windows: model.is_windows, widest, cursor, slots, fillers }.run(record, extents, size)
     };
     let may_be = |&is_packed: &bool| is_sound && (is_packed || !record.quirks.contains(Quirks::PACKED));
-    // A packed record may have every member where it would lie anyway, and then only its alignment tells.
+    // Packing may leave every offset unchanged, and then only a lower alignment reveals it.
     let is_too_strict = |it: &Arrangement| it.extent.align > record.align.unwrap_or(most_align);
     [false, true].into_iter().filter(may_be).filter_map(attempt).min_by_key(is_too_strict)
 }
 
-/// How many values of `#pragma pack` would each give these offsets and this size, and each another alignment.
+/// Counts the `#pragma pack` values that give the record's offsets and size. With several, its alignment is unknown.
 fn count_packings(record: &Record, extents: &[Extent], widest: u64) -> usize {
     let fits = |&pack: &u64| {
         let (mut next, mut end) = (0_u64, 0);
@@ -88,7 +89,7 @@ fn count_packings(record: &Record, extents: &[Extent], widest: u64) -> usize {
 #[derive(Clone, Copy, Default)]
 struct Cursor {
     next: u64,
-    /// On Windows: the size and the end of the unit that bit-fields of that size are sharing.
+    /// On Windows: the size in bytes, and the end, of the storage unit that bit-fields of one type size are sharing.
     unit: Option<(u64, u64)>,
 }
 
@@ -118,7 +119,7 @@ impl Packer {
             align = align.max(self.member(index, member, extent)?);
             end = end.max(self.cursor.end().div_ceil(8));
         }
-        // `#pragma pack` leaves a record some of its alignment.
+        // Under `#pragma pack(N)` a packed record's alignment may be above 1, so find the one that explains its size.
         let least = align.max(record.align.unwrap_or(1));
         let whole = self.alignments(least, self.widest).find(|&whole| end.next_multiple_of(whole) == size);
         let (is_open, is_padded) = (extents.last()?.is_open, whole.is_none());
@@ -131,7 +132,7 @@ impl Packer {
         let (whole, has_float) = (whole.unwrap_or(least), extents.iter().any(|extent| extent.has_float));
         let is_passable = !record.quirks.contains(Quirks::NOT_PASSED_AS_C)
             && extents.iter().all(|extent| extent.is_passable)
-            // What the source had in a gap decides which registers a small record's floats take.
+            // The unknown contents of a gap decide which registers a small record's floats are passed in.
             && !(self.fillers > 0 && has_float && size <= 64);
         let extent = Extent { size, align: whole, has_float, is_open, is_passable };
         Some(Arrangement {
@@ -144,7 +145,7 @@ impl Packer {
         })
     }
 
-    /// Returns the alignment that it gives the record.
+    /// Places a member at its DWARF offset, after any fillers. Returns the alignment that it imposes on the record.
     fn member(&mut self, index: usize, member: &Member, extent: &Extent) -> Option<u64> {
         let usual = if self.is_packed { 1 } else { extent.align };
         // C and C++ share no way to align a bit-field or a member with no name.
@@ -168,7 +169,7 @@ impl Packer {
         }
     }
 
-    /// Only in a packed record is there a choice.
+    /// The alignments to try: the powers of two from `least` to `most` in a packed record, and otherwise only `least`.
     fn alignments(&self, least: u64, most: u64) -> impl Iterator<Item = u64> + use<> {
         let most = if self.is_packed { most } else { least };
         std::iter::successors(Some(least), move |&align| (align < most).then_some(2 * align))
@@ -188,7 +189,8 @@ impl Packer {
         (at, Cursor { next: at + width.unwrap_or(8 * size), unit })
     }
 
-    /// Adds one unnamed bit-field that ends no later than `goal`, where a bit-field of size `coming` may start.
+    /// Adds one unnamed bit-field that ends no later than bit `goal`. If the member at `goal` is a bit-field, `coming`
+    /// is the size of its type.
     fn fill(&mut self, goal: u64, coming: Option<u64>) -> Option<()> {
         let Cursor { next, unit } = self.cursor;
         let rest_of_unit = unit.map(|(size, end)| (size, end.min(goal).saturating_sub(next)));

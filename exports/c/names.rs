@@ -1,10 +1,10 @@
-//! Gives everything in a header a name that is legal, and its own.
+//! Gives everything in a header a legal and unique name.
 
 use foldhash::{HashMap, HashSet};
 
 use super::standard::{is_cpp_keyword, is_reserved, typedef_header};
 
-/// Longer names come from generics, and are cut.
+/// The length to which a name made from a non-identifier, such as a generic type's, is truncated.
 const LONGEST: usize = 200;
 const MOST_LISTED: usize = 20;
 
@@ -32,13 +32,13 @@ pub fn legal(name: &str) -> String {
     [word.clone(), format!("{word}_")].into_iter().find(|word| is_free(word)).unwrap_or_else(|| format!("x{word}"))
 }
 
-/// Text that cannot end a comment, open one or join two lines.
+/// Percent-escapes text for a C comment, so that it cannot end the comment, open one or continue a line.
 pub fn inert(text: &str) -> String {
     let is_plain = |byte: u8| byte.is_ascii_graphic() && !b"*/\\%".contains(&byte);
     text.bytes().map(|byte| if is_plain(byte) { char::from(byte).into() } else { format!("%{byte:02X}") }).collect()
 }
 
-/// A list that fits in a message.
+/// Joins the first `MOST_LISTED` names for a message, and counts the rest.
 pub fn some_of(names: &[String]) -> String {
     match names.split_at_checked(MOST_LISTED) {
         Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
@@ -52,7 +52,7 @@ pub struct Names {
     pub ordinary: HashSet<String>,
     pub typedefs: HashSet<String>,
     tags: HashSet<String>,
-    /// What the source uses, and an invented name should therefore leave alone.
+    /// The source's own type names, which invented names must avoid.
     pub avoided: HashSet<String>,
     counts: HashMap<String, usize>,
 }
@@ -65,7 +65,8 @@ impl Names {
 
     pub fn tag(&mut self, wanted: &str) -> String {
         let name = portable(wanted);
-        // C++ has one namespace for tags and typedefs, and only the source's own tags are looked for beforehand.
+        // C++ has one namespace for tags and typedefs.
+        // Typedefs already avoid the source's tags, but not a respelled tag.
         if (name == wanted || !self.ordinary.contains(&name)) && self.tags.insert(name.clone()) {
             name
         } else {
@@ -73,7 +74,7 @@ impl Names {
         }
     }
 
-    /// A name like this one that is free in both namespaces.
+    /// Reserves a name based on `like` that is unused both as a tag and as an ordinary identifier.
     pub fn invent(&mut self, like: &str) -> String {
         let stem = portable(like);
         let count = self.counts.entry(stem.clone()).or_default();

@@ -12,7 +12,7 @@ pub struct Speller<'s> {
 }
 
 impl Speller<'_> {
-    /// With an empty name, this gives the type alone.
+    /// Spells a declaration of `name` with type `ty`. With an empty name, it spells the type alone.
     pub fn declare(&self, mut ty: Ty, name: &str) -> String {
         let (mut declarator, mut qualifiers) = (name.to_owned(), Qualifiers::empty());
         let bound =

@@ -29,7 +29,7 @@ const TYPEDEFS: &[(&str, &str)] = &[
     ("wchar.h", "mbstate_t"),
 ];
 
-/// Structs that have no tag, and that `-std=c11` hides. Each has its header, and a macro that is defined just when it is.
+/// Typedefs of untagged structs that `-std=c11` hides. Each `witness` is a macro defined exactly when its typedef is.
 const HIDDEN: &[Hidden] = &[
     Hidden { name: "siginfo_t", header: "signal.h", witness: "si_pid" },
     Hidden { name: "pthread_rwlock_t", header: "pthread.h", witness: "PTHREAD_RWLOCK_INITIALIZER" },
@@ -54,7 +54,7 @@ const TAGS: &[(&str, &str)] = &[
     ("time.h", "timespec tm"),
 ];
 
-/// Windows has these elsewhere, or not at all.
+/// Headers that Windows lacks. Their types are declared elsewhere there, or not at all.
 const POSIX_ONLY: &[&str] = &["netinet/in.h", "poll.h", "sys/select.h", "sys/socket.h"];
 
 const C_KEYWORDS: &str = "\
@@ -101,7 +101,7 @@ pub fn tag_header(name: &str, is_windows: bool) -> Option<&'static str> {
     HEADERS.get(name).copied().filter(|header| !is_windows || !POSIX_ONLY.contains(header))
 }
 
-/// Whether the standard's integer of this name is this one. A library with no C library may have declared its own.
+/// Whether `scalar` has the size and sign of the standard integer `name`. Freestanding code may declare its own.
 pub fn is_standard_integer(name: &str, scalar: Scalar, pointer: u64) -> bool {
     let (class, size) = match name.strip_prefix('u').unwrap_or(name) {
         "size_t" => (Class::Unsigned, pointer),

@@ -17,13 +17,13 @@ use crate::model::limits::MAX_TYPE_NESTING;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Need {
-    /// As behind a pointer.
+    /// An incomplete type is enough, as behind a pointer.
     Name,
-    /// As for a member.
+    /// The complete type is needed, as for a member.
     Contents,
 }
 
-/// How deep a writer must recurse for it, or why it cannot be written.
+/// The type's nesting depth, which bounds the recursion that writes it; or why it cannot be written.
 type Verdict = Result<usize, Exclusion>;
 
 const UNSUPPORTED: Verdict = Err(Exclusion::UnsupportedType);
@@ -34,9 +34,9 @@ pub struct Support<'t> {
     arrangements: HashMap<Id, Option<Rc<Arrangement>>>,
     verdicts: HashMap<(Ty, Need), Verdict>,
     records: HashMap<Id, Verdict>,
-    /// For the records that are known to be packed: the most that their alignment can be.
+    /// An upper bound on the alignment of each record that is known to be packed.
     most_aligns: HashMap<Id, u64>,
-    /// The records that lie misaligned in another, where either could be the packed one.
+    /// The records that are misaligned members of another record, where either of the two could be the packed one.
     pub misplaced: HashSet<Id>,
     depth: usize,
 }
@@ -47,8 +47,8 @@ impl<'t> Support<'t> {
         Self { types: identities.types, identities, arrangements, verdicts, records, most_aligns, misplaced, depth: 0 }
     }
 
-    /// Finds the records that are packed, though their members lie where they would anyway. Only where such a record
-    /// lies can show that: as one of the `variables`, each with its address, or as a member.
+    /// Finds records that are packed although their members have their natural offsets. The only evidence is a
+    /// misaligned instance: a member of another record, or one of `variables`, which are (type, address) pairs.
     pub fn find_packed(&mut self, variables: impl Iterator<Item = (Ty, u64)>) {
         let mut places: Vec<_> = variables.filter(|&(ty, address)| self.is_misaligned(ty, address)).collect();
         for ty in self.identities.reached.clone() {
@@ -69,7 +69,7 @@ impl<'t> Support<'t> {
         self.extent(ty).is_some_and(|extent| !place.is_multiple_of(extent.align))
     }
 
-    /// The misaligned members, with their offsets, of a record that is not packed itself.
+    /// The misaligned members of `record`, with their offsets. Returns `None` if `record` may itself be packed.
     fn packed_members(&mut self, record: &'t Record) -> Option<Vec<(Ty, u64)>> {
         let (mut misaligned, mut next, mut is_padded) = (Vec::new(), 0, false);
         for member in &record.members {
@@ -112,7 +112,8 @@ impl<'t> Support<'t> {
         (is_same || typedef.label.is_standard()).then(|| typedef_header(&typedef.label.name, model.is_windows))?
     }
 
-    /// A typedef of the C library's that only some clients see. For the others it can stand for an incomplete struct.
+    /// Looks `ty` up among the C library's typedefs that only some clients see.
+    /// The other clients get an incomplete struct.
     pub fn hidden(&self, ty: Ty) -> Option<&'static Hidden> {
         let CType::Typedef(typedef) = &self.types[ty] else { return None };
         let has_no_tag = matches!(&self.types[typedef.of], CType::Record(record) if record.label.name.is_empty());
@@ -154,7 +155,7 @@ impl<'t> Support<'t> {
             CType::Typedef(_) if need == Need::Name && self.hidden(ty).is_some() => Ok(0),
             CType::Typedef(typedef) if typedef.align.is_none_or(is_alignment) => self.judge(typedef.of, need),
             CType::Typedef(_) => UNSUPPORTED,
-            // It has no tag to declare, and the C library's own typedef would clash with any other.
+            // An untagged system struct cannot be forward-declared, and redefining its typedef would clash.
             CType::Record(record) if record.label.is_system && record.label.name.is_empty() => UNSUPPORTED,
             CType::Record(_) if need == Need::Name => Ok(0),
             CType::Record(_) => {
@@ -198,13 +199,14 @@ impl<'t> Support<'t> {
         if are_distinct { Ok(height) } else { UNSUPPORTED }
     }
 
-    /// The struct or union whose members count as those of the record that holds it.
+    /// The type of `member`, if it is an anonymous struct or union, whose members count as the outer record's.
     pub fn unnamed_record(&self, member: &Member) -> Option<&'t Record> {
         let ty = self.types.resolve(member.ty);
         self.identities.definition(ty).filter(|record| member.name.is_empty() && !record.label.is_system)
     }
 
-    /// The named members of a record whose own members have passed, each with its offset in bits.
+    /// A record's named members with their offsets in bits, flattening anonymous structs and unions. `judge` must have
+    /// accepted the members' types.
     pub fn fields(&self, record: &'t Record) -> Vec<(&'t Member, u64)> {
         let each = |member: &'t Member| match self.unnamed_record(member) {
             Some(inner) => {

@@ -25,7 +25,7 @@
 const FACTOR: u32 = 33;
 const SEED: u32 = 5381;
 
-/// As `object::elf::gnu_hash`, eight bytes at a step: neighbours are combined in ever wider lanes of one word.
+/// The same as `object::elf::gnu_hash`, but eight bytes at a time: adjacent lanes of a `u64` are combined pairwise.
 pub fn gnu_hash(name: &[u8]) -> u32 {
     let (words, rest) = name.as_chunks();
     let step = |hash: u32, word: &[u8; 8]| {
@@ -39,7 +39,7 @@ pub fn gnu_hash(name: &[u8]) -> u32 {
     rest.iter().fold(words.iter().fold(SEED, step), |hash, &byte| hash.wrapping_mul(FACTOR).wrapping_add(byte.into()))
 }
 
-/// The indexes of the keys, which are below `limit`, in order of key and then of index.
+/// A stable counting sort: returns the indexes of `keys` in order of key. Every key is below `limit`.
 pub fn order_by(keys: &[u32], limit: u32) -> Vec<u32> {
     let mut next = vec![0u32; limit as usize];
     keys.iter().for_each(|&key| next[key as usize] += 1);

@@ -19,12 +19,12 @@ const SYMBOLS_PER_BUCKET: u32 = 4;
 const BLOOM_BITS_PER_SYMBOL: u64 = 12;
 const BLOOM_SHIFT: u32 = 26;
 
-/// A dynamic symbol, with whatever its caller knows it by. Its name is asked for separately, which spares a cache miss
-/// for each row.
+/// A dynamic symbol; `symbol` is the caller's handle for it. `Tables::build` fetches names separately, to avoid a cache
+/// miss in the passes that need no name.
 #[derive(Clone, Copy)]
 pub struct Entry<T> {
     pub version: Version,
-    /// Whether a loader that looks for this name is to find it here.
+    /// Whether the loader's look-ups should find this symbol, which puts it in `.gnu.hash`.
     pub is_findable: bool,
     pub symbol: T,
 }
@@ -47,7 +47,7 @@ impl Strings {
     }
 }
 
-/// What the tables say besides their symbols.
+/// The inputs to the dynamic tables, other than the symbols.
 #[derive(Clone, Copy)]
 pub struct Request<'r> {
     pub encoder: Encoder,
@@ -61,7 +61,7 @@ pub struct Request<'r> {
 /// A symbol of the table.
 #[derive(Clone, Copy)]
 pub struct Row<T> {
-    /// In the string table.
+    /// The name's offset in `.dynstr`.
     pub name: u32,
     hash: u32,
     pub version: Version,
@@ -73,10 +73,10 @@ pub struct Tables<T> {
     encoder: Encoder,
     /// In the order of the table, after its null entry.
     pub rows: Vec<Row<T>>,
-    /// The start of the string table. The symbols' names follow in the order given, in which they also lie in the
-    /// inputs; they are most of a large table, and are not copied here.
+    /// The first part of `.dynstr`. The caller writes the symbols' names after it, in the order given to `build`.
+    /// They are most of a large table, so they are not copied here.
     pub strings: Vec<u8>,
-    /// By entry, where its name starts; and then the string table's size.
+    /// The offset in `.dynstr` of each name, in the order given to `build`, followed by the size of `.dynstr`.
     pub name_starts: Vec<u32>,
     gnu_hash: Option<GnuHashTable>,
     pub sysv_hash: Vec<u8>,
@@ -84,7 +84,7 @@ pub struct Tables<T> {
 }
 
 impl<T: Copy + Send + Sync> Tables<T> {
-    /// `name` and `entry` give each of `count` symbols. `strings` holds those that the dynamic section names.
+    /// `name` and `entry` describe each of `count` symbols by index. `strings` holds the strings that `.dynamic` uses.
     pub fn build<'a>(
         request: Request<'_>,
         count: usize,
@@ -146,7 +146,7 @@ impl<T: Copy + Send + Sync> Tables<T> {
         }
     }
 
-    /// Each symbol's version, the null entry's too.
+    /// Writes `.gnu.version`: the version of each symbol, the null symbol included.
     pub fn write_versions(&self, out: &mut Vec<u8>) {
         let versions = self.rows.iter().map(|row| row.version);
         [Version::LOCAL].into_iter().chain(versions).for_each(|version| version.write(self.encoder, out));

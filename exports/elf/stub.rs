@@ -41,7 +41,7 @@ const HOMES: [(Home, &str, SectionFlags); 4] = [
     (Home::Writable, ".bss", elf::SHF_WRITE),
     (Home::ThreadLocal, ".tbss", SectionFlags(elf::SHF_WRITE.0 | elf::SHF_TLS.0)),
 ];
-/// The indexes of the sections that others link to.
+/// The section indexes of `.dynstr` and `.dynsym`, for other sections' `sh_link`.
 const STRINGS: u32 = HOMES.len() as u32 + 1;
 const SYMBOLS: u32 = STRINGS + 1;
 const SEGMENTS: u32 = 3;
@@ -76,7 +76,8 @@ pub fn write(request: Request<'_>, header: &FileHeader, mut exports: Vec<Export<
     file.finish(encoder, header, dynamic).map_err(Error::usage)
 }
 
-/// Returns the header of each home. They lie far above the tables, whose size is not yet known.
+/// Gives each export a stub address, and returns the section header for each of `HOMES`. The sections start at 1 GiB,
+/// clear of the dynamic tables, whose size is not yet known.
 fn assign_addresses(exports: &mut [Export<'_>]) -> [SectionHeader; HOMES.len()] {
     let mut next: u64 = 1 << 30;
     HOMES.map(|(home, ..)| {
@@ -173,7 +174,7 @@ impl File {
             p_memsz,
             p_align,
         };
-        // A client's copy relocation of read-only data goes into RELRO, and it knows such data by its segment.
+        // A client's linker copies read-only data into RELRO, and recognizes such data by its read-only segment.
         let (loaded, constants) = (self.bytes.len() as u64, &self.sections[Home::ReadOnly as usize]);
         let SectionHeader { sh_offset, sh_size, sh_addralign, .. } = dynamic;
         let segments: [_; SEGMENTS as usize] = [

@@ -30,7 +30,7 @@ use object::write::elf::{Verdef, Vernaux, Verneed};
 use super::{Encoder, Request, Strings};
 use crate::model::error::{Error, Result};
 
-/// 0 stands for a local symbol, and 1 for the image itself.
+/// The first index of a named version: 0 is for local symbols, and 1 is the base version.
 const FIRST_INDEX: usize = 2;
 const LAST_INDEX: usize = 0x7fff;
 

@@ -10,7 +10,7 @@ use crate::model::text::decode;
 #[derive(Debug, Default)]
 pub struct SymbolList {
     patterns: Patterns<()>,
-    /// The entries that hold a stray mark, each with its place.
+    /// The entries that contain an `is_stray` character, each with where it was given.
     doubtful: Vec<(String, String)>,
     has_patterns: bool,
 }
@@ -29,8 +29,8 @@ impl SymbolList {
         lines(&decode(bytes)).for_each(|(number, line)| self.add(line, format_args!("{file}:{number}")));
     }
 
-    /// Refuses an entry that would have matched one of these names, but for a comma, a quote or the like in it. A
-    /// name may hold any of those, so only the names can tell.
+    /// Refuses an entry that would have matched one of `names` but for a stray comma, quote or the like. Symbol names
+    /// may contain such characters, so only a near miss shows that an entry is a mistake.
     pub fn refuse_stray_marks<'n>(&self, mut names: impl Iterator<Item = &'n [u8]>) -> Result<()> {
         let meant = |entries: &[(String, String)]| {
             let (mut list, words) = (Self::default(), entries.iter().flat_map(|(entry, _)| entry.split(is_stray)));

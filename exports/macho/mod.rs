@@ -21,12 +21,12 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// One that any version of the library satisfies.
+    /// An identity with zero versions, which any version of the library satisfies.
     pub fn named(install_name: impl Into<OsString>) -> Self {
         Self { install_name: install_name.into(), ..Self::default() }
     }
 
-    /// Whether it lies where the system's own libraries and frameworks do, and not in a folder of their parts.
+    /// Whether the install name is directly in `/usr/lib`, or is a system framework that is not nested in another.
     pub fn is_public(&self) -> bool {
         let path = self.install_name.to_string_lossy();
         let is_framework = |rest: &str| rest.matches(".framework/").count() == 1;
@@ -40,14 +40,14 @@ impl Identity {
 pub struct Nature {
     pub weak: bool,
     pub thread_local: bool,
-    /// Whether the oldest system may lack it.
+    /// Whether the symbol may be missing at run time, so that clients import it weakly.
     pub optional: bool,
 }
 
-/// Who may link against a library. With neither, anyone may.
+/// Who may link against a library. With no umbrella and no allowed clients, anyone may.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Clients {
-    /// The framework that it is a part of.
+    /// The umbrella framework that the library is a part of.
     pub umbrella: Option<String>,
     pub allowed: Vec<String>,
 }
@@ -57,11 +57,11 @@ pub struct Clients {
 pub struct Interface {
     pub identity: Identity,
     pub clients: Clients,
-    /// The install names of the libraries whose exports it passes on.
+    /// The install names of the libraries that it re-exports.
     pub reexports: Vec<OsString>,
-    /// Neither a trie nor a stub holds every name whole, so they are spelled out here, end to end.
+    /// The exports' names, concatenated. They are copied, since neither a trie nor a stub holds every name whole.
     pub names: Vec<u8>,
-    /// Each name's length.
+    /// For each export, the length of its name in `names`, and its nature.
     pub symbols: Vec<(usize, Nature)>,
 }
 
@@ -73,7 +73,7 @@ impl Interface {
     }
 }
 
-/// Pairs an interface's symbols with its names, wherever those are kept by now.
+/// Iterates over an `Interface`'s exports. `names` is a separate argument, since the caller may have moved it out.
 pub fn spelled<'n>(mut names: &'n [u8], symbols: &[(usize, Nature)]) -> impl Iterator<Item = (&'n [u8], Nature)> {
     symbols.iter().filter_map(move |&(length, nature)| Some((names.split_off(..length)?, nature)))
 }

@@ -5,12 +5,12 @@
 
 use rayon::prelude::*;
 
-/// Below this many names, a task is not worth sharing.
+/// Fewer names than this are sorted on one thread.
 const SHARED: usize = 1 << 12;
 /// Past this many bytes in common, the rest of the names are compared whole, which bounds the recursion.
 const DEEPEST: usize = 512;
 
-/// Some numbers, in order of their names, which hold no zero byte.
+/// Sorts `numbers` by `name(number)`. No name may contain a zero byte.
 pub fn order<'n>(numbers: impl Iterator<Item = u32>, name: impl Fn(u32) -> &'n [u8] + Sync) -> Vec<u32> {
     let mut keyed: Vec<_> = numbers.map(|number| (0, number)).collect();
     sort(&mut keyed, 0, &name);

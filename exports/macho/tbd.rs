@@ -19,13 +19,13 @@ const UNKNOWN_VERSION: &str = "it is no text stub of a version from 1 to 5";
 pub fn is_stub(bytes: &[u8]) -> bool {
     let text = to_utf8(bytes);
     let bytes = text.trim_ascii_start();
-    // Writers sort the keys, or put the version first.
+    // A JSON stub has either its version first or its keys sorted, so its first key is one of three.
     let first_key = bytes.strip_prefix(b"{").map_or(&[][..], <[u8]>::trim_ascii_start);
     let keys = [r#""tapi_tbd_version""#, r#""main_library""#, r#""libraries""#];
     bytes.starts_with(b"---") || keys.iter().any(|key| first_key.starts_with(key.as_bytes()))
 }
 
-/// The library that a stub describes, and then those of its re-exports that it includes.
+/// Returns the stub's main library, followed by the re-exported libraries that the stub inlines.
 pub fn parse(bytes: &[u8], file: &str, arch: Arch) -> Result<Vec<Interface>> {
     let text = decode(bytes);
     let libraries = if text.trim_start().starts_with('{') { json(&text, arch) } else { yaml(&text, arch) };
@@ -36,13 +36,13 @@ pub fn parse(bytes: &[u8], file: &str, arch: Arch) -> Result<Vec<Interface>> {
     }
 }
 
-/// The architectures whose libraries serve this one, the best first. Recent SDKs list only arm64e.
+/// The architecture names in a stub that can serve `arch`, best first. Recent SDKs list only arm64e.
 fn arch_names(arch: Arch) -> impl Iterator<Item = &'static str> {
     const NAMES: [(Arch, &str); 3] = [(Arch::X86_64, "x86_64"), (Arch::Aarch64, "arm64"), (Arch::Aarch64, "arm64e")];
     NAMES.into_iter().filter(move |row| row.0 == arch).map(|(_, name)| name)
 }
 
-/// The one of a library's targets that a link uses. Any other is passed over, known or not.
+/// Picks the best macOS target for `arch` among a library's `targets`. The rest are ignored, even unknown ones.
 fn choose<'t>(targets: impl Iterator<Item = &'t str> + Clone, arch: Arch) -> Option<&'t str> {
     let is_for = |target: &str, name: &str| matches!(target.strip_prefix(name), Some("" | "-macos"));
     arch_names(arch).find_map(|name| targets.clone().find(|target| is_for(target, name)))
@@ -56,7 +56,7 @@ fn identity(name: Option<&str>, current: Option<&str>, compatibility: Option<&st
     Ok(Identity { install_name, current: version(current)?, compatibility: version(compatibility)? })
 }
 
-/// Adds a word of the list with this key, in any version's spelling.
+/// Adds `word`, an item of the stub's list named `key`, to `interface`. The keys of all stub versions are accepted.
 fn add(interface: &mut Interface, key: &str, word: &str) {
     let plain = Nature::default();
     let (prefixes, nature): (&[&str], _) = match key {
@@ -74,15 +74,15 @@ fn add(interface: &mut Interface, key: &str, word: &str) {
     prefixes.iter().for_each(|prefix| interface.add(prefix, word.as_bytes(), nature));
 }
 
-/// Each library, and whether it is for the target.
+/// Parses a YAML stub into its libraries, each with whether it supports macOS on `arch`.
 fn yaml(text: &str, arch: Arch) -> Result<Vec<(Interface, bool)>, String> {
     let text = with_spaces(text);
     let documents = yaml::documents(&text).map_err(|line| format!("line {line} cannot be read"))?;
     documents.iter().map(|(tag, document)| yaml_library(tag, document, arch)).collect()
 }
 
-/// YAML forbids tabs as indentation, yet editors save them. A stub's lines tell their own depth: a group's first key
-/// follows a dash, and only a list's words lie deeper than its others.
+/// Re-indents a stub with spaces if an editor saved it with tabs, which YAML forbids. A line's form gives its depth:
+/// a group's first key follows a dash, its other keys line up with the first, and list items lie deeper.
 fn with_spaces(text: &str) -> Cow<'_, str> {
     if memchr::memchr(b'\t', text.as_bytes()).is_none() || !text.contains("\n\t") {
         return text.into();

@@ -16,12 +16,13 @@ use rayon::prelude::*;
 
 use super::{Interface, Nature};
 
-/// The most bytes that an offset of 32 bits takes.
+/// The most bytes that a 32-bit offset takes as ULEB128.
 const LONGEST_OFFSET: usize = 5;
-/// How many times its own size a trie's names may take when spelled out. Real ones take two or three.
+/// The limit on the total length of a trie's names, as a multiple of the trie's size. Real tries reach 2 or 3.
 const MOST_EXPANSION: usize = 256;
 
-/// The exports that one task fetches, and those of a round: few enough to be in cache still when they are written.
+/// How many exports one task fetches, and how many a round does.
+/// A round is small enough to stay in cache until written.
 const BATCH: usize = 1 << 9;
 const ROUND: usize = 1 << 13;
 
@@ -31,16 +32,16 @@ pub struct Terminal<'a> {
 }
 
 pub enum Location<'a> {
-    /// From the image's header.
+    /// An offset from the image's Mach-O header.
     Offset(u64),
     Absolute(u64),
-    /// In the library with this ordinal, under this name; or under the same one, if it is empty.
+    /// A re-export: the library's ordinal, and the symbol's name there, which is empty if it is the same.
     Elsewhere(u64, &'a [u8]),
 }
 
 struct Export<'n> {
     name: &'n [u8],
-    /// How much of its name the next one has too.
+    /// The length of the prefix that `name` shares with the next export's name.
     shared: usize,
     terminal: Terminal<'n>,
 }
@@ -60,7 +61,7 @@ struct Builder<'n> {
     edges: Vec<(&'n [u8], usize)>,
 }
 
-/// The trie of some names that are sorted, distinct and not empty. `terminal` describes each by its index.
+/// Builds the trie of `count` names, which must be sorted, distinct and not empty. Both closures take a name's index.
 pub fn build<'n>(
     count: usize,
     name: impl Fn(usize) -> &'n [u8] + Sync,
@@ -88,7 +89,7 @@ pub fn build<'n>(
     builder.out
 }
 
-/// Each loop does little besides its loads, so that the processor waits for many of them at once.
+/// Loads a batch of exports. Each loop does little but load, so that the cache misses overlap.
 fn fetch<'n>(
     range: Range<usize>,
     count: usize,
@@ -104,11 +105,11 @@ fn fetch<'n>(
     pairs.map(|(&[name, next], terminal)| Export { name, shared: common_prefix(name, next), terminal }).collect()
 }
 
-/// The root has an edge for each run of names with the same first byte.
+/// An upper bound on the root node's size. The root has an edge for each run of names with the same first byte.
 fn root_size<'n>(count: usize, name: impl Fn(usize) -> &'n [u8]) -> usize {
     let (mut size, mut first) = (2, 0);
     while first < count {
-        // The run's last name is found by halving.
+        // Binary search for the run's last name.
         let (mut last, mut beyond) = (first, count);
         while beyond - last > 1 {
             let middle = last.midpoint(beyond);
@@ -131,7 +132,7 @@ impl<'n> Builder<'n> {
         self.close(name, shared);
     }
 
-    /// Writes the nodes along a name that the next one, with `shared` bytes in common, does not pass through.
+    /// Writes the open nodes on `name`'s path that the next name, which shares `shared` bytes, does not pass through.
     fn close(&mut self, name: &'n [u8], shared: usize) {
         while let Some(node) = self.open.pop_if(|node| node.depth > shared) {
             let offset = self.out.len();
@@ -186,8 +187,8 @@ impl Terminal<'_> {
     }
 }
 
-/// Adds a trie's exports to an interface. Gives nothing if the trie is damaged: no node may be reached twice, so the
-/// walk ends whatever the bytes are.
+/// Adds a trie's exports to `interface`, or returns `None` if the trie is damaged. The walk may read no more bytes
+/// than the trie has, so a cycle cannot make it loop.
 pub fn read(trie: &[u8], interface: &mut Interface) -> Option<()> {
     let (mut name, mut budget) = (Vec::new(), trie.len());
     let mut waiting = Vec::from_iter((!trie.is_empty()).then_some((0, &[][..], 0)));

@@ -7,7 +7,7 @@
 
 use std::borrow::Cow;
 
-/// Stubs nest four deep.
+/// Bounds the parser's recursion. Real stubs nest four deep.
 const MAX_DEPTH: usize = 32;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -27,7 +27,7 @@ impl<'t> Node<'t> {
         self.entries().iter().find(|(name, _)| name == key).map_or(&Node::Null, |(_, value)| value)
     }
 
-    /// Anything but a sequence is its own only item.
+    /// A sequence's items. Any other node is treated as a sequence of one.
     pub fn items(&self) -> &[Self] {
         if let Self::Sequence(items) = self { items } else { std::slice::from_ref(self) }
     }
@@ -59,7 +59,7 @@ pub fn quoted(word: &str) -> String {
     format!("'{}'", word.replace('\'', "''"))
 }
 
-/// What a node lies in. A block's is the column of its dashes or its keys.
+/// A node's parent. A block sequence carries the column of its dashes, and a block mapping that of its keys.
 #[derive(Clone, Copy)]
 enum Context {
     Document,
@@ -245,13 +245,13 @@ impl<'t> Reader<'t> {
         character.inspect(|_| self.at += 1 + count)
     }
 
-    /// The character whose number follows the letter of an escape.
+    /// Decodes the `count` hexadecimal digits of a `\x`, `\u` or `\U` escape.
     fn code(&self, count: usize) -> Option<char> {
         let digits = self.text.get(self.at + 1..self.at + 1 + count)?;
         char::from_u32(digits.chars().try_fold(0, |code, digit| Some(code << 4 | digit.to_digit(16)?))?)
     }
 
-    /// Passes line breaks within a scalar. One stands for a space, and several for one fewer.
+    /// Consumes line breaks within a scalar, and returns what they fold to: a space for one break, else n - 1 newlines.
     fn fold(&mut self) -> Cow<'static, str> {
         match self.take_while(|byte| byte.is_ascii_whitespace()).matches('\n').count() {
             ..=1 => " ".into(),
@@ -259,7 +259,7 @@ impl<'t> Reader<'t> {
         }
     }
 
-    /// Goes on to the document's next token, if it has one.
+    /// Skips to the next token and returns its column, or `None` at the end of the document.
     fn next_column(&mut self) -> Option<usize> {
         self.skip_blanks()?;
         (!self.is_at_marker()).then(|| self.column())
@@ -269,7 +269,7 @@ impl<'t> Reader<'t> {
         self.at - self.text[..self.at].rfind('\n').map_or(0, |end| end + 1)
     }
 
-    /// Passes comments too. Gives the next byte.
+    /// Skips white space and comments, and returns the next byte.
     fn skip_blanks(&mut self) -> Option<u8> {
         loop {
             self.take_while(|byte| byte.is_ascii_whitespace());
@@ -322,7 +322,7 @@ impl<'t> Reader<'t> {
         is_next
     }
 
-    /// The test treats every byte outside ASCII alike, so that the cut falls between characters.
+    /// `test` must treat all non-ASCII bytes alike, so that the slice ends on a character boundary.
     #[inline]
     fn take_while(&mut self, test: impl Fn(u8) -> bool) -> &'t str {
         let rest = &self.text[self.at..];

@@ -28,7 +28,7 @@ pub fn read<'a>(part: &mut Part<'a>) -> Reading<Vec<(&'a [u8], Span<'a>)>> {
         let field = header.bytes("_name");
         let size = decimal(header.bytes("_size")).filter(|_| header.bytes("_end") == b"`\n");
         let size = size.ok_or_else(|| entries.fault(format!("there is no member's header at offset {offset:#x}")))?;
-        // A thin archive holds only its own tables.
+        // A thin archive stores only its symbol index and long names, not its members' contents.
         let is_table = field.starts_with(b"/") && !field.get(1).is_some_and(u8::is_ascii_digit);
         let stored = if is_thin && !is_table { 0 } else { size };
         let mut contents = entries.note(SIZE, size).take(&mut rest, stored)?;
@@ -72,7 +72,7 @@ fn name<'a>(entries: &mut Table<'a>, field: &'a [u8], long: Span<'a>, contents: 
     Ok(name)
 }
 
-/// The index that is the archive's table number `position`. `offsets` are those of the members.
+/// Reads a symbol index. `position` is its place among the archive's indexes, and `offsets` holds the members' offsets.
 fn index<'a>(
     part: &mut Part<'a>,
     name: &'a [u8],
@@ -85,7 +85,8 @@ fn index<'a>(
     let wide = name == b"/SYM64/" || name.starts_with(b"__.SYMDEF_64");
     part.style = Style { big_endian: is_gnu, wide, machine: 0 };
     let word = if wide { 8 } else { 4 };
-    // Windows has a second index, sorted, and for Arm64EC a third. They repeat the first, or hold their own symbols.
+    // Windows has a second `/` index, hidden here since it repeats the first, and for Arm64EC a
+    // third with its own symbols.
     let (kind, layout, size): (_, Layout, u64) = match name {
         _ if is_bsd => ("symbols", BSD_SYMBOL, 1),
         _ if is_gnu => ("symbols", GNU_SYMBOL, word),

@@ -32,7 +32,7 @@ pub enum Wire {
     Uleb,
     Sleb,
     Bytes(u8),
-    /// Text in so many bytes, filled up with the given one.
+    /// Text in a fixed-size field: the size in bytes, and the padding byte.
     Padded(u8, u8),
     /// Text that ends with a NUL.
     Terminated,
@@ -48,9 +48,10 @@ pub enum Look {
     Plain,
     Hex,
     Signed,
-    /// The name of a value on a machine.
+    /// An enumerated value. The function takes the value and `Style::machine`, and returns the value's name.
     Named(fn(u64, u32) -> Option<&'static str>),
-    /// Passes on the name of each flag of a value on a machine, and gives the bits that have none.
+    /// A set of flags. The function takes the value and `Style::machine`, calls back with each flag's name, and returns
+    /// the bits that have no name.
     Flags(fn(u64, u32, &mut dyn FnMut(&'static str)) -> u64),
 }
 
@@ -73,7 +74,7 @@ macro_rules! layouts {
     )*};
 }
 
-/// The look of one of object's constant types, by its own names or by those of a machine.
+/// A `Look::Named` for one of the `object` crate's constant types. `$names` picks the names for a machine.
 macro_rules! named {
     ($type:path) => {
         named!($type, |_| <$type>::NAMES)
@@ -83,7 +84,7 @@ macro_rules! named {
     };
 }
 
-/// The look of one of object's flag types, by its own names or by those of a machine.
+/// A `Look::Flags` for one of the `object` crate's flag types. `$names` picks the names for a machine.
 macro_rules! flags {
     ($type:path) => {
         flags!($type, |_| <$type>::NAMES)
@@ -94,7 +95,7 @@ macro_rules! flags {
 }
 pub(crate) use {flags, layouts, named};
 
-// What the formats have in common, under the same names.
+// Fields that all formats share, so that a dump names them alike.
 layouts! {
     pub INDEX { index: Uleb }
     pub NAME { name: Terminated }
@@ -135,7 +136,7 @@ impl Field {
         !self.name.starts_with('_')
     }
 
-    /// The value at the start of `bytes`, if it is whole. `previous` is the number in the field before.
+    /// Decodes the field from the start of `bytes`, or gives `None`. `previous` is the length of a `Counted` field.
     pub fn decode<'a>(&self, bytes: &'a [u8], style: Style, previous: u64) -> Option<Value<'a>> {
         let bytes = match self.wire {
             Wire::Uleb | Wire::Sleb => return decode_leb(bytes, self.wire == Wire::Sleb),
@@ -169,7 +170,7 @@ impl Field {
         }
     }
 
-    /// Writes the value into `room`, which has its `size`.
+    /// Writes the value into `room`, whose length is what `size` returns.
     pub fn encode(&self, value: &Value, style: Style, room: &mut [u8]) {
         let (number, size) = (value.number(), room.len());
         match (self.wire, value) {

@@ -22,7 +22,7 @@ pub fn write(part: &Part, out: &mut dyn Write) -> io::Result<()> {
     out.write_all(b"\n")
 }
 
-/// All of a part's object but the opening brace.
+/// Writes a part's JSON object, except for the opening brace.
 fn write_part(part: &Part, out: &mut dyn Write) -> io::Result<()> {
     let mut line = br#""name":"#.to_vec();
     push_string(part.name, &mut line)?;

@@ -118,7 +118,7 @@ impl Dump {
         })
     }
 
-    /// Gives nothing for bytes of no known format. `path` names them in errors.
+    /// Parses `span` and its members. Returns `None` if the format is unknown. `path` names the bytes in errors.
     fn read<'a>(&self, name: &'a [u8], span: Span<'a>, path: &str, depth: usize) -> Result<Option<Part<'a>>> {
         type Reader = for<'b> fn(&mut Part<'b>) -> model::Reading<Vec<(&'b [u8], Span<'b>)>>;
         let (format, read): (_, Reader) = match span.bytes {

@@ -28,18 +28,18 @@ pub struct Part<'a> {
     pub members: Vec<Part<'a>>,
     /// Its lines and frames, if they were asked for.
     pub decoded: Option<Records>,
-    /// How many more records there may be. Tables that overlap, or counts that repeat, could otherwise fill any memory.
+    /// How many more records may be read. Without a cap, overlapping tables or huge counts could exhaust memory.
     allowance: usize,
 }
 
 pub struct Table<'a> {
-    /// What its records are. One that starts with `_` is not shown, and one that ends with `header` has one record.
+    /// The kind of record. A kind that starts with `_` is not shown, and one that ends with `header` has one record.
     pub kind: &'static str,
-    /// What tells it from other tables of its kind, such as the name of the section that holds it.
+    /// Distinguishes tables of the same kind, for example by the name of their section.
     pub title: &'a [u8],
     pub style: Style,
     pub cells: Vec<Cell<'a>>,
-    /// Each record's first cell.
+    /// The index in `cells` of each record's first cell.
     starts: Vec<usize>,
     allowance: usize,
 }
@@ -51,7 +51,7 @@ pub struct Cell<'a> {
     pub value: Value<'a>,
 }
 
-/// The place of a value that follows from others, such as the name of a relocation's symbol.
+/// The `Cell::at` of a value that is not stored in the file but derived, such as the name of a relocation's symbol.
 pub const DERIVED: u64 = u64::MAX;
 
 #[derive(Clone, Copy, Default)]
@@ -66,7 +66,7 @@ impl<'a> Span<'a> {
         self.bytes.is_empty()
     }
 
-    /// From `offset` on. Past the end that is nothing, so the first field read from it is at fault.
+    /// The bytes from `offset` on. Past the end the span is empty, and the error comes when a field is read from it.
     pub fn from(self, offset: u64) -> Self {
         let bytes = usize::try_from(offset).ok().and_then(|offset| self.bytes.get(offset..)).unwrap_or_default();
         Self { at: self.at.saturating_add(offset), bytes }
@@ -166,7 +166,7 @@ impl<'a> Table<'a> {
         Record(&self.cells[self.starts.last().map_or(0, |start| *start)..])
     }
 
-    /// A number of the last record.
+    /// The value of the last record's numeric field `name`.
     pub fn number(&self, name: &str) -> u64 {
         self.last().number(name)
     }
@@ -186,7 +186,7 @@ impl<'a> Table<'a> {
         Ok(self)
     }
 
-    /// Starts a record that others refer to by its index, counting from `first`.
+    /// Starts a record with an `index` field, where the table's first record has the index `first`.
     pub fn numbered(&mut self, first: u64) -> Reading<&mut Self> {
         let index = first + self.len();
         Ok(self.start()?.note(INDEX, index))
@@ -197,7 +197,7 @@ impl<'a> Table<'a> {
         self.start()?.read(span, layout)
     }
 
-    /// Adds fields from the front of `span` to the last record, and gives those.
+    /// Reads fields from the front of `span` into the last record, and returns only the new fields.
     pub fn read(&mut self, span: &mut Span<'a>, layout: Layout) -> Reading<Record<'_, 'a>> {
         let first = self.cells.len();
         for field in layout {
@@ -213,23 +213,23 @@ impl<'a> Table<'a> {
         Ok(Record(&self.cells[first..]))
     }
 
-    /// Reads a layout of one number.
+    /// Like `read`, but returns the number in the layout's last field.
     pub fn next(&mut self, span: &mut Span<'a>, layout: Layout) -> Reading<u64> {
         Ok(self.read(span, layout)?.0.last().map_or(0, |cell| cell.value.number()))
     }
 
-    /// Reads a layout that ends with text, and gives that.
+    /// Like `read`, but returns the text in the layout's last field, and does not advance the caller's span.
     pub fn text(&mut self, mut span: Span<'a>, layout: Layout) -> Reading<&'a [u8]> {
         Ok(self.read(&mut span, layout)?.0.last().map_or(&[], Cell::borrowed))
     }
 
-    /// Adds a value that follows from others to the last record.
+    /// Adds a derived value to the last record, as the first field of `layout`.
     pub fn note(&mut self, layout: Layout, value: impl Into<Value<'a>>) -> &mut Self {
         self.cells.extend(layout.first().map(|field| Cell { field, at: DERIVED, value: value.into() }));
         self
     }
 
-    /// The bytes of `whole` at an offset and a size that the last record states, if they are all there.
+    /// The `size` bytes at `offset` in `whole`. If they are out of bounds, the error blames the last record.
     pub fn claim(&self, whole: Span<'a>, offset: u64, size: u64) -> Reading<Span<'a>> {
         let span = whole.from(offset).upto(size);
         if span.len() < size {
@@ -239,14 +239,14 @@ impl<'a> Table<'a> {
         Ok(span)
     }
 
-    /// Takes as many bytes as the last record states from the front of `span`.
+    /// Splits `size` bytes off the front of `span`. If there are too few, the error blames the last record.
     pub fn take(&self, span: &mut Span<'a>, size: u64) -> Reading<Span<'a>> {
         let front = self.claim(*span, 0, size)?;
         *span = span.from(size);
         Ok(front)
     }
 
-    /// The item that the last record refers to.
+    /// `items[index]`. If the index is out of range, the error blames the last record and calls the item a `noun`.
     pub fn pick<T: Copy>(&self, items: &[T], index: u64, noun: &str) -> Reading<T> {
         let item = usize::try_from(index).ok().and_then(|index| items.get(index));
         item.copied().ok_or_else(|| self.fault(format!("there is no {noun} {index}")))
@@ -257,7 +257,7 @@ impl<'a> Table<'a> {
         self.pick(symbols, index, "symbol").map(|name| _ = self.note(SYMBOL, name))
     }
 
-    /// Words an error that lies in the last record.
+    /// An error message for `damage`, prefixed with the table's name and the last record's number.
     pub fn fault(&self, damage: impl Display) -> String {
         let mut place = self.kind.trim_start_matches('_').replace('_', " ");
         if !self.title.is_empty() {

@@ -22,12 +22,12 @@ pub struct Lines {
 /// How one function builds its frame and takes it down.
 #[derive(Serialize)]
 pub struct Frame {
-    /// The section that states it.
+    /// The unwind section that the frame was read from.
     pub table: &'static str,
     pub function: String,
     pub prologue: Vec<Step>,
     pub epilogues: Vec<Epilogue>,
-    /// What ended the steps early.
+    /// The unwind operation with no neutral equivalent at which decoding stopped, if any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub beyond: Option<String>,
 }

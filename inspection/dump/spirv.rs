@@ -23,7 +23,7 @@ layouts! {
     OPERANDS { operands: Terminated }
 }
 
-/// An instruction that the grammar knows, between two offsets.
+/// A known instruction, with the byte offsets of its start and end.
 struct Placed {
     start: u64,
     end: u64,
@@ -111,7 +111,7 @@ fn operands(instruction: &Instruction) -> Vec<u8> {
     text
 }
 
-/// The name of each id: that of its linkage or its entry point, or else the one for debuggers.
+/// The name of each id: its linkage or entry point name if it has one, and else its `OpName` or `OpString`.
 fn names(all: &[Placed]) -> HashMap<u32, Vec<u8>> {
     let mut names = HashMap::new();
     for Placed { instruction, .. } in all {

@@ -1,4 +1,4 @@
-//! The readers of object and rspirv judge what is written back.
+//! Checks rewritten files by parsing them with the `object` and `rspirv` crates.
 
 use std::io::sink;
 

@@ -19,13 +19,13 @@ const BLOCK: usize = 1 << 10;
 /// The rows that are formatted in parallel while those before them are written.
 const ROUND: usize = 1 << 14;
 
-/// The bytes of a block that are held at once, however long its names are.
+/// The most text that a block buffers. Its remaining rows are formatted as they are written.
 const MOST_HELD: usize = 1 << 20;
 
-/// A longer value pushes the rest of its own line along.
+/// The cap on a column's width. A longer value shifts the rest of its own line to the right.
 const WIDEST_COLUMN: usize = 40;
 
-/// Records with more columns between them than this are too unlike for a grid.
+/// A table with more distinct fields than this is printed as `name=value` lists, not as a grid.
 const MOST_COLUMNS: usize = 15;
 
 pub fn push_number<const BASE: u64>(mut number: u64, out: &mut Vec<u8>) {
@@ -143,7 +143,8 @@ impl Column {
         std::ptr::eq(self.name, cell.field.name) || self.name == cell.field.name
     }
 
-    /// Spells the value only if it might be the widest. Text counts without its escapes.
+    /// Widens the column to fit `cell`.
+    /// A number is formatted only if it might be the widest; text is measured unescaped.
     fn fit(&mut self, cell: &Cell, machine: u32, scratch: &mut Vec<u8>) {
         let number = Some(cell.value.number());
         let width = match (&cell.value, cell.field.look) {
@@ -192,7 +193,7 @@ fn write_grid(table: &Table, columns: &[Column], out: &mut dyn Write) -> io::Res
         write!(line, "  {name:width$}")?;
     }
     end_line(&mut line, out)?;
-    // Each block's first lines, and the rows that did not fit.
+    // Formats a round in parallel. Each block yields its text, and the rows left over once `MOST_HELD` was reached.
     let prepare = |round: Range<usize>| -> Vec<_> {
         let blocks: Vec<_> = cut(round, BLOCK).collect();
         blocks.into_par_iter().map(|mut rows| (spell(table, columns, &mut rows), rows)).collect()
@@ -216,7 +217,7 @@ fn write_grid(table: &Table, columns: &[Column], out: &mut dyn Write) -> io::Res
     Ok(())
 }
 
-/// Takes rows from the front of `rows`, and gives their lines.
+/// Formats rows from the front of `rows`, until none is left or the text reaches `MOST_HELD`.
 fn spell(table: &Table, columns: &[Column], rows: &mut Range<usize>) -> Vec<u8> {
     let mut lines = Vec::with_capacity(rows.len() * 128);
     for record in rows.filter_map(|index| table.get(index as u64)) {

@@ -13,7 +13,7 @@ pub struct DebugLink {
 
 pub enum Search<'s> {
     Found(&'s Path, &'s [u8]),
-    /// Holds a clause that says why, and what to do.
+    /// Why the file was not found, and what to do, as part of a message.
     Failed(String),
 }
 

@@ -1,4 +1,4 @@
-//! What a client records of a library, and so what the loader asks for.
+//! Reads a library's soname, install name or DLL name, and the versions that its clients record.
 
 use object::read::elf::{ElfFile, FileHeader};
 use object::read::macho::{LoadCommandVariant, MachHeader, MachOFile};

@@ -18,7 +18,7 @@ use crate::model::error::{Error, Result, problem};
 use crate::model::interface::{Exclusion, ExportKind, Identity, ImageExport, Surface, Version};
 use crate::model::names::text;
 
-/// Names share their bytes in a table, but no real ones take this many times their file's size when spelled out.
+/// The limit on the total length of the exports' names, as a multiple of the file's size. Names can share bytes.
 const MAX_EXPANSION: usize = 64;
 
 /// The addresses and the bytes of the sections that hold code, in order.
@@ -28,14 +28,14 @@ pub struct Image<'a> {
     /// Sorted by name. Of several with one name, the one that a client would be linked to comes first.
     pub exports: Vec<ImageExport>,
     pub model: DataModel,
-    /// By their names in `SECTIONS`.
+    /// The DWARF sections, each under its name in `SECTIONS`.
     pub sections: Vec<(&'static str, Stored<'a>)>,
     pub is_little_endian: bool,
     pub identity: Identity,
     pub code: Code<'a>,
-    /// Where its DWARF has gone, if it has none.
+    /// The `.gnu_debuglink`, if the library has no DWARF of its own.
     pub debug_link: Option<DebugLink>,
-    /// Why it has no DWARF, and what to do about that.
+    /// Why the library has no DWARF, and what to do about that.
     pub lack: Option<String>,
 }
 
@@ -185,7 +185,7 @@ fn exports<'a>(file: &str, image: &object::File<'a>, code: &Code<'a>, mut budget
             ExportTarget::Address { address } => (export.kind, export.address) = (kind_at(address), Some(address)),
             ExportTarget::Tls { offset } => (export.kind, export.address) = (ExportKind::Tls, Some(offset)),
             ExportTarget::TlvDescriptor { address } => (export.kind, export.address) = (ExportKind::Tls, Some(address)),
-            // The address is that of the code which picks the function.
+            // The only address is the resolver's, not the function's, so none is recorded.
             ExportTarget::Resolver { .. } => export.kind = ExportKind::Function,
             ExportTarget::Reexport { library, name } => {
                 let library = library.rsplit(|&byte| byte == b'/').next().map(text).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! What a finished library offers, what changed since the last one, and whether it can be made again.
+//! Reads a finished library's exports, its identity and its DWARF sections.
 
 pub mod debug_file;
 pub mod identity;

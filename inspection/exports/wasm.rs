@@ -22,9 +22,9 @@ struct Module<'a> {
     has_memory: bool,
     is_64: bool,
     exports: Vec<Export<'a>>,
-    /// By index: where each body starts in the code section.
+    /// By function index: where the body starts in the code section. `None` for an import.
     functions: Vec<Option<u64>>,
-    /// By index: the value of each constant.
+    /// By global index: the value of an immutable global, which for exported data is its address.
     globals: Vec<Option<u64>>,
     function_names: BTreeMap<u32, &'a str>,
     thread_locals: HashSet<&'a str>,
@@ -107,7 +107,8 @@ impl<'a> Module<'a> {
 
     fn custom(&mut self, section: &CustomSectionReader<'a>) -> wasmparser::Result<()> {
         match section.as_known() {
-            // A module that was linked with `--emit-relocs` has this too, but an object has no memory of its own.
+            // Objects have a `linking` section, but so do modules linked with `--emit-relocs`.
+            // Only the modules define a memory.
             KnownCustom::Linking(_) => self.is_linked = self.has_memory,
             KnownCustom::Name(names) => {
                 for names in names {

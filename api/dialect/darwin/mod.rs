@@ -27,7 +27,7 @@ struct State {
     plan: Plan,
     invocation: Invocation,
     debug_map: DebugMap,
-    /// Each framework's index among the inputs, and its name. They are looked for once every folder is known.
+    /// Each framework's index among the inputs, and its name. The search waits until every `-F` folder is known.
     frameworks: Vec<(usize, String)>,
     roots: Vec<PathBuf>,
     has_arch: bool,
@@ -71,7 +71,7 @@ impl State {
         self.input(Source::File(path), load_kind);
     }
 
-    /// As to ld64, a name that ends in `.o` is an object's whole name.
+    /// Handles `-lNAME`. As in ld64, a name that ends in `.o` is searched for as it is, with no `lib` prefix or suffix.
     fn library(&mut self, name: PathBuf, load_kind: LoadKind) {
         let prefix = if name.extension() == Some("o".as_ref()) { ":" } else { "" };
         self.input(Source::Library([prefix.as_ref(), name.as_os_str()].into_iter().collect()), load_kind);
@@ -141,7 +141,8 @@ impl State {
         Err(Error::usage(problem))
     }
 
-    /// A folder that the system root has is taken from there. The system's own come last.
+    /// Moves each absolute search folder under the `-syslibroot`s where it exists there, then
+    /// appends the default folders.
     fn settle_folders(&mut self) {
         let (plan, roots) = (&mut self.plan, &self.roots);
         let under_roots = |folder: &Path| -> Vec<_> {

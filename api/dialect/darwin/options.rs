@@ -214,7 +214,7 @@ const NO_EFFECT: &[Row<State>] = &[
     ("no_arch_warnings warn_stabs", Ignored),
     ("flto-codegen-only save-temps", Ignored),
     ("dirty_data_list", IgnoredValue),
-    // ld64 itself no longer heeds these.
+    // Obsolete options, which ld64 ignores too.
     ("seglinkedit noseglinkedit nofixprebinding prebind_all_twolevel_modules noprebind_all_twolevel_modules", Ignored),
     ("prebind_allow_overlap run_init_lazily multi_module nomultidefs private_bundle sectorder_detail", Ignored),
     ("read_only_stubs slow_stubs b m M Sn Si Sp y*", Ignored),

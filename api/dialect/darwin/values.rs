@@ -50,7 +50,7 @@ pub fn sdk(state: &mut State, value: Value<'_>) -> Result<()> {
     Ok(())
 }
 
-/// `A[.B[.C[.D[.E]]]]`, in 24 bits and four times 10.
+/// Parses `A[.B[.C[.D[.E]]]]`, and packs it with 24 bits for A and 10 for each of the others.
 pub fn source_version(state: &mut State, value: Value<'_>) -> Result<()> {
     let mut parts = value.text.split('.');
     let mut next = |packed: u64, bits: u32| {
@@ -68,7 +68,7 @@ pub fn size(value: Value<'_>, most: u64) -> Result<u64> {
     size.ok_or_else(|| value.wrong(format!("expected a hexadecimal number, up to {most:#x}")))
 }
 
-/// A UUID of version 4. The standard library keys each of its hashers at random.
+/// A random (version 4) UUID. The randomness comes from `RandomState`, whose keys are random.
 pub fn random_uuid() -> [u8; 16] {
     let [high, low] = [0, 1].map(|half| u128::from(RandomState::new().hash_one(half)));
     let mut uuid = (high << 64 | low).to_le_bytes();
@@ -80,7 +80,7 @@ pub fn stack_size(state: &mut State, value: Value<'_>) -> Result<()> {
     size(value, 1 << 40).map(|size| state.plan.macho.stack_size = size.next_multiple_of(LARGEST_PAGE))
 }
 
-/// `FILE[,FOLDER]`: a path on each line, from the folder.
+/// `-filelist FILE[,FOLDER]`: each line of FILE is an input's path, relative to FOLDER.
 pub fn file_list(state: &mut State, value: PathBuf) -> Result<()> {
     let (store, bytes) = (Store::default(), value.as_os_str().as_encoded_bytes());
     let (list, folder) = match bytes.iter().rposition(|&byte| byte == b',') {

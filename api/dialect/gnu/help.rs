@@ -6,7 +6,8 @@ use crate::api::dialect::table::{Action, Row, help_lists};
 /// Meson and libtool look for `GNU`. Without the `v`, libtool would take this for an ld too old for version scripts.
 pub const VERSION: &str = concat!("downhaul v", env!("CARGO_PKG_VERSION"), " (compatible with GNU linkers)\n");
 
-/// CMake asks with `-v`, and passes a linker no option that it has not seen in a release of one that it knows.
+/// The answer to `-v`.
+/// CMake passes an option only if it recognizes the linker and its version, so this names a release of GNU ld.
 pub const SHORT_VERSION: &str = concat!(
     "downhaul v",
     env!("CARGO_PKG_VERSION"),
@@ -17,7 +18,7 @@ pub const SHORT_VERSION: &str = concat!(
 const TARGETS: &str = "downhaul: supported targets: elf64-x86-64 elf64-littleaarch64 elf64-littleriscv \
     elf32-littleriscv pei-x86-64 pei-aarch64-little\n";
 
-/// libtool asks for the page with no `-m`, and makes DLLs only if it finds `auto-import`.
+/// libtool runs `--help` without `-m`, and builds DLLs only if the output contains `auto-import`.
 const MINGW: &str = "After -m i386pep or -m arm64pe, --help lists MinGW's options, such as --enable-auto-import.\n";
 
 pub fn version_and_emulations() -> String {
@@ -38,7 +39,7 @@ pub fn page() -> String {
     )
 }
 
-/// The options, and then the keywords of `-z`.
+/// The help lines of the options, followed by those of the `-z` keywords.
 pub fn lists(options: impl Iterator<Item = &'static Row<State>>, keywords: &'static [Row<State>]) -> String {
     let options = options.map(|row| (&row.1, line(row, " VALUE", |name| if name.len() == 1 { "-" } else { "--" })));
     help_lists(options.chain(keywords.iter().map(|row| (&row.1, line(row, "=VALUE", |_| "-z ")))))

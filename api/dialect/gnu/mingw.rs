@@ -1,4 +1,4 @@
-//! MinGW's options, which `-m i386pep` and `-m arm64pe` lay over the others.
+//! MinGW's options. With `-m i386pep` or `-m arm64pe` they extend GNU ld's, and override any of the same name.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -97,11 +97,11 @@ const HEADER: &[Row<State>] = &[
 const FOR_ELF: &str = "it is for ELF";
 
 const OTHERS: &[Row<State>] = &[
-    // What is already so, or what matters only to 32-bit x86.
+    // These ask for the default behaviour, or matter only to 32-bit x86.
     ("no-insert-timestamp no-leading-underscore", Ignored),
     ("enable-auto-image-base disable-auto-image-base", Ignored),
     ("enable-stdcall-fixup disable-stdcall-fixup warn-duplicate-exports", Ignored),
-    // PE has no use for these, and GNU ld takes them all the same.
+    // ELF options that mean nothing for PE, but that MinGW's ld accepts.
     ("h soname rpath rpath-link hash-style I dynamic-linker", IgnoredValue),
     ("pie pic-executable no-pie no-undefined eh-frame-hdr Bsymbolic", Ignored),
     ("disable-long-section-names", Refused("use -S")),
@@ -133,7 +133,7 @@ pub fn plan(arch: Arch) -> Plan {
     plan
 }
 
-/// libtool looks here for `auto-import`.
+/// The `--help` page, which libtool searches for `auto-import`.
 fn page() -> String {
     let own = || TABLES.iter().copied().flatten();
     let is_kept =
@@ -145,7 +145,7 @@ fn page() -> String {
     )
 }
 
-/// A `.def` file stands among the objects.
+/// Adds a positional argument, which MinGW's ld allows to be a `.def` file.
 pub fn file(state: &mut State, path: PathBuf) {
     match path.extension() {
         Some(extension) if extension.eq_ignore_ascii_case("def") => state.plan.def_files.push(path),

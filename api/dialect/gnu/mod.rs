@@ -21,7 +21,7 @@ use crate::lowering::plan::{Group, Input, Mode, Plan, Source};
 use crate::model::error::{Error, Result};
 use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
 
-/// `-omagic` names the output `magic`, and `-library` looks for `libibrary.so`.
+/// `-o` and `-l` are greedy: `-omagic` means `-o magic`, and `-library` means `-l ibrary`.
 const STYLE: Style =
     Style { prefixes: &["--", "-"], separator: b'=', short_prefix: Some("-"), greedy: b"ol", context: "" };
 
@@ -30,10 +30,10 @@ struct State {
     invocation: Invocation,
     mode: Mode,
     pushed: Vec<Mode>,
-    /// The next input's place in a group, and how many groups are open.
+    /// The next input's place in a `--start-group`, and how many groups are open.
     group: Group,
     group_depth: usize,
-    /// Which of the inputs `-T` named.
+    /// The indexes in `plan.inputs` of the scripts that `-T` named.
     scripts: Vec<usize>,
     shared: bool,
     pie: bool,
@@ -87,7 +87,7 @@ impl State {
         self.plan.inputs.push(Input { source, mode: Mode { group: self.group.take_turn(), ..self.mode } });
     }
 
-    /// A group inside another is only part of it.
+    /// Nested groups are flattened into the outermost group.
     fn open_group(&mut self) {
         if self.group_depth == 0 {
             self.group = Group::Opens;
@@ -111,7 +111,7 @@ impl State {
         self.file(path);
     }
 
-    /// The plan holds what GNU ld takes from the environment, so that nothing later has to look there.
+    /// Copies the environment variables that GNU ld reads into the plan, so that the link itself reads none.
     fn read_environment(&mut self) {
         if self.plan.rpaths.is_empty() {
             self.plan.rpaths.extend(std::env::var_os("LD_RUN_PATH").filter(|folders| !folders.is_empty()));
@@ -139,7 +139,7 @@ impl State {
         if self.relocatable && (self.shared || self.pie) {
             return Err(Error::usage("-r makes an object, so it cannot go with -shared or -pie"));
         }
-        // A compiler's flag that strays here, such as -fPIC, reads as -f.
+        // A stray compiler flag such as -fPIC parses as `-f PIC`, so this also catches that mistake.
         if !self.shared
             && let Some(name) = plan.elf.auxiliaries.first().or(plan.elf.filters.first())
         {
@@ -165,7 +165,7 @@ impl State {
         Ok(())
     }
 
-    /// `--warn-unresolved-symbols` softens whatever would have been an error, wherever it stands.
+    /// `--warn-unresolved-symbols` turns undefined-symbol errors into warnings, wherever it is on the command line.
     fn settle_severities(&mut self) {
         let is_lax = self.plan.format == Format::Elf && self.plan.kind != Kind::Bin;
         let usual = if is_lax { Severity::Ignore } else { Severity::Fail };

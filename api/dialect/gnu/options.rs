@@ -176,10 +176,10 @@ const NO_EFFECT: &[Row<State>] = &[
     // Optimisations of the link itself.
     ("hash-size max-cache-size", IgnoredValue),
     ("no-keep-memory reduce-memory-overheads fork no-fork mmap-output-file no-mmap-output-file", Ignored),
-    // These matter only to LTO code, and an input that holds nothing else is refused.
+    // These matter only to LTO, which is not supported: an input that holds only LTO code is refused.
     ("plugin plugin-opt mllvm thinlto-cache-dir thinlto-cache-policy thinlto-jobs lto-partitions", IgnoredValue),
     ("flto flto-partition fno-lto fuse-ld lto-O0 lto-O1 lto-O2 lto-O3", Ignored),
-    // What is already so.
+    // These ask for the default behaviour.
     ("EL g Qy no-omagic no-nmagic no-copy-dt-needed-entries no-add-needed", Ignored),
     ("check-sections no-check-sections gnu-unique no-apply-dynamic-relocs no-ld-generated-unwind-info", Ignored),
     ("pic-veneer no-accept-unknown-input-arch strip-discarded warn-once", Ignored),

@@ -6,7 +6,8 @@ use crate::files::{self, Store};
 use crate::lowering::plan::{Plan, Source};
 use crate::model::names::os_string;
 
-/// A script that is not where its name says is sought along the library paths. `inputs` are those that are scripts.
+/// Searches the library paths for each linker script, version script or dynamic list that is not at its given path.
+/// `inputs` holds the indexes in `plan.inputs` of the linker scripts.
 pub fn find_scripts(plan: &mut Plan, inputs: &[usize]) {
     let folders: Vec<_> = plan.library_paths.iter().map(|folder| plan.rooted(folder)).collect();
     let store = Store::default();
@@ -26,7 +27,7 @@ pub fn find_scripts(plan: &mut Plan, inputs: &[usize]) {
     lists.into_iter().flatten().for_each(find);
 }
 
-/// In `-Map`, a `%` stands for the output's path, and a folder for a file in it that is named after the output.
+/// Expands `-Map`'s value: `%` stands for the output's path, and a folder for `FOLDER/OUTPUT_NAME.map`.
 pub fn name_map(plan: &mut Plan) {
     let Some(map) = &mut plan.map else { return };
     let stated = map.as_os_str().as_encoded_bytes();

@@ -52,7 +52,7 @@ pub fn emulation(state: &mut State, value: Value<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Each input is checked against the target by itself, so any of ELF's names will do.
+/// Accepts any ELF format's name. The name is not needed, since each input is checked against the target anyway.
 pub fn elf_format(_: &mut State, value: Value<'_>) -> Result<()> {
     let is_elf = value.text.starts_with("elf") || value.text == "default";
     if is_elf { Ok(()) } else { Err(value.unsupported("use objcopy")) }
@@ -63,7 +63,7 @@ pub fn input_format(state: &mut State, value: Value<'_>) -> Result<()> {
     if state.mode.raw { Ok(()) } else { elf_format(state, value) }
 }
 
-/// `%` and two hexadecimal digits stand for a byte, so that the JSON gets past shells and `-Wl,`. So do a few names.
+/// Parses `--package-metadata`. `%XX` and names such as `%[comma]` are escapes, which get JSON past shells and `-Wl,`.
 pub fn package(state: &mut State, value: Value<'_>) -> Result<()> {
     let names =
         [("%[comma]", "%2c"), ("%[lbrace]", "%7b"), ("%[quot]", "%22"), ("%[rbrace]", "%7d"), ("%[space]", "%20")];
@@ -97,13 +97,13 @@ pub fn verbose(state: &mut State, _: Value<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Zero stands for as many as the machine has.
+/// A count of 0 means one thread for each processor.
 pub fn threads(state: &mut State, value: Value<'_>) -> Result<()> {
     state.invocation.threads = NonZeroUsize::new(value.parse()?);
     Ok(())
 }
 
-/// Every style but `none` names a language, which a mangled name tells by itself.
+/// Only `none` makes a difference: the other styles name a language, which a mangled name shows anyway.
 pub fn demangle(state: &mut State, value: Value<'_>) -> Result<()> {
     value.only(&["auto", "gnu-v3", "rust", "none"])?;
     state.plan.wording.demangle = value.text != "none";
@@ -154,7 +154,7 @@ pub fn unresolved_symbols(state: &mut State, value: Value<'_>) -> Result<()> {
     Ok(())
 }
 
-/// A style picks only the length. Even `uuid` is a hash, so that the same inputs give the same bytes.
+/// A `--build-id` style picks only the hash's length. Even `uuid` is a hash, so that links are reproducible.
 pub fn build_id(value: Value<'_>) -> Result<BuildId> {
     let Some(digits) = value.text.strip_prefix("0x").or(value.text.strip_prefix("0X")) else {
         let styles = [("none", 0), ("fast", 8), ("md5", 16), ("uuid", 16), ("sha1", 20), ("tree", 20), ("sha256", 32)];
@@ -184,12 +184,12 @@ pub fn section_start(state: &mut State, value: Value<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Of the addresses that one section is given, the last counts.
+/// If a section is given several start addresses, keeps the last.
 pub fn keep_last_starts(starts: &mut Vec<(String, u64)>) {
     *starts = starts.drain(..).collect::<IndexMap<_, _>>().into_iter().collect();
 }
 
-/// `NAME=` and a sum of numbers and at most one symbol.
+/// Parses `--defsym NAME=VALUE`, where VALUE is a sum of numbers and at most one symbol.
 pub fn defsym(value: Value<'_>) -> Result<Defsym> {
     let wrong = || value.wrong("expected NAME=VALUE, where the value is a sum of numbers and at most one symbol");
     let parts = value.text.split_once('=').map(|(name, sum)| (name.trim(), sum.trim()));

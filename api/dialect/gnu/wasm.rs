@@ -12,7 +12,7 @@ use crate::lowering::plan::wasm::{MemoryOptions, USUAL_MEMORY, USUAL_MODULE};
 use crate::model::error::Result;
 use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
 
-/// The options that mean what they mean to GNU ld, each by the first name of its row.
+/// The rows of GNU ld's tables that wasm-ld shares, each identified by its first name.
 const SHARED: &str = "l L whole-archive no-whole-archive start-lib end-lib o e threads no-threads u h \
     allow-multiple-definition no-allow-multiple-definition require-timing-mode gc-sections no-gc-sections s S \
     version v t verbose y print-gc-sections no-print-gc-sections M Map dependency-file stats fatal-warnings \
@@ -51,7 +51,7 @@ const ROWS: &[Row<State>] = &[
     ("import-table", Flag(|s| s.plan.wasm.import_table = true)),
     ("export-table", Flag(|s| s.plan.wasm.export_table = true)),
     ("growable-table", Flag(|s| s.plan.wasm.growable_table = true)),
-    // Slot 0 is the null pointer, so 0 states no base.
+    // Slot 0 is reserved for the null function pointer, so a base of 0 means the default, 1.
     ("table-base", Checked(|s, value| value.parse().map(|base: u32| s.plan.wasm.table_base = base.max(1)))),
     ("features", Text(|s, list| s.plan.wasm.features = Some(features(&list).collect()))),
     ("extra-features", Text(|s, list| s.plan.wasm.extra_features.extend(features(&list)))),
@@ -61,7 +61,7 @@ const ROWS: &[Row<State>] = &[
     // Optimisations.
     ("O mllvm lto-partitions thinlto-cache-dir thinlto-cache-policy thinlto-jobs", IgnoredValue),
     ("compress-relocations lto-O0 lto-O1 lto-O2 lto-O3 lto-CGO0 lto-CGO1 lto-CGO2 lto-CGO3", Ignored),
-    // What is already so, or matters only to shared libraries.
+    // These ask for the default behaviour, or matter only to shared libraries.
     ("( ) start-group end-group no-pie", Ignored),
     ("Bsymbolic experimental-pic no-shlib-sigcheck", Ignored),
     // How messages look.
@@ -105,7 +105,7 @@ fn memory(state: &mut State) -> &mut MemoryOptions {
     &mut state.plan.wasm.memory
 }
 
-/// 0 states none.
+/// A memory size, where 0 means that none is given.
 fn size(value: Value<'_>) -> Result<Option<u64>> {
     value.number().map(|size| Some(size).filter(|&size| size != 0))
 }

@@ -25,12 +25,12 @@ const STYLE: Style = Style { prefixes: &["/", "-"], separator: b':', short_prefi
 
 const VERSION: &str = concat!("downhaul v", env!("CARGO_PKG_VERSION"), " (compatible with link.exe)\n");
 
-/// Much depends on options that may come later, so it waits here.
+/// The options seen so far. `finish` applies those whose effect depends on other options.
 struct State {
     plan: Plan,
     invocation: Invocation,
     files: Vec<PathBuf>,
-    /// The archives that `/WHOLEARCHIVE` names. With no name, it sets `all_whole`.
+    /// The archives that `/WHOLEARCHIVE:NAME` names. A bare `/WHOLEARCHIVE` sets `all_whole`.
     whole_archives: Vec<PathBuf>,
     all_whole: bool,
     /// What `/OPT:REF` or `/OPT:NOREF` says.
@@ -46,7 +46,7 @@ pub fn parse(args: &[OsString]) -> Result<Invocation> {
     let (mut state, parser) = (State::new(), Parser::new(&STYLE, options::TABLES));
     for arg in args.iter().filter(|arg| !arg.is_empty()) {
         if !parser.apply_in_any_case(arg, &mut state)? {
-            // A path may start with a slash too.
+            // Not a known option. An argument that starts with a slash may still be an absolute Unix path.
             let (text, path) = (arg.to_string_lossy(), Path::new(arg));
             let name = text.split(':').next().unwrap_or_default();
             if text.starts_with('-')
@@ -60,7 +60,7 @@ pub fn parse(args: &[OsString]) -> Result<Invocation> {
     state.finish()
 }
 
-/// Cuts a response file into arguments. Microsoft's tools write one in UTF-16 as often as not.
+/// Splits a response file into arguments. Microsoft's tools often write such files in UTF-16.
 pub fn split(bytes: &[u8]) -> Result<Vec<OsString>, Problem> {
     let (text, argument) = decode_paths(bytes);
     if text.contains('\0') {
@@ -109,7 +109,7 @@ impl State {
             let problem = problem!("/LIB with /DEF is not supported", "have the DLL's link write it, with /IMPLIB");
             return Err(Error::unsupported(problem));
         }
-        // A profiler needs the base relocations and a PDB.
+        // /PROFILE implies /OPT:REF and /FIXED:NO, and asks for a PDB.
         plan.gc_sections = self.gc_sections.unwrap_or(plan.strip == Strip::All || self.profile);
         plan.pe.header.fixed &= !self.profile;
         plan.pe.wants_pdb = self.pdb.or(self.profile.then(|| "/PROFILE".into()));
@@ -133,7 +133,7 @@ impl State {
         plan.map = plan.map.take().or_else(|| if self.has_map { beside("map") } else { None });
     }
 
-    /// A file that is named twice is taken once.
+    /// Finds each input file, drops duplicates, and marks the `/WHOLEARCHIVE` archives.
     fn settle_inputs(&mut self) {
         let store = Store::default();
         let mut search = Search::new(&store, &self.plan.library_paths);
@@ -142,7 +142,7 @@ impl State {
             spellings.find_map(|path| search.find(&path)).unwrap_or_else(|| path.clone())
         };
         let named: indexmap::IndexSet<_> = self.files.iter().map(&mut find).collect();
-        // An archive may go by the end of its path, as well as by whatever finds it.
+        // `/WHOLEARCHIVE` may name an input by a suffix of its path. Any other name is searched for like an input.
         let ends = |path: &PathBuf| {
             let parts: Vec<_> = path.components().collect();
             (0..parts.len()).map(|start| parts[start..].iter().collect::<PathBuf>()).collect::<Vec<_>>()

@@ -105,15 +105,15 @@ const NO_EFFECT: &[Row<State>] = &[
     // Optimisations, of the output or of the link itself.
     ("order call-graph-ordering-file cgthreads ilk", IgnoredValue),
     ("incremental call-graph-profile-sort", Ignored),
-    // These matter only to a PDB, or to code for link-time optimisation, and an input that holds that is refused.
+    // These matter only to PDBs, which are not written, or to LTO, whose inputs are refused.
     (
         "pdb pdbaltpath pdbsourcepath pdbpagesize pdbstripped natvis debugtype sourcelink ltcgout pgd mllvm",
         IgnoredValue,
     ),
     ("ltcg pdbcompress fastfail lldltocache lldltocachepolicy emittoolversioninfo", Ignored),
-    // What is already so.
+    // These ask for the default behaviour.
     ("brepro experimental safeseh nologo noexp noassembly nocoffgrpinfo novcfeature inferasanlibs", Ignored),
-    // It turns off a check for a processor's erratum, which is never made.
+    // This turns off link.exe's check for an Arm64 erratum. downhaul makes no such check.
     ("arm64hazardfree", Ignored),
     // These matter only to managed code and to type libraries.
     ("tlbid tlbout idlout ignoreidl clrthreadattribute clrimagetype clrunmanagedcodecheck", Ignored),

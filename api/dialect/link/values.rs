@@ -17,7 +17,7 @@ pub fn parsed<T>(value: Value<'_>, parse: impl FnOnce(&str) -> Parsed<T>) -> Res
     parse(value.text).map_err(|problem| value.wrong(problem))
 }
 
-/// What one of a few words stands for, in any case.
+/// Looks the value up in `words`, ignoring case.
 pub fn word<T: Copy>(value: Value<'_>, words: &[(&str, T)]) -> Result<T> {
     lookup(value, value.text, words)
 }
@@ -28,7 +28,7 @@ fn lookup<T: Copy>(value: Value<'_>, text: &str, words: &[(&str, T)]) -> Result<
     found.ok_or_else(|| value.wrong(format!("expected {}", choices(known))))
 }
 
-/// What each word of a list with commas stands for.
+/// Looks each comma-separated part of the value up in `words`, ignoring case.
 fn each_word<T: Copy>(value: Value<'_>, words: &[(&str, T)]) -> Result<Vec<T>> {
     value.text.split(',').map(|text| lookup(value, text, words)).collect()
 }
@@ -45,7 +45,7 @@ pub fn dll_flag(state: &mut State, value: Value<'_>, flag: DllFlags) -> Result<(
     is_on(value).map(|on| state.plan.pe.header.set_dll_flag(flag, on))
 }
 
-/// `/ALLOWBIND` and its like clear a flag whose name starts with `NO_`.
+/// For options such as `/ALLOWBIND`, whose header flag (`NO_BIND`) has the opposite sense.
 pub fn allow(state: &mut State, value: Value<'_>, flag: DllFlags) -> Result<()> {
     is_on(value).map(|on| state.plan.pe.header.set_dll_flag(flag, !on))
 }
@@ -85,9 +85,10 @@ pub fn whole_archive(state: &mut State, value: Value<'_>) -> Result<()> {
     Ok(())
 }
 
-/// rustc asks for a PDB even when it optimises, so that alone does not put every name into the image.
+/// Parses `/DEBUG`.
+/// The kinds that ask for a PDB keep DWARF but add no symbol table, since rustc passes `/DEBUG` even when optimising.
 pub fn debug(state: &mut State, value: Value<'_>) -> Result<()> {
-    // Whether DWARF stays, whether symbols do, and whether a PDB is wanted.
+    // Each word's meaning is [keep DWARF, write a symbol table, want a PDB].
     let (pdb, dwarf) = ([true, false, true], [true, true, false]);
     let words = [("full", pdb), ("fastlink", pdb), ("ghash", pdb), ("noghash", pdb), ("dwarf", dwarf)];
     let words = [&words[..], &[("symtab", [false, true, false]), ("none", [false; 3])]].concat();
@@ -197,7 +198,7 @@ pub fn privileges(state: &mut State, value: Value<'_>) -> Result<()> {
             _ => return Err(value.wrong("expected no, or level='LEVEL' and uiAccess='true' or 'false'")),
         }
     }
-    // Project files always state the usual ones, which give way to an input's.
+    // Project files always pass the defaults, so those count as unset and an input's `/MANIFESTUAC` can override them.
     let is_usual = (level, access) == ("asInvoker", "false");
     state.plan.pe.manifest.privileges = (!is_usual).then(|| format!("level='{level}' uiAccess='{access}'"));
     Ok(())

@@ -8,7 +8,7 @@ use super::layouts::*;
 use crate::inspection::dump::field::{ADDRESS, FORWARD, KIND, LIBRARY, Layout, NAME, OFFSET, WORD};
 use crate::inspection::dump::model::{Part, Reading, Span, Table};
 
-/// Reads the optional header into the file's own, and gives the directories.
+/// Appends the optional header's fields to `header`, and returns the table of data directories.
 pub fn optional_header<'a>(part: &Part<'a>, header: &mut Table<'a>, mut rest: Span<'a>) -> Reading<Table<'a>> {
     header.style.wide =
         header.read(&mut rest, OPTIONAL)?.number("magic") == u64::from(pe::IMAGE_NT_OPTIONAL_HDR64_MAGIC);

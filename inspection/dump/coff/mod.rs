@@ -11,12 +11,12 @@ use super::model::{Part, Reading, Span, Table};
 
 const ANONYMOUS: &[u8] = b"\0\0\xff\xff";
 
-/// An object has no magic number, only a known machine and no optional header.
+/// A COFF object has no magic number, so it is recognized by a known machine and an empty optional header.
 pub fn is_coff(bytes: &[u8]) -> bool {
     match bytes {
         [b'M', b'Z', ..] | [0, 0, 0xff, 0xff, 0, 0, ..] => true,
         [0, 0, 0xff, 0xff, ..] => bytes.get(12..28) == Some(&pe::ANON_OBJECT_HEADER_BIGOBJ_CLASS_ID.0),
-        // An object for no machine must have its symbols past the header and one section's, which take 60 bytes.
+        // With machine 0, also require the symbol table to lie past the file header and one section header (60 bytes).
         [0, 0, (1..), 0, _, _, _, _, low, high, _, _, _, _, _, _, 0, 0, ..] => u16::from_le_bytes([*low, *high]) >= 60,
         [low, high, _, _, _, _, _, _, _, _, _, _, _, _, _, _, 0, 0, ..] => {
             matches!(u16::from_le_bytes([*low, *high]), machine @ 1.. if pe::Machine(machine).name().is_some())
@@ -84,7 +84,7 @@ fn sections<'a>(part: &Part<'a>, mut rest: Span<'a>, count: u64, strings: Span<'
     for _ in 0..count {
         let record = table.numbered(1)?.read(&mut rest, SECTION_HEADER)?;
         let (name, [offset, size]) = (record.bytes("_name"), record.numbers(["offset", "size"]));
-        // Stripping an image removes its strings, and may leave the names that refer to them.
+        // Stripping an image removes its string table, but may leave long section names that point into it.
         match long_name(name) {
             Some(offset) if !strings.is_empty() => _ = table.text(strings.from(offset), NAME)?,
             _ => _ = table.note(NAME, name),
@@ -94,7 +94,7 @@ fn sections<'a>(part: &Part<'a>, mut rest: Span<'a>, count: u64, strings: Span<'
     Ok(table)
 }
 
-/// The offset in `/DECIMAL` or `//BASE64`.
+/// The string table offset in a long section name, which is `/DECIMAL` or `//BASE64`.
 fn long_name(name: &[u8]) -> Option<u64> {
     const DIGITS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     match name.strip_prefix(b"/")? {
@@ -105,7 +105,8 @@ fn long_name(name: &[u8]) -> Option<u64> {
     }
 }
 
-/// Gives the names by index, in which auxiliary records count too. `size` is that of a record.
+/// Reads the symbol table, whose records have `size` bytes.
+/// Returns the names by symbol index; auxiliary records take up indexes too.
 fn symbols<'a>(
     part: &mut Part<'a>,
     mut rest: Span<'a>,
@@ -166,7 +167,7 @@ fn relocations<'a>(
     }
     for _ in 0..count {
         let index = table.record(&mut rest, RELOCATION)?.number("symbol_index");
-        // The second record of a pair holds a displacement in this field.
+        // On ARM and MIPS, a PAIR relocation holds a displacement in place of a symbol index.
         if let Some(&name) = symbols.get(index as usize) {
             table.note(SYMBOL, name);
         } else if !matches!(

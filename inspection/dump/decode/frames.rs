@@ -11,10 +11,10 @@ use crate::dwarf::frame::{compact, rules, windows};
 use crate::inspection::dump::model::Reading;
 use crate::model::target::Arch;
 
-/// The table that states a frame, its function's address, and the frame.
+/// The name of the unwind section, the function's address, and its frame.
 type Found = (&'static str, u64, Decoded);
 
-/// Only the registers of the architectures that downhaul links for have neutral names.
+/// Finds no frames for an architecture that downhaul does not link for, since its registers have no neutral names.
 pub fn read(memory: &Memory<'_>, functions: &mut Functions<'_, '_>) -> Reading<Vec<Found>> {
     let arch = match memory.file.architecture() {
         Architecture::X86_64 => Arch::X86_64,
@@ -59,7 +59,7 @@ fn compact_tables(memory: &Memory<'_>, arch: Arch, functions: &Functions<'_, '_>
     let mut words = Vec::new();
     for section in &memory.sections {
         if section.name == "__compact_unwind" {
-            // The function, its size, its word, its personality and its LSDA.
+            // An entry is a function's address (8 bytes), size (4), encoding (4), personality (8) and LSDA (8).
             for entry in memory.contents(section)?.as_chunks::<32>().0 {
                 let head = u128::from_le_bytes(entry.as_chunks().0[0]);
                 words.push(("__compact_unwind", head as u64, (head >> 96) as u32));

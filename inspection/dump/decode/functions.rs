@@ -11,17 +11,17 @@ use crate::model::names::text;
 
 pub struct Functions<'m, 'a> {
     memory: &'m Memory<'a>,
-    /// A stripped function has no name.
+    /// Each function's name by its start address. A stripped function has `None`.
     starts: BTreeMap<u64, Option<String>>,
 }
 
 impl<'m, 'a> Functions<'m, 'a> {
-    /// A symbol's name goes before an export's, and that before one that is `described` in DWARF.
+    /// Names come from symbols first, then from exports, then from `described`, which holds DWARF's functions.
     pub fn new(memory: &'m Memory<'a>, described: Vec<(u64, String)>) -> Self {
         let (file, format) = (&memory.file, memory.file.format());
         let prefix: &[u8] = if format == BinaryFormat::MachO { b"_" } else { b"" };
         let c_name = |name: &[u8]| text(name.strip_prefix(prefix).unwrap_or(name)).into_owned();
-        // Assemblers leave labels of their own in the code.
+        // The prefixes of assemblers' local labels and mapping symbols, which are not functions.
         let labels: &[&[u8]] = if format == BinaryFormat::MachO { &[b"l", b"L"] } else { &[b"$", b"."] };
         let symbols = file.symbols().chain(file.dynamic_symbols()).filter_map(|symbol| {
             let name = symbol.name_bytes().ok().filter(|name| !name.is_empty())?;

@@ -1,4 +1,4 @@
-//! A file's sections at their addresses. An object has none, so its sections are laid end to end, and relocated to match.
+//! A file's sections at their addresses. An object has no addresses, so its sections are laid end to end and relocated.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
@@ -16,7 +16,7 @@ use crate::model::names::text;
 pub struct Memory<'a> {
     pub file: object::File<'a>,
     pub sections: Vec<Section<'a>>,
-    /// What to add to the addresses in each section.
+    /// For an object: the address assigned to each section, to add to its symbols' values.
     shifts: HashMap<SectionIndex, u64>,
     /// The sections that are loaded, by address.
     loaded: BTreeMap<u64, usize>,
@@ -26,7 +26,7 @@ pub struct Section<'a> {
     index: SectionIndex,
     pub name: Cow<'a, str>,
     pub address: u64,
-    /// As they lie in the file.
+    /// The raw contents, not decompressed or relocated.
     bytes: &'a [u8],
     is_code: bool,
 }
@@ -41,7 +41,8 @@ enum Effect {
 }
 
 impl Section<'_> {
-    /// Whether it is any format's form of the section with this name in ELF or COFF.
+    /// Whether this is the section that ELF or COFF calls `name`, in any spelling, such as
+    /// `__debug_info` or `.zdebug_info`.
     fn is(&self, name: &str) -> bool {
         let (own, name) = (self.name.split('$').next().unwrap_or_default(), name.trim_start_matches('.'));
         let stem = own.trim_start_matches(['.', '_']);
@@ -91,8 +92,8 @@ impl<'a> Memory<'a> {
         self.find(address).map_or(&[], |(section, offset)| &section.bytes[offset..])
     }
 
-    /// Records of dropped code have a tombstone for their address, which lies outside any code. WebAssembly's may be
-    /// 0, which is inside the code section, but holds its count of functions.
+    /// Whether `address` lies in code, which tombstones of dropped code do not. WebAssembly's tombstone may be 0:
+    /// that is inside the code section, but holds the function count and no code.
     pub fn is_code(&self, address: u64) -> bool {
         (address != 0 || self.file.format() != BinaryFormat::Wasm)
             && self.find(address).is_some_and(|found| found.0.is_code)
@@ -113,7 +114,7 @@ impl<'a> Memory<'a> {
         symbol.address().wrapping_add(shift.map_or(0, |shift| *shift))
     }
 
-    /// Decompressed, and in an object relocated.
+    /// A section's contents: decompressed and, if the file is an object, relocated.
     pub fn contents(&self, section: &Section<'a>) -> Reading<Cow<'a, [u8]>> {
         let fault = |error: &dyn std::fmt::Display| format!("{}: {error}", section.name.escape_debug());
         let native = self.file.section_by_index(section.index).map_err(|error| fault(&error))?;
@@ -156,7 +157,8 @@ impl<'a> Memory<'a> {
     fn effect(&self, relocation: &Relocation) -> Option<(Effect, u8)> {
         use {Effect::*, RelocationKind as Kind};
         let is_riscv = matches!(self.file.architecture(), Architecture::Riscv32 | Architecture::Riscv64);
-        // Each is the first of a run of RISC-V types, for 8, 16, 32 and perhaps 64 bits.
+        // Consecutive RISC-V types for 8, 16, 32 and perhaps 64 bits: the first type, its effect,
+        // and how many there are.
         let runs = [(elf::R_RISCV_ADD8, Add, 4), (elf::R_RISCV_SUB8, Subtract, 4), (elf::R_RISCV_SET8, Set, 3)];
         match (relocation.kind(), relocation.size(), relocation.flags()) {
             (Kind::Absolute | Kind::ImageOffset | Kind::SectionOffset, bits @ 1..=64, _) => Some((Set, bits)),

@@ -19,7 +19,7 @@ use crate::dwarf::rows::{Row, Rows};
 use crate::dwarf::{self, rows};
 use crate::model::object::source::Line;
 
-/// Gives nothing for a file that is big-endian.
+/// Decodes a part's lines and frames. Returns `None` for a big-endian file.
 pub fn decode(part: &Part<'_>) -> Reading<Option<Records>> {
     if part.format == "spirv" {
         return super::spirv::lines(part).map(|lines| Some(Records { lines, frames: Vec::new() }));
@@ -63,7 +63,8 @@ const NEEDED: [&str; 7] = [
 fn line_tables(memory: &Memory<'_>) -> Reading<Rows> {
     let mut sections = HashMap::new();
     for name in NEEDED {
-        // In an object, each unit of types has a section of its own, ahead of that of the code's unit.
+        // In an object, each type unit has its own section of this name, ahead of the compilation
+        // unit's. Take the last.
         if let Some(section) = memory.named(name).next_back() {
             sections.insert(name, memory.contents(section)?);
         }

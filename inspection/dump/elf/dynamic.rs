@@ -27,7 +27,7 @@ pub fn read<'a>(part: &mut Part<'a>, mut rest: Span<'a>, strings: Span<'a>) -> R
     Ok(())
 }
 
-/// Stands in for the section headers, with the tables that the loader finds.
+/// For a file with no section headers: synthesizes sections from the tables that `PT_DYNAMIC` points to.
 pub fn sections<'a>(part: &Part<'a>, segments: &Table<'a>) -> Reading<Vec<Section<'a>>> {
     let of_type = |kind: elf::ProgramType| {
         let found = segments.records().filter(move |segment| segment.number("type") == u64::from(kind.0));
@@ -69,7 +69,8 @@ pub fn sections<'a>(part: &Part<'a>, segments: &Table<'a>) -> Reading<Vec<Sectio
     Ok(kept.map(section).chain([Section { kind: elf::SHT_DYNAMIC, contents: dynamic, ..Section::default() }]).collect())
 }
 
-/// Only the hash tables tell it. GNU's leaves out the undefined symbols, so it tells nothing when all are.
+/// The number of dynamic symbols, which only the hash tables record.
+/// GNU's omits undefined symbols, so it gives 0 if all are undefined.
 fn symbol_count<'a>(part: &Part<'a>, mut classic: Span<'a>, mut gnu: Span<'a>) -> Reading<u64> {
     let mut table = part.table("hash_header", b"");
     if !classic.is_empty() {

@@ -36,7 +36,7 @@ pub fn read(part: &mut Part) -> Reading {
     header.style.machine = header.read(&mut rest, HEADER)?.number("machine") as u32;
     part.style = header.style;
 
-    // A count that outgrows its field lies in the first section's header.
+    // Extended numbering: a count too large for the ELF header is stored in section header 0.
     let mut first = part.table("sections", b"");
     if let offset @ 1.. = header.number("sections_offset") {
         first.record(&mut part.span.from(offset), SECTION_HEADER)?;
@@ -132,7 +132,7 @@ fn contents<'a>(part: &mut Part<'a>, sections: &[Section<'a>]) -> Reading {
     Ok(())
 }
 
-/// Assemblers give this type to any section named `.note*`, so whatever does not read as a note is a payload.
+/// Assemblers make any `.note*` section `SHT_NOTE`, so contents that do not parse as notes are skipped without error.
 fn notes<'a>(part: &mut Part<'a>, section: &Section<'a>) -> Reading {
     let (mut table, mut rest) = (part.table("notes", section.name), section.contents);
     let align = if section.align == 8 { 8 } else { 4 };

@@ -47,7 +47,7 @@ pub fn packed<'a>(part: &mut Part<'a>, section: &Section<'a>) -> Reading {
     Ok(())
 }
 
-/// CREL: each field as its difference from the record before, if it has any.
+/// CREL: each field is a delta from the previous relocation's, and is omitted if it is unchanged.
 pub fn compact<'a>(part: &mut Part<'a>, section: &Section<'a>, symbols: &[&'a [u8]]) -> Reading {
     let (mut table, mut rest) = (part.table("relocations", section.name), section.contents);
     let mut header = part.table("_relocations_header", section.name);

@@ -9,7 +9,7 @@ use super::{Section, linked};
 use crate::inspection::dump::field::{ADDRESS, KIND, LIBRARY, NAME, SECTION};
 use crate::inspection::dump::model::{Part, Reading, Span, Table};
 
-/// Each version's name, and the library that it is needed from.
+/// By version index: the version's name and, for a needed version, its library.
 type Versions<'a> = BTreeMap<u64, (&'a [u8], Option<&'a [u8]>)>;
 
 /// Gives, for each section, the names of the symbols that it holds.
@@ -49,9 +49,9 @@ pub fn read<'a>(part: &mut Part<'a>, sections: &[Section<'a>]) -> Reading<Vec<Ve
                     table.pick(sections, index, "section")?.name
                 }
                 0xff00.. => b"",
-                // A file with no section headers has only stand-ins for them, which its symbols do not refer to.
+                // With no section headers, `sections` is synthesized, and symbols' section indexes do not refer to it.
                 _ if section.kind == elf::SHT_DYNSYM && sections[0].kind != elf::SHT_NULL => b"",
-                // Tools that remove sections leave the dynamic symbols as they were.
+                // Tools that remove sections do not update `.dynsym`, so a stale index is not an error.
                 index if section.kind == elf::SHT_DYNSYM => sections.get(index as usize).map_or(&[][..], |it| it.name),
                 index => table.pick(sections, index, "section")?.name,
             };
@@ -65,8 +65,8 @@ pub fn read<'a>(part: &mut Part<'a>, sections: &[Section<'a>]) -> Reading<Vec<Ve
             let is_section = name.is_empty() && table.number("type") == u64::from(elf::STT_SECTION.0);
             names[index].push(if is_section { home } else { name });
         }
-        let offered = if section.kind == elf::SHT_DYNSYM { Some(interface(part, &table, &versions)?) } else { None };
-        part.add([table].into_iter().chain(offered.into_iter().flatten()));
+        let dynamic = if section.kind == elf::SHT_DYNSYM { Some(interface(part, &table, &versions)?) } else { None };
+        part.add([table].into_iter().chain(dynamic.into_iter().flatten()));
     }
     Ok(names)
 }
@@ -115,7 +115,7 @@ fn definitions<'a>(part: &mut Part<'a>, section: &Section<'a>, strings: Span<'a>
         }
         if let Some((&name, parents)) = names.split_first() {
             table.note(PARENTS, parents[..parents.len().min(64)].join(&b' ')).note(NAME, name);
-            // The first stands for the file itself, and for symbols that have no version.
+            // Index 1 is the base version, which names the file itself and marks unversioned symbols.
             versions.extend((index > 1).then_some((index, (name, None))));
         }
         rest = rest.from(if next == 0 { rest.len() } else { next });

@@ -1,4 +1,4 @@
-//! What dyld reads: the trie of exports, and fix-ups as little programs or as chains through the data.
+//! What dyld reads: the export trie, and fix-ups, either as rebase and bind opcodes or as chained fix-ups.
 
 use std::collections::HashSet;
 
@@ -75,7 +75,7 @@ impl<'a> Loader<'_, 'a> {
         Ok(())
     }
 
-    /// Runs a program of rebases or of binds. The two kinds number the same operations differently.
+    /// Interprets a stream of rebase or bind opcodes. The two kinds number the same operations differently.
     fn program(&mut self, mut rest: Span<'a>, kind: &'static str) -> Reading {
         let (mut code, mut table) =
             (self.part.table("_opcodes", kind.as_bytes()), self.part.table("relocations", kind.as_bytes()));
@@ -85,7 +85,7 @@ impl<'a> Loader<'_, 'a> {
         while !rest.is_empty() {
             let [opcode, small] = code.record(&mut rest, OPCODE)?.numbers(["_opcode", "_immediate"]);
             let mut operand = || code.next(&mut rest, ULEB);
-            // How many pointers to fix, the gap after each, and a further step.
+            // How many pointers this opcode fixes up, the bytes to skip after each, and the bytes to skip at the end.
             let (mut count, mut gap, mut step) = (0, 0, 0);
             match (kind == "rebase", opcode) {
                 (_, 0) if kind != "lazy_bind" => break,
@@ -106,7 +106,7 @@ impl<'a> Loader<'_, 'a> {
                 (false, 6) => import.addend = code.next(&mut rest, SLEB)?,
                 (false, 9) => count = 1,
                 (false, 11) => (count, gap) = (1, small * word),
-                // Threaded binds, of early arm64e, stay a payload.
+                // BIND_OPCODE_THREADED, of early arm64e, is not decoded.
                 (false, 13) => break,
                 _ => return Err(code.fault(format!("there is no opcode {:#x}", opcode << 4))),
             }
@@ -128,7 +128,7 @@ impl<'a> Loader<'_, 'a> {
         let base = self.segments.iter().find(|(_, bytes)| !bytes.is_empty()).map_or(0, |segment| segment.0);
         let code = sections.records().filter(|section| section.number("flags") & 0x8000_0400 != 0);
         let code: Vec<_> = code.take(255).map(|section| section.numbers(["address", "size"])).collect();
-        // Names share their starts, so a small trie could spell more than any memory holds.
+        // Names share prefixes, so a small damaged trie could exhaust memory. This caps their total length.
         let mut room = trie.bytes.len().saturating_mul(1 << 10);
         // Each node to visit, with the length of its parent's name and the label that leads to it.
         let (mut pending, mut seen, mut name) =
@@ -184,7 +184,7 @@ impl<'a> Loader<'_, 'a> {
             if format == 2 {
                 index.read(&mut rest, IMPORT_ADDEND)?;
             }
-            // Only the last fifteen ordinals are negative.
+            // The field was sign-extended, but only its top 15 values are special negative ordinals.
             let library =
                 if (library as i64) < -15 { library & if format == 3 { 0xffff } else { 0xff } } else { library };
             let name = index.text(all.from(names + name), NAME)?;
@@ -206,7 +206,7 @@ impl<'a> Loader<'_, 'a> {
         Ok(())
     }
 
-    /// Follows one chain. Those of kernels, firmware and 32-bit images stay a payload.
+    /// Follows one fix-up chain. The pointer formats of kernels, firmware and 32-bit images are not decoded.
     fn chain(
         &mut self,
         table: &mut Table<'a>,
@@ -229,7 +229,7 @@ impl<'a> Loader<'_, 'a> {
             table.start()?.note(OFFSET, segment.0.wrapping_add(offset)).note(KIND, kind).read(&mut link, layout)?;
             let [next, import, addend, kind] = table.last().numbers(["_next", "_import", "_addend", "_kind"]);
             if binds {
-                // A signed pointer keeps its key where the addend would be.
+                // An authenticated arm64e bind (kind 3) holds its signing data in place of an addend.
                 let (import, addend) = (table.pick(imports, import, "import")?, if kind == 3 { 0 } else { addend });
                 self.bind(table, Import { addend: import.addend.wrapping_add(addend), ..import })?;
             }

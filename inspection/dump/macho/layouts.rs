@@ -112,7 +112,7 @@ fn symbol_type(value: u64, _: u32, each: &mut dyn FnMut(&'static str)) -> u64 {
     }
 }
 
-/// Whether a command names a library that ordinals count.
+/// Whether a command loads a dylib, and so takes the next library ordinal.
 pub fn is_library(command: LoadCommandType) -> bool {
     use macho::*;
     matches!(

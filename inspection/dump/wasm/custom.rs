@@ -10,7 +10,7 @@ use crate::inspection::dump::model::{Part, Reading, Span, Table};
 pub fn read<'a>(part: &mut Part<'a>, sections: &[Section<'a>], imports: &Imports<'a>) -> Reading {
     let mut symbols = Vec::new();
     let custom = || sections.iter().filter(|section| section.id.0 == 0);
-    // A module that is linked has no table of symbols, only names.
+    // A linked module has no symbol table, so its `name` section is shown as its symbols.
     let names = if custom().any(|section| section.name == b"linking") { "names" } else { "symbols" };
     for &Section { name, contents: mut rest, .. } in custom() {
         match name {

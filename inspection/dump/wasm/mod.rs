@@ -33,7 +33,7 @@ struct Section<'a> {
     contents: Span<'a>,
 }
 
-/// The names of the imports of each kind. They come first in that kind's indexes.
+/// The names of the imports of each of `KINDS`. Imports come first in their kind's index space.
 type Imports<'a> = [Vec<&'a [u8]>; KINDS.len()];
 
 pub fn read(part: &mut Part) -> Reading {
@@ -121,13 +121,13 @@ fn standard<'a>(part: &mut Part<'a>, section: &Section<'a>, imports: &mut Import
     }
 }
 
-/// Counted bytes. Their offset counts from the section's `start`, as those of relocations and of DWARF do.
+/// Skips a length-prefixed body, noting its offset from the section's `start`, as relocations and DWARF count it.
 fn payload<'a>(table: &mut Table<'a>, rest: &mut Span<'a>, start: u64) -> Reading {
     let size = table.next(rest, LENGTH)?;
     table.note(OFFSET, rest.at - start).take(rest, size).map(drop)
 }
 
-/// From the first type that is not a plain function's, the section stays a payload.
+/// Reads the type section, stopping at the first type that is not a plain function type.
 fn types<'a>(part: &mut Part<'a>, rest: &mut Span<'a>) -> Reading {
     let mut table = part.table("types", b"");
     let count = part.single("_count_header", rest, COUNT)?.number("_count");
@@ -147,7 +147,7 @@ fn types<'a>(part: &mut Part<'a>, rest: &mut Span<'a>) -> Reading {
     Ok(())
 }
 
-/// What follows the code of a type, if that is a reference.
+/// Reads the heap type that follows `code`, if `code` is `ref` or `ref null`.
 fn heap_type<'a>(table: &mut Table<'a>, rest: &mut Span<'a>, code: u64) -> Reading {
     if matches!(code, 0x63 | 0x64) { table.read(rest, SLEB).map(drop) } else { Ok(()) }
 }
