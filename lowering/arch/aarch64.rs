@@ -19,13 +19,13 @@ const JUMP_X17: u32 = 0xd61f_0220;
 /// The size of what `jump` and `jump_through` append.
 pub const JUMP_SIZE: u64 = 12;
 
-/// Appends code, to run at `address`, that jumps anywhere within 4 GiB. It gives nothing if `target` is further.
+/// Appends code, to run at `address`, that jumps anywhere within 4 GiB. Returns `None` if `target` is further.
 pub fn jump(out: &mut Vec<u8>, address: u64, target: u64) -> Option<()> {
     page_of(Code::at(address, out), target)?.with(ADD_X16, LOW12, target)?.word(JUMP_X16);
     Some(())
 }
 
-/// The same, to the address that a GOT entry holds.
+/// Like `jump`, but jumps to the address that a GOT entry holds.
 pub fn jump_through(out: &mut Vec<u8>, address: u64, got_entry: u64) -> Option<()> {
     page_of(Code::at(address, out), got_entry)?.with(LOAD_X16, scaled_low12(3), got_entry)?.word(JUMP_X16);
     Some(())
@@ -53,8 +53,8 @@ fn page_of(code: Code<'_>, target: u64) -> Option<Code<'_>> {
     code.with(ADRP_X16, ADRP, distance)
 }
 
-/// The PLT. With `GUARDED` (BTI), an entry may be called through a pointer where branch targets are checked. With
-/// `SIGNED` (PAC), it authenticates the address that its GOT entry holds.
+/// The PLT's code. With `GUARDED` (BTI), each entry starts with `bti c`, so that it can be called through a pointer.
+/// With `SIGNED` (PAC), each entry authenticates the address that it loads from the GOT.
 pub const fn plt_code<const GUARDED: bool, const SIGNED: bool>() -> PltCode {
     const SAVE_X16_AND_X30: u32 = 0xa9bf_7bf0;
     const AUTHENTICATE_X17: u32 = 0xd503_219f;
@@ -117,14 +117,15 @@ pub fn erratum_843419(code: &[u8], address: u64) -> Vec<Hazard> {
     found
 }
 
-/// Cortex-A53's erratum 835769: a 64-bit multiply-accumulate just after a memory access may give a wrong result,
-/// unless it has to wait for what that loads.
+/// Cortex-A53's erratum 835769: a 64-bit multiply-accumulate just after a memory access may give a wrong result, unless
+/// one of its operands is a register that the access loads.
 pub fn erratum_835769(code: &[u8]) -> Vec<Hazard> {
     const ZERO_REGISTER: u32 = 31;
     let is_hazard = |access: u32, product: u32| {
         let (first, second, sum) = (product >> 5 & 31, product >> 16 & 31, product >> 10 & 31);
         let is_operand = |register: &u32| *register != ZERO_REGISTER && [first, second, sum].contains(register);
-        // `madd`, `smaddl`, `umaddl` and their subtracting forms. With no sum to add, they only multiply.
+        // `madd`, `smaddl`, `umaddl` and their subtracting forms. With `xzr` as the sum they are plain multiplies,
+        // which are safe.
         matches!(product >> 21, 0x4d8 | 0x4d9 | 0x4dd)
             && sum != ZERO_REGISTER
             && access & 0x0a00_0000 == 0x0800_0000
@@ -138,7 +139,7 @@ pub fn erratum_835769(code: &[u8]) -> Vec<Hazard> {
 /// The general registers that a memory access is sure to load.
 fn loaded_registers(access: u32) -> [Option<u32>; 2] {
     let (size, operation, is_load) = (access >> 30, access >> 22 & 3, access & 1 << 22 != 0);
-    // By its class: exclusive, literal, pair and single. Those of vector registers differ in bit 26.
+    // By instruction class: exclusive, literal, pair, single. Vector accesses set bit 26, and match no arm.
     let count = match access >> 24 & 0x3f {
         0x08 => u32::from(is_load),
         0x18 => u32::from(size != 3),

@@ -7,23 +7,23 @@ pub mod x86_64;
 
 use crate::model::field::Field;
 
-/// The instructions of an ELF procedure linkage table (PLT). Each PLT entry jumps through its own entry in `.got.plt`.
-/// Until the function is first called, that leads to the PLT's header, which has the loader look the function up.
+/// The instructions of an ELF procedure linkage table (PLT). Each PLT entry jumps through its own word of `.got.plt`.
+/// Until the first call, that word leads to the PLT's header, which has the loader look the function up.
 pub struct PltCode {
     pub header_size: u64,
     pub entry_size: u64,
     /// The entries at the start of `.got.plt`, which belong to the loader.
     pub reserved_got_entries: u64,
-    /// Appends the header, given the addresses of `.plt` and `.got.plt`. It gives nothing if they are too far apart.
+    /// Appends the header, given the addresses of `.plt` and `.got.plt`. Returns `None` if they are too far apart.
     pub header: fn(out: &mut Vec<u8>, plt: u64, got_plt: u64) -> Option<()>,
     pub entry: WritePltEntry,
-    /// Where there is a second PLT, of the same entry size and with no header, calls go to that.
+    /// Writes an entry of `.plt.sec`, if the PLT is split for IBT. Calls then go to `.plt.sec`, which has no header.
     pub second_entry: Option<WritePltEntry>,
-    /// What the entry in `.got.plt` holds until the first call.
+    /// The address that an entry's `.got.plt` word holds until lazy binding replaces it.
     pub lazy_target: fn(entry: PltEntry) -> u64,
 }
 
-/// Appends the instructions of a PLT entry. It gives nothing if its GOT entry is out of reach.
+/// Appends the instructions of a PLT entry. Returns `None` if its GOT entry is out of reach.
 pub type WritePltEntry = fn(out: &mut Vec<u8>, entry: PltEntry) -> Option<()>;
 
 #[derive(Clone, Copy)]
@@ -37,18 +37,18 @@ pub struct PltEntry {
 }
 
 /// The instructions of ELF's range thunks, landing pads and erratum veneers. Instructions take four bytes. Each
-/// function appends code that will run at `address`, and gives nothing if `target` is out of reach.
+/// function appends code that will run at `address`, and returns `None` if `target` is out of reach.
 pub struct ThunkCode {
-    /// The room that each thunk is given, which is what the longest takes.
+    /// The bytes reserved for every thunk: the size of the longest kind.
     pub size: u64,
-    /// The field of the branches that may be led through one.
+    /// The relocation field, and so the range, of the branches that may go through a thunk.
     pub reach: &'static Field,
     pub jump: fn(out: &mut Vec<u8>, address: u64, target: u64) -> Option<()>,
-    /// It holds the target's address, so it does not suit a position-independent image.
+    /// A jump of any range. It embeds the absolute address, so a position-independent image cannot use it.
     pub jump_anywhere: fn(out: &mut Vec<u8>, target: u64),
-    /// Unlike the jumps, it is direct, and changes no register.
+    /// A direct branch, which unlike the jumps clobbers no register.
     pub branch: fn(out: &mut Vec<u8>, address: u64, target: u64) -> Option<()>,
-    /// Where branch targets are checked, a jump has to land on such an instruction.
+    /// The instruction that an indirect jump has to land on when branch targets are checked (`bti c`).
     pub landing: u32,
     pub is_landing: fn(u32) -> bool,
 }
@@ -81,7 +81,7 @@ impl<'o> Code<'o> {
         if is_wanted { self.word(instruction) } else { self }
     }
 
-    /// An instruction with a value in one of its fields. It gives nothing if the value does not fit.
+    /// An instruction with `value` stored in `field`. Returns `None` if the value does not fit.
     fn with(self, instruction: u32, field: Field, value: u64) -> Option<Self> {
         let mut bytes = instruction.to_le_bytes();
         field.write(&mut bytes, 0, value).ok()?;

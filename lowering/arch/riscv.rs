@@ -7,7 +7,7 @@ pub const NOP: u32 = 0x13;
 pub const SHORT_NOP: [u8; 2] = [1, 0];
 pub const JAL: u32 = 0x6f;
 pub const SHORT_JUMP: u16 = 0xa001;
-/// Only RV32 has it.
+/// `c.jal`, which only RV32 has.
 pub const SHORT_JAL: u16 = 0x2001;
 const LUI: u32 = 0x37;
 const AUIPC: u32 = 0x17;
@@ -33,7 +33,8 @@ pub const fn plt_code<const WORD: u8>() -> PltCode {
     }
 }
 
-/// A PLT entry leaves its return address in t1 and this header's address in t3. Their difference says which it was.
+/// A PLT entry leaves its return address in t1 and this header's address in t3. The header works out the entry's index
+/// from their difference.
 fn header<const WORD: u8>(out: &mut Vec<u8>, plt: u64, got_plt: u64) -> Option<()> {
     const SUBTRACT_T3_FROM_T1: u32 = 0x41c3_0333;
     let distance = got_plt.wrapping_sub(plt);
@@ -85,12 +86,12 @@ pub fn with_base(instruction: u32, base: u32) -> u32 {
     instruction & !(31 << 15) | base << 15
 }
 
-/// Makes an `auipc` count from 0.
+/// Turns an `auipc` into a `lui`, whose result is absolute.
 pub fn as_lui(auipc: u32) -> Option<u32> {
     (auipc & 0x7f == AUIPC).then_some(auipc & !0x7f | LUI)
 }
 
-/// Makes an `addi` load from the address that it would compute.
+/// Turns an `addi` into a load from the address that it would have computed.
 pub fn as_load(addi: u32, word: u8) -> u32 {
     load(word, destination(addi), addi >> 15 & 31)
 }

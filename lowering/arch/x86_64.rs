@@ -65,12 +65,13 @@ pub fn stub_helper(out: &mut Vec<u8>, start: u64, cookie: u64, binder: u64, offs
 }
 
 impl Code<'_> {
-    /// An instruction that ends with its distance to `target`.
+    /// Appends `opcode` and a 32-bit RIP-relative displacement to `target`. Returns `None` if `target` is too far.
     fn rip_relative(self, opcode: &[u8], target: u64) -> Option<Self> {
         let distance = i32::try_from(target.wrapping_sub(self.address + opcode.len() as u64 + 4) as i64).ok()?;
         Some(self.bytes(opcode).bytes(&distance.to_le_bytes()))
     }
 
+    /// The lazy-binding half of a PLT entry: `push $index; jmp header`.
     fn lazy_entry(self, entry: PltEntry) -> Option<()> {
         self.bytes(PUSH).bytes(&(entry.index as u32).to_le_bytes()).rip_relative(JUMP, entry.plt).map(drop)
     }
@@ -88,7 +89,7 @@ pub fn relax_got_load(code: Around<'_>) -> Option<Rewrite> {
     }
 }
 
-/// Makes `lea distance(%rip), %reg` into `mov $number, %reg`, which names its register in the other operand.
+/// Turns `lea distance(%rip), %reg` into `mov $number, %reg`. The register moves from ModRM's reg field to r/m.
 pub fn as_constant(code: Around<'_>) -> Option<Rewrite> {
     let &[.., prefix @ (0x48 | 0x4c), 0x8d, operands] = code.before else { return None };
     (operands & 0xc7 == 0x05).then(|| Rewrite::new(-3, &[&[0x48 | prefix >> 2 & 1, 0xc7, 0xc0 | operands >> 3 & 7]]))
@@ -99,13 +100,13 @@ pub fn is_branch(code: Around<'_>) -> bool {
     matches!(code.before, [.., 0xe8 | 0xe9] | [.., 0x0f, 0x80..=0x8f])
 }
 
-/// Makes a function that starts with a split-stack check ask for `more` bytes than its frame. It gives nothing if the
-/// function starts otherwise.
+/// Makes a function's split-stack check ask for `more` extra bytes. Returns `None` if the function does not start with
+/// such a check.
 pub fn widen_stack_check(function: &mut [u8], more: i32) -> Option<()> {
     const SET_CARRY_AND_PASS: [u8; 9] = [0xf9, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0];
     let start = if function.starts_with(BRANCH_TARGET) { BRANCH_TARGET.len() } else { 0 };
     match &mut function[start..] {
-        // `cmp %fs:limit, %rsp`, for a small frame, has no room for a size. It is made to fail every time.
+        // `cmp %fs:limit, %rsp`, for a small frame, has no size to adjust. `stc` makes the check always fail.
         check @ [0x64, 0x48, 0x3b, 0x24, 0x25, ..] => *check.first_chunk_mut()? = SET_CARRY_AND_PASS,
         // `lea -size(%rsp), %r10`, or into r11.
         [0x4c, 0x8d, 0x94 | 0x9c, 0x24, rest @ ..] => {

@@ -52,7 +52,7 @@ fn machine(&Job { target, .. }: &Job<'_>) -> Result<&'static Machine> {
         .ok_or_else(|| Error::unsupported(format!("linking for {target} is not supported")))
 }
 
-/// Raw files become objects for the target.
+/// Checks that ELF supports the target, and wraps each raw binary input in an object.
 fn accept_target<'a>(job: &Job<'a>, inputs: &mut Inputs<'a>) -> Result<()> {
     machine(job)?;
     for file in inputs.files.iter_mut().filter(|file| file.mode.raw) {
@@ -112,8 +112,8 @@ fn bind<'a>(job: &mut Job<'a>, mut program: Program<'a>, inputs: &Inputs<'a>) ->
     Ok(program)
 }
 
-/// Finds the input sections that stay, and drops the libraries that none of them needs. Gives nothing if the link has
-/// to start again, because the inputs were lowered on a wrong forecast of what stays.
+/// Finds the live input sections, and drops the libraries that none of them needs. Returns `None` if the link has to
+/// start again, because neutral objects were lowered on a wrong forecast of what is live.
 fn collect_garbage<'a>(
     job: &mut Job<'a>,
     mut program: Program<'a>,
@@ -131,7 +131,7 @@ fn collect_garbage<'a>(
     Some((program, live))
 }
 
-/// RISC-V's relaxation, after which the program does not change.
+/// Runs RISC-V's relaxation on a trial layout. This is the last phase that changes the `Program`.
 fn shrink_code<'a>(
     job: &mut Job<'a>,
     mut program: Program<'a>,

@@ -23,28 +23,28 @@ pub struct Machine {
     pub common_page_size: u64,
     /// Where an executable lies if its address is fixed.
     pub image_base: u64,
-    /// Fills the gaps in code, and those in `.init` and `.fini`, which are run through.
+    /// `trap` fills the gaps in code. `nop` fills those in `.init` and `.fini`, which execution falls through.
     pub trap: u8,
     pub nop: &'static [u8],
-    /// Marks a section that may lie out of the reach of ordinary code.
+    /// The section flag of the large code model (`SHF_X86_64_LARGE`), or 0.
     pub large: elf::SectionFlags,
     /// How far apart ordinary code and its data may lie.
     pub reach: u64,
     /// The compilers' flags for code that reaches further.
     pub wider_models: &'static str,
     pub tls: Variant,
-    /// How far into a thread-local block its offsets count from.
+    /// The offset in a TLS block that DTPOFF values count from (0x800 on RISC-V).
     pub dtpoff_bias: u64,
-    /// The property that lists what every input is ready for.
+    /// The GNU property whose feature bits (IBT, BTI and so on) are ANDed over all inputs.
     pub features: GnuPropertyType,
-    /// Those of its bits that the linker's own code is ready for too.
+    /// The bits of `features` that the linker's own code, such as the PLT, supports.
     pub known_features: u32,
-    /// The PLT's code, and the entries by which the dynamic section tells of it.
+    /// The PLT's code, and the dynamic tags that announce that kind of PLT.
     pub plt: fn(is_guarded: bool, is_signed: bool) -> (&'static PltCode, &'static [DynamicTag]),
-    /// Tells the loader that some PLT entry's function keeps more registers than it would.
+    /// The dynamic tag that says that some PLT entry's function has a variant calling convention.
     pub variant_calls: Option<DynamicTag>,
-    /// Whether GOT-relative relocations count from `.got.plt`, and not from `.got`. Whichever it is starts with the
-    /// address of the dynamic section.
+    /// Whether GOT-relative relocations count from `.got.plt`, and not from `.got`. The section that they count from
+    /// starts with the address of the dynamic section.
     pub counts_from_got_plt: bool,
     pub got_addend: GotAddend,
     /// What each relocation type means.
@@ -52,7 +52,7 @@ pub struct Machine {
     pub name: fn(RelocationType) -> Option<&'static str>,
     /// For a type with no row that the psABI does define, the feature that it belongs to.
     pub unsupported: fn(RelocationType) -> Option<&'static str>,
-    /// Gives nothing if the code is not of a form that can reach the goal.
+    /// Rewrites the code at a relocation to achieve the `Goal`. Returns `None` if the code has no form that allows it.
     pub relax: fn(RelocationType, i64, Around<'_>, Goal) -> Option<Relaxed>,
     pub thunks: Option<&'static ThunkCode>,
     /// Whether the linker takes bytes out of code. Distances in code are then stated by pairs of relocations.
@@ -114,13 +114,13 @@ pub enum Operand {
     /// The address of the GOT, whatever the symbol.
     Got,
     Size,
-    /// What this model starts from: a GOT entry, or for local-exec the distance from the thread pointer.
+    /// The TLS model's GOT entry or, for local-exec, the distance from the thread pointer.
     Tls(Model),
     /// The distance from the start of its thread-local block.
     Dtpoff,
-    /// Its address in this image, as one term of a difference.
+    /// The symbol's address, as one term of a difference (RISC-V's `ADD`, `SUB` and `SET` types).
     Term,
-    /// The symbol is a label, and the operand is that of the relocation there.
+    /// RISC-V's low parts: the symbol labels an `auipc`, and the operand is that of the relocation on it.
     Paired,
 }
 
@@ -130,11 +130,11 @@ pub enum Base {
     Zero,
     Place,
     Got,
-    /// The start of the 4 KiB that hold the place, the GOT or the operand.
+    /// `Page`, `GotPage` and `OwnPage`: the start of the 4 KiB page of the place, of the GOT, and of the operand.
     Page,
     GotPage,
     OwnPage,
-    /// For `Operand::Paired`.
+    /// The address of the `auipc` that an `Operand::Paired` relocation names.
     Label,
 }
 
@@ -143,7 +143,7 @@ pub enum Base {
 pub enum Goal {
     /// Reach the symbol without its GOT entry.
     Direct,
-    /// Do without a symbol that nothing defines.
+    /// Make an undefined weak symbol read as 0.
     Absent,
     Tls(Model),
 }

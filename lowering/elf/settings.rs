@@ -56,7 +56,7 @@ pub fn answer(job: &mut Job<'_>) -> Result<()> {
         macho: _,
         pe: _,
     } = job.plan;
-    // Build systems pass GNU ld the same flags for every kind of output, and it says nothing.
+    // The GNU dialect is spared: build systems pass the same flags for every kind of output, and GNU ld does not warn.
     if !elf.supplies_runtime || !matches!(kind, Kind::Bin | Kind::Shared) {
         return Ok(());
     }

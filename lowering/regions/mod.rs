@@ -53,10 +53,10 @@ bitflags! {
     }
 }
 
-/// What is said of one section.
+/// What the layout file says about one section.
 #[derive(Clone, Copy, Default)]
 struct Rule {
-    /// The line that lists it.
+    /// The number of its `section =` line, which is its sort key.
     order: Option<usize>,
     run: Option<Stated<usize>>,
     load: Option<Stated<usize>>,
@@ -146,7 +146,7 @@ impl LayoutFile {
         self.rules.entry(section.into()).or_default()
     }
 
-    /// Counts a section as named, with nothing said of it.
+    /// Makes `names` true for a section, without giving it a rule.
     pub fn name(&mut self, section: &[u8]) {
         self.mention(section);
     }
@@ -172,7 +172,7 @@ impl LayoutFile {
         self.rule(section).order
     }
 
-    /// Whether the section has a place of its own, where hardware may look for it.
+    /// Whether the file lists the section or gives it an offset, which suggests that hardware reads it there.
     pub fn singles_out(&self, section: &[u8]) -> bool {
         self.order(section).is_some() || self.rule(section).offset.is_some()
     }
@@ -203,7 +203,7 @@ impl LayoutFile {
     }
 }
 
-/// These marks are habits from linker scripts. A name with one would match nothing, and so lose its section in silence.
+/// Quotes, wildcards and the like are linker-script habits. A name with one would silently match no section.
 fn is_foreign_to_names(mark: char) -> bool {
     mark.is_whitespace() || "\"'*;()".contains(mark)
 }

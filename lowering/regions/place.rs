@@ -29,17 +29,17 @@ pub struct Space {
     pub usual_base: u64,
     /// No section may end above this.
     pub end: u64,
-    /// Where a system maps the image: sections that differ in access share no such page.
+    /// The page size, or 1 on bare metal. Sections that differ in access never share a page.
     pub page: Align,
 }
 
-/// A region as it fills. The sums are wide, so that an overflow can be measured.
+/// A region as it fills. Addresses are `u128`, so that the size of an overflow can be reported.
 #[derive(Clone)]
 struct Filling {
     region: Region,
     next: u128,
     highest: u128,
-    /// Of the last section: its access, and whether it has bytes.
+    /// The access of the last section placed here, and whether it has bytes in the image.
     last: Option<(Access, bool)>,
 }
 
@@ -55,7 +55,7 @@ struct Placer<'p> {
 struct Pin {
     range: Range<u128>,
     item: usize,
-    /// The highest end of this and all before it.
+    /// The highest `range.end` of this pin and all earlier ones, for binary search.
     highest: u128,
 }
 
@@ -90,7 +90,7 @@ impl LayoutFile {
         Ok((base, starts.into_iter().map(|[run, load]| Home { run: run as u64, load: load as u64 }).collect()))
     }
 
-    /// Where its bytes lie, if it has a stated offset.
+    /// The item's load addresses, if the layout file gives it an offset.
     fn pinned(&self, base: u64, item: &Item<'_>) -> Option<Range<u128>> {
         let start = u128::from(base) + u128::from(self.rule(item.name).offset?.value);
         Some(start..start + u128::from(item.size))
@@ -157,7 +157,8 @@ impl Placer<'_> {
         Ok([if load == run { start } else { self.take(run, index) }, start])
     }
 
-    /// An item steps over a pinned one that is in its way, unless it would have to come before that.
+    /// Gives an item the region's next free address. It skips past a pinned item in its way, unless it starts below
+    /// that item and also precedes it in order: `check_overlaps` then reports the clash.
     fn take(&mut self, region: usize, index: usize) -> u128 {
         let (item, filling) = (&self.items[index], &mut self.fillings[region]);
         if item.size == 0 {

@@ -25,10 +25,10 @@ pub struct File {
     bytes: Vec<u8>,
     /// The names of both sections and symbols.
     strings: Vec<u8>,
-    /// Where each name with no suffix lies in `strings`, after `.rela`.
+    /// The section names that have no suffix, each with the offset in `strings` of its `.rela`-prefixed form.
     stems: Vec<(String, u32)>,
     symbols: Vec<u8>,
-    /// For each symbol, its section's number, if there are too many for the symbol's own field.
+    /// The contents of `.symtab_shndx`, if section numbers overflow `st_shndx`.
     wide_indices: Option<Vec<u8>>,
     symbol_count: u32,
     local_count: u32,
@@ -66,7 +66,8 @@ impl File {
         file
     }
 
-    /// Makes room at once, since growing copies a large file several times. `size` is of contents and relocations.
+    /// Reserves the buffers up front, since growing copies a large file several times. `size` is the bytes of all
+    /// contents and relocations.
     pub fn reserve(&mut self, symbols: usize, size: usize) {
         let (contents, header) = (self.content_count(), self.encoder.section_header_size() as usize);
         let symbols = (symbols + contents) * self.encoder.sym_size() as usize;
@@ -79,7 +80,7 @@ impl File {
         self.content_count as usize
     }
 
-    /// Adds a symbol, by the parts of its name and its place among the sections with contents. Locals come first.
+    /// Adds a symbol named by `name`'s parts joined. `content` indexes the sections with contents. Add locals first.
     pub fn symbol(&mut self, name: &[&str], content: Option<usize>, symbol: Sym) -> u32 {
         let st_name = if name.is_empty() { 0 } else { self.string(name) };
         let section = content.map(|index| self.first_content + index as u32);
@@ -92,9 +93,8 @@ impl File {
         self.symbol_count - 1
     }
 
-    /// Adds the next section with contents, by the stem and the suffix of its name.
-    ///
-    /// Returns its number and that of its relocations, and its bytes.
+    /// Adds the next section with contents, named `stem.suffix`. Returns the numbers of the section and of its
+    /// relocation section, and the section's bytes in the file.
     pub fn section(
         &mut self,
         [stem, suffix]: [&str; 2],
@@ -165,7 +165,7 @@ impl File {
         SectionHeader { sh_name, sh_offset, sh_size: header.sh_size.max(bytes.len() as u64), ..header }
     }
 
-    /// Readers map tables in place, so all start at a multiple of a word. More would only make the file larger.
+    /// Pads the file to 8 bytes, since readers map tables in place. Stricter alignment would only enlarge the file.
     fn align(&mut self) -> u64 {
         self.bytes.resize(self.bytes.len().next_multiple_of(8), 0);
         self.bytes.len() as u64
@@ -178,9 +178,9 @@ impl File {
         start
     }
 
-    /// The name of the relocations of a section that shares its name with others.
+    /// The offset of the string `.rela<stem>`, which sections named `stem` share. Its tail is their own name.
     fn stem(&mut self, stem: &str) -> u32 {
-        // The few stems that recur come first; the rest are the names of hooks' priorities, each used once.
+        // Only the first few stems recur. Later ones are like `.init_array.00100`, and are each used once.
         if let Some((_, offset)) = self.stems.iter().take(16).find(|(known, _)| known == stem) {
             return *offset;
         }

@@ -30,13 +30,13 @@ use crate::model::object::ids::SymbolId;
 use crate::model::object::symbol::{Hook, Section, SectionKind};
 use crate::model::target::{Arch, Format, Target};
 
-/// Each section of the object becomes one of the file, so that a link collects it on its own.
+/// Each neutral section becomes its own ELF section, so that garbage collection can drop it alone.
 pub fn emit(object: &Object, lowering: Lowering<'_>, abi: Option<&str>) -> Result<Emitted> {
     write(object, lowering, abi, &[])
 }
 
-/// An object of downhaul's own, whose code is ready for every kind of branch protection. If it did not say so, the
-/// whole image would lose that.
+/// Emits a runtime object of downhaul's own, with a property note that claims every kind of branch protection. The
+/// notes are ANDed, so an object without one would turn protection off for the whole image.
 pub fn emit_runtime(object: &Object, target: Target, machine: &Machine, abi: Option<&str>) -> Result<Vec<u8>> {
     let property = [machine.features.0, 4, machine.known_features, 0].map(u32::to_le_bytes);
     let lowering = Lowering { target, style: ExportStyle::Directed, dropped: &[] };
@@ -49,7 +49,7 @@ fn write(object: &Object, lowering: Lowering<'_>, abi: Option<&str>, properties:
     let numbering = Numbering::of(target, abi)?;
     let imports = neutral::imports(object, target)?;
     let stated = Stated::new(object, style, Format::Elf)?;
-    // Other linkers take no thread-local's offset in AArch64's debug sections.
+    // Other linkers refuse a DTPREL relocation in AArch64's debug sections.
     let locates_thread_locals = style == ExportStyle::Directed || target.arch != Arch::Aarch64;
     let thread_locals =
         if locates_thread_locals { ThreadLocals::Offset(numbering.word) } else { ThreadLocals::Unlocated };
@@ -69,7 +69,7 @@ fn write(object: &Object, lowering: Lowering<'_>, abi: Option<&str>, properties:
     let record = Record::encode(object, stated.directives(object))?;
     let plain = |flags| header(elf::SHT_PROGBITS, flags, 1);
     let notes = [
-        // Even an empty one tells a later link that the object's hidden symbols may be exported.
+        // Even an empty record tells a later link that the object's hidden symbols may be exported.
         (style == ExportStyle::Stated || !record.is_empty()).then(|| (SECTION, plain(elf::SHF_EXCLUDE), &record[..])),
         (!properties.is_empty()).then(|| (".note.gnu.property", header(elf::SHT_NOTE, elf::SHF_ALLOC, 8), properties)),
         Some((".note.GNU-stack", plain(SectionFlags(0)), &[])),
@@ -92,7 +92,7 @@ fn write(object: &Object, lowering: Lowering<'_>, abi: Option<&str>, properties:
     Ok(Emitted { bytes: emitter.file.finish()?, exports, imports })
 }
 
-/// An object whose data are a file's bytes, between symbols that are named for its path.
+/// Wraps a raw file in an object: its bytes in `.data`, and the symbols `_binary_PATH_start`, `_end` and `_size`.
 pub fn wrap(path: &Path, bytes: &[u8], target: Target, abi: Option<&str>) -> Result<Vec<u8>> {
     let letter = |&byte: &u8| if byte.is_ascii_alphanumeric() { char::from(byte) } else { '_' };
     let name: String = path.as_os_str().as_encoded_bytes().iter().map(letter).collect();
@@ -112,7 +112,7 @@ struct Pointers {
     targets: Vec<SymbolId>,
 }
 
-/// The slots through which frames name their personalities, if there are any; then the lists of hooks.
+/// The pointers to personality routines that `.eh_frame` refers to, if any; then the init and fini arrays.
 fn pointer_tables(object: &Object, personalities: &IndexSet<SymbolId, RandomState>) -> Vec<Pointers> {
     let targets: Vec<_> = personalities.iter().copied().collect();
     let slots = Pointers { name: ".data.rel.ro".into(), kind: elf::SHT_PROGBITS, targets };
@@ -133,7 +133,7 @@ fn pointer_tables(object: &Object, personalities: &IndexSet<SymbolId, RandomStat
     tables
 }
 
-/// Each COMDAT group by its leader, as yet with no members.
+/// An empty member list for each COMDAT group, keyed by its signature symbol.
 fn groups(object: &Object) -> IndexMap<SymbolId, Vec<u32>, RandomState> {
     object.sections.iter().filter_map(|section| Some((section.comdat?, Vec::new()))).collect()
 }
@@ -172,7 +172,8 @@ struct Emitter<'a> {
 
 impl Emitter<'_> {
     fn sections(&mut self, style: ExportStyle, mut groups: IndexMap<SymbolId, Vec<u32>, RandomState>) -> Result<()> {
-        // Other linkers join sections of one name under -r, and their scripts and maps go by names.
+        // Name each section after its first symbol: other linkers merge same-named sections under -r, and their scripts
+        // and maps go by section names.
         let mut names = vec![""; if style == ExportStyle::Stated { self.object.sections.len() } else { 0 }];
         for symbol in self.object.symbols.iter().rev().filter(|symbol| !symbol.name.starts_with("rel.ro")) {
             if let Some(name) = symbol.place.and_then(|place| names.get_mut(place.section)) {

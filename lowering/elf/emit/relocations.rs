@@ -19,7 +19,7 @@ pub struct Numbering {
     pub machine: elf::Machine,
     pub flags: FileFlags,
     pub word: u8,
-    /// Of four and of eight bytes.
+    /// The 32-bit and the 64-bit absolute relocation types.
     absolute: [RelocationType; 2],
     pub distance: RelocationType,
     /// For debuggers: a thread-local's offset in its block, with the addend that cancels any bias.
@@ -28,7 +28,7 @@ pub struct Numbering {
 }
 
 impl Numbering {
-    /// With no `abi`, RISC-V's is the system's usual one.
+    /// If `abi` is `None`, RISC-V gets the system's default ABI.
     pub fn of(target: Target, abi: Option<&str>) -> Result<Self> {
         let (word, none) = (Machine::of(target.arch).word, FileFlags(0));
         let (machine, number, absolute, distance, dtpoff): (_, Number, _, _, _) = match target.arch {
@@ -60,14 +60,14 @@ impl Numbering {
         self.absolute[usize::from(size == 8)]
     }
 
-    /// Whether it lies on an `auipc` that later relocations name by a label.
+    /// Whether the relocation is on a RISC-V `auipc`, which the matching low-part relocations name by a label.
     pub fn is_anchor(&self, kind: Reloc) -> bool {
         use Reloc::*;
         self.machine == elf::EM_RISCV
             && matches!(kind, Page | GotPage | TlsGeneralDynamic | TlsInitialExec | TlsDescriptor)
     }
 
-    /// The kind of the `auipc` that an instruction completes.
+    /// For a RISC-V low-part relocation, the kind of relocation on the `auipc` that it pairs with.
     fn anchor_of(&self, kind: Reloc, is_thread_local: bool) -> Option<Reloc> {
         use Reloc::*;
         match kind {
@@ -84,7 +84,7 @@ impl Numbering {
     /// Appends the relocations of one section.
     pub fn translate(&self, object: &Object, index: usize, symbols: &Symbols, out: &mut Vec<Rel>) -> Result<()> {
         let section = &object.sections[index];
-        // The label of the latest `auipc` of each kind, symbol and addend: into each register, and into any.
+        // The label of the latest `auipc` by kind, symbol, addend and destination register (`None` for any register).
         let (mut anchors, mut next_label) = (HashMap::default(), symbols.first_label(index));
         for &Relocation { offset, kind, symbol, addend } in &section.relocations {
             let error = |problem: &str| object.error_at(index, offset, format!("the {kind} relocation {problem}"));
@@ -110,7 +110,7 @@ impl Numbering {
     }
 }
 
-/// The processor counts from the field's end, and ELF from its start.
+/// The processor counts a displacement from the field's end, and ELF from its start: hence the addends of -4.
 fn x86_64(kind: Reloc, _: u32) -> Option<(RelocationType, i64)> {
     Some(match kind {
         Reloc::Abs64 => (elf::R_X86_64_64, 0),
@@ -162,7 +162,7 @@ fn aarch64(kind: Reloc, instruction: u32) -> Option<(RelocationType, i64)> {
     Some((number, 0))
 }
 
-/// None comes with `R_RISCV_RELAX`, so no linker moves an instruction, and offsets in lines and frames stay true.
+/// No `R_RISCV_RELAX` is emitted, so no linker moves an instruction, and offsets in line and frame tables stay true.
 fn riscv(kind: Reloc, instruction: u32) -> Option<(RelocationType, i64)> {
     let is_store = matches!(instruction & 0x7f, 0x23 | 0x27);
     let number = match kind {

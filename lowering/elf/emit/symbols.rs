@@ -12,9 +12,9 @@ use crate::model::object::ids::SymbolId;
 use crate::model::object::symbol::{Binding, SectionKind, Symbol, SymbolKind};
 use crate::model::target::Arch;
 
-/// Where the object's symbols went.
+/// The ELF symbol table index of each neutral symbol.
 pub struct Symbols {
-    /// By symbol: its own index, and the one that references use.
+    /// By neutral symbol: the index of its own entry, and that of the entry which relocations name (maybe an alias).
     indices: Vec<[u32; 2]>,
     /// By section: the index of the label on its first `auipc`.
     first_labels: Vec<u32>,
@@ -50,7 +50,7 @@ impl Symbols {
         for (name, id) in &stated.aliases {
             let (symbol, [own, used]) = (object.symbol(*id), &mut indices[id.index()]);
             let alias = add(file, &[name], symbol, false);
-            // A client's copy of a variable takes over only the exported name.
+            // A copy relocation preempts only the exported name, so the object's own references must use that name.
             if symbol.kind == SymbolKind::Data && own == used && !stated.visible[id.index()] {
                 *used = alias;
             }
@@ -68,15 +68,15 @@ impl Symbols {
         self.indices[id.index()][0]
     }
 
-    /// The symbol through which code and data refer to this one.
+    /// The index that relocations use to refer to the symbol `id`.
     pub fn used(&self, id: SymbolId) -> u32 {
         self.indices[id.index()][1]
     }
 
-    /// The symbol and addend through which the object calls this function.
+    /// The symbol and addend through which the object calls the function `id`.
     ///
-    /// The loader may bind an exported name to another image's function. A call by way of the section cannot be led
-    /// astray, while the function's address, which goes by the name, stays the same in every image.
+    /// A call names the section's symbol, so the loader cannot preempt it. Taking the function's address still names
+    /// the function, so that the address is the same in every image.
     pub fn callee(&self, object: &Object, id: SymbolId) -> (u32, i64) {
         match object.symbol(id) {
             Symbol { binding: Binding::Global, kind: SymbolKind::Function, place: Some(place), .. }
@@ -111,7 +111,7 @@ fn add(file: &mut File, name: &[&str], symbol: &Symbol, hidden: bool) -> u32 {
     file.symbol(name, content, Sym { st_other, st_value, st_size, ..plain(binding, kind) })
 }
 
-/// The marks that an architecture wants in code: where AArch64's instructions start, and each of RISC-V's `auipc`s.
+/// Adds AArch64's `$x` mapping symbols, and a label on each RISC-V `auipc`. Returns each section's first label.
 fn labels(object: &Object, numbering: &Numbering, file: &mut File) -> Vec<u32> {
     let mut firsts = Vec::new();
     for (index, section) in object.sections.iter().enumerate().filter(|_| object.arch() != Arch::X86_64) {

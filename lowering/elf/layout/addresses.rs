@@ -26,7 +26,7 @@ use crate::tls::block::Block;
 pub struct Layout {
     /// The sections that have a header, in the headers' order.
     pub order: Vec<SectionId>,
-    /// How many of those are loaded. The rest get their file offsets as they are written.
+    /// How many leading sections of `order` are loaded. The rest get their file offsets as they are written.
     pub loaded: usize,
     spots: Vec<Spot>,
     pub segments: Vec<ProgramHeader>,
@@ -35,11 +35,11 @@ pub struct Layout {
     /// Where the loaded part of the file ends.
     pub end: u64,
     pub tls: Block,
-    /// How much room there is from address 0 to the code: none, if any section lies at 0.
+    /// The lowest address of any code, or 0 if any section lies at 0. Debug tombstones of 0 are safe only below it.
     pub room_at_zero: u64,
 }
 
-/// An empty section has no header. It lies after the one before it, and takes that one's index.
+/// Where a section lies. An empty section has no header: it follows the previous section and shares its `index`.
 #[derive(Clone, Copy, Default)]
 pub struct Spot {
     pub address: u64,
@@ -63,7 +63,7 @@ pub struct Placed<'p, 'a> {
     pub section: &'p Section<'a>,
     pub zone: Zone,
     pub align: Align,
-    /// The strictest alignment of the empty sections just before it, whose labels must not lie inside it.
+    /// The strictest alignment of the empty sections just before this one, so that their symbols do not land inside it.
     lead: Align,
     stated: Option<u64>,
     pub spot: Spot,
@@ -97,7 +97,7 @@ impl Layout {
         Ok(layout)
     }
 
-    /// As if no address were stated, since code that is yet to shrink may not fit between them.
+    /// A layout that ignores stated addresses and the layout file, since unrelaxed code may not fit them yet.
     pub fn on_trial(program: &Program<'_>, sections: &Sections<'_>) -> Result<Self> {
         Self::placed(program, sections, &[], None)
     }
@@ -111,7 +111,8 @@ impl Layout {
         let (options, machine, shape) = (&program.plan.elf, program.machine, program.shape);
         let stated_base = file.and_then(LayoutFile::base).or(options.image_base);
         let mut base = stated_base.unwrap_or(if shape.pic { 0 } else { machine.image_base });
-        // An address at or below the base leaves the headers no room. Only a loader or a C library would miss them.
+        // A section stated at or below the base leaves no room to map the file's headers. They are then left unmapped,
+        // unless a loader or a C library will read them.
         let reads_headers = shape.has_dynamic_section() || program.defined("__libc_start_main").is_some();
         let has_headers = reads_headers || starts.iter().all(|&(_, start)| start > base);
         let in_charge = file.filter(|file| regions::is_in_charge(program, file));
@@ -154,7 +155,7 @@ impl Layout {
     }
 }
 
-/// Every section's spot, by id. `is_stated` says that a layout file has placed them all, even those that are not shown.
+/// Every section's spot, by id. `is_stated` says that a layout file has placed them all, even those with no header.
 fn spots(all: &[Placed<'_, '_>], shown: &[Placed<'_, '_>], base: u64, relocatable: bool, is_stated: bool) -> Vec<Spot> {
     let mut spots = vec![Spot::default(); all.len()];
     let (mut rest, mut last) = (shown.iter().peekable(), Spot { address: base, index: 1, ..Spot::default() });
@@ -184,7 +185,7 @@ fn shown<'p, 'a>(program: &Program<'_>, all: &[Placed<'p, 'a>], has_relro: bool)
             Some(Synthetic::RelroPadding) => has_relro && !is_relocatable,
             Some(Synthetic::StackNote) => is_relocatable,
             None if is_relocatable => true,
-            // The index takes their place.
+            // `.gdb_index` replaces these sections.
             None if program.plan.elf.gdb_index && name.starts_with(b".debug_gnu_pub") => false,
             _ => size != 0,
         };
@@ -203,7 +204,7 @@ fn room_at_zero(loaded: &[Placed<'_, '_>]) -> u64 {
     in_the_way.map(|it| it.spot.address).min().unwrap_or(u64::MAX)
 }
 
-/// `code` is the zone that the code follows.
+/// All sections in address order. `code` is the zone at whose end the code is placed.
 fn sorted<'p, 'a>(
     program: &Program<'_>,
     sections: &'p Sections<'a>,
@@ -217,7 +218,7 @@ fn sorted<'p, 'a>(
     let place = |(section, id): (&'p Section<'a>, u32)| {
         let (id, stated) = (SectionId(id), starts.get(section.name).copied());
         let zone = Zone::of(program, id, section);
-        // Synthetic sections hold no labels.
+        // An empty synthetic section holds no symbols, so its alignment does not matter.
         let align = if section.size == 0 && Synthetic::of(id).is_some() { Align::BYTE } else { section.align };
         Placed { id, section, zone, align, lead: Align::BYTE, stated, spot: Spot::default() }
     };
@@ -227,7 +228,7 @@ fn sorted<'p, 'a>(
         Zone::Notes => (it.zone, false, false, it.align),
         zone => (zone, false, false, Align::BYTE),
     });
-    // The whole block is aligned as its strictest member is.
+    // The TLS block is aligned as its strictest section is.
     if let Some(first) = all.iter_mut().find(|it| it.section.is(elf::SHF_TLS) && it.section.size != 0) {
         first.align = tls_align;
     }
@@ -239,7 +240,8 @@ struct Placer<'p, 'a> {
     address: u64,
     offset: u64,
     has_relro: bool,
-    /// For the sections whose alignment no segment of their own states. A loader honours the strictest of any segment.
+    /// The alignment of empty sections and of those at stated addresses, which no segment of theirs carries. It goes in
+    /// the first segment's `p_align`, since a loader aligns the image to the largest of any segment.
     base_align: Align,
 }
 
@@ -284,8 +286,8 @@ impl Placer<'_, '_> {
         Align::of(self.program.plan.elf.max_page_size.unwrap_or(self.program.machine.max_page_size))
     }
 
-    /// A page has one mapping. So segments that stated addresses have put in one page become one segment, with the
-    /// access of all, and the file is laid out again from `start`. The groups are in order of address.
+    /// A page has one mapping, so segments that stated addresses put in one page are merged, with their flags ORed.
+    /// File offsets are then assigned again from `start`. `groups` are the segments to merge, in address order.
     fn join(
         &mut self,
         groups: &[&[(ProgramHeader, &Load)]],
@@ -322,7 +324,7 @@ impl Placer<'_, '_> {
         Ok(joined)
     }
 
-    /// A new segment starts wherever one mapping cannot serve.
+    /// Splits the sections into `PT_LOAD`s: at a change of access or RELRO, after `.bss`, and at each stated address.
     fn loads(&self, sections: &[Placed<'_, '_>], has_headers: bool) -> Vec<Load> {
         let mut loads = Vec::from_iter(has_headers.then_some(Load { flags: elf::PF_R, members: 0..0, has_headers }));
         for (index, placed) in sections.iter().enumerate() {
@@ -371,7 +373,7 @@ impl Placer<'_, '_> {
         };
         self.offset = self.offset.max(p_offset);
         self.address = self.advance(p_vaddr, self.offset - p_offset)?;
-        // Each thread's zeros lie in its own block, and take no room in the image.
+        // `.tbss` exists only in each thread's TLS block, so it has its own cursor and takes no room in the image.
         let mut thread_zeros = 0;
         for placed in members {
             let from = if placed.zone == Zone::ThreadZeros { self.address.max(thread_zeros) } else { self.address };

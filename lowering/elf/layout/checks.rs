@@ -41,7 +41,8 @@ pub fn entry_point(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<u64> {
     Ok(image.sections.find(b".text").map_or(0, |text| image.layout[text].address))
 }
 
-/// An initial-exec access to a library's own thread-local puts all its block in the loader's static storage.
+/// Warns if a library may fail to load: one initial-exec access to its own thread-locals puts its whole TLS block in
+/// the loader's limited static TLS.
 fn check_static_block(job: &mut Job<'_>, image: &Image<'_, '_>) {
     let program = image.program;
     let reached = image.tables.slots.table(Table::GotTpoff as usize);
@@ -60,8 +61,8 @@ fn check_static_block(job: &mut Job<'_>, image: &Image<'_, '_>) {
     block.warning(program.plan.any_tls).into_iter().for_each(|warning| job.warn(DiagnosticKind::Loading, warning));
 }
 
-/// The loader sets up a library. A program's own hooks are left to the C runtime's start-up code, and with no loader,
-/// so are its thread-locals.
+/// Warns if a program has no C runtime to run its constructors and destructors or, with no loader either, to set up its
+/// thread-locals. (For a library, the loader does both.)
 fn check_start_up(job: &mut Job<'_>, image: &Image<'_, '_>) {
     let program = image.program;
     let is_neutral = program.objects.iter().any(|object| object.file.origin == Origin::Neutral);
@@ -94,7 +95,7 @@ fn check_start_up(job: &mut Job<'_>, image: &Image<'_, '_>) {
     }
 }
 
-/// Refuses an image that does not lie as `--code-model` promises. Addresses of 32 bits wrap, and so reach everywhere.
+/// Refuses an image that does not lie as `--code-model` promises. 32-bit targets are exempt, since addresses wrap.
 fn check_code_model(image: &Image<'_, '_>) -> Result<()> {
     const LOW: u64 = 1 << 31;
     let (program, layout) = (image.program, image.layout);

@@ -31,14 +31,14 @@ pub struct Image<'i, 'a> {
     pub layout: &'i Layout,
     /// The section index and the address of each of the linker-defined symbols.
     linker_defined: Vec<(u32, u64)>,
-    /// What `zero_is_live` has worked out so far, by object.
+    /// Caches the method `zero_is_live`, by object.
     zero_is_live: Vec<OnceLock<bool>>,
 }
 
 /// Where a symbol lies.
 pub enum Target<'i, 'a> {
     Address(u64),
-    /// A merged section's own symbol, whose addend picks the string.
+    /// The section symbol of an `SHF_MERGE` section: the addend picks the string, so the address depends on it.
     Pool {
         start: u64,
         value: u64,
@@ -73,7 +73,8 @@ impl<'i, 'a> Image<'i, 'a> {
         Self { program, rules, sections, frames, tables, layout, linker_defined, zero_is_live }
     }
 
-    /// Whether anything that was dropped from the object would, if it lay at address 0, overlap what is in the image.
+    /// Whether 0 is unsafe as a debug tombstone for this object: its dropped code, if described as lying at 0, would
+    /// overlap something in the image.
     pub fn zero_is_live(&self, object: &Object<'_>) -> bool {
         *self.zero_is_live[object.id.index()].get_or_init(|| {
             let room = self.layout.room_at_zero;
@@ -103,7 +104,7 @@ impl<'i, 'a> Image<'i, 'a> {
         self.layout[placement.section].address + placement.offset
     }
 
-    /// Where the symbol's definition lies; at 0, if that is not in this image.
+    /// Where the symbol's definition lies, or address 0 if it is not in this image.
     #[inline(always)]
     pub fn target(&self, symbol: &Symbol) -> Target<'i, 'a> {
         Target::Address(match symbol.place {
@@ -121,7 +122,7 @@ impl<'i, 'a> Image<'i, 'a> {
         })
     }
 
-    /// The address that the program sees for the symbol.
+    /// The address that references to the symbol get: that of its definition or, for an ifunc, of its PLT entry.
     #[inline(always)]
     pub fn address(&self, id: SymbolId, symbol: &Symbol, addend: i64) -> u64 {
         if symbol.is_ifunc() && self.tables.slots.has(id) {
@@ -130,7 +131,7 @@ impl<'i, 'a> Image<'i, 'a> {
         self.target(symbol).at(addend)
     }
 
-    /// The address of the symbol's entry in a table, for which the scan has asked.
+    /// The address of the symbol's GOT entry, PLT entry or copy. The scan must have requested it.
     #[inline]
     pub fn entry(&self, id: SymbolId, table: Table) -> u64 {
         let Tables { slots, got, plt, .. } = self.tables;
@@ -166,7 +167,7 @@ impl<'i, 'a> Image<'i, 'a> {
         }
     }
 
-    /// What a relocation comes to, with its addend and before its base is taken away.
+    /// A relocation's value with its addend, before its base is subtracted. `None` if the link stores no value.
     #[inline(always)]
     pub fn operand(&self, decision: &Decision) -> Option<u64> {
         let Decision { id, ref symbol, addend, .. } = *decision;
@@ -184,7 +185,7 @@ impl<'i, 'a> Image<'i, 'a> {
         })
     }
 
-    /// The symbol as a table of the output states it.
+    /// The symbol's entry for `.symtab` or `.dynsym`.
     #[inline]
     pub fn sym(&self, id: SymbolId, symbol: &Symbol, st_name: u32) -> Sym {
         let (st_info, st_other, st_size) = (symbol.info, symbol.other, symbol.size);

@@ -1,4 +1,4 @@
-//! `SHF_LINK_ORDER`: sections that describe others lie in the order of those, so that a table of them can be searched.
+//! `SHF_LINK_ORDER`: metadata sections are sorted like the sections that they link to, so that they can be searched.
 
 use object::elf;
 use object::read::elf::SectionHeader as _;
@@ -11,7 +11,7 @@ use crate::lowering::link::ids::AtomId;
 use crate::lowering::link::placement::SectionId;
 use crate::model::error::Result;
 
-/// The atom that this one describes, if that is in the output.
+/// The input section that `id` links to with `SHF_LINK_ORDER`, if that section is in the output.
 pub fn described(program: &Program<'_>, sections: &Sections<'_>, id: AtomId) -> Option<AtomId> {
     let (object, atom) = (program.object(id), program.atom(id));
     let header = if atom.is(elf::SHF_LINK_ORDER) { object.headers.get(atom.section as usize)? } else { return None };
@@ -19,14 +19,14 @@ pub fn described(program: &Program<'_>, sections: &Sections<'_>, id: AtomId) -> 
     sections.has(described).then_some(described)
 }
 
-/// As in GNU ld, the members that describe nothing come first.
+/// Sorts each `SHF_LINK_ORDER` output section. As in GNU ld, members that link to no section come first.
 pub fn sort(program: &Program<'_>, sections: &mut Sections<'_>) -> Result<()> {
     let ids = (0..sections.list.len()).map(SectionId::new);
     let ids: Vec<_> = ids.filter(|&id| sections[id].is(elf::SHF_LINK_ORDER)).collect();
     if ids.is_empty() || program.shape.relocatable {
         return Ok(());
     }
-    // Addresses will still change, but not their order. Code that is yet to shrink may not fit where it has to.
+    // Only the order of addresses matters here. Unrelaxed code may not fit its stated addresses, hence the fallback.
     let layout = Layout::new(program, sections).or_else(|_| Layout::on_trial(program, sections))?;
     for id in ids {
         let place = |sections: &Sections<'_>, atom| {

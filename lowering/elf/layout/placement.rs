@@ -46,7 +46,7 @@ const STEMS: &[(&str, Option<&str>)] = &[
 const RELRO: &[&str] =
     &[".data.rel.ro", ".bss.rel.ro", ".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors", ".jcr"];
 
-/// The name and type of the atom's output section, and its order there.
+/// The name and type of the input section's output section, and its sort key there (a constructor's priority).
 #[inline]
 pub fn home<'a>(program: &Program<'_>, atom: &InputSection<'a>) -> (&'a [u8], SectionType, u32) {
     let (name, kind, order) = usual_home(atom);
@@ -94,7 +94,7 @@ fn linkonce_home(name: &[u8]) -> Option<&'static [u8]> {
 pub enum Zone {
     /// In a relocatable object, a group comes before its members.
     Groups,
-    /// With the notes, in the first page, which a core file keeps.
+    /// `.interp` and the notes lie in the first page, which a core file keeps.
     Interpreter,
     Notes,
     LoaderTables,
@@ -108,7 +108,7 @@ pub enum Zone {
     RelroPadding,
     Data,
     Zeros,
-    /// Last, so that they push nothing else out of reach.
+    /// The large code model's sections come last, so that they push nothing else out of 32-bit reach.
     LargeZeros,
     LargeConstants,
     LargeCode,

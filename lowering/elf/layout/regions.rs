@@ -25,10 +25,10 @@ use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::names::text;
 use crate::model::target::{Format, System};
 
-/// A name that no input has is passed over, since images may share a layout. But unless it is one of the usual ones, it
-/// may as well be a typo.
+/// Warns of section names in the layout file that no input has. That is no error, since several images may share a
+/// layout, but a name other than the standard ones may be a typo.
 pub fn warn_of_typos(job: &mut Job<'_>, program: &Program<'_>) {
-    /// Each search reads every name.
+    /// Limits the near-miss searches, each of which reads every section name.
     const MOST_SEARCHES: usize = 20;
     let Some(file) = &program.layout_file else { return };
     let atoms = program.objects.iter().flat_map(Object::atoms).filter(|(_, atom)| atom.is(elf::SHF_ALLOC));
@@ -52,12 +52,12 @@ pub fn warn_of_typos(job: &mut Job<'_>, program: &Program<'_>) {
     }
 }
 
-/// Whether the layout alone places the image. Else it only orders the sections of an ordinary one.
+/// Whether the layout file assigns every address. Otherwise it only orders the sections of an ordinary image.
 pub fn is_in_charge(program: &Program<'_>, file: &LayoutFile) -> bool {
     program.target.system == System::Freestanding || file.has_regions()
 }
 
-/// A name in the layout also gathers the atoms named for it and a dot, as `.text` does.
+/// The output section under a layout file. A name in the file collects `name.*` too, as `.text` does.
 pub fn home<'a>(file: &LayoutFile, atom: &InputSection<'a>, usual: &'a [u8]) -> &'a [u8] {
     let shortest = if placement::is_stem(usual) { usual.len() } else { 1 };
     let ends = (shortest..=atom.name.len()).rev().filter(|&end| atom.name.get(end).is_none_or(|&next| next == b'.'));
@@ -66,7 +66,7 @@ pub fn home<'a>(file: &LayoutFile, atom: &InputSection<'a>, usual: &'a [u8]) -> 
     named.or(larger).unwrap_or(usual)
 }
 
-/// The thread-local sections stay together.
+/// All TLS sections go by `.tdata` in a layout file, so that they stay together.
 fn name_in_layout<'a>(placed: &Placed<'_, 'a>) -> &'a [u8] {
     if placed.section.is(elf::SHF_TLS) { b".tdata" } else { placed.section.name }
 }
@@ -95,7 +95,7 @@ pub fn place(program: &Program<'_>, file: &LayoutFile, all: &mut [Placed<'_, '_>
     let items = all.iter().take_while(|placed| placed.zone != Zone::Unloaded).map(|placed| {
         let (section, mut access) = (placed.section, Access::empty());
         access.set(if section.is(elf::SHF_EXECINSTR) { Access::RUN } else { Access::READ }, true);
-        // With no loader, nothing writes to what only a loader would.
+        // On bare metal there is no loader to write RELRO sections or `.got.plt`, so they can lie in ROM.
         let is_constant = is_bare && (placed.zone == Zone::Relro || section.name == b".got.plt");
         access.set(Access::WRITE, section.is(elf::SHF_WRITE | elf::SHF_TLS) && !is_constant);
         let size = if placed.zone == Zone::ThreadZeros { 0 } else { section.size };
@@ -176,7 +176,7 @@ fn refuse_shared_pages(loads: &[ProgramHeader]) -> Result<()> {
     Ok(())
 }
 
-/// Picks out the names of the output sections that the image will have.
+/// The subset of `names` that the image will have as output sections.
 pub fn existing<'a>(program: &Program<'a>, names: HashSet<&'a [u8]>) -> HashSet<&'a [u8]> {
     let synthetic: Vec<_> = names.iter().copied().filter(|name| Synthetic::has_name(name)).collect();
     let mut found = present(program, names, |it| it.is(elf::SHF_ALLOC).then(|| placement::home(program, it).0));
@@ -184,8 +184,8 @@ pub fn existing<'a>(program: &Program<'a>, names: HashSet<&'a [u8]>) -> HashSet<
     found
 }
 
-/// Roots for garbage collection: the input sections of the outputs whose addresses are asked for, and of the unusual
-/// ones that a layout file gives a place of their own.
+/// Roots for garbage collection: the members of output sections that `__run_start_X` and its like refer to, and of
+/// non-standard sections that the layout file lists or gives an offset.
 pub fn roots<'a>(program: &Program<'a>) -> Vec<AtomId> {
     let section = |it: &LinkerDefined<'a>| if let LinkerDefined::Address(name, _) = it { Some(*name) } else { None };
     let asked: HashSet<_> = program.linker_defined.iter().filter_map(section).collect();

@@ -53,18 +53,18 @@ struct Spot<'s, 'i, 'a> {
     relocation: &'a Rela,
     next: Option<&'a Rela>,
     code: Around<'a>,
-    /// In its atom, after the edits before it.
+    /// The relocation's offset in its input section, once the earlier edits are applied.
     new_offset: u64,
     /// The strictest alignment of any code.
     code_align: Align,
 }
 
-/// What takes the place of some bytes, from a relocation on.
+/// New bytes, and a new relocation type, for the `old_size` bytes at a relocation's offset.
 struct Edit {
     old_size: u64,
     bytes: Vec<u8>,
     kind: elf::RelocationType,
-    /// What the atom has to be aligned to.
+    /// The alignment that the edit requires of its input section.
     align: Align,
 }
 
@@ -80,7 +80,7 @@ pub struct Shrunk {
     bytes: Vec<u8>,
     relocations: Vec<Rela>,
     align: Align,
-    /// For each run of bytes that is gone, in order: where it ended, and where what followed it lies now.
+    /// For each deleted run of bytes, in order: the old and the new offset of the byte after it.
     cuts: Vec<(u64, u64)>,
 }
 
@@ -95,8 +95,8 @@ impl Spot<'_, '_, '_> {
         tpoff.is_some_and(|offset| fields::LOW12.within_signed(12).reaches(offset))
     }
 
-    /// The furthest that the target can end up. Code only shrinks, but padding may take back up to one alignment.
-    /// Nothing is known of a target that does not move with this code.
+    /// An upper bound on the final distance to the target. Code only shrinks, but padding may grow by one alignment.
+    /// `None` if the target does not move with this code, so that there is no bound.
     fn furthest_distance(&self) -> Option<u64> {
         let (image, decision) = (self.image, self.decision()?);
         let section_of = |atom| image.sections.has(atom).then(|| image.sections.placement(atom).section);
@@ -164,7 +164,7 @@ fn shrink(image: &Image<'_, '_>, id: AtomId, code_align: Align) -> Result<Option
 }
 
 impl Shrunk {
-    /// Where a byte lies now or, if it is gone, the next one.
+    /// The new offset of a byte. A deleted byte maps to the next byte that is kept.
     fn moved(&self, offset: u64) -> u64 {
         let count = self.cuts.partition_point(|&(end, _)| end <= offset);
         let moved = count.checked_sub(1).map_or(offset, |last| offset - self.cuts[last].0 + self.cuts[last].1);
@@ -203,7 +203,7 @@ fn edit_object<'a>(store: &'a Store, all: &[Vec<Shrunk>], object: &mut Object<'a
         }
     }
     let mut syms = object.syms.to_vec();
-    // By symbol, if it is that of a section that shrank.
+    // By symbol index: for the section symbol of a section that shrank, that section.
     let mut sections = vec![None; syms.len()];
     for (index, sym) in syms.iter_mut().enumerate() {
         let symbol = object.own_symbol(index);
@@ -215,7 +215,7 @@ fn edit_object<'a>(store: &'a Store, all: &[Vec<Shrunk>], object: &mut Object<'a
     }
     object.syms = keep(store, &syms);
 
-    // With a section's symbol, it is the addend that names a place.
+    // A relocation against a section symbol holds the offset in its addend, so the addend has to move.
     let moved = |old: &Rela| {
         let shrunk = (*sections.get(old.r_sym(LE, false) as usize)?)?;
         let addend = shrunk.moved(old.r_addend.get(LE).try_into().ok()?);
@@ -265,7 +265,7 @@ fn call(spot: &Spot<'_, '_, '_>) -> Option<Edit> {
     }
 }
 
-/// The assembler has put as many nops as could be needed, and the addend counts their bytes.
+/// Trims the nops under an `R_RISCV_ALIGN`. The assembler wrote the most that could be needed: `r_addend` bytes.
 fn align(spot: &Spot<'_, '_, '_>) -> Result<Edit, Refusal> {
     let room = spot.relocation.r_addend.get(LE) as u64;
     if room > spot.code.after.len() as u64 || room >= MAX_ALIGNMENT {

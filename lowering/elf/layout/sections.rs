@@ -24,7 +24,7 @@ use crate::model::names::text;
 const MERGE_FLAGS: SectionFlags = SectionFlags(elf::SHF_MERGE.0 | elf::SHF_STRINGS.0);
 
 pub type Section<'a> = OutputSection<'a, Header, Thunk>;
-/// The synthetic sections come first. The order in the file is the layout's.
+/// Indexed by `SectionId`, with the synthetic sections first. `Layout::order` gives the order in the file.
 pub type Sections<'a> = OutputSections<'a, Header, Thunk>;
 
 #[derive(Clone)]
@@ -32,7 +32,7 @@ pub struct Header {
     pub kind: SectionType,
     pub flags: SectionFlags,
     pub entry_size: u64,
-    /// The contents of a synthetic section, if no address changes them.
+    /// The contents of a synthetic section, if they depend on no address.
     pub bytes: Vec<u8>,
     /// The instructions that are replaced by a branch to an erratum veneer, in order.
     pub veneers: Vec<Branch<Thunk>>,
@@ -61,7 +61,7 @@ impl Header {
         self.kind == elf::SHT_NOBITS
     }
 
-    /// Access is the most that any member asks for; a claim about the contents holds only if all make it.
+    /// Adds a member's header. Flags are ORed, but the merge flags and entry size survive only if all members agree.
     #[inline]
     fn join(&mut self, other: &Self) {
         if self.is_zeroed() {
@@ -103,7 +103,7 @@ impl<'a> Sections<'a> {
         Ok(sections)
     }
 
-    /// Sorts a section's members of each priority by a key. Merged ones stay as they are.
+    /// Sorts a section's members by `key`, within each priority. `SHF_MERGE` members keep their order.
     pub fn reorder<K: Ord>(
         &mut self,
         program: &Program<'_>,
@@ -119,7 +119,7 @@ impl<'a> Sections<'a> {
         Ok(())
     }
 
-    /// Takes note that atoms of code have changed their sizes, and empties the synthetic sections.
+    /// After RISC-V's relaxation: packs the code at its new sizes, and resets the synthetic sections to be sized again.
     pub fn repack(&mut self, program: &Program<'a>) -> Result<()> {
         for id in (0..self.list.len()).map(SectionId::new) {
             let section = &mut self[id];
@@ -184,7 +184,7 @@ fn unit(atom: &InputSection<'_>) -> Unit {
     if atom.is(elf::SHF_STRINGS) { Unit::Strings(atom.entry_size) } else { Unit::Constants(atom.entry_size) }
 }
 
-/// Packs the members again, moving each that has a `Skew` on until the byte which that names is aligned.
+/// Packs the members again, padding before each member that has a `Skew` until the skew's offset is aligned.
 fn apply_skews(program: &Program<'_>, section: &mut Section<'_>) -> Result<()> {
     section.size = 0;
     for member in &mut section.members {

@@ -19,7 +19,8 @@ pub fn access(section: &Section<'_>) -> ProgramFlags {
     rights.into_iter().filter(|&(flag, _)| section.is(flag)).fold(elf::PF_R, |all, (_, right)| all | right)
 }
 
-/// The headers besides the loads. They are chosen first, since their number decides where the first section lies.
+/// The program headers other than `PT_LOAD`. They are chosen before addresses are, since their number decides where the
+/// first section lies.
 pub fn choose(program: &Program<'_>, sections: &[Placed<'_, '_>], has_relro: bool) -> Vec<Segment> {
     let covering = |kind, test: &dyn Fn(&Placed<'_, '_>) -> bool| {
         Some((kind, sections.iter().position(test)?..sections.iter().rposition(test)? + 1))
@@ -36,7 +37,7 @@ pub fn choose(program: &Program<'_>, sections: &[Placed<'_, '_>], has_relro: boo
         (!program.shape.relocatable).then_some((elf::PT_GNU_STACK, 0..0)),
     ];
     let mut segments: Vec<_> = wanted.into_iter().flatten().collect();
-    // Notes are read one after another, padded as their segment's alignment says.
+    // Readers step through a `PT_NOTE` by its `p_align`, so notes of each alignment get their own segment.
     let mut start = 0;
     for run in sections.chunk_by(|a, b| (a.zone, a.align) == (b.zone, b.align)) {
         if run[0].zone == Zone::Notes {
@@ -47,7 +48,7 @@ pub fn choose(program: &Program<'_>, sections: &[Placed<'_, '_>], has_relro: boo
     segments
 }
 
-/// The whole table. `table` is the image's base and the table's own place in the file, if it is loaded.
+/// All program headers, in order. If they are mapped, `table` is the image's base and their range in the file.
 pub fn finish(
     program: &Program<'_>,
     table: Option<(u64, Range<u64>)>,
@@ -61,7 +62,7 @@ pub fn finish(
     });
     let others = others.iter().map(|(kind, range)| cover(program, *kind, &sections[range.clone()]));
     let (early, late): (Vec<_>, Vec<_>) = others.partition(|header| header.p_type == elf::PT_INTERP);
-    // A loader fails to map nothing.
+    // A loader fails on an empty `PT_LOAD`.
     let loads = loads.filter(|load| load.p_memsz != 0);
     own.into_iter().chain(early).chain(loads).chain(late).collect()
 }

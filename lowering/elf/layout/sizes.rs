@@ -89,7 +89,7 @@ fn set_sizes(program: &Program<'_>, tables: &Tables<'_>, frames: &Frames, sectio
     }
 }
 
-/// The contents that no address changes.
+/// The contents of the synthetic sections that depend on no address.
 fn fixed_contents(program: &Program<'_>, tables: &mut Tables<'_>) -> Result<Vec<(Synthetic, Vec<u8>)>> {
     let build_id = program.plan.build_id.placeholder().map(|id| gnu_note(elf::NT_GNU_BUILD_ID, &id));
     let mut contents = vec![

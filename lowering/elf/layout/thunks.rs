@@ -77,12 +77,12 @@ pub fn lay_out<'a>(
     Ok(layout)
 }
 
-/// The branches that need a thunk of any kind, as the image lies.
+/// The branches that need a thunk of any kind, in the current layout.
 fn needed(image: &Image<'_, '_>, code: &ThunkCode, mappings: &[OnceLock<Mapping>]) -> Result<Vec<Branch<Thunk>>> {
     let (program, layout) = (image.program, image.layout);
     let loaded = &layout.order[..layout.loaded];
     let start = loaded.iter().map(|&id| layout[id].address).min().unwrap_or(0);
-    // Code at a fixed address may branch to any other.
+    // Without PIC, a branch may target any absolute address, however small the image is.
     let may_be_far = !program.shape.pic
         || loaded.iter().any(|&id| !code.reach.reaches(layout[id].address + layout[id].size - start));
     let with_code = loaded.iter().copied().filter(|&id| image.sections[id].is(elf::SHF_EXECINSTR));
@@ -124,7 +124,8 @@ pub fn thunk(image: &Image<'_, '_>, atom: AtomId, offset: u64, decision: &Decisi
     address(image, &far_branch(image, atom, offset, decision)?)
 }
 
-/// The landing pad that a range thunk needs, if any, as a branch from its function: it has to lie within reach of that.
+/// The landing pad that a range thunk needs, if any. It is stated as a branch from the target function, so that it is
+/// placed within a direct branch's reach of that function.
 pub fn landing(image: &Image<'_, '_>, code: &ThunkCode, jump: Thunk) -> Option<Branch<Thunk>> {
     let program = image.program;
     let Thunk::Jump { id, addend, is_to_plt: false } = jump else { return None };

@@ -1,4 +1,4 @@
-//! What is reported about a link that works.
+//! Warnings about a link that otherwise succeeds: executable stacks, writable code, `.gnu.warning`, common symbols.
 
 use foldhash::HashMap;
 use object::elf;
@@ -36,7 +36,7 @@ pub fn report(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
         let problem = problem!("the loader has to relocate a read-only section (DT_TEXTREL)", "recompile with -fPIC");
         job.warn(DiagnosticKind::Hardening, problem);
     }
-    // Only a loader protects memory by what the image says.
+    // Segment flags matter only where a loader applies them, so bare-metal and flat images are not warned by default.
     let is_hosted = program.target.system != System::Freestanding && program.plan.format == Format::Elf;
     stack(job, program, is_hosted)?;
     writable_code(image).map_or(Ok(()), |message| report_hazard(job, options.writable_code, is_hosted, message))
@@ -57,7 +57,7 @@ fn writable_code(image: &Image<'_, '_>) -> Option<Problem> {
 fn stack(job: &mut Job<'_>, program: &Program<'_>, is_hosted: bool) -> Result<()> {
     let (options, hazard) = (&program.plan.elf, program.plan.elf.executable_stack);
     match options.exec_stack {
-        // Whoever asks for one is told only on asking for that too.
+        // An explicit `-z execstack` is reported only if the warning was explicitly turned on too.
         Some(true) if hazard.is_reported == Some(true) => {
             return report_hazard(job, hazard, true, "-z execstack makes the stack executable".into());
         }
@@ -68,7 +68,7 @@ fn stack(job: &mut Job<'_>, program: &Program<'_>, is_hosted: bool) -> Result<()
         let message = problem!("{file} asks for an executable stack", "if it needs none, pass -z noexecstack");
         return report_hazard(job, hazard, is_hosted, message);
     }
-    // On x86-64, GNU ld takes an object with no note to ask for one, provided that some other object has a note.
+    // On x86-64, GNU ld makes the stack executable if some objects have `.note.GNU-stack` and others do not.
     let is_due =
         options.warn_unstated_stack && program.target.arch == Arch::X86_64 && hazard.is_reported != Some(false);
 
@@ -84,7 +84,7 @@ fn stack(job: &mut Job<'_>, program: &Program<'_>, is_hosted: bool) -> Result<()
     Ok(())
 }
 
-/// `is_usual` says whether it is reported when the settings do not say.
+/// Warns or fails, as `hazard` is configured. `is_usual` says whether it is reported by default.
 fn report_hazard(job: &mut Job<'_>, hazard: Hazard, is_usual: bool, message: Problem) -> Result<()> {
     match hazard.is_reported.unwrap_or(is_usual || hazard.is_fatal) {
         true if hazard.is_fatal => return Err(Error::new(DiagnosticKind::Hardening, message)),
@@ -94,7 +94,8 @@ fn report_hazard(job: &mut Job<'_>, hazard: Hazard, is_usual: bool, message: Pro
     Ok(())
 }
 
-/// The texts of `.gnu.warning` sections: an object's own, and each symbol's at its first use in what is kept.
+/// Reports missing dependent libraries, and `.gnu.warning` sections: an object's own text, and the text for a symbol at
+/// its first use in a live section.
 fn stated_by_inputs(job: &mut Job<'_>, image: &Image<'_, '_>) {
     let (program, mut texts) = (image.program, HashMap::default());
     let used = |name| program.names.find(name).filter(|id| program.globals[id.index()].is(Traits::USED));
@@ -152,8 +153,8 @@ fn first_uses(image: &Image<'_, '_>, object: &Object<'_>, symbols: &Texts<'_>) -
     uses
 }
 
-/// A common symbol that another file defines too may be two variables that share a name by chance. If the definition
-/// is too small for it, or not aligned for it, that is certainly a mistake.
+/// Warns of a common symbol that another file also defines: they may be two variables that share a name by chance.
+/// Without `--warn-common`, only a definition that is too small or under-aligned is reported.
 fn commons(job: &mut Job<'_>, image: &Image<'_, '_>) {
     let (program, mut first) = (image.program, HashMap::default());
     for (object, &index) in program.objects.iter().flat_map(|it| it.commons.iter().map(move |index| (it, index))) {

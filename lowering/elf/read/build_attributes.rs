@@ -10,7 +10,7 @@ pub struct BuildAttributes<'a> {
     /// As the bits of the `FEATURE_1_AND` property.
     pub features: u32,
     pub signs_pointers: bool,
-    /// A subsection that a linker has to understand, and this one does not.
+    /// The name of a required subsection that downhaul does not understand.
     pub unknown: Option<&'a [u8]>,
 }
 

@@ -1,4 +1,4 @@
-//! An object's `.eh_frame`, as records that each follow their function.
+//! Cuts an object's `.eh_frame` into CIEs and FDEs, and ties each FDE to its function's input section.
 
 use object::elf;
 
@@ -79,7 +79,8 @@ fn split<'a>(object: &mut Object<'a>, index: u32, reader: &Reader<'a>) -> Result
     Ok(())
 }
 
-/// The atom that an FDE describes, unless that is gone. An FDE for no bytes would hide the next function's.
+/// The atom that an FDE describes. `None` if the atom was discarded, or if the FDE covers no bytes: an unwinder's
+/// search could find an empty FDE in place of the next function's.
 fn function<'a>(object: &Object<'a>, fde: &Span<'a>, reader: &Reader<'a>) -> Option<u32> {
     let pointer = u64::from(fde.start) + FUNCTION_POINTER as u64;
     let relocation = fde.relocations.first().filter(|relocation| offset(relocation) == pointer)?;

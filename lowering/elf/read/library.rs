@@ -19,11 +19,11 @@ pub type VersionedNames<'a> = IndexMap<(&'a [u8], &'a [u8]), SymbolId, foldhash:
 #[derive(Default)]
 pub struct Library<'a> {
     pub file: File<'a>,
-    /// What a client records in order to find it.
+    /// The name for `DT_NEEDED`: the `DT_SONAME`, or else the file's name or path.
     pub name: &'a [u8],
-    /// The libraries that it needs itself.
+    /// Its own `DT_NEEDED` entries.
     pub needs: Vec<&'a [u8]>,
-    /// Where it has the loader look for those.
+    /// Its `DT_RUNPATH`, or else its `DT_RPATH`.
     pub run_path: &'a [u8],
     pub warnings: Vec<LinkWarning<'a>>,
     pub flags: elf::FileFlags,
@@ -32,18 +32,18 @@ pub struct Library<'a> {
     pub syms: &'a [Sym],
     strings: &'a [u8],
     versions: VersionTable<'a, FileHeader>,
-    /// The index of each symbol that it mentions, and their ids.
+    /// The `.dynsym` index of each symbol that takes part in resolution. `ids` has their ids, in the same order.
     mentioned: Vec<u32>,
     pub ids: Vec<SymbolId>,
-    /// How many of those go by their plain names. The rest are second mentions, with their versions.
+    /// How many leading entries of `mentioned` use plain names. The rest repeat a symbol under its `f@V1` name.
     plain_mentions: usize,
-    /// How many of the link's versioned names it has been asked about.
+    /// How many `VersionedNames` `mention_versions` has already looked for.
     versions_asked: usize,
-    /// Whether nothing was wanted of it while the inputs were read.
+    /// Whether it is `--as-needed`, and resolved no reference when the inputs were read.
     pub is_dormant: bool,
-    /// Whether it is loaded with the output, be that through another library.
+    /// Whether the loader will load it with the output, directly or through another library.
     pub is_loaded: bool,
-    /// Whether the output records it.
+    /// Whether the output gets a `DT_NEEDED` entry for it.
     pub is_needed: bool,
 }
 
@@ -64,11 +64,11 @@ impl<'a> Library<'a> {
             let role = match (sym.is_undefined(LE), sym.st_bind()) {
                 (_, elf::STB_LOCAL) => continue,
                 (true, elf::STB_WEAK) => Role::Mentions,
-                // A reference with a version is to some other library.
+                // A versioned reference binds to another library, so it must not extract an archive member.
                 (true, _) if library.version(index).is_some() => Role::Mentions,
                 (true, _) => Role::Needs,
                 (false, _) if version.is_hidden() || version.is_local() => continue,
-                // Any file that has the symbol comes before an import stub.
+                // An import stub is a last resort: it must not stop an archive member from being extracted.
                 (false, _) if library.is_import_stub() => Role::Mentions,
                 (false, _) if library.has_value(sym) => Role::ProvidesData,
                 (false, _) => Role::Provides,
@@ -83,7 +83,7 @@ impl<'a> Library<'a> {
         Ok((library, mentions))
     }
 
-    /// Mentions its symbols among these, which go by name and version, and returns the mentions that are new.
+    /// Returns a mention under the `f@V1` name for each of its symbols that `known` has gained since the last call.
     pub fn mention_versions(&mut self, known: &VersionedNames<'a>) -> Vec<(SymbolId, Role)> {
         let (asked, mut mentions) = (std::mem::replace(&mut self.versions_asked, known.len()), Vec::new());
         if asked == known.len() {
@@ -113,7 +113,7 @@ impl<'a> Library<'a> {
             true => &[],
             false => sections.section(symbols.string_section())?.data(LE, file.bytes)?,
         };
-        // One that the search found will be searched for again; one that was named is recorded as it was.
+        // With no `DT_SONAME`, a library found by `-l` is recorded by its file name, and any other by its path.
         let path = match (file.origin, file.path.file_name()) {
             (Origin::Searched, Some(name)) => name,
             _ => file.path.as_os_str(),
@@ -154,24 +154,24 @@ impl<'a> Library<'a> {
         Ok((library, is_executable))
     }
 
-    /// Whether all that is known of it is what neutral objects import from it.
+    /// Whether it is a stub library made from neutral objects' imports.
     pub fn is_import_stub(&self) -> bool {
         self.file.origin == Origin::Imports
     }
 
-    /// Whether no input names it, so that no object may use its symbols.
+    /// Whether it was found only through another library's `DT_NEEDED`. Objects may not bind to its symbols.
     pub fn is_indirect(&self) -> bool {
         self.file.origin == Origin::Indirect
     }
 
-    /// What another library may need it as.
+    /// The names by which another library's `DT_NEEDED` may refer to it.
     pub fn names(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         let path = self.file.path;
         let spellings = [Some(path.as_os_str()), path.file_name()].into_iter().flatten();
         [self.name].into_iter().chain(spellings.map(|name| name.as_encoded_bytes()))
     }
 
-    /// Whether a definition is of a variable that does not start as zeros, and that is not weak.
+    /// Whether `sym` is a non-weak variable outside `.bss`. Such a definition overrides a common symbol.
     pub fn has_value(&self, sym: &Sym) -> bool {
         !matches!(sym.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC)
             && sym.st_bind() != elf::STB_WEAK
@@ -191,7 +191,7 @@ impl<'a> Library<'a> {
         self.mentioned.iter().zip(&self.ids).map(|(&index, &id)| (index as usize, &self.syms[index as usize], id))
     }
 
-    /// The index and id of each symbol that it cannot do without.
+    /// The index and id of each of its undefined symbols that is not weak.
     pub fn requirements(&self) -> impl Iterator<Item = (usize, SymbolId)> {
         let is_required = |sym: &Sym| sym.is_undefined(LE) && sym.st_bind() != elf::STB_WEAK;
         let plain = self.mentions().take(self.plain_mentions);
@@ -207,13 +207,13 @@ impl<'a> Library<'a> {
         self.versions.version(index).ok().flatten().map(|version| version.name())
     }
 
-    /// The name and version of all that it defines, be that a name's default version or not.
+    /// The name and version of each symbol that it defines, including non-default versions.
     pub fn definitions(&self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> {
         let defined = self.syms.iter().enumerate().filter(|(_, sym)| !sym.is_undefined(LE));
         defined.filter_map(|(index, sym)| Some((string(self.strings, sym.st_name(LE))?, self.version(index))))
     }
 
-    /// No symbol states its alignment, so this is the most that it could be.
+    /// Symbols state no alignment, so this is the largest that the symbol's address and section allow.
     pub fn alignment(&self, sym: &Sym) -> Align {
         let section = self.section_of(sym).map_or(16, |header| header.sh_addralign(LE));
         Align::of(section.clamp(1, 1 << 16) | sym.st_value(LE))

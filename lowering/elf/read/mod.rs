@@ -30,7 +30,7 @@ pub type Rela = elf::Rela64<LittleEndian>;
 
 const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
 
-/// Bitcode counts, so that it is refused as what it is, and only if the link needs it.
+/// LLVM bitcode counts as native, so that it gets the error about LTO, and only if the link needs the file.
 pub fn is_native(bytes: &[u8]) -> bool {
     bytes.starts_with(&elf::ELFMAG) || bytes.starts_with(BITCODE_MAGIC)
 }
@@ -82,7 +82,7 @@ fn only_lto(file: File<'_>) -> Error {
     report::only_lto(file, "without -flto, or with -ffat-lto-objects")
 }
 
-/// A table that takes the place of one of an input's.
+/// Copies an edited table into the store, so that it lives as long as the input's table that it replaces.
 pub fn keep<'a, T: Pod>(store: &'a Store, table: &[T]) -> &'a [T] {
     pod::slice_from_all_bytes(store.keep(pod::bytes_of_slice(table).to_vec())).unwrap_or_default()
 }
@@ -102,7 +102,7 @@ pub fn split_version(name: &[u8]) -> (&[u8], Option<&[u8]>) {
     }
 }
 
-/// The name by which a definition is found: a default version also answers to the plain name.
+/// The name under which a symbol is resolved: `f` for `f@@V1`, and otherwise the name unchanged.
 pub fn lookup_name(name: &[u8]) -> &[u8] {
     memchr::memchr(b'@', name).filter(|&at| name.get(at + 1) == Some(&b'@')).map_or(name, |at| &name[..at])
 }

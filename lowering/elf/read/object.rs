@@ -39,7 +39,7 @@ pub struct Object<'a> {
     /// The section indexes that do not fit in a symbol.
     wide_indexes: &'a [U32<LittleEndian>],
     pub first_global: usize,
-    /// The ids of its globals, and then of its other mentions.
+    /// The ids of its globals, and then of its other mentions, such as group signatures.
     pub ids: Vec<SymbolId>,
     /// The id of its first local; the rest follow.
     pub first_local: SymbolId,
@@ -48,31 +48,31 @@ pub struct Object<'a> {
     /// The indexes of the common symbols.
     pub commons: Vec<usize>,
     pub groups: Vec<Group<'a>>,
-    /// What it says of the neutral objects that it was made from.
+    /// Its `.neutral` section, which describes the neutral objects that it was made from.
     pub record: Option<&'a [u8]>,
-    /// The libraries that it asks for; once the link's files are chosen, only those that were not found.
+    /// The libraries in its `.deplibs`. Once the link's files are chosen, only those that were not found remain.
     pub dependent_libraries: Vec<&'a [u8]>,
     /// What a fat object holds for link-time optimisation.
     pub bitcode: &'a [u8],
     pub warnings: Vec<LinkWarning<'a>>,
-    /// Whether it says if it needs an executable stack.
+    /// Whether it has a `.note.GNU-stack` section.
     pub has_stack_note: bool,
-    /// Whether its code may be rewritten where that is only an optimisation.
+    /// Whether optional relaxations may be applied to its code.
     pub relax: bool,
-    /// Whether its code asks for data-independent timing.
+    /// Whether it has the constant-time mark.
     pub is_marked: bool,
     pub contents: Contents<'a>,
 }
 
-/// A `.gnu.linkonce` section, which is what compilers made before there were groups, is one with no other members.
+/// A section group. A `.gnu.linkonce` section, the forerunner of COMDAT, is read as a group with no `members`.
 pub struct Group<'a> {
     pub section: u32,
     pub members: &'a [U32<LittleEndian>],
-    /// For a COMDAT group, the mention that names it.
+    /// For a COMDAT group, the index of its signature in `Object::ids`.
     pub signature: Option<u32>,
 }
 
-/// A section whose text is for whoever links its file, or refers to one symbol.
+/// A `.gnu.warning` section, reported when its file is linked, or `.gnu.warning.SYMBOL`, when the symbol is used.
 pub struct LinkWarning<'a> {
     pub section: &'a [u8],
     pub bytes: &'a [u8],
@@ -95,9 +95,9 @@ impl<'a> LinkWarning<'a> {
 /// How names are changed as they are read.
 #[derive(Default)]
 pub struct Renaming<'a> {
-    /// Applies to undefined symbols.
+    /// The renames of `--wrap`, which apply only to undefined symbols.
     pub wraps: HashMap<&'a [u8], &'a [u8], foldhash::fast::FixedState>,
-    /// Whether a default version is left in its symbol's name.
+    /// Whether `f@@V1` is resolved under its whole name, as with `-r`, and not as `f`.
     pub keep_versions: bool,
 }
 
@@ -144,7 +144,8 @@ impl<'a> Object<'a> {
         Ok((object, mentions))
     }
 
-    /// Notes a section that only its name sets apart. `linkonce` gets those, each with its signature.
+    /// Handles the sections that are known only by name. Adds `.gnu.linkonce` ones to `linkonce`, with their
+    /// signatures.
     #[inline]
     fn note_by_name(
         &mut self,
@@ -162,7 +163,7 @@ impl<'a> Object<'a> {
             section if LinkWarning::is_section(section) => {
                 self.warnings.push(LinkWarning { section, bytes: self.table(index)? });
             }
-            // A function's also competes with the group that a later compiler makes for that function.
+            // `.gnu.linkonce.t.f` gets the signature `f`, so that it also deduplicates against a COMDAT group for `f`.
             name if name.starts_with(b".gnu.linkonce.") => {
                 linkonce.push((index as u32, name.strip_prefix(b".gnu.linkonce.t.").unwrap_or(name)));
             }
@@ -171,7 +172,7 @@ impl<'a> Object<'a> {
         Ok(())
     }
 
-    /// Takes the `@` in a neutral object's names for a plain character.
+    /// Undoes the version split for names in which, as the neutral record says, `@` is an ordinary character.
     pub fn keep_whole_names(&mut self, mentions: &mut Mentions<'a>, target: Target) -> Result<()> {
         let names = Record::decode(self.file, self.record.unwrap_or_default(), target)?.whole_names;
         let names: HashSet<_> = names.iter().map(String::as_bytes).collect();
@@ -255,7 +256,7 @@ impl<'a> Object<'a> {
         string(self.section_names, header.sh_name(LE))
     }
 
-    /// A section's symbol goes by the section's name.
+    /// A symbol's name. A section symbol has the name of its section.
     pub fn symbol_name(&self, index: usize) -> &'a [u8] {
         let name = self.syms.get(index).and_then(|sym| match sym.st_info.st_type() {
             elf::STT_SECTION => self.section_name(self.headers.get(self.section_of(index, sym))?),
@@ -272,7 +273,7 @@ impl<'a> Object<'a> {
         }
     }
 
-    /// The symbol as this object states it, whatever has become of its name.
+    /// The symbol as this object's table states it, regardless of which definition won resolution.
     #[inline]
     pub fn own_symbol(&self, index: usize) -> Symbol {
         let Some(sym) = self.syms.get(index) else { return Symbol::UNDEFINED };
@@ -286,13 +287,13 @@ impl<'a> Object<'a> {
         Symbol { place, info: sym.st_info, other: sym.st_other, traits: Traits::empty(), value, size }
     }
 
-    /// Whether one of its atoms asks for data-independent timing.
+    /// Whether `atom` is constant-time code.
     #[inline]
     pub fn marks(&self, atom: &InputSection<'_>) -> bool {
         self.is_marked || self.contents.marked_copies.binary_search(&atom.section).is_ok()
     }
 
-    /// Whether one of its atoms may be rewritten where that is only an optimisation.
+    /// Whether optional relaxations may be applied to `atom`.
     #[inline]
     pub fn relaxes(&self, atom: &InputSection<'_>) -> bool {
         self.relax && !self.marks(atom)

@@ -42,7 +42,7 @@ impl Properties {
         if signs_pointers && is_aarch64 { Err(no_pauth_abi(object.file)) } else { Ok(()) }
     }
 
-    /// AArch64's build attributes, which speak for an object that has no note.
+    /// Reads AArch64's build attributes, whose feature bits are used if the object's property note has none.
     pub fn read_attributes(&mut self, file: File<'_>, bytes: &[u8]) -> Result<()> {
         let found = build_attributes::read(bytes).map_err(|_| damaged(file, "its build attributes are cut short"))?;
         if found.signs_pointers {
@@ -57,8 +57,8 @@ impl Properties {
         Ok(())
     }
 
-    /// A bit that says "ready for" holds if it does in every object; one that says "needs", if it does in any. A
-    /// type's range tells which it is.
+    /// Merges the objects' properties. "Supports" bits are ANDed and "needs" bits are ORed; the numeric range of a
+    /// property's type says which kind it is.
     pub fn combine<'p>(machine: &Machine, all: impl Iterator<Item = &'p Self> + Clone, options: &ElfOptions) -> Self {
         let mut combined: BTreeMap<_, _> = all.clone().flat_map(|one| &one.0).map(|(&kind, _)| (kind, 0)).collect();
         for (&kind, bits) in &mut combined {
@@ -82,7 +82,7 @@ impl Properties {
         self.0.get(&kind.0).copied().unwrap_or(0)
     }
 
-    /// Empty if there is nothing to say.
+    /// The contents of `.note.gnu.property`, or no bytes if there are no properties.
     pub fn note(&self, machine: &Machine) -> Vec<u8> {
         let mut body = Vec::new();
         for (&kind, &bits) in &self.0 {

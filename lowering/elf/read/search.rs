@@ -19,7 +19,7 @@ use crate::model::limits::MAX_NESTING;
 use crate::model::names::os_string;
 use crate::model::target::{Kind, Target};
 
-/// A shared library leaves its libraries' symbols to the program that loads it, unless it is asked to check them.
+/// Whether the libraries' own `DT_NEEDED` libraries are read: for an executable, or if asked to check their symbols.
 pub fn reads_indirect_libraries(plan: &Plan) -> bool {
     plan.kind == Kind::Bin || plan.elf.undefined_in_libraries.is_some_and(|it| it != Severity::Ignore)
 }
@@ -28,7 +28,7 @@ pub struct Search<'a> {
     plan: &'a Plan,
     store: &'a Store,
     target: Target,
-    /// Most links never get so far as to read them.
+    /// The folders of `ld.so.conf` and the target's defaults. They are read lazily, since most links never need them.
     system_folders: OnceCell<Vec<PathBuf>>,
 }
 
@@ -62,14 +62,14 @@ impl<'a> Search<'a> {
             return Some(file);
         }
 
-        // GNU ld stops before the library paths. A carrier's replay has no other folders than these last.
+        // Unlike GNU ld, fall back on the `-L` folders and the client's own folder: a carrier's replay has no others.
         let last = plan.library_paths.iter().map(|folder| plan.rooted(folder)).chain([home.into()]);
         let folders = self.system_folders.get_or_init(|| self.read_system_folders()).iter().cloned().chain(last);
         self.first_of(folders.map(|folder| folder.join(&path)))
     }
 
     fn first_of(&self, paths: impl Iterator<Item = PathBuf>) -> Option<File<'a>> {
-        // The loader too passes over what it may not read.
+        // Unreadable files are skipped, as the loader skips them.
         let mut found = paths.filter(|path| self.store.exists(path));
         let (path, bytes) = found.find_map(|path| self.store.open_if(&path, |bytes| self.fits(bytes)))?;
         let mode = Mode { lazy: true, as_needed: true, ..Mode::default() };
@@ -83,7 +83,7 @@ impl<'a> Search<'a> {
             && super::arch(file).is_ok_and(|arch| arch == Ok(self.target.arch))
     }
 
-    /// The folders of a path that is meant for the loader, whose root is the system root.
+    /// The folders of a run path. Absolute ones are taken to lie in the sysroot.
     fn run_path(&self, list: &[u8], origin: &Path) -> impl Iterator<Item = PathBuf> {
         entries(list).map(move |entry| match entry.starts_with(b"/") {
             true => self.in_sysroot(&expand(entry, origin)),
@@ -152,7 +152,7 @@ fn entries(list: &[u8]) -> impl Iterator<Item = &[u8]> {
     list.split(|&byte| byte == b':').take(if list.is_empty() { 0 } else { usize::MAX })
 }
 
-/// Replaces the loader's tokens.
+/// Expands `$ORIGIN` and `$LIB`.
 fn expand(entry: &[u8], origin: &Path) -> PathBuf {
     let origin = origin.as_os_str().as_encoded_bytes();
     let tokens: [(&[u8], &[u8]); 4] =

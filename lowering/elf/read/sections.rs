@@ -33,18 +33,18 @@ pub struct Contents<'a> {
     pub atoms: Vec<InputSection<'a>>,
     /// By section header, the index in `atoms`.
     atom_of: Vec<u32>,
-    /// For sections of lost groups that debug information refers to, their twins in the groups that won. Sorted.
+    /// For each non-allocated section of a discarded COMDAT group, its namesake in the kept group. Sorted by section.
     pub twins: Vec<(u32, AtomId)>,
     /// Linked lists, which start at `InputSection::companions`.
     companions: Vec<(Companion, u32)>,
     pub cies: Vec<Cie<'a>>,
     pub fdes: Vec<Fde<'a>>,
     pub sframes: Vec<sframe::Table<'a>>,
-    /// By index in `atoms`, for the few that have one.
+    /// Extra alignment for a symbol inside an atom, by index in `atoms`. See `symbols/alignment.rs`.
     pub skews: BTreeMap<u32, Skew>,
     pub properties: Properties,
     pub attributes: &'a [u8],
-    /// The sections whose functions were kept in place of a constant-time object's copies. Sorted.
+    /// The sections that count as constant-time because they won over a constant-time object's copies. Sorted.
     pub marked_copies: Vec<u32>,
     /// Where RISC-V's relaxation took padding out of constant-time code.
     pub trimmed: Vec<(AtomId, u64)>,
@@ -75,9 +75,9 @@ pub struct InputSection<'a> {
     companions: u32,
     pub align: Align,
     pub compression: Compression,
-    /// Whether it is kept only for the sake of some other input section.
+    /// Whether it is another section's `Companion`, and so no root for garbage collection.
     pub is_companion: bool,
-    /// Whether it is cut into frame records or SFrame rows, which are linked in its place.
+    /// Whether it is `.eh_frame` or `.sframe`, which are linked record by record and not as a whole.
     pub is_frames: bool,
 }
 
@@ -117,8 +117,8 @@ impl<'a> InputSection<'a> {
         Ok(())
     }
 
-    /// Whether it lists constructors or destructors in the old way, last first. The start files' lists, which hold
-    /// only end marks, do not count.
+    /// Whether it is a `.ctors` or `.dtors` list, whose order is the reverse of the arrays'. The start files' lists,
+    /// which hold only terminators and have no relocations, do not count.
     pub fn is_old_style_list(&self) -> bool {
         (has_stem(self.name, ".ctors") || has_stem(self.name, ".dtors")) && !self.relocations.is_empty()
     }
@@ -172,7 +172,7 @@ impl<'a> Reader<'a> {
             *entry.ok_or_else(|| damaged(object.file, "a group lists a section that is not there"))? = LOST;
         }
         for (index, header) in object.headers.iter().enumerate() {
-            // What describes a section that lost goes with it, though some compilers leave it out of the group.
+            // An `SHF_LINK_ORDER` section is discarded with its target, even if the compiler left it out of the group.
             if header.sh_flags(LE).contains(elf::SHF_LINK_ORDER)
                 && contents.atom_of.get(header.sh_link(LE) as usize) == Some(&LOST)
             {
@@ -215,7 +215,7 @@ impl<'a> Reader<'a> {
             elf::SHT_NULL | elf::SHT_SYMTAB | elf::SHT_SYMTAB_SHNDX | elf::SHT_RELA | elf::SHT_REL | elf::SHT_CREL => {
                 return Ok(None);
             }
-            // Each of these describes its own object, and would be wrong if it were joined with others.
+            // These hold their own object's symbol indexes, and would be wrong in the output.
             SHT_LLVM_ADDRSIG | SHT_LLVM_CALL_GRAPH_PROFILE => return Ok(None),
             SHT_AARCH64_MEMTAG_GLOBALS_STATIC if self.machine.arch == Arch::Aarch64 => {
                 let (feature, flag) = ("memory tagging of variables", "-fsanitize=memtag-globals");
@@ -263,7 +263,7 @@ impl<'a> Reader<'a> {
         Ok(None)
     }
 
-    /// Leaves the stream to be decompressed straight into the output, unless its strings are needed sooner.
+    /// Parses a compressed section's header. Decompression waits until the write, unless the section is to be merged.
     fn unwrap_compressed(&self, file: File<'_>, flags: SectionFlags, atom: &mut InputSection<'a>) -> Result<()> {
         let name = text(atom.name);
         let bad_header = || damaged(file, format!("{name} has no compression header that is known"));
@@ -295,7 +295,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Gives an atom its relocations, or ties it to the atom that it describes.
+    /// Attaches a relocation section to its atom, or makes an `SHF_LINK_ORDER` section a companion of its target.
     fn connect(&self, object: &Object<'a>, index: usize, header: &SectionHeader, to: &mut Contents<'a>) -> Result<()> {
         let kind = header.sh_type(LE);
         if header.sh_flags(LE).contains(elf::SHF_LINK_ORDER) && header.sh_link(LE) != 0 {
@@ -329,7 +329,7 @@ impl<'a> Reader<'a> {
 
     fn expand(&self, header: &SectionHeader, file: File<'a>) -> object::Result<&'a [Rela]> {
         let compact = header.crel(LE, file.bytes)?.into_iter().flat_map(|(relocations, _)| relocations);
-        // Each is the sum of the differences so far, which wraps at the size of an address.
+        // CREL stores deltas, whose running sums wrap at the size of an address.
         let unused = 64 - 8 * self.machine.word;
         let widen = |short: object::read::elf::Crel| Rela {
             r_offset: U64::new(LE, short.r_offset << unused >> unused),
@@ -339,7 +339,7 @@ impl<'a> Reader<'a> {
         Ok(keep(self.store, &compact.map(|short| short.map(widen)).collect::<object::Result<Vec<_>>>()?))
     }
 
-    /// Puts an old-style list in the order of the array that it joins.
+    /// Reverses a `.ctors` or `.dtors` list, to suit the `.init_array` or `.fini_array` that it joins.
     fn reverse(&self, atom: &mut InputSection<'a>) {
         let last = atom.size.wrapping_sub(self.machine.word);
         let mirror = |old: &Rela| Rela { r_offset: U64::new(LE, last.wrapping_sub(old.r_offset.get(LE))), ..*old };
@@ -347,7 +347,7 @@ impl<'a> Reader<'a> {
         atom.bytes = self.store.keep(atom.bytes.rchunks(self.machine.word as usize).flatten().copied().collect());
     }
 
-    /// Puts its relocations in the order of their places.
+    /// Sorts the atom's relocations by offset.
     pub fn sort(&self, atom: &mut InputSection<'a>) {
         let offset = |relocation: &Rela| relocation.r_offset.get(LE);
         if !atom.relocations.is_sorted_by_key(offset) {
@@ -358,7 +358,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Every architecture that has attributes numbers them alike.
+/// AArch64 and RISC-V use the same section type for their attributes.
 pub const SHT_ATTRIBUTES: SectionType = elf::SHT_RISCV_ATTRIBUTES;
 const SHT_LLVM_ADDRSIG: SectionType = SectionType(0x6fff_4c03);
 const SHT_LLVM_CALL_GRAPH_PROFILE: SectionType = SectionType(0x6fff_4c09);
@@ -369,7 +369,8 @@ pub fn is_hook_list(name: &[u8]) -> bool {
     [".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors"].iter().any(|stem| has_stem(name, stem))
 }
 
-/// A group's members are kept or collected together. One of debug sections alone is never collected.
+/// Makes each member of a group the companion of the next, so that garbage collection keeps all or none. A group with
+/// no allocated section is left alone, and so is always kept.
 fn join_in_a_ring(sections: impl Iterator<Item = u32> + Clone, contents: &mut Contents<'_>) {
     let atoms = sections.filter_map(|section| contents.atom_of(section as usize));
     let is_loaded = |atom: u32| contents.atoms[atom as usize].is(elf::SHF_ALLOC);

@@ -1,5 +1,5 @@
-//! An object's `.sframe`, as rows that each follow their function. The layouts are those of versions 1 to 3 of
-//! binutils' "The SFrame Format".
+//! Cuts an object's `.sframe` into each function's rows. The layouts are those of versions 1 to 3 of binutils' "The
+//! SFrame Format".
 
 use gimli::Reader as _;
 
@@ -13,12 +13,12 @@ use crate::model::error::Result;
 pub const MAGIC: u16 = 0xdee2;
 pub const HEADER_SIZE: usize = 28;
 
-/// One section.
+/// One input `.sframe` section.
 pub struct Table<'a> {
     pub atom: u32,
     pub format: Format,
     pub flags: u8,
-    /// None, if the version is not known.
+    /// Empty if the version is not supported.
     pub functions: Vec<Function<'a>>,
 }
 
@@ -42,7 +42,7 @@ pub struct Function<'a> {
 }
 
 impl Format {
-    /// The bytes of a descriptor, and those of the function's address, with which it starts.
+    /// The size of a function descriptor, and that of the address field with which it starts.
     pub fn descriptor_size(self) -> Option<(usize, usize)> {
         match self.version {
             1 => Some((17, 4)),
@@ -53,7 +53,7 @@ impl Format {
     }
 }
 
-/// The atom's relocations have to be in order.
+/// Parses the `.sframe` atom at `index`, whose relocations must be sorted by offset.
 pub fn read<'a>(object: &Object<'a>, index: u32) -> Result<Table<'a>, String> {
     let atom = &object.contents.atoms[index as usize];
     let short = |_: gimli::Error| ".sframe ends inside one of its parts".to_owned();

@@ -5,7 +5,7 @@ use object::elf::{self, SymbolInfo, SymbolOther, SymbolType, SymbolVisibility};
 
 use crate::lowering::link::ids::AtomId;
 
-/// In `st_other`: the function has a calling convention of its own, which binding on the first call would break.
+/// The `st_other` bit for a variant calling convention (`STO_AARCH64_VARIANT_PCS`), which lazy binding would break.
 pub const VARIANT_CALL: u8 = 0x80;
 
 #[derive(Clone, Copy, Debug)]
@@ -26,7 +26,7 @@ pub enum Place {
     Atom(AtomId),
     /// In a section that is not part of the link, such as a group that lost.
     Dropped,
-    /// Waiting for room. Only a relocatable output leaves it so.
+    /// A common symbol that has no storage yet. Only relocatable output leaves it so.
     Common,
     /// A shared library's symbol with this index.
     Library {
@@ -46,14 +46,14 @@ bitflags! {
         const STRONG = 1 << 1;
         /// A shared library defines it or refers to it.
         const SHARED = 1 << 2;
-        /// Some object gives it this visibility, or this type.
+        /// `HIDDEN`, `PROTECTED`, `THREAD_LOCAL`: some object gives the symbol that visibility or type.
         const HIDDEN = 1 << 3;
         const PROTECTED = 1 << 4;
         const THREAD_LOCAL = 1 << 5;
         /// The loader chooses its definition.
         const PREEMPTIBLE = 1 << 6;
         const EXPORTED = 1 << 7;
-        /// A directive exports it, perhaps against its visibility.
+        /// An export directive exports it, even if it is hidden.
         const DIRECTED = 1 << 8;
         /// It is global in the inputs and local in the output.
         const LOCALISED = 1 << 9;

@@ -13,7 +13,7 @@ fn wide(number: U32<LittleEndian>) -> U64<LittleEndian> {
     U64::new(LE, number.get(LE).into())
 }
 
-/// The new header, then the old file whole, and then the tables that differ.
+/// Returns a 64-bit file header, then the whole 32-bit file, and then the widened tables and section headers.
 pub fn widen(bytes: &[u8]) -> Result<Vec<u8>, String> {
     let problem = |error: object::Error| error.to_string();
     let old = Narrow::parse(bytes).map_err(problem)?;
@@ -26,7 +26,7 @@ pub fn widen(bytes: &[u8]) -> Result<Vec<u8>, String> {
             (offset, size) = (out.len() as u64, contents.len() as u64);
             out.extend(contents);
         }
-        // No table more than doubles, unless some are counted twice.
+        // Widening at most doubles a table, so growth past this bound means that sections overlap.
         if out.len() > 4 * bytes.len() {
             return Err("its sections overlap".into());
         }
@@ -66,7 +66,7 @@ pub fn widen(bytes: &[u8]) -> Result<Vec<u8>, String> {
     Ok(out)
 }
 
-/// A section's new contents, if they differ.
+/// A section's widened contents, or `None` if they are the same in both classes.
 fn contents(section: &elf::SectionHeader32<LittleEndian>, bytes: &[u8]) -> object::Result<Option<Vec<u8>>> {
     Ok(Some(match section.sh_type(LE) {
         elf::SHT_SYMTAB => {

@@ -66,7 +66,7 @@ fn plt(is_guarded: bool, is_signed: bool) -> (&'static PltCode, &'static [Dynami
     }
 }
 
-/// An offset that has no higher part.
+/// A low-12 field that checks for overflow, since no other instruction holds the higher bits.
 const fn all_in_low12(scale: usize) -> Field {
     scaled_low12(scale).within_unsigned(12)
 }
@@ -215,8 +215,8 @@ fn relax(kind: RelocationType, addend: i64, code: Around<'_>, goal: Goal) -> Opt
     Some(Relaxed { rewrite, row: row(kind)?, addend })
 }
 
-/// A branch to nothing goes on to the next instruction. Its address is 0, which may be further than a page reaches,
-/// so the addend is moved into the register instead.
+/// For an undefined weak symbol: a branch becomes a `nop`. `adr` and `adrp` may not reach address 0, so they become a
+/// move of the addend.
 fn absent(kind: RelocationType, addend: i64, code: Around<'_>) -> Option<Relaxed> {
     const MOVZ: u32 = 0xd280_0000;
     let addend = match kind {

@@ -25,7 +25,7 @@ const NEAR_IMAGE: u64 = 3 << 29;
 #[derive(Clone, Copy)]
 pub struct Rules<'r, 'a> {
     pub program: &'r Program<'a>,
-    /// Whether any instruction can reach any address in the image.
+    /// Whether the image is compact enough that a relaxed GOT load is sure to reach its symbol.
     is_all_near: bool,
 }
 
@@ -49,7 +49,7 @@ pub enum Value {
     Symbolic,
     /// The address of the symbol's entry in a table.
     Entry(Table),
-    /// Likewise, of a GOT entry for the symbol plus the addend.
+    /// The address of a GOT entry that holds the symbol's value plus the addend.
     OffsetEntry(Table),
     Got,
     Size,
@@ -69,7 +69,7 @@ impl Decision {
 }
 
 impl<'r, 'a> Rules<'r, 'a> {
-    /// `size` is that of the loaded input sections.
+    /// `size` is the total size of the loaded input sections.
     pub fn new(program: &'r Program<'a>, size: u64) -> Self {
         Self { program, is_all_near: size < NEAR_IMAGE && program.has_usual_layout() }
     }
@@ -97,7 +97,7 @@ impl<'r, 'a> Rules<'r, 'a> {
         Ok(())
     }
 
-    /// Fills the decision in where it lies. Moving one that was just written field by field stalls the processor.
+    /// Writes `decision` in place. Returning it would copy a struct just stored field by field, which stalls the CPU.
     #[inline(always)]
     fn decide(
         &self,
@@ -115,7 +115,7 @@ impl<'r, 'a> Rules<'r, 'a> {
         let is_thread_local = symbol.kind() == elf::STT_TLS;
         decision.value = match row.operand {
             Operand::Nothing => Value::Nothing,
-            // Exception tables outside a function's group outlive it, and are then never read.
+            // Exception tables outside a function's COMDAT group outlive the discarded function, but are never read.
             _ if symbol.place == Place::Dropped && (atom.is_frames || atom.name.starts_with(b".gcc_except_table")) => {
                 Value::Nothing
             }
@@ -133,7 +133,7 @@ impl<'r, 'a> Rules<'r, 'a> {
             Operand::Call if symbol.is(Traits::PREEMPTIBLE) && self.is_neutral_call(object, &symbol) => Value::Address,
             Operand::Call if symbol.is(Traits::PREEMPTIBLE) => match (row.field.is_word(4), addend) {
                 (true, -4) | (false, 0) => Value::Entry(Table::Plt),
-                // A table of distances counts from its own start.
+                // A relative table, such as a vtable, counts from its own start, so its entries may have any addend.
                 (true, _) if !self.is_x86_64_branch(atom, relocation) => Value::Entry(Table::Plt),
                 _ => return Err(Refusal::IntoImport),
             },
@@ -153,30 +153,30 @@ impl<'r, 'a> Rules<'r, 'a> {
         Ok(())
     }
 
-    /// For an undefined symbol. Its address is a plain number, to which position-independent code has no fixed
-    /// distance.
+    /// Handles a reference to an undefined symbol. Its address is the absolute 0, to which position-independent code
+    /// has no fixed distance.
     #[inline(never)]
     fn absent(&self, atom: &InputSection<'_>, relocation: &Rela, decision: &mut Decision) -> Result<(), Refusal> {
         let is_adrift = self.program.shape.pic && matches!(decision.row.base, Base::Place | Base::Page | Base::Got);
-        // Symbol 0 is not absent: with it, the addend is the address.
+        // The null symbol is not an undefined reference: the addend alone is the address.
         if relocation.r_sym(LE, false) == 0 {
             return if is_adrift { Err(Refusal::Absolute) } else { Ok(()) };
         }
         let is_code = atom.is(elf::SHF_EXECINSTR);
-        // A call that misses 0 arrives at the file's header, and faults all the same.
+        // In PIC, a branch to 0 lands on the image's ELF header and faults just as well, so branches are allowed.
         let is_branch = (is_code && decision.row.operand == Operand::Call) || self.is_x86_64_branch(atom, relocation);
-        // At a fixed address, x86-64 code reaches 0 as it is.
+        // Non-PIC x86-64 code can reach address 0 without a rewrite.
         let may_miss = is_adrift || self.program.machine.arch != Arch::X86_64;
         let is_rewritten = is_code && may_miss && self.relax(atom, relocation, Goal::Absent, decision);
-        // A symbol that is not weak is reported later, and better, as undefined.
+        // A non-weak symbol gets the clearer "undefined symbol" error later.
         if is_adrift && !is_rewritten && !is_branch && decision.symbol.is_weak() {
             return Err(Refusal::Absent);
         }
         Ok(())
     }
 
-    /// A call between neutral objects reaches the function that they define, whatever else is loaded. Weak and COMDAT
-    /// definitions still give way.
+    /// Whether this is a call between neutral objects, which skips the PLT even if the function is preemptible. Weak
+    /// and COMDAT definitions can still be preempted.
     #[inline(always)]
     fn is_neutral_call(&self, caller: &Object<'_>, symbol: &Symbol) -> bool {
         let (Origin::Neutral, Place::Atom(home)) = (caller.file.origin, symbol.place) else { return false };
@@ -205,7 +205,8 @@ impl<'r, 'a> Rules<'r, 'a> {
         }
     }
 
-    /// Only the loader knows an import's size for sure. It has none to give for a weak symbol that is absent.
+    /// For a `SIZE` relocation. Only the loader knows an import's size for sure, but it cannot be asked about a weak
+    /// symbol, which may be absent.
     #[inline(never)]
     fn size(&self, atom: &InputSection<'_>, symbol: &Symbol) -> Result<Value, Refusal> {
         let is_unknown = match symbol.place {
@@ -224,7 +225,8 @@ impl<'r, 'a> Rules<'r, 'a> {
         }
     }
 
-    /// Code adds the offset to what a relaxed sequence gives, which is the thread pointer. Data is read by other means.
+    /// A relaxed local-dynamic sequence yields the thread pointer, so a DTPOFF in code becomes a TPOFF. One in data
+    /// stays.
     fn dtpoff(&self, object: &Object<'_>, atom: &InputSection<'_>, symbol: &Symbol) -> Result<Value, Refusal> {
         match symbol.place {
             Place::Library { .. } => Err(Refusal::LocalDynamic),
@@ -251,7 +253,7 @@ impl<'r, 'a> Rules<'r, 'a> {
         self.decide(self.program.object(id), self.program.atom(id), relocation, &mut decision).map(|()| decision)
     }
 
-    /// The low part of an address follows its high part, into whatever that has been rewritten to.
+    /// Decides a RISC-V low part: it takes the decision of the high part at its label, and is relaxed if that is.
     #[inline(never)]
     fn paired(
         &self,
@@ -281,7 +283,7 @@ impl<'r, 'a> Rules<'r, 'a> {
         Ok(())
     }
 
-    /// Whether the loader may be asked to fill in the field.
+    /// Whether the field may be filled by a dynamic relocation.
     #[inline(always)]
     fn is_open_to_loader(&self, atom: &InputSection<'_>, row: &Row) -> bool {
         row.base == Base::Zero
@@ -302,14 +304,14 @@ impl<'r, 'a> Rules<'r, 'a> {
         }
     }
 
-    /// Code that takes an import's address as fixed gets one: the executable holds a copy of the variable, or a
-    /// canonical PLT entry that stands for the function, and every library is bound to that.
+    /// Decides a direct reference to a preemptible symbol. Where no dynamic relocation will do, an executable fixes the
+    /// address with a copy relocation for a variable, or a canonical PLT entry for a function.
     fn preemptible(&self, atom: &InputSection<'_>, row: &Row, symbol: &Symbol) -> Result<Value, Refusal> {
         let (shape, is_absolute) = (self.program.shape, row.base == Base::Zero && row.operand != Operand::Term);
         match symbol.place {
             _ if self.is_open_to_loader(atom, row) => Ok(Value::Symbolic),
             Place::Undefined if !shape.shared => Ok(Value::Address),
-            // Reported later, and better, as undefined.
+            // The clearer "undefined symbol" error is reported later.
             Place::Undefined if symbol.is(Traits::MISSING) && !symbol.is_weak() => Ok(Value::Address),
             _ if shape.pic && is_absolute => Err(Refusal::NotPositionIndependent),
             Place::Library { library, index } if !shape.shared => {
@@ -341,7 +343,7 @@ impl<'r, 'a> Rules<'r, 'a> {
 
     #[inline(always)]
     fn may_bypass_got(&self, object: &Object<'_>, atom: &InputSection<'_>, symbol: &Symbol) -> bool {
-        // An executable that relocates itself runs some code before its GOT is filled.
+        // A static PIE runs some code before it has relocated its own GOT, so the relaxation is not optional there.
         let is_required = self.program.shape.pic && !self.program.shape.loaded;
         let is_wanted = is_required || (object.relaxes(atom) && self.is_all_near);
         is_wanted && !symbol.is(Traits::PREEMPTIBLE) && !symbol.is_constant() && !symbol.is_ifunc()
@@ -356,7 +358,7 @@ impl<'r, 'a> Rules<'r, 'a> {
         true
     }
 
-    /// With no loader there is nothing to call, so the dynamic models have to go.
+    /// Whether TLS accesses are relaxed. With no loader they have to be, since nothing serves the dynamic models.
     fn relaxes_tls(&self, object: &Object<'_>, atom: &InputSection<'_>) -> bool {
         !self.program.shape.shared && (object.relaxes(atom) || !self.program.shape.loaded)
     }
@@ -387,7 +389,7 @@ impl<'r, 'a> Rules<'r, 'a> {
             if self.relax(atom, relocation, Goal::Tls(best), decision) {
                 model = best;
             } else if matches!(model, Model::LocalDynamic | Model::Descriptor) {
-                // The other relocations of these sequences are changed on trust.
+                // Each relocation of these sequences is relaxed on its own, so skipping one would break the sequence.
                 return Err(Refusal::UnknownSequence);
             }
         }
@@ -395,7 +397,7 @@ impl<'r, 'a> Rules<'r, 'a> {
             _ if decision.row.field.size == 0 => Ok(Value::Nothing),
             Model::GeneralDynamic => self.got_entry(Table::TlsGd, decision),
             Model::LocalDynamic => {
-                // The entry is that of the whole block, wherever in it the symbol and addend lead.
+                // One GOT entry serves the whole TLS block, whatever the symbol and addend.
                 if self.program.machine.got_addend == GotAddend::InEntry {
                     decision.addend = 0;
                 }

@@ -21,6 +21,7 @@ use object::elf;
 use super::read::symbol::Symbol;
 use crate::model::target::Arch;
 
+/// Builds a `&'static Row` from an operand, the name of a `Base`, and a field.
 macro_rules! row_of {
     ($operand:expr, $base:ident, $field:expr) => {
         const { &Row::new($operand, Base::$base, $field) }

@@ -11,9 +11,9 @@ use crate::lowering::link::slots;
 pub enum Table {
     /// The symbol's address.
     Got,
-    /// Its TPOFF, for the initial-exec model.
+    /// The symbol's TPOFF, for the initial-exec model.
     GotTpoff,
-    /// The argument of `__tls_get_addr`, for one variable and for the whole block.
+    /// The argument of `__tls_get_addr`: `TlsGd` for one variable, and `TlsLd` for the image's whole block.
     TlsGd,
     TlsLd,
     TlsDesc,

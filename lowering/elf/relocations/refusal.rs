@@ -27,7 +27,7 @@ pub enum Refusal {
     Preemptible,
     /// It fixes the distance to a symbol that does not move with the image.
     Absolute,
-    /// Likewise, to a weak symbol that nothing defines.
+    /// It fixes the distance to an undefined weak symbol, in a position-independent image.
     Absent,
     /// It branches past the start of a function that it reaches through the PLT.
     IntoImport,
@@ -38,7 +38,7 @@ pub enum Refusal {
     NoCopies,
     /// It needs a copy of a variable whose library the link has no file for.
     UnknownSize,
-    /// It needs a table, and lies in a section that is not loaded.
+    /// It needs a GOT entry or the like, but lies in a section that is not loaded.
     NotLoaded,
     ThreadLocal,
     NotThreadLocal,
@@ -46,7 +46,7 @@ pub enum Refusal {
     LocalDynamic,
     Model(Model),
     UnknownSequence,
-    /// No relocation lies at its label.
+    /// It is a RISC-V low part, and no high part lies at its label.
     Unpaired,
     /// It wants a GOT entry that holds the symbol's address plus an addend.
     GotAddend,
@@ -162,7 +162,7 @@ impl Refusal {
     }
 }
 
-/// The way out of a field that is too narrow.
+/// The advice for a relocation that is out of range.
 fn widen(program: &Program<'_>, id: AtomId, relocation: &Rela) -> String {
     let (atom, row) = (program.atom(id), (program.machine.row)(relocation.r_type(LE, false)));
     if row.is_some_and(|row| row.operand == Operand::Term) {

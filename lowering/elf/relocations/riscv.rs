@@ -18,7 +18,7 @@ use crate::tls::policy::Model::{Descriptor, GeneralDynamic, InitialExec, LocalEx
 pub static MACHINE64: Machine = machine::<8>();
 pub static MACHINE32: Machine = machine::<4>();
 
-/// The other features call for PLT entries with landing pads.
+/// The only feature bit that is passed on. The others need landing pads, which these PLT entries lack.
 const SHADOW_STACK: u32 = 2;
 
 const fn machine<const WORD: u8>() -> Machine {
@@ -64,7 +64,7 @@ const fn machine<const WORD: u8>() -> Machine {
     }
 }
 
-/// Where an address takes 4 bytes, it wraps.
+/// On RV32 addresses wrap, so a 32-bit field cannot overflow.
 const fn four_bytes(word: u8, field: Field) -> Field {
     if word == 4 { field.within_signed(64) } else { field }
 }
@@ -120,8 +120,8 @@ fn row<const WORD: u8>(kind: RelocationType) -> Option<&'static Row> {
     })
 }
 
-/// A descriptor's `auipc` and `addi` become the pair that gives the offset, and its load and call are not needed.
-/// Address 0 may be too far from the code, so an absent symbol's is counted from 0.
+/// For TLSDESC, the `auipc` and `addi` become the pair that gives the TPOFF, and the load and call become nops. For an
+/// undefined weak symbol, `auipc` becomes `lui`, since address 0 may be out of PC-relative reach.
 fn relax<const WORD: u8>(kind: RelocationType, addend: i64, code: Around<'_>, goal: Goal) -> Option<Relaxed> {
     let old = code.word(0)?;
     let (new, kind) = match (kind, goal) {

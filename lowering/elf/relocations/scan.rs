@@ -18,7 +18,7 @@ use crate::lowering::plan::severity::Severity;
 use crate::model::error::{DiagnosticKind, Problem, Result};
 use crate::model::names::text;
 
-/// One object's share.
+/// What the scan finds in one object.
 #[derive(Default)]
 struct Found<'a> {
     requests: Vec<(SymbolId, usize)>,
@@ -97,7 +97,8 @@ impl<'a> Found<'a> {
             }
             Value::Entry(table) => request(id, table),
             Value::OffsetEntry(table) => {
-                // The plain entry is what tells later phases how the symbol is used.
+                // The entry with no addend is requested too, since later phases read `Slots` to learn how a symbol is
+                // used.
                 request(id, table);
                 self.offset_entries.push((id, table, decision.addend));
             }
@@ -117,7 +118,7 @@ impl<'a> Found<'a> {
     }
 }
 
-/// Assembly often leaves its labels without a type. One in a library's code is most likely a function.
+/// Warns where an untyped import was assumed to be a function because it lies in its library's code.
 pub fn warn_of_untyped_imports(job: &mut Job<'_>, program: &Program<'_>, slots: &Slots) {
     for &id in slots.table(Table::CanonicalPlt as usize) {
         let symbol = program.symbol(id);

@@ -52,7 +52,7 @@ pub static MACHINE: Machine = Machine {
     },
 };
 
-// For instructions with the longer prefixes that reach 32 registers.
+// For APX instructions, whose longer prefixes reach 32 registers.
 const CODE_4_GOTPCRELX: RelocationType = RelocationType(43);
 const CODE_4_GOTTPOFF: RelocationType = RelocationType(44);
 const CODE_4_GOTPC32_TLSDESC: RelocationType = RelocationType(45);
@@ -62,7 +62,7 @@ const CODE_5_GOTPC32_TLSDESC: RelocationType = RelocationType(48);
 const CODE_6_GOTPCRELX: RelocationType = RelocationType(49);
 const CODE_6_GOTTPOFF: RelocationType = RelocationType(50);
 const CODE_6_GOTPC32_TLSDESC: RelocationType = RelocationType(51);
-// Hints for collecting virtual functions.
+// Obsolete hints for garbage collection of vtables, which are ignored.
 const GNU_VTINHERIT: RelocationType = RelocationType(250);
 const GNU_VTENTRY: RelocationType = RelocationType(251);
 
@@ -112,7 +112,7 @@ fn row(kind: RelocationType) -> Option<&'static Row> {
 }
 
 fn relax(kind: RelocationType, addend: i64, code: Around<'_>, goal: Goal) -> Option<Relaxed> {
-    // A distance counts from the end of its instruction, which is what the addend of -4 says. An offset does not.
+    // A PC-relative addend includes -4, to count from the instruction's end. A TPOFF is absolute, so that is undone.
     let (row, new_addend) = match goal {
         Goal::Absent => return absent(kind, addend, code),
         Goal::Direct => (NEAR, addend),
@@ -136,7 +136,7 @@ fn relax(kind: RelocationType, addend: i64, code: Around<'_>, goal: Goal) -> Opt
     Some(Relaxed { rewrite, row, addend: new_addend })
 }
 
-/// A `lea` that would count its way to address 0 takes the number itself.
+/// For an undefined weak symbol, a RIP-relative `lea` becomes a `mov` of the constant.
 fn absent(kind: RelocationType, addend: i64, code: Around<'_>) -> Option<Relaxed> {
     let rewrite = if kind == elf::R_X86_64_PC32 { as_constant(code)? } else { return None };
     Some(Relaxed { rewrite, row: row_of!(Address, Zero, I32), addend: addend.wrapping_add(4) })

@@ -20,17 +20,17 @@ use crate::lowering::link::pack::Align;
 use crate::model::error::{DiagnosticKind, Problem};
 use crate::model::limits::MAX_ALIGNMENT;
 
-/// Compilers align functions this much for speed alone. Most copies are of functions, so those are not looked up.
+/// Compilers align functions up to this for speed alone. Most copies are functions, so skipping those saves time.
 const USUAL_FOR_CODE: u64 = 16;
 
-/// A copy that is aligned better than the one that is kept.
+/// A discarded copy that is aligned more strictly than the definition that is kept.
 pub struct Need {
     id: SymbolId,
     loser: ObjectId,
     align: Align,
-    /// Whether nothing else in the copy's section can be the reason for that.
+    /// Whether the copy fills its section, so that the section's alignment is certainly the symbol's.
     is_certain: bool,
-    /// Where the one that is kept lies.
+    /// Where the kept definition lies.
     atom: AtomId,
     offset: u64,
 }
@@ -64,7 +64,7 @@ pub fn raise(job: &mut Job<'_>, mut needs: Vec<Need>, names: &Names<'_>, objects
     objects.iter_mut().for_each(|object| object.contents.skews.retain(|_, skew| skew.offset != 0));
 }
 
-/// Code is packed again as it shrinks or gains thunks, and the parts of a merged atom move one by one.
+/// A `Skew` would not last in code, which relaxation and thunks repack, nor in a section that is merged.
 fn can_be_skewed(atom: &InputSection<'_>) -> bool {
     !atom.is(elf::SHF_EXECINSTR | elf::SHF_MERGE)
 }

@@ -31,13 +31,14 @@ type Directed<'a> = Vec<(&'a [u8], SymbolId)>;
 /// The settings that say what is exported.
 struct Rules {
     script: VersionScript,
-    /// Exported from an executable, and left preemptible in a library.
+    /// The names in `--dynamic-list` and its like: exported from an executable, and left preemptible in a library.
     listed: NameSet,
-    /// What `.symver` says of a definition; nothing if it is there only to be given a version under another name.
+    /// The version that `.symver` gives each definition. `None` makes it local: a script hides it, or it is the plain
+    /// name behind an `f@V1` alias.
     stated: HashMap<SymbolId, Option<Version>, foldhash::fast::FixedState>,
     /// By object: whether `--exclude-libs` covers it.
     excluded: Vec<bool>,
-    /// The common and absolute symbols of those objects, which lie in no section of theirs.
+    /// The common and absolute symbols of the excluded objects, which no input section ties to them.
     excluded_symbols: HashSet<SymbolId, foldhash::fast::FixedState>,
     /// The version of an export that is given none.
     usual: Version,
@@ -118,7 +119,8 @@ impl Rules {
         Ok(Self { script, listed, stated: HashMap::default(), excluded, excluded_symbols, usual: Version::NONE })
     }
 
-    /// Reads what `.symver` says, and gives `exports` the versions and the whole names of the default ones.
+    /// Fills `stated` from the `.symver` names. Adds any new versions to `exports`, and the `f@@V1` name of each
+    /// default.
     fn read_stated_versions<'a>(&mut self, program: &Program<'a>, exports: &mut Exports<'a>) -> Result<()> {
         let Exports { versions, versioned_names, .. } = exports;
         let mut indexes: HashMap<_, usize> = versions.iter().map(|it| it.name.as_bytes().to_vec()).zip(0..).collect();
@@ -205,7 +207,7 @@ impl Rules {
     fn is_preemptible(&self, program: &Program<'_>, name: &[u8], symbol: &Symbol) -> bool {
         let options = &program.plan.elf;
         let is_bound_here = match options.symbolic {
-            // One copy in the whole process is the point of such a symbol.
+            // An `STB_GNU_UNIQUE` symbol must have one definition in the whole process, so it is never bound locally.
             _ if symbol.info.st_bind() == elf::STB_GNU_UNIQUE => false,
             _ if !options.dynamic_lists.is_empty() => true,
             Symbolic::None => false,
@@ -219,7 +221,7 @@ impl Rules {
             && (!is_bound_here || self.listed.contains(name))
     }
 
-    /// Adds the directives' names to what is exported anyway.
+    /// Adds the names that export directives ask for, unless they are exported already.
     fn add_directed<'a>(&self, program: &mut Program<'a>, list: Directed<'a>, exports: &mut Exports<'a>) -> Result<()> {
         let undirected = exports.list.len();
         for (name, id) in list {
@@ -238,8 +240,8 @@ impl Rules {
             exports.renamed.extend(is_renamed.then_some((exports.list.len(), name)));
             exports.list.push(DynamicExport { symbol: id, version, is_primary: !is_renamed, is_renamed });
         }
-        // A client replaces a symbol under one name only: its own if that is exported. Else a renamed variable takes
-        // its first, since the library has to follow the client's copy of it.
+        // A symbol is preempted under one name only, its primary: its own name, if that is exported. Otherwise a
+        // variable's first renamed export is primary, so that the library follows a client's copy relocation.
         for is_renamed in [false, true] {
             for index in undirected..exports.list.len() {
                 let (name, export) = (exports.name(program, index), &mut exports.list[index]);
@@ -270,7 +272,7 @@ impl Rules {
     }
 }
 
-/// The common and absolute symbols that the image has from this object.
+/// The object's common and absolute symbols that won resolution.
 fn sectionless_definitions(program: &Program<'_>, object: &Object<'_>) -> impl Iterator<Item = SymbolId> {
     let is_chosen = |&(index, id): &(usize, SymbolId)| {
         let (own, chosen) = (object.own_symbol(index), &program.globals[id.index()]);
@@ -284,7 +286,7 @@ fn sectionless_definitions(program: &Program<'_>, object: &Object<'_>) -> impl I
 }
 
 fn bind_import(program: &Program<'_>, symbol: &mut Symbol) {
-    // The loader can find neither a symbol that has to be in this image, nor a version of no known library.
+    // The loader cannot resolve an undefined symbol that is hidden or protected, or whose version no library defines.
     let is_hopeless =
         symbol.place == Place::Undefined && (symbol.visibility() != elf::STV_DEFAULT || symbol.is(Traits::VERSIONED));
     let is_zero = symbol.place == Place::Undefined && symbol.is_weak() && !program.plan.elf.dynamic_undefined_weak;

@@ -17,11 +17,11 @@ use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::pack::Align;
 use crate::model::error::Result;
 
-/// A common symbol's size and alignment, and whether it may lie far away.
+/// Each common symbol's size and alignment, and whether it belongs in the large model's `.lbss`.
 type Commons = IndexMap<SymbolId, (u64, Align, bool)>;
 
-/// Each gets the largest size and alignment that any object asks for, in an atom of its own. It may lie far away only
-/// if every object allows that.
+/// Gives each common symbol an atom of its own, with the largest size and alignment that any object asks for. It goes
+/// in `.lbss` only if every object declares it large.
 pub fn place(program: &mut Program<'_>) -> Result<()> {
     let mut commons = Commons::new();
     for (object, &index) in program.objects.iter().flat_map(|it| it.commons.iter().map(move |index| (it, index))) {
@@ -56,8 +56,8 @@ pub fn place(program: &mut Program<'_>) -> Result<()> {
     Ok(())
 }
 
-/// A common symbol only declares a variable that a library gives a value. Where the library's starts as zeros, the
-/// image's takes its place, and so has to be as large.
+/// Resolves commons against shared libraries. A library's initialised variable wins over the common symbol. Over a
+/// zeroed variable the common symbol wins, and grows to its size and alignment, since the library will use it too.
 fn meet_libraries(libraries: &[Library<'_>], globals: &mut [Symbol], commons: &mut Commons) {
     let mut met = HashSet::new();
     for (number, library) in libraries.iter().enumerate().filter(|(_, library)| !library.is_dormant) {

@@ -1,4 +1,4 @@
-//! Which code is marked as constant-time, and the cells. The map audits marked code.
+//! Finds the code that is marked constant-time, and defines the cells: the variables that tell the runtime of the mark.
 
 use foldhash::HashSet;
 use object::elf;
@@ -16,7 +16,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::names::Names;
 use crate::model::error::Result;
 
-/// Settles which code is marked, once each name has its definition.
+/// Marks the constant-time code, once names are resolved. That includes copies that won over a marked object's own.
 pub fn mark<'a>(job: &mut Job<'_>, files: &[File<'a>], globals: &[Symbol], objects: &mut [Object<'a>]) {
     spread(job, files, objects.iter_mut().map(|object| (object.file, &mut object.is_marked)));
     let mut copies = Vec::new();
@@ -39,7 +39,7 @@ pub fn mark<'a>(job: &mut Job<'_>, files: &[File<'a>], globals: &[Symbol], objec
     objects.par_iter_mut().filter(|it| !it.contents.marked_copies.is_empty()).for_each(mark_whole_groups);
 }
 
-/// A function's cold part lies in another section of its group.
+/// Extends the mark to whole COMDAT groups, since a function's cold part lies in another section of its group.
 fn mark_whole_groups(object: &mut Object<'_>) {
     let sections = &mut object.contents.marked_copies;
     let copies: HashSet<_> = sections.iter().copied().collect();
@@ -52,7 +52,7 @@ fn mark_whole_groups(object: &mut Object<'_>) {
     sections.dedup();
 }
 
-/// The cells are input sections of the linker's own object.
+/// Defines each cell that is referred to, in an input section of the linker's own object.
 pub fn define_cells(job: &mut Job<'_>, names: &Names<'_>, globals: &mut [Symbol], objects: &mut [Object<'_>]) {
     let is_used = |name: &str| names.find(name.as_bytes()).is_some_and(|id| globals[id.index()].is(Traits::USED));
     for cell in cells(job, is_used) {

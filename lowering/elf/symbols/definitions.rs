@@ -27,7 +27,7 @@ use crate::model::error::{Error, Result, problem};
 const COMMON: Rank = Rank(1);
 const WEAK: Rank = Rank(2);
 const IMPORTED: Rank = Rank(3);
-/// From a library that nothing was wanted of when its turn came.
+/// The rank of a definition in a dormant library: an `--as-needed` one that resolved no reference.
 const DORMANT: Rank = Rank(4);
 
 /// Fills in `program.globals`.
@@ -116,7 +116,8 @@ fn traits(program: &Program<'_>, winners: &Winners) -> Vec<AtomicU16> {
     program.libraries.par_iter().filter(|library| library.is_loaded).for_each(|library| {
         for (index, sym, id) in library.mentions() {
             let own = winners.of(id).and_then(|it| program.objects.get(it.file)?.syms.get(it.index));
-            // A variable that shares its name with a version of a function, as `times` may, is not meant to replace it.
+            // A program's variable that shares a versioned function's name, such as `times`, is not exported to preempt
+            // it.
             if own.is_none_or(|own| is_same_kind(own, sym) || library.version(index).is_none()) {
                 add(id, Traits::SHARED);
             }
@@ -126,7 +127,7 @@ fn traits(program: &Program<'_>, winners: &Winners) -> Vec<AtomicU16> {
     all
 }
 
-/// Whether both may be functions, or both variables of one kind.
+/// Whether the two symbols' types are compatible. `STT_NOTYPE` matches any.
 fn is_same_kind(a: &Sym, b: &Sym) -> bool {
     let kind = |sym: &Sym| match sym.st_type() {
         elf::STT_GNU_IFUNC => elf::STT_FUNC,
@@ -169,8 +170,8 @@ pub fn imported(libraries: &[Library<'_>], library: usize, index: usize, traits:
     Symbol { info: reference(kind, traits), other, traits, size: sym.st_size(LE), ..Symbol::new(place, kind, 0) }
 }
 
-/// Where an object defines `f@@V1`, that is `f@V1` too: references to the second are turned to `f`, and it cannot have
-/// a definition of its own.
+/// A definition of `f@@V1` also defines `f@V1`. Redirects references from `f@V1` to `f`, and reports a separate
+/// definition of `f@V1` as a duplicate.
 fn join_default_versions(program: &mut Program<'_>) -> Result<()> {
     let versioned = |object: &Object<'_>| object.versioned.iter().map(|&index| (object.id, index)).collect::<Vec<_>>();
     let versioned: Vec<_> = program.objects.iter().flat_map(versioned).collect();
@@ -202,7 +203,7 @@ fn join_default_versions(program: &mut Program<'_>) -> Result<()> {
     })
 }
 
-/// `--defsym`, which overrides any other definition. One may build on another that is given later.
+/// Applies `--defsym`, which overrides any other definition. A `--defsym` may refer to one that is given later.
 pub fn define_aliases(defsyms: &[Defsym], names: &Names<'_>, globals: &mut [Symbol]) -> Result<()> {
     // Of several with one name, the last counts.
     let mut waiting: HashMap<_, _> = defsyms.iter().map(|defsym| (&defsym.name, defsym)).collect();

@@ -10,9 +10,9 @@ use crate::lowering::link::ids::SymbolId;
 #[derive(Default)]
 pub struct Exports<'a> {
     pub list: Vec<DynamicExport>,
-    /// By index in the list, the names of those that are renamed. Most are not, and a list may hold millions.
+    /// The names of the renamed exports, by index in `list`. They are kept apart since `list` may hold millions.
     pub renamed: HashMap<usize, &'a [u8], foldhash::fast::FixedState>,
-    /// `f@@V1`, for each symbol `f` that is defined so.
+    /// The whole name `f@@V1` of each symbol `f` that is defined with a default version, for `.symtab`.
     pub versioned_names: HashMap<SymbolId, &'a [u8], foldhash::fast::FixedState>,
     /// What `Version::defined` indexes.
     pub versions: Vec<version_script::Version>,
@@ -31,12 +31,12 @@ impl<'a> Exports<'a> {
 pub struct DynamicExport {
     pub symbol: SymbolId,
     pub version: Version,
-    /// Whether the image's own references ask the loader for this name.
+    /// Whether the image's own dynamic relocations against the symbol use this name.
     pub is_primary: bool,
     pub is_renamed: bool,
 }
 
-/// What the dynamic symbol table is built for.
+/// The settings for building the dynamic symbol table, its hash tables and its versions.
 pub fn request<'p>(program: &'p Program<'_>) -> Request<'p> {
     let plan = program.plan;
     let file_name = plan.output.file_name().unwrap_or_default().as_encoded_bytes();

@@ -47,7 +47,7 @@ struct Opener<'a> {
     target: Target,
     machine: &'static Machine,
     renaming: Renaming<'a>,
-    /// Whether a library, or an object that names a version, has been opened since this was cleared.
+    /// Set when a library, or an object with versioned names, is opened. `Line::mention_versions` then has work to do.
     has_news_of_versions: AtomicBool,
 }
 
@@ -58,15 +58,15 @@ struct Line<'l, 'a> {
     opener: Opener<'a>,
     extractor: Extractor<'a, Opened<'a>>,
     versioned: VersionedNames<'a>,
-    /// How many of the files taken have been asked what they depend on.
+    /// How many of the extractor's taken files `note_new_files` has seen.
     asked: usize,
-    /// What objects have asked for, and whether it was found.
+    /// The libraries that objects name in `.deplibs`, and whether each was found.
     dependent_libraries: IndexMap<&'a [u8], bool>,
     /// How many of `dependent_libraries` have been looked for.
     sought: usize,
-    /// The libraries by the names that others may need them under, with none for a name that was not found.
+    /// The library that each `DT_NEEDED` name refers to, or `None` if the search for it failed.
     known: foldhash::HashMap<&'a [u8], Option<FileId>>,
-    /// The indexes, among the files taken, of the libraries that nothing is known to load.
+    /// The libraries whose `DT_NEEDED` entries have yet to be followed, by index among the taken files.
     unloaded: Vec<usize>,
     loaded: HashSet<FileId>,
 }
@@ -116,8 +116,8 @@ impl<'l, 'a> Line<'l, 'a> {
         Self { job, inputs, opener, extractor, versioned, asked, dependent_libraries, sought, known, unloaded, loaded }
     }
 
-    /// Gives the extractor the inputs from this file and this lazy symbol on. A member that defines `f@@V1` is also
-    /// extracted for `f` and for `f@V1`.
+    /// Gives the extractor the files from `first_file` on, and the lazy symbols from `first_lazy` on. A member that
+    /// defines `f@@V1` is also extracted for `f` and for `f@V1`.
     fn line_up(&mut self, first_file: usize, first_lazy: usize) -> Result<()> {
         let mut lazy: Vec<_> =
             self.inputs.lazy_symbols[first_lazy..].par_iter().with_min_len(1 << 14).copied().collect();
@@ -134,7 +134,7 @@ impl<'l, 'a> Line<'l, 'a> {
         self.learn_versions(versioned.into_iter().map(|(name, _)| name).collect())
     }
 
-    /// Returns the ids of the names that the settings need.
+    /// Enters the names that the settings define or refer to. Returns the ids of the required ones, which are roots.
     fn mention_settings(&mut self) -> Result<Vec<SymbolId>> {
         let (plan, store, inputs) = (self.job.plan, self.job.store, &*self.inputs);
         let bases = plan.elf.defsyms.iter().filter_map(|defsym| defsym.base.as_ref());
@@ -152,6 +152,7 @@ impl<'l, 'a> Line<'l, 'a> {
         Ok(roots)
     }
 
+    /// Gives each new versioned name an id under its `f@V1` spelling, and adds it to `versioned`.
     fn learn_versions(&mut self, mut names: Vec<&'a [u8]>) -> Result<()> {
         let key = |name: &'a [u8]| (split_version(name).0, split_version(name).1.unwrap_or_default());
         names.retain(|name| !self.versioned.contains_key(&key(name)));
@@ -163,7 +164,8 @@ impl<'l, 'a> Line<'l, 'a> {
         Ok(())
     }
 
-    /// Has each library mention `f@V1` if it has that symbol. Few links know of any, so the rest are never spelled out.
+    /// Enters a library's symbol under the name `f@V1` too, but only if an object or an archive uses that name. Few do,
+    /// so the names of the libraries' other versioned symbols are never built.
     fn mention_versions(&mut self) -> Result<()> {
         if !self.opener.has_news_of_versions.swap(false, Relaxed) {
             return Ok(());
@@ -183,7 +185,7 @@ impl<'l, 'a> Line<'l, 'a> {
         Ok(())
     }
 
-    /// Takes note of the libraries that have been taken since the last call, and of those that objects ask for.
+    /// For the files taken since the last call: records each shared library's names, and each object's `.deplibs`.
     fn note_new_files(&mut self) {
         let taken = self.extractor.recorded();
         for (index, taken) in taken.iter().enumerate().skip(std::mem::replace(&mut self.asked, taken.len())) {
@@ -202,7 +204,8 @@ impl<'l, 'a> Line<'l, 'a> {
         }
     }
 
-    /// Adds what objects name with `#pragma comment(lib)`. GNU ld does not, so these meet only what is left over.
+    /// Adds the libraries that objects name with `#pragma comment(lib)`. GNU ld ignores those, so they come last and
+    /// resolve only the symbols that are still undefined.
     fn add_dependent_libraries(&mut self, conventions: &Conventions) -> Result<()> {
         let (job, first_file, first_lazy) = (self.job, self.inputs.files.len(), self.inputs.lazy_symbols.len());
         if !job.plan.elf.dependent_libraries || job.plan.kind == Kind::Object {
@@ -220,7 +223,7 @@ impl<'l, 'a> Line<'l, 'a> {
         if self.inputs.files.len() > first_file { self.line_up(first_file, first_lazy) } else { Ok(()) }
     }
 
-    /// Reads the libraries that those in the link need, breadth first, as the loader does.
+    /// Opens the libraries in the `DT_NEEDED` entries of the link's libraries, breadth first, as the loader does.
     fn load_indirect_libraries(&mut self, search: &Search<'a>) -> Result<()> {
         let taken = self.extractor.recorded();
         let is_awake = |index: &mut usize| !taken[*index].is_dormant;
@@ -262,7 +265,7 @@ impl<'l, 'a> Line<'l, 'a> {
                 Opened::Library(library) => {
                     let library = libraries.push_mut(*library);
                     (library.is_dormant, library.is_loaded) = (taken.is_dormant, self.loaded.contains(&taken.file));
-                    // With garbage collection, only the code that is kept can say.
+                    // With `--gc-sections`, only references from live code count, so `libraries::settle` decides later.
                     library.is_needed |= !taken.is_dormant && !self.job.plan.gc_sections;
                     library.ids = taken.symbols;
                 }
@@ -273,6 +276,7 @@ impl<'l, 'a> Line<'l, 'a> {
 }
 
 impl<'a> Opener<'a> {
+    /// `open` as the callback that the extractor takes, which names a file by its id.
     fn of(&self, inputs: &Inputs<'a>) -> impl Open<'a, Opened<'a>> {
         |file: FileId| self.open(inputs.files[file.index()])
     }
@@ -314,7 +318,7 @@ impl<'a> Opener<'a> {
         }
     }
 
-    /// `f@V1`, for that or for `f@@V1`.
+    /// Turns `f@@V1` into `f@V1`, which is how a reference spells it. Any other name is returned unchanged.
     fn reference_to(&self, name: &'a [u8]) -> &'a [u8] {
         match split_version(name) {
             (plain, Some(version)) if read::lookup_name(name) != name => {

@@ -22,13 +22,13 @@ const EXPORTS_PER_SEED: usize = 1 << 12;
 
 struct Graph<'g, 'a> {
     program: &'g Program<'a>,
-    /// The atoms that `__start_X` and `__stop_X` enclose, and whether they have been kept.
+    /// By section name X: the atoms that `__start_X` and `__stop_X` enclose, and whether they are marked live yet.
     enclosed: IndexMap<&'a [u8], (Vec<AtomId>, AtomicBool)>,
     /// By library, whether something that stays needs it.
     is_used: Vec<AtomicBool>,
 }
 
-/// An object has no exports to start from, so garbage collection starts only from the symbols that `-e` and `-u` name.
+/// Whether garbage collection runs. With `-r` there are no exports to start from, so it needs a root from `-e` or `-u`.
 pub fn is_on(program: &Program<'_>) -> bool {
     let plan = program.plan;
     let has_start = || plan.entry.is_some() || !plan.undefined.is_empty() || !plan.keep.is_empty();
@@ -63,7 +63,7 @@ pub fn mark<'a>(program: &Program<'a>, placed: fn(&Program<'a>) -> Vec<AtomId>) 
     (live, graph.is_used.into_iter().map(AtomicBool::into_inner).collect())
 }
 
-/// What the loader or the C runtime finds without a symbol, and what only tools read.
+/// Roots are the sections that the loader or the C runtime uses without any reference, and the non-allocated ones.
 fn is_root(atom: &InputSection<'_>) -> bool {
     match atom.kind {
         _ if atom.is(elf::SHF_GNU_RETAIN) => true,
@@ -79,7 +79,7 @@ fn is_unwind_table(atom: &InputSection<'_>) -> bool {
     matches!(atom.name, b".eh_frame" | b".sframe")
 }
 
-/// Where the CIEs of an `.eh_frame` lie. Whatever cannot be read is taken for one.
+/// The byte ranges of the CIEs in an `.eh_frame`. A truncated record counts as a CIE, to be safe.
 fn cie_ranges(bytes: &[u8]) -> Vec<Range<u64>> {
     let word = |at: usize| bytes.get(at..)?.first_chunk().map(|&word| u32::from_le_bytes(word) as usize);
     let (mut ranges, mut at) = (Vec::new(), 0);
@@ -104,7 +104,7 @@ impl<'a> Graph<'_, 'a> {
             is_unwind_table(atom) || (!atom.name.starts_with(b".") && !atom.is(elf::SHF_LINK_ORDER))
         };
         object.atoms().filter(|(_, atom)| is_for_later(atom)).for_each(|(id, _)| marker.keep(id));
-        // A neutral object's record goes on naming its exports.
+        // The `.neutral` record is passed on and still names the object's exports, so they have to stay.
         if object.record.is_some() {
             let globals = object.globals_ids().map(|(_, id)| &self.program.globals[id.index()]);
             let visible = globals.filter(|symbol| symbol.is_defined() && symbol.visibility() != elf::STV_HIDDEN);
@@ -112,8 +112,8 @@ impl<'a> Graph<'_, 'a> {
         }
     }
 
-    /// `-r` passes an unwind table on whole. It keeps personality routines and exception tables, but not the code that
-    /// it describes.
+    /// `-r` copies an unwind table whole. The table keeps personality routines and exception tables live, but not the
+    /// functions that it describes.
     fn follow_unwind_table(&self, object: &Object<'a>, atom: &InputSection<'a>, marker: &mut Marker<'_>) {
         let cies = if atom.name == b".eh_frame" { cie_ranges(atom.bytes) } else { Vec::new() };
         let is_in_cie = |at: u64| cies.get(cies.partition_point(|it| it.end <= at)).is_some_and(|it| it.contains(&at));
@@ -134,7 +134,7 @@ impl<'a> Graph<'_, 'a> {
         if self.enclosed.is_empty() {
             return;
         }
-        // An atom that describes another is kept by that one alone.
+        // An `SHF_LINK_ORDER` section is kept only by the section that it links to, and not by `__start_X`.
         let index = |(id, atom): (AtomId, &InputSection<'a>)| {
             let is_candidate = !atom.name.starts_with(b".") && !atom.is(elf::SHF_LINK_ORDER);
             Some((is_candidate.then(|| self.enclosed.get_index_of(atom.name))??, id))
@@ -148,7 +148,7 @@ impl<'a> Graph<'_, 'a> {
         let aliases = options.defsyms.iter().map(|defsym| &defsym.name);
         let named = [&options.init, &options.fini].into_iter().chain(aliases).filter_map(|name| program.defined(name));
         named.chain(program.roots.iter().copied()).for_each(|id| self.keep(&program.globals[id.index()], marker));
-        // glibc finds its own sections only through their edges, and does not retain them.
+        // glibc reaches its `__libc_*` sections only through `__start_X` and `__stop_X`, and lacks `SHF_GNU_RETAIN`.
         let is_kept = |name: &&&[u8]| !options.start_stop_gc || name.starts_with(b"__libc_");
         self.enclosed.keys().filter(is_kept).for_each(|name| self.keep_enclosed(name, marker));
     }
@@ -174,7 +174,7 @@ impl<'a> Graph<'_, 'a> {
     fn note_import(&self, symbol: &Symbol) {
         if let Place::Library { library, .. } = symbol.place
             && !self.is_used[library as usize].load(Relaxed)
-            // A weak import still asks for the library that it names.
+            // A neutral object's import names its library, so even a weak one makes that library needed.
             && (symbol.is(Traits::STRONG) || self.program.libraries[library as usize].is_import_stub())
         {
             self.is_used[library as usize].store(true, Relaxed);
@@ -186,7 +186,7 @@ impl<'a> Graph<'_, 'a> {
         if self.program.shape.relocatable && is_unwind_table(atom) {
             self.follow_unwind_table(object, atom, marker);
         } else if (atom.is(elf::SHF_ALLOC) && !atom.is_frames) || atom.name == b".note.stapsdt" {
-            // Tracers read a probe's note from the file, and need the addresses in it to be real.
+            // `.note.stapsdt` is not loaded, but tracers read it from the file and need its addresses to be live.
             self.keep_referents(object, atom.relocations, marker);
         }
         for companion in object.contents.companions(atom) {

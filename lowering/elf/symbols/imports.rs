@@ -21,15 +21,15 @@ use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 use crate::model::object::symbol::SymbolKind;
 use crate::model::target::Kind;
 
-/// By name and version: the kind, and whether it answers the references that name no version.
+/// A stub's symbols, by name and version: the kind, and whether unversioned references bind to this version.
 type Symbols<'i> = IndexMap<(&'i str, Option<String>), (SymbolKind, bool)>;
 
-/// A static PIE is one too: it has a dynamic section, but only to relocate itself.
+/// Whether the output runs with no dynamic loader. A static PIE does: its dynamic section is only for self-relocation.
 pub fn has_no_loader(plan: &Plan) -> bool {
     plan.is_static() || (plan.kind == Kind::Bin && plan.elf.interpreter == Interpreter::None)
 }
 
-/// The stubs come last, so any file of the link that has the symbol wins. A static link has only those files.
+/// Makes the stub libraries. They come last, so that any real file that defines a symbol wins. A static link gets none.
 pub fn stubs<'a>(job: &Job<'a>, machine: &Machine, imports: &[Import]) -> Result<Vec<File<'a>>> {
     if has_no_loader(job.plan) {
         return Ok(Vec::new());
@@ -42,7 +42,7 @@ pub fn stubs<'a>(job: &Job<'a>, machine: &Machine, imports: &[Import]) -> Result
         symbols.entry((&import.name, version)).or_insert((import.kind, false)).1 |= is_answer;
     }
     let stub = |(library, mut symbols): (&str, Symbols<'_>)| {
-        // Thread-local accesses call this without the producer's knowing. The C library brings it along.
+        // Lowered TLS accesses call `__tls_get_addr`, which no producer imports. Loading the C library provides it.
         if library.starts_with("libc.so") {
             symbols.insert(("__tls_get_addr", None), (SymbolKind::Function, true));
         }
@@ -53,7 +53,7 @@ pub fn stubs<'a>(job: &Job<'a>, machine: &Machine, imports: &[Import]) -> Result
     libraries.into_iter().map(stub).collect()
 }
 
-/// The import that answers each plain name: the first that states no version, or else the first of all.
+/// By name, the import that unversioned references bind to: the first with no version, or else the first of all.
 fn answers(imports: &[Import]) -> IndexMap<&str, &Import> {
     let mut answers = IndexMap::new();
     for import in imports.iter().filter(|import| import.version.is_none()).chain(imports) {
@@ -62,7 +62,7 @@ fn answers(imports: &[Import]) -> IndexMap<&str, &Import> {
     answers
 }
 
-/// The library and the version that an import is taken from. glibc is several libraries, and names have moved.
+/// The library and version that an import binds to. glibc is several libraries, and symbols have moved between them.
 fn home<'i>(job: &Job<'_>, import: &'i Import) -> (&'i str, Option<String>) {
     let (name, arch) = (&import.name, job.target.arch);
     let known = match &import.version {
@@ -94,7 +94,8 @@ fn write(library: &str, symbols: &Symbols<'_>, machine: &Machine) -> Result<Vec<
     stub::write(request, &FileHeader { e_machine: machine.number, ..FileHeader::default() }, entries.collect())
 }
 
-/// Looks over the imports that no file of the link has taken the place of.
+/// Checks the unversioned imports that resolved to a stub: each must come from one library, and glibc must have its
+/// own.
 pub fn check(job: &mut Job<'_>, program: &Program<'_>, imports: &[Import]) -> Result<()> {
     let answers = answers(imports);
     for import in imports.iter().filter(|import| import.version.is_none()) {

@@ -28,7 +28,7 @@ impl<'g, 'a> Graph<'g, 'a> {
         Self { libraries, by_name }
     }
 
-    /// Marks a library and all that it loads, and lists those that are new.
+    /// Sets `is_loaded` for a library and all that it needs, transitively. Appends the newly marked ones to `loaded`.
     fn load(&self, library: usize, is_loaded: &mut [bool], loaded: &mut Vec<usize>) {
         let mut waiting = vec![library];
         while let Some(index) = waiting.pop() {
@@ -39,7 +39,8 @@ impl<'g, 'a> Graph<'g, 'a> {
         }
     }
 
-    /// By library, whether it loads one whose symbols are not all known, however indirectly.
+    /// By library: whether it needs, even indirectly, a library that is missing or only a stub. Its undefined symbols
+    /// then cannot be checked.
     fn in_doubt(&self) -> Vec<bool> {
         let (mut clients, mut waiting) = (vec![Vec::new(); self.libraries.len()], Vec::new());
         for (index, library) in self.libraries.iter().enumerate() {
@@ -65,14 +66,14 @@ pub fn settle(is_used: &[bool], libraries: &mut [Library<'_>], globals: &mut [Sy
     let mut is_needed: Vec<_> = libraries.iter().zip(is_used).map(|(it, &is_used)| it.is_needed || is_used).collect();
     let (mut is_loaded, mut loaded) = (vec![false; libraries.len()], Vec::new());
     (0..libraries.len()).filter(|&index| is_needed[index]).for_each(|it| graph.load(it, &mut is_loaded, &mut loaded));
-    // A library that uses another without saying so relies on its client to load that one.
+    // If a library uses a symbol of another that its `DT_NEEDED` omits, the output has to record that other library.
     while let Some(index) = loaded.pop() {
         for (_, id) in libraries[index].requirements().filter(|&(at, _)| libraries[index].version(at).is_none()) {
             let Some(library) = globals[id.index()].library() else { continue };
             let provider = &libraries[library];
-            // One that is named twice is known by its first file.
+            // `by_name` has only the first file of a library that was given twice.
             let is_there = is_loaded[library] || is_loaded[graph.by_name[provider.name]];
-            // Nothing was wanted of it, so some other library has the symbol.
+            // The provider stayed dormant during resolution, so some other library must define the symbol too.
             let is_spare = provider.is_dormant && !provider.is_loaded && !provider.is_import_stub();
             if !is_there && !is_spare {
                 is_needed[library] = true;
@@ -84,7 +85,7 @@ pub fn settle(is_used: &[bool], libraries: &mut [Library<'_>], globals: &mut [Sy
         (library.is_needed, library.is_loaded) = (is_needed[index], is_loaded[index]);
     }
 
-    // Only weak references, and code that garbage collection dropped, still name the symbols of the rest.
+    // Symbols bound to an unneeded library become undefined. Only weak references and dead code refer to them.
     for id in libraries.iter().filter(|library| !library.is_needed).flat_map(|library| &library.ids) {
         let symbol = &mut globals[id.index()];
         if symbol.library().is_some_and(|library| !is_needed[library]) && symbol.is(Traits::USED) {
@@ -95,7 +96,7 @@ pub fn settle(is_used: &[bool], libraries: &mut [Library<'_>], globals: &mut [Sy
     }
 }
 
-/// Reports what the libraries that the image loads would not find.
+/// Reports the undefined symbols of the loaded libraries that nothing will define at run time.
 pub fn check_requirements(job: &mut Job<'_>, program: &Program<'_>) -> Result<()> {
     let severity = program.severity(program.plan.elf.undefined_in_libraries);
     if severity == Severity::Ignore {
@@ -104,7 +105,7 @@ pub fn check_requirements(job: &mut Job<'_>, program: &Program<'_>) -> Result<()
     let graph = Graph::new(&program.libraries);
     warn_of_missing(job, &graph);
     let checked = program.libraries.iter().zip(graph.in_doubt()).filter(|(it, in_doubt)| it.is_loaded && !in_doubt);
-    // By name, the requirements that are not plainly met, with their versions.
+    // By name, the references that the link's chosen definition does not satisfy, each with its version and its file.
     let mut open = IndexMap::<_, Vec<_>, foldhash::fast::FixedState>::default();
     for (library, _) in checked {
         for (index, id) in library.requirements() {
@@ -152,7 +153,7 @@ fn serves(defined: Option<&[u8]>, needed: Option<&[u8]>) -> bool {
 }
 
 fn warn_of_missing(job: &mut Job<'_>, graph: &Graph<'_, '_>) {
-    // A link that is not shown the system's folders is not expected to have the system's libraries.
+    // If the system's folders are not searched, it is no surprise that the system's libraries are missing.
     let system = ["libc.so", "libm.so", "libdl.so", "librt.so", "libpthread.so", "libgcc_s.so", "ld-linux", "ld-musl"];
     let plan = job.plan;
     let is_excused = |name: &[u8]| {

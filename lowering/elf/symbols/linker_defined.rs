@@ -15,7 +15,7 @@ pub enum LinkerDefined<'a> {
     Header,
     Start(&'a [u8]),
     End(&'a [u8]),
-    /// An edge of an output section, by any name.
+    /// `__run_start_X` and the rest of `ADDRESS_FAMILIES`. X may be any output section's name, such as `.data`.
     Address(&'a [u8], Edge),
     EndOfCode,
     /// The end of what the file holds, where zeroed data starts.
@@ -23,7 +23,7 @@ pub enum LinkerDefined<'a> {
     EndOfImage,
     /// What GOT-relative relocations count from.
     Got,
-    /// The middle of what one register reaches of the small data.
+    /// RISC-V's `__global_pointer$`: 0x800 past the start of the small data, so that signed 12-bit offsets cover 4 KiB.
     GlobalPointer,
     /// The start of the thread-local block.
     ThreadBlock,
@@ -45,7 +45,7 @@ pub const ADDRESS_FAMILIES: [(&str, Edge); 4] = [
 ];
 
 impl<'a> LinkerDefined<'a> {
-    /// The section that it is an edge of.
+    /// The section of a `Start` or an `End`.
     pub fn section(self) -> Option<&'a [u8]> {
         if let Start(name) | End(name) = self { Some(name) } else { None }
     }
@@ -92,7 +92,7 @@ type Names<'a> = HashSet<&'a [u8]>;
 
 /// `existing` picks out the names of output sections that the image will have.
 pub fn define<'a>(program: &mut Program<'a>, existing: fn(&Program<'a>, Names<'a>) -> Names<'a>) {
-    // Debuggers look for this one, whether or not any code does.
+    // Debuggers look for `_DYNAMIC`, so it is defined even if no code refers to it.
     if program.shape.has_dynamic_section()
         && let Some(id) = program.names.find(b"_DYNAMIC")
     {
@@ -122,7 +122,7 @@ pub fn define<'a>(program: &mut Program<'a>, existing: fn(&Program<'a>, Names<'a
             (Some((section, edge)), _) if placed.contains(section) => {
                 set(symbol, LinkerDefined::Address(section, edge), elf::STV_HIDDEN, all);
             }
-            // It is about this image, so no loader is asked for it.
+            // There is no such section. The symbol stays undefined, and is hidden so that no library can supply it.
             (Some(_), _) => {
                 (symbol.place, symbol.other) = (Place::Undefined, symbol.other.with_visibility(elf::STV_HIDDEN))
             }
@@ -134,7 +134,7 @@ pub fn define<'a>(program: &mut Program<'a>, existing: fn(&Program<'a>, Names<'a
     }
 }
 
-/// Picks out the names that `section_of` gives for some input section.
+/// The subset of `sections` that `section_of` returns for some input section.
 pub fn present<'a>(
     program: &Program<'a>,
     sections: HashSet<&'a [u8]>,
@@ -181,5 +181,6 @@ fn set<'a>(
     all.push(defined);
 }
 
-/// Start-up code that copies `.data` and clears `.bss` would miss these, so they join those unless they are named.
+/// Under a layout file, each small-data section joins its ordinary counterpart unless it is named. Start-up code that
+/// only copies `.data` and clears `.bss` would otherwise miss it.
 pub const SMALL_DATA: [(&str, &str); 3] = [(".sdata", ".data"), (".sbss", ".bss"), (".srodata", ".rodata")];

@@ -96,12 +96,12 @@ impl<'a> Program<'a> {
         self.no_symbol().index() + 1
     }
 
-    /// An id for the entries that belong to the whole image.
+    /// A pseudo-symbol's id, for GOT entries that belong to the whole image, such as the local-dynamic one.
     pub fn no_symbol(&self) -> SymbolId {
         self.objects.last().map_or(SymbolId(0), |own| own.first_local)
     }
 
-    /// What an object means by its symbol with this index.
+    /// The resolved symbol that a relocation of `object` names by `index`.
     #[inline(always)]
     pub fn referent(&self, object: &Object<'a>, index: usize) -> Option<(SymbolId, Symbol)> {
         let id = object.symbol_id(index)?;
@@ -109,8 +109,8 @@ impl<'a> Program<'a> {
             return Some((id, object.own_symbol(index)));
         }
         let mut symbol = self.globals[id.index()];
-        // Code that was compiled with the symbol hidden has no way to reach another definition. A neutral object's
-        // symbols are hidden only so that the directives alone decide what is exported.
+        // A directive may export a hidden symbol, but code compiled against it as hidden has to bind locally. Neutral
+        // objects are exempt: their symbols are hidden only so that the directives alone decide what is exported.
         if symbol.is(Traits::DIRECTED)
             && object.syms[index].st_other.visibility() != elf::STV_DEFAULT
             && object.file.origin != Origin::Neutral
@@ -184,7 +184,7 @@ impl<'a> Program<'a> {
         self.plan.elf.exec_stack.unwrap_or_else(|| self.objects.iter().any(|it| it.contents.wants_executable_stack))
     }
 
-    /// What an undefined symbol calls for, given what the settings say.
+    /// How an undefined symbol is treated: as `stated`, or else ignored in a shared library and an error elsewhere.
     pub fn severity(&self, stated: Option<Severity>) -> Severity {
         stated.unwrap_or(if self.shape.shared { Severity::Ignore } else { Severity::Fail })
     }

@@ -1,4 +1,4 @@
-//! What neutral objects that came by way of `-k object` or `-k static` say in their record sections.
+//! Reads the `.neutral` sections of objects that were lowered earlier, by `-k object` or `-k static`.
 
 use foldhash::HashMap;
 use object::elf;
@@ -22,7 +22,7 @@ pub struct Records(Vec<(usize, Record)>);
 
 impl Records {
     pub fn read(job: &Job<'_>, program: &Program<'_>) -> Result<Self> {
-        // What a directly lowered object says has travelled beside it, and -r passes the sections on.
+        // An object lowered in this link has handed over its imports and exports directly, and -r only copies records.
         let is_read = |object: &Object<'_>| object.file.origin != Origin::Neutral && !program.shape.relocatable;
         let objects = program.objects.iter().enumerate().filter(|(_, object)| is_read(object));
         let found = objects.filter_map(|(at, object)| Some((at, object.file, object.record?)));
@@ -34,9 +34,9 @@ impl Records {
         self.0.iter().flat_map(|(_, record)| &record.imports)
     }
 
-    /// Has the objects count as the neutral ones that they were, and adds their exports to the link's.
+    /// Marks the objects as neutral in origin, and adds their recorded exports to the link's.
     ///
-    /// To other linkers those are visible symbols, so what would hide them there does so here.
+    /// Other linkers see these exports as visible symbols, so `--exclude-libs` and version scripts hide them here too.
     pub fn adopt(
         self,
         job: &Job<'_>,
@@ -63,8 +63,8 @@ impl Records {
     }
 }
 
-/// To other linkers a renamed export is a second symbol, which stays with a weak definition that gives way. So where a
-/// directive has that name, the symbol is hidden, and its uses lead to what the directive names.
+/// For other linkers, a renamed export is emitted as an alias symbol, which keeps pointing at a weak definition even if
+/// that is overridden. So this hides each such alias, and redirects its uses to the symbol that the directive names.
 pub fn retire_second_symbols(
     directed: &[(&[u8], SymbolId)],
     names: &Names<'_>,

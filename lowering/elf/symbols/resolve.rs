@@ -43,7 +43,8 @@ pub fn resolve<'a>(
     let given = inputs.files.len();
     let mut program = take_files(job, machine, inputs, conventions)?;
     let mut records = Records::read(job, &program)?;
-    // Only now is it known which archive members count, and so what they import.
+    // Only now is it known which archive members were extracted. If their records have imports, resolve again with
+    // stubs for those.
     if records.imports().next().is_some() {
         inputs.imports.extend(records.imports().cloned());
         inputs.files.truncate(given);
@@ -71,7 +72,7 @@ fn take_files<'a>(
     fat.try_for_each(|object| check_fat_object(object.file, object.bitcode))?;
     let own = own_object(job, &objects);
     objects.push(own);
-    // Relocations that are emitted have to stay true to their code.
+    // `--emit-relocs` turns relaxation off, so that the emitted relocations still match the code.
     number(&mut objects, names.all().len(), plan.elf.relax && !plan.elf.emit_relocs)?;
     let shape = Shape::new(plan, !libraries.is_empty());
     let reader = Reader { machine, store, relocatable: shape.relocatable, strip_debug: plan.strip >= Strip::Debug };
@@ -171,8 +172,8 @@ fn read_sections<'a>(objects: &mut [Object<'a>], names: usize, reader: &Reader<'
     Ok(())
 }
 
-/// Pairs the debug sections of a group that lost with the winner's. A unit imports a header's macros by pointing
-/// into such a group, and has to find them in the one that was kept.
+/// Pairs the debug sections of a discarded COMDAT group with the kept group's. `.debug_macro` imports a header's macros
+/// by pointing into such a group, and has to reach the copy that was kept.
 fn twins(
     loser: &Object<'_>,
     group: &Group<'_>,

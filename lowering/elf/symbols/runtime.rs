@@ -32,7 +32,7 @@ const HANDLE: &str = "__dso_handle";
 
 #[derive(Clone, Copy)]
 enum Argument {
-    /// The caller's own, from this position.
+    /// The caller's argument at this position.
     Passed(usize),
     Zero,
     Handle,
@@ -42,7 +42,7 @@ enum Argument {
 
 use Argument::{Handle, Passed, StatLayout, Zero};
 
-/// A function, what it jumps to, and the arguments that it leaves for that.
+/// A function's name, the function that it tail-calls, and the arguments that it passes.
 type Forwarder<'n> = (&'n str, &'n str, &'static [Argument]);
 
 const REGISTRARS: [Forwarder<'_>; 3] = [
@@ -64,7 +64,7 @@ const STATS: [Forwarder<'_>; 8] = [
     ("fstatat64", "__fxstatat64", STAT_AT),
 ];
 
-/// The way out for a name that glibc's headers make up, and that no jump can stand for.
+/// What to use in place of a name that exists only in glibc's headers, and that no forwarder can supply.
 pub fn instead_of(name: &str) -> Option<&'static str> {
     Some(match name {
         "errno" => "__errno_location",
@@ -76,7 +76,7 @@ pub fn instead_of(name: &str) -> Option<&'static str> {
     })
 }
 
-/// The members that the link may need. One that serves an import adds its own target to `imports`.
+/// The runtime objects, as lazy inputs. A forwarder that serves an import adds the function that it calls to `imports`.
 pub fn members<'a>(job: &Job<'a>, machine: &Machine, imports: &mut Vec<Import>) -> Result<Vec<File<'a>>> {
     let (plan, target) = (job.plan, job.target);
     if target.system != System::Linux || has_no_loader(plan) {
@@ -110,9 +110,10 @@ pub fn members<'a>(job: &Job<'a>, machine: &Machine, imports: &mut Vec<Import>) 
     objects.into_iter().map(member).collect()
 }
 
-/// Lets a library load without the C++ runtime, if the link has none and its code neither catches nor cleans up.
+/// Makes an undefined `__gxx_personality_v0` weak if no code catches or cleans up, so that the library loads without
+/// the C++ runtime.
 ///
-/// A destructor's `noexcept` is enough to name the personality routine. Where the process has it, it is bound as ever.
+/// A destructor's `noexcept` is enough to refer to the personality routine. A process that has it still binds it.
 pub fn loosen_personality(plan: &Plan, names: &Names<'_>, globals: &mut [Symbol]) {
     let find = |name: &str| names.find(name.as_bytes());
     let landing_calls = ["_Unwind_Resume", "__cxa_begin_catch", "__cxa_call_unexpected", "__cxa_call_terminate"];
@@ -127,7 +128,7 @@ pub fn loosen_personality(plan: &Plan, names: &Names<'_>, globals: &mut [Symbol]
     }
 }
 
-/// What serves an import that the shared libraries of the glibc to be served do not have.
+/// The forwarder for an import that the target glibc's shared libraries do not export.
 fn forwarder_for<'n>(job: &Job<'_>, name: &'n str, renamed: &'n str) -> Option<Forwarder<'n>> {
     let arch = job.target.arch;
     let has = |name| glibc::default(name, arch, Release::served(job.plan.libc_version, arch)).is_some();
@@ -146,7 +147,7 @@ fn forwarding(job: &Job<'_>, (name, to, arguments): Forwarder<'_>) -> Result<Obj
 
 fn handle(job: &Job<'_>) -> Result<Object> {
     let mut object = Object::new(job.target);
-    // glibc passes the variable's value, and C++ its address.
+    // `__dso_handle` holds its own address, since glibc passes its value and C++ code passes its address.
     let handle = object.declare(HANDLE, SymbolKind::Data)?;
     object.define(Definition::read_only(HANDLE, [0; 8]).align(8).relocation(0, Reloc::Abs64, handle, 0))?;
     let finalize = object.declare("__cxa_finalize", SymbolKind::Function)?;
@@ -211,7 +212,7 @@ fn jump(object: &mut Object, name: &str, to: SymbolId, arguments: &[Argument]) -
 /// What an argument's register is set to.
 #[derive(Clone, Copy)]
 enum Value {
-    /// That of the argument in this position.
+    /// The register of the argument at this position.
     Register(u32),
     Constant(u32),
     Address(SymbolId),

@@ -11,7 +11,7 @@ use crate::lowering::elf::read::symbol::{Place, Symbol};
 use crate::lowering::link::ids::AtomId;
 use crate::lowering::link::sites;
 
-/// Of a byte of an atom.
+/// Describes the location of a byte of an input section, for a diagnostic.
 pub fn site(program: &Program<'_>, atom: AtomId, offset: u64) -> String {
     let object = program.object(atom);
     let owner = enclosing(object, atom, offset);
@@ -40,7 +40,7 @@ fn enclosing(object: &Object<'_>, atom: AtomId, offset: u64) -> Option<(usize, S
     symbols.filter(is_candidate).max_by_key(|(_, symbol)| (symbol.size != 0, symbol.value))
 }
 
-/// Lays the object out alone, with each loaded atom at an address of its own, and asks its debug information.
+/// The source line of a byte. Gives the object's sections made-up addresses, relocates its DWARF, and looks it up.
 fn source(program: &Program<'_>, object: &Object<'_>, atom: AtomId, offset: u64) -> Option<String> {
     let (atoms, mut next) = (&object.contents.atoms, 1u64);
     let mut reserve = |size: u64| {

@@ -28,11 +28,11 @@ pub struct Adapted {
     atom: AtomId,
     bytes: Vec<u8>,
     relocations: Vec<Rela>,
-    /// The symbol whose relocations have been given the index after the object's last.
+    /// The index of `__morestack`, if calls to it were redirected to the symbol that `add_symbol` will append.
     replaced: Option<usize>,
 }
 
-/// What changes in each object, and `__morestack_non_split`.
+/// The adapted sections of each object, and the id of `__morestack_non_split` if it is defined.
 #[derive(Default)]
 pub struct Changes(Vec<Vec<Adapted>>, Option<SymbolId>);
 
@@ -61,7 +61,7 @@ pub fn apply<'a>(store: &'a Store, Changes(all, much_more): Changes, objects: &m
     Ok(())
 }
 
-/// The mark is for a whole object, so a later link could not tell which functions are which.
+/// `-r` cannot mix split-stack and ordinary code: `.note.GNU-split-stack` would then apply to all the functions.
 fn refuse_mixture(program: &Program<'_>, splitting: &Object<'_>) -> Result<()> {
     let Some(other) = program.objects.iter().find(|it| !it.contents.splits_stack && it.has_code()) else {
         return Ok(());
@@ -142,7 +142,7 @@ fn adapt_atom(program: &Program<'_>, object: &Object<'_>, functions: &[Function]
     Ok(Some(Adapted { atom: id, bytes, relocations, replaced }))
 }
 
-/// Ends the object's symbols with a reference to `id`, which is otherwise like the one at `model`.
+/// Appends an undefined symbol that resolves to `id`. Its other fields are copied from the symbol at index `model`.
 fn add_symbol<'a>(store: &'a Store, object: &mut Object<'a>, model: usize, id: SymbolId) {
     let mention = object.syms.len() - object.first_global;
     object.ids.insert(mention, id);

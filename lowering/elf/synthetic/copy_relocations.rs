@@ -39,14 +39,14 @@ use crate::model::error::Result;
 pub struct Copies {
     /// The section and offset of each name's copy.
     pub homes: IndexMap<SymbolId, (Synthetic, u64)>,
-    /// One name for each variable, which the loader fills it from.
+    /// For each variable, the symbol that its `COPY` relocation names: the largest of its aliases.
     pub sources: Vec<SymbolId>,
     /// The size and alignment of each of `SECTIONS`.
     pub rooms: [(u64, Align); 2],
 }
 
 impl Copies {
-    /// For writable variables, and for those that their libraries protect.
+    /// The sections for copies of writable variables, and of read-only or RELRO ones.
     pub const SECTIONS: [Synthetic; 2] = [Synthetic::DynBss, Synthetic::BssRelRo];
 
     pub fn make(program: &Program<'_>, wanted: &[SymbolId]) -> Result<Self> {
@@ -75,14 +75,14 @@ impl Copies {
     }
 }
 
-/// What the names of one variable have in common.
+/// A library symbol's value, section and type, which all aliases of one variable share.
 type Spot = (u64, u16, u8);
 
 fn spot(sym: &Sym) -> Spot {
     (sym.st_value(LE), sym.st_shndx(LE).0, sym.st_type().0)
 }
 
-/// The variables that are bound to the library with this number.
+/// The ids of the variables that resolved to this library, grouped into aliases.
 fn aliases(program: &Program<'_>, library: u32) -> HashMap<Spot, Vec<SymbolId>> {
     let mut aliases = HashMap::<_, Vec<_>>::new();
     for (index, sym, id) in program.libraries[library as usize].mentions() {

@@ -41,7 +41,7 @@ const POINTERS: &[(&str, DynamicTag, Option<DynamicTag>)] = &[
 ];
 
 impl Dynamic {
-    /// Starts with the entries that are names.
+    /// Starts the section with the entries whose values are strings, such as `DT_NEEDED`.
     pub fn new(program: &Program<'_>, strings: &mut Strings) -> Self {
         let (plan, mut dynamic) = (program.plan, Self::default());
         let mut name = |tag, name: &[u8]| dynamic.number(tag, strings.add(name).into());
@@ -63,8 +63,8 @@ impl Dynamic {
         self.0.push((tag, Value::Number(number)));
     }
 
-    /// Adds the rest, once every other section has its size. Returns this one's. `find` gives an output
-    /// section's id and size.
+    /// Adds the other entries, once every other section has its size, and returns the size of `.dynamic`. `find` gives
+    /// an output section's id and size.
     pub fn finish(
         &mut self,
         program: &Program<'_>,
@@ -110,7 +110,7 @@ impl Dynamic {
 
 fn flags(program: &Program<'_>, tables: &Tables<'_>) -> [u64; 2] {
     let (options, shape) = (&program.plan.elf, program.shape);
-    // The flag would bind even the symbols that were left open on purpose.
+    // `DF_SYMBOLIC` would also bind the exports that were left preemptible on purpose, so it is set only if none is.
     let is_open = |id: SymbolId| program.globals[id.index()].is(Traits::PREEMPTIBLE);
     let is_symbolic = shape.shared && options.symbolic == Symbolic::All;
     let flags = [

@@ -38,11 +38,11 @@ use crate::lowering::link::ids::{AtomId, SymbolId};
 use crate::lowering::link::placement::SectionId;
 
 pub struct DynamicRelocations<'a> {
-    /// The relative ones in input sections.
+    /// The relative relocations in input sections.
     pub relative: Vec<Site<'a>>,
     /// How many of `others` are relative.
     relative_words: usize,
-    /// The GOT's relative ones, and then the rest by symbol.
+    /// The GOT's relative relocations, and then all that are not relative, sorted by symbol.
     pub others: Vec<DynamicRelocation<'a>>,
     pub packed: Vec<Packed>,
     /// Whether any lies in a section that is not writable.
@@ -52,7 +52,7 @@ pub struct DynamicRelocations<'a> {
 #[derive(Clone, Copy)]
 pub enum DynamicRelocation<'a> {
     Site(Site<'a>),
-    /// Of the GOT's word with this index.
+    /// The relocation of the GOT word with this index.
     Word(usize),
     Copy(SymbolId),
 }

@@ -16,7 +16,7 @@ use crate::lowering::link::output::Chunk;
 use crate::lowering::link::parallel::{cut, filled};
 use crate::model::error::Result;
 
-/// glibc defines this version once it understands packed relocations, so that an older one refuses the image.
+/// glibc defines this version if it supports `DT_RELR`. Requiring it makes an older glibc refuse the image.
 const RELR_VERSION: &[u8] = b"GLIBC_ABI_DT_RELR";
 
 /// The names that one chunk holds.
@@ -24,7 +24,7 @@ const NAMES_PER_CHUNK: usize = 1 << 12;
 
 pub struct DynamicSymbols<'a> {
     pub tables: Tables<SymbolId>,
-    /// The names that come before the exports'.
+    /// The imports' names, which precede the exports' in `.dynstr`.
     imports: Vec<&'a [u8]>,
     /// Each global's index in the table, or 0.
     indexes: Vec<AtomicU32>,
@@ -58,7 +58,8 @@ impl<'a> DynamicSymbols<'a> {
         };
         let tables = Tables::build(request, count, |index| name(&imports, program, index), entry, &needs, strings)?;
 
-        // A row is known by its name's offset, which rises from entry to entry.
+        // Relocations use a symbol's primary name. The rows are reordered for hashing, so the other names' rows are
+        // recognised by their `.dynstr` offsets, which are collected here in ascending order.
         let secondary = exports.par_iter().zip(&tables.name_starts[imports.len()..]).with_min_len(1 << 14);
         let secondary: Vec<_> = secondary.filter(|(export, _)| !export.is_primary).map(|(_, &name)| name).collect();
         let indexes = filled(program.globals.len(), AtomicU32::default);
@@ -112,7 +113,7 @@ fn imports<'a>(
         is_findable: copies.homes.contains_key(&id) || slots.index(id, Table::CanonicalPlt as usize).is_some(),
         symbol: id,
     };
-    // The name that the link knows it by may have a version after it.
+    // Use the library's own spelling, since the link's name for the symbol may end in `@VERSION`.
     let name = |id, symbol: &Symbol| match symbol.place {
         Place::Library { library, index } => program.libraries[library as usize].symbol_name(index as usize),
         _ => program.name(id),

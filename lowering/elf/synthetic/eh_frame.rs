@@ -106,7 +106,8 @@ impl Frames {
         if self.end == 0 { 0 } else { self.end + TERMINATOR.len() as u64 }
     }
 
-    /// The atoms that were cut up, each with its object's offset: start files mark the records' start with a symbol.
+    /// Each input `.eh_frame` or `.sframe` atom, with the output offset of its object's records. They need an address,
+    /// since start files define a symbol such as `__EH_FRAME_BEGIN__` in one.
     pub fn atoms(&self, program: &Program<'_>) -> Vec<(AtomId, u64)> {
         let atoms = |(object, share): (&Object<'_>, &Share)| {
             object.atoms().filter(|(_, atom)| atom.is_frames).map(|(id, _)| (id, share.start)).collect::<Vec<_>>()

@@ -45,7 +45,7 @@ pub enum Holds {
     Dtpmod,
     Dtpoff,
     TlsDesc,
-    /// The address of the dynamic section, as the link gave it. A loader finds from this how far it has moved.
+    /// The link-time address of `.dynamic`, from which a loader works out its own load bias.
     Dynamic,
     Nothing,
 }
@@ -73,7 +73,7 @@ pub struct Got {
     pub words: Vec<Word>,
     /// The first word of each table.
     starts: [u64; ENTRIES.len()],
-    /// The first word of each of these, which lie after the tables.
+    /// The first word of each entry for a symbol plus an addend. These entries follow the tables.
     offset_entries: IndexMap<OffsetEntry, u64>,
     /// Whether something refers to the table itself.
     pub is_named: bool,
@@ -102,13 +102,13 @@ impl Got {
         Self { words, starts, offset_entries, is_named, word: program.machine.word }
     }
 
-    /// The offset of the entry with this index in one of the tables that lie here.
+    /// The offset in `.got` of entry `index` of `table`.
     #[inline]
     pub fn entry(&self, table: Table, index: u64) -> u64 {
         (self.starts[table as usize] + index * ENTRIES[table as usize].1.len() as u64) * self.word
     }
 
-    /// Its offset in the GOT.
+    /// The offset in `.got` of the entry for a symbol plus an addend.
     pub fn offset_entry(&self, entry: OffsetEntry) -> u64 {
         self.offset_entries.get(&entry).map_or(0, |first| first * self.word)
     }

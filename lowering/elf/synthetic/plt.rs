@@ -46,10 +46,10 @@ use crate::lowering::link::ids::SymbolId;
 use crate::model::error::{Error, Result, problem};
 
 pub struct Plt {
-    /// Those that are bound by name come first, since an ifunc's resolver may call them.
+    /// Each entry's symbol. `JUMP_SLOT` entries come before the ifuncs, since an ifunc's resolver may call them.
     pub symbols: Vec<SymbolId>,
     pub first_ifunc: usize,
-    /// What the dynamic section says of the entries.
+    /// The dynamic tags that describe this PLT, such as `DT_AARCH64_BTI_PLT`.
     pub tags: Vec<DynamicTag>,
     code: &'static PltCode,
     machine: &'static Machine,

@@ -19,7 +19,7 @@ fn tables<'p, 'a>(program: &'p Program<'a>) -> impl Iterator<Item = (&'p Object<
     program.objects.iter().flat_map(|object| object.contents.sframes.iter().map(move |table| (object, table)))
 }
 
-/// The format of the output's table: that of the first that can be read.
+/// The format of the output's table: that of the first input table whose version is supported.
 fn format(program: &Program<'_>) -> Option<Format> {
     tables(program).map(|(_, table)| table.format).find(|format| format.descriptor_size().is_some())
 }
@@ -61,7 +61,7 @@ pub fn size(program: &Program<'_>, is_kept: impl Fn(AtomId) -> bool) -> u64 {
     if size == 0 { 0 } else { (HEADER_SIZE + size) as u64 }
 }
 
-/// Writes the section, which lies at `start`. `address` gives that of the function that a relocation names.
+/// Writes the section, which lies at `start`. `address` returns the address of the function that a relocation names.
 pub fn write(
     program: &Program<'_>,
     start: u64,

@@ -1,4 +1,4 @@
-//! What the synthetic sections are written from.
+//! The GOT, the PLT and the other dynamic-linking tables, as `layout/sizes.rs` plans them and `write/` reads them.
 
 use super::copy_relocations::Copies;
 use super::dynamic::Dynamic;

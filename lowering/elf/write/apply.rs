@@ -1,4 +1,4 @@
-//! Fills in the fields of an atom's bytes, as they are written.
+//! Applies relocations to an input section's bytes, as they are written.
 
 use object::elf;
 
@@ -16,10 +16,10 @@ use crate::lowering::link::ids::AtomId;
 use crate::model::error::Result;
 use crate::model::field::aarch64::page;
 
-/// Part of an atom, on its way out.
+/// Some of an input section's bytes, in the output buffer.
 pub struct Window<'w> {
     pub bytes: &'w mut [u8],
-    /// Where the bytes start, in the atom and in the image.
+    /// Where `bytes` starts: its offset in the input section, and its address in the image.
     pub start: u64,
     pub address: u64,
 }
@@ -72,7 +72,7 @@ pub fn unloaded<'a>(image: &Image<'_, 'a>, id: AtomId, relocations: &[Rela], win
     let name = program.atom(id).name;
     let tombstones = [false, true].map(|zero_is_live| tombstone(name, zero_is_live));
     let mut has_high_tombstone = false;
-    // Long stretches have one type and name one symbol, that of the strings.
+    // Cache the last lookup: long runs of relocations share one type and one symbol, usually that of `.debug_str`.
     let mut last = (None, &Row::NOTHING, None, false);
     let mut apply = |relocation: &Rela| -> Result<(), Refusal> {
         let (index, addend) = (relocation.r_sym(LE, false), relocation.r_addend.get(LE));
@@ -83,7 +83,8 @@ pub fn unloaded<'a>(image: &Image<'_, 'a>, id: AtomId, relocations: &[Rela], win
         }
         let row = last.1;
         let at = relocation.r_offset.get(LE).wrapping_sub(window.start);
-        // That is how a relocatable link leaves what it dropped, whose length is then unknown.
+        // An earlier `-r` link leaves the null symbol and a tombstone for code that it dropped. That code's size is
+        // unknown, so the tombstone of 0 may not be safe.
         let was_dropped = last.3 && addend as u64 == tombstones[0] && row.operand == Operand::Address;
         let (Some(target), false) = (&last.2, was_dropped && is_debug(name)) else {
             let is_high = was_dropped
@@ -113,15 +114,15 @@ pub fn unloaded<'a>(image: &Image<'_, 'a>, id: AtomId, relocations: &[Rela], win
     Ok(())
 }
 
-/// Whether it is the null symbol, or the nameless absolute 0 that stands for that.
+/// Whether the symbol is the null symbol, or the nameless absolute 0 that `-r` writes in its place on AArch64.
 #[inline(always)]
 fn is_nowhere(object: &Object<'_>, index: usize) -> bool {
     let is_zero = |sym: &Sym| sym.st_shndx.get(LE) == elf::SHN_ABS && sym.st_value.get(LE) == 0;
     index == 0 || object.syms.get(index).is_some_and(|sym| is_zero(sym) && object.symbol_name(index).is_empty())
 }
 
-/// What the object's debug information means by a symbol, unless that is gone. A function that lost to another
-/// definition is still the one that is described.
+/// The target of a relocation in debug information, or `None` if it was dropped. A function's debug information
+/// describes the object's own copy, even if another definition won.
 #[inline]
 pub fn described<'i, 'a>(
     image: &Image<'i, 'a>,

@@ -19,7 +19,7 @@ use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::placement::SectionId;
 use crate::model::error::{Problem, Result};
 
-/// The sections that a debugger's index is made from.
+/// The sections that `.gdb_index` is built from.
 const INDEXED: &[&str] = &[
     ".debug_info",
     ".debug_types",

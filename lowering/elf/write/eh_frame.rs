@@ -34,7 +34,7 @@ pub fn write_header(image: &Image<'_, '_>, out: &mut Vec<u8>) {
     header::write(image.start(Synthetic::EhFrameHdr), start, entries.collect(), out);
 }
 
-/// An FDE describes its own object's code, even if the name that it uses has gone to another definition.
+/// The address of an FDE's function: the object's own copy, even if the symbol resolved to another definition.
 pub fn function(image: &Image<'_, '_>, object: &Object<'_>, relocation: &Rela) -> u64 {
     image.target(&object.own_symbol(relocation.r_sym(LE, false) as usize)).at(relocation.r_addend.get(LE))
 }

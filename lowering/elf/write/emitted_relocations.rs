@@ -18,7 +18,7 @@ use crate::lowering::link::output::Chunk;
 use crate::lowering::link::placement::SectionId;
 use crate::model::error::Result;
 
-/// Some relocations of one atom, and what their offsets grow by.
+/// Some relocations of one atom, and the amount to add to their offsets.
 type Span<'a> = (AtomId, &'a [Rela], u64);
 
 pub struct Emitted<'c, 'i, 'a> {
@@ -92,7 +92,7 @@ impl<'c, 'i, 'a> Emitted<'c, 'i, 'a> {
         Ok(())
     }
 
-    /// The output's symbol and addend for one of an object's, unless what that names is gone.
+    /// The output symbol index and addend for an object's symbol and addend, or `None` if the target was dropped.
     fn symbol(&self, object: &Object<'a>, index: usize, addend: i64) -> Option<(u32, i64)> {
         let image = self.image;
         let (Some((id, symbol)), 1..) = (image.program.referent(object, index), index) else {
@@ -108,7 +108,7 @@ impl<'c, 'i, 'a> Emitted<'c, 'i, 'a> {
         }
     }
 
-    /// The index of the section that holds what a section of the same object held.
+    /// The output section that holds the object's section with this header index.
     fn counterpart(&self, object: &Object<'a>, section: u32) -> Option<SectionId> {
         let atom = object.atom_id(object.contents.atom_of(section as usize)?);
         self.image.sections.has(atom).then(|| self.image.sections.placement(atom).section)

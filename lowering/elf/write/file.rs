@@ -22,7 +22,7 @@ use crate::model::error::{DiagnosticKind, Error, Result};
 /// The file so far.
 struct File<'f, 'i, 'a> {
     image: &'f Image<'i, 'a>,
-    /// After the null header.
+    /// The section headers, without the null one.
     headers: Vec<SectionHeader>,
     names: Strings,
     chunks: Vec<Chunk<'f>>,
@@ -33,7 +33,7 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, entry: u64) -> Result<()>
     let (program, plan, layout) = (image.program, image.program.plan, image.layout);
     let symtab =
         (plan.strip < Strip::All || program.emits_relocations()).then(|| Symtab::measure(image)).transpose()?;
-    // The symbol table comes next after the sections, then its names, and then any indexes that do not fit in it.
+    // After the output sections come `.symtab`, `.strtab`, `.symtab_shndx` if needed, and the emitted relocations.
     let symtab_index = layout.order.len() as u32 + 1;
     let has_wide_indexes = symtab_index > elf::SHN_LORESERVE.into();
     let first_emitted = symtab_index + 2 + u32::from(has_wide_indexes);
@@ -93,7 +93,7 @@ pub fn file_header(image: &Image<'_, '_>, e_entry: u64) -> FileHeader {
 impl<'f, 'i, 'a> File<'f, 'i, 'a> {
     /// Adds a section at the end of the file. `contents` is given its offset.
     fn append(&mut self, name: &[u8], mut header: SectionHeader, contents: impl FnOnce(u64) -> Vec<Chunk<'f>>) {
-        // No tool maps these, so a page is as much as any needs.
+        // These sections are not loaded, so their file alignment is capped at a page.
         header.sh_offset = Align::of(header.sh_addralign.min(1 << 12)).up(self.end);
         self.end = header.sh_offset.saturating_add(if header.sh_type == elf::SHT_NOBITS { 0 } else { header.sh_size });
         self.add(name, header, contents);

@@ -10,7 +10,7 @@ use crate::lowering::regions::LayoutFile;
 use crate::model::error::{DiagnosticKind, Result, problem};
 use crate::model::names::text;
 
-/// A wider gap is most likely the one between ROM and RAM.
+/// A wider gap draws a warning: it is most likely the one between ROM and RAM, included by mistake.
 const LIKELY_GAP: u64 = 64 << 20;
 
 pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, layout_file: &LayoutFile) -> Result<()> {
@@ -41,7 +41,7 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, layout_file: &LayoutFile)
     Ok(())
 }
 
-/// A new file already holds zeros.
+/// The chunks that fill a gap with `byte`. None are needed for 0, since a new file already holds zeros.
 fn fill<'c>(start: u64, end: u64, byte: u8) -> impl Iterator<Item = Chunk<'c>> {
     (start..if byte == 0 { start } else { end }).step_by(CHUNK_SIZE as usize).map(move |offset| {
         let size = CHUNK_SIZE.min(end - offset);

@@ -54,7 +54,7 @@ pub fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     map.finish(job)
 }
 
-/// Tells the map of all that was done to marked code, besides filling in its fields.
+/// Lists in the map every change to constant-time code, other than ordinary relocation.
 fn list_rewrites(image: &Image<'_, '_>, map: &mut Map<'_>) -> Result<()> {
     let program = image.program;
     let has_marked_code = |object: &Object<'_>| object.is_marked || !object.contents.marked_copies.is_empty();

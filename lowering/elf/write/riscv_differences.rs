@@ -1,5 +1,5 @@
-//! Checks the relocations that add to and subtract from one field. None has a range of its own, and none tells the
-//! loader anything: only together do they show whether the result can be true.
+//! Checks RISC-V's `ADD`, `SUB` and `SET` relocations. Only the sum of all those at one offset shows whether the field
+//! overflows, or depends on the load address.
 
 use object::elf::{self, RelocationType};
 
@@ -18,7 +18,7 @@ pub fn check(image: &Image<'_, '_>, id: AtomId, bytes: &[u8]) -> Result<()> {
     let is_loaded = atom.is(elf::SHF_ALLOC);
     for terms in atom.relocations.chunk_by(|a, b| a.r_offset == b.r_offset) {
         let (last, kind) = (&terms[terms.len() - 1], terms[terms.len() - 1].r_type(LE, false));
-        // Debug information has millions of the others, between labels that its assembler has measured.
+        // In debug sections only ULEB128s are checked: the rest number millions, and the assembler sized their fields.
         if sign(kind) != 0 && (is_loaded || kind == elf::R_RISCV_SUB_ULEB128) {
             let field = bytes.get(last.r_offset.get(LE) as usize..).unwrap_or_default();
             check_sum(image, id, terms, field).map_err(|(term, refusal)| refusal.explain(image.program, id, term))?;
@@ -44,7 +44,7 @@ fn check_sum<'r>(
     field: &[u8],
 ) -> Result<(), (&'r Rela, Refusal)> {
     let (program, is_loaded) = (image.program, image.program.atom(id).is(elf::SHF_ALLOC));
-    // How many times the image's base is left in the sum, and a term that lacks it.
+    // `bases` is the net count of load addresses in the sum. `fixed` is a term that does not move with the image.
     let (mut sum, mut bases, mut fixed) = (0i64, 0, None);
     for term in terms {
         let Some((value, moves)) = value(image, id, term, is_loaded) else { return Ok(()) };

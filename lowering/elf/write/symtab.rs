@@ -35,9 +35,9 @@ enum Part {
 
 pub struct Symtab<'s, 'i, 'a> {
     image: &'s Image<'i, 'a>,
-    /// The null entry and, for relocations to name, one for each section, and then any for `nowhere`.
+    /// The count of entries before the parts: the null entry, any section symbols, and any entry for `nowhere`.
     leading: usize,
-    /// The entry that debug information names in place of what was dropped.
+    /// The index of the symbol that emitted debug relocations name in place of a dropped one.
     pub nowhere: u32,
     parts: Vec<Part>,
     /// Where each part's entries and names start, after the leading ones.
@@ -65,7 +65,7 @@ impl<'s, 'i, 'a> Symtab<'s, 'i, 'a> {
         let (entries, names) =
             (running_totals(sizes.iter().map(|size| size.0)), running_totals(sizes.iter().map(|size| size.1)));
         let leading = 1 + if program.emits_relocations() { image.layout.order.len() } else { 0 };
-        // For AArch64, GNU ld takes the null entry for an undefined symbol, so a nameless absolute 0 stands in.
+        // On AArch64, GNU ld treats the null symbol as undefined, so `nowhere` is a nameless absolute 0 instead.
         let has_zero = program.shape.relocatable
             && program.machine.arch == Arch::Aarch64
             && image.layout.order.iter().any(|&id| is_debug(image.sections[id].name));
@@ -146,7 +146,8 @@ impl<'s, 'i, 'a> Symtab<'s, 'i, 'a> {
     }
 }
 
-/// A reference that only dropped code made would still have the final link extract an archive's member.
+/// By global: whether a root or a live section refers to it. `-r` omits the other undefined symbols, which would make
+/// the final link extract archive members for dead code.
 fn named_globals(image: &Image<'_, '_>) -> Vec<bool> {
     let (program, mut named) = (image.program, vec![false; image.program.globals.len()]);
     let mut note = |id: SymbolId| named.get_mut(id.index()).into_iter().for_each(|is_named| *is_named = true);

@@ -23,7 +23,7 @@ use crate::model::error::{Error, Result};
 
 /// The loader numbers the executable's thread-local block first.
 const EXECUTABLE_MODULE: u64 = 1;
-/// The symbols that are fetched together.
+/// How many symbols `dynsym` loads at a time.
 const BATCH: usize = 64;
 
 /// A section's contents, for a file in which it starts at `offset`.
@@ -52,7 +52,7 @@ pub fn chunks<'i>(image: &'i Image<'_, '_>, synthetic: Synthetic, offset: u64) -
     }
 }
 
-/// The sections that are small enough for one thread.
+/// Writes a synthetic section that is small enough to be one chunk.
 fn whole(image: &Image<'_, '_>, synthetic: Synthetic, out: &mut Vec<u8>) -> Result<()> {
     let (Tables { plt, symbols, .. }, start) = (image.tables, image.start(synthetic));
     let starts = Starts { plt: image.start(Synthetic::Plt), got: image.start(Synthetic::GotPlt) };
@@ -89,7 +89,7 @@ fn write_dynamic(image: &Image<'_, '_>, out: &mut Vec<u8>) -> Result<()> {
     })
 }
 
-/// What the file holds, which is also the addend of the word's dynamic relocation.
+/// The value that the file holds for a GOT word, which is also the addend of the word's dynamic relocation.
 fn got_word(image: &Image<'_, '_>, word: &Word) -> u64 {
     let symbol = image.program.symbol(word.symbol);
     let offset = match word.holds {
@@ -162,7 +162,7 @@ fn dynsym<'i>(image: &'i Image<'_, '_>, rows: &'i [Row<SymbolId>], offset: u64) 
     let encoder = image.program.machine.encoder();
     let size = encoder.sym_size();
     let rows = Chunk::row_groups(offset + size, size, rows, move |rows, out| {
-        // The table's order scatters the symbols. In a short loop of their own, the cache misses overlap.
+        // Hash order scatters the reads of `globals`. Loading a batch in a tight loop lets the cache misses overlap.
         for rows in rows.chunks(BATCH) {
             let mut symbols = [Symbol::UNDEFINED; BATCH];
             symbols.iter_mut().zip(rows).for_each(|(it, row)| *it = image.program.globals[row.symbol.index()]);
@@ -179,7 +179,7 @@ fn sym(image: &Image<'_, '_>, row: &Row<SymbolId>, mut symbol: Symbol) -> Sym {
         symbol.set_visibility(elf::STV_DEFAULT);
     }
     let mut sym = image.sym(row.symbol, &symbol, row.name);
-    // This image takes the PLT entry for the function's address, so every other has to.
+    // This image uses the ifunc's PLT entry as its address, so export that entry for pointers to compare equal.
     if symbol.is_ifunc() && image.tables.slots.index(row.symbol, Table::Ifunc as usize).is_some() {
         (sym.st_info, sym.st_size) = (SymbolInfo::new(symbol.info.st_bind(), elf::STT_FUNC), 0);
         (sym.section, sym.st_value) =

@@ -34,7 +34,7 @@ pub fn chunks<'i>(image: &'i Image<'_, '_>, id: SectionId, offset: u64) -> impl 
     })
 }
 
-/// Appends one thunk, to run at this address. It gives nothing if its target is out of reach.
+/// Appends one thunk, to run at `at`. Returns `Ok(None)` if its target is out of reach.
 fn write(image: &Image<'_, '_>, thunk: Thunk, at: u64, out: &mut Vec<u8>) -> Result<Option<()>> {
     let program = image.program;
     let Some(code) = program.machine.thunks else { return Ok(None) };

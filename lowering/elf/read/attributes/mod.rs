@@ -45,7 +45,7 @@ impl Declarations<'_, '_> {
                 let kinds = [elf::GNU_PROPERTY_X86_ISA_1_NEEDED, elf::GNU_PROPERTY_X86_ISA_1_USED];
                 self.check_properties(&kinds, &["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"])
             }
-            // The PLT uses these only if the inputs do.
+            // The PLT uses these features only if the inputs do, so only the inputs need checking.
             Arch::Aarch64 => {
                 self.check_properties(&[elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND], &["bti", "pauth", "gcs"])
             }
@@ -67,7 +67,7 @@ impl Declarations<'_, '_> {
         Err(Error::input(object.file, problem))
     }
 
-    /// For properties whose bits, from the lowest, stand for these names.
+    /// Checks each object's GNU properties against `--isa`. Bit n of any of `kinds` stands for `names[n]`.
     fn check_properties(&self, kinds: &[elf::GnuPropertyType], names: &[&str]) -> Result<Agreed> {
         for object in self.objects {
             let bits = kinds.iter().fold(0, |bits, &kind| bits | object.contents.properties.get(kind));

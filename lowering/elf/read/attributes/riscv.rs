@@ -25,7 +25,7 @@ const PRIVILEGED: [u64; 3] = [8, 10, 12];
 const ATOMIC_ABI: u64 = 14;
 const X3_USAGE: u64 = 16;
 
-/// The mapping of atomics that goes with either of the others.
+/// The atomics ABI that is compatible with both of the others, A6C and A7.
 const A6S: u64 = 2;
 
 #[derive(Default)]

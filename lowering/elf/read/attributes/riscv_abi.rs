@@ -27,7 +27,7 @@ pub fn flags(arch: Arch, abi: &str) -> Option<FileFlags> {
 pub fn agree(all: &Declarations<'_, '_>) -> Result<Agreed> {
     let abis = abis(all.arch);
     let abi_of = |flags: FileFlags| (flags.0 & ABI_BITS) as usize / 2;
-    // Data made by objcopy states no ABI, and the producer of a neutral object answers for its own.
+    // Skip data-only objects, such as objcopy's, which state no ABI, and neutral objects, whose producer picks the ABI.
     let has_abi = |object: &&Object<'_>| object.file.origin != Origin::Neutral && object.has_code();
     let objects = all.objects.iter().filter(has_abi).map(|object| (object.file, object.flags));
     let libraries = all.libraries.iter().filter(|library| !library.is_import_stub());
