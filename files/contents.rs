@@ -9,7 +9,7 @@ use memmap2::Mmap;
 /// A smaller file is read: that is as fast, and a process may hold only so many mappings.
 const SMALLEST_MAPPED: u64 = 16 << 10;
 
-/// What one thread reads, or gives back to the system, at a time.
+/// How many bytes one thread reads, or gives back to the system, at a time.
 #[cfg(unix)]
 pub const PART: usize = 4 << 20;
 
@@ -17,7 +17,7 @@ pub enum Contents {
     /// The mapping, and the file's metadata when it was made.
     Mapped(Mmap, Metadata),
     Read(Vec<u8>),
-    /// Into pages of its own.
+    /// A large file, read by several threads into an anonymous mapping.
     #[cfg(unix)]
     ReadInParts(memmap2::MmapMut),
 }
@@ -30,7 +30,7 @@ impl Contents {
         let metadata = file.metadata()?;
         let size = if metadata.is_file() { metadata.len() } else { 0 };
         if size >= SMALLEST_MAPPED && may_map() {
-            // SAFETY: whoever made the `Mapping` that allows this answers for the file's not changing.
+            // SAFETY: the caller of the unsafe `Mapping::new` has promised that the file does not change.
             if let Ok(map) = unsafe { Mmap::map(&file) } {
                 return Ok(Self::Mapped(map, metadata));
             }
@@ -53,7 +53,7 @@ impl Contents {
         }
     }
 
-    /// Whether the bytes may have changed since they were mapped. Only a cut that takes whole pages raises a signal.
+    /// Whether a mapped file was written since it was mapped. Only truncation by whole pages would raise `SIGBUS`.
     pub fn has_changed(&self, path: &Path) -> bool {
         let Self::Mapped(_, then) = self else { return false };
         path.metadata().is_ok_and(|now| {
@@ -62,7 +62,7 @@ impl Contents {
     }
 }
 
-/// Copying and the first touch of fresh memory are the whole cost, and every thread can share them.
+/// Reads a large file on all threads, which share the cost of copying and of faulting in fresh memory.
 #[cfg(unix)]
 fn read_in_parts(file: &File, size: usize) -> io::Result<memmap2::MmapMut> {
     use std::os::unix::fs::FileExt;
@@ -78,7 +78,7 @@ fn read_in_parts(file: &File, size: usize) -> io::Result<memmap2::MmapMut> {
     Ok(bytes)
 }
 
-/// A file that was replaced under its name keeps its old bytes.
+/// Whether both describe the same file. If another was renamed over the path, the mapping keeps the old bytes.
 #[cfg(unix)]
 fn is_one_file(a: &Metadata, b: &Metadata) -> bool {
     use std::os::unix::fs::MetadataExt;

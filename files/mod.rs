@@ -23,7 +23,7 @@ use crate::model::error::{Error, problem};
 /// The path that stands for standard output. The library does not print, so it hands such a product back.
 pub const STANDARD_OUTPUT: &str = "-";
 
-/// These name what the process has open, which may be a plain file.
+/// Paths that name the process's open descriptors, which may lead to plain files.
 const DESCRIPTORS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
 
 pub fn size(path: &Path) -> Option<u64> {
@@ -38,7 +38,7 @@ pub fn absolute(path: &Path) -> PathBuf {
     std::path::absolute(path).unwrap_or_else(|_| path.into())
 }
 
-/// In seconds since 1970; 0 if it is not known.
+/// The time of the last change, in seconds since 1970; 0 if it is not known.
 pub fn modified(path: &Path) -> u64 {
     let time = path.metadata().and_then(|metadata| metadata.modified()).ok();
     time.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok()).map_or(0, |age| age.as_secs())
@@ -59,7 +59,7 @@ pub fn is_descriptor(path: &Path) -> bool {
 
 /// Whether the path names a device, a pipe or a descriptor, which is written to and never replaced.
 fn is_stream(path: &Path) -> bool {
-    // Windows tells nothing about `NUL`, but spells it out as `\\.\NUL`.
+    // Windows has no metadata for a device such as `NUL`, but makes its absolute path `\\.\NUL`.
     let is_device =
         |part: Component<'_>| matches!(part, Component::Prefix(it) if matches!(it.kind(), Prefix::DeviceNS(_)));
     DESCRIPTORS.iter().any(|name| path.starts_with(name))
@@ -67,7 +67,7 @@ fn is_stream(path: &Path) -> bool {
         || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
-/// The path of a product that lies beside the output. Nothing lies beside standard output or a device.
+/// The path of a companion file, which `name` derives from the output's. Standard output and devices have none.
 pub fn beside(output: &Path, name: impl FnOnce(&Path) -> PathBuf) -> Option<PathBuf> {
     (output != STANDARD_OUTPUT && !is_stream(output)).then(|| name(output))
 }
@@ -102,7 +102,7 @@ fn unreadable(path: &Path, source: io::Error) -> Error {
     match source.kind() {
         NotFound => Error::input(path.display(), problem!("no such file", "check the path")),
         UnexpectedEof => changed(path),
-        // Each system has another answer for this.
+        // Systems differ in the error that they give for reading a directory.
         _ if path.is_dir() => Error::input(path.display(), problem!("it is a directory", "name a file")),
         NotADirectory | InvalidFilename | InvalidInput => Error::input(path.display(), source),
         _ => Error::Io { path: path.into(), source },

@@ -1,4 +1,4 @@
-//! What a link reads, kept for a carrier; and the same files served again, to a link that reads no disk.
+//! Records the files that a link reads, for a carrier, and replays them to a link that reads no disk.
 //!
 //! A carrier knows a file by its name alone. Where files of one name differ, it holds one for each time that the name
 //! was read, in order. A link that is recorded or replayed therefore opens its files one after another.
@@ -38,7 +38,7 @@ struct Reads {
 struct Search {
     /// What followed `-l`.
     library: OsString,
-    /// The file names that it stands for, best first.
+    /// The file names that the search tries, best first.
     names: Vec<OsString>,
     found: PathBuf,
 }
@@ -57,7 +57,7 @@ impl Recording {
         lock(&self.0).searches.push(Search { library: library.into(), names: names.into(), found: found.into() });
     }
 
-    /// The file that `-l` found, if it would find another among all those that were read.
+    /// The name of the file that `-l` found, if a replay, which sees all files in one folder, would find another first.
     pub fn shadowed(&self, library: &str) -> Option<String> {
         let reads = lock(&self.0);
         let search = reads.searches.iter().find(|search| search.library == library)?;
@@ -78,7 +78,7 @@ impl Recording {
 }
 
 pub struct Replay {
-    /// For each name, the files still to be read. The last of them answers any number of times.
+    /// For each name, the files still to be read. The last is served for every further read.
     waiting: Mutex<HashMap<String, VecDeque<Arc<Vec<u8>>>>>,
     /// The size of the largest product that the carrier has room for.
     pub room: u64,
@@ -99,7 +99,7 @@ impl Replay {
         lock(&self.waiting).keys().map(Into::into).collect()
     }
 
-    /// The bytes, and a path that tells them from others of their name.
+    /// The next file of this name: a path that tells it from others of the name, and its bytes.
     pub fn read(&self, path: &Path) -> Result<(PathBuf, Arc<Vec<u8>>)> {
         let (name, mut waiting) = (bare_name(path)?, lock(&self.waiting));
         let next = waiting.get_mut(name).and_then(|files| match files.len() {

@@ -1,4 +1,4 @@
-//! Where a link's files come from. Only the store asks, so no phase of a link knows which it is.
+//! Where a link's files come from. Only `Store` looks at this, so no phase of a link depends on it.
 
 use std::ffi::OsString;
 use std::path::Path;

@@ -64,7 +64,7 @@ impl Staged {
         staged.write_at(0, bytes).map(|()| staged)
     }
 
-    /// The file that would be left behind if the process were to end at once.
+    /// The temporary file that would be left behind if the process were killed.
     pub(super) fn temporary_path(&self) -> Option<&Path> {
         if let Body::Temporary(file) = &self.body { file.name() } else { None }
     }
@@ -96,7 +96,7 @@ impl Staged {
     }
 }
 
-/// Makes room for a size that an input states, without ending the process if there is none.
+/// Reserves capacity for a size that an input states. Running out of memory gives an error, and no abort.
 pub fn reserve(buffer: &mut Vec<u8>, size: u64) -> Result<()> {
     let refused = || Error::Io { path: format!("{size} bytes").into(), source: io::ErrorKind::OutOfMemory.into() };
     buffer.try_reserve(usize::try_from(size).map_err(|_| refused())?).map_err(|_| refused())

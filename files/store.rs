@@ -19,7 +19,7 @@ use crate::model::error::{Error, Result};
 /// Linux lets a process hold 65,530 mappings by default, and the threads and the allocator need some too.
 const MOST_MAPPED: usize = 60_000;
 
-/// The names in a folder, by their spelling in lower case.
+/// Maps each name in a folder, in lower case, to its real spelling.
 type Spellings = HashMap<OsString, OsString>;
 
 /// Owns the bytes that a link borrows, until it ends.
@@ -27,9 +27,10 @@ type Spellings = HashMap<OsString, OsString>;
 pub struct Store {
     source: Source,
     opened: boxcar::Vec<(PathBuf, Contents)>,
-    /// Each path's place in `opened`. A file is read once, so that even a pipe gives the same bytes every time.
+    /// Each path's index in `opened`. A file is read once, so that even a pipe gives the same bytes every time.
     places: Mutex<HashMap<OsString, usize>>,
     folders: Mutex<HashMap<PathBuf, Spellings>>,
+    /// Inputs that were given in memory, and bytes that the link made.
     held: boxcar::Vec<(PathBuf, Arc<Vec<u8>>)>,
     texts: boxcar::Vec<String>,
     mapping: Option<Mapping>,
@@ -103,7 +104,7 @@ impl Store {
         spellings.get(&wanted).map(|name| path.with_file_name(name))
     }
 
-    /// What a folder holds, unless it cannot be listed. One that is not there holds nothing.
+    /// The names in a folder, or `None` if it cannot be listed. A folder that does not exist is empty.
     pub fn names_in(&self, folder: &Path) -> Option<Vec<OsString>> {
         self.source.names_in(folder)
     }
@@ -116,7 +117,8 @@ impl Store {
         }
     }
 
-    /// Opens a candidate of a search, unless it cannot be read or does not fit. A carrier holds none that is passed over.
+    /// Opens a candidate of a search, if it can be read and `fits` accepts it. A rejected file is not recorded for a
+    /// carrier.
     pub fn open_if(&self, path: &Path, fits: impl Fn(&[u8]) -> bool) -> Option<(&Path, &[u8])> {
         if matches!(self.source, Source::Recording(_)) && !fits(&self.peek(path).ok()?) {
             return None;
@@ -147,7 +149,7 @@ impl Store {
         }))
     }
 
-    /// Starts a product, and tells the mapping's owner of any unfinished file.
+    /// Starts a product, and passes its temporary file's path to `Mapping::on_temporary`.
     pub fn stage(&self, path: &Path, size: u64, executable: bool, destination: Destination) -> Result<Staged> {
         if matches!(&self.source, Source::Replay(replay, _) if size > replay.room) {
             return Err(Error::input(path.display(), "it is larger than the carrier that should hold it"));
@@ -169,7 +171,7 @@ impl Store {
         let opened = self.opened.iter().map(|(_, file)| file);
         let mapped: Vec<_> = opened.filter(|(_, contents)| matches!(contents, Contents::Mapped(..))).collect();
         let changed_path = |(path, contents): &&(PathBuf, Contents)| contents.has_changed(path).then(|| path.clone());
-        // A few are not worth waking other threads for.
+        // Checking a few files is not worth waking other threads.
         let first = match mapped.len() {
             ..64 => mapped.iter().filter_map(changed_path).min(),
             _ => mapped.par_iter().filter_map(changed_path).min(),
@@ -217,7 +219,7 @@ impl Store {
 }
 
 impl Drop for Store {
-    /// Unmapping goes page by page, and one mapping at a time. Giving the pages back first can use every thread.
+    /// `munmap` frees pages on one thread. Releasing them first with `madvise` can use every thread.
     #[allow(unsafe_code)]
     fn drop(&mut self) {
         #[cfg(target_os = "linux")]
@@ -228,7 +230,8 @@ impl Drop for Store {
                 _ => None,
             });
             let parts: Vec<_> = maps.flat_map(|map| (0..map.len()).step_by(PART).map(move |at| (map, at))).collect();
-            // Reading arguments drops a store too, before the caller has made its pool.
+            // Parsing arguments drops a store too, and must not start rayon's global pool before the caller has set it
+            // up.
             if parts.is_empty() {
                 return;
             }

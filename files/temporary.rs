@@ -8,10 +8,10 @@ use tempfile::{NamedTempFile, TempPath};
 
 use crate::model::error::{Error, Result};
 
-/// Dropping it removes it.
+/// A product's file until it is renamed into place. Dropping the value removes the file.
 pub struct Temporary {
     file: File,
-    /// Linux can make a file with no name, which leaves nothing behind even if the process is killed.
+    /// `None` for Linux's `O_TMPFILE`, a file with no name, which leaves nothing behind even if the process is killed.
     name: Option<TempPath>,
 }
 
@@ -40,7 +40,7 @@ impl Temporary {
         std::os::unix::fs::FileExt::write_all_at(&self.file, bytes, offset)
     }
 
-    /// Any number of threads may write at once: each write states its offset, and none uses the cursor that it moves.
+    /// Any number of threads may write at once: `seek_write` moves the file's cursor, but no write depends on it.
     #[cfg(windows)]
     pub fn write_at(&self, mut offset: u64, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
@@ -66,11 +66,11 @@ impl Temporary {
     }
 }
 
-/// Puts each file at its path, in order. If one cannot be, those before it are taken back.
+/// Renames each file to its path, in order. If one fails, the earlier paths get their old contents back.
 pub fn replace_all(files: Vec<(PathBuf, Temporary)>) -> Result<()> {
     let (count, mut replaced) = (files.len(), Vec::<(PathBuf, _)>::new());
     for (path, file) in files {
-        // No step comes after the last, so it is never taken back.
+        // Nothing can fail after the last rename, so that path needs no backup.
         let earlier = if replaced.len() + 1 == count { Ok(None) } else { keep_earlier(&path) };
         match earlier.and_then(|earlier| file.replace(&path).map(|()| earlier)) {
             Ok(earlier) => replaced.push((path, earlier)),
@@ -83,7 +83,7 @@ pub fn replace_all(files: Vec<(PathBuf, Temporary)>) -> Result<()> {
     Ok(())
 }
 
-/// Keeps what a path holds under a second name, unless it holds nothing.
+/// Backs up the file at a path under a temporary name. `None` if there is no such file.
 fn keep_earlier(path: &Path) -> io::Result<Option<TempPath>> {
     let linked = with_new_name(path, |name| fs::hard_link(path, name)).map(NamedTempFile::into_temp_path);
     // Not every file system has hard links.
@@ -93,7 +93,7 @@ fn keep_earlier(path: &Path) -> io::Result<Option<TempPath>> {
     }
 }
 
-/// Any error is dropped: the link has already failed, and that is the one to report.
+/// Undoes a replacement. Errors are ignored, since the failure that led here is the one to report.
 fn restore(path: &Path, earlier: Option<TempPath>) {
     match earlier {
         Some(kept) => _ = kept.persist(path),
@@ -101,7 +101,7 @@ fn restore(path: &Path, earlier: Option<TempPath>) {
     }
 }
 
-/// The copy keeps the time too, by which a build tool judges it.
+/// Copies a file to a temporary name, with its modification time, by which build tools judge it.
 fn copy_beside(path: &Path) -> io::Result<TempPath> {
     let mut original = File::open(path)?;
     let metadata = original.metadata()?;
@@ -146,7 +146,8 @@ mod nameless {
 
     use super::{File, Path, PathBuf, io};
 
-    /// Not every file system has such files, and naming one needs `/proc`.
+    /// Opens an `O_TMPFILE`. Gives `None` if the file system lacks those, or if `/proc`, which `link` needs, is
+    /// missing.
     pub fn create(folder: &Path, mode: u32) -> Option<File> {
         let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
         let file = File::from(rustix::fs::open(folder, flags, Mode::from(mode)).ok()?);

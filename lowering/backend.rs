@@ -11,7 +11,7 @@ pub struct Backend {
     /// Refuses, or warns of, each setting that the format does not honour. No input has been opened yet.
     pub answer_settings: fn(&mut Job<'_>) -> Result<()>,
     pub conventions: fn(&Plan) -> Conventions,
-    /// Does what had to wait until the inputs had settled the target, for every kind of output.
+    /// The format's checks and set-up that need the settled target. It is called for every kind of output.
     pub accept_target: for<'a> fn(&Job<'a>, &mut Inputs<'a>) -> Result<()>,
     /// For `-k static`: refuses any file that is not an object for the target.
     pub check_members: for<'a> fn(&Job<'a>, &[File<'a>]) -> Result<()>,
@@ -22,10 +22,10 @@ pub struct Backend {
     pub link: for<'a> fn(&mut Job<'a>, Inputs<'a>, &Conventions) -> Result<()>,
 }
 
-/// What a format makes of `-k object`. A neutral object that is the only input needs no link: lowered, it is the output.
+/// How a format handles `-k object`. If the only input is a neutral object, its lowered bytes can be the output.
 pub enum Relocatable {
-    /// Any other inputs are refused.
+    /// Only a lone neutral object is accepted.
     LoneNeutralOnly,
-    /// Any other inputs are linked. So is a lone neutral object, unless this says that the plan asks nothing more of it.
+    /// The inputs are linked. A lone neutral object skips the link if `is_plain` says that no setting would change it.
     Linked { is_plain: fn(&Plan) -> bool },
 }

@@ -1,8 +1,8 @@
 //! Constant time: the mark that an object carries, and the two cells that tell a runtime about it.
 //!
 //! A format passes its definitions through `is_mark` and `refuse_global`, its objects through `spread`, and then
-//! defines the `cells`. Where a marked object's function gives way to another object's copy, it marks that copy. It
-//! leaves marked code unrelaxed, and tells `Map::rewrite` of what it had to change.
+//! defines the `cells`. Where a marked object's function gives way to another object's copy, the format marks that
+//! copy. The format leaves marked code unrelaxed, and tells `Map::rewrite` of what it had to change.
 
 use std::fmt::Display;
 use std::path::Path;
@@ -17,10 +17,10 @@ use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 use crate::model::names::text;
 use crate::model::target::Kind;
 
-/// Spelled so in every format: it takes no underscore where C names do.
+/// The mark's symbol. It is spelled so in every format, even where C names get a leading underscore.
 pub const MARK: &str = "__mach_needs_dit";
 
-/// Their C names. The first says that an object is marked; the second, that the mode was demanded.
+/// The cells' C names. The first is 1 if an object is marked, and the second if `--require-timing-mode` was given.
 pub const CELLS: [&str; 2] = ["__mach_dit_required", "__mach_timing_mode_required"];
 
 /// One hidden, read-only byte, which garbage collection keeps.
@@ -29,7 +29,7 @@ pub struct Cell {
     pub bytes: &'static [u8; 1],
 }
 
-/// A quick test of the bytes that a name starts with.
+/// A quick test for whether a name could be the mark or a cell.
 #[inline]
 pub fn may_be_reserved(name: &[u8]) -> bool {
     name.starts_with(b"__mach_")
@@ -57,8 +57,9 @@ pub fn refuse_global(file: impl Display, name: &[u8]) -> Result<()> {
 
 /// Extends each mark to the whole of its Rust crate, and tells the job of every object that is then marked.
 ///
-/// rustc cuts a crate into codegen units as it pleases, and the mark lands in one. Nothing need refer to that one, so it
-/// counts even if it stays in its archive. `objects` are those that the link has taken, of all its `files`.
+/// rustc cuts a crate into codegen units as it pleases, and the mark lands in just one. Nothing need refer to that
+/// unit, so its mark counts even if it is not extracted. `files` are all the inputs, and `objects` those that joined
+/// the link.
 pub fn spread<'a, 'o>(job: &mut Job<'_>, files: &[File<'a>], objects: impl Iterator<Item = (File<'a>, &'o mut bool)>) {
     let objects: Vec<_> = objects.map(|(file, is_marked)| (file, Crate::of(file), is_marked)).collect();
     let units = || objects.iter().filter_map(|(file, home, is_marked)| Some((file, (*home)?, **is_marked)));

@@ -14,7 +14,7 @@ use crate::model::target::{Format, Kind};
 /// Links, on the threads of the caller's pool.
 pub fn run(plan: &Plan, store: &Store, destination: Destination) -> Result<Report> {
     let outcome = link(plan, store, destination);
-    // An input that changed is the cause of whatever else went wrong.
+    // If an input changed during the link, report that, as the likely cause of any other error.
     store.check_unchanged().and(outcome)
 }
 
@@ -81,7 +81,7 @@ fn backend(format: Format) -> &'static Backend {
     }
 }
 
-/// Each input also gets an empty rule, so that make goes on when one has been deleted.
+/// The dependency file. Each input also gets an empty rule, so that make goes on when an input has been deleted.
 fn make_rule(output: &Path, inputs: &[&Path]) -> Result<Vec<u8>> {
     let inputs = inputs.iter().map(|input| make_word(input)).collect::<Result<Vec<_>>>()?;
     let mut rule = make_word(output)?;
@@ -101,7 +101,7 @@ fn make_word(path: &Path) -> Result<Vec<u8>> {
                 let problem = problem!("a dependency file cannot hold this name", "rename it");
                 return Err(Error::input(path.display(), problem));
             }
-            // Backslashes are themselves, except before a blank.
+            // make reads backslashes literally, except before a blank, where they have to be doubled.
             b' ' | b'\t' => word.extend(std::iter::repeat_n(b'\\', backslashes + 1)),
             b'#' => word.push(b'\\'),
             b'$' => word.push(b'$'),

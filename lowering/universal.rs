@@ -27,7 +27,7 @@ fn choose<Part: FatArch>(bytes: &[u8], arch: Arch) -> Result<&[u8], Problem> {
             (macho::CPU_TYPE_X86_64, Arch::X86_64) | (macho::CPU_TYPE_ARM64, Arch::Aarch64)
         )
     };
-    // The lowest subtype is the one that every such processor runs.
+    // Of several slices for the architecture, the lowest subtype runs on every such processor.
     let parts = MachOFatFile::<Part>::parse(bytes).map_err(damaged)?.arches().iter();
     let part = parts.filter(is_wanted).min_by_key(|part| part.cpusubtype().0 as u8);
     part.ok_or_else(|| problem!("it holds nothing for {arch}", "rebuild it for {arch}"))?.data(bytes).map_err(damaged)

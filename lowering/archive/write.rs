@@ -16,7 +16,7 @@ pub struct Member<'a> {
     pub bytes: &'a [u8],
 }
 
-/// Is given the name of each symbol that a member defines.
+/// A callback for the name of each symbol that a member defines.
 pub type Each<'e> = &'e mut dyn FnMut(&[u8]) -> io::Result<()>;
 
 /// A format's way to find what a member defines. The archive crate's own reader panics on a damaged name, and leaves a
@@ -24,10 +24,10 @@ pub type Each<'e> = &'e mut dyn FnMut(&[u8]) -> io::Result<()>;
 pub struct Indexer(ObjectReader);
 
 impl Indexer {
-    /// For the formats whose global symbols the `object` crate reports as they are to be listed.
+    /// The indexer for formats whose index lists just the defined globals that the `object` crate reports.
     pub const GLOBALS: Self = Self::new(defined_globals);
 
-    /// `definitions` returns whether the bytes are an object.
+    /// `definitions` passes each name to its callback, and returns whether the bytes are an object.
     pub const fn new(definitions: fn(&[u8], Each<'_>) -> io::Result<bool>) -> Self {
         Self(ObjectReader { get_symbols: definitions, ..DEFAULT_OBJECT_READER })
     }
@@ -58,7 +58,7 @@ pub fn write(members: &[Member<'_>], target: Target, indexer: &'static Indexer) 
     Ok(archive)
 }
 
-/// The writer's own errors do not say which member is at fault.
+/// Checks a member's name and symbols beforehand, since the archive crate's errors do not say which member is at fault.
 fn checked<'a>(index: usize, member: &Member<'a>, reader: &'static ObjectReader) -> Result<NewArchiveMember<'a>> {
     let (name, length) = (text(&member.name), member.name.len());
     if name.is_empty() || name.contains(['/', '\n', '\0']) {
@@ -66,8 +66,8 @@ fn checked<'a>(index: usize, member: &Member<'a>, reader: &'static ObjectReader)
     }
     (reader.get_symbols)(member.bytes, &mut |_| Ok(()))
         .map_err(|error| Error::input(&name, problem!("{error}", "rebuild it")))?;
-    // The crate takes only UTF-8, and pads it by characters, so any name but ASCII is put in afterwards. Equal long
-    // names share their place, so each stand-in has a number.
+    // The archive crate takes only UTF-8 and pads by characters, so a name that is not ASCII gets a placeholder, which
+    // `write` overwrites. Equal long names would share one entry, so each placeholder holds the member's index.
     let name = if name.is_ascii() { name.into() } else { format!("{index:*<length$}")[..length].to_owned() };
     Ok(NewArchiveMember::new(member.bytes, reader, name))
 }

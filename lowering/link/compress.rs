@@ -1,4 +1,4 @@
-//! Compresses sections a shard at a time, so that no plain section is ever held whole.
+//! Compresses sections a shard at a time, so that no section is ever held whole before compression.
 
 use super::pack::{Member, Run, runs};
 use super::parallel::try_map_with;
@@ -6,7 +6,7 @@ use crate::dwarf::compress::{Compression, Compressor, SHARD_SIZE, join};
 use crate::files::reserve;
 use crate::model::error::{Error, Result};
 
-/// The stream of each section, in parts. `write` appends a run of the section with that index.
+/// Each section's compressed stream, in parts. `write` appends one run of the section with that index, uncompressed.
 pub fn streams(
     method: Compression,
     sections: &[&[Member]],

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::ids::{AtomId, PerAtom};
 
-/// With this much work waiting, a thread offers half of it to the others, unless they have enough.
+/// A thread with this many atoms to visit hands half to a new task, unless a task is already waiting for a thread.
 const SHARE_AT: usize = 8;
 
 pub struct Live(PerAtom<AtomicBool>);
@@ -15,7 +15,8 @@ impl Live {
         Self(PerAtom::new(counts, || AtomicBool::new(true)))
     }
 
-    /// Keeps what can be reached. `roots` names some roots for each seed, and `edges` what an atom keeps alive.
+    /// Marks the reachable atoms. `roots` marks roots, and is called in parallel for each number below `seeds`. `edges`
+    /// marks what an atom keeps alive.
     pub fn reachable(
         counts: impl Iterator<Item = usize>,
         seeds: usize,
@@ -46,7 +47,7 @@ impl Live {
 /// One thread's share of the marking.
 pub struct Marker<'s> {
     live: &'s Live,
-    /// The shares that no thread has begun.
+    /// How many tasks have been spawned and not yet started.
     offered: &'s AtomicUsize,
     waiting: Vec<AtomId>,
 }

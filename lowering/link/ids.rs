@@ -43,7 +43,8 @@ pub struct AtomId {
     pub index: u32,
 }
 
-/// The methods by which a format's program finds an atom, given its `objects` and the field of each that lists them.
+/// Defines a format's `Program::atom` and its kin, given the types of an object and an atom, and the object's field
+/// that lists its atoms.
 macro_rules! atom_accessors {
     ($object:ty, $atom:ty, $($atoms:ident).+) => {
         #[inline]

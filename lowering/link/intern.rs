@@ -1,8 +1,8 @@
 //! Finds equal byte strings, on many threads, with the answer that one thread would give.
 //!
-//! Every string that is given gets the next number, and the answer for it is the number of the first string equal
-//! to it. Strings are sorted by hash into shards; a shard belongs to one thread at a time and sees its strings in
-//! order. So nothing is locked, and "first" means what it says.
+//! Every string that is given gets the next number, and the answer for it is the number of the first string equal to
+//! it. Strings are sorted by hash into shards; a shard belongs to one thread at a time and sees its strings in input
+//! order. So nothing is locked, and "first" is first in input order, however many threads there are.
 
 use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
@@ -16,13 +16,13 @@ use super::parallel::cut;
 use crate::model::error::{Error, Result, problem};
 
 const SHARDS: usize = 32;
-/// The strings that one task hashes.
+/// How many strings one task hashes.
 const BATCH: usize = 1 << 12;
-/// The strings that are entered together, for each thread: few enough that they are still in cache when they are
-/// compared.
+/// How many strings, for each thread, are hashed and then entered in one round: few enough that they are still in cache
+/// when they are compared.
 const ROUND: usize = 1 << 13;
-/// The most strings that a shard makes room for before it knows how many of them differ. Growing through the smaller
-/// sizes would leave the heap full of holes that no later array fits.
+/// The most entries that a shard's table reserves before it is known how many strings are distinct. Growing through the
+/// smaller sizes would leave the heap full of holes that no later array fits.
 const FIRST_ROOM: usize = 3 << 10;
 
 #[derive(Clone, Copy, Default)]
@@ -60,7 +60,7 @@ struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    /// There are at most `BATCH` strings, and the first has this number.
+    /// `strings` are at most `BATCH`, and are numbered from `first`.
     fn new(strings: impl Iterator<Item = &'a [u8]> + Clone, first: u32) -> Self {
         let (mut hashes, mut starts) = ([(0, 0); BATCH], [0; SHARDS + 1]);
         for (bytes, hashed) in strings.clone().zip(&mut hashes) {
@@ -114,7 +114,8 @@ impl<'a> Interner<'a> {
         let hash_round =
             |round| -> Vec<_> { cut(round, BATCH).collect::<Vec<_>>().into_par_iter().map(batch).collect() };
         let repeat = |number: u32, first| firsts[number as usize - base].store(first, Relaxed);
-        // Each round is hashed while the one before is entered, so that no thread waits for the other's last task.
+        // Each round is hashed while the round before is entered in the tables, so that no thread idles between the
+        // two.
         let mut rounds = cut(0..total, ROUND * rayon::current_num_threads()).map(hash_round);
         let mut batches = rounds.next();
         while let Some(hashed) = batches {
@@ -123,7 +124,8 @@ impl<'a> Interner<'a> {
         Ok(firsts.into_iter().map(AtomicU32::into_inner).collect())
     }
 
-    /// `repeat` gets the number of each string that is known already, and that of the first.
+    /// Adds strings to the shards' tables. For each duplicate, calls `repeat` with its number and its first
+    /// occurrence's.
     fn enter(&mut self, batches: Vec<Batch<'a>>, repeat: impl Fn(u32, u32) + Sync) {
         let shards_per_task = if batches.len() == 1 { SHARDS } else { 1 };
         self.shards.par_iter_mut().enumerate().with_min_len(shards_per_task).for_each(|(shard, table)| {
@@ -145,7 +147,7 @@ impl<'a> Interner<'a> {
     }
 }
 
-/// The list, and the index within it, of each of these numbers.
+/// Turns each string's number into its list and its index there. `starts` gives each list's first number.
 fn places(starts: &[usize], numbers: Range<usize>) -> impl Iterator<Item = (usize, usize)> + Clone {
     let mut list = starts.partition_point(|&start| start <= numbers.start) - 1;
     numbers.map(move |number| {

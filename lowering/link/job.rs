@@ -1,4 +1,4 @@
-//! One run of a link: what it was asked, and what it has to show so far.
+//! One run of a link: its plan, and its warnings and products so far.
 
 use std::fmt::Display;
 use std::path::Path;
@@ -16,9 +16,9 @@ use crate::model::target::Target;
 /// What a finished link hands back.
 #[derive(Default)]
 pub struct Report {
-    /// What did not go to a file: the output, then its companions, each with the path that the plan gave it.
+    /// The products that are held in memory: the output, then its companions, each with the path that the plan gave it.
     pub products: Vec<Product>,
-    /// The rest: whole, but not yet in their places.
+    /// The products for the disk: complete, but not yet renamed to their paths.
     pub staged: Vec<Staged>,
     pub protected: Protected,
     pub warnings: Vec<Warning>,
@@ -32,7 +32,7 @@ pub struct Report {
 pub struct Job<'a> {
     pub plan: &'a Plan,
     pub store: &'a Store,
-    /// The plan's, until the inputs have settled what that left open.
+    /// Starts as the plan's target. Loading replaces it if the architecture is to be inferred from the inputs.
     pub target: Target,
     pub forecast: Forecast<'a>,
     destination: Destination,
@@ -56,7 +56,7 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// Forgets what was said and made so far, for a second attempt.
+    /// Discards the warnings and products so far, for a second attempt after a wrong forecast.
     pub fn restarted(self) -> Self {
         Self { target: self.target, forecast: self.forecast, ..Self::new(self.plan, self.store, self.destination) }
     }
@@ -84,7 +84,7 @@ impl<'a> Job<'a> {
         self.report.times.push((phase, now - std::mem::replace(&mut self.lap_start, now)));
     }
 
-    /// Reports an error that the settings let pass.
+    /// Reports an error as a warning, because the settings let it pass.
     pub fn tolerate(&mut self, error: Error) {
         self.warn(error.diagnostic().kind, error.problem());
     }
@@ -105,7 +105,7 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// Adds a line to what the plan asked to be listed.
+    /// Adds a line to `Report::listing`.
     pub fn list(&mut self, line: impl Display) {
         self.report.listing += &printable(line.to_string());
         self.report.listing.push('\n');

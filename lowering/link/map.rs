@@ -40,7 +40,7 @@ impl<'a> Map<'a> {
         self.line(address, size, 0, text(name));
     }
 
-    /// Something else about the last section.
+    /// Adds an indented line under the last section.
     pub fn note(&mut self, address: u64, size: u64, what: &str) {
         self.line(address, size, 1, what);
     }
@@ -49,7 +49,7 @@ impl<'a> Map<'a> {
         self.line(address, size, 1, format_args!("{file}:({})", text(name)));
     }
 
-    /// An atom of the last section, which starts at `start`, and then the symbols that were defined in it.
+    /// Lists an atom under the last section, whose address is `start`, and then the symbols that the atom defines.
     pub fn member(&mut self, start: u64, member: &Member, file: impl Display, name: &[u8]) {
         self.atom(start + member.offset, member.size, file, name);
         let symbols = self.symbols.remove(&member.atom);
@@ -62,7 +62,7 @@ impl<'a> Map<'a> {
         symbols.into_iter().for_each(|(address, size, name)| self.line(address, size, 2, self.wording.symbol(name)));
     }
 
-    /// A change to marked code, beyond filling in a field, that the link could not do without.
+    /// Records a change that the link had to make to code marked as constant-time, beyond filling in a field.
     pub fn rewrite(&mut self, address: u64, site: impl Display, what: impl Display) {
         _ = writeln!(self.rewrites, "{address:016x} {}", printable(format!("{site}: {what}")));
     }

@@ -2,26 +2,26 @@
 
 use super::ids::{FileId, SymbolId};
 
-/// What a file has to do with a name.
+/// How a file refers to a global name, or defines it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// An undefined symbol, which extracts an archive member if that is the way to a definition.
+    /// A strong undefined symbol, which may extract an archive member.
     Needs,
-    /// The same, but a shared library's definition will not do. Only `extract::in_order` tells the two apart.
+    /// Like `Needs`, but a shared library's definition will not do. Only `extract::in_order` tells the two apart.
     NeedsDefined,
     /// Extracts nothing and defines nothing, as a weak reference does.
     Mentions,
-    /// Defines it for good: no member is extracted for it.
+    /// A strong definition: no member is extracted for the name.
     Defines,
-    /// The same, as a variable with a value.
+    /// A strong definition of a variable, for which a common symbol may extract the member.
     DefinesData,
-    /// Defines it, and gives way to any other definition.
+    /// A weak definition, which gives way to any other.
     DefinesWeakly,
-    /// Defines it as a variable that another file may give a value.
+    /// A common symbol: a variable that another file may initialise.
     Common,
-    /// Defines it as a shared library does: a member that comes earlier may still be extracted for it.
+    /// A shared library's definition: a member that comes earlier may still be extracted for the name.
     Provides,
-    /// The same, as a variable with a value.
+    /// A shared library's definition of an initialised variable, which can satisfy a common symbol.
     ProvidesData,
 }
 
@@ -41,6 +41,7 @@ impl Role {
 /// What decides whether a shared library is needed, besides its symbols.
 pub struct SharedLibrary<'a> {
     pub name: &'a [u8],
+    /// The library's `DT_NEEDED` names.
     pub needs: Vec<&'a [u8]>,
     pub is_as_needed: bool,
 }
@@ -76,14 +77,14 @@ impl<'a> Mentions<'a> {
     }
 }
 
-/// A file that has joined the link, named or extracted, as its format read it.
+/// A file that has joined the link, named or extracted, or a dormant library. `contents` is what its format read.
 pub struct Taken<T> {
     pub file: FileId,
     pub contents: T,
     /// The id of each of its mentions.
     pub symbols: Vec<SymbolId>,
     pub(super) roles: Vec<Role>,
-    /// Whether it is an as-needed shared library that has not been needed.
+    /// Whether it is a shared library that is `--as-needed` and not needed, or that only other libraries load.
     pub is_dormant: bool,
 }
 

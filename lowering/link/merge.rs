@@ -26,19 +26,19 @@ pub enum Unit {
 
 #[derive(Clone, Copy)]
 struct Fragment {
-    /// In the input atom.
+    /// The fragment's offset in the input atom.
     from: u32,
-    /// In the pool.
+    /// The offset in the pool of the copy that is kept.
     to: u32,
 }
 
-/// The input bytes that one entry of the guide covers.
+/// How many input bytes one entry of `Merged::guide` covers.
 const STRIDE: usize = 32;
 
 /// What became of one atom.
 pub struct Merged<'a> {
     bytes: &'a [u8],
-    /// In order, and then one more that starts at the atom's end.
+    /// In input order, and then a sentinel that starts at the atom's end.
     fragments: Vec<Fragment>,
     /// The fragment that holds every `STRIDE`th byte, so that a look-up takes constant time.
     guide: Vec<u32>,
@@ -70,7 +70,7 @@ pub fn merge<'a>(atoms: &[&'a [u8]], unit: Unit, align: u64) -> Result<Vec<Merge
         atom.size = end - atom.start;
     }
 
-    // A repeat's entry holds the place of the next new fragment, and is never read.
+    // Each fragment's offset in the pool. The entry of a duplicate is never read.
     let mut places = vec![0; firsts.len()];
     let parts = split(&mut places, numbers.windows(2).map(|pair| pair[1] - pair[0]));
     parts.into_par_iter().zip(&atoms).enumerate().for_each(|(index, (places, atom))| {

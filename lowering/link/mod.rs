@@ -3,9 +3,9 @@
 //! Each is a function from ids and closures to a value that later phases only read. A format's driver calls them
 //! in order and supplies what differs.
 //!
-//! `load` turns the plan into `inputs`. `extract` chooses the archive members, from each file's `mentions`; `names` gives
-//! each global name an id, and `winners` chooses its definition. `gc` is garbage collection, `slots` numbers the GOT and
-//! PLT entries, and `output` writes the file. `report`, `sites`, `map` and `trace` write what people read.
+//! `load` turns the plan into `inputs`. `extract` chooses the archive members, from each file's `mentions`; `names`
+//! gives each global name an id, and `winners` chooses its definition. `gc` is garbage collection, `slots` numbers the
+//! GOT and PLT entries, and `output` writes the file. `report`, `sites`, `map` and `trace` write what people read.
 
 pub mod compress;
 pub mod extract;

@@ -7,7 +7,7 @@ use super::intern::Interner;
 use super::parallel::split;
 use crate::model::error::Result;
 
-/// The mentions that are worth a task.
+/// The fewest mentions that are worth a parallel task.
 const GRAIN: usize = 1 << 13;
 
 /// Every global name of the link.
@@ -18,11 +18,11 @@ pub struct Names<'a> {
     names: Vec<&'a [u8]>,
 }
 
-/// Which mentions were the first of their names. An id is the count of those before it, which this gives from a
-/// table that is small enough to stay in cache.
+/// A bit set of the mentions that were the first of their names. A name's id is the number of bits before that of its
+/// first mention, and this table is small enough to stay in cache.
 #[derive(Default)]
 struct Firsts {
-    /// A bit for each of 32 mentions, and the count of bits in earlier words.
+    /// Each word has the bits of 32 mentions, and the number of set bits in earlier words.
     words: Vec<(u32, u32)>,
     mentions: usize,
     count: usize,
@@ -76,7 +76,7 @@ impl<'a> Names<'a> {
         Ok(self.intern(&[names])?.swap_remove(0))
     }
 
-    /// Has an id go by another's name in the output. `find` still knows it by the name that it was interned under.
+    /// Changes a symbol's name in the output. `find` still knows it by the name that it was interned under.
     pub fn respell(&mut self, id: SymbolId, name: &'a [u8]) {
         self.names[id.index()] = name;
     }

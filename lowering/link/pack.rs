@@ -11,7 +11,7 @@ pub struct Member {
     pub size: u64,
     /// Set by `pack`.
     pub offset: u64,
-    /// Members are packed in order of this, and otherwise as they are listed.
+    /// The sort key. Members with equal keys keep their order.
     pub order: u32,
     pub align: Align,
     /// How far past a multiple of its alignment it has to start.
@@ -19,9 +19,9 @@ pub struct Member {
 }
 
 impl Member {
-    /// The order of an atom that nothing ranks, which puts it after those that have a rank or a priority.
+    /// The `order` of an atom that nothing ranks, which puts it after the atoms with a rank or a priority.
     pub const UNRANKED: u32 = 1 << 30;
-    /// The order of an atom whose strings or constants may be merged. Each pool then gets its own, from here up.
+    /// The `order` of an atom whose strings or constants may be merged. Merging gives each pool an order from here up.
     pub const MERGEABLE: u32 = 1 << 31;
 
     pub fn new(atom: AtomId, size: u64, align: Align) -> Self {
@@ -40,7 +40,7 @@ pub struct Align(u8);
 impl Align {
     pub const BYTE: Self = Self(0);
 
-    /// The largest alignment that this number has; 0 states none.
+    /// The largest power of two that divides `number`. 0 gives an alignment of one byte.
     pub fn of(number: u64) -> Self {
         Self(number.max(1).trailing_zeros() as u8)
     }
@@ -49,7 +49,7 @@ impl Align {
         1 << self.0
     }
 
-    /// Saturates, so that a caller can check a limit once, at the end.
+    /// Rounds an offset up. It saturates, so that a caller can check a limit once, at the end.
     #[inline]
     pub fn up(self, offset: u64) -> u64 {
         offset.saturating_add(self.bytes() - 1) & !(self.bytes() - 1)

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::ids::running_totals;
 use crate::model::error::Result;
 
-/// The items that are worth a task, when each takes next to no time.
+/// The fewest items that are worth a task, when each takes next to no time.
 const GRAIN: usize = 1 << 14;
 
 /// Fills a table on all threads: the first touch of fresh memory costs more than the values do.
@@ -26,8 +26,8 @@ pub fn split<T>(mut all: &mut [T], lengths: impl Iterator<Item = usize>) -> Vec<
     lengths.filter_map(|length| all.split_off_mut(..length)).collect()
 }
 
-/// The items that are there, with room for `spare` more. rayon's own `collect` would hold them twice, and join them on
-/// one thread.
+/// Collects the `Some` values of `item` over `0..count`, with capacity for `spare` more. rayon's own `collect` would
+/// hold the values twice, and join them on one thread.
 pub fn gather<T: Default + Send>(count: usize, spare: usize, item: impl Fn(usize) -> Option<T> + Sync) -> Vec<T> {
     let part = |index: usize| (index * GRAIN..count.min((index + 1) * GRAIN)).filter_map(&item);
     let lengths: Vec<_> = (0..count.div_ceil(GRAIN)).into_par_iter().map(|index| part(index).count()).collect();

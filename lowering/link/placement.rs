@@ -14,9 +14,9 @@ const NONE: u32 = u32::MAX;
 /// Where an atom went.
 #[derive(Clone, Copy)]
 pub struct Placement {
-    /// In the section. For a merged atom, where its pool starts.
+    /// The offset in the output section. For a merged atom, the offset of its pool.
     pub offset: u64,
-    /// Past the end of the list, for an atom that is not in the output.
+    /// For an atom that is not in the output, `NONE`, which indexes no section.
     pub section: SectionId,
     /// An index in `Placements::merged`, or `NONE`.
     merged: u32,
@@ -39,7 +39,7 @@ impl<'a> Placements<'a> {
         self.atoms[atom] = Placement { offset, section, merged: NONE };
     }
 
-    /// Places a section's packed members. `merged` says what became of the last of them.
+    /// Places a section's packed members. The merged members come last, and `merged` has an entry for each.
     pub(super) fn place_members(&mut self, section: SectionId, members: &[Member], merged: Vec<Merged<'a>>) {
         let (whole, pooled) = members.split_at(members.len() - merged.len());
         whole.iter().for_each(|member| self.place(member.atom, section, member.offset));

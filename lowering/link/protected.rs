@@ -19,7 +19,7 @@ pub struct Protected {
 struct Input {
     path: PathBuf,
     size: u64,
-    /// Whether the main output may take its place, as a newer form of the same thing.
+    /// Whether the main output may replace this input, as when an archive is updated in place.
     yields: bool,
 }
 
@@ -34,7 +34,8 @@ impl Protected {
         let input = |(path, bytes): (&Path, &[u8])| {
             let yields = match plan.kind {
                 Kind::Static => is_archive(bytes),
-                // An object holds all of its inputs. A search may have come upon a library's earlier self.
+                // A relocatable output contains its inputs, and `-l` may have found an earlier build of the shared
+                // library.
                 Kind::Object | Kind::Shared => !named.contains(path.as_os_str()) && is_native(bytes),
                 _ => false,
             };
@@ -46,7 +47,7 @@ impl Protected {
     /// Whether a product at this path would destroy what the link has read.
     pub fn would_lose(&self, path: &Path, is_main_output: bool) -> bool {
         let Some(size) = files::size(path) else { return false };
-        // The size spares thousands of inputs the system calls.
+        // Comparing sizes first avoids the system calls of `is_same` for thousands of inputs.
         let inputs = self.inputs.iter().filter(|input| input.size == size && !(input.yields && is_main_output));
         inputs.map(|input| &input.path).chain(&self.arguments).any(|input| files::is_same(input, path))
     }

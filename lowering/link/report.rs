@@ -10,9 +10,9 @@ use crate::model::names::{demangled, text};
 
 /// An error describes this many places for each symbol; it counts the rest.
 const PLACES_SHOWN: usize = 3;
-/// A place takes a search through its object's symbols and lines, so any symbols past these are only named.
+/// Describing a place searches its object's symbols and lines, so symbols past this many are only named.
 const SYMBOLS_PLACED: usize = 200;
-/// A suggestion takes a search through every name, so only this many symbols get one.
+/// A suggestion searches every name, so only this many symbols get one.
 const SYMBOLS_ADVISED: usize = 5;
 
 /// A symbol, and the places where it is at fault.
@@ -29,7 +29,7 @@ pub fn gather<'a, P>(places: impl IntoIterator<Item = (&'a [u8], P)>) -> Vec<Fin
     by_name.into_iter().map(|(name, places)| Finding { name, places, advice: None }).collect()
 }
 
-/// `advice` may be slow: it is called only for the first few.
+/// Adds advice to the first few findings only, since `advice` may be slow.
 pub fn advise<P>(findings: &mut [Finding<'_, P>], advice: impl Fn(&[u8]) -> Option<String>) {
     findings.iter_mut().take(SYMBOLS_ADVISED).for_each(|finding| finding.advice = advice(finding.name));
 }
@@ -46,7 +46,7 @@ pub fn refuse_undefined<'a, P>(
     if findings.is_empty() { Ok(()) } else { Err(undefined(wording, &findings, describe)) }
 }
 
-/// The same, for names that settings need. Each comes with the words for what needs it.
+/// Like `refuse_undefined`, for names that settings need. Each name comes with a description of the setting.
 pub fn refuse_missing<'a>(
     wording: Wording,
     needs: impl IntoIterator<Item = (&'a [u8], impl Display)>,
@@ -118,7 +118,7 @@ pub fn foreign(file: impl Display, found: impl Display, wanted: impl Display) ->
     Error::input(file, problem!("it is built for {found}, and the link is for {wanted}", "rebuild it for {wanted}"))
 }
 
-/// The error for a file that holds only a compiler's own form of code. `way_out` says how to compile it.
+/// The error for a file that holds only LTO code. `way_out` says how to compile it instead.
 pub fn only_lto(file: impl Display, way_out: &str) -> Error {
     Error::unsupported(problem!(
         "{file} holds only LTO code, and link-time optimisation is not supported",
@@ -131,7 +131,7 @@ pub fn only_lto(file: impl Display, way_out: &str) -> Error {
 pub fn near_miss<'a>(wording: Wording, missing: &[u8], mut defined: impl Iterator<Item = &'a [u8]>) -> Option<String> {
     let function = |name: &[u8]| demangled(name).split('(').next().map(str::to_owned);
     let wanted = function(missing)?;
-    // Demangling is slow, so only names that hold the last identifier are tried.
+    // Demangling is slow, so it is tried only on names that contain the missing function's unqualified name.
     let identifier = memchr::memmem::Finder::new(wanted.rsplit("::").next()?);
     let found = defined.find(|name| {
         name.eq_ignore_ascii_case(missing)
@@ -142,7 +142,8 @@ pub fn near_miss<'a>(wording: Wording, missing: &[u8], mut defined: impl Iterato
     Some(format!("did you mean {}{linkage}?", wording.symbol(found)))
 }
 
-/// Edit distance takes quadratic time, and nobody types a name of hundreds of bytes. Of a very short one, most are near.
+/// Whether the names are one edit apart. Long names are skipped, since edit distance takes quadratic time, and so are
+/// very short ones, which are near too many others.
 fn is_typo(name: &[u8], missing: &[u8]) -> bool {
     (5..=256).contains(&missing.len())
         && name.len().abs_diff(missing.len()) <= 1

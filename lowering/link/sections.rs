@@ -4,7 +4,7 @@
 //! output sections. Every format gets from the one to the other by the same steps:
 //!
 //! 1. `gather` sorts the atoms into groups, on all threads. The format gives each atom a key, which stands for its
-//!    output section, and a `Member`, whose `order` ranks it there. It sees the atom's object as it chooses.
+//!    output section, and a `Member`, whose `order` ranks it there.
 //! 2. The format makes an `OutputSection` of each group, again on all threads. `merge` stores equal strings or
 //!    constants once, `fold` stores equal atoms once, and `pack` gives each member its offset.
 //! 3. `OutputSections::new` numbers the sections, and fills the placement table.
@@ -40,9 +40,9 @@ pub struct Group<K, H> {
 
 /// Sorts atoms into groups, which are in order of first use.
 ///
-/// `choose` goes through an object's atoms that stay, one or a few at a time, and gives their key, what they ask of
-/// the section's header, and their members. `join` adds one such request to another. Threads take different objects,
-/// so it has to be associative; and a request that is joined to itself must not change.
+/// `choose` yields an object's live atoms, one or a few at a time: their key, the header that they ask for (such as
+/// flags), and their members. `join` merges one header into another. Threads take different objects, so `join` has to
+/// be associative, and joining a header with itself must not change it.
 pub fn gather<'o, O: Sync, K: Eq + Hash + Send, H: Clone + Send, M: IntoIterator<Item = Member>, I>(
     objects: &'o [O],
     choose: impl Fn(&'o O) -> I + Sync,
@@ -89,14 +89,14 @@ pub fn end_to_end(mut lists: Vec<Vec<Member>>) -> Vec<Member> {
 pub struct OutputSection<'a, H, T = ()> {
     pub name: &'a [u8],
     pub header: H,
-    /// A synthetic section has none.
+    /// Empty for a synthetic section.
     pub members: Vec<Member>,
     pub size: u64,
     pub align: Align,
     pub thunks: Thunks<T>,
     /// What became of the merged members, until the placement table takes it.
     merged: Vec<Merged<'a>>,
-    /// Each atom that is not a member because an equal one is, and that one.
+    /// Pairs of a folded atom, and the equal member that stands for it.
     folded: Vec<(AtomId, AtomId)>,
 }
 
@@ -106,7 +106,7 @@ impl<'a, H, T> OutputSection<'a, H, T> {
         Self { name, header, members, size, align, thunks: Thunks::NONE, merged, folded }
     }
 
-    /// Merges the members whose order is `Member::MERGEABLE`, given how each divides and what it holds. Those of one
+    /// Merges the members whose order is `Member::MERGEABLE`. `contents` gives an atom's unit and bytes. Members of one
     /// unit and alignment form a pool, and the pools come after the other members.
     pub fn merge(&mut self, contents: impl Fn(AtomId) -> (Unit, &'a [u8])) -> Result<()> {
         let mut pools = IndexMap::<_, (Vec<_>, Vec<_>), FixedState>::default();
@@ -171,7 +171,7 @@ pub struct OutputSections<'a, H, T = ()> {
 }
 
 impl<'a, H, T> OutputSections<'a, H, T> {
-    /// Takes sections that are packed. `atom_counts` gives the number of atoms of each object.
+    /// The sections must already be packed. `atom_counts` gives the number of atoms of each object.
     pub fn new(
         list: impl IntoIterator<Item = OutputSection<'a, H, T>>,
         atom_counts: impl Iterator<Item = usize>,

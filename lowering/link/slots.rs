@@ -5,9 +5,10 @@ use super::ids::SymbolId;
 
 /// `TABLES` tables, each of which lists a symbol at most once.
 pub struct Slots<const TABLES: usize> {
-    /// For each symbol, its row counted from 1, or 0. Few symbols have one, so most of these pages are never touched.
+    /// By symbol: its row in `indexes` plus 1, or 0 if no table lists it. Few symbols have a row, so most of these
+    /// pages are never touched.
     row_of: Vec<u32>,
-    /// For each table and row, the symbol's index counted from 1, or 0. A table that is not used has no rows.
+    /// By table and row: the symbol's index in that table plus 1, or 0 if it is absent. An unused table has no rows.
     indexes: [Vec<u32>; TABLES],
     tables: [Vec<SymbolId>; TABLES],
 }

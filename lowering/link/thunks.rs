@@ -10,12 +10,13 @@
 //! serves every branch to its target that can reach it. Adding one moves the code after it, which may put more
 //! branches out of reach. A format therefore repeats a round, under `settle`:
 //!
-//! 1. It lays its image out.
-//! 2. `OutputSections::find_branches` asks it, on all threads, for the branches of each member that fall short.
-//! 3. `OutputSections::serve` gives each a thunk, and moves the members to make room.
+//! 1. The format lays its image out.
+//! 2. `OutputSections::find_branches` collects, on all threads, the branches whose targets are out of range.
+//! 3. `OutputSections::serve` gives each such branch a thunk, and moves the members to make room.
 //!
-//! No thunk is ever removed, so the rounds come to an end. When the format then writes a branch that falls short, it
-//! asks `OutputSections::thunk_for` where to aim it, and `Thunks::chunks` has it write each thunk's instructions.
+//! No thunk is ever removed, so the rounds come to an end. When the format then writes a branch that is out of range,
+//! it asks `OutputSections::thunk_for` for the thunk. `Thunks::chunks` calls the format to write each thunk's
+//! instructions.
 
 use std::hash::Hash;
 
@@ -30,17 +31,17 @@ use super::sections::OutputSections;
 use crate::model::error::{Error, Result, problem};
 use crate::model::field::Field;
 
-/// Real links take two or three.
+/// How many rounds of layout `settle` runs before it gives up. Real links settle in two or three.
 const MAX_ROUNDS: usize = 64;
 
 /// A branch that needs a thunk.
 #[derive(Clone, Copy)]
 pub struct Branch<T> {
     pub section: SectionId,
-    /// In that section.
+    /// The branch's offset in `section`.
     pub offset: u64,
     pub field: &'static Field,
-    /// What it leads to, in terms that do not change as code moves.
+    /// The branch's destination, in terms that do not change as code moves.
     pub target: T,
 }
 
@@ -48,21 +49,21 @@ pub struct Branch<T> {
 pub struct Thunks<T> {
     /// The size of each thunk, which also gives its alignment: 12 bytes are aligned to 4.
     size: u64,
-    /// In order.
+    /// In order of offset.
     islands: Vec<Island<T>>,
 }
 
 pub struct Island<T> {
-    /// The index of the member that follows it.
+    /// The index of the member that follows the island.
     before: usize,
-    /// Where the member before it ends. Padding lies from here to `offset`.
+    /// Where the member before the island ends. Padding lies from here to `offset`.
     pub start: u64,
     pub offset: u64,
-    /// What each of its thunks leads to.
+    /// The destination of each thunk in the island.
     pub targets: IndexSet<T, foldhash::fast::FixedState>,
 }
 
-/// Repeats a round until it says that it changed nothing.
+/// Repeats `round` until it returns false, which says that nothing moved.
 pub fn settle(mut round: impl FnMut() -> Result<bool>) -> Result<()> {
     for _ in 0..MAX_ROUNDS {
         if !round()? {
@@ -157,7 +158,7 @@ impl<T: Copy + Eq + Hash> Thunks<T> {
 
     /// The index of an island within the branch's reach, which is made if there is none.
     fn island_for(&mut self, branch: &Branch<T>, members: &[Member]) -> Option<usize> {
-        // Other thunks will come between the two, so the last part of the reach is used only if it has to be.
+        // Later thunks may come between the branch and the island, so the last eighth of the range is a last resort.
         let reach = branch.field.max.unsigned_abs();
         [reach - reach / 8, reach].into_iter().find_map(|reach| {
             let is_near = |offset: u64| offset.abs_diff(branch.offset) <= reach;
@@ -166,7 +167,7 @@ impl<T: Copy + Eq + Hash> Thunks<T> {
             if let Some(at) = known.into_iter().position(|island| is_near(self.end(island))) {
                 return Some(from + at);
             }
-            // The furthest gap ahead moves the least code, and serves the most branches.
+            // A new island goes in the furthest gap ahead, where it moves the least code and serves the most branches.
             let before = members.partition_point(|member| member.end() <= branch.offset + reach - reach / 4);
             let start = |before: usize| before.checked_sub(1).map_or(0, |last| members[last].end());
             let before = [before, members.len().min(before + 1)].into_iter().find(|&it| is_near(start(it)))?;

@@ -1,4 +1,4 @@
-//! The traces that options ask for: of files (`-t`), of symbols (`-y`), and of garbage collection (`--print-gc-sections`).
+//! The traces that options ask for: files (`-t`), symbols (`-y`) and garbage collection (`--print-gc-sections`).
 //!
 //! A format passes lazy iterators, which are not run unless the plan asks.
 
@@ -44,7 +44,7 @@ pub fn symbols<'j: 'n, 'n, 'a, Symbol: Hash + Eq>(
     }
 }
 
-/// Each atom comes with its file, the word for its kind, and its name.
+/// Lists the atoms that garbage collection removed. Each comes with its file, the word for its kind, and its name.
 pub fn removed<'a>(job: &mut Job<'_>, atoms: impl Iterator<Item = (File<'a>, impl Display, impl Display)>) {
     if job.plan.listings.gc_sections {
         atoms.for_each(|(file, kind, name)| job.list(format_args!("removing unused {kind} {name} in {file}")));

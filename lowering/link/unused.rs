@@ -16,7 +16,8 @@ pub fn settings<'s>(job: &mut Job<'_>, output: impl Display, settings: impl Into
 
 /// Warns of a library that came out empty, since it was given only archives and nothing asked for their members.
 ///
-/// `inputs` are all the files, and `objects` those that were taken, less shared libraries and the linker's own.
+/// `inputs` are all the files. `objects` are the files that joined the link, less shared libraries and the linker's
+/// own.
 pub fn archives<'f>(
     job: &mut Job<'_>,
     inputs: &[File<'_>],
@@ -28,7 +29,7 @@ pub fn archives<'f>(
     if !matches!(plan.kind, Kind::Shared | Kind::Module) || is_asked {
         return;
     }
-    // A compiler adds its start files to every link, and they take members of its own archives.
+    // A compiler adds its start files to every link, and they extract members of its runtime archives. Neither counts.
     let is_incidental = |file: File<'_>| {
         let name = file.path.file_name().unwrap_or_default().as_encoded_bytes();
         file.mode.lazy || [&b"crt"[..], b"dllcrt", b"clang_rt.crt"].iter().any(|start| name.starts_with(start))

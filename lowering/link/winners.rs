@@ -1,4 +1,4 @@
-//! Chooses one among the claims to a name: of definitions to a symbol, or of groups to a signature.
+//! Chooses the winner among the claims to a name: among a symbol's definitions, or a COMDAT signature's groups.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -21,7 +21,7 @@ impl Rank {
 pub struct Claim {
     pub name: SymbolId,
     pub rank: Rank,
-    /// Tells the claim from the file's others.
+    /// The index of the symbol or group within its file.
     pub index: usize,
 }
 

@@ -45,10 +45,10 @@ impl Stated {
         Ok(stated)
     }
 
-    /// What the record section is to say, for the links in which a visible symbol is not yet an export.
+    /// The exports for the record section, which links need where a visible symbol is not exported by default.
     pub fn directives<'s>(&'s self, object: &'s Object) -> impl Iterator<Item = Export> + 's {
         let own = object.symbols().filter(|(id, _)| self.visible[id.index()]).map(|(_, symbol)| &symbol.name);
-        // A second symbol would stay with a definition that has given way.
+        // If another object's definition may win, export by the original name: an alias would keep the losing copy.
         let renamed = self.aliases.iter().map(|(name, id)| match may_give_way(object, *id) {
             true => Export::new(name).symbol(&object.symbol(*id).name),
             false => Export::new(name),
@@ -56,7 +56,7 @@ impl Stated {
         own.map(Export::new).chain(renamed).chain(self.foreign.iter().map(Export::new))
     }
 
-    /// The exports whose symbols another object may come to define.
+    /// The exports whose symbols another object may end up defining: undefined, weak or in a COMDAT group.
     pub fn doubtful(object: &Object) -> impl Iterator<Item = Export> {
         let is_certain = |id| object.symbol(id).place.is_some() && !may_give_way(object, id);
         let exports = object.exports.iter();

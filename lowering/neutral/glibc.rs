@@ -33,7 +33,7 @@ impl Version {
         }
     }
 
-    /// The loader's own symbols are asked for without one, since libc.so.6 brings the loader along.
+    /// The version's name. The loader's own symbols are imported with no version, through libc.so.6, which loads it.
     pub fn name(self) -> Option<String> {
         (self.home != "ld").then(|| format!("GLIBC_2.{}", self.number))
     }
@@ -43,7 +43,7 @@ impl Version {
     }
 }
 
-/// Whether `Library::C` or `Library::Math` has this name on glibc.
+/// Whether this is the soname of glibc's `Library::C` or `Library::Math`.
 pub fn is_library(name: &str) -> bool {
     matches!(name, "libc.so.6" | "libm.so.6")
 }

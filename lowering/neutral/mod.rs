@@ -20,7 +20,7 @@ use crate::model::target::Target;
 pub struct Lowering<'l> {
     pub target: Target,
     pub style: ExportStyle,
-    /// By section: whether the link drops it. Those past the end are kept.
+    /// By section: whether the link is expected to drop it. Sections past the end of this list are kept.
     pub dropped: &'l [bool],
 }
 
@@ -35,7 +35,7 @@ impl Lowering<'_> {
 pub struct Emitted {
     /// A relocatable object.
     pub bytes: Vec<u8>,
-    /// The directives, if they are to travel beside the bytes.
+    /// The export directives, with `ExportStyle::Directed`. Otherwise `bytes` states them.
     pub exports: Vec<Export>,
     pub imports: Vec<Import>,
 }

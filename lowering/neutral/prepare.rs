@@ -41,7 +41,8 @@ pub fn prepare(object: &Object, target: Target, format: Format) -> Result<Cow<'_
 
 fn fill(object: &mut Object, section: usize, splice: Splice, format: Format) -> Result<()> {
     let (arch, Splice { offset, size, variable, model }) = (object.arch(), splice);
-    // Local-dynamic counts from this image's own block. General-dynamic fits in its room, and changes the same registers.
+    // Local-dynamic reaches only this image's thread-locals. General-dynamic can replace it, since it fits in the same
+    // room and clobbers the same registers.
     let may_be_foreign = object.symbol(variable).place.is_none() && !object.symbol(variable).hidden;
     let model = if model == TlsModel::LocalDynamic && may_be_foreign { TlsModel::GeneralDynamic } else { model };
     let sequence = Sequence::new(format, arch, model)?;

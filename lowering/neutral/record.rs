@@ -63,7 +63,7 @@ enum ExportRow {
 }
 
 impl Record {
-    /// The section's bytes, with all the object's imports and these exports. There are none if it would say nothing.
+    /// The section's bytes, with all the object's imports and these exports. Empty if there is nothing to record.
     pub fn encode(object: &Object, exports: impl IntoIterator<Item = Export>) -> Result<Vec<u8>> {
         let imports = object.symbols.iter().filter_map(|symbol| {
             let symbol::Import { library, version } = symbol.import.clone()?;

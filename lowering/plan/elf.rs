@@ -16,20 +16,20 @@ pub struct ElfOptions {
     pub interpreter: Interpreter,
     /// Globs for the symbols that an executable exports, and that a library leaves preemptible.
     pub export_dynamic_symbols: Vec<String>,
-    /// Files that list more such symbols.
+    /// Files that list more globs for `export_dynamic_symbols`.
     pub export_dynamic_lists: Vec<PathBuf>,
     pub dynamic_lists: Vec<PathBuf>,
     /// Whether a version script may name a symbol that nothing defines.
     pub allow_undefined_version: bool,
     pub symbolic: Symbolic,
-    /// As `Plan::unresolved`, for the symbols that shared libraries use.
+    /// Like `Plan::unresolved`, for the symbols that shared libraries use.
     pub undefined_in_libraries: Option<Severity>,
     /// Lists of folders in which to look for the libraries that others need: `-rpath-link`, and `LD_LIBRARY_PATH`.
     pub link_paths: Vec<OsString>,
     pub loader_path: Option<OsString>,
-    /// Whether `ld.so.conf` and the system's usual folders follow those.
+    /// Whether `ld.so.conf` and the system's usual folders are searched after `link_paths` and `loader_path`.
     pub searches_system: bool,
-    /// Whether objects may ask for libraries.
+    /// Whether objects may ask for libraries, in `.deplibs`.
     pub dependent_libraries: bool,
     /// Whether an export with no version gets the image's name as one.
     pub default_version: bool,
@@ -52,7 +52,7 @@ pub struct ElfOptions {
     pub package: Option<Vec<u8>>,
     pub warn_common: bool,
     pub warn_text_relocations: bool,
-    /// Whether to name code that does not say what stack it needs, for which GNU ld would make it executable.
+    /// Whether to warn of objects with no `.note.GNU-stack`, for which GNU ld would make the stack executable.
     pub warn_unstated_stack: bool,
     pub executable_stack: Hazard,
     pub writable_code: Hazard,
@@ -68,7 +68,7 @@ pub struct ElfOptions {
     pub separate_segments: bool,
     pub relro: bool,
     pub bind_now: bool,
-    /// Without it, the stack is executable only if an input asks for that.
+    /// Whether the stack is executable. With `None`, it is only if an input asks for that.
     pub exec_stack: Option<bool>,
     pub stack_size: u64,
     /// Whether the loader may be asked to relocate read-only sections.
@@ -90,7 +90,7 @@ pub struct ElfOptions {
     pub force_features: u32,
     /// How to report an object that is not marked for x86-64's IBT and shadow stack.
     pub cet_report: Severity,
-    /// Likewise for AArch64's BTI. Unless this is stated, forcing that feature warns.
+    /// How to report an object that is not marked for AArch64's BTI. With `None`, forcing BTI on warns.
     pub bti_report: Option<Severity>,
     /// Bits of the `ISA_1_NEEDED` property to set.
     pub x86_64_levels: u32,
@@ -170,7 +170,7 @@ impl Default for ElfOptions {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Interpreter {
-    /// That of the target's C runtime.
+    /// The dynamic loader of the target's C runtime.
     Usual,
     Named(OsString),
     /// The executable relocates itself, if it needs to.
@@ -208,7 +208,7 @@ pub enum Discard {
 /// How to report something that makes an image easier to attack.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Hazard {
-    /// What the settings state, if anything.
+    /// Whether to report it, if the settings say.
     pub is_reported: Option<bool>,
     pub is_fatal: bool,
 }

@@ -12,10 +12,10 @@ pub struct Release(pub u16);
 
 impl Release {
     pub const USUAL: Self = Self(28);
-    /// The table does not say where symbols lay before this.
+    /// The oldest release for which `neutral/glibc.tsv` says which library holds each symbol.
     const OLDEST: Self = Self(17);
 
-    /// The release to serve on an architecture, which glibc may have reached only later.
+    /// The release to link for: the stated or the usual one, but no older than glibc's port to the architecture.
     pub fn served(stated: Option<Self>, arch: Arch) -> Self {
         stated.unwrap_or(Self::USUAL).max(if arch == Arch::Riscv64 { Self(27) } else { Self::OLDEST })
     }

@@ -45,7 +45,7 @@ pub struct MachoOptions {
     pub required: Vec<String>,
     /// Pairs of an existing symbol and a further name for it.
     pub aliases: Vec<(String, String)>,
-    /// With this list, nothing else is exported.
+    /// If this list is given, only what it matches is exported.
     pub exported: Option<Listed>,
     pub unexported: Listed,
     pub reexported: Listed,
@@ -88,7 +88,7 @@ pub struct MachoOptions {
     /// Whether DTrace is not meant to see the probes.
     pub omit_probes: bool,
 
-    /// Sections to make, each from a file or empty.
+    /// Sections to create, each with a file's contents or empty.
     pub created: Vec<(SectionName, Option<PathBuf>)>,
     pub alignments: Vec<(SectionName, u64)>,
     pub section_names: Vec<(SectionName, SectionName)>,
@@ -97,23 +97,23 @@ pub struct MachoOptions {
     pub protections: Vec<(String, [VmProt; 2])>,
     /// Lists of symbols to place first.
     pub order_files: Vec<PathBuf>,
-    /// Whether the sections of zeros in `__DATA` become one.
+    /// Whether the zero-fill sections of `__DATA` are merged into one.
     pub merge_zeros: bool,
 
-    /// With this, the image points to its objects for their DWARF. Without, it carries that itself.
+    /// With a debug map, the image points to its objects for their DWARF. Without one, the image holds the DWARF.
     pub debug_map: Option<DebugMap>,
     /// A file to write that lists what the link read, in Xcode's form.
     pub dependency_info: Option<PathBuf>,
     pub checks: Checks,
 }
 
-/// What a link says only on request.
+/// The diagnostics that options turn on, or change.
 #[derive(Clone, Debug, Default)]
 pub struct Checks {
     pub refuse_weak_imports: bool,
     pub refuse_initializers: bool,
     pub weak_exports: Option<Severity>,
-    /// By default a warning, where they turn chained fix-ups off.
+    /// By default, unaligned pointers get a warning if they make the link give up chained fix-ups.
     pub unaligned_pointers: Option<Severity>,
     pub warn_commons: bool,
     pub warn_compact_unwind: bool,
@@ -135,7 +135,7 @@ pub struct Listed {
 pub enum Undefined {
     #[default]
     Fail,
-    /// A warning, and then as `LookUp`.
+    /// Warn, and then do as for `LookUp`.
     Warn,
     /// dyld looks for it in every image.
     LookUp,

@@ -35,9 +35,9 @@ pub struct Plan {
     pub infer_target: bool,
     pub format: Format,
     pub kind: Kind,
-    /// Of an executable. One that is `Dynamic` or `Pie` needs no shared library.
+    /// How an executable is linked. It may be `Dynamic` or `Pie` even if it uses no shared library.
     pub linkage: Linkage,
-    /// What the settings narrow the target to, where they do.
+    /// The ABI, instruction set and code model, where the settings narrow the target to one.
     pub abi: Option<String>,
     pub isa: Option<Isa>,
     pub code_model: Option<CodeModel>,
@@ -54,14 +54,15 @@ pub struct Plan {
     pub entry: Option<String>,
     /// Symbols that extract their archive member, are roots of garbage collection, and must be defined.
     pub keep: Vec<String>,
-    /// The same, but these may stay undefined.
+    /// Like `keep`, but these symbols may stay undefined.
     pub undefined: Vec<String>,
     pub exports: Vec<Export>,
     pub def_files: Vec<PathBuf>,
     /// Whether a program exports all its visible symbols, as a library does.
     pub export_dynamic: bool,
-    /// These two hold back what would be exported unasked. Archives go by their file names, or as `ALL`.
+    /// Version scripts, which can hide symbols that would be exported by default.
     pub version_scripts: Vec<PathBuf>,
+    /// The archives whose symbols are not exported by default (`--exclude-libs`): file names, or `ALL`.
     pub excluded_archives: HashSet<String>,
     /// How an undefined symbol is reported. By default an error, except in an ELF library.
     pub unresolved: Option<Severity>,
@@ -104,7 +105,7 @@ impl Plan {
         self.entry.as_deref().or((self.kind == Kind::Bin).then(|| self.target.entry()))
     }
 
-    /// A leading `=` or `$SYSROOT` stands for the system root.
+    /// Puts the system root in place of a path's leading `=` or `$SYSROOT`.
     pub fn rooted(&self, path: &Path) -> PathBuf {
         let bytes = path.as_os_str().as_encoded_bytes();
         let Some(inside) = bytes.strip_prefix(b"=").or(bytes.strip_prefix(b"$SYSROOT")) else { return path.into() };
@@ -203,7 +204,7 @@ pub struct Mode {
     pub group: Group,
 }
 
-/// Whether an input is among some that are searched again and again, until none adds anything.
+/// An input's place in a `--start-group`, whose archives are searched again and again until none adds a member.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Group {
     #[default]
@@ -226,15 +227,15 @@ pub enum LoadKind {
     Plain,
     /// It may be missing at run time.
     Weak,
-    /// It is loaded even if nothing is taken from it.
+    /// The library is loaded even if no symbol is imported from it.
     Needed,
-    /// Its exports are the output's too.
+    /// The output re-exports the library's symbols.
     Reexported,
-    /// It depends on the output in turn.
+    /// The library depends on the output in turn.
     Upward,
-    /// It is the program that loads the output.
+    /// The input is the program that loads the output.
     Host,
-    /// It is an archive whose symbols are not to be exported.
+    /// The input is an archive whose symbols are not to be exported.
     Hidden,
 }
 
@@ -242,7 +243,7 @@ pub enum LoadKind {
 pub enum Strip {
     Nothing,
     Debug,
-    /// The symbol table too.
+    /// Debug information and the symbol table.
     All,
 }
 

@@ -25,9 +25,9 @@ pub struct PeOptions {
     pub no_default_libraries: bool,
     /// Default libraries that are passed over.
     pub excluded_libraries: Vec<String>,
-    /// A name that may be undefined, and the one that then stands for it.
+    /// `/ALTERNATENAME`: a name that may be undefined, and the symbol that then stands for it.
     pub alternates: Vec<(String, String)>,
-    /// A section, and the one that it is merged into.
+    /// `/MERGE`: a section, and the section that it is merged into.
     pub merges: Vec<(String, String)>,
     pub section_rules: Vec<SectionRule>,
     /// The DLLs that are loaded on first use.
@@ -75,7 +75,7 @@ pub enum Padding {
 /// Which globals MinGW exports unasked.
 #[derive(Clone, Debug, Default)]
 pub struct Automatic {
-    /// By default, only a DLL that names no export does.
+    /// Whether to export globals automatically. By default, only a DLL that names no export does so.
     pub wanted: Option<bool>,
     pub excluded_symbols: Vec<String>,
 }
@@ -94,18 +94,18 @@ pub struct Manifest {
     pub inputs: Vec<PathBuf>,
     /// The attributes of each assembly that the image depends on.
     pub dependencies: Vec<String>,
-    /// The attributes of the privileges that it asks for: empty for none at all.
+    /// The attributes of the UAC privileges that the image asks for. An empty string asks for none.
     pub privileges: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ManifestHome {
-    /// It follows from what the manifest would have to say.
+    /// Decided by what the manifest would contain.
     #[default]
     Unstated,
     Nowhere,
     Beside,
-    /// With its resource number, if that is not the usual one.
+    /// In the image's resources, with the resource id if it is not the default.
     Embedded(Option<u16>),
 }
 
@@ -116,7 +116,7 @@ pub struct Header {
     pub os_version: [Option<u16>; 2],
     pub image_version: Option<[u16; 2]>,
     pub image_base: Option<u64>,
-    /// What the image is not meant to outgrow.
+    /// The size that the image is not meant to exceed.
     pub expected_size: Option<u64>,
     pub stack: Option<Sizes>,
     pub heap: Option<Sizes>,

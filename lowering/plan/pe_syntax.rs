@@ -103,7 +103,7 @@ impl SectionRule {
                 'W' => (pe::IMAGE_SCN_MEM_WRITE, !negated),
                 _ => return Err("the attributes are letters from DEKPRSW, each perhaps after `!`"),
             };
-            // To grant one kind of access is to state them all.
+            // Granting any of read, write and execute clears the others, unless the rule grants them too.
             self.clear.insert(if on && ACCESS.contains(flag) { ACCESS } else { flag });
             self.set.insert(if on { flag } else { SectionFlags(0) });
             negated = false;

@@ -1,4 +1,4 @@
-//! What a setting makes of a fault that a link can survive.
+//! How a fault that a link can survive is reported.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {

@@ -10,7 +10,7 @@ pub const USUAL_MEMORY: &str = "memory";
 pub struct WasmOptions {
     /// Symbols to export under the names that their objects give them.
     pub exported: Vec<String>,
-    /// The same, but these may be undefined.
+    /// Like `exported`, but these symbols may be undefined.
     pub exported_if_defined: Vec<String>,
     pub export_all: bool,
     /// Whether a module with no entry point is a command too, so that each export starts and ends the program.
@@ -19,13 +19,13 @@ pub struct WasmOptions {
     pub import_undefined: bool,
     /// Files that list more symbols to import, one on each line.
     pub import_lists: Vec<PathBuf>,
-    /// Whether `-l` looks for `libx.so`, where a shared library is allowed.
+    /// Whether `-l` looks for a stub library, `libx.so`, where a shared library is allowed.
     pub finds_stubs: bool,
     pub memory: MemoryOptions,
     pub import_table: bool,
     pub export_table: bool,
     pub growable_table: bool,
-    /// The first function pointer.
+    /// The first table slot that a function gets, and so the lowest function pointer.
     pub table_base: u32,
     /// The features that the module may use, in place of those that its objects do.
     pub features: Option<Vec<String>>,
@@ -38,9 +38,9 @@ pub struct WasmOptions {
 /// Sizes are in bytes.
 #[derive(Clone, Debug)]
 pub struct MemoryOptions {
-    /// A module and a field.
+    /// The module and the field to import the memory from.
     pub import: Option<(String, String)>,
-    /// A memory that is not imported is exported even without this.
+    /// The name to export the memory under. A memory that is not imported is exported even without this.
     pub export: Option<String>,
     pub shared: bool,
     pub initial: Option<u64>,

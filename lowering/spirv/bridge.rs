@@ -1,7 +1,8 @@
 //! Joins a declaration to a definition that differs from it only in what some pointers point to.
 //!
-//! LLVM's pointers have no pointee, so clang declares each as a pointer to bytes, while in a definition it goes by how
-//! the pointer is used. Such a declaration gets a body that casts its arguments and calls the definition.
+//! LLVM's pointers have no pointee type. So in a declaration clang gives each pointer a pointee of bytes, while in a
+//! definition it infers the pointee from the pointer's uses. Such a declaration gets a body that casts its arguments
+//! and calls the definition.
 
 use rspirv::grammar::OperandKind as Kind;
 use rspirv::spirv::{Decoration, FunctionControl, Op};
@@ -12,7 +13,7 @@ use super::module::{Homes, Module};
 /// The type of a function's result, and those of its parameters.
 pub type Signature = (Id, Vec<Id>);
 
-/// The signature of the type `to`, if a function of the type `from` can cast its way there.
+/// The signature of the function type `to`, if it differs from `from` only where one of them has a pointer to bytes.
 pub fn signature(homes: &Homes<'_>, from: Id, to: Id) -> Option<Signature> {
     let parts = |function| Some(Vec::from_iter(homes.get(function, Op::TypeFunction)?.ids().skip(1)));
     let (from, to) = (parts(from)?, parts(to)?);
@@ -25,7 +26,7 @@ pub fn signature(homes: &Homes<'_>, from: Id, to: Id) -> Option<Signature> {
     (from.len() == to.len() && from.iter().zip(&to).all(casts)).then(|| (result, parameters.into()))
 }
 
-/// Makes the function at `index` call `callee`, and do no more.
+/// Gives the declaration at `index` a body that casts its arguments and calls `callee`.
 pub fn build(module: &mut Module, index: usize, callee: Id, (result, wanted): Signature, returns_value: bool) {
     let own_result = module.items[index].head.at(0);
     let mut body = std::mem::take(&mut module.items[index].body);

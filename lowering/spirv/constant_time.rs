@@ -1,4 +1,5 @@
-//! The constant-time cells. A module's variable cannot be seen from outside, so only those that it imports are defined.
+//! The constant-time cells. The host cannot see a module's variables, so a cell is defined only if the module imports
+//! it.
 
 use rspirv::grammar::OperandKind as Kind;
 use rspirv::spirv::{Decoration, LinkageType, Op};

@@ -1,4 +1,4 @@
-//! Keeps what each entry point says about itself true, now that it reaches into other modules.
+//! Checks the entry points' names, and completes their lists of interface variables once modules are joined.
 
 use std::collections::BTreeSet;
 
@@ -27,7 +27,8 @@ pub fn check_names(module: &Module, inputs: &Inputs<'_>) -> Result<()> {
     refuse_duplicates(Wording::default(), findings.collect(), ToString::to_string)
 }
 
-/// An entry point lists the variables that its calls reach: all since SPIR-V 1.4, and before that only inputs and outputs.
+/// Adds to each entry point's interface the variables that its calls reach: all of them since SPIR-V 1.4, and before
+/// that only inputs and outputs.
 pub fn list_interfaces(module: &mut Module) {
     let is_listed = |head: &Instruction| {
         let class = StorageClass::from_u32(head.at(2));
@@ -54,7 +55,8 @@ pub fn list_interfaces(module: &mut Module) {
     }
 }
 
-/// By item: those that it needs and that lead to one of the `goals`. Entry points share much that leads to none.
+/// By item: the items that it refers to and that lead to one of the `goals`. This spares each entry point a walk
+/// through shared code that reaches no goal.
 fn ways_to(module: &Module, homes: &Homes<'_>, mut goals: Vec<usize>) -> Vec<Vec<usize>> {
     let mut users = vec![Vec::new(); module.items.len()];
     for (index, item) in module.items.iter().enumerate() {

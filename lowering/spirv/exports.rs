@@ -67,7 +67,7 @@ pub fn exported<'e>(plan: &Plan, export: &'e Export) -> Result<&'e str> {
     }
 }
 
-/// Takes the linkage from every definition but those of the directives, whose items `indexes` starts with.
+/// Removes the linkage of every definition, and then exports `exports`. `indexes` starts with their items, in order.
 pub fn export_only(module: &mut Module, exports: &[Export], indexes: &[usize]) -> Result<()> {
     for item in module.items.iter_mut().filter(|item| is_definition(item)) {
         if item.names.iter().all(|name| Some(name.at(0)) != item.id()) {

@@ -28,12 +28,13 @@ fn reach(module: &Module, homes: &Homes<'_>, roots: &[usize]) -> impl Fn(usize) 
     move |index| live.has(atom(index))
 }
 
-/// `kept` are the indexes of further roots. With `keep_all`, only unused imports are dropped.
+/// Drops the unreachable items. `kept` are the indexes of further roots. With `keep_all`, only unused imports are
+/// dropped.
 pub fn sweep(module: &mut Module, kept: &[usize], keep_all: bool) {
     let is_root = |item: &Item| match item.head.op {
         _ if item.linkage() == Some(LinkageType::Import) => false,
         _ if keep_all || item.section < Section::Globals => true,
-        // The host may refer to these, or debuggers do.
+        // The host may refer to a specialisation constant, a built-in or a bound resource that no code uses.
         op if op.is_constant() || op == Op::Variable => [Decoration::SpecId, Decoration::BuiltIn, Decoration::Binding]
             .into_iter()
             .any(|it| item.decoration(it).is_some()),
@@ -50,7 +51,7 @@ pub fn sweep(module: &mut Module, kept: &[usize], keep_all: bool) {
     module.items.retain(|_| staying.next() == Some(true));
 }
 
-/// Built-in variables stay imports, for the driver to provide.
+/// Whether the item is an unresolved import. Built-in variables stay imports, for the GPU's driver to provide.
 fn is_missing(item: &Item) -> bool {
     item.linkage() == Some(LinkageType::Import) && item.decoration(Decoration::BuiltIn).is_none()
 }

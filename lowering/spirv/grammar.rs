@@ -30,7 +30,7 @@ pub struct Word {
 }
 
 pub enum Fault {
-    /// Perhaps from a later grammar.
+    /// Something that the tables lack, perhaps from a later version of SPIR-V.
     Unknown(String),
     Damaged(String),
 }
@@ -53,7 +53,7 @@ pub enum Section {
 }
 
 impl Section {
-    /// Of an instruction that is outside any function, or starts one.
+    /// The section of an instruction that is outside any function, or starts one.
     pub fn of(op: Op) -> Self {
         match op {
             Op::Capability => Self::Capabilities,
@@ -83,7 +83,7 @@ impl Instruction {
         Self { op, words: operands.into_iter().map(|(kind, value)| Word { kind, value }).collect() }
     }
 
-    /// Its words, with each id as `number` gives it.
+    /// The instruction's binary words, with each id mapped by `number`.
     pub fn encoded(&self, number: impl Fn(Id) -> Id) -> impl Iterator<Item = u32> {
         let operands = self.words.iter().map(move |word| if word.is_id() { number(word.value) } else { word.value });
         std::iter::once((self.words.len() as u32 + 1) << 16 | self.op as u32).chain(operands)
@@ -110,7 +110,7 @@ impl Instruction {
         self.first(Kind::IdResult)
     }
 
-    /// Its first string.
+    /// The instruction's first string operand.
     pub fn text(&self) -> Vec<u8> {
         let words = self.words.iter().filter(|word| word.kind == Kind::LiteralString);
         words.flat_map(|word| word.value.to_le_bytes()).take_while(|&byte| byte != 0).collect()
@@ -125,7 +125,7 @@ impl Instruction {
     }
 }
 
-/// Updates the `OpLine` that holds, past one more instruction.
+/// Updates `line`, the `OpLine` that is in effect, for one more instruction.
 pub fn follow_line(line: &mut Option<Instruction>, instruction: &Instruction) {
     match instruction.op {
         Op::Line => *line = Some(instruction.clone()),
@@ -159,7 +159,7 @@ pub fn enumerant(Word { kind, value }: Word) -> Option<String> {
 /// What a module's earlier instructions say about its later ones.
 #[derive(Default)]
 pub struct Grammar {
-    /// The words in a literal of each integer type wider than one, and of each value of such a type.
+    /// How many words a literal takes, by the id of an integer type wider than 32 bits, or of a value of such a type.
     widths: HashMap<Id, usize>,
     /// The extended sets that have literal operands.
     sets: HashMap<Id, &'static InstructionTable<ExtInstOp>>,
@@ -170,7 +170,7 @@ impl Grammar {
         let entry = entry(opcode)?;
         let mut instruction = Instruction { op: entry.opcode, words: Vec::with_capacity(values.len()) };
         let damaged = |what| Fault::Damaged(format!("Op{} has too {what} operands", entry.opname));
-        // What is still expected, the next last.
+        // The operands that are still expected, as a stack.
         let mut expected: Vec<_> = entry.operands.iter().rev().cloned().collect();
         while let rest @ [value, ..] = &values[instruction.words.len()..] {
             let LogicalOperand { kind, quantifier } =
@@ -210,7 +210,8 @@ impl Grammar {
         Ok(instruction)
     }
 
-    /// The operands of the instruction that this operand names.
+    /// If this operand is the opcode within an `OpSpecConstantOp` or an `OpExtInst`, the operands that the opcode
+    /// takes.
     fn nested(&self, kind: Kind, outer: &Instruction, value: u32) -> Result<Option<&'static [LogicalOperand]>, Fault> {
         Ok(match (kind, self.sets.get(&outer.at(2))) {
             (Kind::LiteralSpecConstantOpInteger, _) => Some(entry(value)?.operands),
@@ -275,7 +276,7 @@ fn parameters(kind: Kind, value: u32) -> Result<Vec<LogicalOperand>, Fault> {
         Kind::TensorOperands => |bit| spirv::TensorOperands::from_bits(bit).map(Into::into),
         _ => return Ok(Vec::new()),
     };
-    // They follow in the order of the bits, which rspirv does not keep for a whole mask.
+    // A mask's operands follow in the order of its bits. rspirv does not keep that order, so it is asked bit by bit.
     let mut operands = Vec::new();
     for bit in (0..32).map(|bit| 1 << bit).filter(|bit| value & bit != 0) {
         let operand = of_bit(bit).ok_or_else(|| Fault::Unknown(format!("{kind:?} {bit:#x}")))?;

@@ -14,7 +14,8 @@ use crate::model::error::{Error, Result, problem};
 /// Each level of pointers in a type may take a round.
 const MOST_ROUNDS: usize = 256;
 
-/// For each id, the first that means the same. `by_name` picks the structures that their names tell apart too.
+/// For each id, the first id that means the same. `by_name` says which structure types must also have equal debug
+/// names.
 pub fn equals(module: &Module, by_name: impl Fn(Id) -> bool) -> Result<Vec<Id>> {
     let mut is_pointer = vec![false; module.last_id as usize + 1];
     module.all(Op::TypePointer).for_each(|pointer| is_pointer[pointer.head.at(0) as usize] = true);
@@ -41,7 +42,7 @@ pub fn equals(module: &Module, by_name: impl Fn(Id) -> bool) -> Result<Vec<Id>> 
 
 fn can_merge(item: &Item) -> bool {
     match item.head.op {
-        // These stand for something outside the module, which an entry point may name only once.
+        // Such variables stand for something outside the module, which an entry point may list only once.
         Op::Variable if item.linkage().is_none() => {
             let places = [Decoration::BuiltIn, Decoration::Location, Decoration::Binding];
             item.head.at(2) == StorageClass::PushConstant as u32
@@ -60,7 +61,7 @@ fn key(item: &Item, named: bool, class: impl Fn(Id) -> Id) -> Vec<u32> {
     item.code().flat_map(|instruction| instruction.encoded(&class)).chain(remarks.into_iter().flatten()).collect()
 }
 
-/// Mends what two ids' becoming one has left repeated or pointless.
+/// Cleans up after ids were merged: drops duplicate items, and forward pointers whose types are already defined.
 pub fn tidy(module: &mut Module) {
     let (mut stated, mut defined) = (HashSet::default(), HashSet::default());
     module.items.retain(|item| match item.id() {
@@ -69,7 +70,7 @@ pub fn tidy(module: &mut Module) {
         None => stated.insert(item.code().cloned().collect::<Vec<_>>()),
     });
 
-    // A logical copy has to change its operand's type.
+    // `OpCopyLogical` is invalid between equal types, which merging may have made of its two.
     if module.items.iter().flat_map(Item::code).any(|instruction| instruction.op == Op::CopyLogical) {
         let typed = |instruction: &Instruction| instruction.result().zip(instruction.first(Kind::IdResultType));
         let types: HashMap<_, _> = module.items.iter().flat_map(Item::code).filter_map(typed).collect();

@@ -1,7 +1,7 @@
 //! SPIR-V.
 //!
-//! A link joins its modules' items under one numbering, makes one id of each set that means the same, and writes what
-//! the entry points and the exports reach.
+//! A link joins its modules' items under one numbering, merges the ids that mean the same, and writes what the entry
+//! points and the exports reach.
 
 mod bridge;
 pub mod constant_time;

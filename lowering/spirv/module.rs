@@ -6,7 +6,7 @@ use rspirv::spirv::{Decoration, LinkageType, Op};
 use super::grammar::{Id, Instruction, Section};
 use crate::lowering::link::ids::FileId;
 
-/// Its ids count from 1 with no gaps, and each is defined once.
+/// A module's ids count from 1 with no gaps, and each is defined once.
 #[derive(Default)]
 pub struct Module {
     pub version: u32,
@@ -15,14 +15,14 @@ pub struct Module {
     pub items: Vec<Item>,
 }
 
-/// A function, or an instruction outside any, with all that is said about the ids that it defines.
+/// A function, or an instruction outside any, with the debug names and decorations of the ids that it defines.
 pub struct Item {
     pub file: FileId,
     pub section: Section,
-    /// The `OpLine` that holds at its start.
+    /// The `OpLine` that is in effect at the item's start.
     pub line: Option<Instruction>,
     pub head: Instruction,
-    /// The rest of a function, or the instructions that continue a long one.
+    /// The rest of a function, or the `Op*Continued` instructions of an overlong `head`.
     pub body: Vec<Instruction>,
     pub names: Vec<Instruction>,
     pub decorations: Vec<Instruction>,
@@ -89,12 +89,12 @@ impl Item {
         std::iter::once(&self.head).chain(&self.body)
     }
 
-    /// Every id that has to be defined wherever this is.
+    /// Every id that the item refers to or defines.
     pub fn needs(&self) -> impl Iterator<Item = Id> {
         self.code().chain(&self.line).chain(&self.decorations).flat_map(Instruction::ids)
     }
 
-    /// One of the decorations of its own id.
+    /// The decoration of this kind on the item's own id.
     pub fn decoration(&self, kind: Decoration) -> Option<&Instruction> {
         self.decorations.iter().find(|each| each.is_decoration(kind) && Some(each.at(0)) == self.id())
     }
@@ -107,7 +107,7 @@ impl Item {
         LinkageType::from_u32(self.decoration(Decoration::LinkageAttributes)?.first(Kind::LinkageType)?)
     }
 
-    /// The name of its linkage, or else the one for debuggers.
+    /// The item's linkage name, or else its `OpName`.
     pub fn name(&self) -> Vec<u8> {
         let own = || self.names.iter().find(|name| name.op == Op::Name && Some(name.at(0)) == self.id());
         self.decoration(Decoration::LinkageAttributes).or_else(own).map(Instruction::text).unwrap_or_default()

@@ -13,7 +13,7 @@ use crate::model::target::{System, Target};
 pub fn agree(module: &mut Module, inputs: &Inputs<'_>, target: Target) -> Result<()> {
     let file = |item: &Item| inputs.files[item.file.index()];
     let spell = |item: &Item| Vec::from_iter(item.head.words.iter().filter_map(|&word| enumerant(word))).join(" ");
-    // Pointers into buffers only add to logical addressing.
+    // `PhysicalStorageBuffer64` only extends logical addressing, so the two can be linked together.
     let addressing = |item: &Item| match AddressingModel::from_u32(item.head.at(0)) {
         Some(AddressingModel::PhysicalStorageBuffer64) => AddressingModel::Logical as u32,
         _ => item.head.at(0),
@@ -47,7 +47,7 @@ pub fn agree(module: &mut Module, inputs: &Inputs<'_>, target: Target) -> Result
     Ok(())
 }
 
-/// Drops the capability of linkage from a finished module that no longer needs it.
+/// Drops the `Linkage` capability from a finished module that no longer needs it.
 pub fn settle_linkage(module: &mut Module) -> Result<()> {
     if module.items.iter().all(|item| item.linkage().is_none()) {
         if module.all(Op::EntryPoint).next().is_none() {

@@ -13,7 +13,7 @@ use crate::model::error::{Error, Problem, Result, problem};
 /// SPIR-V 1.6.
 const LATEST_VERSION: u32 = 0x1_0600;
 
-/// How many decorations a module's groups may stand for, for each of its instructions.
+/// Limits how many decorations a module's decoration groups may expand to: this many for each of its instructions.
 const MOST_GROUPED: usize = 64;
 
 pub fn read(id: FileId, file: File<'_>) -> Result<Module> {
@@ -63,7 +63,7 @@ fn instructions(words: &[u32]) -> Result<Vec<Instruction>, Fault> {
     Ok(all)
 }
 
-/// Closes the gaps between ids, so that no table's size rests on the header's claim. Gives the highest.
+/// Renumbers ids with no gaps, so that no table is sized by the header's untrusted bound. Returns the highest id.
 fn renumber(all: &mut [Instruction]) -> Result<Id, Fault> {
     let mut numbers = HashMap::new();
     for (old, new) in all.iter().filter_map(Instruction::result).zip(1..) {
@@ -80,7 +80,7 @@ fn renumber(all: &mut [Instruction]) -> Result<Id, Fault> {
     Ok(numbers.len() as Id)
 }
 
-/// Makes the items, and gives the names and decorations that are left.
+/// Groups the instructions into `items`. Returns the debug names and decorations, for `attach` to give to them.
 fn divide(file: FileId, all: Vec<Instruction>, items: &mut Vec<Item>) -> Result<Vec<Instruction>, Fault> {
     let (mut remarks, mut line, mut within, mut past_globals) = (Vec::new(), None, false, false);
     for instruction in all {
@@ -143,7 +143,7 @@ fn ungroup(mut remarks: Vec<Instruction>, allowance: usize) -> Result<Vec<Instru
     Ok(plain)
 }
 
-/// `target` is an id, or an id and a member's number.
+/// A group's decoration, applied to `target`: an id, or an id and a member's number.
 fn retarget(decoration: &Instruction, target: &[Word]) -> Instruction {
     let op = match (decoration.op, target.len()) {
         (op, 1) => op,

@@ -19,7 +19,7 @@ use crate::model::error::{Error, Result, problem};
 use crate::model::names::demangled;
 use crate::model::target::System;
 
-/// The modules that are named, and the archives' members that those or the `wanted` names need, in order.
+/// The modules that are named, and the archive members that they or the `wanted` names need, in order.
 pub fn take_files<'a>(job: &Job<'a>, inputs: &Inputs<'a>, wanted: &[&'a [u8]]) -> Result<Vec<Module>> {
     let modules = try_map(inputs.select(|_| true), |id| read::read(id, inputs.files[id.index()]))?;
     let store = job.store;
@@ -44,7 +44,8 @@ pub fn take_files<'a>(job: &Job<'a>, inputs: &Inputs<'a>, wanted: &[&'a [u8]]) -
 /// Merges what means the same, and leaves one item for each name: its export, or else its first import.
 pub fn bind(module: &mut Module, inputs: &Inputs<'_>, system: System) -> Result<()> {
     let mut equals = merge::equals(module, |_| false)?;
-    // Reflection reads a shader's names, so two structures of one shape stay two unless a symbol needs them to be one.
+    // Vulkan's reflection tools read debug names, so structures of one shape but different names are merged only if
+    // they are part of a linked symbol's type.
     if system == System::Vulkan {
         let shared = symbol_types(module, &equals);
         equals = merge::equals(module, |id| !shared.contains(&equals[id as usize]))?;
@@ -76,7 +77,7 @@ pub fn bind(module: &mut Module, inputs: &Inputs<'_>, system: System) -> Result<
     Ok(())
 }
 
-/// Of all the types that make up those of symbols, the first that is equal to each.
+/// The types that make up the types of symbols with linkage, each as its representative in `equals`.
 fn symbol_types(module: &Module, equals: &[Id]) -> HashSet<Id> {
     let (homes, mut found) = (module.homes(), HashSet::default());
     let mut waiting: Vec<_> =

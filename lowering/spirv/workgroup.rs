@@ -1,5 +1,5 @@
-//! A constant that is the built-in `WorkgroupSize` overrides the size of every entry point in its module. A link must not
-//! let it reach another file's.
+//! A constant that is the built-in `WorkgroupSize` overrides the size of every entry point in its module. A link must
+//! not let it override the entry points of another input.
 
 use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op};
 
@@ -24,7 +24,8 @@ pub fn confine(module: &mut Module, inputs: &Inputs<'_>) -> Result<()> {
     Err(Error::input(file, problem!("{problem}", "compile for SPIR-V 1.6, or link them apart")))
 }
 
-/// A `WorkgroupSize` constant, and an entry point whose own file has no equal one.
+/// Finds a `WorkgroupSize` constant, and an entry point that it would wrongly override, whose file has no equal
+/// constant.
 fn overreach(module: &Module) -> Result<Option<[&Item; 2]>> {
     let sizes = Vec::from_iter(module.items.iter().filter(|item| is_size(item)));
     if sizes.is_empty() {

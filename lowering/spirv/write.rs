@@ -46,7 +46,8 @@ pub fn write<'m>(module: &'m Module, inputs: &Inputs<'_>) -> Result<Written<'m>>
 /// By section, with declarations before definitions, and each variable before the globals that refer to it.
 fn order<'m>(module: &'m Module, inputs: &Inputs<'_>) -> Result<Vec<&'m Item>> {
     let (homes, items) = (module.homes(), &module.items);
-    // Only a variable can have come to lie after its user, by being what an import stood for.
+    // A global can precede something that it uses only if an import was bound to a later variable. So only the
+    // variables, and the globals that depend on them, are "late" and get reordered.
     let mut is_late = vec![false; items.len()];
     let late_needs = |index: usize, is_late: &[bool]| {
         let needs = items[index].code().flat_map(Instruction::ids).filter_map(|id| homes.index(id));
@@ -59,7 +60,7 @@ fn order<'m>(module: &'m Module, inputs: &Inputs<'_>) -> Result<Vec<&'m Item>> {
     }
     let mut ordered = Vec::from_iter(items.iter().zip(&is_late).filter(|(_, late)| !**late).map(|(item, _)| item));
 
-    // Depth first. An item is met twice: to bring in its needs, and then to take its place.
+    // Depth first. An item is popped twice: first to push what it needs, and then to be placed.
     let mut waiting =
         Vec::from_iter((0..items.len()).rev().filter(|&index| is_late[index]).map(|index| (index, false)));
     let (mut is_started, mut is_placed) = (vec![false; items.len()], vec![false; items.len()]);

@@ -27,7 +27,7 @@ use crate::model::error::Result;
 pub static BACKEND: Backend = Backend {
     answer_settings: settings::check,
     conventions: |plan| Conventions {
-        // Only a stub can be linked, and wasm-ld looks for one only after -Bdynamic.
+        // The only shared libraries are stub libraries, and wasm-ld looks for them only after -Bdynamic.
         shared_libraries: if plan.wasm.finds_stubs { &[("lib", ".so")] } else { &[] },
         static_libraries: &[("lib", ".a")],
         is_native: |bytes| read::is_object(bytes) || library::is_stub(bytes),

@@ -12,7 +12,7 @@ pub const FUNCREF: u8 = 0x70;
 /// The type of a function that takes and returns nothing.
 pub const PROCEDURE: &[u8] = &[FUNCTION_TYPE, 0, 0];
 
-/// A vector: items, which their count goes before.
+/// A wasm vector: a count, and then that many encoded items.
 #[derive(Default)]
 pub struct List {
     pub count: u32,
@@ -26,13 +26,13 @@ impl List {
         list
     }
 
-    /// Where to write one more item.
+    /// Counts one more item, and returns the buffer to append it to.
     pub fn item(&mut self) -> &mut Vec<u8> {
         self.count += 1;
         &mut self.bytes
     }
 
-    /// Starts an import, which its type is to follow.
+    /// Starts an import. The caller appends the import's type.
     pub fn import(&mut self, (module, field): (&str, &str), kind: ExportKind) -> &mut Vec<u8> {
         let out = self.item();
         module.encode(out);
@@ -92,14 +92,14 @@ pub fn constant(value: u32, out: &mut Vec<u8>) {
     InstructionSink::new(out).i32_const(value as i32).end();
 }
 
-/// A global's type and first value.
+/// Encodes an `i32` global's type and initial value.
 pub fn global(mutable: bool, value: u32) -> Vec<u8> {
     let mut out = vec![I32, mutable.into()];
     constant(value, &mut out);
     out
 }
 
-/// A function with no locals, after its size.
+/// Encodes the body of a function with no locals, with its size in front.
 pub fn body(instructions: impl FnOnce(&mut InstructionSink<'_>)) -> Vec<u8> {
     let mut code = vec![0];
     let mut sink = InstructionSink::new(&mut code);
@@ -108,7 +108,7 @@ pub fn body(instructions: impl FnOnce(&mut InstructionSink<'_>)) -> Vec<u8> {
     encoded(&code[..])
 }
 
-/// How imports and exports say what they are. Data is exported as a global.
+/// The kind by which an import or an export names this space. Data is exported as a global.
 pub fn external_kind(space: Space) -> ExportKind {
     match space {
         Space::Function => ExportKind::Func,

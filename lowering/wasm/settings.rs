@@ -7,7 +7,8 @@ use crate::lowering::plan::{Listings, Plan};
 use crate::model::error::{DiagnosticKind, Error, Result, problem};
 use crate::model::target::Kind;
 
-/// What the pattern passes over is honoured, or belongs to another format's own dialect.
+/// The pattern lists every field, so that a new setting has to be answered here. A field that it ignores is honoured,
+/// or belongs to another format's dialect.
 pub fn check(job: &mut Job<'_>) -> Result<()> {
     let Plan {
         target: _,

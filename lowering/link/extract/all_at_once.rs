@@ -1,7 +1,7 @@
 //! Extracts archive members for ld64, wasm-ld and SPIR-V, by the rule at the top of `extract/mod.rs`.
 //!
-//! A member is opened only once it is extracted. That goes in waves: the files of one wave are opened in parallel, and
-//! what they need decides the next. `Resolution::member_for` chooses the member for a name.
+//! A member is opened only once it is extracted. Extraction goes in waves: the files of one wave are opened in
+//! parallel, and their undefined symbols decide the next. `Resolution::member_for` chooses the member for a name.
 
 use std::collections::HashSet;
 
@@ -12,22 +12,21 @@ use crate::lowering::link::names::Names;
 use crate::lowering::link::parallel::try_map;
 use crate::model::error::Result;
 
-/// What decides whether a member is taken for a name.
+/// One symbol's resolution state: what decides whether a member is extracted for it.
 #[derive(Clone, Copy, Default)]
 struct Resolution {
-    /// The first member with a lazy symbol for it.
+    /// The first member with a lazy symbol for the name.
     lazy: Option<FileId>,
-    /// The first shared library that defines it.
+    /// The first file with `Role::Provides` for the name: a shared library or, on wasm, a weak definition's object.
     provided: Option<FileId>,
     defined: bool,
-    /// Whether several members have a lazy symbol for it.
+    /// Whether several members have a lazy symbol for the name.
     contested: bool,
 }
 
 impl Resolution {
-    /// A linker that reads its inputs once, in order, takes the member if nothing has defined the name by the time it
-    /// has seen both the member and the need. So does this, except that a need also reaches back to an earlier
-    /// archive, and that no member is taken only to clash with a later definition.
+    /// The member to extract for a reference from `needer`: the first with a lazy symbol, unless an object in the link
+    /// defines the name, or a provider comes earlier on the command line than the member or `needer` does.
     fn member_for(self, needer: FileId) -> Option<FileId> {
         let member = self.lazy?;
         (!self.defined && self.provided.is_none_or(|provider| provider > member.max(needer))).then_some(member)
@@ -36,20 +35,21 @@ impl Resolution {
 
 pub struct Resolver<'a, T> {
     names: Names<'a>,
-    /// Names that were first seen after the last lazy symbol have no entry.
+    /// By symbol. Names that were first seen after the last lazy symbol have no entry.
     resolutions: Vec<Resolution>,
-    /// The lazy symbols of each name besides its first. Few links ever need them sorted.
+    /// The lazy symbols of each name besides its first. They are sorted on demand, since few links look at them.
     rivals: Vec<(SymbolId, FileId)>,
     are_rivals_sorted: bool,
     taken: Vec<Taken<T>>,
     /// How many of `taken` have been compared with the lazy symbols.
     examined: usize,
     is_taken: Vec<bool>,
-    /// The place in the line from which each member counts: its own, or that of a later file which needed it.
+    /// The command-line position at which each extracted member takes effect: its own, or that of a later file which
+    /// needed it.
     arrivals: foldhash::HashMap<FileId, FileId>,
     /// The names that the settings need.
     demands: Vec<SymbolId>,
-    /// How many of them have been compared with the lazy symbols.
+    /// How many of `demands` have been compared with the lazy symbols.
     demanded: usize,
     first_come: bool,
 }
@@ -82,7 +82,7 @@ impl<'a, T: Send> Resolver<'a, T> {
         &self.taken
     }
 
-    /// States that each file, if taken, would define the name beside it.
+    /// Registers lazy symbols: each is a name, and a file that would define it if extracted.
     pub fn add_lazy_symbols(&mut self, lazy_symbols: &[(&'a [u8], FileId)]) -> Result<()> {
         let names: Vec<_> = lazy_symbols.iter().map(|&(name, _)| name).collect();
         let ids = self.names.intern_list(&names)?;
@@ -145,7 +145,7 @@ impl<'a, T: Send> Resolver<'a, T> {
         (self.names, self.taken)
     }
 
-    /// Whether the file was not taken before.
+    /// Marks the file as taken, and returns whether it was not before.
     fn claim(&mut self, file: FileId) -> bool {
         if self.is_taken.len() <= file.index() {
             self.is_taken.resize(file.index() + 1, false);
@@ -153,6 +153,7 @@ impl<'a, T: Send> Resolver<'a, T> {
         !std::mem::replace(&mut self.is_taken[file.index()], true)
     }
 
+    /// The members to extract for the undefined symbols of the files and the settings that are new since the last call.
     fn next_wave(&mut self) -> Vec<FileId> {
         let demands = &self.demands[std::mem::replace(&mut self.demanded, self.demands.len())..];
         let mut needs: Vec<_> = demands.iter().map(|&id| (id, FileId(0))).collect();
@@ -184,7 +185,8 @@ impl<'a, T: Send> Resolver<'a, T> {
         wave
     }
 
-    /// Other linkers take members one by one, so a name that an earlier member of the wave defines takes no second.
+    /// Drops each need whose name an earlier member of the wave also defines. Other linkers extract members one by one,
+    /// and so would take no second member for that name.
     ///
     /// Each need is a name, the file that has the need, and the member that would answer it.
     fn drop_redundant(&mut self, wanted: &mut Vec<(SymbolId, FileId, FileId)>) {

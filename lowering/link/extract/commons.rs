@@ -1,5 +1,5 @@
-//! Extracts the archive members that give a value to a common symbol. Nothing else refers to such a member, which is
-//! how Fortran's `BLOCK DATA` lies in a library.
+//! Extracts the archive members that initialise a common symbol. No undefined symbol would extract such a member, and
+//! Fortran's `BLOCK DATA` relies on this when it lies in a library.
 
 use foldhash::HashSet;
 
@@ -10,7 +10,7 @@ use crate::model::error::Result;
 pub trait Variables<'a> {
     fn commons(&self) -> impl Iterator<Item = &'a [u8]>;
 
-    /// Those that it defines outright.
+    /// The variables that the object defines with a value, and not as common symbols.
     fn initialised(&self) -> impl Iterator<Item = &'a [u8]>;
 }
 

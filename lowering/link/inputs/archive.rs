@@ -12,7 +12,7 @@ pub struct Archive<'a> {
 
 pub struct Member<'a> {
     pub name: &'a [u8],
-    /// A thin archive holds none: there, the name is a path from the archive's folder.
+    /// `None` in a thin archive, where `name` is the member's path from the archive's folder.
     pub bytes: Option<&'a [u8]>,
     pub date: Option<u64>,
 }

@@ -1,8 +1,9 @@
 //! Leaves what a link drops out of its neutral objects' debug information.
 //!
-//! An object is lowered before garbage collection, so the neutral objects' own references are followed
-//! to forecast what will go. Native objects can make the forecast wrong. The format's driver therefore checks it after
-//! garbage collection, and if it failed, the link starts again from objects that are lowered for what was really dropped.
+//! A neutral object is lowered before garbage collection, so the neutral objects' own references are followed to
+//! forecast which sections will be dropped. Native objects can make the forecast wrong. The format's driver therefore
+//! checks it after garbage collection, and if it was wrong, the link starts again, with the objects lowered for what
+//! was really dropped.
 
 use std::sync::Arc;
 
@@ -19,11 +20,11 @@ use crate::model::object::symbol::{Binding, Place, Symbol};
 pub struct Neutral {
     pub file: FileId,
     pub object: Arc<Object>,
-    /// By section. Those past the end are kept.
+    /// By section: whether it is expected to be dropped. Sections past the end of this list are kept.
     pub dropped: Vec<bool>,
 }
 
-/// What a second attempt would start from.
+/// What is needed to check the forecast, and to restart the link if it was wrong.
 #[derive(Default)]
 pub struct Forecast<'a> {
     inputs: Option<Inputs<'a>>,
@@ -37,10 +38,11 @@ impl<'a> Forecast<'a> {
         Self { inputs: (!objects.is_empty()).then(|| inputs.clone()), objects, has_failed: false }
     }
 
-    /// Whether the link must start again, so that its driver is to return at once.
+    /// Checks the forecast, and returns whether it was wrong. The format's driver then has to return at once, so that
+    /// the link can start again.
     ///
-    /// Each object that was taken comes with the C names of the symbols that it defines in what was dropped, whether
-    /// by garbage collection or for another object's copy. Only the names of neutral objects are read.
+    /// `taken` gives each object in the link, with the C names of its definitions that were dropped, whether by garbage
+    /// collection or in favour of another object's copy. Only the names of neutral objects are read.
     pub fn fails<'n, Names: IntoIterator<Item = &'n [u8]>>(
         &mut self,
         taken: impl IntoIterator<Item = (File<'a>, Names)>,
@@ -80,11 +82,12 @@ impl<'a> Forecast<'a> {
     }
 }
 
+/// Whether the symbol has debug information.
 fn is_described(symbol: &Symbol) -> bool {
     !symbol.lines.is_empty() || symbol.description.is_some()
 }
 
-/// Marks as dropped each section that neither a hook nor one of these names leads to.
+/// Marks as dropped each section that no constructor, destructor or name in `roots` leads to.
 pub fn predict<'n>(objects: &mut [Neutral], roots: impl Iterator<Item = &'n str>) {
     if !objects.iter().any(|neutral| neutral.object.symbols.iter().any(is_described)) {
         return;
@@ -113,14 +116,15 @@ pub fn predict<'n>(objects: &mut [Neutral], roots: impl Iterator<Item = &'n str>
     objects.iter_mut().zip(dropped).for_each(|(neutral, dropped)| neutral.dropped = dropped);
 }
 
-/// A symbol, with its object's place in the graph.
+/// An object's index in `Graph::objects`, and one of its symbols.
 type Node = (usize, SymbolId);
 
 struct Graph<'o> {
     objects: Vec<&'o Object>,
-    /// The definition that wins each name. One object needs none, since it has a table of its own.
+    /// The winning definition of each global name. Empty if there is only one object, whose own symbol table is
+    /// searched instead.
     globals: HashMap<&'o str, Node>,
-    /// The thread-local that each accessor reaches.
+    /// The thread-local variable that each accessor function refers to.
     accessed: HashMap<Node, SymbolId>,
 }
 

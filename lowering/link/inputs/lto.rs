@@ -6,9 +6,9 @@ use memchr::memmem;
 
 use crate::model::error::{Error, Result, problem};
 
-/// Refuses one whose checks of control flow only link-time optimisation would make.
+/// Refuses a fat object that was compiled with `-fsanitize=cfi`, since only link-time optimisation emits its checks.
 ///
-/// Bitcode names the functions that it calls in plain bytes. A check tests a type, and traps or reports if that fails.
+/// Bitcode holds its callees' names as plain bytes. A check calls a type test, and a trap or a handler if that fails.
 pub fn check_fat_object(file: impl Display, bitcode: &[u8]) -> Result<()> {
     let calls_any = |names: &[&str]| names.iter().any(|name| memmem::find(bitcode, name.as_bytes()).is_some());
     if calls_any(&["llvm.type.test", "llvm.type.checked.load"])

@@ -22,14 +22,14 @@ use crate::model::names::text;
 use crate::model::object::Object;
 use crate::model::target::Arch;
 
-/// What a format has to say about inputs.
+/// How a format finds, recognises and lowers its inputs.
 pub struct Conventions {
     /// The prefixes and suffixes of what `-l` looks for in each folder.
     pub shared_libraries: &'static [(&'static str, &'static str)],
     pub static_libraries: &'static [(&'static str, &'static str)],
     /// Whether these bytes are for the format's own reader.
     pub is_native: fn(&[u8]) -> bool,
-    /// The architecture that such a file states, if any. One that downhaul does not have is an error.
+    /// The architecture that a native file states, if any. An architecture that downhaul lacks is an error.
     pub arch: fn(File<'_>) -> Result<Option<Arch>>,
     /// Whether `-l` looks further when it finds a library for another machine.
     pub skips_foreign_libraries: bool,
@@ -55,9 +55,9 @@ pub enum Origin {
     Searched,
     /// Lowered from a neutral object.
     Neutral,
-    /// Made from neutral objects' imports. It lists only those, and knows no sizes.
+    /// A stub library made from neutral objects' imports. It lists only the imported symbols, with no sizes.
     Imports,
-    /// A shared library that no input names, and another needs.
+    /// A shared library that is not on the command line, but is a dependency of another.
     Indirect,
     /// A member whose lazy symbols are known from its archive's index.
     Indexed,
@@ -72,7 +72,7 @@ impl Default for File<'_> {
 }
 
 impl File<'static> {
-    /// Stands for the file that synthetic sections and linker-defined symbols come from.
+    /// A file with no contents, to stand as the source of synthetic sections and linker-defined symbols.
     pub fn synthetic(name: &'static str) -> Self {
         Self { path: name.as_ref(), member: None, date: None, bytes: &[], mode: Mode::default(), origin: Origin::Named }
     }
@@ -95,7 +95,7 @@ impl Display for File<'_> {
     }
 }
 
-/// Whether a file is LLVM's own form of code, bare or wrapped. A format claims it, so as to refuse it by name.
+/// Whether a file is LLVM bitcode, bare or wrapped. A format counts it as native, so that its error can name LTO.
 pub fn is_bitcode(bytes: &[u8]) -> bool {
     matches!(bytes, [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..])
 }
@@ -103,19 +103,19 @@ pub fn is_bitcode(bytes: &[u8]) -> bool {
 /// A name, and a file that would define it if it were extracted.
 pub type LazySymbol<'a> = (&'a [u8], FileId);
 
-/// A further mention of an archive, whose members are listed only once.
+/// An archive that the command line names again. `Inputs::files` lists its members only for the first time.
 #[derive(Clone, Copy)]
 pub struct Repeat {
-    /// Its first member.
+    /// The archive's first member.
     pub first: FileId,
-    /// The file that is named next.
+    /// The file that follows the repeat on the command line.
     pub before: FileId,
     pub group: Group,
 }
 
 #[derive(Clone, Default)]
 pub struct Inputs<'a> {
-    /// By `FileId`. Those whose mode is lazy join the link only if they are needed.
+    /// By `FileId`. A file whose mode is lazy joins the link only if it is needed.
     pub files: Vec<File<'a>>,
     /// What the archives' indexes list, until `take_lazy_symbols` hands it on.
     pub lazy_symbols: Vec<LazySymbol<'a>>,
@@ -124,26 +124,26 @@ pub struct Inputs<'a> {
     pub exports: Vec<Export>,
     /// What neutral objects take from shared libraries that the link may have no file for.
     pub imports: Vec<Import>,
-    /// The names that scripts ask for.
+    /// The names that linker scripts list in `EXTERN`.
     pub undefined: Vec<String>,
     /// What `.def` files say besides their exports.
     pub images: Vec<def::Image>,
-    /// If these are the members of one archive, to be taken as needed: how many names its index has.
+    /// The number of names in the archive's index, if `files` are the lazy members of one archive.
     pub(super) index_size: Option<usize>,
-    /// The neutral objects whose files have no bytes yet.
+    /// The neutral objects that are not lowered yet, and whose entries in `files` therefore have no bytes.
     pub(super) unlowered: Vec<Neutral>,
     /// How many of the files `take_lazy_symbols` has covered.
     pub(super) listed: usize,
 }
 
 impl<'a> Inputs<'a> {
-    /// Enough of an archive's members for `join` to know it, when it is named again.
+    /// Stands for this archive where it is named again. It has only the first member, by which `join` tells a repeat.
     pub(super) fn mention(&self, Mode { group, .. }: Mode) -> Self {
         let first = self.files.first().map(|&file| File { mode: Mode { group, ..file.mode }, ..file });
         Self { files: Vec::from_iter(first), index_size: self.index_size, ..Self::default() }
     }
 
-    /// What each lazy file that was added since the last call would define. `open` reads those that have no index.
+    /// The lazy symbols of the files added since the last call. `open` reads the files that no archive index covers.
     pub fn take_lazy_symbols(
         &mut self,
         open: impl Fn(File<'a>) -> Result<Mentions<'a>> + Sync,
@@ -153,7 +153,7 @@ impl<'a> Inputs<'a> {
         Ok(lazy_symbols)
     }
 
-    /// What each lazy file from the `first` on would define, if no index lists that. Those have to be opened.
+    /// The lazy symbols of the files from index `first` on that no archive index covers. Each such file is opened.
     pub fn unindexed_lazy_symbols(
         &self,
         first: usize,

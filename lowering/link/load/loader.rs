@@ -28,19 +28,20 @@ use crate::model::text::{decode, is_json};
 /// Where names are looked up, besides the plan's folders.
 #[derive(Default)]
 struct Scope<'a> {
-    /// The folders that scripts have added.
+    /// The folders that linker scripts have added with `SEARCH_DIR`.
     paths: Vec<PathBuf>,
-    /// The script that names the inputs.
+    /// The linker script whose inputs are being loaded, if any.
     script: Option<&'a Path>,
 }
 
-/// How far one input has led. A limit on depth alone would let thirty small files name a billion.
+/// Counts the scripts and archives nested under one input. A limit on depth alone would let thirty small files name a
+/// billion.
 #[derive(Clone, Copy)]
 struct Nesting<'n> {
     depth: usize,
-    /// Scripts and inner archives.
+    /// How many scripts and inner archives have been opened.
     entered: &'n Cell<usize>,
-    /// What scripts and archives list.
+    /// How many inputs and members the scripts and archives have listed.
     listed: &'n Cell<usize>,
 }
 
@@ -49,7 +50,8 @@ pub struct Loader<'a, 'c> {
     store: &'a Store,
     conventions: &'c Conventions,
     folders: Folders<'a>,
-    /// With none, a universal file is left whole, and a library for any machine is taken.
+    /// `None` until the target is settled. A universal file is then left whole, and a library for any machine is
+    /// accepted.
     pub arch: Option<Arch>,
 }
 
@@ -59,12 +61,12 @@ impl<'a, 'c> Loader<'a, 'c> {
         Self { plan, store, conventions, folders: Folders::new(plan, store, inputs), arch: Some(job.target.arch) }
     }
 
-    /// What each input leads to.
+    /// Loads each input. A linker script gives several parts, and any other input one.
     pub fn load_all(&self, inputs: &[Input]) -> Result<Vec<Vec<Inputs<'a>>>> {
         if self.store.needs_order() {
             return inputs.iter().map(|input| self.load(input)).collect();
         }
-        // Build tools name an archive again for each of its users, and it is read only for the first.
+        // Build tools name an archive again for each of its users, so it is read only where it is first named.
         let mut mentions = HashMap::with_capacity(inputs.len());
         let first_mention = |(at, input)| name_of(input).map_or(at, |name| *mentions.entry(name).or_insert(at));
         let firsts: Vec<_> = inputs.iter().enumerate().map(first_mention).collect();
@@ -111,8 +113,8 @@ impl<'a, 'c> Loader<'a, 'c> {
         }
     }
 
-    /// Loads the first library of that name that is for this machine. If none is, the first of all stands in, and is
-    /// refused if the link needs anything of it.
+    /// Loads the first library of that name that is for this machine. If all are for other machines, the first is
+    /// loaded, and is refused later if the link needs anything of it.
     fn library(&self, name: &OsStr, mode: Mode, scope: &Scope<'_>, nesting: Nesting<'_>) -> Result<Vec<Inputs<'a>>> {
         let (names, mut foreign) = (self.library_names(name, mode), None);
         for path in self.folders.find(&names, &scope.paths) {
@@ -160,7 +162,7 @@ impl<'a, 'c> Loader<'a, 'c> {
         }
     }
 
-    /// It is lowered once the target is settled.
+    /// Adds a neutral object as a file with no bytes, since it is lowered only once the target is settled.
     fn neutral(&self, name: impl Into<PathBuf>, object: Arc<Object>, mode: Mode) -> Inputs<'a> {
         let (path, bytes) = self.store.hold(name, Arc::default());
         let file = File { path, member: None, date: None, bytes, mode, origin: Origin::Neutral };
@@ -231,7 +233,8 @@ impl<'a, 'c> Loader<'a, 'c> {
         Ok(parts)
     }
 
-    /// Opens what a file names. A device or a pipe might never end, and only the user can mean one.
+    /// Opens a path that a script or a thin archive names. A device or a pipe might never end, so it is accepted only
+    /// from the command line.
     fn open_named(&self, path: &Path) -> Result<(&'a Path, &'a [u8])> {
         if self.store.is_stream(path) {
             let problem = problem!("a script or an archive may name only plain files", "correct it");
@@ -240,7 +243,8 @@ impl<'a, 'c> Loader<'a, 'c> {
         self.store.open(path)
     }
 
-    /// A script's files lie in the system root if the script does; else beside it, here, or along the library paths.
+    /// Finds a file that a script names. An absolute path lies in the system root if the script does. A relative path
+    /// is tried in the working folder, beside the script, and then along the library paths.
     fn locate(&self, path: &Path, scope: &Scope<'_>) -> (PathBuf, Origin) {
         let Some(script) = scope.script else { return (path.into(), Origin::Named) };
         let root = self.plan.sysroot.as_deref().filter(|root| files::lies_within(script, root));
@@ -272,7 +276,7 @@ fn name_of(Input { source, mode }: &Input) -> Option<(&OsStr, Option<bool>)> {
     }
 }
 
-/// Whether a member is what rustc or Go keeps beside a library's code.
+/// Whether a member is the metadata that rustc or Go keeps beside a library's code.
 fn is_metadata(file: File<'_>) -> bool {
     file.member.is_some_and(|name| name.starts_with(b"lib.rmeta") || name == b"__.PKGDEF")
 }

@@ -26,7 +26,7 @@ impl<'a> Inputs<'a> {
     /// Opens the plan's inputs, and settles the job's target.
     pub fn load(job: &mut Job<'a>, conventions: &Conventions) -> Result<Self> {
         if let Some((mut inputs, objects)) = job.forecast.take_correction() {
-            // The first attempt has taken in the exports and imports already.
+            // The first attempt collected the objects' exports and imports, and lowering again must not add them twice.
             let (exports, imports) = (take(&mut inputs.exports), take(&mut inputs.imports));
             inputs.lower(job, conventions, &objects)?;
             return Ok(Self { exports, imports, ..inputs });
@@ -59,7 +59,8 @@ impl<'a> Inputs<'a> {
         Ok(inputs)
     }
 
-    /// Adds an input that an object asks for, unless it is a library that no folder holds. Returns whether it did.
+    /// Adds an input that an object asks for, unless it is a library that no folder holds. Returns whether it was
+    /// added.
     pub fn add_if_found(&mut self, job: &Job<'a>, conventions: &Conventions, input: &Input) -> Result<bool> {
         let loader = Loader::new(job, conventions, &[]);
         if matches!(&input.source, Source::Library(name) if !loader.finds(name, input.mode)) {
@@ -68,7 +69,7 @@ impl<'a> Inputs<'a> {
         self.extend(job, conventions, std::slice::from_ref(input)).map(|()| true)
     }
 
-    /// Adds more, such as the libraries that objects ask for.
+    /// Loads further inputs, such as the libraries that objects ask for.
     pub fn extend(&mut self, job: &Job<'a>, conventions: &Conventions, more: &[Input]) -> Result<()> {
         self.join(Loader::new(job, conventions, more).load_all(more)?)?;
         let objects = take(&mut self.unlowered);
@@ -76,7 +77,7 @@ impl<'a> Inputs<'a> {
     }
 
     fn join(&mut self, parts: Vec<Vec<Self>>) -> Result<()> {
-        // The first mention of an archive already brings every lazy symbol that a later one could.
+        // An archive that is named again has no new lazy symbols, so it is recorded only as a `Repeat`.
         let mut archives = HashMap::new();
         for part in parts.into_iter().flatten() {
             let lazy_member = part.files.first().filter(|file| file.member.is_some() && file.mode.lazy);
@@ -90,7 +91,7 @@ impl<'a> Inputs<'a> {
         check_file_count(self.files.len())
     }
 
-    /// Gives each object's file its bytes, and takes in the exports and imports that travel beside them.
+    /// Lowers each neutral object to its file's bytes, and collects the exports and imports that those bytes omit.
     fn lower(&mut self, job: &Job<'a>, conventions: &Conventions, objects: &[Neutral]) -> Result<()> {
         let (target, style) = (job.target, ExportStyle::of(job.plan.kind));
         let emitted = try_map(objects, |Neutral { file, object, dropped }| {

@@ -20,7 +20,7 @@ const PLACING: &[&str] = &["SECTIONS", "MEMORY", "PHDRS", "REGION_ALIAS", "INSER
 /// The formats that hold only bytes, and not an object or an image.
 const RAW_FORMATS: &[&str] = &["binary", "ihex", "srec", "symbolsrec", "tekhex", "verilog"];
 
-/// The other commands that are not supported, each with what does its job.
+/// The other unsupported commands, each with advice on what to use instead.
 const REPLACED: &[(&[&str], &str)] = &[
     (&["ENTRY"], "use --entry"),
     (&["VERSION"], "use --version-script"),
@@ -38,7 +38,7 @@ pub struct Script {
     pub undefined: Vec<String>,
 }
 
-/// Reads an input that is nothing else that a link knows. Its inputs inherit `mode`.
+/// Parses an input that is no object, archive or library as a linker script. The script's inputs inherit `mode`.
 pub fn parse(bytes: &[u8], file: &str, mut mode: Mode) -> Result<Script> {
     let foreign =
         || Error::input(file, problem!("not an object, archive or script for this target", "check it, or rebuild it"));
@@ -68,7 +68,7 @@ pub fn parse(bytes: &[u8], file: &str, mut mode: Mode) -> Result<Script> {
 }
 
 impl Script {
-    /// Says whether the word was a command.
+    /// Parses one command. Returns false if the word is no command that GNU ld has.
     fn command(&mut self, command: Token<'_>, scanner: &mut Scanner<'_>, mode: &mut Mode) -> Result<bool> {
         match command.text {
             ";" => {}
@@ -76,7 +76,7 @@ impl Script {
             "GROUP" | "INPUT" => self.inputs(scanner, mode)?,
             "SEARCH_DIR" => self.search_dirs.extend(words(scanner)?.into_iter().map(PathBuf::from)),
             "EXTERN" => self.undefined.extend(words(scanner)?.into_iter().map(String::from)),
-            // Each input is checked against the target by itself.
+            // These can be ignored, since each input is checked against the target anyway.
             "OUTPUT_FORMAT" | "OUTPUT_ARCH" | "TARGET" => {
                 if let Some(format) = words(scanner)?.into_iter().find(|word| RAW_FORMATS.contains(word)) {
                     let message = Problem::new(format!("{}({format}) is not supported", command.text), "use objcopy");
@@ -111,7 +111,7 @@ impl Script {
     }
 }
 
-/// `(a b, c)`
+/// Parses a list of names in parentheses, such as `(a b, c)`.
 fn words<'t>(scanner: &mut Scanner<'t>) -> Result<Vec<&'t str>> {
     scanner.expect("(")?;
     let mut words = Vec::new();
@@ -133,7 +133,8 @@ fn refusal(command: Token<'_>, scanner: &mut Scanner<'_>) -> Option<Error> {
         scanner.unsupported(line, problem!("{what} in a linker script is not supported", "{way_out}"))
     };
     let other = replaced.or(assignment);
-    // A whole script often opens with an entry or an assignment, but its layout is the greater obstacle.
+    // A full script often opens with `ENTRY` or an assignment. A later `SECTIONS` or the like is reported instead, as
+    // the greater obstacle.
     match Some(command).filter(places).or(other.and(rest.iter().copied().find(places))) {
         Some(placing) => Some(refuse(placing.line, (placing.text, "place sections with `downhaul link --layout`"))),
         None => other.map(|other| refuse(command.line, other)),

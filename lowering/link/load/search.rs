@@ -17,12 +17,12 @@ pub struct Folders<'a> {
     listing: Option<Listing>,
 }
 
-/// Folders go by their places in the plan.
+/// Which library folders hold which files. A folder is given by its index in `Plan::library_paths`.
 #[derive(Default)]
 struct Listing {
-    /// By a file's name in lower case, since a file system may ignore case.
+    /// The folders that hold a file, by its name in lower case, since a file system may ignore case.
     holders: HashMap<OsString, Vec<usize>>,
-    /// Those that can be searched but not listed.
+    /// The folders that can be searched but not listed.
     unlisted: Vec<usize>,
 }
 

@@ -8,7 +8,7 @@ use crate::lowering::universal::{self, is_universal};
 use crate::model::error::Result;
 use crate::model::target::{Arch, System, Target};
 
-/// What each of the plan's inputs leads to, for the target that the job has afterwards.
+/// Loads each of the plan's inputs, and sets `job.target` from them if the plan leaves the architecture open.
 pub fn load_and_settle<'a>(job: &mut Job<'a>, conventions: &Conventions) -> Result<Vec<Vec<Inputs<'a>>>> {
     let plan = job.plan;
     let mut loader = Loader::new(job, conventions, &plan.inputs);
@@ -18,7 +18,7 @@ pub fn load_and_settle<'a>(job: &mut Job<'a>, conventions: &Conventions) -> Resu
     loader.arch = None;
     let mut loaded = loader.load_all(&plan.inputs)?;
 
-    // A library that was searched for may be another machine's, so what was named speaks first.
+    // A library that `-l` found may be for another machine, so the files that were named by path are asked first.
     let by_source = |searched: bool| {
         let inputs = plan.inputs.iter().zip(&loaded);
         inputs.filter(move |(input, _)| matches!(input.source, Source::Library(_)) == searched).flat_map(|it| it.1)
@@ -64,7 +64,8 @@ fn first_stated(parts: &[&Inputs<'_>], conventions: &Conventions) -> Result<Opti
     Ok(None)
 }
 
-/// An architecture that every universal file has, for a link of nothing else.
+/// An architecture that every universal file has a slice for, preferring `usual`. It is for links in which no other
+/// file states one.
 fn shared_slice(parts: &[&Inputs<'_>], usual: Arch) -> Option<Arch> {
     let files = || parts.iter().flat_map(|part| &part.files).filter(|file| !file.mode.raw);
     let is_shared = |&arch: &Arch| files().all(|file| universal::slice(file.bytes, arch).is_ok());

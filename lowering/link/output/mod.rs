@@ -61,7 +61,7 @@ impl<'a> Chunk<'a> {
         Self::row_groups(offset, row_size, rows, move |rows, out| rows.iter().for_each(|row| write(row, out)))
     }
 
-    /// The same, for a writer that takes many rows at once.
+    /// Like `rows`, for a writer that takes many rows at once.
     pub fn row_groups<T: Sync>(
         offset: u64,
         row_size: u64,
@@ -82,7 +82,7 @@ impl<'a> Chunk<'a> {
     }
 }
 
-/// Makes the bytes of these chunks, which are in order, from the start of the first.
+/// Replaces `out` with the bytes of these sorted chunks, from the start of the first. Gaps are zeros.
 pub fn render(chunks: &[Chunk<'_>], out: &mut Vec<u8>) -> Result<()> {
     out.clear();
     let (Some(first), Some(last)) = (chunks.first(), chunks.last()) else { return Ok(()) };
@@ -106,7 +106,7 @@ pub fn write(chunks: Vec<Chunk<'_>>, file: &Staged, hash: bool) -> Result<Option
     Ok(hash.then(|| hasher.finalize().into()))
 }
 
-/// Writes the chunks, and returns what `see` makes of each batch's offset and bytes, in order.
+/// Writes the chunks. Calls `see` with each batch's offset and bytes, and returns its results in file order.
 pub fn write_with<T: Send>(
     mut chunks: Vec<Chunk<'_>>,
     file: &Staged,

@@ -1,13 +1,13 @@
 //! Hands bytes to a file without waiting for it.
 //!
-//! Most file systems admit one write to a file at a time, and a second writer spins or sleeps. Here it leaves its
-//! buffer to the thread that is writing, and goes on to make the next.
+//! Most file systems admit one write to a file at a time, and a second writer spins or sleeps. Here a second thread
+//! queues its buffer for the thread that is writing, and goes on to fill another.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::model::error::Result;
 
-/// With this many bytes waiting, the file is what holds the link up, and more would only take memory.
+/// The most bytes that may be queued. Past this the file is the bottleneck, and more would only take memory.
 const MOST_WAITING: usize = 2 << 20;
 
 pub struct WriteQueue<W> {
@@ -18,7 +18,7 @@ pub struct WriteQueue<W> {
 #[derive(Default)]
 struct State {
     writers: usize,
-    /// Each with its offset. There is none unless there is a writer.
+    /// The queued buffers, each with its file offset. Empty unless some thread is writing.
     waiting: Vec<(u64, Vec<u8>)>,
     spares: Vec<Vec<u8>>,
 }
@@ -28,7 +28,8 @@ impl<W: Fn(u64, &[u8]) -> Result<()>> WriteQueue<W> {
         Self { write, state: Mutex::default() }
     }
 
-    /// The buffer may be exchanged for another. Once every call has succeeded, everything is written.
+    /// Writes or queues the bytes, and may leave a spare buffer in their place. Once every call has returned `Ok`,
+    /// everything is written.
     pub fn send(&self, offset: u64, buffer: &mut Vec<u8>) -> Result<()> {
         let mut state = self.lock();
         let waiting: usize = state.waiting.iter().map(|(_, bytes)| bytes.len()).sum();

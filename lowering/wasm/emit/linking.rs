@@ -1,4 +1,4 @@
-//! Writes the `linking` section. wasm-encoder has only its symbols, and not those of sections.
+//! Writes the `linking` section. wasm-encoder can write only its symbol table, and no section symbols.
 
 use std::ops::Range;
 
@@ -28,7 +28,7 @@ const SECTION_SYMBOL: u8 = 3;
 const DATA_MEMBER: u8 = 0;
 const FUNCTION_MEMBER: u8 = 1;
 
-/// The symbols are the object's own, then one for each of the debug sections with these indices, then the aliases.
+/// The symbol table lists the object's own symbols, a symbol for each section in `debug`, and then the aliases.
 pub fn section(object: &Object, numbers: &Numbers, stated: &Stated, debug: Range<u32>) -> Result<Vec<u8>> {
     let mut symbols = List::of(object.symbols().zip(&stated.visible), |((id, own), &exported), out| {
         symbol(object, numbers, (id, &own.name, exported), out);

@@ -58,7 +58,7 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     if has_thread_locals && style == ExportStyle::Stated {
         custom_section("target_features", &encoded(features::used(FOR_THREADS)), &mut out)?;
     }
-    // A wasm object states its own imports, and the exports of the definitions that are sure to stay.
+    // A wasm object can state its imports and the exports of its firm definitions. Only other exports need a record.
     if style == ExportStyle::Stated && Stated::doubtful(object).next().is_some() {
         custom_section(record::SECTION, &Record::encode(object, Stated::doubtful(object))?, &mut out)?;
     }
@@ -69,7 +69,8 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     Ok(Emitted { bytes: out, exports, imports })
 }
 
-/// Fields get the values that are true of the object alone, as tools that read one expect.
+/// Writes the sections. Each relocated field gets its value within this object alone, as tools that read objects
+/// expect.
 struct Emitter<'o> {
     object: &'o Object,
     numbers: &'o Numbers,

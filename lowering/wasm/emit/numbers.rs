@@ -28,7 +28,7 @@ pub enum Role {
     Data,
 }
 
-/// A body, which one symbol names or several.
+/// A function's body, which one or more symbols name.
 pub struct Function {
     pub section: usize,
     pub bytes: Range<usize>,
@@ -40,7 +40,7 @@ pub struct Numbers {
     pub types: IndexSet<Vec<u8>, RandomState>,
     /// By symbol.
     pub roles: Vec<Role>,
-    /// How many functions come before `functions`.
+    /// How many functions are imported. They are numbered before `functions`.
     pub imported: u32,
     pub functions: Vec<Function>,
     /// Each data segment's section and address, in order of both.
@@ -108,7 +108,7 @@ impl Numbers {
         Ok(())
     }
 
-    /// A function that is never called may go without a signature, and then any will do.
+    /// The index of a function's type. A function that is never called may lack a signature, and then gets `() -> ()`.
     fn ty(&mut self, symbol: &Symbol) -> u32 {
         let none = Signature::default();
         let Signature { parameters, results } = symbol.signature.as_deref().unwrap_or(&none);

@@ -12,7 +12,7 @@ use crate::lowering::wasm::symbols::linker_defined::{self, LinkerDefined, START_
 use crate::lowering::wasm::symbols::program::Program;
 use crate::model::error::{Error, Result, problem};
 
-/// Of the stack and of the heap.
+/// The alignment of the stack and of the heap.
 const ALIGNMENT: u64 = 16;
 /// Where data starts if no stack lies below it, so that a small offset from a null pointer hits nothing.
 const USUAL_BASE: u64 = 1024;
@@ -21,13 +21,13 @@ const ADDRESS_SPACE: u64 = 1 << 32;
 /// How a segment's bytes reach memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Loading {
-    /// They are zeros, as a new memory is.
+    /// Not at all: the bytes are zeros, as a new memory's are.
     Needless,
-    /// The host copies them for each instance.
+    /// The host copies the bytes for each instance.
     Active,
-    /// The first instance copies them, so that a later thread's does not undo the program's work.
+    /// Only the first instance copies the bytes, so that a later thread's instance does not reset the program's data.
     Passive,
-    /// They are zeros, which code writes, since an imported memory may have been used.
+    /// Start-up code fills the segment with zeros, since an imported memory may have been used.
     Filled,
 }
 
@@ -51,7 +51,7 @@ pub struct Memory<'a> {
     pub segments: Vec<Segment<'a>>,
     pub ty: MemoryType,
     pub stack_top: u32,
-    /// In a shared memory, the word that says whether the data has been loaded.
+    /// In a shared memory, the address of the word that says whether the data has been loaded.
     pub flag: Option<u32>,
 }
 
@@ -99,12 +99,12 @@ impl<'a> Memory<'a> {
         self.segments.iter().filter(|segment| segment.is_in_file())
     }
 
-    /// The thread-locals of the first thread, which are every other's first values too. They come first of all.
+    /// The first thread's TLS block, which is also the template for other threads. It is always the first segment.
     pub fn thread_block(&self) -> Option<&Segment<'a>> {
         self.segments.first().filter(|segment| segment.is_thread_local())
     }
 
-    /// Their address, or 0 if there are none.
+    /// The address of `thread_block`, or 0 if there are no thread-locals.
     pub fn thread_base(&self) -> u32 {
         self.thread_block().map_or(0, |block| block.address)
     }

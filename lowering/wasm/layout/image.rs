@@ -14,7 +14,7 @@ pub struct Image<'p, 'a> {
     pub got: &'p Got,
     /// The bodies, in order of index.
     pub code: Joined<'a>,
-    /// The bytes that the count of bodies takes before them.
+    /// The size of the count of bodies, which comes before them in the code section.
     pub code_start: u32,
     pub sections: Vec<Joined<'a>>,
     pub start: Option<u32>,

@@ -13,17 +13,18 @@ use crate::lowering::wasm::symbols::linker_defined::LinkerDefined;
 use crate::lowering::wasm::symbols::program::Program;
 use crate::model::error::{Error, Result, problem};
 
-/// The GOT: the index of the global from which position-independent code takes the address of each function or variable.
+/// The GOT: for each function or variable, the index of the global from which position-independent code takes its
+/// address.
 pub type Got = IndexMap<Target, u32, RandomState>;
 
 pub struct Numbering<'a> {
     pub types: IndexSet<&'a [u8], RandomState>,
-    /// For each object, the index of each of its types that is used.
+    /// By object and by its type index: the type's index in the output, if it is used.
     type_indices: Vec<Vec<Option<u32>>>,
     /// Each index space, imports first.
     spaces: [Vec<AtomId>; 4],
     imported: [usize; 4],
-    /// By function index.
+    /// The slots of the function table. Its "symbols" are function indexes.
     slots: Slots<1>,
     table_base: u32,
 }
@@ -69,13 +70,13 @@ impl<'a> Numbering<'a> {
         &self.all(space)[self.imported[space as usize]..]
     }
 
-    /// The index of one of an object's types.
+    /// The output's index for one of an object's types.
     #[inline]
     pub fn type_index(&self, object: &Object<'_>, ty: u32) -> Option<u32> {
         self.type_indices[object.id.index()][ty as usize]
     }
 
-    /// The pointer to a function, by its index.
+    /// The table slot of the function with this index, which is C's pointer to it.
     #[inline]
     pub fn table_index(&self, function: u32) -> Option<u32> {
         self.slots.index(SymbolId(function), 0).map(|slot| self.table_base + slot as u32)
@@ -103,7 +104,7 @@ impl<'a> Numbering<'a> {
     }
 }
 
-/// Gives each kept atom its index. Returns each space, and how much of it is imported.
+/// Gives each kept atom its index. Returns each index space's atoms, and how many of them are imports.
 fn number_atoms(objects: &mut [Object<'_>]) -> ([Vec<AtomId>; 4], [usize; 4]) {
     // A class is a space's imports, or its definitions.
     let class = |atom: &Atom<'_>| {

@@ -8,7 +8,7 @@ pub const ZEROS: &str = ".bss";
 
 pub fn segment_name<'a>(atom: &Atom<'a>, options: &MemoryOptions) -> &'a str {
     let within = |stem: &&str| atom.name.strip_prefix(*stem).is_some_and(|it| it.is_empty() || it.starts_with('.'));
-    // An object holds the bytes of `.bss` too, and nothing makes it keep them zero.
+    // An object stores the bytes of `.bss` too, and nothing guarantees that they are zeros.
     let is_zeros = || atom.relocations.is_empty() && atom.bytes.iter().fold(0, |all, byte| all | byte) == 0;
     match [".rodata", ".data", ZEROS].into_iter().find(within) {
         _ if atom.is(Traits::THREAD_LOCAL) => THREAD_DATA,

@@ -16,8 +16,8 @@ use crate::model::error::Result;
 pub type Joined<'a> = OutputSection<'a, Space>;
 
 impl<'a> Joined<'a> {
-    /// Returns the data segments, in the order of their addresses, and the custom sections. Their atoms are placed as
-    /// if each began at 0.
+    /// Returns the data segments, in the order of their addresses, and the custom sections. Each atom's `place` becomes
+    /// its offset in its segment or section.
     pub fn gather(program: &mut Program<'a>) -> Result<(Vec<Self>, Vec<Self>)> {
         let choose = |(id, atom): (AtomId, &Atom<'a>)| {
             let name = match atom.space {

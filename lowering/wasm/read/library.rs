@@ -17,7 +17,7 @@ pub fn is_stub(bytes: &[u8]) -> bool {
     text.trim_ascii_start().strip_prefix(b"#STUB").is_some_and(|rest| rest.first().is_none_or(u8::is_ascii_whitespace))
 }
 
-/// A line of a stub.
+/// One line of a stub library: the exports that the host needs in order to provide a symbol.
 #[derive(Clone, Copy)]
 pub struct Provision<'a> {
     pub file: File<'a>,
@@ -48,7 +48,7 @@ impl<'a> Stubs<'a> {
         }
     }
 
-    /// Notes some more objects of the link, and returns the exports that they newly call for.
+    /// Notes the symbols of newly added objects. Returns the exports that the stubs need for imports not seen before.
     pub fn examine<'o>(&mut self, objects: impl Iterator<Item = &'o Object<'a>>) -> Vec<&'a str>
     where
         'a: 'o,

@@ -95,7 +95,7 @@ fn describe<'a>(atom: &mut Atom<'a>, Segment { name, alignment, flags }: Segment
         return Err(unsuitable(format!("{name} is aligned to 2^{alignment}, past the limit of {MAX_ALIGNMENT}")));
     }
     (atom.name, atom.align) = (name, Align::of(1 << alignment));
-    // Older compilers said so by the name alone.
+    // Older compilers mark a thread-local segment by its name alone.
     let thread_local = flags.contains(SegmentFlags::TLS) || name.starts_with(".tdata") || name.starts_with(".tbss");
     atom.traits.set(Traits::THREAD_LOCAL, thread_local);
     atom.traits.set(Traits::STRINGS, flags.contains(SegmentFlags::STRINGS) && alignment == 0 && !thread_local);

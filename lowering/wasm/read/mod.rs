@@ -25,7 +25,7 @@ const ELF: &[u8] = b"\x7fELF";
 
 pub type Parsed<T> = std::result::Result<T, Fault>;
 
-/// What is wrong with a file that has yet to be named.
+/// An error in an object, without the file's name, which `Fault::of` adds.
 pub struct Fault(Box<(Cause, Problem)>);
 
 enum Cause {
@@ -68,7 +68,7 @@ pub fn is_wasm(bytes: &[u8]) -> bool {
     bytes.starts_with(MAGIC)
 }
 
-/// Objects of the kinds that stray into a wasm link count too, so that one that is needed gets a clear answer.
+/// Bitcode and ELF objects count too, so that the link gives a clear error if it needs one.
 pub fn is_object(bytes: &[u8]) -> bool {
     is_wasm(bytes) || is_bitcode(bytes) || bytes.starts_with(ELF)
 }

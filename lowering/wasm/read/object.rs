@@ -34,20 +34,21 @@ bitflags::bitflags! {
 #[derive(Clone, Debug)]
 pub struct Atom<'a> {
     pub name: &'a str,
-    /// As the output repeats them: a function's size and body, a global's type and value, a table's type, or the
+    /// The bytes to copy to the output: a function's size and body, a global's type and value, a table's type, or the
     /// contents of a segment or section. For an imported global or table, its type.
     pub bytes: &'a [u8],
     /// Where the bytes start in the input's section.
     pub start: u32,
-    /// In `Object::relocations`.
+    /// The atom's range of `Object::relocations`.
     pub relocations: Range<u32>,
     /// For a function or a tag, its type's index in `Object::types`.
     pub signature: u32,
     /// An import's index in `Object::imports`, or a custom section's in `Object::section_relocations`.
     pub detail: u32,
-    /// In the output: an index, an address, or an offset in a section. For shared strings, that of their pool.
+    /// Where the atom is in the output: an index, an address, or an offset in a section. For merged strings, where
+    /// their pool is.
     pub place: u32,
-    /// How many bytes state a function's size. Code offsets count from after them.
+    /// The length of the LEB128 size that starts a function's `bytes`. Code offsets count from after it.
     pub size_prefix: u8,
     pub space: Space,
     pub align: Align,
@@ -81,9 +82,9 @@ pub struct Symbol<'a> {
     pub atom: Option<u32>,
     pub offset: u32,
     pub size: u32,
-    /// Its name's id. A local symbol has none, and leaves this 0.
+    /// The id of the symbol's name. A local symbol has none, and leaves this 0.
     pub id: SymbolId,
-    /// Whether the object calls it. One that only takes its address may not know its signature.
+    /// Whether the object calls the function. An object that only takes its address may declare a wrong signature.
     pub called: bool,
 }
 
@@ -106,7 +107,7 @@ impl<'a> Symbol<'a> {
 /// What a symbol stands for, once the link has chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Target {
-    /// With an offset, for data.
+    /// An atom and, for data, an offset in it.
     Atom(AtomId, u32),
     /// An absolute address, or 0 for a weak reference that nothing answers.
     Absolute(u32),
@@ -123,7 +124,7 @@ impl Target {
 #[derive(Clone, Copy, Debug)]
 pub struct Binding {
     pub target: Target,
-    /// The atom that the object's calls go to, where the target is absent or has another signature. It traps.
+    /// The trapping stub that the object's calls go to, if the target is absent or has another signature.
     pub stub: Option<u32>,
 }
 
@@ -152,17 +153,17 @@ pub struct Object<'a> {
     pub constructors: Vec<InitFunc>,
     /// The names that the object gives the functions it exports, by atom and sorted.
     pub export_names: Vec<(u32, &'a str)>,
-    /// The features that it states, each with whether it uses that or else forbids it.
+    /// Each feature in `target_features`, and whether the object uses it (true) or forbids it (false).
     pub features: Vec<(&'a str, bool)>,
     /// The entries of `producers`: a field, a tool and its version.
     pub producers: Vec<[&'a str; 3]>,
-    /// A neutral object's record.
+    /// The contents of the `.neutral` section, if any.
     pub record: &'a [u8],
     /// Whether the code takes the function table to be table 0, with no relocation to say so.
     pub assumes_table: bool,
     /// Whether the code bears the constant-time mark.
     pub is_constant_time: bool,
-    /// Whether any of it is in the output, so that its constructors run.
+    /// Whether any of the object is in the output, so that its constructors run.
     pub is_present: bool,
 }
 
@@ -173,7 +174,7 @@ impl<'a> Object<'a> {
         for symbol in self.symbols.iter().filter(|symbol| symbol.is_global()) {
             let role = match (symbol.is(SymbolFlags::UNDEFINED), symbol.is(SymbolFlags::BINDING_WEAK)) {
                 (false, false) => Role::Defines,
-                // wasm-ld has extracted an earlier member by the time that it comes to a weak definition.
+                // As in wasm-ld, a weak definition does not stop an earlier member from being extracted.
                 (false, true) => Role::Provides,
                 (true, false) => Role::Needs,
                 (true, true) => Role::Mentions,

@@ -1,9 +1,9 @@
 //! The types of relocation: each puts an operand in a field.
 //!
-//! An instruction holds its index or address as a LEB128: 7 bits in each byte, the lowest first, with the top bit set in
-//! all but the last. A number that grew in the link would need more bytes, and so would change the size that is stated
-//! before its function and before its section, and every offset in the DWARF. But a LEB128 may be longer than it has to
-//! be. So an object *pads* each number that has a relocation to 5 bytes, which hold any 32 bits:
+//! An instruction holds its index or address as a LEB128: 7 bits in each byte, the lowest first, with the top bit set
+//! in all but the last. A number that grew in the link would need more bytes, and so would change the size that is
+//! stated before its function and before its section, and every offset in the DWARF. But a LEB128 may be longer than it
+//! has to be. So an object *pads* each number that has a relocation to 5 bytes, which hold any 32 bits:
 //!
 //! ```text
 //! call 3, shortest   10 03
@@ -29,10 +29,10 @@ pub enum Operand {
     Function,
     /// A function's place in the table: its address, to C.
     TableIndex,
-    /// The same, from `__table_base`.
+    /// Like `TableIndex`, counted from `__table_base`.
     TableIndexFromBase,
     Address,
-    /// The same from `__memory_base`, which is 0 without dynamic linking.
+    /// Like `Address`, counted from `__memory_base`, which is 0 without dynamic linking.
     AddressFromBase,
     /// A thread-local's offset from `__tls_base`.
     DtpOff,
@@ -96,7 +96,7 @@ impl Field {
     }
 }
 
-/// The kinds of wasm32, by their numbers.
+/// The operand and field of each wasm32 relocation type, by its number.
 const KINDS: [Option<(Operand, Field)>; 27] = {
     use {Field::*, Operand::*};
     let mut kinds = [None; 27];
@@ -143,7 +143,7 @@ impl Relocation {
         Ok(Self { offset, index, addend, operand, field })
     }
 
-    /// An operand that no kind puts in this field gets a number that no reader takes.
+    /// Encodes the relocation. If no type has its operand and field, it gets the invalid type 255.
     pub fn write(&self, out: &mut Vec<u8>) {
         let number = KINDS.iter().position(|&kind| kind == Some((self.operand, self.field)));
         out.push(number.map_or(u8::MAX, |number| number as u8));

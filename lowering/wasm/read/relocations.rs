@@ -27,7 +27,7 @@ pub fn read<'a>(sections: &Sections<'a>, object: &mut Object<'a>) -> Parsed<()> 
     Ok(())
 }
 
-/// Gives each of some atoms its share of their section's relocations.
+/// Reads the relocations of the code or data section, and assigns each to the atom in `atoms` that it lies in.
 fn deal(mut contents: BinaryReader<'_>, atoms: Range<usize>, object: &mut Object<'_>) -> Parsed<()> {
     let (count, mut next) = (contents.read_var_u32()?, object.relocations.len());
     object.relocations.reserve((count as usize).min(contents.bytes_remaining() / 3));

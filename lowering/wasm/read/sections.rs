@@ -23,7 +23,7 @@ pub enum Section {
     Data,
     /// By its index among the custom sections that are atoms.
     Custom(u32),
-    /// A custom section that no module carries on.
+    /// A custom section that is not copied to the output.
     Dropped,
     Other,
 }
@@ -127,7 +127,7 @@ impl<'a> Reader<'a, '_> {
             other => return Err(damaged(format!("no type starts with {other:#x}"))),
         }
         let ty: FuncType = item.read()?;
-        // No relocation would renumber such a type's index.
+        // A reference to another type holds that type's index, which no relocation would renumber.
         let names_a_type = |value: &ValType| value.as_reference_type().is_some_and(|it| it.type_index().is_some());
         if ty.params().iter().chain(ty.results()).any(names_a_type) {
             return Err(collected());
@@ -171,7 +171,7 @@ impl<'a> Reader<'a, '_> {
         Ok(())
     }
 
-    /// Functions are the first space, so the index of one is that of its atom.
+    /// Reads the names of exported functions. Functions are the first atoms, so a function's index is also its atom's.
     fn exports(&mut self, contents: BinaryReader<'a>) -> Parsed<()> {
         for export in ExportSectionReader::new(contents)? {
             let export = export?;
@@ -223,7 +223,7 @@ impl<'a> Reader<'a, '_> {
             "producers" => self.producers(contents)?,
             MARK => self.object.is_constant_time = true,
             record::SECTION => self.object.record = contents.read_bytes(contents.bytes_remaining())?,
-            // These are about the object alone, or number its functions with no relocation.
+            // Dropped, since these describe only this object, or hold function indexes that have no relocations.
             "name" | "build_id" | ".llvmbc" | ".llvmcmd" | ".rmeta" => {}
             name if name.starts_with("metadata.code.") => {}
             name => {

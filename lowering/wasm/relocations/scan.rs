@@ -16,7 +16,7 @@ use crate::lowering::wasm::symbols::program::Program;
 use crate::lowering::wasm::symbols::{binding, sites};
 use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 
-/// The instruction that makes a reference to a function, which the module has to declare in some table.
+/// The opcode of `ref.func`. A module has to declare its operand in an element segment, so the function gets a slot.
 const REF_FUNC: u8 = 0xd2;
 
 /// What one object needs.
@@ -64,7 +64,7 @@ impl<'p, 'a> Scanner<'p, 'a> {
         Ok(self.needs)
     }
 
-    /// A custom section keeps nothing alive, but may hold pointers to functions that are.
+    /// Scans a custom section. It keeps nothing alive, but needs table slots for its pointers to live functions.
     fn section(&mut self, atom: &Atom<'_>) -> Result<()> {
         let (program, object) = (self.program, self.object);
         let scanned = read::section_relocations(object, atom, |Relocation { operand, index, .. }| {
@@ -105,7 +105,8 @@ impl<'p, 'a> Scanner<'p, 'a> {
         Ok(())
     }
 
-    /// With one thread, a thread-local is a variable like any other. With more, code has to know which it is.
+    /// In a shared memory, a relocation and its target must agree on whether it is thread-local. With one thread, a
+    /// thread-local is a variable like any other.
     #[inline]
     fn check_threads(&self, atom: &Atom<'_>, relocation: &Relocation, target: Target) -> Result<()> {
         let expects_local = relocation.operand == Operand::DtpOff;
@@ -132,7 +133,7 @@ fn report_missing(job: &mut Job<'_>, program: &Program<'_>, needs: &[Needs]) -> 
     let (mut errors, mut warnings) = (Vec::new(), Vec::new());
     for &(index, atom, offset) in needs.iter().flat_map(|needs| &needs.missing) {
         let symbol = &program.object(atom).symbols[index as usize];
-        // A thread-local's offset of 0 would be another's.
+        // An undefined thread-local cannot be null, since offset 0 belongs to another thread-local.
         let can_be_null = matches!(symbol.space, Space::Function | Space::Data) && !symbol.is(SymbolFlags::TLS);
         let list = match program.plan.unresolved {
             Some(Severity::Ignore) if can_be_null => continue,

@@ -17,7 +17,7 @@ use crate::lowering::wasm::read::types::type_of;
 use crate::model::error::{Error, Problem, Result};
 use crate::model::text::decode;
 
-/// A size, no locals, `unreachable` and `end`.
+/// A trapping stub's body: its size, no locals, `unreachable` and `end`.
 const TRAP: &[u8] = &[3, 0, 0x00, 0x0b];
 
 pub fn bind<'a>(job: &Job<'_>, program: &mut Program<'a>, inputs: &Inputs<'a>) -> Result<()> {
@@ -32,7 +32,7 @@ pub fn bind<'a>(job: &Job<'_>, program: &mut Program<'a>, inputs: &Inputs<'a>) -
     Ok(())
 }
 
-/// Besides the lists that the settings name, `libx.imports` speaks for the `libx.a` beside it.
+/// The names that may be imported: those in stub libraries, in `import_lists`, and in a `libx.imports` beside `libx.a`.
 fn listed_imports(program: &Program<'_>, inputs: &Inputs<'_>) -> Result<HashSet<SymbolId>> {
     let mut archives: Vec<_> = inputs.files.iter().filter(|it| it.member.is_some()).map(|it| it.path).collect();
     archives.dedup_by_key(|path| path.as_os_str());
@@ -46,7 +46,7 @@ fn listed_imports(program: &Program<'_>, inputs: &Inputs<'_>) -> Result<HashSet<
     Ok(listed)
 }
 
-/// The import that stands for each undefined name. Names for the same import share it, as some tools demand.
+/// The import for each undefined name. Names with the same module, field and type share one, as some tools demand.
 fn imports(program: &Program<'_>, listed: &HashSet<SymbolId>) -> HashMap<SymbolId, Target> {
     let import = |id: SymbolId| {
         let (home, symbol) = program.winner(id).filter(|(_, symbol)| symbol.is(SymbolFlags::UNDEFINED))?;
@@ -65,7 +65,7 @@ fn imports(program: &Program<'_>, listed: &HashSet<SymbolId>) -> HashMap<SymbolI
     all.into_iter().map(|(id, identity, target)| (id, *firsts.entry(identity).or_insert(target))).collect()
 }
 
-/// The name that a symbol asks for, once `--wrap` has had its say.
+/// The name that a symbol refers to after `--wrap`.
 pub fn wrapped_name<'a>(program: &Program<'a>, symbol: &Symbol<'a>) -> &'a str {
     let is_wrapped = |name: &str| symbol.is_global() && program.plan.wrap.iter().any(|wrapped| wrapped == name);
     match symbol.name.strip_prefix("__real_") {
@@ -108,7 +108,7 @@ impl<'a> Binder<'_, 'a> {
         }
         let id = self.wraps.get(&symbol.id).copied().unwrap_or(symbol.id);
         let Some((home, winner)) = self.program.winner(id) else { return Ok(Target::Missing) };
-        // Code may take the two bases as addresses, as well as from their globals.
+        // Code may refer to `__memory_base` and `__table_base` as data symbols, as well as globals.
         if symbol.space == Space::Data && home.id == ObjectId(0) {
             match home.own_target(winner).atom() {
                 Some(atom) if atom == LinkerDefined::MemoryBase.atom() => return Ok(Target::Absolute(0)),

@@ -33,7 +33,8 @@ fn rank(object: &Object<'_>, symbol: &Symbol<'_>) -> Rank {
     }
 }
 
-/// Each object's code may count on the alignment of its own copy of a variable, so the one that is kept gets the strictest.
+/// Gives the winning copy of a weak or COMDAT variable the strictest alignment of all copies, since each object's code
+/// may count on its own copy's.
 pub fn align_weak(program: &mut Program<'_>) -> Result<()> {
     let found = program.objects.par_iter().flat_map_iter(|object| {
         let variables = object.symbols.iter().filter(|symbol| symbol.space == Space::Data && symbol.is_global());
@@ -49,7 +50,7 @@ pub fn align_weak(program: &mut Program<'_>) -> Result<()> {
     Ok(())
 }
 
-/// The segment that holds the winning copy, and the alignment that it needs, if this copy asks for more than it has.
+/// If `copy` is aligned more strictly than the winning copy: the winner's segment, and the alignment that it needs.
 fn stricter(program: &Program<'_>, object: &Object<'_>, copy: &Symbol<'_>) -> Option<Result<(AtomId, Align)>> {
     let (own, (home, winner)) = (object.atom_of(copy)?, program.winner(copy.id)?);
     let (wanted, kept) = (align_at(own, copy.offset), home.atom_of(winner)?);
@@ -59,7 +60,7 @@ fn stricter(program: &Program<'_>, object: &Object<'_>, copy: &Symbol<'_>) -> Op
     if u64::from(winner.offset).is_multiple_of(wanted.bytes()) {
         return Some(Ok((home.atom_id(winner.atom?), wanted)));
     }
-    // Where a copy shares its segment, it may be aligned only by chance.
+    // A copy that shares its segment may be aligned only by chance, so only a copy that fills its own is an error.
     (copy.size as usize == own.bytes.len()).then(|| {
         let name = program.plan.wording.symbol(copy.name.as_bytes());
         let problem = format!("{name} is aligned to {} here, and cannot be in {}", wanted.bytes(), home.file);

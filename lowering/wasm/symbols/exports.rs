@@ -18,7 +18,7 @@ use crate::lowering::wasm::read::object::{Object, Symbol, Target};
 use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::export::{Export, Exported};
 
-/// By the name that the host sees. The memory is not among them.
+/// The exports, by the name that the host sees. The memory is not among them.
 pub type Exports<'e> = IndexMap<&'e str, Target, RandomState>;
 
 pub fn refuse_forwarders(directives: &[Export]) -> Result<()> {
@@ -38,7 +38,8 @@ pub fn gather<'e, 'a: 'e>(
     let optional = options.exported_if_defined.iter().filter_map(|name| program.definition(name));
     all.extend(optional.map(|(object, symbol)| as_stated(object, symbol)));
     all.extend(options.export_table.then_some((FUNCTION_TABLE, Target::Atom(LinkerDefined::Table.atom(), 0))));
-    // The second symbol that states a renamed export may have stayed with a definition that gave way.
+    // A lowered object states a renamed export as an alias, whose definition may have lost to another object's. The
+    // directive from its record is used instead.
     let directed: HashSet<_> = directives.iter().map(|export| &*export.name).collect();
     all.par_extend(program.objects.par_iter().flat_map_iter(|object| {
         let exported =

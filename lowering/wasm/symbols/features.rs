@@ -1,4 +1,4 @@
-//! The proposals that the module's code uses, and those that some of it must not meet.
+//! Target features: the WebAssembly proposals that the objects use, and those that some objects forbid.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use super::program::Program;
 use crate::lowering::wasm::encode::{List, encoded};
 use crate::model::error::{Error, Result, problem};
 
-/// What the code that shares a memory between threads is made of.
+/// The features that a memory shared between threads needs.
 pub const FOR_THREADS: [&str; 2] = ["atomics", "bulk-memory"];
 /// A compiler forbids one of these once it has turned atomics or thread-locals into plain code.
 const AGAINST_THREADS: [&str; 2] = ["atomics", "shared-mem"];
@@ -61,7 +61,7 @@ impl<'a> Features<'a> {
     }
 }
 
-/// Lists features as `target_features` does those that are in use.
+/// Encodes features for `target_features`, each marked as used.
 pub fn used<'n>(names: impl IntoIterator<Item = &'n str>) -> List {
     List::of(names, |name, out| {
         out.push(b'+');

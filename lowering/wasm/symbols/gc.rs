@@ -1,7 +1,8 @@
 //! Garbage collection: which atoms the module keeps.
 //!
-//! An object has one atom more here, which stands for the object itself. Any of its definitions keeps that, and that
-//! keeps its constructors and retained segments. So an archive's member runs no constructor unless it is used.
+//! Each object gets one extra atom here, `whole`, which stands for the object itself. Any live definition keeps
+//! `whole`, and `whole` keeps the object's constructors and retained segments. So an archive member that is extracted
+//! but unused runs no constructor.
 
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -20,7 +21,8 @@ use crate::lowering::wasm::read::relocation_types::Operand;
 pub fn sweep(objects: &mut [Object<'_>], live: &Live) {
     objects.par_iter_mut().for_each(|object| {
         object.is_present = live.has(whole(object));
-        // Custom sections are kept, and llvm-cov reads none of its records unless it finds the name of each.
+        // A dead object's coverage records stay, as all custom sections do, and llvm-cov fails unless their names stay
+        // too.
         let has_coverage = !object.is_present && object.atoms.iter().any(|atom| atom.name == "__llvm_covfun");
         let is_names = |atom: &Atom<'_>| {
             atom.name == "__llvm_prf_names" && atom.space == Space::Data && atom.relocations.is_empty()
@@ -54,7 +56,7 @@ pub fn mark(program: &Program<'_>, exports: &Exports<'_>, named: &[String]) -> L
     let roots = |seed: usize, marker: &mut Marker<'_>| match objects.get(seed) {
         Some(object) => object_roots(program, object, marker),
         None => {
-            // Debuggers and tools that rewrite modules look for it.
+            // Debuggers and tools that rewrite modules look for `__stack_pointer`.
             marker.keep(LinkerDefined::StackPointer.atom());
             exports.values().for_each(|&target| keep(marker, target));
             let ends_runs = !program.constructors_are_called && Program::is_command(program.plan);

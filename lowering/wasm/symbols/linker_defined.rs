@@ -16,7 +16,7 @@ use crate::lowering::wasm::machine::{FUNCTION_TABLE, Space, THREAD_BASE};
 use crate::lowering::wasm::read::object::{Atom, Object, Symbol, Traits};
 
 pub const CALL_CONSTRUCTORS: &str = "__wasm_call_ctors";
-/// The C library defines this one.
+/// The C library defines this function, and the linker only calls it.
 pub const CALL_DESTRUCTORS: &str = "__wasm_call_dtors";
 pub const START_PREFIX: &str = "__start_";
 const STOP_PREFIX: &str = "__stop_";
@@ -56,7 +56,7 @@ impl LinkerDefined {
     }
 }
 
-/// Its symbols have no ids yet, and its atoms no contents.
+/// The linker's own object. Its symbols have no ids yet, and its atoms no contents.
 pub fn object<'a>(options: &WasmOptions) -> Object<'a> {
     let types = vec![PROCEDURE, &[FUNCTION_TYPE, 1, I32, 0]];
     let mut own = Object { file: File::synthetic("<linker>"), types, ..Object::default() };
@@ -95,7 +95,7 @@ pub fn define_boundaries<'a>(job: &Job<'a>, objects: &mut [Object<'a>], names: &
     }
 }
 
-/// The segment whose start or end an atom of the linker's marks.
+/// If the atom is a `__start_x` or a `__stop_x`, the segment's name `x`.
 pub fn bounded<'a>(atom: &Atom<'a>) -> Option<&'a str> {
     let name = atom.is(Traits::MARKER).then_some(atom.name)?;
     name.strip_prefix(START_PREFIX).or(name.strip_prefix(STOP_PREFIX))

@@ -1,4 +1,4 @@
-//! Everything that was taken into a link.
+//! The objects and symbols of a link, once names are resolved.
 
 use crate::files::Store;
 use crate::lowering::link::ids::{AtomId, SymbolId, atom_accessors};
@@ -17,10 +17,10 @@ pub struct Program<'a> {
     pub plan: &'a Plan,
     pub options: &'a WasmOptions,
     pub store: &'a Store,
-    /// The linker's own, and then the inputs.
+    /// The linker's own object, and then the inputs.
     pub objects: Vec<Object<'a>>,
     pub names: Names<'a>,
-    /// For each name, the symbol that defines it or else the one that says best how to import it.
+    /// For each name, the winning definition or, if there is none, the reference that becomes the import.
     pub winners: Winners,
     /// Where data and custom sections' atoms lie in their output sections. It is empty until those are gathered.
     pub placements: Placements<'a>,
@@ -32,7 +32,7 @@ pub struct Program<'a> {
 impl<'a> Program<'a> {
     atom_accessors!(Object<'a>, Atom<'a>, atoms);
 
-    /// Whether each call from the host is a whole run of the program.
+    /// Whether the module is a WASI-style command, where each call from the host is a whole run of the program.
     pub fn is_command(plan: &Plan) -> bool {
         plan.kind == Kind::Bin || plan.wasm.always_command
     }
@@ -77,7 +77,7 @@ impl<'a> Program<'a> {
         if atom.is(Traits::STRINGS) { self.placements.merged(self.placements.of(id)) } else { None }
     }
 
-    /// An index, an address or an offset in a section. What is not in the output has none.
+    /// A target's index, address or offset in a section. `None` if it is not in the output.
     #[inline(always)]
     pub fn place(&self, target: Target) -> Option<u32> {
         let (id, offset) = match target {

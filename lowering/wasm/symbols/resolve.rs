@@ -55,7 +55,7 @@ pub fn take_files<'a>(job: &mut Job<'a>, inputs: &mut Inputs<'a>) -> Result<Prog
     Ok(program)
 }
 
-/// Also says whether an input or the host runs the constructors.
+/// Takes the named objects and extracts members. Also returns whether an input or the host runs the constructors.
 fn take_members<'a>(
     job @ &Job { plan, store, .. }: &Job<'a>,
     inputs: &mut Inputs<'a>,
@@ -85,7 +85,8 @@ fn take_members<'a>(
     Ok((resolver, constructors_are_called))
 }
 
-/// Takes some files and the members that they need, for themselves or for the exports that records and stubs ask for.
+/// Takes the files of `wave`, and extracts the members that they need. That includes members for the exports which
+/// their `.neutral` records and the stub libraries ask for.
 fn take<'a>(
     job: &Job<'a>,
     inputs: &mut Inputs<'a>,
@@ -125,7 +126,7 @@ fn number((index, (mut object, ids)): (usize, (Object<'_>, Vec<SymbolId>))) -> O
     object
 }
 
-/// Of the COMDAT groups with one name, the first stays. Sections that are stripped go too.
+/// Discards all but the first COMDAT group of each name, and the sections that are stripped.
 fn discard(plan: &Plan, objects: &mut [Object<'_>]) -> Result<()> {
     let counts = || objects.iter().map(|object| object.groups.len());
     let starts = running_totals(counts());

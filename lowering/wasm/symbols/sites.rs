@@ -5,7 +5,7 @@ use crate::lowering::plan::wording::Wording;
 use crate::lowering::wasm::machine::Space;
 use crate::lowering::wasm::read::object::{Atom, Object, Symbol};
 
-/// Of a byte of an atom.
+/// Describes where a byte of an atom lies, for a message.
 pub fn site(wording: Wording, object: &Object<'_>, atom: &Atom<'_>, offset: u32) -> String {
     sites::describe(wording, object.file, Some(atom.name.as_bytes()), source(object, atom, offset), None)
 }
@@ -15,7 +15,8 @@ pub fn definition(wording: Wording, object: &Object<'_>, symbol: &Symbol<'_>) ->
     sites::describe(wording, object.file, None, source, None)
 }
 
-/// An object's fields already hold the values that are true of the object alone, so its lines can be read as they are.
+/// The source file and line. An object's DWARF needs no relocating, since its fields hold their values within the
+/// object.
 fn source(object: &Object<'_>, atom: &Atom<'_>, offset: u32) -> Option<String> {
     let sections = object.atoms.iter().filter(|it| it.space == Space::Section).map(|it| (it.name.as_bytes(), it.bytes));
     (atom.space == Space::Function).then(|| sites::source_line(sections, u64::from(atom.start) + u64::from(offset)))?

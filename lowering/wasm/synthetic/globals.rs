@@ -16,7 +16,7 @@ use crate::lowering::wasm::symbols::program::Program;
 
 pub fn fill<'a>(job: &Job<'a>, own: &mut Object<'a>, numbering: &Numbering<'a>, memory: &Memory<'a>) {
     let (options, block) = (&job.plan.wasm, memory.thread_block());
-    // On a shared memory, only the instance that loads the data owns the first block.
+    // In a shared memory, `__tls_base` starts as 0. The instance that loads the data then sets it to the first block.
     let thread_base = if options.memory.shared { 0 } else { memory.thread_base() };
     let size = u64::from(options.table_base) + numbering.table().len() as u64;
     let maximum = (!options.growable_table && !options.import_table).then_some(size);
@@ -53,7 +53,7 @@ pub fn add_got<'a>(program: &mut Program<'a>, numbering: &mut Numbering<'a>, nee
 /// Turns each export of data into one of an immutable global that holds its address. Where threads share the memory,
 /// a thread-local has no one address, so its global holds its offset from `__tls_base`.
 ///
-/// Only now is it known whether there is a function table for `--export-all` to export.
+/// Also exports the function table for `--export-all`, since only numbering tells whether there is one.
 pub fn add_exported<'a>(
     program: &mut Program<'a>,
     numbering: &mut Numbering<'a>,

@@ -18,7 +18,7 @@ use crate::model::target::System;
 /// By WASI's convention, the host calls this export before any other.
 const INITIALIZE: &str = "_initialize";
 const WORD: MemArg = MemArg { offset: 0, align: 2, target: MemArgTarget::Memory(0), ordering: None };
-/// The states of the flag in a shared memory, after 0.
+/// The states of `Memory::flag`, which is 0 until an instance starts to load the data.
 const LOADING: i32 = 1;
 const LOADED: i32 = 2;
 
@@ -48,7 +48,7 @@ impl Startup {
         let duty = match () {
             _ if program.constructors_are_called || constructors.is_empty() && destructors.is_none() => Duty::None,
             _ if is_command => Duty::Wrap,
-            // A start function runs before the host has the memory, so it could make no WASI call.
+            // A start function runs before the host can see the exported memory, so it could make no WASI call.
             _ if program.plan.target.system == System::Wasi => Duty::Export,
             _ => Duty::Start,
         };

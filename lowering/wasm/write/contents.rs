@@ -34,7 +34,8 @@ impl Image<'_, '_> {
             }
             return Ok(());
         }
-        // Offset 0 is not code, but a debugger would add to it and arrive in code.
+        // DWARF for dropped code gets a tombstone. 0 would not do: a debugger would add an offset and arrive in live
+        // code.
         let absent = tombstone(atom.name.as_bytes(), true) as u32;
         let applied = read::section_relocations(object, atom, |each| {
             each.field.write(&mut bytes[each.offset as usize..], self.value(object, atom, &each).unwrap_or(absent));
@@ -54,7 +55,7 @@ impl Image<'_, '_> {
             Operand::SectionOffset => program.place(Target::Atom(target().atom()?, addend)),
             Operand::Function if atom.space == Space::Section => program.place(Target::Atom(target().atom()?, 0)),
             Operand::Function => program.place(object.callee(index)),
-            // The object's own body is meant, whichever won the name.
+            // Debug information describes the object's own body, even if another definition won the name.
             Operand::CodeOffset => {
                 Some(self.code_offset(object.atom_of(&object.symbols[index as usize])?)?.wrapping_add(addend))
             }

@@ -73,13 +73,13 @@ fn declarations(image: &Image<'_, '_>, exports: &Exports<'_>) -> Result<Vec<u8>>
     Ok(out)
 }
 
-/// An atom's type, which is the same whether it is imported or defined, and then any first value.
+/// Appends an atom's type, which is encoded alike for an import and a definition, and then any initial value.
 fn declare(image: &Image<'_, '_>, id: AtomId, out: &mut Vec<u8>) {
     let (object, atom) = (image.program.object(id), image.program.atom(id));
     if !atom.space.has_signature() {
         return out.extend_from_slice(atom.bytes);
     }
-    // The only kind of tag is an exception.
+    // A tag starts with its attribute, which is always 0, for an exception.
     out.extend((atom.space == Space::Tag).then_some(0));
     image.numbering.type_index(object, atom.signature).unwrap_or(0).encode(out);
 }
@@ -112,7 +112,8 @@ fn export_list(image: &Image<'_, '_>, exports: &Exports<'_>) -> List {
 fn elements(image: &Image<'_, '_>) -> List {
     let (table, functions) = (image.program.atom(LinkerDefined::Table.atom()).place, image.numbering.table());
     List::of((functions.len() != 0).then_some(functions), |functions, out| {
-        // The first form is for table 0 alone. The other names its table, and says that it holds functions.
+        // An element segment of form 0 is for table 0 alone. Form 2 names its table, and its kind of element, 0 for
+        // functions.
         let names_table = table != 0;
         out.extend(if names_table { [vec![2], encoded(table)].concat() } else { vec![0] });
         constant(image.program.options.table_base, out);

@@ -19,7 +19,7 @@ const MODULE_NAME: u8 = 0;
 const FUNCTION_NAMES: u8 = 1;
 const GLOBAL_NAMES: u8 = 7;
 const SEGMENT_NAMES: u8 = 9;
-/// The names that one task encodes. They are few, since a library's mangled names lie together, and are slow.
+/// How many names one task encodes. Few, since demangling is slow and a library's mangled names lie together.
 const BATCH: usize = 256;
 
 /// The contents of `name`, in parts.

@@ -1,11 +1,12 @@
 //! Extracts exactly the members that GNU ld or link.exe does, by the rules at the top of `extract/mod.rs`.
 //!
-//! `Extractor::read_line` is the loop. `schedule` says which file it comes to next, and `Resolution::needs_member` decides
-//! whether a member is extracted. "The line" is the command line: the inputs in their order.
+//! `Extractor::read_line` is the loop, and `schedule` says which file it visits next. `Extractor::should_extract`
+//! chooses a member, by the rule in `Resolution::needs_member`. "The line" is the command line: the inputs in their
+//! order. A *named* file is one that is not lazy, and so joins the link whether or not anything needs it.
 //!
-//! That order is serial, and opening files is not. So the members that will probably be extracted are opened
-//! beforehand, in parallel waves, and the serial part only sets bits. A wrong guess changes nothing, not even if the
-//! member is damaged.
+//! The scan has to be serial, but files can be opened in parallel. So the members that will probably be extracted are
+//! opened beforehand, in waves, and the scan only sets bits. Opening a member that is then not extracted changes
+//! nothing, even if the member is damaged.
 
 mod resolution;
 mod schedule;
@@ -34,16 +35,18 @@ pub struct Rules {
     /// Whether two definitions of a name may both join the link. If not, no member is extracted only to clash with an
     /// object further on.
     pub allows_duplicates: bool,
-    /// Whether a shared library's references reach back, as an object's do.
+    /// Whether a shared library's undefined symbols may extract members of earlier archives, as an object's may.
     pub libraries_reach_back: bool,
 }
 
+/// How far a file has come towards joining the link.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     Closed,
     /// Opened ahead of its turn, with its index in `opened`.
     Opened(u32),
-    /// A shared library that joins only if it is needed, and has not been, with its index in `taken`.
+    /// A shared library whose definitions do not count, with its index in `recorded`. Either it is `--as-needed` and
+    /// nothing needs it yet, or only other libraries load it.
     Dormant(u32),
     Taken,
 }
@@ -60,22 +63,25 @@ const END: u32 = u32::MAX;
 pub struct Extractor<'a, T> {
     rules: Rules,
     names: Names<'a>,
-    /// By name.
+    /// By symbol.
     resolutions: Vec<Resolution>,
-    /// By name, the head of its list in `lazy_symbols`.
+    /// By symbol: the index of its first entry in `lazy_symbols`, or `END`.
     first_lazy: Vec<u32>,
     lazy_symbols: Vec<Lazy>,
     schedule: Schedule,
     /// By file.
     states: Vec<State>,
+    /// The files that were opened ahead of their turn. An entry becomes `None` when its file moves to `recorded`.
     opened: Vec<Option<Result<Taken<T>>>>,
+    /// The files that have joined the link, and the dormant shared libraries.
     recorded: Vec<Taken<T>>,
-    /// What the shared libraries among the files say of themselves.
+    /// Each opened shared library's soname and dependencies, and whether it is `--as-needed`.
     libraries: foldhash::HashMap<FileId, SharedLibrary<'a>>,
-    /// The names of the libraries that those in the link need.
+    /// The `DT_NEEDED` names of the shared libraries in the link.
     dependencies: HashSet<&'a [u8]>,
-    /// The files that join in any case and are not open yet, and the needs that no guess has been made for.
+    /// The named files that `look_ahead` has yet to open.
     named: Vec<FileId>,
+    /// The needed symbols for which `look_ahead` has yet to open a likely member.
     demands: Vec<SymbolId>,
 }
 
@@ -98,7 +104,7 @@ impl<'a, T: Send> Extractor<'a, T> {
         }
     }
 
-    /// Puts the files that were added since the last call at the end of the line. `lazy_symbols` are theirs.
+    /// Appends the files that `inputs` has gained since the last call to the line, with those files' `lazy_symbols`.
     pub fn line_up(&mut self, inputs: &Inputs<'_>, lazy_symbols: &[(&'a [u8], FileId)]) -> Result<()> {
         self.schedule.extend(inputs);
         for index in (self.states.len()..inputs.files.len()).filter(|&index| !inputs.files[index].mode.lazy) {
@@ -108,7 +114,7 @@ impl<'a, T: Send> Extractor<'a, T> {
         self.states.resize(inputs.files.len(), State::Closed);
         let ids = self.intern(&lazy_symbols.iter().map(|&(name, _)| name).collect::<Vec<_>>())?;
         self.lazy_symbols.reserve(lazy_symbols.len());
-        // Backwards, so that each list starts with the likeliest.
+        // Backwards, so that each name's list starts with the earliest member, which is the likeliest to be extracted.
         for (id, &(_, file)) in ids.into_iter().zip(lazy_symbols).rev() {
             self.add_lazy_symbol(id, file);
             if self.resolutions[id.index()].is_unresolved() {
@@ -143,7 +149,7 @@ impl<'a, T: Send> Extractor<'a, T> {
         self.schedule.is_empty()
     }
 
-    /// Opens the files that the next reading of the line is likely to take.
+    /// Opens the files that the next `read_line` is likely to take.
     pub fn look_ahead(&mut self, open: &impl Open<'a, T>) -> Result<()> {
         let named = take(&mut self.named);
         let needs = self.open_wave(&named, Resolution::DEFINED_BY_NAMED, open)?;
@@ -154,7 +160,8 @@ impl<'a, T: Send> Extractor<'a, T> {
         self.open_likely(needs, open)
     }
 
-    /// Goes once from the first file to the last.
+    /// Scans the command line once from left to right: takes the named files, extracts the members that are needed, and
+    /// adds each dormant library that has become needed.
     pub fn read_line(&mut self, open: &impl Open<'a, T>) -> Result<()> {
         self.look_ahead(open)?;
         while let Some((file, wanted)) = self.schedule.next_visit() {
@@ -165,7 +172,7 @@ impl<'a, T: Send> Extractor<'a, T> {
                         self.add_symbols(index as usize);
                     }
                 }
-                // Nothing has to be wanted of a file that is named.
+                // Only a named file is scheduled with no symbol wanted of it.
                 _ if wanted.is_empty() => self.visit_named(file)?,
                 _ => {
                     if self.should_extract(file, &wanted, open)? {
@@ -178,8 +185,8 @@ impl<'a, T: Send> Extractor<'a, T> {
         Ok(())
     }
 
-    /// Takes note of a shared library that only another loads. What it defines is no use to objects. Returns
-    /// its index among the files taken.
+    /// Records a shared library that is loaded only as another's dependency, and returns its index in `recorded`. Its
+    /// definitions satisfy other libraries' references, but not objects'.
     pub fn load_indirectly(&mut self, file: FileId, open: &impl Open<'a, T>) -> Result<usize> {
         let index = self.record_dormant(file, open)?;
         for mention in 0..self.recorded[index].symbols.len() {
@@ -189,7 +196,7 @@ impl<'a, T: Send> Extractor<'a, T> {
         Ok(index)
     }
 
-    /// Puts a shared library among the files taken, dormant, and returns its index there.
+    /// Records a shared library as dormant, unless it already is, and returns its index in `recorded`.
     fn record_dormant(&mut self, file: FileId, open: &impl Open<'a, T>) -> Result<usize> {
         if let State::Dormant(index) = self.states[file.index()] {
             return Ok(index as usize);
@@ -204,7 +211,7 @@ impl<'a, T: Send> Extractor<'a, T> {
         &self.names
     }
 
-    /// The files so far, dormant libraries too, in the order in which they were taken.
+    /// The files that have joined the link and the dormant libraries, in the order in which the scan came to them.
     pub fn recorded(&self) -> &[Taken<T>] {
         &self.recorded
     }
@@ -213,7 +220,7 @@ impl<'a, T: Send> Extractor<'a, T> {
         &mut self.recorded
     }
 
-    /// The files that are open, be they taken or not.
+    /// Every file that has been opened, whether or not it has joined the link.
     pub fn open_files(&mut self) -> impl Iterator<Item = &mut Taken<T>> {
         self.recorded.iter_mut().chain(self.opened.iter_mut().flatten().flatten())
     }
@@ -246,7 +253,8 @@ impl<'a, T: Send> Extractor<'a, T> {
         self.lazy_symbols.get(*self.first_lazy.get(name.index())? as usize).copied()
     }
 
-    /// Adds to what is known of a name. A new need goes to every file with a lazy symbol for it, since any may be the first.
+    /// Updates a symbol's resolution state. A new need schedules every file with a lazy symbol for the name, since the
+    /// scan may come to any of them first.
     #[inline]
     fn note(&mut self, name: SymbolId, added: Resolution) {
         let resolution = &mut self.resolutions[name.index()];
@@ -260,6 +268,8 @@ impl<'a, T: Send> Extractor<'a, T> {
         }
     }
 
+    /// Takes a named file. An `--as-needed` library that nothing needs yet stays dormant instead, and its definitions
+    /// become lazy symbols, so that a later reference can make it needed.
     fn visit_named(&mut self, file: FileId) -> Result<()> {
         let index = self.record(file)?;
         let is_optional = self.libraries.get(&file).is_some_and(|library| library.is_as_needed);
@@ -276,17 +286,18 @@ impl<'a, T: Send> Extractor<'a, T> {
         Ok(())
     }
 
-    /// Whether a library is needed for this mention of its own.
+    /// Whether an `--as-needed` library becomes needed because of one of its symbols, which has this role in it.
     fn needs_library(&self, file: FileId, name: SymbolId, role: Role) -> bool {
         let is_loaded_anyway = || self.libraries.get(&file).is_some_and(|it| self.dependencies.contains(it.name));
         self.resolutions[name.index()].needs_library(role, is_loaded_anyway)
     }
 
-    /// Whether the member is to be extracted. If so, it is open afterwards.
+    /// Decides whether an archive member is extracted for one of the `wanted` symbols. If so, it is open afterwards.
     fn should_extract(&mut self, file: FileId, wanted: &[SymbolId], open: &impl Open<'a, T>) -> Result<bool> {
         let (rules, is_rescan) = (self.rules, self.schedule.is_rescan());
         let needs = |this: &Self, id: SymbolId, role| this.resolutions[id.index()].needs_member(role, rules, is_rescan);
-        // An index says only that a member defines a name. Mostly it does not matter how.
+        // An archive's index does not say what kind of definition a member has. The member's own symbols are consulted
+        // only if the kind decides the answer.
         let any = |role| wanted.iter().any(|&id| needs(self, id, role));
         let is_certain = any(Role::Defines);
         if !is_certain && !any(Role::DefinesWeakly) && !any(Role::DefinesData) {
@@ -300,7 +311,7 @@ impl<'a, T: Send> Extractor<'a, T> {
         Ok(is_certain || member.is_none_or(|it| it.mentions().any(|(id, role)| needs(self, id, role))))
     }
 
-    /// Moves an open file to those taken, and returns its index there.
+    /// Moves a file from `opened` to `recorded`, and returns its index there. Its symbols have no effect yet.
     fn record(&mut self, file: FileId) -> Result<usize> {
         let opened = match replace(&mut self.states[file.index()], State::Taken) {
             State::Opened(index) => self.opened[index as usize].take(),
@@ -310,7 +321,7 @@ impl<'a, T: Send> Extractor<'a, T> {
         Ok(self.recorded.len() - 1)
     }
 
-    /// Lets a file's names count.
+    /// Makes the file at this index of `recorded` part of the link, by adding its symbols to the resolution states.
     fn add_symbols(&mut self, index: usize) {
         let Taken { file, symbols, roles, is_dormant, .. } = &mut self.recorded[index];
         *is_dormant = false;
@@ -324,7 +335,7 @@ impl<'a, T: Send> Extractor<'a, T> {
         (self.recorded[index].symbols, self.recorded[index].roles) = (symbols, roles);
     }
 
-    /// Opens the first member with a lazy symbol for each name, then those for their needs, and so on.
+    /// Opens ahead the first member with a lazy symbol for each name, then members for their needs, and so on.
     fn open_likely(&mut self, mut needs: Vec<SymbolId>, open: &impl Open<'a, T>) -> Result<()> {
         while !needs.is_empty() {
             needs.retain(|id| !self.resolutions[id.index()].contains(Resolution::DEFINED_BY_OPENED));
@@ -336,7 +347,8 @@ impl<'a, T: Send> Extractor<'a, T> {
         Ok(())
     }
 
-    /// Returns the names that the files are the first to need. Those that they define exclusively get `mark`.
+    /// Opens files in parallel, and returns the names that no file opened earlier needs or defines, but these need.
+    /// Each name that they define strongly gets the flag `mark`.
     fn open_wave(&mut self, files: &[FileId], mark: Resolution, open: &impl Open<'a, T>) -> Result<Vec<SymbolId>> {
         let files: Vec<_> = files.iter().copied().filter(|file| self.states[file.index()] == State::Closed).collect();
         if files.is_empty() {
@@ -351,7 +363,8 @@ impl<'a, T: Send> Extractor<'a, T> {
             self.states[file.index()] = State::Opened(self.opened.len() as u32);
             self.opened.push(Some(opened.map(|(contents, Mentions { roles, library, .. })| {
                 for (&id, &role) in symbols.iter().zip(&roles) {
-                    // Lazy symbols are interned first, so most other names lie past this table.
+                    // Only a name with a lazy symbol can lead to a member, and most other names have ids past
+                    // `first_lazy`.
                     if id.index() < self.first_lazy.len() && self.resolutions[id.index()].note_opened(role, mark) {
                         needs.push(id);
                     }
@@ -364,7 +377,7 @@ impl<'a, T: Send> Extractor<'a, T> {
     }
 }
 
-/// A file that is open and sound, and not yet taken.
+/// The file, if it was opened ahead without error and is still in `opened`.
 fn ready<'o, T>(states: &[State], opened: &'o [Option<Result<Taken<T>>>], file: FileId) -> Option<&'o Taken<T>> {
     let State::Opened(index) = states[file.index()] else { return None };
     opened[index as usize].as_ref()?.as_ref().ok()

@@ -1,4 +1,5 @@
-//! What the files so far have said of one name, and which further file that calls for.
+//! A symbol's resolution state: how the files so far refer to it and define it. That decides whether it extracts an
+//! archive member, and whether it makes an `--as-needed` library needed.
 
 use bitflags::bitflags;
 
@@ -8,21 +9,25 @@ use crate::lowering::link::mentions::Role;
 bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq)]
     pub struct Resolution: u16 {
-        /// It is needed by an object or a setting.
+        /// An object or a setting has a strong reference to the symbol.
         const NEEDED = 1;
-        /// It is needed by an object that cannot use a shared library's definition.
+        /// An object has a reference that a shared library's definition cannot satisfy.
         const NEEDED_HERE = 1 << 1;
         const NEEDED_BY_LIBRARY = 1 << 2;
         const COMMON = 1 << 3;
+        /// An object or a setting defines it strongly.
         const DEFINED = 1 << 4;
         const WEAK = 1 << 5;
+        /// A shared library in the link defines it.
         const PROVIDED = 1 << 6;
+        /// A shared library in the link defines it as an initialised variable.
         const DATA_PROVIDED = 1 << 7;
         /// It is defined by an as-needed shared library that has not been needed so far.
         const DORMANT = 1 << 8;
         /// It is defined by a shared library that only other libraries load.
         const INDIRECT = 1 << 9;
-        /// These three look ahead, to files whose turn may not have come.
+        /// A named file defines it strongly. This flag and the next two are set when a file is opened, which may be
+        /// before the scan comes to the file.
         const DEFINED_BY_NAMED = 1 << 10;
         const DEFINED_BY_OPENED = 1 << 11;
         const NEEDED_BY_OPENED = 1 << 12;
@@ -55,7 +60,8 @@ impl Resolution {
         if role.is_definition() { Self::INDIRECT } else { Self::of_library(role) }
     }
 
-    /// Notes a mention in a file that has been opened. Returns whether it is the first to need the name.
+    /// Notes a mention in a file that has just been opened, and adds `if_exclusive` for a strong definition. Returns
+    /// whether the mention needs a name that no opened file needed or defined before.
     #[inline]
     pub fn note_opened(&mut self, role: Role, if_exclusive: Self) -> bool {
         let is_need = matches!(role, Role::Needs | Role::NeedsDefined);
@@ -66,12 +72,12 @@ impl Resolution {
         is_first
     }
 
-    /// Whether a file might yet be extracted for it.
+    /// Whether the symbol is needed or common and has no strong definition, so that a member might yet be extracted.
     pub fn is_unresolved(self) -> bool {
         self.intersects(Self::NEEDS) && !self.contains(Self::DEFINED)
     }
 
-    /// Whether `added` adds a new kind of need to a name that has no firm definition.
+    /// Whether `added` brings a new kind of need to a symbol that has no strong definition.
     #[inline]
     pub fn gains_need_from(self, added: Self) -> bool {
         added.difference(self).intersects(Self::NEEDS) && !self.contains(Self::DEFINED)
@@ -85,13 +91,16 @@ impl Resolution {
         self.contains(Self::COMMON) && !self.intersects(Self::DEFINED | Self::DATA_PROVIDED)
     }
 
-    /// Whether a member is extracted that has this role for the name. `is_rescan` says that this would reach back.
+    /// Whether to extract a member in which the symbol has this role.
+    ///
+    /// `is_rescan` says that the command line has been read once already. The member then lies before the reference,
+    /// and GNU ld would not extract it, so fewer references count.
     pub fn needs_member(self, role: Role, rules: Rules, is_rescan: bool) -> bool {
         let would_clash = role.is_exclusive() && self.contains(Self::DEFINED_BY_NAMED) && !rules.allows_duplicates;
         if !role.is_definition() || would_clash {
             false
         } else if self.has_definition() {
-            // Nothing else refers to such a member, which is how Fortran's `BLOCK DATA` lies in a library.
+            // A member is extracted to initialise a common symbol. Fortran's `BLOCK DATA` in a library relies on that.
             role == Role::DefinesData && self.is_only_common() && !is_rescan
         } else if self.contains(Self::NEEDED_HERE) {
             true
@@ -103,7 +112,8 @@ impl Resolution {
         }
     }
 
-    /// Whether a shared library that has this role for the name is needed.
+    /// Whether an `--as-needed` library in which the symbol has this role becomes needed. `is_loaded_anyway` says
+    /// whether a library in the link already lists it in `DT_NEEDED`.
     #[inline]
     pub fn needs_library(self, role: Role, is_loaded_anyway: impl Fn() -> bool) -> bool {
         if !role.is_definition() || self.has_definition() {

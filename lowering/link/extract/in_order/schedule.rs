@@ -1,8 +1,8 @@
 //! The order in which a linker that reads its command line from left to right comes to each file.
 //!
 //! Such a linker passes over an archive until a pass extracts nothing, and goes round a group until a round extracts
-//! nothing. Passing over every member each time would be quadratic, so a file is visited only if something is wanted
-//! of it, at the time when those passes would next have come to it. After the last file, the line starts again.
+//! nothing. Passing over every member each time would be quadratic, so a file is visited only if a symbol is wanted of
+//! it, at the time when those passes would next have come to it. After the last file, the scan starts again.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -14,24 +14,27 @@ use crate::lowering::link::ids::{FileId, SymbolId};
 use crate::lowering::link::inputs::{File, Inputs};
 use crate::lowering::plan::Group;
 
-/// The loops that are nested around one visit, outermost first.
+/// When a visit happens: the counters of the nested loops that such a linker runs, outermost first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Time {
-    /// Counts the readings of the whole line.
+    /// Counts the scans of the whole command line.
     lap: u32,
-    /// The first position of the group. A position that is in no group is a group by itself.
+    /// The position at which the `--start-group` starts. An input that is in no group is a group by itself.
     group: u32,
+    /// Counts the rounds of the group.
     round: u32,
-    /// An input's place on the line, from 1.
+    /// The input's position on the command line, from 1.
     position: u32,
+    /// Counts the passes over the archive.
     pass: u32,
     file: FileId,
 }
 
 #[derive(Default)]
 struct Entry {
-    /// A run is the files that one position reads: an archive's members, or one file.
+    /// The file's index in `runs`. A run is the files of one input: an archive's members, or one file.
     run: u32,
+    /// Whether `due` holds a visit to the file.
     is_due: bool,
     wanted: Vec<SymbolId>,
 }
@@ -41,12 +44,12 @@ pub struct Schedule {
     due: BinaryHeap<Reverse<Time>>,
     /// By file.
     entries: Vec<Entry>,
-    /// By run, the positions at which it is named.
+    /// By run: the positions at which the command line names it.
     runs: Vec<SmallVec<[u32; 2]>>,
-    /// By position.
+    /// By position: the position at which its group starts.
     groups: Vec<u32>,
     is_in_group: bool,
-    /// How many of the inputs' repeats have their positions.
+    /// How many of `Inputs::repeats`, the archives that are named again, have been given a position.
     repeats: usize,
 }
 
@@ -85,7 +88,7 @@ impl Schedule {
         position
     }
 
-    /// Whether the line has been read once, so that any further member is extracted for a need that came after it.
+    /// Whether the command line has been scanned once, so that any further member lies before the file that needs it.
     pub fn is_rescan(&self) -> bool {
         self.now.lap > 0
     }
@@ -94,19 +97,21 @@ impl Schedule {
         self.due.is_empty()
     }
 
-    /// Has the file visited when its turn next comes.
+    /// Schedules a visit to the file for its next turn, unless one is scheduled already.
     pub fn enqueue(&mut self, file: FileId) {
         if !replace(&mut self.entries[file.index()].is_due, true) {
             self.due.push(Reverse(self.next_turn(file)));
         }
     }
 
+    /// Schedules a visit to a file that may define this symbol.
     pub fn want(&mut self, file: FileId, name: SymbolId) {
         self.entries[file.index()].wanted.push(name);
         self.enqueue(file);
     }
 
-    /// The next visit of this lap, with what was wanted of the file since its last. With none, the next lap starts.
+    /// The next file to visit in this lap, with the symbols wanted of it since its last visit. At the lap's end,
+    /// returns `None` and starts the next lap.
     pub fn next_visit(&mut self) -> Option<(FileId, Vec<SymbolId>)> {
         if self.due.peek().is_none_or(|next| next.0.lap > self.now.lap) {
             self.now = Time { lap: self.now.lap + 1, ..Time::default() };
@@ -118,6 +123,8 @@ impl Schedule {
         Some((self.now.file, take(&mut entry.wanted)))
     }
 
+    /// When the scan next comes to the file. In the order of the arms: in the current archive, later in the current
+    /// group, in the group's next round, later on the command line, or in the next lap.
     fn next_turn(&self, file: FileId) -> Time {
         let (now, positions) = (self.now, &self.runs[self.entries[file.index()].run as usize]);
         let first_from = |start: u32| positions.get(positions.partition_point(|&position| position < start)).copied();
@@ -132,7 +139,7 @@ impl Schedule {
     }
 }
 
-/// Whether two neighbours are members of one archive, or objects that the line treats as such.
+/// Whether two adjacent files are members of one archive, or both lazy objects, which are searched like members.
 fn is_same_run(a: &File<'_>, b: &File<'_>) -> bool {
     match (a.member, b.member) {
         (Some(_), Some(_)) => std::ptr::eq(a.path, b.path),

@@ -14,11 +14,11 @@ const NAMES: [&[u8]; 8] = [b"a", b"b", b"c", b"d", b"e", b"f", b"g", b"h"];
 /// The names that a file defines, and those that it needs.
 type Unit = (Vec<usize>, Vec<usize>);
 
-/// A line is groups of these.
+/// An input on the command line, which is a list of groups of these.
 #[derive(Clone, Debug)]
 enum Item {
     Object(Unit),
-    /// One of a few, so that some are named twice.
+    /// The index of one of a few archives, so that some are named twice.
     Archive(usize),
 }
 
@@ -65,7 +65,7 @@ fn line<'a>(groups: &[Vec<Item>], archives: &[Vec<Unit>], paths: &'a [PathBuf]) 
     line
 }
 
-/// Every pass over every member, until one takes nothing.
+/// The reference algorithm: passes over every member, repeated until a pass extracts nothing.
 fn by_plain_passes(line: &Line<'_>) -> Vec<usize> {
     fn repeat(taken: &mut Vec<usize>, mut once: impl FnMut(&mut Vec<usize>)) {
         let mut before = usize::MAX;
