@@ -1,4 +1,4 @@
-//! What MinGW leaves out when it exports a DLL's globals unasked: all that belongs to the toolchain.
+//! What MinGW leaves out when it exports all of a DLL's globals: the toolchain's own files and symbols.
 
 /// Archives, by their names up to the first dot.
 const RUNTIME_ARCHIVES: &str = "libc++ libc++abi libclang_rt libg2c libgcc libgcc_eh libgcc_s libgcj libgcov \

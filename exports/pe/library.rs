@@ -1,12 +1,12 @@
 //! Writes an import library: the archive through which clients link against a DLL.
 //!
 //! Windows' tools link against a description of a DLL, and not the DLL itself, whose export table does not say what is
-//! code and what is data, and need not name its exports at all. The description is an ordinary archive with a member for
-//! each export, so a linker that extracts members on demand imports only what is used.
+//! code and what is data, and need not name its exports at all. The description is an ordinary archive with a member
+//! for each export, so a linker that extracts members on demand imports only what is used.
 //!
-//! In the long form, which GNU dlltool writes, each member is a real object, with a few bytes of each import table and a
-//! thunk. That takes hundreds of bytes for an export. The short form, written here, leaves those to the linker
-//! (PE Format, "Import Library Format"). A member has a header of 20 bytes, the symbol's name and the DLL's:
+//! In the long form, which GNU dlltool writes, each member is a real object, with a few bytes of each import table and
+//! a thunk. That takes hundreds of bytes for an export. The short form, written here, leaves those to the linker (PE
+//! Format, "Import Library Format"). A member has a header of 20 bytes, the symbol's name and the DLL's:
 //!
 //! ```text
 //!  0  0x0000, 0xffff  which no object starts with    12  the size of the two names, with their zeros
@@ -19,12 +19,12 @@
 //! `NAME`, a thunk that jumps through that entry. For data it does not, so that a use without `dllimport` fails to link
 //! and does not read a thunk's bytes. For const, which is obsolete, `NAME` is the entry itself.
 //!
-//! Three real objects come first, for linkers that do not make the tables' frame themselves. `__IMPORT_DESCRIPTOR_DLL`
-//! is the DLL's entry in the import directory table, `__NULL_IMPORT_DESCRIPTOR` ends that table, and
-//! `\x7fDLL_NULL_THUNK_DATA` ends the DLL's lookup and address tables. `DLL` is the name less its extension.
+//! Three real objects come first, for linkers that do not start and end the import tables themselves.
+//! `__IMPORT_DESCRIPTOR_DLL` is the DLL's entry in the import directory table, `__NULL_IMPORT_DESCRIPTOR` ends that
+//! table, and `\x7fDLL_NULL_THUNK_DATA` ends the DLL's lookup and address tables. `DLL` is the name less its extension.
 //!
-//! The index is the one that every archive has. Microsoft's second one is optional, and its 16-bit numbers would not
-//! reach all the members of a DLL with 65,535 exports.
+//! Only the usual archive symbol index is written. Microsoft's second index is optional, and its 16-bit numbers would
+//! not reach all the members of a DLL with 65,535 exports.
 
 use std::io::{Cursor, Write};
 
@@ -43,9 +43,9 @@ const NAME_SIZE: usize = 16;
 const HEADER_SIZE: usize = 60;
 const RECORD_SIZE: usize = size_of::<pe::ImportObjectHeader>();
 
-/// The parts that, end to end, are the archive.
+/// Returns the archive in three consecutive parts: its start with the index's offsets, the names, and the members.
 pub fn write(table: &Table<'_>, machine: pe::Machine) -> Result<[Vec<u8>; 3]> {
-    let frame = frame(table.library, machine)?;
+    let fixed = fixed_members(table.library, machine)?;
     let (long_names, member_name) = match table.library.len() {
         ..NAME_SIZE => (String::new(), format!("{}/", table.library)),
         _ => (format!("{}/\n", table.library), "/0".into()),
@@ -59,7 +59,7 @@ pub fn write(table: &Table<'_>, machine: pe::Machine) -> Result<[Vec<u8>; 3]> {
         offsets.push(offset);
         [parts[0], parts[1], b"\0"].into_iter().for_each(|part| names.extend_from_slice(part));
     };
-    for (symbol, bytes) in &frame {
+    for (symbol, bytes) in &fixed {
         list(members.add(&[bytes]), [b"", symbol]);
     }
     let mut hint = 0;
@@ -95,10 +95,10 @@ pub fn write(table: &Table<'_>, machine: pe::Machine) -> Result<[Vec<u8>; 3]> {
     Ok([start, names, members.bytes])
 }
 
-/// The symbol by which clients in C++ know an export that goes by its name in the source.
+/// The decorated symbol of an export that goes by its undecorated name. Clients in C++ refer to that symbol.
 fn decorated(export: &Export) -> Option<&str> {
     let symbol = export.symbol_name()?;
-    // This is how a linker undoes the decoration.
+    // This is what a client's linker does for `IMPORT_OBJECT_NAME_UNDECORATE`, and it must give the export's name.
     let (name, _) = symbol.strip_prefix(['?', '_']).unwrap_or(symbol).split_once("@@")?;
     (name == export.name && !name.contains('@')).then_some(symbol)
 }
@@ -122,7 +122,7 @@ fn record(kind: ImportType, by: NameType, number: u16, size: usize, machine: pe:
 }
 
 /// The three members that do not depend on the exports, each with the symbol that it defines.
-fn frame(library: &str, machine: pe::Machine) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
+fn fixed_members(library: &str, machine: pe::Machine) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
     if library.trim_matches('.').is_empty() || library.contains(['/', '\\', '\n', '\0']) {
         let problem = problem!("no DLL can be named {library:?}", "give it a file's name, with no folder");
         return Err(Error::export(problem));
@@ -131,7 +131,8 @@ fn frame(library: &str, machine: pe::Machine) -> Result<Vec<(Vec<u8>, Vec<u8>)>>
     let mut empty = Cursor::new(Vec::new());
     write_import_library(&mut empty, library, &[], machine, false, false, &[]).map_err(Error::internal)?;
     let mut bytes = empty.into_inner();
-    // The crate pads a short name by characters and not by bytes. Cutting it to size puts the index's offsets out.
+    // `write_import_library` pads a short name by characters, not bytes, so a non-ASCII one overflows its field.
+    // Cutting it to size invalidates the index's offsets, which serve below only to sort by.
     if library.len() < NAME_SIZE {
         let padded = format!("{:<NAME_SIZE$}", format!("{library}/"));
         let starts: Vec<_> = memchr::memmem::rfind_iter(&bytes, &padded).collect();
@@ -149,7 +150,7 @@ fn frame(library: &str, machine: pe::Machine) -> Result<Vec<(Vec<u8>, Vec<u8>)>>
 
 struct Members {
     name: String,
-    /// The last header, with the size that it states.
+    /// The size and the header of the previous member. The next header is a copy, with at most the size changed.
     header: (usize, Vec<u8>),
     bytes: Vec<u8>,
 }
@@ -189,7 +190,7 @@ mod tests {
     #[test]
     fn each_fixed_member_defines_its_symbol_whatever_the_name_of_the_library() {
         for stem in ["plain", "é", "日本語", "ééééé.", "éééééé", "bibliothèque partagée"] {
-            let members = frame(&format!("{stem}.dll"), pe::IMAGE_FILE_MACHINE_AMD64).unwrap();
+            let members = fixed_members(&format!("{stem}.dll"), pe::IMAGE_FILE_MACHINE_AMD64).unwrap();
             assert_eq!(members.len(), 3);
             assert_eq!(members[0].0, format!("__IMPORT_DESCRIPTOR_{stem}").as_bytes());
             for (name, bytes) in members {

@@ -9,10 +9,11 @@ use object::read::coff::ImportType;
 
 use crate::model::export::Export;
 
-/// Before a name, it names that import's entry in the import address table (IAT).
+/// `__imp_NAME` is the symbol of `NAME`'s entry in the import address table (IAT).
 pub const IMP_PREFIX: &[u8] = b"__imp_";
 
-/// An export, with the import type that clients get: as stated, or else by the section that it lies in.
+/// An export, with the import type (code, data or const) that clients get: as stated, or else inferred from its
+/// section.
 #[derive(Clone, Copy)]
 pub struct TypedExport<'e> {
     pub export: &'e Export,

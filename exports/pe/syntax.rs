@@ -40,7 +40,7 @@ pub fn parse(text: &str) -> Result<(Export, Option<ImportType>), Problem> {
     Ok((export, kind))
 }
 
-/// The directive for an object to hold, unless the syntax cannot carry its names. GNU ld reads only `lower_case`.
+/// The `.drectve` text for an export, or `None` if the syntax cannot carry its names. GNU ld reads only lower case.
 pub fn directive(TypedExport { export, kind }: TypedExport<'_>, lower_case: bool) -> Option<String> {
     let (Exported::Symbol(to) | Exported::Forward(to)) = &export.source;
     let is_plain = matches!(&export.source, Exported::Symbol(symbol) if *symbol == export.name);

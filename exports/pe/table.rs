@@ -19,9 +19,10 @@ const MAX_EXPORTS: usize = u16::MAX as usize;
 
 pub struct Table<'e> {
     pub library: &'e str,
-    /// By name.
+    /// Sorted by name.
     pub rows: Vec<Row<'e>>,
     first_ordinal: u16,
+    /// The number of entries in the export address table, and in the name pointer table.
     slots: usize,
     names: usize,
 }
@@ -29,21 +30,20 @@ pub struct Table<'e> {
 #[derive(Clone, Copy)]
 pub struct Row<'e> {
     pub typed: TypedExport<'e>,
-    /// Its place in the list that the table was made from.
+    /// The export's index in the list given to `Table::new`.
     index: u16,
     pub ordinal: u16,
 }
 
 impl<'e> Table<'e> {
-    /// The exports are merged, so no two share a name or an ordinal.
+    /// `exports` must have been through `directive::merge`, so that no two share a name or an ordinal.
     pub fn new(library: &'e str, exports: impl ExactSizeIterator<Item = TypedExport<'e>>) -> Result<Self> {
         if exports.len() > MAX_EXPORTS {
             let count = exports.len();
             let message = problem!("{library} has {count} exports, past PE's limit of {MAX_EXPORTS}", "export fewer");
             return Err(Error::export(message));
         }
-        let row =
-            |(it, index): (TypedExport<'e>, u16)| Row { typed: it, index, ordinal: it.export.ordinal.unwrap_or(0) };
+        let row = |(it, index): (TypedExport<'e>, _)| Row { typed: it, index, ordinal: it.export.ordinal.unwrap_or(0) };
         let mut rows: Vec<_> = exports.zip(0..=u16::MAX).map(row).collect();
         rows.par_sort_unstable_by_key(|row| &row.typed.export.name);
         number(&mut rows);
@@ -65,7 +65,7 @@ impl<'e> Table<'e> {
         })
     }
 
-    /// In the order in which they lie, after the arrays.
+    /// The table's strings, in the order in which they lie after the arrays.
     fn texts(&self) -> impl Iterator<Item = &str> {
         let names = self.named().map(|row| &*row.typed.export.name);
         [self.library].into_iter().chain(self.forwarders().map(|(_, to)| to)).chain(names)
@@ -131,7 +131,7 @@ impl<'e> Table<'e> {
     }
 }
 
-/// Gives each row that has no ordinal a free one, from the lowest that is stated, so that the array has few holes.
+/// Gives a free ordinal to each row that has none, from the lowest stated one up, so the address table has few holes.
 fn number(rows: &mut [Row<'_>]) {
     let mut is_taken = vec![false; MAX_EXPORTS + 1];
     rows.iter().for_each(|row| is_taken[usize::from(row.ordinal)] = true);
@@ -140,7 +140,7 @@ fn number(rows: &mut [Row<'_>]) {
     rows.iter_mut().filter(|row| row.ordinal == 0).zip(free).for_each(|(row, ordinal)| row.ordinal = ordinal);
 }
 
-/// Quotes keep a name from being read as a keyword, a mark or a comment.
+/// Quotes keep a name from being read as a keyword, punctuation or a comment.
 fn quoted(name: &str) -> String {
     let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_?@$".contains(&byte));
     match name {

@@ -76,7 +76,7 @@ fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, conventions: &Conventions
     write(job, &program, sections, tables, &unwind)
 }
 
-/// Gives each global symbol its meaning. Later phases only read the objects and the symbols.
+/// Adds the linker-defined symbols, and settles imports and exports. Later phases only read the objects and symbols.
 fn define<'a>(
     job: &mut Job<'a>,
     program: &mut Program<'a>,

@@ -23,7 +23,7 @@ pub struct Extent {
     pub size: u32,
 }
 
-/// The commands so far.
+/// The load commands so far.
 #[derive(Default)]
 pub struct List {
     pub bytes: Vec<u8>,
@@ -31,7 +31,7 @@ pub struct List {
 }
 
 impl List {
-    /// The buffer, for one more command.
+    /// Counts one more command, and returns the buffer to append it to.
     pub fn next(&mut self) -> &mut Vec<u8> {
         self.count += 1;
         &mut self.bytes
@@ -67,7 +67,7 @@ impl List {
         ENCODER.build_version_command(self.next(), &command);
     }
 
-    /// The two commands that describe the symbol table, which lies at `symoff`.
+    /// `LC_SYMTAB` and `LC_DYSYMTAB`, for a symbol table that lies at `symoff`.
     pub fn symbols(&mut self, symoff: u32, [locals, exports, imports]: [u32; 3], strings: Extent, indirect: Extent) {
         let nsyms = locals + exports + imports;
         let table = write::SymtabCommand { symoff, nsyms, stroff: strings.offset, strsize: strings.size };

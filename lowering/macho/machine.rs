@@ -33,7 +33,7 @@ impl Cpu {
         }
     }
 
-    /// The numbers by which a header names it.
+    /// The `cputype` and `cpusubtype` of a header.
     pub fn types(self) -> (macho::CpuType, macho::CpuSubtype) {
         match self {
             Self::X86_64 => (macho::CPU_TYPE_X86_64, macho::CPU_SUBTYPE_X86_64_ALL.into()),
@@ -41,7 +41,7 @@ impl Cpu {
         }
     }
 
-    /// As Apple's tools spell it.
+    /// The processor's name, as Apple's tools spell it.
     pub fn name(self) -> &'static str {
         match self {
             Self::X86_64 => "x86_64",

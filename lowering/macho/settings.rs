@@ -9,7 +9,7 @@ use crate::lowering::plan::{BuildId, Listings, Plan};
 use crate::model::error::{Error, Result, problem};
 use crate::model::target::{Kind, Linkage};
 
-/// What the pattern passes over is honoured, or belongs to another format's own dialect.
+/// Every field of the plan is named here. Those bound to `_` are honoured, or belong to another format's dialect.
 pub fn check(job: &mut Job<'_>) -> Result<()> {
     let Plan {
         target: _,
@@ -99,7 +99,7 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
     Ok(())
 }
 
-/// The rules of the kernel, once the architecture is settled.
+/// Refuses a program that arm64's kernel would not run. It is called once the architecture is settled.
 pub fn check_arch(plan: &Plan, cpu: Cpu) -> Result<()> {
     if cpu != Cpu::Arm64 || plan.kind != Kind::Bin {
         return Ok(());

@@ -101,7 +101,8 @@ fn link<'a>(job: &mut Job<'a>, inputs: Inputs<'a>, conventions: &Conventions) ->
     write(job, Image::new(program, &sections), &synthetics, &table)
 }
 
-/// Makes the synthetic sections that define symbols or hold code. `pending` are the names in use that lie in none yet.
+/// Makes the synthetic sections that define symbols or hold code. `pending` are the symbols that live code uses and
+/// that no section defines yet.
 fn synthesize(
     job: &mut Job<'_>,
     program: &mut Program<'_>,

@@ -24,7 +24,7 @@ pub struct Machine {
     pub number: pe::Machine,
     /// Fills the gaps in code.
     pub trap: u8,
-    /// The types for a whole address, for an RVA, which counts from the image's base, and for an offset in a section.
+    /// The relocation types for a 64-bit address, for an RVA, and for an offset in a section.
     pub address: RelocationType,
     pub rva: RelocationType,
     pub section_offset: RelocationType,
@@ -32,15 +32,17 @@ pub struct Machine {
     rows: &'static [Option<Row>],
     /// Jumps to the address in an entry of the import address table.
     pub import_thunk: Stub,
-    /// TLS callbacks that jump to a function when they are called for one reason, by that reason: detach, then attach.
+    /// TLS callbacks that jump to their operand for one reason only. The reason is the index: process detach, or
+    /// attach.
     pub callbacks: [Stub; 2],
-    /// Jumps to its second operand, with the address of its first as the argument.
+    /// Jumps to the second operand, with the first operand's address as the first argument.
     pub call_with: Stub,
-    /// The same, with that address in a scratch register, rax or x17, so that the caller's arguments stay as they are.
+    /// Like `call_with`, but passes the address in a scratch register, rax or x17, leaving the caller's arguments
+    /// alone.
     pub jump_with: Stub,
     /// A DLL's entry point that only reports success.
     pub succeed: Stub,
-    /// The first version of Windows that ran on it.
+    /// The first version of Windows for this machine, as major and minor.
     pub first_windows: [u16; 2],
     /// The room that a hot patch needs before a function.
     pub patch_size: usize,
@@ -52,7 +54,7 @@ pub struct Stub {
     pub fields: &'static [(u32, RelocationType, usize)],
 }
 
-/// A stub that calls functions, with what it does to the stack.
+/// A stub that calls functions, with the description of its frame from which its unwind data is made.
 pub type Framed = (Stub, fn() -> Frame);
 
 /// What a relocation does: it measures a symbol from a base, and adds that to what its field holds.
@@ -62,6 +64,7 @@ pub struct Row {
     pub shape: Shape,
 }
 
+/// What a relocation measures its symbol from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Base {
     Zero,
@@ -70,19 +73,20 @@ pub enum Base {
     Place(u8),
     Page,
     Section,
-    /// It takes the number of the symbol's section, and no address.
+    /// The value is the number of the symbol's section, and not an address.
     SectionNumber,
 }
 
+/// The field that a relocation fills.
 #[derive(Clone, Copy)]
 pub enum Shape {
     Nothing,
     Long,
-    /// Four bytes, with their range.
+    /// Four bytes. The `Field` gives the range that the value must lie in.
     Word(&'static Field),
     /// A branch, which a thunk can extend.
     Branch(&'static Field),
-    /// The field, and the one that its addend is read as.
+    /// The field that takes the result, and the field as which the addend is read. They differ for `adrp`.
     Bits(&'static Field, &'static Field),
     /// An offset in a page, scaled as the instruction says.
     Low12,
@@ -216,7 +220,7 @@ impl Machine {
 }
 
 impl Row {
-    /// A COFF relocation has no addend of its own: the field that it fills holds that.
+    /// A COFF relocation has no addend of its own: this reads it from the field to be filled.
     #[inline(always)]
     pub fn addend(&self, bytes: &[u8], at: u64) -> Result<i64, Misfit> {
         let rest = || bytes.get(at as usize..).unwrap_or_default();
@@ -229,7 +233,7 @@ impl Row {
         }
     }
 
-    /// The size of the absolute address that it stores, if it stores one. Such a field needs a base relocation.
+    /// The size of the absolute address that the relocation stores, if any. Such a field needs a base relocation.
     #[inline]
     pub fn address_size(&self) -> Option<u8> {
         match (self.base, self.shape) {

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use crate::model::error::{Error, Result};
 use crate::model::limits::MAX_PE_SIZE;
 
-/// A program that only exits with status 1. Its last field says where the PE headers start.
+/// A DOS program that only exits with status 1. Its header's last field, `e_lfanew`, says where the PE headers start.
 pub const DOS_STUB: &[u8; 72] = b"MZ\x48\0\x01\0\0\0\x04\0\x10\0\xff\xff\0\0\0\x01\0\0\0\0\0\0\x40\0\0\0\0\0\0\0\
     \0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\x48\0\0\0\xb8\x01\x4c\xcd\x21\0\0\0";
 
@@ -18,7 +18,8 @@ pub const OPTIONAL_SIZE: usize = size_of::<pe::ImageOptionalHeader64>() + size_o
 /// A longer name lies in the string table.
 pub const SHORT_NAME: usize = pe::IMAGE_SIZEOF_SHORT_NAME;
 
-/// A header with no sizes or offsets. A long name is added to the strings, which must hold less than 10 MB so far.
+/// A section header with no sizes or offsets. A long name is appended to `strings`, which must be under 10 MB so far:
+/// the header has seven decimal digits for the offset.
 pub fn section_header(name: &[u8], flags: SectionFlags, strings: &mut Vec<u8>) -> ImageSectionHeader {
     let mut header = ImageSectionHeader { characteristics: flags.into(), ..ImageSectionHeader::default() };
     let reference = (name.len() > SHORT_NAME).then(|| format!("/{}", strings.len()));

@@ -14,7 +14,7 @@ use crate::lowering::plan::{BuildId, Plan};
 use crate::model::error::{DiagnosticKind, Error, Result, problem};
 use crate::model::target::{Arch, Kind};
 
-/// Before any input is read.
+/// Checks the plan, before any input is read.
 pub fn check(job: &mut Job<'_>) -> Result<()> {
     let Plan {
         // These are honoured.
@@ -51,7 +51,8 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         wording: _,
         argument_files: _,
         pe: _,
-        // Each target has one ABI and one code model, and the settings admit no other. They refuse a layout.
+        // Each target has one ABI and one code model, and the settings admit no other. They also refuse a layout file
+        // for PE.
         abi: _,
         code_model: _,
         layout: _,
@@ -92,7 +93,7 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Once the machine and the subsystem are known.
+/// Checks what depends on the machine and the subsystem, once both are known.
 pub fn check_image(program: &Program<'_>) -> Result<()> {
     let header = &program.options.header;
     let must_move = program.machine.arch == Arch::Aarch64 && !header.subsystem.is_some_and(is_efi);
@@ -105,7 +106,7 @@ pub fn check_image(program: &Program<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Clients ask for a DLL by this name.
+/// Refuses a DLL's name that is not UTF-8, since clients' import tables have to hold the name exactly.
 pub fn check_name(program: &Program<'_>, name: &str) -> Result<()> {
     if program.is_dll() && name.contains(char::REPLACEMENT_CHARACTER) {
         return Err(Error::usage(problem!("the DLL's name {name} is not UTF-8", "rename it, or give --name")));
@@ -113,7 +114,7 @@ pub fn check_name(program: &Program<'_>, name: &str) -> Result<()> {
     Ok(())
 }
 
-/// A typo in a name would leave a section private that is meant to be shared.
+/// Warns of attributes given to a section that does not exist: a typo would silently leave a shared section private.
 pub fn check_sections(job: &mut Job<'_>, named: &[String], sections: &Sections<'_>) {
     let present: HashSet<_> = sections.list.iter().map(|section| section.name).collect();
     for name in named.iter().filter(|name| !present.contains(name.as_bytes())) {

@@ -13,7 +13,7 @@ use crate::lowering::macho::read::relocations::Referent;
 use crate::model::error::{Error, Result, problem};
 use crate::model::field::Field;
 
-/// A section of the file, by its index. Those of debug information follow the fixed ones.
+/// A section of the Mach-O file, by its index. It holds many neutral sections. Debug sections follow the fixed ones.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Group(usize);
 
@@ -40,7 +40,7 @@ struct Section {
     align: Align,
     size: u64,
     bytes: Vec<u8>,
-    /// First to last, but each pair backwards, so that the list is right once reversed.
+    /// In order of offset, but with each pair's entries swapped, since the list is reversed when it is written.
     relocations: Vec<RelocationInfo>,
     address: u64,
     number: u8,
@@ -83,7 +83,7 @@ impl File {
         (group, start)
     }
 
-    /// Adds zeros.
+    /// Grows a section by `size` zeros.
     pub fn extend(&mut self, group: Group, size: u64) {
         let section = &mut self.sections[group.0];
         section.size = section.size.saturating_add(size);
@@ -94,7 +94,7 @@ impl File {
         self.add(Group(self.sections.len() - 1), 1, bytes).0
     }
 
-    /// Gives the sections their addresses, those of zeros last. Nothing is added after this.
+    /// Gives the sections their addresses, zero-fill sections last. Nothing is added after this.
     pub fn lay_out(&mut self) -> Result<()> {
         self.order = (0..self.sections.len()).filter(|&index| index == 0 || self.sections[index].size != 0).collect();
         self.order.sort_by_key(|&index| is_zeroed(self.sections[index].flags));
@@ -122,12 +122,12 @@ impl File {
         self.sections[group.0].bytes.get_mut(offset as usize..).unwrap_or_default()
     }
 
-    /// Fills a field that the object's checks have shown to lie in its section.
+    /// Fills a field. It cannot fail, since the neutral object's checks have shown that the field lies in its section.
     pub fn put(&mut self, at: Spot, size: u8, value: u64) {
         _ = Field::signed(size).write_truncated(self.bytes(at), 0, value);
     }
 
-    /// Adds one entry, or a pair.
+    /// Adds one relocation entry, or a pair such as `SUBTRACTOR` and `UNSIGNED`.
     pub fn relocate<const N: usize>(&mut self, group: Group, entries: [RelocationInfo; N]) {
         self.sections[group.0].relocations.extend(entries.into_iter().rev());
     }
@@ -136,7 +136,7 @@ impl File {
         self.relocate(group, [against(offset, symbol, macho::RelocationType(0), 3, false)]);
     }
 
-    /// A pointer to the object's own bytes, whatever becomes of their name.
+    /// A pointer that is relocated against a section, so it leads to this object's bytes whichever definition wins.
     pub fn local_pointer(&mut self, at: Spot, target: Spot) {
         self.put(at, 8, self.address(target));
         let entry = against(at.1, self.number(target.0).into(), macho::RelocationType(0), 3, false);
@@ -165,7 +165,7 @@ impl File {
         self.order.iter().map(|&index| &self.sections[index])
     }
 
-    /// For contents that lie at `start`: the header, where the relocations lie, and the file's size.
+    /// Given the contents' file offset, `start`: the header's bytes, the relocations' offset, and the file's size.
     fn header(&self, cpu: Cpu, symbols: &Symbols, start: u64) -> (Vec<u8>, u64, u64) {
         let end = |section: &Section| section.address + section.size;
         let vmsize = self.written().map(end).max().unwrap_or(0);
@@ -205,7 +205,8 @@ impl File {
             ENCODER.section_header(&mut list.bytes, &header);
             next += 8 * section.relocations.len() as u64;
         }
-        // The code is for any macOS, so it names the oldest that each processor's toolchains still do.
+        // A neutral object suits any macOS, so this states the oldest version that toolchains for the processor still
+        // target.
         let oldest = if cpu == Cpu::X86_64 { macho::Version::new(10, 14, 0) } else { USUAL_OLDEST };
         list.build_version(oldest, macho::Version(0));
         let strings_at = next + symbols.entries.len() as u64;

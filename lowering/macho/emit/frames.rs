@@ -1,4 +1,4 @@
-//! Neutral frames as entries of `__compact_unwind`, with an FDE for each that no word describes.
+//! Neutral frames as entries of `__compact_unwind`, with an FDE for each that has no compact encoding.
 
 use object::macho;
 use rayon::prelude::*;
@@ -17,6 +17,7 @@ use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
 
 pub struct Frames {
+    /// Each function's compact encoding, or `None` if it needs an FDE.
     words: Vec<(SymbolId, Option<u32>)>,
     records: Output,
 }
@@ -57,7 +58,7 @@ impl Frames {
         for &Fixup { offset, addend, size, value } in &self.records.fixups {
             let at = (Group::EH_FRAME, offset.into());
             match value {
-                // Linkers read these distances, and need no relocation for them.
+                // Linkers work out the target from the distance in the field, so it needs no relocation.
                 Pending::Distance(id) => {
                     let target = emitter.file.address(own(emitter, id)?) + u64::from(addend);
                     emitter.file.put(at, size, target.wrapping_sub(emitter.file.address(at)));

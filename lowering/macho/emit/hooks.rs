@@ -10,10 +10,11 @@ use crate::model::object::ids::SymbolId;
 use crate::model::object::reloc::Reloc;
 use crate::model::object::symbol::{Binding, Hook, Library, SymbolKind};
 
-/// What a descriptor names, until dyld replaces it.
+/// The function that a thread-local's descriptor points to, until dyld replaces it with the real accessor.
 pub const BOOTSTRAP: &str = "_tlv_bootstrap";
 
-/// dyld's list of destructors is deprecated, so each is registered by a constructor, as compilers do it.
+/// Imports `BOOTSTRAP` if there are thread-locals. `__mod_term_func` is deprecated, so each destructor gets a
+/// constructor that registers it with `__cxa_atexit`, as compilers do.
 pub fn add_runtime(mut object: Cow<'_, Object>, cpu: Cpu) -> Result<Cow<'_, Object>> {
     if object.symbols.iter().any(|symbol| symbol.kind.is_thread_local() && symbol.place.is_some()) {
         system_function(object.to_mut(), BOOTSTRAP)?;
@@ -34,7 +35,7 @@ fn system_function(object: &mut Object, name: &str) -> Result<SymbolId> {
     object.find(name).map_or_else(|| object.import(Library::C, name, SymbolKind::Function), Ok)
 }
 
-/// Ends by jumping to `register(destructor, 0, image)`.
+/// A function that tail-calls `register(destructor, 0, image)`.
 fn registrar(cpu: Cpu, name: String, destructor: SymbolId, image: SymbolId, register: SymbolId) -> Definition {
     if cpu == Cpu::X86_64 {
         // mov rdi, destructor; xor esi, esi; lea rdx, image; jmp
@@ -55,7 +56,8 @@ fn registrar(cpu: Cpu, name: String, destructor: SymbolId, image: SymbolId, regi
         .relocation(20, Reloc::Call, register, 0)
 }
 
-/// In the order in which they run. Mach-O has no priorities, so labels tell them to downhaul's own link.
+/// The constructors in running order. Mach-O has no priorities, so `PRIORITY_LABEL` symbols carry them to downhaul's
+/// link.
 pub fn constructors(object: &Object) -> Vec<Hook> {
     let mut hooks = object.constructors.clone();
     hooks.sort_by_key(|hook| (hook.priority.is_none(), hook.priority));

@@ -39,7 +39,7 @@ struct Emitter<'a> {
     descriptors: Vec<SymbolId>,
 }
 
-/// Each section of the object becomes a stretch that starts with a symbol, so that garbage collection can drop it alone.
+/// Each neutral section becomes an atom that starts with a symbol, so that garbage collection can drop it alone.
 pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     let Lowering { target, style, .. } = lowering;
     let prepared = neutral::prepare(object, target, Format::Macho)?;
@@ -59,7 +59,7 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     frames.reserve(&mut emitter.file);
     let debug: Vec<_> =
         debug.iter().map(|it| (emitter.file.add_debug(section_name(it.id.name()), &it.bytes), it)).collect();
-    // However the object reaches a link, the imports lie in the object itself, since each object's calls lead to its own libraries.
+    // The imports always go in the object's record, so that each object's calls reach the libraries that it names.
     let record = Record::encode(object, stated.directives(object))?;
     if !record.is_empty() || !debug.is_empty() {
         emitter.file.add_debug(RECORD, if record.is_empty() { b"\n" } else { &record });
@@ -92,7 +92,7 @@ fn group(section: &Section) -> Group {
 
 impl<'a> Emitter<'a> {
     fn new(object: &'a Object, cpu: Cpu) -> Self {
-        // A symbol at a section's very end would pass for the start of the next.
+        // A symbol at a section's very end would pass for the start of the next atom, so such a section is padded.
         let mut is_open: Vec<_> = object.sections.iter().map(|section| section.size() == 0).collect();
         for place in object.symbols.iter().filter_map(|symbol| symbol.place) {
             is_open[place.section] |= place.offset == object.sections[place.section].size();
@@ -116,7 +116,7 @@ impl<'a> Emitter<'a> {
         Some((self.spots[place.section].0, self.spots[place.section].1 + place.offset))
     }
 
-    /// Where a symbol points. For a thread-local, that is its descriptor.
+    /// Where a symbol points. A thread-local's symbol points to its descriptor.
     fn spot(&self, id: SymbolId) -> Option<Spot> {
         match self.descriptors.binary_search_by_key(&id.index(), |id| id.index()) {
             Ok(index) => Some((Group::DESCRIPTORS, DESCRIPTOR_SIZE * index as u64)),

@@ -49,7 +49,7 @@ impl Emitter<'_> {
     }
 }
 
-/// The type, and whether it counts from the field.
+/// Mach-O's relocation type for a neutral kind, and whether it is PC-relative.
 fn number(cpu: Cpu, kind: Reloc) -> Option<(RelocationType, bool)> {
     Some(match (cpu, kind) {
         (_, Reloc::Abs64 | Reloc::Abs32 | Reloc::Rel32) => (UNSIGNED, false),

@@ -22,13 +22,13 @@ pub struct Symbols {
     pub strings: Vec<u8>,
     /// The numbers of local, of defined and of undefined symbols.
     pub counts: [u32; 3],
-    /// By symbol.
+    /// Each neutral symbol's index in the table.
     indices: Vec<u32>,
-    /// By section: the label at its start, if it needs one.
+    /// For each neutral section, the index of the label at its start. It is meaningless if the section needs no label.
     labels: Vec<u32>,
     /// The labels by which the object calls the functions that it exports.
     callees: HashMap<SymbolId, u32>,
-    /// The first of the symbols that name what thread-locals start as.
+    /// The index of the first `$tlv$init` symbol. Those name the thread-locals' initial values.
     first_values: u32,
 }
 
@@ -70,7 +70,7 @@ impl Symbols {
         Self { counts: [locals, defined - locals, table.count() - defined], ..table }
     }
 
-    /// A section needs a label if no symbol starts it, or if a distance is measured from within it.
+    /// A section needs a label if no symbol starts it, or if it has a `Rel32`, whose `SUBTRACTOR` names the label.
     fn label_sections(&mut self, Emitter { object, file, spots, .. }: &Emitter<'_>) {
         let mut is_started = vec![false; object.sections.len()];
         for place in object.symbols.iter().filter_map(|symbol| symbol.place) {
@@ -93,7 +93,8 @@ impl Symbols {
         }
     }
 
-    /// In a flat namespace, or where exports are interposable, a call by an export's own name may lead to another image.
+    /// Gives a local label to each export that the object calls. In a flat namespace, or where exports are
+    /// interposable, a call by the export's own name might lead to another image.
     fn label_callees(&mut self, emitter: &Emitter<'_>) {
         let object = emitter.object;
         let mut is_called = vec![false; object.symbols.len()];
@@ -140,18 +141,19 @@ impl Symbols {
         self.labels[section]
     }
 
-    /// The symbol for the first value of the thread-local that has this descriptor.
+    /// The `$tlv$init` symbol of the thread-local whose descriptor has this index.
     pub fn first_value(&self, descriptor: usize) -> u32 {
         self.first_values + descriptor as u32
     }
 }
 
-/// A linker does not divide a section at an alternative entry.
+/// `N_ALT_ENTRY` for a symbol past its section's start, so that linkers do not split the section there.
 fn inner(symbol: &Symbol) -> SymbolDesc {
     if symbol.place.is_some_and(|place| place.offset != 0) { macho::N_ALT_ENTRY } else { SymbolDesc(0) }
 }
 
-/// Mach-O has no groups: each global of one gives way on its own, and its locals go once nothing uses them.
+/// Mach-O has no COMDAT groups. So a group's globals become weak definitions, and its locals are left to garbage
+/// collection.
 fn desc(emitter: &Emitter<'_>, symbol: &Symbol) -> SymbolDesc {
     let is_grouped = symbol.place.is_some_and(|place| emitter.object.sections[place.section].comdat.is_some());
     let is_weak = symbol.binding == Binding::Weak || symbol.binding == Binding::Global && is_grouped;

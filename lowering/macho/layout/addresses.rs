@@ -13,7 +13,7 @@ use crate::lowering::macho::read::atoms::is_zeroed;
 use crate::lowering::macho::symbols::program::Program;
 use crate::model::error::{Error, Result};
 
-/// So that a pointer that was cut to 32 bits leads nowhere.
+/// `__PAGEZERO` spans 4 GiB, so that a pointer that was truncated to 32 bits faults.
 const PAGE_ZERO_SIZE: u64 = 1 << 32;
 
 #[derive(Clone, Default)]
@@ -24,7 +24,7 @@ pub struct Segment<'a> {
     pub offset: u64,
     pub file_size: u64,
     pub protection: [VmProt; 2],
-    /// Within `Layout::order`.
+    /// The segment's sections, as a range of `Layout::order`.
     pub sections: Range<usize>,
 }
 
@@ -43,12 +43,12 @@ pub struct Layout<'a> {
     spots: Vec<Spot>,
     /// The header's address.
     pub base: u64,
-    /// The address of the first values of the thread-locals, from which dyld copies each thread's block.
+    /// The address of the thread-local template, from which dyld copies each thread's block.
     pub block: u64,
 }
 
 impl<'a> Layout<'a> {
-    /// `room` is what the header takes.
+    /// `room` is the size of the header and the load commands, with their padding.
     pub fn new(program: &Program<'_>, sections: &Sections<'a>, room: u64) -> Result<Self> {
         let mut groups = IndexMap::<_, Vec<_>>::from([(&b"__TEXT"[..], Vec::new())]);
         sections.iter().for_each(|(id, output)| groups.entry(output.segment).or_default().push(id));

@@ -17,14 +17,15 @@ use crate::lowering::macho::synthetic::stubs::{Parts, Sizes};
 use crate::lowering::plan::severity::Severity;
 use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 
+/// The GOT, the stubs and the lazy pointers, and the fix-ups of the whole image.
 pub struct Tables {
     pub slots: Slots<4>,
-    /// A section that would be empty is left out.
+    /// Each table's synthetic section, or `None` if the table is empty.
     pub homes: Parts<Option<SectionId>>,
     pub binder: Option<SymbolId>,
     /// Whether the fix-ups are chained, or else are opcodes.
     pub chained: bool,
-    /// In order within each section.
+    /// Lists of fix-ups, each with its section. They are sorted by offset within each section.
     fixups: Vec<(SectionId, Vec<Fixup>)>,
 }
 
@@ -94,7 +95,7 @@ impl Tables {
         Ok(())
     }
 
-    /// All the fix-ups, in order of their addresses.
+    /// Takes all the fix-ups, with their offsets turned into addresses, in order.
     pub fn place(&mut self, address: impl Fn(SectionId) -> u64) -> Vec<Fixup> {
         self.fixups.sort_by_key(|&(id, _)| address(id));
         let mut all = Vec::with_capacity(self.fixups.iter().map(|(_, fixups)| fixups.len()).sum());

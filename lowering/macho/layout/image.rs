@@ -24,14 +24,14 @@ impl Image<'_, '_> {
         self.sections.has(atom)
     }
 
-    /// It is 0 for an atom that the image lacks.
+    /// An atom's address, or 0 if the atom is not in the image.
     #[inline]
     pub fn atom_address(&self, atom: AtomId) -> u64 {
         let placement = self.sections.placement(atom);
         if self.holds(atom) { self.layout[placement.section].address + placement.offset } else { 0 }
     }
 
-    /// False only for a definition whose atom is not live.
+    /// Whether a symbol is in the image. This is false only for a definition whose atom is not live.
     #[inline]
     pub fn has(&self, symbol: Symbol) -> bool {
         symbol.atom().is_none_or(|atom| self.holds(atom))

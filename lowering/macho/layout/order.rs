@@ -15,10 +15,10 @@ use crate::model::text::decode;
 
 const ARCHS: [&str; 8] = ["arm64", "x86_64", "arm64e", "x86_64h", "arm", "i386", "ppc", "ppc64"];
 
-/// An object's file name, or nothing for any; and a symbol.
+/// A line of an order file: an object's file name, which is empty for any object, and a symbol.
 type Line<'a> = (&'a [u8], &'a [u8]);
 
-/// The rank of each atom that has one.
+/// The rank of each atom that is listed or has a priority. Lower ranks lie first.
 pub fn ranks(job: &mut Job<'_>, program: &Program<'_>) -> Result<HashMap<AtomId, u32>> {
     let mut listed = Vec::new();
     for path in &program.options.order_files {
@@ -49,7 +49,7 @@ pub fn ranks(job: &mut Job<'_>, program: &Program<'_>) -> Result<HashMap<AtomId,
     Ok(order)
 }
 
-/// Reads `[ARCH:][OBJECT:]SYMBOL`. A line for another architecture says nothing.
+/// Reads `[ARCH:][OBJECT:]SYMBOL`. A line for another architecture gives `None`.
 fn parse(line: &str, cpu: Cpu) -> Option<Line<'_>> {
     let line = match line.split_once(':').filter(|(first, _)| ARCHS.contains(first)) {
         Some((first, rest)) => (first == cpu.name()).then_some(rest)?,

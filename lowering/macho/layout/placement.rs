@@ -27,7 +27,8 @@ pub fn output_name<'a>(program: &Program<'a>, name: Name<'a>, flags: SectionFlag
     let bytes = |(segment, section): &'a (String, String)| (segment.as_bytes(), section.as_bytes());
     let stated = program.options.section_names.iter().rfind(|(old, _)| bytes(old) == name);
     let (segment, section): Name<'a> = match (name, flags.typ()) {
-        // dyld takes all that lies between the first of these and the last as one block.
+        // dyld copies everything from the first thread-local section to the last as one block, so they must be
+        // adjacent.
         (_, macho::S_THREAD_LOCAL_REGULAR) => (b"__DATA", b"__thread_data"),
         (_, macho::S_THREAD_LOCAL_ZEROFILL) => (b"__DATA", b"__thread_bss"),
         _ if let Some((_, new)) = stated => bytes(new),

@@ -51,7 +51,8 @@ impl<'a> Sections<'a> {
     }
 
     fn align(&mut self, program: &Program<'_>) {
-        // A thread's block is a copy of both sections, so its start has to suit the strictest variable in either.
+        // A thread's block is a copy of `__thread_data` and `__thread_bss`, so its start has to suit the strictest
+        // variable in either.
         let in_block =
             |it: &Output<'_>| matches!(it.flags.typ(), macho::S_THREAD_LOCAL_REGULAR | macho::S_THREAD_LOCAL_ZEROFILL);
         let block = self.list.iter().filter(|it| in_block(it)).map(|it| it.align).max().unwrap_or_default();
@@ -80,7 +81,7 @@ impl<'a> Sections<'a> {
         self.push(output)
     }
 
-    /// Adds an empty section for each `section$start$` or `segment$end$` symbol that names one which the image lacks.
+    /// Adds an empty section for each boundary symbol, such as `section$start$`, whose section or segment is missing.
     pub fn add_bounded(&mut self, program: &Program<'a>) -> Result<()> {
         for boundary in &program.boundaries {
             if self.bounded(program, boundary.segment, boundary.section).is_none() {
@@ -118,7 +119,8 @@ fn choose<'a>(
         atoms.peek()?;
         let members = atoms.filter_map(move |id| {
             let atom = &object.atoms[id.index as usize];
-            // The descriptor of a strictly aligned thread-local has moved to another section.
+            // The descriptor of a strictly aligned thread-local has moved to another section: see
+            // `read/thread_locals.rs`.
             (atom.section == index).then(|| Member { skew: atom.skew, ..Member::new(id, atom.size.into(), atom.align) })
         });
         let (flags, has_literals) = (output_flags(section.flags), section.is_literal() || section.holds_cfstrings());
@@ -213,7 +215,7 @@ fn output_flags(input: SectionFlags) -> SectionFlags {
 }
 
 impl Request {
-    /// Zeros take the type of what they are joined to; other types that differ give a plain section.
+    /// A zero-fill section takes the type of the section that it joins. Other types that differ give `S_REGULAR`.
     fn join(&mut self, other: &Self) {
         self.has_literals |= other.has_literals;
         self.flags = (self.flags | other.flags).with_type(match (self.flags.typ(), other.flags.typ()) {

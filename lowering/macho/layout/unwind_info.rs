@@ -1,15 +1,16 @@
 //! `__unwind_info`: for each stretch of code, how to unwind from it.
 //!
-//! An unwinder has a return address, and needs the compact encoding of its function. The table has two levels, so that a
-//! look-up touches few pages and an entry can be small. A binary search of the index, at 12 bytes for each page, finds a
-//! page of 4 KiB. A second search finds one of that page's entries, of which it has about a thousand. These take only 4
-//! bytes, since they count from the page's first function and name their encoding by number. `dwarf/frame/compact`
-//! explains the encodings and lays out the bytes, after Apple's header `mach-o/compact_unwind_encoding.h`.
+//! An unwinder has a return address, and needs the compact encoding of its function. The table has two levels, so that
+//! a look-up touches few pages and an entry can be small. A binary search of the index, at 12 bytes for each page,
+//! finds a page of 4 KiB. A second search finds one of that page's entries, of which it has about a thousand. These
+//! take only 4 bytes, since they count from the page's first function and name their encoding by number.
+//! `dwarf/frame/compact` explains the encodings and lays out the bytes, after Apple's header
+//! `mach-o/compact_unwind_encoding.h`.
 //!
 //! This file makes the rows, and what it does follows from that shape:
 //!
-//! - An entry has no length, and holds until the next. So neighbours with one encoding share an entry, whereas code with
-//!   no unwind data, and the end of each section, need one with the encoding 0.
+//! - An entry has no length, and holds until the next. So neighbours with one encoding share an entry, whereas code
+//!   with no unwind data, and the end of each section, need one with the encoding 0.
 //! - An encoding names its personality routine in 2 bits, so an image has at most three. The table holds the offset of
 //!   each one's GOT entry, so they have to be known before the relocations are scanned.
 //! - An encoding that defers to DWARF holds its FDE's offset in `__eh_frame`, in 24 bits.
@@ -28,7 +29,7 @@ use crate::lowering::macho::read::unwind::Frame;
 use crate::lowering::macho::symbols::program::Program;
 use crate::model::error::{Error, Result, problem};
 
-/// A place in the code from which on another encoding holds.
+/// A place in the code where the compact encoding changes.
 struct Change {
     atom: AtomId,
     word: u32,
@@ -40,7 +41,7 @@ pub struct Unwind {
     /// The personality routines, each with the first function that uses it.
     pub personalities: Vec<(SymbolId, AtomId)>,
     pub section: Option<SectionId>,
-    /// For each section of code.
+    /// The changes in each section of code.
     changes: Vec<(SectionId, Vec<Change>)>,
 }
 
@@ -75,11 +76,12 @@ impl Unwind {
         Ok(unwind)
     }
 
-    /// The bits by which a frame's word names its personality.
+    /// The bits of a compact encoding that number the frame's personality routine, which is added to the list if new.
     fn personality(&mut self, program: &Program<'_>, function: AtomId, frame: &Frame) -> Result<u32> {
         let Some(referent) = frame.personality else { return Ok(0) };
         let (id, symbol) = program.resolve(program.object(function), referent);
-        // The object that defines a personality names it by its place, and the others by its symbol.
+        // The object that defines a personality may name it by address, and others by symbol, so places are compared
+        // too.
         let is_same = |&(other, _): &(SymbolId, _)| {
             other == id || symbol.atom().is_some() && program.symbol(other).place == symbol.place
         };
@@ -120,7 +122,7 @@ impl Unwind {
             rows.push(Row { start, word: 0, lsda: 0 });
             end = end.max(start);
         }
-        // A section's end gives way to the start of the next.
+        // Where one section ends at the start of the next, the row that describes code wins.
         rows.sort_by_key(|row| (row.start, row.word == 0));
         rows.dedup_by_key(|row| row.start);
         rows.pop_if(|row| row.start == end);

@@ -1,11 +1,11 @@
 //! Input sections, and how they divide into the atoms that a link keeps, drops or moves.
 //!
-//! An ELF compiler gives each function a section, so that a linker can drop it. Mach-O cannot: a symbol names its section
-//! in one byte, so an object has at most 255. Instead the assembler's `.subsections_via_symbols` sets a flag in the
-//! header, `MH_SUBSECTIONS_VIA_SYMBOLS` (see Apple's `mach-o/loader.h`). It promises that each section may be cut at each
-//! of its symbols: no code falls through into the next symbol, and every reference across a cut has a relocation. The
-//! stretches between the cuts are *atoms*. A symbol marked `N_ALT_ENTRY` (`.alt_entry`) makes no cut. Without the flag, a
-//! whole section is one atom.
+//! An ELF compiler gives each function a section, so that a linker can drop it. Mach-O cannot: a symbol names its
+//! section in one byte, so an object has at most 255. Instead the assembler's `.subsections_via_symbols` sets a flag in
+//! the header, `MH_SUBSECTIONS_VIA_SYMBOLS` (see Apple's `mach-o/loader.h`). It promises that each section may be cut
+//! at each of its symbols: no code falls through into the next symbol, and every reference across a cut has a
+//! relocation. The stretches between the cuts are *atoms*. A symbol marked `N_ALT_ENTRY` (`.alt_entry`) makes no cut.
+//! Without the flag, a whole section is one atom.
 //!
 //! Some sections are cut by their contents, whatever the symbols say:
 //!
@@ -18,11 +18,12 @@
 //! | `__thread_vars` | a descriptor of 24 bytes |
 //! | `__cfstring` | a string object of 32 bytes |
 //!
-//! The format records neither a symbol's size nor its alignment. So an atom ends where the next starts, and its alignment
-//! has to be inferred from the section's and from where it lay. In a section aligned to 16, an atom from offset 8 to 40
-//! may hold a vector at 16, so it stays 8 past a multiple of 16. That 8 is its *skew*.
+//! The format records neither a symbol's size nor its alignment. So an atom ends where the next starts, and its
+//! alignment has to be inferred from the section's and from where it lay. In a section aligned to 16, an atom from
+//! offset 8 to 40 may hold a vector at 16, so it stays 8 past a multiple of 16. That 8 is its *skew*.
 //!
-//! A relocation may name a section and an address in it, rather than a symbol. `locate` finds the atom for such a one.
+//! A relocation may name a section and an address in it, rather than a symbol. `locate` finds the atom at such an
+//! address.
 
 use std::ops::Range;
 
@@ -40,11 +41,11 @@ use crate::lowering::macho::machine::Cpu;
 use crate::model::limits::MAX_ALIGNMENT;
 use crate::model::names::text;
 
-/// The most that an atom records. It is more than any page, and so more than an image can have.
+/// The greatest alignment that an atom records. It exceeds every page size, so no image could honour more.
 const MOST_ALIGNMENT: u64 = 1 << 15;
-/// The most that a common symbol gets from its size alone.
+/// The greatest alignment that a common symbol gets from its size alone.
 const MOST_NATURAL_ALIGNMENT: u64 = 1 << 12;
-/// A label on a pointer to a constructor: this, its priority, a `$` and whatever makes the label unique.
+/// The prefix of a label that gives a constructor's pointer its priority: `l_priority$PRIORITY$UNIQUE`.
 pub const PRIORITY_LABEL: &str = "l_priority$";
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -60,7 +61,7 @@ pub enum Class {
     Frames,
     /// Part of the `__DWARF` segment. It has no atoms.
     Debug,
-    /// For the linker alone. It has no atoms.
+    /// Read by the linker or by tools, and not copied to the image, such as `__compact_unwind`. It has no atoms.
     Notes,
 }
 
@@ -87,11 +88,11 @@ pub struct Atom {
     pub start: u32,
     pub size: u32,
     pub relocations: Range<u32>,
-    /// The first of the object's frames that may be this atom's.
+    /// The index of the atom's first entry in `Object::frames`, or `u32::MAX` if it has none.
     pub first_frame: u32,
     pub section: u32,
     pub align: Align,
-    /// How far past a multiple of its alignment it starts, so that what is aligned inside it stays so.
+    /// How far past a multiple of `align` the atom starts, so that aligned data inside it stays aligned.
     pub skew: u16,
     /// Whether it holds a symbol that garbage collection must keep.
     pub is_kept: bool,
@@ -162,12 +163,13 @@ impl<'a> Section<'a> {
         self.name == b"__cfstring" && self.segment.starts_with(b"__DATA")
     }
 
-    /// Whether dyld calls each of its pointers.
+    /// Whether the section lists constructors or destructors, which dyld calls.
     pub fn holds_hooks(&self) -> bool {
         matches!(self.flags.typ(), macho::S_MOD_INIT_FUNC_POINTERS | macho::S_MOD_TERM_FUNC_POINTERS)
     }
 
-    /// The size of each record, if it is an array of them. It is then divided into records, whatever its symbols and alignment say.
+    /// The size of a record, if the section is an array of records. It is then split into those, whatever its symbols
+    /// say.
     fn record_size(&self) -> Option<u32> {
         let size = match () {
             () if self.holds_hooks() => 8,
@@ -202,7 +204,8 @@ impl Label {
 }
 
 impl<'a> Object<'a> {
-    /// Makes the atoms, and finds the one that holds each symbol. The flags say whether data and code may be divided at symbols.
+    /// Makes the atoms, and finds the one that holds each symbol. `data` and `code` say whether such sections may be
+    /// split at symbols.
     pub(super) fn split(&mut self, data: bool, code: bool) -> Result<(), Damage> {
         let labels = self.labels()?;
         self.homes = vec![NOWHERE; self.syms.len()];
@@ -244,7 +247,7 @@ impl<'a> Object<'a> {
         let (section, atoms) = (&mut self.sections[index], &mut self.atoms);
         let (first, align, size) = (atoms.len() as u32, section.align.min(Align::of(MOST_ALIGNMENT)), section.size);
         let record_size = section.record_size();
-        // Assembly need not state what arm64's instructions demand.
+        // arm64's instructions need an alignment of 4, which hand-written assembly may fail to state.
         let is_loose_code = self.cpu == Cpu::Arm64 && is_code(section.flags) && align < Align::of(4);
         let mut add = |start: u32, end: u32| {
             atoms.push(match start {
@@ -253,7 +256,7 @@ impl<'a> Object<'a> {
                 0 => Atom::new(index, start..end, align),
                 _ if section.class != Class::Plain => Atom::new(index, start..end, align.min(Align::of(start.into()))),
                 _ => {
-                    // No more is known of an atom's needs than the roundest offset at which any of its bytes lay.
+                    // The atom can need no more alignment than the most aligned offset within it had.
                     let align = align.min(Align::of(1 << ((start - 1) ^ (end - 1)).ilog2()));
                     Atom { skew: (u64::from(start) % align.bytes()) as u16, ..Atom::new(index, start..end, align) }
                 }
@@ -352,7 +355,7 @@ impl<'a> Object<'a> {
         &self.sections[atom.section as usize]
     }
 
-    /// The address that the object itself gives an atom.
+    /// An atom's address in its object file, before the link.
     #[inline]
     pub fn address(&self, atom: &Atom) -> u64 {
         self.section_of(atom).address + u64::from(atom.start)
@@ -364,7 +367,7 @@ impl<'a> Object<'a> {
         self.section_of(atom).bytes.get(atom.start as usize..(atom.start + atom.size) as usize).unwrap_or_default()
     }
 
-    /// The atom of a section that holds an address, or else the nearest, and the distance from its start.
+    /// The atom in `section` that holds an address, or else the nearest atom, and the address's offset from its start.
     pub fn locate(&self, section: &Section<'_>, address: u64) -> Option<(u32, i64)> {
         let offset = address.wrapping_sub(section.address) as i64;
         let atoms = &self.atoms[section.atoms.start as usize..section.atoms.end as usize];
@@ -372,7 +375,7 @@ impl<'a> Object<'a> {
         Some((section.atoms.start + index as u32, offset.wrapping_sub(atoms.get(index)?.start.into())))
     }
 
-    /// Like `locate`, but tries this atom and its neighbours first. Tables list a section's atoms in order.
+    /// Like `locate`, but first tries the atom `near` and its neighbours, since tables tend to refer to atoms in order.
     #[inline]
     pub fn locate_near(&self, section: &Section<'_>, address: u64, near: u32) -> Option<(u32, i64)> {
         let offset = address.wrapping_sub(section.address);

@@ -6,7 +6,7 @@ use crate::exports::macho::Clients;
 use crate::lowering::plan::Plan;
 use crate::model::error::{Problem, problem};
 
-/// Why the output may not name a library with these clients, if it may not.
+/// The error to give if a library that allows only these clients may not be linked into this output.
 pub fn refusal(plan: &Plan, clients: &Clients) -> Option<Problem> {
     let path = plan.name.as_deref().map_or(&*plan.output, Path::new);
     let file = path.file_name().unwrap_or_default().to_string_lossy();
@@ -16,7 +16,7 @@ pub fn refusal(plan: &Plan, clients: &Clients) -> Option<Problem> {
     let name = plan.macho.client_name.as_deref().unwrap_or(own);
     let is_family =
         |umbrella: &String| umbrella == own || umbrella == stem || plan.macho.umbrella.as_ref() == Some(umbrella);
-    // ld64 compares no further than the end of the output's name.
+    // As in ld64, the output's name need only be a prefix of an allowed client's.
     let is_listed = !name.is_empty() && clients.allowed.iter().any(|client| client.starts_with(name));
     match &clients.umbrella {
         _ if is_listed => None,

@@ -4,7 +4,8 @@ use gimli::SectionId as Id;
 
 use super::object::Object;
 
-/// The indices of names, such as `__apple_names`, are left out: they cannot be joined, and a debugger makes its own.
+/// The debug sections that are linked. Accelerator tables such as `__apple_names` are left out: they cannot be
+/// concatenated, and a debugger makes its own.
 pub const SECTIONS: [(Id, &str); 15] = [
     (Id::DebugInfo, "__debug_info"),
     (Id::DebugAbbrev, "__debug_abbrev"),

@@ -1,4 +1,4 @@
-//! The symbols that start with `$ld$`, by which a library says how it differed on older systems.
+//! A library's `$ld$` symbols, such as `$ld$hide$os10.12$_f`, which tell the linker how it differed on older systems.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -7,9 +7,11 @@ use object::macho::Version;
 
 use crate::exports::macho::{Identity, Nature, parse_version};
 
-/// The oldest macOS that a link is for, and the others for which the answers so far would be the same.
+/// Tests a link's deployment target, `oldest`, against the versions in `$ld$` symbols.
 pub struct Era {
     oldest: Version,
+    /// The deployment targets for which every test so far would give the same answer. If objects later state a target
+    /// outside this range, the library is read again.
     pub same: Range<Version>,
 }
 
@@ -18,6 +20,7 @@ impl Era {
         Self { oldest, same: Version(0)..Version(u32::MAX) }
     }
 
+    /// Whether `oldest` lies in `range`. Narrows `same` to the targets on the same side of both bounds.
     fn is_within(&mut self, range: Range<Version>) -> bool {
         for bound in [range.start, range.end] {
             if bound <= self.oldest {
@@ -29,27 +32,27 @@ impl Era {
         range.contains(&self.oldest)
     }
 
-    /// `system` is as in `os10.12`, and stands for that release's updates too.
+    /// Whether the deployment target is the release `system`, such as `os10.12`, or an update of it.
     fn is(&mut self, system: &str) -> bool {
         let release = system.strip_prefix("os").and_then(parse_version).map(|version| version.0 & !0xff);
         release.is_some_and(|release| self.is_within(Version(release)..Version(release.saturating_add(0x100))))
     }
 }
 
-/// One library, as it was on the oldest system.
+/// One library, as it was at the deployment target.
 #[derive(Default)]
 pub struct History<'a> {
     pub identity: Identity,
-    /// The symbols that it lacked, and those that another library held.
+    /// The symbols that the library lacked then, or that lay in another library.
     pub hidden: HashSet<&'a [u8]>,
-    /// Each with that other library, if any.
+    /// The symbols to add, each with the other library that held it then, if any.
     pub added: Vec<(&'a [u8], Nature, Option<Identity>)>,
-    /// The symbols that it may have lacked.
+    /// The symbols that may be missing, and so become weak imports.
     pub optional: HashSet<&'a [u8]>,
 }
 
 impl<'a> History<'a> {
-    /// Takes the instructions out of a library's symbols, and follows them.
+    /// Removes the `$ld$` symbols from `symbols`, and applies those that concern the deployment target.
     pub fn extract(symbols: &mut Vec<(&'a [u8], Nature)>, identity: &Identity, era: &mut Era) -> Self {
         let mut history = Self { identity: identity.clone(), ..Self::default() };
         for (name, nature) in symbols.extract_if(.., |(name, _)| name.starts_with(b"$ld$")) {
@@ -77,7 +80,8 @@ impl<'a> History<'a> {
     }
 }
 
-/// Reads `COMPATIBILITY$PLATFORM$FROM$UNTIL$SYMBOL$`. With no symbol, the whole library lay at that path.
+/// Reads the end of a `$ld$previous$PATH$` symbol: `COMPATIBILITY$PLATFORM$FROM$UNTIL$SYMBOL$`. With no symbol, the
+/// whole library lay at `path`.
 fn previous<'t>(path: &str, rest: &'t str, present: &Identity, era: &mut Era) -> Option<(Identity, &'t str)> {
     let [version, "1", from, until, symbol] = rest.strip_suffix('$')?.splitn(5, '$').collect::<Vec<_>>()[..] else {
         return None;

@@ -26,16 +26,16 @@ use crate::model::names::os_string;
 pub struct Dylib {
     /// Its own identity, and then those of the libraries that held some of its symbols on older systems.
     pub identities: Vec<Identity>,
-    /// For each of its symbols: what it is, and in which of those libraries.
+    /// For each symbol: its nature, and the index in `identities` of the library that holds it.
     pub symbols: Vec<(Nature, u32)>,
-    /// Whether it asks to be left out where it is not used.
+    /// `MH_DEAD_STRIPPABLE_DYLIB`: the image need not load the library unless it uses a symbol from it.
     pub is_strippable: bool,
     pub clients: Clients,
-    /// The oldest systems of the links for which all this holds.
+    /// The deployment targets for which the library would read the same: see `history.rs`.
     pub versions: Range<Version>,
 }
 
-/// One file's libraries, and what else it says.
+/// What one file describes. A text stub may hold several libraries, of which the first is its own.
 #[derive(Default)]
 struct Described {
     interfaces: Vec<Interface>,
@@ -51,7 +51,7 @@ pub struct Reader<'a, 'f> {
     pub oldest: Version,
     /// The link's files, among which a re-exported library may be.
     pub files: &'f [File<'a>],
-    /// How many of those the settings name. Objects asked for the rest.
+    /// How many of `files` the settings name. Objects' linker options asked for the rest.
     pub named: usize,
 }
 
@@ -62,7 +62,8 @@ impl<'a> Reader<'a, '_> {
         let (dylib, names) = self.gather(file)?;
         match clients::refusal(self.plan, &dylib.clients) {
             None => Ok((dylib, names)),
-            // An object's request is a hint. Swift makes it for the private parts of each framework too.
+            // A library that an object asked for is only a hint, so it is skipped and not refused. Swift's objects ask
+            // for frameworks' private parts too.
             Some(_) if id.index() >= self.named => {
                 Ok((Dylib { versions: dylib.versions, ..Dylib::default() }, Vec::new()))
             }
@@ -83,7 +84,7 @@ impl<'a> Reader<'a, '_> {
                 if outer.is_none() {
                     (dylib.clients, dylib.is_strippable) = (clients, is_strippable);
                 }
-                // A library that is re-exported now may have stood by itself then.
+                // A re-exported library may have been a public one of its own at the deployment target.
                 let is_renamed = history.identity.install_name != identity.install_name;
                 let stands_alone = outer.is_none() || is_renamed && history.identity.is_public();
                 let library = if stands_alone { dylib.index_of(&history.identity) } else { 0 };
@@ -151,7 +152,7 @@ impl Dylib {
     pub fn mentions<'a>(&self, names: Vec<&'a [u8]>) -> Mentions<'a> {
         let mut mentions = Mentions::with_capacity(names.len());
         for (name, (nature, _)) in names.into_iter().zip(&self.symbols) {
-            // ld64 looks on past a weak definition, and takes any member that has the name.
+            // ld64 keeps searching past a library's weak definition, and extracts any member that defines the name.
             mentions.push(name, if nature.weak { Role::Mentions } else { Role::Provides });
         }
         mentions
@@ -164,7 +165,8 @@ impl Dylib {
         self.identities.len() as u32 - 1
     }
 
-    /// Lists one library's symbols. `outer` is the history of the library that re-exports it, which speaks for both.
+    /// Lists one library's symbols. `outer` is the history of the library that re-exports it, whose hidden and weak
+    /// symbols apply here too.
     fn add<'a>(
         &mut self,
         names: &mut Vec<&'a [u8]>,

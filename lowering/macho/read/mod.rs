@@ -29,7 +29,7 @@ pub const LE: LittleEndian = LittleEndian;
 pub type Header = macho::MachHeader64<LittleEndian>;
 pub type Command<'a> = LoadCommandData<'a, LittleEndian>;
 
-/// What is wrong with a file, less its name.
+/// What is wrong with a file. `of` adds the file's name.
 pub struct Damage(String);
 
 impl<T: Display> From<T> for Damage {
@@ -58,7 +58,8 @@ fn cpu(bytes: &[u8]) -> Option<Cpu> {
     Cpu::ALL.into_iter().find(|cpu| cpu.types().0 == found)
 }
 
-/// The architecture that a link with no `-arch` takes from a file. Most stubs serve both, and state none.
+/// The architecture that a link with no `-arch` takes from a file. Most text stubs serve both processors, and so give
+/// `None`.
 pub fn stated_arch(file: File<'_>) -> Result<Option<Arch>> {
     match (cpu(file.bytes), file.bytes) {
         (None, &[0xce | 0xcf, 0xfa, 0xed, 0xfe, a, b, c, d, ..]) => {
@@ -121,7 +122,7 @@ pub fn until_zero(bytes: &[u8]) -> &[u8] {
     &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
 }
 
-/// The bytes at an offset that a file states.
+/// The `size` bytes at `offset`, checked against the file's end. `what` names them in the error.
 fn part<'a>(bytes: &'a [u8], offset: u32, size: u64, what: &str) -> Result<&'a [u8], Damage> {
     let part = bytes.get(offset as usize..).and_then(|rest| rest.get(..size.try_into().ok()?));
     part.or((size == 0).then_some(&[])).ok_or_else(|| format!("{what} lies past the file's end").into())

@@ -20,10 +20,11 @@ use crate::model::names::text;
 
 pub type Nlist = macho::Nlist64<LittleEndian>;
 
-/// The section of `__DWARF` that holds a neutral object's record. One with debug information has it, if only empty.
+/// The section of `__DWARF` that holds a neutral object's record. A neutral object with debug information always has
+/// this section, which tells it from a compiler's object.
 pub const RECORD: &str = "__neutral";
 
-/// The home of a symbol that lies in no atom.
+/// The entry in `Object::homes` of a symbol that lies in no atom.
 pub const NOWHERE: u32 = u32::MAX;
 
 #[derive(Default)]
@@ -34,7 +35,7 @@ pub struct Object<'a> {
     pub sections: Vec<Section<'a>>,
     pub atoms: Vec<Atom>,
     pub relocations: Vec<Relocation>,
-    /// In order of their functions.
+    /// Sorted by atom and offset.
     pub frames: Vec<Frame>,
     pub syms: &'a [Nlist],
     strings: &'a [u8],
@@ -44,15 +45,16 @@ pub struct Object<'a> {
     pub inner: Vec<(u32, u32)>,
     /// The atoms that point to constructors with a priority, each with its rank. The least runs first.
     pub priorities: Vec<(u32, u32)>,
-    /// The symbols from here on are mentioned to the resolver, and have the `ids`.
+    /// The index of the first global symbol. The symbols from there on are mentioned to the resolver, and `ids` holds
+    /// their ids, followed by those of the aliases' targets.
     first_global: usize,
     ids: Vec<SymbolId>,
-    /// The id of the first referent, if that is local.
+    /// The base of the object's local ids: a local referent's id is this plus its index.
     pub first_local: u32,
     /// The arguments of each `LC_LINKER_OPTION`.
     pub linker_options: Vec<Vec<&'a [u8]>>,
     pub data_in_code: &'a [macho::DataInCodeEntry<LittleEndian>],
-    /// The oldest macOS that it is for, and its SDK's version.
+    /// The object's deployment target, and its SDK's version.
     pub versions: Option<(Version, Version)>,
     /// Whether it bears the constant-time mark.
     pub is_constant_time: bool,
@@ -63,7 +65,7 @@ pub struct Object<'a> {
 pub enum Entry {
     Reference,
     Definition,
-    /// A variable of zeros, if nothing else defines it.
+    /// A common symbol: a zero-filled variable, unless something else defines the name.
     Common,
     /// Another name for a symbol.
     Alias,
@@ -109,7 +111,8 @@ impl<'a> Object<'a> {
     pub fn read(file: File<'a>, cpu: Cpu, options: &MachoOptions) -> Result<(Self, Mentions<'a>)> {
         let (mut object, mentions, flags) = Self::outline(file, cpu)?;
         let divisible = flags.contains(macho::MH_SUBSECTIONS_VIA_SYMBOLS);
-        // A compiler's line programs and lists step from one function to the next with no relocation.
+        // A compiler's DWARF steps from one function to the next with no relocation. So if the DWARF is to be copied
+        // into the image, the object's code is not split.
         let spans_functions = options.debug_map.is_none()
             && object.debug(b"__debug_line").is_some()
             && object.debug(RECORD.as_bytes()).is_none();
@@ -118,7 +121,7 @@ impl<'a> Object<'a> {
         Ok((object, mentions))
     }
 
-    /// The flags say whether data and code may be divided at symbols.
+    /// `data` and `code` say whether such sections may be split at symbols.
     fn read_contents(&mut self, data: bool, code: bool, options: &MachoOptions) -> Result<(), Damage> {
         self.split(data, code)?;
         self.read_relocations()?;
@@ -126,7 +129,8 @@ impl<'a> Object<'a> {
         self.align_thread_locals()
     }
 
-    /// Whether it bears the constant-time mark. Also refuses any other definition of the names that constant time reserves.
+    /// Whether it bears the constant-time mark. Also refuses any other definition of the names that constant time
+    /// reserves.
     fn find_mark(&self) -> Result<bool> {
         let mut is_constant_time = false;
         for (index, sym) in self.syms.iter().enumerate() {
@@ -231,7 +235,7 @@ impl<'a> Object<'a> {
         targets.iter().zip(self.aliases()).map(|(&target, (index, _))| (index, target))
     }
 
-    /// Takes its place in the link. `ids` are those of its mentions.
+    /// Gives the object its ids in the link. `ids` are those of its mentions.
     pub fn join(&mut self, id: ObjectId, ids: Vec<SymbolId>, first_local: u32) {
         (self.id, self.ids, self.first_local) = (id, ids, first_local);
         for index in (self.first_global..self.syms.len()).filter(|&index| !is_global(&self.syms[index])) {
@@ -239,7 +243,8 @@ impl<'a> Object<'a> {
         }
     }
 
-    /// Gives the linker's own object, which has no symbols and no atoms yet, a referent for each of two globals.
+    /// Gives the linker's own object, while it is still empty, two undefined symbols with these ids, for its
+    /// relocations to name.
     pub fn refer_to(&mut self, ids: [SymbolId; 2]) -> [Referent; 2] {
         static UNDEFINED: [[u8; size_of::<Nlist>()]; 2] =
             [[0, 0, 0, 0, macho::N_EXT.0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]; 2];
@@ -281,13 +286,13 @@ impl<'a> Object<'a> {
         until_zero(self.strings.get(offset as usize..).unwrap_or_default())
     }
 
-    /// Empty if the referent is an atom, and not a symbol.
+    /// A referent's name, which is empty if the referent is an atom and not a symbol.
     #[inline]
     pub fn name(&self, referent: usize) -> &'a [u8] {
         self.syms.get(referent).map_or(&[], |sym| self.string(sym.n_strx.get(LE).into()))
     }
 
-    /// Whether the assembler made the symbol for itself.
+    /// Whether a symbol is an assembler's temporary label: a local with no name, or one that starts with `l` or `L`.
     #[inline]
     pub fn is_label(&self, index: usize) -> bool {
         let sym = &self.syms[index];
@@ -329,7 +334,7 @@ impl<'a> Object<'a> {
         symbol
     }
 
-    /// The bytes from a place in an atom to the next symbol, or to the atom's end.
+    /// The number of bytes from a place in an atom to the next symbol, or to the atom's end.
     pub fn extent(&self, atom: u32, offset: u32) -> u32 {
         let next = self.inner.get(self.inner.partition_point(|&inner| inner <= (atom, offset)));
         next.filter(|next| next.0 == atom).map_or(self.atoms[atom as usize].size, |next| next.1) - offset

@@ -17,7 +17,7 @@ use crate::dwarf::frame::records::{CIE_POINTER, FUNCTION_POINTER, records};
 #[derive(Clone, Copy, Default)]
 struct Cie {
     start: usize,
-    /// The size of the function's address and of its length.
+    /// The size of an FDE's fields for the function's address and for its length.
     function: u32,
     /// The size of the address of the language-specific data.
     lsda: Option<u32>,
@@ -41,7 +41,7 @@ impl Object<'_> {
                     [cie.personality_at.map(|at| via_got(at).ok_or_else(wrong)).transpose()?, None, None]
                 }
                 Some(at) => {
-                    // A partial link leaves even this distance to a relocation.
+                    // `ld -r` gives even the FDE's pointer to its CIE a pair of relocations.
                     let at = match given_at(&given, start + CIE_POINTER as u32) {
                         [base, _] => self.own_address(base).ok_or_else(wrong)?.wrapping_sub(section.address) as usize,
                         _ => at,
@@ -60,7 +60,7 @@ impl Object<'_> {
             self.relocations
                 .extend(rows.into_iter().flatten().map(|row| Relocation { offset: row.offset - start, ..row }));
             let Atom { relocations, align, .. } = &mut self.atoms[own as usize];
-            // A gap between records would end the section for a reader that walks it.
+            // Records are not aligned, since an unwinder would read padding between them as the terminator.
             (*relocations, *align) = (first..self.relocations.len() as u32, Default::default());
         }
         Ok(())
@@ -142,7 +142,7 @@ impl Cie {
     }
 }
 
-/// The size of a pointer that counts from its own place. No other kind can lie in a read-only section.
+/// The size of a pointer with this encoding, if it is PC-relative. No other kind can lie in a read-only section.
 fn relative_size(encoding: dw::DwEhPe) -> Option<u32> {
     match encoding.format() {
         _ if encoding.application() != dw::DW_EH_PE_pcrel => None,

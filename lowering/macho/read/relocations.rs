@@ -7,7 +7,7 @@ use super::object::Object;
 use super::{Damage, LE};
 use crate::lowering::macho::machine::Cpu;
 
-/// What a relocation names: one of the object's symbols or, counting on from those, one of its atoms.
+/// What a relocation names: the index of one of the object's symbols, or the number of symbols plus an atom's index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Referent([u8; 3]);
 
@@ -32,11 +32,11 @@ impl Referent {
 pub enum Kind {
     Pointer,
     Absolute32,
-    /// What the difference that follows it counts from.
+    /// The symbol that the `Difference` after it subtracts: Mach-O's `SUBTRACTOR`.
     Minus,
     Difference32,
     Difference64,
-    /// From the field's first byte. On x86-64 the addend allows for the rest of the instruction.
+    /// PC-relative, from the field's first byte. On x86-64 the addend allows for the rest of the instruction.
     Relative32,
     Relative64,
     /// From the referent to the field, as an FDE finds its CIE.
@@ -137,7 +137,7 @@ impl Object<'_> {
             let problem = || format!("a relocation of type {} is not valid", entry.r_type.0);
             decoded.ok_or_else(|| self.damaged(section, entry.r_address, &problem()))?;
         }
-        // Assemblers list them last first.
+        // Assemblers list relocations in descending order of offset.
         let rows = &mut out[first..];
         rows.reverse();
         if !rows.is_sorted_by_key(|row| row.offset) {
@@ -150,7 +150,7 @@ impl Object<'_> {
 struct Decoder<'o, 'a> {
     object: &'o Object<'a>,
     section: &'o Section<'a>,
-    /// The atom that an entry last named by its address.
+    /// The atom that the previous section-relative entry led to, as a hint for `locate_near`.
     near: u32,
 }
 
@@ -179,7 +179,8 @@ impl Decoder<'_, '_> {
             plus.filter(|it| it.r_type.0 == 0 && (it.r_address, it.r_length) == (minus.r_address, minus.r_length))?;
         let kind = if plus.r_length == 3 { Kind::Difference64 } else { Kind::Difference32 };
         let mut value = field(self.section, plus)?;
-        // With no symbol, the field holds the whole distance, and only a base in the same atom can be told.
+        // If the `SUBTRACTOR` names a section, the field holds only the distance, and the base is unknown. The field's
+        // own address serves as the base, which is right if both lie in one atom.
         let place = self.section.address.wrapping_add(minus.r_address.into()) as i64;
         if !minus.r_extern {
             value = value.wrapping_add(place);

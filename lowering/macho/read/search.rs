@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::files::Store;
 use crate::lowering::plan::Plan;
 
-/// The library at a path, or rather the text stub that stands in for it.
+/// The text stub for the library at `path` if there is one, or else the library itself.
 fn stub_or_library(store: &Store, path: PathBuf) -> Option<PathBuf> {
     let mut stub = path.clone();
     if path.extension() == Some("dylib".as_ref()) {
@@ -22,7 +22,8 @@ fn rooted(plan: &Plan, path: &Path) -> Option<PathBuf> {
     Some(plan.sysroot.as_ref()?.join(path.strip_prefix("/").ok()?))
 }
 
-/// The file for a path on the command line. A system library is no file on a Mac: only an SDK has it, as a stub.
+/// The file for a path on the command line. System libraries are not files on a Mac, so an SDK's text stub may stand
+/// in.
 pub fn named(store: &Store, roots: &[PathBuf], path: &Path) -> Option<PathBuf> {
     if path.extension() == Some("o".as_ref()) {
         return None;
@@ -53,7 +54,7 @@ pub fn reexported(plan: &Plan, store: &Store, name: &OsStr, paths: Vec<PathBuf>,
         Some(leaf) if name.to_string_lossy().contains(&format!("/{leaf}.framework/")) => framework(plan, store, leaf),
         _ => in_folders(),
     };
-    // An SDK that was named by -L alone still holds the library at its install name.
+    // With no system root, `parent` may still lie in an SDK, so the install name is tried under each folder above it.
     let roots = parent.ancestors().skip(1).filter_map(|root| Some(root.join(Path::new(name).strip_prefix("/").ok()?)));
     let paths = paths.into_iter().flat_map(|path| rooted(plan, &path).into_iter().chain([path]));
     near.or_else(|| {

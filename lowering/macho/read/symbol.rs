@@ -8,7 +8,7 @@ pub enum Place {
     Undefined,
     /// At this offset in an atom.
     Atom(AtomId, u32),
-    /// As bytes, which keeps a symbol small.
+    /// An absolute value. It is stored as little-endian bytes, since a `u64`'s alignment would make `Symbol` larger.
     Absolute([u8; 8]),
     /// The image's own header.
     Header,
@@ -25,24 +25,25 @@ bitflags::bitflags! {
     pub struct Flags: u16 {
         /// A definition, here or in a library, that gives way to others.
         const WEAK = 1;
-        /// Only this link sees it.
+        /// A private external: visible throughout this link, and not exported.
         const HIDDEN = 1 << 1;
-        /// Every object that uses it has a copy and none compares its address, so it need not be exported.
+        /// `.weak_def_can_be_hidden`: each object that uses the symbol has a copy and none compares its address, so it
+        /// need not be exported.
         const UNSHARED = 1 << 2;
         const EXPORTED = 1 << 3;
         /// Some object refers to it.
         const USED = 1 << 4;
         /// A thread-local's descriptor.
         const THREAD_LOCAL = 1 << 5;
-        /// Part of what each thread's block starts as.
+        /// A thread-local's initial value, in the template of each thread's block.
         const THREAD_DATA = 1 << 6;
-        /// An import that may be missing at run time.
+        /// A weak import, which may be missing at run time.
         const OPTIONAL = 1 << 7;
         /// A definition that dyld may replace with another image's.
         const REPLACEABLE = 1 << 8;
         /// A definition that replaces a library's weak one.
         const OVERRIDES = 1 << 9;
-        /// `strip` is to leave it.
+        /// `strip` must not remove the symbol.
         const REFERENCED_DYNAMICALLY = 1 << 10;
     }
 }

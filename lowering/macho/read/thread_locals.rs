@@ -2,8 +2,8 @@
 //!
 //! dyld takes each thread's block from `malloc`, which aligns to 16 bytes. But code reaches a thread-local only by
 //! calling the first word of its descriptor. So a stricter variable gets some room in the block, and its descriptor
-//! becomes plain data that leads to a function of ours. That finds the aligned place in the room, and copies the
-//! variable's first value there when a thread first asks.
+//! becomes plain data that leads to a function of ours. The function finds the aligned place in the room, and copies
+//! the variable's first value there when a thread first asks.
 //!
 //! | Record | Its words |
 //! |---|---|
@@ -25,7 +25,8 @@ use crate::lowering::macho::machine::Cpu;
 
 pub const MALLOC_ALIGNMENT: u64 = 16;
 
-/// Like dyld's own function, these keep every register but the result, `rdi`, `x16` and `x17`.
+/// The function that such a descriptor leads to. Like dyld's own, it preserves every register but the result, `rdi`,
+/// `x16` and `x17`.
 const X86_64: &[u8] = &[
     0x56, 0x51, 0x57, // push rsi; push rcx; push rdi
     0x48, 0x8b, 0x77, 0x08, 0x48, 0x8b, 0x3e, 0xff, 0x17, // mov rsi, [rdi + 8]; mov rdi, [rsi]; call [rdi]
@@ -89,7 +90,8 @@ impl<'a> Object<'a> {
                 continue;
             }
             let offset = value.addend.wrapping_add(offset.into());
-            // The descriptor stands for the variable when weak copies are compared.
+            // The descriptor takes the variable's alignment, since it is the descriptors of weak copies that are
+            // compared.
             let align = atom.align_at(offset as u32).max(Align::of(8));
             let offset = offset.wrapping_add(atom.skew.into());
             self.atoms[descriptor as usize].align = align;
@@ -100,7 +102,7 @@ impl<'a> Object<'a> {
         self.check_referents()
     }
 
-    /// Like `home`, but it goes on from a descriptor that dyld fills to the variable's first value.
+    /// Like `home`, but for a thread-local's descriptor it gives the place of the variable's initial value.
     #[inline]
     pub fn storage(&self, referent: usize) -> Option<(u32, u32)> {
         let home = self.home(referent)?;
@@ -114,7 +116,7 @@ impl<'a> Object<'a> {
         }
     }
 
-    /// `bootstrap` is how a descriptor names dyld's function.
+    /// Adds the layout and the room for the atom `data`. `bootstrap` is a descriptor's relocation to dyld's function.
     fn add_layout(&mut self, data: u32, bootstrap: Relocation) -> Result<Referent, Damage> {
         let atom @ &Atom { size, skew, align, .. } = &self.atoms[data as usize];
         let (size, has_value) = (i64::from(size) + i64::from(skew), !is_zeroed(self.section_of(atom).flags));
@@ -135,7 +137,8 @@ impl<'a> Object<'a> {
         Ok(self.add_referent(constants(&[0; 32]), &rows))
     }
 
-    /// Takes a descriptor out of the section that dyld fills. It keeps its symbols, and its address in the object.
+    /// Moves a descriptor out of `__thread_vars`, so that dyld leaves it alone, and gives it these relocations. It
+    /// keeps its symbols, and its address in the object.
     fn redirect(&mut self, descriptor: u32, rows: [[Relocation; 2]; 2]) {
         let Section { address, bytes, symbol_flags, .. } = *self.section_of(&self.atoms[descriptor as usize]);
         let (atom, first) = (&mut self.atoms[descriptor as usize], self.relocations.len() as u32);
@@ -158,7 +161,8 @@ fn pointer(offset: u32, referent: Referent, addend: i64) -> Relocation {
     Relocation { addend, offset, referent, kind: Kind::Pointer }
 }
 
-/// An atom's bytes are borrowed, so a number is stored as the distance from a referent to itself.
+/// Relocations that store `value`: the distance from a referent to itself, plus an addend. An atom's bytes are
+/// borrowed, so the number cannot be written into them.
 fn number(offset: u32, referent: Referent, value: i64) -> [Relocation; 2] {
     [(Kind::Minus, 0), (Kind::Difference64, value)].map(|(kind, addend)| Relocation { addend, offset, referent, kind })
 }

@@ -10,7 +10,7 @@ use crate::dwarf::frame::compact::{self, HAS_LSDA, PERSONALITY};
 use crate::lowering::plan::macho::MachoOptions;
 
 pub const ENTRY_SIZE: usize = 32;
-/// Where an entry's further pointers lie.
+/// The offsets of the personality's and the LSDA's pointers in an entry of `__compact_unwind`.
 pub const PERSONALITY_AT: u32 = 16;
 pub const LSDA_AT: u32 = 24;
 
@@ -20,7 +20,7 @@ pub struct Frame {
     pub atom: u32,
     pub offset: u32,
     pub(super) length: u32,
-    /// Its compact encoding, less what only the link knows: the personality's number, and the FDE's place.
+    /// The compact encoding, without what only the link knows: the personality's number, and the FDE's place.
     pub word: u32,
     pub personality: Option<Referent>,
     pub lsda: Option<(Referent, i32)>,
@@ -49,7 +49,7 @@ impl<'a> Object<'a> {
         if frames.is_empty() {
             return Ok(());
         }
-        // An entry is preferred to an FDE, unless it asks for one.
+        // A compact entry is preferred to an FDE for the same code, unless the entry defers to DWARF.
         frames.sort_by_key(|frame| (frame.atom, frame.offset));
         frames.dedup_by(|later, first| {
             let same = (later.atom, later.offset) == (first.atom, first.offset);
@@ -68,7 +68,8 @@ impl<'a> Object<'a> {
         Ok(())
     }
 
-    /// A function with no unwind data must not pass for the end of the one before it.
+    /// Adds a blank frame for each function inside an atom that has no unwind data, or the previous frame would cover
+    /// it.
     fn add_gaps(&self, frames: &mut Vec<Frame>) {
         let is_bare = |&(atom, offset): &(u32, u32)| {
             let before = frames[..frames.partition_point(|it| (it.atom, it.offset) <= (atom, offset))].last();
@@ -82,7 +83,7 @@ impl<'a> Object<'a> {
         }
     }
 
-    /// A frame for the object's own code at a referent.
+    /// A blank frame at the place in this object that a relocation refers to.
     pub(super) fn frame_at(&self, Relocation { referent, addend, .. }: Relocation) -> Option<Frame> {
         let (mut atom, offset) = self.home(referent.index())?;
         let (mut offset, home) = (addend.wrapping_add(offset.into()), &self.atoms[atom as usize]);
@@ -102,7 +103,7 @@ impl<'a> Object<'a> {
     fn read_entries(&self, section: &Section<'_>, frames: &mut Vec<Frame>) -> Result<(), Damage> {
         let mut rows = Vec::with_capacity(section.relocations.len());
         self.decode(section, &mut rows)?;
-        // ld64 -r lists some of them twice.
+        // `ld64 -r` writes some relocations twice.
         rows.dedup_by_key(|row| row.offset);
         let (mut rows, mut personalities) = (rows.into_iter().peekable(), HashMap::new());
         frames.reserve(section.bytes.len() / ENTRY_SIZE);

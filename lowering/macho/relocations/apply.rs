@@ -45,7 +45,7 @@ pub fn apply(
     }
 }
 
-/// Makes a load from the GOT compute the address instead. The reader has checked that it is such a load.
+/// Relaxes a load from the GOT to a `lea` or an `add`. The reader has checked that the instruction is such a load.
 #[inline]
 pub fn relax(kind: Kind, bytes: &mut [u8], at: usize) {
     match kind {

@@ -19,7 +19,8 @@ pub enum Route {
     Stub,
     /// A pointer that dyld slides or binds: Mach-O's dynamic relocation.
     Fixup,
-    /// A pointer that dyld calls, and so only slides. It leads to the image's own copy of a function, or else to a stub.
+    /// A constructor's or destructor's pointer, which dyld rebases and never binds. It leads to the image's own copy of
+    /// the function, or else to a stub.
     Hook,
     /// In a thread-local's descriptor, the variable's offset in each thread's block.
     DtpOff,
@@ -60,7 +61,8 @@ pub fn decide(
             return Err(Refusal::NotThreadLocal);
         }
         GotLoad | GotPage | GotPageOffset if symbol.is(Flags::THREAD_LOCAL) => return Err(Refusal::ThreadLocal),
-        // Only the object that defines a descriptor can mean the descriptor itself.
+        // Only the object that defines a descriptor may take its address. In another object that is a wrong
+        // declaration.
         Pointer | Relative32 | Page | Got32
             if symbol.is(Flags::THREAD_LOCAL) && object.home(referent.index()).is_none() =>
         {

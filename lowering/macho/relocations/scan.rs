@@ -14,7 +14,7 @@ use crate::lowering::macho::symbols::sites;
 use crate::model::error::{Error, Problem, Result};
 use crate::model::names::text;
 
-// The tables in which a symbol may have a place.
+// The indexes in `Slots` of the tables in which a symbol may have an entry.
 pub const GOT: usize = 0;
 pub const STUBS: usize = 1;
 /// Pointers that dyld fills on the first call.
@@ -36,7 +36,7 @@ pub struct Scanned {
     pub slots: Slots<4>,
     /// `dyld_stub_binder`, if functions may be bound lazily.
     pub binder: Option<SymbolId>,
-    /// For each run, in order.
+    /// The fix-ups of each run of atoms, in the runs' order.
     pub fixups: Vec<Vec<Fixup>>,
 }
 

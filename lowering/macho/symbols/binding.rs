@@ -50,7 +50,7 @@ pub fn bind<'a>(
     Ok(())
 }
 
-/// Settles the symbols that may go without a definition.
+/// Settles the undefined symbols that are allowed: dyld looks them up at run time, or weak references become null.
 fn leave_undefined(job: &mut Job<'_>, names: &Names<'_>, globals: &mut [Symbol]) {
     let (wording, options) = (job.plan.wording, &job.plan.macho);
     let looked_up: HashSet<_> = options.looked_up.iter().map(String::as_bytes).collect();
@@ -78,7 +78,7 @@ fn roots(program: &Program<'_>, requests: &Requests<'_>) -> Result<Vec<SymbolId>
     refuse_missing(program.plan.wording, missing, |name| program.near_miss(name)).map(|()| roots)
 }
 
-/// Follows the directives, and passes on the libraries' symbols that the lists name.
+/// Applies the export directives, and re-exports the libraries' symbols that the export lists name.
 fn alias_exports<'a>(
     job: &mut Job<'_>,
     program: &mut Program<'a>,

@@ -27,13 +27,13 @@ const EXPLICIT_IMPORT: Rank = Rank(3);
 const IMPORT: Rank = Rank(4);
 const WEAK_IMPORT: Rank = Rank(5);
 
-// What is true of a name if it is true in any file.
+// The facts about a name, as bits. Each holds if it holds in any file.
 const USED: u32 = 1;
 const NEEDED: u32 = 1 << 1;
 const VISIBLE: u32 = 1 << 2;
 const SHARED: u32 = 1 << 3;
 const WEAK_IN_LIBRARY: u32 = 1 << 4;
-/// From this bit on, one for each alignment that a weak definition has.
+/// The bits from here up are the set of alignments that the name's weak definitions have.
 const FIRST_ALIGNMENT: u32 = 16;
 
 pub fn choose(program: &mut Program<'_>, providers: &[Provider]) -> Result<()> {
@@ -74,7 +74,7 @@ pub fn choose(program: &mut Program<'_>, providers: &[Provider]) -> Result<()> {
     Ok(())
 }
 
-/// The rank of an entry's claim to its name, if it defines that, and the facts that it adds about the name.
+/// The rank of a symbol's claim to its name, if it is a definition, and the facts that it adds about the name.
 #[inline]
 fn standing(object: &Object<'_>, index: usize, sym: &Nlist) -> (Option<Rank>, u32) {
     let desc = sym.n_desc.get(LE);
@@ -122,7 +122,7 @@ fn merged(mut symbol: Symbol, facts: u32) -> Symbol {
     if !is_own && facts & (USED | NEEDED) == USED {
         symbol.flags |= Flags::OPTIONAL;
     } else if is_own && symbol.is(Flags::WEAK) {
-        // Of equal copies, the most visible one speaks for all.
+        // The weak definition that wins takes the widest visibility that any copy has.
         symbol.flags.set(Flags::HIDDEN, facts & VISIBLE == 0);
         symbol.flags.set(Flags::UNSHARED, facts & SHARED == 0);
     } else if is_own && facts & WEAK_IN_LIBRARY != 0 {
@@ -150,7 +150,8 @@ fn align_weak(program: &mut Program<'_>, winners: &Winners, is_doubtful: impl Fn
             continue;
         };
         let (wanted, (object, atom)) = (program.atom(lost.0).align_at(lost.1), program.object_and_atom(kept));
-        // Moving an atom must misalign nothing else in it, and it does nothing for a thread-local past dyld's limit.
+        // The winner can be realigned only if that misaligns nothing else in its atom and, for a thread-local, stays
+        // within dyld's limit. Otherwise the stricter copy replaces it.
         let can_move = atom.align_at(offset) == atom.align
             && match object.section_of(atom).symbol_flags {
                 Flags::THREAD_DATA => wanted.bytes() <= MALLOC_ALIGNMENT,

@@ -11,7 +11,7 @@ use crate::lowering::macho::read::atoms::{Class, Section};
 use crate::lowering::macho::read::object::Object;
 use crate::lowering::macho::read::symbol::Flags;
 
-/// Without dead stripping, only what lost to another definition goes, and the FDEs that are not needed.
+/// Finds the live atoms. Without dead stripping, only losing definitions and unneeded FDEs are dropped.
 pub fn mark(program: &Program<'_>) -> Live {
     let supporters = supporters(program);
     let roots = |seed: usize, marker: &mut Marker<'_>| match program.objects.get(seed) {
@@ -75,7 +75,8 @@ fn is_root(section: &Section<'_>) -> bool {
         || section.name == b"__interpose"
 }
 
-/// Sanitizers and profilers describe an atom in another, which is to live as long as what it refers to.
+/// Maps each atom to the `S_ATTR_LIVE_SUPPORT` atoms that refer to it, and that are live if it is. Sanitizers and
+/// profilers keep their metadata so.
 fn supporters(program: &Program<'_>) -> HashMap<AtomId, Vec<AtomId>> {
     let mut supporters = HashMap::<_, Vec<_>>::new();
     for object in &program.objects {

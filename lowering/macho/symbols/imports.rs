@@ -1,7 +1,7 @@
 //! The imports that neutral objects state.
 //!
-//! The first answers its name for the whole link. But dyld binds a name library by library, so an object that imports
-//! it from another library gets a symbol of its own, unless an object defines the name.
+//! The first import of a name defines it for the whole link. But dyld binds a name library by library, so an object
+//! that imports the same name from another library gets a separate symbol, unless some object defines the name.
 
 use foldhash::{HashMap, HashSet};
 
@@ -15,9 +15,9 @@ use crate::model::error::Result;
 #[derive(Default)]
 pub struct Imports {
     pub all: Vec<Import>,
-    /// The object that states each.
+    /// The object that states each import in `all`.
     importers: Vec<FileId>,
-    /// The symbols that stand for a name in one object.
+    /// The separate symbols, by the importing object and the id of the name.
     own: HashMap<(FileId, SymbolId), SymbolId>,
 }
 
@@ -46,7 +46,7 @@ impl Imports {
         let defined: HashSet<_> = objects.flat_map(Object::definitions).collect();
         rivals.retain(|&at| !defined.contains(spelled[at]));
 
-        // No name holds a NUL.
+        // A key with a NUL in it cannot collide with a real name.
         let keys: Vec<_> = rivals.iter().map(|&at| format!("{}\0{}", self.all[at].name, library(at))).collect();
         let namesakes = names.intern_list(&store.keep_names(keys.iter().map(String::as_str)))?;
         for (at, namesake) in rivals.into_iter().zip(namesakes) {
@@ -56,7 +56,7 @@ impl Imports {
         Ok(ids)
     }
 
-    /// Leads an object's references to its own imports.
+    /// Replaces ids among an object's `symbols` with the object's separate symbols, if it has any.
     pub fn redirect(&self, file: FileId, symbols: &mut [SymbolId]) {
         if !self.own.is_empty() {
             symbols.iter_mut().for_each(|id| *id = self.own.get(&(file, *id)).copied().unwrap_or(*id));

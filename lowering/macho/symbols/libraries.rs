@@ -17,9 +17,9 @@ use crate::model::object::symbol::SymbolKind;
 #[derive(Default)]
 pub struct Provider {
     pub ids: Vec<SymbolId>,
-    /// For each: what it is, and which of the program's libraries has it.
+    /// For each of `ids`: the symbol's nature, and the index in `Program::libraries` of the library that has it.
     pub symbols: Vec<(Nature, u32)>,
-    /// Whether its library was named along with each symbol, so that no other will do.
+    /// Whether these are neutral objects' imports. Each names its library, and so outranks any other library's symbol.
     pub is_explicit: bool,
 }
 
@@ -31,7 +31,7 @@ fn index_of(libraries: &mut Libraries, file: &str, identity: Identity) -> u32 {
     index as u32
 }
 
-/// A library that is named twice is loaded as both mentions say: weakly if either does, and so on.
+/// Adds a library file. A library that is named twice gets the load kinds of both: weak if either is, and so on.
 pub fn add(libraries: &mut Libraries, file: File<'_>, dylib: Dylib, ids: Vec<SymbolId>) -> Provider {
     let (Dylib { identities, mut symbols, is_strippable, .. }, load_kind) = (dylib, file.mode.load_kind);
     let indices: Vec<_> =
@@ -59,7 +59,7 @@ pub fn stated(libraries: &mut Libraries, imports: &[Import], ids: Vec<SymbolId>)
     Provider { ids, symbols: imports.iter().map(symbol).collect(), is_explicit: true }
 }
 
-/// For each library that the image takes any symbol from, whether all of those may be missing at run time.
+/// For each library: `None` if the image takes no symbol from it, or else whether all that it takes are weak imports.
 pub fn uses(program: &Program<'_>, imports: &[SymbolId]) -> Vec<Option<bool>> {
     let mut uses = vec![None; program.libraries.len()];
     for symbol in imports.iter().map(|&id| program.symbol(id)).chain(program.export_aliases.iter().map(|it| it.symbol))

@@ -19,7 +19,7 @@ pub fn provide(names: &Names<'_>, globals: &mut [Symbol], name: &[u8], symbol: S
     (old.place == Place::Undefined || old.is_import()).then(|| *old = symbol).map(|()| id)
 }
 
-/// The names for the image's own header. Returns the one that the symbol table lists.
+/// Defines the symbols for the image's own header. Returns the one that the symbol table lists.
 pub fn headers(names: &Names<'_>, globals: &mut [Symbol], file_type: macho::FileType) -> Option<SymbolId> {
     let hidden = Symbol::hidden(Place::Header);
     provide(names, globals, b"___dso_handle", hidden);
@@ -30,7 +30,7 @@ pub fn headers(names: &Names<'_>, globals: &mut [Symbol], file_type: macho::File
     }
 }
 
-/// `section$start$SEGMENT$SECTION`, `segment$end$SEGMENT` and the like.
+/// Defines the boundary symbols in use: `section$start$SEGMENT$SECTION`, `segment$end$SEGMENT` and the like.
 pub fn boundaries<'a>(names: &Names<'a>, globals: &mut [Symbol]) -> Result<Vec<Boundary<'a>>> {
     let mut boundaries = Vec::new();
     for (_, name, symbol) in undefined(names, globals) {
@@ -49,7 +49,7 @@ pub fn boundaries<'a>(names: &Names<'a>, globals: &mut [Symbol]) -> Result<Vec<B
     Ok(boundaries)
 }
 
-/// The further names that `-alias` and objects' `N_INDR` entries give to symbols.
+/// Defines the aliases that `-alias` and objects' `N_INDR` entries ask for.
 pub fn aliases(program: &mut Program<'_>, requests: &Requests<'_>) -> Result<()> {
     let stated =
         requests.aliases.iter().filter_map(|&(old, new)| Some((program.names.find(new)?, program.names.find(old)?)));

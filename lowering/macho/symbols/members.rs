@@ -17,7 +17,8 @@ use crate::lowering::macho::read::object::{Entry, Nlist, Object};
 #[derive(Default)]
 pub struct Forced<'a>(HashMap<(&'a OsStr, &'a [u8]), Namesakes<'a>>);
 
-/// The contents of the first member with a name, and of the others with it. Most have no namesake, and are never hashed.
+/// The contents of the first member with a name, and of the others with it. Most members' names are unique, so their
+/// contents are never hashed.
 type Namesakes<'a> = (&'a [u8], HashSet<&'a [u8]>);
 
 impl<'a> Forced<'a> {
@@ -48,7 +49,8 @@ impl<'a> Variables<'a> for Object<'a> {
     }
 }
 
-/// Classes and categories are found by name at run time, so no symbol need lead to an archive's member that has any.
+/// Whether `-ObjC` extracts this member. The runtime finds classes and categories by name, so no symbol may refer to
+/// them.
 pub fn holds_objc(file: File<'_>, cpu: Cpu) -> bool {
     let is_metadata =
         |name: &[u8]| matches!(name, b"__objc_classlist" | b"__objc_catlist") || name.starts_with(b"__swift");

@@ -25,17 +25,17 @@ pub struct Program<'a> {
     pub options: &'a MachoOptions,
     pub shape: Shape,
     pub names: Names<'a>,
-    /// By id.
+    /// What each global name stands for, by `SymbolId`.
     pub globals: Vec<Symbol>,
-    /// The last is the linker's own.
+    /// In link order. The last is the linker's own, and holds the synthetic atoms.
     pub objects: Vec<Object<'a>>,
     pub libraries: Libraries,
     pub boundaries: Vec<Boundary<'a>>,
-    /// The symbols that no object's own entry defines: aliases, and the linker's.
+    /// The aliases and the linker-defined symbols, which no object's symbol table defines.
     pub linker_defined: Vec<SymbolId>,
     /// The exports that are not simply a definition under its own name.
     pub export_aliases: Vec<ExportAlias<'a>>,
-    /// What the settings keep alive.
+    /// The roots of garbage collection that the settings name.
     pub roots: Vec<SymbolId>,
     pub entry: Option<SymbolId>,
 }
@@ -45,9 +45,10 @@ pub struct Program<'a> {
 pub struct Shape {
     pub cpu: Cpu,
     pub file_type: macho::FileType,
-    /// Whether dyld loads it, and whether at any address.
+    /// Whether dyld loads the image, and whether the image is position-independent.
     pub dynamic: bool,
     pub slides: bool,
+    /// The deployment target: the oldest macOS that the image is for.
     pub oldest: Version,
     pub sdk: Version,
     /// Whether fix-ups are to be chained. A pointer that is not aligned still rules that out.
@@ -61,7 +62,7 @@ pub type Libraries = IndexMap<OsString, Library>;
 
 #[derive(Default)]
 pub struct Library {
-    /// For messages.
+    /// The name of the library's file, for messages.
     pub file: String,
     pub identity: Identity,
     pub weak: bool,
@@ -73,7 +74,7 @@ pub struct Library {
     pub needed: bool,
     /// Whether `-needed-l` or the like named it.
     pub insisted: bool,
-    /// Its number among those that the image loads, from 1; or 0.
+    /// The library's number, from 1, among those that the image loads. It is 0 if the library is not loaded.
     pub ordinal: u32,
 }
 
@@ -86,13 +87,13 @@ pub struct Boundary<'a> {
 
 pub struct ExportAlias<'a> {
     pub name: &'a [u8],
-    /// The symbol behind it.
+    /// The symbol that the name exports.
     pub id: SymbolId,
     pub symbol: Symbol,
 }
 
 impl Library {
-    /// Whether it is meant to be loaded, whatever is taken from it.
+    /// Whether the library is loaded on purpose even if unused, so that no warning is due.
     pub fn is_deliberate(&self) -> bool {
         self.insisted || self.reexported || self.identity.install_name == SYSTEM_LIBRARY
     }
@@ -114,7 +115,7 @@ impl Shape {
             _ => macho::MH_DYLIB,
         };
         let (dynamic, slides) = (plan.linkage != Linkage::Static, plan.linkage == Linkage::Pie);
-        // What dyld is left to look up may be missing until it is called, which only the older form allows.
+        // A symbol that is left to dynamic lookup may be missing until it is called. Only opcodes bind lazily.
         let all_known = plan.macho.undefined == Default::default();
         let wants_chains =
             slides && plan.macho.chained_fixups.unwrap_or(oldest >= FIRST_WITH_CHAINED_FIXUPS && all_known);
@@ -160,7 +161,7 @@ impl<'a> Program<'a> {
         (self.object(id), self.atom(id))
     }
 
-    /// The ids, of global symbols and of every object's other referents.
+    /// The number of symbol ids: those of the globals, and of every object's local referents.
     pub fn id_count(&self) -> usize {
         self.objects.last().map_or(0, |own| own.first_local as usize + own.referents())
     }
@@ -211,7 +212,7 @@ impl<'a> Program<'a> {
                 Library { host: true, .. } => macho::BIND_SPECIAL_DYLIB_MAIN_EXECUTABLE,
                 library => macho::BindDylib(library.ordinal as i32),
             },
-            // dyld applies interposing only to what is bound.
+            // An interposable export is bound to the image itself, since dyld interposes only on binds.
             Place::Atom(..) if !self.options.flat_namespace => macho::BIND_SPECIAL_DYLIB_SELF,
             _ => macho::BIND_SPECIAL_DYLIB_FLAT_LOOKUP,
         }

@@ -1,4 +1,4 @@
-//! The names that the settings speak of, as objects spell them.
+//! The symbols that the settings name, spelled as in objects, with the leading underscore.
 
 use crate::exports::macho::list::SymbolList;
 use crate::files::Store;
@@ -27,7 +27,7 @@ pub struct Requests<'a> {
     pub exported: Option<SymbolList>,
     pub unexported: SymbolList,
     pub interposable: SymbolList,
-    /// The names in the list of exports that are no patterns.
+    /// The names in the list of exports that are literal, and not patterns.
     pub listed: Vec<&'a [u8]>,
     pub reexported: Vec<&'a [u8]>,
     /// Names that the linker may define or use.
@@ -73,7 +73,7 @@ impl<'a> Requests<'a> {
         Ok(requests)
     }
 
-    /// Replaces the directives.
+    /// Replaces `directives` with those for these exports.
     pub fn direct(&mut self, store: &'a Store, exports: &[Export]) {
         fn source(export: &Export) -> (Option<&str>, &str) {
             match &export.source {
@@ -118,14 +118,14 @@ fn from_c<'n>(store: &Store, names: impl IntoIterator<Item = &'n str>) -> Vec<&[
     store.keep_names(spelled.iter().map(String::as_str))
 }
 
-/// `option` is the one that gives a single pattern.
+/// Reads a list of symbols. `option` is the option that gives a single pattern, for messages.
 fn read(job: &mut Job<'_>, listed: &Listed, option: &str) -> Result<SymbolList> {
     let mut list = SymbolList::default();
     listed.patterns.iter().for_each(|pattern| list.add(pattern, option));
     for path in &listed.files {
         let bytes = job.store.open(path)?.1;
         list.add_file(bytes, path.display());
-        // ld64 takes an empty list. But a failed generator leaves one, whereas a comment or /dev/null is meant.
+        // ld64 accepts an empty list, but a failed generator often leaves one. A comment or /dev/null shows intent.
         if to_utf8(bytes).trim_ascii().is_empty() && !job.store.is_stream(path) {
             let problem = problem!("this list of symbols is empty", "if that is meant, put a # in it");
             job.warn(DiagnosticKind::Export, problem.at(path.display()));

@@ -92,8 +92,8 @@ fn objects<'t, 'a>(taken: &'t [Taken<Contents<'a>>]) -> impl Iterator<Item = (Fi
     })
 }
 
-/// Takes in the imports of neutral objects, and the exports of those that were lowered earlier.
-/// Returns whether any exports something.
+/// Takes in the imports of neutral objects, and the exports of those that were lowered earlier. Returns whether any
+/// export was added.
 fn take_records<'a>(
     job: &Job<'a>,
     taken: &[Taken<Contents<'a>>],
@@ -107,7 +107,7 @@ fn take_records<'a>(
         if let Some(section) = object.debug(RECORD.as_bytes()) {
             let record = Record::decode(object.file, section.bytes, job.target)?;
             imports.add(file, record.imports);
-            // To other linkers these are visible symbols, so what would hide or rename them there does so here.
+            // Other linkers see these exports as visible symbols, so the options that hide those hide these too.
             let is_shown = |name: &[u8]| names.find(name).is_some() && requests.shows(name);
             let shown = record.exports.into_iter().filter(|it| is_shown(format!("_{}", it.name).as_bytes()));
             if object.file.mode.load_kind != LoadKind::Hidden {
@@ -123,7 +123,8 @@ fn take_records<'a>(
     Ok(true)
 }
 
-/// What a library lazy can depend on the oldest macOS, which the objects may be the first to state.
+/// A library's symbols can depend on the deployment target, which may be known only once the objects are read. This
+/// reads again each library that was read for the wrong target.
 fn read_again<'a>(resolver: &mut Resolver<'a, Contents<'a>>, reader: &Reader<'a, '_>) -> Result<()> {
     for index in 0..resolver.taken().len() {
         let Taken { file, contents: Contents::Library(dylib), .. } = &resolver.taken()[index] else { continue };
@@ -158,7 +159,7 @@ fn list_reasons<'a>(job: &mut Job<'_>, resolver: &Resolver<'a, Contents<'a>>, re
     }
 }
 
-/// Reads some files, and extracts the members that they need and those that give their common symbols a value.
+/// Reads some files, and extracts the members that they need, and the members that initialise their common symbols.
 fn extract<'a>(
     resolver: &mut Resolver<'a, Contents<'a>>,
     mut wave: Vec<FileId>,
@@ -220,7 +221,7 @@ fn assemble<'a>(
     Ok((Program::new(job.plan, cpu, names, objects, libraries), providers))
 }
 
-/// The libraries and frameworks that objects ask for, and have not before. They are hints: one may be missing.
+/// The libraries and frameworks that objects ask for, less those in `asked`. They are hints, and may be missing.
 fn linker_options<'a>(
     job: &mut Job<'_>,
     taken: &[Taken<Contents<'a>>],

@@ -10,7 +10,7 @@ use crate::lowering::macho::read::relocations::Relocation;
 use crate::lowering::plan::wording::Wording;
 use crate::model::error::{Error, Problem};
 
-/// Of a byte of an atom.
+/// Describes a byte of an atom: its file, its function and, with DWARF, its line.
 pub fn site(program: &Program<'_>, atom: AtomId, offset: u32) -> String {
     let object = program.object(atom);
     let start =
@@ -34,7 +34,8 @@ pub fn refusal(program: &Program<'_>, atom: AtomId, relocation: &Relocation, pro
     Error::relocation(site(program, atom, relocation.offset), problem.after(format!("{name} ")))
 }
 
-/// A variable's line is found from its `start`. An object's DWARF already holds the object's own addresses.
+/// Code's line is looked up at `offset`, and a variable's at its `start`. An object's DWARF needs no relocating for
+/// that, since it already holds the object's own addresses.
 fn describe(wording: Wording, object: &Object<'_>, owner: Option<&[u8]>, atom: u32, offset: u32, start: u32) -> String {
     let atom = &object.atoms[atom as usize];
     let section = object.section_of(atom);

@@ -42,7 +42,7 @@ pub fn add<'a>(job: &mut Job<'a>, program: &mut Program<'a>, requests: &Requests
     Ok(())
 }
 
-/// Puts a function before every constructor.
+/// Makes `-init`'s function the first constructor.
 fn initializer(own: &mut Object<'_>, function: Referent) {
     let flags = macho::S_MOD_INIT_FUNC_POINTERS.into();
     let pointer = Section::new(b"__DATA", b"__mod_init_func", flags, Align::of(8), &[0; 8]);
@@ -50,8 +50,8 @@ fn initializer(own: &mut Object<'_>, function: Referent) {
     own.priorities.push((atom.index, 0));
 }
 
-/// Code calls a DTrace probe, and the test of whether it is enabled, as functions that nothing defines. Here both
-/// return 0, as they do until DTrace attaches.
+/// Code calls DTrace probes, and their is-enabled tests, as undefined functions. This defines them all as one function
+/// that returns 0, which is how they behave until DTrace attaches.
 fn probes(job: &mut Job<'_>, own: &mut Object<'_>, names: &Names<'_>, globals: &mut [Symbol]) {
     let code: &[u8] = match own.cpu {
         Cpu::X86_64 => &[0x31, 0xc0, 0xc3],                        // xor eax, eax; ret

@@ -10,7 +10,7 @@ use crate::lowering::macho::read::symbol::{Place, Symbol};
 use crate::lowering::macho::relocations::scan::{Fixup, GOT};
 use crate::lowering::macho::symbols::program::Program;
 
-/// An entry is bound if only dyld knows its symbol's address, and is otherwise slid. An absolute one needs neither.
+/// The GOT's fix-ups: a bind if only dyld knows the symbol's address, none if it is absolute, and otherwise a rebase.
 pub fn fixups(program: &Program<'_>, slots: &Slots<4>) -> Vec<Fixup> {
     let fixup = |(&id, index): (&SymbolId, u64)| match program.symbol(id) {
         Symbol { place: Place::Absolute(_), .. } => None,

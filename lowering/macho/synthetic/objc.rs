@@ -19,7 +19,7 @@ use crate::model::error::{Error, Result, problem};
 const CLASS_PROPERTIES: u32 = 1 << 6;
 const SWIFT_ABI: u32 = 0xff << 8;
 
-/// Each Objective-C or Swift object says what its metadata is like, and the runtime reads one such record.
+/// Merges the objects' `__objc_imageinfo` records, which describe their metadata, into the one that the runtime reads.
 pub fn image_info(objects: &[Object<'_>]) -> Result<Option<Vec<u8>>> {
     let mut merged = None;
     for object in objects {
@@ -40,7 +40,7 @@ pub fn image_info(objects: &[Object<'_>]) -> Result<Option<Vec<u8>>> {
     Ok(merged.map(|flags| (u64::from(flags) << 32).to_le_bytes().into()))
 }
 
-/// What makes one constant `CFString` equal to another: its class, its flags, its length and its characters.
+/// The key by which equal constant `CFString`s are folded: the class, the flags, the length and the characters.
 pub fn cfstring(program: &Program<'_>, object: &Object<'_>, atom: &Atom) -> Option<Vec<u8>> {
     const UTF16: u8 = 0xd0;
     let [class @ Relocation { offset: 0, addend: 0, .. }, text @ Relocation { offset: 16, .. }] =
@@ -57,7 +57,7 @@ pub fn cfstring(program: &Program<'_>, object: &Object<'_>, atom: &Atom) -> Opti
     Some([&object.id_of(class.referent.index()).0.to_le_bytes(), &flags[..], length, characters].concat())
 }
 
-/// Apple's compilers call `_objc_msgSend$SELECTOR`, and leave it to the linker to load the selector.
+/// Defines each `_objc_msgSend$SELECTOR` that compilers call, as a stub that loads the selector and jumps to `SEND`.
 pub fn selector_stubs<'a>(
     job: &Job<'a>,
     own: &mut Object<'a>,

@@ -1,11 +1,11 @@
 //! Stubs, which are Mach-O's PLT entries, and the lazy binding behind them.
 //!
-//! A call is a branch with a fixed distance, and code is never written at run time. So the call of a function in another
-//! image goes to a *stub* in `__stubs`, which jumps through a pointer that dyld may write. A stub takes 6 bytes on x86-64
-//! (`jmp [rip + pointer]`) and 12 on arm64 (`adrp`, `ldr` and `br`, through x16).
+//! A call is a branch with a fixed distance, and code is never written at run time. So the call of a function in
+//! another image goes to a *stub* in `__stubs`, which jumps through a pointer that dyld may write. A stub takes 6 bytes
+//! on x86-64 (`jmp [rip + pointer]`) and 12 on arm64 (`adrp`, `ldr` and `br`, through x16).
 //!
-//! With chained fix-ups or `-bind_at_load`, the pointer is the function's GOT entry, and is bound at launch. Otherwise it
-//! is a *lazy pointer*, so that a program pays to look up only the functions that it calls:
+//! With chained fix-ups or `-bind_at_load`, the pointer is the function's GOT entry, and is bound at launch. Otherwise
+//! it is a *lazy pointer*, so that a program pays to look up only the functions that it calls:
 //!
 //! ```text
 //! call  ->  __stubs          jumps through the function's lazy pointer
@@ -15,9 +15,9 @@
 //!                            and jumps through the GOT to dyld_stub_binder
 //! ```
 //!
-//! That runs the opcodes, stores the function's address in the lazy pointer, and jumps there. Later calls take only the
-//! stub. Lazy pointers have to stay writable, whereas `__got` lies in `__DATA_CONST`, which dyld seals. A weak definition
-//! is never bound lazily, since dyld chooses among its copies at launch.
+//! The binder runs the opcodes, stores the function's address in the lazy pointer, and jumps there. Later calls take
+//! only the stub. Lazy pointers have to stay writable, whereas `__got` lies in `__DATA_CONST`, which dyld seals. A weak
+//! definition is never bound lazily, since dyld chooses among its copies at launch.
 //!
 //! Tools learn which symbol a stub or a pointer stands for from the indirect symbol table (`write/symtab.rs`). The
 //! reference is the comments on `S_SYMBOL_STUBS` and `S_LAZY_SYMBOL_POINTERS` in Apple's header `mach-o/loader.h`.

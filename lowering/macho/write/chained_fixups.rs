@@ -1,10 +1,10 @@
 //! Chained fix-ups: each pointer says how dyld is to set it, and how far on in its page the next one lies.
 //!
 //! An image is loaded at a random address, so the loader has to *rebase* each pointer into the image, by adding the
-//! slide, and to *bind* each pointer to an import. ELF lists those in dynamic relocations of 24 bytes each. But a pointer
-//! in the file has 64 bits and needs about 36, so from macOS 12 on the instructions lie in the pointer itself. All that a
-//! table must then hold is where the first pointer of each page lies. So a page can be fixed up alone, when it is first
-//! touched. The reference is Apple's header `mach-o/fixup-chains.h`.
+//! slide, and to *bind* each pointer to an import. ELF lists those in dynamic relocations of 24 bytes each. But a
+//! pointer in the file has 64 bits and needs about 36, so from macOS 12 on the instructions lie in the pointer itself.
+//! All that a table must then hold is where the first pointer of each page lies. So a page can be fixed up alone, when
+//! it is first touched. The reference is Apple's header `mach-o/fixup-chains.h`.
 //!
 //! | Bits | `dyld_chained_ptr_64_rebase` | `dyld_chained_ptr_64_bind` |
 //! |---|---|---|
@@ -42,19 +42,19 @@ use crate::model::error::{Error, Problem, Result};
 
 const HEADER_SIZE: usize = 32;
 const NO_CHAIN: u16 = 0xffff;
-/// Higher numbers in an import's eight bits stand for the special ordinals.
+/// The highest library ordinal that an import's 8-bit field can hold. Higher values are the special ordinals.
 const LAST_SHORT_ORDINAL: usize = 240;
 
 pub struct ChainedFixups<'p, 'a> {
     image: Image<'p, 'a>,
     fixups: &'p [Fixup],
-    /// Each symbol, with an addend that is too large for the pointer itself.
+    /// The table of imports: each symbol, with the addend if that is too large for the pointer itself, or else 0.
     imports: IndexSet<(SymbolId, i64), foldhash::fast::RandomState>,
-    /// What a pointer's target counts from: the first dyld to know chains knew only addresses.
+    /// The image's base, if rebases hold offsets from it. Before macOS 12, dyld reads only whole addresses in a chain.
     origin: Option<u64>,
 }
 
-/// The import that a pointer binds to, and what the pointer adds to that.
+/// Splits a bind into its entry in the table of imports, and the small addend that the pointer itself holds.
 fn import(id: SymbolId, addend: i64) -> ((SymbolId, i64), u8) {
     u8::try_from(addend).map_or(((id, addend), 0), |small| ((id, 0), small))
 }
@@ -66,7 +66,7 @@ impl<'p, 'a> ChainedFixups<'p, 'a> {
         Self { image, fixups, imports, origin }
     }
 
-    /// Rewrites the pointers among some finished bytes, which lie at `address`.
+    /// Rewrites each pointer in `bytes`, which are relocated and lie at `address`, as a link of its page's chain.
     pub fn link(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
         let page = self.image.program.shape.cpu.page_size();
         let rest = &self.fixups[self.fixups.partition_point(|fixup| fixup.at < address)..];
@@ -139,7 +139,7 @@ impl<'p, 'a> ChainedFixups<'p, 'a> {
         Ok((count != 0).then_some(out))
     }
 
-    /// Appends the imports in the smallest format that holds them all. Returns that, and their names.
+    /// Appends the imports in the smallest format that holds them all. Returns the format and the names.
     fn write_imports(&self, out: &mut Vec<u8>) -> (macho::DyldChainedImportFormat, Vec<u8>) {
         let program = self.image.program;
         let names_size: usize = self.imports.iter().map(|&(id, _)| program.name(id).len() + 1).sum();

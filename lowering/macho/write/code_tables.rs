@@ -7,7 +7,8 @@ use crate::lowering::macho::layout::image::Image;
 use crate::lowering::macho::read::LE;
 use crate::lowering::macho::read::atoms::is_code;
 
-/// The distance from each function to the next, by which tools find them once the names are stripped.
+/// `LC_FUNCTION_STARTS`: the distance from each function to the next, by which tools find functions in a stripped
+/// image.
 pub fn function_starts(image: &Image<'_, '_>) -> Vec<u8> {
     let (mut out, mut last) = (Vec::new(), image.layout.base);
     let mut add = |address: u64| {

@@ -1,11 +1,12 @@
 //! The debug map: entries of the symbol table that lead lldb and dsymutil to the DWARF in each object.
 //!
 //! DWARF is most of an object's bytes, and copying it is most of a link. So Apple's linker leaves it where it is, and
-//! records only which objects it read and where each of their symbols went. A debugger opens the objects, and translates
-//! their addresses by matching names. To ship a program, `dsymutil` does the same once and writes a `.dSYM` bundle.
+//! records only which objects it read and where each of their symbols went. A debugger opens the objects, and
+//! translates their addresses by matching names. To ship a program, `dsymutil` does the same once and writes a `.dSYM`
+//! bundle.
 //!
-//! The map borrows the entries of *stabs*, the debug format that came before DWARF (see Apple's header `mach-o/stab.h`).
-//! They lie among the local symbols, in one run for each object:
+//! The map borrows the entries of *stabs*, the debug format that came before DWARF (see Apple's header
+//! `mach-o/stab.h`). They lie among the local symbols, in one run for each object:
 //!
 //! | Entry | Name | Value |
 //! |---|---|---|
@@ -16,9 +17,9 @@
 //! | `N_GSYM` | an exported variable | 0: readers find it among the exports |
 //! | `N_SO` | none, which ends the run | |
 //!
-//! The paths are absolute, so an image with a map depends on the folder that it was linked in, unless `-oso_prefix` takes
-//! that off. This file makes each run's heading, and `symtab.rs` adds the symbols. A link that makes no map copies the
-//! DWARF into the image instead (`dwarf.rs`).
+//! The paths are absolute, so an image with a map depends on the folder that it was linked in, unless `-oso_prefix`
+//! takes that off. This file makes each run's heading, and `symtab.rs` adds the symbols. A link that makes no map
+//! copies the DWARF into the image instead (`dwarf.rs`).
 
 use std::path::{Path, PathBuf};
 
@@ -34,7 +35,7 @@ use crate::lowering::plan::Strip;
 use crate::lowering::plan::macho::DebugMap;
 use crate::model::error::Result;
 
-/// An entry that names no symbol.
+/// An entry of the debug map that has its own string, and does not share a symbol's.
 pub struct Note {
     pub kind: macho::SymbolStab,
     pub name: Vec<u8>,
@@ -71,7 +72,7 @@ pub fn heading(program: &Program<'_>, object: &Object<'_>, options: &DebugMap) -
     Some([Note::new(macho::N_SO, folder.into()), Note::new(macho::N_SO, name.into()), object])
 }
 
-/// A map can lead only to files, so each neutral object with DWARF is written beside the image, as it was lowered.
+/// A debug map can name only files, so each neutral object with DWARF is written beside the image, in its lowered form.
 pub fn write_lowered(job: &mut Job<'_>, program: &Program<'_>) -> Result<()> {
     if program.options.debug_map.is_none() || program.plan.strip != Strip::Nothing {
         return Ok(());
@@ -84,7 +85,7 @@ pub fn write_lowered(job: &mut Job<'_>, program: &Program<'_>) -> Result<()> {
     Ok(())
 }
 
-/// `libx.dylib.0.o` for the first object of `libx.dylib`. Nothing lies beside a stream.
+/// `libx.dylib.0.o` for the first object of `libx.dylib`. `None` if the output is a stream.
 fn lowered_path(program: &Program<'_>, object: &Object<'_>) -> Option<PathBuf> {
     files::beside(&program.plan.output, |output| output.with_added_extension(format!("{}.o", object.id.index())))
 }

@@ -96,7 +96,7 @@ impl<'p, 'a> Dwarf<'p, 'a> {
         out.extend_from_slice(section.bytes);
         let (bytes, mut rows, mut minus) = (&mut out[start..], Vec::with_capacity(section.relocations.len()), Some(0));
         object.decode(section, &mut rows)?;
-        // The header lies at address 0 in a library.
+        // A library's header lies at address 0, so 0 cannot serve as the tombstone.
         let dead = tombstone(joined.name.as_bytes(), true);
         for row in rows {
             let (address, field) =
@@ -130,7 +130,8 @@ impl<'p, 'a> Dwarf<'p, 'a> {
     }
 }
 
-/// Debug information describes the object's own definition, even one that lost to another.
+/// The address that a debug relocation names, or `None` if that was dropped. For a function it is the object's own
+/// copy, even if another won the name.
 fn address(image: &Image<'_, '_>, object: &Object<'_>, row: Relocation) -> Option<u64> {
     let is_held =
         |symbol: &Symbol| symbol.atom().map_or(matches!(symbol.place, Place::Absolute(_)), |atom| image.holds(atom));

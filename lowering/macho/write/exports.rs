@@ -11,7 +11,7 @@ use crate::model::error::Result;
 /// Everything that the image exports, sorted by name.
 pub struct Exports<'p, 'a> {
     image: Image<'p, 'a>,
-    /// Ids of global symbols and, counting on from those, the program's export aliases.
+    /// The exports: each is a global's id, or the number of globals plus an index into `Program::export_aliases`.
     sorted: Vec<u32>,
 }
 

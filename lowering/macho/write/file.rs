@@ -72,7 +72,7 @@ fn tables<'c>(
     Ok(all.into_iter().filter_map(|(home, bytes)| Some(Chunk::bytes(image.layout[home?].offset, bytes))).collect())
 }
 
-/// Writes the chunks; then the header, whose UUID follows from them; then the signature, which covers both.
+/// Writes the chunks; then the header, whose UUID is a hash of them; then the signature, which covers both.
 fn seal(
     image: &Image<'_, '_>,
     file: &Staged,

@@ -19,10 +19,10 @@ use crate::lowering::macho::synthetic::stubs::Sizes;
 const DYLD: &str = "/usr/lib/dyld";
 const LONGEST_PATH: u64 = 1024;
 const USUAL_PAD: u64 = 256;
-/// What codesign adds to an image that is not signed.
+/// The size of the load command that `codesign` adds to an unsigned image.
 const SIGNATURE_COMMAND: u64 = 16;
 
-/// All that the commands say which is not known before the layout. Their size does not depend on it.
+/// The values in the load commands that are known only after the layout. The commands' size does not depend on them.
 #[derive(Default)]
 pub struct Facts {
     /// The rebases, binds, weak binds and lazy binds.

@@ -19,7 +19,7 @@ use crate::model::error::{Error, Result, problem};
 /// An opcode names a segment in four bits.
 const MOST_SEGMENTS: usize = 16;
 
-/// A table that the image lacks is empty.
+/// The tables of `__LINKEDIT`. Any that the image lacks is empty.
 pub struct Linkedit<'p, 'a> {
     image: Image<'p, 'a>,
     pub exports: Exports<'p, 'a>,
@@ -110,7 +110,7 @@ impl<'c> Cursor<'c> {
         Extent { offset: offset as u32, size: size as u32 }
     }
 
-    /// A table is padded as part of itself, since no gap may follow it.
+    /// Appends a table. Its padding counts in its size, since Apple's tools allow no gap between tables.
     fn add(&mut self, bytes: &'c [u8]) -> Extent {
         self.chunks.extend(Chunk::slices(self.end, bytes));
         self.reserve((bytes.len() as u64).next_multiple_of(8), 8)

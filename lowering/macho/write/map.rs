@@ -20,7 +20,7 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     map(job, image)
 }
 
-/// Records of a tag and a string.
+/// The file for `-dependency_info`: records of a tag byte and a string.
 fn dependency_info(job: &Job<'_>) -> Vec<u8> {
     const VERSION: u8 = 0;
     const INPUT: u8 = 0x10;

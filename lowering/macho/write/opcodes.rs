@@ -1,10 +1,10 @@
 //! The older form of fix-ups: four small programs for dyld to run, which `LC_DYLD_INFO_ONLY` points to.
 //!
 //! A table of fix-ups repeats itself: the same segment, the same library, the next address. So each is encoded for a
-//! machine whose registers are those columns. An opcode changes one register, or says "fix up the pointer here, and step
-//! over it". It takes the high 4 bits of a byte, and a small operand takes the low 4; a larger one follows as a LEB128.
-//! A vtable of 15 pointers is thus rebased by one byte, once its address is set. The reference is the comments on
-//! `dyld_info_command` in Apple's header `mach-o/loader.h`.
+//! machine whose registers are those columns. An opcode changes one register, or says "fix up the pointer here, and
+//! step over it". It takes the high 4 bits of a byte, and a small operand takes the low 4; a larger one follows as a
+//! LEB128. A vtable of 15 pointers is thus rebased by one byte, once its address is set. The reference is the comments
+//! on `dyld_info_command` in Apple's header `mach-o/loader.h`.
 //!
 //! | Program | What dyld does with it |
 //! |---|---|
@@ -80,7 +80,8 @@ impl Opcodes {
     }
 }
 
-/// Its pointers lead to the image's own definition, unless dyld finds a better one.
+/// Whether a symbol is the image's own weak definition. Pointers to it are rebased, and dyld may then bind them
+/// elsewhere.
 fn is_own_weak(symbol: Symbol) -> bool {
     symbol.is_coalesced() && !symbol.is_import()
 }
@@ -112,7 +113,7 @@ fn with_number(out: &mut Vec<u8>, opcode: u8, number: u64) {
     out.extend(Leb128::unsigned(number).bytes());
 }
 
-/// Writes only what differs from the state that dyld is already in.
+/// Writes bind opcodes. It tracks dyld's registers, and sets only those that have to change.
 struct Binder<'i, 'p, 'a> {
     image: &'i Image<'p, 'a>,
     out: Vec<u8>,

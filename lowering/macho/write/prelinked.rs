@@ -1,4 +1,4 @@
-//! Carries on the debug map that `ld -r` leaves in an object, in place of the DWARF of those that it joined.
+//! `ld -r` leaves a debug map in its output, in place of its inputs' DWARF. This copies that map into the image's.
 
 use std::collections::HashMap;
 
@@ -11,7 +11,7 @@ use crate::lowering::macho::read::object::{Entry, Object};
 use crate::lowering::macho::read::symbol::{Flags, Place, Symbol};
 use crate::model::names::os_string;
 
-/// The object's entries, with the image's addresses, less those of what the image lacks.
+/// The object's debug map with the image's addresses, without the entries of dropped code and data.
 pub fn notes(image: &Image<'_, '_>, object: &Object<'_>) -> Vec<Note> {
     let all = || object.syms.iter().enumerate();
     let definitions = all().filter(|(_, sym)| matches!(Entry::of(sym), Entry::Definition | Entry::Common));

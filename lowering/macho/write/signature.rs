@@ -1,6 +1,6 @@
 //! The ad-hoc signature, without which arm64 runs nothing: a hash of each page of the file.
 //!
-//! Pages are hashed as they are written, while their bytes are in cache. Only those that several writes share are put
+//! Pages are hashed as they are written, while their bytes are in cache. Only pages that span several writes are put
 //! together afterwards.
 
 use std::collections::BTreeMap;
@@ -36,7 +36,7 @@ impl Hashed {
         Self { first_page: offset.div_ceil(PAGE), whole, edges }
     }
 
-    /// Adds what stands for the write's bytes to another hash, so that they are not read twice.
+    /// Feeds the page hashes and the edges to the UUID's hasher, so that the write's bytes are not read twice.
     pub fn digest(&self, hasher: &mut blake3::Hasher) {
         hasher.update(&self.edges[0].1).update(self.whole.as_flattened()).update(&self.edges[1].1);
     }

@@ -41,13 +41,14 @@ pub struct Counts {
 /// One object's share of the table.
 #[derive(Default)]
 struct Part {
-    /// What the debug map has for it, besides the entries of its symbols.
+    /// The object's entries in the debug map, other than those made from its symbols.
     heading: Vec<Note>,
-    /// Whether the debug map leads to the object itself.
+    /// Whether the debug map names the object itself, so that its symbols get entries there.
     is_mapped: bool,
+    /// The counts of all earlier objects, and of this one.
     before: Counts,
     own: Counts,
-    /// The exports that have a stub or a GOT entry, each with its place among the object's.
+    /// The exports that have a stub or a GOT entry, each with its index among the object's exports.
     indirect: Vec<(SymbolId, u64)>,
 }
 
@@ -56,7 +57,7 @@ struct Part {
 pub struct Listed<'a> {
     pub name: &'a [u8],
     pub symbol: Symbol,
-    /// Only a global symbol has one.
+    /// `None` for a local symbol or an export's alias.
     id: Option<SymbolId>,
 }
 
@@ -66,7 +67,8 @@ pub struct Symtab<'p, 'a> {
     pub total: Counts,
 }
 
-/// The object's definitions that are in the image. The linker's own object speaks for all that no other defines.
+/// Visits the object's definitions that are in the image. For the linker's own object, it also visits the
+/// linker-defined symbols and the aliases.
 #[inline]
 pub fn each<'a>(image: &Image<'_, 'a>, object: &Object<'a>, mut visit: impl FnMut(Listed<'a>)) {
     let program = image.program;
@@ -184,7 +186,7 @@ impl<'p, 'a> Symtab<'p, 'a> {
         INDIRECT.iter().flat_map(|&table| slots.table(table)).flat_map(|id| entry(id).to_le_bytes()).collect()
     }
 
-    /// `entries` and `strings` are where those start in the file.
+    /// `entries` and `strings` are the file offsets of the symbol table and of the string table.
     pub fn chunks(&self, entries: u64, strings: u64) -> Vec<Chunk<'_>> {
         let chunk = |offset, size, fill: fn(&Self, &Object<'a>, &Part, &mut Vec<u8>), object: &'p Object<'a>| {
             Chunk::new(offset, size, move |out| {

@@ -1,4 +1,4 @@
-//! A COFF object as it is put together, and its bytes. One with many sections is written in the big form.
+//! A COFF object under construction, and its encoding. An object with many sections is written as a bigobj.
 
 use std::borrow::Cow;
 
@@ -17,7 +17,7 @@ pub const MAX_ALIGN: u64 = 8192;
 pub enum To {
     /// The start of the section with this index.
     Section(usize),
-    /// The symbol in this row, counted from the first after the sections' own.
+    /// The symbol in this row of the symbol table, counted from the first row after the section symbols.
     Symbol(u32),
 }
 
@@ -35,7 +35,7 @@ pub struct Section<'o> {
 #[derive(Clone, Copy)]
 pub enum Comdat {
     Any,
-    /// It lives and dies with the section of this index.
+    /// An associative COMDAT, which is kept or dropped with the section of this index.
     With(usize),
 }
 
@@ -44,7 +44,7 @@ impl<'o> Section<'o> {
         Self { name: name.into(), flags, align, bytes: bytes.into(), zeros: 0, relocations: Vec::new(), comdat: None }
     }
 
-    /// Appends a field of `size` bytes, with its addend.
+    /// Appends a relocated field of `size` bytes, which holds the addend.
     pub fn field(&mut self, kind: RelocationType, size: usize, to: To, addend: u64) {
         self.relocations.push((self.bytes.len() as u32, kind, to));
         self.bytes.to_mut().extend_from_slice(&addend.to_le_bytes()[..size]);
@@ -54,7 +54,8 @@ impl<'o> Section<'o> {
         self.bytes.len() as u64 + self.zeros
     }
 
-    /// A count of relocations that 16 bits cannot hold goes in an extra one, before the others.
+    /// Whether the number of relocations overflows 16 bits. It is then stored in an extra relocation, before the
+    /// others.
     fn overflows(&self) -> bool {
         self.relocations.len() >= u16::MAX.into()
     }
@@ -97,7 +98,7 @@ impl<'o> File<'o> {
     }
 
     pub fn weak(&mut self, name: &'o str, default: To, is_defined: bool) -> To {
-        // Archivers take an alias for a definition.
+        // Archivers put a weak external in their index only if its search type is `ALIAS`.
         let search =
             if is_defined { pe::IMAGE_WEAK_EXTERN_SEARCH_ALIAS } else { pe::IMAGE_WEAK_EXTERN_SEARCH_NOLIBRARY };
         let (class, default) = (pe::IMAGE_SYM_CLASS_WEAK_EXTERNAL, Some((default, search.0)));

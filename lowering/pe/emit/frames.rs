@@ -14,14 +14,15 @@ use crate::model::object::ids::SymbolId;
 use crate::model::object::symbol::{Handler, Symbol};
 use crate::model::target::Arch;
 
-/// What MinGW's personalities, whose names end in `_seh0`, are built on. All of these take their data to follow the
-/// handler's address, where Microsoft's for C++ take one more address.
+/// The function behind MinGW's personalities, whose names end in `_seh0`. Those and `READ_IN_PLACE` expect the
+/// handler's data itself after the handler's address, whereas Microsoft's C++ personalities expect the data's RVA.
 const GNU_HANDLER: &str = "_GCC_specific_handler";
 const READ_IN_PLACE: [&str; 2] = ["rust_eh_personality", "__C_specific_handler"];
 
 impl Emitter<'_> {
-    /// Most functions share one pair of sections, and equal unwind data. A COMDAT's goes with it, and so does that of
-    /// a function with a handler, which would otherwise keep the handler's data from being collected.
+    /// Most functions share one `.pdata` and one `.xdata`, where equal unwind data is stored once. A COMDAT function
+    /// gets an associative pair. So does a function with a handler, or the shared pair would keep the handler's data
+    /// live.
     pub fn frames(&mut self, framed: &[SymbolId]) -> Result<()> {
         let (object, relative) = (self.object, self.machine.rva);
         let framed: Vec<_> = framed.iter().copied().filter(|&id| needs_entry(object.symbol(id))).collect();
@@ -89,7 +90,7 @@ impl Emitter<'_> {
     }
 }
 
-/// The unwinder takes a function with no entry for one that has done nothing to its frame.
+/// The unwinder treats a function with no `.pdata` entry as a leaf, which has not changed the stack.
 fn needs_entry(symbol: &Symbol) -> bool {
     symbol.handler.is_some() || symbol.frame.as_ref().is_some_and(|frame| !frame.prologue.is_empty())
 }

@@ -10,12 +10,12 @@ use crate::model::object::reloc::Reloc;
 use crate::model::object::symbol::{Place, Section};
 use crate::model::target::Arch;
 
-/// The first bytes of traps and no-ops. Others might be read as an epilogue.
+/// The first bytes of x86-64's traps and no-ops. The unwinder might read any other instruction as an epilogue.
 const PADDING: [u8; 5] = [0xcc, 0x90, 0x66, 0x0f, 0];
 const BRK: [u8; 4] = 0xd420_0020_u32.to_le_bytes();
 
 impl Emitter<'_> {
-    /// How many bytes each function's entry covers. Where a section ends with a call, this adds the trap.
+    /// How many bytes each function's `.pdata` entry covers. Where a section ends with a call, this appends a trap.
     pub fn covered_sizes(&mut self, framed: &[SymbolId]) -> Result<Vec<u64>> {
         let (object, arch, mut starts) = (self.object, self.object.arch(), None);
         let trap = if arch == Arch::X86_64 { &[self.machine.trap][..] } else { &BRK };
@@ -36,7 +36,7 @@ impl Emitter<'_> {
                     bytes.truncate(end as usize);
                     bytes.extend_from_slice(trap);
                 }
-                // Its own unwinder steps back to the call.
+                // AArch64's unwinder steps back from the return address to the call, so the entry need not grow.
                 Some(_) if arch == Arch::Aarch64 => {
                     sizes.push(place.size);
                     continue;
@@ -72,7 +72,7 @@ fn ends_with_call(arch: Arch, section: &Section, Place { offset, size, .. }: Pla
         [.., 0xe8, a, b, c, d] if within(section, end, i32::from_le_bytes([a, b, c, d])) => true,
         // No call has an operand that ends as `ret` or `int3` would.
         [.., 0xc3 | 0xcc] => false,
-        // Through a register or through memory, by the length of the operand.
+        // Indirect calls, through a register or memory: one pattern for each length of operand.
         [.., 0xff, 0xd0..=0xd7 | 0x10..=0x13 | 0x16 | 0x17]
         | [.., 0xff, 0x14 | 0x50..=0x53 | 0x55..=0x57, _]
         | [.., 0xff, 0x54, _, _]
@@ -82,7 +82,7 @@ fn ends_with_call(arch: Arch, section: &Section, Place { offset, size, .. }: Pla
     }
 }
 
-/// A call that has no relocation stays in its section.
+/// Whether a call's target lies in its own section, as it must if the call has no relocation.
 fn within(section: &Section, end: u64, distance: i32) -> bool {
     end.checked_add_signed(distance.into()).is_some_and(|target| target < section.size())
 }

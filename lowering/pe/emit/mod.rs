@@ -33,15 +33,15 @@ const FOR_LINKER: pe::SectionFlags = pe::IMAGE_SCN_LNK_INFO.with(pe::IMAGE_SCN_L
 struct Emitter<'o> {
     object: &'o Object,
     machine: &'static Machine,
-    /// It starts with the object's own sections, in order.
+    /// The file's first sections are the neutral object's, with the same indexes.
     file: File<'o>,
-    /// By symbol.
+    /// Each neutral symbol's COFF symbol, by `SymbolId`.
     symbols: Vec<To>,
     /// The pointer that holds each symbol's address, which serves as its GOT entry.
     got_entries: HashMap<SymbolId, To>,
 }
 
-/// Each section of the object becomes one of the file, so that a link collects it on its own.
+/// Each neutral section becomes a COFF section of its own, so that garbage collection can drop it alone.
 pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     let Lowering { target, style, .. } = lowering;
     check(object, target)?;
@@ -64,7 +64,8 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
         ExportStyle::Directed => object.exports.clone(),
         ExportStyle::Stated => emitter.directives(target.env).map(|()| Vec::new())?,
     };
-    // However the object reaches a link, the imports lie in the object itself: its calls lead to its own DLLs.
+    // The imports always go in the object's `.neutral` record, so that each object's calls reach the DLLs that it
+    // names.
     neutral::imports(object, target)?;
     emitter.file.add(Section::new(record::SECTION, FOR_LINKER, 1, Record::encode(object, [])?));
     Ok(Emitted { bytes: emitter.file.finish(machine.number)?, exports, imports: Vec::new() })
@@ -128,12 +129,13 @@ impl<'o> Emitter<'o> {
             self.file.symbol(constant_time::MARK, Home::Absolute(1), STATIC, false);
         }
         let leads = |id, it: &Symbol| it.place.is_some_and(|place| object.sections[place.section].comdat == Some(id));
-        // A default must be global, and other linkers want it defined only once.
+        // A weak external's default must be global, and other linkers refuse duplicates of it. So its name includes
+        // that of a global which only this object defines.
         let is_unique =
             |(id, it): &(SymbolId, &Symbol)| it.place.is_some() && it.binding == Binding::Global && !leads(*id, it);
         let unique = object.symbols().find(is_unique).map_or("", |(_, symbol)| &symbol.name);
         self.symbols = vec![To::Section(0); object.symbols.len()];
-        // The first symbol in a COMDAT names it.
+        // Leaders are written first, since the first symbol in a COMDAT section names the COMDAT.
         for is_leader in [true, false] {
             for (id, symbol) in object.symbols().filter(|&(id, symbol)| leads(id, symbol) == is_leader) {
                 let home = symbol.place.map(|place| Home::At(place.section, place.offset));
@@ -150,7 +152,7 @@ impl<'o> Emitter<'o> {
         }
     }
 
-    /// This object's own definition, as a section and an offset.
+    /// A symbol's definition in this object, as a section and an offset; or the symbol itself if it is undefined.
     fn own(&self, id: SymbolId) -> (To, u64) {
         let place = self.object.symbol(id).place;
         place.map_or((self.symbols[id.index()], 0), |place| (To::Section(place.section), place.offset))

@@ -24,7 +24,7 @@ impl Emitter<'_> {
             let error = |problem: &str| object.error_at(index, offset, format!("the {kind} relocation {problem}"));
             let number = number(object.arch(), kind).and_then(|number| Some((number, self.machine.row(number)?.shape)));
             let (number, shape) = number.ok_or_else(|| error("has no form in COFF"))?;
-            // COFF counts from a field's end.
+            // COFF's `REL32` counts from the field's end, and the neutral `Rel32` from its start.
             let bias = if kind == Reloc::Rel32 { 4 } else { 0 };
             let mut to =
                 if kind.refers() == Refers::Got { self.got_entry(symbol) } else { self.symbols[symbol.index()] };
@@ -42,7 +42,8 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    /// `__imp_NAME` serves for whatever may be imported, since a link makes a local import if the symbol is its own.
+    /// COFF has no GOT. `__imp_NAME` stands in for the entry of any symbol that may be imported, since the link makes a
+    /// local import if the image defines `NAME`. Other symbols get a pointer in `.rdata`.
     fn got_entry(&mut self, id: SymbolId) -> To {
         let symbol = self.object.symbol(id);
         *self.got_entries.entry(id).or_insert_with(|| {
@@ -57,7 +58,8 @@ impl Emitter<'_> {
         })
     }
 
-    /// A symbol for a place in a definition that no other can replace.
+    /// A new local symbol at `id` plus `addend`, for an addend that its field cannot hold. `None` if the definition is
+    /// not in this object, or could be replaced at link time.
     fn label(&mut self, id: SymbolId, addend: i64) -> Option<To> {
         let (symbol, sections) = (self.object.symbol(id), &self.object.sections);
         let place =
@@ -67,7 +69,7 @@ impl Emitter<'_> {
     }
 }
 
-/// Whether a field has room for an addend. Other linkers read none from a branch.
+/// Whether a field has room for an addend. Other linkers read no addend from a branch.
 fn holds(shape: Shape, bytes: &[u8], at: u64, addend: i64) -> bool {
     match shape {
         Shape::Long => true,
@@ -89,7 +91,7 @@ fn put_addend(shape: Shape, bytes: &mut [u8], at: u64, addend: i64) -> Result<()
     field.write(bytes, at, addend as u64)
 }
 
-/// The kinds for thread-locals come only from the target's own sequences.
+/// COFF's type for a neutral kind. The thread-local kinds come only from the access sequences that lowering splices in.
 fn number(arch: Arch, kind: Reloc) -> Option<RelocationType> {
     use Reloc::*;
     Some(match (arch, kind) {

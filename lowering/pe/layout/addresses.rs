@@ -10,14 +10,14 @@ use crate::model::error::{Error, Result, problem};
 use crate::model::limits::MAX_PE_SIZE;
 use crate::model::names::text;
 
-/// Higher section numbers have special meanings in a symbol. One is left for `.reloc`.
+/// Higher section numbers have special meanings in a symbol. One number is left for `.reloc`.
 const MAX_SECTIONS: usize = 0xfefe;
 
 const MAX_BASE: u64 = MAX_PE_SIZE.wrapping_neg() - (1 << 16);
 
 pub const PAGE: u32 = 4096;
 
-/// The size of all headers, with room for that of `.reloc`, which is made after the layout.
+/// The size of all headers, with room for the section header of `.reloc`, which is made after the layout.
 pub fn headers_size(sections: &Sections<'_>) -> u64 {
     let count = sections.list.iter().filter(|section| section.size != 0).count() + 1;
     (OPTIONAL_START + OPTIONAL_SIZE + count * size_of::<ImageSectionHeader>()) as u64

@@ -10,7 +10,7 @@ use crate::lowering::pe::symbols::program::{Program, Symbol};
 pub struct Image<'i, 'a> {
     pub program: &'i Program<'a>,
     pub sections: &'i Sections<'a>,
-    /// The address that it prefers.
+    /// The preferred load address, `ImageBase`.
     pub base: u64,
 }
 
@@ -26,7 +26,7 @@ impl<'i, 'a> Image<'i, 'a> {
         Self { program, sections, base: header.image_base.unwrap_or(usual) }
     }
 
-    /// The section of a symbol plus an addend, and its address from the image's base. It has none if it was dropped.
+    /// The output section and the RVA of a symbol plus an addend, or `None` if the symbol was dropped or is undefined.
     #[inline(always)]
     pub fn locate(&self, symbol: Symbol, addend: i64) -> Option<(Option<&'i Section<'a>>, u64)> {
         let within = |atom, value: u32| {
@@ -53,7 +53,7 @@ impl<'i, 'a> Image<'i, 'a> {
         self.locate(symbol, 0).map_or(0, |(_, address)| address as u32)
     }
 
-    /// The address and the size of all from the start of one atom to the end of another.
+    /// The RVA and the size of the range from the start of `first` to the end of `last`.
     pub fn span(&self, [first, last]: [AtomId; 2]) -> [u32; 2] {
         let (start, end) = (Symbol::start(first), Symbol::At(last, self.program.atom(last).size));
         [self.address(start), self.address(end).wrapping_sub(self.address(start))]

@@ -18,7 +18,7 @@ use crate::model::names::text;
 /// The `IMAGE_SCN_MEM_*` flags, which say how a section is mapped and not what it holds.
 const ATTRIBUTES: SectionFlags = SectionFlags(0xfe00_0000);
 
-/// These are merged into `.rdata`.
+/// The stems that are merged into `.rdata` by default.
 const TO_CONSTANTS: [&[u8]; 8] = [
     b".xdata",
     b".edata",
@@ -30,9 +30,9 @@ const TO_CONSTANTS: [&[u8]; 8] = [
     linker_defined::PSEUDO_RELOCATIONS,
 ];
 
-/// The flags for which an atom gets an output section of its own: one atom must not make all code writable, or all
-/// variables shared. Under other stems only `IMAGE_SCN_MEM_SHARED` counts, since a program may walk from one atom to
-/// the next.
+/// The unusual attributes that put an atom in a separate output section: one atom must not make all code writable, or
+/// all variables shared. Under other stems only `IMAGE_SCN_MEM_SHARED` separates, since a program may walk such a
+/// section from one atom to the next.
 #[inline]
 pub fn apart(stem: &[u8], flags: SectionFlags) -> SectionFlags {
     match stem {
@@ -43,11 +43,11 @@ pub fn apart(stem: &[u8], flags: SectionFlags) -> SectionFlags {
     }
 }
 
-/// The section that each is merged into. The first `/MERGE` of a section wins, over later ones and the defaults.
+/// Maps each merged section to its destination. The first `/MERGE` of a section wins, over later ones and the defaults.
 pub fn merges<'a>(program: &Program<'a>) -> HashMap<&'a [u8], &'a [u8]> {
     let stated = program.store.keep_names(program.options.merges.iter().flat_map(|(from, to)| [&**from, &**to]));
     let stated = stated.as_chunks().0.iter().map(|&[from, to]| (from, to));
-    // GNU dlltool's delay libraries write to their own slots.
+    // MinGW's `.idata` stays apart and writable: GNU dlltool's delay-load libraries write to their IAT entries.
     let constants = TO_CONSTANTS.into_iter().chain((!is_mingw(program.plan)).then_some(&b".idata"[..]));
     let usual = constants.map(|from| (from, &b".rdata"[..])).chain([(&b".bss"[..], &b".data"[..])]);
     stated.chain(usual).collect::<Vec<_>>().into_iter().rev().collect()
@@ -71,7 +71,7 @@ pub fn rank(name: &[u8], flags: SectionFlags, is_debug: bool) -> u8 {
         b".data" => 3,
         b".pdata" => 4,
         linker_defined::LAST_SECTION => 6,
-        // Tools that edit resources move whatever follows them.
+        // Tools that edit resources move whatever follows `.rsrc`.
         b".rsrc" => 7,
         _ if flags.contains(pe::IMAGE_SCN_MEM_DISCARDABLE) => 8,
         _ => 5,

@@ -26,22 +26,22 @@ const ZEROS: SectionFlags = pe::IMAGE_SCN_CNT_UNINITIALIZED_DATA;
 /// A thunk leads to a symbol plus an addend.
 pub type Thunk = (Symbol, i64);
 pub type Section<'a> = OutputSection<'a, Header<'a>, Thunk>;
-/// Those that are loaded, and then the debug sections.
+/// The loaded sections, and then the debug sections.
 pub type Sections<'a> = OutputSections<'a, Header<'a>, Thunk>;
 
 pub struct Header<'a> {
     pub flags: SectionFlags,
     pub is_debug: bool,
     pub is_thread_local: bool,
-    /// From the image's base.
+    /// The section's RVA.
     pub address: u64,
-    /// Counted from 1. An empty section has no header, and takes the number of the one before.
+    /// The section number, from 1. An empty section has no header, and takes the number of the section before it.
     pub number: u16,
     /// The first and the last atom of each group, bar those of ordinary code and data.
     ends: Vec<(Key<'a>, [AtomId; 2])>,
 }
 
-/// Atoms with one key lie together, and keys lie in their own order.
+/// Atoms with equal keys form a `Group`. Within an output section, the groups of one stem lie in the keys' order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Key<'a> {
     stem: &'a [u8],
@@ -52,7 +52,7 @@ struct Key<'a> {
     is_debug: bool,
 }
 
-/// The atoms of one name, with all their flags.
+/// The atoms with one `Key`, and the union of their flags.
 type Group<'a> = sections::Group<Key<'a>, SectionFlags>;
 
 impl<'a> Sections<'a> {
@@ -90,7 +90,7 @@ fn choose<'a>(
     let is_mingw = is_mingw(program.plan);
     object.atoms().filter(|(_, atom)| atom.is_placed()).map(move |(id, atom)| {
         let ((stem, suffix), is_debug) = (atom.split_name(), atom.class == Class::Debug);
-        // MinGW's compilers name such an atom after its symbol, and mean no order by it.
+        // MinGW's compilers name a COMDAT section after its symbol, as in `.text$f`. That suffix implies no order.
         let is_named_for_symbol = is_mingw && atom.is(pe::IMAGE_SCN_LNK_COMDAT) && InputSection::is_ordinary_stem(stem);
         let suffix = if is_debug || is_named_for_symbol { &[] } else { suffix };
         let key = Key { stem, edge: atom.edge, suffix, apart: apart(stem, atom.flags).0, is_debug };
@@ -152,7 +152,7 @@ fn sort_imports(program: &Program<'_>, groups: &mut [Group<'_>]) {
     }
 }
 
-/// What is merged into a section takes on that section's access.
+/// An output section's flags. Groups that are merged in from other stems do not change its permissions.
 fn flags(name: &[u8], groups: &[Group<'_>]) -> SectionFlags {
     let join = |all: SectionFlags, group: &Group<'_>| all | group.header;
     let own = groups.iter().filter(|group| group.key.stem == name).fold(SectionFlags(0), join);

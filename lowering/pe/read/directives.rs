@@ -19,14 +19,14 @@ pub enum Directive<'a> {
     /// The object holds the export table of a DLL with this name.
     ExportTable(String),
     DefaultLibrary(Cow<'a, str>),
-    /// A default library to pass over, or with an empty name all of them.
+    /// A default library to ignore. An empty name means all of them.
     NoDefaultLibrary(Cow<'a, str>),
     /// A library that conflicts with the object.
     DisallowLibrary(Cow<'a, str>),
     /// A symbol to keep, and whether it must be defined.
     Include(String, bool),
     Alternate((String, String)),
-    /// A key, and the value that every object must agree on.
+    /// `/FAILIFMISMATCH`: a key, and the value that every object must give it.
     Agree((String, String)),
     Merge((String, String)),
     Section(SectionRule),
@@ -52,8 +52,8 @@ pub fn parse<'a>(file: File<'_>, section: &'a [u8], store: &'a Store) -> Result<
     parsed.filter_map(Result::transpose).collect()
 }
 
-/// With no byte order mark, Microsoft's compiler means the system's code page, and clang means UTF-8. No file says
-/// which page that was, but the Western one gives each byte a letter, so that texts which differ stay different.
+/// Decodes directives that are not valid UTF-8. Microsoft's compiler writes them in the system's code page, and no file
+/// says which that was. Windows-1252 gives every byte a letter, so texts that differ stay different.
 fn ansi(bytes: &[u8]) -> String {
     let western = |bytes| encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0;
     bytes.utf8_chunks().flat_map(|chunk| [chunk.valid().into(), western(chunk.invalid())]).collect()

@@ -22,7 +22,7 @@ enum Pointer<'a> {
     Global(&'a [u8]),
 }
 
-/// `None` if no directive could state one of the entries, such as a local symbol. The section then stays as it is.
+/// Gives `None` if no directive could state some entry, such as a local symbol's. The section is then linked as it is.
 pub fn directives<'a>(object: &Object<'a>, index: usize) -> Option<Vec<Directive<'a>>> {
     let reader = Reader::new(object, index)?;
     let (directory, _) = object::from_bytes::<Directory>(reader.bytes).ok()?;
@@ -32,7 +32,7 @@ pub fn directives<'a>(object: &Object<'a>, index: usize) -> Option<Vec<Directive
     let indexes = offset(offset_of!(Directory, address_of_name_ordinals));
 
     let (mut named, mut room) = (HashMap::new(), 2 * reader.bytes.len());
-    // Texts that overlap could come to far more than the file holds.
+    // `room` bounds the strings' total size, since overlapping strings could come to far more than the file holds.
     let mut text =
         |at: usize| reader.text(at).filter(|it| room.checked_sub(it.len()).map(|left| room = left).is_some());
     for at in 0..directory.number_of_names.get(LE) as usize {

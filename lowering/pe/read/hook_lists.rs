@@ -49,7 +49,7 @@ impl List {
         self == GnuConstructors
     }
 
-    /// Where a function of this priority goes. The names fall into place among those that compilers give.
+    /// The name of the section for a function of this priority. It sorts correctly among the names that compilers give.
     pub fn section(self, priority: Option<u16>) -> String {
         match (self, priority) {
             (MsvcConstructors, None) => ".CRT$XCU".into(),
@@ -68,7 +68,7 @@ impl List {
         }
     }
 
-    /// The priority that the rest of a section's name states.
+    /// The priority that a section's name states. `rest` is the name after the list's prefix, as `of` returns it.
     pub fn priority(self, rest: &[u8]) -> Option<u16> {
         let (&letter, digits) = rest.split_first()?;
         let number = str::from_utf8(digits).ok().and_then(|digits| digits.parse::<u16>().ok());

@@ -1,8 +1,8 @@
-//! What a DLL offers to a link: through a short member of its import library, or through its own export table.
+//! Reads a DLL's exports as imports: from a short member of its import library, or from the DLL's own export table.
 //!
 //! `exports/pe/library.rs`, which writes import libraries, explains them. A short member is no object, and has no
-//! sections. It becomes an `Import`, from which `synthetic/imports.rs` makes table entries and a thunk if they are used.
-//! A member in the long form is an ordinary object, and is read as one.
+//! sections. It becomes an `Import`, from which `synthetic/imports.rs` makes table entries and a thunk if they are
+//! used. A member in the long form is an ordinary object, and is read as one.
 
 use object::pe;
 use object::read::coff::{ImportFile, ImportName, ImportType};

@@ -22,6 +22,7 @@ use crate::lowering::link::report::{foreign, only_lto};
 use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::target::Arch;
 
+/// The kind of an input file.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sort {
     Object,
@@ -38,10 +39,10 @@ pub enum Sort {
 /// The empty entry with which a `.res` file starts.
 const RESOURCES: &[u8] = b"\0\0\0\0\x20\0\0\0\xff\xff\0\0\xff\xff\0\0";
 
-/// The class of what Microsoft's compiler writes under `/GL`.
+/// The class id in the header of an object that Microsoft's compiler writes under `/GL`.
 const WHOLE_PROGRAM: &[u8] = b"\x38\xfe\xb3\x0c\xa5\xd9\xab\x4d\xac\x9b\xd6\xb6\x22\x26\x53\xc2";
 
-/// An object has no magic number: it starts with its machine's.
+/// A COFF object has no magic number, and is recognised by the machine number that it starts with.
 const MACHINES: &[(pe::Machine, &str)] = &[
     (pe::IMAGE_FILE_MACHINE_UNKNOWN, "any machine"),
     (pe::IMAGE_FILE_MACHINE_AMD64, "x86_64"),
@@ -64,7 +65,7 @@ pub fn sort(bytes: &[u8]) -> Option<Sort> {
     })
 }
 
-/// The machine that a file is for, unless any will do.
+/// The machine that a file is for, or `None` if the file suits any machine.
 fn machine_number(bytes: &[u8]) -> Option<pe::Machine> {
     let at = |offset: usize| Some(pe::Machine(u16::from_le_bytes(*bytes.get(offset..)?.first_chunk()?)));
     let number = match sort(bytes)? {
@@ -89,7 +90,7 @@ pub fn arch(file: File<'_>) -> Option<Result<Arch>> {
     Some(name.parse().map_err(unsupported))
 }
 
-/// What a file is, if it can join a link for this machine.
+/// The kind of a file. Refuses a file for another machine, or one that needs link-time optimisation.
 pub fn check(file: File<'_>, machine: &Machine) -> Result<Sort> {
     if let Some(number) = machine_number(file.bytes).filter(|&number| number != machine.number) {
         return Err(foreign(file, machine_name(number), machine.arch));
@@ -97,7 +98,7 @@ pub fn check(file: File<'_>, machine: &Machine) -> Result<Sort> {
     sort(file.bytes).filter(|&sort| sort != Sort::Intermediate).ok_or_else(|| only_lto(file, "without -flto or /GL"))
 }
 
-/// Whether a file can be a member of an archive.
+/// Refuses a file that cannot be a member of an archive for this machine.
 pub fn check_member(file: File<'_>, machine: &Machine) -> Result<()> {
     match check(file, machine)? {
         Sort::Image | Sort::Resources => {
@@ -107,7 +108,8 @@ pub fn check_member(file: File<'_>, machine: &Machine) -> Result<()> {
     }
 }
 
-/// What an archive's index lists for an object. A weak reference is a weak external too, and defines nothing.
+/// The names that an archive's index lists for an object. A weak external whose default is absolute is only a weak
+/// reference, and is left out.
 pub fn definitions(bytes: &[u8]) -> Option<Result<Vec<&[u8]>, &'static str>> {
     let sort = sort(bytes).filter(|sort| matches!(sort, Sort::Object | Sort::BigObject))?;
     Some(Table::parse(bytes, sort).and_then(|table| {
@@ -122,7 +124,7 @@ pub fn definitions(bytes: &[u8]) -> Option<Result<Vec<&[u8]>, &'static str>> {
     }))
 }
 
-/// The number of `N` bytes at an offset.
+/// The little-endian number of `N` bytes at an offset.
 #[inline]
 pub fn number<const N: usize>(bytes: &[u8], at: usize) -> Option<u32> {
     let mut word = [0; 4];

@@ -23,9 +23,9 @@ pub struct Object<'a> {
     pub table: Table<'a>,
     /// The input sections, in the file's order.
     pub atoms: Vec<InputSection<'a>>,
-    /// By row of the symbol table.
+    /// What each row of the symbol table stands for.
     pub entries: Vec<Entry>,
-    /// For each external symbol, or mention: what this object says of the name, and the name's id.
+    /// Both by mention, one for each external symbol: what this object says of the name, and the name's id.
     pub externals: Vec<External>,
     pub ids: Vec<SymbolId>,
     pub frames: Vec<Frame<'a>>,
@@ -34,11 +34,11 @@ pub struct Object<'a> {
     pub features: u32,
     /// Whether it is a member of an import library in the long form.
     pub is_import: bool,
-    /// Whether a section is part of a list of constructors or the like. It spares a later pass over all their names.
+    /// Whether any section is part of a hook list, such as `.ctors`. A later pass can then skip the other objects.
     pub has_hook_lists: bool,
     /// Whether it is marked as constant-time.
     pub is_constant_time: bool,
-    /// Whether it was lowered from a neutral object, in this link or an earlier one, and what that imports.
+    /// Whether the object was lowered from a neutral one, in this link or earlier, and the imports that it states.
     pub is_neutral: bool,
     pub imports: Vec<neutral::Import>,
 }
@@ -59,13 +59,13 @@ pub enum Entry {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum External {
     Undefined,
-    /// `leads` says that it is the symbol that names its section's COMDAT.
+    /// `leads` says that this symbol is the leader of its section's COMDAT.
     Defined {
         atom: u32,
         value: u32,
         leads: bool,
     },
-    /// Names a COMDAT that has no symbol, as GNU as writes them.
+    /// A section's name, standing in for the leader of a COMDAT that has none. GNU as writes such COMDATs.
     Signature {
         atom: u32,
     },
@@ -73,7 +73,7 @@ pub enum External {
     Common {
         size: u32,
     },
-    /// Stands for the symbol in that row, unless something defines it.
+    /// A weak external: it stands for the symbol in the row `default`, unless something defines its name.
     Weak {
         default: u32,
     },
@@ -119,7 +119,7 @@ impl<'a> Object<'a> {
         for row in self.table.rows() {
             self.entries[row.index] = match row.class {
                 pe::IMAGE_SYM_CLASS_EXTERNAL => self.external(&row, opener, &mut mentions)?,
-                // What it asks of the link depends on its default, which may come later.
+                // A weak external's role depends on its default, which may lie in a later row.
                 pe::IMAGE_SYM_CLASS_WEAK_EXTERNAL => {
                     weak.push(row);
                     Entry::Nothing
@@ -155,7 +155,8 @@ impl<'a> Object<'a> {
 
     fn external(&mut self, row: &Row<'a>, opener: &Opener<'a>, mentions: &mut Mentions<'a>) -> Result<Entry> {
         let mut name = self.name(row)?;
-        // A weak symbol's default has a name only because it must, and two objects may well choose the same.
+        // A weak external's default is global only because COFF demands that. Two objects may well choose the same name
+        // for one, so it is treated as local.
         if name.starts_with(b".weak.") && row.section != 0 {
             return self.local(row);
         }
@@ -181,7 +182,8 @@ impl<'a> Object<'a> {
     }
 
     fn check_definition(&mut self, name: &[u8]) -> Result<()> {
-        // An import library's descriptor members hold the start and the ends of the import tables. The link makes its own.
+        // An import library's descriptor members start and end the import tables. The link makes those parts itself, so
+        // the members' `.idata` is discarded.
         if name.starts_with(b"__IMPORT_DESCRIPTOR_")
             || name.starts_with(b"__NULL_IMPORT_DESCRIPTOR")
             || name.ends_with(b"_NULL_THUNK_DATA")
@@ -235,8 +237,8 @@ impl<'a> Object<'a> {
         Ok(())
     }
 
-    /// GNU as writes no associative sections. It makes a function's companions COMDATs with no symbol, which are chosen
-    /// by their sections' names. Unwind data needs no choosing, since only its own function's entry refers to it.
+    /// GNU as writes no associative sections. It makes a function's companion sections COMDATs with no leader, so their
+    /// section names serve as signatures. Unwind data needs none, since only its own function's entry refers to it.
     fn sign_leaderless(&mut self, mentions: &mut Mentions<'a>, is_mingw: bool) {
         for index in 0..self.atoms.len() {
             let atom = &mut self.atoms[index];
@@ -252,7 +254,7 @@ impl<'a> Object<'a> {
         }
     }
 
-    /// Whether a mention is a reference that may stay null.
+    /// Whether a mention is a weak reference: a weak external whose default is the constant 0.
     pub fn is_weak_reference(&self, external: External) -> bool {
         matches!(external, External::Weak { default } if self.entries[default as usize] == Entry::Absolute(0))
     }
@@ -290,7 +292,7 @@ impl<'a> Object<'a> {
         live.flat_map(|(id, atom)| atom.relocations.iter().map(move |relocation| (id, atom, relocation)))
     }
 
-    /// Each mention: its index, what is said of it, and its name's id.
+    /// For each mention: its index, what the object says of the name, and the name's id.
     pub fn globals(&self) -> impl Iterator<Item = (usize, External, SymbolId)> {
         self.externals.iter().zip(&self.ids).enumerate().map(|(index, (&external, &id))| (index, external, id))
     }

@@ -11,7 +11,7 @@ use crate::lowering::link::inputs::File;
 use crate::lowering::link::report::damaged;
 use crate::model::error::Result;
 
-/// In an entry of a directory, it marks a name that is text, and a child that is a directory.
+/// In a directory's entry, this bit says that the name is a string, or that the child is another directory.
 pub const HIGH_BIT: u32 = 1 << 31;
 
 /// A resource's type, name or language. They sort as a directory lists them.
@@ -47,7 +47,7 @@ pub fn from_file(file: File<'_>) -> Result<Vec<Resource<'_>>> {
     Ok(resources)
 }
 
-/// The resource at the start of these bytes, and how many it takes.
+/// The resource at the start of these bytes, and its size with its header.
 fn entry<'a>(file: File<'a>, bytes: &'a [u8]) -> Option<(Resource<'a>, usize)> {
     let (header, rest) = bytes.split_at_checked(number::<4>(bytes, 4)? as usize)?;
     let (bytes, mut at) = (rest.get(..number::<4>(bytes, 0)? as usize)?, 8);
@@ -80,9 +80,10 @@ pub fn from_object<'a>(object: &Object<'a>) -> Result<Vec<Resource<'a>>> {
 struct Walk<'w, 'a> {
     object: &'w Object<'a>,
     tree: &'w InputSection<'a>,
-    /// The symbol of the relocation at each leaf that has not been seen.
+    /// For each leaf not yet visited, by its offset: the symbol table row that its relocation names.
     rows: HashMap<u32, u32>,
-    /// Bounds the work on directories that share their children or their names.
+    /// The budget of work that is left. Directories that share children or names could otherwise take very long to
+    /// walk.
     room: usize,
     resources: &'w mut Vec<Resource<'a>>,
 }

@@ -1,4 +1,4 @@
-//! Finds files as Windows' tools do: here, then in each library folder, and in any case of letters.
+//! Finds files as Windows' tools do: in the current folder, then in each library folder, ignoring case.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -25,7 +25,7 @@ impl<'s> Search<'s> {
         Self { store, folders, searches: 0, listing: None }
     }
 
-    /// A file whose name is spelled as given comes before any other.
+    /// A file whose name matches exactly is preferred to one that differs in case.
     pub fn find(&mut self, name: &Path) -> Option<PathBuf> {
         if self.store.exists(name) {
             return Some(name.into());

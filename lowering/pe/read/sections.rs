@@ -30,13 +30,13 @@ pub const DISCARDABLE: SectionFlags = CONSTANT.with(pe::IMAGE_SCN_MEM_DISCARDABL
 /// The section of the export table.
 pub const EXPORTS: &[u8] = b".edata";
 
-/// Ends a list of sections or of frames.
+/// The index that ends a linked list of followers or of frames.
 pub const END: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 pub struct InputSection<'a> {
     pub name: &'a [u8],
-    /// Empty if it is all zeros, or is synthetic and not yet filled.
+    /// Empty if the section is all zeros, or is synthetic and not yet filled.
     pub bytes: &'a [u8],
     pub relocations: &'a [Relocation],
     pub size: u32,
@@ -46,7 +46,7 @@ pub struct InputSection<'a> {
     pub hold: Hold,
     pub state: State,
     pub edge: Edge,
-    /// The rule of a COMDAT, once its section symbol has been read, and otherwise 0.
+    /// The COMDAT selection, once the section symbol has been read. It is 0 for any other section.
     pub selection: pe::ComdatSelection,
     /// Whether a symbol names the COMDAT.
     pub has_leader: bool,
@@ -54,7 +54,7 @@ pub struct InputSection<'a> {
     pub is_constant_time: bool,
     /// The head of the list of its associative sections, which are kept or dropped with it.
     pub first_follower: u32,
-    /// The next in the list that this section is in, if it is associative itself.
+    /// For an associative section, the next follower of the same parent.
     pub next_follower: u32,
     /// The head of the list of its functions' entries in `.pdata`.
     pub first_frame: u32,
@@ -65,14 +65,14 @@ pub enum Class {
     Loaded,
     /// DWARF. It keeps nothing alive.
     Debug,
-    /// Entries of the function table, which go with their functions one by one.
+    /// `.pdata`, whose entries are kept or dropped one by one, each with its function.
     Frames,
     /// A tree of resources, which is joined with any others.
     Resources,
     Directives,
     /// A list of symbols, for Control Flow Guard.
     Guard,
-    /// It is not placed: most such sections are meant for other tools.
+    /// Left out of the image. Most such sections are meant for other tools.
     Skipped,
 }
 
@@ -80,21 +80,21 @@ pub enum Class {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Hold {
     Always,
-    /// A reference does, and so does a link with no garbage collection.
+    /// Kept if referred to, or if garbage collection is off.
     Use,
-    /// Only a reference does, or the section that it is associated with.
+    /// Kept only if referred to or associated with a live section, even when garbage collection is off.
     Need,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum State {
-    /// Another copy was chosen.
+    /// Never to be kept: another COMDAT copy was chosen, or the link makes a replacement.
     Discarded,
     Unused,
     Live,
 }
 
-/// Where a section lies among those with its stem. Only the linker's own lie at the ends.
+/// Where a section lies among those with its stem. Only synthetic sections lie at the ends.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Edge {
     First,
@@ -149,7 +149,8 @@ impl<'a> InputSection<'a> {
         self.name.starts_with(TEMPLATE) && self.stem() == TEMPLATE
     }
 
-    /// Its stem, which names its output section before any merging, and the rest, which orders it there.
+    /// The name's stem, which picks the output section before any merging, and the suffix, which orders the section
+    /// there.
     #[inline]
     pub fn split_name(&self) -> (&'a [u8], &'a [u8]) {
         let ends = |(at, &byte): (usize, &u8)| byte == b'$' || (byte == b'.' && at != 0);
@@ -160,7 +161,7 @@ impl<'a> InputSection<'a> {
         self.split_name().0
     }
 
-    /// Whether its name says only what it holds, so that no program finds it by its neighbours.
+    /// Whether the section is plain code or data, and so not part of a list that a program walks, as `.CRT$XCU` is.
     #[inline]
     pub fn is_ordinary(&self) -> bool {
         Self::is_ordinary_stem(self.stem())
@@ -184,7 +185,8 @@ pub struct Opener<'a> {
 }
 
 impl<'a> Opener<'a> {
-    /// link.exe's garbage collection drops only COMDATs. GNU ld's, which neutral objects follow, drops ordinary sections.
+    /// link.exe's garbage collection drops only COMDATs. GNU ld's, which neutral objects follow, drops ordinary
+    /// sections.
     pub fn section(&self, object: &Object<'a>, header: &'a ImageSectionHeader) -> Result<InputSection<'a>> {
         let (file, table, collect_all) = (object.file, &object.table, self.is_mingw || object.is_neutral);
         let name = table.section_name(header).ok_or_else(|| damaged(file, "a section's name is out of place"))?;
@@ -210,7 +212,7 @@ impl<'a> Opener<'a> {
             }
         }
         if atom.class == Class::Debug {
-            // Readers take a unit to start where the last one ends.
+            // No padding is allowed: DWARF readers expect each unit to start where the previous one ends.
             (atom.align, atom.flags) = (Align::BYTE, DISCARDABLE | atom.flags & pe::IMAGE_SCN_LNK_COMDAT);
             self.decompress(file, &mut atom)?;
         } else if atom.class == Class::Loaded
@@ -243,7 +245,7 @@ impl<'a> Opener<'a> {
     fn decompress(&self, file: File<'a>, atom: &mut InputSection<'a>) -> Result<()> {
         let Some(rest) = atom.name.strip_prefix(b".z") else { return Ok(()) };
         let name = std::mem::replace(&mut atom.name, self.store.keep([b".", rest].concat()));
-        // binutils gives the name even to a section that it leaves plain.
+        // binutils gives a `.zdebug_` name even to a section that it leaves uncompressed.
         let Some((size, stream)) = atom.bytes.strip_prefix(b"ZLIB").and_then(<[u8]>::split_first_chunk) else {
             return Ok(());
         };

@@ -1,4 +1,4 @@
-//! An object's section headers and symbol table, in either width.
+//! An object's section headers and symbol table, in the ordinary or the bigobj form.
 
 use object::ReadRef;
 use object::pe::{self, ImageSectionHeader, SymbolClass};
@@ -24,7 +24,7 @@ pub struct Row<'a> {
     pub section: i32,
     pub kind: u16,
     pub class: SymbolClass,
-    /// The rows that follow it and belong to it.
+    /// The bytes of the symbol's auxiliary rows.
     pub aux: &'a [u8],
 }
 
@@ -58,7 +58,7 @@ impl<'a> Table<'a> {
         row_size(self.is_big)
     }
 
-    /// With the auxiliary rows.
+    /// The number of rows in the symbol table, auxiliary ones included.
     pub fn len(&self) -> usize {
         self.rows.len() / self.width()
     }
@@ -89,7 +89,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// The name and whatever follows it, which is quicker to find.
+    /// Bytes that start with the symbol's name. This is quicker than `name`, since it does not search for the end.
     #[inline]
     pub fn name_start(&self, row: &Row<'a>) -> &'a [u8] {
         match *row.name {
@@ -111,7 +111,7 @@ impl<'a> Table<'a> {
         Some(&rest[..memchr::memchr(0, rest)?])
     }
 
-    /// What a section's own symbol says of its COMDAT: the selection, and the section that it goes with.
+    /// What a section symbol says of its COMDAT: the selection, and the number of the associated section.
     pub fn comdat(&self, row: &Row<'_>) -> Option<(pe::ComdatSelection, u32)> {
         let high = if self.is_big { number::<2>(row.aux, 16)? } else { 0 };
         Some((pe::ComdatSelection(*row.aux.get(14)?), high << 16 | number::<2>(row.aux, 12)?))
@@ -123,7 +123,7 @@ impl Row<'_> {
         self.kind & 0x30 == 0x20
     }
 
-    /// Whether it describes a section, and so names nothing in it.
+    /// Whether this is a section symbol, which describes a section and names nothing in it.
     pub fn is_section(&self) -> bool {
         self.class == pe::IMAGE_SYM_CLASS_STATIC && self.value == 0 && !self.aux.is_empty() && !self.is_function()
     }

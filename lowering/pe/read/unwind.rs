@@ -17,7 +17,7 @@ pub struct Frame<'a> {
     /// The `.pdata` section that holds it, and its offset there.
     pub atom: u32,
     pub offset: u32,
-    /// The section of its function, which keeps it, and that section's next entry.
+    /// The section that holds the function and so keeps the entry live, and the index of that section's next entry.
     pub owner: u32,
     pub next: u32,
 }
@@ -34,7 +34,7 @@ pub fn divide(object: &mut Object<'_>, index: usize, arch: Arch) -> Result<()> {
         let is_whole = bytes.len() as u64 >= u64::from(start) + u64::from(size) && last.replace(start) < Some(start);
         let function = relocations.iter().find(|relocation| offset(relocation) == start).filter(|_| is_whole);
         let function = function.ok_or_else(|| damaged(object.file, "an entry of .pdata names no function"))?;
-        // An entry for another object's function stays for as long as its own section does.
+        // An entry for another object's function stays for as long as the `.pdata` section that holds it.
         let owner = match object.own_entry(function.symbol_table_index.get(LE)) {
             Entry::Local { atom, .. } => atom,
             _ => index as u32,

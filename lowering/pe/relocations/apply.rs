@@ -35,9 +35,9 @@ enum Fault {
     UnknownType,
     Misfit(Misfit),
     Dropped,
-    /// It asks for the distance to a constant.
+    /// A relative relocation names an absolute symbol, and the image may be loaded anywhere.
     Constant,
-    /// It treats an ordinary variable as thread-local, or the other way round.
+    /// The relocation treats an ordinary variable as thread-local, or the other way round.
     ThreadLocal,
 }
 
@@ -70,7 +70,8 @@ impl Image<'_, '_> {
             };
             match applied {
                 Ok(()) => {}
-                // GCC puts an inline function's jump tables with the object's other constants.
+                // GCC puts an inline function's jump tables with the object's other constants, so they outlive a
+                // discarded copy of the function.
                 Err(Fault::Dropped) if is_mingw(program.plan) && target.atom().is_some() => {}
                 Err(fault) => return Err(self.refusal(id, relocation, fault)),
             }
@@ -118,13 +119,14 @@ impl Image<'_, '_> {
         Ok(store(row, bytes, at, value, is_checked)?)
     }
 
-    /// Whether an object takes another's variable for thread-local and it is not, or the other way round.
+    /// Whether a relocation treats another object's ordinary variable as thread-local, or the other way round.
     #[cold]
     fn is_mismatch(&self, atom: AtomId, relocation: &Relocation, row: &Row, target: Symbol) -> bool {
         let (program, object) = (self.program, self.program.object(atom));
         let Entry::Global(mention) = object.entry(relocation) else { return false };
         let is_foreign = target.atom().is_none_or(|home| home.object != atom.object) && !object.externals.is_empty();
-        // Runtimes take the addresses of the template's ends, and older ones of MinGW's keep the directory in it.
+        // These are exempt: runtimes take the plain addresses of the TLS template's ends, and older MinGW runtimes keep
+        // the TLS directory inside the template.
         let name = program.name(object.ids[mention as usize]);
         let is_end =
             [&b"_tls_start"[..], b"_tls_end", b"_tls_used"].iter().any(|end| memchr::memmem::find(name, end).is_some());
@@ -163,7 +165,7 @@ impl Image<'_, '_> {
             // Constant-time code has to stay as it was compiled.
             Cure::Rewritten if program.atom(id).is_constant_time => Err(Fault::Constant),
             Cure::Rewritten => Ok(()),
-            // A branch that is cut to size could land in other code. The headers are not executable, as 0 is not.
+            // A truncated branch to 0 could land in other code. Aim it at the headers, which fault as 0 would.
             Cure::Needless if value == 0 && matches!(row.shape, Shape::Branch(_)) => {
                 self.apply(id, relocation, Symbol::Base, bytes, address, false)
             }
@@ -174,8 +176,8 @@ impl Image<'_, '_> {
         }
     }
 
-    /// Puts a tombstone where a debug section has the address of dropped code. If the tombstone is 0, the addend stays
-    /// instead: alone, it is an address below the image.
+    /// Puts a tombstone where a debug section has the address of dropped code. If the tombstone is 0, the field keeps
+    /// its addend, which on its own is an address below the image.
     fn bury(&self, relocation: &Relocation, bytes: &mut [u8], tombstone: u64) {
         let row = self.program.machine.row(relocation.typ.get(LE));
         if let Some(row) = row.filter(|row| tombstone != 0 && row.address_size().is_some()) {

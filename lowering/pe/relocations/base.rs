@@ -1,10 +1,10 @@
 //! Base relocations: the addresses that the loader has to change if it loads the image elsewhere than it prefers.
 //!
-//! An image is linked for one base address, and its pointers hold their final values for that base. Windows nearly always
-//! picks another, at random. It then adds the difference to every field that `.reloc` lists. These are the counterpart of
-//! ELF's relative dynamic relocations, and the only kind that PE has: none names a symbol, since imports go through the
-//! import address table. They may lie in any section, even in code, since the loader applies them before it protects
-//! the pages. So PE needs no separate position-independent form of code.
+//! An image is linked for one base address, and its pointers hold their final values for that base. Windows nearly
+//! always picks another, at random. It then adds the difference to every field that `.reloc` lists. These are the
+//! counterpart of ELF's relative dynamic relocations, and the only kind that PE has: none names a symbol, since imports
+//! go through the import address table. They may lie in any section, even in code, since the loader applies them before
+//! it protects the pages. So PE needs no separate position-independent form of code.
 //!
 //! `.reloc` has a block for each page of 4 KiB that holds such a field (PE Format, "The .reloc Section"):
 //!
@@ -15,9 +15,9 @@
 //! ```
 //!
 //! The type is `DIR64` (10) for 8 bytes, or `HIGHLOW` (3) for 4. A block starts on a multiple of 4, so an odd count is
-//! padded with an entry of 0, whose type does nothing. Distances and RVAs stay true wherever the image lies, and so does
-//! an absolute symbol's value: none of those is listed. The table's size depends on the final addresses, so it is made
-//! after the layout, and follows all that has been laid out.
+//! padded with an entry of 0, whose type does nothing. Distances and RVAs stay true wherever the image lies, and so
+//! does an absolute symbol's value: none of those is listed. The table's size depends on the final addresses, so it is
+//! made after the layout, and follows all that has been laid out.
 
 use object::pe;
 use rayon::prelude::*;

@@ -1,8 +1,8 @@
-//! References that measure the distance to a constant, such as the 0 of a weak symbol that is absent.
+//! Relative references to an absolute symbol, such as the 0 of a weak symbol that is absent.
 //!
-//! No distance leads there from an image that may lie anywhere. So an instruction that computes the address is made to
-//! load the constant instead. One that jumps to 0 or reads there needs no cure: it runs only after a test of that
-//! address.
+//! An image that may be loaded anywhere is at no fixed distance from such an address. So an instruction that computes
+//! the address is rewritten to load the constant. An instruction that jumps to 0 or reads there is left alone: the
+//! program tests a weak symbol for null first, so it never runs.
 
 use crate::lowering::pe::machine::{Base, Row, Shape};
 use crate::model::field::aarch64::page;
@@ -10,13 +10,13 @@ use crate::model::field::aarch64::page;
 /// What to do about such a reference in code.
 pub enum Cure {
     Rewritten,
-    /// It uses the address, and so never runs if that is 0.
+    /// The instruction jumps to the address or accesses it, and so never runs if the address is 0.
     Needless,
     /// The instruction cannot hold the constant.
     Impossible,
 }
 
-/// `at` is where the field lies in the code.
+/// Rewrites the instruction whose field lies at `at` in `code`, so that it loads `value`.
 pub fn load(row: &Row, code: &mut [u8], at: usize, value: u64) -> Cure {
     let Some((before, field)) = code.split_at_mut_checked(at) else { return Cure::Needless };
     match (row.shape, before, field.first_chunk_mut()) {

@@ -14,10 +14,11 @@
 //! 6  LARGEST       the largest is kept
 //! ```
 //!
-//! Associative sections take the place of a group's other members: a function's unwind data goes with it so.
+//! Associative sections take the place of a group's other members: that is how a function's unwind data is kept or
+//! dropped with it.
 //!
-//! Selection comes before symbols are bound, and a discarded copy defines nothing. A copy that breaks its rule is simply
-//! not discarded, and so is then reported like any other duplicate definition.
+//! Selection comes before symbols are bound, and a discarded copy defines nothing. A copy that breaks its rule is
+//! simply not discarded, and so is then reported like any other duplicate definition.
 
 use hashbrown::HashMap;
 use object::pe;
@@ -47,8 +48,8 @@ pub fn select(program: &mut Program<'_>) {
         }
     }
 
-    // The copies to discard, each with the winner if that is less strictly aligned. The code beside a copy may rely on
-    // the copy's alignment.
+    // The copies to discard. Each comes with the winner if the winner is less strictly aligned, and so has to be
+    // raised: the code in the loser's object may rely on the loser's alignment.
     let losers = |object: &Object<'_>| -> Vec<(u32, Option<AtomId>)> {
         let loses = |(name, atom): (SymbolId, u32)| {
             let winner = largest.get(&name).copied().or(first(name)).filter(|&it| it != object.atom_id(atom))?;
@@ -75,10 +76,11 @@ fn leaders(object: &Object<'_>) -> impl Iterator<Item = (SymbolId, u32)> {
     })
 }
 
+/// Whether the selection lets `copy` be discarded in favour of `winner`.
 fn yields(copy: &InputSection<'_>, winner: &InputSection<'_>, is_mingw: bool) -> bool {
     match copy.selection {
         pe::IMAGE_COMDAT_SELECT_NODUPLICATES => false,
-        // GNU as pads sections, and clang does not.
+        // MinGW allows sizes to differ, since GNU as pads sections and clang does not.
         pe::IMAGE_COMDAT_SELECT_SAME_SIZE => is_mingw || copy.size == winner.size,
         pe::IMAGE_COMDAT_SELECT_EXACT_MATCH => (copy.size, copy.bytes) == (winner.size, winner.bytes),
         _ => true,

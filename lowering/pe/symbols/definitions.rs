@@ -1,7 +1,8 @@
 //! Decides what each name stands for.
 //!
-//! In order of precedence: a definition, a common symbol, an import, a linker-defined symbol, a weak external's default,
-//! an alternate name, a neutral object's import, the same name with or without `__imp_`, and last a weak reference's null.
+//! In order of precedence: a definition, a common symbol, an import, a linker-defined symbol, a weak external's
+//! default, an alternate name, a neutral object's import, the same name with or without `__imp_`, and last a weak
+//! reference's null.
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
@@ -79,12 +80,12 @@ fn check_conflicts(program: &Program<'_>, conflicts: &[SymbolId]) -> Result<()> 
         let rivals = definitions(object).filter(|(_, id, _)| conflicts.binary_search(id).is_ok());
         rivals.map(move |(_, id, symbol)| (program.name(id), (object, symbol)))
     }));
-    // Equal constants agree.
+    // Absolute symbols with equal values are not duplicates.
     findings.retain(|it| it.places.windows(2).any(|pair| pair[0].1 != pair[1].1 || pair[0].1.atom().is_some()));
     refuse_duplicates(program.plan.wording, findings, |&(object, symbol)| sites::definition(program, object, symbol))
 }
 
-/// A common or a weak external.
+/// A mention that is a common symbol or a weak external.
 #[derive(Clone, Copy)]
 struct Tentative {
     object: usize,
@@ -142,7 +143,7 @@ fn aliases(program: &mut Program<'_>, tentative: &[Tentative]) {
     let alternates =
         program.options.alternates.iter().filter_map(|(from, to)| Some((find(from)?, Alias::Name(find(to)?))));
     let mut all: Vec<_> = weak.chain(alternates).collect();
-    // A weak reference is a weak external whose default is 0, and gives way to any other.
+    // Weak references, whose default is 0, sort last, so that any other fallback for the same name wins.
     all.sort_by_key(|(_, alias)| matches!(alias, Alias::Symbol(Symbol::Absolute(_))));
     let mut first = IndexMap::<_, _, RandomState>::default();
     all.into_iter().for_each(|(id, alias)| _ = first.entry(id).or_insert(alias));
@@ -159,7 +160,8 @@ fn aliases(program: &mut Program<'_>, tentative: &[Tentative]) {
     }
 }
 
-/// Only the weak references to an absent name are null: any other is an error, as it would be with no weak one.
+/// Makes the weak references to an absent name null. If the name also has a strong reference, it stays undefined for
+/// that one to be reported, and each weak reference gets an unnamed null symbol.
 fn weak_references(program: &mut Program<'_>, tentative: &[Tentative], unmet: &[SymbolId]) {
     for &Tentative { object, mention, external, id } in tentative {
         if program.globals[id.index()] != Symbol::Undefined || !program.objects[object].is_weak_reference(external) {
@@ -172,7 +174,7 @@ fn weak_references(program: &mut Program<'_>, tentative: &[Tentative], unmet: &[
     }
 }
 
-/// Code that was compiled with a weak variable may rely on that copy's alignment.
+/// Gives the winner the alignment of each weak definition that it replaces, since that object's code may rely on it.
 fn align_weak_definitions(program: &mut Program<'_>, tentative: &[Tentative]) {
     for &Tentative { object, external, id, .. } in tentative {
         let (object, External::Weak { default }) = (&program.objects[object], external) else { continue };
@@ -213,10 +215,11 @@ fn other_spellings(program: &mut Program<'_>, unmet: &[SymbolId]) -> Result<()> 
     Ok(())
 }
 
-/// Has a name stand for the DLL's variable whose IAT entry this is.
+/// Makes `name` an automatic import of the DLL's variable whose IAT entry is `entry`.
 fn auto_import(program: &mut Program<'_>, name: SymbolId, entry: SymbolId) {
     program.globals[name.index()] = Symbol::AutoImport(entry);
-    // Compilers reach a variable that may be imported through a pointer of their own, and the IAT entry can replace it.
+    // MinGW's compilers reach a variable that may be imported through a pointer, `.refptr.NAME`. The IAT entry replaces
+    // it.
     if let Some(pointer) = program.names.find(&[b".refptr.", program.name(name)].concat())
         && let Symbol::At(atom, 0) = program.globals[pointer.index()]
         && program.atom(atom).relocations.len() == 1
@@ -227,7 +230,7 @@ fn auto_import(program: &mut Program<'_>, name: SymbolId, entry: SymbolId) {
     }
 }
 
-/// Refuses those of the names in use that are still undefined, or makes them null if the settings allow that.
+/// Refuses the names in `used` that are still undefined, or makes them null if the settings allow that.
 pub fn require(job: &mut Job<'_>, program: &mut Program<'_>, used: &[SymbolId], requests: &Requests) -> Result<()> {
     let missing: Vec<_> = used.iter().copied().filter(|id| program.globals[id.index()] == Symbol::Undefined).collect();
     if missing.is_empty() {

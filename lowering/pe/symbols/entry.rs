@@ -14,7 +14,8 @@ const DLL_ENTRIES: [&str; 2] = ["_DllMainCRTStartup", "DllMainCRTStartup"];
 const CONSOLE: [(&str, &str); 2] = [("main", "mainCRTStartup"), ("wmain", "wmainCRTStartup")];
 const WINDOWED: [(&str, &str); 2] = [("WinMain", "WinMainCRTStartup"), ("wWinMain", "wWinMainCRTStartup")];
 
-/// Settles the entry point and the subsystem. `is_defined` covers the objects so far, and `is_known` lazy symbols too.
+/// Settles the entry point and the subsystem. `is_defined` covers the objects so far, and `is_known` the archives' lazy
+/// symbols too.
 pub fn infer(plan: &Plan, requests: &mut Requests, is_defined: impl Fn(&str) -> bool, is_known: impl Fn(&str) -> bool) {
     let (habits, is_dll) = (plan.pe.habits, plan.kind == Kind::Shared);
     let called = |starts: &[(&str, &'static str)]| {
@@ -40,7 +41,7 @@ pub fn infer(plan: &Plan, requests: &mut Requests, is_defined: impl Fn(&str) -> 
     requests.entry = entry.filter(|name| !plan.pe.no_entry && !name.is_empty() && !is_spare(name));
 }
 
-/// link.exe wants a runtime's entry point in a DLL, but a DLL made only of neutral objects needs none.
+/// link.exe requires a runtime's entry point in a DLL. This makes it optional for a DLL of only neutral objects.
 pub fn waive(program: &Program<'_>, entry: &mut Option<String>) {
     let mut objects = program.inputs().iter().filter(|object| !object.is_import).peekable();
     let is_usual = program.plan.entry.is_none() && entry.as_deref() == Some(DLL_ENTRIES[0]);

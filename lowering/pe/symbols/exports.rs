@@ -1,4 +1,4 @@
-//! Binds export directives to definitions, and finds what MinGW exports unasked.
+//! Binds export directives to definitions, and finds the globals that MinGW exports automatically.
 
 use hashbrown::{HashMap, HashSet};
 use object::read::coff::ImportType;
@@ -21,7 +21,7 @@ use crate::model::export::{Export, Exported};
 
 pub struct Exports {
     pub list: Vec<Export>,
-    /// What each stands for, unless it is a forwarder.
+    /// The symbol of each export in `list`, or `None` for a forwarder.
     pub symbols: Vec<Option<SymbolId>>,
 }
 
@@ -51,7 +51,7 @@ impl Exports {
         Ok(Self { list, symbols })
     }
 
-    /// Each export with its import type. That is known only once the import thunks have been made.
+    /// Each export with its import type. The type is known only once the import thunks have been made.
     pub fn with_types(&self, program: &Program<'_>) -> Result<Vec<TypedExport<'_>>> {
         let stated: HashMap<_, _> = program.options.export_kinds.iter().map(|(name, kind)| (name, *kind)).collect();
         try_map(self.list.par_iter().zip(&self.symbols).with_min_len(1 << 10), |(export, id)| {
@@ -97,6 +97,7 @@ fn unasked<'e>(program: &'e Program<'_>, script: &VersionScript, mut excluded: H
     objects.flat_map_iter(|it| it.globals().filter_map(move |(_, external, id)| export(it, external, id))).collect()
 }
 
+/// Whether the object is the user's own, and not the toolchain's, an import library's or an excluded archive's.
 fn is_users(program: &Program<'_>, object: &Object<'_>) -> bool {
     let name = object.file.path.file_name().unwrap_or_default().to_string_lossy();
     match object.file.member {

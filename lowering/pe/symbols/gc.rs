@@ -19,7 +19,7 @@ use crate::tls;
 
 struct Walk<'w, 'a> {
     program: &'w Program<'a>,
-    /// By name: whether live code uses it, though it lies in no section yet.
+    /// By `SymbolId`: whether live code uses the symbol, and no section defines it yet.
     is_pending: Vec<AtomicBool>,
 }
 
@@ -55,7 +55,7 @@ pub fn mark(program: &mut Program<'_>, roots: &[SymbolId]) -> Vec<SymbolId> {
     pending
 }
 
-/// The symbols that an object defines in what the link leaves out.
+/// The names of an object's symbols whose sections are not live.
 pub fn dropped_names<'a>(program: &Program<'a>, object: &Object<'a>) -> impl Iterator<Item = &'a [u8]> {
     let is_dropped = |row: &Row<'_>| {
         let own = match (object.entries[row.index], number::<4>(row.aux, 0)) {

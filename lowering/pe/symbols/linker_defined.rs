@@ -14,8 +14,8 @@ pub const LOAD_CONFIG: &str = "_load_config_used";
 
 pub const GUARD_FLAGS: &str = "__guard_flags";
 
-/// Each table and its length: of functions, of imports whose address is taken, of `longjmp`'s targets and of the
-/// places where handlers continue.
+/// The symbols of Control Flow Guard's tables and of their lengths: call targets, imports whose address is taken,
+/// `longjmp`'s targets, and the places where exception handlers continue.
 pub const GUARD_TABLES: [[&str; 2]; 4] = [
     ["__guard_fids_table", "__guard_fids_count"],
     ["__guard_iat_table", "__guard_iat_count"],
@@ -28,16 +28,16 @@ pub const PSEUDO_RELOCATIONS: &[u8] = b".rdata_runtime_pseudo_reloc";
 
 const BASES: [&str; 2] = ["__ImageBase", "__image_base__"];
 
-/// Fields of Microsoft's load configuration, for tables that no link here makes.
+/// Symbols that Microsoft's load configuration refers to, for tables that this linker never makes. They are 0.
 const ZEROS: &str = "__enclave_config __volatile_metadata __safe_se_handler_table __safe_se_handler_count \
     __dynamic_value_reloc_table";
 
-/// These are not reserved names, so a library may have its own, and only MinGW's programs expect them.
+/// C does not reserve these names, so a library may define its own. They are provided only for MinGW.
 const UNRESERVED: [&str; 3] = ["etext", "end", "_end"];
 /// A section that holds nothing, and follows all code and data.
 pub const LAST_SECTION: &[u8] = b".endjunk";
 
-/// Symbols that lie where an input section of this name would.
+/// Section names, each with the symbols that lie where an empty input section of that name would be sorted.
 const LABELS: [(&[u8], &[&str]); 12] = [
     (b".CRT$XC", &["___crt_xc_start__"]),
     (b".CRT$XC~", &["___crt_xc_end__"]),
@@ -55,7 +55,7 @@ const LABELS: [(&[u8], &[&str]); 12] = [
 
 type HeaderField = fn(&ImageOptionalHeader64) -> u32;
 
-/// Constants that repeat what the header says.
+/// Absolute symbols whose values repeat fields of the optional header.
 const HEADER_FIELDS: [(&str, HeaderField); 15] = [
     ("__section_alignment__", |it| it.section_alignment.get(LE)),
     ("__file_alignment__", |it| it.file_alignment.get(LE)),
@@ -99,7 +99,7 @@ fn zeros() -> impl Iterator<Item = &'static str> {
     ZEROS.split(' ').chain(guard).chain(HEADER_FIELDS.map(|(name, _)| name))
 }
 
-/// No archive member is extracted for one of these.
+/// The linker-defined names. No archive member is extracted to define one.
 pub fn names<'a>() -> impl Iterator<Item = &'a [u8]> {
     let bounds = BOUNDS.iter().flat_map(|bounds| bounds.2).chain(LABELS.map(|(_, names)| names)).flatten().copied();
     let all = BASES.into_iter().chain([IS_DLL]).chain(zeros()).chain(bounds);

@@ -1,7 +1,7 @@
 //! The imports that neutral objects state, which need no import library.
 //!
-//! Such an import defines its name for the whole link, unless a file does. But an object that names a DLL always reaches
-//! that DLL, even where another object imports the same name from elsewhere.
+//! Such an import defines its name for the whole link, unless a file does. But an object that names a DLL always
+//! reaches that DLL, even where another object imports the same name from elsewhere.
 
 use hashbrown::HashMap;
 use object::read::coff::{ImportName, ImportType};
@@ -14,7 +14,7 @@ use crate::lowering::neutral;
 use crate::lowering::pe::read::library::Import;
 use crate::model::object::symbol::SymbolKind;
 
-/// What `Library::C` stands for. Whichever C library the link has serves as well.
+/// The DLLs that `Library::C` stands for. An import from one of them is satisfied by whichever C library the link has.
 const C_LIBRARIES: [&[u8]; 2] = [b"ucrtbase.dll", b"msvcrt.dll"];
 
 /// An import's `__imp_` name, and its plain one.
@@ -23,7 +23,7 @@ pub fn names<'a>(store: &'a Store, import: &neutral::Import) -> [&'a [u8]; 2] {
     [entry, &entry[IMP_PREFIX.len()..]]
 }
 
-/// `ids` are those of each import's `names`, object by object.
+/// `ids` holds the ids of each import's two `names`, object by object.
 pub fn bind(program: &mut Program<'_>, ids: &[SymbolId]) {
     let (first_stated, mut ids, mut indexes) = (program.imports.len(), ids.as_chunks().0.iter(), HashMap::new());
     for object in 0..program.objects.len() {
@@ -58,7 +58,8 @@ pub fn bind(program: &mut Program<'_>, ids: &[SymbolId]) {
     }
 }
 
-/// Whether what a name stands for so far will do for an import of it from this DLL.
+/// Whether `answer`, a name's definition so far, satisfies an import of that name from `dll`. The imports before
+/// `first_stated` come from files.
 fn serves(program: &Program<'_>, answer: Symbol, dll: &[u8], first_stated: usize) -> bool {
     match answer {
         Symbol::Undefined => false,

@@ -19,9 +19,9 @@ pub struct Program<'a> {
     pub plan: &'a Plan,
     pub store: &'a Store,
     pub machine: &'static Machine,
-    /// The plan's, with what `.def` files and objects' directives add.
+    /// The plan's PE options, with what `.def` files and objects' directives add.
     pub options: PeOptions,
-    /// In order. The last is the linker's own, and holds the synthetic sections.
+    /// In link order. The last is the linker's own, and holds the synthetic sections.
     pub objects: Vec<Object<'a>>,
     pub imports: Vec<Import<'a>>,
     pub resources: Vec<Resource<'a>>,
@@ -37,14 +37,14 @@ pub enum Symbol {
     Absolute(u32),
     /// The image's first byte.
     Base,
-    /// An import's entry in the import address table, by the import's index. It is made only if live code uses it, as
-    /// are the next two.
+    /// An import's entry in the import address table, by its index in `Program::imports`. An IAT entry, an import thunk
+    /// or a local import is made only if live code uses it.
     IatEntry(u32),
-    /// The code that jumps through that entry.
+    /// The thunk that jumps through an import's IAT entry.
     ImportThunk(u32),
-    /// `__imp_f`, where `f` is this symbol, which the image defines itself: a pointer to it.
+    /// `__imp_f` for an `f` that the image defines itself: a pointer to `f`, whose id this holds.
     LocalImport(SymbolId),
-    /// A DLL's variable that is used as if it were here. It stands for this IAT entry, with a pseudo-relocation.
+    /// A DLL's variable that is used without `dllimport`. References go to this IAT entry, and get pseudo-relocations.
     AutoImport(SymbolId),
 }
 
@@ -80,7 +80,7 @@ impl<'a> Program<'a> {
         self.plan.unresolved == Some(Severity::Warn)
     }
 
-    /// The objects that were read.
+    /// The input objects, without the linker's own.
     pub fn inputs(&self) -> &[Object<'a>] {
         &self.objects[..self.objects.len() - 1]
     }
@@ -91,7 +91,7 @@ impl<'a> Program<'a> {
         &mut self.objects[last]
     }
 
-    /// Adds a section before garbage collection, which decides on it as on any other.
+    /// Adds a synthetic section before garbage collection, which then keeps or drops it like any other.
     pub fn add(&mut self, section: InputSection<'a>) -> AtomId {
         let own = self.own();
         own.atoms.push(section);
@@ -117,7 +117,7 @@ impl<'a> Program<'a> {
         }
     }
 
-    /// An id that no name leads to.
+    /// Adds a symbol that has no name, and returns its id.
     pub fn add_unnamed(&mut self, symbol: Symbol) -> SymbolId {
         self.globals.push(symbol);
         SymbolId::new(self.globals.len() - 1)
@@ -153,8 +153,8 @@ impl<'a> Program<'a> {
         self.symbol(object, object.entry(relocation))
     }
 
-    /// A relocation's target in the object itself, even if another's definition has won the name. Debug information
-    /// and unwind data describe the object's own code.
+    /// A relocation's target in the object itself, even if another object's definition has won the name. Debug
+    /// information and unwind data describe the object's own code.
     #[inline]
     pub fn own_target(&self, object: &Object<'_>, relocation: &Relocation) -> Symbol {
         self.symbol(object, object.own_entry(relocation.symbol_table_index.get(LE)))

@@ -1,4 +1,4 @@
-//! What `.def` files and objects' directives ask of a link, beside its own options. The options have the last word.
+//! What `.def` files and objects' directives ask of a link, beside its own options. The link's options take precedence.
 
 use std::path::Path;
 
@@ -22,6 +22,7 @@ pub struct Requests {
     pub options: PeOptions,
     /// The name by which clients load the image.
     pub name: String,
+    /// Whether a `.def` file states the name.
     has_name: bool,
     pub entry: Option<String>,
     pub exports: Vec<Export>,
@@ -41,7 +42,7 @@ pub struct Requests {
     disallowed: HashMap<String, String>,
     /// The `/SECTION` directives of objects, in order.
     section_rules: Vec<SectionRule>,
-    /// How many exports and roots have been asked for.
+    /// How many of `exports` and of `roots` have been returned by `new_demands`.
     demanded: [usize; 2],
 }
 
@@ -83,7 +84,7 @@ impl Requests {
                 self.exports.push(export);
                 self.has_new_exports = true;
             }
-            // The tool that made the table has made its import library.
+            // The tool that wrote the `.exp` file has also written the import library, so none is written by default.
             Directive::ExportTable(name) => {
                 options.usual_interface = None;
                 options.automatic.wanted.get_or_insert(false);

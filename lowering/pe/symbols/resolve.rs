@@ -1,8 +1,8 @@
 //! Decides which files are in the link, and reads them.
 //!
-//! An object's directives may ask for more libraries and more symbols, so extracting members and reading directives take
-//! turns. Only when neither has anything left to do is a fallback sought for a name that is still missing: its alternate
-//! name, its spelling with or without `__imp_`, or its decoration.
+//! An object's directives may ask for more libraries and more symbols, so extracting members and reading directives
+//! take turns. Only when neither has anything left to do is a fallback sought for a name that is still missing: its
+//! alternate name, its spelling with or without `__imp_`, or its decoration.
 
 use std::path::PathBuf;
 
@@ -47,7 +47,7 @@ pub struct Resolved {
     pub requests: Requests,
     /// The ids of each import's names, in order.
     pub import_names: Vec<SymbolId>,
-    /// The same for the imports that neutral objects state.
+    /// The ids of the names that neutral objects import, two for each import.
     pub neutral_imports: Vec<SymbolId>,
     /// The names that are needed, and that no file defines.
     pub unmet: Vec<SymbolId>,
@@ -62,23 +62,23 @@ struct Resolver<'g, 'a> {
     opener: Opener<'a>,
     search: Search<'a>,
     found: Resolved,
-    /// Both by name.
+    /// Both are indexed by `SymbolId`.
     is_defined: Vec<bool>,
     is_needed: Vec<bool>,
-    /// How many of the files the extractor knows of, and how many of those that it took have been read.
+    /// How many input files the extractor knows of, and how many of the taken files `read_taken` has seen.
     lined_up: usize,
     read: usize,
     unanswered: Unanswered<'a>,
 }
 
-/// The search for fallbacks, which goes on from where it was.
+/// The state of the search for fallbacks, so that each round resumes where the last stopped.
 #[derive(Default)]
 struct Unanswered<'a> {
     /// The needed names for which no fallback has been sought yet.
     fresh: Vec<SymbolId>,
-    /// The names for which one was sought, and for which a new library may still have one.
+    /// The names for which a fallback has been sought. They are tried again when a library is added.
     tried: Vec<SymbolId>,
-    /// The alternate of each name, from the first `alternates_read` of the options' pairs.
+    /// Each name's `/ALTERNATENAME`, from the first `alternates_read` pairs in the options.
     alternates: HashMap<&'a [u8], &'a [u8]>,
     alternates_read: usize,
 }
@@ -134,7 +134,7 @@ fn open<'a>(file: File<'a>, opener: &Opener<'a>) -> Result<(Opened<'a>, Mentions
 }
 
 impl<'a> Resolver<'_, 'a> {
-    /// Like link.exe, this learns what the named objects ask for before it searches any library.
+    /// Reads the named objects' directives before any library is searched, as link.exe does.
     fn start(&mut self, conventions: &Conventions) -> Result<()> {
         let plan = self.job.plan;
         self.extractor.mention(&linker_defined::names().collect::<Vec<_>>(), Role::Defines)?;
@@ -211,7 +211,7 @@ impl<'a> Resolver<'_, 'a> {
         Ok(())
     }
 
-    /// Like link.exe, this misses a default library only if a symbol then stays undefined.
+    /// Adds the default libraries. As in link.exe, a missing one is reported only if a symbol then stays undefined.
     fn add_libraries(&mut self, conventions: &Conventions) -> Result<()> {
         let mut libraries = Vec::new();
         for name in self.found.requests.new_libraries() {
@@ -223,7 +223,7 @@ impl<'a> Resolver<'_, 'a> {
         self.inputs.extend(self.job, conventions, &libraries)
     }
 
-    /// The entry point, and what else a runtime has to supply though no object names it.
+    /// Asks for the entry point, and for the other symbols that a runtime has to supply though no object names them.
     fn demand_own(&mut self) -> Result<()> {
         let names = self.extractor.names();
         let is_defined = |name: &str| names.find(name.as_bytes()).is_some_and(|id| self.is_defined[id.index()]);
@@ -241,7 +241,7 @@ impl<'a> Resolver<'_, 'a> {
         states.filter(|((is_needed, is_defined), _)| **is_needed && !**is_defined).map(|(_, id)| SymbolId(id))
     }
 
-    /// The names that could stand for those that nothing defines, and that have not been asked for yet.
+    /// The fallbacks not yet asked for: undefined names' alternates, and their spellings with or without `__imp_`.
     fn fallbacks(&mut self) -> Vec<&'a [u8]> {
         let (names, options) = (self.extractor.names(), &self.found.requests.options);
         let Unanswered { fresh, tried, alternates, alternates_read } = &mut self.unanswered;
@@ -337,7 +337,7 @@ impl<'a> Resolver<'_, 'a> {
     }
 }
 
-/// MinGW's libraries have other names than the directives of the same source would give them.
+/// Finds a default library. For MinGW, a directive's `x.lib` may also be `libx.dll.a` or `libx.a`.
 fn default_library(search: &mut Search<'_>, name: &str, is_mingw: bool) -> Option<PathBuf> {
     let stem = if is_mingw { name.strip_suffix(".lib") } else { None };
     let others = stem.into_iter().flat_map(|stem| [format!("lib{stem}.dll.a"), format!("lib{stem}.a")]);

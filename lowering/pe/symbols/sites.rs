@@ -14,7 +14,7 @@ use crate::lowering::pe::read::sections::{Class, InputSection, Relocation};
 use crate::model::error::Error;
 use crate::model::field::Field;
 
-/// Of a byte of an atom: the file, the function and, with DWARF, the line.
+/// Describes a byte of an atom: its file, its function and, with DWARF, its line.
 pub fn site(program: &Program<'_>, atom: AtomId, offset: u32) -> String {
     let object = program.object(atom);
     let rows = object.table.rows().filter(|row| row.section as u32 == atom.index + 1 && row.value <= offset);
@@ -39,7 +39,7 @@ pub fn target_name(program: &Program<'_>, object: &Object<'_>, relocation: &Relo
     program.plan.wording.symbol(row.and_then(|row| object.table.name(&row)).or_else(home).unwrap_or_default())
 }
 
-/// Asks an object's debug information, with each of its atoms at an address of its own.
+/// The source line of a byte of an atom. The object's DWARF is first relocated, with a made-up address for each atom.
 fn source(program: &Program<'_>, atom: AtomId, offset: u32) -> Option<String> {
     let object = program.object(atom);
     let address = |atom: u32, offset: u32| u64::from(atom + 1) << 32 | u64::from(offset);

@@ -1,4 +1,5 @@
-//! An export or an entry point may go by its name in the source, where only one symbol is a decoration of that.
+//! An export or an entry point may be given by its undecorated name, if exactly one symbol is a decoration of that
+//! name.
 
 use hashbrown::HashMap;
 
@@ -7,8 +8,8 @@ use crate::lowering::plan::wording::Wording;
 use crate::model::error::{Error, Result, problem};
 use crate::model::export::{Export, Exported};
 
-/// Has each missing name in the requests stand for its decoration, and returns those. `candidates` gives the names that
-/// are defined or lazy, each with whether it is defined.
+/// Replaces each missing name in `requests` with its decorated symbol, and returns those symbols. `candidates` gives
+/// the names that are defined or lazy, each with whether it is defined.
 pub fn resolve<'a>(
     requests: &mut Requests,
     wording: Wording,
@@ -28,7 +29,7 @@ pub fn resolve<'a>(
             found.push((name, is_defined));
         }
     }
-    // What is in the link already comes before a library's lazy symbols.
+    // Symbols that are defined already are preferred to archives' lazy symbols.
     for found in matches.values_mut().filter(|found| found.iter().any(|&(_, is_defined)| is_defined)) {
         found.retain(|&(_, is_defined)| is_defined);
     }

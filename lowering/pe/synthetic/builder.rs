@@ -1,7 +1,8 @@
 //! Builds synthetic sections. They have ordinary relocations, so every later phase treats them like an input's.
 //!
-//! A maker only reads the program. It gives what it adds to a `Builder`, and that joins the program when the maker is
-//! done, so each maker sees all the work of those before it and none of its own.
+//! A *maker* is a function that `Program::extend` runs. It only reads the program, and records its changes in a
+//! `Builder`, which is applied when the maker returns. So a maker sees the work of all earlier makers, and none of its
+//! own.
 
 use foldhash::HashMap;
 use object::pe::{RelocationType, SectionFlags};
@@ -18,7 +19,8 @@ use crate::model::error::{Error, Result};
 use crate::model::names::text;
 use crate::model::target::Arch;
 
-/// Control Flow Guard keeps one mark for this many bytes, so a target anywhere but at their start makes all valid.
+/// Control Flow Guard tracks call targets in blocks of this many bytes. A target anywhere but at a block's start makes
+/// the whole block valid.
 pub const GUARD_ALIGN: usize = 16;
 
 /// A synthetic section while its contents are appended.
@@ -51,7 +53,7 @@ impl SyntheticSection {
         self.put([0; 8])
     }
 
-    /// A relative virtual address: one that counts from the image's base.
+    /// Appends a symbol's RVA: its address relative to the image's base.
     pub fn rva(&mut self, symbol: Symbol) -> &mut Self {
         self.relocations.push((self.bytes.len() as u32, self.machine.rva, symbol));
         self.word(0)
@@ -91,7 +93,7 @@ impl<'a> Builder<'_, 'a> {
         Ok(self.add(InputSection { size, ..InputSection::new(name, flags, align, &[]) }))
     }
 
-    /// Starts a section, which others may refer to before it is finished.
+    /// Starts a section. Other sections may refer to it before it is passed to `finish`.
     pub fn start(&mut self, name: &'a [u8], flags: SectionFlags, align: u64) -> SyntheticSection {
         let stride = if self.program.options.guard.calls { GUARD_ALIGN } else { 1 };
         let atom = self.add(InputSection::new(name, flags, align, &[]));
@@ -124,12 +126,12 @@ impl<'a> Builder<'_, 'a> {
         self.definitions.extend(self.program.names.find(name.as_ref()).map(|id| (id, symbol)));
     }
 
-    /// A copy of one of the program's sections, which will take its place.
+    /// An editable copy of one of the program's sections. It replaces the original when the maker returns.
     pub fn edit(&mut self, atom: AtomId) -> &mut InputSection<'a> {
         self.edited.entry(atom).or_insert(*self.program.atom(atom))
     }
 
-    /// Changes some bytes of what one of the program's symbols names, if it has so many.
+    /// Overwrites the bytes at `offset` past a symbol. Gives `None` if they do not lie in an input section's contents.
     pub fn patch(&mut self, symbol: Symbol, offset: usize, new: &[u8]) -> Option<()> {
         let Symbol::At(atom, start) = symbol else { return None };
         let mut bytes = self.edit(atom).bytes.to_vec();
@@ -140,7 +142,7 @@ impl<'a> Builder<'_, 'a> {
 }
 
 impl<'a> Program<'a> {
-    /// Runs a maker, and takes in what it has built.
+    /// Runs `make`, and then applies what it has put in the builder.
     pub fn extend<T>(&mut self, make: impl FnOnce(&mut Builder<'_, 'a>) -> Result<T>) -> Result<T> {
         let (definitions, added, finished, edited) = Default::default();
         let mut builder = Builder { program: self, definitions, added, finished, edited };
@@ -152,7 +154,8 @@ impl<'a> Program<'a> {
         finished.into_iter().try_for_each(|section| self.install(section)).map(|()| result)
     }
 
-    /// Gives each relocation a symbol of its own in the linker's object.
+    /// Stores a finished section's bytes and relocations. Each relocation gets an unnamed symbol in the linker's
+    /// object.
     fn install(&mut self, SyntheticSection { atom, bytes, relocations, .. }: SyntheticSection) -> Result<()> {
         let mut records = Vec::with_capacity(relocations.len() * size_of::<Relocation>());
         for (offset, kind, symbol) in relocations {

@@ -36,7 +36,7 @@ use crate::model::target::Arch;
 
 pub const DIRECTORY_TABLE: &[u8] = b".didat$2";
 
-/// The loader stub. It takes the DLL's directory entry and the helper.
+/// The loader stub. Its operands are the DLL's directory entry and `__delayLoadHelper2`.
 #[rustfmt::skip]
 const X86_64: Framed = (
     Stub {
@@ -75,7 +75,7 @@ const AARCH64: Framed = (
     || record_frame(224, 100),
 );
 
-/// Takes the DLLs that are to be delay-loaded out of those in use.
+/// Removes the DLLs that are to be delay-loaded from `dlls`, and returns them.
 pub fn choose(job: &mut Job<'_>, program: &Program<'_>, dlls: &mut Dlls) -> Dlls {
     let (names, key) = (&program.options.delay_loaded, |name: &String| name.as_bytes().to_ascii_lowercase());
     for name in names.iter().filter(|name| !dlls.contains_key(&key(name))) {
@@ -95,7 +95,7 @@ pub fn make(builder: &mut Builder<'_, '_>, dlls: &Dlls, iat_entries: &mut [Symbo
     let loader = if program.machine.arch == Arch::X86_64 { &X86_64 } else { &AARCH64 };
     let mut tables = ImportTables::new(builder, [DIRECTORY_TABLE, b".didat$4", b".didat$5", b".didat$6"], DATA);
     let mut code = builder.start(b".text", CODE, 16);
-    // A copy of the address table as it starts, from which the runtime restores that when it unloads a DLL.
+    // The unload table: a copy of the initial address table, which the runtime restores when it unloads a DLL.
     let mut unload = program.options.delay_unload.then(|| builder.start(b".didat$7", CONSTANT, 8));
     for imports in dlls.values() {
         let dll = program.imports[imports[0] as usize].dll;

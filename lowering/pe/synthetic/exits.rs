@@ -1,7 +1,8 @@
 //! Runs the destructors of a program that has no C runtime, on each way out of it.
 //!
-//! A TLS callback alone will not do. Windows calls a program's only after its DLLs have shut down, and Wine never does.
-//! So the destructors also run when the entry point returns, and before the program's own calls that end the process.
+//! A TLS callback alone will not do. At exit, Windows calls a program's callbacks only after its DLLs have shut down,
+//! and Wine never calls them. So the destructors also run when the entry point returns, and before the program's own
+//! calls that end the process.
 
 use super::builder::{Builder, SyntheticSection};
 use crate::exports::pe::IMP_PREFIX;
@@ -18,11 +19,12 @@ const ATEXITS: [&str; 2] = ["atexit", "_crt_atexit"];
 
 struct Code {
     /// Calls the destructors that have not run, and then jumps to the function in the scratch register, with the exit
-    /// status as its argument. It takes the cursor, a variable that points to the next destructor in the list.
+    /// status as its argument. Its operand is the cursor, a variable that points to the next destructor in the list.
     finish: Framed,
-    /// Calls the entry point. Takes that, `identity` and `finish`.
+    /// The new entry point: calls the program's own, and passes the status to `finish`, which returns it through
+    /// `identity`. Its operands are the program's entry point, `identity` and `finish`.
     start: Framed,
-    /// Returns its argument.
+    /// Returns its argument. `finish` jumps here when it is to return to its caller.
     identity: Stub,
 }
 
@@ -94,12 +96,14 @@ const AARCH64: Code = Code {
     identity: Stub { code: instructions![0xd65f_03c0], fields: &[] },
 };
 
-/// What the program has to call for its destructors to run.
+/// The synthetic functions through which the destructors run.
 pub struct Exits {
+    /// The entry point that replaces the program's own.
     pub entry: Symbol,
     /// Runs the destructors that have not run.
     pub finish: Symbol,
-    /// Registers `finish` with the C library, if the program registers exit handlers, which have to run first.
+    /// Registers `finish` with the C library, if the program uses `atexit`: its exit handlers have to run before the
+    /// destructors.
     pub register: Option<Symbol>,
 }
 
@@ -130,7 +134,7 @@ pub fn make(builder: &mut Builder<'_, '_>, entry: Symbol, destructors: impl Iter
     Ok(Exits { entry, finish: finish_alone, register })
 }
 
-/// Code that leads to a DLL's function, if the program uses that.
+/// Code that jumps to the imported function with this name, or `None` if the program does not import it.
 fn imported(program: &Program<'_>, code: &mut SyntheticSection, name: &str) -> Option<Symbol> {
     let is_linkers = |atom: AtomId| atom.object.index() == program.inputs().len();
     let is_import = |atom| program.atom(atom).is_live() && (program.object(atom).is_import || is_linkers(atom));

@@ -26,7 +26,7 @@ const LISTS_ITS_TARGETS: u32 = 0x800;
 /// A synthetic section that is to hold these symbols' addresses, in order.
 pub type Table = (AtomId, Vec<Symbol>);
 
-/// The structure and its size, if a runtime has supplied one.
+/// The load configuration's symbol and size, if a runtime has supplied one. Patches `/DEPENDENTLOADFLAG` into it.
 pub fn load_config(job: &mut Job<'_>, builder: &mut Builder<'_, '_>) -> Result<Option<(Symbol, u32)>> {
     let program = builder.program;
     let (symbol, load_flags) = (program.find(LOAD_CONFIG), program.options.header.dependent_load_flags);
@@ -47,7 +47,7 @@ pub fn load_config(job: &mut Job<'_>, builder: &mut Builder<'_, '_>) -> Result<O
     Ok(Some((symbol, size.ok_or_else(cut)?)))
 }
 
-/// `reached` holds the symbols that other images call.
+/// Reserves Control Flow Guard's tables. `reached` holds the symbols called from outside: exports and the entry point.
 pub fn tables(builder: &mut Builder<'_, '_>, reached: impl Iterator<Item = Symbol>) -> Result<Vec<Table>> {
     let (program, guard) = (builder.program, builder.program.options.guard);
     if !guard.calls {

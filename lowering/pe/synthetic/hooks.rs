@@ -1,8 +1,9 @@
 //! Sees to it that every constructor and destructor runs, once and by priority.
 //!
-//! No loader knows of these lists, and each runtime runs only some: Microsoft's DLL runtime has sentinels at both ends of
-//! `.CRT$XT*` and never calls it. A list is run if something refers to the sentinels at its ends. What lies in any other
-//! moves to one that is run; failing that it is registered with `atexit`, or becomes a TLS callback.
+//! No loader knows of the hook lists, and each runtime runs only some. A runtime brackets a list with *sentinels*, such
+//! as `.CRT$XCA` and `.CRT$XCZ`, but that proves nothing: Microsoft's DLL runtime brackets `.CRT$XT*` and never runs
+//! it. So a list counts as run only if live code refers to its sentinels. The hooks of any other list move to one that
+//! is run; failing that they are registered with `atexit`, or become TLS callbacks.
 
 use std::cmp::Reverse;
 
@@ -27,21 +28,21 @@ const ATEXIT: &str = "atexit";
 /// The lists' sections, before garbage collection.
 #[derive(Default)]
 pub struct Survey {
-    /// The sections that hold functions, in order.
+    /// The sections that hold pointers to hooks, in order.
     entries: Vec<(List, AtomId)>,
-    /// The sections that delimit a list's start or its end.
+    /// The sections that lie at a list's start or end.
     sentinels: Vec<(List, AtomId)>,
-    /// The sentinels that stay whether or not anything refers to them.
+    /// The sentinels that belong in the image even if unreferenced. `take` lets them go, and `settle` makes them live.
     kept: HashSet<AtomId>,
 }
 
-/// What the link has to run, and where it puts that.
+/// Which hooks have to move, and the lists that they move to.
 pub struct Hooks {
     /// The sections whose functions move to another list, in the order of the inputs.
     moved: Vec<(List, AtomId)>,
     constructors: List,
     destructors: Home,
-    /// Whether the loader has functions to call.
+    /// Whether the image has TLS callbacks.
     pub has_callbacks: bool,
 }
 
@@ -55,7 +56,8 @@ enum Home {
 type Hook = (Option<u16>, Symbol);
 
 impl Survey {
-    /// Leaves the sentinels to be kept only by references, so that garbage collection shows which lists are run.
+    /// Finds the lists' sections, and lets only references keep the sentinels. Garbage collection then shows which
+    /// lists are run.
     pub fn take(program: &mut Program<'_>) -> Self {
         let found = program.objects.iter().filter(|object| object.has_hook_lists).flat_map(|object| {
             let atoms = object.atoms().filter(|(_, it)| it.class == Class::Loaded && it.state != State::Discarded);
@@ -64,7 +66,7 @@ impl Survey {
         let mut survey = Self::default();
         for (list, id) in found.collect::<Vec<_>>() {
             let atom = program.atom_mut(id);
-            // A runtime may start or end its list with a function.
+            // `.CRT$XCA`, `.CRT$XCZ` and the like are sentinels even if a runtime puts a function pointer in them.
             let is_end = matches!(List::of(atom.name), Some((_, b"A" | b"Z"))) && list != List::Callbacks;
             if atom.relocations.is_empty() {
                 if std::mem::replace(&mut atom.hold, Hold::Need) != Hold::Need {
@@ -79,7 +81,8 @@ impl Survey {
         survey
     }
 
-    /// Adds `atexit` to the roots if destructors may need it, and removes the sentinels: to name one is not to run its list.
+    /// Adds `atexit` to the roots if destructors may need it. Removes any root that lies in a sentinel, since an export
+    /// or `/INCLUDE` of a sentinel does not show that its list is run.
     pub fn amend_roots(&self, program: &Program<'_>, roots: &mut Vec<SymbolId>) {
         if self.entries.iter().any(|(list, _)| list.holds_destructors()) {
             roots.extend(program.find_defined(ATEXIT));
@@ -87,7 +90,7 @@ impl Survey {
         roots.retain(|id| !program.globals[id.index()].atom().is_some_and(|atom| self.kept.contains(&atom)));
     }
 
-    /// After garbage collection: sees which lists are run, and decides where the hooks of the others go.
+    /// After garbage collection: sees which lists are run, and decides where the other lists' hooks go.
     pub fn settle(mut self, job: &mut Job<'_>, program: &mut Program<'_>) -> Result<Hooks> {
         let mut run: Vec<_> = self.sentinels.iter().filter(|it| program.atom(it.1).is_live()).map(|it| it.0).collect();
         run.sort_unstable();
@@ -107,11 +110,12 @@ impl Survey {
         Ok(hooks)
     }
 
-    /// Neutral objects' hooks always move, which gives them one order under every runtime.
+    /// Decides which sections' hooks move. Neutral objects' always do, which gives them one order under every runtime.
     fn choose(&self, job: &mut Job<'_>, program: &Program<'_>, run: &[List], hooks: &mut Hooks) -> Result<()> {
         let is_neutral = |id: AtomId| program.object(id).is_neutral;
         let has_neutral = self.entries.iter().any(|&(_, id)| is_neutral(id));
-        // The constructors of a runtime that the entry point passes by would find it not set up.
+        // A runtime is linked in, but the entry point bypasses its start-up code. Compilers' constructors would find
+        // that runtime uninitialised, so they are not run.
         let is_bypassed = hooks.constructors == List::Callbacks
             && self.sentinels.iter().any(|&(list, id)| list.holds_constructors() && self.kept.contains(&id));
         let can_call_back =
@@ -119,7 +123,8 @@ impl Survey {
         let mut idle = None;
         for &(list, id) in &self.entries {
             let name = program.atom(id).name;
-            // clang names its destructors so that the lowest priority would run first.
+            // clang names prioritised destructors' sections so that the lowest priority would run first. To be ordered
+            // with neutral objects' destructors, they have to move too.
             let is_misplaced =
                 has_neutral && list == List::MsvcDestructors && name.last().is_some_and(u8::is_ascii_digit);
             if run.contains(&list) && !is_neutral(id) && !is_misplaced {
@@ -149,7 +154,7 @@ impl Survey {
     }
 }
 
-/// Drivers and firmware get no TLS callbacks.
+/// Whether the loader calls TLS callbacks, which it does not for drivers and firmware.
 fn has_loader(program: &Program<'_>) -> bool {
     let subsystem = program.options.header.subsystem;
     matches!(subsystem, Some(pe::IMAGE_SUBSYSTEM_WINDOWS_GUI | pe::IMAGE_SUBSYSTEM_WINDOWS_CUI))
@@ -167,7 +172,7 @@ impl Hooks {
     /// Puts the hooks in their lists, and returns the image's entry point, which may be synthetic.
     pub fn place(&self, builder: &mut Builder<'_, '_>, entry_name: Option<&str>) -> Result<Option<Symbol>> {
         let (program, mut entry) = (builder.program, entry_name.map(|name| builder.program.find(name)));
-        // The loader passes over the TLS callbacks of a DLL that has no entry point.
+        // The loader skips the TLS callbacks of a DLL that has no entry point, so the DLL gets a trivial one.
         if entry.is_none() && self.has_callbacks {
             let mut code = builder.start(b".text", CODE, 16);
             entry = Some(code.stub(&program.machine.succeed, &[]));
@@ -194,7 +199,7 @@ impl Hooks {
                 *entry = exits.entry;
             }
             Home::List(list) => write(builder, list, destructors, PROCESS_DETACH),
-            // The first to be registered is the last to run.
+            // `atexit` runs its handlers last first, so the destructors are registered in reverse.
             Home::Atexit => {
                 let (atexit, mut code) = (program.find(ATEXIT), builder.start(b".text", CODE, 16));
                 let register =
@@ -235,11 +240,11 @@ fn functions<'p>(program: &Program<'_>, atoms: impl Iterator<Item = &'p (List, A
     Ok(hooks)
 }
 
-/// Adds functions to a list, to run in this order. The loader calls a callback for every reason, so those get a filter.
+/// Adds hooks to a list, to run in this order. The loader calls a TLS callback for every event, so each hook in that
+/// list is wrapped in a stub that runs it only for `reason`.
 fn write(builder: &mut Builder<'_, '_>, list: List, mut hooks: Vec<Hook>, reason: u8) {
     if list == List::Callbacks {
-        let stub = &builder.program.machine.callbacks[usize::from(reason)];
-        let mut code = builder.start(b".text", CODE, 16);
+        let (stub, mut code) = (&builder.program.machine.callbacks[reason as usize], builder.start(b".text", CODE, 16));
         hooks.iter_mut().for_each(|hook| *hook = (None, code.stub(stub, &[hook.1])));
         builder.finish([code]);
     } else if list.runs_backwards() {

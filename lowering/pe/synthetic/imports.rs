@@ -1,10 +1,11 @@
 //! The import table: what an image needs from DLLs, and where the loader is to put the addresses.
 //!
-//! Windows' loader never patches code for an import, and never searches for a symbol. Each import names its one DLL, and
-//! has one pointer that the loader fills before the image runs. Four tables say so (PE Format, "The .idata Section"):
+//! Windows' loader never patches code for an import, and never searches for a symbol. Each import names its one DLL,
+//! and has one pointer that the loader fills before the image runs. Four tables say so (PE Format, "The .idata
+//! Section"):
 //!
 //! ```text
-//! .idata$2  import directory table  20 bytes for each DLL: the RVAs of its name, its lookup table and its address table
+//! .idata$2  import directory table  20 bytes for each DLL: the RVAs of its name, lookup table and address table
 //! .idata$3                          20 zeros, which end the directory
 //! .idata$4  import lookup table     8 bytes for each import, and 8 zeros after each DLL's. With bit 63 set, the low 16
 //!                                   bits are an ordinal. Otherwise it is the RVA of a hint/name entry
@@ -15,7 +16,7 @@
 //!
 //! The IAT does the work of ELF's GOT, but the compiler decides on the indirection, and not the linker. The symbol
 //! `__imp_f` is the IAT entry of `f`, and code that was compiled with `dllimport` calls through it. That leaves the
-//! linker three ways in which a guess can be wrong:
+//! linker three cases to mend, where the compiler has guessed wrong:
 //!
 //! - Code calls plain `f`, and it is an import. `f` is then an import thunk, `jmp [__imp_f]`, much like a PLT entry.
 //! - Code uses `__imp_f`, and `f` is defined in this image. This local import gets a pointer to `f` in `.rdata`.
@@ -53,7 +54,7 @@ pub struct ImportTables {
     hint_names: SyntheticSection,
 }
 
-/// Makes the tables, the import thunks and the local imports' pointers, for those of `pending` that need them.
+/// Makes the tables, the import thunks and the local imports' pointers, for the symbols in `pending` that need them.
 pub fn make(job: &mut Job<'_>, builder: &mut Builder<'_, '_>, pending: &[SymbolId]) -> Result<()> {
     let program = builder.program;
     let mut iat_entries = vec![Symbol::Undefined; program.imports.len()];
@@ -84,7 +85,7 @@ pub fn make(job: &mut Job<'_>, builder: &mut Builder<'_, '_>, pending: &[SymbolI
 /// The indexes of imports, by their DLL's name in lower case.
 pub type Dlls = IndexMap<Vec<u8>, Vec<u32>>;
 
-/// The imports in use. DLLs stay in the order of the inputs, in which the loader starts them.
+/// The imports in use, by DLL. DLLs keep the order of the inputs, since the loader initialises them in that order.
 fn by_dll(program: &Program<'_>, pending: &[SymbolId]) -> Dlls {
     let used = pending.iter().filter_map(|id| match program.globals[id.index()] {
         Symbol::IatEntry(import) | Symbol::ImportThunk(import) => Some(import),
@@ -114,7 +115,7 @@ fn import_table(builder: &mut Builder<'_, '_>, dlls: &Dlls, iat_entries: &mut [S
     let mut tables = ImportTables::new(builder, [DIRECTORY_TABLE, b".idata$4", ADDRESS_TABLE, b".idata$6"], CONSTANT);
     for imports in dlls.values() {
         let name = tables.name(&[], program.imports[imports[0] as usize].dll);
-        // The zeros are a time stamp and a chain of forwarders, which only an image that was bound beforehand has.
+        // The zeros are a time stamp and a chain of forwarders, which only a pre-bound image has.
         tables.directory.rva(tables.lookups.here()).put([0; 8]).rva(name).rva(tables.addresses.here());
         for &import in imports {
             iat_entries[import as usize] = tables.addresses.here();

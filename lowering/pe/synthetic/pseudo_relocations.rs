@@ -3,7 +3,7 @@
 //! The loader writes an import's address only into its IAT entry. So each such reference is linked to that entry, and
 //! listed. At start-up, MinGW's runtime makes the page writable and moves the reference by the distance from the entry
 //! to the address that it then holds. The list starts with the words 0, 0 and 1, which mark its second version. Each
-//! pseudo-relocation has three: the RVA of the IAT entry, that of the field, and the field's width in bits.
+//! pseudo-relocation has three words: the RVA of the IAT entry, that of the field, and the field's width in bits.
 
 use rayon::prelude::*;
 
@@ -22,7 +22,7 @@ use crate::model::error::Result;
 const ADVICE: &str = "it is a DLL's variable; declare it dllimport, or load its address from a slot";
 const RUNTIME: &str = "_pei386_runtime_relocator";
 
-/// Lists the references, if any of these names is imported automatically.
+/// Makes the list of pseudo-relocations, if any symbol in `pending` is imported automatically.
 pub fn list(builder: &mut Builder<'_, '_>, pending: &[SymbolId]) -> Result<()> {
     let program = builder.program;
     if !pending.iter().any(|id| matches!(program.globals[id.index()], Symbol::AutoImport(_))) {

@@ -26,14 +26,14 @@ pub struct Synthetics {
     pub tls_directory: Option<Symbol>,
     pub load_config: Option<(Symbol, u32)>,
     pub debug_directory: Option<AtomId>,
-    /// The kind and the section of each record that it lists.
+    /// The type and the section of each record that the debug directory lists.
     pub debug_records: Vec<(pe::DebugType, AtomId)>,
     pub export_table: Option<AtomId>,
-    /// What each export stands for, unless it is a forwarder.
+    /// The symbol of each export, or `None` for a forwarder.
     pub exported: Vec<Option<SymbolId>>,
     pub function_table: Option<AtomId>,
     pub guard_tables: Vec<guard::Table>,
-    /// What stands before each function, if the options ask for room there.
+    /// The padding that goes before each function, if the options ask for room for hot patches.
     pub function_padding: Option<AtomId>,
     pub manifest: Option<manifest::Beside>,
 }
@@ -64,7 +64,8 @@ impl Synthetics {
     }
 }
 
-/// A record that names no PDB. The id is a GUID there, whose first three fields tools show as little-endian numbers.
+/// A CodeView record with no PDB path. The build id is its GUID, whose first three fields are byte-swapped, since tools
+/// show them as little-endian numbers.
 fn build_id_record(mut id: Vec<u8>) -> Vec<u8> {
     id.resize(BUILD_ID_SIZE, 0);
     [0..4, 4..6, 6..8].into_iter().for_each(|field| id[field].reverse());
@@ -76,7 +77,7 @@ pub fn live_frames<'o, 'a>(object: &'o Object<'a>) -> impl Iterator<Item = &'o F
     object.frames.iter().filter(move |frame| state(frame.owner) == State::Live && state(frame.atom) != State::Discarded)
 }
 
-/// The section has no place of its own: the layout repeats it.
+/// A section of traps. It is `Skipped`, since the layout puts a copy before each function and none elsewhere.
 fn function_padding(builder: &mut Builder<'_, '_>, padding: Padding) -> AtomId {
     let size = if let Padding::Bytes(size) = padding { size.into() } else { builder.program.machine.patch_size };
     let traps = builder.program.store.keep(vec![builder.program.machine.trap; size]);

@@ -18,7 +18,7 @@ pub fn make<'a>(builder: &mut Builder<'_, 'a>, mut all: Vec<Resource<'a>>) -> Re
     if all.is_empty() {
         return Ok(());
     }
-    // MinGW's gcc adds a manifest to every program, for want of a better one.
+    // MinGW's gcc adds a default manifest to every program. It gives way to any other manifest.
     let is_spare = |it: &Resource<'_>| it.file.path.ends_with("default-manifest.o");
     if all.iter().any(|it| it.path[0] == MANIFEST && !is_spare(it)) {
         all.retain(|it| !is_spare(it));

@@ -13,7 +13,8 @@
 //!
 //! The list of callbacks ends with a null. The loader calls each with the arguments of a DLL's entry point, as the
 //! process and its threads start and end. Compilers put them in sections from `.CRT$XLB` to `.CRT$XLY`, which sort
-//! between the runtime's `.CRT$XLA` and its null in `.CRT$XLZ`. `hooks.rs` runs constructors so where no runtime does.
+//! between the runtime's `.CRT$XLA` and its null in `.CRT$XLZ`. `hooks.rs` turns constructors into callbacks where no
+//! runtime would run them.
 //!
 //! A C runtime brings its own directory, and the link only fills in the alignment, which no one object can know. For an
 //! image with no runtime, the link makes the directory, the index, and the ends of the template and of the list.
@@ -53,7 +54,7 @@ fn make(builder: &mut Builder<'_, '_>, offset: usize, alignment: [u8; 4]) -> Res
         _ => Symbol::start(builder.reserve(b".bss", ZEROED, 4, 4)?),
     };
     builder.define(INDEX, index);
-    // Some loaders take an empty template for none, and then call no callback.
+    // The template ends with a spare byte: some loaders treat an empty template as absent, and then call no callback.
     let ends = [(Edge::First, &[][..]), (Edge::Last, &[0])];
     let [start, end] =
         ends.map(|(edge, bytes)| builder.add(InputSection { edge, ..InputSection::new(TEMPLATE, DATA, 1, bytes) }));

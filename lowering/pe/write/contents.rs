@@ -58,7 +58,7 @@ fn write(image: Image<'_, '_>, section: &Section<'_>, run: Run<'_>, out: &mut Ve
     Ok(())
 }
 
-/// Each of these sections as a `.zdebug_` section has it, in parts.
+/// The `.zdebug_` contents of each section, in parts: the `ZLIB` header, and then the compressed stream.
 pub fn compress(image: Image<'_, '_>, sections: &[&Section<'_>]) -> Result<Vec<Vec<Vec<u8>>>> {
     let members: Vec<_> = sections.iter().map(|section| &section.members[..]).collect();
     let mut streams = streams(Compression::Zlib, &members, |index, run, out| write(image, sections[index], run, out))?;

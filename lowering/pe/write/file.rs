@@ -24,7 +24,7 @@ struct File<'f> {
     chunks: Vec<Chunk<'f>>,
     /// The string table, after room for its size.
     strings: Vec<u8>,
-    /// The alignment of sections in memory and in the file. The next two say where a section would start in each.
+    /// The alignment of sections in memory and in the file. `address` and `offset` are where the next section starts.
     aligns: [Align; 2],
     address: u64,
     offset: u64,
@@ -62,7 +62,7 @@ pub fn write(job: &mut Job<'_>, image: Image<'_, '_>, synthetics: &Synthetics) -
         sum += words(offset, &digest[..BUILD_ID_SIZE]);
     }
     if headers::has_checksum(&options.header) {
-        // The carries are added back in, which is to count modulo 65535.
+        // PE's checksum adds the carries back in, which amounts to a sum modulo 65535, and then adds the file's size.
         let checksum = (sum.saturating_sub(1) % 0xffff) as u32 + 1 + size;
         staged.write_at(headers::CHECKSUM as u64, &checksum.to_le_bytes())?;
     }
@@ -136,7 +136,8 @@ impl<'f> File<'f> {
         Ok(())
     }
 
-    /// Readers find the strings at the end of the symbols, so long section names need a table, if an empty one.
+    /// Appends the symbols and the strings, and returns the symbols' offset and count. Readers find the string table at
+    /// the symbol table's end, so long section names need a symbol table, even an empty one.
     fn append_symbols(&mut self, symtab: Option<&'f Symtab<'_>>) -> [u32; 2] {
         let (start, mut strings) = (self.offset, std::mem::take(&mut self.strings));
         let (count, names) = symtab.map_or((0, 0), |symtab| (symtab.count(), symtab.names_size()));

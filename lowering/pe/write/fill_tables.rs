@@ -14,7 +14,7 @@ use crate::lowering::pe::read::object::Object;
 use crate::lowering::pe::read::sections::EXPORTS;
 use crate::lowering::pe::read::unwind::Frame;
 use crate::lowering::pe::read::{LE, number};
-use crate::lowering::pe::symbols::linker_defined;
+use crate::lowering::pe::symbols::linker_defined::header_fields;
 use crate::lowering::pe::symbols::program::Symbol;
 use crate::lowering::pe::synthetic::builder::Builder;
 use crate::lowering::pe::synthetic::reserved_tables::{Synthetics, live_frames};
@@ -22,7 +22,7 @@ use crate::lowering::plan::BuildId;
 use crate::model::error::{Error, Result, problem};
 
 impl Synthetics {
-    /// Also gives the linker-defined symbols that repeat the header's fields their values.
+    /// Fills the reserved tables, and gives values to the linker-defined symbols that repeat the header's fields.
     pub fn fill(&self, builder: &mut Builder<'_, '_>, sections: &Sections<'_>, table: &Table<'_>) -> Result<()> {
         let (program, image) = (builder.program, Image::new(builder.program, sections));
         let export_table = |atom| {
@@ -48,8 +48,7 @@ impl Synthetics {
             builder.edit(atom).bytes = program.store.keep(bytes);
         }
         let header = headers::optional(image, self, &Extents::default());
-        let fields = linker_defined::header_fields(program, &header);
-        fields.into_iter().for_each(|(name, symbol)| builder.define(name, symbol));
+        header_fields(program, &header).into_iter().for_each(|(name, symbol)| builder.define(name, symbol));
         Ok(())
     }
 
@@ -61,7 +60,7 @@ impl Synthetics {
         self.debug_records.iter().flat_map(entry).flat_map(u32::to_le_bytes).collect()
     }
 
-    /// Where in the file the id goes, if it is a hash.
+    /// The build id's offset in the file, if it is a hash and so has to be written last.
     pub fn build_id(&self, image: Image<'_, '_>) -> Option<u64> {
         let BuildId::Hash(_) = image.program.plan.build_id else { return None };
         let &(_, atom) = self.debug_records.iter().find(|(kind, _)| *kind == pe::IMAGE_DEBUG_TYPE_CODEVIEW)?;

@@ -24,7 +24,7 @@ pub struct Extents<'e> {
     pub sections: &'e [ImageSectionHeader],
     pub image_size: u32,
     pub base_relocations: [u32; 2],
-    /// The table's offset and its number of rows.
+    /// The symbol table's offset and its number of rows.
     pub symbols: [u32; 2],
 }
 
@@ -130,7 +130,7 @@ pub fn optional(image: Image<'_, '_>, synthetics: &Synthetics, extents: &Extents
     }
 }
 
-/// The versions of the system and of the subsystem. What is not stated comes from `first`.
+/// The versions of the operating system and of the subsystem. `first` is the default for both.
 fn versions(header: &Header, first: [u16; 2]) -> [[u16; 2]; 2] {
     [header.os_version, header.subsystem_version]
         .map(|[major, minor]| [major.unwrap_or(first[0]), minor.or(major.and(Some(0))).unwrap_or(first[1])])

@@ -99,7 +99,7 @@ fn list<'a>(
 ) -> Option<Listed<'a>> {
     let Symbol::At(atom, value) = symbol else { return None };
     let (section, offset) = image.sections.locate(atom, value.into()).filter(|(it, _)| !it.is_debug && it.size != 0)?;
-    // These are compilers' own labels.
+    // Names that start with `.` or `$` are compilers' own labels.
     let name = name().filter(|name| !matches!(name, [] | [b'.' | b'$', ..]))?;
     let is_code = section.flags.contains(pe::IMAGE_SCN_MEM_EXECUTE);
     Some(Listed { name, section: section.number, offset: offset as u32, is_code, class })

@@ -16,7 +16,7 @@ use crate::model::limits::MAX_NESTING;
 
 pub const DECLARATION: &str = "<?xml version='1.0' encoding='UTF-8' standalone='yes'?>\n";
 
-/// The elements that their parent holds only once. So does `windowsSettings` each of its own.
+/// The elements that may occur only once in their parent. So may each child of `windowsSettings`.
 const SINGLE: &str = "application assemblyIdentity compatibility description msix noInherit noInheritable \
     requestedExecutionLevel requestedPrivileges security trustInfo windowsSettings";
 
@@ -31,9 +31,9 @@ pub struct Element {
 }
 
 impl Element {
-    /// The root.
+    /// Parses a manifest, and returns its root element.
     pub fn parse(bytes: &[u8]) -> Result<Self, Problem> {
-        // Resource compilers may pad the text.
+        // Resource compilers may pad the text with zeros. UTF-16 is not trimmed, since its last byte may be zero.
         let is_wide = bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff");
         let end = bytes.iter().rposition(|&byte| byte != 0 || is_wide).map_or(0, |last| last + 1);
         let config = ParserConfig::new().cdata_to_characters(true).allow_multiple_root_elements(false);

@@ -26,7 +26,7 @@ type Source<'a> = (String, &'a [u8]);
 /// The path and the bytes of a manifest that lies beside the image.
 pub type Beside = (PathBuf, Vec<u8>);
 
-/// Adds it to the resources, or returns the file that is to lie beside the image.
+/// Adds the manifest to the resources, or returns the file that is to lie beside the image.
 pub fn make<'a>(job: &mut Job<'_>, program: &Program<'a>, resources: &mut Vec<Resource<'a>>) -> Result<Option<Beside>> {
     let (store, output, manifest) = (program.store, &program.plan.output, &program.options.manifest);
     let open = |path: &PathBuf| Ok((path.display().to_string(), store.open(path)?.1));
@@ -34,7 +34,7 @@ pub fn make<'a>(job: &mut Job<'_>, program: &Program<'a>, resources: &mut Vec<Re
     match home(program) {
         ManifestHome::Embedded(number) => {
             let name = Key::Number(number.unwrap_or(if program.is_dll() { 2 } else { 1 }).into());
-            // The loader reads only one, so a manifest among the resources joins in.
+            // The loader reads only one manifest, so any that the resources hold under the same name is merged in.
             let is_same = |it: &mut Resource<'_>| it.path[0] == MANIFEST && it.path[1] == name;
             let same: Vec<_> = resources.extract_if(.., is_same).collect();
             sources.extend(same.iter().map(|resource| (resource.file.to_string(), resource.bytes)));
@@ -62,7 +62,7 @@ fn home(program: &Program<'_>) -> ManifestHome {
     let is_needed = !dependencies.is_empty() || file.is_some() || privileges.as_ref().is_some_and(|it| !it.is_empty());
     match *home {
         ManifestHome::Unstated if !inputs.is_empty() && file.is_none() => ManifestHome::Embedded(None),
-        // Only link.exe's users expect a second file.
+        // Only link.exe's users expect a manifest file beside the image.
         ManifestHome::Unstated if is_needed && program.options.habits != Habits::Link => ManifestHome::Embedded(None),
         ManifestHome::Unstated if is_needed => ManifestHome::Beside,
         home => home,
