@@ -30,7 +30,7 @@ pub fn to_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
 /// A text input as text, with plain line ends.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     let text = match to_utf8(bytes) {
-        Cow::Borrowed(bytes) => String::from_utf8_lossy(bytes),
+        Cow::Borrowed(bytes) => encoding_rs::UTF_8.decode_without_bom_handling(bytes).0,
         Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
     };
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text }

@@ -119,8 +119,14 @@ fn yaml_library(tag: &str, document: &Node<'_>, arch: Arch) -> Result<(Interface
         if targets(group).any(|each| Some(each) == target) {
             for (key, words) in group.entries() {
                 // Before version 3, the names of classes and their variables start with an underscore.
-                let prefix = if is_early && key.starts_with("objc-") { "_" } else { "" };
-                words.scalars().for_each(|word| add(&mut interface, key, word.strip_prefix(prefix).unwrap_or(word)));
+                let has_underscore = is_early && key.starts_with("objc-");
+                for word in words.scalars() {
+                    add(
+                        &mut interface,
+                        key,
+                        if has_underscore { word.strip_prefix('_').unwrap_or(word) } else { word },
+                    );
+                }
             }
         }
     }
