@@ -11,9 +11,9 @@ mod staged;
 mod store;
 mod temporary;
 
+use std::io;
 use std::path::{Component, Path, PathBuf, Prefix};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{fs, io};
 
 pub use self::mapping::Mapping;
 pub use self::staged::{Destination, Product, Staged, check_paths, commit, put_in_place, reserve};
@@ -46,7 +46,7 @@ pub fn modified(path: &Path) -> u64 {
 
 pub fn is_executable(path: &Path) -> bool {
     #[cfg(unix)]
-    let has_bit = |metadata: fs::Metadata| std::os::unix::fs::MetadataExt::mode(&metadata) & 0o100 != 0;
+    let has_bit = |metadata: std::fs::Metadata| std::os::unix::fs::MetadataExt::mode(&metadata) & 0o100 != 0;
     #[cfg(not(unix))]
     let has_bit = |_| false;
     path.metadata().is_ok_and(has_bit)
