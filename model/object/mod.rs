@@ -22,6 +22,7 @@ pub mod signature;
 pub mod source;
 pub mod symbol;
 pub mod types;
+mod wasm;
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
@@ -89,6 +90,10 @@ pub struct Object {
     has_late_types: bool,
     /// The text of source files, by path.
     pub(crate) sources: BTreeMap<String, String>,
+    /// The names by which wasm imports symbols, by their indexes. Any other import goes by its symbol's name.
+    pub(crate) import_names: BTreeMap<usize, String>,
+    /// wasm's target features, and whether the code uses each (true) or forbids it (false).
+    pub(crate) features: BTreeMap<String, bool>,
 }
 
 impl Object {
@@ -118,6 +123,8 @@ impl Object {
             layouts: Layouts::new(Machine::of(arch).word),
             has_late_types: false,
             sources: BTreeMap::new(),
+            import_names: BTreeMap::new(),
+            features: BTreeMap::new(),
         }
     }
 

@@ -27,7 +27,8 @@ pub enum Reloc {
     /// x86-64: the distance from the field's end, for an instruction's last four bytes. Where an immediate follows
     /// the field, take its size from the addend.
     Pc32,
-    /// x86-64: the last four bytes of a `mov` that loads the symbol's address, wherever that is defined.
+    /// x86-64: the last four bytes of a `mov` that loads the symbol's address, wherever that is defined. wasm: the
+    /// `global.get` that does.
     GotLoad,
     /// x86-64: the last four bytes of any other instruction that reads the symbol's address from memory.
     GotPc32,
@@ -41,7 +42,8 @@ pub enum Reloc {
     GotPage,
     /// The `ldr` or `ld` that then loads the address.
     GotOffsetLoad,
-    /// ELF: the argument of `__tls_get_addr` for one variable: `@tlsgd`, or `%tls_gd_pcrel_hi`.
+    /// ELF: the argument of `__tls_get_addr` for one variable: `@tlsgd`, or `%tls_gd_pcrel_hi`. wasm: a `global.get`
+    /// of the variable's address.
     TlsGeneralDynamic,
     /// ELF on x86-64: the argument of `__tls_get_addr` for the image's block: `@tlsld`.
     TlsLocalDynamic,
@@ -68,14 +70,24 @@ pub enum Reloc {
     I32Const,
     /// wasm: a variable's address, as the offset of a load or a store.
     MemoryOffset,
-    /// wasm: a mutable `i32` global such as `__stack_pointer`, in `global.get` or `global.set`. Declare it as data.
+    /// wasm: a global, in `global.get` or `global.set`. One that is declared as plain data is a mutable `i32`.
     Global,
-    /// wasm: the type of a `call_indirect`, as that of any function with the same signature. The table is number 0.
+    /// wasm: the type of a `call_indirect`, as that of any function with the same signature.
     Signature,
     /// Mach-O: where the address of the variable's descriptor is kept: `@TLVP` in a `mov`, or `@TLVPPAGE`.
     TlsVariable,
     /// Mach-O: the `ldr` that then loads that address.
     TlsVariableLoad,
+    /// wasm: a tag, in `throw`, `catch` or a clause of `try_table`.
+    Tag,
+    /// wasm: a table, in `call_indirect` or an instruction such as `table.get`.
+    Table,
+    /// wasm: in an `i32.const`, a variable's address less `__memory_base`, or a function's less `__table_base`.
+    BaseOffset,
+    /// wasm: the index of a function or a global, in four bytes.
+    Index32,
+    /// wasm: a place in one of this object's functions, as an offset in the module's code section, in four bytes.
+    CodeOffset32,
 }
 
 spelled_as_json!(Reloc);
@@ -122,13 +134,14 @@ impl Reloc {
         match self {
             Self::Abs64 => (Address, [8, 8, 8, 0]),
             Self::Abs32 => (Address, [4, 4, 4, 4]),
-            Self::Rel32 => (Address, [4, 4, 4, 0]),
+            Self::Rel32 => (Address, [4, 4, 4, 4]),
             Self::Call => (Address, [4, 4, 8, 5]),
             Self::Pc32 => (Address, [4, 0, 0, 0]),
-            Self::GotLoad | Self::GotPc32 => (Got, [4, 0, 0, 0]),
+            Self::GotLoad => (Got, [4, 0, 0, 5]),
+            Self::GotPc32 => (Got, [4, 0, 0, 0]),
             Self::Page | Self::PageOffsetAdd | Self::PageOffsetMemory => (Address, [0, 4, 4, 0]),
             Self::GotPage | Self::GotOffsetLoad => (Got, [0, 4, 4, 0]),
-            Self::TlsGeneralDynamic => (ThreadLocalGot, [4, 0, 4, 0]),
+            Self::TlsGeneralDynamic => (ThreadLocalGot, [4, 0, 4, 5]),
             Self::TlsLocalDynamic => (ThreadLocalGot, [4, 0, 0, 0]),
             Self::TlsBlockOffset => (ThreadLocal, [4, 0, 0, 5]),
             Self::TlsInitialExec | Self::TlsDescriptor => (ThreadLocalGot, [4, 4, 4, 0]),
@@ -141,6 +154,8 @@ impl Reloc {
             Self::TlsVariableLoad => (ThreadLocalGot, [0, 4, 0, 0]),
             Self::TlsDescriptorCall => (ThreadLocalGot, [2, 4, 4, 0]),
             Self::I32Const | Self::MemoryOffset | Self::Global | Self::Signature => (Address, [0, 0, 0, 5]),
+            Self::Tag | Self::Table | Self::BaseOffset => (Address, [0, 0, 0, 5]),
+            Self::Index32 | Self::CodeOffset32 => (Address, [0, 0, 0, 4]),
         }
     }
 
@@ -214,11 +229,13 @@ impl Reloc {
     }
 
     /// On wasm: the name and the possible opcodes of the instruction whose first operand is this field. `MemoryOffset`
-    /// has none: it is not the first operand, so its opcode cannot be found.
+    /// and `Table` have none: other operands may come first, so the opcode cannot be found.
     pub(crate) fn wasm_opcodes(self) -> Option<(&'static str, &'static [u8])> {
         Some(match self {
             Self::Call => ("`call`, `return_call` or `ref.func`", &[0x10, 0x12, 0xd2]),
-            Self::I32Const | Self::TlsBlockOffset => ("`i32.const`", &[0x41]),
+            Self::I32Const | Self::TlsBlockOffset | Self::BaseOffset => ("`i32.const`", &[0x41]),
+            Self::GotLoad | Self::TlsGeneralDynamic => ("`global.get`", &[0x23]),
+            Self::Tag => ("`throw`, `catch` or a clause of `try_table`", &[0x08, 0x07, 0x00, 0x01]),
             Self::Global => ("`global.get` or `global.set`", &[0x23, 0x24]),
             Self::Signature => ("an indirect call or a block", &[0x11, 0x13, 0x14, 0x15, 0x02, 0x03, 0x04, 0x06, 0x1f]),
             _ => return None,
@@ -227,7 +244,7 @@ impl Reloc {
 
     /// Whether the field is a number by itself, and no part of an instruction.
     pub(crate) fn is_data(self) -> bool {
-        matches!(self, Self::Abs64 | Self::Abs32 | Self::Rel32)
+        matches!(self, Self::Abs64 | Self::Abs32 | Self::Rel32 | Self::Index32 | Self::CodeOffset32)
     }
 
     /// Whether the field holds an address, which the loader may have to set.

@@ -10,6 +10,7 @@ use wasmparser::{SegmentFlags, SymbolFlags};
 use super::numbers::{Numbers, Role};
 use crate::lowering::neutral::Stated;
 use crate::lowering::wasm::encode::List;
+use crate::lowering::wasm::machine::Space;
 use crate::model::error::Result;
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
@@ -21,27 +22,33 @@ const INIT_FUNCS: u8 = 6;
 const COMDAT_INFO: u8 = 7;
 const SYMBOL_TABLE: u8 = 8;
 
-const FUNCTION_SYMBOL: u8 = 0;
-const DATA_SYMBOL: u8 = 1;
-const GLOBAL_SYMBOL: u8 = 2;
-const SECTION_SYMBOL: u8 = 3;
-const DATA_MEMBER: u8 = 0;
-const FUNCTION_MEMBER: u8 = 1;
+/// The numbers that stand for a space in the symbol table, and among the members of a COMDAT group.
+fn kinds(space: Space) -> (u8, u8) {
+    match space {
+        Space::Function => (0, 1),
+        Space::Data => (1, 0),
+        Space::Global => (2, 2),
+        Space::Section => (3, 5),
+        Space::Tag => (4, 3),
+        Space::Table => (5, 4),
+    }
+}
 
 /// The symbol table lists the object's own symbols, a symbol for each section in `debug`, and then the aliases.
 pub fn section(object: &Object, numbers: &Numbers, stated: &Stated, debug: Range<u32>) -> Result<Vec<u8>> {
-    let mut symbols = List::of(object.symbols().zip(&stated.visible), |((id, own), &exported), out| {
-        symbol(object, numbers, (id, &own.name, exported), out);
-    });
+    let mut symbols = List::default();
+    for ((id, own), &exported) in object.symbols().zip(&stated.visible) {
+        symbol(object, numbers, (id, &own.name, exported), &mut symbols);
+    }
     for section in debug {
         let out = symbols.item();
-        out.push(SECTION_SYMBOL);
+        out.push(kinds(Space::Section).0);
         [SymbolFlags::BINDING_LOCAL.bits(), section].iter().for_each(|number| number.encode(out));
     }
-    stated.aliases.iter().for_each(|(name, id)| symbol(object, numbers, (*id, name, true), symbols.item()));
+    stated.aliases.iter().for_each(|(name, id)| symbol(object, numbers, (*id, name, true), &mut symbols));
     let constructors = List::of(&object.constructors, |hook, out| {
         hook.priority.map_or(u32::from(u16::MAX), u32::from).encode(out);
-        hook.function.index().encode(out);
+        numbers.entry(hook.function).encode(out);
     });
     let mut out = vec![VERSION];
     symbols.section(SYMBOL_TABLE, &mut out)?;
@@ -51,7 +58,7 @@ pub fn section(object: &Object, numbers: &Numbers, stated: &Stated, debug: Range
     Ok(out)
 }
 
-fn symbol(object: &Object, numbers: &Numbers, (id, name, exported): (SymbolId, &str, bool), out: &mut Vec<u8>) {
+fn symbol(object: &Object, numbers: &Numbers, (id, name, exported): (SymbolId, &str, bool), table: &mut List) {
     let symbol = object.symbol(id);
     let mut flags = if exported { SymbolFlags::EXPORTED } else { SymbolFlags::VISIBILITY_HIDDEN };
     flags.set(SymbolFlags::BINDING_WEAK, symbol.binding == Binding::Weak);
@@ -59,12 +66,14 @@ fn symbol(object: &Object, numbers: &Numbers, (id, name, exported): (SymbolId, &
     flags.set(SymbolFlags::UNDEFINED, symbol.place.is_none());
     flags.set(SymbolFlags::EXPLICIT_NAME, symbol.import.is_some());
     flags.set(SymbolFlags::TLS, symbol.kind.is_thread_local());
-    let (kind, index) = match numbers.roles[id.index()] {
-        Role::Function { index, .. } => (FUNCTION_SYMBOL, Some(index)),
-        Role::Global(index) => (GLOBAL_SYMBOL, Some(index)),
-        Role::Data => (DATA_SYMBOL, None),
+    let (space, index) = match numbers.roles[id.index()] {
+        Role::Function { index, .. } => (Space::Function, Some(index)),
+        Role::Item(space, index) => (space, Some(index)),
+        Role::Data => (Space::Data, None),
+        Role::Type(_) => return,
     };
-    out.push(kind);
+    let out = table.item();
+    out.push(kinds(space).0);
     flags.bits().encode(out);
     index.iter().for_each(|index| index.encode(out));
     if index.is_none() || symbol.place.is_some() || symbol.import.is_some() {
@@ -92,14 +101,15 @@ fn segments(object: &Object, numbers: &Numbers) -> List {
 }
 
 fn groups(object: &Object, numbers: &Numbers) -> List {
-    let functions =
-        numbers.functions.iter().zip(numbers.imported..).map(|(it, index)| (it.section, FUNCTION_MEMBER, index));
-    let segments = numbers.segments.iter().zip(0..).map(|(&(section, _), index)| (section, DATA_MEMBER, index));
+    let functions = numbers.functions.iter().zip(numbers.imported(Space::Function)..);
+    let functions = functions.map(|(function, index)| (function.section, Space::Function, index));
+    let segments = numbers.segments.iter().zip(0..).map(|(&(section, _), index)| (section, Space::Data, index));
+    let items = numbers.items.iter().map(|item| (item.section, item.space, item.index));
     let mut groups = IndexMap::<_, List, RandomState>::default();
-    for (section, kind, index) in functions.chain(segments) {
+    for (section, space, index) in functions.chain(segments).chain(items) {
         if let Some(leader) = object.sections[section].comdat {
             let out = groups.entry(leader).or_default().item();
-            out.push(kind);
+            out.push(kinds(space).1);
             index.encode(out);
         }
     }

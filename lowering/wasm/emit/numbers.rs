@@ -1,16 +1,18 @@
-//! Numbers a neutral object's types, functions, globals and segments.
+//! Numbers a neutral object's symbols, types, functions, globals, tags, tables and segments.
 
 use std::ops::Range;
 
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-use wasm_encoder::{Encode, ValType};
+use wasm_encoder::{Encode, RefType, ValType};
 
+use super::uses::Uses;
 use crate::lowering::wasm::encode::{FUNCTION_TYPE, within_limit};
+use crate::lowering::wasm::machine::Space;
 use crate::model::error::{Result, problem};
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
-use crate::model::object::reloc::Reloc;
 use crate::model::object::signature::{Signature, ValueType};
 use crate::model::object::symbol::{Place, SectionKind, Symbol, SymbolKind};
 
@@ -23,9 +25,11 @@ pub enum Role {
         index: u32,
         ty: u32,
     },
-    /// A declared variable that code reads with `global.get`.
-    Global(u32),
+    /// A global, a tag or a table, and its index.
+    Item(Space, u32),
     Data,
+    /// A declared function that only lends its type to `Reloc::Signature`. The symbol table leaves it out.
+    Type(u32),
 }
 
 /// A function's body, which one or more symbols name.
@@ -35,59 +39,95 @@ pub struct Function {
     pub ty: u32,
 }
 
+/// A defined global, tag or table, with the first of its symbols.
+pub struct Item {
+    pub section: usize,
+    pub space: Space,
+    pub index: u32,
+    pub symbol: SymbolId,
+}
+
 #[derive(Default)]
 pub struct Numbers {
     pub types: IndexSet<Vec<u8>, RandomState>,
     /// By symbol.
     pub roles: Vec<Role>,
-    /// How many functions are imported. They are numbered before `functions`.
-    pub imported: u32,
+    /// By symbol: its index in the symbol table.
+    entries: Vec<u32>,
+    /// How many of the object's symbols the table lists.
+    pub listed: u32,
+    /// How many functions, tables, globals and tags are imported. Definitions are numbered after them.
+    imported: [u32; 4],
     pub functions: Vec<Function>,
+    pub items: Vec<Item>,
     /// Each data segment's section and address, in order of both.
     pub segments: Vec<(usize, u32)>,
     pub data_size: u32,
-    pub uses_table: bool,
+    /// The symbols whose addresses code takes from globals. Those are the last globals to be imported.
+    pub got: IndexSet<SymbolId, RandomState>,
+    /// Whether the function table is imported as table 0, with no symbol.
+    pub assumes_table: bool,
 }
 
 impl Numbers {
     pub fn new(object: &Object, thread_base: Option<SymbolId>) -> Result<Self> {
-        let mut numbers = Self::default();
-        let mut is_global = vec![false; object.symbols.len()];
-        thread_base.into_iter().for_each(|base| is_global[base.index()] = true);
-        for relocation in object.sections.iter().flat_map(|section| &section.relocations) {
-            is_global[relocation.symbol.index()] |= relocation.kind == Reloc::Global;
-            numbers.uses_table |= relocation.kind == Reloc::Signature;
-        }
-        let (mut globals, mut defined) = (0, Vec::new());
-        let next = |count: &mut u32| std::mem::replace(count, *count + 1);
+        let uses = Uses::find(object, thread_base)?;
+        let mut numbers = Self { assumes_table: uses.assumes_table, ..Self::default() };
+        let (mut functions, mut items) = (Vec::new(), Vec::new());
         for (id, symbol) in object.symbols() {
-            let role = match (symbol.kind, symbol.place) {
-                (SymbolKind::Function, None) => {
-                    Role::Function { index: next(&mut numbers.imported), ty: numbers.ty(symbol) }
-                }
-                (SymbolKind::Function, Some(place)) => {
-                    defined.push((place, id));
-                    Role::Data
-                }
-                (SymbolKind::Data, None) if is_global[id.index()] => Role::Global(next(&mut globals)),
-                _ if symbol.import.is_some() => {
-                    return Err(symbol.error(problem!("wasm imports no data", "import a function")));
-                }
-                (_, Some(place)) if object.sections[place.section].kind == SectionKind::Code => {
+            let role = match (symbol.place, space(symbol)) {
+                (None, _) => numbers.declaration(symbol, id, &uses)?,
+                (Some(place), Space::Data) if object.sections[place.section].kind == SectionKind::Code => {
                     return Err(symbol.error(problem!("wasm cannot read its code", "move it to a section of data")));
                 }
-                _ => Role::Data,
+                // What has an index gets it below, after the imports.
+                (Some(place), space) => {
+                    match space {
+                        Space::Function => functions.push((place, id)),
+                        Space::Data | Space::Section => {}
+                        Space::Global | Space::Tag | Space::Table => items.push((place.section, id)),
+                    }
+                    Role::Data
+                }
             };
             numbers.roles.push(role);
+            numbers.entries.push(numbers.listed);
+            numbers.listed += u32::from(!matches!(role, Role::Type(_)));
         }
-        defined.sort_by_key(|(place, _)| (place.section, place.offset));
-        defined.into_iter().try_for_each(|(place, id)| numbers.add_function(object, id, place))?;
-        for (index, section) in object.sections.iter().enumerate().filter(|(_, it)| it.kind != SectionKind::Code) {
-            let address = u64::from(numbers.data_size).next_multiple_of(section.align);
-            numbers.data_size = within_limit("its data", address + section.size())?;
-            numbers.segments.push((index, address as u32));
+        numbers.got = uses.got;
+        numbers.imported[Space::Global as usize] += numbers.got.len() as u32;
+        functions.sort_by_key(|(place, _)| (place.section, place.offset));
+        functions.into_iter().try_for_each(|(place, id)| numbers.add_function(object, id, place))?;
+        let owners = numbers.add_items(object, items)?;
+        for (index, section) in object.sections.iter().enumerate() {
+            if section.kind != SectionKind::Code && !owners.contains_key(&index) {
+                let address = u64::from(numbers.data_size).next_multiple_of(section.align);
+                numbers.data_size = within_limit("its data", address + section.size())?;
+                numbers.segments.push((index, address as u32));
+            }
         }
         Ok(numbers)
+    }
+
+    fn declaration(&mut self, symbol: &Symbol, id: SymbolId, uses: &Uses) -> Result<Role> {
+        let space = match space(symbol) {
+            Space::Function if uses.only_lends_type(id) => return Ok(Role::Type(self.ty(symbol))),
+            Space::Data if symbol.kind == SymbolKind::Data && uses.is_global(id) => Space::Global,
+            Space::Data if symbol.import.is_some() => {
+                return Err(symbol.error(problem!("wasm imports no data", "import a function or a global")));
+            }
+            Space::Data => return Ok(Role::Data),
+            space => space,
+        };
+        let index = next(&mut self.imported[space as usize]);
+        if space == Space::Tag {
+            self.ty(symbol);
+        }
+        Ok(if space == Space::Function {
+            Role::Function { index, ty: self.ty(symbol) }
+        } else {
+            Role::Item(space, index)
+        })
     }
 
     fn add_function(&mut self, object: &Object, id: SymbolId, Place { section, offset, size }: Place) -> Result<()> {
@@ -104,26 +144,64 @@ impl Numbers {
             Some(_) => return Err(symbol.error("it overlaps another function, with another size or signature")),
             None => self.functions.push(Function { section, bytes, ty }),
         }
-        self.roles[id.index()] = Role::Function { index: self.imported + self.functions.len() as u32 - 1, ty };
+        let index = self.imported(Space::Function) + self.functions.len() as u32 - 1;
+        self.roles[id.index()] = Role::Function { index, ty };
         Ok(())
     }
 
-    /// The index of a function's type. A function that is never called may lack a signature, and then gets `() -> ()`.
-    fn ty(&mut self, symbol: &Symbol) -> u32 {
-        let none = Signature::default();
-        let Signature { parameters, results } = symbol.signature.as_deref().unwrap_or(&none);
-        let mut encoded = vec![FUNCTION_TYPE];
-        for list in [parameters, results] {
-            list.len().encode(&mut encoded);
-            list.iter().for_each(|&ty| value_type(ty).encode(&mut encoded));
+    /// Numbers the defined globals, tags and tables. Returns the first symbol of each, by its section.
+    fn add_items(&mut self, object: &Object, items: Vec<(usize, SymbolId)>) -> Result<HashMap<usize, SymbolId>> {
+        let (mut owners, mut counts) = (HashMap::default(), self.imported);
+        for (section, id) in items {
+            let (symbol, owner) = (object.symbol(id), *owners.entry(section).or_insert(id));
+            if owner == id {
+                let space = space(symbol);
+                let index = next(&mut counts[space as usize]);
+                if space == Space::Tag {
+                    self.ty(symbol);
+                }
+                self.items.push(Item { section, space, index, symbol: id });
+                self.roles[id.index()] = Role::Item(space, index);
+            }
+            self.roles[id.index()] = self.roles[owner.index()];
         }
-        self.types.insert_full(encoded).0 as u32
+        for symbol in object.symbols.iter().take_while(|_| !owners.is_empty()) {
+            let owner = symbol.place.and_then(|place| owners.get(&place.section)).map(|&id| object.symbol(id));
+            if let Some(Symbol { name, .. }) = owner.filter(|owner| owner.signature != symbol.signature) {
+                return Err(symbol.error(problem!("it has another signature than {name}", "give it its own section")));
+            }
+        }
+        Ok(owners)
+    }
+
+    /// Adds the type of a function or a tag, and returns its index.
+    fn ty(&mut self, symbol: &Symbol) -> u32 {
+        self.types.insert_full(function_type(symbol)).0 as u32
+    }
+
+    /// The index of a tag's type.
+    pub fn tag_type(&self, tag: &Symbol) -> usize {
+        self.types.get_index_of(&function_type(tag)).unwrap_or(0)
+    }
+
+    pub fn imported(&self, space: Space) -> u32 {
+        self.imported[space as usize]
+    }
+
+    /// A symbol's index in the symbol table.
+    pub fn entry(&self, id: SymbolId) -> u32 {
+        self.entries[id.index()]
+    }
+
+    /// The index of the global that holds a symbol's address.
+    pub fn got_entry(&self, id: SymbolId) -> u32 {
+        self.imported(Space::Global) - (self.got.len() - self.got.get_index_of(&id).unwrap_or(0)) as u32
     }
 
     /// A defined function's place in `functions`.
     pub fn body(&self, id: SymbolId) -> Option<usize> {
         let Role::Function { index, .. } = self.roles[id.index()] else { return None };
-        index.checked_sub(self.imported).map(|body| body as usize)
+        index.checked_sub(self.imported(Space::Function)).map(|body| body as usize)
     }
 
     /// The segment that a section of data became.
@@ -138,7 +216,36 @@ impl Numbers {
     }
 }
 
-fn value_type(ty: ValueType) -> ValType {
+fn next(count: &mut u32) -> u32 {
+    std::mem::replace(count, *count + 1)
+}
+
+fn space(symbol: &Symbol) -> Space {
+    match symbol.signature.as_deref() {
+        _ if symbol.kind == SymbolKind::Function => Space::Function,
+        _ if symbol.is_wasm_global() => Space::Global,
+        Some(Signature::Tag(_)) => Space::Tag,
+        Some(Signature::Table(_)) => Space::Table,
+        _ => Space::Data,
+    }
+}
+
+/// Encodes the type of a function or a tag. A function that is never called may lack a signature, and gets `() -> ()`.
+fn function_type(symbol: &Symbol) -> Vec<u8> {
+    let (parameters, results): (&[ValueType], &[ValueType]) = match symbol.signature.as_deref() {
+        Some(Signature::Function { parameters, results }) => (parameters, results),
+        Some(other) => (other.parameters(), &[]),
+        None => (&[], &[]),
+    };
+    let mut encoded = vec![FUNCTION_TYPE];
+    for list in [parameters, results] {
+        list.len().encode(&mut encoded);
+        list.iter().for_each(|&ty| value_type(ty).encode(&mut encoded));
+    }
+    encoded
+}
+
+pub fn value_type(ty: ValueType) -> ValType {
     match ty {
         ValueType::I32 => ValType::I32,
         ValueType::I64 => ValType::I64,
@@ -147,5 +254,6 @@ fn value_type(ty: ValueType) -> ValType {
         ValueType::V128 => ValType::V128,
         ValueType::FuncRef => ValType::FUNCREF,
         ValueType::ExternRef => ValType::EXTERNREF,
+        ValueType::ExnRef => ValType::Ref(RefType::EXNREF),
     }
 }

@@ -78,7 +78,7 @@ pub fn description(object: &Object, symbol: &Symbol, section: &Section, descript
 /// How many locals a wasm function has, with its parameters, if that can be told yet.
 fn count_locals(function: &Symbol, section: &Section) -> Option<u64> {
     let code = section.bytes.get(function.place?.offset as usize..)?.get(..function.size() as usize)?;
-    let parameters = function.signature.as_ref()?.parameters.len() as u64;
+    let parameters = function.signature.as_ref()?.parameters().len() as u64;
     let groups = wasmparser::FunctionBody::new(wasmparser::BinaryReader::new(code, 0)).get_locals_reader().ok()?;
     groups.into_iter().try_fold(parameters, |count, group| Some(count + u64::from(group.ok()?.0)))
 }

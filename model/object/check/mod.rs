@@ -4,17 +4,18 @@ mod debug;
 mod frame;
 mod steps;
 mod types;
+pub mod wasm;
 
 use std::collections::HashSet;
 
 pub use self::debug::{description, lines, unit};
 pub use self::frame::frame;
 pub use self::types::{completion, ty};
+pub use self::wasm::signature;
 use super::Object;
 use super::ids::SymbolId;
 use super::register::Machine;
 use super::reloc::{Refers, Reloc, Relocation};
-use super::signature::Signature;
 use super::symbol::{Binding, Import, Library, Place, Section, SectionKind, Splice, Symbol, SymbolKind};
 use crate::model::error::{Error, Problem, Result};
 use crate::model::export::{Export, Exported};
@@ -100,14 +101,8 @@ pub fn visibility(object: &Object, symbol: &Symbol, section: &Section, is_export
 pub fn hook(object: &Object, function: SymbolId) -> Checked {
     object.expect(function, SymbolKind::Function)?;
     let Symbol { name, signature, .. } = object.symbol(function);
-    let takes_nothing = signature.as_ref().is_none_or(|it| it.parameters.is_empty());
+    let takes_nothing = signature.as_ref().is_none_or(|it| it.parameters().is_empty());
     require!(takes_nothing, "{name} takes parameters, and would get none");
-    Ok(())
-}
-
-pub fn signature(arch: Arch, symbol: &Symbol, signature: &Signature) -> Checked {
-    require!(arch == Arch::Wasm32 && symbol.kind == SymbolKind::Function, "only a wasm function has a signature");
-    require!(symbol.signature.as_deref().is_none_or(|old| old == signature), "it has two signatures", "keep one");
     Ok(())
 }
 
@@ -217,7 +212,7 @@ pub fn symbol(object: &Object, symbol: &Symbol, section: &Section) -> Checked {
     } else {
         require!(symbol.lines.is_empty() && symbol.frame.is_none(), "only a function has lines or a frame");
     }
-    symbol.signature.iter().try_for_each(|each| signature(object.arch, symbol, each))?;
+    symbol.signature.iter().try_for_each(|each| wasm::definition(object.arch, symbol, section, each))?;
     symbol.lines.iter().try_for_each(|each| lines(object.arch, each, size))?;
     if let Some(stated) = &symbol.frame {
         frame(object.arch, stated, size)?;

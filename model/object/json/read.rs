@@ -23,6 +23,8 @@ pub fn object(document: Document) -> Result<Object> {
         return Err(Error::record("units", "give either unit or units"));
     }
     reader.each("units", document.unit.into_iter().chain(document.units), |r, unit| r.object.add_unit(unit))?;
+    reader.each("features", document.features, |r, name| r.object.use_feature(&name))?;
+    reader.each("forbidden_features", document.forbidden_features, |r, name| r.object.forbid_feature(&name))?;
     reader.each("sources", document.sources, |r, source| r.object.embed_source(source.file, source.text))?;
     reader.each("sections", document.sections, Reader::section)?;
     reader.each("symbols", document.symbols, Reader::symbol)?;
@@ -159,9 +161,14 @@ impl Reader {
         Ok(())
     }
 
-    fn import(&mut self, records::Import { symbol, library, version }: records::Import) -> Result<SymbolId> {
-        let kind = self.object.symbol(self.id(&symbol)?).kind;
-        self.object.add_import(&symbol, kind, Import { library: library.into(), version })
+    fn import(&mut self, records::Import { symbol, library, version, name }: records::Import) -> Result<()> {
+        let (id, import) = (self.id(&symbol)?, Import { library: library.into(), version });
+        if let Some(name) = name {
+            let checked = check::wasm::import_name(&self.object, id, &name);
+            checked.map_err(|problem| self.object.symbol(id).error(problem))?;
+            self.object.import_names.insert(id.index(), name);
+        }
+        self.object.add_import(&symbol, self.object.symbol(id).kind, import).map(drop)
     }
 
     fn export(&mut self, record: records::Export) -> Result<()> {

@@ -26,6 +26,12 @@ pub struct Document {
     /// Whether to state frames in `.debug_frame` too, where the format's own unwind data is not DWARF.
     #[serde(default, skip_serializing_if = "is_default")]
     pub dwarf_frames: bool,
+    /// The wasm features that the code uses, by LLVM's names for them, such as `simd128`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub features: Vec<String>,
+    /// The wasm features that no object of the link may use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub forbidden_features: Vec<String>,
     /// The only compilation unit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<Unit>,
@@ -120,7 +126,7 @@ pub struct Symbol {
     /// Whether the link itself must define it. Definitions are hidden already, unless they are exported.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hidden: bool,
-    /// Of a wasm function that is defined or called.
+    /// Of a wasm function that is defined or called, or of a global, a tag or a table.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<Box<Signature>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -150,6 +156,9 @@ pub struct Import {
     /// On ELF, a version such as `GLIBC_2.14`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+    /// On wasm, the name within the module; by default the symbol's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
 }
 
 /// A shared library that need not be on the machine that links.

@@ -17,11 +17,14 @@ pub fn document(object: &Object) -> Document {
         variable: name(accessor.variable),
         model: accessor.model,
     });
+    let features = |wanted| object.features.iter().filter(move |it| *it.1 == wanted).map(|it| it.0.clone()).collect();
     Document {
         schema: Schema::V1,
         arch: object.arch.to_string(),
         needs_dit: object.needs_dit,
         dwarf_frames: object.dwarf_frames,
+        features: features(true),
+        forbidden_features: features(false),
         unit: None,
         units: object.units.clone(),
         sources: object.sources.iter().map(source).collect(),
@@ -29,7 +32,7 @@ pub fn document(object: &Object) -> Document {
         sections: sections().map(|(index, each)| section(object, index, each)).collect(),
         symbols: symbols().map(symbol).collect(),
         relocations: sections().flat_map(|(index, each)| relocations(object, index, each)).collect(),
-        imports: symbols().filter_map(import).collect(),
+        imports: object.symbols().filter_map(|(id, _)| import(object, id)).collect(),
         exports: object.exports.iter().map(export).collect(),
         constructors: object.constructors.iter().map(hook).collect(),
         destructors: object.destructors.iter().map(hook).collect(),
@@ -89,9 +92,11 @@ fn tls_accesses(object: &Object, index: usize, section: &Section) -> impl Iterat
     })
 }
 
-fn import(symbol: &Symbol) -> Option<records::Import> {
+fn import(object: &Object, id: SymbolId) -> Option<records::Import> {
+    let symbol = object.symbol(id);
     let import = symbol.import.clone()?;
-    Some(records::Import { symbol: symbol.name.clone(), library: import.library.into(), version: import.version })
+    let name = object.import_names.get(&id.index()).filter(|&name| *name != symbol.name).cloned();
+    Some(records::Import { symbol: symbol.name.clone(), library: import.library.into(), version: import.version, name })
 }
 
 fn export(export: &Export) -> records::Export {
