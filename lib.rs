@@ -100,12 +100,14 @@ pub mod inspect {
     //! | what a file holds, table by table | [`Dump`] | text, JSON, or the same bytes back |
 
     pub use crate::api::carrier::Carrier;
-    pub use crate::api::delta::{Changes, Delta};
+    pub use crate::api::delta::Delta;
+    pub use crate::api::delta::difference::{Change, Changes, Difference, Part};
+    pub use crate::api::delta::gate::Gate;
     pub use crate::api::interface::Interface;
     pub use crate::inspection::dump::Dump;
     pub use crate::inspection::exports::list::{ExportRow, Exports};
     pub use crate::inspection::header::{Header, HeaderRow};
-    pub use crate::model::interface::{Exclusion, ExportKind};
+    pub use crate::model::interface::{Exclusion, ExportKind, Verdict};
 }
 
 /// Runs the guide's code.

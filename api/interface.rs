@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use super::carrier::{Carrier, is_carrier};
 use super::delta::Delta;
+use super::delta::gate::Gate;
 use crate::files::Mapping;
 use crate::inspection::exports::debug_file::Search;
 use crate::inspection::exports::image::Image;
 use crate::inspection::exports::list::Exports;
+use crate::inspection::exports::public::PublicFiles;
 use crate::inspection::header::Header;
 use crate::inspection::subject::Subject;
 use crate::model::error::{DiagnosticKind, Error, Problem, Result, Warning, problem};
@@ -37,17 +39,18 @@ use crate::model::interface::Surface;
 #[must_use]
 pub struct Interface {
     subject: Subject,
+    public: Vec<String>,
 }
 
 impl Interface {
     /// The interface of the library at a path.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self { subject: Subject::new(path.into(), None) }
+        Self { subject: Subject::new(path.into(), None), public: Vec::new() }
     }
 
     /// The interface of a library in memory, with the name that messages give it.
     pub fn bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
-        Self { subject: Subject::new(name.into().into(), Some(bytes.into())) }
+        Self { subject: Subject::new(name.into().into(), Some(bytes.into())), public: Vec::new() }
     }
 
     /// Maps the library's file, in place of reading it.
@@ -56,21 +59,34 @@ impl Interface {
         self
     }
 
+    /// Names public source files, by a glob of their paths or names. It may be called several times.
+    ///
+    /// The structs and typedefs of the library's other files are then private, and the types and constants of the
+    /// public ones belong to the interface. A comparison applies the globs of either library to both.
+    pub fn public(mut self, glob: impl Into<String>) -> Self {
+        self.public.push(glob.into());
+        self
+    }
+
     /// Lists what it exports. This needs no debug information.
     pub fn exports(&self) -> Result<Exports> {
         self.with_bytes(|file, bytes| Ok(Exports::of(Image::read(file, bytes)?.exports)))
     }
 
-    /// Makes a C header from its DWARF. For a library at a path, that may lie in the file that `.gnu_debuglink` names.
+    /// Makes a C header from its DWARF. For a library at a path, that may lie in the file that `.gnu_debuglink` names,
+    /// or in the objects of a debug map.
     pub fn header(&self) -> Result<Header> {
-        let (surface, debug_file) = self.surface()?;
+        let public = PublicFiles::new(&self.public);
+        let (surface, inputs) = self.surface(public.as_ref())?;
+        public.iter().try_for_each(|public| public.check(&[(&self.name(), &surface)]))?;
         let mut header = Header::of(&surface);
-        header.inputs.extend(self.subject.path_on_disk().map(PathBuf::from).into_iter().chain(debug_file));
+        header.inputs = inputs;
         let blind = |lack| {
             let problem = Problem::new("no export has a type in DWARF, so none is declared", lack);
             Warning::new(DiagnosticKind::DebugInfo, problem.at(self.name()))
         };
         header.warnings.extend(surface.lacks_types().map(blind));
+        header.warnings.extend(surface.gap.map(|gap| Warning::new(DiagnosticKind::DebugInfo, gap)));
         Ok(header)
     }
 
@@ -78,10 +94,24 @@ impl Interface {
     ///
     /// Both may instead be carriers, which are verified first.
     pub fn diff(&self, new: &Self) -> Result<Delta> {
+        self.diff_with(new, &Gate::new())
+    }
+
+    /// Compares it with a newer library as [`diff`](Self::diff) does, and judges the differences on a gate's terms.
+    pub fn diff_with(&self, new: &Self, gate: &Gate) -> Result<Delta> {
+        let (public, accepted) = (PublicFiles::new(self.public.iter().chain(&new.public)), gate.accepted()?);
+        let public = public.as_ref();
+        let compare = |a: Surface, b: Surface| {
+            public.iter().try_for_each(|public| public.check(&[(&self.name(), &a), (&new.name(), &b)]))?;
+            Delta::of_libraries(&a, &b, gate, &accepted)
+        };
         let is_carrier = |interface: &Self| interface.with_bytes(|_, bytes| Ok(is_carrier(bytes)));
         match (is_carrier(self)?, is_carrier(new)?) {
-            (true, true) => Delta::of_carriers(&self.with_bytes(Carrier::open)?, &new.with_bytes(Carrier::open)?),
-            (false, false) => Delta::of_libraries(&self.surface()?.0, &new.surface()?.0),
+            (true, true) => {
+                let (old, new) = (self.with_bytes(Carrier::open)?, new.with_bytes(Carrier::open)?);
+                Ok(compare(old.surface(public)?, new.surface(public)?)?.with_carriers(&old, &new))
+            }
+            (false, false) => compare(self.surface(public)?.0, new.surface(public)?.0),
             (is_old, _) => {
                 let (carrier, other) = if is_old { (self.name(), new.name()) } else { (new.name(), self.name()) };
                 let problem = problem!("it is not a carrier, as {carrier} is", "name two carriers or two libraries");
@@ -90,21 +120,21 @@ impl Interface {
         }
     }
 
-    /// The library's exports with their types, and the path of its separate debug file if one was read.
-    fn surface(&self) -> Result<(Surface, Option<PathBuf>)> {
+    /// The library's exports with their types, and the paths of the files that were read.
+    fn surface(&self, public: Option<&PublicFiles>) -> Result<(Surface, Vec<PathBuf>)> {
         let file = &self.name();
         self.subject.read(|bytes, store| {
-            let (mut image, mut debug_file) = (Image::read(file, bytes)?, None);
+            let mut image = Image::read(file, bytes)?;
             let library = self.subject.path_on_disk().zip(Some(store));
             match image.debug_link.as_ref().map(|link| link.find(library)).transpose()? {
-                Some(Search::Found(path, bytes)) => {
-                    image.join(&path.display().to_string(), bytes)?;
-                    debug_file = Some(path.into());
-                }
+                Some(Search::Found(path, bytes)) => image.join(&path.display().to_string(), bytes)?,
                 Some(Search::Failed(lack)) => image.lack = Some(lack),
                 None => {}
             }
-            Ok((image.describe(file)?, debug_file))
+            if let Some(map) = image.debug_map.take() {
+                image.objects = map.follow(library);
+            }
+            Ok((image.describe(file, public)?, store.paths().into_iter().map(PathBuf::from).collect()))
         })
     }
 

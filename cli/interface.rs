@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
-use downhaul::inspect::{Carrier, Interface};
+use downhaul::inspect::{Carrier, Gate, Interface};
 
 use crate::report::{Failure, is_standard_output, print, remark};
 use crate::{fatal, threads};
@@ -35,6 +35,7 @@ An export that cannot be declared exactly is listed in a comment, with the reaso
 
 Examples:
   downhaul header libdemo.so -o demo.h
+  downhaul header libdemo.so --public 'include/*.h' -o demo.h
   downhaul header libdemo.so --json | jq '.exports[] | select(.status == \"excluded\")'")]
 pub struct Header {
     /// An ELF, Mach-O, PE or wasm library, built with DWARF
@@ -42,6 +43,8 @@ pub struct Header {
     /// Write the header to a file, in place of printing it
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    #[command(flatten)]
+    sources: Sources,
     /// Print JSON: the header, and what became of each export
     #[arg(long)]
     json: bool,
@@ -49,7 +52,7 @@ pub struct Header {
 
 impl Header {
     pub fn run(self) -> Result<(), Failure> {
-        let header = interface(self.library).header()?;
+        let header = self.sources.apply(interface(self.library)).header()?;
         header.warnings().iter().for_each(|warning| remark(format_args!("warning: {warning}")));
         let file = self.output.filter(|path| !is_standard_output(path));
         file.iter().try_for_each(|path| header.write_to(path))?;
@@ -90,11 +93,12 @@ impl Verify {
 
 #[derive(Args)]
 #[command(after_help = "\
-An export has changed when its kind, its prototype, a type that it reaches or, between DLLs, its ordinal has,
-or when it has lost a version.
+Each difference is breaking, accepted or compatible: by whether it can break a client that was built
+against the old library.
 
 Examples:
   downhaul diff release/libdemo.so build/libdemo.so --exit-code
+  downhaul diff release/libdemo.so build/libdemo.so --exit-code --public demo.h --accept meant.txt
   downhaul diff release/build.json build/build.json --json")]
 pub struct Diff {
     /// A library of any format, or a carrier
@@ -104,9 +108,17 @@ pub struct Diff {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Exit with status 1 if an export was removed or has changed, or the library's own name has
+    #[command(flatten)]
+    sources: Sources,
+    /// Exit with status 1 if a difference can break a client of the old library
     #[arg(long)]
     exit_code: bool,
+    /// A list, one a line, of globs of the exports, types and constants whose changes are meant
+    #[arg(long, value_name = "FILE")]
+    accept: Vec<PathBuf>,
+    /// As --exit-code, and also fail if either library lacks an export's type
+    #[arg(long)]
+    require_types: bool,
     /// The most bytes that the JSON may take
     #[arg(long, value_name = "N", default_value_t = 8 << 20, value_parser = byte_limit())]
     max_bytes: u64,
@@ -115,18 +127,28 @@ pub struct Diff {
 impl Diff {
     pub fn run(self) -> Result<(), Failure> {
         threads::start(None)?;
-        let delta = interface(self.old).diff(&interface(self.new))?;
+        let gate = self.accept.into_iter().fold(Gate::new(), Gate::accept_file).require_types(self.require_types);
+        let delta = self.sources.apply(interface(self.old)).diff_with(&interface(self.new), &gate)?;
         delta.warnings().iter().for_each(|warning| remark(format_args!("warning: {warning}")));
         if self.json { print_within(&delta.to_json(), self.max_bytes) } else { print(delta.to_string()) }?;
-        match (delta.exports.removed.len(), delta.exports.changed.len()) {
-            (removed, changed) if self.exit_code && removed + changed > 0 => {
-                Err(Failure::new(1, format!("exports removed: {removed}; changed: {changed}")))
-            }
-            _ if self.exit_code && delta.library_changed => {
-                Err(Failure::new(1, "clients of the old library ask for another name or version than the new one has"))
-            }
-            _ => Ok(()),
+        if self.exit_code || self.require_types {
+            delta.check()?;
         }
+        Ok(())
+    }
+}
+
+// The flags by which `header` and `diff` read a library's debug information.
+#[derive(Args)]
+struct Sources {
+    /// The public source files, by path or name: other files' structs and typedefs are private
+    #[arg(long, value_name = "GLOB")]
+    public: Vec<String>,
+}
+
+impl Sources {
+    fn apply(self, interface: Interface) -> Interface {
+        self.public.into_iter().fold(interface, Interface::public)
     }
 }
 

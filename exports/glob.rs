@@ -121,6 +121,13 @@ impl<T> GlobSet<T> {
         self.index.take();
     }
 
+    /// The values of all the globs that match, in no order. One may come several times.
+    pub fn matches(&self, name: &[u8]) -> Vec<&T> {
+        let index = self.index.get_or_init(|| Index::new(self.globs.iter().map(|(glob, _)| glob)));
+        let candidates = index.nodes_in(name).flat_map(|node| &index.globs[node]);
+        candidates.map(|&glob| &self.globs[glob]).filter(|(glob, _)| glob.matches(name)).map(|(_, it)| it).collect()
+    }
+
     /// The value of the last glob that matches.
     pub fn last_match(&self, name: &[u8]) -> Option<&T> {
         if self.globs.len() <= FEW {

@@ -44,6 +44,12 @@ pub fn modified(path: &Path) -> u64 {
     time.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok()).map_or(0, |age| age.as_secs())
 }
 
+/// Whether `a` was last changed after `b` was.
+pub fn is_newer(a: &Path, b: &Path) -> bool {
+    let [a, b] = [a, b].map(|path| path.metadata().and_then(|metadata| metadata.modified()).ok());
+    a.zip(b).is_some_and(|(a, b)| a > b)
+}
+
 pub fn is_executable(path: &Path) -> bool {
     #[cfg(unix)]
     let has_bit = |metadata: std::fs::Metadata| std::os::unix::fs::MetadataExt::mode(&metadata) & 0o100 != 0;

@@ -109,6 +109,9 @@ pub struct Label {
     pub line: u64,
     /// Whether a header of the C library or of the compiler declares it.
     pub is_system: bool,
+    /// Whether a file of the library's own declares it, other than those that were chosen as public. A record that
+    /// clients hold by value is not private.
+    pub is_private: bool,
 }
 
 impl Label {
@@ -132,6 +135,41 @@ pub struct Enum {
     /// Whether the enumerators' names lie within the enum's, and not beside it.
     pub is_scoped: bool,
     pub values: Vec<(Name, i128)>,
+}
+
+impl Enum {
+    /// The name by which a client knows one of the enumerators.
+    pub fn full_name(&self, enumerator: &str) -> String {
+        let Label { scope, name, .. } = &self.label;
+        if self.is_scoped { format!("{scope}{name}::{enumerator}") } else { format!("{scope}{enumerator}") }
+    }
+}
+
+/// The value of a macro, with its type.
+#[derive(Clone, Copy, Debug)]
+pub struct Integer {
+    pub value: i128,
+    pub rank: Rank,
+    pub is_signed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    Int,
+    Long,
+    LongLong,
+}
+
+impl Rank {
+    pub const ALL: [Self; 3] = [Self::Int, Self::Long, Self::LongLong];
+
+    pub fn size(self, model: DataModel) -> u64 {
+        match self {
+            Self::Long if !model.is_windows => model.pointer,
+            Self::Int | Self::Long => 4,
+            Self::LongLong => 8,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -159,6 +197,8 @@ bitflags::bitflags! {
         const PACKED = 4;
         /// The DWARF only declares the record, though the library's code may have been compiled with its definition.
         const UNDESCRIBED = 8;
+        /// It has a destructor, or a copy or move constructor, of its own. C++ passes such a class by its address.
+        const NOT_TRIVIAL = 16;
     }
 }
 
@@ -231,6 +271,16 @@ impl CTypes {
                 CType::Qualified(_, of) => *of,
                 _ => return ty,
             }
+        }
+    }
+
+    /// How the source declares a typedef, an enum or a record.
+    pub fn label(&self, ty: Ty) -> Option<&Label> {
+        match &self[ty] {
+            CType::Typedef(typedef) => Some(&typedef.label),
+            CType::Enum(enumeration) => Some(&enumeration.label),
+            CType::Record(record) => Some(&record.label),
+            _ => None,
         }
     }
 

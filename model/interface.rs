@@ -1,6 +1,9 @@
 //! A finished library's exports, in no format's terms.
 
-use super::c_types::{CTypes, Name, Ty};
+use std::collections::BTreeMap;
+
+use super::c_types::{CTypes, Integer, Name, Ty};
+use super::error::Problem;
 use super::words::spelled;
 
 /// What stands behind an exported name.
@@ -48,6 +51,20 @@ spelled!(Exclusion as "reason" {
     UnsupportedType = "unsupported_type",
     UnsupportedConvention = "unsupported_convention",
 });
+
+/// Whether a difference can break a client that was built against the old library. The worse is the greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It cannot.
+    Compatible,
+    /// It can, but it is listed as meant.
+    Accepted,
+    /// It can.
+    Breaking,
+}
+
+spelled!(Verdict as "verdict" { Compatible = "compatible", Accepted = "accepted", Breaking = "breaking" });
 
 /// One export, as the library's own tables state it.
 #[derive(Clone, Debug)]
@@ -105,6 +122,31 @@ pub struct Identity {
     pub first_version: Option<String>,
 }
 
+/// A file that the debug information names.
+pub struct SourceFile {
+    /// As whole as it is known, with `/` between its parts.
+    pub path: String,
+    /// Whether it seems to be the C library's or the compiler's.
+    pub is_system: bool,
+}
+
+/// Says, of each of a library's source files, whether it is public.
+pub type ChoosePublic<'c> = &'c dyn Fn(&[SourceFile]) -> Vec<bool>;
+
+/// What a library's public files declare, whether or not an export reaches it.
+#[derive(Debug)]
+pub struct Public {
+    /// Whether any of the library's files is public.
+    pub has_files: bool,
+    /// The typedefs, the enums and the records with a tag.
+    pub types: Vec<Ty>,
+    /// Whether the compiler is known to have left out the types that the code does not use.
+    pub omits_unused: bool,
+    /// Each macro that has no parameters, with its values in order: none if it is no integer, and several if the
+    /// units disagree. `None` if the debug information has no macros.
+    pub macros: Option<BTreeMap<String, Vec<Integer>>>,
+}
+
 pub type Entry = (ImageExport, Option<Described>);
 
 /// A library's exports, by name, with what its DWARF says of each.
@@ -117,6 +159,10 @@ pub struct Surface {
     pub identity: Identity,
     /// If the library has no DWARF that can be read: why, and what to do.
     pub lack: Option<String>,
+    /// If only a part of the DWARF could be read: why.
+    pub gap: Option<Problem>,
+    /// `None` if no public files were chosen, or the library has no DWARF.
+    pub public: Option<Public>,
 }
 
 impl Surface {

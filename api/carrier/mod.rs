@@ -13,6 +13,7 @@ use super::settings::{Settings, with_inputs};
 use crate::files::replay::{Retained, bare_name};
 use crate::files::{Destination, Product, Store};
 use crate::inspection::exports::image::surface;
+use crate::inspection::exports::public::PublicFiles;
 use crate::inspection::header::Header;
 use crate::inspection::json::{canonical, to_value};
 use crate::lowering::driver;
@@ -109,11 +110,11 @@ impl Carrier {
     }
 
     /// The exports and types of the link's output, as the carrier holds it.
-    pub(super) fn surface(&self) -> Result<Surface> {
+    pub(super) fn surface(&self, public: Option<&PublicFiles>) -> Result<Surface> {
         let path = format!("native/{}", self.record.plan["output"].as_str().unwrap_or_default());
         match self.record.artifacts().find(|(other, _)| *other == path) {
             Some((_, output)) if !self.record.exports.is_empty() => {
-                surface(&format!("{}({path})", self.file), &output.bytes)
+                surface(&format!("{}({path})", self.file), &output.bytes, public)
             }
             _ => Ok(Surface::default()),
         }
@@ -212,7 +213,8 @@ fn replay(stated: StatedPlan, files: &[Retained], room: u64) -> Result<Record> {
     let is_image = matches!(plan.kind, Kind::Bin | Kind::Shared | Kind::Module)
         && !matches!(plan.format, Format::Flat | Format::Spirv);
     let output = products.iter().find(|product| is_image && product.path == plan.output);
-    let header = Header::of(&output.map_or_else(|| Ok(Surface::default()), |output| surface(name, &output.bytes))?);
+    let header =
+        Header::of(&output.map_or_else(|| Ok(Surface::default()), |output| surface(name, &output.bytes, None))?);
     let mut artifacts = vec![
         Artifact { path: format!("c-header/{name}.h"), body: Body::new(&*header.text) },
         Artifact { path: format!("c-header/{name}.json"), body: Body::new(header.to_json()) },

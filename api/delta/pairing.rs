@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use crate::api::delta::Changes;
 use crate::model::interface::{Entry, Surface};
 
 /// One name's exports in each library, the default version first.
@@ -41,18 +40,13 @@ impl<'s> Name<'s> {
         })
     }
 
-    /// Adds `NAME@VERSION` for each version that came, went, or became or ceased to be the default.
-    pub fn list_versions(&self, changes: &mut Changes) {
-        let spelled = |entry: &Entry| Some(format!("{}@{}", entry.0.name, version(entry)?));
+    /// The old and the new export of each version that came, went, or became or ceased to be the default.
+    pub fn differing_versions(&self) -> Vec<[Option<&'s Entry>; 2]> {
         let (old, new) = (by_version(&self.old), by_version(&self.new));
-        for &entry in &self.old {
-            match new.get(&version(entry)) {
-                None => changes.removed.extend(spelled(entry)),
-                Some(kept) if kept.0.is_retired() != entry.0.is_retired() => changes.changed.extend(spelled(entry)),
-                Some(_) => {}
-            }
-        }
-        let added = self.new.iter().filter(|entry| !old.contains_key(&version(entry)));
-        changes.added.extend(added.filter_map(|entry| spelled(entry)));
+        let kept = self.old.iter().map(|&entry| [Some(entry), new.get(&version(entry)).copied()]);
+        let added =
+            self.new.iter().filter(|entry| !old.contains_key(&version(entry))).map(|&entry| [None, Some(entry)]);
+        let is_retired = |entry: Option<&Entry>| Some(!entry?.0.version.as_ref()?.is_default);
+        kept.chain(added).filter(|&[old, new]| is_retired(old) != is_retired(new)).collect()
     }
 }

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use gimli::constants as dw;
 use gimli::{AttributeValue, Expression, Operation};
 
-use super::Reading;
+use super::fault::Reading;
 use super::prologue::{Origin, RBP, RSP, State, Value};
 use super::units::{At, Die, Units};
 use crate::dwarf::read::Slice;

@@ -199,7 +199,7 @@ impl Shape {
     }
 }
 
-fn size_of(types: &CTypes, ty: Ty) -> Option<u64> {
+pub fn size_of(types: &CTypes, ty: Ty) -> Option<u64> {
     match &types[types.resolve(ty)] {
         CType::Void => Some(0),
         CType::Scalar(scalar) => Some(scalar.size),

@@ -3,8 +3,8 @@
 use gimli::AttributeValue;
 use gimli::constants as dw;
 
-use super::Reading;
 use super::conventions::RUST;
+use super::fault::Reading;
 use super::types::{Reader, va_list};
 use super::units::{At, Dialect, Die};
 use crate::model::c_types::{CType, Class, Convention, Function, Name, Processor, Qualifiers, Ty, Typedef};

@@ -1,11 +1,15 @@
 //! One pass over every unit's entries outside function bodies, to index what following references cannot find.
 
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
 use gimli::constants as dw;
 use gimli::{AttributeValue, Operation};
+use indexmap::IndexMap;
 
+use super::fault::{Fault, Reading};
+use super::macros;
+use super::sources::{Owner, Sources};
 use super::units::{At, Dialect, Die, Units};
-use super::{Fault, Reading};
 use crate::model::c_types::Name;
 use crate::model::interface::ExportKind;
 use crate::model::limits::MAX_TYPE_NESTING;
@@ -27,8 +31,22 @@ pub struct Definition<'a> {
 /// A struct's first definition, with its size and line.
 type First = (At, [Option<u64>; 2]);
 
-#[derive(Default)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum NameKind {
+    Typedef,
+    Tag,
+    /// An enum with no tag goes by its first enumerator.
+    Enumerator,
+}
+
 pub struct Index<'a> {
+    pub sources: Sources,
+    /// The first definition of each type of the public files, by scope and name.
+    pub public: IndexMap<(NameKind, Name, &'a [u8]), At, RandomState>,
+    /// The typedef and the tag of each name that a public macro could mention.
+    pub global_types: HashMap<&'a [u8], [Option<At>; 2]>,
+    /// Whether some unit is known to leave out the types that its code does not use.
+    pub omits_unused: bool,
     pub definitions: Vec<Definition<'a>>,
     /// The scope of each type that lies in a namespace or a class.
     pub scopes: HashMap<At, Name>,
@@ -39,16 +57,34 @@ pub struct Index<'a> {
     pub is_typed: Vec<bool>,
     /// By unit: whether GCC compiled it.
     pub is_from_gcc: Vec<bool>,
+    /// By unit: whether it lists its macros.
+    has_macros: Vec<bool>,
 }
 
 impl<'a> Index<'a> {
-    pub fn read(units: &Units<'_, 'a>) -> Reading<Self> {
-        let mut index = Self::default();
+    pub fn read(units: &Units<'_, 'a>, sources: Sources) -> Reading<Self> {
+        let (public, global_types, omits_unused, definitions, scopes, tags) = Default::default();
+        let (is_typed, is_from_gcc, has_macros) = Default::default();
+        let mut index = Self {
+            sources,
+            public,
+            global_types,
+            omits_unused,
+            definitions,
+            scopes,
+            tags,
+            is_typed,
+            is_from_gcc,
+            has_macros,
+        };
         for unit in 0..units.count() {
-            let root = units.die(At { unit, offset: units.unit(unit).root_offset().0 })?;
+            let root = units.root(unit)?;
             let producer = text(root.text(dw::DW_AT_producer).unwrap_or_default());
             index.is_typed.push(asked_for_types(&producer));
             index.is_from_gcc.push(producer.starts_with("GNU "));
+            index.has_macros.push(macros::are_listed(&root));
+            // Only GCC lists its options.
+            index.omits_unused |= asked_for_types(&producer) && !producer.contains("-fno-eliminate-unused-debug-types");
             // With line tables only, clang omits `DW_AT_external`. So in clang's units that attribute implies full
             // types.
             index.walk(units, root.at, &Name::default(), producer.contains("clang version"), 0)?;
@@ -59,7 +95,8 @@ impl<'a> Index<'a> {
     }
 
     pub fn definition_of(&self, scope: &Name, name: &'a [u8]) -> Option<At> {
-        self.tags.get(&(scope.clone(), name))?.map(|(at, _)| at)
+        let public = self.public.get(&(NameKind::Tag, scope.clone(), name)).copied();
+        public.or_else(|| self.tags.get(&(scope.clone(), name))?.map(|(at, _)| at))
     }
 
     pub fn has_definition(&self, scope: &Name, name: &'a [u8]) -> bool {
@@ -76,9 +113,11 @@ impl<'a> Index<'a> {
                 || die.entry.has_attr(dw::DW_AT_type)
                 || is_clang && die.flag(dw::DW_AT_external);
             let is_record = matches!(tag, dw::DW_TAG_structure_type | dw::DW_TAG_union_type | dw::DW_TAG_class_type);
-            if !scope.is_empty() && (is_record || matches!(tag, dw::DW_TAG_typedef | dw::DW_TAG_enumeration_type)) {
+            let is_type = is_record || matches!(tag, dw::DW_TAG_typedef | dw::DW_TAG_enumeration_type);
+            if is_type && !scope.is_empty() {
                 self.scopes.insert(die.at, scope.clone());
             }
+            let is_public = is_type && self.sources.has_choice && self.add_type(units, scope, die)?;
             match tag {
                 _ if die.flag(dw::DW_AT_declaration) && !is_record => {}
                 dw::DW_TAG_subprogram | dw::DW_TAG_variable => self.definitions.extend(definition(units, die)?),
@@ -88,9 +127,39 @@ impl<'a> Index<'a> {
             let holds_names = is_record && units.dialect(parent) != Dialect::C;
             if die.entry.has_children && (holds_names || matches!(tag, dw::DW_TAG_namespace | dw::DW_TAG_module)) {
                 self.walk(units, die.at, &inner_scope(scope, die.name()), is_clang, depth + 1)?;
+            } else if is_record && is_public {
+                // clang describes an enum within the C struct that declares it.
+                self.walk(units, die.at, scope, is_clang, depth + 1)?;
             }
             Ok(())
         })
+    }
+
+    /// Notes a type for `public` and `global_types`. Returns whether it is public, and was not known before.
+    fn add_type(&mut self, units: &Units<'_, 'a>, scope: &Name, die: &Die<'_, 'a>) -> Reading<bool> {
+        if die.flag(dw::DW_AT_declaration) {
+            return Ok(false);
+        }
+        let mut kind = if die.entry.tag == dw::DW_TAG_typedef { NameKind::Typedef } else { NameKind::Tag };
+        if self.has_macros[die.at.unit] && scope.is_empty() {
+            self.global_types.entry(die.name()).or_default()[usize::from(kind == NameKind::Tag)].get_or_insert(die.at);
+        }
+        if self.sources.owner_of(die) != Owner::Public {
+            return Ok(false);
+        }
+        let mut name = die.name();
+        if name.is_empty() && die.entry.tag == dw::DW_TAG_enumeration_type {
+            kind = NameKind::Enumerator;
+            units.each_child(die.at, |enumerator| {
+                name = if name.is_empty() { enumerator.name() } else { name };
+                Ok(())
+            })?;
+        }
+        // A template is public, but the library may instantiate it for its own use, with private types.
+        if name.contains(&b'<') || scope.contains('<') {
+            return Ok(false);
+        }
+        Ok(name.is_empty() || *self.public.entry((kind, scope.clone(), name)).or_insert(die.at) == die.at)
     }
 
     fn add_tag(&mut self, scope: &Name, die: &Die<'_, 'a>) {
@@ -124,6 +193,9 @@ fn definition<'a>(units: &Units<'_, 'a>, die: &Die<'_, 'a>) -> Reading<Option<De
         dw::DW_TAG_subprogram => (ExportKind::Function, code(die)?),
         _ => storage(die),
     };
+    if let Some(placed) = units.file(die.at.unit).addresses {
+        addresses = Vec::from_iter(placed.get(symbol).copied().filter(|_| !addresses.is_empty()));
+    }
     // A linker leaves a tombstone where the code or the data has gone.
     addresses.retain(|&address| kind == ExportKind::Tls || address != 0 && !die.unit.is_tombstone_address(address));
     Ok(Some(Definition {

@@ -2,24 +2,28 @@
 
 mod arrivals;
 mod conventions;
+mod fault;
 mod functions;
 mod index;
+mod macros;
 mod matching;
+mod preprocessor;
 mod prologue;
+mod public;
 mod records;
 mod scalars;
+mod sources;
 mod types;
 mod units;
 
-use gimli::AbbreviationsCacheStrategy;
-
+use self::fault::Reading;
 use self::index::{Definition, Index};
+use self::sources::Sources;
 use self::types::Reader;
+pub use self::units::DebugFile;
 use self::units::{Dialect, Units};
-use super::read;
 use crate::model::c_types::{CType, CTypes, Convention, DataModel, Processor, Ty};
-use crate::model::interface::{Described, Entry, ImageExport};
-use crate::model::limits::MAX_TYPE_NESTING;
+use crate::model::interface::{ChoosePublic, Described, Entry, ImageExport, Public};
 
 /// The sections that are read, by their ELF names.
 pub const SECTIONS: &[&str] = &[
@@ -30,6 +34,8 @@ pub const SECTIONS: &[&str] = &[
     ".debug_line_str",
     ".debug_loc",
     ".debug_loclists",
+    ".debug_macinfo",
+    ".debug_macro",
     ".debug_ranges",
     ".debug_rnglists",
     ".debug_str",
@@ -37,27 +43,17 @@ pub const SECTIONS: &[&str] = &[
     ".debug_types",
 ];
 
-#[derive(Debug, thiserror::Error)]
-pub enum Fault {
-    #[error("its DWARF is damaged ({0}); build it again")]
-    Damaged(#[from] gimli::Error),
-    #[error("its DWARF nests past the limit of {MAX_TYPE_NESTING}; does an entry refer to itself?")]
-    TooDeep,
-}
-
-type Reading<T> = Result<T, Fault>;
-
-/// Finds the type of each export. `code` gives the library's code from an address on.
-pub fn describe<'a>(
-    sections: &dyn Fn(&str) -> &'a [u8],
-    code: &dyn Fn(u64) -> &'a [u8],
+/// Finds the type of each export and, if `choose` is given, what the public files declare. `code` gives the library's
+/// code from an address on.
+pub fn describe<'c>(
+    files: &[DebugFile<'_>],
+    code: &dyn Fn(u64) -> &'c [u8],
     model: DataModel,
     exports: Vec<ImageExport>,
-) -> Reading<(Vec<Entry>, CTypes)> {
-    let mut dwarf = read::load(sections);
-    dwarf.populate_abbreviations_cache(AbbreviationsCacheStrategy::Duplicates);
-    let units = Units::read(&dwarf)?;
-    let index = Index::read(&units)?;
+    choose: Option<ChoosePublic<'_>>,
+) -> Reading<(Vec<Entry>, CTypes, Option<Public>)> {
+    let units = Units::read(files)?;
+    let index = Index::read(&units, Sources::read(&units, choose))?;
     let found = matching::pair(&exports, &index.definitions);
     let mut reader = Reader::new(&units, &index, model);
     let mut entries = Vec::with_capacity(exports.len());
@@ -68,6 +64,7 @@ pub fn describe<'a>(
         };
         entries.push((export, described));
     }
+    let public = (choose.is_some() && units.count() > 0).then(|| public::read(&mut reader)).transpose()?;
     let mut types = reader.finish()?;
     for ((export, described), definition) in entries.iter().zip(found) {
         if let (Some(Described { ty: Some(ty), .. }), Some(definition)) = (described, definition) {
@@ -75,7 +72,7 @@ pub fn describe<'a>(
             settle_convention(&units, &mut types, *ty, definition, entry.map(|address| (address, code(address))))?;
         }
     }
-    Ok((entries, types))
+    Ok((entries, types, public))
 }
 
 /// Infers the calling convention of a function whose compiler left it unstated. The function's types must be complete.

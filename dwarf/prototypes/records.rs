@@ -3,7 +3,7 @@
 use gimli::constants as dw;
 use gimli::{AttributeValue, Operation};
 
-use super::Reading;
+use super::fault::Reading;
 use super::types::Reader;
 use super::units::{At, Dialect, Die};
 use crate::model::c_types::{CType, Class, Member, Quirks, Record, Ty, Virtual};
@@ -45,7 +45,11 @@ impl<'a> Reader<'_, 'a> {
             let scope = self.index.scopes.get(&at).cloned().unwrap_or_default();
             defined_as = self.index.definition_of(&scope, die.name()).map(|at| self.type_at(at)).transpose()?;
             // C++ compilers describe a class only beside its virtual table or its constructors, which may be elsewhere.
-            let may_be_known = self.units.dialect(at) == Dialect::Cpp || self.index.has_definition(&scope, die.name());
+            let may_be_known = match self.index.has_definition(&scope, die.name()) {
+                // Definitions that disagree do not matter if all are private.
+                true => !self.index.sources.has_choice,
+                false => self.units.dialect(at) == Dialect::Cpp,
+            };
             quirks.set(Quirks::UNDESCRIBED, defined_as.is_none() && may_be_known);
         }
         if self.units.dialect(at) == Dialect::Rust {
@@ -94,6 +98,9 @@ impl<'a> Reader<'_, 'a> {
                 dw::DW_TAG_subprogram if !child.flag(dw::DW_AT_artificial) => {
                     virtuals.extend(self.virtual_function(child)?);
                     let name = child.name();
+                    if !is(dw::DW_CC_pass_by_value) && self.is_own_copy_or_destructor(record, class_name, child)? {
+                        quirks |= Quirks::NOT_TRIVIAL;
+                    }
                     let is_special = name == class_name || name.starts_with(b"~") || name == b"operator=";
                     if is_special && !is_plain && self.units.dialect(parent) == Dialect::Cpp {
                         quirks |= Quirks::NOT_PASSED_AS_C;
@@ -104,6 +111,36 @@ impl<'a> Reader<'_, 'a> {
             Ok(())
         })?;
         Ok(quirks)
+    }
+
+    /// Whether a member function is a destructor, or a copy or move constructor, and not the compiler's default one.
+    fn is_own_copy_or_destructor(
+        &self,
+        class: &Die<'_, 'a>,
+        class_name: &[u8],
+        function: &Die<'_, 'a>,
+    ) -> Reading<bool> {
+        if function.number(dw::DW_AT_defaulted) == Some(dw::DW_DEFAULTED_in_class.0.into()) {
+            return Ok(false);
+        } else if function.name() != class_name {
+            return Ok(function.name().starts_with(b"~"));
+        }
+        let mut parameters = Vec::new();
+        self.units.each_child(function.at, |child| {
+            let is_stated = child.entry.tag == dw::DW_TAG_formal_parameter && !child.flag(dw::DW_AT_artificial);
+            parameters.extend(is_stated.then_some(child.at));
+            Ok(())
+        })?;
+        let [mut at] = parameters[..] else { return Ok(false) };
+        // The longest way is from the parameter through a reference, `const` and `volatile` to the class.
+        for _ in 0..5 {
+            let die = self.units.die(at)?;
+            match die.value(dw::DW_AT_type).and_then(|ty| self.units.target(at, ty)) {
+                Some(next) if die.entry.tag != dw::DW_TAG_pointer_type => at = next,
+                _ => return Ok(die.name() == class.name()),
+            }
+        }
+        Ok(false)
     }
 
     fn virtual_function(&mut self, die: &Die<'_, 'a>) -> Reading<Option<Virtual>> {

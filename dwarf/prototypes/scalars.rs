@@ -3,7 +3,7 @@
 use gimli::constants as dw;
 use gimli::{AttributeValue, DwAte};
 
-use super::Reading;
+use super::fault::Reading;
 use super::types::Reader;
 use super::units::{Dialect, Die};
 use crate::model::c_types::{CType, Class, DataModel, Enum, Scalar};

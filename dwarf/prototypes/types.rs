@@ -4,9 +4,10 @@ use foldhash::HashMap;
 use gimli::AttributeValue;
 use gimli::constants as dw;
 
+use super::fault::{Fault, Reading};
 use super::index::Index;
+use super::sources::Owner;
 use super::units::{At, Dialect, Die, Units};
-use super::{Fault, Reading};
 use crate::model::c_types::{
     CType, CTypes, Class, DataModel, IN_ANOTHER_FILE, Label, Name, Qualifiers, Scalar, TOO_LARGE, Ty, Typedef,
 };
@@ -27,16 +28,14 @@ pub struct Reader<'r, 'a> {
     bulk: Vec<(usize, usize)>,
     depth: usize,
     names: HashMap<&'a [u8], Name>,
-    /// Whether a file is a system header, by its unit and its index there.
-    system_files: HashMap<(usize, u64), bool>,
 }
 
 impl<'r, 'a> Reader<'r, 'a> {
     pub fn new(units: &'r Units<'r, 'a>, index: &'r Index<'a>, model: DataModel) -> Self {
-        let (waiting, known, names, system_files) = Default::default();
+        let (waiting, known, names) = Default::default();
         // The first type is `void`.
         let (types, bulk) = (CTypes::new(model), vec![(1, 1)]);
-        Self { units, index, types, waiting, known, bulk, depth: 0, names, system_files }
+        Self { units, index, types, waiting, known, bulk, depth: 0, names }
     }
 
     pub fn finish(mut self) -> Reading<CTypes> {
@@ -121,7 +120,12 @@ impl<'r, 'a> Reader<'r, 'a> {
                 if matches!(&*label.name, "__builtin_va_list" | "__gnuc_va_list") {
                     label = va_list();
                 }
-                CType::Typedef(Typedef { label, of: self.type_of(die)?, align }.into())
+                let of = self.type_of(die)?;
+                // A private typedef is replaced by what it names, unless that would lose its alignment.
+                if label.is_private && align.is_none() {
+                    return Ok(of);
+                }
+                CType::Typedef(Typedef { label, of, align }.into())
             }
             tag => {
                 let kind =
@@ -182,45 +186,19 @@ impl<'r, 'a> Reader<'r, 'a> {
     }
 
     pub fn label(&mut self, die: &Die<'_, 'a>) -> Label {
-        let is_system = match die.value(dw::DW_AT_decl_file) {
-            Some(AttributeValue::FileIndex(file)) => {
-                let look = || file_path(die, file).is_some_and(|path| is_system_header(&path));
-                *self.system_files.entry((die.at.unit, file)).or_insert_with(look)
-            }
-            _ => false,
-        };
+        let owner = self.index.sources.owner_of(die);
         let name = self.intern(die.name());
+        let is_system = owner == Owner::System || name.starts_with("__") && name.contains("_va_list");
         Label {
             scope: self.index.scopes.get(&die.at).cloned().unwrap_or_default(),
             line: die.number(dw::DW_AT_decl_line).unwrap_or(0),
-            is_system: is_system || name.starts_with("__") && name.contains("_va_list"),
+            is_system,
+            is_private: owner == Owner::Private && !is_system,
             name,
         }
     }
 }
 
 pub fn va_list() -> Label {
-    Label { name: "va_list".into(), scope: Name::default(), line: 0, is_system: true }
-}
-
-fn file_path(die: &Die, file: u64) -> Option<String> {
-    let (unit, header) = (die.unit, die.unit.line_program.as_ref()?.header());
-    let file = header.file(file)?;
-    let [folder, name] = [file.directory(header), Some(file.path_name())].map(|part| unit.attr_string(part?).ok());
-    let parts =
-        [unit.comp_dir, folder, name].map(|part| text(part.map_or(&[], |part| part.slice())).replace('\\', "/"));
-    let is_absolute = |part: &String| part.starts_with('/') || part.get(1..3) == Some(":/");
-    Some(parts[parts.iter().rposition(is_absolute).unwrap_or(0)..].join("/"))
-}
-
-/// DWARF does not mark a system header, but toolchains keep theirs in a few kinds of place.
-fn is_system_header(path: &str) -> bool {
-    let folders: Vec<_> = path.split('/').collect();
-    let is_root = |folder: &str| {
-        matches!(folder, "usr" | "libc" | "ucrt64" | "clang64")
-            || ["mingw", "sysroot", "musl", "-linux-gnu"].iter().any(|word| folder.contains(word))
-    };
-    let toolchains = ["/lib/gcc", "/lib/clang/", "/lib64/gcc/", "/Windows Kits/", "/MSVC/"];
-    folders.windows(2).any(|pair| pair[1] == "include" && is_root(pair[0]))
-        || toolchains.iter().any(|place| path.contains(place))
+    Label { name: "va_list".into(), scope: Name::default(), line: 0, is_system: true, is_private: false }
 }

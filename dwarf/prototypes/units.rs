@@ -1,11 +1,13 @@
 //! Every unit of a library, and the way from one entry to another.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 use gimli::constants as dw;
-use gimli::{AttributeValue, DebugTypeSignature, DwAt, UnitOffset, UnitType};
+use gimli::{AbbreviationsCacheStrategy, AttributeValue, DebugTypeSignature, DwAt, UnitOffset, UnitType};
 
-use super::{Fault, Reading};
-use crate::dwarf::read::{Dwarf, Entry, Slice, Unit};
+use super::fault::{Fault, Reading};
+use crate::dwarf::read::{self, Dwarf, Entry, Slice, Unit};
 use crate::model::limits::MAX_TYPE_NESTING;
 
 /// Where an entry lies.
@@ -31,30 +33,57 @@ pub struct Die<'u, 'a> {
     pub entry: Entry<'a>,
 }
 
+/// A file with DWARF: the library, its debug file, or an object that its debug map names.
+pub struct DebugFile<'a> {
+    dwarf: Dwarf<'a>,
+    /// For an object, whose DWARF has addresses of its own: where the library has each of its symbols.
+    pub addresses: Option<&'a HashMap<&'a [u8], u64>>,
+}
+
+impl<'a> DebugFile<'a> {
+    /// `sections` gives a section by its ELF name.
+    pub fn new(sections: &dyn Fn(&str) -> &'a [u8], addresses: Option<&'a HashMap<&'a [u8], u64>>) -> Self {
+        let mut dwarf = read::load(sections);
+        dwarf.populate_abbreviations_cache(AbbreviationsCacheStrategy::Duplicates);
+        Self { dwarf, addresses }
+    }
+}
+
 pub struct Units<'d, 'a> {
-    dwarf: &'d Dwarf<'a>,
-    /// The units of `.debug_info`, in order, and then those of `.debug_types`.
+    /// Each file, and which of `all` lie in its `.debug_info`.
+    files: Vec<(&'d DebugFile<'a>, Range<usize>)>,
+    /// For each file, the units of `.debug_info`, in order, and then those of `.debug_types`.
     all: Vec<gimli::Unit<Slice<'a>>>,
-    /// How many of `all` lie in `.debug_info`.
-    in_info: usize,
-    dialects: Vec<Dialect>,
+    /// By unit: its place in `files`, and its language.
+    homes: Vec<(usize, Dialect)>,
     signatures: HashMap<DebugTypeSignature, At>,
 }
 
 impl<'d, 'a> Units<'d, 'a> {
-    pub fn read(dwarf: &'d Dwarf<'a>) -> Reading<Self> {
-        let mut units =
-            Self { dwarf, all: Vec::new(), in_info: 0, dialects: Vec::new(), signatures: HashMap::default() };
-        for header in dwarf.units().chain(dwarf.type_units()) {
-            let (unit, index) = (dwarf.unit(header?)?, units.all.len());
-            if let UnitType::Type { type_signature, type_offset } = unit.type_() {
-                units.signatures.insert(type_signature, At { unit: index, offset: type_offset.0 });
+    pub fn read(files: &'d [DebugFile<'a>]) -> Reading<Self> {
+        let mut units = Self { files: Vec::new(), all: Vec::new(), homes: Vec::new(), signatures: HashMap::default() };
+        for file in files {
+            let (dwarf, mut in_info) = (&file.dwarf, units.all.len()..units.all.len());
+            for header in dwarf.units().chain(dwarf.type_units()) {
+                let (unit, index) = (dwarf.unit(header?)?, units.all.len());
+                if let UnitType::Type { type_signature, type_offset } = unit.type_() {
+                    units.signatures.insert(type_signature, At { unit: index, offset: type_offset.0 });
+                }
+                in_info.end += usize::from(unit.debug_info_offset().is_some());
+                units.homes.push((units.files.len(), dialect(&unit.entry(unit.root_offset())?)));
+                units.all.push(unit);
             }
-            units.in_info += usize::from(unit.debug_info_offset().is_some());
-            units.dialects.push(dialect(&unit.entry(unit.root_offset())?));
-            units.all.push(unit);
+            units.files.push((file, in_info));
         }
         Ok(units)
+    }
+
+    pub fn file(&self, unit: usize) -> &'d DebugFile<'a> {
+        self.files[self.homes[unit].0].0
+    }
+
+    pub fn root(&self, unit: usize) -> Reading<Die<'_, 'a>> {
+        self.die(At { unit, offset: self.unit(unit).root_offset().0 })
     }
 
     pub fn count(&self) -> usize {
@@ -62,11 +91,11 @@ impl<'d, 'a> Units<'d, 'a> {
     }
 
     pub fn unit(&self, index: usize) -> Unit<'_, 'a> {
-        self.all[index].unit_ref(self.dwarf)
+        self.all[index].unit_ref(&self.file(index).dwarf)
     }
 
     pub fn dialect(&self, at: At) -> Dialect {
-        self.dialects[at.unit]
+        self.homes[at.unit].1
     }
 
     pub fn die(&self, at: At) -> Reading<Die<'_, 'a>> {
@@ -97,8 +126,9 @@ impl<'d, 'a> Units<'d, 'a> {
         match reference {
             AttributeValue::UnitRef(offset) => Some(At { unit: from.unit, offset: offset.0 }),
             AttributeValue::DebugInfoRef(offset) => {
-                let after = self.all[..self.in_info].partition_point(|unit| unit.offset().0 <= offset.0);
-                let unit = after.checked_sub(1)?;
+                let in_info = &self.files[self.homes[from.unit].0].1;
+                let after = self.all[in_info.clone()].partition_point(|unit| unit.offset().0 <= offset.0);
+                let unit = in_info.start + after.checked_sub(1)?;
                 Some(At { unit, offset: offset.to_unit_offset(&self.all[unit].header)?.0 })
             }
             AttributeValue::DebugTypesRef(signature) => self.signatures.get(&signature).copied(),

@@ -31,16 +31,20 @@ impl<'t> Definitions<'t> {
             ("enum".to_owned(), self.integer_for(ty, enumeration))
         };
         if !label.is_system && !values.is_empty() {
-            self.text.body += &format!("\n{head} {{\n");
-            for (name, value) in values {
-                let name =
-                    self.names.ordinary(&if *is_scoped { format!("{}_{name}", label.name) } else { name.to_string() });
-                self.text.body += &format!("    {name} = {},\n", literal(*value));
-            }
-            self.text.body += "};\n\n";
+            self.enumerators(&head, enumeration);
             self.text.sizes += &assertion(&format!("sizeof({spelling})"), base.size);
         }
         self.spellings.insert(self.key(ty), spelling);
+    }
+
+    pub(super) fn enumerators(&mut self, head: &str, Enum { label, is_scoped, values, .. }: &Enum) {
+        self.text.body += &format!("\n{head} {{\n");
+        for (name, value) in values {
+            let name =
+                self.names.ordinary(&if *is_scoped { format!("{}_{name}", label.name) } else { name.to_string() });
+            self.text.body += &format!("    {name} = {},\n", literal(*value));
+        }
+        self.text.body += "};\n\n";
     }
 
     fn integer_for(&mut self, ty: Ty, Enum { label, base, .. }: &'t Enum) -> String {

@@ -65,12 +65,7 @@ impl<'t> Definitions<'t> {
         let (types, mut names, mut tags) = (support.types, Names::default(), HashMap::default());
         names.ordinary.extend(exports);
         for &ty in &support.identities.reached {
-            let label = match &types[ty] {
-                CType::Record(record) => &record.label,
-                CType::Enum(enumeration) => &enumeration.label,
-                CType::Typedef(typedef) => &typedef.label,
-                _ => continue,
-            };
+            let Some(label) = types.label(ty) else { continue };
             if !matches!(types[ty], CType::Typedef(_)) {
                 let id = Some(support.identities.id(ty));
                 tags.entry(legal(&label.name)).and_modify(|several| *several = None).or_insert(id);

@@ -1,5 +1,6 @@
 //! The C header: which exports it admits, and its text.
 
+use super::constants::public_types;
 use super::definitions::{Definitions, Doubts, Hint, Text, either};
 use super::identity::Identities;
 use super::names::{inert, is_free, is_word_character, some_of};
@@ -30,7 +31,9 @@ pub struct Written {
 pub fn write(surface: &Surface) -> Written {
     let Surface { exports, types, .. } = surface;
     let stated: Vec<_> = exports.iter().map(|(export, described)| stated_type(export, described.as_ref())).collect();
-    let mut support = Support::new(Identities::new(types, stated.iter().flatten().copied().collect()));
+    let public = public_types(surface);
+    let roots = public.iter().chain(stated.iter().flatten()).copied().collect();
+    let mut support = Support::new(Identities::new(types, roots));
     let variables = exports.iter().zip(&stated).filter(|((export, _), _)| export.kind == ExportKind::Data);
     support.find_packed(variables.filter_map(|((export, _), ty)| ty.ok().zip(export.address)));
     let admitted: Vec<_> = stated.into_iter().map(|ty| ty.and_then(|ty| support.admit(ty).map(|()| ty))).collect();
@@ -43,7 +46,8 @@ pub fn write(surface: &Surface) -> Written {
             if let CType::Function(function) = &types[ty] { function.types().collect() } else { vec![ty] };
         used.into_iter().for_each(|ty| definitions.provide(ty, Need::Contents, Hint::User(&export.name)));
     }
-    definitions.finish();
+    definitions.provide_public(&public);
+    let macros = surface.public.iter().flat_map(|public| &public.macros).map(|it| definitions.macros(it)).collect();
 
     let declare = |it: &ImageExport, ty| definitions.spell(|c| c.export(ty, &it.name, it.kind == ExportKind::Tls));
     let rows: Vec<_> = judged().map(|(export, verdict)| verdict.map(|ty| declare(export, ty))).collect();
@@ -66,7 +70,7 @@ pub fn write(surface: &Surface) -> Written {
     let guard = format!("DOWNHAUL_{:.16}_H", digest.to_hex().to_uppercase());
     let (open, close) = brackets(&code);
     let head = format!("{PREAMBLE}#ifndef {guard}\n#define {guard}\n");
-    let text = paragraphs(&[head, includes, open, code, close, excluded, notes, "#endif\n".into()]);
+    let text = paragraphs(&[head, includes, open, code, close, macros, excluded, notes, "#endif\n".into()]);
     Written { text, rows, warnings }
 }
 

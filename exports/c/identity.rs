@@ -54,11 +54,15 @@ impl<'t> Identities<'t> {
             if std::mem::replace(&mut is_seen[ty.index()], true) {
                 continue;
             }
-            types.each_part(ty, |part| waiting.push(part));
+            let is_private = matches!(&types[ty], CType::Record(record) if record.label.is_private);
+            if !is_private {
+                types.each_part(ty, |part| waiting.push(part));
+            }
             let id = all.identify(ty, 0);
             let label = match &types[ty] {
                 CType::Typedef(typedef) => &typedef.label,
                 CType::Enum(enumeration) => &enumeration.label,
+                CType::Record(record) if is_private => &record.label,
                 CType::Record(record) => all.define(id, record),
                 _ => continue,
             };

@@ -1,4 +1,5 @@
 // One of each kind of type that a header declares.
+#include "constants.h"
 typedef unsigned long size;
 enum colour { RED = -1, GREEN = 1 << 20 };
 struct node {

@@ -18,6 +18,8 @@ pub enum Way {
     AsPlan,
     Dump,
     Header,
+    /// Makes a header, and compares it with itself, with the headers among its sources public.
+    Public,
     /// Compares it with a sound library.
     Diff,
     Verify,
@@ -38,6 +40,7 @@ impl Way {
             Self::AsPlan => Link::from_plan(input)?.run().map(drop),
             Self::Dump => dump(input),
             Self::Header => header(input),
+            Self::Public => public(input),
             Self::Diff => diff(&spell("$M/types"), input),
             Self::Verify => verify(input),
             Self::VerifySealed => verify(sealed(input).as_deref().unwrap_or(input)),
@@ -57,6 +60,12 @@ fn header(input: &[u8]) -> Result<()> {
     let library = Interface::bytes("input", input);
     _ = library.exports()?.to_string();
     library.header().map(|header| _ = header.to_json())
+}
+
+fn public(input: &[u8]) -> Result<()> {
+    let library = Interface::bytes("input", input).public("*.h");
+    library.header()?;
+    library.diff(&library).map(|delta| _ = delta.to_string())
 }
 
 fn diff(path: &str, input: &[u8]) -> Result<()> {

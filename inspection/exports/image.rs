@@ -9,13 +9,18 @@ use object::{
 };
 
 use super::debug_file::DebugLink;
+use super::debug_map::{DebugMap, Objects};
+use super::public::PublicFiles;
 use super::{identity, wasm};
-use crate::dwarf::prototypes::{SECTIONS, describe};
+use crate::dwarf::prototypes::{DebugFile, SECTIONS, describe};
+use crate::exports::c::exposure;
 use crate::inspection::errors::{damaged, unsupported};
 use crate::inspection::stored::Stored;
 use crate::model::c_types::{DataModel, Processor};
 use crate::model::error::{Error, Result, problem};
-use crate::model::interface::{Exclusion, ExportKind, Identity, ImageExport, Surface, Version};
+use crate::model::interface::{
+    ChoosePublic, Exclusion, ExportKind, Identity, ImageExport, SourceFile, Surface, Version,
+};
 use crate::model::names::text;
 
 /// The limit on the total length of the exports' names, as a multiple of the file's size. Names can share bytes.
@@ -35,13 +40,17 @@ pub struct Image<'a> {
     pub code: Code<'a>,
     /// The `.gnu_debuglink`, if the library has no DWARF of its own.
     pub debug_link: Option<DebugLink>,
+    /// The debug map, if a Mach-O library has one and no DWARF of its own.
+    pub debug_map: Option<DebugMap<'a>>,
+    /// What following the debug map has found.
+    pub objects: Objects<'a>,
     /// Why the library has no DWARF, and what to do about that.
     pub lack: Option<String>,
 }
 
 /// A library's exports, with what its own DWARF says of each.
-pub fn surface(file: &str, bytes: &[u8]) -> Result<Surface> {
-    Image::read(file, bytes)?.describe(file)
+pub fn surface(file: &str, bytes: &[u8], public: Option<&PublicFiles>) -> Result<Surface> {
+    Image::read(file, bytes)?.describe(file, public)
 }
 
 pub fn not_linked(file: &str) -> Error {
@@ -80,6 +89,8 @@ impl<'a> Image<'a> {
             identity: identity::read(&image).map_err(|error| damaged(file, error))?,
             code,
             debug_link: link.and_then(|section| DebugLink::parse(section.data().ok()?)),
+            debug_map: if is_bare { DebugMap::read(&image).map_err(|error| damaged(file, error))? } else { None },
+            objects: Objects::default(),
             lack: is_bare.then(|| lack(&image).into()),
         })
     }
@@ -92,9 +103,13 @@ impl<'a> Image<'a> {
     }
 
     /// Adds what the DWARF says of each export.
-    pub fn describe(self, file: &str) -> Result<Surface> {
+    pub fn describe(self, file: &str, public: Option<&PublicFiles>) -> Result<Surface> {
         let mut surface = Surface { identity: self.identity, lack: self.lack, ..Surface::default() };
-        if self.exports.is_empty() {
+        match self.objects.failure() {
+            Some(failure) if self.objects.found.is_empty() => surface.lack = Some(failure.into_text()),
+            failure => surface.gap = failure.map(|failure| failure.at(file)),
+        }
+        if self.exports.is_empty() && public.is_none() {
             return Ok(surface);
         }
         if !self.is_little_endian && !self.sections.is_empty() {
@@ -105,15 +120,20 @@ impl<'a> Image<'a> {
         });
         let plain = plain.collect::<Result<HashMap<_, _>>>()?;
         let code = |address| code_at(&self.code, address).unwrap_or_default();
-        let described = describe(&|name| plain.get(name).map_or(&[], |bytes| bytes), &code, self.model, self.exports);
+        let mut files = vec![DebugFile::new(&|name| plain.get(name).map_or(&[], |bytes| bytes), None)];
+        files.extend(self.objects.found.iter().map(|it| DebugFile::new(&|name| it.section(name), Some(&it.addresses))));
+        let choose = public.map(|public| move |sources: &[SourceFile]| public.choose(sources));
+        let choose = choose.as_ref().map(|choose| choose as ChoosePublic);
+        let described = describe(&files, &code, self.model, self.exports, choose);
         let entries;
-        (entries, surface.types) = described.map_err(|fault| Error::input(file, fault))?;
+        (entries, surface.types, surface.public) = described.map_err(|fault| Error::input(file, fault))?;
         for entry in entries {
             match surface.exports.last() {
                 Some((first, _)) if first.name == entry.0.name => surface.other_versions.push(entry),
                 _ => surface.exports.push(entry),
             }
         }
+        exposure::expose_held_records(&mut surface);
         Ok(surface)
     }
 }
@@ -139,7 +159,7 @@ fn check_exports_table(file: &str, image: &object::File) -> Result<()> {
 
 fn lack(image: &object::File) -> &'static str {
     match image.format() {
-        BinaryFormat::MachO => "a debug map and a .dSYM are not read, so build it with -g and `downhaul link`",
+        BinaryFormat::MachO => "a .dSYM is not read, so build it with -g, and do not strip its debug map",
         BinaryFormat::Pe => "a PDB is not read, so build it with -gdwarf and keep the DWARF in the DLL",
         _ => "build it with -g, and do not strip it",
     }

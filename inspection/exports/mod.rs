@@ -1,7 +1,9 @@
 //! Reads a finished library's exports, its identity and its DWARF sections.
 
 pub mod debug_file;
+pub mod debug_map;
 pub mod identity;
 pub mod image;
 pub mod list;
+pub mod public;
 pub mod wasm;

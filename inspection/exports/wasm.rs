@@ -60,8 +60,19 @@ pub fn read<'a>(file: &str, bytes: &'a [u8]) -> Result<Image<'a>> {
         has_float128: true,
         processor: Processor::Other,
     };
-    let (identity, code, debug_link, lack) = Default::default();
-    Ok(Image { exports, model, sections: module.sections, is_little_endian: true, identity, code, debug_link, lack })
+    let (identity, code, debug_link, debug_map, objects, lack) = Default::default();
+    Ok(Image {
+        exports,
+        model,
+        sections: module.sections,
+        is_little_endian: true,
+        identity,
+        code,
+        debug_link,
+        debug_map,
+        objects,
+        lack,
+    })
 }
 
 impl<'a> Module<'a> {

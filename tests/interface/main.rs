@@ -2,6 +2,8 @@
 
 #[path = "../common/mod.rs"]
 pub mod common;
+#[cfg(target_os = "linux")]
+mod gate;
 mod layouts;
 mod stored;
 
@@ -59,6 +61,7 @@ fn a_link_in_memory_is_carried_and_compared() {
         (&vec!["origin".into(), "run".into()], &vec!["demo.toy".into()])
     );
     assert!(delta.to_string().contains("- int y;  /* at byte 4 */\n      + int z;"), "{delta}");
+    assert!(!delta.breaking && delta.check().is_ok());
 }
 
 #[test]
