@@ -46,7 +46,7 @@
 //! | show values in a debugger | [`Type`], [`Variable`] | [`TypeId`], [`Encoding`], [`Member`], [`Location`], [`Scope`] |
 //! | find a thread-local | [`TlsAccess`] | [`TlsModel`] |
 //! | link | [`Link`], [`Linked`] | [`Dialect`], to take another linker's arguments; [`Mapping`], to map large inputs |
-//! | adjust a link | [`Settings`] | [`Kind`], [`Format`], [`Linkage`], [`CodeModel`], [`Compression`], [`TlsPolicy`] |
+//! | adjust a link | [`Settings`] | [`Kind`], [`Format`], [`Linkage`], [`CodeModel`], [`Compression`], [`TlsPolicy`], [`ExportScope`] |
 //! | learn what went wrong | [`Error`] | [`Warning`], [`Diagnostic`], [`DiagnosticKind`] |
 //! | look into a finished file | [`inspect`] | |
 //!
@@ -75,7 +75,7 @@ pub use crate::api::settings::{Settings, TlsPolicy};
 pub use crate::dwarf::compress::Compression;
 pub use crate::files::Mapping;
 pub use crate::model::error::{Diagnostic, DiagnosticKind, Error, Result, Warning};
-pub use crate::model::export::Export;
+pub use crate::model::export::{Export, ExportScope};
 pub use crate::model::object::Object;
 pub use crate::model::object::definition::Definition;
 pub use crate::model::object::frame::Frame;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use downhaul::{CodeModel, Compression, Env, Export, Format, Kind, Linkage, Settings, Target, TlsPolicy};
+use downhaul::{CodeModel, Compression, Env, Export, ExportScope, Format, Kind, Linkage, Settings, Target, TlsPolicy};
 
 macro_rules! settings {
     (#[non_exhaustive] pub struct Settings { $(#[doc = $doc:tt] #[arg $flag:tt] pub $field:ident: $type:ty,)+ }) => {

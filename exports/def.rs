@@ -1,9 +1,12 @@
 //! Module-definition (`.def`) files, as link.exe and MinGW take them.
 
+use std::sync::Arc;
+
+use foldhash::HashMap;
 use object::read::coff::ImportType;
 
 use crate::model::error::{Problem, Result, problem};
-use crate::model::export::{Export, Exported, is_forwarder, parse_ordinal};
+use crate::model::export::{Export, Exported, LibraryVersion, StatedAt, SymbolVersion, is_forwarder, parse_ordinal};
 use crate::model::text::{Class, Scanner, Syntax, Token, c_number, decode};
 
 const SYNTAX: Syntax =
@@ -28,8 +31,8 @@ pub fn no_exportas() -> Problem {
     problem!("EXPORTAS is not supported", "rename the export with NAME=SYMBOL")
 }
 
-const AFTER_EXPORT: [&str; 9] =
-    ["NONAME", "PRIVATE", "DATA", "CONSTANT", "RESIDENTNAME", "NODATA", "EXPORTAS", ",", "=="];
+const AFTER_EXPORT: [&str; 11] =
+    ["SINCE", "COMPAT", "NONAME", "PRIVATE", "DATA", "CONSTANT", "RESIDENTNAME", "NODATA", "EXPORTAS", ",", "=="];
 
 const ATTRIBUTES: [&str; 4] = ["EXECUTE", "READ", "SHARED", "WRITE"];
 
@@ -39,13 +42,13 @@ pub struct Definitions {
     pub exports: Vec<Export>,
 }
 
-/// The statements that matter only to a PE image.
+/// The statements about the image as a whole. All but `VERSION` matter only to PE.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Image {
     /// What `LIBRARY` or `NAME` says, as written.
     pub name: Option<String>,
     pub base: Option<u64>,
-    pub version: Option<[u16; 2]>,
+    pub version: Option<(LibraryVersion, StatedAt)>,
     /// The bytes that are reserved, and those that are committed.
     pub stack: Option<(u64, Option<u64>)>,
     pub heap: Option<(u64, Option<u64>)>,
@@ -59,6 +62,7 @@ pub fn parse(bytes: &[u8], file: &str) -> Result<Definitions> {
     let text = decode(bytes);
     let mut scanner = Scanner::new(&text, file, &SYNTAX)?;
     let mut definitions = Definitions::default();
+    let mut list = List { file: Arc::new(file.into()), versions: Default::default(), line: 0 };
     if scanner.at_end() {
         let problem = problem!("the file is empty", "make it again, or write EXPORTS alone to name no export");
         return Err(scanner.error(1, problem));
@@ -68,15 +72,14 @@ pub fn parse(bytes: &[u8], file: &str) -> Result<Definitions> {
         match keyword.text.to_ascii_uppercase().as_str() {
             "EXPORTS" => {
                 while !scanner.at_end() && !is_statement(scanner.peek()) {
-                    definitions.exports.push(export(&mut scanner, &mut definitions.image)?);
+                    definitions.exports.push(list.export(&mut scanner, &mut definitions.image)?);
                 }
             }
             "LIBRARY" | "NAME" => image_name(&mut scanner, keyword.line, &mut definitions.image)?,
             "DESCRIPTION" => drop(scanner.name("a text")?),
             "VERSION" => {
-                let token = scanner.take()?;
-                let stated = version(token.text).ok_or_else(|| scanner.unexpected(token, "a version, such as 1.2"))?;
-                definitions.image.version = Some(stated);
+                let version = library_version(&mut scanner, &definitions.image)?;
+                definitions.image.version = Some((version, list.at(keyword.line)));
             }
             "HEAPSIZE" => definitions.image.heap = Some(sizes(&mut scanner)?),
             "STACKSIZE" => definitions.image.stack = Some(sizes(&mut scanner)?),
@@ -130,10 +133,15 @@ fn section(scanner: &mut Scanner<'_>) -> Result<(String, String)> {
     Ok((name, initials))
 }
 
-/// `major[.minor]`. Further parts are ignored.
-pub fn version(text: &str) -> Option<[u16; 2]> {
-    let mut parts = text.split('.').map(|part| part.parse().ok());
-    Some([parts.next()??, parts.next().unwrap_or(Some(0))?])
+/// `major[.minor[.patch]]`
+fn library_version(scanner: &mut Scanner<'_>, image: &Image) -> Result<LibraryVersion> {
+    let token = scanner.take()?;
+    let wrong = || scanner.unexpected(token, "a version such as 1.2 or 1.2.3, with no number above 65535");
+    let version = LibraryVersion::parse(token.text).ok_or_else(wrong)?;
+    if let Some((_, StatedAt { line, .. })) = image.version.as_ref().filter(|(earlier, _)| *earlier != version) {
+        return Err(scanner.error(token.line, problem!("line {line} states another VERSION", "keep one")));
+    }
+    Ok(version)
 }
 
 /// `reserve[,commit]`
@@ -146,49 +154,125 @@ fn number(scanner: &mut Scanner<'_>) -> Result<u64> {
     c_number(token.text).ok_or_else(|| scanner.unexpected(token, "a number"))
 }
 
-/// `name[=symbol|=library.name] [@ordinal] [NONAME] [DATA] [CONSTANT] [PRIVATE] [RESIDENTNAME] [==table_name]`
-fn export(scanner: &mut Scanner<'_>, image: &mut Image) -> Result<Export> {
-    let head = name(scanner)?;
-    let source = match scanner.eat("=")?.then(|| name(scanner)).transpose()? {
-        Some(to) if is_forwarder(to.text) => Exported::Forward(to.text.into()),
-        symbol => Exported::Symbol(symbol.unwrap_or(head).text.into()),
-    };
-    let mut export = Export { name: head.text.into(), source, ordinal: None, noname: false, private: false };
-    let (mut line, mut kind) = (head.line, None);
-    while continues(scanner.peek(), line) {
-        let next = scanner.take()?;
-        line = next.line;
-        match next.text.to_ascii_uppercase().as_str() {
-            "NONAME" => export.noname = true,
-            "PRIVATE" => export.private = true,
-            "DATA" => kind = Some(ImportType::Data),
-            "CONSTANT" => kind = Some(ImportType::Const),
-            // Only 16-bit Windows had a use for these words.
-            "RESIDENTNAME" | "NODATA" | "," => {}
-            "EXPORTAS" => return Err(scanner.unsupported(line, no_exportas())),
-            "==" => export.name = name(scanner)?.text.into(),
-            word => {
-                let digits = if word == "@" { scanner.name("an ordinal")?.text } else { &next.text[1..] };
-                let ordinal = parse_ordinal(digits).map_err(|problem| scanner.error(line, problem))?;
-                if export.ordinal.replace(ordinal).is_some() {
-                    let name = &export.name;
-                    return Err(scanner.error(line, problem!("`{name}` has two ordinals", "keep one")));
-                }
-            }
-        }
-    }
-    image.kinds.extend(kind.map(|kind| (export.name.clone(), kind)));
-    Ok(export)
+/// What the exports of one file share.
+struct List<'t> {
+    file: Arc<String>,
+    /// By name: the versions that have come after `SINCE`, and those after `COMPAT`.
+    versions: [HashMap<&'t str, Arc<SymbolVersion>>; 2],
+    /// The line on which the last export ended.
+    line: usize,
 }
 
-/// Whether `token` is an attribute of the current export, whose last token was on `line`. On a later line, `data` and
-/// `@fast@8` are the names of new exports.
-fn continues(token: Token<'_>, line: usize) -> bool {
+impl<'t> List<'t> {
+    fn at(&self, line: usize) -> StatedAt {
+        StatedAt { file: Some(self.file.clone()), line: u32::try_from(line).unwrap_or(u32::MAX) }
+    }
+
+    /// `name[=symbol|=library.name] [@ordinal] [NONAME] [DATA] [CONSTANT] [PRIVATE] [SINCE=v|COMPAT=v] [==table_name]`
+    fn export(&mut self, scanner: &mut Scanner<'t>, image: &mut Image) -> Result<Export> {
+        let head = self.head(scanner)?;
+        let source = match scanner.eat("=")?.then(|| name(scanner)).transpose()? {
+            Some(to) if is_forwarder(to.text) => Exported::Forward(to.text.into()),
+            symbol => Exported::Symbol(symbol.unwrap_or(head).text.into()),
+        };
+        let mut export = Export { stated_at: self.at(head.line), ..Export::of(head.text.into(), source) };
+        let mut kind = None;
+        self.line = head.line;
+        while let Some(word) = attribute(scanner.peek(), self.line) {
+            let token @ Token { line, .. } = scanner.peek();
+            self.line = line;
+            if let "SINCE" | "COMPAT" = word {
+                if export.version.replace(self.version(scanner, word)?).is_some() {
+                    let name = head.text;
+                    return Err(
+                        scanner.error(line, problem!("`{name}` has two versions", "give each a line of its own"))
+                    );
+                }
+                continue;
+            }
+            scanner.take()?;
+            match word {
+                "@" => {
+                    let digits = if token.text == "@" { scanner.name("an ordinal")?.text } else { &token.text[1..] };
+                    let ordinal = parse_ordinal(digits).map_err(|problem| scanner.error(line, problem))?;
+                    if export.ordinal.replace(ordinal).is_some() {
+                        let name = head.text;
+                        return Err(scanner.error(line, problem!("`{name}` has two ordinals", "keep one")));
+                    }
+                }
+                "NONAME" => export.noname = true,
+                "PRIVATE" => export.private = true,
+                "DATA" => kind = Some(ImportType::Data),
+                "CONSTANT" => kind = Some(ImportType::Const),
+                "EXPORTAS" => return Err(scanner.unsupported(line, no_exportas())),
+                "==" => export.name = name(scanner)?.text.into(),
+                // Only 16-bit Windows had a use for `RESIDENTNAME` and `NODATA`.
+                _ => {}
+            }
+        }
+        image.kinds.extend(kind.filter(|_| !export.is_compat()).map(|kind| (export.name.clone(), kind)));
+        Ok(export)
+    }
+
+    /// Takes an export's name. A line may hold several, so a misspelt `SINCE=V1.0` could pass for a forwarder.
+    fn head(&self, scanner: &mut Scanner<'t>) -> Result<Token<'t>> {
+        let head @ Token { text, class, line } = name(scanner)?;
+        if head.is("SINCE") || head.is("COMPAT") {
+            let problem = problem!("{text} follows no export", "put it after one, or in quotes if it is a name");
+            return Err(scanner.error(line, problem));
+        }
+        if line == self.line && class == Class::Word && looks_like_attribute(text, scanner.peek().is("=")) {
+            let problem = problem!("`{text}` is no attribute", "correct it, or give an export a line of its own");
+            return Err(scanner.error(line, problem));
+        }
+        Ok(head)
+    }
+
+    /// Takes `SINCE=name` or `COMPAT=name`, as `word` says.
+    fn version(&mut self, scanner: &mut Scanner<'t>, word: &str) -> Result<Arc<SymbolVersion>> {
+        let is_compat = word == "COMPAT";
+        let known = &mut self.versions[usize::from(is_compat)];
+        // Most lines end in a version that an earlier line has, which need not be cut into tokens again.
+        if let Some(rest) = scanner.unscanned().strip_prefix('=')
+            && let Some(end) = rest.bytes().position(|byte| !SymbolVersion::allows(byte.into()) || !byte.is_ascii())
+            && rest.as_bytes()[end] == b'\n'
+            && let Some(version) = known.get(&rest[..end])
+        {
+            return scanner.take_with(1 + end).map(|_| version.clone());
+        }
+        let line = scanner.take()?.line;
+        if !scanner.eat("=")? || !scanner.peek().is_name() || scanner.peek().line != line {
+            let way_out = format!("write {word}=VERSION, or put {word} in quotes if it is a name");
+            return Err(scanner.error(line, Problem::new(format!("{word} names no version"), way_out)));
+        }
+        let name = scanner.take()?.text;
+        let version = known.entry(name).or_insert_with(|| SymbolVersion::new(name, is_compat));
+        version.check().map_err(|problem| scanner.error(line, problem))?;
+        Ok(version.clone())
+    }
+}
+
+/// Whether a word that follows an export on its line is likelier a mistaken attribute than another export.
+fn looks_like_attribute(word: &str, has_value: bool) -> bool {
+    let is_capitals = word.bytes().all(|byte| byte.is_ascii_uppercase());
+    let is_near = || {
+        let word = word.to_ascii_uppercase();
+        AFTER_EXPORT.iter().any(|known| known.len() > 2 && strsim::osa_distance(&word, known) == 1)
+    };
+    (is_capitals && has_value) || ((is_capitals || has_value) && is_near())
+}
+
+/// The attribute that `token` starts, if it belongs to the current export, whose last token was on `line`: a word of
+/// `AFTER_EXPORT`, or `@`. On a later line, `data` and `@fast@8` are the names of new exports.
+fn attribute(token: Token<'_>, line: usize) -> Option<&'static str> {
     let is_same_line = token.line == line;
     let is_number = |digits: &str| digits.is_empty() || c_number(digits).is_some() || digits.parse::<u64>().is_ok();
     let is_word = |word: &&str| token.text == *word || (is_same_line && token.text.eq_ignore_ascii_case(word));
-    let is_ordinal = token.text.strip_prefix('@').is_some_and(|digits| is_same_line || is_number(digits));
-    token.class != Class::Quoted && (is_ordinal || AFTER_EXPORT.iter().any(is_word))
+    match token.text.strip_prefix('@') {
+        _ if token.class == Class::Quoted => None,
+        Some(digits) => (is_same_line || is_number(digits)).then_some("@"),
+        None => AFTER_EXPORT.iter().copied().find(is_word),
+    }
 }
 
 /// Takes a name, refusing stray characters from a word processor or a web page, which would silently become part of it.
@@ -251,13 +335,24 @@ EXPORTS
     fn the_whole_grammar_reads_the_same_however_it_is_saved() {
         let definitions = parse(WHOLE.as_bytes(), "x.def").unwrap();
         assert_eq!(definitions.image.name.as_deref(), Some("demo-1.2.dll"));
-        assert_eq!((definitions.image.version, definitions.image.heap), (Some([1, 2]), Some((4096, Some(4096)))));
+        assert_eq!(definitions.image.version.as_ref().unwrap().0, LibraryVersion([1, 2, 0]));
+        assert_eq!(definitions.image.heap, Some((4096, Some(4096))));
         assert_eq!(
             definitions.exports.iter().map(Export::to_string).collect::<Vec<_>>().join(" | "),
             "first | second,@2,NONAME | data | table | text=text_v2,@4,PRIVATE | VERSION | two words=plain | \
              ?area@Shape@@QEBANXZ,@7 | @fast@8 | pid,FORWARD=kernel32.GetCurrentProcessId | outer=inner | last,@9,PRIVATE"
         );
         assert_eq!(parse(resaved(WHOLE).as_bytes(), "x.def").unwrap(), definitions);
+    }
+
+    #[test]
+    fn an_export_may_carry_a_version() {
+        let text = "EXPORTS\na SINCE=V1\nb SINCE=V1\nb=c compat = \"V1\" DATA\nd\n SINCE=V1\n@3\n\"SINCE\"=e\nsince\n";
+        for text in [text.to_owned(), resaved(text)] {
+            let exports = parse(text.as_bytes(), "x.def").unwrap().exports;
+            let shown: Vec<_> = exports.iter().map(Export::to_string).collect();
+            assert_eq!(shown, ["a,SINCE=V1", "b,SINCE=V1", "b=c,COMPAT=V1", "d,@3,SINCE=V1", "SINCE=e", "since"]);
+        }
     }
 
     #[test]
@@ -307,7 +402,7 @@ EXPORTS
 
         #[test]
         fn any_text_gives_named_exports_or_names_the_file(
-            text in jumble(&["a", "é", "a.b", "@", "@1", "=", "==", ",", "\"", "'", ";", "DATA", "LIBRARY", "BASE"])
+            text in jumble(&["a", "é", "a.b", "@", "@1", "=", "==", ",", "\"", "'", ";", "DATA", "LIBRARY", "BASE", "SINCE", "COMPAT=a"])
         ) {
             match parse(format!("EXPORTS {text}").as_bytes(), "x.def") {
                 Ok(definitions) => prop_assert!(definitions.exports.iter().all(|export| !export.name.is_empty())),

@@ -28,6 +28,7 @@ pub struct Pattern<'t> {
     pub language: Language,
     /// Whether it stands under `local:`.
     pub local: bool,
+    pub line: usize,
 }
 
 /// Parses a block's patterns, from after its `{` through its `}`.
@@ -47,7 +48,8 @@ pub fn parse_block<'t>(scanner: &mut Scanner<'t>) -> Result<Vec<Pattern<'t>>> {
                 scanner.expect("{")?;
             } else {
                 refuse_stray(scanner, word, |mark| is_in_pattern(mark, word.text, language))?;
-                patterns.push(Pattern { text: word.text, quoted: word.class == Class::Quoted, language, local });
+                let Token { text, class, line } = word;
+                patterns.push(Pattern { text, quoted: class == Class::Quoted, language, local, line });
                 if !scanner.peek().is("}") {
                     scanner.expect(";")?;
                 }

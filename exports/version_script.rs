@@ -3,11 +3,17 @@
 //! A symbol may match several patterns, and libraries rely on how GNU ld chooses. The first version that names it
 //! outright wins, `global:` before `local:`. Then come the last global glob, any local glob, the last global `*`
 //! and a local `*`.
+//!
+//! Export directives state versions too, with `SINCE` and `COMPAT`. Those join the scripts' versions here.
 
-use std::collections::HashSet;
+use std::cmp::Ordering;
+
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
 use super::patterns::{Candidate, Language, Pattern, Patterns, SYNTAX, parse_block, refuse_stray};
-use crate::model::error::{Problem, Result, problem};
+use crate::model::error::{Error, Problem, Result, problem};
+use crate::model::export::{Export, SymbolVersion};
 use crate::model::text::{Scanner, Token, decode};
 
 /// A version's index is 15 bits, and the first two have fixed meanings.
@@ -28,17 +34,28 @@ pub enum Assignment {
     Version(usize),
 }
 
+/// Where a pattern stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Site {
+    /// Indexes into `VersionScript::versions` and `VersionScript::files`.
+    version: u32,
+    file: u32,
+    line: u32,
+}
+
 /// All the version scripts of a link.
 #[derive(Debug, Default)]
 pub struct VersionScript {
     versions: Vec<Version>,
-    names: HashSet<String>,
+    /// Each version's index, by its name.
+    indexes: HashMap<String, usize>,
+    files: Vec<String>,
     /// Whether there is an anonymous version block, which rules out named ones.
     anonymous: bool,
-    /// The patterns of all blocks, each with its version's index.
-    global: Patterns<usize>,
-    local: Patterns<usize>,
-    /// For each version, its own global and local patterns.
+    /// The patterns of all blocks.
+    global: Patterns<Site>,
+    local: Patterns<Site>,
+    /// For each version that a script defines, its own global and local patterns.
     own: Vec<[Patterns<()>; 2]>,
 }
 
@@ -49,6 +66,7 @@ impl VersionScript {
         while !scanner.at_end() {
             self.block(&mut scanner)?;
         }
+        self.files.push(file.into());
         Ok(())
     }
 
@@ -62,8 +80,10 @@ impl VersionScript {
         }
         scanner.expect("{")?;
         let patterns = parse_block(scanner)?;
+        let (version, file) = (self.versions.len() as u32, self.files.len() as u32);
         for &pattern in &patterns {
-            if pattern.local { &mut self.local } else { &mut self.global }.add(pattern, self.versions.len());
+            let site = Site { version, file, line: pattern.line as u32 };
+            if pattern.local { &mut self.local } else { &mut self.global }.add(pattern, site);
         }
         match name {
             Some(name) => self.version(name, &patterns, scanner)?,
@@ -73,15 +93,11 @@ impl VersionScript {
     }
 
     fn version(&mut self, name: Token<'_>, patterns: &[Pattern<'_>], scanner: &mut Scanner<'_>) -> Result<()> {
-        refuse_stray(scanner, name, |mark| "_.$-+".contains(mark))?;
-        let is_known = |name: &str| self.names.contains(name);
+        refuse_stray(scanner, name, SymbolVersion::allows)?;
+        let is_known = |name: &str| self.indexes.contains_key(name);
         if is_known(name.text) {
             let problem = Problem::new(format!("the version `{}` is defined twice", name.text), "join the two");
             return Err(scanner.error(name.line, problem));
-        }
-        if self.versions.len() == MAX_VERSIONS {
-            let message = problem!("there are more versions than ELF's limit of {MAX_VERSIONS}", "join some");
-            return Err(scanner.error(name.line, message));
         }
         let mut parents = Vec::new();
         while scanner.peek().is_name() {
@@ -96,9 +112,73 @@ impl VersionScript {
             own[usize::from(pattern.local)].add(pattern, ());
         }
         self.own.push(own);
-        self.names.insert(name.text.into());
-        self.versions.push(Version { name: name.text.into(), parents });
+        self.define(name.text, parents).map_err(|problem| scanner.error(name.line, problem))
+    }
+
+    fn define(&mut self, name: &str, parents: Vec<String>) -> Result<(), Problem> {
+        if self.versions.len() == MAX_VERSIONS {
+            return Err(problem!("there are more versions than ELF's limit of {MAX_VERSIONS}", "join some"));
+        }
+        self.indexes.insert(name.into(), self.versions.len());
+        self.versions.push(Version { name: name.into(), parents });
         Ok(())
+    }
+
+    /// Defines the versions that the directives name and no script defines, and refuses a directive that a script
+    /// contradicts. Each new version inherits from the one that sorts just before it.
+    pub fn add_directives(&mut self, directives: &[Export]) -> Result<()> {
+        if !self.files.is_empty() {
+            directives.iter().try_for_each(|export| self.check(export))?;
+        }
+        let stated: Vec<_> = directives.par_chunks(1 << 13).flat_map_iter(version_names).collect();
+        if stated.is_empty() {
+            return Ok(());
+        }
+        let mut all: Vec<_> = stated.into_iter().map(String::from).chain(self.indexes.keys().cloned()).collect();
+        all.sort_unstable_by(|one, other| release_order(one, other));
+        all.dedup();
+        for (at, name) in all.iter().enumerate() {
+            if !self.indexes.contains_key(name) {
+                self.define(name, all[..at].last().cloned().into_iter().collect()).map_err(Error::limit)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A directive names its export outright, so it wins over any glob. Only the same name can contradict it.
+    fn check(&self, export: &Export) -> Result<()> {
+        let (name, symbol) = (&export.name, Candidate::new(export.name.as_bytes()));
+        let Some((assignment, site)) = self.outright(&symbol) else { return Ok(()) };
+        let place = || self.place(site);
+        // A script names a symbol in each version that has a definition of it.
+        let is_in = |version: &str| {
+            let own = self.index(version).and_then(|index| self.own.get(index));
+            own.is_some_and(|[global, _]| global.exact(&symbol).is_some())
+        };
+        let what = match (assignment, export.version.as_deref()) {
+            (Assignment::Local, version) if version.is_some() || export.stated_at.line != 0 => {
+                format!("`{name}` is exported, but {} makes it local", place())
+            }
+            (Assignment::Version(index), Some(SymbolVersion { name: since, is_compat: false })) if !is_in(since) => {
+                format!("`{name}` has the version {since}, but {} gives it {}", place(), self.versions[index].name)
+            }
+            _ => return Ok(()),
+        };
+        Err(export.stated_at.error(Problem::new(what, "make the two agree, or take the name out of the script")))
+    }
+
+    /// `FILE:LINE` of the pattern that names this symbol outright.
+    pub fn place_of(&self, name: &[u8]) -> Option<String> {
+        self.outright(&Candidate::new(name)).map(|(_, site)| self.place(site))
+    }
+
+    fn place(&self, site: Site) -> String {
+        format!("{}:{}", self.files[site.file as usize], site.line)
+    }
+
+    /// A version's index in `versions`.
+    pub fn index(&self, name: &str) -> Option<usize> {
+        self.indexes.get(name).copied()
     }
 
     /// The versions that have a name, in order.
@@ -109,15 +189,25 @@ impl VersionScript {
     /// What the scripts say about a symbol, if anything.
     pub fn assign(&self, name: &[u8]) -> Option<Assignment> {
         let symbol = Candidate::new(name);
-        let global = |index| if self.anonymous { Assignment::Global } else { Assignment::Version(index) };
-        match (self.global.exact(&symbol), self.local.exact(&symbol)) {
-            (Some(version), local) if local.is_none_or(|local| version <= local) => Some(global(version)),
-            (_, Some(_)) => Some(Assignment::Local),
-            _ => (self.global.glob(&symbol).map(global))
-                .or_else(|| self.local.glob(&symbol).map(|_| Assignment::Local))
-                .or(self.global.everything().map(global))
-                .or(self.local.everything().map(|_| Assignment::Local)),
+        (self.outright(&symbol).map(|(assignment, _)| assignment))
+            .or_else(|| self.global.glob(&symbol).map(|site| self.exported_at(site)))
+            .or_else(|| self.local.glob(&symbol).map(|_| Assignment::Local))
+            .or(self.global.everything().map(|site| self.exported_at(site)))
+            .or(self.local.everything().map(|_| Assignment::Local))
+    }
+
+    /// What the first pattern that names a symbol outright says.
+    fn outright(&self, symbol: &Candidate<'_>) -> Option<(Assignment, Site)> {
+        match (self.global.exact(symbol), self.local.exact(symbol)) {
+            (Some(site), local) if local.is_none_or(|local| site.version <= local.version) => {
+                Some((self.exported_at(site), site))
+            }
+            (_, local) => local.map(|site| (Assignment::Local, site)),
         }
+    }
+
+    fn exported_at(&self, site: Site) -> Assignment {
+        if self.anonymous { Assignment::Global } else { Assignment::Version(site.version as usize) }
     }
 
     /// Whether a version hides a name that `.symver` put in it: its own `local:` matches, and its `global:` does not.
@@ -130,6 +220,25 @@ impl VersionScript {
     pub fn exact_names(&self) -> impl Iterator<Item = &str> {
         self.global.names()
     }
+}
+
+fn version_names(directives: &[Export]) -> HashSet<&str> {
+    directives.iter().filter_map(|export| Some(&*export.version.as_ref()?.name)).collect()
+}
+
+/// Orders versions' names with their numbers compared as numbers, so that `V1.9` comes before `V1.10`.
+fn release_order(one: &str, other: &str) -> Ordering {
+    fn runs(name: &str) -> impl Iterator<Item = (bool, usize, &[u8])> {
+        name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).map(|run| {
+            if !run[0].is_ascii_digit() {
+                return (true, 0, run);
+            }
+            // With no leading zeros, the longer number is the greater, however long they are.
+            let digits = &run[run.iter().take_while(|&&digit| digit == b'0').count()..];
+            (false, digits.len(), digits)
+        })
+    }
+    runs(one).cmp(runs(other)).then_with(|| one.cmp(other))
 }
 
 /// Starts scanning a script. An empty file is refused: a failed generator leaves one, and it would export everything.
@@ -167,7 +276,7 @@ impl NameSet {
     }
 
     pub fn add_glob(&mut self, glob: &str) {
-        self.patterns.add(Pattern { text: glob, quoted: false, language: Language::C, local: false }, ());
+        self.patterns.add(Pattern { text: glob, quoted: false, language: Language::C, local: false, line: 0 }, ());
     }
 
     pub fn contains(&self, name: &[u8]) -> bool {
@@ -253,6 +362,15 @@ mod tests {
         assert_refused(script("# nothing\n"), 1, &["x.map:1", "empty"]);
         let script = script(r#"{ "a,b"; größe; c.d$-1; extern "C++" { Box::~Box*; pair<int,*>::*; }; };"#).unwrap();
         assert_eq!(script.exact_names().collect::<Vec<_>>(), ["a,b", "größe", "c.d$-1"]);
+    }
+
+    #[test]
+    fn a_directives_version_inherits_from_the_one_that_sorts_before_it() {
+        let mut script = script("V1.9 { a; };").unwrap();
+        let names = ["V1.10", "V1.9", "V1.2", "V1.100000000000000000000", "V1.2", "V1.2.1"];
+        script.add_directives(&names.map(|name| Export::new("b").since(name))).unwrap();
+        let shown: Vec<_> = script.versions().iter().map(|it| format!("{}<{}", it.name, it.parents.concat())).collect();
+        assert_eq!(shown, ["V1.9<", "V1.2<", "V1.2.1<V1.2", "V1.10<V1.9", "V1.100000000000000000000<V1.10"]);
     }
 
     #[test]

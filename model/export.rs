@@ -1,20 +1,39 @@
 //! The export directive: one statement of an export, for every format.
 
 use std::fmt::{self, Display};
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
+use std::sync::Arc;
 
-use super::error::{Error, Result, problem};
+use super::error::{Error, Problem, Result, problem};
+use super::target::Format;
+use super::words::spelled;
+
+const SYNTAX: &str = "NAME[=SYMBOL][,@ORDINAL][,NONAME][,PRIVATE][,FORWARD=LIBRARY.NAME][,SINCE=V|,COMPAT=V]";
+
+/// Which symbols an image exports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ExportScope {
+    /// Exactly what directives name. All else stays inside, where it cannot be replaced and may be dropped.
+    Listed,
+    /// Those, and on ELF and Mach-O the visible symbols of native objects.
+    Visible,
+}
+
+spelled!(ExportScope as "export scope" { Listed = "listed", Visible = "visible" });
 
 /// Asks for a symbol to be offered to other images. Whether it is code or data follows from its definition.
 ///
 /// [`Object::export`](crate::Object::export) and [`Link::export`](crate::Link::export) take one. It prints and parses
-/// as `NAME[=SYMBOL][,@ORDINAL][,NONAME][,PRIVATE][,FORWARD=LIBRARY.NAME]`.
+/// as `NAME[=SYMBOL][,@ORDINAL][,NONAME][,PRIVATE][,FORWARD=LIBRARY.NAME][,SINCE=V|,COMPAT=V]`.
 ///
 /// ```
 /// use downhaul::Export;
 ///
 /// assert_eq!(Export::new("run").symbol("demo_run").ordinal(3), "run=demo_run,@3".parse()?);
 /// assert_eq!(Export::new("nap").forward("kernel32", "Sleep").to_string(), "nap,FORWARD=kernel32.Sleep");
+/// assert_eq!(Export::new("run").symbol("run_1").compat("DEMO_1.0"), "run=run_1,COMPAT=DEMO_1.0".parse()?);
 /// # Ok::<(), downhaul::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -26,6 +45,70 @@ pub struct Export {
     pub(crate) ordinal: Option<u16>,
     pub(crate) noname: bool,
     pub(crate) private: bool,
+    /// A list has many exports to each version, and they share it.
+    pub(crate) version: Option<Arc<SymbolVersion>>,
+    pub(crate) stated_at: StatedAt,
+}
+
+/// What `SINCE` or `COMPAT` says.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct SymbolVersion {
+    pub name: String,
+    /// Whether the definition serves only the clients that were bound to this version, and new links pass it over.
+    pub is_compat: bool,
+}
+
+impl SymbolVersion {
+    pub fn new(name: impl Into<String>, is_compat: bool) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), is_compat })
+    }
+
+    /// Whether a version's name may hold this character. The rule is that of version scripts.
+    pub fn allows(letter: char) -> bool {
+        letter.is_alphanumeric() || matches!(letter, '_' | '.' | '$' | '-' | '+')
+    }
+
+    pub fn check(&self) -> Result<(), String> {
+        if !self.name.is_empty() && self.name.chars().all(Self::allows) {
+            return Ok(());
+        }
+        Err(format!("the version `{}` is not a name of letters, digits and `_.$-+`", self.name.escape_debug()))
+    }
+}
+
+/// Where a directive stands, for messages. It is no part of the directive's meaning, so all compare equal.
+#[derive(Clone, Debug, Default)]
+pub struct StatedAt {
+    pub file: Option<Arc<String>>,
+    /// From 1. It is 0 in a file that is not a list.
+    pub line: u32,
+}
+
+impl StatedAt {
+    /// `FILE:LINE`, or `FILE`. `None` for a directive from the settings.
+    pub fn place(&self) -> Option<String> {
+        let file = self.file.as_ref()?;
+        Some(if self.line == 0 { file.to_string() } else { format!("{file}:{}", self.line) })
+    }
+
+    pub fn error(&self, problem: Problem) -> Error {
+        Error::export(match self.place() {
+            Some(place) => problem.at(place),
+            None => problem,
+        })
+    }
+}
+
+impl PartialEq for StatedAt {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for StatedAt {}
+
+impl Hash for StatedAt {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 /// What stands behind an exported name.
@@ -49,7 +132,27 @@ impl Export {
     /// Exports the symbol of this name. It is a C name: lowering adds Mach-O's underscore.
     pub fn new(name: impl Into<String>) -> Self {
         let name = name.into();
-        Self { source: Exported::Symbol(name.clone()), name, ordinal: None, noname: false, private: false }
+        Self::of(name.clone(), Exported::Symbol(name))
+    }
+
+    /// A directive with no attribute.
+    pub(crate) fn of(name: String, source: Exported) -> Self {
+        let stated_at = StatedAt::default();
+        Self { name, source, ordinal: None, noname: false, private: false, version: None, stated_at }
+    }
+
+    /// Whether it exports a symbol under that symbol's own name.
+    pub(crate) fn is_own_name(&self) -> bool {
+        self.symbol_name() == Some(&self.name)
+    }
+
+    /// Whether a link for this format heeds it. Only ELF has room for a second definition of a name.
+    pub(crate) fn applies_to(&self, format: Format) -> bool {
+        format == Format::Elf || !self.is_compat()
+    }
+
+    pub(crate) fn is_compat(&self) -> bool {
+        self.version.as_ref().is_some_and(|version| version.is_compat)
     }
 
     /// Makes the name stand for a symbol that has another.
@@ -78,6 +181,21 @@ impl Export {
         Self { private: true, ..self }
     }
 
+    /// Makes `version` its default version on ELF: the one that new clients are bound to. Other formats have none.
+    ///
+    /// A directive has one version, so this replaces any earlier one.
+    pub fn since(self, version: impl Into<String>) -> Self {
+        Self { version: Some(SymbolVersion::new(version, false)), ..self }
+    }
+
+    /// Makes it a further definition of its name on ELF, for the clients that were bound to `version`. Other formats
+    /// leave the directive out.
+    ///
+    /// A directive has one version, so this replaces any earlier one.
+    pub fn compat(self, version: impl Into<String>) -> Self {
+        Self { version: Some(SymbolVersion::new(version, true)), ..self }
+    }
+
     /// Refuses what no format can state.
     pub(crate) fn check(&self) -> Result<(), String> {
         let (Exported::Symbol(source) | Exported::Forward(source)) = &self.source;
@@ -90,7 +208,7 @@ impl Export {
         } else if matches!(self.source, Exported::Forward(_)) && !is_forwarder(source) {
             Err(format!("it forwards to {source:?}, which is not LIBRARY.NAME"))
         } else {
-            Ok(())
+            self.version.as_ref().map_or(Ok(()), |version| version.check())
         }
     }
 }
@@ -112,10 +230,7 @@ impl FromStr for Export {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let wrong = |problem: &str| {
-            let syntax = "NAME[=SYMBOL][,@ORDINAL][,NONAME][,PRIVATE][,FORWARD=LIBRARY.NAME]";
-            Error::usage(problem!("the export `{text}`: {problem}", "write {syntax}"))
-        };
+        let wrong = |problem: &str| Error::usage(problem!("the export `{text}`: {problem}", "write {SYNTAX}"));
         let mut parts = text.split(',').map(str::trim);
         let head = parts.next().unwrap_or_default();
         let (name, symbol) = head.split_once('=').map_or((head, head), |(name, symbol)| (name.trim(), symbol.trim()));
@@ -132,6 +247,11 @@ impl FromStr for Export {
                     return Err(wrong("it stands for two things"));
                 }
                 ("FORWARD", Some(to)) if is_forwarder(to) => export.source = Exported::Forward(to.into()),
+                ("SINCE" | "COMPAT", _) if export.version.is_some() => return Err(wrong("it has two versions")),
+                (word @ ("SINCE" | "COMPAT"), Some(name)) => {
+                    let version = export.version.insert(SymbolVersion::new(name, word == "COMPAT"));
+                    version.check().map_err(|problem| wrong(&problem))?;
+                }
                 (_, None) if key.starts_with('@') && export.ordinal.is_none() => {
                     export.ordinal = Some(parse_ordinal(&key[1..]).map_err(|problem| wrong(&problem))?);
                 }
@@ -154,6 +274,32 @@ impl Display for Export {
             write!(f, ",@{ordinal}")?;
         }
         f.write_str(if self.noname { ",NONAME" } else { "" })?;
-        f.write_str(if self.private { ",PRIVATE" } else { "" })
+        f.write_str(if self.private { ",PRIVATE" } else { "" })?;
+        let Some(version) = &self.version else { return Ok(()) };
+        write!(f, ",{}={}", if version.is_compat { "COMPAT" } else { "SINCE" }, version.name)
+    }
+}
+
+/// The version of a library's release: major, minor and patch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LibraryVersion(pub [u16; 3]);
+
+impl LibraryVersion {
+    /// `X[.Y[.Z]]`
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut numbers = [0; 3];
+        for (index, digits) in text.split('.').enumerate() {
+            *numbers.get_mut(index)? = digits.parse().ok().filter(|_| !digits.starts_with('+'))?;
+        }
+        Some(Self(numbers))
+    }
+}
+
+impl FromStr for LibraryVersion {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let wrong = || problem!("--library-version {text} is malformed", "write X.Y or X.Y.Z, each from 0 to 65535");
+        Self::parse(text).filter(|_| text.contains('.')).ok_or_else(|| Error::usage(wrong()))
     }
 }

@@ -165,6 +165,17 @@ impl<'t> Scanner<'t> {
         Ok(std::mem::replace(&mut self.ahead, next))
     }
 
+    /// The text after the token that `peek` gives.
+    pub fn unscanned(&self) -> &'t str {
+        self.rest
+    }
+
+    /// Takes the next token, and the first `length` bytes of `unscanned`, which the caller has read itself.
+    pub fn take_with(&mut self, length: usize) -> Result<Token<'t>> {
+        self.advance(length);
+        self.take()
+    }
+
     /// Takes that mark or keyword, if it is next.
     pub fn eat(&mut self, text: &str) -> Result<bool> {
         if self.ahead.is(text) { self.take().map(|_| true) } else { Ok(false) }

@@ -57,12 +57,18 @@ settings! {
         /// Folders in which the loader looks for libraries.
         #[arg(long = "rpath", value_name = "FOLDER")]
         pub rpaths: Vec<String>,
-        /// Exports, each as `NAME[=SYMBOL][,@ORDINAL][,NONAME][,PRIVATE][,FORWARD=LIBRARY.NAME]`.
+        /// Exports, each as `NAME[=SYMBOL][,@ORDINAL][,NONAME][,PRIVATE][,FORWARD=LIBRARY.NAME][,SINCE=V|,COMPAT=V]`.
         #[arg(long = "export", value_name = "EXPORT")]
         pub exports: Vec<Export>,
         /// Module-definition files that list exports.
         #[arg(long = "def", value_name = "FILE")]
         pub def_files: Vec<PathBuf>,
+        /// What is exported: listed (only what directives name; the default with --def) or visible.
+        #[arg(long, value_name = "SCOPE")]
+        pub export_scope: Option<ExportScope>,
+        /// The release's version, for a dylib or a PE image; by default a .def file's VERSION.
+        #[arg(long, value_name = "X.Y[.Z]")]
+        pub library_version: Option<String>,
         /// A file that states the memory's regions, and where sections lie.
         #[arg(long, value_name = "FILE")]
         pub layout: Option<PathBuf>,

@@ -9,7 +9,7 @@ use crate::files;
 use crate::lowering::plan::{Input, Mode, Plan, Source};
 use crate::model::catalog;
 use crate::model::error::{DiagnosticKind, Error, Result, Warning, problem};
-use crate::model::export::Export;
+use crate::model::export::{Export, ExportScope};
 use crate::model::isa::Isa;
 use crate::model::target::{CodeModel, Env, Format, Kind, Linkage, System, Target};
 use crate::model::words::spelled;
@@ -123,6 +123,7 @@ impl Settings {
             (self.name.is_some(), "--name"),
             (!self.rpaths.is_empty(), "--rpath"),
             (self.tls.is_some(), "--tls"),
+            (plan.export_scope == Some(ExportScope::Listed) && plan.kind == Kind::Static, "--export-scope"),
             (plan.compression != Compression::None && !joins, "--compress-debug-sections"),
         ];
         let given = flags.into_iter().filter(|&(is_given, _)| is_given);
@@ -160,6 +161,8 @@ impl Settings {
         plan.rpaths.extend(self.rpaths.iter().map(Into::into));
         plan.exports.extend_from_slice(&self.exports);
         plan.def_files.extend_from_slice(&self.def_files);
+        plan.export_scope = self.export_scope.or(plan.export_scope);
+        plan.library_version = self.library_version.as_deref().map(str::parse).transpose()?;
         plan.sysroot = self.sysroot.clone().or(plan.sysroot.take());
         plan.layout = self.layout.clone().or(plan.layout.take());
         plan.entry = self.entry.clone().or(plan.entry.take());

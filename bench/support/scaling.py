@@ -7,7 +7,7 @@ import sys
 import tempfile
 from fnmatch import fnmatch
 from pathlib import Path
-from subprocess import CalledProcessError
+from subprocess import CalledProcessError, check_output
 
 from common import TMPFS, WORKLOADS, Workload, locate, peers, prepare, stop
 from growth import ROWS
@@ -18,6 +18,7 @@ GROWING = [("elf-exports-100k", "elf-exports-1m"), ("macho-exports-100k", "macho
 HELLO = Workload("elf-hello", "gnu", "hello")
 HELLO_ROUNDS = 20  # times the others': a link of a few milliseconds varies more
 GROWTH_ROUNDS = 3  # at most: the rows are many, and the least processor time varies little
+VERSIONS, VERSION_ROUNDS, MOST_FOR_VERSIONS = 20, 5, 1.1
 LEAST_SPEEDUP, MOST_SERIAL, MOST_GROWTH = 1.7, 0.1, 12
 
 
@@ -85,6 +86,26 @@ def exports(linker: str, rounds: int, out: Path) -> bool:
     return met
 
 
+def versions(linker: str, rounds: int, out: Path) -> bool:
+    """One list of exports, with no versions and with one on every line. One name in a hundred has an older one too."""
+    workload = WORKLOADS[GROWING[0][0]]
+    objects = sorted(workload.folder.glob("in/*.o"))
+    symbols = map(str.split, check_output(["llvm-nm", "-gp", "--defined-only", *objects], text=True).splitlines())
+    names = [words[2] for words in symbols if words[1:2] == ["T"]]
+    lists = {"plain": names, "versioned": [
+        *(f"{name} SINCE=RACE_1.{1 + index % VERSIONS}" for index, name in enumerate(names)),
+        *(f"{name} COMPAT=RACE_1.0" for name in names[::100])]}
+    links = []
+    for title, lines in lists.items():
+        path = out.with_name(f"{title}.def")
+        path.write_text("\n".join(["EXPORTS", *lines, ""]))
+        links.append((workload, [*start(linker, workload), "--def", str(path)]))
+    plain, versioned = (float(row["wall_s"]) for row in measure(links, rounds * VERSION_ROUNDS, out))
+    print(f"\n{'a list of exports':<22}   plain ms  versioned ms   x time")
+    print(f"{workload.name:<22}{plain * 1e3:11.1f}{versioned * 1e3:14.1f}{versioned / plain:9.2f}")
+    return versioned / plain <= MOST_FOR_VERSIONS
+
+
 def hello(linker: str, rounds: int, out: Path) -> bool:
     starts = {"product": start(linker, HELLO), **peers(HELLO.format, HELLO.flavor)}
     rows = measure([(HELLO, command) for command in starts.values()], rounds * HELLO_ROUNDS, out)
@@ -113,7 +134,7 @@ def main() -> int:
     if not options.rows:
         prepare([*LARGE, *(name for pair in GROWING for name in pair), HELLO.name])
         with tempfile.TemporaryDirectory(dir=TMPFS) as scratch:
-            met += [part(linker, options.rounds, Path(scratch) / "out") for part in (threads, exports, hello)]
+            met += [part(linker, options.rounds, Path(scratch) / "out") for part in (threads, exports, versions, hello)]
     return 0 if all(met) else 1
 
 

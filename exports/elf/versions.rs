@@ -35,7 +35,7 @@ const FIRST_INDEX: usize = 2;
 const LAST_INDEX: usize = 0x7fff;
 
 /// A symbol's version.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Version(u16);
 
 impl Version {
@@ -51,6 +51,11 @@ impl Version {
     /// The base version, for the clients that were linked before the image had versions.
     pub fn base(hidden: bool) -> Self {
         Self(Self::NONE.0 | if hidden { Self::HIDDEN } else { 0 })
+    }
+
+    /// The same version, as a default.
+    pub fn unhidden(self) -> Self {
+        Self(self.0 & !Self::HIDDEN)
     }
 
     pub(super) fn write(self, encoder: Encoder, out: &mut Vec<u8>) {

@@ -18,7 +18,7 @@ pub struct SymbolList {
 impl SymbolList {
     /// `place` says where the entry was given.
     pub fn add(&mut self, text: &str, place: impl Display) {
-        self.patterns.add(Pattern { text, quoted: false, language: Language::C, local: false }, ());
+        self.patterns.add(Pattern { text, quoted: false, language: Language::C, local: false, line: 0 }, ());
         self.has_patterns |= text.contains(['*', '?', '[']);
         if text.contains(is_stray) {
             self.doubtful.push((text.into(), place.to_string()));

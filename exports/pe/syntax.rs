@@ -19,8 +19,7 @@ pub fn parse(text: &str) -> Result<(Export, Option<ImportType>), Problem> {
     if name.is_empty() || head.ends_with('=') {
         return Err("a name is missing".into());
     }
-    let (mut export, mut kind) =
-        (Export { name: name.into(), source, ordinal: None, noname: false, private: false }, None);
+    let (mut export, mut kind) = (Export::of(name.into(), source), None);
     for part in parts {
         match part.to_ascii_uppercase().as_str() {
             "NONAME" => export.noname = true,
@@ -49,7 +48,8 @@ pub fn directive(TypedExport { export, kind }: TypedExport<'_>, lower_case: bool
     let words = [(export.noname, ",NONAME"), (kind == ImportType::Data, ",DATA"), (export.private, ",PRIVATE")];
     let tail: String = words.into_iter().filter_map(|(holds, word)| holds.then_some(word)).collect();
     let (key, tail) = if lower_case { ("-export", tail.to_ascii_lowercase()) } else { ("/EXPORT", tail) };
-    let reads_back = parse(&format!("{head}{ordinal}{tail}")).is_ok_and(|(back, _)| back == *export);
+    let is_same = |back| Export { version: export.version.clone(), ..back } == *export;
+    let reads_back = parse(&format!("{head}{ordinal}{tail}")).is_ok_and(|(back, _)| is_same(back));
     (reads_back && !head.contains(['"', '\\', '\n', '\r'])).then(|| format!(" {key}:\"{head}\"{ordinal}{tail}"))
 }
 

@@ -33,6 +33,8 @@ pub fn answer(job: &mut Job<'_>) -> Result<()> {
         undefined: _,
         exports: _,
         def_files: _,
+        export_scope: _,
+        library_version: _,
         export_dynamic: _,
         version_scripts: _,
         excluded_archives: _,

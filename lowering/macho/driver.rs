@@ -50,6 +50,7 @@ fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, conventions: &Conventions
     let cpu = Cpu::of(job.target.arch)?;
     let mut requests = Requests::new(job, &inputs.exports)?;
     let (mut program, providers) = resolve::take_files(job, cpu, &mut inputs, conventions, &mut requests)?;
+    program.dylib_versions = settings::dylib_versions(job.plan, &inputs)?;
     definitions::choose(&mut program, &providers)?;
     constant_time::mark(job, &mut program.objects, &program.globals, &inputs.files);
     define(job, &mut program, &requests, &providers)?;

@@ -1,12 +1,16 @@
 //! Answers each of the plan's settings: it is honoured, refused, or warned of.
 
+use object::macho::Version;
+
 use super::machine::Cpu;
 use crate::dwarf::compress::Compression;
+use crate::lowering::link::inputs::Inputs;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::unused;
 use crate::lowering::plan::macho::LARGEST_PAGE;
 use crate::lowering::plan::{BuildId, Listings, Plan};
 use crate::model::error::{Error, Result, problem};
+use crate::model::export::LibraryVersion;
 use crate::model::target::{Kind, Linkage};
 
 /// Every field of the plan is named here. Those bound to `_` are honoured, or belong to another format's dialect.
@@ -33,6 +37,8 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         undefined,
         exports: _,
         def_files: _,
+        export_scope: _,
+        library_version: _,
         export_dynamic: _,
         version_scripts,
         excluded_archives,
@@ -97,6 +103,22 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
     ];
     unused::settings(job, output, settings);
     Ok(())
+}
+
+/// A dylib's current and compatibility versions: those of ld64's options, or else the library's X.Y.Z and X.Y.
+pub fn dylib_versions(plan: &Plan, inputs: &Inputs<'_>) -> Result<(Version, Version)> {
+    let (options, mut release) = (&plan.macho, 0);
+    let is_wanted = plan.kind == Kind::Shared && !options.bundle && options.current_version.is_none();
+    if is_wanted && let Some((LibraryVersion([major, minor, patch]), stated_at)) = inputs.library_version(plan) {
+        if minor.max(patch) > 0xff {
+            let problem =
+                problem!("a dylib cannot have the version {major}.{minor}.{patch}", "keep within 65535.255.255");
+            return Err(stated_at.error(problem));
+        }
+        release = u32::from(major) << 16 | u32::from(minor) << 8 | u32::from(patch);
+    }
+    let current = options.current_version.unwrap_or(Version(release));
+    Ok((current, options.compatibility_version.unwrap_or(Version(release & !0xff))))
 }
 
 /// Refuses a program that arm64's kernel would not run. It is called once the architecture is settled.

@@ -1,5 +1,7 @@
 //! Exports for formats whose objects can state them only through symbols.
 
+use indexmap::IndexSet;
+
 use crate::exports::directive;
 use crate::model::error::{Error, Result};
 use crate::model::export::{Export, Exported};
@@ -25,64 +27,78 @@ impl ExportStyle {
 }
 
 /// An object's exports as symbols: the other definitions are hidden, and a renamed export is a second symbol.
+///
+/// A version, or an export that no symbol can stand for, is only in the object's record, which other linkers ignore.
 pub struct Stated {
     /// By symbol: whether it is exported under its own name.
     pub visible: Vec<bool>,
     pub aliases: Vec<(String, SymbolId)>,
-    /// Exports that some other object is to define.
-    pub foreign: Vec<String>,
+    /// The exported symbols that the object does not mention, and some other is to define.
+    pub foreign: IndexSet<String>,
+    exports: Vec<Export>,
 }
 
 impl Stated {
     /// With `Directed` exports, every definition is hidden.
     pub fn new(object: &Object, style: ExportStyle, format: Format) -> Result<Self> {
-        let mut stated = Self { visible: vec![false; object.symbols.len()], aliases: Vec::new(), foreign: Vec::new() };
+        let (visible, (aliases, foreign, exports)) = (vec![false; object.symbols.len()], Default::default());
+        let mut stated = Self { visible, aliases, foreign, exports };
         if style == ExportStyle::Stated {
-            directive::merge(object.exports.clone())?
-                .into_iter()
-                .try_for_each(|export| stated.add(object, export, format))?;
+            let exports = directive::merge_for(format, object.exports.clone())?;
+            exports.iter().try_for_each(|export| stated.add(object, export, format))?;
+            stated.exports = exports;
         }
         Ok(stated)
     }
 
     /// The exports for the record section, which links need where a visible symbol is not exported by default.
     pub fn directives<'s>(&'s self, object: &'s Object) -> impl Iterator<Item = Export> + 's {
-        let own = object.symbols().filter(|(id, _)| self.visible[id.index()]).map(|(_, symbol)| &symbol.name);
-        // If another object's definition may win, export by the original name: an alias would keep the losing copy.
-        let renamed = self.aliases.iter().map(|(name, id)| match may_give_way(object, *id) {
-            true => Export::new(name).symbol(&object.symbol(*id).name),
-            false => Export::new(name),
-        });
-        own.map(Export::new).chain(renamed).chain(self.foreign.iter().map(Export::new))
+        self.exports.iter().map(|export| {
+            // If another object's definition may win, export by the original name: an alias would keep the losing copy.
+            let source = match aliased(object, export) {
+                Some(id) if !may_give_way(object, id) => Exported::Symbol(export.name.clone()),
+                _ => export.source.clone(),
+            };
+            Export { version: export.version.clone(), ..Export::of(export.name.clone(), source) }
+        })
     }
 
-    /// The exports whose symbols another object may end up defining: undefined, weak or in a COMDAT group.
+    /// For a format with no versions: the exports that no symbol stands for, and those whose symbols another object may
+    /// end up defining, since they are undefined, weak or in a COMDAT group.
     pub fn doubtful(object: &Object) -> impl Iterator<Item = Export> {
-        let is_certain = |id| object.symbol(id).place.is_some() && !may_give_way(object, id);
-        let exports = object.exports.iter();
-        exports.filter(move |it| !it.symbol_name().and_then(|name| object.find(name)).is_some_and(is_certain)).cloned()
+        let is_certain = |export: &Export| {
+            let id = if export.is_own_name() { object.find(&export.name) } else { aliased(object, export) };
+            id.is_some_and(|id| object.symbol(id).place.is_some() && !may_give_way(object, id))
+        };
+        object.exports.iter().filter(move |export| !export.is_compat() && !is_certain(export)).cloned()
     }
 
-    fn add(&mut self, object: &Object, Export { name, source, .. }: Export, format: Format) -> Result<()> {
-        let cannot =
-            |why: String| Error::unsupported(format!("the export {name} {why}, which no {format} object can state"));
-        let symbol = match source {
-            Exported::Symbol(symbol) => symbol,
-            Exported::Forward(to) => return Err(cannot(format!("is a forwarder to {to}"))),
-        };
-        match object.find(&symbol) {
-            Some(id) if name == symbol => self.visible[id.index()] = true,
-            None if name == symbol => self.foreign.push(name),
-            Some(id) if object.symbol(id).place.is_some() => {
-                if object.find(&name).is_some_and(|other| object.symbol(other).binding != Binding::Local) {
-                    return Err(cannot(format!("stands for {symbol} beside a symbol of its own name")));
-                }
-                self.aliases.push((name, id));
+    fn add(&mut self, object: &Object, export: &Export, format: Format) -> Result<()> {
+        let name = &export.name;
+        match &export.source {
+            Exported::Forward(_) if format == Format::Macho => {}
+            Exported::Forward(to) => {
+                return Err(Error::unsupported(format!(
+                    "the export {name} forwards to {to}, and {format} has no forwarders"
+                )));
             }
-            _ => return Err(cannot(format!("renames another object's {symbol}"))),
+            Exported::Symbol(symbol) => match object.find(symbol) {
+                None => _ = self.foreign.insert(symbol.clone()),
+                Some(id) if name == symbol => self.visible[id.index()] |= !export.is_compat(),
+                Some(_) => self.aliases.extend(aliased(object, export).map(|id| (name.clone(), id))),
+            },
         }
         Ok(())
     }
+}
+
+/// The definition to which an export gives a second symbol, if it renames one and the new name is free.
+fn aliased(object: &Object, export: &Export) -> Option<SymbolId> {
+    let is_taken = || object.find(&export.name).is_some_and(|id| object.symbol(id).binding != Binding::Local);
+    if export.is_own_name() || export.is_compat() || is_taken() {
+        return None;
+    }
+    object.find(export.symbol_name()?).filter(|&id| object.symbol(id).place.is_some())
 }
 
 fn may_give_way(object: &Object, id: SymbolId) -> bool {

@@ -9,11 +9,14 @@ use std::fmt::Display;
 use serde::{Deserialize, Serialize};
 
 use super::imports::{Import, lower_import};
+use crate::exports::directive;
 use crate::model::error::{Error, Result, problem};
-use crate::model::export::{Export, Exported};
+use crate::model::export::Export;
 use crate::model::object::Object;
+use crate::model::object::json::records;
 use crate::model::object::symbol::{self, Library, SymbolKind};
 use crate::model::target::Target;
+use crate::model::words::is_default;
 
 /// The section's name, which fits COFF's eight bytes. Mach-O spells it `__neutral`.
 pub const SECTION: &str = ".neutral";
@@ -25,6 +28,8 @@ pub struct Record {
     pub exports: Vec<Export>,
     /// Symbols in whose names `@` is a plain character, where ELF would take it to start a version.
     pub whole_names: Vec<String>,
+    /// Whether the object's symbols are as visible as a compiler left them. Otherwise all but the exports were hidden.
+    pub is_native: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -34,6 +39,19 @@ struct Line {
     imports: Vec<ImportRow>,
     exports: Vec<ExportRow>,
     whole_names: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    native: bool,
+}
+
+impl Line {
+    fn encode(&self) -> Result<Vec<u8>> {
+        if self.imports.is_empty() && self.exports.is_empty() && self.whole_names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut bytes = serde_json::to_vec(self).map_err(Error::internal)?;
+        bytes.push(b'\n');
+        Ok(bytes)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,13 +71,22 @@ enum LibraryRow {
     Named(String),
 }
 
-/// Ordinals are left out: only PE has them, and a COFF object states its own exports.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 enum ExportRow {
     Plain(String),
-    Renamed { name: String, symbol: String },
-    Forwarded { name: String, forward: String },
+    Whole(Box<records::Export>),
+}
+
+impl ExportRow {
+    fn of(export: Export) -> Self {
+        let has_attributes = export.ordinal.is_some() || export.noname || export.private || export.version.is_some();
+        if export.is_own_name() && !has_attributes {
+            Self::Plain(export.name)
+        } else {
+            Self::Whole(records::Export::of(&export).into())
+        }
+    }
 }
 
 impl Record {
@@ -77,18 +104,14 @@ impl Record {
         let exports: Vec<_> = exports.into_iter().collect();
         let names = object.symbols.iter().map(|symbol| &symbol.name).chain(exports.iter().map(|export| &export.name));
         let whole_names = names.filter(|name| name.contains('@')).cloned().collect();
-        let exports = exports.into_iter().map(|Export { name, source, .. }| match source {
-            Exported::Symbol(symbol) if symbol == name => ExportRow::Plain(name),
-            Exported::Symbol(symbol) => ExportRow::Renamed { name, symbol },
-            Exported::Forward(forward) => ExportRow::Forwarded { name, forward },
-        });
-        let line = Line { schema: Schema::V1, imports: imports.collect(), exports: exports.collect(), whole_names };
-        if line.imports.is_empty() && line.exports.is_empty() && line.whole_names.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut bytes = serde_json::to_vec(&line).map_err(Error::internal)?;
-        bytes.push(b'\n');
-        Ok(bytes)
+        let exports = exports.into_iter().map(ExportRow::of).collect();
+        Line { schema: Schema::V1, imports: imports.collect(), exports, whole_names, native: false }.encode()
+    }
+
+    /// The section's bytes for the directives of a link that joins objects.
+    pub fn encode_joined(exports: impl Iterator<Item = Export>, native: bool) -> Result<Vec<u8>> {
+        let exports = exports.map(ExportRow::of).collect();
+        Line { schema: Schema::V1, imports: Vec::new(), exports, whole_names: Vec::new(), native }.encode()
     }
 
     /// Reads the section of this file.
@@ -96,7 +119,7 @@ impl Record {
         let damaged = |problem: &dyn Display| {
             Error::input(&file, problem!("its section {SECTION} cannot be read ({problem})", "lower the object again"))
         };
-        let mut record = Self::default();
+        let (mut record, mut are_native) = (Self::default(), None);
         // A linker that joins sections may pad them with zeros.
         for line in bytes.split(|byte| matches!(byte, b'\n' | 0)).filter(|line| !line.is_empty()) {
             let line: Line = serde_json::from_slice(line).map_err(|error| damaged(&error))?;
@@ -112,16 +135,16 @@ impl Record {
             for export in line.exports {
                 let export = match export {
                     ExportRow::Plain(name) => Export::new(name),
-                    ExportRow::Renamed { name, symbol } => Export::new(name).symbol(symbol),
-                    ExportRow::Forwarded { name, forward } => {
-                        Export { source: Exported::Forward(forward), ..Export::new(name) }
-                    }
+                    ExportRow::Whole(row) => row.directive().map_err(|problem| damaged(&problem))?,
                 };
                 export.check().map_err(|problem| damaged(&problem))?;
                 record.exports.push(export);
             }
             record.whole_names.extend(line.whole_names);
+            *are_native.get_or_insert(true) &= line.native;
         }
+        record.is_native = are_native == Some(true);
+        directive::note_object(&mut record.exports, &file);
         let is_wrong = |text: &String| text.is_empty() || text.contains('\0');
         if record.imports.iter().flat_map(|it| [&it.name, &it.library].into_iter().chain(&it.version)).any(is_wrong) {
             return Err(damaged(&"an import has a name that is empty or holds a NUL"));
@@ -141,8 +164,11 @@ mod tests {
     fn joined_sections_are_read_for_the_target_of_the_last_link() -> Result<()> {
         let mut object = Object::new("linux-x86_64".parse()?);
         object.import(Library::Math, "cbrt", SymbolKind::Function)?;
-        let exports =
-            [Export::new("a,b=c"), Export::new("f@g").symbol("h"), Export::new("nap").forward("libc", "sleep")];
+        let exports = [
+            Export::new("a,b=c"),
+            Export::new("f@g").symbol("h").compat("V1"),
+            Export::new("nap").forward("libc", "sleep"),
+        ];
         let joined = [Record::encode(&object, [])?, vec![0; 3], Record::encode(&object, exports.clone())?].concat();
         let record = Record::decode("joined.o", &joined, "linux-x86_64-musl".parse()?)?;
         assert_eq!(record.imports.iter().map(|import| &*import.library).collect::<Vec<_>>(), ["libc.so"; 2]);

@@ -34,6 +34,8 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         undefined: _,
         exports: _,
         def_files: _,
+        export_scope: _,
+        library_version: _,
         version_scripts: _,
         excluded_archives: _,
         unresolved: _,

@@ -18,8 +18,9 @@ pub struct MachoOptions {
     pub bundle: bool,
     /// The oldest macOS that runs the output, and the SDK's version. By default, the newest that an object states.
     pub versions: Option<(Version, Version)>,
-    pub current_version: Version,
-    pub compatibility_version: Version,
+    /// A dylib's own versions. By default they follow from the library's version, or are 0.
+    pub current_version: Option<Version>,
+    pub compatibility_version: Option<Version>,
     pub source_version: Option<u64>,
     /// The framework that alone may link against this one, and the other clients that may.
     pub umbrella: Option<String>,

@@ -22,7 +22,7 @@ use self::severity::Severity;
 use self::wasm::WasmOptions;
 use self::wording::Wording;
 use crate::dwarf::compress::Compression;
-use crate::model::export::Export;
+use crate::model::export::{Export, ExportScope, LibraryVersion};
 use crate::model::isa::Isa;
 use crate::model::names::os_string;
 use crate::model::object::Object;
@@ -58,6 +58,10 @@ pub struct Plan {
     pub undefined: Vec<String>,
     pub exports: Vec<Export>,
     pub def_files: Vec<PathBuf>,
+    /// By default `Listed` if there is a `.def` file, and otherwise `Visible`.
+    pub export_scope: Option<ExportScope>,
+    /// It takes the place of a `.def` file's `VERSION`.
+    pub library_version: Option<LibraryVersion>,
     /// Whether a program exports all its visible symbols, as a library does.
     pub export_dynamic: bool,
     /// Version scripts, which can hide symbols that would be exported by default.
@@ -100,6 +104,11 @@ impl Plan {
         self.kind == Kind::Object || (self.kind == Kind::Bin && self.linkage == Linkage::Static)
     }
 
+    /// Whether a visible symbol stays inside unless a directive names it.
+    pub fn exports_only_listed(&self) -> bool {
+        self.export_scope.map_or(!self.def_files.is_empty(), |scope| scope == ExportScope::Listed)
+    }
+
     /// The name at which the output starts, if it has one.
     pub fn entry(&self) -> Option<&str> {
         self.entry.as_deref().or((self.kind == Kind::Bin).then(|| self.target.entry()))
@@ -136,6 +145,8 @@ impl Plan {
             undefined: Vec::new(),
             exports: Vec::new(),
             def_files: Vec::new(),
+            export_scope: None,
+            library_version: None,
             export_dynamic: false,
             version_scripts: Vec::new(),
             excluded_archives: HashSet::new(),

@@ -3,7 +3,6 @@
 use object::pe::{self, SectionFlags, Subsystem};
 
 use super::pe::{Header, SectionRule, Sizes};
-use crate::exports::def;
 use crate::model::text::c_number;
 
 impl Header {
@@ -45,9 +44,11 @@ pub fn sizes(text: &str) -> Parsed<Sizes> {
     }
 }
 
-/// `MAJOR[.MINOR]`
+/// `MAJOR[.MINOR]`. Further parts are ignored.
 pub fn version(text: &str) -> Parsed<[u16; 2]> {
-    def::version(text).ok_or("expected a version, such as 6.2")
+    let mut parts = text.split('.').map(|part| part.parse().ok());
+    let (major, minor) = (parts.next().flatten(), parts.next().unwrap_or(Some(0)));
+    major.zip(minor).map(Into::into).ok_or("expected a version, such as 6.2")
 }
 
 pub fn image_base(text: &str) -> Parsed<u64> {

@@ -32,6 +32,8 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         undefined: _,
         exports: _,
         def_files: _,
+        export_scope: _,
+        library_version: _,
         export_dynamic: _,
         version_scripts,
         excluded_archives,

@@ -13,7 +13,7 @@ pub mod code;
 pub mod definition;
 pub mod frame;
 pub mod ids;
-mod json;
+pub mod json;
 pub mod layout;
 pub mod register;
 pub mod reloc;

@@ -128,6 +128,16 @@ fn the_plan_for_a_glibc_release_links() {
 }
 
 #[test]
+fn the_plan_with_versioned_exports_links() {
+    let (stored, scratch) = (repository().join("tests/stored/0.2.0"), Scratch::default());
+    for name in ["versioned-plan.json", "versioned.json"] {
+        fs::copy(stored.join(name), scratch.path(name)).unwrap();
+    }
+    let tables = scratch.run("$DOWNHAUL link --plan versioned-plan.json && $DOWNHAUL dump libfoo.so");
+    assert!(tables.contains("FOO_1.0") && tables.contains("FOO_1.1"), "{tables}");
+}
+
+#[test]
 fn a_lowered_object_keeps_its_imports() {
     let link = Link::shared("root").target("linux-x86_64".parse().unwrap());
     let linked = link.file(repository().join("tests/stored/0.2.0/importing.o")).run().unwrap();

@@ -64,11 +64,11 @@ const OUTPUT: &[Row<State>] = &[
     ("final_output", Path(|s, name| s.final_output = Some(name.into()))),
     (
         "current_version dylib_current_version",
-        Checked(|s, it| values::version(it).map(|it| s.plan.macho.current_version = it)),
+        Checked(|s, it| values::version(it).map(|it| s.plan.macho.current_version = Some(it))),
     ),
     (
         "compatibility_version dylib_compatibility_version",
-        Checked(|s, it| values::version(it).map(|it| s.plan.macho.compatibility_version = it)),
+        Checked(|s, it| values::version(it).map(|it| s.plan.macho.compatibility_version = Some(it))),
     ),
     ("source_version", Checked(values::source_version)),
     ("umbrella", Text(|s, name| s.plan.macho.umbrella = Some(name))),
@@ -81,6 +81,7 @@ const OUTPUT: &[Row<State>] = &[
 ];
 
 const SYMBOLS: &[Row<State>] = &[
+    ("def", Path(|s, path| s.plan.def_files.push(path))),
     ("exported_symbol", Text(|s, name| s.plan.macho.exported.get_or_insert_default().patterns.push(name))),
     ("exported_symbols_list", Path(|s, path| s.plan.macho.exported.get_or_insert_default().files.push(path))),
     ("no_exported_symbols", Flag(|s| s.plan.macho.exported = Some(Default::default()))),

@@ -19,6 +19,7 @@ use crate::lowering::plan::elf::Interpreter;
 use crate::lowering::plan::severity::Severity;
 use crate::lowering::plan::{Group, Input, Mode, Plan, Source};
 use crate::model::error::{Error, Result};
+use crate::model::export::ExportScope;
 use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
 
 /// `-o` and `-l` are greedy: `-omagic` means `-o magic`, and `-library` means `-l ibrary`.
@@ -104,6 +105,12 @@ impl State {
 
     fn file(&mut self, path: PathBuf) {
         self.input(Source::File(path));
+    }
+
+    /// Handles `--def`. The scope is stated, since MinGW would export everything if the list were empty.
+    fn export_list(&mut self, path: PathBuf) {
+        self.plan.def_files.push(path);
+        self.plan.export_scope = Some(ExportScope::Listed);
     }
 
     fn script(&mut self, path: PathBuf) {

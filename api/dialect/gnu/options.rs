@@ -76,6 +76,7 @@ const SYMBOLS: &[Row<State>] = &[
     ("export-dynamic-symbol", Text(|s, glob| s.plan.elf.export_dynamic_symbols.push(glob))),
     ("export-dynamic-symbol-list", Path(|s, path| s.plan.elf.export_dynamic_lists.push(path))),
     ("dynamic-list", Path(|s, path| s.plan.elf.dynamic_lists.push(path))),
+    ("def", Path(State::export_list)),
     ("version-script", Path(|s, path| s.plan.version_scripts.push(path))),
     ("default-symver", Flag(|s| s.plan.elf.default_version = true)),
     ("undefined-version", Flag(|s| s.plan.elf.allow_undefined_version = true)),

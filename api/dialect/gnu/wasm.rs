@@ -17,7 +17,7 @@ const SHARED: &str = "l L whole-archive no-whole-archive start-lib end-lib o e t
     allow-multiple-definition no-allow-multiple-definition require-timing-mode gc-sections no-gc-sections s S \
     version v t verbose y print-gc-sections no-print-gc-sections M Map dependency-file stats fatal-warnings \
     no-fatal-warnings E no-export-dynamic Bstatic Bdynamic wrap build-id warn-unresolved-symbols error-unresolved-symbols \
-    error-limit demangle no-demangle";
+    def error-limit demangle no-demangle";
 
 const NO_DYNAMIC: &str = "dynamic linking is not supported for wasm, so link one module";
 

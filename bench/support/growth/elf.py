@@ -12,6 +12,13 @@ def version_nodes(n: int) -> Commands:
     return [ELF.link(ELF.functions(n), "--version-script", write("in.map", script))]
 
 
+@row(3000)
+def listed_versions(n: int) -> Commands:
+    """Each export has a version of its own, and the first has an old definition in every other."""
+    lines = "".join(f"f{i} SINCE=V{i}\n" + (f"f0 = f{i} COMPAT=V{i}\n" if i else "") for i in range(n))
+    return [ELF.link(ELF.functions(n), "--def", write("in.def", f"EXPORTS\n{lines}"))]
+
+
 @row(10_000)
 def version_names(n: int) -> Commands:
     return [ELF.link(ELF.functions(n), "--version-script", write("in.map", f"V {{ global: {each(n, 'f{i}; ')} local: *; }};"))]

@@ -1,10 +1,12 @@
 //! Decides what the image exports, under which versions, and which symbols the loader may bind elsewhere.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use object::elf;
 use rayon::prelude::*;
 
+use super::directives::{self, Directed, exported_twice};
 use super::exports::{DynamicExport, Exports, request};
 use super::program::Program;
 use super::records;
@@ -15,18 +17,15 @@ use crate::lowering::elf::read::split_version;
 use crate::lowering::elf::read::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
-use crate::lowering::link::names::Names;
 use crate::lowering::link::parallel::gather;
 use crate::lowering::link::report::refuse_missing;
-use crate::lowering::plan::Plan;
 use crate::lowering::plan::elf::Symbolic;
 use crate::lowering::plan::severity::Severity;
 use crate::model::error::{Error, Problem, Result, problem};
-use crate::model::export::{Export, Exported};
+use crate::model::export::Export;
 use crate::model::names::text;
-
-/// Each directive's name and symbol.
-type Directed<'a> = Vec<(&'a [u8], SymbolId)>;
+use crate::model::target::Env;
+use crate::model::words::choices;
 
 /// The settings that say what is exported.
 struct Rules {
@@ -42,15 +41,20 @@ struct Rules {
     excluded_symbols: HashSet<SymbolId, foldhash::fast::FixedState>,
     /// The version of an export that is given none.
     usual: Version,
+    only_listed: bool,
+    /// The definitions in `stated` that are versions of a name which a directive exports.
+    listed_versions: HashSet<SymbolId, foldhash::fast::FixedState>,
+    /// By symbol, where it matters: whether a directive gives its own name a version, so that directives alone export it.
+    has_directed_version: Vec<bool>,
 }
 
 pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export]) -> Result<()> {
-    let directed = directed(job, program, directives)?;
     if program.shape.relocatable {
-        return state_in_visibility(job.plan, &program.names, &mut program.globals, directed);
+        return directives::state_in_visibility(job, program, directives);
     }
+    let mut rules = Rules::read(job, program, directives)?;
+    let directed = directives::resolve(job, program, &rules.script, directives)?;
     records::retire_second_symbols(&directed, &program.names, &mut program.globals, &mut program.objects);
-    let mut rules = Rules::read(job, program)?;
     let mut exports = Exports { versions: rules.script.versions().to_vec(), ..Exports::default() };
     if program.plan.elf.default_version {
         let (name, versions) = (text(request(program).name).into_owned(), &mut exports.versions);
@@ -59,7 +63,8 @@ pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export])
         versions.extend(known.is_none().then(|| version_script::Version { name, parents: Vec::new() }));
     }
     rules.read_stated_versions(program, &mut exports)?;
-    directed.iter().for_each(|&(_, id)| program.globals[id.index()].traits |= Traits::DIRECTED);
+    rules.note_directed(program, &directed)?;
+    directed.iter().for_each(|it| program.globals[it.symbol.index()].traits |= Traits::DIRECTED);
 
     let mut globals = std::mem::take(&mut program.globals);
     let each = globals.par_iter_mut().with_min_len(1 << 10).enumerate();
@@ -72,42 +77,16 @@ pub fn bind<'a>(job: &Job<'a>, program: &mut Program<'a>, directives: &[Export])
     let stated = exports.list.iter().enumerate().filter(|(_, export)| export.is_renamed);
     exports.renamed = stated.map(|(index, export)| (index, split_version(program.name(export.symbol)).0)).collect();
 
-    rules.add_directed(program, directed, &mut exports)?;
+    rules.add_directed(program, &directed, &mut exports)?;
     program.exports = exports;
-    rules.check_script_names(program)
-}
-
-fn directed<'a>(job: &Job<'a>, program: &Program<'a>, directives: &[Export]) -> Result<Directed<'a>> {
-    let names = job.store.keep_names(directives.iter().map(|directive| &*directive.name));
-    let find = |directive: &Export| program.defined(directive.symbol_name()?);
-    let ids: Vec<_> = directives.par_iter().with_min_len(1 << 10).map(find).collect();
-    let mut missing = Vec::new();
-    for (directive, _) in directives.iter().zip(&ids).filter(|(_, id)| id.is_none()) {
-        match &directive.source {
-            Exported::Symbol(symbol) => missing.push((symbol.as_bytes(), format!("the export {}", directive.name))),
-            Exported::Forward(to) => {
-                let problem = format!("ELF has no forwarders, and the export {} forwards to {to}", directive.name);
-                return Err(Error::unsupported(problem));
-            }
-        }
-    }
-    let place = |name: &str| program.names.find(name.as_bytes()).map(|id| program.globals[id.index()].place);
-    let kept = job.plan.keep.iter().filter(|name| place(name).is_none_or(|place| place == Place::Undefined));
-    missing.extend(kept.map(|name| (name.as_bytes(), "the list of symbols to keep".to_owned())));
-    refuse_missing(program.plan.wording, missing, |name| program.near_miss(name))?;
-    Ok(names.into_iter().zip(ids.into_iter().flatten()).collect())
-}
-
-fn exported_twice(plan: &Plan, name: &[u8], symbol: &[u8]) -> Error {
-    let (name, symbol) = (text(name), plan.wording.symbol(symbol));
-    let problem = format!("{name} would be exported both as itself and for {symbol}");
-    Error::export(Problem::new(problem, "hide it, or choose another name"))
+    rules.check_script_names(program, directives)
 }
 
 impl Rules {
-    fn read(job: &Job<'_>, program: &Program<'_>) -> Result<Self> {
+    fn read(job: &Job<'_>, program: &Program<'_>, directives: &[Export]) -> Result<Self> {
         let options = &job.plan.elf;
-        let (script, mut listed) = (job.version_script()?, NameSet::default());
+        let (mut script, mut listed) = (job.version_script()?, NameSet::default());
+        script.add_directives(directives)?;
         for path in options.dynamic_lists.iter().chain(&options.export_dynamic_lists) {
             listed.add_list(job.store.open(path)?.1, &path.display().to_string())?;
         }
@@ -116,7 +95,44 @@ impl Rules {
         let excluded: Vec<_> = program.objects.iter().map(is_excluded).collect();
         let hidden = program.objects.par_iter().filter(|object| excluded[object.id.index()]);
         let excluded_symbols = hidden.flat_map_iter(|object| sectionless_definitions(program, object)).collect();
-        Ok(Self { script, listed, stated: HashMap::default(), excluded, excluded_symbols, usual: Version::NONE })
+        Ok(Self {
+            script,
+            listed,
+            stated: HashMap::default(),
+            excluded,
+            excluded_symbols,
+            usual: Version::NONE,
+            only_listed: job.plan.exports_only_listed(),
+            listed_versions: HashSet::default(),
+            has_directed_version: Vec::new(),
+        })
+    }
+
+    /// Fills `listed_versions` and `has_directed_version`, and refuses a `SINCE` that a `.symver` contradicts.
+    fn note_directed(&mut self, program: &Program<'_>, list: &[Directed<'_, '_>]) -> Result<()> {
+        let versioned = || list.iter().filter(|it| it.version.is_some());
+        if !(self.only_listed && program.shape.shared) && versioned().next().is_some() {
+            self.has_directed_version = vec![false; program.globals.len()];
+            versioned().for_each(|it| self.has_directed_version[it.symbol.index()] |= it.export.is_own_name());
+        }
+        if self.stated.is_empty() {
+            return Ok(());
+        }
+        let names: foldhash::HashSet<_> = list.iter().map(|it| it.name).collect();
+        let is_listed = |id: &SymbolId| names.contains(split_version(program.name(*id)).0);
+        self.listed_versions = self.stated.keys().copied().filter(is_listed).collect();
+        for &Directed { export, symbol, version, .. } in versioned().filter(|it| !it.is_compat) {
+            let stated = self.stated.get(&symbol).copied().flatten();
+            let differs = export.is_own_name() && stated.is_some() && stated != version;
+            let is_hidden = |id: &SymbolId| *id != symbol && self.stated.contains_key(id);
+            if let Some(id) =
+                differs.then_some(symbol).or(directives::hidden_version(program, export).filter(is_hidden))
+            {
+                let what = format!("the export {export} contradicts a .symver in {}", directives::home(program, id));
+                return Err(export.stated_at.error(Problem::new(what, "state the version in one place")));
+            }
+        }
+        Ok(())
     }
 
     /// Fills `stated` from the `.symver` names. Adds any new versions to `exports`, and the `f@@V1` name of each
@@ -145,7 +161,10 @@ impl Rules {
                 None if own.visibility() == elf::STV_HIDDEN => continue,
                 None if program.shape.shared => {
                     let (name, version) = (program.plan.wording.symbol(name), text(version));
-                    let message = problem!("{name} has the version {version}", "define that in a --version-script");
+                    let message = problem!(
+                        "{name} has the version {version}",
+                        "define that in a --version-script, or with SINCE or COMPAT"
+                    );
                     return Err(Error::input(object.file, message));
                 }
                 None => {
@@ -174,17 +193,30 @@ impl Rules {
             return None;
         }
         let name = program.names.all()[id.index()];
-        let Some((name, version)) = self.version(id, name, symbol) else {
+        let Some((name, version)) = self.version(id, name, symbol).filter(|it| self.is_in_scope(program, id, it.0))
+        else {
             symbol.traits |= Traits::LOCALISED;
             return None;
         };
-        let is_wanted = program.shape.shared || program.plan.export_dynamic || symbol.is(Traits::SHARED);
+        let is_wanted = program.shape.shared
+            || program.plan.export_dynamic
+            || symbol.is(Traits::SHARED)
+            || self.listed_versions.contains(&id);
         if !(program.shape.has_dynamic_section() && (is_wanted || self.listed.contains(name))) {
             return None;
         }
         symbol.traits |= Traits::EXPORTED;
         symbol.traits.set(Traits::PREEMPTIBLE, self.is_preemptible(program, name, symbol));
         Some(version)
+    }
+
+    /// Whether a definition may be exported with no directive of its own. `add_directed` sees to the others.
+    fn is_in_scope(&self, program: &Program<'_>, id: SymbolId, name: &[u8]) -> bool {
+        if self.has_directed_version.get(id.index()) == Some(&true) && !self.stated.contains_key(&id) {
+            return false;
+        }
+        // In a program, a dynamic list names exports too. A sanitizer's runtime depends on that.
+        !self.only_listed || self.listed_versions.contains(&id) || (!program.shape.shared && self.listed.contains(name))
     }
 
     /// The name and version under which a definition may be exported, unless it is to be local.
@@ -222,50 +254,77 @@ impl Rules {
     }
 
     /// Adds the names that export directives ask for, unless they are exported already.
-    fn add_directed<'a>(&self, program: &mut Program<'a>, list: Directed<'a>, exports: &mut Exports<'a>) -> Result<()> {
+    fn add_directed<'a>(
+        &self,
+        program: &mut Program<'a>,
+        list: &[Directed<'a, '_>],
+        exports: &mut Exports<'a>,
+    ) -> Result<()> {
         let undirected = exports.list.len();
-        for (name, id) in list {
-            let same_name =
-                program.names.find(name).filter(|other| program.globals[other.index()].is(Traits::EXPORTED));
-            match same_name {
+        for &Directed { name, symbol: id, version, is_renamed, .. } in list.iter().filter(|it| !it.is_compat) {
+            let namesake = if is_renamed { program.names.find(name) } else { Some(id) };
+            match namesake.filter(|other| program.globals[other.index()].is(Traits::EXPORTED)) {
                 Some(other) if other == id => continue,
                 Some(_) => return Err(exported_twice(program.plan, name, program.name(id))),
                 None => {}
             }
-            let version = match self.script.assign(name) {
+            let version = version.unwrap_or_else(|| match self.script.assign(name) {
                 Some(Assignment::Version(index)) => Version::defined(index, false),
                 _ => self.usual,
-            };
-            let is_renamed = program.name(id) != name;
+            });
             exports.renamed.extend(is_renamed.then_some((exports.list.len(), name)));
             exports.list.push(DynamicExport { symbol: id, version, is_primary: !is_renamed, is_renamed });
         }
-        // A symbol is preempted under one name only, its primary: its own name, if that is exported. Otherwise a
-        // variable's first renamed export is primary, so that the library follows a client's copy relocation.
+        let defaults = exports.list.len();
+        directives::add_compat(program, &self.script, list, exports)?;
+        // musl's loader finds only default versions, so it would bind an old variable's uses to the new variable.
+        let end = if program.target.env == Env::Musl { defaults } else { exports.list.len() };
+        self.choose_primaries(program, exports, undirected..end);
+        Ok(())
+    }
+
+    /// A symbol is preempted under one name only, its primary: its own name, if that is exported. Otherwise a
+    /// variable's first renamed export is primary, so that the library follows a client's copy relocation.
+    fn choose_primaries<'a>(&self, program: &mut Program<'a>, exports: &mut Exports<'a>, among: Range<usize>) {
         for is_renamed in [false, true] {
-            for index in undirected..exports.list.len() {
+            for index in among.clone() {
                 let (name, export) = (exports.name(program, index), &mut exports.list[index]);
                 let mut symbol = program.globals[export.symbol.index()];
                 let is_due = export.is_renamed == is_renamed && (!is_renamed || symbol.kind() == elf::STT_OBJECT);
                 if is_due && !symbol.is(Traits::EXPORTED) {
                     symbol.traits.remove(Traits::LOCALISED);
                     symbol.traits.insert(Traits::EXPORTED);
-                    symbol.set_visibility(elf::STV_DEFAULT);
+                    if symbol.visibility() != elf::STV_PROTECTED {
+                        symbol.set_visibility(elf::STV_DEFAULT);
+                    }
                     symbol.traits.set(Traits::PREEMPTIBLE, self.is_preemptible(program, name, &symbol));
                     (program.globals[export.symbol.index()], export.is_primary) = (symbol, true);
                 }
             }
         }
-        Ok(())
     }
 
-    fn check_script_names(&self, program: &Program<'_>) -> Result<()> {
-        if program.plan.elf.allow_undefined_version {
+    /// Refuses a name that a script exports, if the scope keeps it inside or nothing defines it.
+    fn check_script_names(&self, program: &Program<'_>, directives: &[Export]) -> Result<()> {
+        let allows_undefined = program.plan.elf.allow_undefined_version;
+        if (allows_undefined && !self.only_listed) || self.script.exact_names().next().is_none() {
             return Ok(());
         }
+        let directed: foldhash::HashSet<_> = directives.iter().map(|export| &*export.name).collect();
+        let unlisted = || self.script.exact_names().filter(|name| !directed.contains(name));
         let versioned: HashSet<_> = self.stated.keys().map(|&id| split_version(program.name(id)).0).collect();
-        let is_missing = |name: &&str| program.defined(name).is_none() && !versioned.contains(name.as_bytes());
-        let missing = self.script.exact_names().filter(is_missing).map(|name| (name.as_bytes(), "the version script"));
+        let is_defined = |name: &&str| program.defined(name).is_some() || versioned.contains(name.as_bytes());
+        if self.only_listed
+            && let Some(name) = unlisted().find(is_defined)
+        {
+            let lists = program.plan.def_files.iter().map(|path| path.display().to_string());
+            let lists = choices(lists.chain(program.plan.def_files.is_empty().then(|| "the directives".into())));
+            let problem =
+                problem!("it exports `{name}`, which is not in {lists}", "list it, or take it out of the script");
+            return Err(Error::export(problem.at(self.script.place_of(name.as_bytes()).unwrap_or_default())));
+        }
+        let missing = unlisted().filter(|name| !allows_undefined && !is_defined(name));
+        let missing = missing.map(|name| (name.as_bytes(), "the version script"));
         refuse_missing(program.plan.wording, missing, |_| {
             Some("remove it from the script, or pass --undefined-version".into())
         })
@@ -293,17 +352,4 @@ fn bind_import(program: &Program<'_>, symbol: &mut Symbol) {
     symbol.traits.set(Traits::PREEMPTIBLE, program.shape.loaded && !is_hopeless && !is_zero);
     let is_reported = is_hopeless || program.severity(program.plan.unresolved) != Severity::Ignore;
     symbol.traits.set(Traits::MISSING, symbol.place == Place::Undefined && is_reported);
-}
-
-/// In a relocatable object, an export is a symbol of default visibility.
-fn state_in_visibility(plan: &Plan, names: &Names<'_>, globals: &mut [Symbol], directed: Directed<'_>) -> Result<()> {
-    for (name, id) in directed {
-        let Some(own) = names.find(name) else { continue };
-        let (symbol, existing) = (globals[id.index()], globals[own.index()]);
-        if existing.is_defined() && (existing.place, existing.value) != (symbol.place, symbol.value) {
-            return Err(exported_twice(plan, name, names.all()[id.index()]));
-        }
-        globals[own.index()] = Symbol { other: symbol.other.with_visibility(elf::STV_DEFAULT), ..symbol };
-    }
-    Ok(())
 }

@@ -5,6 +5,7 @@ pub mod binding;
 mod commons;
 pub mod constant_time;
 pub mod definitions;
+mod directives;
 pub mod exports;
 mod extract;
 pub mod gc;

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use object::elf;
 
+use super::directives::Directed;
 use super::program::Program;
 use crate::exports::directive;
 use crate::exports::version_script::Assignment;
@@ -37,6 +38,7 @@ impl Records {
     /// Marks the objects as neutral in origin, and adds their recorded exports to the link's.
     ///
     /// Other linkers see these exports as visible symbols, so `--exclude-libs` and version scripts hide them here too.
+    /// An export with a version is no more hidden by a script's `local: *` than one in a `.def` file is.
     pub fn adopt(
         self,
         job: &Job<'_>,
@@ -50,11 +52,16 @@ impl Records {
         let script = job.version_script()?;
         for (at, record) in self.0 {
             let file = &mut objects[at].file;
-            file.origin = Origin::Neutral;
+            if !record.is_native {
+                file.origin = Origin::Neutral;
+            }
             if !file.is_member_of(&job.plan.excluded_archives) {
                 // objcopy may have renamed a symbol since, or made it local.
-                let is_global = |export: &Export| names.find(export.name.as_bytes()).is_some();
-                let is_visible = |export: &Export| script.assign(export.name.as_bytes()) != Some(Assignment::Local);
+                let is_global =
+                    |export: &Export| export.symbol_name().is_some_and(|it| names.find(it.as_bytes()).is_some());
+                let is_visible = |export: &Export| {
+                    export.version.is_some() || script.assign(export.name.as_bytes()) != Some(Assignment::Local)
+                };
                 exports.extend(record.exports.into_iter().filter(|export| is_global(export) && is_visible(export)));
             }
         }
@@ -66,7 +73,7 @@ impl Records {
 /// For other linkers, a renamed export is emitted as an alias symbol, which keeps pointing at a weak definition even if
 /// that is overridden. So this hides each such alias, and redirects its uses to the symbol that the directive names.
 pub fn retire_second_symbols(
-    directed: &[(&[u8], SymbolId)],
+    directed: &[Directed<'_, '_>],
     names: &Names<'_>,
     globals: &mut [Symbol],
     objects: &mut [Object<'_>],
@@ -77,9 +84,9 @@ pub fn retire_second_symbols(
         symbol.visibility() == elf::STV_DEFAULT
             && matches!(symbol.place, Place::Atom(home) if is_neutral(&objects[home.object.index()]))
     };
-    let renamed = directed.iter().filter(|&&(name, id)| names.all()[id.index()] != name);
+    let renamed = directed.iter().filter(|it| it.is_renamed && !it.is_compat);
     let sources: HashMap<_, _> =
-        renamed.filter_map(|&(name, id)| Some((names.find(name).filter(is_second)?, id))).collect();
+        renamed.filter_map(|it| Some((names.find(it.name).filter(is_second)?, it.symbol))).collect();
     sources.keys().for_each(|second| globals[second.index()].set_visibility(elf::STV_HIDDEN));
     for object in objects.iter_mut().filter(|object| !sources.is_empty() && is_neutral(object)) {
         object.ids.iter_mut().for_each(|id| *id = sources.get(id).copied().unwrap_or(*id));

@@ -8,7 +8,7 @@ use super::extract::{self, Files};
 use super::linker_defined::{ADDRESS_FAMILIES, SMALL_DATA};
 use super::program::{Program, Shape};
 use super::records::Records;
-use super::{imports, runtime};
+use super::{directives, imports, runtime};
 use crate::lowering::elf::machine::Machine;
 use crate::lowering::elf::read::LE;
 use crate::lowering::elf::read::attributes::Declarations;
@@ -23,6 +23,7 @@ use crate::lowering::link::names::Names;
 use crate::lowering::link::pack::Align;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::winners::{Claim, Rank, Winners};
+use crate::lowering::neutral::record;
 use crate::lowering::plan::Strip;
 use crate::lowering::regions::LayoutFile;
 use crate::model::error::{Error, Result, problem};
@@ -70,7 +71,11 @@ fn take_files<'a>(
 
     let mut fat = objects.iter().filter(|object| !object.bitcode.is_empty() && plan.kind != Kind::Object);
     fat.try_for_each(|object| check_fat_object(object.file, object.bitcode))?;
-    let own = own_object(job, &objects);
+    let mut own = own_object(job, &objects);
+    if plan.kind == Kind::Object && !inputs.exports.is_empty() {
+        let bytes = store.keep(directives::record(plan, &inputs.exports)?);
+        own.add(InputSection::new(record::SECTION.as_bytes(), elf::SHT_PROGBITS, elf::SHF_EXCLUDE, bytes));
+    }
     objects.push(own);
     // `--emit-relocs` turns relaxation off, so that the emitted relocations still match the code.
     number(&mut objects, names.all().len(), plan.elf.relax && !plan.elf.emit_relocs)?;

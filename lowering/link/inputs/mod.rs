@@ -17,7 +17,7 @@ use crate::exports::def;
 use crate::lowering::neutral::{Emitted, Import, Lowering};
 use crate::lowering::plan::{Group, Mode, Plan};
 use crate::model::error::Result;
-use crate::model::export::Export;
+use crate::model::export::{Export, LibraryVersion, StatedAt};
 use crate::model::names::text;
 use crate::model::object::Object;
 use crate::model::target::Arch;
@@ -179,6 +179,12 @@ impl<'a> Inputs<'a> {
     /// The symbols that the directives export.
     pub fn exported(&self) -> impl Iterator<Item = &str> + Clone {
         self.exports.iter().filter_map(Export::symbol_name)
+    }
+
+    /// The release's version: that of the settings, or else of the first `.def` file that has one.
+    pub fn library_version(&self, plan: &Plan) -> Option<(LibraryVersion, StatedAt)> {
+        let given = plan.library_version.map(|version| (version, StatedAt::default()));
+        given.or_else(|| self.images.iter().find_map(|image| image.version.clone()))
     }
 
     /// The bytes of a neutral object that is the only input, and so is already the object that the link would make.

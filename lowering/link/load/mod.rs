@@ -44,14 +44,15 @@ impl<'a> Inputs<'a> {
         let (mut objects, is_image) = (take(&mut inputs.unlowered), !matches!(plan.kind, Kind::Static | Kind::Object));
         if is_image && plan.gc_sections {
             let all: Vec<_> = objects.iter().map(|neutral| neutral.object.clone()).collect();
-            let exported = all.iter().flat_map(|object| &object.exports).filter_map(Export::symbol_name);
+            let directives = all.iter().flat_map(|object| &object.exports).chain(&inputs.exports);
+            let exported = directives.filter(|it| it.applies_to(plan.format)).filter_map(Export::symbol_name);
             let named = plan.keep.iter().chain(&plan.undefined).map(String::as_str);
             // A C runtime's start file calls `main`.
             let entries = plan.entry().into_iter().chain((plan.kind == Kind::Bin).then_some("main"));
-            forecast::predict(&mut objects, exported.chain(inputs.exported()).chain(named).chain(entries));
+            forecast::predict(&mut objects, exported.chain(named).chain(entries));
         }
         inputs.lower(job, conventions, &objects)?;
-        inputs.exports = directive::merge(inputs.exports)?;
+        inputs.exports = directive::merge_for(plan.format, inputs.exports)?;
         if is_image {
             job.forecast = Forecast::new(&inputs, objects);
         }
@@ -98,8 +99,9 @@ impl<'a> Inputs<'a> {
             (conventions.lower)(object, Lowering { target, style, dropped }, job.plan)
                 .map_err(|error| error.in_file(self.files[file.index()]))
         })?;
-        for (neutral, Emitted { bytes, exports, imports }) in objects.iter().zip(emitted) {
+        for (neutral, Emitted { bytes, mut exports, imports }) in objects.iter().zip(emitted) {
             self.files[neutral.file.index()].bytes = job.store.keep(bytes);
+            directive::note_object(&mut exports, self.files[neutral.file.index()]);
             self.exports.extend(exports);
             self.imports.extend(imports);
         }

@@ -31,8 +31,10 @@ pub fn bind<'a>(
     }
     program.roots = roots(program, requests)?;
     program.entry = requests.entry.and_then(|name| program.names.find(name));
-    let is_shown =
-        |symbol: &Symbol, name| (requests.exported.is_some() || !symbol.is(Flags::UNSHARED)) && requests.shows(name);
+    let only_listed = program.plan.exports_only_listed();
+    let is_shown = |symbol: &Symbol, name| {
+        (requests.exported.is_some() || !(only_listed || symbol.is(Flags::UNSHARED))) && requests.shows(name)
+    };
     program.globals.par_iter_mut().zip(program.names.all()).with_min_len(1 << 12).for_each(|(symbol, name)| {
         let is_own = matches!(symbol.place, Place::Atom(..) | Place::Absolute(_) | Place::Header);
         symbol.flags.set(Flags::EXPORTED, is_own && !symbol.is(Flags::HIDDEN) && is_shown(symbol, name));

@@ -38,6 +38,8 @@ pub struct Program<'a> {
     /// The roots of garbage collection that the settings name.
     pub roots: Vec<SymbolId>,
     pub entry: Option<SymbolId>,
+    /// A dylib's current version, and its compatibility version.
+    pub dylib_versions: (Version, Version),
 }
 
 /// What kind of image it is.
@@ -148,6 +150,7 @@ impl<'a> Program<'a> {
             export_aliases,
             roots,
             entry,
+            dylib_versions: Default::default(),
         }
     }
 

@@ -24,6 +24,7 @@ use crate::lowering::macho::read::{self, search};
 use crate::lowering::neutral::record::Record;
 use crate::lowering::plan::{Input, LoadKind, Mode, Source};
 use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
+use crate::model::export::Export;
 use crate::model::names::{os_string, text};
 
 /// The options by which an object can ask for a library or a framework.
@@ -108,8 +109,11 @@ fn take_records<'a>(
             let record = Record::decode(object.file, section.bytes, job.target)?;
             imports.add(file, record.imports);
             // Other linkers see these exports as visible symbols, so the options that hide those hide these too.
-            let is_shown = |name: &[u8]| names.find(name).is_some() && requests.shows(name);
-            let shown = record.exports.into_iter().filter(|it| is_shown(format!("_{}", it.name).as_bytes()));
+            let is_shown = |export: &Export| {
+                let name = format!("_{}", export.name).into_bytes();
+                (!export.is_own_name() || names.find(&name).is_some()) && requests.shows(&name)
+            };
+            let shown = record.exports.into_iter().filter(is_shown);
             if object.file.mode.load_kind != LoadKind::Hidden {
                 inputs.exports.extend(shown);
             }

@@ -53,11 +53,8 @@ pub struct Commands<'p, 'a> {
 
 pub fn identity(program: &Program<'_>) -> Identity {
     let install_name = program.plan.name.clone().unwrap_or_else(|| program.plan.output.clone().into());
-    Identity {
-        install_name,
-        current: program.options.current_version,
-        compatibility: program.options.compatibility_version,
-    }
+    let (current, compatibility) = program.dylib_versions;
+    Identity { install_name, current, compatibility }
 }
 
 impl Commands<'_, '_> {

@@ -22,7 +22,7 @@ use crate::lowering::constant_time;
 use crate::lowering::neutral::record::{self, Record};
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering};
 use crate::model::error::{Error, Result, problem};
-use crate::model::export::Exported;
+use crate::model::export::{Export, Exported};
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
 use crate::model::object::symbol::{Binding, Hook, SectionKind, Symbol, SymbolKind};
@@ -60,14 +60,14 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     let mut emitter = emitter?;
     emitter.debug(records?)?;
     emitter.hooks(target.env);
-    let exports = match style {
-        ExportStyle::Directed => object.exports.clone(),
-        ExportStyle::Stated => emitter.directives(target.env).map(|()| Vec::new())?,
+    let (exports, unstated) = match style {
+        ExportStyle::Directed => (object.exports.clone(), Vec::new()),
+        ExportStyle::Stated => (Vec::new(), emitter.directives(target.env)?),
     };
     // The imports always go in the object's `.neutral` record, so that each object's calls reach the DLLs that it
     // names.
     neutral::imports(object, target)?;
-    emitter.file.add(Section::new(record::SECTION, FOR_LINKER, 1, Record::encode(object, [])?));
+    emitter.file.add(Section::new(record::SECTION, FOR_LINKER, 1, Record::encode(object, unstated)?));
     Ok(Emitted { bytes: emitter.file.finish(machine.number)?, exports, imports: Vec::new() })
 }
 
@@ -204,18 +204,21 @@ impl<'o> Emitter<'o> {
         }
     }
 
-    fn directives(&mut self, env: Env) -> Result<()> {
-        let (object, mut text) = (self.object, String::new());
-        for export in &directive::merge(object.exports.clone())? {
+    /// Writes `.drectve`, and returns the exports whose names its syntax cannot carry.
+    fn directives(&mut self, env: Env) -> Result<Vec<Export>> {
+        let (object, mut text, mut unstated) = (self.object, String::new(), Vec::new());
+        for export in directive::merge_for(Format::Coff, object.exports.clone())? {
             let symbol = if let Exported::Symbol(name) = &export.source { object.find(name) } else { None };
             let is_data = symbol.is_some_and(|id| object.symbol(id).kind != SymbolKind::Function);
             let kind = if is_data { ImportType::Data } else { ImportType::Code };
-            let cannot = || Error::unsupported(problem!("no COFF object can state the export {export}", "rename it"));
-            text += &syntax::directive(TypedExport { export, kind }, env == Env::Gnu).ok_or_else(cannot)?;
+            match syntax::directive(TypedExport { export: &export, kind }, env == Env::Gnu) {
+                Some(directive) => text += &directive,
+                None => unstated.push(export),
+            }
         }
         if !text.is_empty() {
             self.file.add(Section::new(".drectve", FOR_LINKER, 1, text.into_bytes()));
         }
-        Ok(())
+        Ok(unstated)
     }
 }

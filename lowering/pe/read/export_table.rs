@@ -49,7 +49,7 @@ pub fn directives<'a>(object: &Object<'a>, index: usize) -> Option<Vec<Directive
         let (Exported::Symbol(own) | Exported::Forward(own)) = &source;
         let ordinal = Some(u16::try_from(directory.base.get(LE).checked_add(slot)?).ok()?);
         let (name, noname) = named.get(&slot).map_or((own.clone(), true), |&name| (name.into(), false));
-        let export = Export { name, source, ordinal, noname, private: false };
+        let export = Export { ordinal, noname, ..Export::of(name, source) };
         export.check().ok()?;
         directives.push(Directive::Export((export, None)));
     }

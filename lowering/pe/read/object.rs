@@ -86,7 +86,9 @@ impl<'a> Object<'a> {
         object.atoms.reserve_exact(table.headers.len());
         for header in table.headers.iter().filter(|header| header.name == record::SECTION.as_bytes()) {
             let bytes = header.coff_data(file.bytes).map_err(|()| damaged(file, "a section lies outside it"))?;
-            object.imports.extend(Record::decode(file, bytes, opener.target)?.imports);
+            let Record { imports, exports, .. } = Record::decode(file, bytes, opener.target)?;
+            object.imports.extend(imports);
+            object.directives.extend(exports.into_iter().map(|export| Directive::Export((export, None))));
             object.is_neutral = true;
         }
         let mut export_table = None;

@@ -17,7 +17,7 @@ use crate::lowering::pe::read::object::{External, Object};
 use crate::lowering::pe::read::sections::EXPORTS;
 use crate::lowering::plan::pe::Habits;
 use crate::model::error::{Error, Result, problem};
-use crate::model::export::{Export, Exported};
+use crate::model::export::{Export, ExportScope};
 
 pub struct Exports {
     pub list: Vec<Export>,
@@ -28,7 +28,8 @@ pub struct Exports {
 impl Exports {
     pub fn bind(job: &Job<'_>, program: &Program<'_>, requests: &mut Requests) -> Result<Self> {
         let mut list = std::mem::take(&mut requests.exports);
-        let is_usual = program.options.habits == Habits::Mingw && program.is_dll() && list.is_empty();
+        let names_none = list.is_empty() && program.plan.export_scope != Some(ExportScope::Listed);
+        let is_usual = program.options.habits == Habits::Mingw && program.is_dll() && names_none;
         let has_table = || program.inputs().iter().flat_map(|object| &object.atoms).any(|it| it.name == EXPORTS);
         if program.options.automatic.wanted.unwrap_or_else(|| is_usual && !has_table()) {
             let stated: HashSet<_> = list.iter().map(|export| &*export.name).collect();
@@ -90,8 +91,7 @@ fn unasked<'e>(program: &'e Program<'_>, script: &VersionScript, mut excluded: H
             || excluded.contains(name)
             || program.is_thread_local(symbol)
             || script.assign(name.as_bytes()) == Some(Assignment::Local);
-        let source = Exported::Symbol(name.into());
-        (!is_hidden).then(|| Export { name: name.into(), source, ordinal: None, noname: false, private: false })
+        (!is_hidden).then(|| Export::new(name))
     };
     let objects = program.inputs().par_iter().filter(|object| is_users(program, object));
     objects.flat_map_iter(|it| it.globals().filter_map(move |(_, external, id)| export(it, external, id))).collect()

@@ -14,7 +14,7 @@ use crate::lowering::pe::read::directives::Directive;
 use crate::lowering::plan::Plan;
 use crate::lowering::plan::pe::{PeOptions, SectionRule};
 use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
-use crate::model::export::Export;
+use crate::model::export::{Export, LibraryVersion};
 use crate::model::target::Kind;
 
 #[derive(Default)]
@@ -50,9 +50,11 @@ impl Requests {
     pub fn new(plan: &Plan, inputs: &mut Inputs<'_>) -> Self {
         let mut options = plan.pe.clone();
         let (mut stated_name, mut section_rules) = (None, Vec::new());
-        for Image { name, base, version, stack, heap, kinds, sections } in std::mem::take(&mut inputs.images) {
+        let version = inputs.library_version(plan).map(|(LibraryVersion([major, minor, _]), _)| [major, minor]);
+        options.header.image_version = options.header.image_version.or(version);
+        for Image { name, base, version: _, stack, heap, kinds, sections } in std::mem::take(&mut inputs.images) {
             let header = &mut options.header;
-            (header.image_base, header.image_version) = (header.image_base.or(base), header.image_version.or(version));
+            header.image_base = header.image_base.or(base);
             (header.stack, header.heap) = (header.stack.or(stack), header.heap.or(heap));
             options.export_kinds.extend(kinds);
             let rules = sections.iter().flat_map(|(name, initials)| SectionRule::of(name, initials));

@@ -105,13 +105,14 @@ fn is_exported_anyway(
     symbol: &Symbol<'_>,
 ) -> bool {
     let options = program.options;
+    let exports_visible = program.plan.export_dynamic && !program.plan.exports_only_listed();
     if object.id != ObjectId(0) {
-        let is_visible = program.plan.export_dynamic && !symbol.is(SymbolFlags::VISIBILITY_HIDDEN);
+        let is_visible = exports_visible && !symbol.is(SymbolFlags::VISIBILITY_HIDDEN);
         return symbol.is(SymbolFlags::EXPORTED) || options.export_all || is_visible;
     }
     let is = |own: LinkerDefined| symbol.atom == Some(own as u32);
     if is(LinkerDefined::StackPointer) {
-        return (options.export_all || program.plan.export_dynamic) && features.has("mutable-globals");
+        return (options.export_all || exports_visible) && features.has("mutable-globals");
     }
     let is_for_threads =
         is(LinkerDefined::ThreadBase) || is(LinkerDefined::ThreadSize) || is(LinkerDefined::ThreadAlign);

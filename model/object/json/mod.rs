@@ -1,7 +1,8 @@
 //! The neutral object as JSON, for producers that are not written in Rust.
 
+mod export;
 mod read;
-mod records;
+pub mod records;
 mod write;
 
 use super::Object;

@@ -4,7 +4,6 @@ use foldhash::HashMap;
 
 use super::records::{self, Document};
 use crate::model::error::{Diagnostic, Error, Problem, Result, problem};
-use crate::model::export::{Export, Exported};
 use crate::model::object::frame::Frame;
 use crate::model::object::ids::SymbolId;
 use crate::model::object::reloc::Relocation;
@@ -172,13 +171,7 @@ impl Reader {
     }
 
     fn export(&mut self, record: records::Export) -> Result<()> {
-        let records::Export { symbol, name, forward, ordinal, noname, private } = record;
-        let (name, source) = match (symbol, name, forward) {
-            (Some(symbol), name, None) => (name.unwrap_or_else(|| symbol.clone()), Exported::Symbol(symbol)),
-            (None, Some(name), Some(forward)) => (name, Exported::Forward(forward)),
-            _ => return Err(here("give either symbol, or name and forward")),
-        };
-        self.object.export(Export { name, source, ordinal, noname, private })
+        self.object.export(record.directive().map_err(here)?)
     }
 
     fn tls_access(&mut self, record: records::TlsAccess) -> Result<()> {

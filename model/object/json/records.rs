@@ -219,6 +219,12 @@ pub struct Export {
     /// Whether it stays out of the import library.
     #[serde(default, skip_serializing_if = "is_default")]
     pub private: bool,
+    /// Its default version on ELF.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<String>,
+    /// In place of `since`: it is a further definition of its name on ELF, for clients that were bound to this version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compat: Option<String>,
 }
 
 /// A function for the loader to call.

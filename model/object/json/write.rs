@@ -1,7 +1,6 @@
 //! From the object's ids to JSON's names.
 
 use super::records::{self, Document, Schema};
-use crate::model::export::{Export, Exported};
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
 use crate::model::object::symbol::{Hook, Section, Symbol};
@@ -33,7 +32,7 @@ pub fn document(object: &Object) -> Document {
         symbols: symbols().map(symbol).collect(),
         relocations: sections().flat_map(|(index, each)| relocations(object, index, each)).collect(),
         imports: object.symbols().filter_map(|(id, _)| import(object, id)).collect(),
-        exports: object.exports.iter().map(export).collect(),
+        exports: object.exports.iter().map(records::Export::of).collect(),
         constructors: object.constructors.iter().map(hook).collect(),
         destructors: object.destructors.iter().map(hook).collect(),
         tls_accesses: sections().flat_map(|(index, each)| tls_accesses(object, index, each)).collect(),
@@ -97,15 +96,6 @@ fn import(object: &Object, id: SymbolId) -> Option<records::Import> {
     let import = symbol.import.clone()?;
     let name = object.import_names.get(&id.index()).filter(|&name| *name != symbol.name).cloned();
     Some(records::Import { symbol: symbol.name.clone(), library: import.library.into(), version: import.version, name })
-}
-
-fn export(export: &Export) -> records::Export {
-    let (symbol, forward) = match export.source.clone() {
-        Exported::Symbol(symbol) => (Some(symbol), None),
-        Exported::Forward(forward) => (None, Some(forward)),
-    };
-    let name = Some(export.name.clone()).filter(|name| Some(name) != symbol.as_ref());
-    records::Export { symbol, name, forward, ordinal: export.ordinal, noname: export.noname, private: export.private }
 }
 
 fn lines(symbol: &Symbol) -> impl Iterator<Item = records::Lines> {

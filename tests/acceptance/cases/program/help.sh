@@ -12,7 +12,7 @@ page() {
   has out.txt "$@"
 }
 page link '-o\b' '-t\b' '-k\b' --env --format --linkage --entry --keep gc-sections --name --rpath --map --threads \
-  --export --def --interface --tls --layout --carrier --max-bytes --compress-debug-sections --require-timing-mode
+  --export --def --export-scope --library-version --interface --tls --layout --carrier --max-bytes --compress-debug-sections --require-timing-mode
 page dump --format-only --json --decode --rewrite
 page completions bash
 page formats
