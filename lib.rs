@@ -41,7 +41,7 @@
 //! | name a target | [`Target`] | [`System`], [`Arch`], [`Env`] |
 //! | hold code and data | [`Object`], [`Definition`] | [`SymbolId`], [`SymbolKind`], [`Binding`], [`Reloc`], [`ValueType`] |
 //! | reach other libraries, and be reached | [`Library`], [`Export`] | |
-//! | let a stack be walked | [`Frame`] | [`Register`] |
+//! | let a stack be walked | [`Frame`] | [`Register`], [`Rule`], [`Column`] |
 //! | map code to lines | [`Line`], [`Unit`] | [`UnitId`], [`Language`] |
 //! | show values in a debugger | [`Type`], [`Variable`] | [`TypeId`], [`Encoding`], [`Member`], [`Location`], [`Scope`] |
 //! | find a thread-local | [`TlsAccess`] | [`TlsModel`] |
@@ -82,6 +82,7 @@ pub use crate::model::object::frame::Frame;
 pub use crate::model::object::ids::{SymbolId, TypeId, UnitId};
 pub use crate::model::object::register::Register;
 pub use crate::model::object::reloc::Reloc;
+pub use crate::model::object::rule::{Column, Rule};
 pub use crate::model::object::scope::{Location, Scope, Variable};
 pub use crate::model::object::signature::ValueType;
 pub use crate::model::object::source::{Language, Line, Unit};
@@ -114,3 +115,7 @@ pub mod inspect {
 #[cfg(doctest)]
 #[doc = include_str!("docs/producers.md")]
 struct Guide;
+
+#[cfg(doctest)]
+#[doc = include_str!("docs/producers/frames.md")]
+struct FramesGuide;

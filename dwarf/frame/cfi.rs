@@ -11,9 +11,10 @@ use super::flow::{Function, Row};
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::model::error::{Error, Result};
 use crate::model::object::Object;
-use crate::model::object::frame::{State, Step};
+use crate::model::object::frame::State;
 use crate::model::object::ids::SymbolId;
 use crate::model::object::register::{Machine, Register};
+use crate::model::object::rule::{Change, Column, FrameRow};
 
 /// How many functions go into one shard, which one thread encodes. The link merges the shards' equal CIEs.
 const SHARD: usize = 1024;
@@ -32,7 +33,10 @@ pub enum Table {
 
 /// A table with an FDE for each of these functions that has a frame.
 pub fn table(object: &Object, functions: &[SymbolId], table: Table) -> Result<Output> {
-    let shards: Vec<_> = functions.par_chunks(SHARD).map(|functions| shard(object, functions, table)).collect();
+    // Key B borrows the letter of signal frames, in `swap_augmentation`, so those get shards of their own.
+    let is_signal = |id: &SymbolId| object.symbol(*id).frame.as_ref().is_some_and(|frame| frame.is_signal());
+    let shards = functions.par_chunks(SHARD).flat_map_iter(|all| all.chunk_by(|a, b| is_signal(a) == is_signal(b)));
+    let shards: Vec<_> = shards.map(|functions| shard(object, functions, table)).collect();
     let mut out = Output::new(table.id());
     for shard in shards {
         out.append(&shard?);
@@ -59,7 +63,8 @@ fn shard(object: &Object, functions: &[SymbolId], kind: Table) -> Result<Output>
         let common = Common {
             personality: handler.map(|handler| address(handler.personality)),
             has_data: data.is_some(),
-            key_b: frame.prologue.iter().any(|step| matches!(step, Step::SignReturn { key_b: true, .. })),
+            key_b: frame.signs_with_key_b(),
+            is_signal: frame.is_signal(),
         };
         any_key_b |= common.key_b;
         let known = recent.filter(|&(earlier, _)| earlier == common);
@@ -67,7 +72,10 @@ fn shard(object: &Object, functions: &[SymbolId], kind: Table) -> Result<Output>
             recent.insert(known.unwrap_or_else(|| (common, table.add_cie(common.entry(machine, kind)))));
         let mut entry = FrameDescriptionEntry::new(address(id), function.size() as u32);
         entry.lsda = data;
-        add_rules(&framed, &framed.flow()?.rows, &mut entry);
+        match frame.rows() {
+            [] => add_rules(&framed, &framed.flow()?.rows, &mut entry),
+            rows => add_stated(machine, rows, &mut entry),
+        }
         table.add_fde(cie, entry);
     }
     let mut out = write(object, &table, kind).map_err(Error::internal)?;
@@ -83,6 +91,7 @@ struct Common {
     personality: Option<Address>,
     has_data: bool,
     key_b: bool,
+    is_signal: bool,
 }
 
 impl Common {
@@ -101,7 +110,7 @@ impl Common {
         }
         entry.personality = self.personality.map(|routine| (RELATIVE | dw::DW_EH_PE_indirect, routine));
         entry.lsda_encoding = self.has_data.then_some(distance);
-        entry.signal_trampoline = self.key_b;
+        entry.signal_trampoline = self.key_b || self.is_signal;
         entry
     }
 }
@@ -109,7 +118,7 @@ impl Common {
 /// Replaces a letter in each CIE's augmentation string. gimli does not know `B` (return addresses are signed with key
 /// B), so `S`, which also has no data, stands in for `B` while gimli reads or writes the table.
 pub fn swap_augmentation(mut rest: &mut [u8], table: Table, from: u8, to: u8) {
-    let cie_id = if table == Table::Runtime { [0; 4] } else { [0xff; 4] };
+    let cie_id = if table == Table::Debugger { [0xff; 4] } else { [0; 4] };
     while let Some(&length) = rest.first_chunk()
         && let Some(record) = rest.split_off_mut(..(u32::from_le_bytes(length) as usize).saturating_add(4))
     {
@@ -122,6 +131,40 @@ pub fn swap_augmentation(mut rest: &mut [u8], table: Table, from: u8, to: u8) {
 
 fn column(number: u8) -> gimli::Register {
     gimli::Register(number.into())
+}
+
+/// Adds a frame's own rules, each of which is one of DWARF's.
+fn add_stated(machine: &Machine, rows: &[FrameRow], entry: &mut FrameDescriptionEntry) {
+    let of = |register: Column| column(register.number(machine));
+    let raw = |expression: &Vec<u8>| gimli::write::Expression::raw(expression.clone());
+    // The CFA's register, if it is known, since a new offset alone is shorter to state.
+    let mut base = Some(column(machine.stack_pointer));
+    for (at, change) in rows.iter().flat_map(|row| row.rules.iter().map(|rule| (row.offset, rule))) {
+        let rule = match *change {
+            Change::Cfa { register, offset } if base == Some(of(register)) => Rule::CfaOffset(offset),
+            Change::Cfa { register, offset } => Rule::Cfa(*base.insert(of(register)), offset),
+            Change::CfaExpression { ref expression } => Rule::CfaExpression(raw(expression)),
+            Change::Saved { register, cfa_offset } => Rule::Offset(of(register), cfa_offset),
+            Change::SavedAt { register, ref expression } => Rule::Expression(of(register), raw(expression)),
+            Change::InRegister { register, holder } => Rule::Register(of(register), of(holder)),
+            Change::Address { register, cfa_offset } => Rule::ValOffset(of(register), cfa_offset),
+            Change::Computed { register, ref expression } => Rule::ValExpression(of(register), raw(expression)),
+            // GCC's unwinder takes `DW_CFA_restore` to mean "not saved", whatever the CIE says.
+            Change::Restored { register } if machine.call_depth > 0 && of(register) == of(Column::ReturnAddress) => {
+                Rule::Offset(of(register), -i32::from(machine.call_depth))
+            }
+            Change::Restored { register } => Rule::Restore(of(register)),
+            Change::Undefined { register } => Rule::Undefined(of(register)),
+            Change::SignReturn { .. } | Change::AuthenticateReturn {} => Rule::NegateRaState,
+            Change::PushedArguments { bytes } => Rule::ArgsSize(bytes),
+            Change::Remember {} => Rule::RememberState,
+            Change::Recall {} => Rule::RestoreState,
+        };
+        if matches!(rule, Rule::CfaExpression(_) | Rule::RestoreState) {
+            base = None;
+        }
+        entry.add_instruction(at, rule);
+    }
 }
 
 fn add_rules(function: &Function<'_>, rows: &[Row], entry: &mut FrameDescriptionEntry) {

@@ -10,6 +10,7 @@ use gimli::{BaseAddresses, CfaRule, CieOrFde, RegisterRule, UnwindContext, Unwin
 
 use super::cfi::{Table, swap_augmentation};
 use super::decoded::{Decoded, Stop, foreign};
+use super::shape::Shape;
 use crate::dwarf::read::{Slice, slice};
 use crate::model::object::frame::{Epilogue, Frame, State, Step};
 use crate::model::object::register::{Machine, Register};
@@ -50,7 +51,7 @@ fn entries<'a, S: UnwindSection<Slice<'a>>>(
             let mut reader = Reader::new(arch, frame, entry.len() as u32, key_b);
             while let Some(row) = rows.next_row().map_err(refused)? {
                 let end = row.start_address().wrapping_sub(code.start) as u32;
-                let taken = Rules::of(arch, row).and_then(|rules| reader.take(end, rules));
+                let taken = shape(arch, row).and_then(|rules| reader.take(end, rules));
                 taken.or_else(|what| foreign(format!("at offset {end}, {what}")))?;
             }
             Ok(())
@@ -61,49 +62,32 @@ fn entries<'a, S: UnwindSection<Slice<'a>>>(
 }
 
 /// One row of the table.
-#[derive(Clone, PartialEq)]
-struct Rules {
-    /// The CFA lies `offset` above this register, or else above the stack pointer.
-    base: Option<Register>,
-    offset: i64,
-    /// Each saved register's offset from the CFA, the lowest first.
-    saved: Vec<(i64, Register)>,
-    signed: bool,
+fn shape(arch: Arch, row: &UnwindTableRow<usize>) -> Result<Shape, &'static str> {
+    let machine = Machine::of(arch);
+    let known = |column: gimli::Register| Register::from_dwarf(arch, column.0).ok_or("a register has no neutral name");
+    let &CfaRule::RegisterAndOffset { register, offset: offset @ 0..0x8000_0000 } = row.cfa() else {
+        return Err("the CFA does not lie at a distance above a register");
+    };
+    let base = (register.0 != u16::from(machine.stack_pointer)).then(|| known(register)).transpose()?;
+    let mut shape = Shape { base, offset, saved: Vec::new(), signed: false };
+    for &(column, ref rule) in row.registers() {
+        let is_return = column.0 == u16::from(machine.return_address);
+        match *rule {
+            RegisterRule::Constant(state) => shape.signed = state & 1 != 0,
+            RegisterRule::Offset(offset) if is_return && offset == -i64::from(machine.call_depth) => {}
+            RegisterRule::Offset(offset) if i32::try_from(offset).is_ok() => shape.saved.push((offset, known(column)?)),
+            RegisterRule::Undefined if is_return => return Err("the function has no caller"),
+            RegisterRule::SameValue | RegisterRule::Undefined => {}
+            _ => return Err("a register is kept in another, or found by an expression"),
+        }
+    }
+    Ok(shape.sorted())
 }
 
-impl Rules {
-    fn of(arch: Arch, row: &UnwindTableRow<usize>) -> Result<Self, &'static str> {
-        let machine = Machine::of(arch);
-        let known =
-            |column: gimli::Register| Register::from_dwarf(arch, column.0).ok_or("a register has no neutral name");
-        let &CfaRule::RegisterAndOffset { register, offset: offset @ 0..0x8000_0000 } = row.cfa() else {
-            return Err("the CFA does not lie at a distance above a register");
-        };
-        let base = (register.0 != u16::from(machine.stack_pointer)).then(|| known(register)).transpose()?;
-        let mut rules = Self { base, offset, saved: Vec::new(), signed: false };
-        for &(column, ref rule) in row.registers() {
-            let is_return = column.0 == u16::from(machine.return_address);
-            match *rule {
-                RegisterRule::Constant(state) => rules.signed = state & 1 != 0,
-                RegisterRule::Offset(offset) if is_return && offset == -i64::from(machine.call_depth) => {}
-                RegisterRule::Offset(offset) if i32::try_from(offset).is_ok() => {
-                    rules.saved.push((offset, known(column)?))
-                }
-                RegisterRule::Undefined if is_return => return Err("the function has no caller"),
-                RegisterRule::SameValue | RegisterRule::Undefined => {}
-                _ => return Err("a register is kept in another, or found by an expression"),
-            }
-        }
-        rules.saved.sort_by_key(|&(offset, register)| (offset, register.dwarf()));
-        Ok(rules)
-    }
-
-    /// Whether this row adds to the frame of `earlier`: more stack, a frame register, a save or a signed return
-    /// address.
-    fn builds_on(&self, earlier: &Self) -> bool {
-        let deepens = if self.base == earlier.base { self.offset > earlier.offset } else { self.base.is_some() };
-        deepens || self.signed && !earlier.signed || self.saved.iter().any(|slot| !earlier.saved.contains(slot))
-    }
+/// Whether a row adds to the frame of `earlier`: more stack, a frame register, a save or a signed return address.
+fn builds_on(row: &Shape, earlier: &Shape) -> bool {
+    let deepens = if row.base == earlier.base { row.offset > earlier.offset } else { row.base.is_some() };
+    deepens || row.signed && !earlier.signed || !row.saved_since(earlier).is_empty()
 }
 
 struct Reader<'f> {
@@ -111,21 +95,21 @@ struct Reader<'f> {
     frame: &'f mut Frame,
     size: u32,
     key_b: bool,
-    rules: Rules,
+    rules: Shape,
     state: State,
     /// What holds after the prologue, while an epilogue is being read.
-    body: Option<(Rules, State)>,
+    body: Option<(Shape, State)>,
 }
 
 impl<'f> Reader<'f> {
     fn new(arch: Arch, frame: &'f mut Frame, size: u32, key_b: bool) -> Self {
         let machine = Machine::of(arch);
-        let rules = Rules { base: None, offset: machine.call_depth.into(), saved: Vec::new(), signed: false };
+        let rules = Shape::at_entry(machine);
         Self { machine, frame, size, key_b, rules, state: State::at_entry(machine), body: None }
     }
 
     /// Takes the rules that hold from the offset `end` on.
-    fn take(&mut self, end: u32, rules: Rules) -> Result<(), &'static str> {
+    fn take(&mut self, end: u32, rules: Shape) -> Result<(), &'static str> {
         if let Some((_, state)) = self.body.take_if(|(body, _)| *body == rules) {
             self.state = state;
             self.frame.epilogues.last_mut().into_iter().for_each(|epilogue| epilogue.end = end);
@@ -134,11 +118,12 @@ impl<'f> Reader<'f> {
             && (rules.base, rules.offset) != (self.rules.base, self.rules.offset)
         {
             return Err("the frame register changes");
-        } else if rules.builds_on(&self.rules) {
+        } else if builds_on(&rules, &self.rules) {
             if !self.frame.epilogues.is_empty() {
                 return Err("a frame is built again, or another one is");
             }
-            self.build(end, &rules)?;
+            let steps = rules.steps(self.machine, &self.rules, self.state.depth, end, self.key_b);
+            steps.ok_or("the frame is built and taken down at once")?.into_iter().for_each(|step| self.step(step));
         } else if rules != self.rules {
             if self.body.is_none() {
                 self.body = Some((self.rules.clone(), self.state));
@@ -157,31 +142,8 @@ impl<'f> Reader<'f> {
         self.frame.epilogues.last_mut().map_or(&mut self.frame.prologue, |epilogue| &mut epilogue.steps).push(step);
     }
 
-    /// Adds the prologue steps that lead from the current row to `rules`.
-    fn build(&mut self, end: u32, rules: &Rules) -> Result<(), &'static str> {
-        let (machine, depth) = (self.machine, self.state.depth);
-        let new = Vec::from_iter(rules.saved.iter().copied().filter(|slot| !self.rules.saved.contains(slot)));
-        let deepest = if rules.base.is_some() { new.first().map_or(0, |&(offset, _)| -offset) } else { 0 };
-        let goal = if rules.base.is_some() { depth.max(deepest).max(rules.offset) } else { rules.offset };
-        let mut grow = u32::try_from(goal - depth).map_err(|_| "the frame is built and taken down at once")?;
-        if rules.signed && !self.state.signed {
-            self.step(Step::SignReturn { end, key_b: self.key_b });
-        }
-        for run in new.chunk_by(|&(low, register), &(high, _)| low + i64::from(machine.size(register)) == high) {
-            let (registers, grow) = (run.iter().map(|&(_, register)| register).collect(), std::mem::take(&mut grow));
-            self.step(Step::Save { end, registers, cfa_offset: run[0].0 as i32, grow });
-        }
-        if grow != 0 {
-            self.step(Step::Grow { end, bytes: grow });
-        }
-        if let (Some(register), None) = (rules.base, self.rules.base) {
-            self.step(Step::SetFrame { end, register, offset: (goal - rules.offset) as u32 });
-        }
-        Ok(())
-    }
-
     /// Adds the epilogue steps that lead from the current row to `rules`.
-    fn undo(&mut self, end: u32, rules: &Rules) {
+    fn undo(&mut self, end: u32, rules: &Shape) {
         let State { mut depth, base, .. } = self.state;
         let is_popped = |offset: i64| rules.base.is_none() && rules.offset < depth && offset < -rules.offset;
         let gone = self.rules.saved.iter().copied().filter(|slot| !rules.saved.contains(slot) || is_popped(slot.0));

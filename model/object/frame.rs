@@ -5,13 +5,14 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::register::{Machine, Register};
+use super::rule::{Change, FrameRow, Rare, Rule};
 use crate::model::words::is_default;
 
 /// How a function builds its frame and takes it down, so that a stack can be walked from any instruction.
 ///
 /// Each step says what one instruction does, and `end` is the offset at which that instruction ends. Steps belong to
 /// the prologue until [`epilogue`](Self::epilogue) is called. The *CFA* is where the stack pointer stood before the
-/// call.
+/// call. A frame that no one prologue describes has [`rules`](Self::rules) in place of steps.
 ///
 /// ```
 /// use downhaul::{Frame, Register};
@@ -29,6 +30,7 @@ use crate::model::words::is_default;
 pub struct Frame {
     pub(crate) prologue: Vec<Step>,
     pub(crate) epilogues: Vec<Epilogue>,
+    pub(crate) rare: Option<Box<Rare>>,
 }
 
 /// The instructions from `start` up to `end` take the frame down and leave the function.
@@ -175,6 +177,52 @@ impl Frame {
     /// AArch64's `autiasp` or `autibsp`: checks and removes the return address's signature.
     pub fn authenticate_return(self, end: u32) -> Self {
         self.step(Step::AuthenticateReturn { end })
+    }
+
+    /// Changes how the caller is found, from the instruction at `offset` on. Offsets must not fall.
+    ///
+    /// Rules can state any frame at any instruction, but nothing is inferred from the code or checked against it. A
+    /// frame has steps or rules, and not both.
+    ///
+    /// ```
+    /// use downhaul::{Column::StackPointer, Frame, Register, Rule};
+    ///
+    /// // A function's cold part, which is entered with rbx pushed: pop rbx; ret
+    /// let frame = Frame::new()
+    ///     .rules(0, [Rule::cfa(StackPointer, 16), Rule::saved(Register::RBX, -16)])
+    ///     .rules(1, [Rule::cfa(StackPointer, 8), Rule::restored(Register::RBX)]);
+    /// ```
+    pub fn rules(mut self, offset: u32, rules: impl IntoIterator<Item = Rule>) -> Self {
+        let rules = rules.into_iter().map(|rule| rule.0).collect();
+        self.rare.get_or_insert_default().rows.push(FrameRow { offset, rules });
+        self
+    }
+
+    /// Marks the frame of a signal's trampoline: its caller was interrupted, and made no call.
+    pub fn signal(mut self) -> Self {
+        self.rare.get_or_insert_default().is_signal = true;
+        self
+    }
+
+    pub(crate) fn with_rows(self, rows: Vec<FrameRow>, is_signal: bool) -> Self {
+        Self { rare: (is_signal || !rows.is_empty()).then(|| Box::new(Rare { rows, is_signal })), ..self }
+    }
+
+    pub(crate) fn rows(&self) -> &[FrameRow] {
+        self.rare.as_ref().map_or(&[], |rare| &rare.rows)
+    }
+
+    pub(crate) fn is_signal(&self) -> bool {
+        self.rare.as_ref().is_some_and(|rare| rare.is_signal)
+    }
+
+    pub(crate) fn pushes_arguments(&self) -> bool {
+        self.rows().iter().flat_map(|row| &row.rules).any(|rule| matches!(rule, Change::PushedArguments { bytes: 1.. }))
+    }
+
+    pub(crate) fn signs_with_key_b(&self) -> bool {
+        self.prologue.iter().any(|step| matches!(step, Step::SignReturn { key_b: true, .. }))
+            || self.rows().iter().any(|row| row.rules.contains(&Change::SignReturn { key_b: true }))
     }
 
     /// Each register that the prologue saves, with its offset from the CFA.

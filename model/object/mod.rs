@@ -17,6 +17,7 @@ pub mod json;
 pub mod layout;
 pub mod register;
 pub mod reloc;
+pub mod rule;
 pub mod scope;
 pub mod signature;
 pub mod source;

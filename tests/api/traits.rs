@@ -57,6 +57,7 @@ table! {
         d::System, d::Target, d::TlsAccess, d::TlsModel, d::TlsPolicy, d::Type, d::TypeId, d::Unit, d::UnitId,
         d::ValueType, d::Variable, d::Warning,
         d::inspect::Change, d::inspect::Difference, d::inspect::Gate, d::inspect::Part, d::inspect::Verdict,
+        d::Column, d::Rule,
         d::inspect::Carrier, d::inspect::Changes, d::inspect::Delta, d::inspect::Dump, d::inspect::Exclusion,
         d::inspect::ExportKind, d::inspect::ExportRow, d::inspect::Exports, d::inspect::Header, d::inspect::HeaderRow,
         d::inspect::Interface,

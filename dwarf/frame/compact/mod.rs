@@ -43,8 +43,10 @@ use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
 use super::flow::Function;
+use super::shape::{self, Shape};
 use crate::model::error::Result;
 use crate::model::object::Object;
+use crate::model::object::code::Effect;
 use crate::model::object::frame::{Frame, State};
 use crate::model::object::ids::SymbolId;
 use crate::model::object::register::{Machine, Register};
@@ -86,8 +88,32 @@ pub fn is_shareable(arch: Arch, word: u32) -> bool {
 /// A function's word, if there is one that describes all of its code outside the prologue and the epilogues.
 pub fn word(object: &Object, id: SymbolId) -> Result<Option<u32>> {
     let Some(function) = Function::new(object, id) else { return Ok(None) };
+    if function.frame.rare.is_some() {
+        return Ok(word_of_rules(&function));
+    }
     let Some(word) = encode(function.arch, function.frame) else { return Ok(None) };
     Ok(function.flow()?.is_plain.then_some(word))
+}
+
+fn word_of_rules(function: &Function<'_>) -> Option<u32> {
+    let (arch, rows) = (function.arch, function.frame.rows());
+    if function.frame.is_signal() || function.frame.pushes_arguments() {
+        return None;
+    }
+    let shapes = shape::from_rules(arch, rows).ok()?;
+    let size = |shape: &Shape| (shape.saved.len(), shape.base.is_some(), shape.offset);
+    let (prologue_end, body) = shapes.iter().rev().max_by_key(|row| size(&row.1))?;
+    let word = encode(arch, &body.as_frame(function.machine)?)?;
+    // Past the prologue, code without the whole frame must be an epilogue, which only the body falls into.
+    let mut is_fallen_into = true;
+    for (offset, instruction, shape) in shape::instructions(arch, function.code, &shapes) {
+        let is_epilogue = is_fallen_into && body.extends(shape) || instruction.effect == Effect::Nop;
+        if shape != body && (instruction.effect == Effect::Call || offset >= *prologue_end && !is_epilogue) {
+            return None;
+        }
+        is_fallen_into = instruction.effect.goes_on() && (is_fallen_into || shape == body);
+    }
+    Some(word)
 }
 
 fn encode(arch: Arch, frame: &Frame) -> Option<u32> {

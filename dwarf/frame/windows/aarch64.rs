@@ -30,14 +30,15 @@ use crate::model::object::frame::{Epilogue, State, Step};
 use crate::model::object::register::{Bank, Machine, Register};
 use crate::model::target::Arch;
 
-const MACHINE: &Machine = Machine::of(Arch::Aarch64);
-const MAX_FUNCTION: u64 = (1 << 20) - 4;
-const MAX_CODES: usize = 255 * 4;
+pub const MACHINE: &Machine = Machine::of(Arch::Aarch64);
+pub const MAX_FUNCTION: u64 = (1 << 20) - 4;
+pub const MAX_CODES: usize = 255 * 4;
 
 pub const SET_FP: u32 = 0xe1;
 pub const ADD_FP: u32 = 0xe200;
 pub const NOP: u32 = 0xe3;
 pub const END: u32 = 0xe4;
+pub const END_CHAINED: u32 = 0xe5;
 pub const SAVE_ANY_REG: u32 = 0xe7_0000;
 pub const PAC_SIGN_LR: u32 = 0xfc;
 
@@ -109,36 +110,58 @@ pub fn encode(Function { frame, epilogues, size, has_handler }: Function<'_>) ->
     }
     let homes: Vec<_> = frame.homes(MACHINE).collect();
     let (prologue, body) = codes(&frame.prologue, 0, State::at_entry(MACHINE), &homes)?;
-    let mut all = bytes(prologue.into_iter().rev());
-    let mut scopes = Vec::new();
+    let mut record = Record::new(bytes(prologue.into_iter().rev()));
     for &Epilogue { start, end, ref steps } in epilogues {
         let (mut codes, _) = codes(steps, start, body, &homes)?;
         // Pad with `nop`s up to the last instruction, the return, for which the `end` code stands.
         codes.resize(codes.len().max((end - start) as usize / 4 - 1), NOP);
-        let bytes = bytes(codes.into_iter());
-        let index = memchr::memmem::find(&all, &bytes).unwrap_or_else(|| {
-            all.extend(&bytes);
-            all.len() - bytes.len()
-        });
-        scopes.push((start / 4) | ((index as u32) << 22));
-        if all.len() > MAX_CODES {
+        record.add_epilogue(start, &bytes(codes.into_iter()));
+        if record.codes.len() > MAX_CODES {
             break;
         }
     }
-    if all.len() > MAX_CODES || scopes.len() > u16::MAX.into() {
+    if record.codes.len() > MAX_CODES || record.scopes.len() > u16::MAX.into() {
         let limits = format!("{MAX_CODES} bytes of unwind codes, or of 65535 epilogues");
         return Err(format!("it passes Windows' limit of {limits}").into());
     }
-    all.resize(all.len().next_multiple_of(4), NOP as u8);
-    let (start, count, words) =
-        ((size as u32 / 4) | (u32::from(has_handler) << 20), scopes.len() as u32, all.len() as u32 / 4);
-    let header =
-        if count.max(words) < 32 { vec![start | count << 22 | words << 27] } else { vec![start, count | words << 16] };
-    Ok(header.into_iter().chain(scopes).flat_map(u32::to_le_bytes).chain(all).collect())
+    Ok(record.finish(size as u32, has_handler))
+}
+
+/// An `.xdata` record that is being written.
+pub struct Record {
+    pub codes: Vec<u8>,
+    pub scopes: Vec<u32>,
+}
+
+impl Record {
+    pub fn new(prologue: Vec<u8>) -> Self {
+        Self { codes: prologue, scopes: Vec::new() }
+    }
+
+    pub fn add_epilogue(&mut self, start: u32, codes: &[u8]) {
+        let index = memchr::memmem::find(&self.codes, codes).unwrap_or_else(|| {
+            self.codes.extend(codes);
+            self.codes.len() - codes.len()
+        });
+        self.scopes.push((start / 4) | ((index as u32) << 22));
+    }
+
+    pub fn finish(self, size: u32, has_handler: bool) -> Vec<u8> {
+        let Self { mut codes, scopes } = self;
+        codes.resize(codes.len().next_multiple_of(4), NOP as u8);
+        let start = (size / 4) | (u32::from(has_handler) << 20);
+        let (count, words) = (scopes.len() as u32, codes.len() as u32 / 4);
+        let header = if count.max(words) < 32 {
+            vec![start | count << 22 | words << 27]
+        } else {
+            vec![start, count | words << 16]
+        };
+        header.into_iter().chain(scopes).flat_map(u32::to_le_bytes).chain(codes).collect()
+    }
 }
 
 /// The codes and an `end`. Each is written highest byte first, with no leading zero bytes.
-fn bytes(codes: impl Iterator<Item = u32>) -> Vec<u8> {
+pub fn bytes(codes: impl Iterator<Item = u32>) -> Vec<u8> {
     let bytes = |code: u32| code.to_be_bytes().into_iter().skip((code | 1).leading_zeros() as usize / 8);
     codes.chain([END]).flat_map(bytes).collect()
 }
@@ -189,7 +212,7 @@ fn code(steps: &[Step], before: State, after: State, homes: &Homes) -> Result<u3
 }
 
 /// The code for setting x29 to `offset` above the stack pointer.
-fn frame_pointer(offset: i64) -> Result<u32, &'static str> {
+pub fn frame_pointer(offset: i64) -> Result<u32, &'static str> {
     match (offset / 8, offset % 8) {
         (0, 0) => Ok(SET_FP),
         (words @ 1..256, 0) => Ok(ADD_FP | words as u32),
@@ -197,7 +220,7 @@ fn frame_pointer(offset: i64) -> Result<u32, &'static str> {
     }
 }
 
-fn allocation(bytes: u32) -> Result<u32, &'static str> {
+pub fn allocation(bytes: u32) -> Result<u32, &'static str> {
     let units = bytes / 16;
     let form = ALLOCATIONS.into_iter().find(|(_, bits)| bytes.is_multiple_of(16) && units >> bits == 0);
     form.map(|(code, _)| code | units)
@@ -205,7 +228,7 @@ fn allocation(bytes: u32) -> Result<u32, &'static str> {
 }
 
 /// The code for a store at `offset` above the stack pointer, which the same instruction lowers by `moved` bytes.
-fn save(first: Register, second: Option<Register>, offset: i64, moved: u32) -> Result<u32, &'static str> {
+pub fn save(first: Register, second: Option<Register>, offset: i64, moved: u32) -> Result<u32, &'static str> {
     const FAR: &str = "it is unaligned, or past the limit of 504 bytes above the stack pointer";
     let offset = u32::try_from(offset).ok().filter(|&offset| offset == 0 || moved == 0).ok_or(FAR)?;
     let (number, moves) = (u32::from(first.number), moved != 0);

@@ -6,17 +6,32 @@
 //!
 //! DWARF says where things are at each instruction. Windows lists what the prologue *does*, last instruction first, and
 //! the unwinder undoes the list. That is far smaller, but holds only for code of a fixed shape, which `rules` checks.
-//! `x86_64` and `aarch64` each explain their codes.
+//! `x86_64` and `aarch64` each explain their codes. A frame that has no such shape takes several entries: `fragments`.
 
 mod aarch64;
+pub mod fragments;
 pub mod read;
 mod rules;
 mod x86_64;
 
 pub use self::rules::epilogues;
-use crate::model::error::Problem;
+use crate::model::error::{Problem, Result};
+use crate::model::object::Object;
 use crate::model::object::frame::{Epilogue, Frame};
+use crate::model::object::ids::SymbolId;
 use crate::model::target::Arch;
+
+/// The function behind MinGW's personalities, whose names end in `_seh0`.
+const GNU_HANDLER: &str = "_GCC_specific_handler";
+const READ_IN_PLACE: [&str; 3] = ["rust_eh_personality", "__C_specific_handler", "__GSHandlerCheck"];
+
+/// Whether a personality expects its data itself after the handler's address. Microsoft's C++ personalities expect the
+/// data's RVA there.
+pub fn reads_in_place(object: &Object, personality: &str) -> bool {
+    personality.ends_with("_seh0")
+        || READ_IN_PLACE.iter().any(|start| personality.starts_with(start))
+        || object.find(GNU_HANDLER).is_some()
+}
 
 /// The size of an entry of `.pdata`, which holds the function's start, on x86-64 its end, and its unwind data.
 pub fn entry_size(arch: Arch) -> u32 {
@@ -32,6 +47,20 @@ pub struct Function<'f> {
     pub size: u64,
     /// Whether a handler's address and its data will follow.
     pub has_handler: bool,
+}
+
+/// Refuses a function whose frame Windows cannot state.
+pub fn check(object: &Object, id: SymbolId) -> Result<()> {
+    let symbol = object.symbol(id);
+    let (size, has_handler) = (symbol.size(), symbol.handler.is_some());
+    match symbol.frame.as_deref() {
+        Some(frame) if frame.rare.is_some() => fragments::fragments(object, id, size).map(drop),
+        Some(frame) => {
+            let function = Function { frame, epilogues: &epilogues(object, id)?, size, has_handler };
+            unwind_data(object.arch(), function).map(drop).map_err(|problem| symbol.error(problem))
+        }
+        None => Ok(()),
+    }
 }
 
 /// The function's `.xdata` record, padded to whole words, or the reason why Windows cannot express its frame.

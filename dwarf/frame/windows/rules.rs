@@ -98,7 +98,7 @@ fn moves_stack(offset: u32, consequence: Problem) -> Problem {
 }
 
 /// Where the epilogue at `start` ends, if the unwinder, which matches bytes, would recognise one there.
-fn end_of_epilogue(function: &Function<'_>, start: u32) -> Option<u32> {
+pub fn end_of_epilogue(function: &Function<'_>, start: u32) -> Option<u32> {
     let rest = |offset: u32| function.code.get(offset as usize..).unwrap_or_default();
     let mut offset = match rest(start) {
         [0x48, 0x83, 0xc4, ..] => start + 4,

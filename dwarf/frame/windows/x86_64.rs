@@ -28,7 +28,7 @@ use crate::model::object::frame::{State, Step, slots};
 use crate::model::object::register::{Machine, Register};
 use crate::model::target::Arch;
 
-const MACHINE: &Machine = Machine::of(Arch::X86_64);
+pub const MACHINE: &Machine = Machine::of(Arch::X86_64);
 const MAX_PROLOGUE: u32 = 255;
 const MAX_FRAME_OFFSET: i64 = 240;
 
@@ -41,8 +41,10 @@ pub const SAVE_NONVOL: u8 = 4;
 pub const SAVE_XMM128: u8 = 8;
 
 /// Version 1, and the flags that have the handler called both to search and to unwind.
-const VERSION: u8 = 1;
-const HANDLES: u8 = 3 << 3;
+pub const VERSION: u8 = 1;
+pub const HANDLES: u8 = 3 << 3;
+/// The flag that says that an entry of `.pdata` follows the codes, whose own are undone next.
+pub const CHAINED: u8 = 4 << 3;
 
 pub fn encode(Function { frame, has_handler, .. }: Function<'_>) -> Result<Vec<u8>, Problem> {
     let steps = &frame.prologue[..];

@@ -1,30 +1,34 @@
 //! Neutral frames as `.pdata` and `.xdata`.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::Emitter;
 use super::file::{Comdat, Section, To};
-use crate::dwarf::frame::windows::{Function, epilogues, unwind_data};
+use crate::dwarf::frame::windows::fragments::{CHAIN_ROOT, Fragment, fragments};
+use crate::dwarf::frame::windows::{Function, epilogues, reads_in_place, unwind_data};
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::pe::read::sections::CONSTANT;
 use crate::model::error::{Problem, Result};
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
-use crate::model::object::symbol::{Handler, Symbol};
+use crate::model::object::symbol::{Handler, Place, Symbol};
 use crate::model::target::Arch;
 
-/// The function behind MinGW's personalities, whose names end in `_seh0`. Those and `READ_IN_PLACE` expect the
-/// handler's data itself after the handler's address, whereas Microsoft's C++ personalities expect the data's RVA.
-const GNU_HANDLER: &str = "_GCC_specific_handler";
-const READ_IN_PLACE: [&str; 2] = ["rust_eh_personality", "__C_specific_handler"];
+/// What a function's entries point to.
+enum Unwind {
+    Whole(Vec<u8>),
+    Fragments(Vec<Fragment>),
+}
 
 impl Emitter<'_> {
     /// Most functions share one `.pdata` and one `.xdata`, where equal unwind data is stored once. A COMDAT function
     /// gets an associative pair. So does a function with a handler, or the shared pair would keep the handler's data
     /// live.
     pub fn frames(&mut self, framed: &[SymbolId]) -> Result<()> {
-        let (object, relative) = (self.object, self.machine.rva);
+        let object = self.object;
         let framed: Vec<_> = framed.iter().copied().filter(|&id| needs_entry(object.symbol(id))).collect();
         let sizes = self.covered_sizes(&framed)?;
         let all = try_map(framed.par_iter().zip(&sizes).with_min_len(256), |(&id, &size)| unwind(object, id, size))?;
@@ -32,6 +36,13 @@ impl Emitter<'_> {
         for ((&id, unwind), size) in framed.iter().zip(&all).zip(sizes) {
             let symbol = object.symbol(id);
             let (Some(unwind), Some(place)) = (unwind, symbol.place) else { continue };
+            let unwind = match unwind {
+                Unwind::Whole(unwind) => unwind,
+                Unwind::Fragments(fragments) => {
+                    self.fragments(symbol, place, fragments).map_err(|problem| symbol.error(problem))?;
+                    continue;
+                }
+            };
             let is_apart = symbol.handler.is_some() || object.sections[place.section].comdat.is_some();
             let (data, entries) = match is_apart {
                 true => self.frame_sections(Some(Comdat::With(place.section))),
@@ -46,14 +57,41 @@ impl Emitter<'_> {
             if let Some(handler) = symbol.handler {
                 self.handler(data, handler).map_err(|problem| symbol.error(problem))?;
             }
-            let (entries, code) = (&mut self.file.sections[entries], To::Section(place.section));
-            entries.field(relative, 4, code, place.offset);
-            if object.arch() == Arch::X86_64 {
-                entries.field(relative, 4, code, place.offset + size);
-            }
-            entries.field(relative, 4, To::Section(data), offset);
+            self.entry(entries, place, 0..size, (data, offset));
         }
         Ok(())
+    }
+
+    /// Writes a function that has several entries. Chained ones refer to the code, so they too get sections of their own.
+    fn fragments(&mut self, symbol: &Symbol, place: Place, fragments: &[Fragment]) -> Result<(), Problem> {
+        let (data, entries) = self.frame_sections(Some(Comdat::With(place.section)));
+        let append = |emitter: &mut Self, record: &[u8], handler: Option<Handler>| {
+            let bytes = emitter.file.sections[data].bytes.to_mut();
+            let offset = bytes.len().next_multiple_of(4);
+            bytes.resize(offset, 0);
+            bytes.extend(record);
+            handler.map_or(Ok(()), |handler| emitter.handler(data, handler)).map(|()| (data, offset as u64))
+        };
+        let root = &CHAIN_ROOT[usize::from(symbol.handler.is_some())];
+        let root = fragments.iter().any(|it| it.is_chained).then(|| append(self, root, symbol.handler)).transpose()?;
+        for Fragment { code, data: record, is_chained } in fragments {
+            let record = append(self, record, symbol.handler.filter(|_| !is_chained))?;
+            if let Some(root) = root.filter(|_| *is_chained) {
+                self.entry(data, place, 0..fragments[0].code.end.into(), root);
+            }
+            self.entry(entries, place, code.start.into()..code.end.into(), record);
+        }
+        Ok(())
+    }
+
+    /// Appends to `section` an entry for some of a function's code, whose record lies at an offset of another section.
+    fn entry(&mut self, section: usize, function: Place, code: Range<u64>, (data, offset): (usize, u64)) {
+        let (section, relative) = (&mut self.file.sections[section], self.machine.rva);
+        section.field(relative, 4, To::Section(function.section), function.offset + code.start);
+        if self.object.arch() == Arch::X86_64 {
+            section.field(relative, 4, To::Section(function.section), function.offset + code.end);
+        }
+        section.field(relative, 4, To::Section(data), offset);
     }
 
     /// Appends a handler and its data to the unwind data in this section.
@@ -62,7 +100,7 @@ impl Emitter<'_> {
         self.file.sections[section].field(relative, 4, self.symbols[personality.index()], 0);
         let Some(data) = data else { return Ok(()) };
         let name = &object.symbol(personality).name;
-        if !name.ends_with("_seh0") && !READ_IN_PLACE.contains(&&**name) && object.find(GNU_HANDLER).is_none() {
+        if !reads_in_place(object, name) {
             self.file.sections[section].field(relative, 4, self.symbols[data.index()], 0);
             return Ok(());
         }
@@ -92,13 +130,19 @@ impl Emitter<'_> {
 
 /// The unwinder treats a function with no `.pdata` entry as a leaf, which has not changed the stack.
 fn needs_entry(symbol: &Symbol) -> bool {
-    symbol.handler.is_some() || symbol.frame.as_ref().is_some_and(|frame| !frame.prologue.is_empty())
+    symbol.handler.is_some()
+        || symbol.frame.as_ref().is_some_and(|frame| !frame.prologue.is_empty() || frame.rare.is_some())
 }
 
-fn unwind(object: &Object, id: SymbolId, size: u64) -> Result<Option<Vec<u8>>> {
+fn unwind(object: &Object, id: SymbolId, size: u64) -> Result<Option<Unwind>> {
     let (symbol, arch) = (object.symbol(id), object.arch());
     let (Some(frame), has_handler) = (&symbol.frame, symbol.handler.is_some()) else { return Ok(None) };
+    if frame.rare.is_some() {
+        let mut fragments = fragments(object, id, size)?;
+        let only = (fragments.len() == 1).then(|| fragments.remove(0).data);
+        return Ok(Some(only.map_or(Unwind::Fragments(fragments), Unwind::Whole)));
+    }
     let epilogues = &epilogues(object, id)?;
     let function = Function { frame, epilogues, size, has_handler };
-    unwind_data(arch, function).map(Some).map_err(|problem| symbol.error(problem))
+    unwind_data(arch, function).map(|data| Some(Unwind::Whole(data))).map_err(|problem| symbol.error(problem))
 }

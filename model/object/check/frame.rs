@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{Checked, require};
+use super::{Checked, require, rules};
 use crate::model::object::frame::{Epilogue, Frame, State, Step, slots};
 use crate::model::object::register::{Machine, Register};
 use crate::model::target::Arch;
@@ -13,6 +13,12 @@ pub fn frame(arch: Arch, frame: &Frame, size: u64) -> Checked {
     let machine = Machine::of(arch);
     require!(machine.has_frames(), "{arch} has no frames");
     require!(size > 0, "it has a frame but no code", "give its size");
+    require!(!frame.is_signal() || !frame.signs_with_key_b(), "a signal frame cannot sign with key B");
+    if !frame.rows().is_empty() {
+        let has_steps = !frame.prologue.is_empty() || !frame.epilogues.is_empty();
+        require!(!has_steps, "its frame has both steps and rules", "state all of it by rules");
+        return rules::rows(machine, frame.rows(), size);
+    }
     let mut walk = Walk { machine, state: State::at_entry(machine), at: 0, limit: size };
     for step in &frame.prologue {
         let end = step.end();

@@ -2,6 +2,7 @@
 
 mod debug;
 mod frame;
+mod rules;
 mod steps;
 mod types;
 pub mod wasm;

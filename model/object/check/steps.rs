@@ -12,7 +12,7 @@ use crate::model::target::Arch;
 
 /// The frame must have passed `check::frame`, so that its steps lie within the code.
 pub fn steps(arch: Arch, frame: &Frame, code: &[u8]) -> Checked {
-    let is_false = frame.prologue.is_empty() && starts_by_growing(arch, code);
+    let is_false = frame.prologue.is_empty() && frame.rows().is_empty() && starts_by_growing(arch, code);
     require!(!is_false, "its frame is empty, but its first instruction lowers the stack pointer", "state the prologue");
     let judge = Judge { arch, machine: Machine::of(arch), frame, code };
     let body = judge.run(0, State::at_entry(judge.machine), &frame.prologue)?;

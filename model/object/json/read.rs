@@ -192,14 +192,14 @@ impl Reader {
     }
 
     fn frame(&mut self, record: records::Frame) -> Result<()> {
-        let records::Frame { function, prologue, epilogues, personality, lsda } = record;
+        let records::Frame { function, prologue, epilogues, rows, signal, personality, lsda } = record;
         let data = lsda.map(|name| self.id(&name)).transpose()?;
         let handler = match personality {
             Some(name) => Some(Handler { personality: self.id(&name)?, data }),
             None if data.is_some() => return Err(here("lsda needs a personality")),
             None => None,
         };
-        let (arch, frame) = (self.object.arch, Frame { prologue, epilogues });
+        let (arch, frame) = (self.object.arch, Frame { prologue, epilogues, rare: None }.with_rows(rows, signal));
         let function = self.defined_function(&function)?;
         check::frame(arch, &frame, function.size()).map_err(|problem| function.error(problem))?;
         function.handler = handler;

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::object::frame::{Epilogue, Step};
 use crate::model::object::reloc::Reloc;
+use crate::model::object::rule::FrameRow;
 use crate::model::object::scope::Description;
 use crate::model::object::signature::Signature;
 use crate::model::object::source::{Line, Unit};
@@ -283,6 +284,12 @@ pub struct Frame {
     /// With none, downhaul states those that it recognises in the code.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub epilogues: Vec<Epilogue>,
+    /// In place of a prologue and epilogues: the rules that change at each offset, in rising order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rows: Vec<FrameRow>,
+    /// Marks the frame of a signal's trampoline: its caller was interrupted, and made no call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub signal: bool,
     /// The function that the unwinder calls in this frame.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub personality: Option<String>,

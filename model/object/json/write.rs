@@ -112,6 +112,8 @@ fn frame(object: &Object, symbol: &Symbol) -> Option<records::Frame> {
     let name = |id: SymbolId| object.symbol(id).name.clone();
     Some(records::Frame {
         function: symbol.name.clone(),
+        rows: frame.rows().to_vec(),
+        signal: frame.is_signal(),
         prologue: frame.prologue,
         epilogues: frame.epilogues,
         personality: symbol.handler.map(|handler| name(handler.personality)),

@@ -1,13 +1,16 @@
 //! Reads ARM64's `.xdata` record back, and the packed word that may stand for one.
 
+use super::covered::{Covered, Memory, shapes_of};
 use crate::dwarf::frame::decoded::{CONTINUES, Stop, foreign};
-use crate::dwarf::frame::windows::aarch64::{ADD_FP, ALLOCATIONS, END, NOP, PAC_SIGN_LR, SAVE_ANY_REG, SAVES, SET_FP};
+use crate::dwarf::frame::shape::{self, Shape, shape_at};
+use crate::dwarf::frame::windows::aarch64::{
+    ADD_FP, ALLOCATIONS, END, END_CHAINED, MACHINE, NOP, PAC_SIGN_LR, SAVE_ANY_REG, SAVES, SET_FP,
+};
 use crate::model::object::frame::{Epilogue, Frame, Step};
 use crate::model::object::register::{Bank, Machine, Register};
 use crate::model::target::Arch;
 
 const SAVE_R19R20_X: u32 = 0x20;
-const END_CHAINED: u32 = 0xe5;
 const SAVE_NEXT: u32 = 0xe6;
 
 /// What an instruction of a prologue does.
@@ -24,29 +27,109 @@ enum Code {
     SaveNext,
     FramePointer(u32),
     Sign,
+    /// Earlier fragments have done what comes before this.
+    Chain,
     Other,
 }
 
-pub fn decode(record: &[u8], frame: &mut Frame) -> Result<(), Stop> {
-    let mut words = record.as_chunks().0;
-    let mut next = || words.split_off_first().map(|&word| u32::from_le_bytes(word)).ok_or(Stop::Damaged);
-    let header = next()?;
-    let (count, code_words) = match header >> 22 {
-        0 => next().map(|word| (word & 0xffff, word >> 16 & 0xff))?,
-        counts => (counts & 31, counts >> 5),
-    };
-    // The E bit: there is one epilogue, at the function's end, and `count` is the index of its first code.
-    let is_single = header >> 21 & 1 != 0;
-    let scopes = (0..if is_single { 0 } else { count }).map(|_| next()).collect::<Result<Vec<_>, _>>()?;
-    let bytes = words.get(..code_words as usize).ok_or(Stop::Damaged)?.as_flattened();
-    frame.prologue = prologue(codes(bytes, 0)?);
-    if is_single {
-        frame.epilogues.push(last_epilogue(codes(bytes, count)?, 4 * (header & 0x3_ffff)));
+/// The parts of an `.xdata` record.
+struct Record<'a> {
+    size: u32,
+    bytes: &'a [u8],
+    /// Each epilogue's offset, unless it ends the function, and the index of its first code.
+    scopes: Vec<(Option<u32>, u32)>,
+    /// How far into the record the handler's address lies.
+    handler: Option<u32>,
+}
+
+impl<'a> Record<'a> {
+    fn read(record: &'a [u8]) -> Result<Self, Stop> {
+        let mut words = record.as_chunks().0;
+        let all = words.len();
+        let mut next = || words.split_off_first().map(|&word| u32::from_le_bytes(word)).ok_or(Stop::Damaged);
+        let header = next()?;
+        let (count, code_words) = match header >> 22 {
+            0 => next().map(|word| (word & 0xffff, word >> 16 & 0xff))?,
+            counts => (counts & 31, counts >> 5),
+        };
+        // The E bit: there is one epilogue, at the function's end, and `count` is the index of its first code.
+        let scopes = match header >> 21 & 1 {
+            0 => {
+                (0..count).map(|_| next().map(|it| (Some(4 * (it & 0x3_ffff)), it >> 22))).collect::<Result<_, _>>()?
+            }
+            _ => vec![(None, count)],
+        };
+        let bytes = words.get(..code_words as usize).ok_or(Stop::Damaged)?.as_flattened();
+        let handler = (header >> 20 & 1 != 0).then_some(4 * ((all - words.len()) as u32 + code_words));
+        Ok(Self { size: 4 * (header & 0x3_ffff), bytes, scopes, handler })
     }
-    for scope in scopes {
-        frame.epilogues.push(epilogue(codes(bytes, scope >> 22)?, 4 * (scope & 0x3_ffff)));
+}
+
+pub fn decode(record: &[u8], frame: &mut Frame) -> Result<(), Stop> {
+    let Record { size, bytes, scopes, .. } = Record::read(record)?;
+    let whole =
+        |index| codes(bytes, index).and_then(|all| if inherited(&all) == 0 { Ok(all) } else { foreign(CONTINUES) });
+    frame.prologue = prologue(whole(0)?);
+    for (start, index) in scopes {
+        let codes = whole(index)?;
+        frame.epilogues.push(match start {
+            Some(start) => epilogue(codes, start),
+            None => last_epilogue(codes, size),
+        });
     }
     Ok(())
+}
+
+/// What the second word of an entry of `.pdata` says of its code.
+pub fn covered(word: u32, at: Memory<'_, '_>) -> Result<Covered, Stop> {
+    let size = 4 * (word >> 2 & 0x7ff);
+    match word & 3 {
+        0 => {
+            let Record { size, bytes, scopes, handler } = Record::read(at(word))?;
+            let epilogues = scopes.into_iter().map(|(start, index)| Ok((start, codes(bytes, index)?)));
+            let handler = handler.map(|offset| word.saturating_add(offset));
+            Ok(Covered { handler, records: vec![word], ..cover(size, codes(bytes, 0)?, epilogues)? })
+        }
+        1 => {
+            let codes = packed(word)?;
+            cover(size, codes.clone(), [Ok((None, packed_epilogue(codes)))].into_iter())
+        }
+        2 => cover(size, [packed(word)?, vec![Code::Chain]].concat(), [].into_iter()),
+        _ => Err(Stop::Damaged),
+    }
+}
+
+fn cover(
+    size: u32,
+    codes: Vec<Code>,
+    epilogues: impl Iterator<Item = Result<(Option<u32>, Vec<Code>), Stop>>,
+) -> Result<Covered, Stop> {
+    let (continues, built, mut shapes) = (inherited(&codes) > 0, stages(codes)?, Vec::new());
+    (0..).step_by(4).zip(&built).for_each(|(offset, it)| shape::add(&mut shapes, offset, it.clone()));
+    let mut free = 4 * (built.len() as u32 - 1);
+    for epilogue in epilogues {
+        let (start, codes) = epilogue?;
+        let undone = stages(codes)?;
+        let length = 4 * undone.len() as u32;
+        let start = start.or(size.checked_sub(length)).filter(|start| (free..size).contains(start));
+        let start = start.ok_or(Stop::Damaged)?;
+        let rows = undone.into_iter().rev().chain(built.last().cloned());
+        (start..).step_by(4).zip(rows).for_each(|(offset, it)| shape::add(&mut shapes, offset, it));
+        free = start + length;
+    }
+    Ok(Covered { size, shapes, continues, handler: None, records: Vec::new() })
+}
+
+/// How many of the codes stand for no instruction of this fragment.
+fn inherited(codes: &[Code]) -> usize {
+    codes.iter().rposition(|code| matches!(code, Code::Chain)).map_or(0, |index| index + 1)
+}
+
+/// The shape before each of a fragment's own codes, and after the last.
+fn stages(codes: Vec<Code>) -> Result<Vec<Shape>, Stop> {
+    let counts = inherited(&codes) as u32..=codes.len() as u32;
+    let shapes = shapes_of(MACHINE, prologue(codes))?;
+    Ok(counts.map(|count| shape_at(&shapes, 4 * count).clone()).collect())
 }
 
 /// The codes from an index to the next end, in the order of a prologue's instructions.
@@ -61,7 +144,7 @@ fn codes(bytes: &[u8], index: u32) -> Result<Vec<Code>, Stop> {
         };
         match rest.split_off(..size).ok_or(Stop::Damaged)?.iter().fold(0, |code, &byte| code << 8 | u32::from(byte)) {
             END => break,
-            END_CHAINED => return foreign(CONTINUES),
+            END_CHAINED => codes.push(Code::Chain),
             number if let Some(code) = code(number) => codes.push(code),
             number => return foreign(format!("its unwind code {number:#x} has no neutral step")),
         }
@@ -117,10 +200,22 @@ fn code(number: u32) -> Option<Code> {
 
 /// Decodes the packed form of a `.pdata` entry, which gives the register counts and size of a standard prologue.
 pub fn decode_packed(word: u32, frame: &mut Frame) -> Result<(), Stop> {
-    let field = |low: u32, bits: u32| word >> low & ((1 << bits) - 1);
-    if field(0, 2) != 1 {
+    if word & 3 != 1 {
         return foreign(CONTINUES);
     }
+    let codes = packed(word)?;
+    frame.prologue = prologue(codes.clone());
+    frame.epilogues.push(last_epilogue(packed_epilogue(codes), 4 * (word >> 2 & 0x7ff)));
+    Ok(())
+}
+
+fn packed_epilogue(mut codes: Vec<Code>) -> Vec<Code> {
+    codes.retain(|code| !matches!(code, Code::Other | Code::FramePointer(_)));
+    codes
+}
+
+fn packed(word: u32) -> Result<Vec<Code>, Stop> {
+    let field = |low: u32, bits: u32| word >> low & ((1 << bits) - 1);
     let (float_count, homes_arguments, link) = (field(13, 3), field(20, 1) != 0, field(21, 2));
     let mut generals = run(Register::general(Arch::Aarch64, 19), field(16, 4));
     generals.extend((link == 1).then_some(Register::X30));
@@ -149,10 +244,7 @@ pub fn decode_packed(word: u32, frame: &mut Frame) -> Result<(), Stop> {
         codes
             .extend([Code::Save { registers: run(Register::X29, 2), offset: 0, moved: pushed }, Code::FramePointer(0)]);
     }
-    frame.prologue = prologue(codes.clone());
-    codes.retain(|code| !matches!(code, Code::Other | Code::FramePointer(_)));
-    frame.epilogues.push(last_epilogue(codes, 4 * field(2, 11)));
-    Ok(())
+    Ok(codes)
 }
 
 fn prologue(codes: Vec<Code>) -> Vec<Step> {
@@ -168,7 +260,7 @@ fn prologue(codes: Vec<Code>) -> Vec<Step> {
         }
         Code::FramePointer(offset) => Some(Step::SetFrame { end, register: Register::X29, offset }),
         Code::Sign => Some(Step::SignReturn { end, key_b: true }),
-        Code::SaveNext | Code::Other => None,
+        Code::SaveNext | Code::Chain | Code::Other => None,
     };
     codes.into_iter().zip((4..).step_by(4)).filter_map(step).collect()
 }
@@ -180,7 +272,7 @@ fn epilogue(codes: Vec<Code>, start: u32) -> Epilogue {
         Code::Save { registers, moved, .. } => Some(Step::Restore { end, registers, shrink: moved }),
         Code::FramePointer(offset) => Some(Step::ResetStack { end, offset: -(offset as i32) }),
         Code::Sign => Some(Step::AuthenticateReturn { end }),
-        Code::SaveNext | Code::Other => None,
+        Code::SaveNext | Code::Chain | Code::Other => None,
     };
     let end = start + 4 * codes.len() as u32 + 4;
     Epilogue { start, end, steps: codes.into_iter().rev().zip((start + 4..).step_by(4)).filter_map(step).collect() }

@@ -1,8 +1,12 @@
 //! Reads Windows' unwind data back into neutral frames.
 
 mod aarch64;
+mod covered;
 mod x86_64;
 
+pub use self::covered::Covered;
+use self::covered::Memory;
+pub use self::x86_64::with_epilogues;
 use crate::dwarf::frame::decoded::{CONTINUES, Decoded, Stop, foreign};
 use crate::model::target::Arch;
 
@@ -17,6 +21,18 @@ pub fn entry<'a>(arch: Arch, entry: &[u8], at: impl Fn(u32) -> &'a [u8]) -> Opti
         (Arch::Riscv64 | Arch::Riscv32 | Arch::Wasm32 | Arch::Spirv, _) => Err(Stop::Damaged),
     });
     Some((start, decoded))
+}
+
+/// What an entry of `.pdata` says of each instruction, fragments and chained entries included.
+pub fn covered(arch: Arch, entry: &[u8], at: Memory<'_, '_>) -> Result<Covered, Stop> {
+    let words: Vec<_> = entry.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
+    let mut covered = match (arch, &words[..]) {
+        (Arch::X86_64, &[start, end, data]) => x86_64::covered(end.checked_sub(start).ok_or(Stop::Damaged)?, data, at)?,
+        (Arch::Aarch64 | Arch::Arm64ec, &[_, data]) => aarch64::covered(data, at)?,
+        _ => return Err(Stop::Damaged),
+    };
+    covered.shapes.retain(|row| row.0 == 0 || row.0 < covered.size);
+    Ok(covered)
 }
 
 #[cfg(test)]
@@ -36,7 +52,7 @@ mod tests {
 
     #[track_caller]
     fn assert_same(decoded: Decoded, frame: &Frame) {
-        let Decoded { frame: Frame { prologue, epilogues }, stop } = decoded;
+        let Decoded { frame: Frame { prologue, epilogues, .. }, stop } = decoded;
         assert_eq!((&prologue, &epilogues, stop), (&frame.prologue, &frame.epilogues, None));
     }
 
