@@ -42,6 +42,7 @@
 //! | hold code and data | [`Object`], [`Definition`] | [`SymbolId`], [`SymbolKind`], [`Binding`], [`Reloc`], [`ValueType`] |
 //! | reach other libraries, and be reached | [`Library`], [`Export`] | |
 //! | let a stack be walked | [`Frame`] | [`Register`], [`Rule`], [`Column`] |
+//! | clean up after an exception, or catch it | [`CallSite`] | |
 //! | map code to lines | [`Line`], [`Unit`] | [`UnitId`], [`Language`] |
 //! | show values in a debugger | [`Type`], [`Variable`] | [`TypeId`], [`Encoding`], [`Member`], [`Location`], [`Scope`] |
 //! | find a thread-local | [`TlsAccess`] | [`TlsModel`] |
@@ -78,6 +79,7 @@ pub use crate::model::error::{Diagnostic, DiagnosticKind, Error, Result, Warning
 pub use crate::model::export::{Export, ExportScope};
 pub use crate::model::object::Object;
 pub use crate::model::object::definition::Definition;
+pub use crate::model::object::exceptions::CallSite;
 pub use crate::model::object::frame::Frame;
 pub use crate::model::object::ids::{SymbolId, TypeId, UnitId};
 pub use crate::model::object::register::Register;
@@ -119,3 +121,7 @@ struct Guide;
 #[cfg(doctest)]
 #[doc = include_str!("docs/producers/frames.md")]
 struct FramesGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("docs/producers/exceptions.md")]
+struct ExceptionsGuide;

@@ -1,11 +1,13 @@
 //! Debug information: records in, bytes and fix-ups out.
 //!
 //! - From a neutral object: `unit` writes its entries, `line` its line programs and `frame` its unwind data.
+//!   `exceptions` turns its call sites into tables.
 //! - For a link: `tombstone` marks dropped code, `offsets` finds what Mach-O does not relocate, `compress` and
 //!   `gdb_index` finish the sections, and `locate` gives an error its source line.
 //! - From a finished file: `rows` reads lines back, and `prototypes` the types of exports.
 
 pub mod compress;
+pub mod exceptions;
 pub mod frame;
 pub mod gdb_index;
 mod line;

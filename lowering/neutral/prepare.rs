@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::dwarf::exceptions;
 use crate::model::error::{Error, Result, problem};
 use crate::model::object::Object;
 use crate::model::object::reloc::Relocation;
@@ -9,7 +10,8 @@ use crate::model::object::symbol::{Section, Splice, TlsModel};
 use crate::model::target::{Format, Target};
 use crate::tls::access::{Operand, Sequence, accessor};
 
-/// The object, checked, with its accessors defined, its splices filled, and each section's relocations in order.
+/// The object, checked, with its accessors defined, its call sites in tables, its splices filled, and each section's
+/// relocations in order.
 pub fn prepare(object: &Object, target: Target, format: Format) -> Result<Cow<'_, Object>> {
     let (found, wanted) = (object.arch(), target.arch);
     if found != wanted {
@@ -18,7 +20,7 @@ pub fn prepare(object: &Object, target: Target, format: Format) -> Result<Cow<'_
     }
     object.check_whole()?;
     let is_ready = |section: &Section| section.splices.is_empty() && section.relocations.is_sorted_by_key(|r| r.offset);
-    if object.accessors.is_empty() && object.sections.iter().all(is_ready) {
+    if object.accessors.is_empty() && object.call_sites.is_empty() && object.sections.iter().all(is_ready) {
         return Ok(Cow::Borrowed(object));
     }
     let mut object = object.clone();
@@ -28,6 +30,7 @@ pub fn prepare(object: &Object, target: Target, format: Format) -> Result<Cow<'_
         let definition = accessor(&function.name, &each, format, wanted)?;
         object.define(definition)?;
     }
+    exceptions::lower(&mut object, target)?;
     for index in 0..object.sections.len() {
         if !is_ready(&object.sections[index]) {
             for splice in std::mem::take(&mut object.sections[index].splices) {

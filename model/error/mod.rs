@@ -239,6 +239,11 @@ impl Error {
         Self::new(DiagnosticKind::Input, problem.into().at(file))
     }
 
+    /// An [`Error::Record`], for a package that builds neutral objects on a compiler's behalf and must refuse one.
+    pub fn in_record(place: impl Display, problem: impl Display) -> Self {
+        Self::record(place, problem.to_string())
+    }
+
     pub(crate) fn record(place: impl Display, problem: impl Into<Problem>) -> Self {
         Self::new(DiagnosticKind::Record, problem.into().at(place))
     }

@@ -11,7 +11,7 @@ use super::signature::{Signature, ValueType};
 use super::source::Unit;
 use super::symbol::{Accessor, Binding, Hook, Import, Library, Place, Symbol, SymbolKind, TlsModel};
 use super::types::Type;
-use super::{Object, check, hash_name, spread};
+use super::{Object, check, exceptions, hash_name, spread};
 use crate::model::error::{Error, Problem, Result};
 use crate::model::export::Export;
 
@@ -87,11 +87,12 @@ impl Object {
 
     /// Adds a function or a variable, which a link keeps or collects on its own.
     pub fn define(&mut self, definition: Definition) -> Result<SymbolId> {
-        let Definition { mut symbol, mut section, exported, leads_comdat } = definition;
+        let Definition { mut symbol, mut section, exported, leads_comdat, call_sites } = definition;
         section.align = section.align.max(check::least_align(self.arch, section.kind));
         symbol.place = Some(Place { section: self.sections.len(), offset: 0, size: section.size() });
         let checked = check::section(self, &section).and_then(|()| check::symbol(self, &symbol, &section));
         let checked = checked.and_then(|()| check::visibility(self, &symbol, &section, exported, leads_comdat));
+        let checked = checked.and_then(|()| exceptions::check(self, &symbol, &call_sites));
         checked.map_err(|problem| symbol.error(problem))?;
         symbol.lines.iter_mut().for_each(|lines| share(&mut self.files, &mut lines.file));
         symbol.frame.iter_mut().for_each(|frame| share(&mut self.frames, frame));
@@ -115,6 +116,9 @@ impl Object {
             section.comdat = Some(id);
         }
         self.sections.push(section);
+        if !call_sites.is_empty() {
+            self.call_sites.insert(id, call_sites);
+        }
         if exported {
             self.exports.push(Export::new(&self.symbol(id).name));
         }

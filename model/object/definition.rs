@@ -1,5 +1,6 @@
 //! A function or a variable, built apart from its object.
 
+use super::exceptions::CallSite;
 use super::frame::Frame;
 use super::ids::{SymbolId, TypeId, UnitId};
 use super::reloc::{Reloc, Relocation};
@@ -34,6 +35,7 @@ pub struct Definition {
     pub(crate) section: Section,
     pub(super) exported: bool,
     pub(super) leads_comdat: bool,
+    pub(super) call_sites: Vec<CallSite>,
 }
 
 impl Definition {
@@ -77,7 +79,7 @@ impl Definition {
     }
 
     fn new(name: String, kind: SymbolKind, section: Section) -> Self {
-        Self { symbol: Symbol::new(name, kind), section, exported: false, leads_comdat: false }
+        Self { symbol: Symbol::new(name, kind), section, exported: false, leads_comdat: false, call_sites: Vec::new() }
     }
 
     /// Sets the alignment, a power of two.

@@ -11,6 +11,7 @@ mod check;
 pub mod chunked;
 pub mod code;
 pub mod definition;
+pub mod exceptions;
 pub mod frame;
 pub mod ids;
 pub mod json;
@@ -33,6 +34,7 @@ use foldhash::HashSet;
 use hashbrown::HashTable;
 
 use self::chunked::ChunkedVec;
+use self::exceptions::CallSite;
 use self::frame::Frame;
 use self::ids::{Id, SymbolId, Tag};
 use self::layout::Layouts;
@@ -83,6 +85,8 @@ pub struct Object {
     pub(crate) constructors: Vec<Hook>,
     pub(crate) destructors: Vec<Hook>,
     pub(crate) accessors: Vec<Accessor>,
+    /// By function. No list is empty.
+    pub(crate) call_sites: BTreeMap<SymbolId, Vec<CallSite>>,
     pub(crate) units: Vec<Unit>,
     pub(crate) types: Vec<Type>,
     pub(crate) layouts: Layouts,
@@ -119,6 +123,7 @@ impl Object {
             constructors: Vec::new(),
             destructors: Vec::new(),
             accessors: Vec::new(),
+            call_sites: BTreeMap::new(),
             units: Vec::new(),
             types: Vec::new(),
             layouts: Layouts::new(Machine::of(arch).word),

@@ -50,7 +50,8 @@ table! {
         Serialize, Deserialize,
     ],
     types: [
-        d::Arch, d::Binding, d::CodeModel, d::Compression, d::Definition, d::Diagnostic, d::DiagnosticKind, d::Dialect,
+        d::Arch, d::Binding, d::CallSite,
+        d::CodeModel, d::Compression, d::Definition, d::Diagnostic, d::DiagnosticKind, d::Dialect,
         d::Encoding, d::Env, d::Error, d::Export, d::Format, d::Frame, d::Kind, d::Language, d::Library, d::Line,
         d::ExportScope, d::Link, d::Linkage, d::Linked, d::Mapping,
         d::Location, d::Member, d::Object, d::Register, d::Reloc, d::Scope, d::Settings, d::SymbolId, d::SymbolKind,

@@ -4,6 +4,7 @@
 pub mod common;
 mod cranelift;
 mod debugging;
+mod exceptions;
 mod exports;
 mod macos;
 mod misuse;

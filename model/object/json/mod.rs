@@ -1,5 +1,6 @@
 //! The neutral object as JSON, for producers that are not written in Rust.
 
+mod call_sites;
 mod export;
 mod read;
 pub mod records;

@@ -41,6 +41,7 @@ pub fn object(document: Document) -> Result<Object> {
     })?;
     reader.each("lines", document.lines, Reader::lines)?;
     reader.each("frames", document.frames, Reader::frame)?;
+    reader.each("call_sites", document.call_sites, |r, sites| super::call_sites::read(&mut r.object, sites))?;
     check_together(&reader.object)?;
     Ok(reader.object)
 }

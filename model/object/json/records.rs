@@ -67,6 +67,8 @@ pub struct Document {
     pub lines: Vec<Lines>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub frames: Vec<Frame>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub call_sites: Vec<super::call_sites::CallSites>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -39,6 +39,7 @@ pub fn document(object: &Object) -> Document {
         tls_accessors: accessors.collect(),
         lines: symbols().flat_map(lines).collect(),
         frames: symbols().filter_map(|each| frame(object, each)).collect(),
+        call_sites: super::call_sites::write(object),
     }
 }
 
