@@ -82,3 +82,32 @@ cpu.emu_start(base + next(it.address for it in image.get_export().entries if it.
 print(cpu.reg_read(number('w0')), 'in', len(seen), 'instructions')
 END
 }
+
+# awkward_source: writes awkward.c, whose run() returns 42 through late prologues, alloca, a realigned stack and a cold part.
+awkward_source() {
+  cat >awkward.c <<'END'
+#define F __attribute__((noinline))
+static volatile int seed = 3;
+F static int leaf(volatile char *p) { return *p + seed; }
+F __attribute__((cold)) static int rare(int n) { return n - seed; }
+F static int aligned(int n) {
+  _Alignas(64) volatile char big[64];
+  volatile char *p = __builtin_alloca(n * 16);
+  *big = *p = n;
+  return leaf(p) + leaf(big);
+}
+F static int split(int n) {
+  char c = n;
+  int a = leaf(&c);
+  if (a == 6) return rare(a) + rare(n) + leaf(&c);
+  return a + n;
+}
+F static int late(int n) {
+  if (__builtin_expect(n < 1, 1)) return seed;
+  int a = split(n), b = seed;
+  if (a > 50) return split(b);
+  return a * b + split(n + 1) - 20;
+}
+int run(void) { return aligned(seed) + late(seed - 3) + late(seed) + 9; }
+END
+}
