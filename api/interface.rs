@@ -111,7 +111,10 @@ impl Interface {
                 let (old, new) = (self.with_bytes(Carrier::open)?, new.with_bytes(Carrier::open)?);
                 Ok(compare(old.surface(public)?, new.surface(public)?)?.with_carriers(&old, &new))
             }
-            (false, false) => compare(self.surface(public)?.0, new.surface(public)?.0),
+            (false, false) => {
+                let (old, new) = rayon::join(|| self.surface(public), || new.surface(public));
+                compare(old?.0, new?.0)
+            }
             (is_old, _) => {
                 let (carrier, other) = if is_old { (self.name(), new.name()) } else { (new.name(), self.name()) };
                 let problem = problem!("it is not a carrier, as {carrier} is", "name two carriers or two libraries");

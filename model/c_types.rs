@@ -263,6 +263,10 @@ impl CTypes {
         self.all.len()
     }
 
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.all.iter().filter_map(|ty| if let CType::Record(record) = ty { Some(&**record) } else { None })
+    }
+
     /// Looks through typedefs and qualifiers.
     pub fn resolve(&self, mut ty: Ty) -> Ty {
         loop {

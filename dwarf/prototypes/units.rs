@@ -108,14 +108,22 @@ impl<'d, 'a> Units<'d, 'a> {
         let mut entries = unit.entries_raw(Some(UnitOffset(of.offset)))?;
         let mut die = Die { at: of, unit, entry: Entry::null() };
         entries.read_entry(&mut die.entry)?;
-        while entries.next_depth() > 0 && !entries.is_empty() {
-            if entries.next_depth() > 1 {
+        let mut depth_of_children = 1;
+        while entries.next_depth() >= depth_of_children && !entries.is_empty() {
+            if entries.next_depth() > depth_of_children {
                 if let Some(abbreviation) = entries.read_abbreviation()? {
                     entries.skip_attributes(abbreviation.attributes())?;
                 }
             } else if entries.read_entry(&mut die.entry)? {
                 die.at.offset = die.entry.offset.0;
                 visit(&die)?;
+                // Functions' bodies are much of a unit, and GCC says where each ends.
+                if die.entry.has_children
+                    && let Some(AttributeValue::UnitRef(sibling)) = die.value(dw::DW_AT_sibling)
+                    && sibling > entries.next_offset()
+                {
+                    (entries, depth_of_children) = (unit.entries_raw(Some(sibling))?, 0);
+                }
             }
         }
         Ok(())

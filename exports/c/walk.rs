@@ -4,6 +4,7 @@
 //! compatible, while any change to a layout, a value or a virtual table is breaking.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use foldhash::fast::RandomState;
@@ -57,6 +58,8 @@ pub struct Walk<'t> {
     old: &'t CTypes,
     new: &'t CTypes,
     accepted: &'t Accepted,
+    /// The tags of the old library's records, and of the new one's.
+    tags: OnceCell<[HashSet<&'t str>; 2]>,
     /// The (old, new) typedefs, enums and records that have met, each with its title.
     pub pairs: IndexMap<(Ty, Ty), Cow<'t, str>, RandomState>,
     /// The indexes in `pairs` that the latest exports or definitions refer to directly. The caller empties it.
@@ -67,8 +70,8 @@ pub struct Walk<'t> {
 
 impl<'t> Walk<'t> {
     pub fn new(old: &'t CTypes, new: &'t CTypes, accepted: &'t Accepted) -> Self {
-        let (pairs, reached, undescribed) = Default::default();
-        Self { old, new, accepted, pairs, reached, undescribed }
+        let (tags, pairs, reached, undescribed) = Default::default();
+        Self { old, new, accepted, tags, pairs, reached, undescribed }
     }
 
     /// How an export's own declaration, size and ordinal differ.
@@ -138,12 +141,31 @@ impl<'t> Walk<'t> {
             }
             (CType::Typedef(_), CType::Typedef(_)) => self.meet(a.ty, b.ty, user),
             (CType::Enum(x), CType::Enum(y)) if x.label.name == y.label.name => self.meet(a.ty, b.ty, user),
+            (CType::Enum(_), CType::Enum(_)) => self.meet(a.ty, b.ty, user).max(COMPATIBLE),
+            (CType::Enum(x), CType::Scalar(y)) | (CType::Scalar(y), CType::Enum(x))
+                if y.is_integer() && y.size == x.base.size && (y.size >= 4 || y.class == x.base.class) =>
+            {
+                COMPATIBLE
+            }
             (CType::Record(x), CType::Record(y)) if (&x.label.name, x.is_union) == (&y.label.name, y.is_union) => {
                 self.meet(x.defined_as.unwrap_or(a.ty), y.defined_as.unwrap_or(b.ty), user)
             }
+            (CType::Record(x), CType::Record(y)) if self.is_private_and_renamed(x, y) => COMPATIBLE,
             _ => BREAKING,
         };
         verdict.max(breaks_if(a.qualifiers != b.qualifiers))
+    }
+
+    /// Tells a new name for a private record from one handle taking the place of another.
+    fn is_private_and_renamed(&self, a: &Record, b: &Record) -> bool {
+        let is_private = |types: &CTypes, record: &Record| {
+            record.defined_as.and_then(|definition| types.label(definition)).unwrap_or(&record.label).is_private
+        };
+        let tags = |types: &'t CTypes| types.records().map(|record| &*record.label.name).collect();
+        let [old, new] = self.tags.get_or_init(|| [self.old, self.new].map(tags));
+        let is_unknown =
+            |record: &Record, tags: &HashSet<&str>| record.label.name.is_empty() || !tags.contains(&*record.label.name);
+        is_private(self.old, a) && is_private(self.new, b) && is_unknown(a, new) && is_unknown(b, old)
     }
 
     /// It does not stop at a difference, so that every pair is queued.

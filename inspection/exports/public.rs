@@ -1,6 +1,7 @@
 //! Chooses a library's public source files by globs.
 
-use std::cell::Cell;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::exports::glob::Glob;
 use crate::model::error::{Error, Result, problem};
@@ -16,7 +17,7 @@ pub struct PublicFiles {
 struct Pattern {
     text: String,
     glob: Glob,
-    has_matched: Cell<bool>,
+    has_matched: AtomicBool,
 }
 
 impl PublicFiles {
@@ -39,14 +40,14 @@ impl PublicFiles {
             // `*.h` and `include/*` are not meant for the C library's headers.
             let has_own = matched.iter().any(|&index| !files[index].is_system);
             matched.iter().for_each(|&index| chosen[index] |= !(has_own && files[index].is_system));
-            pattern.has_matched.update(|before| before || !matched.is_empty());
+            pattern.has_matched.fetch_or(!matched.is_empty(), Relaxed);
         }
         chosen
     }
 
     /// Refuses a glob that has matched in none of the libraries, and a library in which none has.
     pub fn check(&self, libraries: &[(&str, &Surface)]) -> Result<()> {
-        if let Some(Pattern { text, .. }) = self.patterns.iter().find(|pattern| !pattern.has_matched.get()) {
+        if let Some(Pattern { text, .. }) = self.patterns.iter().find(|pattern| !pattern.has_matched.load(Relaxed)) {
             let lack = libraries.iter().find_map(|(_, surface)| surface.lacks_types());
             let way_out = lack.unwrap_or(HOW_FILES_APPEAR);
             return Err(Error::usage(problem!(

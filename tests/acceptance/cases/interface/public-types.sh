@@ -37,6 +37,8 @@ for compiler in gcc clang; do
   changed 1 's/unsigned char u8/short u8/' '\+ .*const short \*text'
   changed 1 's/int level/long level/' '~ struct passed_as_void'
   changed 1 's/int width/long width/' '~ struct in_context'
+  changed 0 's/struct state/struct progress/g' '^Types \(compatible\)$'
+  changed 1 's/struct state \*state/struct context *state/' '~ struct options'
   # Old clients decide: they could see the options, and not the state.
   changed 1 '/^foo.h struct options/d; s/^foo.c struct state/foo.c struct options { long rounds; }; struct state/' '~ struct options'
   changed 0 's/struct state { int step; };//; s/^foo.h struct in_context/foo.h struct state { long step; }; struct in_context/' '^No differences\.$'
