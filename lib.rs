@@ -40,6 +40,7 @@
 //! |---|---|---|
 //! | name a target | [`Target`] | [`System`], [`Arch`], [`Env`] |
 //! | hold code and data | [`Object`], [`Definition`] | [`SymbolId`], [`SymbolKind`], [`Binding`], [`Reloc`], [`ValueType`] |
+//! | place, merge and alias them | [`Definition::section`], [`Object::add_alias`] | [`Merge`], [`Selection`], [`Width`] |
 //! | reach other libraries, and be reached | [`Library`], [`Export`] | |
 //! | let a stack be walked | [`Frame`] | [`Register`], [`Rule`], [`Column`] |
 //! | clean up after an exception, or catch it | [`CallSite`] | |
@@ -86,6 +87,7 @@ pub use crate::model::object::register::Register;
 pub use crate::model::object::reloc::Reloc;
 pub use crate::model::object::rule::{Column, Rule};
 pub use crate::model::object::scope::{Location, Scope, Variable};
+pub use crate::model::object::section::{Merge, Selection, Width};
 pub use crate::model::object::signature::ValueType;
 pub use crate::model::object::source::{Language, Line, Unit};
 pub use crate::model::object::symbol::{Binding, Library, SymbolKind, TlsModel};
@@ -125,3 +127,7 @@ struct FramesGuide;
 #[cfg(doctest)]
 #[doc = include_str!("docs/producers/exceptions.md")]
 struct ExceptionsGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("docs/producers/sections-and-symbols.md")]
+struct SectionsAndSymbols;

@@ -50,7 +50,9 @@ pub fn directive(TypedExport { export, kind }: TypedExport<'_>, lower_case: bool
     let (key, tail) = if lower_case { ("-export", tail.to_ascii_lowercase()) } else { ("/EXPORT", tail) };
     let is_same = |back| Export { version: export.version.clone(), ..back } == *export;
     let reads_back = parse(&format!("{head}{ordinal}{tail}")).is_ok_and(|(back, _)| is_same(back));
-    (reads_back && !head.contains(['"', '\\', '\n', '\r'])).then(|| format!(" {key}:\"{head}\"{ordinal}{tail}"))
+    // GNU ld takes all that lies between two quotes for one name.
+    let quoted = if lower_case && !is_plain { format!("\"{}\"=\"{to}\"", export.name) } else { format!("\"{head}\"") };
+    (reads_back && !head.contains(['"', '\\', '\n', '\r'])).then(|| format!(" {key}:{quoted}{ordinal}{tail}"))
 }
 
 #[cfg(test)]

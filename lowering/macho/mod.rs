@@ -6,7 +6,7 @@
 
 mod checks;
 pub mod driver;
-mod emit;
+pub mod emit;
 mod encode;
 mod layout;
 mod machine;

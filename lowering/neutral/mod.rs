@@ -3,14 +3,19 @@
 //! An emitter calls [`prepare`], takes debug sections from `dwarf::unit::describe` and frames from `dwarf::frame`, and
 //! turns sections, symbols, relocations and fix-ups into its own.
 
+mod differences;
 mod exports;
 pub mod glibc;
+mod holds;
 mod imports;
+pub mod kinds;
 mod prepare;
 pub mod record;
 
 pub use self::exports::{ExportStyle, Stated};
+pub use self::holds::unsupported;
 pub use self::imports::{Import, imports};
+pub use self::kinds::clear_field;
 pub use self::prepare::prepare;
 use crate::model::export::Export;
 use crate::model::target::Target;

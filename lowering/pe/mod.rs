@@ -1,7 +1,7 @@
 //! PE/COFF: DLLs, executables and UEFI images, from COFF objects.
 
 pub mod driver;
-mod emit;
+pub mod emit;
 pub mod layout;
 mod machine;
 pub mod read;

@@ -14,12 +14,15 @@ pub mod definition;
 pub mod exceptions;
 pub mod frame;
 pub mod ids;
+pub mod instruction;
 pub mod json;
 pub mod layout;
+mod linkage;
 pub mod register;
 pub mod reloc;
 pub mod rule;
 pub mod scope;
+pub mod section;
 pub mod signature;
 pub mod source;
 pub mod symbol;
@@ -40,7 +43,7 @@ use self::ids::{Id, SymbolId, Tag};
 use self::layout::Layouts;
 use self::register::Machine;
 use self::source::Unit;
-use self::symbol::{Accessor, Hook, Place, Section, Symbol, SymbolKind};
+use self::symbol::{Accessor, Equate, Hook, Place, Section, Symbol, SymbolKind};
 use self::types::Type;
 use super::error::{Error, Problem, Result};
 use super::export::Export;
@@ -87,6 +90,7 @@ pub struct Object {
     pub(crate) accessors: Vec<Accessor>,
     /// By function. No list is empty.
     pub(crate) call_sites: BTreeMap<SymbolId, Vec<CallSite>>,
+    pub(crate) equates: BTreeMap<SymbolId, Equate>,
     pub(crate) units: Vec<Unit>,
     pub(crate) types: Vec<Type>,
     pub(crate) layouts: Layouts,
@@ -124,6 +128,7 @@ impl Object {
             destructors: Vec::new(),
             accessors: Vec::new(),
             call_sites: BTreeMap::new(),
+            equates: BTreeMap::new(),
             units: Vec::new(),
             types: Vec::new(),
             layouts: Layouts::new(Machine::of(arch).word),
@@ -171,6 +176,14 @@ impl Object {
             None => {
                 Error::record(format!("sections[{section}]"), problem.into().after(format!("at offset {offset}, ")))
             }
+        }
+    }
+
+    /// An error that names a section's first definition.
+    pub(crate) fn error_in(&self, section: usize, problem: impl Into<Problem>) -> Error {
+        match self.symbols.iter().find(|symbol| symbol.place.is_some_and(|place| place.section == section)) {
+            Some(symbol) => symbol.error(problem),
+            None => Error::record(format!("sections[{section}]"), problem),
         }
     }
 

@@ -9,7 +9,8 @@ use crate::model::words::spelled_as_json;
 /// How a field refers to `symbol + addend`. What the field holds beforehand is overwritten.
 ///
 /// On x86-64 a relocation's offset is where the field starts, and on AArch64 and RISC-V where the instruction does.
-/// On RISC-V an instruction that completes an `auipc` names the same symbol and addend, and comes after it.
+/// On RISC-V an instruction that completes an `auipc` names the same symbol and addend, and comes after it, unless its
+/// kind is `Paired`.
 /// On wasm the offset is where the field starts, and an instruction's operand takes five bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -30,7 +31,8 @@ pub enum Reloc {
     /// x86-64: the last four bytes of a `mov` that loads the symbol's address, wherever that is defined. wasm: the
     /// `global.get` that does.
     GotLoad,
-    /// x86-64: the last four bytes of any other instruction that reads the symbol's address from memory.
+    /// x86-64: the field of any other instruction that reads the symbol's address from memory. Where an immediate
+    /// follows the field, the addend is minus its size.
     GotPc32,
     /// The upper part of the distance: `adrp`, or `auipc`.
     Page,
@@ -42,19 +44,20 @@ pub enum Reloc {
     GotPage,
     /// The `ldr` or `ld` that then loads the address.
     GotOffsetLoad,
-    /// ELF: the argument of `__tls_get_addr` for one variable: `@tlsgd`, or `%tls_gd_pcrel_hi`. wasm: a `global.get`
+    /// ELF: the argument of `__tls_get_addr` for one variable: `@tlsgd`, `:tlsgd:` or `%tls_gd_pcrel_hi`. wasm: a `global.get`
     /// of the variable's address.
     TlsGeneralDynamic,
-    /// ELF on x86-64: the argument of `__tls_get_addr` for the image's block: `@tlsld`.
+    /// ELF: the argument of `__tls_get_addr` for the image's block: `@tlsld`, or `:tlsldm:`.
     TlsLocalDynamic,
-    /// ELF on x86-64: the variable's offset in that block: `@dtpoff`. wasm: its offset from `__tls_base`, in an
-    /// `i32.const`.
+    /// The variable's offset in the image's block: ELF's `@dtpoff` and Windows' `@secrel32`, or on AArch64 its upper
+    /// part. wasm: its offset from `__tls_base`, in an `i32.const`.
     TlsBlockOffset,
     /// ELF: where the offset from the thread pointer is kept: `@gottpoff`, `:gottprel:` or `%tls_ie_pcrel_hi`.
     TlsInitialExec,
     /// ELF: the `ldr` or `ld` that then loads that offset.
     TlsInitialExecLoad,
-    /// ELF: the offset from the thread pointer: `@tpoff`, or its upper part, `:tprel_hi12:` or `%tprel_hi`.
+    /// ELF: the offset from the thread pointer: `@tpoff`, or its upper part, `:tprel_hi12:` or `%tprel_hi`. In an
+    /// AArch64 `add` with no shift, all of it.
     TlsLocalExec,
     /// ELF: the rest of that offset, in an `add` or `addi`.
     TlsLocalExecAdd,
@@ -88,6 +91,86 @@ pub enum Reloc {
     Index32,
     /// wasm: a place in one of this object's functions, as an offset in the module's code section, in four bytes.
     CodeOffset32,
+    /// ELF on x86-64: the address, in one byte.
+    Abs8,
+    /// ELF: the address, in two bytes.
+    Abs16,
+    /// x86-64: the address, in four bytes that the processor sign-extends.
+    Abs32Signed,
+    /// ELF on x86-64: the distance from the field itself, in one byte.
+    Rel8,
+    /// ELF: the distance from the field itself, in two bytes.
+    Rel16,
+    /// ELF and Mach-O: the distance from the field itself, in eight bytes.
+    Rel64,
+    /// The distance from the field itself to a function or to a stub for it, in four bytes.
+    Plt32,
+    /// The distance from the field itself to where the symbol's address is kept, plus the addend, in four bytes.
+    GotRel32,
+    /// ELF on x86-64: the same, in eight bytes.
+    GotRel64,
+    /// ELF on x86-64: the distance from the field itself to the GOT, in four bytes. Name `_GLOBAL_OFFSET_TABLE_`.
+    GotBase32,
+    /// ELF on x86-64: the same, in eight bytes.
+    GotBase64,
+    /// ELF on AArch64: the distance from the GOT, in four bytes.
+    FromGot32,
+    /// ELF: the distance from the GOT, in eight bytes: `@GOTOFF`.
+    FromGot64,
+    /// ELF on x86-64: the distance from the GOT to a function or to a stub for it, in eight bytes: `@PLTOFF`.
+    PltFromGot64,
+    /// ELF on x86-64: the distance from the GOT to where the symbol's address is kept, in four bytes.
+    GotEntry32,
+    /// ELF on x86-64: the same, in eight bytes: `@GOT`.
+    GotEntry64,
+    /// ELF on x86-64: the symbol's size, in four bytes.
+    Size32,
+    /// ELF on x86-64: the symbol's size, in eight bytes.
+    Size64,
+    /// Windows: the distance from the image's base, in four bytes.
+    ImageRel32,
+    /// Windows: the distance from the start of the symbol's output section, in four bytes.
+    SectionRel32,
+    /// Windows: the number of the symbol's output section, in two bytes.
+    SectionIndex,
+    /// ELF and Windows: a short branch: `b.cond`, `cbz` or `tbz` and their opposites; `beq` and its like, or `jal`.
+    Branch,
+    /// RISC-V: a compressed jump or branch.
+    ShortBranch,
+    /// AArch64: the whole distance, in an `adr` or, on ELF, in the load of a literal.
+    Near,
+    /// ELF on AArch64: the whole distance to where the symbol's address is kept, in the load of a literal.
+    GotNear,
+    /// ELF on AArch64: the distance from the GOT's page to where the symbol's address is kept, in an `ldr`.
+    GotPageEntry,
+    /// ELF on AArch64: the 16 bits of the address that a `movz` or a `movk` sets.
+    AbsMove,
+    /// The same, where the address must have no higher bits.
+    AbsMoveTop,
+    /// ELF on AArch64: the 16 bits of the distance that a `movz` or a `movk` sets.
+    RelMove,
+    /// RISC-V: the upper part of the address, in a `lui`.
+    AbsHigh,
+    /// RISC-V: the rest of the address, in an `addi`, a `jalr`, a load or a store.
+    AbsLow,
+    /// RISC-V: the rest of whatever an `auipc` of this section began. `symbol + addend` is that `auipc` itself.
+    Paired,
+    /// ELF: the `add` or `addi` that completes a `TlsGeneralDynamic`.
+    TlsGeneralDynamicAdd,
+    /// ELF on AArch64: the `add` that completes a `TlsLocalDynamic`.
+    TlsLocalDynamicAdd,
+    /// AArch64: the rest of a `TlsBlockOffset`, in an `add`.
+    TlsBlockOffsetAdd,
+    /// AArch64: the rest of a `TlsBlockOffset`, in a load or a store.
+    TlsBlockOffsetMemory,
+    /// ELF on x86-64: the variable's offset in the image's block, in eight bytes.
+    TlsBlockOffset64,
+    /// ELF: the rest of a `TlsLocalExec`, in a load or a store.
+    TlsLocalExecMemory,
+    /// ELF on AArch64: the 16 bits of the offset from the thread pointer that a `movz` or a `movk` sets.
+    TlsLocalExecMove,
+    /// ELF on x86-64: the offset from the thread pointer, in eight bytes.
+    TlsLocalExec64,
 }
 
 spelled_as_json!(Reloc);
@@ -101,27 +184,12 @@ pub struct Relocation {
     pub addend: i64,
 }
 
-impl Relocation {
-    /// Zeroes the bits of an AArch64 instruction that the link fills in, since some linkers only set bits.
-    pub fn clear_field(&self, arch: Arch, section: &mut [u8]) {
-        use Reloc::*;
-        let mask: u32 = match self.kind {
-            _ if arch != Arch::Aarch64 || self.kind.is_data() => return,
-            TlsDescriptorCall => return,
-            Call => 0x03ff_ffff,
-            Page | GotPage | TlsInitialExec | TlsDescriptor | TlsVariable => 0x60ff_ffe0,
-            _ => 0x003f_fc00,
-        };
-        section[self.offset as usize..].iter_mut().zip(mask.to_le_bytes()).for_each(|(byte, mask)| *byte &= !mask);
-    }
-}
-
 /// What a relocation's symbol may be.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Refers {
     /// Anything with one address.
     Address,
-    /// Like `Address`, but through a GOT entry, and so with no addend.
+    /// Like `Address`, but through a GOT entry, and so with no addend in an instruction.
     Got,
     ThreadLocal,
     ThreadLocalGot,
@@ -141,9 +209,9 @@ impl Reloc {
             Self::GotPc32 => (Got, [4, 0, 0, 0]),
             Self::Page | Self::PageOffsetAdd | Self::PageOffsetMemory => (Address, [0, 4, 4, 0]),
             Self::GotPage | Self::GotOffsetLoad => (Got, [0, 4, 4, 0]),
-            Self::TlsGeneralDynamic => (ThreadLocalGot, [4, 0, 4, 5]),
-            Self::TlsLocalDynamic => (ThreadLocalGot, [4, 0, 0, 0]),
-            Self::TlsBlockOffset => (ThreadLocal, [4, 0, 0, 5]),
+            Self::TlsGeneralDynamic => (ThreadLocalGot, [4, 4, 4, 5]),
+            Self::TlsLocalDynamic => (ThreadLocalGot, [4, 4, 0, 0]),
+            Self::TlsBlockOffset => (ThreadLocal, [4, 4, 0, 5]),
             Self::TlsInitialExec | Self::TlsDescriptor => (ThreadLocalGot, [4, 4, 4, 0]),
             Self::TlsInitialExecLoad | Self::TlsDescriptorLoad | Self::TlsDescriptorAdd => {
                 (ThreadLocalGot, [0, 4, 4, 0])
@@ -154,6 +222,28 @@ impl Reloc {
             Self::TlsVariableLoad => (ThreadLocalGot, [0, 4, 0, 0]),
             Self::TlsDescriptorCall => (ThreadLocalGot, [2, 4, 4, 0]),
             Self::I32Const | Self::MemoryOffset | Self::Global | Self::Signature => (Address, [0, 0, 0, 5]),
+            Self::Abs8 | Self::Rel8 => (Address, [1, 0, 0, 0]),
+            Self::Abs16 | Self::Rel16 | Self::SectionIndex => (Address, [2, 2, 0, 0]),
+            Self::Abs32Signed | Self::GotBase32 | Self::Size32 => (Address, [4, 0, 0, 0]),
+            Self::GotBase64 | Self::PltFromGot64 | Self::Size64 => (Address, [8, 0, 0, 0]),
+            Self::Rel64 | Self::FromGot64 => (Address, [8, 8, 0, 0]),
+            Self::Plt32 => (Address, [4, 4, 4, 0]),
+            Self::ImageRel32 | Self::SectionRel32 => (Address, [4, 4, 0, 0]),
+            Self::FromGot32 | Self::Near | Self::AbsMove | Self::AbsMoveTop | Self::RelMove => (Address, [0, 4, 0, 0]),
+            Self::Branch => (Address, [0, 4, 4, 0]),
+            Self::ShortBranch => (Address, [0, 0, 2, 0]),
+            Self::AbsHigh | Self::AbsLow | Self::Paired => (Address, [0, 0, 4, 0]),
+            Self::GotRel32 => (Got, [4, 4, 4, 0]),
+            Self::GotEntry32 => (Got, [4, 0, 0, 0]),
+            Self::GotRel64 | Self::GotEntry64 => (Got, [8, 0, 0, 0]),
+            Self::GotNear | Self::GotPageEntry => (Got, [0, 4, 0, 0]),
+            Self::TlsGeneralDynamicAdd => (ThreadLocalGot, [0, 4, 4, 0]),
+            Self::TlsLocalDynamicAdd => (ThreadLocalGot, [0, 4, 0, 0]),
+            Self::TlsBlockOffsetAdd | Self::TlsBlockOffsetMemory | Self::TlsLocalExecMove => {
+                (ThreadLocal, [0, 4, 0, 0])
+            }
+            Self::TlsLocalExecMemory => (ThreadLocal, [0, 4, 4, 0]),
+            Self::TlsBlockOffset64 | Self::TlsLocalExec64 => (ThreadLocal, [8, 0, 0, 0]),
             Self::Tag | Self::Table | Self::BaseOffset => (Address, [0, 0, 0, 5]),
             Self::Index32 | Self::CodeOffset32 => (Address, [0, 0, 0, 4]),
         }
@@ -175,59 +265,6 @@ impl Reloc {
         Some(self.row().1[column]).filter(|&size| size > 0)
     }
 
-    /// On AArch64 and RISC-V: the instruction that it belongs in, by its name and by the bits under a mask.
-    pub(crate) fn instruction(self, arch: Arch) -> Option<(&'static str, u64, u64)> {
-        use Reloc::*;
-        Some(match arch {
-            Arch::Aarch64 | Arch::Arm64ec => match self {
-                Call => ("`bl` or `b`", 0x7c00_0000, 0x1400_0000),
-                Page | GotPage | TlsInitialExec | TlsDescriptor | TlsVariable => ("`adrp`", 0x9f00_0000, 0x9000_0000),
-                PageOffsetAdd | TlsLocalExecAdd | TlsDescriptorAdd => ("`add`", 0x7fc0_0000, 0x1100_0000),
-                TlsLocalExec => ("`add` with `lsl 12`", 0x7fc0_0000, 0x1140_0000),
-                PageOffsetMemory => ("a load or a store with an unsigned offset", 0x3b00_0000, 0x3900_0000),
-                GotOffsetLoad | TlsInitialExecLoad | TlsDescriptorLoad | TlsVariableLoad => {
-                    ("a 64-bit `ldr`", 0xffc0_0000, 0xf940_0000)
-                }
-                TlsDescriptorCall => ("`blr`", 0xffff_fc1f, 0xd63f_0000),
-                _ => return None,
-            },
-            Arch::Riscv64 | Arch::Riscv32 => match self {
-                Call => ("`auipc` and `jalr`", 0x707f_0000_007f, 0x0067_0000_0017),
-                Page | GotPage | TlsGeneralDynamic | TlsInitialExec | TlsDescriptor => ("`auipc`", 0x7f, 0x17),
-                PageOffsetAdd | TlsLocalExecAdd | TlsDescriptorAdd => ("`addi`", 0x707f, 0x13),
-                TlsLocalExec => ("`lui`", 0x7f, 0x37),
-                PageOffsetMemory => ("a load or a store that is not compressed", 0x5b, 0x03),
-                GotOffsetLoad | TlsInitialExecLoad | TlsDescriptorLoad => ("a load", 0x7f, 0x03),
-                TlsDescriptorCall => ("`jalr`", 0x707f, 0x67),
-                _ => return None,
-            },
-            Arch::X86_64 | Arch::Wasm32 | Arch::Spirv => return None,
-        })
-    }
-
-    /// On x86-64: checks the bytes around the field. The error names the instruction that it belongs in.
-    ///
-    /// Linkers relax some of these instructions, and assume that a RIP-relative field ends its instruction.
-    pub(crate) fn x86_instruction(self, (before, rest): (&[u8], &[u8])) -> Result<(), &'static str> {
-        use Reloc::*;
-        let is_branch = matches!(before, [.., 0xe8 | 0xe9] | [.., 0x0f, 0x80..=0x8f]);
-        let is_relative = matches!(before, [.., _, operand] if operand & 0xc7 == 0x05);
-        let is_wide = |opcode| is_relative && matches!(*before, [.., 0x48 | 0x4c, found, _] if found == opcode);
-        let has_immediate = [0x69, 0x6b, 0x81, 0x83, 0xc7].into_iter().any(is_wide);
-        let (fits, instruction) = match self {
-            Call => (is_branch, "the operand of a `call` or a jump"),
-            Pc32 => (is_relative || is_branch, "an operand `[rip + ...]`, or that of a `call` or a jump"),
-            GotLoad => (is_wide(0x8b), "a 64-bit `mov` from `[rip + ...]` (other instructions take got_pc32)"),
-            TlsVariable => (is_wide(0x8b), "a 64-bit `mov` from `[rip + ...]`"),
-            GotPc32 | TlsInitialExec => (is_relative && !has_immediate, "an instruction that ends with `[rip + ...]`"),
-            TlsGeneralDynamic | TlsLocalDynamic | TlsDescriptor => (is_wide(0x8d), "a 64-bit `lea` of `[rip + ...]`"),
-            TlsDescriptorCall => (rest.starts_with(&[0xff, 0x10]), "`call [rax]`"),
-            TlsLocalExec | TlsBlockOffset => (!before.is_empty(), "an instruction's operand"),
-            _ => return Ok(()),
-        };
-        if fits { Ok(()) } else { Err(instruction) }
-    }
-
     /// On wasm: the name and the possible opcodes of the instruction whose first operand is this field. `MemoryOffset`
     /// and `Table` have none: other operands may come first, so the opcode cannot be found.
     pub(crate) fn wasm_opcodes(self) -> Option<(&'static str, &'static [u8])> {
@@ -242,13 +279,28 @@ impl Reloc {
         })
     }
 
-    /// Whether the field is a number by itself, and no part of an instruction.
+    /// Whether the field is a number by itself, which needs no particular instruction around it.
     pub(crate) fn is_data(self) -> bool {
-        matches!(self, Self::Abs64 | Self::Abs32 | Self::Rel32 | Self::Index32 | Self::CodeOffset32)
+        use Reloc::*;
+        self.is_absolute()
+            || matches!(self, Rel8 | Rel16 | Rel32 | Rel64 | Plt32 | GotRel32 | GotRel64 | GotBase32 | GotBase64)
+            || matches!(self, FromGot32 | FromGot64 | PltFromGot64 | GotEntry32 | GotEntry64 | Size32 | Size64)
+            || matches!(self, ImageRel32 | SectionRel32 | SectionIndex | TlsBlockOffset64 | TlsLocalExec64)
+            || matches!(self, Index32 | CodeOffset32)
     }
 
     /// Whether the field holds an address, which the loader may have to set.
     pub(crate) fn is_absolute(self) -> bool {
-        matches!(self, Self::Abs64 | Self::Abs32)
+        matches!(self, Self::Abs64 | Self::Abs32 | Self::Abs32Signed | Self::Abs16 | Self::Abs8)
+    }
+
+    /// Whether the instruction passes control to the symbol.
+    pub(crate) fn is_branch(self) -> bool {
+        matches!(self, Self::Call | Self::Branch | Self::ShortBranch)
+    }
+
+    /// Whether the instruction holds the whole distance to the symbol itself.
+    pub(crate) fn is_direct(self) -> bool {
+        self.is_branch() || matches!(self, Self::Pc32 | Self::Near)
     }
 }

@@ -9,6 +9,7 @@ use super::frame::Frame;
 use super::ids::SymbolId;
 use super::reloc::Relocation;
 use super::scope::Description;
+use super::section::{Selection, Spelling, Traits};
 use super::signature::Signature;
 use super::source::Lines;
 use crate::model::error::{Error, Problem};
@@ -62,6 +63,31 @@ pub enum Binding {
     Weak,
 }
 
+/// How the image that exports a definition reaches it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Visibility {
+    /// Calls reach this definition. On ELF, its address may be that of another image's.
+    #[default]
+    Default,
+    /// Every reference reaches this definition. The object must export it under its own name.
+    Protected,
+    /// Another image may replace it, for calls too.
+    Interposable,
+}
+
+/// What defines a symbol that has no bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Equate {
+    Absolute(u64),
+    /// A symbol that was undefined when this one was added. Lowering gives both one place, if that has one by then.
+    Alias(SymbolId),
+    /// The start of the output section of this name.
+    Start(String),
+    End(String),
+}
+
 /// How code finds a thread-local. Formats that have only one way use it for every model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -106,7 +132,12 @@ pub struct Symbol {
     pub kind: SymbolKind,
     pub binding: Binding,
     pub hidden: bool,
-    /// Whether lowering is to supply the definition.
+    pub visibility: Visibility,
+    /// Whether its place is that of a resolver, which returns the function's address.
+    pub indirect: bool,
+    /// Whether its section only gives a size and an alignment, for the link to allocate.
+    pub common: bool,
+    /// Whether lowering is to supply the definition: it is an accessor, or has an [`Equate`].
     pub generated: bool,
     pub place: Option<Place>,
     pub import: Option<Import>,
@@ -124,6 +155,9 @@ impl Symbol {
             kind,
             binding: Binding::Global,
             hidden: false,
+            visibility: Visibility::Default,
+            indirect: false,
+            common: false,
             generated: false,
             place: None,
             import: None,
@@ -176,6 +210,10 @@ pub enum SectionKind {
     ThreadData,
     /// Thread-locals that start as zeros.
     ThreadZeroed,
+    /// Bytes that stay in the file, and that a program does not see. It needs a `link_name`.
+    Unloaded,
+    /// Whole ELF notes. It needs a `link_name`.
+    Note,
 }
 
 impl SectionKind {
@@ -200,11 +238,51 @@ pub struct Section {
     pub splices: Vec<Splice>,
     /// The symbol that names the section's COMDAT group, and is defined in it.
     pub comdat: Option<SymbolId>,
+    pub traits: Option<Box<Traits>>,
 }
 
 impl Section {
     pub fn new(kind: SectionKind, align: u64, bytes: Vec<u8>) -> Self {
-        Self { kind, align, bytes, zeros: 0, relocations: SmallVec::new(), splices: Vec::new(), comdat: None }
+        Self {
+            kind,
+            align,
+            bytes,
+            zeros: 0,
+            relocations: SmallVec::new(),
+            splices: Vec::new(),
+            comdat: None,
+            traits: None,
+        }
+    }
+
+    #[inline]
+    pub fn traits(&self) -> &Traits {
+        static NONE: Traits = Traits {
+            name: None,
+            kept: false,
+            merge: None,
+            selection: Selection::Any,
+            comdat_name: None,
+            differences: Vec::new(),
+        };
+        self.traits.as_deref().unwrap_or(&NONE)
+    }
+
+    pub fn traits_mut(&mut self) -> &mut Traits {
+        self.traits.get_or_insert_default()
+    }
+
+    /// Whether garbage collection keeps it. Formats differ in whether a section's bounds keep its contents, so a
+    /// portable name always does.
+    #[inline]
+    pub fn is_kept(&self) -> bool {
+        let is_portable = |name: &str| Spelling::of(name) == Spelling::Portable;
+        self.traits.as_ref().is_some_and(|traits| traits.kept || traits.name.as_deref().is_some_and(is_portable))
+    }
+
+    /// Whether it holds an address, which the loader may have to set.
+    pub fn holds_addresses(&self) -> bool {
+        self.relocations.iter().any(|relocation| relocation.kind.is_absolute())
     }
 
     pub fn size(&self) -> u64 {

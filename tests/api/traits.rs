@@ -59,6 +59,7 @@ table! {
         d::ValueType, d::Variable, d::Warning,
         d::inspect::Change, d::inspect::Difference, d::inspect::Gate, d::inspect::Part, d::inspect::Verdict,
         d::Column, d::Rule,
+        d::Merge, d::Selection, d::Width,
         d::inspect::Carrier, d::inspect::Changes, d::inspect::Delta, d::inspect::Dump, d::inspect::Exclusion,
         d::inspect::ExportKind, d::inspect::ExportRow, d::inspect::Exports, d::inspect::Header, d::inspect::HeaderRow,
         d::inspect::Interface,

@@ -6,6 +6,7 @@ mod cranelift;
 mod debugging;
 mod exceptions;
 mod exports;
+mod linkage;
 mod macos;
 mod misuse;
 mod read_back;
@@ -61,7 +62,17 @@ fn library(object: Object) -> Link {
 
 #[track_caller]
 fn assert_refused<T: Debug>(result: downhaul::Result<T>, parts: &[&str]) {
+    assert_exits(1, result, parts);
+}
+
+#[track_caller]
+fn assert_unsupported<T: Debug>(result: downhaul::Result<T>, parts: &[&str]) {
+    assert_exits(2, result, parts);
+}
+
+#[track_caller]
+fn assert_exits<T: Debug>(status: u8, result: downhaul::Result<T>, parts: &[&str]) {
     let error = result.expect_err("it should be refused");
-    assert_eq!(error.exit_status(), 1, "{error}");
+    assert_eq!(error.exit_status(), status, "{error}");
     assert!(parts.iter().all(|part| error.to_string().contains(part)), "`{error}` should hold {parts:?}");
 }

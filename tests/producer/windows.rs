@@ -6,7 +6,7 @@ use downhaul::{
 use object::{Object as _, ObjectSection};
 use pretty_assertions::assert_eq;
 
-use crate::{Scratch, assert_refused, calling, library, returning, words};
+use crate::{Scratch, assert_refused, assert_unsupported, calling, library, returning, words};
 
 fn target(name: &str) -> Target {
     name.parse().unwrap()
@@ -149,7 +149,7 @@ fn what_coff_cannot_state_is_refused() {
         &["counter", "uefi"],
     );
     object.define(elf).unwrap();
-    assert_refused(library(object).run(), &["reader", "tls_local_exec"]);
+    assert_unsupported(library(object).run(), &["reader", "tls_local_exec"]);
 
     let mut object = Object::new(target("windows-aarch64"));
     // stp x19, x21, [sp, -16]!; udf

@@ -28,7 +28,7 @@ pub fn aarch64() -> Sequence {
         .word(0xf940_2e50, None)
         .word(0xf860_7a00, None)
         // add x0, x0, variable, in two halves
-        .word(0x9140_0000, Reloc::TlsLocalExec)
-        .word(0x9100_0000, Reloc::TlsLocalExecAdd)
+        .word(0x9140_0000, Reloc::TlsBlockOffset)
+        .word(0x9100_0000, Reloc::TlsBlockOffsetAdd)
         .clobbering(Arch::Aarch64, Register::general, [16])
 }

@@ -19,7 +19,7 @@ use crate::model::object::code::{ELSEWHERE, Effect, Instruction, Operand};
 use crate::model::object::frame::{Frame, State, Step};
 use crate::model::object::ids::SymbolId;
 use crate::model::object::register::{Machine, Register};
-use crate::model::object::reloc::{Reloc, Relocation};
+use crate::model::object::reloc::Relocation;
 use crate::model::object::symbol::Place;
 use crate::model::target::Arch;
 
@@ -275,7 +275,7 @@ impl<'a> Function<'a> {
     /// The offset in the function that a relocation refers to, or `ELSEWHERE`. Offset 0 is `ELSEWHERE` too, since a
     /// jump to the function's own start is a tail call.
     fn place_of(&self, relocation: &Relocation) -> i64 {
-        let is_direct = matches!(relocation.kind, Reloc::Call | Reloc::Pc32);
+        let is_direct = relocation.kind.is_direct();
         let place = self.object.symbol(relocation.symbol).place.filter(|place| place.section == self.place.section);
         let offset =
             place.map(|place| (place.offset as i64 - self.place.offset as i64).saturating_add(relocation.addend));

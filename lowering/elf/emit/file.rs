@@ -127,8 +127,14 @@ impl File {
         (numbers, &mut self.bytes[header.sh_offset as usize..])
     }
 
-    pub fn group(&mut self, signature: u32, members: &[u32]) {
-        let words: Vec<_> = [elf::GRP_COMDAT.0].iter().chain(members).flat_map(|word| word.to_le_bytes()).collect();
+    /// Declares GNU's ABI, without which GNU's tools do not know indirect functions or retained sections.
+    pub fn use_gnu_abi(&mut self) {
+        self.header.os_abi = elf::ELFOSABI_GNU;
+    }
+
+    pub fn group(&mut self, signature: u32, is_comdat: bool, members: &[u32]) {
+        let flags = if is_comdat { elf::GRP_COMDAT.0 } else { 0 };
+        let words: Vec<_> = [flags].iter().chain(members).flat_map(|word| word.to_le_bytes()).collect();
         let header = SectionHeader { sh_link: SYMBOLS, sh_info: signature, ..self.encoder.comdat_section_header() };
         let name = self.stem(".group").wrapping_add(RELA.len() as u32);
         let header = self.place(name, header, &words);

@@ -1,7 +1,9 @@
 //! Writes a neutral object as a relocatable ELF object.
 
 mod file;
+pub mod kinds;
 mod relocations;
+mod sections;
 mod symbols;
 
 use std::collections::BTreeMap;
@@ -9,12 +11,13 @@ use std::path::Path;
 
 use foldhash::fast::RandomState;
 use gimli::SectionId;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use object::elf::{self, SectionFlags, SectionType};
 use object::write::elf::{Rel, SectionHeader, Sym};
 
 use self::file::{File, plain};
 use self::relocations::Numbering;
+use self::sections::{Groups, header};
 use self::symbols::Symbols;
 use super::machine::Machine;
 use super::read::Rela;
@@ -27,7 +30,7 @@ use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering, Stated};
 use crate::model::error::Result;
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
-use crate::model::object::symbol::{Hook, Section, SectionKind};
+use crate::model::object::symbol::Hook;
 use crate::model::target::{Arch, Format, Target};
 
 /// Each neutral section becomes its own ELF section, so that garbage collection can drop it alone.
@@ -65,7 +68,7 @@ fn write(object: &Object, lowering: Lowering<'_>, abi: Option<&str>, properties:
     let handlers = framed.iter().filter_map(|&id| object.symbol(id).handler);
     let personalities: IndexSet<_, RandomState> = handlers.map(|handler| handler.personality).collect();
     let tables = pointer_tables(object, &personalities);
-    let groups = groups(object);
+    let (groups, only_bounded) = (Groups::new(object), sections::only_bounded(object));
     let record = Record::encode(object, stated.directives(object))?;
     let plain = |flags| header(elf::SHT_PROGBITS, flags, 1);
     let notes = [
@@ -74,8 +77,9 @@ fn write(object: &Object, lowering: Lowering<'_>, abi: Option<&str>, properties:
         (!properties.is_empty()).then(|| (".note.gnu.property", header(elf::SHT_NOTE, elf::SHF_ALLOC, 8), properties)),
         Some((".note.GNU-stack", plain(SectionFlags(0)), &[])),
     ];
-    let count = object.sections.len() + records.len() + tables.len() + notes.iter().flatten().count();
-    let mut file = File::new(&numbering, groups.len(), count);
+    let count =
+        object.sections.len() + records.len() + tables.len() + only_bounded.len() + notes.iter().flatten().count();
+    let mut file = File::new(&numbering, groups.members.len(), count);
     let own = object.sections.iter().map(|section| (section.bytes.len(), section.relocations.len()));
     let parts = own.chain(records.iter().map(|output| (output.bytes.len(), output.fixups.len())));
     let size = parts.map(|(bytes, relocations)| bytes.next_multiple_of(8) + relocations * size_of::<Rela>()).sum();
@@ -85,6 +89,10 @@ fn write(object: &Object, lowering: Lowering<'_>, abi: Option<&str>, properties:
     emitter.sections(style, groups)?;
     records.iter().for_each(|output| emitter.record(output));
     tables.iter().for_each(|table| emitter.pointers(table));
+    for name in only_bounded {
+        emitter.file.use_gnu_abi();
+        emitter.file.section([name, ""], plain(elf::SHF_ALLOC | elf::SHF_GNU_RETAIN), &[], []);
+    }
     for (name, header, bytes) in notes.into_iter().flatten() {
         emitter.file.section([name, ""], header, bytes, []);
     }
@@ -133,33 +141,6 @@ fn pointer_tables(object: &Object, personalities: &IndexSet<SymbolId, RandomStat
     tables
 }
 
-/// An empty member list for each COMDAT group, keyed by its signature symbol.
-fn groups(object: &Object) -> IndexMap<SymbolId, Vec<u32>, RandomState> {
-    object.sections.iter().filter_map(|section| Some((section.comdat?, Vec::new()))).collect()
-}
-
-fn header(sh_type: SectionType, sh_flags: SectionFlags, sh_addralign: u64) -> SectionHeader {
-    SectionHeader { sh_type, sh_flags, sh_addralign, ..SectionHeader::default() }
-}
-
-/// The start of a section's name, and its header.
-fn describe_section(section: &Section) -> (&'static str, SectionHeader) {
-    let (stem, flags) = match section.kind {
-        SectionKind::Code => (".text", elf::SHF_EXECINSTR),
-        SectionKind::Data => (".data", elf::SHF_WRITE),
-        SectionKind::Rodata if section.relocations.iter().any(|each| each.kind.is_absolute()) => {
-            (".data.rel.ro", elf::SHF_WRITE)
-        }
-        SectionKind::Rodata => (".rodata", SectionFlags(0)),
-        SectionKind::Zeroed => (".bss", elf::SHF_WRITE),
-        SectionKind::ThreadData => (".tdata", elf::SHF_WRITE | elf::SHF_TLS),
-        SectionKind::ThreadZeroed => (".tbss", elf::SHF_WRITE | elf::SHF_TLS),
-    };
-    let group = if section.comdat.is_some() { elf::SHF_GROUP } else { SectionFlags(0) };
-    let kind = if section.kind.is_zeroed() { elf::SHT_NOBITS } else { elf::SHT_PROGBITS };
-    (stem, SectionHeader { sh_size: section.size(), ..header(kind, elf::SHF_ALLOC | flags | group, section.align) })
-}
-
 /// Writes the sections with contents, in this order: the object's own, the DWARF records, and the pointer tables.
 struct Emitter<'a> {
     object: &'a Object,
@@ -171,7 +152,7 @@ struct Emitter<'a> {
 }
 
 impl Emitter<'_> {
-    fn sections(&mut self, style: ExportStyle, mut groups: IndexMap<SymbolId, Vec<u32>, RandomState>) -> Result<()> {
+    fn sections(&mut self, style: ExportStyle, mut groups: Groups) -> Result<()> {
         // Name each section after its first symbol: other linkers merge same-named sections under -r, and their scripts
         // and maps go by section names.
         let mut names = vec![""; if style == ExportStyle::Stated { self.object.sections.len() } else { 0 }];
@@ -180,18 +161,26 @@ impl Emitter<'_> {
                 *name = &symbol.name;
             }
         }
-        let mut relocations = Vec::new();
-        for (index, section) in self.object.sections.iter().enumerate() {
-            let (stem, header) = describe_section(section);
-            self.numbering.translate(self.object, index, &self.symbols, &mut relocations)?;
-            let name = [stem, names.get(index).unwrap_or(&"")];
-            let (written, bytes) = self.file.section(name, header, &section.bytes, relocations.drain(..));
-            section.relocations.iter().for_each(|each| each.clear_field(self.object.arch(), bytes));
-            if let Some(members) = section.comdat.and_then(|leader| groups.get_mut(&leader)) {
-                members.extend(written.into_iter().flatten());
+        let (object, arch, mut relocations) = (self.object, self.object.arch(), Vec::new());
+        for (index, section) in object.sections.iter().enumerate() {
+            let ((stem, mut header), group) = (sections::describe(section, arch), groups.of(index, section));
+            if group.is_some() {
+                header.sh_flags.insert(elf::SHF_GROUP);
             }
+            if section.is_kept() {
+                self.file.use_gnu_abi();
+            }
+            self.numbering.translate(object, index, &self.symbols, &mut relocations)?;
+            let suffix = if section.traits().name.is_none() { names.get(index).unwrap_or(&"") } else { "" };
+            let (written, bytes) = self.file.section([&stem, suffix], header, &section.bytes, relocations.drain(..));
+            relocations::clear_fields(section, arch, bytes);
+            group.into_iter().for_each(|members| members.extend(written.into_iter().flatten()));
         }
-        groups.iter().for_each(|(&leader, members)| self.file.group(self.symbols.own(leader), members));
+        for (&id, members) in &groups.members {
+            let is_comdat =
+                object.symbol(id).place.is_some_and(|place| object.sections[place.section].comdat.is_some());
+            self.file.group(self.symbols.signature(id), is_comdat, members);
+        }
         Ok(())
     }
 
@@ -204,7 +193,7 @@ impl Emitter<'_> {
             }
             _ => header(elf::SHT_PROGBITS, SectionFlags(0), 1),
         };
-        let definition = |id| object.symbol(id).place.map_or((0, 0), |at| (Symbols::section(at.section), at.offset));
+        let definition = |id| symbols.definition(object, id);
         let after_own = |index| Symbols::section(object.sections.len() + index);
         let relocations = output.fixups.iter().map(|&Fixup { offset, addend, size, value }| {
             let (r_type, (r_sym, start)) = match value {

@@ -4,16 +4,19 @@ use foldhash::HashMap;
 use object::elf::{self, FileFlags, RelocationType};
 use object::write::elf::Rel;
 
+use super::kinds;
 use super::symbols::Symbols;
 use crate::lowering::elf::read::attributes::riscv_abi;
+use crate::lowering::neutral::kinds::{Row, to_native};
+use crate::lowering::neutral::{clear_field, unsupported};
 use crate::model::error::{Error, Result};
 use crate::model::object::Object;
+use crate::model::object::instruction::{instruction, riscv};
 use crate::model::object::register::Machine;
 use crate::model::object::reloc::{Reloc, Relocation};
+use crate::model::object::section::{Difference, Width};
+use crate::model::object::symbol::{Section, SymbolKind};
 use crate::model::target::{Arch, System, Target};
-
-/// A relocation's type and what to add to its addend, given the four bytes at its offset.
-type Number = fn(Reloc, u32) -> Option<(RelocationType, i64)>;
 
 pub struct Numbering {
     pub machine: elf::Machine,
@@ -24,25 +27,25 @@ pub struct Numbering {
     pub distance: RelocationType,
     /// For debuggers: a thread-local's offset in its block, with the addend that cancels any bias.
     pub dtpoff: (RelocationType, u64),
-    number: Number,
+    rows: &'static [Row<RelocationType>],
 }
 
 impl Numbering {
     /// If `abi` is `None`, RISC-V gets the system's default ABI.
     pub fn of(target: Target, abi: Option<&str>) -> Result<Self> {
         let (word, none) = (Machine::of(target.arch).word, FileFlags(0));
-        let (machine, number, absolute, distance, dtpoff): (_, Number, _, _, _) = match target.arch {
+        let (machine, absolute, distance, dtpoff) = match target.arch {
             Arch::X86_64 => {
                 let absolute = [elf::R_X86_64_32, elf::R_X86_64_64];
-                (elf::EM_X86_64, x86_64, absolute, elf::R_X86_64_PC32, (elf::R_X86_64_DTPOFF64, 0))
+                (elf::EM_X86_64, absolute, elf::R_X86_64_PC32, (elf::R_X86_64_DTPOFF64, 0))
             }
             Arch::Aarch64 => {
                 let absolute = [elf::R_AARCH64_ABS32, elf::R_AARCH64_ABS64];
-                (elf::EM_AARCH64, aarch64, absolute, elf::R_AARCH64_PREL32, (elf::R_AARCH64_TLS_DTPREL, 0))
+                (elf::EM_AARCH64, absolute, elf::R_AARCH64_PREL32, (elf::R_AARCH64_TLS_DTPREL, 0))
             }
             Arch::Riscv64 | Arch::Riscv32 => {
                 let dtpoff = if word == 8 { elf::R_RISCV_TLS_DTPREL64 } else { elf::R_RISCV_TLS_DTPREL32 };
-                (elf::EM_RISCV, riscv, [elf::R_RISCV_32, elf::R_RISCV_64], elf::R_RISCV_32_PCREL, (dtpoff, 0x800))
+                (elf::EM_RISCV, [elf::R_RISCV_32, elf::R_RISCV_64], elf::R_RISCV_32_PCREL, (dtpoff, 0x800))
             }
             arch @ (Arch::Arm64ec | Arch::Wasm32 | Arch::Spirv) => {
                 return Err(Error::usage(format!("ELF has no architecture {arch}")));
@@ -53,7 +56,7 @@ impl Numbering {
             (stated, System::Linux) => stated.unwrap_or(elf::EF_RISCV_FLOAT_ABI_DOUBLE) | elf::EF_RISCV_RVC,
             (stated, _) => stated.unwrap_or(none),
         };
-        Ok(Self { machine, flags, word, absolute, distance, dtpoff, number })
+        Ok(Self { machine, flags, word, absolute, distance, dtpoff, rows: kinds::rows(target.arch) })
     }
 
     pub fn absolute(&self, size: u8) -> RelocationType {
@@ -73,6 +76,7 @@ impl Numbering {
         match kind {
             _ if self.machine != elf::EM_RISCV => None,
             PageOffsetAdd if is_thread_local => Some(TlsGeneralDynamic),
+            TlsGeneralDynamicAdd => Some(TlsGeneralDynamic),
             PageOffsetAdd | PageOffsetMemory => Some(Page),
             GotOffsetLoad => Some(GotPage),
             TlsInitialExecLoad => Some(TlsInitialExec),
@@ -84,107 +88,102 @@ impl Numbering {
     /// Appends the relocations of one section.
     pub fn translate(&self, object: &Object, index: usize, symbols: &Symbols, out: &mut Vec<Rel>) -> Result<()> {
         let section = &object.sections[index];
-        // The label of the latest `auipc` by kind, symbol, addend and destination register (`None` for any register).
-        let (mut anchors, mut next_label) = (HashMap::default(), symbols.first_label(index));
-        for &Relocation { offset, kind, symbol, addend } in &section.relocations {
-            let error = |problem: &str| object.error_at(index, offset, format!("the {kind} relocation {problem}"));
-            let instruction =
-                section.bytes[offset as usize..].first_chunk().map_or(0, |bytes| u32::from_le_bytes(*bytes));
-            let (r_type, bias) = (self.number)(kind, instruction).ok_or_else(|| error("has no form in ELF"))?;
-            let (mut r_sym, start) =
-                if kind == Reloc::Call { symbols.callee(object, symbol) } else { (symbols.used(symbol), 0) };
-            let mut r_addend = start + addend + bias;
+        // In the order of their labels.
+        let anchors: Vec<_> = section.relocations.iter().filter(|each| self.is_anchor(each.kind)).collect();
+        // The latest `auipc` by kind, symbol, addend and destination register (`None` for any register).
+        let (mut latest, mut passed) = (HashMap::default(), 0);
+        for relocation @ &Relocation { offset, mut kind, symbol, addend } in &section.relocations {
+            let error =
+                |problem: &str| object.error_at(index, offset, format!("the {} relocation {problem}", relocation.kind));
+            let (code, mut anchor) = (&section.bytes[offset as usize..], None);
             if self.is_anchor(kind) {
-                anchors.extend([Some(instruction >> 7 & 31), None].map(|to| ((kind, symbol, addend, to), next_label)));
-                next_label += 1;
-            } else if let Some(anchor) = self.anchor_of(kind, object.symbol(symbol).kind.is_thread_local()) {
-                let latest = |from| anchors.get(&(anchor, symbol, addend, from));
-                let label = latest(Some(instruction >> 15 & 31)).or_else(|| latest(None));
-                let label =
-                    label.ok_or_else(|| error(&format!("follows no {anchor} of the same symbol and addend")))?;
-                (r_sym, r_addend) = (*label, 0);
+                let to = instruction(code) >> 7 & 31;
+                latest.extend([Some(to), None].map(|to| ((kind, symbol, addend, to), passed)));
+                passed += 1;
+            } else if kind == Reloc::Paired {
+                let found = paired(object, index, relocation, &anchors).ok_or_else(|| error("names no `auipc`"))?;
+                (anchor, kind) = (Some(found), completing(anchors[found].kind, code));
+            } else if let Some(wanted) = self.anchor_of(kind, object.symbol(symbol).kind.is_thread_local()) {
+                let latest = |from| latest.get(&(wanted, symbol, addend, from));
+                let found = latest(Some(instruction(code) >> 15 & 31)).or_else(|| latest(None));
+                let absent = || error(&format!("follows no {wanted} of the same symbol and addend"));
+                anchor = Some(*found.ok_or_else(absent)?);
             }
+            let r_type = to_native(self.rows, kind, code).ok_or_else(|| unsupported(error("has no form in ELF")))?;
+            let (r_sym, r_addend) = match anchor {
+                Some(anchor) => (symbols.first_label(index) + anchor as u32, 0),
+                None => referent(object, index, symbols, relocation),
+            };
             out.push(Rel { r_offset: offset.into(), r_sym, r_type, r_addend });
+        }
+        if !section.traits().differences.is_empty() {
+            out.extend(section.traits().differences.iter().flat_map(|each| riscv_pair(object, symbols, each)));
+            out.sort_by_key(|each| each.r_offset);
         }
         Ok(())
     }
 }
 
-/// The processor counts a displacement from the field's end, and ELF from its start: hence the addends of -4.
-fn x86_64(kind: Reloc, _: u32) -> Option<(RelocationType, i64)> {
-    Some(match kind {
-        Reloc::Abs64 => (elf::R_X86_64_64, 0),
-        Reloc::Abs32 => (elf::R_X86_64_32, 0),
-        Reloc::Rel32 => (elf::R_X86_64_PC32, 0),
-        Reloc::Call => (elf::R_X86_64_PLT32, -4),
-        Reloc::Pc32 => (elf::R_X86_64_PC32, -4),
-        Reloc::GotLoad => (elf::R_X86_64_REX_GOTPCRELX, -4),
-        Reloc::GotPc32 => (elf::R_X86_64_GOTPCREL, -4),
-        Reloc::TlsGeneralDynamic => (elf::R_X86_64_TLSGD, -4),
-        Reloc::TlsLocalDynamic => (elf::R_X86_64_TLSLD, -4),
-        Reloc::TlsBlockOffset => (elf::R_X86_64_DTPOFF32, 0),
-        Reloc::TlsInitialExec => (elf::R_X86_64_GOTTPOFF, -4),
-        Reloc::TlsLocalExec => (elf::R_X86_64_TPOFF32, 0),
-        Reloc::TlsDescriptor => (elf::R_X86_64_GOTPC32_TLSDESC, -4),
-        Reloc::TlsDescriptorCall => (elf::R_X86_64_TLSDESC_CALL, 0),
-        _ => return None,
-    })
-}
-
-fn aarch64(kind: Reloc, instruction: u32) -> Option<(RelocationType, i64)> {
-    let number = match kind {
-        Reloc::Abs64 => elf::R_AARCH64_ABS64,
-        Reloc::Abs32 => elf::R_AARCH64_ABS32,
-        Reloc::Rel32 => elf::R_AARCH64_PREL32,
-        Reloc::Call if instruction >> 31 == 0 => elf::R_AARCH64_JUMP26,
-        Reloc::Call => elf::R_AARCH64_CALL26,
-        Reloc::Page => elf::R_AARCH64_ADR_PREL_PG_HI21,
-        Reloc::PageOffsetAdd => elf::R_AARCH64_ADD_ABS_LO12_NC,
-        Reloc::PageOffsetMemory => match instruction >> 30 {
-            0 if instruction & 0x0480_0000 == 0x0480_0000 => elf::R_AARCH64_LDST128_ABS_LO12_NC,
-            0 => elf::R_AARCH64_LDST8_ABS_LO12_NC,
-            1 => elf::R_AARCH64_LDST16_ABS_LO12_NC,
-            2 => elf::R_AARCH64_LDST32_ABS_LO12_NC,
-            _ => elf::R_AARCH64_LDST64_ABS_LO12_NC,
-        },
-        Reloc::GotPage => elf::R_AARCH64_ADR_GOT_PAGE,
-        Reloc::GotOffsetLoad => elf::R_AARCH64_LD64_GOT_LO12_NC,
-        Reloc::TlsInitialExec => elf::R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21,
-        Reloc::TlsInitialExecLoad => elf::R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC,
-        Reloc::TlsLocalExec => elf::R_AARCH64_TLSLE_ADD_TPREL_HI12,
-        Reloc::TlsLocalExecAdd => elf::R_AARCH64_TLSLE_ADD_TPREL_LO12_NC,
-        Reloc::TlsDescriptor => elf::R_AARCH64_TLSDESC_ADR_PAGE21,
-        Reloc::TlsDescriptorLoad => elf::R_AARCH64_TLSDESC_LD64_LO12,
-        Reloc::TlsDescriptorAdd => elf::R_AARCH64_TLSDESC_ADD_LO12,
-        Reloc::TlsDescriptorCall => elf::R_AARCH64_TLSDESC_CALL,
-        _ => return None,
-    };
-    Some((number, 0))
-}
-
-/// No `R_RISCV_RELAX` is emitted, so no linker moves an instruction, and offsets in line and frame tables stay true.
-fn riscv(kind: Reloc, instruction: u32) -> Option<(RelocationType, i64)> {
-    let is_store = matches!(instruction & 0x7f, 0x23 | 0x27);
-    let number = match kind {
-        Reloc::Abs64 => elf::R_RISCV_64,
-        Reloc::Abs32 => elf::R_RISCV_32,
-        Reloc::Rel32 => elf::R_RISCV_32_PCREL,
-        Reloc::Call => elf::R_RISCV_CALL_PLT,
-        Reloc::Page => elf::R_RISCV_PCREL_HI20,
-        Reloc::PageOffsetMemory if is_store => elf::R_RISCV_PCREL_LO12_S,
-        Reloc::PageOffsetAdd | Reloc::PageOffsetMemory | Reloc::GotOffsetLoad | Reloc::TlsInitialExecLoad => {
-            elf::R_RISCV_PCREL_LO12_I
+/// ELF's symbol and addend for a relocation in the section `index`.
+#[inline]
+fn referent(object: &Object, index: usize, symbols: &Symbols, relocation: &Relocation) -> (u32, i64) {
+    let (&Relocation { kind, symbol, addend, .. }, target) = (relocation, object.symbol(relocation.symbol));
+    // A jump table's entries lead into this object's own code, as its calls do.
+    let is_jump =
+        kind.is_branch() || matches!(kind, Reloc::Rel32 | Reloc::Rel64) && target.kind == SymbolKind::Function;
+    let (r_sym, start) = match target.place {
+        // Nothing that replaces a function has its inner labels.
+        Some(place) if is_jump && addend != 0 && place.section == index && !target.indirect => {
+            (Symbols::section(index), place.offset as i64)
         }
-        Reloc::GotPage => elf::R_RISCV_GOT_HI20,
-        Reloc::TlsGeneralDynamic => elf::R_RISCV_TLS_GD_HI20,
-        Reloc::TlsInitialExec => elf::R_RISCV_TLS_GOT_HI20,
-        Reloc::TlsLocalExec => elf::R_RISCV_TPREL_HI20,
-        Reloc::TlsLocalExecAdd => elf::R_RISCV_TPREL_LO12_I,
-        Reloc::TlsDescriptor => elf::R_RISCV_TLSDESC_HI20,
-        Reloc::TlsDescriptorLoad => elf::R_RISCV_TLSDESC_LOAD_LO12,
-        Reloc::TlsDescriptorAdd => elf::R_RISCV_TLSDESC_ADD_LO12,
-        Reloc::TlsDescriptorCall => elf::R_RISCV_TLSDESC_CALL,
-        _ => return None,
+        _ if is_jump => symbols.callee(object, symbol),
+        _ => (symbols.used(symbol), 0),
     };
-    Some((number, 0))
+    (r_sym, start.wrapping_add(addend).wrapping_add(kinds::bias(object.arch(), kind)))
+}
+
+/// The index among `anchors` of the `auipc` that a `Paired` relocation in the section `index` names.
+fn paired(object: &Object, index: usize, relocation: &Relocation, anchors: &[&Relocation]) -> Option<usize> {
+    let place = object.symbol(relocation.symbol).place.filter(|place| place.section == index)?;
+    let offset = place.offset.checked_add_signed(relocation.addend)?;
+    anchors.binary_search_by_key(&offset, |anchor| anchor.offset.into()).ok()
+}
+
+/// The kind whose type a `Paired` relocation has, given that of its `auipc`.
+fn completing(anchor: Reloc, code: &[u8]) -> Reloc {
+    match instruction(code) {
+        _ if anchor != Reloc::TlsDescriptor => Reloc::Paired,
+        found if riscv::LOAD.matches(found) => Reloc::TlsDescriptorLoad,
+        found if riscv::JALR.matches(found) => Reloc::TlsDescriptorCall,
+        _ => Reloc::TlsDescriptorAdd,
+    }
+}
+
+fn riscv_pair(object: &Object, symbols: &Symbols, difference: &Difference) -> [Rel; 2] {
+    let Difference { offset, width, to, from, addend } = *difference;
+    let (add, subtract) = match width {
+        Width::Bits8 => (elf::R_RISCV_ADD8, elf::R_RISCV_SUB8),
+        Width::Bits16 => (elf::R_RISCV_ADD16, elf::R_RISCV_SUB16),
+        Width::Bits32 => (elf::R_RISCV_ADD32, elf::R_RISCV_SUB32),
+        Width::Bits64 => (elf::R_RISCV_ADD64, elf::R_RISCV_SUB64),
+        Width::Uleb128 => (elf::R_RISCV_SET_ULEB128, elf::R_RISCV_SUB_ULEB128),
+    };
+    let ((target, start), (origin, at)) = (symbols.callee(object, to), symbols.definition(object, from));
+    let r_offset = offset.into();
+    [
+        Rel { r_offset, r_sym: target, r_type: add, r_addend: start.wrapping_add(addend) },
+        Rel { r_offset, r_sym: origin, r_type: subtract, r_addend: at as i64 },
+    ]
+}
+
+/// Zeroes the fields that a linker adds to, or only sets bits in. `bytes` is the section's copy in the file.
+#[inline]
+pub fn clear_fields(section: &Section, arch: Arch, bytes: &mut [u8]) {
+    if arch == Arch::Aarch64 {
+        let in_code = section.relocations.iter().filter(|each| !each.kind.is_data());
+        in_code.for_each(|each| clear_field(&mut bytes[each.offset as usize..]));
+    }
+    for difference in section.traits().differences.iter().filter(|each| each.width != Width::Uleb128) {
+        bytes[difference.offset as usize..][..difference.size(&section.bytes).unwrap_or(0).into()].fill(0);
+    }
 }

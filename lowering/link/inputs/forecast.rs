@@ -87,7 +87,7 @@ fn is_described(symbol: &Symbol) -> bool {
     !symbol.lines.is_empty() || symbol.description.is_some()
 }
 
-/// Marks as dropped each section that no constructor, destructor or name in `roots` leads to.
+/// Marks as dropped each section that no kept section, constructor, destructor or name in `roots` leads to.
 pub fn predict<'n>(objects: &mut [Neutral], roots: impl Iterator<Item = &'n str>) {
     if !objects.iter().any(|neutral| neutral.object.symbols.iter().any(is_described)) {
         return;
@@ -97,6 +97,8 @@ pub fn predict<'n>(objects: &mut [Neutral], roots: impl Iterator<Item = &'n str>
     let mut waiting: Vec<_> = roots.filter_map(|name| graph.named(name)).collect();
     for (owner, object) in graph.objects.iter().enumerate() {
         waiting.extend(object.constructors.iter().chain(&object.destructors).map(|hook| (owner, hook.function)));
+        let is_kept = |place: Place| object.sections[place.section].is_kept();
+        waiting.extend(object.symbols().filter(|(_, it)| it.place.is_some_and(is_kept)).map(|(id, _)| (owner, id)));
     }
     while let Some((owner, id)) = waiting.pop() {
         let Some((owner, id)) = graph.definition(owner, id) else { continue };
@@ -107,6 +109,7 @@ pub fn predict<'n>(objects: &mut [Neutral], roots: impl Iterator<Item = &'n str>
             Some(place) if std::mem::take(&mut dropped[owner][place.section]) => {
                 let section = &object.sections[place.section];
                 section.relocations.iter().for_each(|relocation| reach(relocation.symbol));
+                section.traits().differences.iter().for_each(|difference| reach(difference.to));
                 section.splices.iter().for_each(|splice| reach(splice.variable));
                 symbol.handler.iter().flat_map(|it| [Some(it.personality), it.data]).flatten().for_each(reach);
             }

@@ -1,5 +1,7 @@
 //! The sections of a relocatable object, and the file around them.
 
+use std::borrow::Cow;
+
 use object::macho::{self, RelocationInfo, SectionFlags};
 use object::write::macho as write;
 
@@ -10,10 +12,11 @@ use crate::lowering::macho::encode::{ENCODER, Extent, List, padded};
 use crate::lowering::macho::machine::{Cpu, USUAL_OLDEST};
 use crate::lowering::macho::read::atoms::is_zeroed;
 use crate::lowering::macho::read::relocations::Referent;
-use crate::model::error::{Error, Result, problem};
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::field::Field;
 
-/// A section of the Mach-O file, by its index. It holds many neutral sections. Debug sections follow the fixed ones.
+/// A section of the Mach-O file, by its index. It holds many neutral sections. Named and debug sections follow the
+/// fixed ones.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Group(usize);
 
@@ -34,8 +37,10 @@ impl Group {
 
 #[derive(Default)]
 struct Section {
-    segment: &'static str,
-    name: &'static str,
+    segment: Cow<'static, str>,
+    name: Cow<'static, str>,
+    /// Whether it is written even if it is empty, since symbols may lie in it.
+    is_wanted: bool,
     flags: SectionFlags,
     align: Align,
     size: u64,
@@ -44,6 +49,12 @@ struct Section {
     relocations: Vec<RelocationInfo>,
     address: u64,
     number: u8,
+}
+
+impl Section {
+    fn new(segment: impl Into<Cow<'static, str>>, name: impl Into<Cow<'static, str>>, flags: SectionFlags) -> Self {
+        Self { segment: segment.into(), name: name.into(), flags, ..Self::default() }
+    }
 }
 
 pub struct File {
@@ -68,8 +79,28 @@ impl File {
             ("__DATA", "__thread_bss", macho::S_THREAD_LOCAL_ZEROFILL.into()),
             ("__DATA", "__bss", macho::S_ZEROFILL.into()),
         ];
-        let sections = fixed.map(|(segment, name, flags)| Section { segment, name, flags, ..Section::default() });
+        let sections = fixed.map(|(segment, name, flags)| Section::new(segment, name, flags));
         Self { sections: sections.into(), order: Vec::new() }
+    }
+
+    /// The section of this name, which is added if it is new.
+    pub fn named(&mut self, segment: &str, name: &str, flags: SectionFlags) -> Result<Group, Problem> {
+        // A symbol names its section in one byte, and the debug sections are still to come.
+        const MOST_SECTIONS: usize = 240;
+        let found = self.sections.iter().position(|it| it.segment == segment && it.name == name);
+        let index = found.unwrap_or(self.sections.len());
+        if index == MOST_SECTIONS {
+            return Err(problem!("the object has more sections than Mach-O can number", "split it"));
+        } else if found.is_none() {
+            self.sections.push(Section::new(segment.to_owned(), name.to_owned(), flags));
+        }
+        let section = &mut self.sections[index];
+        if section.flags.typ() != flags.typ() || (Group::DESCRIPTORS.0..=Group::THREAD_ZEROS.0).contains(&index) {
+            return Err(problem!("the section {segment},{name} is in use for something else", "rename it"));
+        }
+        section.flags.insert(flags);
+        section.is_wanted = true;
+        Ok(Group(index))
     }
 
     pub fn add(&mut self, group: Group, align: u64, bytes: &[u8]) -> Spot {
@@ -90,13 +121,15 @@ impl File {
     }
 
     pub fn add_debug(&mut self, name: &'static str, bytes: &[u8]) -> Group {
-        self.sections.push(Section { segment: "__DWARF", name, flags: macho::S_ATTR_DEBUG, ..Section::default() });
+        self.sections.push(Section::new("__DWARF", name, macho::S_ATTR_DEBUG));
         self.add(Group(self.sections.len() - 1), 1, bytes).0
     }
 
     /// Gives the sections their addresses, zero-fill sections last. Nothing is added after this.
     pub fn lay_out(&mut self) -> Result<()> {
-        self.order = (0..self.sections.len()).filter(|&index| index == 0 || self.sections[index].size != 0).collect();
+        let is_written =
+            |&index: &usize| index == 0 || self.sections[index].size != 0 || self.sections[index].is_wanted;
+        self.order = (0..self.sections.len()).filter(is_written).collect();
         self.order.sort_by_key(|&index| is_zeroed(self.sections[index].flags));
         let mut end = 0;
         for (&index, number) in self.order.iter().zip(1..) {

@@ -3,7 +3,10 @@
 mod file;
 mod frames;
 mod hooks;
+mod indirect;
+pub mod kinds;
 mod relocations;
+mod sections;
 mod symbols;
 
 use object::macho::{RelocationInfo, RelocationType};
@@ -20,7 +23,7 @@ use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering, Stated};
 use crate::model::error::Result;
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
-use crate::model::object::symbol::{Section, SectionKind};
+use crate::model::object::symbol::Binding;
 use crate::model::target::Format;
 
 /// A thread-local's descriptor: dyld's function, a key, and the offset in each thread's block.
@@ -44,7 +47,7 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     let Lowering { target, style, .. } = lowering;
     let prepared = neutral::prepare(object, target, Format::Macho)?;
     let cpu = Cpu::of(prepared.arch())?;
-    let object = &*hooks::add_runtime(prepared, cpu)?;
+    let object = &*hooks::add_runtime(indirect::lower(prepared, cpu)?, cpu)?;
     let stated = Stated::new(object, style, Format::Macho)?;
     let conventions = Conventions { thread_locals: ThreadLocals::Offset(8), address_table: true };
     let (debug, frames) = rayon::join(
@@ -53,9 +56,9 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     );
     let (debug, frames) = (debug?, frames?);
 
-    let mut emitter = Emitter::new(object, cpu);
-    let constructors = hooks::constructors(object);
-    emitter.file.add(Group::CONSTRUCTORS, 8, &vec![0; 8 * constructors.len()]);
+    let (constructors, mut file) = (hooks::constructors(object), File::new());
+    file.add(Group::CONSTRUCTORS, 8, &vec![0; 8 * constructors.len()]);
+    let mut emitter = Emitter::new(object, cpu, file)?;
     frames.reserve(&mut emitter.file);
     let debug: Vec<_> =
         debug.iter().map(|it| (emitter.file.add_debug(section_name(it.id.name()), &it.bytes), it)).collect();
@@ -73,46 +76,39 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     }
     emitter.fill_descriptors(&symbols);
     frames.write(&mut emitter, &symbols)?;
-    debug.into_iter().for_each(|(group, output)| emitter.fill_debug(group, output));
+    debug.into_iter().for_each(|(group, output)| emitter.fill_debug(group, output, &symbols));
     let exports = if style == ExportStyle::Directed { object.exports.clone() } else { Vec::new() };
     Ok(Emitted { bytes: emitter.file.finish(cpu, symbols)?, exports, imports: Vec::new() })
 }
 
-fn group(section: &Section) -> Group {
-    match section.kind {
-        SectionKind::Code => Group::TEXT,
-        SectionKind::Data => Group::DATA,
-        SectionKind::Rodata if section.relocations.iter().any(|each| each.kind.is_absolute()) => Group::POINTERS,
-        SectionKind::Rodata => Group::CONSTANTS,
-        SectionKind::Zeroed => Group::ZEROS,
-        SectionKind::ThreadData => Group::THREAD_DATA,
-        SectionKind::ThreadZeroed => Group::THREAD_ZEROS,
-    }
-}
-
 impl<'a> Emitter<'a> {
-    fn new(object: &'a Object, cpu: Cpu) -> Self {
+    fn new(object: &'a Object, cpu: Cpu, mut file: File) -> Result<Self> {
         // A symbol at a section's very end would pass for the start of the next atom, so such a section is padded.
         let mut is_open: Vec<_> = object.sections.iter().map(|section| section.size() == 0).collect();
-        for place in object.symbols.iter().filter_map(|symbol| symbol.place) {
+        let mut has_global = vec![false; object.sections.len()];
+        for (symbol, place) in object.symbols.iter().filter_map(|symbol| Some((symbol, symbol.place?))) {
             is_open[place.section] |= place.offset == object.sections[place.section].size();
+            has_global[place.section] |= symbol.binding != Binding::Local;
         }
-        let mut file = File::new();
-        let add = |(section, is_open): (&Section, bool)| {
-            let spot = file.add(group(section), section.align, &section.bytes);
-            file.extend(spot.0, section.size() - section.bytes.len() as u64 + if is_open { 4 } else { 0 });
-            spot
-        };
-        let spots = object.sections.iter().zip(is_open).map(add).collect();
+        let mut spots = Vec::with_capacity(object.sections.len());
+        for (index, section) in object.sections.iter().enumerate() {
+            let group = sections::group(&mut file, section, !is_open[index] && !has_global[index]);
+            let group = group.map_err(|problem| neutral::unsupported(object.error_in(index, problem)))?;
+            spots.push(file.add(group, section.align, &section.bytes));
+            // A program may walk a section of the producer's own, and would take padding for an entry.
+            let padding = if is_open[index] && section.traits().name.is_none() { 4 } else { 0 };
+            file.extend(group, section.size() - section.bytes.len() as u64 + padding);
+        }
         let own = object.symbols().filter(|(_, symbol)| symbol.kind.is_thread_local() && symbol.place.is_some());
         let descriptors: Vec<_> = own.map(|(id, _)| id).collect();
         file.add(Group::DESCRIPTORS, 8, &vec![0; DESCRIPTOR_SIZE as usize * descriptors.len()]);
-        Self { object, cpu, file, spots, descriptors }
+        Ok(Self { object, cpu, file, spots, descriptors })
     }
 
     /// Where a definition's bytes lie.
     fn contents(&self, id: SymbolId) -> Option<Spot> {
-        let place = self.object.symbol(id).place?;
+        let symbol = self.object.symbol(id);
+        let place = symbol.place.filter(|_| !symbol.common)?;
         Some((self.spots[place.section].0, self.spots[place.section].1 + place.offset))
     }
 
@@ -133,13 +129,16 @@ impl<'a> Emitter<'a> {
     }
 
     /// Offsets between debug sections take no relocation, and addresses are relocated against their sections.
-    fn fill_debug(&mut self, group: Group, output: &Output) {
+    fn fill_debug(&mut self, group: Group, output: &Output, symbols: &Symbols) {
         for &Fixup { offset, addend, size, value } in &output.fixups {
             let at = (group, offset.into());
             match value {
                 Pending::Address(id) | Pending::Dtpoff(id) => {
                     if let Some((home, start)) = self.spot(id) {
                         self.file.local_pointer(at, (home, start + u64::from(addend)));
+                    } else {
+                        self.file.put(at, 8, addend.into());
+                        self.file.pointer(at, symbols.index(id));
                     }
                 }
                 _ => self.file.put(at, size, addend.into()),

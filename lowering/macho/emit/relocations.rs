@@ -3,68 +3,86 @@
 use object::macho::{self, RelocationInfo, RelocationType};
 
 use super::symbols::Symbols;
-use super::{Emitter, against};
+use super::{Emitter, against, kinds};
 use crate::lowering::macho::machine::Cpu;
+use crate::lowering::neutral::kinds::to_native;
+use crate::lowering::neutral::{clear_field, unsupported};
 use crate::model::error::{Problem, Result, problem};
 use crate::model::object::reloc::{Reloc, Relocation};
+use crate::model::object::section::{Difference, Width};
 
 const UNSIGNED: RelocationType = RelocationType(0);
 
 impl Emitter<'_> {
     pub(super) fn relocate(&mut self, index: usize, symbols: &Symbols) -> Result<()> {
-        let (object, (group, start)) = (self.object, self.spots[index]);
-        let cpu = self.cpu;
-        for relocation @ &Relocation { offset, kind, symbol, addend } in &object.sections[index].relocations {
-            let refuse = |problem: Problem| object.error_at(index, offset, problem);
-            let (r_type, r_pcrel) = number(cpu, kind).ok_or_else(|| {
-                refuse(problem!("Mach-O has no relocation {kind}", "reach a thread-local by tls_access or an accessor"))
+        let (object, cpu, (group, start)) = (self.object, self.cpu, self.spots[index]);
+        let section = &object.sections[index];
+        for &Relocation { offset, kind, symbol, addend } in &section.relocations {
+            let native = to_native(kinds::rows(cpu), kind, &section.bytes[offset as usize..]);
+            let has_no_room = cpu == Cpu::Arm64 && kind == Reloc::GotRel32 && addend != 0;
+            let (r_type, r_length, r_pcrel) = native.filter(|_| !has_no_room).ok_or_else(|| {
+                let problem = format!("the {kind} relocation has no form in Mach-O");
+                unsupported(object.error_at(index, offset, problem + if has_no_room { " with an addend" } else { "" }))
             })?;
-            let (at, size) = (start + u64::from(offset), if kind == Reloc::Abs64 { 8 } else { 4 });
+            let at = start + u64::from(offset);
             let symbol = if kind == Reloc::Call { symbols.callee(symbol) } else { symbols.index(symbol) };
-            let entry = against(at, symbol, r_type, if size == 8 { 3 } else { 2 }, r_pcrel);
-            let is_in_field = cpu == Cpu::X86_64 || kind.is_data();
-            let stored = if kind == Reloc::Rel32 { addend.saturating_sub(offset.into()) } else { addend };
-            let bits = if is_in_field { 8 * size } else { 24 };
-            if !matches!(stored >> (bits - 1), 0 | -1) {
-                let problem = format!("the addend {addend} does not fit Mach-O's {bits} bits");
-                return Err(refuse(problem!("{problem}", "name a nearer symbol")));
-            }
-            if is_in_field {
-                self.file.put((group, at), size, stored as u64);
-            } else {
-                relocation.clear_field(cpu.arch(), self.file.bytes((group, start)));
-            }
-            if kind == Reloc::Rel32 {
-                let r_type =
-                    if cpu == Cpu::X86_64 { macho::X86_64_RELOC_SUBTRACTOR } else { macho::ARM64_RELOC_SUBTRACTOR };
-                self.file.relocate(group, [against(at, symbols.label(index), r_type, 2, false), entry]);
-            } else if is_in_field || addend == 0 {
+            let entry = against(at, symbol, r_type, r_length, r_pcrel);
+            let written = if is_distance(kind) {
+                self.subtract(index, entry, symbols.label(index), addend.saturating_sub(offset.into()))
+            } else if cpu == Cpu::X86_64 || kind.is_data() {
                 self.file.relocate(group, [entry]);
+                self.put_addend(index, entry, addend.saturating_add(kinds::bias(cpu, kind)))
             } else {
-                let addend = against(at, addend as u32, macho::ARM64_RELOC_ADDEND, 2, false);
-                self.file.relocate(group, [RelocationInfo { r_extern: false, ..addend }, entry]);
-            }
+                clear_field(self.file.bytes((group, at)));
+                self.in_instruction(index, entry, addend)
+            };
+            written.map_err(|problem| object.error_at(index, offset, problem))?;
+        }
+        for &Difference { offset, width, to, from, addend } in &section.traits().differences {
+            // The origin is this object's own definition, whichever wins its name.
+            let Some(origin) = object.symbol(from).place else { continue };
+            let r_length = if width == Width::Bits64 { 3 } else { 2 };
+            let entry = against(start + u64::from(offset), symbols.index(to), UNSIGNED, r_length, false);
+            let addend = addend.saturating_sub_unsigned(origin.offset);
+            let written = self.subtract(index, entry, symbols.label(origin.section), addend);
+            written.map_err(|problem| object.error_at(index, offset, problem))?;
         }
         Ok(())
     }
+
+    fn subtract(&mut self, section: usize, entry: RelocationInfo, minus: u32, addend: i64) -> Result<(), Problem> {
+        let r_type =
+            if self.cpu == Cpu::X86_64 { macho::X86_64_RELOC_SUBTRACTOR } else { macho::ARM64_RELOC_SUBTRACTOR };
+        self.file.relocate(self.spots[section].0, [RelocationInfo { r_symbolnum: minus, r_type, ..entry }, entry]);
+        self.put_addend(section, entry, addend)
+    }
+
+    fn put_addend(&mut self, section: usize, entry: RelocationInfo, addend: i64) -> Result<(), Problem> {
+        let size = 1 << entry.r_length;
+        self.file.put((self.spots[section].0, entry.r_address.into()), size, addend as u64);
+        fits(addend, 8 * size)
+    }
+
+    fn in_instruction(&mut self, section: usize, entry: RelocationInfo, addend: i64) -> Result<(), Problem> {
+        let group = self.spots[section].0;
+        if addend == 0 {
+            self.file.relocate(group, [entry]);
+        } else {
+            let own = against(entry.r_address.into(), addend as u32, macho::ARM64_RELOC_ADDEND, 2, false);
+            self.file.relocate(group, [RelocationInfo { r_extern: false, ..own }, entry]);
+        }
+        fits(addend, 24)
+    }
 }
 
-/// Mach-O's relocation type for a neutral kind, and whether it is PC-relative.
-fn number(cpu: Cpu, kind: Reloc) -> Option<(RelocationType, bool)> {
-    Some(match (cpu, kind) {
-        (_, Reloc::Abs64 | Reloc::Abs32 | Reloc::Rel32) => (UNSIGNED, false),
-        (Cpu::X86_64, Reloc::Call) => (macho::X86_64_RELOC_BRANCH, true),
-        (Cpu::X86_64, Reloc::TlsVariable) => (macho::X86_64_RELOC_TLV, true),
-        (Cpu::X86_64, Reloc::Pc32) => (macho::X86_64_RELOC_SIGNED, true),
-        (Cpu::X86_64, Reloc::GotLoad) => (macho::X86_64_RELOC_GOT_LOAD, true),
-        (Cpu::X86_64, Reloc::GotPc32) => (macho::X86_64_RELOC_GOT, true),
-        (Cpu::Arm64, Reloc::Call) => (macho::ARM64_RELOC_BRANCH26, true),
-        (Cpu::Arm64, Reloc::Page) => (macho::ARM64_RELOC_PAGE21, true),
-        (Cpu::Arm64, Reloc::PageOffsetAdd | Reloc::PageOffsetMemory) => (macho::ARM64_RELOC_PAGEOFF12, false),
-        (Cpu::Arm64, Reloc::GotPage) => (macho::ARM64_RELOC_GOT_LOAD_PAGE21, true),
-        (Cpu::Arm64, Reloc::GotOffsetLoad) => (macho::ARM64_RELOC_GOT_LOAD_PAGEOFF12, false),
-        (Cpu::Arm64, Reloc::TlsVariable) => (macho::ARM64_RELOC_TLVP_LOAD_PAGE21, true),
-        (Cpu::Arm64, Reloc::TlsVariableLoad) => (macho::ARM64_RELOC_TLVP_LOAD_PAGEOFF12, false),
-        _ => return None,
-    })
+/// Whether the kind is a `SUBTRACTOR` of the label at its section's start.
+pub fn is_distance(kind: Reloc) -> bool {
+    matches!(kind, Reloc::Rel32 | Reloc::Rel64 | Reloc::Plt32)
+}
+
+fn fits(addend: i64, bits: u8) -> Result<(), Problem> {
+    match addend >> (bits - 1) {
+        0 | -1 => Ok(()),
+        _ => Err(problem!("the addend {addend} does not fit Mach-O's {bits} bits", "name a nearer symbol")),
+    }
 }

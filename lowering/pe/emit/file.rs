@@ -34,7 +34,8 @@ pub struct Section<'o> {
 
 #[derive(Clone, Copy)]
 pub enum Comdat {
-    Any,
+    /// A COMDAT that its first symbol names.
+    Leads(ComdatSelection),
     /// An associative COMDAT, which is kept or dropped with the section of this index.
     With(usize),
 }
@@ -79,6 +80,8 @@ pub struct File<'o> {
 pub enum Home {
     Elsewhere,
     Absolute(u32),
+    /// A common symbol of this size.
+    Common(u64),
     At(usize, u64),
 }
 
@@ -91,6 +94,7 @@ impl<'o> File<'o> {
     pub fn symbol(&mut self, name: impl Into<Cow<'o, str>>, home: Home, class: SymbolClass, is_function: bool) -> To {
         let (section, value) = match home {
             Home::Elsewhere => (0, 0),
+            Home::Common(size) => (0, size as u32),
             Home::Absolute(value) => (-1, value),
             Home::At(section, offset) => (section as i32 + 1, offset as u32),
         };
@@ -187,7 +191,7 @@ impl<'o> File<'o> {
         for (section, number) in self.sections.iter().zip(1..) {
             let (ComdatSelection(selection), leader) = match section.comdat {
                 None => (ComdatSelection(0), 0),
-                Some(Comdat::Any) => (pe::IMAGE_COMDAT_SELECT_ANY, 0),
+                Some(Comdat::Leads(selection)) => (selection, 0),
                 Some(Comdat::With(leader)) => (pe::IMAGE_COMDAT_SELECT_ASSOCIATIVE, leader as u32 + 1),
             };
             let (class, count) = (pe::IMAGE_SYM_CLASS_STATIC, section.relocations.len().min(u16::MAX.into()) as u32);

@@ -2,30 +2,28 @@
 
 mod file;
 mod frames;
+pub mod kinds;
 mod last_call;
 mod relocations;
+mod sections;
+mod symbols;
 
-use foldhash::HashMap;
-use object::pe::{self, IMAGE_SYM_CLASS_EXTERNAL as EXTERNAL, IMAGE_SYM_CLASS_STATIC as STATIC};
-use object::read::coff::ImportType;
+use foldhash::{HashMap, HashSet};
+use object::pe;
 
-use self::file::{Comdat, File, Home, MAX_ALIGN, Section, To};
+use self::file::{File, MAX_ALIGN, Section, To};
 use super::machine::Machine;
 use super::read::hook_lists::List;
-use super::read::sections::{CODE, CONSTANT, DATA, DISCARDABLE, ZEROED};
+use super::read::sections::{CONSTANT, DISCARDABLE};
 use crate::dwarf::frame::cfi::{self, Table};
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
-use crate::exports::directive;
-use crate::exports::pe::{TypedExport, syntax};
-use crate::lowering::constant_time;
 use crate::lowering::neutral::record::{self, Record};
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering};
-use crate::model::error::{Error, Result, problem};
-use crate::model::export::{Export, Exported};
+use crate::model::error::{Error, Result};
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
-use crate::model::object::symbol::{Binding, Hook, SectionKind, Symbol, SymbolKind};
+use crate::model::object::symbol::{Hook, Symbol};
 use crate::model::target::{Env, Format, System, Target};
 
 const FOR_LINKER: pe::SectionFlags = pe::IMAGE_SCN_LNK_INFO.with(pe::IMAGE_SCN_LNK_REMOVE);
@@ -39,6 +37,8 @@ struct Emitter<'o> {
     symbols: Vec<To>,
     /// The pointer that holds each symbol's address, which serves as its GOT entry.
     got_entries: HashMap<SymbolId, To>,
+    /// The weak symbols that have a second, to export in their place.
+    stand_ins: HashSet<SymbolId>,
 }
 
 /// Each neutral section becomes a COFF section of its own, so that garbage collection can drop it alone.
@@ -60,10 +60,8 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     let mut emitter = emitter?;
     emitter.debug(records?)?;
     emitter.hooks(target.env);
-    let (exports, unstated) = match style {
-        ExportStyle::Directed => (object.exports.clone(), Vec::new()),
-        ExportStyle::Stated => (Vec::new(), emitter.directives(target.env)?),
-    };
+    let unstated = emitter.directives(target.env, style)?;
+    let exports = if style == ExportStyle::Directed { object.exports.clone() } else { Vec::new() };
     // The imports always go in the object's `.neutral` record, so that each object's calls reach the DLLs that it
     // names.
     neutral::imports(object, target)?;
@@ -73,14 +71,8 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
 
 /// Refuses what Windows or UEFI has no form for.
 fn check(object: &Object, target: Target) -> Result<()> {
-    for (index, section) in object.sections.iter().enumerate() {
-        if let Some(each) = section.relocations.iter().find(|each| object.symbol(each.symbol).kind.is_thread_local()) {
-            let kind = each.kind;
-            let problem = problem!("the {kind} relocation has no form in COFF", "splice in the target's own access");
-            return Err(object.error_at(index, each.offset, problem));
-        } else if section.align > MAX_ALIGN {
-            return Err(object.error_at(index, 0, format!("its alignment is past COFF's limit of {MAX_ALIGN}")));
-        }
+    if let Some(index) = object.sections.iter().position(|section| section.align > MAX_ALIGN) {
+        return Err(object.error_at(index, 0, format!("its alignment is past COFF's limit of {MAX_ALIGN}")));
     }
     let is_uefi = target.system == System::Uefi;
     let unreachable = |it: &Symbol| it.kind.is_thread_local() && (is_uefi || it.import.is_some());
@@ -98,64 +90,21 @@ fn check(object: &Object, target: Target) -> Result<()> {
 
 impl<'o> Emitter<'o> {
     fn with_code(object: &'o Object, machine: &'static Machine, framed: &[SymbolId]) -> Result<Self> {
-        let mut emitter =
-            Self { object, machine, file: File::default(), symbols: Vec::new(), got_entries: HashMap::default() };
-        for section in object.sections.iter() {
-            let (name, flags) = match section.kind {
-                SectionKind::Code => (".text", CODE),
-                SectionKind::Data => (".data", DATA),
-                SectionKind::Rodata => (".rdata", CONSTANT),
-                SectionKind::Zeroed => (".bss", ZEROED),
-                SectionKind::ThreadData => (".tls$", DATA),
-                SectionKind::ThreadZeroed => (".tls$", ZEROED),
-            };
-            let comdat = section.comdat.map(|leader| match object.symbol(leader).place {
-                Some(place) if place.section != emitter.file.sections.len() => Comdat::With(place.section),
-                _ => Comdat::Any,
-            });
-            let zeros = if section.kind.is_zeroed() { section.zeros } else { 0 };
-            let bytes = section.bytes[..].into();
-            emitter.file.add(Section { zeros, comdat, bytes, ..Section::new(name, flags, section.align, Vec::new()) });
-        }
+        let (got_entries, stand_ins) = Default::default();
+        let mut emitter = Self { object, machine, file: File::default(), symbols: Vec::new(), got_entries, stand_ins };
+        emitter.sections();
         emitter.write_symbols();
         (0..object.sections.len()).try_for_each(|index| emitter.relocate(index))?;
         emitter.frames(framed)?;
         Ok(emitter)
     }
 
-    fn write_symbols(&mut self) {
-        let object = self.object;
-        if object.needs_dit() {
-            self.file.symbol(constant_time::MARK, Home::Absolute(1), STATIC, false);
-        }
-        let leads = |id, it: &Symbol| it.place.is_some_and(|place| object.sections[place.section].comdat == Some(id));
-        // A weak external's default must be global, and other linkers refuse duplicates of it. So its name includes
-        // that of a global which only this object defines.
-        let is_unique =
-            |(id, it): &(SymbolId, &Symbol)| it.place.is_some() && it.binding == Binding::Global && !leads(*id, it);
-        let unique = object.symbols().find(is_unique).map_or("", |(_, symbol)| &symbol.name);
-        self.symbols = vec![To::Section(0); object.symbols.len()];
-        // Leaders are written first, since the first symbol in a COMDAT section names the COMDAT.
-        for is_leader in [true, false] {
-            for (id, symbol) in object.symbols().filter(|&(id, symbol)| leads(id, symbol) == is_leader) {
-                let home = symbol.place.map(|place| Home::At(place.section, place.offset));
-                let (name, is_function) = (&*symbol.name, symbol.kind == SymbolKind::Function);
-                self.symbols[id.index()] = if symbol.binding == Binding::Weak && !is_leader {
-                    let (default, home) = (format!(".weak.{name}.default.{unique}"), home.unwrap_or(Home::Absolute(0)));
-                    let default = self.file.symbol(default, home, EXTERNAL, is_function);
-                    self.file.weak(name, default, symbol.place.is_some())
-                } else {
-                    let class = if symbol.binding == Binding::Local { STATIC } else { EXTERNAL };
-                    self.file.symbol(name, home.unwrap_or(Home::Elsewhere), class, is_function)
-                };
-            }
-        }
-    }
-
     /// A symbol's definition in this object, as a section and an offset; or the symbol itself if it is undefined.
     fn own(&self, id: SymbolId) -> (To, u64) {
-        let place = self.object.symbol(id).place;
-        place.map_or((self.symbols[id.index()], 0), |place| (To::Section(place.section), place.offset))
+        let Symbol { place, common, .. } = self.object.symbol(id);
+        place
+            .filter(|_| !common)
+            .map_or((self.symbols[id.index()], 0), |place| (To::Section(place.section), place.offset))
     }
 
     fn debug(&mut self, mut records: Vec<Output>) -> Result<()> {
@@ -202,23 +151,5 @@ impl<'o> Emitter<'o> {
                 .for_each(|(_, function)| list.field(self.machine.address, 8, self.symbols[function.index()], 0));
             self.file.add(list);
         }
-    }
-
-    /// Writes `.drectve`, and returns the exports whose names its syntax cannot carry.
-    fn directives(&mut self, env: Env) -> Result<Vec<Export>> {
-        let (object, mut text, mut unstated) = (self.object, String::new(), Vec::new());
-        for export in directive::merge_for(Format::Coff, object.exports.clone())? {
-            let symbol = if let Exported::Symbol(name) = &export.source { object.find(name) } else { None };
-            let is_data = symbol.is_some_and(|id| object.symbol(id).kind != SymbolKind::Function);
-            let kind = if is_data { ImportType::Data } else { ImportType::Code };
-            match syntax::directive(TypedExport { export: &export, kind }, env == Env::Gnu) {
-                Some(directive) => text += &directive,
-                None => unstated.push(export),
-            }
-        }
-        if !text.is_empty() {
-            self.file.add(Section::new(".drectve", FOR_LINKER, 1, text.into_bytes()));
-        }
-        Ok(unstated)
     }
 }

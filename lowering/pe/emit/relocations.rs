@@ -1,10 +1,12 @@
 //! COFF's types for neutral relocations. The addend goes into the field.
 
-use object::pe::{self, RelocationType};
+use object::pe;
 
-use super::Emitter;
 use super::file::{Home, Section, To};
+use super::{Emitter, kinds};
 use crate::exports::pe::IMP_PREFIX;
+use crate::lowering::neutral::kinds::to_native;
+use crate::lowering::neutral::unsupported;
 use crate::lowering::pe::machine::Shape;
 use crate::lowering::pe::read::sections::CONSTANT;
 use crate::model::error::Result;
@@ -12,9 +14,8 @@ use crate::model::field::aarch64::low12_of;
 use crate::model::field::{Field, Misfit};
 use crate::model::names::text;
 use crate::model::object::ids::SymbolId;
-use crate::model::object::reloc::{Refers, Reloc, Relocation};
+use crate::model::object::reloc::{Refers, Relocation};
 use crate::model::object::symbol::Binding;
-use crate::model::target::Arch;
 
 impl Emitter<'_> {
     pub fn relocate(&mut self, index: usize) -> Result<()> {
@@ -22,15 +23,17 @@ impl Emitter<'_> {
         let mut relocations = Vec::with_capacity(object.sections[index].relocations.len());
         for &Relocation { offset, kind, symbol, addend } in &object.sections[index].relocations {
             let error = |problem: &str| object.error_at(index, offset, format!("the {kind} relocation {problem}"));
-            let number = number(object.arch(), kind).and_then(|number| Some((number, self.machine.row(number)?.shape)));
-            let (number, shape) = number.ok_or_else(|| error("has no form in COFF"))?;
-            // COFF's `REL32` counts from the field's end, and the neutral `Rel32` from its start.
-            let bias = if kind == Reloc::Rel32 { 4 } else { 0 };
+            let number = to_native(kinds::rows(object.arch()), kind, &object.sections[index].bytes[offset as usize..]);
+            let number = number.and_then(|number| Some((number, self.machine.row(number)?.shape)));
+            let (number, shape) = number.ok_or_else(|| unsupported(error("has no form in COFF")))?;
+            let bias = kinds::bias(kind);
             let mut to =
                 if kind.refers() == Refers::Got { self.got_entry(symbol) } else { self.symbols[symbol.index()] };
             let (bytes, mut addend) = (&object.sections[index].bytes, addend);
             if !holds(shape, bytes, offset.into(), addend.saturating_add(bias)) {
-                to = self.label(symbol, addend).ok_or_else(|| error("has an addend that COFF has no room for"))?;
+                to = self
+                    .label(index, symbol, addend)
+                    .ok_or_else(|| error("has an addend that COFF has no room for"))?;
                 addend = 0;
             }
             let bytes = self.file.sections[index].bytes.to_mut();
@@ -48,7 +51,8 @@ impl Emitter<'_> {
         let symbol = self.object.symbol(id);
         *self.got_entries.entry(id).or_insert_with(|| {
             let may_be_null = symbol.binding == Binding::Weak && symbol.import.is_none();
-            if symbol.place.is_none() && !symbol.hidden && symbol.binding != Binding::Local && !may_be_null {
+            let is_own = symbol.place.is_some() || symbol.generated || symbol.hidden;
+            if !is_own && symbol.binding != Binding::Local && !may_be_null {
                 let name = format!("{}{}", text(IMP_PREFIX), symbol.name);
                 return self.file.symbol(name, Home::Elsewhere, pe::IMAGE_SYM_CLASS_EXTERNAL, false);
             }
@@ -58,12 +62,16 @@ impl Emitter<'_> {
         })
     }
 
-    /// A new local symbol at `id` plus `addend`, for an addend that its field cannot hold. `None` if the definition is
+    /// A new local symbol at `id` plus `addend`, for a field in the section `from` that cannot hold the addend.
+    /// `None` if the definition is
     /// not in this object, or could be replaced at link time.
-    fn label(&mut self, id: SymbolId, addend: i64) -> Option<To> {
-        let (symbol, sections) = (self.object.symbol(id), &self.object.sections);
-        let place =
-            symbol.place.filter(|it| symbol.binding != Binding::Weak && sections[it.section].comdat.is_none())?;
+    fn label(&mut self, from: usize, id: SymbolId, addend: i64) -> Option<To> {
+        let symbol = self.object.symbol(id);
+        let may_give_way = symbol.binding == Binding::Weak || symbol.common;
+        // Nothing that replaces a function has its inner labels.
+        let place = symbol
+            .place
+            .filter(|it| it.section == from || !may_give_way && self.file.sections[it.section].comdat.is_none())?;
         let offset = place.offset.checked_add_signed(addend).filter(|&offset| offset <= u32::MAX.into())?;
         Some(self.file.symbol("$label", Home::At(place.section, offset), pe::IMAGE_SYM_CLASS_STATIC, false))
     }
@@ -89,26 +97,4 @@ fn put_addend(shape: Shape, bytes: &mut [u8], at: u64, addend: i64) -> Result<()
         Shape::Nothing => Field::NONE,
     };
     field.write(bytes, at, addend as u64)
-}
-
-/// COFF's type for a neutral kind. The thread-local kinds come only from the access sequences that lowering splices in.
-fn number(arch: Arch, kind: Reloc) -> Option<RelocationType> {
-    use Reloc::*;
-    Some(match (arch, kind) {
-        (Arch::X86_64, Abs64) => pe::IMAGE_REL_AMD64_ADDR64,
-        (Arch::X86_64, Abs32) => pe::IMAGE_REL_AMD64_ADDR32,
-        (Arch::X86_64, Rel32 | Call | Pc32 | GotLoad | GotPc32) => pe::IMAGE_REL_AMD64_REL32,
-        (Arch::X86_64, TlsBlockOffset) => pe::IMAGE_REL_AMD64_SECREL,
-        (Arch::Aarch64, Abs64) => pe::IMAGE_REL_ARM64_ADDR64,
-        (Arch::Aarch64, Abs32) => pe::IMAGE_REL_ARM64_ADDR32,
-        (Arch::Aarch64, Rel32) => pe::IMAGE_REL_ARM64_REL32,
-        (Arch::Aarch64, Call) => pe::IMAGE_REL_ARM64_BRANCH26,
-        (Arch::Aarch64, Page | GotPage) => pe::IMAGE_REL_ARM64_PAGEBASE_REL21,
-        (Arch::Aarch64, PageOffsetAdd) => pe::IMAGE_REL_ARM64_PAGEOFFSET_12A,
-        (Arch::Aarch64, PageOffsetMemory | GotOffsetLoad) => pe::IMAGE_REL_ARM64_PAGEOFFSET_12L,
-        (Arch::Aarch64, TlsLocalExec) => pe::IMAGE_REL_ARM64_SECREL_HIGH12A,
-        (Arch::Aarch64, TlsLocalExecAdd) => pe::IMAGE_REL_ARM64_SECREL_LOW12A,
-        (Arch::X86_64 | Arch::Aarch64, _) => return None,
-        (Arch::Arm64ec | Arch::Riscv64 | Arch::Riscv32 | Arch::Wasm32 | Arch::Spirv, _) => return None,
-    })
 }

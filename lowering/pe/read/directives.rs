@@ -42,6 +42,9 @@ pub enum Directive<'a> {
     Unknown(Cow<'a, str>),
 }
 
+/// Starts the name of a symbol that a neutral object exports in place of a weak one, whose name follows the first `$`.
+pub const WEAK_EXPORT: &str = "__weak_export";
+
 /// These matter only to PDBs, to incremental links, and to warnings of link.exe's own.
 const IGNORED: &[&str] = &["editandcontinue", "guardsym", "throwingnew", "inferasanlibs", "ignore"];
 
@@ -66,7 +69,7 @@ fn directive<'a>(word: &Cow<'a, str>) -> Result<Option<Directive<'a>>, Cow<'stat
         Cow::Owned(_) => Cow::Owned(value.into()),
     };
     Ok(Some(match key.strip_prefix(['-', '/']).unwrap_or_default().to_ascii_lowercase().as_str() {
-        "export" => Directive::Export(syntax::parse(value).map_err(Problem::into_text)?),
+        "export" => export(value)?,
         "defaultlib" => Directive::DefaultLibrary(kept()),
         "nodefaultlib" => Directive::NoDefaultLibrary(kept()),
         "disallowlib" => Directive::DisallowLibrary(kept()),
@@ -87,6 +90,13 @@ fn directive<'a>(word: &Cow<'a, str>) -> Result<Option<Directive<'a>>, Cow<'stat
         key if IGNORED.contains(&key) => return Ok(None),
         _ => Directive::Unknown(word.clone()),
     }))
+}
+
+fn export<'a>(value: &str) -> Result<Directive<'a>, String> {
+    let (export, kind) = syntax::parse(value).map_err(Problem::into_text)?;
+    let weak =
+        export.symbol_name().and_then(|name| Some(name.strip_prefix(WEAK_EXPORT)?.split_once('$')?.1.to_owned()));
+    Ok(Directive::Export((if let Some(weak) = weak { export.symbol(weak) } else { export }, kind)))
 }
 
 fn align_common<'a>(value: &str) -> Parsed<Directive<'a>> {

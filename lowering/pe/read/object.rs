@@ -159,7 +159,8 @@ impl<'a> Object<'a> {
         let mut name = self.name(row)?;
         // A weak external's default is global only because COFF demands that. Two objects may well choose the same name
         // for one, so it is treated as local.
-        if name.starts_with(b".weak.") && row.section != 0 {
+        let is_stand_in = self.is_neutral && name.starts_with(directives::WEAK_EXPORT.as_bytes());
+        if (name.starts_with(b".weak.") || is_stand_in) && row.section != 0 {
             return self.local(row);
         }
         let (external, role) = match self.home(row)? {

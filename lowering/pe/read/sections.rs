@@ -30,6 +30,9 @@ pub const DISCARDABLE: SectionFlags = CONSTANT.with(pe::IMAGE_SCN_MEM_DISCARDABL
 /// The section of the export table.
 pub const EXPORTS: &[u8] = b".edata";
 
+/// Ends the name of a neutral object's section that is to be kept, since COFF has no flag for that.
+pub const KEPT_SUFFIX: &str = ".kept";
+
 /// The index that ends a linked list of followers or of frames.
 pub const END: u32 = u32::MAX;
 
@@ -94,7 +97,8 @@ pub enum State {
     Live,
 }
 
-/// Where a section lies among those with its stem. Only synthetic sections lie at the ends.
+/// Where a section lies among those with its stem. Only synthetic sections, and the start that a neutral object
+/// marks, lie at the ends.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Edge {
     First,
@@ -215,7 +219,11 @@ impl<'a> Opener<'a> {
             // No padding is allowed: DWARF readers expect each unit to start where the previous one ends.
             (atom.align, atom.flags) = (Align::BYTE, DISCARDABLE | atom.flags & pe::IMAGE_SCN_LNK_COMDAT);
             self.decompress(file, &mut atom)?;
+        } else if object.is_neutral && atom.size == 0 && atom.split_name().1 == b"$" && !atom.is_thread_local() {
+            // The start of a section comes even before the parts that have no `$`, as MinGW's do not.
+            atom.edge = Edge::First;
         } else if atom.class == Class::Loaded
+            && !(object.is_neutral && name.ends_with(KEPT_SUFFIX.as_bytes()))
             && (atom.is(pe::IMAGE_SCN_LNK_COMDAT) || (collect_all && atom.is_ordinary()))
         {
             atom.hold = Hold::Use;

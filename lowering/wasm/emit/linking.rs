@@ -88,7 +88,7 @@ fn segments(object: &Object, numbers: &Numbers) -> List {
     List::of(&numbers.segments, |&(index, _), out| {
         let section = &object.sections[index];
         let stem = match section.kind {
-            SectionKind::Code | SectionKind::Rodata => ".rodata",
+            SectionKind::Code | SectionKind::Rodata | SectionKind::Unloaded | SectionKind::Note => ".rodata",
             SectionKind::Data => ".data",
             SectionKind::Zeroed => ".bss",
             SectionKind::ThreadData => ".tdata",

@@ -2,6 +2,7 @@
 
 mod debug;
 mod frame;
+mod linkage;
 mod rules;
 mod steps;
 mod types;
@@ -11,15 +12,18 @@ use std::collections::HashSet;
 
 pub use self::debug::{description, lines, unit};
 pub use self::frame::frame;
+pub use self::linkage::{alias, difference, equate};
 pub use self::types::{completion, ty};
 pub use self::wasm::signature;
 use super::Object;
 use super::ids::SymbolId;
+use super::instruction::{instruction, x86_immediate};
 use super::register::Machine;
 use super::reloc::{Refers, Reloc, Relocation};
 use super::symbol::{Binding, Import, Library, Place, Section, SectionKind, Splice, Symbol, SymbolKind};
 use crate::model::error::{Error, Problem, Result};
 use crate::model::export::{Export, Exported};
+use crate::model::field::Around;
 use crate::model::limits::MAX_ALIGNMENT;
 use crate::model::target::Arch;
 
@@ -116,6 +120,9 @@ pub fn section(object: &Object, section: &Section) -> Checked {
     section.comdat.map(|leader| object.own(leader)).transpose()?;
     section.relocations.iter().try_for_each(|each| relocation(object, section, each))?;
     section.splices.iter().try_for_each(|each| splice(object, section, each))?;
+    if section.traits.is_some() || matches!(section.kind, SectionKind::Unloaded | SectionKind::Note) {
+        linkage::traits(object, section)?;
+    }
     overlaps(object, section)
 }
 
@@ -142,23 +149,21 @@ fn field(object: &Object, section: &Section, &Relocation { offset, kind, symbol,
         let completes_auipc = matches!(arch, Arch::Riscv64 | Arch::Riscv32) && kind == Reloc::PageOffsetAdd;
         require!(!thread_local || completes_auipc, "{name} is a thread-local", "use tls_access or an accessor");
     }
-    let through_got = matches!(refers, Refers::Got | Refers::ThreadLocalGot);
-    require!(addend == 0 || !through_got, "it takes no addend", "add {addend} to the address once it is loaded");
-    require!(kind == Reloc::Abs64 || i32::try_from(addend).is_ok(), "the addend {addend} does not fit its field");
+    let (before, after) = section.bytes.split_at(start);
+    if let Err(wanted) = kind.check_instruction(arch, Around { before, after }) {
+        require!(arch != Arch::X86_64, "it is for {wanted}, and the code there is not that");
+        let found = instruction(&after[..size.into()]);
+        return Err(format!("it is for {wanted}, and the code there is {found:#010x}").into());
+    }
+    if matches!(refers, Refers::Got | Refers::ThreadLocalGot) && !kind.is_data() {
+        let immediate = if kind == Reloc::GotPc32 { x86_immediate(before) } else { 0 };
+        require!(immediate == 0 || addend == -immediate, "an immediate follows it", "give the addend -{immediate}");
+        require!(addend == -immediate, "it takes no addend", "add {addend} to the address once it is loaded");
+    }
+    let is_wide = size == 8 && kind.is_data();
+    require!(is_wide || i32::try_from(addend).is_ok(), "the addend {addend} does not fit its field");
     let is_in_data = |place: Place| object.sections[place.section].kind != SectionKind::Code;
-    require!(
-        kind != Reloc::Call || !symbol.place.is_some_and(is_in_data),
-        "{name} is a variable, and cannot be called"
-    );
-    if arch == Arch::X86_64
-        && let Err(instruction) = kind.x86_instruction(section.bytes.split_at(start))
-    {
-        return Err(format!("it is for {instruction}, and the code there is not that").into());
-    }
-    if let Some((instruction, mask, bits)) = kind.instruction(arch) {
-        let found = section.bytes[start..][..size.into()].iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
-        require!(found & mask == bits, "it is for {instruction}, and the code there is {found:#010x}");
-    }
+    require!(!kind.is_branch() || !symbol.place.is_some_and(is_in_data), "{name} is a variable, and cannot be called");
     if arch == Arch::Wasm32 {
         require!(!kind.is_data() || section.kind != SectionKind::Code, "it is for data", "code takes i32_const");
         if let Some((instruction, opcodes)) = kind.wasm_opcodes() {
@@ -181,10 +186,12 @@ pub fn splice(object: &Object, section: &Section, &Splice { offset, size, variab
     Ok(())
 }
 
-/// No two relocations or thread-local accesses cover the same byte.
+/// No two relocations, differences or thread-local accesses cover the same byte.
 pub fn overlaps(object: &Object, section: &Section) -> Checked {
     let fields = section.relocations.iter().map(|r| (r.offset, r.kind.size(object.arch).map_or(0, u32::from)));
     let spans = fields.chain(section.splices.iter().map(|splice| (splice.offset, splice.size)));
+    let differences = section.traits().differences.iter();
+    let spans = spans.chain(differences.map(|it| (it.offset, it.size(&section.bytes).map_or(0, u32::from))));
     let apart = |a: &(u32, u32), b: &(u32, u32)| a.0 + a.1 <= b.0;
     if spans.clone().is_sorted_by(apart) {
         return Ok(());
@@ -213,6 +220,7 @@ pub fn symbol(object: &Object, symbol: &Symbol, section: &Section) -> Checked {
     } else {
         require!(symbol.lines.is_empty() && symbol.frame.is_none(), "only a function has lines or a frame");
     }
+    linkage::definition(symbol, section)?;
     symbol.signature.iter().try_for_each(|each| wasm::definition(object.arch, symbol, section, each))?;
     symbol.lines.iter().try_for_each(|each| lines(object.arch, each, size))?;
     if let Some(stated) = &symbol.frame {
@@ -234,11 +242,13 @@ pub fn whole(object: &Object) -> Result<()> {
     let leaders: HashSet<_> = object.sections.iter().filter_map(|section| section.comdat).collect();
     for (id, leader) in object.symbols().filter(|(id, _)| !leaders.is_empty() && leaders.contains(id)) {
         let leads = leader.place.is_some_and(|place| object.sections[place.section].comdat == Some(id));
-        if !leads || leader.binding == Binding::Local {
+        let is_named = leader.place.is_some_and(|place| object.sections[place.section].traits().comdat_name.is_some());
+        if !leads || leader.binding == Binding::Local && !is_named {
             return Err(leader.error("it names a COMDAT group, so it must be defined in that group, and not be local"));
         }
     }
     object.exports.iter().try_for_each(|each| export(object, each))?;
+    linkage::whole(object)?;
     types::whole(object)?;
     if object.has_late_types {
         for symbol in object.symbols.iter() {

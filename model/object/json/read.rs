@@ -7,8 +7,9 @@ use crate::model::error::{Diagnostic, Error, Problem, Result, problem};
 use crate::model::object::frame::Frame;
 use crate::model::object::ids::SymbolId;
 use crate::model::object::reloc::Relocation;
+use crate::model::object::section::{Difference, Traits};
 use crate::model::object::source::Lines;
-use crate::model::object::symbol::{Handler, Import, Place, Section, SectionKind, Splice, Symbol, SymbolKind};
+use crate::model::object::symbol::{Equate, Handler, Import, Place, Section, SectionKind, Splice, Symbol, SymbolKind};
 use crate::model::object::types::natural_align;
 use crate::model::object::{Object, check};
 
@@ -17,7 +18,7 @@ pub fn object(document: Document) -> Result<Object> {
     let (needs_dit, dwarf_frames) = (document.needs_dit, document.dwarf_frames);
     let mut object = Object { needs_dit, dwarf_frames, types: document.types, ..Object::for_arch(arch) };
     (0..object.types.len()).for_each(|index| object.layouts.settle(&object.types, index));
-    let mut reader = Reader { object, sections: HashMap::default(), comdats: Vec::new() };
+    let mut reader = Reader { object, sections: HashMap::default(), comdats: Vec::new(), equates: Vec::new() };
     if document.unit.is_some() && !document.units.is_empty() {
         return Err(Error::record("units", "give either unit or units"));
     }
@@ -29,7 +30,11 @@ pub fn object(document: Document) -> Result<Object> {
     reader.each("symbols", document.symbols, Reader::symbol)?;
     let comdats = std::mem::take(&mut reader.comdats);
     reader.each("sections", comdats.into_iter().enumerate(), Reader::comdat)?;
+    for (id, equate) in std::mem::take(&mut reader.equates) {
+        reader.equate(id, equate).map_err(|error| within("symbols", id.index(), error))?;
+    }
     reader.each("relocations", document.relocations, Reader::relocation)?;
+    reader.each("differences", document.differences, Reader::difference)?;
     reader.each("imports", document.imports, Reader::import)?;
     reader.each("exports", document.exports, Reader::export)?;
     reader
@@ -79,6 +84,8 @@ struct Reader {
     sections: HashMap<String, usize>,
     /// Each section's COMDAT leader, by name. The names are resolved once the symbols have been read.
     comdats: Vec<Option<String>>,
+    /// These too may name a later symbol.
+    equates: Vec<(SymbolId, records::Equate)>,
 }
 
 impl Reader {
@@ -110,7 +117,8 @@ impl Reader {
     }
 
     fn section(&mut self, record: records::Section) -> Result<()> {
-        let records::Section { name, kind, align, bytes, size, comdat } = record;
+        let records::Section { name, kind, align, bytes, size, comdat, selection, comdat_name, link_name, keep, merge } =
+            record;
         if kind.is_zeroed() && !bytes.is_empty() {
             return Err(here("a zeroed section has a size, and no bytes"));
         }
@@ -118,7 +126,14 @@ impl Reader {
             return Err(here(problem!("only a zeroed section has a size", "give its bytes")));
         }
         let mut section = Section { zeros: size.unwrap_or(0), ..Section::new(kind, 0, bytes) };
-        section.align = align.unwrap_or(if kind == SectionKind::Code { 16 } else { natural_align(section.size()) });
+        let traits = Traits { name: link_name, kept: keep, merge, selection, comdat_name, differences: Vec::new() };
+        section.traits = (traits != *section.traits()).then(|| traits.into());
+        section.align = align.unwrap_or(match kind {
+            SectionKind::Code => 16,
+            SectionKind::Note => 4,
+            SectionKind::Unloaded => 1,
+            _ => natural_align(section.size()),
+        });
         check::section(&self.object, &section).map_err(here)?;
         section.align = section.align.max(check::least_align(self.object.arch, kind));
         if self.sections.insert(name, self.object.sections.len()).is_some() {
@@ -136,20 +151,46 @@ impl Reader {
     }
 
     fn symbol(&mut self, record: records::Symbol) -> Result<SymbolId> {
-        let records::Symbol { name, kind, section, offset, size, binding, hidden, signature, debug } = record;
+        let records::Symbol { name, kind, section, offset, size, binding, hidden, signature, debug, .. } = record;
+        let records::Symbol { visibility, indirect, common, equals, .. } = record;
         let section = section.map(|name| self.section_index(&name)).transpose()?;
         let place = section.map(|section| Place { section, offset, size });
         let symbol = Symbol { binding, hidden, place, signature, description: debug, ..Symbol::new(name, kind) };
+        let symbol = Symbol { visibility, indirect, common, ..symbol };
         if let Some(signature) = &symbol.signature {
             check::signature(self.object.arch, &symbol, signature).map_err(|problem| symbol.error(problem))?;
         }
         if place.is_none() && (offset != 0 || size != 0 || symbol.description.is_some()) {
             return Err(symbol.error("it has an offset, a size or a description, but no section"));
         }
+        if place.is_none() && indirect {
+            return Err(symbol.error("it is indirect, but has no section"));
+        }
         if self.object.find(&symbol.name).is_some() {
             return Err(symbol.error("an earlier symbol has the same name"));
         }
-        self.object.add_symbol(symbol)
+        let id = self.object.add_symbol(symbol)?;
+        self.equates.extend(equals.map(|equate| (id, equate)));
+        Ok(id)
+    }
+
+    fn equate(&mut self, id: SymbolId, record: records::Equate) -> Result<()> {
+        let equate = match record {
+            records::Equate::Absolute(value) => Equate::Absolute(value),
+            records::Equate::Alias(name) => Equate::Alias(self.id(&name)?),
+            records::Equate::Start(section) => Equate::Start(section),
+            records::Equate::End(section) => Equate::End(section),
+        };
+        self.object.equate(id, equate)
+    }
+
+    fn difference(&mut self, record: records::Difference) -> Result<()> {
+        let records::Difference { section, offset, width, to, from, addend } = record;
+        let section = self.section_index(&section)?;
+        let difference = Difference { offset, width, to: self.id(&to)?, from: self.id(&from)?, addend };
+        check::difference(&self.object, &self.object.sections[section], &difference).map_err(here)?;
+        self.object.sections[section].traits_mut().differences.push(difference);
+        Ok(())
     }
 
     fn relocation(&mut self, record: records::Relocation) -> Result<()> {

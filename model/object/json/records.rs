@@ -6,9 +6,10 @@ use crate::model::object::frame::{Epilogue, Step};
 use crate::model::object::reloc::Reloc;
 use crate::model::object::rule::FrameRow;
 use crate::model::object::scope::Description;
+use crate::model::object::section::{Merge, Selection, Width};
 use crate::model::object::signature::Signature;
 use crate::model::object::source::{Line, Unit};
-use crate::model::object::symbol::{self, Binding, SectionKind, SymbolKind, TlsModel};
+use crate::model::object::symbol::{self, Binding, SectionKind, SymbolKind, TlsModel, Visibility};
 use crate::model::object::types::Type;
 use crate::model::words::is_default;
 
@@ -49,6 +50,8 @@ pub struct Document {
     pub symbols: Vec<Symbol>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub relocations: Vec<Relocation>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub differences: Vec<Difference>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub imports: Vec<Import>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -108,9 +111,24 @@ pub struct Section {
     /// The symbol that names this section's COMDAT group, and is defined in it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comdat: Option<String>,
+    /// In the section of a COMDAT group's own symbol: which copy of the group wins.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub selection: Selection,
+    /// In the section of a COMDAT group's own symbol: ELF's name for the group, if that is not the symbol's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comdat_name: Option<String>,
+    /// Its name in the output. A C identifier serves on every format, and keeps the section. Any other name is one
+    /// format's own, such as `__DATA,__mine` or `.CRT$XCU`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link_name: Option<String>,
+    /// Whether to keep it though nothing refers to it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merge: Option<Merge>,
 }
 
-/// A function or a variable. With no `section` it is defined elsewhere.
+/// A function or a variable. With neither `section` nor `equals` it is defined elsewhere.
 #[derive(Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
@@ -129,11 +147,51 @@ pub struct Symbol {
     /// Whether the link itself must define it. Definitions are hidden already, unless they are exported.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hidden: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub visibility: Visibility,
+    /// Whether the code at its place is a resolver, which returns the function's address as the image is loaded.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub indirect: bool,
+    /// Whether it is a common symbol. It then fills a zeroed section of its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub common: bool,
+    /// What defines it, in place of `section`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub equals: Option<Equate>,
     /// Of a wasm function that is defined or called, or of a global, a tag or a table.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<Box<Signature>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub debug: Option<Box<Description>>,
+}
+
+/// What defines a symbol that has no bytes.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Equate {
+    /// A number, wherever the image is loaded.
+    Absolute(u64),
+    /// Another symbol.
+    Alias(String),
+    /// The start of the sections with this `link_name`, in all objects. The symbol must be local.
+    Start(String),
+    /// Their end.
+    End(String),
+}
+
+/// Makes the field at `offset` hold `to - from + addend`. The object must define `from`.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Difference {
+    pub section: String,
+    pub offset: u32,
+    pub width: Width,
+    pub to: String,
+    pub from: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub addend: i64,
 }
 
 /// Makes the field at `offset` refer to exactly `symbol + addend`.

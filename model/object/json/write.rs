@@ -3,7 +3,7 @@
 use super::records::{self, Document, Schema};
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
-use crate::model::object::symbol::{Hook, Section, Symbol};
+use crate::model::object::symbol::{Equate, Hook, Section, Symbol};
 
 pub fn document(object: &Object) -> Document {
     let name = |id: SymbolId| object.symbol(id).name.clone();
@@ -29,8 +29,9 @@ pub fn document(object: &Object) -> Document {
         sources: object.sources.iter().map(source).collect(),
         types: object.types.clone(),
         sections: sections().map(|(index, each)| section(object, index, each)).collect(),
-        symbols: symbols().map(symbol).collect(),
+        symbols: object.symbols().map(|(id, each)| symbol(object, id, each)).collect(),
         relocations: sections().flat_map(|(index, each)| relocations(object, index, each)).collect(),
+        differences: sections().flat_map(|(index, each)| differences(object, index, each)).collect(),
         imports: object.symbols().filter_map(|(id, _)| import(object, id)).collect(),
         exports: object.exports.iter().map(records::Export::of).collect(),
         constructors: object.constructors.iter().map(hook).collect(),
@@ -55,10 +56,21 @@ fn section(object: &Object, index: usize, section: &Section) -> records::Section
         bytes: section.bytes.clone(),
         size: section.kind.is_zeroed().then_some(section.zeros),
         comdat: section.comdat.map(|leader| object.symbol(leader).name.clone()),
+        selection: section.traits().selection,
+        comdat_name: section.traits().comdat_name.clone(),
+        link_name: section.traits().name.clone(),
+        keep: section.traits().kept,
+        merge: section.traits().merge,
     }
 }
 
-fn symbol(symbol: &Symbol) -> records::Symbol {
+fn symbol(object: &Object, id: SymbolId, symbol: &Symbol) -> records::Symbol {
+    let equals = object.equated(id).cloned().map(|equate| match equate {
+        Equate::Absolute(value) => records::Equate::Absolute(value),
+        Equate::Alias(target) => records::Equate::Alias(object.symbol(target).name.clone()),
+        Equate::Start(section) => records::Equate::Start(section),
+        Equate::End(section) => records::Equate::End(section),
+    });
     records::Symbol {
         name: symbol.name.clone(),
         kind: symbol.kind,
@@ -67,6 +79,10 @@ fn symbol(symbol: &Symbol) -> records::Symbol {
         size: symbol.size(),
         binding: symbol.binding,
         hidden: symbol.hidden,
+        visibility: symbol.visibility,
+        indirect: symbol.indirect,
+        common: symbol.common,
+        equals,
         signature: symbol.signature.clone(),
         debug: symbol.description.clone(),
     }
@@ -79,6 +95,17 @@ fn relocations(object: &Object, index: usize, section: &Section) -> impl Iterato
         kind: relocation.kind,
         symbol: object.symbol(relocation.symbol).name.clone(),
         addend: relocation.addend,
+    })
+}
+
+fn differences(object: &Object, index: usize, section: &Section) -> impl Iterator<Item = records::Difference> {
+    section.traits().differences.iter().map(move |difference| records::Difference {
+        section: handle(index),
+        offset: difference.offset,
+        width: difference.width,
+        to: object.symbol(difference.to).name.clone(),
+        from: object.symbol(difference.from).name.clone(),
+        addend: difference.addend,
     })
 }
 
