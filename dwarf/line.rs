@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 use super::output::{Output, Pending};
 use super::paths::{Paths, split_absolute};
 use crate::model::object::ids::SymbolId;
-use crate::model::object::source::Line;
+use crate::model::object::source::{Line, Marks};
 use crate::model::object::symbol::Symbol;
 
 const LINE_BASE: i8 = -5;
@@ -78,14 +78,14 @@ impl<'a> Program<'a> {
         out.put(&[0, 1, dw::DW_LNE_end_sequence.0]);
     }
 
-    /// Appends the program to `.debug_line`.
-    pub fn write(self, directory: &'a str, paths: &mut Paths<'a>, out: &mut Output) {
+    /// Appends the program to `.debug_line`, with or without a column for the text of its files.
+    pub fn write(&self, directory: &'a str, with_text: bool, paths: &mut Paths<'a>, out: &mut Output) {
         let length = out.reserve();
         out.put(&[5, 0, self.word, 0]);
         let header_length = out.reserve();
         out.put(&[1, 1, 1, LINE_BASE as u8, LINE_RANGE, OPCODE_BASE]);
         out.put(&OPERAND_COUNTS);
-        self.write_files(directory, paths, out);
+        self.write_files(directory, with_text, paths, out);
         out.close(header_length);
         out.append(&self.body);
         out.close(length);
@@ -93,7 +93,7 @@ impl<'a> Program<'a> {
 
     /// Writes the tables of directories and files. Go and valgrind prefix a file's directory even to an absolute name,
     /// so an absolute path is split into a directory and a name.
-    fn write_files(&self, directory: &'a str, paths: &mut Paths<'a>, out: &mut Output) {
+    fn write_files(&self, directory: &'a str, with_text: bool, paths: &mut Paths<'a>, out: &mut Output) {
         let string = |out: &mut Output, offset| out.pending(4, Pending::Offset(SectionId::DebugLineStr), offset);
         // The directories of absolute paths, numbered from 1. Directory 0 is the unit's own.
         let others: IndexSet<_, RandomState> =
@@ -102,22 +102,19 @@ impl<'a> Program<'a> {
         out.unsigned(others.len() as u64 + 1);
         [directory].iter().chain(&others).for_each(|&each| string(out, paths.offset(each)));
 
-        // binutils rejects a file table with `DW_LNCT_LLVM_source`, so the column appears only if some source is
-        // embedded.
-        let embeds = self.files.iter().any(|file| paths.has_text(file));
         let all = [
             (dw::DW_LNCT_path, dw::DW_FORM_line_strp),
             (dw::DW_LNCT_directory_index, dw::DW_FORM_udata),
             (dw::DW_LNCT_LLVM_source, dw::DW_FORM_line_strp),
         ];
-        columns(out, &all[..2 + usize::from(embeds)]);
+        columns(out, &all[..2 + usize::from(with_text)]);
         out.unsigned(self.files.len() as u64 + 1);
         for &file in self.files.first().into_iter().chain(&self.files) {
             let parts = split_absolute(file);
             string(out, paths.offset(parts.map_or(file, |(_, name)| name)));
             let directory = parts.and_then(|(directory, _)| others.get_index_of(directory));
             out.unsigned(directory.map_or(0, |index| index as u64 + 1));
-            if embeds {
+            if with_text {
                 string(out, paths.text_offset(file));
             }
         }
@@ -142,10 +139,15 @@ impl Registers {
                 out.unsigned(new);
             }
         }
+        if row.discriminator != 0 {
+            let operand = gimli::leb128::write::Leb128::unsigned(row.discriminator.into());
+            out.put(&[0, 1 + operand.bytes().len() as u8, dw::DW_LNE_set_discriminator.0]);
+            out.put(operand.bytes());
+        }
         let flags = [
-            (dw::DW_LNS_negate_stmt, row.statement != self.row.statement),
-            (dw::DW_LNS_set_prologue_end, row.prologue_end),
-            (dw::DW_LNS_set_epilogue_begin, row.epilogue_begin),
+            (dw::DW_LNS_negate_stmt, (row.marks ^ self.row.marks).contains(Marks::STATEMENT)),
+            (dw::DW_LNS_set_prologue_end, row.marks.contains(Marks::PROLOGUE_END)),
+            (dw::DW_LNS_set_epilogue_begin, row.marks.contains(Marks::EPILOGUE_BEGIN)),
         ];
         flags.into_iter().filter(|&(_, set)| set).for_each(|(opcode, _)| out.byte(opcode.0));
 

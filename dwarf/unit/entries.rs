@@ -7,17 +7,18 @@
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use gimli::SectionId;
-use gimli::constants::{self as dw, DwAt, DwForm, DwTag};
+use gimli::constants::{self as dw, DwAt, DwForm, DwLang, DwTag};
 use indexmap::IndexSet;
 
+use super::expressions::{Context, Expression};
+use super::references::{Field, Later, Reference};
+use crate::dwarf::codes::convention_code;
 use crate::dwarf::output::{Output, Pending};
 use crate::model::object::ids::{SymbolId, TypeId};
 use crate::model::object::register::Machine;
-use crate::model::object::scope::Location;
-use crate::model::object::source::Language;
+use crate::model::object::types::Convention;
 
-/// The kind of `DW_OP_WASM_location` whose operand is a global's index, in four bytes.
-const RELOCATABLE_GLOBAL: u8 = 3;
+pub type Attribute<'a> = (DwAt, Value<'a>);
 
 #[derive(Clone, Copy)]
 pub enum Value<'a> {
@@ -40,26 +41,7 @@ pub enum Value<'a> {
     Entry(Later),
     /// An entry of an earlier unit, by its offset in the section.
     EarlierEntry(u32),
-    Expression(Expression),
-}
-
-/// An entry of the same unit that may not have been written yet.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Later {
-    Type(usize),
-    Inlined(usize),
-}
-
-#[derive(Clone, Copy)]
-pub enum Expression {
-    Cfa,
-    /// A location, and the size of the variable that lies there.
-    Location(Location, u64),
-    Global(SymbolId),
-    /// A thread-local, and the size of its DTPOFF field.
-    ThreadLocal(SymbolId, u8),
-    /// A thread-local, with the wasm global that holds its block's address.
-    FromGlobal(SymbolId, SymbolId),
+    Expression(Expression<'a>),
 }
 
 impl<'a> Value<'a> {
@@ -75,6 +57,10 @@ impl<'a> Value<'a> {
     /// A file, line, column or bit count, left out if it is 0.
     pub fn counted(number: u32) -> Self {
         if number == 0 { Self::Absent } else { Self::Number(number.into()) }
+    }
+
+    pub fn convention(convention: Option<Convention>) -> Self {
+        convention.map_or(Self::Absent, |it| Self::Number(convention_code(it).0.into()))
     }
 
     fn form(&self) -> Option<DwForm> {
@@ -96,49 +82,65 @@ impl<'a> Value<'a> {
 }
 
 /// The entries of all of an object's units, which share one table of abbreviations.
-pub struct Entries {
+pub struct Entries<'a> {
     machine: &'static Machine,
     pub info: Output,
     /// An abbreviation is a tag and whether there are children, then each attribute and its form.
     abbreviations: IndexSet<Vec<u16>, RandomState>,
     scratch: Vec<u16>,
-    /// The references still to be filled in: each field's offset in `info`, and the entry that it names.
-    pub references: Vec<(usize, Later)>,
+    pub context: Context<'a>,
     /// The language of the unit being written. A debugger reads a type by the rules of its unit's language, so only
     /// units of one language share types.
-    pub language: Language,
-    /// Where the types of earlier units lie.
-    pub earlier_types: HashMap<(Language, usize), u32>,
+    pub language: DwLang,
+    /// Whether the unit's functions and variables are named as GNAT names them.
+    pub spells_as_gnat: bool,
+    /// Where the unit's entries lie in the section, for those that others may name.
+    pub placed: HashMap<Later, u32>,
+    /// The same for the types of earlier units, and for their members.
+    earlier: HashMap<(DwLang, Later), u32>,
 }
 
-impl Entries {
-    pub fn new(machine: &'static Machine) -> Self {
+impl<'a> Entries<'a> {
+    pub fn new(context: Context<'a>) -> Self {
         Self {
-            machine,
+            machine: Machine::of(context.object.arch()),
             info: Output::new(SectionId::DebugInfo),
             abbreviations: IndexSet::default(),
             scratch: Vec::new(),
-            references: Vec::new(),
-            language: Language::default(),
-            earlier_types: HashMap::default(),
+            context,
+            language: dw::DW_LANG_C11,
+            spells_as_gnat: false,
+            placed: HashMap::default(),
+            earlier: HashMap::default(),
         }
     }
 
-    /// The attribute that gives an entry's type. DWARF says `void` by leaving it out.
-    pub fn type_of(&self, ty: Option<TypeId>) -> (DwAt, Value<'static>) {
-        let reference = |ty: TypeId| match self.earlier_types.get(&(self.language, ty.index())) {
-            Some(&offset) => Value::EarlierEntry(offset),
-            None => Value::Entry(Later::Type(ty.index())),
-        };
-        (dw::DW_AT_type, ty.map_or(Value::Absent, reference))
+    /// Says that the next entry is this one.
+    pub fn place(&mut self, entry: Later) {
+        self.placed.insert(entry, self.info.position());
     }
 
-    pub fn leaf(&mut self, tag: DwTag, attributes: &[(DwAt, Value<'_>)]) {
+    /// Leaves the unit's types for later units to share.
+    pub fn end_unit(&mut self) {
+        let shared = self.placed.drain().filter(|(entry, _)| matches!(entry, Later::Type(_) | Later::Member(..)));
+        self.earlier.extend(shared.map(|(entry, offset)| ((self.language, entry), offset)));
+    }
+
+    pub fn reference(&self, entry: Later) -> Value<'static> {
+        self.earlier.get(&(self.language, entry)).map_or(Value::Entry(entry), |&offset| Value::EarlierEntry(offset))
+    }
+
+    /// The attribute that gives an entry's type. DWARF says `void` by leaving it out.
+    pub fn type_of(&self, ty: Option<TypeId>) -> Attribute<'static> {
+        (dw::DW_AT_type, ty.map_or(Value::Absent, |ty| self.reference(Later::Type(ty.index()))))
+    }
+
+    pub fn leaf(&mut self, tag: DwTag, attributes: &[Attribute<'_>]) {
         self.entry(tag, false, attributes);
     }
 
     /// Writes an entry. The caller then writes its children, and calls `end`.
-    pub fn entry(&mut self, tag: DwTag, has_children: bool, attributes: &[(DwAt, Value<'_>)]) {
+    pub fn entry(&mut self, tag: DwTag, has_children: bool, attributes: &[Attribute<'_>]) {
         self.scratch.clear();
         self.scratch.extend([tag.0, has_children.into()]);
         for (name, value) in attributes {
@@ -164,8 +166,7 @@ impl Entries {
             Value::Number(number) => out.unsigned(number),
             Value::Signed(number) => out.signed(number),
             Value::Length(length) => out.put(&length.to_le_bytes()),
-            // gdb finds Ada's names only as GNAT spells them.
-            Value::SourceName(name) if self.language == Language::Ada => {
+            Value::SourceName(name) if self.spells_as_gnat => {
                 out.text(&name.to_ascii_lowercase().replace('.', "__"));
             }
             Value::Text(text) | Value::SourceName(text) => out.text(text),
@@ -174,8 +175,14 @@ impl Entries {
             Value::Address(function, offset) => out.pending(word, Pending::Address(function), offset),
             Value::NoAddress => out.put(&[0; 8][..word.into()]),
             Value::Offset(section, offset) => out.pending(4, Pending::Offset(section), offset),
-            Value::Entry(later) => self.references.push((out.reserve(), later)),
-            Value::Expression(expression) => expression.write(self.machine, out),
+            Value::Entry(entry) => {
+                self.context.references.push(Reference {
+                    is_in_list: false,
+                    field: Field::Fixed(out.reserve()),
+                    entry,
+                });
+            }
+            Value::Expression(expression) => self.context.write(expression, out),
         }
     }
 
@@ -189,80 +196,5 @@ impl Entries {
         }
         table.byte(0);
         [self.info, table]
-    }
-}
-
-impl Expression {
-    /// Writes the expression's length, and then the expression.
-    pub fn write(self, machine: &Machine, out: &mut Output) {
-        let start = out.bytes.len();
-        out.byte(0);
-        match self {
-            Self::Cfa => out.byte(dw::DW_OP_call_frame_cfa.0),
-            Self::Location(location, size) => write_location(location, size, machine, out),
-            Self::Global(variable) => {
-                out.byte(dw::DW_OP_addr.0);
-                out.pending(machine.word, Pending::Address(variable), 0);
-            }
-            Self::ThreadLocal(variable, size) => {
-                out.byte(if size == 4 { dw::DW_OP_const4u } else { dw::DW_OP_const8u }.0);
-                out.pending(size, Pending::Dtpoff(variable), 0);
-                out.byte(dw::DW_OP_form_tls_address.0);
-            }
-            Self::FromGlobal(variable, base) => {
-                out.put(&[dw::DW_OP_WASM_location.0, RELOCATABLE_GLOBAL]);
-                out.pending(4, Pending::Address(base), 0);
-                out.byte(dw::DW_OP_addr.0);
-                out.pending(machine.word, Pending::Dtpoff(variable), 0);
-                out.byte(dw::DW_OP_plus.0);
-            }
-        }
-        // Every expression is under 128 bytes, so its ULEB128 length takes one byte.
-        out.bytes[start] = (out.bytes.len() - start - 1) as u8;
-    }
-}
-
-fn write_location(location: Location, size: u64, machine: &Machine, out: &mut Output) {
-    let mut register = |short: dw::DwOp, long: dw::DwOp, number: u8| match number {
-        ..32 => out.byte(short.0 + number),
-        _ => out.put(&[long.0, number]),
-    };
-    match location {
-        Location::Register(holder) => register(dw::DW_OP_reg0, dw::DW_OP_regx, holder.dwarf()),
-        Location::Memory { register: base, offset } => {
-            register(dw::DW_OP_breg0, dw::DW_OP_bregx, base.dwarf());
-            out.signed(offset);
-        }
-        Location::Stack(offset) => {
-            register(dw::DW_OP_breg0, dw::DW_OP_bregx, machine.stack_pointer);
-            out.signed(offset);
-        }
-        Location::Cfa(offset) => {
-            out.byte(dw::DW_OP_fbreg.0);
-            out.signed(offset);
-        }
-        Location::Local(local) | Location::LocalMemory { local, .. } => {
-            out.put(&[dw::DW_OP_WASM_location.0, 0]);
-            out.unsigned(local);
-            if let Location::LocalMemory { offset, .. } = location {
-                out.byte(dw::DW_OP_plus_uconst.0);
-                out.unsigned(offset);
-            } else {
-                out.byte(dw::DW_OP_stack_value.0);
-            }
-        }
-        // Values on DWARF's stack are address-sized and debuggers zero-extend them, so a wider constant is given as
-        // bytes.
-        Location::Constant(value) if size > machine.word.into() => {
-            out.byte(dw::DW_OP_implicit_value.0);
-            out.unsigned(size);
-            let bytes = value.to_le_bytes().into_iter().chain(std::iter::repeat((value >> 63) as u8));
-            out.bytes.extend(bytes.take(size as usize));
-        }
-        Location::Constant(value) => {
-            out.byte(dw::DW_OP_consts.0);
-            out.signed(value);
-            out.byte(dw::DW_OP_stack_value.0);
-        }
     }
 }

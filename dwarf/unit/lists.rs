@@ -8,7 +8,9 @@ use std::ops::Range;
 use gimli::SectionId;
 use gimli::constants as dw;
 
-use super::entries::{Expression, Value};
+use super::body::Body;
+use super::entries::Value;
+use super::expressions::{Context, Expression};
 use crate::dwarf::output::{Output, Pending};
 use crate::model::object::ids::SymbolId;
 use crate::model::object::register::Machine;
@@ -17,7 +19,7 @@ use crate::model::object::scope::Stay;
 pub struct Lists {
     machine: &'static Machine,
     ranges: Output,
-    locations: Output,
+    pub locations: Output,
 }
 
 impl Lists {
@@ -38,12 +40,17 @@ impl Lists {
         list
     }
 
-    pub fn locations(&mut self, function: SymbolId, stays: &[Stay], size: u64) -> Value<'static> {
+    pub fn locations(&mut self, body: &Body, stays: &[Stay], size: u64, context: &mut Context<'_>) -> Value<'static> {
         let (out, word) = (&mut self.locations, self.machine.word);
         let list = begin(out, word);
-        for stay in stays.iter().filter(|stay| stay.start < stay.end) {
-            item(out, dw::DW_LLE_start_length.0, word, function, stay.start..stay.end);
-            Expression::Location(stay.location, size).write(self.machine, out);
+        for stay in stays {
+            if !context.can_locate(&stay.location) {
+                continue;
+            }
+            for (part, code) in body.split(stay.start..stay.end) {
+                item(out, dw::DW_LLE_start_length.0, word, part, code);
+                context.write(Expression::Storage(&stay.location, size), out);
+            }
         }
         out.byte(dw::DW_LLE_end_of_list.0);
         list

@@ -3,8 +3,9 @@
 
 use foldhash::HashMap;
 
+use super::encoding::Encoding;
 use super::ids::TypeId;
-use super::types::{Encoding, Shape, Type};
+use super::types::{Shape, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
@@ -12,6 +13,8 @@ pub enum Layout {
     Open(usize),
     Void,
     Function,
+    /// A namespace or a `using`, which no value can have.
+    Name,
     Base(Encoding, u8),
     /// With the encoding and the size of its base type.
     Enum(Encoding, u8),
@@ -22,9 +25,17 @@ pub enum Layout {
 impl Layout {
     pub fn size(self) -> Option<u64> {
         match self {
-            Self::Open(_) | Self::Void | Self::Function => None,
+            Self::Open(_) | Self::Void | Self::Function | Self::Name => None,
             Self::Base(_, size) | Self::Enum(_, size) => Some(size.into()),
             Self::Bytes(size) => Some(size),
+        }
+    }
+
+    /// The bits of a number that a type of this layout holds, with zeros above them.
+    pub fn unsigned(self, number: i64) -> u64 {
+        match self.size() {
+            Some(size @ ..8) => number as u64 & ((1 << (8 * size)) - 1),
+            _ => number as u64,
         }
     }
 
@@ -54,15 +65,25 @@ impl Layouts {
 
     /// The layout that a type would have at an index.
     pub fn of(&self, ty: &Type, index: usize) -> Layout {
-        match (&ty.0, made_of(ty).map_or(Layout::Void, |part| self.get(part))) {
+        match (&ty.shape, made_of(ty).map_or(Layout::Void, |part| self.get(part))) {
             (&Shape::Base { encoding, size, .. }, _) => Layout::Base(encoding, size),
-            (Shape::Pointer { .. }, _) => Layout::Bytes(self.word.into()),
+            (Shape::Pointer { .. } | Shape::Reference { .. } | Shape::Unspecified { .. }, _) => {
+                Layout::Bytes(self.word.into())
+            }
+            (&Shape::MemberPointer { size, .. }, _) => Layout::Bytes(size.into()),
+            (Shape::Slice { .. }, _) => Layout::Bytes(2 * u64::from(self.word)),
+            (Shape::Namespace { .. } | Shape::Using { .. }, _) => Layout::Name,
             (Shape::Function { .. }, _) => Layout::Function,
             (Shape::Opaque { .. }, _) => Layout::Open(index),
-            (Shape::Struct { size, .. } | Shape::Union { size, .. }, _) => Layout::Bytes(*size),
+            (Shape::Struct { size, .. } | Shape::Union { size, .. } | Shape::TaggedUnion { size, .. }, _) => {
+                Layout::Bytes(*size)
+            }
             (Shape::Enum { .. }, Layout::Base(encoding, size)) => Layout::Enum(encoding, size),
             (Shape::Array { count, .. }, part) if let Some(size) = part.size() => {
                 Layout::Bytes(size.saturating_mul(count.unwrap_or(0)))
+            }
+            (&Shape::Vector { count, .. }, part) if let Some(size) = part.size() => {
+                Layout::Bytes(size.saturating_mul(count.into()).checked_next_power_of_two().unwrap_or(u64::MAX))
             }
             (_, part) => part,
         }
@@ -91,9 +112,13 @@ impl Layouts {
 
 /// The type from which `ty` takes its layout.
 fn made_of(ty: &Type) -> Option<TypeId> {
-    match ty.0 {
-        Shape::Const { of } | Shape::Volatile { of } | Shape::Typedef { of, .. } => of,
-        Shape::Array { of, .. } | Shape::Enum { of, .. } => Some(of),
+    match ty.shape {
+        Shape::Const { of }
+        | Shape::Volatile { of }
+        | Shape::Restrict { of }
+        | Shape::Atomic { of }
+        | Shape::Typedef { of, .. } => of,
+        Shape::Array { of, .. } | Shape::Vector { of, .. } | Shape::Enum { of, .. } => Some(of),
         _ => None,
     }
 }

@@ -5,9 +5,12 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::call::Call;
 use super::ids::{TypeId, UnitId};
-use super::register::Register;
-use super::source::Position;
+use super::operation::Operation;
+use super::position::Position;
+use super::storage::{Held, Location, Storage};
+use super::types::{Convention, Generic};
 use crate::model::words::is_default;
 
 /// What the source says of a function or a variable.
@@ -18,6 +21,15 @@ pub struct Description {
     /// The name in the source, if it is not the symbol's. Debuggers know the definition by both.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// The mangled name, which debuggers demangle and show. It must follow the rules of the unit's language.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub linkage_name: Option<String>,
+    /// The namespace that holds it, or the type of which it is a member.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<TypeId>,
+    /// Its index among that type's members.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub member: Option<u32>,
     /// The first unit, unless this is given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<UnitId>,
@@ -34,12 +46,30 @@ pub struct Description {
     pub prototyped: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub variadic: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub convention: Option<Convention>,
+    /// Whether the source's program starts here.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub main: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub generics: Vec<Generic>,
+    /// The operations that compute the address from which a `frame` location counts. It is otherwise the CFA.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub frame_base: Vec<Operation>,
+    /// The symbols of functions that are more of this one's code. Offsets here run on from its end through each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<String>,
     /// A function's parameters, in order, and the locals of its outermost scope.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub variables: Vec<Variable>,
     /// A function's blocks and inlined calls, each followed by those within it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub scopes: Vec<ScopeRecord>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<Label>,
+    /// A function that states any call must state all of its tail calls.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<Call>,
 }
 
 impl Description {
@@ -47,44 +77,26 @@ impl Description {
     pub fn all_variables(&self) -> impl Iterator<Item = &Variable> {
         self.variables.iter().chain(self.scopes.iter().flat_map(|scope| &scope.variables))
     }
+
+    /// Every type that it names.
+    pub fn types(&self) -> impl Iterator<Item = TypeId> {
+        let inlined = self.scopes.iter().filter_map(|scope| scope.inlined.as_ref());
+        let named = [self.ty, self.returns, self.within].into_iter().chain(self.generics.iter().map(|it| it.ty));
+        let named = named.chain(inlined.flat_map(|call| [call.within, call.returns]));
+        named.flatten().chain(self.all_variables().map(|variable| variable.ty))
+    }
 }
 
-/// The most bytes that a variable may have if it is a `Location::Constant`.
-pub const MAX_CONSTANT: u64 = 64;
-
-/// Where a variable's value is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// A name for a place in the code.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case", deny_unknown_fields)]
-#[non_exhaustive]
-pub enum Location {
-    /// In a register.
-    Register(Register),
-    /// In memory, at an offset from where the stack pointer stood before the call. The function needs a frame.
-    Cfa(i32),
-    /// In memory, at an offset from the stack pointer.
-    Stack(i32),
-    /// In memory, at an offset from the address in a register.
-    Memory {
-        /// What holds the address.
-        register: Register,
-        /// What to add to it.
-        offset: i32,
-    },
-    /// In a wasm local, by its index. The parameters are the first.
-    Local(u32),
-    /// In memory, at an offset from the address in a wasm local.
-    LocalMemory {
-        /// What holds the address.
-        local: u32,
-        /// What to add to it.
-        offset: u32,
-    },
-    /// Nowhere, but known to be this.
-    Constant(i64),
+#[serde(deny_unknown_fields)]
+pub struct Label {
+    pub name: String,
+    pub offset: u32,
 }
 
-/// A parameter or a local. With no location, a debugger shows it as optimized out.
+/// A parameter, a local or a global. With no location, a debugger shows it as optimized out.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
@@ -95,25 +107,37 @@ pub struct Variable {
     pub(crate) ty: TypeId,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) parameter: bool,
-    /// The line that declares it, in the file of its function.
+    /// Whether the compiler made it up, as it does `this`. It may then have no name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) artificial: bool,
+    /// A number by which a `pointer_to` or an array's `length` names it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) id: Option<u32>,
+    /// Of a global: the namespace that holds it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) within: Option<TypeId>,
+    /// The file that declares it, if that is not its function's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) file: Option<Box<str>>,
+    /// The line that declares it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) line: u32,
     /// Where it is throughout its scope.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) location: Option<Location>,
+    pub(crate) location: Option<Held>,
     /// Or where it is in each part of the code.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) locations: Vec<Stay>,
 }
 
 /// Where a variable is from `start` up to `end`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Stay {
     pub start: u32,
     pub end: u32,
-    pub location: Location,
+    pub location: Held,
 }
 
 impl Variable {
@@ -124,7 +148,24 @@ impl Variable {
 
     /// A local.
     pub fn local(name: impl Into<String>, ty: TypeId) -> Self {
-        Self { name: name.into(), ty, parameter: false, line: 0, location: None, locations: Vec::new() }
+        Self {
+            name: name.into(),
+            ty,
+            parameter: false,
+            artificial: false,
+            id: None,
+            within: None,
+            file: None,
+            line: 0,
+            location: None,
+            locations: Vec::new(),
+        }
+    }
+
+    /// A variable outside any function, for [`Object::add_global`](crate::Object::add_global). `within` is its
+    /// namespace.
+    pub fn global(name: impl Into<String>, ty: TypeId, within: impl Into<Option<TypeId>>) -> Self {
+        Self { within: within.into(), ..Self::local(name, ty) }
     }
 
     /// Gives the line that declares it, in the file of its function.
@@ -132,15 +173,46 @@ impl Variable {
         Self { line, ..self }
     }
 
+    /// Gives the file and the line that declare it.
+    pub fn declared_at(self, file: impl Into<String>, line: u32) -> Self {
+        Self { file: Some(file.into().into()), line, ..self }
+    }
+
+    /// Says that the compiler made it up, as it does `this`. Its name may then be empty, which hides it.
+    pub fn artificial(self) -> Self {
+        Self { artificial: true, ..self }
+    }
+
+    /// Gives it a number by which [`Storage::pointer_to`] and [`Type::variable_array`](crate::Type::variable_array)
+    /// can name it. No other variable of the function may have that number; for an array, no other of the object.
+    pub fn id(self, id: u32) -> Self {
+        Self { id: Some(id), ..self }
+    }
+
     /// Says where it is throughout its scope.
     pub fn at(self, location: Location) -> Self {
-        Self { location: Some(location), ..self }
+        self.stored(location.into())
     }
 
     /// Says where it is in a part of the code, for a variable that moves.
-    pub fn during(mut self, code: Range<u32>, location: Location) -> Self {
-        self.locations.push(Stay { start: code.start, end: code.end, location });
+    pub fn during(self, code: Range<u32>, location: Location) -> Self {
+        self.stored_during(code, location.into())
+    }
+
+    /// Like [`at`](Self::at), for a variable that is in a symbol, in pieces, or computed.
+    pub fn stored(self, storage: Storage) -> Self {
+        Self { location: Some(storage.0), ..self }
+    }
+
+    /// Like [`during`](Self::during), for a variable that is in a symbol, in pieces, or computed.
+    pub fn stored_during(mut self, code: Range<u32>, storage: Storage) -> Self {
+        self.locations.push(Stay { start: code.start, end: code.end, location: storage.0 });
         self
+    }
+
+    /// Each place that it is ever in.
+    pub(crate) fn places(&self) -> impl Iterator<Item = &Held> {
+        self.location.iter().chain(self.locations.iter().map(|stay| &stay.location))
     }
 }
 
@@ -157,7 +229,7 @@ pub struct Scope {
 }
 
 /// A lexical block or an inlined call.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Scope"))]
 #[serde(deny_unknown_fields)]
 pub struct ScopeRecord {
@@ -167,9 +239,11 @@ pub struct ScopeRecord {
     /// Its code, in rising order.
     pub ranges: Vec<Range<u32>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub inlined: Option<Inlined>,
+    pub inlined: Option<Box<Inlined>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub variables: Vec<Variable>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<Label>,
 }
 
 /// A call that was replaced by the function's body.
@@ -179,6 +253,17 @@ pub struct ScopeRecord {
 pub struct Inlined {
     /// The function that was called.
     pub name: String,
+    /// Its mangled name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub linkage_name: Option<String>,
+    /// The namespace that holds it, or the type of which it is a member.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<TypeId>,
+    /// Its index among that type's members.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub member: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub returns: Option<TypeId>,
     pub declared: Position,
     pub called: Position,
 }
@@ -186,7 +271,7 @@ pub struct Inlined {
 impl Scope {
     /// A lexical block, by its code, in rising order.
     pub fn block(code: impl IntoIterator<Item = Range<u32>>) -> Self {
-        let own = ScopeRecord { depth: 0, ranges: code.into_iter().collect(), inlined: None, variables: Vec::new() };
+        let own = ScopeRecord { ranges: code.into_iter().collect(), ..ScopeRecord::default() };
         Self { own, within: VecDeque::new(), rise: 0 }
     }
 
@@ -201,8 +286,44 @@ impl Scope {
         let mut scope = Self::block(code);
         let declared = Position { file: declared.0.into(), line: declared.1, column: 0 };
         let called = Position { file: called.0.into(), line: called.1, column: called.2 };
-        scope.own.inlined = Some(Inlined { name: name.into(), declared, called });
+        let (linkage_name, within, member, returns) = Default::default();
+        scope.own.inlined =
+            Some(Box::new(Inlined { name: name.into(), linkage_name, within, member, returns, declared, called }));
         scope
+    }
+
+    /// Gives an inlined function's mangled name, as [`Definition::linkage_name`](crate::Definition::linkage_name)
+    /// does. Like the next three, it leaves a block as it is.
+    pub fn linkage_name(self, name: impl Into<String>) -> Self {
+        self.of_function(|it| it.linkage_name = Some(name.into()))
+    }
+
+    /// Puts an inlined function in a namespace.
+    pub fn within(self, namespace: TypeId) -> Self {
+        self.of_function(|it| (it.within, it.member) = (Some(namespace), None))
+    }
+
+    /// Says that an inlined function is a member of `ty`, by its index there.
+    pub fn member(self, ty: TypeId, index: u32) -> Self {
+        self.of_function(|it| (it.within, it.member) = (Some(ty), Some(index)))
+    }
+
+    /// Gives the type that an inlined function returns.
+    pub fn returns(self, ty: TypeId) -> Self {
+        self.of_function(|it| it.returns = Some(ty))
+    }
+
+    fn of_function(mut self, change: impl FnOnce(&mut Inlined)) -> Self {
+        if let Some(inlined) = &mut self.own.inlined {
+            change(inlined);
+        }
+        self
+    }
+
+    /// Names a place in the code.
+    pub fn label(mut self, name: impl Into<String>, offset: u32) -> Self {
+        self.own.labels.push(Label { name: name.into(), offset });
+        self
     }
 
     /// Adds a local, or a parameter of an inlined call.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::scope::Variable;
 use crate::model::words::{is_default, spelled_as_json};
 
 /// A compilation unit: what a debugger takes for one run of the compiler on one file.
@@ -22,12 +23,16 @@ pub struct Unit {
     pub(crate) producer: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) language: Language,
+    /// Globals that are no definition of their own: constants, parts of symbols, and symbols of other objects.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) variables: Vec<Variable>,
 }
 
 impl Unit {
     /// A unit, by the path of its main source file.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), directory: String::new(), producer: String::new(), language: Language::default() }
+        let (directory, producer, language, variables) = Default::default();
+        Self { name: name.into(), directory, producer, language, variables }
     }
 
     /// Sets the folder from which relative paths start. It is otherwise the debugger's own.
@@ -51,8 +56,8 @@ impl Unit {
 
 /// The language in which a debugger reads expressions and prints values. A new language picks the nearest.
 ///
-/// Swift and Zig are stated as C, since neither gdb nor lldb can read such a unit otherwise. So are Ada, Fortran and Go
-/// on Mach-O and wasm, where lldb is the only debugger.
+/// Ada, Fortran, Go, Swift and Zig are stated as C, since lldb shows no variable of a unit in one of those. gdb still
+/// reads Ada's and Fortran's expressions if the unit's name ends as that language's files do, in `.adb` or `.f90`.
 // Assembler is left out: lldb drops the file and line from breakpoints in such a unit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -88,36 +93,95 @@ spelled_as_json!(Language);
 
 /// Says that the code from an offset on comes from a line. `(offset, line)` and `(offset, line, column)` convert.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
+#[serde(from = "Row", into = "Row")]
 #[must_use]
 pub struct Line {
-    /// From the function's start.
     pub(crate) offset: u32,
-    /// From 1, or 0 for code that no line accounts for.
     pub(crate) line: u32,
+    pub(crate) column: u32,
+    pub(crate) discriminator: u16,
+    pub(crate) marks: Marks,
+}
+
+bitflags::bitflags! {
+    /// Packed, since an object holds more rows than anything else.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub struct Marks: u8 {
+        const STATEMENT = 1;
+        const PROLOGUE_END = 2;
+        const EPILOGUE_BEGIN = 4;
+    }
+}
+
+/// Says that the code from an offset on comes from a line.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+struct Row {
+    /// From the function's start.
+    offset: u32,
+    /// From 1, or 0 for code that no line accounts for.
+    line: u32,
     /// From 1, or 0 for the whole line.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) column: u32,
+    column: u32,
+    /// Tells apart the blocks of one line, for profilers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    discriminator: u16,
     /// Whether a breakpoint or a step may stop here.
     #[serde(default = "yes", skip_serializing_if = "Clone::clone")]
-    pub(crate) statement: bool,
+    statement: bool,
     /// Whether a breakpoint on the function stops here.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) prologue_end: bool,
+    prologue_end: bool,
     /// Whether the function starts to return here.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) epilogue_begin: bool,
+    epilogue_begin: bool,
 }
 
 fn yes() -> bool {
     true
 }
 
+impl From<Row> for Line {
+    fn from(Row { offset, line, column, discriminator, statement, prologue_end, epilogue_begin }: Row) -> Self {
+        Self { offset, line, column, discriminator, marks: Marks::of(statement, prologue_end, epilogue_begin) }
+    }
+}
+
+impl From<Line> for Row {
+    fn from(Line { offset, line, column, discriminator, marks }: Line) -> Self {
+        let [statement, prologue_end, epilogue_begin] =
+            [Marks::STATEMENT, Marks::PROLOGUE_END, Marks::EPILOGUE_BEGIN].map(|mark| marks.contains(mark));
+        Self { offset, line, column, discriminator, statement, prologue_end, epilogue_begin }
+    }
+}
+
+#[cfg(test)]
+impl schemars::JsonSchema for Line {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Line".into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        <Row as schemars::JsonSchema>::json_schema(generator)
+    }
+}
+
+impl Marks {
+    pub fn of(statement: bool, prologue_end: bool, epilogue_begin: bool) -> Self {
+        let mut marks = Self::empty();
+        marks.set(Self::STATEMENT, statement);
+        marks.set(Self::PROLOGUE_END, prologue_end);
+        marks.set(Self::EPILOGUE_BEGIN, epilogue_begin);
+        marks
+    }
+}
+
 impl Line {
     /// The start of a statement. Lines count from 1, and 0 is for code that no line accounts for.
     pub fn new(offset: u32, line: u32) -> Self {
-        Self { offset, line, column: 0, statement: true, prologue_end: false, epilogue_begin: false }
+        Self { offset, line, column: 0, discriminator: 0, marks: Marks::STATEMENT }
     }
 
     /// Sets the column, from 1.
@@ -125,19 +189,25 @@ impl Line {
         Self { column, ..self }
     }
 
+    /// Tells this block from the others of its line, for profilers.
+    pub fn discriminator(self, discriminator: u16) -> Self {
+        Self { discriminator, ..self }
+    }
+
     /// Sets whether a breakpoint or a step may stop here.
-    pub fn statement(self, statement: bool) -> Self {
-        Self { statement, ..self }
+    pub fn statement(mut self, statement: bool) -> Self {
+        self.marks.set(Marks::STATEMENT, statement);
+        self
     }
 
     /// Makes a breakpoint on the function stop here. Without one, debuggers take the second row.
     pub fn prologue_end(self) -> Self {
-        Self { prologue_end: true, ..self }
+        Self { marks: self.marks | Marks::PROLOGUE_END, ..self }
     }
 
     /// Says that the function starts to return here.
     pub fn epilogue_begin(self) -> Self {
-        Self { epilogue_begin: true, ..self }
+        Self { marks: self.marks | Marks::EPILOGUE_BEGIN, ..self }
     }
 }
 
@@ -158,15 +228,4 @@ impl From<(u32, u32, u32)> for Line {
 pub struct Lines {
     pub file: Arc<str>,
     pub rows: Vec<Line>,
-}
-
-/// A place in the source.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct Position {
-    pub file: String,
-    pub line: u32,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub column: u32,
 }

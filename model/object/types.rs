@@ -2,16 +2,40 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ids::TypeId;
+use super::encoding::Encoding;
+use super::ids::{Id, TypeId};
+use super::member::{Member, Variant};
+use super::operation::Operation;
+use super::position::Position;
 use crate::model::error::{Error, Problem};
 use crate::model::words::{is_default, spelled_as_json};
 
 /// A type, for [`Object::add_type`](crate::Object::add_type). Where one may be absent, `None` is C's `void`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(transparent)]
 #[must_use]
-pub struct Type(pub(crate) Shape);
+pub struct Type {
+    // The shape refuses unknown keys.
+    #[serde(flatten)]
+    pub(crate) shape: Shape,
+    /// The namespace, struct or union that holds it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) within: Option<TypeId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) declared: Option<Box<Position>>,
+    /// Its alignment, if that does not follow from its parts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) align: Option<u32>,
+    /// Of a struct or a union: what its generic parameters stand for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) generics: Vec<Generic>,
+    /// Of a struct or a union: whether calls pass it as C would, and not by a hidden reference.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) trivial: Option<bool>,
+    /// Of a struct that is a virtual table: the type whose table it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) table_of: Option<TypeId>,
+}
 
 /// A type. Where one may be absent, that means `void`, and an empty name means none.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -24,12 +48,40 @@ pub enum Shape {
         size: u8,
     },
     Pointer {
+        #[serde(default, skip_serializing_if = "is_default")]
+        name: String,
         to: Option<TypeId>,
+    },
+    Reference {
+        to: TypeId,
+        /// Whether it is C++'s `&&`.
+        #[serde(default, skip_serializing_if = "is_default")]
+        rvalue: bool,
+    },
+    /// A pointer to a field or a method of `class`.
+    MemberPointer {
+        class: TypeId,
+        to: TypeId,
+        size: u8,
+    },
+    /// A pointer to the first element, and then the number of elements, of a pointer's size.
+    Slice {
+        name: String,
+        of: TypeId,
+        /// Whether the elements are the code units of a string.
+        #[serde(default, skip_serializing_if = "is_default")]
+        text: bool,
     },
     Const {
         of: Option<TypeId>,
     },
     Volatile {
+        of: Option<TypeId>,
+    },
+    Restrict {
+        of: Option<TypeId>,
+    },
+    Atomic {
         of: Option<TypeId>,
     },
     Typedef {
@@ -39,6 +91,17 @@ pub enum Shape {
     Array {
         of: TypeId,
         count: Option<u64>,
+        /// In place of `count`, for an array whose length is known only as the program runs.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        length: Option<Length>,
+        /// The index of the first element.
+        #[serde(default, skip_serializing_if = "is_default")]
+        first: i64,
+    },
+    /// What a SIMD register holds. Its size is rounded up to a power of two.
+    Vector {
+        of: TypeId,
+        count: u32,
     },
     Enum {
         #[serde(default)]
@@ -46,6 +109,9 @@ pub enum Shape {
         /// The integer type that holds the value.
         of: TypeId,
         values: Vec<Enumerator>,
+        /// Whether its values are named through it, as those of C++'s `enum class` are.
+        #[serde(default, skip_serializing_if = "is_default")]
+        scoped: bool,
     },
     Function {
         returns: Option<TypeId>,
@@ -53,16 +119,30 @@ pub enum Shape {
         parameters: Vec<TypeId>,
         #[serde(default)]
         variadic: bool,
+        /// Whether its parameters are not told, as in C's `int ()`.
+        #[serde(default, skip_serializing_if = "is_default")]
+        unprototyped: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        convention: Option<Convention>,
     },
-    /// A struct whose members are not told.
+    /// A struct whose fields are not told.
     Opaque {
         name: String,
+        /// Those of its methods and statics that this object names.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        members: Vec<Member>,
+        /// Whether it is a union.
+        #[serde(default, skip_serializing_if = "is_default")]
+        union: bool,
     },
     Struct {
         #[serde(default)]
         name: String,
         size: u64,
         members: Vec<Member>,
+        /// Whether the source calls it a class.
+        #[serde(default, skip_serializing_if = "is_default")]
+        class: bool,
     },
     Union {
         #[serde(default)]
@@ -70,33 +150,76 @@ pub enum Shape {
         size: u64,
         members: Vec<Member>,
     },
+    /// One of several variants, as its tag says. It needs no tag if it has only one.
+    TaggedUnion {
+        name: String,
+        size: u64,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tag: Option<Box<Member>>,
+        variants: Vec<Variant>,
+        /// Its methods and statics, and the fields that all variants have.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        members: Vec<Member>,
+    },
+    /// A pointer-sized type of which only the name is told, such as that of C++'s `nullptr`.
+    Unspecified {
+        name: String,
+    },
+    /// No value's type, but a name for others to be `within`.
+    Namespace {
+        #[serde(default)]
+        name: String,
+        /// Whether its names are also those of the namespace around it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        inline: bool,
+    },
+    /// No value's type. It makes a type, or all the names of a namespace, known in the namespace that it is `within`.
+    Using {
+        of: TypeId,
+    },
 }
 
-/// How the bits of a base type are read.
+/// How a debugger finds the length of an array.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Length {
+    /// The variable that has this `id` holds the number of elements.
+    Variable(u32),
+    /// The variable that has this `id` holds the last index.
+    LastIndex(u32),
+    /// These operations compute the number of elements, in the frame of the function that has the array.
+    Computed(Vec<Operation>),
+}
+
+/// A generic parameter, and the type that it stands for, or the value and its type.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Generic {
+    #[serde(default)]
+    pub name: String,
+    #[serde(default, rename = "type", skip_serializing_if = "Option::is_none")]
+    pub ty: Option<TypeId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<i64>,
+}
+
+/// A way of calling a function that is not that of the target's C.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Encoding {
-    /// A two's complement integer.
-    Signed,
-    /// An integer with no sign.
-    Unsigned,
-    /// A floating-point number.
-    Float,
-    /// Two floating-point numbers.
-    Complex,
-    /// True or false.
-    Boolean,
-    /// A character, with a sign.
-    SignedChar,
-    /// A character, with no sign.
-    UnsignedChar,
-    /// A Unicode code unit.
-    Unicode,
+pub enum Convention {
+    /// Windows' for x86-64, on another system.
+    Windows,
+    /// System V's for x86-64, on Windows.
+    SystemV,
+    /// The compiler's own. A debugger does not call such a function.
+    Private,
 }
 
-spelled_as_json!(Encoding);
+spelled_as_json!(Convention);
 
 /// A named value of an enum. An unsigned type reads a negative one as its two's complement.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -107,129 +230,102 @@ pub struct Enumerator {
     pub value: i64,
 }
 
-/// A member of a struct or a union.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-#[must_use]
-pub struct Member {
-    #[serde(default)]
-    pub(crate) name: String,
-    #[serde(rename = "type")]
-    pub(crate) ty: TypeId,
-    /// In bytes, from the start of what holds it.
-    #[serde(default)]
-    pub(crate) offset: u64,
-    /// Of a bit-field: how many bits lie below it, from `offset` on.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) bit_offset: u32,
-    /// Of a bit-field: how many bits it has.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) bits: Option<u32>,
+impl Shape {
+    pub fn into_type(self) -> Type {
+        let (within, declared, align, generics, trivial, table_of) = Default::default();
+        Type { shape: self, within, declared, align, generics, trivial, table_of }
+    }
 }
 
-impl Member {
-    /// A member that lies `offset` bytes into what holds it. Its name may be empty.
-    pub fn new(name: impl Into<String>, ty: TypeId, offset: u64) -> Self {
-        Self { name: name.into(), ty, offset, bit_offset: 0, bits: None }
-    }
-
-    /// Makes it a field of `bits` bits, with `bit_offset` bits below it from its offset on.
-    pub fn bit_field(self, bit_offset: u32, bits: u32) -> Self {
-        Self { bit_offset, bits: Some(bits), ..self }
+impl TypeId {
+    /// The type at this index of whichever object it is given to, as in JSON.
+    pub(crate) fn at(index: usize) -> Self {
+        Self(Id::from(index as u32))
     }
 }
 
 impl Type {
-    /// A number, a character or a truth value of `size` bytes.
-    pub fn base(name: impl Into<String>, encoding: Encoding, size: u8) -> Self {
-        Self(Shape::Base { name: name.into(), encoding, size })
-    }
-
-    /// A pointer.
-    pub fn pointer(to: impl Into<Option<TypeId>>) -> Self {
-        Self(Shape::Pointer { to: to.into() })
-    }
-
-    /// A type qualified by `const`.
-    pub fn constant(of: impl Into<Option<TypeId>>) -> Self {
-        Self(Shape::Const { of: of.into() })
-    }
-
-    /// A type qualified by `volatile`.
-    pub fn volatile(of: impl Into<Option<TypeId>>) -> Self {
-        Self(Shape::Volatile { of: of.into() })
-    }
-
-    /// Another name for a type.
-    pub fn typedef(name: impl Into<String>, of: impl Into<Option<TypeId>>) -> Self {
-        Self(Shape::Typedef { name: name.into(), of: of.into() })
-    }
-
-    /// An array of `count` elements, or of an unknown number.
-    pub fn array(of: TypeId, count: impl Into<Option<u64>>) -> Self {
-        Self(Shape::Array { of, count: count.into() })
-    }
-
-    /// Named values of the integer type `of`. An unsigned type reads a negative value as its two's complement.
-    pub fn enumeration<N: Into<String>>(
-        name: impl Into<String>,
-        of: TypeId,
-        values: impl IntoIterator<Item = (N, i64)>,
-    ) -> Self {
-        let values = values.into_iter().map(|(name, value)| Enumerator { name: name.into(), value }).collect();
-        Self(Shape::Enum { name: name.into(), of, values })
-    }
-
-    /// What a function pointer points to.
-    pub fn function(returns: impl Into<Option<TypeId>>, parameters: impl IntoIterator<Item = TypeId>) -> Self {
-        Self(Shape::Function { returns: returns.into(), parameters: parameters.into_iter().collect(), variadic: false })
-    }
-
-    /// Like [`function`](Self::function), for one that takes more arguments than its parameters.
-    pub fn variadic_function(returns: impl Into<Option<TypeId>>, parameters: impl IntoIterator<Item = TypeId>) -> Self {
-        Self(Shape::Function { returns: returns.into(), parameters: parameters.into_iter().collect(), variadic: true })
-    }
-
-    /// A struct whose members are not told, or not yet.
-    pub fn opaque(name: impl Into<String>) -> Self {
-        Self(Shape::Opaque { name: name.into() })
-    }
-
-    /// A struct of `size` bytes. Its name may be empty.
-    pub fn structure(name: impl Into<String>, size: u64, members: impl IntoIterator<Item = Member>) -> Self {
-        Self(Shape::Struct { name: name.into(), size, members: members.into_iter().collect() })
-    }
-
-    /// A union of `size` bytes. Its name may be empty.
-    pub fn union(name: impl Into<String>, size: u64, members: impl IntoIterator<Item = Member>) -> Self {
-        Self(Shape::Union { name: name.into(), size, members: members.into_iter().collect() })
-    }
-
     /// Empty if it has none.
     pub(crate) fn name(&self) -> &str {
-        match &self.0 {
+        match &self.shape {
             Shape::Base { name, .. }
+            | Shape::Pointer { name, .. }
+            | Shape::Slice { name, .. }
             | Shape::Typedef { name, .. }
             | Shape::Enum { name, .. }
-            | Shape::Opaque { name }
+            | Shape::Opaque { name, .. }
             | Shape::Struct { name, .. }
-            | Shape::Union { name, .. } => name,
+            | Shape::Union { name, .. }
+            | Shape::TaggedUnion { name, .. }
+            | Shape::Unspecified { name }
+            | Shape::Namespace { name, .. } => name,
             _ => "",
         }
     }
 
-    /// The types that this one mentions.
-    pub(crate) fn parts(&self) -> Vec<TypeId> {
-        match &self.0 {
-            Shape::Base { .. } | Shape::Opaque { .. } => Vec::new(),
-            Shape::Pointer { to: of } | Shape::Const { of } | Shape::Volatile { of } | Shape::Typedef { of, .. } => {
-                of.iter().copied().collect()
-            }
-            Shape::Array { of, .. } | Shape::Enum { of, .. } => vec![*of],
-            Shape::Function { returns, parameters, .. } => returns.iter().chain(parameters).copied().collect(),
-            Shape::Struct { members, .. } | Shape::Union { members, .. } => members.iter().map(|m| m.ty).collect(),
+    /// `None` unless it is a struct or a union of some kind.
+    pub(crate) fn members(&self) -> Option<&[Member]> {
+        match &self.shape {
+            Shape::Opaque { members, .. }
+            | Shape::Struct { members, .. }
+            | Shape::Union { members, .. }
+            | Shape::TaggedUnion { members, .. } => Some(members),
+            _ => None,
         }
+    }
+
+    pub(crate) fn members_mut(&mut self) -> Option<&mut Vec<Member>> {
+        match &mut self.shape {
+            Shape::Opaque { members, .. }
+            | Shape::Struct { members, .. }
+            | Shape::Union { members, .. }
+            | Shape::TaggedUnion { members, .. } => Some(members),
+            _ => None,
+        }
+    }
+
+    /// Its members, with a tagged union's tag and the fields of its variants.
+    pub(crate) fn all_members(&self) -> impl Iterator<Item = &Member> {
+        let (tag, variants) = match &self.shape {
+            Shape::TaggedUnion { tag, variants, .. } => (tag.as_deref(), &variants[..]),
+            _ => (None, &[][..]),
+        };
+        self.members().into_iter().flatten().chain(tag).chain(variants.iter().flat_map(|variant| &variant.fields))
+    }
+
+    pub(crate) fn is_namespace(&self) -> bool {
+        matches!(self.shape, Shape::Namespace { .. })
+    }
+
+    /// The types that this one is made of, or points to.
+    pub(crate) fn parts(&self) -> Vec<TypeId> {
+        match &self.shape {
+            Shape::Base { .. } | Shape::Unspecified { .. } | Shape::Namespace { .. } => Vec::new(),
+            Shape::Pointer { to: of, .. }
+            | Shape::Const { of }
+            | Shape::Volatile { of }
+            | Shape::Restrict { of }
+            | Shape::Atomic { of }
+            | Shape::Typedef { of, .. } => of.iter().copied().collect(),
+            Shape::Reference { to: of, .. }
+            | Shape::Slice { of, .. }
+            | Shape::Array { of, .. }
+            | Shape::Vector { of, .. }
+            | Shape::Enum { of, .. }
+            | Shape::Using { of } => vec![*of],
+            Shape::MemberPointer { class, to, .. } => vec![*class, *to],
+            Shape::Function { returns, parameters, .. } => returns.iter().chain(parameters).copied().collect(),
+            Shape::Opaque { .. } | Shape::Struct { .. } | Shape::Union { .. } | Shape::TaggedUnion { .. } => {
+                self.all_members().filter(|member| member.is_held()).map(|member| member.ty).collect()
+            }
+        }
+    }
+
+    /// Every type that this one names.
+    pub(crate) fn mentions(&self) -> impl Iterator<Item = TypeId> {
+        let declared = self.all_members().filter(|member| !member.is_held()).map(|member| member.ty);
+        let others = [self.within, self.table_of].into_iter().chain(self.generics.iter().map(|generic| generic.ty));
+        self.parts().into_iter().chain(declared).chain(others.flatten())
     }
 
     pub(super) fn error(&self, index: usize, problem: impl Into<Problem>) -> Error {

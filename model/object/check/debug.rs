@@ -3,14 +3,20 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::types::{fits, result, value};
+use foldhash::HashSet;
+
+use super::storage::Site;
+use super::types::{generics, holder, result, value};
 use super::{Checked, name, require, text};
-use crate::model::error::problem;
+use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::object::Object;
+use crate::model::object::call::Call;
 use crate::model::object::layout::Layout;
-use crate::model::object::register::{Bank, Machine};
-use crate::model::object::scope::{Description, Location, MAX_CONSTANT, ScopeRecord, Stay, Variable};
+use crate::model::object::operation::Operation;
+use crate::model::object::register::Machine;
+use crate::model::object::scope::{Description, Inlined, Label, ScopeRecord, Stay, Variable};
 use crate::model::object::source::{Lines, Unit};
+use crate::model::object::storage::Held;
 use crate::model::object::symbol::{Section, Symbol, SymbolKind};
 use crate::model::target::Arch;
 
@@ -41,91 +47,192 @@ fn boundary(arch: Arch, offset: u32) -> Checked {
 }
 
 pub fn description(object: &Object, symbol: &Symbol, section: &Section, description: &Description) -> Checked {
-    let Description { name: source_name, unit, declared, ty, returns, prototyped, variadic, variables, scopes } =
-        description;
-    source_name.as_deref().map_or(Ok(()), name)?;
+    let Description { name: source_name, linkage_name, within, member, unit, declared, .. } = description;
+    source_name.iter().chain(linkage_name).try_for_each(|each| name(each))?;
     declared.iter().try_for_each(|position| name(&position.file))?;
     if let Some(unit) = unit {
         unit.0.within(object.tag, |index| object.units.get(index), "unit")?;
     }
-    if symbol.kind != SymbolKind::Function {
-        let plain = returns.is_none() && !prototyped && !variadic && variables.is_empty() && scopes.is_empty();
-        require!(plain, "only a function has a signature, variables or scopes");
-        let ty = ty.ok_or(problem!("a debugger cannot show a variable that has no type", "give one"))?;
-        // JSON may leave a variable's size out.
-        let rest = section.size() - symbol.place.map_or(0, |place| place.offset);
-        let room = if symbol.size() == 0 { rest } else { symbol.size() };
-        let size = value(object, ty)?.size().unwrap_or(0);
-        require!(size <= room, "its type takes {size} bytes, and it has only {room}");
-        return Ok(());
+    let is_function = symbol.kind == SymbolKind::Function;
+    holder(object, *within, *member, is_function)?;
+    if is_function {
+        function(object, symbol, section, description)
+    } else {
+        data(object, symbol, section, description)
     }
+}
+
+fn data(object: &Object, symbol: &Symbol, section: &Section, it: &Description) -> Checked {
+    let has_signature = it.returns.is_some() || it.prototyped || it.variadic || it.convention.is_some() || it.main;
+    let has_scope =
+        !(it.variables.is_empty() && it.scopes.is_empty() && it.labels.is_empty() && it.generics.is_empty());
+    let has_code = !(it.calls.is_empty() && it.parts.is_empty() && it.frame_base.is_empty());
+    require!(!has_signature && !has_scope && !has_code, "only a function has a signature, variables or scopes");
+    let ty = it.ty.ok_or(problem!("a debugger cannot show a variable that has no type", "give one"))?;
+    // JSON may leave a variable's size out.
+    let rest = section.size() - symbol.place.map_or(0, |place| place.offset);
+    let room = if symbol.size() == 0 { rest } else { symbol.size() };
+    let size = value(object, ty)?.size().unwrap_or(0);
+    require!(size <= room, "its type takes {size} bytes, and it has only {room}");
+    Ok(())
+}
+
+fn function(object: &Object, symbol: &Symbol, section: &Section, description: &Description) -> Checked {
+    let Description { ty, returns, frame_base, parts, scopes, labels, calls, .. } = description;
     require!(ty.is_none(), "a function has no type", "give what it returns, and its parameters");
     require!(symbol.size() > 0, "it is described but has no code", "give its size");
     result(object, *returns)?;
-    let locals = if object.arch == Arch::Wasm32 { count_locals(symbol, section) } else { None };
-    for each in description.all_variables() {
-        variable(object, symbol, locals, each)
-            .map_err(|problem| problem.after(format_args!("variable {}: ", each.name.escape_debug())))?;
+    generics(object, &description.generics)?;
+    let size = size_with_parts(object, symbol, parts)?;
+    let mut site = Site::of_function(object, symbol, section);
+    if !frame_base.is_empty() {
+        site.set_frame_base(frame_base).map_err(|problem| problem.after("its frame base: "))?;
     }
+    for each in description.all_variables() {
+        local(&site, each, size).map_err(|problem| of_variable(each, problem))?;
+    }
+    pointers(description)?;
     for scope in scopes {
         let has_parameter = scope.variables.iter().any(|variable| variable.parameter);
         require!(!has_parameter || scope.inlined.is_some(), "a block has a parameter", "only an inlined call can");
         scope.ranges.iter().try_for_each(|range| boundary(object.arch, range.start))?;
+        scope.inlined.iter().try_for_each(|each| inlined(object, each))?;
     }
-    nesting(scopes, symbol.size() as u32)
+    for Label { name: own, offset } in labels.iter().chain(scopes.iter().flat_map(|scope| &scope.labels)) {
+        name(own)?;
+        require!(*offset <= size, "label {} is at offset {offset}, but the code ends at {size}", own.escape_debug());
+    }
+    for (index, each) in calls.iter().enumerate() {
+        call(&site, each, size).map_err(|problem| problem.after(format_args!("calls[{index}]: ")))?;
+    }
+    nesting(scopes, size)
 }
 
-/// How many locals a wasm function has, with its parameters, if that can be told yet.
-fn count_locals(function: &Symbol, section: &Section) -> Option<u64> {
-    let code = section.bytes.get(function.place?.offset as usize..)?.get(..function.size() as usize)?;
-    let parameters = function.signature.as_ref()?.parameters().len() as u64;
-    let groups = wasmparser::FunctionBody::new(wasmparser::BinaryReader::new(code, 0)).get_locals_reader().ok()?;
-    groups.into_iter().try_fold(parameters, |count, group| Some(count + u64::from(group.ok()?.0)))
+fn of_variable(variable: &Variable, problem: Problem) -> Problem {
+    problem.after(format_args!("variable {}: ", variable.name.escape_debug()))
 }
 
-fn variable(object: &Object, function: &Symbol, locals: Option<u64>, variable: &Variable) -> Checked {
-    if variable.parameter { text(&variable.name) } else { name(&variable.name) }?;
-    let layout = value(object, variable.ty)?;
-    require!(variable.location.is_none() || variable.locations.is_empty(), "it has both one location and several");
-    for &Stay { start, end, .. } in &variable.locations {
-        let size = function.size();
-        require!(start <= end && u64::from(end) <= size, "{start}..{end} is not within the code, which ends at {size}");
+fn size_with_parts(object: &Object, function: &Symbol, parts: &[String]) -> Result<u32, Problem> {
+    let mut size = function.size();
+    for name in parts {
+        let (part, name) = (object.find(name).map(|id| object.symbol(id)), name.escape_debug());
+        let part =
+            part.filter(|part| part.kind == SymbolKind::Function && part.size() > 0 && part.name != function.name);
+        let part =
+            part.ok_or_else(|| problem!("its part {name} is no other function of this object", "define that first"))?;
+        require!(part.description.is_none(), "its part {name} is described", "give a part only lines and a frame");
+        size = size.saturating_add(part.size());
     }
-    let mut all = variable.location.iter().chain(variable.locations.iter().map(|stay| &stay.location));
-    all.try_for_each(|&each| location(object.arch, function, locals, each, layout))
+    size.try_into().map_err(|_| format!("with its parts it is past the limit of {} bytes", u32::MAX).into())
 }
 
-fn location(arch: Arch, function: &Symbol, locals: Option<u64>, location: Location, layout: Layout) -> Checked {
-    let (machine, size) = (Machine::of(arch), layout.size().unwrap_or(0));
-    match location {
-        Location::Register(register) => {
-            machine.check(register)?;
-            // A variable may fill the widest register of that number: zmm for `xmm`, and q for `d`.
-            let room = match register.bank {
-                Bank::X86Vector => 64,
-                Bank::ArmDouble => 16,
-                _ => machine.size(register).into(),
-            };
-            require!(size <= room, "its {size} bytes do not fit in {register}");
-        }
-        Location::Memory { register, .. } => {
-            machine.check(register)?;
-            require!(machine.is_general(register), "{register} cannot hold an address");
-        }
-        Location::Cfa(_) => {
-            require!(function.frame.is_some(), "only a frame says where the CFA is", "give one")
-        }
-        Location::Stack(_) => require!(machine.has_frames(), "{arch} has no stack pointer"),
-        Location::Local(local) | Location::LocalMemory { local, .. } => {
-            require!(arch == Arch::Wasm32, "only wasm has locals");
-            require!(locals.is_none_or(|count| u64::from(local) < count), "the function has no local {local}");
-            require!(size <= 16 || location != Location::Local(local), "its {size} bytes do not fit in a local");
-        }
-        Location::Constant(number) => {
-            require!(size <= MAX_CONSTANT, "its {size} bytes are past the limit of {MAX_CONSTANT} for a constant");
-            fits(number, layout)?;
+/// Checks what locals and globals have in common, and gives the layout of the type.
+fn variable(object: &Object, variable: &Variable) -> Result<Layout, Problem> {
+    if variable.parameter || variable.artificial { text(&variable.name) } else { name(&variable.name) }?;
+    variable.file.as_deref().map_or(Ok(()), name)?;
+    value(object, variable.ty)
+}
+
+fn local(site: &Site<'_>, local: &Variable, size: u32) -> Checked {
+    let layout = variable(site.object, local)?;
+    require!(local.within.is_none(), "only a global is within a namespace");
+    require!(local.location.is_none() || local.locations.is_empty(), "it has both one location and several");
+    for &Stay { start, end, .. } in &local.locations {
+        require!(start <= end && end <= size, "{start}..{end} is not within the code, which ends at {size}");
+    }
+    local.places().try_for_each(|each| site.storage(each, layout))
+}
+
+pub fn global(object: &Object, global: &Variable) -> Checked {
+    let layout = variable(object, global)?;
+    holder(object, global.within, None, false)?;
+    require!(!global.parameter && global.locations.is_empty(), "a global is no parameter, and does not move");
+    global.places().try_for_each(|each| Site::of_global(object).storage(each, layout))
+}
+
+/// Each `pointer_to` names one variable of the function.
+fn pointers(description: &Description) -> Checked {
+    let mut ids = HashSet::default();
+    for id in description.all_variables().filter_map(|variable| variable.id) {
+        require!(ids.insert(id), "two variables have the id {id}");
+    }
+    for each in description.all_variables() {
+        for place in each.places().flat_map(Held::leaves) {
+            if let Held::PointerTo { variable, .. } = place
+                && !ids.contains(variable)
+            {
+                return Err(of_variable(each, format!("no variable of the function has the id {variable}").into()));
+            }
         }
     }
+    Ok(())
+}
+
+fn inlined(object: &Object, call: &Inlined) -> Checked {
+    let mut names = [&call.name, &call.declared.file, &call.called.file].into_iter().chain(&call.linkage_name);
+    names.try_for_each(|each| name(each))?;
+    let checked = holder(object, call.within, call.member, true).and_then(|()| result(object, call.returns));
+    checked.map_err(|problem| problem.after(format_args!("inlined {}: ", call.name.escape_debug())))
+}
+
+fn call(site: &Site<'_>, call: &Call, size: u32) -> Checked {
+    require!(call.end.is_some() || call.tail && call.start.is_some(), "it has no end");
+    let is_inside = call.start.unwrap_or(0) < call.end.unwrap_or(size) && call.end.unwrap_or(size) <= size;
+    require!(is_inside, "it is empty, or not within the code, which ends at {size}");
+    call.callee.as_deref().map_or(Ok(()), name)?;
+    if !call.target.is_empty() {
+        require!(call.callee.is_none(), "it has both a callee and a target", "keep one");
+        site.operations(&call.target)?;
+    }
+    call.arguments.iter().try_for_each(|each| site.argument(each))
+}
+
+/// Checks the units' globals, and that the symbols which debug records name are defined.
+pub fn whole(object: &Object) -> Result<()> {
+    for each in object.units.iter().flat_map(|unit| &unit.variables) {
+        // A global that is the whole of another object's symbol declares that symbol.
+        let declares = matches!(&each.location, Some(Held::Symbol { name, offset: 0 }) if object.find(name).is_some());
+        let checked = global(object, each).and_then(|()| if declares { Ok(()) } else { symbols(object, each) });
+        checked.map_err(|problem| Error::record(format!("variable {}", each.name.escape_debug()), problem))?;
+    }
+    let mut parts = HashSet::default();
+    for symbol in object.symbols.iter() {
+        let Some(description) = &symbol.description else { continue };
+        if let Some(part) = description.parts.iter().find(|&part| !parts.insert(part)) {
+            return Err(symbol.error(format!("{} is a part twice", part.escape_debug())));
+        }
+        for each in description.all_variables() {
+            symbols(object, each).map_err(|problem| symbol.error(of_variable(each, problem)))?;
+        }
+        let calls = description.calls.iter();
+        let of_calls = calls.flat_map(|call| call.arguments.iter().flat_map(|it| &it.value).chain(&call.target));
+        operands(object, description.frame_base.iter().chain(of_calls)).map_err(|problem| symbol.error(problem))?;
+    }
+    Ok(())
+}
+
+fn symbols(object: &Object, variable: &Variable) -> Checked {
+    variable.places().flat_map(Held::leaves).try_for_each(|place| match place {
+        Held::Symbol { name, offset } => defined(object, name, *offset),
+        Held::Computed(operations) | Held::Addressed(operations) => operands(object, operations.iter()),
+        _ => Ok(()),
+    })
+}
+
+fn operands<'a>(object: &Object, mut operations: impl Iterator<Item = &'a Operation>) -> Checked {
+    operations.try_for_each(|each| if let Operation::Symbol(name) = each { defined(object, name, 0) } else { Ok(()) })
+}
+
+/// Debug information can hold the address only of what its own object defines.
+pub fn defined(object: &Object, name: &str, offset: u32) -> Checked {
+    let (symbol, name) = (object.find(name).map(|id| object.symbol(id)), name.escape_debug());
+    if symbol.is_some_and(Symbol::is_wasm_global) {
+        require!(offset == 0, "{name} is a wasm global, which has no offsets");
+        return Ok(());
+    }
+    let place = symbol.and_then(|symbol| symbol.place).ok_or_else(|| format!("this object does not define {name}"))?;
+    let is_inside = place.offset.saturating_add(offset.into()) <= object.sections[place.section].size();
+    require!(is_inside, "offset {offset} is past the end of {name}");
     Ok(())
 }
 
@@ -133,13 +240,10 @@ fn location(arch: Arch, function: &Symbol, locals: Option<u64>, location: Locati
 /// the parent's code that no scope has taken yet.
 fn nesting(scopes: &[ScopeRecord], size: u32) -> Checked {
     let mut free = vec![BTreeMap::from([(0, size)])];
-    for ScopeRecord { depth, ranges, inlined, .. } in scopes {
+    for ScopeRecord { depth, ranges, .. } in scopes {
         require!(*depth < free.len(), "a scope has depth {depth}, but no scope of the depth above comes before it");
         require!(!ranges.is_empty(), "a scope has no code");
         require!(ranges.is_sorted_by(|a, b| a.end <= b.start), "a scope's ranges {ranges:?} are not in rising order");
-        if let Some(call) = inlined {
-            [&call.name, &call.declared.file, &call.called.file].into_iter().try_for_each(|each| name(each))?;
-        }
         free.truncate(depth + 1);
         let mut own = BTreeMap::new();
         for range in ranges {
