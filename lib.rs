@@ -45,7 +45,8 @@
 //! | let a stack be walked | [`Frame`] | [`Register`], [`Rule`], [`Column`] |
 //! | clean up after an exception, or catch it | [`CallSite`] | |
 //! | map code to lines | [`Line`], [`Unit`] | [`UnitId`], [`Language`] |
-//! | show values in a debugger | [`Type`], [`Variable`] | [`TypeId`], [`Encoding`], [`Member`], [`Location`], [`Scope`] |
+//! | show values in a debugger | [`Type`], [`Variable`] | [`TypeId`], [`Encoding`], [`Member`], [`Variant`], [`Convention`], [`Scope`] |
+//! | say where a value is | [`Location`], [`Storage`] | [`Operation`], [`Call`] |
 //! | find a thread-local | [`TlsAccess`] | [`TlsModel`] |
 //! | link | [`Link`], [`Linked`] | [`Dialect`], to take another linker's arguments; [`Mapping`], to map large inputs |
 //! | adjust a link | [`Settings`] | [`Kind`], [`Format`], [`Linkage`], [`CodeModel`], [`Compression`], [`TlsPolicy`], [`ExportScope`] |
@@ -79,19 +80,24 @@ pub use crate::files::Mapping;
 pub use crate::model::error::{Diagnostic, DiagnosticKind, Error, Result, Warning};
 pub use crate::model::export::{Export, ExportScope};
 pub use crate::model::object::Object;
+pub use crate::model::object::call::Call;
 pub use crate::model::object::definition::Definition;
+pub use crate::model::object::encoding::Encoding;
 pub use crate::model::object::exceptions::CallSite;
 pub use crate::model::object::frame::Frame;
 pub use crate::model::object::ids::{SymbolId, TypeId, UnitId};
+pub use crate::model::object::member::{Member, Variant};
+pub use crate::model::object::operation::Operation;
 pub use crate::model::object::register::Register;
 pub use crate::model::object::reloc::Reloc;
 pub use crate::model::object::rule::{Column, Rule};
-pub use crate::model::object::scope::{Location, Scope, Variable};
+pub use crate::model::object::scope::{Scope, Variable};
 pub use crate::model::object::section::{Merge, Selection, Width};
 pub use crate::model::object::signature::ValueType;
 pub use crate::model::object::source::{Language, Line, Unit};
+pub use crate::model::object::storage::{Location, Storage};
 pub use crate::model::object::symbol::{Binding, Library, SymbolKind, TlsModel};
-pub use crate::model::object::types::{Encoding, Member, Type};
+pub use crate::model::object::types::{Convention, Type};
 pub use crate::model::target::{Arch, CodeModel, Env, Format, Kind, Linkage, System, Target};
 pub use crate::tls::access::TlsAccess;
 
@@ -131,3 +137,7 @@ struct ExceptionsGuide;
 #[cfg(doctest)]
 #[doc = include_str!("docs/producers/sections-and-symbols.md")]
 struct SectionsAndSymbols;
+
+#[cfg(doctest)]
+#[doc = include_str!("docs/producers/debug-information.md")]
+struct DebugGuide;

@@ -6,6 +6,7 @@
 //!   `gdb_index` finish the sections, and `locate` gives an error its source line.
 //! - From a finished file: `rows` reads lines back, and `prototypes` the types of exports.
 
+pub mod codes;
 pub mod compress;
 pub mod exceptions;
 pub mod frame;

@@ -28,10 +28,6 @@ impl<'a> Paths<'a> {
         *self.paths.entry(path).or_insert_with(|| append(&mut self.out, path))
     }
 
-    pub fn has_text(&self, file: &str) -> bool {
-        self.sources.contains_key(file)
-    }
-
     /// The offset of a file's text, which is empty if it has none.
     pub fn text_offset(&mut self, file: &'a str) -> u32 {
         match self.sources.get(file) {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use gimli::{ColumnType, UnitType};
 
 use super::read::{self, Dwarf, Unit};
-use crate::model::object::source::Line;
+use crate::model::object::source::{Line, Marks};
 
 /// A row of a line table. Its `line.offset` stays 0 until the caller knows which function holds `address`.
 pub struct Row {
@@ -64,9 +64,7 @@ impl Rows {
             let file = files.entry(index).or_insert_with(|| Rc::from(read::file_name(unit, index).unwrap_or_default()));
             let line = Line {
                 column: if let ColumnType::Column(column) = row.column() { column.get() as u32 } else { 0 },
-                statement: row.is_stmt(),
-                prologue_end: row.prologue_end(),
-                epilogue_begin: row.epilogue_begin(),
+                marks: Marks::of(row.is_stmt(), row.prologue_end(), row.epilogue_begin()),
                 ..Line::new(0, row.line().map_or(0, NonZeroU64::get) as u32)
             };
             sequence.push(Row { address, file: Rc::clone(file), line });

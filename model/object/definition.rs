@@ -3,10 +3,11 @@
 use super::exceptions::CallSite;
 use super::frame::Frame;
 use super::ids::{SymbolId, TypeId, UnitId};
+use super::position::Position;
 use super::reloc::{Reloc, Relocation};
 use super::scope::{Description, Scope, Variable};
 use super::signature::{Signature, ValueType};
-use super::source::{Line, Lines, Position};
+use super::source::{Line, Lines};
 use super::symbol::{Binding, Handler, Section, SectionKind, Symbol, SymbolKind};
 use super::types::natural_align;
 

@@ -7,10 +7,13 @@
 //! has the public methods that check a record and add it, and `json` reads and writes the same records as JSON.
 
 mod build;
-mod check;
+pub mod call;
+pub mod check;
 pub mod chunked;
 pub mod code;
 pub mod definition;
+mod description;
+pub mod encoding;
 pub mod exceptions;
 pub mod frame;
 pub mod ids;
@@ -18,6 +21,9 @@ pub mod instruction;
 pub mod json;
 pub mod layout;
 mod linkage;
+pub mod member;
+pub mod operation;
+pub mod position;
 pub mod register;
 pub mod reloc;
 pub mod rule;
@@ -25,7 +31,9 @@ pub mod scope;
 pub mod section;
 pub mod signature;
 pub mod source;
+pub mod storage;
 pub mod symbol;
+mod type_builders;
 pub mod types;
 mod wasm;
 

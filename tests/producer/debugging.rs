@@ -10,7 +10,7 @@ use crate::{Machine, Scratch, library, returning, with_client, x86_object};
 const HOST: &Machine = &Machine::X86_64;
 
 #[track_caller]
-fn verified(object: Object, client: &str) -> Scratch {
+pub fn verified(object: Object, client: &str) -> Scratch {
     let scratch = with_client(HOST, library(object), client);
     let report =
         scratch.run("llvm-dwarfdump --verify libtest.so 2>&1; readelf --debug-dump libtest.so 2>&1 >/dev/null");
@@ -133,6 +133,8 @@ fn lines_alone_give_breakpoints_and_embedded_text_is_shown() {
         &scratch.lldb(&["breakpoint set -f <repl> -l 2", "run", "source list -n seven"]),
         &["seven at <repl>:2", "return 3 + 4"],
     );
+    let place = scratch.run("addr2line -fe libtest.so $(nm -D libtest.so | awk '$3 == \"seven\" { print $1 }')");
+    assert_in_order(&place, &["seven\n", "<repl>:1"]);
     assert_in_order(&HOST.gdb(&scratch, &["break '<repl>':2", "continue"]), &["seven () at ", "<repl>:2"]);
 }
 

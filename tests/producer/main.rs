@@ -14,6 +14,7 @@ mod running;
 mod thread_locals;
 #[path = "../../examples/toyc/compiler/frame.rs"]
 pub mod toyc_frame;
+mod values;
 mod wasm;
 mod windows;
 

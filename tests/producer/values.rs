@@ -52,16 +52,14 @@ fn with_unions_and_a_slice(language: Language) -> Scratch {
 #[ignore = "needs gdb, lldb and llvm"]
 fn a_tagged_union_a_slice_and_pieces_print_as_rust() {
     let scratch = with_unions_and_a_slice(Language::Rust);
-    let prints = ["round_one", "some_one", "none_one", "items", "items[1]", "made"].map(|it| format!("print {it}"));
+    let prints = ["round_one", "some_one", "none_one", "items", "items[1]"].map(|it| format!("print {it}"));
     let commands: Vec<_> = ["break sum.toy:1", "continue"].into_iter().chain(prints.iter().map(|it| &**it)).collect();
     let expected = [
         "= Shape::Circle{radius: 5}",
         "= Maybe::Some{count: 6, id: 77}",
         "= Maybe::None\n",
-        "= &[u32] {data_ptr: 0x",
-        "length: 3}",
+        "= &[u32] [10, 20, 30]",
         "= 20\n",
-        "= Shape::Circle{radius: 3}",
     ];
     assert_in_order(&HOST.gdb(&scratch, &commands), &expected);
     let answers = scratch.lldb(&["b sum", "run", "target variable round_one", "v items items.data_ptr[1] made"]);
@@ -92,7 +90,7 @@ fn values_that_are_nowhere_are_computed() {
     let mut object = x86_object();
     let int = object.add_type(Type::base("int", Encoding::Signed, 4)).unwrap();
     let [pointer, row] = [Type::pointer(int), Type::variable_array(int, 1)].map(|ty| object.add_type(ty).unwrap());
-    object.define(Definition::data("table", [4, 5, 6].map(i32::to_le_bytes).concat()).export()).unwrap();
+    object.define(Definition::data("table", [2, 5, 6].map(i32::to_le_bytes).concat()).export()).unwrap();
     object.define(Definition::thread_local("depth", 9i32.to_le_bytes()).export()).unwrap();
     let local = |name, storage| Variable::local(name, int).stored(storage);
     let doubled = [Operation::Register(RAX), Operation::Constant(2), Operation::Multiply];
@@ -114,7 +112,8 @@ fn values_that_are_nowhere_are_computed() {
         .variable(local("whole", Storage::computed([half, Operation::Convert(Encoding::Signed, 4)])))
         // DW_OP_lit7; DW_OP_stack_value
         .variable(local("raw", Storage::dwarf([0x37, 0x9f])))
-        .variable(local("count", Storage::bytes(2i32.to_le_bytes())).id(1))
+        .variable(local("count", Storage::symbol("table", 0)).id(1))
+        .variable(local("known", Storage::bytes(3i32.to_le_bytes())))
         .variable(local("unpassed", Storage::computed([Operation::OmittedArgument(1)])))
         .variable(Variable::local("at", pointer).stored(Storage::pointer_to(1, 0)))
         .variable(Variable::local("row", row).stored(Storage::symbol("table", 0)));
@@ -130,10 +129,11 @@ fn values_that_are_nowhere_are_computed() {
     // LLVM's verifier does not know GNU's operation for an omitted argument.
     let scratch = with_client(HOST, library(object), "int outer(void); int main(void) { return outer(); }");
 
-    let expected = ["x=20", "twice = 42", "second = 5", "own = 9", "long = -3", "raw = 7", "count = 2"];
+    let expected =
+        ["=20) at ", "twice = 42", "second = 5", "own = 9", "long = -3", "raw = 7", "count = 2", "known = 3"];
     let answers = HOST.gdb(&scratch, &["break a.toy:2", "continue", "info locals", "print *at", "print whole"]);
-    assert_in_order(&answers, &[&expected[..], &["unpassed = 8", "row = {4, 5}", "= 2\n", "= 6\n"]].concat());
-    let answers = scratch.lldb(&["b a.toy:2", "run", "v twice second own long raw count row"]);
+    assert_in_order(&answers, &[&expected[..], &["unpassed = 8", "row = {2, 5}", "= 2\n", "= 6\n"]].concat());
+    let answers = scratch.lldb(&["b a.toy:2", "run", "v twice second own long raw count known row"]);
     assert_in_order(&answers, &[&expected[..], &["[1] = 5"]].concat());
 }
 
@@ -185,7 +185,7 @@ fn a_class_in_a_namespace_has_its_base_and_its_method() {
         "(int &) @0x",
         "= 99",
         "[with T = int] : public geo::Base",
-        "int size(void);",
+        "T size(void);",
     ];
     assert_in_order(&HOST.gdb(&scratch, &commands), &expected);
     let answers = scratch.lldb(&["b geo::Box<int>::size", "run", "v *this", "target variable geo::limit"]);

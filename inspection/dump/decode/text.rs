@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use crate::inspection::dump::records::{Frame, Lines, Records};
 use crate::model::names::printable;
 use crate::model::object::frame::Step;
+use crate::model::object::source::Marks;
 
 pub fn write(records: &Records, out: &mut dyn Write) -> io::Result<()> {
     for Lines { function, file, rows } in &records.lines {
@@ -13,9 +14,9 @@ pub fn write(records: &Records, out: &mut dyn Write) -> io::Result<()> {
         for row in rows {
             write!(out, "  {:6}  {:6}  {:6}", row.offset, row.line, row.column)?;
             let flags = [
-                (!row.statement, "statement=false"),
-                (row.prologue_end, "prologue_end"),
-                (row.epilogue_begin, "epilogue_begin"),
+                (!row.marks.contains(Marks::STATEMENT), "statement=false"),
+                (row.marks.contains(Marks::PROLOGUE_END), "prologue_end"),
+                (row.marks.contains(Marks::EPILOGUE_BEGIN), "epilogue_begin"),
             ];
             flags.into_iter().filter(|flag| flag.0).try_for_each(|(_, name)| write!(out, "  {name}"))?;
             writeln!(out)?;

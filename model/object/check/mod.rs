@@ -5,15 +5,17 @@ mod frame;
 mod linkage;
 mod rules;
 mod steps;
+mod storage;
 mod types;
 pub mod wasm;
 
 use std::collections::HashSet;
 
-pub use self::debug::{description, lines, unit};
+pub use self::debug::{defined, description, global, lines, unit};
 pub use self::frame::frame;
 pub use self::linkage::{alias, difference, equate};
-pub use self::types::{completion, ty};
+pub use self::storage::Site;
+pub use self::types::{completion, generics, holder, member, ty, value};
 pub use self::wasm::signature;
 use super::Object;
 use super::ids::SymbolId;
@@ -250,6 +252,7 @@ pub fn whole(object: &Object) -> Result<()> {
     object.exports.iter().try_for_each(|each| export(object, each))?;
     linkage::whole(object)?;
     types::whole(object)?;
+    debug::whole(object)?;
     if object.has_late_types {
         for symbol in object.symbols.iter() {
             let (Some(place), Some(stated)) = (symbol.place, &symbol.description) else { continue };

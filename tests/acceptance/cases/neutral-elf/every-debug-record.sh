@@ -1,12 +1,15 @@
 # Every kind of type and of location lowers to sound DWARF on each format, which lldb, dsymutil, header and diff read.
 stored=$ACCEPTANCE/../stored/0.2.0
-# LLVM cannot decode a typed constant, whoever writes it.
-jq 'walk(if type == "object" and has("typed_constant") then {pick: 0} else . end)' "$stored/debug.json" >all.json
+# LLVM cannot decode most typed operations, whoever writes them. binutils can.
+"$DOWNHAUL" link "$stored/debug.json" -o typed.so -t linux-x86_64 -k shared
+readelf --debug-dump=info typed.so >info.txt
+has info.txt 'regval_type: 17 .*const_type.*8 byte block: 0 0 0 0 0 0 f0 3f.*DW_OP_plus; DW_OP_convert.*reinterpret.*deref_type: 8 .*pick: 1'
+jq 'del(.symbols[2].debug.variables[] | select(.name == "sum"))' "$stored/debug.json" >all.json
 described() {
   llvm-dwarfdump --verify "$1" >verified.txt
   llvm-dwarfdump --debug-info --debug-line "$1" >info.txt
   has info.txt DW_TAG_inheritance DW_TAG_ptr_to_member_type DW_AT_GNU_vector DW_TAG_call_site_parameter DW_TAG_label \
-    'DW_OP_entry_value\(DW_OP_reg5' 'DW_OP_piece 0x8, DW_OP_implicit_value' 'DW_OP_regval_type .*"DW_ATE_float_64"' ' 6 +0 +1 +0 +300 '
+    'DW_OP_entry_value\(DW_OP_reg5' 'DW_OP_piece 0x8, DW_OP_implicit_value' ' 6 +0 +1 +0 +300 '
   lldb -x -b -o 'image lookup -vn area' -o 'type lookup Shape' "$1" >lldb.txt
   has lldb.txt 'geo::Box<int, 3>::area' 'name = "text", type = "Text"|name = "seven", type = "int"' 'int radius;'
 }
