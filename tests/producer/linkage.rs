@@ -273,6 +273,70 @@ fn a_distance_may_lead_to_an_imports_stub_or_address() {
     assert_eq!(prints(&Machine::X86_64, library(object), client), "1 2");
 }
 
+/// What a program at a fixed address prints, with this object linked into it by downhaul.
+fn prints_at_fixed_address(machine: &Machine, object: Object, client: &str) -> String {
+    let (scratch, Machine { compiler, runner, .. }) = (Scratch::default(), machine);
+    scratch.write("part.o", Link::named("part", Kind::Object).object(object).run().unwrap().bytes());
+    scratch.write("main.c", format!("#include <stdio.h>\n{client}"));
+    scratch.run(&format!("ln -s \"$DOWNHAUL\" ld; {compiler} -B. -no-pie main.c part.o -o main; {runner} ./main"))
+}
+
+#[test]
+#[ignore = "needs cross compilers and qemu"]
+fn each_code_model_finds_the_same_address() {
+    use Reloc::*;
+    let large = |rest: &[u8]| {
+        // lea rcx, [rip + the GOT]; movabs rax, ...
+        [&[0x48, 0x8d, 0x0d, 0, 0, 0, 0, 0x48, 0xb8, 0, 0, 0, 0, 0, 0, 0, 0][..], rest].concat()
+    };
+    let x86 = vec![
+        (vec![0x48, 0xc7, 0xc0, 0, 0, 0, 0, 0xc3], vec![(3, Abs32Signed)]),
+        (large(&[0x48, 0x01, 0xc8, 0xc3]), vec![(3, GotBase32), (9, FromGot64)]),
+        (large(&[0x48, 0x8b, 0x04, 0x01, 0xc3]), vec![(3, GotBase32), (9, GotEntry64)]),
+    ];
+    let ret = 0xd65f_03c0;
+    let arm = vec![
+        (words(&[0x1000_0000, ret]), vec![(0, Near)]),
+        (words(&[0x5800_0000, ret]), vec![(0, GotNear)]),
+        (words(&[0xd2c0_0000, 0xf2a0_0000, 0xf280_0000, ret]), vec![(0, AbsMoveTop), (4, AbsMove), (8, AbsMove)]),
+    ];
+    let riscv = vec![(words(&[0x0537, 0x0005_0513, 0x8067]), vec![(0, AbsHigh), (4, AbsLow)])];
+    for (machine, ways) in [(Machine::X86_64, x86), (Machine::AARCH64, arm), (Machine::RISCV64, riscv)] {
+        let (mut object, count) = (Object::new(machine.target()), ways.len());
+        let text = object.define(Definition::read_only("text", *b"ab\0")).unwrap();
+        let got = object.declare("_GLOBAL_OFFSET_TABLE_", SymbolKind::Data).unwrap();
+        let mut functions = Vec::new();
+        for (index, (code, fields)) in ways.into_iter().enumerate() {
+            let relocate = |function: Definition, (at, kind)| match kind {
+                GotBase32 => function.relocation(at, kind, got, -4),
+                _ => function.relocation(at, kind, text, 0),
+            };
+            let function = fields.into_iter().fold(Definition::function(format!("way{index}"), code), relocate);
+            functions.push(object.define(function).unwrap());
+        }
+        object.define(pointers("ways", &functions)).unwrap();
+        let body = format!(r#"for (int i = 0; i < {count}; i++) printf("%s", ways[i]());"#);
+        let client = format!("extern char *(*ways[])(void); int main(void) {{ {body} }}");
+        assert_eq!(prints_at_fixed_address(&machine, object, &client), "ab".repeat(count));
+    }
+}
+
+#[test]
+fn what_is_portable_survives_an_archive() {
+    for target in ["windows-x86_64", "windows-aarch64", "darwin-aarch64", "linux-x86_64"] {
+        let target: Target = target.parse().unwrap();
+        let [mut first, second] = portable(target);
+        let page = first.add_absolute("page", 0x1234_5678).unwrap();
+        first.define(pointers("page_at", &[page])).unwrap();
+        let archive = Link::named("parts", Kind::Static).target(target).object(first).object(second).run().unwrap();
+        let link = Link::shared("test").target(target).bytes("parts.a", archive.bytes());
+        let linked = link.configure(|settings| settings.keep = vec!["firsts".into(), "seconds".into()]).run().unwrap();
+        let count = |text: &[u8]| linked.bytes().windows(text.len()).filter(|it| *it == text).count();
+        assert_eq!([&b"kept for good"[..], b"dropped as garbage", b"a greeting"].map(count), [1, 0, 1], "{target}");
+        assert_ne!(count(&0x1234_5678_u64.to_le_bytes()), 0, "{target}");
+    }
+}
+
 #[test]
 fn notes_and_unloaded_sections_reach_the_file() {
     let (scratch, mut object) = (Scratch::default(), x86_object());
