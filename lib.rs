@@ -109,12 +109,14 @@ pub mod inspect {
     //! | what a library offers, and what has changed | [`Interface`] | [`Exports`], [`Header`], [`Delta`] |
     //! | whether a link's inputs give its outputs again | [`Carrier`] | |
     //! | what a file holds, table by table | [`Dump`] | text, JSON, or the same bytes back |
+    //! | how a neutral object states what a compiler wrote | [`Lift`] | [`Lifted`] |
 
     pub use crate::api::carrier::Carrier;
     pub use crate::api::delta::Delta;
     pub use crate::api::delta::difference::{Change, Changes, Difference, Part};
     pub use crate::api::delta::gate::Gate;
     pub use crate::api::interface::Interface;
+    pub use crate::api::lift::{Lift, Lifted};
     pub use crate::inspection::dump::Dump;
     pub use crate::inspection::exports::list::{ExportRow, Exports};
     pub use crate::inspection::header::{Header, HeaderRow};

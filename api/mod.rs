@@ -4,6 +4,7 @@ pub mod carrier;
 pub mod delta;
 pub mod dialect;
 pub mod interface;
+pub mod lift;
 pub mod link;
 pub mod linked;
 #[cfg(test)]

@@ -9,7 +9,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use downhaul::Dialect;
 
 use crate::report::{Failure, print};
-use crate::{catalog, completions, dump, interface, link, threads};
+use crate::{catalog, completions, dump, interface, lift, link, threads};
 
 const DIALECTS: &str = "\
 With `-flavor gnu`, `link`, `darwin` or `wasm` first, downhaul takes the arguments of GNU ld, link.exe, ld64 or
@@ -29,6 +29,8 @@ enum Command {
     Link(Box<link::Arguments>),
     /// Print an object, an image or an archive; name its format; or write it back from its model
     Dump(dump::Arguments),
+    /// Turn a compiler's object into a neutral one, in JSON
+    Lift(lift::Arguments),
     /// List a library's exports
     Exports(interface::Exports),
     /// Write a library's C header, from its own DWARF
@@ -68,6 +70,9 @@ pub fn run(args: Vec<OsString>) -> Result<(), Failure> {
         }
         Ok((Command::Dump(arguments), _)) => {
             check_products(&arguments.rewrite, &argument_files).and_then(|()| arguments.run())
+        }
+        Ok((Command::Lift(arguments), _)) => {
+            check_products(&arguments.output, &argument_files).and_then(|()| arguments.run())
         }
         Ok((Command::Exports(arguments), _)) => threads::start(None).and_then(|()| arguments.run()),
         Ok((Command::Header(arguments), _)) => {

@@ -6,6 +6,7 @@ mod completions;
 mod dump;
 mod fatal;
 mod interface;
+mod lift;
 mod link;
 mod report;
 mod settings;

@@ -5,5 +5,6 @@ mod errors;
 pub mod exports;
 pub mod header;
 pub mod json;
+pub mod lift;
 mod stored;
 pub mod subject;

@@ -2,8 +2,8 @@
 
 use std::{fs, io};
 
-use downhaul::inspect::{Carrier, Dump, Interface};
-use downhaul::{Dialect, Link, Result};
+use downhaul::inspect::{Carrier, Dump, Interface, Lift};
+use downhaul::{Dialect, Kind, Link, Object, Result};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -17,6 +17,10 @@ pub enum Way {
     /// A link of which the input is the plan.
     AsPlan,
     Dump,
+    /// Lifts it, and lowers what comes back from its JSON.
+    Lift,
+    /// Lifts it to this system, on the machine's architecture.
+    LiftTo(&'static str),
     Header,
     /// Makes a header, and compares it with itself, with the headers among its sources public.
     Public,
@@ -39,6 +43,8 @@ impl Way {
             Self::Args(dialect, args) => Link::from_args(dialect, spell(args).split_whitespace())?.run().map(drop),
             Self::AsPlan => Link::from_plan(input)?.run().map(drop),
             Self::Dump => dump(input),
+            Self::Lift => lift(machine, input),
+            Self::LiftTo(system) => lift_to(system, machine, input),
             Self::Header => header(input),
             Self::Public => public(input),
             Self::Diff => diff(&spell("$M/types"), input),
@@ -54,6 +60,17 @@ fn dump(input: &[u8]) -> Result<()> {
     dump.write_text(io::sink())?;
     let dump = dump.decode(true);
     if input.len().is_multiple_of(2) { dump.write_json(io::sink()) } else { dump.write_text(io::sink()) }
+}
+
+fn lift(machine: &str, input: &[u8]) -> Result<()> {
+    let json = Lift::bytes("input", input).run()?.object().to_json()?;
+    let object = Object::from_json(json).expect("what is lifted can be read");
+    Link::named("out", Kind::Object).target(machine.parse()?).object(object).run().map(drop)
+}
+
+fn lift_to(system: &str, machine: &str, input: &[u8]) -> Result<()> {
+    let (_, arch) = machine.split_once('-').expect("a machine names its architecture");
+    Lift::bytes("input", input).to(format!("{system}-{arch}").parse()?).run().map(drop)
 }
 
 fn header(input: &[u8]) -> Result<()> {

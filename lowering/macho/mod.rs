@@ -9,7 +9,7 @@ pub mod driver;
 pub mod emit;
 mod encode;
 mod layout;
-mod machine;
+pub mod machine;
 pub mod read;
 mod relocations;
 mod settings;

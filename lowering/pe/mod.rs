@@ -3,7 +3,7 @@
 pub mod driver;
 pub mod emit;
 pub mod layout;
-mod machine;
+pub mod machine;
 pub mod read;
 mod records;
 pub mod relocations;

@@ -211,7 +211,7 @@ impl Object {
     }
 
     /// Adds a symbol whose name is new.
-    pub(super) fn add_symbol(&mut self, symbol: Symbol) -> Result<SymbolId> {
+    pub(crate) fn add_symbol(&mut self, symbol: Symbol) -> Result<SymbolId> {
         check::name(&symbol.name).map_err(|problem| symbol.error(problem))?;
         let id = SymbolId(Id::new(self.tag, self.symbols.len())?);
         let hash = hash_name(&symbol.name);

@@ -119,7 +119,7 @@ impl Object {
         Self { target: Some(target), ..Self::for_arch(target.arch) }
     }
 
-    fn for_arch(arch: Arch) -> Self {
+    pub(crate) fn for_arch(arch: Arch) -> Self {
         Self {
             tag: Tag::fresh(),
             arch,

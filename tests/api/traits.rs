@@ -62,6 +62,6 @@ table! {
         d::Merge, d::Selection, d::Width,
         d::inspect::Carrier, d::inspect::Changes, d::inspect::Delta, d::inspect::Dump, d::inspect::Exclusion,
         d::inspect::ExportKind, d::inspect::ExportRow, d::inspect::Exports, d::inspect::Header, d::inspect::HeaderRow,
-        d::inspect::Interface,
+        d::inspect::Interface, d::inspect::Lift, d::inspect::Lifted,
     ]
 }

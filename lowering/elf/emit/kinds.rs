@@ -30,7 +30,6 @@ pub fn bias(arch: Arch, kind: Reloc) -> i64 {
 }
 
 /// The kind of a native relocation, and what to add to its addend. `code` is `None` outside a section of code.
-#[allow(dead_code)]
 pub fn neutral(arch: Arch, r_type: RelocationType, code: Option<Around<'_>>) -> Option<(Reloc, i64)> {
     to_neutral(rows(arch), arch, r_type, code).next().map(|kind| (kind, -bias(arch, kind)))
 }

@@ -25,7 +25,6 @@ pub fn bias(cpu: Cpu, kind: Reloc) -> i64 {
 
 /// The kind of a native relocation that names a symbol, and what to add to its addend. `code` is `None` outside a
 /// section of code.
-#[allow(dead_code)]
 pub fn neutral(
     cpu: Cpu,
     r_type: RelocationType,

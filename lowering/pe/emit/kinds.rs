@@ -27,7 +27,6 @@ pub fn bias(kind: Reloc) -> i64 {
 
 /// The kind of a native relocation, and what to add to the addend in its field. `code` is `None` outside a section of
 /// code.
-#[allow(dead_code)]
 pub fn neutral(
     arch: Arch,
     typ: RelocationType,

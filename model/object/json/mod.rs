@@ -16,6 +16,11 @@ impl Object {
         read::object(read_json(json.as_ref(), "neutral object")?)
     }
 
+    /// Checks an object whose records were set directly, as one that is read from JSON is checked.
+    pub(crate) fn check_records(&self) -> Result<()> {
+        read::check_together(self)
+    }
+
     /// Writes the object in the schema `downhaul.object.v1`. Read again, it links to the same bytes.
     pub fn to_json(&self) -> Result<String> {
         self.check_whole()?;

@@ -52,7 +52,7 @@ pub fn object(document: Document) -> Result<Object> {
 }
 
 /// Checks the records that JSON spreads over several lists.
-fn check_together(object: &Object) -> Result<()> {
+pub fn check_together(object: &Object) -> Result<()> {
     for (index, ty) in object.types.iter().enumerate() {
         check::ty(object, ty, index).map_err(|problem| ty.error(index, problem))?;
     }

@@ -1,0 +1,49 @@
+//! Turns a relocatable object into a neutral one.
+//!
+//! `read` parses ELF, COFF and Mach-O into one `Input`, and `native` states its sections, symbols and relocations.
+//! `wasm` does both for WebAssembly. `frames` and `debug` then read the unwind data and the DWARF from an `Image`.
+
+mod debug;
+mod faults;
+mod frames;
+mod image;
+mod input;
+mod native;
+mod places;
+mod read;
+
+use self::faults::Omissions;
+use self::native::Lifter;
+use crate::model::error::{Error, Result, Warning, problem};
+use crate::model::object::Object;
+use crate::model::target::{Arch, Target};
+
+/// The neutral form of an object, for the target `to` or else for its own system, and what it leaves out.
+pub fn lift(file: &str, bytes: &[u8], to: Option<Target>) -> Result<(Object, Vec<Warning>)> {
+    let mut omitted = Omissions::default();
+    let object = records(bytes, to, &mut omitted).map_err(|error| error.in_file(file))?;
+    Ok((object, omitted.into_warnings(file)))
+}
+
+fn records(bytes: &[u8], to: Option<Target>, omitted: &mut Omissions) -> Result<Object> {
+    let mut input = read::read(bytes, to, omitted)?;
+    check_arch(input.arch, to)?;
+    native::prepare(&mut input, omitted)?;
+    let image = native::image(&input)?;
+    let mut lifter = Lifter::new(&input, to)?;
+    frames::lift(&image, &mut lifter, omitted)?;
+    let (mut object, places) = lifter.finish()?;
+    debug::lift(&image, &places, &mut object, omitted)?;
+    object.check_records()?;
+    Ok(object)
+}
+
+fn check_arch(found: Arch, to: Option<Target>) -> Result<()> {
+    match to {
+        Some(to) if to.arch != found => Err(Error::usage(problem!(
+            "it is built for {found}, and code cannot be lifted to {to}",
+            "name a system on the same architecture"
+        ))),
+        _ => Ok(()),
+    }
+}
