@@ -128,6 +128,11 @@ pub mod inspect {
 #[doc = include_str!("docs/producers.md")]
 struct Guide;
 
+/// Runs the code on wasm's page.
+#[cfg(doctest)]
+#[doc = include_str!("docs/wasm.md")]
+struct WasmGuide;
+
 #[cfg(doctest)]
 #[doc = include_str!("docs/producers/frames.md")]
 struct FramesGuide;

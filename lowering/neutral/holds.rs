@@ -32,8 +32,6 @@ fn section(section: &Section, format: Format, arch: Arch) -> Result<(), Problem>
         return Err(problem!("{format} has no notes", "put the bytes in a section with a name"));
     } else if traits.selection == Selection::Largest && format != Format::Coff {
         return Err(problem!("{format} cannot choose the largest copy of a COMDAT", "make it common"));
-    } else if format == Format::Wasm {
-        wasm(section)?;
     }
     let has_pair = |width| match format {
         Format::Macho => matches!(width, Width::Bits32 | Width::Bits64),
@@ -60,20 +58,13 @@ fn section(section: &Section, format: Format, arch: Arch) -> Result<(), Problem>
     }
 }
 
-fn wasm(section: &Section) -> Result<(), Problem> {
-    if section.traits().name.is_some() || section.is_kept() {
-        return Err("a named or kept section is not supported on wasm".into());
-    }
-    Ok(())
-}
-
 /// A name that is one format's own would lose its meaning in another: a list of constructors would not run.
 fn spelled(name: &str, format: Format) -> Result<(), Problem> {
     let is_taken = match Spelling::of(name) {
         Spelling::Portable => true,
         Spelling::Macho => format == Format::Macho,
         Spelling::Coff => format == Format::Coff,
-        Spelling::Elf => matches!(format, Format::Elf | Format::Wasm),
+        Spelling::Elf => format == Format::Elf,
         Spelling::Plain => format != Format::Macho,
     };
     if is_taken { Ok(()) } else { Err(problem!("{format} has no section called {name}", "use a C identifier")) }
@@ -106,9 +97,6 @@ fn equate(symbol: &Symbol, equate: &Equate, format: Format) -> Result<(), Proble
                 Err(problem!("{format} has no {binding} alias of another object's symbol", "add the alias there"))
             }
         },
-        Equate::Start(_) | Equate::End(_) if format == Format::Wasm => {
-            Err("a section's bounds are not supported on wasm".into())
-        }
         Equate::Start(name) | Equate::End(name) => {
             let has_bounds = match Spelling::of(name) {
                 Spelling::Portable => true,

@@ -1,5 +1,7 @@
 //! The types by which wasm checks a use of a function, a global, a tag or a table.
 
+use std::fmt::{self, Display};
+
 use serde::{Deserialize, Serialize};
 
 use crate::model::words::{is_default, spelled_as_json};
@@ -96,6 +98,20 @@ impl Signature {
             Self::Global(_) => "global",
             Self::Tag(_) => "tag",
             Self::Table(_) => "table",
+        }
+    }
+}
+
+impl Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |types: &[ValueType]| types.iter().map(ValueType::to_string).collect::<Vec<_>>().join(", ");
+        match self {
+            Self::Function { parameters, results } => write!(f, "({}) -> ({})", list(parameters), list(results)),
+            Self::Global(GlobalType { ty, mutable }) => {
+                write!(f, "{}global {ty}", if *mutable { "mutable " } else { "" })
+            }
+            Self::Tag(parameters) => write!(f, "tag ({})", list(parameters)),
+            Self::Table(TableType { element, minimum, .. }) => write!(f, "table of {minimum} {element}"),
         }
     }
 }

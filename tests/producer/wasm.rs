@@ -1,8 +1,8 @@
 //! Neutral objects as wasm modules.
 
-use downhaul::ValueType::{F64, I32};
+use downhaul::ValueType::{ExternRef, F32, F64, FuncRef, I32, I64, V128};
 use downhaul::{
-    Binding, Definition, Dialect, Encoding, Kind, Library, Link, Location, Object, Reloc, SymbolId, SymbolKind,
+    Binding, Definition, Dialect, Encoding, Kind, Library, Link, Location, Merge, Object, Reloc, SymbolId, SymbolKind,
     TlsModel, Type, Variable,
 };
 use pretty_assertions::assert_eq;
@@ -21,6 +21,7 @@ const LOAD: u8 = 0x28;
 const STORE: u8 = 0x36;
 const CONST: u8 = 0x41;
 const ADD: u8 = 0x6a;
+const SUBTRACT: u8 = 0x6b;
 const DIVIDE: u8 = 0x6d;
 
 /// A body with no locals.
@@ -153,6 +154,77 @@ fn a_thread_local_is_located_whichever_linker_takes_it() {
     assert_eq!(with_module(link, &format!("wasm-ld --no-entry test.o -o test.wasm; {location}")), expected);
 }
 
+/// A global of each type, and `sum`, which adds up a registry through its bounds as position-independent code would.
+fn registry() -> downhaul::Result<Object> {
+    let mut object = empty("freestanding");
+    object.define(Definition::global("wide", I64, (-2i64).to_le_bytes()).export())?;
+    object.define(Definition::immutable_global("half", F32, 0.5f32.to_le_bytes()).export())?;
+    object.define(Definition::global("third", F64, (1.0f64 / 3.0).to_le_bytes()).comdat().export())?;
+    object.define(Definition::global("nothing", ExternRef, []).export())?;
+    object.define(Definition::tag("fault", &[I32, F64]).comdat().export())?;
+    let entry = object.define(Definition::read_only("entry", 40u32.to_le_bytes()).section("roster"))?;
+    object.define(Definition::zeroed("blank", 4).section("roster").binding(Binding::Local))?;
+    let ((start, end), (none, none_end)) = (object.section_bounds("roster")?, object.section_bounds("nobody")?);
+    let base = object.declare_immutable_global("__memory_base", I32)?;
+    let sum = Body::new().field(&[GLOBAL_GET], Reloc::Global, base).field(&[CONST], Reloc::BaseOffset, start);
+    let sum = [(end, start), (none_end, none)].into_iter().fold(sum.plain(&[ADD, LOAD, 2, 0]), |sum, (to, from)| {
+        sum.field(&[GLOBAL_GET], Reloc::GotLoad, to).field(&[CONST], Reloc::I32Const, from).plain(&[SUBTRACT, ADD])
+    });
+    let sum = object.define(sum.function("sum", 0).export())?;
+    object.add_alias("total", sum, 0)?;
+    object.export("total".parse()?)?;
+    for name in ["one", "two"] {
+        object.define(Definition::read_only(name, *b"text\0").mergeable(Merge::Strings(1)).export())?;
+    }
+    object.define(Definition::read_only("unreferenced", *b"still here").keep())?;
+    object.define(Definition::unloaded("toy.index", [0; 4]).relocation(0, Reloc::Abs32, entry, 0))?;
+    Ok(object)
+}
+
+#[test]
+#[ignore = "needs node and wasm-ld"]
+fn globals_and_named_sections_reach_the_module_by_any_linker() {
+    let check = in_node(
+        "const m = load('test.wasm'), [index] = WebAssembly.Module.customSections(compile('test.wasm'), 'toy.index');
+        eq([m.wide.value, m.half.value, m.third.value, m.nothing.value], [-2n, 0.5, 1 / 3, null]);
+        assert.throws(() => m.half.value = 1, TypeError);
+        eq(new WebAssembly.Exception(m.fault, [1, 2.5]).getArg(m.fault, 1), 2.5);
+        ok(Buffer.from(m.memory.buffer).includes('still here'));
+        console.log(m.sum(), m.total(), m.one.value == m.two.value, i32(m.memory, new Int32Array(index)[0]))",
+    );
+    // wasm-ld cannot read a global of this type.
+    let mut with_vector = registry().unwrap();
+    with_vector.define(Definition::global("lanes", V128, [1; 16]).keep()).unwrap();
+    assert_eq!(with_module(module(with_vector), &check), "48 48 true 40\n");
+    let link = Link::named("test", Kind::Object).object(registry().unwrap());
+    assert_eq!(with_module(link, &format!("wasm-ld --no-entry test.o -o test.wasm; {check}")), "48 48 true 40\n");
+}
+
+#[test]
+fn only_wasm_has_globals_tags_tables_and_features() {
+    let mut object = crate::x86_object();
+    assert_refused(object.define(Definition::global("g", I32, [0; 4])), &["g", "global, which only wasm has"]);
+    assert_refused(object.declare_tag("t", &[]), &["t", "tag, which only wasm has"]);
+    assert_refused(object.declare_table("t", FuncRef, 0, None), &["t", "table, which only wasm has"]);
+    assert_refused(object.use_feature("simd128"), &["feature simd128", "only wasm"]);
+    let function = object.declare("f", SymbolKind::Function).unwrap();
+    assert_refused(object.import_as(function, "host", "g"), &["function f", "only wasm"]);
+}
+
+#[test]
+fn a_section_that_wasm_cannot_hold_is_not_supported() {
+    for (definition, name) in [
+        (Definition::unloaded("linking", [2]), "linking"),
+        (Body::new().function("f", 0).section("roster"), "roster"),
+        (Definition::thread_local("mine", [1]).section("roster"), "roster"),
+    ] {
+        let mut object = empty("freestanding");
+        object.define(definition).and_then(|_| object.section_bounds("roster")).unwrap();
+        let error = module(object).run().unwrap_err();
+        assert!(error.exit_status() == 2 && error.to_string().contains(name), "{error}");
+    }
+}
+
 #[test]
 fn a_relocation_on_the_wrong_instruction_is_refused() {
     for (opcode, kind, wanted) in [
@@ -160,6 +232,8 @@ fn a_relocation_on_the_wrong_instruction_is_refused() {
         (CALL, Reloc::I32Const, "`i32.const`"),
         (LOCAL_GET, Reloc::Global, "`global.get`"),
         (CALL, Reloc::Signature, "indirect call"),
+        (CALL, Reloc::Tag, "`throw`"),
+        (CONST, Reloc::GotLoad, "`global.get`"),
         (CONST, Reloc::Abs32, "i32_const"),
     ] {
         let mut object = empty("freestanding");
@@ -171,7 +245,7 @@ fn a_relocation_on_the_wrong_instruction_is_refused() {
 
 #[test]
 fn json_links_to_the_same_bytes() {
-    for object in [dividing().unwrap(), starting("freestanding").unwrap()] {
+    for object in [dividing().unwrap(), starting("freestanding").unwrap(), registry().unwrap()] {
         let from_json = Link::named("test", Kind::Module).target("freestanding-wasm32".parse().unwrap());
         let from_json = from_json.bytes("test.json", object.to_json().unwrap()).run().unwrap();
         assert_eq!(from_json.bytes(), module(object).run().unwrap().bytes());
@@ -192,6 +266,14 @@ fn what_wasm_cannot_state_is_refused() {
         object.define(Body::new().field(&[CALL], Reloc::Call, callee).function("f", 0))
     };
     assert_refused(linked(calls_untyped), &["function f", "offset 2", "signature of callee"]);
+    let assumes_table = |object: &mut Object| {
+        let callee = object.define(Body::new().function("callee", 0))?;
+        object.declare_table("handles", ExternRef, 0, None)?;
+        object.define(Body::new().field(&[CALL_INDIRECT], Reloc::Signature, callee).plain(&[0]).function("f", 0))
+    };
+    assert_refused(linked(assumes_table), &["function f", "__indirect_function_table"]);
+    let in_memory = |it: &mut Object| it.define(Definition::zeroed("x", 4)).and_then(|_| it.declare_global("x", I32));
+    assert_refused(linked(in_memory), &["x", "defined in memory"]);
     let two_signatures = |object: &mut Object| {
         let declared = object.declare("f", SymbolKind::Function)?;
         object.set_signature(declared, &[F64], &[])?;

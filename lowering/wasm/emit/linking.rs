@@ -5,16 +5,17 @@ use std::ops::Range;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use wasm_encoder::Encode;
-use wasmparser::{SegmentFlags, SymbolFlags};
+use wasmparser::SymbolFlags;
 
 use super::numbers::{Numbers, Role};
+use super::sections;
 use crate::lowering::neutral::Stated;
 use crate::lowering::wasm::encode::List;
 use crate::lowering::wasm::machine::Space;
 use crate::model::error::Result;
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
-use crate::model::object::symbol::{Binding, SectionKind};
+use crate::model::object::symbol::Binding;
 
 const VERSION: u8 = 2;
 const SEGMENT_INFO: u8 = 5;
@@ -34,13 +35,14 @@ fn kinds(space: Space) -> (u8, u8) {
     }
 }
 
-/// The symbol table lists the object's own symbols, a symbol for each section in `debug`, and then the aliases.
-pub fn section(object: &Object, numbers: &Numbers, stated: &Stated, debug: Range<u32>) -> Result<Vec<u8>> {
+/// The symbol table lists the object's own symbols, a symbol for each section in `custom`, and then the aliases.
+pub fn section(object: &Object, numbers: &Numbers, stated: &Stated, custom: Range<u32>) -> Result<Vec<u8>> {
     let mut symbols = List::default();
     for ((id, own), &exported) in object.symbols().zip(&stated.visible) {
-        symbol(object, numbers, (id, &own.name, exported), &mut symbols);
+        let bound = sections::bound(object, id);
+        symbol(object, numbers, (id, bound.as_ref().unwrap_or(&own.name), exported), &mut symbols);
     }
-    for section in debug {
+    for section in custom.clone() {
         let out = symbols.item();
         out.push(kinds(Space::Section).0);
         [SymbolFlags::BINDING_LOCAL.bits(), section].iter().for_each(|number| number.encode(out));
@@ -54,23 +56,27 @@ pub fn section(object: &Object, numbers: &Numbers, stated: &Stated, debug: Range
     symbols.section(SYMBOL_TABLE, &mut out)?;
     segments(object, numbers).section(SEGMENT_INFO, &mut out)?;
     constructors.section(INIT_FUNCS, &mut out)?;
-    groups(object, numbers).section(COMDAT_INFO, &mut out)?;
+    groups(object, numbers, custom).section(COMDAT_INFO, &mut out)?;
     Ok(out)
 }
 
 fn symbol(object: &Object, numbers: &Numbers, (id, name, exported): (SymbolId, &str, bool), table: &mut List) {
-    let symbol = object.symbol(id);
+    let (symbol, role) = (object.symbol(id), numbers.roles[id.index()]);
     let mut flags = if exported { SymbolFlags::EXPORTED } else { SymbolFlags::VISIBILITY_HIDDEN };
-    flags.set(SymbolFlags::BINDING_WEAK, symbol.binding == Binding::Weak);
-    flags.set(SymbolFlags::BINDING_LOCAL, symbol.binding == Binding::Local);
+    // LLVM reads no group that holds a global, a tag or a table. Of weak copies too, the first wins.
+    let is_grouped = symbol.place.is_some_and(|place| object.sections[place.section].comdat.is_some());
+    let gives_way = is_grouped && symbol.binding == Binding::Global && matches!(role, Role::Item(..));
+    flags.set(SymbolFlags::BINDING_WEAK, symbol.binding == Binding::Weak || gives_way);
+    flags.set(SymbolFlags::BINDING_LOCAL, symbol.binding == Binding::Local && symbol.place.is_some());
     flags.set(SymbolFlags::UNDEFINED, symbol.place.is_none());
     flags.set(SymbolFlags::EXPLICIT_NAME, symbol.import.is_some());
     flags.set(SymbolFlags::TLS, symbol.kind.is_thread_local());
-    let (space, index) = match numbers.roles[id.index()] {
+    flags.set(SymbolFlags::NO_STRIP, symbol.place.is_some_and(|place| object.sections[place.section].is_kept()));
+    let (space, index) = match role {
         Role::Function { index, .. } => (Space::Function, Some(index)),
         Role::Item(space, index) => (space, Some(index)),
         Role::Data => (Space::Data, None),
-        Role::Type(_) => return,
+        Role::Type(_) | Role::Custom(..) => return,
     };
     let out = table.item();
     out.push(kinds(space).0);
@@ -87,26 +93,20 @@ fn symbol(object: &Object, numbers: &Numbers, (id, name, exported): (SymbolId, &
 fn segments(object: &Object, numbers: &Numbers) -> List {
     List::of(&numbers.segments, |&(index, _), out| {
         let section = &object.sections[index];
-        let stem = match section.kind {
-            SectionKind::Code | SectionKind::Rodata | SectionKind::Unloaded | SectionKind::Note => ".rodata",
-            SectionKind::Data => ".data",
-            SectionKind::Zeroed => ".bss",
-            SectionKind::ThreadData => ".tdata",
-            SectionKind::ThreadZeroed => ".tbss",
-        };
-        format!("{stem}.{index}").encode(out);
+        let (name, flags) = sections::segment(section, index);
+        name.encode(out);
         section.align.ilog2().encode(out);
-        (if section.kind.is_thread_local() { SegmentFlags::TLS.bits() } else { 0 }).encode(out);
+        flags.bits().encode(out);
     })
 }
 
-fn groups(object: &Object, numbers: &Numbers) -> List {
+fn groups(object: &Object, numbers: &Numbers, custom: Range<u32>) -> List {
     let functions = numbers.functions.iter().zip(numbers.imported(Space::Function)..);
     let functions = functions.map(|(function, index)| (function.section, Space::Function, index));
     let segments = numbers.segments.iter().zip(0..).map(|(&(section, _), index)| (section, Space::Data, index));
-    let items = numbers.items.iter().map(|item| (item.section, item.space, item.index));
+    let customs = numbers.customs.iter().zip(custom).map(|(&section, index)| (section, Space::Section, index));
     let mut groups = IndexMap::<_, List, RandomState>::default();
-    for (section, space, index) in functions.chain(segments).chain(items) {
+    for (section, space, index) in functions.chain(segments).chain(customs) {
         if let Some(leader) = object.sections[section].comdat {
             let out = groups.entry(leader).or_default().item();
             out.push(kinds(space).1);
@@ -114,7 +114,9 @@ fn groups(object: &Object, numbers: &Numbers) -> List {
         }
     }
     List::of(groups, |(leader, members), out| {
-        object.symbol(leader).name.encode(out);
+        let leader = object.symbol(leader);
+        let own = leader.place.and_then(|place| object.sections[place.section].traits().comdat_name.as_ref());
+        own.unwrap_or(&leader.name).encode(out);
         out.push(0);
         members.encode(out);
     })

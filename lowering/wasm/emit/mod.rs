@@ -4,6 +4,7 @@ mod declarations;
 mod linking;
 mod numbers;
 mod relocations;
+mod sections;
 mod uses;
 
 use std::collections::BTreeMap;
@@ -24,12 +25,15 @@ use crate::lowering::neutral::record::{self, Record};
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering, Stated};
 use crate::model::error::{Error, Result, problem};
 use crate::model::object::Object;
+use crate::model::object::signature::{GlobalType, Signature};
 use crate::model::object::symbol::SymbolKind;
 use crate::model::target::Format;
 
 pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     let Lowering { target, style, .. } = lowering;
     let mut object = neutral::prepare(object, target, Format::Wasm)?;
+    sections::check_custom(&object)?;
+    sections::add_bounded(&mut object)?;
     let has_thread_locals = object.sections.iter().any(|section| section.kind.is_thread_local());
     let thread_base = has_thread_locals.then(|| object.to_mut().declare(THREAD_BASE, SymbolKind::Data)).transpose()?;
     let thread_locals = thread_base.map_or(ThreadLocals::Unlocated, ThreadLocals::FromGlobal);
@@ -57,17 +61,19 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     declarations::sections(object, &numbers, &renamed).iter().try_for_each(|(id, list)| emitter.list(*id, list))?;
     emitter.code()?;
     emitter.data()?;
-    let first_debug = emitter.sections;
+    let first_custom = emitter.sections;
+    numbers.customs.iter().try_for_each(|&section| emitter.unloaded(section))?;
     for output in &debug {
         let (bytes, relocations) = emitter.relocator.debug(output, &debug)?;
         emitter.custom(output.id.name(), &bytes, &relocations)?;
     }
 
-    let Emitter { mut out, relocations, .. } = emitter;
-    let linking = linking::section(object, &numbers, &stated, first_debug..first_debug + debug.len() as u32)?;
+    let Emitter { mut out, relocations, sections, .. } = emitter;
+    let linking = linking::section(object, &numbers, &stated, first_custom..sections)?;
     custom_section("linking", &linking, &mut out)?;
     relocations.iter().try_for_each(|(name, contents)| custom_section(name, contents, &mut out))?;
-    features(object, has_thread_locals && style == ExportStyle::Stated, &mut out)?;
+    let implied = if style == ExportStyle::Stated { implied_features(object, &stated) } else { Vec::new() };
+    features(object, &implied, &mut out)?;
     // A wasm object can state its imports and the exports of its firm definitions. Only other exports need a record.
     if style == ExportStyle::Stated && Stated::doubtful(object).next().is_some() {
         custom_section(record::SECTION, &Record::encode(object, Stated::doubtful(object))?, &mut out)?;
@@ -79,9 +85,20 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     Ok(Emitted { bytes: out, exports, imports })
 }
 
-/// Writes `target_features`. Other linkers take thread-locals only where the features for threads are in use.
-fn features(object: &Object, for_threads: bool, out: &mut Vec<u8>) -> Result<()> {
-    let implied: &[&str] = if for_threads { &FOR_THREADS } else { &[] };
+/// The features without which other linkers refuse thread-locals, and a mutable global that the host sees.
+fn implied_features(object: &Object, stated: &Stated) -> Vec<&'static str> {
+    let has_thread_locals = object.sections.iter().any(|section| section.kind.is_thread_local());
+    let seen = object.symbols().filter(|(id, symbol)| stated.visible[id.index()] || symbol.import.is_some());
+    let mut seen = seen.map(|(id, _)| id).chain(stated.aliases.iter().map(|&(_, id)| id));
+    let shares_global = seen.any(|id| {
+        matches!(object.symbol(id).signature.as_deref(), Some(Signature::Global(GlobalType { mutable: true, .. })))
+    });
+    let for_threads = FOR_THREADS.into_iter().filter(|_| has_thread_locals);
+    for_threads.chain(shares_global.then_some("mutable-globals")).collect()
+}
+
+/// Writes `target_features`.
+fn features(object: &Object, implied: &[&str], out: &mut Vec<u8>) -> Result<()> {
     let stated = object.features.iter().map(|(name, &is_used)| (name.as_str(), is_used));
     let mut all: BTreeMap<_, _> = implied.iter().map(|&name| (name, true)).collect();
     all.extend(stated);
@@ -158,6 +175,15 @@ impl Emitter<'_> {
         self.relocate("DATA", &relocations);
         reserve(&mut self.out, list.bytes.len() as u64)?;
         self.list(SectionId::Data, &list)
+    }
+
+    fn unloaded(&mut self, section: usize) -> Result<()> {
+        let contents = &self.relocator.object.sections[section];
+        let (mut bytes, mut relocations) = (contents.bytes.clone(), Vec::new());
+        for each in &contents.relocations {
+            relocations.push(self.relocator.translate(section, each, &mut bytes[each.offset as usize..])?);
+        }
+        self.custom(sections::name(contents).unwrap_or_default(), &bytes, &relocations)
     }
 
     fn custom(&mut self, name: &str, bytes: &[u8], relocations: &[Relocation]) -> Result<()> {

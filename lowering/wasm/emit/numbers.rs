@@ -30,6 +30,8 @@ pub enum Role {
     Data,
     /// A declared function that only lends its type to `Reloc::Signature`. The symbol table leaves it out.
     Type(u32),
+    /// A place in a custom section: its place in `Numbers::customs`, and an offset. The section's symbol stands for it.
+    Custom(u32, u32),
 }
 
 /// A function's body, which one or more symbols name.
@@ -43,7 +45,6 @@ pub struct Function {
 pub struct Item {
     pub section: usize,
     pub space: Space,
-    pub index: u32,
     pub symbol: SymbolId,
 }
 
@@ -63,6 +64,8 @@ pub struct Numbers {
     /// Each data segment's section and address, in order of both.
     pub segments: Vec<(usize, u32)>,
     pub data_size: u32,
+    /// The sections that are not loaded, in order.
+    pub customs: Vec<usize>,
     /// The symbols whose addresses code takes from globals. Those are the last globals to be imported.
     pub got: IndexSet<SymbolId, RandomState>,
     /// Whether the function table is imported as table 0, with no symbol.
@@ -72,13 +75,18 @@ pub struct Numbers {
 impl Numbers {
     pub fn new(object: &Object, thread_base: Option<SymbolId>) -> Result<Self> {
         let uses = Uses::find(object, thread_base)?;
-        let mut numbers = Self { assumes_table: uses.assumes_table, ..Self::default() };
+        let customs = object.sections.iter().enumerate().filter(|(_, section)| section.kind == SectionKind::Unloaded);
+        let customs = customs.map(|(index, _)| index).collect();
+        let mut numbers = Self { assumes_table: uses.assumes_table, customs, ..Self::default() };
         let (mut functions, mut items) = (Vec::new(), Vec::new());
         for (id, symbol) in object.symbols() {
             let role = match (symbol.place, space(symbol)) {
                 (None, _) => numbers.declaration(symbol, id, &uses)?,
                 (Some(place), Space::Data) if object.sections[place.section].kind == SectionKind::Code => {
                     return Err(symbol.error(problem!("wasm cannot read its code", "move it to a section of data")));
+                }
+                (Some(place), Space::Data) if let Ok(custom) = numbers.customs.binary_search(&place.section) => {
+                    Role::Custom(custom as u32, place.offset as u32)
                 }
                 // What has an index gets it below, after the imports.
                 (Some(place), space) => {
@@ -92,7 +100,7 @@ impl Numbers {
             };
             numbers.roles.push(role);
             numbers.entries.push(numbers.listed);
-            numbers.listed += u32::from(!matches!(role, Role::Type(_)));
+            numbers.listed += u32::from(!matches!(role, Role::Type(_) | Role::Custom(..)));
         }
         numbers.got = uses.got;
         numbers.imported[Space::Global as usize] += numbers.got.len() as u32;
@@ -100,7 +108,7 @@ impl Numbers {
         functions.into_iter().try_for_each(|(place, id)| numbers.add_function(object, id, place))?;
         let owners = numbers.add_items(object, items)?;
         for (index, section) in object.sections.iter().enumerate() {
-            if section.kind != SectionKind::Code && !owners.contains_key(&index) {
+            if !matches!(section.kind, SectionKind::Code | SectionKind::Unloaded) && !owners.contains_key(&index) {
                 let address = u64::from(numbers.data_size).next_multiple_of(section.align);
                 numbers.data_size = within_limit("its data", address + section.size())?;
                 numbers.segments.push((index, address as u32));
@@ -160,7 +168,7 @@ impl Numbers {
                 if space == Space::Tag {
                     self.ty(symbol);
                 }
-                self.items.push(Item { section, space, index, symbol: id });
+                self.items.push(Item { section, space, symbol: id });
                 self.roles[id.index()] = Role::Item(space, index);
             }
             self.roles[id.index()] = self.roles[owner.index()];

@@ -21,7 +21,7 @@ pub struct Relocator<'o> {
 impl Relocator<'_> {
     /// Fills the field that `bytes` starts with. The relocation's offset is left to the caller.
     pub fn translate(&self, section: usize, relocation: &reloc::Relocation, bytes: &mut [u8]) -> Result<Relocation> {
-        let &reloc::Relocation { offset, kind, addend, .. } = relocation;
+        let &reloc::Relocation { offset, kind, symbol, addend } = relocation;
         let field = match kind {
             _ if kind.is_data() => Field::Word,
             Reloc::I32Const | Reloc::TlsBlockOffset | Reloc::BaseOffset => Field::Signed,
@@ -35,7 +35,8 @@ impl Relocator<'_> {
             self.object.error_at(section, offset, problem.after(format!("the {kind} relocation ")))
         })?;
         field.write(bytes, value);
-        Ok(Relocation { offset, index, addend: addend as i32, operand, field })
+        let start = if let Role::Custom(_, start) = self.numbers.roles[symbol.index()] { start } else { 0 };
+        Ok(Relocation { offset, index, addend: (addend as i32).wrapping_add_unsigned(start), operand, field })
     }
 
     /// The relocation's operand, the index of its symbol or type, and its value.
@@ -49,6 +50,9 @@ impl Relocator<'_> {
             (Reloc::BaseOffset, Role::Data) => (Operand::AddressFromBase, address),
             (Reloc::Rel32, Role::Data) if let Some(segment) = numbers.segment(section) => {
                 (Operand::Distance, address.wrapping_sub(numbers.segments[segment].1).wrapping_sub(offset))
+            }
+            (Reloc::Abs32, Role::Custom(custom, start)) => {
+                return Ok((Operand::SectionOffset, numbers.listed + custom, start.wrapping_add(addend as u32)));
             }
             (Reloc::CodeOffset32, Role::Function { .. }) if symbol.place.is_some() => {
                 (Operand::CodeOffset, self.code_offset(id).wrapping_add(addend as u32))
@@ -79,7 +83,7 @@ impl Relocator<'_> {
         self.numbers.body(id).map_or(0, |body| self.code[body])
     }
 
-    /// Fills the fields of one of the DWARF sections in `all`, whose symbols follow the object's own.
+    /// Fills the fields of one of the DWARF sections in `all`, which follow the other custom sections.
     pub fn debug(&self, output: &Output, all: &[Output]) -> Result<(Vec<u8>, Vec<Relocation>)> {
         let numbers = self.numbers;
         let (mut bytes, mut relocations) = (output.bytes.clone(), Vec::with_capacity(output.fixups.len()));
@@ -93,7 +97,7 @@ impl Relocator<'_> {
                 },
                 Pending::Offset(id) => {
                     let section = all.iter().position(|other| other.id == id).unwrap_or(0);
-                    (Operand::SectionOffset, numbers.listed + section as u32, 0)
+                    (Operand::SectionOffset, numbers.listed + (numbers.customs.len() + section) as u32, 0)
                 }
                 other => return Err(Error::internal(format!("wasm's DWARF cannot hold {other:?}"))),
             };

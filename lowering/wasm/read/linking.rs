@@ -12,7 +12,8 @@ use crate::lowering::link::pack::Align;
 use crate::lowering::wasm::machine::{FUNCTION_TABLE, Space};
 use crate::model::limits::MAX_ALIGNMENT;
 
-const RETAIN: SegmentFlags = SegmentFlags::from_bits_retain(4);
+/// The segment flag that keeps it from garbage collection.
+pub const RETAIN: SegmentFlags = SegmentFlags::from_bits_retain(4);
 
 pub fn read<'a>(contents: BinaryReader<'a>, sections: &Sections<'a>, object: &mut Object<'a>) -> Parsed<()> {
     for subsection in LinkingSectionReader::new(contents)? {

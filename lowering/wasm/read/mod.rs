@@ -12,6 +12,7 @@ use std::fmt::Display;
 
 use wasmparser::BinaryReader;
 
+pub use self::linking::RETAIN;
 use self::object::Object;
 pub use self::relocations::section_relocations;
 use self::sections::Sections;

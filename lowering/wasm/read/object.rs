@@ -223,6 +223,13 @@ impl<'a> Object<'a> {
         (symbol.is(SymbolFlags::EXPLICIT_NAME) || module != USUAL_MODULE).then_some((module, field))
     }
 
+    /// The name by which a definition is exported, unless a directive gives another.
+    pub fn export_name(&self, symbol: &Symbol<'a>) -> &'a str {
+        let atom = symbol.atom.filter(|_| symbol.space == Space::Function && symbol.is(SymbolFlags::EXPORTED));
+        let stated = atom.and_then(|atom| self.export_names.binary_search_by_key(&atom, |&(atom, _)| atom).ok());
+        stated.map_or(symbol.name, |at| self.export_names[at].1)
+    }
+
     pub fn is_discarded(&self, symbol: &Symbol<'_>) -> bool {
         self.atom_of(symbol).is_some_and(|atom| atom.is(Traits::DISCARDED))
     }

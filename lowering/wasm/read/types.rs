@@ -11,6 +11,17 @@ pub fn function_type(encoded: &[u8]) -> FuncType {
     BinaryReader::new(&encoded[1..], 0).read().unwrap_or_else(|_| FuncType::new([], []))
 }
 
+/// The size of a defined `v128` global: its type, whether it is mutable, a `v128.const` and `end`.
+pub const VECTOR_GLOBAL_SIZE: usize = 21;
+
+/// The first value of a defined global, if that is a `v128`.
+pub fn vector_value(global: &[u8]) -> Option<&[u8]> {
+    match global {
+        [0x7b, 0 | 1, 0xfd, 0x0c, value @ .., 0x0b] if global.len() == VECTOR_GLOBAL_SIZE => Some(value),
+        _ => None,
+    }
+}
+
 /// The type of a function, a tag, a global or a table, for a message.
 pub fn type_of(object: &Object<'_>, atom: &Atom<'_>) -> String {
     let mut reader = BinaryReader::new(atom.bytes, 0);

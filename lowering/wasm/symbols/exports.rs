@@ -121,9 +121,7 @@ fn is_exported_anyway(
 
 /// A definition, under the name that its object gives it.
 fn as_stated<'a>(object: &Object<'a>, symbol: &Symbol<'a>) -> (&'a str, Target) {
-    let atom = symbol.atom.filter(|_| symbol.space == Space::Function && symbol.is(SymbolFlags::EXPORTED));
-    let stated = atom.and_then(|atom| object.export_names.binary_search_by_key(&atom, |&(atom, _)| atom).ok());
-    (stated.map_or(symbol.name, |at| object.export_names[at].1), object.own_target(symbol))
+    (object.export_name(symbol), object.own_target(symbol))
 }
 
 fn merge<'e>(all: Vec<(&'e str, Target)>, memory: Option<&str>) -> Result<Exports<'e>> {

@@ -19,7 +19,7 @@ pub const CALL_CONSTRUCTORS: &str = "__wasm_call_ctors";
 /// The C library defines this function, and the linker only calls it.
 pub const CALL_DESTRUCTORS: &str = "__wasm_call_dtors";
 pub const START_PREFIX: &str = "__start_";
-const STOP_PREFIX: &str = "__stop_";
+pub const STOP_PREFIX: &str = "__stop_";
 
 macro_rules! linker_defined {
     ($($variant:ident $space:ident $name:expr,)*) => {

@@ -22,7 +22,9 @@ pub fn signature(arch: Arch, symbol: &Symbol, signature: &Signature) -> Checked 
         require!(element.size() == 0, "a table holds references, and no {element}");
         require!(maximum.is_none_or(|maximum| minimum <= maximum), "its minimum, {minimum}, is past its maximum");
     }
-    require!(symbol.signature.as_deref().is_none_or(|old| old == signature), "it has two signatures", "keep one");
+    if let Some(old) = symbol.signature.as_deref() {
+        require!(old == signature, "it has two signatures, `{old}` and `{signature}`", "keep one");
+    }
     Ok(())
 }
 
