@@ -148,3 +148,7 @@ struct SectionsAndSymbols;
 #[cfg(doctest)]
 #[doc = include_str!("docs/producers/debug-information.md")]
 struct DebugGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("docs/producers/cranelift.md")]
+struct CraneliftGuide;

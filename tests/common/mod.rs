@@ -86,6 +86,15 @@ impl Scratch {
         self.run(&format!("LD_GNU=$DOWNHAUL; {}{line}", helpers.concat()))
     }
 
+    /// What a program prints under Wine, once MinGW's g++ has compiled these arguments and downhaul has linked them.
+    #[track_caller]
+    pub fn linked_under_wine(&self, arguments: &str) -> String {
+        // MinGW's driver has the path of GNU ld built in, so this stands in for the step before.
+        self.write("collect2", "#!/bin/sh\nexec \"$DOWNHAUL\" -flavor gnu \"$@\"\n");
+        let build = format!("chmod +x collect2; x86_64-w64-mingw32-g++ -B. -static {arguments} -o main.exe");
+        self.with_cases(&format!("{build}; under_wine wine main.exe; cat out.txt"))
+    }
+
     /// What a program prints under Wine, once MinGW's gcc has built it from these arguments.
     #[track_caller]
     pub fn under_wine(&self, arguments: &str) -> String {

@@ -157,10 +157,8 @@ fn cxx_unwinds_with_mingw() {
     let scratch = Scratch::default();
     link("windows-x86_64-gnu", ALL, Kind::Object).output(scratch.path("test.o")).write().unwrap();
     scratch.write("main.cc", CXX);
-    for linker in ["", "-B."] {
-        let build = format!("ln -sf $DOWNHAUL ld; x86_64-w64-mingw32-g++ {linker} -static main.cc test.o -o main.exe");
-        assert_cxx_saw_all(&scratch.with_cases(&format!("{build}; under_wine wine main.exe; cat out.txt")));
-    }
+    assert_cxx_saw_all(&scratch.under_wine("-static main.cc test.o -lstdc++"));
+    assert_cxx_saw_all(&scratch.linked_under_wine("main.cc test.o"));
 }
 
 /// The thrown object lies on the stack that the landing pad uses, and the pad throws and catches another.

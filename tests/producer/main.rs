@@ -2,7 +2,6 @@
 
 #[path = "../common/mod.rs"]
 pub mod common;
-mod cranelift;
 mod debugging;
 mod exceptions;
 mod exports;
@@ -12,8 +11,6 @@ mod misuse;
 mod read_back;
 mod running;
 mod thread_locals;
-#[path = "../../examples/toyc/compiler/frame.rs"]
-pub mod toyc_frame;
 mod values;
 mod wasm;
 mod windows;

@@ -6,15 +6,14 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use downhaul::{SymbolId, TypeId};
+use cranelift_module::{FuncId, Module};
+use downhaul::TypeId;
 
 use super::syntax::{Block, Function, Place, Problem, Statement, Value};
 use super::{Meaning, Program};
 
 /// What is needed, beside the code, to describe a function.
 pub struct Notes<'a> {
-    /// By Cranelift's number for each external name.
-    pub symbols: Vec<SymbolId>,
     pub parameters: Vec<Local<'a>>,
     pub body: Region<'a>,
 }
@@ -36,10 +35,10 @@ pub struct Local<'a> {
 }
 
 pub fn function<'a>(program: &Program<'a>, function: &Function<'a>) -> Result<(ir::Function, Notes<'a>), Problem> {
-    let mut code = ir::Function::with_name_signature(Default::default(), signature(program, function.parameters.len()));
+    let mut code = ir::Function::with_name_signature(Default::default(), program.signature(function.parameters.len()));
     let mut context = FunctionBuilderContext::new();
     let builder = FunctionBuilder::new(&mut code, &mut context);
-    let mut translator = Translator { program, builder, symbols: Vec::new(), visible: Vec::new(), at: function.at };
+    let mut translator = Translator { program, builder, visible: Vec::new(), at: function.at };
 
     let entry = translator.builder.create_block();
     translator.builder.append_block_params_for_function_params(entry);
@@ -52,22 +51,16 @@ pub fn function<'a>(program: &Program<'a>, function: &Function<'a>) -> Result<(i
     translator.locate(function.body.span.end - 1);
     translator.statement(&Statement::Return(Value::Number(0)), &mut Vec::new())?;
 
-    let Translator { mut builder, symbols, visible: parameters, .. } = translator;
+    let Translator { mut builder, visible: parameters, .. } = translator;
     builder.ins().trap(ir::TrapCode::unwrap_user(1));
     builder.seal_all_blocks();
-    builder.finalize(program.isa.frontend_config());
-    Ok((code, Notes { symbols, parameters, body }))
-}
-
-fn signature(program: &Program<'_>, parameters: usize) -> ir::Signature {
-    let int = ir::AbiParam::new(I64);
-    ir::Signature { params: vec![int; parameters], returns: vec![int], call_conv: program.isa.default_call_conv() }
+    builder.finalize(program.module.target_config());
+    Ok((code, Notes { parameters, body }))
 }
 
 struct Translator<'a, 'b> {
     program: &'b Program<'a>,
     builder: FunctionBuilder<'b>,
-    symbols: Vec<SymbolId>,
     /// The innermost last.
     visible: Vec<Local<'a>>,
     /// Where the current statement starts.
@@ -167,9 +160,9 @@ impl<'a> Translator<'a, '_> {
                 self.builder.ins().load(I64, MemFlagsData::trusted(), address, 0)
             }
             Value::Call(name, arguments) => match self.program.names.get(name) {
-                Some(&(symbol, Meaning::Function(count))) if count == arguments.len() => {
+                Some(&Meaning::Function(callee, count)) if count == arguments.len() => {
                     let arguments = arguments.iter().map(|each| self.value(each)).collect::<Result<Vec<_>, _>>()?;
-                    self.call(symbol, &arguments)
+                    self.call(callee, &arguments)
                 }
                 _ => return Err(self.problem(format!("no function {name} takes {} arguments", arguments.len()))),
             },
@@ -209,15 +202,9 @@ impl<'a> Translator<'a, '_> {
             return Ok(self.builder.ins().stack_addr(I64, local.slot, 8 * word as i32));
         }
         match (self.program.names.get(name), field) {
-            (Some(&(accessor, Meaning::Thread)), None) => Ok(self.call(accessor, &[])),
-            (Some(&(symbol, Meaning::Global)), None) => {
-                let symbol = ir::GlobalValueData::Symbol {
-                    name: self.name(symbol),
-                    offset: 0.into(),
-                    colocated: false,
-                    tls: false,
-                };
-                let global = self.builder.create_global_value(symbol);
+            (Some(&Meaning::Thread(accessor)), None) => Ok(self.call(accessor, &[])),
+            (Some(&Meaning::Global(data)), None) => {
+                let global = self.program.module.declare_data_in_func(data, self.builder.func);
                 Ok(self.builder.ins().symbol_value(I64, global))
             }
             _ => Err(self.problem(format!("there is no such variable as {name}"))),
@@ -225,18 +212,13 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// A plain call serves for imports too, since the link adds any PLT entry or thunk.
-    fn call(&mut self, symbol: SymbolId, arguments: &[ir::Value]) -> ir::Value {
-        let (name, signature) =
-            (self.name(symbol), self.builder.import_signature(signature(self.program, arguments.len())));
+    fn call(&mut self, callee: FuncId, arguments: &[ir::Value]) -> ir::Value {
+        let name = ir::UserExternalName::new(0, callee.as_u32());
+        let name = ir::ExternalName::User(self.builder.func.declare_imported_user_function(name));
+        let signature = self.builder.import_signature(self.program.signature(arguments.len()));
         let function =
             self.builder.import_function(ir::ExtFuncData { name, signature, colocated: true, patchable: false });
         let call = self.builder.ins().call(function, arguments);
         self.builder.inst_results(call)[0]
-    }
-
-    fn name(&mut self, symbol: SymbolId) -> ir::ExternalName {
-        let name = ir::UserExternalName::new(0, self.symbols.len() as u32);
-        self.symbols.push(symbol);
-        ir::ExternalName::User(self.builder.func.declare_imported_user_function(name))
     }
 }

@@ -122,9 +122,10 @@ struct Pointers {
 
 /// The pointers to personality routines that `.eh_frame` refers to, if any; then the init and fini arrays.
 fn pointer_tables(object: &Object, personalities: &IndexSet<SymbolId, RandomState>) -> Vec<Pointers> {
-    let targets: Vec<_> = personalities.iter().copied().collect();
-    let slots = Pointers { name: ".data.rel.ro".into(), kind: elf::SHT_PROGBITS, targets };
-    let mut tables = if personalities.is_empty() { Vec::new() } else { vec![slots] };
+    // Each has a section of its own: GNU ld ignores the addend when it compares the personalities of two CIEs.
+    let slot =
+        |&routine: &SymbolId| Pointers { name: ".data.rel.ro".into(), kind: elf::SHT_PROGBITS, targets: vec![routine] };
+    let mut tables: Vec<_> = personalities.iter().map(slot).collect();
     let lists = [
         (".init_array", elf::SHT_INIT_ARRAY, &object.constructors),
         (".fini_array", elf::SHT_FINI_ARRAY, &object.destructors),
@@ -200,8 +201,8 @@ impl Emitter<'_> {
                 Pending::Address(id) => (numbering.absolute(size), definition(id)),
                 Pending::Distance(id) => (numbering.distance, definition(id)),
                 Pending::GotDistance(id) => {
-                    let slot = personalities.get_index_of(&id).unwrap_or(0) as u64 * u64::from(numbering.word);
-                    (numbering.distance, (after_own(records.len()), slot))
+                    let slot = personalities.get_index_of(&id).unwrap_or(0);
+                    (numbering.distance, (after_own(records.len() + slot), 0))
                 }
                 Pending::Dtpoff(id) => {
                     let (r_type, bias) = numbering.dtpoff;

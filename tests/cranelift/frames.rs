@@ -1,15 +1,15 @@
 //! Every shape of frame that Cranelift builds unwinds from each instruction.
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use cranelift_codegen::ir::types::{F64, I64};
 use cranelift_codegen::ir::{self, AbiParam, InstBuilder, StackSlotData, StackSlotKind};
-use cranelift_codegen::isa::{self, CallConv, TargetIsa};
-use cranelift_codegen::settings::{self, Configurable};
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use downhaul::{Arch, Definition, Object, Reloc, SymbolId};
+use cranelift_codegen::isa::CallConv;
+use cranelift_frontend::FunctionBuilder;
+use cranelift_module::{FuncId, Linkage, Module};
+use downhaul::{Arch, Link};
+use downhaul_cranelift::DownhaulModule;
 
-use crate::toyc_frame::frame;
-use crate::{Machine, library, with_client};
+use crate::common::{Machine, Scratch};
+use crate::{define, isa};
 
 #[derive(Clone, Copy)]
 struct Shape {
@@ -31,26 +31,22 @@ impl Shape {
     }
 
     /// Passes its first parameter on to the callee, and adds up what it kept.
-    fn code(self, isa: &dyn TargetIsa, callee: Option<Self>) -> ir::Function {
-        let mut function = ir::Function::with_name_signature(Default::default(), self.signature());
-        let mut context = FunctionBuilderContext::new();
-        let mut builder = FunctionBuilder::new(&mut function, &mut context);
-        let entry = builder.create_block();
-        builder.append_block_params_for_function_params(entry);
-        builder.switch_to_block(entry);
+    fn code(
+        self,
+        module: &mut DownhaulModule,
+        builder: &mut FunctionBuilder<'_>,
+        first: ir::Value,
+        callee: Option<(Self, FuncId)>,
+    ) {
         builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, self.stack, 3));
-        let (first, mut kept) = (builder.block_params(entry)[0], Vec::new());
+        let mut kept = Vec::new();
         for factor in 0..self.kept {
             let factor = builder.ins().iconst(I64, factor + 3);
             let int = builder.ins().imul(first, factor);
             kept.push((int, builder.ins().fcvt_from_sint(F64, int)));
         }
-        let callee = callee.map(|callee| {
-            let signature = builder.import_signature(callee.signature());
-            let name = ir::ExternalName::testcase("callee");
-            let data = ir::ExtFuncData { name, signature, colocated: true, patchable: false };
-            (builder.import_function(data), vec![first; callee.parameters])
-        });
+        let callee =
+            callee.map(|(shape, id)| (module.declare_func_in_func(id, builder.func), vec![first; shape.parameters]));
         if let Some((callee, arguments)) = callee.as_ref().filter(|_| self.tail_call) {
             let (address, signature) =
                 (builder.ins().func_addr(I64, *callee), builder.func.dfg.ext_funcs[*callee].signature);
@@ -64,32 +60,11 @@ impl Shape {
                 sum = [int, zero].into_iter().fold(sum, |sum, value| builder.ins().iadd(sum, value));
             }
             if self.switches {
-                switch(&mut builder, first, sum);
+                switch(builder, first, sum);
             } else {
                 builder.ins().return_(&[sum]);
             }
         }
-        builder.seal_all_blocks();
-        builder.finalize(isa.frontend_config());
-        function
-    }
-
-    fn compile(self, name: &str, arch: Arch, isa: &dyn TargetIsa, callee: Option<(Self, SymbolId)>) -> Definition {
-        use cranelift_codegen::binemit::Reloc as Kind;
-        let mut context = cranelift_codegen::Context::for_function(self.code(isa, callee.map(|(shape, _)| shape)));
-        let code = context.compile(isa, &mut Default::default()).unwrap();
-        let definition = Definition::function(name, code.code_buffer());
-        let definition = definition.frame(frame(arch, &code.buffer.unwind_info).unwrap());
-        code.buffer.relocs().iter().fold(definition, |definition, each| {
-            let kind = match each.kind {
-                Kind::X86GOTPCRel4 => Reloc::GotLoad,
-                Kind::X86PCRel4 => Reloc::Pc32,
-                Kind::Aarch64AdrGotPage21 | Kind::RiscvGotHi20 => Reloc::GotPage,
-                Kind::Aarch64Ld64GotLo12Nc | Kind::RiscvPCRelLo12I => Reloc::GotOffsetLoad,
-                _ => Reloc::Call,
-            };
-            definition.relocation(each.offset, kind, callee.unwrap().1, 0)
-        })
     }
 }
 
@@ -116,13 +91,10 @@ fn switch(builder: &mut FunctionBuilder<'_>, first: ir::Value, sum: ir::Value) {
 
 /// Each shape calls the one before.
 fn check(machine: &Machine, features: &[&str]) {
-    let (mut object, mut flags) = (Object::new(machine.target()), settings::builder());
-    let arch = object.arch();
-    ["is_pic", "preserve_frame_pointers", "enable_probestack"].iter().for_each(|flag| flags.enable(flag).unwrap());
-    flags.set("probestack_strategy", "inline").unwrap();
-    let mut builder = isa::lookup(format!("{arch}-unknown-linux-gnu").parse().unwrap()).unwrap();
-    features.iter().for_each(|feature| builder.enable(feature).unwrap());
-    let isa = builder.finish(settings::Flags::new(flags)).unwrap();
+    let arch = machine.target().arch();
+    let settings =
+        [&["is_pic", "preserve_frame_pointers", "enable_probestack", "probestack_strategy=inline"], features];
+    let mut module = DownhaulModule::new(isa(&format!("{arch}-unknown-linux-gnu"), &settings.concat())).unwrap();
 
     let plain =
         Shape { convention: CallConv::SystemV, parameters: 1, kept: 0, stack: 0, tail_call: false, switches: false };
@@ -139,12 +111,18 @@ fn check(machine: &Machine, features: &[&str]) {
     ];
     let mut callee = None;
     for (index, shape) in shapes.into_iter().enumerate() {
-        let definition = shape.compile(&format!("f{index}"), arch, &*isa, callee);
-        callee = Some((shape, object.define(definition).unwrap()));
+        let id = module.declare_function(&format!("f{index}"), Linkage::Hidden, &shape.signature()).unwrap();
+        define(&mut module, id, |module, builder, parameters| shape.code(module, builder, parameters[0], callee));
+        callee = Some((shape, id));
     }
+    let (scratch, mut object) = (Scratch::default(), module.finish().unwrap());
     object.export("outer=f5".parse().unwrap()).unwrap();
-    let client = r#"long outer(long); int main(void) { printf("%ld", outer(63)); }"#;
-    let scratch = with_client(machine, library(object), client);
+    Link::shared("test").object(object).run().unwrap().write_to(scratch.path("")).unwrap();
+    scratch.write(
+        "main.c",
+        r#"int printf(const char *, ...); long outer(long); int main(void) { printf("%ld", outer(63)); }"#,
+    );
+    scratch.run(&format!("{} -g main.c libtest.so -Wl,-rpath,$PWD -o main", machine.compiler));
     let sum: i64 = shapes.iter().flat_map(|shape| 3..shape.kept + 3).sum();
     assert_eq!(scratch.run(&format!("{} ./main", machine.runner)), (63 + 63 * sum).to_string());
     machine.assert_unwinds_everywhere(&scratch, "f5");
