@@ -84,3 +84,66 @@ fn divide(function: &Function<'_>, size: u32, counts_from_entry: bool) -> Result
         None => Ok(fragments),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::dwarf::frame::shape::shape_at;
+    use crate::dwarf::frame::windows::read::covered;
+    use crate::model::object::register::Machine;
+    use crate::model::testing::seeded;
+    use crate::{Column, Definition, Frame, Register, Rule};
+
+    /// Each row gives a depth in 16s, whether a frame register is set, and which of three registers are saved.
+    fn frame(arch: Arch, rows: &[(i32, bool, u8)]) -> Frame {
+        let [base, first] = if arch == Arch::X86_64 { [5, 12] } else { [29, 19] };
+        rows.iter().zip((0..).step_by(4)).fold(Frame::new(), |frame, (&(depth, has_base, saved), offset)| {
+            let depth = (16 * depth).max(Machine::of(arch).call_depth.into());
+            let cfa = match has_base {
+                true => Rule::cfa(Register::general(arch, base), 16),
+                false => Rule::cfa(Column::StackPointer, depth),
+            };
+            let saves = (0..3).map(|index| {
+                let (register, offset) = (Register::general(arch, first + index), -32 + 8 * i32::from(index));
+                let is_saved = saved >> index & 1 == 1 && offset >= -depth;
+                if is_saved { Rule::saved(register, offset) } else { Rule::restored(register) }
+            });
+            frame.rules(offset, saves.chain([cfa]))
+        })
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_rules_come_back_from_their_fragments(
+            is_x86: bool,
+            rows in prop::collection::vec((prop_oneof![0..4, 0..4, 30..5000], prop::bool::weighted(0.2), 0..8_u8), 1..24),
+        ) {
+            let (arch, target) = if is_x86 { (Arch::X86_64, "windows-x86_64") } else { (Arch::Aarch64, "windows-aarch64") };
+            let nop = if is_x86 { [0x90; 4] } else { 0xd503_201f_u32.to_le_bytes() };
+            let (mut object, frame) = (Object::new(target.parse().unwrap()), frame(arch, &rows));
+            let stated = shape::from_rules(arch, frame.rows()).unwrap();
+            let id = object.define(Definition::function("run", nop.repeat(rows.len())).frame(frame)).unwrap();
+            let mut next = 0;
+            for Fragment { code, data, .. } in fragments(&object, id, 4 * rows.len() as u64).unwrap() {
+                // The record follows the root, at 0, and the chain's entry is all zeros.
+                let memory = [&CHAIN_ROOT[0][..], &data, &[0; 12]].concat();
+                let entry = if is_x86 { vec![code.start, code.end, 4] } else { vec![code.start, 4] };
+                let entry: Vec<_> = entry.into_iter().flat_map(u32::to_le_bytes).collect();
+                let read = covered(arch, &entry, &|address| &memory[address as usize..]).unwrap();
+                prop_assert_eq!((code.start, read.size), (next, code.len() as u32));
+                for offset in code.clone().step_by(4) {
+                    let (found, wanted) = (shape_at(&read.shapes, offset - code.start), shape_at(&stated, offset));
+                    prop_assert_eq!(&found.saved, &wanted.saved);
+                    // ARM64's epilogues count from the stack pointer, even while x29 is set.
+                    prop_assert!(found.cfa() == wanted.cfa() || !is_x86 && found.base.is_none() && wanted.base.is_some());
+                }
+                next = code.end;
+            }
+            prop_assert_eq!(next as usize, 4 * rows.len());
+        }
+    }
+}
