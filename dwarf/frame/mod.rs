@@ -41,8 +41,6 @@
 //! and personality alive; equal CIEs are written once; and each FDE's distance to its CIE is worked out anew. Last, the
 //! linker indexes the FDEs, in the [`header`].
 
-#![allow(dead_code, unused_imports, reason = "parts of the readers serve only lifting")]
-
 pub mod cfi;
 pub mod compact;
 pub mod decoded;

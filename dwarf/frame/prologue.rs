@@ -1,7 +1,7 @@
 //! Finds the prologue that says the same as a compiler's unwind data, if there is one.
 
 use super::flow::{Function, state_at};
-use super::shape::{Shape, instructions};
+use super::shape::{Shape, Shapes, add, instructions};
 use crate::model::object::Object;
 use crate::model::object::code::{Decoder, Effect, Operand, stack_pointer};
 use crate::model::object::frame::{Frame, State, Step};
@@ -61,6 +61,15 @@ pub fn from_code(arch: Arch, code: &[u8], body: &Shape) -> Option<Frame> {
         frame.prologue.push(step);
     }
     None
+}
+
+/// The shapes that a function's checked prologue gives, with the epilogues that are inferred for it.
+pub fn to_shapes(object: &Object, id: SymbolId) -> Option<Shapes> {
+    let (function, mut shapes) = (Function::new(object, id)?, Shapes::new());
+    for row in function.flow().ok()?.rows {
+        add(&mut shapes, row.offset, Shape::of(function.machine, function.frame, row.state));
+    }
+    Some(shapes)
 }
 
 /// Whether a function's checked prologue, with the epilogues that are inferred for it, finds the caller as `shapes` do:

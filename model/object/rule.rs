@@ -223,7 +223,6 @@ pub enum Change {
 
 impl Change {
     /// The register of the caller's that the rule finds, if it is about one.
-    #[allow(dead_code, reason = "it serves only lifting")]
     pub fn register(&self) -> Option<Column> {
         match *self {
             Self::Saved { register, .. }

@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use self::found::Found;
+use self::found::{Found, frame_of};
 use super::faults::{Omissions, refused};
 use super::image::Image;
 use super::native::Lifter;
@@ -46,7 +46,9 @@ pub fn lift(image: &Image<'_>, lifter: &mut Lifter<'_>, omitted: &mut Omissions)
     }
     let with_rules = simplify(object, format, &functions);
     if format == Format::Coff {
-        let tried: Vec<_> = with_rules.par_iter().map(|(id, _)| unwind::check(object, *id)).collect();
+        let has_rules =
+            |(id, _): &&(SymbolId, Found)| object.symbol(*id).frame.as_ref().is_some_and(|it| it.rare.is_some());
+        let tried: Vec<_> = functions.par_iter().filter(has_rules).map(|(id, _)| unwind::check(object, *id)).collect();
         tried.into_iter().collect::<Result<()>>()?;
     }
     let bodies = with_rules.iter().filter(|(_, found)| found.body.is_some() && format != image.format);
@@ -119,7 +121,7 @@ fn add_leaves(object: &mut Object) {
     }
 }
 
-/// Replaces rules with a prologue where that says the same, and returns the functions that keep their rules.
+/// Replaces rules with a prologue where that says the same, and returns the functions that keep their table's rules.
 fn simplify<'f>(object: &mut Object, format: Format, functions: &'f [(SymbolId, Found)]) -> Vec<&'f (SymbolId, Found)> {
     let candidates: Vec<_> = functions.par_iter().map(|(id, found)| candidate(object, *id, found)).collect();
     let (mut rules, mut expected) = (Vec::new(), Vec::new());
@@ -130,20 +132,44 @@ fn simplify<'f>(object: &mut Object, format: Format, functions: &'f [(SymbolId, 
         *own = frame.map(Into::into).or(own.take());
         expected.push(shapes);
     }
-    let is_same = |((id, found), shapes): (&(SymbolId, Found), &Option<shape::Shapes>)| {
-        shapes.as_ref().is_some_and(|shapes| {
-            is_checked(object, *id)
-                && prologue::agrees(object, *id, shapes, found.body.is_some())
-                && (format != Format::Coff || unwind::check(object, *id).is_ok())
-        })
+    let judge = |((id, found), shapes): (&(SymbolId, Found), &Option<shape::Shapes>)| {
+        shapes.as_ref().map_or(Choice::Rules, |shapes| choose(object, format, *id, found, shapes))
     };
-    let are_same: Vec<_> = functions.par_iter().zip(&expected).map(is_same).collect();
+    let choices: Vec<_> = functions.par_iter().zip(&expected).map(judge).collect();
     let mut kept = Vec::new();
-    for ((function, rules), _) in functions.iter().zip(rules).zip(are_same).filter(|(_, is_same)| !is_same) {
-        object.symbol_mut(function.0).frame = rules;
-        kept.push(function);
+    for ((function, rules), choice) in functions.iter().zip(rules).zip(choices) {
+        match choice {
+            Choice::Prologue => {}
+            Choice::Inferred(frame) => object.symbol_mut(function.0).frame = Some(frame.into()),
+            Choice::Rules => {
+                object.symbol_mut(function.0).frame = rules;
+                kept.push(function);
+            }
+        }
     }
     kept
+}
+
+/// How a function's frame is to be stated.
+enum Choice {
+    Prologue,
+    /// By these rules, which say what the prologue does.
+    Inferred(Frame),
+    /// By the rules of the object's table.
+    Rules,
+}
+
+/// Judges the prologue that a function has been given on trial.
+fn choose(object: &Object, format: Format, id: SymbolId, found: &Found, shapes: &shape::Shapes) -> Choice {
+    if !is_checked(object, id) || !prologue::agrees(object, id, shapes, found.body.is_some()) {
+        Choice::Rules
+    } else if format != Format::Coff || unwind::check(object, id).is_ok() {
+        Choice::Prologue
+    } else {
+        // Windows takes fewer prologues than rules, and a compact word says less than the prologue does.
+        let inferred = found.body.as_ref().and_then(|_| prologue::to_shapes(object, id));
+        inferred.map_or(Choice::Rules, |shapes| Choice::Inferred(frame_of(object.arch(), &shapes)))
+    }
 }
 
 /// The prologue that a function seems to have, and the shapes that it would have to give.
