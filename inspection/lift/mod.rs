@@ -11,9 +11,11 @@ mod input;
 mod native;
 mod places;
 mod read;
+mod wasm;
 
 use self::faults::Omissions;
 use self::native::Lifter;
+use crate::lowering::wasm::read::is_wasm;
 use crate::model::error::{Error, Result, Warning, problem};
 use crate::model::object::Object;
 use crate::model::target::{Arch, Target};
@@ -26,6 +28,19 @@ pub fn lift(file: &str, bytes: &[u8], to: Option<Target>) -> Result<(Object, Vec
 }
 
 fn records(bytes: &[u8], to: Option<Target>, omitted: &mut Omissions) -> Result<Object> {
+    let object = if is_wasm(bytes) { from_wasm(bytes, to, omitted) } else { from_native(bytes, to, omitted) }?;
+    object.check_records()?;
+    Ok(object)
+}
+
+fn from_wasm(bytes: &[u8], to: Option<Target>, omitted: &mut Omissions) -> Result<Object> {
+    let (mut object, image, places) = wasm::lift(bytes)?;
+    check_arch(object.arch(), to)?;
+    debug::lift(&image, &places, &mut object, omitted)?;
+    Ok(object)
+}
+
+fn from_native(bytes: &[u8], to: Option<Target>, omitted: &mut Omissions) -> Result<Object> {
     let mut input = read::read(bytes, to, omitted)?;
     check_arch(input.arch, to)?;
     native::prepare(&mut input, omitted)?;
@@ -34,7 +49,6 @@ fn records(bytes: &[u8], to: Option<Target>, omitted: &mut Omissions) -> Result<
     frames::lift(&image, &mut lifter, omitted)?;
     let (mut object, places) = lifter.finish()?;
     debug::lift(&image, &places, &mut object, omitted)?;
-    object.check_records()?;
     Ok(object)
 }
 

@@ -6,7 +6,7 @@ pub mod driver;
 mod emit;
 mod encode;
 mod layout;
-mod machine;
+pub mod machine;
 pub mod read;
 mod relocations;
 mod settings;

@@ -76,7 +76,7 @@ fn symbol(object: &Object, numbers: &Numbers, (id, name, exported): (SymbolId, &
         Role::Function { index, .. } => (Space::Function, Some(index)),
         Role::Item(space, index) => (space, Some(index)),
         Role::Data => (Space::Data, None),
-        Role::Type(_) | Role::Custom(..) => return,
+        Role::Type(_) | Role::Custom(..) | Role::Absent => return,
     };
     let out = table.item();
     out.push(kinds(space).0);

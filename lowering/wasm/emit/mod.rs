@@ -18,13 +18,16 @@ use super::encode::{HEADER, List, constant, custom_section, encoded, within_limi
 use super::machine::THREAD_BASE;
 use super::read::relocation_types::Relocation;
 use super::symbols::features::FOR_THREADS;
+use crate::dwarf::output::Output;
 use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
 use crate::files::reserve;
 use crate::lowering::constant_time::MARK;
 use crate::lowering::neutral::record::{self, Record};
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering, Stated};
 use crate::model::error::{Error, Result, problem};
+use crate::model::export::Export;
 use crate::model::object::Object;
+use crate::model::object::ids::SymbolId;
 use crate::model::object::signature::{GlobalType, Signature};
 use crate::model::object::symbol::SymbolKind;
 use crate::model::target::Format;
@@ -56,22 +59,7 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
         || describe(object, Conventions { thread_locals, address_table: false }, &|section| lowering.keeps(section)),
     );
     let (numbers, debug) = (numbers?, debug?);
-    let relocator = Relocator { object, numbers: &numbers, code: Vec::new() };
-    let mut emitter = Emitter { relocator, out: HEADER.to_vec(), sections: 0, relocations: Vec::new() };
-    declarations::sections(object, &numbers, &renamed).iter().try_for_each(|(id, list)| emitter.list(*id, list))?;
-    emitter.code()?;
-    emitter.data()?;
-    let first_custom = emitter.sections;
-    numbers.customs.iter().try_for_each(|&section| emitter.unloaded(section))?;
-    for output in &debug {
-        let (bytes, relocations) = emitter.relocator.debug(output, &debug)?;
-        emitter.custom(output.id.name(), &bytes, &relocations)?;
-    }
-
-    let Emitter { mut out, relocations, sections, .. } = emitter;
-    let linking = linking::section(object, &numbers, &stated, first_custom..sections)?;
-    custom_section("linking", &linking, &mut out)?;
-    relocations.iter().try_for_each(|(name, contents)| custom_section(name, contents, &mut out))?;
+    let mut out = contents(object, &numbers, (&stated, &renamed), &debug)?;
     let implied = if style == ExportStyle::Stated { implied_features(object, &stated) } else { Vec::new() };
     features(object, &implied, &mut out)?;
     // A wasm object can state its imports and the exports of its firm definitions. Only other exports need a record.
@@ -83,6 +71,35 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     }
     let exports = if style == ExportStyle::Directed { object.exports.clone() } else { Vec::new() };
     Ok(Emitted { bytes: out, exports, imports })
+}
+
+/// The file as far as `producers`. `renamed` has the exports for the export section.
+fn contents(
+    object: &Object,
+    numbers: &Numbers,
+    (stated, renamed): (&Stated, &[(Export, SymbolId)]),
+    debug: &[Output],
+) -> Result<Vec<u8>> {
+    let relocator = Relocator { object, numbers, code: Vec::new() };
+    let mut emitter = Emitter { relocator, out: HEADER.to_vec(), sections: 0, relocations: Vec::new() };
+    declarations::sections(object, numbers, renamed).iter().try_for_each(|(id, list)| emitter.list(*id, list))?;
+    emitter.code()?;
+    emitter.data()?;
+    let first_custom = emitter.sections;
+    numbers.customs.iter().try_for_each(|&section| emitter.unloaded(section))?;
+    for output in debug {
+        let (bytes, relocations) = emitter.relocator.debug(output, debug)?;
+        emitter.custom(output.id.name(), &bytes, &relocations)?;
+    }
+
+    let Emitter { mut out, relocations, sections: count, .. } = emitter;
+    let linking = linking::section(object, numbers, stated, first_custom..count)?;
+    custom_section("linking", &linking, &mut out)?;
+    relocations.iter().try_for_each(|(name, contents)| custom_section(name, contents, &mut out))?;
+    for section in object.sections.iter().filter(|section| sections::is_producers(section)) {
+        custom_section(sections::PRODUCERS, &section.bytes, &mut out)?;
+    }
+    Ok(out)
 }
 
 /// The features without which other linkers refuse thread-locals, and a mutable global that the host sees.

@@ -7,6 +7,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use wasm_encoder::{Encode, RefType, ValType};
 
+use super::sections::is_producers;
 use super::uses::Uses;
 use crate::lowering::wasm::encode::{FUNCTION_TYPE, within_limit};
 use crate::lowering::wasm::machine::Space;
@@ -32,6 +33,8 @@ pub enum Role {
     Type(u32),
     /// A place in a custom section: its place in `Numbers::customs`, and an offset. The section's symbol stands for it.
     Custom(u32, u32),
+    /// A place in `producers`, to which nothing can refer.
+    Absent,
 }
 
 /// A function's body, which one or more symbols name.
@@ -76,7 +79,7 @@ impl Numbers {
     pub fn new(object: &Object, thread_base: Option<SymbolId>) -> Result<Self> {
         let uses = Uses::find(object, thread_base)?;
         let customs = object.sections.iter().enumerate().filter(|(_, section)| section.kind == SectionKind::Unloaded);
-        let customs = customs.map(|(index, _)| index).collect();
+        let customs = customs.filter(|(_, section)| !is_producers(section)).map(|(index, _)| index).collect();
         let mut numbers = Self { assumes_table: uses.assumes_table, customs, ..Self::default() };
         let (mut functions, mut items) = (Vec::new(), Vec::new());
         for (id, symbol) in object.symbols() {
@@ -88,6 +91,7 @@ impl Numbers {
                 (Some(place), Space::Data) if let Ok(custom) = numbers.customs.binary_search(&place.section) => {
                     Role::Custom(custom as u32, place.offset as u32)
                 }
+                (Some(place), Space::Data) if is_producers(&object.sections[place.section]) => Role::Absent,
                 // What has an index gets it below, after the imports.
                 (Some(place), space) => {
                     match space {
@@ -100,7 +104,7 @@ impl Numbers {
             };
             numbers.roles.push(role);
             numbers.entries.push(numbers.listed);
-            numbers.listed += u32::from(!matches!(role, Role::Type(_) | Role::Custom(..)));
+            numbers.listed += u32::from(!matches!(role, Role::Type(_) | Role::Custom(..) | Role::Absent));
         }
         numbers.got = uses.got;
         numbers.imported[Space::Global as usize] += numbers.got.len() as u32;

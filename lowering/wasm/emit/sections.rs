@@ -16,6 +16,13 @@ use crate::model::object::symbol::{Equate, Section, SectionKind};
 /// The custom sections that describe an object to a linker, besides `reloc.*`.
 const RESERVED: [&str; 5] = ["linking", "target_features", "name", "dylink", "dylink.0"];
 
+pub const PRODUCERS: &str = "producers";
+
+/// Whether it is `producers`. That has to follow the relocation sections, so it has no symbols and no relocations.
+pub fn is_producers(section: &Section) -> bool {
+    section.kind == SectionKind::Unloaded && name(section) == Some(PRODUCERS)
+}
+
 pub fn name(section: &Section) -> Option<&str> {
     section.traits().name.as_deref()
 }
@@ -29,6 +36,9 @@ pub fn check_custom(object: &Object) -> Result<()> {
     }
     if let Some(name) = names.find(|name| RESERVED.contains(name) || name.starts_with("reloc.")) {
         return Err(Error::unsupported(problem!("the custom section {name} is the linker's own", "rename it")));
+    }
+    if object.sections.iter().any(|section| is_producers(section) && !section.relocations.is_empty()) {
+        return Err(Error::unsupported(format!("the custom section {PRODUCERS} cannot have relocations")));
     }
     let exported = object.exports.iter().filter_map(|export| object.find(export.symbol_name()?));
     let mut exported = exported.map(|id| object.symbol(id));

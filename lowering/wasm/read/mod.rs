@@ -19,7 +19,7 @@ use self::sections::Sections;
 use super::encode::HEADER;
 use crate::lowering::link::inputs::{File, is_bitcode};
 use crate::lowering::link::report::{self, foreign, only_lto};
-use crate::model::error::{Error, Problem, Result, problem};
+use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 
 const MAGIC: &[u8] = b"\0asm";
 const ELF: &[u8] = b"\x7fELF";
@@ -56,6 +56,18 @@ impl From<wasmparser::Error> for Fault {
 }
 
 impl Fault {
+    /// For a caller that names the file itself.
+    pub fn unplaced(self) -> Error {
+        match *self.0 {
+            (Cause::Damaged, message) => {
+                let message = message.into_text();
+                Error::new(DiagnosticKind::Input, problem!("the file is damaged ({message})", "rebuild it"))
+            }
+            (Cause::Unsuitable, message) => Error::new(DiagnosticKind::Input, message),
+            (Cause::Unsupported, message) => Error::unsupported(message),
+        }
+    }
+
     pub fn of(self, file: impl Display) -> Error {
         match *self.0 {
             (Cause::Damaged, message) => report::damaged(file, message.into_text()),
@@ -81,6 +93,11 @@ pub(super) fn object(file: File<'_>) -> Result<Object<'_>> {
         return Err(foreign(file, "an ELF system", "wasm32"));
     }
     parse(file).map_err(|fault| fault.of(file))
+}
+
+/// Reads an object that is part of no link. An error does not name the file.
+pub fn lone_object(bytes: &[u8]) -> Result<Object<'_>> {
+    parse(File { bytes, ..File::synthetic("the object") }).map_err(Fault::unplaced)
 }
 
 /// The global names that an object defines.
