@@ -245,7 +245,7 @@ impl Link {
             Some(None) => return Ok(None),
         };
         plan.argument_files.extend(self.plan_file.clone());
-        with_inputs(plan, self.inputs.clone()).map(Some)
+        with_inputs(plan, &self.settings, self.inputs.clone()).map(Some)
     }
 }
 

@@ -54,11 +54,13 @@ impl Arguments {
             matches.indices_of(id).into_iter().flatten().zip(names).map(move |(at, name)| (at, name, add))
         };
         let files = placed("files", self.files, Link::file);
-        let mut inputs: Vec<_> = files.chain(placed("libraries", self.libraries, Link::library)).collect();
+        let settings = Settings::from(self.settings);
+        let whole = placed("whole_archives", settings.whole_archives.iter().map(Into::into).collect(), Link::file);
+        let mut inputs: Vec<_> = files.chain(placed("libraries", self.libraries, Link::library)).chain(whole).collect();
         inputs.sort_by_key(|&(at, ..)| at);
         let link = match &self.plan {
-            Some(path) => planned(path, self.settings.into())?,
-            None => inputs.into_iter().fold(Link::new(self.settings.into()), |link, (_, name, add)| add(link, name)),
+            Some(path) => planned(path, settings)?,
+            None => inputs.into_iter().fold(Link::new(settings), |link, (_, name, add)| add(link, name)),
         };
 
         let mut products = Vec::new();

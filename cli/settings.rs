@@ -1,8 +1,12 @@
 //! The library's `Settings` as flags.
 
+use std::num::ParseIntError;
 use std::path::PathBuf;
 
-use downhaul::{CodeModel, Compression, Env, Export, ExportScope, Format, Kind, Linkage, Settings, Target, TlsPolicy};
+use downhaul::{
+    BuildId, CodeModel, Compression, Env, Export, ExportScope, Format, Kind, Linkage, Settings, Strip, Target,
+    TlsPolicy,
+};
 
 macro_rules! settings {
     (#[non_exhaustive] pub struct Settings { $(#[doc = $doc:tt] #[arg $flag:tt] pub $field:ident: $type:ty,)+ }) => {
@@ -21,3 +25,8 @@ macro_rules! settings {
     };
 }
 include!("../api/settings/fields.rs");
+
+/// Decimal, or hexadecimal after `0x`.
+fn number(text: &str) -> Result<u64, ParseIntError> {
+    text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16))
+}

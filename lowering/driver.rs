@@ -53,6 +53,8 @@ fn attempt(job: &mut Job<'_>) -> Result<()> {
     (backend.answer_settings)(job)?;
     let conventions = (backend.conventions)(plan);
     let mut inputs = Inputs::load(job, &conventions)?;
+    // A carrier holds every file that its plan names, even one that the format has no use for.
+    plan.version_scripts.iter().try_for_each(|path| job.store.open(path).map(drop))?;
     (backend.accept_target)(job, &mut inputs)?;
     match (plan.kind, &backend.relocatable, inputs.lone_neutral()) {
         (Kind::Static, ..) => {

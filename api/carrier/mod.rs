@@ -202,7 +202,7 @@ fn check_size(size: usize, limit: u64) -> Result<()> {
 /// Links `stated` from `files` alone, and returns that link's record. No product may be larger than `room` bytes.
 fn replay(stated: StatedPlan, files: &[Retained], room: u64) -> Result<Record> {
     let stated = stated.pathless()?;
-    let plan = with_inputs(stated.settings.plan(None)?, stated.sources())?;
+    let plan = with_inputs(stated.settings.plan(None)?, &stated.settings, stated.sources())?;
     if plan.interface.as_ref() == Some(&plan.output) {
         return Err(Error::usage(problem!("the output and its interface have one file name", "rename either")));
     }

@@ -90,6 +90,33 @@ settings! {
         /// How to compress debug sections: none (the default), zlib or zstd.
         #[arg(long, value_name = "METHOD")]
         pub compress_debug_sections: Option<Compression>,
+        /// The id that ties an image to its debug information: hash (the default, except for firmware) or none.
+        #[arg(long, value_name = "KIND")]
+        pub build_id: Option<BuildId>,
+        /// What to leave out of the image: debug (its debug information) or all (its symbol table too).
+        #[arg(long, value_name = "WHAT")]
+        pub strip: Option<Strip>,
+        /// Refuse a symbol that is neither defined nor imported, in an ELF library too.
+        #[arg(long)]
+        pub no_undefined: bool,
+        /// Bind a library's own code to its own exported functions, whatever else is loaded.
+        #[arg(long)]
+        pub bind_local: bool,
+        /// Version scripts, in GNU ld's syntax, for an ELF image.
+        #[arg(long = "version-script", value_name = "FILE")]
+        pub version_scripts: Vec<PathBuf>,
+        /// Archives to link with all their members.
+        #[arg(long = "whole-archive", value_name = "ARCHIVE")]
+        pub whole_archives: Vec<PathBuf>,
+        /// The size of the first thread's stack, in bytes.
+        #[arg(long, value_name = "N", value_parser = number)]
+        pub stack_size: Option<u64>,
+        /// What runs a PE image, such as console, windows, native or efi_application.
+        #[arg(long, value_name = "NAME")]
+        pub subsystem: Option<String>,
+        /// The oldest macOS or Windows that the image is for.
+        #[arg(long, value_name = "X.Y")]
+        pub os_version: Option<String>,
         /// Tell the runtime not to start without the processor's constant-time mode.
         #[arg(long)]
         pub require_timing_mode: bool,

@@ -1,12 +1,15 @@
 //! The settings that every format has: the flags of `downhaul link`, the builder's fields and their JSON.
 
+mod release;
+
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::release::BuildId;
 use crate::dwarf::compress::Compression;
 use crate::files;
-use crate::lowering::plan::{Input, Mode, Plan, Source};
+use crate::lowering::plan::{Input, Mode, Plan, Source, Strip};
 use crate::model::catalog;
 use crate::model::error::{DiagnosticKind, Error, Result, Warning, problem};
 use crate::model::export::{Export, ExportScope};
@@ -74,7 +77,7 @@ impl Settings {
         }
         // Only the Cortex-A53 has the erratum, and it cannot run code for Armv8.1 or later.
         plan.elf.fix_erratum_843419 = plan.isa.as_ref().is_none_or(|isa| !isa.has("armv8.1-a"));
-        plan.elf.relro = target.system != System::Freestanding;
+        release::set_defaults(&mut plan);
         if kind == Kind::Shared && !files::is_descriptor(&plan.output) {
             let folder = if format == Format::Macho { "@rpath/" } else { "" };
             plan.name = plan.output.file_name().map(|name| [folder.as_ref(), name].into_iter().collect());
@@ -107,9 +110,12 @@ impl Settings {
         Ok(plan)
     }
 
-    /// Warns of settings that have no effect on an archive or an object.
-    /// Each format's driver warns of those that have none on its target.
+    /// Warns of settings that have no effect. Each format's driver warns of those that a dialect can give too.
     pub(super) fn idle(&self, plan: &Plan) -> Vec<Warning> {
+        [self.idle_before_final_link(plan), self.idle_release_settings(plan)].concat()
+    }
+
+    fn idle_before_final_link(&self, plan: &Plan) -> Vec<Warning> {
         let output = match plan.kind {
             Kind::Static => "an archive",
             Kind::Object => "an object",
@@ -174,14 +180,15 @@ impl Settings {
         plan.compression = self.compress_debug_sections.unwrap_or(plan.compression);
         plan.gc_sections &= !self.no_gc_sections;
         plan.require_timing_mode |= self.require_timing_mode;
-        Ok(())
+        self.add_release_settings(plan)
     }
 }
 
-/// Appends `sources` to the plan's inputs, and makes the last checks on the plan.
-pub fn with_inputs(mut plan: Plan, sources: Vec<Source>) -> Result<Plan> {
+/// Appends `sources` and the settings' whole archives to the plan's inputs, and makes the last checks on the plan.
+pub fn with_inputs(mut plan: Plan, settings: &Settings, sources: Vec<Source>) -> Result<Plan> {
     let mode = Mode { static_only: plan.linkage == Linkage::Static, ..Mode::default() };
     plan.inputs.extend(sources.into_iter().map(|source| Input { source, mode }));
+    settings.take_whole_archives(&mut plan, mode);
     if plan.inputs.is_empty() {
         return Err(Error::usage(problem!("no input files", "name at least one")));
     }

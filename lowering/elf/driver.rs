@@ -25,6 +25,7 @@ use crate::lowering::link::gc::Live;
 use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::unused;
+use crate::lowering::plan::Strip;
 use crate::model::error::{Error, Result};
 use crate::model::target::Format;
 
@@ -42,7 +43,10 @@ pub static BACKEND: Backend = Backend {
     check_members: |job, files| attributes::check_members(job, machine(job)?, files),
     indexer: Indexer::GLOBALS,
     relocatable: Relocatable::Linked {
-        is_plain: |plan| plan.abi.is_none() && plan.compression == Compression::None && plan.elf.supplies_runtime,
+        is_plain: |plan| {
+            let is_unchanged = plan.compression == Compression::None && plan.strip == Strip::Nothing;
+            is_unchanged && plan.abi.is_none() && plan.elf.supplies_runtime
+        },
     },
     link,
 };

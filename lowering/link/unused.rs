@@ -41,8 +41,7 @@ pub fn archives<'f>(
             DiagnosticKind::NoEffect,
             Problem::new(
                 format!("the library is empty, since nothing asks for a member of {}", member.path.display()),
-                "name what it is to offer with --export or a .def file, or take every member with \
-                 --whole-archive in a linker's dialect",
+                "name what it is to offer with --export or a .def file, or take every member with --whole-archive",
             ),
         );
     }

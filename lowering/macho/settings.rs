@@ -40,7 +40,7 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         export_scope: _,
         library_version: _,
         export_dynamic: _,
-        version_scripts,
+        version_scripts: _,
         excluded_archives,
         unresolved,
         wrap,
@@ -84,12 +84,11 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
     };
     // `Settings::idle` warns of what no archive or object can use.
     let settings = [
-        (isa.is_some(), "--isa or --extension"),
+        (isa.is_some(), "--isa or --ext"),
         (name.is_some() && is_image && !is_dylib, if macho.debug_map.is_some() { "-install_name" } else { "--name" }),
         (entry.is_some() && *kind == Kind::Shared, "--entry"),
         (macho.entry.is_some() && *kind != Kind::Bin, "-e"),
         (!undefined.is_empty(), "--undefined"),
-        (!version_scripts.is_empty(), "--version-script"),
         (!excluded_archives.is_empty(), "--exclude-libs"),
         (unresolved.is_some(), "--unresolved-symbols"),
         (!wrap.is_empty(), "--wrap"),

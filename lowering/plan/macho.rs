@@ -18,6 +18,8 @@ pub struct MachoOptions {
     pub bundle: bool,
     /// The oldest macOS that runs the output, and the SDK's version. By default, the newest that an object states.
     pub versions: Option<(Version, Version)>,
+    /// The oldest macOS alone. It takes the place of that in `versions`, and leaves the SDK's version as it is.
+    pub oldest: Option<Version>,
     /// A dylib's own versions. By default they follow from the library's version, or are 0.
     pub current_version: Option<Version>,
     pub compatibility_version: Option<Version>,
@@ -58,6 +60,8 @@ pub struct MachoOptions {
     pub flat_namespace: bool,
     /// The exports that the image's own code reaches through dyld, so that another image can replace them.
     pub interposable: Listed,
+    /// Whether the image's own code reaches its exported functions directly, even weak ones.
+    pub bind_local: bool,
 
     /// Whether to use chained fix-ups. By default they are used from macOS 12 on.
     pub chained_fixups: Option<bool>,

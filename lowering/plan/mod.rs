@@ -250,9 +250,13 @@ pub enum LoadKind {
     Hidden,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// What an image is stripped of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Strip {
+    /// Nothing is left out.
     Nothing,
+    /// Debug information.
     Debug,
     /// Debug information and the symbol table.
     All,

@@ -35,7 +35,7 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         export_scope: _,
         library_version: _,
         export_dynamic: _,
-        version_scripts,
+        version_scripts: _,
         excluded_archives,
         unresolved: _,
         wrap: _,
@@ -77,9 +77,8 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
     };
     // `Settings::idle` warns of what no archive or object can use.
     let settings = [
-        (isa.is_some(), "--isa or --extension"),
+        (isa.is_some(), "--isa or --ext"),
         (!rpaths.is_empty() && is_module, "--rpath"),
-        (!version_scripts.is_empty(), "--version-script"),
         (!excluded_archives.is_empty(), "--exclude-libs"),
         (libc_version.is_some(), "--libc-version"),
         (layout.is_some(), "--layout"),

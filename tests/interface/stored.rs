@@ -138,6 +138,18 @@ fn the_plan_with_versioned_exports_links() {
 }
 
 #[test]
+fn the_plan_for_a_release_links() {
+    let (stored, scratch) = (repository().join("tests/stored/0.2.0"), Scratch::default());
+    for name in ["release-plan.json", "importing.o"] {
+        fs::copy(stored.join(name), scratch.path(name)).unwrap();
+    }
+    scratch.write("root.map", "ROOT_1 { global: cube_root; };");
+    scratch.run("$DOWNHAUL link importing.o -t linux-x86_64 -k static -o parts.a");
+    let tables = scratch.run("$DOWNHAUL link --plan release-plan.json && $DOWNHAUL dump libroot.so");
+    assert!(tables.contains("ROOT_1") && !tables.contains(".symtab"), "{tables}");
+}
+
+#[test]
 fn a_lowered_object_keeps_its_imports() {
     let link = Link::shared("root").target("linux-x86_64".parse().unwrap());
     let linked = link.file(repository().join("tests/stored/0.2.0/importing.o")).run().unwrap();

@@ -2,10 +2,13 @@
 
 use super::contents;
 use crate::lowering::elf::layout::image::Image;
+use crate::lowering::elf::read::properties::NOTE_HEADER_SIZE;
+use crate::lowering::elf::synthetic::sections::Synthetic;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::output::{self, CHUNK_SIZE, Chunk};
 use crate::lowering::link::pack::within_limit;
 use crate::lowering::link::placement::SectionId;
+use crate::lowering::plan::BuildId;
 use crate::lowering::regions::LayoutFile;
 use crate::model::error::{DiagnosticKind, Result, problem};
 use crate::model::names::text;
@@ -36,7 +39,12 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, layout_file: &LayoutFile)
         end = offset + layout[id].size;
     }
     chunks.extend(fill(end, size, layout_file.fill()));
-    output::write(chunks, job.stage(&job.plan.output, size, false)?, false)?;
+    let (plan, note) = (job.plan, Synthetic::BuildId.id());
+    let staged = job.stage(&plan.output, size, false)?;
+    let digest = output::write(chunks, staged, matches!(plan.build_id, BuildId::Hash(_)))?;
+    if let (Some(digest), &BuildId::Hash(length)) = (digest, &plan.build_id) {
+        staged.write_at(range(note).start - layout.base + NOTE_HEADER_SIZE, &digest[..length])?;
+    }
     job.lap("write");
     Ok(())
 }

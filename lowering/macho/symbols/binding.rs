@@ -13,6 +13,7 @@ use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::names::Names;
 use crate::lowering::link::report::refuse_missing;
+use crate::lowering::macho::read::atoms::is_code;
 use crate::lowering::macho::read::symbol::{Flags, Place, Symbol};
 use crate::lowering::plan::macho::{Listed, Undefined};
 use crate::model::error::{DiagnosticKind, Error, Result, problem};
@@ -44,7 +45,11 @@ pub fn bind<'a>(
     let Listed { patterns, files } = &program.options.interposable;
     let has_list = !patterns.is_empty() || !files.is_empty();
     for (symbol, name) in program.globals.iter_mut().zip(program.names.all()) {
-        if symbol.is(Flags::EXPORTED) && symbol.atom().is_some() {
+        if let Some(atom) = symbol.atom().filter(|_| symbol.is(Flags::EXPORTED)) {
+            let object = &program.objects[atom.object.index()];
+            if program.options.bind_local && is_code(object.section_of(&object.atoms[atom.index as usize]).flags) {
+                continue;
+            }
             let may_move = is_flat || symbol.is(Flags::WEAK) || has_list && requests.interposable.contains(name);
             symbol.flags.set(Flags::REPLACEABLE, may_move && program.shape.dynamic);
         }

@@ -105,6 +105,7 @@ impl Library {
 pub fn versions(plan: &Plan, cpu: Cpu, stated: impl Iterator<Item = (Version, Version)>) -> (Version, Version) {
     let newest = stated.reduce(|a, b| (a.0.max(b.0), a.1.max(b.1))).map(|(oldest, sdk)| (oldest, sdk.max(oldest)));
     let (oldest, sdk) = plan.macho.versions.or(newest).unwrap_or((USUAL_OLDEST, USUAL_OLDEST));
+    let (oldest, sdk) = plan.macho.oldest.map_or((oldest, sdk), |oldest| (oldest, sdk.max(oldest)));
     (if cpu == Cpu::X86_64 { oldest } else { oldest.max(USUAL_OLDEST) }, sdk)
 }
 
