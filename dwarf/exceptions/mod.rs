@@ -37,6 +37,11 @@ enum Action<'s> {
     Land(u32, &'s CallSite),
 }
 
+/// The symbol of the table that a function's call sites are lowered to.
+pub fn table_name(function: &str) -> String {
+    format!("{function}.call_sites")
+}
+
 /// Replaces the object's call sites with tables and personalities.
 pub fn lower(object: &mut Object, target: Target) -> Result<()> {
     let functions = std::mem::take(&mut object.call_sites);
@@ -143,7 +148,7 @@ fn provide(object: &mut Object, name: &str, library: Option<Library>) -> Result<
 fn define_table(object: &mut Object, function: SymbolId, (bytes, types): lsda::Table) -> Result<SymbolId> {
     let local = |name: String, bytes: Vec<u8>| Definition::read_only(name, bytes).binding(Binding::Local);
     let function = object.symbol(function);
-    let mut table = local(format!("{}.call_sites", function.name), bytes).align(4);
+    let mut table = local(table_name(&function.name), bytes).align(4);
     table.section.comdat = function.place.and_then(|place| object.sections[place.section].comdat);
     for (offset, ty) in types {
         let name = format!("{}.caught", object.symbol(ty).name);

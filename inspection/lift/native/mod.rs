@@ -60,7 +60,9 @@ impl<'a> Lifter<'a> {
         for (index, symbol) in input.symbols.iter().enumerate().filter(|(_, symbol)| !symbol.is_label) {
             symbol.section().into_iter().for_each(|section| members[section].push(index));
         }
-        members.iter_mut().for_each(|members| members.sort_by_key(|&symbol| input.address_of(symbol)));
+        // Of the names for one place, the first gets the frame and the description.
+        let order = |&symbol: &usize| (input.address_of(symbol), input.symbols[symbol].binding == Binding::Local);
+        members.iter_mut().for_each(|members| members.sort_by_key(order));
         let mut by_address: Vec<_> = (0..count).filter(|&index| input.sections[index].is_content()).collect();
         by_address.sort_by_key(|&index| (input.sections[index].address, input.sections[index].size));
         let mut lifter = Self {

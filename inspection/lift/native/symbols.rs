@@ -22,7 +22,8 @@ impl Lifter<'_> {
         // A local with no type is a label in the function before it, unless that has ended or there is none.
         let (mut kinds, mut covered) = (Vec::with_capacity(members.len()), 0);
         for same in members.chunk_by(|&a, &b| offset(a) == offset(b)) {
-            let is_inner = offset(same[0]) < covered;
+            let starts_function = same.iter().any(|&index| input.symbols[index].kind == Some(SymbolKind::Function));
+            let is_inner = offset(same[0]) < covered && !starts_function;
             for (symbol, start) in same.iter().map(|&index| (&input.symbols[index], offset(index))) {
                 let is_function = match symbol.kind {
                     _ if home.kind != SectionKind::Code => false,

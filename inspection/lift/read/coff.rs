@@ -71,6 +71,8 @@ fn section<'a>(
     let (flags, is) = (header.characteristics.get(LE), |stem| has_stem(name, stem));
     let role = match debug_role(name, omitted) {
         Some(role) => role,
+        // clang names itself in one even beside DWARF. With no relocation it describes no code or data.
+        None if name == ".debug$S" && header.number_of_relocations.get(LE) == 0 => Role::Dropped,
         None if is(".debug") || name == ".stab" => {
             omitted.debug(if name == ".stab" { "sections of stabs" } else { "CodeView sections" }, 1);
             Role::Dropped

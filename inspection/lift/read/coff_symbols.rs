@@ -63,9 +63,10 @@ fn symbol<'a>(input: &mut Input<'a>, table: &Table<'a>, row: &Row<'a>) -> Result
     if binding == Binding::Local && !row.is_function() && (row.is_section() || is_section()) {
         return Ok(Symbol::label("", home));
     }
+    let is_default = row.class == pe::IMAGE_SYM_CLASS_EXTERNAL && symbol.section().is_some();
     let is_plain =
         row.class == pe::IMAGE_SYM_CLASS_STATIC && symbol.section().is_some() && !symbol.name.starts_with(['$', '.']);
-    let is_label = binding == Binding::Local && !is_plain;
+    let is_label = binding == Binding::Local && !is_plain && !is_default;
     Ok(Symbol { kind: row.is_function().then_some(SymbolKind::Function), is_common, is_label, ..symbol })
 }
 

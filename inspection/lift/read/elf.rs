@@ -68,7 +68,7 @@ where
         riscv::settle(&mut input, &mut rows)?;
     }
     for (section, rows) in input.sections.iter_mut().zip(rows) {
-        rows.iter().try_for_each(|row| translate(arch, section, row))?;
+        rows.iter().try_for_each(|row| translate(arch, section, row, omitted))?;
     }
     forget_ordinary_names(&mut input, elf_sections::ORDINARY);
     export_versions(&mut input);
@@ -83,11 +83,14 @@ fn export_versions(input: &mut Input<'_>) {
     }
     let defined: HashSet<_> =
         input.symbols.iter().filter(|it| is_definition(it)).map(|it| it.name.to_string()).collect();
+    let mut renamed = Vec::new();
     for symbol in input.symbols.iter_mut().filter(|symbol| is_definition(symbol)) {
         let whole = symbol.name.to_string();
         let Some((name, version)) = whole.split_once('@') else { continue };
         let default = version.strip_prefix('@');
         if default.is_some() && !defined.contains(name) {
+            // The symbol table keeps the whole name too, as it does when the object itself is linked.
+            renamed.push(Symbol { binding: Binding::Local, ..symbol.clone() });
             symbol.name = name.to_owned().into();
         }
         if symbol.is_exported() {
@@ -100,6 +103,7 @@ fn export_versions(input: &mut Input<'_>) {
             symbol.reach = if symbol.name == name { symbol.reach } else { Reach::Unstated };
         }
     }
+    input.symbols.extend(renamed.into_iter().filter(|symbol| !symbol.is_common));
 }
 
 struct Reader<'a, Elf: FileHeader> {
@@ -232,12 +236,18 @@ impl<'a, Elf: FileHeader<Endian = LittleEndian>> Reader<'a, Elf> {
 /// What RISC-V adds to a thread-local's offset in DWARF, since its relocation takes that much off.
 const DTPREL_BIAS: i64 = 0x800;
 
-fn translate(arch: Arch, section: &mut Section<'_>, &Crel { r_offset, r_sym, r_type, r_addend }: &Crel) -> Result<()> {
+fn translate(
+    arch: Arch,
+    section: &mut Section<'_>,
+    &Crel { r_offset, r_sym, r_type, r_addend }: &Crel,
+    omitted: &mut Omissions,
+) -> Result<()> {
     let (is_debug, is_riscv) = (matches!(section.role, Role::Debug(_)), matches!(arch, Arch::Riscv64 | Arch::Riscv32));
     let unbiased = if r_addend >= DTPREL_BIAS { -DTPREL_BIAS } else { 0 };
     let code = Around::new(&section.bytes, r_offset).filter(|_| section.kind == SectionKind::Code);
     let found = match r_type {
         elf::RelocationType(0) => return Ok(()),
+        elf::R_X86_64_DTPOFF32 if is_debug && arch == Arch::X86_64 => Some((Reloc::Abs32, 0)),
         elf::R_AARCH64_TLS_DTPREL if is_debug && arch == Arch::Aarch64 => Some((Reloc::Abs64, 0)),
         elf::R_RISCV_TLS_DTPREL64 if is_debug && is_riscv => Some((Reloc::Abs64, unbiased)),
         elf::R_RISCV_TLS_DTPREL32 if is_debug && is_riscv => Some((Reloc::Abs32, unbiased)),
@@ -249,7 +259,14 @@ fn translate(arch: Arch, section: &mut Section<'_>, &Crel { r_offset, r_sym, r_t
             _ if is_riscv => elf::NAMES_R_RISCV.name(r_type),
             _ => elf::NAMES_R_AARCH64.name(r_type),
         };
-        return Err(name.map_or_else(|| misplaced(section, r_offset), |name| unstatable(section, r_offset, name)));
+        return match name {
+            None => Err(misplaced(section, r_offset)),
+            Some(name) if !is_debug => Err(unstatable(section, r_offset, name)),
+            Some(name) => {
+                omitted.debug(&format!("addresses in DWARF that {name} gives"), 1);
+                Ok(())
+            }
+        };
     };
     let (offset, symbol, addend) = (r_offset as u32, r_sym as usize, r_addend.wrapping_add(bias));
     section.relocations.push(Relocation { offset, form: Form::Plain(kind), symbol, addend });

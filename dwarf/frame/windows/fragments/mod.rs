@@ -9,6 +9,7 @@ mod x86_64;
 
 use std::ops::Range;
 
+use crate::dwarf::exceptions::table_name;
 use crate::dwarf::frame::flow::Function;
 use crate::dwarf::frame::shape::{self, Shape};
 use crate::model::error::{Error, Problem, Result, problem};
@@ -38,6 +39,9 @@ struct Code<'a> {
     instructions: Vec<(u32, Instruction, &'a Shape)>,
     /// How many bytes the fragments cover.
     size: u32,
+    /// Whether any call may need the personality. With a table of its own the producer knows which do: GCC puts a `nop`
+    /// between a call and an epilogue only if the call has a landing pad.
+    calls_may_land: bool,
 }
 
 /// The fragments of a function that has rules, which cover `size` bytes.
@@ -48,13 +52,20 @@ pub fn fragments(object: &Object, id: SymbolId, size: u64) -> Result<Vec<Fragmen
         let name = &object.symbol(handler.personality).name;
         handler.data.is_some() && !COUNT_FROM_IMAGE.iter().any(|start| name.starts_with(start))
     });
-    divide(&function, size as u32, counts_from_entry).map_err(|problem| {
+    let table = symbol.handler.and_then(|handler| handler.data).map(|data| &object.symbol(data).name);
+    let has_own_table = counts_from_entry && table.is_some_and(|name| *name != table_name(&symbol.name));
+    divide(&function, size as u32, counts_from_entry, has_own_table).map_err(|problem| {
         let name = symbol.name.escape_debug();
         Error::unsupported(problem.after("Windows cannot state its frame: ").at(format_args!("function {name}")))
     })
 }
 
-fn divide(function: &Function<'_>, size: u32, counts_from_entry: bool) -> Result<Vec<Fragment>, Problem> {
+fn divide(
+    function: &Function<'_>,
+    size: u32,
+    counts_from_entry: bool,
+    has_own_table: bool,
+) -> Result<Vec<Fragment>, Problem> {
     let frame = function.frame;
     if frame.is_signal() {
         return Err("it is a signal frame".into());
@@ -63,7 +74,8 @@ fn divide(function: &Function<'_>, size: u32, counts_from_entry: bool) -> Result
     }
     let shapes = shape::from_rules(function.arch, frame.rows())?;
     let instructions = shape::instructions(function.arch, function.code, &shapes);
-    let code = Code { function, shapes: &shapes, instructions, size };
+    let code =
+        Code { function, shapes: &shapes, instructions, size, calls_may_land: function.has_handler && !has_own_table };
     let stray_call = |fragments: &[Fragment]| {
         let later = code.instructions.iter().filter(|it| fragments.get(1).is_some_and(|next| it.0 >= next.code.start));
         later.filter(|it| counts_from_entry && it.1.effect == Effect::Call).map(|it| it.0).next()

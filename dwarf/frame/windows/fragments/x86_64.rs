@@ -83,7 +83,7 @@ fn is_probe(code: &Code<'_>, end: u32) -> bool {
 fn check_return(code: &Code<'_>, end: u32, shape: &Shape) -> Result<(), Problem> {
     if shape_at(code.shapes, end).cfa() != shape.cfa() {
         Err(problem!("the call that ends at {end} is followed by code with another frame", "put a trap between them"))
-    } else if code.function.has_handler && reading(code, end) == Reading::Epilogue {
+    } else if code.calls_may_land && reading(code, end) == Reading::Epilogue {
         Err(problem!(
             "the call that ends at {end} returns into an epilogue, where Win64 does not call a personality",
             "put a `nop` after the call"

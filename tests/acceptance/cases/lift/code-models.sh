@@ -22,6 +22,7 @@ for arch in x86_64 aarch64 riscv64; do
   esac
   for flags in '-fPIC -O0' '-fPIE -ffunction-sections -fdata-sections -gz' -fno-pic "${own[@]}"; do
     check "$arch-linux-gnu-gcc" -O2 $flags
-    check clang --target=$arch-linux-gnu -O2 $flags
+    # On AArch64, clang has thread-locals only in the small model.
+    [[ $arch == aarch64 && $flags == *mcmodel* ]] || check clang --target=$arch-linux-gnu -O2 $flags
   done
 done

@@ -1,4 +1,5 @@
 # A lifted ELF object makes a library with the same symbols, versions, notes and marks, and another image can replace the same functions.
+source "$ACCEPTANCE/support/lift.bash"
 source "$ACCEPTANCE/support/program.bash"
 cat >a.c <<'END'
 #include <string.h>
@@ -23,6 +24,7 @@ gcc -O1 -fPIC -fcf-protection -c a.c b.c
 # Two locals now have one name.
 ld -r a.o b.o -o both.o
 "$DOWNHAUL" lift both.o -o both.json
+neutral both.json both.o
 echo 'V1 { global: *; }; V2 {} V1;' >versions
 library() { "$LD_GNU" -shared "$1" "$(gcc -print-file-name=libc.so.6)" --gc-sections --version-script versions -soname libboth.so -o "$2"; }
 library both.o native.so

@@ -8,7 +8,7 @@ cat >main.c <<'END'
 int records(void), mix(void), missing(void);
 __attribute__((used, section("__DATA,roster"))) static int a = 40, b = 2;
 extern int start[] __asm("section$start$__DATA$roster"), end[] __asm("section$end$__DATA$roster");
-int unused(void) { return missing(); }
+__attribute__((visibility("hidden"))) int unused(void) { return missing(); }
 int main(void) { int sum = 0; for (int *p = start; p < end; p++) sum += *p; printf("%d %d %d\n", records(), mix(), sum); }
 END
 names() { llvm-objdump --macho --exports-trie "$1" | awk '/^0x/ { $1 = ""; print }' | sort; }

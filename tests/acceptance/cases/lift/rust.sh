@@ -35,7 +35,7 @@ END
 chmod +x linker
 for level in 0 2; do
   rustc --edition 2021 -g -Copt-level=$level -Ccodegen-units=2 -Cprefer-dynamic -Crpath -Clinker="$PWD/linker" -Clinker-flavor=gcc main.rs
-  exits 0 ./main
+  ./main >out.txt 2>panic.txt
   same "$(<out.txt)" '42 true 2'
   keeps_variables native main
 done

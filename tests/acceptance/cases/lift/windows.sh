@@ -19,8 +19,18 @@ for compiler in 'x86_64-w64-mingw32-gcc -O2' 'x86_64-w64-mingw32-gcc -O0 -ffunct
   prints '42 4321' main.exe
 done
 
+# MinGW's start files serve Microsoft's ABI too, with its exceptions from Wine's runtime.
+import_library runtime.lib vcruntime140.dll __CxxFrameHandler3 _CxxThrowException
+clang --target=x86_64-pc-windows-msvc -c -x c - -o types.obj <<<'void *table __asm__("??_7type_info@@6B@"); int _fltused;'
+for level in 0 2; do
+  msvc_cc -O$level -gdwarf -w -fcommon -fms-compatibility-version=19.20 -DTHREADS -DHOOKS first.c second.c throw.cpp twin.cpp
+  lift_all first.obj second.obj throw.obj twin.obj
+  mingw_gcc main.o lifted/*.json types.obj runtime.lib -o main.exe
+  prints '42 4321' main.exe
+done
+
 cat >inline.h <<'END'
-extern "C" int counted(void);
+extern "C" __declspec(dllexport) int counted(void);
 inline int once = counted();
 inline int &shared() { static int n; return n; }
 END
@@ -37,10 +47,11 @@ int other();
 extern "C" {
 int _fltused, fallback(void), records(void);
 __declspec(dllimport) int printf(const char *, ...);
-__declspec(dllexport) int counted(void) { return ++shared(); }
+int counted(void) { return ++shared(); }
 int main(void) {
   for (hook *volatile each = first; each != last; each++) if (*each) (*each)();
-  printf("%d %d %d %d\n", records(), once, other(), fallback());
+  int before = other();
+  printf("%d %d %d %d\n", records(), once, before, fallback());
   return 0;
 }
 }
