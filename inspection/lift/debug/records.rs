@@ -157,7 +157,9 @@ impl<'a> Lifter<'a, '_> {
         let Some(member) = self.member(die) else { return Ok(None) };
         self.finish_types()?;
         let mut index = self.types.named_members.get(&(record.index(), identity(&member))).copied();
+        // clang declares a virtual table as a static, which a debugger would print with every value.
         if index.is_none()
+            && !(member.artificial && member.kind == MemberKind::Static)
             && check::member(self.object, &member, None).is_ok()
             && let Some(members) = self.object.types[record.index()].members_mut()
         {

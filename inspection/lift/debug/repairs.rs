@@ -17,6 +17,10 @@ pub fn wrapped(number: i64, layout: Layout) -> i64 {
     }
 }
 
+fn has_no_value(ty: &Type) -> bool {
+    ty.name() == "!" || matches!(&ty.shape, Shape::TaggedUnion { variants, .. } if variants.is_empty())
+}
+
 impl Lifter<'_, '_> {
     /// Gives layouts to the types that are new, and repairs them. A repair may add more.
     pub(super) fn settle(&mut self) -> Reading<()> {
@@ -44,6 +48,11 @@ impl Lifter<'_, '_> {
         match &mut ty.shape {
             Shape::Enum { values, .. } => values.iter_mut().for_each(|each| each.value = wrapped(each.value, layout)),
             Shape::TaggedUnion { tag, variants, .. } => {
+                // With no tag, rustc still lists the variants that no value can have, as in `Option<Infallible>`.
+                if tag.is_none() && variants.len() > 1 {
+                    variants
+                        .retain(|variant| !variant.fields.iter().any(|field| has_no_value(&types[field.ty.index()])));
+                }
                 let tag = tag.as_ref().map_or(Layout::Void, |tag| layouts.get(tag.ty));
                 for variant in variants {
                     variant.value = variant.value.map(|value| wrapped(value, tag));
