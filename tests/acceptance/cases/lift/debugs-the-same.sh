@@ -4,7 +4,7 @@ cat >c.c <<'END'
 void stop(long);
 typedef int lanes __attribute__((vector_size(16)));
 struct pair { long a, b; };
-struct packet { unsigned kind : 3; int delta : 9; _Atomic int uses; enum { LOW = -1, HIGH = 7 } level; short grid[2][3]; char tail[]; };
+struct packet { unsigned kind : 3; int delta : 9; _Atomic int uses; enum { LOW = -1, HIGH = 7 } level; short grid[2][3]; int tail[]; };
 struct packet shown = {5, -3, 2, LOW, {{1, 2, 3}, {4, 5, 6}}};
 _Thread_local int depth = 6;
 static const double ratio = 2.5;
