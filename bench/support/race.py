@@ -21,6 +21,7 @@ from common import CACHE, HERE, TMPFS, WORKLOADS, Workload, locate, peers, prepa
 HOPELESS = 5  # a peer this many times slower than the fastest one is timed only once
 PR_SET_CHILD_SUBREAPER = 36
 Record = dict[str, Any]
+FOLDING_PEERS = ("lld", "mold")
 
 
 def adopt_orphans(on: bool) -> None:
@@ -86,7 +87,8 @@ def race(workload: Workload, linker: str, rounds: int, timeout: float, scratch: 
     arguments = workload.arguments(out / workload.output)
     product = Runner("product", [linker, "-flavor", workload.flavor, *arguments], timeout)
     rivals = [Runner(name, start + arguments, timeout)
-              for name, start in peers(workload.format, workload.flavor).items()]
+              for name, start in peers(workload.format, workload.flavor).items()
+              if name in FOLDING_PEERS or not workload.name.endswith("-icf")]
     for runner in [product, *rivals]:  # the warm-up, whose output is the one checked
         runner.run(workload.folder, out)
         if not runner.error and runner.name != "lld":  # prepare has checked lld's

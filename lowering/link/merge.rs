@@ -6,8 +6,9 @@
 //! The price is that a reference into such an atom no longer moves with the atom: `Merged::translate` has to find the
 //! fragment that it points into.
 //!
-//! A fragment stays in the first atom that holds it, so the atoms keep their order and only shrink. Tails are not
-//! shared: DWARF 5 verifiers want a string's offset to follow a terminator.
+//! A fragment stays in the first atom that holds it, so the atoms keep their order and only shrink. With
+//! `Unit::Tails`, a string that ends another is stored inside it. That takes a sort, so it is done only on request, and
+//! never in debug information: DWARF 5 verifiers want a string's offset to follow a terminator.
 
 use rayon::prelude::*;
 
@@ -21,6 +22,8 @@ use crate::model::error::{Error, Result, problem};
 pub enum Unit {
     /// Strings of characters this wide, each ended by a zero.
     Strings(u32),
+    /// Like `Strings`, but one may lie at the end of another.
+    Tails(u32),
     Constants(u32),
 }
 
@@ -45,14 +48,16 @@ pub struct Merged<'a> {
     /// Where in the pool the atom's remaining fragments lie.
     pub start: u32,
     pub size: u32,
+    align: u64,
 }
 
 /// Merges the atoms, none of which may be larger than 4 GiB. Each fragment is aligned to `align`.
 pub fn merge<'a>(atoms: &[&'a [u8]], unit: Unit, align: u64) -> Result<Vec<Merged<'a>>> {
-    let mut atoms: Vec<_> = atoms.par_iter().with_max_len(1).map(|bytes| Merged::split(bytes, unit)).collect();
+    let mut atoms: Vec<_> = atoms.par_iter().with_max_len(1).map(|bytes| Merged::split(bytes, unit, align)).collect();
     let counts = || atoms.iter().map(|atom| atom.fragments.len() - 1);
     let numbers = running_totals(counts());
-    let firsts = Interner::default().intern(counts(), |atom, index| atoms[atom].fragment(index))?;
+    let mut firsts = Interner::default().intern(counts(), |atom, index| atoms[atom].fragment(index))?;
+    let insets = if let Unit::Tails(_) = unit { share_tails(&atoms, &mut firsts, align) } else { Vec::new() };
     let firsts_of = |atom: usize| firsts[numbers[atom]..numbers[atom + 1]].iter().zip(numbers[atom] as u32..);
     let room = |atom: &Merged<'_>, index: usize| (atom.fragment(index).len() as u64).next_multiple_of(align);
 
@@ -83,12 +88,39 @@ pub fn merge<'a>(atoms: &[&'a [u8]], unit: Unit, align: u64) -> Result<Vec<Merge
     atoms.par_iter_mut().enumerate().for_each(|(index, atom)| {
         let fragments = atom.fragments.iter_mut().zip(firsts_of(index));
         fragments.for_each(|(fragment, (&first, _))| fragment.to = places[first as usize]);
+        let insets = insets.get(numbers[index]..numbers[index + 1]).unwrap_or_default();
+        atom.fragments.iter_mut().zip(insets).for_each(|(fragment, inset)| fragment.to += inset);
     });
     Ok(atoms)
 }
 
+/// Points each fragment that ends a longer one at that one, in `firsts`. Returns how far into its host each one starts.
+fn share_tails(atoms: &[Merged<'_>], firsts: &mut [u32], align: u64) -> Vec<u32> {
+    let all = atoms.iter().flat_map(|atom| (0..atom.fragments.len() - 1).map(|index| atom.fragment(index)));
+    let mut distinct: Vec<_> = all.zip(0..).filter(|&(_, number)| firsts[number as usize] == number).collect();
+    // Read backwards and sorted downwards, a string comes after those that it ends. It keeps its alignment only in a
+    // host whose length leaves the same remainder.
+    let remainder = |bytes: &[u8]| bytes.len() as u64 % align;
+    distinct.par_sort_unstable_by(|(a, _), (b, _)| {
+        remainder(a).cmp(&remainder(b)).then_with(|| b.iter().rev().cmp(a.iter().rev()))
+    });
+    let (mut hosts, mut host) = (vec![(0, 0); firsts.len()], (&[][..], 0));
+    for (bytes, number) in distinct {
+        if remainder(host.0) != remainder(bytes) || !host.0.ends_with(bytes) {
+            host = (bytes, number);
+        }
+        hosts[number as usize] = (host.1, (host.0.len() - bytes.len()) as u32);
+    }
+    let redirect = |first: &mut u32| {
+        let (host, inset) = hosts[*first as usize];
+        *first = host;
+        inset
+    };
+    firsts.iter_mut().map(redirect).collect()
+}
+
 impl<'a> Merged<'a> {
-    fn split(bytes: &'a [u8], unit: Unit) -> Self {
+    fn split(bytes: &'a [u8], unit: Unit, align: u64) -> Self {
         let (mut fragments, mut guide) = (Vec::new(), Vec::with_capacity(bytes.len().div_ceil(STRIDE)));
         let mut from = 0;
         let mut cut = |end: usize| {
@@ -99,8 +131,8 @@ impl<'a> Merged<'a> {
             }
         };
         match unit {
-            Unit::Strings(1) => memchr::memchr_iter(0, bytes).for_each(|at| cut(at + 1)),
-            Unit::Strings(width) => {
+            Unit::Strings(1) | Unit::Tails(1) => memchr::memchr_iter(0, bytes).for_each(|at| cut(at + 1)),
+            Unit::Strings(width) | Unit::Tails(width) => {
                 let characters = bytes.chunks_exact(width as usize).zip(1..);
                 let zeros = characters.filter(|(character, _)| character.iter().all(|&byte| byte == 0));
                 zeros.for_each(|(_, count)| cut(count * width as usize));
@@ -109,7 +141,7 @@ impl<'a> Merged<'a> {
         }
         cut(bytes.len());
         fragments.push(Fragment { from: bytes.len() as u32, to: 0 });
-        Self { bytes, fragments, guide, start: 0, size: 0 }
+        Self { bytes, fragments, guide, start: 0, size: 0, align }
     }
 
     #[inline]
@@ -131,12 +163,13 @@ impl<'a> Merged<'a> {
 
     /// Appends the fragments that stay in this atom.
     pub fn write(&self, out: &mut Vec<u8>) {
-        let base = out.len();
+        let (base, mut next) = (out.len(), 0);
         for (index, fragment) in self.fragments[..self.fragments.len() - 1].iter().enumerate() {
-            let at = fragment.to.checked_sub(self.start).map(|offset| base + offset as usize);
-            if let Some(at) = at.filter(|&at| at >= out.len()) {
-                out.resize(at, 0);
+            // A duplicate points behind this place, and a tail into the middle of another fragment.
+            if u64::from(fragment.to) == u64::from(self.start) + next {
+                out.resize(base + next as usize, 0);
                 out.extend_from_slice(self.fragment(index));
+                next = ((out.len() - base) as u64 + self.align - 1) & !(self.align - 1);
             }
         }
         out.resize(base + self.size as usize, 0);
@@ -164,13 +197,20 @@ mod tests {
         assert_eq!([0, 5, 10].map(|offset| merged[2].translate(offset)), [4, 9, 14]);
     }
 
+    #[test]
+    fn a_tail_lies_in_its_host_if_it_stays_aligned() {
+        let atoms = [&b"fox\0ox\0"[..], b"a fox\0fox\0"];
+        assert_eq!(pool(&merge(&atoms, Unit::Tails(1), 1).unwrap()), b"a fox\0");
+        assert_eq!(pool(&merge(&atoms, Unit::Tails(1), 2).unwrap()), b"ox\0\0a fox\0");
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
         fn every_byte_is_found_where_it_is_said_to_be(
             atoms in prop::collection::vec(prop::collection::vec(0..3u8, 0..200), 0..5),
-            unit in prop::sample::select(&[Unit::Strings(1), Unit::Strings(2), Unit::Constants(4)][..]),
+            unit in prop::sample::select(&[Unit::Strings(1), Unit::Strings(2), Unit::Tails(1), Unit::Tails(2), Unit::Constants(4)][..]),
             align in prop::sample::select(&[1, 2, 8][..]),
         ) {
             let merged = merge(&atoms.iter().map(Vec::as_slice).collect::<Vec<_>>(), unit, align).unwrap();

@@ -8,6 +8,7 @@
 //! 2. The format makes an `OutputSection` of each group, again on all threads. `merge` stores equal strings or
 //!    constants once, `fold` stores equal atoms once, and `pack` gives each member its offset.
 //! 3. `OutputSections::new` numbers the sections, and fills the placement table.
+//! 4. If the settings ask for that, `rearrange` takes out the code that was folded, and follows the order files.
 //!
 //! Addresses come later, from the format's layout. Whatever then moves members within a section, as thunks do, calls
 //! `OutputSections::follow`, so that the table stays true.
@@ -21,11 +22,13 @@ use foldhash::fast::FixedState;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
+use super::icf::folds::Folds;
 use super::ids::AtomId;
 use super::intern::Interner;
 use super::merge::{Merged, Unit, merge};
+use super::order::Ranks;
 use super::pack::{Align, Member, pack};
-use super::parallel::concat;
+use super::parallel::{concat, try_map};
 use super::placement::{Placement, Placements, SectionId};
 use super::thunks::Thunks;
 use crate::model::error::Result;
@@ -141,6 +144,30 @@ impl<'a, H, T> OutputSection<'a, H, T> {
         Ok(())
     }
 
+    /// Takes out the members that were folded, and gives the listed ones their ranks. The twin that is kept gets the
+    /// strictest alignment. Returns whether anything changed.
+    pub fn rearrange(&mut self, folds: &Folds, ranks: &Ranks) -> bool {
+        if folds.is_empty() && ranks.is_empty() {
+            return false;
+        }
+        let mut aligns = HashMap::<_, Align>::default();
+        self.members.retain(|member| {
+            let Some(kept) = folds.folded_into(member.atom) else { return true };
+            self.folded.push((member.atom, kept));
+            let align = aligns.entry(kept).or_default();
+            *align = member.align.max(*align);
+            false
+        });
+        let mut has_changed = !aligns.is_empty();
+        for member in &mut self.members {
+            member.align = member.align.max(aligns.get(&member.atom).copied().unwrap_or_default());
+            if let (Some(&rank), Member::UNRANKED) = (ranks.get(&member.atom), member.order) {
+                (member.order, has_changed) = (rank, true);
+            }
+        }
+        has_changed
+    }
+
     /// Puts the members in order, and sets their offsets and the section's size and alignment.
     pub fn pack(&mut self) -> Result<()> {
         (self.size, self.align) = pack(&text(self.name), &mut self.members)?;
@@ -188,6 +215,32 @@ impl<'a, H, T> OutputSections<'a, H, T> {
         self.by_name.entry(section.name).or_default().push(id);
         self.list.push(section);
         id
+    }
+
+    /// Rearranges every section, and has `pack` lay out again each one that changes.
+    pub fn rearrange(
+        &mut self,
+        folds: &Folds,
+        ranks: &Ranks,
+        pack: impl Fn(&mut OutputSection<'a, H, T>) -> Result<()> + Sync,
+    ) -> Result<()>
+    where
+        H: Send,
+        T: Send,
+    {
+        if folds.is_empty() && ranks.is_empty() {
+            return Ok(());
+        }
+        let changed = try_map(&mut self.list, |section| {
+            let (align, has_changed) = (section.align, section.rearrange(folds, ranks));
+            if has_changed {
+                pack(section)?;
+                section.align = section.align.max(align);
+            }
+            Ok(has_changed)
+        })?;
+        (0..).map(SectionId).zip(changed).filter(|&(_, has_changed)| has_changed).for_each(|(id, _)| self.follow(id));
+        Ok(())
     }
 
     /// Brings the placement table up to date, after a section's members have moved.
