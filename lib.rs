@@ -50,7 +50,7 @@
 //! | find a thread-local | [`TlsAccess`] | [`TlsModel`] |
 //! | link | [`Link`], [`Linked`] | [`Dialect`], to take another linker's arguments; [`Mapping`], to map large inputs |
 //! | adjust a link | [`Settings`] | [`Kind`], [`Format`], [`Linkage`], [`CodeModel`], [`Compression`], [`TlsPolicy`], [`ExportScope`] |
-//! | make a release | [`Settings`] | [`BuildId`], [`Strip`] |
+//! | make a release | [`Settings`] | [`BuildId`], [`Strip`], [`Icf`] |
 //! | learn what went wrong | [`Error`] | [`Warning`], [`Diagnostic`], [`DiagnosticKind`] |
 //! | look into a finished file | [`inspect`] | |
 //!
@@ -79,6 +79,7 @@ pub use crate::api::settings::{BuildId, Settings, TlsPolicy};
 pub use crate::dwarf::compress::Compression;
 pub use crate::files::Mapping;
 pub use crate::lowering::plan::Strip;
+pub use crate::lowering::plan::size::Icf;
 pub use crate::model::error::{Diagnostic, DiagnosticKind, Error, Result, Warning};
 pub use crate::model::export::{Export, ExportScope};
 pub use crate::model::object::Object;

@@ -4,7 +4,7 @@ use std::num::ParseIntError;
 use std::path::PathBuf;
 
 use downhaul::{
-    BuildId, CodeModel, Compression, Env, Export, ExportScope, Format, Kind, Linkage, Settings, Strip, Target,
+    BuildId, CodeModel, Compression, Env, Export, ExportScope, Format, Icf, Kind, Linkage, Settings, Strip, Target,
     TlsPolicy,
 };
 

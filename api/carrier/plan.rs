@@ -106,7 +106,7 @@ impl StatedPlan {
         let searches = settings.sysroot.take().is_some() || !settings.library_paths.is_empty();
         settings.library_paths = Vec::from_iter(searches.then(|| ".".into()));
         (settings.map, settings.carrier, settings.max_bytes) = (None, None, None);
-        let named = [&mut settings.output, &mut settings.interface, &mut settings.layout];
+        let named = [&mut settings.output, &mut settings.interface, &mut settings.layout, &mut settings.order];
         let mut files: Vec<_> = named.into_iter().flatten().chain(&mut settings.def_files).collect();
         files.extend(settings.version_scripts.iter_mut().chain(&mut settings.whole_archives));
         for input in &mut self.inputs {

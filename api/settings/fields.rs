@@ -51,6 +51,12 @@ settings! {
         /// Keep the sections that nothing uses.
         #[arg(long)]
         pub no_gc_sections: bool,
+        /// Store identical functions once: none (the default), safe (unless their addresses may be compared) or all.
+        #[arg(long, value_name = "WHICH")]
+        pub icf: Option<Icf>,
+        /// A file that lists the functions to lay out first, by their C names, one a line.
+        #[arg(long, value_name = "FILE")]
+        pub order: Option<PathBuf>,
         /// A library's soname, install name or DLL name; by default, from the output's file name.
         #[arg(long)]
         pub name: Option<String>,

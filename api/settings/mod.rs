@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 pub use self::release::BuildId;
 use crate::dwarf::compress::Compression;
 use crate::files;
+use crate::lowering::plan::size::{Icf, OrderSyntax};
 use crate::lowering::plan::{Input, Mode, Plan, Source, Strip};
 use crate::model::catalog;
 use crate::model::error::{DiagnosticKind, Error, Result, Warning, problem};
@@ -129,6 +130,8 @@ impl Settings {
             (self.name.is_some(), "--name"),
             (!self.rpaths.is_empty(), "--rpath"),
             (self.tls.is_some(), "--tls"),
+            (plan.size.icf != Icf::None, "--icf"),
+            (self.order.is_some(), "--order"),
             (plan.export_scope == Some(ExportScope::Listed) && plan.kind == Kind::Static, "--export-scope"),
             (plan.compression != Compression::None && !joins, "--compress-debug-sections"),
         ];
@@ -179,6 +182,8 @@ impl Settings {
         plan.libc_version = self.libc_version.as_deref().map(str::parse).transpose()?;
         plan.compression = self.compress_debug_sections.unwrap_or(plan.compression);
         plan.gc_sections &= !self.no_gc_sections;
+        self.icf.into_iter().for_each(|icf| plan.size.set_icf(icf));
+        plan.size.order_files.extend(self.order.clone().map(|path| (path, OrderSyntax::CNames)));
         plan.require_timing_mode |= self.require_timing_mode;
         self.add_release_settings(plan)
     }

@@ -35,6 +35,7 @@ class Workload:
 
 WORKLOADS = {name: Workload(name, flavor, output) for name, flavor, output in [
     ("elf-llvm", "gnu", "librace.so"), ("elf-python", "gnu", "python"), ("elf-rust", "gnu", "librace.so"),
+    ("elf-llvm-icf", "gnu", "librace.so"),
     ("elf-rust-zlib", "gnu", "librace.so"), ("elf-rust-zstd", "gnu", "librace.so"),
     ("pe-dll", "gnu", "race.dll"), ("macho-dylib", "darwin", "librace.dylib"), ("wasm-module", "wasm", "race.wasm"),
     ("elf-exports-100k", "gnu", "librace.so"), ("elf-exports-1m", "gnu", "librace.so"),

@@ -19,6 +19,7 @@ fuzz!(Target {
         Args(Gnu, "-m i386pep -shared windows-x86_64/provider.o --version-script input"),
         Args(Darwin, "@darwin-aarch64/flags -dylib darwin-aarch64/provider.o -exported_symbols_list input"),
         Args(Darwin, "@darwin-aarch64/flags -dylib darwin-aarch64/provider.o -order_file input"),
+        Args(Gnu, "-shared $M/provider.o --symbol-ordering-file input --icf=safe"),
         Args(Wasm, "wasi-wasm32/client.o --allow-undefined-file input"),
         Args(Wasm, "wasi-wasm32/client.o input"),
         Args(Darwin, "@darwin-aarch64/flags -dylib darwin-aarch64/provider.o -unexported_symbols_list input"),

@@ -13,6 +13,7 @@ const LUI: u32 = 0x37;
 const AUIPC: u32 = 0x17;
 
 pub const RA: u32 = 1;
+pub const GP: u32 = 3;
 pub const TP: u32 = 4;
 const T0: u32 = 5;
 const T1: u32 = 6;

@@ -4,7 +4,7 @@ use super::emit::{emit, wrap};
 use super::layout::addresses::Layout;
 use super::layout::image::Image;
 use super::layout::sections::Sections;
-use super::layout::{checks, regions, riscv_relaxation, sizes, thunks, warnings};
+use super::layout::{checks, icf, regions, riscv_relaxation, sizes, thunks, warnings};
 use super::machine::Machine;
 use super::read::{self, attributes};
 use super::relocations::decide::Rules;
@@ -69,10 +69,12 @@ fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, conventions: &Conventions
     let (plan, machine) = (job.plan, machine(job)?);
     let program = resolve::resolve(job, machine, &mut inputs, conventions)?;
     let program = bind(job, program, &inputs)?;
-    let Some((program, live)) = collect_garbage(job, program, &inputs) else { return Ok(()) };
+    let Some((mut program, mut live)) = collect_garbage(job, program, &inputs) else { return Ok(()) };
 
+    let mut sections = Sections::gather(&program, &live)?;
+    fold_and_order(job, &mut program, &mut live, &mut sections)?;
     let frames = Frames::choose(&program, &live);
-    let mut sections = Sections::gather(&program, &live, &frames)?;
+    sections.finish(&program, &frames)?;
     job.lap("merge and pack");
     let explain = |error| imports::explain(error, plan, &inputs.imports);
     let program = shrink_code(job, program, &live, &frames, &mut sections).map_err(explain)?;
@@ -133,6 +135,21 @@ fn collect_garbage<'a>(
     map::trace(job, &program, &live);
     job.lap("collect garbage");
     Some((program, live))
+}
+
+/// Folds identical code, and follows the order files. A folded section keeps a place, but is no longer live.
+fn fold_and_order<'a>(
+    job: &mut Job<'_>,
+    program: &mut Program<'a>,
+    live: &mut Live,
+    sections: &mut Sections<'a>,
+) -> Result<()> {
+    if program.shape.relocatable {
+        return Ok(());
+    }
+    program.folds = icf::fold(job, program, sections)?;
+    program.folds.iter().for_each(|(folded, _)| live.remove(folded));
+    sections.rearrange(&program.folds, &icf::ranks(job, program)?, |section| section.pack_with_skews(program))
 }
 
 /// Runs RISC-V's relaxation on a trial layout. This is the last phase that changes the `Program`.

@@ -136,6 +136,8 @@ pub enum Base {
     OwnPage,
     /// The address of the `auipc` that an `Operand::Paired` relocation names.
     Label,
+    /// RISC-V's `__global_pointer$`.
+    GlobalPointer,
 }
 
 /// What a relaxation is to achieve.

@@ -42,6 +42,7 @@ pub fn answer(job: &mut Job<'_>) -> Result<()> {
         wrap: _,
         layout: _,
         gc_sections: _,
+        size: _,
         allow_multiple_definition: _,
         strip: _,
         compression: _,

@@ -38,6 +38,10 @@ impl Live {
         live
     }
 
+    pub fn remove(&mut self, atom: AtomId) {
+        *self.0[atom].get_mut() = false;
+    }
+
     #[inline]
     pub fn has(&self, atom: AtomId) -> bool {
         self.0[atom].load(Relaxed)

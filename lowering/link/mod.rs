@@ -4,12 +4,14 @@
 //! in order and supplies what differs.
 //!
 //! `load` turns the plan into `inputs`. `extract` chooses the archive members, from each file's `mentions`; `names`
-//! gives each global name an id, and `winners` chooses its definition. `gc` is garbage collection, `slots` numbers the
-//! GOT and PLT entries, and `output` writes the file. `report`, `sites`, `map` and `trace` write what people read.
+//! gives each global name an id, and `winners` chooses its definition. `gc` is garbage collection, `icf` folds
+//! identical code, `order` reads order files, `slots` numbers the GOT and PLT entries, and `output` writes the file.
+//! `report`, `sites`, `map` and `trace` write what people read.
 
 pub mod compress;
 pub mod extract;
 pub mod gc;
+pub mod icf;
 pub mod ids;
 pub mod inputs;
 pub mod intern;
@@ -19,6 +21,7 @@ pub mod map;
 pub mod mentions;
 pub mod merge;
 pub mod names;
+pub mod order;
 pub mod output;
 pub mod pack;
 pub mod parallel;

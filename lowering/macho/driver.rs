@@ -5,8 +5,8 @@ use super::layout::addresses::Layout;
 use super::layout::got_and_stubs::Tables;
 use super::layout::image::Image;
 use super::layout::sections::Sections;
-use super::layout::thunks;
 use super::layout::unwind_info::Unwind;
+use super::layout::{icf, thunks};
 use super::machine::Cpu;
 use super::read::object::Object;
 use super::relocations::scan::IMPORTS;
@@ -64,6 +64,8 @@ fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, conventions: &Conventions
     unused::archives(job, &inputs.files, program.inputs().iter().map(|object| object.file), is_asked);
 
     let mut sections = Sections::gather(job, &program, &live)?;
+    program.folds = icf::fold(job, &program, &sections)?;
+    sections.rearrange(&program.folds, &icf::ranks(job, &program)?, |section| section.pack())?;
     let unwind = Unwind::new(&program, &mut sections)?;
     job.lap("merge and pack");
     let mut tables = Tables::build(&program, &mut sections, &unwind.personalities)?;

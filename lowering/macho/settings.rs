@@ -46,6 +46,7 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         wrap,
         layout,
         gc_sections: _,
+        size: _,
         allow_multiple_definition,
         strip: _,
         compression,

@@ -8,7 +8,7 @@ use object::read::coff::{ImportFile, ImportType};
 use super::emit::emit;
 use super::layout::image::Image;
 use super::layout::sections::Sections;
-use super::layout::thunks;
+use super::layout::{icf, thunks};
 use super::machine::Machine;
 use super::symbols::exports::Exports;
 use super::symbols::program::Program;
@@ -83,6 +83,8 @@ fn link<'a>(job: &mut Job<'a>, inputs: Inputs<'a>, conventions: &Conventions) ->
     let hooks = survey.settle(job, program)?;
     map::trace(job, program);
     job.lap("collect");
+    icf::fold(job, program, &exports)?;
+    let ranks = icf::ranks(job, program)?;
 
     let mut synthetics = synthesize(job, program, requests, &pending, &hooks)?;
     settings::check_name(program, &requests.name)?;
@@ -92,7 +94,7 @@ fn link<'a>(job: &mut Job<'a>, inputs: Inputs<'a>, conventions: &Conventions) ->
     synthetics.load_config = program.extend(|builder| guard::load_config(job, builder))?;
     job.lap("make tables");
 
-    let mut sections = Sections::gather(program, synthetics.function_padding)?;
+    let mut sections = Sections::gather(program, &ranks, synthetics.function_padding)?;
     settings::check_sections(job, &requests.named_sections, &sections);
     thunks::place(program, &mut sections)?;
     program.extend(|builder| synthetics.fill(builder, &sections, &table))?;

@@ -41,6 +41,7 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         unresolved: _,
         wrap: _,
         gc_sections: _,
+        size: _,
         allow_multiple_definition: _,
         strip: _,
         compression,

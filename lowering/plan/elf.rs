@@ -58,6 +58,8 @@ pub struct ElfOptions {
     pub writable_code: Hazard,
     /// Whether instructions may be rewritten to shorter or faster ones.
     pub relax: bool,
+    /// Whether RISC-V code may be rewritten to reach data from the global pointer.
+    pub relax_gp: bool,
     pub image_base: Option<u64>,
     pub section_starts: Vec<(String, u64)>,
     pub max_page_size: Option<u64>,
@@ -138,6 +140,7 @@ impl Default for ElfOptions {
             executable_stack: Hazard::default(),
             writable_code: Hazard::default(),
             relax: true,
+            relax_gp: false,
             image_base: None,
             section_starts: Vec::new(),
             max_page_size: None,

@@ -100,8 +100,6 @@ pub struct MachoOptions {
     pub segment_names: Vec<(String, String)>,
     /// A segment's maximum and initial protections.
     pub protections: Vec<(String, [VmProt; 2])>,
-    /// Lists of symbols to place first.
-    pub order_files: Vec<PathBuf>,
     /// Whether the zero-fill sections of `__DATA` are merged into one.
     pub merge_zeros: bool,
 
@@ -124,8 +122,6 @@ pub struct Checks {
     pub warn_compact_unwind: bool,
     pub warn_duplicate_libraries: bool,
     pub warn_unused_libraries: bool,
-    /// Whether to warn of the lines of order files that name nothing.
-    pub warn_unordered: bool,
 }
 
 /// Names and patterns, given one by one or in files.

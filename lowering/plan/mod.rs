@@ -6,6 +6,7 @@ pub mod macho;
 pub mod pe;
 pub mod pe_syntax;
 pub mod severity;
+pub mod size;
 pub mod wasm;
 pub mod wording;
 
@@ -19,6 +20,7 @@ use self::libc::Release;
 use self::macho::MachoOptions;
 use self::pe::PeOptions;
 use self::severity::Severity;
+use self::size::Size;
 use self::wasm::WasmOptions;
 use self::wording::Wording;
 use crate::dwarf::compress::Compression;
@@ -74,6 +76,7 @@ pub struct Plan {
     pub wrap: Vec<String>,
     pub layout: Option<PathBuf>,
     pub gc_sections: bool,
+    pub size: Size,
     pub allow_multiple_definition: bool,
     pub strip: Strip,
     pub compression: Compression,
@@ -154,6 +157,7 @@ impl Plan {
             wrap: Vec::new(),
             layout: None,
             gc_sections: false,
+            size: Size::default(),
             allow_multiple_definition: false,
             strip: Strip::Nothing,
             compression: Compression::None,

@@ -16,7 +16,7 @@ use crate::model::error::{Error, Result, problem};
 use crate::model::target::Kind;
 
 pub static BACKEND: Backend = Backend {
-    answer_settings: |job| settings::check(job.plan),
+    answer_settings: settings::check,
     conventions: |_| Conventions {
         shared_libraries: &[],
         static_libraries: &[("lib", ".a"), ("lib", ".spv")],

@@ -1,10 +1,17 @@
-//! Refuses the settings that SPIR-V has no use for.
+//! Refuses the settings that SPIR-V has no use for, or warns of them.
 
 use crate::dwarf::compress::Compression;
-use crate::lowering::plan::Plan;
+use crate::lowering::link::job::Job;
+use crate::lowering::link::unused;
 use crate::model::error::{Error, Result, problem};
+use crate::model::target::Kind;
 
-pub fn check(plan: &Plan) -> Result<()> {
+pub fn check(job: &mut Job<'_>) -> Result<()> {
+    let plan = job.plan;
+    if plan.kind == Kind::Module {
+        let idle = [(plan.size.folds(), "--icf"), (!plan.size.order_files.is_empty(), "--order")];
+        unused::settings(job, "a SPIR-V module", idle);
+    }
     let flags = [
         (plan.entry.is_some(), "--entry"),
         (plan.name.is_some(), "--name"),

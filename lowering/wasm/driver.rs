@@ -3,6 +3,7 @@
 use super::emit::emit;
 use super::encode::encoded;
 use super::layout::addresses::Memory;
+use super::layout::icf;
 use super::layout::image::Image;
 use super::layout::numbering::Numbering;
 use super::layout::sections::Joined;
@@ -79,7 +80,9 @@ fn lay_out_and_write<'a>(
     let (data, sections) = Joined::gather(&mut program)?;
     job.lap("merge and pack");
     let memory = Memory::lay_out(&mut program, data, features)?;
-    let mut numbering = Numbering::new(&mut program, needs)?;
+    program.folds = icf::fold(job, &program, needs, &exports)?;
+    let ranks = icf::ranks(job, &program)?;
+    let mut numbering = Numbering::new(&mut program, needs, &ranks)?;
     globals::fill(job, &mut program.objects[0], &numbering, &memory);
     let got = globals::add_got(&mut program, &mut numbering, needs);
     globals::add_exported(&mut program, &mut numbering, &memory, &mut exports);

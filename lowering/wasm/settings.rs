@@ -41,6 +41,7 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         wrap: _,
         layout,
         gc_sections: _,
+        size: _,
         allow_multiple_definition: _,
         strip: _,
         compression,

@@ -53,7 +53,7 @@ table! {
         d::Arch, d::Binding, d::CallSite,
         d::CodeModel, d::Compression, d::Definition, d::Diagnostic, d::DiagnosticKind, d::Dialect,
         d::Encoding, d::Env, d::Error, d::Export, d::Format, d::Frame, d::Kind, d::Language, d::Library, d::Line,
-        d::ExportScope, d::Link, d::Linkage, d::Linked, d::Mapping,
+        d::ExportScope, d::Icf, d::Link, d::Linkage, d::Linked, d::Mapping,
         d::Location, d::Member, d::Object, d::Register, d::Reloc, d::Scope, d::Settings, d::SymbolId, d::SymbolKind,
         d::System, d::Target, d::TlsAccess, d::TlsModel, d::TlsPolicy, d::Type, d::TypeId, d::Unit, d::UnitId,
         d::ValueType, d::Variable, d::Call, d::Convention, d::Operation, d::Storage, d::Variant, d::Warning,

@@ -150,6 +150,16 @@ fn the_plan_for_a_release_links() {
 }
 
 #[test]
+fn the_plan_that_folds_and_orders_links() {
+    let (stored, scratch) = (repository().join("tests/stored/0.2.0"), Scratch::default());
+    for name in ["folding-plan.json", "importing.o", "order.txt"] {
+        fs::copy(stored.join(name), scratch.path(name)).unwrap();
+    }
+    let exports = scratch.run("$DOWNHAUL link --plan folding-plan.json && $DOWNHAUL exports libroot.so");
+    assert!(exports.contains("cube_root"), "{exports}");
+}
+
+#[test]
 fn a_lowered_object_keeps_its_imports() {
     let link = Link::shared("root").target("linux-x86_64".parse().unwrap());
     let linked = link.file(repository().join("tests/stored/0.2.0/importing.o")).run().unwrap();

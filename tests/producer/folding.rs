@@ -48,7 +48,7 @@ fn safe_folding_spares_only_the_functions_whose_address_is_taken() {
 fn constant_time_code_is_never_folded() {
     for target in ["linux-x86_64", "windows-x86_64", "darwin-x86_64"] {
         let mut object = twins(target);
-        object.mark_constant_time();
+        object.set_needs_dit(true);
         assert_eq!(folded(Link::shared("twins").object(object), Icf::All), [""; 0], "{target}");
     }
 }

@@ -5,6 +5,7 @@ pub mod common;
 mod debugging;
 mod exceptions;
 mod exports;
+mod folding;
 mod linkage;
 mod macos;
 mod misuse;

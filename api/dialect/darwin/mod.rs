@@ -49,6 +49,7 @@ impl State {
         let mut plan = Plan::new(target, Format::Macho, Kind::Bin, Linkage::Pie);
         plan.output = "a.out".into();
         plan.macho.define_weak_references = true;
+        plan.size.deduplicate = true;
         Self {
             plan,
             invocation: Invocation::default(),

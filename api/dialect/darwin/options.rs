@@ -7,6 +7,7 @@ use crate::api::dialect::table::Action::{
 use crate::api::dialect::table::{REMOVE, Row};
 use crate::lowering::plan::macho::Undefined;
 use crate::lowering::plan::severity::Severity;
+use crate::lowering::plan::size::{Icf, OrderSyntax};
 use crate::lowering::plan::{LoadKind, Source, Strip};
 use crate::model::target::{Kind, Linkage};
 
@@ -143,7 +144,11 @@ const SECTIONS: &[Row<State>] = &[
     ("segprot", Several(3, values::protection)),
     ("merge_zero_fill_sections", Flag(|s| s.plan.macho.merge_zeros = true)),
     ("no_branch_islands", Flag(|s| s.plan.macho.omit_thunks = true)),
-    ("order_file", Path(|s, path| s.plan.macho.order_files.push(path))),
+    ("order_file", Path(|s, path| s.plan.size.order_files.push((path, OrderSyntax::Ld64)))),
+    ("icf=*", Checked(|s, value| value.choose(FOLDING).map(|icf| s.plan.size.set_icf(icf)))),
+    ("deduplicate", Flag(|s| s.plan.size.deduplicate = true)),
+    ("no_deduplicate", Flag(|s| s.plan.size.deduplicate = false)),
+    ("verbose_deduplicate", Flag(|s| s.plan.size.list_folds = true)),
 ];
 
 const DEBUGGING: &[Row<State>] = &[
@@ -194,19 +199,22 @@ const CHECKS: &[Row<State>] = &[
     ("no_warn_duplicate_libraries", Flag(|s| s.plan.macho.checks.warn_duplicate_libraries = false)),
     ("warn_unused_dylibs", Flag(|s| s.plan.macho.checks.warn_unused_libraries = true)),
     ("no_warn_unused_dylibs", Flag(|s| s.plan.macho.checks.warn_unused_libraries = false)),
-    ("order_file_statistics", Flag(|s| s.plan.macho.checks.warn_unordered = true)),
 ];
+
+/// lld's `safe_thunks` promises no more than `safe` does.
+const FOLDING: &[(&str, Icf)] =
+    &[("none", Icf::None), ("safe", Icf::Safe), ("safe_thunks", Icf::Safe), ("all", Icf::All)];
 
 const SEVERITIES: &[(&str, Severity)] =
     &[("error", Severity::Fail), ("warning", Severity::Warn), ("suppress", Severity::Ignore)];
 
 const NO_EFFECT: &[Row<State>] = &[
     ("dynamic search_paths_first single_module arch_multiple arch_errors_fatal no_implicit_dylibs", Ignored),
-    ("O* deduplicate no_deduplicate icf=* ignore_optimization_hints no_objc_category_merging objc_stubs_fast", Ignored),
+    ("O* ignore_optimization_hints no_objc_category_merging objc_stubs_fast", Ignored),
     ("init_offsets no_init_offsets no_objc_relative_method_lists objc_relative_method_lists const_selrefs", Ignored),
     ("no_warn_inits no_warn_eh_frame_too_large debug_variant", Ignored),
     ("objc_stubs_small no_order_inits no_order_data X no_eh_labels no_encryption version_load_command", Ignored),
-    ("no_warn_reduced_unwind verbose_deduplicate", Ignored),
+    ("no_warn_reduced_unwind order_file_statistics keep-icf-stabs", Ignored),
     ("ld_classic ld64 ld_new ld_prime prebind noprebind no_dead_strip_inits_and_terms force_cpusubtype_ALL", Ignored),
     ("lto_library mllvm mcpu object_path_lto cache_path_lto prune_interval_lto prune_after_lto", IgnoredValue),
     ("max_relative_cache_size_lto multiply_defined multiply_defined_unused", IgnoredValue),

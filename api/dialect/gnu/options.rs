@@ -9,9 +9,11 @@ use crate::api::dialect::table::Action::{
 use crate::api::dialect::table::{REMOVE, Row};
 use crate::lowering::plan::elf::{Discard, Interpreter, Symbolic};
 use crate::lowering::plan::severity::Severity;
+use crate::lowering::plan::size::{Icf, OrderSyntax};
 use crate::lowering::plan::{BuildId, Source, Strip};
 
-pub const TABLES: &[&[Row<State>]] = &[INPUTS, OUTPUT, SYMBOLS, LOADING, CONTENTS, REPORTS, NO_EFFECT, UNSUPPORTED];
+pub const TABLES: &[&[Row<State>]] =
+    &[INPUTS, OUTPUT, SYMBOLS, LOADING, CONTENTS, SIZE, REPORTS, NO_EFFECT, UNSUPPORTED];
 
 const INPUTS: &[Row<State>] = &[
     ("l library", Path(|s, name| s.input(Source::Library(name.into())))),
@@ -135,6 +137,22 @@ const CONTENTS: &[Row<State>] = &[
     ("orphan-handling", Checked(|_, value| value.only(&["place"]))),
 ];
 
+const SIZE: &[Row<State>] = &[
+    ("O", Text(|s, level| s.plan.size.share_tails = level.parse().is_ok_and(|level: u32| level >= 2))),
+    ("icf", Checked(|s, value| value.choose(FOLDING).map(|icf| s.plan.size.icf = icf))),
+    ("no-icf", Flag(|s| s.plan.size.icf = Icf::None)),
+    ("keep-unique", Text(|s, name| s.plan.size.keep_unique.push(name))),
+    ("print-icf-sections", Flag(|s| s.plan.size.list_folds = true)),
+    ("no-print-icf-sections", Flag(|s| s.plan.size.list_folds = false)),
+    ("symbol-ordering-file", Path(|s, path| s.plan.size.order_files = vec![(path, OrderSyntax::Symbols)])),
+    ("warn-symbol-ordering", Flag(|s| s.plan.size.allow_stale_order = false)),
+    ("no-warn-symbol-ordering", Flag(|s| s.plan.size.allow_stale_order = true)),
+    ("relax-gp", Flag(|s| s.plan.elf.relax_gp = true)),
+    ("no-relax-gp", Flag(|s| s.plan.elf.relax_gp = false)),
+];
+
+const FOLDING: &[(&str, Icf)] = &[("none", Icf::None), ("safe", Icf::Safe), ("all", Icf::All)];
+
 const REPORTS: &[Row<State>] = &[
     ("help", Flag(|s| s.invocation.answer(help::page()))),
     ("version", Flag(|s| s.invocation.answer(help::VERSION.into()))),
@@ -170,10 +188,10 @@ const REPORTS: &[Row<State>] = &[
 
 const NO_EFFECT: &[Row<State>] = &[
     // Optimisations of the output.
-    ("O icf keep-unique symbol-ordering-file call-graph-ordering-file G gpsize", IgnoredValue),
-    ("sort-common no-icf print-icf-sections no-print-icf-sections ignore-data-address-equality", Ignored),
+    ("call-graph-ordering-file G gpsize", IgnoredValue),
+    ("sort-common ignore-data-address-equality", Ignored),
     ("ignore-function-address-equality call-graph-profile-sort no-call-graph-profile-sort", Ignored),
-    ("rosegment no-rosegment relax-gp no-relax-gp no-warn-symbol-ordering", Ignored),
+    ("rosegment no-rosegment", Ignored),
     // Optimisations of the link itself.
     ("hash-size max-cache-size", IgnoredValue),
     ("no-keep-memory reduce-memory-overheads fork no-fork mmap-output-file no-mmap-output-file", Ignored),

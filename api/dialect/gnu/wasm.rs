@@ -17,7 +17,7 @@ const SHARED: &str = "l L whole-archive no-whole-archive start-lib end-lib o e t
     allow-multiple-definition no-allow-multiple-definition require-timing-mode gc-sections no-gc-sections s S \
     version v t verbose y print-gc-sections no-print-gc-sections M Map dependency-file stats fatal-warnings \
     no-fatal-warnings E no-export-dynamic Bstatic Bdynamic wrap build-id warn-unresolved-symbols error-unresolved-symbols \
-    def error-limit demangle no-demangle";
+    def O error-limit demangle no-demangle";
 
 const NO_DYNAMIC: &str = "dynamic linking is not supported for wasm, so link one module";
 
@@ -59,7 +59,7 @@ const ROWS: &[Row<State>] = &[
     ("no-check-features", Flag(|s| s.plan.wasm.check_features = false)),
     ("keep-section", Text(|s, name| s.plan.wasm.kept_sections.push(name))),
     // Optimisations.
-    ("O mllvm lto-partitions thinlto-cache-dir thinlto-cache-policy thinlto-jobs", IgnoredValue),
+    ("mllvm lto-partitions thinlto-cache-dir thinlto-cache-policy thinlto-jobs", IgnoredValue),
     ("compress-relocations lto-O0 lto-O1 lto-O2 lto-O3 lto-CGO0 lto-CGO1 lto-CGO2 lto-CGO3", Ignored),
     // These ask for the default behaviour, or matter only to shared libraries.
     ("( ) start-group end-group no-pie", Ignored),

@@ -15,6 +15,7 @@ use crate::files::{self, Store};
 use crate::lowering::pe::read::directives::words;
 use crate::lowering::pe::read::search::Search;
 use crate::lowering::plan::pe::Habits;
+use crate::lowering::plan::size::Icf;
 use crate::lowering::plan::{Input, Mode, Plan, Source, Strip};
 use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::names::os_string;
@@ -35,6 +36,8 @@ struct State {
     all_whole: bool,
     /// What `/OPT:REF` or `/OPT:NOREF` says.
     gc_sections: Option<bool>,
+    /// What `/OPT:ICF` or its kin say.
+    icf: Option<Icf>,
     has_interface: bool,
     has_map: bool,
     searches_lib: bool,
@@ -82,6 +85,7 @@ impl State {
             whole_archives: Vec::new(),
             all_whole: false,
             gc_sections: None,
+            icf: None,
             has_interface: true,
             has_map: false,
             searches_lib: true,
@@ -109,8 +113,10 @@ impl State {
             let problem = problem!("/LIB with /DEF is not supported", "have the DLL's link write it, with /IMPLIB");
             return Err(Error::unsupported(problem));
         }
-        // /PROFILE implies /OPT:REF and /FIXED:NO, and asks for a PDB.
+        // /PROFILE implies /OPT:REF, /OPT:NOICF and /FIXED:NO, and asks for a PDB.
         plan.gc_sections = self.gc_sections.unwrap_or(plan.strip == Strip::All || self.profile);
+        let folds = plan.gc_sections && !self.profile && plan.kind != Kind::Static;
+        plan.size.icf = self.icf.unwrap_or(if folds { Icf::All } else { Icf::None });
         plan.pe.header.fixed &= !self.profile;
         plan.pe.wants_pdb = self.pdb.or(self.profile.then(|| "/PROFILE".into()));
         Ok(Invocation { plan: Some(self.plan), ..self.invocation })

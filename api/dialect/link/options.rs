@@ -34,6 +34,7 @@ const OUTPUT: &[Row<State>] = &[
     ("output-def", Path(|s, path| s.plan.pe.output_def = Some(path))),
     ("debug", Optional("full", values::debug)),
     ("opt", Checked(values::optimise)),
+    ("order", Checked(values::order)),
     ("merge", Checked(|s, value| parsed(value, pair).map(|pair| s.plan.pe.merges.push(pair)))),
     ("section", Checked(|s, value| parsed(value, SectionRule::parse).map(|it| s.plan.pe.section_rules.push(it)))),
     ("align", Checked(|s, value| parsed(value, alignment).map(|align| s.plan.pe.header.section_align = align))),
@@ -90,6 +91,9 @@ const MANIFEST: &[Row<State>] = &[
     ("manifestuac", Optional("", values::privileges)),
 ];
 
+/// The number of link.exe's warning that an order file names what nothing defines.
+const STALE_ORDER: &str = "4037";
+
 const REPORTS: &[Row<State>] = &[
     ("? help -help", Flag(|s| s.invocation.answer(help()))),
     ("-version", Flag(|s| s.invocation.answer(VERSION.into()))),
@@ -98,12 +102,13 @@ const REPORTS: &[Row<State>] = &[
     ("time", Flag(|s| s.invocation.list_times = true)),
     ("errorlimit", Checked(|s, value| value.parse().map(|limit| s.plan.wording.error_limit = limit))),
     ("demangle", Optional("", |s, value| values::is_on(value).map(|on| s.plan.wording.demangle = on))),
+    ("ignore", Text(|s, numbers| s.plan.size.allow_stale_order |= numbers.split(',').any(|it| it == STALE_ORDER))),
     ("wx", Optional("", |s, value| values::is_on(value).map(|on| s.plan.fatal_warnings = on))),
 ];
 
 const NO_EFFECT: &[Row<State>] = &[
     // Optimisations, of the output or of the link itself.
-    ("order call-graph-ordering-file cgthreads ilk", IgnoredValue),
+    ("call-graph-ordering-file cgthreads ilk", IgnoredValue),
     ("incremental call-graph-profile-sort", Ignored),
     // These matter only to PDBs, which are not written, or to LTO, whose inputs are refused.
     (
@@ -118,7 +123,7 @@ const NO_EFFECT: &[Row<State>] = &[
     // These matter only to managed code and to type libraries.
     ("tlbid tlbout idlout ignoreidl clrthreadattribute clrimagetype clrunmanagedcodecheck", Ignored),
     // How messages look.
-    ("ignore errorreport mapinfo", IgnoredValue),
+    ("errorreport mapinfo", IgnoredValue),
     ("-color-diagnostics -no-color-diagnostics", Ignored),
 ];
 

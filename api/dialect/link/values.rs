@@ -8,6 +8,7 @@ use crate::exports::pe::syntax;
 use crate::lowering::plan::pe::{Guard, ManifestHome, Padding};
 use crate::lowering::plan::pe_syntax::{Parsed, image_base};
 use crate::lowering::plan::severity::Severity;
+use crate::lowering::plan::size::{Icf, OrderSyntax};
 use crate::lowering::plan::{BuildId, Strip};
 use crate::model::error::Result;
 use crate::model::target::Arch;
@@ -107,11 +108,20 @@ pub fn optimise(state: &mut State, value: Value<'_>) -> Result<()> {
     for word in value.text.to_ascii_lowercase().split(',') {
         match word.split('=').next().unwrap_or_default() {
             "ref" | "noref" => state.gc_sections = Some(word == "ref"),
-            "icf" | "noicf" | "safeicf" | "lbr" | "nolbr" => {}
+            "icf" => state.icf = Some(Icf::All),
+            "safeicf" => state.icf = Some(Icf::Safe),
+            "noicf" => state.icf = Some(Icf::None),
+            "lbr" | "nolbr" => {}
             word if word.starts_with("lld") || word.starts_with("nolld") => {}
-            _ => return Err(value.wrong("expected ref, noref, icf, noicf, lbr or nolbr")),
+            _ => return Err(value.wrong("expected ref, noref, icf, safeicf, noicf, lbr or nolbr")),
         }
     }
+    Ok(())
+}
+
+pub fn order(state: &mut State, value: Value<'_>) -> Result<()> {
+    let path = value.text.strip_prefix('@').ok_or_else(|| value.wrong("expected @FILE"))?;
+    state.plan.size.order_files = vec![(path.into(), OrderSyntax::LinkExe)];
     Ok(())
 }
 

@@ -226,6 +226,9 @@ fn sorted<'p, 'a>(
     all.sort_by_key(|it| match it.zone {
         Zone::Code => (code, true, code != Zone::Code && it.section.name != b".text", Align::BYTE),
         Zone::Notes => (it.zone, false, false, it.align),
+        // The small variables lie together, within the global pointer's reach.
+        Zone::Data if program.plan.elf.relax_gp => (it.zone, it.section.name == b".sdata", false, Align::BYTE),
+        Zone::Zeros if program.plan.elf.relax_gp => (it.zone, it.section.name != b".sbss", false, Align::BYTE),
         zone => (zone, false, false, Align::BYTE),
     });
     // The TLS block is aligned as its strictest section is.

@@ -245,7 +245,7 @@ fn locate(program: &Program<'_>, defined: LinkerDefined<'_>, sections: &Sections
         LinkerDefined::EndOfImage => last(|_, _| true),
         LinkerDefined::Got => Some(start(Synthetic::got_base(program.machine).id())),
         LinkerDefined::GlobalPointer => {
-            let (index, address) = sections.find(b".sdata").or(sections.find(b".data")).map_or((1, layout.base), start);
+            let (index, address) = sections.small_data().map_or((1, layout.base), start);
             Some((index, address.wrapping_add(0x800)))
         }
         LinkerDefined::ThreadBlock => {

@@ -2,10 +2,12 @@
 
 pub mod addresses;
 pub mod checks;
+pub mod icf;
 pub mod image;
 pub mod link_order;
 pub mod placement;
 pub mod regions;
+mod riscv_global_pointer;
 pub mod riscv_relaxation;
 pub mod sections;
 mod segments;

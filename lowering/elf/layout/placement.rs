@@ -60,8 +60,9 @@ pub fn is_stem(name: &[u8]) -> bool {
     STEMS.iter().any(|(stem, _)| stem.as_bytes() == name)
 }
 
+/// Like `home`, with no layout file.
 #[inline]
-fn usual_home<'a>(atom: &InputSection<'a>) -> (&'a [u8], SectionType, u32) {
+pub fn usual_home<'a>(atom: &InputSection<'a>) -> (&'a [u8], SectionType, u32) {
     let split = |&(stem, _): &(&'static str, _)| match atom.name.strip_prefix(stem.as_bytes())? {
         [] => Some((stem, &[][..])),
         [b'.', rest @ ..] => Some((stem, rest)),

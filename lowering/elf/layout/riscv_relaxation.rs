@@ -10,6 +10,7 @@
 //! auipc, jalr (a tail call)      8      c.j            2      within 2 KiB, and the object may use compressed code
 //! auipc, jalr (a call, on RV32)  8      c.jal          2      likewise
 //! lui, add tp, load or store     12     load or store  4      the thread-local is within 2 KiB of the thread pointer
+//! lui or auipc, load or store    8      load or store  4      with `--relax-gp`, the variable is within 2 KiB of `gp`
 //! ```
 //!
 //! Other processors' relaxations keep the length. This one moves everything after it, so the assembler can work out no
@@ -28,12 +29,14 @@ use rayon::prelude::*;
 
 use super::image::Image;
 use super::placement::Zone;
+use super::riscv_global_pointer::GlobalPointer;
 use crate::files::Store;
-use crate::lowering::arch::riscv::{JAL, NOP, RA, SHORT_JAL, SHORT_JUMP, SHORT_NOP, TP, destination, with_base};
+use crate::lowering::arch::riscv::{GP, JAL, NOP, RA, SHORT_JAL, SHORT_JUMP, SHORT_NOP, TP, destination, with_base};
 use crate::lowering::elf::read::object::Object;
 use crate::lowering::elf::read::symbol::{Place, Symbol};
 use crate::lowering::elf::read::{LE, Rela, keep};
 use crate::lowering::elf::relocations::decide::{Decision, Value};
+use crate::lowering::elf::relocations::label;
 use crate::lowering::elf::relocations::needs::Table;
 use crate::lowering::elf::relocations::refusal::Refusal;
 use crate::lowering::elf::synthetic::sections::Synthetic;
@@ -57,6 +60,7 @@ struct Spot<'s, 'i, 'a> {
     new_offset: u64,
     /// The strictest alignment of any code.
     code_align: Align,
+    global_pointer: Option<GlobalPointer>,
 }
 
 /// New bytes, and a new relocation type, for the `old_size` bytes at a relocation's offset.
@@ -66,11 +70,13 @@ struct Edit {
     kind: elf::RelocationType,
     /// The alignment that the edit requires of its input section.
     align: Align,
+    /// The relocation's new symbol and addend, if those change.
+    referent: Option<(u32, i64)>,
 }
 
 impl Edit {
     fn new(old_size: u64, bytes: &[u8], kind: elf::RelocationType) -> Self {
-        Self { old_size, bytes: bytes.into(), kind, align: Align::BYTE }
+        Self { old_size, bytes: bytes.into(), kind, align: Align::BYTE, referent: None }
     }
 }
 
@@ -123,15 +129,21 @@ impl Spot<'_, '_, '_> {
 pub fn plan(image: &Image<'_, '_>) -> Result<Vec<Vec<Shrunk>>> {
     let code = image.sections.list.iter().filter(|section| section.is(elf::SHF_EXECINSTR));
     let code_align = code.map(|section| section.align).max().unwrap_or_default();
+    let global_pointer = GlobalPointer::of(image);
     try_map(&image.program.objects, |object| {
         let code = object.atoms().filter(|(id, atom)| {
             atom.flags().contains(elf::SHF_ALLOC | elf::SHF_EXECINSTR) && !atom.is_frames && image.sections.has(*id)
         });
-        code.filter_map(|(id, _)| shrink(image, id, code_align).transpose()).collect()
+        code.filter_map(|(id, _)| shrink(image, id, code_align, global_pointer).transpose()).collect()
     })
 }
 
-fn shrink(image: &Image<'_, '_>, id: AtomId, code_align: Align) -> Result<Option<Shrunk>> {
+fn shrink(
+    image: &Image<'_, '_>,
+    id: AtomId,
+    code_align: Align,
+    global_pointer: Option<GlobalPointer>,
+) -> Result<Option<Shrunk>> {
     let (object, atom) = (image.program.object(id), image.program.atom(id));
     let mut shrunk =
         Shrunk { atom: id, bytes: Vec::new(), relocations: Vec::new(), align: atom.align, cuts: Vec::new() };
@@ -140,22 +152,24 @@ fn shrink(image: &Image<'_, '_>, id: AtomId, code_align: Align) -> Result<Option
     for (index, relocation) in atom.relocations.iter().enumerate() {
         let refused = |refusal: Refusal| refusal.explain(image.program, id, relocation);
         let (offset, mut kind) = (relocation.r_offset.get(LE), relocation.r_type(LE, false));
+        let mut referent = (relocation.r_sym(LE, false), relocation.r_addend.get(LE));
         let code = Around::new(atom.bytes, offset).ok_or_else(|| refused(Misfit::Outside.into()))?;
         if let Some(kept) = code.before.get(done..) {
             let (next, new_offset) = (atom.relocations.get(index + 1), (shrunk.bytes.len() + kept.len()) as u64);
-            let spot = Spot { image, object, atom: id, relocation, next, code, new_offset, code_align };
+            let spot = Spot { image, object, atom: id, relocation, next, code, new_offset, code_align, global_pointer };
             if let Some(edit) = shorten(&spot).map_err(refused)?.filter(|it| it.old_size <= code.after.len() as u64) {
                 shrunk.bytes.extend_from_slice(kept);
                 shrunk.bytes.extend_from_slice(&edit.bytes);
                 (done, kind, shrunk.align) =
                     ((offset + edit.old_size) as usize, edit.kind, shrunk.align.max(edit.align));
+                referent = edit.referent.unwrap_or(referent);
                 if edit.old_size != edit.bytes.len() as u64 {
                     shrunk.cuts.push((done as u64, shrunk.bytes.len() as u64));
                 }
             }
         }
-        let r_info = Rela::r_info(LE, false, relocation.r_sym(LE, false), kind);
-        shrunk.relocations.push(Rela { r_info, r_offset: U64::new(LE, shrunk.moved(offset)), ..*relocation });
+        let (r_info, r_addend) = (Rela::r_info(LE, false, referent.0, kind), I64::new(LE, referent.1));
+        shrunk.relocations.push(Rela { r_offset: U64::new(LE, shrunk.moved(offset)), r_info, r_addend });
     }
     Ok((done != 0).then(|| {
         shrunk.bytes.extend_from_slice(&atom.bytes[done..]);
@@ -235,10 +249,15 @@ fn shorten(spot: &Spot<'_, '_, '_>) -> Result<Option<Edit>, Refusal> {
     if kind == elf::R_RISCV_ALIGN {
         return align(spot).map(Some);
     }
-    let is_permit =
-        |next: &Rela| next.r_type(LE, false) == elf::R_RISCV_RELAX && next.r_offset == spot.relocation.r_offset;
     Ok(match kind {
-        _ if !spot.object.relaxes(spot.image.program.atom(spot.atom)) || !spot.next.is_some_and(is_permit) => None,
+        elf::R_RISCV_PCREL_LO12_I => paired_low_part(spot, elf::R_RISCV_GPREL_I),
+        elf::R_RISCV_PCREL_LO12_S => paired_low_part(spot, elf::R_RISCV_GPREL_S),
+        _ if !may_relax(spot, spot.atom, spot.relocation, spot.next) => None,
+        elf::R_RISCV_HI20 | elf::R_RISCV_PCREL_HI20 if is_needless(spot, spot.atom, spot.relocation) => {
+            Some(Edit::new(4, &[], elf::R_RISCV_NONE))
+        }
+        elf::R_RISCV_LO12_I => low_part(spot, elf::R_RISCV_GPREL_I),
+        elf::R_RISCV_LO12_S => low_part(spot, elf::R_RISCV_GPREL_S),
         elf::R_RISCV_CALL | elf::R_RISCV_CALL_PLT => call(spot),
         elf::R_RISCV_TPREL_HI20 | elf::R_RISCV_TPREL_ADD if spot.is_near_thread_pointer() => {
             Some(Edit::new(4, &[], elf::R_RISCV_NONE))
@@ -248,6 +267,45 @@ fn shorten(spot: &Spot<'_, '_, '_>) -> Result<Option<Edit>, Refusal> {
         }
         _ => None,
     })
+}
+
+/// Whether `next` is the `R_RISCV_RELAX` that lets a relocation of this object be relaxed.
+fn may_relax(spot: &Spot<'_, '_, '_>, atom: AtomId, relocation: &Rela, next: Option<&Rela>) -> bool {
+    let is_permit = |next: &Rela| next.r_type(LE, false) == elf::R_RISCV_RELAX && next.r_offset == relocation.r_offset;
+    spot.object.relaxes(spot.image.program.atom(atom)) && next.is_some_and(is_permit)
+}
+
+/// Whether the global pointer can take the place of a `lui` or an `auipc`.
+fn is_needless(spot: &Spot<'_, '_, '_>, atom: AtomId, high: &Rela) -> bool {
+    let image = spot.image;
+    spot.global_pointer.is_some_and(|gp| image.rules.decide_one(atom, high).is_ok_and(|it| gp.reaches_all(image, &it)))
+}
+
+fn from_global_pointer(spot: &Spot<'_, '_, '_>, kind: elf::RelocationType) -> Option<Edit> {
+    Some(Edit::new(4, &with_base(spot.code.word(0)?, GP).to_le_bytes(), kind))
+}
+
+fn low_part(spot: &Spot<'_, '_, '_>, kind: elf::RelocationType) -> Option<Edit> {
+    if spot.global_pointer?.reaches(spot.image, &spot.decision()?) { from_global_pointer(spot, kind) } else { None }
+}
+
+/// A low part that names an `auipc` is rewritten exactly when that is deleted, and takes over its symbol.
+fn paired_low_part(spot: &Spot<'_, '_, '_>, kind: elf::RelocationType) -> Option<Edit> {
+    spot.global_pointer?;
+    let symbol = spot.object.own_symbol(spot.relocation.r_sym(LE, false) as usize);
+    let (Place::Atom(home), (at, addend)) = (symbol.place, label(&symbol, spot.relocation.r_addend.get(LE))) else {
+        return None;
+    };
+    let all = spot.image.program.atom(home).relocations;
+    let there = &all[all.partition_point(|it| it.r_offset.get(LE) < at)..];
+    let mut kinds = there.iter().take_while(|it| it.r_offset.get(LE) == at).map(|it| it.r_type(LE, false));
+    let index = kinds.position(|kind| kind == elf::R_RISCV_PCREL_HI20)?;
+    let high = &there[index];
+    if !may_relax(spot, home, high, there.get(index + 1)) || !is_needless(spot, home, high) {
+        return None;
+    }
+    let referent = Some((high.r_sym(LE, false), high.r_addend.get(LE).wrapping_add(addend)));
+    Some(Edit { referent, ..from_global_pointer(spot, kind)? })
 }
 
 fn call(spot: &Spot<'_, '_, '_>) -> Option<Edit> {

@@ -76,7 +76,7 @@ impl Header {
 }
 
 impl<'a> Sections<'a> {
-    pub fn gather(program: &Program<'a>, live: &Live, frames: &Frames) -> Result<Self> {
+    pub fn gather(program: &Program<'a>, live: &Live) -> Result<Self> {
         let groups = gather(
             &program.objects,
             |object| {
@@ -88,19 +88,23 @@ impl<'a> Sections<'a> {
         let has_skews = program.objects.iter().any(|object| !object.contents.skews.is_empty());
         let list = try_map(groups, |Group { key, header, members }| {
             let mut section = Section::new(key.name, header, members);
-            section.merge(|id| (unit(program.atom(id)), program.atom(id).bytes))?;
-            section.pack()?;
+            section.merge(|id| (unit(program, program.atom(id)), program.atom(id).bytes))?;
             if has_skews {
-                apply_skews(program, &mut section)?;
+                section.pack_with_skews(program)?
+            } else {
+                section.pack()?
             }
             Ok(section)
         })?;
-        let mut sections = Self::new(empty_synthetic(program).chain(list), program.atom_counts());
+        Ok(Self::new(empty_synthetic(program).chain(list), program.atom_counts()))
+    }
+
+    /// Places what has to wait until the code is in its final order: the frames, and `SHF_LINK_ORDER` sections.
+    pub fn finish(&mut self, program: &Program<'a>, frames: &Frames) -> Result<()> {
         for (atom, offset) in frames.atoms(program) {
-            sections.placements.place(atom, Synthetic::EhFrame.id(), offset);
+            self.placements.place(atom, Synthetic::EhFrame.id(), offset);
         }
-        link_order::sort(program, &mut sections)?;
-        Ok(sections)
+        link_order::sort(program, self)
     }
 
     /// Sorts a section's members by `key`, within each priority. `SHF_MERGE` members keep their order.
@@ -113,8 +117,7 @@ impl<'a> Sections<'a> {
         let mut members = take(&mut self[id].members);
         members.sort_by_cached_key(|it| (it.order, (it.order < Member::MERGEABLE).then(|| key(self, it.atom))));
         self[id].members = members;
-        self[id].pack()?;
-        apply_skews(program, &mut self[id])?;
+        self[id].pack_with_skews(program)?;
         self.follow(id);
         Ok(())
     }
@@ -125,7 +128,8 @@ impl<'a> Sections<'a> {
             let section = &mut self[id];
             if section.is(elf::SHF_EXECINSTR) && !section.members.is_empty() {
                 for member in section.members.iter_mut().filter(|member| member.order < Member::MERGEABLE) {
-                    (member.size, member.align) = (program.atom(member.atom).size, program.atom(member.atom).align);
+                    let atom = program.atom(member.atom);
+                    (member.size, member.align) = (atom.size, atom.align.max(member.align));
                 }
                 section.pack()?;
                 self.follow(id);
@@ -139,6 +143,11 @@ impl<'a> Sections<'a> {
     pub fn loaded_size(&self) -> u64 {
         let loaded = self.list.iter().filter(|section| section.is(elf::SHF_ALLOC));
         loaded.fold(0, |sum, section| sum.saturating_add(section.size + section.align.bytes()))
+    }
+
+    /// The section that RISC-V's global pointer points into.
+    pub fn small_data(&self) -> Option<SectionId> {
+        self.find(b".sdata").or(self.find(b".data"))
     }
 
     /// The first loaded section with this name, preferring one that holds something.
@@ -180,22 +189,29 @@ fn is_mergeable(atom: &InputSection<'_>) -> bool {
     atom.is(elf::SHF_MERGE) && is_plain && divides()
 }
 
-fn unit(atom: &InputSection<'_>) -> Unit {
-    if atom.is(elf::SHF_STRINGS) { Unit::Strings(atom.entry_size) } else { Unit::Constants(atom.entry_size) }
+fn unit(program: &Program<'_>, atom: &InputSection<'_>) -> Unit {
+    match atom.is(elf::SHF_STRINGS) {
+        true if program.plan.size.share_tails && atom.is(elf::SHF_ALLOC) => Unit::Tails(atom.entry_size),
+        true => Unit::Strings(atom.entry_size),
+        false => Unit::Constants(atom.entry_size),
+    }
 }
 
-/// Packs the members again, padding before each member that has a `Skew` until the skew's offset is aligned.
-fn apply_skews(program: &Program<'_>, section: &mut Section<'_>) -> Result<()> {
-    section.size = 0;
-    for member in &mut section.members {
-        member.offset = member.align.up(section.size);
-        if let Some(skew) = program.object(member.atom).contents.skews.get(&member.atom.index) {
-            member.offset = skew.align.up(member.offset + skew.offset) - skew.offset;
-            section.align = section.align.max(skew.align);
+impl Section<'_> {
+    /// Packs the members, padding before each member that has a `Skew` until the skew's offset is aligned.
+    pub fn pack_with_skews(&mut self, program: &Program<'_>) -> Result<()> {
+        self.pack()?;
+        self.size = 0;
+        for member in &mut self.members {
+            member.offset = member.align.up(self.size);
+            if let Some(skew) = program.object(member.atom).contents.skews.get(&member.atom.index) {
+                member.offset = skew.align.up(member.offset + skew.offset) - skew.offset;
+                self.align = self.align.max(skew.align);
+            }
+            self.size = member.end();
         }
-        section.size = member.end();
+        within_limit(&text(self.name), self.size)
     }
-    within_limit(&text(section.name), section.size)
 }
 
 /// Every synthetic section, with no contents yet.

@@ -3,6 +3,7 @@
 pub mod attributes;
 mod build_attributes;
 pub mod eh_frame;
+mod got_loads;
 pub mod library;
 pub mod object;
 pub mod properties;

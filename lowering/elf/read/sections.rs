@@ -11,7 +11,7 @@ use super::eh_frame::{self, Cie, Fde};
 use super::object::{Object, SHT_LLVM_DEPENDENT_LIBRARIES};
 use super::properties::Properties;
 use super::symbol::Place;
-use super::{LE, Rela, SectionHeader, has_stem, keep, sframe};
+use super::{LE, Rela, SectionHeader, got_loads, has_stem, keep, sframe};
 use crate::dwarf::compress::{Compression, check_claim, decompress};
 use crate::files::Store;
 use crate::lowering::elf::machine::Machine;
@@ -48,6 +48,8 @@ pub struct Contents<'a> {
     pub marked_copies: Vec<u32>,
     /// Where RISC-V's relaxation took padding out of constant-time code.
     pub trimmed: Vec<(AtomId, u64)>,
+    /// On AArch64, the symbols whose GOT loads cannot be relaxed. Sorted.
+    split_got_loads: Vec<u32>,
     pub wants_executable_stack: bool,
     /// Whether it was compiled for split stacks, and whether some of its functions are exempt from that.
     pub splits_stack: bool,
@@ -139,6 +141,12 @@ impl Contents<'_> {
         twin.map_or(Place::Dropped, |at| Place::Atom(self.twins[at].1))
     }
 
+    /// Whether half of a GOT load of the symbol with this index lies apart from its other half.
+    #[inline]
+    pub fn splits_got_load(&self, symbol: u32) -> bool {
+        self.split_got_loads.binary_search(&symbol).is_ok()
+    }
+
     pub fn add_companion(&mut self, of: u32, companion: Companion) {
         let next = std::mem::replace(&mut self.atoms[of as usize].companions, self.companions.len() as u32);
         self.companions.push((companion, next));
@@ -195,6 +203,7 @@ impl<'a> Reader<'a> {
         }
         if self.machine.arch == Arch::Aarch64 {
             contents.properties.read_attributes(object.file, contents.attributes)?;
+            contents.split_got_loads = got_loads::split_symbols(&contents.atoms);
         }
         object.contents = contents;
         if !self.relocatable {
@@ -360,7 +369,7 @@ impl<'a> Reader<'a> {
 
 /// AArch64 and RISC-V use the same section type for their attributes.
 pub const SHT_ATTRIBUTES: SectionType = elf::SHT_RISCV_ATTRIBUTES;
-const SHT_LLVM_ADDRSIG: SectionType = SectionType(0x6fff_4c03);
+pub const SHT_LLVM_ADDRSIG: SectionType = SectionType(0x6fff_4c03);
 const SHT_LLVM_CALL_GRAPH_PROFILE: SectionType = SectionType(0x6fff_4c09);
 const SHT_AARCH64_MEMTAG_GLOBALS_STATIC: SectionType = SectionType(0x7000_0007);
 

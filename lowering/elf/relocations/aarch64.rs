@@ -208,11 +208,23 @@ fn unsupported(kind: RelocationType) -> Option<&'static str> {
 
 fn relax(kind: RelocationType, addend: i64, code: Around<'_>, goal: Goal) -> Option<Relaxed> {
     let (rewrite, kind) = match goal {
-        Goal::Direct => return None,
+        Goal::Direct => direct(kind, code)?,
         Goal::Absent => return absent(kind, addend, code),
         Goal::Tls(to) => thread_local(kind, code, to)?,
     };
     Some(Relaxed { rewrite, row: row(kind)?, addend })
+}
+
+/// Has each half of a GOT load compute its half of the address. `read/got_loads.rs` has checked the instructions.
+fn direct(kind: RelocationType, code: Around<'_>) -> Option<(Rewrite, RelocationType)> {
+    const ADD: u32 = 0x9100_0000;
+    const REGISTERS: u32 = 0x3ff;
+    let (new, kind) = match kind {
+        elf::R_AARCH64_ADR_GOT_PAGE => (code.word(0)?, elf::R_AARCH64_ADR_PREL_PG_HI21),
+        elf::R_AARCH64_LD64_GOT_LO12_NC => (ADD | code.word(0)? & REGISTERS, elf::R_AARCH64_ADD_ABS_LO12_NC),
+        _ => return None,
+    };
+    Some((Rewrite::words(&[new]), kind))
 }
 
 /// For an undefined weak symbol: a branch becomes a `nop`. `adr` and `adrp` may not reach address 0, so they become a

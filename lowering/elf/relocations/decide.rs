@@ -141,6 +141,7 @@ impl<'r, 'a> Rules<'r, 'a> {
             Operand::Call | Operand::Address => self.address(atom, row, &symbol)?,
             Operand::GotEntry
                 if self.may_bypass_got(object, atom, &symbol)
+                    && !object.contents.splits_got_load(relocation.r_sym(LE, false))
                     && self.relax(atom, relocation, Goal::Direct, decision) =>
             {
                 Value::Address
@@ -178,7 +179,7 @@ impl<'r, 'a> Rules<'r, 'a> {
     /// Whether this is a call between neutral objects, which skips the PLT even if the function is preemptible. Weak
     /// and COMDAT definitions can still be preempted.
     #[inline(always)]
-    fn is_neutral_call(&self, caller: &Object<'_>, symbol: &Symbol) -> bool {
+    pub fn is_neutral_call(&self, caller: &Object<'_>, symbol: &Symbol) -> bool {
         let (Origin::Neutral, Place::Atom(home)) = (caller.file.origin, symbol.place) else { return false };
         self.program.object(home).file.origin == Origin::Neutral
             && symbol.kind() == elf::STT_FUNC
@@ -343,8 +344,9 @@ impl<'r, 'a> Rules<'r, 'a> {
 
     #[inline(always)]
     fn may_bypass_got(&self, object: &Object<'_>, atom: &InputSection<'_>, symbol: &Symbol) -> bool {
-        // A static PIE runs some code before it has relocated its own GOT, so the relaxation is not optional there.
-        let is_required = self.program.shape.pic && !self.program.shape.loaded;
+        // On x86-64, a static PIE runs some code before it has relocated its own GOT, so this is not optional.
+        let is_required =
+            self.program.shape.pic && !self.program.shape.loaded && self.program.machine.arch == Arch::X86_64;
         let is_wanted = is_required || (object.relaxes(atom) && self.is_all_near);
         is_wanted && !symbol.is(Traits::PREEMPTIBLE) && !symbol.is_constant() && !symbol.is_ifunc()
     }

@@ -85,6 +85,8 @@ fn row<const WORD: u8>(kind: RelocationType) -> Option<&'static Row> {
         elf::R_RISCV_HI20 => row_of!(Address, Zero, high20(WORD)),
         elf::R_RISCV_LO12_I => row_of!(Address, Zero, LOW12),
         elf::R_RISCV_LO12_S => row_of!(Address, Zero, STORE_LOW12),
+        elf::R_RISCV_GPREL_I => row_of!(Address, GlobalPointer, LOW12.within_signed(12)),
+        elf::R_RISCV_GPREL_S => row_of!(Address, GlobalPointer, STORE_LOW12.within_signed(12)),
         elf::R_RISCV_PCREL_HI20 => row_of!(Address, Place, high20(WORD)),
         elf::R_RISCV_GOT_HI20 => row_of!(GotEntry, Place, high20(WORD)),
         elf::R_RISCV_PCREL_LO12_I | elf::R_RISCV_TLSDESC_LOAD_LO12 | elf::R_RISCV_TLSDESC_ADD_LO12 => {

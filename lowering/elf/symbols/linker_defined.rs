@@ -37,6 +37,8 @@ pub enum Edge {
     LoadStop,
 }
 
+pub const GLOBAL_POINTER: &str = "__global_pointer$";
+
 pub const ADDRESS_FAMILIES: [(&str, Edge); 4] = [
     ("__run_start_", Edge::RunStart),
     ("__run_stop_", Edge::RunStop),
@@ -58,7 +60,7 @@ const PRIVATE: &[(&str, LinkerDefined<'_>)] = &[
     ("__executable_start", Header),
     ("__dso_handle", Header),
     ("_GLOBAL_OFFSET_TABLE_", Got),
-    ("__global_pointer$", GlobalPointer),
+    (GLOBAL_POINTER, GlobalPointer),
     ("_TLS_MODULE_BASE_", ThreadBlock),
     ("__GNU_EH_FRAME_HDR", Start(b".eh_frame_hdr")),
     ("__preinit_array_start", Start(b".preinit_array")),

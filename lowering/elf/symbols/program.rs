@@ -13,6 +13,7 @@ use crate::lowering::elf::read::object::Object;
 use crate::lowering::elf::read::properties::Properties;
 use crate::lowering::elf::read::sections::InputSection;
 use crate::lowering::elf::read::symbol::{Place, Symbol, Traits};
+use crate::lowering::link::icf::folds::Folds;
 use crate::lowering::link::ids::{AtomId, SymbolId};
 use crate::lowering::link::inputs::Origin;
 use crate::lowering::link::names::Names;
@@ -45,6 +46,8 @@ pub struct Program<'a> {
     pub roots: Vec<SymbolId>,
     /// The only definitions that the symbol table lists, if the settings name some.
     pub retained: Option<HashSet<&'a [u8]>>,
+    /// Empty until identical code is folded.
+    pub folds: Folds,
 }
 
 /// What kind of file is being made.

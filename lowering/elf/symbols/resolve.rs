@@ -110,6 +110,7 @@ fn take_files<'a>(
         attributes,
         roots,
         retained,
+        folds: Default::default(),
     })
 }
 

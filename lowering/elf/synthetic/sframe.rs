@@ -31,7 +31,7 @@ fn functions<'p, 'a>(
     let format = format(program);
     let joined = tables(program).filter(move |(_, table)| Some(table.format) == format);
     let all = joined.flat_map(|(object, table)| table.functions.iter().map(move |function| (object, function)));
-    all.filter(move |(_, function)| function.size != 0 && is_kept(function.atom))
+    all.filter(move |(_, it)| it.size != 0 && is_kept(it.atom) && program.folds.folded_into(it.atom).is_none())
 }
 
 pub fn warn_of_omissions(job: &mut Job<'_>, program: &Program<'_>) {

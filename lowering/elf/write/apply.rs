@@ -12,6 +12,7 @@ use crate::lowering::elf::read::symbol::{Place, Symbol};
 use crate::lowering::elf::read::{LE, Rela, Sym};
 use crate::lowering::elf::relocations::label;
 use crate::lowering::elf::relocations::refusal::Refusal;
+use crate::lowering::elf::symbols::linker_defined::GLOBAL_POINTER;
 use crate::lowering::link::ids::AtomId;
 use crate::model::error::Result;
 use crate::model::field::aarch64::page;
@@ -47,7 +48,7 @@ fn base(image: &Image<'_, '_>, base: Base, atom: AtomId, relocation: &Rela, plac
         Base::Zero | Base::OwnPage => 0,
         Base::Place => place,
         Base::Page => page(place),
-        Base::Got | Base::GotPage | Base::Label => rare_base(image, base, atom, relocation),
+        Base::Got | Base::GotPage | Base::Label | Base::GlobalPointer => rare_base(image, base, atom, relocation),
     }
 }
 
@@ -59,6 +60,9 @@ fn rare_base(image: &Image<'_, '_>, base: Base, atom: AtomId, relocation: &Rela)
             referent.map_or(0, |(_, symbol)| {
                 image.target(&Symbol { value: label(&symbol, relocation.r_addend.get(LE)).0, ..symbol }).at(0)
             })
+        }
+        Base::GlobalPointer => {
+            image.program.defined(GLOBAL_POINTER).map_or(0, |id| image.target(&image.program.symbol(id)).at(0))
         }
         Base::GotPage => page(image.got_base()),
         _ => image.got_base(),

@@ -34,7 +34,7 @@ pub fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     let program = image.program;
     Symtab::measure(image)?.each(|_, name, symbol| {
         if let Place::Atom(atom) = symbol.place {
-            map.define(atom, (image.target(symbol).at(0), symbol.size, name));
+            map.define(program.folds.kept(atom), (image.target(symbol).at(0), symbol.size, name));
         }
     });
     for &id in &image.layout.order {

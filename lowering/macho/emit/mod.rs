@@ -64,7 +64,8 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
         debug.iter().map(|it| (emitter.file.add_debug(section_name(it.id.name()), &it.bytes), it)).collect();
     // The imports always go in the object's record, so that each object's calls reach the libraries that it names.
     let record = Record::encode(object, stated.directives(object))?;
-    if !record.is_empty() || !debug.is_empty() {
+    // Even an empty record tells a later link that the relocations show each address that is taken.
+    if !record.is_empty() || !debug.is_empty() || style == ExportStyle::Stated {
         emitter.file.add_debug(RECORD, if record.is_empty() { b"\n" } else { &record });
     }
     emitter.file.lay_out()?;

@@ -15,6 +15,7 @@ use crate::lowering::link::ids::{AtomId, ObjectId};
 use crate::lowering::link::inputs::Origin;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::order::{self, Naming, Ranks};
+use crate::lowering::link::pack::Align;
 use crate::lowering::macho::read::LE;
 use crate::lowering::macho::read::atoms::Class;
 use crate::lowering::macho::read::object::{Object, RECORD};
@@ -104,7 +105,7 @@ impl Atoms for Folding<'_, '_> {
         let object = &self.program.objects[id.index()];
         let mark_referent = |referent| self.program.resolve(object, referent).1.atom().into_iter().for_each(&mark);
         let atoms = object.atoms.iter().zip(0..).map(|(atom, index)| (object.atom_id(index), atom));
-        if object.file.origin == Origin::Neutral || object.debug(RECORD.as_bytes()).is_some() {
+        if is_neutral(object) {
             // A neutral object's relocations show each address that it takes.
             let live =
                 atoms.filter(|&(id, atom)| self.sections.has(id) && object.section_of(atom).class != Class::Frames);
@@ -125,8 +126,23 @@ impl Atoms for Folding<'_, '_> {
         self.program.having(Flags::EXPORTED).map(|(_, symbol)| symbol).chain(aliases).filter_map(|it| it.atom())
     }
 
+    /// An atom runs up to the next symbol, so a function's includes the padding before the next function. That is left
+    /// out, where its end is known.
     fn bytes(&self, id: AtomId) -> &[u8] {
-        self.program.object(id).bytes(self.program.atom(id))
+        let (object, atom) = self.program.object_and_atom(id);
+        let bytes = object.bytes(atom);
+        let end = match object.frames(id.index).last() {
+            Some(last) if last.length != 0 => last.offset as usize + last.length as usize,
+            None if object.section_of(atom).name == b"__text" && is_neutral(object) => {
+                bytes.iter().rposition(|&byte| byte != 0).map_or(bytes.len(), |last| last + 1)
+            }
+            _ => bytes.len(),
+        };
+        match bytes.split_at_checked(end) {
+            // x86-64's jump tables follow their function too.
+            Some((code, rest)) if is_padding(rest, object.section_of(atom).align) => code,
+            _ => bytes,
+        }
     }
 
     /// A field that is no instruction may hold an address in the object.
@@ -194,6 +210,31 @@ impl Folding<'_, '_> {
             _ => description.add(addend.wrapping_add(offset.into())),
         }
     }
+}
+
+/// Whether these are `int3`s, or the `nop`s with which assemblers pad code for x86-64 or arm64.
+fn is_nops(mut bytes: &[u8]) -> bool {
+    loop {
+        bytes = match bytes {
+            [] => return true,
+            [0xcc | 0x90 | 0x66 | 0x2e, rest @ ..]
+            | [0x0f, 0x1f, 0, rest @ ..]
+            | [0x0f, 0x1f, 0x40, 0, rest @ ..]
+            | [0x0f, 0x1f, 0x44, 0, 0, rest @ ..]
+            | [0x0f, 0x1f, 0x80, 0, 0, 0, 0, rest @ ..]
+            | [0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0, rest @ ..]
+            | [0x1f, 0x20, 0x03, 0xd5, rest @ ..] => rest,
+            _ => return false,
+        };
+    }
+}
+
+fn is_padding(bytes: &[u8], align: Align) -> bool {
+    (bytes.len() as u64) < align.bytes() && (bytes.iter().all(|&byte| byte == 0) || is_nops(bytes))
+}
+
+fn is_neutral(object: &Object<'_>) -> bool {
+    object.file.origin == Origin::Neutral || object.debug(RECORD.as_bytes()).is_some()
 }
 
 /// The symbols that the relocations of the object's `__llvm_addrsig` name.

@@ -2,8 +2,8 @@
 
 pub mod addresses;
 pub mod got_and_stubs;
+pub mod icf;
 pub mod image;
-mod order;
 mod placement;
 pub mod sections;
 pub mod thunks;

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use object::macho::{self, SectionFlags, VmProt};
 
-use super::order;
 use super::placement::{self, Name, output_name};
 use crate::lowering::link::gc::Live;
 use crate::lowering::link::ids::{AtomId, SymbolId};
@@ -13,7 +12,7 @@ use crate::lowering::link::pack::{Align, Member};
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::placement::SectionId;
 use crate::lowering::link::sections::{Group, OutputSection, OutputSections, gather};
-use crate::lowering::macho::read::atoms::{Class, Section, is_code, is_zeroed};
+use crate::lowering::macho::read::atoms::{Section, is_code, is_zeroed};
 use crate::lowering::macho::read::object::Object;
 use crate::lowering::macho::symbols::program::Program;
 use crate::lowering::macho::synthetic::objc;
@@ -43,8 +42,12 @@ impl<'a> Sections<'a> {
         let groups = gather(&program.objects, |object| choose(program, live, object), Request::join);
         check_count(groups.len())?;
         check_alignments(job, program, live, &groups)?;
-        let ranks = order::ranks(job, program)?;
-        let list = try_map(groups, |group| build(program, group, &ranks))?;
+        let priorities = program
+            .objects
+            .iter()
+            .flat_map(|object| object.priorities.iter().map(|&(atom, priority)| (object.atom_id(atom), priority)));
+        let priorities = priorities.collect();
+        let list = try_map(groups, |group| build(program, group, &priorities))?;
         let mut sections = Self::new(list, program.atom_counts());
         sections.align(program);
         Ok(sections)
@@ -135,15 +138,13 @@ fn choose<'a>(
 fn build<'a>(
     program: &Program<'a>,
     group: Group<Name<'a>, Request>,
-    ranks: &HashMap<AtomId, u32>,
+    priorities: &HashMap<AtomId, u32>,
 ) -> Result<Output<'a>> {
     let Group { key: (segment, name), header: Request { flags, has_literals }, members } = group;
     let mut output = Output::new(name, Header { segment, flags }, members);
-    for member in &mut output.members {
-        if let Some(&rank) = ranks.get(&member.atom)
-            && program.object(member.atom).section_of(program.atom(member.atom)).class == Class::Plain
-        {
-            member.order = rank;
+    if !priorities.is_empty() {
+        for member in &mut output.members {
+            member.order = priorities.get(&member.atom).copied().unwrap_or(member.order);
         }
     }
     if has_literals {

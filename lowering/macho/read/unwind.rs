@@ -19,7 +19,7 @@ pub const LSDA_AT: u32 = 24;
 pub struct Frame {
     pub atom: u32,
     pub offset: u32,
-    pub(super) length: u32,
+    pub length: u32,
     /// The compact encoding, without what only the link knows: the personality's number, and the FDE's place.
     pub word: u32,
     pub personality: Option<Referent>,

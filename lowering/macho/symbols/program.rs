@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use object::macho::{self, Version};
 
 use crate::exports::macho::{Identity, SYSTEM_LIBRARY};
+use crate::lowering::link::icf::folds::Folds;
 use crate::lowering::link::ids::{AtomId, SymbolId, atom_accessors};
 use crate::lowering::link::names::Names;
 use crate::lowering::link::report::near_miss;
@@ -40,6 +41,8 @@ pub struct Program<'a> {
     pub entry: Option<SymbolId>,
     /// A dylib's current version, and its compatibility version.
     pub dylib_versions: (Version, Version),
+    /// Empty until identical code is folded.
+    pub folds: Folds,
 }
 
 /// What kind of image it is.
@@ -152,6 +155,7 @@ impl<'a> Program<'a> {
             roots,
             entry,
             dylib_versions: Default::default(),
+            folds: Folds::default(),
         }
     }
 

@@ -40,6 +40,8 @@ pub fn data_in_code(image: &Image<'_, '_>) -> Vec<u8> {
     });
     let mut entries: Vec<_> = entries.collect();
     entries.sort_by_key(|&(offset, _)| offset);
+    // Folded twins state the same stretches.
+    entries.dedup_by_key(|&mut (offset, entry)| (offset, entry.length.get(LE)));
     let bytes = |&(offset, entry): &(u32, _)| {
         offset.to_le_bytes().into_iter().chain(object::bytes_of(entry)[4..].iter().copied())
     };

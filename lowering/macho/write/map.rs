@@ -38,7 +38,7 @@ fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
         symtab::each(image, object, |listed| {
             if let Place::Atom(atom, offset) = listed.symbol.place {
                 let size = program.object(atom).extent(atom.index, offset).into();
-                map.define(atom, (image.address(listed.symbol), size, listed.name));
+                map.define(program.folds.kept(atom), (image.address(listed.symbol), size, listed.name));
             }
         });
     }

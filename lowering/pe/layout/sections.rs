@@ -8,6 +8,7 @@ use object::pe::{self, SectionFlags};
 use super::placement::{apart, merges, rank, section_of};
 use crate::lowering::link::ids::AtomId;
 use crate::lowering::link::merge::Unit;
+use crate::lowering::link::order::Ranks;
 use crate::lowering::link::pack::{Align, Member};
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::sections::{self, OutputSection, OutputSections, end_to_end, gather};
@@ -57,7 +58,7 @@ type Group<'a> = sections::Group<Key<'a>, SectionFlags>;
 
 impl<'a> Sections<'a> {
     /// `padding` goes before each function.
-    pub fn gather(program: &Program<'a>, padding: Option<AtomId>) -> Result<Self> {
+    pub fn gather(program: &Program<'a>, ranks: &Ranks, padding: Option<AtomId>) -> Result<Self> {
         let mut rules = HashMap::<_, Vec<_>>::new();
         program.options.section_rules.iter().for_each(|rule| rules.entry(rule.name.as_bytes()).or_default().push(rule));
         let merges = merges(program);
@@ -69,7 +70,7 @@ impl<'a> Sections<'a> {
         }
         by_section.sort_by_key(|&(.., apart), _| apart);
         let mut list = try_map(Vec::from_iter(by_section), |((name, ..), groups)| {
-            build(program, name, groups, padding, rules.get(name).map_or(&[], Vec::as_slice))
+            build(program, name, groups, ranks, padding, rules.get(name).map_or(&[], Vec::as_slice))
         })?;
         list.sort_by_key(|section| (rank(section.name, section.flags, section.is_debug), section.name));
         Ok(Self::new(list, program.atom_counts()))
@@ -101,7 +102,8 @@ fn choose<'a>(
 fn pad_functions(program: &Program<'_>, members: Vec<Member>, atom: AtomId) -> Vec<Member> {
     let padding = Member::new(atom, program.atom(atom).size.into(), Align::BYTE);
     let is_function = |it: &Member| it.size != 0 && it.atom.object != atom.object && program.atom(it.atom).is_code();
-    members.into_iter().flat_map(|member| is_function(&member).then_some(padding).into_iter().chain([member])).collect()
+    let before = |member: &Member| is_function(member).then_some(Member { order: member.order, ..padding });
+    members.into_iter().flat_map(|member| before(&member).into_iter().chain([member])).collect()
 }
 
 /// Joins the groups of one output section.
@@ -109,6 +111,7 @@ fn build<'a>(
     program: &Program<'a>,
     name: &'a [u8],
     mut groups: Vec<Group<'a>>,
+    ranks: &Ranks,
     padding: Option<AtomId>,
     rules: &[&SectionRule],
 ) -> Result<Section<'a>> {
@@ -117,13 +120,14 @@ fn build<'a>(
     let listed = groups.iter().filter(|group| !InputSection::is_ordinary_stem(group.key.stem));
     let ends = listed.filter_map(|it| Some((it.key, [it.members.first()?.atom, it.members.last()?.atom]))).collect();
     let (is_debug, flags) = (groups[0].key.is_debug, flags(name, &groups));
-    let mut members = end_to_end(groups.into_iter().map(|group| group.members).collect());
-    if let Some(padding) = padding.filter(|_| flags.contains(pe::IMAGE_SCN_MEM_EXECUTE)) {
-        members = pad_functions(program, members, padding);
-    }
+    let members = end_to_end(groups.into_iter().map(|group| group.members).collect());
 
     let header = Header { flags, is_debug, is_thread_local: name == TEMPLATE, address: 0, number: 0, ends };
     let mut section = Section::new(name, header, members);
+    section.rearrange(&program.folds, ranks);
+    if let Some(padding) = padding.filter(|_| flags.contains(pe::IMAGE_SCN_MEM_EXECUTE)) {
+        section.members = pad_functions(program, std::mem::take(&mut section.members), padding);
+    }
     let holds_strings = is_debug && matches!(name, b".debug_str" | b".debug_line_str");
     if holds_strings && section.members.iter().all(|member| program.atom(member.atom).relocations.is_empty()) {
         section.members.iter_mut().for_each(|member| member.order = Member::MERGEABLE);

@@ -291,7 +291,7 @@ impl<'a> Object<'a> {
 
     /// The relocations of the live sections that are loaded, each with its section.
     pub fn live_relocations(&self) -> impl Iterator<Item = (AtomId, &InputSection<'a>, &'a Relocation)> {
-        let live = self.atoms().filter(|(_, atom)| atom.is_live() && atom.class == Class::Loaded);
+        let live = self.atoms().filter(|(_, atom)| atom.state == State::Live && atom.class == Class::Loaded);
         live.flat_map(|(id, atom)| atom.relocations.iter().map(move |relocation| (id, atom, relocation)))
     }
 

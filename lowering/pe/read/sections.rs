@@ -95,6 +95,8 @@ pub enum State {
     Discarded,
     Unused,
     Live,
+    /// In use, but a twin's bytes, relocations and frames stand for its own.
+    Folded,
 }
 
 /// Where a section lies among those with its stem. Only synthetic sections, and the start that a neutral object
@@ -135,7 +137,7 @@ impl<'a> InputSection<'a> {
 
     #[inline]
     pub fn is_live(&self) -> bool {
-        self.state == State::Live
+        matches!(self.state, State::Live | State::Folded)
     }
 
     /// Whether its bytes go into the image as they are.

@@ -1,6 +1,7 @@
 //! All that has joined a link, and what each name stands for.
 
 use crate::files::Store;
+use crate::lowering::link::icf::folds::Folds;
 use crate::lowering::link::ids::{AtomId, SymbolId, atom_accessors};
 use crate::lowering::link::names::Names;
 use crate::lowering::link::report::near_miss;
@@ -28,6 +29,8 @@ pub struct Program<'a> {
     pub names: Names<'a>,
     /// What each name stands for. Symbols with no name follow, such as those that synthetic sections refer to.
     pub globals: Vec<Symbol>,
+    /// Empty until identical code is folded.
+    pub folds: Folds,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

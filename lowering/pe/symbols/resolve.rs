@@ -333,7 +333,8 @@ impl<'a> Resolver<'_, 'a> {
         objects.push(Object { file, id, has_hook_lists: true, ..Object::default() });
         let (plan, store, machine) = (job.plan, job.store, opener.machine);
         let (options, globals) = (found.requests.take_options(), Vec::new());
-        Ok((Program { plan, store, machine, options, objects, imports, resources, names, globals }, found))
+        let folds = Default::default();
+        Ok((Program { plan, store, machine, options, objects, imports, resources, names, globals, folds }, found))
     }
 }
 

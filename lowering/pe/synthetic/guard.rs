@@ -60,6 +60,11 @@ pub fn tables(builder: &mut Builder<'_, '_>, reached: impl Iterator<Item = Symbo
     rows[0].par_extend(unlisted.flat_map_iter(|object| mentioned(program, object)));
     rows[0].extend(reached);
     rows[0].retain(|&symbol| program.is_code(symbol));
+    for symbol in rows.iter_mut().flatten() {
+        if let Symbol::At(atom, _) = symbol {
+            *atom = program.folds.kept(*atom);
+        }
+    }
     let align = Align::of(GUARD_ALIGN as u64);
     let misaligned = rows[0].iter().filter_map(|symbol| symbol.atom()).filter(|&it| program.atom(it).align < align);
     misaligned.for_each(|atom| builder.edit(atom).align = align);

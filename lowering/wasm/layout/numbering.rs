@@ -5,6 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
 use crate::lowering::link::ids::{AtomId, SymbolId};
+use crate::lowering::link::order::Ranks;
 use crate::lowering::link::slots::Slots;
 use crate::lowering::wasm::machine::Space;
 use crate::lowering::wasm::read::object::{Atom, Object, Target, Traits};
@@ -30,12 +31,15 @@ pub struct Numbering<'a> {
 }
 
 impl<'a> Numbering<'a> {
-    pub fn new(program: &mut Program<'a>, needs: &[Needs]) -> Result<Self> {
+    pub fn new(program: &mut Program<'a>, needs: &[Needs], ranks: &Ranks) -> Result<Self> {
         let assumer = program.objects.iter().find(|it| it.assumes_table && it.is_present).map(|object| object.file);
         if assumer.is_some() || program.options.import_table || needs.iter().any(|needs| !needs.slots.is_empty()) {
             program.atom_mut(LinkerDefined::Table.atom()).traits |= Traits::KEPT;
         }
-        let (spaces, imported) = number_atoms(&mut program.objects);
+        let (mut spaces, imported) = number_atoms(&mut program.objects);
+        if !program.folds.is_empty() || !ranks.is_empty() {
+            rearrange(program, &mut spaces[Space::Function as usize], imported[Space::Function as usize], ranks);
+        }
         if let Some(file) = assumer
             && program.atom(LinkerDefined::Table.atom()).place != 0
         {
@@ -101,6 +105,16 @@ impl<'a> Numbering<'a> {
         let mut atom = Atom { signature, ..Atom::new(Space::Function, name, &[]) };
         atom.set_body(body);
         self.add(own, atom)
+    }
+}
+
+/// Numbers the functions again, with the listed ones first after the imports. A folded one takes its twin's index.
+fn rearrange(program: &mut Program<'_>, functions: &mut Vec<AtomId>, imported: usize, ranks: &Ranks) {
+    functions.retain(|&atom| program.folds.folded_into(atom).is_none());
+    functions[imported..].sort_by_cached_key(|atom| ranks.get(atom).copied().unwrap_or(u32::MAX));
+    functions.iter().zip(0..).for_each(|(&atom, index)| program.atom_mut(atom).place = index);
+    for (folded, kept) in Vec::from_iter(program.folds.iter()) {
+        program.atom_mut(folded).place = program.atom(kept).place;
     }
 }
 

@@ -47,7 +47,9 @@ impl<'a> Joined<'a> {
 
     fn build(program: &Program<'a>, space: Space, name: &'a str, members: Vec<Member>) -> Result<Self> {
         let mut joined = Self::new(name.as_bytes(), space, members);
-        joined.merge(|atom| (Unit::Strings(1), program.atom(atom).bytes))?;
+        let unit =
+            if program.plan.size.share_tails && space == Space::Data { Unit::Tails(1) } else { Unit::Strings(1) };
+        joined.merge(|atom| (unit, program.atom(atom).bytes))?;
         joined.pack()?;
         within_limit(name, joined.size)?;
         Ok(joined)

@@ -1,6 +1,7 @@
 //! The objects and symbols of a link, once names are resolved.
 
 use crate::files::Store;
+use crate::lowering::link::icf::folds::Folds;
 use crate::lowering::link::ids::{AtomId, SymbolId, atom_accessors};
 use crate::lowering::link::merge::Merged;
 use crate::lowering::link::names::Names;
@@ -24,6 +25,8 @@ pub struct Program<'a> {
     pub winners: Winners,
     /// Where data and custom sections' atoms lie in their output sections. It is empty until those are gathered.
     pub placements: Placements<'a>,
+    /// Empty until identical code is folded.
+    pub folds: Folds,
     pub stubs: Stubs<'a>,
     /// Whether an input or the host runs the constructors, so that the linker need not.
     pub constructors_are_called: bool,

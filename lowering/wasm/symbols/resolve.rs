@@ -48,8 +48,18 @@ pub fn take_files<'a>(job: &mut Job<'a>, inputs: &mut Inputs<'a>) -> Result<Prog
     let winners = Winners::choose(names.all().len(), objects.len(), |file| claims(&objects[file]));
     let options = &plan.wasm;
     let placements = Placements::new(std::iter::empty());
-    let mut program =
-        Program { stubs, plan, options, store, objects, names, winners, placements, constructors_are_called };
+    let mut program = Program {
+        stubs,
+        plan,
+        options,
+        store,
+        objects,
+        names,
+        winners,
+        placements,
+        folds: Default::default(),
+        constructors_are_called,
+    };
     check_conflicts(&program)?;
     align_weak(&mut program)?;
     Ok(program)

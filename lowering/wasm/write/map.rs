@@ -39,7 +39,7 @@ pub fn map(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
             let prefix = atom.map_or(0, |atom| atom.size_prefix.into());
             if let (Some(atom), Some(start)) = (target.atom(), start) {
                 let size = symbol.size.saturating_sub(prefix);
-                map.define(atom, (start.into(), size.into(), symbol.name.as_bytes()));
+                map.define(program.folds.kept(atom), (start.into(), size.into(), symbol.name.as_bytes()));
             }
         }
     }

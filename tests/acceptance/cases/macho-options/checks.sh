@@ -9,13 +9,12 @@ END
 echo 'int common = 1;' >other.c
 compile -fcommon lib.c other.c
 dylib libother.dylib other.o
-printf '_start\n_missing\nx86_64:_elsewhere\n' >order
-link=(darwin_ld -dylib lib.o -L. -lother -lother -order_file order)
+link=(darwin_ld -dylib lib.o -L. -lother -lother)
 "${link[@]}" -fatal_warnings
 while read -r status option message; do
   exits "$status" "${link[@]}" "$option"
   has err.txt "$message"
-  lacks err.txt elsewhere libSystem
+  lacks err.txt libSystem
 done <<'END'
 1 -no_weak_imports _puts is a weak import
 1 -no_weak_exports lib\.o.*_soft is weak
@@ -25,7 +24,6 @@ done <<'END'
 0 -warn_compact_unwind _start.*FDE
 0 -warn_duplicate_libraries -lother is given more than once
 0 -warn_unused_dylibs libother\.dylib.*nothing in it is used
-0 -order_file_statistics order:2.*_missing
 0 -lazy-lother -lazy-lother is loaded at launch
 END
 

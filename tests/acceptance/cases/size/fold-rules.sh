@@ -62,7 +62,6 @@ cat >inline.cpp <<'E'
 #define TWIN(name) extern "C" __attribute__((noinline)) inline int name(int n) { return n * 7 + 1; }
 TWIN(inline_a) TWIN(inline_b)
 int both(int n) { return inline_a(n) ^ inline_b(n + 1); }
-int last(void) { return 0; }
 E
 for t in $ARCHS; do
   target "$t"
