@@ -6,7 +6,7 @@ use super::carrier::{Carrier, is_carrier};
 use super::delta::Delta;
 use super::delta::gate::Gate;
 use crate::files::Mapping;
-use crate::inspection::exports::debug_file::Search;
+use crate::inspection::exports::debug_file::{DebugLink, Search};
 use crate::inspection::exports::image::Image;
 use crate::inspection::exports::list::Exports;
 use crate::inspection::exports::public::PublicFiles;
@@ -39,24 +39,38 @@ use crate::model::interface::Surface;
 #[must_use]
 pub struct Interface {
     subject: Subject,
+    debug_file: Option<Subject>,
     public: Vec<String>,
 }
 
 impl Interface {
     /// The interface of the library at a path.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self { subject: Subject::new(path.into(), None), public: Vec::new() }
+        Self { subject: Subject::new(path.into(), None), debug_file: None, public: Vec::new() }
     }
 
     /// The interface of a library in memory, with the name that messages give it.
     pub fn bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
-        Self { subject: Subject::new(name.into().into(), Some(bytes.into())), public: Vec::new() }
+        Self { subject: Subject::new(name.into().into(), Some(bytes.into())), debug_file: None, public: Vec::new() }
     }
 
     /// Maps the library's file, in place of reading it.
     pub fn mapped(mut self, mapping: Mapping) -> Self {
         self.subject.mapping = Some(mapping);
         self
+    }
+
+    /// Names the library's debug file or `.dSYM` bundle, where it does not lie beside the library.
+    ///
+    /// Another build's is refused.
+    pub fn debug_file(self, path: impl Into<PathBuf>) -> Self {
+        Self { debug_file: Some(Subject::new(path.into(), None)), ..self }
+    }
+
+    /// Like [`debug_file`](Self::debug_file), for a file in memory, with the name that messages give it. Of a bundle,
+    /// give the file that holds the DWARF.
+    pub fn debug_bytes(self, name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { debug_file: Some(Subject::new(name.into().into(), Some(bytes.into()))), ..self }
     }
 
     /// Names public source files, by a glob of their paths or names. It may be called several times.
@@ -73,8 +87,8 @@ impl Interface {
         self.with_bytes(|file, bytes| Ok(Exports::of(Image::read(file, bytes)?.exports)))
     }
 
-    /// Makes a C header from its DWARF. For a library at a path, that may lie in the file that `.gnu_debuglink` names,
-    /// or in the objects of a debug map.
+    /// Makes a C header from its DWARF. For a library at a path, that may lie in a debug file beside it, or
+    /// in the objects of a debug map.
     pub fn header(&self) -> Result<Header> {
         let public = PublicFiles::new(&self.public);
         let (surface, inputs) = self.surface(public.as_ref())?;
@@ -107,6 +121,9 @@ impl Interface {
         };
         let is_carrier = |interface: &Self| interface.with_bytes(|_, bytes| Ok(is_carrier(bytes)));
         match (is_carrier(self)?, is_carrier(new)?) {
+            (true, true) if self.debug_file.is_some() || new.debug_file.is_some() => {
+                Err(Error::usage(problem!("a carrier holds its own debug file", "leave out --debug-file")))
+            }
             (true, true) => {
                 let (old, new) = (self.with_bytes(Carrier::open)?, new.with_bytes(Carrier::open)?);
                 Ok(compare(old.surface(public)?, new.surface(public)?)?.with_carriers(&old, &new))
@@ -129,10 +146,15 @@ impl Interface {
         self.subject.read(|bytes, store| {
             let mut image = Image::read(file, bytes)?;
             let library = self.subject.path_on_disk().zip(Some(store));
-            match image.debug_link.as_ref().map(|link| link.find(library)).transpose()? {
-                Some(Search::Found(path, bytes)) => image.join(&path.display().to_string(), bytes)?,
-                Some(Search::Failed(lack)) => image.lack = Some(lack),
-                None => {}
+            let search = match &self.debug_file {
+                Some(stated) => Search::Found(DebugLink::read(bytes).open(file, stated, store)?),
+                None if image.has_dwarf() => Search::Needless,
+                None => DebugLink::read(bytes).find(library)?,
+            };
+            match search {
+                Search::Found((path, bytes)) => image.join(&path.display().to_string(), bytes)?,
+                Search::Failed(lack) => image.lack = Some(lack),
+                Search::Needless => {}
             }
             if let Some(map) = image.debug_map.take() {
                 image.objects = map.follow(library);

@@ -4,7 +4,7 @@ use std::fmt::{self, Debug};
 use std::path::Path;
 use std::time::Duration;
 
-use crate::files::{self, Product, Staged};
+use crate::files;
 use crate::lowering::link::job::Report;
 use crate::model::error::{Result, Warning};
 
@@ -27,8 +27,7 @@ impl Linked {
     /// Writes the files at their paths, taken from a folder that exists. Each is replaced in one step, and a failure
     /// changes none. As for [`Link::write`](crate::Link::write), a file that the link has read is not replaced.
     pub fn write_to(&self, folder: impl AsRef<Path>) -> Result<()> {
-        let stage = |it: &Product| Staged::whole(&folder.as_ref().join(&it.path), &it.bytes, it.executable);
-        let staged = self.report.products.iter().map(stage).collect::<Result<_>>()?;
+        let staged = self.report.products.iter().map(|it| it.stage_in(folder.as_ref())).collect::<Result<_>>()?;
         let output = self.files().next().map(|(path, _)| folder.as_ref().join(path));
         files::commit(staged, |path| self.report.protected.would_lose(path, output.as_deref() == Some(path)))
     }

@@ -43,6 +43,9 @@ pub struct Header {
     /// Write the header to a file, in place of printing it
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// The library's debug file or .dSYM bundle, if it does not lie beside the library
+    #[arg(long, value_name = "PATH")]
+    debug_file: Option<PathBuf>,
     #[command(flatten)]
     sources: Sources,
     /// Print JSON: the header, and what became of each export
@@ -52,7 +55,8 @@ pub struct Header {
 
 impl Header {
     pub fn run(self) -> Result<(), Failure> {
-        let header = self.sources.apply(interface(self.library)).header()?;
+        let library = self.debug_file.into_iter().fold(interface(self.library), Interface::debug_file);
+        let header = self.sources.apply(library).header()?;
         header.warnings().iter().for_each(|warning| remark(format_args!("warning: {warning}")));
         let file = self.output.filter(|path| !is_standard_output(path));
         file.iter().try_for_each(|path| header.write_to(path))?;
@@ -105,6 +109,9 @@ pub struct Diff {
     old: PathBuf,
     /// Another library, or another carrier
     new: PathBuf,
+    /// The libraries' debug files, if they do not lie beside them: give it twice, old then new
+    #[arg(long = "debug-file", value_name = "PATH")]
+    debug_files: Vec<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -128,7 +135,18 @@ impl Diff {
     pub fn run(self) -> Result<(), Failure> {
         threads::start(None)?;
         let gate = self.accept.into_iter().fold(Gate::new(), Gate::accept_file).require_types(self.require_types);
-        let delta = self.sources.apply(interface(self.old)).diff_with(&interface(self.new), &gate)?;
+        let (old, new) = (interface(self.old), interface(self.new));
+        let (old, new) = match &self.debug_files[..] {
+            [] => (old, new),
+            [first, second] => (old.debug_file(first), new.debug_file(second)),
+            _ => {
+                return Err(Failure::new(
+                    1,
+                    "diff takes --debug-file twice; give the old library's, then the new one's",
+                ));
+            }
+        };
+        let delta = self.sources.apply(old).diff_with(&new, &gate)?;
         delta.warnings().iter().for_each(|warning| remark(format_args!("warning: {warning}")));
         if self.json { print_within(&delta.to_json(), self.max_bytes) } else { print(delta.to_string()) }?;
         if self.exit_code || self.require_types {

@@ -64,8 +64,9 @@ impl Arguments {
         };
 
         let mut products = Vec::new();
-        let link =
-            link.configure(|it| products.extend([&it.output, &it.interface, &it.map, &it.carrier].map(Clone::clone)));
+        let link = link.configure(|it| {
+            products.extend([&it.output, &it.debug_file, &it.interface, &it.map, &it.carrier].map(Clone::clone))
+        });
         commands::check_products(products.iter().flatten(), argument_files)?;
 
         let linked = write(link, self.threads)?;
@@ -91,6 +92,7 @@ fn planned(path: &Path, mut flags: Settings) -> Result<Link, Failure> {
         plan.max_bytes = flags.max_bytes.take().or(plan.max_bytes);
         for (stated, flag) in [
             (&mut plan.output, &mut flags.output),
+            (&mut plan.debug_file, &mut flags.debug_file),
             (&mut plan.interface, &mut flags.interface),
             (&mut plan.map, &mut flags.map),
             (&mut plan.carrier, &mut flags.carrier),
@@ -100,7 +102,7 @@ fn planned(path: &Path, mut flags: Settings) -> Result<Link, Failure> {
         }
     });
     if flags != Settings::default() {
-        let others = "-o, -L, --sysroot, --interface, --map, --carrier and --max-bytes";
+        let others = "-o, -L, --sysroot, --debug-file, --interface, --map, --carrier and --max-bytes";
         return Err(Failure::new(
             1,
             format!("--plan takes the place of every setting but {others}; state it in the plan"),

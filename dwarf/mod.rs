@@ -2,10 +2,11 @@
 //!
 //! - From a neutral object: `unit` writes its entries, `line` its line programs and `frame` its unwind data.
 //!   `exceptions` turns its call sites into tables.
-//! - For a link: `tombstone` marks dropped code, `offsets` finds what Mach-O does not relocate, `compress` and
-//!   `gdb_index` finish the sections, and `locate` gives an error its source line.
+//! - For a link: `tombstone` marks dropped code, `offsets` finds what Mach-O does not relocate, `compress`,
+//!   `aranges` and `gdb_index` finish the sections, and `locate` gives an error its source line.
 //! - From a finished file: `rows` reads lines back, and `prototypes` the types of exports.
 
+pub mod aranges;
 pub mod codes;
 pub mod compress;
 pub mod exceptions;

@@ -3,6 +3,7 @@
 //! Every read goes through a `Store`, whose source is the disk, a recording of it, or a replay from memory. Every
 //! write goes through a `Staged` file. The functions here only answer questions about paths.
 
+mod bundle;
 mod contents;
 mod mapping;
 pub mod replay;
@@ -15,6 +16,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf, Prefix};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use self::bundle::DWARF_FOLDER;
 pub use self::mapping::Mapping;
 pub use self::staged::{Destination, Product, Staged, check_paths, commit, put_in_place, reserve};
 pub use self::store::Store;

@@ -149,12 +149,22 @@ impl Store {
         }))
     }
 
-    /// Starts a product, and passes its temporary file's path to `Mapping::on_temporary`.
+    /// Starts a product.
     pub fn stage(&self, path: &Path, size: u64, executable: bool, destination: Destination) -> Result<Staged> {
+        self.start(path, size, || Staged::new(path, size, executable, destination))
+    }
+
+    /// Starts a file of a bundle.
+    pub fn stage_member(&self, bundle: &Path, path: &Path, size: u64, destination: Destination) -> Result<Staged> {
+        self.start(path, size, || Staged::member(bundle, path, size, destination))
+    }
+
+    /// Makes a staged file if there is room for it, and passes its temporary path to `Mapping::on_temporary`.
+    fn start(&self, path: &Path, size: u64, make: impl FnOnce() -> Result<Staged>) -> Result<Staged> {
         if matches!(&self.source, Source::Replay(replay, _) if size > replay.room) {
             return Err(Error::input(path.display(), "it is larger than the carrier that should hold it"));
         }
-        let staged = Staged::new(path, size, executable, destination)?;
+        let staged = make()?;
         if let (Some(mapping), Some(temporary)) = (self.mapping, staged.temporary_path()) {
             (mapping.on_temporary)(temporary);
         }

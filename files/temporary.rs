@@ -8,6 +8,9 @@ use tempfile::{NamedTempFile, TempPath};
 
 use crate::model::error::{Error, Result};
 
+/// How the name of each temporary file and folder starts.
+pub const PREFIX: &str = ".downhaul-";
+
 /// A product's file until it is renamed into place. Dropping the value removes the file.
 pub struct Temporary {
     file: File,
@@ -52,7 +55,7 @@ impl Temporary {
         Ok(())
     }
 
-    fn replace(self, path: &Path) -> io::Result<()> {
+    pub fn replace(self, path: &Path) -> io::Result<()> {
         let name = match self.name {
             Some(name) => name,
             None => with_new_name(path, |name| nameless::link(&self.file, name))?.into_temp_path(),
@@ -121,10 +124,10 @@ fn replace_in_use(new: TempPath, path: &Path) -> io::Result<()> {
 
 /// Has `make` make a file beside `path`, under a name that is not in use.
 fn with_new_name<T>(path: &Path, make: impl FnMut(&Path) -> io::Result<T>) -> io::Result<NamedTempFile<T>> {
-    tempfile::Builder::new().prefix(".downhaul-").make_in(folder_of(path), make)
+    tempfile::Builder::new().prefix(PREFIX).make_in(folder_of(path), make)
 }
 
-fn folder_of(path: &Path) -> &Path {
+pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
 }
 

@@ -23,6 +23,11 @@ impl Subject {
         self.bytes.is_none().then_some(&self.name)
     }
 
+    /// The file's name and bytes, for as long as the store lasts.
+    pub fn open<'s>(&self, store: &'s Store) -> Result<(&'s Path, &'s [u8])> {
+        self.bytes.as_ref().map_or_else(|| store.open(&self.name), |bytes| store.supply(&self.name, bytes.clone()))
+    }
+
     /// Calls `then` with the file's bytes, and a store for opening related files.
     /// Fails if a mapped file changes meanwhile.
     pub fn read<T>(&self, then: impl FnOnce(&[u8], &Store) -> Result<T>) -> Result<T> {

@@ -11,7 +11,7 @@ use self::plan::StatedPlan;
 use self::record::{Artifact, Body, Input, Record};
 use super::settings::{Settings, with_inputs};
 use crate::files::replay::{Retained, bare_name};
-use crate::files::{Destination, Product, Store};
+use crate::files::{DWARF_FOLDER, Destination, Product, Store};
 use crate::inspection::exports::image::surface;
 use crate::inspection::exports::public::PublicFiles;
 use crate::inspection::header::Header;
@@ -114,7 +114,8 @@ impl Carrier {
         let path = format!("native/{}", self.record.plan["output"].as_str().unwrap_or_default());
         match self.record.artifacts().find(|(other, _)| *other == path) {
             Some((_, output)) if !self.record.exports.is_empty() => {
-                surface(&format!("{}({path})", self.file), &output.bytes, public)
+                let debug = debug_file(self.record.plan["debug_file"].as_str(), &self.record.artifacts);
+                surface(&format!("{}({path})", self.file), &output.bytes, debug, public)
             }
             _ => Ok(Surface::default()),
         }
@@ -177,8 +178,13 @@ pub fn link(settings: &Settings, mut plan: Plan, path: &Path, destination: Desti
     check_size(bytes.len(), limit)?;
 
     let mut job = Job::new(&plan, &store, destination);
-    for product in report.products.iter().chain([&Product { path: path.into(), bytes, executable: false }]) {
-        job.stage(&product.path, product.bytes.len() as u64, product.executable)?.write_at(0, &product.bytes)?;
+    let carrier = Product { path: path.into(), bytes, executable: false, bundle: None };
+    for Product { path, bytes, executable, bundle } in report.products.iter().chain([&carrier]) {
+        let staged = match bundle {
+            Some(bundle) => job.stage_member(bundle, path, bytes.len() as u64)?,
+            None => job.stage(path, bytes.len() as u64, *executable)?,
+        };
+        staged.write_at(0, bytes)?;
     }
     let Report { products, staged, .. } = job.finish()?;
     Ok(Report { products, staged, ..report })
@@ -205,6 +211,9 @@ fn replay(stated: StatedPlan, files: &[Retained], room: u64) -> Result<Record> {
     let plan = with_inputs(stated.settings.plan(None)?, &stated.settings, stated.sources())?;
     if plan.interface.as_ref() == Some(&plan.output) {
         return Err(Error::usage(problem!("the output and its interface have one file name", "rename either")));
+    } else if plan.debug_file.as_ref().is_some_and(|path| *path == plan.output || plan.interface.as_ref() == Some(path))
+    {
+        return Err(Error::usage(problem!("the debug file has another product's file name", "rename either")));
     }
     let store = Store::replaying(files, room);
     let products = driver::run(&plan, &store, Destination::Memory)?.products;
@@ -212,21 +221,28 @@ fn replay(stated: StatedPlan, files: &[Retained], room: u64) -> Result<Record> {
     let name = bare_name(&plan.output)?;
     let is_image = matches!(plan.kind, Kind::Bin | Kind::Shared | Kind::Module)
         && !matches!(plan.format, Format::Flat | Format::Spirv);
-    let output = products.iter().find(|product| is_image && product.path == plan.output);
-    let header =
-        Header::of(&output.map_or_else(|| Ok(Surface::default()), |output| surface(name, &output.bytes, None))?);
-    let mut artifacts = vec![
-        Artifact { path: format!("c-header/{name}.h"), body: Body::new(&*header.text) },
-        Artifact { path: format!("c-header/{name}.json"), body: Body::new(header.to_json()) },
-    ];
+    let mut artifacts = Vec::new();
     for product in products {
-        artifacts
-            .push(Artifact { path: format!("native/{}", bare_name(&product.path)?), body: Body::new(product.bytes) });
+        let parts = product.path.iter().map(|part| bare_name(part.as_ref())).collect::<Result<Vec<_>>>()?;
+        artifacts.push(Artifact { path: format!("native/{}", parts.join("/")), body: Body::new(product.bytes) });
     }
+    let output = artifacts.iter().find(|artifact| is_image && artifact.path == format!("native/{name}"));
+    let debug = debug_file(plan.debug_file.as_deref().and_then(Path::to_str), &artifacts);
+    let surface = output.map(|output| surface(name, &output.body.bytes, debug, None)).transpose()?;
+    let header = Header::of(&surface.unwrap_or_default());
+    artifacts.push(Artifact { path: format!("c-header/{name}.h"), body: Body::new(&*header.text) });
+    artifacts.push(Artifact { path: format!("c-header/{name}.json"), body: Body::new(header.to_json()) });
     artifacts.sort_by(|a, b| a.path.cmp(&b.path));
     let inputs =
         store.take_retained().into_iter().map(|file| Input { name: file.name, body: Body::new(&**file.bytes) });
     Ok(Record::new(stated.to_value(), inputs.collect(), artifacts, header.rows.iter().map(to_value).collect()))
+}
+
+/// The bytes of the debug file of that name or, if it is a bundle, of the member that holds its DWARF.
+fn debug_file<'r>(name: Option<&str>, artifacts: &'r [Artifact]) -> Option<&'r [u8]> {
+    let path = format!("native/{}", name?);
+    let folder = format!("{path}/{DWARF_FOLDER}/");
+    artifacts.iter().find(|it| it.path == path || it.path.starts_with(&folder)).map(|it| &*it.body.bytes)
 }
 
 /// Describes how a carrier differs from its replay. Both are canonical JSON, so equal digests mean equal bytes.

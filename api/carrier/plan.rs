@@ -108,6 +108,7 @@ impl StatedPlan {
         (settings.map, settings.carrier, settings.max_bytes) = (None, None, None);
         let named = [&mut settings.output, &mut settings.interface, &mut settings.layout, &mut settings.order];
         let mut files: Vec<_> = named.into_iter().flatten().chain(&mut settings.def_files).collect();
+        files.extend(&mut settings.debug_file);
         files.extend(settings.version_scripts.iter_mut().chain(&mut settings.whole_archives));
         for input in &mut self.inputs {
             match input {

@@ -102,6 +102,9 @@ settings! {
         /// What to leave out of the image: debug (its debug information) or all (its symbol table too).
         #[arg(long, value_name = "WHAT")]
         pub strip: Option<Strip>,
+        /// Move the debug information to this file, or on Mach-O to this .dSYM bundle.
+        #[arg(long, value_name = "PATH")]
+        pub debug_file: Option<PathBuf>,
         /// Refuse a symbol that is neither defined nor imported, in an ELF library too.
         #[arg(long)]
         pub no_undefined: bool,

@@ -7,6 +7,7 @@ use object::macho::Version;
 
 use super::{Settings, TlsPolicy};
 use crate::exports::macho::parse_version;
+use crate::files;
 use crate::lowering::plan::elf::Symbolic;
 use crate::lowering::plan::macho::{LARGEST_PAGE, Undefined};
 use crate::lowering::plan::severity::Severity;
@@ -77,6 +78,9 @@ impl Settings {
             let wrong = |expected| Error::usage(format!("--subsystem {name}: {expected}"));
             plan.pe.header.set_subsystem(name).map_err(wrong)?;
         }
+        if let Some(path) = self.debug_file.as_deref().filter(|_| has_debug_information(plan)) {
+            set_debug_file(plan, path)?;
+        }
         self.stack_size.map_or(Ok(()), |size| set_stack_size(plan, size))?;
         self.os_version.as_deref().map_or(Ok(()), |version| set_os_version(plan, version))
     }
@@ -102,6 +106,7 @@ impl Settings {
         let flags = [
             (self.build_id == Some(BuildId::Hash) && !is_image, "--build-id"),
             (!strips, if self.strip == Some(Strip::All) { "--strip all" } else { "--strip" }),
+            (self.debug_file.is_some() && !has_debug_information(plan), "--debug-file"),
             (self.no_undefined && matches!(kind, Kind::Static | Kind::Object), "--no-undefined"),
             (self.bind_local && !matches!(kind, Kind::Shared | Kind::Module), "--bind-local"),
             (!self.version_scripts.is_empty() && !has_scope, "--version-script"),
@@ -142,15 +147,47 @@ impl Settings {
     }
 }
 
+fn has_debug_information(plan: &Plan) -> bool {
+    is_image(plan) && plan.format != Format::Flat
+}
+
 fn can_strip(plan: &Plan, strip: Strip) -> bool {
     match (strip, plan.format, plan.kind) {
         (Strip::Nothing, ..) | (Strip::Debug, Format::Elf, Kind::Object) => true,
-        _ => is_image(plan) && plan.format != Format::Flat,
+        _ => has_debug_information(plan),
     }
 }
 
 fn has_tls_policy(plan: &Plan) -> bool {
     (plan.format, plan.kind) == (Format::Elf, Kind::Shared)
+}
+
+fn set_debug_file(plan: &mut Plan, path: &Path) -> Result<()> {
+    let (format, shown) = (plan.format, path.display());
+    let Some(name) = path.file_name().filter(|_| !files::is_descriptor(path)) else {
+        return Err(Error::usage(problem!("--debug-file {shown} has no name to be found by", "give a file's path")));
+    };
+    let lacks_id = match format {
+        Format::Macho => plan.macho.omit_uuid,
+        Format::Wasm => plan.build_id == plan::BuildId::None,
+        _ => false,
+    };
+    if lacks_id {
+        let problem =
+            problem!("on {format} only the build id ties an image to its --debug-file", "use --build-id hash");
+        return Err(Error::usage(problem));
+    } else if format == Format::Wasm && name.to_str().is_none() {
+        return Err(Error::usage(problem!("a module cannot name {shown}, which is not UTF-8", "rename it")));
+    } else if plan.elf.emit_relocs {
+        return Err(Error::unsupported(problem!(
+            "--debug-file is not supported with --emit-relocs",
+            "leave either out"
+        )));
+    }
+    // A shell completes a bundle's name with a slash.
+    plan.debug_file = Some(if format == Format::Macho { path.components().collect() } else { path.into() });
+    plan.macho.debug_map = None;
+    Ok(())
 }
 
 fn set_stack_size(plan: &mut Plan, size: u64) -> Result<()> {

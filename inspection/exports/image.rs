@@ -8,7 +8,7 @@ use object::{
     ObjectSymbol, SectionFlags, elf, macho, pe,
 };
 
-use super::debug_file::DebugLink;
+use super::debug_file::is_pdb;
 use super::debug_map::{DebugMap, Objects};
 use super::public::PublicFiles;
 use super::{identity, wasm};
@@ -38,8 +38,6 @@ pub struct Image<'a> {
     pub is_little_endian: bool,
     pub identity: Identity,
     pub code: Code<'a>,
-    /// The `.gnu_debuglink`, if the library has no DWARF of its own.
-    pub debug_link: Option<DebugLink>,
     /// The debug map, if a Mach-O library has one and no DWARF of its own.
     pub debug_map: Option<DebugMap<'a>>,
     /// What following the debug map has found.
@@ -48,9 +46,13 @@ pub struct Image<'a> {
     pub lack: Option<String>,
 }
 
-/// A library's exports, with what its own DWARF says of each.
-pub fn surface(file: &str, bytes: &[u8], public: Option<&PublicFiles>) -> Result<Surface> {
-    Image::read(file, bytes)?.describe(file, public)
+/// A library's exports, with what its DWARF says of each. That lies in its debug file, if one is given.
+pub fn surface(file: &str, bytes: &[u8], debug: Option<&[u8]>, public: Option<&PublicFiles>) -> Result<Surface> {
+    let mut image = Image::read(file, bytes)?;
+    if let Some(debug) = debug.filter(|debug| !is_pdb(debug)) {
+        image.join(file, debug)?;
+    }
+    image.describe(file, public)
 }
 
 pub fn not_linked(file: &str) -> Error {
@@ -80,7 +82,6 @@ impl<'a> Image<'a> {
         check_exports_table(file, &image)?;
         let (sections, code) = (debug_sections(file, &image)?, code_sections(&image));
         let is_bare = !sections.iter().any(|&(name, _)| name == ".debug_info");
-        let link = if is_bare { image.section_by_name(".gnu_debuglink") } else { None };
         Ok(Self {
             exports: exports(file, &image, &code, bytes.len().saturating_mul(MAX_EXPANSION))?,
             model: data_model(&image),
@@ -88,17 +89,24 @@ impl<'a> Image<'a> {
             is_little_endian: image.is_little_endian(),
             identity: identity::read(&image).map_err(|error| damaged(file, error))?,
             code,
-            debug_link: link.and_then(|section| DebugLink::parse(section.data().ok()?)),
             debug_map: if is_bare { DebugMap::read(&image).map_err(|error| damaged(file, error))? } else { None },
             objects: Objects::default(),
             lack: is_bare.then(|| lack(&image).into()),
         })
     }
 
+    pub fn has_dwarf(&self) -> bool {
+        self.sections.iter().any(|&(name, _)| name == ".debug_info")
+    }
+
     /// Takes the DWARF from the library's debug file.
     pub fn join(&mut self, file: &str, bytes: &'a [u8]) -> Result<()> {
-        let image = object::File::parse(bytes).map_err(|error| damaged(file, error))?;
-        (self.sections, self.lack) = (debug_sections(file, &image)?, None);
+        self.sections = match bytes.starts_with(b"\0asm") {
+            true => wasm::read(file, bytes)?.sections,
+            false => debug_sections(file, &object::File::parse(bytes).map_err(|error| damaged(file, error))?)?,
+        };
+        self.debug_map = None;
+        self.lack = (!self.has_dwarf()).then(|| "its debug file has no DWARF, so build it with -g".into());
         Ok(())
     }
 
@@ -159,7 +167,7 @@ fn check_exports_table(file: &str, image: &object::File) -> Result<()> {
 
 fn lack(image: &object::File) -> &'static str {
     match image.format() {
-        BinaryFormat::MachO => "a .dSYM is not read, so build it with -g, and do not strip its debug map",
+        BinaryFormat::MachO => "build it with -g, and keep its debug map or put its .dSYM beside it",
         BinaryFormat::Pe => "a PDB is not read, so build it with -gdwarf and keep the DWARF in the DLL",
         _ => "build it with -g, and do not strip it",
     }

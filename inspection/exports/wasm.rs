@@ -60,7 +60,7 @@ pub fn read<'a>(file: &str, bytes: &'a [u8]) -> Result<Image<'a>> {
         has_float128: true,
         processor: Processor::Other,
     };
-    let (identity, code, debug_link, debug_map, objects, lack) = Default::default();
+    let (identity, code, debug_map, objects, lack) = Default::default();
     Ok(Image {
         exports,
         model,
@@ -68,7 +68,6 @@ pub fn read<'a>(file: &str, bytes: &'a [u8]) -> Result<Image<'a>> {
         is_little_endian: true,
         identity,
         code,
-        debug_link,
         debug_map,
         objects,
         lack,

@@ -17,7 +17,7 @@ use super::symbols::{
 };
 use super::synthetic::eh_frame::Frames;
 use super::synthetic::sframe;
-use super::write::{file, flat, interface, map};
+use super::write::{debug_file, file, flat, interface, map};
 use crate::dwarf::compress::Compression;
 use crate::lowering::archive::write::Indexer;
 use crate::lowering::backend::{Backend, Relocatable};
@@ -177,6 +177,7 @@ fn write(job: &mut Job<'_>, image: &Image<'_, '_>) -> Result<()> {
     let entry = checks::entry_point(job, image)?;
     match &image.program.layout_file {
         Some(layout_file) if job.plan.format == Format::Flat => flat::write(job, image, layout_file)?,
+        _ if let Some(path) = job.plan.dwarf_file() => debug_file::write(job, image, entry, path)?,
         _ => file::write(job, image, entry)?,
     }
     interface::write(job, image)?;

@@ -45,6 +45,7 @@ pub fn answer(job: &mut Job<'_>) -> Result<()> {
         size: _,
         allow_multiple_definition: _,
         strip: _,
+        debug_file: _,
         compression: _,
         build_id: _,
         require_timing_mode: _,

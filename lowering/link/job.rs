@@ -126,6 +126,19 @@ impl<'a> Job<'a> {
         Ok(self.staged.push_mut(self.store.stage(path, size, executable, destination)?))
     }
 
+    /// Starts a file of a bundle. `path` starts with the bundle's.
+    pub fn stage_member(&mut self, bundle: &Path, path: &Path, size: u64) -> Result<&Staged> {
+        Ok(self.staged.push_mut(self.store.stage_member(bundle, path, size, self.destination)?))
+    }
+
+    /// A product that was started earlier, to fill in what depends on a later one.
+    pub fn staged(&self, path: &Path) -> Result<&Staged> {
+        self.staged
+            .iter()
+            .find(|staged| staged.path() == path)
+            .ok_or_else(|| Error::internal("no such product is staged"))
+    }
+
     pub fn has_staged(&self, path: &Path) -> bool {
         self.staged.iter().any(|staged| staged.path() == path)
     }

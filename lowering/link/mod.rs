@@ -9,6 +9,7 @@
 //! `report`, `sites`, `map` and `trace` write what people read.
 
 pub mod compress;
+pub mod debug_link;
 pub mod extract;
 pub mod gc;
 pub mod icf;

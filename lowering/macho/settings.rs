@@ -49,6 +49,7 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         size: _,
         allow_multiple_definition,
         strip: _,
+        debug_file: _,
         compression,
         build_id,
         any_tls,

@@ -79,6 +79,8 @@ pub struct Plan {
     pub size: Size,
     pub allow_multiple_definition: bool,
     pub strip: Strip,
+    /// Where the debug information goes, in place of the image. `strip` then applies only to the image.
+    pub debug_file: Option<PathBuf>,
     pub compression: Compression,
     pub build_id: BuildId,
     /// Whether a shared library may use the thread-local models that call into the loader.
@@ -115,6 +117,22 @@ impl Plan {
     /// The name at which the output starts, if it has one.
     pub fn entry(&self) -> Option<&str> {
         self.entry.as_deref().or((self.kind == Kind::Bin).then(|| self.target.entry()))
+    }
+
+    /// The debug file, if it is a program database.
+    pub fn pdb_file(&self) -> Option<&Path> {
+        let is_pdb = |path: &&Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pdb"));
+        self.debug_file.as_deref().filter(|path| self.format == Format::Coff && is_pdb(path))
+    }
+
+    /// The debug file, if it is of a kind that takes the DWARF.
+    pub fn dwarf_file(&self) -> Option<&Path> {
+        if self.pdb_file().is_some() { None } else { self.debug_file.as_deref() }
+    }
+
+    /// Whether the inputs' DWARF reaches no product.
+    pub fn drops_dwarf(&self) -> bool {
+        self.strip >= Strip::Debug && self.dwarf_file().is_none()
     }
 
     /// Puts the system root in place of a path's leading `=` or `$SYSROOT`.
@@ -160,6 +178,7 @@ impl Plan {
             size: Size::default(),
             allow_multiple_definition: false,
             strip: Strip::Nothing,
+            debug_file: None,
             compression: Compression::None,
             build_id: BuildId::None,
             any_tls: false,

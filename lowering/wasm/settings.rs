@@ -44,6 +44,7 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         size: _,
         allow_multiple_definition: _,
         strip: _,
+        debug_file: _,
         compression,
         build_id: _,
         any_tls,

@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 pub mod common;
+mod debug_files;
 #[cfg(target_os = "linux")]
 mod gate;
 mod layouts;

@@ -229,6 +229,8 @@ fn sorted<'p, 'a>(
         // The small variables lie together, within the global pointer's reach.
         Zone::Data if program.plan.elf.relax_gp => (it.zone, it.section.name == b".sdata", false, Align::BYTE),
         Zone::Zeros if program.plan.elf.relax_gp => (it.zone, it.section.name != b".sbss", false, Align::BYTE),
+        // The image leaves these to its debug file, and the other sections keep their indexes.
+        Zone::Unloaded => (it.zone, program.plan.debug_file.is_some() && it.section.is_debug(), false, Align::BYTE),
         zone => (zone, false, false, Align::BYTE),
     });
     // The TLS block is aligned as its strictest section is.

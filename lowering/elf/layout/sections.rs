@@ -6,7 +6,7 @@ use object::elf::{self, SectionFlags, SectionType};
 
 use super::thunks::Thunk;
 use super::{link_order, placement};
-use crate::lowering::elf::read::sections::InputSection;
+use crate::lowering::elf::read::sections::{InputSection, is_debug};
 use crate::lowering::elf::symbols::program::Program;
 use crate::lowering::elf::synthetic::eh_frame::Frames;
 use crate::lowering::elf::synthetic::sections::{Description, Synthetic};
@@ -45,6 +45,13 @@ struct Key<'a> {
     flags: u64,
     entry_size: u32,
     alone: Option<AtomId>,
+}
+
+impl Section<'_> {
+    /// Whether it is debug information that is not loaded.
+    pub fn is_debug(&self) -> bool {
+        is_debug(self.name) && !self.is(elf::SHF_ALLOC)
+    }
 }
 
 impl Header {

@@ -24,7 +24,6 @@ use crate::lowering::link::pack::Align;
 use crate::lowering::link::parallel::try_map;
 use crate::lowering::link::winners::{Claim, Rank, Winners};
 use crate::lowering::neutral::record;
-use crate::lowering::plan::Strip;
 use crate::lowering::regions::LayoutFile;
 use crate::model::error::{Error, Result, problem};
 use crate::model::target::{Format, Kind};
@@ -80,7 +79,7 @@ fn take_files<'a>(
     // `--emit-relocs` turns relaxation off, so that the emitted relocations still match the code.
     number(&mut objects, names.all().len(), plan.elf.relax && !plan.elf.emit_relocs)?;
     let shape = Shape::new(plan, !libraries.is_empty());
-    let reader = Reader { machine, store, relocatable: shape.relocatable, strip_debug: plan.strip >= Strip::Debug };
+    let reader = Reader { machine, store, relocatable: shape.relocatable, strip_debug: plan.drops_dwarf() };
     read_sections(&mut objects, names.all().len(), &reader)?;
     let given = &objects[..objects.len() - 1];
     let properties = Properties::combine(machine, given.iter().map(|object| &object.contents.properties), &plan.elf);

@@ -10,7 +10,6 @@ use crate::dwarf::compress::Compression;
 use crate::dwarf::gdb_index;
 use crate::lowering::elf::layout::image::Image;
 use crate::lowering::elf::layout::sections::Section;
-use crate::lowering::elf::read::sections::is_debug;
 use crate::lowering::elf::synthetic::sections::Synthetic;
 use crate::lowering::link::compress::streams;
 use crate::lowering::link::output::{CHUNK_SIZE, Chunk, render};
@@ -81,7 +80,7 @@ pub fn compress(image: &Image<'_, '_>) -> Result<HashMap<SectionId, Stream>> {
     let method = image.program.plan.compression;
     let is_compressed = |id: &&SectionId| {
         let section = &image.sections[**id];
-        method != Compression::None && is_debug(section.name) && !section.is(elf::SHF_ALLOC) && !section.is_zeroed()
+        method != Compression::None && section.is_debug() && !section.is_zeroed()
     };
     let ids = image.layout.order.iter().filter(is_compressed).filter(|&&id| !image.sections[id].members.is_empty());
     let ids: Vec<_> = ids.copied().collect();

@@ -1,7 +1,7 @@
 //! Puts the file together: the headers, the sections, and the tables that follow them.
 
 use object::elf::{self, SectionFlags};
-use object::write::elf::{FileHeader, FileHeaderLayout, SectionHeader};
+use object::write::elf::{FileHeader, FileHeaderLayout, ProgramHeader, SectionHeader};
 
 use super::contents::{self, Stream};
 use super::emitted_relocations::Emitted;
@@ -12,6 +12,7 @@ use crate::lowering::elf::layout::image::Image;
 use crate::lowering::elf::layout::link_order;
 use crate::lowering::elf::read::properties::NOTE_HEADER_SIZE;
 use crate::lowering::elf::synthetic::sections::Synthetic;
+use crate::lowering::link::debug_link::Draft;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::output::{self, Chunk};
 use crate::lowering::link::pack::{Align, within_limit};
@@ -20,13 +21,13 @@ use crate::lowering::plan::{BuildId, Strip};
 use crate::model::error::{DiagnosticKind, Error, Result};
 
 /// The file so far.
-struct File<'f, 'i, 'a> {
+pub(super) struct File<'f, 'i, 'a> {
     image: &'f Image<'i, 'a>,
     /// The section headers, without the null one.
-    headers: Vec<SectionHeader>,
+    pub headers: Vec<SectionHeader>,
     names: Strings,
     chunks: Vec<Chunk<'f>>,
-    end: u64,
+    pub end: u64,
 }
 
 pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, entry: u64) -> Result<()> {
@@ -35,40 +36,33 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, entry: u64) -> Result<()>
         (plan.strip < Strip::All || program.emits_relocations()).then(|| Symtab::measure(image)).transpose()?;
     // After the output sections come `.symtab`, `.strtab`, `.symtab_shndx` if needed, and the emitted relocations.
     let symtab_index = layout.order.len() as u32 + 1;
-    let has_wide_indexes = symtab_index > elf::SHN_LORESERVE.into();
-    let first_emitted = symtab_index + 2 + u32::from(has_wide_indexes);
+    let first_emitted = symtab_index + 2 + u32::from(has_wide_indexes(symtab_index));
     let emitted =
         symtab.as_ref().filter(|_| program.emits_relocations()).map(|it| Emitted::gather(image, it, first_emitted));
     let mut streams = contents::compress(image)?;
     job.lap("measure and compress");
 
-    let mut file = File { image, headers: Vec::new(), names: Strings::default(), chunks: Vec::new(), end: layout.end };
+    let mut file = File::new(image, layout.end);
     for &id in &layout.order {
         file.section(id, streams.remove(&id), emitted.as_ref(), symtab_index);
     }
-    symtab.iter().for_each(|symtab| file.symbols(symtab, symtab_index, has_wide_indexes));
+    symtab.iter().for_each(|symtab| file.symbols(symtab));
     emitted.iter().for_each(|emitted| file.relocations(emitted, symtab_index));
-    if plan.elf.gdb_index && !program.shape.relocatable {
-        match contents::gdb_index(image)? {
-            Ok(index) if index.is_empty() => {}
-            Ok(index) => {
-                let header = SectionHeader { sh_type: elf::SHT_PROGBITS, sh_addralign: 4, ..Default::default() };
-                file.bytes(b".gdb_index", header, index);
-            }
-            Err(problem) => job.warn(DiagnosticKind::DebugInfo, problem.after("no .gdb_index is written: ")),
-        }
-    }
-    let build_id =
-        file.headers.get(layout[Synthetic::BuildId.id()].index as usize - 1).map_or(0, |note| note.sh_offset);
-    let (chunks, size) = file.finish(entry)?;
+    file.gdb_index(job)?;
+    let Draft { chunks, size, id_at } = file.finish(entry, &layout.segments)?;
 
     let staged = job.stage(&plan.output, size, !program.shape.relocatable)?;
-    let digest = output::write(chunks, staged, matches!(plan.build_id, BuildId::Hash(_)))?;
-    if let (Some(digest), BuildId::Hash(length)) = (digest, &plan.build_id) {
-        staged.write_at(build_id + NOTE_HEADER_SIZE, &digest[..*length])?;
+    let digest = output::write(chunks, staged, id_at.is_some())?;
+    if let (Some(digest), Some(offset), BuildId::Hash(length)) = (digest, id_at, &plan.build_id) {
+        staged.write_at(offset, &digest[..*length])?;
     }
     job.lap("write");
     Ok(())
+}
+
+/// Whether a symbol table at this index needs `.symtab_shndx`, for the sections before it.
+fn has_wide_indexes(symtab_index: u32) -> bool {
+    symtab_index > elf::SHN_LORESERVE.into()
 }
 
 pub fn file_header(image: &Image<'_, '_>, e_entry: u64) -> FileHeader {
@@ -91,8 +85,13 @@ pub fn file_header(image: &Image<'_, '_>, e_entry: u64) -> FileHeader {
 }
 
 impl<'f, 'i, 'a> File<'f, 'i, 'a> {
+    /// `end` is where the first section that is appended may start.
+    pub fn new(image: &'f Image<'i, 'a>, end: u64) -> Self {
+        Self { image, headers: Vec::new(), names: Strings::default(), chunks: Vec::new(), end }
+    }
+
     /// Adds a section at the end of the file. `contents` is given its offset.
-    fn append(&mut self, name: &[u8], mut header: SectionHeader, contents: impl FnOnce(u64) -> Vec<Chunk<'f>>) {
+    pub fn append(&mut self, name: &[u8], mut header: SectionHeader, contents: impl FnOnce(u64) -> Vec<Chunk<'f>>) {
         // These sections are not loaded, so their file alignment is capped at a page.
         header.sh_offset = Align::of(header.sh_addralign.min(1 << 12)).up(self.end);
         self.end = header.sh_offset.saturating_add(if header.sh_type == elf::SHT_NOBITS { 0 } else { header.sh_size });
@@ -106,12 +105,18 @@ impl<'f, 'i, 'a> File<'f, 'i, 'a> {
         self.headers.push(SectionHeader { sh_name: self.names.add(name), ..header });
     }
 
-    fn bytes(&mut self, name: &[u8], header: SectionHeader, bytes: Vec<u8>) {
+    pub fn bytes(&mut self, name: &[u8], header: SectionHeader, bytes: Vec<u8>) {
         let header = SectionHeader { sh_size: bytes.len() as u64, ..header };
         self.append(name, header, |offset| vec![Chunk::bytes(offset, bytes)]);
     }
 
-    fn section(&mut self, id: SectionId, stream: Option<Stream>, emitted: Option<&Emitted<'_, '_, 'a>>, symtab: u32) {
+    pub fn section(
+        &mut self,
+        id: SectionId,
+        stream: Option<Stream>,
+        emitted: Option<&Emitted<'_, '_, 'a>>,
+        symtab: u32,
+    ) {
         let (image, section) = (self.image, &self.image.sections[id]);
         let header = header(image, id);
         if let (Some(emitted), Some(first), elf::SHT_GROUP) = (emitted, section.members.first(), section.kind) {
@@ -144,14 +149,14 @@ impl<'f, 'i, 'a> File<'f, 'i, 'a> {
         self.append(name, header, |offset| Chunk::parts(offset, parts).collect());
     }
 
-    fn symbols(&mut self, symtab: &'f Symtab<'_, '_, '_>, index: u32, has_wide_indexes: bool) {
-        let encoder = self.image.program.machine.encoder();
+    pub fn symbols(&mut self, symtab: &'f Symtab<'_, '_, '_>) {
+        let (encoder, index) = (self.image.program.machine.encoder(), self.headers.len() as u32 + 1);
         let (size, header) = (encoder.sym_size(), encoder.symtab_section_header(index + 1, symtab.local_count()));
         let rows = |offset| symtab.rows(offset, size, move |sym, out| _ = encoder.symbol(out, sym));
         self.append(b".symtab", SectionHeader { sh_size: symtab.count() * size, ..header }, rows);
         let header = SectionHeader { sh_size: symtab.names_size(), ..encoder.strtab_section_header() };
         self.append(b".strtab", header, |offset| symtab.names(offset));
-        if has_wide_indexes {
+        if has_wide_indexes(index) {
             let header = SectionHeader { sh_size: symtab.count() * 4, ..encoder.symtab_shndx_section_header(index) };
             self.append(b".symtab_shndx", header, |offset| {
                 symtab.rows(offset, 4, |sym, out| {
@@ -176,13 +181,28 @@ impl<'f, 'i, 'a> File<'f, 'i, 'a> {
         }
     }
 
-    /// Returns everything that is to be written, and the file's size.
-    fn finish(mut self, entry: u64) -> Result<(Vec<Chunk<'f>>, u64)> {
+    /// Adds `.gdb_index`, if the settings ask for it.
+    pub fn gdb_index(&mut self, job: &mut Job<'_>) -> Result<()> {
+        if !job.plan.elf.gdb_index || self.image.program.shape.relocatable {
+            return Ok(());
+        }
+        match contents::gdb_index(self.image)? {
+            Ok(index) if index.is_empty() => {}
+            Ok(index) => {
+                let header = SectionHeader { sh_type: elf::SHT_PROGBITS, sh_addralign: 4, ..Default::default() };
+                self.bytes(b".gdb_index", header, index);
+            }
+            Err(problem) => job.warn(DiagnosticKind::DebugInfo, problem.after("no .gdb_index is written: ")),
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self, entry: u64, segments: &[ProgramHeader]) -> Result<Draft<'f>> {
         let (image, encoder) = (self.image, self.image.program.machine.encoder());
         let names = [&self.names.0[..], b".shstrtab\0"].concat();
         self.bytes(b".shstrtab", encoder.strtab_section_header(), names);
         within_limit("the output", self.end)?;
-        let (segments, count) = (&image.layout.segments, self.headers.len() as u32);
+        let count = self.headers.len() as u32;
         let layout = FileHeaderLayout {
             e_phoff: if segments.is_empty() { 0 } else { encoder.file_header_size() },
             segment_num: segments.len() as u32,
@@ -200,11 +220,15 @@ impl<'f, 'i, 'a> File<'f, 'i, 'a> {
             return Err(Error::limit(format!("the output would take {size} bytes, past the 4 GiB of a 32-bit file")));
         }
         self.chunks.extend([Chunk::bytes(0, start), Chunk::bytes(layout.e_shoff, table)]);
-        Ok((self.chunks, size))
+        let id_at = match image.program.plan.build_id {
+            BuildId::Hash(_) => self.headers.get(image.layout[Synthetic::BuildId.id()].index as usize - 1),
+            _ => None,
+        };
+        Ok(Draft { id_at: id_at.map(|note| note.sh_offset + NOTE_HEADER_SIZE), chunks: self.chunks, size })
     }
 }
 
-fn header(image: &Image<'_, '_>, id: SectionId) -> SectionHeader {
+pub(super) fn header(image: &Image<'_, '_>, id: SectionId) -> SectionHeader {
     let (section, spot, synthetic) = (&image.sections[id], image.layout[id], Synthetic::of(id));
     let index = |synthetic: Synthetic| {
         if image.sections[synthetic.id()].size == 0 { 0 } else { image.layout[synthetic.id()].index }

@@ -2,6 +2,7 @@
 
 mod apply;
 mod contents;
+pub mod debug_file;
 mod eh_frame;
 mod emitted_relocations;
 pub mod file;

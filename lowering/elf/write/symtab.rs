@@ -43,12 +43,28 @@ pub struct Symtab<'s, 'i, 'a> {
     /// Where each part's entries and names start, after the leading ones.
     entries: Vec<usize>,
     names: Vec<usize>,
+    selection: Selection,
+}
+
+/// Which symbols are left out, beyond those that the settings discard.
+struct Selection {
     /// For relocatable output after garbage collection: by global, whether what is left still names it.
     named: Option<Vec<bool>>,
+    /// Whether the file has the debug sections, and so the symbols that lie in them.
+    has_debug: bool,
 }
 
 impl<'s, 'i, 'a> Symtab<'s, 'i, 'a> {
     pub fn measure(image: &'s Image<'i, 'a>) -> Result<Self> {
+        Self::new(image, true)
+    }
+
+    /// The table of an image whose debug sections go to a file of their own.
+    pub fn measure_without_debug(image: &'s Image<'i, 'a>) -> Result<Self> {
+        Self::new(image, false)
+    }
+
+    fn new(image: &'s Image<'i, 'a>, has_debug: bool) -> Result<Self> {
         let program = image.program;
         let locals = program.objects.iter().flat_map(|object| {
             cut(1..object.first_global, SYMBOLS_PER_PART).map(|range| Part::Locals(object.id.index(), range))
@@ -56,9 +72,10 @@ impl<'s, 'i, 'a> Symtab<'s, 'i, 'a> {
         let globals = || cut(0..program.globals.len(), SYMBOLS_PER_PART);
         let parts: Vec<_> = locals.chain(globals().map(Part::Localised)).chain(globals().map(Part::Globals)).collect();
         let named = (program.shape.relocatable && gc::is_on(program)).then(|| named_globals(image));
+        let selection = Selection { named, has_debug };
         let measure = |part: &Part| {
             let mut size = (0, 0);
-            part.each(image, named.as_deref(), |_, name, _| size = (size.0 + 1, size.1 + name.len() + 1));
+            part.each(image, &selection, |_, name, _| size = (size.0 + 1, size.1 + name.len() + 1));
             size
         };
         let sizes: Vec<_> = parts.par_iter().map(measure).collect();
@@ -70,7 +87,7 @@ impl<'s, 'i, 'a> Symtab<'s, 'i, 'a> {
             && program.machine.arch == Arch::Aarch64
             && image.layout.order.iter().any(|&id| is_debug(image.sections[id].name));
         let (leading, nowhere) = if has_zero { (leading + 1, leading as u32) } else { (leading, 0) };
-        let symtab = Self { image, leading, nowhere, parts, entries, names, named };
+        let symtab = Self { image, leading, nowhere, parts, entries, names, selection };
         if u32::try_from(symtab.names_size()).is_err() {
             return Err(Error::limit(problem!("the symbols' names pass the limit of 4 GiB", "strip the symbol table")));
         }
@@ -91,7 +108,7 @@ impl<'s, 'i, 'a> Symtab<'s, 'i, 'a> {
 
     /// Every entry but the leading ones, in order.
     pub fn each(&self, mut visit: impl FnMut(SymbolId, &'a [u8], &Symbol)) {
-        self.parts.iter().for_each(|part| part.each(self.image, self.named.as_deref(), &mut visit));
+        self.parts.iter().for_each(|part| part.each(self.image, &self.selection, &mut visit));
     }
 
     /// By symbol, its entry's index, or 0.
@@ -122,7 +139,7 @@ impl<'s, 'i, 'a> Symtab<'s, 'i, 'a> {
             let (first, count) = ((self.leading + entries[0]) as u64, (entries[1] - entries[0]) as u64);
             Chunk::new(offset + first * size, count * size, move |out| {
                 let mut next_name = 1 + names;
-                part.each(image, self.named.as_deref(), |id, name, symbol| {
+                part.each(image, &self.selection, |id, name, symbol| {
                     write(&image.sym(id, symbol, next_name as u32), out);
                     next_name += name.len() + 1;
                 });
@@ -135,7 +152,7 @@ impl<'s, 'i, 'a> Symtab<'s, 'i, 'a> {
     pub fn names(&self, offset: u64) -> Vec<Chunk<'_>> {
         let parts = self.parts.iter().zip(self.names.windows(2)).map(|(part, names)| {
             Chunk::new(offset + 1 + names[0] as u64, (names[1] - names[0]) as u64, move |out| {
-                part.each(self.image, self.named.as_deref(), |_, name, _| {
+                part.each(self.image, &self.selection, |_, name, _| {
                     out.extend_from_slice(name);
                     out.push(0);
                 });
@@ -167,7 +184,7 @@ impl Part {
     fn each<'a>(
         &self,
         image: &Image<'_, 'a>,
-        named: Option<&[bool]>,
+        Selection { named, has_debug }: &Selection,
         mut visit: impl FnMut(SymbolId, &'a [u8], &Symbol),
     ) {
         let program = image.program;
@@ -182,7 +199,10 @@ impl Part {
             }
         };
         let stays = |symbol: &Symbol| match symbol.place {
-            Place::Atom(atom) => image.sections.has(atom),
+            Place::Atom(atom) => {
+                image.sections.has(atom)
+                    && (*has_debug || !image.sections[image.sections.placement(atom).section].is_debug())
+            }
             place => place != Place::Dropped,
         };
         let (range, is_local) = match self {
@@ -204,7 +224,8 @@ impl Part {
         };
         let lists_unused = !program.plan.gc_sections || program.emits_relocations();
         for (id, symbol) in range.clone().map(|index| (SymbolId::new(index), &program.globals[index])) {
-            let is_listed = || lists_unused && symbol.is(Traits::USED) && named.is_none_or(|named| named[id.index()]);
+            let is_listed =
+                || lists_unused && symbol.is(Traits::USED) && named.as_ref().is_none_or(|named| named[id.index()]);
             let is_wanted = || symbol.is_defined() || image.tables.slots.has(id) || is_listed();
             if symbol.is(Traits::LOCALISED) == is_local && is_wanted() && stays(symbol) {
                 let info = if is_local { SymbolInfo::new(elf::STB_LOCAL, symbol.kind()) } else { symbol.info };

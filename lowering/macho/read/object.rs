@@ -14,6 +14,7 @@ use crate::lowering::link::ids::{AtomId, ObjectId, SymbolId};
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::mentions::{Mentions, Role};
 use crate::lowering::macho::machine::Cpu;
+use crate::lowering::plan::Plan;
 use crate::lowering::plan::macho::MachoOptions;
 use crate::model::error::{Error, Result, problem};
 use crate::model::names::text;
@@ -108,12 +109,14 @@ impl<'a> Object<'a> {
         Ok((object, mentions, header.flags(LE)))
     }
 
-    pub fn read(file: File<'a>, cpu: Cpu, options: &MachoOptions) -> Result<(Self, Mentions<'a>)> {
+    pub fn read(file: File<'a>, cpu: Cpu, plan: &Plan) -> Result<(Self, Mentions<'a>)> {
+        let options = &plan.macho;
         let (mut object, mentions, flags) = Self::outline(file, cpu)?;
         let divisible = flags.contains(macho::MH_SUBSECTIONS_VIA_SYMBOLS);
-        // A compiler's DWARF steps from one function to the next with no relocation. So if the DWARF is to be copied
-        // into the image, the object's code is not split.
+        // A compiler's DWARF steps from one function to the next with no relocation. So if the DWARF is to be
+        // copied, the object's code is not split.
         let spans_functions = options.debug_map.is_none()
+            && !plan.drops_dwarf()
             && object.debug(b"__debug_line").is_some()
             && object.debug(RECORD.as_bytes()).is_none();
         object.read_contents(divisible, divisible && !spans_functions, options).map_err(|damage| damage.of(file))?;

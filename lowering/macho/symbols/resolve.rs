@@ -177,7 +177,7 @@ fn extract<'a>(
             let mentions = dylib.mentions(names);
             Ok((Contents::Library(dylib), mentions))
         }
-        file => Object::read(file, cpu, &plan.macho).map(|(it, names)| (Contents::Object(Box::new(it)), names)),
+        file => Object::read(file, cpu, plan).map(|(it, names)| (Contents::Object(Box::new(it)), names)),
     };
     loop {
         resolver.extract(wave, open)?;

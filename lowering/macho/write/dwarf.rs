@@ -1,12 +1,13 @@
-//! The `__DWARF` segment: the objects' debug sections, joined so that a debugger needs nothing but the image.
+//! The `__DWARF` segment: the objects' debug sections, joined so that a debugger needs nothing but the image, or its
+//! `.dSYM` bundle.
 //!
 //! Only addresses have relocations in them. The offsets from one section into another are found by reading the DWARF.
 
 use gimli::SectionId as Id;
 use object::macho;
 
-use crate::dwarf::offsets;
 use crate::dwarf::tombstone::tombstone;
+use crate::dwarf::{aranges, offsets, read};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::merge::{Merged, Unit, merge};
 use crate::lowering::link::output::Chunk;
@@ -16,12 +17,11 @@ use crate::lowering::macho::layout::image::Image;
 use crate::lowering::macho::layout::sections::Sections;
 use crate::lowering::macho::read::Damage;
 use crate::lowering::macho::read::atoms::{Section, is_code};
-use crate::lowering::macho::read::dwarf::SECTIONS;
+use crate::lowering::macho::read::dwarf::{SECTIONS, section_name};
 use crate::lowering::macho::read::object::Object;
 use crate::lowering::macho::read::relocations::{Kind, Relocation};
 use crate::lowering::macho::read::symbol::{Place, Symbol};
 use crate::lowering::macho::symbols::program::Program;
-use crate::lowering::plan::Strip;
 use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 use crate::model::field::Field;
 
@@ -42,22 +42,30 @@ struct Joined<'p, 'a> {
 }
 
 #[derive(Default)]
-pub struct Dwarf<'p, 'a>(Vec<(SectionId, Joined<'p, 'a>)>);
+pub struct Dwarf<'p, 'a> {
+    sections: Vec<Joined<'p, 'a>>,
+    /// Each one's section in the image. There are none if they go to a debug file.
+    homes: Vec<SectionId>,
+}
 
 impl<'p, 'a> Dwarf<'p, 'a> {
     pub fn join(job: &mut Job<'_>, program: &'p Program<'a>, sections: &mut Sections<'a>) -> Result<Self> {
-        if program.options.debug_map.is_some() || program.plan.strip != Strip::Nothing {
+        if program.options.debug_map.is_some() || program.plan.drops_dwarf() {
             return Ok(Self::default());
         }
-        let mut dwarf = Self::default();
-        for joined in try_map(SECTIONS, |(id, name)| Joined::new(program, id, name))? {
-            if joined.size != 0 {
-                let name = (&b"__DWARF"[..], joined.name.as_bytes());
-                dwarf.0.push((sections.add(program, name, macho::S_ATTR_DEBUG, 1, joined.size), joined));
-            }
+        let joined = try_map(SECTIONS, |(id, name)| Joined::new(program, id, name))?;
+        let mut dwarf = Self { sections: joined, homes: Vec::new() };
+        dwarf.sections.retain(|joined| joined.size != 0);
+        if program.plan.debug_file.is_some() {
+            dwarf.sections.retain(|joined| joined.id != Id::DebugAranges);
+        } else {
+            let add = |it: &Joined<'_, '_>| {
+                sections.add(program, (&b"__DWARF"[..], it.name.as_bytes()), macho::S_ATTR_DEBUG, 1, it.size)
+            };
+            dwarf.homes = dwarf.sections.iter().map(add).collect();
         }
         for object in &program.objects {
-            if !dwarf.0.is_empty() && object.debug(b"__debug_info").is_none() && object.is_prelinked() {
+            if !dwarf.sections.is_empty() && object.debug(b"__debug_info").is_none() && object.is_prelinked() {
                 let problem = "ld -r left its DWARF in other files, which a debugger reads only if the image has none";
                 let problem = Problem::new(problem, "link those objects themselves, or use the ld64 dialect");
                 job.warn(DiagnosticKind::DebugInfo, problem.at(object.file));
@@ -66,15 +74,36 @@ impl<'p, 'a> Dwarf<'p, 'a> {
         Ok(dwarf)
     }
 
+    /// Each section's name and size.
+    pub fn sections(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        self.sections.iter().map(|joined| (joined.name, joined.size))
+    }
+
+    /// `__debug_aranges` for every unit, which in a debug file takes the place of the few tables that objects bring.
+    pub fn address_ranges(&self, image: &Image<'_, 'a>) -> Result<Vec<u8>> {
+        let Some(info) = self.sections.iter().find(|joined| joined.id == Id::DebugInfo) else { return Ok(Vec::new()) };
+        let tables = try_map(&image.program.objects, |object| match &info.parts[object.id.index()] {
+            Some(part) => address_ranges(image, object, part.start).map_err(|damage| damage.of(object.file)),
+            None => Ok(Vec::new()),
+        })?;
+        Ok(tables.concat())
+    }
+
+    /// What the image itself holds.
     pub fn chunks<'c>(&'c self, image: &'c Image<'_, 'a>) -> Vec<Chunk<'c>> {
+        self.chunks_at(image, self.homes.iter().map(|&home| image.layout[home].offset))
+    }
+
+    /// The sections, each at its offset in a file.
+    pub fn chunks_at<'c>(&'c self, image: &'c Image<'_, 'a>, offsets: impl Iterator<Item = u64>) -> Vec<Chunk<'c>> {
         let mut chunks = Vec::new();
-        for (home, joined) in &self.0 {
+        for (joined, offset) in self.sections.iter().zip(offsets) {
             for (object, part) in image.program.objects.iter().zip(&joined.parts) {
                 let Some(part) = part else { continue };
                 let fill = move |out: &mut Vec<u8>| {
                     self.write(image, object, joined, part, out).map_err(|it| it.of(object.file))
                 };
-                chunks.push(Chunk::new(image.layout[*home].offset + part.start, part.size(), fill));
+                chunks.push(Chunk::new(offset + part.start, part.size(), fill));
             }
         }
         chunks
@@ -94,28 +123,10 @@ impl<'p, 'a> Dwarf<'p, 'a> {
         }
         let start = out.len();
         out.extend_from_slice(section.bytes);
-        let (bytes, mut rows, mut minus) = (&mut out[start..], Vec::with_capacity(section.relocations.len()), Some(0));
-        object.decode(section, &mut rows)?;
-        // A library's header lies at address 0, so 0 cannot serve as the tombstone.
-        let dead = tombstone(joined.name.as_bytes(), true);
-        for row in rows {
-            let (address, field) =
-                (address(image, object, row), if row.kind.size() == 8 { Field::BITS64 } else { Field::unsigned(4) });
-            let value = match row.kind {
-                Kind::Pointer | Kind::Absolute32 => address.unwrap_or(dead),
-                Kind::Difference32 | Kind::Difference64 => {
-                    address.zip(minus).map_or(0, |(plus, minus)| plus.wrapping_sub(minus))
-                }
-                Kind::Minus => {
-                    minus = address;
-                    continue;
-                }
-                _ => return Err(object.damaged(section, row.offset, "a relocation is not of an address")),
-            };
-            _ = field.write_truncated(bytes, row.offset.into(), value);
-        }
+        let bytes = &mut out[start..];
+        relocate(image, object, section, joined.name, bytes)?;
         let targets: Vec<_> =
-            self.0.iter().filter_map(|(_, it)| Some((it.id, it.parts[object.id.index()].as_ref()?))).collect();
+            self.sections.iter().filter_map(|it| Some((it.id, it.parts[object.id.index()].as_ref()?))).collect();
         let abbreviations = object.dwarf(".debug_abbrev");
         let rebase = |at: usize, into: Id| {
             let word = bytes.get_mut(at..).and_then(<[u8]>::first_chunk_mut);
@@ -128,6 +139,53 @@ impl<'p, 'a> Dwarf<'p, 'a> {
         offsets::each(joined.id, section.bytes, abbreviations, rebase)
             .map_err(|error| format!("its {} cannot be read ({error})", joined.name).into())
     }
+}
+
+/// Gives the addresses in a copy of an object's debug section their final values.
+fn relocate(
+    image: &Image<'_, '_>,
+    object: &Object<'_>,
+    section: &Section<'_>,
+    name: &str,
+    bytes: &mut [u8],
+) -> Result<(), Damage> {
+    let (mut rows, mut minus) = (Vec::with_capacity(section.relocations.len()), Some(0));
+    object.decode(section, &mut rows)?;
+    // A library's header lies at address 0, so 0 cannot serve as the tombstone.
+    let dead = tombstone(name.as_bytes(), true);
+    for row in rows {
+        let (address, field) =
+            (address(image, object, row), if row.kind.size() == 8 { Field::BITS64 } else { Field::unsigned(4) });
+        let value = match row.kind {
+            Kind::Pointer | Kind::Absolute32 => address.unwrap_or(dead),
+            Kind::Difference32 | Kind::Difference64 => {
+                address.zip(minus).map_or(0, |(plus, minus)| plus.wrapping_sub(minus))
+            }
+            Kind::Minus => {
+                minus = address;
+                continue;
+            }
+            _ => return Err(object.damaged(section, row.offset, "a relocation is not of an address")),
+        };
+        _ = field.write_truncated(bytes, row.offset.into(), value);
+    }
+    Ok(())
+}
+
+/// One object's share of `__debug_aranges`. `start` is where its `__debug_info` lies in the joined section.
+fn address_ranges(image: &Image<'_, '_>, object: &Object<'_>, start: u64) -> Result<Vec<u8>, Damage> {
+    let mut relocated = Vec::new();
+    for id in [Id::DebugInfo, Id::DebugAddr, Id::DebugRanges, Id::DebugRngLists] {
+        let name = section_name(id.name());
+        let Some(section) = object.debug(name.as_bytes()) else { continue };
+        let mut bytes = section.bytes.to_vec();
+        relocate(image, object, section, name, &mut bytes)?;
+        relocated.push((id.name(), bytes));
+    }
+    let section =
+        |name: &str| relocated.iter().find(|it| it.0 == name).map_or_else(|| object.dwarf(name), |it| &it.1[..]);
+    aranges::table(&read::load(&section), start)
+        .map_err(|error| format!("its __debug_info cannot be read ({error})").into())
 }
 
 /// The address that a debug relocation names, or `None` if that was dropped. For a function it is the object's own

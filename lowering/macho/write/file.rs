@@ -2,6 +2,7 @@
 
 use super::chained_fixups::ChainedFixups;
 use super::contents;
+use super::dsym::Dsym;
 use super::dwarf::Dwarf;
 use super::headers::{Commands, Facts};
 use super::linkedit::Linkedit;
@@ -34,7 +35,11 @@ pub fn write(
     chunks.extend(tables(image, linkedit.chains.as_ref(), &linkedit.opcodes)?);
     chunks.extend(unwind_info.map(|(id, bytes)| Chunk::bytes(image.layout[id].offset, bytes)));
     chunks.extend(dwarf.chunks(image));
-    seal(image, job.stage(&plan.output, facts.file_size, true)?, chunks, facts, signature)?;
+    job.stage(&plan.output, facts.file_size, true)?;
+    let dsym = plan.dwarf_file().map(|bundle| Dsym::write(job, image, dwarf, bundle)).transpose()?;
+    let apart = dsym.as_ref().map_or(&[][..], |dsym| &dsym.digest);
+    let uuid = seal(image, job.staged(&plan.output)?, chunks, facts, signature, apart)?;
+    dsym.map_or(Ok(()), |dsym| dsym.seal(job, uuid))?;
     job.lap("write");
     plan.interface.as_ref().map_or(Ok(()), |path| job.stage_bytes(path, linkedit.exports.text_stub()?.as_bytes()))
 }
@@ -72,18 +77,20 @@ fn tables<'c>(
     Ok(all.into_iter().filter_map(|(home, bytes)| Some(Chunk::bytes(image.layout[home?].offset, bytes))).collect())
 }
 
-/// Writes the chunks; then the header, whose UUID is a hash of them; then the signature, which covers both.
+/// Writes the chunks; then the header, whose UUID is a hash of them and of `apart`; then the signature, which
+/// covers both. Returns the UUID.
 fn seal(
     image: &Image<'_, '_>,
     file: &Staged,
     chunks: Vec<Chunk<'_>>,
     mut facts: Facts,
     signature: Option<Signature<'_>>,
-) -> Result<()> {
+    apart: &[u8],
+) -> Result<[u8; 16]> {
     let Image { program, sections, tables, layout, .. } = *image;
     let commands = Commands { program, sections, tables, layout };
     let mut uuid = blake3::Hasher::new();
-    uuid.update(&commands.write(&facts));
+    uuid.update(&commands.write(&facts)).update(apart);
     let mut header = |digest: &[u8]| {
         uuid.update(digest).finalize_xof().fill(&mut facts.uuid);
         // The version and variant of a UUID that is made from a hash.
@@ -92,7 +99,8 @@ fn seal(
         commands.write(&facts)
     };
     let Some(signature) = signature else {
-        return file.write_at(0, &header(&output::write(chunks, file, true)?.unwrap_or_default()));
+        file.write_at(0, &header(&output::write(chunks, file, true)?.unwrap_or_default()))?;
+        return Ok(facts.uuid);
     };
     let writes = output::write_with(chunks, file, Hashed::new)?;
     let mut hasher = blake3::Hasher::new();
@@ -100,5 +108,6 @@ fn seal(
     let header = header(hasher.finalize().as_bytes());
     file.write_at(0, &header)?;
     let hashes = signature::hashes(writes.iter().chain([&Hashed::new(0, &header)]), signature.limit);
-    file.write_at(signature.limit, &signature.write(&hashes))
+    file.write_at(signature.limit, &signature.write(&hashes))?;
+    Ok(facts.uuid)
 }

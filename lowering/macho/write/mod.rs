@@ -4,6 +4,7 @@ mod chained_fixups;
 mod code_tables;
 mod contents;
 pub mod debug_map;
+mod dsym;
 pub mod dwarf;
 mod exports;
 pub mod file;

@@ -65,6 +65,8 @@ pub struct Symtab<'p, 'a> {
     image: Image<'p, 'a>,
     parts: Vec<Part>,
     pub total: Counts,
+    /// A `.dSYM` lists every definition, whatever the image is stripped of, and nothing else.
+    is_for_dsym: bool,
 }
 
 /// Visits the object's definitions that are in the image. For the linker's own object, it also visits the
@@ -100,8 +102,16 @@ pub fn each<'a>(image: &Image<'_, 'a>, object: &Object<'a>, mut visit: impl FnMu
 
 impl<'p, 'a> Symtab<'p, 'a> {
     pub fn measure(image: Image<'p, 'a>) -> Self {
+        Self::new(image, false)
+    }
+
+    pub fn measure_for_dsym(image: Image<'p, 'a>) -> Self {
+        Self::new(image, true)
+    }
+
+    fn new(image: Image<'p, 'a>, is_for_dsym: bool) -> Self {
         let total = Counts { strings: FIRST_STRINGS.len() as u64, ..Counts::default() };
-        let mut table = Self { image, parts: Vec::new(), total };
+        let mut table = Self { image, parts: Vec::new(), total, is_for_dsym };
         table.parts = image.program.objects.par_iter().map(|object| table.part(object)).collect();
         for Part { before, own, .. } in &mut table.parts {
             *before = table.total;
@@ -115,7 +125,7 @@ impl<'p, 'a> Symtab<'p, 'a> {
     fn part(&self, object: &Object<'a>) -> Part {
         let program = self.image.program;
         let (heading, is_mapped) = match &program.options.debug_map {
-            _ if program.plan.strip != Strip::Nothing => (Vec::new(), false),
+            _ if self.is_for_dsym || program.plan.strip != Strip::Nothing => (Vec::new(), false),
             Some(options) if object.id.index() + 1 == program.objects.len() => {
                 (debug_map::modules(options).collect(), false)
             }
@@ -151,7 +161,7 @@ impl<'p, 'a> Symtab<'p, 'a> {
     }
 
     fn is_local(&self, listed: Listed<'_>) -> bool {
-        !listed.symbol.is(Flags::EXPORTED) && !self.image.program.options.omit_locals
+        !listed.symbol.is(Flags::EXPORTED) && (self.is_for_dsym || !self.image.program.options.omit_locals)
     }
 
     /// How many entries a symbol has in the debug map: a function's second gives its size.
@@ -162,7 +172,7 @@ impl<'p, 'a> Symtab<'p, 'a> {
     }
 
     pub fn imports(&self) -> &'p [SymbolId] {
-        self.image.tables.slots.table(IMPORTS)
+        if self.is_for_dsym { &[] } else { self.image.tables.slots.table(IMPORTS) }
     }
 
     pub fn strings_size(&self) -> u64 {

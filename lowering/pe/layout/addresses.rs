@@ -17,9 +17,10 @@ const MAX_BASE: u64 = MAX_PE_SIZE.wrapping_neg() - (1 << 16);
 
 pub const PAGE: u32 = 4096;
 
-/// The size of all headers, with room for the section header of `.reloc`, which is made after the layout.
-pub fn headers_size(sections: &Sections<'_>) -> u64 {
-    let count = sections.list.iter().filter(|section| section.size != 0).count() + 1;
+/// The size of all headers, with room for those of `.reloc` and `.gnu_debuglink`, which are made after the layout.
+pub fn headers_size(program: &Program<'_>, sections: &Sections<'_>) -> u64 {
+    let late = 1 + usize::from(program.plan.dwarf_file().is_some());
+    let count = sections.list.iter().filter(|section| section.size != 0).count() + late;
     (OPTIONAL_START + OPTIONAL_SIZE + count * size_of::<ImageSectionHeader>()) as u64
 }
 
@@ -37,7 +38,7 @@ pub fn lay_out(program: &Program<'_>, sections: &mut Sections<'_>) -> Result<()>
     for section in &sections.list {
         within_limit(text(section.name), section.size)?;
     }
-    let (mut end, mut number) = (headers_size(sections), 0);
+    let (mut end, mut number) = (headers_size(program, sections), 0);
     for section in sections.list.iter_mut().filter(|section| !section.is_debug) {
         if section.align > page {
             return Err(overaligned(program, section));

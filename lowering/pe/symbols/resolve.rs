@@ -26,7 +26,7 @@ use crate::lowering::pe::read::resource::{self, Resource};
 use crate::lowering::pe::read::search::Search;
 use crate::lowering::pe::read::sections::Opener;
 use crate::lowering::pe::read::{self, Sort};
-use crate::lowering::plan::{Input, Mode, Source, Strip};
+use crate::lowering::plan::{Input, Mode, Source};
 use crate::model::error::Result;
 
 enum Opened<'a> {
@@ -91,7 +91,7 @@ pub fn take_files<'a>(
     conventions: &Conventions,
 ) -> Result<(Program<'a>, Resolved)> {
     let (plan, store) = (job.plan, job.store);
-    let (strip_debug, is_mingw) = (plan.strip >= Strip::Debug, is_mingw(plan));
+    let (strip_debug, is_mingw) = (plan.drops_dwarf(), is_mingw(plan));
     let opener = Opener { store, strip_debug, machine, target: job.target, is_mingw, wraps: wraps(job) };
     let found = Resolved { requests: Requests::new(plan, &mut inputs), ..Resolved::default() };
     let (is_defined, is_needed, lined_up, read, unanswered) = Default::default();

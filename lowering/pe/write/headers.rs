@@ -40,7 +40,7 @@ pub fn file_align(header: &Header) -> Align {
 /// Each loaded section, with its offset and its size in the file.
 pub fn stored<'i, 'a>(image: Image<'i, 'a>) -> impl Iterator<Item = (&'i Section<'a>, u64, u64)> {
     let header = &image.program.options.header;
-    image.loaded().scan(file_align(header).up(headers_size(image.sections)), move |end, section| {
+    image.loaded().scan(file_align(header).up(headers_size(image.program, image.sections)), move |end, section| {
         let size =
             file_align(header).up(if is_flat(header) { section.size } else { contents::stored_size(image, section) });
         *end += size;
@@ -60,6 +60,15 @@ pub fn has_checksum(header: &Header) -> bool {
 }
 
 pub fn write(image: Image<'_, '_>, synthetics: &Synthetics, extents: &Extents<'_>) -> Vec<u8> {
+    write_with(image, synthetics, extents, directories(image, synthetics, extents))
+}
+
+pub fn write_with(
+    image: Image<'_, '_>,
+    synthetics: &Synthetics,
+    extents: &Extents<'_>,
+    directories: Directories,
+) -> Vec<u8> {
     let (program, header) = (image.program, &image.program.options.header);
     let mut flags = header.file_flags;
     flags.insert(if program.is_dll() { pe::IMAGE_FILE_DLL } else { pe::FileFlags(0) });
@@ -73,7 +82,7 @@ pub fn write(image: Image<'_, '_>, synthetics: &Synthetics, extents: &Extents<'_
         size_of_optional_header: (OPTIONAL_SIZE as u16).into(),
         characteristics: flags.into(),
     };
-    let directories = directories(image, synthetics, extents).map(|directory| directory.map(u32::to_le_bytes));
+    let directories = directories.map(|directory| directory.map(u32::to_le_bytes));
     let (optional, table) = (optional(image, synthetics, extents), object::bytes_of_slice(extents.sections));
     [DOS_STUB, &b"PE\0\0"[..], bytes_of(&file), bytes_of(&optional), directories.as_flattened().as_flattened(), table]
         .concat()
@@ -117,7 +126,7 @@ pub fn optional(image: Image<'_, '_>, synthetics: &Synthetics, extents: &Extents
         minor_subsystem_version: subsystem_version[1].into(),
         win32_version_value: 0.into(),
         size_of_image: extents.image_size.into(),
-        size_of_headers: (file_align(header).up(headers_size(image.sections)) as u32).into(),
+        size_of_headers: (file_align(header).up(headers_size(image.program, image.sections)) as u32).into(),
         check_sum: 0.into(),
         subsystem: subsystem.into(),
         dll_characteristics: dll_flags(image, synthetics, is_efi(subsystem)).into(),

@@ -16,7 +16,7 @@ use crate::lowering::link::mentions::{Mentions, Role};
 use crate::lowering::link::placement::Placements;
 use crate::lowering::link::winners::Winners;
 use crate::lowering::neutral::record::Record;
-use crate::lowering::plan::{Plan, Strip};
+use crate::lowering::plan::Plan;
 use crate::lowering::wasm::machine::Space;
 use crate::lowering::wasm::read;
 use crate::lowering::wasm::read::library::{Stubs, is_stub};
@@ -148,7 +148,7 @@ fn discard(plan: &Plan, objects: &mut [Object<'_>]) -> Result<()> {
             let atom = &mut object.atoms[atom as usize];
             atom.traits.set(Traits::DISCARDED, !atom.is(Traits::IMPORT));
         }
-        if plan.strip >= Strip::Debug {
+        if plan.drops_dwarf() {
             let stripped = object.atoms.iter_mut().filter(|it| it.space == Space::Section && is_stripped(it.name));
             stripped.for_each(|atom| atom.traits |= Traits::DISCARDED);
         }

@@ -18,31 +18,66 @@ use crate::lowering::wasm::symbols::features::Features;
 use crate::lowering::wasm::symbols::linker_defined::LinkerDefined;
 use crate::model::error::Result;
 
+/// Which file is being put together.
+#[derive(Clone, Copy)]
+enum Role<'n> {
+    /// The output. If it has a debug file, of this name, it leaves the DWARF to that.
+    Output(Option<&'n str>),
+    /// The debug file, which is the whole module with nothing stripped. DWARF's addresses are offsets in its code.
+    Debug,
+}
+
 pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, exports: &Exports<'_>, features: &Features<'_>) -> Result<()> {
+    let plan = image.program.plan;
+    let is_hashed = matches!(plan.build_id, BuildId::Hash(_));
+    let debug_name = plan.dwarf_file().and_then(|path| path.file_name()?.to_str());
+    let output = assemble(image, exports, features, Role::Output(debug_name))?;
+    let staged = job.stage(&plan.output, output.size, true)?;
+    let mut digest = output::write(output.chunks, staged, is_hashed && debug_name.is_none())?;
+    let mut ends = vec![(&*plan.output, output.size)];
+    if let Some(path) = plan.dwarf_file() {
+        let debug = assemble(image, exports, features, Role::Debug)?;
+        digest = output::write(debug.chunks, job.stage(path, debug.size, false)?, is_hashed)?;
+        ends.push((path, debug.size));
+    }
+    if let (Some(digest), &BuildId::Hash(length)) = (digest, &plan.build_id) {
+        for (path, end) in ends {
+            job.staged(path)?.write_at(end - length as u64, &digest[..length])?;
+        }
+    }
+    job.lap("write");
+    Ok(())
+}
+
+/// The build id comes last, so that it is easy to fill in.
+fn assemble<'i, 'p, 'a>(
+    image: &'i Image<'p, 'a>,
+    exports: &Exports<'_>,
+    features: &Features<'_>,
+    role: Role<'_>,
+) -> Result<File<'i, 'p, 'a>> {
     let (plan, options) = (image.program.plan, image.program.options);
-    let is_wanted = |name: &str| plan.strip < Strip::All || options.kept_sections.iter().any(|kept| kept == name);
+    let (strip, debug_name) = match role {
+        Role::Output(debug_name) => (plan.strip, debug_name),
+        Role::Debug => (Strip::Nothing, None),
+    };
+    let is_wanted = |name: &str| strip < Strip::All || options.kept_sections.iter().any(|kept| kept == name);
     let (declarations, names) =
         rayon::join(|| declarations(image, exports), || is_wanted("name").then(|| metadata::names(image)));
     let mut file = File { image, chunks: Vec::new(), size: 0 };
     file.bytes(declarations?);
     file.code()?;
     file.data()?;
-    for section in &image.sections {
+    for section in image.sections.iter().filter(|it| debug_name.is_none() || !it.name.starts_with(b".debug_")) {
         file.bytes(custom_heading(section.name, section.size)?);
         file.joined(section);
     }
     file.custom("name", names.transpose()?)?;
     file.custom("producers", is_wanted("producers").then(|| vec![metadata::producers(image.program)]))?;
     file.custom("target_features", features.section().filter(|_| is_wanted("target_features")).map(|it| vec![it]))?;
+    file.custom("external_debug_info", debug_name.map(|name| vec![encoded(name)]))?;
     file.custom("build_id", plan.build_id.placeholder().map(|id| vec![encoded(&id[..])]))?;
-
-    let staged = job.stage(&plan.output, file.size, true)?;
-    let digest = output::write(file.chunks, staged, matches!(plan.build_id, BuildId::Hash(_)))?;
-    if let (Some(digest), &BuildId::Hash(length)) = (digest, &plan.build_id) {
-        staged.write_at(file.size - length as u64, &digest[..length])?;
-    }
-    job.lap("write");
-    Ok(())
+    Ok(file)
 }
 
 /// Everything that comes before the code.

@@ -20,3 +20,6 @@ idle 'version-script subsystem os-version' wasm.o -t freestanding-wasm32 -k modu
 all='build-id strip no-undefined bind-local version-script stack-size subsystem os-version'
 idle "$all" elf.o -t linux-x86_64 -k object
 idle "$all" macho.o -t darwin-aarch64 -k static
+exits 0 linux elf.o -k static -o lib.a --debug-file lib.debug
+has err.txt 'warning: --debug-file has no effect on an archive'
+absent lib.debug
