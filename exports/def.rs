@@ -98,6 +98,15 @@ pub fn parse(bytes: &[u8], file: &str) -> Result<Definitions> {
     Ok(definitions)
 }
 
+/// Refuses lists that state different `VERSION`s.
+pub fn check_versions(images: &[Image]) -> Result<()> {
+    let mut stated = images.iter().filter_map(|image| image.version.as_ref());
+    let Some((version, first)) = stated.next() else { return Ok(()) };
+    let Some((_, other)) = stated.find(|(other, _)| other != version) else { return Ok(()) };
+    let first = first.place().unwrap_or_default();
+    Err(other.error(problem!("{first} states another VERSION", "keep one")))
+}
+
 fn is_statement(token: Token<'_>) -> bool {
     STATEMENTS.iter().any(|statement| token.is(statement))
 }
@@ -175,6 +184,13 @@ impl<'t> List<'t> {
             Some(to) if is_forwarder(to.text) => Exported::Forward(to.text.into()),
             symbol => Exported::Symbol(symbol.unwrap_or(head).text.into()),
         };
+        // `until=V1.0` is a mistaken attribute, and no forwarder: no export's name starts with a digit.
+        if let Exported::Forward(to) = &source
+            && head.line == self.line
+            && to.rsplit('.').next().is_some_and(|name| name.starts_with(|first: char| first.is_ascii_digit()))
+        {
+            return Err(scanner.error(head.line, no_attribute(head.text)));
+        }
         let mut export = Export { stated_at: self.at(head.line), ..Export::of(head.text.into(), source) };
         let mut kind = None;
         self.line = head.line;
@@ -222,8 +238,7 @@ impl<'t> List<'t> {
             return Err(scanner.error(line, problem));
         }
         if line == self.line && class == Class::Word && looks_like_attribute(text, scanner.peek().is("=")) {
-            let problem = problem!("`{text}` is no attribute", "correct it, or give an export a line of its own");
-            return Err(scanner.error(line, problem));
+            return Err(scanner.error(line, no_attribute(text)));
         }
         Ok(head)
     }
@@ -250,6 +265,10 @@ impl<'t> List<'t> {
         version.check().map_err(|problem| scanner.error(line, problem))?;
         Ok(version.clone())
     }
+}
+
+fn no_attribute(word: &str) -> Problem {
+    problem!("`{word}` is no attribute", "correct it, or give an export a line of its own")
 }
 
 /// Whether a word that follows an export on its line is likelier a mistaken attribute than another export.

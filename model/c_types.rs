@@ -207,6 +207,8 @@ pub struct Virtual {
     pub name: Name,
     /// Its index in the virtual table. No compiler gives a destructor's.
     pub slot: Option<u64>,
+    /// `None` where the compiler does not say.
+    pub is_pure: Option<bool>,
     pub ty: Ty,
 }
 

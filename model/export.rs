@@ -91,6 +91,11 @@ impl StatedAt {
         Some(if self.line == 0 { file.to_string() } else { format!("{file}:{}", self.line) })
     }
 
+    /// How an error names the export that is stated here, when its symbol is undefined.
+    pub fn mention(&self, export: &str) -> String {
+        format!("the export {export}{}", self.place().map(|place| format!(" in {place}")).unwrap_or_default())
+    }
+
     pub fn error(&self, problem: Problem) -> Error {
         Error::export(match self.place() {
             Some(place) => problem.at(place),

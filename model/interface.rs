@@ -1,6 +1,6 @@
 //! A finished library's exports, in no format's terms.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::c_types::{CTypes, Integer, Name, Ty};
 use super::error::Problem;
@@ -142,9 +142,16 @@ pub struct Public {
     pub types: Vec<Ty>,
     /// Whether the compiler is known to have left out the types that the code does not use.
     pub omits_unused: bool,
-    /// Each macro that has no parameters, with its values in order: none if it is no integer, and several if the
-    /// units disagree. `None` if the debug information has no macros.
-    pub macros: Option<BTreeMap<String, Vec<Integer>>>,
+    /// Each macro that has no parameters. `None` if the debug information has no macros.
+    pub macros: Option<BTreeMap<String, Macro>>,
+}
+
+#[derive(Debug, Default)]
+pub struct Macro {
+    /// In order. There are none if it is no integer, and several if the units disagree.
+    pub values: Vec<Integer>,
+    /// Its expansions that may be integers, though they could not be worked out.
+    pub unknown: BTreeSet<String>,
 }
 
 pub type Entry = (ImageExport, Option<Described>);

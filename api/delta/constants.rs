@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashSet;
 
 use crate::model::c_types::CType;
-use crate::model::interface::Surface;
+use crate::model::interface::{Macro, Surface};
 
 #[derive(Default)]
 pub struct Compared {
@@ -54,8 +54,19 @@ pub fn compare(old: &Surface, new: &Surface) -> Compared {
             _ => compared.uncompared.push(name.clone()),
         }
     }
+    compared.uncompared.extend(rewritten_macros(old, new).cloned());
     compared.uncompared.sort();
+    compared.uncompared.dedup();
     compared
+}
+
+/// The macros whose values neither library tells, and whose texts differ.
+fn rewritten_macros<'s>(old: &'s Surface, new: &'s Surface) -> impl Iterator<Item = &'s String> {
+    let [old, new] = [old, new].map(|surface| surface.public.as_ref().and_then(|public| public.macros.as_ref()));
+    old.into_iter().flatten().filter_map(move |(name, before)| {
+        let after = new?.get(name)?;
+        (before.values.is_empty() && after.values.is_empty() && before.unknown != after.unknown).then_some(name)
+    })
 }
 
 fn constants(Surface { types, public, .. }: &Surface) -> BTreeMap<String, Constant> {
@@ -68,7 +79,7 @@ fn constants(Surface { types, public, .. }: &Surface) -> BTreeMap<String, Consta
             constant.enumeration = Some(place);
         }
     }
-    for (name, values) in public.iter().flat_map(|public| &public.macros).flatten() {
+    for (name, Macro { values, .. }) in public.iter().flat_map(|public| &public.macros).flatten() {
         all.entry(name.clone()).or_default().values.extend(values.iter().map(|integer| integer.value));
     }
     all

@@ -169,7 +169,8 @@ impl Delta {
             let names = some_of(&self.uncompared_constants);
             omissions.push(problem!(
                 "could not compare the constants {names}, for which a library's DWARF has no integer value",
-                "build both with -fno-eliminate-unused-debug-types, and GCC's -g3 or clang's -fdebug-macro"
+                "build both with -fno-eliminate-unused-debug-types, and GCC's -g3 or clang's -fdebug-macro, or else \
+                 compare them by hand"
             ));
         }
         omissions

@@ -46,7 +46,7 @@ pub struct Delta {
     pub uncompared_exports: Vec<String>,
     /// The types whose contents were not compared, since a library lacks them. Sorted.
     pub uncompared_types: Vec<String>,
-    /// The constants that were not compared, since a library's debug information may have left them out. Sorted.
+    /// The constants that were not compared, since a library's debug information does not tell their values. Sorted.
     pub uncompared_constants: Vec<String>,
     /// Between carriers: their artifacts, by path.
     pub files: Changes,

@@ -45,6 +45,8 @@ pub struct Index<'a> {
     pub public: IndexMap<(NameKind, Name, &'a [u8]), At, RandomState>,
     /// The typedef and the tag of each name that a public macro could mention.
     pub global_types: HashMap<&'a [u8], [Option<At>; 2]>,
+    /// The enum of each enumerator that a public macro could mention.
+    pub global_enumerators: HashMap<&'a [u8], At>,
     /// Whether some unit is known to leave out the types that its code does not use.
     pub omits_unused: bool,
     pub definitions: Vec<Definition<'a>>,
@@ -64,11 +66,12 @@ pub struct Index<'a> {
 impl<'a> Index<'a> {
     pub fn read(units: &Units<'_, 'a>, sources: Sources) -> Reading<Self> {
         let (public, global_types, omits_unused, definitions, scopes, tags) = Default::default();
-        let (is_typed, is_from_gcc, has_macros) = Default::default();
+        let (global_enumerators, is_typed, is_from_gcc, has_macros) = Default::default();
         let mut index = Self {
             sources,
             public,
             global_types,
+            global_enumerators,
             omits_unused,
             definitions,
             scopes,
@@ -143,6 +146,12 @@ impl<'a> Index<'a> {
         let mut kind = if die.entry.tag == dw::DW_TAG_typedef { NameKind::Typedef } else { NameKind::Tag };
         if self.has_macros[die.at.unit] && scope.is_empty() {
             self.global_types.entry(die.name()).or_default()[usize::from(kind == NameKind::Tag)].get_or_insert(die.at);
+            if die.entry.tag == dw::DW_TAG_enumeration_type {
+                units.each_child(die.at, |enumerator| {
+                    self.global_enumerators.entry(enumerator.name()).or_insert(die.at);
+                    Ok(())
+                })?;
+            }
         }
         if self.sources.owner_of(die) != Owner::Public {
             return Ok(false);

@@ -149,7 +149,7 @@ impl<'a> Reader<'_, 'a> {
         }
         // The compilers give a destructor different hidden parameters, and clang gives it a slot that it does not have.
         if die.name().starts_with(b"~") {
-            return Ok(Some(Virtual { name: "destructor".into(), slot: None, ty: Ty::VOID }));
+            return Ok(Some(Virtual { name: "destructor".into(), slot: None, is_pure: None, ty: Ty::VOID }));
         }
         let location = die.entry.attr(dw::DW_AT_vtable_elem_location).and_then(|attribute| attribute.exprloc_value());
         let slot = match location.and_then(|expression| expression.operations(die.unit.encoding()).next().ok()?) {
@@ -157,7 +157,15 @@ impl<'a> Reader<'_, 'a> {
             _ => None,
         };
         let function = self.function_type(die)?;
-        Ok(Some(Virtual { name: self.intern(die.name()), slot, ty: self.add(CType::Function(function.into())) }))
+        // GCC calls a pure function merely virtual.
+        let pure = Some(AttributeValue::Virtuality(dw::DW_VIRTUALITY_pure_virtual));
+        let is_pure = (!self.index.is_from_gcc[die.at.unit]).then(|| die.value(dw::DW_AT_virtuality) == pure);
+        Ok(Some(Virtual {
+            name: self.intern(die.name()),
+            slot,
+            is_pure,
+            ty: self.add(CType::Function(function.into())),
+        }))
     }
 
     /// Lists what each variant holds, so that a change to one is seen.

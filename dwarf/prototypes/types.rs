@@ -39,10 +39,15 @@ impl<'r, 'a> Reader<'r, 'a> {
     }
 
     pub fn finish(mut self) -> Reading<CTypes> {
+        self.fill_records().map(|()| self.types)
+    }
+
+    /// Reads the members of every record so far. A record that is damaged stays waiting, so that `finish` fails too.
+    pub fn fill_records(&mut self) -> Reading<()> {
         while let Some((record, at)) = self.waiting.pop() {
-            self.fill(record, at)?;
+            self.fill(record, at).inspect_err(|_| self.waiting.push((record, at)))?;
         }
-        Ok(self.types)
+        Ok(())
     }
 
     pub fn intern(&mut self, name: &'a [u8]) -> Name {

@@ -7,7 +7,7 @@ use super::names::is_free;
 use super::standard::is_cpp_keyword;
 use super::support::Need;
 use crate::model::c_types::{CType, DataModel, Integer, Rank, Ty};
-use crate::model::interface::Surface;
+use crate::model::interface::{Macro, Surface};
 
 /// The public types that belong in a C header. Of what lies in a namespace or a class, only the enums do.
 pub fn public_types(Surface { types, public, .. }: &Surface) -> Vec<Ty> {
@@ -43,9 +43,9 @@ impl Definitions<'_> {
     }
 
     /// A `#define` for each macro that has one value. They must follow the declarations, whose words they may share.
-    pub fn macros(&self, macros: &BTreeMap<String, Vec<Integer>>) -> String {
+    pub fn macros(&self, macros: &BTreeMap<String, Macro>) -> String {
         let is_usable = |name: &str| is_free(name) && !is_cpp_keyword(name) && !self.names.ordinary.contains(name);
-        let define = |(name, values): (&String, &Vec<Integer>)| {
+        let define = |(name, Macro { values, .. }): (&String, &Macro)| {
             let [value] = values[..] else { return None };
             let line = is_usable(name).then(|| format!("#define {name} {}\n", literal(value, self.types.model)))?;
             // The C library may define a name such as `_POSIX_C_SOURCE` for itself.

@@ -37,7 +37,8 @@ pub fn show_member(types: &CTypes, member: &Member) -> String {
     }
 }
 
-pub fn show_virtual(types: &CTypes, Virtual { name, slot, ty }: &Virtual) -> String {
+pub fn show_virtual(types: &CTypes, Virtual { name, slot, is_pure, ty }: &Virtual) -> String {
     let declaration = if *ty == Ty::VOID { name.to_string() } else { show(types, |c| c.declare(*ty, name)) };
-    format!("virtual {declaration};{}", slot.map(|slot| format!("  /* in slot {slot} */")).unwrap_or_default())
+    let pure = if *is_pure == Some(true) { " = 0" } else { "" };
+    format!("virtual {declaration}{pure};{}", slot.map(|slot| format!("  /* in slot {slot} */")).unwrap_or_default())
 }

@@ -82,7 +82,7 @@ impl<'t> Walk<'t> {
         let verdict = match a.zip(b) {
             _ if old.0.kind != new.0.kind => BREAKING,
             Some((a, b)) if let (CType::Function(a), CType::Function(b)) = (&old_types[a], &new_types[b]) => {
-                self.functions(a, b, Self::arguments, &user)
+                self.functions(a, b, true, &user)
             }
             Some((a, b)) => self.types(a, b, &user),
             None => None,
@@ -134,7 +134,7 @@ impl<'t> Walk<'t> {
             (CType::Array(x, x_count), CType::Array(y, y_count)) => {
                 self.types(*x, *y, user).max(breaks_if(x_count != y_count))
             }
-            (CType::Function(x), CType::Function(y)) => self.functions(x, y, Self::types, user),
+            (CType::Function(x), CType::Function(y)) => self.functions(x, y, false, user),
             (CType::Foreign(x_kind, x), CType::Foreign(y_kind, y)) => {
                 let parts = x.iter().zip(y).map(|(&x, &y)| self.types(x, y, user)).max().flatten();
                 parts.max(breaks_if((x_kind, x.len()) != (y_kind, y.len())))
@@ -151,6 +151,9 @@ impl<'t> Walk<'t> {
                 self.meet(x.defined_as.unwrap_or(a.ty), y.defined_as.unwrap_or(b.ty), user)
             }
             (CType::Record(x), CType::Record(y)) if self.is_private_and_renamed(x, y) => COMPATIBLE,
+            (CType::Record(x), CType::Record(y)) if x.is_union == y.is_union && self.is_newly_tagged(x, y) => {
+                self.meet(a.ty, y.defined_as.unwrap_or(b.ty), user).max(COMPATIBLE)
+            }
             _ => BREAKING,
         };
         verdict.max(breaks_if(a.qualifiers != b.qualifiers))
@@ -161,35 +164,45 @@ impl<'t> Walk<'t> {
         let is_private = |types: &CTypes, record: &Record| {
             record.defined_as.and_then(|definition| types.label(definition)).unwrap_or(&record.label).is_private
         };
-        let tags = |types: &'t CTypes| types.records().map(|record| &*record.label.name).collect();
-        let [old, new] = self.tags.get_or_init(|| [self.old, self.new].map(tags));
+        let [old, new] = self.tags();
         let is_unknown =
             |record: &Record, tags: &HashSet<&str>| record.label.name.is_empty() || !tags.contains(&*record.label.name);
         is_private(self.old, a) && is_private(self.new, b) && is_unknown(a, new) && is_unknown(b, old)
     }
 
-    /// It does not stop at a difference, so that every pair is queued.
-    fn functions(
-        &mut self,
-        a: &Function,
-        b: &Function,
-        parameters: fn(&mut Self, Ty, Ty, User) -> Outcome,
-        user: User,
-    ) -> Outcome {
-        let shape = |it: &Function| (it.parameters.len(), it.is_variadic, it.convention.other());
-        let verdict = self.types(a.returns, b.returns, user).max(breaks_if(shape(a) != shape(b)));
-        let each = a.parameters.iter().zip(&b.parameters).map(|(a, b)| parameters(self, a.1, b.1, user));
-        each.fold(verdict, Outcome::max)
+    /// Whether a record that had no tag has one now, which was not another record's.
+    fn is_newly_tagged(&self, a: &Record, b: &Record) -> bool {
+        a.label.name.is_empty() && !self.tags()[0].contains(&*b.label.name)
     }
 
-    /// Compares what a client passes to an export. The library may newly promise not to write through a pointer.
-    fn arguments(&mut self, a: Ty, b: Ty, user: User) -> Outcome {
+    fn tags(&self) -> &[HashSet<&'t str>; 2] {
+        let tags = |types: &'t CTypes| types.records().map(|record| &*record.label.name).collect();
+        self.tags.get_or_init(|| [self.old, self.new].map(tags))
+    }
+
+    /// It does not stop at a difference, so that every pair is queued.
+    fn functions(&mut self, a: &Function, b: &Function, is_export: bool, user: User) -> Outcome {
+        let shape = |it: &Function| (it.parameters.len(), it.is_variadic, it.convention.other());
+        let each = a.types().zip(b.types()).enumerate().map(|(place, (a, b))| match is_export {
+            true => self.handed_over(a, b, place > 0, user),
+            false => self.types(a, b, user),
+        });
+        each.max().flatten().max(breaks_if(shape(a) != shape(b)))
+    }
+
+    /// Compares an export's argument or result. The library may newly promise not to write through an argument, and
+    /// newly let clients write through a result.
+    fn handed_over(&mut self, a: Ty, b: Ty, is_argument: bool, user: User) -> Outcome {
         let (old, new) = (self.old, self.new);
-        if let (CType::Pointer(a), CType::Pointer(b)) = (&old[old.resolve(a)], &new[new.resolve(b)])
-            && let CType::Qualified(Qualifiers::CONST, b) = new[*b]
-            && Bare::of(old, *a, true).qualifiers.is_empty()
-        {
-            return self.types(*a, b, user).max(COMPATIBLE);
+        if let (&CType::Pointer(a), &CType::Pointer(b)) = (&old[old.resolve(a)], &new[new.resolve(b)]) {
+            let ((giving, given), (taking, taken)) =
+                if is_argument { ((old, a), (new, b)) } else { ((new, b), (old, a)) };
+            if let CType::Qualified(Qualifiers::CONST, taken) = taking[taken]
+                && Bare::of(giving, given, true).qualifiers.is_empty()
+            {
+                let (a, b) = if is_argument { (given, taken) } else { (taken, given) };
+                return self.types(a, b, user).max(COMPATIBLE);
+            }
         }
         self.types(a, b, user)
     }
@@ -300,7 +313,12 @@ impl<'t> Walk<'t> {
         for old in &a.virtuals {
             let new = unmatched.get_mut(&(old.slot, &old.name)).and_then(VecDeque::pop_front);
             let user = || format!("{title:.200}.{}", old.name);
-            if let verdict @ Some(_) = new.map_or(BREAKING, |new| self.types(old.ty, new.ty, &user)) {
+            let purity = new.and_then(|new| match old.is_pure.zip(new.is_pure)? {
+                (false, true) => BREAKING,
+                (true, false) => COMPATIBLE,
+                _ => None,
+            });
+            if let verdict @ Some(_) = new.map_or(BREAKING, |new| self.types(old.ty, new.ty, &user)).max(purity) {
                 edit.remove(show_virtual(self.old, old), verdict);
                 edit.after.extend(new.map(|new| show_virtual(self.new, new)));
             }

@@ -1,5 +1,6 @@
 //! Evaluates an integer constant expression (C11, section 6.6) in a target's types.
 
+use super::parser::{Declarations, Operand, Parser};
 use super::tokens::characters;
 use crate::model::c_types::{Class, DataModel, Integer, Rank};
 use crate::model::text::number;
@@ -21,41 +22,25 @@ const BINARY: [&[&str]; 10] = [
     &["*", "/", "%"],
 ];
 
-/// The type in a cast, or of `sizeof`.
-#[derive(Clone, Copy)]
-pub struct Operand {
-    pub size: u64,
-    /// `None` for what is no scalar, or is a pointer.
-    pub class: Option<Class>,
-}
-
-/// What the names stand for that are no macros.
-pub trait Declarations {
-    fn enumerator(&self, name: &str) -> Option<i128>;
-    fn type_named(&mut self, name: &str, is_tag: bool) -> Option<Operand>;
-}
-
 pub fn evaluate(tokens: &[&str], declarations: &mut dyn Declarations, model: DataModel) -> Option<Integer> {
-    let mut parser = Parser { rest: tokens, declarations, model, depth: 0 };
+    let mut parser = Parser { rest: tokens, declarations, model, depth: 0, is_skipped: false };
     parser.conditional().filter(|_| parser.rest.is_empty())
 }
 
-struct Parser<'p> {
-    rest: &'p [&'p str],
-    declarations: &'p mut dyn Declarations,
-    model: DataModel,
-    depth: usize,
-}
-
 impl Parser<'_> {
-    fn eat(&mut self, token: &str) -> bool {
-        self.rest.first() == Some(&token) && self.rest.split_off_first().is_some()
-    }
-
     fn nested(&mut self, parse: fn(&mut Self) -> Option<Integer>) -> Option<Integer> {
         self.depth += 1;
         let value = if self.depth <= MOST_NESTED { parse(self) } else { None };
         self.depth -= 1;
+        value
+    }
+
+    /// Parses an operand that a condition may rule out.
+    fn unless(&mut self, is_skipped: bool, parse: impl FnOnce(&mut Self) -> Option<Integer>) -> Option<Integer> {
+        let outer = self.is_skipped;
+        self.is_skipped |= is_skipped;
+        let value = parse(self);
+        self.is_skipped = outer;
         value
     }
 
@@ -64,8 +49,8 @@ impl Parser<'_> {
         if !self.eat("?") {
             return Some(condition);
         }
-        let yes = self.nested(Self::conditional).filter(|_| self.eat(":"))?;
-        let no = self.nested(Self::conditional)?;
+        let yes = self.unless(condition.value == 0, |it| it.nested(Self::conditional)).filter(|_| self.eat(":"))?;
+        let no = self.unless(condition.value != 0, |it| it.nested(Self::conditional))?;
         let (yes, no) = self.balance(yes, no);
         Some(if condition.value != 0 { yes } else { no })
     }
@@ -78,8 +63,9 @@ impl Parser<'_> {
             && level >= least
         {
             self.eat(operator);
-            let right = self.binary(level + 1)?;
-            left = self.apply(operator, left, right)?;
+            let is_settled = operator == if left.value == 0 { "&&" } else { "||" };
+            let right = self.unless(is_settled, |it| it.binary(level + 1))?;
+            left = self.apply(operator, left, right).or(self.is_skipped.then_some(left))?;
         }
         Some(left)
     }
@@ -114,70 +100,75 @@ impl Parser<'_> {
 
     fn unary(&mut self) -> Option<Integer> {
         match *self.rest.split_off_first()? {
-            "+" => self.nested(Self::unary),
+            "+" | "__extension__" | "::" => self.nested(Self::unary),
             "-" => self.nested(Self::unary).map(|it| self.like(it, -it.value)),
             "~" => self.nested(Self::unary).map(|it| self.like(it, !it.value)),
             "!" => self.nested(Self::unary).map(|it| int((it.value == 0).into())),
-            "(" => match self.closed_type() {
+            "(" => match self.type_before(")") {
                 Some(to) => self.nested(Self::unary).and_then(|it| self.cast(it.value, to)),
                 None => self.nested(Self::conditional).filter(|_| self.eat(")")),
             },
-            "sizeof" => {
-                self.eat("(").then_some(())?;
-                let size = self.closed_type()?.size;
-                self.cast(size.into(), Operand { size: self.model.pointer, class: Some(Class::Unsigned) })
+            "static_cast" => {
+                let to = self.expect(&["<"]).and_then(|()| self.type_before(">"))?;
+                self.nested(Self::unary).and_then(|it| self.cast(it.value, to))
+            }
+            "sizeof" => self.size_of().and_then(|size| self.measure(size)),
+            "_Alignof" | "alignof" => {
+                let of = self.expect(&["("]).and_then(|()| self.type_before(")"))?;
+                let is_scalar = of.class.is_some_and(|class| class != Class::Complex) && of.size <= 8;
+                self.measure(is_scalar.then_some(of.size.min(self.model.wide_align))?)
+            }
+            "__builtin_offsetof" => {
+                let record = self.expect(&["("]).and_then(|()| self.type_before(","))?;
+                let (offset, _) = self.members(record).filter(|_| self.eat(")"))?;
+                self.measure(offset)
             }
             "true" => Some(int(1)),
             "false" => Some(int(0)),
             token if token.starts_with('\'') => self.character(token),
             token if token.starts_with(|first: char| first.is_ascii_digit()) => self.literal(token),
-            name => self.narrowest(self.declarations.enumerator(name)?, Rank::Int, &[true, false]),
+            name => self.named(name),
         }
     }
 
-    /// Takes a type's name and the parenthesis after it, if they are next.
-    fn closed_type(&mut self) -> Option<Operand> {
-        const MOST_WORDS: usize = 8;
-        let (words, rest) = self.rest.split_at(self.rest.iter().take(MOST_WORDS).position(|&token| token == ")")?);
-        let words: Vec<_> = words.iter().copied().filter(|word| !matches!(*word, "const" | "volatile")).collect();
-        let operand = match words[..] {
-            [_, .., "*"] => Operand { size: self.model.pointer, class: None },
-            ["struct" | "union" | "enum", tag] => self.declarations.type_named(tag, true)?,
-            [name] => self.standard_type(&words).or_else(|| self.declarations.type_named(name, false))?,
-            _ => self.standard_type(&words)?,
-        };
-        self.rest = &rest[1..];
-        Some(operand)
+    /// An enumerator, or C++'s cast `TYPE(value)`.
+    fn named(&mut self, first: &str) -> Option<Integer> {
+        let mut name = first.to_owned();
+        while self.eat("::") {
+            name.extend(["::", *self.rest.split_off_first()?]);
+        }
+        if self.rest.first() == Some(&"(") {
+            let to = self.type_of(&[name.strip_prefix("std::").unwrap_or(&name)])?;
+            return self.nested(Self::unary).and_then(|it| self.cast(it.value, to));
+        }
+        let value = self.declarations.enumerator(&name)?;
+        self.narrowest(value, Rank::Int, &[true, false])
     }
 
-    /// A type of C's keywords, or a standard typedef. DWARF has those only if the code uses them.
-    fn standard_type(&self, words: &[&str]) -> Option<Operand> {
-        let sign = |is_signed| if is_signed { Class::Signed } else { Class::Unsigned };
-        let stated = sign(!words.contains(&"unsigned"));
-        let sizes: Vec<_> = words.iter().copied().filter(|it| !matches!(*it, "signed" | "unsigned" | "int")).collect();
-        let (size, class) = match sizes[..] {
-            [] if !words.is_empty() => (4, stated),
-            ["char"] if words.len() == 1 => (1, sign(self.model.char_is_signed)),
-            ["char"] => (1, stated),
-            ["short"] => (2, stated),
-            ["long"] => (self.size(Rank::Long), stated),
-            ["long", "long"] => (8, stated),
-            ["_Bool" | "bool"] => (1, Class::Boolean),
-            ["float"] => (4, Class::Float),
-            ["double"] => (8, Class::Float),
-            ["size_t" | "uintptr_t"] => (self.model.pointer, Class::Unsigned),
-            ["ssize_t" | "intptr_t" | "ptrdiff_t"] => (self.model.pointer, Class::Signed),
-            [name] => {
-                let bits = name.strip_prefix('u').unwrap_or(name).strip_prefix("int")?.strip_suffix("_t")?;
-                (bits.parse::<u64>().ok()? / 8, sign(!name.starts_with('u')))
+    /// Takes what follows `sizeof`: a string, a member, a type or an array of one.
+    fn size_of(&mut self) -> Option<u64> {
+        if !self.eat("(") {
+            return self.string_size();
+        } else if let Some(of) = self.type_before(")") {
+            return Some(of.size);
+        }
+        let size = match self.type_before("[") {
+            Some(element) => {
+                let count = self.nested(Self::conditional).filter(|_| self.eat("]"))?;
+                element.size.checked_mul(count.value.try_into().ok()?)?
             }
-            _ => return None,
+            None => self.member_size().or_else(|| self.string_size())?,
         };
-        Some(Operand { size, class: Some(class) })
+        self.eat(")").then_some(size)
+    }
+
+    /// A number of bytes, as a `size_t`.
+    fn measure(&self, bytes: u64) -> Option<Integer> {
+        self.cast(bytes.into(), Operand::scalar(self.model.pointer, Class::Unsigned))
     }
 
     /// Converts a value, and promotes it.
-    fn cast(&self, value: i128, Operand { size, class }: Operand) -> Option<Integer> {
+    fn cast(&self, value: i128, Operand { size, class, .. }: Operand) -> Option<Integer> {
         let is_signed = match class? {
             Class::Boolean => return Some(int((value != 0).into())),
             Class::Signed => true,
@@ -192,6 +183,7 @@ impl Parser<'_> {
     }
 
     fn literal(&self, token: &str) -> Option<Integer> {
+        let token = token.replace('\'', "");
         let digits = token.trim_end_matches(['u', 'U', 'l', 'L']);
         let (suffix, is_decimal) = (token[digits.len()..].to_ascii_lowercase(), !digits.starts_with('0'));
         let value = number(digits, if is_decimal { 10 } else { 8 }, &[("0x", 16), ("0b", 2)])?.into();
@@ -204,7 +196,7 @@ impl Parser<'_> {
     }
 
     fn character(&self, token: &str) -> Option<Integer> {
-        match characters(token)?[..] {
+        match characters(token, '\'')?[..] {
             [] => None,
             [byte] => Some(int(wrap(byte.into(), 1, self.model.char_is_signed))),
             ref bytes => Some(int(bytes.iter().fold(0, |all, &byte| wrap(all << 8 | i128::from(byte), 4, true)))),
@@ -229,10 +221,6 @@ impl Parser<'_> {
     /// `value` in the type of `other`.
     fn like(&self, other: Integer, value: i128) -> Integer {
         Integer { value: wrap(value, self.size(other.rank), other.is_signed), ..other }
-    }
-
-    fn size(&self, rank: Rank) -> u64 {
-        rank.size(self.model)
     }
 }
 

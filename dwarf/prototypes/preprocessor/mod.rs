@@ -5,18 +5,30 @@
 
 mod evaluate;
 mod expand;
+mod parser;
 mod tokens;
 
-pub use self::evaluate::{Declarations, Operand};
+pub use self::parser::{Declarations, Operand};
 use crate::model::c_types::{DataModel, Integer};
 
-/// The value of the macro `name`, if it is an integer. `definition` gives what follows a macro's name in its `#define`.
+pub enum Value {
+    Integer(Integer),
+    /// The expansion of what may be an integer, though it could not be worked out.
+    Unknown(String),
+}
+
+/// The value of the macro `name`, unless it is empty or a string. `definition` gives what follows a macro's name in its `#define`.
 pub fn value<'a>(
     name: &'a str,
     definition: &dyn Fn(&str) -> Option<&'a str>,
     declarations: &mut dyn Declarations,
     model: DataModel,
-) -> Option<Integer> {
+) -> Option<Value> {
     let tokens = expand::expand(name, definition)?;
-    evaluate::evaluate(&tokens.iter().map(|token| &**token).collect::<Vec<_>>(), declarations, model)
+    let tokens: Vec<_> = tokens.iter().map(|token| &**token).collect();
+    let is_string = || tokens.iter().any(|token| token.starts_with('"')) && !tokens.contains(&"sizeof");
+    match evaluate::evaluate(&tokens, declarations, model) {
+        Some(integer) => Some(Value::Integer(integer)),
+        None => (!tokens.is_empty() && !is_string()).then(|| Value::Unknown(tokens.join(" "))),
+    }
 }

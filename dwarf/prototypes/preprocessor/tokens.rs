@@ -1,6 +1,6 @@
 //! Cuts a macro's text into C's tokens, and reads character constants.
 
-const LONG_MARKS: [&str; 12] = ["...", "##", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "++", "--"];
+const LONG_MARKS: [&str; 14] = ["...", "::", "->", "##", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "++", "--"];
 
 pub fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
@@ -9,6 +9,8 @@ pub fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
         let token;
         (token, text) = text.split_at(match first {
             '\'' | '"' => quoted_length(text, first),
+            // An apostrophe may part a number's digits.
+            '0'..='9' => text.find(|letter| !is_in_word(letter) && letter != '\'').unwrap_or(text.len()),
             _ if is_in_word(first) => text.find(|letter| !is_in_word(letter)).unwrap_or(text.len()),
             _ => LONG_MARKS.iter().find(|&mark| text.starts_with(mark)).map_or(first.len_utf8(), |mark| mark.len()),
         });
@@ -32,9 +34,10 @@ fn quoted_length(text: &str, quote: char) -> usize {
     text.len()
 }
 
-/// The bytes of a character constant, such as `'\n'` or `'RIFF'`.
-pub fn characters(token: &str) -> Option<Vec<u8>> {
-    let (mut rest, mut bytes) = (token.strip_prefix('\'')?.strip_suffix('\'').filter(|it| it.is_ascii())?, Vec::new());
+/// The bytes of a character constant, such as `'\n'` or `'RIFF'`, or of a string.
+pub fn characters(token: &str, quote: char) -> Option<Vec<u8>> {
+    let (mut rest, mut bytes) =
+        (token.strip_prefix(quote)?.strip_suffix(quote).filter(|it| it.is_ascii())?, Vec::new());
     while !rest.is_empty() {
         let byte;
         (byte, rest) = match rest.as_bytes() {

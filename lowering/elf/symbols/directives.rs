@@ -53,7 +53,7 @@ pub fn resolve<'a, 'e>(
     let mut missing = Vec::new();
     for (directive, _) in directives.iter().zip(&found).filter(|(_, found)| found.is_none()) {
         match &directive.source {
-            Exported::Symbol(symbol) => missing.push((symbol.as_bytes(), format!("the export {}", directive.name))),
+            Exported::Symbol(symbol) => missing.push((symbol.as_bytes(), directive.stated_at.mention(&directive.name))),
             Exported::Forward(to) => {
                 let problem = format!("ELF has no forwarders, and the export {} forwards to {to}", directive.name);
                 return Err(Error::unsupported(problem));
@@ -120,14 +120,8 @@ pub fn exported_twice(plan: &Plan, name: &[u8], symbol: &[u8]) -> Error {
 
 /// The `.neutral` section that hands a relocatable link's directives on to the final link, with their versions.
 pub fn record(plan: &Plan, directives: &[Export]) -> Result<Vec<u8>> {
-    // With the rest hidden, the object is like a lowered one, and the final link retires a renamed export's alias.
-    // Otherwise that alias has to be the export.
-    let only_listed = plan.exports_only_listed();
-    let kept = |export: &Export| match only_listed || export.is_compat() {
-        true => export.clone(),
-        false => Export { version: export.version.clone(), ..Export::new(&export.name) },
-    };
-    Record::encode_joined(directives.iter().map(kept), !only_listed)
+    // With the rest hidden, the object is like a lowered one.
+    Record::encode_joined(directives.iter().cloned(), !plan.exports_only_listed())
 }
 
 /// In a relocatable object, an export is a symbol of default visibility.

@@ -1,6 +1,6 @@
 //! Reads the `.neutral` sections of objects that were lowered earlier, by `-k object` or `-k static`.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use object::elf;
 
 use super::directives::Directed;
@@ -16,7 +16,7 @@ use crate::lowering::link::names::Names;
 use crate::lowering::neutral::Import;
 use crate::lowering::neutral::record::Record;
 use crate::model::error::Result;
-use crate::model::export::Export;
+use crate::model::export::{Export, Exported};
 
 /// Each record, with its object's place in the program.
 pub struct Records(Vec<(usize, Record)>);
@@ -49,10 +49,12 @@ impl Records {
         if self.0.is_empty() {
             return Ok(());
         }
-        let script = job.version_script()?;
+        let (script, mut aliases) = (job.version_script()?, HashSet::default());
         for (at, record) in self.0 {
             let file = &mut objects[at].file;
-            if !record.is_native {
+            if record.is_native {
+                aliases.extend(record.exports.iter().filter_map(rename));
+            } else {
                 file.origin = Origin::Neutral;
             }
             if !file.is_member_of(&job.plan.excluded_archives) {
@@ -65,9 +67,19 @@ impl Records {
                 exports.extend(record.exports.into_iter().filter(|export| is_global(export) && is_visible(export)));
             }
         }
+        // Among a native object's visible symbols, a rename is already an alias, which has to be the export.
+        for export in exports.iter_mut().filter(|it| rename(it).is_some_and(|it| aliases.contains(&it))) {
+            export.source = Exported::Symbol(export.name.clone());
+        }
         *exports = directive::merge(std::mem::take(exports))?;
         Ok(())
     }
+}
+
+/// The name and the symbol of a directive that a relocatable object states as an alias.
+fn rename(export: &Export) -> Option<(String, String)> {
+    let symbol = export.symbol_name().filter(|_| !export.is_own_name() && !export.is_compat())?;
+    Some((export.name.clone(), symbol.into()))
 }
 
 /// For other linkers, a renamed export is emitted as an alias symbol, which keeps pointing at a weak definition even if

@@ -39,6 +39,7 @@ impl<'a> Inputs<'a> {
             inputs.exports.extend(exports);
             inputs.images.push(image);
         }
+        def::check_versions(&inputs.images)?;
         inputs.join(target::load_and_settle(job, conventions)?)?;
 
         let (mut objects, is_image) = (take(&mut inputs.unlowered), !matches!(plan.kind, Kind::Static | Kind::Object));

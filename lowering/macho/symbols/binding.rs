@@ -93,7 +93,7 @@ fn alias_exports<'a>(
     providers: &[Provider],
 ) -> Result<()> {
     let (mut aliased, mut by_library) = (HashSet::new(), HashMap::new());
-    for &Directive { name, symbol: source, ref library } in &requests.directives {
+    for &Directive { name, symbol: source, ref library, .. } in &requests.directives {
         let (id, symbol) = match library {
             Some(library) => {
                 let symbols = by_library.entry(library).or_insert_with(|| symbols_of(program, providers, library));

@@ -1,5 +1,7 @@
 //! The symbols that the settings name, spelled as in objects, with the leading underscore.
 
+use std::fmt::{self, Display};
+
 use crate::exports::macho::list::SymbolList;
 use crate::files::Store;
 use crate::lowering::constant_time::CELLS;
@@ -7,7 +9,8 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::mentions::Role;
 use crate::lowering::plan::macho::Listed;
 use crate::model::error::{DiagnosticKind, Error, Result, problem};
-use crate::model::export::{Export, Exported};
+use crate::model::export::{Export, Exported, StatedAt};
+use crate::model::names::text;
 use crate::model::target::Kind;
 use crate::model::text::to_utf8;
 
@@ -39,6 +42,13 @@ pub struct Directive<'a> {
     pub symbol: &'a [u8],
     /// The library that holds the symbol, if the export forwards to one.
     pub library: Option<String>,
+    stated_at: StatedAt,
+}
+
+impl Display for Directive<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.stated_at.mention(&text(self.name)))
+    }
 }
 
 impl<'a> Requests<'a> {
@@ -85,8 +95,10 @@ impl<'a> Requests<'a> {
         }
         let names = from_c(store, exports.iter().map(|export| &*export.name));
         let symbols = from_c(store, exports.iter().map(|export| source(export).1));
-        let directive =
-            |((name, symbol), export)| Directive { name, symbol, library: source(export).0.map(String::from) };
+        let directive = |((name, symbol), export): (_, &Export)| {
+            let (library, stated_at) = (source(export).0.map(String::from), export.stated_at.clone());
+            Directive { name, symbol, library, stated_at }
+        };
         self.directives = names.into_iter().zip(symbols).zip(exports).map(directive).collect();
     }
 
@@ -96,13 +108,13 @@ impl<'a> Requests<'a> {
     }
 
     /// The names that must be defined, each with the reason.
-    pub fn needs(&self) -> impl Iterator<Item = (&'a [u8], &'static str)> {
-        let because = |reason| move |name: &&'a [u8]| (*name, reason);
+    pub fn needs(&self) -> impl Iterator<Item = (&'a [u8], &dyn Display)> {
+        let because = |reason: &'static &str| move |name: &&'a [u8]| (*name, reason as &dyn Display);
         let own = self.directives.iter().filter(|directive| directive.library.is_none());
-        (self.entry.iter().map(because("the entry point")))
-            .chain(self.required.iter().chain(&self.initializer).map(because("the command line")))
-            .chain(self.listed.iter().chain(&self.reexported).map(because("the list of exports")))
-            .chain(own.map(|directive| (directive.symbol, "an export")))
+        (self.entry.iter().map(because(&"the entry point")))
+            .chain(self.required.iter().chain(&self.initializer).map(because(&"the command line")))
+            .chain(self.listed.iter().chain(&self.reexported).map(because(&"the list of exports")))
+            .chain(own.map(|directive| (directive.symbol, directive as &dyn Display)))
     }
 
     pub fn mentions(&self) -> impl Iterator<Item = (Vec<&'a [u8]>, Role)> {

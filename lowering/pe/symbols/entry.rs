@@ -7,6 +7,7 @@ use super::requests::Requests;
 use crate::lowering::plan::Plan;
 use crate::lowering::plan::pe::Habits;
 use crate::model::target::{Kind, System};
+use crate::model::text::c_number;
 
 const DLL_ENTRIES: [&str; 2] = ["_DllMainCRTStartup", "DllMainCRTStartup"];
 
@@ -37,8 +38,10 @@ pub fn infer(plan: &Plan, requests: &mut Requests, is_defined: impl Fn(&str) -> 
     };
     // MinGW's gcc names the runtime's entry even for a DLL that is linked without the runtime.
     let is_spare = |name: &String| habits == Habits::Mingw && name == DLL_ENTRIES[1] && !is_known(name);
+    // To MinGW's ld a number is an address, and 0 is the usual way to ask for no entry point.
+    let is_none = |name: &str| name.is_empty() || (habits == Habits::Mingw && c_number(name) == Some(0));
     let entry = requests.entry.take().or(usual.map(String::from));
-    requests.entry = entry.filter(|name| !plan.pe.no_entry && !name.is_empty() && !is_spare(name));
+    requests.entry = entry.filter(|name| !plan.pe.no_entry && !is_none(name) && !is_spare(name));
 }
 
 /// link.exe requires a runtime's entry point in a DLL. This makes it optional for a DLL of only neutral objects.

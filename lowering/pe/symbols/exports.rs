@@ -47,7 +47,7 @@ impl Exports {
         let bound = list.iter().zip(&symbols).filter_map(|(export, id)| Some((export, (*id)?)));
         let missing =
             bound.filter(|(_, id)| matches!(program.globals[id.index()], Symbol::Undefined | Symbol::AutoImport(_)));
-        let needs = missing.map(|(export, id)| (program.name(id), format!("the export {}", export.name)));
+        let needs = missing.map(|(export, id)| (program.name(id), export.stated_at.mention(&export.name)));
         refuse_missing(program.plan.wording, needs, |name| program.near_miss(name))?;
         Ok(Self { list, symbols })
     }

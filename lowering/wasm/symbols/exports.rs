@@ -66,11 +66,11 @@ fn named<'e, 'a: 'e>(
             None => wanted.push((name, "--export")),
         }
     }
-    for Export { name, source, .. } in directives {
+    for Export { name, source, stated_at, .. } in directives {
         let Exported::Symbol(source) = source else { continue };
         match program.definition(source) {
             Some((object, symbol)) => all.push((name, object.own_target(symbol))),
-            None => required.push((source, "an export")),
+            None => required.push((source, program.store.keep_text(stated_at.mention(name)))),
         }
     }
     for (import, line) in program.stubs.imports() {

@@ -13,6 +13,7 @@ union value { long whole; float real; };
 struct shape { struct point corners[4]; void (*draw)(int); };
 struct option { int limit; };
 struct context;
+typedef struct { int handle; } token;
 END
 cat >c/lib.c <<'END'
 #include "include/lib.h"
@@ -27,6 +28,8 @@ int say(char *text) { return 5; }
 int show(const char *label) { return 6; }
 long wide(long n) { return 7; }
 void spare(void) {}
+const char *title(token *t) { return 0; }
+char *buffer(void (*log)(const char *)) { return 0; }
 END
 cat >cc/include/lib.h <<'END'
 struct Base { int id; };
@@ -137,6 +140,11 @@ kind fails fails 'a variable becomes thread-local' 's/^short most/_Thread_local 
 kind fails fails 'a pointer becomes a void pointer' 's/struct context \*c/void *c/'
 kind fails fails 'a function gains a result' 's/^void spare/int spare/'
 kind fails fails 'a struct becomes a union' 's/struct padded/union padded/'
+kind passes passes 'a pointer result loses const' 's/^const char \*title/char *title/'
+kind fails passes 'a pointer result gains const' 's/^char \*buffer/const &/'
+kind fails passes 'const changes in a callback' 's/log)(const char/log)(char/'
+kind passes passes 'a struct gains a tag' 's/^typedef struct/& token/'
+kind fails fails 'a struct gains a tag and a member' 's/^typedef struct {/typedef struct token { int more;/'
 
 language=cc
 kind passes passes 'a struct becomes a class' 's/struct Plain {/class Plain { public:/'
@@ -172,4 +180,8 @@ kind fails fails 'a reference member changes its target' 's/int &at/long \&at/'
 kind fails fails 'an enum narrows' 's/Colour : int/Colour : char/'
 kind fails passes 'a class gains a destructor' 's/Built();/& ~Built();/'
 kind fails passes 'a class gains a copy constructor' 's/Built();/& Built(const Built \&);/'
+# Only clang says whether a function is pure.
+compilers[cc]='clang++ -fstandalone-debug -gdwarf-4'
+build cc cc
+kind fails passes 'a virtual function becomes pure' 's/virtual int height()/& = 0/'
 [[ ! -e wrong.txt ]] || fail "$(<wrong.txt)"

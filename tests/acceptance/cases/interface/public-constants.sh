@@ -1,11 +1,13 @@
 # A header made with --public gives each public constant the compiler's value, size and sign, on every format.
 source "$ACCEPTANCE/support/program.bash"
 mkdir include
+echo 'enum { ELSEWHERE = 5 }; typedef struct { char first; struct foo_inner { int a, b; } inner; } foo_outer;' >other.h
 cat >include/foo.h <<'END'
 #ifndef FOO_H
 #define FOO_H
 #include <stddef.h>
 #include <stdint.h>
+#include "../other.h"
 enum { NONCE = 12, BELOW = -4 };
 typedef enum { SLOW, FAST } foo_mode;
 typedef unsigned short foo_flags;
@@ -36,6 +38,13 @@ struct foo_tag { uint8_t bytes[16]; enum { INNER = 7 } kind; };
 #define C_LETTER '\n'
 #define C_LETTERS ('R' << 8 | '\x49')
 #define C_SIZE (sizeof(struct foo_tag) + sizeof(uint32_t) + sizeof(void *))
+#define C_STRING (sizeof("ab\n" "c") - sizeof TEXT)
+#define C_ARRAY sizeof(short[NONCE + 1])
+#define C_MEMBER (2 * sizeof(((struct foo_tag *)0)->bytes))
+#define C_OFFSET (offsetof(struct foo_tag, kind) + offsetof(foo_outer, inner.b))
+#define C_ALIGN (__extension__ _Alignof(double))
+#define C_GUARDED (SLOW ? 8 / SLOW : FAST || 1 % SLOW)
+#define C_BORROWED (ELSEWHERE + 1)
 #define C_GIVEN (GIVEN * 2)
 #define SLOW SLOW
 #define TEXT "text"
@@ -84,3 +93,14 @@ check darwin-aarch64 clang --target=arm64-apple-macos13 -gdwarf-4 -fdebug-macro
 kind=module
 check wasm32-unknown-unknown clang --target=wasm32 -g -fdebug-macro
 check wasm32-unknown-unknown clang --target=wasm32 -gdwarf-5 -fdebug-macro
+
+# C++ has more ways to write a constant. A macro that cannot be worked out draws a warning when its text changes.
+for n in 1 2; do
+  printf '%s\n' 'namespace foo { enum class Mode { A, B }; }' "#define CAST static_cast<std::size_t>(int($n))" \
+    "#define PARTED $n'000" "#define SCOPED ((int)foo::Mode::B + $n)" "#define WIDE L'$n'" "#define NAME \"$n\"" >foo.hh
+  g++ -g3 -fno-eliminate-unused-debug-types -include foo.hh -shared -xc++ - -o $n.so <<<'int seal;'
+done
+exits 1 "$DOWNHAUL" diff 1.so 2.so --public foo.hh --exit-code
+has out.txt '\+ CAST = 2$' '\+ PARTED = 2000$' '\+ SCOPED = 3$'
+has err.txt 'could not compare the constants WIDE,'
+lacks err.txt NAME

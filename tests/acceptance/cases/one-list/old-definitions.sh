@@ -26,6 +26,8 @@ exits 42 ./main
 for scope in listed visible; do
   linux old.o --export next=bump,SINCE=V3 --export-scope $scope -k object -o joined.o
   library_for elf $scope.so joined.o
+  library_for elf again.so joined.o --export next=bump,SINCE=V3
+  same "$(versioned_names again.so)" "$(versioned_names $scope.so)"
 done
 same "$(versioned_names listed.so)" next@@V3
 same "$(versioned_names visible.so)" 'bump count next@@V3'
