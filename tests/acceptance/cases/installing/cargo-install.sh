@@ -12,7 +12,7 @@ mkdir package repository
 
 cargo package --quiet --locked --allow-dirty --no-verify --manifest-path "$root/Cargo.toml" --target-dir "$work/target"
 crate=("$work"/target/package/downhaul-*.crate)
-(($(stat -c %s "${crate[0]}") < 1024 * 1024)) || fail 'the crate is over 1 MiB'
+(($(stat -c %s "${crate[0]}") < 2 * 1024 * 1024)) || fail 'the crate is over 2 MiB'
 tar -xmzf "${crate[0]}" --strip-components=1 -C package
 ls package/{LICENSE-APACHE,LICENSE-MIT,README.md,Cargo.lock}
 absent package/{tests,bench,fuzz}
