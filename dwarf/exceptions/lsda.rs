@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use gimli::leb128::write::Leb128;
 
-use super::{Action, Stretch};
+use super::stretch::{Action, Stretch};
 use crate::model::object::exceptions::CallSite;
 use crate::model::object::ids::SymbolId;
 

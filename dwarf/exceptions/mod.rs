@@ -8,34 +8,20 @@
 //! none that can enter a landing pad, so `seh` brings its own.
 
 mod lsda;
+mod routines;
 mod seh;
+mod stretch;
 
-use std::ops::Range;
-
+use self::routines::{gnu_personality, provide, unwinder};
+use self::stretch::stretches;
 use crate::model::error::{Error, Result, problem};
 use crate::model::object::Object;
 use crate::model::object::definition::Definition;
 use crate::model::object::exceptions::{CallSite, RESUME};
 use crate::model::object::ids::SymbolId;
 use crate::model::object::reloc::Reloc;
-use crate::model::object::symbol::{Binding, Handler, Library, SymbolKind};
+use crate::model::object::symbol::{Binding, Handler};
 use crate::model::target::{Arch, Env, System, Target};
-
-/// Code in which every call does the same with an exception.
-struct Stretch<'s> {
-    code: Range<u32>,
-    action: Action<'s>,
-}
-
-#[derive(Clone, Copy)]
-enum Action<'s> {
-    /// Lets it go on to the caller.
-    Pass,
-    /// Ends the program.
-    Stop,
-    /// Enters the pad at this offset, for the reasons that the site gives.
-    Land(u32, &'s CallSite),
-}
 
 /// The symbol of the table that a function's call sites are lowered to.
 pub fn table_name(function: &str) -> String {
@@ -74,20 +60,6 @@ pub fn lower(object: &mut Object, target: Target) -> Result<()> {
     Ok(())
 }
 
-/// The whole function, in order.
-fn stretches(sites: &[CallSite], size: u32) -> Vec<Stretch<'_>> {
-    let (mut all, mut reached) = (Vec::new(), 0);
-    for site in sites {
-        all.push(Stretch { code: reached..site.code.start, action: Action::Pass });
-        let action = site.landing_pad.map_or(Action::Stop, |pad| Action::Land(pad, site));
-        all.push(Stretch { code: site.code.clone(), action });
-        reached = site.code.end;
-    }
-    all.push(Stretch { code: reached..size, action: Action::Pass });
-    all.retain(|stretch| !stretch.code.is_empty());
-    all
-}
-
 /// Whether the producer has chosen an unwinder of GCC's kind: by a personality, or by saying where `RESUME` is.
 fn has_gnu_runtime(object: &Object) -> bool {
     let handlers = object.symbols.iter().filter_map(|symbol| symbol.handler);
@@ -97,8 +69,8 @@ fn has_gnu_runtime(object: &Object) -> bool {
 }
 
 fn check_microsoft(object: &Object, function: SymbolId, sites: &[CallSite]) -> Result<()> {
-    let what = if object.arch() != Arch::X86_64 {
-        "call sites under MSVC's exceptions are supported only on x86_64"
+    let what = if !matches!(object.arch(), Arch::X86_64 | Arch::Aarch64) {
+        "call sites under MSVC's exceptions are supported only on x86_64 and aarch64"
     } else if sites.iter().any(|site| !site.catches.is_empty()) {
         "a call site cannot catch under MSVC's exceptions"
     } else {
@@ -110,38 +82,6 @@ fn check_microsoft(object: &Object, function: SymbolId, sites: &[CallSite]) -> R
 fn refusal(object: &Object, function: SymbolId, what: &str, way_out: &str) -> Error {
     let name = &object.symbol(function).name;
     Error::unsupported(problem!("function {name}: {what}", "{way_out}"))
-}
-
-/// C's personality only cleans up, and comes with the unwinder. The rest takes C++'s. So does all on macOS, which
-/// always has that one, and whose compact unwind table has room for only three.
-fn gnu_personality(object: &mut Object, sites: &[CallSite], target: Target) -> Result<SymbolId> {
-    let ending = if target.system == System::Windows { "seh0" } else { "v0" };
-    if target.system != System::Darwin && sites.iter().all(CallSite::only_cleans_up) {
-        return provide(object, &format!("__gcc_personality_{ending}"), unwinder(target));
-    }
-    let library = shared_library(target, "libstdc++.so.6", "/usr/lib/libc++abi.dylib", "libstdc++-6.dll");
-    provide(object, &format!("__gxx_personality_{ending}"), library)
-}
-
-fn unwinder(target: Target) -> Option<Library> {
-    shared_library(target, "libgcc_s.so.1", "/usr/lib/libSystem.B.dylib", "libgcc_s_seh-1.dll")
-}
-
-fn shared_library(target: Target, linux: &str, darwin: &str, windows: &str) -> Option<Library> {
-    let names = [(System::Linux, linux), (System::Darwin, darwin), (System::Windows, windows)];
-    names.into_iter().find(|&(system, _)| system == target.system).map(|(_, name)| Library::Named(name.into()))
-}
-
-/// Imports a routine from `library`, unless the object says where it is. An input that defines it still comes first.
-fn provide(object: &mut Object, name: &str, library: Option<Library>) -> Result<SymbolId> {
-    let id = object.declare(name, SymbolKind::Function)?;
-    let symbol = object.symbol(id);
-    match library {
-        Some(library) if symbol.place.is_none() && symbol.import.is_none() && !symbol.hidden => {
-            object.import(library, name, SymbolKind::Function)
-        }
-        _ => Ok(id),
-    }
 }
 
 /// A table reaches each type through a pointer, since the type may lie in another image.

@@ -58,6 +58,8 @@ pub mod aarch64 {
     pub const LDR64: Pattern = pattern(0xffc0_0000, 0xf940_0000);
     pub const MOVZ: Pattern = pattern(0x7f80_0000, 0x5280_0000);
     pub const MOVK: Pattern = pattern(0x7f80_0000, 0x7280_0000);
+    /// `movn` or `movz`. For a signed value an assembler leaves either, and the link chooses.
+    pub const SIGNED_MOVE: Pattern = pattern(0x3f80_0000, 0x1280_0000);
     /// `movn`, `movz` or `movk`.
     pub const MOVE: Pattern = pattern(0x1f80_0000, 0x1280_0000);
 
@@ -149,7 +151,8 @@ impl Reloc {
             GotOffsetLoad | GotPageEntry | TlsInitialExecLoad | TlsVariableLoad => ("a 64-bit `ldr`", &[LDR64]),
             TlsDescriptorLoad => ("a 64-bit `ldr`", &[LDR64, LITERAL]),
             TlsDescriptorCall => ("`blr`", &[BLR]),
-            AbsMove | AbsMoveTop | RelMove | TlsLocalExecMove => ("`movz` or `movk`", &[MOVZ, MOVK]),
+            AbsMove | AbsMoveTop => ("`movz` or `movk`", &[MOVZ, MOVK]),
+            RelMove | TlsLocalExecMove => ("`movn`, `movz` or `movk`", &[SIGNED_MOVE, MOVK]),
             _ => return None,
         })
     }

@@ -147,7 +147,7 @@ pub enum Reloc {
     AbsMove,
     /// The same, where the address must have no higher bits.
     AbsMoveTop,
-    /// ELF on AArch64: the 16 bits of the distance that a `movz` or a `movk` sets.
+    /// ELF on AArch64: the 16 bits of the distance that a `movn`, a `movz` or a `movk` sets.
     RelMove,
     /// RISC-V: the upper part of the address, in a `lui`.
     AbsHigh,
@@ -167,7 +167,7 @@ pub enum Reloc {
     TlsBlockOffset64,
     /// ELF: the rest of a `TlsLocalExec`, in a load or a store.
     TlsLocalExecMemory,
-    /// ELF on AArch64: the 16 bits of the offset from the thread pointer that a `movz` or a `movk` sets.
+    /// ELF on AArch64: the 16 bits of the offset from the thread pointer that a `movn`, a `movz` or a `movk` sets.
     TlsLocalExecMove,
     /// ELF on x86-64: the offset from the thread pointer, in eight bytes.
     TlsLocalExec64,

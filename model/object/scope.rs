@@ -162,10 +162,14 @@ impl Variable {
         }
     }
 
-    /// A variable outside any function, for [`Object::add_global`](crate::Object::add_global). `within` is its
-    /// namespace.
-    pub fn global(name: impl Into<String>, ty: TypeId, within: impl Into<Option<TypeId>>) -> Self {
-        Self { within: within.into(), ..Self::local(name, ty) }
+    /// A variable outside any function, for [`Object::add_global`](crate::Object::add_global).
+    pub fn global(name: impl Into<String>, ty: TypeId) -> Self {
+        Self::local(name, ty)
+    }
+
+    /// Puts a global in a namespace.
+    pub fn within(self, namespace: TypeId) -> Self {
+        Self { within: Some(namespace), ..self }
     }
 
     /// Gives the line that declares it, in the file of its function.

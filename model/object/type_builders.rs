@@ -59,13 +59,13 @@ impl Type {
     }
 
     /// A pointer qualified by `restrict`.
-    pub fn restrict(of: TypeId) -> Self {
-        Shape::Restrict { of: Some(of) }.into_type()
+    pub fn restrict(of: impl Into<Option<TypeId>>) -> Self {
+        Shape::Restrict { of: of.into() }.into_type()
     }
 
     /// A type qualified by `_Atomic`.
-    pub fn atomic(of: TypeId) -> Self {
-        Shape::Atomic { of: Some(of) }.into_type()
+    pub fn atomic(of: impl Into<Option<TypeId>>) -> Self {
+        Shape::Atomic { of: of.into() }.into_type()
     }
 
     /// Another name for a type.

@@ -5,7 +5,7 @@ use cranelift_codegen::ir::{self, AbiParam, InstBuilder, StackSlotData, StackSlo
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::FunctionBuilder;
 use cranelift_module::{FuncId, Linkage, Module};
-use downhaul::{Arch, Link};
+use downhaul::{Arch, Link, Object, Target};
 use downhaul_cranelift::DownhaulModule;
 
 use crate::common::{Machine, Scratch};
@@ -89,12 +89,12 @@ fn switch(builder: &mut FunctionBuilder<'_>, first: ir::Value, sum: ir::Value) {
     }
 }
 
-/// Each shape calls the one before.
-fn check(machine: &Machine, features: &[&str]) {
-    let arch = machine.target().arch();
+/// Each shape calls the one before. Returns the object, whose `outer` is the last, and what that gives for 63.
+fn chain(triple: &str, features: &[&str]) -> (Object, i64) {
+    let arch = triple.parse::<Target>().unwrap().arch();
     let settings =
         [&["is_pic", "preserve_frame_pointers", "enable_probestack", "probestack_strategy=inline"], features];
-    let mut module = DownhaulModule::new(isa(&format!("{arch}-unknown-linux-gnu"), &settings.concat())).unwrap();
+    let mut module = DownhaulModule::new(isa(triple, &settings.concat())).unwrap();
 
     let plain =
         Shape { convention: CallConv::SystemV, parameters: 1, kept: 0, stack: 0, tail_call: false, switches: false };
@@ -104,6 +104,11 @@ fn check(machine: &Machine, features: &[&str]) {
     let shapes = [
         tail,
         Shape { tail_call: true, stack: 64, ..tail },
+        // These pass less on the stack than they took, and more.
+        Shape { tail_call: true, parameters: 30, ..tail },
+        Shape { tail_call: true, stack: 5000, ..tail },
+        Shape { tail_call: true, parameters: 12, ..tail },
+        Shape { tail_call: true, ..tail },
         Shape { parameters: 10, kept: 2, ..tail },
         Shape { convention, kept: 3, switches: true, ..plain },
         Shape { stack: 40_000, kept: 1, ..plain },
@@ -115,17 +120,23 @@ fn check(machine: &Machine, features: &[&str]) {
         define(&mut module, id, |module, builder, parameters| shape.code(module, builder, parameters[0], callee));
         callee = Some((shape, id));
     }
-    let (scratch, mut object) = (Scratch::default(), module.finish().unwrap());
-    object.export("outer=f5".parse().unwrap()).unwrap();
+    let mut object = module.finish().unwrap();
+    object.export("outer=f9".parse().unwrap()).unwrap();
+    let sum: i64 = shapes.iter().flat_map(|shape| 3..shape.kept + 3).sum();
+    (object, 63 + 63 * sum)
+}
+
+fn check(machine: &Machine, features: &[&str]) {
+    let scratch = Scratch::default();
+    let (object, result) = chain(&format!("{}-unknown-linux-gnu", machine.target().arch()), features);
     Link::shared("test").object(object).run().unwrap().write_to(scratch.path("")).unwrap();
     scratch.write(
         "main.c",
         r#"int printf(const char *, ...); long outer(long); int main(void) { printf("%ld", outer(63)); }"#,
     );
     scratch.run(&format!("{} -g main.c libtest.so -Wl,-rpath,$PWD -o main", machine.compiler));
-    let sum: i64 = shapes.iter().flat_map(|shape| 3..shape.kept + 3).sum();
-    assert_eq!(scratch.run(&format!("{} ./main", machine.runner)), (63 + 63 * sum).to_string());
-    machine.assert_unwinds_everywhere(&scratch, "f5");
+    assert_eq!(scratch.run(&format!("{} ./main", machine.runner)), result.to_string());
+    machine.assert_unwinds_everywhere(&scratch, "f9");
 }
 
 #[test]
@@ -138,6 +149,7 @@ fn on_x86_64() {
 #[ignore = "needs qemu-user, gdb-multiarch and gcc for aarch64"]
 fn on_aarch64() {
     check(&Machine::AARCH64, &[]);
+    check(&Machine::AARCH64, &["preserve_frame_pointers=false"]);
 }
 
 #[test]
@@ -151,4 +163,16 @@ fn on_aarch64_with_signed_return_addresses() {
 fn on_riscv64_with_and_without_compressed_instructions() {
     check(&Machine::RISCV64, &[]);
     check(&Machine::RISCV64, &["has_zca", "has_zcd"]);
+}
+
+#[test]
+fn windows_and_macos_can_state_them_all() {
+    for arch in ["x86_64", "aarch64"] {
+        for system in ["pc-windows-msvc", "apple-darwin"] {
+            // With a pinned register, AArch64 saves pairs that are not neighbours.
+            let (object, _) = chain(&format!("{arch}-{system}"), &["enable_pinned_reg"]);
+            let linked = Link::shared("test").object(object).run();
+            assert_eq!(linked.err().map(|error| error.to_string()), None, "{arch}-{system}");
+        }
+    }
 }

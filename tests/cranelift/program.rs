@@ -6,7 +6,7 @@ use cranelift_codegen::ir::{self, BlockArg, ExceptionTableItem, ExceptionTag, In
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::FunctionBuilder;
 use cranelift_module::{DataDescription, DataId, FuncId, Linkage, Module, ModuleReloc};
-use downhaul::{Arch, Kind, Link, Object, System, Target, TlsPolicy};
+use downhaul::{Arch, Kind, Library, Link, Object, SymbolKind, System, Target, TlsPolicy};
 use downhaul_cranelift::{DownhaulModule, Handler};
 use pretty_assertions::assert_eq;
 
@@ -193,7 +193,7 @@ impl Program {
         };
         let (raw, relocation) =
             (self.declare("raw", Linkage::Export), ModuleReloc { offset, kind, name: own.into(), addend });
-        self.module.define_function_bytes(raw, 4, bytes, &[relocation]).unwrap();
+        self.module.define_function_bytes(raw, 1, bytes, &[relocation]).unwrap();
     }
 
     /// The first of a chain of tail calls, which pass more on the stack and then less. The second calls `raise_it`,
@@ -383,6 +383,9 @@ fn it_runs_under_wine() {
         let scratch = linked(program(triple, &[setting]), Kind::Object, "test.o");
         let printed = scratch.linked_under_wine(&format!("-pthread {flag} main.cc test.o"));
         assert_eq!(printed, format!("{PRINTED}{caught}"), "{triple}");
+        if triple.ends_with("gnu") {
+            assert_eq!(scratch.under_wine("-static -pthread -DCATCHES main.cc test.o -lstdc++"), printed);
+        }
     }
 }
 
@@ -390,13 +393,16 @@ fn it_runs_under_wine() {
 #[ignore = "needs clang, ld64 and unicorn"]
 fn it_runs_as_mach_o() {
     for mac in Mac::BOTH {
-        let scratch =
-            linked(program(&format!("{}-apple-darwin", mac.target().arch()), &["is_pic"]), Kind::Object, "test.o");
-        // The emulator lacks the libc++abi that downhaul's program would import, so that one is only checked.
+        let mut object = program(&format!("{}-apple-darwin", mac.target().arch()), &["is_pic"]);
+        // The emulator has no libc++abi, and these come from a library of the tests.
+        let runtime = mac.run(&Scratch::default(), "cxx_runtime");
+        for name in ["__gxx_personality_v0", "_Unwind_Resume"] {
+            object.import(Library::Named(runtime.trim().into()), name, SymbolKind::Function).unwrap();
+        }
         let run = r#"ln -s $DOWNHAUL ld64; LD_DARWIN=./ld64; compile -nostdinc++ -DCATCHES main.cc
-            program ours main.o test.o "$(cxx_runtime)" >&2
+            program ours main.o test.o "$(cxx_runtime)" >&2; macho-run ours
             apple_program main main.o test.o "$(cxx_runtime)"; macho-run main"#;
-        assert_eq!(mac.run(&scratch, run), format!("{PRINTED}{CAUGHT}"));
+        assert_eq!(mac.run(&linked(object, Kind::Object, "test.o"), run), format!("{PRINTED}{CAUGHT}").repeat(2));
     }
 }
 
@@ -416,11 +422,19 @@ fn a_dll_has_thread_locals_and_library_calls_with_no_file_of_the_runtime() {
 }
 
 #[test]
+#[ignore = "needs llvm"]
 fn tail_calls_and_handlers_have_frames_on_windows_for_aarch64() {
-    let mut program = Program::new("aarch64-pc-windows-gnullvm", &[]);
-    let own = program.function("own", Linkage::Local, |body, x| body.plus(x, 100));
-    let chain = program.tail_calls(own);
-    program.trying("guarded", chain, &[]);
-    let linked = Link::named("test", Kind::Object).object(program.module.finish().unwrap()).run().unwrap();
-    assert!(linked.bytes().windows(6).any(|window| window == b".pdata"));
+    for triple in ["aarch64-pc-windows-gnullvm", "aarch64-pc-windows-msvc"] {
+        let mut program = Program::new(triple, &[]);
+        let own = program.function("own", Linkage::Local, |body, x| body.plus(x, 100));
+        let chain = program.tail_calls(own);
+        program.trying("guarded", chain, &[]);
+        let linked = Link::named("test", Kind::Object).object(program.module.finish().unwrap()).run().unwrap();
+        assert!(linked.bytes().windows(6).any(|window| window == b".pdata"));
+        let scratch = Scratch::default();
+        scratch.write("test.obj", linked.bytes());
+        // The codes of `guarded` come last. They find the stack pointer from x29 before they read any save.
+        let codes = scratch.run("llvm-readobj --unwind test.obj | grep -A1 'Prologue' | tail -1");
+        assert!(codes.contains("add fp, sp"), "{codes}");
+    }
 }

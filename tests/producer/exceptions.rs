@@ -226,6 +226,23 @@ fn rust_unwinds_with_microsofts_runtime() {
 }
 
 #[test]
+#[ignore = "needs unicorn and lief"]
+fn microsofts_unwinder_runs_clean_ups_on_aarch64() {
+    let (scratch, target) = (Scratch::default(), "windows-aarch64-msvc");
+    let mut object = guards(target, &["cleans", "passes", "stops"]);
+    for name in ["work", "landed"] {
+        object.define(Definition::function(name, words(&[0xd65f03c0])).export()).unwrap();
+    }
+    let link = Link::shared("test").target(target.parse().unwrap()).object(object);
+    link.run().unwrap().write_to(scratch.path("")).unwrap();
+    scratch.write("unwinder.py", include_str!("arm64_unwinder.py.in"));
+    assert_eq!(
+        scratch.run("python unwinder.py"),
+        "cleans 0:\ncleans 2: LocalAlloc landed LocalFree\ncleans 34:\npasses 2:\nstops 2: failed\n"
+    );
+}
+
+#[test]
 fn what_a_system_cannot_do_is_refused_by_name() {
     let mut wasm = Object::new("freestanding-wasm32".parse().unwrap());
     let function = Definition::function("cleans", [0, 0x0b]).signature(&[], &[]);
@@ -233,7 +250,7 @@ fn what_a_system_cannot_do_is_refused_by_name() {
     for (link, expected) in [
         (Link::named("test", Kind::Module).object(wasm), "function cleans: wasm has no call sites"),
         (link("windows-x86_64-msvc", ALL, Kind::Object), "function catches: a call site cannot catch"),
-        (link("windows-aarch64-msvc", ALL, Kind::Object), "function cleans: call sites under MSVC's"),
+        (link("windows-aarch64-msvc", ALL, Kind::Object), "function catches: a call site cannot catch"),
         (link("uefi-x86_64", ALL, Kind::Object), "function cleans: UEFI has no unwinder"),
     ] {
         let error = link.run().unwrap_err();

@@ -135,3 +135,19 @@ fn room_in_json_is_padded_or_refused() {
     );
     assert_refused(with_room(8).run(), &["room.json", "function find", "needs 16"]);
 }
+
+/// LLVM leaves a `movn` for the top of a signed value, and GNU's assembler a `movz`.
+#[test]
+fn the_link_chooses_between_movn_and_movz() {
+    for first in [0x92a0_0008, 0xd2a0_0008] {
+        let mut object = Object::new("linux-aarch64".parse().unwrap());
+        let variable = object.define(Definition::zeroed_thread_local("variable", 8)).unwrap();
+        let start = Definition::function("_start", crate::words(&[first, 0xf280_0008]));
+        let moved =
+            |start: Definition, offset| start.relocation(offset, downhaul::Reloc::TlsLocalExecMove, variable, 0);
+        object.define([0, 4].into_iter().fold(start, moved)).unwrap();
+        let linked = downhaul::Link::executable("test").object(object).run().unwrap();
+        // movz x8, 0, lsl 16; movk x8, 16
+        assert!(linked.bytes().windows(8).any(|code| code == crate::words(&[0xd2a0_0008, 0xf280_0208])));
+    }
+}

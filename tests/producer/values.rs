@@ -155,7 +155,7 @@ fn a_class_in_a_namespace_has_its_base_and_its_method() {
         Member::constant("sides", int, 6),
     ];
     object.complete_type(class, Type::class("Box<int>", 32, members).within(geo).generic("T", int)).unwrap();
-    object.add_global(unit, Variable::global("limit", int, geo).at(Location::Constant(99))).unwrap();
+    object.add_global(unit, Variable::global("limit", int).within(geo).at(Location::Constant(99))).unwrap();
     let size = returning(symbol, 0)
         .source_name("size")
         .linkage_name(symbol)

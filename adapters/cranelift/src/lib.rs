@@ -17,6 +17,7 @@
 mod call_sites;
 mod data;
 mod debug;
+mod exits;
 mod frame;
 mod module;
 mod relocations;

@@ -16,7 +16,7 @@ use downhaul::{Binding, Definition, Error, Object, SymbolId, SymbolKind, Target,
 
 use crate::call_sites::{Handler, Handlers, call_sites};
 use crate::data;
-use crate::frame::Prologue;
+use crate::frame::{Calls, Prologue};
 use crate::relocations::Relocations;
 use crate::symbols::Symbols;
 
@@ -130,9 +130,12 @@ impl DownhaulModule {
         };
         let relocations = compiled.buffer.relocs().iter().map(relocation).collect::<ModuleResult<Vec<_>>>()?;
         let mut code = compiled.code_buffer().to_vec();
-        let frame = Prologue::new(self.target.arch(), compiled).map_err(ModuleError::Backend)?.frame(&code);
         let sites = call_sites(&self.symbols, &self.handlers, (&context.func, compiled), &mut code)
             .map_err(ModuleError::Backend)?;
+        let prologue = Prologue::new(self.target.arch(), compiled).map_err(ModuleError::Backend)?;
+        let may_move_stack = context.func.dfg.signatures.values().any(|callee| callee.call_conv == isa::CallConv::Tail);
+        let calls = Calls { have_handlers: !sites.is_empty(), may_move_stack };
+        let frame = prologue.frame(self.target.system(), &code, calls);
         let definition = self.function(id, compiled.buffer.alignment.into(), code, &relocations)?.frame(frame);
         self.add(Func(id), sites.into_iter().fold(definition, Definition::call_site));
         Ok(())
@@ -140,7 +143,7 @@ impl DownhaulModule {
 
     fn function(&mut self, id: FuncId, align: u64, code: Vec<u8>, all: &[ModuleReloc]) -> ModuleResult<Definition> {
         let relocations = Relocations::new(&mut self.symbols, &code, all).map_err(ModuleError::Backend)?;
-        let align = align.max(self.isa.symbol_alignment());
+        let align = align.max(self.isa.function_alignment().minimum.into());
         Ok(relocations.add_to(Definition::function(self.name(Func(id)), code).align(align)))
     }
 

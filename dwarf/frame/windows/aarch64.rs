@@ -24,7 +24,7 @@
 //! A function whose prologue has one standard shape can do without a record: 30 bits of its `.pdata` entry describe it.
 //! downhaul reads that packed form, but does not write it.
 
-use super::Function;
+use super::function::Function;
 use crate::model::error::{Problem, problem};
 use crate::model::object::frame::{Epilogue, State, Step};
 use crate::model::object::register::{Bank, Machine, Register};

@@ -10,14 +10,15 @@
 
 mod aarch64;
 pub mod fragments;
+mod function;
 pub mod read;
 mod rules;
 mod x86_64;
 
+pub use self::function::Function;
 pub use self::rules::epilogues;
 use crate::model::error::{Problem, Result};
 use crate::model::object::Object;
-use crate::model::object::frame::{Epilogue, Frame};
 use crate::model::object::ids::SymbolId;
 use crate::model::target::Arch;
 
@@ -36,17 +37,6 @@ pub fn reads_in_place(object: &Object, personality: &str) -> bool {
 /// The size of an entry of `.pdata`, which holds the function's start, on x86-64 its end, and its unwind data.
 pub fn entry_size(arch: Arch) -> u32 {
     if arch == Arch::X86_64 { 12 } else { 8 }
-}
-
-/// A function whose frame has been checked.
-#[derive(Clone, Copy)]
-pub struct Function<'f> {
-    pub frame: &'f Frame,
-    /// Used only on AArch64. The unwinder of x86-64 recognises epilogues by reading the code.
-    pub epilogues: &'f [Epilogue],
-    pub size: u64,
-    /// Whether a handler's address and its data will follow.
-    pub has_handler: bool,
 }
 
 /// Refuses a function whose frame Windows cannot state.

@@ -22,7 +22,7 @@
 //! with a frame register, a point up to 240 bytes below that register. A store is therefore stated no earlier than the
 //! instruction that fixes the base, and the base is put low enough for all that is saved after the frame register is set.
 
-use super::Function;
+use super::function::Function;
 use crate::model::error::{Problem, problem};
 use crate::model::object::frame::{State, Step, slots};
 use crate::model::object::register::{Machine, Register};

@@ -4,7 +4,7 @@ use object::elf::*;
 
 use crate::lowering::neutral::kinds::{Row, to_neutral};
 use crate::model::field::Around;
-use crate::model::object::instruction::aarch64::{self as a, MOVE, MOVK, MOVZ, memory, quarter};
+use crate::model::object::instruction::aarch64::{self as a, MOVE, MOVK, SIGNED_MOVE, memory, quarter};
 use crate::model::object::instruction::{Pattern, riscv as r};
 use crate::model::object::reloc::Reloc::{self, *};
 use crate::model::target::Arch;
@@ -112,10 +112,10 @@ const AARCH64: &[Row<RelocationType>] = &[
     (RelMove, quarter(MOVK, 0), R_AARCH64_MOVW_PREL_G0_NC),
     (RelMove, quarter(MOVK, 1), R_AARCH64_MOVW_PREL_G1_NC),
     (RelMove, quarter(MOVK, 2), R_AARCH64_MOVW_PREL_G2_NC),
-    (RelMove, quarter(MOVZ, 0), R_AARCH64_MOVW_PREL_G0),
-    (RelMove, quarter(MOVZ, 1), R_AARCH64_MOVW_PREL_G1),
-    (RelMove, quarter(MOVZ, 2), R_AARCH64_MOVW_PREL_G2),
-    (RelMove, quarter(MOVZ, 3), R_AARCH64_MOVW_PREL_G3),
+    (RelMove, quarter(SIGNED_MOVE, 0), R_AARCH64_MOVW_PREL_G0),
+    (RelMove, quarter(SIGNED_MOVE, 1), R_AARCH64_MOVW_PREL_G1),
+    (RelMove, quarter(SIGNED_MOVE, 2), R_AARCH64_MOVW_PREL_G2),
+    (RelMove, quarter(SIGNED_MOVE, 3), R_AARCH64_MOVW_PREL_G3),
     (TlsDescriptor, a::ADRP, R_AARCH64_TLSDESC_ADR_PAGE21),
     (TlsDescriptor, a::ADR, R_AARCH64_TLSDESC_ADR_PREL21),
     (TlsDescriptorLoad, a::LDR64, R_AARCH64_TLSDESC_LD64_LO12),
@@ -135,9 +135,9 @@ const AARCH64: &[Row<RelocationType>] = &[
     (TlsLocalExecMemory, memory(3), R_AARCH64_TLSLE_LDST64_TPREL_LO12_NC),
     (TlsLocalExecMove, quarter(MOVK, 0), R_AARCH64_TLSLE_MOVW_TPREL_G0_NC),
     (TlsLocalExecMove, quarter(MOVK, 1), R_AARCH64_TLSLE_MOVW_TPREL_G1_NC),
-    (TlsLocalExecMove, quarter(MOVZ, 0), R_AARCH64_TLSLE_MOVW_TPREL_G0),
-    (TlsLocalExecMove, quarter(MOVZ, 1), R_AARCH64_TLSLE_MOVW_TPREL_G1),
-    (TlsLocalExecMove, quarter(MOVZ, 2), R_AARCH64_TLSLE_MOVW_TPREL_G2),
+    (TlsLocalExecMove, quarter(SIGNED_MOVE, 0), R_AARCH64_TLSLE_MOVW_TPREL_G0),
+    (TlsLocalExecMove, quarter(SIGNED_MOVE, 1), R_AARCH64_TLSLE_MOVW_TPREL_G1),
+    (TlsLocalExecMove, quarter(SIGNED_MOVE, 2), R_AARCH64_TLSLE_MOVW_TPREL_G2),
     (TlsGeneralDynamic, a::ADRP, R_AARCH64_TLSGD_ADR_PAGE21),
     (TlsGeneralDynamic, a::ADR, R_AARCH64_TLSGD_ADR_PREL21),
     (TlsGeneralDynamicAdd, ANY, R_AARCH64_TLSGD_ADD_LO12_NC),

@@ -37,6 +37,8 @@ struct Emitter<'o> {
     symbols: Vec<To>,
     /// The pointer that holds each symbol's address, which serves as its GOT entry.
     got_entries: HashMap<SymbolId, To>,
+    /// Whether GNU ld may link the file.
+    is_for_mingw: bool,
     /// The weak symbols that have a second, to export in their place.
     stand_ins: HashSet<SymbolId>,
 }
@@ -56,7 +58,8 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
         records.extend(object.dwarf_frames.then(|| cfi::table(object, &framed, Table::Debugger)).transpose()?);
         Ok::<_, Error>(records)
     };
-    let (emitter, records) = rayon::join(|| Emitter::with_code(object, machine, &framed), debug);
+    let is_for_mingw = target.env == Env::Gnu && style == ExportStyle::Stated;
+    let (emitter, records) = rayon::join(|| Emitter::with_code(object, machine, &framed, is_for_mingw), debug);
     let mut emitter = emitter?;
     emitter.debug(records?)?;
     emitter.hooks(target.env);
@@ -89,9 +92,14 @@ fn check(object: &Object, target: Target) -> Result<()> {
 }
 
 impl<'o> Emitter<'o> {
-    fn with_code(object: &'o Object, machine: &'static Machine, framed: &[SymbolId]) -> Result<Self> {
-        let (got_entries, stand_ins) = Default::default();
-        let mut emitter = Self { object, machine, file: File::default(), symbols: Vec::new(), got_entries, stand_ins };
+    fn with_code(
+        object: &'o Object,
+        machine: &'static Machine,
+        framed: &[SymbolId],
+        is_for_mingw: bool,
+    ) -> Result<Self> {
+        let (file, symbols, got_entries, stand_ins) = Default::default();
+        let mut emitter = Self { object, machine, file, symbols, got_entries, is_for_mingw, stand_ins };
         emitter.sections();
         emitter.write_symbols();
         (0..object.sections.len()).try_for_each(|index| emitter.relocate(index))?;

@@ -2,7 +2,7 @@
 
 use object::pe;
 
-use super::file::{Home, Section, To};
+use super::file::{Comdat, Home, Section, To};
 use super::{Emitter, kinds};
 use crate::exports::pe::IMP_PREFIX;
 use crate::lowering::neutral::kinds::to_native;
@@ -13,6 +13,7 @@ use crate::model::error::Result;
 use crate::model::field::aarch64::low12_of;
 use crate::model::field::{Field, Misfit};
 use crate::model::names::text;
+use crate::model::object::exceptions::RESUME;
 use crate::model::object::ids::SymbolId;
 use crate::model::object::reloc::{Refers, Relocation};
 use crate::model::object::symbol::Binding;
@@ -47,24 +48,34 @@ impl Emitter<'_> {
 
     /// COFF has no GOT. `__imp_NAME` stands in for the entry of any symbol that may be imported, since the link makes a
     /// local import if the image defines `NAME`. Other symbols get a pointer in `.rdata`.
+    ///
+    /// GNU ld makes no local imports. So unless the symbol is a stated import, it gets MinGW's pointer, `.refptr.NAME`.
+    /// So does the routine that resumes, which a program may have from a static library.
     fn got_entry(&mut self, id: SymbolId) -> To {
         let symbol = self.object.symbol(id);
         *self.got_entries.entry(id).or_insert_with(|| {
             let may_be_null = symbol.binding == Binding::Weak && symbol.import.is_none();
             let is_own = symbol.place.is_some() || symbol.generated || symbol.hidden;
-            if !is_own && symbol.binding != Binding::Local && !may_be_null {
+            let mut pointer = Section::new(".rdata", CONSTANT, 8, Vec::new());
+            pointer.field(self.machine.address, 8, self.symbols[id.index()], 0);
+            if is_own || symbol.binding == Binding::Local || may_be_null {
+                return To::Section(self.file.add(pointer));
+            } else if !self.is_for_mingw || symbol.import.is_some() && symbol.name != RESUME {
                 let name = format!("{}{}", text(IMP_PREFIX), symbol.name);
                 return self.file.symbol(name, Home::Elsewhere, pe::IMAGE_SYM_CLASS_EXTERNAL, false);
             }
-            let mut pointer = Section::new(".rdata", CONSTANT, 8, Vec::new());
-            pointer.field(self.machine.address, 8, self.symbols[id.index()], 0);
-            To::Section(self.file.add(pointer))
+            let name = format!(".refptr.{}", symbol.name);
+            if let Some(stated) = self.object.find(&name) {
+                return self.symbols[stated.index()];
+            }
+            let comdat = Some(Comdat::Leads(pe::IMAGE_COMDAT_SELECT_ANY));
+            let section = self.file.add(Section { name: format!(".rdata${name}").into(), comdat, ..pointer });
+            self.file.symbol(name, Home::At(section, 0), pe::IMAGE_SYM_CLASS_EXTERNAL, false)
         })
     }
 
     /// A new local symbol at `id` plus `addend`, for a field in the section `from` that cannot hold the addend.
-    /// `None` if the definition is
-    /// not in this object, or could be replaced at link time.
+    /// `None` if the definition is not in this object, or could be replaced at link time.
     fn label(&mut self, from: usize, id: SymbolId, addend: i64) -> Option<To> {
         let symbol = self.object.symbol(id);
         let may_give_way = symbol.binding == Binding::Weak || symbol.common;

@@ -10,7 +10,7 @@
 
 use super::{Code, Fragment};
 use crate::dwarf::frame::shape::{Shape, shape_at};
-use crate::dwarf::frame::windows::Function;
+use crate::dwarf::frame::windows::function::Function;
 use crate::dwarf::frame::windows::rules::end_of_epilogue;
 use crate::dwarf::frame::windows::x86_64::{CHAINED, HANDLES, MACHINE, VERSION, encode};
 use crate::model::error::{Problem, problem};

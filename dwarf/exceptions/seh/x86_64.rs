@@ -1,60 +1,19 @@
-//! Landing pads under Microsoft's exceptions, whose runtime has no personality for them.
-//!
-//! MSVC's C++, and Rust beside it, leave the thrown object on the thrower's stack. So the stack is never cut back while
-//! an exception is in flight: a clean-up is a *funclet*, which the unwinder calls on top of all that is there. A landing
-//! pad is no funclet. It expects its function's own stack pointer, and its first call would overwrite the thrower's
-//! frames and the unwinder's.
-//!
-//! So the object gets a personality of downhaul's own. It copies that part of the stack to the heap, and jumps to the
-//! pad with the copy as the exception. Resuming puts the copy back, and returns to the unwinder as if from a funclet.
-//! The personality never reads the exception, so it serves those of every language, and cannot catch any.
+//! The personality's code for x86-64.
 
-use super::{Action, Stretch};
-use crate::model::error::Result;
-use crate::model::object::Object;
-use crate::model::object::definition::Definition;
-use crate::model::object::exceptions::RESUME;
+use super::Runtime;
 use crate::model::object::frame::Frame;
-use crate::model::object::ids::SymbolId;
 use crate::model::object::register::Register;
-use crate::model::object::reloc::Reloc;
-use crate::model::object::symbol::{Binding, Library};
 use crate::model::target::Arch;
 
-/// The ending asks for the table itself in the unwind data, as it does of MinGW's personalities.
-const PERSONALITY: &str = "__downhaul_personality_seh0";
-const NO_UNWIND: u32 = u32::MAX;
-
-/// For each stretch of the function: its end, and its landing pad, 0 or `NO_UNWIND`. The last one never ends.
-pub fn table(stretches: &[Stretch<'_>]) -> Vec<u8> {
-    let rows = stretches.iter().map(|stretch| match stretch.action {
-        Action::Pass => [stretch.code.end, 0],
-        Action::Stop => [stretch.code.end, NO_UNWIND],
-        Action::Land(pad, _) => [stretch.code.end, pad],
-    });
-    rows.chain([[u32::MAX, 0]]).flatten().flat_map(u32::to_le_bytes).collect()
-}
-
-/// Defines the personality, which it returns, and the routine that resumes.
-pub fn define_runtime(object: &mut Object) -> Result<SymbolId> {
-    let local = |name: &str, code: &[u8]| Definition::function(name, code).binding(Binding::Local);
-    let mut from_kernel = |name| super::provide(object, name, Some(Library::Named("kernel32.dll".into())));
-    let (allocate, free) = (from_kernel("LocalAlloc")?, from_kernel("LocalFree")?);
-    let enter = object.define(local("__downhaul_enter_landing_pad", ENTER))?;
-    object.define(local(RESUME, LEAVE))?;
-
+pub fn runtime() -> Runtime {
     let pushes = [(1, 3), (2, 5), (3, 6), (4, 7), (6, 12), (8, 13), (10, 14), (12, 15)].into_iter();
     let frame =
         pushes.fold(Frame::new(), |frame, (end, number)| frame.push(end, Register::general(Arch::X86_64, number)));
-    let personality = local(PERSONALITY, FIND_PAD)
-        .frame(frame.grow(19, 552))
-        .relocation(0x6b, Reloc::Call, allocate, 0)
-        .relocation(0x7c, Reloc::Call, enter, 0)
-        .relocation(0x81, Reloc::Call, free, 0);
-    object.define(personality)
+    let [find_pad, enter, leave] = [FIND_PAD, ENTER, LEAVE].map(Vec::from);
+    Runtime { find_pad, frame: frame.grow(19, 552), calls: [0x6b, 0x7c, 0x81], enter, leave }
 }
 
-/// The language-specific handler of x86-64. It always answers `ExceptionContinueSearch`, or ends the process.
+/// The language-specific handler. It always answers `ExceptionContinueSearch`, or ends the process.
 #[rustfmt::skip]
 const FIND_PAD: &[u8] = &[
     0x53,                                                 // push rbx
