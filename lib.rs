@@ -64,6 +64,7 @@
 //! - The default feature `cli` only builds the program. A compiler sets `default-features = false`.
 
 mod api;
+mod codeview;
 mod dwarf;
 mod exports;
 mod files;

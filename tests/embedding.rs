@@ -109,8 +109,20 @@ fn an_error_escapes_a_name_in_its_message_alone() {
 /// The manifest denies `unsafe` wherever it is not allowed, and clippy demands a reason for each block.
 #[test]
 fn unsafe_code_is_confined() {
-    let search =
-        ["-rl", "unsafe_code", "lib.rs", "api", "dwarf", "exports", "files", "inspection", "lowering", "model", "tls"];
+    let search = [
+        "-rl",
+        "unsafe_code",
+        "lib.rs",
+        "api",
+        "codeview",
+        "dwarf",
+        "exports",
+        "files",
+        "inspection",
+        "lowering",
+        "model",
+        "tls",
+    ];
     let allowed = common::output(common::command("grep").args(search).current_dir(common::repository()));
     let is_expected = |path: &&str| path.starts_with("files/");
     assert_eq!(allowed.lines().filter(|path| !is_expected(path)).collect::<Vec<_>>(), [""; 0]);

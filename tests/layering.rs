@@ -7,12 +7,13 @@ use std::path::Path;
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 /// The library's folders, and what each may use. The compiler keeps `cli`, a crate of its own, on top.
-const LAYERS: [(&str, &[&str]); 8] = [
-    ("api", &["inspection", "lowering", "exports", "dwarf", "tls", "files", "model"]),
-    ("inspection", &["lowering", "exports", "dwarf", "tls", "files", "model"]),
-    ("lowering", &["exports", "dwarf", "tls", "files", "model"]),
+const LAYERS: [(&str, &[&str]); 9] = [
+    ("api", &["inspection", "lowering", "exports", "dwarf", "codeview", "tls", "files", "model"]),
+    ("inspection", &["lowering", "exports", "dwarf", "codeview", "tls", "files", "model"]),
+    ("lowering", &["exports", "dwarf", "codeview", "tls", "files", "model"]),
     ("exports", &["model"]),
     ("dwarf", &["model"]),
+    ("codeview", &["model"]),
     ("tls", &["model"]),
     ("files", &["model"]),
     ("model", &[]),

@@ -13,7 +13,7 @@ from collections import Counter
 from itertools import chain, count
 from pathlib import Path
 
-from common import WORKLOADS, Workload, peers
+from common import HERE, WORKLOADS, Workload, peers
 
 LINKER_MADE = {"_init", "_fini", "_end", "end", "_etext", "etext", "_edata", "edata", "__bss_start", "_DYNAMIC",
                "_GLOBAL_OFFSET_TABLE_", "__dso_handle", "__executable_start", "__ehdr_start"}
@@ -49,8 +49,31 @@ def exports(form: str, output: Path) -> set[str]:
 
 
 def functions(output: Path) -> list[tuple[str, str]]:
-    """Each function's address and name, from the symbol table."""
+    """Each function's address and name, from the PDB if there is one, or else from the symbol table."""
+    if (pdb := output.with_suffix(".pdb")).exists():
+        base, *starts = re.findall(r"(?:ImageBase|VirtualAddress): (\w+)", tool("llvm-readobj", "-hS", output))
+        publics = re.findall(r"`(\w+)`\n.*function, addr = (\d+):(\d+)", tool("llvm-pdbutil", "dump", "--publics", pdb))
+        return [(f"{int(base, 16) + int(starts[int(n) - 1], 16) + int(at):x}", name) for name, n, at in publics]
     return re.findall(r"^(\w+) [TtW] (\w+)$", tool("llvm-nm", "-p", "--defined-only", output), re.MULTILINE)
+
+
+def census(output: Path) -> Counter[str]:
+    """How many types, variables and inlined calls a PDB describes."""
+    found: Counter[str] = Counter()
+    for option in "--type-stats", "--sym-stats":
+        listing = tool("llvm-pdbutil", "dump", option, output.with_suffix(".pdb")).partition("Summary")[0]
+        for kind, number in re.findall(r"(LF_STRUCTURE|LF_FIELDLIST|S_LOCAL|S_INLINESITE): +(\d+)", listing):
+            found[kind] += int(number)
+    return found
+
+
+def check_pdb(output: Path) -> None:
+    if sys.argv[2:]:  # by chance of sizes, lld may misplace a page of a file this large
+        tool(HERE / "../../tests/acceptance/support/pdb-check", output)
+    held = census(output)
+    for kind, number in json.loads(Path("census.json").read_text()).items():
+        if held[kind] < 0.95 * number:
+            sys.exit(f"the PDB holds {held[kind]} {kind} records, and lld's {number}")
 
 
 def symbolize(places: dict[str, tuple[object, int]]) -> dict[str, str]:
@@ -58,7 +81,7 @@ def symbolize(places: dict[str, tuple[object, int]]) -> dict[str, str]:
     asked = "".join(f'"{binary}" {address:#x}\n' for binary, address in places.values())
     answers = tool("llvm-symbolizer", "--no-debuginfod", "--no-inlines", "-s", "--output-style=JSON", given=asked)
     frames = [json.loads(answer).get("Symbol", [{}])[0] for answer in answers.splitlines()]
-    return {name: "{FileName}:{Line}".format_map(frame) if frame.get("Line") else ""
+    return {name: re.sub(r".*[/\\]", "", "{FileName}:{Line}".format_map(frame)) if frame.get("Line") else ""
             for name, frame in zip(places, frames, strict=True)}
 
 
@@ -100,6 +123,8 @@ def check(workload: Workload, output: Path) -> None:
     wanted, found = Path("exports.txt").read_text().split(), exports(form, output)
     if differing := found.symmetric_difference(wanted):
         sys.exit(f"{len(differing)} exports differ from lld's, such as {min(differing)}")
+    if name == "pe-pdb":
+        check_pdb(output)
     recorded = json.loads(Path("functions.json").read_text())
     places = {function: int(address, 16) for address, function in functions(output) if function in recorded}
     if missing := recorded.keys() - places.keys():
@@ -119,6 +144,8 @@ def check(workload: Workload, output: Path) -> None:
 
 def record(workload: Workload, output: Path) -> None:
     Path("exports.txt").write_text("\n".join(sorted(exports(workload.format, output))))
+    if workload.name == "pe-pdb":
+        Path("census.json").write_text(json.dumps(census(output)))
     found = functions(output)
     uses = Counter(chain.from_iterable(found))
     plain = sorted((name, at) for at, name in found if uses[name] == uses[at] == 1 and name not in LINKER_MADE)

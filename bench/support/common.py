@@ -40,7 +40,7 @@ WORKLOADS = {name: Workload(name, flavor, output) for name, flavor, output in [
     ("pe-dll", "gnu", "race.dll"), ("macho-dylib", "darwin", "librace.dylib"), ("wasm-module", "wasm", "race.wasm"),
     ("elf-exports-100k", "gnu", "librace.so"), ("elf-exports-1m", "gnu", "librace.so"),
     ("macho-exports-100k", "darwin", "librace.dylib"), ("macho-exports-1m", "darwin", "librace.dylib"),
-    ("pe-exports-60k", "link", "race.dll"),
+    ("pe-exports-60k", "link", "race.dll"), ("pe-pdb", "link", "race.dll"),
 ]}
 
 

@@ -27,7 +27,7 @@ use crate::lowering::link::ids::SymbolId;
 use crate::lowering::link::inputs::{Conventions, Inputs};
 use crate::lowering::link::job::Job;
 use crate::lowering::link::output::{self, Chunk};
-use crate::model::error::{DiagnosticKind, Error, Result, problem};
+use crate::model::error::{Error, Result};
 use crate::model::target::Arch;
 
 pub static BACKEND: Backend = Backend {
@@ -112,7 +112,7 @@ fn synthesize(
     pending: &[SymbolId],
     hooks: &Hooks,
 ) -> Result<Synthetics> {
-    program.extend(|builder| imports::make(job, builder, pending))?;
+    let imports = program.extend(|builder| imports::make(job, builder, pending))?;
     let tls_directory = program.extend(|builder| tls::directory(builder, pending, hooks.has_callbacks))?;
     definitions::require(job, program, pending, requests)?;
     let entry = program.extend(|builder| hooks.place(builder, requests.entry.as_deref()))?;
@@ -120,7 +120,7 @@ fn synthesize(
     let mut resources = std::mem::take(&mut program.resources);
     let manifest = manifest::make(job, program, &mut resources)?;
     program.extend(|builder| resources::make(builder, resources))?;
-    Ok(Synthetics { entry, tls_directory, manifest, ..Synthetics::default() })
+    Ok(Synthetics { entry, tls_directory, manifest, imports, ..Synthetics::default() })
 }
 
 /// Writes the image, and the files that go with it.
@@ -137,11 +137,6 @@ fn write(job: &mut Job<'_>, image: Image<'_, '_>, synthetics: &Synthetics, table
     interface.zip(library?).map_or(Ok(()), |(path, parts)| stage_parts(job, path, &parts))?;
     if let Some(path) = &program.options.output_def {
         job.stage_bytes(path, table.definitions().as_bytes())?;
-    }
-    if let Some(option) = &program.options.wants_pdb {
-        let problem =
-            problem!("{option} asks for a PDB, and none is written", "for debug information, compile with DWARF");
-        job.warn(DiagnosticKind::DebugInfo, problem);
     }
     if let Some((path, bytes)) = &synthetics.manifest {
         job.stage_bytes(path, bytes)?;

@@ -4,6 +4,7 @@ pub mod driver;
 pub mod emit;
 pub mod layout;
 pub mod machine;
+mod pdb;
 pub mod read;
 mod records;
 pub mod relocations;

@@ -75,9 +75,6 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         return Err(Error::unsupported(problem!("no debugger reads zstd in a PE image", "use zlib")));
     } else if matches!(build_id, BuildId::Given(id) if id.len() > BUILD_ID_SIZE) {
         return Err(Error::usage(problem!("a PE image's --build-id has room for {BUILD_ID_SIZE} bytes", "shorten it")));
-    } else if let Some(path) = job.plan.pdb_file() {
-        let problem = problem!("--debug-file asks for a PDB, which is not supported", "give it another extension");
-        return Err(Error::unsupported(problem.at(path.display())));
     }
     // `Settings::idle` warns of what no archive or object can use.
     let is_image = !matches!(kind, Kind::Static | Kind::Object);

@@ -3,6 +3,7 @@
 pub mod elf;
 pub mod libc;
 pub mod macho;
+pub mod pdb;
 pub mod pe;
 pub mod pe_syntax;
 pub mod severity;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use object::pe::{self, DllFlags, FileFlags, SectionFlags, Subsystem};
 use object::read::coff::ImportType;
 
+use super::pdb::PdbOptions;
 use crate::model::export::Export;
 
 /// Whose defaults a link has, where linkers differ.
@@ -55,8 +56,7 @@ pub struct PeOptions {
     pub manifest: Manifest,
     /// Whether the image lists the targets of indirect calls, for Control Flow Guard.
     pub guard: Guard,
-    /// The option that asked for a PDB.
-    pub wants_pdb: Option<String>,
+    pub pdb: PdbOptions,
 }
 
 impl PeOptions {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use object::pe::{self, DllFlags};
 
 use super::{State, help, options};
-use crate::api::dialect::table::Action::{Checked, Flag, Ignored, IgnoredValue, Optional, Path, Refused, Text};
+use crate::api::dialect::table::Action::{Checked, Flag, Ignored, IgnoredValue, Path, Refused, Text};
 use crate::api::dialect::table::{REMOVE, Row, Value};
 use crate::lowering::plan::Plan;
 use crate::lowering::plan::pe::{Habits, Header};
@@ -28,9 +28,9 @@ const OUTPUT: &[Row<State>] = &[
     ("delayload", Text(|s, name| s.plan.pe.delay_loaded.push(name))),
     (
         "pdb",
-        Optional("", |s, _| {
-            s.plan.pe.wants_pdb = Some("--pdb".into());
-            Ok(())
+        Path(|s, path| {
+            s.plan.pe.pdb.is_wanted = true;
+            s.plan.pe.pdb.path = Some(path).filter(|path| !path.as_os_str().is_empty());
         }),
     ),
     ("enable-long-section-names", Flag(|s| s.plan.pe.long_section_names = true)),

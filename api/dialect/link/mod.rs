@@ -41,7 +41,6 @@ struct State {
     has_interface: bool,
     has_map: bool,
     searches_lib: bool,
-    pdb: Option<String>,
     profile: bool,
 }
 
@@ -89,7 +88,6 @@ impl State {
             has_interface: true,
             has_map: false,
             searches_lib: true,
-            pdb: None,
             profile: false,
         }
     }
@@ -118,7 +116,7 @@ impl State {
         let folds = plan.gc_sections && !self.profile && plan.kind != Kind::Static;
         plan.size.icf = self.icf.unwrap_or(if folds { Icf::All } else { Icf::None });
         plan.pe.header.fixed &= !self.profile;
-        plan.pe.wants_pdb = self.pdb.or(self.profile.then(|| "/PROFILE".into()));
+        plan.pe.pdb.is_wanted |= self.profile;
         Ok(Invocation { plan: Some(self.plan), ..self.invocation })
     }
 

@@ -12,7 +12,7 @@ use crate::lowering::plan::pe::SectionRule;
 use crate::lowering::plan::pe_syntax::{alignment, pair, sizes, version};
 use crate::model::target::Kind;
 
-pub const TABLES: &[&[Row<State>]] = &[INPUTS, OUTPUT, SYMBOLS, HEADER, MANIFEST, REPORTS, NO_EFFECT, UNSUPPORTED];
+pub const TABLES: &[&[Row<State>]] = &[INPUTS, OUTPUT, PDB, SYMBOLS, HEADER, MANIFEST, REPORTS, NO_EFFECT, UNSUPPORTED];
 
 const INPUTS: &[Row<State>] = &[
     ("libpath", Path(|s, folder| s.plan.library_paths.push(folder))),
@@ -44,6 +44,16 @@ const OUTPUT: &[Row<State>] = &[
     ("guard", Checked(values::guard)),
     ("require-timing-mode", Flag(|s| s.plan.require_timing_mode = true)),
     ("threads", Checked(|s, value| value.parse().map(|count| s.invocation.threads = NonZeroUsize::new(count)))),
+];
+
+const PDB: &[Row<State>] = &[
+    ("pdb", Path(|s, path| s.plan.pe.pdb.path = Some(path))),
+    ("pdbaltpath", Text(|s, path| s.plan.pe.pdb.alternate_path = Some(path))),
+    ("pdbsourcepath", Text(|s, folder| s.plan.pe.pdb.source_folder = Some(folder))),
+    ("pdbpagesize", Checked(values::pdb_page_size)),
+    ("pdbstripped", Path(|s, _| s.plan.pe.pdb.asks_for_stripped = true)),
+    ("natvis", Path(|s, path| s.plan.pe.pdb.visualisers.push(path))),
+    ("sourcelink", Path(|s, path| s.plan.pe.pdb.source_links.push(path))),
 ];
 
 const SYMBOLS: &[Row<State>] = &[
@@ -110,11 +120,8 @@ const NO_EFFECT: &[Row<State>] = &[
     // Optimisations, of the output or of the link itself.
     ("call-graph-ordering-file cgthreads ilk", IgnoredValue),
     ("incremental call-graph-profile-sort", Ignored),
-    // These matter only to PDBs, which are not written, or to LTO, whose inputs are refused.
-    (
-        "pdb pdbaltpath pdbsourcepath pdbpagesize pdbstripped natvis debugtype sourcelink ltcgout pgd mllvm",
-        IgnoredValue,
-    ),
+    // These matter only to how a PDB is stored, or to LTO, whose inputs are refused.
+    ("debugtype ltcgout pgd mllvm", IgnoredValue),
     ("ltcg pdbcompress fastfail lldltocache lldltocachepolicy emittoolversioninfo", Ignored),
     // These ask for the default behaviour.
     ("brepro experimental safeseh nologo noexp noassembly nocoffgrpinfo novcfeature inferasanlibs", Ignored),

@@ -22,7 +22,7 @@ fn options_take_either_prefix_in_any_case_and_paths_may_start_with_a_slash() {
 
 #[test]
 fn debug_information_turns_collection_off_unless_it_is_asked_for() {
-    let settings = |line| plan(line).map(|it| (it.gc_sections, it.strip, it.pe.wants_pdb.is_some())).unwrap();
+    let settings = |line| plan(line).map(|it| (it.gc_sections, it.strip, it.pe.pdb.is_wanted)).unwrap();
     assert_eq!(settings("a.obj"), (true, Strip::All, false));
     assert_eq!(settings("a.obj /debug:dwarf"), (false, Strip::Nothing, false));
     assert_eq!(settings("a.obj /opt:ref,icf=2 /debug"), (true, Strip::Nothing, true));

@@ -4,6 +4,7 @@ use object::pe::{self, DllFlags, FileFlags};
 
 use super::State;
 use crate::api::dialect::table::Value;
+use crate::codeview::pdb::container::write::PAGE_SIZES;
 use crate::exports::pe::syntax;
 use crate::lowering::plan::pe::{Guard, ManifestHome, Padding};
 use crate::lowering::plan::pe_syntax::{Parsed, image_base};
@@ -100,7 +101,14 @@ pub fn debug(state: &mut State, value: Value<'_>) -> Result<()> {
         (false, true) => Strip::Debug,
         (false, false) => Strip::All,
     };
-    (state.plan.pe.no_symbols, state.pdb) = (!symbols, pdb.then(|| "/DEBUG".into()));
+    (state.plan.pe.no_symbols, state.plan.pe.pdb.is_wanted) = (!symbols, pdb);
+    Ok(())
+}
+
+pub fn pdb_page_size(state: &mut State, value: Value<'_>) -> Result<()> {
+    let size = value.number()?;
+    let size = PAGE_SIZES.into_iter().find(|&known| u64::from(known) == size);
+    state.plan.pe.pdb.page_size = size.ok_or_else(|| value.wrong("it must be 4096, 8192, 16384 or 32768"))?;
     Ok(())
 }
 

@@ -45,7 +45,7 @@ pub enum Directive<'a> {
 /// Starts the name of a symbol that a neutral object exports in place of a weak one, whose name follows the first `$`.
 pub const WEAK_EXPORT: &str = "__weak_export";
 
-/// These matter only to PDBs, to incremental links, and to warnings of link.exe's own.
+/// These matter only to edit and continue, to incremental links, and to warnings of link.exe's own.
 const IGNORED: &[&str] = &["editandcontinue", "guardsym", "throwingnew", "inferasanlibs", "ignore"];
 
 pub fn parse<'a>(file: File<'_>, section: &'a [u8], store: &'a Store) -> Result<Vec<Directive<'a>>> {

@@ -1,5 +1,6 @@
 //! Reads COFF objects, import libraries' members, DLLs and resources.
 
+pub mod codeview;
 pub mod directives;
 mod export_table;
 pub mod hook_lists;

@@ -79,6 +79,22 @@ impl Image<'_, '_> {
         Ok(())
     }
 
+    /// Applies a relocation to a copy of a section of CodeView. Gives false if its target is not in the image.
+    #[inline]
+    pub fn relocate_codeview(
+        &self,
+        id: AtomId,
+        relocation: &Relocation,
+        target: Symbol,
+        bytes: &mut [u8],
+    ) -> Result<bool> {
+        match self.apply(id, relocation, target, bytes, 0, false) {
+            Ok(()) => Ok(true),
+            Err(Fault::Dropped) if self.program.object(id).entry(relocation) != Entry::Nothing => Ok(false),
+            Err(fault) => Err(self.refusal(id, relocation, fault)),
+        }
+    }
+
     #[inline(always)]
     fn apply(
         &self,

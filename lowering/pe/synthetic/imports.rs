@@ -54,8 +54,15 @@ pub struct ImportTables {
     hint_names: SyntheticSection,
 }
 
+/// What was made for each import that is in use, by its index in `Program::imports`.
+#[derive(Default)]
+pub struct Places {
+    pub iat_entries: Vec<Symbol>,
+    pub thunks: Vec<Option<Symbol>>,
+}
+
 /// Makes the tables, the import thunks and the local imports' pointers, for the symbols in `pending` that need them.
-pub fn make(job: &mut Job<'_>, builder: &mut Builder<'_, '_>, pending: &[SymbolId]) -> Result<()> {
+pub fn make(job: &mut Job<'_>, builder: &mut Builder<'_, '_>, pending: &[SymbolId]) -> Result<Places> {
     let program = builder.program;
     let mut iat_entries = vec![Symbol::Undefined; program.imports.len()];
     let mut dlls = by_dll(program, pending);
@@ -79,7 +86,7 @@ pub fn make(job: &mut Job<'_>, builder: &mut Builder<'_, '_>, pending: &[SymbolI
         }
     }
     builder.finish([code, pointers]);
-    Ok(())
+    Ok(Places { iat_entries, thunks })
 }
 
 /// The indexes of imports, by their DLL's name in lower case.

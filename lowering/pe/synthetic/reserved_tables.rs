@@ -4,14 +4,14 @@ use object::pe;
 use rayon::prelude::*;
 
 use super::builder::Builder;
-use super::{guard, manifest};
+use super::{guard, imports, manifest};
 use crate::dwarf::frame::windows::entry_size;
 use crate::exports::pe::table::Table;
 use crate::lowering::link::ids::{AtomId, SymbolId};
 use crate::lowering::pe::read::object::Object;
 use crate::lowering::pe::read::sections::{CODE, CONSTANT, Class, EXPORTS, InputSection, State};
 use crate::lowering::pe::read::unwind::Frame;
-use crate::lowering::pe::symbols::program::Symbol;
+use crate::lowering::pe::symbols::program::{Program, Symbol};
 use crate::lowering::plan::pe::Padding;
 use crate::model::error::Result;
 
@@ -28,6 +28,7 @@ pub struct Synthetics {
     pub debug_directory: Option<AtomId>,
     /// The type and the section of each record that the debug directory lists.
     pub debug_records: Vec<(pe::DebugType, AtomId)>,
+    pub imports: imports::Places,
     pub export_table: Option<AtomId>,
     /// The symbol of each export, or `None` for a forwarder.
     pub exported: Vec<Option<SymbolId>>,
@@ -50,8 +51,10 @@ impl Synthetics {
         let size = count * entry_size(program.machine.arch) as usize;
         self.function_table = (count != 0).then(|| builder.reserve(FRAMES, CONSTANT, 4, size)).transpose()?;
 
-        let build_id =
-            program.plan.build_id.placeholder().map(|id| (pe::IMAGE_DEBUG_TYPE_CODEVIEW, build_id_record(id)));
+        // A PDB needs the entry, even if no build id is asked for.
+        let pdb = program.plan.pdb().map(|pdb| pdb.recorded);
+        let id = program.plan.build_id.placeholder().or(pdb.is_some().then(Vec::new));
+        let build_id = id.map(|id| (pe::IMAGE_DEBUG_TYPE_CODEVIEW, build_id_record(id, &pdb.unwrap_or_default())));
         let shadow_stack = || (pe::IMAGE_DEBUG_TYPE_EX_DLLCHARACTERISTICS, vec![1, 0, 0, 0]);
         for (kind, bytes) in build_id.into_iter().chain(program.options.header.shadow_stack.then(shadow_stack)) {
             let record = InputSection::new(b".rdata", CONSTANT, 4, program.store.keep(bytes));
@@ -62,14 +65,20 @@ impl Synthetics {
         self.function_padding = program.options.function_padding.map(|padding| function_padding(builder, padding));
         Ok(())
     }
+
+    /// The GUID in the CodeView record, as it is first written.
+    pub fn guid(&self, program: &Program<'_>) -> [u8; BUILD_ID_SIZE] {
+        let record = self.debug_records.iter().find(|(kind, _)| *kind == pe::IMAGE_DEBUG_TYPE_CODEVIEW);
+        record.and_then(|&(_, atom)| program.atom(atom).bytes[4..].first_chunk().copied()).unwrap_or_default()
+    }
 }
 
-/// A CodeView record with no PDB path. The build id is its GUID, whose first three fields are byte-swapped, since tools
-/// show them as little-endian numbers.
-fn build_id_record(mut id: Vec<u8>) -> Vec<u8> {
+/// A CodeView record, with the path of the PDB if there is one. The build id is its GUID, whose first three fields are
+/// byte-swapped, since tools show them as little-endian numbers.
+fn build_id_record(mut id: Vec<u8>, pdb: &[u8]) -> Vec<u8> {
     id.resize(BUILD_ID_SIZE, 0);
     [0..4, 4..6, 6..8].into_iter().for_each(|field| id[field].reverse());
-    [&b"RSDS"[..], &id, b"\x01\0\0\0\0"].concat()
+    [&b"RSDS"[..], &id, b"\x01\0\0\0", pdb, b"\0"].concat()
 }
 
 pub fn live_frames<'o, 'a>(object: &'o Object<'a>) -> impl Iterator<Item = &'o Frame<'a>> {

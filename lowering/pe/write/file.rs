@@ -15,6 +15,7 @@ use crate::lowering::link::pack::Align;
 use crate::lowering::link::parallel::try_map_with;
 use crate::lowering::pe::layout::addresses::headers_size;
 use crate::lowering::pe::layout::image::Image;
+use crate::lowering::pe::pdb;
 use crate::lowering::pe::read::sections::DISCARDABLE;
 use crate::lowering::pe::records::{Directories, SHORT_NAME, section_header, within_limit};
 use crate::lowering::pe::synthetic::reserved_tables::{BUILD_ID_SIZE, Synthetics};
@@ -67,7 +68,11 @@ pub fn write(job: &mut Job<'_>, image: Image<'_, '_>, synthetics: &Synthetics) -
     let draft = Draft { chunks: file.chunks, size: size.into(), id_at: synthetics.build_id(image) };
     let patches = match link {
         Some(link) => debug_link::write(job, draft, debug_only(image, synthetics, symtab.as_ref())?, &link)?,
-        None => write_alone(job, draft)?,
+        None => {
+            let mut id = write_alone(job, draft)?;
+            pdb::write(job, image, synthetics, &file.headers, id.first_mut())?;
+            id
+        }
     };
     if headers::has_checksum(&options.header) {
         // PE's checksum adds the carries back in, which amounts to a sum modulo 65535, and then adds the file's size.

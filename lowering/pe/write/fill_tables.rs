@@ -62,7 +62,9 @@ impl Synthetics {
 
     /// The build id's offset in the file, if it is a hash and so has to be written last.
     pub fn build_id(&self, image: Image<'_, '_>) -> Option<u64> {
-        let BuildId::Hash(_) = image.program.plan.build_id else { return None };
+        if let BuildId::Given(_) = image.program.plan.build_id {
+            return None;
+        }
         let &(_, atom) = self.debug_records.iter().find(|(kind, _)| *kind == pe::IMAGE_DEBUG_TYPE_CODEVIEW)?;
         Some(headers::file_offset(image, image.address(Symbol::At(atom, 4))).into())
     }

@@ -11,8 +11,7 @@ prints ok main.exe
 clang --driver-mode=cl --target=x86_64-pc-windows-msvc /c main.c
 printf '%s\r\n' '/LIBPATH:"the sdk"' '"/OUT:by file.exe" MAIN.OBJ' '/DEBUG /PDB:main.pdb' | iconv -t UTF-16 >link.rsp
 exits 0 "$LD_MSVC" @link.rsp
-has err.txt PDB
-[[ -f 'by file.exe' && ! -e main.pdb ]]
+[[ -f 'by file.exe' && -f main.pdb ]]
 
 refuses "$LD_MSVC" main.obj
 has err.txt mainCRTStartup 'libcmt\.lib'

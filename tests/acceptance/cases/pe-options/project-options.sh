@@ -26,7 +26,7 @@ python check.py 40
 well_formed lib.dll
 
 exits 0 link /profile /fixed /debug:symtab
-has err.txt '/PROFILE.*PDB'
+[[ -f lib.pdb ]]
 llvm-readobj --file-headers --symbols lib.dll >dump.txt
 lacks dump.txt RELOCS_STRIPPED unused
 
