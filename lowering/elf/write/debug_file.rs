@@ -45,9 +45,8 @@ fn debug_only<'f>(
     entry: u64,
 ) -> Result<Draft<'f>> {
     let (layout, encoder) = (image.layout, image.program.machine.encoder());
-    let is_wanted = |segment: &&ProgramHeader| matches!(segment.p_type, elf::PT_LOAD | elf::PT_TLS | elf::PT_NOTE);
-    let segments: Vec<_> = layout.segments.iter().filter(is_wanted).collect();
-    let mut file = File::new(image, encoder.file_header_size() + segments.len() as u64 * encoder.program_header_size());
+    let headers_size = encoder.file_header_size() + layout.segments.len() as u64 * encoder.program_header_size();
+    let mut file = File::new(image, headers_size);
     let (loaded, unloaded) = layout.order.split_at(layout.loaded);
     for &id in loaded {
         let header = header(image, id);
@@ -60,13 +59,16 @@ fn debug_only<'f>(
     file.symbols(symtab);
     file.gdb_index(job)?;
 
+    // elfutils pairs the two files' program headers by their indexes, so none is left out.
     let moved = |segment: &ProgramHeader| {
         let starts_it = |it: &&SectionHeader| it.sh_type == elf::SHT_NOTE && it.sh_addr == segment.p_vaddr;
         match file.headers.iter().find(starts_it) {
             Some(first) if segment.p_type == elf::PT_NOTE => ProgramHeader { p_offset: first.sh_offset, ..*segment },
+            _ if segment.p_type == elf::PT_PHDR => segment.clone(),
+            _ if segment.p_offset == 0 => ProgramHeader { p_filesz: segment.p_filesz.min(headers_size), ..*segment },
             _ => ProgramHeader { p_offset: 0, p_filesz: 0, ..*segment },
         }
     };
-    let segments: Vec<_> = segments.into_iter().map(moved).collect();
+    let segments: Vec<_> = layout.segments.iter().map(moved).collect();
     file.finish(entry, &segments)
 }

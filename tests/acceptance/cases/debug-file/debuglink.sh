@@ -9,6 +9,8 @@ box_source
   same "$(build_id elf box.so.debug)" "$(build_id elf box.so | grep .)"
   llvm-readelf -Ss box.so.debug >debug.txt 2>/dev/null
   has debug.txt '\.text +NOBITS' '\.symtab' 'FUNC .* area$'
+  eu-unstrip box.so box.so.debug -o joined.so
+  verified joined.so
   gcc -x c - -x none box.so -Wl,-rpath,'$ORIGIN' -o main <<<'int run(void); int main(void) { return run(); }'
   exits 42 ./main
   under_gdb x86_64 ./main 'break box.c:5' continue 'print surface' 'print *box' backtrace
