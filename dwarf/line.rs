@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 use super::output::{Output, Pending};
 use super::paths::{Paths, split_absolute};
 use crate::model::object::ids::SymbolId;
-use crate::model::object::source::{Line, Marks};
+use crate::model::object::source::{Line, Marks, Unit};
 use crate::model::object::symbol::Symbol;
 
 const LINE_BASE: i8 = -5;
@@ -21,6 +21,7 @@ const OPERAND_COUNTS: [u8; OPCODE_BASE as usize - 1] = [0, 1, 1, 1, 1, 0, 0, 0, 
 /// One unit's program. The header lists the files, so it is written last.
 pub struct Program<'a> {
     word: u8,
+    unit: &'a Unit,
     /// The unit's files. DWARF numbers them from 1.
     files: IndexSet<&'a str, RandomState>,
     /// Caches the last path given to `file` and its number, since the next path is nearly always the same.
@@ -35,9 +36,9 @@ struct Registers {
 }
 
 impl<'a> Program<'a> {
-    pub fn new(main_file: &'a str, word: u8) -> Self {
-        let body = Output::new(SectionId::DebugLine);
-        Self { word, files: IndexSet::from_iter([main_file]), recent: (main_file, 1), body }
+    pub fn new(unit: &'a Unit, word: u8) -> Self {
+        let (main_file, body) = (&*unit.name, Output::new(SectionId::DebugLine));
+        Self { word, unit, files: IndexSet::from_iter([main_file]), recent: (main_file, 1), body }
     }
 
     /// The number of a file, which this adds to the list.
@@ -92,12 +93,12 @@ impl<'a> Program<'a> {
     }
 
     /// Writes the tables of directories and files. Go and valgrind prefix a file's directory even to an absolute name,
-    /// so an absolute path is split into a directory and a name.
+    /// so an absolute path is split into a directory and a name, unless the unit wants it whole.
     fn write_files(&self, directory: &'a str, with_text: bool, paths: &mut Paths<'a>, out: &mut Output) {
         let string = |out: &mut Output, offset| out.pending(4, Pending::Offset(SectionId::DebugLineStr), offset);
+        let split = |file: &'a str| split_absolute(file).filter(|_| !self.unit.whole_paths.contains(file));
         // The directories of absolute paths, numbered from 1. Directory 0 is the unit's own.
-        let others: IndexSet<_, RandomState> =
-            self.files.iter().filter_map(|file| Some(split_absolute(file)?.0)).collect();
+        let others: IndexSet<_, RandomState> = self.files.iter().filter_map(|&file| Some(split(file)?.0)).collect();
         columns(out, &[(dw::DW_LNCT_path, dw::DW_FORM_line_strp)]);
         out.unsigned(others.len() as u64 + 1);
         [directory].iter().chain(&others).for_each(|&each| string(out, paths.offset(each)));
@@ -110,7 +111,7 @@ impl<'a> Program<'a> {
         columns(out, &all[..2 + usize::from(with_text)]);
         out.unsigned(self.files.len() as u64 + 1);
         for &file in self.files.first().into_iter().chain(&self.files) {
-            let parts = split_absolute(file);
+            let parts = split(file);
             string(out, paths.offset(parts.map_or(file, |(_, name)| name)));
             let directory = parts.and_then(|(directory, _)| others.get_index_of(directory));
             out.unsigned(directory.map_or(0, |index| index as u64 + 1));

@@ -16,7 +16,7 @@ mod line;
 pub mod locate;
 pub mod offsets;
 pub mod output;
-mod paths;
+pub mod paths;
 pub mod prototypes;
 pub mod read;
 pub mod rows;

@@ -31,7 +31,12 @@ impl<'a> Writer<'a, '_> {
         let source_name = description.name.as_deref().filter(|&name| name != symbol.name);
         let linkage_name = description.linkage_name.as_deref();
         let (file, line) = declaration(symbol).map_or((0, 0), |(file, line)| (self.program.file(file), line));
-        let specification = self.enter_holder(description.within, description.member);
+        let mut specification = self.enter_holder(description.within, description.member);
+        let is_cpp_function =
+            symbol.kind == SymbolKind::Function && self.entries.language == dw::DW_LANG_C_plus_plus_14;
+        if let Some(linkage_name) = linkage_name.filter(|_| is_cpp_function && !self.namespaces.is_empty()) {
+            specification = self.declare_here(source_name.unwrap_or(&symbol.name), linkage_name);
+        }
         let naming = |source_name: Option<&'a str>, is_external: bool| {
             let hides_symbol = source_name.is_some() && linkage_name.is_none();
             [
@@ -70,6 +75,20 @@ impl<'a> Writer<'a, '_> {
         (dw::DW_AT_specification, declaration.unwrap_or(Value::Absent))
     }
 
+    /// Declares a function in the open namespace, and leaves that, so that the definition lies at the unit's top. gcc
+    /// puts every C++ function there, and some tools look no deeper.
+    fn declare_here(&mut self, name: &str, linkage_name: &str) -> Attribute<'static> {
+        let declaration = Value::EarlierEntry(self.entries.info.position());
+        let attributes = [
+            (dw::DW_AT_name, Value::Text(name)),
+            (dw::DW_AT_linkage_name, Value::Text(linkage_name)),
+            (dw::DW_AT_declaration, Value::Present),
+        ];
+        self.entries.leaf(dw::DW_TAG_subprogram, &attributes);
+        self.enter(None);
+        (dw::DW_AT_specification, declaration)
+    }
+
     fn function(&mut self, id: SymbolId, description: &'a Description, naming: [Attribute<'_>; 7], file: u32) {
         let (object, body) = (self.object, Body::of(self.object, id));
         for (part, _) in body.split(body.whole()) {
@@ -83,9 +102,9 @@ impl<'a> Writer<'a, '_> {
         let [name, symbol_name, linkage_name, specification, external, decl_file, decl_line] = naming;
         let [start, extent] = self.extent(&body, &[body.whole()]);
         let attributes = [
+            linkage_name,
             name,
             symbol_name,
-            linkage_name,
             specification,
             external,
             decl_file,

@@ -61,7 +61,7 @@ pub fn describe(object: &Object, conventions: Conventions, is_kept: &dyn Fn(usiz
             kept: &kept,
             entries: &mut entries,
             lists: &mut lists,
-            program: Program::new(&unit.name, machine.word),
+            program: Program::new(unit, machine.word),
             namespaces: Vec::new(),
             inlined: IndexMap::default(),
             callees: IndexSet::default(),

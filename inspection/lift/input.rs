@@ -107,7 +107,7 @@ pub enum Home {
     Alias(usize),
     /// A function to be made, which returns the address of this thread-local.
     Accessor(usize),
-    /// A stand-in to be made for Mach-O's descriptor of this thread-local.
+    /// A stand-in to be made for the descriptor of this thread-local.
     Descriptor(usize),
     /// It names nothing that a relocation may refer to.
     Nowhere,

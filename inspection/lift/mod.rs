@@ -46,9 +46,10 @@ fn from_native(bytes: &[u8], to: Option<Target>, omitted: &mut Omissions) -> Res
     native::prepare(&mut input, omitted)?;
     let image = native::image(&input)?;
     let mut lifter = Lifter::new(&input, to)?;
-    frames::lift(&image, &mut lifter, omitted)?;
+    let stubs = frames::lift(&image, &mut lifter, omitted)?;
     let (mut object, places) = lifter.finish()?;
     debug::lift(&image, &places, &mut object, omitted)?;
+    stubs.iter().for_each(|stub| stub.take_line(&mut object));
     Ok(object)
 }
 

@@ -24,6 +24,12 @@ impl ExportStyle {
     pub fn of(kind: Kind) -> Self {
         if matches!(kind, Kind::Static | Kind::Object) { Self::Stated } else { Self::Directed }
     }
+
+    /// The directives that go beside an ELF or Mach-O object.
+    pub fn directives(self, object: &Object) -> Vec<Export> {
+        let exports = if self == Self::Directed { &object.exports[..] } else { &[] };
+        exports.iter().filter(|export| mere_symbol(object, export).is_none()).cloned().collect()
+    }
 }
 
 /// An object's exports as symbols: the other definitions are hidden, and a renamed export is a second symbol.
@@ -39,7 +45,7 @@ pub struct Stated {
 }
 
 impl Stated {
-    /// With `Directed` exports, every definition is hidden.
+    /// With `Directed` exports, every definition is hidden, unless the object has its exports as symbols.
     pub fn new(object: &Object, style: ExportStyle, format: Format) -> Result<Self> {
         let (visible, (aliases, foreign, exports)) = (vec![false; object.symbols.len()], Default::default());
         let mut stated = Self { visible, aliases, foreign, exports };
@@ -47,6 +53,11 @@ impl Stated {
             let exports = directive::merge_for(format, object.exports.clone())?;
             exports.iter().try_for_each(|export| stated.add(object, export, format))?;
             stated.exports = exports;
+        }
+        if object.exports_as_symbols {
+            let symbols = object.exports.iter().filter_map(|export| mere_symbol(object, export));
+            symbols.for_each(|id| stated.visible[id.index()] = true);
+            stated.exports.retain(|export| mere_symbol(object, export).is_none());
         }
         Ok(stated)
     }
@@ -90,6 +101,15 @@ impl Stated {
         }
         Ok(())
     }
+}
+
+/// The definition that an export only makes visible, with no directive for the link.
+fn mere_symbol(object: &Object, export: &Export) -> Option<SymbolId> {
+    if !object.exports_as_symbols || !export.is_own_name() || export.version.is_some() {
+        return None;
+    }
+    let is_defined = |id: SymbolId| object.symbol(id).place.is_some() || object.equated(id).is_some();
+    object.find(&export.name).filter(|&id| is_defined(id) && object.symbol(id).binding != Binding::Local)
 }
 
 /// The definition to which an export gives a second symbol, if it renames one and the new name is free.

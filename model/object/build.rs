@@ -26,6 +26,12 @@ impl Object {
         self.dwarf_frames = dwarf_frames;
     }
 
+    /// On ELF and Mach-O, makes each definition that is exported under its own name, with no version, a mere visible
+    /// symbol, as a C compiler's are. A link's lists and version scripts can then hide it, and an ELF program drops it.
+    pub fn set_exports_as_symbols(&mut self, exports_as_symbols: bool) {
+        self.exports_as_symbols = exports_as_symbols;
+    }
+
     /// The id of a symbol that is defined here, earlier or later, or by another input. One name has one id.
     pub fn declare(&mut self, name: &str, kind: SymbolKind) -> Result<SymbolId> {
         match self.find_as(name, kind)? {

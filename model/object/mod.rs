@@ -85,6 +85,7 @@ pub struct Object {
     pub(crate) target: Option<Target>,
     needs_dit: bool,
     pub(crate) dwarf_frames: bool,
+    pub(crate) exports_as_symbols: bool,
     pub(crate) sections: ChunkedVec<Section>,
     pub(crate) symbols: ChunkedVec<Symbol>,
     /// Each symbol's index, with the hash of its name.
@@ -126,6 +127,7 @@ impl Object {
             target: None,
             needs_dit: false,
             dwarf_frames: false,
+            exports_as_symbols: false,
             sections: ChunkedVec::new(),
             symbols: ChunkedVec::new(),
             names: HashTable::new(),

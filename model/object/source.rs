@@ -1,5 +1,6 @@
 //! Compilation units and line records.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -26,13 +27,16 @@ pub struct Unit {
     /// Globals that are no definition of their own: constants, parts of symbols, and symbols of other objects.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) variables: Vec<Variable>,
+    /// Absolute paths that DWARF is to hold whole, and not as a folder and a name.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) whole_paths: BTreeSet<String>,
 }
 
 impl Unit {
     /// A unit, by the path of its main source file.
     pub fn new(name: impl Into<String>) -> Self {
-        let (directory, producer, language, variables) = Default::default();
-        Self { name: name.into(), directory, producer, language, variables }
+        let (directory, producer, language, variables, whole_paths) = Default::default();
+        Self { name: name.into(), directory, producer, language, variables, whole_paths }
     }
 
     /// Sets the folder from which relative paths start. It is otherwise the debugger's own.
@@ -50,6 +54,13 @@ impl Unit {
     /// Sets the language, which is otherwise C.
     pub fn language(mut self, language: Language) -> Self {
         self.language = language;
+        self
+    }
+
+    /// Has DWARF hold an absolute path whole, as clang does its main file's, and not as a folder and a name. Some
+    /// tools then print all of it, and Go and valgrind misread it.
+    pub fn whole_path(mut self, path: impl Into<String>) -> Self {
+        self.whole_paths.insert(path.into());
         self
     }
 }

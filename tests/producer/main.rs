@@ -6,6 +6,7 @@ mod debugging;
 mod exceptions;
 mod exports;
 mod folding;
+mod lifting;
 mod linkage;
 mod macos;
 mod misuse;

@@ -1,5 +1,6 @@
 //! A unit's line program, as the rows of each function.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -8,6 +9,7 @@ use indexmap::IndexMap;
 
 use super::Lifter;
 use super::tree::{Die, Reading};
+use crate::dwarf::paths::split_absolute;
 use crate::model::object::ids::SymbolId;
 use crate::model::object::register::Machine;
 use crate::model::object::scope::Description;
@@ -93,6 +95,22 @@ impl<'a> Lifter<'a, '_> {
             marks: Marks::of(row.is_stmt(), row.prologue_end(), row.epilogue_begin()),
         }
     }
+}
+
+/// The absolute paths that a unit's table of files does not split. Where clang lists one both ways, it uses the later.
+pub fn whole_paths(root: Die<'_>) -> BTreeSet<&str> {
+    let (unit, mut paths) = (root.unit(), BTreeSet::new());
+    let Some(header) = unit.line_program.as_ref().map(|program| program.header()) else { return paths };
+    for number in u64::from(header.version() < 5)..=header.file_names().len() as u64 {
+        let (Some(file), Some(path)) = (header.file(number), root.file(number)) else { continue };
+        let is_whole = unit.attr_string(file.path_name()).is_ok_and(|name| name.slice() == path.as_bytes());
+        if is_whole && split_absolute(path).is_some() {
+            paths.insert(&**path);
+        } else {
+            paths.remove(&**path);
+        }
+    }
+    paths
 }
 
 /// Of several rows at one offset the last holds, and lowering takes such rows in the order of their lists. So a file

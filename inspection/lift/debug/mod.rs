@@ -87,7 +87,9 @@ impl<'a> Lifter<'a, '_> {
             .directory(root.text(dw::DW_AT_comp_dir).unwrap_or_default())
             .producer(root.text(dw::DW_AT_producer).unwrap_or_default())
             .language(language(root));
-        self.object.add_unit(unit).map_err(|error| error.problem())
+        self.object
+            .add_unit(lines::whole_paths(root).into_iter().fold(unit, Unit::whole_path))
+            .map_err(|error| error.problem())
     }
 
     /// The unit of an entry, as a description names it: the first goes without saying.

@@ -1,5 +1,7 @@
 //! Parameters and locals, and where they are.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 use gimli::constants as dw;
 use indexmap::IndexSet;
@@ -32,6 +34,10 @@ fn origin(die: Die<'_>) -> Option<u32> {
     die.reference(dw::DW_AT_abstract_origin).map(|origin| origin.index)
 }
 
+fn blocks<'a>(scope: Die<'a>) -> impl Iterator<Item = Die<'a>> {
+    scope.children().filter(|child| child.tag() == dw::DW_TAG_lexical_block)
+}
+
 impl<'a> Lifter<'a, '_> {
     /// The variables of a scope whose function is declared in `file`. An instance of an abstract scope lists only some,
     /// in any order, and has the rest from there.
@@ -48,13 +54,18 @@ impl<'a> Lifter<'a, '_> {
             let mut instances: HashMap<_, _> = own.iter().filter_map(|&die| Some((origin(die)?, die))).collect();
             function.instances.extend(instances.iter().map(|(&model, die)| (model, die.index)));
             // gcc puts an inlined function's locals in a block of their own.
-            let blocks = scope.children().filter(|child| child.tag() == dw::DW_TAG_lexical_block);
-            let below: HashSet<_> = blocks.flat_map(variable_entries).filter_map(origin).collect();
+            let below: HashSet<_> = blocks(scope).flat_map(variable_entries).filter_map(origin).collect();
             for die in variable_entries(model) {
                 entries.extend(instances.remove(&die.index).or((!below.contains(&die.index)).then_some(die)));
             }
             let is_new = |&die: &Die<'a>| origin(die).is_none_or(|model| instances.contains_key(&model));
             entries.extend(own.into_iter().filter(is_new));
+            // These must not hide a variable that has a value.
+            let orphans = self.orphans(scope, model)?;
+            if !orphans.is_empty() {
+                let mut names: HashSet<_> = entries.iter().map(|die| die.lineage().name()).collect();
+                entries.extend(orphans.into_iter().filter(|die| names.insert(die.lineage().name())));
+            }
         } else {
             function.instances.extend(own.iter().filter_map(|&die| Some((origin(die)?, die.index))));
             entries = own;
@@ -69,6 +80,30 @@ impl<'a> Lifter<'a, '_> {
             variables.push(variable);
         }
         Ok(variables)
+    }
+
+    /// The variables of the abstract blocks that have no code in this instance. gdb takes them for the scope's own.
+    fn orphans(&self, scope: Die<'a>, model: Die<'a>) -> Reading<Vec<Die<'a>>> {
+        let mut absent: Vec<_> = blocks(model).collect();
+        if absent.is_empty() {
+            return Ok(absent);
+        }
+        // clang does not always name a block's origin, but it names those of its variables.
+        let (mut present, mut open) = (BTreeSet::new(), vec![scope]);
+        while let Some(block) = open.pop() {
+            self.tree.spend(block.children().count())?;
+            present.extend(variable_entries(block).chain(blocks(block)).filter_map(origin));
+            open.extend(blocks(block));
+        }
+        absent.retain(|block| present.range(block.index..block.end()).next().is_none());
+        let mut orphans = Vec::new();
+        while let Some(block) = absent.pop() {
+            self.tree.spend(1 + block.children().count())?;
+            orphans.extend(variable_entries(block));
+            absent.extend(blocks(block));
+        }
+        orphans.sort_by_key(|die| die.index);
+        Ok(orphans)
     }
 
     fn local(&mut self, die: Die<'a>, function: &Function) -> Reading<Option<Variable>> {

@@ -6,6 +6,7 @@
 mod cfi;
 mod compact;
 mod found;
+mod last_calls;
 mod windows;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use self::found::{Found, frame_of};
+use self::last_calls::Stub;
 use super::faults::{Omissions, refused};
 use super::image::Image;
 use super::native::Lifter;
@@ -26,15 +28,18 @@ use crate::model::object::symbol::{Handler, Symbol, SymbolKind};
 use crate::model::object::{Object, check};
 use crate::model::target::{Arch, Format};
 
-pub fn lift(image: &Image<'_>, lifter: &mut Lifter<'_>, omitted: &mut Omissions) -> Result<()> {
+pub fn lift(image: &Image<'_>, lifter: &mut Lifter<'_>, omitted: &mut Omissions) -> Result<Vec<Stub>> {
     let mut functions = Vec::new();
     for found in read(image, lifter.object.arch())? {
         functions.push((attach(image, lifter, &found)?, found));
     }
-    let (object, format) = (&mut lifter.object, lifter.format);
-    for index in 0..object.sections.len() {
-        object.sections[index].relocations.sort_by_key(|relocation| relocation.offset);
+    for index in 0..lifter.object.sections.len() {
+        lifter.object.sections[index].relocations.sort_by_key(|relocation| relocation.offset);
     }
+    let format = lifter.format;
+    let needs_traps = format == Format::Coff && image.format != format && lifter.object.arch() == Arch::X86_64;
+    let stubs = if needs_traps { last_calls::move_out(lifter, &functions)? } else { Vec::new() };
+    let object = &mut lifter.object;
     if image.format == Format::Coff {
         object.dwarf_frames = format == Format::Coff && !image.debug_section(".debug_frame").is_empty();
         if object.arch() == Arch::X86_64 {
@@ -53,7 +58,7 @@ pub fn lift(image: &Image<'_>, lifter: &mut Lifter<'_>, omitted: &mut Omissions)
     }
     let bodies = with_rules.iter().filter(|(_, found)| found.body.is_some() && format != image.format);
     omitted.debug("unwind rules for the prologues and epilogues of functions", bodies.count() as u64);
-    Ok(())
+    Ok(stubs)
 }
 
 /// One record for each function: the one that the running program's unwinder would use, or else the debugger's.

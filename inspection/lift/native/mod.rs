@@ -133,6 +133,11 @@ impl<'a> Lifter<'a> {
         Ok(id)
     }
 
+    /// A name for a new local symbol.
+    pub fn fresh_name(&mut self, wanted: &str) -> String {
+        self.names.fresh(&self.object, wanted)
+    }
+
     /// The object, and where its symbols lie in the image.
     pub fn finish(mut self) -> Result<(Object, Places)> {
         self.state_waiting()?;

@@ -169,7 +169,7 @@ impl Lifter<'_> {
                 let variable = self.id(variable, Some(SymbolKind::ThreadLocal))?;
                 let names =
                     ["", ".function"].map(|suffix| self.names.fresh(&self.object, &format!("{}{suffix}", from.name)));
-                return threads::descriptor(&mut self.object, names, variable);
+                return threads::descriptor(&mut self.object, self.input.format, names, variable);
             }
             Home::Nowhere => return Err(damaged("a relocation names no symbol")),
         };
@@ -220,6 +220,7 @@ impl Lifter<'_> {
 
     pub(super) fn state_exports(&mut self) -> Result<()> {
         let input = self.input;
+        self.object.set_exports_as_symbols(input.exports.is_empty() && input.to != Format::Coff);
         let visible = input.symbols.iter().zip(&self.ids).filter(|(symbol, id)| symbol.is_exported() && id.is_some());
         let all = input.exports.iter().cloned().chain(visible.map(|(symbol, _)| Export::new(&*symbol.name)));
         let mut seen = HashSet::default();

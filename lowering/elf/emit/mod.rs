@@ -96,7 +96,7 @@ fn write(object: &Object, lowering: Lowering<'_>, abi: Option<&str>, properties:
     for (name, header, bytes) in notes.into_iter().flatten() {
         emitter.file.section([name, ""], header, bytes, []);
     }
-    let exports = if style == ExportStyle::Directed { object.exports.clone() } else { Vec::new() };
+    let exports = style.directives(object);
     Ok(Emitted { bytes: emitter.file.finish()?, exports, imports })
 }
 

@@ -177,11 +177,12 @@ impl<'r, 'a> Rules<'r, 'a> {
     }
 
     /// Whether this is a call between neutral objects, which skips the PLT even if the function is preemptible. Weak
-    /// and COMDAT definitions can still be preempted.
+    /// and COMDAT definitions can still be preempted, and so can mere visible symbols.
     #[inline(always)]
     pub fn is_neutral_call(&self, caller: &Object<'_>, symbol: &Symbol) -> bool {
         let (Origin::Neutral, Place::Atom(home)) = (caller.file.origin, symbol.place) else { return false };
         self.program.object(home).file.origin == Origin::Neutral
+            && symbol.is(Traits::DIRECTED)
             && symbol.kind() == elf::STT_FUNC
             && symbol.info.st_bind() == elf::STB_GLOBAL
             && !self.program.atom(home).is(elf::SHF_GROUP)

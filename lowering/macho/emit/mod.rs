@@ -78,7 +78,7 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     emitter.fill_descriptors(&symbols);
     frames.write(&mut emitter, &symbols)?;
     debug.into_iter().for_each(|(group, output)| emitter.fill_debug(group, output, &symbols));
-    let exports = if style == ExportStyle::Directed { object.exports.clone() } else { Vec::new() };
+    let exports = style.directives(object);
     Ok(Emitted { bytes: emitter.file.finish(cpu, symbols)?, exports, imports: Vec::new() })
 }
 

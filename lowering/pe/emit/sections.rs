@@ -15,6 +15,8 @@ use crate::model::object::section::{Selection, Spelling};
 use crate::model::object::symbol::{self, Binding, Equate, SectionKind};
 
 impl Emitter<'_> {
+    /// GNU ld takes two COMDATs for one only if their sections' names match too, and MinGW's compilers put the leader's
+    /// name in those.
     pub(super) fn sections(&mut self) {
         let object = self.object;
         for (index, section) in object.sections.iter().enumerate() {
@@ -22,7 +24,11 @@ impl Emitter<'_> {
                 Some(place) if place.section != index => Comdat::With(place.section),
                 _ => Comdat::Leads(selection(section.traits().selection)),
             });
-            let (name, flags) = describe(section, comdat);
+            let (mut name, flags) = describe(section, comdat);
+            let is_plain = section.traits().name.is_none() && !section.is_kept();
+            if let Some(leader) = section.comdat.filter(|_| self.is_for_mingw && is_plain) {
+                name = format!("{name}${}", object.symbol(leader).name).into();
+            }
             let (zeros, bytes) = (section.zeros, section.bytes[..].into());
             self.file.add(Section { zeros, comdat, bytes, ..Section::new(name, flags, section.align, Vec::new()) });
         }

@@ -17,6 +17,7 @@ pub fn object(document: Document) -> Result<Object> {
     let arch = document.arch.parse().map_err(|error: Error| Error::record("arch", error.problem()))?;
     let (needs_dit, dwarf_frames) = (document.needs_dit, document.dwarf_frames);
     let mut object = Object { needs_dit, dwarf_frames, types: document.types, ..Object::for_arch(arch) };
+    object.exports_as_symbols = document.exports_as_symbols;
     (0..object.types.len()).for_each(|index| object.layouts.settle(&object.types, index));
     let mut reader = Reader { object, sections: HashMap::default(), comdats: Vec::new(), equates: Vec::new() };
     if document.unit.is_some() && !document.units.is_empty() {

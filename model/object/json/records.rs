@@ -28,6 +28,10 @@ pub struct Document {
     /// Whether to state frames in `.debug_frame` too, where the format's own unwind data is not DWARF.
     #[serde(default, skip_serializing_if = "is_default")]
     pub dwarf_frames: bool,
+    /// Whether, on ELF and Mach-O, a definition that is exported under its own name with no version is a mere visible
+    /// symbol, which a link may hide or drop.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exports_as_symbols: bool,
     /// The wasm features that the code uses, by LLVM's names for them, such as `simd128`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub features: Vec<String>,

@@ -22,6 +22,7 @@ pub fn document(object: &Object) -> Document {
         arch: object.arch.to_string(),
         needs_dit: object.needs_dit,
         dwarf_frames: object.dwarf_frames,
+        exports_as_symbols: object.exports_as_symbols,
         features: features(true),
         forbidden_features: features(false),
         unit: None,

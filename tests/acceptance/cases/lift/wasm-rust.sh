@@ -8,13 +8,14 @@ cat >linker <<'END'
 set -e
 for word; do [[ $word != *tally.tally*.o ]] || object=$word; done
 cp "$object" crate.o
-"$DOWNHAUL" lift crate.o -o crate.json
+"$DOWNHAUL" lift crate.o -o crate.json 2>warnings.txt
 "$DOWNHAUL" link crate.json -t freestanding-wasm32 -k object -o lowered.o
 exec "$DOWNHAUL" "${@/#"$object"/lowered.o}"
 END
 chmod +x linker
 rust_cdylib wasm32-unknown-unknown "$PWD/linker" -Clinker-flavor=wasm-ld -Copt-level=2 -Ccodegen-units=1
 neutral crate.json crate.o
+same "$(<warnings.txt)" ''
 in_node <<'END'
 const m = load('tally.wasm');
 eq([m.tally(7), m.tally(1), m.words()], [107, 108, 42]);

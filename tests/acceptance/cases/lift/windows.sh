@@ -19,6 +19,13 @@ for compiler in 'x86_64-w64-mingw32-gcc -O2' 'x86_64-w64-mingw32-gcc -O0 -ffunct
   prints '42 4321' main.exe
 done
 
+# GNU ld must take a lowered COMDAT and the compiler's own for one.
+"$DOWNHAUL" link lifted/twin.json -t windows-x86_64-gnu -k object -o lowered.o
+x86_64-w64-mingw32-g++ -static main.o first.o second.o throw.o lowered.o -o main.exe
+prints '42 4321' main.exe
+llvm-readobj --sections lowered.o >sections.txt
+has sections.txt 'Name: \.rdata\$_ZTV5Fault '
+
 # MinGW's start files serve Microsoft's ABI too, with its exceptions from Wine's runtime.
 import_library runtime.lib vcruntime140.dll __CxxFrameHandler3 _CxxThrowException
 clang --target=x86_64-pc-windows-msvc -c -x c - -o types.obj <<<'void *table __asm__("??_7type_info@@6B@"); int _fltused;'
