@@ -1,9 +1,15 @@
 //! Imports, with the names by which the target's loader knows their libraries.
 
+use std::borrow::Cow;
+
+use foldhash::HashMap;
+
+use crate::lowering::libc::{Entry, Libc};
 use crate::model::error::{Result, problem};
 use crate::model::object::Object;
-use crate::model::object::symbol::{self, Library, SymbolKind};
-use crate::model::target::{Env, System, Target};
+use crate::model::object::ids::SymbolId;
+use crate::model::object::symbol::{self, Library, Symbol, SymbolKind};
+use crate::model::target::{Env, Target};
 
 /// A symbol that a shared library provides, though the link may have no file for that library.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,14 +40,39 @@ pub(super) fn lower_import(name: &str, kind: SymbolKind, import: &symbol::Import
 }
 
 fn library_name(library: &Library, target: Target) -> Option<&str> {
-    Some(match (library, target.system, target.env) {
-        (Library::Named(name), ..) => name,
-        (_, System::Linux, Env::Musl) => "libc.so",
-        (Library::C, System::Linux, _) => "libc.so.6",
-        (Library::Math, System::Linux, _) => "libm.so.6",
-        (_, System::Darwin, _) => "/usr/lib/libSystem.B.dylib",
-        (_, System::Windows, Env::Gnu) => "msvcrt.dll",
-        (_, System::Windows, _) => "ucrtbase.dll",
-        _ => return None,
-    })
+    match library {
+        Library::Named(name) => Some(name),
+        part => Libc::of(target, None).map(|libc| libc.file(part)),
+    }
+}
+
+/// Does to an object what the C library's headers do to C: sends its references to `sscanf` to `__isoc99_sscanf`, and so
+/// on. The plain names stay imported, for the link's other inputs.
+pub(super) fn redirect(object: &mut Cow<'_, Object>, target: Target) -> Result<()> {
+    let Some(libc) = Libc::of(target, None) else { return Ok(()) };
+    let redirection = |(id, symbol): (SymbolId, &Symbol)| match symbol.import.as_ref()? {
+        symbol::Import { library: Library::C | Library::Math, version: None } => match libc.entry(&symbol.name) {
+            Entry::Redirected(name) => Some((id, name)),
+            _ => None,
+        },
+        _ => None,
+    };
+    let mut redirected = HashMap::default();
+    for (id, name) in object.symbols().filter_map(redirection).collect::<Vec<_>>() {
+        let (&Symbol { kind, binding, .. }, known) = (object.symbol(id), object.find(name));
+        let other = known.map_or_else(|| object.to_mut().import(Library::C, name, kind), Ok)?;
+        if known.is_none() {
+            object.to_mut().set_binding(other, binding)?;
+        }
+        redirected.insert(id, other);
+    }
+    if !redirected.is_empty() {
+        let sections = &mut object.to_mut().sections;
+        for index in 0..sections.len() {
+            for relocation in &mut sections[index].relocations {
+                relocation.symbol = redirected.get(&relocation.symbol).copied().unwrap_or(relocation.symbol);
+            }
+        }
+    }
+    Ok(())
 }

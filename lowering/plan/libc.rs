@@ -12,7 +12,7 @@ pub struct Release(pub u16);
 
 impl Release {
     pub const USUAL: Self = Self(28);
-    /// The oldest release for which `neutral/glibc.tsv` says which library holds each symbol.
+    /// The oldest release for which `libc/glibc.tsv` says which library holds each symbol.
     const OLDEST: Self = Self(17);
 
     /// The release to link for: the stated or the usual one, but no older than glibc's port to the architecture.

@@ -5,33 +5,27 @@ use object::elf::{self, SymbolInfo, SymbolOther};
 use object::write::elf::FileHeader;
 
 use super::program::Program;
-use super::runtime;
 use crate::exports::elf::stub::{self, Definition, Home};
 use crate::exports::elf::{Request, Version};
 use crate::exports::version_script;
 use crate::lowering::elf::machine::Machine;
 use crate::lowering::elf::read::symbol::Traits;
+use crate::lowering::libc::{Libc, glibc};
 use crate::lowering::link::inputs::{File, Origin};
 use crate::lowering::link::job::Job;
-use crate::lowering::neutral::{Import, glibc};
-use crate::lowering::plan::elf::Interpreter;
+use crate::lowering::neutral::Import;
 use crate::lowering::plan::libc::Release;
 use crate::lowering::plan::{Mode, Plan};
-use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
+use crate::lowering::runtime::linux::LIBC_START;
+use crate::model::error::{DiagnosticKind, Error, Problem, Result};
 use crate::model::object::symbol::SymbolKind;
-use crate::model::target::Kind;
 
 /// A stub's symbols, by name and version: the kind, and whether unversioned references bind to this version.
 type Symbols<'i> = IndexMap<(&'i str, Option<String>), (SymbolKind, bool)>;
 
-/// Whether the output runs with no dynamic loader. A static PIE does: its dynamic section is only for self-relocation.
-pub fn has_no_loader(plan: &Plan) -> bool {
-    plan.is_static() || (plan.kind == Kind::Bin && plan.elf.interpreter == Interpreter::None)
-}
-
 /// Makes the stub libraries. They come last, so that any real file that defines a symbol wins. A static link gets none.
 pub fn stubs<'a>(job: &Job<'a>, machine: &Machine, imports: &[Import]) -> Result<Vec<File<'a>>> {
-    if has_no_loader(job.plan) {
+    if job.plan.has_no_loader() {
         return Ok(Vec::new());
     }
     let (mut libraries, answers) = (IndexMap::<&str, Symbols<'_>>::new(), answers(imports));
@@ -94,10 +88,10 @@ fn write(library: &str, symbols: &Symbols<'_>, machine: &Machine) -> Result<Vec<
     stub::write(request, &FileHeader { e_machine: machine.number, ..FileHeader::default() }, entries.collect())
 }
 
-/// Checks the unversioned imports that resolved to a stub: each must come from one library, and glibc must have its
-/// own.
+/// Checks the unversioned imports that resolved to a stub: each must come from one library, and the C library must
+/// have its own.
 pub fn check(job: &mut Job<'_>, program: &Program<'_>, imports: &[Import]) -> Result<()> {
-    let answers = answers(imports);
+    let (answers, libc) = (answers(imports), Libc::of(job.target, job.plan.libc_version));
     for import in imports.iter().filter(|import| import.version.is_none()) {
         let Some(symbol) = program.names.find(import.name.as_bytes()).map(|id| program.symbol(id)) else { continue };
         if !symbol.library().is_some_and(|library| program.libraries[library].is_import_stub()) {
@@ -110,38 +104,29 @@ pub fn check(job: &mut Job<'_>, program: &Program<'_>, imports: &[Import]) -> Re
             let problem = format!("{both}, and an ELF loader finds a name in whichever library comes first");
             return Err(Error::usage(Problem::new(problem, "import it from one, or give each import its version")));
         }
-        if is_glibc && std::ptr::eq(import, answer) && symbol.is(Traits::STRONG) {
-            check_glibc(job, name)?;
+        if let Some(libc) = libc.filter(|libc| libc.has_file(&import.library))
+            && std::ptr::eq(import, answer)
+            && symbol.is(Traits::STRONG)
+            && let Some(warning) = libc.check(name)?
+        {
+            job.warn(DiagnosticKind::Loading, warning);
         }
     }
     Ok(())
 }
 
-fn check_glibc(job: &mut Job<'_>, name: &str) -> Result<()> {
-    let (arch, release) = (job.target.arch, Release::served(job.plan.libc_version, job.target.arch));
-    if glibc::default(name, arch, release).is_some() {
-        return Ok(());
-    }
-    let first = glibc::versions(name, arch).next().map(glibc::Version::release);
-    let way_out = match first {
-        Some(first) => format!("it came in {first}, so pass --libc-version {first}, or import it as weak"),
-        None => "check its spelling, or name its library".into(),
-    };
-    if let Some(other) = runtime::instead_of(name) {
-        return Err(Error::usage(problem!("in glibc {release} only the headers have {name}", "use {other}")));
-    }
-    let problem = problem!("glibc {release} has no {name}, so the output may not load", "{way_out}");
-    job.warn(DiagnosticKind::Loading, problem);
-    Ok(())
-}
-
-/// Says why an import is among the undefined symbols of a static link.
+/// Says why an import, or the C library's start-up function, is among the undefined symbols of a static link.
 pub fn explain(error: Error, plan: &Plan, imports: &[Import]) -> Error {
     if let Error::Undefined { symbols, .. } = &error
-        && has_no_loader(plan)
+        && plan.has_no_loader()
     {
         let missing: IndexSet<_> = symbols.iter().map(|symbol| symbol.split('@').next()).collect();
-        if let Some(Import { name, library, .. }) = imports.iter().find(|it| missing.contains(&Some(&*it.name))) {
+        if missing.contains(&Some(LIBC_START)) {
+            let advice =
+                "A static program takes its C library from libc.a; name that, or leave out --env to do without.";
+            return error.amended(|problem| problem.and(advice));
+        } else if let Some(Import { name, library, .. }) = imports.iter().find(|it| missing.contains(&Some(&*it.name)))
+        {
             let advice = format!(
                 "{name} is imported from {library}, and a static executable loads no library; for one that does, use \
                  --env gnu or --env musl, with the linkage pie or dynamic."

@@ -4,8 +4,7 @@
 //! version the oldest: a `realpath` that does not allocate, a `pthread_cond_wait` for another layout. A C compiler's
 //! link records the default version of the glibc that it finds. This table knows each release's defaults.
 
-use memchr::memmem;
-
+use super::table::row;
 use crate::lowering::plan::libc::Release;
 use crate::model::target::Arch;
 
@@ -51,10 +50,7 @@ pub fn is_library(name: &str) -> bool {
 /// The versions of a name, oldest first.
 pub fn versions(name: &str, arch: Arch) -> impl Iterator<Item = Version> {
     let column = [Arch::X86_64, Arch::Aarch64, Arch::Riscv64].iter().position(|&each| each == arch);
-    let is_one_field = !name.contains(['\t', '\n']);
-    let start = if is_one_field { memmem::find(TABLE.as_bytes(), format!("\n{name}\t").as_bytes()) } else { None };
-    let row = start.and_then(|start| TABLE[start + 1..].lines().next());
-    let cell = row.zip(column).and_then(|(row, column)| row.strip_prefix(name)?.split('\t').nth(column + 1));
+    let cell = column.and_then(|column| row(TABLE, name)?.nth(column));
     cell.unwrap_or("").split(' ').filter_map(|it| it.split_once(':')).map(|(home, number)| Version { home, number })
 }
 

@@ -1,0 +1,56 @@
+//! Adds to a Mach-O link what `lowering/runtime` finds lacking, and checks what it imports from libSystem.
+
+use foldhash::HashSet;
+
+use super::libraries::{self, Provider};
+use super::program::Program;
+use crate::exports::macho::SYSTEM_LIBRARY;
+use crate::lowering::libc::Libc;
+use crate::lowering::link::inputs::{Conventions, Inputs, RUNTIME};
+use crate::lowering::link::job::Job;
+use crate::lowering::macho::read::symbol::{Flags, Place};
+use crate::lowering::plan::{Input, Mode, Source};
+use crate::lowering::runtime::darwin;
+use crate::model::error::{DiagnosticKind, Result};
+use crate::model::names::text;
+
+pub fn add_start_up<'a>(job: &Job<'a>, inputs: &mut Inputs<'a>, conventions: &Conventions) -> Result<()> {
+    if !darwin::needs_start_up(job.plan) {
+        return Ok(());
+    }
+    let source = Source::Object { name: RUNTIME.into(), object: darwin::start_up(job.target)?.into() };
+    inputs.extend(job, conventions, &[Input { source, mode: Mode::default() }])
+}
+
+/// Takes from libSystem what compilers use unasked, if nothing else has it.
+pub fn import_unasked(program: &mut Program<'_>) {
+    if !program.shape.dynamic || !darwin::is_offered(program.plan) {
+        return;
+    }
+    for id in darwin::unasked().filter_map(|name| program.names.find(format!("_{name}").as_bytes())) {
+        let symbol = &mut program.globals[id.index()];
+        if symbol.place == Place::Undefined && symbol.is(Flags::USED) {
+            symbol.place = Place::Library(libraries::system(&mut program.libraries));
+        }
+    }
+}
+
+/// Checks the neutral objects' imports from libSystem, except those that a library in the link is seen to have.
+pub fn check_imports(job: &mut Job<'_>, program: &Program<'_>, providers: &[Provider]) -> Result<()> {
+    let system = program.libraries.get_index_of(std::ffi::OsStr::new(SYSTEM_LIBRARY));
+    let Some((libc, system)) = Libc::of(job.target, None).zip(system) else { return Ok(()) };
+    let mut doubtful = Vec::new();
+    for &id in providers.iter().filter(|provider| provider.is_explicit).flat_map(|provider| &provider.ids) {
+        let symbol = program.symbol(id);
+        if symbol.place == Place::Library(system as u32) && symbol.is(Flags::USED) && !symbol.is(Flags::OPTIONAL) {
+            let verdict = libc.check(&text(&program.name(id)[1..]));
+            doubtful.extend(verdict.transpose().map(|verdict| (id, verdict)));
+        }
+    }
+    let files = providers.iter().filter(|provider| !provider.is_explicit && !doubtful.is_empty());
+    let mut settled: HashSet<_> = files.flat_map(|provider| provider.ids.iter().copied()).collect();
+    for (_, verdict) in doubtful.into_iter().filter(|(id, _)| settled.insert(*id)) {
+        job.warn(DiagnosticKind::Loading, verdict?);
+    }
+    Ok(())
+}

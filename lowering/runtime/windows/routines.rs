@@ -1,0 +1,46 @@
+//! The functions that each architecture of Windows has a listing for.
+
+use crate::lowering::runtime::code::{Code, Listing};
+
+pub struct Routines {
+    /// The entry point. It registers the destructors before any other exit handler, so that they run last.
+    pub start: Listing,
+    /// Gets `argc`, `argv` and the environment from the UCRT. It is called as msvcrt.dll's `__getmainargs` is.
+    pub get_arguments: Listing,
+    pub run_destructors: Listing,
+    /// The entry point of a program that imports nothing, where there can be one. It splits the command line itself.
+    pub start_alone: Option<Listing>,
+    /// `__chkstk`: touches each page of a large frame in turn, since the stack grows by its guard page alone.
+    pub probe_stack: Listing,
+    /// A DLL's `atexit`. Each node of the list is the next node and a function.
+    pub add_handler: Listing,
+    pub run_handlers: Listing,
+    /// The UCRT's `__acrt_iob_func`, for msvcrt.dll, which has only the array of streams.
+    pub stream: Listing,
+    pub find_streams: Listing,
+    /// Passes no frame, so that `longjmp` unwinds nothing. AArch64's always unwinds, and needs its caller's frame.
+    pub setjmp: Option<Listing>,
+    /// What comes before and after a call of a function for `double`, to make one for `float`.
+    pub widen: Listing,
+    pub narrow: Listing,
+    /// What comes before and after a call of the UCRT's stdio. The first stores the arguments that came in registers
+    /// below those on the stack, which makes them one list. The second turns any negative result into -1.
+    pub enter_stdio: Listing,
+    pub leave_stdio: Listing,
+    pub nothing: Listing,
+    /// After `enter_stdio`: sets the argument at this position. They are set from the last to the first.
+    pub pass: fn(&mut Code, u32, Value),
+    pub call: fn(&mut Code, &'static str),
+}
+
+#[derive(Clone, Copy)]
+pub enum Value {
+    /// The caller's argument at this position.
+    Passed(u32),
+    /// A `va_list` of the caller's arguments from this position on.
+    Rest(u32),
+    /// A small number, or -1.
+    Number(i32),
+    /// What the last call returned.
+    Result,
+}
