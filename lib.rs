@@ -132,6 +132,11 @@ pub mod inspect {
 #[doc = include_str!("docs/producers.md")]
 struct Guide;
 
+/// Runs the code on the page for programs.
+#[cfg(doctest)]
+#[doc = include_str!("docs/programs.md")]
+struct Programs;
+
 /// Runs the code on wasm's page.
 #[cfg(doctest)]
 #[doc = include_str!("docs/wasm.md")]

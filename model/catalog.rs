@@ -11,7 +11,7 @@ pub struct Row {
     pub formats: &'static [Format],
     pub kinds: &'static [Kind],
     /// How an executable can be loaded. Linux with no C runtime has no loader, so `Target::linkages` gives only
-    /// `Static`.
+    /// `WITHOUT_LOADER`.
     pub linkages: &'static [Linkage],
     pub code_models: &'static [CodeModel],
     /// The default entry symbol. Empty where a module names its own entry points.
@@ -20,7 +20,8 @@ pub struct Row {
 
 const WITH_LIBRARIES: &[Kind] = &[Kind::Bin, Kind::Shared, Kind::Static, Kind::Object];
 const WITHOUT_LIBRARIES: &[Kind] = &[Kind::Bin, Kind::Static, Kind::Object];
-const ANY_LINKAGE: &[Linkage] = &[Linkage::Pie, Linkage::Dynamic, Linkage::Static];
+pub const WITHOUT_LOADER: &[Linkage] = &[Linkage::Static, Linkage::StaticPie];
+const USUAL_LINKAGES: &[Linkage] = &[Linkage::Pie, Linkage::Dynamic, Linkage::Static];
 
 pub const LINUX: Row = Row {
     system: System::Linux,
@@ -28,16 +29,23 @@ pub const LINUX: Row = Row {
     envs: &[Env::None, Env::Gnu, Env::Musl],
     formats: &[Format::Elf],
     kinds: WITH_LIBRARIES,
-    linkages: ANY_LINKAGE,
+    linkages: &[Linkage::Pie, Linkage::Dynamic, Linkage::Static, Linkage::StaticPie],
     code_models: &[CodeModel::Small],
     entry: "_start",
 };
-const DARWIN: Row =
-    Row { system: System::Darwin, envs: &[Env::None], formats: &[Format::Macho], entry: "main", ..LINUX };
+const DARWIN: Row = Row {
+    system: System::Darwin,
+    envs: &[Env::None],
+    formats: &[Format::Macho],
+    linkages: USUAL_LINKAGES,
+    entry: "main",
+    ..LINUX
+};
 const WINDOWS: Row = Row {
     system: System::Windows,
     envs: &[Env::Msvc, Env::Gnu],
     formats: &[Format::Coff],
+    linkages: USUAL_LINKAGES,
     entry: "mainCRTStartup",
     ..LINUX
 };

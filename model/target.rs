@@ -109,6 +109,8 @@ pub enum Linkage {
     Dynamic,
     /// At a fixed address, with none.
     Static,
+    /// On Linux: at any address, with no shared library and no loader.
+    StaticPie,
 }
 
 /// How far apart code and data may lie.
@@ -136,7 +138,7 @@ spelled!(Format as "format" {
     Elf = "elf", Coff = "coff", Macho = "macho", Wasm = "wasm", Spirv = "spirv", Flat = "flat",
 });
 spelled!(Kind as "kind" { Bin = "bin", Shared = "shared", Static = "static", Module = "module", Object = "object" });
-spelled!(Linkage as "linkage" { Pie = "pie", Dynamic = "dynamic", Static = "static" });
+spelled!(Linkage as "linkage" { Pie = "pie", Dynamic = "dynamic", Static = "static", StaticPie = "static-pie" });
 spelled!(CodeModel as "code model" { Small = "small", Medlow = "medlow", Medany = "medany" });
 
 /// A system, an architecture and a C runtime.
@@ -206,7 +208,11 @@ impl Target {
 
     /// How an executable can be loaded, the default first.
     pub fn linkages(self) -> &'static [Linkage] {
-        if (self.system, self.env) == (System::Linux, Env::None) { &[Linkage::Static] } else { self.row().linkages }
+        if (self.system, self.env) == (System::Linux, Env::None) {
+            catalog::WITHOUT_LOADER
+        } else {
+            self.row().linkages
+        }
     }
 
     /// The code models, the default first.

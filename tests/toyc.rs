@@ -1,4 +1,4 @@
-//! toyc's library under real loaders and debuggers.
+//! toyc's library and program under real loaders and debuggers.
 
 pub mod common;
 #[path = "../examples/toyc/compiler/mod.rs"]
@@ -267,6 +267,38 @@ fn the_dylib_runs_and_lldb_finds_its_lines_types_and_variables() {
         ];
         assert_in_order(&answers, &expected);
     }
+}
+
+/// A folder with the program `squares`, linked from nothing but toyc's object.
+fn program(target: &str) -> Scratch {
+    let (scratch, target) = (Scratch::default(), target.parse().unwrap());
+    let text = include_str!("../examples/toyc/squares.toy");
+    let object = toyc::compile(Path::new(""), Path::new("squares.toy"), text, target).unwrap();
+    let linked = Link::executable("squares").target(target).object(object).run().unwrap();
+    assert!(linked.warnings().is_empty(), "{:?}", linked.warnings());
+    linked.write_to(scratch.path("")).unwrap();
+    scratch
+}
+
+#[test]
+#[ignore = "needs musl, qemu-user, gcc for aarch64 and riscv64, wine and unicorn"]
+fn the_program_runs_on_every_system() {
+    let runs = |target: &str, command: &str| {
+        let printed = program(target).with_cases(&format!("{command} two three || echo $?"));
+        assert_eq!(printed.trim(), "9 4 1 14", "on {target}");
+    };
+    runs("linux-x86_64-gnu", "./squares");
+    runs("linux-x86_64-musl", "./squares");
+    for machine in [Machine::AARCH64, Machine::RISCV64] {
+        runs(&format!("{}-gnu", machine.target), &format!("{} ./squares", machine.runner));
+    }
+    for target in ["darwin-x86_64", "darwin-aarch64"] {
+        runs(target, &format!("{:?} squares", repository().join("tests/acceptance/support/macho-run")));
+    }
+    for target in ["windows-x86_64-msvc", "windows-x86_64-gnu"] {
+        runs(target, "under_wine true; wine squares.exe");
+    }
+    program("windows-aarch64").with_cases("well_formed squares.exe");
 }
 
 #[test]

@@ -21,7 +21,7 @@ settings! {
         /// The output's format, where the target has several.
         #[arg(long)]
         pub format: Option<Format>,
-        /// How an executable is loaded: pie, dynamic or static.
+        /// How an executable is loaded: pie, dynamic, static or static-pie.
         #[arg(long)]
         pub linkage: Option<Linkage>,
         /// How far apart code and data may lie: small, medlow or medany.

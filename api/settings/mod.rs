@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 pub use self::release::BuildId;
 use crate::dwarf::compress::Compression;
 use crate::files;
+use crate::lowering::plan::elf::Interpreter;
 use crate::lowering::plan::size::{Icf, OrderSyntax};
 use crate::lowering::plan::{Input, Mode, Plan, Source, Strip};
 use crate::model::catalog;
@@ -69,6 +70,9 @@ impl Settings {
         self.abi.as_deref().map(|abi| target.offered("ABI", abi, catalog::abis(target.arch))).transpose()?;
 
         let mut plan = Plan::new(target, format, kind, self.linkage(target, kind)?);
+        if plan.linkage == Linkage::StaticPie {
+            (plan.linkage, plan.elf.interpreter) = (Linkage::Pie, Interpreter::None);
+        }
         let usual = || stem.map(|stem| file_name(stem, &plan).into());
         plan.output = self.output.clone().or_else(usual).ok_or_else(|| missing("output"))?;
         plan.gc_sections = true;
@@ -191,7 +195,7 @@ impl Settings {
 
 /// Appends `sources` and the settings' whole archives to the plan's inputs, and makes the last checks on the plan.
 pub fn with_inputs(mut plan: Plan, settings: &Settings, sources: Vec<Source>) -> Result<Plan> {
-    let mode = Mode { static_only: plan.linkage == Linkage::Static, ..Mode::default() };
+    let mode = Mode { static_only: plan.linkage == Linkage::Static || plan.has_no_loader(), ..Mode::default() };
     plan.inputs.extend(sources.into_iter().map(|source| Input { source, mode }));
     settings.take_whole_archives(&mut plan, mode);
     if plan.inputs.is_empty() {

@@ -64,7 +64,7 @@ pub fn answer(job: &mut Job<'_>) -> Result<()> {
     if !elf.supplies_runtime || !matches!(kind, Kind::Bin | Kind::Shared) {
         return Ok(());
     }
-    let is_static = job.plan.is_static();
+    let is_static = job.plan.has_no_loader();
     let output = match (format, kind) {
         (Format::Flat, _) => "a flat image".into(),
         (_, Kind::Bin) if is_static => "a static program".into(),

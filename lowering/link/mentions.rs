@@ -38,6 +38,26 @@ impl Role {
     }
 }
 
+/// Where a name stands once nothing more is extracted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// Nothing needs it, and nothing has it.
+    Unknown,
+    /// An archive's member has it, and nothing needs it.
+    Lazy,
+    /// An object or a setting needs it, and nothing has it.
+    Needed,
+    /// A shared library has it.
+    Shared,
+    Defined,
+}
+
+impl Standing {
+    pub fn is_defined(self) -> bool {
+        self >= Self::Shared
+    }
+}
+
 /// What decides whether a shared library is needed, besides its symbols.
 pub struct SharedLibrary<'a> {
     pub name: &'a [u8],

@@ -54,11 +54,21 @@ pub fn contents(job: &mut Job<'_>, program: &Program<'_>, sections: &Sections<'_
             let file = program.object(member.atom).file;
             return Err(Error::input(file, problem!("it has a constructor, which -no_inits forbids", "remove it")));
         }
+        if output.flags.typ() == macho::S_MOD_INIT_FUNC_POINTERS && output.size != 0 && is_unstarted(program) {
+            let problem = "the program has constructors, and nothing will call them";
+            job.warn(DiagnosticKind::Loading, problem!("{problem}", "leave out --entry, and start in `main`"));
+        }
         if checks.warn_compact_unwind {
             output.members.iter().for_each(|member| frames(job, program, member.atom));
         }
     }
     Ok(())
+}
+
+/// Whether the program has no dyld, starts at an entry point of its own, and does not look for its constructors.
+fn is_unstarted(program: &Program<'_>) -> bool {
+    let finds_them = program.boundaries.iter().any(|boundary| boundary.section == Some(b"__mod_init_func"));
+    !program.shape.dynamic && program.plan.entry.is_some() && !finds_them
 }
 
 fn frames(job: &mut Job<'_>, program: &Program<'_>, atom: AtomId) {

@@ -13,7 +13,7 @@ use super::relocations::scan::IMPORTS;
 use super::symbols::libraries::{self, Provider};
 use super::symbols::program::Program;
 use super::symbols::requests::Requests;
-use super::symbols::{binding, constant_time, definitions, gc, linker_defined, resolve};
+use super::symbols::{binding, constant_time, definitions, gc, linker_defined, resolve, runtime};
 use super::write::dwarf::Dwarf;
 use super::write::headers::Commands;
 use super::write::{debug_map, file, map};
@@ -48,10 +48,12 @@ pub static BACKEND: Backend = Backend {
 
 fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, conventions: &Conventions) -> Result<()> {
     let cpu = Cpu::of(job.target.arch)?;
+    runtime::add_start_up(job, &mut inputs, conventions)?;
     let mut requests = Requests::new(job, &inputs.exports)?;
     let (mut program, providers) = resolve::take_files(job, cpu, &mut inputs, conventions, &mut requests)?;
     program.dylib_versions = settings::dylib_versions(job.plan, &inputs)?;
     definitions::choose(&mut program, &providers)?;
+    runtime::check_imports(job, &program, &providers)?;
     constant_time::mark(job, &mut program.objects, &program.globals, &inputs.files);
     define(job, &mut program, &requests, &providers)?;
     job.lap("bind");
@@ -91,6 +93,7 @@ fn define<'a>(
     program.boundaries = linker_defined::boundaries(names, globals)?;
     synthetic::atoms::add(job, program, requests)?;
     linker_defined::aliases(program, requests)?;
+    runtime::import_unasked(program);
     binding::bind(job, program, requests, providers)
 }
 

@@ -5,7 +5,6 @@
 
 mod differences;
 mod exports;
-pub mod glibc;
 mod holds;
 mod imports;
 pub mod kinds;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{differences, holds};
+use super::{differences, holds, imports};
 use crate::dwarf::exceptions;
 use crate::model::error::{Error, Result, problem};
 use crate::model::object::Object;
@@ -19,6 +19,7 @@ use crate::tls::access::{Operand, Sequence, accessor};
 /// are those that the format has a pair of relocations for.
 pub fn prepare(object: &Object, target: Target, format: Format) -> Result<Cow<'_, Object>> {
     let mut object = complete(object, target, format)?;
+    imports::redirect(&mut object, target)?;
     place_symbols(&mut object);
     write_out_zeros(&mut object);
     differences::simplify(&mut object)?;

@@ -13,7 +13,7 @@ use super::machine::Machine;
 use super::symbols::exports::Exports;
 use super::symbols::program::Program;
 use super::symbols::requests::Requests;
-use super::symbols::{comdat, constant_time, definitions, entry, gc, resolve};
+use super::symbols::{comdat, constant_time, definitions, entry, gc, resolve, runtime};
 use super::synthetic::hooks::{Hooks, Survey};
 use super::synthetic::reserved_tables::Synthetics;
 use super::synthetic::{guard, imports, manifest, pseudo_relocations, resources, tls};
@@ -67,6 +67,7 @@ fn link<'a>(job: &mut Job<'a>, inputs: Inputs<'a>, conventions: &Conventions) ->
 
     settings::check_image(program)?;
     comdat::select(program);
+    let first_stated = program.imports.len();
     definitions::choose(program, resolved)?;
     constant_time::mark(program);
     let exports = Exports::bind(job, program, &mut resolved.requests)?;
@@ -80,6 +81,7 @@ fn link<'a>(job: &mut Job<'a>, inputs: Inputs<'a>, conventions: &Conventions) ->
     if job.forecast.fails(program.inputs().iter().map(|object| (object.file, gc::dropped_names(program, object)))) {
         return Ok(());
     }
+    runtime::check_imports(job, program, &pending, first_stated)?;
     let hooks = survey.settle(job, program)?;
     map::trace(job, program);
     job.lap("collect");

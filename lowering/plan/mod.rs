@@ -16,7 +16,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use self::elf::ElfOptions;
+use self::elf::{ElfOptions, Interpreter};
 use self::libc::Release;
 use self::macho::MachoOptions;
 use self::pe::PeOptions;
@@ -108,6 +108,12 @@ impl Plan {
     /// Whether the output can use no shared library.
     pub fn is_static(&self) -> bool {
         self.kind == Kind::Object || (self.kind == Kind::Bin && self.linkage == Linkage::Static)
+    }
+
+    /// Whether the output runs with no dynamic loader. A static PIE does: its dynamic section is only for relocating
+    /// itself.
+    pub fn has_no_loader(&self) -> bool {
+        self.is_static() || (self.kind == Kind::Bin && self.elf.interpreter == Interpreter::None)
     }
 
     /// Whether a visible symbol stays inside unless a directive names it.

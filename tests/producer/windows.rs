@@ -77,7 +77,7 @@ fn slots_weak_symbols_and_comdats_resolve_across_objects() {
     let (other, absent) =
         (first.declare("other", SymbolKind::Data), first.declare("absent", SymbolKind::Data).unwrap());
     first.set_binding(absent, Binding::Weak).unwrap();
-    let imported = first.import(Library::C, "__argc", SymbolKind::Data).unwrap();
+    let imported = first.import(Library::Named("msvcrt.dll".into()), "__argc", SymbolKind::Data).unwrap();
     for (symbol, index) in [own, other.unwrap(), imported, absent].into_iter().zip(0..) {
         // mov rax, [slot]; ret
         let function = Definition::function(format!("at{index}"), [0x48, 0x8b, 0x05, 0, 0, 0, 0, 0xc3]);

@@ -6,7 +6,7 @@ use super::{Anchor, Lifter, threads};
 use crate::inspection::lift::faults::{damaged, refused};
 use crate::inspection::lift::input::{self, Home, Reach};
 use crate::lowering::constant_time::MARK;
-use crate::lowering::neutral::glibc;
+use crate::lowering::libc::glibc;
 use crate::model::error::Result;
 use crate::model::export::Export;
 use crate::model::object::ids::SymbolId;

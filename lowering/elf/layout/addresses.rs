@@ -14,6 +14,7 @@ use super::placement::Zone;
 use super::sections::{Section, Sections};
 use super::{regions, segments};
 use crate::lowering::elf::symbols::program::Program;
+use crate::lowering::elf::symbols::runtime;
 use crate::lowering::elf::synthetic::sections::Synthetic;
 use crate::lowering::link::pack::{Align, within_limit};
 use crate::lowering::link::placement::SectionId;
@@ -113,7 +114,7 @@ impl Layout {
         let mut base = stated_base.unwrap_or(if shape.pic { 0 } else { machine.image_base });
         // A section stated at or below the base leaves no room to map the file's headers. They are then left unmapped,
         // unless a loader or a C library will read them.
-        let reads_headers = shape.has_dynamic_section() || program.defined("__libc_start_main").is_some();
+        let reads_headers = shape.has_dynamic_section() || runtime::reads_headers(program);
         let has_headers = reads_headers || starts.iter().all(|&(_, start)| start > base);
         let in_charge = file.filter(|file| regions::is_in_charge(program, file));
         // Whoever states addresses expects the traditional order, in which constants follow the code.

@@ -65,13 +65,18 @@ fn check_static_block(job: &mut Job<'_>, image: &Image<'_, '_>) {
 /// thread-locals. (For a library, the loader does both.)
 fn check_start_up(job: &mut Job<'_>, image: &Image<'_, '_>) {
     let program = image.program;
+    let plt = &image.tables.plt;
+    if program.target.env == Env::Musl && program.shape.loaded && plt.first_ifunc < plt.symbols.len() {
+        let problem = problem!("the program has ifuncs, which musl's loader refuses", "use --linkage static-pie");
+        job.warn(DiagnosticKind::Loading, problem);
+    }
     let is_neutral = program.objects.iter().any(|object| object.file.origin == Origin::Neutral);
     let has_runtime = ["__libc_start_main", "__libc_init"].into_iter().any(|name| program.is_used(name));
     if has_runtime || !(program.plan.elf.supplies_runtime || is_neutral) {
         return;
     }
     let mut warn = |problem: String, task: String| {
-        let way_out = format!("link the C runtime's start files, or have the entry point {task}");
+        let way_out = format!("start in `main` and not in an entry point of your own, or have that {task}");
         job.warn(DiagnosticKind::Loading, Problem::new(problem, way_out));
     };
     for (section, hooks) in [(".init_array", "constructors"), (".fini_array", "destructors")] {

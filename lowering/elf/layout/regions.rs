@@ -14,6 +14,7 @@ use crate::lowering::elf::read::object::Object;
 use crate::lowering::elf::read::sections::InputSection;
 use crate::lowering::elf::symbols::linker_defined::{LinkerDefined, SMALL_DATA, present};
 use crate::lowering::elf::symbols::program::Program;
+use crate::lowering::elf::symbols::runtime;
 use crate::lowering::elf::synthetic::sections::Synthetic;
 use crate::lowering::link::ids::AtomId;
 use crate::lowering::link::job::Job;
@@ -88,8 +89,8 @@ pub fn place(program: &Program<'_>, file: &LayoutFile, all: &mut [Placed<'_, '_>
         let problem = problem!("regions are for an image at a fixed address with no loader", "use --linkage static");
         return Err(Error::placement(problem));
     }
-    if !is_bare && program.defined("__libc_start_main").is_some() {
-        let problem = "the C library's start-up code reads the file's headers, which lie in no region";
+    if !is_bare && runtime::reads_headers(program) {
+        let problem = "the start-up code reads the file's headers, which lie in no region";
         return Err(Error::placement(problem!("{problem}", "state no region, or bring start-up code of your own")));
     }
     let items = all.iter().take_while(|placed| placed.zone != Zone::Unloaded).map(|placed| {

@@ -10,6 +10,7 @@ use object::elf;
 use object::read::elf::FileHeader as _;
 use rayon::prelude::*;
 
+use super::runtime;
 use crate::files::Store;
 use crate::lowering::constant_time;
 use crate::lowering::elf::machine::Machine;
@@ -25,6 +26,7 @@ use crate::lowering::link::job::Job;
 use crate::lowering::link::mentions::{Mentions, Role};
 use crate::lowering::link::names::Names;
 use crate::lowering::plan::{Input, Mode, Plan, Source};
+use crate::lowering::runtime::{MAIN, linux, needs_main};
 use crate::model::error::{Error, Problem, Result};
 use crate::model::names::os_string;
 use crate::model::target::{Kind, Target};
@@ -71,7 +73,7 @@ struct Line<'l, 'a> {
     loaded: HashSet<FileId>,
 }
 
-/// Chooses and opens the files. Whatever this adds to `inputs` on the way is taken out again.
+/// Chooses and opens the files. The files that this adds to `inputs` on the way are taken out again.
 pub fn choose<'a>(
     job: &Job<'a>,
     machine: &'static Machine,
@@ -83,17 +85,8 @@ pub fn choose<'a>(
     let search = Search::new(job);
     line.line_up(0, 0)?;
     let roots = line.mention_settings()?;
-    loop {
-        line.extractor.look_ahead(&line.opener.of(line.inputs))?;
-        line.mention_versions()?;
-        line.extractor.read_line(&line.opener.of(line.inputs))?;
-        line.note_new_files();
-        line.add_dependent_libraries(conventions)?;
-        line.load_indirect_libraries(&search)?;
-        if line.extractor.is_settled() {
-            break;
-        }
-    }
+    line.settle(conventions, &search)?;
+    line.add_runtime(conventions, &search)?;
     line.mention_versions()?;
     let files = line.finish(roots);
     inputs.files.truncate(given.0);
@@ -134,6 +127,39 @@ impl<'l, 'a> Line<'l, 'a> {
         self.learn_versions(versioned.into_iter().map(|(name, _)| name).collect())
     }
 
+    /// Reads the line until no file is left to take.
+    fn settle(&mut self, conventions: &Conventions, search: &Search<'a>) -> Result<()> {
+        loop {
+            self.extractor.look_ahead(&self.opener.of(self.inputs))?;
+            self.mention_versions()?;
+            self.extractor.read_line(&self.opener.of(self.inputs))?;
+            self.note_new_files();
+            self.add_dependent_libraries(conventions)?;
+            self.load_indirect_libraries(search)?;
+            if self.extractor.is_settled() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Adds what the inputs lack of a C runtime, and the stubs of the libraries that neutral objects import from.
+    fn add_runtime(&mut self, conventions: &Conventions, search: &Search<'a>) -> Result<()> {
+        let standing = |name: &str| self.extractor.standing(name.as_bytes());
+        if linux::offers_start_up(self.job.plan) && needs_main(&standing, linux::ENTRY) {
+            self.extractor.mention(&[MAIN.as_bytes()], Role::Needs)?;
+            self.settle(conventions, search)?;
+        }
+        let standing = |name: &str| self.extractor.standing(name.as_bytes());
+        let files = runtime::files(self.job, self.opener.machine, &standing, &mut self.inputs.imports)?;
+        if files.is_empty() {
+            return Ok(());
+        }
+        let (first_file, first_lazy) = (self.inputs.files.len(), self.inputs.lazy_symbols.len());
+        self.inputs.files.extend(files);
+        self.line_up(first_file, first_lazy)?;
+        self.settle(conventions, search)
+    }
+
     /// Enters the names that the settings define or refer to. Returns the ids of the required ones, which are roots.
     fn mention_settings(&mut self) -> Result<Vec<SymbolId>> {
         let (plan, store, inputs) = (self.job.plan, self.job.store, &*self.inputs);
@@ -142,6 +168,7 @@ impl<'l, 'a> Line<'l, 'a> {
         let needed = store.keep_names(named.map(String::as_str).chain(inputs.exported()).chain(plan.entry()));
         let defsyms: Vec<_> = plan.elf.defsyms.iter().map(|defsym| defsym.name.as_bytes()).collect();
         self.extractor.mention(&defsyms, Role::Defines)?;
+        self.extractor.mention(linux::reserved(plan).map(str::as_bytes).as_slice(), Role::DefinesWeakly)?;
         let roots = self.extractor.mention(&needed, Role::Needs)?;
         self.extractor.mention(&constant_time::CELLS.map(str::as_bytes), Role::Mentions)?;
         let own = match plan.kind {

@@ -69,6 +69,11 @@ const PRIVATE: &[(&str, LinkerDefined<'_>)] = &[
     ("__init_array_end", End(b".init_array")),
     ("__fini_array_start", Start(b".fini_array")),
     ("__fini_array_end", End(b".fini_array")),
+    // With these, downhaul's start-up code relocates a program that has no loader.
+    ("__rela_dyn_start", Start(b".rela.dyn")),
+    ("__rela_dyn_end", End(b".rela.dyn")),
+    ("__rela_plt_start", Start(b".rela.plt")),
+    ("__rela_plt_end", End(b".rela.plt")),
 ];
 
 /// An executable exports these to its libraries.

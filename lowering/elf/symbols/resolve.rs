@@ -4,11 +4,11 @@ use object::elf;
 use object::read::elf::SectionHeader as _;
 use rayon::prelude::*;
 
+use super::directives;
 use super::extract::{self, Files};
 use super::linker_defined::{ADDRESS_FAMILIES, SMALL_DATA};
 use super::program::{Program, Shape};
 use super::records::Records;
-use super::{directives, imports, runtime};
 use crate::lowering::elf::machine::Machine;
 use crate::lowering::elf::read::LE;
 use crate::lowering::elf::read::attributes::Declarations;
@@ -32,22 +32,21 @@ use crate::model::text::decode;
 const SIGNATURE: &str = concat!("Linker: downhaul ", env!("CARGO_PKG_VERSION"), "\0");
 const NT_FDO_PACKAGING_METADATA: elf::NoteType = elf::NoteType(0xcafe_1a7e);
 
-/// Gives a program whose globals have ids, and no definitions yet. Stubs for the libraries that neutral objects import
-/// from join the inputs.
+/// Gives a program whose globals have ids, and no definitions yet.
 pub fn resolve<'a>(
     job: &mut Job<'a>,
     machine: &'static Machine,
     inputs: &mut Inputs<'a>,
     conventions: &Conventions,
 ) -> Result<Program<'a>> {
-    let given = inputs.files.len();
+    let given = inputs.imports.len();
     let mut program = take_files(job, machine, inputs, conventions)?;
     let mut records = Records::read(job, &program)?;
     // Only now is it known which archive members were extracted. If their records have imports, resolve again with
     // stubs for those.
     if records.imports().next().is_some() {
+        inputs.imports.truncate(given);
         inputs.imports.extend(records.imports().cloned());
-        inputs.files.truncate(given);
         drop(program);
         program = take_files(job, machine, inputs, conventions)?;
         records = Records::read(job, &program)?;
@@ -63,8 +62,6 @@ fn take_files<'a>(
     conventions: &Conventions,
 ) -> Result<Program<'a>> {
     let (plan, store, target) = (job.plan, job.store, job.target);
-    inputs.files.extend(runtime::members(job, machine, &mut inputs.imports)?);
-    inputs.files.extend(imports::stubs(job, machine, &inputs.imports)?);
     let Files { names, mut objects, libraries, roots } = extract::choose(job, machine, inputs, conventions)?;
     job.lap("resolve");
 

@@ -36,6 +36,9 @@ pub struct Conventions {
     pub lower: fn(&Object, Lowering<'_>, &Plan) -> Result<Emitted>,
 }
 
+/// The name of the object that holds downhaul's own start-up code and parts of the C library.
+pub const RUNTIME: &str = "<C runtime>";
+
 /// An object, an archive's member or a shared library.
 #[derive(Clone, Copy)]
 pub struct File<'a> {
@@ -79,6 +82,10 @@ impl File<'static> {
 }
 
 impl File<'_> {
+    pub fn is_runtime(&self) -> bool {
+        self.origin == Origin::Neutral && self.path.as_os_str() == RUNTIME
+    }
+
     /// Whether it is a member of one of these archives: `ALL`, or a file's name with or without its extension.
     pub fn is_member_of(&self, archives: &HashSet<String>) -> bool {
         let spellings = || [Some("ALL".as_ref()), self.path.file_name(), self.path.file_stem()].into_iter().flatten();

@@ -31,6 +31,11 @@ fn index_of(libraries: &mut Libraries, file: &str, identity: Identity) -> u32 {
     index as u32
 }
 
+/// The index of libSystem, whether or not the link has a file for it.
+pub fn system(libraries: &mut Libraries) -> u32 {
+    index_of(libraries, SYSTEM_LIBRARY, Identity::named(SYSTEM_LIBRARY))
+}
+
 /// Adds a library file. A library that is named twice gets the load kinds of both: weak if either is, and so on.
 pub fn add(libraries: &mut Libraries, file: File<'_>, dylib: Dylib, ids: Vec<SymbolId>) -> Provider {
     let (Dylib { identities, mut symbols, is_strippable, .. }, load_kind) = (dylib, file.mode.load_kind);
@@ -85,7 +90,7 @@ pub fn number(libraries: &mut Libraries, uses: &[Option<bool>], plan: &Plan, sha
         }
         // dyld refuses an image that loads nothing.
         None if shape.dynamic && !is_system => {
-            let index = index_of(libraries, SYSTEM_LIBRARY, Identity::named(SYSTEM_LIBRARY));
+            let index = system(libraries);
             libraries[index as usize].needed = true;
         }
         _ => {}

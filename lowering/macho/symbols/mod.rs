@@ -11,4 +11,5 @@ mod members;
 pub mod program;
 pub mod requests;
 pub mod resolve;
+pub mod runtime;
 pub mod sites;

@@ -8,6 +8,7 @@ use crate::lowering::constant_time::CELLS;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::mentions::Role;
 use crate::lowering::plan::macho::Listed;
+use crate::lowering::runtime::darwin;
 use crate::model::error::{DiagnosticKind, Error, Result, problem};
 use crate::model::export::{Export, Exported, StatedAt};
 use crate::model::names::text;
@@ -55,7 +56,8 @@ impl<'a> Requests<'a> {
     pub fn new(job: &mut Job<'a>, exports: &[Export]) -> Result<Self> {
         let (plan, options, store) = (job.plan, &job.plan.macho, job.store);
         let literal = |list: &SymbolList| store.keep_names(list.names().collect::<Vec<_>>().into_iter());
-        let entry = plan.entry.as_deref().map(|name| from_c(store, [name])[0]);
+        let entry = plan.entry.as_deref().or(darwin::needs_start_up(plan).then_some(darwin::ENTRY));
+        let entry = entry.map(|name| from_c(store, [name])[0]);
         let entry = entry.or(options.entry.as_deref().map(str::as_bytes)).unwrap_or(b"_main");
         let mut required = from_c(store, plan.keep.iter().map(String::as_str));
         required.extend(options.required.iter().map(String::as_bytes));

@@ -107,7 +107,7 @@ fn take_records<'a>(
     for (file, object) in objects(taken) {
         if let Some(section) = object.debug(RECORD.as_bytes()) {
             let record = Record::decode(object.file, section.bytes, job.target)?;
-            imports.add(file, record.imports);
+            imports.add(file, record.imports, job.target);
             // Other linkers see these exports as visible symbols, so the options that hide those hide these too.
             let is_shown = |export: &Export| {
                 let name = format!("_{}", export.name).into_bytes();

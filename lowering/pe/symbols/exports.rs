@@ -101,7 +101,7 @@ fn unasked<'e>(program: &'e Program<'_>, script: &VersionScript, mut excluded: H
 fn is_users(program: &Program<'_>, object: &Object<'_>) -> bool {
     let name = object.file.path.file_name().unwrap_or_default().to_string_lossy();
     match object.file.member {
-        _ if object.is_import => false,
+        _ if object.is_import || object.file.is_runtime() => false,
         None => !automatic::is_start_file(&name),
         Some(_) if object.file.is_member_of(&program.plan.excluded_archives) => false,
         Some(_) => object.file.mode.whole_archive || !automatic::is_runtime_archive(&name),

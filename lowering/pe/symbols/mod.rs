@@ -11,5 +11,6 @@ pub mod neutral_imports;
 pub mod program;
 pub mod requests;
 pub mod resolve;
+pub mod runtime;
 pub mod sites;
 pub mod undecorated;

@@ -9,6 +9,7 @@ use object::read::coff::{ImportName, ImportType};
 use super::program::{Program, Symbol};
 use crate::exports::pe::IMP_PREFIX;
 use crate::files::Store;
+use crate::lowering::libc::Libc;
 use crate::lowering::link::ids::SymbolId;
 use crate::lowering::neutral;
 use crate::lowering::pe::read::library::Import;
@@ -26,12 +27,15 @@ pub fn names<'a>(store: &'a Store, import: &neutral::Import) -> [&'a [u8]; 2] {
 /// `ids` holds the ids of each import's two `names`, object by object.
 pub fn bind(program: &mut Program<'_>, ids: &[SymbolId]) {
     let (first_stated, mut ids, mut indexes) = (program.imports.len(), ids.as_chunks().0.iter(), HashMap::new());
+    let libc = Libc::of(program.plan.target, None);
     for object in 0..program.objects.len() {
         let mut own = HashMap::new();
         for (stated, &[entry, plain]) in std::mem::take(&mut program.objects[object].imports).into_iter().zip(&mut ids)
         {
             let kind = if stated.kind == SymbolKind::Function { ImportType::Code } else { ImportType::Data };
-            let (dll, name) = (program.store.keep(stated.library.into()), ImportName::Name(program.name(plain)));
+            let export = libc.filter(|libc| libc.has_file(&stated.library)).and_then(|it| it.export_for(&stated.name));
+            let name = ImportName::Name(export.map_or(program.name(plain), str::as_bytes));
+            let dll = program.store.keep(stated.library.into());
             let answers = [entry, plain].map(|id| program.globals[id.index()]);
             if answers.iter().any(|&answer| serves(program, answer, dll, first_stated)) {
                 continue;

@@ -10,6 +10,7 @@ use hashbrown::HashMap;
 
 use super::program::{Program, is_mingw};
 use super::requests::Requests;
+use super::runtime::{self, Lack};
 use super::{entry, linker_defined, neutral_imports, undecorated};
 use crate::exports::pe::IMP_PREFIX;
 use crate::lowering::constant_time::{self, Cell};
@@ -27,6 +28,7 @@ use crate::lowering::pe::read::search::Search;
 use crate::lowering::pe::read::sections::Opener;
 use crate::lowering::pe::read::{self, Sort};
 use crate::lowering::plan::{Input, Mode, Source};
+use crate::lowering::runtime::MAIN;
 use crate::model::error::Result;
 
 enum Opened<'a> {
@@ -69,6 +71,7 @@ struct Resolver<'g, 'a> {
     lined_up: usize,
     read: usize,
     unanswered: Unanswered<'a>,
+    has_runtime: bool,
 }
 
 /// The state of the search for fallbacks, so that each round resumes where the last stopped.
@@ -94,12 +97,24 @@ pub fn take_files<'a>(
     let (strip_debug, is_mingw) = (plan.drops_dwarf(), is_mingw(plan));
     let opener = Opener { store, strip_debug, machine, target: job.target, is_mingw, wraps: wraps(job) };
     let found = Resolved { requests: Requests::new(plan, &mut inputs), ..Resolved::default() };
-    let (is_defined, is_needed, lined_up, read, unanswered) = Default::default();
+    let (is_defined, is_needed, lined_up, read, unanswered, has_runtime) = Default::default();
     let (objects_first, allows_duplicates) = (!is_mingw, plan.allow_multiple_definition);
     let extractor = Extractor::new(Rules { objects_first, allows_duplicates, ..Rules::default() });
     let search = Search::new(store, &plan.library_paths);
-    let mut resolver =
-        Resolver { job, inputs, extractor, opener, search, found, is_defined, is_needed, lined_up, read, unanswered };
+    let mut resolver = Resolver {
+        job,
+        inputs,
+        extractor,
+        opener,
+        search,
+        found,
+        is_defined,
+        is_needed,
+        lined_up,
+        read,
+        unanswered,
+        has_runtime,
+    };
     resolver.start(conventions)?;
     resolver.settle(conventions)?;
     resolver.demand_own()?;
@@ -107,6 +122,9 @@ pub fn take_files<'a>(
         resolver.settle(conventions)?;
         let mut fallbacks = resolver.fallbacks();
         if fallbacks.is_empty() {
+            if resolver.add_runtime(conventions)? {
+                continue;
+            }
             fallbacks = resolver.decorations()?;
         }
         if fallbacks.is_empty() {
@@ -234,6 +252,24 @@ impl<'a> Resolver<'_, 'a> {
         let own = requests.entry.as_deref().into_iter().chain(helper).chain([linker_defined::LOAD_CONFIG]);
         let own = self.job.store.keep_names(own);
         self.demand(&own)
+    }
+
+    /// Takes the next step towards a whole C runtime. Returns whether there was one to take.
+    fn add_runtime(&mut self, conventions: &Conventions) -> Result<bool> {
+        if self.has_runtime {
+            return Ok(false);
+        }
+        let objects = self.extractor.recorded().iter().filter_map(|taken| taken.contents.object());
+        let (entry, imports) = (self.found.requests.entry.as_deref(), objects.flat_map(|object| &object.imports));
+        match runtime::lack(self.job, entry, |name| self.extractor.standing(name), imports)? {
+            Lack::Main => self.demand(&[MAIN.as_bytes()])?,
+            Lack::Runtime(input) => {
+                self.has_runtime = true;
+                self.inputs.extend(self.job, conventions, &[input])?;
+            }
+            Lack::Nothing => return Ok(false),
+        }
+        Ok(true)
     }
 
     fn unmet(&self) -> impl Iterator<Item = SymbolId> {

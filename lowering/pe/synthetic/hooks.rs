@@ -100,7 +100,9 @@ impl Survey {
 
         let first_run = |lists: [List; 2]| lists.into_iter().find(|list| run.contains(list));
         let constructors = first_run([List::GnuConstructors, List::MsvcConstructors]).unwrap_or(List::Callbacks);
-        let has_atexit = constructors != List::Callbacks && program.find(ATEXIT).atom().is_some();
+        // downhaul's own `atexit` is run by a destructor, and so cannot run the destructors.
+        let atexit = program.find(ATEXIT).atom().filter(|&atom| !program.object(atom).file.is_runtime());
+        let has_atexit = constructors != List::Callbacks && atexit.is_some();
         let destructors = match first_run([List::GnuDestructors, List::MsvcDestructors]) {
             None if has_atexit => Home::Atexit,
             list => Home::List(list.unwrap_or(List::Callbacks)),
@@ -113,7 +115,7 @@ impl Survey {
     /// Decides which sections' hooks move. Neutral objects' always do, which gives them one order under every runtime.
     fn choose(&self, job: &mut Job<'_>, program: &Program<'_>, run: &[List], hooks: &mut Hooks) -> Result<()> {
         let is_neutral = |id: AtomId| program.object(id).is_neutral;
-        let has_neutral = self.entries.iter().any(|&(_, id)| is_neutral(id));
+        let has_neutral = self.entries.iter().chain(&self.sentinels).any(|&(_, id)| is_neutral(id));
         // A runtime is linked in, but the entry point bypasses its start-up code. Compilers' constructors would find
         // that runtime uninitialised, so they are not run.
         let is_bypassed = hooks.constructors == List::Callbacks
@@ -124,7 +126,7 @@ impl Survey {
         for &(list, id) in &self.entries {
             let name = program.atom(id).name;
             // clang names prioritised destructors' sections so that the lowest priority would run first. To be ordered
-            // with neutral objects' destructors, they have to move too.
+            // with neutral objects' destructors, or by downhaul's start-up code, they have to move too.
             let is_misplaced =
                 has_neutral && list == List::MsvcDestructors && name.last().is_some_and(u8::is_ascii_digit);
             if run.contains(&list) && !is_neutral(id) && !is_misplaced {

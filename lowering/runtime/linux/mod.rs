@@ -27,10 +27,12 @@ use crate::model::object::Object;
 use crate::model::object::definition::Definition;
 use crate::model::object::reloc::Reloc;
 use crate::model::object::symbol::{Binding, Library, SymbolKind};
-use crate::model::target::{Arch, Env, Kind, Linkage, System, Target};
+use crate::model::target::{Arch, Env, Kind, System, Target};
 
 pub const ENTRY: &str = "_start";
 pub const LIBC_START: &str = "__libc_start_main";
+/// The one in glibc's archive is for a static PIE alone. At a fixed address, the start-up code has an empty one.
+const RELOCATE_STATIC_PIE: &str = "_dl_relocate_static_pie";
 
 /// What compilers use unasked, besides the functions for memory.
 const UNASKED: [&str; 5] = ["bcmp", "__cxa_atexit", "__stack_chk_fail", "__stack_chk_guard", "__tls_get_addr"];
@@ -66,6 +68,11 @@ struct Runtime<'r> {
 pub fn offers_start_up(plan: &Plan) -> bool {
     let is_program = plan.kind == Kind::Bin && plan.target.system == System::Linux;
     is_program && plan.elf.supplies_runtime && plan.entry() == Some(ENTRY)
+}
+
+/// A name for which no archive's member may be extracted, since whatever start-up code the link has will define it.
+pub fn reserved(plan: &Plan) -> Option<&'static str> {
+    (offers_start_up(plan) && plan.is_static()).then_some(RELOCATE_STATIC_PIE)
 }
 
 /// What the link lacks, if anything. `imports` are those of its neutral objects.
@@ -120,8 +127,7 @@ impl Runtime<'_> {
                     builder.object.import(Library::C, name, kind)?;
                 }
             }
-            // glibc's own is for a static PIE alone, so its start file for a fixed address has an empty one.
-            StaticGlibc if self.plan.linkage == Linkage::Static => _ = builder.add("_dl_relocate_static_pie")?,
+            StaticGlibc if self.plan.is_static() => _ = builder.add(RELOCATE_STATIC_PIE)?,
             StaticGlibc => {}
             // musl knows nothing of ifuncs.
             StaticMusl => {
@@ -161,6 +167,7 @@ impl Runtime<'_> {
     fn part(&self, name: &str) -> Part {
         let (routines, home) = (self.routines, self.home);
         Part::listed(match name {
+            RELOCATE_STATIC_PIE => routines.nothing,
             _ if (self.standing)(name) == Standing::Defined => return Part::Elsewhere,
             ENTRY if home == Nowhere => routines.start_alone,
             ENTRY => routines.start_in_library,
@@ -173,9 +180,7 @@ impl Runtime<'_> {
             "__crt_destructors" => routines.run_destructors,
             "__crt_destructed" => return Part::zeros(name, 8),
             // The loader or the C library does these, or there is nothing to do.
-            "__crt_relocate" | "__crt_preinitialisers" | "_init" | "_fini" | "_dl_relocate_static_pie" => {
-                routines.nothing
-            }
+            "__crt_relocate" | "__crt_preinitialisers" | "_init" | "_fini" => routines.nothing,
             "__crt_getauxval" if home == StaticMusl => return self.forward(("getauxval", &[])),
             "__crt_unload" => return self.forward(("__cxa_finalize", &[Argument::Handle])),
             _ if home == Nowhere => return self.part_alone(name),

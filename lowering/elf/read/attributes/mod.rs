@@ -69,7 +69,8 @@ impl Declarations<'_, '_> {
 
     /// Checks each object's GNU properties against `--isa`. Bit n of any of `kinds` stands for `names[n]`.
     fn check_properties(&self, kinds: &[elf::GnuPropertyType], names: &[&str]) -> Result<Agreed> {
-        for object in self.objects {
+        // The runtime is ready for every protection, and needs none.
+        for object in self.objects.iter().filter(|object| !object.file.is_runtime()) {
             let bits = kinds.iter().fold(0, |bits, &kind| bits | object.contents.properties.get(kind));
             self.check(object, names.iter().zip(0..).filter(|(_, bit)| bits >> bit & 1 != 0).map(|(name, _)| *name))?;
         }

@@ -23,7 +23,7 @@ use self::schedule::Schedule;
 use super::Open;
 use crate::lowering::link::ids::{FileId, SymbolId};
 use crate::lowering::link::inputs::Inputs;
-use crate::lowering::link::mentions::{Mentions, Role, SharedLibrary, Taken};
+use crate::lowering::link::mentions::{Mentions, Role, SharedLibrary, Standing, Taken};
 use crate::lowering::link::names::Names;
 use crate::model::error::{Error, Result};
 
@@ -209,6 +209,11 @@ impl<'a, T: Send> Extractor<'a, T> {
 
     pub fn names(&self) -> &Names<'a> {
         &self.names
+    }
+
+    pub fn standing(&self, name: &[u8]) -> Standing {
+        let standing = |id: SymbolId| self.resolutions[id.index()].standing(self.first_lazy_symbol(id).is_some());
+        self.names.find(name).map_or(Standing::Unknown, standing)
     }
 
     /// The files that have joined the link and the dormant libraries, in the order in which the scan came to them.

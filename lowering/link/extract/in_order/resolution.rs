@@ -4,7 +4,7 @@
 use bitflags::bitflags;
 
 use super::Rules;
-use crate::lowering::link::mentions::Role;
+use crate::lowering::link::mentions::{Role, Standing};
 
 bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,6 +81,17 @@ impl Resolution {
     #[inline]
     pub fn gains_need_from(self, added: Self) -> bool {
         added.difference(self).intersects(Self::NEEDS) && !self.contains(Self::DEFINED)
+    }
+
+    pub fn standing(self, is_lazy: bool) -> Standing {
+        match self {
+            _ if self.has_definition() => Standing::Defined,
+            _ if self.contains(Self::NEEDED_HERE) => Standing::Needed,
+            _ if self.intersects(Self::PROVIDED | Self::DORMANT) => Standing::Shared,
+            _ if self.contains(Self::NEEDED) => Standing::Needed,
+            _ if is_lazy => Standing::Lazy,
+            _ => Standing::Unknown,
+        }
     }
 
     fn has_definition(self) -> bool {

@@ -19,4 +19,4 @@ exits 42 macho-run dynamic
 has pie.txt ' PIE' LC_MAIN
 lacks dynamic.txt ' PIE'
 lacks static.txt LC_LOAD_DY LC_DYLD
-has static.txt "rip +$(address static _main)"
+has static.txt "rip +$(address static ___static_start)"

@@ -25,7 +25,8 @@ static void first(void) { note('1'); }
 static void second(void) { note('2'); }
 static char plain(void) { return 'i'; }
 #if IFUNC
-static void *choose(void) { return plain; }
+// A static glibc runs resolvers before it has a canary.
+__attribute__((no_stack_protector)) static void *choose(void) { static void *volatile choice = plain; return choice; }
 char chosen(void) __attribute__((ifunc("choose")));
 #else
 #define chosen plain
@@ -70,6 +71,7 @@ for arch in aarch64 riscv64 x86_64; do
   imports $arch exit atexit
   for linkage in static static-pie; do
     works $linkage main.o
+    has <(llvm-readelf -r main) IRELATIVE
     [[ $arch == riscv64 ]] || has headers.txt 'IBT, SHSTK|BTI, PAC'
   done
   for linkage in pie dynamic; do works $linkage main.o imports.json --env gnu; done
