@@ -96,6 +96,9 @@ settings! {
         /// How to compress debug sections: none (the default), zlib or zstd.
         #[arg(long, value_name = "METHOD")]
         pub compress_debug_sections: Option<Compression>,
+        /// In a COFF object or archive, write neutral objects' debug information as CodeView, for a later link's PDB.
+        #[arg(long)]
+        pub codeview: bool,
         /// The id that ties an image to its debug information: hash (the default, except for firmware) or none.
         #[arg(long, value_name = "KIND")]
         pub build_id: Option<BuildId>,

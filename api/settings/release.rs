@@ -74,6 +74,7 @@ impl Settings {
             plan.macho.bind_local = true;
             plan.elf.symbolic = if plan.elf.symbolic == Symbolic::All { Symbolic::All } else { Symbolic::Functions };
         }
+        plan.pe.codeview = self.codeview && takes_codeview(plan);
         if let Some(name) = &self.subsystem {
             let wrong = |expected| Error::usage(format!("--subsystem {name}: {expected}"));
             plan.pe.header.set_subsystem(name).map_err(wrong)?;
@@ -111,6 +112,7 @@ impl Settings {
             (self.bind_local && !matches!(kind, Kind::Shared | Kind::Module), "--bind-local"),
             (!self.version_scripts.is_empty() && !has_scope, "--version-script"),
             (self.stack_size.is_some() && !has_stack, "--stack-size"),
+            (self.codeview && !takes_codeview(plan), "--codeview"),
             (self.subsystem.is_some() && !is_image_in(&[Format::Coff]), "--subsystem"),
             (self.os_version.is_some() && !is_image_in(&[Format::Coff, Format::Macho]), "--os-version"),
             (self.tls.is_some() && hides_tls && kind != Kind::Object && !has_tls_policy(plan), "--tls"),
@@ -156,6 +158,11 @@ fn can_strip(plan: &Plan, strip: Strip) -> bool {
         (Strip::Nothing, ..) | (Strip::Debug, Format::Elf, Kind::Object) => true,
         _ => has_debug_information(plan),
     }
+}
+
+/// An image holds no CodeView. A link that writes a PDB makes it unasked.
+fn takes_codeview(plan: &Plan) -> bool {
+    plan.format == Format::Coff && !is_image(plan)
 }
 
 fn has_tls_policy(plan: &Plan) -> bool {

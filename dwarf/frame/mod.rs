@@ -41,6 +41,7 @@
 //! and personality alive; equal CIEs are written once; and each FDE's distance to its CIE is worked out anew. Last, the
 //! linker indexes the FDEs, in the [`header`].
 
+pub mod cfa;
 pub mod cfi;
 pub mod compact;
 pub mod decoded;

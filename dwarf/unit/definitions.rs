@@ -6,13 +6,13 @@ use std::sync::LazyLock;
 use gimli::constants as dw;
 
 use super::Writer;
-use super::body::Body;
 use super::entries::{Attribute, Value};
 use super::expressions::Expression;
-use super::kept::declaration;
 use super::references::Later;
+use crate::model::object::body::Body;
 use crate::model::object::call::Call;
 use crate::model::object::ids::{SymbolId, TypeId};
+use crate::model::object::kept::declaration;
 use crate::model::object::operation::Operation;
 use crate::model::object::scope::{Description, Label, ScopeRecord, Variable};
 use crate::model::object::storage::Held;

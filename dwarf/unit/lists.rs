@@ -8,10 +8,10 @@ use std::ops::Range;
 use gimli::SectionId;
 use gimli::constants as dw;
 
-use super::body::Body;
 use super::entries::Value;
 use super::expressions::{Context, Expression};
 use crate::dwarf::output::{Output, Pending};
+use crate::model::object::body::Body;
 use crate::model::object::ids::SymbolId;
 use crate::model::object::register::Machine;
 use crate::model::object::scope::Stay;

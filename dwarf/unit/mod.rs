@@ -2,12 +2,10 @@
 //!
 //! Debuggers find a line table only through a unit and a subprogram, so lines alone are enough to get both.
 
-mod body;
 mod conventions;
 mod definitions;
 mod entries;
 mod expressions;
-mod kept;
 mod lists;
 mod records;
 mod references;
@@ -20,12 +18,10 @@ use gimli::SectionId;
 use gimli::constants as dw;
 use indexmap::{IndexMap, IndexSet};
 
-use self::body::Body;
 pub use self::conventions::{Conventions, ThreadLocals};
 use self::conventions::{is_ada_to_gdb, stated_language};
 use self::entries::{Entries, Value};
 use self::expressions::Context;
-use self::kept::Kept;
 use self::lists::Lists;
 use self::references::{Later, Reference};
 use super::codes::encoding_code;
@@ -34,8 +30,10 @@ use super::output::{Output, Pending};
 use super::paths::Paths;
 use crate::model::error::Result;
 use crate::model::object::Object;
+use crate::model::object::body::Body;
 use crate::model::object::encoding::Encoding;
 use crate::model::object::ids::{SymbolId, TypeId};
+use crate::model::object::kept::{self, Kept};
 use crate::model::object::position::Position;
 use crate::model::object::register::Machine;
 use crate::model::object::scope::Inlined;

@@ -60,6 +60,8 @@ pub enum Role {
     Unwind,
     /// It is the section of DWARF that ELF gives this name.
     Debug(&'static str),
+    /// It holds CodeView's symbols or types.
+    CodeView,
     Dropped,
 }
 

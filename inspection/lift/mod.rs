@@ -1,8 +1,10 @@
 //! Turns a relocatable object into a neutral one.
 //!
 //! `read` parses ELF, COFF and Mach-O into one `Input`, and `native` states its sections, symbols and relocations.
-//! `wasm` does both for WebAssembly. `frames` and `debug` then read the unwind data and the DWARF from an `Image`.
+//! `wasm` does both for WebAssembly. `frames`, `debug` and `codeview` then read the unwind data, the DWARF and the
+//! CodeView from an `Image`.
 
+mod codeview;
 mod debug;
 mod faults;
 mod frames;
@@ -49,6 +51,7 @@ fn from_native(bytes: &[u8], to: Option<Target>, omitted: &mut Omissions) -> Res
     let stubs = frames::lift(&image, &mut lifter, omitted)?;
     let (mut object, places) = lifter.finish()?;
     debug::lift(&image, &places, &mut object, omitted)?;
+    codeview::lift(&image, &places, &mut object, omitted)?;
     stubs.iter().for_each(|stub| stub.take_line(&mut object));
     Ok(object)
 }

@@ -38,7 +38,7 @@ pub static BACKEND: Backend = Backend {
         is_native: |bytes| read::sort(bytes).is_some(),
         arch: |file| read::arch(file).transpose(),
         skips_foreign_libraries: false,
-        lower: |object, lowering, _| emit(object, lowering),
+        lower: |object, lowering, plan| emit(object, lowering, plan.pe.codeview || plan.pdb().is_some()),
     },
     accept_target: |job, _| machine(job.target.arch).map(drop),
     check_members: |job, files| files.iter().try_for_each(|&file| read::check_member(file, machine(job.target.arch)?)),

@@ -56,6 +56,8 @@ pub struct PeOptions {
     pub manifest: Manifest,
     /// Whether the image lists the targets of indirect calls, for Control Flow Guard.
     pub guard: Guard,
+    /// Whether the object or the archive that is made gives neutral objects CodeView, in place of DWARF.
+    pub codeview: bool,
     pub pdb: PdbOptions,
 }
 

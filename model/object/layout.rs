@@ -39,6 +39,14 @@ impl Layout {
         }
     }
 
+    /// The number that a type of this layout holds in the low bits of `number`.
+    pub fn wrapped(self, number: i64) -> i64 {
+        match self.size() {
+            Some(size @ 1..8) if self.is_signed() => number << (64 - 8 * size) >> (64 - 8 * size),
+            _ => self.unsigned(number) as i64,
+        }
+    }
+
     pub fn is_signed(self) -> bool {
         use Encoding::{Signed, SignedChar};
         matches!(self, Self::Base(Signed | SignedChar, _) | Self::Enum(Signed | SignedChar, _))

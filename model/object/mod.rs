@@ -6,6 +6,7 @@
 //! This file and its neighbours define the records and the `Object` that holds them. `check` validates records, `build`
 //! has the public methods that check a record and add it, and `json` reads and writes the same records as JSON.
 
+pub mod body;
 mod build;
 pub mod call;
 pub mod check;
@@ -19,6 +20,7 @@ pub mod frame;
 pub mod ids;
 pub mod instruction;
 pub mod json;
+pub mod kept;
 pub mod layout;
 mod linkage;
 pub mod member;

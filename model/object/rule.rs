@@ -246,6 +246,13 @@ pub struct FrameRow {
     pub rules: Vec<Change>,
 }
 
+/// From `offset` on, the CFA lies so many bytes above what a register holds. With no `rule`, an expression finds it.
+#[derive(Clone, Copy)]
+pub struct CfaRow {
+    pub offset: u32,
+    pub rule: Option<(Column, i64)>,
+}
+
 /// The parts of a frame that few functions have.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Rare {

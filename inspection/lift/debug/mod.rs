@@ -9,13 +9,13 @@ mod expressions;
 mod functions;
 mod globals;
 mod lines;
-mod nesting;
+pub mod nesting;
 mod records;
 mod repairs;
 mod scopes;
 mod tree;
 mod types;
-mod variables;
+pub mod variables;
 
 use foldhash::{HashMap, HashSet};
 use gimli::AttributeValue;

@@ -6,19 +6,19 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::tree::{Reading, Tree};
+use super::tree::Reading;
 
 pub type Code = Vec<Range<u32>>;
 
-/// A scope as DWARF has it. The first stands for the function, and each comes after its parent.
+/// A scope as its compiler states it. The first stands for the function, and each comes after its parent.
 pub struct Claim {
     pub parent: usize,
     pub is_inlined: bool,
     pub code: Code,
 }
 
-/// The code of each scope, in rising order. It may be none.
-pub fn nest(claims: &[Claim], tree: &Tree<'_>) -> Reading<Vec<Code>> {
+/// The code of each scope, in rising order. It may be none. `spend` counts the work.
+pub fn nest(claims: &[Claim], spend: &dyn Fn(usize) -> Reading<()>) -> Reading<Vec<Code>> {
     // The code of the inlined calls at or within each scope.
     let mut inlined: Vec<Code> =
         claims.iter().map(|it| if it.is_inlined { it.code.clone() } else { Code::new() }).collect();
@@ -26,7 +26,7 @@ pub fn nest(claims: &[Claim], tree: &Tree<'_>) -> Reading<Vec<Code>> {
     for (index, claim) in claims.iter().enumerate().skip(1).rev() {
         let (before, rest) = inlined.split_at_mut(index);
         merge(&mut rest[0]);
-        tree.spend(rest[0].len())?;
+        spend(rest[0].len())?;
         before[claim.parent].extend_from_slice(&rest[0]);
         children[claim.parent].push(index);
     }
@@ -37,7 +37,7 @@ pub fn nest(claims: &[Claim], tree: &Tree<'_>) -> Reading<Vec<Code>> {
         if last_first.is_empty() {
             continue;
         }
-        tree.spend(granted[parent].len())?;
+        spend(granted[parent].len())?;
         let mut free = granted[parent].iter().map(|range| (range.start, range.end)).collect();
         let blocks = last_first.iter().rev().filter(|&&child| !claims[child].is_inlined);
         let wanted = last_first.iter().map(|&child| (child, &inlined[child]));

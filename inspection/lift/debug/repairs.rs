@@ -9,14 +9,6 @@ use crate::model::object::layout::Layout;
 use crate::model::object::member::{Member, MemberKind};
 use crate::model::object::types::{Generic, Shape, Type};
 
-/// The number that a type of this layout holds in the low bits of `number`.
-pub fn wrapped(number: i64, layout: Layout) -> i64 {
-    match layout.size() {
-        Some(size @ 1..8) if layout.is_signed() => number << (64 - 8 * size) >> (64 - 8 * size),
-        _ => layout.unsigned(number) as i64,
-    }
-}
-
 fn has_no_value(ty: &Type) -> bool {
     ty.name() == "!" || matches!(&ty.shape, Shape::TaggedUnion { variants, .. } if variants.is_empty())
 }
@@ -46,7 +38,7 @@ impl Lifter<'_, '_> {
             .within
             .filter(|holder| types[holder.index()].is_namespace() || types[holder.index()].members().is_some());
         match &mut ty.shape {
-            Shape::Enum { values, .. } => values.iter_mut().for_each(|each| each.value = wrapped(each.value, layout)),
+            Shape::Enum { values, .. } => values.iter_mut().for_each(|each| each.value = layout.wrapped(each.value)),
             Shape::TaggedUnion { tag, variants, .. } => {
                 // With no tag, rustc still lists the variants that no value can have, as in `Option<Infallible>`.
                 if tag.is_none() && variants.len() > 1 {
@@ -55,7 +47,7 @@ impl Lifter<'_, '_> {
                 }
                 let tag = tag.as_ref().map_or(Layout::Void, |tag| layouts.get(tag.ty));
                 for variant in variants {
-                    variant.value = variant.value.map(|value| wrapped(value, tag));
+                    variant.value = variant.value.map(|value| tag.wrapped(value));
                     variant.fields.retain_mut(|field| self.repair_member(field, layout.size()));
                 }
             }
@@ -97,7 +89,7 @@ impl Lifter<'_, '_> {
     /// Returns whether the member can stay.
     fn repair_member(&mut self, member: &mut Member, size: Option<u64>) -> bool {
         let layout = self.object.layouts.get(member.ty);
-        member.value = member.value.map(|value| wrapped(value, layout));
+        member.value = member.value.map(|value| layout.wrapped(value));
         if check::member(self.object, member, size).is_ok() {
             return true;
         }
@@ -114,7 +106,7 @@ impl Lifter<'_, '_> {
     pub(super) fn repair_generics(&mut self, generics: &mut Vec<Generic>) {
         for generic in generics.iter_mut() {
             let layout = generic.ty.map_or(Layout::Void, |ty| self.object.layouts.get(ty));
-            generic.value = generic.value.map(|value| wrapped(value, layout));
+            generic.value = generic.value.map(|value| layout.wrapped(value));
         }
         if check::generics(self.object, generics).is_err() {
             self.omitted.debug("lists of generic parameters", 1);

@@ -61,7 +61,9 @@ impl<'a> Lifter<'a, '_> {
                 _ => {}
             }
         }
-        for ((scope, code), claim) in scopes.iter_mut().zip(nest(&claims, self.tree)?).zip(&claims) {
+        for ((scope, code), claim) in
+            scopes.iter_mut().zip(nest(&claims, &|steps| self.tree.spend(steps))?).zip(&claims)
+        {
             self.omitted
                 .debug("scopes whose code is all another's", (code.is_empty() && !claim.code.is_empty()).into());
             scope.ranges = code;

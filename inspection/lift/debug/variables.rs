@@ -9,7 +9,6 @@ use indexmap::IndexSet;
 use super::Lifter;
 use super::expressions::LOCATIONS;
 use super::functions::Function;
-use super::repairs::wrapped;
 use super::tree::{Constant, Die, Expression, Lineage, Reading};
 use super::types::flattened;
 use crate::inspection::lift::faults::Omissions;
@@ -263,7 +262,7 @@ fn fit_whole(
 ) -> bool {
     let size = layout.size().unwrap_or(0);
     match location {
-        Held::Constant(number) if (1..=8).contains(&size) => *number = wrapped(*number, layout),
+        Held::Constant(number) if (1..=8).contains(&size) => *number = layout.wrapped(*number),
         Held::Constant(number) if size != 16 => *location = Held::Computed([Operation::Constant(*number)].into()),
         // A number that fills 64 bits is not negative if its type has no sign.
         Held::Constant(number) if *number < 0 && matches!(layout, Layout::Base(Encoding::Unsigned, _)) => {

@@ -71,10 +71,11 @@ fn section<'a>(
     let (flags, is) = (header.characteristics.get(LE), |stem| has_stem(name, stem));
     let role = match debug_role(name, omitted) {
         Some(role) => role,
-        // clang names itself in one even beside DWARF. With no relocation it describes no code or data.
-        None if name == ".debug$S" && header.number_of_relocations.get(LE) == 0 => Role::Dropped,
-        None if is(".debug") || name == ".stab" => {
-            omitted.debug(if name == ".stab" { "sections of stabs" } else { "CodeView sections" }, 1);
+        None if matches!(name, ".debug$S" | ".debug$T" | ".debug$P") => Role::CodeView,
+        // The other sections of CodeView hold hashes of its types.
+        None if is(".debug") => Role::Dropped,
+        None if name == ".stab" => {
+            omitted.debug("sections of stabs", 1);
             Role::Dropped
         }
         None if [".gfids", ".giats", ".gljmp", ".gehcont"].into_iter().any(is) => {
@@ -146,7 +147,9 @@ fn hooks(name: &str, moves: bool) -> Option<Hooks> {
 
 fn relocation(input: &Input<'_>, index: usize, row: &pe::ImageRelocation) -> Result<Option<Relocation>> {
     let (section, offset, kind) = (&input.sections[index], row.virtual_address.get(LE), row.typ.get(LE));
-    if kind.0 == 0 {
+    // An address in CodeView is an offset in a section, and then the section's number, which an `Image` has no use for.
+    let is_offset = Machine::of(input.arch).is_some_and(|machine| kind == machine.section_offset);
+    if kind.0 == 0 || section.role == Role::CodeView && !is_offset {
         return Ok(None);
     }
     let (at, symbol) = (u64::from(offset), row.symbol_table_index.get(LE) as usize);

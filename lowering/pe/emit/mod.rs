@@ -1,5 +1,6 @@
 //! Writes a neutral object as a COFF object.
 
+mod codeview;
 mod file;
 mod frames;
 pub mod kinds;
@@ -15,6 +16,7 @@ use self::file::{File, MAX_ALIGN, Section, To};
 use super::machine::Machine;
 use super::read::hook_lists::List;
 use super::read::sections::{CONSTANT, DISCARDABLE};
+use crate::dwarf::frame::cfa;
 use crate::dwarf::frame::cfi::{self, Table};
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
@@ -44,7 +46,9 @@ struct Emitter<'o> {
 }
 
 /// Each neutral section becomes a COFF section of its own, so that garbage collection can drop it alone.
-pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
+///
+/// The debug information is DWARF, unless it is wanted `as_codeview`.
+pub fn emit(object: &Object, lowering: Lowering<'_>, as_codeview: bool) -> Result<Emitted> {
     let Lowering { target, style, .. } = lowering;
     check(object, target)?;
     let object = &*neutral::prepare(object, target, Format::Coff)?;
@@ -52,16 +56,21 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     let framed: Vec<_> = object.symbols().filter(|(_, symbol)| symbol.frame.is_some()).map(|(id, _)| id).collect();
     let debug = || {
         let conventions = Conventions { thread_locals: ThreadLocals::Offset(4), address_table: false };
-        let mut records = describe(object, conventions, &|section| lowering.keeps(section))?;
+        let keeps = |section| lowering.keeps(section);
+        let (mut records, codeview) = match as_codeview {
+            true => (Vec::new(), crate::codeview::neutral::describe(object, &keeps, &|id| cfa::rows(object, id))?),
+            false => (describe(object, conventions, &keeps)?, None),
+        };
         let is_kept = |id: &SymbolId| object.symbol(*id).place.is_some_and(|place| lowering.keeps(place.section));
         let framed: Vec<_> = framed.iter().copied().filter(is_kept).collect();
         records.extend(object.dwarf_frames.then(|| cfi::table(object, &framed, Table::Debugger)).transpose()?);
-        Ok::<_, Error>(records)
+        Ok::<_, Error>((records, codeview))
     };
     let is_for_mingw = target.env == Env::Gnu && style == ExportStyle::Stated;
     let (emitter, records) = rayon::join(|| Emitter::with_code(object, machine, &framed, is_for_mingw), debug);
-    let mut emitter = emitter?;
-    emitter.debug(records?)?;
+    let (mut emitter, (records, codeview)) = (emitter?, records?);
+    emitter.debug(records)?;
+    codeview.into_iter().for_each(|described| emitter.codeview(described));
     emitter.hooks(target.env);
     let unstated = emitter.directives(target.env, style)?;
     let exports = if style == ExportStyle::Directed { object.exports.clone() } else { Vec::new() };

@@ -67,7 +67,7 @@ printf '#include "inline.h"\nint other() { return once + shared(); }\n' >two.cpp
 msvc_runtime
 msvc_cc -O2 -g -gcodeview -w -fms-extensions -fcommon -DHOOKS first.c second.c one.cpp two.cpp
 lift_all first.obj second.obj one.obj two.obj 2>warnings.txt
-has warnings.txt 'warning: .*one\.obj: CodeView sections left out: [0-9]+$'
+same "$(<warnings.txt)" ''
 json lifted/one.json '[.exports[].symbol]' '["counted"]'
 json lifted/one.json '[.relocations[] | select(.symbol == "printf").kind | test("^got")] | unique' '[true]'
 rm main.exe

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::model::object::Object;
-use crate::model::object::ids::SymbolId;
+use super::Object;
+use super::ids::SymbolId;
 
 /// The function and then each of its parts, with the offsets that the function's description gives to their code.
 pub struct Body(SmallVec<[(SymbolId, Range<u32>); 2]>);
@@ -24,6 +24,10 @@ impl Body {
 
     pub fn whole(&self) -> Range<u32> {
         0..self.0[self.0.len() - 1].1.end
+    }
+
+    pub fn parts(&self) -> &[(SymbolId, Range<u32>)] {
+        &self.0
     }
 
     /// Each symbol, with all of its code.

@@ -2,11 +2,11 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::model::object::Object;
-use crate::model::object::ids::{SymbolId, TypeId};
-use crate::model::object::source::Unit;
-use crate::model::object::symbol::Symbol;
-use crate::model::object::types::Shape;
+use super::Object;
+use super::ids::{SymbolId, TypeId};
+use super::source::Unit;
+use super::symbol::Symbol;
+use super::types::Shape;
 
 pub struct Kept {
     /// Each unit's index, and its definitions. A unit that had only dropped ones is not here.
