@@ -15,13 +15,18 @@ const BUCKETS: usize = 4096;
 const HASH_VERSION: u32 = 0xeffe_0000 + 19990810;
 
 /// One module's globals.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Globals {
     records: Vec<u8>,
     fingerprints: Vec<u128>,
 }
 
 impl Globals {
+    pub fn clear(&mut self) {
+        self.records.clear();
+        self.fingerprints.clear();
+    }
+
     pub fn add(&mut self, record: &[u8]) {
         self.records.put(record);
         self.fingerprints.push(fingerprint(record));

@@ -12,7 +12,7 @@ use crate::codeview::kinds::*;
 use crate::codeview::record::{Damage, Put, Record, Subsection, records, set_half, set_word, subsections, word};
 use crate::codeview::references::{Layout, Reference, References};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Module<'a> {
     pub name: Vec<u8>,
     /// The archive that held the object, or else the object again.
@@ -29,7 +29,7 @@ pub struct Module<'a> {
 }
 
 pub struct Builder<'a, 'm> {
-    module: Module<'a>,
+    module: &'m mut Module<'a>,
     /// The module's number, from 1.
     number: u16,
     /// `None` if the object's types are in a file that is missing. Only its functions and lines are then kept.
@@ -52,22 +52,27 @@ pub fn contents(section: &[u8]) -> Result<&[u8], Damage> {
 
 impl<'a, 'm> Builder<'a, 'm> {
     /// `sections` are all that will be added, as the object holds them. An error comes with the index of one.
+    ///
+    /// The module grows in `scratch`, which is reused: buffers of its own would end up far larger than their contents.
     pub fn new(
         number: u16,
         map: Option<Map<'m>>,
         sections: impl Iterator<Item = &'a [u8]>,
+        scratch: &'m mut Module<'a>,
     ) -> Result<Self, (usize, Damage)> {
-        let (mut files, mut module, mut sizes, mut home) = (Files::default(), Module::default(), [4, 0], 0);
+        let (mut files, module, mut home) = (Files::default(), scratch, 0);
         for (index, section) in sections.enumerate() {
             let survey = |subsection: Result<Subsection<'a>, Damage>| {
                 let subsection = subsection?;
-                sizes[usize::from(subsection.kind != DEBUG_S_SYMBOLS)] += subsection.bytes.len() + 12;
                 home = if subsection.kind == DEBUG_S_FILECHKSMS { index } else { home };
                 files.note(subsection)
             };
             contents(section).and_then(|_| subsections(section, 4).try_for_each(survey)).map_err(|it| (index, it))?;
         }
-        [module.symbols, module.lines] = sizes.map(Vec::with_capacity);
+        module.symbols.clear();
+        module.lines.clear();
+        module.strings.clear();
+        module.globals.clear();
         module.symbols.words([SIGNATURE]);
         let names = files.write(&mut module.lines).map_err(|damage| (home, damage))?;
         module.files = names.into_iter().map(|(at, name)| (at, name.into())).collect();
@@ -104,7 +109,7 @@ impl<'a, 'm> Builder<'a, 'm> {
     }
 
     pub fn finish(self) -> Module<'a> {
-        self.module
+        self.module.clone()
     }
 
     #[inline]
@@ -177,7 +182,7 @@ impl<'a, 'm> Builder<'a, 'm> {
     /// Adds the copy at `start` to the globals, or a reference to it, if a debugger may look it up by name.
     #[inline]
     fn publish(&mut self, record: Record<'_>, start: usize) -> Result<(), &'static str> {
-        let Module { symbols, globals, .. } = &mut self.module;
+        let Module { symbols, globals, .. } = &mut *self.module;
         let (name, is_outermost) = (|| record.symbol_name().ok_or(MISFIT), self.scopes.is_empty());
         match record.kind {
             S_GPROC32 | S_GPROC32_ID => globals.refer(S_PROCREF, self.number, start, name()?),

@@ -26,7 +26,7 @@ pub fn gather<'a>(
     if objects.len() >= NO_STREAM.into() {
         return Err(too_many_modules());
     }
-    let make = |scratch: &mut Scratch, object: &Object<'a>| {
+    let make = |scratch: &mut (Scratch, Module<'a>), object: &Object<'a>| {
         let (file, index) = (object.file, object.id.index());
         let mut module = translate(image, object, &objects[index].symbols, types.map(index), scratch)?;
         module.files.iter_mut().for_each(|(_, path)| *path = pdb.source_path(path));
@@ -49,17 +49,19 @@ fn translate<'a>(
     object: &Object<'a>,
     sections: &[Symbols<'a>],
     map: Option<Map<'_>>,
-    scratch: &mut Scratch,
+    (scratch, module): &mut (Scratch, Module<'a>),
 ) -> Result<Module<'a>> {
     if sections.is_empty() {
         return Ok(Module::default());
     }
-    let builder = Builder::new(object.id.index() as u16 + 1, map, sections.iter().map(|section| section.bytes));
+    let builder = Builder::new(object.id.index() as u16 + 1, map, sections.iter().map(|section| section.bytes), module);
     let mut builder = builder.map_err(|(index, damage)| sections[index].damaged(object, damage))?;
     for section in sections {
         relocate(image, object, section, scratch)?;
         builder.add(&scratch.bytes, &scratch.dropped).map_err(|damage| section.damaged(object, damage))?;
     }
+    // Most of an object is CodeView, of which only the types that are new will be read again.
+    image.program.store.release(object.file.path, object.file.bytes);
     Ok(builder.finish())
 }
 

@@ -45,7 +45,9 @@ impl<'a> Sections<'a> {
             let wrong = |damage: Damage| damaged(file, damage.within(format_args!(".debug${}", char::from(letter))));
             let outside = |what: &str| wrong(Damage(format!("its {what} lie outside the file")));
             let bytes = header.coff_data(file.bytes).map_err(|()| outside("contents"))?;
-            if bytes.is_empty() || (letter == b'S' && !atom.is_live()) {
+            // link.exe still writes an older CodeView into import libraries, where it only names the tool.
+            let is_older = matches!(word(bytes, 0), Some(1 | 2));
+            if bytes.is_empty() || is_older || (letter == b'S' && !atom.is_live()) {
                 continue;
             }
             if letter == b'S' {

@@ -21,3 +21,8 @@ subsection 0xf1 '.short 2, 6' | refused 'symbol record at 0xc closes a scope'
 subsection 0xf1 '.short 22, 0x1103; .fill 20' | refused 'symbol record.* opens a scope'
 subsection 0xf2 '.long 0, 0, 0, 8, 0, 12' | refused 'line record at 0x18 names a file'
 subsection 0xf4 '.long 1, 0' | refused 'file record at 0xc has no name'
+
+# The older CodeView in Microsoft's import libraries is no damage.
+echo '.section .debug$S, "dr"; .long 2; .short 2, 9' >older.s
+cv_cc -g0 older.s
+debug_dll older.obj /wx
