@@ -171,6 +171,23 @@ impl Store {
         Ok(staged)
     }
 
+    /// Gives the system back the memory of part of a mapped file. The bytes stay readable, and cost a fault if read.
+    #[allow(unsafe_code)]
+    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+    pub fn release(&self, path: &Path, part: &[u8]) {
+        #[cfg(target_os = "linux")]
+        {
+            let index = lock(&self.places).get(path.as_os_str()).copied();
+            if let Some((_, Contents::Mapped(map, _))) = index.map(|index| &self.opened[index])
+                && let Some(start) = part.as_ptr().addr().checked_sub(map.as_ptr().addr())
+                && start + part.len() <= map.len()
+            {
+                // SAFETY: the mapping is of a file and is never written, so a page that is read again is the same.
+                _ = unsafe { map.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, start, part.len()) };
+            }
+        }
+    }
+
     /// Every file that was opened, with its bytes, in no fixed order.
     pub fn files(&self) -> impl Iterator<Item = (&Path, &[u8])> {
         self.opened.iter().map(|(_, (path, contents))| (path.as_path(), contents.bytes()))
