@@ -28,9 +28,20 @@ pub enum Compression {
 /// A smaller shard compresses worse, and a larger one falls out of the cache.
 pub const SHARD_SIZE: u64 = 1 << 20;
 
-/// On DWARF, zstd's default level takes 50% longer than level 1, and saves only a fifteenth of the bytes.
-const ZSTD_LEVEL: i32 = 1;
-const ZLIB_LEVEL: u32 = 1;
+/// A method, and how hard it tries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Codec {
+    pub method: Compression,
+    pub level: u8,
+}
+
+impl From<Compression> for Codec {
+    /// On DWARF, zstd's default level takes 50% longer than level 1, and saves only a fifteenth of the bytes.
+    fn from(method: Compression) -> Self {
+        Self { method, level: 1 }
+    }
+}
+
 const ZLIB_HEADER: [u8; 2] = [0x78, 0x01];
 const EMPTY_FINAL_BLOCK: [u8; 2] = [0x03, 0x00];
 
@@ -40,7 +51,7 @@ pub struct Shard {
     plain_size: u64,
 }
 
-/// What one thread reuses from shard to shard.
+/// What one thread reuses from shard to shard. They must all have one codec.
 #[derive(Default)]
 pub struct Compressor {
     zstd: Option<zstd::bulk::Compressor<'static>>,
@@ -48,14 +59,14 @@ pub struct Compressor {
 }
 
 impl Compressor {
-    pub fn shard(&mut self, method: Compression, plain: &[u8]) -> io::Result<Shard> {
+    pub fn shard(&mut self, Codec { method, level }: Codec, plain: &[u8]) -> io::Result<Shard> {
         self.buffer.clear();
         let mut checksum = 1;
         let bytes = match method {
             Compression::None => plain.to_vec(),
             Compression::Zlib => {
                 checksum = adler32(checksum, plain);
-                let mut encoder = DeflateEncoder::new(&mut self.buffer, flate2::Compression::new(ZLIB_LEVEL));
+                let mut encoder = DeflateEncoder::new(&mut self.buffer, flate2::Compression::new(level.into()));
                 encoder.write_all(plain)?;
                 encoder.flush()?;
                 // Taken before the encoder is dropped, which would end the stream.
@@ -64,7 +75,7 @@ impl Compressor {
             Compression::Zstd => {
                 let zstd = match &mut self.zstd {
                     Some(zstd) => zstd,
-                    none => none.insert(zstd::bulk::Compressor::new(ZSTD_LEVEL)?),
+                    none => none.insert(zstd::bulk::Compressor::new(level.into())?),
                 };
                 self.buffer.reserve(zstd::zstd_safe::compress_bound(plain.len()));
                 zstd.compress_to_buffer(plain, &mut self.buffer)?;
@@ -124,7 +135,7 @@ mod tests {
         let plain: Vec<u8> = (0..100_000u32).flat_map(|n| (n / 7).to_le_bytes()).collect();
         for method in [Compression::Zlib, Compression::Zstd] {
             let mut compressor = Compressor::default();
-            let shards = plain.chunks(70_001).map(|part| compressor.shard(method, part).unwrap()).collect();
+            let shards = plain.chunks(70_001).map(|part| compressor.shard(method.into(), part).unwrap()).collect();
             let (stream, mut back) = (join(method, shards).concat(), Vec::new());
             decompress(method, &stream, plain.len() as u64, &mut back).unwrap();
             assert_eq!(back, plain);

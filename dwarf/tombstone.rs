@@ -27,12 +27,15 @@ use std::ops::Range;
 
 use gimli::{Reader as _, constants as dw};
 
+use super::names;
 use super::read::{Slice, slice};
 
 /// The tombstone for a section. `zero_is_live` says that dropped code, if placed at address 0, would overlap live code.
 pub fn tombstone(section: &[u8], zero_is_live: bool) -> u64 {
     let is_old_list = section.ends_with(b"debug_ranges") || section.ends_with(b"debug_loc");
     match (zero_is_live, is_old_list) {
+        // What an index of names loses is a type unit, and 0 is the offset of a live unit.
+        _ if section == names::SECTION => u64::MAX,
         (false, false) => 0,
         (false, true) => 1,
         (true, false) => u64::MAX,
