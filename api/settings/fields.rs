@@ -99,6 +99,12 @@ settings! {
         /// In a COFF object or archive, write neutral objects' debug information as CodeView, for a later link's PDB.
         #[arg(long)]
         pub codeview: bool,
+        /// How to compress chosen ELF sections that are not loaded, each as `GLOB=METHOD[:LEVEL]`; the last match decides.
+        #[arg(long, value_name = "RULE")]
+        pub compress_sections: Vec<String>,
+        /// Give ELF's debug information one index of names, from the inputs' own and from neutral objects.
+        #[arg(long)]
+        pub debug_names: bool,
         /// The id that ties an image to its debug information: hash (the default, except for firmware) or none.
         #[arg(long, value_name = "KIND")]
         pub build_id: Option<BuildId>,

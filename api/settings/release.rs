@@ -82,6 +82,11 @@ impl Settings {
         if let Some(path) = self.debug_file.as_deref().filter(|_| has_debug_information(plan)) {
             set_debug_file(plan, path)?;
         }
+        plan.elf.debug_names |= self.debug_names;
+        for rule in &self.compress_sections {
+            let wrong = |expected| Error::usage(format!("--compress-sections {rule}: {expected}"));
+            plan.elf.compressed_sections.add(rule).map_err(wrong)?;
+        }
         self.stack_size.map_or(Ok(()), |size| set_stack_size(plan, size))?;
         self.os_version.as_deref().map_or(Ok(()), |version| set_os_version(plan, version))
     }
@@ -108,6 +113,11 @@ impl Settings {
             (self.build_id == Some(BuildId::Hash) && !is_image, "--build-id"),
             (!strips, if self.strip == Some(Strip::All) { "--strip all" } else { "--strip" }),
             (self.debug_file.is_some() && !has_debug_information(plan), "--debug-file"),
+            (self.debug_names && format != Format::Elf, "--debug-names"),
+            (
+                !self.compress_sections.is_empty() && (format != Format::Elf || kind == Kind::Static),
+                "--compress-sections",
+            ),
             (self.no_undefined && matches!(kind, Kind::Static | Kind::Object), "--no-undefined"),
             (self.bind_local && !matches!(kind, Kind::Shared | Kind::Module), "--bind-local"),
             (!self.version_scripts.is_empty() && !has_scope, "--version-script"),

@@ -37,7 +37,7 @@ pub static BACKEND: Backend = Backend {
         is_native: read::is_native,
         arch: read::stated_arch,
         skips_foreign_libraries: true,
-        lower: |object, lowering, plan| emit(object, lowering, plan.abi.as_deref()),
+        lower: |object, lowering, plan| emit(object, lowering, plan),
     },
     accept_target,
     check_members: |job, files| attributes::check_members(job, machine(job)?, files),
@@ -45,7 +45,7 @@ pub static BACKEND: Backend = Backend {
     relocatable: Relocatable::Linked {
         is_plain: |plan| {
             let is_unchanged = plan.compression == Compression::None && plan.strip == Strip::Nothing;
-            is_unchanged && plan.abi.is_none() && plan.elf.supplies_runtime
+            is_unchanged && plan.elf.compressed_sections.is_empty() && plan.abi.is_none() && plan.elf.supplies_runtime
         },
     },
     link,

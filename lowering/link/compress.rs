@@ -2,13 +2,13 @@
 
 use super::pack::{Member, Run, runs};
 use super::parallel::try_map_with;
-use crate::dwarf::compress::{Compression, Compressor, SHARD_SIZE, join};
+use crate::dwarf::compress::{Codec, Compression, Compressor, SHARD_SIZE, Shard, join};
 use crate::files::reserve;
 use crate::model::error::{Error, Result};
 
 /// Each section's compressed stream, in parts. `write` appends one run of the section with that index, uncompressed.
 pub fn streams(
-    method: Compression,
+    codec: Codec,
     sections: &[&[Member]],
     write: impl Fn(usize, Run<'_>, &mut Vec<u8>) -> Result<()> + Sync,
 ) -> Result<Vec<Vec<Vec<u8>>>> {
@@ -18,9 +18,22 @@ pub fn streams(
         plain.clear();
         reserve(plain, run.end - run.start)?;
         write(index, run, plain)?;
-        compressor.shard(method, plain).map_err(|error| Error::internal(&error).unless_out_of_memory(&error))
+        shard(compressor, codec, plain)
     })?;
     let mut by_section: Vec<_> = sections.iter().map(|_| Vec::new()).collect();
     tasks.iter().zip(shards).for_each(|(&(index, _), shard)| by_section[index].push(shard));
-    Ok(by_section.into_iter().map(|shards| join(method, shards)).collect())
+    Ok(by_section.into_iter().map(|shards| join(codec.method, shards)).collect())
+}
+
+/// The stream of a section that has been made whole, in parts.
+pub fn whole(codec: Codec, plain: Vec<u8>) -> Result<Vec<Vec<u8>>> {
+    if codec.method == Compression::None {
+        return Ok(vec![plain]);
+    }
+    let parts: Vec<_> = plain.chunks(SHARD_SIZE as usize).collect();
+    Ok(join(codec.method, try_map_with(&parts, |compressor, part| shard(compressor, codec, part))?))
+}
+
+fn shard(compressor: &mut Compressor, codec: Codec, plain: &[u8]) -> Result<Shard> {
+    compressor.shard(codec, plain).map_err(|error| Error::internal(&error).unless_out_of_memory(&error))
 }

@@ -5,7 +5,10 @@ use std::path::PathBuf;
 
 use object::elf;
 
+use super::section_rules::SectionRules;
 use super::severity::Severity;
+use crate::dwarf::compress::Codec;
+use crate::dwarf::names;
 
 #[derive(Clone, Debug)]
 pub struct ElfOptions {
@@ -44,6 +47,11 @@ pub struct ElfOptions {
     pub sysv_hash: bool,
     pub eh_frame_hdr: bool,
     pub gdb_index: bool,
+    /// Whether neutral objects get an index of names, and an image one index for all of its inputs.
+    pub debug_names: bool,
+    /// These overrule `Plan::compression`.
+    pub compressed_sections: SectionRules<Codec>,
+    pub tombstones: SectionRules<u64>,
     pub emit_relocs: bool,
     pub discard: Discard,
     /// A file that lists the only definitions that the symbol table is to hold.
@@ -103,6 +111,14 @@ pub struct ElfOptions {
     pub fix_erratum_835769: bool,
 }
 
+impl ElfOptions {
+    /// What the user has chosen to stand for a dropped address in a section. An index of names has no addresses, and
+    /// keeps the one value by which its readers know a dropped unit.
+    pub fn stated_tombstone(&self, section: &[u8]) -> Option<u64> {
+        self.tombstones.get(section).filter(|_| section != names::SECTION)
+    }
+}
+
 impl Default for ElfOptions {
     fn default() -> Self {
         Self {
@@ -130,6 +146,9 @@ impl Default for ElfOptions {
             sysv_hash: false,
             eh_frame_hdr: true,
             gdb_index: false,
+            debug_names: false,
+            compressed_sections: SectionRules::default(),
+            tombstones: SectionRules::default(),
             emit_relocs: false,
             discard: Discard::Temporaries,
             retained_symbols: None,

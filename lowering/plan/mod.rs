@@ -6,6 +6,7 @@ pub mod macho;
 pub mod pdb;
 pub mod pe;
 pub mod pe_syntax;
+mod section_rules;
 pub mod severity;
 pub mod size;
 pub mod wasm;

@@ -73,13 +73,14 @@ pub const ROWS: &[Row<State>] = &[
         "start-stop-visibility",
         Checked(|s, value| value.choose(VISIBILITIES).map(|it| s.plan.elf.start_stop_visibility = it)),
     ),
+    ("dead-reloc-in-nonalloc", Checked(|s, value| s.plan.elf.tombstones.add(value.text).map_err(|it| value.wrong(it)))),
     ("combreloc nocombreloc keep-text-section-prefix nokeep-text-section-prefix mark-plt nomark-plt", Ignored),
     ("noextern-protected-data noindirect-extern-access nocommon nounique nounique-symbol", Ignored),
     ("force-ibt ibtplt", Refused("use -z ibt")),
     ("retpolineplt indirect-extern-access common unique unique-symbol", Refused(REMOVE)),
     ("call-nop", Refused(REMOVE)),
     ("nognustack rodynamic rel noreloc-overflow wxneeded", Refused(REMOVE)),
-    ("dead-reloc-in-nonalloc nosectionheader report-relative-reloc lam-u48 lam-u57", Refused(REMOVE)),
+    ("nosectionheader report-relative-reloc lam-u48 lam-u57", Refused(REMOVE)),
 ];
 
 fn origin(state: &mut State) {

@@ -112,7 +112,7 @@ const OTHERS: &[Row<State>] = &[
     ("F filter f auxiliary dynamic-list export-dynamic-symbol pack-dyn-relocs unresolved-symbols", Refused(FOR_ELF)),
     ("export-dynamic-symbol-list retain-symbols-file package-metadata warn-common", Refused(FOR_ELF)),
     ("fix-cortex-a53-843419 fix-cortex-a53-835769 default-symver default-imported-symver", Refused(FOR_ELF)),
-    ("spare-dynamic-tags warn-textrel warn-shared-textrel", Refused(FOR_ELF)),
+    ("spare-dynamic-tags warn-textrel warn-shared-textrel debug-names compress-sections", Refused(FOR_ELF)),
     ("warn-execstack error-execstack warn-rwx-segments error-rwx-segments", Refused(FOR_ELF)),
 ];
 

@@ -23,10 +23,12 @@ use super::machine::Machine;
 use super::read::Rela;
 use super::read::properties::gnu_note;
 use crate::dwarf::frame::cfi::{self, Table};
+use crate::dwarf::names;
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
 use crate::lowering::neutral::record::{Record, SECTION};
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering, Stated};
+use crate::lowering::plan::Plan;
 use crate::model::error::Result;
 use crate::model::object::Object;
 use crate::model::object::ids::SymbolId;
@@ -34,8 +36,8 @@ use crate::model::object::symbol::Hook;
 use crate::model::target::{Arch, Format, Target};
 
 /// Each neutral section becomes its own ELF section, so that garbage collection can drop it alone.
-pub fn emit(object: &Object, lowering: Lowering<'_>, abi: Option<&str>) -> Result<Emitted> {
-    write(object, lowering, abi, &[])
+pub fn emit(object: &Object, lowering: Lowering<'_>, plan: &Plan) -> Result<Emitted> {
+    write(object, lowering, plan.abi.as_deref(), Extras { is_indexed: plan.elf.debug_names, properties: &[] })
 }
 
 /// Emits a runtime object of downhaul's own, with a property note that claims every kind of branch protection. The
@@ -43,11 +45,20 @@ pub fn emit(object: &Object, lowering: Lowering<'_>, abi: Option<&str>) -> Resul
 pub fn emit_runtime(object: &Object, target: Target, machine: &Machine, abi: Option<&str>) -> Result<Vec<u8>> {
     let property = [machine.features.0, 4, machine.known_features, 0].map(u32::to_le_bytes);
     let lowering = Lowering { target, style: ExportStyle::Directed, dropped: &[] };
-    Ok(write(object, lowering, abi, &gnu_note(elf::NT_GNU_PROPERTY_TYPE_0, property.as_flattened()))?.bytes)
+    let properties = &gnu_note(elf::NT_GNU_PROPERTY_TYPE_0, property.as_flattened());
+    Ok(write(object, lowering, abi, Extras { is_indexed: false, properties })?.bytes)
 }
 
-fn write(object: &Object, lowering: Lowering<'_>, abi: Option<&str>, properties: &[u8]) -> Result<Emitted> {
-    let Lowering { target, style, .. } = lowering;
+/// What only some objects get.
+struct Extras<'e> {
+    /// Whether its DWARF has a `.debug_names`.
+    is_indexed: bool,
+    /// The bytes of `.note.gnu.property`.
+    properties: &'e [u8],
+}
+
+fn write(object: &Object, lowering: Lowering<'_>, abi: Option<&str>, extras: Extras<'_>) -> Result<Emitted> {
+    let (Lowering { target, style, .. }, Extras { is_indexed, properties }) = (lowering, extras);
     let object = &*neutral::prepare(object, target, Format::Elf)?;
     let numbering = Numbering::of(target, abi)?;
     let imports = neutral::imports(object, target)?;
@@ -63,6 +74,9 @@ fn write(object: &Object, lowering: Lowering<'_>, abi: Option<&str>, properties:
         || cfi::table(object, &framed, Table::Runtime),
     );
     let mut records = debug?;
+    if is_indexed {
+        records.extend(names::of_object(&records)?);
+    }
     records.extend(Some(frames?).filter(|frames| !frames.bytes.is_empty()));
 
     let handlers = framed.iter().filter_map(|&id| object.symbol(id).handler);

@@ -2,6 +2,7 @@
 
 use object::elf;
 
+use crate::dwarf::names;
 use crate::dwarf::tombstone::{erase_offsets, tombstone, zero_would_end_ranges};
 use crate::lowering::elf::layout::image::{Image, Target};
 use crate::lowering::elf::layout::thunks;
@@ -75,6 +76,7 @@ pub fn unloaded<'a>(image: &Image<'_, 'a>, id: AtomId, relocations: &[Rela], win
     let (program, object) = (image.program, image.program.object(id));
     let name = program.atom(id).name;
     let tombstones = [false, true].map(|zero_is_live| tombstone(name, zero_is_live));
+    let (stated, is_index) = (program.plan.elf.stated_tombstone(name), name == names::SECTION);
     let mut has_high_tombstone = false;
     // Cache the last lookup: long runs of relocations share one type and one symbol, usually that of `.debug_str`.
     let mut last = (None, &Row::NOTHING, None, false);
@@ -83,6 +85,7 @@ pub fn unloaded<'a>(image: &Image<'_, 'a>, id: AtomId, relocations: &[Rela], win
         if last.0 != Some(relocation.r_info) {
             let row = (program.machine.row)(relocation.r_type(LE, false)).ok_or(Refusal::UnknownType)?;
             let target = described(image, object, index as usize, row)?;
+            let target = target.filter(|_| !(is_index && is_lost_copy(image, object, index as usize)));
             last = (Some(relocation.r_info), row, target, is_nowhere(object, index as usize));
         }
         let row = last.1;
@@ -95,8 +98,9 @@ pub fn unloaded<'a>(image: &Image<'_, 'a>, id: AtomId, relocations: &[Rela], win
                 || image.zero_is_live(object)
                 || (row.operand == Operand::Address
                     && zero_would_end_ranges(name, window.bytes, at, program.machine.word));
-            has_high_tombstone |= is_high;
-            return Ok(row.field.write_truncated(window.bytes, at, tombstones[usize::from(is_high)])?);
+            let value = stated.unwrap_or(tombstones[usize::from(is_high)]);
+            has_high_tombstone |= value == tombstones[1];
+            return Ok(row.field.write_truncated(window.bytes, at, value)?);
         };
         let operand = match row.operand {
             Operand::Address | Operand::Call | Operand::Term => target.at(addend),
@@ -116,6 +120,12 @@ pub fn unloaded<'a>(image: &Image<'_, 'a>, id: AtomId, relocations: &[Rela], win
         erase_offsets(name, window.bytes, program.machine.word as u8);
     }
     Ok(())
+}
+
+/// Whether the symbol lies in a group for which another object's copy stands. An index of names may not follow it
+/// there, since two copies of a type unit can place their entries differently.
+pub fn is_lost_copy(image: &Image<'_, '_>, object: &Object<'_>, index: usize) -> bool {
+    matches!(object.own_symbol(index).place, Place::Atom(atom) if image.program.object(atom).id != object.id)
 }
 
 /// Whether the symbol is the null symbol, or the nameless absolute 0 that `-r` writes in its place on AArch64.

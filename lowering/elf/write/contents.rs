@@ -1,17 +1,13 @@
-//! The bytes of the output sections: input sections are copied, relocated and, if asked, compressed.
-
-use std::collections::HashMap;
+//! The bytes of the output sections: input sections are copied and relocated.
 
 use object::elf;
 
 use super::apply::{self, Window};
 use super::{riscv_differences, synthetic, thunks};
-use crate::dwarf::compress::Compression;
 use crate::dwarf::gdb_index;
 use crate::lowering::elf::layout::image::Image;
 use crate::lowering::elf::layout::sections::Section;
 use crate::lowering::elf::synthetic::sections::Synthetic;
-use crate::lowering::link::compress::streams;
 use crate::lowering::link::output::{CHUNK_SIZE, Chunk, render};
 use crate::lowering::link::pack::Run;
 use crate::lowering::link::parallel::try_map;
@@ -45,7 +41,7 @@ pub fn chunks<'i>(image: &'i Image<'_, '_>, id: SectionId, offset: u64) -> Vec<C
     section.thunks.runs(&section.members, CHUNK_SIZE).map(chunk).chain(thunks::chunks(image, id, offset)).collect()
 }
 
-fn write(image: &Image<'_, '_>, id: SectionId, run: Run<'_>, out: &mut Vec<u8>) -> Result<()> {
+pub fn write(image: &Image<'_, '_>, id: SectionId, run: Run<'_>, out: &mut Vec<u8>) -> Result<()> {
     let (program, section, base) = (image.program, &image.sections[id], out.len());
     let padding = if section.is(elf::SHF_EXECINSTR) { program.machine.trap } else { 0 };
     let is_run_through = matches!(section.name, b".init" | b".fini");
@@ -72,33 +68,21 @@ fn write(image: &Image<'_, '_>, id: SectionId, run: Run<'_>, out: &mut Vec<u8>) 
     thunks::divert(image, id, run, &mut out[base..])
 }
 
-/// A compressed section's bytes, in parts.
-pub type Stream = Vec<Vec<u8>>;
+/// A section's relocated bytes, whole.
+pub fn rendered(image: &Image<'_, '_>, id: SectionId) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    render(&chunks(image, id, 0), &mut bytes).map(|()| bytes)
+}
 
-/// Compresses each debug section, if the settings ask for that.
-pub fn compress(image: &Image<'_, '_>) -> Result<HashMap<SectionId, Stream>> {
-    let method = image.program.plan.compression;
-    let is_compressed = |id: &&SectionId| {
-        let section = &image.sections[**id];
-        method != Compression::None && section.is_debug() && !section.is_zeroed()
-    };
-    let ids = image.layout.order.iter().filter(is_compressed).filter(|&&id| !image.sections[id].members.is_empty());
-    let ids: Vec<_> = ids.copied().collect();
-    let members: Vec<_> = ids.iter().map(|&id| &image.sections[id].members[..]).collect();
-    let streams = streams(method, &members, |index, run, out| write(image, ids[index], run, out))?;
-    Ok(ids.into_iter().zip(streams).collect())
+/// The same for the unloaded section of this name. It is empty if there is none.
+pub fn unloaded(image: &Image<'_, '_>, name: &str) -> Result<Vec<u8>> {
+    let is_it = |section: &Section<'_>| section.name == name.as_bytes() && !section.is(elf::SHF_ALLOC);
+    image.sections.list.iter().position(is_it).map_or(Ok(Vec::new()), |index| rendered(image, SectionId::new(index)))
 }
 
 /// The contents of `.gdb_index`, or why the debug information cannot be indexed.
 pub fn gdb_index(image: &Image<'_, '_>) -> Result<Result<Vec<u8>, Problem>> {
-    let sections = try_map(INDEXED, |name| {
-        let mut bytes = Vec::new();
-        let is_it = |section: &Section<'_>| section.name == name.as_bytes() && !section.is(elf::SHF_ALLOC);
-        if let Some(id) = image.sections.list.iter().position(is_it).map(SectionId::new) {
-            render(&chunks(image, id, 0), &mut bytes)?;
-        }
-        Ok(bytes)
-    })?;
+    let sections = try_map(INDEXED, |name| unloaded(image, name))?;
     if sections[0].is_empty() {
         return Ok(Ok(Vec::new()));
     }

@@ -10,6 +10,7 @@ use object::write::elf::{ProgramHeader, SectionHeader};
 
 use super::contents;
 use super::file::{File, header};
+use super::streams::streams;
 use super::symtab::Symtab;
 use crate::lowering::elf::layout::image::Image;
 use crate::lowering::link::debug_link::{self, DebugLink, Draft};
@@ -25,9 +26,9 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, entry: u64, path: &Path) 
     job.lap("measure and compress");
 
     let mut file = File::new(image, layout.end);
-    for &id in layout.order.iter().take_while(|&&id| !image.sections[id].is_debug()) {
-        file.section(id, None, None, 0);
-    }
+    let kept: Vec<_> = layout.order.iter().copied().take_while(|&id| !image.sections[id].is_debug()).collect();
+    let mut streams = streams(image, &kept)?;
+    kept.iter().for_each(|&id| file.section(id, streams.remove(&id), None, 0));
     own.iter().for_each(|symtab| file.symbols(symtab));
     let header = SectionHeader { sh_type: elf::SHT_PROGBITS, sh_addralign: 4, ..Default::default() };
     file.bytes(debug_link::SECTION, header, debug_link::section(path));
@@ -54,7 +55,7 @@ fn debug_only<'f>(
         let contents = |offset| contents::chunks(image, id, offset);
         file.append(image.sections[id].name, SectionHeader { sh_type, ..header }, contents);
     }
-    let mut streams = contents::compress(image)?;
+    let mut streams = streams(image, unloaded)?;
     unloaded.iter().for_each(|&id| file.section(id, streams.remove(&id), None, 0));
     file.symbols(symtab);
     file.gdb_index(job)?;

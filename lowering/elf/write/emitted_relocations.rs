@@ -5,7 +5,9 @@ use object::elf;
 use object::read::elf::SectionHeader as _;
 use object::write::elf::Rel;
 
+use super::apply::is_lost_copy;
 use super::symtab::Symtab;
+use crate::dwarf::names;
 use crate::dwarf::tombstone::tombstone;
 use crate::lowering::elf::layout::image::Image;
 use crate::lowering::elf::read::object::Object;
@@ -79,9 +81,13 @@ impl<'c, 'i, 'a> Emitted<'c, 'i, 'a> {
             return Err(Refusal::NoSuchSymbol.explain(program, id, relocation));
         }
         let (kind, addend) = (relocation.r_type(LE, false), relocation.r_addend.get(LE));
-        let (r_sym, r_type, r_addend) = match self.symbol(object, index, addend) {
+        let is_lost = atom.name == names::SECTION && is_lost_copy(self.image, object, index);
+        let (r_sym, r_type, r_addend) = match self.symbol(object, index, addend).filter(|_| !is_lost) {
             Some((symbol, addend)) => (symbol, kind, addend),
-            None if !atom.is(elf::SHF_ALLOC) => (self.nowhere, kind, tombstone(atom.name, false) as i64),
+            None if !atom.is(elf::SHF_ALLOC) => {
+                let stated = program.plan.elf.stated_tombstone(atom.name);
+                (self.nowhere, kind, stated.unwrap_or(tombstone(atom.name, false)) as i64)
+            }
             None if matches!(atom.name, b".eh_frame" | b".sframe") || atom.name.starts_with(b".gcc_except_table") => {
                 Default::default()
             }

@@ -3,8 +3,9 @@
 use object::elf::{self, SectionFlags};
 use object::write::elf::{FileHeader, FileHeaderLayout, ProgramHeader, SectionHeader};
 
-use super::contents::{self, Stream};
+use super::contents;
 use super::emitted_relocations::Emitted;
+use super::streams::{Stream, merges_names, streams};
 use super::symtab::Symtab;
 use crate::dwarf::compress::Compression;
 use crate::exports::elf::Strings;
@@ -39,7 +40,7 @@ pub fn write(job: &mut Job<'_>, image: &Image<'_, '_>, entry: u64) -> Result<()>
     let first_emitted = symtab_index + 2 + u32::from(has_wide_indexes(symtab_index));
     let emitted =
         symtab.as_ref().filter(|_| program.emits_relocations()).map(|it| Emitted::gather(image, it, first_emitted));
-    let mut streams = contents::compress(image)?;
+    let mut streams = streams(image, &layout.order)?;
     job.lap("measure and compress");
 
     let mut file = File::new(image, layout.end);
@@ -125,14 +126,17 @@ impl<'f, 'i, 'a> File<'f, 'i, 'a> {
         }
         let contents = |offset| contents::chunks(image, id, offset);
         match stream {
-            Some(stream) => self.compressed(section.name, header, stream),
+            Some(stream) => self.stream(section.name, header, stream),
             None if self.headers.len() < image.layout.loaded => self.add(section.name, header, contents),
             None => self.append(section.name, header, contents),
         }
     }
 
-    fn compressed(&mut self, name: &[u8], plain: SectionHeader, mut parts: Stream) {
-        let (machine, method) = (self.image.program.machine, self.image.program.plan.compression);
+    fn stream(&mut self, name: &[u8], plain: SectionHeader, Stream { method, plain_size, mut parts }: Stream) {
+        let (machine, plain) = (self.image.program.machine, SectionHeader { sh_size: plain_size, ..plain });
+        if method == Compression::None {
+            return self.append(name, plain, |offset| Chunk::parts(offset, parts).collect());
+        }
         let kind = if method == Compression::Zstd { elf::ELFCOMPRESS_ZSTD } else { elf::ELFCOMPRESS_ZLIB };
         let mut prefix = Vec::new();
         for word in [kind.0.into(), plain.sh_size, plain.sh_addralign] {
@@ -169,7 +173,7 @@ impl<'f, 'i, 'a> File<'f, 'i, 'a> {
 
     fn relocations(&mut self, emitted: &'f Emitted<'_, '_, 'a>, symtab: u32) {
         let image = self.image;
-        for (&id, spans) in &emitted.spans {
+        for (&id, spans) in emitted.spans.iter().filter(|&(&id, _)| !merges_names(image, id)) {
             let header = SectionHeader {
                 sh_flags: elf::SHF_INFO_LINK | image.sections[id].flags & elf::SHF_GROUP,
                 sh_link: symtab,

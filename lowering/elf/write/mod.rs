@@ -10,6 +10,7 @@ pub mod flat;
 pub mod interface;
 pub mod map;
 mod riscv_differences;
+mod streams;
 mod symtab;
 mod synthetic;
 mod thunks;

@@ -61,7 +61,8 @@ fn write(image: Image<'_, '_>, section: &Section<'_>, run: Run<'_>, out: &mut Ve
 /// The `.zdebug_` contents of each section, in parts: the `ZLIB` header, and then the compressed stream.
 pub fn compress(image: Image<'_, '_>, sections: &[&Section<'_>]) -> Result<Vec<Vec<Vec<u8>>>> {
     let members: Vec<_> = sections.iter().map(|section| &section.members[..]).collect();
-    let mut streams = streams(Compression::Zlib, &members, |index, run, out| write(image, sections[index], run, out))?;
+    let mut streams =
+        streams(Compression::Zlib.into(), &members, |index, run, out| write(image, sections[index], run, out))?;
     for (stream, section) in streams.iter_mut().zip(sections) {
         stream.insert(0, [&b"ZLIB"[..], &section.size.to_be_bytes()].concat());
     }

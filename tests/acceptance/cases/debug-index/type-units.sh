@@ -5,8 +5,8 @@ for n in 1 2 3; do
 done
 link() { "$LD_GNU" -shared unit?.o -o lib.so "$@"; llvm-dwarfdump --debug-names lib.so >names.txt; }
 ask() {
-  lldb -x -b -o 'target variable value3 Größe2' -o 'type lookup deep::Shared::Inner' lib.so >lldb.txt 2>&1
-  has lldb.txt 'n = 3' 'größe = 0' 'struct Inner'
+  lldb -x -b -o 'target variable value3' -o 'type lookup deep::Shared::Inner' lib.so >lldb.txt 2>&1
+  has lldb.txt 'n = 3' 'struct Inner'
   lacks lldb.txt error
 }
 
@@ -15,6 +15,8 @@ for format in -gdwarf32 -gdwarf64; do
   link --debug-names -z 'dead-reloc-in-nonalloc=*=0'
   has names.txt 'CU count: 3' 'Local TU count: 5' 'DW_IDX_parent: Entry @'
   llvm-dwarfdump --verify lib.so >verify.txt || fail "$(tail verify.txt)"
+  llvm-dwarfdump --find=Größe2 lib.so >found.txt
+  has found.txt DW_TAG_variable
   ask
 done
 
