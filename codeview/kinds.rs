@@ -169,6 +169,7 @@ pub const S_PROCREF: u16 = 0x1125;
 pub const S_LPROCREF: u16 = 0x1127;
 pub const S_TRAMPOLINE: u16 = 0x112c;
 pub const S_SECTION: u16 = 0x1136;
+pub const S_COFFGROUP: u16 = 0x1137;
 pub const S_CALLSITEINFO: u16 = 0x1139;
 pub const S_FRAMECOOKIE: u16 = 0x113a;
 pub const S_COMPILE3: u16 = 0x113c;

@@ -1,6 +1,6 @@
 //! What a link can ask of a program database, and the paths that follow from that.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path, PathBuf, is_separator};
 
 use super::Plan;
 use crate::files;
@@ -9,7 +9,7 @@ use crate::files;
 #[derive(Clone, Debug, Default)]
 pub struct PdbOptions {
     pub is_wanted: bool,
-    /// By default the PDB lies beside the image, and is named after it.
+    /// By default the PDB lies beside the image, and is named after it. A path that ends in a slash is its folder.
     pub path: Option<PathBuf>,
     /// `/PDBALTPATH`: the path that the image records.
     pub alternate_path: Option<String>,
@@ -39,9 +39,14 @@ impl Plan {
         } else if !options.is_wanted {
             return None;
         }
-        let path = options.path.clone().or_else(|| files::beside(&self.output, |it| it.with_extension("pdb")))?;
-        let alternate = options.alternate_path.as_deref().map(|pattern| expand(pattern, &path, &self.output));
-        let recorded = alternate.unwrap_or_else(|| absolute(&path));
+        let usual = || files::beside(&self.output, |it| it.with_extension("pdb"));
+        let path = match &options.path {
+            Some(folder) if folder.to_string_lossy().ends_with(is_separator) => folder.join(usual()?.file_name()?),
+            Some(path) => path.clone(),
+            None => usual()?,
+        };
+        let alternate = options.alternate_path.as_deref().filter(|pattern| !pattern.is_empty());
+        let recorded = alternate.map_or_else(|| absolute(&path), |pattern| expand(pattern, &path, &self.output));
         let folder = options.source_folder.clone().map_or_else(|| absolute(Path::new(".")), String::into_bytes);
         Some(Pdb { path, recorded, folder: Some(folder) })
     }

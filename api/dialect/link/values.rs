@@ -93,9 +93,11 @@ pub fn debug(state: &mut State, value: Value<'_>) -> Result<()> {
     // Each word's meaning is [keep DWARF, write a symbol table, want a PDB].
     let (pdb, dwarf) = ([true, false, true], [true, true, false]);
     let words = [("full", pdb), ("fastlink", pdb), ("ghash", pdb), ("noghash", pdb), ("dwarf", dwarf)];
-    let words = [&words[..], &[("symtab", [false, true, false]), ("none", [false; 3])]].concat();
+    let words =
+        [&words[..], &[("symtab", [false, true, false]), ("nodwarf", [false; 3]), ("none", [false; 3])]].concat();
     let meanings = each_word(value, &words)?;
     let [dwarf, symbols, pdb] = [0, 1, 2].map(|index| meanings.iter().any(|meaning| meaning[index]));
+    let dwarf = dwarf && !value.text.split(',').any(|word| word.eq_ignore_ascii_case("nodwarf"));
     state.plan.strip = match (dwarf, symbols) {
         (true, _) => Strip::Nothing,
         (false, true) => Strip::Debug,

@@ -266,6 +266,8 @@ impl<'a> Reader<'a> {
                 return Ok(Some(atom));
             }
             _ if self.strip_debug && is_debug(name) => {}
+            // It names the object's own debug file, and a debugger would take it for the output's.
+            b".gnu_debuglink" if !self.relocatable => {}
             _ if !self.relocatable && name.starts_with(b".note.GNU-") => {}
             _ => return self.unwrap_compressed(object.file, flags, &mut atom).map(|()| Some(atom)),
         }

@@ -1,17 +1,20 @@
 //! What the linker itself has to tell a debugger: the public symbols, and a module for the code that it made.
 
 use foldhash::HashSet;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 use object::pe::ImageSectionHeader;
 use rayon::prelude::*;
 
-use crate::codeview::kinds::{S_COMPILE3, S_END, S_ENVBLOCK, S_OBJNAME, S_SECTION, S_THUNK32, SIGNATURE};
+use crate::codeview::kinds::{S_COFFGROUP, S_COMPILE3, S_END, S_ENVBLOCK, S_OBJNAME, S_SECTION, S_THUNK32, SIGNATURE};
 use crate::codeview::pdb::globals::add_public;
 use crate::codeview::pdb::module::Module;
 use crate::codeview::record::{Put, set_word};
 use crate::lowering::link::parallel::cut;
 use crate::lowering::pe::layout::image::Image;
+use crate::lowering::pe::layout::sections::Section;
 use crate::lowering::pe::read::LE;
-use crate::lowering::pe::symbols::program::Symbol;
+use crate::lowering::pe::symbols::program::{Symbol, is_mingw};
 use crate::lowering::pe::synthetic::reserved_tables::Synthetics;
 use crate::lowering::plan::pdb::Pdb;
 use crate::model::target::Arch;
@@ -71,11 +74,28 @@ pub fn module<'a>(
     import_thunks(image, synthetics, &mut out);
 
     let align = image.program.options.header.section_align.trailing_zeros() as u16;
+    let mut loaded = image.loaded();
     for (section, number) in sections.iter().zip(1..=u16::MAX) {
         let fields = [section.virtual_address.get(LE), section.virtual_size.get(LE), section.characteristics.get(LE).0];
         out.symbol(S_SECTION, |out| out.halves([number, align]).words(fields), section.raw_name());
+        loaded.next().into_iter().for_each(|section| groups(image, section, &mut out));
     }
     Module { name: NAME.into(), symbols: out, ..Module::default() }
+}
+
+/// Where the input sections of each name, such as `.CRT$XCU`, lie in an output section.
+fn groups(image: Image<'_, '_>, section: &Section<'_>, out: &mut Vec<u8>) {
+    let (program, mut extents) = (image.program, IndexMap::<_, _, RandomState>::default());
+    for member in section.members.iter().filter(|member| member.size != 0) {
+        let atom = program.atom(member.atom);
+        // MinGW's compilers name a section after each function.
+        let name = if is_mingw(program.plan) && atom.is_ordinary() { atom.stem() } else { atom.name };
+        extents.entry(name).or_insert(member.offset..member.end()).end = member.end();
+    }
+    for (name, extent) in extents {
+        let fields = [(extent.end - extent.start) as u32, section.flags.0, extent.start as u32];
+        out.symbol(S_COFFGROUP, |out| out.words(fields).halves([section.number]), name);
+    }
 }
 
 /// A debugger steps through what the PDB calls a thunk.

@@ -242,6 +242,7 @@ impl<'a> Opener<'a> {
             b".rsrc" => Class::Resources,
             b".debug" | b".stab" | b".stabstr" | b".sxdata" | b".voltbl" | b".chks64" | b".llvm_addrsig" | b".llvm"
             | b".llvmbc" | b".llvmcmd" | b".note" | b".retplne" => Class::Skipped,
+            b".gnu_debuglink" => Class::Skipped,
             b".gnu" if atom.name.starts_with(b".gnu.lto_") || atom.name.starts_with(b".gnu.debuglto_") => {
                 Class::Skipped
             }

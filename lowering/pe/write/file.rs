@@ -16,6 +16,7 @@ use crate::lowering::link::parallel::try_map_with;
 use crate::lowering::pe::layout::addresses::headers_size;
 use crate::lowering::pe::layout::image::Image;
 use crate::lowering::pe::pdb;
+use crate::lowering::pe::read::object::Object;
 use crate::lowering::pe::read::sections::DISCARDABLE;
 use crate::lowering::pe::records::{Directories, SHORT_NAME, section_header, within_limit};
 use crate::lowering::pe::synthetic::reserved_tables::{BUILD_ID_SIZE, Synthetics};
@@ -67,7 +68,10 @@ pub fn write(job: &mut Job<'_>, image: Image<'_, '_>, synthetics: &Synthetics) -
     let sum = if headers::has_checksum(&options.header) { sum_of(&file.chunks)? } else { 0 };
     let draft = Draft { chunks: file.chunks, size: size.into(), id_at: synthetics.build_id(image) };
     let patches = match link {
-        Some(link) => debug_link::write(job, draft, debug_only(image, synthetics, symtab.as_ref())?, &link)?,
+        Some(link) => {
+            warn_of_codeview(job, image);
+            debug_link::write(job, draft, debug_only(image, synthetics, symtab.as_ref())?, &link)?
+        }
         None => {
             let mut id = write_alone(job, draft)?;
             pdb::write(job, image, synthetics, &file.headers, id.first_mut())?;
@@ -91,6 +95,16 @@ fn write_alone(job: &mut Job<'_>, Draft { chunks, size, id_at }: Draft<'_>) -> R
     };
     staged.write_at(offset, &digest[..BUILD_ID_SIZE])?;
     Ok(vec![(offset, digest[..BUILD_ID_SIZE].into())])
+}
+
+/// Warns of the first object whose types are only in CodeView, which a debug-only image cannot hold.
+fn warn_of_codeview(job: &mut Job<'_>, image: Image<'_, '_>) {
+    let has = |object: &Object<'_>, name: &[u8]| object.atoms.iter().any(|atom| atom.name == name);
+    if let Some(object) = image.program.inputs().iter().find(|it| has(it, b".debug$T") && !has(it, b".debug_info")) {
+        let problem =
+            problem!("its CodeView is left out of the debug file", "give --debug-file a name that ends in .pdb");
+        job.warn(DiagnosticKind::DebugInfo, problem.at(object.file));
+    }
 }
 
 /// The debug file: the loaded sections' headers with none of their bytes, the debug sections and the symbols.

@@ -234,7 +234,7 @@ impl<'a> Reader<'a, '_> {
             MARK => self.object.is_constant_time = true,
             record::SECTION => self.object.record = contents.read_bytes(contents.bytes_remaining())?,
             // Dropped, since these describe only this object, or hold function indexes that have no relocations.
-            "name" | "build_id" | ".llvmbc" | ".llvmcmd" | ".rmeta" => {}
+            "name" | "build_id" | "external_debug_info" | ".llvmbc" | ".llvmcmd" | ".rmeta" => {}
             name if name.starts_with("metadata.code.") => {}
             name => {
                 let detail = self.object.section_relocations.len() as u32;
