@@ -72,20 +72,12 @@ impl<'a> Program<'a> {
         let out = &mut self.body;
         out.put(&[0, 1 + self.word, dw::DW_LNE_set_address.0]);
         out.pending(self.word, Pending::Address(function), 0);
-        let mut registers = Registers { file: 1, row: Line::new(0, 1) };
-        rows.for_each(|(file, row)| registers.advance(out, file, row));
-        out.byte(dw::DW_LNS_advance_pc.0);
-        out.unsigned(size - registers.row.offset);
-        out.put(&[0, 1, dw::DW_LNE_end_sequence.0]);
+        finish_sequence(out, size, rows);
     }
 
     /// Appends the program to `.debug_line`, with or without a column for the text of its files.
     pub fn write(&self, directory: &'a str, with_text: bool, paths: &mut Paths<'a>, out: &mut Output) {
-        let length = out.reserve();
-        out.put(&[5, 0, self.word, 0]);
-        let header_length = out.reserve();
-        out.put(&[1, 1, 1, LINE_BASE as u8, LINE_RANGE, OPCODE_BASE]);
-        out.put(&OPERAND_COUNTS);
+        let (length, header_length) = start_header(out, 5, self.word);
         self.write_files(directory, with_text, paths, out);
         out.close(header_length);
         out.append(&self.body);
@@ -120,6 +112,28 @@ impl<'a> Program<'a> {
             }
         }
     }
+}
+
+/// Writes a header of version 4 or 5, up to its tables. Returns the places of the program's length and of the header's.
+pub fn start_header(out: &mut Output, version: u16, word: u8) -> (usize, usize) {
+    let length = out.reserve();
+    out.put(&version.to_le_bytes());
+    if version >= 5 {
+        out.put(&[word, 0]);
+    }
+    let header_length = out.reserve();
+    out.put(&[1, 1, 1, LINE_BASE as u8, LINE_RANGE, OPCODE_BASE]);
+    out.put(&OPERAND_COUNTS);
+    (length, header_length)
+}
+
+/// Writes the rows, each with its file, of a sequence whose address has been set and that covers `size` bytes.
+pub fn finish_sequence(out: &mut Output, size: u32, rows: impl Iterator<Item = (u32, Line)>) {
+    let mut registers = Registers { file: 1, row: Line::new(0, 1) };
+    rows.for_each(|(file, row)| registers.advance(out, file, row));
+    out.byte(dw::DW_LNS_advance_pc.0);
+    out.unsigned(size - registers.row.offset);
+    out.put(&[0, 1, dw::DW_LNE_end_sequence.0]);
 }
 
 fn columns(out: &mut Output, columns: &[(dw::DwLnct, dw::DwForm)]) {

@@ -11,6 +11,7 @@
 
 pub mod glibc;
 mod table;
+pub mod variables;
 
 use std::fmt::{self, Display};
 

@@ -41,6 +41,11 @@ impl Size {
         (self.icf, self.deduplicate) = (icf, false);
     }
 
+    /// Whether functions may leave their neighbours.
+    pub fn moves_code(&self) -> bool {
+        self.folds() || !self.order_files.is_empty()
+    }
+
     pub fn folds(&self) -> bool {
         self.icf != Icf::None || self.deduplicate
     }

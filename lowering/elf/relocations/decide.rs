@@ -122,7 +122,7 @@ impl<'r, 'a> Rules<'r, 'a> {
             _ if symbol.place == Place::Dropped => return Err(Refusal::Dropped),
             Operand::Got => Value::Got,
             Operand::Term if symbol.is(Traits::PREEMPTIBLE) && !symbol.is_defined() => {
-                self.preemptible(atom, row, &symbol)?
+                self.preemptible(object, atom, row, &symbol)?
             }
             Operand::Term => Value::Address,
             Operand::Paired => return self.paired(object, atom, relocation, decision),
@@ -137,7 +137,7 @@ impl<'r, 'a> Rules<'r, 'a> {
                 (true, _) if !self.is_x86_64_branch(atom, relocation) => Value::Entry(Table::Plt),
                 _ => return Err(Refusal::IntoImport),
             },
-            Operand::Address if symbol.is(Traits::PREEMPTIBLE) => self.preemptible(atom, row, &symbol)?,
+            Operand::Address if symbol.is(Traits::PREEMPTIBLE) => self.preemptible(object, atom, row, &symbol)?,
             Operand::Call | Operand::Address => self.address(atom, row, &symbol)?,
             Operand::GotEntry
                 if self.may_bypass_got(object, atom, &symbol)
@@ -308,7 +308,13 @@ impl<'r, 'a> Rules<'r, 'a> {
 
     /// Decides a direct reference to a preemptible symbol. Where no dynamic relocation will do, an executable fixes the
     /// address with a copy relocation for a variable, or a canonical PLT entry for a function.
-    fn preemptible(&self, atom: &InputSection<'_>, row: &Row, symbol: &Symbol) -> Result<Value, Refusal> {
+    fn preemptible(
+        &self,
+        object: &Object<'_>,
+        atom: &InputSection<'_>,
+        row: &Row,
+        symbol: &Symbol,
+    ) -> Result<Value, Refusal> {
         let (shape, is_absolute) = (self.program.shape, row.base == Base::Zero && row.operand != Operand::Term);
         match symbol.place {
             _ if self.is_open_to_loader(atom, row) => Ok(Value::Symbolic),
@@ -317,20 +323,27 @@ impl<'r, 'a> Rules<'r, 'a> {
             Place::Undefined if symbol.is(Traits::MISSING) && !symbol.is_weak() => Ok(Value::Address),
             _ if shape.pic && is_absolute => Err(Refusal::NotPositionIndependent),
             Place::Library { library, index } if !shape.shared => {
-                self.fixed_import(&self.program.libraries[library as usize], index as usize, symbol)
+                self.fixed_import(object, &self.program.libraries[library as usize], index as usize, symbol)
             }
             _ if symbol.is(Traits::DIRECTED) && symbol.is_function() => Ok(Value::Address),
             _ => Err(Refusal::Preemptible),
         }
     }
 
-    fn fixed_import(&self, library: &Library<'_>, index: usize, symbol: &Symbol) -> Result<Value, Refusal> {
+    fn fixed_import(
+        &self,
+        object: &Object<'_>,
+        library: &Library<'_>,
+        index: usize,
+        symbol: &Symbol,
+    ) -> Result<Value, Refusal> {
         let sym = &library.syms[index];
         if sym.st_other.visibility() == elf::STV_PROTECTED {
             Err(Refusal::Protected)
         } else if symbol.is_function() {
             Ok(Value::Entry(Table::CanonicalPlt))
-        } else if library.is_import_stub() {
+        } else if library.is_import_stub() && (symbol.size == 0 || object.file.origin == Origin::Neutral) {
+            // A few of the C library's variables have sizes, for compilers. A producer has one rule for all imports.
             Err(Refusal::UnknownSize)
         } else if symbol.size == 0 && symbol.kind() == elf::STT_NOTYPE && library.lies_in_code(sym) {
             Ok(Value::Entry(Table::CanonicalPlt))

@@ -76,6 +76,8 @@ impl Refusal {
         };
         let recompile = match object.file.origin {
             Origin::Neutral => "load its address with got_load, or keep it in a data section".to_owned(),
+            // gcc asks for copies under `-fPIE` too.
+            _ if matches!(self, Self::UnknownSize) => "recompile with -fPIC".to_owned(),
             _ => format!("recompile with {flag}"),
         };
         let problem = match self {

@@ -10,6 +10,7 @@ use crate::exports::elf::{Request, Version};
 use crate::exports::version_script;
 use crate::lowering::elf::machine::Machine;
 use crate::lowering::elf::read::symbol::Traits;
+use crate::lowering::libc::variables::{self, Variable};
 use crate::lowering::libc::{Libc, glibc};
 use crate::lowering::link::inputs::{File, Origin};
 use crate::lowering::link::job::Job;
@@ -34,6 +35,14 @@ pub fn stubs<'a>(job: &Job<'a>, machine: &Machine, imports: &[Import]) -> Result
         let is_answer = std::ptr::eq(import, answers[&*import.name]);
         let symbols = libraries.entry(library).or_default();
         symbols.entry((&import.name, version)).or_insert((import.kind, false)).1 |= is_answer;
+    }
+    for import in imports {
+        for &alias in variable(&import.library, &import.name, import.kind).iter().flat_map(|it| it.names) {
+            if let Some((library, version)) = alias_home(job, import, alias) {
+                let is_answer = !answers.contains_key(alias);
+                libraries.entry(library).or_default().entry((alias, version)).or_insert((import.kind, is_answer));
+            }
+        }
     }
     let stub = |(library, mut symbols): (&str, Symbols<'_>)| {
         // Lowered TLS accesses call `__tls_get_addr`, which no producer imports. Loading the C library provides it.
@@ -67,9 +76,29 @@ fn home<'i>(job: &Job<'_>, import: &'i Import) -> (&'i str, Option<String>) {
     known.map_or_else(|| (&*import.library, import.version.clone()), |version| (version.library(), version.name()))
 }
 
+/// The same for another name of an imported variable, if the library has that name.
+fn alias_home<'i>(job: &Job<'_>, import: &'i Import, alias: &str) -> Option<(&'i str, Option<String>)> {
+    let arch = job.target.arch;
+    match glibc::default(alias, arch, Release::served(job.plan.libc_version, arch)) {
+        _ if alias == &*import.name => None,
+        _ if !glibc::is_library(&import.library) => Some((&*import.library, None)),
+        known => known.map(|version| (version.library(), version.name())),
+    }
+}
+
+/// What is known of a name, if it is a variable of the C library.
+fn variable(library: &str, name: &str, kind: SymbolKind) -> Option<Variable> {
+    let is_in_libc = || glibc::is_library(library) || library == "libc.so" || library.starts_with("ld-linux");
+    (kind == SymbolKind::Data && is_in_libc()).then(|| variables::find(name))?
+}
+
 fn write(library: &str, symbols: &Symbols<'_>, machine: &Machine) -> Result<Vec<u8>> {
     let names: IndexSet<_> = symbols.keys().filter_map(|(_, version)| version.as_deref()).collect();
     let entries = symbols.iter().zip(0..).map(|(((name, version), &(kind, is_answer)), address)| {
+        let (address, size, align) = match variable(library, name, kind) {
+            Some(Variable { number, size, .. }) => ((symbols.len() + number) as u64, size, size),
+            None => (address, 0, 1),
+        };
         let (home, kind) = match kind {
             SymbolKind::Function => (Home::Code, elf::STT_FUNC),
             SymbolKind::Data => (Home::Writable, elf::STT_OBJECT),
@@ -78,7 +107,7 @@ fn write(library: &str, symbols: &Symbols<'_>, machine: &Machine) -> Result<Vec<
         let (info, other) = (SymbolInfo::new(elf::STB_GLOBAL, kind), SymbolOther::default());
         let version = version.as_deref().and_then(|version| names.get_index_of(version));
         let version = version.map_or(Version::base(!is_answer), |index| Version::defined(index, !is_answer));
-        let symbol = Definition { info, other, home, address, size: 0, align: 1 };
+        let symbol = Definition { info, other, home, address, size, align };
         stub::Export { name: name.as_bytes(), version, symbol }
     });
     let version = |&name: &&str| version_script::Version { name: name.into(), parents: Vec::new() };

@@ -5,6 +5,7 @@ use object::macho::{self, Version};
 use object::read::macho::{MachHeader, Segment};
 
 use super::atoms::{Atom, Class, Section};
+use super::dwarf::Division;
 use super::relocations::{Referent, Relocation};
 use super::symbol::{Flags, Place, Symbol};
 use super::unwind::Frame;
@@ -59,6 +60,7 @@ pub struct Object<'a> {
     pub versions: Option<(Version, Version)>,
     /// Whether it bears the constant-time mark.
     pub is_constant_time: bool,
+    pub division: Division,
 }
 
 /// What an entry of the symbol table does.
@@ -113,13 +115,9 @@ impl<'a> Object<'a> {
         let options = &plan.macho;
         let (mut object, mentions, flags) = Self::outline(file, cpu)?;
         let divisible = flags.contains(macho::MH_SUBSECTIONS_VIA_SYMBOLS);
-        // A compiler's DWARF steps from one function to the next with no relocation. So if the DWARF is to be
-        // copied, the object's code is not split.
-        let spans_functions = options.debug_map.is_none()
-            && !plan.drops_dwarf()
-            && object.debug(b"__debug_line").is_some()
-            && object.debug(RECORD.as_bytes()).is_none();
-        object.read_contents(divisible, divisible && !spans_functions, options).map_err(|damage| damage.of(file))?;
+        object.division = if divisible { object.choose_division(plan) } else { Division::Free };
+        let divides_code = divisible && object.division != Division::Whole;
+        object.read_contents(divisible, divides_code, options).map_err(|damage| damage.of(file))?;
         object.is_constant_time = object.find_mark()?;
         Ok((object, mentions))
     }

@@ -45,7 +45,7 @@ struct Places {
 }
 
 impl Dsym {
-    pub fn write<'a>(job: &mut Job<'_>, image: &Image<'_, 'a>, dwarf: &Dwarf<'_, 'a>, bundle: &Path) -> Result<Self> {
+    pub fn write<'a>(job: &mut Job<'_>, image: &Image<'_, 'a>, dwarf: &Dwarf<'a>, bundle: &Path) -> Result<Self> {
         let symtab = Symtab::measure_for_dsym(*image);
         let ranges = dwarf.address_ranges(image)?;
         let sections: Vec<_> = dwarf.sections().chain([("__debug_aranges", ranges.len() as u64)]).collect();

@@ -6,6 +6,7 @@
 use gimli::SectionId as Id;
 use object::macho;
 
+use super::scattered_dwarf::Replacements;
 use crate::dwarf::tombstone::tombstone;
 use crate::dwarf::{aranges, offsets, read};
 use crate::lowering::link::job::Job;
@@ -16,7 +17,7 @@ use crate::lowering::link::placement::SectionId;
 use crate::lowering::macho::layout::image::Image;
 use crate::lowering::macho::layout::sections::Sections;
 use crate::lowering::macho::read::Damage;
-use crate::lowering::macho::read::atoms::{Section, is_code};
+use crate::lowering::macho::read::atoms::is_code;
 use crate::lowering::macho::read::dwarf::{SECTIONS, section_name};
 use crate::lowering::macho::read::object::Object;
 use crate::lowering::macho::read::relocations::{Kind, Relocation};
@@ -26,40 +27,42 @@ use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 use crate::model::field::Field;
 
 /// One object's share of a section.
-struct Part<'p, 'a> {
-    section: &'p Section<'a>,
+struct Part<'a> {
     start: u64,
+    size: u64,
     /// For a section of strings, where each of them went.
     merged: Option<Merged<'a>>,
 }
 
-struct Joined<'p, 'a> {
+struct Joined<'a> {
     id: Id,
     name: &'static str,
     /// By object.
-    parts: Vec<Option<Part<'p, 'a>>>,
+    parts: Vec<Option<Part<'a>>>,
     size: u64,
 }
 
 #[derive(Default)]
-pub struct Dwarf<'p, 'a> {
-    sections: Vec<Joined<'p, 'a>>,
+pub struct Dwarf<'a> {
+    sections: Vec<Joined<'a>>,
+    replacements: Replacements,
     /// Each one's section in the image. There are none if they go to a debug file.
     homes: Vec<SectionId>,
 }
 
-impl<'p, 'a> Dwarf<'p, 'a> {
-    pub fn join(job: &mut Job<'_>, program: &'p Program<'a>, sections: &mut Sections<'a>) -> Result<Self> {
+impl<'a> Dwarf<'a> {
+    pub fn join(job: &mut Job<'_>, program: &Program<'a>, sections: &mut Sections<'a>) -> Result<Self> {
         if program.options.debug_map.is_some() || program.plan.drops_dwarf() {
             return Ok(Self::default());
         }
-        let joined = try_map(SECTIONS, |(id, name)| Joined::new(program, id, name))?;
-        let mut dwarf = Self { sections: joined, homes: Vec::new() };
+        let replacements = Replacements::new(job, program, sections)?;
+        let joined = try_map(SECTIONS, |(id, name)| Joined::new(program, &replacements, id, name))?;
+        let mut dwarf = Self { sections: joined, replacements, homes: Vec::new() };
         dwarf.sections.retain(|joined| joined.size != 0);
         if program.plan.debug_file.is_some() {
             dwarf.sections.retain(|joined| joined.id != Id::DebugAranges);
         } else {
-            let add = |it: &Joined<'_, '_>| {
+            let add = |it: &Joined<'_>| {
                 sections.add(program, (&b"__DWARF"[..], it.name.as_bytes()), macho::S_ATTR_DEBUG, 1, it.size)
             };
             dwarf.homes = dwarf.sections.iter().map(add).collect();
@@ -83,7 +86,7 @@ impl<'p, 'a> Dwarf<'p, 'a> {
     pub fn address_ranges(&self, image: &Image<'_, 'a>) -> Result<Vec<u8>> {
         let Some(info) = self.sections.iter().find(|joined| joined.id == Id::DebugInfo) else { return Ok(Vec::new()) };
         let tables = try_map(&image.program.objects, |object| match &info.parts[object.id.index()] {
-            Some(part) => address_ranges(image, object, part.start).map_err(|damage| damage.of(object.file)),
+            Some(part) => self.ranges_of(image, object, part.start).map_err(|damage| damage.of(object.file)),
             None => Ok(Vec::new()),
         })?;
         Ok(tables.concat())
@@ -103,7 +106,7 @@ impl<'p, 'a> Dwarf<'p, 'a> {
                 let fill = move |out: &mut Vec<u8>| {
                     self.write(image, object, joined, part, out).map_err(|it| it.of(object.file))
                 };
-                chunks.push(Chunk::new(offset + part.start, part.size(), fill));
+                chunks.push(Chunk::new(offset + part.start, part.size, fill));
             }
         }
         chunks
@@ -113,21 +116,20 @@ impl<'p, 'a> Dwarf<'p, 'a> {
         &self,
         image: &Image<'_, '_>,
         object: &Object<'_>,
-        joined: &Joined<'_, '_>,
-        Part { section, merged, .. }: &Part<'_, '_>,
+        joined: &Joined<'_>,
+        part: &Part<'_>,
         out: &mut Vec<u8>,
     ) -> Result<(), Damage> {
-        if let Some(merged) = merged {
+        if let Some(merged) = &part.merged {
             merged.write(out);
             return Ok(());
         }
         let start = out.len();
-        out.extend_from_slice(section.bytes);
+        self.relocate(image, object, joined.id, out)?;
         let bytes = &mut out[start..];
-        relocate(image, object, section, joined.name, bytes)?;
         let targets: Vec<_> =
             self.sections.iter().filter_map(|it| Some((it.id, it.parts[object.id.index()].as_ref()?))).collect();
-        let abbreviations = object.dwarf(".debug_abbrev");
+        let [section, abbreviations] = [joined.id, Id::DebugAbbrev].map(|id| contents(&self.replacements, object, id));
         let rebase = |at: usize, into: Id| {
             let word = bytes.get_mut(at..).and_then(<[u8]>::first_chunk_mut);
             if let (Some(word), Some((_, part))) = (word, targets.iter().find(|(id, _)| *id == into)) {
@@ -136,56 +138,64 @@ impl<'p, 'a> Dwarf<'p, 'a> {
                     .to_le_bytes();
             }
         };
-        offsets::each(joined.id, section.bytes, abbreviations, rebase)
+        offsets::each(joined.id, section, abbreviations, rebase)
             .map_err(|error| format!("its {} cannot be read ({error})", joined.name).into())
     }
-}
 
-/// Gives the addresses in a copy of an object's debug section their final values.
-fn relocate(
-    image: &Image<'_, '_>,
-    object: &Object<'_>,
-    section: &Section<'_>,
-    name: &str,
-    bytes: &mut [u8],
-) -> Result<(), Damage> {
-    let (mut rows, mut minus) = (Vec::with_capacity(section.relocations.len()), Some(0));
-    object.decode(section, &mut rows)?;
-    // A library's header lies at address 0, so 0 cannot serve as the tombstone.
-    let dead = tombstone(name.as_bytes(), true);
-    for row in rows {
-        let (address, field) =
-            (address(image, object, row), if row.kind.size() == 8 { Field::BITS64 } else { Field::unsigned(4) });
-        let value = match row.kind {
-            Kind::Pointer | Kind::Absolute32 => address.unwrap_or(dead),
-            Kind::Difference32 | Kind::Difference64 => {
-                address.zip(minus).map_or(0, |(plus, minus)| plus.wrapping_sub(minus))
+    /// Appends one of an object's debug sections, and gives the addresses in it their final values.
+    fn relocate(&self, image: &Image<'_, '_>, object: &Object<'_>, id: Id, out: &mut Vec<u8>) -> Result<(), Damage> {
+        let (name, start, mut decoded) = (section_name(id.name()), out.len(), Vec::new());
+        out.extend_from_slice(contents(&self.replacements, object, id));
+        let rows = match self.replacements.get(object.id, id) {
+            Some(replacement) => &replacement.relocations,
+            None => {
+                object.debug(name.as_bytes()).map_or(Ok(()), |section| object.decode(section, &mut decoded))?;
+                &decoded
             }
-            Kind::Minus => {
-                minus = address;
-                continue;
-            }
-            _ => return Err(object.damaged(section, row.offset, "a relocation is not of an address")),
         };
-        _ = field.write_truncated(bytes, row.offset.into(), value);
+        // A library's header lies at address 0, so 0 cannot serve as the tombstone.
+        let (dead, mut minus) = (tombstone(name.as_bytes(), true), Some(0));
+        for &row in rows {
+            let address = address(image, object, row);
+            let value = match row.kind {
+                Kind::Pointer | Kind::Absolute32 => address.unwrap_or(dead),
+                Kind::Difference32 | Kind::Difference64 => {
+                    address.zip(minus).map_or(0, |(plus, minus)| plus.wrapping_sub(minus))
+                }
+                Kind::Minus => {
+                    minus = address;
+                    continue;
+                }
+                _ => {
+                    return Err(
+                        format!("at __DWARF,{name}+{:#x}, a relocation is not of an address", row.offset).into()
+                    );
+                }
+            };
+            let field = if row.kind.size() == 8 { Field::BITS64 } else { Field::unsigned(4) };
+            _ = field.write_truncated(&mut out[start..], row.offset.into(), value);
+        }
+        Ok(())
     }
-    Ok(())
+
+    /// One object's share of `__debug_aranges`. `start` is where its `__debug_info` lies in the joined section.
+    fn ranges_of(&self, image: &Image<'_, '_>, object: &Object<'_>, start: u64) -> Result<Vec<u8>, Damage> {
+        let mut relocated = Vec::new();
+        for id in [Id::DebugInfo, Id::DebugAbbrev, Id::DebugLine, Id::DebugAddr, Id::DebugRanges, Id::DebugRngLists] {
+            let mut bytes = Vec::new();
+            self.relocate(image, object, id, &mut bytes)?;
+            relocated.push((id.name(), bytes));
+        }
+        let section =
+            |name: &str| relocated.iter().find(|it| it.0 == name).map_or_else(|| object.dwarf(name), |it| &it.1[..]);
+        aranges::table(&read::load(&section), start)
+            .map_err(|error| format!("its __debug_info cannot be read ({error})").into())
+    }
 }
 
-/// One object's share of `__debug_aranges`. `start` is where its `__debug_info` lies in the joined section.
-fn address_ranges(image: &Image<'_, '_>, object: &Object<'_>, start: u64) -> Result<Vec<u8>, Damage> {
-    let mut relocated = Vec::new();
-    for id in [Id::DebugInfo, Id::DebugAddr, Id::DebugRanges, Id::DebugRngLists] {
-        let name = section_name(id.name());
-        let Some(section) = object.debug(name.as_bytes()) else { continue };
-        let mut bytes = section.bytes.to_vec();
-        relocate(image, object, section, name, &mut bytes)?;
-        relocated.push((id.name(), bytes));
-    }
-    let section =
-        |name: &str| relocated.iter().find(|it| it.0 == name).map_or_else(|| object.dwarf(name), |it| &it.1[..]);
-    aranges::table(&read::load(&section), start)
-        .map_err(|error| format!("its __debug_info cannot be read ({error})").into())
+/// One of an object's debug sections, before it is relocated.
+fn contents<'s>(replacements: &'s Replacements, object: &Object<'s>, id: Id) -> &'s [u8] {
+    replacements.get(object.id, id).map_or_else(|| object.dwarf(id.name()), |it| &it.bytes[..])
 }
 
 /// The address that a debug relocation names, or `None` if that was dropped. For a function it is the object's own
@@ -199,30 +209,28 @@ fn address(image: &Image<'_, '_>, object: &Object<'_>, row: Relocation) -> Optio
     Some(symbol).filter(is_held).map(|symbol| image.address(symbol).wrapping_add_signed(row.addend))
 }
 
-impl<'p, 'a> Joined<'p, 'a> {
-    fn new(program: &'p Program<'a>, id: Id, name: &'static str) -> Result<Self> {
-        let part =
-            |object: &'p Object<'a>| Some(Part { section: object.debug(name.as_bytes())?, start: 0, merged: None });
+impl<'a> Joined<'a> {
+    fn new(program: &Program<'a>, replacements: &Replacements, id: Id, name: &'static str) -> Result<Self> {
+        let part = |object: &Object<'a>| {
+            let size = contents(replacements, object, id).len() as u64;
+            (size != 0 || object.debug(name.as_bytes()).is_some()).then_some(Part { start: 0, size, merged: None })
+        };
         let mut parts: Vec<_> = program.objects.iter().map(part).collect();
         if matches!(id, Id::DebugStr | Id::DebugLineStr) {
-            let strings: Vec<_> = parts.iter().flatten().map(|part| part.section.bytes).collect();
-            let merged = merge(&strings, Unit::Strings(1), 1)?;
-            parts.iter_mut().flatten().zip(merged).for_each(|(part, merged)| part.merged = Some(merged));
+            let strings: Vec<_> =
+                program.objects.iter().filter_map(|it| Some(it.debug(name.as_bytes())?.bytes)).collect();
+            for (part, merged) in parts.iter_mut().flatten().zip(merge(&strings, Unit::Strings(1), 1)?) {
+                (part.size, part.merged) = (merged.size.into(), Some(merged));
+            }
         }
         let mut size = 0;
         for part in parts.iter_mut().flatten() {
             part.start = size;
-            size += part.size();
+            size += part.size;
         }
         if size > u32::MAX.into() {
             return Err(Error::limit(problem!("{name} would be past the limit of 4 GiB", "split the link")));
         }
         Ok(Self { id, name, parts, size })
-    }
-}
-
-impl Part<'_, '_> {
-    fn size(&self) -> u64 {
-        self.merged.as_ref().map_or(self.section.bytes.len() as u64, |merged| merged.size.into())
     }
 }

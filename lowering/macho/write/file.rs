@@ -25,7 +25,7 @@ pub fn write(
     image: &Image<'_, '_>,
     fixups: &[Fixup],
     unwind_info: Option<(SectionId, &[u8])>,
-    dwarf: &Dwarf<'_, '_>,
+    dwarf: &Dwarf<'_>,
 ) -> Result<()> {
     let (plan, linkedit) = (job.plan, Linkedit::new(*image, fixups)?);
     job.lap("make tables");

@@ -13,5 +13,6 @@ mod linkedit;
 pub mod map;
 mod opcodes;
 mod prelinked;
+mod scattered_dwarf;
 mod signature;
 mod symtab;

@@ -18,7 +18,7 @@ pub const ROUTINES: Routines = Routines {
     enter_stdio: ENTER_STDIO,
     leave_stdio: LEAVE_STDIO,
     nothing: NOTHING,
-    start_alone: None,
+    alone: None,
     setjmp: None,
     pass,
     call,

@@ -87,8 +87,12 @@ pub fn object<'i>(
         }
     }
     if plan.pe.habits == Habits::Own {
-        let imported = MEMORY_FUNCTIONS.into_iter().chain(UNASKED).filter(|_| !plan.is_static());
-        let mut needed = SUPPLIED.into_iter().chain(imported).filter(|name| standing(name) == Standing::Needed);
+        let imported = UNASKED.into_iter().filter(|_| !plan.is_static());
+        let mut needed = SUPPLIED
+            .into_iter()
+            .chain(MEMORY_FUNCTIONS)
+            .chain(imported)
+            .filter(|name| standing(name) == Standing::Needed);
         needed.try_for_each(|name| builder.add(name).map(drop))?;
     }
     add_hooks(&mut builder)?;
@@ -116,9 +120,8 @@ impl Runtime<'_> {
         }
         match name {
             _ if (self.standing)(name).is_defined() => Part::Elsewhere,
-            _ if ENTRIES.contains(&name) => {
-                Part::listed(routines.start_alone.filter(|_| self.plan.is_static()).unwrap_or(routines.start))
-            }
+            _ if let Some(part) = self.part_alone(name) => part,
+            _ if ENTRIES.contains(&name) => Part::listed(routines.start),
             // It decides whether the library reports a fatal error on the console or in a window.
             "__crt_app_type" => Part::data(Definition::read_only(name, [1 + u8::from(self.is_windowed), 0, 0, 0])),
             "__crt_set_app_type" => either("_set_app_type", "__set_app_type"),
@@ -138,6 +141,18 @@ impl Runtime<'_> {
             "__crt_setjmp" => either("__intrinsic_setjmp", "_setjmp"),
             _ => self.static_part(name).unwrap_or(Part::Import),
         }
+    }
+
+    /// What a program that imports nothing has in place of the C library's.
+    fn part_alone(&self, name: &str) -> Option<Part> {
+        let alone = self.routines.alone.as_ref().filter(|_| self.plan.is_static())?;
+        Some(Part::listed(match name {
+            _ if ENTRIES.contains(&name) => alone.start,
+            "memcpy" | "memmove" => alone.memmove,
+            "memset" => alone.memset,
+            "memcmp" => alone.memcmp,
+            _ => return None,
+        }))
     }
 
     /// What the headers or the static part have under this name, if it is more than another name for an export.

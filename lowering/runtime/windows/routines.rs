@@ -8,8 +8,8 @@ pub struct Routines {
     /// Gets `argc`, `argv` and the environment from the UCRT. It is called as msvcrt.dll's `__getmainargs` is.
     pub get_arguments: Listing,
     pub run_destructors: Listing,
-    /// The entry point of a program that imports nothing, where there can be one. It splits the command line itself.
-    pub start_alone: Option<Listing>,
+    /// For a program that imports nothing, where there can be one.
+    pub alone: Option<Alone>,
     /// `__chkstk`: touches each page of a large frame in turn, since the stack grows by its guard page alone.
     pub probe_stack: Listing,
     /// A DLL's `atexit`. Each node of the list is the next node and a function.
@@ -31,6 +31,15 @@ pub struct Routines {
     /// After `enter_stdio`: sets the argument at this position. They are set from the last to the first.
     pub pass: fn(&mut Code, u32, Value),
     pub call: fn(&mut Code, &'static str),
+}
+
+/// What stands in for the C library.
+pub struct Alone {
+    /// The entry point. It splits the command line itself.
+    pub start: Listing,
+    pub memmove: Listing,
+    pub memset: Listing,
+    pub memcmp: Listing,
 }
 
 #[derive(Clone, Copy)]

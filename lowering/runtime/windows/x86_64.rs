@@ -1,6 +1,6 @@
 //! Windows' runtime on x86-64. `routines.rs` says what each function is for.
 
-use super::routines::{Routines, Value};
+use super::routines::{Alone, Routines, Value};
 use crate::lowering::runtime::code::Does::{Address, Call, Grow, Push};
 use crate::lowering::runtime::code::{Code, Listing, listing};
 
@@ -8,7 +8,7 @@ pub const ROUTINES: Routines = Routines {
     start: START,
     get_arguments: GET_ARGUMENTS,
     run_destructors: RUN_DESTRUCTORS,
-    start_alone: Some(START_ALONE),
+    alone: Some(Alone { start: START_ALONE, memmove: MEMMOVE, memset: MEMSET, memcmp: MEMCMP }),
     probe_stack: PROBE_STACK,
     add_handler: ADD_HANDLER,
     run_handlers: RUN_HANDLERS,
@@ -304,6 +304,49 @@ const LEAVE_STDIO: Listing = listing! {
     "0f 48 c1";    // cmovs eax, ecx
     "48 83 c4 38"; // add rsp, 56
     "c3";          // ret
+};
+
+const MEMMOVE: Listing = listing! {
+    "48 89 c8";             // mov rax, rcx
+    "49 c7 c1 01 00 00 00"; // mov r9, 1
+    // It copies backwards if the destination starts inside the source.
+    "49 89 ca";             // mov r10, rcx
+    "49 29 d2";             // sub r10, rdx
+    "4d 39 c2";             // cmp r10, r8
+    "73 1c";                // jae 2f
+    "4a 8d 4c 01 ff";       // lea rcx, [rcx + r8 - 1]
+    "4a 8d 54 02 ff";       // lea rdx, [rdx + r8 - 1]
+    "49 f7 d9";             // neg r9
+    "44 8a 12";             // 1: mov r10b, [rdx]
+    "44 88 11";             // mov [rcx], r10b
+    "4c 01 ca";             // add rdx, r9
+    "4c 01 c9";             // add rcx, r9
+    "49 ff c8";             // dec r8
+    "4d 85 c0";             // 2: test r8, r8
+    "75 ec";                // jnz 1b
+    "c3";                   // ret
+};
+
+const MEMSET: Listing = listing! {
+    "48 89 c8";    // mov rax, rcx
+    "eb 04";       // jmp 2f
+    "42 88 14 01"; // 1: mov [rcx + r8], dl
+    "49 83 e8 01"; // 2: sub r8, 1
+    "73 f6";       // jae 1b
+    "c3";          // ret
+};
+
+const MEMCMP: Listing = listing! {
+    "31 c0";       // xor eax, eax
+    "49 83 e8 01"; // 1: sub r8, 1
+    "72 12";       // jb 2f
+    "0f b6 01";    // movzx eax, byte ptr [rcx]
+    "44 0f b6 0a"; // movzx r9d, byte ptr [rdx]
+    "48 ff c1";    // inc rcx
+    "48 ff c2";    // inc rdx
+    "44 29 c8";    // sub eax, r9d
+    "74 e8";       // jz 1b
+    "c3";          // 2: ret
 };
 
 const NOTHING: Listing = listing! {

@@ -23,3 +23,9 @@ gcc -B"$LD_DIR" -Wl,-O2 main.o long.o aligned.o -o main
 same "$(./main)" 'the quick brown fox,brown fox,fox,quick,dog,string 1 1 0'
 gcc -B"$LD_DIR" -Wl,-O1 main.o long.o aligned.o -o main
 same "$(./main)" 'the quick brown fox,brown fox,fox,quick,dog,string 0 0 0'
+
+source "$ACCEPTANCE/support/wasm.bash"
+echo 'const char *whole(void); const char *tail(void) { return "brown fox"; } int distance(void) { return tail() - whole(); }' >tail.c
+bare_cc -O1 long.c tail.c
+"$LD_WASM" -O2 --no-entry --export=distance --export=tail tail.o long.o -o tails.wasm
+in_node <<<"const m = load('tails.wasm'); eq([m.distance(), text(m.memory, m.tail())], [10, 'brown fox']);"

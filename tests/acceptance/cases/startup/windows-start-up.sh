@@ -63,3 +63,20 @@ quietly alone.obj -t windows-x86_64 -k bin --linkage static -o alone.exe
 same "$(imported alone.exe)" ''
 x86_64-w64-mingw32-gcc launch.c -o launch.exe
 prints 50 launch.exe
+
+echo 'and it has the functions for memory' >&2
+cat >memory.c <<'END'
+void *memcpy(void *, const void *, unsigned long long), *memmove(void *, const void *, unsigned long long);
+void *memset(void *, int, unsigned long long);
+int memcmp(const void *, const void *, unsigned long long);
+char text[9];
+int main(void) {
+  if (memcpy(text, "abcdefgh", 8) != text || memmove(text + 1, text, 3) != text + 1 || memset(text + 7, '.', 1) != text + 7) return 1;
+  memmove(text + 4, text + 5, 2), memmove(text, text + 1, 0), memset(text, 0, 0);
+  return memcmp(text, "aabcfgg.", 9) || memcmp("a", "b", 0) || memcmp("a\1", "a\377", 2) >= 0;
+}
+END
+msvc_cc memory.c
+quietly memory.obj -t windows-x86_64 -k bin --linkage static -o memory.exe
+same "$(imported memory.exe)" ''
+under_wine wine memory.exe
