@@ -125,6 +125,7 @@ pub mod inspect {
     pub use crate::inspection::exports::list::{ExportRow, Exports};
     pub use crate::inspection::header::{Header, HeaderRow};
     pub use crate::model::interface::{Exclusion, ExportKind, Verdict};
+    pub use crate::model::timing::Timing;
 }
 
 /// Runs the guide's code.

@@ -84,7 +84,9 @@ impl Interface {
 
     /// Lists what it exports. This needs no debug information.
     pub fn exports(&self) -> Result<Exports> {
-        self.with_bytes(|file, bytes| Ok(Exports::of(Image::read(file, bytes)?.exports)))
+        self.with_bytes(|file, bytes| {
+            Image::read(file, bytes).map(|image| Exports::of(image.exports, image.identity.timing))
+        })
     }
 
     /// Makes a C header from its DWARF. For a library at a path, that may lie in a debug file beside it, or

@@ -9,6 +9,7 @@ use super::carrier::record::Record;
 use super::delta::Delta;
 use crate::inspection::exports::list::Exports;
 use crate::inspection::header::Header;
+use crate::lowering::constant_time::audit::report::TimingReport;
 use crate::model::testing::assert_published;
 
 fn written<T: JsonSchema>() -> Value {
@@ -44,6 +45,7 @@ fn the_published_schemas_are_current() {
         ("build", carrier),
         ("build-summary", summary()),
         ("plan", plan),
+        ("timing", written::<TimingReport<'_>>()),
     ] {
         schema["title"] = format!("downhaul.{name}.v1").into();
         assert_published(name, &schema.try_into().unwrap());

@@ -95,6 +95,7 @@ fn planned(path: &Path, mut flags: Settings) -> Result<Link, Failure> {
             (&mut plan.debug_file, &mut flags.debug_file),
             (&mut plan.interface, &mut flags.interface),
             (&mut plan.map, &mut flags.map),
+            (&mut plan.timing_report, &mut flags.timing_report),
             (&mut plan.carrier, &mut flags.carrier),
             (&mut plan.sysroot, &mut flags.sysroot),
         ] {
@@ -102,7 +103,7 @@ fn planned(path: &Path, mut flags: Settings) -> Result<Link, Failure> {
         }
     });
     if flags != Settings::default() {
-        let others = "-o, -L, --sysroot, --debug-file, --interface, --map, --carrier and --max-bytes";
+        let others = "-o, -L, --sysroot, --debug-file, --interface, --map, --timing-report, --carrier and --max-bytes";
         return Err(Failure::new(
             1,
             format!("--plan takes the place of every setting but {others}; state it in the plan"),

@@ -1,4 +1,6 @@
-//! Finds the place in the source that an address came from, for error messages.
+//! Finds the place in the source that an address came from, for error messages and reports.
+
+use std::collections::BTreeSet;
 
 use gimli::{AttributeValue, Operation};
 
@@ -16,6 +18,39 @@ pub fn source_of<'a>(sections: &dyn Fn(&str) -> &'a [u8], address: u64) -> Optio
         let (file, line) = code_at(unit, address).or_else(|| variable_at(unit, address))?;
         Some(format!("{}:{line}", read::file_name(unit, file)?))
     })
+}
+
+/// A place in the source.
+#[derive(Clone)]
+pub struct Source {
+    pub file: String,
+    pub line: u64,
+}
+
+/// The source of the code at each address, from one pass over the line tables. A damaged unit is skipped.
+pub fn sources_of<'a>(
+    sections: &dyn Fn(&str) -> &'a [u8],
+    addresses: impl Iterator<Item = u64>,
+) -> Vec<Option<Source>> {
+    let mut wanted: BTreeSet<_> = addresses.zip(0usize..).collect();
+    let (mut sources, dwarf) = (vec![None; wanted.len()], read::load(sections));
+    let mut headers = dwarf.units();
+    while let Ok(Some(header)) = headers.next() {
+        let Ok(unit) = dwarf.unit(header) else { continue };
+        let Some(mut rows) = unit.line_program.clone().map(|program| program.rows()) else { continue };
+        let mut covering: Option<(u64, u64, u64)> = None;
+        while let Ok(Some((_, row))) = rows.next_row() {
+            if let Some((start, file, line)) = covering.filter(|&(start, ..)| start < row.address()) {
+                for (_, index) in wanted.extract_if((start, 0)..(row.address(), 0), |_| true) {
+                    sources[index] = read::file_name(unit.unit_ref(&dwarf), file).map(|file| Source { file, line });
+                }
+            }
+            // A row of line 0 is skipped, so its code keeps the line of the row before.
+            let own = row.line().map(|line| (row.address(), row.file_index(), line.get()));
+            covering = own.or(covering).filter(|_| !row.end_sequence());
+        }
+    }
+    sources
 }
 
 /// The path of the first unit's source file.

@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use super::backend::{Backend, Relocatable};
+use super::constant_time::needs_dit::NeedsDit;
+use super::constant_time::section::with_mark;
 use super::link::inputs::Inputs;
 use super::link::job::{Job, Report};
 use super::plan::Plan;
@@ -49,6 +51,10 @@ fn attempt(job: &mut Job<'_>) -> Result<()> {
             problem!("only an image has the cell that --require-timing-mode sets", "give the flag to the final link"),
         );
     }
+    if plan.timing.is_audited() && matches!(plan.kind, Kind::Static | Kind::Object) {
+        let problem = problem!("only an image is searched for timing hazards", "give the flags to the final link");
+        job.warn(DiagnosticKind::NoEffect, problem);
+    }
     let backend = backend(plan.format);
     (backend.answer_settings)(job)?;
     let conventions = (backend.conventions)(plan);
@@ -65,7 +71,10 @@ fn attempt(job: &mut Job<'_>) -> Result<()> {
             format!("joining {} objects is not supported", plan.format),
             "give one neutral object, with its own exports, or make an archive with -k static",
         ))),
-        (Kind::Object, Relocatable::LoneNeutralOnly, Some(bytes)) => job.stage_bytes(&plan.output, bytes),
+        (Kind::Object, Relocatable::LoneNeutralOnly, Some(bytes)) => {
+            let is_named = NeedsDit::new(plan, inputs.files.iter().copied())?.marks(inputs.files[0]);
+            job.stage_bytes(&plan.output, &if is_named { with_mark(inputs.files[0])? } else { bytes.into() })
+        }
         (Kind::Object, Relocatable::Linked { is_plain }, Some(bytes)) if is_plain(plan) => {
             job.stage_bytes(&plan.output, bytes)
         }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::c_types::{CTypes, Integer, Name, Ty};
 use super::error::Problem;
+use super::timing::Timing;
 use super::words::spelled;
 
 /// What stands behind an exported name.
@@ -120,6 +121,8 @@ pub struct Identity {
     pub compatibility: u32,
     /// The ELF version to which the loader binds a client that asks for none.
     pub first_version: Option<String>,
+    /// The constant-time cells, if downhaul linked it.
+    pub timing: Option<Timing>,
 }
 
 /// A file that the debug information names.

@@ -14,5 +14,6 @@ pub mod target;
 #[cfg(test)]
 pub mod testing;
 pub mod text;
+pub mod timing;
 mod triple;
 pub mod words;

@@ -156,7 +156,8 @@ pub fn link(settings: &Settings, mut plan: Plan, path: &Path, destination: Desti
     let report = driver::run(&plan, &store, Destination::Memory)?;
     stated.pin_libraries(&store);
     let files = store.take_retained();
-    let carried = || report.products.iter().filter(|product| Some(&product.path) != plan.map.as_ref());
+    let reports = [plan.map.as_ref(), plan.timing.report.as_ref()];
+    let carried = || report.products.iter().filter(|product| !reports.contains(&Some(&product.path)));
     let size =
         carried().map(|product| product.bytes.len()).chain(files.iter().map(|file| file.bytes.len())).sum::<usize>();
     // An early lower bound: the carrier holds files as hexadecimal, which doubles their size.

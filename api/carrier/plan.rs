@@ -100,12 +100,12 @@ impl StatedPlan {
         }
     }
 
-    /// Reduces every path to its file name, as a replay needs, and drops `map`, `carrier` and `max_bytes`.
+    /// Reduces every path to its file name, as a replay needs, and drops the reports, `carrier` and `max_bytes`.
     pub fn pathless(mut self) -> Result<Self> {
         let settings = &mut self.settings;
         let searches = settings.sysroot.take().is_some() || !settings.library_paths.is_empty();
         settings.library_paths = Vec::from_iter(searches.then(|| ".".into()));
-        (settings.map, settings.carrier, settings.max_bytes) = (None, None, None);
+        (settings.map, settings.timing_report, settings.carrier, settings.max_bytes) = (None, None, None, None);
         let named = [&mut settings.output, &mut settings.interface, &mut settings.layout, &mut settings.order];
         let mut files: Vec<_> = named.into_iter().flatten().chain(&mut settings.def_files).collect();
         files.extend(&mut settings.debug_file);

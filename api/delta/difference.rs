@@ -31,7 +31,7 @@ pub struct Difference {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Part {
-    /// The library's own name, or its compatibility version.
+    /// The library's own name, its compatibility version, or a constant-time cell.
     Library,
     /// An export.
     Export,

@@ -10,13 +10,16 @@ use crate::exports::c::accepted::{Accepted, excuse};
 use crate::exports::c::compare::{ExportChange, compare, versioned_name};
 use crate::exports::c::names::some_of;
 use crate::exports::c::show::show_export;
+use crate::lowering::constant_time::CELLS;
 use crate::model::error::{DiagnosticKind, Error, Problem, Result, Warning, problem};
 use crate::model::interface::{Entry, Identity, Surface, Verdict};
+use crate::model::timing::Timing;
 
 impl Delta {
     pub(in crate::api) fn of_libraries(old: &Surface, new: &Surface, gate: &Gate, accepted: &Accepted) -> Result<Self> {
         let mut delta = Self::default();
         delta.identities(&old.identity, &new.identity);
+        delta.cells([old, new].map(|it| it.identity.timing), accepted);
         let (labels, kept): (Vec<_>, Vec<_>) = delta.pair(old, new, accepted).into_iter().unzip();
         let tangled = problem!("the libraries' types meet in too many ways to compare", "is their DWARF damaged?");
         let findings = compare(old, new, &kept, accepted).ok_or_else(|| Error::limit(tangled))?;
@@ -86,6 +89,20 @@ impl Delta {
                 .map(|it| format!("{name} {}.{}.{}", it >> 16, it >> 8 & 0xff, it & 0xff));
             let verdict = if old.compatibility > new.compatibility { Verdict::Breaking } else { Verdict::Compatible };
             self.note(Difference::between(Part::Library, name, lines.map(Some), verdict));
+        }
+    }
+
+    /// Compares the constant-time cells. Another linker's library has none, and so keeps neither promise.
+    fn cells(&mut self, both: [Option<Timing>; 2], accepted: &Accepted) {
+        for (index, name) in CELLS.into_iter().enumerate() {
+            let values = both.map(|timing| timing.map(|timing| timing.cells()[index]));
+            let verdict = match values.map(Option::unwrap_or_default) {
+                [true, false] => excuse(Verdict::Breaking, accepted.has_export(name)),
+                [false, true] => Verdict::Compatible,
+                _ => continue,
+            };
+            let lines = values.map(|value| value.map(|value| format!("{name} = {}", u8::from(value))));
+            self.differences.push(Difference::between(Part::Library, name, lines, verdict));
         }
     }
 

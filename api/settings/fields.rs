@@ -138,5 +138,17 @@ settings! {
         /// Tell the runtime not to start without the processor's constant-time mode.
         #[arg(long)]
         pub require_timing_mode: bool,
+        /// Mark as constant-time the inputs whose file name, archive's name or member's name matches.
+        #[arg(long, value_name = "GLOB")]
+        pub needs_dit: Vec<String>,
+        /// Where to list, as JSON, what the timing mode does not cover in marked code and in all that it calls.
+        #[arg(long, value_name = "FILE")]
+        pub timing_report: Option<PathBuf>,
+        /// Fail if marked code has a timing hazard.
+        #[arg(long)]
+        pub deny_timing_hazards: bool,
+        /// Pass the timing hazards whose function or target matches.
+        #[arg(long = "allow-timing-hazard", value_name = "GLOB")]
+        pub allow_timing_hazards: Vec<String>,
     }
 }

@@ -189,6 +189,10 @@ impl Settings {
         self.icf.into_iter().for_each(|icf| plan.size.set_icf(icf));
         plan.size.order_files.extend(self.order.clone().map(|path| (path, OrderSyntax::CNames)));
         plan.require_timing_mode |= self.require_timing_mode;
+        plan.timing.needs_dit.extend_from_slice(&self.needs_dit);
+        plan.timing.report = self.timing_report.clone().or(plan.timing.report.take());
+        plan.timing.denies_hazards |= self.deny_timing_hazards;
+        plan.timing.allowed.extend_from_slice(&self.allow_timing_hazards);
         self.add_release_settings(plan)
     }
 }

@@ -5,11 +5,12 @@ use object::read::macho::{LoadCommandVariant, MachHeader, MachOFile};
 use object::read::pe::{ImageNtHeaders, PeFile};
 use object::{File, LittleEndian, elf};
 
+use super::timing;
 use crate::model::interface::Identity;
 use crate::model::names::text;
 
 pub fn read(image: &File<'_>) -> object::Result<Identity> {
-    match image {
+    let identity = match image {
         File::Elf32(file) => of_elf(file),
         File::Elf64(file) => of_elf(file),
         File::MachO32(file) => of_macho(file),
@@ -17,7 +18,8 @@ pub fn read(image: &File<'_>) -> object::Result<Identity> {
         File::Pe32(file) => of_pe(file),
         File::Pe64(file) => of_pe(file),
         _ => Ok(Identity::default()),
-    }
+    };
+    Ok(Identity { timing: timing::read(image), ..identity? })
 }
 
 fn of_elf<Elf: FileHeader>(file: &ElfFile<'_, Elf>) -> object::Result<Identity> {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::inspection::json::{canonical, schema_name};
 use crate::model::interface::{ExportKind, ImageExport};
 use crate::model::names::printable;
+use crate::model::timing::Timing;
 
 schema_name!(ExportsSchema = "downhaul.exports.v1");
 
@@ -18,6 +19,8 @@ pub struct Exports {
     /// Every export, sorted by name.
     #[serde(rename = "exports")]
     pub rows: Vec<ExportRow>,
+    /// The constant-time cells, if downhaul linked the library.
+    pub timing: Option<Timing>,
 }
 
 /// One export of a library.
@@ -39,10 +42,10 @@ pub struct ExportRow {
 
 impl Exports {
     /// `exports` is sorted by name. A name that has several versions gets one row.
-    pub(crate) fn of(mut exports: Vec<ImageExport>) -> Self {
+    pub(crate) fn of(mut exports: Vec<ImageExport>, timing: Option<Timing>) -> Self {
         exports.dedup_by(|later, first| later.name == first.name);
         let row = |ImageExport { name, kind, ordinal, forward, .. }| ExportRow { name, kind, ordinal, forward };
-        Self { schema: ExportsSchema::V1, rows: exports.into_iter().map(row).collect() }
+        Self { schema: ExportsSchema::V1, rows: exports.into_iter().map(row).collect(), timing }
     }
 
     /// The list as canonical JSON, in the schema `downhaul.exports.v1`.

@@ -6,4 +6,5 @@ pub mod identity;
 pub mod image;
 pub mod list;
 pub mod public;
+mod timing;
 pub mod wasm;

@@ -14,7 +14,8 @@ use crate::inspection::errors::damaged;
 use crate::inspection::stored::Stored;
 use crate::model::c_types::{DataModel, Processor};
 use crate::model::error::Result;
-use crate::model::interface::{ExportKind, ImageExport};
+use crate::model::interface::{ExportKind, Identity, ImageExport};
+use crate::model::timing::{RECORD, Timing};
 
 #[derive(Default)]
 struct Module<'a> {
@@ -29,6 +30,7 @@ struct Module<'a> {
     function_names: BTreeMap<u32, &'a str>,
     thread_locals: HashSet<&'a str>,
     sections: Vec<(&'static str, Stored<'a>)>,
+    timing: Option<Timing>,
 }
 
 pub fn read<'a>(file: &str, bytes: &'a [u8]) -> Result<Image<'a>> {
@@ -60,7 +62,8 @@ pub fn read<'a>(file: &str, bytes: &'a [u8]) -> Result<Image<'a>> {
         has_float128: true,
         processor: Processor::Other,
     };
-    let (identity, code, debug_map, objects, lack) = Default::default();
+    let identity = Identity { timing: module.timing, ..Identity::default() };
+    let (code, debug_map, objects, lack) = Default::default();
     Ok(Image {
         exports,
         model,
@@ -134,6 +137,7 @@ impl<'a> Module<'a> {
                     self.thread_locals.extend(thread_locals.map(|info| info.name));
                 }
             }
+            _ if section.name() == RECORD => self.timing = section.data().first().copied().and_then(Timing::from_byte),
             _ => {
                 let name = SECTIONS.iter().find(|&&name| name == section.name());
                 self.sections.extend(name.map(|&name| (name, Stored::plain(section.data()))));

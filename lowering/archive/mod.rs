@@ -5,10 +5,14 @@ pub mod write;
 use std::path::PathBuf;
 
 use self::write::{Indexer, Member};
+use super::constant_time::holds_mark;
+use super::constant_time::needs_dit::NeedsDit;
+use super::constant_time::section::with_mark;
 use super::link::inputs::archive::Archive;
 use super::link::inputs::{File, Inputs, Origin};
 use super::link::job::Job;
 use super::link::map::Map;
+use super::link::parallel::try_map;
 use crate::model::error::{Error, Result, problem};
 use crate::model::names::os_string;
 
@@ -18,12 +22,16 @@ pub fn bundle<'a>(job: &mut Job<'_>, inputs: &Inputs<'a>, indexer: &'static Inde
         let name = &export.name;
         return Err(Error::usage(problem!("an archive has no exports", "state {name} where it is linked")));
     }
+    let (named, store) = (NeedsDit::new(job.plan, inputs.files.iter().copied())?, job.store);
     let member = |&file: &File<'a>| {
+        // `strip` takes the mark's symbol from an archive, but leaves its section.
+        let is_marked = named.marks(file) || holds_mark(file.bytes);
+        let bytes = if is_marked { store.keep(with_mark(file)?.into_owned()) } else { file.bytes };
         let path = file.member.map_or(file.path.into(), |name| PathBuf::from(os_string(name)));
         let path = if file.origin == Origin::Neutral { path.with_extension("o") } else { path };
-        Member { name: path.file_name().unwrap_or_default().as_encoded_bytes().into(), bytes: file.bytes }
+        Ok(Member { name: path.file_name().unwrap_or_default().as_encoded_bytes().into(), bytes })
     };
-    let members: Vec<_> = inputs.files.iter().map(member).collect();
+    let members = try_map(&inputs.files, member)?;
     let archive = write::write(&members, job.target, indexer)?;
     job.stage_bytes(&job.plan.output, &archive)?;
     map(job, inputs, &archive)

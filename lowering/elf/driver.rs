@@ -1,5 +1,6 @@
 //! An ELF link, phase by phase.
 
+use super::audit::audit;
 use super::emit::{emit, wrap};
 use super::layout::addresses::Layout;
 use super::layout::image::Image;
@@ -45,7 +46,8 @@ pub static BACKEND: Backend = Backend {
     relocatable: Relocatable::Linked {
         is_plain: |plan| {
             let is_unchanged = plan.compression == Compression::None && plan.strip == Strip::Nothing;
-            is_unchanged && plan.elf.compressed_sections.is_empty() && plan.abi.is_none() && plan.elf.supplies_runtime
+            let is_unchanged = is_unchanged && plan.elf.compressed_sections.is_empty() && plan.timing.needs_dit.is_empty();
+            is_unchanged && plan.abi.is_none() && plan.elf.supplies_runtime
         },
     },
     link,
@@ -70,6 +72,7 @@ fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, conventions: &Conventions
     let program = resolve::resolve(job, machine, &mut inputs, conventions)?;
     let program = bind(job, program, &inputs)?;
     let Some((mut program, mut live)) = collect_garbage(job, program, &inputs) else { return Ok(()) };
+    let audit = audit(job, &program, &mut live);
 
     let mut sections = Sections::gather(&program, &live)?;
     fold_and_order(job, &mut program, &mut live, &mut sections)?;
@@ -92,7 +95,8 @@ fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, conventions: &Conventions
 
     checks::check(job, &image)?;
     warnings::report(job, &image)?;
-    write(job, &image)
+    write(job, &image)?;
+    audit.map_or(Ok(()), |audit| audit.conclude(job))
 }
 
 /// Finishes the symbol table: gives each name its definition, and decides what is exported and what is preemptible.
@@ -100,7 +104,8 @@ fn bind<'a>(job: &mut Job<'a>, mut program: Program<'a>, inputs: &Inputs<'a>) ->
     definitions::choose(&mut program)?;
     runtime::loosen_personality(job.plan, &program.names, &mut program.globals);
     imports::check(job, &program, &inputs.imports)?;
-    constant_time::mark(job, &inputs.files, &program.globals, &mut program.objects);
+    constant_time::mark(job, &inputs.files, &program.globals, &mut program.objects)?;
+    constant_time::record(job, &mut program);
     constant_time::refuse_definitions(&program)?;
     if !program.shape.relocatable {
         constant_time::define_cells(job, &program.names, &mut program.globals, &mut program.objects);

@@ -3,6 +3,7 @@
 //! Each of these uses only those after it: `write`, `layout`, `synthetic`, `relocations`, `symbols`, `emit`, `read`,
 //! `machine`.
 
+mod audit;
 pub mod driver;
 pub mod emit;
 mod layout;

@@ -49,6 +49,7 @@ pub fn answer(job: &mut Job<'_>) -> Result<()> {
         compression: _,
         build_id: _,
         require_timing_mode: _,
+        timing: _,
         interface: _,
         map: _,
         listings: _,

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::fmt::Display;
 
-use crate::dwarf::locate;
+use crate::dwarf::locate::{self, Source};
 use crate::lowering::plan::wording::Wording;
 use crate::model::names::text;
 
@@ -28,4 +28,13 @@ pub fn describe(
 pub fn source_line<'a>(sections: impl Iterator<Item = (&'a [u8], impl AsRef<[u8]>)>, address: u64) -> Option<String> {
     let sections: HashMap<_, _> = sections.collect();
     locate::source_of(&|name| sections.get(name.as_bytes()).map_or(&[][..], AsRef::as_ref), address)
+}
+
+/// Like `source_line`, for many addresses of code.
+pub fn source_lines<'a>(
+    sections: impl Iterator<Item = (&'a [u8], impl AsRef<[u8]>)>,
+    addresses: impl Iterator<Item = u64>,
+) -> Vec<Option<Source>> {
+    let sections: HashMap<_, _> = sections.collect();
+    locate::sources_of(&|name| sections.get(name.as_bytes()).map_or(&[][..], AsRef::as_ref), addresses)
 }

@@ -1,5 +1,6 @@
 //! A Mach-O link, phase by phase.
 
+use super::audit::audit;
 use super::emit::emit;
 use super::layout::addresses::Layout;
 use super::layout::got_and_stubs::Tables;
@@ -54,7 +55,7 @@ fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, conventions: &Conventions
     program.dylib_versions = settings::dylib_versions(job.plan, &inputs)?;
     definitions::choose(&mut program, &providers)?;
     runtime::check_imports(job, &program, &providers)?;
-    constant_time::mark(job, &mut program.objects, &program.globals, &inputs.files);
+    constant_time::mark(job, &mut program.objects, &program.globals, &inputs.files)?;
     define(job, &mut program, &requests, &providers)?;
     job.lap("bind");
     let live = gc::mark(&program);
@@ -64,6 +65,7 @@ fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, conventions: &Conventions
     }
     let is_asked = requests.needs().next().is_some() || !program.options.created.is_empty();
     unused::archives(job, &inputs.files, program.inputs().iter().map(|object| object.file), is_asked);
+    let audit = audit(job, &program, &live);
 
     let mut sections = Sections::gather(job, &program, &live)?;
     program.folds = icf::fold(job, &program, &sections)?;
@@ -78,7 +80,8 @@ fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, conventions: &Conventions
     checks::libraries(job, &program, &providers, &uses);
     tables.choose_form(job, &program, &mut sections)?;
     job.lap("scan");
-    write(job, &program, sections, tables, &unwind)
+    write(job, &program, sections, tables, &unwind)?;
+    audit.map_or(Ok(()), |audit| audit.conclude(job))
 }
 
 /// Adds the linker-defined symbols, and settles imports and exports. Later phases only read the objects and symbols.

@@ -14,7 +14,7 @@ use crate::exports::macho::Identity;
 pub static ENCODER: LazyLock<write::Encoder<LittleEndian>> = LazyLock::new(|| write::Encoder::new(LE, true));
 
 /// Older systems know only `LC_VERSION_MIN_MACOSX`.
-const FIRST_WITH_BUILD_VERSION: macho::Version = macho::Version(10 << 16 | 14 << 8);
+pub const FIRST_WITH_BUILD_VERSION: macho::Version = macho::Version(10 << 16 | 14 << 8);
 
 /// Where a table lies in the file.
 #[derive(Clone, Copy, Default)]
@@ -59,12 +59,13 @@ impl List {
         ENCODER.dylib_command(self.next(), &command);
     }
 
-    pub fn build_version(&mut self, minos: macho::Version, sdk: macho::Version) {
+    /// Each of `tools` is a number and a version.
+    pub fn build_version(&mut self, minos: macho::Version, sdk: macho::Version, tools: &[[u32; 2]]) {
         if minos < FIRST_WITH_BUILD_VERSION {
             return self.plain(macho::LC_VERSION_MIN_MACOSX, &[&minos.0.to_le_bytes(), &sdk.0.to_le_bytes()]);
         }
-        let command = write::BuildVersionCommand { platform: macho::PLATFORM_MACOS, minos, sdk, ntools: 0 };
-        ENCODER.build_version_command(self.next(), &command);
+        let words = [macho::PLATFORM_MACOS.0, minos.0, sdk.0, tools.len() as u32].into_iter().chain(tools.concat());
+        self.plain(macho::LC_BUILD_VERSION, &[&words.flat_map(u32::to_le_bytes).collect::<Vec<_>>()]);
     }
 
     /// `LC_SYMTAB` and `LC_DYSYMTAB`, for a symbol table that lies at `symoff`.

@@ -4,6 +4,7 @@
 //! (a *rebase* is a relative one, and a *bind* a symbolic one), a *branch island* is a thunk, and *dead stripping* is
 //! garbage collection. Each import names the library that holds it, by that library's *ordinal* among those loaded.
 
+mod audit;
 mod checks;
 pub mod driver;
 pub mod emit;

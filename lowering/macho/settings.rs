@@ -54,6 +54,7 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         build_id,
         any_tls,
         require_timing_mode: _,
+        timing: _,
         interface,
         map: _,
         listings: Listings { inputs: _, symbols, gc_sections: print_gc_sections, map: _, dependency_file: _ },

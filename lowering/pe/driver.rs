@@ -5,6 +5,7 @@ use std::path::Path;
 
 use object::read::coff::{ImportFile, ImportType};
 
+use super::audit::audit;
 use super::emit::emit;
 use super::layout::image::Image;
 use super::layout::sections::Sections;
@@ -69,7 +70,7 @@ fn link<'a>(job: &mut Job<'a>, inputs: Inputs<'a>, conventions: &Conventions) ->
     comdat::select(program);
     let first_stated = program.imports.len();
     definitions::choose(program, resolved)?;
-    constant_time::mark(program);
+    constant_time::mark(job, program);
     let exports = Exports::bind(job, program, &mut resolved.requests)?;
     entry::waive(program, &mut resolved.requests.entry);
     let requests = &resolved.requests;
@@ -85,6 +86,7 @@ fn link<'a>(job: &mut Job<'a>, inputs: Inputs<'a>, conventions: &Conventions) ->
     let hooks = survey.settle(job, program)?;
     map::trace(job, program);
     job.lap("collect");
+    let audit = audit(job, program);
     icf::fold(job, program, &exports)?;
     let ranks = icf::ranks(job, program)?;
 
@@ -102,7 +104,8 @@ fn link<'a>(job: &mut Job<'a>, inputs: Inputs<'a>, conventions: &Conventions) ->
     program.extend(|builder| synthetics.fill(builder, &sections, &table))?;
     job.lap("lay out");
 
-    write(job, Image::new(program, &sections), &synthetics, &table)
+    write(job, Image::new(program, &sections), &synthetics, &table)?;
+    audit.map_or(Ok(()), |audit| audit.conclude(job))
 }
 
 /// Makes the synthetic sections that define symbols or hold code. `pending` are the symbols that live code uses and

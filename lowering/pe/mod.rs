@@ -1,5 +1,6 @@
 //! PE/COFF: DLLs, executables and UEFI images, from COFF objects.
 
+mod audit;
 pub mod driver;
 pub mod emit;
 pub mod layout;

@@ -48,6 +48,7 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         compression,
         build_id,
         require_timing_mode: _,
+        timing: _,
         interface: _,
         map: _,
         listings: _,

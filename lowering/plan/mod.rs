@@ -9,6 +9,7 @@ pub mod pe_syntax;
 mod section_rules;
 pub mod severity;
 pub mod size;
+pub mod timing;
 pub mod wasm;
 pub mod wording;
 
@@ -23,6 +24,7 @@ use self::macho::MachoOptions;
 use self::pe::PeOptions;
 use self::severity::Severity;
 use self::size::Size;
+use self::timing::TimingOptions;
 use self::wasm::WasmOptions;
 use self::wording::Wording;
 use crate::dwarf::compress::Compression;
@@ -91,6 +93,7 @@ pub struct Plan {
     pub libc_version: Option<Release>,
     /// Whether the output says that it must not run without the processor's constant-time mode.
     pub require_timing_mode: bool,
+    pub timing: TimingOptions,
     pub interface: Option<PathBuf>,
     pub map: Option<PathBuf>,
     /// Lists for `Report::listing`.
@@ -143,6 +146,11 @@ impl Plan {
         self.strip >= Strip::Debug && self.dwarf_file().is_none()
     }
 
+    /// Whether the inputs' DWARF need not be read. An audit wants its lines, and drops it afterwards.
+    pub fn skips_dwarf(&self) -> bool {
+        self.drops_dwarf() && (!self.timing.is_audited() || self.kind == Kind::Object)
+    }
+
     /// Puts the system root in place of a path's leading `=` or `$SYSROOT`.
     pub fn rooted(&self, path: &Path) -> PathBuf {
         let bytes = path.as_os_str().as_encoded_bytes();
@@ -192,6 +200,7 @@ impl Plan {
             any_tls: false,
             libc_version: None,
             require_timing_mode: false,
+            timing: TimingOptions::default(),
             interface: None,
             map: None,
             listings: Listings::default(),

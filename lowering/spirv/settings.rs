@@ -17,6 +17,9 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         (plan.name.is_some(), "--name"),
         (!plan.rpaths.is_empty(), "--rpath"),
         (plan.interface.is_some(), "--interface"),
+        (!plan.timing.needs_dit.is_empty(), "--needs-dit"),
+        (plan.timing.report.is_some(), "--timing-report"),
+        (plan.timing.denies_hazards, "--deny-timing-hazards"),
         (plan.compression != Compression::None, "--compress-debug-sections"),
     ];
     let Some((_, flag)) = flags.into_iter().find(|(given, _)| *given) else { return Ok(()) };

@@ -1,5 +1,6 @@
 //! A wasm link, phase by phase.
 
+use super::audit::audit;
 use super::emit::emit;
 use super::encode::encoded;
 use super::layout::addresses::Memory;
@@ -66,7 +67,9 @@ fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, _: &Conventions) -> Resul
     job.lap("collect");
     let needs = scan::scan(job, &program)?;
     job.lap("scan");
-    lay_out_and_write(job, program, &features, &needs, &startup, exports)
+    let audit = audit(job, &program);
+    lay_out_and_write(job, program, &features, &needs, &startup, exports)?;
+    audit.map_or(Ok(()), |audit| audit.conclude(job))
 }
 
 fn lay_out_and_write<'a>(

@@ -2,6 +2,7 @@
 //!
 //! `machine.rs` explains how a module names things, and `read/relocation_types.rs` how a link renumbers them.
 
+mod audit;
 pub mod driver;
 mod emit;
 mod encode;

@@ -49,6 +49,7 @@ pub fn check(job: &mut Job<'_>) -> Result<()> {
         build_id: _,
         any_tls,
         require_timing_mode: _,
+        timing: _,
         interface,
         map: _,
         listings: Listings { inputs: _, symbols: _, gc_sections: _, map: _, dependency_file: _ },

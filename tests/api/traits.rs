@@ -58,6 +58,7 @@ table! {
         d::System, d::Target, d::TlsAccess, d::TlsModel, d::TlsPolicy, d::Type, d::TypeId, d::Unit, d::UnitId,
         d::ValueType, d::Variable, d::Call, d::Convention, d::Operation, d::Storage, d::Variant, d::Warning,
         d::inspect::Change, d::inspect::Difference, d::inspect::Gate, d::inspect::Part, d::inspect::Verdict,
+        d::inspect::Timing,
         d::BuildId, d::Strip,
         d::Column, d::Rule,
         d::Merge, d::Selection, d::Width,

@@ -150,6 +150,16 @@ fn the_plan_for_a_release_links() {
 }
 
 #[test]
+fn the_plan_with_a_timing_report_links() {
+    let (stored, scratch) = (repository().join("tests/stored/0.2.0"), Scratch::default());
+    for name in ["timing-plan.json", "importing.o"] {
+        fs::copy(stored.join(name), scratch.path(name)).unwrap();
+    }
+    let report = scratch.run("$DOWNHAUL link --plan timing-plan.json && cat timing.json");
+    assert!(report.contains(r#""hazards":[],"marked":["importing.o"]"#), "{report}");
+}
+
+#[test]
 fn the_plan_that_folds_and_orders_links() {
     let (stored, scratch) = (repository().join("tests/stored/0.2.0"), Scratch::default());
     for name in ["folding-plan.json", "importing.o", "order.txt"] {

@@ -79,6 +79,10 @@ const OUTPUT: &[Row<State>] = &[
     ("allowable_client", Text(|s, name| s.plan.macho.clients.push(name))),
     ("threads threads=*", Checked(|s, it| it.parse().map(|count| s.invocation.threads = Some(count)))),
     ("require-timing-mode", Flag(|s| s.plan.require_timing_mode = true)),
+    ("needs-dit", Text(|s, glob| s.plan.timing.needs_dit.push(glob))),
+    ("timing-report", Path(|s, path| s.plan.timing.report = Some(path))),
+    ("deny-timing-hazards", Flag(|s| s.plan.timing.denies_hazards = true)),
+    ("allow-timing-hazard", Text(|s, glob| s.plan.timing.allowed.push(glob))),
 ];
 
 const SYMBOLS: &[Row<State>] = &[

@@ -107,6 +107,10 @@ const LOADING: &[Row<State>] = &[
     ("hash-style", Checked(values::hash_style)),
     ("pack-dyn-relocs", Checked(values::pack_dyn_relocs)),
     ("require-timing-mode", Flag(|s| s.plan.require_timing_mode = true)),
+    ("needs-dit", Text(|s, glob| s.plan.timing.needs_dit.push(glob))),
+    ("timing-report", Path(|s, path| s.plan.timing.report = Some(path))),
+    ("deny-timing-hazards", Flag(|s| s.plan.timing.denies_hazards = true)),
+    ("allow-timing-hazard", Text(|s, glob| s.plan.timing.allowed.push(glob))),
 ];
 
 const CONTENTS: &[Row<State>] = &[

@@ -15,6 +15,7 @@ use crate::model::target::{Arch, Env, Format, Kind, Linkage, System, Target};
 /// The rows of GNU ld's tables that wasm-ld shares, each identified by its first name.
 const SHARED: &str = "l L whole-archive no-whole-archive start-lib end-lib o e threads no-threads u h \
     allow-multiple-definition no-allow-multiple-definition require-timing-mode gc-sections no-gc-sections s S \
+    needs-dit timing-report deny-timing-hazards allow-timing-hazard \
     version v t verbose y print-gc-sections no-print-gc-sections M Map dependency-file stats fatal-warnings \
     no-fatal-warnings E no-export-dynamic Bstatic Bdynamic wrap build-id warn-unresolved-symbols error-unresolved-symbols \
     def O error-limit demangle no-demangle";

@@ -43,6 +43,10 @@ const OUTPUT: &[Row<State>] = &[
     ("profile", Flag(|s| s.profile = true)),
     ("guard", Checked(values::guard)),
     ("require-timing-mode", Flag(|s| s.plan.require_timing_mode = true)),
+    ("needs-dit", Text(|s, glob| s.plan.timing.needs_dit.push(glob))),
+    ("timing-report", Path(|s, path| s.plan.timing.report = Some(path))),
+    ("deny-timing-hazards", Flag(|s| s.plan.timing.denies_hazards = true)),
+    ("allow-timing-hazard", Text(|s, glob| s.plan.timing.allowed.push(glob))),
     ("threads", Checked(|s, value| value.parse().map(|count| s.invocation.threads = NonZeroUsize::new(count)))),
 ];
 

@@ -108,7 +108,7 @@ impl Lifter<'_> {
         let input = self.input;
         let is_mark =
             |it: &input::Symbol<'_>| it.name == MARK && it.binding == Binding::Local && it.home == Home::Absolute(1);
-        self.object.set_needs_dit(input.symbols.iter().any(is_mark));
+        self.object.set_needs_dit(input.symbols.iter().any(is_mark) || input.sections.iter().any(|it| it.name == MARK));
         for import in &input.imports {
             if self.object.find(&import.name).is_none() {
                 let library = Library::Named(import.library.clone());

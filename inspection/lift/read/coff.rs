@@ -8,6 +8,7 @@ use super::{coff_directives, coff_symbols};
 use crate::inspection::lift::faults::{Omissions, damaged, refused};
 use crate::inspection::lift::image::has_stem;
 use crate::inspection::lift::input::{Form, Hooks, Input, Relocation, Role, Section};
+use crate::lowering::constant_time::MARK;
 use crate::lowering::link::inputs::lto::check_fat_object;
 use crate::lowering::neutral::record;
 use crate::lowering::pe::emit::kinds;
@@ -71,6 +72,7 @@ fn section<'a>(
     let (flags, is) = (header.characteristics.get(LE), |stem| has_stem(name, stem));
     let role = match debug_role(name, omitted) {
         Some(role) => role,
+        None if name == MARK => Role::Dropped,
         None if matches!(name, ".debug$S" | ".debug$T" | ".debug$P") => Role::CodeView,
         // The other sections of CodeView hold hashes of its types.
         None if is(".debug") => Role::Dropped,

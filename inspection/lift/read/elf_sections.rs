@@ -9,6 +9,7 @@ use crate::dwarf::compress::Compression;
 use crate::inspection::lift::faults::{Omissions, damaged, refused};
 use crate::inspection::lift::image::has_stem;
 use crate::inspection::lift::input::{Hooks, Input, Role, Section};
+use crate::lowering::constant_time::MARK;
 use crate::lowering::link::inputs::lto::check_fat_object;
 use crate::lowering::neutral::record;
 use crate::model::error::{DiagnosticKind, Result};
@@ -33,7 +34,7 @@ pub fn read<'a, Elf: FileHeader<Endian = LittleEndian>>(
     omitted: &mut Omissions,
 ) -> Result<Section<'a>> {
     let (kind, flags) = (header.sh_type(LE), header.sh_flags(LE));
-    if kind == elf::SHT_NULL {
+    if kind == elf::SHT_NULL || name == MARK {
         return Ok(Section::dropped(name));
     }
     let bytes = header.data(LE, file).map_err(|_| damaged(format_args!("{name} lies past the file's end")))?;

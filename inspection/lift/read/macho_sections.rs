@@ -9,6 +9,7 @@ use object::{LittleEndian, LittleEndian as LE};
 use super::shared::{debug_role, read_record, section_name};
 use crate::inspection::lift::faults::{Omissions, damaged, refused};
 use crate::inspection::lift::input::{Home, Hooks, Input, Role, Section};
+use crate::lowering::constant_time::MARK;
 use crate::lowering::macho::read::atoms::{is_code, is_zeroed};
 use crate::lowering::macho::read::dwarf::SECTIONS;
 use crate::lowering::macho::read::object::RECORD;
@@ -113,7 +114,7 @@ fn describe<'a>(
             known.and_then(|(id, _)| debug_role(id.name(), omitted)).unwrap_or(Role::Dropped)
         }
         ("__LD", "__compact_unwind") | ("__TEXT", "__eh_frame") => Role::Unwind,
-        ("__LD" | "__LLVM", _) | (_, "__llvm_addrsig") => Role::Dropped,
+        ("__LD" | "__LLVM", _) | (_, "__llvm_addrsig" | MARK) => Role::Dropped,
         _ if flags.contains(macho::S_ATTR_DEBUG) || flags.typ() == macho::S_THREAD_LOCAL_VARIABLES => Role::Dropped,
         ("__TEXT", "__gcc_except_tab") => Role::OnDemand,
         _ => Role::Stated,

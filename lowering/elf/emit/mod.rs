@@ -26,6 +26,7 @@ use crate::dwarf::frame::cfi::{self, Table};
 use crate::dwarf::names;
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
+use crate::lowering::constant_time::MARK;
 use crate::lowering::neutral::record::{Record, SECTION};
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering, Stated};
 use crate::lowering::plan::Plan;
@@ -89,6 +90,7 @@ fn write(object: &Object, lowering: Lowering<'_>, abi: Option<&str>, extras: Ext
         // Even an empty record tells a later link that the object's hidden symbols may be exported.
         (style == ExportStyle::Stated || !record.is_empty()).then(|| (SECTION, plain(elf::SHF_EXCLUDE), &record[..])),
         (!properties.is_empty()).then(|| (".note.gnu.property", header(elf::SHT_NOTE, elf::SHF_ALLOC, 8), properties)),
+        object.needs_dit().then(|| (MARK, plain(elf::SHF_EXCLUDE), &[1][..])),
         Some((".note.GNU-stack", plain(SectionFlags(0)), &[])),
     ];
     let count =

@@ -125,7 +125,7 @@ impl Zone {
             _ if section.kind == elf::SHT_GROUP => Self::Groups,
             _ if !section.is(elf::SHF_ALLOC) => Self::Unloaded,
             _ if section.name == b".interp" => Self::Interpreter,
-            Some(Synthetic::GotPlt) if !program.plan.elf.bind_now => Self::Data,
+            Some(Synthetic::GotPlt) if !program.binds_now() => Self::Data,
             Some(synthetic) => Self::of_synthetic(synthetic),
             None if section.is(elf::SHF_TLS) => pick(Self::ThreadData, Self::ThreadZeros),
             None if section.is(elf::SHF_EXECINSTR) && is_large => Self::LargeCode,

@@ -130,12 +130,13 @@ impl<'a> Object<'a> {
                 }
                 SHT_LLVM_LTO => object.bitcode = object.table(index)?,
                 elf::SHT_RELA => {}
+                _ if object.is_mark_section(header) => object.is_marked = true,
                 _ if header.sh_flags(LE).contains(elf::SHF_GROUP) => {}
                 _ => object.note_by_name(index, header, &mut linkonce)?,
             }
         }
         let mut mentions = object.globals(renaming, groups.len())?;
-        object.is_marked = object.find_mark()?;
+        object.is_marked |= object.find_mark()?;
         object.groups = groups.into_iter().map(|index| object.group(index, &mut mentions)).collect::<Result<_>>()?;
         for (section, signature) in linkonce {
             let signature = Some(mentions.push(signature, Role::Mentions) as u32);
@@ -222,6 +223,12 @@ impl<'a> Object<'a> {
             };
         }
         Ok(mentions)
+    }
+
+    #[inline]
+    fn is_mark_section(&self, header: &SectionHeader) -> bool {
+        self.section_names.get(header.sh_name(LE) as usize..).is_some_and(constant_time::may_be_reserved)
+            && self.section_name(header) == Some(constant_time::MARK.as_bytes())
     }
 
     fn find_mark(&self) -> Result<bool> {

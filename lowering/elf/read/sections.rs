@@ -14,6 +14,7 @@ use super::symbol::Place;
 use super::{LE, Rela, SectionHeader, got_loads, has_stem, keep, sframe};
 use crate::dwarf::compress::{Compression, check_claim, decompress};
 use crate::files::Store;
+use crate::lowering::constant_time::MARK;
 use crate::lowering::elf::machine::Machine;
 use crate::lowering::link::ids::{AtomId, ObjectId};
 use crate::lowering::link::inputs::File;
@@ -252,6 +253,7 @@ impl<'a> Reader<'a> {
             b".note.GNU-stack" => contents.wants_executable_stack |= flags.contains(elf::SHF_EXECINSTR),
             b".note.gnu.property" if self.machine.word == 8 => contents.properties.read(object, header)?,
             b".note.gnu.property" | b".note.gnu.build-id" => {}
+            _ if name == MARK.as_bytes() => {}
             _ if flags.contains(elf::SHF_ALLOC | elf::SHF_COMPRESSED) => {
                 return Err(damaged(object.file, format!("{} is both loaded and compressed", text(name))));
             }

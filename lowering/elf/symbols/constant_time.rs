@@ -6,7 +6,7 @@ use object::read::elf::Sym as _;
 use rayon::prelude::*;
 
 use super::program::Program;
-use crate::lowering::constant_time::{CELLS, MARK, cells, refuse_global, spread};
+use crate::lowering::constant_time::{CELLS, MARK, cells, refuse_global, spread, timing};
 use crate::lowering::elf::read::LE;
 use crate::lowering::elf::read::object::Object;
 use crate::lowering::elf::read::sections::InputSection;
@@ -14,11 +14,15 @@ use crate::lowering::elf::read::symbol::{Place, Symbol, Traits};
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::job::Job;
 use crate::lowering::link::names::Names;
+use crate::lowering::link::pack::Align;
+use crate::lowering::plan::BuildId;
 use crate::model::error::Result;
+use crate::model::target::System;
+use crate::model::timing::{NOTE_OWNER, NOTE_SECTION, NOTE_TYPE};
 
 /// Marks the constant-time code, once names are resolved. That includes copies that won over a marked object's own.
-pub fn mark<'a>(job: &mut Job<'_>, files: &[File<'a>], globals: &[Symbol], objects: &mut [Object<'a>]) {
-    spread(job, files, objects.iter_mut().map(|object| (object.file, &mut object.is_marked)));
+pub fn mark<'a>(job: &mut Job<'_>, files: &[File<'a>], globals: &[Symbol], objects: &mut [Object<'a>]) -> Result<()> {
+    spread(job, files, objects.iter_mut().map(|object| (object.file, &mut object.is_marked)))?;
     let mut copies = Vec::new();
     for object in objects.iter().filter(|object| object.is_marked) {
         for (_, id) in object.globals_ids().filter(|&(index, _)| !object.syms[index].is_undefined(LE)) {
@@ -31,12 +35,33 @@ pub fn mark<'a>(job: &mut Job<'_>, files: &[File<'a>], globals: &[Symbol], objec
         }
     }
     if copies.is_empty() {
-        return;
+        return Ok(());
     }
     for (object, section) in copies {
         objects[object.index()].contents.marked_copies.push(section);
     }
     objects.par_iter_mut().filter(|it| !it.contents.marked_copies.is_empty()).for_each(mark_whole_groups);
+    Ok(())
+}
+
+/// Gives an image the note that records its cells, and a marked object the mark's section.
+pub fn record<'a>(job: &Job<'a>, program: &mut Program<'a>) {
+    let (timing, plan) = (timing(job), job.plan);
+    let section = if program.shape.relocatable {
+        timing.dit_required.then(|| InputSection::new(MARK.as_bytes(), elf::SHT_PROGBITS, elf::SHF_EXCLUDE, &[1]))
+    } else {
+        // LLVM's strip keeps only the notes that are loaded. Loading one costs a program header, unless a build id has
+        // paid for that, and firmware has no room for it.
+        let is_hosted = program.has_usual_layout() && job.target.system != System::Freestanding;
+        let is_loaded = is_hosted && (timing.cells().contains(&true) || plan.build_id != BuildId::None);
+        let header = [NOTE_OWNER.len() as u32 + 1, 1, NOTE_TYPE].map(u32::to_le_bytes);
+        let bytes = job.store.keep([header.as_flattened(), NOTE_OWNER, &[0; 4], &[timing.to_byte(), 0, 0, 0]].concat());
+        let flags = if is_loaded { elf::SHF_ALLOC } else { elf::SectionFlags(0) };
+        let mut note = InputSection::new(NOTE_SECTION.as_bytes(), elf::SHT_NOTE, flags, bytes);
+        note.align = Align::of(4);
+        Some(note)
+    };
+    program.objects.last_mut().zip(section).into_iter().for_each(|(own, section)| _ = own.add(section));
 }
 
 /// Extends the mark to whole COMDAT groups, since a function's cold part lies in another section of its group.

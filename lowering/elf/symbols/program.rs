@@ -173,6 +173,15 @@ impl<'a> Program<'a> {
         self.shape.relocatable || self.plan.elf.emit_relocs
     }
 
+    pub fn is_marked(&self) -> bool {
+        self.objects.iter().any(|object| object.is_marked)
+    }
+
+    /// Whether every symbol is bound at load. In a marked image it is, so that no call from its code runs the loader.
+    pub fn binds_now(&self) -> bool {
+        self.plan.elf.bind_now || self.is_marked()
+    }
+
     /// Whether an indirect branch has to land on an instruction that expects one.
     pub fn checks_branch_targets(&self) -> bool {
         self.properties.get(self.machine.features) & 1 != 0

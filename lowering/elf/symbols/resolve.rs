@@ -76,7 +76,7 @@ fn take_files<'a>(
     // `--emit-relocs` turns relaxation off, so that the emitted relocations still match the code.
     number(&mut objects, names.all().len(), plan.elf.relax && !plan.elf.emit_relocs)?;
     let shape = Shape::new(plan, !libraries.is_empty());
-    let reader = Reader { machine, store, relocatable: shape.relocatable, strip_debug: plan.drops_dwarf() };
+    let reader = Reader { machine, store, relocatable: shape.relocatable, strip_debug: plan.skips_dwarf() };
     read_sections(&mut objects, names.all().len(), &reader)?;
     let given = &objects[..objects.len() - 1];
     let properties = Properties::combine(machine, given.iter().map(|object| &object.contents.properties), &plan.elf);

@@ -3,6 +3,7 @@
 use object::elf;
 
 use super::program::Program;
+use crate::dwarf::locate::Source;
 use crate::lowering::elf::machine::Operand;
 use crate::lowering::elf::read::LE;
 use crate::lowering::elf::read::object::Object;
@@ -40,8 +41,30 @@ fn enclosing(object: &Object<'_>, atom: AtomId, offset: u64) -> Option<(usize, S
     symbols.filter(is_candidate).max_by_key(|(_, symbol)| (symbol.size != 0, symbol.value))
 }
 
-/// The source line of a byte. Gives the object's sections made-up addresses, relocates its DWARF, and looks it up.
+/// The source line of a byte.
 fn source(program: &Program<'_>, object: &Object<'_>, atom: AtomId, offset: u64) -> Option<String> {
+    let (addresses, sections) = dwarf(program, object);
+    sites::source_line(sections.into_iter(), addresses.get(atom.index as usize)?.wrapping_add(offset))
+}
+
+/// The source lines of many bytes of an object's code.
+pub fn sources(
+    program: &Program<'_>,
+    object: &Object<'_>,
+    places: impl Iterator<Item = (AtomId, u64)>,
+) -> Vec<Option<Source>> {
+    let (addresses, sections) = dwarf(program, object);
+    sites::source_lines(
+        sections.into_iter(),
+        places.map(|(atom, offset)| addresses[atom.index as usize].wrapping_add(offset)),
+    )
+}
+
+/// A debug section's name and its relocated bytes.
+type Relocated<'a> = (&'a [u8], Vec<u8>);
+
+/// Gives the object's sections made-up addresses, and relocates its DWARF for them.
+fn dwarf<'a>(program: &Program<'_>, object: &Object<'a>) -> (Vec<u64>, Vec<Relocated<'a>>) {
     let (atoms, mut next) = (&object.contents.atoms, 1u64);
     let mut reserve = |size: u64| {
         let end = next.wrapping_add(size).wrapping_add(1);
@@ -49,8 +72,8 @@ fn source(program: &Program<'_>, object: &Object<'_>, atom: AtomId, offset: u64)
     };
     let addresses: Vec<_> = atoms.iter().map(|it| if it.is(elf::SHF_ALLOC) { reserve(it.size) } else { 0 }).collect();
     let debug = atoms.iter().filter(|it| is_debug(it.name) && !it.is(elf::SHF_GROUP) && !it.bytes.is_empty());
-    let sections = debug.filter_map(|it| Some((it.name, relocated(program, object, it, &addresses)?)));
-    sites::source_line(sections, addresses.get(atom.index as usize)?.wrapping_add(offset))
+    let sections = debug.filter_map(|it| Some((it.name, relocated(program, object, it, &addresses)?))).collect();
+    (addresses, sections)
 }
 
 fn relocated(

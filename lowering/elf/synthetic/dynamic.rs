@@ -114,12 +114,12 @@ fn flags(program: &Program<'_>, tables: &Tables<'_>) -> [u64; 2] {
     let is_open = |id: SymbolId| program.globals[id.index()].is(Traits::PREEMPTIBLE);
     let is_symbolic = shape.shared && options.symbolic == Symbolic::All;
     let flags = [
-        (elf::DF_BIND_NOW.0, options.bind_now),
+        (elf::DF_BIND_NOW.0, program.binds_now()),
         (elf::DF_TEXTREL.0, tables.relocations.touch_text),
         (elf::DF_STATIC_TLS.0, shape.shared && !tables.slots.table(Table::GotTpoff as usize).is_empty()),
         (elf::DF_SYMBOLIC.0, is_symbolic && !program.exports.list.iter().any(|export| is_open(export.symbol))),
     ];
-    let flags_1 = [(elf::DF_1_NOW.0, options.bind_now), (elf::DF_1_PIE.0, shape.pic && !shape.shared)];
+    let flags_1 = [(elf::DF_1_NOW.0, program.binds_now()), (elf::DF_1_PIE.0, shape.pic && !shape.shared)];
     let all = |stated: u64, bits: &[(u64, bool)]| {
         bits.iter().filter(|(_, is_set)| *is_set).fold(stated, |all, (bit, _)| all | bit)
     };

@@ -29,6 +29,8 @@ const SYMBOLS_PER_PART: usize = 1 << 12;
 enum Part {
     /// Some of an object's locals.
     Locals(usize, Range<usize>),
+    /// The constant-time mark, which stands in relocatable output for all its inputs' marks.
+    Mark,
     Localised(Range<usize>),
     Globals(Range<usize>),
 }
@@ -69,6 +71,7 @@ impl<'s, 'i, 'a> Symtab<'s, 'i, 'a> {
         let locals = program.objects.iter().flat_map(|object| {
             cut(1..object.first_global, SYMBOLS_PER_PART).map(|range| Part::Locals(object.id.index(), range))
         });
+        let locals = locals.chain((program.shape.relocatable && program.is_marked()).then_some(Part::Mark));
         let globals = || cut(0..program.globals.len(), SYMBOLS_PER_PART);
         let parts: Vec<_> = locals.chain(globals().map(Part::Localised)).chain(globals().map(Part::Globals)).collect();
         let named = (program.shape.relocatable && gc::is_on(program)).then(|| named_globals(image));
@@ -206,13 +209,18 @@ impl Part {
             place => place != Place::Dropped,
         };
         let (range, is_local) = match self {
+            Self::Mark => {
+                let info = SymbolInfo::new(elf::STB_LOCAL, elf::STT_NOTYPE);
+                let mark = Symbol { info, ..Symbol::new(Place::Absolute, elf::STT_NOTYPE, 1) };
+                return visit(program.no_symbol(), MARK.as_bytes(), &mark);
+            }
             Self::Locals(..) if discard == Discard::All => return,
             Self::Locals(object, range) => {
                 let object = &program.objects[*object];
                 for index in range.clone().filter(|&index| object.syms[index].st_info.st_type() != elf::STT_SECTION) {
                     let Some(symbol) = Some(object.own_symbol(index)).filter(stays) else { continue };
                     let name = object.symbol_name(index);
-                    let is_mark = object.is_marked && !program.shape.relocatable && name == MARK.as_bytes();
+                    let is_mark = object.is_marked && name == MARK.as_bytes();
                     if !is_mark && (discard == Discard::Nothing || !name.starts_with(b".L")) {
                         visit(SymbolId(object.first_local.0 + index as u32), name, &symbol);
                     }

@@ -7,6 +7,7 @@ use object::write::macho as write;
 
 use super::symbols::Symbols;
 use super::{Spot, against};
+use crate::lowering::constant_time::MARK;
 use crate::lowering::link::pack::Align;
 use crate::lowering::macho::encode::{ENCODER, Extent, List, padded};
 use crate::lowering::macho::machine::{Cpu, USUAL_OLDEST};
@@ -125,6 +126,12 @@ impl File {
         self.add(Group(self.sections.len() - 1), 1, bytes).0
     }
 
+    /// The constant-time mark's section. `strip` would take it from `__DWARF`, and `ld -r` drops an empty one.
+    pub fn add_mark(&mut self) {
+        self.sections.push(Section::new("__DATA", MARK, macho::S_REGULAR.into()));
+        self.add(Group(self.sections.len() - 1), 1, &[1]);
+    }
+
     /// Gives the sections their addresses, zero-fill sections last. Nothing is added after this.
     pub fn lay_out(&mut self) -> Result<()> {
         let is_written =
@@ -241,7 +248,7 @@ impl File {
         // A neutral object suits any macOS, so this states the oldest version that toolchains for the processor still
         // target.
         let oldest = if cpu == Cpu::X86_64 { macho::Version::new(10, 14, 0) } else { USUAL_OLDEST };
-        list.build_version(oldest, macho::Version(0));
+        list.build_version(oldest, macho::Version(0), &[]);
         let strings_at = next + symbols.entries.len() as u64;
         let strings = Extent { offset: strings_at as u32, size: symbols.strings.len() as u32 };
         list.symbols(next as u32, symbols.counts, strings, Extent::default());

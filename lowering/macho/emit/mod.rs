@@ -68,6 +68,9 @@ pub fn emit(object: &Object, lowering: Lowering<'_>) -> Result<Emitted> {
     if !record.is_empty() || !debug.is_empty() || style == ExportStyle::Stated {
         emitter.file.add_debug(RECORD, if record.is_empty() { b"\n" } else { &record });
     }
+    if object.needs_dit() {
+        emitter.file.add_mark();
+    }
     emitter.file.lay_out()?;
 
     let symbols = Symbols::write(&emitter, &stated, &constructors);

@@ -35,6 +35,7 @@ use super::relocations::{Referent, Relocation};
 use super::symbol::Flags;
 use super::{Damage, LE, part, table, until_zero};
 use crate::dwarf::frame::records::records;
+use crate::lowering::constant_time::MARK;
 use crate::lowering::link::ids::AtomId;
 use crate::lowering::link::pack::Align;
 use crate::lowering::macho::machine::Cpu;
@@ -135,6 +136,7 @@ impl<'a> Section<'a> {
         let bytes = if is_zeroed(flags) { &[] } else { part(file, header.offset.get(LE), size, "a section")? };
         let relocations = table(file, header.reloff.get(LE), header.nreloc.get(LE), "a list of relocations")?;
         let class = match (segment, name, flags.typ()) {
+            _ if name == MARK.as_bytes() => Class::Notes,
             (b"__DWARF", ..) => Class::Debug,
             (b"__LD" | b"__LLVM", ..) | (_, b"__llvm_addrsig" | b"__objc_imageinfo", _) => Class::Notes,
             _ if flags.contains(macho::S_ATTR_DEBUG) => Class::Notes,

@@ -133,7 +133,7 @@ impl<'a> Object<'a> {
     /// Whether it bears the constant-time mark. Also refuses any other definition of the names that constant time
     /// reserves.
     fn find_mark(&self) -> Result<bool> {
-        let mut is_constant_time = false;
+        let mut is_constant_time = self.sections.iter().any(|section| section.name == constant_time::MARK.as_bytes());
         for (index, sym) in self.syms.iter().enumerate() {
             let start = &self.strings[sym.n_strx.get(LE) as usize..];
             let is_suspect = constant_time::may_be_reserved(start) || constant_time::may_be_reserved(&start[1..]);

@@ -59,7 +59,7 @@ pub fn scan(
     runs: Vec<(Run<'_>, bool)>,
     personalities: &[(SymbolId, AtomId)],
 ) -> Result<Scanned> {
-    let is_lazy = !program.shape.wants_chains && !program.options.bind_at_load;
+    let is_lazy = !program.shape.wants_chains && !program.binds_at_load();
     let binder = program.names.find(BINDER).filter(|&id| is_lazy && program.symbol(id).is_import());
     let scanner = Scanner { program, binder };
     let mut needs = try_map(runs, |(run, is_writable)| scanner.scan(run, is_writable))?;

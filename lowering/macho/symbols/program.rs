@@ -159,6 +159,15 @@ impl<'a> Program<'a> {
         }
     }
 
+    pub fn is_marked(&self) -> bool {
+        self.objects.iter().any(|object| object.is_constant_time)
+    }
+
+    /// Whether every symbol is bound at load. In a marked image it is, so that no call from its code runs the loader.
+    pub fn binds_at_load(&self) -> bool {
+        self.options.bind_at_load || self.is_marked()
+    }
+
     /// The objects, less the linker's own.
     pub fn inputs(&self) -> &[Object<'a>] {
         &self.objects[..self.objects.len() - 1]

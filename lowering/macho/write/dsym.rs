@@ -90,7 +90,7 @@ impl Places {
 fn header(image: &Image<'_, '_>, sections: &[DebugSection], places: &Places) -> Vec<u8> {
     let (shape, layout, mut list) = (image.program.shape, image.layout, List::default());
     list.plain(macho::LC_UUID, &[&[0; 16]]);
-    list.build_version(shape.oldest, shape.sdk);
+    list.build_version(shape.oldest, shape.sdk, &[]);
     let table = write::SymtabCommand {
         symoff: places.symbols as u32,
         nsyms: ((places.strings - places.symbols) / ENTRY_SIZE) as u32,

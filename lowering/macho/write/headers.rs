@@ -6,7 +6,7 @@ use object::write::macho as write;
 
 use super::symtab::{ENTRY_SIZE, INDIRECT};
 use crate::exports::macho::Identity;
-use crate::lowering::macho::encode::{ENCODER, Extent, List, padded};
+use crate::lowering::macho::encode::{ENCODER, Extent, FIRST_WITH_BUILD_VERSION, List, padded};
 use crate::lowering::macho::layout::addresses::{Layout, Segment};
 use crate::lowering::macho::layout::got_and_stubs::Tables;
 use crate::lowering::macho::layout::sections::Sections;
@@ -15,6 +15,7 @@ use crate::lowering::macho::read::symbol::Flags;
 use crate::lowering::macho::relocations::scan::{IMPORTS, STUBS};
 use crate::lowering::macho::symbols::program::{Library, Program};
 use crate::lowering::macho::synthetic::stubs::Sizes;
+use crate::model::timing::{HEADER_TAG, TOOL, Timing};
 
 const DYLD: &str = "/usr/lib/dyld";
 const LONGEST_PATH: u64 = 1024;
@@ -88,7 +89,9 @@ impl Commands<'_, '_> {
         if !options.omit_uuid {
             list.plain(macho::LC_UUID, &[&facts.uuid]);
         }
-        list.build_version(shape.oldest, shape.sdk);
+        let (dit_required, timing_mode_required) = (self.program.is_marked(), self.program.plan.require_timing_mode);
+        let timing = Timing { dit_required, timing_mode_required }.to_byte();
+        list.build_version(shape.oldest, shape.sdk, &[[TOOL, timing.into()]]);
         if let Some(version) = options.source_version {
             list.plain(macho::LC_SOURCE_VERSION, &[&version.to_le_bytes()]);
         }
@@ -103,7 +106,11 @@ impl Commands<'_, '_> {
                 list.table(kind, extent);
             }
         }
-        list.finish(shape.cpu, shape.file_type, self.flags() | facts.flags)
+        let mut header = list.finish(shape.cpu, shape.file_type, self.flags() | facts.flags);
+        if shape.oldest < FIRST_WITH_BUILD_VERSION {
+            header[HEADER_TAG.0..][..4].copy_from_slice(&[&HEADER_TAG.1[..], &[timing]].concat());
+        }
+        header
     }
 
     fn segment(&self, list: &mut List, segment: &Segment<'_>, facts: &Facts) {
@@ -187,7 +194,10 @@ impl Commands<'_, '_> {
             (macho::MH_DYLDLINK, shape.dynamic),
             (macho::MH_TWOLEVEL, shape.dynamic && !options.flat_namespace),
             (macho::MH_PIE, shape.is_program() && shape.slides),
-            (macho::MH_BINDATLOAD, options.bind_at_load),
+            (
+                macho::MH_BINDATLOAD,
+                options.bind_at_load || program.is_marked() && shape.dynamic && !self.tables.chained,
+            ),
             (macho::MH_BINDS_TO_WEAK, imports().any(|symbol| symbol.is(Flags::WEAK))),
             (macho::MH_NO_REEXPORTED_DYLIBS, is_dylib && !program.loaded().any(|library| library.reexported)),
             (macho::MH_DEAD_STRIPPABLE_DYLIB, is_dylib && options.dead_strippable),

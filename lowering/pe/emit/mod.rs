@@ -20,6 +20,8 @@ use crate::dwarf::frame::cfa;
 use crate::dwarf::frame::cfi::{self, Table};
 use crate::dwarf::output::{Fixup, Output, Pending};
 use crate::dwarf::unit::{Conventions, ThreadLocals, describe};
+use crate::lowering::constant_time::MARK;
+use crate::lowering::constant_time::section::COFF_FLAGS;
 use crate::lowering::neutral::record::{self, Record};
 use crate::lowering::neutral::{self, Emitted, ExportStyle, Lowering};
 use crate::model::error::{Error, Result};
@@ -77,6 +79,9 @@ pub fn emit(object: &Object, lowering: Lowering<'_>, as_codeview: bool) -> Resul
     // The imports always go in the object's `.neutral` record, so that each object's calls reach the DLLs that it
     // names.
     neutral::imports(object, target)?;
+    if object.needs_dit() {
+        emitter.file.add(Section::new(MARK, COFF_FLAGS, 1, vec![1]));
+    }
     emitter.file.add(Section::new(record::SECTION, FOR_LINKER, 1, Record::encode(object, unstated)?));
     Ok(Emitted { bytes: emitter.file.finish(machine.number)?, exports, imports: Vec::new() })
 }

@@ -100,6 +100,7 @@ impl<'a> Object<'a> {
                 export_table = Some(object.atoms.len());
             }
             object.is_import |= atom.name == b".idata$5" && file.member.is_some();
+            object.is_constant_time |= atom.name == constant_time::MARK.as_bytes();
             object.has_hook_lists |= List::of(atom.name).is_some();
             object.atoms.push(atom);
         }
@@ -216,6 +217,8 @@ impl<'a> Object<'a> {
             Entry::Absolute(value) => {
                 self.is_constant_time |= constant_time::is_mark(self.file, self.name(row)?, Some(value.into()))?
             }
+            // `strip` may leave a section's symbol without its auxiliary row.
+            Entry::Local { atom, .. } if self.atoms[atom as usize].class == Class::Skipped => {}
             Entry::Local { .. } if constant_time::may_be_reserved(self.table.name_start(row)) => {
                 constant_time::is_mark(self.file, self.name(row)?, None)?;
             }

@@ -7,6 +7,7 @@ use super::LE;
 use super::object::Object;
 use crate::dwarf::compress::{self, Compression};
 use crate::files::Store;
+use crate::lowering::constant_time::MARK;
 use crate::lowering::link::inputs::File;
 use crate::lowering::link::inputs::lto::check_fat_object;
 use crate::lowering::link::pack::Align;
@@ -238,6 +239,7 @@ impl<'a> Opener<'a> {
             b".drectve" => Class::Directives,
             b".gfids" | b".giats" | b".gljmp" | b".gehcont" => Class::Guard,
             _ if atom.is(pe::IMAGE_SCN_LNK_REMOVE | pe::IMAGE_SCN_LNK_INFO) => Class::Skipped,
+            _ if atom.name == MARK.as_bytes() => Class::Skipped,
             b".pdata" => Class::Frames,
             b".rsrc" => Class::Resources,
             b".debug" | b".stab" | b".stabstr" | b".sxdata" | b".voltbl" | b".chks64" | b".llvm_addrsig" | b".llvm"

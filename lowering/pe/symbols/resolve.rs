@@ -94,7 +94,7 @@ pub fn take_files<'a>(
     conventions: &Conventions,
 ) -> Result<(Program<'a>, Resolved)> {
     let (plan, store) = (job.plan, job.store);
-    let (strip_debug, is_mingw) = (plan.drops_dwarf(), is_mingw(plan));
+    let (strip_debug, is_mingw) = (plan.skips_dwarf(), is_mingw(plan));
     let opener = Opener { store, strip_debug, machine, target: job.target, is_mingw, wraps: wraps(job) };
     let found = Resolved { requests: Requests::new(plan, &mut inputs), ..Resolved::default() };
     let (is_defined, is_needed, lined_up, read, unanswered, has_runtime) = Default::default();
@@ -341,7 +341,7 @@ impl<'a> Resolver<'_, 'a> {
             Opened::Object(object) => Some((object.file, &mut object.is_constant_time)),
             _ => None,
         });
-        constant_time::spread(job, &inputs.files, objects);
+        constant_time::spread(job, &inputs.files, objects)?;
         let names = extractor.names();
         let is_used =
             |name: &str| [b"", IMP_PREFIX].iter().any(|it| names.find(&[it, name.as_bytes()].concat()).is_some());

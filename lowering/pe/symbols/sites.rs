@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::program::{Program, Symbol};
+use crate::dwarf::locate::Source;
 use crate::exports::pe::IMP_PREFIX;
 use crate::lowering::link::ids::{AtomId, SymbolId};
 use crate::lowering::link::report::{Finding, advise, undefined};
@@ -39,10 +40,27 @@ pub fn target_name(program: &Program<'_>, object: &Object<'_>, relocation: &Relo
     program.plan.wording.symbol(row.and_then(|row| object.table.name(&row)).or_else(home).unwrap_or_default())
 }
 
-/// The source line of a byte of an atom. The object's DWARF is first relocated, with a made-up address for each atom.
+/// The source line of a byte of an atom.
 fn source(program: &Program<'_>, atom: AtomId, offset: u32) -> Option<String> {
-    let object = program.object(atom);
-    let address = |atom: u32, offset: u32| u64::from(atom + 1) << 32 | u64::from(offset);
+    sites::source_line(dwarf(program, program.object(atom)).into_iter(), address(atom.index, offset))
+}
+
+/// The source lines of many bytes of an object's code.
+pub fn sources(
+    program: &Program<'_>,
+    object: &Object<'_>,
+    places: impl Iterator<Item = (AtomId, u32)>,
+) -> Vec<Option<Source>> {
+    sites::source_lines(dwarf(program, object).into_iter(), places.map(|(atom, offset)| address(atom.index, offset)))
+}
+
+/// A made-up address for a byte of an atom.
+fn address(atom: u32, offset: u32) -> u64 {
+    u64::from(atom + 1) << 32 | u64::from(offset)
+}
+
+/// The names and bytes of an object's DWARF sections, relocated for the made-up addresses.
+fn dwarf<'a>(program: &Program<'_>, object: &Object<'a>) -> Vec<(&'a [u8], Vec<u8>)> {
     let relocated = |atom: &InputSection<'_>| {
         let mut bytes = atom.bytes.to_vec();
         for relocation in atom.relocations {
@@ -61,7 +79,7 @@ fn source(program: &Program<'_>, atom: AtomId, offset: u32) -> Option<String> {
         Some(bytes)
     };
     let debug = object.atoms.iter().filter(|it| it.class == Class::Debug && it.selection.0 == 0);
-    sites::source_line(debug.filter_map(|it| Some((it.name, relocated(it)?))), address(atom.index, offset))
+    debug.filter_map(|it| Some((it.name, relocated(it)?))).collect()
 }
 
 /// What needs a symbol.

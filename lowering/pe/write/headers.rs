@@ -12,9 +12,11 @@ use crate::lowering::pe::read::LE;
 use crate::lowering::pe::read::sections::EXPORTS;
 use crate::lowering::pe::records::{DOS_STUB, Directories, OPTIONAL_SIZE, OPTIONAL_START};
 use crate::lowering::pe::symbols::entry::is_efi;
+use crate::lowering::pe::symbols::program::Program;
 use crate::lowering::pe::synthetic::reserved_tables::{self, Synthetics};
 use crate::lowering::pe::synthetic::{delay_imports, imports, resources};
 use crate::lowering::plan::pe::{Habits, Header, Sizes};
+use crate::model::timing::{STUB_TAG, Timing};
 
 pub const CHECKSUM: usize = OPTIONAL_START + std::mem::offset_of!(pe::ImageOptionalHeader64, check_sum);
 
@@ -84,8 +86,16 @@ pub fn write_with(
     };
     let directories = directories.map(|directory| directory.map(u32::to_le_bytes));
     let (optional, table) = (optional(image, synthetics, extents), object::bytes_of_slice(extents.sections));
-    [DOS_STUB, &b"PE\0\0"[..], bytes_of(&file), bytes_of(&optional), directories.as_flattened().as_flattened(), table]
+    let stub = dos_stub(program);
+    [&stub[..], &b"PE\0\0"[..], bytes_of(&file), bytes_of(&optional), directories.as_flattened().as_flattened(), table]
         .concat()
+}
+
+/// The DOS program, and the record of the constant-time cells in the bytes to spare after it.
+fn dos_stub(program: &Program<'_>) -> Vec<u8> {
+    let dit_required = program.objects.iter().any(|object| object.is_constant_time);
+    let timing = Timing { dit_required, timing_mode_required: program.plan.require_timing_mode };
+    [&DOS_STUB[..STUB_TAG.0], STUB_TAG.1, &[timing.to_byte()]].concat()
 }
 
 pub fn optional(image: Image<'_, '_>, synthetics: &Synthetics, extents: &Extents<'_>) -> pe::ImageOptionalHeader64 {

@@ -8,7 +8,6 @@ use wasmparser::{
 };
 
 use super::object::{Atom, Object, Traits};
-use super::types::{VECTOR_GLOBAL_SIZE, vector_value};
 use super::{Parsed, damaged, unsupported};
 use crate::lowering::constant_time::MARK;
 use crate::lowering::link::pack::Align;
@@ -162,15 +161,6 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn global(&mut self, item: &mut BinaryReader<'a>) -> Parsed<()> {
-        // wasmparser is built without its large table of SIMD instructions, so it cannot read a `v128.const`.
-        let mut vector = item.clone();
-        if let Ok(bytes) = vector.read_bytes(VECTOR_GLOBAL_SIZE)
-            && vector_value(bytes).is_some()
-        {
-            *item = vector;
-            self.add(Space::Global, bytes);
-            return Ok(());
-        }
         let (global, bytes) = with_bytes::<Global<'_>>(item)?;
         for operator in global.init_expr.get_operators_reader() {
             if let Operator::GlobalGet { .. } | Operator::RefFunc { .. } = operator? {

@@ -12,7 +12,7 @@ pub fn function_type(encoded: &[u8]) -> FuncType {
 }
 
 /// The size of a defined `v128` global: its type, whether it is mutable, a `v128.const` and `end`.
-pub const VECTOR_GLOBAL_SIZE: usize = 21;
+const VECTOR_GLOBAL_SIZE: usize = 21;
 
 /// The first value of a defined global, if that is a `v128`.
 pub fn vector_value(global: &[u8]) -> Option<&[u8]> {

@@ -43,7 +43,7 @@ pub fn take_files<'a>(job: &mut Job<'a>, inputs: &mut Inputs<'a>) -> Result<Prog
         job,
         &inputs.files,
         objects.iter_mut().map(|object| (object.file, &mut object.is_constant_time)),
-    );
+    )?;
     linker_defined::define_cells(job, &mut objects, &names);
     let winners = Winners::choose(names.all().len(), objects.len(), |file| claims(&objects[file]));
     let options = &plan.wasm;

@@ -17,6 +17,7 @@ use crate::lowering::wasm::symbols::exports::Exports;
 use crate::lowering::wasm::symbols::features::Features;
 use crate::lowering::wasm::symbols::linker_defined::LinkerDefined;
 use crate::model::error::Result;
+use crate::model::timing::{RECORD, Timing};
 
 /// Which file is being put together.
 #[derive(Clone, Copy)]
@@ -75,6 +76,9 @@ fn assemble<'i, 'p, 'a>(
     file.custom("name", names.transpose()?)?;
     file.custom("producers", is_wanted("producers").then(|| vec![metadata::producers(image.program)]))?;
     file.custom("target_features", features.section().filter(|_| is_wanted("target_features")).map(|it| vec![it]))?;
+    let dit_required = image.program.objects.iter().any(|object| object.is_constant_time);
+    let timing = Timing { dit_required, timing_mode_required: plan.require_timing_mode };
+    file.custom(RECORD, Some(vec![vec![timing.to_byte()]]))?;
     file.custom("external_debug_info", debug_name.map(|name| vec![encoded(name)]))?;
     file.custom("build_id", plan.build_id.placeholder().map(|id| vec![encoded(&id[..])]))?;
     Ok(file)

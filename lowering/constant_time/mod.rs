@@ -2,22 +2,32 @@
 //!
 //! A format passes its definitions through `is_mark` and `refuse_global`, its objects through `spread`, and then
 //! defines the `cells`. Where a marked object's function gives way to another object's copy, the format marks that
-//! copy. The format leaves marked code unrelaxed, and tells `Map::rewrite` of what it had to change.
+//! copy. The format leaves marked code unrelaxed, and tells `Map::rewrite` of what it had to change. It records `timing`
+//! in each image, and describes its code to the `audit` through the trait in `code`.
+
+pub mod audit;
+pub mod code;
+mod decode;
+pub mod needs_dit;
+mod scan;
+pub mod section;
 
 use std::fmt::Display;
 use std::path::Path;
 
 use foldhash::HashSet;
-use object::{BinaryFormat, Object as _, ObjectSymbol as _, SymbolSection};
+use object::{Object as _, ObjectSymbol as _, SymbolSection};
 use rayon::prelude::*;
 
-use super::link::inputs::File;
+use self::needs_dit::NeedsDit;
+use super::link::inputs::{File, Origin};
 use super::link::job::Job;
 use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 use crate::model::names::text;
 use crate::model::target::Kind;
+use crate::model::timing::Timing;
 
-/// The mark's symbol. It is spelled so in every format, even where C names get a leading underscore.
+/// The name of the mark's symbol, and of its section. It is spelled so in every format, even where C names get a leading underscore.
 pub const MARK: &str = "__mach_needs_dit";
 
 /// The cells' C names. The first is 1 if an object is marked, and the second if `--require-timing-mode` was given.
@@ -55,12 +65,16 @@ pub fn refuse_global(file: impl Display, name: &[u8]) -> Result<()> {
     Err(Error::input(file, problem))
 }
 
-/// Extends each mark to the whole of its Rust crate, and tells the job of every object that is then marked.
+/// Extends each mark to the whole of its Rust crate, adds those of `--needs-dit`, and tells the job of every object that is then marked.
 ///
 /// rustc cuts a crate into codegen units as it pleases, and the mark lands in just one. Nothing need refer to that
 /// unit, so its mark counts even if it is not extracted. `files` are all the inputs, and `objects` those that joined
 /// the link.
-pub fn spread<'a, 'o>(job: &mut Job<'_>, files: &[File<'a>], objects: impl Iterator<Item = (File<'a>, &'o mut bool)>) {
+pub fn spread<'a, 'o>(
+    job: &mut Job<'_>,
+    files: &[File<'a>],
+    objects: impl Iterator<Item = (File<'a>, &'o mut bool)>,
+) -> Result<()> {
     let objects: Vec<_> = objects.map(|(file, is_marked)| (file, Crate::of(file), is_marked)).collect();
     let units = || objects.iter().filter_map(|(file, home, is_marked)| Some((file, (*home)?, **is_marked)));
     let mut marked: HashSet<_> = units().filter(|&(.., is_marked)| is_marked).map(|(_, home, _)| home).collect();
@@ -83,12 +97,15 @@ pub fn spread<'a, 'o>(job: &mut Job<'_>, files: &[File<'a>], objects: impl Itera
             }
         }
     }
+    let members = files.iter().copied().filter(|file| file.mode.lazy && file.origin != Origin::Indirect);
+    let named = NeedsDit::new(job.plan, objects.iter().map(|&(file, ..)| file).chain(members))?;
     for (file, home, is_marked) in objects {
-        *is_marked |= home.is_some_and(|home| marked.contains(&home));
+        *is_marked |= home.is_some_and(|home| marked.contains(&home)) || named.marks(file);
         if *is_marked {
             job.mark(file);
         }
     }
+    Ok(())
 }
 
 /// Identifies a Rust crate by the names of its codegen units. rustc names each `STEM.UNIT.rcgu.o`.
@@ -108,14 +125,16 @@ impl<'a> Crate<'a> {
 }
 
 /// Whether an object has the mark. This is for members that are not extracted, so damage is no error.
-fn holds_mark(bytes: &[u8]) -> bool {
+pub fn holds_mark(bytes: &[u8]) -> bool {
     let is_it = |symbol: object::Symbol<'_, '_>| {
         symbol.section() == SymbolSection::Absolute && symbol.name_bytes() == Ok(MARK.as_bytes())
     };
-    object::File::parse(bytes).is_ok_and(|object| match object.format() {
-        BinaryFormat::Wasm => object.section_by_name(MARK).is_some(),
-        _ => object.symbols().any(is_it),
-    })
+    object::File::parse(bytes).is_ok_and(|object| object.section_by_name(MARK).is_some() || object.symbols().any(is_it))
+}
+
+/// The cells' values, once `spread` has run.
+pub fn timing(job: &Job<'_>) -> Timing {
+    Timing { dit_required: !job.marked().is_empty(), timing_mode_required: job.plan.require_timing_mode }
 }
 
 /// The cells that an image defines: those that are 1, and those that an input refers to.
@@ -125,11 +144,11 @@ pub fn cells(job: &mut Job<'_>, is_referred_to: impl Fn(&str) -> bool) -> Vec<Ce
             DiagnosticKind::ConstantTime,
             problem!(
                 "the timing mode is required, but no object in the link is marked",
-                "define {MARK} in the code that handles secrets, and do not strip it before the link"
+                "define {MARK} in the code that handles secrets, or name its files with --needs-dit"
             ),
         );
     }
-    let facts = CELLS.into_iter().zip([!job.marked().is_empty(), job.plan.require_timing_mode]);
+    let facts = CELLS.into_iter().zip(timing(job).cells());
     let wanted = facts.filter(|&(name, holds)| holds || is_referred_to(name));
     wanted.map(|(name, holds)| Cell { name, bytes: if holds { &[1] } else { &[0] } }).collect()
 }
