@@ -60,7 +60,7 @@ impl Interface {
         self
     }
 
-    /// Names the library's debug file or `.dSYM` bundle, where it does not lie beside the library.
+    /// Names the library's debug file, PDB or `.dSYM` bundle, where it does not lie beside the library.
     ///
     /// Another build's is refused.
     pub fn debug_file(self, path: impl Into<PathBuf>) -> Self {
@@ -89,8 +89,8 @@ impl Interface {
         })
     }
 
-    /// Makes a C header from its DWARF. For a library at a path, that may lie in a debug file beside it, or
-    /// in the objects of a debug map.
+    /// Makes a C header from its debug information. For a library at a path, that may lie in a debug file or a PDB
+    /// beside it, or in the objects of a debug map.
     pub fn header(&self) -> Result<Header> {
         let public = PublicFiles::new(&self.public);
         let (surface, inputs) = self.surface(public.as_ref())?;
@@ -150,8 +150,7 @@ impl Interface {
             let library = self.subject.path_on_disk().zip(Some(store));
             let search = match &self.debug_file {
                 Some(stated) => Search::Found(DebugLink::read(bytes).open(file, stated, store)?),
-                None if image.has_dwarf() => Search::Needless,
-                None => DebugLink::read(bytes).find(library)?,
+                None => DebugLink::read(bytes).find(library, image.has_dwarf())?,
             };
             match search {
                 Search::Found((path, bytes)) => image.join(&path.display().to_string(), bytes)?,

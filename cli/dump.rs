@@ -19,9 +19,9 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// An object, an image or an archive
+    /// An object, an image, an archive or a PDB
     file: PathBuf,
-    /// Print only its format: elf, coff, macho, wasm, spirv or ar
+    /// Print only its format: elf, coff, macho, wasm, spirv, ar or pdb
     #[arg(long, conflicts_with = "json")]
     format_only: bool,
     /// Print JSON

@@ -38,7 +38,7 @@ Examples:
   downhaul header libdemo.so --public 'include/*.h' -o demo.h
   downhaul header libdemo.so --json | jq '.exports[] | select(.status == \"excluded\")'")]
 pub struct Header {
-    /// An ELF, Mach-O, PE or wasm library, built with DWARF
+    /// An ELF, Mach-O, PE or wasm library, built with DWARF or a PDB
     library: PathBuf,
     /// Write the header to a file, in place of printing it
     #[arg(short, long, value_name = "FILE")]

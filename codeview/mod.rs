@@ -10,6 +10,7 @@ pub mod fields;
 pub mod kinds;
 pub mod neutral;
 pub mod pdb;
+pub mod read;
 pub mod record;
 pub mod references;
 pub mod registers;

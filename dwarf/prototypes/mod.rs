@@ -16,9 +16,12 @@ mod sources;
 mod types;
 mod units;
 
+pub use self::conventions::{RUST, judge, size_of};
 use self::fault::Reading;
 use self::index::{Definition, Index};
+pub use self::scalars::scalar;
 use self::sources::Sources;
+pub use self::sources::{Owner, owners, source_file};
 use self::types::Reader;
 pub use self::units::DebugFile;
 use self::units::{Dialect, Units};

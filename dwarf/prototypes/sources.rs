@@ -44,14 +44,7 @@ impl Sources {
             }));
         }
         let sources: Vec<_> = paths.into_iter().map(source_file).collect();
-        let chosen = choose.map(|choose| choose(&sources));
-        let owner = |(index, source): (usize, &SourceFile)| match &chosen {
-            Some(chosen) if chosen[index] => Owner::Public,
-            _ if source.is_system => Owner::System,
-            Some(_) => Owner::Private,
-            None => Owner::Unknown,
-        };
-        Self { files, owners: sources.iter().enumerate().map(owner).collect(), has_choice: choose.is_some() }
+        Self { files, owners: owners(&sources, choose), has_choice: choose.is_some() }
     }
 
     pub fn has_public(&self) -> bool {
@@ -72,8 +65,19 @@ impl Sources {
     }
 }
 
+pub fn owners(sources: &[SourceFile], choose: Option<ChoosePublic<'_>>) -> Vec<Owner> {
+    let chosen = choose.map(|choose| choose(sources));
+    let owner = |(index, source): (usize, &SourceFile)| match &chosen {
+        Some(chosen) if chosen[index] => Owner::Public,
+        _ if source.is_system => Owner::System,
+        Some(_) => Owner::Private,
+        None => Owner::Unknown,
+    };
+    sources.iter().enumerate().map(owner).collect()
+}
+
 /// Joins the folder that the compiler ran in, the file's folder and its name.
-fn source_file(parts: [&[u8]; 3]) -> SourceFile {
+pub fn source_file(parts: [&[u8]; 3]) -> SourceFile {
     let parts = parts.map(|part| format!("{:.4096}", text(part)).replace('\\', "/"));
     let is_absolute = |part: &String| part.starts_with('/') || part.get(1..3) == Some(":/");
     let parts = &parts[parts.iter().rposition(is_absolute).unwrap_or(0)..];

@@ -26,6 +26,8 @@ pub enum Way {
     Public,
     /// Compares it with a sound library.
     Diff,
+    /// Makes a header of this sound library, and compares it with itself, with the input as its debug file.
+    DebugFileOf(&'static str),
     Verify,
     /// Verifies it with its digests put right, or no change would reach its link.
     VerifySealed,
@@ -48,6 +50,7 @@ impl Way {
             Self::Header => header(input),
             Self::Public => public(input),
             Self::Diff => diff(&spell("$M/types"), input),
+            Self::DebugFileOf(library) => debug_file_of(&spell(library), input),
             Self::Verify => verify(input),
             Self::VerifySealed => verify(sealed(input).as_deref().unwrap_or(input)),
         }
@@ -90,6 +93,13 @@ fn diff(path: &str, input: &[u8]) -> Result<()> {
     let delta = old.diff(&Interface::bytes("input", input))?;
     _ = (delta.to_string(), delta.to_json());
     Ok(())
+}
+
+fn debug_file_of(path: &str, input: &[u8]) -> Result<()> {
+    let library = Interface::file(path).debug_bytes("input", input);
+    library.header()?;
+    let library = library.public("*.h");
+    library.diff(&library).map(|delta| _ = delta.to_string())
 }
 
 fn verify(input: &[u8]) -> Result<()> {

@@ -10,7 +10,7 @@ fuzz!(Target {
     shape: Shape::Fields,
     machines: &["linux-x86_64", "linux-aarch64", "linux-riscv64", "freestanding-riscv32"],
     ways: &[
-        Args(Gnu, "-shared input -z notext --eh-frame-hdr --gdb-index --build-id -Map map"),
+        Args(Gnu, "-shared input -z notext --eh-frame-hdr --gdb-index --debug-names --build-id -Map map"),
         Args(Gnu, "-shared input input -z muldefs --gc-sections --print-gc-sections -z pack-relative-relocs"),
         Args(Gnu, "-static $M/client.o input $M/provider.o --emit-relocs --fix-cortex-a53-843419"),
         Args(Gnu, "-pie $M/client.o input $M/library --unresolved-symbols=ignore-all --hash-style=both"),

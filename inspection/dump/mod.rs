@@ -8,6 +8,7 @@ mod field;
 mod json;
 mod macho;
 mod model;
+mod pdb;
 mod records;
 mod spirv;
 #[cfg(test)]
@@ -22,6 +23,7 @@ use model::{Part, Span};
 
 use super::errors::{damaged, unsupported};
 use super::subject::Subject;
+use crate::codeview::read::is_pdb;
 use crate::files::{self, Mapping, Staged};
 use crate::lowering::spirv::grammar::is_spirv;
 use crate::model::error::{Error, Result, problem};
@@ -75,7 +77,7 @@ impl Dump {
         self
     }
 
-    /// What kind of file it is: `elf`, `coff`, `macho`, `wasm`, `spirv` or `ar`.
+    /// What kind of file it is: `elf`, `coff`, `macho`, `wasm`, `spirv`, `ar` or `pdb`.
     pub fn format_name(&self) -> Result<&'static str> {
         self.with_model(|part| Ok(part.format))
     }
@@ -136,6 +138,7 @@ impl Dump {
             }
             [0, b'a', b's', b'm', 1, ..] => ("wasm", |part| wasm::read(part).map(|()| Vec::new())),
             bytes if bytes.starts_with(b"!<arch>\n") || bytes.starts_with(b"!<thin>\n") => ("ar", archive::read),
+            bytes if is_pdb(bytes) => ("pdb", |part| pdb::read(part).map(|()| Vec::new())),
             bytes if is_spirv(bytes) => ("spirv", |part| spirv::read(part).map(|()| Vec::new())),
             bytes if coff::is_coff(bytes) => ("coff", |part| coff::read(part).map(|()| Vec::new())),
             _ => return Ok(None),
@@ -148,7 +151,7 @@ impl Dump {
         for (name, span) in read(&mut part).map_err(damaged)? {
             part.members.extend(self.read(name, span, &format!("{path}({})", printable(name)), depth + 1)?);
         }
-        if self.decode {
+        if self.decode && part.decoded.is_none() {
             let big_endian = || unsupported(path, "decoding a big-endian file is not supported");
             part.decoded = Some(decode::decode(&part).map_err(damaged)?.ok_or_else(big_endian)?);
         }

@@ -26,7 +26,7 @@ pub struct Part<'a> {
     pub style: Style,
     pub tables: Vec<Table<'a>>,
     pub members: Vec<Part<'a>>,
-    /// Its lines and frames, if they were asked for.
+    /// Its lines and frames, if they were asked for. A PDB always has its lines.
     pub decoded: Option<Records>,
     /// How many more records may be read. Without a cap, overlapping tables or huge counts could exhaust memory.
     allowance: usize,

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use object::{BinaryFormat, File, Object, ObjectSection};
 use wasmparser::{BinaryReader, Parser, Payload};
 
+use crate::codeview::read::{identity, is_pdb};
 use crate::files::{self, DWARF_FOLDER, Store};
-use crate::inspection::errors::unsupported;
+use crate::inspection::errors::damaged;
 use crate::inspection::subject::Subject;
 use crate::lowering::universal;
 use crate::model::error::{Error, Result, problem};
@@ -24,6 +25,9 @@ pub struct DebugLink {
     id: Option<Vec<u8>>,
     /// Whether the debug file is a `.dSYM` bundle, which is named after the library.
     is_bundle: bool,
+    /// From the CodeView entry: the file name of the PDB, if it names one, and its age.
+    pdb: Option<PathBuf>,
+    age: u32,
 }
 
 /// A debug file's path and bytes.
@@ -35,10 +39,6 @@ pub enum Search<'s> {
     Failed(String),
     /// Nothing says that the library has a debug file.
     Needless,
-}
-
-pub fn is_pdb(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"Microsoft C/C++ MSF")
 }
 
 impl DebugLink {
@@ -64,7 +64,11 @@ impl DebugLink {
             Some((PathBuf::from(os_string(name)), u32::from_le_bytes(*checksum)))
         });
         let (name, checksum) = link.unzip();
-        Self { name, checksum, id, is_bundle: image.format() == BinaryFormat::MachO }
+        let entry = image.pdb_info().ok().flatten();
+        let pdb = entry.and_then(|entry| entry.path().rsplit(|byte| b"/\\".contains(byte)).next());
+        let pdb = pdb.filter(|name| !name.is_empty()).map(|name| PathBuf::from(os_string(name)));
+        let (is_bundle, age) = (image.format() == BinaryFormat::MachO, entry.map_or(0, |entry| entry.age()));
+        Self { name, checksum, id, is_bundle, pdb, age }
     }
 
     /// Other linkers' modules seldom have a build id. A hash of the code then stands for it.
@@ -86,15 +90,22 @@ impl DebugLink {
         link
     }
 
-    /// Looks where debuggers do first: beside the library and, as gdb does, in `.debug` there.
-    pub fn find<'s>(&self, library: Option<(&Path, &'s Store)>) -> Result<Search<'s>> {
+    /// Looks where debuggers do first: beside the library and, as gdb does, in `.debug` there. A library that has its
+    /// DWARF may still have a PDB, for its other objects.
+    pub fn find<'s>(mut self, library: Option<(&Path, &'s Store)>, has_dwarf: bool) -> Result<Search<'s>> {
+        if has_dwarf {
+            (self.name, self.checksum, self.is_bundle) = (None, None, false);
+        }
         let mut stale = None;
         if let Some((library, store)) = library {
             let places = [library.into(), files::real(library)].into_iter().flat_map(|path| self.places(&path));
             for place in places.filter(|place| !files::is_same(place, library)) {
                 for file in members(&place, store).into_iter().filter(|file| store.exists(file)) {
                     let (path, bytes) = store.open(&file)?;
-                    let own = if self.checksum.is_some() { self.by_checksum(bytes) } else { self.by_id(bytes) };
+                    let own = match self.checksum {
+                        Some(_) => self.by_checksum(bytes),
+                        None => self.by_id(bytes).or(self.by_guid((path, bytes))?),
+                    };
                     match own {
                         Some(bytes) => return Ok(Search::Found((path, bytes))),
                         None => stale = place.file_name().map(PathBuf::from),
@@ -102,19 +113,22 @@ impl DebugLink {
                 }
             }
         }
-        let (name, problem) = match (&stale, &self.name) {
+        let (name, problem) = match (&stale, self.name.as_ref().or(self.pdb.as_ref())) {
             (Some(name), _) => (name.display(), "and the file of that name is another build's"),
             (None, Some(name)) => (name.display(), "which is not beside it"),
             (None, None) => return Ok(Search::Needless),
         };
         let way_out = "put this build's file there, or name it with --debug-file";
-        Ok(Search::Failed(format!("its DWARF was moved to {name}, {problem}; {way_out}")))
+        let moved =
+            if self.name.is_none() && self.pdb.is_some() { "its types are in" } else { "its DWARF was moved to" };
+        Ok(Search::Failed(format!("{moved} {name}, {problem}; {way_out}")))
     }
 
     fn places(&self, library: &Path) -> Vec<PathBuf> {
         match self.name.as_deref().and_then(Path::file_name) {
             Some(name) => vec![library.with_file_name(name), library.with_file_name(".debug").join(name)],
             None if self.is_bundle => vec![library.with_added_extension("dSYM")],
+            None if let Some(name) = &self.pdb => vec![library.with_file_name(name), library.with_extension("pdb")],
             None => Vec::new(),
         }
     }
@@ -126,15 +140,28 @@ impl DebugLink {
             |path| members(path, store).iter().map(|file| store.open(file)).collect::<Result<Vec<_>>>(),
         )?;
         let name = stated.name.display().to_string();
-        if files.iter().any(|(_, bytes)| is_pdb(bytes)) {
-            return Err(unsupported(&name, problem!("a PDB is not read", "build the library with -gdwarf")));
-        } else if self.id.is_none() && self.checksum.is_none() {
+        if self.id.is_none() && self.checksum.is_none() {
             let problem = problem!("it has no build id and no debug link to know {name} by", "link it with a build id");
             return Err(Error::input(library, problem));
         }
-        let own = |&(path, bytes): &Found<'s>| Some((path, self.by_checksum(bytes).or_else(|| self.by_id(bytes))?));
-        let problem = || problem!("it is not the debug file of this build of {library}", "name the one that is");
-        files.iter().find_map(own).ok_or_else(|| Error::input(&name, problem()))
+        for (path, bytes) in files {
+            if let Some(own) =
+                self.by_guid((path, bytes))?.or_else(|| self.by_checksum(bytes)).or_else(|| self.by_id(bytes))
+            {
+                return Ok((path, own));
+            }
+        }
+        let problem = problem!("it is not the debug file of this build of {library}", "name the one that is");
+        Err(Error::input(&name, problem))
+    }
+
+    /// The file, if it is a PDB with the library's GUID and age.
+    fn by_guid<'s>(&self, (path, bytes): Found<'s>) -> Result<Option<&'s [u8]>> {
+        if !is_pdb(bytes) {
+            return Ok(None);
+        }
+        let (guid, age) = identity(bytes).map_err(|it| damaged(&path.display().to_string(), it.into_text()))?;
+        Ok((self.id.as_deref() == Some(&guid[..]) && age == self.age).then_some(bytes))
     }
 
     fn by_checksum<'s>(&self, bytes: &'s [u8]) -> Option<&'s [u8]> {

@@ -8,10 +8,10 @@ use object::{
     ObjectSymbol, SectionFlags, elf, macho, pe,
 };
 
-use super::debug_file::is_pdb;
 use super::debug_map::{DebugMap, Objects};
 use super::public::PublicFiles;
-use super::{identity, wasm};
+use super::{identity, pdb, wasm};
+use crate::codeview::read::is_pdb;
 use crate::dwarf::prototypes::{DebugFile, SECTIONS, describe};
 use crate::exports::c::exposure;
 use crate::inspection::errors::{damaged, unsupported};
@@ -42,6 +42,10 @@ pub struct Image<'a> {
     pub debug_map: Option<DebugMap<'a>>,
     /// What following the debug map has found.
     pub objects: Objects<'a>,
+    /// The name and the bytes of its PDB.
+    pub pdb: Option<(String, &'a [u8])>,
+    /// A PDB places a symbol by its section.
+    pub section_addresses: Vec<u64>,
     /// Why the library has no DWARF, and what to do about that.
     pub lack: Option<String>,
 }
@@ -49,7 +53,7 @@ pub struct Image<'a> {
 /// A library's exports, with what its DWARF says of each. That lies in its debug file, if one is given.
 pub fn surface(file: &str, bytes: &[u8], debug: Option<&[u8]>, public: Option<&PublicFiles>) -> Result<Surface> {
     let mut image = Image::read(file, bytes)?;
-    if let Some(debug) = debug.filter(|debug| !is_pdb(debug)) {
+    if let Some(debug) = debug {
         image.join(file, debug)?;
     }
     image.describe(file, public)
@@ -91,6 +95,8 @@ impl<'a> Image<'a> {
             code,
             debug_map: if is_bare { DebugMap::read(&image).map_err(|error| damaged(file, error))? } else { None },
             objects: Objects::default(),
+            pdb: None,
+            section_addresses: image.sections().map(|section| section.address()).collect(),
             lack: is_bare.then(|| lack(&image).into()),
         })
     }
@@ -99,8 +105,13 @@ impl<'a> Image<'a> {
         self.sections.iter().any(|&(name, _)| name == ".debug_info")
     }
 
-    /// Takes the DWARF from the library's debug file.
+    /// Takes the DWARF from the library's debug file. A PDB adds to the library's own DWARF.
     pub fn join(&mut self, file: &str, bytes: &'a [u8]) -> Result<()> {
+        if is_pdb(bytes) {
+            self.pdb = Some((file.into(), bytes));
+            self.lack = Some("its PDB has none either, so compile with /Z7 or -gcodeview, and link with /DEBUG".into());
+            return Ok(());
+        }
         self.sections = match bytes.starts_with(b"\0asm") {
             true => wasm::read(file, bytes)?.sections,
             false => debug_sections(file, &object::File::parse(bytes).map_err(|error| damaged(file, error))?)?,
@@ -141,6 +152,10 @@ impl<'a> Image<'a> {
                 _ => surface.exports.push(entry),
             }
         }
+        if let Some((name, bytes)) = self.pdb {
+            let outcome = pdb::complete(&mut surface, bytes, &self.section_addresses, choose);
+            outcome.map_err(|problem| damaged(&name, problem.into_text()))?;
+        }
         exposure::expose_held_records(&mut surface);
         Ok(surface)
     }
@@ -168,7 +183,7 @@ fn check_exports_table(file: &str, image: &object::File) -> Result<()> {
 fn lack(image: &object::File) -> &'static str {
     match image.format() {
         BinaryFormat::MachO => "build it with -g, and keep its debug map or put its .dSYM beside it",
-        BinaryFormat::Pe => "a PDB is not read, so build it with -gdwarf and keep the DWARF in the DLL",
+        BinaryFormat::Pe => "build it with a PDB, or with -gdwarf and keep the DWARF in the DLL",
         _ => "build it with -g, and do not strip it",
     }
 }

@@ -63,7 +63,7 @@ pub fn read<'a>(file: &str, bytes: &'a [u8]) -> Result<Image<'a>> {
         processor: Processor::Other,
     };
     let identity = Identity { timing: module.timing, ..Identity::default() };
-    let (code, debug_map, objects, lack) = Default::default();
+    let (code, debug_map, objects, pdb, section_addresses, lack) = Default::default();
     Ok(Image {
         exports,
         model,
@@ -73,6 +73,8 @@ pub fn read<'a>(file: &str, bytes: &'a [u8]) -> Result<Image<'a>> {
         code,
         debug_map,
         objects,
+        pdb,
+        section_addresses,
         lack,
     })
 }

@@ -12,6 +12,7 @@ use indexmap::IndexMap;
 use super::Lifter;
 use crate::codeview::annotations::{self as op, LAST_LINE};
 use crate::codeview::fields::{Fields, Reading};
+use crate::codeview::read::lines::{Row, Table};
 use crate::model::object::position::Position;
 use crate::model::object::source::{Line, Lines};
 
@@ -72,16 +73,12 @@ impl Rows {
     }
 
     /// clang marks no row as a statement, so that mark is passed over.
-    pub fn add_table(&mut self, mut fields: Fields<'_>) -> Reading<()> {
-        let (start, has_columns, size) = (fields.address()?, fields.u16()? & 1 != 0, fields.u32()?);
-        let mut rows = Vec::new();
-        while !fields.is_empty() {
-            let (file, count) = (fields.u32()?, fields.u32()? as usize);
-            let mut lines = Fields(fields.skip(4)?.take(count.saturating_mul(8))?);
-            for _ in 0..count {
-                let (offset, line) = (lines.u32()?.min(size), lines.u32()? & 0xff_ffff);
-                let column = if has_columns { fields.u32()? & 0xffff } else { 0 };
-                rows.push((start + u64::from(offset), Source { file, line, column }));
+    pub fn add_table(&mut self, fields: Fields<'_>) -> Reading<()> {
+        let Table { start: (_, start), size, blocks } = Table::read(fields)?;
+        let (start, mut rows) = (u64::from(start), Vec::new());
+        for (file, block) in blocks {
+            for Row { offset, line, column } in block {
+                rows.push((start + u64::from(offset.min(size)), Source { file, line, column: column.into() }));
             }
         }
         rows.sort_by_key(|&(address, _)| address);
