@@ -46,7 +46,7 @@
 //! | clean up after an exception, or catch it | [`CallSite`] | |
 //! | map code to lines | [`Line`], [`Unit`] | [`UnitId`], [`Language`] |
 //! | show values in a debugger | [`Type`], [`Variable`] | [`TypeId`], [`Encoding`], [`Member`], [`Variant`], [`Convention`], [`Scope`] |
-//! | say where a value is | [`Location`], [`Storage`] | [`Operation`], [`Call`] |
+//! | say where a value is | [`Location`], [`Storage`] | [`Operation`], [`DebugCall`] |
 //! | find a thread-local | [`TlsAccess`] | [`TlsModel`] |
 //! | link | [`Link`], [`Linked`] | [`Dialect`], to take another linker's arguments; [`Mapping`], to map large inputs |
 //! | adjust a link | [`Settings`] | [`Kind`], [`Format`], [`Linkage`], [`CodeModel`], [`Compression`], [`TlsPolicy`], [`ExportScope`] |
@@ -84,7 +84,7 @@ pub use crate::lowering::plan::size::Icf;
 pub use crate::model::error::{Diagnostic, DiagnosticKind, Error, Result, Warning};
 pub use crate::model::export::{Export, ExportScope};
 pub use crate::model::object::Object;
-pub use crate::model::object::call::Call;
+pub use crate::model::object::call::DebugCall;
 pub use crate::model::object::definition::Definition;
 pub use crate::model::object::encoding::Encoding;
 pub use crate::model::object::exceptions::CallSite;

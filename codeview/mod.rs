@@ -7,6 +7,7 @@
 
 pub mod annotations;
 pub mod fields;
+pub mod flags;
 pub mod kinds;
 pub mod neutral;
 pub mod pdb;

@@ -10,6 +10,9 @@ use super::kinds::*;
 /// The longest record that Microsoft's tools write. A longer list continues in another record.
 pub const MAX_RECORD: usize = 0xff00;
 
+/// `LF_PAD` bytes, each of which counts the bytes to the end.
+const TYPE_PADDING: [u8; 3] = [0xf3, 0xf2, 0xf1];
+
 /// What is wrong with some CodeView, and where. The caller knows the file.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Damage(pub String);
@@ -107,10 +110,9 @@ impl<'a> Record<'a> {
         self.bytes.len().next_multiple_of(4)
     }
 
-    /// Appends a type record, padded with `LF_PAD` bytes, each of which counts the bytes to the end.
     #[inline]
     pub fn copy_type(self, out: &mut Vec<u8>) {
-        self.copy(out, [0xf3, 0xf2, 0xf1]);
+        self.copy(out, TYPE_PADDING);
     }
 
     #[inline]
@@ -167,7 +169,11 @@ pub struct Tag<'a> {
     pub unique_name: Option<&'a [u8]>,
 }
 
+/// The bits of `properties` (`CV_prop_t`).
 impl Tag<'_> {
+    pub const HAS_CONSTRUCTOR: u16 = 0x2;
+    pub const IS_NESTED: u16 = 0x8;
+    pub const HAS_NESTED: u16 = 0x10;
     pub const IS_DECLARATION: u16 = 0x80;
     /// The type is defined inside a function.
     pub const IS_SCOPED: u16 = 0x100;
@@ -205,45 +211,73 @@ pub fn subsections(bytes: &[u8], mut start: usize) -> impl Iterator<Item = Resul
     })
 }
 
-/// Appends fields.
+/// Appends fields and records.
 pub trait Put {
-    fn put(&mut self, bytes: &[u8]) -> &mut Self;
+    fn buffer(&mut self) -> &mut Vec<u8>;
 
-    /// Pads with zeros to a multiple of four bytes.
-    fn align(&mut self) -> &mut Self;
+    #[inline]
+    fn put(&mut self, bytes: &[u8]) -> &mut Self {
+        self.buffer().extend_from_slice(bytes);
+        self
+    }
 
-    /// Appends a symbol record. `name` is its last field, and is cut if the record would be too long.
-    fn symbol(&mut self, kind: u16, fields: impl FnOnce(&mut Self) -> &mut Self, name: &[u8]);
+    fn u8(&mut self, number: u8) -> &mut Self {
+        self.put(&[number])
+    }
+
+    fn u16(&mut self, number: u16) -> &mut Self {
+        self.put(&number.to_le_bytes())
+    }
+
+    fn u32(&mut self, number: u32) -> &mut Self {
+        self.put(&number.to_le_bytes())
+    }
 
     fn halves(&mut self, values: impl IntoIterator<Item = u16>) -> &mut Self {
-        values.into_iter().fold(self, |out, value| out.put(&value.to_le_bytes()))
+        values.into_iter().fold(self, Self::u16)
     }
 
     fn words(&mut self, values: impl IntoIterator<Item = u32>) -> &mut Self {
-        values.into_iter().fold(self, |out, value| out.put(&value.to_le_bytes()))
+        values.into_iter().fold(self, Self::u32)
     }
 
     fn string(&mut self, string: &[u8]) -> &mut Self {
-        self.put(string).put(&[0])
+        self.put(string).u8(0)
+    }
+
+    /// Pads with zeros to a multiple of four bytes.
+    fn align(&mut self) -> &mut Self {
+        let bytes = self.buffer();
+        bytes.resize(bytes.len().next_multiple_of(4), 0);
+        self
+    }
+
+    /// Pads a type or a member to a multiple of four bytes.
+    fn align_type(&mut self) -> &mut Self {
+        let size = self.buffer().len();
+        self.put(&TYPE_PADDING[3 - (size.next_multiple_of(4) - size)..])
+    }
+
+    fn record(&mut self, kind: u16, fields: impl FnOnce(&mut Self) -> &mut Self) {
+        let start = self.buffer().len();
+        let bytes = fields(self.u16(0).u16(kind)).align().buffer();
+        let length = (bytes.len() - start - 2) as u16;
+        set_half(bytes, start, length);
+    }
+
+    /// Appends a symbol record. `name` is its last field, and is cut if the record would be too long.
+    fn symbol(&mut self, kind: u16, fields: impl FnOnce(&mut Self) -> &mut Self, name: &[u8]) {
+        let limit = self.buffer().len() + MAX_RECORD - 1;
+        self.record(kind, |out| {
+            let room = limit.saturating_sub(fields(out).buffer().len());
+            out.string(&name[..name.len().min(room)])
+        });
     }
 }
 
 impl Put for Vec<u8> {
     #[inline]
-    fn put(&mut self, bytes: &[u8]) -> &mut Self {
-        self.extend_from_slice(bytes);
+    fn buffer(&mut self) -> &mut Vec<u8> {
         self
-    }
-
-    fn align(&mut self) -> &mut Self {
-        self.resize(self.len().next_multiple_of(4), 0);
-        self
-    }
-
-    fn symbol(&mut self, kind: u16, fields: impl FnOnce(&mut Self) -> &mut Self, name: &[u8]) {
-        let start = self.len();
-        let room = (start + MAX_RECORD - 1).saturating_sub(fields(self.halves([0, kind])).len());
-        let end = self.string(&name[..name.len().min(room)]).align().len();
-        set_half(self, start, (end - start - 2) as u16);
     }
 }

@@ -1,5 +1,7 @@
 //! Where each kind of record holds the indexes of types and ids, which a linker has to renumber.
 
+use super::flags::member::has_slot;
+use super::flags::pointer::{self, Mode};
 use super::kinds::*;
 use super::record::{Record, half, past_number, past_string, word};
 
@@ -48,7 +50,9 @@ impl References {
                 self.types(bytes, [4])?;
             }
             // A pointer to a member also names the class.
-            LF_POINTER if matches!(word(bytes, 8)? >> 5 & 7, 2 | 3) => self.types(bytes, [4, 12])?,
+            LF_POINTER if matches!(pointer::mode(word(bytes, 8)?), Some(Mode::Field | Mode::Method)) => {
+                self.types(bytes, [4, 12])?
+            }
             LF_POINTER => self.types(bytes, [4])?,
             LF_PROCEDURE => self.types(bytes, [4, 12])?,
             LF_MFUNCTION => self.types(bytes, [4, 8, 12, 20])?,
@@ -154,7 +158,6 @@ impl References {
     }
 }
 
-/// A method that introduces a virtual function also states its offset in the virtual table.
 fn slot_size(attributes: u16) -> usize {
-    if matches!(attributes >> 2 & 7, 4 | 6) { 4 } else { 0 }
+    if has_slot(attributes) { 4 } else { 0 }
 }

@@ -5,7 +5,6 @@ use foldhash::{HashMap, HashSet};
 
 use super::simple;
 use crate::model::object::Object;
-use crate::model::object::encoding::Encoding;
 use crate::model::object::ids::TypeId;
 use crate::model::object::layout::Layout;
 use crate::model::object::member::{Member, MemberKind};
@@ -52,9 +51,8 @@ fn widest(object: &Object, ty: TypeId, offset: u64) -> u64 {
 
 /// Whether a type is an integer, a character, a truth value or an enum, of a size that CodeView has.
 pub fn is_integer(layout: Layout) -> bool {
-    use Encoding::{Complex, Decimal, Float};
     matches!(layout, Layout::Base(encoding, size) | Layout::Enum(encoding, size)
-        if !matches!(encoding, Float | Complex | Decimal) && simple::number("", encoding, size).is_some())
+        if encoding.is_integer() && simple::number("", encoding, size).is_some())
 }
 
 /// The offset of the integer that holds a bit-field, and how many bits lie below the field in that.

@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::output::Output;
 use crate::codeview::kinds::*;
+use crate::codeview::record::Put;
 
 const CHKSUM_TYPE_NONE: u8 = 0;
 const CHKSUM_TYPE_SHA_256: u8 = 3;
@@ -37,8 +38,8 @@ impl<'a> Files<'a> {
             self.checksums.u32(self.strings.bytes.len() as u32);
             self.strings.put(joined(self.directory, file).as_bytes()).u8(0);
             match self.sources.get(file).map(|text| Sha256::digest(text.as_bytes())) {
-                Some(hash) => self.checksums.u8(hash.len() as u8).u8(CHKSUM_TYPE_SHA_256).put(&hash).pad(),
-                None => self.checksums.u8(0).u8(CHKSUM_TYPE_NONE).pad(),
+                Some(hash) => self.checksums.u8(hash.len() as u8).u8(CHKSUM_TYPE_SHA_256).put(&hash).align(),
+                None => self.checksums.u8(0).u8(CHKSUM_TYPE_NONE).align(),
             };
             number
         })

@@ -13,6 +13,7 @@ use super::types::Function;
 use super::variables::{Local, Procedure};
 use crate::codeview::annotations;
 use crate::codeview::kinds::*;
+use crate::codeview::record::Put;
 use crate::model::error::{Error, Result, problem};
 use crate::model::object::body::Body;
 use crate::model::object::frame::{State, Step};

@@ -9,7 +9,7 @@ use super::files::Files;
 use super::output::Output;
 use super::ranges::{Ranged, until_next, within};
 use crate::codeview::annotations::{self as op, LAST_LINE, put, signed};
-use crate::codeview::record::MAX_RECORD;
+use crate::codeview::record::{MAX_RECORD, Put};
 use crate::model::object::Object;
 use crate::model::object::body::Body;
 use crate::model::object::ids::SymbolId;

@@ -24,6 +24,7 @@ use self::output::Output;
 use self::places::{Base, Place, Places};
 use self::types::Types;
 use super::kinds::*;
+use super::record::Put;
 use crate::model::error::Result;
 use crate::model::object::Object;
 use crate::model::object::ids::{SymbolId, TypeId};

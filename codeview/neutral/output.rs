@@ -1,6 +1,7 @@
 //! CodeView's bytes as they are written, and the addresses in them that only a link can fill.
 
 use crate::codeview::kinds::*;
+use crate::codeview::record::Put;
 use crate::model::object::ids::SymbolId;
 
 /// Leaves room for the rest of any record.
@@ -21,27 +22,16 @@ pub struct Address {
     pub offset: u32,
 }
 
+impl Put for Output {
+    fn buffer(&mut self) -> &mut Vec<u8> {
+        &mut self.bytes
+    }
+}
+
 impl Output {
     /// The start of a `.debug$S` or a `.debug$T`.
     pub fn section() -> Self {
         Self { bytes: SIGNATURE.to_le_bytes().into(), addresses: Vec::new() }
-    }
-
-    pub fn put(&mut self, bytes: &[u8]) -> &mut Self {
-        self.bytes.extend_from_slice(bytes);
-        self
-    }
-
-    pub fn u8(&mut self, number: u8) -> &mut Self {
-        self.put(&[number])
-    }
-
-    pub fn u16(&mut self, number: u16) -> &mut Self {
-        self.put(&number.to_le_bytes())
-    }
-
-    pub fn u32(&mut self, number: u32) -> &mut Self {
-        self.put(&number.to_le_bytes())
     }
 
     /// A *numeric leaf*: a small number as it is, and any other after a kind that gives its size.
@@ -64,34 +54,15 @@ impl Output {
     /// A name that no record can hold is cut, and ends with a hash of the whole so that it stays distinct.
     pub fn name(&mut self, name: &str) -> &mut Self {
         if name.len() <= MAX_NAME {
-            return self.put(name.as_bytes()).u8(0);
+            return self.string(name.as_bytes());
         }
         let (start, hash) = (&name[..name.floor_char_boundary(MAX_NAME)], blake3::hash(name.as_bytes()).to_hex());
-        self.put(start.as_bytes()).u8(b'$').put(&hash.as_bytes()[..16]).u8(0)
+        self.put(start.as_bytes()).u8(b'$').string(&hash.as_bytes()[..16])
     }
 
     pub fn address(&mut self, symbol: SymbolId, offset: u32) -> &mut Self {
         self.addresses.push(Address { field: self.bytes.len() as u32, symbol, offset });
         self.put(&[0; 6])
-    }
-
-    pub fn pad(&mut self) -> &mut Self {
-        self.bytes.resize(self.bytes.len().next_multiple_of(4), 0);
-        self
-    }
-
-    /// Pads a type or a member. Each byte says how many are left.
-    pub fn pad_type(&mut self) -> &mut Self {
-        let count = self.bytes.len().next_multiple_of(4) - self.bytes.len();
-        self.put(&[0xf3, 0xf2, 0xf1][3 - count..])
-    }
-
-    /// Writes a record, whose length counts from its kind.
-    pub fn record(&mut self, kind: u16, fields: impl FnOnce(&mut Self) -> &mut Self) {
-        let start = self.bytes.len();
-        fields(self.u16(0).u16(kind)).pad();
-        let length = (self.bytes.len() - start - 2) as u16;
-        self.bytes[start..][..2].copy_from_slice(&length.to_le_bytes());
     }
 
     /// Appends a subsection, unless it has no contents.
@@ -102,6 +73,6 @@ impl Output {
         let start = self.u32(kind).u32(contents.bytes.len() as u32).bytes.len() as u32;
         self.addresses
             .extend(contents.addresses.iter().map(|it| Address { field: it.field.wrapping_add(start), ..*it }));
-        self.put(&contents.bytes).pad();
+        self.put(&contents.bytes).align();
     }
 }

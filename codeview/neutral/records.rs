@@ -11,8 +11,9 @@ use super::files::joined;
 use super::output::Output;
 use super::table::Fields;
 use super::types::Types;
+use crate::codeview::flags::member::{GENERATED, INTRODUCES_SLOT, PRIVATE, PROTECTED, PUBLIC, STATIC, VIRTUAL};
 use crate::codeview::kinds::*;
-use crate::codeview::record::{MAX_RECORD, Tag};
+use crate::codeview::record::{MAX_RECORD, Put, Tag};
 use crate::codeview::scalars::{is_integer, storage_unit};
 use crate::codeview::simple;
 use crate::model::object::encoding::Encoding;
@@ -20,18 +21,6 @@ use crate::model::object::ids::TypeId;
 use crate::model::object::layout::Layout;
 use crate::model::object::member::{Access, Member, MemberKind, Variant};
 use crate::model::object::types::{Enumerator, Shape, Type};
-
-/// A record's properties (`CV_prop_t`).
-const HAS_CONSTRUCTOR: u16 = 0x2;
-const IS_NESTED: u16 = 0x8;
-const HAS_NESTED: u16 = 0x10;
-
-/// A member's attributes (`CV_fldattr_t`).
-const PUBLIC: u16 = 3;
-const VIRTUAL: u16 = 1 << 2;
-const STATIC: u16 = 2 << 2;
-const INTRODUCES_SLOT: u16 = 4 << 2;
-const GENERATED: u16 = 0x100;
 
 /// What a forward reference and a definition have in common.
 struct Heading {
@@ -46,7 +35,7 @@ impl Heading {
     fn nested(&self, kind: u16, name: &str) -> Self {
         let hashed = |outer| blake3::hash(format!("{outer} {kind} {name}").as_bytes()).to_hex()[..32].into();
         let (name, unique_name) = (format!("{}::{name}", self.name), self.unique_name.as_ref().map(hashed));
-        Self { kind, properties: IS_NESTED, name, unique_name }
+        Self { kind, properties: Tag::IS_NESTED, name, unique_name }
     }
 
     fn start<'o>(&self, out: &'o mut Output, count: u16, more: u16) -> &'o mut Output {
@@ -78,7 +67,7 @@ impl Types<'_> {
         let unique_name = (!is_opaque(ty)).then(|| self.names.unique(index).into());
         Heading {
             kind,
-            properties: if is_nested { IS_NESTED } else { 0 },
+            properties: if is_nested { Tag::IS_NESTED } else { 0 },
             name: self.names.of_type(index),
             unique_name,
         }
@@ -136,9 +125,9 @@ impl Types<'_> {
         for &nested in Vec::from_iter(kept.nested.get(&index).into_iter().flatten().filter(has_name)) {
             let (own, name) = (self.index(TypeId::at(nested)), self.names.own(nested));
             fields.add(LF_NESTTYPE, |out| out.u16(0).u32(own).name(&name));
-            heading.properties |= HAS_NESTED;
+            heading.properties |= Tag::HAS_NESTED;
         }
-        heading.properties |= if ty.trivial == Some(false) { HAS_CONSTRUCTOR } else { 0 };
+        heading.properties |= if ty.trivial == Some(false) { Tag::HAS_CONSTRUCTOR } else { 0 };
         let definition = self.record(&heading, Some((&fields, size)));
         self.declared(ty, definition);
         self.definitions.insert(index, definition);
@@ -320,8 +309,8 @@ fn add_field(fields: &mut Fields, attributes: u16, ty: u32, offset: u64, name: &
 
 fn attributes(member: &Member) -> u16 {
     let access = match member.access {
-        Access::Private => 1,
-        Access::Protected => 2,
+        Access::Private => PRIVATE,
+        Access::Protected => PROTECTED,
         Access::Public => PUBLIC,
     };
     access | if member.artificial { GENERATED } else { 0 }

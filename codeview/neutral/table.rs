@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 
 use super::output::Output;
 use crate::codeview::kinds::*;
-use crate::codeview::record::MAX_RECORD;
+use crate::codeview::record::{MAX_RECORD, Put};
 
 #[derive(Default)]
 pub struct Table(IndexSet<Vec<u8>, RandomState>);
@@ -14,7 +14,7 @@ impl Table {
     /// The index of a record, which is added if it is new.
     pub fn add(&mut self, kind: u16, fields: impl FnOnce(&mut Output) -> &mut Output) -> u32 {
         let mut record = Output::default();
-        record.record(kind, |out| fields(out).pad_type());
+        record.record(kind, |out| fields(out).align_type());
         FIRST_INDEX + self.0.insert_full(record.bytes).0 as u32
     }
 
@@ -50,7 +50,7 @@ impl Fields {
         // A record's header, and the `LF_INDEX` that continues it.
         const OVERHEAD: usize = 12;
         let mut member = Output::default();
-        fields(member.u16(kind)).pad_type();
+        fields(member.u16(kind)).align_type();
         if self.last.len() + member.bytes.len() + OVERHEAD > MAX_RECORD {
             self.full.push(std::mem::take(&mut self.last));
         }

@@ -9,8 +9,10 @@ use foldhash::HashMap;
 use super::names::Names;
 use super::output::Output;
 use super::table::Table;
+use crate::codeview::flags::modifier::{CONST, VOLATILE};
+use crate::codeview::flags::pointer::{self, Mode};
 use crate::codeview::kinds::*;
-use crate::codeview::record::MAX_RECORD;
+use crate::codeview::record::{MAX_RECORD, Put};
 use crate::codeview::scalars::Scalars;
 use crate::codeview::simple;
 use crate::model::object::Object;
@@ -22,21 +24,8 @@ use crate::model::object::member::{Member, MemberKind};
 use crate::model::object::types::Shape;
 use crate::model::target::Arch;
 
-/// Qualifiers, as `LF_MODIFIER` has them.
-const CONST: u16 = 1;
-const VOLATILE: u16 = 2;
-/// Only a pointer's record can say this.
+/// A qualifier beside those of `LF_MODIFIER`. Only a pointer's record can say it.
 const RESTRICT: u16 = 8;
-
-/// What a pointer's record points to (`CV_ptrmode_e`).
-#[derive(Clone, Copy, PartialEq)]
-enum Mode {
-    Pointer = 0,
-    Reference = 1,
-    Field = 2,
-    Method = 3,
-    RvalueReference = 4,
-}
 
 #[derive(Clone, Copy)]
 struct Lowered {
@@ -240,9 +229,9 @@ impl<'a> Types<'a> {
         if to <= 0xff && mode == Mode::Pointer && qualifiers == 0 {
             return simple::POINTER | to;
         }
-        let flags = [(VOLATILE, 0x200), (CONST, 0x400), (RESTRICT, 0x1000)];
+        let flags = [(VOLATILE, pointer::VOLATILE), (CONST, pointer::CONST), (RESTRICT, pointer::RESTRICT)];
         let flags: u32 = flags.into_iter().filter(|(own, _)| qualifiers & own != 0).map(|(_, flag)| flag).sum();
-        self.table.add(LF_POINTER, |out| out.u32(to).u32(pointer_attributes(mode, 8) | flags))
+        self.table.add(LF_POINTER, |out| out.u32(to).u32(pointer::attributes(mode, 8) | flags))
     }
 
     /// The size tells which of Microsoft's representations it has (`CV_pmtype_e`).
@@ -261,7 +250,8 @@ impl<'a> Types<'a> {
         };
         let method = class.zip(method).and_then(|(class, method)| self.method(class, method, true));
         let (to, class) = (method.unwrap_or_else(|| self.index(to)), self.index(class));
-        self.table.add(LF_POINTER, |out| out.u32(to).u32(pointer_attributes(mode, size)).u32(class).u16(representation))
+        self.table
+            .add(LF_POINTER, |out| out.u32(to).u32(pointer::attributes(mode, size)).u32(class).u16(representation))
     }
 
     pub fn procedure(&mut self, returns: Option<TypeId>, parameters: &[TypeId], variadic: bool) -> u32 {
@@ -320,9 +310,4 @@ pub struct Function<'f> {
     pub returns: Option<TypeId>,
     pub parameters: Vec<TypeId>,
     pub variadic: bool,
-}
-
-fn pointer_attributes(mode: Mode, size: u8) -> u32 {
-    const CV_PTR_64: u32 = 0x0c;
-    CV_PTR_64 | (mode as u32) << 5 | u32::from(size) << 13
 }

@@ -9,7 +9,9 @@ use super::output::Output;
 use super::places::{Base, Place, Places};
 use super::ranges::{Ranged, extend, until_next, within};
 use super::types::Types;
+use crate::codeview::flags::local::{IS_GENERATED, IS_OPTIMIZED_OUT, IS_PARAMETER};
 use crate::codeview::kinds::*;
+use crate::codeview::record::Put;
 use crate::codeview::registers;
 use crate::model::object::Object;
 use crate::model::object::ids::{SymbolId, TypeId};
@@ -18,11 +20,6 @@ use crate::model::object::rule::{CfaRow, Column};
 use crate::model::object::scope::Variable;
 use crate::model::object::storage::{Held, Piece};
 use crate::model::object::symbol::Binding;
-
-/// A local's flags (`CV_LVARFLAGS`).
-const IS_PARAMETER: u16 = 1;
-const IS_GENERATED: u16 = 4;
-const IS_OPTIMIZED_OUT: u16 = 0x100;
 
 /// The most code in one def range, whose length has 16 bits.
 const LONGEST_RANGE: u32 = 0xf000;

@@ -10,7 +10,7 @@ use super::entries::{Attribute, Value};
 use super::expressions::Expression;
 use super::references::Later;
 use crate::model::object::body::Body;
-use crate::model::object::call::Call;
+use crate::model::object::call::DebugCall;
 use crate::model::object::ids::{SymbolId, TypeId};
 use crate::model::object::kept::declaration;
 use crate::model::object::operation::Operation;
@@ -276,7 +276,7 @@ impl<'a> Writer<'a, '_> {
     }
 
     /// Calls are children of the function, whatever scope they are in, since lldb looks no deeper.
-    fn call(&mut self, body: &Body, call: &'a Call) {
+    fn call(&mut self, body: &Body, call: &'a DebugCall) {
         let address = |place: Option<(SymbolId, u32)>| place.map_or(Value::Absent, |(id, at)| Value::Address(id, at));
         let callee = call.callee.as_deref().map(|name| Value::Entry(Later::Callee(self.callees.insert_full(name).0)));
         let context = &self.entries.context;

@@ -10,10 +10,10 @@ use crate::model::words::is_default;
 
 /// A call that a function makes, with those of its arguments that can still be computed while the callee runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Call"))]
 #[serde(deny_unknown_fields)]
 #[must_use]
-pub struct Call {
+pub struct DebugCall {
     /// Where the instruction starts. A tail call needs this or `end`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) start: Option<u32>,
@@ -48,7 +48,7 @@ pub struct Argument {
     pub value: Vec<Operation>,
 }
 
-impl Call {
+impl DebugCall {
     /// A call of the function that has this symbol, by the instruction's code.
     pub fn direct(code: Range<u32>, callee: impl Into<String>) -> Self {
         Self { callee: Some(callee.into()), ..Self::indirect(code, []) }

@@ -1,6 +1,6 @@
 //! The further things that a producer can tell a debugger of a definition, and variables that are no definition.
 
-use super::call::Call;
+use super::call::DebugCall;
 use super::definition::Definition;
 use super::ids::{TypeId, UnitId};
 use super::operation::Operation;
@@ -57,8 +57,8 @@ impl Definition {
         self.described(|it| it.labels.push(Label { name: name.into(), offset }))
     }
 
-    /// Adds a call that the function makes. A function that states any must state all of its tail calls.
-    pub fn call(self, call: Call) -> Self {
+    /// Tells debuggers of a call that the function makes. A function that states any must state all of its tail calls.
+    pub fn debug_call(self, call: DebugCall) -> Self {
         self.described(|it| it.calls.push(call))
     }
 

@@ -31,3 +31,10 @@ pub enum Encoding {
 }
 
 spelled_as_json!(Encoding);
+
+impl Encoding {
+    /// Whether it is a whole number, a character or a truth value.
+    pub(crate) fn is_integer(self) -> bool {
+        !matches!(self, Self::Float | Self::Complex | Self::Decimal)
+    }
+}

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::call::Call;
+use super::call::DebugCall;
 use super::ids::{TypeId, UnitId};
 use super::operation::Operation;
 use super::position::Position;
@@ -69,7 +69,7 @@ pub struct Description {
     pub labels: Vec<Label>,
     /// A function that states any call must state all of its tail calls.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub calls: Vec<Call>,
+    pub calls: Vec<DebugCall>,
 }
 
 impl Description {

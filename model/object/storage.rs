@@ -45,7 +45,7 @@ pub enum Location {
     /// On wasm's operand stack, by its index from the bottom.
     Operand(u32),
     /// Nowhere, but equal to what a register held as the function was entered. A debugger learns that from the
-    /// caller's [`Call`](crate::Call).
+    /// caller's [`DebugCall`](crate::DebugCall).
     EntryValue(Register),
 }
 

@@ -56,7 +56,7 @@ table! {
         d::ExportScope, d::Icf, d::Link, d::Linkage, d::Linked, d::Mapping,
         d::Location, d::Member, d::Object, d::Register, d::Reloc, d::Scope, d::Settings, d::SymbolId, d::SymbolKind,
         d::System, d::Target, d::TlsAccess, d::TlsModel, d::TlsPolicy, d::Type, d::TypeId, d::Unit, d::UnitId,
-        d::ValueType, d::Variable, d::Call, d::Convention, d::Operation, d::Storage, d::Variant, d::Warning,
+        d::ValueType, d::Variable, d::DebugCall, d::Convention, d::Operation, d::Storage, d::Variant, d::Warning,
         d::inspect::Change, d::inspect::Difference, d::inspect::Gate, d::inspect::Part, d::inspect::Verdict,
         d::inspect::Timing,
         d::BuildId, d::Strip,

@@ -1,7 +1,7 @@
 //! Tagged unions, slices, classes, and values that are in pieces or nowhere, as debuggers show them.
 
 use downhaul::{
-    Arch, Call, Definition, Encoding, Frame, Language, Location, Member, Object, Operation, Register, Reloc,
+    Arch, DebugCall, Definition, Encoding, Frame, Language, Location, Member, Object, Operation, Register, Reloc,
 };
 use downhaul::{Storage, Type, TypeId, Unit, Variable, Variant};
 
@@ -118,13 +118,13 @@ fn values_that_are_nowhere_are_computed() {
         .variable(Variable::local("at", pointer).stored(Storage::pointer_to(1, 0)))
         .variable(Variable::local("row", row).stored(Storage::symbol("table", 0)));
     let inner = object.define(inner.returns(int)).unwrap();
-    let call = Call::direct(6..11, "inner").argument(Location::Register(RDI), [Operation::Constant(20)]);
+    let call = DebugCall::direct(6..11, "inner").argument(Location::Register(RDI), [Operation::Constant(20)]);
     // push rbx; mov edi, 20; call inner; pop rbx; ret
     let outer = Definition::function("outer", [0x53, 0xbf, 20, 0, 0, 0, 0xe8, 0, 0, 0, 0, 0x5b, 0xc3])
         .relocation(7, Reloc::Call, inner, 0)
         .lines("a.toy", [(0, 5)])
         .frame(Frame::new().push(1, Register::RBX))
-        .call(call.omitted_argument(1, [Operation::Constant(8)]));
+        .debug_call(call.omitted_argument(1, [Operation::Constant(8)]));
     object.define(outer.export()).unwrap();
     // LLVM's verifier does not know GNU's operation for an omitted argument.
     let scratch = with_client(HOST, library(object), "int outer(void); int main(void) { return outer(); }");
@@ -233,7 +233,7 @@ fn a_location_that_cannot_be_true_is_refused() {
         assert_refused(object.define(with(storage)), &["function f", "variable x", problem]);
     }
     assert_refused(
-        object.define(returning("f", 0).call(Call::direct(2..7, "g"))),
+        object.define(returning("f", 0).debug_call(DebugCall::direct(2..7, "g"))),
         &["calls[0]", "not within the code"],
     );
     assert_refused(object.define(returning("f", 0).part("g")), &["its part g", "define that first"]);

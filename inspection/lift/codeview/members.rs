@@ -2,6 +2,7 @@
 
 use super::Lifter;
 use crate::codeview::fields::{Fields, Reading};
+use crate::codeview::flags::member::{ACCESS, GENERATED, PRIVATE, PROTECTED};
 use crate::codeview::kinds::*;
 use crate::codeview::read::members::{Entry, Method};
 use crate::codeview::simple;
@@ -112,10 +113,10 @@ impl Lifter<'_, '_> {
 }
 
 fn with_attributes(member: Member, attributes: u16) -> Member {
-    let access = match attributes & 3 {
-        1 => Access::Private,
-        2 => Access::Protected,
+    let access = match attributes & ACCESS {
+        PRIVATE => Access::Private,
+        PROTECTED => Access::Protected,
         _ => Access::Public,
     };
-    Member { access, artificial: member.artificial || attributes & 0x100 != 0, ..member }
+    Member { access, artificial: member.artificial || attributes & GENERATED != 0, ..member }
 }

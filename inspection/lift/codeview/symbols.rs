@@ -4,6 +4,7 @@ use super::Lifter;
 use super::lines::annotated;
 use super::variables::Procedure;
 use crate::codeview::fields::{Fields, Reading, split_name};
+use crate::codeview::flags::local::IS_PARAMETER;
 use crate::codeview::kinds::*;
 use crate::codeview::record::Record;
 use crate::inspection::lift::debug::nesting::{Claim, Code, nest};
@@ -231,7 +232,7 @@ impl Lifter<'_, '_> {
             S_LOCAL => {
                 let (ty, flags) = (fields.u32()?, fields.u16()?);
                 let Some(mut variable) = self.variable(ty, fields.name()?) else { return Ok(None) };
-                variable.parameter = flags & 1 != 0;
+                variable.parameter = flags & IS_PARAMETER != 0;
                 self.locate(&mut variable, &group[1..], procedure)?;
                 Ok(Some(variable))
             }

@@ -4,6 +4,8 @@ use foldhash::HashMap;
 
 use super::Lifter;
 use crate::codeview::fields::{Fields, Reading, split_name};
+use crate::codeview::flags::modifier;
+use crate::codeview::flags::pointer::{self, Mode};
 use crate::codeview::kinds::*;
 use crate::codeview::record::{Record, Tag, records};
 use crate::codeview::simple;
@@ -76,7 +78,7 @@ impl<'a> Lifter<'a, '_> {
         let id = match record.kind {
             LF_MODIFIER => {
                 let (of, flags) = (self.type_of(fields.u32()?), fields.u16()?);
-                self.qualified(of, flags & 1 != 0, flags & 2 != 0)
+                self.qualified(of, flags & modifier::CONST != 0, flags & modifier::VOLATILE != 0)
             }
             LF_POINTER => self.pointer(fields)?,
             LF_ARRAY => {
@@ -153,19 +155,19 @@ impl<'a> Lifter<'a, '_> {
 
     fn pointer(&mut self, mut fields: Fields<'a>) -> Reading<Option<TypeId>> {
         let (to, attributes) = (self.type_of(fields.u32()?), fields.u32()?);
-        let ty = match (attributes >> 5 & 7, to) {
-            (1, Some(to)) => Type::reference(to),
-            (4, Some(to)) => Type::rvalue_reference(to),
-            (2 | 3, Some(to)) if let Some(class) = self.type_of(Fields(fields.0).u32()?) => {
-                Type::member_pointer(class, to, (attributes >> 13 & 63) as u8)
+        let ty = match (pointer::mode(attributes), to) {
+            (Some(Mode::Reference), Some(to)) => Type::reference(to),
+            (Some(Mode::RvalueReference), Some(to)) => Type::rvalue_reference(to),
+            (Some(Mode::Field | Mode::Method), Some(to)) if let Some(class) = self.type_of(Fields(fields.0).u32()?) => {
+                Type::member_pointer(class, to, pointer::size(attributes))
             }
             _ => Type::pointer(to),
         };
         let Some(mut id) = self.made(ty) else { return Ok(None) };
-        if attributes & 0x1000 != 0 {
+        if attributes & pointer::RESTRICT != 0 {
             id = self.made(Type::restrict(id)).unwrap_or(id);
         }
-        Ok(self.qualified(Some(id), attributes & 0x400 != 0, attributes & 0x200 != 0))
+        Ok(self.qualified(Some(id), attributes & pointer::CONST != 0, attributes & pointer::VOLATILE != 0))
     }
 
     fn qualified(&mut self, of: Option<TypeId>, is_const: bool, is_volatile: bool) -> Option<TypeId> {

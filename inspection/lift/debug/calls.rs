@@ -7,7 +7,7 @@ use super::expressions::ordinal;
 use super::functions::Function;
 use super::tree::Die;
 use crate::inspection::lift::faults::Omissions;
-use crate::model::object::call::{Argument, Call};
+use crate::model::object::call::{Argument, DebugCall};
 use crate::model::object::check::Site;
 
 const ARGUMENTS: &str = "values of arguments";
@@ -18,7 +18,7 @@ fn either(die: Die<'_>, standard: DwAt, gnu: DwAt) -> DwAt {
 }
 
 impl<'a> Lifter<'a, '_> {
-    pub(super) fn call(&mut self, die: Die<'a>, function: &Function) -> Option<Call> {
+    pub(super) fn call(&mut self, die: Die<'a>, function: &Function) -> Option<DebugCall> {
         let returns_to = die.address(either(die, dw::DW_AT_call_return_pc, dw::DW_AT_low_pc));
         let end = returns_to.and_then(|address| function.offset(address.checked_sub(1)?)).map(|last| last + 1);
         let start = die.address(dw::DW_AT_call_pc).and_then(|address| function.offset(address));
@@ -40,7 +40,7 @@ impl<'a> Lifter<'a, '_> {
                 None => self.omitted.debug(ARGUMENTS, 1),
             }
         }
-        Some(Call { start, end, tail, callee, target: target.unwrap_or_default(), arguments })
+        Some(DebugCall { start, end, tail, callee, target: target.unwrap_or_default(), arguments })
     }
 
     /// The symbol of a function: the one at its code, or else the one that it names.
@@ -63,7 +63,7 @@ impl<'a> Lifter<'a, '_> {
 }
 
 /// Leaves out the targets and the arguments that the model refuses.
-pub fn keep_sound(site: &Site<'_>, calls: &mut [Call], omitted: &mut Omissions) {
+pub fn keep_sound(site: &Site<'_>, calls: &mut [DebugCall], omitted: &mut Omissions) {
     for call in calls {
         if !call.target.is_empty() && site.operations(&call.target).is_err() {
             call.target.clear();

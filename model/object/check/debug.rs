@@ -10,7 +10,7 @@ use super::types::{generics, holder, result, value};
 use super::{Checked, name, require, text};
 use crate::model::error::{Error, Problem, Result, problem};
 use crate::model::object::Object;
-use crate::model::object::call::Call;
+use crate::model::object::call::DebugCall;
 use crate::model::object::layout::Layout;
 use crate::model::object::operation::Operation;
 use crate::model::object::register::Machine;
@@ -175,7 +175,7 @@ fn inlined(object: &Object, call: &Inlined) -> Checked {
     checked.map_err(|problem| problem.after(format_args!("inlined {}: ", call.name.escape_debug())))
 }
 
-fn call(site: &Site<'_>, call: &Call, size: u32) -> Checked {
+fn call(site: &Site<'_>, call: &DebugCall, size: u32) -> Checked {
     require!(call.end.is_some() || call.tail && call.start.is_some(), "it has no end");
     let is_inside = call.start.unwrap_or(0) < call.end.unwrap_or(size) && call.end.unwrap_or(size) <= size;
     require!(is_inside, "it is empty, or not within the code, which ends at {size}");

@@ -189,7 +189,7 @@ pub fn fits(number: i64, layout: Layout) -> Checked {
 }
 
 fn is_integer(layout: Layout) -> bool {
-    matches!(layout, Layout::Base(kind, _) if !matches!(kind, Encoding::Float | Encoding::Complex | Encoding::Decimal))
+    matches!(layout, Layout::Base(kind, _) if kind.is_integer())
 }
 
 fn enumerators(base: Layout, values: &[Enumerator]) -> Checked {

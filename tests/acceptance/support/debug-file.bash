@@ -1,4 +1,5 @@
 # Sourced by the cases of --debug-file.
+source "$ACCEPTANCE/support/exports.bash"
 source "$ACCEPTANCE/support/release.bash"
 
 # box_source [SIDE]: writes box.c, whose run() returns 42 through area(); line 4 is the first of area's body.

@@ -1,5 +1,5 @@
 # An ELF image is bound at load, with its slots read-only; --no-undefined and --bind-local decide what may answer a library's calls.
-source "$ACCEPTANCE/support/release.bash"
+source "$ACCEPTANCE/support/exports.bash"
 echo 'int which(void) { return 1; } int ask(void) { return which(); }' >lib.c
 echo 'int ask(void); int which(void) { return 2; } int main(void) { return ask(); }' >main.c
 echo 'int nowhere(void); int never(void) { return nowhere(); }' >loose.c

@@ -1,5 +1,5 @@
 # --icf and --order shape a library's code.
-source "$ACCEPTANCE/support/release.bash"
+source "$ACCEPTANCE/support/exports.bash"
 cat >lib.c <<'END'
 #define TWIN(name, n) __attribute__((noinline, visibility("hidden"))) int name(int x) { return x * n + 1; }
 TWIN(part_a, 7) TWIN(part_b, 7) TWIN(part_c, 11) TWIN(part_d, 11)

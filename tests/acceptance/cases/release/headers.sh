@@ -1,5 +1,5 @@
 # The stack's size, the subsystem and the system's version reach the headers of each format that has them.
-source "$ACCEPTANCE/support/release.bash"
+source "$ACCEPTANCE/support/exports.bash"
 echo 'int main(void) { return 0; } int mainCRTStartup(void) { return 0; } void _start(void) {}' >main.c
 program() { cc_for "$1" main.c -o main.o; exits 0 "$DOWNHAUL" link main.o -k bin -o main -t "${@:2}"; lacks err.txt .; }
 

@@ -1,4 +1,5 @@
 # Every format gets a build id that follows its contents, unless told not to; --strip leaves out debug information, or the symbols too.
+source "$ACCEPTANCE/support/exports.bash"
 source "$ACCEPTANCE/support/release.bash"
 echo '__attribute__((noinline)) static int inner_helper(volatile int local_count) { return local_count + N; }
   int run(void) { return inner_helper(40); }' >lib.c

@@ -1,5 +1,5 @@
 # Each release setting is honoured, or draws one warning that names its flag.
-source "$ACCEPTANCE/support/release.bash"
+source "$ACCEPTANCE/support/exports.bash"
 echo 'int main(void) { return 0; } int mainCRTStartup(void) { return 0; } void _start(void) {}' >main.c
 echo '{ global: *; };' >all.map
 for format in elf coff macho wasm; do cc_for $format main.c -o $format.o; done

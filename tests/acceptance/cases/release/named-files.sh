@@ -1,5 +1,5 @@
 # --whole-archive takes the one archive that it names, in its place; it and --version-script are inputs of a carrier.
-source "$ACCEPTANCE/support/release.bash"
+source "$ACCEPTANCE/support/exports.bash"
 mkdir parts
 for name in first wanted spare last; do echo "int $name(void) { return ${#name}; }" >$name.c; done
 echo 'V1 { global: wanted; first; last; local: *; };' >parts/lib.map
