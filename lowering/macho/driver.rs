@@ -49,7 +49,6 @@ pub static BACKEND: Backend = Backend {
 
 fn link<'a>(job: &mut Job<'a>, mut inputs: Inputs<'a>, conventions: &Conventions) -> Result<()> {
     let cpu = Cpu::of(job.target.arch)?;
-    runtime::add_start_up(job, &mut inputs, conventions)?;
     let mut requests = Requests::new(job, &inputs.exports)?;
     let (mut program, providers) = resolve::take_files(job, cpu, &mut inputs, conventions, &mut requests)?;
     program.dylib_versions = settings::dylib_versions(job.plan, &inputs)?;

@@ -18,6 +18,8 @@ pub enum Part {
     Data(Box<Definition>),
     /// Another name for that part.
     Same(&'static str),
+    /// That part is referred to in its place, and this name is not defined.
+    Instead(&'static str),
     /// A function of the shared C library.
     Import,
     /// An input or the linker defines it.
@@ -69,6 +71,7 @@ impl<'p> Builder<'p> {
                 self.object.define(function.binding(binding))
             }
             Part::Data(definition) => self.object.define(definition.binding(binding)),
+            Part::Instead(other) => self.refer(other, kind),
             Part::Same(other) if binding == Binding::Local => self.refer(other, kind),
             Part::Same(other) => self.refer(other, kind).and_then(|other| self.object.add_alias(name, other, 0)),
             Part::Import => self.object.import(Library::C, name, SymbolKind::Function),

@@ -30,6 +30,8 @@ pub enum Does {
     Address(&'static str),
     /// Loads an address from the GOT.
     Got(&'static str),
+    /// Adds the offset of a thread-local in its image's block. Only Windows on x86-64 has a use for it.
+    ThreadLocal(&'static str),
     /// Begins a function that has no caller.
     Outermost,
     Push(&'static str),
@@ -85,6 +87,7 @@ impl Code {
                 (Does::Call(name), _) => (name, &[(4, Reloc::Call)]),
                 (Does::Address(name), Arch::X86_64) => (name, &[(4, Reloc::Pc32)]),
                 (Does::Address(name), _) => (name, &[(8, Reloc::Page), (4, Reloc::PageOffsetAdd)]),
+                (Does::ThreadLocal(name), _) => (name, &[(4, Reloc::TlsBlockOffset)]),
                 (Does::Got(name), Arch::X86_64) => (name, &[(4, Reloc::GotLoad)]),
                 (Does::Got(name), _) => (name, &[(8, Reloc::GotPage), (4, Reloc::GotOffsetLoad)]),
                 _ => continue,
@@ -106,7 +109,7 @@ impl Code {
                     frame.save(end, registers, cfa_offset, grow)
                 }
                 Does::SetFrame(register) => frame.set_frame(end, register.parse()?, 0),
-                Does::Call(_) | Does::Address(_) | Does::Got(_) => frame,
+                Does::Call(_) | Does::Address(_) | Does::Got(_) | Does::ThreadLocal(_) => frame,
             })
         })
     }

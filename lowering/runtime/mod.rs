@@ -25,6 +25,11 @@ pub const MAIN: &str = "main";
 /// What compilers call for a copy, an initialiser or a comparison, even in freestanding code.
 const MEMORY_FUNCTIONS: [&str; 4] = ["memcpy", "memmove", "memset", "memcmp"];
 
+/// What C++ calls for a function's statics and for a pure virtual function. A program with one thread needs no library
+/// for them.
+const CXX_FUNCTIONS: [&str; 4] =
+    ["__cxa_guard_acquire", "__cxa_guard_release", "__cxa_guard_abort", "__cxa_pure_virtual"];
+
 /// Whether the link lacks its entry point, and has a `main` for start-up code to call.
 fn lacks_start_up(standing: Standings<'_>, entry: &str) -> bool {
     standing(entry) == Standing::Needed && standing(MAIN).is_defined()

@@ -9,6 +9,7 @@ use super::libraries::{self, Provider};
 use super::members::{Forced, holds_objc};
 use super::program::{Program, versions};
 use super::requests::Requests;
+use super::runtime;
 use crate::exports::directive;
 use crate::lowering::link::extract::all_at_once::Resolver;
 use crate::lowering::link::extract::commons;
@@ -23,6 +24,7 @@ use crate::lowering::macho::read::object::{Entry, Object, RECORD};
 use crate::lowering::macho::read::{self, search};
 use crate::lowering::neutral::record::Record;
 use crate::lowering::plan::{Input, LoadKind, Mode, Source};
+use crate::lowering::runtime::darwin;
 use crate::model::error::{DiagnosticKind, Error, Problem, Result, problem};
 use crate::model::export::Export;
 use crate::model::names::{os_string, text};
@@ -55,6 +57,10 @@ pub fn take_files<'a>(
     let (named, oldest) = (inputs.files.len(), versions(plan, cpu, std::iter::empty()).0);
     let (mut first, mut examined, mut forced, mut asked) = (0, 0, Forced::default(), HashSet::new());
     let mut imports = Imports::default();
+    let mut lacks_start_up = darwin::needs_start_up(plan);
+    if lacks_start_up {
+        resolver.mention(&[b"_main"], Role::Needs)?;
+    }
     loop {
         requests.mentions().try_for_each(|(names, role)| resolver.mention(&names, role).map(drop))?;
         let is_wanted = |file: &File<'a>| !file.mode.lazy || options.load_objc && holds_objc(*file, cpu);
@@ -68,6 +74,10 @@ pub fn take_files<'a>(
         let has_exports = take_records(job, new, resolver.names(), inputs, &mut imports, requests)?;
         for input in linker_options(job, new, &mut asked) {
             inputs.add_if_found(job, conventions, &input)?;
+        }
+        if first == inputs.files.len() && !has_exports && std::mem::take(&mut lacks_start_up) {
+            let start_up = runtime::start_up(job, resolver.names(), resolver.taken(), &inputs.files)?;
+            inputs.extend(job, conventions, &[start_up])?;
         }
         if first < inputs.files.len() {
             let more = inputs.take_lazy_symbols(outline)?;

@@ -6,20 +6,41 @@ use super::libraries::{self, Provider};
 use super::program::Program;
 use crate::exports::macho::SYSTEM_LIBRARY;
 use crate::lowering::libc::Libc;
-use crate::lowering::link::inputs::{Conventions, Inputs, RUNTIME};
+use crate::lowering::link::inputs::{File, RUNTIME};
 use crate::lowering::link::job::Job;
+use crate::lowering::link::mentions::{Role, Standing, Taken};
+use crate::lowering::link::names::Names;
 use crate::lowering::macho::read::symbol::{Flags, Place};
 use crate::lowering::plan::{Input, Mode, Source};
 use crate::lowering::runtime::darwin;
-use crate::model::error::{DiagnosticKind, Result};
+use crate::model::error::{DiagnosticKind, Error, Result, problem};
 use crate::model::names::text;
 
-pub fn add_start_up<'a>(job: &Job<'a>, inputs: &mut Inputs<'a>, conventions: &Conventions) -> Result<()> {
-    if !darwin::needs_start_up(job.plan) {
-        return Ok(());
+/// The start-up code of a static program, once its inputs have given all that they can.
+pub fn start_up<T>(job: &Job<'_>, names: &Names<'_>, taken: &[Taken<T>], files: &[File<'_>]) -> Result<Input> {
+    let mut standings = vec![Standing::Unknown; names.all().len()];
+    for (id, role) in taken.iter().flat_map(Taken::mentions) {
+        let standing = match role {
+            Role::Mentions => Standing::Unknown,
+            Role::Needs | Role::NeedsDefined => Standing::Needed,
+            Role::Provides | Role::ProvidesData => Standing::Shared,
+            Role::Defines | Role::DefinesData | Role::DefinesWeakly | Role::Common => Standing::Defined,
+        };
+        standings[id.index()] = standing.max(standings[id.index()]);
     }
-    let source = Source::Object { name: RUNTIME.into(), object: darwin::start_up(job.target)?.into() };
-    inputs.extend(job, conventions, &[Input { source, mode: Mode::default() }])
+    let find = |name: &str| names.find(format!("_{name}").as_bytes());
+    if let Some(id) = find("_tlv_bootstrap").filter(|id| standings[id.index()] == Standing::Needed)
+        && let Some(user) = taken.iter().find(|taken| taken.symbols.contains(&id))
+    {
+        let problem = problem!(
+            "it has a thread-local, which only dyld can set up, and the program is static",
+            "use --linkage pie, or make it a plain variable"
+        );
+        return Err(Error::unsupported(problem.at(files[user.file.index()])));
+    }
+    let standing = |name: &str| find(name).map_or(Standing::Unknown, |id| standings[id.index()]);
+    let source = Source::Object { name: RUNTIME.into(), object: darwin::start_up(job.target, &standing)?.into() };
+    Ok(Input { source, mode: Mode::default() })
 }
 
 /// Takes from libSystem what compilers use unasked, if nothing else has it.

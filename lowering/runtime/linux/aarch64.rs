@@ -26,6 +26,8 @@ pub const ROUTINES: Routines = Routines {
     memmove: MEMMOVE,
     memset: MEMSET,
     memcmp: MEMCMP,
+    acquire_guard: ACQUIRE_GUARD,
+    release_guard: RELEASE_GUARD,
     trap: TRAP,
     nothing: NOTHING,
     tls_get_addr: None,
@@ -382,6 +384,20 @@ const MEMCMP: Listing = listing! {
     "6b040063"; // subs w3, w3, w4
     "54ffff60"; // b.eq 1b
     "2a0303e0"; // 2: mov w0, w3
+    "d65f03c0"; // ret
+};
+
+const ACQUIRE_GUARD: Listing = listing! {
+    "d503245f"; // bti c
+    "39400000"; // ldrb w0, [x0]
+    "52000000"; // eor w0, w0, 1
+    "d65f03c0"; // ret
+};
+
+const RELEASE_GUARD: Listing = listing! {
+    "d503245f"; // bti c
+    "52800021"; // mov w1, 1
+    "39000001"; // strb w1, [x0]
     "d65f03c0"; // ret
 };
 

@@ -17,7 +17,7 @@ mod x86_64;
 use self::forwarder::{Argument, Forwarder, HANDLE, REGISTRARS};
 use self::routines::Routines;
 use super::builder::{Builder, Part};
-use super::{MEMORY_FUNCTIONS, Standings, lacks_start_up};
+use super::{CXX_FUNCTIONS, MEMORY_FUNCTIONS, Standings, lacks_start_up};
 use crate::lowering::libc::{Entry, Flavour, Libc};
 use crate::lowering::link::mentions::Standing;
 use crate::lowering::neutral::Import;
@@ -135,7 +135,7 @@ impl Runtime<'_> {
                 builder.object.add_constructor(resolve, Some(0))?;
             }
             Nowhere => {
-                let alone = ALONE.into_iter().filter(|name| self.is_needed(name));
+                let alone = ALONE.into_iter().chain(CXX_FUNCTIONS).filter(|name| self.is_needed(name));
                 unasked.chain(alone).try_for_each(|name| builder.add(name).map(drop))?;
             }
         }
@@ -198,25 +198,12 @@ impl Runtime<'_> {
             }
             "__crt_set_up_thread" => routines.set_up_thread,
             "__crt_protect" => routines.protect,
-            "__crt_auxiliary" | "__crt_canary" => return Part::zeros(name, 8),
-            "__stack_chk_guard" => return Part::Same("__crt_canary"),
-            "__stack_chk_fail" => routines.trap,
+            "__crt_auxiliary" => return Part::zeros(name, 8),
             "__crt_getauxval" => routines.getauxval,
             "getauxval" | "__getauxval" => return Part::Same("__crt_getauxval"),
             "__tls_get_addr" => return routines.tls_get_addr.map_or(Part::Elsewhere, Part::listed),
-            "__crt_exit" => routines.exit,
-            "exit" => return Part::Same("__crt_exit"),
             "__crt_exit_at_once" => routines.exit_at_once,
-            "_exit" | "_Exit" => return Part::Same("__crt_exit_at_once"),
-            "atexit" | "__cxa_atexit" => routines.add_handler,
-            "__crt_handlers" => return Part::zeros(name, HANDLERS_SIZE),
-            "__crt_run_handlers" if self.is_needed("atexit") || self.is_needed("__cxa_atexit") => routines.run_handlers,
-            "__crt_run_handlers" => routines.nothing,
-            "__crt_move" => routines.memmove,
-            "memcpy" | "memmove" => return Part::Same("__crt_move"),
-            "memset" => routines.memset,
-            "memcmp" | "bcmp" => routines.memcmp,
-            _ => return Part::Elsewhere,
+            _ => return portable_part(routines, name, self.standing),
         })
     }
 
@@ -233,6 +220,36 @@ impl Runtime<'_> {
     fn forward(&self, (callee, arguments): Forwarder) -> Part {
         Part::Function((self.routines.forward)(&forwarder::moves(arguments, self.arch), callee))
     }
+}
+
+/// A part of a program with no C library that asks nothing of the kernel. macOS on x86-64 passes arguments as Linux
+/// does, and shares these.
+pub(super) fn portable_x86_64_part(name: &str, standing: Standings<'_>) -> Part {
+    portable_part(&x86_64::ROUTINES, name, standing)
+}
+
+fn portable_part(routines: &Routines, name: &str, standing: Standings<'_>) -> Part {
+    let has_handlers = || ["atexit", "__cxa_atexit"].into_iter().any(|name| standing(name) == Standing::Needed);
+    Part::listed(match name {
+        "__crt_exit" => routines.exit,
+        "exit" => return Part::Same("__crt_exit"),
+        "_exit" | "_Exit" => return Part::Same("__crt_exit_at_once"),
+        "__crt_destructors" => routines.run_destructors,
+        "__crt_destructed" | "__crt_canary" => return Part::zeros(name, 8),
+        "atexit" | "__cxa_atexit" => routines.add_handler,
+        "__crt_handlers" => return Part::zeros(name, HANDLERS_SIZE),
+        "__crt_run_handlers" if has_handlers() => routines.run_handlers,
+        "__crt_run_handlers" | "__crt_nothing" | "__cxa_guard_abort" => routines.nothing,
+        "__stack_chk_guard" => return Part::Same("__crt_canary"),
+        "__stack_chk_fail" | "__cxa_pure_virtual" => routines.trap,
+        "__cxa_guard_acquire" => routines.acquire_guard,
+        "__cxa_guard_release" => routines.release_guard,
+        "__crt_move" => routines.memmove,
+        "memcpy" | "memmove" => return Part::Same("__crt_move"),
+        "memset" => routines.memset,
+        "memcmp" | "bcmp" => routines.memcmp,
+        _ => return Part::Elsewhere,
+    })
 }
 
 /// Gives a shared library its `__dso_handle`, and a destructor that runs the exit handlers which were registered under

@@ -28,6 +28,8 @@ pub const ROUTINES: Routines = Routines {
     memmove: MEMMOVE,
     memset: MEMSET,
     memcmp: MEMCMP,
+    acquire_guard: ACQUIRE_GUARD,
+    release_guard: RELEASE_GUARD,
     tls_get_addr: Some(TLS_GET_ADDR),
     trap: TRAP,
     nothing: NOTHING,
@@ -416,6 +418,20 @@ const TLS_GET_ADDR: Listing = listing! {
     "00450533"; // add a0, a0, tp
     "40050513"; // addi a0, a0, 0x400
     "40050513"; // addi a0, a0, 0x400
+    "00008067"; // ret
+};
+
+const ACQUIRE_GUARD: Listing = listing! {
+    "00000017"; // auipc zero, 0
+    "00054503"; // lbu a0, 0(a0)
+    "00153513"; // seqz a0, a0
+    "00008067"; // ret
+};
+
+const RELEASE_GUARD: Listing = listing! {
+    "00000017"; // auipc zero, 0
+    "00100593"; // li a1, 1
+    "00b50023"; // sb a1, 0(a0)
     "00008067"; // ret
 };
 

@@ -39,6 +39,9 @@ pub struct Routines {
     pub memmove: Listing,
     pub memset: Listing,
     pub memcmp: Listing,
+    /// `__cxa_guard_acquire` and `__cxa_guard_release`, for one thread. A guard's first byte is 1 once its static is made.
+    pub acquire_guard: Listing,
+    pub release_guard: Listing,
     /// `__tls_get_addr`, where a static link leaves calls to it.
     pub tls_get_addr: Option<Listing>,
     pub trap: Listing,

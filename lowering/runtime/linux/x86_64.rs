@@ -26,6 +26,8 @@ pub const ROUTINES: Routines = Routines {
     memmove: MEMMOVE,
     memset: MEMSET,
     memcmp: MEMCMP,
+    acquire_guard: ACQUIRE_GUARD,
+    release_guard: RELEASE_GUARD,
     trap: TRAP,
     nothing: NOTHING,
     tls_get_addr: None,
@@ -377,6 +379,20 @@ const MEMCMP: Listing = listing! {
     "44 29 c0";       // sub eax, r8d
     "74 ea";          // jz 1b
     "c3";             // 2: ret
+};
+
+const ACQUIRE_GUARD: Listing = listing! {
+    "f3 0f 1e fa"; // endbr64
+    "31 c0";       // xor eax, eax
+    "38 07";       // cmp [rdi], al
+    "0f 94 c0";    // sete al
+    "c3";          // ret
+};
+
+const RELEASE_GUARD: Listing = listing! {
+    "f3 0f 1e fa"; // endbr64
+    "c6 07 01";    // mov byte ptr [rdi], 1
+    "c3";          // ret
 };
 
 const TRAP: Listing = listing! {

@@ -9,6 +9,8 @@ pub const ROUTINES: Routines = Routines {
     get_arguments: GET_ARGUMENTS,
     run_destructors: RUN_DESTRUCTORS,
     probe_stack: PROBE_STACK,
+    check_cookie: CHECK_COOKIE,
+    fail_fast: FAIL_FAST,
     add_handler: ADD_HANDLER,
     run_handlers: RUN_HANDLERS,
     stream: STREAM,
@@ -19,6 +21,7 @@ pub const ROUTINES: Routines = Routines {
     leave_stdio: LEAVE_STDIO,
     nothing: NOTHING,
     alone: None,
+    emulated_tls: None,
     setjmp: None,
     pass,
     call,
@@ -95,6 +98,20 @@ const PROBE_STACK: Listing = listing! {
     "3940023f"; // ldrb wzr, [x17]
     "54ffff88"; // b.hi 1b
     "d65f03c0"; // ret
+};
+
+const CHECK_COOKIE: Listing = listing! {
+    "90000010 91000210" Address("__security_cookie"); // adrl x16, __security_cookie
+    "f9400210";                                       // ldr x16, [x16]
+    "eb10001f";                                       // cmp x0, x16
+    "54000041";                                       // b.ne 1f
+    "d65f03c0";                                       // ret
+    "14000000"          Call("__crt_fail_fast");      // 1: b __crt_fail_fast
+};
+
+const FAIL_FAST: Listing = listing! {
+    "d2800040"; // mov x0, 2
+    "d43e0060"; // brk 0xf003
 };
 
 const ADD_HANDLER: Listing = listing! {

@@ -10,16 +10,18 @@ mod x86_64;
 
 use self::routines::Routines;
 use super::builder::{Builder, Part};
-use super::code::Code;
+use super::code::{Code, Listing};
 use super::{MEMORY_FUNCTIONS, Standings, lacks_start_up};
 use crate::lowering::libc::{Entry, Flavour, Libc};
 use crate::lowering::link::mentions::Standing;
 use crate::lowering::neutral::Import;
 use crate::lowering::plan::Plan;
 use crate::lowering::plan::pe::Habits;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result, problem};
 use crate::model::object::Object;
 use crate::model::object::definition::Definition;
+use crate::model::object::reloc::Reloc;
+use crate::model::object::symbol::Binding;
 use crate::model::target::{Arch, Kind, System, Target};
 
 /// The entry points of the console's subsystem and of the windowed one.
@@ -28,6 +30,10 @@ const ENTRIES: [&str; 2] = ["mainCRTStartup", "WinMainCRTStartup"];
 /// What compilers use unasked, and is defined here. MinGW's `main` calls `__main` to run the constructors, which have
 /// run by then. Code that uses floating point names `_fltused`.
 const SUPPLIED: [&str; 4] = ["__main", "_fltused", "__chkstk", "___chkstk_ms"];
+/// The stack protector's names: GCC's, and Microsoft's for `/GS`.
+const PROTECTOR: [&str; 4] = ["__stack_chk_guard", "__stack_chk_fail", "__security_cookie", "__security_check_cookie"];
+/// How GCC finds a thread-local.
+const EMULATED_TLS: &str = "__emutls_get_address";
 /// What they use unasked from the C library, besides the functions for memory.
 const UNASKED: [&str; 2] = ["atexit", "__C_specific_handler"];
 
@@ -46,6 +52,16 @@ const WIDENED: [(&str, &str); 3] = [("fabsf", "fabs"), ("frexpf", "frexp"), ("ld
 
 /// The most UTF-16 units that a command line has.
 const LONGEST_COMMAND: u64 = 1 << 15;
+
+/// The loader puts a random number in place of this one, in the variable that the load configuration names.
+const UNSET_COOKIE: u64 = 0x2b99_2ddf_a232;
+const LOAD_CONFIG: &str = "_load_config_used";
+/// The size of the shortest load configuration that has a `SecurityCookie`, and where that field lies.
+const LOAD_CONFIG_SIZE: u8 = 0x70;
+const COOKIE_FIELD: u32 = 0x58;
+
+/// macOS' `___chkstk_darwin` is called in the same way.
+pub(super) const PROBE_STACK_X86_64: Listing = x86_64::ROUTINES.probe_stack;
 
 struct Runtime<'r> {
     plan: &'r Plan,
@@ -90,13 +106,43 @@ pub fn object<'i>(
         let imported = UNASKED.into_iter().filter(|_| !plan.is_static());
         let mut needed = SUPPLIED
             .into_iter()
+            .chain(PROTECTOR)
             .chain(MEMORY_FUNCTIONS)
             .chain(imported)
             .filter(|name| standing(name) == Standing::Needed);
         needed.try_for_each(|name| builder.add(name).map(drop))?;
+        if standing(EMULATED_TLS) == Standing::Needed && routines.emulated_tls.is_some() {
+            add_emulated_tls(plan, &mut builder)?;
+        }
+    }
+    if builder.has("__crt_cookie") && !standing(LOAD_CONFIG).is_defined() {
+        add_load_config(&mut builder)?;
     }
     add_hooks(&mut builder)?;
     Ok(Some(builder.object).filter(|object| object.symbols().next().is_some()))
+}
+
+fn add_emulated_tls(plan: &Plan, builder: &mut Builder<'_>) -> Result<()> {
+    if plan.is_static() {
+        return Err(Error::unsupported(problem!(
+            "GCC's thread-locals ({EMULATED_TLS}) need a heap, and a static program has no C library",
+            "use --linkage pie, or compile with clang"
+        )));
+    }
+    builder.add(EMULATED_TLS)?;
+    let free = builder.add("__crt_free_copies")?;
+    // It is the last callback, since the others may use thread-locals.
+    let callback = Definition::read_only("__crt_callback", [0; 8]).section(".CRT$XLY").binding(Binding::Local);
+    builder.object.define(callback.relocation(0, Reloc::Abs64, free, 0).keep()).map(drop)
+}
+
+/// Has the loader draw the stack's cookie, which it does before any of the image's code runs.
+fn add_load_config(builder: &mut Builder<'_>) -> Result<()> {
+    let cookie = builder.add("__crt_cookie")?;
+    let mut bytes = vec![0; LOAD_CONFIG_SIZE.into()];
+    bytes[0] = LOAD_CONFIG_SIZE;
+    let config = Definition::read_only(LOAD_CONFIG, bytes).relocation(COOKIE_FIELD, Reloc::Abs64, cookie, 0);
+    builder.object.define(config).map(drop)
 }
 
 fn add_hooks(builder: &mut Builder<'_>) -> Result<()> {
@@ -135,6 +181,16 @@ impl Runtime<'_> {
             "__main" => Part::listed(routines.nothing),
             "_fltused" => Part::zeros(name, 4),
             "__chkstk" | "___chkstk_ms" => Part::listed(routines.probe_stack),
+            "__crt_cookie" => Part::data(Definition::data(name, UNSET_COOKIE.to_le_bytes())),
+            "__stack_chk_guard" | "__security_cookie" => Part::Same("__crt_cookie"),
+            "__security_check_cookie" => Part::listed(routines.check_cookie),
+            "__crt_fail_fast" => Part::listed(routines.fail_fast),
+            "__stack_chk_fail" => Part::Same("__crt_fail_fast"),
+            EMULATED_TLS if let Some(tls) = &routines.emulated_tls => Part::listed(tls.get_address),
+            "__crt_free_copies" if let Some(tls) = &routines.emulated_tls => Part::listed(tls.free_copies),
+            "__crt_copies" => Part::data(Definition::zeroed_thread_local(name, 16)),
+            "__crt_numbered" => Part::zeros(name, 8),
+            "_tls_index" => Part::Elsewhere,
             "__crt_run_handlers" => Part::listed(routines.run_handlers),
             "__crt_find_streams" => Part::listed(routines.find_streams),
             "__crt_handlers" | "__crt_stdin" | "__crt_stdout" | "__crt_stderr" => Part::zeros(name, 8),

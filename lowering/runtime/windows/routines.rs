@@ -12,6 +12,11 @@ pub struct Routines {
     pub alone: Option<Alone>,
     /// `__chkstk`: touches each page of a large frame in turn, since the stack grows by its guard page alone.
     pub probe_stack: Listing,
+    /// `__security_check_cookie`. It changes no register that may hold its caller's result.
+    pub check_cookie: Listing,
+    /// `__fastfail(FAST_FAIL_STACK_COOKIE_CHECK_FAILURE)`, which ends the process and runs no handler.
+    pub fail_fast: Listing,
+    pub emulated_tls: Option<EmulatedTls>,
     /// A DLL's `atexit`. Each node of the list is the next node and a function.
     pub add_handler: Listing,
     pub run_handlers: Listing,
@@ -31,6 +36,16 @@ pub struct Routines {
     /// After `enter_stdio`: sets the argument at this position. They are set from the last to the first.
     pub pass: fn(&mut Code, u32, Value),
     pub call: fn(&mut Code, &'static str),
+}
+
+/// GCC's thread-locals. Each has a control of four words: its size, its alignment, a number that is 0 until it is first
+/// used, and its template or a null. Each thread has a table of its copies by that number. The table's address and
+/// length are in `__crt_copies`, which is a true thread-local.
+pub struct EmulatedTls {
+    /// `__emutls_get_address`.
+    pub get_address: Listing,
+    /// A TLS callback, which frees the copies of a thread that ends.
+    pub free_copies: Listing,
 }
 
 /// What stands in for the C library.

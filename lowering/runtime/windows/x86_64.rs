@@ -1,7 +1,7 @@
 //! Windows' runtime on x86-64. `routines.rs` says what each function is for.
 
-use super::routines::{Alone, Routines, Value};
-use crate::lowering::runtime::code::Does::{Address, Call, Grow, Push};
+use super::routines::{Alone, EmulatedTls, Routines, Value};
+use crate::lowering::runtime::code::Does::{Address, Call, Grow, Push, ThreadLocal};
 use crate::lowering::runtime::code::{Code, Listing, listing};
 
 pub const ROUTINES: Routines = Routines {
@@ -10,6 +10,9 @@ pub const ROUTINES: Routines = Routines {
     run_destructors: RUN_DESTRUCTORS,
     alone: Some(Alone { start: START_ALONE, memmove: MEMMOVE, memset: MEMSET, memcmp: MEMCMP }),
     probe_stack: PROBE_STACK,
+    check_cookie: CHECK_COOKIE,
+    fail_fast: FAIL_FAST,
+    emulated_tls: Some(EmulatedTls { get_address: GET_ADDRESS, free_copies: FREE_COPIES }),
     add_handler: ADD_HANDLER,
     run_handlers: RUN_HANDLERS,
     stream: STREAM,
@@ -208,6 +211,116 @@ const PROBE_STACK: Listing = listing! {
     "5a";                   // pop rdx
     "59";                   // pop rcx
     "c3";                   // ret
+};
+
+const CHECK_COOKIE: Listing = listing! {
+    "48 3b 0d 00 00 00 00" Address("__security_cookie"); // cmp rcx, [rip + __security_cookie]
+    "75 01";                                             // jne 1f
+    "c3";                                                // ret
+    "e9 00 00 00 00"       Call("__crt_fail_fast");      // 1: jmp __crt_fail_fast
+};
+
+const FAIL_FAST: Listing = listing! {
+    "b9 02 00 00 00"; // mov ecx, 2
+    "cd 29";          // int 0x29
+    "0f 0b";          // ud2
+};
+
+const GET_ADDRESS: Listing = listing! {
+    "53"                         Push("rbx");                 // push rbx
+    "56"                         Push("rsi");                 // push rsi
+    "57"                         Push("rdi");                 // push rdi
+    "48 83 ec 20"                Grow(32);                    // sub rsp, 32
+    "48 89 cb";                                               // mov rbx, rcx
+    "48 83 7b 10 00";                                         // cmp qword ptr [rbx + 16], 0
+    "75 19";                                                  // jne 1f
+    // Of the threads that race to number a variable, the first wins.
+    "be 01 00 00 00";                                         // mov esi, 1
+    "f0 48 0f c1 35 00 00 00 00" Address("__crt_numbered");   // lock xadd [rip + __crt_numbered], rsi
+    "48 ff c6";                                               // inc rsi
+    "31 c0";                                                  // xor eax, eax
+    "f0 48 0f b1 73 10";                                      // lock cmpxchg [rbx + 16], rsi
+    "48 8b 73 10";                                            // 1: mov rsi, [rbx + 16]
+    "8b 05 00 00 00 00"          Address("_tls_index");       // mov eax, [rip + _tls_index]
+    "65 48 8b 3c 25 58 00 00 00";                             // mov rdi, gs:[0x58]
+    "48 8b 3c c7";                                            // mov rdi, [rdi + 8 * rax]
+    "48 8d bf 00 00 00 00"       ThreadLocal("__crt_copies"); // lea rdi, [rdi + __crt_copies]
+    "48 3b 77 08";                                            // cmp rsi, [rdi + 8]
+    "72 33";                                                  // jb 3f
+    // The table grows to twice the number.
+    "48 8b 0f";                                               // mov rcx, [rdi]
+    "48 6b d6 10";                                            // imul rdx, rsi, 16
+    "41 b8 08 00 00 00";                                      // mov r8d, 8
+    "e8 00 00 00 00"             Call("_aligned_realloc");    // call _aligned_realloc
+    "48 85 c0";                                               // test rax, rax
+    "74 3f";                                                  // jz 4f
+    "48 8b 4f 08";                                            // mov rcx, [rdi + 8]
+    "48 8d 14 36";                                            // lea rdx, [rsi + rsi]
+    "48 89 07";                                               // mov [rdi], rax
+    "48 89 57 08";                                            // mov [rdi + 8], rdx
+    "48 83 24 c8 00";                                         // 2: and qword ptr [rax + 8 * rcx], 0
+    "48 ff c1";                                               // inc rcx
+    "48 39 d1";                                               // cmp rcx, rdx
+    "72 f3";                                                  // jb 2b
+    "48 8b 07";                                               // 3: mov rax, [rdi]
+    "48 8d 3c f0";                                            // lea rdi, [rax + 8 * rsi]
+    "48 8b 17";                                               // mov rdx, [rdi]
+    "48 85 d2";                                               // test rdx, rdx
+    "75 34";                                                  // jnz 7f
+    // A spare byte gives an empty variable an address too.
+    "48 8b 0b";                                               // mov rcx, [rbx]
+    "48 ff c1";                                               // inc rcx
+    "48 8b 53 08";                                            // mov rdx, [rbx + 8]
+    "e8 00 00 00 00"             Call("_aligned_malloc");     // call _aligned_malloc
+    "48 85 c0";                                               // test rax, rax
+    "75 05";                                                  // jnz 5f
+    "e8 00 00 00 00"             Call("abort");               // 4: call abort
+    "48 89 07";                                               // 5: mov [rdi], rax
+    "48 89 c7";                                               // mov rdi, rax
+    "48 89 c2";                                               // mov rdx, rax
+    "48 8b 0b";                                               // mov rcx, [rbx]
+    "48 8b 73 18";                                            // mov rsi, [rbx + 24]
+    "48 85 f6";                                               // test rsi, rsi
+    "74 02";                                                  // jz 6f
+    "f3 a4";                                                  // rep movsb
+    "31 c0";                                                  // 6: xor eax, eax
+    "f3 aa";                                                  // rep stosb
+    "48 89 d0";                                               // 7: mov rax, rdx
+    "48 83 c4 20";                                            // add rsp, 32
+    "5f";                                                     // pop rdi
+    "5e";                                                     // pop rsi
+    "5b";                                                     // pop rbx
+    "c3";                                                     // ret
+};
+
+const FREE_COPIES: Listing = listing! {
+    "53"                   Push("rbx");                 // push rbx
+    "56"                   Push("rsi");                 // push rsi
+    "57"                   Push("rdi");                 // push rdi
+    "48 83 ec 20"          Grow(32);                    // sub rsp, 32
+    // `DLL_THREAD_DETACH`
+    "83 fa 03";                                         // cmp edx, 3
+    "75 42";                                            // jne 3f
+    "8b 05 00 00 00 00"    Address("_tls_index");       // mov eax, [rip + _tls_index]
+    "65 48 8b 3c 25 58 00 00 00";                       // mov rdi, gs:[0x58]
+    "48 8b 3c c7";                                      // mov rdi, [rdi + 8 * rax]
+    "48 8d bf 00 00 00 00" ThreadLocal("__crt_copies"); // lea rdi, [rdi + __crt_copies]
+    "48 8b 37";                                         // mov rsi, [rdi]
+    "48 8b 5f 08";                                      // mov rbx, [rdi + 8]
+    "48 83 27 00";                                      // and qword ptr [rdi], 0
+    "48 83 67 08 00";                                   // and qword ptr [rdi + 8], 0
+    "eb 09";                                            // jmp 2f
+    "48 8b 0c de";                                      // 1: mov rcx, [rsi + 8 * rbx]
+    "e8 00 00 00 00"       Call("_aligned_free");       // call _aligned_free
+    "48 ff cb";                                         // 2: dec rbx
+    "79 f2";                                            // jns 1b
+    "48 89 f1";                                         // mov rcx, rsi
+    "e8 00 00 00 00"       Call("_aligned_free");       // call _aligned_free
+    "48 83 c4 20";                                      // 3: add rsp, 32
+    "5f";                                               // pop rdi
+    "5e";                                               // pop rsi
+    "5b";                                               // pop rbx
+    "c3";                                               // ret
 };
 
 const ADD_HANDLER: Listing = listing! {

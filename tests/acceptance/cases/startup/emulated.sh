@@ -1,4 +1,4 @@
-# The start-up code of Windows on AArch64 and of a static macOS program runs, in an emulator that stands in for the system.
+# The start-up code of Windows on AArch64 runs, in an emulator that stands in for the system.
 source "$ACCEPTANCE/support/startup.bash"
 source "$ACCEPTANCE/support/pe.bash"
 cat >main.c <<'END'
@@ -70,37 +70,21 @@ END
 imports aarch64 putchar printf snprintf ldexpf data:stderr
 for row in 'gnu -UUCRT <AEc6h>' 'msvc -DUCRT <AEc6b1234567891bs12h>'; do
   read -r env flag expected <<<"$row"
-  plain_cc aarch64-pc-windows-msvc "$flag" main.c
+  plain_cc aarch64-pc-windows-msvc "$flag" -fstack-protector-all main.c
   quietly main.o imports.json -t windows-aarch64 --env "$env" -k bin -o main.exe
   well_formed main.exe
   exits 42 python windows.py main.exe
   same "$(<out.txt)" "$expected"
 done
+echo 'a cookie that has changed ends the program' >&2
+echo 'void __security_check_cookie(long long); int main(void) { __security_check_cookie(1); return 0; }' >changed.c
+plain_cc aarch64-pc-windows-msvc changed.c
+quietly changed.o -t windows-aarch64 -k bin -o changed.exe
+exits 1 python windows.py changed.exe
+has err.txt UC_ERR_EXCEPTION
+
 imports aarch64 atexit
 echo 'int atexit(void (*)(void)); int later(void (*f)(void)) { return atexit(f); }' >later.c
 plain_cc aarch64-pc-windows-msvc later.c
 quietly later.o imports.json -t windows-aarch64 -k shared --export later -o later.dll
 well_formed later.dll
-
-cat >static.c <<'END'
-static volatile int count;
-__attribute__((constructor)) static void before(int argc) { count += 20 * argc; }
-int main(int argc, char **argv) { return count + (long)argv[1]; }
-END
-cat >darwin.py <<'END'
-import lief, struct, sys, unicorn, unicorn.x86_const as x86
-cpu, image = unicorn.Uc(unicorn.UC_ARCH_X86, unicorn.UC_MODE_64), lief.MachO.parse(sys.argv[1]).at(0)
-cpu.mem_map(image.imagebase, 0x100000)
-for s in list(image.segments)[1:]: cpu.mem_write(s.virtual_address, bytes(s.content))
-stack = image.imagebase + 0xf0008
-cpu.mem_write(stack, struct.pack('<5Q', 2, 1, 3, 0, 0))
-cpu.reg_write(x86.UC_X86_REG_RSP, stack)
-report = lambda *_: print(hex(cpu.reg_read(x86.UC_X86_REG_RAX)), cpu.reg_read(x86.UC_X86_REG_RDI)) or cpu.emu_stop()
-cpu.hook_add(unicorn.UC_HOOK_INSN, report, None, 1, 0, x86.UC_X86_INS_SYSCALL)
-cpu.emu_start(image.thread_command.pc, 0, count=1000)
-END
-plain_cc x86_64-apple-macos13.0 static.c
-quietly static.o -t darwin-x86_64 -k bin --linkage static -o static
-same "$(python darwin.py static)" '0x2000001 43'
-exits 0 "$DOWNHAUL" link static.o -t darwin-x86_64 -k bin --linkage static --entry main -o static
-has err.txt 'warning.*constructors'
