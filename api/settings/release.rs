@@ -42,10 +42,12 @@ pub(super) fn set_defaults(plan: &mut Plan) {
     (plan.elf.relro, plan.elf.bind_now) = (!is_firmware, !is_firmware);
     if !is_firmware && plan.format != Format::Flat {
         set_build_id(plan, BuildId::Hash);
+        plan.elf.build_id_is_default = true;
     }
 }
 
 fn set_build_id(plan: &mut Plan, id: BuildId) {
+    plan.elf.build_id_is_default = false;
     match (plan.format, id) {
         _ if !is_image(plan) => {}
         (Format::Macho, _) => plan.macho.omit_uuid = id == BuildId::None,

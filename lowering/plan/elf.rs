@@ -16,6 +16,8 @@ pub struct ElfOptions {
     pub require_entry: bool,
     /// Whether the link stands in for a compiler's driver, and so adds the static parts of the C library itself.
     pub supplies_runtime: bool,
+    /// Whether the build id is only the default, which gives way to a layout file's regions.
+    pub build_id_is_default: bool,
     pub interpreter: Interpreter,
     /// Globs for the symbols that an executable exports, and that a library leaves preemptible.
     pub export_dynamic_symbols: Vec<String>,
@@ -124,6 +126,7 @@ impl Default for ElfOptions {
         Self {
             require_entry: true,
             supplies_runtime: true,
+            build_id_is_default: false,
             interpreter: Interpreter::Usual,
             export_dynamic_symbols: Vec::new(),
             export_dynamic_lists: Vec::new(),

@@ -91,7 +91,11 @@ fn set_sizes(program: &Program<'_>, tables: &Tables<'_>, frames: &Frames, sectio
 
 /// The contents of the synthetic sections that depend on no address.
 fn fixed_contents(program: &Program<'_>, tables: &mut Tables<'_>) -> Result<Vec<(Synthetic, Vec<u8>)>> {
-    let build_id = program.plan.build_id.placeholder().map(|id| gnu_note(elf::NT_GNU_BUILD_ID, &id));
+    // A note that nobody asked for would take room in a region, and move the sections after it.
+    let has_regions = program.layout_file.as_ref().is_some_and(|file| file.has_regions());
+    let id =
+        if has_regions && program.plan.elf.build_id_is_default { None } else { program.plan.build_id.placeholder() };
+    let build_id = id.map(|id| gnu_note(elf::NT_GNU_BUILD_ID, &id));
     let mut contents = vec![
         (Synthetic::Interpreter, interpreter(program)?.map(|path| [path, &[0]].concat()).unwrap_or_default()),
         (Synthetic::Properties, program.properties.note(program.machine)),

@@ -224,8 +224,9 @@ impl<'f, 'i, 'a> File<'f, 'i, 'a> {
             return Err(Error::limit(format!("the output would take {size} bytes, past the 4 GiB of a 32-bit file")));
         }
         self.chunks.extend([Chunk::bytes(0, start), Chunk::bytes(layout.e_shoff, table)]);
+        let note = &image.layout[Synthetic::BuildId.id()];
         let id_at = match image.program.plan.build_id {
-            BuildId::Hash(_) => self.headers.get(image.layout[Synthetic::BuildId.id()].index as usize - 1),
+            BuildId::Hash(_) if note.size != 0 => self.headers.get(note.index as usize - 1),
             _ => None,
         };
         Ok(Draft { id_at: id_at.map(|note| note.sh_offset + NOTE_HEADER_SIZE), chunks: self.chunks, size })
