@@ -27,7 +27,7 @@ END
 clang --target=x86_64-pc-windows-msvc -O2 -c seh.c -o seh.o
 "$DOWNHAUL" lift seh.o -o seh.json
 "$DOWNHAUL" link seh.json -o lifted.o -t windows-x86_64 -k object
-echo 'int run(void), printf(const char *, ...); int main(void) { printf("%d\n", run()); }' >main.c
+printf '%s\n' 'int run(void), printf(const char *, ...); int main(void) { printf("%d\n", run()); }' >main.c
 mingw_gcc main.c lifted.o -o seh.exe
 prints 42 seh.exe
 

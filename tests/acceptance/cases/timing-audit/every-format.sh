@@ -32,13 +32,11 @@ for row in {x86_64,aarch64,riscv64}-linux-gnu:linux {x86_64,aarch64}-pc-windows-
   for level in -O0 -O2; do
     echo "$row $level" >&2
     clang --target="${row%:*}" $level -g -gdwarf -fvisibility=hidden -fno-exceptions -fno-stack-protector -ffunction-sections -c secret.cc plain.cc
-    make() {
-      "$DOWNHAUL" link plain.o secret.o -t "${row#*:}-${row%%-*}" -k $kind --export run --export other --needs-dit secret.o \
-        --icf all --strip all --name lib.dll -o out "$@"
-    }
-    make
+    link=("$DOWNHAUL" link plain.o secret.o -t "${row#*:}-${row%%-*}" -k "$kind" --export run --export other
+      --needs-dit secret.o --icf all --strip all --name lib.dll -o out)
+    "${link[@]}"
     mv out plain
-    exits 0 make --timing-report report.json
+    exits 0 "${link[@]}" --timing-report report.json
     lacks err.txt .
     hazards '"\(.kind) \(.function | sub(".*shared.*"; "shared")) \(.target) \(.line) \(.via | join(">") | sub("twin"; "helper"))"' \
       'indirect run null 8 ,instruction deep null 3 run>helper>deep,instruction run null 11 ,instruction shared null 1 ,unmarked run helper 5 ,unmarked run twin 6 '
