@@ -9,6 +9,7 @@ pub mod annotations;
 pub mod fields;
 pub mod flags;
 pub mod kinds;
+pub mod locate;
 pub mod neutral;
 pub mod pdb;
 pub mod read;

@@ -118,7 +118,7 @@ impl<'a> Linked<'_, 'a> {
             relocations
                 .element_offset(relocation)
                 .into_iter()
-                .for_each(|at| all[at] = self.meaning(relocation, decision));
+                .for_each(|at| all[at] = self.meaning(id, relocation, decision));
             Ok(())
         });
         let references = relocations.iter().zip(all).filter_map(|(relocation, meaning)| {
@@ -130,7 +130,7 @@ impl<'a> Linked<'_, 'a> {
         references
     }
 
-    fn meaning(&self, relocation: &Rela, decision: &Decision) -> Option<(Form, Referent<'a>)> {
+    fn meaning(&self, atom: AtomId, relocation: &Rela, decision: &Decision) -> Option<(Form, Referent<'a>)> {
         let (program, symbol) = (self.program, &decision.symbol);
         let row = (program.machine.row)(relocation.r_type(LE, false))?;
         let form = match (row.operand, row.base) {
@@ -155,9 +155,14 @@ impl<'a> Linked<'_, 'a> {
             None if symbol.place == symbol::Place::Undefined && !is_open => Target::Nowhere,
             None => Target::Import,
         };
-        Some((
-            form,
-            Referent { target, name: program.names.all().get(decision.id.index()).copied().unwrap_or_default() },
-        ))
+        let name = match program.names.all().get(decision.id.index()) {
+            Some(&name) => name,
+            // No function that is searched will lend a local ifunc its name.
+            None if symbol.is_ifunc() => {
+                program.objects[atom.object.index()].symbol_name(relocation.r_sym(LE, false) as usize)
+            }
+            None => b"",
+        };
+        Some((form, Referent { target, name }))
     }
 }

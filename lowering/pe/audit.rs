@@ -1,13 +1,16 @@
 //! What the timing audit asks of PE. Imports are still symbols then, and have no thunks or table entries yet.
 
+use foldhash::HashMap;
 use object::pe;
 
 use super::machine::{Base, Shape};
 use super::read::LE;
+use super::read::codeview::Sections;
 use super::read::object::{Entry, Object};
 use super::read::sections::{Class, InputSection, Relocation};
 use super::symbols::program::{Program, Symbol};
 use super::symbols::{constant_time, sites};
+use crate::codeview::locate::Lines;
 use crate::dwarf::locate::Source;
 use crate::exports::pe::IMP_PREFIX;
 use crate::lowering::constant_time::audit::Audit;
@@ -73,8 +76,27 @@ impl<'a> Code<'a> for Program<'a> {
     }
 
     fn sources(&self, object: ObjectId, places: &[Place]) -> Vec<Option<Source>> {
-        sites::sources(self, &self.objects[object.index()], places.iter().map(|it| (it.atom, it.offset as u32)))
+        let object = &self.objects[object.index()];
+        let sources = sites::sources(self, object, places.iter().map(|it| (it.atom, it.offset as u32)));
+        let lines = if sources.iter().all(Option::is_some) { Lines::default() } else { codeview_lines(object) };
+        let or_codeview = |(source, place): (Option<Source>, &Place)| {
+            source.or_else(|| lines.source(place.atom.index, place.offset).map(|(file, line)| Source { file, line }))
+        };
+        sources.into_iter().zip(places).map(or_codeview).collect()
     }
+}
+
+/// Damaged CodeView gives fewer lines, and no error.
+fn codeview_lines<'a>(object: &Object<'a>) -> Lines<'a> {
+    let mut lines = Lines::default();
+    for section in Sections::of(object).unwrap_or_default().symbols {
+        let fields: HashMap<_, _> = section.relocations.iter().map(|it| (it.virtual_address.get(LE), it)).collect();
+        lines.add(section.bytes, |offset| {
+            let entry = object.own_entry(fields.get(&offset)?.symbol_table_index.get(LE));
+            if let Entry::Local { atom, value } = entry { Some((atom, value)) } else { None }
+        });
+    }
+    lines
 }
 
 fn reference<'a>(

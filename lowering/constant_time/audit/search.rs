@@ -8,9 +8,6 @@ use crate::lowering::constant_time::scan::{Finding, Function, scan};
 use crate::lowering::link::ids::ObjectId;
 use crate::model::target::Arch;
 
-/// How the names of retpolines start. A call of one is a call through a register.
-const RETPOLINES: [&[u8]; 3] = [b"__x86_indirect_thunk", b"__llvm_retpoline", b"__llvm_external_retpoline"];
-
 #[derive(Default)]
 pub struct Search<'a> {
     /// The functions that are reached. The marked ones come first.
@@ -120,9 +117,14 @@ impl<'a> Searcher<'a> {
     }
 
     fn visit(&mut self, scans: &Scans<'a>, visit: usize) {
+        let Visit { start, name, .. } = self.search.visits[visit];
+        // A retpoline with no size is split where it calls itself, and its second part has no name.
+        let before = || scans.find(Place { offset: start.offset.saturating_sub(1), ..start });
+        let is_in_retpoline = is_retpoline(if name.is_empty() { before().map_or(name, |it| it.name) } else { name });
         for (offset, finding) in scans.findings(&self.search.visits[visit]) {
             let hazard = match finding {
                 Finding::Instruction(mnemonic) => Some((Kind::Instruction(mnemonic.clone()), &b""[..])),
+                Finding::Indirect if is_in_retpoline => None,
                 Finding::Indirect => Some((Kind::Indirect, &b""[..])),
                 Finding::Undecoded => Some((Kind::Undecoded, &b""[..])),
                 Finding::Transfer(referent) => self.transfer(scans, visit, *referent),
@@ -144,7 +146,7 @@ impl<'a> Searcher<'a> {
         };
         // Of a function's several names, the caller's is the one that its author knows.
         let name = if referent.name.is_empty() { callee.name } else { referent.name };
-        if RETPOLINES.iter().any(|start| name.starts_with(start)) {
+        if is_retpoline(name) {
             return Some((Kind::Indirect, b""));
         }
         let is_marked = self.reach(callee, Some(caller));
@@ -153,4 +155,10 @@ impl<'a> Searcher<'a> {
             _ => (!is_marked && self.search.visits[caller].caller.is_none()).then_some((Kind::Unmarked, name)),
         }
     }
+}
+
+/// A call of a retpoline is a call through a register, and is listed in the caller.
+fn is_retpoline(name: &[u8]) -> bool {
+    let starts = ["__x86_indirect_thunk", "__llvm_retpoline", "__llvm_external_retpoline"];
+    starts.iter().any(|start| name.starts_with(start.as_bytes()))
 }

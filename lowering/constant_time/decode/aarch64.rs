@@ -9,8 +9,10 @@ use super::{Address, Destination, Flow, Instruction, Memory, Source, bits};
 type Decoded = yaxpeax_arm::armv8::a64::Instruction;
 
 const NOP: u32 = 0xd503_201f;
+const MOV_X15_X30: u32 = 0xaa1e_03ef;
 /// The zero register, or the stack pointer.
 const ZERO: u16 = 31;
+const LINK: u8 = 30;
 
 pub fn decode(word: u32, at: i64) -> Option<Instruction> {
     let plain = Instruction { size: 4, ..Instruction::default() };
@@ -27,7 +29,7 @@ pub fn decode(word: u32, at: i64) -> Option<Instruction> {
         is_padding: word == NOP,
         flow: flow(&decoded, at),
         memory: memory(&decoded, at),
-        result: result(&decoded, at),
+        result: result(word, &decoded, at),
         clobbers: clobbers(&decoded),
         ..plain
     })
@@ -39,26 +41,53 @@ fn hazard(word: u32, opcode: Opcode) -> Option<String> {
     match opcode {
         SDIV | UDIV | SCVTF | UCVTF | BFCVT | URECPE | URSQRTE => Some(opcode.to_string()),
         FMOV | FCSEL | FABS | FNEG => None,
+        // yaxpeax misnames these.
+        FMLAL | FMLSL if bits(word, 29, 1) == 1 => Some(format!("{opcode}2")),
         FMINMNP => Some("fminnmp".into()),
         _ => is_simd_or_float.then(|| opcode.to_string()).filter(|name| name.starts_with('f')),
     }
 }
 
+/// SVE's hazards. Each class has a mask, what the mask leaves, and the lowest bit of the field that picks one of its names.
+const SCALABLE_CLASSES: [(u32, u32, u32, &str); 31] = [
+    (0xffbc_e000, 0x0494_0000, 16, "sdiv udiv sdivr udivr"),
+    (0xfffe_e000, 0x4480_a000, 16, "urecpe ursqrte"),
+    (0xff20_8000, 0x6400_0000, 0, "fcmla"),
+    (0xff20_f800, 0x6420_0000, 10, "fmla fmls"),
+    (0xff20_fc00, 0x6420_2000, 0, "fmul"),
+    (0xff20_f000, 0x6500_0000, 10, "fadd fsub fmul ftsmul"),
+    (0xff20_f800, 0x6500_1800, 10, "frecps frsqrts"),
+    (0xff3f_e000, 0x6500_2000, 0, "faddv"),
+    (0xff3c_e000, 0x6504_2000, 16, "fmaxnmv fminnmv fmaxv fminv"),
+    (0xff3e_fc00, 0x650e_3000, 16, "frecpe frsqrte"),
+    (0xff3f_e000, 0x6510_2000, 4, "fcmge fcmgt"),
+    (0xff3f_e000, 0x6511_2000, 4, "fcmlt fcmle"),
+    (0xff3e_e010, 0x6512_2000, 16, "fcmeq fcmne"),
+    (0xff3f_e000, 0x6518_2000, 0, "fadda"),
+    (0xff20_e000, 0x6500_4000, 4, "fcmge fcmgt"),
+    (0xff20_e000, 0x6500_6000, 4, "fcmeq fcmne"),
+    (0xff20_e000, 0x6500_c000, 4, "fcmuo facge"),
+    (0xff20_e010, 0x6500_e010, 0, "facgt"),
+    (0xff38_e000, 0x6500_8000, 16, "fadd fsub fmul fsubr fmaxnm fminnm fmax fmin"),
+    (0xff3e_e000, 0x6508_8000, 16, "fabd fscale"),
+    (0xff3e_e000, 0x650c_8000, 16, "fdivr fdiv"),
+    (0xff38_e3c0, 0x6518_8000, 16, "fadd fsub fmul fsubr fmaxnm fminnm fmax fmin"),
+    (0xff3c_e000, 0x6500_a000, 16, "frintn frintp frintm frintz"),
+    (0xff3f_e000, 0x6504_a000, 0, "frinta"),
+    (0xff3e_e000, 0x6506_a000, 16, "frintx frinti"),
+    (0xffbe_e000, 0x6588_a000, 0, "fcvt"),
+    (0xfffe_e000, 0x65ca_a000, 0, "fcvt"),
+    (0xff3e_e000, 0x650c_a000, 16, "frecpx fsqrt"),
+    (0xff38_e000, 0x6510_a000, 16, "scvtf ucvtf"),
+    (0xff38_e000, 0x6518_a000, 16, "fcvtzs fcvtzu"),
+    (0xff20_0000, 0x6520_0000, 13, "fmla fmls fnmla fnmls fmad fmsb fnmad fnmsb"),
+];
+
 /// An SVE instruction's mnemonic, if it is a hazard. The rarer floating-point ones are not known.
 fn scalable(word: u32) -> Option<Option<&'static str>> {
-    // Each class has a mask, what the mask leaves, and the lowest bit of the field that picks one of its names.
-    const CLASSES: [(u32, u32, u32, &str); 7] = [
-        (0xffbc_e000, 0x0494_0000, 16, "sdiv udiv sdivr udivr"),
-        (0xfffe_e000, 0x4480_a000, 16, "urecpe ursqrte"),
-        (0xff38_e000, 0x6500_8000, 16, "fadd fsub fmul fsubr fmaxnm fminnm fmax fmin"),
-        (0xff3e_e000, 0x650c_8000, 16, "fdivr fdiv"),
-        (0xff3e_e000, 0x650c_a000, 16, "frecpx fsqrt"),
-        (0xff20_f000, 0x6500_0000, 10, "fadd fsub fmul ftsmul"),
-        (0xff20_0000, 0x6520_0000, 13, "fmla fmls fnmla fnmls fmad fmsb fnmad fnmsb"),
-    ];
     let is_float = word >> 29 == 0b011;
-    match CLASSES.into_iter().find(|&(mask, class, ..)| word & mask == class && bits(word, 22, 2) != 0) {
-        Some((.., low, names)) => names.split(' ').nth((word >> low) as usize % names.split(' ').count()).map(Some),
+    match SCALABLE_CLASSES.iter().find(|&&(mask, class, ..)| word & mask == class && bits(word, 22, 2) != 0) {
+        Some(&(.., low, names)) => names.split(' ').nth((word >> low) as usize % names.split(' ').count()).map(Some),
         None => (!is_float).then_some(None),
     }
 }
@@ -85,6 +114,7 @@ fn flow(decoded: &Decoded, at: i64) -> Flow {
         (Bcc(_) | BCcc(_) | CBZ | CBNZ | TBZ | TBNZ, Some(place)) => Flow::Branch(place),
         (BR | BRAA | BRAAZ | BRAB | BRABZ, _) => Flow::Jump(pointer()),
         (BLR | BLRAA | BLRAAZ | BLRAB | BLRABZ, _) => Flow::Call(pointer()),
+        (RET, _) if register(decoded.operands[0]) != Some(LINK) => Flow::Jump(pointer()),
         (RET | RETAA | RETAB | RETAASPPC | RETABSPPC | RETAASPPCR | RETABSPPCR, _) => Flow::Stop,
         (ERET | ERETAA | ERETAB | DRPS | UDF, _) => Flow::Stop,
         (BRK | HLT | SVC, _) => Flow::Pause,
@@ -125,7 +155,7 @@ fn memory(decoded: &Decoded, at: i64) -> Option<Memory> {
     Some(Memory { address, size, is_signed })
 }
 
-fn result(decoded: &Decoded, at: i64) -> Option<(u8, Source)> {
+fn result(word: u32, decoded: &Decoded, at: i64) -> Option<(u8, Source)> {
     let [target, first, second, _] = decoded.operands;
     let source = match (decoded.opcode, second) {
         (Opcode::ADR, _) => Source::Place(place(decoded, at)?),
@@ -133,6 +163,8 @@ fn result(decoded: &Decoded, at: i64) -> Option<(u8, Source)> {
         (Opcode::ADD, Operand::Immediate(number)) => Source::Offset(register(first)?, number.into()),
         (Opcode::ADD, Operand::ImmShift(number, shift)) => Source::Offset(register(first)?, i64::from(number) << shift),
         (Opcode::ADD, Operand::RegShift(_, shift, ..)) => Source::Sum(register(first)?, register(second)?, shift),
+        // glibc keeps its return address there, over a call.
+        (Opcode::ORR, _) if word == MOV_X15_X30 => Source::Return,
         (Opcode::ORR, Operand::RegShift(_, 0, ..)) if register(first).is_none() => Source::Offset(register(second)?, 0),
         _ => load(decoded).map(|_| Source::Memory)?,
     };

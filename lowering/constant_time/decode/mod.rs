@@ -14,6 +14,8 @@ pub struct Instruction {
     pub hazard: Option<String>,
     /// Whether assemblers fill gaps with it.
     pub is_padding: bool,
+    /// Whether only system software has a use for it, so that it is more likely to be data.
+    pub is_unlikely: bool,
     pub flow: Flow,
     pub memory: Option<Memory>,
     /// A register that it sets to what may be an address.
@@ -55,6 +57,8 @@ pub enum Source {
     /// The first register, plus the second shifted left.
     Sum(u8, u8, u8),
     Memory,
+    /// The address to which the function returns.
+    Return,
 }
 
 #[derive(Clone, Copy)]

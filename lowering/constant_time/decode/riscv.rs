@@ -11,6 +11,7 @@ use crate::model::target::Arch;
 const ZERO: u8 = 0;
 const RA: u8 = 1;
 const SP: u8 = 2;
+const T0: u8 = 5;
 const EBREAK: [u32; 2] = [0x0010_0073, 0x9002];
 
 /// An instruction's size, from its first byte. No standard one is longer than 4 bytes.
@@ -44,6 +45,8 @@ pub fn decode(bytes: &[u8], at: i64, arch: Arch) -> Option<Instruction> {
         Effect::Trap if EBREAK.contains(&word) => instruction.flow = Flow::Pause,
         Effect::Return | Effect::Trap => instruction.flow = Flow::Stop,
         Effect::Nop => instruction.is_padding = matches!(word, 0x01 | 0x13),
+        // libgcc's divisions keep their return address there, over a call.
+        Effect::Set(T0, Operand::Offset(RA, 0)) => instruction.result = Some((T0, Source::Return)),
         Effect::Set(target, operand) => {
             instruction.clobbers |= 1 << target;
             instruction.result = instruction.result.or(source(operand, at).map(|source| (target, source)));
@@ -83,6 +86,7 @@ fn full(word: u32, arch: Arch) -> Option<Instruction> {
             let name = ["div", "divu", "rem", "remu"][minor as usize - 4];
             instruction.hazard = Some(format!("{name}{}", if major == 0x3b { "w" } else { "" }));
         }
+        major @ (0x33 | 0x3b) if !is_standard_operation(major == 0x3b, top, minor) => return None,
         // sh1add, sh2add and sh3add
         0x33 | 0x3b if top == 0x10 && target != ZERO && matches!(minor, 2 | 4 | 6) => {
             instruction.result = Some((target, Source::Sum(second, first, minor as u8 / 2)));
@@ -105,6 +109,29 @@ fn full(word: u32, arch: Arch) -> Option<Instruction> {
         _ => return None,
     }
     Some(instruction)
+}
+
+/// Whether an extension defines this `funct7` and `funct3` under `OP` or `OP-32`. The next division would lie there.
+fn is_standard_operation(is_word: bool, top: u32, minor: u32) -> bool {
+    let minors: u8 = match (is_word, top) {
+        (false, 0x00 | 0x01) => 0b1111_1111,
+        (false, 0x04) => 0b1001_0000,
+        (false, 0x05) => 0b1111_1110,
+        (false, 0x07) => 0b1010_0000,
+        (false, 0x14) => 0b0001_0110,
+        (false, 0x20) | (true, 0x01) => 0b1111_0001,
+        (false, 0x24) | (_, 0x30) => 0b0010_0010,
+        (false, 0x34) => 0b0000_0010,
+        (_, 0x10) => 0b0101_0100,
+        (true, 0x00) => 0b0010_0011,
+        (true, 0x04) => 0b0001_0001,
+        (true, 0x20) => 0b0010_0001,
+        _ => 0,
+    };
+    // AES on RV64 and SHA-512 on RV32; then AES on RV32 and SM4, whose top two bits select a byte.
+    let is_cryptography = matches!(top, 0x19 | 0x1b | 0x1d | 0x1f | 0x3f | 0x28..=0x2b | 0x2e | 0x2f)
+        || matches!(top & 0x1f, 0x11 | 0x13 | 0x15 | 0x17 | 0x18 | 0x1a);
+    minors >> minor & 1 != 0 || (is_cryptography && !is_word && minor == 0)
 }
 
 /// For an instruction under `OP-FP` that is known: its mnemonic, if it is a hazard.

@@ -16,7 +16,10 @@ const WHOLE_FAMILIES: &str = "fadd fsub fmul fdiv fiadd fisub fimul fidiv fsqrt 
 const TYPED_FAMILIES: &str = "add sub mul div sqrt rcp rsqrt min max hadd hsub dp round rndscale scalef get range reduce exp2 cmp comi comx ucom f 4f";
 const FLOAT_TYPES: [&str; 7] = ["ps", "pd", "ph", "ss", "sd", "sh", "bf16"];
 
+const RET: u8 = 0xc3;
+
 pub struct Decoder<'a> {
+    bytes: &'a [u8],
     decoder: iced_x86::Decoder<'a>,
     info: InstructionInfoFactory,
     hazards: HashMap<Mnemonic, Option<String>>,
@@ -25,7 +28,7 @@ pub struct Decoder<'a> {
 impl<'a> Decoder<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         let decoder = iced_x86::Decoder::new(64, bytes, DecoderOptions::NONE);
-        Self { decoder, info: InstructionInfoFactory::new(), hazards: HashMap::default() }
+        Self { bytes, decoder, info: InstructionInfoFactory::new(), hazards: HashMap::default() }
     }
 
     pub fn at(&mut self, at: usize, wants_clobbers: bool) -> Option<Instruction> {
@@ -34,12 +37,15 @@ impl<'a> Decoder<'a> {
         let decoded = Some(self.decoder.decode()).filter(|decoded| !decoded.is_invalid())?;
         let mnemonic = decoded.mnemonic();
         let hazard = self.hazards.entry(mnemonic).or_insert_with(|| hazard(mnemonic)).as_ref();
+        let returns_to = top_of_stack(&decoded).filter(|_| self.bytes.get(at + decoded.len()) == Some(&RET));
         Some(Instruction {
             size: decoded.len(),
             // `cmpsd` compares both doubles and strings.
             hazard: hazard.filter(|_| !decoded.is_string_instruction()).cloned(),
             is_padding: matches!(mnemonic, Mnemonic::Nop | Mnemonic::Int3),
-            flow: flow(&decoded),
+            is_unlikely: decoded.is_privileged() || matches!(mnemonic, Mnemonic::Retf | Mnemonic::Iretd),
+            // A retpoline jumps by returning.
+            flow: returns_to.map_or_else(|| flow(&decoded), |it| Flow::Jump(Destination::Register(it, 0))),
             memory: memory(&decoded),
             result: result(&decoded),
             clobbers: if wants_clobbers { self.clobbers(&decoded) } else { 0 },
@@ -65,6 +71,16 @@ fn number(register: Register) -> Option<u8> {
     register.is_gpr().then(|| register.full_register().number() as u8)
 }
 
+/// The register that an instruction leaves on top of the stack.
+fn top_of_stack(decoded: &Decoded) -> Option<u8> {
+    let address = || (decoded.memory_base(), decoded.memory_index(), decoded.memory_displacement64());
+    match decoded.mnemonic() {
+        Mnemonic::Push => number(decoded.op0_register()),
+        Mnemonic::Mov if address() == (Register::RSP, Register::None, 0) => number(decoded.op1_register()),
+        _ => None,
+    }
+}
+
 fn flow(decoded: &Decoded) -> Flow {
     let target = decoded.near_branch_target() as i64;
     let is_near = matches!(decoded.op0_kind(), OpKind::NearBranch16 | OpKind::NearBranch32 | OpKind::NearBranch64);
@@ -85,6 +101,8 @@ fn flow(decoded: &Decoded) -> Flow {
 fn address(decoded: &Decoded) -> Address {
     if decoded.is_ip_rel_memory_operand() {
         return Address::Place(decoded.ip_rel_memory_address() as i64);
+    } else if decoded.is_string_instruction() {
+        return Address::Registers([number(Register::RSI), None], 0);
     }
     let registers = [decoded.memory_base(), decoded.memory_index()].map(number);
     Address::Registers(registers, decoded.memory_displacement64() as i64)
@@ -92,10 +110,12 @@ fn address(decoded: &Decoded) -> Address {
 
 fn memory(decoded: &Decoded) -> Option<Memory> {
     let is_accessed = !matches!(decoded.mnemonic(), Mnemonic::Lea | Mnemonic::Nop);
-    (is_accessed && decoded.op_kinds().any(|kind| kind == OpKind::Memory)).then(|| Memory {
-        address: address(decoded),
-        size: decoded.memory_size().size().min(64) as u8,
-        is_signed: matches!(decoded.mnemonic(), Mnemonic::Movsx | Mnemonic::Movsxd),
+    (is_accessed && decoded.op_kinds().any(|kind| matches!(kind, OpKind::Memory | OpKind::MemorySegRSI))).then(|| {
+        Memory {
+            address: address(decoded),
+            size: decoded.memory_size().size().min(64) as u8,
+            is_signed: matches!(decoded.mnemonic(), Mnemonic::Movsx | Mnemonic::Movsxd),
+        }
     })
 }
 

@@ -1,5 +1,7 @@
 //! Judges the bytes that no known path reaches: landing pads, cases, stripped functions, padding and data.
 
+use foldhash::HashSet;
+
 use super::Finding;
 use super::text::{Facts, Start};
 use super::trace::Tracer;
@@ -48,13 +50,41 @@ impl Tracer<'_, '_> {
     /// An address that is taken, and not seen to be read, is a function's if it holds well-formed code.
     fn try_candidates(&mut self) {
         while let Some(at) = self.candidates.pop() {
-            if !self.text.is(at, DATA | DECODED | Facts::END) && self.trial(at) != Trial::Fails {
-                if !self.text.is(at, Facts::SIZED) && self.start_of(at) == Some(Start::Outside) {
-                    self.text.start(at, Start::Certain);
+            if self.text.is(at, DATA | DECODED | Facts::END) || self.trial(at) == Trial::Fails {
+                continue;
+            }
+            if !self.text.is(at, Facts::SIZED) && self.start_of(at) == Some(Start::Outside) {
+                if !self.text.is(at, Facts::CODE) && !self.is_whole_function(at) {
+                    continue;
                 }
-                self.trace(at);
+                self.text.start(at, Start::Certain);
+            }
+            self.trace(at);
+        }
+    }
+
+    /// Whether each path is well-formed, up to a return or a call. Tables between functions often pass a single `trial`.
+    fn is_whole_function(&mut self, start: usize) -> bool {
+        let (mut pending, mut seen) = (vec![start], HashSet::default());
+        while let Some(at) = pending.pop() {
+            if self.text.is(at, Facts::FIRST | Facts::END) || !seen.insert(at) {
+                continue;
+            }
+            let is_free = !self.text.is(at, DATA | Facts::INSIDE | Facts::REJECTED);
+            let Some(instruction) = self.decoder.at(at, false).filter(|it| is_free && !it.is_unlikely) else {
+                seen.into_iter().for_each(|at| self.text.facts[at] |= Facts::REJECTED);
+                return false;
+            };
+            if let Flow::Branch(to) | Flow::Jump(Destination::Place(to)) = instruction.flow
+                && self.text.reference_in(self.text.place(at), instruction.size).is_none()
+            {
+                pending.push(to as usize);
+            }
+            if matches!(instruction.flow, Flow::Next | Flow::Branch(_)) {
+                pending.push(at + instruction.size);
             }
         }
+        true
     }
 
     fn start_of(&self, at: usize) -> Option<Start> {
@@ -63,27 +93,34 @@ impl Tracer<'_, '_> {
 
     /// Traces each gap that has to be code and, unless `is_strict`, each one in a function that looks like code.
     fn sweep(&mut self, is_strict: bool) {
-        let mut at = 0;
+        // The end of the last function that had code in a gap.
+        let (mut at, mut pads_end) = (0, 0);
         while at < self.bytes.len() {
             at = self.skip_padding(at);
             if self.text.is(at, DECODED | Facts::END | Facts::DATA | Facts::READ) {
                 at += 1;
                 continue;
             }
-            if !self.text.is(at, Facts::TABLE | Facts::REJECTED) && self.is_code(at, is_strict) {
+            if !self.text.is(at, Facts::TABLE | Facts::REJECTED) && self.is_code(at, is_strict, at < pads_end) {
+                pads_end = self.text.function(at).end;
                 self.trace(at);
             }
             at = if self.text.is(at, Facts::FIRST) { at + 1 } else { self.end_of_gap(at) };
         }
     }
 
-    fn is_code(&mut self, at: usize, is_strict: bool) -> bool {
+    fn is_code(&mut self, at: usize, is_strict: bool, follows_pad: bool) -> bool {
         let has_switch = self.switches.functions.contains(&self.text.function(at).start);
         if self.text.is(at, Facts::CODE) || (has_switch && !self.text.is(at, Facts::TAKEN)) {
             return true;
         }
-        // Bytes that are only jumped over often decode by chance, so falling through to code proves nothing.
-        !is_strict && self.start_of(at) != Some(Start::Outside) && self.trial(at) == Trial::Code
+        if is_strict || self.start_of(at) == Some(Start::Outside) {
+            return false;
+        }
+        // Bytes that are only jumped over often decode by chance, so falling through to code proves little. But a
+        // landing pad may fall into the clean-up that it shares with an earlier one.
+        let trial = self.trial(at);
+        trial == Trial::Code || (trial == Trial::Joins && follows_pad)
     }
 
     /// The next address at which code may start.

@@ -254,6 +254,7 @@ impl<'t, 'a> Tracer<'t, 'a> {
     ) -> Option<Value> {
         match (source, site.reference) {
             (Source::Memory, _) => loaded,
+            (Source::Return, _) => Some(Value::Return),
             (_, Some(Reference { form: Form::Slot, referent, .. })) => self.intern(referent).map(Value::Slot),
             // Elsewhere, a relocated sum adds the low part of an address to its high part.
             (Source::Offset(..) | Source::Sum(..), Some(reference)) if self.text.arch == Arch::X86_64 => {

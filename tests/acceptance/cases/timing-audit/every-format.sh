@@ -31,7 +31,7 @@ for row in {x86_64,aarch64,riscv64}-linux-gnu:linux {x86_64,aarch64}-pc-windows-
   [[ $row != wasm32* ]] || kind=module
   for level in -O0 -O2; do
     echo "$row $level" >&2
-    clang --target="${row%:*}" $level -g -gdwarf -fvisibility=hidden -fno-exceptions -fno-stack-protector -ffunction-sections -c secret.cc plain.cc
+    clang --target="${row%:*}" $level -g -fvisibility=hidden -fno-exceptions -fno-stack-protector -ffunction-sections -c secret.cc plain.cc
     link=("$DOWNHAUL" link plain.o secret.o -t "${row#*:}-${row%%-*}" -k "$kind" --export run --export other
       --needs-dit secret.o --icf all --strip all --name lib.dll -o out)
     "${link[@]}"
