@@ -45,9 +45,9 @@ pub static BACKEND: Backend = Backend {
     indexer: Indexer::GLOBALS,
     relocatable: Relocatable::Linked {
         is_plain: |plan| {
-            let is_unchanged = plan.compression == Compression::None && plan.strip == Strip::Nothing;
-            let is_unchanged = is_unchanged && plan.elf.compressed_sections.is_empty() && plan.timing.needs_dit.is_empty();
-            is_unchanged && plan.abi.is_none() && plan.elf.supplies_runtime
+            let is_compressed = plan.compression != Compression::None || !plan.elf.compressed_sections.is_empty();
+            let is_changed = is_compressed || plan.strip != Strip::Nothing || !plan.timing.needs_dit.is_empty();
+            !is_changed && plan.abi.is_none() && plan.elf.supplies_runtime
         },
     },
     link,

@@ -95,7 +95,7 @@ impl Libc {
             Flavour::Msvcrt => include_str!("msvcrt.tsv"),
         };
         let entry = row(table, name).map_or(Entry::Absent, |mut cells| {
-            let cell = if self.arch == Arch::X86_64 { cells.next() } else { cells.last() };
+            let cell = if self.arch == Arch::X86_64 { cells.next() } else { cells.next_back() };
             cell.map_or(Entry::Exported, Entry::parse)
         });
         let Flavour::Glibc(release) = self.flavour else { return entry };
