@@ -50,11 +50,22 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_ascii_alphanumeric() && !"_.+-".contains(c))
 }
 
+/// The text of each support file that a script names, after that of the files which it sources in turn.
+fn sourced(script: &str) -> Vec<String> {
+    let mut files = Vec::new();
+    for name in words(script).filter(|word| word.ends_with(".bash")) {
+        if let Ok(text) = fs::read_to_string(crate::home().join("support").join(name)) {
+            files.extend(text.lines().filter(|line| line.starts_with("source ")).flat_map(sourced));
+            files.push(text);
+        }
+    }
+    files
+}
+
 /// The words of a case, and of each helper that it calls, directly or not.
 fn words_reached(case: &str) -> BTreeSet<String> {
-    let files = words(case).filter(|word| word.ends_with(".bash")).chain(["lib.bash"]);
-    let files: Vec<_> =
-        files.filter_map(|name| fs::read_to_string(crate::home().join("support").join(name)).ok()).collect();
+    let mut files = sourced(case);
+    files.splice(..0, sourced("lib.bash"));
     let helpers: BTreeMap<_, _> = files.iter().flat_map(|file| functions(file)).collect();
 
     let mut reached = BTreeSet::new();
