@@ -17,7 +17,7 @@ use crate::model::object::register::{Machine, Register};
 use crate::model::object::rule::{Change, Column, FrameRow};
 
 /// How many functions go into one shard, which one thread encodes. The link merges the shards' equal CIEs.
-const SHARD: usize = 1024;
+const SHARD: usize = 128;
 
 const RELATIVE: dw::DwEhPe = dw::DwEhPe(dw::DW_EH_PE_pcrel.0 | dw::DW_EH_PE_sdata4.0);
 
